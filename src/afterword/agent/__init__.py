@@ -1,0 +1,1 @@
+"""What every host shares: turn policy, tools and rules."""

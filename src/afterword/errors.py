@@ -1,0 +1,94 @@
+"""Every error that Afterword raises. Each message names the cause and the remedy.
+
+AfterwordError
+├── InvalidInput          bad text, argument, file or setting
+│   └── SecretRefused
+├── NotFound              no such id in this scope
+│   └── AmbiguousId
+├── Refused               a write rule, the mode or the caller's role forbids it
+├── LibraryError          the library cannot be used
+│   ├── LibraryLocked     its key is missing or wrong
+│   ├── LibraryMissing
+│   ├── LibraryDamaged
+│   ├── LibraryTooNew
+│   ├── LibraryBusy
+│   └── UnsafePath
+├── ModelError            the embedding model cannot be installed or run
+└── HostError             a host's files cannot be read or changed
+"""
+
+from typing import ClassVar
+
+
+class AfterwordError(Exception):
+    """The base of the family."""
+
+
+class InvalidInput(AfterwordError):
+    """A text, argument, file or setting is not acceptable. Nothing was written."""
+
+
+class SecretRefused(InvalidInput):
+    """A memory holds a secret."""
+
+
+class NotFound(AfterwordError):
+    """No record in this scope has the id."""
+
+
+class AmbiguousId(NotFound):
+    """Several records begin with the id prefix."""
+
+
+class Refused(AfterwordError):
+    """A write rule, the mode or the caller's role forbids the request."""
+
+
+class LibraryError(AfterwordError):
+    """The library cannot be used. `state` is a stable word for the cause."""
+
+    state: ClassVar[str] = "unavailable"
+
+
+class LibraryLocked(LibraryError):
+    """The key is missing or does not open the library."""
+
+    state = "locked"
+
+
+class LibraryMissing(LibraryError):
+    """A library that once held data is gone or empty."""
+
+    state = "missing"
+
+
+class LibraryDamaged(LibraryError):
+    """The file is not a sound library."""
+
+    state = "corrupt"
+
+
+class LibraryTooNew(LibraryError):
+    """A newer release wrote the library."""
+
+    state = "incompatible"
+
+
+class LibraryBusy(LibraryError):
+    """Another process held the write lock for longer than we wait."""
+
+    state = "timeout"
+
+
+class UnsafePath(LibraryError):
+    """The library or key is not a regular file of this user."""
+
+    state = "unsafe path"
+
+
+class ModelError(AfterwordError):
+    """The embedding model cannot be installed or run. Keyword search is not affected."""
+
+
+class HostError(AfterwordError):
+    """A host's files cannot be found, read or changed."""

@@ -1,0 +1,1 @@
+"""Adapters that translate between a host and the agent layer."""

@@ -1,0 +1,1 @@
+"""The write rules, review and undo."""

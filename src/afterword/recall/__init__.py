@@ -1,0 +1,1 @@
+"""Finding, ranking, gating and rendering records."""

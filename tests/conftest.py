@@ -1,0 +1,22 @@
+"""Keeps every test away from the real home folder, the hosts' settings and telemetry."""
+
+import os
+
+import pytest
+
+INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "XDG_", "GIT_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A new home folder, no agent markers, and keyword search unless a test asks for the model."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(INHERITED_PREFIXES):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("DSH_TELEMETRY_DISABLED", "1")
+    return folder
