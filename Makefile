@@ -1,0 +1,65 @@
+# Set-up happens as each target needs it, and again only when pyproject.toml or the pins change.
+
+# The first Python that is new enough. Choose another with `make PYTHON=...`.
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+WORKERS ?= 2
+
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+OLDER_HARNESSES := $(patsubst %,.hosts/dsh-%/.ready,0.1.5rc1 0.1.1rc1)
+
+export DSH_TELEMETRY_DISABLED := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test check bench setup pins
+
+demo: .venv/.package-ready
+	$(BIN)/python examples/demo.py
+
+test: setup
+	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
+
+check: .venv/.dev-ready node_modules/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	node_modules/.bin/tsc
+
+bench: .venv/.dev-ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+setup: .venv/.dev-ready $(OLDER_HARNESSES)
+
+# After a change of dependencies. Pins that still fit stay as they are.
+pins: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "Afterword needs Python 3.11 or newer." >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+# The pip that comes with Python 3.11 does not know dependency groups.
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip --version >/dev/null 2>&1 || $(BIN)/python -m ensurepip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.14.0
+
+.venv/.package-ready: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.dev-ready: .venv/.package-ready
+	$(INSTALL) --constraint constraints.txt --group dev
+	@touch $@
+
+# Only the runtime: the tests drive every release with the current SDK.
+.hosts/dsh-%/.ready: | $(BIN)/uv
+	$(INSTALL) --no-deps --target $(@D) deepseek-harness-runtime-bin==$*
+	@touch $@
+
+node_modules/.ready: package.json
+	npm install --no-package-lock --no-audit --no-fund --no-update-notifier --ignore-scripts
+	@touch $@

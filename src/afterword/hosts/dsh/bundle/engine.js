@@ -1,0 +1,172 @@
+// Keeps one engine running, and puts a deadline on every call. No method throws or rejects.
+/** @import { Failure, Launch, Log, Manifest, Outcome, Reader } from './types.js' */
+import { readFileSync } from 'node:fs'
+import { Child, failure } from './child.js'
+import { PROTOCOL, readManifest } from './replies.js'
+
+const HELLO_TIMEOUT_MS = 3000
+/** By the number of children in a row that ended without serving a call. */
+const RESTART_DELAYS_MS = [0, 0, 1000, 2000, 5000, 15_000, 30_000]
+
+/** @type {Manifest} */
+const BARE_MANIFEST = { rules: '', tools: [], commands: [], stepTimeoutMs: 3000, toolTimeoutMs: 15_000 }
+
+export class Engine {
+  /** The installer's until an engine has sent its own. */
+  manifest = installedManifest()
+  /** @type {{ child: Child, greeted: Promise<void> } | undefined} */
+  #current
+  #lastId = 0
+  #failures = 0
+  #restartAt = 0
+  #closed = false
+  #launch
+  #hello
+  #log
+
+  /**
+   * @param {Launch} launch
+   * @param {boolean} interactive
+   * @param {object} settings
+   * @param {Log} log
+   */
+  constructor(launch, interactive, settings, log) {
+    this.#launch = launch
+    this.#hello = { protocol: PROTOCOL, interactive, settings }
+    this.#log = log
+  }
+
+  get alive() {
+    return this.#current !== undefined && !this.#current.child.ended
+  }
+
+  async start() {
+    await within(this.#connect().greeted, HELLO_TIMEOUT_MS)
+    return this.manifest
+  }
+
+  /**
+   * @template T
+   * @param {string} method
+   * @param {object} params
+   * @param {Reader<T>} read
+   * @param {number} timeoutMs
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<Outcome<T>>}
+   */
+  async call(method, params, read, timeoutMs, signal) {
+    if (signal?.aborted) return failure('the call was cancelled')
+    const { child, greeted } = this.#connect()
+    const deadline = performance.now() + timeoutMs
+    // Nothing is sent to an engine that is still starting: it would do the work too late.
+    const ready = await within(greeted, timeoutMs, signal)
+    if (ready) return this.#gaveUp(child, ready, false)
+    if (signal?.aborted) return failure('the call was cancelled')
+
+    const request = child.request(++this.#lastId, method, params)
+    const outcome = await within(request, deadline - performance.now(), signal)
+    if (typeof outcome === 'string') return this.#gaveUp(child, outcome, true)
+    if (!outcome.ok) return outcome
+    const value = checked(read, outcome.value)
+    if (value === undefined) {
+      this.#log('the engine sent a malformed reply')
+      return failure('the engine sent a malformed reply', true)
+    }
+    this.#failures = 0
+    return { ok: true, id: outcome.id, value }
+  }
+
+  /**
+   * Writes at once, because a headless Harness exits right after its last event.
+   * @param {string} method
+   * @param {object} params
+   */
+  notify(method, params) {
+    this.#connect().child.send({ method, params })
+  }
+
+  async close() {
+    this.#closed = true
+    await this.#current?.child.close()
+  }
+
+  /** The running child or a new one; during the back-off, the dead one, which knows its cause. */
+  #connect() {
+    const mayRestart = !this.alive && !this.#closed && performance.now() >= this.#restartAt
+    if (!this.#current || mayRestart) {
+      const child = new Child(this.#launch, this.#log, () => {
+        const delay = RESTART_DELAYS_MS[++this.#failures] ?? Math.max(...RESTART_DELAYS_MS)
+        this.#restartAt = performance.now() + delay
+      })
+      this.#current = { child, greeted: this.#greet(child) }
+    }
+    return this.#current
+  }
+
+  /** @param {Child} child */
+  async #greet(child) {
+    const outcome = await child.request(++this.#lastId, 'hello', this.#hello)
+    if (!outcome.ok) return child.kill('the engine refused to start', outcome.reason)
+    const manifest = checked(readManifest, outcome.value)
+    if (!manifest) return child.kill('the engine does not match the plugin')
+    this.manifest = manifest
+  }
+
+  /**
+   * @param {Child} child
+   * @param {'late' | 'cancelled'} cause
+   * @param {boolean} sent
+   * @returns {Failure}
+   */
+  #gaveUp(child, cause, sent) {
+    if (cause === 'cancelled') return failure('the call was cancelled', sent)
+    child.missedDeadline()
+    return failure('the engine did not answer in time', sent)
+  }
+}
+
+/**
+ * @template T
+ * @param {Promise<T>} work never rejects
+ * @param {number} timeoutMs
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<T | 'late' | 'cancelled'>}
+ */
+function within(work, timeoutMs, signal) {
+  return new Promise((resolve) => {
+    /** @param {T | 'late' | 'cancelled'} result */
+    const finish = (result) => {
+      clearTimeout(timer)
+      signal?.removeEventListener('abort', cancel)
+      resolve(result)
+    }
+    const cancel = () => finish('cancelled')
+    // Timers run before I/O. If the Harness itself was busy, the reply may be waiting in the pipe.
+    const timer = setTimeout(() => setImmediate(finish, 'late'), Math.max(timeoutMs, 0))
+    signal?.addEventListener('abort', cancel)
+    work.then(finish)
+  })
+}
+
+/**
+ * @template T
+ * @param {Reader<T>} read
+ * @param {unknown} value
+ */
+function checked(read, value) {
+  try {
+    return read(value)
+  } catch {
+    // Measuring a very deeply nested value overflows the stack.
+    return undefined
+  }
+}
+
+function installedManifest() {
+  try {
+    const text = readFileSync(new URL('./manifest.json', import.meta.url), 'utf8')
+    return readManifest(JSON.parse(text)) ?? BARE_MANIFEST
+  } catch {
+    return BARE_MANIFEST
+  }
+}

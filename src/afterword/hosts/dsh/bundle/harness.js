@@ -1,0 +1,78 @@
+// Translates between the Harness's objects, which differ by version, and the protocol's.
+/** @import { Agent, Context, Message, Notice, Session } from './types.js' */
+import { randomUUID } from 'node:crypto'
+
+export const PLUGIN = 'afterword'
+
+const UNATTENDED_ROW = /^@deepseek-ai\/dsh-(headless|sdk-jsonrpc-server)$/
+const USER_INTERFACE_ROW = /^@deepseek-ai\/dsh-(web-app|client-ui-chat)$|\bdsh-tui\b/
+
+/**
+ * Whether a person sits at a UI. A profile can have any name, so its rows are what tells. An
+ * unknown front end counts as unattended, because that is the side on which less is trusted.
+ * @param {Context} ctx
+ */
+export function isInteractive(ctx) {
+  const rows = [...(ctx.get('loader')?.entries() ?? [])]
+  /** @param {RegExp} pattern */
+  const has = (pattern) => rows.some((row) => pattern.test(row.options.name) && !row.disabled)
+  return has(USER_INTERFACE_ROW) && !has(UNATTENDED_ROW)
+}
+
+/** @param {Session} session */
+export const isSubagent = (session) => session.header.origin === 'subagent'
+
+/**
+ * @param {Context} ctx
+ * @param {Session} session
+ */
+export function describeSession(ctx, session) {
+  // Harness 0.1 has no such service, and its sessions cannot move.
+  const cwd = ctx.get('workingDirectory')?.get(session) ?? session.header.cwd ?? process.cwd()
+  return { id: session.header.id, cwd, subagent: isSubagent(session) }
+}
+
+/**
+ * The person's messages and the goal rounds among a step's input.
+ * @param {Context} ctx
+ * @param {Agent} agent
+ * @param {Message[]} messages
+ * @returns {object[]}
+ */
+export function describeInput(ctx, agent, messages) {
+  const input = []
+  for (const message of messages) {
+    const { kind, goalId, revision, round } = message.source
+    if (kind === 'user') {
+      input.push({ id: message.id, kind, text: textOf(message) })
+    } else if (kind === 'goal' && round !== undefined && round > 0) {
+      const current = ctx.get('goals')?.get(agent)
+      const objective = current && current.id === goalId ? current.objective : textOf(message)
+      input.push({ id: message.id, kind, goal: { id: goalId, revision, round, objective } })
+    }
+  }
+  return input
+}
+
+/**
+ * Log format 4 refuses the source kind "plugin", which earlier formats expect. A missing id or
+ * a key of our own would make the session impossible to resume.
+ * @param {Session} session
+ * @param {Notice} notice
+ * @returns {Message}
+ */
+export function noticeMessage(session, { summary, text }) {
+  const producer =
+    session.header.version >= 4 ? { kind: `plugin:${PLUGIN}` } : { kind: 'plugin', plugin: PLUGIN }
+  return {
+    id: randomUUID(),
+    role: 'user',
+    content: [{ type: 'text', text }],
+    source: { ...producer, form: 'notice', summary },
+  }
+}
+
+/** @param {Message} message */
+function textOf({ content }) {
+  return content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n')
+}

@@ -1,0 +1,37 @@
+// Afterword's plugin for DeepSeek Harness. It holds no policy: one Python child decides everything.
+/** @import { Config, Context, Log } from './types.js' */
+import { Engine } from './engine.js'
+import { isInteractive, PLUGIN } from './harness.js'
+import { launchFor } from './launch.js'
+import { register } from './register.js'
+import { isRecord } from './replies.js'
+import { followTurns } from './turns.js'
+
+export const name = PLUGIN
+export const inject = ['systemPrompt', 'tools']
+
+/**
+ * The Harness awaits this before its first request. A throw here would stop 0.1 from starting.
+ * @param {Context} ctx
+ * @param {Config | null} [config]
+ */
+export async function apply(ctx, config) {
+  if (config?.enabled === false) return
+  /** @type {Log} */
+  const log = (category) => {
+    try {
+      ctx.logger.warn(`${PLUGIN}: ${category}`)
+    } catch {
+      // The child's events can arrive after the plugin was unloaded.
+    }
+  }
+  try {
+    const settings = isRecord(config?.settings) ? config.settings : {}
+    const engine = new Engine(launchFor(config ?? {}), isInteractive(ctx), settings, log)
+    ctx.effect(() => () => engine.close())
+    register(ctx, engine, await engine.start(), log)
+    followTurns(ctx, engine, log)
+  } catch {
+    log('the plugin could not start')
+  }
+}

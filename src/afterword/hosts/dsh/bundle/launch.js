@@ -1,0 +1,33 @@
+// How the engine's process is started.
+/** @import { Config, Launch } from './types.js' */
+import { existsSync, readFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { parse } from 'node:path'
+
+const DEFAULT_COMMAND = ['afterword', 'engine', 'dsh']
+
+/**
+ * @param {Config} config
+ * @returns {Launch} with an empty command, which fails to start, if the row's is not a list
+ */
+export function launchFor({ command = DEFAULT_COMMAND, home }) {
+  const env = allowedVariables()
+  if (typeof home === 'string' && home) env.AFTERWORD_HOME = home
+  // Not the project's folder: its files could shadow a program, and Windows would lock it.
+  const cwd = existsSync(homedir()) ? homedir() : parse(process.cwd()).root
+  return { command: Array.isArray(command) ? command.map(String) : [], cwd, env }
+}
+
+/** The list is a data file because `afterword doctor` starts the engine in the same way. */
+function allowedVariables() {
+  /** @type {{ names: string[], prefixes: string[] }} */
+  const allowed = JSON.parse(readFileSync(new URL('./environment.json', import.meta.url), 'utf8'))
+  /** @type {Record<string, string>} */
+  const env = {}
+  for (const [name, value] of Object.entries(process.env)) {
+    const key = process.platform === 'win32' ? name.toUpperCase() : name
+    const wanted = allowed.names.includes(key) || allowed.prefixes.some((p) => key.startsWith(p))
+    if (wanted && value !== undefined) env[key] = value
+  }
+  return env
+}

@@ -1,0 +1,116 @@
+// Checks the shape and size of everything that the engine says, before the Harness sees it.
+/** @import { Answer, Command, Manifest, Notice, Reader, Tool } from './types.js' */
+
+export const PROTOCOL = 1
+
+const MAX_TEXT = 1024 * 1024
+const MAX_DEFINITION = 32 * 1024
+const MAX_ITEMS = 64
+const MAX_SUMMARY = 120
+const MAX_TIMEOUT_MS = 2 ** 31 - 1
+const NAME = /^[a-z][a-z0-9_-]{0,63}$/
+
+/**
+ * @param {unknown} value
+ * @returns {value is Record<string, unknown>}
+ */
+export function isRecord(value) {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/**
+ * @param {string} text
+ * @param {number} limit
+ */
+export function oneLine(text, limit) {
+  return text.replace(/[\s\p{Cc}]+/gu, ' ').trim().slice(0, limit).toWellFormed()
+}
+
+/** @type {Reader<Notice[]>} */
+export function readNotices(result) {
+  const notices = isRecord(result) ? readList(result.notices, readNotice) : undefined
+  const size = notices?.reduce((sum, { text }) => sum + text.length, 0) ?? 0
+  return size <= MAX_TEXT ? notices : undefined
+}
+
+/** @type {Reader<Answer>} */
+export function readAnswer(result) {
+  if (!isRecord(result)) return undefined
+  const { text, failed } = result
+  if (!isText(text, MAX_TEXT) || typeof failed !== 'boolean') return undefined
+  return { text: text.toWellFormed(), failed }
+}
+
+/** @type {Reader<Manifest>} */
+export function readManifest(result) {
+  if (!isRecord(result) || result.protocol !== PROTOCOL) return undefined
+  const { rules, step_timeout_ms: stepTimeoutMs, tool_timeout_ms: toolTimeoutMs } = result
+  const tools = readList(result.tools, readTool)
+  const commands = readList(result.commands, readCommand)
+  if (!isText(rules, MAX_DEFINITION) || !tools || !commands) return undefined
+  if (!isTimeout(stepTimeoutMs) || !isTimeout(toolTimeoutMs)) return undefined
+  return { rules: rules.toWellFormed(), tools, commands, stepTimeoutMs, toolTimeoutMs }
+}
+
+/** @type {Reader<Notice>} */
+function readNotice(value) {
+  if (!isRecord(value)) return undefined
+  const { summary, text } = value
+  // Model providers refuse a request that holds a blank text block.
+  if (!isText(summary, MAX_TEXT) || !isText(text, MAX_TEXT) || !text.trim()) return undefined
+  return { summary: oneLine(summary, MAX_SUMMARY), text: text.toWellFormed() }
+}
+
+/** @type {Reader<Tool>} */
+function readTool(value) {
+  if (!isRecord(value) || JSON.stringify(value).length > MAX_DEFINITION) return undefined
+  const { name, description, parameters, writes } = value
+  if (!isName(name) || typeof description !== 'string') return undefined
+  if (!isRecord(parameters) || parameters.type !== 'object') return undefined
+  return typeof writes === 'boolean' ? { name, description, parameters, writes } : undefined
+}
+
+/** @type {Reader<Command>} */
+function readCommand(value) {
+  if (!isRecord(value)) return undefined
+  const { name, description, hint } = value
+  const sound = isName(name) && isText(description, MAX_DEFINITION) && isText(hint, MAX_DEFINITION)
+  return sound ? { name, description, hint: hint.trim() } : undefined
+}
+
+/**
+ * @template T
+ * @param {unknown} value
+ * @param {Reader<T>} read
+ * @returns {T[] | undefined}
+ */
+function readList(value, read) {
+  if (!Array.isArray(value) || value.length > MAX_ITEMS) return undefined
+  const items = value.map(read)
+  return items.every((item) => item !== undefined) ? items : undefined
+}
+
+/**
+ * @param {unknown} value
+ * @param {number} limit
+ * @returns {value is string}
+ */
+function isText(value, limit) {
+  return typeof value === 'string' && value.length <= limit
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is string}
+ */
+function isName(value) {
+  return typeof value === 'string' && NAME.test(value)
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is number}
+ */
+function isTimeout(value) {
+  return typeof value === 'number' && value > 0 && value <= MAX_TIMEOUT_MS
+}

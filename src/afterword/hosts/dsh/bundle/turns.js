@@ -1,0 +1,140 @@
+// Forwards the course of each turn to the engine, and puts its notices into the conversation.
+/** @import { Context, Decision, Log, Message, Session, SessionEvent, TurnPayload } from './types.js' */
+/** @import { Engine } from './engine.js' */
+import { describeInput, describeSession, isSubagent, noticeMessage } from './harness.js'
+import { readNotices } from './replies.js'
+
+const STOPPING_TIMEOUT_MS = 1500
+
+/**
+ * @typedef {object} Progress
+ * @property {boolean} answered the engine has answered a step of this session
+ * @property {boolean} usedTools in the current turn
+ * @property {number} [warnedTurn] the last turn that was told of a fault
+ * @property {number} [stoppedTurn] the last turn whose end was put to the engine
+ * @property {{ request: number, lastMessage: string }} [undelivered]
+ */
+
+/**
+ * @param {Context} ctx
+ * @param {Engine} engine
+ * @param {Log} log
+ */
+export function followTurns(ctx, engine, log) {
+  /** @type {WeakMap<Session, Progress>} */
+  const sessions = new WeakMap()
+
+  /** @param {Session} session */
+  function progressOf(session) {
+    const progress = sessions.get(session) ?? { answered: false, usedTools: false }
+    sessions.set(session, progress)
+    return progress
+  }
+
+  /**
+   * @param {TurnPayload} payload
+   * @param {Message[]} input
+   * @returns {Promise<Message[]>}
+   */
+  async function noticesFor({ agent, turn, signal }, input) {
+    const { session } = agent
+    if (signal.aborted || isSubagent(session)) return []
+    const messages = describeInput(ctx, agent, input)
+    if (messages.length === 0) return []
+
+    const params = { session: describeSession(ctx, session), turn, messages }
+    const timeoutMs = engine.manifest.stepTimeoutMs
+    const outcome = await engine.call('step', params, readNotices, timeoutMs, signal)
+    if (signal.aborted) return []
+    const progress = progressOf(session)
+    if (!outcome.ok) {
+      if (progress.warnedTurn === turn) return []
+      progress.warnedTurn = turn
+      return [noticeMessage(session, unavailable(outcome.reason))]
+    }
+    progress.answered = true
+    const notices = outcome.value.map((notice) => noticeMessage(session, notice))
+    const last = notices.at(-1)
+    progress.undelivered = last && { request: outcome.id, lastMessage: last.id }
+    return notices
+  }
+
+  /**
+   * @param {TurnPayload} payload
+   * @param {() => Promise<Decision>} next its errors belong to other plugins, and pass through
+   * @returns {Promise<Decision>}
+   */
+  async function beforeStep(payload, next) {
+    const decision = await next()
+    try {
+      if (decision.kind !== 'enter') return decision
+      const notices = await noticesFor(payload, decision.messages)
+      return { ...decision, messages: [...decision.messages, ...notices] }
+    } catch {
+      log('a step could not be read')
+      return decision
+    }
+  }
+
+  // Only the outermost listener knows that no other plugin will reject the step. One that loads
+  // later can get ahead of ours, so ours moves back to the front as each turn starts.
+  let leaveChain = ctx.on('agent/pre-step', beforeStep, { prepend: true })
+  function moveToFront() {
+    leaveChain()
+    leaveChain = ctx.on('agent/pre-step', beforeStep, { prepend: true })
+  }
+
+  ctx.on('agent/turn-stopping', async ({ agent, turn, signal }) => {
+    try {
+      const progress = progressOf(agent.session)
+      if (!progress.answered || progress.stoppedTurn === turn || !engine.alive) return
+      progress.stoppedTurn = turn
+      const session = describeSession(ctx, agent.session)
+      const params = { session, turn, used_tools: progress.usedTools }
+      const outcome = await engine.call('stopping', params, readNotices, STOPPING_TIMEOUT_MS, signal)
+      if (!outcome.ok || signal.aborted) return
+      for (const notice of outcome.value) agent.steer(noticeMessage(agent.session, notice))
+    } catch {
+      log('the end of a turn could not be read')
+    }
+  })
+
+  /**
+   * @param {Session} session
+   * @param {SessionEvent} event
+   */
+  function observe(session, { type, data }) {
+    const progress = progressOf(session)
+    if (type === 'turn/start') {
+      progress.usedTools = false
+      moveToFront()
+    } else if (type === 'tool/call') {
+      progress.usedTools = true
+    } else if (type === 'user/message') {
+      // The log is the proof of delivery: a step can still be cancelled after our listener.
+      const { undelivered } = progress
+      if (!undelivered || undelivered.lastMessage !== data.id) return
+      progress.undelivered = undefined
+      engine.notify('delivered', { request: undelivered.request })
+    } else if (type === 'turn/end') {
+      engine.notify('turn_end', { session: describeSession(ctx, session), turn: data.turn })
+    } else if (type === 'compaction/end' && data.error === undefined) {
+      engine.notify('compacted', { session: describeSession(ctx, session) })
+    }
+  }
+
+  ctx.on('session/event', (session, event) => {
+    try {
+      observe(session, event)
+    } catch {
+      log('an event could not be read')
+    }
+  })
+}
+
+/** @param {string} reason */
+function unavailable(reason) {
+  const summary = 'Memory: unavailable'
+  const cause = reason.replace(/\.$/, '')
+  return { summary, text: `${summary} (${cause}). Nothing was recalled and no save is confirmed.` }
+}

@@ -1,0 +1,78 @@
+// For the type check only: the engine's protocol, and the part of the Harness that the shim uses.
+
+export interface Notice { summary: string; text: string }
+export interface Answer { text: string; failed: boolean }
+export interface Tool { name: string; description: string; parameters: object; writes: boolean }
+export interface Command { name: string; description: string; hint: string }
+export interface Manifest {
+  rules: string
+  tools: Tool[]
+  commands: Command[]
+  stepTimeoutMs: number
+  toolTimeoutMs: number
+}
+
+/** `reason` is one line for the model. `uncertain`: the engine may have done the work. */
+export interface Failure { ok: false; reason: string; uncertain: boolean }
+export type Outcome<T> = { ok: true; id: number; value: T } | Failure
+
+/** Returns undefined for a value of the wrong shape or size. */
+export type Reader<T> = (value: unknown) => T | undefined
+export type Log = (category: string) => void
+
+export interface Launch { command: string[]; cwd: string; env: Record<string, string> }
+export interface Config { command?: unknown; home?: unknown; enabled?: unknown; settings?: unknown }
+
+export interface Message {
+  id: string
+  role: string
+  content: { type: string; text?: string }[]
+  source: { kind: string; goalId?: string; revision?: number; round?: number; [key: string]: unknown }
+}
+export interface Session { header: { id: string; version: number; cwd?: string; origin?: string } }
+export interface SessionEvent { type: string; data: { id?: string; turn?: number; error?: unknown } }
+export interface Agent { session: Session; steer(message: Message): void }
+export interface TurnPayload { agent: Agent; turn: number; signal: AbortSignal }
+export type Decision = { kind: 'enter'; messages: Message[] } | { kind: 'reject' }
+
+interface Events {
+  'agent/pre-step'(payload: TurnPayload, next: () => Promise<Decision>): Promise<Decision>
+  'agent/turn-stopping'(payload: TurnPayload): Promise<void>
+  'session/event'(session: Session, event: SessionEvent): void
+}
+
+interface Services {
+  goals: { get(agent: Agent): { id: string; objective: string } | undefined }
+  loader: { entries(): Iterable<{ disabled: boolean; options: { name: string } }> }
+  workingDirectory: { get(session: Session): string }
+}
+
+export interface Context {
+  get<K extends keyof Services>(name: K): Services[K] | undefined
+  on<K extends keyof Events>(name: K, listener: Events[K], options?: { prepend: boolean }): () => void
+  effect(start: () => () => Promise<void>): void
+  inject(services: string[], apply: (scope: Context) => void): void
+  logger: { warn(line: string): void }
+  systemPrompt: { section(section: { name: string; order: number; text: string }): void }
+  tools: {
+    register(tool: {
+      name: string
+      description: string
+      parameters: object
+      output: { schema: object; render(args: unknown, text: string): Message['content'] }
+      execute(args: unknown, call: { agent?: Agent; signal?: AbortSignal }): Promise<string>
+    }): void
+  }
+  commands: {
+    register(command: {
+      name: string
+      description: string
+      input?: { hint: string }
+      recordInput: boolean
+      handler(call: { agent: Agent; rawInput: string; signal?: AbortSignal }): Promise<{
+        kind: 'success' | 'error'
+        text: string
+      }>
+    }): void
+  }
+}

@@ -1,0 +1,152 @@
+"""Connects Afterword to DeepSeek Harness, with neither Node nor pnpm.
+
+The shim is copied into the Harness home, because a row that points at a removed virtual
+environment stops Harness 0.1 from starting. A row in the home's own patch file serves every
+profile, and no profile can switch it off: that file is applied last. So there is either that row
+or one in each chosen profile, never both.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.errors import HostError
+from afterword.hosts.dsh import files, layout, rows
+from afterword.hosts.dsh.layout import HOST, find_home
+from afterword.hosts.dsh.patch_file import PatchFile, Row
+from afterword.hosts.dsh.probe import probe, state
+from afterword.hosts.records import HostChange, HostState
+
+__all__ = ["HostChange", "HostState", "find_home", "install", "probe", "state", "uninstall"]
+
+THROWAWAY_ENVIRONMENT = re.compile(
+    r"/(archive|builds|environments)-v\d+/|/pipx/\.?cache/|/(\.cache|caches)/pipx/", re.IGNORECASE
+)
+
+
+def install(manifest: Mapping[str, object], *, profile: str | None = None) -> HostChange:
+    """Leave one enabled row for `profile`, or for all. One that serves all already keeps doing so.
+
+    `manifest` is what the shim registers when the engine does not answer at start-up.
+    Raises HostError, with nothing changed.
+    """
+    home = find_home()
+    if home is None:
+        raise HostError(
+            "DeepSeek Harness was not found: ~/.dsh does not exist and DSH_HOME is not set. "
+            "Start the Harness once, or set DSH_HOME."
+        )
+    target = layout.patch_path(home, profile)
+    shared = PatchFile.read(layout.patch_path(home, None))
+    patches: dict[Path, bytes | None] = {}
+    if profile is None or shared.inserted:
+        profiles = [file for file in rows.profile_files(home) if file.inserted]
+        earlier = [rows.compose(shared), *(rows.compose(file, shared) for file in profiles)]
+        patches = {file.path: file.with_only(None) for file in profiles}
+        patches[shared.path] = shared.with_only(_row(home, _common_settings(earlier)))
+    else:
+        profiles = [PatchFile.read(target)]
+        if shared.overrides:
+            # They are about to go, so each row that they reached takes over their settings.
+            profiles += [file for file in rows.profile_files(home) if file.inserted]
+        for file in profiles:
+            settings = _settings(rows.compose(file, shared) or shared.overrides)
+            patches[file.path] = file.with_only(_row(home, settings))
+        patches[shared.path] = shared.with_only(None)
+
+    folder = home / layout.SHIM_FOLDER
+    shim: dict[Path, bytes | None] = dict.fromkeys(layout.shim_paths(folder))
+    shim.update({folder / name: content for name, content in layout.bundle_files().items()})
+    shim[folder / layout.MANIFEST_FILE] = f"{json.dumps(dict(manifest), indent=2)}\n".encode()
+    # The files come first: a running Harness loads a row as soon as it appears.
+    return _apply(home, shim | patches)
+
+
+def uninstall(*, profile: str | None = None) -> HostChange:
+    """Remove the row from `profile`, or from everywhere, and the shim once no row needs it.
+
+    Raises HostError, with nothing changed.
+    """
+    home = find_home()
+    if home is None:
+        return HostChange(HOST, False, ())
+    target = layout.patch_path(home, profile)
+    shared = PatchFile.read(layout.patch_path(home, None))
+    if profile is not None and shared.inserted:
+        raise HostError(
+            "Afterword is installed for all profiles, and the Harness cannot leave one out. "
+            "Run `afterword uninstall dsh`, then `afterword install dsh --profile NAME` for each "
+            "profile that should keep it."
+        )
+    layers = [shared, *rows.profile_files(home)]
+    still_used = profile is not None and any(f.inserted and f.path != target for f in layers)
+    contents = {f.path: f.with_only(None) for f in layers if f.path == target or not still_used}
+    if not still_used:
+        contents.update(dict.fromkeys(layout.shim_paths(home / layout.SHIM_FOLDER)))
+    return _apply(home, contents)
+
+
+def _apply(home: Path, contents: Mapping[Path, bytes | None]) -> HostChange:
+    changed = files.commit(contents)
+    # A folder is left empty only if it was made for our files, as for a profile never started.
+    for path in map(Path, changed):
+        with suppress(OSError):
+            for folder in path.relative_to(home).parents[:-1]:
+                (home / folder).rmdir()
+    return HostChange(HOST, bool(changed), changed)
+
+
+def _row(home: Path, settings: object) -> Row:
+    config: Row = {"command": [_interpreter(), "-P", "-m", "afterword.hosts.dsh"]}
+    if library_home := os.environ.get("AFTERWORD_HOME"):
+        config["home"] = str(layout.absolute(library_home))
+    if settings:
+        config["settings"] = settings
+    module = home / layout.SHIM_FOLDER / layout.SHIM_ENTRY
+    return {"id": layout.ROW_ID, "name": module.as_uri(), "config": config}
+
+
+def _interpreter() -> str:
+    # Following the link would lead out of the virtual environment.
+    python = layout.absolute(sys.executable)
+    # uv tags every environment as a cache, so only a tag above the environment counts.
+    cached = any((folder / "CACHEDIR.TAG").is_file() for folder in python.parents[2:])
+    if not sys.executable or cached or THROWAWAY_ENVIRONMENT.search(python.as_posix()):
+        raise HostError(
+            f"{python} lies in a temporary environment, which the Harness could not rely on. "
+            "Install Afterword with `uv tool install` or `pipx install`, or into a virtual "
+            "environment, and run this again from there."
+        )
+    return str(python)
+
+
+def _settings(duplicates: list[Row]) -> object:
+    """The settings of the rows that one profile loads; the later row wins."""
+    merged: object = {}
+    for settings in filter(None, map(rows.settings_of, duplicates)):
+        if isinstance(merged, dict) and isinstance(settings, dict):
+            merged = merged | settings
+        else:
+            merged = settings
+    return merged
+
+
+def _common_settings(profiles: list[list[Row]]) -> object:
+    """The settings of all profiles together, unless one of them would lose a value."""
+    merged = _settings([row for loaded in profiles for row in loaded])
+    for own in filter(None, map(_settings, profiles)):
+        if isinstance(own, dict) and isinstance(merged, dict):
+            kept = own.items() <= merged.items()
+        else:
+            kept = own == merged
+        if not kept:
+            raise HostError(
+                "Afterword's rows in the Harness's profiles have conflicting `settings`, and one "
+                "row for all profiles cannot keep them. Make them agree, or go on using "
+                "`afterword install dsh --profile NAME`."
+            )
+    return merged

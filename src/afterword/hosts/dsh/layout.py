@@ -1,0 +1,53 @@
+"""Where things lie in a Harness home."""
+
+import os
+import re
+from pathlib import Path
+
+from afterword.errors import HostError
+
+HOST = "dsh"
+ROW_ID = "afterword"
+PATCH_FILE = "cordis.patch.yml"
+SHIM_FOLDER = "afterword-plugin"
+SHIM_ENTRY = "index.js"
+MANIFEST_FILE = "manifest.json"
+
+
+def find_home() -> Path | None:
+    """DSH_HOME, or else the Harness's default folder if that exists."""
+    configured = os.environ.get("DSH_HOME", "")
+    if configured.strip():
+        return absolute(configured)
+    default = Path.home() / ".dsh"
+    return default if default.is_dir() else None
+
+
+def absolute(path: str) -> Path:
+    """Expands `~` and `..` but keeps links, as the Harness does."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def patch_path(home: Path, profile: str | None) -> Path:
+    """The profile's patch file; for None, the one that is applied after it in every profile."""
+    if profile is None:
+        return home / PATCH_FILE
+    if profile == "node_modules" or not re.fullmatch(r"\w([\w .@+-]{0,98}[\w@+-])?", profile):
+        raise HostError(
+            f"{profile!r} is not a profile name. Give a name such as web, headless or sdk."
+        )
+    return home / "profiles" / profile / PATCH_FILE
+
+
+def profile_patch_paths(home: Path) -> list[Path]:
+    return sorted(home.glob(f"profiles/*/{PATCH_FILE}"))
+
+
+def bundle_files() -> dict[str, bytes]:
+    """The shim as this release ships it, by file name."""
+    bundle = Path(__file__).with_name("bundle")
+    return {path.name: path.read_bytes() for path in shim_paths(bundle)}
+
+
+def shim_paths(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.js"), *folder.glob("*.json")])

@@ -1,0 +1,113 @@
+"""A stand-in engine that records what it is sent and fails on request. Run as a script, it is
+that engine; imported, `StandIn` is a test's handle to it.
+
+The text of a message, a tool's `do` argument or a command's input names the fault.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+SCHEMA = {"type": "object", "properties": {"do": {"type": "string"}}}
+MANIFEST = {
+    "protocol": 1,
+    "rules": "Stand-in rules about {{braces}}.",
+    "tools": [
+        {"name": "memory_read", "description": "Read.", "parameters": SCHEMA, "writes": False},
+        {"name": "memory_write", "description": "Write.", "parameters": SCHEMA, "writes": True},
+    ],
+    "commands": [{"name": "memory", "description": "Look at memory", "hint": "words"}],
+    "step_timeout_ms": 20_000,
+    "tool_timeout_ms": 20_000,
+}
+
+MALFORMED = {
+    "no result": None,
+    "not a list": {"notices": "text"},
+    "no text": {"notices": [{"summary": "s"}]},
+    "blank text": {"notices": [{"summary": "s", "text": " "}]},
+    "huge text": {"notices": [{"summary": "s", "text": "x" * 2_000_000}]},
+}
+
+
+class StandIn:
+    def __init__(self, folder):
+        self._journal = folder / "journal.jsonl"
+        self._journal.touch()
+
+    def command(self, **options):
+        """Options: `hello` (a fault), `remind`, and keys that replace the manifest's."""
+        return [sys.executable, "-I", __file__, str(self._journal), json.dumps(options)]
+
+    def received(self, method=None):
+        """The messages so far, each with the `pid`, `cwd` and `env` of the engine that got it."""
+        whole_lines = self._journal.read_text(encoding="utf-8").split("\n")[:-1]
+        return [m for m in map(json.loads, whole_lines) if method in (None, m["method"])]
+
+    def params(self, method):
+        return [message["params"] for message in self.received(method)]
+
+
+def say(text):
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+
+
+def misbehave(fault, request):
+    """The reply's members, if the fault replaces them."""
+    if fault == "crash":
+        sys.exit(f"Traceback that quotes {request}")
+    if fault == "hang":
+        time.sleep(120)
+    while fault == "endless line":
+        say("x" * 65536)
+    while fault == "endless lines":
+        say('{"id": -1, "result": {}}\n')
+    if fault == "noise":
+        say('warning: stray print\n[1]\nnull\n{"id": "x"}\n')
+    if fault == "error":
+        return {"error": "The library is locked.\nImport its key."}
+    if fault in MALFORMED:
+        return {"result": MALFORMED[fault]}
+    return None
+
+
+def answer(method, params, options):
+    """The fault that the request asks for, and the sound result."""
+    if method == "hello":
+        return options.get("hello"), MANIFEST | options
+    if method == "check":
+        return options.get("check"), {"ok": options.get("ok", True), "detail": "Checked."}
+    if method == "stopping":
+        reminder = {"summary": "Save: reminder", "text": "Save what you found."}
+        return options.get("stopping"), {"notices": [reminder] if options.get("remind") else []}
+    if method == "step":
+        text = params["messages"][0].get("text", "a goal")
+        notice = {"summary": "Memory: 1 found", "text": f"Recalled for: {text}"}
+        return text, {"notices": [] if text == "quiet" else [notice]}
+    text = params["input"] if method == "command" else params["arguments"].get("do")
+    return text, {"text": f"Did: {text}", "failed": text == "refuse"}
+
+
+def serve(journal, options):
+    held_back = ""
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        process = {"pid": os.getpid(), "cwd": str(Path.cwd()), "env": dict(os.environ)}
+        with journal.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(request | process) + "\n")
+        if "id" not in request:
+            continue
+        fault, result = answer(request["method"], request["params"], options)
+        reply = {"id": request["id"]} | (misbehave(fault, request) or {"result": result})
+        held_back += json.dumps(reply, ensure_ascii=False) + "\n"
+        # A slow reply comes only with the next one, which is late without any sleeping.
+        if fault != "slow":
+            say(held_back)
+            held_back = ""
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]), json.loads(sys.argv[2]))
