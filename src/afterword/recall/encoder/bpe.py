@@ -1,0 +1,65 @@
+"""Byte-pair merging over a sorted file, which is usable as soon as it has been read.
+
+The file has a line for each token: `token id cut:rank cut:rank ...`, where merge number `rank`
+joins `token[:cut]` and `token[cut:]`. Tokens hold nothing that sorts before a space.
+"""
+
+import heapq
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+
+def write_vocabulary(path: Path, ids: Mapping[str, int], merges: Iterable[list[str]]) -> None:
+    lines = {token: f"{token} {number}" for token, number in ids.items()}
+    for rank, (left, right) in enumerate(merges):
+        lines[left + right] += f" {len(left)}:{rank}"
+    path.write_bytes("\n".join(sorted(lines.values())).encode())
+
+
+class Vocabulary:
+    """With `whole_words`, a word that is itself a token skips the merges."""
+
+    def __init__(self, path: Path, *, whole_words: bool) -> None:
+        self._lines = path.read_bytes().decode().split("\n")
+        self._whole_words = whole_words
+
+    def ids(self, word: str) -> list[int]:
+        """The word's tokens. A character that is not in the vocabulary is dropped."""
+        if self._whole_words and (fields := self._fields(word)):
+            return [int(fields[0])]
+        known = "".join(character for character in word if self._fields(character))
+        return [int(self._fields(token)[0]) for token in self._merge(known)]
+
+    def _merge(self, word: str) -> list[str]:
+        """Join neighbours until none can be joined: lowest rank first, then leftmost."""
+        # The current tokens, as spans of `word` that can be looked up from either end.
+        end_of = {at: at + 1 for at in range(len(word))}
+        start_of = {at + 1: at for at in range(len(word))}
+        candidates: list[tuple[int, int, int, int]] = []
+
+        def consider(cut: int) -> None:
+            if 0 < cut < len(word):
+                start, end = start_of[cut], end_of[cut]
+                for origin in self._fields(word[start:end])[1:]:
+                    length, rank = origin.split(":")
+                    if int(length) == cut - start:
+                        heapq.heappush(candidates, (int(rank), start, cut, end))
+
+        for cut in range(len(word)):
+            consider(cut)
+        while candidates:
+            _, start, cut, end = heapq.heappop(candidates)
+            if end_of.get(start) == cut and end_of.get(cut) == end:  # Else one side has grown.
+                del end_of[cut], start_of[cut]
+                end_of[start], start_of[end] = end, start
+                consider(start)
+                consider(end)
+        return [word[start:end] for start, end in end_of.items()]
+
+    def _fields(self, token: str) -> list[str]:
+        """The rest of the token's line; empty if there is no such token."""
+        at = bisect_left(self._lines, token)
+        if at < len(self._lines) and self._lines[at].startswith(token + " "):
+            return self._lines[at].split(" ")[1:]
+        return []
