@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import platformdirs
@@ -36,7 +37,8 @@ def models_dir():
     """A models folder with the default model, downloaded once for each checkout. Read only."""
     folder = CACHE / "afterword" / "models"
     stages = set()
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=EncodingWarning, module="huggingface_hub")
         patch.setenv("HF_HOME", str(CACHE / "huggingface"))
         try:
             # Its lock makes the other pytest-xdist workers wait for the one that downloads.

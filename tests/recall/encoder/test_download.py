@@ -14,6 +14,9 @@ from support.models import write_tiny_model
 from afterword.errors import ModelError
 from afterword.recall.encoder import find_model, install_model
 
+# The hub client opens its own bookkeeping files without naming an encoding.
+pytestmark = pytest.mark.filterwarnings("ignore::EncodingWarning:huggingface_hub")
+
 NAME = "team/tiny"
 WEIGHTS = "model.safetensors"
 
