@@ -1,0 +1,48 @@
+"""Where Afterword's files are. Nothing here touches the disk."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+APP_NAME = "afterword"
+HOME_VARIABLE = "AFTERWORD_HOME"
+
+
+@dataclass(frozen=True)
+class Locations:
+    data_dir: Path
+    config_dir: Path
+    models_dir: Path
+
+    @classmethod
+    def find(cls, home: str | os.PathLike[str] | None = None) -> "Locations":
+        """The places under `home` or `AFTERWORD_HOME`, or else the platform's usual ones."""
+        models_dir = platformdirs.user_cache_path(APP_NAME) / "models"
+        if home := home or os.environ.get(HOME_VARIABLE):
+            folder = Path(home).expanduser().absolute()
+            return cls(folder, folder, models_dir)
+        return cls(
+            platformdirs.user_data_path(APP_NAME),
+            platformdirs.user_config_path(APP_NAME),
+            models_dir,
+        )
+
+    @property
+    def settings(self) -> Path:
+        return self.config_dir / "config.toml"
+
+    # The library and the key each have a folder of their own, because on some platforms, and
+    # under AFTERWORD_HOME, the data and config folders are the same one.
+    @property
+    def library(self) -> Path:
+        return self.data_dir / "library" / "library.db"
+
+    @property
+    def key(self) -> Path:
+        return self.config_dir / "keys" / "library.key"
+
+    @property
+    def device(self) -> Path:
+        return self.key.with_name("device.json")

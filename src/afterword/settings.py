@@ -1,0 +1,195 @@
+"""The settings: their names, defaults and meanings, and the layers that they come from."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from afterword.errors import InvalidInput
+
+DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
+VARIABLE_PREFIX = "AFTERWORD_"
+
+Value = bool | int | float | str
+
+_SWITCH_WORDS = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """What one setting means and which values it takes."""
+
+    meaning: str
+    type: type[Value]
+    choices: tuple[str, ...] = ()
+    bounds: tuple[float, float] = (0, 1_000_000)
+    per_project: bool = True
+
+    def parse(self, given: object) -> Value:
+        """Accept the value itself or its spelling, as variables and commands give it."""
+        word = str(given).strip()
+        if self.type is bool:
+            if word.lower() in _SWITCH_WORDS:
+                return _SWITCH_WORDS[word.lower()]
+            raise ValueError("true or false")
+        if self.choices:
+            if word.lower() in self.choices:
+                return word.lower()
+            raise ValueError("one of " + ", ".join(f'"{choice}"' for choice in self.choices))
+        if self.type is str:
+            if isinstance(given, str) and word:
+                return word
+            raise ValueError("a text")
+        low, high = self.bounds
+        expected = f"a {'whole ' if self.type is int else ''}number from {low} to {high}"
+        try:
+            number = int(word) if self.type is int else float(word)
+        except ValueError:
+            raise ValueError(expected) from None
+        if not low <= number <= high:
+            raise ValueError(expected)
+        return number
+
+
+def _setting(default: Value | None, kind: type[Value], meaning: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"option": Option(meaning, kind, **limits)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    mode: Literal["on", "read-only", "off"] = _setting(
+        "on",
+        str,
+        "`read-only` recalls but stores nothing; `off` gives agents no memory at all.",
+        choices=("on", "read-only", "off"),
+    )
+    strict: bool = _setting(
+        False, bool, "Agents' notes wait for review, and history is never injected by itself."
+    )
+    model: str = _setting(
+        DEFAULT_MODEL,
+        str,
+        "The embedding model's name, or `none` for keyword search only.",
+        per_project=False,
+    )
+    project: str | None = _setting(
+        None, str, "A project name to use instead of the working directory.", per_project=False
+    )
+    task: str | None = _setting(
+        None, str, "Narrows new memories to this task. They are recalled only while it is set."
+    )
+    auto_recall: bool = _setting(True, bool, "Recall on each of the person's messages.")
+    recall_limit: int = _setting(5, int, "Most hits for one message.", bounds=(1, 50))
+    recall_bytes: int = _setting(
+        3072, int, "Most bytes injected for one message.", bounds=(256, 65536)
+    )
+    recall_tokens: int = _setting(
+        600, int, "Most tokens injected for one message, by estimate.", bounds=(64, 16384)
+    )
+    recall_timeout: float = _setting(
+        3.0, float, "Seconds that a host waits for recall.", bounds=(0.1, 60), per_project=False
+    )
+    pinned_bytes: int = _setting(
+        4096,
+        int,
+        "Most bytes for pinned memories and rules, which are injected once a session.",
+        bounds=(0, 65536),
+    )
+    titles_only: bool = _setting(False, bool, "Inject titles without their text.")
+    labels: Literal["used", "all", "off"] = _setting(
+        "used",
+        str,
+        "`used` asks the model to name the memories that it used; `all` adds a status line.",
+        choices=("used", "all", "off"),
+        per_project=False,
+    )
+    goal_recall: Literal["first", "every", "off"] = _setting(
+        "first",
+        str,
+        "Recall in goal rounds: once for each revision of the goal, regularly, or never.",
+        choices=("first", "every", "off"),
+    )
+    goal_recall_every: int = _setting(
+        5, int, 'With `goal_recall = "every"`: round 1 and every Nth round.', bounds=(1, 10_000)
+    )
+    goal_remind_every: int = _setting(
+        0, int, "End every Nth goal round with a reminder to save. 0 is never."
+    )
+    remind_every: int | None = _setting(
+        None,
+        int,
+        "Remind the model to save at most every N turns. 0 is never. Unset, it is 3 in "
+        "interactive sessions and 0 in others.",
+    )
+    interactive: bool | None = _setting(
+        None,
+        bool,
+        "Whether a person types the prompts. Unset, the host decides.",
+        per_project=False,
+    )
+
+
+OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+
+
+def parse_setting(name: str, given: object, origin: str) -> tuple[str, Value]:
+    """Check one setting and return its canonical name and value. Raises InvalidInput."""
+    canonical = setting_name(name, origin)
+    try:
+        return canonical, OPTIONS[canonical].parse(given)
+    except ValueError as expected:
+        raise InvalidInput(f"{origin}: {canonical} must be {expected}, not {given!r}.") from None
+
+
+def setting_name(name: str, origin: str) -> str:
+    canonical = name.strip().lower().replace("-", "_")
+    if canonical not in OPTIONS:
+        # A misspelt `strict` or `mode` must not pass for the unsafe default.
+        raise InvalidInput(f"{origin}: {name!r} is not a setting. `afterword config` lists them.")
+    return canonical
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Settings by origin. Later ones win: file, host, project, environment."""
+
+    file: Mapping[str, Value]
+    host: Mapping[str, Value]
+    environment: Mapping[str, Value]
+
+    @classmethod
+    def load(cls, path: Path, host: Mapping[str, object] | None = None) -> "Layers":
+        variables = {name: VARIABLE_PREFIX + name.upper() for name in OPTIONS}
+        return cls(
+            file=_parse_all(_read(path), str(path)),
+            host=_parse_all(host or {}, "The plugin's settings"),
+            environment=dict(
+                parse_setting(name, os.environ[variable], variable)
+                for name, variable in variables.items()
+                if os.environ.get(variable)
+            ),
+        )
+
+    def resolve(self, project: Mapping[str, Value] | None = None) -> Settings:
+        values: dict[str, Any] = {**self.file, **self.host, **(project or {}), **self.environment}
+        return Settings(**values)
+
+
+def _parse_all(given: Mapping[str, object], origin: str) -> dict[str, Value]:
+    return dict(parse_setting(name, value, origin) for name, value in given.items())
+
+
+def _read(path: Path) -> Mapping[str, object]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InvalidInput(f"{path} cannot be read: {error}. Correct or remove it.") from error

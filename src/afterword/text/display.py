@@ -1,0 +1,64 @@
+"""Makes stored text safe to show: to a model inside a frame, and to a person in a terminal."""
+
+import json
+import re
+
+TITLE_LENGTH = 72
+
+# Control characters, line separators, direction overrides, and the invisible tag characters.
+_HIDDEN = (
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
+    "\U000e0000-\U000e007f]"
+)
+# What would open or close our frame or a host's, or act as one of a model's own tokens.
+_MARKUP = r"(?i)<(?=\s*(?:/|afterword|system|[|｜]))"
+
+
+def quoted(text: str) -> str:
+    """One line, a JSON string, that can neither end its frame nor pass for another line of it."""
+    line = visible(json.dumps(text, ensure_ascii=False))
+    return re.sub(_MARKUP, r"\\u003c", line)
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that a terminal would obey or hide. Newlines and tabs stay."""
+    return re.sub(
+        _HIDDEN, lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), text
+    )
+
+
+def well_formed(text: str) -> str:
+    """Text that can be stored: halves of surrogate pairs and NUL become U+FFFD."""
+    return re.sub("[\x00\ud800-\udfff]", "\ufffd", text)
+
+
+def shortened(text: str, length: int) -> str:
+    """`text` on one line of at most `length` characters."""
+    line = " ".join(text.lstrip()[: length * 4].split())
+    if len(line) <= length:
+        return line
+    cut = line[: length - 1]
+    word_end = cut.rfind(" ")
+    return (cut[:word_end] if word_end > length * 0.6 else cut) + "…"
+
+
+def title_for(text: str) -> str:
+    """The title of a text that was given none: its first sentence, or the start of it."""
+    start = text.strip()[: TITLE_LENGTH * 4]
+    sentence_end = re.compile(r"\n|(?<=\w\w)[.!?](?=\s+[A-Z])|[。！？]").search(start, 8)
+    return shortened(start[: sentence_end.start()] if sentence_end else start, TITLE_LENGTH)
+
+
+def opens_with(text: str, title: str) -> bool:
+    """Whether `title` only repeats the start of `text`."""
+    return " ".join(text[: len(title) * 4].split()).startswith(title.removesuffix("…"))
+
+
+def estimate_tokens(text: str) -> int:
+    """About four ASCII characters make a token, and one and a half of any others."""
+    plain = len(text.encode("ascii", "ignore"))
+    return round(plain / 4 + (len(text) - plain) / 1.5)
+
+
+def counted(number: int, singular: str, plural: str | None = None) -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
