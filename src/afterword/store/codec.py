@@ -1,0 +1,59 @@
+"""A memory as the body of a log entry."""
+
+import json
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from afterword.records import (
+    HOLD_TIME,
+    Author,
+    Importance,
+    Kind,
+    Memory,
+    Proposal,
+    Provenance,
+    State,
+    Trust,
+    now,
+)
+
+_LISTS = ("tags", "triggers", "anchors", "merges")
+
+
+def to_body(memory: Memory) -> dict[str, Any]:
+    body = asdict(memory)
+    del body["revision"], body["scope"]
+    return body
+
+
+def from_body(revision: str, text: str, project: str | None) -> Memory:
+    """`project` is given apart because merging projects moves memories without a revision."""
+    body = json.loads(text)
+    origin, proposal = body["provenance"], body["proposal"]
+    created, state = datetime.fromisoformat(body["created"]), State(body["state"])
+    if state is State.HELD and created + HOLD_TIME <= now():
+        # No process need be running for a hold to run out.
+        state = State.LIVE
+    body.update(
+        {name: tuple(body[name]) for name in _LISTS},
+        revision=revision,
+        project=project,
+        state=state,
+        trust=Trust(body["trust"]),
+        kind=Kind(body["kind"]),
+        importance=Importance(body["importance"]),
+        created=created,
+        updated=datetime.fromisoformat(body["updated"]),
+        expires=body["expires"] and datetime.fromisoformat(body["expires"]),
+        provenance=Provenance(
+            Author(origin["author"]),
+            origin["host"],
+            origin["session"],
+            origin["device"],
+            datetime.fromisoformat(origin["time"]),
+        ),
+        proposal=proposal
+        and Proposal(proposal["action"], proposal["target"], tuple(proposal["fields"])),
+    )
+    return Memory(**body)

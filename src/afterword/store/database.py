@@ -1,0 +1,258 @@
+"""Opens the encrypted library, creates it on the first write, and runs its transactions."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+
+from afterword.errors import (
+    InvalidInput,
+    LibraryBusy,
+    LibraryDamaged,
+    LibraryError,
+    LibraryLocked,
+    LibraryMissing,
+)
+from afterword.locations import Locations
+from afterword.records import now
+from afterword.store import files, keys, schema
+from afterword.store.keys import IMPORT_REMEDY, RecoveryKey
+from afterword.store.tables import Tables
+
+LOCK_WAIT_SECONDS = 30.0
+
+
+class Database:
+    """One thread's access to the library. Every method raises LibraryError if it is unusable."""
+
+    def __init__(self, locations: Locations, *, wait_seconds: float = LOCK_WAIT_SECONDS) -> None:
+        self.locations = locations
+        self._wait_seconds = wait_seconds
+        self._connection: apsw.Connection | None = None
+        self._opened_files: object = None
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close(force=True)
+
+    def exists(self) -> bool:
+        with self._translating():
+            return self._connect() is not None
+
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        """A consistent view. Before the first write it is that of an empty library."""
+        with self._translating(), self._transaction("BEGIN") as connection:
+            yield Tables(connection, device="")
+
+    @contextmanager
+    def writing(self, *, create: bool = False) -> Iterator[Tables]:
+        """A transaction that holds the write lock and is durable once the block has ended.
+
+        Without `create`, a write to a library that does not exist yet finds no records.
+        """
+        with self._translating():
+            device = ""
+            if create or self._connect() is not None:
+                device = self._ensure_files().id
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                yield Tables(connection, device)
+
+    def erase_leftovers(self) -> None:
+        """Empty the write-ahead log, where deleted text lingers."""
+        with self._translating():
+            try:
+                if connection := self._connect():
+                    connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            except apsw.BusyError as error:
+                raise LibraryBusy(
+                    "The record is purged, but another process is reading the library, so a copy "
+                    "may linger in its write-ahead log. Run the same purge again."
+                ) from error
+
+    def recovery_code(self) -> str:
+        with self._translating():
+            self._connect()
+            key = keys.read_key(self.locations.key)
+        if key is None:
+            raise LibraryMissing("There is no library or key yet. Run `afterword setup`.")
+        return key.code
+
+    def import_key(self, code: str) -> None:
+        """Make `code` this device's key. A key that it replaces is kept beside it."""
+        key = RecoveryKey.from_code(code)
+        library, key_file = self.locations.library, self.locations.key
+        with self._translating(), self._setup_lock():
+            status = files.own_file(library)
+            if status and status.st_size:
+                try:
+                    self._open(library, key).close()
+                except apsw.NotADBError:
+                    raise InvalidInput(
+                        f"That code does not open {library}. The key was not changed."
+                    ) from None
+            if files.own_file(key_file):
+                old = key_file.read_bytes()
+                if key.code.encode() not in old:
+                    kept = key_file.with_name(f"replaced-{now():%Y%m%dT%H%M%S%f}.key")
+                    files.write_private(kept, old)
+            keys.write_key(key_file, key)
+            if status:
+                # The library may be an older copy, which must not reuse this device's numbers.
+                keys.register_device(self.locations.device, key)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
+        connection = self._connect()
+        if connection is None:
+            with closing(apsw.Connection(":memory:")) as empty:
+                schema.create(empty)
+                yield empty
+            return
+        if not schema.is_current(connection):
+            with _atomic(connection, "BEGIN IMMEDIATE"):
+                schema.migrate(connection)
+        with _atomic(connection, begin):
+            # A newer release may have migrated the file while we waited for the lock.
+            schema.is_current(connection)
+            yield connection
+
+    def _connect(self) -> apsw.Connection | None:
+        """The connection to the files as they are now, or None if there never was a library."""
+        places = self.locations
+        # In the reverse of the order of creation, so that a racing first write looks whole.
+        was_created = files.own_file(places.device) is not None
+        library = files.own_file(places.library)
+        key_file = files.own_file(places.key)
+        if library is None and not was_created:
+            self.close()
+            return None
+        if library is None or library.st_size == 0:
+            # SQLite would take an empty file for a new library under any key.
+            self.close()
+            leftovers = f"{places.library} and {places.device}" if library else places.device
+            raise LibraryMissing(
+                f"The library {places.library} is {'empty' if library else 'missing'}. Restore it "
+                f"from a copy. To start a new one instead, delete {leftovers}."
+            )
+        current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
+        if self._connection is None or current_files != self._opened_files:
+            self.close()
+            self._connection = self._open_with_stored_key()
+            self._opened_files = current_files
+        return self._connection
+
+    def _open_with_stored_key(self) -> apsw.Connection:
+        places = self.locations
+        key = keys.read_key(places.key)
+        if key is None:
+            raise LibraryLocked(f"The library's key {places.key} is missing. {IMPORT_REMEDY}")
+        try:
+            return self._open(places.library, key)
+        except apsw.NotADBError as error:
+            device = keys.read_device(places.device)
+            if device and device.key_fingerprint == key.fingerprint:
+                raise LibraryDamaged(
+                    f"{places.library} is damaged, or is another library than the key's. Restore "
+                    "it from a copy, or run `afterword key import` with its recovery code."
+                ) from error
+            raise LibraryLocked(
+                f"The key {places.key} does not open {places.library}. {IMPORT_REMEDY}"
+            ) from error
+
+    def _open(self, path: Path, key: RecoveryKey) -> apsw.Connection:
+        connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
+        try:
+            connection.set_busy_timeout(int(self._wait_seconds * 1000))
+            connection.pragma("cipher", "chacha20")
+            # A raw key skips the passphrase derivation, which a random key does not need.
+            connection.pragma("key", "raw:" + key.database_key.hex())
+            connection.execute(
+                "PRAGMA temp_store = memory; PRAGMA secure_delete = on; PRAGMA foreign_keys = on;"
+                "PRAGMA synchronous = full; PRAGMA fullfsync = on; PRAGMA trusted_schema = off;"
+                "PRAGMA journal_size_limit = 16777216; SELECT count(*) FROM sqlite_schema"
+            ).fetchall()
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _ensure_files(self) -> keys.Device:
+        """Create whichever of key, library and device file a first write still lacks."""
+        places = self.locations
+        if self._connect() is not None and (device := keys.read_device(places.device)):
+            return device
+        with self._setup_lock():
+            is_new = self._connect() is None
+            key = keys.read_key(places.key)
+            if key is None:
+                key = RecoveryKey.generate()
+                keys.write_key(places.key, key)
+            if is_new:
+                self._create_library(key)
+            return keys.read_device(places.device) or keys.register_device(places.device, key)
+
+    def _create_library(self, key: RecoveryKey) -> None:
+        library = self.locations.library
+        files.make_private_folder(self.locations.data_dir)
+        files.make_private_folder(library.parent)
+        draft = files.draft_beside(library)
+        try:
+            with closing(self._open(draft, key)) as connection:
+                schema.create(connection)
+                connection.pragma("journal_mode", "wal")
+            files.publish(draft, library)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _setup_lock(self) -> Iterator[None]:
+        import filelock  # Slow to import, and only a first write needs it.
+
+        folder = self.locations.key.parent
+        files.make_private_folder(self.locations.config_dir)
+        files.make_private_folder(folder)
+        try:
+            with filelock.FileLock(folder / "setup.lock", timeout=LOCK_WAIT_SECONDS, mode=0o600):
+                yield
+        except filelock.Timeout as error:
+            raise LibraryBusy("Another process is creating the library. Try again.") from error
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        """The one place where SQLite's and the system's errors become ours."""
+        library = self.locations.library
+        try:
+            yield
+        except apsw.BusyError as error:
+            raise LibraryBusy(
+                f"Another process kept {library} locked for {self._wait_seconds:g} s. Try again."
+            ) from error
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            self.close()
+            raise LibraryDamaged(
+                f"{library} is damaged. Keep the file, and restore the library from a copy."
+            ) from error
+        except apsw.FullError as error:
+            raise LibraryError(
+                f"The disk that holds {library} is full. Free some space."
+            ) from error
+        except (apsw.CantOpenError, apsw.ReadOnlyError, apsw.IOError, OSError) as error:
+            self.close()
+            raise LibraryError(
+                f"{library} or its key cannot be used ({error}). Check the folders' permissions "
+                "and free space. From an agent's sandbox, use the memory tools instead."
+            ) from error
+
+
+@contextmanager
+def _atomic(connection: apsw.Connection, begin: str) -> Iterator[None]:
+    connection.execute(begin)
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")

@@ -1,0 +1,199 @@
+"""Memories: the heads of the log, and the ways to look them up."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import apsw
+
+from afterword.records import Kind, Memory, State, Trust
+from afterword.store.codec import from_body, to_body
+from afterword.store.identity import Identity
+from afterword.store.index import Bindings, Index
+from afterword.store.log import PURGE, Log, Stamp
+from afterword.store.view import IN_SCOPE, IS_CURRENT, IS_LIVE, IS_RECALLABLE, View
+from afterword.text.display import opens_with
+from afterword.text.likeness import canonical
+
+IS_RETIRED = f"""{IN_SCOPE} AND (state IN ('superseded', 'forgotten', 'rejected')
+                                 OR {IS_LIVE} AND expires <= :now)"""
+_AWAITS_REVIEW = f"{IS_CURRENT} AND (trust = 'pending' OR trust = 'agent' AND :strict)"
+
+
+def searchable_text(memory: Memory) -> str:
+    """All that a memory can be found by."""
+    title = "" if opens_with(memory.text, memory.title) else memory.title
+    return "\n".join(filter(None, [title, memory.text, *memory.tags, *memory.triggers]))
+
+
+class Memories:
+    def __init__(self, connection: apsw.Connection, log: Log, identity: Identity) -> None:
+        self._connection = connection
+        self._log = log
+        self._identity = identity
+        self.index = Index(connection, "memory", "memories")
+
+    def get(self, memory_id: str) -> Memory | None:
+        return next(iter(self._select("memories.id = :id", {"id": memory_id})), None)
+
+    def by_docs(self, docs: Iterable[int]) -> dict[int, Memory]:
+        wanted = {"docs": json.dumps(list(docs))}
+        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
+
+    def before(self, memory: Memory, n: int) -> Memory | None:
+        """The memory as it was before log row `n`, or None if that row created it."""
+        return next((old for row, old in self._revisions(memory) if row < n), None)
+
+    def live(self, view: View) -> list[Memory]:
+        """Unreviewed notes are listed even under `strict`, which only hides them from agents."""
+        return self._select(f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'", view.bindings)
+
+    def recallable(self, view: View) -> list[Memory]:
+        return self._select(IS_RECALLABLE, view.bindings)
+
+    def retired(self, view: View) -> list[Memory]:
+        return self._select(IS_RETIRED, view.bindings)
+
+    def standing(self, view: View) -> list[Memory]:
+        """Pinned memories and confirmed rules."""
+        return self._select(f"standing AND {IS_RECALLABLE}", view.bindings)
+
+    def awaiting_review(self, view: View) -> list[Memory]:
+        return self._select(f"{IN_SCOPE} AND {_AWAITS_REVIEW}", view.bindings)
+
+    def held(self) -> list[Memory]:
+        return [each for each in self._select("state = 'held'", {}) if each.state is State.HELD]
+
+    def children(self, parent: str) -> list[Memory]:
+        return [each for each in self._select("parent = :id", {"id": parent}) if each.is_active]
+
+    def with_text(self, text: str) -> list[Memory]:
+        """Every memory whose text is exactly `text`, in any scope and state."""
+        return self._select("fingerprint = :mark", {"mark": self._fingerprint(text)})
+
+    def copies_of(self, memory_id: str) -> list[Memory]:
+        """The proposals about a memory and the holds that went into it: they repeat its text."""
+        return self._select(
+            """json_extract(body, '$.proposal.target') = :id
+               OR state = 'applied' AND json_extract(body, '$.superseded_by') = :id""",
+            {"id": memory_id},
+        )
+
+    def exportable(self, view: View | None) -> Iterator[Memory]:
+        """What a person has not thrown away, in `view` or else in the whole library."""
+        condition = f"{IN_SCOPE if view else 'true'} AND state IN ('live', 'held', 'superseded')"
+        return (memory for _, memory in self._rows(condition, view.bindings if view else {}))
+
+    def contested(self) -> set[str]:
+        """The ids of the memories that a waiting proposal would change or replace."""
+        rows = self._connection.execute("SELECT contests FROM memories WHERE contests IS NOT NULL")
+        return {memory_id for (ids,) in rows for memory_id in ids.split()}
+
+    def count_recallable(self, view: View) -> int:
+        return self._count(IS_RECALLABLE, view)
+
+    def count_awaiting_review(self, view: View) -> int:
+        return self._count(f"{IN_SCOPE} AND {_AWAITS_REVIEW}", view)
+
+    def count_elsewhere(self, view: View) -> int:
+        return self._count(f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", view)
+
+    def was_purged(self, text: str, project: str | None) -> bool:
+        return bool(
+            self._connection.execute(
+                "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project = ?",
+                (self._fingerprint(text), project or ""),
+            ).get
+        )
+
+    def put(self, memory: Memory, action: str, stamp: Stamp) -> Memory:
+        """Append a revision and make it the head. The write rules are the caller's to check."""
+        return self._set_head(memory, self._log.append(memory.id, action, to_body(memory), stamp))
+
+    def purge(self, memory: Memory, stamp: Stamp) -> Memory:
+        """Erase every revision's text and leave a tombstone."""
+        marks = sorted({self._fingerprint(old.text) for _, old in self._revisions(memory)})
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO tombstones VALUES (?, ?)",
+            [(mark, memory.project or "") for mark in marks],
+        )
+        self._log.erase_bodies(memory.id)
+        tombstone = Memory(
+            id=memory.id,
+            title="",
+            text="",
+            state=State.PURGED,
+            trust=memory.trust,
+            project=memory.project,
+            provenance=replace(memory.provenance, session=None),
+            created=memory.created,
+            updated=memory.updated,
+        )
+        return self.put(tombstone, PURGE, stamp)
+
+    def _set_head(self, memory: Memory, head: int) -> Memory:
+        is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
+        targets = (memory.proposal.target,) if memory.proposal else ()
+        is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
+        self._connection.execute(
+            "INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            (
+                memory.id,
+                head,
+                self._reindex(memory, head),
+                memory.project,
+                memory.task,
+                memory.state,
+                memory.trust,
+                memory.pinned or is_rule,
+                memory.parent,
+                " ".join((*targets, *memory.replaces)) or None if is_waiting else None,
+                self._fingerprint(memory.text),
+                memory.created.timestamp(),
+                memory.expires.timestamp() if memory.expires else None,
+            ),
+        )
+        revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (head,)).get
+        return replace(memory, revision=revision)
+
+    def _reindex(self, memory: Memory, head: int) -> int | None:
+        """Return the memory's document, which is a new one only if its words changed."""
+        doc: int | None = self._connection.execute(
+            "SELECT doc FROM memories WHERE id = ?", (memory.id,)
+        ).get
+        is_indexed = memory.state not in (State.PURGED, State.APPLIED) and not memory.proposal
+        if doc is not None:
+            if is_indexed and searchable_text(self.by_docs([doc])[doc]) == searchable_text(memory):
+                return doc
+            self.index.remove(doc)
+        if not is_indexed:
+            return None
+        self.index.add(head, searchable_text(memory))
+        return head
+
+    def _fingerprint(self, text: str) -> str:
+        return self._identity.digest("text", canonical(text))
+
+    def _revisions(self, memory: Memory) -> list[tuple[int, Memory]]:
+        rows = self._connection.execute(
+            "SELECT n, id, body FROM log JOIN bodies USING (n) WHERE subject = ? ORDER BY n DESC",
+            (memory.id,),
+        )
+        return [(n, from_body(revision, body, memory.project)) for n, revision, body in rows]
+
+    def _count(self, condition: str, view: View) -> int:
+        query = f"SELECT count(*) FROM memories WHERE {condition}"
+        return int(self._connection.execute(query, view.bindings).get)
+
+    def _select(self, condition: str, bindings: Bindings) -> list[Memory]:
+        return [memory for _, memory in self._rows(condition, bindings)]
+
+    def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Memory]]:
+        rows = self._connection.execute(
+            f"""SELECT doc, log.id, body, project FROM memories
+                CROSS JOIN log ON log.n = head CROSS JOIN bodies ON bodies.n = head
+                WHERE {condition} ORDER BY created, head""",
+            bindings,
+        )
+        for doc, revision, body, project in rows:
+            yield doc, from_body(revision, body, project)

@@ -1,0 +1,175 @@
+"""The schema, as the migrations that build it. A released migration is never edited."""
+
+import os
+
+import apsw
+
+from afterword.errors import LibraryDamaged, LibraryTooNew
+
+_FIRST = """
+CREATE TABLE keys (
+    purpose TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    secret  BLOB NOT NULL,
+    PRIMARY KEY (purpose, version)
+) STRICT;
+
+-- The log is the truth. `chain` covers the row and the device's previous entry. `digest` covers
+-- the salted body, which a purge erases without breaking the chain.
+CREATE TABLE log (
+    n       INTEGER PRIMARY KEY,
+    id      TEXT NOT NULL UNIQUE,
+    device  TEXT NOT NULL,
+    seq     INTEGER NOT NULL,
+    subject TEXT NOT NULL,
+    action  TEXT NOT NULL,
+    parents TEXT NOT NULL,
+    change  TEXT NOT NULL,
+    undoes  TEXT,
+    author  TEXT NOT NULL,
+    time    TEXT NOT NULL,
+    digest  BLOB NOT NULL,
+    chain   BLOB NOT NULL,
+    UNIQUE (device, seq)
+) STRICT;
+CREATE INDEX log_by_subject ON log (subject);
+CREATE INDEX log_by_change ON log (change);
+CREATE INDEX log_by_undone ON log (undoes) WHERE undoes IS NOT NULL;
+
+CREATE TABLE bodies (
+    n    INTEGER PRIMARY KEY REFERENCES log,
+    salt BLOB NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE projects (
+    id          TEXT PRIMARY KEY,
+    name        TEXT NOT NULL,
+    merged_into TEXT REFERENCES projects
+) STRICT;
+
+CREATE TABLE aliases (
+    alias   TEXT PRIMARY KEY,
+    kind    TEXT NOT NULL,
+    project TEXT NOT NULL REFERENCES projects
+) STRICT;
+
+-- Every change of a project's settings, and of the overall mode (project ''). The latest row is
+-- in force; the earlier ones say when memory was off.
+CREATE TABLE switches (
+    n       INTEGER PRIMARY KEY,
+    project TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    value   TEXT NOT NULL,
+    time    REAL NOT NULL
+) STRICT;
+CREATE INDEX switches_by_project ON switches (project);
+
+-- The head of each memory. `doc` is its row in the indexes and changes whenever its words do, so
+-- a vector can never be mistaken for that of another text.
+CREATE TABLE memories (
+    id          TEXT PRIMARY KEY,
+    head        INTEGER NOT NULL REFERENCES log,
+    doc         INTEGER UNIQUE,
+    project     TEXT REFERENCES projects,
+    task        TEXT,
+    state       TEXT NOT NULL,
+    trust       TEXT NOT NULL,
+    standing    INTEGER NOT NULL,
+    parent      TEXT,
+    contests    TEXT,
+    fingerprint TEXT NOT NULL,
+    created     REAL NOT NULL,
+    expires     REAL
+) STRICT;
+CREATE INDEX memories_by_project ON memories (project, state, trust);
+CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
+CREATE INDEX memories_by_parent ON memories (parent) WHERE parent IS NOT NULL;
+CREATE INDEX memories_standing ON memories (project) WHERE standing;
+CREATE INDEX memories_contesting ON memories (id) WHERE contests IS NOT NULL;
+CREATE INDEX memories_held ON memories (id) WHERE state = 'held';
+
+-- Keyed hashes of purged texts, so that an import cannot bring them back.
+CREATE TABLE tombstones (
+    fingerprint TEXT NOT NULL,
+    project     TEXT NOT NULL,
+    PRIMARY KEY (fingerprint, project)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE messages (
+    doc     INTEGER PRIMARY KEY AUTOINCREMENT,
+    id      TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES projects,
+    session TEXT NOT NULL,
+    role    TEXT NOT NULL,
+    state   TEXT NOT NULL,
+    time    REAL NOT NULL,
+    speaker TEXT,
+    ref     TEXT,
+    text    TEXT NOT NULL
+) STRICT;
+CREATE INDEX messages_by_project ON messages (project, state, role);
+
+-- What each session has been shown, so that a resumed one is not shown it again.
+CREATE TABLE session_notes (
+    session TEXT PRIMARY KEY,
+    notes   TEXT NOT NULL,
+    time    REAL NOT NULL
+) STRICT;
+""" + "".join(
+    f"""
+CREATE VIRTUAL TABLE {corpus}_terms USING fts5 (terms, tokenize = "ascii tokenchars '#+.'");
+INSERT INTO {corpus}_terms ({corpus}_terms, rank) VALUES ('secure-delete', 1);
+CREATE VIRTUAL TABLE {corpus}_vocabulary USING fts5vocab ({corpus}_terms, row);
+CREATE TABLE {corpus}_vectors (
+    n      INTEGER PRIMARY KEY AUTOINCREMENT,
+    doc    INTEGER NOT NULL,
+    model  TEXT NOT NULL,
+    vector BLOB NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX {corpus}_vectors_by_doc ON {corpus}_vectors (doc, model);
+"""
+    for corpus in ("memory", "message")
+)
+
+MIGRATIONS: tuple[str, ...] = (_FIRST,)
+
+KEY_PURPOSES = ("identity", "vault", "sync")
+
+
+def create(connection: apsw.Connection) -> None:
+    """Fill a new database."""
+    with connection:
+        _apply(connection, 0)
+        connection.executemany(
+            "INSERT INTO keys VALUES (?, 1, ?)", [(each, os.urandom(32)) for each in KEY_PURPOSES]
+        )
+
+
+def is_current(connection: apsw.Connection) -> bool:
+    """False if migrations are due. Raises LibraryTooNew, having changed nothing."""
+    version = _version(connection)
+    if version > len(MIGRATIONS):
+        raise LibraryTooNew(
+            f"A newer release of Afterword wrote {connection.filename} (format {version}; this "
+            f"release reads up to {len(MIGRATIONS)}). Upgrade Afterword. Nothing was changed."
+        )
+    if version < 1:
+        raise LibraryDamaged(f"{connection.filename} is not a library. Restore it from a copy.")
+    return version == len(MIGRATIONS)
+
+
+def migrate(connection: apsw.Connection) -> None:
+    """Bring the schema up to date. The caller holds the write lock."""
+    if not is_current(connection):
+        _apply(connection, _version(connection))
+
+
+def _apply(connection: apsw.Connection, version: int) -> None:
+    for script in MIGRATIONS[version:]:
+        connection.execute(script).fetchall()
+    connection.pragma("user_version", len(MIGRATIONS))
+
+
+def _version(connection: apsw.Connection) -> int:
+    return int(connection.pragma("user_version"))

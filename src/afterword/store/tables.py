@@ -1,0 +1,58 @@
+"""The library's tables, as one transaction sees them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import apsw
+
+from afterword.errors import LibraryDamaged
+from afterword.store.identity import Identity
+from afterword.store.log import Log
+from afterword.store.memories import Memories
+from afterword.store.messages import Messages
+from afterword.store.projects import Projects
+from afterword.store.sessions import SessionNotes
+
+SHORT_ID_LENGTH = 8
+
+
+class Tables:
+    def __init__(self, connection: apsw.Connection, device: str) -> None:
+        self._connection = connection
+        self.device = device
+        self.identity = Identity(connection)
+        self.log = Log(connection, device)
+        self.projects = Projects(connection, self.log, self.identity)
+        self.memories = Memories(connection, self.log, self.identity)
+        self.messages = Messages(connection)
+        self.session_notes = SessionNotes(connection)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """An error inside the block takes back the block's writes and no others."""
+        with self._connection:
+            yield
+
+    def ids_beginning(self, prefix: str) -> list[str]:
+        """The ids of all memories and messages, of any project, that begin with `prefix`."""
+        rows = self._connection.execute(
+            """SELECT id FROM memories WHERE id >= ?1 AND id < ?1 || '~'
+               UNION ALL SELECT id FROM messages WHERE id >= ?1 AND id < ?1 || '~'""",
+            (prefix,),
+        )
+        return [record_id for (record_id,) in rows]
+
+    def short_id(self, record_id: str) -> str:
+        """The start of the id, long enough that no other record shares it."""
+        length = SHORT_ID_LENGTH
+        while set(self.ids_beginning(record_id[:length])) - {record_id}:
+            length += 1
+        return record_id[:length]
+
+    def check_integrity(self) -> None:
+        """Read every page and index. Raises LibraryDamaged."""
+        (verdict,) = self._connection.execute("PRAGMA integrity_check(1)").fetchall()[0]
+        if verdict != "ok":
+            raise LibraryDamaged(
+                f"{self._connection.filename} is damaged ({verdict}). Restore it from a copy."
+            )

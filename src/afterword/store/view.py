@@ -1,0 +1,43 @@
+"""Which records one caller is looking at."""
+
+from dataclasses import dataclass
+
+from afterword.records import HOLD_TIME, Memory, Record, Scope, now
+
+IN_SCOPE = """(project = :project AND (task IS NULL OR task = :task OR :all_tasks)
+               OR project IS NULL AND :personal)"""
+IS_LIVE = "(state = 'live' OR state = 'held' AND created <= :held_before)"
+IS_CURRENT = f"{IS_LIVE} AND (expires IS NULL OR expires > :now)"
+IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT}
+                    AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
+
+
+@dataclass(frozen=True)
+class View:
+    """`project` is None where the library knows nothing of the working directory yet."""
+
+    project: str | None
+    task: str | None = None
+    strict: bool = False
+    only: Scope | None = None
+    all_tasks: bool = False
+
+    @property
+    def bindings(self) -> dict[str, str | float | None]:
+        """The values of the parameters in the conditions above."""
+        moment = now()
+        return {
+            "project": None if self.only is Scope.PERSONAL else self.project,
+            "personal": self.only is not Scope.PROJECT,
+            "task": self.task,
+            "all_tasks": self.all_tasks,
+            "strict": self.strict,
+            "now": moment.timestamp(),
+            "held_before": (moment - HOLD_TIME).timestamp(),
+        }
+
+    def covers(self, record: Record) -> bool:
+        if record.project is None:
+            return True
+        task = record.task if isinstance(record, Memory) else None
+        return record.project == self.project and (self.all_tasks or task in (None, self.task))
