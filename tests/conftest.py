@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+pytest_plugins = ["support.models"]
+
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "XDG_", "GIT_")
 
 

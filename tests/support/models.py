@@ -10,7 +10,8 @@ import platformdirs
 import pytest
 
 from afterword.errors import ModelError
-from afterword.recall.encoder import DEFAULT_MODEL, find_model, install_model
+from afterword.recall.encoder import find_model, install_model
+from afterword.settings import DEFAULT_MODEL
 
 CACHE = Path(__file__).resolve().parents[2] / ".hosts" / "models-cache"
 

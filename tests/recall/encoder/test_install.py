@@ -27,7 +27,7 @@ def test_importing_and_looking_load_no_heavy_package(models):
 import sys, pathlib
 from afterword.recall import encoder
 assert encoder.runtime_available()
-assert encoder.find_model(encoder.DEFAULT_MODEL, pathlib.Path(sys.argv[1])) is None
+assert encoder.find_model("any/model", pathlib.Path(sys.argv[1])) is None
 print(*sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script, models], encoding="utf-8")

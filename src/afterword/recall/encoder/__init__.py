@@ -5,11 +5,10 @@ Importing this package loads none of the numeric or network libraries.
 
 from afterword.recall.encoder.client import Encoder
 from afterword.recall.encoder.install import install_model
-from afterword.recall.encoder.installed import DEFAULT_MODEL, InstalledModel, find_model
+from afterword.recall.encoder.installed import InstalledModel, find_model
 from afterword.recall.encoder.runtime import runtime_available
 
 __all__ = [
-    "DEFAULT_MODEL",
     "Encoder",
     "InstalledModel",
     "find_model",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import ModelError
-from afterword.recall.encoder.installed import DEFAULT_MODEL
+from afterword.settings import DEFAULT_MODEL
 
 CONFIG = "config.json"
 POOLING = "1_Pooling/config.json"  # Optional; written by sentence-transformers.

@@ -15,7 +15,6 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 # Raise this when a build's files or the vectors that they give change. Older builds then count
 # as not installed, and their vectors as another model's.
 BUILDER_VERSION = 1
