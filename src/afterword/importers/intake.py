@@ -1,0 +1,264 @@
+"""Takes records in the native shape into the library, under the write rules."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from afterword.errors import InvalidInput, Refused
+from afterword.importers.report import ImportReport
+from afterword.memory.change import Change
+from afterword.memory.fields import FIELD_NAMES, checked, choice, label
+from afterword.memory.rules import NeedsApproval
+from afterword.records import Author, Importance, Memory, Message, Proposal, Scope, State, Trust
+from afterword.text.display import well_formed
+from afterword.text.secrets import redact
+from afterword.text.times import parse_time
+
+MAX_MESSAGE_BYTES = 1024 * 1024
+
+_ID = "[0-9a-f]{32}"
+_LINKS = ("parent", "supersedes", "merges")
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class _Links:
+    """A memory's references, kept until the records that they name have arrived."""
+
+    line: int
+    memory: str
+    fields: Mapping[str, Any]
+    proposal: Proposal | None
+
+
+@dataclass
+class Intake:
+    """One import. It spans many transactions, which `undo` takes back together."""
+
+    report: ImportReport = field(default_factory=ImportReport)
+    _local_ids: dict[str, str] = field(default_factory=dict)
+    _links: list[_Links] = field(default_factory=list)
+
+    def take(self, change: Change, line: int, record: Row) -> None:
+        """Store one memory or message, or note in the report why not."""
+        row = {name.strip().lower(): value for name, value in record.items() if value != ""}
+        try:
+            with change.tables.savepoint():
+                if "role" in row:
+                    left_out = self._take_message(change, line, row)
+                else:
+                    left_out = self._take_memory(change, line, row)
+        except (InvalidInput, Refused) as error:
+            self.report.note("failed", str(error).removeprefix("Not stored: "), line)
+            return
+        if left_out:
+            self.report.note("skipped", left_out, line)
+        else:
+            self.report.imported += 1
+
+    def finish(self, change: Change) -> None:
+        """Join parents, successors and proposals to what they name."""
+        # Parents first, so that a superseded one hands its children on.
+        for step in (self._attach, self._replace):
+            for links in self._links:
+                memory = change.tables.memories.get(links.memory)
+                try:
+                    with change.tables.savepoint():
+                        if memory is not None and memory.state is not State.PURGED:
+                            step(change, memory, links)
+                except Refused as error:
+                    self.report.note("altered", f"a link was dropped: {error}", links.line)
+
+    def _take_memory(self, change: Change, line: int, row: Row) -> str | None:
+        given = {name: row[name] for name in row.keys() & FIELD_NAMES}
+        fields = checked({**given, "text": row.get("text") or ""}, redacting=True)
+        links = {name: fields.pop(name) for name in _LINKS if fields.get(name)}
+        memory = _memory(change, row, {k: v for k, v in fields.items() if k not in _LINKS})
+        outside_id = _optional(row, "id")
+        proposal = _proposal(row, memory)
+        memory = replace(memory, id=_local_id(change, outside_id, memory))
+        known = _known_copy(change, memory, by_text=outside_id is None or memory.is_active)
+        if outside_id:
+            self._local_ids[outside_id] = (known or memory).id
+        if change.tables.memories.was_purged(memory.text, memory.project):
+            return "purged earlier"
+        if known is not None:
+            return "purged earlier" if known.state is State.PURGED else "already in the library"
+        try:
+            change.save(memory, "import")
+        except NeedsApproval:
+            change.save(replace(memory, trust=Trust.PENDING, state=State.LIVE), "import")
+        if fields["text"].count("[redacted]") > row["text"].count("[redacted]"):
+            self.report.note("altered", "a secret was redacted", line)
+        if successor := _optional(row, "superseded_by"):
+            links["superseded_by"] = successor
+        if links or proposal:
+            self._links.append(_Links(line, memory.id, links, proposal))
+        return None
+
+    def _take_message(self, change: Change, line: int, row: Row) -> str | None:
+        role = _ROLES.get(str(row["role"]).strip().lower())
+        if role is None:
+            return "the role is neither user nor assistant"
+        for name in ("session", "time"):
+            if row.get(name) is None:
+                raise InvalidInput(f"a message needs a {name}")
+        if not isinstance(row.get("text", ""), str):
+            raise InvalidInput("text must be text")
+        whole = redact(well_formed(row.get("text", ""))).strip()
+        if not whole:
+            return "the message is empty"
+        text = whole.encode()[:MAX_MESSAGE_BYTES].decode(errors="ignore")
+        project, session = _project(change, row), _optional(row, "session") or ""
+        time = parse_time(row["time"], "time")
+        speaker, ref = _optional(row, "speaker"), _optional(row, "ref")
+        earlier = change.tables.messages.get(str(row.get("id")))
+        message = Message(
+            id=change.tables.identity.digest(project, session, role, ref, time.isoformat(), text),
+            project=project,
+            session=session,
+            role="user" if role == "user" else "assistant",
+            text=text,
+            time=time,
+            speaker=speaker,
+            ref=ref,
+        )
+        if (earlier and earlier.project == project) or not change.tables.messages.add(message):
+            return "already in the library"
+        if text != whole:
+            self.report.note("altered", "the message was cut at 1 MiB", line)
+        return None
+
+    def _attach(self, change: Change, memory: Memory, links: _Links) -> None:
+        if "parent" in links.fields:
+            parent = self._linked(change, links.fields["parent"], memory)
+            if memory.is_active and not change.can_hold(parent, memory):
+                raise Refused("the parent is not live, or is in another scope")
+            change.save(replace(memory, parent=parent), "import")
+
+    def _replace(self, change: Change, memory: Memory, links: _Links) -> None:
+        values: dict[str, Any] = {
+            name: self._linked(change, links.fields[name], memory)
+            for name in links.fields.keys() & {"supersedes", "superseded_by"}
+        }
+        if "merges" in links.fields:
+            values["merges"] = tuple(
+                self._linked(change, x, memory) for x in links.fields["merges"]
+            )
+        if links.proposal:
+            target = self._linked(change, links.proposal.target, memory)
+            values["proposal"] = replace(links.proposal, target=target)
+        if not values:
+            return
+        linked = replace(memory, **values)
+        try:
+            with change.tables.savepoint():
+                (change.save_replacing if linked.is_active else change.save)(linked, "import")
+        except NeedsApproval:
+            change.save(replace(linked, trust=Trust.PENDING), "import")
+
+    def _linked(self, change: Change, outside_id: str, memory: Memory) -> str:
+        other = change.tables.memories.get(self._local_ids.get(outside_id, outside_id))
+        if other is None or other.id == memory.id or other.project not in (None, memory.project):
+            raise Refused("it names a memory that is neither in the file nor in this project")
+        return other.id
+
+
+def _memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
+    scope = choice(Scope, "scope", row.get("scope") or Scope.PROJECT)
+    is_personal = fields.pop("personal", False) or scope is Scope.PERSONAL
+    trust = choice(Trust, "trust", row.get("trust") or Trust.CONFIRMED)
+    if trust in (Trust.HISTORY, Trust.EXTERNAL):
+        raise InvalidInput("a memory's trust is confirmed, agent or pending")
+    state = choice(State, "state", row.get("state") or State.LIVE)
+    if state in (State.PURGED, State.APPLIED):
+        raise InvalidInput(f"a memory that was {state} cannot be imported")
+    draft = change.draft(fields["text"])
+    dates = [row.get(name) for name in ("created", "time", "date", "updated")]
+    created = parse_time(next(filter(None, dates), draft.created), "created")
+    memory = replace(
+        draft,
+        **{**fields, "title": fields.get("title") or draft.title},
+        project=None if is_personal else _project(change, row),
+        task=None if is_personal else _optional(row, "task") or draft.task,
+        trust=trust,
+        state=State.LIVE if state is State.HELD else state,
+        created=created,
+        updated=parse_time(row.get("updated") or created, "updated"),
+    )
+    if change.caller.is_agent:
+        trust = Trust.AGENT if trust is Trust.CONFIRMED else trust
+        # An agent's important memory needs a parent, which a file cannot be trusted to bring.
+        return replace(memory, trust=trust, importance=Importance.NORMAL)
+    if isinstance(origin := row.get("provenance"), dict):
+        provenance = replace(
+            draft.provenance,
+            author=choice(Author, "author", origin.get("author") or Author.PERSON),
+            time=parse_time(origin.get("time") or created, "provenance time"),
+            host=_optional(origin, "host") or draft.provenance.host,
+            session=_optional(origin, "session"),
+            device=_optional(origin, "device") or draft.provenance.device,
+        )
+        return replace(memory, provenance=provenance)
+    return memory
+
+
+def _project(change: Change, row: Row) -> str:
+    """This project, unless a whole-library export says that the record is another's."""
+    other = row.get("project")
+    assert change.view.project is not None
+    if not isinstance(other, dict):
+        return change.view.project
+    if change.caller.is_agent:
+        raise Refused("an agent cannot import into another project")
+    project = str(other.get("id"))
+    if not re.fullmatch(_ID, project):
+        raise InvalidInput("project has no id")
+    name = _optional(other, "name") or project[:8]
+    change.tables.projects.adopt(project, name, change.caller.author)
+    return project
+
+
+def _proposal(row: Row, memory: Memory) -> Proposal | None:
+    given = row.get("proposal")
+    if not isinstance(given, dict) or memory.trust is not Trust.PENDING:
+        return None
+    action, names = given.get("action"), given.get("fields") or []
+    allowed = (FIELD_NAMES - {"personal"}) | {"project", "task"}
+    is_known = isinstance(names, list) and all(isinstance(x, str) and x in allowed for x in names)
+    if action not in ("update", "forget", "restore") or not is_known:
+        raise InvalidInput("the proposal has an unknown action or field")
+    return Proposal(action, str(given.get("target")), tuple(names))
+
+
+def _local_id(change: Change, outside_id: str | None, memory: Memory) -> str:
+    """The file's id if it is one of ours and no other scope uses it, or else one made from it."""
+    if outside_id is None:
+        return memory.id
+    if re.fullmatch(_ID, outside_id):
+        taken = change.get(outside_id)
+        if taken is None or (isinstance(taken, Memory) and taken.project == memory.project):
+            return outside_id
+        return change.tables.identity.digest(memory.project, outside_id)
+    # Ids such as 1 or "a" recur in unrelated files, so the text has to match as well.
+    return change.tables.identity.digest(memory.project, outside_id, memory.text)
+
+
+def _known_copy(change: Change, memory: Memory, *, by_text: bool) -> Memory | None:
+    """What an earlier import or write made of this record, even if it was forgotten since."""
+    memories = change.tables.memories
+    known = memories.get(memory.id)
+    if known is None and by_text:
+        for twin in memories.with_text(memory.text):
+            is_same = twin.project == memory.project and memory.ref in (None, twin.ref)
+            if is_same and twin.proposal is None and twin.state is not State.APPLIED:
+                return twin
+    return known
+
+
+def _optional(row: Row, name: str) -> str | None:
+    text = None if row.get(name) is None else label(name, row[name])
+    return text and redact(text)

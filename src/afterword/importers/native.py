@@ -1,0 +1,93 @@
+"""The native file format: JSON Lines of memories and history messages."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from afterword.errors import InvalidInput
+from afterword.importers.intake import Intake
+from afterword.importers.lines import is_blank, parse_object, read_lines
+from afterword.importers.report import ExportReport, ImportReport
+from afterword.memory.lookup import Access
+from afterword.records import Record
+from afterword.runtime import Progress, Workspace
+from afterword.store import files
+from afterword.store.log import Stamp
+
+# Short transactions, so that a running host can write in between.
+_BATCH_RECORDS = 500
+_BATCH_BYTES = 2 * 1024 * 1024
+
+
+def import_file(workspace: Workspace, path: Path, progress: Progress | None) -> ImportReport:
+    intake, stamp = Intake(), Stamp(workspace.caller.author)
+    try:
+        with path.open("rb") as stream:
+            size = path.stat().st_size
+            for batch in _batches(stream, intake.report):
+                with workspace.changing(adds=True, stamp=stamp) as change:
+                    for line, record in batch:
+                        intake.take(change, line, record)
+                if progress and size:
+                    progress("Importing", stream.tell(), size)
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    if intake.report.imported:
+        with workspace.changing(adds=True, stamp=stamp) as change:
+            intake.finish(change)
+    return intake.report
+
+
+def export_file(workspace: Workspace, path: Path, *, everything: bool) -> ExportReport:
+    target, locations = path.resolve(), workspace.runtime.locations
+    ours = (locations.library.parent.resolve(), locations.key.parent.resolve())
+    if target.parent in ours or (target.exists() and not target.is_file()):
+        raise InvalidInput(f"{path} is not a place for an export. Name a new or ordinary file.")
+    with workspace.reading() as access:
+        tables, view = access.tables, None if everything else access.whole_project
+        records: Iterator[Record] = chain(
+            tables.memories.exportable(view), tables.messages.exportable(view)
+        )
+        count = 0
+        try:
+            with files.replacing(target) as file:
+                for record in records:
+                    row = _row(access, record)
+                    line = json.dumps(row, ensure_ascii=False, default=datetime.isoformat)
+                    file.write(f"{line}\n".encode())
+                    count += 1
+        except OSError as error:
+            raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
+        return ExportReport(str(path), count, tables.memories.count_elsewhere(view) if view else 0)
+
+
+def _row(access: Access, record: Record) -> dict[str, Any]:
+    row = {name: value for name, value in asdict(record).items() if value}
+    row.pop("revision", None)
+    # A record with no project goes to the one in which the file is imported.
+    if row.pop("project", None) and record.project and record.project != access.view.project:
+        row["project"] = {"id": record.project, "name": access.tables.projects.name(record.project)}
+    return row
+
+
+def _batches(stream: IO[bytes], report: ImportReport) -> Iterator[list[tuple[int, dict[str, Any]]]]:
+    batch: list[tuple[int, dict[str, Any]]] = []
+    size = 0
+    for number, line in enumerate(read_lines(stream), 1):
+        if is_blank(line):
+            continue
+        try:
+            batch.append((number, parse_object(line)))
+        except InvalidInput as error:
+            report.note("failed", str(error), number)
+            continue
+        size += len(line or b"")
+        if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

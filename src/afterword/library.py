@@ -1,0 +1,262 @@
+"""The library as a program uses it. Every front end goes through this class."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Self, Unpack
+
+from afterword.errors import InvalidInput, LibraryError, ModelError
+from afterword.importers import native
+from afterword.importers.report import ExportReport, ImportReport
+from afterword.locations import Locations
+from afterword.memory import holds, review, undoing, writes
+from afterword.memory.fields import Fields, checked, choice
+from afterword.recall.context import assemble
+from afterword.recall.gate import is_chatter
+from afterword.recall.hits import hits_of
+from afterword.recall.query import Query
+from afterword.recall.search import search
+from afterword.records import Context, Detail, Hit, Memory, Outcome, Placement, Record, Scope, State
+from afterword.runtime import Progress, Runtime, Workspace, require_person, shell_caller
+from afterword.text.prompts import read_prompt
+from afterword.upkeep import doctor, model, status
+
+MAX_RECALL_LIMIT = 1000
+_CATCH_UP_BATCHES = 8
+
+
+class Library:
+    """The memory of one project, together with the personal memory.
+
+    Every method can raise LibraryError. Those that take an id also take its first characters,
+    and can raise NotFound. A write that the rules or the mode forbid raises Refused.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._runtime = workspace.runtime
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._runtime.close()
+
+    def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
+        """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
+        return self._remember({"text": text or "", **fields}, hold=False)
+
+    def hold(self, text: str) -> Outcome:
+        """Keep the person's words safe until an assistant places them, or the turn ends."""
+        return self._remember({"text": text}, hold=True)
+
+    def place(
+        self,
+        id: str,
+        placement: str,
+        targets: Sequence[str] = (),
+        *,
+        text: str | None = None,
+        **fields: Unpack[Fields],
+    ) -> Outcome:
+        """Settle a held memory: `update` a target, `merge` with it, `attach` to it, `distinct`."""
+        how, values = choice(Placement, "place", placement), checked({"text": text, **fields})
+        with self.workspace.changing() as change:
+            outcome = holds.place(change, change.find_memory(id), how, targets, values)
+        self._embed_memories()
+        return outcome
+
+    def release_holds(self) -> None:
+        """Store what this session left unplaced, as it is."""
+        with self.workspace.inspecting() as access:
+            if not access.tables.memories.held():
+                return
+        with self.workspace.changing() as change:
+            holds.release(change)
+
+    def update(self, id: str, *, text: str | None = None, **fields: Unpack[Fields]) -> Outcome:
+        """Add a revision with the given fields changed."""
+        values = checked({"text": text, **fields})
+        if not values:
+            raise InvalidInput("Nothing to update. Give a new text or another field.")
+        with self.workspace.reading() as access:
+            is_held = access.find_memory(id).state is State.HELD
+        if is_held:
+            return self.place(id, Placement.DISTINCT, text=text, **fields)
+        with self.workspace.changing(adds=True) as change:
+            outcome = writes.update(change, change.find_memory(id), values)
+        self._embed_memories()
+        return outcome
+
+    def forget(self, id: str) -> Outcome:
+        """Stop recalling a record. `restore` brings it back."""
+        with self.workspace.changing() as change:
+            return writes.forget(change, id)
+
+    def restore(self, id: str) -> Outcome:
+        """Bring back a record that was forgotten, superseded or rejected, or has expired."""
+        with self.workspace.changing() as change:
+            return writes.restore(change, id)
+
+    def undo(self, id: str | None = None) -> list[Memory]:
+        """Take back the latest change here, or the latest to one memory. Returns what changed."""
+        with self.workspace.changing() as change:
+            return undoing.undo(change, id)
+
+    def purge(self, id: str) -> Record:
+        """Erase every revision of a record for good, and return its tombstone."""
+        require_person(self.workspace.caller, "purge")
+        with self.workspace.changing() as change:
+            tombstone = undoing.purge(change, id)
+        self._runtime.database.erase_leftovers()
+        return tombstone
+
+    def recall(self, query: str, limit: int = 5, *, scope: str | None = None) -> list[Hit]:
+        """Search all sources, best first. `scope` is `project` or `personal`; both by default."""
+        if not 1 <= limit <= MAX_RECALL_LIMIT:
+            raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
+        only = choice(Scope, "scope", scope) if scope else None
+        prepared = self._query(query)
+        with self.workspace.reading() as access:
+            found = search(access.tables, replace(access.view, only=only), prepared, limit)
+            return hits_of(access.tables, found)
+
+    def context(self, prompt: str, *, shown: Mapping[str, str] | None = None) -> Context:
+        """What automatic recall injects for `prompt`.
+
+        `shown` maps the ids of hits that the session already has to their revisions.
+        """
+        settings = self.workspace.settings()
+        if settings.mode == "off" or not settings.auto_recall:
+            return Context("off")
+        request = read_prompt(prompt)
+        if request.skips_recall or not request.query:
+            return Context("skipped")
+        query = None if is_chatter(request.query) else self._query(request.query)
+        with self.workspace.reading() as access:
+            return assemble(access.tables, access.view, access.settings, query, shown or {})
+
+    def show(self, id: str) -> Detail:
+        with self.workspace.reading() as access:
+            return access.detail(id)
+
+    def memories(self, *, retired: bool = False) -> list[Memory]:
+        """Every live memory, oldest first; or else those forgotten, superseded or expired."""
+        if retired:
+            require_person(self.workspace.caller, "list retired memories")
+        with self.workspace.reading() as access:
+            memories = access.tables.memories
+            if access.caller.is_agent:
+                return memories.recallable(access.view)
+            return (memories.retired if retired else memories.live)(access.whole_project)
+
+    def pending(self) -> list[Memory]:
+        """What waits for review, oldest first."""
+        require_person(self.workspace.caller, "see the review queue")
+        with self.workspace.reading() as access:
+            return access.tables.memories.awaiting_review(access.whole_project)
+
+    def effect_of(self, waiting: Memory) -> str:
+        """One line on what approving a proposal would do."""
+        with self.workspace.inspecting() as access:
+            return review.effect(access, waiting)
+
+    def approve(self, id: str) -> Memory:
+        """Confirm a proposal or an agent's note, and return the memory that this affected."""
+        require_person(self.workspace.caller, "approve a proposal")
+        with self.workspace.changing() as change:
+            return review.approve(change, id)
+
+    def reject(self, id: str) -> Memory:
+        require_person(self.workspace.caller, "reject a proposal")
+        with self.workspace.changing() as change:
+            return review.reject(change, id)
+
+    def describe(self, records: Sequence[Record]) -> list[Hit]:
+        """Records in the form of hits: redacted, with short ids and marks."""
+        with self.workspace.inspecting() as access:
+            return hits_of(access.tables, records)
+
+    def import_file(
+        self, path: str | os.PathLike[str], *, progress: Progress | None = None
+    ) -> ImportReport:
+        """Read a JSON Lines file, and return once its records are searchable."""
+        report = native.import_file(self.workspace, Path(path), progress)
+        try:
+            model.embed_backlog(self._runtime, progress)
+        except ModelError as error:
+            report.warning = f"The records are searchable by keyword only. {error}"
+        return report
+
+    def export_file(
+        self, path: str | os.PathLike[str], *, everything: bool = False
+    ) -> ExportReport:
+        """Write this project and the personal memory, or `everything`, as plain JSON Lines."""
+        require_person(self.workspace.caller, "export the library")
+        return native.export_file(self.workspace, Path(path), everything=everything)
+
+    def status(self) -> status.Status:
+        """The state of library, project and model. A fault is reported, not raised."""
+        return status.report(self.workspace)
+
+    def doctor(self) -> list[doctor.Check]:
+        """Check each layer thoroughly."""
+        return doctor.examine(self.workspace)
+
+    def _remember(self, fields: Mapping[str, object], *, hold: bool) -> Outcome:
+        values = checked(fields)
+        query = self._query(values["text"])
+        with self.workspace.changing(adds=True) as change:
+            outcome = writes.remember(change, values, query, hold=hold)
+        self._embed_memories()
+        return outcome
+
+    def _query(self, text: str) -> Query:
+        if not self._runtime.database.exists():
+            return Query.of(text, None)
+        self._embed_memories()
+        return Query.of(text, self._runtime.meaning())
+
+    def _embed_memories(self) -> None:
+        """Give new memories their vectors. In a host, a background thread does that instead."""
+        if self._runtime.patient and (meaning := self._runtime.meaning()):
+            # Vectors are derived: without them a record is still stored and found by keyword.
+            with suppress(ModelError, LibraryError):
+                batches = meaning.embed_backlog(self._runtime.database, history=False)
+                for _ in zip(range(_CATCH_UP_BATCHES), batches, strict=False):
+                    pass
+
+
+def open(
+    cwd: str | os.PathLike[str] | None = None, *, home: str | os.PathLike[str] | None = None
+) -> Library:
+    """The library as seen from `cwd`. Nothing is created until the first write.
+
+    `home` overrides `AFTERWORD_HOME`. Inside an agent's shell, the library acts as that agent.
+    """
+    return open_as("python", cwd, home)
+
+
+def open_as(
+    front_end: str,
+    cwd: str | os.PathLike[str] | None = None,
+    home: str | os.PathLike[str] | None = None,
+) -> Library:
+    try:
+        directory = Path(cwd or Path.cwd()).expanduser().resolve(strict=True)
+    except OSError as error:
+        raise InvalidInput(
+            f"The working directory {cwd or '.'} cannot be used: {error.strerror}."
+        ) from error
+    return Library(Workspace(Runtime(Locations.find(home)), directory, shell_caller(front_end)))

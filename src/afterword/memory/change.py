@@ -1,0 +1,132 @@
+"""One change to the library: a group of revisions that stand or are undone together."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from afterword.errors import Refused
+from afterword.memory.lookup import Access
+from afterword.memory.rules import authorize
+from afterword.records import Memory, Outcome, Proposal, Provenance, State, Trust, now
+from afterword.store.identity import new_id
+from afterword.store.log import Stamp
+from afterword.text.display import title_for
+
+
+@dataclass(frozen=True)
+class Change(Access):
+    stamp: Stamp
+
+    def draft(self, text: str) -> Memory:
+        """A new memory of this project by this caller. It is not stored yet."""
+        moment, caller = now(), self.caller
+        return Memory(
+            id=new_id(),
+            title=title_for(text),
+            text=text,
+            trust=Trust.AGENT if caller.is_agent else Trust.CONFIRMED,
+            project=self.view.project,
+            task=self.view.task,
+            provenance=Provenance(
+                caller.author, caller.host, caller.session, self.tables.device, moment
+            ),
+            created=moment,
+            updated=moment,
+        )
+
+    def save(self, memory: Memory, action: str) -> Memory:
+        """Write a revision and keep the tree whole. Raises NeedsApproval or Refused."""
+        memories = self.tables.memories
+        before = memories.get(memory.id)
+        if memory.is_active and memory.parent and not self.can_hold(memory.parent, memory):
+            memory = replace(memory, parent=None)
+        authorize(self, before, memory)
+        if memory.is_active:
+            self._refuse_cycle(memory)
+        saved = memories.put(memory, action, self.stamp)
+        if before is not None:
+            self._rehome_children(saved)
+        return saved
+
+    def save_replacing(self, memory: Memory, action: str) -> Memory:
+        """Save `memory` and retire the memories that it supersedes or merges."""
+        self.save(memory, action)
+        for old in map(self.tables.memories.get, memory.replaces):
+            if old is not None and old.is_active:
+                self.save(
+                    replace(old, state=State.SUPERSEDED, superseded_by=memory.id), "supersede"
+                )
+        # It may have been the child of one of them.
+        return self.tables.memories.get(memory.id) or memory
+
+    def propose(self, memory: Memory, reason: str) -> Outcome:
+        """Queue `memory` for review, once."""
+        proposal = replace(memory, trust=Trust.PENDING, state=State.LIVE)
+        note = f"It waits for the person's review, because {reason}."
+        for earlier in self.tables.memories.with_text(memory.text):
+            if earlier.trust is Trust.PENDING and _request(earlier) == _request(proposal):
+                if earlier.state is State.REJECTED:
+                    raise Refused("The person has rejected this before. Do not propose it again.")
+                if earlier.state is State.LIVE:
+                    return Outcome("pending", earlier, note=note)
+        return Outcome("pending", self.save(proposal, "propose"), note=note)
+
+    def propose_change(
+        self,
+        action: Literal["update", "forget", "restore"],
+        wanted: Memory,
+        reason: str,
+        fields: tuple[str, ...] = (),
+    ) -> Outcome:
+        """Queue an action on an existing memory. `wanted` is that memory as it would become."""
+        fresh = self.draft(wanted.text)
+        proposal = replace(
+            wanted,
+            id=fresh.id,
+            created=fresh.created,
+            provenance=fresh.provenance,
+            proposal=Proposal(action, wanted.id, fields),
+            supersedes=wanted.supersedes if "supersedes" in fields else None,
+            merges=wanted.merges if "merges" in fields else (),
+            expires=wanted.expires if "expires" in fields else None,
+            superseded_by=None,
+        )
+        return self.propose(proposal, reason)
+
+    def can_hold(self, parent_id: str, child: Memory) -> bool:
+        """Whether the memory `parent_id` is live and in the scope of `child`."""
+        parent = self.tables.memories.get(parent_id)
+        return (
+            parent is not None
+            and parent.is_active
+            and parent.state is State.LIVE
+            and parent.project == child.project
+            and parent.task in (None, child.task)
+        )
+
+    def _rehome_children(self, memory: Memory) -> None:
+        """Hand the children of a memory that can no longer hold them to its heir or its parent."""
+        for child in self.tables.memories.children(memory.id):
+            if not self.can_hold(memory.id, child):
+                heir = memory.superseded_by
+                if heir is None or child.id in self._line_of(heir):
+                    heir = memory.parent
+                self.save(replace(child, parent=heir), "attach")
+
+    def _refuse_cycle(self, memory: Memory) -> None:
+        if memory.id in self._line_of(memory.parent):
+            raise Refused("That parent is the memory itself or lies under it. Choose another.")
+
+    def _line_of(self, memory_id: str | None) -> set[str]:
+        """The memory and its ancestors."""
+        line: set[str] = set()
+        while memory_id and memory_id not in line:
+            line.add(memory_id)
+            memory = self.tables.memories.get(memory_id)
+            memory_id = memory.parent if memory else None
+        return line
+
+
+def _request(memory: Memory) -> tuple[Any, ...]:
+    """What makes two proposals with the same text the same."""
+    changed = [getattr(memory, name) for name in memory.proposal.fields] if memory.proposal else []
+    return memory.project, memory.proposal, memory.replaces, changed

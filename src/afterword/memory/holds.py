@@ -1,0 +1,105 @@
+"""Settles held memories."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from afterword.errors import InvalidInput, Refused
+from afterword.memory import writes
+from afterword.memory.change import Change
+from afterword.memory.editing import edited
+from afterword.memory.rules import steers_every_session
+from afterword.records import Memory, Outcome, Placement, State, Trust
+from afterword.text.display import title_for
+from afterword.text.likeness import canonical
+
+
+def place(
+    change: Change,
+    held: Memory,
+    placement: Placement,
+    targets: Sequence[str],
+    fields: Mapping[str, Any],
+) -> Outcome:
+    if held.state is not State.HELD:
+        return _settled_already(change, held)
+    if placement is not Placement.DISTINCT and not targets:
+        raise InvalidInput(f"To {placement}, give the id of the similar memory as the target.")
+    if placement in (Placement.UPDATE, Placement.ATTACH) and len(targets) > 1:
+        raise InvalidInput(f"To {placement}, give one target.")
+    change = _continuing(change, held)
+    if placement is Placement.ATTACH:
+        fields = {**fields, "parent": targets[0]}
+    if held.trust is Trust.CONFIRMED and change.caller.is_agent:
+        return _place_persons_words(change, held, placement, targets, fields)
+    if placement is Placement.UPDATE:
+        return _pour_into(change, edited(change, held, fields), targets[0])
+    if placement is Placement.MERGE:
+        if "text" not in fields:
+            raise InvalidInput("To merge, give the text that combines the memories.")
+        fields = {**fields, "merges": targets}
+    outcome = writes.store(change, replace(edited(change, held, fields), state=State.LIVE), "place")
+    if outcome.id != held.id:
+        # The same had been proposed before, so the hold is not needed.
+        change.save(replace(held, state=State.APPLIED, superseded_by=outcome.id), "place")
+    return outcome
+
+
+def release(change: Change) -> None:
+    """Store the holds of the caller's session as they are."""
+    for held in change.tables.memories.held():
+        if held.provenance.session == change.caller.session:
+            stamp = _continuing(change, held).stamp
+            change.tables.memories.put(replace(held, state=State.LIVE), "place", stamp)
+
+
+def _continuing(change: Change, held: Memory) -> Change:
+    """Settling belongs to the change that made the hold, so one `undo` takes back both."""
+    *_, first = change.tables.log.standing_entries(held.id)
+    return replace(change, stamp=replace(change.stamp, change=first.change))
+
+
+def _settled_already(change: Change, memory: Memory) -> Outcome:
+    if memory.state is State.APPLIED and memory.superseded_by:
+        memory = change.find_memory(memory.superseded_by)
+    if not memory.is_active:
+        raise change.not_active(memory)
+    return Outcome("unchanged", memory, note="It is no longer held: it has been stored as shown.")
+
+
+def _pour_into(change: Change, held: Memory, target_id: str) -> Outcome:
+    target = change.find_active(target_id)
+    if target.id == held.id:
+        raise Refused("The target must be the older memory, not the held one.")
+    fields = {"text": held.text}
+    if held.title != title_for(held.text):
+        fields["title"] = held.title
+    outcome = writes.update(change, target, fields)
+    change.save(replace(held, state=State.APPLIED, superseded_by=target.id), "place")
+    return outcome
+
+
+def _place_persons_words(
+    change: Change,
+    held: Memory,
+    placement: Placement,
+    targets: Sequence[str],
+    fields: Mapping[str, Any],
+) -> Outcome:
+    rewords = canonical(fields.get("text", held.text)) != canonical(held.text)
+    if rewords or placement is Placement.MERGE:
+        raise Refused(
+            "These are the person's own words and stay as they are. Place them without a text, "
+            "by update, attach or distinct."
+        )
+    if placement is Placement.UPDATE:
+        fields = {**fields, "supersedes": targets[0]}
+    wanted = edited(change, held, fields)
+    steers = steers_every_session(wanted)
+    words = writes.as_said(held, replace(wanted, kind=held.kind) if steers else wanted)
+    outcome = writes.store(change, replace(words, state=State.LIVE), "place")
+    if steers and isinstance(outcome.record, Memory):
+        reach = {name: fields[name] for name in fields.keys() & {"kind", "personal", "pinned"}}
+        proposal = writes.update(change, outcome.record, reach)
+        return replace(outcome, note=f"Its wider reach is only proposed. {proposal.note}")
+    return outcome

@@ -1,0 +1,114 @@
+"""Finds the record that an id or its prefix names, as far as the caller may see it."""
+
+import re
+from dataclasses import dataclass, replace
+
+from afterword.errors import AmbiguousId, NotFound, Refused
+from afterword.records import Caller, Detail, Memory, Record, State, Trust
+from afterword.settings import Settings
+from afterword.store.tables import Tables
+from afterword.store.view import View
+
+MIN_PREFIX = 4
+
+
+@dataclass(frozen=True)
+class Access:
+    """One caller inside one transaction."""
+
+    tables: Tables
+    view: View
+    caller: Caller
+    settings: Settings
+
+    @property
+    def whole_project(self) -> View:
+        """A person manages all of a project's tasks. An agent sees only its own."""
+        return replace(self.view, all_tasks=not self.caller.is_agent)
+
+    def find(self, prefix: str) -> Record:
+        """Raises NotFound, or Refused if it is a proposal and the caller an agent."""
+        wanted = str(prefix).strip().strip("[]").lower()
+        if not re.fullmatch(rf"[0-9a-f]{{{MIN_PREFIX},32}}", wanted):
+            raise NotFound(
+                f"{wanted[:40]!r} is not an id. Give at least {MIN_PREFIX} characters of one that "
+                "a search or list showed."
+            )
+        records = filter(None, map(self.get, self.tables.ids_beginning(wanted)))
+        found = [record for record in records if self.whole_project.covers(record)]
+        if not found:
+            raise NotFound(
+                f"No record of this project has the id {wanted}. Search or list to get the id."
+            )
+        if len(found) > 1:
+            ids = ", ".join(self.short_id(record) for record in found[:5])
+            raise AmbiguousId(f"{wanted} begins more than one id ({ids}). Give more of it.")
+        if self._awaits_review(found[0]):
+            raise Refused(f"{wanted} is waiting for the person to review it. Leave it to them.")
+        return found[0]
+
+    def find_memory(self, prefix: str) -> Memory:
+        record = self.find(prefix)
+        if not isinstance(record, Memory):
+            raise Refused(f"{self.short_id(record)} is a message in history, not a memory.")
+        return record
+
+    def find_active(self, prefix: str) -> Memory:
+        memory = self.find_memory(prefix)
+        if not memory.is_active:
+            raise self.not_active(memory)
+        return memory
+
+    def not_active(self, record: Record) -> Refused:
+        """The error for a record that is in no state for the request."""
+        if isinstance(record, Memory) and record.superseded_by:
+            remedy = f"Use {self.tables.short_id(record.superseded_by)}, which took its place."
+        elif record.state is State.PURGED:
+            remedy = "Its text is erased for good."
+        elif record.state is State.LIVE:
+            return Refused(f"{self.short_id(record)} is a proposal. Approve or reject it first.")
+        else:
+            remedy = "`afterword restore` brings it back."
+        return Refused(f"{self.short_id(record)} was {record.state}. {remedy}")
+
+    def get(self, record_id: str) -> Record | None:
+        return self.tables.memories.get(record_id) or self.tables.messages.get(record_id)
+
+    def short_id(self, record: Record) -> str:
+        return self.tables.short_id(record.id)
+
+    def detail(self, prefix: str) -> Detail:
+        record = self.find(prefix)
+        if record.state is State.PURGED or not self._may_read(record):
+            raise NotFound(str(self.not_active(record)))
+        if not isinstance(record, Memory):
+            return Detail(record)
+        lineage = [each for each in self._lineage(record) if self._may_read(each)]
+        children = filter(self._may_read, self.tables.memories.children(record.id))
+        return Detail(
+            record,
+            tuple(lineage) if len(lineage) > 1 else (),
+            tuple(children),
+            tuple(self.tables.log.revisions(record.id)),
+        )
+
+    def _lineage(self, memory: Memory) -> list[Memory]:
+        found, waiting = {memory.id: memory}, [memory]
+        while waiting:
+            current = waiting.pop()
+            for linked in {*current.replaces, current.superseded_by or current.id} - found.keys():
+                if other := self.tables.memories.get(linked):
+                    found[linked] = other
+                    waiting.append(other)
+        return sorted(found.values(), key=lambda each: each.created)
+
+    def _may_read(self, record: Record) -> bool:
+        if not self.whole_project.covers(record) or self._awaits_review(record):
+            return False
+        readable = (State.LIVE, State.HELD, State.SUPERSEDED)
+        return record.state in readable if self.caller.is_agent else record.state != State.PURGED
+
+    def _awaits_review(self, record: Record) -> bool:
+        if not (self.caller.is_agent and isinstance(record, Memory)):
+            return False
+        return record.trust is Trust.PENDING or (record.trust is Trust.AGENT and self.view.strict)

@@ -1,0 +1,77 @@
+"""Takes changes back, and erases records for good."""
+
+from dataclasses import replace
+
+from afterword.errors import NotFound, Refused
+from afterword.memory.change import Change
+from afterword.memory.rules import NeedsApproval
+from afterword.records import Author, Memory, Record, State
+from afterword.store.log import PURGE, Entry
+
+
+def undo(change: Change, prefix: str | None) -> list[Memory]:
+    """Take back the latest change in this scope, or the latest one to the named memory."""
+    latest = _latest_entry(change, prefix)
+    entries = change.tables.log.entries_of_change(latest.change)
+    if any(entry.action == PURGE for entry in entries):
+        raise Refused(
+            "The latest change was a purge, which cannot be undone. To undo an earlier change, "
+            "name its memory: `afterword undo ID`."
+        )
+    if change.caller.is_agent and any(entry.author is Author.PERSON for entry in entries):
+        raise Refused("The person made the latest change, so only they can undo it.")
+    change = replace(change, stamp=replace(change.stamp, undoes=latest.change))
+    first_rows = {entry.subject: entry.n for entry in reversed(entries)}
+    earlier = [
+        state for subject, n in first_rows.items() if (state := _before(change, subject, n, latest))
+    ]
+    try:
+        return _save_all(change, earlier)
+    except NeedsApproval as reason:
+        raise Refused(f"Only the person can undo that, because {reason}.") from None
+
+
+def purge(change: Change, prefix: str) -> Record:
+    record = change.find(prefix)
+    if record.state is State.PURGED:
+        return record
+    if not isinstance(record, Memory):
+        return change.tables.messages.purge(record)
+    memories = change.tables.memories
+    # Forgetting it first finds its children a new parent.
+    change.save(replace(record, state=State.FORGOTTEN), "forget")
+    for copy in memories.copies_of(record.id):
+        memories.purge(copy, change.stamp)
+    return memories.purge(record, change.stamp)
+
+
+def _latest_entry(change: Change, prefix: str | None) -> Entry:
+    subject = change.find_memory(prefix).id if prefix else None
+    for entry in change.tables.log.standing_entries(subject):
+        memory = change.tables.memories.get(entry.subject)
+        if memory is not None and change.whole_project.covers(memory):
+            return entry
+    raise NotFound("There is no change to undo here.")
+
+
+def _before(change: Change, subject: str, n: int, undone: Entry) -> Memory | None:
+    """The state that the memory had before log row `n`. None for a purged one."""
+    current = change.tables.memories.get(subject)
+    if current is None or current.state is State.PURGED:
+        return None
+    if next(change.tables.log.standing_entries(subject)).change != undone.change:
+        short_id = change.short_id(current)
+        raise Refused(
+            f"{short_id} has changed since. Undo that first: `afterword undo {short_id}`."
+        )
+    return change.tables.memories.before(current, n) or replace(current, state=State.FORGOTTEN)
+
+
+def _save_all(change: Change, earlier: list[Memory]) -> list[Memory]:
+    # Memories come back before their places in the tree do, so no order of saving can lose one.
+    for memory in sorted(earlier, key=lambda each: not each.is_active):
+        change.save(replace(memory, parent=None) if memory.is_active else memory, "undo")
+    for memory in earlier:
+        if memory.is_active and memory.parent:
+            change.save(memory, "undo")
+    return [saved for memory in earlier if (saved := change.tables.memories.get(memory.id))]

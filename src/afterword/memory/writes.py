@@ -1,0 +1,158 @@
+"""Remembering, updating, forgetting and restoring."""
+
+from collections.abc import Mapping
+from dataclasses import fields as dataclass_fields
+from dataclasses import replace
+from typing import Any
+
+from afterword.errors import Refused
+from afterword.memory.change import Change
+from afterword.memory.editing import edited
+from afterword.memory.rules import NeedsApproval, quotes_person, steers_every_session
+from afterword.recall.hits import hits_of
+from afterword.recall.query import Query
+from afterword.recall.search import similar_memories
+from afterword.records import Memory, Message, Outcome, State, Trust
+
+MAX_SIMILAR = 3
+_DERIVED = ("updated", "revision", "scope", "trust")
+
+
+def remember(
+    change: Change, fields: Mapping[str, Any], query: Query, *, hold: bool = False
+) -> Outcome:
+    """Store a new memory. With `hold`, the person's words wait for the assistant to place them."""
+    if existing := _duplicate(change, fields):
+        return _repeat(change, existing, fields)
+    memory = edited(change, change.draft(fields["text"]), fields)
+    is_quote = change.caller.is_agent and quotes_person(change, memory.text)
+    if is_quote and not steers_every_session(memory):
+        memory = as_said(change.draft(memory.text), memory)
+    nearby = similar_memories(change.tables, change.view, query)
+    placed = (memory.parent, *memory.replaces)
+    similar = hits_of(change.tables, [each for each in nearby if each.record.id not in placed])
+    if hold or (change.caller.is_agent and similar and not memory.replaces):
+        memory = replace(memory, state=State.HELD)
+    return replace(store(change, memory, "remember"), similar=tuple(similar[:MAX_SIMILAR]))
+
+
+def as_said(words: Memory, wanted: Memory) -> Memory:
+    """The person's `words`, confirmed, with only their place taken from the agent's `wanted`."""
+    return replace(
+        words,
+        trust=Trust.CONFIRMED,
+        kind=wanted.kind,
+        importance=wanted.importance,
+        parent=wanted.parent,
+        supersedes=wanted.supersedes,
+    )
+
+
+def store(change: Change, memory: Memory, action: str) -> Outcome:
+    """Save a new or held memory, or as much of that as the caller may, and propose the rest."""
+    try:
+        with change.tables.savepoint():
+            saved = change.save_replacing(memory, action)
+    except NeedsApproval as reason:
+        if memory.trust is not Trust.CONFIRMED:
+            return change.propose(memory, str(reason))
+        # The person's words stand in any case. Only what they would replace has to wait.
+        saved = change.save(replace(memory, supersedes=None), action)
+        proposal = change.propose_change("update", memory, str(reason), ("supersedes",))
+        return Outcome("stored", saved, note=f"The older memory stays for now. {proposal.note}")
+    return Outcome("held" if saved.state is State.HELD else "stored", saved)
+
+
+def update(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Outcome:
+    if memory.state not in (State.LIVE, State.HELD):
+        raise change.not_active(memory)
+    wanted = edited(change, memory, fields)
+    changed = tuple(
+        each.name
+        for each in dataclass_fields(Memory)
+        if each.name not in _DERIVED and getattr(wanted, each.name) != getattr(memory, each.name)
+    )
+    if not changed:
+        return Outcome("unchanged", memory)
+    if memory.trust is Trust.PENDING:
+        # A person may polish a proposal. It takes effect only when they approve it.
+        if proposal := memory.proposal:
+            all_changed = tuple(dict.fromkeys(proposal.fields + changed))
+            wanted = replace(wanted, proposal=replace(proposal, fields=all_changed))
+        return Outcome("updated", change.save(wanted, "update"))
+    if not change.caller.is_agent:
+        wanted = replace(wanted, trust=Trust.CONFIRMED)
+    # Only newly named memories are replaced: an earlier one may have been restored since.
+    save = change.save_replacing if wanted.replaces != memory.replaces else change.save
+    try:
+        with change.tables.savepoint():
+            return Outcome("updated", save(wanted, "update"))
+    except NeedsApproval as reason:
+        return change.propose_change("update", wanted, str(reason), changed)
+
+
+def forget(change: Change, prefix: str) -> Outcome:
+    record = change.find(prefix)
+    if record.state is State.FORGOTTEN:
+        return Outcome("forgotten", record, note="It was forgotten already.")
+    if record.state not in (State.LIVE, State.HELD, State.SUPERSEDED):
+        raise change.not_active(record)
+    if isinstance(record, Message):
+        return Outcome("forgotten", change.tables.messages.set_state(record, State.FORGOTTEN))
+    try:
+        with change.tables.savepoint():
+            return Outcome(
+                "forgotten", change.save(replace(record, state=State.FORGOTTEN), "forget")
+            )
+    except NeedsApproval as reason:
+        return change.propose_change("forget", record, str(reason))
+
+
+def restore(change: Change, prefix: str) -> Outcome:
+    record = change.find(prefix)
+    if record.state in (State.PURGED, State.APPLIED):
+        raise change.not_active(record)
+    if isinstance(record, Message):
+        if change.caller.is_agent:
+            raise Refused("Only the person can restore history. Ask them to run this command.")
+        return Outcome("restored", change.tables.messages.set_state(record, State.LIVE))
+    if record.state in (State.LIVE, State.HELD) and not record.is_expired:
+        return Outcome("unchanged", record, note="It is live already.")
+    try:
+        with change.tables.savepoint():
+            return Outcome("restored", change.save(revived(record), "restore"))
+    except NeedsApproval as reason:
+        return change.propose_change("restore", record, str(reason))
+
+
+def revived(memory: Memory) -> Memory:
+    expires = None if memory.is_expired else memory.expires
+    return replace(memory, state=State.LIVE, superseded_by=None, expires=expires)
+
+
+def _duplicate(change: Change, fields: Mapping[str, Any]) -> Memory | None:
+    """The memory that already says exactly this, wherever the new one would apply."""
+    for memory in change.tables.memories.with_text(fields["text"]):
+        applies = memory.project is None if fields.get("personal") else change.view.covers(memory)
+        is_hidden = change.caller.is_agent and change.view.strict and memory.trust is Trust.AGENT
+        if applies and memory.is_active and not memory.is_expired and not is_hidden:
+            return memory
+    return None
+
+
+def _repeat(change: Change, existing: Memory, fields: Mapping[str, Any]) -> Outcome:
+    """Saying a thing again adds no memory, but it may confirm one or say more about it."""
+    if change.caller.is_agent:
+        fields = {name: fields[name] for name in fields.keys() & {"supersedes", "merges"}}
+    else:
+        fields = {name: fields[name] for name in fields.keys() - {"text", "personal"}}
+        if existing.trust is not Trust.CONFIRMED:
+            confirmed = replace(existing, trust=Trust.CONFIRMED, state=State.LIVE)
+            existing = change.save(confirmed, "approve")
+    result = update(change, existing, fields)
+    if result.status == "pending":
+        return result
+    if result.record.state is State.HELD and change.caller.is_agent:
+        nearby = similar_memories(change.tables, change.view, Query.of(existing.text, None))
+        return Outcome("held", result.record, tuple(hits_of(change.tables, nearby[:MAX_SIMILAR])))
+    return Outcome("duplicate", result.record)

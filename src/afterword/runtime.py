@@ -1,0 +1,164 @@
+"""What a process holds open, and the transactions through which each caller uses it."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.errors import Refused
+from afterword.locations import Locations
+from afterword.memory.change import Change
+from afterword.memory.lookup import Access
+from afterword.recall.encoder import find_model, runtime_available
+from afterword.recall.meaning import Meaning
+from afterword.records import Author, Caller
+from afterword.settings import Layers, Settings
+from afterword.store.database import LOCK_WAIT_SECONDS, Database
+from afterword.store.log import Stamp
+from afterword.store.places import Place, find_place, named_place
+from afterword.store.projects import OVERALL
+from afterword.store.tables import Tables
+from afterword.store.view import View
+
+Progress = Callable[[str, int, int], None]
+"""Told the name of a stage, how much of it is done, and its size."""
+
+NO_MODEL = "none"
+AGENT_MARKERS = {
+    "DSH_SESSION_ID": "dsh",
+    "CLAUDECODE": "claude-code",
+    "CODEX_THREAD_ID": "codex",
+    "CODEX_SESSION_ID": "codex",
+    "CODEX_SANDBOX": "codex",
+    "CODEX_SANDBOX_NETWORK_DISABLED": "codex",
+    "CODEX_CI": "codex",
+}
+
+
+def shell_caller(front_end: str) -> Caller:
+    """A person, unless this process was started from an agent's shell."""
+    for marker, host in AGENT_MARKERS.items():
+        if value := os.environ.get(marker):
+            return Caller(Author.AGENT, host, value if marker.endswith("_ID") else None)
+    return Caller(Author.PERSON, front_end)
+
+
+def require_person(caller: Caller, action: str) -> None:
+    if caller.is_agent:
+        raise Refused(
+            f"Only a person can {action}, and this is an agent's shell. "
+            "Ask the person to run the command in their own terminal."
+        )
+
+
+class Runtime:
+    """The open library and model. One thread uses it at a time.
+
+    A `patient` one waits for the model to load and for other writers. A host's does not.
+    """
+
+    def __init__(self, locations: Locations, *, patient: bool = True) -> None:
+        self.locations = locations
+        self.patient = patient
+        self.database = Database(locations, wait_seconds=LOCK_WAIT_SECONDS if patient else 2.0)
+        self.host_settings: Mapping[str, object] = {}
+        self._meaning: Meaning | None = None
+
+    def close(self) -> None:
+        self.database.close()
+        if self._meaning is not None:
+            self._meaning.close()
+
+    def layers(self) -> Layers:
+        """Read anew each time, so that a running host follows the settings file."""
+        return Layers.load(self.locations.settings, self.host_settings)
+
+    def meaning(self) -> Meaning | None:
+        """None if the model is turned off or not installed."""
+        name = self.layers().resolve().model
+        model = None if name.lower() == NO_MODEL else find_model(name, self.locations.models_dir)
+        if self._meaning is not None and self._meaning.model != model:
+            self._meaning.close()
+            self._meaning = None
+        if self._meaning is None and model is not None and runtime_available():
+            self._meaning = Meaning(model, patient=self.patient)
+        return self._meaning
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """One caller in one directory."""
+
+    runtime: Runtime
+    cwd: Path
+    caller: Caller
+
+    @contextmanager
+    def inspecting(self) -> Iterator[Access]:
+        """A read that the mode does not restrict."""
+        layers = self.runtime.layers()
+        place = self.place(layers)
+        with self.runtime.database.reading() as tables:
+            project = tables.projects.find(place)
+            settings = _settings(tables, layers, project)
+            yield Access(tables, _view(project, settings), self.caller, settings)
+
+    @contextmanager
+    def reading(self) -> Iterator[Access]:
+        with self.inspecting() as access:
+            if self.caller.is_agent and access.settings.mode == "off":
+                raise _refusal(access.settings)
+            yield access
+
+    @contextmanager
+    def changing(self, *, adds: bool = False, stamp: Stamp | None = None) -> Iterator[Change]:
+        """A write, under the rules in force when the lock is taken.
+
+        Only one that `adds` creates the library. A person may always tidy what is there.
+        """
+        database, layers = self.runtime.database, self.runtime.layers()
+        place = self.place(layers)
+        if adds and not database.exists() and layers.resolve().mode != "on":
+            raise _refusal(layers.resolve())
+        with database.writing(create=adds) as tables:
+            project = tables.projects.find(place)
+            settings = _settings(tables, layers, project)
+            if settings.mode != "on" and (adds or self.caller.is_agent):
+                raise _refusal(settings)
+            if adds or project is not None:
+                project = tables.projects.ensure(place, self.caller.author)
+            stamp = stamp or Stamp(self.caller.author)
+            yield Change(tables, _view(project, settings), self.caller, settings, stamp)
+
+    def settings(self) -> Settings:
+        with self.inspecting() as access:
+            return access.settings
+
+    def place(self, layers: Layers) -> Place:
+        name = layers.resolve().project
+        return named_place(name) if name else find_place(self.cwd)
+
+    def note_overall_mode(self) -> None:
+        """Record a change of the overall mode. The hosts' logs will not show when it was off."""
+        mode = self.runtime.layers().resolve().mode
+        with self.runtime.database.reading() as tables:
+            if tables.projects.switches(OVERALL).get("mode", "on") == mode:
+                return
+        with self.runtime.database.writing() as tables:
+            tables.projects.switch(OVERALL, "mode", mode)
+
+
+def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:
+    return layers.resolve(tables.projects.switches(project))
+
+
+def _view(project: str | None, settings: Settings) -> View:
+    return View(project, settings.task, settings.strict)
+
+
+def _refusal(settings: Settings) -> Refused:
+    return Refused(
+        f"Memory is {settings.mode} in this project. The person can turn it on with "
+        "`afterword config set mode on --project`."
+    )

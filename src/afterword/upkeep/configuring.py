@@ -1,0 +1,72 @@
+"""Shows and changes settings, overall and for one project."""
+
+from dataclasses import dataclass
+
+from afterword.errors import InvalidInput
+from afterword.runtime import Workspace, require_person
+from afterword.settings import OPTIONS, Value, parse_setting, setting_name
+from afterword.store import files
+
+
+@dataclass(frozen=True)
+class Effective:
+    name: str
+    value: Value | None
+    origin: str
+    meaning: str
+
+
+def effective(workspace: Workspace) -> list[Effective]:
+    layers = workspace.runtime.layers()
+    with workspace.inspecting() as access:
+        origins = {
+            **dict.fromkeys(layers.file, "file"),
+            **dict.fromkeys(access.tables.projects.switches(access.view.project), "project"),
+            **dict.fromkeys(layers.environment, "environment"),
+        }
+        return [
+            Effective(name, getattr(access.settings, name), origins.get(name, "default"), o.meaning)
+            for name, o in OPTIONS.items()
+        ]
+
+
+def change(workspace: Workspace, name: str, given: object | None, *, for_project: bool) -> str:
+    """Set a setting, or with None remove it, and return its canonical name."""
+    require_person(workspace.caller, "change settings")
+    name = setting_name(name, "config")
+    value = None if given is None else parse_setting(name, given, "config")[1]
+    if for_project:
+        _change_for_project(workspace, name, value)
+    else:
+        _change_file(workspace, name, value)
+        if name == "mode":
+            workspace.note_overall_mode()
+    return name
+
+
+def _change_for_project(workspace: Workspace, name: str, value: Value | None) -> None:
+    if not OPTIONS[name].per_project:
+        raise InvalidInput(f"{name} applies to all projects. Leave out --project.")
+    place = workspace.place(workspace.runtime.layers())
+    with workspace.runtime.database.writing(create=True) as tables:
+        tables.projects.switch(tables.projects.ensure(place, workspace.caller.author), name, value)
+
+
+def _change_file(workspace: Workspace, name: str, value: Value | None) -> None:
+    import tomlkit  # Only needed to keep the person's comments when writing.
+    from tomlkit.exceptions import TOMLKitError
+
+    locations = workspace.runtime.locations
+    path = locations.settings.resolve()
+    try:
+        document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
+        spellings = [key for key in document if key.lower().replace("-", "_") == name]
+        if value is None:
+            for key in spellings:
+                del document[key]
+        else:
+            document[spellings[-1] if spellings else name] = value
+        files.make_private_folder(locations.config_dir)
+        files.write_private(path, tomlkit.dumps(document).encode())
+    except (OSError, UnicodeDecodeError, TOMLKitError) as error:
+        raise InvalidInput(f"{path} cannot be changed: {error}. Edit it by hand.") from error

@@ -1,0 +1,34 @@
+"""Installs the embedding model and keeps the vectors in step with it."""
+
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.recall.encoder import InstalledModel, install_model
+from afterword.runtime import NO_MODEL, Progress, Runtime
+
+
+def install(runtime: Runtime, source: Path | None, progress: Progress | None) -> InstalledModel:
+    """Install the model that the settings name, and embed the library with it."""
+    name = runtime.layers().resolve().model
+    if name.lower() == NO_MODEL:
+        raise InvalidInput(
+            'The setting `model` is "none". Unset it, and AFTERWORD_MODEL, to use a model.'
+        )
+    model = install_model(name, runtime.locations.models_dir, source=source, progress=progress)
+    embed_backlog(runtime, progress)
+    if meaning := runtime.meaning():
+        with runtime.database.writing() as tables:
+            meaning.drop_other_models(tables)
+    return model
+
+
+def embed_backlog(runtime: Runtime, progress: Progress | None) -> None:
+    """Give every record a vector of the current model, if there is one. Raises ModelError."""
+    if meaning := runtime.meaning():
+        with runtime.database.reading() as tables:
+            total = meaning.backlog(tables)
+        done = 0
+        for batch in meaning.embed_backlog(runtime.database):
+            done += batch
+            if progress:
+                progress("Embedding", done, max(total, done))
