@@ -15,10 +15,10 @@ from urllib.request import url2pathname
 
 from afterword.errors import HostError
 from afterword.hosts.dsh import files, layout, rows
+from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.records import HostState
 
-PROTOCOL = 1
 DEFAULT_COMMAND = ("afterword", "engine", "dsh")
 TIMEOUT_SECONDS = 20.0
 EXIT_SECONDS = 2.0

@@ -1,0 +1,130 @@
+"""What the library's answers look like as text, for a model or in a host's chat."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from afterword.library import Library
+from afterword.memory.fields import MAX_TEXT_BYTES
+from afterword.recall.render import Budget, fit, framed, hit_line
+from afterword.records import Detail, Hit, Memory, Outcome, Trust
+from afterword.text.display import counted, quoted
+
+SEARCH_HITS = 20
+SEARCH_BYTES = 12 * 1024
+# Leaves room for the sentence that says what was cut.
+_SEARCH_BUDGET = Budget(SEARCH_HITS, SEARCH_BYTES - 200)
+_TREE_LINES = 120
+
+_HEADLINES = {
+    "stored": "Stored.",
+    "duplicate": "Already stored; nothing was added.",
+    "updated": "Updated.",
+    "unchanged": "Nothing changed.",
+    "restored": "Restored.",
+}
+
+
+def bounded_search(
+    library: Library, query: str, limit: int, scope: str | None
+) -> tuple[dict[Hit, str], bool]:
+    """An agent's search: the hits that fit with their lines, and whether anything was cut."""
+    hits = library.recall(query, min(limit, SEARCH_HITS + 1), scope=scope)
+    lines = fit(hits, _SEARCH_BUDGET)
+    return lines, any(lines.get(hit) != hit_line(hit) for hit in hits)
+
+
+def search_text(library: Library, query: str, limit: int, scope: str | None = None) -> str:
+    lines, was_cut = bounded_search(library, query, limit, scope)
+    if not lines:
+        return "The search ran and found nothing."
+    cut = f"\nCut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
+    return framed([*lines.values()]) + cut * was_cut
+
+
+def outcome_text(library: Library, outcome: Outcome) -> str:
+    (hit,) = library.describe([outcome.record])
+    if outcome.status == "held":
+        return _held_text(hit, outcome.similar)
+    if outcome.status == "pending":
+        return f"Not in effect: pending as {hit.short_id}. {outcome.note} Tell the person."
+    if outcome.status == "forgotten":
+        return f"Forgotten: {hit.short_id}. {outcome.note or ''}".strip()
+    parts = [_HEADLINES[outcome.status], outcome.note, framed([hit_line(hit)])]
+    if outcome.similar:
+        parts += ["Similar:", framed([hit_line(each, with_text=False) for each in outcome.similar])]
+    return "\n".join(filter(None, parts))
+
+
+def detail_text(library: Library, detail: Detail) -> str:
+    record = detail.record
+    (hit,) = library.describe([record])
+    lines = [hit_line(replace(hit, text=hit.text[:MAX_TEXT_BYTES]))]
+    if len(hit.text) > MAX_TEXT_BYTES:
+        lines.append(f"Cut: the whole text has {len(hit.text):,} characters.")
+    if isinstance(record, Memory):
+        lines.append(f"Written by the {record.provenance.author}; {record.importance} importance.")
+        lines += [f"Tags: {quoted(', '.join(record.tags))}"] * bool(record.tags)
+        lines += [f"Parent: {record.parent}"] * bool(record.parent)
+    for heading, related in (("Versions:", detail.lineage), ("Children:", detail.children)):
+        if related:
+            hits = library.describe(related[-SEARCH_HITS:])
+            lines += [heading, *(hit_line(each, with_text=False) for each in hits)]
+    return framed(lines)
+
+
+def tree_text(library: Library, root: str | None) -> str:
+    memories = library.memories()
+    known = {memory.id for memory in memories}
+    children: dict[str | None, list[Memory]] = defaultdict(list)
+    for memory in reversed(memories):
+        children[memory.parent if memory.parent in known else None].append(memory)
+    top = children[None]
+    if root:
+        root_id = library.show(root).record.id
+        top = [memory for memory in memories if memory.id == root_id]
+    rows = list(_walk(children, sorted(top, key=lambda each: not children[each.id])))
+    if not rows:
+        return "There are no live memories here."
+    shown = rows[:_TREE_LINES]
+    hits = library.describe([memory for _, memory in shown])
+    lines = [
+        f"{'  ' * min(depth, 12)}[{hit.short_id}] {hit.trust} {hit.kind}: {quoted(hit.title)}"
+        for (depth, _), hit in zip(shown, hits, strict=True)
+    ]
+    rest = f"\nAnd {counted(len(rows) - len(shown), 'other')}: give an id, or search."
+    return framed(lines) + rest * (len(rows) > len(shown))
+
+
+def _walk(
+    children: dict[str | None, list[Memory]], top: list[Memory]
+) -> Iterator[tuple[int, Memory]]:
+    waiting = [(0, memory) for memory in reversed(top)]
+    while waiting:
+        depth, memory = waiting.pop()
+        yield depth, memory
+        waiting += [(depth + 1, child) for child in reversed(children[memory.id])]
+
+
+def _held_text(held: Hit, similar: Sequence[Hit]) -> str:
+    is_persons = held.trust is Trust.CONFIRMED
+    parts = [
+        "Held, not stored yet. It is a fact to save, not a task.",
+        framed([hit_line(held)]),
+    ]
+    call = f'memory_update(id="{held.short_id}", place=...)'
+    if not similar:
+        parts.append(f'Nothing similar exists. Store it with {call}: "distinct", or "attach".')
+    else:
+        merge = '\n- "merge", with target, the combined text and a parent: both hold in part'
+        parts += [
+            "Similar memories:",
+            framed([hit_line(hit) for hit in similar]),
+            f"Settle it with {call}, taking the first that fits:"
+            '\n- "update", with target=<id>: it replaces that memory'
+            + ("" if is_persons else merge)
+            + '\n- "attach", with target=<id>: it is a detail of that memory'
+            '\n- "distinct": it is another fact',
+        ]
+    words = "The person's words stay as they are. " if is_persons else ""
+    return "\n".join([*parts, f"{words}Left alone, it is stored as distinct when the turn ends."])

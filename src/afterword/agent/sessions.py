@@ -1,0 +1,69 @@
+"""What the turn policy knows about a session."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from afterword.errors import LibraryError
+from afterword.store.database import Database
+
+MAX_OPEN_SESSIONS = 500
+
+
+@dataclass(frozen=True)
+class Session:
+    """As the host reports it with each event."""
+
+    id: str
+    cwd: Path
+    subagent: bool = False
+
+
+@dataclass
+class Notes:
+    """What has reached the model. It outlives the process, since a session can be resumed."""
+
+    greeted: bool = False
+    shown: dict[str, str] = field(default_factory=dict)
+    """The revision of each record that was injected since the last compaction."""
+    goals: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Turn:
+    number: int = -1
+    seen_messages: set[str] = field(default_factory=set)
+    said: str | None = None
+    goal_round: int | None = None
+    has_saved: bool = False
+    has_reminded: bool = False
+
+
+@dataclass
+class SessionState:
+    notes: Notes
+    turn: Turn = field(default_factory=Turn)
+    turns_since_save: int = 0
+
+
+class Sessions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._states: dict[str, SessionState] = {}
+
+    def state(self, session: Session) -> SessionState:
+        state = self._states.pop(session.id, None) or SessionState(self._load(session))
+        self._states[session.id] = state
+        if len(self._states) > MAX_OPEN_SESSIONS:
+            del self._states[next(iter(self._states))]
+        return state
+
+    def save(self, session: Session) -> None:
+        # At worst a resumed session is shown something again, which is not worth a notice.
+        with suppress(LibraryError), self._database.writing() as tables:
+            tables.session_notes.put(session.id, asdict(self.state(session).notes))
+
+    def _load(self, session: Session) -> Notes:
+        with suppress(LibraryError), self._database.reading() as tables:
+            return Notes(**tables.session_notes.get(session.id))
+        return Notes()

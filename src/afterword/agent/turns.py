@@ -1,0 +1,171 @@
+"""The turn policy: what memory does at each point of a conversation, in any host."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+
+from afterword.agent import notices
+from afterword.agent.commands import find_command
+from afterword.agent.notices import Notice
+from afterword.agent.rules import REMINDER
+from afterword.agent.sessions import Notes, Session, Sessions, Turn
+from afterword.agent.tools import find_tool
+from afterword.library import Library
+from afterword.records import Author, Caller
+from afterword.runtime import Runtime, Workspace
+from afterword.settings import Settings
+from afterword.text.prompts import read_prompt
+
+DEFAULT_REMIND_EVERY = 3
+
+
+@dataclass(frozen=True)
+class HumanMessage:
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class GoalRound:
+    id: str
+    goal: str
+    """Names the goal and its revision."""
+    round: int
+    objective: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """Notices for the next model request. They count as shown once `delivered` is told."""
+
+    session: Session
+    notices: list[Notice]
+    notes: Notes
+
+
+class Turns:
+    """Every method can raise AfterwordError, which the host reports as memory being unavailable."""
+
+    def __init__(self, runtime: Runtime, host: str, *, interactive: bool) -> None:
+        self._runtime = runtime
+        self._host = host
+        self._host_is_interactive = interactive
+        self._sessions = Sessions(runtime.database)
+
+    def step(
+        self, session: Session, number: int, inputs: Sequence[HumanMessage | GoalRound]
+    ) -> Step:
+        state = self._sessions.state(session)
+        if state.turn.number != number:
+            state.turn = Turn(number)
+            state.turns_since_save += 1
+        step = Step(session, [], deepcopy(state.notes))
+        for each in inputs:
+            if session.subagent or each.id in state.turn.seen_messages:
+                continue
+            state.turn.seen_messages.add(each.id)
+            if isinstance(each, HumanMessage):
+                self._on_message(step, state.turn, each.text)
+            else:
+                self._on_goal_round(step, state.turn, each)
+        return step
+
+    def delivered(self, step: Step) -> None:
+        state = self._sessions.state(step.session)
+        if state.notes != step.notes:
+            state.notes = step.notes
+            self._save_notes(step.session)
+
+    def stopping(self, session: Session, number: int, *, used_tools: bool) -> list[Notice]:
+        """The reminder to save, if one is due."""
+        state = self._sessions.state(session)
+        turn = state.turn
+        if turn.number != number or turn.has_reminded:
+            return []
+        settings = self._library(session).workspace.settings()
+        if turn.goal_round is not None:
+            every = settings.goal_remind_every
+            is_due = every > 0 and turn.goal_round % every == 0
+        else:
+            every = self._remind_every(settings)
+            is_due = 0 < every <= state.turns_since_save and used_tools and not turn.has_saved
+        if not is_due or settings.mode != "on":
+            return []
+        turn.has_reminded, state.turns_since_save = True, 0
+        return [Notice("Memory: save check", REMINDER)]
+
+    def turn_ended(self, session: Session) -> None:
+        state = self._sessions.state(session)
+        if state.turn.has_saved:
+            state.turns_since_save = 0
+        state.turn = Turn()
+        self._library(session).release_holds()
+
+    def compacted(self, session: Session) -> None:
+        """What was injected may be gone from the model's view."""
+        notes = self._sessions.state(session).notes
+        notes.shown.clear()
+        notes.goals.clear()
+        self._save_notes(session)
+
+    def call_tool(self, session: Session, name: str, arguments: object) -> str:
+        tool = find_tool(name)
+        answer = tool.run(self._library(session), arguments)
+        self._sessions.state(session).turn.has_saved |= tool.writes
+        return answer
+
+    def run_command(self, session: Session, name: str, words: str) -> str:
+        return find_command(name).run(self._library(session, Author.PERSON), words)
+
+    def _on_message(self, step: Step, turn: Turn, text: str) -> None:
+        prompt = read_prompt(text)
+        if not prompt.query and prompt.fact is None and not prompt.skips_recall:
+            return
+        turn.said = text
+        saving = []
+        if prompt.fact is not None:
+            person = self._library(step.session, Author.PERSON)
+            notice, outcome = notices.hold_fact(person, prompt.fact)
+            saving.append(notice)
+            if outcome is not None:
+                turn.has_saved = True
+                step.notes.shown.update({hit.id: hit.revision for hit in outcome.similar})
+        self._recall(step, text)
+        step.notices.extend(saving)
+
+    def _on_goal_round(self, step: Step, turn: Turn, goal: GoalRound) -> None:
+        turn.goal_round = goal.round
+        settings = self._library(step.session).workspace.settings()
+        is_first = goal.goal not in step.notes.goals
+        is_regular = goal.round == 1 or goal.round % settings.goal_recall_every == 0
+        if {"first": is_first, "every": is_regular, "off": False}[settings.goal_recall]:
+            step.notes.goals.extend([goal.goal] * is_first)
+            self._recall(step, goal.objective)
+
+    def _recall(self, step: Step, prompt: str) -> None:
+        library = self._library(step.session)
+        context = library.context(prompt, shown=step.notes.shown)
+        if context.status != "off":
+            greeting = "" if step.notes.greeted else notices.greeting(library)
+            step.notices.append(notices.recall_notice(context, greeting))
+            step.notes.greeted = True
+            step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
+
+    def _save_notes(self, session: Session) -> None:
+        if self._library(session).workspace.settings().mode == "on":
+            self._sessions.save(session)
+
+    def _library(self, session: Session, author: Author = Author.AGENT) -> Library:
+        is_interactive = self._is_interactive(self._runtime.layers().resolve())
+        said = self._sessions.state(session).turn.said if is_interactive else None
+        caller = Caller(author, self._host, session.id, said)
+        return Library(Workspace(self._runtime, session.cwd, caller))
+
+    def _is_interactive(self, settings: Settings) -> bool:
+        return self._host_is_interactive if settings.interactive is None else settings.interactive
+
+    def _remind_every(self, settings: Settings) -> int:
+        if settings.remind_every is not None:
+            return settings.remind_every
+        # Where a program takes the last reply as the answer, a reply to the reminder would be it.
+        return DEFAULT_REMIND_EVERY if self._host_is_interactive else 0

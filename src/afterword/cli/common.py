@@ -1,0 +1,36 @@
+"""What the commands share."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from afterword.errors import InvalidInput, Refused
+from afterword.library import Library, open_as
+
+RecordId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its first characters.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+STANDARD_INPUT = "-"
+
+
+def open_library() -> Library:
+    return open_as("cli")
+
+
+def text_or_stdin(text: str) -> str:
+    if text != STANDARD_INPUT:
+        return text
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidInput("Standard input is not UTF-8 text. Send it as UTF-8.") from error
+
+
+def ask(question: str, *, yes: bool, default: bool) -> bool:
+    """The person's answer. Raises Refused if nobody is there to give one."""
+    if yes:
+        return True
+    if not sys.stdin.isatty():
+        raise Refused("This command asks first, and there is no terminal. Add --yes to go ahead.")
+    return typer.confirm(question, default=default, err=True)

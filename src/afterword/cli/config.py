@@ -1,0 +1,64 @@
+"""Settings."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from afterword.cli.common import open_library
+from afterword.cli.output import AsJson, print_json, print_table, say
+from afterword.text.display import shortened
+from afterword.upkeep import configuring
+
+commands = typer.Typer(help="Show or change settings.")
+
+Name = Annotated[str, typer.Argument(help="The setting.")]
+ForProject = Annotated[bool, typer.Option("--project", help="For this project only.")]
+
+
+@commands.callback(invoke_without_command=True)
+def config(context: typer.Context, as_json: AsJson = False) -> None:
+    if context.invoked_subcommand is not None:
+        return
+    with open_library() as library:
+        settings = configuring.effective(library.workspace)
+        path = library.workspace.runtime.locations.settings
+    if as_json:
+        print_json({"file": str(path), "settings": settings})
+        return
+    rows = [[x.name, shortened(_spelling(x.value), 20), x.origin, x.meaning] for x in settings]
+    print_table(["Setting", "Value", "From", "Meaning"], rows)
+    say(f"The settings file is {path}")
+
+
+@commands.command("set")
+def set_value(
+    name: Name,
+    value: Annotated[str, typer.Argument(help="Its new value.")],
+    for_project: ForProject = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change a setting."""
+    _change(name, value, for_project, as_json)
+
+
+@commands.command()
+def unset(name: Name, for_project: ForProject = False, as_json: AsJson = False) -> None:
+    """Remove a setting, so that the overall value or the default applies."""
+    _change(name, None, for_project, as_json)
+
+
+def _change(name: str, value: str | None, for_project: bool, as_json: bool) -> None:
+    with open_library() as library:
+        name = configuring.change(library.workspace, name, value, for_project=for_project)
+        (result,) = (x for x in configuring.effective(library.workspace) if x.name == name)
+    if as_json:
+        print_json(result)
+        return
+    say(f"Here, {name} is now {_spelling(result.value)} ({result.origin}).")
+    if name in ("mode", "labels", "recall_timeout"):
+        say("A running host renews its rules and tools when it restarts.")
+
+
+def _spelling(value: object) -> str:
+    return value if isinstance(value, str) else "unset" if value is None else json.dumps(value)

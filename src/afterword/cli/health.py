@@ -1,0 +1,69 @@
+"""Commands that say how things stand."""
+
+from dataclasses import asdict
+
+import typer
+
+from afterword.cli.common import open_library
+from afterword.cli.output import AsJson, print_json, print_table, warn
+from afterword.hosts.records import HostState
+from afterword.text.display import counted
+from afterword.upkeep.doctor import Check
+
+commands = typer.Typer()
+
+
+@commands.command()
+def status(as_json: AsJson = False) -> None:
+    """Show the library, this project, the model and the hosts."""
+    from afterword.hosts.registry import HOSTS
+
+    with open_library() as library:
+        report = library.status()
+    hosts = [host.state() for host in HOSTS.values()]
+    if as_json:
+        print_json(asdict(report) | {"hosts": hosts})
+    else:
+        contents = (
+            f"{counted(report.memories, 'memory', 'memories')}, {report.pending:,} waiting for "
+            f"review, {counted(report.messages, 'history message')}"
+        )
+        model = report.model.detail
+        if report.unembedded:
+            waiting = counted(report.unembedded, "record has", "records have")
+            model += f" {waiting} no vector of this model yet; `afterword model install` adds them."
+        mode = report.mode + ", strict" * report.strict
+        rows = [
+            ["Library", report.state, report.library],
+            ["Project", mode, report.project + ("" if report.fault else f": {contents}")],
+            ["Model", report.model.state, model],
+            *([each.name, each.state, each.detail] for each in map(_check_of, hosts)),
+        ]
+        if report.acting_as != "person":
+            rows.append(["Acting as", report.acting_as, "This is an agent's shell."])
+        print_table(["", "", ""], rows)
+    if report.fault:
+        warn(report.fault)
+        raise typer.Exit(1)
+
+
+@commands.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check every layer, and that the engine answers through each installed host's command."""
+    from afterword.hosts.registry import HOSTS
+
+    with open_library() as library:
+        checks = library.doctor()
+    checks += [_check_of(host.probe()) for host in HOSTS.values()]
+    faults = [check for check in checks if not check.is_healthy]
+    if as_json:
+        print_json({"ok": not faults, "checks": checks})
+    else:
+        print_table(["Check", "State", "Detail"], [[x.name, x.state, x.detail] for x in checks])
+    if faults:
+        warn(f"{faults[0].name}: {faults[0].detail}")
+        raise typer.Exit(1)
+
+
+def _check_of(state: HostState) -> Check:
+    return Check(state.host, state.state, " ".join(filter(None, [state.detail, state.remedy])))

@@ -1,0 +1,104 @@
+"""How commands answer: JSON for programs, tables and sentences for people."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, is_dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from afterword.records import Record
+from afterword.runtime import Progress
+from afterword.text.display import visible
+from afterword.text.secrets import redact
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+_STYLES = {
+    "confirmed": "green",
+    "ok": "green",
+    "agent": "yellow",
+    "pending": "magenta",
+    "history": "blue",
+    **dict.fromkeys(("locked", "corrupt", "missing", "incompatible", "unsafe path"), "red"),
+    **dict.fromkeys(("timeout", "unavailable"), "red"),
+}
+_PIPE_WIDTH = 200
+
+
+def print_json(result: object) -> None:
+    # JSON escapes most control characters by itself, and `visible` spells the rest the same way.
+    print(visible(json.dumps(result, ensure_ascii=False, indent=2, default=_plain)))
+
+
+def record_json(record: Record) -> dict[str, Any]:
+    """A record's fields, with any secret that only today's rules know redacted."""
+    fields = asdict(record)
+    return fields | {name: redact(fields[name]) for name in fields.keys() & {"title", "text"}}
+
+
+def say(*lines: str | None) -> None:
+    """Print lines that may hold stored text."""
+    print(visible("\n".join(line for line in lines if line is not None)))
+
+
+def warn(message: str) -> None:
+    print(visible(message), file=sys.stderr)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: int = -1) -> None:
+    """Only the column `wrap` gives way in a narrow terminal. Empty headings are left out."""
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, show_header=any(headings), header_style="bold")
+    for number, heading in enumerate(headings):
+        wraps = number == wrap % len(headings)
+        table.add_column(heading, no_wrap=not wraps, overflow="fold")
+    for row in rows:
+        # As Text, so that brackets in a memory are not read as markup.
+        table.add_row(*(Text(visible(cell), _STYLES.get(cell, "")) for cell in row))
+    console = _console()
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().split("\n")), end="")
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress | None]:
+    """A bar on stderr for each stage of long work, if a person is watching."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress as rich_progress
+    from rich.console import Console
+
+    with rich_progress.Progress(console=Console(stderr=True)) as bars:
+        tasks: dict[str, rich_progress.TaskID] = {}
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total or None)
+
+        yield advance
+
+
+def _console() -> "Console":
+    from rich.console import Console  # Slow to import, and JSON needs none of it.
+
+    return Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    raise TypeError(type(value).__name__)

@@ -1,0 +1,166 @@
+"""Commands that set Afterword up: the library, the model and the hosts."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from afterword.cli.common import Yes, ask, open_library
+from afterword.cli.keys import KEEP_IT_SAFE
+from afterword.cli.output import AsJson, print_json, progress_bars, say, warn
+from afterword.errors import HostError, ModelError
+from afterword.library import Library
+from afterword.runtime import require_person
+from afterword.upkeep import configuring, model
+from afterword.upkeep.status import model_status
+
+if TYPE_CHECKING:
+    from afterword.hosts.registry import Host
+
+commands = typer.Typer()
+model_commands = typer.Typer(help="The model for recall by meaning.", no_args_is_help=True)
+
+HostName = Annotated[str, typer.Argument(metavar="HOST", help="dsh, for DeepSeek Harness.")]
+Profile = Annotated[str | None, typer.Option(help="One Harness profile. All of them by default.")]
+
+_CAUTIOUS = (
+    "Use the cautious set-up? Agents' notes then wait for your review, and memory is off in every "
+    "project until you turn it on"
+)
+_TURN_ON = "Turn memory on in a project with: afterword config set mode on --project"
+
+
+@commands.command()
+def setup(
+    yes: Yes = False,
+    cautious: Annotated[
+        bool,
+        typer.Option("--cautious", help="Review agents' notes, and turn memory on by project."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Create the library, install the model and connect each host that is found."""
+    from afterword.hosts.registry import HOSTS
+
+    tell = warn if as_json else say
+    with open_library() as library:
+        require_person(library.workspace.caller, "run the set-up")
+        runtime = library.workspace.runtime
+        is_new = not runtime.database.exists()
+        result: dict[str, Any] = {"library": str(runtime.locations.library), "created": is_new}
+        if is_new:
+            if not ask(
+                f"Create an encrypted library at {result['library']}?", yes=yes, default=True
+            ):
+                raise typer.Abort
+            with runtime.database.writing(create=True):
+                pass
+            result["code"] = runtime.database.recovery_code()
+            if not as_json:
+                say(
+                    f"Created the library. Its recovery code is\n\n  {result['code']}\n",
+                    KEEP_IT_SAFE,
+                )
+        else:
+            tell(f"The library is at {result['library']}. `afterword key export` shows its code.")
+
+        result["cautious"] = cautious or (
+            is_new and not yes and ask(_CAUTIOUS, yes=False, default=False)
+        )
+        if result["cautious"]:
+            configuring.change(library.workspace, "strict", True, for_project=False)
+            configuring.change(library.workspace, "mode", "off", for_project=False)
+            tell(_TURN_ON)
+
+        question = "Download the model for recall by meaning (about 220 MB)?"
+        if model_status(runtime).state == "not installed" and ask(question, yes=yes, default=True):
+            try:
+                with progress_bars() as progress:
+                    model.install(runtime, None, progress)
+            except ModelError as error:
+                warn(str(error))
+        result["model"] = model_status(runtime)
+        tell(result["model"].detail)
+
+        result["hosts"], faults = [], []
+        for name, host in HOSTS.items():
+            if not host.is_present():
+                tell(f"{host.title} was not found. Connect it later with: afterword install {name}")
+            elif ask(f"Connect {host.title}?", yes=yes, default=True):
+                try:
+                    result["hosts"].append(_install(library, host, None, as_json))
+                except HostError as error:
+                    faults.append(str(error))
+    if as_json:
+        print_json(result)
+    if faults:
+        raise HostError("\n".join(faults))
+
+
+@commands.command()
+def install(name: HostName, profile: Profile = None, as_json: AsJson = False) -> None:
+    """Connect a host."""
+    with open_library() as library:
+        change = _install(library, _host(name), profile, as_json)
+    if as_json:
+        print_json(change)
+
+
+@commands.command()
+def uninstall(name: HostName, profile: Profile = None, as_json: AsJson = False) -> None:
+    """Disconnect a host. The library is kept."""
+    with open_library() as library:
+        require_person(library.workspace.caller, "uninstall")
+        host = _host(name)
+        change = host.uninstall(profile)
+        kept = library.workspace.runtime.locations.library
+    if as_json:
+        print_json(change)
+    elif change.changed:
+        say(f"Disconnected {host.title}; restart it. The library is kept: {kept}")
+    else:
+        say(f"{host.title} was not connected.")
+
+
+@model_commands.command("install")
+def install_model(
+    folder: Annotated[
+        Path | None, typer.Argument(help="A local copy of the model, instead of a download.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Install the model, and embed what is already in the library."""
+    with open_library() as library, progress_bars() as progress:
+        installed = model.install(library.workspace.runtime, folder, progress)
+    if as_json:
+        print_json({"name": installed.name, "id": installed.id, "folder": str(installed.folder)})
+    else:
+        say(f"{installed.name} is installed. Recall is by keyword and by meaning.")
+
+
+@commands.command(hidden=True)
+def engine(name: HostName) -> None:
+    """Serve a host's plugin over standard input and output."""
+    _host(name).serve()
+
+
+def _install(library: Library, host: "Host", profile: str | None, quiet: bool) -> dict[str, Any]:
+    settings = library.workspace.runtime.layers().resolve()
+    change = host.install(settings, profile)
+    notes = [
+        "It stores what you ask it to remember and the notes that the model saves. "
+        "Conversations are not captured. Recalled text is sent to the model's provider.",
+        f"Restart {host.title} to load the plugin, then check with: afterword doctor",
+    ]
+    if not quiet:
+        say(f"{host.title} is {'now' if change.changed else 'already'} connected.", *notes)
+    return asdict(change) | {"notes": notes}
+
+
+def _host(name: str) -> "Host":
+    from afterword.hosts.registry import HOSTS  # The installers are slow to import.
+
+    if name.lower() not in HOSTS:
+        raise typer.BadParameter(f"choose from {', '.join(HOSTS)}", param_hint="HOST")
+    return HOSTS[name.lower()]

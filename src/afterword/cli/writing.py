@@ -1,0 +1,179 @@
+"""Commands that change memories."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from afterword.cli.common import RecordId, Yes, ask, open_library, text_or_stdin
+from afterword.cli.output import AsJson, print_json, record_json, say
+from afterword.errors import Refused
+from afterword.library import Library
+from afterword.records import Importance, Kind, Outcome, Placement
+from afterword.runtime import require_person
+from afterword.text.display import counted
+
+commands = typer.Typer()
+
+Title = Annotated[str | None, typer.Option(help="A short statement of the fact.")]
+KindOption = Annotated[Kind | None, typer.Option(case_sensitive=False, help="What sort it is.")]
+Parent = Annotated[str | None, typer.Option(metavar="ID", help="The memory to file it under.")]
+Supersedes = Annotated[str | None, typer.Option(metavar="ID", help="The memory that it replaces.")]
+ImportanceOption = Annotated[Importance | None, typer.Option(help="How much it matters.")]
+Pinned = Annotated[bool | None, typer.Option("--pin/--unpin", help="Inject it in every session.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. Repeat for more.")]
+Triggers = Annotated[
+    list[str] | None, typer.Option("--trigger", help="Another word to find it by. Repeat for more.")
+]
+Expires = Annotated[
+    str | None, typer.Option(metavar="DATE", help="The last day on which it holds.")
+]
+
+_MAX_LISTED = 10
+_VERBS = {"duplicate": "Already stored as", "pending": "Proposed", "held": "Held"}
+
+
+@commands.command()
+def remember(
+    text: Annotated[str, typer.Argument(help="The fact, or - to read it from standard input.")],
+    title: Title = None,
+    kind: KindOption = None,
+    personal: Annotated[bool, typer.Option("--personal", help="Use it in every project.")] = False,
+    parent: Parent = None,
+    supersedes: Supersedes = None,
+    importance: ImportanceOption = None,
+    pinned: Pinned = None,
+    tags: Tags = None,
+    triggers: Triggers = None,
+    expires: Expires = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a fact."""
+    with open_library() as library:
+        outcome = library.remember(
+            text_or_stdin(text),
+            title=title,
+            kind=kind,
+            personal=personal,
+            parent=parent,
+            supersedes=supersedes,
+            importance=importance,
+            pinned=pinned,
+            tags=tags,
+            triggers=triggers,
+            expires=expires,
+        )
+        _report(library, outcome, as_json)
+
+
+@commands.command()
+def update(
+    record_id: RecordId,
+    text: Annotated[str | None, typer.Option(help="The new text, or - for standard input.")] = None,
+    title: Title = None,
+    kind: KindOption = None,
+    personal: Annotated[
+        bool | None, typer.Option("--personal/--project", help="Move it to that scope.")
+    ] = None,
+    parent: Parent = None,
+    supersedes: Supersedes = None,
+    importance: ImportanceOption = None,
+    pinned: Pinned = None,
+    tags: Tags = None,
+    triggers: Triggers = None,
+    expires: Expires = None,
+    place: Annotated[Placement | None, typer.Option(help="How to settle a held memory.")] = None,
+    targets: Annotated[
+        list[str] | None, typer.Option("--target", metavar="ID", help="The memory for --place.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a memory. Its earlier revisions are kept."""
+    with open_library() as library:
+        change = partial(library.place, record_id, place, targets or ()) if place else None
+        outcome = (change or partial(library.update, record_id))(
+            text=text and text_or_stdin(text),
+            title=title,
+            kind=kind,
+            personal=personal,
+            parent=parent,
+            supersedes=supersedes,
+            importance=importance,
+            pinned=pinned,
+            tags=tags,
+            triggers=triggers,
+            expires=expires,
+        )
+        _report(library, outcome, as_json)
+
+
+@commands.command()
+def forget(record_id: RecordId, as_json: AsJson = False) -> None:
+    """Stop recalling a record. `restore` brings it back."""
+    with open_library() as library:
+        _report(library, library.forget(record_id), as_json)
+
+
+@commands.command()
+def restore(record_id: RecordId, as_json: AsJson = False) -> None:
+    """Bring back a record that was forgotten, superseded or rejected, or has expired."""
+    with open_library() as library:
+        _report(library, library.restore(record_id), as_json)
+
+
+@commands.command()
+def undo(
+    record_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Undo the latest change to this memory.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take back the latest change in this project. Repeat to go further back."""
+    with open_library() as library:
+        memories = library.undo(record_id)
+        if as_json:
+            print_json({"undone": [record_json(memory) for memory in memories]})
+            return
+        say(f"Undid a change to {counted(len(memories), 'memory', 'memories')}:")
+        for memory, hit in zip(memories, library.describe(memories[:_MAX_LISTED]), strict=False):
+            say(f"  {hit.short_id}  {hit.title}  (now {memory.state}, {memory.trust})")
+
+
+@commands.command()
+def purge(record_id: RecordId, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Erase a record and all its revisions for good."""
+    with open_library() as library:
+        require_person(library.workspace.caller, "purge")
+        if not yes:
+            (hit,) = library.describe([library.show(record_id).record])
+            say(f"{hit.short_id}  {hit.title}")
+            if not ask("Erase it for good?", yes=False, default=False):
+                raise Refused("Nothing was erased.")
+        _report(library, Outcome("purged", library.purge(record_id)), as_json)
+
+
+def _report(library: Library, outcome: Outcome, as_json: bool) -> None:
+    record = record_json(outcome.record)
+    (hit,) = library.describe([outcome.record])
+    if library.workspace.caller.is_agent and outcome.status in ("pending", "forgotten"):
+        # An agent may not read what is forgotten, which a proposal to restore would repeat.
+        record, hit = {"id": outcome.id}, replace(hit, title="")
+    if as_json:
+        print_json(
+            {"status": outcome.status, **record, "similar": outcome.similar, "note": outcome.note}
+        )
+        return
+    verb = _VERBS.get(outcome.status, outcome.status.capitalize())
+    say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
+    is_held = outcome.status == "held"
+    for each in outcome.similar:
+        say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")
+    if is_held:
+        say(
+            f"Settle it: afterword update {hit.short_id} --place update|merge|attach|distinct "
+            "[--target ID]. Left alone, it is stored as distinct in ten minutes."
+        )
+    elif outcome.similar:
+        older = outcome.similar[0].short_id
+        say(f"If it replaces one: afterword update {hit.short_id} --supersedes {older}")

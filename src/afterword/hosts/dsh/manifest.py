@@ -1,0 +1,35 @@
+"""What the shim registers with the Harness."""
+
+from typing import Any
+
+from afterword.agent.commands import COMMANDS
+from afterword.agent.rules import rules_text
+from afterword.agent.tools import TOOLS
+from afterword.settings import Settings
+
+PROTOCOL = 1
+TOOL_TIMEOUT_MS = 15_000
+
+
+def manifest(settings: Settings, *, is_in_use: bool = True) -> dict[str, Any]:
+    """Where memory is off in every project, the model is told nothing about it."""
+    return {
+        "protocol": PROTOCOL,
+        "rules": rules_text(settings) if is_in_use else "",
+        "tools": [
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.parameters,
+                "writes": tool.writes,
+            }
+            for tool in TOOLS
+            if is_in_use
+        ],
+        "commands": [
+            {"name": each.name, "description": each.description, "hint": each.hint}
+            for each in COMMANDS
+        ],
+        "step_timeout_ms": round(settings.recall_timeout * 1000),
+        "tool_timeout_ms": TOOL_TIMEOUT_MS,
+    }

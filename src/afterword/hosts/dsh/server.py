@@ -1,0 +1,52 @@
+"""Serves the engine over standard input and output, one JSON object a line."""
+
+import json
+import logging
+import os
+import sys
+from contextlib import closing, suppress
+from typing import IO, Any
+
+from afterword.errors import AfterwordError, InvalidInput
+from afterword.hosts.dsh.engine import Engine
+from afterword.importers.lines import parse_object, read_lines
+from afterword.locations import Locations
+from afterword.runtime import Runtime
+
+
+def main() -> None:
+    # The protocol gets a private copy of stdout, which a stray print cannot corrupt.
+    with suppress(BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
+        os.dup2(2, 1)
+        serve(sys.stdin.buffer, replies)
+
+
+def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    """Answer until the host closes the pipe."""
+    with (
+        closing(Runtime(Locations.find(), patient=False)) as runtime,
+        closing(Engine(runtime)) as engine,
+    ):
+        for line in read_lines(requests):
+            try:
+                request = parse_object(line)
+            except InvalidInput:
+                logging.getLogger(__name__).warning("request: unreadable")
+                continue
+            reply = _reply(engine, request)
+            if "id" in request:
+                replies.write(json.dumps({"id": request["id"], **reply}).encode() + b"\n")
+                replies.flush()
+            engine.after_reply(str(request.get("method")))
+
+
+def _reply(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        result = engine.handle(request.get("id"), request["method"], request.get("params") or {})
+    except AfterwordError as error:
+        return {"error": str(error)}
+    except Exception as error:  # noqa: BLE001 - one bad request must not end every session's memory
+        # Only the type is logged, because the message or a traceback could quote a prompt.
+        logging.getLogger(__name__).error("request: %s", type(error).__name__)
+        return {"error": f"Internal error ({type(error).__name__}). Run `afterword doctor`."}
+    return {"result": result}
