@@ -3,6 +3,9 @@
 import os
 
 import pytest
+from support.library import as_agent
+
+import afterword
 
 pytest_plugins = ["support.models"]
 
@@ -22,3 +25,24 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("DSH_TELEMETRY_DISABLED", "1")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A new folder, which is a project of its own."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def library(project):
+    """The library as the person uses it in `project`."""
+    with afterword.open(project) as opened:
+        yield opened
+
+
+@pytest.fixture
+def agent(library):
+    """The same library as an agent uses it."""
+    return as_agent(library)
