@@ -34,8 +34,11 @@ class Embedder:
 
     def _run(self) -> None:
         with closing(Database(self._locations)) as database:
-            while self._has_work.wait() and not self._is_stopping:
+            while self._has_work.wait():
+                # In this order, or a `stop` between the two would be missed.
                 self._has_work.clear()
+                if self._is_stopping:
+                    return
                 try:
                     for _ in self._meaning.embed_backlog(database) if self._meaning else ():
                         # Starting over puts a new memory ahead of a long backlog of history.

@@ -23,6 +23,11 @@ class Tool:
     writes: bool = False
 
     @property
+    def stores(self) -> bool:
+        """Whether a call saves knowledge. Forgetting writes, but saves nothing."""
+        return self.writes and "text" in self.properties
+
+    @property
     def parameters(self) -> Schema:
         return {
             "type": "object",

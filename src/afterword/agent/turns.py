@@ -111,7 +111,7 @@ class Turns:
     def call_tool(self, session: Session, name: str, arguments: object) -> str:
         tool = find_tool(name)
         answer = tool.run(self._library(session), arguments)
-        self._sessions.state(session).turn.has_saved |= tool.writes
+        self._sessions.state(session).turn.has_saved |= tool.stores
         return answer
 
     def run_command(self, session: Session, name: str, words: str) -> str:
@@ -129,7 +129,9 @@ class Turns:
             saving.append(notice)
             if outcome is not None:
                 turn.has_saved = True
-                step.notes.shown.update({hit.id: hit.revision for hit in outcome.similar})
+                # The notice shows these in full, so recall need not.
+                shown = [*outcome.similar, *person.describe([outcome.record])]
+                step.notes.shown.update({hit.id: hit.revision for hit in shown})
         self._recall(step, text)
         step.notices.extend(saving)
 
@@ -168,4 +170,5 @@ class Turns:
         if settings.remind_every is not None:
             return settings.remind_every
         # Where a program takes the last reply as the answer, a reply to the reminder would be it.
-        return DEFAULT_REMIND_EVERY if self._host_is_interactive else 0
+        is_read_by_person = self._host_is_interactive and self._is_interactive(settings)
+        return DEFAULT_REMIND_EVERY if is_read_by_person else 0

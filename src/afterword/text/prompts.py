@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 # Written with look-arounds, since \b sees no boundary between a marker and Chinese text.
-_NO_RECALL = r"(?i)(?<![A-Za-z0-9_/#.:=~`-])[/#]nomem(?![A-Za-z0-9_/-]|\.[A-Za-z0-9])"
-_SKILL = r"\A\s*\$skill[:：][ \t]*[\w./:@-]+"
+_NO_RECALL = r"(?<![A-Za-z0-9_/#.:=~`-])[/#](?i:nomem)(?![A-Za-z0-9_/-]|\.[A-Za-z0-9])"
+# A Latin name ends where Chinese text is glued to it.
+_SKILL = r"\A\s*\$skill[:：][ \t]*(?:[A-Za-z0-9_./:@-]+|[\w./:@-]+)"
 _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
 _HOST_TAGS = (
     "afterword-memory",
@@ -34,11 +35,16 @@ class Prompt:
 
 def read_prompt(message: str) -> Prompt:
     words = without_host_markup(message)
-    words, markers = re.subn(_NO_RECALL + r"[ \t]?", "", words)
-    words = re.sub(_SKILL, "", words).strip()
+    skips_recall = re.search(_NO_RECALL, words) is not None
+    words = _trimmed(re.sub(_SKILL, "", _trimmed(words)))
     prefix = re.match(_SAVE, words)
-    fact = words[prefix.end() :].strip() if prefix else None
-    return Prompt(words if fact is None else fact, markers > 0, fact)
+    fact = _trimmed(words[prefix.end() :]) if prefix else None
+    return Prompt(words if fact is None else fact, skips_recall, fact)
+
+
+def _trimmed(words: str) -> str:
+    """Without a marker at either end. One in the middle is part of the person's sentence."""
+    return re.sub(rf"\A{_NO_RECALL}|{_NO_RECALL}\Z", "", words.strip()).strip()
 
 
 def without_host_markup(message: str) -> str:

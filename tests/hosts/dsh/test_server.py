@@ -1,0 +1,77 @@
+"""The engine as a process, over its line protocol."""
+
+import json
+import os
+import subprocess
+import sys
+
+from support.harness import ENGINE
+
+from afterword.locations import Locations
+
+TEXT = "发布 → 完成 ✅"
+WATCHING_SOCKETS = """
+import os, sys
+sys.addaudithook(lambda event, _: event.startswith("socket.") and os._exit(9))
+from afterword.hosts.dsh.server import main
+main()
+"""
+
+
+def request(method, cwd, **params):
+    params |= {"protocol": 1, "session": {"id": "s", "cwd": str(cwd)}, "turn": 1}
+    return json.dumps({"id": 1, "method": method, "params": params}, ensure_ascii=False)
+
+
+def message(text, cwd):
+    return request("step", cwd, messages=[{"id": text, "kind": "user", "text": text}])
+
+
+def serve(*lines, command=ENGINE, **variables):
+    """The replies and the log of an engine that ends by itself when its input does."""
+    done = subprocess.run(
+        command,
+        input="\n".join([*lines, ""]).encode(),
+        env=os.environ | variables,
+        capture_output=True,
+        timeout=90,
+        check=True,
+    )
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr.decode()
+
+
+def test_text_survives_a_legacy_code_page(tmp_path):
+    serve(message(f"记住：{TEXT}", tmp_path), PYTHONIOENCODING="cp1252", LC_ALL="C")
+    (reply,), _ = serve(message("发布完成了吗", tmp_path), PYTHONIOENCODING="cp1252", LC_ALL="C")
+    assert f'"{TEXT}"' in reply["result"]["notices"][0]["text"]
+
+
+def test_a_first_save_without_a_model_opens_no_socket(tmp_path):
+    replies, _ = serve(
+        request("hello", tmp_path),
+        message("remember: Lint with ruff", tmp_path),
+        request("turn_end", tmp_path),
+        request("tool", tmp_path, name="memory_recall", arguments={"query": "lint"}),
+        command=[sys.executable, "-c", WATCHING_SOCKETS],
+    )
+    assert "Lint with ruff" in replies[-1]["result"]["text"]
+    assert not Locations.find().models_dir.exists()
+
+
+def test_bad_requests_are_survived_and_logged_only_by_category(tmp_path):
+    replies, log = serve(
+        "private words",
+        '["private words"]',
+        request("step", tmp_path, messages=["private words"]),
+        request("private words", tmp_path),
+        message("private words", tmp_path),
+    )
+    assert ["error" in reply for reply in replies] == [True, True, False]
+    assert log.splitlines() == ["request: unreadable", "request: unreadable", "request: TypeError"]
+
+
+def test_a_bad_setting_is_reported_by_the_first_message(tmp_path):
+    hello = request("hello", tmp_path, settings={"stritc": True})
+    (greeted, answered), _ = serve(hello, message("Hello", tmp_path))
+    assert len(greeted["result"]["tools"]) == 6
+    assert "'stritc' is not a setting" in answered["error"]
