@@ -80,7 +80,7 @@ class Library:
     def release_holds(self) -> None:
         """Store what this session left unplaced, as it is."""
         with self.workspace.inspecting() as access:
-            if not access.tables.memories.held():
+            if not holds.of_session(access):
                 return
         with self.workspace.changing() as change:
             holds.release(change)
@@ -109,8 +109,8 @@ class Library:
         with self.workspace.changing() as change:
             return writes.restore(change, id)
 
-    def undo(self, id: str | None = None) -> list[Memory]:
-        """Take back the latest change here, or the latest to one memory. Returns what changed."""
+    def undo(self, id: str | None = None) -> list[Record]:
+        """Take back the latest change here, or the latest to one record. Returns what changed."""
         with self.workspace.changing() as change:
             return undoing.undo(change, id)
 
@@ -218,7 +218,8 @@ class Library:
         values = checked(fields)
         query = self._query(values["text"])
         with self.workspace.changing(adds=True) as change:
-            outcome = writes.remember(change, values, query, hold=hold)
+            settled = None if hold else holds.settle_by_repeating(change, values)
+            outcome = settled or writes.remember(change, values, query, hold=hold)
         self._embed_memories()
         return outcome
 

@@ -1,11 +1,41 @@
-"""Other callers of a test's library."""
+"""Short ways to use a test's library."""
 
+import json
 from dataclasses import replace
 
 from afterword import Library
 from afterword.records import Author, Caller
+from afterword.upkeep import configuring
 
 
 def as_agent(library, *, session="session-1", said=None):
     """`library` for an agent. `said` is the person's message of this turn. Needs no closing."""
     return Library(replace(library.workspace, caller=Caller(Author.AGENT, "dsh", session, said)))
+
+
+def texts(records):
+    return [record.text for record in records]
+
+
+def stored(library, outcome):
+    """The record of an earlier write, as it is now."""
+    with library.workspace.inspecting() as access:
+        return access.get(outcome.id)
+
+
+def configure(library, *, for_project=False, **settings):
+    for name, value in settings.items():
+        configuring.change(library.workspace, name, value, for_project=for_project)
+
+
+def import_rows(library, *rows):
+    """Import dictionaries, or lines given as bytes, and return the report."""
+    path = library.workspace.cwd / "rows.jsonl"
+    lines = [row if isinstance(row, bytes) else json.dumps(row).encode() for row in rows]
+    path.write_bytes(b"\n".join(lines) + b"\n")
+    return library.import_file(path)
+
+
+def message(text, **fields):
+    """A history message as an import gives it."""
+    return {"session": "s", "role": "user", "time": "2026-03-05T10:00:00Z", "text": text, **fields}

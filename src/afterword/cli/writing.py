@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from afterword.cli.common import RecordId, Yes, ask, open_library, text_or_stdin
-from afterword.cli.output import AsJson, print_json, record_json, say
+from afterword.cli.output import AsJson, print_json, record_json, say, warn
 from afterword.errors import Refused
 from afterword.library import Library
 from afterword.records import Importance, Kind, Outcome, Placement
@@ -90,6 +90,8 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Change a memory. Its earlier revisions are kept."""
+    if targets and not place:
+        raise typer.BadParameter("it goes with --place", param_hint="--target")
     with open_library() as library:
         change = partial(library.place, record_id, place, targets or ()) if place else None
         outcome = (change or partial(library.update, record_id))(
@@ -131,13 +133,13 @@ def undo(
 ) -> None:
     """Take back the latest change in this project. Repeat to go further back."""
     with open_library() as library:
-        memories = library.undo(record_id)
+        records = library.undo(record_id)
         if as_json:
-            print_json({"undone": [record_json(memory) for memory in memories]})
+            print_json({"undone": [record_json(record) for record in records]})
             return
-        say(f"Undid a change to {counted(len(memories), 'memory', 'memories')}:")
-        for memory, hit in zip(memories, library.describe(memories[:_MAX_LISTED]), strict=False):
-            say(f"  {hit.short_id}  {hit.title}  (now {memory.state}, {memory.trust})")
+        say(f"Undid a change to {counted(len(records), 'record')}:")
+        for record, hit in zip(records, library.describe(records[:_MAX_LISTED]), strict=False):
+            say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
 
 
 @commands.command()
@@ -147,7 +149,7 @@ def purge(record_id: RecordId, yes: Yes = False, as_json: AsJson = False) -> Non
         require_person(library.workspace.caller, "purge")
         if not yes:
             (hit,) = library.describe([library.show(record_id).record])
-            say(f"{hit.short_id}  {hit.title}")
+            warn(f"{hit.short_id}  {hit.title}")
             if not ask("Erase it for good?", yes=False, default=False):
                 raise Refused("Nothing was erased.")
         _report(library, Outcome("purged", library.purge(record_id)), as_json)

@@ -1,7 +1,7 @@
 """Takes records in the native shape into the library, under the write rules."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,17 @@ from afterword.importers.report import ImportReport
 from afterword.memory.change import Change
 from afterword.memory.fields import FIELD_NAMES, checked, choice, label
 from afterword.memory.rules import NeedsApproval
-from afterword.records import Author, Importance, Memory, Message, Proposal, Scope, State, Trust
+from afterword.records import (
+    Author,
+    Importance,
+    Memory,
+    Message,
+    Proposal,
+    Record,
+    Scope,
+    State,
+    Trust,
+)
 from afterword.text.display import well_formed
 from afterword.text.secrets import redact
 from afterword.text.times import parse_time
@@ -20,6 +30,7 @@ MAX_MESSAGE_BYTES = 1024 * 1024
 _ID = "[0-9a-f]{32}"
 _LINKS = ("parent", "supersedes", "merges")
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
+_MACHINE_ROLES = ("system", "developer", "tool", "function")
 
 Row = Mapping[str, Any]
 
@@ -41,10 +52,21 @@ class Intake:
     report: ImportReport = field(default_factory=ImportReport)
     _local_ids: dict[str, str] = field(default_factory=dict)
     _links: list[_Links] = field(default_factory=list)
+    _arrived: dict[str, Message] = field(default_factory=dict)
 
-    def take(self, change: Change, line: int, record: Row) -> None:
-        """Store one memory or message, or note in the report why not."""
-        row = {name.strip().lower(): value for name, value in record.items() if value != ""}
+    @property
+    def has_links(self) -> bool:
+        return bool(self._links)
+
+    def take(self, change: Change, numbered_records: Iterable[tuple[int, Row]]) -> None:
+        """Store each memory or message, or note in the report why not."""
+        self._arrived = {}
+        for line, record in numbered_records:
+            self._take(change, line, record)
+        change.mark([*self._arrived.values()], State.LIVE, "import")
+
+    def _take(self, change: Change, line: int, record: Row) -> None:
+        row = {name.strip().lower(): x for name, x in record.items() if x not in ("", None)}
         try:
             with change.tables.savepoint():
                 if "role" in row:
@@ -85,24 +107,33 @@ class Intake:
             self._local_ids[outside_id] = (known or memory).id
         if change.tables.memories.was_purged(memory.text, memory.project):
             return "purged earlier"
+        if successor := _optional(row, "superseded_by"):
+            links["superseded_by"] = successor
         if known is not None:
-            return "purged earlier" if known.state is State.PURGED else "already in the library"
+            if known.state is State.PURGED:
+                return "purged earlier"
+            if not _was_undone(change, known):
+                # An earlier run may have stopped, or failed on the record that a link names.
+                if (links or proposal) and _is_as_imported(change, known):
+                    self._links.append(_Links(line, known.id, links, proposal))
+                return "already in the library"
+            memory = replace(memory, id=known.id)
         try:
             change.save(memory, "import")
         except NeedsApproval:
             change.save(replace(memory, trust=Trust.PENDING, state=State.LIVE), "import")
         if fields["text"].count("[redacted]") > row["text"].count("[redacted]"):
             self.report.note("altered", "a secret was redacted", line)
-        if successor := _optional(row, "superseded_by"):
-            links["superseded_by"] = successor
         if links or proposal:
             self._links.append(_Links(line, memory.id, links, proposal))
         return None
 
     def _take_message(self, change: Change, line: int, row: Row) -> str | None:
-        role = _ROLES.get(str(row["role"]).strip().lower())
-        if role is None:
+        spelling = str(row["role"]).strip().lower()
+        if spelling in _MACHINE_ROLES:
             return "the role is neither user nor assistant"
+        if (role := _ROLES.get(spelling)) is None:
+            raise InvalidInput("role must be user or assistant")
         for name in ("session", "time"):
             if row.get(name) is None:
                 raise InvalidInput(f"a message needs a {name}")
@@ -126,8 +157,12 @@ class Intake:
             speaker=speaker,
             ref=ref,
         )
-        if (earlier and earlier.project == project) or not change.tables.messages.add(message):
-            return "already in the library"
+        known = earlier if earlier and earlier.project == project else None
+        if known or not change.tables.messages.add(message):
+            known = known or change.tables.messages.get(message.id)
+            if known is None or known.id in self._arrived or not _was_undone(change, known):
+                return "already in the library"
+        self._arrived[(known or message).id] = known or message
         if text != whole:
             self.report.note("altered", "the message was cut at 1 MiB", line)
         return None
@@ -137,7 +172,8 @@ class Intake:
             parent = self._linked(change, links.fields["parent"], memory)
             if memory.is_active and not change.can_hold(parent, memory):
                 raise Refused("the parent is not live, or is in another scope")
-            change.save(replace(memory, parent=parent), "import")
+            if parent != memory.parent:
+                change.save(replace(memory, parent=parent), "import")
 
     def _replace(self, change: Change, memory: Memory, links: _Links) -> None:
         values: dict[str, Any] = {
@@ -151,9 +187,11 @@ class Intake:
         if links.proposal:
             target = self._linked(change, links.proposal.target, memory)
             values["proposal"] = replace(links.proposal, target=target)
-        if not values:
-            return
         linked = replace(memory, **values)
+        if linked == memory:
+            return
+        if change.caller.is_agent and linked.merges and linked.parent is None:
+            raise Refused("an agent's merge needs a parent")
         try:
             with change.tables.savepoint():
                 (change.save_replacing if linked.is_active else change.save)(linked, "import")
@@ -162,6 +200,8 @@ class Intake:
 
     def _linked(self, change: Change, outside_id: str, memory: Memory) -> str:
         other = change.tables.memories.get(self._local_ids.get(outside_id, outside_id))
+        if other is not None and change.caller.is_agent and not change.view.covers(other):
+            other = None
         if other is None or other.id == memory.id or other.project not in (None, memory.project):
             raise Refused("it names a memory that is neither in the file nor in this project")
         return other.id
@@ -191,8 +231,9 @@ def _memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
     )
     if change.caller.is_agent:
         trust = Trust.AGENT if trust is Trust.CONFIRMED else trust
+        task = None if is_personal else draft.task
         # An agent's important memory needs a parent, which a file cannot be trusted to bring.
-        return replace(memory, trust=trust, importance=Importance.NORMAL)
+        return replace(memory, trust=trust, importance=Importance.NORMAL, task=task)
     if isinstance(origin := row.get("provenance"), dict):
         provenance = replace(
             draft.provenance,
@@ -240,7 +281,10 @@ def _local_id(change: Change, outside_id: str | None, memory: Memory) -> str:
         return memory.id
     if re.fullmatch(_ID, outside_id):
         taken = change.get(outside_id)
-        if taken is None or (isinstance(taken, Memory) and taken.project == memory.project):
+        if taken is None or (
+            isinstance(taken, Memory)
+            and (taken.project == memory.project or taken.state is State.PURGED)
+        ):
             return outside_id
         return change.tables.identity.digest(memory.project, outside_id)
     # Ids such as 1 or "a" recur in unrelated files, so the text has to match as well.
@@ -254,9 +298,23 @@ def _known_copy(change: Change, memory: Memory, *, by_text: bool) -> Memory | No
     if known is None and by_text:
         for twin in memories.with_text(memory.text):
             is_same = twin.project == memory.project and memory.ref in (None, twin.ref)
-            if is_same and twin.proposal is None and twin.state is not State.APPLIED:
+            applies = twin.task in (None, memory.task) and twin.state is not State.APPLIED
+            is_only_proposed = twin.trust is Trust.PENDING and memory.trust is Trust.CONFIRMED
+            if is_same and applies and twin.proposal is None and not is_only_proposed:
                 return twin
     return known
+
+
+def _was_undone(change: Change, record: Record) -> bool:
+    """Whether `undo` took back its arrival, so that the person may import it afresh."""
+    if change.caller.is_agent or record.state is not State.FORGOTTEN:
+        return False
+    return not any(change.tables.log.standing_entries(record.id))
+
+
+def _is_as_imported(change: Change, memory: Memory) -> bool:
+    entries = change.tables.log.standing_entries(memory.id)
+    return {(each.action, each.author) for each in entries} == {("import", change.caller.author)}
 
 
 def _optional(row: Row, name: str) -> str | None:

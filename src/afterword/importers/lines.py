@@ -11,15 +11,16 @@ _PIECE_BYTES = 1024 * 1024
 
 
 def read_lines(stream: IO[bytes]) -> Iterator[bytes | None]:
-    """Each line with its ending, or None in place of one that is past the limit."""
+    """Each line without its ending, or None in place of one that is past the limit."""
     while piece := stream.readline(_PIECE_BYTES):
         pieces, size = [piece], len(piece)
         while not piece.endswith(b"\n") and (piece := stream.readline(_PIECE_BYTES)):
             size += len(piece)
             pieces.append(piece)
-            if size > MAX_LINE_BYTES:
+            if size > MAX_LINE_BYTES + len(b"\r\n"):
                 pieces.clear()
-        yield b"".join(pieces) or None
+        line = b"".join(pieces).rstrip(b"\r\n")
+        yield line if pieces and len(line) <= MAX_LINE_BYTES else None
 
 
 def parse_object(line: bytes | None) -> dict[str, Any]:

@@ -30,13 +30,12 @@ def import_file(workspace: Workspace, path: Path, progress: Progress | None) -> 
             size = path.stat().st_size
             for batch in _batches(stream, intake.report):
                 with workspace.changing(adds=True, stamp=stamp) as change:
-                    for line, record in batch:
-                        intake.take(change, line, record)
+                    intake.take(change, batch)
                 if progress and size:
                     progress("Importing", stream.tell(), size)
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    if intake.report.imported:
+    if intake.has_links:
         with workspace.changing(adds=True, stamp=stamp) as change:
             intake.finish(change)
     return intake.report

@@ -1,12 +1,13 @@
 """One change to the library: a group of revisions that stand or are undone together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from afterword.errors import Refused
 from afterword.memory.lookup import Access
 from afterword.memory.rules import authorize
-from afterword.records import Memory, Outcome, Proposal, Provenance, State, Trust, now
+from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.identity import new_id
 from afterword.store.log import Stamp
 from afterword.text.display import title_for
@@ -57,6 +58,10 @@ class Change(Access):
                 )
         # It may have been the child of one of them.
         return self.tables.memories.get(memory.id) or memory
+
+    def mark(self, messages: Sequence[Message], state: State, action: str) -> list[Message]:
+        """Give history messages a new state, in one entry of the log."""
+        return self.tables.messages.set_state(messages, state, action, self.stamp)
 
     def propose(self, memory: Memory, reason: str) -> Outcome:
         """Queue `memory` for review, once."""

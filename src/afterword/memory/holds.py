@@ -1,6 +1,7 @@
 """Settles held memories."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +9,9 @@ from afterword.errors import InvalidInput, Refused
 from afterword.memory import writes
 from afterword.memory.change import Change
 from afterword.memory.editing import edited
-from afterword.memory.rules import steers_every_session
+from afterword.memory.lookup import Access
+from afterword.memory.rules import NeedsApproval, steers_every_session
 from afterword.records import Memory, Outcome, Placement, State, Trust
-from afterword.text.display import title_for
 from afterword.text.likeness import canonical
 
 
@@ -38,7 +39,9 @@ def place(
         if "text" not in fields:
             raise InvalidInput("To merge, give the text that combines the memories.")
         fields = {**fields, "merges": targets}
-    outcome = writes.store(change, replace(edited(change, held, fields), state=State.LIVE), "place")
+    trust = held.trust if change.caller.is_agent else Trust.CONFIRMED
+    placed = replace(edited(change, held, fields), state=State.LIVE, trust=trust)
+    outcome = writes.store(change, placed, "place")
     if outcome.id != held.id:
         # The same had been proposed before, so the hold is not needed.
         change.save(replace(held, state=State.APPLIED, superseded_by=outcome.id), "place")
@@ -47,10 +50,25 @@ def place(
 
 def release(change: Change) -> None:
     """Store the holds of the caller's session as they are."""
-    for held in change.tables.memories.held():
-        if held.provenance.session == change.caller.session:
-            stamp = _continuing(change, held).stamp
-            change.tables.memories.put(replace(held, state=State.LIVE), "place", stamp)
+    for held in of_session(change):
+        # If `strict` came on meanwhile, the hold runs out by itself and then waits for review.
+        with suppress(NeedsApproval):
+            _continuing(change, held).save(replace(held, state=State.LIVE), "place")
+
+
+def of_session(access: Access) -> list[Memory]:
+    held = access.tables.memories.held()
+    return [each for each in held if each.provenance.session == access.caller.session]
+
+
+def settle_by_repeating(change: Change, fields: Mapping[str, Any]) -> Outcome | None:
+    """Saying a held text again settles it: for a person always, for an agent if it adds a place."""
+    held = writes.duplicate_of(change, fields)
+    if held is None or held.state is not State.HELD:
+        return None
+    if change.caller.is_agent and not any(map(fields.get, ("parent", "supersedes"))):
+        return None
+    return place(change, held, Placement.DISTINCT, (), fields)
 
 
 def _continuing(change: Change, held: Memory) -> Change:
@@ -71,10 +89,7 @@ def _pour_into(change: Change, held: Memory, target_id: str) -> Outcome:
     target = change.find_active(target_id)
     if target.id == held.id:
         raise Refused("The target must be the older memory, not the held one.")
-    fields = {"text": held.text}
-    if held.title != title_for(held.text):
-        fields["title"] = held.title
-    outcome = writes.update(change, target, fields)
+    outcome = writes.update(change, target, {"text": held.text, "title": held.title})
     change.save(replace(held, state=State.APPLIED, superseded_by=target.id), "place")
     return outcome
 

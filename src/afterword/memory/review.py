@@ -80,17 +80,28 @@ def _reviewable(change: Change, prefix: str) -> Memory:
 
 
 def _carry_out(change: Change, waiting: Memory, proposal: Proposal) -> Memory:
-    target = change.find_memory(proposal.target)
+    # A proposal to make a memory personal is reviewed from any project.
+    target = change.tables.memories.get(proposal.target)
+    if target is None:
+        raise Refused("The memory that this is about is not in the library. Reject the proposal.")
     if proposal.action == "forget":
         return change.save(replace(target, state=State.FORGOTTEN), "forget")
     if proposal.action == "restore":
-        return change.save(replace(writes.revived(target), trust=Trust.CONFIRMED), "restore")
+        return change.save(_confirmed(writes.revived(target), waiting), "restore")
     if not target.is_active:
         raise Refused(f"{change.not_active(target)} Or reject this proposal.")
     # Only the proposed fields change, so the person's other edits since then survive.
     values = {name: getattr(waiting, name) for name in proposal.fields}
     if "text" in values:
         values["updated"] = waiting.updated
-    wanted = replace(target, trust=Trust.CONFIRMED, **values)
+    wanted = _confirmed(replace(target, **values), waiting)
     save = change.save_replacing if wanted.replaces != target.replaces else change.save
     return save(wanted, "update")
+
+
+def _confirmed(memory: Memory, reviewed: Memory) -> Memory:
+    """An agent can reword its note while a proposal about it waits. Nobody has read those words."""
+    is_reworded = (memory.title, memory.text) != (reviewed.title, reviewed.text)
+    if is_reworded and memory.trust is not Trust.CONFIRMED:
+        raise Refused("The note was reworded after this was proposed. Reject the proposal.")
+    return replace(memory, trust=Trust.CONFIRMED)

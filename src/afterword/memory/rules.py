@@ -24,6 +24,8 @@ def authorize(access: Access, before: Memory | None, after: Memory) -> None:
         raise NeedsApproval("only the person can confirm a memory")
     if not after.is_active:
         return
+    if before is not None and before.state is State.REJECTED:
+        raise NeedsApproval("the person rejected it")
     if steers_every_session(after):
         raise NeedsApproval("a personal memory, a rule or a pin would steer every session")
     if after.trust is Trust.AGENT and access.view.strict:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from afterword.errors import NotFound, Refused
 from afterword.memory.change import Change
 from afterword.memory.rules import NeedsApproval
-from afterword.records import Author, Memory, Record, State
+from afterword.records import Author, Memory, Message, Record, State
 from afterword.store.log import PURGE, Entry
 
 
-def undo(change: Change, prefix: str | None) -> list[Memory]:
-    """Take back the latest change in this scope, or the latest one to the named memory."""
+def undo(change: Change, prefix: str | None) -> list[Record]:
+    """Take back the latest change in this scope, or the latest one to the named record."""
     latest = _latest_entry(change, prefix)
     entries = change.tables.log.entries_of_change(latest.change)
     if any(entry.action == PURGE for entry in entries):
@@ -26,7 +26,7 @@ def undo(change: Change, prefix: str | None) -> list[Memory]:
         state for subject, n in first_rows.items() if (state := _before(change, subject, n, latest))
     ]
     try:
-        return _save_all(change, earlier)
+        return [*_save_all(change, earlier), *_undo_history(change, entries)]
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
 
@@ -36,26 +36,51 @@ def purge(change: Change, prefix: str) -> Record:
     if record.state is State.PURGED:
         return record
     if not isinstance(record, Memory):
-        return change.tables.messages.purge(record)
-    memories = change.tables.memories
+        return change.tables.messages.purge(record, change.stamp)
     # Forgetting it first finds its children a new parent.
     change.save(replace(record, state=State.FORGOTTEN), "forget")
-    for copy in memories.copies_of(record.id):
-        memories.purge(copy, change.stamp)
-    return memories.purge(record, change.stamp)
+    for copy in _copies(change, record):
+        change.tables.memories.purge(copy, change.stamp)
+    return change.tables.memories.purge(record, change.stamp)
+
+
+def _copies(change: Change, memory: Memory) -> list[Memory]:
+    """The proposals, settled holds and retired twins in which the text would live on unseen."""
+    memories = change.tables.memories
+    twins = [
+        twin
+        for twin in memories.with_text(memory.text)
+        # A proposal repeats the text of its target, which is not the proposal's to take along.
+        if twin.project == memory.project and not twin.is_active and not memory.proposal
+    ]
+    found: dict[str, Memory] = {}
+    waiting = [memory, *twins]
+    while waiting:
+        if (copy := waiting.pop()).id not in found:
+            found[copy.id] = copy
+            waiting += memories.copies_of(copy.id)
+    return [copy for copy in found.values() if copy.id != memory.id]
+
+
+def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
+    undone: list[Message] = []
+    for entry in entries:
+        state = State.LIVE if entry.action == "forget" else State.FORGOTTEN
+        undone += change.mark(change.tables.messages.of_entry(entry.n), state, "undo")
+    return undone
 
 
 def _latest_entry(change: Change, prefix: str | None) -> Entry:
-    subject = change.find_memory(prefix).id if prefix else None
+    subject = change.find(prefix).id if prefix else None
     for entry in change.tables.log.standing_entries(subject):
-        memory = change.tables.memories.get(entry.subject)
-        if memory is not None and change.whole_project.covers(memory):
+        record = change.get(entry.subject)
+        if record is not None and change.whole_project.covers(record):
             return entry
     raise NotFound("There is no change to undo here.")
 
 
 def _before(change: Change, subject: str, n: int, undone: Entry) -> Memory | None:
-    """The state that the memory had before log row `n`. None for a purged one."""
+    """The state that the memory had before log row `n`. None if it is purged or history."""
     current = change.tables.memories.get(subject)
     if current is None or current.state is State.PURGED:
         return None

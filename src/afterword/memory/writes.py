@@ -22,7 +22,7 @@ def remember(
     change: Change, fields: Mapping[str, Any], query: Query, *, hold: bool = False
 ) -> Outcome:
     """Store a new memory. With `hold`, the person's words wait for the assistant to place them."""
-    if existing := _duplicate(change, fields):
+    if existing := duplicate_of(change, fields):
         return _repeat(change, existing, fields)
     memory = edited(change, change.draft(fields["text"]), fields)
     is_quote = change.caller.is_agent and quotes_person(change, memory.text)
@@ -98,7 +98,7 @@ def forget(change: Change, prefix: str) -> Outcome:
     if record.state not in (State.LIVE, State.HELD, State.SUPERSEDED):
         raise change.not_active(record)
     if isinstance(record, Message):
-        return Outcome("forgotten", change.tables.messages.set_state(record, State.FORGOTTEN))
+        return Outcome("forgotten", change.mark([record], State.FORGOTTEN, "forget")[0])
     try:
         with change.tables.savepoint():
             return Outcome(
@@ -115,7 +115,9 @@ def restore(change: Change, prefix: str) -> Outcome:
     if isinstance(record, Message):
         if change.caller.is_agent:
             raise Refused("Only the person can restore history. Ask them to run this command.")
-        return Outcome("restored", change.tables.messages.set_state(record, State.LIVE))
+        if record.state is State.LIVE:
+            return Outcome("unchanged", record, note="It is live already.")
+        return Outcome("restored", change.mark([record], State.LIVE, "restore")[0])
     if record.state in (State.LIVE, State.HELD) and not record.is_expired:
         return Outcome("unchanged", record, note="It is live already.")
     try:
@@ -130,7 +132,7 @@ def revived(memory: Memory) -> Memory:
     return replace(memory, state=State.LIVE, superseded_by=None, expires=expires)
 
 
-def _duplicate(change: Change, fields: Mapping[str, Any]) -> Memory | None:
+def duplicate_of(change: Change, fields: Mapping[str, Any]) -> Memory | None:
     """The memory that already says exactly this, wherever the new one would apply."""
     for memory in change.tables.memories.with_text(fields["text"]):
         applies = memory.project is None if fields.get("personal") else change.view.covers(memory)

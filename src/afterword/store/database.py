@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from weakref import WeakSet
 
 import apsw
 
@@ -69,7 +70,7 @@ class Database:
             except apsw.BusyError as error:
                 raise LibraryBusy(
                     "The record is purged, but another process is reading the library, so a copy "
-                    "may linger in its write-ahead log. Run the same purge again."
+                    "may linger in its write-ahead log. Run the purge again, with --yes."
                 ) from error
 
     def recovery_code(self) -> str:
@@ -198,6 +199,9 @@ class Database:
         library = self.locations.library
         files.make_private_folder(self.locations.data_dir)
         files.make_private_folder(library.parent)
+        for suffix in ("-wal", "-shm"):
+            # SQLite would replay a deleted library's log into the new one.
+            library.with_name(library.name + suffix).unlink(missing_ok=True)
         draft = files.draft_beside(library)
         try:
             with closing(self._open(draft, key)) as connection:
@@ -248,10 +252,29 @@ class Database:
 
 
 @contextmanager
+def _closing_cursors(connection: apsw.Connection) -> Iterator[None]:
+    """A half-read cursor can outlive its transaction, and would pin us to that snapshot."""
+    cursors: WeakSet[apsw.Cursor] = WeakSet()
+
+    def tracked(owner: apsw.Connection) -> apsw.Cursor:
+        cursors.add(cursor := apsw.Cursor(owner))
+        return cursor
+
+    connection.cursor_factory = tracked
+    try:
+        yield
+    finally:
+        connection.cursor_factory = apsw.Cursor
+        for cursor in list(cursors):
+            cursor.close(force=True)
+
+
+@contextmanager
 def _atomic(connection: apsw.Connection, begin: str) -> Iterator[None]:
     connection.execute(begin)
     try:
-        yield
+        with _closing_cursors(connection):
+            yield
         connection.execute("COMMIT")
     finally:
         if connection.in_transaction:

@@ -17,7 +17,8 @@ from afterword.text.likeness import canonical
 
 IS_RETIRED = f"""{IN_SCOPE} AND (state IN ('superseded', 'forgotten', 'rejected')
                                  OR {IS_LIVE} AND expires <= :now)"""
-_AWAITS_REVIEW = f"{IS_CURRENT} AND (trust = 'pending' OR trust = 'agent' AND :strict)"
+_AWAITS_REVIEW = f"""(trust = 'pending' AND state = 'live'
+                      OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
 
 
 def searchable_text(memory: Memory) -> str:
@@ -101,7 +102,7 @@ class Memories:
     def was_purged(self, text: str, project: str | None) -> bool:
         return bool(
             self._connection.execute(
-                "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project = ?",
+                "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project IN (?, '')",
                 (self._fingerprint(text), project or ""),
             ).get
         )
@@ -111,11 +112,19 @@ class Memories:
         return self._set_head(memory, self._log.append(memory.id, action, to_body(memory), stamp))
 
     def purge(self, memory: Memory, stamp: Stamp) -> Memory:
-        """Erase every revision's text and leave a tombstone."""
-        marks = sorted({self._fingerprint(old.text) for _, old in self._revisions(memory)})
+        """Erase every revision's text and leave a tombstone, in each scope that it has had."""
+        versions = self._connection.execute(
+            """SELECT DISTINCT body ->> 'text', body ->> 'project'
+               FROM log JOIN bodies USING (n) WHERE subject = ?""",
+            (memory.id,),
+        ).fetchall()
         self._connection.executemany(
             "INSERT OR IGNORE INTO tombstones VALUES (?, ?)",
-            [(mark, memory.project or "") for mark in marks],
+            [
+                (self._fingerprint(str(text)), project or "")
+                for text, earlier_project in versions
+                for project in (earlier_project, memory.project)
+            ],
         )
         self._log.erase_bodies(memory.id)
         tombstone = Memory(

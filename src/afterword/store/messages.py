@@ -1,7 +1,7 @@
 """History: the messages of past sessions."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,14 +9,16 @@ import apsw
 
 from afterword.records import Message, State
 from afterword.store.index import Bindings, Index
+from afterword.store.log import PURGE, Log, Stamp
 from afterword.store.view import View
 
 IS_SEARCHABLE = "project = :project AND state = 'live'"
 
 
 class Messages:
-    def __init__(self, connection: apsw.Connection) -> None:
+    def __init__(self, connection: apsw.Connection, log: Log) -> None:
         self._connection = connection
+        self._log = log
         self.index = Index(connection, "message", "messages")
 
     def get(self, message_id: str) -> Message | None:
@@ -58,13 +60,28 @@ class Messages:
             self.index.add(doc, message.text)
         return doc is not None
 
-    def set_state(self, message: Message, state: State) -> Message:
-        self._connection.execute("UPDATE messages SET state = ? WHERE id = ?", (state, message.id))
-        return replace(message, state=state)
+    def set_state(
+        self, messages: Sequence[Message], state: State, action: str, stamp: Stamp
+    ) -> list[Message]:
+        """One entry of the log, filed under the first message, names them all and has no text."""
+        ids = [message.id for message in messages]
+        if ids:
+            self._log.append(ids[0], action, {"messages": ids, "state": state}, stamp)
+            self._connection.executemany(
+                "UPDATE messages SET state = ? WHERE id = ?", [(state, each) for each in ids]
+            )
+        return [replace(message, state=state) for message in messages]
 
-    def purge(self, message: Message) -> Message:
+    def of_entry(self, n: int) -> list[Message]:
+        """The messages that log row `n` named, unless they have been purged."""
+        named = "SELECT value FROM bodies, json_each(body, '$.messages') WHERE n = :n"
+        rows = self._rows(f"id IN ({named}) AND state != 'purged'", {"n": n})
+        return [message for _, message in rows]
+
+    def purge(self, message: Message, stamp: Stamp) -> Message:
+        self.set_state([message], State.PURGED, PURGE, stamp)
         doc = self._connection.execute(
-            """UPDATE messages SET state = 'purged', text = '', speaker = NULL, ref = NULL
+            """UPDATE messages SET text = '', speaker = NULL, ref = NULL
                WHERE id = ? RETURNING doc""",
             (message.id,),
         ).get

@@ -24,7 +24,7 @@ class Tables:
         self.log = Log(connection, device)
         self.projects = Projects(connection, self.log, self.identity)
         self.memories = Memories(connection, self.log, self.identity)
-        self.messages = Messages(connection)
+        self.messages = Messages(connection, self.log)
         self.session_notes = SessionNotes(connection)
 
     @contextmanager
