@@ -28,7 +28,10 @@ _CAUTIOUS = (
     "Use the cautious set-up? Agents' notes then wait for your review, and memory is off in every "
     "project until you turn it on"
 )
-_TURN_ON = "Turn memory on in a project with: afterword config set mode on --project"
+_TURN_ON = (
+    "Turn memory on in a project with `afterword config set mode on --project`. "
+    "After the first one, restart the host."
+)
 
 
 @commands.command()

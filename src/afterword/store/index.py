@@ -10,6 +10,11 @@ from afterword.text.terms import terms
 Bindings = Mapping[str, str | float | None]
 
 
+def any_term(some_terms: Iterable[str]) -> str:
+    """An FTS query. A term holds no quotation mark, so in quotes it is never syntax."""
+    return " OR ".join(f'"{term}"' for term in some_terms)
+
+
 class Index:
     def __init__(
         self, connection: apsw.Connection, corpus: Literal["memory", "message"], table: str
@@ -31,14 +36,16 @@ class Index:
 
     def remove(self, doc: int) -> None:
         self._connection.execute(f"DELETE FROM {self.corpus}_terms WHERE rowid = ?", (doc,))
+        self.remove_vectors(doc)
+
+    def remove_vectors(self, doc: int) -> None:
         self._connection.execute(f"DELETE FROM {self.corpus}_vectors WHERE doc = ?", (doc,))
 
     def match(
         self, any_of: Iterable[str], condition: str, bindings: Bindings, limit: int
     ) -> dict[int, float]:
         """The BM25 scores of the best documents that meet `condition` and hold any of the terms."""
-        # A term holds no quotation mark, so in quotes it is never syntax.
-        query = " OR ".join(f'"{term}"' for term in any_of)
+        query = any_term(any_of)
         if not query:
             return {}
         index = f"{self.corpus}_terms"

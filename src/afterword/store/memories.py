@@ -9,14 +9,13 @@ import apsw
 from afterword.records import Kind, Memory, State, Trust
 from afterword.store.codec import from_body, to_body
 from afterword.store.identity import Identity
-from afterword.store.index import Bindings, Index
+from afterword.store.index import Bindings, Index, any_term
 from afterword.store.log import PURGE, Log, Stamp
 from afterword.store.view import IN_SCOPE, IS_CURRENT, IS_LIVE, IS_RECALLABLE, View
 from afterword.text.display import opens_with
 from afterword.text.likeness import canonical
 
-IS_RETIRED = f"""{IN_SCOPE} AND (state IN ('superseded', 'forgotten', 'rejected')
-                                 OR {IS_LIVE} AND expires <= :now)"""
+_IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
 _AWAITS_REVIEW = f"""(trust = 'pending' AND state = 'live'
                       OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
 
@@ -53,7 +52,19 @@ class Memories:
         return self._select(IS_RECALLABLE, view.bindings)
 
     def retired(self, view: View) -> list[Memory]:
-        return self._select(IS_RETIRED, view.bindings)
+        return self._select(f"{IN_SCOPE} AND {_IS_RETIRED}", view.bindings)
+
+    def former_texts(self, view: View, like: Iterable[str]) -> list[str]:
+        """The nearest texts, by terms, that no longer hold: retired, or since reworded."""
+        rows = self._connection.execute(
+            f"""SELECT body ->> 'text' FROM memory_terms
+                CROSS JOIN log ON log.n = memory_terms.rowid
+                CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
+                WHERE memory_terms MATCH :query AND {IN_SCOPE}
+                AND (doc IS NOT log.n OR {_IS_RETIRED}) ORDER BY bm25(memory_terms) LIMIT 10""",
+            {**view.bindings, "query": any_term(like) or '""'},
+        )
+        return [text for (text,) in rows]
 
     def standing(self, view: View) -> list[Memory]:
         """Pinned memories and confirmed rules."""
@@ -126,6 +137,8 @@ class Memories:
                 for project in (earlier_project, memory.project)
             ],
         )
+        for n, _ in self._revisions(memory):
+            self.index.remove(n)
         self._log.erase_bodies(memory.id)
         tombstone = Memory(
             id=memory.id,
@@ -174,7 +187,8 @@ class Memories:
         if doc is not None:
             if is_indexed and searchable_text(self.by_docs([doc])[doc]) == searchable_text(memory):
                 return doc
-            self.index.remove(doc)
+            # Its terms stay, so that history that states the old text can be recognized.
+            self.index.remove_vectors(doc)
         if not is_indexed:
             return None
         self.index.add(head, searchable_text(memory))

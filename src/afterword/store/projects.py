@@ -25,9 +25,9 @@ class Projects:
         known = {kind: self._project_of(alias) for kind, alias in self._aliases(place).items()}
         if found := known.get("name") or known.get("clone") or known.get("remote"):
             return found
-        # Another repository may have been cloned to the path of an old one.
+        # Another repository may have been made at the path of an old one.
         found = known.get("folder")
-        return None if found and "remote" in known and self._has_remote(found) else found
+        return None if found and len(known) > 1 and self._has_remote(found) else found
 
     def ensure(self, place: Place, author: Author) -> str:
         """The id of the project at `place`, which from now on is also found by its new marks."""
