@@ -13,7 +13,7 @@ export DSH_TELEMETRY_DISABLED := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test check bench setup pins
+.PHONY: demo test check bench setup pins docs
 
 demo: .venv/.package-ready
 	$(BIN)/python examples/demo.py
@@ -32,6 +32,9 @@ bench: .venv/.dev-ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 setup: .venv/.dev-ready $(OLDER_HARNESSES)
+
+docs: .venv/.package-ready
+	$(BIN)/python scripts/reference.py
 
 # After a change of dependencies. Pins that still fit stay as they are.
 pins: | $(BIN)/uv
