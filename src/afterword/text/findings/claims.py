@@ -1,0 +1,93 @@
+"""Compares what two statements claim, by their words alone."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from afterword.text.findings.rules import pattern, shows
+from afterword.text.likeness import term_set
+from afterword.text.terms import is_unspaced, salience
+
+_SAME = 0.6
+_RELATED = 0.45
+
+
+@dataclass(frozen=True)
+class _Claim:
+    affirmed: frozenset[str]
+    denied: frozenset[str]
+    """Terms that are negated, or that name the side which lost a comparison."""
+    numbers: frozenset[str]
+    before: frozenset[str]
+    after: frozenset[str]
+    """The terms on each side of a word such as "before" or "calls", where order matters."""
+
+    @property
+    def terms(self) -> frozenset[str]:
+        return self.affirmed | self.denied
+
+
+def same_statement(first: str, second: str) -> bool:
+    """Whether one repeats the other. In doubt it does not, since merging loses a statement."""
+    if first.split() == second.split():
+        return bool(first.strip())
+    one, other = _claim(first), _claim(second)
+    if one.numbers != other.numbers or _opposed(one, other) or _opposed(other, one):
+        return False
+    # With a word of its own on each side, one thing may have been put in place of another.
+    if _names_something(one.terms - other.terms) and _names_something(other.terms - one.terms):
+        return False
+    return 2 * _total(one.terms & other.terms) > _SAME * (_total(one.terms) + _total(other.terms))
+
+
+def may_conflict(first: str, second: str) -> bool:
+    """Whether both are about one subject without making the same claim."""
+    one, other = _claim(first).terms, _claim(second).terms
+    is_related = _total(one & other) >= max(1.0, _RELATED * min(_total(one), _total(other)))
+    return is_related and not same_statement(first, second)
+
+
+def _opposed(one: _Claim, other: _Claim) -> bool:
+    if _total((one.denied - one.affirmed) & (other.affirmed - other.denied)) >= 0.2:
+        return True
+    if one.denied and not one.affirmed and not other.denied:
+        return True
+    return bool(one.before & other.after - one.after and one.after & other.before - one.before)
+
+
+def _names_something(terms: frozenset[str]) -> bool:
+    return any(_weight(term) >= 0.5 for term in terms)
+
+
+def _weight(term: str) -> float:
+    """Chinese is compared by character here, so a character counts as half a word."""
+    return salience(term) * (5 if is_unspaced(term) else 1)
+
+
+def _total(terms: frozenset[str]) -> float:
+    return sum(map(_weight, terms))
+
+
+@lru_cache(maxsize=2048)
+def _claim(statement: str) -> _Claim:
+    text = statement.lower().replace("'", "").replace("’", "")
+    affirmed: set[str] = set()
+    denied: set[str] = set()
+    for clause in pattern("clause_end").split(text):
+        comparison = pattern("comparison").search(clause) if shows("chooses", clause) else None
+        if cut := comparison or pattern("negation").search(clause):
+            head, tail = _terms(clause[: cut.start()]), _terms(clause[cut.end() :])
+            # "Tabs are not allowed" denies its subject, since nothing else follows.
+            affirmed |= head if tail else set()
+            denied |= tail or head
+        else:
+            affirmed |= _terms(clause)
+    sides = [*pattern("ordering").split(text, maxsplit=1), ""]
+    numbers = frozenset(pattern("number").findall(text))
+    return _Claim(frozenset(affirmed), frozenset(denied), numbers, *map(_terms, sides[:2]))
+
+
+def _terms(text: str) -> frozenset[str]:
+    """Without the wording that frames a claim, or the pairs that Chinese word order makes."""
+    terms = term_set(pattern("framing").sub(" ", text))
+    sides = pattern("opposites").findall(text)
+    return frozenset([*(t for t in terms if len(t) == 1 or not is_unspaced(t)), *sides])
