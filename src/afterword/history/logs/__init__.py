@@ -1,5 +1,19 @@
 """Reads the hosts' session logs. Knows nothing of the library."""
 
 from afterword.history.logs.events import Gap, Header, Item, Said, TurnStart
+from afterword.history.logs.finding import find_logs, log_folders
+from afterword.history.logs.harness import harness_items
+from afterword.history.logs.reading import is_log, read_log
 
-__all__ = ["Gap", "Header", "Item", "Said", "TurnStart"]
+__all__ = [
+    "Gap",
+    "Header",
+    "Item",
+    "Said",
+    "TurnStart",
+    "find_logs",
+    "harness_items",
+    "is_log",
+    "log_folders",
+    "read_log",
+]

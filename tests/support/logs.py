@@ -1,0 +1,175 @@
+"""Small synthetic session logs in each host's format.
+
+A conversation is a list of turns, and a turn is `(prompt, reply)`. Ids follow from the session and
+the turn's number, so writing a longer list to the same path is that log, grown. The `*_rows`
+functions return rows to change before `write_rows`; the `*_log` functions do both steps.
+"""
+
+import json
+import uuid
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import zstandard
+
+START = datetime(2026, 3, 5, 9, 0, tzinfo=UTC)
+HARNESS_LOGS = Path(__file__).parents[1] / "fixtures" / "harness-logs"
+
+
+def write_rows(path, rows, *, compressed=None):
+    """Rows are objects, or bytes to write as they are. Compressed, each is a frame of its own."""
+    if compressed is None:
+        compressed = path.suffix in (".zst", ".zstd")
+    pack = zstandard.ZstdCompressor().compress if compressed else bytes
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        for row in rows:
+            if not isinstance(row, bytes):
+                row = json.dumps(row, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+            file.write(pack(row))
+    return path
+
+
+def harness_log(path, turns, **options):
+    return write_rows(path, harness_rows(turns, **options))
+
+
+def claude_log(path, turns, **options):
+    return write_rows(path, claude_rows(turns, **options))
+
+
+def codex_log(path, turns, **options):
+    return write_rows(path, codex_rows(turns, **options))
+
+
+def harness_rows(
+    turns, *, session="s1", cwd="/srv/demo", start=START, tool_output="", subagent=False, version=4
+):
+    """The header, and then the events, which are also what the Harness delivers live."""
+    header = {"type": "session", "version": version, "id": session, "createdAt": _ms(start)}
+    header |= {"cwd": str(cwd), "delegationDepth": int(subagent)}
+    rows = [header | ({"origin": "subagent", "parentSession": "parent"} if subagent else {})]
+
+    def add(kind, time, data):
+        rows.append({"type": kind, "seq": len(rows) - 1, "time": _ms(time), "data": data})
+
+    def message(number, role, source, text):
+        fields = {"role": role, "source": {"kind": source}, "content": _blocks(text)}
+        return {"id": _id(session, number, role), **fields}
+
+    for number, prompt, reply, asked, answered in _timed(turns, start):
+        add("turn/start", asked, {"turn": number})
+        add("user/message", asked, message(number, "user", "user", prompt))
+        if tool_output:
+            add("tool/result", asked, {"message": message(number, "tool", "tool", tool_output)})
+        answer = message(number, "assistant", "model", reply)
+        add("assistant/message", answered, {"turn": number, "step": 1, "message": answer})
+        add("turn/end", answered, {"turn": number, "reason": {"kind": "completed"}})
+    return rows
+
+
+def claude_rows(
+    turns, *, session="s1", cwd="/srv/demo", start=START, tool_output="", subagent=False
+):
+    rows = []
+
+    def add(role, time, content):
+        rows.append(
+            {
+                "type": role,
+                "uuid": _id(session, len(rows)),
+                "parentUuid": rows[-1]["uuid"] if rows else None,
+                "sessionId": session,
+                "timestamp": _iso(time),
+                "cwd": str(cwd),
+                "isSidechain": subagent,
+                "message": {"role": role, "content": content},
+            }
+        )
+
+    for _, prompt, reply, asked, answered in _timed(turns, start):
+        add("user", asked, prompt)
+        if tool_output:
+            add("user", asked, [{"type": "tool_result", "content": tool_output}])
+        add("assistant", answered, _blocks(reply))
+    return rows
+
+
+def claude_queued(prompt, **attachment):
+    """What the person typed in the middle of a turn, as a row without a uuid."""
+    fields = {"type": "queued_command", "prompt": prompt, "commandMode": "prompt"}
+    return {"type": "attachment", "attachment": fields | attachment}
+
+
+def codex_rows(
+    turns,
+    *,
+    session="s1",
+    cwd="/srv/demo",
+    start=START,
+    tool_output="",
+    subagent=False,
+    form="new",
+    turn_ids=True,
+):
+    """`form` is "old", "new" or "both". The earliest rollouts have no `turn_ids`."""
+    rows = []
+
+    def add(kind, time, payload):
+        rows.append({"timestamp": _iso(time), "type": kind, "payload": payload})
+
+    def say(role, time, turn, text):
+        add("response_item", time, {"type": "message", "role": role, "content": _blocks(text)})
+        who = "user" if role == "user" else "agent"
+        if form != "new":
+            add("event_msg", time, {"type": f"{who}_message", "message": text})
+        if form != "old":
+            content = _blocks(text, "text" if role == "user" else "Text")
+            item = {"type": f"{who.title()}Message", "id": _id(turn, role), "content": content}
+            add("event_msg", time, {"type": "item_completed", "turn_id": turn, "item": item})
+
+    spawned = {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}
+    source = spawned if subagent else "cli"
+    add("session_meta", start, {"id": session, "cwd": str(cwd), "source": source})
+    for number, prompt, reply, asked, answered in _timed(turns, start):
+        clock = f"{_ms(asked):012x}"
+        turn = f"{clock[:8]}-{clock[8:]}-7{_id(session, number)[15:]}" if turn_ids else str(number)
+        if turn_ids:
+            add("event_msg", asked, {"type": "task_started", "turn_id": turn})
+        say("user", asked, turn, prompt)
+        if tool_output:
+            add("response_item", asked, {"type": "function_call_output", "output": tool_output})
+        say("assistant", answered, turn, reply)
+        if turn_ids:
+            add("event_msg", answered, {"type": "task_complete", "turn_id": turn})
+    return rows
+
+
+def codex_fork(parent_rows, turns, *, session="fork", start=START + timedelta(days=1), **options):
+    """Its own header, the parent's rows stamped with the time of the fork, and its own turns."""
+    meta, *own = codex_rows(turns, session=session, start=start, **options)
+    meta["payload"]["forked_from_id"] = parent_rows[0]["payload"]["id"]
+    return [meta, *(row | {"timestamp": _iso(start)} for row in parent_rows), *own]
+
+
+def _timed(turns, start):
+    """A turn a minute, answered after a second."""
+    for number, (prompt, reply) in enumerate(turns, 1):
+        asked = start + timedelta(minutes=number - 1)
+        yield number, prompt, reply, asked, asked + timedelta(seconds=1)
+
+
+def _id(*parts):
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, repr(parts)))
+
+
+def _blocks(text, kind="text"):
+    return [{"type": kind, "text": text}]
+
+
+def _ms(time):
+    return round(time.timestamp() * 1000)
+
+
+def _iso(time):
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
