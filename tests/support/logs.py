@@ -12,6 +12,8 @@ from pathlib import Path
 
 import zstandard
 
+from afterword.history.logs import Gap, Said, TurnStart
+
 START = datetime(2026, 3, 5, 9, 0, tzinfo=UTC)
 HARNESS_LOGS = Path(__file__).parents[1] / "fixtures" / "harness-logs"
 
@@ -150,6 +152,24 @@ def codex_fork(parent_rows, turns, *, session="fork", start=START + timedelta(da
     meta, *own = codex_rows(turns, session=session, start=start, **options)
     meta["payload"]["forked_from_id"] = parent_rows[0]["payload"]["id"]
     return [meta, *(row | {"timestamp": _iso(start)} for row in parent_rows), *own]
+
+
+def said(items):
+    return [item for item in items if isinstance(item, Said)]
+
+
+def identities(items):
+    return [(item.key, item.role, item.text) for item in said(items)]
+
+
+def gaps(items):
+    return [item for item in items if isinstance(item, Gap)]
+
+
+def outline(items):
+    """The texts in order, with "|" where a turn starts."""
+    talk = (item for item in items if isinstance(item, Said | TurnStart))
+    return [item.text if isinstance(item, Said) else "|" for item in talk]
 
 
 def _timed(turns, start):

@@ -102,7 +102,7 @@ class ClaudeCodeReader:
 
 
 def _is_human(row: Row) -> bool:
-    return part(row, "origin").get("kind", "human") == "human"
+    return part(row, "origin").get("kind") in (None, "human")
 
 
 def _has_tool_result(content: object) -> bool:

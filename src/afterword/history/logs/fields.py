@@ -17,12 +17,12 @@ Row = Mapping[str, Any]
 _NAME_CHARACTERS = 4096
 _TYPE_CHARACTERS = 80
 _STAMPS_KEPT = 16
-# Hosts write these under the person's role, each as a whole block of its own.
-_HOST_BLOCK = (
-    r"(?s)<(bash-input|bash-stdout|bash-stderr|hook_prompt|ide_opened_file|ide_selection"
+# Hosts write these under the person's role, at the start of a block. Further in, they are quoted.
+_HOST_OPENING = (
+    r"(?s)\A(?:<(bash-input|bash-stdout|bash-stderr|hook_prompt|ide_opened_file|ide_selection"
     r"|subagent_notification|teammate-message|turn_aborted|user_instructions|user_shell_command)"
-    r"[ >].*</[a-z_-]+>"
-    r"|\[Request interrupted by user[a-z ]*\]"
+    r"[ >].*?</\1>\s*"
+    r"|\[Request interrupted by user[a-z ]*\]\s*)+"
 )
 
 
@@ -72,7 +72,9 @@ def words(content: object) -> str | None:
             if not isinstance(block.get("text"), str):
                 return None
             text = without_host_markup(block["text"]).strip()
-            if text and not (text[0] in "<[" and re.fullmatch(_HOST_BLOCK, text)):
+            if text.startswith(("<", "[")):
+                text = re.sub(_HOST_OPENING, "", text)
+            if text:
                 kept.append(text)
     return _encodable("\n\n".join(kept))
 

@@ -39,8 +39,10 @@ def read_rows(
             except InvalidInput as error:
                 if line is None:
                     yield number, Gap("oversized row", str(error))
-                else:
+                elif b"{" in line[:8]:
                     unparsed = number, Gap("malformed row", str(error))
+                else:
+                    yield number, Gap("malformed row", str(error))
     if unparsed and content.ends_mid_line:
         yield number, content.problem or Gap("torn row", "the last line is incomplete")
         return
