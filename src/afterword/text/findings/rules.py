@@ -39,18 +39,33 @@ def folded(sentence: str) -> str:
     return text
 
 
+def may_hold_cue(role: str, text: str) -> bool:
+    return any(_any_cue(role, key).search(text) for key in _keys(role, text))
+
+
 def cued_rules(role: str, text: str) -> set[Rule]:
-    """Only cues whose first word or character is in `text` are tried, which keeps this fast."""
     index = _index(role)
-    keys = text.encode("ascii", "replace").translate(_SPACES).decode("ascii").split()
-    if not text.isascii():
-        keys += text
     return {
         rule
-        for key in index.keys() & keys
+        for key in _keys(role, text)
+        if _any_cue(role, key).search(text)
         for source, opens_clause, rule in index[key]
         if (match := _compile(source).search(text)) and _is_placed(match, opens_clause)
     }
+
+
+def _keys(role: str, text: str) -> set[str]:
+    """The words and characters of `text` that index a cue. No other cue needs to be tried."""
+    keys = text.encode("ascii", "replace").translate(_SPACES).decode("ascii").split()
+    if not text.isascii():
+        keys += text
+    return _index(role).keys() & keys
+
+
+@cache
+def _any_cue(role: str, key: str) -> re.Pattern[str]:
+    """One search rules out all the cues of a common word."""
+    return _compile("|".join(source for source, _, _ in _index(role)[key]))
 
 
 def _is_placed(match: re.Match[str] | None, opens_clause: bool) -> bool:
@@ -76,7 +91,7 @@ def _index(role: str) -> dict[str, list[tuple[str, bool, Rule]]]:
             for first in (words or word).split("|"):
                 if first.isascii():
                     # The boundary is checked afterwards, since a literal start is far faster.
-                    key = first.replace("-", " ").split()[0]
+                    key = max(first.replace("-", " ").split(), key=len)
                     source = rf"{first}(?<!\w{first})\b{rest}"
                 else:
                     key, source = first[0], first + rest

@@ -7,7 +7,7 @@ from typing import Literal
 from afterword.records import Kind
 from afterword.text.display import estimate_tokens
 from afterword.text.findings.prose import Paragraph, paragraphs, sentences
-from afterword.text.findings.rules import Rule, cued_rules, folded, pattern, shows
+from afterword.text.findings.rules import Rule, cued_rules, folded, may_hold_cue, pattern, shows
 from afterword.text.prompts import read_prompt, without_host_markup
 from afterword.text.secrets import REDACTED, find_secrets
 
@@ -41,7 +41,7 @@ def find_statements(role: Literal["user", "assistant"], text: str) -> list[Findi
     """What `text` says that is worth keeping, best first. Usually nothing."""
     words = without_host_markup(text) if role == "user" else text
     prose = _edges(paragraphs(words))
-    spoken = "\n".join(paragraph.text[:_EDGE_LENGTH] for paragraph in prose).lower()
+    spoken = "".join(f"\n{paragraph.text[:_EDGE_LENGTH]}" for paragraph in prose).lower()
     is_generic = len(spoken) > 150 and shows(f"generic_{role}", spoken)
     if is_generic and role == "assistant":
         return []
@@ -78,6 +78,9 @@ def _edges(prose: list[Paragraph]) -> list[Paragraph]:
 def _findings(role: str, paragraph: Paragraph, floor: float) -> Iterator[Finding]:
     if paragraph.is_item:
         floor = _SURE
+    # Most paragraphs hold no cue, and one look at the whole costs less than one per sentence.
+    if len(paragraph.text) > 100 and not may_hold_cue(role, folded(paragraph.text)):
+        return
     parts = sentences(paragraph.text)
     taken = 0
     for place, sentence in enumerate(parts):
@@ -101,15 +104,17 @@ def _findings(role: str, paragraph: Paragraph, floor: float) -> Iterator[Finding
 def _rules(role: str, sentence: str, floor: float) -> list[Rule]:
     """The rules that the sentence meets, best first."""
     gist = folded(sentence).strip()
+    if gist.endswith(("?", "？")):
+        return []
     rules = [rule for rule in cued_rules(role, gist) if rule.score >= floor]
-    if not rules or _is_aside(role, gist) or shows("unasserted", gist):
+    if not rules or _is_aside(role, gist):
         return []
     met = (rule for rule in rules if not any(shows(name, gist) for name in rule.unless))
     return sorted(met, key=lambda rule: (-rule.score, rule.kind, rule.needs))
 
 
 def _is_aside(role: str, gist: str) -> bool:
-    return any(shows(name, gist) for name in ("question", "log", f"aside_{role}"))
+    return any(shows(name, gist) for name in ("question", "log", f"aside_{role}", "unasserted"))
 
 
 def _passage(role: str, parts: list[str], place: int, earliest: int) -> tuple[int, int]:
@@ -119,7 +124,7 @@ def _passage(role: str, parts: list[str], place: int, earliest: int) -> tuple[in
         if sum(map(len, parts[start:end])) > MAX_LENGTH:
             return False
         gist = folded(parts[added]).strip()
-        return not _is_aside(role, gist) and not pattern("request").match(gist)
+        return not (_is_aside(role, gist) or pattern("request").match(gist))
 
     start, end = place, place + 1
     refers_back = shows("refers_back", folded(parts[place]))
