@@ -40,6 +40,10 @@ class Locations:
         return self.data_dir / "library" / "library.db"
 
     @property
+    def uncaptured(self) -> Path:
+        return self.library.with_name("uncaptured")
+
+    @property
     def key(self) -> Path:
         return self.config_dir / "keys" / "library.key"
 

@@ -50,6 +50,20 @@ class Scope(StrEnum):
     PERSONAL = "personal"
 
 
+class Track(StrEnum):
+    """Where a proposal goes: the project's memory, the person's, or a skill file."""
+
+    MEMORY = "memory"
+    USER = "user"
+    SKILL = "skill"
+
+
+class Lifecycle(StrEnum):
+    RULE = "rule"
+    STABLE = "stable"
+    SITUATIONAL = "situational"
+
+
 class State(StrEnum):
     LIVE = "live"
     HELD = "held"
@@ -84,6 +98,10 @@ class Caller:
     session: str | None = None
     said: str | None = None
     """The person's message of this turn, if the session is interactive."""
+    prompt: tuple[str, ...] = ()
+    """What identifies that message in history, in any session."""
+    compacted_at: float = 0.0
+    """Since when the model has had the session's own messages in view."""
 
     @property
     def is_agent(self) -> bool:
@@ -136,11 +154,25 @@ class Memory:
     expires: datetime | None = None
     ref: str | None = None
     proposal: Proposal | None = None
+    evidence: tuple[str, ...] = ()
+    """The ids of the history messages that it came from."""
+    derived_from: str | None = None
+    """For a personal memory, the project whose sessions or memory it came out of."""
+    score: float | None = None
+    """For a candidate found in a conversation, how likely it is to be worth keeping."""
+    skill: str | None = None
+    """The name under which approving writes it as a skill."""
     revision: str = ""
     scope: Scope = field(init=False)
+    track: Track = field(init=False)
+    lifecycle: Lifecycle = field(init=False)
 
     def __post_init__(self) -> None:
+        track = Track.SKILL if self.skill else Track.MEMORY if self.project else Track.USER
+        lifecycle = Lifecycle.RULE if self.kind is Kind.RULE else Lifecycle.STABLE
         object.__setattr__(self, "scope", Scope.PROJECT if self.project else Scope.PERSONAL)
+        object.__setattr__(self, "track", track)
+        object.__setattr__(self, "lifecycle", Lifecycle.SITUATIONAL if self.expires else lifecycle)
 
     @property
     def replaces(self) -> tuple[str, ...]:
@@ -157,6 +189,10 @@ class Memory:
         return self.expires is not None and self.expires <= now()
 
 
+DERIVED_FIELDS = ("revision", "scope", "track", "lifecycle")
+"""The fields of a Memory that follow from the others, or from its place in the log."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Message:
     """One message of a past session."""
@@ -167,12 +203,60 @@ class Message:
     role: Literal["user", "assistant"]
     text: str
     time: datetime
+    host: str = "import"
     speaker: str | None = None
     ref: str | None = None
     state: State = State.LIVE
 
 
 Record = Memory | Message
+
+
+@dataclass(frozen=True)
+class PastSession:
+    id: str
+    """The host's own id for it."""
+    host: str
+    messages: int
+    started: datetime
+    ended: datetime
+
+
+@dataclass(frozen=True)
+class Project:
+    id: str
+    name: str
+    memories: int
+    messages: int
+    last_used: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """Something that history lacks, and why. It never quotes the conversation."""
+
+    reason: str
+    detail: str
+    time: datetime
+    project: str | None = None
+    session: str | None = None
+    source: str | None = None
+    """The file, if it came from one."""
+    line: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RawEvidence:
+    """A log file, or one turn's events, exactly as delivered."""
+
+    project: str
+    session: str
+    name: str
+    time: datetime
+    size: int
+    chunks: tuple[str, ...]
+    related: tuple[str, ...] = ()
+    """The sessions whose words it may repeat, as a fork or a subagent does."""
 
 
 @dataclass(frozen=True)
@@ -250,3 +334,5 @@ class Detail:
     """The memories that it replaced and that replaced it, oldest first, itself included."""
     children: tuple[Memory, ...] = ()
     revisions: tuple[Revision, ...] = ()
+    messages: tuple[Message, ...] = ()
+    """For a memory, those that it came from. For a message, itself among its neighbours."""

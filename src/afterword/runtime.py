@@ -1,6 +1,7 @@
 """What a process holds open, and the transactions through which each caller uses it."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from afterword.settings import Layers, Settings
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.log import Stamp
 from afterword.store.places import Place, find_place, named_place
-from afterword.store.projects import OVERALL
+from afterword.store.switches import CAPTURE_DEFAULTS, OVERALL
 from afterword.store.tables import Tables
 from afterword.store.view import View
 
@@ -74,6 +75,18 @@ class Runtime:
         """Read anew each time, so that a running host follows the settings file."""
         return Layers.load(self.locations.settings, self.host_settings)
 
+    def note_switches(self, *, create: bool = False) -> None:
+        """Record the file's mode and capture: the hosts' logs will not show when they were off."""
+        wanted = {**CAPTURE_DEFAULTS, **self.layers().file}
+        with self.database.reading() as tables:
+            recorded = {**CAPTURE_DEFAULTS, **tables.switches.of(OVERALL)}
+        if changed := [name for name in CAPTURE_DEFAULTS if recorded[name] != wanted[name]]:
+            file = self.locations.settings
+            edited = min(file.stat().st_mtime, time.time()) if file.exists() else None
+            with self.database.writing(create=create) as tables:
+                for name in changed:
+                    tables.switches.set(OVERALL, name, wanted[name], edited)
+
     def meaning(self) -> Meaning | None:
         """None if the model is turned off or not installed."""
         name = self.layers().resolve().model
@@ -93,6 +106,8 @@ class Workspace:
     runtime: Runtime
     cwd: Path
     caller: Caller
+    at: Place | None = None
+    """The project, where neither the directory nor the settings should decide it."""
 
     @contextmanager
     def inspecting(self) -> Iterator[Access]:
@@ -102,7 +117,7 @@ class Workspace:
         with self.runtime.database.reading() as tables:
             project = tables.projects.find(place)
             settings = _settings(tables, layers, project)
-            yield Access(tables, _view(project, settings), self.caller, settings)
+            yield Access(tables, self._view(project, settings), self.caller, settings)
 
     @contextmanager
     def reading(self) -> Iterator[Access]:
@@ -129,32 +144,27 @@ class Workspace:
             if adds or project is not None:
                 project = tables.projects.ensure(place, self.caller.author)
             stamp = stamp or Stamp(self.caller.author)
-            yield Change(tables, _view(project, settings), self.caller, settings, stamp)
+            yield Change(tables, self._view(project, settings), self.caller, settings, stamp)
 
     def settings(self) -> Settings:
         with self.inspecting() as access:
             return access.settings
 
+    def require_mode_on(self) -> None:
+        if (settings := self.settings()).mode != "on":
+            raise _refusal(settings)
+
     def place(self, layers: Layers) -> Place:
         name = layers.resolve().project
-        return named_place(name) if name else find_place(self.cwd)
+        return self.at or (named_place(name) if name else find_place(self.cwd))
 
-    def note_overall_mode(self) -> None:
-        """Record a change of the overall mode. The hosts' logs will not show when it was off."""
-        mode = self.runtime.layers().resolve().mode
-        with self.runtime.database.reading() as tables:
-            if tables.projects.switches(OVERALL).get("mode", "on") == mode:
-                return
-        with self.runtime.database.writing() as tables:
-            tables.projects.switch(OVERALL, "mode", mode)
+    def _view(self, project: str | None, settings: Settings) -> View:
+        session, since = self.caller.session, self.caller.compacted_at
+        return View(project, settings.task, settings.strict, session=session, visible_since=since)
 
 
 def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:
-    return layers.resolve(tables.projects.switches(project))
-
-
-def _view(project: str | None, settings: Settings) -> View:
-    return View(project, settings.task, settings.strict)
+    return layers.resolve(tables.switches.of(project))
 
 
 def _refusal(settings: Settings) -> Refused:

@@ -83,6 +83,19 @@ class Settings:
     task: str | None = _setting(
         None, str, "Narrows new memories to this task. They are recalled only while it is set."
     )
+    capture: Literal["conversation", "raw", "off"] = _setting(
+        "conversation",
+        str,
+        "What is kept of sessions: their text, that and every event and log as it was, or nothing.",
+        choices=("conversation", "raw", "off"),
+    )
+    history_days: int = _setting(0, int, "Erase history older than this. 0 keeps all of it.")
+    distill: bool = _setting(
+        False,
+        bool,
+        "After each turn, ask the host's own model to propose candidates.",
+        per_project=False,
+    )
     auto_recall: bool = _setting(True, bool, "Recall on each of the person's messages.")
     recall_limit: int = _setting(5, int, "Most hits for one message.", bounds=(1, 50))
     recall_bytes: int = _setting(
@@ -100,12 +113,25 @@ class Settings:
         "Most bytes for pinned memories and rules, which are injected once a session.",
         bounds=(0, 65536),
     )
+    brief_bytes: int = _setting(
+        1536,
+        int,
+        "Most bytes for the brief at the start of a session. 0 leaves it out.",
+        bounds=(0, 65536),
+    )
     titles_only: bool = _setting(False, bool, "Inject titles without their text.")
     labels: Literal["used", "all", "off"] = _setting(
         "used",
         str,
         "`used` asks the model to name the memories that it used; `all` adds a status line.",
         choices=("used", "all", "off"),
+        per_project=False,
+    )
+    tools: Literal["default", "all"] = _setting(
+        "default",
+        str,
+        "The six everyday tools, or all of them.",
+        choices=("default", "all"),
         per_project=False,
     )
     goal_recall: Literal["first", "every", "off"] = _setting(
@@ -132,6 +158,10 @@ class Settings:
         "Whether a person types the prompts. Unset, the host decides.",
         per_project=False,
     )
+
+    @property
+    def captures(self) -> bool:
+        return self.mode == "on" and self.capture != "off"
 
 
 OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}

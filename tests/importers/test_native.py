@@ -8,7 +8,7 @@ from support.library import configure, import_rows, message, texts
 
 import afterword
 from afterword.errors import InvalidInput, Refused
-from afterword.importers import lines
+from afterword.text import lines
 
 SECRET = "export DB_PASSWORD=made-up-value-91"
 

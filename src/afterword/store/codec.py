@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from afterword.records import (
+    DERIVED_FIELDS,
     HOLD_TIME,
     Author,
     Importance,
@@ -18,13 +19,12 @@ from afterword.records import (
     now,
 )
 
-_LISTS = ("tags", "triggers", "anchors", "merges")
+_LISTS = ("tags", "triggers", "anchors", "merges", "evidence")
 
 
 def to_body(memory: Memory) -> dict[str, Any]:
     body = asdict(memory)
-    del body["revision"], body["scope"]
-    return body
+    return {name: value for name, value in body.items() if name not in DERIVED_FIELDS}
 
 
 def from_body(revision: str, text: str, project: str | None) -> Memory:

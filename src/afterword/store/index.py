@@ -5,9 +5,12 @@ from typing import Literal
 
 import apsw
 
+from afterword.store.sessions import USER_BIT
 from afterword.text.terms import terms
 
 Bindings = Mapping[str, str | float | None]
+
+_MOST_SINGLE_REMOVALS = 1000
 
 
 def any_term(some_terms: Iterable[str]) -> str:
@@ -34,9 +37,19 @@ class Index:
             (doc, " ".join(terms(text))),
         )
 
-    def remove(self, doc: int) -> None:
-        self._connection.execute(f"DELETE FROM {self.corpus}_terms WHERE rowid = ?", (doc,))
-        self.remove_vectors(doc)
+    def remove(self, docs: Sequence[int]) -> None:
+        """Leave no trace of the documents' terms in the index."""
+        index, execute = f"{self.corpus}_terms", self._connection.execute
+        # Past a point, rewriting the whole index is quicker than cutting each term out of it.
+        is_bulk = len(docs) > _MOST_SINGLE_REMOVALS
+        if is_bulk:
+            execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 0)")
+        for doc in sorted(docs):
+            execute(f"DELETE FROM {index} WHERE rowid = ?", (doc,))
+            self.remove_vectors(doc)
+        if is_bulk:
+            execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+            execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 1)")
 
     def remove_vectors(self, doc: int) -> None:
         self._connection.execute(f"DELETE FROM {self.corpus}_vectors WHERE doc = ?", (doc,))
@@ -75,12 +88,12 @@ class Index:
         return {term: self._connection.execute(query, (term,)).get or 0 for term in some_terms}
 
     def unembedded(self, model: str) -> list[int]:
-        """The documents that still need a vector of `model`, newest first."""
+        """The documents that still need a vector of `model`: the person's words, then newest."""
         rows = self._connection.execute(
             f"""SELECT doc FROM {self._table} AS record
                 WHERE state IN ('live', 'held') AND doc IS NOT NULL AND NOT EXISTS (
                     SELECT 1 FROM {self.corpus}_vectors WHERE doc = record.doc AND model = ?)
-                ORDER BY doc DESC""",
+                ORDER BY doc & {USER_BIT if self.corpus == "message" else 0} DESC, doc DESC""",
             (model,),
         )
         return [doc for (doc,) in rows]

@@ -1,9 +1,7 @@
 """The log of immutable revisions: one hash chain for each device."""
 
-import hashlib
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -11,9 +9,12 @@ from typing import Any
 import apsw
 
 from afterword.records import Author, Revision, now
+from afterword.store.chain import body_digest, link, new_salt
 from afterword.store.identity import new_id
 
 PURGE = "purge"
+SUGGEST = "suggest"
+PRUNE = "prune"
 
 _HEADER = "id, device, seq, subject, action, parents, change, undoes, author, time"
 
@@ -47,8 +48,8 @@ class Log:
             "SELECT seq, chain FROM log WHERE device = ? ORDER BY seq DESC LIMIT 1", (self._device,)
         ).fetchone() or (0, b"")
         text = json.dumps(body, ensure_ascii=False, default=datetime.isoformat)
-        salt = os.urandom(16)
-        digest = _body_digest(salt, text)
+        salt = new_salt()
+        digest = body_digest(salt, text)
         header = (
             new_id(),
             self._device,
@@ -63,7 +64,7 @@ class Log:
         )
         self._connection.execute(
             f"INSERT INTO log ({_HEADER}, digest, chain) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
-            (*header, digest, _link(previous, header, digest)),
+            (*header, digest, link(previous, header, digest)),
         )
         n = self._connection.last_insert_rowid()
         self._connection.execute("INSERT INTO bodies VALUES (?, ?, ?)", (n, salt, text))
@@ -91,8 +92,8 @@ class Log:
         return list(self._entries("change = ? ORDER BY n", change))
 
     def standing_entries(self, subject: str | None = None) -> Iterator[Entry]:
-        """The entries that neither undo a change nor were undone, newest first."""
-        standing = """undoes IS NULL AND NOT EXISTS (
+        """The entries that `undo` can still reach, newest first. It passes over housekeeping."""
+        standing = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}') AND NOT EXISTS (
             SELECT 1 FROM log AS undo WHERE undo.undoes = log.change) ORDER BY n DESC"""
         if subject is None:
             return self._entries(standing)
@@ -108,14 +109,14 @@ class Log:
         rows = self._connection.execute(
             f"""SELECT {_HEADER}, digest, chain, salt, body, EXISTS (
                     SELECT 1 FROM log AS purge WHERE purge.subject = log.subject
-                    AND purge.action = '{PURGE}' AND purge.n > log.n)
+                    AND purge.action IN ('{PURGE}', '{PRUNE}') AND purge.n > log.n)
                 FROM log LEFT JOIN bodies USING (n) ORDER BY device, seq"""
         )
         chains: dict[str, bytes] = {}
         for *header, digest, chain, salt, body, purged in rows:
             device, subject = header[1], header[3]
-            body_is_sound = purged if body is None else _body_digest(salt, body) == digest
-            if not body_is_sound or _link(chains.get(device, b""), header, digest) != chain:
+            body_is_sound = purged if body is None else body_digest(salt, body) == digest
+            if not body_is_sound or link(chains.get(device, b""), header, digest) != chain:
                 return str(subject)
             chains[device] = chain
         return None
@@ -126,11 +127,3 @@ class Log:
         )
         for n, subject, action, author, change in rows:
             yield Entry(n, subject, action, Author(author), change)
-
-
-def _body_digest(salt: bytes, body: str) -> bytes:
-    return hashlib.sha256(salt + body.encode()).digest()
-
-
-def _link(previous: bytes, header: Sequence[object], digest: bytes) -> bytes:
-    return hashlib.sha256(previous + json.dumps(header).encode() + digest).digest()

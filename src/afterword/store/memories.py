@@ -16,8 +16,12 @@ from afterword.text.display import opens_with
 from afterword.text.likeness import canonical
 
 _IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
-_AWAITS_REVIEW = f"""(trust = 'pending' AND state = 'live'
-                      OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
+_IS_PROPOSAL = f"""(trust = 'pending' AND state = 'live' AND score IS NULL
+                    OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
+_IS_CANDIDATE = f"score IS NOT NULL AND {IS_CURRENT}"
+
+SHOWN_CANDIDATES = 20
+"""The queue holds every proposal, but only this many of the best candidates."""
 
 
 def searchable_text(memory: Memory) -> str:
@@ -44,6 +48,10 @@ class Memories:
         """The memory as it was before log row `n`, or None if that row created it."""
         return next((old for row, old in self._revisions(memory) if row < n), None)
 
+    def texts_of(self, memory: Memory) -> set[str]:
+        """Every text that the memory has had."""
+        return {old.text for _, old in self._revisions(memory)}
+
     def live(self, view: View) -> list[Memory]:
         """Unreviewed notes are listed even under `strict`, which only hides them from agents."""
         return self._select(f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'", view.bindings)
@@ -52,7 +60,9 @@ class Memories:
         return self._select(IS_RECALLABLE, view.bindings)
 
     def retired(self, view: View) -> list[Memory]:
-        return self._select(f"{IN_SCOPE} AND {_IS_RETIRED}", view.bindings)
+        """Candidates that lapsed unseen are left out: they never were memories."""
+        found = self._select(f"{IN_SCOPE} AND {_IS_RETIRED}", view.bindings)
+        return [x for x in found if x.score is None or x.state is State.REJECTED]
 
     def former_texts(self, view: View, like: Iterable[str]) -> list[str]:
         """The nearest texts, by terms, that no longer hold: retired, or since reworded."""
@@ -61,6 +71,7 @@ class Memories:
                 CROSS JOIN log ON log.n = memory_terms.rowid
                 CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
                 WHERE memory_terms MATCH :query AND {IN_SCOPE}
+                AND (trust != 'pending' OR state = 'rejected')
                 AND (doc IS NOT log.n OR {_IS_RETIRED}) ORDER BY bm25(memory_terms) LIMIT 10""",
             {**view.bindings, "query": any_term(like) or '""'},
         )
@@ -70,8 +81,44 @@ class Memories:
         """Pinned memories and confirmed rules."""
         return self._select(f"standing AND {IS_RECALLABLE}", view.bindings)
 
-    def awaiting_review(self, view: View) -> list[Memory]:
-        return self._select(f"{IN_SCOPE} AND {_AWAITS_REVIEW}", view.bindings)
+    def awaiting_review(
+        self, view: View, candidates: int | None = SHOWN_CANDIDATES
+    ) -> list[Memory]:
+        """Proposals, oldest first, and then candidates, best first."""
+        found = self._select(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view.bindings)
+        best = sorted(found, key=lambda each: (each.score, each.updated), reverse=True)
+        return self._select(f"{IN_SCOPE} AND {_IS_PROPOSAL}", view.bindings) + best[:candidates]
+
+    def weakest_candidate(self, view: View, once_there_are: int) -> Memory | None:
+        if self._count(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view) < once_there_are:
+            return None
+        weakest = f"SELECT id FROM memories WHERE {IN_SCOPE} AND {_IS_CANDIDATE} ORDER BY score"
+        return self.get(self._connection.execute(f"{weakest}, created LIMIT 1", view.bindings).get)
+
+    def latest(self, view: View, kind: Kind, limit: int) -> list[Memory]:
+        """The project's newest recallable memories of a kind."""
+        newest = f"""SELECT id FROM memories WHERE kind = :kind AND project = :project
+                     AND {IS_RECALLABLE} ORDER BY created DESC LIMIT :limit"""
+        wanted = {**view.bindings, "kind": kind, "limit": limit}
+        return self._select(f"memories.id IN ({newest})", wanted)[::-1]
+
+    def of_project(self, project: str) -> list[Memory]:
+        """All that belong to the project or came out of it, in any state but purged."""
+        return self._select(
+            "(project = :id OR project IS NULL AND body ->> 'derived_from' = :id"
+            " OR project IS NULL AND body ->> 'derived_from' IN ("
+            "SELECT id FROM projects WHERE merged_into = :id)) AND state != 'purged'",
+            {"id": project},
+        )
+
+    def candidates_from(self, messages: Iterable[str]) -> list[Memory]:
+        """The candidates, waiting or turned down, that quote any of these messages."""
+        return self._select(
+            """trust = 'pending' AND body ->> 'score' IS NOT NULL AND EXISTS (
+                   SELECT 1 FROM json_each(body, '$.evidence')
+                   WHERE value IN (SELECT value FROM json_each(:ids)))""",
+            {"ids": json.dumps(list(messages))},
+        )
 
     def held(self) -> list[Memory]:
         return [each for each in self._select("state = 'held'", {}) if each.state is State.HELD]
@@ -105,7 +152,8 @@ class Memories:
         return self._count(IS_RECALLABLE, view)
 
     def count_awaiting_review(self, view: View) -> int:
-        return self._count(f"{IN_SCOPE} AND {_AWAITS_REVIEW}", view)
+        candidates = min(self._count(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view), SHOWN_CANDIDATES)
+        return self._count(f"{IN_SCOPE} AND {_IS_PROPOSAL}", view) + candidates
 
     def count_elsewhere(self, view: View) -> int:
         return self._count(f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", view)
@@ -122,7 +170,7 @@ class Memories:
         """Append a revision and make it the head. The write rules are the caller's to check."""
         return self._set_head(memory, self._log.append(memory.id, action, to_body(memory), stamp))
 
-    def purge(self, memory: Memory, stamp: Stamp) -> Memory:
+    def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
         """Erase every revision's text and leave a tombstone, in each scope that it has had."""
         versions = self._connection.execute(
             """SELECT DISTINCT body ->> 'text', body ->> 'project'
@@ -137,8 +185,7 @@ class Memories:
                 for project in (earlier_project, memory.project)
             ],
         )
-        for n, _ in self._revisions(memory):
-            self.index.remove(n)
+        self.index.remove([n for n, _ in self._revisions(memory)])
         self._log.erase_bodies(memory.id)
         tombstone = Memory(
             id=memory.id,
@@ -151,14 +198,15 @@ class Memories:
             created=memory.created,
             updated=memory.updated,
         )
-        return self.put(tombstone, PURGE, stamp)
+        return self.put(tombstone, action, stamp)
 
     def _set_head(self, memory: Memory, head: int) -> Memory:
         is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
         targets = (memory.proposal.target,) if memory.proposal else ()
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
         self._connection.execute(
-            "INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            """INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,
+                   coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?4), ?4))""",
             (
                 memory.id,
                 head,
@@ -173,6 +221,8 @@ class Memories:
                 self._fingerprint(memory.text),
                 memory.created.timestamp(),
                 memory.expires.timestamp() if memory.expires else None,
+                memory.kind,
+                memory.score if is_waiting else None,
             ),
         )
         revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (head,)).get

@@ -12,7 +12,7 @@ from typing import Literal
 from afterword.errors import InvalidInput
 from afterword.text.display import well_formed
 
-AliasKind = Literal["name", "remote", "clone", "folder"]
+AliasKind = Literal["checkout", "name", "remote", "clone", "folder"]
 
 _GIT_WAIT_SECONDS = 2
 _URL = r"(?:[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]*@)?([^/:]{2,}):(?!//))(.+)"
@@ -24,10 +24,14 @@ class Place:
 
     name: str
     marks: Mapping[AliasKind, str]
+    root: Path | None = None
+    """The top of the working tree, or the folder itself."""
+    id: str | None = None
+    """Set for a project that was picked from the library and not found from a directory."""
 
 
 def named_place(name: str) -> Place:
-    return Place(name, {"name": name})
+    return Place(name, {"checkout": name, "name": name})
 
 
 def find_place(directory: Path) -> Place:
@@ -36,10 +40,17 @@ def find_place(directory: Path) -> Place:
     try:
         for folder in (directory, *directory.parents):
             if git_dir := _shared_git_dir(folder):
-                return _repository(git_dir)
+                return _repository(git_dir, folder)
     except OSError as error:
         raise InvalidInput(f"The project of {directory} cannot be read: {error}.") from error
-    return Place(well_formed(directory.name or str(directory)), {"folder": _spelling(directory)})
+    marks: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), _spelling(directory))
+    return Place(well_formed(directory.name or str(directory)), marks, directory)
+
+
+def is_in_worktree(path: Path) -> bool:
+    """Whether Git could pick up `path`, as it is spelt or where its links lead."""
+    folders = {*path.absolute().parents, *path.resolve().parents}
+    return any(map(_shared_git_dir, folders | {folder.resolve() for folder in folders}))
 
 
 def normalize_remote(url: str) -> str:
@@ -63,9 +74,9 @@ def _shared_git_dir(folder: Path) -> Path | None:
     return Path(os.path.realpath(git_dir))
 
 
-def _repository(git_dir: Path) -> Place:
+def _repository(git_dir: Path, worktree: Path) -> Place:
     root = git_dir.parent if git_dir.name == ".git" else git_dir
-    marks: dict[AliasKind, str] = {}
+    marks: dict[AliasKind, str] = {"checkout": _spelling(worktree)}
     config = git_dir / "config"
     if config.is_file():
         status = config.stat()
@@ -78,7 +89,7 @@ def _repository(git_dir: Path) -> Place:
     if (git_dir / "description").is_file():
         marks["clone"] = f"{git_dir.stat().st_ino}:{(git_dir / 'description').stat().st_mtime_ns}"
     marks["folder"] = _spelling(root)
-    return Place(well_formed(root.name.removesuffix(".git")), marks)
+    return Place(well_formed(root.name.removesuffix(".git")), marks, worktree)
 
 
 @lru_cache(maxsize=64)

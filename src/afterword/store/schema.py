@@ -54,8 +54,8 @@ CREATE TABLE aliases (
     project TEXT NOT NULL REFERENCES projects
 ) STRICT;
 
--- Every change of a project's settings, and of the overall mode (project ''). The latest row is
--- in force; the earlier ones say when memory was off.
+-- Every change of a project's settings, and of the overall mode and capture (project '').
+-- The latest row is in force; the earlier ones say when memory was off.
 CREATE TABLE switches (
     n       INTEGER PRIMARY KEY,
     project TEXT NOT NULL,
@@ -66,7 +66,7 @@ CREATE TABLE switches (
 CREATE INDEX switches_by_project ON switches (project);
 
 -- The head of each memory. `doc` is its row in the indexes and changes whenever its words do, so
--- a vector can never be mistaken for that of another text.
+-- a vector can never be mistaken for that of another text. `home` is its project before any merge.
 CREATE TABLE memories (
     id          TEXT PRIMARY KEY,
     head        INTEGER NOT NULL REFERENCES log,
@@ -80,7 +80,10 @@ CREATE TABLE memories (
     contests    TEXT,
     fingerprint TEXT NOT NULL,
     created     REAL NOT NULL,
-    expires     REAL
+    expires     REAL,
+    kind        TEXT NOT NULL,
+    score       REAL,
+    home        TEXT
 ) STRICT;
 CREATE INDEX memories_by_project ON memories (project, state, trust);
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
@@ -96,8 +99,17 @@ CREATE TABLE tombstones (
     PRIMARY KEY (fingerprint, project)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE sessions (
+    n       INTEGER PRIMARY KEY AUTOINCREMENT,
+    project TEXT NOT NULL REFERENCES projects,
+    home    TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    host    TEXT NOT NULL
+) STRICT;
+CREATE INDEX sessions_by_project ON sessions (project, name);
+
 CREATE TABLE messages (
-    doc     INTEGER PRIMARY KEY AUTOINCREMENT,
+    doc     INTEGER PRIMARY KEY,
     id      TEXT NOT NULL UNIQUE,
     project TEXT NOT NULL REFERENCES projects,
     session TEXT NOT NULL,
@@ -106,9 +118,46 @@ CREATE TABLE messages (
     time    REAL NOT NULL,
     speaker TEXT,
     ref     TEXT,
+    salt    BLOB,
     text    TEXT NOT NULL
 ) STRICT;
-CREATE INDEX messages_by_project ON messages (project, state, role);
+CREATE INDEX messages_by_project ON messages (project, state, time);
+
+-- Chained like the log. Its bodies are the rows of `messages` and `exhibits`.
+CREATE TABLE ledger (
+    device  TEXT NOT NULL,
+    seq     INTEGER NOT NULL,
+    kind    TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    time    REAL NOT NULL,
+    digest  BLOB NOT NULL,
+    chain   BLOB NOT NULL,
+    PRIMARY KEY (device, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX ledger_of_exhibits ON ledger (subject) WHERE kind IN ('gap', 'raw');
+
+CREATE TABLE exhibits (
+    id      TEXT PRIMARY KEY,
+    kind    TEXT NOT NULL,
+    project TEXT,
+    time    REAL NOT NULL,
+    closed  INTEGER NOT NULL,
+    salt    BLOB NOT NULL,
+    body    TEXT NOT NULL
+) STRICT;
+CREATE INDEX gaps_by_source ON exhibits (body ->> 'source') WHERE kind = 'gap';
+
+CREATE TABLE chunks (digest TEXT PRIMARY KEY, data BLOB NOT NULL) STRICT;
+
+-- When a session, or with '' a project, was purged, so that its unread logs stay out too.
+CREATE TABLE clearings (
+    project TEXT NOT NULL,
+    session TEXT NOT NULL,
+    time    REAL NOT NULL,
+    PRIMARY KEY (project, session)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE files_read (file TEXT PRIMARY KEY, stamp TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
 -- What each session has been shown, so that a resumed one is not shown it again.
 CREATE TABLE session_notes (

@@ -6,12 +6,16 @@ from contextlib import contextmanager
 import apsw
 
 from afterword.errors import LibraryDamaged
+from afterword.store.exhibits import Exhibits
 from afterword.store.identity import Identity
+from afterword.store.ledger import Ledger
 from afterword.store.log import Log
 from afterword.store.memories import Memories
 from afterword.store.messages import Messages
 from afterword.store.projects import Projects
-from afterword.store.sessions import SessionNotes
+from afterword.store.session_notes import SessionNotes
+from afterword.store.sessions import Sessions
+from afterword.store.switches import Switches
 
 SHORT_ID_LENGTH = 8
 
@@ -24,7 +28,11 @@ class Tables:
         self.log = Log(connection, device)
         self.projects = Projects(connection, self.log, self.identity)
         self.memories = Memories(connection, self.log, self.identity)
-        self.messages = Messages(connection, self.log)
+        self.switches = Switches(connection)
+        self.ledger = Ledger(connection, device)
+        self.sessions = Sessions(connection, self.identity)
+        self.messages = Messages(connection, self.log, self.ledger, self.sessions)
+        self.exhibits = Exhibits(connection, self.ledger, self.identity)
         self.session_notes = SessionNotes(connection)
 
     @contextmanager

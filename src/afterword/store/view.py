@@ -21,6 +21,9 @@ class View:
     strict: bool = False
     only: Scope | None = None
     all_tasks: bool = False
+    session: str | None = None
+    visible_since: float = 0.0
+    """The messages of `session` since then are in the model's view, and need no recalling."""
 
     @property
     def bindings(self) -> dict[str, str | float | None]:
@@ -31,6 +34,8 @@ class View:
             "personal": self.only is not Scope.PROJECT,
             "task": self.task,
             "all_tasks": self.all_tasks,
+            "session": self.session,
+            "visible_since": self.visible_since,
             "strict": self.strict,
             "now": moment.timestamp(),
             "held_before": (moment - HOLD_TIME).timestamp(),

@@ -4,7 +4,11 @@ import re
 from dataclasses import dataclass
 
 # Written with look-arounds, since \b sees no boundary between a marker and Chinese text.
-_NO_RECALL = r"(?<![A-Za-z0-9_/#.:=~`-])[/#](?i:nomem)(?![A-Za-z0-9_/-]|\.[A-Za-z0-9])"
+_BEFORE, _AFTER = r"(?<![A-Za-z0-9_/#.:=~`-])", r"(?![A-Za-z0-9_/-]|\.[A-Za-z0-9])"
+_NO_RECALL = rf"{_BEFORE}[/#](?i:nomem){_AFTER}"
+# Looser than the other marker, since missing this one would keep what should not be kept.
+_PRIVATE = r"(?<![A-Za-z0-9_/])[#＃](?i:private)(?![A-Za-z0-9_])"
+_MARKER = rf"(?:{_NO_RECALL}|{_PRIVATE})"
 # A Latin name ends where Chinese text is glued to it.
 _SKILL = r"\A\s*\$skill[:：][ \t]*(?:[A-Za-z0-9_./:@-]+|[\w./:@-]+)"
 _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
@@ -44,7 +48,12 @@ def read_prompt(message: str) -> Prompt:
 
 def _trimmed(words: str) -> str:
     """Without a marker at either end. One in the middle is part of the person's sentence."""
-    return re.sub(rf"\A{_NO_RECALL}|{_NO_RECALL}\Z", "", words.strip()).strip()
+    return re.sub(rf"\A{_MARKER}|{_MARKER}\Z", "", words.strip()).strip()
+
+
+def is_private(message: str) -> bool:
+    """Whether the person asks to keep this turn out of history."""
+    return ("#" in message or "＃" in message) and re.search(_PRIVATE, message) is not None
 
 
 def without_host_markup(message: str) -> str:

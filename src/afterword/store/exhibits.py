@@ -1,0 +1,142 @@
+"""What the ledger holds besides messages: gaps, and raw evidence."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, replace
+from datetime import datetime
+from typing import Any, Literal
+
+import apsw
+
+from afterword.errors import LibraryDamaged
+from afterword.records import Gap, RawEvidence
+from afterword.store.chain import new_salt
+from afterword.store.identity import Identity
+from afterword.store.ledger import Ledger
+
+CHUNK_BYTES = 256 * 1024
+"""Cut at fixed offsets, a log that has grown shares all but its last chunk with the older copy."""
+
+
+class Exhibits:
+    def __init__(self, connection: apsw.Connection, ledger: Ledger, identity: Identity) -> None:
+        self._connection = connection
+        self._ledger = ledger
+        self._identity = identity
+
+    def add_gap(self, gap: Gap) -> tuple[str, bool]:
+        """Its id, and whether it is new. Finding the same gap again adds nothing."""
+        place = None if gap.reason == "unknown event" else gap.line
+        parts = (gap.session or gap.source, gap.reason, gap.detail, str(place))
+        gap_id = self._identity.digest("gap", *parts)
+        self._connection.execute(
+            "UPDATE exhibits SET closed = 0 WHERE id = ? AND closed", (gap_id,)
+        )
+        return gap_id, self._add("gap", gap_id, gap)
+
+    def close_gaps(self, source: str, still_open: Collection[str]) -> None:
+        """Close the gaps that a new reading of the file did not meet again."""
+        rows = self._connection.execute(
+            """UPDATE exhibits SET closed = 1
+               WHERE kind = 'gap' AND NOT closed AND body ->> 'source' = ?
+               AND body ->> 'reason' != 'cut message'
+               AND id NOT IN (SELECT value FROM json_each(?)) RETURNING id""",
+            (source, json.dumps(list(still_open))),
+        ).fetchall()
+        for (gap_id,) in rows:
+            self._ledger.append("closed", str(gap_id))
+
+    def gaps(self) -> list[Gap]:
+        return [Gap(**body) for body in self._bodies("gap")]
+
+    def put_chunk(self, data: bytes) -> str:
+        import zstandard  # Only raw capture needs it.
+
+        digest = hashlib.sha256(data).hexdigest()
+        if not self._connection.execute("SELECT 1 FROM chunks WHERE digest = ?", (digest,)).get:
+            packed = zstandard.compress(data)
+            self._connection.execute("INSERT INTO chunks VALUES (?, ?)", (digest, packed))
+        return digest
+
+    def add_raw(self, raw: RawEvidence) -> bool:
+        """False if these bytes are kept already."""
+        return self._add("raw", self._identity.digest("raw", raw.session, *raw.chunks), raw)
+
+    def raw(self) -> list[RawEvidence]:
+        found = (RawEvidence(**body) for body in self._bodies("raw"))
+        return [replace(x, chunks=tuple(x.chunks), related=tuple(x.related)) for x in found]
+
+    def content(self, raw: RawEvidence) -> Iterator[bytes]:
+        """The bytes as they were delivered. Raises LibraryDamaged."""
+        import zstandard
+
+        for digest in raw.chunks:
+            packed = self._connection.execute("SELECT data FROM chunks WHERE digest = ?", (digest,))
+            try:
+                data = zstandard.decompress(packed.get or b"")
+            except zstandard.ZstdError:
+                data = b""
+            if hashlib.sha256(data).hexdigest() != digest:
+                raise LibraryDamaged(
+                    f"The raw evidence of session {raw.session} was altered outside Afterword. "
+                    "Restore the library from a copy."
+                )
+            yield data
+
+    def erase(
+        self,
+        project: str,
+        sessions: Collection[str] | None,
+        *,
+        kinds: Collection[str] = ("gap", "raw"),
+    ) -> None:
+        """Erase those of the sessions, and of sessions that repeat them; or else of the project."""
+        self._erase_where(
+            """kind IN (SELECT value FROM json_each(?1)) AND CASE WHEN ?3 = 'null' THEN project = ?2
+               ELSE project = ?2 AND body ->> 'session' IN (SELECT value FROM json_each(?3))
+               OR EXISTS (SELECT 1 FROM json_each(body, '$.related')
+                          WHERE value IN (SELECT value FROM json_each(?3))) END""",
+            json.dumps(list(kinds)),
+            project,
+            json.dumps(None if sessions is None else list(sessions)),
+        )
+
+    def erase_older(self, project: str, cutoff: datetime) -> None:
+        self._erase_where("project = ? AND time < ?", project, cutoff.timestamp())
+
+    def _erase_where(self, condition: str, *values: str | float) -> None:
+        query = f"DELETE FROM exhibits WHERE {condition} RETURNING id"
+        rows = self._connection.execute(query, values).fetchall()
+        for (exhibit_id,) in rows:
+            self._ledger.append("erased", str(exhibit_id))
+        if rows:
+            self._connection.execute(
+                """DELETE FROM chunks WHERE digest NOT IN (
+                       SELECT value FROM exhibits, json_each(body, '$.chunks'))"""
+            )
+
+    def _add(self, kind: Literal["gap", "raw"], exhibit_id: str, record: Gap | RawEvidence) -> bool:
+        # The ledger is asked, not the table, so that what was erased does not come back.
+        if self._connection.execute(
+            "SELECT 1 FROM ledger WHERE subject = ? AND kind IN ('gap', 'raw')", (exhibit_id,)
+        ).get:
+            return False
+        fields = asdict(record)
+        project, time = fields.pop("project"), record.time.timestamp()
+        salt, body = new_salt(), json.dumps(fields, default=datetime.isoformat)
+        self._connection.execute(
+            "INSERT INTO exhibits VALUES (?, ?, ?, ?, 0, ?, ?)",
+            (exhibit_id, kind, project, time, salt, body),
+        )
+        self._ledger.append(kind, exhibit_id, salt, body)
+        return True
+
+    def _bodies(self, kind: str) -> Iterator[dict[str, Any]]:
+        rows = self._connection.execute(
+            "SELECT project, body FROM exhibits WHERE kind = ? AND NOT closed ORDER BY time, rowid",
+            (kind,),
+        )
+        for project, text in rows:
+            body = json.loads(text)
+            yield body | {"project": project, "time": datetime.fromisoformat(body["time"])}

@@ -1,0 +1,71 @@
+"""The evidence ledger: what arrived from past sessions, in order, in one hash chain a device."""
+
+import json
+from collections.abc import Iterable
+from typing import Literal
+
+import apsw
+
+from afterword.records import now
+from afterword.store.chain import body_digest, link
+
+EntryKind = Literal["message", "gap", "raw", "closed", "erased"]
+
+# What the digest of a message covers: not its state or project, which a person can change.
+MESSAGE_COLUMNS = "id, role, time, speaker, ref, text"
+
+
+def message_body(columns: Iterable[object]) -> str:
+    return json.dumps(list(columns), ensure_ascii=False)
+
+
+class Ledger:
+    def __init__(self, connection: apsw.Connection, device: str) -> None:
+        self._connection = connection
+        self._device = device
+
+    def append(self, kind: EntryKind, subject: str, salt: bytes = b"", body: str = "") -> None:
+        seq, previous = self._connection.execute(
+            "SELECT seq, chain FROM ledger WHERE device = ? ORDER BY seq DESC LIMIT 1",
+            (self._device,),
+        ).fetchone() or (0, b"")
+        header = (self._device, seq + 1, kind, subject, now().timestamp())
+        digest = body_digest(salt, body)
+        self._connection.execute(
+            "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (*header, digest, link(previous, header, digest)),
+        )
+
+    def first_altered(self) -> str | None:
+        """Names the first record that the chain does not vouch for, if there is one."""
+        erased = self._subjects("SELECT subject FROM ledger WHERE kind = 'erased'")
+        rows = self._connection.execute("SELECT * FROM ledger ORDER BY device, seq")
+        chains: dict[str, bytes] = {}
+        for *header, digest, chain in rows:
+            device, _, kind, subject, _ = header
+            body = self._body(kind, subject)
+            is_sound = subject in erased if body is None else body_digest(*body) == digest
+            if not is_sound or link(chains.get(device, b""), header, digest) != chain:
+                return f"{kind} {subject}"
+            chains[device] = chain
+        unlisted = self._subjects(
+            """SELECT id FROM messages UNION ALL SELECT id FROM exhibits
+               EXCEPT SELECT subject FROM ledger LIMIT 1"""
+        )
+        return next((f"record {subject}" for subject in unlisted), None)
+
+    def _body(self, kind: str, subject: str) -> tuple[bytes, str] | None:
+        if kind in ("closed", "erased"):
+            return b"", ""
+        if kind != "message":
+            query = "SELECT salt, body FROM exhibits WHERE id = ?"
+            return self._connection.execute(query, (subject,)).fetchone()
+        row = self._connection.execute(
+            f"""SELECT coalesce(salt, x''), {MESSAGE_COLUMNS} FROM messages
+                WHERE id = ? AND (state != 'purged' OR text != '')""",
+            (subject,),
+        ).fetchone()
+        return row and (row[0], message_body(row[1:]))
+
+    def _subjects(self, query: str) -> set[str]:
+        return {subject for (subject,) in self._connection.execute(query)}

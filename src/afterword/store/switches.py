@@ -1,0 +1,77 @@
+"""Each project's own settings, and the record of when capture was off."""
+
+import json
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import apsw
+
+from afterword.records import now
+from afterword.settings import Value
+
+OVERALL = ""
+"""Stands for all projects."""
+
+CAPTURE_DEFAULTS: Mapping[str, Value] = {"mode": "on", "capture": "conversation"}
+"""The settings that decide whether a conversation is captured."""
+
+
+@dataclass(frozen=True)
+class CaptureTimeline:
+    """How one project was captured over time. `modes` has one more entry than `changes`."""
+
+    changes: list[float]
+    modes: list[Value]
+
+    def at(self, moment: datetime) -> Value:
+        return self.modes[bisect_right(self.changes, moment.timestamp())]
+
+
+class Switches:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def of(self, project: str | None) -> dict[str, Value]:
+        """The settings that `project` has of its own."""
+        rows = self._connection.execute(
+            "SELECT name, value FROM switches WHERE project = ? ORDER BY n", (project,)
+        )
+        latest = {name: json.loads(value) for name, value in rows}
+        return {name: value for name, value in latest.items() if value is not None}
+
+    def set(self, project: str, name: str, value: Value | None, since: float | None = None) -> None:
+        """Record that the setting has this value, from now on by default. None removes it."""
+        if self.of(project).get(name) != value:
+            self._connection.execute(
+                "INSERT INTO switches (project, name, value, time) VALUES (?, ?, ?, ?)",
+                (project, name, json.dumps(value), since or now().timestamp()),
+            )
+
+    def any_project_is_on(self) -> bool:
+        rows = self._connection.execute("SELECT DISTINCT project FROM switches WHERE project != ''")
+        return any(self.of(str(row[0])).get("mode", "off") != "off" for row in rows.fetchall())
+
+    def timeline(self, project: str | None) -> CaptureTimeline:
+        rows = self._connection.execute(
+            """SELECT project != '', name, value, time FROM switches
+               WHERE project IN ('', ?) AND name IN ('mode', 'capture') ORDER BY time, n""",
+            (project,),
+        )
+        layers: tuple[dict[str, Value | None], ...] = ({}, {})
+        timeline = CaptureTimeline([], [CAPTURE_DEFAULTS["capture"]])
+        for is_own, name, value, time in rows:
+            layers[is_own][name] = json.loads(value)
+            mode, capture = (
+                layers[1].get(each) or layers[0].get(each) or default
+                for each, default in CAPTURE_DEFAULTS.items()
+            )
+            timeline.changes.append(time)
+            timeline.modes.append(capture if mode == "on" else "off")
+        return timeline
+
+    def version(self) -> int:
+        """Changes whenever a switch does that decides what a harvest takes."""
+        query = "SELECT coalesce(max(n), 0) FROM switches WHERE name IN ('mode', 'capture')"
+        return int(self._connection.execute(query).get)
