@@ -1,28 +1,45 @@
 """The library as a program uses it. Every front end goes through this class."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from afterword.errors import InvalidInput, LibraryError, ModelError
-from afterword.importers import native
 from afterword.importers.report import ExportReport, ImportReport
 from afterword.locations import Locations
-from afterword.memory import holds, review, undoing, writes
+from afterword.memory import erasing, holds, review, undoing, writes
 from afterword.memory.fields import Fields, checked, choice
+from afterword.memory.skills import write_skill
+from afterword.recall.brief import brief
 from afterword.recall.context import assemble
 from afterword.recall.gate import is_chatter
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import search
-from afterword.records import Context, Detail, Hit, Memory, Outcome, Placement, Record, Scope, State
+from afterword.records import (
+    Context,
+    Detail,
+    Hit,
+    Memory,
+    Outcome,
+    Placement,
+    Record,
+    Scope,
+    State,
+    Track,
+)
 from afterword.runtime import Progress, Runtime, Workspace, require_person, shell_caller
+from afterword.store.memories import SHOWN_CANDIDATES
+from afterword.store.places import find_place
 from afterword.text.prompts import read_prompt
 from afterword.upkeep import doctor, model, status
+
+if TYPE_CHECKING:
+    from afterword.history.facade import History
 
 MAX_RECALL_LIMIT = 1000
 _CATCH_UP_BATCHES = 8
@@ -53,9 +70,21 @@ class Library:
     def close(self) -> None:
         self._runtime.close()
 
+    @property
+    def history(self) -> "History":
+        from afterword.history.facade import History  # Recall has no need of the log readers.
+
+        return History(self.workspace)
+
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
         return self._remember({"text": text or "", **fields}, hold=False)
+
+    def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
+        """Queue a memory for review. Approving a `skill` also writes it as a SKILL.md."""
+        values = checked({"text": text or "", **fields})
+        with self.workspace.changing(adds=True) as change:
+            return review.suggest(change, values, skill=skill)
 
     def hold(self, text: str) -> Outcome:
         """Keep the person's words safe until an assistant places them, or the turn ends."""
@@ -118,7 +147,7 @@ class Library:
         """Erase every revision of a record for good, and return its tombstone."""
         require_person(self.workspace.caller, "purge")
         with self.workspace.changing() as change:
-            tombstone = undoing.purge(change, id)
+            tombstone = erasing.purge(change, change.find(id))
         self._runtime.database.erase_leftovers()
         return tombstone
 
@@ -147,6 +176,11 @@ class Library:
         with self.workspace.reading() as access:
             return assemble(access.tables, access.view, access.settings, query, shown or {})
 
+    def brief(self, *, shown: Container[str] = ()) -> Context:
+        """Where the project was left, without the records whose ids are in `shown`."""
+        with self.workspace.reading() as access:
+            return brief(access.tables, access.view, access.settings, shown)
+
     def show(self, id: str) -> Detail:
         with self.workspace.reading() as access:
             return access.detail(id)
@@ -161,22 +195,51 @@ class Library:
                 return memories.recallable(access.view)
             return (memories.retired if retired else memories.live)(access.whole_project)
 
-    def pending(self) -> list[Memory]:
-        """What waits for review, oldest first."""
+    def pending(self, *, everything: bool = False) -> list[Memory]:
+        """The review queue: proposals, then the best candidates or with `everything` all."""
         require_person(self.workspace.caller, "see the review queue")
         with self.workspace.reading() as access:
-            return access.tables.memories.awaiting_review(access.whole_project)
+            most = None if everything else SHOWN_CANDIDATES
+            return access.tables.memories.awaiting_review(access.whole_project, most)
+
+    def awaiting_verdict(self, id: str) -> Memory:
+        """The proposal or unreviewed note with this id. Raises Refused if it is neither."""
+        with self.workspace.reading() as access:
+            return review.reviewable(access, id)
+
+    def rivals(self, waiting: Memory) -> list[Hit]:
+        """The live memories that a proposal may contradict or repeat."""
+        with self.workspace.reading() as access:
+            return hits_of(access.tables, review.rivals(access, waiting))
 
     def effect_of(self, waiting: Memory) -> str:
         """One line on what approving a proposal would do."""
         with self.workspace.inspecting() as access:
             return review.effect(access, waiting)
 
-    def approve(self, id: str) -> Memory:
-        """Confirm a proposal or an agent's note, and return the memory that this affected."""
+    def approve(
+        self, id: str, *, text: str | None = None, pinned: bool = False, into: str | None = None
+    ) -> Memory:
+        """Confirm a proposal or an agent's note, and return the memory that this affected.
+
+        In the same change it can be given a new `text`, be `pinned`, or be merged `into` another.
+        """
         require_person(self.workspace.caller, "approve a proposal")
+        edits = checked({"text": text, "pinned": pinned or None})
         with self.workspace.changing() as change:
-            return review.approve(change, id)
+            is_skill = review.reviewable(change, id).track is Track.SKILL and not into
+            memory = (
+                review.merge(change, id, into, edits.get("text"))
+                if into
+                else review.approve(change, id)
+            )
+            if edits:
+                writes.update(change, memory, edits)
+                memory = change.find_memory(memory.id)
+            if is_skill:
+                write_skill(memory, find_place(self.workspace.cwd).root)
+        self._embed_memories()
+        return memory
 
     def reject(self, id: str) -> Memory:
         require_person(self.workspace.caller, "reject a proposal")
@@ -191,20 +254,25 @@ class Library:
     def import_file(
         self, path: str | os.PathLike[str], *, progress: Progress | None = None
     ) -> ImportReport:
-        """Read a JSON Lines file, and return once its records are searchable."""
-        report = native.import_file(self.workspace, Path(path), progress)
+        """Read a native file, a host's log or a folder of logs, until all of it is searchable."""
+        from afterword.importers.paths import import_path
+
+        earlier = model.long_backlog(self._runtime)
+        report = import_path(self.workspace, Path(path), progress)
         try:
-            model.embed_backlog(self._runtime, progress)
+            model.embed_backlog(self._runtime, progress, skip=earlier)
         except ModelError as error:
             report.warning = f"The records are searchable by keyword only. {error}"
         return report
 
     def export_file(
-        self, path: str | os.PathLike[str], *, everything: bool = False
+        self, path: str | os.PathLike[str], *, everything: bool = False, personal: bool = True
     ) -> ExportReport:
-        """Write this project and the personal memory, or `everything`, as plain JSON Lines."""
+        """Write this project and the `personal` memory, or `everything`, as plain JSON Lines."""
+        from afterword.importers.native import export_file
+
         require_person(self.workspace.caller, "export the library")
-        return native.export_file(self.workspace, Path(path), everything=everything)
+        return export_file(self.workspace, Path(path), everything=everything, personal=personal)
 
     def status(self) -> status.Status:
         """The state of library, project and model. A fault is reported, not raised."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
+from afterword.history.recorder import cut_gap
 from afterword.importers.report import ImportReport
 from afterword.memory.change import Change
 from afterword.memory.fields import FIELD_NAMES, checked, choice, label
@@ -21,11 +22,10 @@ from afterword.records import (
     State,
     Trust,
 )
+from afterword.store.messages import within_limit
 from afterword.text.display import well_formed
 from afterword.text.secrets import redact
 from afterword.text.times import parse_time
-
-MAX_MESSAGE_BYTES = 1024 * 1024
 
 _ID = "[0-9a-f]{32}"
 _LINKS = ("parent", "supersedes", "merges")
@@ -142,7 +142,7 @@ class Intake:
         whole = redact(well_formed(row.get("text", ""))).strip()
         if not whole:
             return "the message is empty"
-        text = whole.encode()[:MAX_MESSAGE_BYTES].decode(errors="ignore")
+        text = within_limit(whole)
         project, session = _project(change, row), _optional(row, "session") or ""
         time = parse_time(row["time"], "time")
         speaker, ref = _optional(row, "speaker"), _optional(row, "ref")
@@ -154,10 +154,13 @@ class Intake:
             role="user" if role == "user" else "assistant",
             text=text,
             time=time,
+            host=_optional(row, "host") or "import",
             speaker=speaker,
             ref=ref,
         )
         known = earlier if earlier and earlier.project == project else None
+        if change.tables.sessions.cleared_at(project, session) >= time.timestamp():
+            return "purged earlier"
         if known or not change.tables.messages.add(message):
             known = known or change.tables.messages.get(message.id)
             if known is None or known.id in self._arrived or not _was_undone(change, known):
@@ -165,6 +168,7 @@ class Intake:
         self._arrived[(known or message).id] = known or message
         if text != whole:
             self.report.note("altered", "the message was cut at 1 MiB", line)
+            change.tables.exhibits.add_gap(cut_gap(message))
         return None
 
     def _attach(self, change: Change, memory: Memory, links: _Links) -> None:
@@ -228,6 +232,11 @@ def _memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
         state=State.LIVE if state is State.HELD else state,
         created=created,
         updated=parse_time(row.get("updated") or created, "updated"),
+        evidence=(),
+        skill=skill
+        if re.fullmatch("[a-z0-9-]{1,60}", skill := str(row.get("skill", "")))
+        else None,
+        score=row["score"] if trust is Trust.PENDING and type(row.get("score")) is float else None,
     )
     if change.caller.is_agent:
         trust = Trust.AGENT if trust is Trust.CONFIRMED else trust
@@ -259,8 +268,7 @@ def _project(change: Change, row: Row) -> str:
     if not re.fullmatch(_ID, project):
         raise InvalidInput("project has no id")
     name = _optional(other, "name") or project[:8]
-    change.tables.projects.adopt(project, name, change.caller.author)
-    return project
+    return change.tables.projects.adopt(project, name, change.caller.author)
 
 
 def _proposal(row: Row, memory: Memory) -> Proposal | None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -10,13 +10,13 @@ from typing import IO, Any
 
 from afterword.errors import InvalidInput
 from afterword.importers.intake import Intake
-from afterword.importers.lines import is_blank, parse_object, read_lines
 from afterword.importers.report import ExportReport, ImportReport
 from afterword.memory.lookup import Access
-from afterword.records import Record
+from afterword.records import Record, Scope
 from afterword.runtime import Progress, Workspace
 from afterword.store import files
 from afterword.store.log import Stamp
+from afterword.text.lines import is_blank, parse_object, read_lines
 
 # Short transactions, so that a running host can write in between.
 _BATCH_RECORDS = 500
@@ -41,13 +41,16 @@ def import_file(workspace: Workspace, path: Path, progress: Progress | None) -> 
     return intake.report
 
 
-def export_file(workspace: Workspace, path: Path, *, everything: bool) -> ExportReport:
+def export_file(
+    workspace: Workspace, path: Path, *, everything: bool, personal: bool
+) -> ExportReport:
     target, locations = path.resolve(), workspace.runtime.locations
     ours = (locations.library.parent.resolve(), locations.key.parent.resolve())
     if target.parent in ours or (target.exists() and not target.is_file()):
         raise InvalidInput(f"{path} is not a place for an export. Name a new or ordinary file.")
     with workspace.reading() as access:
-        tables, view = access.tables, None if everything else access.whole_project
+        scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
+        tables, view = access.tables, None if everything else scope
         records: Iterator[Record] = chain(
             tables.memories.exportable(view), tables.messages.exportable(view)
         )
@@ -66,7 +69,8 @@ def export_file(workspace: Workspace, path: Path, *, everything: bool) -> Export
 
 def _row(access: Access, record: Record) -> dict[str, Any]:
     row = {name: value for name, value in asdict(record).items() if value}
-    row.pop("revision", None)
+    for name in ("revision", "track", "lifecycle", "evidence", "derived_from"):
+        row.pop(name, None)
     # A record with no project goes to the one in which the file is imported.
     if row.pop("project", None) and record.project and record.project != access.view.project:
         row["project"] = {"id": record.project, "name": access.tables.projects.name(record.project)}

@@ -11,7 +11,7 @@ MAX_LINES_PER_REASON = 20
 class Reason:
     """Why records were left out or altered, and the first lines that it applied to."""
 
-    outcome: Literal["skipped", "failed", "altered"]
+    outcome: Literal["skipped", "failed", "altered", "gap"]
     reason: str
     count: int = 0
     lines: list[int] = field(default_factory=list)

@@ -32,6 +32,7 @@ class Change(Access):
             ),
             created=moment,
             updated=moment,
+            evidence=(self.tables.identity.digest(*caller.prompt),) if caller.prompt else (),
         )
 
     def save(self, memory: Memory, action: str) -> Memory:
@@ -61,7 +62,8 @@ class Change(Access):
 
     def mark(self, messages: Sequence[Message], state: State, action: str) -> list[Message]:
         """Give history messages a new state, in one entry of the log."""
-        return self.tables.messages.set_state(messages, state, action, self.stamp)
+        self.tables.messages.set_state([each.id for each in messages], state, action, self.stamp)
+        return [replace(each, state=state) for each in messages]
 
     def propose(self, memory: Memory, reason: str) -> Outcome:
         """Queue `memory` for review, once."""

@@ -20,6 +20,9 @@ def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
     if "personal" in values and values.pop("personal") != (memory.scope is Scope.PERSONAL):
         project = None if memory.project else change.view.project
         values = {"project": project, "task": None, "parent": None, **values}
+        # What a person types as personal owes nothing to the folder that they typed it in.
+        if project is None and (memory.revision or change.caller.is_agent):
+            values["derived_from"] = memory.project
     text = values.get("text", memory.text)
     if text != memory.text:
         values["updated"] = now()

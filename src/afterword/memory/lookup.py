@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass, replace
 
 from afterword.errors import AmbiguousId, NotFound, Refused
-from afterword.records import Caller, Detail, Memory, Record, State, Trust
+from afterword.records import Caller, Detail, Memory, Message, Record, State, Trust
 from afterword.settings import Settings
 from afterword.store.tables import Tables
 from afterword.store.view import View
 
 MIN_PREFIX = 4
+NEIGHBOURS = 2
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Access:
         if record.state is State.PURGED or not self._may_read(record):
             raise NotFound(str(self.not_active(record)))
         if not isinstance(record, Memory):
-            return Detail(record)
+            return Detail(record, messages=tuple(self.tables.messages.around(record, NEIGHBOURS)))
         lineage = [each for each in self._lineage(record) if self._may_read(each)]
         children = filter(self._may_read, self.tables.memories.children(record.id))
         return Detail(
@@ -90,6 +91,17 @@ class Access:
             tuple(lineage) if len(lineage) > 1 else (),
             tuple(children),
             tuple(self.tables.log.revisions(record.id)),
+            self.evidence(record),
+        )
+
+    def evidence(self, memory: Memory) -> tuple[Message, ...]:
+        """The live messages that the memory came from. An agent sees only this project's."""
+        found = filter(None, map(self.tables.messages.get, memory.evidence))
+        return tuple(
+            message
+            for message in found
+            if message.state is State.LIVE
+            and (not self.caller.is_agent or self.view.covers(message))
         )
 
     def _lineage(self, memory: Memory) -> list[Memory]:

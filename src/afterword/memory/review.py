@@ -1,26 +1,34 @@
 """A person's verdict on proposals and on agents' notes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from afterword.errors import Refused
 from afterword.memory import writes
 from afterword.memory.change import Change
+from afterword.memory.editing import edited
 from afterword.memory.lookup import Access
-from afterword.records import Memory, Proposal, State, Trust
+from afterword.memory.skills import skill_name
+from afterword.recall.query import Query
+from afterword.recall.search import search_memories
+from afterword.records import Kind, Memory, Outcome, Proposal, State, Trust
 from afterword.text.display import quoted, shortened, title_for
+from afterword.text.findings import may_conflict, same_statement
 from afterword.text.secrets import redact
 
+MAX_RIVALS = 3
 _QUOTE_LENGTH = 200
 
 
 def approve(change: Change, prefix: str) -> Memory:
     """Confirm the revision that is waiting, and return the memory that it affected."""
-    waiting = _reviewable(change, prefix)
+    waiting = reviewable(change, prefix)
     if waiting.proposal is not None:
         result = _carry_out(change, waiting, waiting.proposal)
         change.save(replace(waiting, state=State.APPLIED, superseded_by=result.id), "approve")
         return result
-    confirmed = replace(waiting, trust=Trust.CONFIRMED, state=State.LIVE)
+    confirmed = replace(waiting, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
     if waiting.trust is Trust.AGENT:
         return change.save(confirmed, "approve")
     for twin in change.tables.memories.with_text(waiting.text):
@@ -29,8 +37,41 @@ def approve(change: Change, prefix: str) -> Memory:
     return change.save_replacing(confirmed, "approve")
 
 
+def merge(change: Change, prefix: str, into: str, text: str | None) -> Memory:
+    """Approve a new memory as the next revision of an existing one, with `text` or its own."""
+    waiting, target = reviewable(change, prefix), change.find_active(into)
+    if waiting.proposal is not None or target.id == waiting.id:
+        raise Refused("Only a new memory can be merged, and only into another one.")
+    merged = edited(change, target, {"text": text or waiting.text})
+    evidence = tuple(dict.fromkeys(target.evidence + waiting.evidence))
+    change.save(replace(waiting, state=State.APPLIED, superseded_by=target.id), "approve")
+    return change.save(replace(merged, trust=Trust.CONFIRMED, evidence=evidence), "update")
+
+
+def suggest(change: Change, fields: Mapping[str, Any], *, skill: bool) -> Outcome:
+    """Queue a new memory that the caller could perhaps have stored without asking."""
+    if not skill and (existing := writes.duplicate_of(change, fields)):
+        return Outcome("duplicate", existing)
+    memory = edited(change, change.draft(fields["text"]), fields)
+    if skill:
+        memory = replace(memory, kind=Kind.PROCEDURE, skill=skill_name(memory))
+    return change.propose(memory, "it was only suggested")
+
+
+def rivals(access: Access, waiting: Memory) -> list[Memory]:
+    """The live memories that it may contradict or repeat."""
+    found = search_memories(access.tables, access.view, Query.of(waiting.text, None))
+    return [
+        memory
+        for memory in (each.record for each in found)
+        if isinstance(memory, Memory)
+        and memory.id != waiting.id
+        and (may_conflict(memory.text, waiting.text) or same_statement(memory.text, waiting.text))
+    ][:MAX_RIVALS]
+
+
 def reject(change: Change, prefix: str) -> Memory:
-    return change.save(replace(_reviewable(change, prefix), state=State.REJECTED), "reject")
+    return change.save(replace(reviewable(change, prefix), state=State.REJECTED), "reject")
 
 
 def effect(access: Access, waiting: Memory) -> str:
@@ -38,7 +79,7 @@ def effect(access: Access, waiting: Memory) -> str:
     proposal = waiting.proposal
     if proposal is None:
         reach = f"{'pinned ' * waiting.pinned}{waiting.scope} {waiting.kind}"
-        steps = [f"Adds a {reach}"]
+        steps = [f"Adds a {reach}", *[f"writes the skill {waiting.skill}"] * bool(waiting.skill)]
     elif proposal.action == "update":
         changes = (_change_text(access, name, waiting) for name in proposal.fields)
         steps = [f"Changes {_named(access, proposal.target)}", *filter(None, changes)]
@@ -68,7 +109,7 @@ def _change_text(access: Access, name: str, waiting: Memory) -> str | None:
     return f"sets {name} to {quoted(', '.join(value) if isinstance(value, tuple) else str(value))}"
 
 
-def _reviewable(change: Change, prefix: str) -> Memory:
+def reviewable(change: Access, prefix: str) -> Memory:
     memory = change.find_memory(prefix)
     if memory.state not in (State.LIVE, State.HELD):
         raise change.not_active(memory)
@@ -92,6 +133,8 @@ def _carry_out(change: Change, waiting: Memory, proposal: Proposal) -> Memory:
         raise Refused(f"{change.not_active(target)} Or reject this proposal.")
     # Only the proposed fields change, so the person's other edits since then survive.
     values = {name: getattr(waiting, name) for name in proposal.fields}
+    if "project" in values:
+        values["derived_from"] = waiting.derived_from
     if "text" in values:
         values["updated"] = waiting.updated
     wanted = _confirmed(replace(target, **values), waiting)

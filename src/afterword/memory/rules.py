@@ -33,7 +33,7 @@ def authorize(access: Access, before: Memory | None, after: Memory) -> None:
 
 
 def steers_every_session(memory: Memory) -> bool:
-    return memory.project is None or memory.kind is Kind.RULE or memory.pinned
+    return memory.project is None or memory.kind is Kind.RULE or memory.pinned or bool(memory.skill)
 
 
 def quotes_person(access: Access, text: str) -> bool:

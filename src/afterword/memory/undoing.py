@@ -1,4 +1,4 @@
-"""Takes changes back, and erases records for good."""
+"""Takes changes back."""
 
 from dataclasses import replace
 
@@ -31,37 +31,6 @@ def undo(change: Change, prefix: str | None) -> list[Record]:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
 
 
-def purge(change: Change, prefix: str) -> Record:
-    record = change.find(prefix)
-    if record.state is State.PURGED:
-        return record
-    if not isinstance(record, Memory):
-        return change.tables.messages.purge(record, change.stamp)
-    # Forgetting it first finds its children a new parent.
-    change.save(replace(record, state=State.FORGOTTEN), "forget")
-    for copy in _copies(change, record):
-        change.tables.memories.purge(copy, change.stamp)
-    return change.tables.memories.purge(record, change.stamp)
-
-
-def _copies(change: Change, memory: Memory) -> list[Memory]:
-    """The proposals, settled holds and retired twins in which the text would live on unseen."""
-    memories = change.tables.memories
-    twins = [
-        twin
-        for twin in memories.with_text(memory.text)
-        # A proposal repeats the text of its target, which is not the proposal's to take along.
-        if twin.project == memory.project and not twin.is_active and not memory.proposal
-    ]
-    found: dict[str, Memory] = {}
-    waiting = [memory, *twins]
-    while waiting:
-        if (copy := waiting.pop()).id not in found:
-            found[copy.id] = copy
-            waiting += memories.copies_of(copy.id)
-    return [copy for copy in found.values() if copy.id != memory.id]
-
-
 def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
     undone: list[Message] = []
     for entry in entries:
@@ -84,7 +53,7 @@ def _before(change: Change, subject: str, n: int, undone: Entry) -> Memory | Non
     current = change.tables.memories.get(subject)
     if current is None or current.state is State.PURGED:
         return None
-    if next(change.tables.log.standing_entries(subject)).change != undone.change:
+    if next(change.tables.log.standing_entries(subject), undone).change != undone.change:
         short_id = change.short_id(current)
         raise Refused(
             f"{short_id} has changed since. Undo that first: `afterword undo {short_id}`."

@@ -1,6 +1,6 @@
 """Remembering, updating, forgetting and restoring."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields as dataclass_fields
 from dataclasses import replace
 from typing import Any
@@ -12,10 +12,10 @@ from afterword.memory.rules import NeedsApproval, quotes_person, steers_every_se
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import similar_memories
-from afterword.records import Memory, Message, Outcome, State, Trust
+from afterword.records import DERIVED_FIELDS, Memory, Message, Outcome, State, Trust
 
 MAX_SIMILAR = 3
-_DERIVED = ("updated", "revision", "scope", "trust")
+_DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from")
 
 
 def remember(
@@ -98,7 +98,8 @@ def forget(change: Change, prefix: str) -> Outcome:
     if record.state not in (State.LIVE, State.HELD, State.SUPERSEDED):
         raise change.not_active(record)
     if isinstance(record, Message):
-        return Outcome("forgotten", change.mark([record], State.FORGOTTEN, "forget")[0])
+        forget_messages(change, [record.id])
+        return Outcome("forgotten", replace(record, state=State.FORGOTTEN))
     try:
         with change.tables.savepoint():
             return Outcome(
@@ -106,6 +107,14 @@ def forget(change: Change, prefix: str) -> Outcome:
             )
     except NeedsApproval as reason:
         return change.propose_change("forget", record, str(reason))
+
+
+def forget_messages(change: Change, ids: Sequence[str]) -> None:
+    """Forget the messages, and withdraw the candidates that have no other evidence."""
+    change.tables.messages.set_state(ids, State.FORGOTTEN, "forget", change.stamp)
+    for candidate in change.tables.memories.candidates_from(ids):
+        if candidate.state is State.LIVE and not change.evidence(candidate):
+            change.save(replace(candidate, state=State.FORGOTTEN), "forget")
 
 
 def restore(change: Change, prefix: str) -> Outcome:

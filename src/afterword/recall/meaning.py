@@ -1,6 +1,6 @@
 """Recall by meaning: embeds queries and records, and compares them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -66,7 +66,9 @@ class Meaning:
         """How many records have no vector of this model yet."""
         return sum(len(index.unembedded(self.model.id)) for index in _indexes(tables))
 
-    def embed_backlog(self, database: Database, *, history: bool = True) -> Iterator[int]:
+    def embed_backlog(
+        self, database: Database, *, history: bool = True, skip: Container[int] = ()
+    ) -> Iterator[int]:
         """Embed what lacks a vector, memories first, yielding the size of each stored batch.
 
         Raises ModelError or LibraryError. What was stored until then is kept.
@@ -82,7 +84,7 @@ class Meaning:
             with database.writing() as tables:
                 tables.memories.index.add_vectors(self.model.id, vectors)
             yield len(docs)
-        for docs in _batches(messages):
+        for docs in _batches([doc for doc in messages if doc not in skip]):
             with database.reading() as tables:
                 texts = {doc: each.text for doc, each in tables.messages.by_docs(docs).items()}
             vectors = self._vectors(texts, MESSAGE_TOKENS)

@@ -1,11 +1,14 @@
 """Shows and changes settings, overall and for one project."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from afterword.errors import InvalidInput
+from afterword.history.raw import require_private_place
 from afterword.runtime import Workspace, require_person
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
 from afterword.store import files
+from afterword.store.switches import CAPTURE_DEFAULTS
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ def effective(workspace: Workspace) -> list[Effective]:
     with workspace.inspecting() as access:
         origins = {
             **dict.fromkeys(layers.file, "file"),
-            **dict.fromkeys(access.tables.projects.switches(access.view.project), "project"),
+            **dict.fromkeys(access.tables.switches.of(access.view.project), "project"),
             **dict.fromkeys(layers.environment, "environment"),
         }
         return [
@@ -35,12 +38,20 @@ def change(workspace: Workspace, name: str, given: object | None, *, for_project
     require_person(workspace.caller, "change settings")
     name = setting_name(name, "config")
     value = None if given is None else parse_setting(name, given, "config")[1]
+    if (name, value) == ("capture", "raw"):
+        require_private_place(workspace.runtime.locations)
     if for_project:
         _change_for_project(workspace, name, value)
     else:
+        decides_capture = name in CAPTURE_DEFAULTS
+        if decides_capture:
+            # A hand edit that this is about to overwrite has to be on record first.
+            with suppress(InvalidInput):
+                workspace.runtime.note_switches(create=True)
         _change_file(workspace, name, value)
-        if name == "mode":
-            workspace.note_overall_mode()
+        if decides_capture:
+            with suppress(InvalidInput):
+                workspace.runtime.note_switches(create=True)
     return name
 
 
@@ -49,7 +60,7 @@ def _change_for_project(workspace: Workspace, name: str, value: Value | None) ->
         raise InvalidInput(f"{name} applies to all projects. Leave out --project.")
     place = workspace.place(workspace.runtime.layers())
     with workspace.runtime.database.writing(create=True) as tables:
-        tables.projects.switch(tables.projects.ensure(place, workspace.caller.author), name, value)
+        tables.switches.set(tables.projects.ensure(place, workspace.caller.author), name, value)
 
 
 def _change_file(workspace: Workspace, name: str, value: Value | None) -> None:

@@ -61,6 +61,20 @@ def _check_log(runtime: Runtime) -> str:
     return "The hash chain holds."
 
 
+def _check_ledger(runtime: Runtime) -> str:
+    with runtime.database.reading() as tables:
+        if altered := tables.ledger.first_altered():
+            raise LibraryDamaged(
+                f"The evidence ledger's {altered} was altered or removed outside Afterword. "
+                "Restore the library from a copy."
+            )
+        for raw in tables.exhibits.raw():
+            for _ in tables.exhibits.content(raw):
+                pass
+        gaps = len(tables.exhibits.gaps())
+    return "The hash chain holds." + f" `afterword gaps` lists {counted(gaps, 'gap')}." * (gaps > 0)
+
+
 def _check_key(runtime: Runtime) -> str:
     key = runtime.locations.key
     if os.name == "posix" and key.stat().st_mode & 0o077:
@@ -86,5 +100,6 @@ def _check_model(runtime: Runtime, library_is_sound: bool) -> Check:
 _LIBRARY_CHECKS: dict[str, Callable[[Runtime], str]] = {
     "library": _check_integrity,
     "revisions": _check_log,
+    "ledger": _check_ledger,
     "key": _check_key,
 }

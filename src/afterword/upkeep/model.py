@@ -1,10 +1,13 @@
 """Installs the embedding model and keeps the vectors in step with it."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.recall.encoder import InstalledModel, install_model
 from afterword.runtime import NO_MODEL, Progress, Runtime
+
+LONG_BACKLOG = 2000
 
 
 def install(runtime: Runtime, source: Path | None, progress: Progress | None) -> InstalledModel:
@@ -22,13 +25,23 @@ def install(runtime: Runtime, source: Path | None, progress: Progress | None) ->
     return model
 
 
-def embed_backlog(runtime: Runtime, progress: Progress | None) -> None:
+def long_backlog(runtime: Runtime) -> frozenset[int]:
+    """The messages that await a vector, if they are too many to embed along with other work."""
+    if meaning := runtime.meaning():
+        with runtime.database.reading() as tables:
+            docs = tables.messages.index.unembedded(meaning.model.id)
+        if len(docs) > LONG_BACKLOG:
+            return frozenset(docs)
+    return frozenset()
+
+
+def embed_backlog(runtime: Runtime, progress: Progress | None, skip: Collection[int] = ()) -> None:
     """Give every record a vector of the current model, if there is one. Raises ModelError."""
     if meaning := runtime.meaning():
         with runtime.database.reading() as tables:
-            total = meaning.backlog(tables)
+            total = meaning.backlog(tables) - len(skip)
         done = 0
-        for batch in meaning.embed_backlog(runtime.database):
+        for batch in meaning.embed_backlog(runtime.database, skip=skip):
             done += batch
             if progress:
                 progress("Embedding", done, max(total, done))

@@ -1,0 +1,1 @@
+"""Measurements of quality and speed. Run them with `make bench`."""

@@ -1,0 +1,1 @@
+"""Past sessions: capture, harvest, evidence and review candidates."""

@@ -1,0 +1,32 @@
+"""The harvest that an engine starts. In a process of its own, it cannot slow a turn."""
+
+import json
+import os
+import sys
+import threading
+from contextlib import closing, suppress
+
+from afterword.errors import AfterwordError
+from afterword.history import harvest, tidying
+from afterword.locations import Locations
+from afterword.runtime import Runtime
+
+
+def main() -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)
+    with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
+        runtime.host_settings = json.loads(sys.stdin.buffer.readline())
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        harvest.harvest(runtime)
+        tidying.prune(runtime)
+
+
+def _exit_with_parent() -> None:
+    # Each batch is a transaction, so the next harvest simply goes on from here.
+    os.read(0, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Captures a Harness session's turns as they happen."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import LibraryError
+from afterword.history import harvest, logs, raw
+from afterword.history.exchange import Exchange
+from afterword.history.recorder import Recorder
+from afterword.history.uncaptured import add_mark
+from afterword.records import Author, Caller, Message
+from afterword.runtime import Runtime, Workspace
+from afterword.settings import Settings
+
+MAX_OPEN_SESSIONS = 500
+_MOST_BUFFERED_BYTES = 16 * 1024 * 1024
+
+
+@dataclass
+class _Open:
+    """A session's turn so far. Nothing is written until it is known not to be private."""
+
+    header: logs.Header
+    capture: str
+    # Joined midway, the turn's first message is unknown. Harvest takes it from the log instead.
+    exchange: Exchange = field(default_factory=lambda: Exchange(is_left_out=True))
+    gaps: list[logs.Gap] = field(default_factory=list)
+    events: io.BytesIO = field(default_factory=io.BytesIO)
+
+
+class Capture:
+    """Every method can raise AfterwordError. What is lost by that, a later harvest finds."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._open: dict[str, _Open] = {}
+
+    def observe(self, header: logs.Header, cwd: Path, event: Mapping[str, Any]) -> list[Message]:
+        """Take one event, and return the messages that it caused to be stored.
+
+        `cwd` is where the agent is now, which need not be where the session began.
+        """
+        turn = self._open.pop(header.session, None) or _Open(header, self._capture(header, cwd))
+        self._open[header.session] = turn
+        if len(self._open) > MAX_OPEN_SESSIONS:
+            del self._open[next(iter(self._open))]
+        for item in logs.harness_items(event):
+            self._take(turn, cwd, item)
+        if turn.capture == "raw":
+            turn.events.write(json.dumps(event).encode() + b"\n")
+        is_full = turn.events.tell() + turn.exchange.size > _MOST_BUFFERED_BYTES
+        return self._flush(turn) if is_full or event.get("type") == "turn/end" else []
+
+    def close(self) -> None:
+        for turn in self._open.values():
+            self._flush(turn)
+
+    def _take(self, turn: _Open, cwd: Path, item: logs.Item) -> None:
+        if isinstance(item, logs.TurnStart):
+            parent = self._open.get(turn.header.parent or "") if turn.header.is_subagent else None
+            turn.exchange = parent.exchange.continued() if parent else Exchange()
+            turn.capture = self._capture(turn.header, cwd)
+        elif isinstance(item, logs.Gap):
+            turn.gaps += [item] * (item not in turn.gaps)
+        elif isinstance(item, logs.Said) and not turn.header.is_subagent:
+            turn.exchange.add(item)
+            if turn.capture == "off" or self._capture(turn.header, cwd) == "off":
+                turn.exchange.is_left_out = True
+                add_mark(self._runtime.locations, item)
+
+    def _flush(self, turn: _Open) -> list[Message]:
+        exchange, gaps, events = turn.exchange, turn.gaps, turn.events
+        turn.exchange, turn.gaps, turn.events = exchange.continued(), [], io.BytesIO()
+        if exchange.is_left_out or turn.capture == "off":
+            return []
+        workspace = self._workspace(turn.header, Path(turn.header.cwd or ""))
+        recorder = Recorder(self._runtime, turn.header, workspace.place(self._runtime.layers()))
+        messages = recorder.record([exchange], gaps)
+        if size := events.tell():
+            events.seek(0)
+            recorder.keep_raw(raw.EVENTS, events, size)
+        if messages:
+            self._runtime.note_switches()
+            # From the first captured turn on, harvests fill in whatever capture misses.
+            harvest.allow(self._runtime, turn.header.host, messages[0].time.timestamp() - 0.001)
+        return messages
+
+    def _capture(self, header: logs.Header, cwd: Path) -> str:
+        """Off if it is off either where the session began or where the agent is now."""
+        home, here = (self._settings(header, place) for place in (Path(header.cwd or cwd), cwd))
+        return home.capture if home.captures and here.captures else "off"
+
+    def _settings(self, header: logs.Header, cwd: Path) -> Settings:
+        try:
+            return self._workspace(header, cwd).settings()
+        except LibraryError:
+            # A project's own switch is on record in the library, and harvest will honour it.
+            return self._runtime.layers().resolve()
+
+    def _workspace(self, header: logs.Header, cwd: Path) -> Workspace:
+        return Workspace(self._runtime, cwd, Caller(Author.AGENT, header.host, header.session))

@@ -1,0 +1,260 @@
+"""Catches up from the hosts' logs."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from afterword.errors import InvalidInput, Refused
+from afterword.history import logs, raw
+from afterword.history.exchange import Exchange
+from afterword.history.recorder import Recorder, Tally
+from afterword.history.uncaptured import read_marks
+from afterword.records import Gap, now
+from afterword.runtime import Progress, Runtime
+from afterword.store.places import Place, find_place, named_place
+from afterword.store.switches import OVERALL
+from afterword.text.display import well_formed
+
+# Short transactions, so that a running host can write in between.
+_BATCH_CHARACTERS = 256 * 1024
+_MOST_TURN_CHARACTERS = 8 * 1024 * 1024
+_FROM = "harvest {} from"
+
+
+@dataclass
+class HarvestReport(Tally):
+    files: int = 0
+    unchanged: int = 0
+    skipped: int = 0
+    """Files of projects where capture is off."""
+    unreadable: int = 0
+    remaining: int = 0
+    """Files that were not begun, because the time was up."""
+
+
+@dataclass(frozen=True)
+class LogFile:
+    path: Path
+    since: float = 0.0
+
+
+def allow(runtime: Runtime, host: str, since: float) -> None:
+    """Let harvests read what the host has logged since then. An earlier leave still holds."""
+    name = _FROM.format(host)
+    with runtime.database.reading() as tables:
+        known = tables.switches.of(OVERALL).get(name)
+    if known is None or since < float(known):
+        with runtime.database.writing(create=True) as tables:
+            tables.switches.set(OVERALL, name, since)
+
+
+def allowed(runtime: Runtime) -> dict[str, float]:
+    """Since when each host's logs may be read."""
+    with runtime.database.reading() as tables:
+        switches = tables.switches.of(OVERALL)
+    names = {host: _FROM.format(host) for host in logs.log_folders()}
+    return {host: float(switches[name]) for host, name in names.items() if name in switches}
+
+
+def logs_of(host: str) -> Iterator[Path]:
+    return (path for folder in logs.log_folders()[host] for path in logs.find_logs(folder))
+
+
+def withdraw(runtime: Runtime, host: str) -> None:
+    with runtime.database.writing() as tables:
+        tables.switches.set(OVERALL, _FROM.format(host), None)
+
+
+def harvest(
+    runtime: Runtime,
+    progress: Progress | None = None,
+    only: Place | None = None,
+    deadline: float | None = None,
+) -> HarvestReport:
+    """Read what is new in the logs that may be read."""
+    marks = allowed(runtime).items()
+    files = [LogFile(path, since) for host, since in marks for path in logs_of(host)]
+    return read_logs(runtime, files, progress, only, deadline)
+
+
+def read_logs(
+    runtime: Runtime,
+    files: Iterable[LogFile],
+    progress: Progress | None,
+    only: Place | None = None,
+    deadline: float | None = None,
+) -> HarvestReport:
+    """With `only`, sessions of any other project are skipped."""
+    run = _Run(runtime, only)
+    due = list(run.due(files))
+    total, done = sum(size for _, size, _ in due), 0
+    for file, size, stamp in due:
+        if deadline is not None and time.monotonic() > deadline:
+            run.report.remaining += 1
+            continue
+        report = partial(_advance, progress, done, total)
+        run.read(file, size, stamp, report)
+        report(size)
+        done += size
+    run.keep_subagents()
+    return run.report
+
+
+def _advance(progress: Progress | None, before: int, total: int, consumed: int) -> None:
+    if progress:
+        progress("Reading logs", min(before + consumed, total), total)
+
+
+class _Run:
+    def __init__(self, runtime: Runtime, only: Place | None) -> None:
+        self.report = HarvestReport()
+        self._runtime = runtime
+        self._only = only
+        self._subagents: list[tuple[Recorder, Path, int]] = []
+
+    def due(self, files: Iterable[LogFile]) -> Iterator[tuple[LogFile, int, str]]:
+        """The files that differ from when they were last read, oldest first, with size and stamp.
+
+        A changed file is read from its start, because hosts also rewrite their logs in place.
+        """
+        self._runtime.note_switches(create=True)
+        capture = self._runtime.layers().resolve().capture
+        found = []
+        with self._runtime.database.reading() as tables:
+            stamps, version = tables.sessions.stamps(), tables.switches.version()
+            for file in files:
+                with suppress(FileNotFoundError):
+                    status = file.path.stat()
+                    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+                    stamp += f" {file.since} {version} {capture}"
+                    is_same = stamps.get(tables.sessions.file_key(str(file.path))) == stamp
+                    if is_same or status.st_mtime < file.since:
+                        self.report.unchanged += 1
+                    else:
+                        found.append((status.st_mtime, file, status.st_size, stamp))
+        # A fork comes after its parent, so the messages that they share are filed under the parent.
+        return (entry[1:] for entry in sorted(found, key=lambda entry: entry[0]))
+
+    def read(self, file: LogFile, size: int, stamp: str, progress: partial[None]) -> None:
+        source = well_formed(str(file.path))
+        items = logs.read_log(file.path, progress)
+        header, gaps = _opening(items)
+        still_open: set[str] = set()
+        if header is not None:
+            try:
+                recorder = self._recorder(header, file, source)
+                if recorder is None:
+                    self.report.skipped += 1
+                    return
+                self._take(recorder, items, gaps)
+                self._keep_raw(recorder, file.path, size)
+            except Refused:
+                # The project was turned off while its log was being read.
+                self.report.skipped += 1
+                return
+            except InvalidInput as error:
+                gaps = [logs.Gap("read failure", str(error))]
+            else:
+                still_open, gaps = recorder.open_gaps, []
+        self.report.files += 1
+        self.report.unreadable += bool(gaps)
+        with self._runtime.database.writing(create=bool(gaps)) as tables:
+            for gap in gaps:
+                found = Gap(
+                    reason=gap.reason, detail=gap.detail, line=gap.line, source=source, time=now()
+                )
+                gap_id, is_new = tables.exhibits.add_gap(found)
+                still_open.add(gap_id)
+                self.report.gaps += is_new
+            tables.exhibits.close_gaps(source, still_open)
+            if not gaps:
+                tables.sessions.mark_read(str(file.path), stamp)
+
+    def keep_subagents(self) -> None:
+        """A subagent's log may quote its parent's, so it is kept only where that one was."""
+        if not self._subagents:
+            return
+        with self._runtime.database.reading() as tables:
+            kept = {x.session for x in tables.exhibits.raw() if x.name != raw.EVENTS}
+        for recorder, path, size in self._subagents:
+            recorder.is_whole = recorder.header.parent in kept
+            self._copy(recorder, path, size)
+
+    def _recorder(self, header: logs.Header, file: LogFile, source: str) -> Recorder | None:
+        recorder = Recorder(
+            self._runtime,
+            header,
+            self._place(header),
+            self.report,
+            file.since,
+            # Read anew for each file, since a session with capture off may be running right now.
+            read_marks(self._runtime.locations),
+            source,
+        )
+        with recorder.workspace.inspecting() as access:
+            projects = access.tables.projects
+            is_wanted = (
+                self._only is None
+                or recorder.place.marks == self._only.marks
+                or (
+                    access.view.project is not None
+                    and access.view.project == projects.find(self._only)
+                )
+            )
+            return recorder if is_wanted and access.settings.captures else None
+
+    def _place(self, header: logs.Header) -> Place:
+        # Only the file's `project` applies: a variable set for one shell must not gather in
+        # the sessions of every other project.
+        if name := self._runtime.layers().file.get("project"):
+            return named_place(str(name))
+        if header.cwd and "\0" not in header.cwd and os.path.isabs(header.cwd):  # noqa: PTH117
+            return find_place(Path(header.cwd))
+        # Another system's path would otherwise be taken as lying below the current directory.
+        return named_place(well_formed(header.cwd or "unknown"))
+
+    def _take(self, recorder: Recorder, items: Iterator[logs.Item], gaps: list[logs.Gap]) -> None:
+        batch, size = [Exchange()], 0
+        for item in items:
+            if isinstance(item, logs.Gap):
+                gaps.append(item)
+            elif isinstance(item, logs.Said):
+                batch[-1].add(item)
+                size += len(item.text)
+                if batch[-1].size > _MOST_TURN_CHARACTERS:
+                    recorder.record(batch, ())
+                    batch, size = [batch[-1].continued()], 0
+            elif size < _BATCH_CHARACTERS:
+                batch.append(Exchange())
+            else:
+                recorder.record(batch, ())
+                batch, size = [Exchange()], 0
+        recorder.record(batch, gaps)
+
+    def _keep_raw(self, recorder: Recorder, path: Path, size: int) -> None:
+        if recorder.workspace.settings().capture == "raw":
+            if recorder.header.is_subagent:
+                self._subagents.append((recorder, path, size))
+            else:
+                self._copy(recorder, path, size)
+
+    def _copy(self, recorder: Recorder, path: Path, size: int) -> None:
+        try:
+            with path.open("rb") as stream:
+                recorder.keep_raw(path.name, stream, size)
+        except OSError as error:
+            recorder.record((), [logs.Gap("read failure", error.strerror or "unreadable")])
+
+
+def _opening(items: Iterator[logs.Item]) -> tuple[logs.Header | None, list[logs.Gap]]:
+    gaps: list[logs.Gap] = []
+    for item in items:
+        if isinstance(item, logs.Header):
+            return item, gaps
+        if isinstance(item, logs.Gap):
+            gaps.append(item)
+    return None, gaps

@@ -1,0 +1,88 @@
+"""Forgets, purges and prunes history by the session or the project."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from afterword.errors import AmbiguousId, NotFound
+from afterword.memory import erasing, writes
+from afterword.memory.change import Change
+from afterword.memory.lookup import Access
+from afterword.records import Author, Caller, Message, State
+from afterword.runtime import Runtime
+from afterword.store.log import Stamp
+from afterword.store.view import View
+
+
+@dataclass(frozen=True)
+class Removal:
+    memories: int
+    messages: int
+
+
+def find_session(access: Access, wanted: str) -> str:
+    """The session that has this id or the start of it, or that holds the message with this id."""
+    names = set(access.tables.sessions.numbers(access.view.project).values())
+    found = {wanted} & names or {name for name in names if wanted and name.startswith(wanted)}
+    if len(found) > 1:
+        raise AmbiguousId(f"{wanted} begins more than one session's id. Give more of it.")
+    if found:
+        return found.pop()
+    with suppress(NotFound):
+        if isinstance(record := access.find(wanted), Message):
+            return record.session
+    raise NotFound(f"This project has no session {wanted[:60]!r}. `afterword sessions` lists them.")
+
+
+def forget_session(change: Change, wanted: str) -> Removal:
+    session = find_session(change, wanted)
+    ids = change.tables.messages.ids(change.view.project, session=session, states=[State.LIVE])
+    writes.forget_messages(change, ids)
+    return Removal(0, len(ids))
+
+
+def purge_session(change: Change, wanted: str) -> Removal:
+    session = find_session(change, wanted)
+    assert change.view.project
+    return Removal(0, erasing.purge_session(change, change.view.project, session))
+
+
+def forget_project(change: Change) -> Removal:
+    project = known_project(change)
+    ids = change.tables.messages.ids(project, states=[State.LIVE])
+    writes.forget_messages(change, ids)
+    live = [
+        memory.id
+        for memory in change.tables.memories.of_project(project)
+        if memory.project and memory.state in (State.LIVE, State.HELD)
+    ]
+    # Read one by one, since forgetting a parent moves its children.
+    for memory in filter(None, map(change.tables.memories.get, live)):
+        change.save(replace(memory, state=State.FORGOTTEN), "forget")
+    return Removal(len(live), len(ids))
+
+
+def purge_project(change: Change) -> Removal:
+    return Removal(*erasing.purge_project(change, known_project(change)))
+
+
+def known_project(access: Access) -> str:
+    if access.view.project is None:
+        raise NotFound("The library holds nothing of this project.")
+    return access.view.project
+
+
+def prune(runtime: Runtime) -> int:
+    """Apply `history_days` in every project, and return how many messages that erased."""
+    layers = runtime.layers()
+    with runtime.database.reading() as tables:
+        projects = {x: layers.resolve(tables.switches.of(x)) for x in tables.projects.ids()}
+    erased = 0
+    for project, settings in projects.items():
+        if settings.history_days:
+            # The person set the limit, so the erasing is theirs.
+            caller, stamp = Caller(Author.PERSON, "afterword"), Stamp(Author.PERSON)
+            with runtime.database.writing() as tables:
+                erased += erasing.prune(Change(tables, View(project), caller, settings, stamp))
+    if erased:
+        runtime.database.erase_leftovers()
+    return erased

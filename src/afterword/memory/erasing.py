@@ -1,0 +1,104 @@
+"""Erases records for good, with everything that repeats their text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from afterword.memory.change import Change
+from afterword.records import Memory, Record, State, now
+from afterword.store.log import PRUNE, PURGE
+
+# A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
+MIN_QUOTED_CHARACTERS = 12
+
+
+def purge(change: Change, record: Record) -> Record:
+    """Returns the tombstone."""
+    if record.state is not State.PURGED:
+        if isinstance(record, Memory):
+            _purge_messages(change, _messages_that_state(change, record))
+            _purge_memory(change, record)
+        else:
+            _purge_messages(change, [record.id])
+    return change.get(record.id) or record
+
+
+def purge_session(change: Change, project: str, session: str) -> int:
+    ids = change.tables.messages.ids(project, session=session)
+    _purge_messages(change, ids)
+    change.tables.exhibits.erase(project, [session])
+    change.tables.sessions.clear(project, session, now())
+    return len(ids)
+
+
+def purge_project(change: Change, project: str) -> tuple[int, int]:
+    """Returns how many memories and messages it had, personal ones derived from it included."""
+    tables = change.tables
+    memories, ids = tables.memories.of_project(project), tables.messages.ids(project)
+    for memory in memories:
+        _purge_memory(change, memory)
+    tables.messages.erase(ids, PURGE, change.stamp)
+    tables.exhibits.erase(project, None)
+    tables.sessions.clear(project, None, now())
+    return len(memories), len(ids)
+
+
+def prune(change: Change) -> int:
+    """Erase this project's history that is older than `history_days`."""
+    project, days = change.view.project, change.settings.history_days
+    if project is None or not days:
+        return 0
+    cutoff = now() - timedelta(days=days)
+    ids = change.tables.messages.ids(project, before=cutoff)
+    _purge_messages(change, ids, PRUNE)
+    change.tables.exhibits.erase_older(project, cutoff)
+    return len(ids)
+
+
+def _purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> None:
+    first = change.tables.messages.get(ids[0]) if ids else None
+    if first is None:
+        return
+    for candidate in change.tables.memories.candidates_from(ids):
+        change.tables.memories.purge(candidate, change.stamp, action)
+    sessions = change.tables.messages.erase(ids, action, change.stamp)
+    # Raw evidence is verbatim, so one message cannot be cut out of it.
+    change.tables.exhibits.erase(first.project, sessions, kinds=["raw"])
+
+
+def _messages_that_state(change: Change, memory: Memory) -> list[str]:
+    project = memory.project or memory.derived_from or change.view.project
+    if memory.proposal:
+        return []
+    texts = change.tables.memories.texts_of(memory)
+    quoted = (text for text in texts if len(text.encode()) >= MIN_QUOTED_CHARACTERS)
+    return sorted({x for text in quoted for x in change.tables.messages.ids(project, holding=text)})
+
+
+def _purge_memory(change: Change, memory: Memory) -> None:
+    memories = change.tables.memories
+    current = memories.get(memory.id)
+    if current is None or current.state is State.PURGED:
+        return
+    # Forgetting it first finds its children a new parent.
+    change.save(replace(current, state=State.FORGOTTEN), "forget")
+    for copy in (*_copies(change, current), current):
+        memories.purge(copy, change.stamp)
+
+
+def _copies(change: Change, memory: Memory) -> list[Memory]:
+    """The proposals, settled holds and retired twins in which the text would live on unseen."""
+    memories = change.tables.memories
+    twins = [
+        twin
+        for twin in memories.with_text(memory.text)
+        # A proposal repeats the text of its target, which is not the proposal's to take along.
+        if twin.project == memory.project and not twin.is_active and not memory.proposal
+    ]
+    found: dict[str, Memory] = {}
+    waiting = [memory, *twins]
+    while waiting:
+        if (copy := waiting.pop()).id not in found:
+            found[copy.id] = copy
+            waiting += memories.copies_of(copy.id)
+    return [copy for copy in found.values() if copy.id != memory.id]

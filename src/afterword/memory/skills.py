@@ -1,0 +1,46 @@
+"""Writes an approved skill where hosts look for skills."""
+
+import json
+import re
+from itertools import count
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.records import Memory
+from afterword.text.display import shortened
+from afterword.text.words import STOP_WORDS
+
+_NAME_WORDS = 5
+_DESCRIPTION_CHARACTERS = 300
+
+
+def skill_name(memory: Memory) -> str:
+    words = [
+        x for x in re.findall("[a-z][a-z0-9]{1,11}", memory.title.lower()) if x not in STOP_WORDS
+    ]
+    return "-".join(words[:_NAME_WORDS])[:60].rstrip("-") or f"procedure-{memory.id[:8]}"
+
+
+def write_skill(memory: Memory, project_root: Path | None) -> Path:
+    """Write SKILL.md in the project, or for a personal one in the home folder. Never overwrites."""
+    base = project_root if memory.project and project_root else Path.home()
+    skills = base / (".claude" if memory.provenance.host == "claude-code" else ".agents") / "skills"
+    description = json.dumps(shortened(memory.title, _DESCRIPTION_CHARACTERS), ensure_ascii=False)
+    try:
+        for number in count(1):
+            name = f"{memory.skill}-{number}" if number > 1 else str(memory.skill)
+            path = skills / name / "SKILL.md"
+            content = (
+                f"---\nname: {name}\ndescription: {description}\n---\n\n{memory.text}\n".encode()
+            )
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("xb") as file:
+                    file.write(content)
+            if path.read_bytes() == content:
+                break
+    except OSError as error:
+        raise InvalidInput(
+            f"The skill cannot be written under {skills}: {error.strerror}. Nothing was approved."
+        ) from error
+    return path

@@ -1,0 +1,99 @@
+"""Lists, links, renames and deletes projects."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
+from afterword.history.tidying import Removal, known_project
+from afterword.memory import erasing
+from afterword.memory.change import Change
+from afterword.memory.fields import checked
+from afterword.memory.lookup import MIN_PREFIX
+from afterword.records import Project
+from afterword.runtime import Workspace, require_person
+from afterword.store.identity import new_id
+from afterword.store.places import Place, find_place
+
+
+def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
+    """Every project, latest first, and the id of the working directory's."""
+    require_person(workspace.caller, "list the projects")
+    with workspace.inspecting() as access:
+        return access.tables.projects.listing(), access.view.project
+
+
+def select(workspace: Workspace, wanted: str | None) -> Workspace:
+    """The workspace of the project with this id, name or folder. None is the current one."""
+    if wanted is None:
+        return workspace
+    projects, _ = listing(workspace)
+    found = [each for each in projects if each.name == wanted] or [
+        each for each in projects if len(wanted) >= MIN_PREFIX and each.id.startswith(wanted)
+    ]
+    if len(found) > 1:
+        ids = ", ".join(each.id[:8] for each in found)
+        raise AmbiguousId(f"More than one project is called {wanted} ({ids}). Give its id.")
+    if found:
+        return replace(workspace, at=Place(found[0].name, {}, id=found[0].id))
+    if (folder := Path(wanted).expanduser()).is_dir():
+        return replace(workspace, at=find_place(folder))
+    raise NotFound(f"There is no project or folder {wanted}. `afterword project list` shows them.")
+
+
+def link(workspace: Workspace, other: str) -> str:
+    """Merge this project into the other, and return that one's name."""
+    target, layers = select(workspace, other), workspace.runtime.layers()
+    author = workspace.caller.author
+    with workspace.runtime.database.writing(create=True) as tables:
+        into = tables.projects.ensure(target.place(layers), author)
+        project = tables.projects.ensure(workspace.place(layers), author)
+        if project != into:
+            tables.projects.merge(project, into, author)
+        return tables.projects.name(into) or ""
+
+
+def unlink(workspace: Workspace) -> bool:
+    """Part this directory from the project that it shares. True if it took records back."""
+    require_person(workspace.caller, "unlink a project")
+    place = workspace.place(workspace.runtime.layers())
+    with workspace.changing() as change:
+        projects, shared = change.tables.projects, known_project(change)
+        own = projects.own_project(place)
+        if own and own != shared:
+            projects.split(own, change.caller.author)
+            _drop_parents_across(change, own, shared)
+            return True
+        if not place.marks.keys() & {"clone", "remote"}:
+            raise Refused(
+                "This folder is not linked to another project. Unlink from the other one."
+            )
+        projects.assign(
+            place, new_id(), place.root.name if place.root else place.name, change.caller.author
+        )
+        return False
+
+
+def rename(workspace: Workspace, name: str) -> None:
+    require_person(workspace.caller, "rename a project")
+    if not (name := checked({"title": name})["title"]):
+        raise InvalidInput("The name is empty. Give the project a name.")
+    with workspace.changing() as change:
+        change.tables.projects.rename(known_project(change), name, change.caller.author)
+
+
+def delete(workspace: Workspace) -> Removal:
+    """Purge the project and the personal memory derived from it, and forget its name."""
+    require_person(workspace.caller, "delete a project")
+    with workspace.changing() as change:
+        project = known_project(change)
+        removal = Removal(*erasing.purge_project(change, project))
+        change.tables.projects.erase_names(project, change.stamp)
+    workspace.runtime.database.erase_leftovers()
+    return removal
+
+
+def _drop_parents_across(change: Change, *projects: str) -> None:
+    for project in projects:
+        for memory in change.tables.memories.of_project(project):
+            if memory.is_active and memory.parent and not change.can_hold(memory.parent, memory):
+                change.save(replace(memory, parent=None), "attach")
