@@ -17,8 +17,9 @@ GENERATED = "<!-- Written by `make docs`. -->"
 COMMANDS_INTRO = """\
 # Commands
 
-The project is that of the working directory. Each command takes `--help`, and `--json` for programs.
-Exit 0 is success, 1 is a failure whose message names the cause and the remedy, and 2 is wrong usage.
+The project is that of the working directory. Each command takes `--help`, and `--json` for
+programs. Exit 0 is success, 1 is a failure whose message names the cause and the remedy, and 2 is
+wrong usage.
 With `--json`, a failure prints `{"error", "type"}`. Put `--` before a text that begins with a dash.
 """
 
@@ -32,8 +33,8 @@ A later place in this list wins over an earlier one:
 3. One project, with `afterword config set NAME VALUE --project`. These are kept in the library.
 4. The variable `AFTERWORD_<NAME>`.
 
-`afterword config` shows the values in force. An unknown name is an error, so that a misspelt `strict`
-cannot pass for its default.
+`afterword config` shows the values in force. An unknown name is an error, so that a misspelt
+`strict` cannot pass for its default.
 
 | Setting | Values | Default | By project | Meaning |
 |---|---|---|---|---|"""

@@ -8,12 +8,13 @@ from afterword.library import Library
 from afterword.memory.fields import MAX_TEXT_BYTES
 from afterword.recall.render import Budget, fit, framed, hit_line
 from afterword.records import Detail, Hit, Memory, Outcome, Trust
-from afterword.text.display import counted, quoted
+from afterword.text.display import counted, quoted, shortened
 
 SEARCH_HITS = 20
 SEARCH_BYTES = 12 * 1024
 # Leaves room for the sentence that says what was cut.
 _SEARCH_BUDGET = Budget(SEARCH_HITS, SEARCH_BYTES - 200)
+_AROUND_CHARACTERS = 600
 _TREE_LINES = 120
 
 _HEADLINES = {
@@ -66,6 +67,13 @@ def detail_text(library: Library, detail: Detail) -> str:
         lines.append(f"Written by the {record.provenance.author}; {record.importance} importance.")
         lines += [f"Tags: {quoted(', '.join(record.tags))}"] * bool(record.tags)
         lines += [f"Parent: {record.parent}"] * bool(record.parent)
+    if messages := library.describe(detail.messages):
+        lines.append(
+            "It came from:" if isinstance(record, Memory) else "The conversation around it:"
+        )
+        lines += [
+            hit_line(replace(x, text=shortened(x.text, _AROUND_CHARACTERS))) for x in messages
+        ]
     for heading, related in (("Versions:", detail.lineage), ("Children:", detail.children)):
         if related:
             hits = library.describe(related[-SEARCH_HITS:])

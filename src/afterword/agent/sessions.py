@@ -24,6 +24,8 @@ class Notes:
     """What has reached the model. It outlives the process, since a session can be resumed."""
 
     greeted: bool = False
+    briefed: bool = False
+    compacted_at: float = 0.0
     shown: dict[str, str] = field(default_factory=dict)
     """The revision of each record that was injected since the last compaction."""
     goals: list[str] = field(default_factory=list)
@@ -34,6 +36,7 @@ class Turn:
     number: int = -1
     seen_messages: set[str] = field(default_factory=set)
     said: str | None = None
+    prompt: tuple[str, ...] = ()
     goal_round: int | None = None
     has_saved: bool = False
     has_reminded: bool = False

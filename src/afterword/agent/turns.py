@@ -1,5 +1,6 @@
 """The turn policy: what memory does at each point of a conversation, in any host."""
 
+import time
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -9,8 +10,10 @@ from afterword.agent.commands import find_command
 from afterword.agent.notices import Notice
 from afterword.agent.rules import REMINDER
 from afterword.agent.sessions import Notes, Session, Sessions, Turn
+from afterword.agent.tool import Question
 from afterword.agent.tools import find_tool
 from afterword.library import Library
+from afterword.recall.render import hit_line
 from afterword.records import Author, Caller
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
@@ -23,6 +26,8 @@ DEFAULT_REMIND_EVERY = 3
 class HumanMessage:
     id: str
     text: str
+    identity: tuple[str, ...] = ()
+    """What will identify it in history, so that a memory can lead back to it."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Turns:
                 continue
             state.turn.seen_messages.add(each.id)
             if isinstance(each, HumanMessage):
-                self._on_message(step, state.turn, each.text)
+                self._on_message(step, state.turn, each)
             else:
                 self._on_goal_round(step, state.turn, each)
         return step
@@ -106,22 +111,35 @@ class Turns:
         notes = self._sessions.state(session).notes
         notes.shown.clear()
         notes.goals.clear()
+        notes.compacted_at = time.time()
         self._save_notes(session)
 
-    def call_tool(self, session: Session, name: str, arguments: object) -> str:
-        tool = find_tool(name)
-        answer = tool.run(self._library(session), arguments)
+    def call_tool(
+        self, session: Session, name: str, arguments: object, approved: str | None = None
+    ) -> str | Question:
+        """A Question is for the host's prompt. If the person agrees, call again with its token."""
+        library = self._library(session)
+        tool = find_tool(name, self._runtime.layers().resolve())
+        values = tool.checked(arguments)
+        if tool.question is not None:
+            library.workspace.require_mode_on()
+            library = self._library(session, Author.PERSON)
+            question = tool.question(library, **values)
+            if approved != question.token:
+                return question
+        answer = tool.handler(library, **values)
         self._sessions.state(session).turn.has_saved |= tool.stores
         return answer
 
     def run_command(self, session: Session, name: str, words: str) -> str:
         return find_command(name).run(self._library(session, Author.PERSON), words)
 
-    def _on_message(self, step: Step, turn: Turn, text: str) -> None:
+    def _on_message(self, step: Step, turn: Turn, message: HumanMessage) -> None:
+        text = message.text
         prompt = read_prompt(text)
         if not prompt.query and prompt.fact is None and not prompt.skips_recall:
             return
-        turn.said = text
+        turn.said, turn.prompt = text, message.identity
         saving = []
         if prompt.fact is not None:
             person = self._library(step.session, Author.PERSON)
@@ -152,6 +170,14 @@ class Turns:
             step.notices.append(notices.recall_notice(context, greeting))
             step.notes.greeted = True
             step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
+        if context.status in ("found", "no match") and not step.notes.briefed:
+            step.notes.briefed = True
+            brief = library.brief(shown=step.notes.shown)
+            if brief.hits:
+                step.notices.append(Notice.of("Memory: where this project was left", brief.text))
+                # One that shrank to its title may still be needed in full later.
+                whole = (hit for hit in brief.hits if hit_line(hit) in brief.text)
+                step.notes.shown.update({hit.id: hit.revision for hit in whole})
 
     def _save_notes(self, session: Session) -> None:
         if self._library(session).workspace.settings().mode == "on":
@@ -159,8 +185,10 @@ class Turns:
 
     def _library(self, session: Session, author: Author = Author.AGENT) -> Library:
         is_interactive = self._is_interactive(self._runtime.layers().resolve())
-        said = self._sessions.state(session).turn.said if is_interactive else None
-        caller = Caller(author, self._host, session.id, said)
+        state = self._sessions.state(session)
+        said = state.turn.said if is_interactive else None
+        prompt, compacted_at = state.turn.prompt, state.notes.compacted_at
+        caller = Caller(author, self._host, session.id, said, prompt, compacted_at)
         return Library(Workspace(self._runtime, session.cwd, caller))
 
     def _is_interactive(self, settings: Settings) -> bool:

@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli import config, health, keys, reading, review, setup, transfer, writing
+from afterword.cli import (
+    config,
+    health,
+    history,
+    keys,
+    projects,
+    reading,
+    review,
+    setup,
+    transfer,
+    writing,
+)
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import AfterwordError
 
@@ -23,9 +34,10 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_options)
-    for group in (writing, reading, transfer, health, setup):
+    for group in (writing, reading, history, transfer, health, setup):
         app.add_typer(group.commands)
     app.add_typer(review.commands, name="review")
+    app.add_typer(projects.commands, name="project")
     app.add_typer(config.commands, name="config")
     app.add_typer(keys.commands, name="key")
     app.add_typer(setup.model_commands, name="model")

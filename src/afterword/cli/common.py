@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from afterword.cli.output import warn
 from afterword.errors import InvalidInput, Refused
 from afterword.library import Library, open_as
+from afterword.runtime import require_person
 
 RecordId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its first characters.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
@@ -25,6 +27,14 @@ def text_or_stdin(text: str) -> str:
         return sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InvalidInput("Standard input is not UTF-8 text. Send it as UTF-8.") from error
+
+
+def confirm_erasing(library: Library, what: str, yes: bool) -> None:
+    require_person(library.workspace.caller, "purge")
+    if not yes:
+        warn(what)
+        if not ask("Erase it for good?", yes=False, default=False):
+            raise Refused("Nothing was erased.")
 
 
 def ask(question: str, *, yes: bool, default: bool) -> bool:

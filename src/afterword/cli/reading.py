@@ -81,6 +81,7 @@ def show(record_id: RecordId, as_json: AsJson = False) -> None:
                     "lineage": [record_json(memory) for memory in detail.lineage],
                     "children": [record_json(memory) for memory in detail.children],
                     "revisions": detail.revisions,
+                    "messages": [record_json(message) for message in detail.messages],
                 }
             )
         else:
@@ -151,6 +152,9 @@ def _print_detail(library: Library, detail: Detail) -> None:
     else:
         facts |= {"Said by": record.speaker or record.role, "Session": record.session}
     print_table(["", ""], [[name, value] for name, value in facts.items() if value])
+    if detail.messages:
+        say("", "It came from" if isinstance(record, Memory) else "The conversation around it")
+        _print_hits(library.describe(detail.messages), with_text=True)
     for heading, related in (("Versions", detail.lineage), ("Children", detail.children)):
         if related:
             say("", heading)

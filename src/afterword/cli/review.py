@@ -1,49 +1,62 @@
 """The review queue."""
 
+import sys
+from typing import Annotated
+
 import typer
 
+from afterword.cli import queue
 from afterword.cli.common import RecordId, open_library
-from afterword.cli.output import AsJson, print_json, print_table, record_json, say
+from afterword.cli.output import AsJson, print_json, record_json, say
 from afterword.library import Library
 from afterword.records import Memory
-from afterword.text.display import opens_with
 
-commands = typer.Typer(help="Approve or reject what agents have proposed.")
+commands = typer.Typer(help="Go through the proposals and candidates, one at a time.")
 
 
 @commands.callback(invoke_without_command=True)
 def review(context: typer.Context, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand is None:
-        list_pending(as_json)
+    if context.invoked_subcommand is not None:
+        return
+    if as_json or not sys.stdin.isatty():
+        list_pending(as_json=as_json)
+    else:
+        with open_library() as library:
+            queue.walk(library)
 
 
 @commands.command("list")
-def list_pending(as_json: AsJson = False) -> None:
-    """List what waits for review."""
+def list_pending(
+    everything: Annotated[bool, typer.Option("--all", help="Also the weaker candidates.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List what waits for review: proposals, and then the best candidates."""
     with open_library() as library:
-        waiting = library.pending()
+        waiting = library.pending(everything=everything)
         if as_json:
-            print_json(
-                {"pending": [record_json(x) | {"effect": library.effect_of(x)} for x in waiting]}
-            )
+            print_json({"pending": [_as_json(library, memory) for memory in waiting]})
             return
-        if not waiting:
-            say("Nothing is waiting for review.")
-            return
-        rows = []
-        for memory, hit in zip(waiting, library.describe(waiting), strict=True):
-            title = [] if opens_with(hit.text, hit.title) else [hit.title]
-            body = "\n".join([*title, hit.text, f"→ {library.effect_of(memory)}"])
-            rows.append([hit.short_id, hit.date, body])
-        print_table(["Id", "Date", "Proposal"], rows)
-        say("Decide with: afterword review approve ID, or afterword review reject ID")
+        for memory in waiting:
+            queue.print_proposal(library, memory)
+            say("")
+    say("Decide with: afterword review" if waiting else "Nothing is waiting for review.")
 
 
 @commands.command()
-def approve(record_id: RecordId, as_json: AsJson = False) -> None:
+def approve(
+    record_id: RecordId,
+    text: Annotated[str | None, typer.Option(help="Approve it with this text instead.")] = None,
+    pin: Annotated[bool, typer.Option("--pin", help="Also inject it in every session.")] = False,
+    into: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Merge it into this memory, replacing its text."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Confirm a proposal, or an agent's note."""
     with open_library() as library:
-        _report(library, "approved", library.approve(record_id), as_json)
+        memory = library.approve(record_id, text=text, pinned=pin, into=into)
+        _report(library, "approved", memory, as_json)
 
 
 @commands.command()
@@ -51,6 +64,14 @@ def reject(record_id: RecordId, as_json: AsJson = False) -> None:
     """Turn down a proposal, or an agent's note."""
     with open_library() as library:
         _report(library, "rejected", library.reject(record_id), as_json)
+
+
+def _as_json(library: Library, memory: Memory) -> dict[str, object]:
+    return record_json(memory) | {
+        "effect": library.effect_of(memory),
+        "messages": [record_json(message) for message in library.show(memory.id).messages],
+        "conflicts": library.rivals(memory),
+    }
 
 
 def _report(library: Library, verdict: str, memory: Memory, as_json: bool) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from afterword.cli.common import Yes, ask, open_library
+from afterword.cli.history import choose_logs, run_harvest
 from afterword.cli.keys import KEEP_IT_SAFE
 from afterword.cli.output import AsJson, print_json, progress_bars, say, warn
 from afterword.errors import HostError, ModelError
@@ -28,6 +29,12 @@ _CAUTIOUS = (
     "Use the cautious set-up? Agents' notes then wait for your review, and memory is off in every "
     "project until you turn it on"
 )
+_CAPTURED = {
+    "conversation": "From now on, your and the assistant's messages are captured, with secrets "
+    "redacted. #private keeps a turn out, and `afterword config set capture off` all of them.",
+    "raw": "From now on, every event and log is captured as it is, secrets included.",
+    "off": "Conversations are not captured, except in projects where you have turned that on.",
+}
 _TURN_ON = (
     "Turn memory on in a project with `afterword config set mode on --project`. "
     "After the first one, restart the host."
@@ -40,6 +47,10 @@ def setup(
     cautious: Annotated[
         bool,
         typer.Option("--cautious", help="Review agents' notes, and turn memory on by project."),
+    ] = False,
+    harvest: Annotated[
+        bool,
+        typer.Option("--harvest", help="Read the hosts' old logs, which --yes alone does not."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -95,6 +106,11 @@ def setup(
                     result["hosts"].append(_install(library, host, None, as_json))
                 except HostError as error:
                     faults.append(str(error))
+
+        # A script has to ask for old logs by name, since they may hold years of other work.
+        if (harvest or not yes) and not result["cautious"]:
+            library.history.allow(hosts := choose_logs(library, yes=harvest))
+            result["harvest"] = run_harvest(library, quiet=as_json) if hosts else None
     if as_json:
         print_json(result)
     if faults:
@@ -117,6 +133,8 @@ def uninstall(name: HostName, profile: Profile = None, as_json: AsJson = False) 
         require_person(library.workspace.caller, "uninstall")
         host = _host(name)
         change = host.uninstall(profile)
+        if change.changed and profile is None:
+            library.history.disallow(change.host)
         kept = library.workspace.runtime.locations.library
     if as_json:
         print_json(change)
@@ -152,8 +170,9 @@ def _install(library: Library, host: "Host", profile: str | None, quiet: bool) -
     settings = library.workspace.runtime.layers().resolve()
     change = host.install(settings, profile)
     notes = [
-        "It stores what you ask it to remember and the notes that the model saves. "
-        "Conversations are not captured. Recalled text is sent to the model's provider.",
+        _CAPTURED[settings.capture if settings.captures else "off"],
+        "What you ask it to remember and the model's own notes are stored. "
+        "Recalled text is sent to the model's provider.",
         f"Restart {host.title} to load the plugin, then check with: afterword doctor",
     ]
     if not quiet:

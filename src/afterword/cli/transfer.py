@@ -7,6 +7,7 @@ import typer
 
 from afterword.cli.common import open_library
 from afterword.cli.output import AsJson, print_json, print_table, progress_bars, say, warn
+from afterword.importers.report import ExportReport, Reason
 from afterword.text.display import counted
 
 commands = typer.Typer()
@@ -14,7 +15,10 @@ commands = typer.Typer()
 
 @commands.command("import")
 def import_records(
-    path: Annotated[Path, typer.Argument(help="A JSON Lines file.")], as_json: AsJson = False
+    path: Annotated[
+        Path, typer.Argument(help="A JSON Lines file, a host's log, or a folder of logs.")
+    ],
+    as_json: AsJson = False,
 ) -> None:
     """Import memories and history. A second run adds nothing."""
     with open_library() as library, progress_bars() as progress:
@@ -23,10 +27,7 @@ def import_records(
         print_json(report)
     else:
         say(f"Imported {report.imported:,}, skipped {report.skipped:,}, failed {report.failed:,}.")
-        rows = [
-            [each.outcome, f"{each.count:,}", f"{each.reason} ({_lines(each.lines, each.count)})"]
-            for each in report.reasons
-        ]
+        rows = [[each.outcome, f"{each.count:,}", _with_lines(each)] for each in report.reasons]
         if rows:
             print_table(["", "", ""], rows)
     if report.warning:
@@ -34,8 +35,8 @@ def import_records(
     if report.failed:
         first = next(each for each in report.reasons if each.outcome == "failed")
         warn(
-            f"{counted(report.failed, 'line')} of {path} could not be imported (line "
-            f"{first.lines[0]}: {first.reason.rstrip('.')}). Correct the file and import it again."
+            f"Not all of {path} could be imported: {_with_lines(first)}. "
+            "Correct that and import it again."
         )
         raise typer.Exit(1)
 
@@ -51,15 +52,19 @@ def export(
     """Export this project's memories and history, and the personal memories."""
     with open_library() as library:
         report = library.export_file(file, everything=everything)
-    if as_json:
-        print_json(report)
-        return
-    say(f"Exported {counted(report.exported, 'record')} to {file}, as plain text.")
-    if report.skipped:
+    report_export(report, as_json)
+    if report.skipped and not as_json:
         others = counted(report.skipped, "memory", "memories")
         say(f"Left out {others} of other projects; --all includes them.")
 
 
-def _lines(numbers: list[int], count: int) -> str:
-    shown = ", ".join(map(str, numbers[:5])) + (", …" if count > 5 else "")
-    return f"line{'s' * (count > 1)} {shown}"
+def report_export(report: ExportReport, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        say(f"Exported {counted(report.exported, 'record')} to {report.path}, as plain text.")
+
+
+def _with_lines(reason: Reason) -> str:
+    shown = ", ".join(map(str, reason.lines[:5])) + (", …" if reason.count > 5 else "")
+    return reason.reason + (f" (line{'s' * (reason.count > 1)} {shown})" if reason.lines else "")

@@ -1,18 +1,19 @@
 """Commands that change memories."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import RecordId, Yes, ask, open_library, text_or_stdin
-from afterword.cli.output import AsJson, print_json, record_json, say, warn
-from afterword.errors import Refused
+from afterword.cli.common import RecordId, Yes, confirm_erasing, open_library, text_or_stdin
+from afterword.cli.output import AsJson, print_json, record_json, say
 from afterword.library import Library
 from afterword.records import Importance, Kind, Outcome, Placement
-from afterword.runtime import require_person
 from afterword.text.display import counted
+
+if TYPE_CHECKING:
+    from afterword.history.tidying import Removal
 
 commands = typer.Typer()
 
@@ -29,6 +30,14 @@ Triggers = Annotated[
 Expires = Annotated[
     str | None, typer.Option(metavar="DATE", help="The last day on which it holds.")
 ]
+
+Target = Annotated[
+    str | None, typer.Argument(metavar="[ID]", help="An id, or its first characters.")
+]
+Session = Annotated[
+    str | None, typer.Option(metavar="ID", help="A whole session, by its id or a message's.")
+]
+Whole = Annotated[bool, typer.Option("--project", help="All of this project's memory and history.")]
 
 _MAX_LISTED = 10
 _VERBS = {"duplicate": "Already stored as", "pending": "Proposed", "held": "Held"}
@@ -111,10 +120,19 @@ def update(
 
 
 @commands.command()
-def forget(record_id: RecordId, as_json: AsJson = False) -> None:
-    """Stop recalling a record. `restore` brings it back."""
+def forget(
+    record_id: Target = None,
+    session: Session = None,
+    project: Whole = False,
+    as_json: AsJson = False,
+) -> None:
+    """Stop recalling a record, a session or this project. `restore` or `undo` brings it back."""
+    _require_one(record_id, session, project)
     with open_library() as library:
-        _report(library, library.forget(record_id), as_json)
+        if record_id:
+            _report(library, library.forget(record_id), as_json)
+        else:
+            report_removal("forgotten", library.history.forget(session), as_json)
 
 
 @commands.command()
@@ -143,16 +161,41 @@ def undo(
 
 
 @commands.command()
-def purge(record_id: RecordId, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Erase a record and all its revisions for good."""
+def purge(
+    record_id: Target = None,
+    session: Session = None,
+    project: Whole = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a record with all its revisions, a session or this project, for good."""
+    _require_one(record_id, session, project)
     with open_library() as library:
-        require_person(library.workspace.caller, "purge")
-        if not yes:
+        if not record_id:
+            what = (
+                f"The session {session}" if session else f"The project {library.status().project}"
+            )
+            confirm_erasing(library, what, yes)
+            report_removal("purged", library.history.purge(session), as_json)
+            return
+        if not (yes or library.workspace.caller.is_agent):
             (hit,) = library.describe([library.show(record_id).record])
-            warn(f"{hit.short_id}  {hit.title}")
-            if not ask("Erase it for good?", yes=False, default=False):
-                raise Refused("Nothing was erased.")
+            also = "The messages that repeat its text go with it."
+            confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
         _report(library, Outcome("purged", library.purge(record_id)), as_json)
+
+
+def report_removal(status: str, removal: "Removal", as_json: bool) -> None:
+    if as_json:
+        print_json({"status": status, **asdict(removal)})
+    else:
+        memories = counted(removal.memories, "memory", "memories")
+        say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
+
+
+def _require_one(record_id: str | None, session: str | None, project: bool) -> None:
+    if sum(map(bool, (record_id, session, project))) != 1:
+        raise typer.BadParameter("give one of ID, --session and --project")
 
 
 def _report(library: Library, outcome: Outcome, as_json: bool) -> None:

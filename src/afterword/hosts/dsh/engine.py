@@ -1,18 +1,22 @@
 """Translates the shim's requests into calls on the turn policy."""
 
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from afterword.agent.background import Embedder
+from afterword.agent.background import Embedder, Harvester, Scribe
 from afterword.agent.sessions import Session
+from afterword.agent.tool import Question
 from afterword.agent.turns import GoalRound, HumanMessage, Step, Turns
 from afterword.errors import AfterwordError, HostError
+from afterword.history import distill, harvest, logs
+from afterword.history.recorder import identity_of
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
 from afterword.library import Library
-from afterword.records import Author, Caller
+from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 
@@ -28,6 +32,9 @@ class Engine:
         self._runtime = runtime
         self._turns = Turns(runtime, HOST, interactive=False)
         self._embedder = Embedder(runtime.locations)
+        self._scribe = Scribe(runtime, self._embedder.wake)
+        self._harvester = Harvester()
+        self._distilling: dict[str, list[Message]] = {}
         self._undelivered: dict[object, Step] = {}
         self._in_turn: dict[str, Session] = {}
 
@@ -54,9 +61,16 @@ class Engine:
                 self._turns.turn_ended(self._in_turn.pop(session.id, session))
             case "compacted":
                 self._turns.compacted(_session(params))
+            case "event":
+                self._scribe.observe(_header(params), _session(params).cwd, params["event"])
+            case "distill":
+                return self._distill(params)
+            case "distilled":
+                messages = self._distilling.pop(params["session"]["id"], [])
+                distill.take_answer(self._home_of(params), messages, params["text"])
             case "tool":
-                session, arguments = self._enter(params), params.get("arguments")
-                return _answer(lambda: self._turns.call_tool(session, params["name"], arguments))
+                call = (self._enter(params), params["name"], params.get("arguments"))
+                return _answer(lambda: self._turns.call_tool(*call, params.get("approved")))
             case "command":
                 session, words = _session(params), params["input"]
                 return _answer(lambda: self._turns.run_command(session, params["name"], words))
@@ -68,7 +82,11 @@ class Engine:
         """Work that no turn should wait for. Its faults show up in the next request."""
         with suppress(AfterwordError):
             if method in ("hello", "step"):
-                self._workspace().note_overall_mode()
+                self._runtime.note_switches()
+            if method == "hello" and self._is_in_use() and self._runtime.database.exists():
+                if self._runtime.layers().resolve().captures:
+                    harvest.allow(self._runtime, HOST, time.time())
+                self._harvester.start(self._runtime.host_settings)
             if method in ("hello", "step", "tool", "command") and self._is_in_use():
                 meaning = self._runtime.meaning()
                 if meaning and self._runtime.database.exists():
@@ -79,6 +97,8 @@ class Engine:
         for session in self._in_turn.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
+        self._harvester.stop()
+        self._scribe.stop()
         self._embedder.stop()
 
     def _hello(self, params: Params) -> Result:
@@ -104,6 +124,19 @@ class Engine:
             del self._undelivered[next(iter(self._undelivered))]
         return {"notices": [asdict(notice) for notice in step.notices]}
 
+    def _distill(self, params: Params) -> Result:
+        session = _session(params)
+        messages = self._scribe.take_latest_turn(session.id)
+        if not messages or not self._runtime.layers().resolve().distill:
+            return {}
+        self._distilling[session.id] = messages
+        return asdict(distill.request_for(messages))
+
+    def _home_of(self, params: Params) -> Workspace:
+        header = _header(params)
+        caller = Caller(Author.AGENT, HOST, header.session)
+        return Workspace(self._runtime, Path(header.cwd or ""), caller)
+
     def _enter(self, params: Params) -> Session:
         session = _session(params)
         self._in_turn[session.id] = session
@@ -114,7 +147,7 @@ class Engine:
         if layers.resolve().mode != "off":
             return True
         with self._runtime.database.reading() as tables:
-            return "mode" not in layers.environment and tables.projects.any_is_on()
+            return "mode" not in layers.environment and tables.switches.any_project_is_on()
 
     def _workspace(self) -> Workspace:
         return Workspace(self._runtime, Path.home(), Caller(Author.AGENT, HOST))
@@ -125,19 +158,34 @@ def _session(params: Params) -> Session:
     return Session(str(session["id"]), Path(session["cwd"]), bool(session.get("subagent")))
 
 
+def _header(params: Params) -> logs.Header:
+    session = params["session"]
+    began_in = session.get("home") or session["cwd"]
+    is_subagent = bool(session.get("subagent"))
+    return logs.Header("dsh", str(session["id"]), began_in, is_subagent, session.get("parent"))
+
+
 def _input(message: Params) -> HumanMessage | GoalRound:
     if message["kind"] == "user":
-        return HumanMessage(message["id"], message["text"])
+        # The same translation as capture will make of the message's event.
+        data = {"id": message["id"], "source": {"kind": "user"}, "content": message["text"]}
+        items = logs.harness_items({"type": "user/message", "time": time.time(), "data": data})
+        said = next((item for item in items if isinstance(item, logs.Said)), None)
+        return HumanMessage(message["id"], message["text"], identity_of(HOST, said) if said else ())
     goal = message["goal"]
     name = f"{goal['id']}/{goal['revision']}"
     return GoalRound(message["id"], name, goal["round"], goal.get("objective") or "")
 
 
-def _answer(run: Callable[[], str]) -> Result:
+def _answer(run: Callable[[], str | Question]) -> Result:
     try:
-        return {"text": run(), "failed": False}
+        answer = run()
     except AfterwordError as error:
         return {"text": str(error), "failed": True}
+    if isinstance(answer, Question):
+        queued = "The person did not agree through a prompt, so it stays queued for their review."
+        return {"text": queued, "failed": False, "ask": asdict(answer)}
+    return {"text": answer, "failed": False}
 
 
 def _out_of_step() -> HostError:

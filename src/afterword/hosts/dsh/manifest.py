@@ -4,7 +4,7 @@ from typing import Any
 
 from afterword.agent.commands import COMMANDS
 from afterword.agent.rules import rules_text
-from afterword.agent.tools import TOOLS
+from afterword.agent.tools import offered_tools
 from afterword.settings import Settings
 
 PROTOCOL = 1
@@ -23,13 +23,15 @@ def manifest(settings: Settings, *, is_in_use: bool = True) -> dict[str, Any]:
                 "parameters": tool.parameters,
                 "writes": tool.writes,
             }
-            for tool in TOOLS
+            for tool in offered_tools(settings)
             if is_in_use
         ],
         "commands": [
             {"name": each.name, "description": each.description, "hint": each.hint}
             for each in COMMANDS
         ],
+        "events": True,
+        "distill": settings.distill,
         "step_timeout_ms": round(settings.recall_timeout * 1000),
         "tool_timeout_ms": TOOL_TIMEOUT_MS,
     }

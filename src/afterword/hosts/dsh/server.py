@@ -9,9 +9,9 @@ from typing import IO, Any
 
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.hosts.dsh.engine import Engine
-from afterword.importers.lines import parse_object, read_lines
 from afterword.locations import Locations
 from afterword.runtime import Runtime
+from afterword.text.lines import parse_object, read_lines
 
 
 def main() -> None:

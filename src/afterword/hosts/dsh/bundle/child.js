@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process'
 import { isRecord, oneLine } from './replies.js'
 
 const MAX_LINE = 8 * 1024 * 1024
+const MAX_UNSENT = 128 * 1024 * 1024
 const MAX_STRAY_LINES = 100
 const MAX_MISSED_DEADLINES = 3
 const MAX_ERROR = 400
@@ -78,6 +79,11 @@ export class Child {
   send(message) {
     const pipe = this.#process?.stdin
     if (!pipe?.writable) return false
+    if (pipe.writableLength > MAX_UNSENT) {
+      // Dropping single events instead could lose the one that made a turn private.
+      this.kill('the engine stopped reading')
+      return false
+    }
     try {
       // Half of a surrogate pair has no UTF-8 form, so the engine could not store it.
       const line = JSON.stringify(message, (_key, value) =>

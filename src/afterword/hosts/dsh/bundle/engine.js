@@ -9,7 +9,15 @@ const HELLO_TIMEOUT_MS = 3000
 const RESTART_DELAYS_MS = [0, 0, 1000, 2000, 5000, 15_000, 30_000]
 
 /** @type {Manifest} */
-const BARE_MANIFEST = { rules: '', tools: [], commands: [], stepTimeoutMs: 3000, toolTimeoutMs: 15_000 }
+const BARE_MANIFEST = {
+  rules: '',
+  tools: [],
+  commands: [],
+  events: false,
+  distill: false,
+  stepTimeoutMs: 3000,
+  toolTimeoutMs: 15_000,
+}
 
 export class Engine {
   /** The installer's until an engine has sent its own. */

@@ -33,6 +33,16 @@ export function describeSession(ctx, session) {
 }
 
 /**
+ * With where the session began and what it came from, which decide where its history belongs.
+ * @param {Context} ctx
+ * @param {Session} session
+ */
+export function describeOrigin(ctx, session) {
+  const { cwd, parentSession } = session.header
+  return { ...describeSession(ctx, session), home: cwd, parent: parentSession }
+}
+
+/**
  * The person's messages and the goal rounds among a step's input.
  * @param {Context} ctx
  * @param {Agent} agent

@@ -1,5 +1,5 @@
 // Registers the manifest's rules, tools and slash commands with the Harness.
-/** @import { Agent, Answer, Command, Context, Log, Manifest, Tool } from './types.js' */
+/** @import { Answer, Call, Command, Context, Log, Manifest, Tool } from './types.js' */
 /** @import { Engine } from './engine.js' */
 import { describeSession, PLUGIN } from './harness.js'
 import { readAnswer } from './replies.js'
@@ -18,7 +18,7 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
    * @param {'tool' | 'command'} method
    * @param {object} params
    * @param {boolean} writes
-   * @param {{ agent?: Agent, signal?: AbortSignal }} call
+   * @param {Call} call
    * @returns {Promise<Answer>}
    */
   async function ask(method, params, writes, { agent, signal }) {
@@ -36,6 +36,20 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
     return { failed: true, text }
   }
 
+  /**
+   * @param {string} toolName
+   * @param {string} reason
+   * @param {Call} call
+   */
+  async function personAgrees(toolName, reason, { agent, callId, signal }) {
+    try {
+      const verdict = await ctx.get('approval')?.request({ agent, toolName, callId, reason, signal })
+      return verdict === 'allowed-once'
+    } catch {
+      return false
+    }
+  }
+
   /** @param {Tool} tool */
   function addTool({ name, description, parameters, writes }) {
     ctx.tools.register({
@@ -44,7 +58,12 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
       parameters,
       output: { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text }] },
       async execute(args, call) {
-        const { text, failed } = await ask('tool', { name, arguments: args ?? {} }, writes, call)
+        const params = { name, arguments: args ?? {} }
+        let answer = await ask('tool', params, writes, call)
+        if (answer.ask && (await personAgrees(name, answer.ask.reason, call))) {
+          answer = await ask('tool', { ...params, approved: answer.ask.token }, writes, call)
+        }
+        const { text, failed } = answer
         // This is how a tool reports an error to the model; the turn goes on.
         if (failed) throw new Error(text)
         return text

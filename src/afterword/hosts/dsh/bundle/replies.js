@@ -1,5 +1,5 @@
 // Checks the shape and size of everything that the engine says, before the Harness sees it.
-/** @import { Answer, Command, Manifest, Notice, Reader, Tool } from './types.js' */
+/** @import { Answer, Command, Manifest, Notice, Reader, SideRequest, Tool } from './types.js' */
 
 export const PROTOCOL = 1
 
@@ -38,7 +38,19 @@ export function readAnswer(result) {
   if (!isRecord(result)) return undefined
   const { text, failed } = result
   if (!isText(text, MAX_TEXT) || typeof failed !== 'boolean') return undefined
-  return { text: text.toWellFormed(), failed }
+  const answer = { text: text.toWellFormed(), failed }
+  if (!isRecord(result.ask)) return answer
+  const { reason, token } = result.ask
+  if (!isText(reason, MAX_TEXT) || !isText(token, MAX_SUMMARY)) return undefined
+  return { ...answer, ask: { reason: reason.toWellFormed(), token } }
+}
+
+/** @type {Reader<SideRequest | null>} null if there is nothing to ask the model */
+export function readSideRequest(result) {
+  if (!isRecord(result)) return undefined
+  const { system, prompt, max_tokens: maxTokens } = result
+  if (!isText(system, MAX_DEFINITION) || !isText(prompt, MAX_TEXT)) return null
+  return typeof maxTokens === 'number' ? { system, prompt, maxTokens } : undefined
 }
 
 /** @type {Reader<Manifest>} */
@@ -49,7 +61,8 @@ export function readManifest(result) {
   const commands = readList(result.commands, readCommand)
   if (!isText(rules, MAX_DEFINITION) || !tools || !commands) return undefined
   if (!isTimeout(stepTimeoutMs) || !isTimeout(toolTimeoutMs)) return undefined
-  return { rules: rules.toWellFormed(), tools, commands, stepTimeoutMs, toolTimeoutMs }
+  const wants = { events: result.events === true, distill: result.distill === true }
+  return { rules: rules.toWellFormed(), tools, commands, ...wants, stepTimeoutMs, toolTimeoutMs }
 }
 
 /** @type {Reader<Notice>} */

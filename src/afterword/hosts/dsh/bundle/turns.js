@@ -1,7 +1,8 @@
 // Forwards the course of each turn to the engine, and puts its notices into the conversation.
-/** @import { Context, Decision, Log, Message, Session, SessionEvent, TurnPayload } from './types.js' */
+/** @import { Agent, Context, Decision, Log, Message, Session, SessionEvent, TurnPayload } from './types.js' */
 /** @import { Engine } from './engine.js' */
-import { describeInput, describeSession, isSubagent, noticeMessage } from './harness.js'
+import { distill } from './distill.js'
+import { describeInput, describeOrigin, describeSession, isSubagent, noticeMessage } from './harness.js'
 import { readNotices } from './replies.js'
 
 const STOPPING_TIMEOUT_MS = 1500
@@ -9,6 +10,7 @@ const STOPPING_TIMEOUT_MS = 1500
 /**
  * @typedef {object} Progress
  * @property {boolean} answered the engine has answered a step of this session
+ * @property {Agent} [agent] once it has had an answer
  * @property {boolean} usedTools in the current turn
  * @property {number} [warnedTurn] the last turn that was told of a fault
  * @property {number} [stoppedTurn] the last turn whose end was put to the engine
@@ -53,6 +55,7 @@ export function followTurns(ctx, engine, log) {
       return [noticeMessage(session, unavailable(outcome.reason))]
     }
     progress.answered = true
+    progress.agent = agent
     const notices = outcome.value.map((notice) => noticeMessage(session, notice))
     const last = notices.at(-1)
     progress.undelivered = last && { request: outcome.id, lastMessage: last.id }
@@ -103,8 +106,13 @@ export function followTurns(ctx, engine, log) {
    * @param {Session} session
    * @param {SessionEvent} event
    */
-  function observe(session, { type, data }) {
+  function observe(session, event) {
+    const { type, data } = event
     const progress = progressOf(session)
+    // Events alone start no engine, or a crashing one would be restarted many times a turn.
+    if (engine.manifest.events && (engine.alive || type === 'turn/start')) {
+      engine.notify('event', { session: describeOrigin(ctx, session), event })
+    }
     if (type === 'turn/start') {
       progress.usedTools = false
       moveToFront()
@@ -118,6 +126,7 @@ export function followTurns(ctx, engine, log) {
       engine.notify('delivered', { request: undelivered.request })
     } else if (type === 'turn/end') {
       engine.notify('turn_end', { session: describeSession(ctx, session), turn: data.turn })
+      if (engine.manifest.distill && progress.agent) void distill(ctx, engine, progress.agent, log)
     } else if (type === 'compaction/end' && data.error === undefined) {
       engine.notify('compacted', { session: describeSession(ctx, session) })
     }

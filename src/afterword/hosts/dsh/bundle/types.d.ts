@@ -1,13 +1,17 @@
 // For the type check only: the engine's protocol, and the part of the Harness that the shim uses.
 
 export interface Notice { summary: string; text: string }
-export interface Answer { text: string; failed: boolean }
+export interface Question { reason: string; token: string }
+export interface Answer { text: string; failed: boolean; ask?: Question }
+export interface SideRequest { system: string; prompt: string; maxTokens: number }
 export interface Tool { name: string; description: string; parameters: object; writes: boolean }
 export interface Command { name: string; description: string; hint: string }
 export interface Manifest {
   rules: string
   tools: Tool[]
   commands: Command[]
+  events: boolean
+  distill: boolean
   stepTimeoutMs: number
   toolTimeoutMs: number
 }
@@ -29,9 +33,16 @@ export interface Message {
   content: { type: string; text?: string }[]
   source: { kind: string; goalId?: string; revision?: number; round?: number; [key: string]: unknown }
 }
-export interface Session { header: { id: string; version: number; cwd?: string; origin?: string } }
+export interface Session {
+  header: { id: string; version: number; cwd?: string; origin?: string; parentSession?: string }
+}
 export interface SessionEvent { type: string; data: { id?: string; turn?: number; error?: unknown } }
-export interface Agent { session: Session; steer(message: Message): void }
+export interface Agent {
+  session: Session
+  options: { provider?: string; model?: string }
+  steer(message: Message): void
+}
+export interface Call { agent?: Agent; signal?: AbortSignal; callId?: string }
 export interface TurnPayload { agent: Agent; turn: number; signal: AbortSignal }
 export type Decision = { kind: 'enter'; messages: Message[] } | { kind: 'reject' }
 
@@ -42,6 +53,8 @@ interface Events {
 }
 
 interface Services {
+  approval: { request(request: Call & { toolName: string; reason: string }): Promise<string> }
+  llm: { stream(request: object): AsyncIterable<{ type: string; text?: string }> }
   goals: { get(agent: Agent): { id: string; objective: string } | undefined }
   loader: { entries(): Iterable<{ disabled: boolean; options: { name: string } }> }
   workingDirectory: { get(session: Session): string }
@@ -60,7 +73,7 @@ export interface Context {
       description: string
       parameters: object
       output: { schema: object; render(args: unknown, text: string): Message['content'] }
-      execute(args: unknown, call: { agent?: Agent; signal?: AbortSignal }): Promise<string>
+      execute(args: unknown, call: Call): Promise<string>
     }): void
   }
   commands: {

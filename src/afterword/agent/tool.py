@@ -1,0 +1,77 @@
+"""What a tool is, and how its arguments are checked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from afterword.errors import InvalidInput
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the host must ask the person before a tool runs."""
+
+    reason: str
+    token: str
+    """Names exactly what was asked, so that the answer cannot be used for anything else."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    properties: Mapping[str, Schema]
+    required: tuple[str, ...]
+    handler: Callable[..., str]
+    writes: bool = False
+    question: Callable[..., Question] | None = None
+    """Set for a tool that acts as the person, and so runs only once the person has agreed."""
+
+    @property
+    def stores(self) -> bool:
+        """Whether a call saves knowledge. Forgetting writes, but saves nothing."""
+        return self.writes and "text" in self.properties
+
+    @property
+    def parameters(self) -> Schema:
+        return {
+            "type": "object",
+            "properties": dict(self.properties),
+            "required": list(self.required),
+            "additionalProperties": False,
+        }
+
+    def checked(self, arguments: object) -> dict[str, Any]:
+        """Raises InvalidInput."""
+        import fastjsonschema
+
+        if isinstance(arguments, dict):
+            # Models often send null for an argument that they mean to leave out.
+            arguments = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            return self._validate(arguments)
+        except fastjsonschema.JsonSchemaValueException as error:
+            problem = error.message.removeprefix("data.").replace("data ", "the arguments ", 1)
+            takes = ", ".join(self.properties) or "no arguments"
+            raise InvalidInput(
+                f"Invalid call: {problem[:300]}. {self.name} takes: {takes}."
+            ) from None
+
+    @cached_property
+    def _validate(self) -> Callable[[object], dict[str, Any]]:
+        import fastjsonschema  # Not needed until a tool is called.
+
+        validate: Callable[[object], dict[str, Any]] = fastjsonschema.compile(self.parameters)
+        return validate
+
+
+def text(description: str | None = None) -> Schema:
+    return {"type": "string", **({"description": description} if description else {})}
+
+
+def one_of(choices: type[StrEnum]) -> Schema:
+    return {"type": "string", "enum": [choice.value for choice in choices]}

@@ -1,0 +1,134 @@
+"""Commands about past sessions."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.cli.common import Yes, ask, open_library
+from afterword.cli.output import AsJson, print_json, print_table, progress_bars, say, warn
+from afterword.library import Library
+from afterword.records import Trust, local_day
+from afterword.text.display import counted, shortened
+from afterword.text.times import parse_time
+
+if TYPE_CHECKING:
+    from afterword.history.harvest import HarvestReport
+
+commands = typer.Typer()
+
+
+@commands.command()
+def harvest(
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Do not go further back than this.")
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Read the logs of DeepSeek Harness, Claude Code and Codex into history."""
+    with open_library() as library:
+        if not library.workspace.caller.is_agent:
+            start = parse_time(since, "--since") if since else None
+            # Running the command is the consent. At a terminal, the person can still pick hosts.
+            agreed = yes or start is not None or not sys.stdin.isatty()
+            library.history.allow(choose_logs(library, yes=agreed), start)
+        report = run_harvest(library, quiet=as_json)
+    if as_json:
+        print_json(report)
+
+
+def choose_logs(library: Library, *, yes: bool) -> list[str]:
+    """The hosts whose old logs the person wants to have read."""
+    return [
+        host
+        for host, count in library.history.unread_logs().items()
+        if ask(f"Read {counted(count, 'log')} of {host} into history?", yes=yes, default=True)
+    ]
+
+
+def run_harvest(library: Library, *, quiet: bool) -> "HarvestReport":
+    with progress_bars() as progress:
+        report = library.history.harvest(progress=progress)
+    if not quiet:
+        say(
+            f"Read {counted(report.files, 'log')} ({report.unchanged:,} unchanged, "
+            f"{report.skipped:,} skipped): {counted(report.messages, 'new message')}, "
+            f"{counted(report.candidates, 'candidate')} for review, {counted(report.gaps, 'gap')}."
+        )
+        if report.gaps:
+            say("`afterword gaps` says what could not be read.")
+    return report
+
+
+@commands.command()
+def sessions(as_json: AsJson = False) -> None:
+    """List the sessions in this project's history."""
+    with open_library() as library:
+        found = library.history.sessions()
+    if as_json:
+        print_json({"sessions": found})
+    elif found:
+        rows = [[local_day(x.started), x.host, f"{x.messages:,}", x.id] for x in found]
+        print_table(["Started", "Host", "Messages", "Session"], rows)
+    else:
+        say("No history here yet. `afterword harvest` reads the hosts' logs.")
+
+
+@commands.command()
+def gaps(as_json: AsJson = False) -> None:
+    """List what could not be taken into history, and why."""
+    with open_library() as library:
+        found = library.history.gaps()
+    if as_json:
+        print_json({"gaps": found})
+    elif found:
+        rows = [
+            [
+                local_day(gap.time),
+                gap.reason,
+                f"{gap.detail}\n{gap.source or f'session {gap.session}'}"
+                + (f", line {gap.line}" if gap.line else ""),
+            ]
+            for gap in found
+        ]
+        print_table(["Found", "Reason", "What and where"], rows)
+    else:
+        say("No gaps.")
+
+
+@commands.command()
+def evidence(
+    folder: Annotated[Path, typer.Argument(help="Where to write it. Secrets are not redacted.")],
+    as_json: AsJson = False,
+) -> None:
+    """Write out this project's raw evidence, as it was delivered."""
+    with open_library() as library:
+        written = library.history.export_raw(folder)
+    if as_json:
+        print_json({"files": [str(path) for path in written]})
+    else:
+        say(f"Wrote {counted(len(written), 'file')} to {folder}.")
+
+
+@commands.command()
+def brief(as_json: AsJson = False) -> None:
+    """Say where this project was left: progress, next steps, and approaches that failed."""
+    with open_library() as library:
+        result = library.brief()
+    if as_json:
+        print_json(result)
+    elif result.hits:
+        rows = [
+            [
+                hit.kind,
+                hit.short_id,
+                hit.date,
+                "(unreviewed) " * (hit.trust is Trust.AGENT) + shortened(hit.text, 240),
+            ]
+            for hit in result.hits
+        ]
+        print_table(["", "", "", ""], rows)
+    else:
+        warn("There is no progress, next step or failure on record here.")

@@ -1,0 +1,107 @@
+"""Projects."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from afterword.cli.common import Yes, confirm_erasing, open_library
+from afterword.cli.output import AsJson, print_json, print_table, say
+from afterword.cli.transfer import report_export
+from afterword.cli.writing import report_removal
+from afterword.library import Library
+from afterword.records import local_day
+from afterword.upkeep import projects
+
+commands = typer.Typer(help="List and manage projects.", no_args_is_help=True)
+
+Which = Annotated[
+    str | None,
+    typer.Argument(metavar="[PROJECT]", help="Its name, id or folder. This one by default."),
+]
+
+
+@commands.command("list")
+def list_projects(as_json: AsJson = False) -> None:
+    """List the projects that the library knows."""
+    with open_library() as library:
+        found, current = projects.listing(library.workspace)
+    if as_json:
+        print_json({"projects": [asdict(x) | {"current": x.id == current} for x in found]})
+        return
+    rows = [
+        [
+            each.id[:8],
+            local_day(each.last_used) if each.last_used else "",
+            f"{each.memories:,}",
+            f"{each.messages:,}",
+            each.name + " (here)" * (each.id == current),
+        ]
+        for each in found
+    ]
+    if rows:
+        print_table(["Id", "Last used", "Memories", "Messages", "Name"], rows)
+    else:
+        say("No projects yet.")
+
+
+@commands.command()
+def link(
+    other: Annotated[str, typer.Argument(metavar="PROJECT", help="Its name, id or folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Merge this project into another, so that both share one memory."""
+    with open_library() as library:
+        name = projects.link(library.workspace, other)
+    _report(as_json, f"This directory now shares the memory of {name}.", linked=name)
+
+
+@commands.command()
+def unlink(as_json: AsJson = False) -> None:
+    """Give this directory a memory of its own, with what it had before it was linked."""
+    with open_library() as library:
+        took_back = projects.unlink(library.workspace)
+    start = "with what it had before the link" if took_back else "which starts empty"
+    _report(as_json, f"This directory now has a memory of its own, {start}.", restored=took_back)
+
+
+@commands.command()
+def rename(
+    name: Annotated[str, typer.Argument(help="The new name.")],
+    which: Which = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change the name under which a project is shown."""
+    with open_library() as library:
+        projects.rename(projects.select(library.workspace, which), name)
+    _report(as_json, f"Renamed to {name}.", name=name)
+
+
+@commands.command()
+def export(
+    file: Annotated[Path, typer.Argument(help="The JSON Lines file to write.")],
+    which: Which = None,
+    as_json: AsJson = False,
+) -> None:
+    """Export one project's memories and history, without the personal memories."""
+    with open_library() as library:
+        chosen = Library(projects.select(library.workspace, which))
+        report_export(chosen.export_file(file, personal=False), as_json)
+
+
+@commands.command()
+def delete(which: Which = None, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Erase a project for good, with the personal memories that were derived from it."""
+    with open_library() as library:
+        workspace = projects.select(library.workspace, which)
+        confirm_erasing(library, f"The project {Library(workspace).status().project}", yes)
+        removal = projects.delete(workspace)
+    report_removal("deleted", removal, as_json)
+
+
+def _report(as_json: bool, sentence: str, **result: object) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        say(sentence)
