@@ -14,6 +14,7 @@ AfterwordError
 │   ├── LibraryBusy
 │   └── UnsafePath
 ├── ModelError            the embedding model cannot be installed or run
+├── RemoteError           the remote search endpoint gave no usable answer
 └── HostError             a host's files cannot be read or changed
 """
 
@@ -88,6 +89,10 @@ class UnsafePath(LibraryError):
 
 class ModelError(AfterwordError):
     """The embedding model cannot be installed or run. Keyword search is not affected."""
+
+
+class RemoteError(AfterwordError):
+    """The remote search endpoint gave no usable answer. Local recall is not affected."""
 
 
 class HostError(AfterwordError):
