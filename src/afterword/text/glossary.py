@@ -1,0 +1,140 @@
+"""Finds the developer words in a text that have other names, in English or in Chinese."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.text.terms import terms
+
+_NO_CONCEPT = "!"
+_MAX_PHRASE_WORDS = 3
+# Punctuation is a token too, so that a phrase cannot reach across the end of a clause.
+_WORD = r"[A-Za-z0-9]+|[^A-Za-z0-9 \t_.\-]+|\.(?![A-Za-z])"
+_HUMP = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
+_ENDINGS = (
+    ("s", ""),
+    ("es", ""),
+    ("ies", "y"),
+    ("ied", "y"),
+    ("ed", "e"),
+    ("ed", ""),
+    ("ing", "e"),
+    ("ing", ""),
+)
+
+_pattern = cache(re.compile)
+
+
+class _Glossary(NamedTuple):
+    keys: dict[str, tuple[str, ...]]
+    """By entry. A phrase is written without its spaces."""
+    phrases: set[str]
+    phrase_starts: set[str]
+    longest_chinese: dict[str, int]
+    """By first two characters."""
+
+
+def concepts(text: str) -> dict[str, tuple[str, ...]]:
+    """The key of each group that `text` mentions, with the terms of the words that did."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    found: dict[str, dict[str, None]] = {}
+    for spelling, keys in dict.fromkeys(_mentions(text)):
+        for key in keys:
+            found.setdefault(key, {}).update(dict.fromkeys(terms(spelling)))
+    return {key: tuple(matched) for key, matched in found.items()}
+
+
+def _mentions(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    phrase_starts = _glossary().phrase_starts
+    words: list[str] = _pattern(_WORD).findall(text)
+    resume = 0
+    for position, word in enumerate(words):
+        if position < resume:
+            continue
+        if not word.isascii():
+            yield from _chinese(word)
+        elif word.lower() in phrase_starts and (phrase := _phrase(words, position)):
+            resume = position + phrase[0].count(" ") + 1
+            yield phrase
+        elif len(word) <= 64:
+            yield from _english(word)
+
+
+def _phrase(words: list[str], position: int) -> tuple[str, tuple[str, ...]] | None:
+    glossary = _glossary()
+    for length in range(_MAX_PHRASE_WORDS, 1, -1):
+        spelling = " ".join(words[position : position + length])
+        for form in _base_forms(spelling.lower()):
+            if form in glossary.phrases:
+                return spelling, glossary.keys[form.replace(" ", "")]
+    return None
+
+
+@lru_cache(maxsize=8192)
+def _english(word: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    keys = _glossary().keys
+    for form in _base_forms(word.lower()):
+        if form in keys:
+            return ((word, keys[form]),)
+    humps = _pattern(_HUMP).findall(word) if word.isalpha() else []
+    # The short humps of a random string would pass for abbreviations.
+    parts = [hump for hump in humps if len(hump) > 2 or len(humps) <= 3] if len(humps) > 1 else []
+    return tuple(mention for part in parts for mention in _english(part))
+
+
+def _base_forms(word: str) -> Iterator[str]:
+    """Not the stemmer, which makes one word of "product" and "production"."""
+    yield word
+    if not word.endswith(("s", "ed", "ing")) or word.endswith("ss"):
+        return
+    for ending, replacement in _ENDINGS:
+        if word.endswith(ending):
+            base = word.removesuffix(ending) + replacement
+            if len(base) > 2 or base in ("db", "pr", "vm"):
+                yield base
+                if ending in ("ed", "ing") and base[-1] == base[-2]:
+                    yield base[:-1]
+
+
+def _chinese(run: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    glossary = _glossary()
+    position = 0
+    while position < len(run) - 1:
+        step = 1
+        for length in range(glossary.longest_chinese.get(run[position : position + 2], 0), 1, -1):
+            word = run[position : position + length]
+            if word in glossary.keys:
+                yield word, glossary.keys[word]
+                step = length
+                break
+        position += step
+
+
+@cache
+def _glossary() -> _Glossary:
+    keys, phrases, phrase_starts, longest = glossary = _Glossary({}, set(), set(), {})
+    for line in Path(__file__).with_name("glossary.txt").read_text(encoding="utf-8").splitlines():
+        if not line or line[0] == "#":
+            continue
+        entries = line.split(", ")
+        own = (entries[0],)
+        if entries[0] == _NO_CONCEPT:
+            del entries[0]
+        for entry in entries:
+            if " " in entry:
+                phrases.add(entry)
+                phrase_starts.add(entry.partition(" ")[0])
+                entry = entry.replace(" ", "")
+            elif not entry.isascii() and len(entry) > longest.get(entry[:2], 0):
+                longest[entry[:2]] = len(entry)
+            if own == (_NO_CONCEPT,):
+                keys[entry] = ()
+            elif entry not in keys:
+                keys[entry] = own
+            elif own[0] not in keys[entry]:
+                keys[entry] += own
+    return glossary

@@ -1,0 +1,120 @@
+"""Cuts a Markdown page into pieces that can be ranked and cited on their own."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+MAX_CHARACTERS = 1500
+MAX_HEADING_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    """The headings above the text, as "A > B". Empty before the first."""
+    text: str
+    line: int
+    """The line of the page on which `text` begins, counted from 1."""
+
+
+def sections(markdown: str) -> list[Section]:
+    """The text under each heading, in pieces of at most `MAX_CHARACTERS`."""
+    lines = re.split(r"\r\n?|\n", markdown.removeprefix("\ufeff"))
+    skipped = _front_matter_length(lines)
+    lines[:skipped] = [""] * skipped
+    tokens = _parser(inline=False).parse("\n".join(lines))
+
+    found: list[Section] = []
+    path: dict[int, str] = {}
+    block_starts = [0]
+
+    def close(end: int) -> None:
+        heading = " > ".join(filter(None, path.values()))
+        for line, text in _pieces(lines, [*block_starts, end]):
+            if text.strip():
+                found.append(Section(heading, text.rstrip(), line + 1))
+
+    for index, token in enumerate(tokens):
+        # A heading inside a quotation or a list does not divide the page.
+        if token.level or token.map is None:
+            continue
+        if token.type == "heading_open":
+            close(token.map[0])
+            depth = int(token.tag[1])
+            path = {above: title for above, title in path.items() if above < depth}
+            path[depth] = _plain(tokens[index + 1].content)
+            block_starts = [token.map[1]]
+        else:
+            block_starts.append(token.map[0])
+    close(len(lines))
+    return found
+
+
+def _front_matter_length(lines: list[str]) -> int:
+    if lines[0].rstrip() != "---":
+        return 0
+    for number, line in enumerate(lines[1:], 1):
+        if line.rstrip() in ("---", "..."):
+            # A page may also open with a rule, and have another further down.
+            first = next((one for one in lines[1:number] if one.strip() and one[0] != "#"), "")
+            return number + 1 if re.match(r"[^:]+:(\s|$)", first) else 0
+    return 0
+
+
+def _pieces(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
+    """Join neighbouring parts for as long as they fit."""
+    start, text = 0, ""
+    for line, part in _parts(lines, bounds):
+        if text and len(text) + len(part.rstrip()) > MAX_CHARACTERS:
+            yield start, text
+            text = ""
+        if text:
+            text += part
+        elif part.strip():
+            start, text = line, part
+    yield start, text
+
+
+def _parts(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
+    """Whole blocks, so that a code fence stays together; failing that lines, or parts of one."""
+    for start, end in pairwise(bounds):
+        while start < end and not lines[start].strip():
+            yield start, "\n"
+            start += 1
+        block = "".join(line + "\n" for line in lines[start:end])
+        if len(block.rstrip()) <= MAX_CHARACTERS:
+            yield start, block
+        else:
+            for number in range(start, end):
+                yield from ((number, part) for part in _cut(lines[number]))
+
+
+def _cut(line: str) -> Iterator[str]:
+    position = 0
+    while len(line) - position > MAX_CHARACTERS:
+        earliest, limit = position + MAX_CHARACTERS // 2, position + MAX_CHARACTERS
+        end = max(line.rfind(mark, earliest, limit) for mark in " 。；，") + 1 or limit
+        yield line[position:end]
+        position = end
+    yield line[position:] + "\n"
+
+
+def _plain(heading: str) -> str:
+    """A heading's words without their markup."""
+    inline = _parser(inline=True).parseInline(heading[:MAX_CHARACTERS].replace("\n", " "))[0]
+    words = (token.content for token in inline.children or () if token.type != "html_inline")
+    return " ".join("".join(words).split())[:MAX_HEADING_CHARACTERS]
+
+
+@cache
+def _parser(*, inline: bool) -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # Takes tens of milliseconds.
+
+    parser = MarkdownIt("commonmark").enable("table")
+    return parser if inline else parser.disable("inline")
