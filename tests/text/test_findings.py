@@ -9,6 +9,7 @@ from afterword.records import Kind
 from afterword.text.findings import find_statements, may_conflict, same_statement
 
 RULE = "Never edit the generated client by hand."
+TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,8 @@ def test_finds_each_kind(role, text, kind):
         ("user", f"remember: this one. {RULE}"),
         ("user", "记住：以后提交信息都用英文写"),
         ("user", "Always use [redacted] for the staging database."),
-        ("user", f"{RULE} My token is ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"),
+        ("user", f"Always use the token {TOKEN} for the staging database."),
+        ("assistant", f"To cut a release:\n1. Run `login {TOKEN}`\n2. Push the tag"),
         ("user", "Keep going and never give up!"),
         ("assistant", RULE),
         ("assistant", "I'll check whether the billing migration is complete."),
@@ -56,6 +58,37 @@ def test_finds_each_kind(role, text, kind):
 )
 def test_finds_nothing(role, text):
     assert find_statements(role, text) == []
+
+
+@pytest.mark.parametrize(
+    ("role", "text"),
+    [
+        ("user", "No, we use pnpm here, not npm."),
+        ("user", "Always run the linter before committing"),
+        ("user", "never push to main"),
+        ("user", "I prefer tabs"),
+        ("user", "不对，我们用的是 pnpm"),
+        ("user", "以后都用中文回答"),
+        ("user", "提交前必须跑测试"),
+        *(
+            (role, text)
+            for role in ("user", "assistant")
+            for text in (
+                "We decided to use Postgres because we need transactions.",
+                "I tried X but it failed because Y",
+                "Next step: add retries to the sender",
+            )
+        ),
+    ],
+)
+def test_plain_cases_are_never_missed(role, text):
+    assert [found.text for found in find_statements(role, text)] == [text]
+
+
+@pytest.mark.parametrize("secret", [TOKEN, "[redacted]"])
+def test_a_secret_drops_only_its_own_statement(secret):
+    text = f"{RULE} Always use the token {secret} for staging."
+    assert [found.text for found in find_statements("user", text)] == [RULE]
 
 
 def test_a_finding_keeps_its_reason_and_drops_the_rest():
@@ -158,4 +191,4 @@ def test_precision_on_held_out_messages():
     assert result["messages"] >= 200
     assert result["precision"] >= 0.8
     # Precision alone could be had by finding almost nothing.
-    assert result["recall"] >= 0.2
+    assert result["recall"] >= 0.58

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from afterword.text.findings.rules import pattern, shows
+from afterword.text.findings.patterns import pattern, shows
 from afterword.text.likeness import term_set
 from afterword.text.terms import is_unspaced, salience
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from afterword.text.findings.rules import pattern
+from afterword.text.findings.patterns import pattern
 
 
 @dataclass
