@@ -7,7 +7,7 @@ from afterword.recall.search import Candidate, best_first, search_history, searc
 from afterword.store.messages import IS_SEARCHABLE
 from afterword.store.tables import Tables
 from afterword.store.view import View
-from afterword.text.likeness import containment, term_set
+from afterword.text.likeness import canonical, containment, term_set
 from afterword.text.terms import weight
 
 MIN_QUERY_WEIGHT = 0.6
@@ -56,6 +56,9 @@ def _from_history(
     found = search_history(tables, view, query, among=f"{IS_SEARCHABLE} AND role = 'user'")
     chosen: list[Candidate] = []
     for message in (each for each in found if _is_relevant(each, USUAL_SIZE)):
+        # The same prompt, typed before, says nothing new and would outrank what answers it.
+        if canonical(message.record.text).casefold() == canonical(query.text).casefold():
+            continue
         former = tables.memories.former_texts(view, Query.of(message.record.text, None).terms)
         covered = [*former, *(each.record.text for each in (*memories, *chosen))]
         if not any(_restates(message, text) for text in covered):
