@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from afterword.text.words import COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
@@ -61,7 +61,7 @@ _NOT_NAMES = """
 _DIRECTIVES = "include define ifdef ifndef endif pragma region endregion"
 _ALIASES = {"postgresql": "postgres", "k8s": "kubernetes", "mongo": "mongodb", "node.js": "nodejs"}
 
-_pattern = cache(re.compile)
+_pattern: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 
 def entities(text: str) -> list[str]:

@@ -126,7 +126,7 @@ def _calendar(match: _Match, today: date) -> list[_Days]:
 
     if parts.get("year"):
         year = _number(parts["year"])
-        return [within(year + 2000 if year < 100 else year)]
+        return [within(year + 2000 if len(parts["year"]) == 2 else year)]
     if parts.get("which"):
         return [within(today.year - _STEPS_BACK[parts["which"]])]
     latest = today.year - ((month or 1, day or 1) > (today.month, today.day))
