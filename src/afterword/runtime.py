@@ -3,18 +3,18 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.errors import Refused
+from afterword.errors import LibraryError, Refused
 from afterword.locations import Locations
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.recall.encoder import find_model, runtime_available
 from afterword.recall.meaning import Meaning
 from afterword.records import Author, Caller
-from afterword.settings import Layers, Settings
+from afterword.settings import Layers, Settings, Value
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.log import Stamp
 from afterword.store.places import Place, find_place, named_place
@@ -65,6 +65,7 @@ class Runtime:
         self.database = Database(locations, wait_seconds=LOCK_WAIT_SECONDS if patient else 2.0)
         self.host_settings: Mapping[str, object] = {}
         self._meaning: Meaning | None = None
+        self._noted: Mapping[str, Value] | None = None
 
     def close(self) -> None:
         self.database.close()
@@ -77,15 +78,32 @@ class Runtime:
 
     def note_switches(self, *, create: bool = False) -> None:
         """Record the file's mode and capture: the hosts' logs will not show when they were off."""
-        wanted = {**CAPTURE_DEFAULTS, **self.layers().file}
+        wanted = _capture_switches(self.layers().file)
         with self.database.reading() as tables:
-            recorded = {**CAPTURE_DEFAULTS, **tables.switches.of(OVERALL)}
-        if changed := [name for name in CAPTURE_DEFAULTS if recorded[name] != wanted[name]]:
-            file = self.locations.settings
-            edited = min(file.stat().st_mtime, time.time()) if file.exists() else None
+            recorded = _capture_switches(tables.switches.of(OVERALL))
+        if wanted != recorded:
+            if not (create or self.database.exists()):
+                return
             with self.database.writing(create=create) as tables:
-                for name in changed:
-                    tables.switches.set(OVERALL, name, wanted[name], edited)
+                for name, value in wanted.items():
+                    if value != recorded[name]:
+                        tables.switches.set(OVERALL, name, value, self._edited(value))
+        self._noted = wanted
+
+    def follow_switches(self, layers: Layers) -> None:
+        """Put a hand edit on record at the first chance, since it may be taken back unseen."""
+        if _capture_switches(layers.file) != self._noted:
+            with suppress(LibraryError):
+                self.note_switches()
+
+    def _edited(self, value: Value) -> float | None:
+        """When the file got this value. Of its two dates, the one by which less is captured."""
+        try:
+            status = self.locations.settings.stat()
+        except OSError:
+            return None
+        dates = (status.st_mtime, status.st_ctime)
+        return min(min(dates) if value in ("off", "read-only") else max(dates), time.time())
 
     def meaning(self) -> Meaning | None:
         """None if the model is turned off or not installed."""
@@ -113,6 +131,7 @@ class Workspace:
     def inspecting(self) -> Iterator[Access]:
         """A read that the mode does not restrict."""
         layers = self.runtime.layers()
+        self.runtime.follow_switches(layers)
         place = self.place(layers)
         with self.runtime.database.reading() as tables:
             project = tables.projects.find(place)
@@ -133,16 +152,18 @@ class Workspace:
         Only one that `adds` creates the library. A person may always tidy what is there.
         """
         database, layers = self.runtime.database, self.runtime.layers()
+        self.runtime.follow_switches(layers)
         place = self.place(layers)
         if adds and not database.exists() and layers.resolve().mode != "on":
             raise _refusal(layers.resolve())
         with database.writing(create=adds) as tables:
-            project = tables.projects.find(place)
+            project = None
+            if adds or tables.projects.find(place):
+                # Before the settings are read, since it can merge two projects.
+                project = tables.projects.ensure(place, self.caller.author)
             settings = _settings(tables, layers, project)
             if settings.mode != "on" and (adds or self.caller.is_agent):
                 raise _refusal(settings)
-            if adds or project is not None:
-                project = tables.projects.ensure(place, self.caller.author)
             stamp = stamp or Stamp(self.caller.author)
             yield Change(tables, self._view(project, settings), self.caller, settings, stamp)
 
@@ -161,6 +182,10 @@ class Workspace:
     def _view(self, project: str | None, settings: Settings) -> View:
         session, since = self.caller.session, self.caller.compacted_at
         return View(project, settings.task, settings.strict, session=session, visible_since=since)
+
+
+def _capture_switches(given: Mapping[str, Value]) -> dict[str, Value]:
+    return {name: given.get(name, default) for name, default in CAPTURE_DEFAULTS.items()}
 
 
 def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:

@@ -1,9 +1,9 @@
 """Which directories share a project."""
 
 import shutil
-import subprocess
 
 import pytest
+from support.history import git, repository
 from support.library import texts
 
 import afterword
@@ -12,19 +12,6 @@ from afterword.store.places import normalize_remote
 
 FACT = "Staging uses port 8443"
 REMOTE = "https://git.example/team/api.git"
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
-
-
-def repository(folder, remote=None):
-    folder.mkdir(parents=True, exist_ok=True)
-    git(folder, "init")
-    if remote:
-        git(folder, "remote", "add", "origin", remote)
-    return folder
 
 
 def remember(folder, text=FACT, **fields):

@@ -57,8 +57,10 @@ def run_harvest(library: Library, *, quiet: bool) -> "HarvestReport":
             f"{report.skipped:,} skipped): {counted(report.messages, 'new message')}, "
             f"{counted(report.candidates, 'candidate')} for review, {counted(report.gaps, 'gap')}."
         )
-        if report.gaps:
+        if report.gaps or report.unreadable:
             say("`afterword gaps` says what could not be read.")
+        if library.workspace.caller.is_agent and library.history.unread_logs():
+            say("Older logs are read once the person has run `afterword harvest` in a terminal.")
     return report
 
 

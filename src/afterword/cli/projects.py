@@ -1,5 +1,6 @@
 """Projects."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -53,17 +54,21 @@ def link(
 ) -> None:
     """Merge this project into another, so that both share one memory."""
     with open_library() as library:
-        name = projects.link(library.workspace, other)
-    _report(as_json, f"This directory now shares the memory of {name}.", linked=name)
+        name, changed = projects.link(library.workspace, other)
+    lines = [f"This directory now shares the memory of {name}."]
+    lines += (f"For both, {x} is now {json.dumps(value)}." for x, value in changed.items())
+    _report(as_json, "\n".join(lines), linked=name, changed=changed)
 
 
 @commands.command()
 def unlink(as_json: AsJson = False) -> None:
     """Give this directory a memory of its own, with what it had before it was linked."""
     with open_library() as library:
-        took_back = projects.unlink(library.workspace)
-    start = "with what it had before the link" if took_back else "which starts empty"
-    _report(as_json, f"This directory now has a memory of its own, {start}.", restored=took_back)
+        left = projects.unlink(library.workspace)
+    start = "with what it had before the link."
+    if left:
+        start = f"which starts empty. To go back: afterword project link {left[:8]}"
+    _report(as_json, f"This directory now has a memory of its own, {start}", restored=not left)
 
 
 @commands.command()

@@ -2,18 +2,18 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
 from afterword.history import logs, raw
 from afterword.history.exchange import Exchange
-from afterword.history.recorder import Recorder, Tally
+from afterword.history.recorder import NO_RAW_COPY, UNREAD_REST, Recorder, Tally, gap_of
 from afterword.history.uncaptured import read_marks
-from afterword.records import Gap, now
 from afterword.runtime import Progress, Runtime
 from afterword.store.places import Place, find_place, named_place
 from afterword.store.switches import OVERALL
@@ -32,6 +32,7 @@ class HarvestReport(Tally):
     skipped: int = 0
     """Files of projects where capture is off."""
     unreadable: int = 0
+    """Files that could not be read to their end. The next harvest tries them again."""
     remaining: int = 0
     """Files that were not begun, because the time was up."""
 
@@ -122,15 +123,18 @@ class _Run:
         A changed file is read from its start, because hosts also rewrite their logs in place.
         """
         self._runtime.note_switches(create=True)
-        capture = self._runtime.layers().resolve().capture
+        settings = self._runtime.layers().resolve()
         found = []
         with self._runtime.database.reading() as tables:
-            stamps, version = tables.sessions.stamps(), tables.switches.version()
+            stamps = tables.sessions.stamps()
+            # What else decides what is taken from a file. A later release may read more of it.
+            rules = f"{tables.switches.version()} {settings.capture} {settings.history_days}"
+            rules += f" {version('afterword')}"
             for file in files:
                 with suppress(FileNotFoundError):
                     status = file.path.stat()
                     stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-                    stamp += f" {file.since} {version} {capture}"
+                    stamp += f" {file.since} {rules}"
                     is_same = stamps.get(tables.sessions.file_key(str(file.path))) == stamp
                     if is_same or status.st_mtime < file.since:
                         self.report.unchanged += 1
@@ -139,50 +143,49 @@ class _Run:
         # A fork comes after its parent, so the messages that they share are filed under the parent.
         return (entry[1:] for entry in sorted(found, key=lambda entry: entry[0]))
 
-    def read(self, file: LogFile, size: int, stamp: str, progress: partial[None]) -> None:
+    def read(self, file: LogFile, size: int, stamp: str, progress: Callable[[int], None]) -> None:
         source = well_formed(str(file.path))
         items = logs.read_log(file.path, progress)
         header, gaps = _opening(items)
-        still_open: set[str] = set()
-        if header is not None:
-            try:
-                recorder = self._recorder(header, file, source)
-                if recorder is None:
+        recorder = None
+        try:
+            if header is not None:
+                if (recorder := self._recorder(header, file, source)) is None:
                     self.report.skipped += 1
                     return
                 self._take(recorder, items, gaps)
                 self._keep_raw(recorder, file.path, size)
-            except Refused:
-                # The project was turned off while its log was being read.
-                self.report.skipped += 1
-                return
-            except InvalidInput as error:
-                gaps = [logs.Gap("read failure", str(error))]
-            else:
-                still_open, gaps = recorder.open_gaps, []
+        except Refused:
+            # The project was turned off while its log was being read.
+            self.report.skipped += 1
+            return
+        except InvalidInput as error:
+            recorder, gaps = None, [logs.Gap("read failure", str(error))]
+        is_unreadable = any(gap.reason in UNREAD_REST for gap in gaps)
         self.report.files += 1
-        self.report.unreadable += bool(gaps)
-        with self._runtime.database.writing(create=bool(gaps)) as tables:
-            for gap in gaps:
-                found = Gap(
-                    reason=gap.reason, detail=gap.detail, line=gap.line, source=source, time=now()
-                )
-                gap_id, is_new = tables.exhibits.add_gap(found)
+        self.report.unreadable += is_unreadable
+        # Without a recorder there is no project to file the gaps under.
+        still_open, unfiled = (recorder.open_gaps, []) if recorder else (set(), gaps)
+        with self._runtime.database.writing(create=bool(unfiled)) as tables:
+            for gap in unfiled:
+                gap_id, is_new = tables.exhibits.add_gap(replace(gap_of(gap), source=source))
                 still_open.add(gap_id)
                 self.report.gaps += is_new
             tables.exhibits.close_gaps(source, still_open)
-            if not gaps:
+            if not is_unreadable:
                 tables.sessions.mark_read(str(file.path), stamp)
 
     def keep_subagents(self) -> None:
-        """A subagent's log may quote its parent's, so it is kept only where that one was."""
+        """A subagent's log may quote its parent's, so it is kept only while that one is."""
         if not self._subagents:
             return
         with self._runtime.database.reading() as tables:
             kept = {x.session for x in tables.exhibits.raw() if x.name != raw.EVENTS}
+            withheld = {x.session for x in tables.exhibits.gaps() if x.reason == NO_RAW_COPY}
         for recorder, path, size in self._subagents:
-            recorder.is_whole = recorder.header.parent in kept
-            self._copy(recorder, path, size)
+            recorder.is_whole = recorder.header.parent in kept - withheld
+            with suppress(Refused):
+                self._copy(recorder, path, size)
 
     def _recorder(self, header: logs.Header, file: LogFile, source: str) -> Recorder | None:
         recorder = Recorder(

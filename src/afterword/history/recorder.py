@@ -21,6 +21,10 @@ from afterword.text.display import well_formed
 from afterword.text.findings import find_statements
 from afterword.text.secrets import redact
 
+NO_RAW_COPY = "no raw copy"
+UNREAD_REST = ("unsupported format", "read failure")
+"""The gaps at which the reading of a log stops."""
+
 
 @dataclass
 class Tally:
@@ -35,6 +39,10 @@ class Tally:
 def identity_of(host: str, said: logs.Said) -> tuple[str, ...]:
     """What makes it the same message in the live event, the log, and any copy or fork of that."""
     return "said", host, said.key, said.role, said.text
+
+
+def gap_of(gap: logs.Gap) -> Gap:
+    return Gap(reason=gap.reason, detail=gap.detail, line=gap.line, time=now())
 
 
 def cut_gap(message: Message) -> Gap:
@@ -58,8 +66,11 @@ class Recorder:
     source: str | None = None
     is_whole: bool = True
     """False once anything was left out or found purged, which rules out a verbatim copy."""
+    is_purged: bool = False
+    """Whether all so far is from before a purge of the session. Then even its gaps stay out."""
     related: set[str] = field(default_factory=set)
     open_gaps: set[str] = field(default_factory=set)
+    _latest: float = 0.0
 
     @property
     def workspace(self) -> Workspace:
@@ -69,8 +80,9 @@ class Recorder:
     def record(self, exchanges: Sequence[Exchange], gaps: Sequence[logs.Gap]) -> list[Message]:
         """Returns the new messages. Raises Refused if memory is not on in the project."""
         with self.workspace.inspecting() as access:
-            fresh = self._fresh(access, exchanges)
-        if not fresh and not gaps:
+            is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
+            fresh = self._fresh(access, exchanges, is_partial)
+        if self.is_purged or not (fresh or gaps):
             return []
         # The slow work comes before the lock is taken.
         texts = [redact(well_formed(said.text)) for said in fresh]
@@ -80,11 +92,9 @@ class Recorder:
             tables, project = change.tables, change.view.project
             assert project and change.caller.session
             for gap in gaps:
-                self._note(
-                    change, Gap(reason=gap.reason, detail=gap.detail, line=gap.line, time=now())
-                )
-            for said, text, found in zip(fresh, texts, findings, strict=True):
-                message = Message(
+                self._note(change, gap_of(gap))
+            messages = [
+                Message(
                     id=tables.identity.digest(*identity_of(self.header.host, said)),
                     project=project,
                     session=change.caller.session,
@@ -93,7 +103,15 @@ class Recorder:
                     text=within_limit(text),
                     time=said.time,
                 )
-                if tables.messages.add(message):
+                for said, text in zip(fresh, texts, strict=True)
+            ]
+            # Before any is added, since a log without times can say the same thing twice.
+            is_known = self.source and tables.sessions.number(project, change.caller.session)
+            twins = [tables.sessions.twin(x) if is_known else None for x in messages]
+            self.tally.known += len(twins) - twins.count(None)
+            self.is_whole &= State.PURGED not in twins
+            for message, twin, text, found in zip(messages, twins, texts, findings, strict=True):
+                if not twin and tables.messages.add(message):
                     added.append((message, found))
                     if message.text != text:
                         self._note(change, cut_gap(message))
@@ -104,26 +122,36 @@ class Recorder:
 
     def keep_raw(self, name: str, stream: IO[bytes], size: int) -> None:
         """Keep a verbatim copy, or record why not."""
+        if self.is_purged:
+            return
         related = {*self.related, self.header.parent or ""} - {self.header.session, ""}
+        with self.runtime.database.reading() as tables:
+            is_barred = tables.sessions.are_copies_barred([self.header.session, *related])
         try:
-            if not self.is_whole:
+            if not self.is_whole or (self.source and is_barred):
                 raise Refused(
                     "It holds turns that are private, purged, or were not to be captured."
                 )
             raw.keep(self.workspace, well_formed(name), stream, size, related)
         except Refused as reason:
             with self.workspace.changing(adds=True) as change:
-                gap = Gap(reason="no raw copy", detail=str(reason), time=now())
+                gap = Gap(reason=NO_RAW_COPY, detail=str(reason), time=now())
                 self._note(change, gap)
 
-    def _fresh(self, access: Access, exchanges: Sequence[Exchange]) -> list[logs.Said]:
-        tables, project = access.tables, access.view.project
+    def _fresh(
+        self, access: Access, exchanges: Sequence[Exchange], is_partial: bool
+    ) -> list[logs.Said]:
+        # Not the project that it was linked to, which has off periods and purges of its own.
+        tables, project = access.tables, access.tables.projects.own_project(self.place)
         timeline, days = tables.switches.timeline(project), access.settings.history_days
-        cutoff = max(
-            self.since,
-            tables.sessions.cleared_at(project, self.header.session) if project else 0,
-            (now() - timedelta(days=days)).timestamp() if days else 0,
-        )
+        cleared = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
+        cutoff = max(self.since, cleared, (now() - timedelta(days=days)).timestamp() if days else 0)
+        times = (said.time.timestamp() for exchange in exchanges for said in exchange.said)
+        self._latest = max([self._latest, *times])
+        self.is_purged = bool(self.source and cleared and self._latest <= cleared)
+        if is_partial and (cutoff or "off" in timeline.modes):
+            # Nothing shows when the unread part was said.
+            self.is_whole = False
         wanted: dict[str, logs.Said] = {}
         for exchange in exchanges:
             exchange.is_left_out |= any(

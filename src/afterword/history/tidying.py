@@ -51,14 +51,14 @@ def forget_project(change: Change) -> Removal:
     ids = change.tables.messages.ids(project, states=[State.LIVE])
     writes.forget_messages(change, ids)
     live = [
-        memory.id
+        memory
         for memory in change.tables.memories.of_project(project)
         if memory.project and memory.state in (State.LIVE, State.HELD)
     ]
     # Read one by one, since forgetting a parent moves its children.
-    for memory in filter(None, map(change.tables.memories.get, live)):
+    for memory in filter(None, map(change.tables.memories.get, (x.id for x in live))):
         change.save(replace(memory, state=State.FORGOTTEN), "forget")
-    return Removal(len(live), len(ids))
+    return Removal(sum(x.is_active for x in live), len(ids))
 
 
 def purge_project(change: Change) -> Removal:
@@ -84,5 +84,6 @@ def prune(runtime: Runtime) -> int:
             with runtime.database.writing() as tables:
                 erased += erasing.prune(Change(tables, View(project), caller, settings, stamp))
     if erased:
-        runtime.database.erase_leftovers()
+        # This runs unasked every day, and must not keep the hosts from writing.
+        runtime.database.erase_leftovers(rewrite=False)
     return erased

@@ -147,8 +147,12 @@ class Intake:
         time = parse_time(row["time"], "time")
         speaker, ref = _optional(row, "speaker"), _optional(row, "ref")
         earlier = change.tables.messages.get(str(row.get("id")))
+        # An import from before a link made its ids from the project as it was then.
+        members = change.tables.projects.members(project)
+        parts = (session, role, ref, time.isoformat(), text)
+        ids = [change.tables.identity.digest(member, *parts) for member in members]
         message = Message(
-            id=change.tables.identity.digest(project, session, role, ref, time.isoformat(), text),
+            id=next(iter(change.tables.messages.known(ids)), ids[0]) if ids[1:] else ids[0],
             project=project,
             session=session,
             role="user" if role == "user" else "assistant",
@@ -159,9 +163,10 @@ class Intake:
             ref=ref,
         )
         known = earlier if earlier and earlier.project == project else None
-        if change.tables.sessions.cleared_at(project, session) >= time.timestamp():
+        if change.tables.sessions.cleared_at(members, session) >= time.timestamp():
             return "purged earlier"
-        if known or not change.tables.messages.add(message):
+        is_twin = not known and "id" in row and change.tables.sessions.twin(message) is State.LIVE
+        if known or is_twin or not change.tables.messages.add(message):
             known = known or change.tables.messages.get(message.id)
             if known is None or known.id in self._arrived or not _was_undone(change, known):
                 return "already in the library"

@@ -5,18 +5,18 @@ from dataclasses import replace
 from datetime import timedelta
 
 from afterword.memory.change import Change
-from afterword.records import Memory, Record, State, now
+from afterword.records import Memory, Record, State, Trust, now
 from afterword.store.log import PRUNE, PURGE
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
-MIN_QUOTED_CHARACTERS = 12
+MIN_QUOTED_BYTES = 12
 
 
 def purge(change: Change, record: Record) -> Record:
     """Returns the tombstone."""
     if record.state is not State.PURGED:
         if isinstance(record, Memory):
-            _purge_messages(change, _messages_that_state(change, record))
+            _purge_quotations(change, record)
             _purge_memory(change, record)
         else:
             _purge_messages(change, [record.id])
@@ -27,20 +27,26 @@ def purge_session(change: Change, project: str, session: str) -> int:
     ids = change.tables.messages.ids(project, session=session)
     _purge_messages(change, ids)
     change.tables.exhibits.erase(project, [session])
-    change.tables.sessions.clear(project, session, now())
+    change.tables.sessions.clear(change.tables.projects.members(project), session)
     return len(ids)
 
 
 def purge_project(change: Change, project: str) -> tuple[int, int]:
     """Returns how many memories and messages it had, personal ones derived from it included."""
     tables = change.tables
-    memories, ids = tables.memories.of_project(project), tables.messages.ids(project)
-    for memory in memories:
-        _purge_memory(change, memory)
-    tables.messages.erase(ids, PURGE, change.stamp)
+    members, ids = tables.projects.members(project), tables.messages.ids(project)
+    memories = {x.id: x for member in members for x in tables.memories.of_project(member)}
+    for memory in memories.values():
+        if memory.project:
+            # Its children and copies go too, so none needs looking for.
+            tables.memories.purge(memory, change.stamp)
+    for memory in memories.values():
+        if not memory.project:
+            _purge_memory(change, memory)
+    _purge_messages(change, ids)
     tables.exhibits.erase(project, None)
-    tables.sessions.clear(project, None, now())
-    return len(memories), len(ids)
+    tables.sessions.clear(members, None)
+    return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)
 
 
 def prune(change: Change) -> int:
@@ -66,13 +72,23 @@ def _purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> 
     change.tables.exhibits.erase(first.project, sessions, kinds=["raw"])
 
 
-def _messages_that_state(change: Change, memory: Memory) -> list[str]:
-    project = memory.project or memory.derived_from or change.view.project
+def _purge_quotations(change: Change, memory: Memory) -> None:
+    """Erase the history that repeats the memory: in its project, or if personal in every one."""
     if memory.proposal:
-        return []
-    texts = change.tables.memories.texts_of(memory)
-    quoted = (text for text in texts if len(text.encode()) >= MIN_QUOTED_CHARACTERS)
-    return sorted({x for text in quoted for x in change.tables.messages.ids(project, holding=text)})
+        return
+    tables = change.tables
+    texts = [x for x in tables.memories.texts_of(memory) if len(x.encode()) >= MIN_QUOTED_BYTES]
+    for project in [memory.project] if memory.project else tables.projects.ids():
+        ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
+        _purge_messages(change, sorted(ids))
+    # Raw evidence also has the call that stored it, and each injection, which names its id.
+    marks = [*texts, change.short_id(memory)]
+    pieces = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))
+    for project, session in {
+        (x.project, x.session) for x in pieces if tables.exhibits.holds(x, marks)
+    }:
+        tables.exhibits.erase(project, [session], kinds=["raw"])
+        tables.sessions.bar_copies([session])
 
 
 def _purge_memory(change: Change, memory: Memory) -> None:

@@ -61,16 +61,24 @@ class Database:
             with self._transaction("BEGIN IMMEDIATE") as connection:
                 yield Tables(connection, device)
 
-    def erase_leftovers(self) -> None:
-        """Empty the write-ahead log, where deleted text lingers."""
+    def erase_leftovers(self, *, rewrite: bool = True) -> None:
+        """Empty the write-ahead log, where deleted text lingers, having rewritten the library.
+
+        Without `rewrite`, which takes a while, scraps can stay: in spite of `secure_delete`,
+        SQLite keeps words as the keys of index pages, and stale copies of rows that it has moved.
+        """
         with self._translating():
             try:
                 if connection := self._connect():
+                    if rewrite:
+                        for index in ("memory_terms", "message_terms"):
+                            connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+                        connection.execute("VACUUM")
                     connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
             except apsw.BusyError as error:
                 raise LibraryBusy(
-                    "The record is purged, but another process is reading the library, so a copy "
-                    "may linger in its write-ahead log. Run the purge again, with --yes."
+                    "The record is purged, but another process is using the library, so a copy "
+                    "may linger in its files or write-ahead log. Run the purge again, with --yes."
                 ) from error
 
     def recovery_code(self) -> str:

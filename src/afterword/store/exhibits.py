@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, replace
 from datetime import datetime
+from itertools import chain
 from typing import Any, Literal
 
 import apsw
@@ -17,6 +18,10 @@ from afterword.store.ledger import Ledger
 
 CHUNK_BYTES = 256 * 1024
 """Cut at fixed offsets, a log that has grown shares all but its last chunk with the older copy."""
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# A decompressor returns all that its input holds, which can be 32,768 times as much.
+_FEED_BYTES = 1024
 
 
 class Exhibits:
@@ -84,6 +89,21 @@ class Exhibits:
                 )
             yield data
 
+    def holds(self, raw: RawEvidence, texts: Iterable[str]) -> bool:
+        """Whether it has any of the texts, as JSON spells them. True if that cannot be told."""
+        import zstandard
+
+        spellings = {spelling for text in texts for spelling in _spellings(text)}
+        overlap, seen = max(map(len, spellings)), b""
+        try:
+            for piece in _unpacked(self.content(raw)):
+                seen = seen[-overlap:] + piece
+                if any(spelling in seen for spelling in spellings):
+                    return True
+        except (zstandard.ZstdError, LibraryDamaged):
+            return True
+        return False
+
     def erase(
         self,
         project: str,
@@ -140,3 +160,24 @@ class Exhibits:
         for project, text in rows:
             body = json.loads(text)
             yield body | {"project": project, "time": datetime.fromisoformat(body["time"])}
+
+
+def _spellings(text: str) -> Iterator[bytes]:
+    for is_ascii in (True, False):
+        once = json.dumps(text, ensure_ascii=is_ascii)[1:-1]
+        # A tool's arguments are JSON inside JSON.
+        yield from (once.encode(), json.dumps(once, ensure_ascii=False)[1:-1].encode())
+
+
+def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The text of a log that its host may have compressed."""
+    import zstandard
+
+    first = next(chunks, b"")
+    if not first.startswith(_ZSTD_MAGIC):
+        yield from chain([first], chunks)
+        return
+    frames = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
+    for chunk in chain([first], chunks):
+        for start in range(0, len(chunk), _FEED_BYTES):
+            yield frames.decompress(chunk[start : start + _FEED_BYTES])

@@ -28,6 +28,8 @@ class Place:
     """The top of the working tree, or the folder itself."""
     id: str | None = None
     """Set for a project that was picked from the library and not found from a directory."""
+    vanished: tuple[str, ...] = ()
+    """The folders above it that are gone too, nearest first. One may have been a repository."""
 
 
 def named_place(name: str) -> Place:
@@ -44,7 +46,8 @@ def find_place(directory: Path) -> Place:
     except OSError as error:
         raise InvalidInput(f"The project of {directory} cannot be read: {error}.") from error
     marks: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), _spelling(directory))
-    return Place(well_formed(directory.name or str(directory)), marks, directory)
+    vanished = tuple(_spelling(x) for x in directory.parents if not os.path.lexists(x))
+    return Place(well_formed(directory.name or str(directory)), marks, directory, vanished=vanished)
 
 
 def is_in_worktree(path: Path) -> bool:

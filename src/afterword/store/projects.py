@@ -1,5 +1,6 @@
 """Projects, and the aliases that lead to them."""
 
+import json
 from datetime import UTC, datetime
 
 import apsw
@@ -9,6 +10,9 @@ from afterword.store.identity import Identity, new_id
 from afterword.store.log import PURGE, Log, Stamp
 from afterword.store.places import AliasKind, Place
 from afterword.store.sessions import SESSION_SHIFT
+from afterword.store.switches import Switches
+
+_LINK = "link"
 
 
 class Projects:
@@ -16,6 +20,7 @@ class Projects:
         self._connection = connection
         self._log = log
         self._identity = identity
+        self._switches = Switches(connection)
 
     def find(self, place: Place) -> str | None:
         """The id of the project at `place`, if the library knows it."""
@@ -32,7 +37,11 @@ class Projects:
                 return found
         # Another repository may have been made at the path of an old one.
         found, is_repository = known.get("folder"), bool(known.keys() & {"clone", "remote"})
-        return None if found and is_repository and self._has_remote(found) else found
+        if found:
+            return None if is_repository and self._has(found, "remote") else found
+        # An old log can name a subfolder of a repository that has moved since.
+        above = (self._owner(self._identity.digest("folder", x)) for x in place.vanished)
+        return next((x for x in above if x and self._has(x, "clone")), None)
 
     def ensure(self, place: Place, author: Author) -> str:
         """The id of the project at `place`, which from now on is also found by its new marks."""
@@ -49,7 +58,8 @@ class Projects:
         if fresh or not self.name(own):
             self._record(own, self.name(own) or place.name, fresh, author)
         project, namesake = self._leader(own), self._owner(aliases.get("remote", ""))
-        if namesake and self._leader(namesake) != project and not self._has_remote(project):
+        is_apart = namesake and self._leader(namesake) != project
+        if namesake and is_apart and not (self._has(project, "remote") or self._was_placed(own)):
             # A local repository has gained the remote of a project that is known already.
             self.merge(project, self._leader(namesake), author)
         return self._leader(own)
@@ -90,54 +100,79 @@ class Projects:
     def rename(self, project: str, name: str, author: Author) -> None:
         self._record(project, name, {}, author)
 
-    def assign(self, place: Place, project: str, name: str, author: Author) -> None:
-        """Give the one checkout at `place` this project, whatever its repository says."""
-        self._record(project, name, {self._aliases(place)["checkout"]: "checkout"}, author)
+    def members(self, project: str) -> list[str]:
+        """The project, and all that were merged into it."""
+        rows = self._connection.execute("SELECT id FROM projects WHERE merged_into = ?", (project,))
+        return [project, *(x for row in rows.fetchall() for x in self.members(str(row[0])))]
+
+    def detach(self, place: Place, name: str, author: Author) -> None:
+        """Give the one checkout at `place` a new project, whatever its repository says."""
+        aliases, shared, project = self._aliases(place), self.own_project(place), new_id()
+        assert shared
+        taken: dict[str, AliasKind] = {aliases["checkout"]: "checkout"}
+        if "clone" in aliases and place.marks["checkout"] == place.marks["folder"]:
+            # Not a worktree, so the clone is its own, and by that it is found after a move.
+            taken |= {aliases["clone"]: "clone", aliases["folder"]: "folder"}
+        self._record(project, name, taken, author)
+        self._set_leader(project, None, author)
+        self._switches.copy(shared, project)
+        self._copy_tombstones(self._leader(shared), project)
+        self._connection.execute(
+            "INSERT INTO clearings SELECT ?, session, time FROM clearings WHERE project = ?",
+            (project, shared),
+        )
 
     def merge(self, project: str, into: str, author: Author) -> None:
-        self._log.append(project, "link", {"into": into}, Stamp(author))
-        self._connection.execute(
-            "UPDATE projects SET merged_into = ? WHERE id = ?", (into, project)
-        )
-        self._move(project, into, "true")
-        for table in ("tombstones", "clearings"):
-            # Copies, because what was purged stays out even if the two part again.
-            self._connection.execute(
-                f"""CREATE TEMP TABLE copied AS SELECT * FROM {table} WHERE project = ?;
-                    UPDATE copied SET project = ?;
-                    INSERT OR IGNORE INTO {table} SELECT * FROM copied; DROP TABLE copied""",
-                (project, into),
-            )
+        self._set_leader(project, into, author)
+        self._move(project, into, None)
+        self._copy_tombstones(project, into)
+        self._switches.align(self.members(into))
 
     def split(self, project: str, author: Author) -> None:
         """Undo a merge. What the project brought along goes back with it."""
         leader = self._leader(project)
-        self._log.append(project, "link", {"into": None}, Stamp(author))
-        self._connection.execute("UPDATE projects SET merged_into = NULL WHERE id = ?", (project,))
-        homes = ", ".join(f"'{each}'" for each in self._members(project))
-        self._move(leader, project, f"home IN ({homes})")
+        self._set_leader(project, None, author)
+        self._move(leader, project, self.members(project))
+        self._copy_tombstones(leader, project)
 
     def erase_names(self, project: str, stamp: Stamp) -> None:
         """The aliases stay, as hashes, so that the project's old logs are still recognized."""
-        for member in self._members(project):
+        for member in self.members(project):
             self._log.erase_bodies(member)
             self._log.append(member, PURGE, {}, stamp)
             self._connection.execute("UPDATE projects SET name = '' WHERE id = ?", (member,))
+            self._switches.erase(member, "task")
 
-    def _move(self, source: str, target: str, which: str) -> None:
+    def _set_leader(self, project: str, into: str | None, author: Author) -> None:
+        self._log.append(project, _LINK, {"into": into}, Stamp(author))
+        query = "UPDATE projects SET merged_into = ? WHERE id = ?"
+        self._connection.execute(query, (into, project))
+
+    def _was_placed(self, project: str) -> bool:
+        """Whether it was ever linked or unlinked, which no remote may then overrule."""
+        return any(each.action == _LINK for each in self._log.revisions(project))
+
+    def _copy_tombstones(self, project: str, to: str) -> None:
+        self._connection.execute(
+            "INSERT OR IGNORE INTO tombstones SELECT fingerprint, ? FROM tombstones"
+            " WHERE project = ?",
+            (to, project),
+        )
+
+    def _move(self, source: str, target: str, homes: list[str] | None) -> None:
+        """Move the records that began in one of `homes`, or with None all of them."""
+        which = "(:homes IS NULL OR home IN (SELECT value FROM json_each(:homes)))"
         self._connection.execute(
             f"""UPDATE memories SET project = :target WHERE project = :source AND {which};
                 UPDATE sessions SET project = :target WHERE project = :source AND {which};
                 UPDATE messages SET project = :target WHERE project = :source
                 AND doc >> {SESSION_SHIFT} IN (SELECT n FROM sessions WHERE project = :target);
-                UPDATE exhibits SET project = :target WHERE project = :source AND ({which == "true"}
-                OR body ->> 'session' IN (SELECT name FROM sessions WHERE project = :target))""",
-            {"source": source, "target": target},
+                UPDATE exhibits SET project = :target WHERE project = :source
+                AND (:homes IS NULL OR EXISTS (
+                    SELECT 1 FROM sessions WHERE project = :target AND (name = body ->> 'session'
+                    OR name IN (SELECT value FROM json_each(body, '$.related')))))""",
+            {"source": source, "target": target, "homes": homes and json.dumps(homes)},
         )
-
-    def _members(self, project: str) -> list[str]:
-        rows = self._connection.execute("SELECT id FROM projects WHERE merged_into = ?", (project,))
-        return [project, *(x for row in rows.fetchall() for x in self._members(str(row[0])))]
 
     def _leader(self, project: str) -> str:
         query = "SELECT merged_into FROM projects WHERE id = ?"
@@ -166,6 +201,6 @@ class Projects:
         ).get
         return project
 
-    def _has_remote(self, project: str) -> bool:
-        query = "SELECT count(*) FROM aliases WHERE project = ? AND kind = 'remote'"
-        return any(self._connection.execute(query, (each,)).get for each in self._members(project))
+    def _has(self, project: str, kind: AliasKind) -> bool:
+        query = "SELECT count(*) FROM aliases WHERE project = ? AND kind = ?"
+        return any(self._connection.execute(query, (x, kind)).get for x in self.members(project))

@@ -1,11 +1,11 @@
 """The sessions that history holds, and the log files that they were read from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 import apsw
 
-from afterword.records import PastSession
+from afterword.records import Message, PastSession, State, now
 from afterword.store.identity import Identity
 
 # A message's document number spells out its session, its position there and who spoke, so search
@@ -13,6 +13,9 @@ from afterword.store.identity import Identity
 SESSION_SHIFT = 24
 POSITION_STEP = 2
 USER_BIT = 1
+
+_COPIES = "raw"
+"""In place of a project, marks a clearing that holds for verbatim copies only."""
 
 
 class Sessions:
@@ -53,20 +56,47 @@ class Sessions:
             for name, host, count, *span in rows
         ]
 
-    def cleared_at(self, project: str, name: str) -> float:
-        """Until when the session, or its whole project, was purged. What is older stays out."""
-        cleared: float | None = self._connection.execute(
-            "SELECT max(time) FROM clearings WHERE project = ? AND session IN ('', ?)",
-            (project, self._identity.digest("session", name)),
-        ).get
-        return cleared or 0.0
+    def twin(self, message: Message) -> State | None:
+        """The state of the same message under another id, as another library's export gives it.
 
-    def clear(self, project: str, name: str | None, moment: datetime) -> None:
+        A purged one has no text left to compare, so it is known by its speaker and time.
+        """
+        row = self._connection.execute(
+            """SELECT state FROM messages WHERE project = ? AND time = ? AND session = ?
+               AND role = ? AND state IN ('live', 'forgotten', 'purged')
+               AND (state = 'purged' OR text = ? AND ref IS ?) ORDER BY state""",
+            (
+                message.project,
+                message.time.timestamp(),
+                message.session,
+                message.role,
+                message.text,
+                message.ref,
+            ),
+        ).fetchone()
+        return State(row[0]) if row else None
+
+    def cleared_at(self, projects: Iterable[str], name: str) -> float:
+        """Until when the session, or its whole project, was purged. What is older stays out."""
+        query = "SELECT max(time) FROM clearings WHERE project = ? AND session IN ('', ?)"
+        session = self._identity.digest("session", name)
+        times = (self._connection.execute(query, (each, session)).get for each in projects)
+        return max(filter(None, times), default=0.0)
+
+    def clear(self, projects: Iterable[str], name: str | None) -> None:
         session = "" if name is None else self._identity.digest("session", name)
-        self._connection.execute(
+        self._connection.executemany(
             "INSERT OR REPLACE INTO clearings VALUES (?, ?, ?)",
-            (project, session, moment.timestamp()),
+            [(project, session, now().timestamp()) for project in projects],
         )
+
+    def bar_copies(self, names: Iterable[str]) -> None:
+        """The logs of these sessions hold purged text, so they are never again kept verbatim."""
+        for name in names:
+            self.clear([_COPIES], name)
+
+    def are_copies_barred(self, names: Iterable[str]) -> bool:
+        return any(self.cleared_at([_COPIES], name) for name in names)
 
     def stamps(self) -> Mapping[str, str]:
         """For each file that was read to its end, by `file_key`, what it was like then."""

@@ -2,20 +2,28 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 import apsw
 
 from afterword.records import now
-from afterword.settings import Value
+from afterword.settings import Settings, Value
 
 OVERALL = ""
 """Stands for all projects."""
 
 CAPTURE_DEFAULTS: Mapping[str, Value] = {"mode": "on", "capture": "conversation"}
 """The settings that decide whether a conversation is captured."""
+
+# The settings that a link must not loosen, with their values from the most cautious on.
+_BY_CAUTION: Mapping[str, tuple[Value, ...]] = {
+    "mode": ("off", "read-only", "on"),
+    "capture": ("off", "conversation", "raw"),
+    "strict": (True, False),
+    "auto_recall": (False, True),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class CaptureTimeline:
 
 
 class Switches:
+    """Linked projects each have their own rows, so that neither takes on the other's past."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
@@ -44,10 +54,38 @@ class Switches:
     def set(self, project: str, name: str, value: Value | None, since: float | None = None) -> None:
         """Record that the setting has this value, from now on by default. None removes it."""
         if self.of(project).get(name) != value:
+            # Never before the change that it follows, whatever a file's date or the clock says.
             self._connection.execute(
-                "INSERT INTO switches (project, name, value, time) VALUES (?, ?, ?, ?)",
+                """INSERT INTO switches (project, name, value, time)
+                   SELECT ?1, ?2, ?3, max(?4, coalesce(max(time), 0)) FROM switches
+                   WHERE project = ?1 AND name = ?2""",
                 (project, name, json.dumps(value), since or now().timestamp()),
             )
+
+    def align(self, projects: Iterable[str]) -> None:
+        """Give all these projects the most cautious switches that any of them has."""
+        own, overall = {project: self.of(project) for project in projects}, self.of(OVERALL)
+        for name, order in _BY_CAUTION.items():
+            default = getattr(Settings(), name)
+            cautious = order[: order.index(default)]
+            # `min` takes the first of equals: an own "off" outlasts an inherited one, and an
+            # inherited "on" is easier to end than an own one.
+            values = (*cautious, None, *order[len(cautious) :])
+            given = [x for x in values if any(each.get(name) == x for each in own.values())]
+            ranks = [order.index(overall.get(name, default) if x is None else x) for x in given]
+            for project in own:
+                self.set(project, name, given[ranks.index(min(ranks))])
+
+    def copy(self, project: str, to: str) -> None:
+        self._connection.execute(
+            """INSERT INTO switches (project, name, value, time)
+               SELECT ?, name, value, time FROM switches WHERE project = ? ORDER BY n""",
+            (to, project),
+        )
+
+    def erase(self, project: str, name: str) -> None:
+        query = "DELETE FROM switches WHERE project = ? AND name = ?"
+        self._connection.execute(query, (project, name))
 
     def any_project_is_on(self) -> bool:
         rows = self._connection.execute("SELECT DISTINCT project FROM switches WHERE project != ''")
@@ -73,5 +111,6 @@ class Switches:
 
     def version(self) -> int:
         """Changes whenever a switch does that decides what a harvest takes."""
-        query = "SELECT coalesce(max(n), 0) FROM switches WHERE name IN ('mode', 'capture')"
+        query = """SELECT coalesce(max(n), 0) FROM switches
+                   WHERE name IN ('mode', 'capture', 'history_days')"""
         return int(self._connection.execute(query).get)

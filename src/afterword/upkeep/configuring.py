@@ -43,16 +43,21 @@ def change(workspace: Workspace, name: str, given: object | None, *, for_project
     if for_project:
         _change_for_project(workspace, name, value)
     else:
-        decides_capture = name in CAPTURE_DEFAULTS
-        if decides_capture:
-            # A hand edit that this is about to overwrite has to be on record first.
-            with suppress(InvalidInput):
-                workspace.runtime.note_switches(create=True)
+        # A hand edit has to be on record before this overwrites it, or the date of it.
+        _note_switches(workspace, name)
         _change_file(workspace, name, value)
-        if decides_capture:
-            with suppress(InvalidInput):
-                workspace.runtime.note_switches(create=True)
+        _note_switches(workspace, name)
     return name
+
+
+def _note_switches(workspace: Workspace, name: str) -> None:
+    if name in CAPTURE_DEFAULTS:
+        # A file with a wrong value must stay open to correction.
+        with suppress(InvalidInput):
+            workspace.runtime.note_switches(create=True)
+    else:
+        with suppress(InvalidInput):
+            workspace.runtime.follow_switches(workspace.runtime.layers())
 
 
 def _change_for_project(workspace: Workspace, name: str, value: Value | None) -> None:
@@ -60,7 +65,9 @@ def _change_for_project(workspace: Workspace, name: str, value: Value | None) ->
         raise InvalidInput(f"{name} applies to all projects. Leave out --project.")
     place = workspace.place(workspace.runtime.layers())
     with workspace.runtime.database.writing(create=True) as tables:
-        tables.switches.set(tables.projects.ensure(place, workspace.caller.author), name, value)
+        project = tables.projects.ensure(place, workspace.caller.author)
+        for member in tables.projects.members(project):
+            tables.switches.set(member, name, value)
 
 
 def _change_file(workspace: Workspace, name: str, value: Value | None) -> None:

@@ -1,6 +1,6 @@
 """Lists, links, renames and deletes projects."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
@@ -11,7 +11,7 @@ from afterword.memory.fields import checked
 from afterword.memory.lookup import MIN_PREFIX
 from afterword.records import Project
 from afterword.runtime import Workspace, require_person
-from afterword.store.identity import new_id
+from afterword.settings import Value
 from afterword.store.places import Place, find_place
 
 
@@ -22,14 +22,19 @@ def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
         return access.tables.projects.listing(), access.view.project
 
 
-def select(workspace: Workspace, wanted: str | None) -> Workspace:
-    """The workspace of the project with this id, name or folder. None is the current one."""
+def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False) -> Workspace:
+    """The workspace of the project with this id, name or folder. None is the current one.
+
+    With `elsewhere`, a name that the current project shares with another means the other.
+    """
     if wanted is None:
         return workspace
-    projects, _ = listing(workspace)
+    projects, current = listing(workspace)
     found = [each for each in projects if each.name == wanted] or [
         each for each in projects if len(wanted) >= MIN_PREFIX and each.id.startswith(wanted)
     ]
+    if elsewhere and len(found) > 1:
+        found = [each for each in found if each.id != current]
     if len(found) > 1:
         ids = ", ".join(each.id[:8] for each in found)
         raise AmbiguousId(f"More than one project is called {wanted} ({ids}). Give its id.")
@@ -40,20 +45,30 @@ def select(workspace: Workspace, wanted: str | None) -> Workspace:
     raise NotFound(f"There is no project or folder {wanted}. `afterword project list` shows them.")
 
 
-def link(workspace: Workspace, other: str) -> str:
-    """Merge this project into the other, and return that one's name."""
-    target, layers = select(workspace, other), workspace.runtime.layers()
+def link(workspace: Workspace, other: str) -> tuple[str, dict[str, Value]]:
+    """Merge this project into the other.
+
+    Returns that one's name, and the settings that the link changed for either of the two.
+    """
+    target, layers = select(workspace, other, elsewhere=True), workspace.runtime.layers()
+    before = [asdict(each.settings()) for each in (workspace, target)]
+    workspace.runtime.note_switches(create=True)
     author = workspace.caller.author
     with workspace.runtime.database.writing(create=True) as tables:
         into = tables.projects.ensure(target.place(layers), author)
         project = tables.projects.ensure(workspace.place(layers), author)
         if project != into:
             tables.projects.merge(project, into, author)
-        return tables.projects.name(into) or ""
+        name = tables.projects.name(into) or ""
+    after = asdict(workspace.settings())
+    return name, {x: value for x, value in after.items() if any(y[x] != value for y in before)}
 
 
-def unlink(workspace: Workspace) -> bool:
-    """Part this directory from the project that it shares. True if it took records back."""
+def unlink(workspace: Workspace) -> str | None:
+    """Part this directory from the project that it shares.
+
+    Returns that project's id if the directory starts empty, and None if it took records back.
+    """
     require_person(workspace.caller, "unlink a project")
     place = workspace.place(workspace.runtime.layers())
     with workspace.changing() as change:
@@ -62,15 +77,13 @@ def unlink(workspace: Workspace) -> bool:
         if own and own != shared:
             projects.split(own, change.caller.author)
             _drop_parents_across(change, own, shared)
-            return True
+            return None
         if not place.marks.keys() & {"clone", "remote"}:
             raise Refused(
                 "This folder is not linked to another project. Unlink from the other one."
             )
-        projects.assign(
-            place, new_id(), place.root.name if place.root else place.name, change.caller.author
-        )
-        return False
+        projects.detach(place, place.root.name if place.root else place.name, change.caller.author)
+        return shared
 
 
 def rename(workspace: Workspace, name: str) -> None:

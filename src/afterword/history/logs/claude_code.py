@@ -4,6 +4,7 @@ from afterword.history.logs.events import Header, Item, Role, Said, TurnStart
 from afterword.history.logs.fields import Clock, Row, name, part, unknown, unreadable, words
 from afterword.history.logs.keys import Repeats, digest
 from afterword.history.logs.known_types import CLAUDE_CODE_BOOKKEEPING
+from afterword.text.prompts import is_private
 
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
 
@@ -61,7 +62,13 @@ class ClaudeCodeReader:
         if "toolUseResult" in row or _has_tool_result(content):
             return []
         self._turn_is_new = True
-        return self._said(row, "user", content) if _is_human(row) else []
+        if not _is_human(row):
+            return []
+        # A slash command is left out as markup, but the reply to a private one must be too.
+        is_command = isinstance(content, str) and "<command-args>" in content
+        return self._said(
+            row, "user", "#private" if is_command and is_private(str(content)) else content
+        )
 
     def _queued(self, row: Row) -> list[Item]:
         attachment = part(row, "attachment")

@@ -1,0 +1,84 @@
+"""Short ways to fill a test's history and to look inside its library."""
+
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import zstandard
+from support.logs import claude_log
+
+TURNS = [
+    ("Which port does staging use?", "It listens on 8443."),
+    ("And the quokka service?", "That one is behind the gateway."),
+    ("Thanks, that is all.", "You are welcome."),
+]
+
+
+def host_log(home, cwd, turns=TURNS, *, session="s1", **options):
+    """A Claude Code transcript, where a harvest finds it."""
+    path = home / ".claude" / "projects" / "p" / f"{session}.jsonl"
+    return claude_log(path, turns, cwd=cwd, session=session, **options)
+
+
+def harvest(library):
+    library.history.allow(["dsh", "claude-code", "codex"])
+    return library.history.harvest()
+
+
+def messages(library):
+    with library.workspace.inspecting() as access:
+        return list(access.tables.messages.exportable(access.view))
+
+
+def history(library):
+    return [message.text for message in messages(library)]
+
+
+def flat(turns):
+    return [text for turn in turns for text in turn]
+
+
+def reasons(library):
+    return [gap.reason for gap in library.history.gaps()]
+
+
+def ago(**span):
+    return datetime.now(UTC) - timedelta(**span)
+
+
+def sql(library, statement, *values):
+    """Reach the library from outside Afterword."""
+    return library.workspace.runtime.database._connect().execute(statement, values).fetchall()
+
+
+def an_hour_passes(library):
+    sql(library, "UPDATE switches SET time = time - 3600; UPDATE clearings SET time = time - 3600")
+
+
+def is_anywhere(library, text):
+    """Whether any decrypted page, used or free, or any chunk of raw evidence holds the text."""
+    pages = library.workspace.runtime.database._connect().serialize("main")
+    chunks = [zstandard.decompress(data) for (data,) in sql(library, "SELECT data FROM chunks")]
+    return any(text.encode() in each for each in (pages, *chunks))
+
+
+def log_bytes(library):
+    """The size of the write-ahead log."""
+    path = library.workspace.runtime.locations.library
+    return path.with_name(f"{path.name}-wal").stat().st_size
+
+
+def faults(library):
+    return [check.detail for check in library.doctor() if not check.is_healthy]
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def repository(folder, remote=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    git(folder, "init")
+    if remote:
+        git(folder, "remote", "add", "origin", remote)
+    return folder
