@@ -1,7 +1,8 @@
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
-from support.harness_chat import Chat
+from support.harness_chat import Chat, RecordedChat
 
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
@@ -13,10 +14,19 @@ def start(project):
     """Starts a new engine with the given settings, and returns a session of it."""
     with ExitStack() as cleanup:
 
-        def started(*, cwd=project, session_id=None, ui=False, **settings):
+        def started(*, cwd=project, session_id=None, ui=False, kind=Chat, **settings):
             runtime = cleanup.enter_context(closing(Runtime(Locations.find(), patient=False)))
-            chat = Chat(cleanup.enter_context(closing(Engine(runtime))), cwd, session_id)
+            chat = kind(cleanup.enter_context(closing(Engine(runtime))), cwd, session_id)
             chat.manifest = chat.hello(ui, settings)
             return chat
 
         yield started
+
+
+@pytest.fixture
+def record(start, project, monkeypatch):
+    """Like `start`, for a session whose turns are captured. Commands run in its project."""
+    monkeypatch.chdir(project)
+    # A busy machine must not cut short the wait for a turn to be stored.
+    monkeypatch.setenv("AFTERWORD_RECALL_TIMEOUT", "60")
+    return partial(start, kind=RecordedChat)

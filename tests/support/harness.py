@@ -126,6 +126,8 @@ class Harness:
             threading.Thread(target=self._record, args=(subscription,), daemon=True).start()
             sdk.start()
             self._sdk = sdk
+            # Every session's header names this folder, so its history belongs there.
+            self.began_in = self.cwd
         return self._sdk
 
     def stop(self) -> None:
@@ -278,6 +280,10 @@ class Harness:
             "source": {"kind": kind},
         }
         self._control("steer", session=session_id, message=message)
+
+    def answer_approvals(self, verdict: Literal["allowed-once", "rejected"]) -> None:
+        """Play the person at the approval prompt. `logs` gets what they were asked."""
+        self._control("approvals", verdict=verdict)
 
     def logs(self) -> list[str]:
         """What plugins have logged since the last `mount` or `reset`."""

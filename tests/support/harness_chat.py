@@ -2,9 +2,13 @@
 
 import itertools
 import re
+import time
+import uuid
 
 from support.harness_turn import Notice
+from support.logs import write_rows
 
+from afterword.history.logs import log_folders
 from afterword.hosts.dsh.engine import Engine
 from afterword.hosts.dsh.manifest import PROTOCOL
 
@@ -88,9 +92,67 @@ class Chat:
         return notices
 
 
+class RecordedChat(Chat):
+    """Also sends the session's events, as the shim does, and keeps them as its log would."""
+
+    def __init__(self, engine: Engine, cwd, session_id=None):
+        super().__init__(engine, cwd, session_id)
+        self.session["home"] = str(cwd)
+        self.rows = [{"type": "session", "version": 4, "id": self.session["id"], "cwd": str(cwd)}]
+
+    def converse(self, prompt, reply="OK."):
+        """A whole turn, which is in the library when this returns."""
+        notices = self.say(prompt)
+        self.answer(reply)
+        self.command("/memory list")
+        return notices
+
+    def say(self, text, **options):
+        self.event("turn/start", turn=self.turn + 1)
+        return super().say(text, **options)
+
+    def steer(self, *blocks):
+        message = _message("user", blocks)
+        several = {"blocks": list(blocks)} if len(blocks) > 1 else {}
+        step = {"kind": "user", "text": "\n".join(blocks), **several}
+        notices = self._step(step, message["id"], True)
+        self.event("user/message", **message)
+        for notice in notices:
+            self.event("user/message", **_message("plugin:afterword", [notice.text]))
+        return notices
+
+    def answer(self, reply, reasoning="Let me think."):
+        """The assistant's reply, which ends the turn."""
+        message = _message("model", [reply])
+        message["content"].insert(0, {"type": "reasoning", "text": reasoning})
+        self.event("assistant/message", message=message)
+        self.event("turn/end", turn=self.turn)
+        self.end_turn()
+
+    def event(self, kind, **data):
+        event = {"type": kind, "seq": len(self.rows) - 1, "time": time.time() * 1000, "data": data}
+        self.rows.append(event)
+        self.send("event", event=event)
+
+    def write_log(self):
+        folder = log_folders()["dsh"][0] / "project" / self.session["id"]
+        return write_rows(folder / "session.v4.jsonl", self.rows)
+
+
+def _message(source, texts):
+    content = [{"type": "text", "text": text} for text in texts]
+    return {"id": str(uuid.uuid4()), "source": {"kind": source}, "content": content}
+
+
 def _notices(result):
     return Notices(Notice(**notice) for notice in result["notices"])
 
 
 def _shown(answer):
     return "Error: " * answer["failed"] + answer["text"]
+
+
+def history(library):
+    """The text of every message in the project's history, session by session."""
+    with library.workspace.inspecting() as access:
+        return [message.text for message in access.tables.messages.exportable(access.view)]

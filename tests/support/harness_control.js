@@ -64,6 +64,14 @@ export async function apply(ctx, { portFile }) {
       undo.push(stop)
     },
 
+    approvals({ verdict }) {
+      const answer = ({ reason }) => {
+        logs.push(reason)
+        return verdict
+      }
+      undo.push(ctx.on('approval/request', answer, { prepend: true }))
+    },
+
     cancel: ({ session }) => void ctx.agents.get(session).cancel({ kind: 'user' }),
 
     steer: ({ session, message }) => void ctx.agents.get(session).steer(message),

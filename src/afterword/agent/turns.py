@@ -172,12 +172,8 @@ class Turns:
             step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
         if context.status in ("found", "no match") and not step.notes.briefed:
             step.notes.briefed = True
-            brief = library.brief(shown=step.notes.shown)
-            if brief.hits:
-                step.notices.append(Notice.of("Memory: where this project was left", brief.text))
-                # One that shrank to its title may still be needed in full later.
-                whole = (hit for hit in brief.hits if hit_line(hit) in brief.text)
-                step.notes.shown.update({hit.id: hit.revision for hit in whole})
+            if library.workspace.settings().brief_bytes:
+                _add_brief(step, library)
 
     def _save_notes(self, session: Session) -> None:
         if self._library(session).workspace.settings().mode == "on":
@@ -200,3 +196,12 @@ class Turns:
         # Where a program takes the last reply as the answer, a reply to the reminder would be it.
         is_read_by_person = self._host_is_interactive and self._is_interactive(settings)
         return DEFAULT_REMIND_EVERY if is_read_by_person else 0
+
+
+def _add_brief(step: Step, library: Library) -> None:
+    brief = library.brief(shown=step.notes.shown)
+    if brief.hits:
+        step.notices.append(Notice.of("Memory: where this project was left", brief.text))
+        # One that shrank to its title may still be needed in full later.
+        whole = (hit for hit in brief.hits if hit_line(hit) in brief.text)
+        step.notes.shown.update({hit.id: hit.revision for hit in whole})

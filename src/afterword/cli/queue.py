@@ -8,7 +8,7 @@ from afterword.library import Library
 from afterword.records import Memory, Trust, local_day
 from afterword.text.display import counted, opens_with, shortened
 
-_CHOICES = "[a]pprove, [e]dit, [m]erge, [p]in, [r]eject, [s]kip, [q]uit"
+_CHOICES = ("approve", "edit", "merge", "pin", "reject", "skip", "quit")
 _EVIDENCE_SHOWN = 3
 _EXCERPT_LENGTH = 300
 
@@ -25,7 +25,8 @@ def walk(library: Library) -> None:
         if verdict == "quit":
             break
         decided += verdict == "decided"
-    say("", f"Decided on {counted(decided, 'proposal')}. `afterword undo` takes back the last.")
+    way_back = " `afterword undo` takes back the last." * bool(decided)
+    say("", f"Decided on {counted(decided, 'proposal')}.{way_back}")
 
 
 def print_proposal(library: Library, memory: Memory) -> None:
@@ -56,33 +57,47 @@ def _decide(library: Library, record_id: str) -> str:
             memory = library.awaiting_verdict(record_id)
         except (NotFound, Refused):
             say("It has been dealt with meanwhile.")
-            return "skipped"
+            return "skip"
         print_proposal(library, memory)
         try:
-            if verdict := _act(library, memory, typer.prompt(_CHOICES, "s").strip().lower()[:1]):
+            if verdict := _act(library, memory, _choose()):
                 return verdict
         except (InvalidInput, NotFound, Refused) as error:
             warn(str(error))
 
 
-def _act(library: Library, memory: Memory, key: str) -> str | None:
+def _choose() -> str:
+    menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in _CHOICES)
+    while True:
+        # All that was typed must fit, or "abort" would approve.
+        typed = typer.prompt(menu, "s").strip().lower() or "s"
+        for choice in _CHOICES:
+            if choice.startswith(typed):
+                return choice
+
+
+def _act(library: Library, memory: Memory, choice: str) -> str | None:
     """None shows the proposal again."""
-    if key in ("a", "p"):
-        library.approve(memory.id, pinned=key == "p")
-    elif key == "r":
+    if choice in ("approve", "pin"):
+        library.approve(memory.id, pinned=choice == "pin")
+    elif choice == "reject":
         library.reject(memory.id)
-    elif key == "m":
-        rivals = library.rivals(memory)
-        into = typer.prompt("Merge into which memory", rivals[0].short_id if rivals else None)
-        text = typer.prompt(
-            "The merged text (Enter takes the proposal's)", memory.text, show_default=False
-        )
+    elif choice == "merge":
+        likely = next((rival.short_id for rival in library.rivals(memory)), "")
+        into = typer.prompt("Merge into which memory", likely, show_default=bool(likely))
+        if not into:
+            return None
+        text = _ask_text("The merged text (Enter takes the proposal's)", memory)
         library.approve(memory.id, into=into, text=text)
-    elif key == "e":
-        text = typer.prompt("New text (Enter keeps it)", memory.text, show_default=False)
-        edited = library.update(memory.id, text=text).record
+    elif choice == "edit":
+        edited = library.update(memory.id, text=_ask_text("New text (Enter keeps it)", memory))
         # Editing an agent's note confirms it, while a proposal still needs its verdict.
-        return "decided" if isinstance(edited, Memory) and edited.trust is Trust.CONFIRMED else None
+        is_confirmed = isinstance(edited.record, Memory) and edited.record.trust is Trust.CONFIRMED
+        return "decided" if is_confirmed else None
     else:
-        return {"s": "skipped", "q": "quit"}.get(key)
+        return choice
     return "decided"
+
+
+def _ask_text(question: str, memory: Memory) -> str:
+    return str(typer.prompt(question, memory.text, show_default=False))

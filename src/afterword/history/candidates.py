@@ -1,5 +1,6 @@
 """Queues what a conversation suggests is worth keeping. Nothing here becomes memory by itself."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -36,12 +37,16 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
         candidate = replace(candidate, project=None, task=None, derived_from=message.project)
     if candidate.is_expired or memories.was_purged(finding.text, message.project):
         return False
-    same = _same(change, finding.text)
+    terms = Query.of(finding.text, None).terms[:_MATCH_TERMS]
+    same = _same(change, finding.text, terms)
     # A memory or a verdict, even one since forgotten, means that the person has dealt with it.
-    if any(each.score is None or each.state is State.REJECTED for each in same):
+    if any(x.score is None or x.state in (State.REJECTED, State.APPLIED) for x in same):
         return False
     if waiting := next((x for x in same if x.state is State.LIVE and not x.is_expired), None):
-        _strengthen(change, waiting, message)
+        _strengthen(change, waiting, candidate, message)
+        return False
+    # So does a text that they reworded before their verdict.
+    if any(same_statement(x, finding.text) for x in memories.former_texts(change.view, terms)):
         return False
     if weakest := memories.weakest_candidate(change.view, MAX_WAITING):
         if (weakest.score or 0) >= finding.score:
@@ -51,9 +56,8 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
     return True
 
 
-def _same(change: Change, text: str) -> list[Memory]:
+def _same(change: Change, text: str, terms: Sequence[str]) -> list[Memory]:
     memories = change.tables.memories
-    terms = Query.of(text, None).terms[:_MATCH_TERMS]
     nearest = memories.by_docs(
         memories.index.match(terms, IN_SCOPE, change.view.bindings, _NEAREST)
     )
@@ -61,7 +65,7 @@ def _same(change: Change, text: str) -> list[Memory]:
     return [*exact, *(each for each in nearest.values() if same_statement(each.text, text))]
 
 
-def _strengthen(change: Change, candidate: Memory, message: Message) -> None:
+def _strengthen(change: Change, candidate: Memory, repeat: Memory, message: Message) -> None:
     sessions = {each.session for each in change.evidence(candidate)}
     if message.session in sessions or len(candidate.evidence) >= MAX_EVIDENCE:
         return
@@ -70,6 +74,7 @@ def _strengthen(change: Change, candidate: Memory, message: Message) -> None:
         evidence=(*candidate.evidence, message.id),
         score=(candidate.score or 0) + RISE_PER_SESSION,
         updated=max(candidate.updated, message.time),
+        expires=candidate.expires and repeat.expires and max(candidate.expires, repeat.expires),
     )
     if candidate.kind is Kind.PROCEDURE:
         risen = replace(risen, skill=candidate.skill or skill_name(candidate))

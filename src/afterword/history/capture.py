@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,10 @@ from afterword.settings import Settings
 
 MAX_OPEN_SESSIONS = 500
 _MOST_BUFFERED_BYTES = 16 * 1024 * 1024
+
+
+def ends_turn(event: Mapping[str, Any]) -> bool:
+    return event.get("type") == "turn/end"
 
 
 @dataclass
@@ -53,11 +58,11 @@ class Capture:
         if turn.capture == "raw":
             turn.events.write(json.dumps(event).encode() + b"\n")
         is_full = turn.events.tell() + turn.exchange.size > _MOST_BUFFERED_BYTES
-        return self._flush(turn) if is_full or event.get("type") == "turn/end" else []
+        return self._flush(turn) if is_full or ends_turn(event) else []
 
-    def close(self) -> None:
-        for turn in self._open.values():
-            self._flush(turn)
+    def close(self) -> list[Message]:
+        """Store the turns that have not ended."""
+        return [message for turn in self._open.values() for message in self._flush(turn)]
 
     def _take(self, turn: _Open, cwd: Path, item: logs.Item) -> None:
         if isinstance(item, logs.TurnStart):
@@ -71,6 +76,14 @@ class Capture:
             if turn.capture == "off" or self._capture(turn.header, cwd) == "off":
                 turn.exchange.is_left_out = True
                 add_mark(self._runtime.locations, item)
+            elif not turn.exchange.is_left_out and len(turn.exchange.said) == 1:
+                self._allow_harvest(turn.header, item)
+
+    def _allow_harvest(self, header: logs.Header, first: logs.Said) -> None:
+        """As a turn begins, so that it can be caught up even if this process is killed in it."""
+        with suppress(LibraryError):
+            harvest.allow(self._runtime, header.host, first.time.timestamp() - 0.001)
+            self._runtime.note_switches()
 
     def _flush(self, turn: _Open) -> list[Message]:
         exchange, gaps, events = turn.exchange, turn.gaps, turn.events
@@ -83,10 +96,6 @@ class Capture:
         if size := events.tell():
             events.seek(0)
             recorder.keep_raw(raw.EVENTS, events, size)
-        if messages:
-            self._runtime.note_switches()
-            # From the first captured turn on, harvests fill in whatever capture misses.
-            harvest.allow(self._runtime, turn.header.host, messages[0].time.timestamp() - 0.001)
         return messages
 
     def _capture(self, header: logs.Header, cwd: Path) -> str:

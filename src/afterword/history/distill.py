@@ -11,6 +11,7 @@ from afterword.records import Kind, Message, State
 from afterword.runtime import Workspace
 from afterword.text.findings import Finding
 from afterword.text.likeness import canonical
+from afterword.text.secrets import REDACTED
 
 MAX_FINDINGS = 3
 MAX_FINDING_CHARACTERS = 1500
@@ -71,6 +72,6 @@ def _findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[Findin
             continue
         text, kind, quote = fields["text"], fields["kind"], canonical(item["quote"])
         source = next((each for each in messages if quote in canonical(each.text)), None)
-        is_sound = len(text) <= MAX_FINDING_CHARACTERS and "[redacted]" not in text + quote
+        is_sound = len(text) <= MAX_FINDING_CHARACTERS and REDACTED not in text + quote
         if source and is_sound and len(quote.encode()) >= _MIN_QUOTE_CHARACTERS:
             yield Finding(text, kind, SCORE, lasts_days=_SHORT_LIVED.get(kind)), source

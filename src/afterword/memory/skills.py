@@ -15,9 +15,7 @@ _DESCRIPTION_CHARACTERS = 300
 
 
 def skill_name(memory: Memory) -> str:
-    words = [
-        x for x in re.findall("[a-z][a-z0-9]{1,11}", memory.title.lower()) if x not in STOP_WORDS
-    ]
+    words = [x for x in re.findall("[a-z][a-z0-9]+", memory.title.lower()) if x not in STOP_WORDS]
     return "-".join(words[:_NAME_WORDS])[:60].rstrip("-") or f"procedure-{memory.id[:8]}"
 
 

@@ -19,7 +19,8 @@ def brief(tables: Tables, view: View, settings: Settings, shown: Container[str])
         x for kind, most in _PARTS.items() for x in tables.memories.latest(view, kind, most)
     ]
     hits = [hit for hit in hits_of(tables, memories) if hit.id not in shown]
-    budget = Budget(len(hits), settings.brief_bytes)
+    # 0 only keeps it out of sessions. A person can still ask for it.
+    budget = Budget(len(hits), settings.brief_bytes or Settings().brief_bytes)
     # Every title gets its place before any text takes the room of the others.
     lines: dict[Hit, str] = fit(hits, budget, titles_only=True)
     for hit in () if settings.titles_only else lines:

@@ -28,6 +28,16 @@ def harness(shared_harness, tmp_path):
 
 
 @pytest.fixture
+def at_home(harness, monkeypatch):
+    """`harness`, with sessions that stay where they began: recall then sees their history."""
+    harness.start()
+    harness.cwd = harness.began_in
+    monkeypatch.setenv("DSH_HOME", str(harness.dsh_home))
+    monkeypatch.chdir(harness.cwd)
+    return harness
+
+
+@pytest.fixture
 def new_harness(tmp_path_factory, monkeypatch):
     """Makes a Harness of the test's own, not yet started, and points DSH_HOME at it.
 

@@ -4,12 +4,13 @@ import json
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
 from support import harness_runtimes as runtimes
 from support.harness import ENGINE, ToolCall, wait_until
-from support.harness_chat import ids_in
+from support.harness_chat import history, ids_in
 from support.programs import require_program
 
 import afterword
@@ -51,6 +52,12 @@ def our_processes(harness):
     children = psutil.Process(harness.process.pid).children(recursive=True)
     (engine,) = (child for child in children if is_running(child, ENGINE[-1]))
     return [engine, *engine.children(recursive=True)]
+
+
+def has_encoder(processes):
+    with suppress(psutil.Error):
+        return any("encoder" in " ".join(process.cmdline()) for process in processes)
+    return False
 
 
 def is_running(process, argument=None):
@@ -128,24 +135,26 @@ def test_recall_by_meaning_uses_no_network_and_ends_with_a_killed_harness(new_ha
 def test_a_killed_engine_leaves_no_encoder_and_is_replaced(harness):
     remember(harness.cwd, FACT)
     harness.mount()
-    wait_until(lambda: our_processes(harness)[1:], "the encoder to start")
-    engine, encoder = our_processes(harness)
+    wait_until(lambda: has_encoder(our_processes(harness)), "the encoder to start")
+    engine, *children = our_processes(harness)
     engine.kill()
-    wait_until(lambda: not is_running(encoder) and harness.logs(), "the encoder to end")
+    wait_until(lambda: not any(map(is_running, children)) and harness.logs(), "its children to end")
     assert FACT in harness.run(QUESTION).requests[0].user_text
 
 
-def test_headless_saves_and_recalls_and_keeps_its_answer(new_harness):
+def test_headless_saves_recalls_and_captures_and_keeps_its_answer(new_harness):
     harness = new_harness()
     cli("install", "dsh", "--profile", "headless")
     harness.run_headless(f"remember: {FACT}")
     run = harness.run_headless(QUESTION, [ToolCall("memory_tree"), "8443."])
     assert FACT in run.requests[0].user_text
     assert (run.final_response, len(run.requests)) == ("8443.", 2)
+    with afterword.open(cwd=harness.cwd) as library:
+        assert history(library) == [f"remember: {FACT}", "OK.", QUESTION, "8443."]
 
 
 @pytest.mark.parametrize("version", runtimes.OLDER)
-def test_older_releases_save_and_recall(new_harness, version):
+def test_older_releases_save_recall_and_capture(new_harness, version):
     harness = new_harness(version=version)
     cli("install", "dsh")
     harness.run(f"remember: {FACT}")
@@ -154,9 +163,16 @@ def test_older_releases_save_and_recall(new_harness, version):
     assert FACT in turn.requests[0].user_text
     assert FACT in turn.tool_results[0]
     assert turn.final_response == "8443."
+    harness.stop()
+    with afterword.open(cwd=harness.cwd) as library:
+        wait_until(lambda: "8443." in history(library), "the last turn to be stored")
+        assert history(library) == [f"remember: {FACT}", "OK.", QUESTION, "8443."]
+        assert library.show(library.memories()[0].id).messages[0].text == f"remember: {FACT}"
+        assert library.history.gaps() == []
 
 
-def test_recall_comes_on_the_turn_that_needs_it_and_never_feeds_itself(harness):
+def test_recall_comes_on_the_turn_that_needs_it_and_never_feeds_itself(at_home):
+    harness = at_home
     rule = "Every migration needs a rollback script"
     remember(harness.cwd, rule, "Lint with ruff")
     harness.mount()
@@ -167,7 +183,7 @@ def test_recall_comes_on_the_turn_that_needs_it_and_never_feeds_itself(harness):
     assert turns[-1].requests[0].user_text.count("Lint with ruff") == 1
     harness.reset()
     with afterword.open(cwd=harness.cwd) as library:
-        assert len(library.memories()) == 2
+        assert (len(library.memories()), len(history(library))) == (2, 2 * len(prompts))
         assert [hit.text for hit in library.recall("ruff", 50)] == ["Lint with ruff"]
 
 

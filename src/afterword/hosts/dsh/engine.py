@@ -1,29 +1,27 @@
 """Translates the shim's requests into calls on the turn policy."""
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from afterword.agent.background import Embedder, Harvester, Scribe
+from afterword.agent.background import Background
 from afterword.agent.sessions import Session
 from afterword.agent.tool import Question
-from afterword.agent.turns import GoalRound, HumanMessage, Step, Turns
+from afterword.agent.turns import Step, Turns
 from afterword.errors import AfterwordError, HostError
-from afterword.history import distill, harvest, logs
-from afterword.history.recorder import identity_of
+from afterword.history import distill
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
+from afterword.hosts.dsh.params import HOST, Params, header_of, input_of, session_of
 from afterword.library import Library
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 
-HOST = "dsh"
-_MAX_UNDELIVERED = 64
+_MAX_UNANSWERED = 64
 
-Params = Mapping[str, Any]
+T = TypeVar("T")
 Result = dict[str, Any]
 
 
@@ -31,10 +29,8 @@ class Engine:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._turns = Turns(runtime, HOST, interactive=False)
-        self._embedder = Embedder(runtime.locations)
-        self._scribe = Scribe(runtime, self._embedder.wake)
-        self._harvester = Harvester()
-        self._distilling: dict[str, list[Message]] = {}
+        self._background = Background(runtime, HOST)
+        self._distilling: dict[object, tuple[Workspace, list[Message]]] = {}
         self._undelivered: dict[object, Step] = {}
         self._in_turn: dict[str, Session] = {}
 
@@ -52,27 +48,31 @@ class Engine:
                     self._turns.delivered(step)
             case "stopping":
                 due = self._turns.stopping(
-                    _session(params), params["turn"], used_tools=params["used_tools"]
+                    session_of(params), params["turn"], used_tools=params["used_tools"]
                 )
                 return {"notices": [asdict(notice) for notice in due]}
             case "turn_end":
                 # The holds belong to the directory that the turn worked in.
-                session = _session(params)
+                session = session_of(params)
                 self._turns.turn_ended(self._in_turn.pop(session.id, session))
             case "compacted":
-                self._turns.compacted(_session(params))
+                self._background.catch_up()
+                self._turns.compacted(session_of(params))
             case "event":
-                self._scribe.observe(_header(params), _session(params).cwd, params["event"])
+                cwd = session_of(params).cwd
+                self._background.scribe.observe(header_of(params), cwd, params["event"])
             case "distill":
-                return self._distill(params)
+                return self._distill(request_id, params)
             case "distilled":
-                messages = self._distilling.pop(params["session"]["id"], [])
-                distill.take_answer(self._home_of(params), messages, params["text"])
+                if asked := self._distilling.pop(params["request"], None):
+                    distill.take_answer(*asked, params["text"])
             case "tool":
+                self._background.catch_up()
                 call = (self._enter(params), params["name"], params.get("arguments"))
                 return _answer(lambda: self._turns.call_tool(*call, params.get("approved")))
             case "command":
-                session, words = _session(params), params["input"]
+                self._background.catch_up()
+                session, words = session_of(params), params["input"]
                 return _answer(lambda: self._turns.run_command(session, params["name"], words))
             case _:
                 raise _out_of_step()
@@ -83,23 +83,16 @@ class Engine:
         with suppress(AfterwordError):
             if method in ("hello", "step"):
                 self._runtime.note_switches()
-            if method == "hello" and self._is_in_use() and self._runtime.database.exists():
-                if self._runtime.layers().resolve().captures:
-                    harvest.allow(self._runtime, HOST, time.time())
-                self._harvester.start(self._runtime.host_settings)
+            if method == "hello" and self._is_in_use():
+                self._background.harvest()
             if method in ("hello", "step", "tool", "command") and self._is_in_use():
-                meaning = self._runtime.meaning()
-                if meaning and self._runtime.database.exists():
-                    meaning.warm_up()
-                    self._embedder.wake(meaning)
+                self._background.embed()
 
     def close(self) -> None:
         for session in self._in_turn.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
-        self._harvester.stop()
-        self._scribe.stop()
-        self._embedder.stop()
+        self._background.close()
 
     def _hello(self, params: Params) -> Result:
         if params.get("protocol") != PROTOCOL:
@@ -117,28 +110,29 @@ class Engine:
         return {"ok": status.fault is None, "detail": status.fault or status.library}
 
     def _step(self, request_id: object, params: Params) -> Result:
-        inputs = [_input(message) for message in params["messages"]]
-        step = self._turns.step(self._enter(params), params["turn"], inputs)
-        self._undelivered[request_id] = step
-        if len(self._undelivered) > _MAX_UNDELIVERED:
-            del self._undelivered[next(iter(self._undelivered))]
+        inputs = [input_of(message) for message in params["messages"]]
+        session = self._enter(params)
+        # A session's own messages are not recalled into it, so it need not wait for them.
+        self._background.catch_up(without=session.id)
+        step = self._turns.step(session, params["turn"], inputs)
+        _keep(self._undelivered, request_id, step)
         return {"notices": [asdict(notice) for notice in step.notices]}
 
-    def _distill(self, params: Params) -> Result:
-        session = _session(params)
-        messages = self._scribe.take_latest_turn(session.id)
-        if not messages or not self._runtime.layers().resolve().distill:
+    def _distill(self, request_id: object, params: Params) -> Result:
+        if not self._runtime.layers().resolve().distill:
             return {}
-        self._distilling[session.id] = messages
+        header = header_of(params)
+        self._background.catch_up()
+        messages = self._background.scribe.latest_turn(header.session)
+        if not messages:
+            return {}
+        caller = Caller(Author.AGENT, HOST, header.session)
+        home = Workspace(self._runtime, Path(header.cwd or ""), caller)
+        _keep(self._distilling, request_id, (home, messages))
         return asdict(distill.request_for(messages))
 
-    def _home_of(self, params: Params) -> Workspace:
-        header = _header(params)
-        caller = Caller(Author.AGENT, HOST, header.session)
-        return Workspace(self._runtime, Path(header.cwd or ""), caller)
-
     def _enter(self, params: Params) -> Session:
-        session = _session(params)
+        session = session_of(params)
         self._in_turn[session.id] = session
         return session
 
@@ -153,28 +147,11 @@ class Engine:
         return Workspace(self._runtime, Path.home(), Caller(Author.AGENT, HOST))
 
 
-def _session(params: Params) -> Session:
-    session = params["session"]
-    return Session(str(session["id"]), Path(session["cwd"]), bool(session.get("subagent")))
-
-
-def _header(params: Params) -> logs.Header:
-    session = params["session"]
-    began_in = session.get("home") or session["cwd"]
-    is_subagent = bool(session.get("subagent"))
-    return logs.Header("dsh", str(session["id"]), began_in, is_subagent, session.get("parent"))
-
-
-def _input(message: Params) -> HumanMessage | GoalRound:
-    if message["kind"] == "user":
-        # The same translation as capture will make of the message's event.
-        data = {"id": message["id"], "source": {"kind": "user"}, "content": message["text"]}
-        items = logs.harness_items({"type": "user/message", "time": time.time(), "data": data})
-        said = next((item for item in items if isinstance(item, logs.Said)), None)
-        return HumanMessage(message["id"], message["text"], identity_of(HOST, said) if said else ())
-    goal = message["goal"]
-    name = f"{goal['id']}/{goal['revision']}"
-    return GoalRound(message["id"], name, goal["round"], goal.get("objective") or "")
+def _keep(unanswered: dict[object, T], request_id: object, value: T) -> None:
+    """For the shim's follow-up to a request, which may never come."""
+    unanswered[request_id] = value
+    if len(unanswered) > _MAX_UNANSWERED:
+        del unanswered[next(iter(unanswered))]
 
 
 def _answer(run: Callable[[], str | Question]) -> Result:

@@ -32,7 +32,7 @@ export async function distill(ctx, engine, agent, log) {
       if (chunk.type === 'text-delta') text += chunk.text ?? ''
       if (text.length > MAX_ANSWER) return
     }
-    engine.notify('distilled', { session, text })
+    engine.notify('distilled', { request: outcome.id, text })
   } catch {
     log('a turn could not be distilled')
   }

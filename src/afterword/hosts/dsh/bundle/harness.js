@@ -54,7 +54,10 @@ export function describeInput(ctx, agent, messages) {
   for (const message of messages) {
     const { kind, goalId, revision, round } = message.source
     if (kind === 'user') {
-      input.push({ id: message.id, kind, text: textOf(message) })
+      // History joins several blocks in its own way, and a memory must lead to the same message.
+      const blocks = textsOf(message)
+      const several = blocks.length > 1 ? { blocks } : {}
+      input.push({ id: message.id, kind, text: textOf(message), ...several })
     } else if (kind === 'goal' && round !== undefined && round > 0) {
       const current = ctx.get('goals')?.get(agent)
       const objective = current && current.id === goalId ? current.objective : textOf(message)
@@ -83,6 +86,9 @@ export function noticeMessage(session, { summary, text }) {
 }
 
 /** @param {Message} message */
-function textOf({ content }) {
-  return content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n')
+function textsOf({ content }) {
+  return content.flatMap((block) => (block.type === 'text' ? [block.text] : []))
 }
+
+/** @param {Message} message */
+const textOf = (message) => textsOf(message).join('\n')

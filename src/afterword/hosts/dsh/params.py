@@ -1,0 +1,44 @@
+"""Reads the parameters of the shim's requests."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Final
+
+from afterword.agent.sessions import Session
+from afterword.agent.turns import GoalRound, HumanMessage
+from afterword.history import logs
+from afterword.history.recorder import identity_of
+
+HOST: Final = "dsh"
+
+Params = Mapping[str, Any]
+
+
+def session_of(params: Params) -> Session:
+    session = params["session"]
+    return Session(str(session["id"]), Path(session["cwd"]), bool(session.get("subagent")))
+
+
+def header_of(params: Params) -> logs.Header:
+    session = params["session"]
+    began_in = session.get("home") or session["cwd"]
+    is_subagent = bool(session.get("subagent"))
+    return logs.Header(HOST, str(session["id"]), began_in, is_subagent, session.get("parent"))
+
+
+def input_of(message: Params) -> HumanMessage | GoalRound:
+    if message["kind"] == "user":
+        return HumanMessage(message["id"], message["text"], _identity(message))
+    goal = message["goal"]
+    name = f"{goal['id']}/{goal['revision']}"
+    return GoalRound(message["id"], name, goal["round"], goal.get("objective") or "")
+
+
+def _identity(message: Params) -> tuple[str, ...]:
+    """By the same translation as capture will make of the message's event."""
+    blocks = [{"type": "text", "text": text} for text in message.get("blocks", [message["text"]])]
+    data = {"id": message["id"], "source": {"kind": "user"}, "content": blocks}
+    for item in logs.harness_items({"type": "user/message", "data": data}):
+        if isinstance(item, logs.Said):
+            return identity_of(HOST, item)
+    return ()

@@ -1,0 +1,177 @@
+"""What captured turns put into the review queue, by rule and by distilling."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from support.harness_chat import RecordedChat
+from support.library import texts
+from support.logs import harness_log
+
+from afterword.history import candidates, recorder
+from afterword.records import Kind, now
+from afterword.store.memories import SHOWN_CANDIDATES
+from afterword.text.findings import Finding
+
+RULE = "Always use pnpm in this repo, never npm."
+PREFERENCE = "I prefer short commit messages."
+PROCEDURE = "To release: first bump the version, then run make dist, then push the tag."
+PLAIN = "The exporter chokes on wide tables"
+
+
+@pytest.fixture
+def say(record, project):
+    """Says something in a session of its own."""
+    engine = record().engine
+    return lambda text: RecordedChat(engine, project).converse(text)
+
+
+@pytest.fixture
+def fixed_scores(monkeypatch):
+    """Each of the person's messages is a finding, so that the order does not rest on the finder."""
+
+    def find(role, text):
+        score = {RULE: 0.9, PREFERENCE: 0.7}.get(text, 0.8)
+        return [Finding(text, Kind.FACT, score)] * (role == "user")
+
+    monkeypatch.setattr(recorder, "find_statements", find)
+
+
+@pytest.mark.parametrize("text", [RULE, "以后不要直接推送到 main 分支。"])
+def test_a_candidate_has_its_evidence_and_is_no_memory(library, record, text):
+    record().converse(text)
+    (candidate,) = library.pending()
+    assert (candidate.text, candidate.trust, candidate.lifecycle) == (text, "pending", "rule")
+    assert texts(library.show(candidate.id).messages) == [text]
+    chat = record(strict=True)
+    seen = chat.say(text).text + chat.tool("memory_recall", query=text) + chat.tool("memory_tree")
+    assert "1 proposal is waiting" in seen
+    assert (candidate.id[:8] in seen, library.memories()) == (False, [])
+
+
+@pytest.mark.usefixtures("fixed_scores")
+def test_repeats_across_sessions_merge_and_rise(library, record, say):
+    chat = record()
+    for text in (PREFERENCE, PREFERENCE, RULE):
+        chat.converse(text)
+    assert texts(library.pending()) == [RULE, PREFERENCE]
+    say("I prefer short commit messages!")
+    assert texts(library.pending()) == [PREFERENCE, RULE]
+    assert len(library.pending()[0].evidence) == 2
+
+
+def test_a_repeat_renews_what_would_lapse(library, project, tmp_path):
+    text = "For now, never deploy the billing service on Fridays."
+    for days in (10, 1):
+        start = now() - timedelta(days=days)
+        log = harness_log(
+            tmp_path / "log.jsonl", [(text, "OK.")], session=f"s{days}", cwd=project, start=start
+        )
+        library.import_file(log)
+    (candidate,) = library.pending()
+    assert (candidate.expires - now()).days in (12, 13)
+
+
+def test_a_repeated_procedure_becomes_a_skill(library, say, project):
+    say(PROCEDURE)
+    assert [each.track for each in library.pending()] == ["memory"]
+    say(PROCEDURE)
+    (candidate,) = library.pending()
+    assert (candidate.track, list(project.iterdir())) == ("skill", [])
+    library.approve(candidate.id)
+    skill = project / ".agents" / "skills" / candidate.skill / "SKILL.md"
+    assert PROCEDURE in skill.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("verdict", ["reject", "approve", "edit", "edit and reject", "merge"])
+def test_what_the_person_has_dealt_with_does_not_come_back(library, say, verdict):
+    other = library.remember("Dependencies are locked")
+    say(RULE)
+    (candidate,) = library.pending()
+    if verdict == "edit and reject":
+        library.update(candidate.id, text="Tooling is fixed")
+    if verdict.endswith("reject"):
+        library.reject(candidate.id)
+    else:
+        text = None if verdict == "approve" else "Tooling is fixed"
+        library.approve(candidate.id, text=text, into=other.id if verdict == "merge" else None)
+    say(RULE)
+    assert library.pending() == []
+
+
+@pytest.mark.usefixtures("fixed_scores")
+def test_the_queue_stays_short_and_keeps_the_best(library, record, monkeypatch):
+    monkeypatch.setattr(candidates, "MAX_WAITING", SHOWN_CANDIDATES + 2)
+    chat = record()
+    chat.converse(PREFERENCE)
+    for n in range(SHOWN_CANDIDATES + 5):
+        chat.converse(f"We decided to use alpha{n} instead of beta{n} for gamma{n}.")
+    chat.converse(RULE)
+    everything = texts(library.pending(everything=True))
+    assert (len(everything), everything[0]) == (SHOWN_CANDIDATES + 2, RULE)
+    assert PREFERENCE not in everything
+    assert texts(library.pending()) == everything[:SHOWN_CANDIDATES]
+
+
+def test_undo_after_a_turn_takes_back_the_persons_change(library, say):
+    library.remember("Lint with ruff")
+    say(RULE)
+    say(RULE)
+    assert texts(library.undo()) == ["Lint with ruff"]
+    assert (library.memories(), texts(library.pending())) == ([], [RULE])
+
+
+def finding(text="Wide tables break the exporter", **fields):
+    return {"text": text, "kind": "failure", "quote": "chokes on wide tables", **fields}
+
+
+def test_distilled_findings_are_only_pending_and_lead_to_their_turn(library, record):
+    chat = record(distill=True)
+    chat.converse(f"{PLAIN}. DB_PASSWORD=made-up-value-91")
+    request = chat.send("distill", "first")
+    assert PLAIN in request["prompt"]
+    assert "made-up" not in request["prompt"]
+    chat.converse("The next turn ends before the model has answered")
+    chat.send("distill", "second")
+    answer = json.dumps([finding(trust="confirmed", pinned=True)])
+    chat.send("distilled", request="first", text=f"Sure:\n```json\n{answer}\n```")
+    (candidate,) = library.pending()
+    assert (candidate.trust, candidate.pinned, library.memories()) == ("pending", False, [])
+    assert PLAIN in library.show(candidate.id).messages[0].text
+
+
+def test_an_unsound_answer_queues_nothing(library, record):
+    unsound = [
+        finding(quote="nobody said this"),
+        finding(quote="on"),
+        finding(quote=None),
+        finding(kind="order"),
+        finding(kind=["rule"]),
+        finding(""),
+        finding(7),
+        finding("x " * 2000),
+        finding("DB_PASSWORD=made-up-value-91"),
+        "text",
+        None,
+    ]
+    chat = record(distill=True)
+    chat.converse(PLAIN)
+    for answer in (json.dumps(unsound), "", "][", "[{", "[" * 10**5 + "]", '{"text": []}'):
+        assert chat.send("distill", 1)
+        chat.send("distilled", request=1, text=answer)
+    assert library.pending() == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "prompt"),
+    [
+        ({}, PLAIN),
+        ({"distill": True}, f"{PLAIN} #private"),
+        ({"distill": True, "capture": "off"}, PLAIN),
+    ],
+)
+def test_nothing_is_distilled_unasked_or_uncaptured(record, settings, prompt):
+    chat = record(**settings)
+    chat.converse("An earlier turn")
+    chat.converse(prompt)
+    assert chat.send("distill", 1) == {}
