@@ -1,0 +1,145 @@
+"""Turns figures into Markdown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from benchmarks.corpora import OWN_HELD_OUT, OWN_TUNED
+from benchmarks.libraries import ANCHORS
+from benchmarks.quality import WITH_MODEL, WITHOUT_MODEL
+from benchmarks.sandbox import Record
+from benchmarks.targets import GATE, SPEED, VERSUS, rows_of, shown
+from benchmarks.workload import SUBJECTS
+
+_GIVEN_GATE = (
+    "BM25 and the peers have no gate. Each injects its first five hits when its top score passes "
+    "the threshold that is silent on 90% of these same empty prompts, which flatters it."
+)
+_PEERS = (
+    "The peers use all-MiniLM-L6-v2 and their default search. They get each record whole, with its "
+    "title or speaker and without its date. mem0ai runs with `infer=False` and without spaCy; its "
+    "keyword search is on, with this benchmark's stop words."
+)
+_STAND_IN = (
+    "The text is generated. Queries and writes are embedded by the real model. In Afterword's "
+    f"libraries {SUBJECTS} memories have real vectors, and the other records have stand-ins, mixed "
+    f"from {ANCHORS} real vectors and noise."
+)
+_ENGINE = (
+    "Rows that are not marked cold or Python go through a real engine process. Memory is the most "
+    "seen after any turn: resident, children included, in units of 2^20 bytes."
+)
+_OWN = "The coding sets are model-written and model-labelled."
+
+
+def quality(systems: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for name in next(iter(systems.values())):
+            for row in rows_of(name):
+                values = {system: shown(sets[name], row.key) for system, sets in systems.items()}
+                ours = values.get(WITH_MODEL)
+                verdict = "" if ours is None else row.verdict(ours)
+                yield [name, row.label, *values.values(), verdict]
+
+    has_peers = not systems.keys() <= {WITH_MODEL, WITHOUT_MODEL, "BM25"}
+    notes = [_OWN, _GIVEN_GATE, _PEERS if has_peers else ""]
+    text = _section("Quality", ["Set", "Figure", *systems, "Target"], rows(), *notes)
+    ours = {name: systems[name] for name in (WITH_MODEL, WITHOUT_MODEL) if name in systems}
+    return "\n".join([text, _by_corpus(ours), _by_group(ours)]) if ours else text
+
+
+def gate(systems: Record) -> str:
+    rows = (
+        [name, system, *(shown(sets[name], row.key) for row in GATE)]
+        for name in systems[WITH_MODEL]
+        for system, sets in systems.items()
+    )
+    return _section(
+        "The gate in other libraries",
+        ["The coding set", "System", *(row.label for row in GATE)],
+        rows,
+        "The padding comes from the other sets. Some of it is about programming and may well bear "
+        "on an empty prompt, but injecting it always counts as a failure.",
+    )
+
+
+def speed(sizes: Record) -> str:
+    largest = [*sizes.values()][-1]
+    rows = (
+        [row.label, *(each[row.key] for each in sizes.values()), row.verdict(largest[row.key])]
+        for row in SPEED
+    )
+    return _section("Speed", ["What", *sizes, "Target"], rows, _STAND_IN, _ENGINE)
+
+
+def versus(figures: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for row in VERSUS:
+            ours, *theirs = (each[row.key] for each in figures["systems"].values())
+            yield [row.label, ours, *theirs, min(theirs) / ours, row.verdict(min(theirs) / ours)]
+
+    return _section(
+        f"Speed against the peers, at {figures['size']}",
+        ["What", *figures["systems"], "Times faster", "Target"],
+        rows(),
+        "A warm search embeds its query in all three. In a new process Afterword searches by "
+        "keyword, and the peers load their model.",
+        _STAND_IN,
+    )
+
+
+def harvest(figures: Record) -> str:
+    rows = ([name.replace("_", " "), value] for name, value in figures.items())
+    return _section("Harvest of generated logs", ["What", "Figure"], rows)
+
+
+def candidates(files: Record) -> str:
+    rows = (
+        [name, each["messages"], 100 * each["precision"], 100 * each["recall"]]
+        for name, each in files.items()
+    )
+    return _section(
+        "Candidates proposed from history",
+        ["Set", "Messages", "Precision", "Recall"],
+        rows,
+        "The messages are model-written and model-labelled.",
+    )
+
+
+def _by_corpus(systems: Record) -> str:
+    rows = (
+        [name, corpus, row.label]
+        + [shown(sets[name]["corpora"][corpus], row.key) for sets in systems.values()]
+        for name, figures in systems[WITH_MODEL].items()
+        if len(figures["corpora"]) > 1 or name in (OWN_TUNED, OWN_HELD_OUT)
+        for corpus in figures["corpora"]
+        for row in rows_of(name)[:2]
+    )
+    return _section("Quality by corpus", ["Set", "Corpus", "Figure", *systems], rows)
+
+
+def _by_group(systems: Record) -> str:
+    rows = (
+        [name, group, scores[count], row.label]
+        + [shown(sets[name]["groups"][group], row.key) for sets in systems.values()]
+        for name, figures in systems[WITH_MODEL].items()
+        if rows_of(name) == GATE
+        for row, count in zip(GATE, ("queries", "empty"), strict=False)
+        for group, scores in figures["groups"].items()
+        if scores[count]
+    )
+    return _section("The gate by group", ["Set", "Group", "Prompts", "Figure", *systems], rows)
+
+
+def _section(
+    title: str, headings: Sequence[str], rows: Iterable[Sequence[object]], *notes: str
+) -> str:
+    lines = [headings, ["---"] * len(headings), *([_cell(each) for each in row] for row in rows)]
+    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n\n".join(filter(None, [f"## {title}", table, " ".join(notes).strip()])) + "\n"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.1f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if value is None else str(value)

@@ -1,0 +1,87 @@
+"""Where the benchmarks keep their files, and an environment that spares the person's own."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+ROOT = Path(__file__).resolve().parents[1]
+CACHE = ROOT / ".hosts" / "bench"
+MODELS_CACHE = ROOT / ".hosts" / "models-cache"
+
+NO_TELEMETRY = {
+    "ANONYMIZED_TELEMETRY": "False",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "MEM0_TELEMETRY": "False",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+_PERSONAL_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "XDG_", "GIT_")
+
+Record = dict[str, Any]
+
+
+class BenchmarkError(Exception):
+    """A figure could not be measured, or would not mean what its row says."""
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """Not in the system's temporary folder, which may be in memory and make writes look fast."""
+    (CACHE / "scratch").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE / "scratch") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def isolated(folder: Path, *, model: bool) -> Iterator[None]:
+    """Makes `folder` the home and the library's place, for this process and its children."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(_PERSONAL_PREFIXES)}
+    ours = {
+        **dict.fromkeys(("HOME", "USERPROFILE"), str(folder)),
+        "AFTERWORD_HOME": str(folder / "afterword"),
+        "XDG_CACHE_HOME": str(MODELS_CACHE),
+        **({} if model else {"AFTERWORD_MODEL": "none"}),
+    }
+    with mock.patch.dict(os.environ, kept | NO_TELEMETRY | ours, clear=True):
+        yield
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[None]:
+    """Empties `folder`, and marks it as built only if the block ends well."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    yield
+    (folder / ".built").touch()
+
+
+def is_built(folder: Path) -> bool:
+    return (folder / ".built").exists()
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def read_records(path: Path) -> list[Record]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines if line.strip()]
+
+
+def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> Path:
+    with path.open("w", encoding="utf-8") as lines:
+        lines.writelines(json.dumps(record) + "\n" for record in records)
+    return path
+
+
+def note(progress: str) -> None:
+    print(progress, file=sys.stderr, flush=True)

@@ -1,0 +1,78 @@
+"""What is reported, and the figure that each row must reach."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    key: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def verdict(self, value: float) -> str:
+        if self.at_least is not None:
+            return f"≥ {self.at_least:g}" + ("" if value >= self.at_least else " **missed**")
+        if self.at_most is not None:
+            return f"≤ {self.at_most:g}" + ("" if value <= self.at_most else " **missed**")
+        return ""
+
+
+GATE = (
+    Row("needed memory injected", "injected", at_least=80),
+    Row("silent on empty prompts", "silent", at_least=90),
+    Row("mean hits when any", "mean_hits", at_most=3),
+)
+_RANKING = {
+    "locomo": Row("recall@10", "recall", at_least=81),
+    "beam": Row("recall@10", "recall", at_least=60),
+    "capretrieval": Row("nDCG@10", "ndcg", at_least=82),
+    "gitbugs": Row("nDCG@10", "ndcg", at_least=66),
+}
+
+SPEED = (
+    Row("Automatic recall, prompts up to 30 tokens, p50 ms", "short_p50", at_most=25),
+    Row("the same, p95 ms", "short_p95", at_most=60),
+    Row("the same, % of prompts with a hit", "short_found_percent"),
+    Row("the same without the model, p50 ms", "keyword_p50"),
+    Row("Automatic recall, pastes of 50 to 20,000 words, p95 ms", "long_p95", at_most=150),
+    Row("Cold `afterword recall` by keyword, p50 ms", "cold_recall", at_most=150),
+    Row("Cold `afterword context` by keyword, p50 ms", "cold_context", at_most=150),
+    Row("numeric or model libraries that these load", "cold_heavy_imports", at_most=0),
+    Row("First turn, while the model loads, ms", "first_turn", at_most=300),
+    Row("the same with the engine's own start, ms", "start_and_first_turn"),
+    Row("longest turn during the load and just after, ms", "longest_while_loading", at_most=300),
+    Row("One durable write by an agent, p50 ms", "write_p50", at_most=25),
+    Row("Engine without the model, MB", "mb_without_model", at_most=80),
+    Row("Engine with the model, MB", "mb_with_model", at_most=480),
+    Row("Engine while it embeds a backlog, MB", "mb_with_backlog", at_most=480),
+    Row("Engine when idle, MB", "mb_idle", at_most=120),
+    Row("Automatic recall during a backlog, p95 ms", "backlog_p95", at_most=200),
+    Row("cores in use, recall included", "backlog_cores"),
+    Row("messages embedded a second", "backlog_per_second"),
+    Row("Python: first `recall`, which waits for the model, ms", "first_api_recall"),
+    Row("Python: `recall`, p50 ms", "explicit_p50"),
+    Row("Python: `remember`, vector included, p50 ms", "api_write_p50", at_most=25),
+    Row("Python: `context` right after a write, p50 ms", "after_write_p50"),
+    Row("Library on disk, MB", "disk_mb"),
+)
+
+VERSUS = (
+    Row("Warm search, p50 ms", "warm_p50", at_least=5),
+    Row("Warm search, p95 ms", "warm_p95"),
+    Row("One search in a new process, p50 ms", "cold_p50", at_least=10),
+)
+"""Here the target is how many times faster Afterword is than the fastest peer."""
+
+
+def rows_of(name: str) -> tuple[Row, ...]:
+    """A set's rows, the headline first."""
+    if "coding" in name:
+        return GATE
+    return (_RANKING.get(name, Row("nDCG@10", "ndcg")),)
+
+
+def shown(scores: dict[str, float | None], key: str) -> float | None:
+    """Shares as percentages."""
+    value = scores[key]
+    return value if value is None or key == "mean_hits" else 100 * value

@@ -1,0 +1,84 @@
+"""The model, and two ways to spare it work that is not being timed."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cache
+from unittest import mock
+
+import numpy as np
+
+from afterword.recall.encoder import Encoder, InstalledModel, install_model
+from afterword.settings import DEFAULT_MODEL
+from benchmarks import sandbox
+
+_WAIT_SECONDS = 600
+_ANCHOR_TOKENS = 128
+# Shares of two real vectors and of noise. Their squares add up to 1, which keeps the spread real.
+_MIX = (0.6, 0.48, 0.64)
+
+
+@cache
+def model() -> InstalledModel:
+    """The default model, in the folder that the tests use too."""
+    with mock.patch.dict(os.environ, HF_HOME=str(sandbox.MODELS_CACHE / "huggingface")):
+        return install_model(DEFAULT_MODEL, sandbox.MODELS_CACHE / "afterword" / "models")
+
+
+@contextmanager
+def remembered() -> Iterator[None]:
+    """The encoder's real answers, computed once and kept on disk."""
+    encode, model_id = Encoder.encode, model().id
+    sandbox.CACHE.mkdir(parents=True, exist_ok=True)
+    file = sandbox.CACHE / "vectors.db"
+    kept = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
+
+    def one(encoder: Encoder, text: str, max_tokens: int) -> bytes:
+        key = hashlib.sha256(f"{model_id}\n{max_tokens}\n{text}".encode()).digest()
+        if row := kept.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone():
+            return row[0]
+        (vector,) = encode(encoder, [text], max_tokens=max_tokens, timeout=_WAIT_SECONDS)
+        kept.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (key, vector))
+        return vector
+
+    def each(encoder: Encoder, texts: Sequence[str], *, max_tokens: int, **_: float) -> list[bytes]:
+        return [one(encoder, text, max_tokens) for text in texts]
+
+    with closing(kept), mock.patch.object(Encoder, "encode", each):
+        kept.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+        )
+        yield
+
+
+def real_vectors(texts: Sequence[str]) -> np.ndarray:
+    with closing(Encoder(model())) as encoder:
+        vectors = encoder.encode(texts, max_tokens=_ANCHOR_TOKENS, timeout=_WAIT_SECONDS)
+    return np.frombuffer(b"".join(vectors), "<f4").reshape(len(texts), -1)
+
+
+class Mixer:
+    """Invents unit vectors that lie as close to each other as the real `anchors` do."""
+
+    def __init__(self, anchors: np.ndarray) -> None:
+        self._centre = anchors.mean(axis=0)
+        self._offsets = anchors - self._centre
+        self._spread = self._offsets.std(axis=0)
+        self._chance = np.random.default_rng(0)
+
+    def vector(self) -> bytes:
+        first, second = self._offsets[self._chance.integers(len(self._offsets), size=2)]
+        noise = self._chance.standard_normal(len(self._centre)) * self._spread
+        mixed = self._centre + _MIX[0] * first + _MIX[1] * second + _MIX[2] * noise
+        return (mixed / np.linalg.norm(mixed)).astype("<f4").tobytes()
+
+    @contextmanager
+    def standing_in(self) -> Iterator[None]:
+        def each(_encoder: Encoder, texts: Sequence[str], **_: float) -> list[bytes]:
+            return [self.vector() for _ in texts]
+
+        with mock.patch.object(Encoder, "encode", each):
+            yield

@@ -1,0 +1,88 @@
+"""The command that measures recall on a person's own queries."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.cli.common import open_library
+from afterword.cli.output import AsJson, print_json, print_table, progress_bars, say, warn
+from afterword.library import MAX_RECALL_LIMIT
+
+if TYPE_CHECKING:
+    from afterword.upkeep.evaluation import Evaluation, Scores
+
+DEFAULT_LIMIT = 10
+_SHOWN_MISSES = 10
+_SHOWN_CHARACTERS = 80
+
+commands = typer.Typer()
+
+
+@commands.command("eval")
+def evaluate(
+    file: Annotated[
+        Path,
+        typer.Argument(help='JSON Lines: {"query": TEXT, "relevant": {REF_OR_ID: GRADE}}.'),
+    ],
+    limit: Annotated[
+        int, typer.Option(min=1, max=MAX_RECALL_LIMIT, help="The k of recall@k and nDCG@k.")
+    ] = DEFAULT_LIMIT,
+    as_json: AsJson = False,
+) -> None:
+    """Measure recall on your own labelled queries.
+
+    An empty `relevant` means that nothing should be injected. Lines with the same `group` are also
+    scored together.
+    """
+    from afterword.upkeep import evaluation  # Every other command would pay for its import.
+
+    cases = evaluation.read_cases(file)
+    with open_library() as library, progress_bars() as progress:
+        answers = evaluation.ask(library, cases, limit, progress)
+        status = library.status()
+    result = evaluation.evaluate(answers, limit)
+    if as_json:
+        print_json(result)
+    else:
+        _print(result)
+    if not status.memories and not status.messages:
+        warn(f"The project {status.project} has no records. Run this in the project's folder.")
+    elif status.model.state != "ok":
+        warn(status.model.detail)
+    if any(answer.injected is None for answer in answers):
+        warn("Automatic recall is off here, so only the ranking was measured.")
+
+
+def _print(result: "Evaluation") -> None:
+    ranking = [f"recall@{result.limit}", f"nDCG@{result.limit}"]
+    print_table(
+        ["group", "queries", *ranking, "injected", "empty", "silent", "hits"],
+        [_row(*each) for each in [("all", result.overall), *result.groups.items()]],
+        wrap=0,
+    )
+    if result.misses:
+        say("")
+        print_table(
+            ["line", "problem", "query"],
+            [
+                [str(miss.line), miss.problem, " ".join(miss.query.split())[:_SHOWN_CHARACTERS]]
+                for miss in result.misses[:_SHOWN_MISSES]
+            ],
+        )
+    if len(result.misses) > _SHOWN_MISSES:
+        say(f"--json lists all {len(result.misses):,} misses.")
+
+
+def _row(name: str, scores: "Scores") -> list[str]:
+    def share(value: float | None) -> str:
+        return "-" if value is None else f"{value:.1%}"
+
+    return [
+        name,
+        str(scores.queries),
+        *map(share, (scores.recall, scores.ndcg, scores.injected)),
+        str(scores.empty),
+        share(scores.silent),
+        "-" if scores.mean_hits is None else f"{scores.mean_hits:.1f}",
+    ]
