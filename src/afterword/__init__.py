@@ -5,9 +5,13 @@ with afterword.open(cwd=".") as memory:
     print(memory.context("Which port does staging use?").text)
 """
 
-from afterword.errors import AfterwordError
-from afterword.library import Library, open
-from afterword.records import Context, Detail, Hit, Kind, Memory, Message, Outcome, State, Trust
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from afterword.errors import AfterwordError
+    from afterword.library import Library, open
+    from afterword.records import Context, Detail, Hit, Kind, Memory, Message, Outcome, State, Trust
 
 __all__ = [
     "AfterwordError",
@@ -23,3 +27,13 @@ __all__ = [
     "Trust",
     "open",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # On demand, because hooks and the model's process pass through here and need little of it.
+    if name not in __all__:
+        raise AttributeError(f"module 'afterword' has no attribute {name!r}")
+    module = {"AfterwordError": "errors", "Library": "library", "open": "library"}.get(
+        name, "records"
+    )
+    return getattr(import_module(f"afterword.{module}"), name)

@@ -1,74 +1,42 @@
 """The library as a program uses it. Every front end goes through this class."""
 
 import os
-from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from afterword.errors import InvalidInput, LibraryError, ModelError
+from afterword.errors import InvalidInput, ModelError
 from afterword.importers.report import ExportReport, ImportReport
-from afterword.locations import Locations
-from afterword.memory import erasing, holds, review, undoing, writes
+from afterword.memory import edges, erasing, holds, review, undoing, writes
 from afterword.memory.fields import Fields, checked, choice
 from afterword.memory.skills import write_skill
-from afterword.recall.brief import brief
-from afterword.recall.context import assemble
-from afterword.recall.gate import is_chatter
+from afterword.reader import Reader
 from afterword.recall.hits import hits_of
-from afterword.recall.query import Query
-from afterword.recall.search import search
 from afterword.records import (
-    Context,
-    Detail,
+    Edge,
     Hit,
     Memory,
     Outcome,
     Placement,
     Record,
-    Scope,
     State,
     Track,
 )
-from afterword.runtime import Progress, Runtime, Workspace, require_person, shell_caller
+from afterword.runtime import Progress, open_workspace, require_person
 from afterword.store.memories import SHOWN_CANDIDATES
 from afterword.store.places import find_place
-from afterword.text.prompts import read_prompt
 from afterword.upkeep import doctor, model, status
 
 if TYPE_CHECKING:
     from afterword.history.facade import History
 
-MAX_RECALL_LIMIT = 1000
-_CATCH_UP_BATCHES = 8
 
-
-class Library:
+class Library(Reader):
     """The memory of one project, together with the personal memory.
 
     Every method can raise LibraryError. Those that take an id also take its first characters,
     and can raise NotFound. A write that the rules or the mode forbid raises Refused.
     """
-
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        self._runtime = workspace.runtime
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._runtime.close()
 
     @property
     def history(self) -> "History":
@@ -151,49 +119,15 @@ class Library:
         self._runtime.database.erase_leftovers()
         return tombstone
 
-    def recall(self, query: str, limit: int = 5, *, scope: str | None = None) -> list[Hit]:
-        """Search all sources, best first. `scope` is `project` or `personal`; both by default."""
-        if not 1 <= limit <= MAX_RECALL_LIMIT:
-            raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
-        only = choice(Scope, "scope", scope) if scope else None
-        prepared = self._query(query)
-        with self.workspace.reading() as access:
-            found = search(access.tables, replace(access.view, only=only), prepared, limit)
-            return hits_of(access.tables, found)
+    def connect(self, source: str, relation: str, target: str) -> Edge:
+        require_person(self.workspace.caller, "draw an edge")
+        with self.workspace.changing(adds=True) as change:
+            return edges.connect(change, source, relation, target)
 
-    def context(self, prompt: str, *, shown: Mapping[str, str] | None = None) -> Context:
-        """What automatic recall injects for `prompt`.
-
-        `shown` maps the ids of hits that the session already has to their revisions.
-        """
-        settings = self.workspace.settings()
-        if settings.mode == "off" or not settings.auto_recall:
-            return Context("off")
-        request = read_prompt(prompt)
-        if request.skips_recall or not request.query:
-            return Context("skipped")
-        query = None if is_chatter(request.query) else self._query(request.query)
-        with self.workspace.reading() as access:
-            return assemble(access.tables, access.view, access.settings, query, shown or {})
-
-    def brief(self, *, shown: Container[str] = ()) -> Context:
-        """Where the project was left, without the records whose ids are in `shown`."""
-        with self.workspace.reading() as access:
-            return brief(access.tables, access.view, access.settings, shown)
-
-    def show(self, id: str) -> Detail:
-        with self.workspace.reading() as access:
-            return access.detail(id)
-
-    def memories(self, *, retired: bool = False) -> list[Memory]:
-        """Every live memory, oldest first; or else those forgotten, superseded or expired."""
-        if retired:
-            require_person(self.workspace.caller, "list retired memories")
-        with self.workspace.reading() as access:
-            memories = access.tables.memories
-            if access.caller.is_agent:
-                return memories.recallable(access.view)
-            return (memories.retired if retired else memories.live)(access.whole_project)
+    def disconnect(self, source: str, target: str) -> list[Edge]:
+        require_person(self.workspace.caller, "remove an edge")
+        with self.workspace.changing() as change:
+            return edges.disconnect(change, source, target)
 
     def pending(self, *, everything: bool = False) -> list[Memory]:
         """The review queue: proposals, then the best candidates or with `everything` all."""
@@ -246,11 +180,6 @@ class Library:
         with self.workspace.changing() as change:
             return review.reject(change, id)
 
-    def describe(self, records: Sequence[Record]) -> list[Hit]:
-        """Records in the form of hits: redacted, with short ids and marks."""
-        with self.workspace.inspecting() as access:
-            return hits_of(access.tables, records)
-
     def import_file(
         self, path: str | os.PathLike[str], *, progress: Progress | None = None
     ) -> ImportReport:
@@ -285,26 +214,12 @@ class Library:
     def _remember(self, fields: Mapping[str, object], *, hold: bool) -> Outcome:
         values = checked(fields)
         query = self._query(values["text"])
+        query.wait()
         with self.workspace.changing(adds=True) as change:
             settled = None if hold else holds.settle_by_repeating(change, values)
             outcome = settled or writes.remember(change, values, query, hold=hold)
         self._embed_memories()
         return outcome
-
-    def _query(self, text: str) -> Query:
-        if not self._runtime.database.exists():
-            return Query.of(text, None)
-        self._embed_memories()
-        return Query.of(text, self._runtime.meaning())
-
-    def _embed_memories(self) -> None:
-        """Give new memories their vectors. In a host, a background thread does that instead."""
-        if self._runtime.patient and (meaning := self._runtime.meaning()):
-            # Vectors are derived: without them a record is still stored and found by keyword.
-            with suppress(ModelError, LibraryError):
-                batches = meaning.embed_backlog(self._runtime.database, history=False)
-                for _ in zip(range(_CATCH_UP_BATCHES), batches, strict=False):
-                    pass
 
 
 def open(
@@ -314,18 +229,4 @@ def open(
 
     `home` overrides `AFTERWORD_HOME`. Inside an agent's shell, the library acts as that agent.
     """
-    return open_as("python", cwd, home)
-
-
-def open_as(
-    front_end: str,
-    cwd: str | os.PathLike[str] | None = None,
-    home: str | os.PathLike[str] | None = None,
-) -> Library:
-    try:
-        directory = Path(cwd or Path.cwd()).expanduser().resolve(strict=True)
-    except OSError as error:
-        raise InvalidInput(
-            f"The working directory {cwd or '.'} cannot be used: {error.strerror}."
-        ) from error
-    return Library(Workspace(Runtime(Locations.find(home)), directory, shell_caller(front_end)))
+    return Library(open_workspace("python", cwd, home))

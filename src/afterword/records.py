@@ -1,5 +1,6 @@
 """The records that the library keeps and the answers that it gives."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -209,7 +210,43 @@ class Message:
     state: State = State.LIVE
 
 
-Record = Memory | Message
+@dataclass(frozen=True)
+class Passage:
+    """A section of a wiki page, or one result of the remote search. `ref` says where it is."""
+
+    id: str
+    project: str | None
+    title: str
+    text: str
+    time: datetime
+    ref: str
+    state: State = State.LIVE
+
+
+Record = Memory | Message | Passage
+
+
+def moment_of(record: Record) -> datetime:
+    """The date that recall shows for it."""
+    return record.updated if isinstance(record, Memory) else record.time
+
+
+@dataclass(frozen=True)
+class Source:
+    """A folder of Markdown pages, bound to one project or with None to all."""
+
+    id: str
+    project: str | None
+    path: str
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: str
+    relation: str
+    target: str
+    count: int | None = None
+    """How many records name both. None for an edge that a person drew."""
 
 
 @dataclass(frozen=True)
@@ -283,10 +320,18 @@ class Hit:
     ref: str | None
     score: float
     kind: str
-    """A memory's kind, or who spoke in a history message."""
+    """A memory's kind, who spoke in a history message, or `page` or `remote`."""
     scope: Scope
     marks: tuple[str, ...] = ()
     revision: str = ""
+    why: Mapping[str, float] = field(default_factory=dict, compare=False)
+    """Each lane's part in the score."""
+
+
+class Hits(list[Hit]):
+    """A search's results. `faults` says which lanes failed, so that less is not taken for all."""
+
+    faults: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

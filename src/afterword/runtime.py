@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.errors import LibraryError, Refused
+from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.locations import Locations
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
-from afterword.recall.encoder import find_model, runtime_available
 from afterword.recall.meaning import Meaning
+from afterword.recall.wiki import Wiki
 from afterword.records import Author, Caller
 from afterword.settings import Layers, Settings, Value
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
@@ -64,6 +64,7 @@ class Runtime:
         self.patient = patient
         self.database = Database(locations, wait_seconds=LOCK_WAIT_SECONDS if patient else 2.0)
         self.host_settings: Mapping[str, object] = {}
+        self.wiki = Wiki(self.database)
         self._meaning: Meaning | None = None
         self._noted: Mapping[str, Value] | None = None
 
@@ -107,13 +108,20 @@ class Runtime:
 
     def meaning(self) -> Meaning | None:
         """None if the model is turned off or not installed."""
-        name = self.layers().resolve().model
+        settings = self.layers().resolve()
+        name = settings.model
+        if name.lower() == NO_MODEL and self._meaning is None:
+            return None
+        from afterword.recall.encoder import find_model, runtime_available
+
         model = None if name.lower() == NO_MODEL else find_model(name, self.locations.models_dir)
         if self._meaning is not None and self._meaning.model != model:
             self._meaning.close()
             self._meaning = None
         if self._meaning is None and model is not None and runtime_available():
-            self._meaning = Meaning(model, patient=self.patient)
+            self._meaning = Meaning(
+                model, patient=self.patient, idle_seconds=settings.model_idle_seconds
+            )
         return self._meaning
 
 
@@ -186,6 +194,21 @@ class Workspace:
 
 def _capture_switches(given: Mapping[str, Value]) -> dict[str, Value]:
     return {name: given.get(name, default) for name, default in CAPTURE_DEFAULTS.items()}
+
+
+def open_workspace(
+    front_end: str,
+    cwd: str | os.PathLike[str] | None = None,
+    home: str | os.PathLike[str] | None = None,
+) -> Workspace:
+    """For a program or a command, which acts as whoever started it."""
+    try:
+        directory = Path(cwd or Path.cwd()).expanduser().resolve(strict=True)
+    except OSError as error:
+        raise InvalidInput(
+            f"The working directory {cwd or '.'} cannot be used: {error.strerror}."
+        ) from error
+    return Workspace(Runtime(Locations.find(home)), directory, shell_caller(front_end))
 
 
 def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:

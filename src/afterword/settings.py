@@ -29,6 +29,7 @@ class Option:
     choices: tuple[str, ...] = ()
     bounds: tuple[float, float] = (0, 1_000_000)
     per_project: bool = True
+    is_secret: bool = False
 
     def parse(self, given: object) -> Value:
         """Accept the value itself or its spelling, as variables and commands give it."""
@@ -75,6 +76,13 @@ class Settings:
         DEFAULT_MODEL,
         str,
         "The embedding model's name, or `none` for keyword search only.",
+        per_project=False,
+    )
+    model_idle_seconds: float = _setting(
+        600.0,
+        float,
+        "How long an unused model stays in memory.",
+        bounds=(1, 86_400),
         per_project=False,
     )
     project: str | None = _setting(
@@ -152,6 +160,14 @@ class Settings:
         "Remind the model to save at most every N turns. 0 is never. Unset, it is 3 in "
         "interactive sessions and 0 in others.",
     )
+    remote_url: str | None = _setting(
+        None, str, "An MCP endpoint that explicit searches also ask. Unset, `DSH_HONCHO_MCP_URL`."
+    )
+    remote_token: str | None = _setting(
+        None, str, "Its bearer token. Unset, `DSH_HONCHO_MCP_TOKEN`.", is_secret=True
+    )
+    remote_tool: str = _setting("honcho_search", str, "Its search tool.")
+    remote_timeout: float = _setting(5.0, float, "Seconds to wait for it.", bounds=(0.1, 12))
     interactive: bool | None = _setting(
         None,
         bool,

@@ -7,7 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from unittest import mock
 
-from afterword.cli import app
+from afterword.cli import main
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def run(*arguments, stdin=b""):
         redirect_stderr(err),
     ):
         try:
-            app.run([str(argument) for argument in arguments])
+            main([str(argument) for argument in arguments])
         except SystemExit as stop:
             code = stop.code
     return Result(code, out.getvalue(), err.getvalue())

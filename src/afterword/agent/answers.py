@@ -3,17 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from afterword.library import Library
 from afterword.memory.fields import MAX_TEXT_BYTES
+from afterword.reader import Reader
+from afterword.recall.graph import Neighbourhood
 from afterword.recall.render import Budget, fit, framed, hit_line
-from afterword.records import Detail, Hit, Memory, Outcome, Trust
+from afterword.records import Detail, Hit, Hits, Memory, Outcome, Trust
 from afterword.text.display import counted, quoted, shortened
 
 SEARCH_HITS = 20
 SEARCH_BYTES = 12 * 1024
-# Leaves room for the sentence that says what was cut.
-_SEARCH_BUDGET = Budget(SEARCH_HITS, SEARCH_BYTES - 200)
+# Leaves room for the sentences that say what was cut or failed.
+_SEARCH_BUDGET = Budget(SEARCH_HITS, SEARCH_BYTES - 1024)
+_FAULT_CHARACTERS = 200
 _AROUND_CHARACTERS = 600
 _TREE_LINES = 120
 
@@ -26,24 +29,40 @@ _HEADLINES = {
 }
 
 
-def bounded_search(
-    library: Library, query: str, limit: int, scope: str | None
-) -> tuple[dict[Hit, str], bool]:
-    """An agent's search: the hits that fit with their lines, and whether anything was cut."""
-    hits = library.recall(query, min(limit, SEARCH_HITS + 1), scope=scope)
+class Found(NamedTuple):
+    hits: Sequence[Hit]
+    was_cut: bool
+
+
+def within_agent_limits(hits: Sequence[Hit]) -> Found:
+    """The hits that fit an agent's search. One that only fits by its title loses its text."""
     lines = fit(hits, _SEARCH_BUDGET)
-    return lines, any(lines.get(hit) != hit_line(hit) for hit in hits)
+    kept = [hit if line == hit_line(hit) else replace(hit, text="") for hit, line in lines.items()]
+    return Found(kept, kept != list(hits))
 
 
-def search_text(library: Library, query: str, limit: int, scope: str | None = None) -> str:
-    lines, was_cut = bounded_search(library, query, limit, scope)
-    if not lines:
-        return "The search ran and found nothing."
-    cut = f"\nCut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
-    return framed([*lines.values()]) + cut * was_cut
+def search_text(hits: Hits) -> str:
+    found = within_agent_limits(hits)
+    lines = [hit_line(hit, with_text=bool(hit.text)) for hit in found.hits]
+    cut = f"Cut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
+    faults = (shortened(fault, _FAULT_CHARACTERS) for fault in hits.faults[:2])
+    body = framed(lines) or "The search ran and found nothing."
+    return "\n".join([body, *[cut] * found.was_cut, *faults])
 
 
-def outcome_text(library: Library, outcome: Outcome) -> str:
+def graph_text(found: Neighbourhood) -> str:
+    lines = [
+        f"{quoted(edge.source)} {quoted(edge.relation)} {quoted(edge.target)} "
+        + (f"({counted(edge.count, 'record')})" if edge.count else "(drawn by the person)")
+        for edge in found.edges[:_TREE_LINES]
+    ]
+    names = ", ".join(
+        f"{quoted(each.name)} ({each.records})" for each in found.entities[:_TREE_LINES]
+    )
+    return framed([f"Entities: {names}"] * bool(names) + lines) or "The graph has no such entity."
+
+
+def outcome_text(library: Reader, outcome: Outcome) -> str:
     (hit,) = library.describe([outcome.record])
     if outcome.status == "held":
         return _held_text(hit, outcome.similar)
@@ -57,7 +76,7 @@ def outcome_text(library: Library, outcome: Outcome) -> str:
     return "\n".join(filter(None, parts))
 
 
-def detail_text(library: Library, detail: Detail) -> str:
+def detail_text(library: Reader, detail: Detail) -> str:
     record = detail.record
     (hit,) = library.describe([record])
     lines = [hit_line(replace(hit, text=hit.text[:MAX_TEXT_BYTES]))]
@@ -81,7 +100,7 @@ def detail_text(library: Library, detail: Detail) -> str:
     return framed(lines)
 
 
-def tree_text(library: Library, root: str | None) -> str:
+def tree_text(library: Reader, root: str | None) -> str:
     memories = library.memories()
     known = {memory.id for memory in memories}
     children: dict[str | None, list[Memory]] = defaultdict(list)

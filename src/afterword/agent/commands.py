@@ -58,7 +58,7 @@ def _memory(library: Library, words: str) -> str:
             return answers.outcome_text(library, library.forget(record_id))
         case ["restore", record_id]:
             return answers.outcome_text(library, library.restore(record_id))
-    return answers.search_text(library, words.removeprefix("search "), limit=10)
+    return answers.search_text(library.recall(words.removeprefix("search "), limit=10))
 
 
 def _status(library: Library) -> str:

@@ -40,7 +40,10 @@ class Embedder:
                 if self._is_stopping:
                     return
                 try:
-                    for _ in self._meaning.embed_backlog(database) if self._meaning else ():
+                    if self._meaning is None:
+                        continue
+                    self._meaning.load_vectors(database)
+                    for _ in self._meaning.embed_backlog(database):
                         # Starting over puts a new memory ahead of a long backlog of history.
                         if self._has_work.is_set():
                             break

@@ -7,6 +7,7 @@ from afterword.agent import answers
 from afterword.agent.tool import Question, Tool, one_of, text
 from afterword.errors import InvalidInput
 from afterword.library import Library
+from afterword.reader import MAX_GRAPH_DEPTH
 from afterword.recall.render import hit_line
 from afterword.records import Kind, Lifecycle, Track, now
 from afterword.text.display import counted
@@ -50,6 +51,10 @@ def _suggest(
     return answers.outcome_text(library, outcome)
 
 
+def _graph(library: Library, entity: str | None = None, depth: int = 1) -> str:
+    return answers.graph_text(library.graph(entity, int(depth)))
+
+
 def _confirm(person: Library, id: str) -> str:
     (hit,) = person.describe([person.approve(id)])
     return f"The person approved it: {hit.short_id}."
@@ -71,6 +76,13 @@ def _question(verb: str) -> Callable[..., Question]:
 
 
 EXTRA_TOOLS = (
+    Tool(
+        "memory_graph",
+        "Show what a path, identifier, service or tag is connected with, or the main entities.",
+        {"entity": text(), "depth": {"type": "integer", "minimum": 1, "maximum": MAX_GRAPH_DEPTH}},
+        (),
+        _graph,
+    ),
     Tool(
         "memory_harvest", "Catch up on this project's past sessions.", {}, (), _harvest, writes=True
     ),

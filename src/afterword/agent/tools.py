@@ -22,8 +22,12 @@ def find_tool(name: str, settings: Settings) -> Tool:
     raise InvalidInput(f"There is no tool {name[:60]!r}. Restart the host to renew its tool list.")
 
 
-def _recall(library: Library, query: str, limit: int = 5, scope: str | None = None) -> str:
-    return answers.search_text(library, query, int(limit), scope)
+def _recall(library: Library, query: str = "", limit: int | None = None, **options: Any) -> str:
+    if not (query or options.get("date")):
+        raise InvalidInput("Invalid call: give a query or a date.")
+    # One more than fits, so that the answer can say that it was cut.
+    most = limit and min(int(limit), answers.SEARCH_HITS + 1)
+    return answers.search_text(library.recall(query, most, **options))
 
 
 def _show(library: Library, id: str) -> str:
@@ -77,9 +81,15 @@ _FIELDS: dict[str, Schema] = {
 TOOLS = (
     Tool(
         "memory_recall",
-        "Search memories and past sessions.",
-        {"query": text(), "limit": {"type": "integer", "minimum": 1}, "scope": one_of(Scope)},
-        ("query",),
+        "Search memories, past sessions and the wiki.",
+        {
+            "query": text(),
+            "limit": {"type": "integer", "minimum": 1},
+            "scope": one_of(Scope),
+            "date": text("YYYY-MM-DD, or a range A..B"),
+            "deep": {"type": "boolean", "description": "also follow related entities"},
+        },
+        (),
         _recall,
     ),
     Tool("memory_show", "Read one record in full.", {"id": text()}, ("id",), _show),

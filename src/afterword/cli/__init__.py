@@ -1,7 +1,27 @@
 """The `afterword` command."""
 
+import io
+import sys
 
-def main() -> None:
-    from afterword.cli.app import run
+from afterword.errors import AfterwordError
 
-    run()
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and turn errors into exit codes."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A legacy code page cannot hold most of what people store.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    from afterword.cli import lookups, output
+
+    try:
+        if not lookups.run_if_plain(arguments):
+            from afterword.cli.app import build
+
+            build()(arguments, prog_name="afterword")
+    except AfterwordError as error:
+        if "--json" in arguments:
+            output.print_json({"error": str(error), "type": type(error).__name__})
+        output.warn(f"afterword: {error}")
+        sys.exit(1)

@@ -1,13 +1,13 @@
-"""Puts the commands together and turns errors into exit codes."""
+"""Puts the commands together."""
 
-import io
-import sys
 from typing import Annotated
 
 import typer
 
 from afterword.cli import (
     config,
+    evaluation,
+    graph,
     health,
     history,
     keys,
@@ -15,11 +15,11 @@ from afterword.cli import (
     reading,
     review,
     setup,
+    sources,
     transfer,
     writing,
 )
-from afterword.cli.output import print_json, say, warn
-from afterword.errors import AfterwordError
+from afterword.cli.output import say
 
 
 def build() -> typer.Typer:
@@ -34,29 +34,15 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_options)
-    for group in (writing, reading, history, transfer, health, setup):
+    for group in (writing, reading, graph, history, evaluation, transfer, health, setup):
         app.add_typer(group.commands)
     app.add_typer(review.commands, name="review")
     app.add_typer(projects.commands, name="project")
+    app.add_typer(sources.commands, name="source")
     app.add_typer(config.commands, name="config")
     app.add_typer(keys.commands, name="key")
     app.add_typer(setup.model_commands, name="model")
     return app
-
-
-def run(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # A legacy code page cannot hold most of what people store.
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    try:
-        build()(arguments, prog_name="afterword")
-    except AfterwordError as error:
-        if "--json" in arguments:
-            print_json({"error": str(error), "type": type(error).__name__})
-        warn(f"afterword: {error}")
-        sys.exit(1)
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,27 +6,17 @@ from typing import Annotated
 import typer
 
 from afterword.cli.output import warn
-from afterword.errors import InvalidInput, Refused
-from afterword.library import Library, open_as
-from afterword.runtime import require_person
+from afterword.errors import Refused
+from afterword.library import Library
+from afterword.runtime import open_workspace, require_person
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 RecordId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its first characters.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
-STANDARD_INPUT = "-"
-
 
 def open_library() -> Library:
-    return open_as("cli")
-
-
-def text_or_stdin(text: str) -> str:
-    if text != STANDARD_INPUT:
-        return text
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InvalidInput("Standard input is not UTF-8 text. Send it as UTF-8.") from error
+    return Library(open_workspace("cli"))
 
 
 def confirm_erasing(library: Library, what: str, yes: bool) -> None:

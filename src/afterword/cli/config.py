@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import open_library
-from afterword.cli.output import AsJson, print_json, print_table, say
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, print_table, say
 from afterword.text.display import shortened
 from afterword.upkeep import configuring
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import open_library
-from afterword.cli.output import AsJson, print_json, print_table, progress_bars, say, warn
-from afterword.library import MAX_RECALL_LIMIT
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, print_table, progress_bars, say, warn
+from afterword.reader import MAX_RECALL_LIMIT
 
 if TYPE_CHECKING:
     from afterword.upkeep.evaluation import Evaluation, Scores

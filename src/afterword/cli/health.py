@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 import typer
 
-from afterword.cli.common import open_library
-from afterword.cli.output import AsJson, print_json, print_table, warn
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, print_table, warn
 from afterword.hosts.records import HostState
 from afterword.text.display import counted
 from afterword.upkeep.doctor import Check

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import Yes, ask, open_library
-from afterword.cli.output import AsJson, print_json, print_table, progress_bars, say, warn
+from afterword.cli.common import AsJson, Yes, ask, open_library
+from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.library import Library
 from afterword.records import Trust, local_day
 from afterword.text.display import counted, shortened

@@ -4,8 +4,9 @@ import sys
 
 import typer
 
-from afterword.cli.common import STANDARD_INPUT, open_library, text_or_stdin
-from afterword.cli.output import AsJson, print_json, say, warn
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, say, warn
+from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.runtime import require_person
 
 commands = typer.Typer(help="Give or take the library's recovery code.", no_args_is_help=True)

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from afterword.records import Record
 from afterword.runtime import Progress
@@ -17,8 +15,6 @@ from afterword.text.secrets import redact
 
 if TYPE_CHECKING:
     from rich.console import Console
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _STYLES = {
     "confirmed": "green",

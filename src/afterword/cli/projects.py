@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import Yes, confirm_erasing, open_library
-from afterword.cli.output import AsJson, print_json, print_table, say
+from afterword.cli.common import AsJson, Yes, confirm_erasing, open_library
+from afterword.cli.output import print_json, print_table, say
 from afterword.cli.transfer import report_export
 from afterword.cli.writing import report_removal
 from afterword.library import Library

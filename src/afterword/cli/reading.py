@@ -1,55 +1,41 @@
 """Commands that look memories up."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from afterword.agent.answers import bounded_search, search_text
-from afterword.cli.common import RecordId, open_library, text_or_stdin
-from afterword.cli.output import AsJson, print_json, print_table, record_json, say, warn
-from afterword.library import MAX_RECALL_LIMIT, Library
-from afterword.recall.render import hit_line
-from afterword.records import Detail, Hit, Memory, Scope, local_day
-from afterword.text.display import counted, opens_with, shortened
+from afterword.cli import lookups
+from afterword.cli.common import AsJson, RecordId, open_library
+from afterword.cli.output import print_json, print_table, record_json, say
+from afterword.library import Library
+from afterword.reader import MAX_RECALL_LIMIT
+from afterword.records import Detail, Hit, Memory, Message, Scope, local_day
+from afterword.text.display import counted, opens_with
 
 commands = typer.Typer()
-
-_EXCERPT_LENGTH = 240
-_NOTHING_INJECTED = {
-    "no match": "Nothing would be injected: no memory is close enough.",
-    "skipped": "Nothing would be injected: this prompt skips recall.",
-    "off": "Nothing would be injected: `mode` or `auto_recall` turns recall off here.",
-}
 
 
 @commands.command()
 def recall(
-    query: Annotated[str, typer.Argument(help="Words or a question, or - for standard input.")],
-    limit: Annotated[int, typer.Option(min=1, max=MAX_RECALL_LIMIT, help="Most hits.")] = 5,
+    query: Annotated[
+        str, typer.Argument(metavar="[QUERY]", help="Words or a question, or - for standard input.")
+    ] = "",
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=MAX_RECALL_LIMIT, help="Most hits: 5, or 15 if deep.")
+    ] = None,
     scope: Annotated[Scope | None, typer.Option(help="Search only this scope.")] = None,
+    date: Annotated[
+        str | None, typer.Option(help='Only this day or range: 2026-03-05, "last week", A..B.')
+    ] = None,
+    deep: Annotated[bool, typer.Option("--deep", help="Also follow the graph one hop.")] = False,
+    why: Annotated[bool, typer.Option("--why", help="Show each lane's part in a score.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search memories and history."""
-    query = text_or_stdin(query)
-    with open_library() as library:
-        if library.workspace.caller.is_agent:
-            if as_json:
-                lines, was_cut = bounded_search(library, query, limit, scope)
-                hits = [x if y == hit_line(x) else replace(x, text="") for x, y in lines.items()]
-                print_json({"hits": hits, "cut": was_cut})
-            else:
-                say(search_text(library, query, limit, scope))
-            return
-        hits = library.recall(query, limit, scope=scope)
-        _warn_of_model_fault(library)
-    if as_json:
-        print_json({"hits": hits})
-    elif hits:
-        _print_hits(hits, with_text=True)
-    else:
-        say("Nothing found.")
+    """Search memories, history and the bound sources."""
+    if not (query or date):
+        raise typer.BadParameter("give a query or --date", param_hint="QUERY")
+    lookups.recall(query, limit, as_json, scope=scope, date=date, deep=deep, why=why)
 
 
 @commands.command()
@@ -58,15 +44,7 @@ def context(
     as_json: AsJson = False,
 ) -> None:
     """Print exactly what automatic recall would inject for a session's first message."""
-    with open_library() as library:
-        result = library.context(text_or_stdin(prompt))
-        _warn_of_model_fault(library)
-    if as_json:
-        print_json(result)
-    elif result.text:
-        say(result.text)
-    else:
-        warn(_NOTHING_INJECTED[result.status])
+    lookups.context(prompt, as_json)
 
 
 @commands.command()
@@ -107,26 +85,10 @@ def list_memories(
             say("None here." if retired else 'No memories here yet. Try: afterword remember "..."')
 
 
-def _warn_of_model_fault(library: Library) -> None:
-    meaning = library.workspace.runtime.meaning()
-    if meaning and meaning.fault:
-        warn(f"Searched by keyword only. {meaning.fault}")
-
-
 def _print_hits(hits: Sequence[Hit], *, with_text: bool) -> None:
-    def summary(hit: Hit) -> str:
-        marks = ["personal"] * (hit.scope is Scope.PERSONAL) + list(hit.marks)
-        label = f" ({', '.join(marks)})" if marks else ""
-        excerpt = shortened(hit.text, _EXCERPT_LENGTH)
-        if not with_text:
-            return hit.title + label
-        return (
-            excerpt + label if opens_with(hit.text, hit.title) else f"{hit.title}{label}\n{excerpt}"
-        )
-
     print_table(
-        ["Id", "Date", "Trust", "Kind", "Text" if with_text else "Title"],
-        [[hit.short_id, hit.date, hit.trust, hit.kind, summary(hit)] for hit in hits],
+        [*lookups.HIT_HEADINGS, "Text" if with_text else "Title"],
+        [lookups.hit_cells(hit, with_text=with_text) for hit in hits],
     )
 
 
@@ -149,7 +111,7 @@ def _print_detail(library: Library, detail: Detail) -> None:
             "Session": origin.session,
             "Revisions": ", ".join(f"{x.action} {local_day(x.time)}" for x in detail.revisions),
         }
-    else:
+    elif isinstance(record, Message):
         facts |= {"Said by": record.speaker or record.role, "Session": record.session}
     print_table(["", ""], [[name, value] for name, value in facts.items() if value])
     if detail.messages:

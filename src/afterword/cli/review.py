@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from afterword.cli import queue
-from afterword.cli.common import RecordId, open_library
-from afterword.cli.output import AsJson, print_json, record_json, say
+from afterword.cli.common import AsJson, RecordId, open_library
+from afterword.cli.output import print_json, record_json, say
 from afterword.library import Library
 from afterword.records import Memory
 

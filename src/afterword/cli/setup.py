@@ -1,15 +1,17 @@
 """Commands that set Afterword up: the library, the model and the hosts."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from afterword.cli.common import Yes, ask, open_library
+from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.history import choose_logs, run_harvest
 from afterword.cli.keys import KEEP_IT_SAFE
-from afterword.cli.output import AsJson, print_json, progress_bars, say, warn
+from afterword.cli.output import print_json, progress_bars, say, warn
+from afterword.cli.sources import bind
 from afterword.errors import HostError, ModelError
 from afterword.library import Library
 from afterword.runtime import require_person
@@ -106,6 +108,10 @@ def setup(
                     result["hosts"].append(_install(library, host, None, as_json))
                 except HostError as error:
                     faults.append(str(error))
+
+        wiki = Path(os.environ.get("DSH_WIKI_ROOT") or os.devnull).expanduser()
+        if wiki.is_dir() and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
+            result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
 
         # A script has to ask for old logs by name, since they may hold years of other work.
         if (harvest or not yes) and not result["cautious"]:

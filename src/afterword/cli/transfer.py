@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import open_library
-from afterword.cli.output import AsJson, print_json, print_table, progress_bars, say, warn
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.importers.report import ExportReport, Reason
 from afterword.text.display import counted
 

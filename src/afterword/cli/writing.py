@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import RecordId, Yes, confirm_erasing, open_library, text_or_stdin
-from afterword.cli.output import AsJson, print_json, record_json, say
+from afterword.cli.common import AsJson, RecordId, Yes, confirm_erasing, open_library
+from afterword.cli.output import print_json, record_json, say
+from afterword.cli.stdin import text_or_stdin
 from afterword.library import Library
 from afterword.records import Importance, Kind, Outcome, Placement
 from afterword.text.display import counted

@@ -9,7 +9,6 @@ from afterword.memory.skills import skill_name
 from afterword.recall.query import Query
 from afterword.records import Kind, Memory, Message, State, Trust
 from afterword.store.log import SUGGEST
-from afterword.store.view import IN_SCOPE
 from afterword.text.findings import Finding, same_statement
 
 MAX_WAITING = 200
@@ -58,11 +57,9 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
 
 def _same(change: Change, text: str, terms: Sequence[str]) -> list[Memory]:
     memories = change.tables.memories
-    nearest = memories.by_docs(
-        memories.index.match(terms, IN_SCOPE, change.view.bindings, _NEAREST)
-    )
+    nearest = memories.nearest(change.view, terms, _NEAREST)
     exact = filter(change.view.covers, memories.with_text(text))
-    return [*exact, *(each for each in nearest.values() if same_statement(each.text, text))]
+    return [*exact, *(each for each in nearest if same_statement(each.text, text))]
 
 
 def _strengthen(change: Change, candidate: Memory, repeat: Memory, message: Message) -> None:

@@ -136,4 +136,4 @@ class Change(Access):
 def _request(memory: Memory) -> tuple[Any, ...]:
     """What makes two proposals with the same text the same."""
     changed = [getattr(memory, name) for name in memory.proposal.fields] if memory.proposal else []
-    return memory.project, memory.proposal, memory.replaces, changed
+    return memory.project, memory.proposal, memory.replaces, memory.skill, changed

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 from afterword.memory.change import Change
-from afterword.records import Memory, Record, State, Trust, now
+from afterword.records import Memory, Record, Scope, State, Trust, now
 from afterword.store.log import PRUNE, PURGE
+from afterword.store.view import View
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
 MIN_QUOTED_BYTES = 12
@@ -46,6 +47,10 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
     _purge_messages(change, ids)
     tables.exhibits.erase(project, None)
     tables.sessions.clear(members, None)
+    for source in tables.passages.sources(View(project, only=Scope.PROJECT)):
+        tables.passages.unbind(source)
+    for edge in tables.graph.edges(project):
+        tables.graph.remove_edge(project, edge)
     return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from afterword.errors import AmbiguousId, NotFound, Refused
-from afterword.records import Caller, Detail, Memory, Message, Record, State, Trust
+from afterword.records import Caller, Detail, Memory, Message, Passage, Record, State, Trust
 from afterword.settings import Settings
 from afterword.store.tables import Tables
 from afterword.store.view import View
@@ -27,7 +27,14 @@ class Access:
         """A person manages all of a project's tasks. An agent sees only its own."""
         return replace(self.view, all_tasks=not self.caller.is_agent)
 
-    def find(self, prefix: str) -> Record:
+    def find(self, prefix: str) -> Memory | Message:
+        """A record that can be changed. Raises as `find_any` does, or Refused for a wiki page."""
+        record = self.find_any(prefix)
+        if isinstance(record, Passage):
+            raise Refused(f"That is a part of {record.ref}. Edit the file, or remove its source.")
+        return record
+
+    def find_any(self, prefix: str) -> Record:
         """Raises NotFound, or Refused if it is a proposal and the caller an agent."""
         wanted = str(prefix).strip().strip("[]").lower()
         if not re.fullmatch(rf"[0-9a-f]{{{MIN_PREFIX},32}}", wanted):
@@ -73,15 +80,19 @@ class Access:
         return Refused(f"{self.short_id(record)} was {record.state}. {remedy}")
 
     def get(self, record_id: str) -> Record | None:
-        return self.tables.memories.get(record_id) or self.tables.messages.get(record_id)
+        tables = self.tables
+        found = tables.memories.get(record_id) or tables.messages.get(record_id)
+        return found or tables.passages.get(record_id)
 
     def short_id(self, record: Record) -> str:
         return self.tables.short_id(record.id)
 
     def detail(self, prefix: str) -> Detail:
-        record = self.find(prefix)
+        record = self.find_any(prefix)
         if record.state is State.PURGED or not self._may_read(record):
             raise NotFound(str(self.not_active(record)))
+        if isinstance(record, Passage):
+            return Detail(record)
         if not isinstance(record, Memory):
             return Detail(record, messages=tuple(self.tables.messages.around(record, NEIGHBOURS)))
         lineage = [each for each in self._lineage(record) if self._may_read(each)]

@@ -1,73 +1,75 @@
 """Decides what is worth injecting unasked. Most of the time that is nothing."""
 
-import math
+import re
 
+from afterword.recall import odds
+from afterword.recall.conversations import HistorySearch
+from afterword.recall.notes import NoteSearch
 from afterword.recall.query import Query
-from afterword.recall.search import Candidate, best_first, search_history, search_memories
-from afterword.store.messages import IS_SEARCHABLE
+from afterword.recall.scoring import Candidate, best_first
+from afterword.recall.search import HISTORY_DISCOUNT, PASSAGE_DISCOUNT, discounted
+from afterword.recall.versions import newest_version_first
 from afterword.store.tables import Tables
 from afterword.store.view import View
-from afterword.text.likeness import canonical, containment, term_set
-from afterword.text.terms import weight
+from afterword.text.likeness import containment, term_set
+from afterword.text.terms import salience
 
-MIN_QUERY_WEIGHT = 0.6
-"""Less than this is chatter: "ok", "thanks, go on", "继续"."""
+MIN_SALIENCE = 0.6
+"""A short message with no word that weighs this much is chatter: "ok", "thanks, go on", "继续"."""
 
-SURE_COSINE = 0.83
-COSINE_PER_WORD = 0.016
-WORD_EVIDENCE = 3.6
-USUAL_SIZE = 60
-MARGIN = 0.45
-"""A hit this far behind the best one is noise beside it."""
-
+CONSIDERED = 6
 MAX_HISTORY_HITS = 2
 RESTATES = 0.6
+_COMPARED_CHARACTERS = 4000
 
 
 def worth_injecting(tables: Tables, view: View, query: Query) -> list[Candidate]:
     """The records that the prompt needs, best first."""
-    size = tables.memories.count_recallable(view)
-    passed = [each for each in search_memories(tables, view, query) if _is_relevant(each, size)]
-    if not view.strict:
-        passed += _from_history(tables, view, query, passed)
-    ranked = best_first(passed)
-    return [each for each in ranked if each.score >= ranked[0].score - MARGIN]
+    sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
+    memories = NoteSearch(tables, "memory", sizes, query)
+    pages = NoteSearch(tables, "passage", page_sizes, query)
+    history = None if view.strict else HistorySearch(tables, view, query, users_only=True)
+
+    needed = odds.likely(memories.ranked(CONSIDERED), query, len(sizes))
+    needed = newest_version_first(needed)
+    found = odds.likely(pages.ranked(CONSIDERED), query, len(page_sizes), odds.PAGE_DOUBT)
+    needed += discounted(found, PASSAGE_DISCOUNT)
+    if history is not None:
+        statements = [each for each in history.closest() if _tells(each.record.text, query)]
+        found = odds.likely(statements, query, history.size, odds.HISTORY_DOUBT)
+        needed += discounted(_news(tables, view, found, needed), HISTORY_DISCOUNT)
+    return best_first(needed)
 
 
 def is_chatter(text: str) -> bool:
-    words = term_set(text[:200])
-    return len(text) < 200 and max((weight([word]) for word in words), default=0) < MIN_QUERY_WEIGHT
+    return len(text) < 200 and max(map(salience, term_set(text)), default=0) < MIN_SALIENCE
 
 
-def _is_relevant(candidate: Candidate, size: int) -> bool:
-    """`size` is the number of records, since fewer of them bring fewer chance matches."""
-    by_words = 1.7 * candidate.shared + 4 * candidate.coverage
-    by_words += 0.4 * math.log(USUAL_SIZE / min(max(size, 5), USUAL_SIZE))
-    if candidate.cosine is None:
-        return by_words >= WORD_EVIDENCE
-    by_meaning = candidate.cosine + COSINE_PER_WORD * candidate.shared
-    return by_meaning >= SURE_COSINE or (candidate.shared >= 0.55 and candidate.coverage >= 0.45)
+def _tells(message: str, query: Query) -> bool:
+    """Having asked something before, or the same as now, is nothing that the model can use."""
+    is_one_question = message.endswith(("?", "？")) and not re.search(r"[.!;] |[\n。！；]", message)
+    return not is_one_question and containment(_words(message), frozenset(query.terms)) < 0.9
 
 
-def _from_history(
-    tables: Tables, view: View, query: Query, memories: list[Candidate]
+def _news(
+    tables: Tables, view: View, messages: list[Candidate], notes: list[Candidate]
 ) -> list[Candidate]:
-    """The person's own words, unless a memory has taken their place or been retired."""
-    found = search_history(tables, view, query, among=f"{IS_SEARCHABLE} AND role = 'user'")
+    """The messages that neither repeat another hit nor state a memory that was retired."""
     chosen: list[Candidate] = []
-    for message in (each for each in found if _is_relevant(each, USUAL_SIZE)):
-        # The same prompt, typed before, says nothing new and would outrank what answers it.
-        if canonical(message.record.text).casefold() == canonical(query.text).casefold():
-            continue
-        former = tables.memories.former_texts(view, Query.of(message.record.text, None).terms)
-        covered = [*former, *(each.record.text for each in (*memories, *chosen))]
-        if not any(_restates(message, text) for text in covered):
+    for message in messages:
+        words = _words(message.record.text)
+        covered = [each.record.text for each in (*notes, *chosen)]
+        covered += tables.memories.former_texts(view, words)
+        if not any(_restates(words, _words(text)) for text in covered):
             chosen.append(message)
         if len(chosen) == MAX_HISTORY_HITS:
             break
     return chosen
 
 
-def _restates(message: Candidate, text: str) -> bool:
-    stated = term_set(text)
-    return max(containment(stated, message.words), containment(message.words, stated)) >= RESTATES
+def _words(text: str) -> frozenset[str]:
+    return term_set(text[:_COMPARED_CHARACTERS])
+
+
+def _restates(first: frozenset[str], second: frozenset[str]) -> bool:
+    return max(containment(first, second), containment(second, first)) >= RESTATES

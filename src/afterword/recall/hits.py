@@ -2,22 +2,26 @@
 
 from collections.abc import Iterable
 
-from afterword.recall.search import Candidate
-from afterword.records import Hit, Memory, Record, Scope, State, Trust, local_day
+from afterword.recall.scoring import Candidate
+from afterword.records import Hit, Memory, Passage, Record, Scope, State, Trust, local_day
 from afterword.store.tables import Tables
 from afterword.text.display import title_for
 from afterword.text.secrets import redact
+
+REMOTE = "remote:"
+"""Begins the `ref` of a result of the remote search."""
 
 CORRECTION_PROPOSED = "correction proposed"
 
 
 def hits_of(tables: Tables, found: Iterable[Candidate | Record]) -> list[Hit]:
     contested = tables.memories.contested()
-    scored = ((x.record, x.score) if isinstance(x, Candidate) else (x, 0.0) for x in found)
-    return [_hit(tables, record, score, contested) for record, score in scored]
+    scored = (x if isinstance(x, Candidate) else Candidate(x, {}) for x in found)
+    return [_hit(tables, candidate, contested) for candidate in scored]
 
 
-def _hit(tables: Tables, record: Record, score: float, contested: set[str]) -> Hit:
+def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
+    record = candidate.record
     # What was stored may hold a secret that only today's rules know.
     text = redact(record.text)
     marks = [] if record.state is State.LIVE else [record.state.value]
@@ -26,6 +30,9 @@ def _hit(tables: Tables, record: Record, score: float, contested: set[str]) -> H
         kind, revision = record.kind.value, record.revision
         marks += ["pinned"] * record.pinned + ["expired"] * record.is_expired
         marks += [CORRECTION_PROPOSED] * (record.id in contested)
+    elif isinstance(record, Passage):
+        title, trust, moment = redact(record.title), Trust.EXTERNAL, record.time
+        kind, revision = "remote" if record.ref.startswith(REMOTE) else "page", ""
     else:
         title, trust, moment = title_for(text), Trust.HISTORY, record.time
         kind, revision = record.role, ""
@@ -37,7 +44,8 @@ def _hit(tables: Tables, record: Record, score: float, contested: set[str]) -> H
         trust=trust,
         date=local_day(moment),
         ref=record.ref,
-        score=round(score, 4),
+        score=round(candidate.score, 4),
+        why={lane: round(part, 4) for lane, part in candidate.why.items() if abs(part) >= 0.0005},
         kind=kind,
         scope=Scope.PROJECT if record.project else Scope.PERSONAL,
         marks=tuple(marks),

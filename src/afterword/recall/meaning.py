@@ -1,40 +1,50 @@
-"""Recall by meaning: embeds queries and records, and compares them."""
+"""Recall by meaning: embeds queries and records, and keeps the records' vectors at hand."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from afterword.errors import ModelError
-from afterword.recall.encoder import Encoder, InstalledModel
+from afterword.records import Record
 from afterword.store.database import Database
-from afterword.store.index import Index
+from afterword.store.index import Corpus, Index
 from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
+    from afterword.recall.encoder import InstalledModel
     from afterword.recall.vectors import VectorCache
 
 QUERY_TOKENS = 128
-MEMORY_TOKENS = 256
-MESSAGE_TOKENS = 128
+RECORD_TOKENS: Mapping[Corpus, int] = {"memory": 256, "passage": 256, "message": 128}
+"""How much of each record is embedded, in the order in which backlogs are worked off."""
+
 LOAD_WAIT_SECONDS = 60.0
 HOST_WAIT_SECONDS = 1.0
+_VECTORS_WAIT_SECONDS = 0.05
 _BATCH = 32
 
 
 class Meaning:
-    """With `patient` it waits for the model to load. A host's turn never does."""
+    """With `patient` it waits for the model and the vectors to load. A host's turn never does."""
 
-    def __init__(self, model: InstalledModel, *, patient: bool) -> None:
+    def __init__(self, model: "InstalledModel", *, patient: bool, idle_seconds: float) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        from afterword.recall.encoder import Encoder
+
         self.model = model
         self.fault: str | None = None
         """Why the last query could not be embedded, if the model is at fault."""
         self._patient = patient
-        self._encoder = Encoder(model)
-        self._caches: dict[str, VectorCache] = {}
+        self._encoder = Encoder(model, idle_seconds=idle_seconds)
+        self._caches: dict[Corpus, VectorCache] = {}
+        self._sender = ThreadPoolExecutor(1, "query")
 
     def close(self) -> None:
         self._encoder.close()
+        self._sender.shutdown(wait=False, cancel_futures=True)
 
     def warm_up(self) -> None:
         self._encoder.start()
@@ -53,66 +63,84 @@ class Meaning:
         self.fault = None
         return vector
 
-    def cosines(self, index: Index, query: bytes, docs: Sequence[int]) -> dict[int, float]:
+    def begin(self, text: str) -> Callable[[], bytes | None]:
+        """Start `embed`, so that the model works while the keyword lanes do."""
+        return self._sender.submit(self.embed, text).result
+
+    @contextmanager
+    def vectors(self, tables: Tables, corpus: Corpus) -> Iterator["VectorCache | None"]:
+        """The corpus's vectors, up to date. None while another thread is still reading them."""
         from afterword.recall.vectors import VectorCache  # Keyword search never loads numpy.
 
-        cache = self._caches.get(index.corpus)
-        if cache is None or cache.source is not index.source:
-            cache = VectorCache(self.model.id, self.model.dimensions, index.source)
-            self._caches[index.corpus] = cache
-        return cache.cosines(index, query, docs)
+        cache = self._caches.get(corpus)
+        if cache is None or cache.source != tables.memo.source:
+            cache = VectorCache(self.model.id, self.model.dimensions, tables.memo.source)
+            self._caches[corpus] = cache
+        seconds = LOAD_WAIT_SECONDS if self._patient else _VECTORS_WAIT_SECONDS
+        if not cache.lock.acquire(timeout=seconds):
+            yield None
+            return
+        try:
+            cache.top_up(_index(tables, corpus))
+            yield cache
+        finally:
+            cache.lock.release()
+
+    def load_vectors(self, database: Database) -> None:
+        """Read the vectors now, so that no query has to."""
+        for corpus in RECORD_TOKENS:
+            with database.reading() as tables, self.vectors(tables, corpus):
+                pass
 
     def backlog(self, tables: Tables) -> int:
         """How many records have no vector of this model yet."""
-        return sum(len(index.unembedded(self.model.id)) for index in _indexes(tables))
+        return sum(len(_index(tables, each).unembedded(self.model.id)) for each in RECORD_TOKENS)
 
     def embed_backlog(
         self, database: Database, *, history: bool = True, skip: Container[int] = ()
     ) -> Iterator[int]:
-        """Embed what lacks a vector, memories first, yielding the size of each stored batch.
+        """Embed what lacks a vector, yielding the size of each stored batch.
 
-        Raises ModelError or LibraryError. What was stored until then is kept.
+        `skip` names messages. Raises ModelError or LibraryError; what was stored until then stays.
         """
-        with database.reading() as tables:
-            memories = tables.memories.index.unembedded(self.model.id)
-            messages = tables.messages.index.unembedded(self.model.id) if history else []
-        for docs in _batches(memories):
-            with database.reading() as tables:
-                found = tables.memories.by_docs(docs)
-            texts = {doc: searchable_text(memory) for doc, memory in found.items()}
-            vectors = self._vectors(texts, MEMORY_TOKENS)
-            with database.writing() as tables:
-                tables.memories.index.add_vectors(self.model.id, vectors)
-            yield len(docs)
-        for docs in _batches([doc for doc in messages if doc not in skip]):
-            with database.reading() as tables:
-                texts = {doc: each.text for doc, each in tables.messages.by_docs(docs).items()}
-            vectors = self._vectors(texts, MESSAGE_TOKENS)
-            with database.writing() as tables:
-                tables.messages.index.add_vectors(self.model.id, vectors)
-            yield len(docs)
+        for corpus in RECORD_TOKENS:
+            if history or corpus != "message":
+                with database.reading() as tables:
+                    waiting = self._unembedded(tables, corpus)
+                docs = (doc for doc in waiting if corpus != "message" or doc not in skip)
+                while batch := list(islice(docs, _BATCH)):
+                    self._embed(database, corpus, batch)
+                    yield len(batch)
 
     def drop_other_models(self, tables: Tables) -> None:
-        for index in _indexes(tables):
-            index.drop_other_models(self.model.id)
+        for corpus in RECORD_TOKENS:
+            _index(tables, corpus).drop_other_models(self.model.id)
 
-    def _vectors(self, texts: dict[int, str], max_tokens: int) -> list[tuple[int, bytes]]:
+    def _unembedded(self, tables: Tables, corpus: Corpus) -> list[int]:
+        index = _index(tables, corpus)
+        version = (self.model.id, index.last_vector_row(), tables.version(corpus))
+        return tables.memo.get(
+            ("backlog", corpus), version, lambda: index.unembedded(self.model.id)
+        )
+
+    def _embed(self, database: Database, corpus: Corpus, docs: list[int]) -> None:
         from afterword.recall.vectors import compact
 
+        with database.reading() as tables:
+            records: Mapping[int, Record] = tables.corpus(corpus).by_docs(docs)
         # One text a call, so that a query never waits behind a whole batch.
-        return [
+        vectors = [
             (doc, compact(vector))
-            for doc, text in texts.items()
+            for doc, record in records.items()
             for vector in self._encoder.encode(
-                [text], max_tokens=max_tokens, timeout=LOAD_WAIT_SECONDS
+                [searchable_text(record)],
+                max_tokens=RECORD_TOKENS[corpus],
+                timeout=LOAD_WAIT_SECONDS,
             )
         ]
+        with database.writing() as tables:
+            _index(tables, corpus).add_vectors(self.model.id, vectors)
 
 
-def _indexes(tables: Tables) -> tuple[Index, Index]:
-    return tables.memories.index, tables.messages.index
-
-
-def _batches(docs: list[int]) -> Iterator[list[int]]:
-    remaining = iter(docs)
-    return iter(lambda: list(islice(remaining, _BATCH)), [])
+def _index(tables: Tables, corpus: Corpus) -> Index:
+    return tables.corpus(corpus).index

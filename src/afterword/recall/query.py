@@ -1,15 +1,19 @@
 """A prompt or a search, cut down to what is ranked on."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from afterword.recall.meaning import Meaning
+from afterword.records import now
+from afterword.store.index import CONCEPT_MARK
 from afterword.text.display import well_formed
+from afterword.text.focus import focus
+from afterword.text.glossary import concepts
+from afterword.text.periods import Period, find_periods
 from afterword.text.secrets import redact
 from afterword.text.terms import salience, terms
 
-# People say what they want before or after what they paste.
-HEAD_CHARACTERS = 2000
-TAIL_CHARACTERS = 1000
 MAX_TERMS = 96
 
 
@@ -17,14 +21,31 @@ MAX_TERMS = 96
 class Query:
     text: str
     terms: tuple[str, ...]
+    request: str = ""
+    """The person's own words, without what they pasted."""
     meaning: Meaning | None = None
-    vector: bytes | None = None
+    wait: Callable[[], bytes | None] = field(default=lambda: None, repr=False)
 
     @classmethod
     def of(cls, text: str, meaning: Meaning | None) -> "Query":
-        if len(text) > HEAD_CHARACTERS + TAIL_CHARACTERS:
-            text = f"{text[:HEAD_CHARACTERS]}\n{text[-TAIL_CHARACTERS:]}"
-        text = redact(well_formed(text)).replace("[redacted]", " ").strip()
-        found = sorted(dict.fromkeys(terms(text)), key=salience, reverse=True)[:MAX_TERMS]
-        vector = meaning.embed(text) if meaning and text else None
-        return cls(text, tuple(found), meaning, vector)
+        parts = focus(text)
+        text = redact(well_formed(parts.text)).replace("[redacted]", " ").strip()
+        pending = meaning.begin(text) if meaning and text else lambda: None
+        found = list(dict.fromkeys(terms(text)))
+        if len(found) > MAX_TERMS:
+            found = sorted(found, key=lambda term: salience(term) < 0.5)[:MAX_TERMS]
+        return cls(text, tuple(found), parts.request, meaning, pending)
+
+    @property
+    def vector(self) -> bytes | None:
+        """Waits for the model, which has been at work since the query was made."""
+        return self.wait()
+
+    @cached_property
+    def triggers(self) -> Mapping[str, tuple[str, ...]]:
+        """The trigger words that the query sets off, each with the terms that did so."""
+        return {CONCEPT_MARK + key: found for key, found in concepts(self.text).items()}
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        return find_periods(self.request, now().astimezone())

@@ -35,6 +35,8 @@ def hit_line(hit: Hit, *, with_text: bool = True) -> str:
     notes = ["unreviewed"] * (hit.trust is Trust.AGENT) + list(hit.marks)
     notes += [Scope.PERSONAL.value] * (hit.scope is Scope.PERSONAL)
     head = f"[{hit.short_id}] {hit.date} {label}" + (f" ({', '.join(notes)})" if notes else "")
+    if hit.trust is Trust.EXTERNAL:
+        head += f" {quoted(hit.ref or '')}"
     if not with_text:
         return f"{head}: {quoted(hit.title)} (title only)"
     if opens_with(hit.text, hit.title):

@@ -1,67 +1,61 @@
-"""Finds candidates by keyword and by meaning, and fuses the two on the record."""
+"""Explicit search: runs the lanes and fuses them on the record."""
 
-import heapq
-import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
 
+from afterword.recall import graph
+from afterword.recall.conversations import HistorySearch
+from afterword.recall.notes import PERIOD_SCORE, NoteSearch
 from afterword.recall.query import Query
-from afterword.records import Memory, Record, Trust
-from afterword.store.index import Bindings, Index
-from afterword.store.memories import searchable_text
-from afterword.store.messages import IS_SEARCHABLE
+from afterword.recall.scoring import Candidate, best_first
+from afterword.recall.versions import NEAR_OVERLAP, newest_version_first
+from afterword.records import Message, moment_of
 from afterword.store.tables import Tables
-from afterword.store.view import IS_RECALLABLE, View
+from afterword.store.view import View
 from afterword.text.likeness import overlap, term_set
-from afterword.text.terms import salience
+from afterword.text.periods import Period
 
-POOL = 30
-"""How many candidates each lane hands on, at least."""
-
-UNRELATED_COSINE = 0.75
-COSINE_SPAN = 0.08
-FOUND_COSINE = 0.78
-"""Below this, a record that shares no word with the query is not a result."""
-
-NEAR_OVERLAP = 0.6
 NEAR_COSINE = 0.94
+SPARE = 5
+"""Ranked beyond the limit, so that a newer version can still overtake an older one."""
 
-HISTORY_DISCOUNT = 0.15
-_PRIOR_DOCUMENTS = 50
+PASSAGE_DISCOUNT = 0.1
+HISTORY_DISCOUNT = 0.4
 
-
-@dataclass(frozen=True)
-class Candidate:
-    record: Record
-    words: frozenset[str]
-    score: float
-    cosine: float | None
-    shared: float
-    """The weight of the query's terms that the record holds. A rare word weighs about 1."""
-    coverage: float
-    """`shared` as a part of the whole query."""
+_Corpus = Literal["memory", "passage"]
+_CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
 
 
-def search_memories(
-    tables: Tables, view: View, query: Query, limit: int = POOL, among: str = IS_RECALLABLE
+def search(
+    tables: Tables, view: View, query: Query, limit: int, period: Period | None, deep: bool
 ) -> list[Candidate]:
-    memories = tables.memories
-    found = _search(memories.index, memories.by_docs, among, view.bindings, query, limit)
-    return _newest_version_first(found)
-
-
-def search_history(
-    tables: Tables, view: View, query: Query, limit: int = POOL, among: str = IS_SEARCHABLE
-) -> list[Candidate]:
-    messages = tables.messages
-    found = _search(messages.index, messages.by_docs, among, view.bindings, query, limit)
-    return [replace(each, score=each.score - HISTORY_DISCOUNT) for each in found]
-
-
-def search(tables: Tables, view: View, query: Query, limit: int) -> list[Candidate]:
-    """The best records of all sources, best first."""
-    found = search_memories(tables, view, query, limit) + search_history(tables, view, query, limit)
+    """The best records of all local sources, best first. `period` leaves out all others."""
+    if period and not query.text:
+        return _written_in(tables, view, period, limit)
+    notes = {
+        corpus: NoteSearch(tables, corpus, _sizes(tables, view, corpus, period), query)
+        for corpus in _CORPORA
+    }
+    within = tables.messages.said_between(view, period.start, period.end) if period else None
+    history = HistorySearch(tables, view, query, within=within)
+    boosts: dict[_Corpus, dict[str, Mapping[int, float]]] = {
+        corpus: {"time": _in_named_periods(tables, corpus, query)} for corpus in _CORPORA
+    }
+    if deep:
+        best = [x.record for lane in notes.values() for x in lane.ranked(graph.SEED_HITS)]
+        for corpus, scores in graph.one_hop(tables, view, query, best).items():
+            boosts[corpus]["graph"] = scores
+    found = [
+        *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"])),
+        *discounted(notes["passage"].ranked(limit, boosts["passage"]), PASSAGE_DISCOUNT),
+        *discounted(history.ranked(limit), HISTORY_DISCOUNT),
+    ]
     return best_first(found)[:limit]
+
+
+def search_memories(tables: Tables, view: View, query: Query, limit: int = 10) -> list[Candidate]:
+    return NoteSearch(tables, "memory", tables.memories.sizes(view), query).ranked(limit)
 
 
 def similar_memories(tables: Tables, view: View, query: Query) -> list[Candidate]:
@@ -70,97 +64,51 @@ def similar_memories(tables: Tables, view: View, query: Query) -> list[Candidate
     return [
         each
         for each in search_memories(tables, view, query)
-        if (each.cosine or 0) >= NEAR_COSINE or _likeness(words, each) >= NEAR_OVERLAP
+        if (each.cosine or 0) >= NEAR_COSINE
+        or (each.coverage > 0.25 and overlap(words, term_set(each.record.text)) >= NEAR_OVERLAP)
     ]
 
 
-def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda each: each.score, reverse=True)
-
-
-def _search(
-    index: Index,
-    load: Callable[[Iterable[int]], Mapping[int, Record]],
-    among: str,
-    bindings: Bindings,
-    query: Query,
-    limit: int,
-) -> list[Candidate]:
-    pool = max(POOL, limit)
-    by_keyword = index.match(query.terms, among, bindings, pool * 10)
-    cosines: dict[int, float] = {}
-    if query.meaning and query.vector:
-        cosines = query.meaning.cosines(index, query.vector, index.docs(among, bindings))
-    near = [
-        doc
-        for doc in heapq.nlargest(pool, cosines, cosines.__getitem__)
-        if cosines[doc] >= FOUND_COSINE
+def discounted(found: list[Candidate], discount: float) -> list[Candidate]:
+    """What nobody chose to remember has to be the better match to outrank a memory."""
+    return [
+        replace(each, why={**each.why, "source": each.why.get("source", 0.0) - discount})
+        for each in found
     ]
-    records = load({*list(by_keyword)[:pool], *near})
-    if not records:
-        return []
-
-    weights = _term_weights(index, query)
-    words = {doc: _words_of(record) for doc, record in records.items()}
-    shared = {doc: sum(weights.get(term, 0) for term in words[doc]) for doc in records}
-    total = sum(weights.values()) or 1.0
-    # BM25 has no scale of its own, so its best match counts for as much of the query as it covers.
-    keyword_scale = math.sqrt(max(shared.values()) / total) / max(by_keyword.values(), default=1.0)
-    # A record that awaits its vector is taken to be as near as the other candidates are.
-    known = [cosines[doc] for doc in records if doc in cosines]
-    typical = sum(known) / len(known) if known else UNRELATED_COSINE
-    return best_first(
-        Candidate(
-            record,
-            words[doc],
-            by_keyword.get(doc, 0.0) * keyword_scale
-            + (cosines.get(doc, typical) - UNRELATED_COSINE) / COSINE_SPAN,
-            cosines.get(doc),
-            shared[doc],
-            shared[doc] / total,
-        )
-        for doc, record in records.items()
-    )
 
 
-def _term_weights(index: Index, query: Query) -> dict[str, float]:
-    """Salience times rarity. The prior keeps a word rare in a library of three records."""
-    size = index.size() + _PRIOR_DOCUMENTS
+def _sizes(tables: Tables, view: View, corpus: _Corpus, period: Period | None) -> Mapping[int, int]:
+    table = tables.memories if corpus == "memory" else tables.passages
+    sizes = table.sizes(view)
+    if period is None:
+        return sizes
     return {
-        term: salience(term) * math.log(size / max(frequency, 1)) / math.log(size)
-        for term, frequency in index.frequencies(query.terms).items()
+        doc: sizes[doc] for doc in table.written_between(period.start, period.end) if doc in sizes
     }
 
 
-def _words_of(record: Record) -> frozenset[str]:
-    return term_set(searchable_text(record) if isinstance(record, Memory) else record.text)
+def _in_named_periods(tables: Tables, corpus: _Corpus, query: Query) -> dict[int, float]:
+    table = tables.memories if corpus == "memory" else tables.passages
+    periods = (table.written_between(period.start, period.end) for period in query.periods)
+    return {doc: PERIOD_SCORE for docs in periods for doc in docs}
 
 
-def _likeness(words: frozenset[str], candidate: Candidate) -> float:
-    return overlap(words, term_set(candidate.record.text))
+def _written_in(tables: Tables, view: View, period: Period, limit: int) -> list[Candidate]:
+    """Memories and pages before history, and the person's words before the assistant's."""
+    records = [
+        record
+        for corpus in _CORPORA
+        for record in tables.corpus(corpus)
+        .by_docs(sorted(_sizes(tables, view, corpus, period))[-limit:])
+        .values()
+    ]
+    said = tables.messages.said_between(view, period.start, period.end, limit, users_first=True)
+    records += tables.messages.searchable(view, said).values()
+    records.sort(key=moment_of, reverse=True)
 
+    def score(record: object) -> float:
+        if not isinstance(record, Message):
+            return PERIOD_SCORE
+        return PERIOD_SCORE / (2 if record.role == "user" else 4)
 
-def _newest_version_first(ranked: list[Candidate]) -> list[Candidate]:
-    """Among memories of nearly the same text, higher trust gets the best score, then the newer."""
-    result: list[Candidate] = []
-    head, tail = ranked[:POOL], ranked[POOL:]
-    while head:
-        versions = [each for each in head if each is head[0] or _is_version(head[0], each)]
-        head = [each for each in head if each not in versions]
-        scores = [each.score for each in versions]
-        versions.sort(key=_precedence)
-        result += (replace(each, score=score) for each, score in zip(versions, scores, strict=True))
-    return best_first(result) + tail
-
-
-def _is_version(first: Candidate, second: Candidate) -> bool:
-    # One that matches more of the query is the better answer, not another version of it.
-    return math.isclose(first.shared, second.shared, abs_tol=0.25) and (
-        overlap(first.words, second.words) >= NEAR_OVERLAP
-    )
-
-
-def _precedence(candidate: Candidate) -> tuple[int, float]:
-    memory = candidate.record
-    assert isinstance(memory, Memory)
-    return list(Trust).index(memory.trust), -memory.updated.timestamp()
+    return best_first(Candidate(record, {"time": score(record)}) for record in records)[:limit]

@@ -1,41 +1,129 @@
 """The vectors of one corpus, held in memory and topped up from the library."""
 
-from collections.abc import Sequence
+import json
+import threading
+from collections.abc import Collection, Hashable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from afterword.store.docs import SESSION_SHIFT, USER_BIT
 from afterword.store.index import Index
 
-# Half precision halves the library and changes a cosine by less than 0.0001.
-_STORED = np.dtype("<f2")
+Rows = NDArray[np.intp]
+
+# Up to here, comparing every vector in full is as quick as choosing which to compare.
+_MOST_COMPARED_IN_FULL = 6000
+_SHORTLIST = 800
+_BLOCK = 2048
 
 
 def compact(vector: bytes) -> bytes:
-    """The form in which the encoder's vector is stored."""
-    return np.frombuffer(vector, "<f4").astype(_STORED).tobytes()
+    """A scale and one byte a dimension, which changes a cosine by about 0.001."""
+    floats = np.frombuffer(vector, "<f4")
+    scale = np.float32(np.abs(floats).max() / 127)
+    return b"".join([scale.astype("<f4").tobytes(), np.rint(floats / scale).astype("i1").tobytes()])
 
 
 class VectorCache:
-    def __init__(self, model: str, dimensions: int, source: object) -> None:
+    """Hold `lock` while using it."""
+
+    def __init__(self, model: str, dimensions: int, source: Hashable) -> None:
         self.source = source
+        self.lock = threading.Lock()
         self._model = model
-        self._last_row = 0
+        self._stored = np.dtype([("scale", "<f4"), ("levels", np.int8, dimensions)])
+        self._last_row = self._count = self._signed = 0
         self._docs: NDArray[np.int64] = np.empty(0, np.int64)
-        self._matrix: NDArray[np.float32] = np.empty((0, dimensions), np.float32)
+        self._vectors: NDArray[np.void] = np.empty(0, self._stored)
+        self._signs: NDArray[np.uint64] = np.empty((-(-dimensions // 64), 0), np.uint64)
+        self._by_doc: Rows = np.empty(0, np.intp)
+        self._centre: NDArray[np.float32] = np.zeros(dimensions, np.float32)
 
-    def cosines(self, index: Index, query: bytes, docs: Sequence[int]) -> dict[int, float]:
-        """The cosine of `query` with each of `docs` that has a vector."""
-        self._top_up(index)
-        wanted = np.isin(self._docs, docs)
-        cosines = self._matrix @ np.frombuffer(query, "<f4")
-        return dict(zip(self._docs[wanted].tolist(), cosines[wanted].tolist(), strict=True))
+    def top_up(self, index: Index) -> None:
+        """A document's vector never changes, so only new rows need reading."""
+        last = index.last_vector_row()
+        if last <= self._last_row:
+            return
+        self._reserve(self._count + last - self._last_row)
+        count = self._count
+        for docs, vectors in index.vectors_between(self._model, self._last_row, last):
+            block = np.frombuffer(vectors, self._stored)
+            self._docs[count : count + len(block)] = json.loads(docs)
+            self._vectors[count : count + len(block)] = block
+            count += len(block)
+        self._count, self._last_row = count, last
+        self._by_doc = np.argsort(self._docs[:count], kind="stable")
+        if count > _MOST_COMPARED_IN_FULL:
+            self._sign_new_rows()
 
-    def _top_up(self, index: Index) -> None:
-        # A document's vector never changes, so only new rows need reading.
-        if rows := list(index.vectors_after(self._model, self._last_row)):
-            numbers, docs, vectors = zip(*rows, strict=True)
-            fresh = np.frombuffer(b"".join(vectors), _STORED).reshape(len(rows), -1)
-            self._matrix = np.concatenate([self._matrix, fresh], dtype=np.float32)
-            self._docs = np.concatenate([self._docs, docs])
-            self._last_row = numbers[-1]
+    def rows_of(self, docs: Collection[int]) -> Rows:
+        """The rows of those documents that have a vector."""
+        if not self._count:
+            return self._by_doc
+        wanted, held = np.fromiter(docs, np.int64, len(docs)), self._docs[: self._count]
+        places = np.searchsorted(held, wanted, sorter=self._by_doc)
+        rows = self._by_doc[np.minimum(places, self._count - 1)]
+        return rows.compress(held[rows] == wanted)
+
+    def rows_of_sessions(
+        self, sessions: Iterable[int], *, users_only: bool, without: Collection[int]
+    ) -> Rows:
+        docs = self._docs[: self._count]
+        wanted = np.isin(docs >> SESSION_SHIFT, list(sessions), kind="table")
+        if users_only:
+            wanted &= docs & USER_BIT != 0
+        wanted[self.rows_of(without)] = False
+        return np.flatnonzero(wanted)
+
+    def cosines(self, query: bytes, rows: Rows) -> dict[int, float]:
+        values = self._compare(np.frombuffer(query, "<f4"), rows)
+        return dict(zip(self._docs[rows].tolist(), values.tolist(), strict=True))
+
+    def nearest(self, query: bytes, rows: Rows, most: int) -> dict[int, float]:
+        """The best cosines among `rows`, by document, best first."""
+        vector = np.frombuffer(query, "<f4")
+        if len(rows) > max(_MOST_COMPARED_IN_FULL, _SHORTLIST + most):
+            # Sign bits are a rough measure, but 100,000 of them are compared in a millisecond.
+            distances = np.zeros(self._count, np.uint16)
+            for theirs, ours in zip(self._signs, self._signs_of(vector[None])[:, 0], strict=True):
+                distances += np.bitwise_count(theirs[: self._count] ^ ours)
+            rows = rows[np.argpartition(distances[rows], _SHORTLIST + most)[: _SHORTLIST + most]]
+        values = self._compare(vector, rows)
+        best = np.argsort(-values)[:most]
+        return dict(zip(self._docs[rows[best]].tolist(), values[best].tolist(), strict=True))
+
+    def _compare(self, vector: NDArray[np.float32], rows: Rows) -> NDArray[np.float32]:
+        chosen = self._vectors.take(rows)
+        # Not a matrix product, whose library would start a thread for each core.
+        products: NDArray[np.float32] = np.einsum("ij,j->i", chosen["levels"], vector)
+        products *= chosen["scale"]
+        return products
+
+    def _reserve(self, rows: int) -> None:
+        if rows > len(self._docs):
+            # Spare rows take no memory until they are written.
+            capacity, count = rows + rows // 4 + 1024, self._count
+            docs, vectors = np.empty(capacity, np.int64), np.empty(capacity, self._stored)
+            signs = np.empty((len(self._signs), capacity), np.uint64)
+            docs[:count], vectors[:count] = self._docs[:count], self._vectors[:count]
+            signs[:, :count] = self._signs[:, :count]
+            self._docs, self._vectors, self._signs = docs, vectors, signs
+
+    def _sign_new_rows(self) -> None:
+        if not self._signed:
+            # All of a model's vectors lean one way. Only what is left of them tells them apart.
+            self._centre = self._floats(slice(0, self._count, self._count // _BLOCK)).mean(axis=0)
+        for start in range(self._signed, self._count, _BLOCK):
+            block = slice(start, min(start + _BLOCK, self._count))
+            self._signs[:, block] = self._signs_of(self._floats(block))
+        self._signed = self._count
+
+    def _floats(self, rows: slice) -> NDArray[np.float32]:
+        chosen = self._vectors[rows]
+        floats: NDArray[np.float32] = chosen["levels"] * chosen["scale"][:, None]
+        return floats
+
+    def _signs_of(self, vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
+        packed = np.packbits(vectors > self._centre, axis=1)
+        return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64).T

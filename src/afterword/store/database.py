@@ -19,6 +19,7 @@ from afterword.locations import Locations
 from afterword.records import now
 from afterword.store import files, keys, schema
 from afterword.store.keys import IMPORT_REMEDY, RecoveryKey
+from afterword.store.memo import Memo
 from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
@@ -31,10 +32,10 @@ class Database:
         self.locations = locations
         self._wait_seconds = wait_seconds
         self._connection: apsw.Connection | None = None
-        self._opened_files: object = None
+        self._memo = Memo()
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
+        connection, self._connection, self._memo = self._connection, None, Memo()
         if connection is not None:
             connection.close(force=True)
 
@@ -46,7 +47,7 @@ class Database:
     def reading(self) -> Iterator[Tables]:
         """A consistent view. Before the first write it is that of an empty library."""
         with self._translating(), self._transaction("BEGIN") as connection:
-            yield Tables(connection, device="")
+            yield Tables(connection, "", self._memo)
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[Tables]:
@@ -59,7 +60,7 @@ class Database:
             if create or self._connect() is not None:
                 device = self._ensure_files().id
             with self._transaction("BEGIN IMMEDIATE") as connection:
-                yield Tables(connection, device)
+                yield Tables(connection, device, self._memo)
 
     def erase_leftovers(self, *, rewrite: bool = True) -> None:
         """Empty the write-ahead log, where deleted text lingers, having rewritten the library.
@@ -147,10 +148,10 @@ class Database:
                 f"from a copy. To start a new one instead, delete {leftovers}."
             )
         current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
-        if self._connection is None or current_files != self._opened_files:
+        if self._connection is None or current_files != self._memo.source:
             self.close()
             self._connection = self._open_with_stored_key()
-            self._opened_files = current_files
+            self._memo = Memo(current_files)
         return self._connection
 
     def _open_with_stored_key(self) -> apsw.Connection:
@@ -181,6 +182,7 @@ class Database:
             connection.execute(
                 "PRAGMA temp_store = memory; PRAGMA secure_delete = on; PRAGMA foreign_keys = on;"
                 "PRAGMA synchronous = full; PRAGMA fullfsync = on; PRAGMA trusted_schema = off;"
+                "PRAGMA cache_size = -12000;"
                 "PRAGMA journal_size_limit = 16777216; SELECT count(*) FROM sqlite_schema"
             ).fetchall()
         except BaseException:

@@ -1,45 +1,51 @@
-"""The derived indexes of one corpus: its terms and its vectors."""
+"""The derived indexes of one corpus: its terms and its vectors.
 
+The term index only says which documents hold a term. How often made no difference to ranking.
+"""
+
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import apsw
 
-from afterword.store.sessions import USER_BIT
+from afterword.store.docs import USER_BIT
+from afterword.text.glossary import concepts
 from afterword.text.terms import terms
 
 Bindings = Mapping[str, str | float | None]
+Corpus = Literal["memory", "message", "passage"]
+
+CONCEPT_MARK = "+"
+"""Begins a trigger word that was generated from the glossary. No ordinary term begins so."""
 
 _MOST_SINGLE_REMOVALS = 1000
+_VECTORS_PER_READ = 4096
 
 
-def any_term(some_terms: Iterable[str]) -> str:
-    """An FTS query. A term holds no quotation mark, so in quotes it is never syntax."""
-    return " OR ".join(f'"{term}"' for term in some_terms)
+def terms_with_triggers(text: str) -> tuple[list[str], int]:
+    """What a memory or passage is indexed under, and how long it is in terms."""
+    found = terms(text)
+    return [*found, *(CONCEPT_MARK + key for key in concepts(text))], len(found)
 
 
 class Index:
-    def __init__(
-        self, connection: apsw.Connection, corpus: Literal["memory", "message"], table: str
-    ) -> None:
+    def __init__(self, connection: apsw.Connection, corpus: Corpus, table: str) -> None:
         self._connection = connection
         self.corpus = corpus
         self._table = table
+        self._terms = f"{corpus}_terms"
+        self._vectors = f"{corpus}_vectors"
 
-    @property
-    def source(self) -> object:
-        """Changes when the library is opened anew, so a cache knows to start over."""
-        return self._connection
-
-    def add(self, doc: int, text: str) -> None:
+    def add(self, doc: int, some_terms: Iterable[str], prefix: str = "") -> None:
+        words = prefix + f" {prefix}".join(set(some_terms))
         self._connection.execute(
-            f"INSERT INTO {self.corpus}_terms (rowid, terms) VALUES (?, ?)",
-            (doc, " ".join(terms(text))),
+            f"INSERT INTO {self._terms} (rowid, terms) VALUES (?, ?)", (doc, words)
         )
 
     def remove(self, docs: Sequence[int]) -> None:
         """Leave no trace of the documents' terms in the index."""
-        index, execute = f"{self.corpus}_terms", self._connection.execute
+        index, execute = self._terms, self._connection.execute
         # Past a point, rewriting the whole index is quicker than cutting each term out of it.
         is_bulk = len(docs) > _MOST_SINGLE_REMOVALS
         if is_bulk:
@@ -52,67 +58,62 @@ class Index:
             execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 1)")
 
     def remove_vectors(self, doc: int) -> None:
-        self._connection.execute(f"DELETE FROM {self.corpus}_vectors WHERE doc = ?", (doc,))
+        self._connection.execute(f"DELETE FROM {self._vectors} WHERE doc = ?", (doc,))
 
-    def match(
-        self, any_of: Iterable[str], condition: str, bindings: Bindings, limit: int
-    ) -> dict[int, float]:
-        """The BM25 scores of the best documents that meet `condition` and hold any of the terms."""
-        query = any_term(any_of)
-        if not query:
-            return {}
-        index = f"{self.corpus}_terms"
+    def holders(self, term: str, most: int = -1) -> list[int]:
+        """The documents that hold the term, or the newest `most` of them."""
+        # One row of JSON crosses into Python far quicker than a row for each document.
+        found = self._connection.execute(
+            f"""SELECT json_group_array(rowid) FROM (SELECT rowid FROM {self._terms}(?)
+                ORDER BY rowid {"ASC" if most < 0 else "DESC"} LIMIT ?)""",
+            # A term holds no quotation mark, so in quotes it is never syntax.
+            (f'"{term}"', most),
+        ).get
+        docs: list[int] = json.loads(found)
+        return docs
+
+    def frequencies(self, some_terms: Iterable[str]) -> dict[str, int]:
+        """In how many documents each term occurs, for those that do."""
         rows = self._connection.execute(
-            f"""SELECT doc, -bm25({index}) AS score FROM {index}
-                CROSS JOIN {self._table} ON doc = {index}.rowid
-                WHERE {index} MATCH :query AND {condition}
-                ORDER BY score DESC, doc DESC LIMIT :limit""",
-            {**bindings, "query": query, "limit": limit},
+            f"""SELECT term, doc FROM json_each(?) CROSS JOIN {self.corpus}_vocabulary
+                ON term = value""",
+            (json.dumps(list(some_terms)),),
         )
         return dict(rows)
 
-    def docs(self, condition: str, bindings: Bindings) -> list[int]:
-        rows = self._connection.execute(
-            f"SELECT doc FROM {self._table} WHERE doc IS NOT NULL AND {condition}", bindings
-        )
-        return [doc for (doc,) in rows]
-
-    def size(self) -> int:
-        return int(
-            self._connection.execute(f"SELECT count(*) FROM {self.corpus}_terms_docsize").get
-        )
-
-    def frequencies(self, some_terms: Iterable[str]) -> dict[str, int]:
-        """In how many documents each term occurs."""
-        query = f"SELECT doc FROM {self.corpus}_vocabulary WHERE term = ?"
-        return {term: self._connection.execute(query, (term,)).get or 0 for term in some_terms}
-
     def unembedded(self, model: str) -> list[int]:
         """The documents that still need a vector of `model`: the person's words, then newest."""
-        rows = self._connection.execute(
-            f"""SELECT doc FROM {self._table} AS record
-                WHERE state IN ('live', 'held') AND doc IS NOT NULL AND NOT EXISTS (
-                    SELECT 1 FROM {self.corpus}_vectors WHERE doc = record.doc AND model = ?)
-                ORDER BY doc & {USER_BIT if self.corpus == "message" else 0} DESC, doc DESC""",
+        first = USER_BIT if self.corpus == "message" else 0
+        found = self._connection.execute(
+            f"""SELECT json_group_array(doc) FROM (
+                    SELECT doc FROM {self._table} WHERE state IN ('live', 'held') AND doc NOT NULL
+                    EXCEPT SELECT doc FROM {self._vectors} WHERE model = ?)""",
             (model,),
-        )
-        return [doc for (doc,) in rows]
+        ).get
+        return sorted(json.loads(found), key=lambda doc: (doc & first, doc), reverse=True)
 
     def add_vectors(self, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
         """Keep the vectors whose documents have not changed or gone in the meantime."""
         self._connection.executemany(
-            f"""INSERT OR IGNORE INTO {self.corpus}_vectors (doc, model, vector)
+            f"""INSERT OR IGNORE INTO {self._vectors} (doc, model, vector)
                 SELECT doc, ?, ? FROM {self._table} WHERE doc = ? AND state != 'purged'""",
             [(model, vector, doc) for doc, vector in vectors],
         )
 
-    def vectors_after(self, model: str, n: int) -> Iterator[tuple[int, int, bytes]]:
-        """Row number, document and vector, for the rows added after row `n`."""
-        return self._connection.execute(
-            f"""SELECT n, doc, vector FROM {self.corpus}_vectors
-                WHERE n > ? AND model = ? ORDER BY n""",
-            (n, model),
-        )
+    def last_vector_row(self) -> int:
+        query = "SELECT seq FROM sqlite_sequence WHERE name = ?"
+        return int(self._connection.execute(query, (self._vectors,)).get or 0)
+
+    def vectors_between(self, model: str, after: int, last: int) -> Iterator[tuple[str, bytes]]:
+        """In blocks: the documents as a JSON list, and their vectors end to end."""
+        for start in range(after, last, _VECTORS_PER_READ):
+            docs, vectors = self._connection.execute(
+                f"""SELECT json_group_array(doc), CAST(group_concat(vector, '') AS BLOB)
+                    FROM {self._vectors} WHERE n > ? AND n <= ? AND model = ?""",
+                (start, min(start + _VECTORS_PER_READ, last), model),
+            ).get
+            if vectors:
+                yield docs, vectors
 
     def drop_other_models(self, model: str) -> None:
-        self._connection.execute(f"DELETE FROM {self.corpus}_vectors WHERE model != ?", (model,))
+        self._connection.execute(f"DELETE FROM {self._vectors} WHERE model != ?", (model,))

@@ -70,6 +70,13 @@ class Log:
         self._connection.execute("INSERT INTO bodies VALUES (?, ?, ?)", (n, salt, text))
         return n
 
+    def version(self) -> str | None:
+        """The latest entry's id. Unlike its number, one that was rolled back is never reused."""
+        latest: str | None = self._connection.execute(
+            "SELECT id FROM log ORDER BY n DESC LIMIT 1"
+        ).get
+        return latest
+
     def revisions(self, subject: str) -> list[Revision]:
         rows = self._connection.execute(
             "SELECT id, action, author, time, parents FROM log WHERE subject = ? ORDER BY n",

@@ -1,37 +1,51 @@
 """Memories: the heads of the log, and the ways to look them up."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime
 
 import apsw
 
-from afterword.records import Kind, Memory, State, Trust
+from afterword.records import HOLD_TIME, Kind, Memory, Message, Record, State, Trust, now
 from afterword.store.codec import from_body, to_body
+from afterword.store.graph import Graph
 from afterword.store.identity import Identity
-from afterword.store.index import Bindings, Index, any_term
+from afterword.store.index import Bindings, Index, terms_with_triggers
 from afterword.store.log import PURGE, Log, Stamp
+from afterword.store.memo import Memo
 from afterword.store.view import IN_SCOPE, IS_CURRENT, IS_LIVE, IS_RECALLABLE, View
 from afterword.text.display import opens_with
 from afterword.text.likeness import canonical
+from afterword.text.terms import salience
 
 _IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
 _IS_PROPOSAL = f"""(trust = 'pending' AND state = 'live' AND score IS NULL
                     OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
 _IS_CANDIDATE = f"score IS NOT NULL AND {IS_CURRENT}"
 
+_RAREST_TERMS = 16
+
 SHOWN_CANDIDATES = 20
 """The queue holds every proposal, but only this many of the best candidates."""
 
 
-def searchable_text(memory: Memory) -> str:
-    """All that a memory can be found by."""
-    title = "" if opens_with(memory.text, memory.title) else memory.title
-    return "\n".join(filter(None, [title, memory.text, *memory.tags, *memory.triggers]))
+def searchable_text(record: Record) -> str:
+    """All that a record can be found by."""
+    if isinstance(record, Message):
+        return record.text
+    title = "" if opens_with(record.text, record.title) else record.title
+    labels = (*record.tags, *record.triggers) if isinstance(record, Memory) else ()
+    return "\n".join(filter(None, [title, record.text, *labels]))
 
 
 class Memories:
-    def __init__(self, connection: apsw.Connection, log: Log, identity: Identity) -> None:
+    def __init__(
+        self, connection: apsw.Connection, log: Log, identity: Identity, graph: Graph, memo: Memo
+    ) -> None:
+        self._graph = graph
+        self._memo = memo
         self._connection = connection
         self._log = log
         self._identity = identity
@@ -64,16 +78,55 @@ class Memories:
         found = self._select(f"{IN_SCOPE} AND {_IS_RETIRED}", view.bindings)
         return [x for x in found if x.score is None or x.state is State.REJECTED]
 
+    def sizes(self, view: View) -> Mapping[int, int]:
+        """The size in terms of each recallable memory, by document."""
+
+        def read() -> dict[int, int]:
+            docs, sizes = self._connection.execute(
+                f"""SELECT json_group_array(doc), json_group_array(size) FROM memories
+                    WHERE {IS_RECALLABLE}""",
+                view.bindings,
+            ).get
+            return dict(zip(json.loads(docs), json.loads(sizes), strict=True))
+
+        key = ("sizes", replace(view, session=None, visible_since=0.0))
+        return self._memo.get(key, self._version(), read)
+
+    def written_between(self, start: datetime, end: datetime) -> list[int]:
+        query = "SELECT doc FROM memories WHERE updated >= ? AND updated < ? AND doc NOT NULL"
+        return [x for (x,) in self._connection.execute(query, (start.timestamp(), end.timestamp()))]
+
+    def nearest(self, view: View, like: Iterable[str], most: int) -> list[Memory]:
+        """Those in scope, of any state and trust, that share the most words with `like`."""
+        scores = self._shared_words(like, None)
+        found = self._connection.execute(
+            f"""SELECT doc FROM json_each(:docs) CROSS JOIN memories ON doc = value
+                WHERE {IN_SCOPE} LIMIT :most""",
+            {
+                **view.bindings,
+                "docs": json.dumps([x for x, _ in scores.most_common()]),
+                "most": most,
+            },
+        )
+        return list(self.by_docs(doc for (doc,) in found).values())
+
     def former_texts(self, view: View, like: Iterable[str]) -> list[str]:
         """The nearest texts, by terms, that no longer hold: retired, or since reworded."""
+
+        def read() -> set[int]:
+            rows = self._connection.execute(
+                f"""SELECT log.n FROM memories CROSS JOIN log ON subject = memories.id
+                    WHERE {IN_SCOPE} AND (trust != 'pending' OR state = 'rejected')
+                    AND (doc IS NOT log.n OR {_IS_RETIRED})""",
+                view.bindings,
+            )
+            return {n for (n,) in rows}
+
+        former = self._memo.get(("former", view.project, view.task), self._version(), read)
+        best = [n for n, _ in self._shared_words(like, former).most_common(10)] if former else []
         rows = self._connection.execute(
-            f"""SELECT body ->> 'text' FROM memory_terms
-                CROSS JOIN log ON log.n = memory_terms.rowid
-                CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
-                WHERE memory_terms MATCH :query AND {IN_SCOPE}
-                AND (trust != 'pending' OR state = 'rejected')
-                AND (doc IS NOT log.n OR {_IS_RETIRED}) ORDER BY bm25(memory_terms) LIMIT 10""",
-            {**view.bindings, "query": any_term(like) or '""'},
+            "SELECT body ->> 'text' FROM bodies WHERE n IN (SELECT value FROM json_each(?))",
+            (json.dumps(best),),
         )
         return [text for (text,) in rows]
 
@@ -98,9 +151,10 @@ class Memories:
     def latest(self, view: View, kind: Kind, limit: int) -> list[Memory]:
         """The project's newest recallable memories of a kind."""
         newest = f"""SELECT id FROM memories WHERE kind = :kind AND project = :project
-                     AND {IS_RECALLABLE} ORDER BY created DESC LIMIT :limit"""
+                     AND {IS_RECALLABLE} ORDER BY updated DESC LIMIT :limit"""
         wanted = {**view.bindings, "kind": kind, "limit": limit}
-        return self._select(f"memories.id IN ({newest})", wanted)[::-1]
+        found = self._select(f"memories.id IN ({newest})", wanted)
+        return sorted(found, key=lambda each: each.updated, reverse=True)
 
     def of_project(self, project: str) -> list[Memory]:
         """All that belong to the project or came out of it, in any state but purged."""
@@ -149,7 +203,7 @@ class Memories:
         return {memory_id for (ids,) in rows for memory_id in ids.split()}
 
     def count_recallable(self, view: View) -> int:
-        return self._count(IS_RECALLABLE, view)
+        return len(self.sizes(view))
 
     def count_awaiting_review(self, view: View) -> int:
         candidates = min(self._count(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view), SHOWN_CANDIDATES)
@@ -185,7 +239,9 @@ class Memories:
                 for project in (earlier_project, memory.project)
             ],
         )
-        self.index.remove([n for n, _ in self._revisions(memory)])
+        docs = [n for n, _ in self._revisions(memory)]
+        self.index.remove(docs)
+        self._graph.forget_mentions("memory", docs)
         self._log.erase_bodies(memory.id)
         tombstone = Memory(
             id=memory.id,
@@ -203,14 +259,16 @@ class Memories:
     def _set_head(self, memory: Memory, head: int) -> Memory:
         is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
         targets = (memory.proposal.target,) if memory.proposal else ()
+        doc, size = self._reindex(memory, head)
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
         self._connection.execute(
             """INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,
-                   coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?4), ?4))""",
+                   coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?4), ?4),
+                   ?, ?)""",
             (
                 memory.id,
                 head,
-                self._reindex(memory, head),
+                doc,
                 memory.project,
                 memory.task,
                 memory.state,
@@ -223,26 +281,51 @@ class Memories:
                 memory.expires.timestamp() if memory.expires else None,
                 memory.kind,
                 memory.score if is_waiting else None,
+                memory.updated.timestamp(),
+                size,
             ),
         )
         revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (head,)).get
         return replace(memory, revision=revision)
 
-    def _reindex(self, memory: Memory, head: int) -> int | None:
-        """Return the memory's document, which is a new one only if its words changed."""
-        doc: int | None = self._connection.execute(
-            "SELECT doc FROM memories WHERE id = ?", (memory.id,)
-        ).get
+    def _reindex(self, memory: Memory, head: int) -> tuple[int | None, int]:
+        """The memory's document, which is a new one only if its words changed, and its size."""
+        doc, size = self._connection.execute(
+            "SELECT doc, size FROM memories WHERE id = ?", (memory.id,)
+        ).get or (None, 0)
+        text = searchable_text(memory)
         is_indexed = memory.state not in (State.PURGED, State.APPLIED) and not memory.proposal
         if doc is not None:
-            if is_indexed and searchable_text(self.by_docs([doc])[doc]) == searchable_text(memory):
-                return doc
+            if is_indexed and searchable_text(self.by_docs([doc])[doc]) == text:
+                return doc, size
             # Its terms stay, so that history that states the old text can be recognized.
             self.index.remove_vectors(doc)
+            self._graph.forget_mentions("memory", [doc])
         if not is_indexed:
-            return None
-        self.index.add(head, searchable_text(memory))
-        return head
+            return None, 0
+        found, size = terms_with_triggers(text)
+        self.index.add(head, found)
+        self._graph.note_mentions("memory", head, f"{memory.title}\n{memory.text}", memory.tags)
+        return head, size
+
+    def _shared_words(self, like: Iterable[str], among: set[int] | None) -> Counter[int]:
+        frequencies = self.index.frequencies(term for term in like if salience(term) > 0.5)
+        shared: Counter[int] = Counter()
+        for term in sorted(frequencies, key=frequencies.__getitem__)[:_RAREST_TERMS]:
+            holders = self.index.holders(term)
+            shared.update(holders if among is None else among.intersection(holders))
+        return shared
+
+    def _version(self) -> tuple[object, ...]:
+        """Differs once a memory has changed, by a write or because its time has come."""
+        latest, moment = self._log.version(), now().timestamp()
+        query = """SELECT expires FROM memories WHERE expires NOT NULL
+                   UNION SELECT created + ? FROM memories WHERE state = 'held'"""
+
+        def read() -> list[float]:
+            return [x for (x,) in self._connection.execute(query, (HOLD_TIME.total_seconds(),))]
+
+        return latest, sum(time <= moment for time in self._memo.get("times", latest, read))
 
     def _fingerprint(self, text: str) -> str:
         return self._identity.digest("text", canonical(text))

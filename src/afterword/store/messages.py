@@ -3,22 +3,35 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import apsw
 
 from afterword.records import Message, State
 from afterword.store.chain import new_salt
+from afterword.store.docs import PLACE_SHIFT, SESSION_SHIFT, USER_BIT, message_doc
 from afterword.store.index import Bindings, Index
 from afterword.store.ledger import MESSAGE_COLUMNS, Ledger, message_body
 from afterword.store.log import Log, Stamp
-from afterword.store.sessions import POSITION_STEP, SESSION_SHIFT, USER_BIT, Sessions
+from afterword.store.sessions import Sessions
 from afterword.store.view import View
+from afterword.text.terms import terms
 
 MAX_MESSAGE_BYTES = 1024 * 1024
 
-IS_SEARCHABLE = """project = :project AND state = 'live'
-                   AND NOT (session IS :session AND time > :visible_since)"""
+_IS_IN_VIEW = "session IS :session AND time > :visible_since"
 _IS_LIVE = "project = :project AND state = 'live'"
+
+
+class Extent(NamedTuple):
+    """The part of history that one search covers."""
+
+    size: int
+    sessions: list[int]
+    prefixes: list[str]
+    """What its terms begin with in the index."""
+    hidden: set[int]
+    """The documents in it that are forgotten, or that the model has in view already."""
 
 
 def within_limit(text: str) -> str:
@@ -44,6 +57,64 @@ class Messages:
         wanted = {"docs": json.dumps(list(docs))}
         return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
 
+    def searchable(self, view: View, docs: Iterable[int]) -> dict[int, Message]:
+        wanted = {**view.bindings, "docs": json.dumps(list(docs))}
+        # The plus keeps SQLite from walking the project's whole index.
+        return dict(
+            self._rows(f"doc IN (SELECT value FROM json_each(:docs)) AND +{_IS_LIVE}", wanted)
+        )
+
+    def extent(self, view: View, *, users_only: bool) -> Extent:
+        size, sessions, tags = self._connection.execute(
+            """SELECT sum(size), json_group_array(n), json_group_array(DISTINCT tag)
+               FROM sessions WHERE project = :project""",
+            view.bindings,
+        ).get
+        hidden = self._connection.execute(
+            f"""SELECT doc FROM messages WHERE project = :project AND state = 'forgotten' UNION ALL
+                SELECT doc FROM sessions CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE sessions.project = :project AND name = :session AND {_IS_IN_VIEW}""",
+            view.bindings,
+        )
+        roles = ("user",) if users_only else ("user", "assistant")
+        return Extent(
+            # The person says about every second message.
+            -(-(size or 0) * len(roles) // 2),
+            json.loads(sessions),
+            [_prefix(tag, role) for tag in json.loads(tags) for role in roles],
+            {doc for (doc,) in hidden},
+        )
+
+    def speakers_around(self, docs: Iterable[int]) -> dict[int, str | None]:
+        """Who said each of these messages and its neighbours, by document."""
+        places = {(doc >> PLACE_SHIFT) + step for doc in docs for step in (-1, 0, 1)}
+        rows = self._connection.execute(
+            f"""SELECT doc, speaker FROM json_each(?) CROSS JOIN messages
+                ON doc >= value << {PLACE_SHIFT} AND doc < value + 1 << {PLACE_SHIFT}
+                WHERE state = 'live'""",
+            (json.dumps(sorted(places)),),
+        )
+        return dict(rows)
+
+    def said_between(
+        self,
+        view: View,
+        start: datetime,
+        end: datetime,
+        most: int = -1,
+        *,
+        users_first: bool = False,
+    ) -> set[int]:
+        """The documents of that time, or the latest `most` of them."""
+        found = self._connection.execute(
+            f"""SELECT json_group_array(doc) FROM (
+                    SELECT doc FROM messages WHERE {_IS_LIVE} AND time >= :start AND time < :end
+                    ORDER BY {f"doc & {USER_BIT} DESC," * users_first} time DESC LIMIT :most)""",
+            {**view.bindings, "start": start.timestamp(), "end": end.timestamp(), "most": most},
+        ).get
+        return set(json.loads(found))
+
     def known(self, ids: Iterable[str]) -> dict[str, tuple[State, str]]:
         """The state and session of each of these messages that has been here."""
         rows = self._connection.execute(
@@ -55,8 +126,12 @@ class Messages:
     def around(self, message: Message, reach: int) -> list[Message]:
         """The message among its live neighbours, in the order in which they were said."""
         doc = self._connection.execute("SELECT doc FROM messages WHERE id = ?", (message.id,)).get
-        first = (doc & ~USER_BIT) - reach * POSITION_STEP
-        span = {"first": first, "last": (doc | USER_BIT) + reach * POSITION_STEP, "doc": doc}
+        place = doc >> PLACE_SHIFT
+        span = {
+            "first": place - reach << PLACE_SHIFT,
+            "last": (place + reach + 1 << PLACE_SHIFT) - 1,
+            "doc": doc,
+        }
         found = self._select(
             "doc BETWEEN :first AND :last AND (state = 'live' OR doc = :doc)", span
         )
@@ -90,24 +165,22 @@ class Messages:
 
     def add(self, message: Message) -> bool:
         """False if the id is known, which includes a message that was forgotten or purged."""
-        session = self._sessions.ensure(message.project, message.session, message.host)
-        first, following = session << SESSION_SHIFT, session + 1 << SESSION_SHIFT
-        last = self._connection.execute(
-            "SELECT max(doc) FROM messages WHERE doc >= ? AND doc < ?", (first, following)
-        ).get
-        # A few numbers stay free at the start, so that no window reaches into another session.
-        doc = ((last or first + 64) & ~USER_BIT) + POSITION_STEP + (message.role == "user")
+        if self._connection.execute("SELECT 1 FROM messages WHERE id = ?", (message.id,)).get:
+            return False
+        session, tag, position = self._sessions.take_place(
+            message.project, message.session, message.host
+        )
+        found, asks = terms(message.text), message.text.endswith(("?", "？"))
+        doc = message_doc(session, position, len(found), asks=asks, is_user=message.role == "user")
         time, salt = message.time.timestamp(), new_salt()
         columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
         self._connection.execute(
             f"""INSERT INTO messages (doc, project, session, state, salt, {MESSAGE_COLUMNS})
-                VALUES (?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT (id) DO NOTHING""",
+                VALUES (?,?,?,?,?,?,?,?,?,?,?)""",
             (doc, message.project, message.session, message.state, salt, *columns),
         )
-        if not self._connection.changes():
-            return False
         self._ledger.append("message", message.id, salt, message_body(columns))
-        self.index.add(doc, message.text)
+        self.index.add(doc, found, _prefix(tag, message.role))
         return True
 
     def set_state(self, ids: Sequence[str], state: State, action: str, stamp: Stamp) -> None:
@@ -161,3 +234,7 @@ class Messages:
                 text=text,
             )
             yield doc, message
+
+
+def _prefix(tag: int, role: str) -> str:
+    return f"{tag}{role[0]}"

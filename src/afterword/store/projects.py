@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import apsw
 
 from afterword.records import Author, Project
+from afterword.store.docs import SESSION_SHIFT
 from afterword.store.identity import Identity, new_id
 from afterword.store.log import PURGE, Log, Stamp
 from afterword.store.places import AliasKind, Place
-from afterword.store.sessions import SESSION_SHIFT
 from afterword.store.switches import Switches
 
 _LINK = "link"
@@ -165,6 +165,8 @@ class Projects:
         self._connection.execute(
             f"""UPDATE memories SET project = :target WHERE project = :source AND {which};
                 UPDATE sessions SET project = :target WHERE project = :source AND {which};
+                UPDATE sources SET project = :target WHERE project = :source AND {which};
+                UPDATE edges SET project = :target WHERE project = :source AND {which};
                 UPDATE messages SET project = :target WHERE project = :source
                 AND doc >> {SESSION_SHIFT} IN (SELECT n FROM sessions WHERE project = :target);
                 UPDATE exhibits SET project = :target WHERE project = :source

@@ -83,13 +83,17 @@ CREATE TABLE memories (
     expires     REAL,
     kind        TEXT NOT NULL,
     score       REAL,
-    home        TEXT
+    home        TEXT,
+    updated     REAL NOT NULL,
+    size        INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX memories_by_project ON memories (project, state, trust);
+CREATE INDEX memories_by_date ON memories (updated, doc);
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
 CREATE INDEX memories_by_parent ON memories (parent) WHERE parent IS NOT NULL;
 CREATE INDEX memories_standing ON memories (project) WHERE standing;
 CREATE INDEX memories_contesting ON memories (id) WHERE contests IS NOT NULL;
+CREATE INDEX memories_expiring ON memories (expires) WHERE expires IS NOT NULL;
 CREATE INDEX memories_held ON memories (id) WHERE state = 'held';
 
 -- Keyed hashes of purged texts, so that an import cannot bring them back.
@@ -104,9 +108,13 @@ CREATE TABLE sessions (
     project TEXT NOT NULL REFERENCES projects,
     home    TEXT NOT NULL,
     name    TEXT NOT NULL,
-    host    TEXT NOT NULL
+    host    TEXT NOT NULL,
+    -- Begins its messages' terms, so that each project's history has term lists of its own.
+    tag     INTEGER NOT NULL,
+    size    INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX sessions_by_project ON sessions (project, name);
+CREATE INDEX sessions_by_home ON sessions (home);
 
 CREATE TABLE messages (
     doc     INTEGER PRIMARY KEY,
@@ -159,6 +167,50 @@ CREATE TABLE clearings (
 
 CREATE TABLE files_read (file TEXT PRIMARY KEY, stamp TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
+CREATE TABLE sources (
+    id      TEXT PRIMARY KEY,
+    project TEXT REFERENCES projects,
+    home    TEXT,
+    path    TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE pages (
+    source TEXT NOT NULL,
+    page   TEXT NOT NULL,
+    stamp  TEXT NOT NULL,
+    PRIMARY KEY (source, page)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE passages (
+    doc    INTEGER PRIMARY KEY AUTOINCREMENT,
+    id     TEXT NOT NULL UNIQUE,
+    source TEXT NOT NULL,
+    page   TEXT NOT NULL,
+    state  TEXT NOT NULL,
+    size   INTEGER NOT NULL,
+    time   REAL NOT NULL,
+    title  TEXT NOT NULL,
+    text   TEXT NOT NULL
+) STRICT;
+CREATE INDEX passages_by_page ON passages (source, page, size);
+
+CREATE TABLE mentions (
+    corpus TEXT NOT NULL,
+    doc    INTEGER NOT NULL,
+    key    TEXT NOT NULL,
+    name   TEXT NOT NULL,
+    PRIMARY KEY (corpus, doc, key)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mentions_by_key ON mentions (key);
+
+CREATE TABLE edges (
+    project  TEXT NOT NULL REFERENCES projects,
+    home     TEXT NOT NULL,
+    source   TEXT NOT NULL,
+    relation TEXT NOT NULL,
+    target   TEXT NOT NULL
+) STRICT;
+
 -- What each session has been shown, so that a resumed one is not shown it again.
 CREATE TABLE session_notes (
     session TEXT PRIMARY KEY,
@@ -167,7 +219,9 @@ CREATE TABLE session_notes (
 ) STRICT;
 """ + "".join(
     f"""
-CREATE VIRTUAL TABLE {corpus}_terms USING fts5 (terms, tokenize = "ascii tokenchars '#+.'");
+CREATE VIRTUAL TABLE {corpus}_terms USING fts5 (
+    terms, tokenize = "ascii tokenchars '#+.'", detail = none, columnsize = 0
+);
 INSERT INTO {corpus}_terms ({corpus}_terms, rank) VALUES ('secure-delete', 1);
 CREATE VIRTUAL TABLE {corpus}_vocabulary USING fts5vocab ({corpus}_terms, row);
 CREATE TABLE {corpus}_vectors (
@@ -178,7 +232,7 @@ CREATE TABLE {corpus}_vectors (
 ) STRICT;
 CREATE UNIQUE INDEX {corpus}_vectors_by_doc ON {corpus}_vectors (doc, model);
 """
-    for corpus in ("memory", "message")
+    for corpus in ("memory", "message", "passage")
 )
 
 MIGRATIONS: tuple[str, ...] = (_FIRST,)

@@ -6,13 +6,8 @@ from datetime import UTC, datetime
 import apsw
 
 from afterword.records import Message, PastSession, State, now
+from afterword.store.docs import SESSION_SHIFT
 from afterword.store.identity import Identity
-
-# A message's document number spells out its session, its position there and who spoke, so search
-# finds its neighbours and filters by session and role without reading a row.
-SESSION_SHIFT = 24
-POSITION_STEP = 2
-USER_BIT = 1
 
 _COPIES = "raw"
 """In place of a project, marks a clearing that holds for verbatim copies only."""
@@ -29,13 +24,21 @@ class Sessions:
         ).get
         return number
 
-    def ensure(self, project: str, name: str, host: str) -> int:
-        return self.number(project, name) or int(
-            self._connection.execute(
-                "INSERT INTO sessions VALUES (NULL, ?1, ?1, ?2, ?3) RETURNING n",
+    def take_place(self, project: str, name: str, host: str) -> tuple[int, int, int]:
+        """The session's number and tag, and the position of its next message."""
+        number = (
+            self.number(project, name)
+            or self._connection.execute(
+                """INSERT INTO sessions (project, home, name, host, tag) VALUES (?1, ?1, ?2, ?3,
+                   coalesce((SELECT tag FROM sessions WHERE home = ?1 LIMIT 1),
+                            (SELECT coalesce(max(n), 0) + 1 FROM sessions))) RETURNING n""",
                 (project, name, host),
             ).get
         )
+        tag, position = self._connection.execute(
+            "UPDATE sessions SET size = size + 1 WHERE n = ? RETURNING tag, size - 1", (number,)
+        ).get
+        return number, tag, position
 
     def numbers(self, project: str | None) -> dict[int, str]:
         rows = self._connection.execute(

@@ -1,17 +1,21 @@
 """The library's tables, as one transaction sees them."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 import apsw
 
 from afterword.errors import LibraryDamaged
 from afterword.store.exhibits import Exhibits
+from afterword.store.graph import Graph
 from afterword.store.identity import Identity
+from afterword.store.index import Corpus
 from afterword.store.ledger import Ledger
 from afterword.store.log import Log
+from afterword.store.memo import Memo
 from afterword.store.memories import Memories
 from afterword.store.messages import Messages
+from afterword.store.passages import Passages
 from afterword.store.projects import Projects
 from afterword.store.session_notes import SessionNotes
 from afterword.store.sessions import Sessions
@@ -21,19 +25,36 @@ SHORT_ID_LENGTH = 8
 
 
 class Tables:
-    def __init__(self, connection: apsw.Connection, device: str) -> None:
+    def __init__(self, connection: apsw.Connection, device: str, memo: Memo) -> None:
         self._connection = connection
         self.device = device
         self.identity = Identity(connection)
         self.log = Log(connection, device)
         self.projects = Projects(connection, self.log, self.identity)
-        self.memories = Memories(connection, self.log, self.identity)
+        self.memo = memo
+        self.graph = Graph(connection)
+        self.memories = Memories(connection, self.log, self.identity, self.graph, memo)
+        self.passages = Passages(connection, self.identity, self.graph, memo)
         self.switches = Switches(connection)
         self.ledger = Ledger(connection, device)
         self.sessions = Sessions(connection, self.identity)
         self.messages = Messages(connection, self.log, self.ledger, self.sessions)
         self.exhibits = Exhibits(connection, self.ledger, self.identity)
         self.session_notes = SessionNotes(connection)
+
+    def corpus(self, name: Corpus) -> Memories | Messages | Passages:
+        if name == "message":
+            return self.messages
+        return self.memories if name == "memory" else self.passages
+
+    def version(self, corpus: Corpus) -> Hashable:
+        """Differs once the corpus has gained a record, or one of its records has changed."""
+        gained = {
+            "memory": "NULL",
+            "message": "SELECT sum(size) FROM sessions",
+            "passage": "SELECT max(doc) FROM passages",
+        }
+        return self.log.version(), self._connection.execute(f"SELECT ({gained[corpus]})").get
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -42,10 +63,11 @@ class Tables:
             yield
 
     def ids_beginning(self, prefix: str) -> list[str]:
-        """The ids of all memories and messages, of any project, that begin with `prefix`."""
+        """The ids of all records, of any project, that begin with `prefix`."""
         rows = self._connection.execute(
             """SELECT id FROM memories WHERE id >= ?1 AND id < ?1 || '~'
-               UNION ALL SELECT id FROM messages WHERE id >= ?1 AND id < ?1 || '~'""",
+               UNION ALL SELECT id FROM messages WHERE id >= ?1 AND id < ?1 || '~'
+               UNION ALL SELECT id FROM passages WHERE id >= ?1 AND id < ?1 || '~'""",
             (prefix,),
         )
         return [record_id for (record_id,) in rows]

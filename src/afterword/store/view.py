@@ -21,6 +21,8 @@ class View:
     strict: bool = False
     only: Scope | None = None
     all_tasks: bool = False
+    pages: bool = True
+    """False while the wiki's passages could not be brought up to date."""
     session: str | None = None
     visible_since: float = 0.0
     """The messages of `session` since then are in the model's view, and need no recalling."""

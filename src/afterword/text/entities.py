@@ -157,7 +157,7 @@ def _by_shape(word: str, *, called: bool = False) -> str | None:
     if "://" in word or word.startswith("www.") or "@" in word[1:] or len(word) > 2 * MAX_LENGTH:
         return None
     # What follows is a value, a query or a line number.
-    word = _pattern(r"[=?]|:\d|#L\d|\(\)").split(word)[0].lstrip("$").removeprefix("...")
+    word = str(_pattern(r"[=?]|:\d|#L\d|\(\)").split(word)[0]).lstrip("$").removeprefix("...")
     if not _pattern(r"[\w~.@#/\\:+-]+").fullmatch(word) or _is_noise(word):
         return None
     if word.lower() in _words(_PRODUCTS):

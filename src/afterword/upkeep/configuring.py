@@ -27,8 +27,10 @@ def effective(workspace: Workspace) -> list[Effective]:
             **dict.fromkeys(access.tables.switches.of(access.view.project), "project"),
             **dict.fromkeys(layers.environment, "environment"),
         }
+        values = {name: getattr(access.settings, name) for name in OPTIONS}
+        values |= {name: "(set)" for name, o in OPTIONS.items() if o.is_secret and values[name]}
         return [
-            Effective(name, getattr(access.settings, name), origins.get(name, "default"), o.meaning)
+            Effective(name, values[name], origins.get(name, "default"), o.meaning)
             for name, o in OPTIONS.items()
         ]
 

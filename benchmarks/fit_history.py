@@ -1,0 +1,42 @@
+"""Fits the weights of history's ranking, on all conversation sets at once.
+
+    python -m benchmarks.fit_history DATA
+
+Copy the printed weights, rounded, into `afterword.recall.conversations`.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from afterword.recall.conversations import Features, HistorySearch
+from afterword.recall.query import Query
+from benchmarks.fitting import fit_softmax, libraries
+
+SETS = ("locomo", "beam")
+
+
+def main(data: Path) -> None:
+    problems = []
+    for name in SETS:
+        found = []
+        for with_model in (True, False):
+            for library, queries in libraries(
+                sorted((data / "recall" / name).iterdir()), with_model
+            ):
+                for row in queries:
+                    query = Query.of(row["query"], library.workspace.runtime.meaning())
+                    with library.workspace.reading() as access:
+                        features, _ = HistorySearch(access.tables, access.view, query).features(10)
+                        messages = access.tables.messages.by_docs(features)
+                    wanted = np.array([messages[doc].ref in row["relevant"] for doc in features])
+                    if wanted.any():
+                        found.append((np.array([*features.values()], float), wanted, with_model))
+        problems += [(x, y, (2 if full else 0.6) / len(found)) for x, y, full in found]
+    for name, weight in zip(Features._fields, fit_softmax(problems, 0.001), strict=True):
+        print(f"{name}={weight:.2f},")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

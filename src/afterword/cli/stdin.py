@@ -1,0 +1,16 @@
+"""Text given on standard input."""
+
+import sys
+
+from afterword.errors import InvalidInput
+
+STANDARD_INPUT = "-"
+
+
+def text_or_stdin(text: str) -> str:
+    if text != STANDARD_INPUT:
+        return text
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidInput("Standard input is not UTF-8 text. Send it as UTF-8.") from error

@@ -1,0 +1,34 @@
+"""The edges that a person draws between entities."""
+
+from afterword.errors import InvalidInput, NotFound
+from afterword.memory.change import Change
+from afterword.memory.fields import checked
+from afterword.recall.graph import ends_of
+from afterword.records import Edge
+from afterword.text.entities import entity_key
+
+
+def connect(change: Change, source: str, relation: str, target: str) -> Edge:
+    edge = Edge(*(checked({"title": part})["title"] for part in (source, relation, target)))
+    if not (edge.source and edge.relation and edge.target) or len(ends_of(edge)) < 2:
+        raise InvalidInput("An edge needs two different entities and a relation between them.")
+    assert change.view.project
+    if not any(_is_same(edge, each) for each in change.tables.graph.edges(change.view.project)):
+        change.tables.graph.add_edge(change.view.project, edge)
+    return edge
+
+
+def disconnect(change: Change, source: str, target: str) -> list[Edge]:
+    """Remove the edges between two entities, in either direction."""
+    project, ends = change.view.project, ends_of(Edge(source, "", target))
+    found = [edge for edge in change.tables.graph.edges(project) if ends_of(edge) == ends]
+    if not (project and found):
+        raise NotFound("You have drawn no edge between these. `afterword graph` lists them.")
+    for edge in found:
+        change.tables.graph.remove_edge(project, edge)
+    return found
+
+
+def _is_same(first: Edge, second: Edge) -> bool:
+    is_parallel = entity_key(first.source) == entity_key(second.source)
+    return is_parallel and ends_of(first) == ends_of(second) and first.relation == second.relation

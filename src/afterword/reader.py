@@ -1,0 +1,172 @@
+"""Looking things up. It is apart from the rest so that a one-shot search has less to import."""
+
+import datetime
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from types import TracebackType
+from typing import Self
+
+from afterword.errors import InvalidInput, LibraryError, ModelError
+from afterword.memory.fields import choice
+from afterword.recall.brief import brief
+from afterword.recall.context import assemble
+from afterword.recall.gate import is_chatter
+from afterword.recall.graph import Neighbourhood, Walker
+from afterword.recall.hits import hits_of
+from afterword.recall.outside import with_remote
+from afterword.recall.query import Query
+from afterword.recall.scoring import Candidate
+from afterword.recall.search import search
+from afterword.records import (
+    Context,
+    Detail,
+    Hit,
+    Hits,
+    Memory,
+    Record,
+    Scope,
+    now,
+)
+from afterword.runtime import Workspace, require_person
+from afterword.text.periods import parse_period
+from afterword.text.prompts import read_prompt
+
+MAX_RECALL_LIMIT = 1000
+MAX_GRAPH_DEPTH = 3
+DEFAULT_HITS = 5
+DEEP_HITS = 15
+_HOST_WIKI_SECONDS = 0.2
+_CATCH_UP_BATCHES = 8
+
+
+class Reader:
+    """The methods of `Library` that only read."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._runtime = workspace.runtime
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._runtime.close()
+
+    def recall(
+        self,
+        query: str = "",
+        limit: int | None = None,
+        *,
+        scope: str | None = None,
+        date: str | datetime.date | None = None,
+        deep: bool = False,
+    ) -> Hits:
+        """Search all sources, best first. `scope` is `project` or `personal`; both by default.
+
+        `date` keeps to a day or range, and needs no query. `deep` follows the graph one hop, and
+        raises the default limit from 5 to 15.
+        """
+        limit = (DEEP_HITS if deep else DEFAULT_HITS) if limit is None else limit
+        if not 1 <= limit <= MAX_RECALL_LIMIT:
+            raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
+        only = choice(Scope, "scope", scope) if scope else None
+        period = parse_period(str(date), now().astimezone()) if date else None
+        prepared, faults = self._query(query), self._refresh_pages()
+        with self.workspace.reading() as access:
+            view, settings = replace(access.view, only=only, pages=not faults), access.settings
+            found = search(access.tables, view, prepared, limit, period, deep)
+        if not (only or period):
+            found = with_remote(found, settings, prepared, faults)[:limit]
+        if prepared.meaning and prepared.meaning.fault:
+            faults.append(f"Searched by keyword only. {prepared.meaning.fault}")
+        hits = Hits(self.describe(found))
+        hits.faults = tuple(faults)
+        return hits
+
+    def context(self, prompt: str, *, shown: Mapping[str, str] | None = None) -> Context:
+        """What automatic recall injects for `prompt`.
+
+        `shown` maps the ids of hits that the session already has to their revisions.
+        """
+        settings = self.workspace.settings()
+        if settings.mode == "off" or not settings.auto_recall:
+            return Context("off")
+        request = read_prompt(prompt)
+        if request.skips_recall or not request.query:
+            return Context("skipped")
+        query = None if is_chatter(request.query) else self._query(request.query)
+        pages = query is not None and not self._refresh_pages()
+        with self.workspace.reading() as access:
+            view = replace(access.view, pages=pages)
+            return assemble(access.tables, view, access.settings, query, shown or {})
+
+    def brief(self, *, shown: Container[str] = ()) -> Context:
+        """Where the project was left, without the records whose ids are in `shown`."""
+        with self.workspace.reading() as access:
+            return brief(access.tables, access.view, access.settings, shown)
+
+    def graph(self, entity: str | None = None, depth: int = 1) -> Neighbourhood:
+        """What `entity` is connected with, or else the entities that are named most."""
+        if not 1 <= depth <= MAX_GRAPH_DEPTH:
+            raise InvalidInput(f"depth must be from 1 to {MAX_GRAPH_DEPTH}, not {depth}.")
+        pages = not self._refresh_pages()
+        with self.workspace.reading() as access:
+            walker = Walker(access.tables, replace(access.view, pages=pages))
+            return walker.around(entity, depth) if entity else walker.overview()
+
+    def show(self, id: str) -> Detail:
+        with self.workspace.reading() as access:
+            return access.detail(id)
+
+    def memories(self, *, retired: bool = False) -> list[Memory]:
+        """Every live memory, oldest first; or else those forgotten, superseded or expired."""
+        if retired:
+            require_person(self.workspace.caller, "list retired memories")
+        with self.workspace.reading() as access:
+            memories = access.tables.memories
+            if access.caller.is_agent:
+                return memories.recallable(access.view)
+            return (memories.retired if retired else memories.live)(access.whole_project)
+
+    def describe(self, records: Sequence[Record | Candidate]) -> list[Hit]:
+        """Records in the form of hits: redacted, with short ids and marks."""
+        with self.workspace.inspecting() as access:
+            return hits_of(access.tables, records)
+
+    def _query(self, text: str) -> Query:
+        if not self._runtime.database.exists():
+            return Query.of(text, None)
+        self._embed_memories()
+        return Query.of(text, self._runtime.meaning())
+
+    def _refresh_pages(self) -> list[str]:
+        """Bring the bound wiki folders up to date, and return why that failed if it did."""
+        with self.workspace.inspecting() as access:
+            sources = access.tables.passages.sources(access.view)
+        wiki, seconds = self._runtime.wiki, None if self._runtime.patient else _HOST_WIKI_SECONDS
+        try:
+            for source in filter(wiki.is_due, sources):
+                wiki.refresh(source, seconds=seconds)
+        except LibraryError as error:
+            return [f"The wiki was left out, because its changes could not be stored. {error}"]
+        if sources:
+            self._embed_memories()
+        return []
+
+    def _embed_memories(self) -> None:
+        """Give new memories their vectors. In a host, a background thread does that instead."""
+        if self._runtime.patient and (meaning := self._runtime.meaning()):
+            # Vectors are derived: without them a record is still stored and found by keyword.
+            with suppress(ModelError, LibraryError):
+                batches = meaning.embed_backlog(self._runtime.database, history=False)
+                for _ in zip(range(_CATCH_UP_BATCHES), batches, strict=False):
+                    pass

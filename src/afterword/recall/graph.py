@@ -1,0 +1,113 @@
+"""Walks the graph of entities: those that records name together, and those a person has joined."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from afterword.recall.query import Query
+from afterword.records import Edge, Record
+from afterword.store.graph import Mention
+from afterword.store.memories import searchable_text
+from afterword.store.tables import Tables
+from afterword.store.view import View
+from afterword.text.entities import entities, entity_key
+
+CO_OCCURS = "with"
+SEED_HITS = 2
+HOP_SCORE = 0.6
+MAX_NEIGHBOURS = 12
+MAX_ENTITIES = 40
+# An entity that this many records name, such as the project's own name, connects nothing.
+_MOST_MENTIONS = 30
+
+
+@dataclass(frozen=True)
+class Entity:
+    name: str
+    records: int
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    entities: tuple[Entity, ...]
+    edges: tuple[Edge, ...]
+    """Those found by co-occurrence have the relation `with`, and a count."""
+
+
+class Walker:
+    """The graph as one view sees it."""
+
+    def __init__(self, tables: Tables, view: View) -> None:
+        self._graph = tables.graph
+        self._visible = {
+            "memory": tables.memories.sizes(view),
+            "passage": tables.passages.sizes(view),
+        }
+        self._curated = tables.graph.edges(view.project)
+
+    def overview(self) -> Neighbourhood:
+        """The entities that are named most, and every curated edge."""
+        return Neighbourhood(self._entities(self.mentions(None))[:MAX_ENTITIES], (*self._curated,))
+
+    def around(self, name: str, depth: int) -> Neighbourhood:
+        seen = {entity_key(name)}
+        frontier = set(seen)
+        edges: dict[tuple[frozenset[str], str], Edge] = {}
+        for _ in range(depth):
+            for key in sorted(frontier)[:MAX_ENTITIES]:
+                for edge in self.edges_of(key):
+                    edges.setdefault((ends_of(edge), edge.relation), edge)
+            frontier = {key for ends, _ in edges for key in ends} - seen
+            seen |= frontier
+        return Neighbourhood(self._entities(self.mentions(seen)), tuple(edges.values()))
+
+    def edges_of(self, key: str) -> list[Edge]:
+        """The curated edges, and then the entities most often named along with it."""
+        own = self.mentions([key])
+        together = self._entities(
+            mention
+            for corpus in ("memory", "passage")
+            for mention in self._graph.mentions_in(
+                corpus, (x.doc for x in own if x.corpus == corpus)
+            )
+            if mention.key != key
+        )
+        return [
+            *(edge for edge in self._curated if key in ends_of(edge)),
+            *(Edge(own[0].name, CO_OCCURS, x.name, x.records) for x in together[:MAX_NEIGHBOURS]),
+        ]
+
+    def mentions(self, keys: Iterable[str] | None) -> list[Mention]:
+        return [x for x in self._graph.mentions_of(keys) if x.doc in self._visible[x.corpus]]
+
+    def _entities(self, mentions: Iterable[Mention]) -> tuple[Entity, ...]:
+        names: dict[str, str] = {}
+        counts = Counter(names.setdefault(mention.key, mention.name) for mention in mentions)
+        return tuple(Entity(name, count) for name, count in counts.most_common())
+
+
+def one_hop(
+    tables: Tables, view: View, query: Query, hits: Sequence[Record]
+) -> Mapping[Literal["memory", "passage"], Mapping[int, float]]:
+    """Scores for the records that name a neighbour of what the query or its best hits name."""
+    walker = Walker(tables, view)
+    words = query.request.split()[:MAX_ENTITIES]
+    asked = {entity_key(name) for name in (*entities(query.text), *words)}
+    strengths = {entity_key(x): 0.7 for hit in hits for x in entities(searchable_text(hit))}
+    for key in asked:
+        for edge in walker.edges_of(key):
+            for other in ends_of(edge):
+                strength = 0.7 if edge.relation == CO_OCCURS else 1.0
+                strengths[other] = max(strengths.get(other, 0.0), strength)
+    mentions = walker.mentions(strengths.keys() - asked)
+    counts = Counter(mention.key for mention in mentions)
+    scores: dict[Literal["memory", "passage"], dict[int, float]] = defaultdict(dict)
+    for corpus, doc, key, _ in mentions:
+        if corpus != "message" and counts[key] <= _MOST_MENTIONS:
+            scores[corpus][doc] = max(scores[corpus].get(doc, 0.0), HOP_SCORE * strengths[key])
+    return scores
+
+
+def ends_of(edge: Edge) -> frozenset[str]:
+    return frozenset((entity_key(edge.source), entity_key(edge.target)))

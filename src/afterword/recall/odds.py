@@ -1,0 +1,87 @@
+"""How likely it is that a prompt needs a record. benchmarks/fit_gate.py writes the weights."""
+
+import json
+import math
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from operator import mul
+from pathlib import Path
+
+from afterword.recall.query import Query
+from afterword.recall.scoring import Candidate
+from afterword.settings import DEFAULT_MODEL
+
+WEIGHTS_FILE = Path(__file__).with_name("odds.json")
+
+USUAL_SIZE = 60
+"""The size of the libraries that the weights were fitted on."""
+
+PAGE_DOUBT = 0.5
+HISTORY_DOUBT = 1.0
+MARGIN = 3.2
+"""A hit whose log-odds are this far behind the best one's is noise beside it."""
+
+_FEWEST = 5
+_ODDS_PER_LOG_SIZE = 0.45
+_WORDS_ALONE_DOUBT = 1.0
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The last of `by_meaning` and of `by_words` is the constant that puts the gate at zero."""
+
+    by_meaning: Sequence[float]
+    by_words: Sequence[float]
+    specificity: Sequence[float]
+    """The default model's direction from general requests to those about one project."""
+
+
+def likely(found: list[Candidate], query: Query, size: int, doubt: float = 0.0) -> list[Candidate]:
+    """Those that the prompt probably needs, out of `size` records, in their given order."""
+    if not found:
+        return []
+    weights = _weights()
+    # The more records there are, the better the best chance match.
+    doubt += _ODDS_PER_LOG_SIZE * math.log(max(size, _FEWEST) / USUAL_SIZE)
+    leaning = specificity(query, weights.specificity)
+    odds = [_log_odds(each, leaning, weights) - doubt for each in found]
+    least = max(0.0, max(odds) - MARGIN)
+    return [each for each, value in zip(found, odds, strict=True) if value >= least]
+
+
+def specificity(query: Query, direction: Sequence[float]) -> float:
+    """Above zero if the prompt reads as being about its project; below for "write a debounce"."""
+    vector, meaning = query.vector, query.meaning
+    if vector is None or meaning is None or meaning.model.name != DEFAULT_MODEL:
+        return 0.0
+    values = (*struct.unpack(f"<{len(vector) // 4}f", vector), 1.0)
+    return _dot(direction, values) if len(values) == len(direction) else 0.0
+
+
+def meaning_evidence(candidate: Candidate, leaning: float) -> tuple[float, ...]:
+    words = candidate.why["keyword"] + candidate.why.get("trigger", 0.0)
+    return candidate.cosine or 0.0, words, math.sqrt(candidate.shared), leaning, 1.0
+
+
+def word_evidence(candidate: Candidate) -> tuple[float, ...]:
+    return math.sqrt(candidate.shared), candidate.coverage, 1.0
+
+
+def _log_odds(candidate: Candidate, leaning: float, weights: Weights) -> float:
+    by_words = _dot(weights.by_words, word_evidence(candidate))
+    if candidate.cosine is None:
+        return by_words
+    # A prompt that is mostly made of a record's own words needs no second opinion.
+    sure_by_words = by_words - _WORDS_ALONE_DOUBT if candidate.coverage >= 0.45 else -math.inf
+    return max(_dot(weights.by_meaning, meaning_evidence(candidate, leaning)), sure_by_words)
+
+
+def _dot(weights: Sequence[float], values: Sequence[float]) -> float:
+    return float(sum(map(mul, weights, values)))
+
+
+@cache
+def _weights() -> Weights:
+    return Weights(**json.loads(WEIGHTS_FILE.read_bytes()))

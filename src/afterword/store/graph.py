@@ -1,0 +1,67 @@
+"""Which records name which entities, and the edges that a person has drawn between them."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import apsw
+
+from afterword.records import Edge
+from afterword.store.index import Corpus
+from afterword.text.entities import entities, entity_key
+
+
+class Mention(NamedTuple):
+    corpus: Corpus
+    doc: int
+    key: str
+    name: str
+
+
+class Graph:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def note_mentions(self, corpus: Corpus, doc: int, text: str, tags: Iterable[str] = ()) -> None:
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)",
+            [(corpus, doc, entity_key(name), name) for name in (*tags, *entities(text))],
+        )
+
+    def forget_mentions(self, corpus: Corpus, docs: Sequence[int]) -> None:
+        self._connection.executemany(
+            "DELETE FROM mentions WHERE corpus = ? AND doc = ?", [(corpus, doc) for doc in docs]
+        )
+
+    def mentions_of(self, keys: Iterable[str] | None) -> list[Mention]:
+        """In every scope, so the caller keeps to the documents that it may see."""
+        if keys is None:
+            return self._mentions("true")
+        return self._mentions("key IN (SELECT value FROM json_each(?))", json.dumps(list(keys)))
+
+    def mentions_in(self, corpus: Corpus, docs: Iterable[int]) -> list[Mention]:
+        which = "corpus = ? AND doc IN (SELECT value FROM json_each(?))"
+        return self._mentions(which, corpus, json.dumps(list(docs)))
+
+    def edges(self, project: str | None) -> list[Edge]:
+        rows = self._connection.execute(
+            "SELECT source, relation, target FROM edges WHERE project = ? ORDER BY rowid",
+            (project,),
+        )
+        return [Edge(*row) for row in rows]
+
+    def add_edge(self, project: str, edge: Edge) -> None:
+        self._connection.execute(
+            "INSERT INTO edges VALUES (?1, ?1, ?2, ?3, ?4)",
+            (project, edge.source, edge.relation, edge.target),
+        )
+
+    def remove_edge(self, project: str, edge: Edge) -> None:
+        self._connection.execute(
+            "DELETE FROM edges WHERE project = ? AND source = ? AND relation = ? AND target = ?",
+            (project, edge.source, edge.relation, edge.target),
+        )
+
+    def _mentions(self, condition: str, *values: str) -> list[Mention]:
+        rows = self._connection.execute(f"SELECT * FROM mentions WHERE {condition}", values)
+        return [Mention(*row) for row in rows]

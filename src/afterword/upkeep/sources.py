@@ -1,0 +1,71 @@
+"""Binds folders of Markdown pages to a project, or to all of them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.errors import InvalidInput, NotFound
+from afterword.memory.lookup import MIN_PREFIX
+from afterword.records import Scope, Source
+from afterword.runtime import Progress, Workspace, require_person
+from afterword.store.view import View
+from afterword.text.display import well_formed
+from afterword.upkeep import model
+
+
+@dataclass(frozen=True)
+class Binding:
+    id: str
+    path: str
+    scope: str
+    pages: int
+    state: str
+    """`ok`, or `missing` if the folder is not there now."""
+    problems: tuple[str, ...] = ()
+
+
+def add(
+    workspace: Workspace, folder: Path, *, personal: bool, progress: Progress | None
+) -> Binding:
+    """Bind the folder, or read it again if it is bound, and return once it is searchable."""
+    require_person(workspace.caller, "bind a source")
+    path = str(folder.expanduser().resolve())
+    if not Path(path).is_dir() or well_formed(path) != path:
+        raise InvalidInput(f"{folder} is not a folder. Name one that holds Markdown pages.")
+    runtime, place = workspace.runtime, workspace.place(workspace.runtime.layers())
+    with runtime.database.writing(create=True) as tables:
+        project = None if personal else tables.projects.ensure(place, workspace.caller.author)
+        bound = [x for x in tables.passages.sources(View(project)) if x.path == path]
+        # Bound twice, each page would be found twice.
+        if bound and bound[0].project != project:
+            raise InvalidInput(f"{path} is bound to all projects already.")
+        source = bound[0] if bound else tables.passages.bind(project, path)
+    problems = runtime.wiki.refresh(source, progress=progress)
+    model.embed_backlog(runtime, progress, skip=model.long_backlog(runtime))
+    return _describe(workspace, source, problems)
+
+
+def listing(workspace: Workspace) -> list[Binding]:
+    require_person(workspace.caller, "list the sources")
+    with workspace.inspecting() as access:
+        sources = access.tables.passages.sources(access.view)
+    return [_describe(workspace, source, []) for source in sources]
+
+
+def remove(workspace: Workspace, wanted: str) -> Binding:
+    """Unbind a folder, named by its path or id, and erase what was read from it."""
+    path = str(Path(wanted).expanduser().resolve())
+    for binding in listing(workspace):
+        if binding.path == path or (len(wanted) >= MIN_PREFIX and binding.id.startswith(wanted)):
+            with workspace.changing() as change:
+                change.tables.passages.unbind(Source(binding.id, None, binding.path))
+            workspace.runtime.database.erase_leftovers()
+            return binding
+    raise NotFound(f"{wanted} is not bound here. `afterword source list` shows what is.")
+
+
+def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Binding:
+    with workspace.runtime.database.reading() as tables:
+        pages = len(tables.passages.stamps(source))
+    scope = Scope.PROJECT if source.project else Scope.PERSONAL
+    state = "ok" if Path(source.path).is_dir() else "missing"
+    return Binding(source.id, source.path, scope, pages, state, tuple(problems))
