@@ -1,6 +1,7 @@
 """Forgetting, purging and pruning history."""
 
 import json
+import random
 import shutil
 
 import pytest
@@ -103,6 +104,23 @@ def test_a_purge_in_bulk_leaves_no_scrap_in_any_page(library, project, home, tur
     assert not is_anywhere(library, "quokkz")
     assert library.recall("00007quokk")
     assert faults(library) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_purge_leaves_no_stale_copy_of_a_row_that_was_moved(library, project, home, seed):
+    length = random.Random(seed).randrange
+    sessions = {
+        name: [(word * length(1, 90), word * length(1, 200)) for _ in range(60)]
+        for name, word in zip("abcd", ["wombat ", "quokka "] * 2, strict=True)
+    }
+    # Sessions that grow side by side make SQLite move rows between pages.
+    for turns in range(6, 61, 6):
+        for name, said in sessions.items():
+            host_log(home, project, said[:turns], session=name)
+        harvest(library)
+    for name in "bd":
+        library.history.purge(name)
+    assert not is_anywhere(library, "quokka")
 
 
 def test_a_purged_session_may_go_on(library, project, home):

@@ -56,9 +56,12 @@ def an_hour_passes(library):
 
 def is_anywhere(library, text):
     """Whether any decrypted page, used or free, or any chunk of raw evidence holds the text."""
-    pages = library.workspace.runtime.database._connect().serialize("main")
+    file = library.workspace.runtime.database._connect().serialize("main")
+    # Each page ends in the cipher's random bytes, which could complete a word by chance.
+    size, reserved = int.from_bytes(file[16:18]), file[20]
+    pages = [file[at : at + size - reserved] for at in range(0, len(file), size)]
     chunks = [zstandard.decompress(data) for (data,) in sql(library, "SELECT data FROM chunks")]
-    return any(text.encode() in each for each in (pages, *chunks))
+    return any(text.encode() in each for each in (*pages, *chunks))
 
 
 def log_bytes(library):
