@@ -15,7 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import HostError
-from afterword.hosts.dsh import files, layout, rows
+from afterword.hosts import files
+from afterword.hosts.dsh import layout, rows
 from afterword.hosts.dsh.layout import HOST, find_home
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.dsh.probe import probe, state

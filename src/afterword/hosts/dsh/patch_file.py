@@ -9,7 +9,8 @@ from typing import Any, Self
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from afterword.errors import HostError
-from afterword.hosts.dsh import files, yaml_text
+from afterword.hosts import files
+from afterword.hosts.dsh import yaml_text
 from afterword.hosts.dsh.layout import ROW_ID, SHIM_ENTRY, SHIM_FOLDER
 from afterword.hosts.dsh.yaml_text import Location
 

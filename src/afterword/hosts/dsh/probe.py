@@ -14,7 +14,8 @@ from typing import IO, Any
 from urllib.request import url2pathname
 
 from afterword.errors import HostError
-from afterword.hosts.dsh import files, layout, rows
+from afterword.hosts import files
+from afterword.hosts.dsh import layout, rows
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.records import HostState

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from afterword.hosts.dsh import files, layout
+from afterword.hosts import files
+from afterword.hosts.dsh import layout
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 
 
