@@ -1,14 +1,15 @@
 """Looking things up. It is apart from the rest so that a one-shot search has less to import."""
 
 import datetime
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeVar
 
 from afterword.errors import InvalidInput, LibraryError, ModelError
 from afterword.memory.fields import choice
+from afterword.memory.lookup import Access
 from afterword.recall.brief import brief
 from afterword.recall.context import assemble
 from afterword.recall.gate import is_chatter
@@ -24,6 +25,7 @@ from afterword.records import (
     Hit,
     Hits,
     Memory,
+    Passage,
     Record,
     Scope,
     now,
@@ -38,6 +40,8 @@ DEFAULT_HITS = 5
 DEEP_HITS = 15
 _HOST_WIKI_SECONDS = 0.2
 _CATCH_UP_BATCHES = 8
+
+_Found = TypeVar("_Found")
 
 
 class Reader:
@@ -80,12 +84,13 @@ class Reader:
             raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
         only = choice(Scope, "scope", scope) if scope else None
         period = parse_period(str(date), now().astimezone()) if date else None
-        prepared, faults = self._query(query), self._refresh_pages()
-        with self.workspace.reading() as access:
-            view, settings = replace(access.view, only=only, pages=not faults), access.settings
-            found = search(access.tables, view, prepared, limit, period, deep)
+        prepared = self._query(query)
+        found, faults = self._with_pages(
+            lambda x: search(x.tables, replace(x.view, only=only), prepared, limit, period, deep),
+            lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
+        )
         if not (only or period):
-            found = with_remote(found, settings, prepared, faults)[:limit]
+            found = with_remote(found, self.workspace.settings(), query, faults)[:limit]
         if prepared.meaning and prepared.meaning.fault:
             faults.append(f"Searched by keyword only. {prepared.meaning.fault}")
         hits = Hits(self.describe(found))
@@ -103,11 +108,14 @@ class Reader:
         request = read_prompt(prompt)
         if request.skips_recall or not request.query:
             return Context("skipped")
-        query = None if is_chatter(request.query) else self._query(request.query)
-        pages = query is not None and not self._refresh_pages()
-        with self.workspace.reading() as access:
-            view = replace(access.view, pages=pages)
-            return assemble(access.tables, view, access.settings, query, shown or {})
+        if is_chatter(request.query):
+            with self.workspace.reading() as access:
+                return assemble(access.tables, access.view, access.settings, None, shown or {})
+        query = self._query(request.query)
+        return self._with_pages(
+            lambda x: assemble(x.tables, x.view, x.settings, query, shown or {}),
+            lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref),
+        )[0]
 
     def brief(self, *, shown: Container[str] = ()) -> Context:
         """Where the project was left, without the records whose ids are in `shown`."""
@@ -125,7 +133,15 @@ class Reader:
 
     def show(self, id: str) -> Detail:
         with self.workspace.reading() as access:
-            return access.detail(id)
+            detail = access.detail(id)
+        if isinstance(detail.record, Passage) and self._runtime.wiki.notice_changes(
+            [detail.record.ref]
+        ):
+            if faults := self._refresh_pages():
+                raise LibraryError(faults[0])
+            with self.workspace.reading() as access:
+                return access.detail(id)
+        return detail
 
     def memories(self, *, retired: bool = False) -> list[Memory]:
         """Every live memory, oldest first; or else those forgotten, superseded or expired."""
@@ -148,13 +164,27 @@ class Reader:
         self._embed_memories()
         return Query.of(text, self._runtime.meaning())
 
+    def _with_pages(
+        self, read: Callable[[Access], _Found], cited: Callable[[_Found], Iterable[str]]
+    ) -> tuple[_Found, list[str]]:
+        """What `read` finds, and why the wiki was left out if it was. `cited` names its pages."""
+
+        def attempt() -> tuple[_Found, list[str]]:
+            faults = self._refresh_pages()
+            with self.workspace.reading() as access:
+                return read(replace(access, view=replace(access.view, pages=not faults))), faults
+
+        first = attempt()
+        # A host rests between looks at a large folder, so it checks the pages that it would cite.
+        return attempt() if self._runtime.wiki.notice_changes(cited(first[0])) else first
+
     def _refresh_pages(self) -> list[str]:
         """Bring the bound wiki folders up to date, and return why that failed if it did."""
         with self.workspace.inspecting() as access:
             sources = access.tables.passages.sources(access.view)
         wiki, seconds = self._runtime.wiki, None if self._runtime.patient else _HOST_WIKI_SECONDS
         try:
-            for source in filter(wiki.is_due, sources):
+            for source in sources if self._runtime.patient else filter(wiki.is_due, sources):
                 wiki.refresh(source, seconds=seconds)
         except LibraryError as error:
             return [f"The wiki was left out, because its changes could not be stored. {error}"]

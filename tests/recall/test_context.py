@@ -1,6 +1,7 @@
 """What automatic recall injects, and when it stays silent."""
 
 import json
+from random import Random
 
 import pytest
 
@@ -122,3 +123,51 @@ def test_stored_text_cannot_close_or_imitate_its_frame(library, attack):
     assert closing == CLOSING
     assert "<" not in line
     assert json.loads(line[line.index('"') :]) == text
+
+
+def test_a_pin_takes_no_place_from_what_the_prompt_needs(library, monkeypatch):
+    library.remember("Staging port: ask Dana", pinned=True)
+    library.remember("The staging port is 8443 behind the proxy")
+    monkeypatch.setenv("AFTERWORD_RECALL_LIMIT", "1")
+    assert len(injected(library, "staging port")) == 2
+
+
+def test_a_pasted_trace_is_ranked_on_its_error(lanes, library, load):
+    needed = "OperationalError too many clients means that pgbouncer is down"
+    load(needed, *MEMORIES)
+    frames = (
+        f'  File "app/{x}/views_{y}.py", line 3, in run' for x in "abcdefgh" for y in "klmnop"
+    )
+    trace = "\n".join([*frames, "psycopg.OperationalError: too many clients already"])
+    assert injected(library, f"what is going on here?\n{trace}") == [needed]
+
+
+def test_the_gate_holds_among_ten_thousand_records_and_history(library, load):
+    random = Random(1)
+    common = [
+        "add",
+        "use",
+        "set",
+        "write",
+        "explain",
+        "table",
+        "works",
+        "port",
+        "test",
+        "build",
+        "file",
+        "function",
+        "user",
+        "error",
+    ]
+    names = ["".join(random.choices("bdfgklmnprstvz", k=7)) for _ in range(3000)]
+
+    def filler():
+        return " ".join([*random.sample(common, 2), *random.sample(names, 5)])
+
+    history = (said(filler(), session=f"s{n // 20}") for n in range(1000))
+    load(*MEMORIES, *(filler() for _ in range(10_000)), *history)
+    assert injected(library, "which port does staging use") == [MEMORIES[1]]
+    assert injected(library, "add a database migration") == [MEMORIES[0]]
+    for prompt in ("ok", "explain how quicksort works", "use a set here", "write a test"):
+        assert injected(library, prompt) == []

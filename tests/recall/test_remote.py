@@ -3,16 +3,20 @@ import json
 import socket
 import threading
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import uvicorn
 from mcp.server import MCPServer
+from support.harness_chat import Chat
 
 from afterword.errors import RemoteError
+from afterword.hosts.dsh.engine import Engine
+from afterword.locations import Locations
 from afterword.recall import remote
 from afterword.recall.remote import search_remote
+from afterword.runtime import Runtime
 
 TOKEN = "plum-orchard-lantern"
 PATIENCE = 30
@@ -233,3 +237,56 @@ def test_against_the_sdk_server(json_response):
         finally:
             server.should_exit = True
             thread.join(PATIENCE)
+
+
+SECRET = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
+LOCAL = "Staging uses port 8443"
+
+
+@pytest.fixture
+def bridge(serve, library, monkeypatch):
+    server = serve(texts(f"Staging signs in with {SECRET}", LOCAL))
+    monkeypatch.setenv("DSH_HONCHO_MCP_URL", server.url)
+    monkeypatch.setenv("DSH_HONCHO_MCP_TOKEN", TOKEN)
+    monkeypatch.setenv("AFTERWORD_REMOTE_TIMEOUT", "12")
+    library.remember(LOCAL)
+    return server
+
+
+def test_only_a_plain_explicit_search_asks_it(library, bridge):
+    assert library.context("staging port").hits
+    assert library.recall("staging", scope="project") and library.recall("staging", date="today")
+    assert bridge.seen == []
+    assert [(hit.trust, hit.text) for hit in library.recall("staging")] == [
+        ("confirmed", LOCAL),
+        ("external", "Staging signs in with [redacted]"),
+    ]
+    assert bridge.seen[0][1]["Authorization"] == f"Bearer {TOKEN}"
+
+
+@pytest.mark.parametrize("before", ["", "x = " + "1 " * 186])
+def test_no_part_of_a_secret_is_sent(library, bridge, before):
+    library.recall(f"why does staging refuse this\n{before}{SECRET}\ny = 2")
+    sent = json.dumps([message for message, _ in bridge.seen])
+    assert "why does staging" in sent and SECRET[:10] not in sent
+
+
+def test_the_token_goes_only_to_its_own_endpoint(library, bridge, serve, monkeypatch):
+    other = serve(texts("found"))
+    monkeypatch.setenv("AFTERWORD_REMOTE_URL", other.url)
+    library.recall("staging")
+    assert {headers["Authorization"] for _, headers in other.seen} == {None}
+
+
+def test_a_failure_is_told_and_leaves_the_local_hits(library, bridge, project):
+    bridge.on_any = lambda handler: handler.send(500)
+    hits = library.recall("staging")
+    assert hits[0].text == LOCAL and "remote search was left out" in hits.faults[0]
+    with (
+        closing(Runtime(Locations.find(), patient=False)) as runtime,
+        closing(Engine(runtime)) as engine,
+    ):
+        chat = Chat(engine, project)
+        chat.hello(False, {})
+        answer = chat.tool("memory_recall", query="staging")
+    assert LOCAL in answer and "remote search was left out" in answer

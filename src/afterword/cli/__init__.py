@@ -1,6 +1,7 @@
 """The `afterword` command."""
 
 import io
+import os
 import sys
 
 from afterword.errors import AfterwordError
@@ -20,6 +21,11 @@ def main(arguments: list[str] | None = None) -> None:
             from afterword.cli.app import build
 
             build()(arguments, prog_name="afterword")
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # As after `| head`. Python would complain again when it flushes on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except AfterwordError as error:
         if "--json" in arguments:
             output.print_json({"error": str(error), "type": type(error).__name__})

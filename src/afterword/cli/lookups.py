@@ -21,8 +21,10 @@ _NOTHING_INJECTED = {
 
 def run_if_plain(arguments: Sequence[str]) -> bool:
     """Run the everyday forms of the two commands. The full parser takes longer than they do."""
-    words = [word for word in arguments if word != "--json"]
-    as_json = len(words) < len(arguments)
+    words = list(arguments)
+    # Elsewhere it may be a mistake, which is the full parser's to report.
+    if as_json := "--json" in (*words[1:3], *words[-1:]):
+        words.remove("--json")
     if len(words) < 2 or not words[1] or (words[1].startswith("-") and words[1] != STANDARD_INPUT):
         return False
     match words:

@@ -35,9 +35,9 @@ def assemble(
     lines = {hit: line for hit, line in standing_lines.items() if is_new(hit)}
     if query is not None:
         taken = {hit.id for hit in standing_lines}
-        needed = hits_of(tables, worth_injecting(tables, view, query))[: settings.recall_limit]
+        needed = [x for x in worth_injecting(tables, view, query) if x.record.id not in taken]
         lines |= fit(
-            (hit for hit in needed if is_new(hit) and hit.id not in taken),
+            filter(is_new, hits_of(tables, needed[: settings.recall_limit])),
             Budget(settings.recall_limit, settings.recall_bytes, settings.recall_tokens),
             titles_only=settings.titles_only,
         )

@@ -1,17 +1,18 @@
 """Walks the graph of entities: those that records name together, and those a person has joined."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from afterword.recall.query import Query
-from afterword.records import Edge, Record
+from afterword.records import Edge, Record, Scope
 from afterword.store.graph import Mention
 from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.text.entities import entities, entity_key
+from afterword.text.likeness import term_set
 
 CO_OCCURS = "with"
 SEED_HITS = 2
@@ -20,6 +21,10 @@ MAX_NEIGHBOURS = 12
 MAX_ENTITIES = 40
 # An entity that this many records name, such as the project's own name, connects nothing.
 _MOST_MENTIONS = 30
+_PUNCTUATION = ".,;:!?()\"'，。？"
+
+_Corpus = Literal["memory", "passage"]
+_CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
 
 
 @dataclass(frozen=True)
@@ -39,12 +44,13 @@ class Walker:
     """The graph as one view sees it."""
 
     def __init__(self, tables: Tables, view: View) -> None:
+        self._tables = tables
         self._graph = tables.graph
-        self._visible = {
+        self._visible: dict[str, Mapping[int, int]] = {
             "memory": tables.memories.sizes(view),
             "passage": tables.passages.sizes(view),
         }
-        self._curated = tables.graph.edges(view.project)
+        self._curated = [] if view.only is Scope.PERSONAL else tables.graph.edges(view.project)
 
     def overview(self) -> Neighbourhood:
         """The entities that are named most, and every curated edge."""
@@ -67,7 +73,7 @@ class Walker:
         own = self.mentions([key])
         together = self._entities(
             mention
-            for corpus in ("memory", "passage")
+            for corpus in _CORPORA
             for mention in self._graph.mentions_in(
                 corpus, (x.doc for x in own if x.corpus == corpus)
             )
@@ -81,6 +87,19 @@ class Walker:
     def mentions(self, keys: Iterable[str] | None) -> list[Mention]:
         return [x for x in self._graph.mentions_of(keys) if x.doc in self._visible[x.corpus]]
 
+    def drawn_from(self, query: Query) -> Iterator[Mention]:
+        """The records that hold the far end of each curated edge whose near end the query holds.
+
+        By words, since a person can join any names, not only those that are known as entities.
+        """
+        for edge in self._curated:
+            for near, far in ((edge.source, edge.target), (edge.target, edge.source)):
+                if term_set(near) and term_set(near) <= set(query.terms) and term_set(far):
+                    for corpus in _CORPORA:
+                        holders = map(self._tables.corpus(corpus).index.holders, term_set(far))
+                        for doc in set(self._visible[corpus]).intersection(*holders):
+                            yield Mention(corpus, doc, entity_key(far), far)
+
     def _entities(self, mentions: Iterable[Mention]) -> tuple[Entity, ...]:
         names: dict[str, str] = {}
         counts = Counter(names.setdefault(mention.key, mention.name) for mention in mentions)
@@ -89,10 +108,10 @@ class Walker:
 
 def one_hop(
     tables: Tables, view: View, query: Query, hits: Sequence[Record]
-) -> Mapping[Literal["memory", "passage"], Mapping[int, float]]:
+) -> Mapping[_Corpus, Mapping[int, float]]:
     """Scores for the records that name a neighbour of what the query or its best hits name."""
     walker = Walker(tables, view)
-    words = query.request.split()[:MAX_ENTITIES]
+    words = [word.strip(_PUNCTUATION) for word in query.request.split()[:MAX_ENTITIES]]
     asked = {entity_key(name) for name in (*entities(query.text), *words)}
     strengths = {entity_key(x): 0.7 for hit in hits for x in entities(searchable_text(hit))}
     for key in asked:
@@ -100,10 +119,12 @@ def one_hop(
             for other in ends_of(edge):
                 strength = 0.7 if edge.relation == CO_OCCURS else 1.0
                 strengths[other] = max(strengths.get(other, 0.0), strength)
-    mentions = walker.mentions(strengths.keys() - asked)
-    counts = Counter(mention.key for mention in mentions)
-    scores: dict[Literal["memory", "passage"], dict[int, float]] = defaultdict(dict)
-    for corpus, doc, key, _ in mentions:
+    drawn = list(walker.drawn_from(query))
+    strengths |= {mention.key: 1.0 for mention in drawn}
+    mentions = {x[:3] for x in (*walker.mentions(strengths.keys() - asked), *drawn)}
+    counts = Counter(key for _, _, key in mentions)
+    scores: dict[_Corpus, dict[int, float]] = defaultdict(dict)
+    for corpus, doc, key in mentions:
         if corpus != "message" and counts[key] <= _MOST_MENTIONS:
             scores[corpus][doc] = max(scores[corpus].get(doc, 0.0), HOP_SCORE * strengths[key])
     return scores

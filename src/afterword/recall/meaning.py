@@ -72,9 +72,9 @@ class Meaning:
         """The corpus's vectors, up to date. None while another thread is still reading them."""
         from afterword.recall.vectors import VectorCache  # Keyword search never loads numpy.
 
-        cache = self._caches.get(corpus)
-        if cache is None or cache.source != tables.memo.source:
-            cache = VectorCache(self.model.id, self.model.dimensions, tables.memo.source)
+        cache, edition = self._caches.get(corpus), tables.edition()
+        if cache is None or cache.source != edition:
+            cache = VectorCache(self.model.id, self.model.dimensions, edition)
             self._caches[corpus] = cache
         seconds = LOAD_WAIT_SECONDS if self._patient else _VECTORS_WAIT_SECONDS
         if not cache.lock.acquire(timeout=seconds):

@@ -17,16 +17,17 @@ _STEP = 0.001
 
 
 def with_remote(
-    local: list[Candidate], settings: Settings, query: Query, faults: list[str]
+    local: list[Candidate], settings: Settings, query: str, faults: list[str]
 ) -> list[Candidate]:
     """Both lists as one. A failure is added to `faults`, and leaves the local results."""
-    url = settings.remote_url or os.environ.get("DSH_HONCHO_MCP_URL")
-    if not (url and query.text):
+    url, token = _endpoint(settings)
+    # Redacted while it is whole: a secret that ranking has cut in two is no longer recognized.
+    words = url and Query.of(redact(well_formed(query)), None).text[:_QUERY_CHARACTERS]
+    if not (url and words):
         return local
     from afterword.recall.remote import search_remote
 
-    token = settings.remote_token or os.environ.get("DSH_HONCHO_MCP_TOKEN")
-    words, tool = query.text[:_QUERY_CHARACTERS], settings.remote_tool
+    tool = settings.remote_tool
     try:
         answers = search_remote(url, token, tool, words, settings.remote_timeout)
     except RemoteError as error:
@@ -42,3 +43,11 @@ def with_remote(
         passage = Passage(text_id, None, title_for(text), text, now(), REMOTE + tool)
         remote.append(Candidate(passage, {"remote": score}))
     return best_first([*local, *remote])
+
+
+def _endpoint(settings: Settings) -> tuple[str | None, str | None]:
+    """The URL and its token. The environment's token never goes to another URL than its own."""
+    inherited = os.environ.get("DSH_HONCHO_MCP_URL")
+    url = settings.remote_url or inherited
+    token = os.environ.get("DSH_HONCHO_MCP_TOKEN") if inherited in (url, None) else None
+    return url, settings.remote_token or token

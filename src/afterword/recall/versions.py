@@ -22,8 +22,9 @@ def newest_version_first(ranked: list[Candidate]) -> list[Candidate]:
         return words[candidate.record.id]
 
     def is_version(first: Candidate, second: Candidate) -> bool:
-        # One that matches more of the query is the better answer, not another version of it.
+        # One that matches more of the query, or its date, is the better answer and no mere version.
         matches_alike = math.isclose(first.shared, second.shared, abs_tol=0.1)
+        matches_alike &= first.why.get("time") == second.why.get("time")
         return matches_alike and overlap(words_of(first), words_of(second)) >= NEAR_OVERLAP
 
     result: list[Candidate] = []

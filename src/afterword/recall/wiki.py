@@ -1,8 +1,10 @@
 """Keeps the passages of bound Markdown folders in step with their files."""
 
 import os
+import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from afterword.records import Source
@@ -15,8 +17,8 @@ MAX_PAGES = 20_000
 _SUFFIXES = (".md", ".markdown")
 _PAGES_PER_WRITE = 50
 _TITLE_CHARACTERS = 200
-# A folder is looked at again after this many times as long as the last look took. So a small one
-# is always current, and a large one costs at most this fraction of the time.
+# A host looks at a folder again after this many times as long as the last look took. So a small
+# one is always current, and a large one costs at most this fraction of the time.
 _REST_FACTOR = 20
 _QUICK_SECONDS = 0.003
 
@@ -25,6 +27,7 @@ class Wiki:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._rest_until: dict[str, float] = {}
+        self._seen: dict[str, dict[str, str]] = {}
 
     def refresh(
         self,
@@ -35,16 +38,18 @@ class Wiki:
     ) -> list[str]:
         """Read what has changed, and return why any page could not be read.
 
-        Changed pages are dropped first. So if `seconds` run out, some are absent but none is stale.
+        If `seconds` run out, the changed pages that are left are dropped: absent, but not stale.
         """
         started = time.monotonic()
         with self._database.reading() as tables:
             known = tables.passages.stamps(source)
-        found = dict(_pages(Path(source.path)))
+        found = dict(islice(_pages(Path(source.path)), MAX_PAGES))
         looked = time.monotonic() - started
         rest = looked * _REST_FACTOR if looked > _QUICK_SECONDS else 0.0
         changed = [page for page, stamp in found.items() if known.get(page) != stamp]
         gone, problems = list(known.keys() - found.keys()), []
+        if len(found) == MAX_PAGES:
+            problems.append(f"any page beyond the first {MAX_PAGES:,}")
         for start in range(0, len(changed), _PAGES_PER_WRITE):
             if seconds is not None and start and time.monotonic() - started > seconds:
                 gone += changed[start:]
@@ -58,11 +63,27 @@ class Wiki:
         if gone := [page for page in gone if page in known]:
             with self._database.writing() as tables:
                 tables.passages.drop_pages(source, gone)
-        self._rest_until[source.id] = started + rest
+        self._rest_until[source.id], self._seen[source.path] = started + rest, found
         return problems
 
     def is_due(self, source: Source) -> bool:
         return time.monotonic() >= self._rest_until.get(source.id, 0.0)
+
+    def notice_changes(self, refs: Iterable[str]) -> bool:
+        """Whether any of these pages changed since the last look, which makes all folders due."""
+        if all(map(self._is_as_seen, refs)):
+            return False
+        self._rest_until.clear()
+        return True
+
+    def _is_as_seen(self, ref: str) -> bool:
+        seen = {
+            stamps.get(ref.removeprefix(f"{folder}/")) for folder, stamps in self._seen.items()
+        } - {None}
+        try:
+            return seen == {_stamp(os.lstat(ref))}
+        except OSError:
+            return False
 
     def _read(self, source: Source, stamps: dict[str, str]) -> list[str]:
         pages, problems = {}, []
@@ -79,13 +100,24 @@ class Wiki:
         return problems
 
 
+def is_there(folder: Path) -> bool:
+    """A link in its place, as a checkout can bring, leads to what the person never bound."""
+    try:
+        return stat.S_ISDIR(folder.lstat().st_mode)
+    except OSError:
+        return False
+
+
 def _parts(path: Path) -> tuple[float, list[tuple[str, str]]]:
     from afterword.text.sections import sections  # Most recalls find no page changed.
 
     status = path.stat()
     if status.st_size > MAX_PAGE_BYTES:
         raise ValueError("it is larger than 4 MiB")
-    markdown = redact(well_formed(path.read_text(encoding="utf-8-sig")))
+    markdown = path.read_text(encoding="utf-8-sig")
+    if "\0" in markdown:
+        raise UnicodeError  # Most likely UTF-16, in which no secret would be recognized.
+    markdown = redact(well_formed(markdown))
     parts = [
         (shortened(x.heading or path.stem, _TITLE_CHARACTERS), x.text) for x in sections(markdown)
     ]
@@ -94,8 +126,8 @@ def _parts(path: Path) -> tuple[float, list[tuple[str, str]]]:
 
 def _pages(root: Path) -> Iterator[tuple[str, str]]:
     """Each page's path below `root`, and its stamp. Links are not followed out of the folder."""
-    waiting, count = [("", str(root))], 0
-    while waiting and count < MAX_PAGES:
+    waiting = [("", str(root))] if is_there(root) else []
+    while waiting:
         prefix, folder = waiting.pop()
         try:
             with os.scandir(folder) as entries:
@@ -106,10 +138,10 @@ def _pages(root: Path) -> Iterator[tuple[str, str]]:
                     if entry.is_dir(follow_symlinks=False):
                         waiting.append((f"{prefix}{name}/", entry.path))
                     elif name.lower().endswith(_SUFFIXES) and entry.is_file(follow_symlinks=False):
-                        status, count = entry.stat(), count + 1
-                        yield (
-                            prefix + name,
-                            f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}",
-                        )
+                        yield prefix + name, _stamp(entry.stat())
         except OSError:
             continue
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -72,7 +72,7 @@ class Database:
             try:
                 if connection := self._connect():
                     if rewrite:
-                        for index in ("memory_terms", "message_terms"):
+                        for index in ("memory_terms", "message_terms", "passage_terms"):
                             connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
                         connection.execute("VACUUM")
                     connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)

@@ -61,6 +61,8 @@ class Passages:
         self, source: Source, page: str, stamp: str, time: float, parts: Iterable[tuple[str, str]]
     ) -> None:
         """Replace a page by its new (title, text) parts. Unchanged ones keep ids and vectors."""
+        if not self._connection.execute("SELECT 1 FROM sources WHERE id = ?", (source.id,)).get:
+            return  # Another process unbound it while the page was being read.
         wanted = {self._identity.digest(source.id, page, *part): part for part in parts}
         rows = self._connection.execute(
             """DELETE FROM passages WHERE source = ? AND page = ?
@@ -89,9 +91,17 @@ class Passages:
         sources = tuple(source.id for source in self.sources(view))
         if not (sources and view.pages):
             return {}
-        version = self._connection.execute("SELECT max(doc), count(*) FROM passages").get
-        query = """SELECT doc, size FROM passages
-                   WHERE source IN (SELECT value FROM json_each(?))"""
+        # Numbers only grow, except in a restored library, where the id tells them apart.
+        version = self._connection.execute(
+            """SELECT doc, id, (SELECT count(*) FROM passages) FROM passages
+               ORDER BY doc DESC LIMIT 1"""
+        ).get
+        # Bound folders can overlap, and a file counts once.
+        query = """SELECT doc, size FROM (
+                       SELECT source, page, min(sources.rowid) FROM sources CROSS JOIN pages
+                       ON source = id WHERE id IN (SELECT value FROM json_each(?))
+                       GROUP BY path || '/' || page
+                   ) CROSS JOIN passages USING (source, page)"""
         return self._memo.get(
             sources, version, lambda: dict(self._connection.execute(query, (json.dumps(sources),)))
         )

@@ -56,6 +56,11 @@ class Tables:
         }
         return self.log.version(), self._connection.execute(f"SELECT ({gained[corpus]})").get
 
+    def edition(self) -> Hashable:
+        """Differs once the library was replaced, restored in place, or rewritten by a purge."""
+        library = self.memo.get("library", None, lambda: self.identity.digest("library"))
+        return self.memo.source, library, self._connection.execute("PRAGMA schema_version").get
+
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """An error inside the block takes back the block's writes and no others."""

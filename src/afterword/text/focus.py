@@ -16,7 +16,10 @@ _ERROR = (
     r"error|exception|fail|fatal|panic|denied|refused|timed? ?out|cannot|can't|could not|unable"
     r"|not found|no such|invalid|unexpected|warn|abort|killed|错误|失败|异常|超时"
 )
-_CODE = r"""^\s|^[#/*+\-<>@$\[{}\d]|[{};]$|[=(]\S*[)'"]| = |=>|::|\w\(|^\S+:\d|^[A-Z]{4,}\b"""
+_CODE = (
+    r"""^\s|^[#/*+\-<>@$\[{}\d]|[{};]$|[=(]\S*[)'"]| = |=>|::|\w\(|^\S+:\d|^[A-Z]{4,}\b"""
+    r'|^File "|^Traceback \('
+)
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,27 @@ def focus(prompt: str) -> Focus:
     lines = [line.rstrip() for line in prompt.splitlines() if line.strip()]
     opening = _prose(lines)
     closing = _prose(lines[len(opening) :][::-1])[::-1]
-    request = "\n".join([*opening, *closing])
-    if len(request) > _REQUEST_CHARACTERS:
-        request = (
-            f"{request[: _REQUEST_CHARACTERS * 2 // 3]}\n{request[-_REQUEST_CHARACTERS // 3 :]}"
-        )
+    middle = lines[len(opening) : len(lines) - len(closing)]
+    if middle and not closing and len(middle[-1]) > _LINE_CHARACTERS:
+        # A question can follow what was pasted on the same line.
+        middle.append(middle[-1][_LINE_CHARACTERS:][-_LINE_CHARACTERS:])
     # A log repeats itself with other numbers.
     pasted = {
         re.sub(r"\d+", "", line[:_LINE_CHARACTERS]): line[:_LINE_CHARACTERS].strip()
-        for line in lines[len(opening) : len(lines) - len(closing)]
+        for line in middle
     }
     errors = dict.fromkeys(line for line in pasted.values() if re.search(_ERROR, line.lower()))
     rest = (line for line in pasted.values() if line not in errors)
-    return Focus(request, "\n".join(errors)[:_ERROR_CHARACTERS], "\n".join(rest)[:_REST_CHARACTERS])
+    return Focus(
+        _ends("\n".join([*opening, *closing]), _REQUEST_CHARACTERS),
+        # A Python trace names its cause last, and a compiler first.
+        _ends("\n".join(errors), _ERROR_CHARACTERS),
+        "\n".join(rest)[:_REST_CHARACTERS],
+    )
+
+
+def _ends(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most * 2 // 3]}\n{text[-most // 3 :]}"
 
 
 def _prose(lines: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.lookup import MIN_PREFIX
+from afterword.recall.wiki import is_there
 from afterword.records import Scope, Source
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.view import View
@@ -35,9 +36,7 @@ def add(
     with runtime.database.writing(create=True) as tables:
         project = None if personal else tables.projects.ensure(place, workspace.caller.author)
         bound = [x for x in tables.passages.sources(View(project)) if x.path == path]
-        # Bound twice, each page would be found twice.
-        if bound and bound[0].project != project:
-            raise InvalidInput(f"{path} is bound to all projects already.")
+        # One that is bound to all projects is bound to this one.
         source = bound[0] if bound else tables.passages.bind(project, path)
     problems = runtime.wiki.refresh(source, progress=progress)
     model.embed_backlog(runtime, progress, skip=model.long_backlog(runtime))
@@ -67,5 +66,5 @@ def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Bind
     with workspace.runtime.database.reading() as tables:
         pages = len(tables.passages.stamps(source))
     scope = Scope.PROJECT if source.project else Scope.PERSONAL
-    state = "ok" if Path(source.path).is_dir() else "missing"
+    state = "ok" if is_there(Path(source.path)) else "missing"
     return Binding(source.id, source.path, scope, pages, state, tuple(problems))
