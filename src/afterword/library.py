@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from afterword.errors import InvalidInput, ModelError
+from afterword.errors import AfterwordError, InvalidInput, ModelError
 from afterword.importers.report import ExportReport, ImportReport
 from afterword.memory import edges, erasing, holds, review, undoing, writes
 from afterword.memory.fields import Fields, checked, choice
 from afterword.memory.skills import write_skill
 from afterword.reader import Reader
 from afterword.recall.hits import hits_of
+from afterword.recall.query import Query
 from afterword.records import (
     Edge,
     Hit,
@@ -25,10 +27,13 @@ from afterword.records import (
 from afterword.runtime import Progress, open_workspace, require_person
 from afterword.store.memories import SHOWN_CANDIDATES
 from afterword.store.places import find_place
+from afterword.text.display import estimate_tokens
 from afterword.upkeep import doctor, model, status
 
 if TYPE_CHECKING:
     from afterword.history.facade import History
+
+_MOST_EMBEDDED_TOKENS = 24
 
 
 class Library(Reader):
@@ -37,6 +42,15 @@ class Library(Reader):
     Every method can raise LibraryError. Those that take an id also take its first characters,
     and can raise NotFound. A write that the rules or the mode forbid raises Refused.
     """
+
+    _has_written = False
+
+    def close(self) -> None:
+        """New memories get their vectors here or at the next search, so that writes stay quick."""
+        if self._has_written:
+            with suppress(AfterwordError):
+                self._embed_memories()
+        super().close()
 
     @property
     def history(self) -> "History":
@@ -71,7 +85,7 @@ class Library(Reader):
         how, values = choice(Placement, "place", placement), checked({"text": text, **fields})
         with self.workspace.changing() as change:
             outcome = holds.place(change, change.find_memory(id), how, targets, values)
-        self._embed_memories()
+        self._has_written = True
         return outcome
 
     def release_holds(self) -> None:
@@ -93,7 +107,7 @@ class Library(Reader):
             return self.place(id, Placement.DISTINCT, text=text, **fields)
         with self.workspace.changing(adds=True) as change:
             outcome = writes.update(change, change.find_memory(id), values)
-        self._embed_memories()
+        self._has_written = True
         return outcome
 
     def forget(self, id: str) -> Outcome:
@@ -172,7 +186,7 @@ class Library(Reader):
                 memory = change.find_memory(memory.id)
             if is_skill:
                 write_skill(memory, find_place(self.workspace.cwd).root)
-        self._embed_memories()
+        self._has_written = True
         return memory
 
     def reject(self, id: str) -> Memory:
@@ -213,12 +227,14 @@ class Library(Reader):
 
     def _remember(self, fields: Mapping[str, object], *, hold: bool) -> Outcome:
         values = checked(fields)
-        query = self._query(values["text"])
+        # A long text is slow to embed, and a near copy of one shares its words anyway.
+        is_short = estimate_tokens(values["text"]) <= _MOST_EMBEDDED_TOKENS
+        query = self._query(values["text"]) if is_short else Query.of(values["text"], None)
         query.wait()
         with self.workspace.changing(adds=True) as change:
             settled = None if hold else holds.settle_by_repeating(change, values)
             outcome = settled or writes.remember(change, values, query, hold=hold)
-        self._embed_memories()
+        self._has_written = True
         return outcome
 
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import platformdirs
@@ -29,24 +30,24 @@ class Locations:
             models_dir,
         )
 
-    @property
+    @cached_property
     def settings(self) -> Path:
         return self.config_dir / "config.toml"
 
     # The library and the key each have a folder of their own, because on some platforms, and
     # under AFTERWORD_HOME, the data and config folders are the same one.
-    @property
+    @cached_property
     def library(self) -> Path:
         return self.data_dir / "library" / "library.db"
 
-    @property
+    @cached_property
     def uncaptured(self) -> Path:
         return self.library.with_name("uncaptured")
 
-    @property
+    @cached_property
     def key(self) -> Path:
         return self.config_dir / "keys" / "library.key"
 
-    @property
+    @cached_property
     def device(self) -> Path:
         return self.key.with_name("device.json")

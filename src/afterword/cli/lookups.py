@@ -22,6 +22,8 @@ _NOTHING_INJECTED = {
 def run_if_plain(arguments: Sequence[str]) -> bool:
     """Run the everyday forms of the two commands. The full parser takes longer than they do."""
     words = list(arguments)
+    if len(words) > 2 and words[-2] == "--" and not words[-1].startswith("-"):
+        del words[-2]
     # Elsewhere it may be a mistake, which is the full parser's to report.
     if as_json := "--json" in (*words[1:3], *words[-1:]):
         words.remove("--json")

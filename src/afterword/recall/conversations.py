@@ -72,7 +72,8 @@ _POOL = 50
 _MOST_TERMS = 24
 _SEARCH_POSTINGS = 20_000
 _GLANCE_POSTINGS = 3000
-_GLANCE_POOL = 8
+_COMMON = 1000
+_GLANCE_POOL = 6
 _MOST_IN_PERIOD = 5000
 # People often tell of a thing some days after it happened.
 _IN_PERIOD = timedelta(days=1), timedelta(days=3)
@@ -102,7 +103,6 @@ class HistorySearch:
         self._frequencies: dict[str, int] = {}
         self._holders: dict[str, list[int]] = {}
         self._words: dict[int, float] = defaultdict(float)
-        self.crowd = 0.0
         if self._extent.size:
             self._match()
 
@@ -114,8 +114,8 @@ class HistorySearch:
         """The few messages that are themselves nearest to the query, whatever surrounds them."""
         if not self.size:
             return []
-        docs = self._best_by_words(_POOL, {})
-        cosines = self._cosines(docs, self._nearest(_POOL * 2))
+        docs = self._best_by_words(_GLANCE_POOL * 4, {})
+        cosines = self._cosines(docs, self._nearest(_GLANCE_POOL * 2))
         parts = {doc: self._own_parts(doc, cosines) for doc in {*docs, *cosines}}
         best = heapq.nlargest(_GLANCE_POOL, parts, lambda doc: sum(parts[doc].values()))
         evidence = {
@@ -124,8 +124,7 @@ class HistorySearch:
         }
         found = []
         for doc, message in self._tables.messages.searchable(self._view, best).items():
-            words = term_set(message.text[:4000])
-            shared = sum(weight for term, weight in evidence.items() if term in words)
+            shared = sum(evidence[term] for term, docs in self._holders.items() if doc in docs)
             coverage = shared / (sum(evidence.values()) or 1.0)
             found.append(Candidate(message, parts[doc], cosines.get(doc), shared, coverage))
         return scoring.best_first(found)
@@ -197,7 +196,12 @@ class HistorySearch:
 
     def _match(self) -> None:
         index, prefixes = self._tables.messages.index, self._extent.prefixes
-        counts = index.frequencies(x + term for x in prefixes for term in self._query.terms)
+        # Counting a common term takes long, and its count hardly changes.
+        common = self._tables.memo.get("common terms", self.size.bit_length(), dict[str, int])
+        wanted = [prefix + term for prefix in prefixes for term in self._query.terms]
+        counts = index.frequencies(term for term in wanted if term not in common)
+        common.update((term, count) for term, count in counts.items() if count >= _COMMON)
+        counts |= {term: common[term] for term in wanted if term in common}
         for term in self._query.terms:
             self._frequencies[term] = sum(counts.get(prefix + term, 0) for prefix in prefixes)
         weights = {x: scoring.rank_weight(x, n, self.size) for x, n in self._frequencies.items()}
@@ -223,18 +227,17 @@ class HistorySearch:
 
     def _best_by_words(self, most: int, favoured: Collection[int]) -> list[int]:
         words, factors = self._words, _LENGTH_FACTORS
-        docs: Iterable[int] = words
         if self._extent.hidden or self._within is not None:
-            docs = filter(self._is_allowed, words)
+            words = {doc: words[doc] for doc in filter(self._is_allowed, words)}
         # Weighing every match by its length would take longer than all the rest.
-        rough = heapq.nlargest(most * 8, docs, words.__getitem__)
-        rough += filter(self._is_allowed, words.keys() & favoured)
+        rough = scoring.top(words, most * 6)
+        rough += words.keys() & favoured
 
         def score(doc: int) -> float:
             bonus = 0.25 * (doc & USER_BIT) + 0.5 * (doc in favoured)
             return words[doc] * (0.5 + factors[layout.size_class(doc)]) / 1.5 + bonus
 
-        return heapq.nlargest(most, set(rough), score)
+        return scoring.top({doc: score(doc) for doc in rough}, most)
 
     def _words_around(
         self, docs: Collection[int], ignored: Collection[str]
@@ -273,8 +276,8 @@ class HistorySearch:
         }
 
     def _nearest(self, most: int) -> dict[int, float]:
-        meaning, vector = self._query.meaning, self._query.vector
-        if meaning is None or vector is None:
+        meaning = self._query.meaning
+        if meaning is None or not self._query.expects_vector:
             return {}
         with meaning.vectors(self._tables, "message") as vectors:
             if vectors is None:
@@ -283,11 +286,13 @@ class HistorySearch:
                 rows = vectors.rows_of([*filter(self._is_allowed, self._within)])
             else:
                 rows = vectors.rows_of_sessions(
-                    self._extent.sessions, users_only=self._users_only, without=self._extent.hidden
+                    self._tables.messages.session_numbers(self._view),
+                    users_only=self._users_only,
+                    without=self._extent.hidden,
                 )
-            nearest = vectors.nearest(vector, rows, most)
-        self.crowd = min(nearest.values()) if len(nearest) == most else 0.0
-        return nearest
+            # Only now, so that the work above went on beside the model's.
+            vector = self._query.vector
+            return vectors.nearest(vector, rows, most) if vector else {}
 
     def _cosines(self, docs: Collection[int], nearest: dict[int, float]) -> dict[int, float]:
         meaning, vector = self._query.meaning, self._query.vector

@@ -29,14 +29,16 @@ def worth_injecting(tables: Tables, view: View, query: Query) -> list[Candidate]
     memories = NoteSearch(tables, "memory", sizes, query)
     pages = NoteSearch(tables, "passage", page_sizes, query)
     history = None if view.strict else HistorySearch(tables, view, query, users_only=True)
+    said = history.closest() if history else []
 
     needed = odds.likely(memories.ranked(CONSIDERED), query, len(sizes))
     needed = newest_version_first(needed)
     found = odds.likely(pages.ranked(CONSIDERED), query, len(page_sizes), odds.PAGE_DOUBT)
     needed += discounted(found, PASSAGE_DISCOUNT)
     if history is not None:
-        statements = [each for each in history.closest() if _tells(each.record.text, query)]
-        found = odds.likely(statements, query, history.size, odds.HISTORY_DOUBT)
+        found = odds.likely(
+            said, query, history.size, odds.HISTORY_DOUBT, lambda x: _tells(x.record.text, query)
+        )
         needed += discounted(_news(tables, view, found, needed), HISTORY_DISCOUNT)
     return best_first(needed)
 

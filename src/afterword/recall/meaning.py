@@ -49,6 +49,10 @@ class Meaning:
     def warm_up(self) -> None:
         self._encoder.start()
 
+    @property
+    def will_answer(self) -> bool:
+        return self._patient or self._encoder.ready
+
     def embed(self, text: str) -> bytes | None:
         """The vector of a query, or None if keywords have to do for now."""
         try:

@@ -1,6 +1,5 @@
 """Ranks the records that stand by themselves: memories, and wiki passages."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Literal
@@ -10,12 +9,12 @@ from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.store.tables import Tables
 
-POOL = 100
-"""How many documents each lane hands on, at least."""
+# How many documents each lane hands on.
+MIN_POOL = 30
+POOL_PER_HIT = 5
 
 TRIGGER_WEIGHT = 0.8
 PERIOD_SCORE = 0.5
-_MOST_POSTINGS = 12_000
 
 
 class NoteSearch:
@@ -27,8 +26,9 @@ class NoteSearch:
         corpus: Literal["memory", "passage"],
         sizes: Mapping[int, int],
         query: Query,
+        postings: int = 6000,
     ) -> None:
-        """`sizes` has the size of each document that may be returned."""
+        """`sizes` has the documents that may be returned. About `postings` matches are read."""
         self._tables = tables
         self._corpus = corpus
         self._sizes = sizes
@@ -38,22 +38,21 @@ class NoteSearch:
         self._evidence: list[tuple[float, Collection[int]]] = []
         self._most_evidence = 0.0
         self._norm = 1.0
-        self.crowd = 0.0
-        """The cosine that many records reach, which says how much a high one is worth."""
         if sizes:
-            self._match()
+            self._match(postings)
 
     def ranked(self, most: int, boosts: Mapping[str, Mapping[int, float]] = {}) -> list[Candidate]:
         """The best candidates, best first. `boosts` has further lanes' scores by document."""
         if not self._sizes:
             return []
-        sizes, pool = self._sizes, max(POOL, most)
-        usual = sum(sizes.values()) / len(sizes) or 1.0
+        sizes, words, triggers = self._sizes, self._words, self._triggers
+        pool = max(MIN_POOL, most * POOL_PER_HIT)
         docs = {
-            *heapq.nlargest(pool * 2, self._words, self._words.__getitem__),
-            *heapq.nlargest(pool, self._triggers, self._triggers.__getitem__),
+            *scoring.top(words, pool * 2),
+            *scoring.top(triggers, pool // 2),
             *(doc for lane in boosts.values() for doc in lane if doc in sizes),
         }
+        usual = sum(sizes.values()) / len(sizes) or 1.0
         cosines = self._cosines(docs, pool)
         docs.update(doc for doc, cosine in cosines.items() if cosine >= scoring.FOUND_COSINE)
         # A record that awaits its vector is taken to be as near as the other candidates are.
@@ -62,15 +61,18 @@ class NoteSearch:
 
         def why(doc: int) -> dict[str, float]:
             scale = scoring.length_factor(sizes[doc], usual) / self._norm
-            return {
-                "keyword": self._words.get(doc, 0.0) * scale,
-                "trigger": self._triggers.get(doc, 0.0) * scale,
+            parts = {
+                "keyword": words.get(doc, 0.0) * scale,
+                "trigger": triggers.get(doc, 0.0) * scale,
                 "meaning": scoring.meaning_score(cosines.get(doc, typical)),
-                **{name: lane.get(doc, 0.0) for name, lane in boosts.items()},
             }
+            for name, lane in boosts.items():
+                parts[name] = lane.get(doc, 0.0)
+            return parts
 
-        parts = {doc: why(doc) for doc in docs}
-        best = heapq.nlargest(most, parts, lambda doc: (sum(parts[doc].values()), doc))
+        # Newest first, which is the order that equal scores keep.
+        parts = {doc: why(doc) for doc in sorted(docs, reverse=True)}
+        best = scoring.top({doc: sum(each.values()) for doc, each in parts.items()}, most)
         records = self._tables.corpus(self._corpus).by_docs(best)
         found = []
         for doc in best:
@@ -79,11 +81,10 @@ class NoteSearch:
             found.append(Candidate(records[doc], parts[doc], cosines.get(doc), shared, coverage))
         return found
 
-    def _match(self) -> None:
+    def _match(self, budget: int) -> None:
         index, query, size = self._tables.corpus(self._corpus).index, self._query, len(self._sizes)
         frequencies = index.frequencies([*query.terms, *query.triggers])
         holders: dict[str, set[int]] = {}
-        budget = _MOST_POSTINGS
         # The commonest terms cost the most and say the least, so they are the ones left out.
         for term in sorted(frequencies, key=frequencies.__getitem__):
             if budget > 0:
@@ -119,5 +120,4 @@ class NoteSearch:
             if vectors is None:
                 return {}
             nearest = vectors.nearest(vector, vectors.rows_of(self._sizes), pool)
-            self.crowd = min(nearest.values()) if len(nearest) == pool else 0.0
             return nearest | vectors.cosines(vector, vectors.rows_of(docs))

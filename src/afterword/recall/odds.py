@@ -3,7 +3,7 @@
 import json
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from operator import mul
@@ -38,7 +38,13 @@ class Weights:
     """The default model's direction from general requests to those about one project."""
 
 
-def likely(found: list[Candidate], query: Query, size: int, doubt: float = 0.0) -> list[Candidate]:
+def likely(
+    found: list[Candidate],
+    query: Query,
+    size: int,
+    doubt: float = 0.0,
+    is_fit: Callable[[Candidate], bool] = bool,
+) -> list[Candidate]:
     """Those that the prompt probably needs, out of `size` records, in their given order."""
     if not found:
         return []
@@ -46,9 +52,9 @@ def likely(found: list[Candidate], query: Query, size: int, doubt: float = 0.0) 
     # The more records there are, the better the best chance match.
     doubt += _ODDS_PER_LOG_SIZE * math.log(max(size, _FEWEST) / USUAL_SIZE)
     leaning = specificity(query, weights.specificity)
-    odds = [_log_odds(each, leaning, weights) - doubt for each in found]
-    least = max(0.0, max(odds) - MARGIN)
-    return [each for each, value in zip(found, odds, strict=True) if value >= least]
+    judged = ((_log_odds(each, leaning, weights) - doubt, each) for each in found)
+    passed = [(odds, each) for odds, each in judged if odds >= 0 and is_fit(each)]
+    return [each for odds, each in passed if odds >= max(x for x, _ in passed) - MARGIN]
 
 
 def specificity(query: Query, direction: Sequence[float]) -> float:

@@ -41,6 +41,11 @@ class Query:
         """Waits for the model, which has been at work since the query was made."""
         return self.wait()
 
+    @property
+    def expects_vector(self) -> bool:
+        """Whether the model is at work on it, which is known without waiting."""
+        return self.meaning is not None and self.meaning.will_answer
+
     @cached_property
     def triggers(self) -> Mapping[str, tuple[str, ...]]:
         """The trigger words that the query sets off, each with the terms that did so."""

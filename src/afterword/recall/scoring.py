@@ -36,6 +36,11 @@ def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda each: each.score, reverse=True)
 
 
+def top(scores: Mapping[int, float], most: int) -> list[int]:
+    """The best documents, best first. At these sizes, sorting is quicker than a heap."""
+    return sorted(scores, key=scores.__getitem__, reverse=True)[:most]
+
+
 def rank_weight(term: str, frequency: int, size: int) -> float:
     """BM25's weight of a term that `frequency` of `size` documents hold."""
     rarity = math.log(1 + (max(size - frequency, 0) + 0.5) / (frequency + 0.5))

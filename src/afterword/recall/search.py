@@ -61,11 +61,13 @@ def search_memories(tables: Tables, view: View, query: Query, limit: int = 10) -
 def similar_memories(tables: Tables, view: View, query: Query) -> list[Candidate]:
     """The live memories that say nearly what the query says, or its opposite."""
     words = term_set(query.text)
+    # A near copy shares the rare words too, and those take the least reading.
+    lane = NoteSearch(tables, "memory", tables.memories.sizes(view), query, postings=600)
     return [
         each
-        for each in search_memories(tables, view, query)
+        for each in lane.ranked(SPARE)
         if (each.cosine or 0) >= NEAR_COSINE
-        or (each.coverage > 0.25 and overlap(words, term_set(each.record.text)) >= NEAR_OVERLAP)
+        or (each.coverage > 0.1 and overlap(words, term_set(each.record.text)) >= NEAR_OVERLAP)
     ]
 
 

@@ -13,7 +13,7 @@ from afterword.store.index import Index
 Rows = NDArray[np.intp]
 
 # Up to here, comparing every vector in full is as quick as choosing which to compare.
-_MOST_COMPARED_IN_FULL = 6000
+_MOST_COMPARED_IN_FULL = 4096
 _SHORTLIST = 800
 _BLOCK = 2048
 

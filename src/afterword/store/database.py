@@ -182,7 +182,7 @@ class Database:
             connection.execute(
                 "PRAGMA temp_store = memory; PRAGMA secure_delete = on; PRAGMA foreign_keys = on;"
                 "PRAGMA synchronous = full; PRAGMA fullfsync = on; PRAGMA trusted_schema = off;"
-                "PRAGMA cache_size = -12000;"
+                "PRAGMA cache_size = -6000;"
                 "PRAGMA journal_size_limit = 16777216; SELECT count(*) FROM sqlite_schema"
             ).fetchall()
         except BaseException:

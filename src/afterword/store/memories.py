@@ -25,7 +25,9 @@ _IS_PROPOSAL = f"""(trust = 'pending' AND state = 'live' AND score IS NULL
                     OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
 _IS_CANDIDATE = f"score IS NOT NULL AND {IS_CURRENT}"
 
-_RAREST_TERMS = 16
+_RAREST_TERMS = 12
+_MOST_POSTINGS = 1000
+_MOST_SHARING = 100
 
 SHOWN_CANDIDATES = 20
 """The queue holds every proposal, but only this many of the best candidates."""
@@ -98,41 +100,29 @@ class Memories:
 
     def nearest(self, view: View, like: Iterable[str], most: int) -> list[Memory]:
         """Those in scope, of any state and trust, that share the most words with `like`."""
-        scores = self._shared_words(like, None)
-        found = self._connection.execute(
+        rows = self._connection.execute(
             f"""SELECT doc FROM json_each(:docs) CROSS JOIN memories ON doc = value
                 WHERE {IN_SCOPE} LIMIT :most""",
-            {
-                **view.bindings,
-                "docs": json.dumps([x for x, _ in scores.most_common()]),
-                "most": most,
-            },
+            {**view.bindings, "docs": self._sharing_words(like), "most": most},
         )
-        return list(self.by_docs(doc for (doc,) in found).values())
+        return list(self.by_docs(doc for (doc,) in rows).values())
 
     def former_texts(self, view: View, like: Iterable[str]) -> list[str]:
         """The nearest texts, by terms, that no longer hold: retired, or since reworded."""
-
-        def read() -> set[int]:
-            rows = self._connection.execute(
-                f"""SELECT log.n FROM memories CROSS JOIN log ON subject = memories.id
-                    WHERE {IN_SCOPE} AND (trust != 'pending' OR state = 'rejected')
-                    AND (doc IS NOT log.n OR {_IS_RETIRED})""",
-                view.bindings,
-            )
-            return {n for (n,) in rows}
-
-        former = self._memo.get(("former", view.project, view.task), self._version(), read)
-        best = [n for n, _ in self._shared_words(like, former).most_common(10)] if former else []
         rows = self._connection.execute(
-            "SELECT body ->> 'text' FROM bodies WHERE n IN (SELECT value FROM json_each(?))",
-            (json.dumps(best),),
+            f"""SELECT body ->> 'text' FROM json_each(:docs) CROSS JOIN log ON log.n = value
+                CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
+                WHERE {IN_SCOPE} AND (trust != 'pending' OR state = 'rejected')
+                AND (doc IS NOT log.n OR {_IS_RETIRED}) LIMIT 10""",
+            {**view.bindings, "docs": self._sharing_words(like)},
         )
         return [text for (text,) in rows]
 
     def standing(self, view: View) -> list[Memory]:
         """Pinned memories and confirmed rules."""
-        return self._select(f"standing AND {IS_RECALLABLE}", view.bindings)
+        standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
+        # The plus keeps SQLite from walking the project's whole index.
+        return self._select(f"{standing} AND +({IS_RECALLABLE})", view.bindings)
 
     def awaiting_review(
         self, view: View, candidates: int | None = SHOWN_CANDIDATES
@@ -308,13 +298,14 @@ class Memories:
         self._graph.note_mentions("memory", head, f"{memory.title}\n{memory.text}", memory.tags)
         return head, size
 
-    def _shared_words(self, like: Iterable[str], among: set[int] | None) -> Counter[int]:
+    def _sharing_words(self, like: Iterable[str]) -> str:
+        """As JSON, the documents of any project that hold the most of its rarer words."""
         frequencies = self.index.frequencies(term for term in like if salience(term) > 0.5)
         shared: Counter[int] = Counter()
         for term in sorted(frequencies, key=frequencies.__getitem__)[:_RAREST_TERMS]:
-            holders = self.index.holders(term)
-            shared.update(holders if among is None else among.intersection(holders))
-        return shared
+            if shared.total() < _MOST_POSTINGS:
+                shared.update(self.index.holders(term))
+        return json.dumps([doc for doc, _ in shared.most_common()[:_MOST_SHARING]])
 
     def _version(self) -> tuple[object, ...]:
         """Differs once a memory has changed, by a write or because its time has come."""

@@ -27,7 +27,6 @@ class Extent(NamedTuple):
     """The part of history that one search covers."""
 
     size: int
-    sessions: list[int]
     prefixes: list[str]
     """What its terms begin with in the index."""
     hidden: set[int]
@@ -65,11 +64,12 @@ class Messages:
         )
 
     def extent(self, view: View, *, users_only: bool) -> Extent:
-        size, sessions, tags = self._connection.execute(
-            """SELECT sum(size), json_group_array(n), json_group_array(DISTINCT tag)
-               FROM sessions WHERE project = :project""",
-            view.bindings,
-        ).get
+        sizes: dict[int, int] = dict(
+            self._connection.execute(
+                "SELECT tag, sum(size) FROM sessions WHERE project = :project GROUP BY tag",
+                view.bindings,
+            )
+        )
         hidden = self._connection.execute(
             f"""SELECT doc FROM messages WHERE project = :project AND state = 'forgotten' UNION ALL
                 SELECT doc FROM sessions CROSS JOIN messages
@@ -80,11 +80,14 @@ class Messages:
         roles = ("user",) if users_only else ("user", "assistant")
         return Extent(
             # The person says about every second message.
-            -(-(size or 0) * len(roles) // 2),
-            json.loads(sessions),
-            [_prefix(tag, role) for tag in json.loads(tags) for role in roles],
+            -(-sum(sizes.values()) * len(roles) // 2),
+            [_prefix(tag, role) for tag in sizes for role in roles],
             {doc for (doc,) in hidden},
         )
+
+    def session_numbers(self, view: View) -> list[int]:
+        query = "SELECT json_group_array(n) FROM sessions WHERE project = :project"
+        return list(json.loads(self._connection.execute(query, view.bindings).get))
 
     def speakers_around(self, docs: Iterable[int]) -> dict[int, str | None]:
         """Who said each of these messages and its neighbours, by document."""

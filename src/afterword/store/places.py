@@ -41,7 +41,8 @@ def find_place(directory: Path) -> Place:
     directory = Path(os.path.realpath(directory))
     try:
         for folder in (directory, *directory.parents):
-            if git_dir := _shared_git_dir(folder):
+            # Checked as a string first, since this runs several times in every turn.
+            if os.path.lexists(f"{folder}/.git") and (git_dir := _shared_git_dir(folder)):
                 return _repository(git_dir, folder)
     except OSError as error:
         raise InvalidInput(f"The project of {directory} cannot be read: {error}.") from error

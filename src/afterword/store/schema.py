@@ -87,7 +87,8 @@ CREATE TABLE memories (
     updated     REAL NOT NULL,
     size        INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX memories_by_project ON memories (project, state, trust);
+CREATE INDEX memories_by_project
+    ON memories (project, state, trust, task, created, expires, doc, size);
 CREATE INDEX memories_by_date ON memories (updated, doc);
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
 CREATE INDEX memories_by_parent ON memories (parent) WHERE parent IS NOT NULL;
@@ -115,6 +116,7 @@ CREATE TABLE sessions (
 ) STRICT;
 CREATE INDEX sessions_by_project ON sessions (project, name);
 CREATE INDEX sessions_by_home ON sessions (home);
+CREATE INDEX sessions_by_tag ON sessions (project, tag, size);
 
 CREATE TABLE messages (
     doc     INTEGER PRIMARY KEY,

@@ -1,6 +1,7 @@
 """How alike two texts are, by their words alone."""
 
 import unicodedata
+from functools import lru_cache
 
 from afterword.text.terms import terms, weight
 
@@ -10,6 +11,8 @@ def canonical(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+# A recall compares the same few texts several times.
+@lru_cache(maxsize=32)
 def term_set(text: str) -> frozenset[str]:
     return frozenset(terms(text))
 

@@ -44,6 +44,7 @@ def terms(text: str) -> list[str]:
     return found
 
 
+@lru_cache(maxsize=32_768)
 def salience(term: str) -> float:
     """How much sharing `term` says about sharing a subject, before any library is looked at."""
     if is_unspaced(term):
