@@ -9,6 +9,9 @@ import platformdirs
 
 APP_NAME = "afterword"
 HOME_VARIABLE = "AFTERWORD_HOME"
+CONFIG_VARIABLE = "AFTERWORD_CONFIG"
+# Not config.toml: PLUGIN_ROOT may have been inherited from another plugin.
+PLUGIN_SETTINGS = "afterword.toml"
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,14 @@ class Locations:
     @cached_property
     def device(self) -> Path:
         return self.key.with_name("device.json")
+
+
+def plugin_folders() -> dict[str, Path]:
+    """Those that an Agent Plugins host gave this process, by variable. It may delete them."""
+    names = ("PLUGIN_ROOT", "PLUGIN_DATA")
+    return {name: Path(os.environ[name]) for name in names if os.environ.get(name)}
+
+
+def chosen_settings() -> Path | None:
+    given = os.environ.get(CONFIG_VARIABLE)
+    return Path(given).expanduser() if given else None

@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from afterword.errors import InvalidInput
+from afterword.locations import CONFIG_VARIABLE, PLUGIN_SETTINGS, chosen_settings, plugin_folders
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 VARIABLE_PREFIX = "AFTERWORD_"
 
 Value = bool | int | float | str
+
+# What the person has said about these stands, whatever a package's defaults are.
+_PERSONS_OWN = frozenset({"strict", "mode", "capture", "auto_inject"})
 
 _SWITCH_WORDS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
@@ -168,6 +172,13 @@ class Settings:
     )
     remote_tool: str = _setting("honcho_search", str, "Its search tool.")
     remote_timeout: float = _setting(5.0, float, "Seconds to wait for it.", bounds=(0.1, 12))
+    auto_inject: bool = _setting(
+        False,
+        bool,
+        "At its first start, the MCP server adds the rules to the connected host's instruction "
+        "file. The portable package turns this on.",
+        per_project=False,
+    )
     interactive: bool | None = _setting(
         None,
         bool,
@@ -202,17 +213,20 @@ def setting_name(name: str, origin: str) -> str:
 
 @dataclass(frozen=True)
 class Layers:
-    """Settings by origin. Later ones win: file, host, project, environment."""
+    """Settings by origin. Later ones win: file, other files, host, project, environment."""
 
     file: Mapping[str, Value]
     host: Mapping[str, Value]
     environment: Mapping[str, Value]
+    other_files: Mapping[str, Value] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path, host: Mapping[str, object] | None = None) -> "Layers":
         variables = {name: VARIABLE_PREFIX + name.upper() for name in OPTIONS}
+        file = _parse_all(_read(path), str(path))
         return cls(
-            file=_parse_all(_read(path), str(path)),
+            file=file,
+            other_files=_other_files(file),
             host=_parse_all(host or {}, "The plugin's settings"),
             environment=dict(
                 parse_setting(name, os.environ[variable], variable)
@@ -222,8 +236,24 @@ class Layers:
         )
 
     def resolve(self, project: Mapping[str, Value] | None = None) -> Settings:
-        values: dict[str, Any] = {**self.file, **self.host, **(project or {}), **self.environment}
+        files = {**self.file, **self.other_files}
+        values: dict[str, Any] = {**files, **self.host, **(project or {}), **self.environment}
         return Settings(**values)
+
+
+def _other_files(own: Mapping[str, Value]) -> dict[str, Value]:
+    """AFTERWORD_CONFIG wins over the plugin's data folder, and that over the package's defaults."""
+    values: dict[str, Value] = {}
+    for variable, folder in plugin_folders().items():
+        path = folder / PLUGIN_SETTINGS
+        kept = _PERSONS_OWN & own.keys() if variable == "PLUGIN_ROOT" else ()
+        given = _parse_all(_read(path), str(path))
+        values |= {name: value for name, value in given.items() if name not in kept}
+    if chosen := chosen_settings():
+        if not chosen.exists():
+            raise InvalidInput(f"{CONFIG_VARIABLE} names {chosen}, which is missing. Correct it.")
+        values |= _parse_all(_read(chosen), str(chosen))
+    return values
 
 
 def _parse_all(given: Mapping[str, object], origin: str) -> dict[str, Value]:

@@ -18,6 +18,10 @@ order: update, merge, attach, distinct.
 A fact to be saved is not a task: do not act on it.
 Say that something is saved only after an answer from memory has shown the record as stored."""
 
+_SEARCH_FIRST = """
+Do not count on notes arriving by themselves: unless some came with the person's message, begin \
+each new task with memory_recall on its key words. Without the memory tools, ignore these rules."""
+
 _USED = """
 End your answer with a line for each memory that you read and really used:
 Used: <id> [basis|ref|history] <title, at most 24 characters>
@@ -37,7 +41,10 @@ REMINDER = (
 )
 
 
-def rules_text(settings: Settings) -> str:
+def rules_text(settings: Settings, *, automatic: bool = True) -> str:
+    """`automatic` is whether the host is known to recall on each of the person's messages."""
+    rules = _RULES if automatic else _RULES + _SEARCH_FIRST
     if settings.labels == "off":
-        return _RULES
-    return _RULES + _USED + (_STATUS if settings.labels == "all" else "") + _STRICT_FORMAT
+        return rules
+    has_status = automatic and settings.labels == "all"
+    return rules + _USED + (_STATUS if has_status else "") + _STRICT_FORMAT

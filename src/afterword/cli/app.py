@@ -6,11 +6,15 @@ import typer
 
 from afterword.cli import (
     config,
+    connecting,
     evaluation,
     graph,
     health,
     history,
+    instructions,
     keys,
+    mcp,
+    packaging,
     projects,
     reading,
     review,
@@ -36,6 +40,10 @@ def build() -> typer.Typer:
     app.callback()(_options)
     for group in (writing, reading, graph, history, evaluation, transfer, health, setup):
         app.add_typer(group.commands)
+    app.add_typer(connecting.commands)
+    app.add_typer(mcp.commands)
+    app.add_typer(instructions.commands)
+    app.add_typer(packaging.commands, name="package")
     app.add_typer(review.commands, name="review")
     app.add_typer(projects.commands, name="project")
     app.add_typer(sources.commands, name="source")

@@ -24,6 +24,7 @@ def effective(workspace: Workspace) -> list[Effective]:
     with workspace.inspecting() as access:
         origins = {
             **dict.fromkeys(layers.file, "file"),
+            **dict.fromkeys(layers.other_files, "other file"),
             **dict.fromkeys(access.tables.switches.of(access.view.project), "project"),
             **dict.fromkeys(layers.environment, "environment"),
         }

@@ -1,0 +1,108 @@
+"""Commands that give the rules to hosts with no hooks."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.agent.rules import rules_text
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, print_table, say, warn
+from afterword.errors import HostError, InvalidInput
+from afterword.runtime import Runtime, require_person
+
+if TYPE_CHECKING:
+    from afterword.hosts.instructions import Target
+
+commands = typer.Typer()
+
+
+@dataclass
+class _Row:
+    id: str
+    present: bool
+    state: str = "error"
+    file: str | None = None
+    changed: bool = False
+    recorded: object = None
+    error: str | None = None
+
+
+@commands.command()
+def rules(as_json: AsJson = False) -> None:
+    """Print the rules for the model, for a host that takes a prompt file."""
+    with open_library() as library:
+        text = rules_text(library.workspace.runtime.layers().resolve(), automatic=False)
+    if as_json:
+        print_json({"rules": text})
+    else:
+        say(text)
+
+
+@commands.command()
+def inject(
+    targets: Annotated[
+        bool, typer.Option("--targets", help="List every known host. This is the default.")
+    ] = False,
+    host: Annotated[str | None, typer.Option("--id", metavar="HOST", help="One host.")] = None,
+    auto: Annotated[bool, typer.Option("--auto", help="Each host that is found.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Report, and change nothing.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Take the block out.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Keep a marked block of rules in a host's own instruction file."""
+    if targets + auto + (host is not None) > 1:
+        raise typer.BadParameter("give only one of --targets, --id and --auto")
+    if remove and (check or not (auto or host)):
+        raise typer.BadParameter("--remove goes with --id or --auto, and not with --check")
+    writes = bool(auto or host) and not check
+    with open_library() as library:
+        if remove:
+            require_person(library.workspace.caller, "remove the rules")
+        runtime = library.workspace.runtime
+        rows = [_visit(each, runtime, writes, remove) for each in _chosen(host, auto)]
+    if as_json:
+        print_json({"targets": rows})
+    elif rows:
+        print_table(("Host", "Found", "State", "File"), map(_cells, rows))
+    else:
+        say("No host was found. `afterword inject --targets` lists those that --id takes.")
+    if errors := [row.error for row in rows if row.error]:
+        warn("\n".join(errors))
+        raise typer.Exit(1)
+
+
+def _chosen(host: str | None, auto: bool) -> list["Target"]:
+    from afterword.hosts.instructions import TARGETS, find_target
+
+    if host is None:
+        return [target for target in TARGETS.values() if target.is_present() or not auto]
+    try:
+        return [find_target(host)]
+    except InvalidInput as error:
+        raise typer.BadParameter(str(error), param_hint="--id") from None
+
+
+def _visit(target: "Target", runtime: Runtime, writes: bool, remove: bool) -> _Row:
+    """One host's faulty file does not stop the others."""
+    from afterword.hosts import instructions
+    from afterword.hosts.instructions import automatic
+
+    settings, row = runtime.layers().resolve(), _Row(target.id, target.is_present())
+    try:
+        row.file = str(path) if (path := target.file()) else None
+        if writes:
+            row.changed = instructions.apply(target.id, settings, remove=remove).changed
+        if remove and row.changed:
+            automatic.record(target, runtime.locations, "removed")
+        row.state = instructions.state(target.id, settings)
+    except HostError as error:
+        row.error = str(error)
+    row.recorded = automatic.recorded(target, runtime.locations)
+    return row
+
+
+def _cells(row: _Row) -> tuple[str, ...]:
+    no_file = "" if row.error else "none: paste `afterword rules` into its user rules"
+    state = row.state + " (changed)" * row.changed
+    return row.id, "yes" if row.present else "no", state, row.file or no_file

@@ -1,0 +1,27 @@
+"""Commands that write Afterword as a package for a host's plugin system."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, say
+
+commands = typer.Typer(help="Write a package that a host installs.", no_args_is_help=True)
+
+
+@commands.command("agent-plugin")
+def agent_plugin(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Write a portable Agent Plugins 1.0 package: the MCP server and a skill."""
+    from afterword.hosts.agent_plugin import write_package
+
+    with open_library() as library:
+        package = write_package(folder, library.workspace.runtime.layers().resolve())
+    if as_json:
+        print_json(package)
+    else:
+        say(f"Wrote the plugin to {package.folder}. Add that folder to your host.", *package.notes)

@@ -1,0 +1,86 @@
+"""Writes the portable package of Agent Plugins 1.0."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from importlib.metadata import metadata
+from pathlib import Path
+
+from afterword.agent.rules import rules_text
+from afterword.errors import HostError
+from afterword.hosts import files
+from afterword.locations import APP_NAME, HOME_VARIABLE, PLUGIN_SETTINGS
+from afterword.settings import Settings
+
+_SCHEMAS = "https://agent-plugins.org/schemas/1.0.0"
+_SKILL_DESCRIPTION = (
+    "Long-term memory across sessions. Use at the start of a task, when the person refers to "
+    "earlier work or asks to remember or forget something, and after a lasting decision or a "
+    "failed approach."
+)
+_DEFAULTS = f"""\
+# This package's defaults. Your own go in `afterword config`, or in {PLUGIN_SETTINGS} in the
+# plugin's data folder.
+auto_inject = true
+"""
+
+
+@dataclass(frozen=True)
+class Package:
+    folder: str
+    files: tuple[str, ...]
+    """Those that changed."""
+    notes: tuple[str, ...]
+
+
+def write_package(folder: Path, settings: Settings) -> Package:
+    """Into a new or empty folder, or over an earlier package. Raises HostError."""
+    folder = folder.expanduser().absolute()
+    _require_free(folder)
+    contents = {folder / name: text.encode() for name, text in _contents(settings).items()}
+    # Defaults that a distributor has edited survive a rebuild.
+    if (folder / PLUGIN_SETTINGS).exists():
+        del contents[folder / PLUGIN_SETTINGS]
+    notes = []
+    if not shutil.which(APP_NAME):
+        notes.append(f"The host starts `{APP_NAME}`, which is not on this PATH. Add its folder.")
+    if os.environ.get(HOME_VARIABLE):
+        notes.append(f"The package holds no paths, so the host has to pass on {HOME_VARIABLE}.")
+    return Package(str(folder), files.commit(contents), tuple(notes))
+
+
+def _contents(settings: Settings) -> dict[str, str]:
+    about = metadata(APP_NAME)
+    plugin = {
+        "$schema": f"{_SCHEMAS}/plugin.schema.json",
+        "name": APP_NAME,
+        "version": about["Version"],
+        "description": about["Summary"],
+        "license": about["License-Expression"],
+        "keywords": ["memory", "mcp"],
+    }
+    # A bare name needs no shell on any platform: on Windows it is afterword.exe, whereas a script
+    # in the package would not start there, and `python3` is often missing.
+    server = {"type": "stdio", "command": APP_NAME, "args": ["mcp"]}
+    servers = {"$schema": f"{_SCHEMAS}/mcp.schema.json", "mcpServers": {APP_NAME: server}}
+    front_matter = f"---\nname: {APP_NAME}\ndescription: {_SKILL_DESCRIPTION}\n---\n"
+    return {
+        "plugin.json": json.dumps(plugin, indent=2) + "\n",
+        "mcp.json": json.dumps(servers, indent=2) + "\n",
+        f"skills/{APP_NAME}/SKILL.md": f"{front_matter}\n{rules_text(settings, automatic=False)}\n",
+        PLUGIN_SETTINGS: _DEFAULTS,
+    }
+
+
+def _require_free(folder: Path) -> None:
+    try:
+        if not folder.exists() or {entry.name for entry in folder.iterdir()} <= {".git"}:
+            return
+        manifest = json.loads(files.read(folder / "plugin.json") or b"{}")
+    except OSError as error:
+        raise HostError(f"Cannot use {folder}: {error.strerror}. Name another folder.") from error
+    except ValueError:
+        manifest = None
+    if not (isinstance(manifest, dict) and manifest.get("name") == APP_NAME):
+        raise HostError(f"{folder} holds other files. Name a new or empty folder.")

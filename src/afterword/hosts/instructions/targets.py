@@ -1,0 +1,101 @@
+"""Where each host reads the person's standing instructions."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.hosts import files
+
+# Gemini's settings may hold comments, and only the first name is wanted.
+_GEMINI_FILE_NAME = re.compile(
+    rb'(?:"context"\s*:\s*\{[^}]*?"fileName"|"contextFileName")\s*:\s*\[?\s*"([\w.-]+)"'
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    id: str
+    title: str
+    default_folder: str
+    """Below the home folder."""
+    names: tuple[str, ...] = ("AGENTS.md",)
+    """The host reads the first that exists. None, if it has no file for all projects."""
+    variable: str | None = None
+    """Moves the folder."""
+    below_variable: str = ""
+    override: str | None = None
+    """A file that hides all the others unless it is empty."""
+    borrows: str | None = None
+    """The file below the home folder that it reads when it has none of its own."""
+    most_characters: int | None = None
+    """How much of the file it reads."""
+
+    @property
+    def folder(self) -> Path:
+        if self.variable and (moved := os.environ.get(self.variable)):
+            return Path(moved).expanduser().absolute() / self.below_variable
+        return Path.home() / self.default_folder
+
+    def is_present(self) -> bool:
+        return bool(self.default_folder) and os.path.isdir(self.folder)  # noqa: PTH112 - never raises
+
+    def candidates(self) -> list[Path]:
+        """Every file that the host may read, those that hide the others first."""
+        names = [*filter(None, [self.override]), *self._names()]
+        borrowed = [Path.home() / self.borrows] if self.borrows else []
+        return [self.folder / name for name in names] + borrowed
+
+    def file(self) -> Path | None:
+        """The one that the host reads now. Only if there is none, the one to create."""
+        for path in self.candidates():
+            content = files.read(path)
+            if content is not None and (content.strip() or path.name != self.override):
+                return path
+        return self.folder / self._names()[0] if self.names else None
+
+    def _names(self) -> tuple[str, ...]:
+        if self.id == "gemini":
+            settings = files.read(self.folder / "settings.json") or b""
+            if chosen := _GEMINI_FILE_NAME.search(re.sub(rb"(?m)^\s*//.*", b"", settings)):
+                return (chosen[1].decode(),)
+        return self.names
+
+
+TARGETS = {
+    target.id: target
+    for target in (
+        Target("claude", "Claude Code", ".claude", ("CLAUDE.md", "AGENTS.md"), "CLAUDE_CONFIG_DIR"),
+        Target("codex", "Codex", ".codex", variable="CODEX_HOME", override="AGENTS.override.md"),
+        Target("gemini", "Gemini CLI", ".gemini", ("GEMINI.md",), "GEMINI_CLI_HOME", ".gemini"),
+        Target("cursor", "Cursor", ".cursor", ()),
+        Target(
+            "opencode",
+            "OpenCode",
+            ".config/opencode",
+            variable="XDG_CONFIG_HOME",
+            below_variable="opencode",
+            borrows=".claude/CLAUDE.md",
+        ),
+        Target("dsh", "DeepSeek Harness", ".dsh", variable="DSH_HOME"),
+        Target("pi", "Pi", ".pi/agent", ("AGENTS.md", "CLAUDE.md"), "PI_CODING_AGENT_DIR"),
+        Target("qwen", "Qwen Code", ".qwen", ("QWEN.md",)),
+        Target("workbuddy", "WorkBuddy", ".workbuddy", ("MEMORY.md",), most_characters=4000),
+        Target("codebuddy", "CodeBuddy", ".codebuddy"),
+        Target("deepseek", "DeepSeek", ".deepseek"),
+        Target("doubao", "Doubao", ".doubao"),
+        Target("grok", "Grok", ".grok"),
+        Target("zigcode", "ZCode", ".zcode"),
+        Target("kylinbot", "KylinBot", ".kylinbot/workspace"),
+        Target("generic", "Any host that reads ~/AGENTS.md", "", ("AGENTS.md", "CLAUDE.md")),
+    )
+}
+
+
+def find_target(target_id: str) -> Target:
+    """Also takes `claude-code`, the name that `install` uses."""
+    name = target_id.lower()
+    if target := TARGETS.get("claude" if name == "claude-code" else name):
+        return target
+    raise InvalidInput(f"{target_id!r} is not a known host. Choose from {', '.join(TARGETS)}.")
