@@ -14,7 +14,7 @@ from afterword.agent.tool import Question
 from afterword.agent.tools import find_tool
 from afterword.library import Library
 from afterword.recall.render import hit_line
-from afterword.records import Author, Caller
+from afterword.records import Author, Caller, Context, Hit
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 from afterword.text.prompts import read_prompt
@@ -48,6 +48,16 @@ class Step:
     notes: Notes
 
 
+@dataclass(frozen=True)
+class Offer:
+    """Recall for a host that picks among the hits. Only those it has `accepted` count as shown."""
+
+    session: Session
+    lines: dict[Hit, str]
+    abridged: frozenset[str]
+    """The ids of the brief's hits that shrank to their titles."""
+
+
 class Turns:
     """Every method can raise AfterwordError, which the host reports as memory being unavailable."""
 
@@ -58,8 +68,14 @@ class Turns:
         self._sessions = Sessions(runtime.database)
 
     def step(
-        self, session: Session, number: int, inputs: Sequence[HumanMessage | GoalRound]
+        self,
+        session: Session,
+        number: int,
+        inputs: Sequence[HumanMessage | GoalRound],
+        *,
+        recall: bool = True,
     ) -> Step:
+        """`recall` is off for a host that gets its recall through `offer`."""
         state = self._sessions.state(session)
         if state.turn.number != number:
             state.turn = Turn(number)
@@ -68,12 +84,30 @@ class Turns:
         for each in inputs:
             if session.subagent or each.id in state.turn.seen_messages:
                 continue
-            state.turn.seen_messages.add(each.id)
             if isinstance(each, HumanMessage):
-                self._on_message(step, state.turn, each)
-            else:
+                self._on_message(step, state.turn, each, recall=recall)
+            elif recall:
                 self._on_goal_round(step, state.turn, each)
+            # Only now, so that a message that met a fault can be sent again.
+            state.turn.seen_messages.add(each.id)
         return step
+
+    def offer(self, session: Session, prompt: str) -> Offer:
+        """What `step` would recall for the person's message, hit by hit. It changes nothing."""
+        library, notes = self._library(session), self._sessions.state(session).notes
+        context = library.context(prompt, shown=notes.shown)
+        lines, briefed = _lines_of(context), {}
+        is_due = context.status in ("found", "no match") and not notes.briefed
+        if is_due and library.workspace.settings().brief_bytes:
+            briefed = _lines_of(library.brief(shown={*notes.shown, *(hit.id for hit in lines)}))
+        abridged = frozenset(hit.id for hit, line in briefed.items() if line != hit_line(hit))
+        return Offer(session, lines | briefed, abridged)
+
+    def accepted(self, offer: Offer, hits: Sequence[Hit]) -> None:
+        notes = self._sessions.state(offer.session).notes
+        notes.shown.update({hit.id: hit.revision for hit in hits if hit.id not in offer.abridged})
+        notes.briefed = True
+        self._save_notes(offer.session)
 
     def delivered(self, step: Step) -> None:
         state = self._sessions.state(step.session)
@@ -134,7 +168,7 @@ class Turns:
     def run_command(self, session: Session, name: str, words: str) -> str:
         return find_command(name).run(self._library(session, Author.PERSON), words)
 
-    def _on_message(self, step: Step, turn: Turn, message: HumanMessage) -> None:
+    def _on_message(self, step: Step, turn: Turn, message: HumanMessage, *, recall: bool) -> None:
         text = message.text
         prompt = read_prompt(text)
         if not prompt.query and prompt.fact is None and not prompt.skips_recall:
@@ -150,7 +184,8 @@ class Turns:
                 # The notice shows these in full, so recall need not.
                 shown = [*outcome.similar, *person.describe([outcome.record])]
                 step.notes.shown.update({hit.id: hit.revision for hit in shown})
-        self._recall(step, text)
+        if recall:
+            self._recall(step, text)
         step.notices.extend(saving)
 
     def _on_goal_round(self, step: Step, turn: Turn, goal: GoalRound) -> None:
@@ -196,6 +231,10 @@ class Turns:
         # Where a program takes the last reply as the answer, a reply to the reminder would be it.
         is_read_by_person = self._host_is_interactive and self._is_interactive(settings)
         return DEFAULT_REMIND_EVERY if is_read_by_person else 0
+
+
+def _lines_of(context: Context) -> dict[Hit, str]:
+    return {hit: hit_line(hit, with_text=hit_line(hit) in context.text) for hit in context.hits}
 
 
 def _add_brief(step: Step, library: Library) -> None:

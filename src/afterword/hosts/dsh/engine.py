@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from afterword.agent.background import Background
 from afterword.agent.sessions import Session
 from afterword.agent.tool import Question
-from afterword.agent.turns import Step, Turns
+from afterword.agent.turns import Offer, Step, Turns
 from afterword.errors import AfterwordError, HostError
 from afterword.history import distill
+from afterword.hosts.dsh import hub
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
 from afterword.hosts.dsh.params import HOST, Params, header_of, input_of, session_of
 from afterword.library import Library
@@ -32,6 +33,7 @@ class Engine:
         self._background = Background(runtime, HOST)
         self._distilling: dict[object, tuple[Workspace, list[Message]]] = {}
         self._undelivered: dict[object, Step] = {}
+        self._offers: dict[object, Offer] = {}
         self._in_turn: dict[str, Session] = {}
 
     def handle(self, request_id: object, method: str, params: Params) -> Result:
@@ -46,6 +48,12 @@ class Engine:
             case "delivered":
                 if step := self._undelivered.pop(params["request"], None):
                     self._turns.delivered(step)
+                elif offer := self._offers.pop(params["request"], None):
+                    self._turns.accepted(offer, hub.hits_named(offer, params["handles"]))
+            case "offer":
+                return self._offer(request_id, params)
+            case "hub_status":
+                return {"in_use": self._is_in_use(), "count": hub.count(self._workspace())}
             case "stopping":
                 due = self._turns.stopping(
                     session_of(params), params["turn"], used_tools=params["used_tools"]
@@ -114,9 +122,18 @@ class Engine:
         session = self._enter(params)
         # A session's own messages are not recalled into it, so it need not wait for them.
         self._background.catch_up(without=session.id)
-        step = self._turns.step(session, params["turn"], inputs)
-        _keep(self._undelivered, request_id, step)
+        recall = params.get("recall", True)
+        step = self._turns.step(session, params["turn"], inputs, recall=recall)
+        if recall:
+            _keep(self._undelivered, request_id, step)
         return {"notices": [asdict(notice) for notice in step.notices]}
+
+    def _offer(self, request_id: object, params: Params) -> Result:
+        session = session_of(params)
+        self._background.catch_up(without=session.id)
+        offer = self._turns.offer(session, params["query"])
+        _keep(self._offers, request_id, offer)
+        return {"items": hub.items(offer)}
 
     def _distill(self, request_id: object, params: Params) -> Result:
         if not self._runtime.layers().resolve().distill:
@@ -166,4 +183,7 @@ def _answer(run: Callable[[], str | Question]) -> Result:
 
 
 def _out_of_step() -> HostError:
-    return HostError("The plugin is from another release. Run `afterword install dsh` again.")
+    return HostError(
+        "The plugin is from another release. Run `afterword install dsh` again, "
+        "or add the package of this release."
+    )

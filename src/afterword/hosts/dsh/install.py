@@ -7,9 +7,6 @@ or one in each chosen profile, never both.
 """
 
 import json
-import os
-import re
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,16 +17,15 @@ from afterword.hosts.dsh import layout, rows
 from afterword.hosts.dsh.layout import HOST, find_home
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.dsh.probe import probe, state
+from afterword.hosts.installers import launch
 from afterword.hosts.records import HostChange, HostState
 
 __all__ = ["HostChange", "HostState", "find_home", "install", "probe", "state", "uninstall"]
 
-THROWAWAY_ENVIRONMENT = re.compile(
-    r"/(archive|builds|environments)-v\d+/|/pipx/\.?cache/|/(\.cache|caches)/pipx/", re.IGNORECASE
-)
 
-
-def install(manifest: Mapping[str, object], *, profile: str | None = None) -> HostChange:
+def install(
+    manifest: Mapping[str, object], *, profile: str | None = None, dry_run: bool = False
+) -> HostChange:
     """Leave one enabled row for `profile`, or for all. One that serves all already keeps doing so.
 
     `manifest` is what the shim registers when the engine does not answer at start-up.
@@ -64,10 +60,10 @@ def install(manifest: Mapping[str, object], *, profile: str | None = None) -> Ho
     shim.update({folder / name: content for name, content in layout.bundle_files().items()})
     shim[folder / layout.MANIFEST_FILE] = f"{json.dumps(dict(manifest), indent=2)}\n".encode()
     # The files come first: a running Harness loads a row as soon as it appears.
-    return _apply(home, shim | patches)
+    return _apply(home, shim | patches, dry_run)
 
 
-def uninstall(*, profile: str | None = None) -> HostChange:
+def uninstall(*, profile: str | None = None, dry_run: bool = False) -> HostChange:
     """Remove the row from `profile`, or from everywhere, and the shim once no row needs it.
 
     Raises HostError, with nothing changed.
@@ -88,13 +84,13 @@ def uninstall(*, profile: str | None = None) -> HostChange:
     contents = {f.path: f.with_only(None) for f in layers if f.path == target or not still_used}
     if not still_used:
         contents.update(dict.fromkeys(layout.shim_paths(home / layout.SHIM_FOLDER)))
-    return _apply(home, contents)
+    return _apply(home, contents, dry_run)
 
 
-def _apply(home: Path, contents: Mapping[Path, bytes | None]) -> HostChange:
-    changed = files.commit(contents)
+def _apply(home: Path, contents: Mapping[Path, bytes | None], dry_run: bool) -> HostChange:
+    changed = files.commit(contents, dry_run=dry_run)
     # A folder is left empty only if it was made for our files, as for a profile never started.
-    for path in map(Path, changed):
+    for path in map(Path, () if dry_run else changed):
         with suppress(OSError):
             for folder in path.relative_to(home).parents[:-1]:
                 (home / folder).rmdir()
@@ -102,27 +98,13 @@ def _apply(home: Path, contents: Mapping[Path, bytes | None]) -> HostChange:
 
 
 def _row(home: Path, settings: object) -> Row:
-    config: Row = {"command": [_interpreter(), "-P", "-m", "afterword.hosts.dsh"]}
-    if library_home := os.environ.get("AFTERWORD_HOME"):
-        config["home"] = str(layout.absolute(library_home))
+    config: Row = {"command": launch.command("afterword.hosts.dsh")}
+    if library_home := launch.library_home():
+        config["home"] = library_home
     if settings:
         config["settings"] = settings
     module = home / layout.SHIM_FOLDER / layout.SHIM_ENTRY
     return {"id": layout.ROW_ID, "name": module.as_uri(), "config": config}
-
-
-def _interpreter() -> str:
-    # Following the link would lead out of the virtual environment.
-    python = layout.absolute(sys.executable)
-    # uv tags every environment as a cache, so only a tag above the environment counts.
-    cached = any((folder / "CACHEDIR.TAG").is_file() for folder in python.parents[2:])
-    if not sys.executable or cached or THROWAWAY_ENVIRONMENT.search(python.as_posix()):
-        raise HostError(
-            f"{python} lies in a temporary environment, which the Harness could not rely on. "
-            "Install Afterword with `uv tool install` or `pipx install`, or into a virtual "
-            "environment, and run this again from there."
-        )
-    return str(python)
 
 
 def _settings(duplicates: list[Row]) -> object:

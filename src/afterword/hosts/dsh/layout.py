@@ -5,9 +5,13 @@ import re
 from pathlib import Path
 
 from afterword.errors import HostError
+from afterword.hosts.installers.launch import absolute
 
 HOST = "dsh"
 ROW_ID = "afterword"
+PACKAGE = "dsh-afterword"
+"""The npm package's name, and the id of its row."""
+BUNDLE = Path(__file__).with_name("bundle")
 PATCH_FILE = "cordis.patch.yml"
 SHIM_FOLDER = "afterword-plugin"
 SHIM_ENTRY = "index.js"
@@ -21,11 +25,6 @@ def find_home() -> Path | None:
         return absolute(configured)
     default = Path.home() / ".dsh"
     return default if default.is_dir() else None
-
-
-def absolute(path: str) -> Path:
-    """Expands `~` and `..` but keeps links, as the Harness does."""
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
 def patch_path(home: Path, profile: str | None) -> Path:
@@ -45,8 +44,7 @@ def profile_patch_paths(home: Path) -> list[Path]:
 
 def bundle_files() -> dict[str, bytes]:
     """The shim as this release ships it, by file name."""
-    bundle = Path(__file__).with_name("bundle")
-    return {path.name: path.read_bytes() for path in shim_paths(bundle)}
+    return {path.name: path.read_bytes() for path in shim_paths(BUNDLE)}
 
 
 def shim_paths(folder: Path) -> list[Path]:

@@ -2,15 +2,9 @@
 
 import json
 import os
-import queue
 import shutil
-import subprocess
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
 from urllib.request import url2pathname
 
 from afterword.errors import HostError
@@ -18,30 +12,20 @@ from afterword.hosts import files
 from afterword.hosts.dsh import layout, rows
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.patch_file import PatchFile, Row
-from afterword.hosts.records import HostState
+from afterword.hosts.installers import child
+from afterword.hosts.records import Fault, HostState
 
 DEFAULT_COMMAND = ("afterword", "engine", "dsh")
-TIMEOUT_SECONDS = 20.0
-EXIT_SECONDS = 2.0
-MAX_LINE_BYTES = 1 << 20
-MAX_LINES = 100
 
 REINSTALL = "Run `afterword install dsh`, then restart the Harness."
-SEE_STATUS = "Run `afterword status` to see the cause."
-
-
-class _Fault(Exception):
-    def __init__(self, state: str, detail: str, remedy: str = REINSTALL) -> None:
-        super().__init__(detail)
-        self.state = HostState(layout.HOST, state, detail, remedy)
 
 
 def state() -> HostState:
     """What the Harness's files say. Starts nothing."""
     try:
         return HostState(layout.HOST, "ok", f"Installed for {', '.join(_installed_rows())}.")
-    except _Fault as fault:
-        return fault.state
+    except Fault as fault:
+        return fault.of(layout.HOST, REINSTALL)
 
 
 def probe() -> HostState:
@@ -50,8 +34,8 @@ def probe() -> HostState:
         installed = _installed_rows()
         configs = {repr(config): config for config in map(rows.config_of, installed.values())}
         details = dict.fromkeys(_check(config) for config in configs.values())
-    except _Fault as fault:
-        return fault.state
+    except Fault as fault:
+        return fault.of(layout.HOST, REINSTALL)
     summary = f"The engine answers for {', '.join(installed)}."
     return HostState(layout.HOST, "ok", " ".join([summary, *details]).strip())
 
@@ -60,7 +44,7 @@ def _installed_rows() -> dict[str, Row]:
     """The enabled rows, by a phrase for the profiles that each serves."""
     home = layout.find_home()
     if home is None:
-        raise _Fault(
+        raise Fault(
             "not connected",
             "DeepSeek Harness was not found.",
             "Start the Harness once or set DSH_HOME, then run `afterword install dsh`.",
@@ -73,24 +57,24 @@ def _installed_rows() -> dict[str, Row]:
                 loaded[f"profile {file.path.parent.name}"] = rows.compose(file, shared)
         for scope, found in loaded.items():
             if len(found) > 1:
-                raise _Fault("corrupt", f"The plugin has {len(found)} rows for {scope}.")
+                raise Fault("corrupt", f"The plugin has {len(found)} rows for {scope}.")
         if not any(loaded.values()):
-            raise _Fault("not connected", f"The plugin is not installed in {home}.")
+            raise Fault("not connected", f"The plugin is not installed in {home}.")
         _check_shim(home / layout.SHIM_FOLDER)
     except HostError as error:
-        raise _Fault("corrupt", str(error), "Correct the file that is named.") from error
+        raise Fault("corrupt", str(error), "Correct the file that is named.") from error
 
     enabled = {scope: row for scope in loaded for row in loaded[scope] if rows.is_enabled(row)}
     if not enabled:
-        raise _Fault("not connected", "The plugin is installed but disabled.")
+        raise Fault("not connected", "The plugin is installed but disabled.")
     module = (home / layout.SHIM_FOLDER / layout.SHIM_ENTRY).resolve()
     for scope, row in enabled.items():
         name = str(row.get("name"))
         if name.startswith("file:") and not _is_file_at(name, module):
-            raise _Fault("corrupt", f"The row for {scope} points at {name}, not at {module}.")
+            raise Fault("corrupt", f"The row for {scope} points at {name}, not at {module}.")
         program = _command(rows.config_of(row))[0]
         if shutil.which(program) is None:
-            raise _Fault("unavailable", f"The engine's program {program} does not exist.")
+            raise Fault("unavailable", f"The engine's program {program} does not exist.")
     return enabled
 
 
@@ -102,15 +86,15 @@ def _check_shim(folder: Path) -> None:
     shipped = layout.bundle_files()
     found = {name: files.read(folder / name) for name in shipped}
     if found[layout.SHIM_ENTRY] is None or files.read(folder / layout.MANIFEST_FILE) is None:
-        raise _Fault("corrupt", f"The plugin's files are missing from {folder}.")
+        raise Fault("corrupt", f"The plugin's files are missing from {folder}.")
     if found != shipped:
-        raise _Fault("incompatible", f"The plugin's files in {folder} are not this release's.")
+        raise Fault("incompatible", f"The plugin's files in {folder} are not this release's.")
 
 
 def _command(config: Row) -> list[str]:
     command = config.get("command", list(DEFAULT_COMMAND))
     if not (command and isinstance(command, list) and all(isinstance(p, str) for p in command)):
-        raise _Fault("corrupt", "The row's `command` is not a list of strings.")
+        raise Fault("corrupt", "The row's `command` is not a list of strings.")
     return command
 
 
@@ -129,14 +113,15 @@ def _environment(config: Row) -> dict[str, str]:
 def _check(config: Row) -> str:
     settings = config.get("settings")
     hello = {"protocol": PROTOCOL, "interactive": False, "settings": _plain(settings)}
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    with _engine(config, {"hello": hello, "check": {}}) as lines:
-        if _result(lines, 1, deadline).get("protocol") != PROTOCOL:
-            raise _Fault("incompatible", "The installed engine speaks another protocol.")
-        report = _result(lines, 2, deadline)
+    with child.started(_command(config), _environment(config)) as engine:
+        engine.send({"id": 1, "method": "hello", "params": hello})
+        engine.send({"id": 2, "method": "check", "params": {}})
+        if engine.result(1).get("protocol") != PROTOCOL:
+            raise Fault("incompatible", "The installed engine speaks another protocol.")
+        report = engine.result(2)
     detail = str(report.get("detail", ""))
     if report.get("ok") is not True:
-        raise _Fault("unavailable", detail or "The engine's check failed.", SEE_STATUS)
+        raise Fault("unavailable", detail or "The engine's check failed.", child.SEE_STATUS)
     return detail
 
 
@@ -148,85 +133,3 @@ def _plain(settings: object) -> Row:
         with suppress(TypeError):
             plain[str(name)] = json.loads(json.dumps(value))
     return plain
-
-
-@contextmanager
-def _engine(config: Row, requests: dict[str, Row]) -> Iterator[queue.SimpleQueue[bytes]]:
-    """Send the requests, numbered from 1. Yields the output's lines, and b"" at its end."""
-    command = _command(config)
-    try:
-        process = subprocess.Popen(
-            command,
-            cwd=Path.home() if Path.home().is_dir() else Path.cwd().anchor,
-            env=_environment(config),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-    except (OSError, ValueError) as error:
-        raise _Fault("unavailable", f"Cannot start {command[0]}: {error}.") from error
-    payload = "".join(
-        json.dumps({"id": number, "method": method, "params": params}) + "\n"
-        for number, (method, params) in enumerate(requests.items(), 1)
-    )
-    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    done = threading.Event()
-    # Threads, because a pipe cannot be given a deadline on Windows.
-    pumps = [
-        threading.Thread(target=_feed, args=(process.stdin, payload.encode(), done), daemon=True),
-        threading.Thread(target=_drain, args=(process.stdout, lines), daemon=True),
-    ]
-    for pump in pumps:
-        pump.start()
-    try:
-        yield lines
-        done.set()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(EXIT_SECONDS)
-    finally:
-        done.set()
-        process.kill()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(EXIT_SECONDS)
-        for pump in pumps:
-            pump.join(EXIT_SECONDS)
-
-
-def _feed(pipe: IO[bytes], payload: bytes, done: threading.Event) -> None:
-    # An engine that has exited is reported from the end of its output.
-    with suppress(OSError), pipe:
-        pipe.write(payload)
-        pipe.flush()
-        done.wait(TIMEOUT_SECONDS + EXIT_SECONDS)
-
-
-def _drain(pipe: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
-    with pipe:
-        for _ in range(MAX_LINES):
-            if not (line := pipe.readline(MAX_LINE_BYTES)):
-                break
-            lines.put(line)
-    lines.put(b"")
-
-
-def _result(lines: queue.SimpleQueue[bytes], number: int, deadline: float) -> dict[str, Any]:
-    while True:
-        try:
-            line = lines.get(timeout=max(deadline - time.monotonic(), 0))
-        except queue.Empty:
-            detail = f"The engine did not answer within {TIMEOUT_SECONDS:g} seconds."
-            raise _Fault("timeout", detail, SEE_STATUS) from None
-        if not line:
-            raise _Fault("unavailable", "The installed command gave no readable answer.")
-        try:
-            reply = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if not isinstance(reply, dict) or reply.get("id") != number:
-            continue
-        if isinstance(reply.get("error"), str):
-            raise _Fault("unavailable", reply["error"], SEE_STATUS)
-        result = reply.get("result")
-        if not isinstance(result, dict):
-            raise _Fault("incompatible", "The installed engine sent a malformed reply.")
-        return result

@@ -85,6 +85,21 @@ export function noticeMessage(session, { summary, text }) {
   }
 }
 
+/** @param {string} reason */
+export function unavailable(reason) {
+  const summary = 'Memory: unavailable'
+  const cause = reason.replace(/\.$/, '')
+  return { summary, text: `${summary} (${cause}). Nothing was recalled and no save is confirmed.` }
+}
+
+/**
+ * The person's words among a step's input, joined as Brain Hub joins them.
+ * @param {Message[]} messages
+ */
+export function humanText(messages) {
+  return messages.flatMap((each) => (each.source.kind === 'user' ? textsOf(each) : [])).join('\n').trim()
+}
+
 /** @param {Message} message */
 function textsOf({ content }) {
   return content.flatMap((block) => (block.type === 'text' ? [block.text] : []))

@@ -2,9 +2,11 @@
 /** @import { Config, Context, Log } from './types.js' */
 import { Engine } from './engine.js'
 import { isInteractive, PLUGIN } from './harness.js'
+import { Hub } from './hub.js'
 import { launchFor } from './launch.js'
 import { register } from './register.js'
 import { isRecord } from './replies.js'
+import { takeCharge } from './rows.js'
 import { followTurns } from './turns.js'
 
 export const name = PLUGIN
@@ -26,11 +28,12 @@ export async function apply(ctx, config) {
     }
   }
   try {
+    if (!takeCharge(ctx)) return
     const settings = isRecord(config?.settings) ? config.settings : {}
     const engine = new Engine(launchFor(config ?? {}), isInteractive(ctx), settings, log)
     ctx.effect(() => () => engine.close())
     register(ctx, engine, await engine.start(), log)
-    followTurns(ctx, engine, log)
+    followTurns(ctx, engine, new Hub(ctx, engine, log), log)
   } catch {
     log('the plugin could not start')
   }

@@ -4,13 +4,11 @@ import { existsSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { parse } from 'node:path'
 
-const DEFAULT_COMMAND = ['afterword', 'engine', 'dsh']
-
 /**
  * @param {Config} config
  * @returns {Launch} with an empty command, which fails to start, if the row's is not a list
  */
-export function launchFor({ command = DEFAULT_COMMAND, home }) {
+export function launchFor({ executable = 'afterword', command = [executable, 'engine', 'dsh'], home }) {
   const env = allowedVariables()
   if (typeof home === 'string' && home) env.AFTERWORD_HOME = home
   // Not the project's folder: its files could shadow a program, and Windows would lock it.

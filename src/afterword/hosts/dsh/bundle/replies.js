@@ -1,5 +1,5 @@
 // Checks the shape and size of everything that the engine says, before the Harness sees it.
-/** @import { Answer, Command, Manifest, Notice, Reader, SideRequest, Tool } from './types.js' */
+/** @import { Answer, Command, HubStatus, Item, Manifest, Notice, Reader, SideRequest, Tool } from './types.js' */
 
 export const PROTOCOL = 1
 
@@ -31,6 +31,17 @@ export function readNotices(result) {
   const notices = isRecord(result) ? readList(result.notices, readNotice) : undefined
   const size = notices?.reduce((sum, { text }) => sum + text.length, 0) ?? 0
   return size <= MAX_TEXT ? notices : undefined
+}
+
+/** @type {Reader<Item[]>} */
+export function readItems(result) {
+  return isRecord(result) ? readList(result.items, readItem) : undefined
+}
+
+/** @type {Reader<HubStatus>} */
+export function readHubStatus(result) {
+  if (!isRecord(result) || typeof result.count !== 'number') return undefined
+  return { state: result.in_use === true ? 'ready' : 'disabled', count: result.count }
 }
 
 /** @type {Reader<Answer>} */
@@ -72,6 +83,17 @@ function readNotice(value) {
   // Model providers refuse a request that holds a blank text block.
   if (!isText(summary, MAX_TEXT) || !isText(text, MAX_TEXT) || !text.trim()) return undefined
   return { summary: oneLine(summary, MAX_SUMMARY), text: text.toWellFormed() }
+}
+
+/** @type {Reader<Item>} */
+function readItem(value) {
+  if (!isRecord(value)) return undefined
+  const { handle, kind, text, reference, recorded_at: recordedAt, score } = value
+  if (!isName(kind) || !isText(text, MAX_TEXT) || typeof score !== 'number') return undefined
+  if (!isText(handle, MAX_SUMMARY) || !isText(reference, MAX_SUMMARY)) return undefined
+  if (!isText(recordedAt, MAX_SUMMARY)) return undefined
+  const pinned = value.pinned === true
+  return { handle, kind, text: text.toWellFormed(), reference, recordedAt, score, pinned }
 }
 
 /** @type {Reader<Tool>} */

@@ -1,8 +1,9 @@
 // Forwards the course of each turn to the engine, and puts its notices into the conversation.
-/** @import { Agent, Context, Decision, Log, Message, Session, SessionEvent, TurnPayload } from './types.js' */
+/** @import { Agent, Context, Decision, Log, Message, Session, SessionEvent, StepPayload, TurnPayload } from './types.js' */
 /** @import { Engine } from './engine.js' */
+/** @import { Hub } from './hub.js' */
 import { distill } from './distill.js'
-import { describeInput, describeOrigin, describeSession, isSubagent, noticeMessage } from './harness.js'
+import { describeInput, describeOrigin, describeSession, isSubagent, noticeMessage, unavailable } from './harness.js'
 import { readNotices } from './replies.js'
 
 const STOPPING_TIMEOUT_MS = 1500
@@ -14,15 +15,17 @@ const STOPPING_TIMEOUT_MS = 1500
  * @property {boolean} usedTools in the current turn
  * @property {number} [warnedTurn] the last turn that was told of a fault
  * @property {number} [stoppedTurn] the last turn whose end was put to the engine
- * @property {{ request: number, lastMessage: string }} [undelivered]
+ * @property {{ request: number, handles?: string[], lastMessage: string }} [undelivered]
+ * @property {object[]} [unheard] steps of this turn that the engine may have missed
  */
 
 /**
  * @param {Context} ctx
  * @param {Engine} engine
+ * @param {Hub} hub
  * @param {Log} log
  */
-export function followTurns(ctx, engine, log) {
+export function followTurns(ctx, engine, hub, log) {
   /** @type {WeakMap<Session, Progress>} */
   const sessions = new WeakMap()
 
@@ -63,11 +66,44 @@ export function followTurns(ctx, engine, log) {
   }
 
   /**
-   * @param {TurnPayload} payload
+   * The Hub does the recalling. The engine must still hear the message, which may ask for a save.
+   * @param {StepPayload} payload
+   * @param {() => Promise<Decision>} next
+   * @returns {Promise<Decision>}
+   */
+  async function stepWithHub(payload, next) {
+    const { decision, accepted, failed } = await hub.around(payload, next)
+    try {
+      const { agent, turn, signal } = payload
+      const { session } = agent
+      if (decision.kind !== 'enter' || signal.aborted || isSubagent(session)) return decision
+      const messages = describeInput(ctx, agent, decision.messages)
+      if (messages.length === 0) return decision
+      const progress = progressOf(session)
+      const last = decision.messages.at(-1)
+      progress.undelivered = accepted && last && { ...accepted, lastMessage: last.id }
+
+      const params = { session: describeSession(ctx, session), turn, messages, recall: false }
+      // An engine that has just failed is not waited for twice.
+      const timeoutMs = engine.manifest.stepTimeoutMs
+      if (!failed && (await engine.call('step', params, readNotices, timeoutMs, signal)).ok) {
+        progress.agent = agent
+      } else if (!signal.aborted) {
+        progress.unheard = [...(progress.unheard ?? []), params]
+      }
+    } catch {
+      log('a step could not be read')
+    }
+    return decision
+  }
+
+  /**
+   * @param {StepPayload} payload
    * @param {() => Promise<Decision>} next its errors belong to other plugins, and pass through
    * @returns {Promise<Decision>}
    */
   async function beforeStep(payload, next) {
+    if (hub.joined) return stepWithHub(payload, next)
     const decision = await next()
     try {
       if (decision.kind !== 'enter') return decision
@@ -90,7 +126,7 @@ export function followTurns(ctx, engine, log) {
   ctx.on('agent/turn-stopping', async ({ agent, turn, signal }) => {
     try {
       const progress = progressOf(agent.session)
-      if (!progress.answered || progress.stoppedTurn === turn || !engine.alive) return
+      if (hub.joined || !progress.answered || progress.stoppedTurn === turn || !engine.alive) return
       progress.stoppedTurn = turn
       const session = describeSession(ctx, agent.session)
       const params = { session, turn, used_tools: progress.usedTools }
@@ -123,8 +159,9 @@ export function followTurns(ctx, engine, log) {
       const { undelivered } = progress
       if (!undelivered || undelivered.lastMessage !== data.id) return
       progress.undelivered = undefined
-      engine.notify('delivered', { request: undelivered.request })
+      engine.notify('delivered', { request: undelivered.request, handles: undelivered.handles })
     } else if (type === 'turn/end') {
+      for (const params of progress.unheard?.splice(0) ?? []) engine.notify('step', params)
       engine.notify('turn_end', { session: describeSession(ctx, session), turn: data.turn })
       if (engine.manifest.distill && progress.agent) void distill(ctx, engine, progress.agent, log)
     } else if (type === 'compaction/end' && data.error === undefined) {
@@ -139,11 +176,4 @@ export function followTurns(ctx, engine, log) {
       log('an event could not be read')
     }
   })
-}
-
-/** @param {string} reason */
-function unavailable(reason) {
-  const summary = 'Memory: unavailable'
-  const cause = reason.replace(/\.$/, '')
-  return { summary, text: `${summary} (${cause}). Nothing was recalled and no save is confirmed.` }
 }

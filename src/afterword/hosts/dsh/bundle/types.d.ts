@@ -25,7 +25,38 @@ export type Reader<T> = (value: unknown) => T | undefined
 export type Log = (category: string) => void
 
 export interface Launch { command: string[]; cwd: string; env: Record<string, string> }
-export interface Config { command?: unknown; home?: unknown; enabled?: unknown; settings?: unknown }
+export interface Config {
+  executable?: unknown
+  command?: unknown
+  home?: unknown
+  enabled?: unknown
+  settings?: unknown
+}
+export interface Row { disabled: boolean; options: { id: string; name: string; config?: Config } }
+
+export interface Item {
+  handle: string
+  kind: string
+  text: string
+  reference: string
+  recordedAt: string
+  score: number
+  pinned: boolean
+}
+export interface Offer { request: number; handles: string[] }
+export interface Batch {
+  items: (Item & { providerId: string })[]
+  accept(handles: readonly string[]): Promise<void>
+  cancel(): Promise<void>
+}
+export interface HubStatus { state: 'ready' | 'disabled' | 'unavailable'; count: number }
+export interface Provider {
+  protocolVersion: 1
+  id: string
+  byteBudget: number
+  prepare(input: { sessionId?: string; query: string }): Promise<Batch>
+  status(): Promise<HubStatus>
+}
 
 export interface Message {
   id: string
@@ -44,10 +75,11 @@ export interface Agent {
 }
 export interface Call { agent?: Agent; signal?: AbortSignal; callId?: string }
 export interface TurnPayload { agent: Agent; turn: number; signal: AbortSignal }
+export interface StepPayload extends TurnPayload { step: number; messages: Message[] }
 export type Decision = { kind: 'enter'; messages: Message[] } | { kind: 'reject' }
 
 interface Events {
-  'agent/pre-step'(payload: TurnPayload, next: () => Promise<Decision>): Promise<Decision>
+  'agent/pre-step'(payload: StepPayload, next: () => Promise<Decision>): Promise<Decision>
   'agent/turn-stopping'(payload: TurnPayload): Promise<void>
   'session/event'(session: Session, event: SessionEvent): void
 }
@@ -56,14 +88,16 @@ interface Services {
   approval: { request(request: Call & { toolName: string; reason: string }): Promise<string> }
   llm: { stream(request: object): AsyncIterable<{ type: string; text?: string }> }
   goals: { get(agent: Agent): { id: string; objective: string } | undefined }
-  loader: { entries(): Iterable<{ disabled: boolean; options: { name: string } }> }
+  loader: { entries(): Iterable<Row> }
   workingDirectory: { get(session: Session): string }
 }
 
 export interface Context {
   get<K extends keyof Services>(name: K): Services[K] | undefined
   on<K extends keyof Events>(name: K, listener: Events[K], options?: { prepend: boolean }): () => void
-  effect(start: () => () => Promise<void>): void
+  effect(start: () => () => Promise<void> | void): void
+  fiber?: { entry?: Row }
+  missherBrain: { register(provider: Provider): () => void }
   inject(services: string[], apply: (scope: Context) => void): void
   logger: { warn(line: string): void }
   systemPrompt: { section(section: { name: string; order: number; text: string }): void }

@@ -1,0 +1,42 @@
+"""Puts recall into the terms of Brain Hub, the Desktop service that merges several memories."""
+
+from collections.abc import Container
+from typing import Any
+
+from afterword.agent.turns import Offer
+from afterword.records import Hit, Trust
+from afterword.runtime import Workspace
+
+# The Hub shows the kind to the model and ranks by it, so only a person's word is "reviewed".
+_KINDS = {Trust.CONFIRMED: "reviewed-memory", Trust.AGENT: "memory-capsule"}
+_LOWEST_KIND = "legacy-memory"
+# Far more than the Hub takes, and within what the shim reads.
+_MAX_ITEMS = 32
+
+
+def items(offer: Offer) -> list[dict[str, Any]]:
+    return [
+        {
+            "handle": hit.id,
+            "kind": _KINDS.get(hit.trust, _LOWEST_KIND),
+            "text": line,
+            "reference": hit.short_id,
+            "recorded_at": hit.date,
+            # Rules and the brief have no score of their own, but they have a place in the order.
+            "score": 1 / place,
+            "pinned": "pinned" in hit.marks,
+        }
+        for place, (hit, line) in enumerate(offer.lines.items(), 1)
+        if place <= _MAX_ITEMS
+    ]
+
+
+def hits_named(offer: Offer, handles: Container[str]) -> list[Hit]:
+    return [hit for hit in offer.lines if hit.id in handles]
+
+
+def count(workspace: Workspace) -> int:
+    """The live memories of all projects, since the Hub asks without naming one."""
+    with workspace.inspecting() as access:
+        memories = access.tables.memories
+        return memories.count_recallable(access.view) + memories.count_elsewhere(access.view)

@@ -1,0 +1,54 @@
+"""Finds the profiles to which `dsh plugin add` has added the package."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from afterword.hosts import files
+from afterword.hosts.dsh import layout
+from afterword.hosts.dsh.patch_file import PatchFile, Row
+
+
+@dataclass(frozen=True)
+class Packaged:
+    profile: str
+    version: str | None
+    """None if its files are missing."""
+    row: Row
+
+
+def find(home: Path) -> list[Packaged]:
+    """Raises HostError if a patch file that could override the row cannot be read."""
+    return [
+        Packaged(path.parent.name, _version(path.parent), _row(home, path.parent))
+        for path in sorted(home.glob("profiles/*/package.json"))
+        if isinstance(bundles := _lookup(path, "dsh", "profile", "bundles"), list)
+        and layout.PACKAGE in bundles
+    ]
+
+
+def _version(profile: Path) -> str | None:
+    folder = profile / "node_modules" / layout.PACKAGE
+    version = _lookup(folder / "package.json", "version")
+    return str(version) if version and (folder / layout.SHIM_ENTRY).is_file() else None
+
+
+def _row(home: Path, profile: Path) -> Row:
+    row: Row = {"id": layout.PACKAGE}
+    for folder in (profile, home):
+        for patch in PatchFile.read(folder / layout.PATCH_FILE).patches:
+            if patch.get("id") == layout.PACKAGE and "insert" not in patch:
+                row |= patch
+    return row
+
+
+def _lookup(path: Path, *keys: str) -> Any:
+    """None if the file does not have it. A damaged profile is for the Harness to report."""
+    try:
+        value = json.loads(files.read(path) or b"")
+        for key in keys:
+            value = value[key]
+    except (ValueError, LookupError, TypeError):
+        return None
+    return value
