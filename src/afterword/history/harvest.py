@@ -22,6 +22,8 @@ from afterword.text.display import well_formed
 # Short transactions, so that a running host can write in between.
 _BATCH_CHARACTERS = 256 * 1024
 _MOST_TURN_CHARACTERS = 8 * 1024 * 1024
+# Replies are long and what they report dates quickly, so only the newest logs' become candidates.
+_REPLIES_MINED_BYTES = 50_000_000
 _FROM = "harvest {} from"
 
 
@@ -98,6 +100,7 @@ def read_logs(
             run.report.remaining += 1
             continue
         report = partial(_advance, progress, done, total)
+        run.mines_replies = total - done - size < _REPLIES_MINED_BYTES
         run.read(file, size, stamp, report)
         report(size)
         done += size
@@ -113,6 +116,7 @@ def _advance(progress: Progress | None, before: int, total: int, consumed: int) 
 class _Run:
     def __init__(self, runtime: Runtime, only: Place | None) -> None:
         self.report = HarvestReport()
+        self.mines_replies = True
         self._runtime = runtime
         self._only = only
         self._subagents: list[tuple[Recorder, Path, int]] = []
@@ -197,6 +201,7 @@ class _Run:
             # Read anew for each file, since a session with capture off may be running right now.
             read_marks(self._runtime.locations),
             source,
+            self.mines_replies,
         )
         with recorder.workspace.inspecting() as access:
             projects = access.tables.projects

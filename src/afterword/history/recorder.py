@@ -64,6 +64,8 @@ class Recorder:
     since: float = 0.0
     uncaptured: Collection[bytes] = ()
     source: str | None = None
+    mines_replies: bool = True
+    """Whether the assistant's messages are searched for candidates, as the person's always are."""
     is_whole: bool = True
     """False once anything was left out or found purged, which rules out a verbatim copy."""
     is_purged: bool = False
@@ -86,7 +88,10 @@ class Recorder:
             return []
         # The slow work comes before the lock is taken.
         texts = [redact(well_formed(said.text)) for said in fresh]
-        findings = [find_statements(x.role, text) for x, text in zip(fresh, texts, strict=True)]
+        findings = [
+            find_statements(said.role, text) if said.role == "user" or self.mines_replies else []
+            for said, text in zip(fresh, texts, strict=True)
+        ]
         added = []
         with self.workspace.changing(adds=True) as change:
             tables, project = change.tables, change.view.project

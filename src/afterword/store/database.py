@@ -60,7 +60,8 @@ class Database:
             if create or self._connect() is not None:
                 device = self._ensure_files().id
             with self._transaction("BEGIN IMMEDIATE") as connection:
-                yield Tables(connection, device, self._memo)
+                yield (tables := Tables(connection, device, self._memo))
+                tables.messages.index_new()
 
     def erase_leftovers(self, *, rewrite: bool = True) -> None:
         """Empty the write-ahead log, where deleted text lingers, having rewritten the library.

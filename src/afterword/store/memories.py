@@ -300,7 +300,13 @@ class Memories:
 
     def _sharing_words(self, like: Iterable[str]) -> str:
         """As JSON, the documents of any project that hold the most of its rarer words."""
-        frequencies = self.index.frequencies(term for term in like if salience(term) > 0.5)
+        telling = tuple(term for term in like if salience(term) > 0.5)
+        return self._memo.get(
+            "sharing", (telling, self._log.version()), lambda: self._share(telling)
+        )
+
+    def _share(self, telling: Iterable[str]) -> str:
+        frequencies = self.index.frequencies(telling)
         shared: Counter[int] = Counter()
         for term in sorted(frequencies, key=frequencies.__getitem__)[:_RAREST_TERMS]:
             if shared.total() < _MOST_POSTINGS:

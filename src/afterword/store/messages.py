@@ -47,6 +47,7 @@ class Messages:
         self._log = log
         self._ledger = ledger
         self._sessions = sessions
+        self._unindexed: dict[str, tuple[int, set[str], str]] = {}
         self.index = Index(connection, "message", "messages")
 
     def get(self, message_id: str) -> Message | None:
@@ -183,8 +184,17 @@ class Messages:
             (doc, message.project, message.session, message.state, salt, *columns),
         )
         self._ledger.append("message", message.id, salt, message_body(columns))
-        self.index.add(doc, found, _prefix(tag, message.role))
+        self._unindexed[message.id] = doc, set(found), _prefix(tag, message.role)
         return True
+
+    def index_new(self) -> None:
+        """Index what was added, in one go: any statement in between makes FTS5 write a segment."""
+        if self._unindexed:
+            # One may have been rolled back with a savepoint since, or purged.
+            kept = (x for x, (state, _) in self.known(self._unindexed).items() if state != "purged")
+            for entry in sorted((self._unindexed[x] for x in kept), key=lambda entry: entry[0]):
+                self.index.add(*entry)
+            self._unindexed.clear()
 
     def set_state(self, ids: Sequence[str], state: State, action: str, stamp: Stamp) -> None:
         """One entry of the log, filed under the first message, names them all and has no text."""

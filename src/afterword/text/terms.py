@@ -5,6 +5,7 @@ import threading
 import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -19,7 +20,7 @@ MAX_TERM_LENGTH = 48
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = rf"([{_UNSPACED}]+)|({_LETTER}+(?:[._\-/]{{1,2}}{_LETTER}+)*(?:\+\+|#(?!\w))?)"
-_ASCII_TOKEN = r"[A-Za-z0-9]+(?:[._\-/]{1,2}[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?"
+_ASCII_TOKEN = r"[A-Za-z0-9]++(?:[._\-/]{1,2}+[A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?+"
 _PIECE = r"\d+(?:\.\d+)+|[^\W_]+(?:\+\+|#)?"
 _HUMP = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+"
 
@@ -30,11 +31,9 @@ _per_thread = threading.local()
 
 def terms(text: str) -> list[str]:
     """The terms of `text` in order, with repeats."""
-    found: list[str] = []
     if text.isascii():
-        for word in _pattern(_ASCII_TOKEN).findall(text):
-            found += _word_terms(word)
-        return found
+        return list(chain.from_iterable(map(_word_terms, _pattern(_ASCII_TOKEN).findall(text))))
+    found: list[str] = []
     for run, word in _pattern(_TOKEN).findall(unicodedata.normalize("NFKC", text)):
         if run:
             found += run
@@ -68,6 +67,9 @@ def is_unspaced(term: str) -> bool:
 @lru_cache(maxsize=32_768)
 def _word_terms(word: str) -> tuple[str, ...]:
     """An identifier's parts and also its whole, so `fooBar`, `foo_bar` and `foobar` all meet."""
+    if word.isascii() and word.isalpha() and word[1:].islower():
+        plain = word.lower()
+        return () if plain in STOP_WORDS or len(plain) > MAX_TERM_LENGTH else (_stem(plain),)
     pieces: list[str] = _pattern(_PIECE).findall(_without_accents(word))
     parts = list(pieces)
     for piece in pieces:
