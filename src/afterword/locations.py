@@ -47,6 +47,11 @@ class Locations:
     def uncaptured(self) -> Path:
         return self.library.with_name("uncaptured")
 
+    @property
+    def sockets(self) -> Path:
+        """Beside the models, since hosts differ in which variables they pass on to a process."""
+        return self.models_dir.with_name("sockets")
+
     @cached_property
     def key(self) -> Path:
         return self.config_dir / "keys" / "library.key"

@@ -57,11 +57,15 @@ class Runtime:
     """The open library and model. One thread uses it at a time.
 
     A `patient` one waits for the model to load and for other writers. A host's does not.
+    A `one_shot` one, a hook's, lives for one event and can only borrow a running engine's model.
     """
 
-    def __init__(self, locations: Locations, *, patient: bool = True) -> None:
+    def __init__(
+        self, locations: Locations, *, patient: bool = True, one_shot: bool = False
+    ) -> None:
         self.locations = locations
         self.patient = patient
+        self.one_shot = one_shot
         self.database = Database(locations, wait_seconds=LOCK_WAIT_SECONDS if patient else 2.0)
         self.host_settings: Mapping[str, object] = {}
         self.wiki = Wiki(self.database)
@@ -119,8 +123,12 @@ class Runtime:
             self._meaning.close()
             self._meaning = None
         if self._meaning is None and model is not None and runtime_available():
+            from afterword.recall.encoder.choice import Use, open_encoder
+
+            use: Use = "borrow" if self.one_shot else "own" if self.patient else "share"
+            sockets, idle = self.locations.sockets, settings.model_idle_seconds
             self._meaning = Meaning(
-                model, patient=self.patient, idle_seconds=settings.model_idle_seconds
+                model, open_encoder(model, use, sockets, idle_seconds=idle), use
             )
         return self._meaning
 

@@ -33,7 +33,8 @@ class Background:
         meaning = self._runtime.meaning()
         if meaning and self._runtime.database.exists():
             meaning.warm_up()
-            self._embedder.wake(meaning)
+        # Even without a library, which a hook may create at any moment.
+        self._embedder.use(meaning)
 
     def catch_up(self, *, without: str | None = None) -> None:
         """Let what was just said become searchable, leaving a recall half of its time."""

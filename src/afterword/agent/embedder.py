@@ -2,13 +2,19 @@
 
 import logging
 import threading
+import time
 from contextlib import closing
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.recall.meaning import Meaning
 from afterword.store.database import Database
+from afterword.store.files import held_alone
 
+LOOK_SECONDS = 2.0
+"""How often it looks for what other processes wrote. A hook embeds nothing itself."""
+
+_PASS_SECONDS = 10.0
 _STOP_WAIT_SECONDS = 2.0
 
 
@@ -23,8 +29,11 @@ class Embedder:
         self._thread = threading.Thread(target=self._run, name="embedder", daemon=True)
         self._thread.start()
 
-    def wake(self, meaning: Meaning | None = None) -> None:
-        self._meaning = meaning or self._meaning
+    def use(self, meaning: Meaning | None) -> None:
+        self._meaning = meaning
+        self.wake()
+
+    def wake(self) -> None:
         self._has_work.set()
 
     def stop(self) -> None:
@@ -34,18 +43,26 @@ class Embedder:
 
     def _run(self) -> None:
         with closing(Database(self._locations)) as database:
-            while self._has_work.wait():
+            while True:
+                was_woken = self._has_work.wait(LOOK_SECONDS)
                 # In this order, or a `stop` between the two would be missed.
                 self._has_work.clear()
                 if self._is_stopping:
                     return
                 try:
-                    if self._meaning is None:
-                        continue
-                    self._meaning.load_vectors(database)
-                    for _ in self._meaning.embed_backlog(database):
-                        # Starting over puts a new memory ahead of a long backlog of history.
-                        if self._has_work.is_set():
-                            break
-                except AfterwordError as error:
-                    logging.getLogger(__name__).warning("embedding: %s", type(error).__name__)
+                    if (meaning := self._meaning) and database.exists():
+                        self._embed(meaning, database)
+                except (AfterwordError, OSError) as error:
+                    if was_woken:
+                        logging.getLogger(__name__).warning("embedding: %s", type(error).__name__)
+
+    def _embed(self, meaning: Meaning, database: Database) -> None:
+        meaning.load_vectors(database)
+        ends_at = time.monotonic() + _PASS_SECONDS
+        # Engines share one model, so several on the same long backlog would only slow it down.
+        with held_alone(self._locations.library.with_name("embedding.lock")) as is_alone:
+            for _ in meaning.embed_backlog(database, history=is_alone):
+                # Starting over puts a new memory ahead of a long backlog of history.
+                if self._has_work.is_set() or time.monotonic() > ends_at:
+                    self.wake()
+                    return

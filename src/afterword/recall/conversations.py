@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 from afterword.recall import scoring
@@ -74,6 +75,7 @@ _SEARCH_POSTINGS = 20_000
 _GLANCE_POSTINGS = 3000
 _COMMON = 1000
 _GLANCE_POOL = 6
+_RESCORED = 200
 _MOST_IN_PERIOD = 5000
 # People often tell of a thing some days after it happened.
 _IN_PERIOD = timedelta(days=1), timedelta(days=3)
@@ -279,7 +281,8 @@ class HistorySearch:
         meaning = self._query.meaning
         if meaning is None or not self._query.expects_vector:
             return {}
-        with meaning.vectors(self._tables, "message") as vectors:
+        likely = partial(self._best_by_words, _RESCORED, ())
+        with meaning.vectors(self._tables, "message", likely) as vectors:
             if vectors is None:
                 return {}
             if self._within is not None:

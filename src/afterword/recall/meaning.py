@@ -1,6 +1,6 @@
 """Recall by meaning: embeds queries and records, and keeps the records' vectors at hand."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -13,7 +13,10 @@ from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
     from afterword.recall.encoder import InstalledModel
+    from afterword.recall.encoder.choice import AnyEncoder, Use
     from afterword.recall.vectors import VectorCache
 
 QUERY_TOKENS = 128
@@ -22,35 +25,39 @@ RECORD_TOKENS: Mapping[Corpus, int] = {"memory": 256, "passage": 256, "message":
 
 LOAD_WAIT_SECONDS = 60.0
 HOST_WAIT_SECONDS = 1.0
+HOOK_WAIT_SECONDS = 0.5
+"""Enough for a lender to load an idle model on a quiet machine."""
+
+_MOST_READ_FOR_ONE_QUERY = 5000
 _VECTORS_WAIT_SECONDS = 0.05
 _BATCH = 32
 
 
 class Meaning:
-    """With `patient` it waits for the model and the vectors to load. A host's turn never does."""
+    """With its own model it waits for that and the vectors to load. A host's turn never does."""
 
-    def __init__(self, model: "InstalledModel", *, patient: bool, idle_seconds: float) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        from afterword.recall.encoder import Encoder
-
+    def __init__(self, model: "InstalledModel", encoder: "AnyEncoder", use: "Use") -> None:
         self.model = model
         self.fault: str | None = None
         """Why the last query could not be embedded, if the model is at fault."""
-        self._patient = patient
-        self._encoder = Encoder(model, idle_seconds=idle_seconds)
+        self._patient = use == "own"
+        self._is_one_shot = use == "borrow"
+        self._encoder = encoder
         self._caches: dict[Corpus, VectorCache] = {}
-        self._sender = ThreadPoolExecutor(1, "query")
+        self._sender: ThreadPoolExecutor | None = None
 
     def close(self) -> None:
         self._encoder.close()
-        self._sender.shutdown(wait=False, cancel_futures=True)
+        if self._sender:
+            self._sender.shutdown(wait=False, cancel_futures=True)
 
     def warm_up(self) -> None:
         self._encoder.start()
 
     @property
     def will_answer(self) -> bool:
+        if self._is_one_shot and self.fault:
+            return False
         return self._patient or self._encoder.ready
 
     def embed(self, text: str) -> bytes | None:
@@ -60,6 +67,7 @@ class Meaning:
                 self._encoder.start()
                 return None
             timeout = LOAD_WAIT_SECONDS if self._patient else HOST_WAIT_SECONDS
+            timeout = HOOK_WAIT_SECONDS if self._is_one_shot else timeout
             (vector,) = self._encoder.encode([text], max_tokens=QUERY_TOKENS, timeout=timeout)
         except ModelError as error:
             self.fault = str(error)
@@ -69,11 +77,22 @@ class Meaning:
 
     def begin(self, text: str) -> Callable[[], bytes | None]:
         """Start `embed`, so that the model works while the keyword lanes do."""
+        if self._is_one_shot and not self._encoder.ready:
+            return lambda: None
+        if self._sender is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._sender = ThreadPoolExecutor(1, "query")
         return self._sender.submit(self.embed, text).result
 
     @contextmanager
-    def vectors(self, tables: Tables, corpus: Corpus) -> Iterator["VectorCache | None"]:
-        """The corpus's vectors, up to date. None while another thread is still reading them."""
+    def vectors(
+        self, tables: Tables, corpus: Corpus, likely: Callable[[], Sequence[int]] | None = None
+    ) -> Iterator["VectorCache | None"]:
+        """The corpus's vectors, up to date. None while another thread is still reading them.
+
+        Of a large corpus, a process that answers one query reads only the `likely` documents'.
+        """
         from afterword.recall.vectors import VectorCache  # Keyword search never loads numpy.
 
         cache, edition = self._caches.get(corpus), tables.edition()
@@ -85,7 +104,9 @@ class Meaning:
             yield None
             return
         try:
-            cache.top_up(_index(tables, corpus))
+            index = _index(tables, corpus)
+            is_too_many = self._is_one_shot and index.last_vector_row() > _MOST_READ_FOR_ONE_QUERY
+            cache.top_up(index, likely() if likely and is_too_many else None)
             yield cache
         finally:
             cache.lock.release()

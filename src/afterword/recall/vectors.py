@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,14 +40,17 @@ class VectorCache:
         self._by_doc: Rows = np.empty(0, np.intp)
         self._centre: NDArray[np.float32] = np.zeros(dimensions, np.float32)
 
-    def top_up(self, index: Index) -> None:
+    def top_up(self, index: Index, only: Sequence[int] | None = None) -> None:
         """A document's vector never changes, so only new rows need reading."""
         last = index.last_vector_row()
         if last <= self._last_row:
             return
         self._reserve(self._count + last - self._last_row)
         count = self._count
-        for docs, vectors in index.vectors_between(self._model, self._last_row, last):
+        blocks = index.vectors_between(self._model, self._last_row, last)
+        if only is not None:
+            blocks = index.vectors_of(self._model, self._last_row, only)
+        for docs, vectors in blocks:
             block = np.frombuffer(vectors, self._stored)
             self._docs[count : count + len(block)] = json.loads(docs)
             self._vectors[count : count + len(block)] = block

@@ -115,5 +115,18 @@ class Index:
             if vectors:
                 yield docs, vectors
 
+    def vectors_of(
+        self, model: str, after: int, some_docs: Sequence[int]
+    ) -> Iterator[tuple[str, bytes]]:
+        """Like `vectors_between`, for these documents only."""
+        docs, vectors = self._connection.execute(
+            f"""SELECT json_group_array(doc), CAST(group_concat(vector, '') AS BLOB)
+                FROM json_each(?) CROSS JOIN {self._vectors} ON doc = value
+                WHERE model = ? AND n > ?""",
+            (json.dumps(sorted(some_docs)), model, after),
+        ).get
+        if vectors:
+            yield docs, vectors
+
     def drop_other_models(self, model: str) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE model != ?", (model,))

@@ -3,10 +3,15 @@
 Importing this package loads none of the numeric or network libraries.
 """
 
-from afterword.recall.encoder.client import Encoder
-from afterword.recall.encoder.install import install_model
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from afterword.recall.encoder.installed import InstalledModel, find_model
 from afterword.recall.encoder.runtime import runtime_available
+
+if TYPE_CHECKING:
+    from afterword.recall.encoder.client import Encoder
+    from afterword.recall.encoder.install import install_model
 
 __all__ = [
     "Encoder",
@@ -15,3 +20,12 @@ __all__ = [
     "install_model",
     "runtime_available",
 ]
+
+_ON_DEMAND = {"Encoder": "client", "install_model": "install"}
+
+
+def __getattr__(name: str) -> object:
+    # A hook passes through here, and neither starts nor installs a model.
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_ON_DEMAND[name]}"), name)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import struct
 import threading
 import time
 from collections.abc import Sequence
@@ -11,13 +10,8 @@ from afterword.errors import ModelError
 from afterword.recall.encoder.child import Child
 from afterword.recall.encoder.fair_lock import FairLock
 from afterword.recall.encoder.installed import InstalledModel
-from afterword.recall.encoder.protocol import MAX_TOKENS
+from afterword.recall.encoder.protocol import TEXTS_PER_TURN, unit_vectors, within_limits
 
-# A longer call takes several turns, so that another thread's query can go in between.
-TEXTS_PER_TURN = 8
-# Prose has about four. Only text that is mostly padding loses tokens by this cut.
-CHARACTERS_PER_TOKEN = 12
-MIN_TOKENS = 3  # One of text between the two special ones.
 LOAD_SECONDS = 120.0
 FIRST_BACKOFF_SECONDS = 1.0
 MAX_BACKOFF_SECONDS = 300.0
@@ -64,8 +58,7 @@ class Encoder:
         """
         deadline = time.monotonic() + min(timeout, threading.TIMEOUT_MAX / 2)
         closings = self._closings
-        max_tokens = max(MIN_TOKENS, min(max_tokens, MAX_TOKENS))
-        cut = [text[: max_tokens * CHARACTERS_PER_TOKEN] for text in texts]
+        cut, max_tokens = within_limits(texts, max_tokens)
         vectors: list[bytes] = []
         for start in range(0, len(cut), TEXTS_PER_TURN):
             with self._turns.turn(deadline - time.monotonic()) as acquired:
@@ -113,16 +106,13 @@ class Encoder:
         return None
 
     def _vectors(self, child: Child, answer: bytes, count: int) -> list[bytes]:
-        layout = struct.Struct(f"<{self._model.dimensions}f")
-        if len(answer) != count * layout.size or not all(
-            abs(math.hypot(*vector) - 1) < 0.01 for vector in layout.iter_unpack(answer)
-        ):
+        if (vectors := unit_vectors(answer, count, self._model.dimensions)) is None:
             failure = "it sent garbage: not the unit vectors that were asked for"
             child.end(failure)
             raise self._failed(failure)
         with self._state:
             self._backoff = 0.0
-        return [answer[at : at + layout.size] for at in range(0, len(answer), layout.size)]
+        return vectors
 
     def _running_child(self) -> Child | None:
         """The child, started if need be, or None while backing off. Needs `_state`."""
