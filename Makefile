@@ -8,6 +8,9 @@ WORKERS ?= 2
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 OLDER_HARNESSES := $(patsubst %,.hosts/dsh-%/.ready,0.1.5rc1 0.1.1rc1)
+CLAUDE_CODE := .hosts/claude-code-2.1.358/.ready
+CODEX := .hosts/codex-0.177.4/.ready
+ACTIONLINT := .hosts/actionlint-1.7.12/.ready
 
 export DSH_TELEMETRY_DISABLED := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
@@ -31,7 +34,7 @@ check: .venv/.dev-ready node_modules/.ready
 bench: .venv/.dev-ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
-setup: .venv/.dev-ready $(OLDER_HARNESSES)
+setup: .venv/.dev-ready node_modules/.ready $(ACTIONLINT) $(OLDER_HARNESSES) $(CLAUDE_CODE) $(CODEX)
 
 docs: .venv/.package-ready
 	$(BIN)/python scripts/reference.py
@@ -62,6 +65,21 @@ $(BIN)/uv: | $(BIN)/python
 .hosts/dsh-%/.ready: | $(BIN)/uv
 	$(INSTALL) --no-deps --target $(@D) deepseek-harness-runtime-bin==$*
 	@touch $@
+
+# Without npm, the tests of these two hosts are skipped.
+NPM_HOST = if command -v npm >/dev/null; then mkdir -p $(@D) && npm install --prefix $(@D) --no-save \
+	--no-package-lock --no-audit --no-fund --no-update-notifier --ignore-scripts $(1)@$* && touch $@; fi
+
+.hosts/claude-code-%/.ready:
+	$(call NPM_HOST,@anthropic-ai/claude-code)
+
+.hosts/codex-%/.ready:
+	$(call NPM_HOST,@openai/codex)
+
+# Without micromamba, the test of the workflows looks for actionlint on PATH.
+.hosts/actionlint-%/.ready:
+	if command -v micromamba >/dev/null; then micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" \
+		--override-channels --channel conda-forge actionlint=$* && touch $@; fi
 
 node_modules/.ready: package.json
 	npm install --no-package-lock --no-audit --no-fund --no-update-notifier --ignore-scripts

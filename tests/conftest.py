@@ -9,7 +9,7 @@ import afterword
 
 pytest_plugins = ["support.models"]
 
-INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "XDG_", "GIT_")
+INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""A scripted model on loopback, in the wire protocols of Harness 0.2 and 0.1."""
+"""A scripted model on loopback, in the wire protocols of the Harness, Claude Code and Codex."""
 
 from __future__ import annotations
 
@@ -83,6 +83,7 @@ class MockModel:
 
     def __init__(self) -> None:
         self.requests: list[ModelRequest] = []
+        self.turned_away: list[str] = []
         self._script: deque[ScriptStep] = deque()
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(self))
@@ -160,17 +161,37 @@ def _chat_completions_stream(reply: Reply) -> Iterator[str]:
     yield "data: [DONE]\n\n"
 
 
+def _responses_stream(reply: Reply) -> Iterator[str]:
+    """Encode a reply in the OpenAI Responses protocol (Codex)."""
+    item: Json
+    if isinstance(reply, ToolCall):
+        namespace, _, name = reply.name.rpartition(".")
+        item = {"type": "function_call", "call_id": _call_id(), "name": name}
+        item |= {"namespace": namespace or None, "arguments": json.dumps(reply.arguments)}
+    else:
+        content = [{"type": "output_text", "text": reply}]
+        item = {"type": "message", "role": "assistant", "id": _call_id(), "content": content}
+    events: list[Json] = [
+        {"type": "response.created", "response": {"id": "mock"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "mock"}},
+    ]
+    for event in events:
+        yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+
+
 def _call_id() -> str:
     return f"call_{uuid.uuid4().hex[:12]}"
 
 
 def _handler_for(model: MockModel) -> type[BaseHTTPRequestHandler]:
     encoders = {"/v1/messages": _messages_stream, "/chat/completions": _chat_completions_stream}
+    encoders["/v1/responses"] = _responses_stream
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             payload = self.rfile.read(int(self.headers.get("content-length", 0)))
-            encode = encoders.get(self.path)
+            encode = encoders.get(self.path.partition("?")[0])
             if encode is None:
                 self.send_error(404)
                 return
@@ -182,6 +203,11 @@ def _handler_for(model: MockModel) -> type[BaseHTTPRequestHandler]:
             self.send_header("content-length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
+
+        def do_CONNECT(self) -> None:
+            """As a host's proxy: note where it wanted to go, and let nothing through."""
+            model.turned_away.append(self.path)
+            self.send_error(403)
 
         def log_message(self, format: str, *args: object) -> None:
             """Keep test output free of access logs."""

@@ -6,7 +6,10 @@ import typer
 
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, warn
+from afterword.errors import InvalidInput
 from afterword.hosts.records import HostState
+from afterword.library import Library
+from afterword.settings import Settings
 from afterword.text.display import counted
 from afterword.upkeep.doctor import Check
 
@@ -20,7 +23,8 @@ def status(as_json: AsJson = False) -> None:
 
     with open_library() as library:
         report = library.status()
-    hosts = [host.state() for host in HOSTS.values()]
+        settings = _settings(library)
+    hosts = [host.state(settings) for host in HOSTS.values()]
     if as_json:
         print_json(asdict(report) | {"hosts": hosts})
     else:
@@ -54,7 +58,8 @@ def doctor(as_json: AsJson = False) -> None:
 
     with open_library() as library:
         checks = library.doctor()
-    checks += [_check_of(host.probe()) for host in HOSTS.values()]
+        settings = _settings(library)
+    checks += [_check_of(host.probe(settings)) for host in HOSTS.values()]
     faults = [check for check in checks if not check.is_healthy]
     if as_json:
         print_json({"ok": not faults, "checks": checks})
@@ -63,6 +68,13 @@ def doctor(as_json: AsJson = False) -> None:
     if faults:
         warn(f"{faults[0].name}: {faults[0].detail}")
         raise typer.Exit(1)
+
+
+def _settings(library: Library) -> Settings | None:
+    try:
+        return library.workspace.runtime.layers().resolve()
+    except InvalidInput:
+        return None  # The report names that fault.
 
 
 def _check_of(state: HostState) -> Check:

@@ -1,42 +1,29 @@
 """Commands that set Afterword up: the library, the model and the hosts."""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from afterword.cli.common import AsJson, Yes, ask, open_library
+from afterword.cli.connecting import connect
 from afterword.cli.history import choose_logs, run_harvest
 from afterword.cli.keys import KEEP_IT_SAFE
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.cli.sources import bind
 from afterword.errors import HostError, ModelError
-from afterword.library import Library
 from afterword.runtime import require_person
 from afterword.upkeep import configuring, model
 from afterword.upkeep.status import model_status
 
-if TYPE_CHECKING:
-    from afterword.hosts.registry import Host
-
 commands = typer.Typer()
 model_commands = typer.Typer(help="The model for recall by meaning.", no_args_is_help=True)
-
-HostName = Annotated[str, typer.Argument(metavar="HOST", help="dsh, for DeepSeek Harness.")]
-Profile = Annotated[str | None, typer.Option(help="One Harness profile. All of them by default.")]
 
 _CAUTIOUS = (
     "Use the cautious set-up? Agents' notes then wait for your review, and memory is off in every "
     "project until you turn it on"
 )
-_CAPTURED = {
-    "conversation": "From now on, your and the assistant's messages are captured, with secrets "
-    "redacted. #private keeps a turn out, and `afterword config set capture off` all of them.",
-    "raw": "From now on, every event and log is captured as it is, secrets included.",
-    "off": "Conversations are not captured, except in projects where you have turned that on.",
-}
 _TURN_ON = (
     "Turn memory on in a project with `afterword config set mode on --project`. "
     "After the first one, restart the host."
@@ -105,7 +92,7 @@ def setup(
                 tell(f"{host.title} was not found. Connect it later with: afterword install {name}")
             elif ask(f"Connect {host.title}?", yes=yes, default=True):
                 try:
-                    result["hosts"].append(_install(library, host, None, as_json))
+                    result["hosts"].append(connect(library, host, quiet=as_json))
                 except HostError as error:
                     faults.append(str(error))
 
@@ -123,33 +110,6 @@ def setup(
         raise HostError("\n".join(faults))
 
 
-@commands.command()
-def install(name: HostName, profile: Profile = None, as_json: AsJson = False) -> None:
-    """Connect a host."""
-    with open_library() as library:
-        change = _install(library, _host(name), profile, as_json)
-    if as_json:
-        print_json(change)
-
-
-@commands.command()
-def uninstall(name: HostName, profile: Profile = None, as_json: AsJson = False) -> None:
-    """Disconnect a host. The library is kept."""
-    with open_library() as library:
-        require_person(library.workspace.caller, "uninstall")
-        host = _host(name)
-        change = host.uninstall(profile)
-        if change.changed and profile is None:
-            library.history.disallow(change.host)
-        kept = library.workspace.runtime.locations.library
-    if as_json:
-        print_json(change)
-    elif change.changed:
-        say(f"Disconnected {host.title}; restart it. The library is kept: {kept}")
-    else:
-        say(f"{host.title} was not connected.")
-
-
 @model_commands.command("install")
 def install_model(
     folder: Annotated[
@@ -164,31 +124,3 @@ def install_model(
         print_json({"name": installed.name, "id": installed.id, "folder": str(installed.folder)})
     else:
         say(f"{installed.name} is installed. Recall is by keyword and by meaning.")
-
-
-@commands.command(hidden=True)
-def engine(name: HostName) -> None:
-    """Serve a host's plugin over standard input and output."""
-    _host(name).serve()
-
-
-def _install(library: Library, host: "Host", profile: str | None, quiet: bool) -> dict[str, Any]:
-    settings = library.workspace.runtime.layers().resolve()
-    change = host.install(settings, profile)
-    notes = [
-        _CAPTURED[settings.capture if settings.captures else "off"],
-        "What you ask it to remember and the model's own notes are stored. "
-        "Recalled text is sent to the model's provider.",
-        f"Restart {host.title} to load the plugin, then check with: afterword doctor",
-    ]
-    if not quiet:
-        say(f"{host.title} is {'now' if change.changed else 'already'} connected.", *notes)
-    return asdict(change) | {"notes": notes}
-
-
-def _host(name: str) -> "Host":
-    from afterword.hosts.registry import HOSTS  # The installers are slow to import.
-
-    if name.lower() not in HOSTS:
-        raise typer.BadParameter(f"choose from {', '.join(HOSTS)}", param_hint="HOST")
-    return HOSTS[name.lower()]

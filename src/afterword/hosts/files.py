@@ -22,9 +22,11 @@ def read(path: Path) -> bytes | None:
         ) from error
 
 
-def commit(contents: Mapping[Path, bytes | None]) -> tuple[str, ...]:
+def commit(contents: Mapping[Path, bytes | None], *, dry_run: bool = False) -> tuple[str, ...]:
     """Write the files in order, removing those given as None. Returns the ones that changed."""
     before = {path: read(path) for path in contents}
+    if dry_run:
+        return tuple(str(path) for path in contents if contents[path] != before[path])
     changed: list[Path] = []
     for path, content in contents.items():
         if content == before[path]:

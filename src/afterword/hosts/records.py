@@ -20,3 +20,15 @@ class HostState:
     state: str
     detail: str
     remedy: str | None = None
+
+
+class Fault(Exception):
+    """Ends a check of an installation. Without a `remedy`, it is to install again."""
+
+    def __init__(self, state: str, detail: str, remedy: str | None = None) -> None:
+        super().__init__(detail)
+        self._state, self._remedy = state, remedy
+
+    def of(self, host: str, reinstall: str) -> HostState:
+        remedy = reinstall if self._remedy is None else self._remedy
+        return HostState(host, self._state, str(self), remedy or None)

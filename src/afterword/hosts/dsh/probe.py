@@ -9,15 +9,15 @@ from urllib.request import url2pathname
 
 from afterword.errors import HostError
 from afterword.hosts import files
-from afterword.hosts.dsh import layout, rows
+from afterword.hosts.dsh import layout, package, packaged, rows
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.installers import child
 from afterword.hosts.records import Fault, HostState
 
-DEFAULT_COMMAND = ("afterword", "engine", "dsh")
-
 REINSTALL = "Run `afterword install dsh`, then restart the Harness."
+ADD_AGAIN = "Run `afterword package dsh`, add that file with `dsh plugin add`, and restart."
+NAME_EXECUTABLE = "Put it on PATH, or give its path as `executable` in the package's row."
 
 
 def state() -> HostState:
@@ -58,9 +58,13 @@ def _installed_rows() -> dict[str, Row]:
         for scope, found in loaded.items():
             if len(found) > 1:
                 raise Fault("corrupt", f"The plugin has {len(found)} rows for {scope}.")
-        if not any(loaded.values()):
+        packages = packaged.find(home)
+        if any(loaded.values()):
+            _check_shim(home / layout.SHIM_FOLDER)
+        elif not packages:
             raise Fault("not connected", f"The plugin is not installed in {home}.")
-        _check_shim(home / layout.SHIM_FOLDER)
+        for each in packages:
+            _add_package(loaded, each)
     except HostError as error:
         raise Fault("corrupt", str(error), "Correct the file that is named.") from error
 
@@ -74,8 +78,27 @@ def _installed_rows() -> dict[str, Row]:
             raise Fault("corrupt", f"The row for {scope} points at {name}, not at {module}.")
         program = _command(rows.config_of(row))[0]
         if shutil.which(program) is None:
-            raise Fault("unavailable", f"The engine's program {program} does not exist.")
+            remedy = NAME_EXECUTABLE if row.get("id") == layout.PACKAGE else REINSTALL
+            raise Fault("unavailable", f"The engine's program {program} does not exist.", remedy)
     return enabled
+
+
+def _add_package(loaded: dict[str, list[Row]], found: packaged.Packaged) -> None:
+    """Beside the installer's row the package is idle, but can turn both off: see bundle/rows.js."""
+    scope = f"profile {found.profile}"
+    if found.row.get("disabled") is True:
+        return
+    beside = loaded.get(scope) or loaded["all profiles"]
+    if any(row.get("disabled") is not True for row in beside):
+        if not rows.is_enabled(found.row):
+            loaded.pop(scope, None)
+        return
+    if found.version is None:
+        raise Fault("corrupt", f"The package's files are missing from {scope}.", ADD_AGAIN)
+    if found.version != package.version():
+        detail = f"The package in {scope} is {found.version}, not {package.version()}."
+        raise Fault("incompatible", detail, ADD_AGAIN)
+    loaded[f"{scope} (as a package)"] = [found.row]
 
 
 def _is_file_at(url: str, path: Path) -> bool:
@@ -92,7 +115,7 @@ def _check_shim(folder: Path) -> None:
 
 
 def _command(config: Row) -> list[str]:
-    command = config.get("command", list(DEFAULT_COMMAND))
+    command = config.get("command", [config.get("executable", "afterword"), "engine", "dsh"])
     if not (command and isinstance(command, list) and all(isinstance(p, str) for p in command)):
         raise Fault("corrupt", "The row's `command` is not a list of strings.")
     return command

@@ -1,0 +1,75 @@
+"""A host's settings file as text, without its byte order mark and its kind of line ending."""
+
+import codecs
+from abc import ABC, abstractmethod
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import HostError
+from afterword.hosts import files
+
+Keys = tuple[str | int, ...]
+
+
+class Document(ABC):
+    """Edits stay in memory until `content` is committed. Every method may raise HostError."""
+
+    def __init__(self, path: Path, hollows: dict[str, str]) -> None:
+        self.path = path
+        self.hollows = hollows
+        """The text of each part that was there but empty before we filled it."""
+        self.original = files.read(path)
+        content = self.original or b""
+        self._mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+        self._is_crlf = 0 < content.count(b"\r\n") == content.count(b"\n")
+        self.exists = self.original is not None
+        try:
+            text = content.decode("utf-8-sig")
+            self.text = text.replace("\r\n", "\n") if self._is_crlf else text
+            self.value = self._parse(self.text)
+        except (ValueError, RecursionError) as error:
+            raise self.refusal(f"cannot be parsed ({error})") from error
+
+    def content(self) -> bytes | None:
+        # A link's target is not ours to remove.
+        if not self.exists and (self.original is None or not self.path.is_symlink()):
+            return None
+        return self._mark + self.text.replace("\n", "\r\n" if self._is_crlf else "\n").encode()
+
+    def get(self, keys: Keys) -> Any:
+        """The value there, or None."""
+        value: Any = self.value
+        for depth, key in enumerate(keys):
+            if type(value) is not (list if isinstance(key, int) else dict):
+                raise self.misshapen(keys[:depth])
+            try:
+                value = getitem(value, key)
+            except LookupError:
+                return None
+        return value
+
+    def misshapen(self, keys: Keys) -> HostError:
+        return self.refusal(f"has an unexpected kind of value at `{'.'.join(map(str, keys))}`")
+
+    def refusal(self, fault: str) -> HostError:
+        return HostError(f"{self.path} {fault}. Correct it and try again; no file was changed.")
+
+    @abstractmethod
+    def put(self, keys: Keys, value: Any) -> None:
+        """Set a value, making its parents. An index past the end of a list appends."""
+
+    @abstractmethod
+    def remove(self, keys: Keys) -> None:
+        """Undo `put`: remove a value that exists, and the parents that were made for it."""
+
+    @abstractmethod
+    def _parse(self, text: str) -> dict[str, Any]:
+        """Raises ValueError."""
+
+    def _change(self, text: str) -> None:
+        try:
+            self.value = self._parse(text)
+        except ValueError as error:
+            raise self.refusal("is laid out in a way that cannot be edited safely") from error
+        self.text, self.exists = text, True

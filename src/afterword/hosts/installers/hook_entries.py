@@ -1,0 +1,94 @@
+"""Afterword's entries among a host's hooks: by event, then matcher group, then handler."""
+
+import shlex
+import subprocess
+import sys
+from typing import Any
+
+from afterword.hosts.installers import launch
+from afterword.hosts.installers.document import Document, Keys
+from afterword.hosts.installers.places import Place
+
+MODULE = "afterword.hosts.hooks"
+EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
+TIMEOUT_SECONDS = 15
+"""A backstop: the hook keeps shorter deadlines of its own."""
+
+Handler = dict[str, Any]
+
+
+def find(document: Document) -> dict[Keys, Handler]:
+    """Our handlers under any event, in the order of the file."""
+    events = document.get(("hooks",))
+    return {
+        ("hooks", event, group_index, "hooks", index): handler
+        for event, groups in (events.items() if isinstance(events, dict) else ())
+        for group_index, group in _objects(groups)
+        for index, handler in _objects(group.get("hooks"))
+        if _is_ours(command_of(handler))
+    }
+
+
+def add(place: Place, document: Document) -> None:
+    """In place or at the end, because Codex ties its trust in each hook to the hook's position."""
+    wanted = _handler(place)
+    first = {keys[1]: keys for keys in reversed(find(document))}
+    for keys in reversed(find(document)):
+        if keys[1] not in EVENTS or keys != first[keys[1]]:
+            _remove(document, keys)
+    for event in EVENTS:
+        if event in first:
+            earlier = document.get(first[event])
+            own = {key: value for key, value in earlier.items() if key != "args"}
+            document.put(first[event], {"timeout": TIMEOUT_SECONDS} | own | wanted)
+        else:
+            groups = document.get(("hooks", event))
+            at = len(groups) if isinstance(groups, list) else 0
+            document.put(("hooks", event, at), {"hooks": [wanted | {"timeout": TIMEOUT_SECONDS}]})
+
+
+def remove(document: Document) -> None:
+    for keys in reversed(find(document)):
+        _remove(document, keys)
+
+
+def command_of(handler: Handler) -> list[str]:
+    command, arguments = str(handler.get("command", "")), handler.get("args")
+    if isinstance(arguments, list):
+        return [command, *map(str, arguments)]
+    try:
+        if sys.platform == "win32":
+            return [word.strip('"') for word in shlex.split(command, posix=False)]
+        return shlex.split(command)
+    except ValueError:
+        return []
+
+
+def _handler(place: Place) -> Handler:
+    # A shell that misses the interpreter exits 127 and a Python that misses the module exits 1.
+    # Neither blocks the host, as 2 would.
+    home = launch.library_home()
+    command = launch.command(MODULE, place.id, *(["--home", home] if home else []))
+    if sys.platform != "win32":
+        return {"type": "command", "command": shlex.join(command)}
+    if place.hooks_take_arguments:
+        # There the shell is Git Bash or PowerShell, and no quoting suits both.
+        return {"type": "command", "command": command[0], "args": command[1:]}
+    return {"type": "command", "command": subprocess.list2cmdline(command)}
+
+
+def _is_ours(command: list[str]) -> bool:
+    """As we write it, or as `afterword hook HOST`; not a script that only mentions us."""
+    program = command[0].replace("\\", "/").rpartition("/")[2] if command else ""
+    is_by_hand = program in ("afterword", "afterword.exe") and command[1:2] == ["hook"]
+    return is_by_hand or ["-m", MODULE] in (command[1:3], command[2:4])
+
+
+def _remove(document: Document, keys: Keys) -> None:
+    is_alone = len(document.get(keys[:-1])) == 1
+    document.remove(keys[:-2] if is_alone else keys)
+
+
+def _objects(value: object) -> list[tuple[int, Handler]]:
+    items = enumerate(value if isinstance(value, list) else [])
+    return [(index, item) for index, item in items if isinstance(item, dict)]

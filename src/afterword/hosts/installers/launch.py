@@ -1,0 +1,44 @@
+"""How a host starts Afterword: the interpreter and the library that an installer records."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from afterword.errors import HostError
+from afterword.locations import HOME_VARIABLE
+
+THROWAWAY_ENVIRONMENT = re.compile(
+    r"/(archive|builds|environments)-v\d+/|/pipx/\.?cache/|/(\.cache|caches)/pipx/", re.IGNORECASE
+)
+
+
+def absolute(path: str) -> Path:
+    """Expands `~` and `..` but keeps links, as the hosts do."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def command(module: str, *arguments: str) -> list[str]:
+    """Raises HostError if this interpreter will not last."""
+    # -P, so that a project's own `afterword` folder is never imported in place of ours.
+    return [_interpreter(), "-P", "-m", module, *arguments]
+
+
+def library_home() -> str | None:
+    """AFTERWORD_HOME, which a host that is started from the desktop would not have."""
+    home = os.environ.get(HOME_VARIABLE)
+    return str(absolute(home)) if home else None
+
+
+def _interpreter() -> str:
+    # Following the link would lead out of the virtual environment.
+    python = absolute(sys.executable)
+    # uv tags every environment as a cache, so only a tag above the environment counts.
+    cached = any((folder / "CACHEDIR.TAG").is_file() for folder in python.parents[2:])
+    if not sys.executable or cached or THROWAWAY_ENVIRONMENT.search(python.as_posix()):
+        raise HostError(
+            f"{python} lies in a temporary environment, which a host could not rely on. "
+            "Install Afterword with `uv tool install` or `pipx install`, or into a virtual "
+            "environment, and run this again from there."
+        )
+    return str(python)

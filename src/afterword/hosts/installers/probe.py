@@ -1,0 +1,144 @@
+"""Tells whether a host is connected: from its files, and by starting the commands in them."""
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.errors import HostError
+from afterword.hosts import files, instructions
+from afterword.hosts.installers import child, hook_entries, server_entry
+from afterword.hosts.installers.host_files import HostFiles, paths_of
+from afterword.hosts.installers.places import WORKSPACE_FOLDER, Place
+from afterword.hosts.records import Fault, HostState
+from afterword.locations import HOME_VARIABLE
+from afterword.settings import Settings
+
+_INITIALIZE = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "afterword-doctor", "version": "1"},
+}
+
+
+@dataclass(frozen=True)
+class _Installed:
+    server: list[str]
+    environment: dict[str, str]
+    hooks: set[tuple[str, ...]]
+
+
+def state(place: Place, settings: Settings | None) -> HostState:
+    """What the host's files say. Starts nothing. Without settings, the rules are not compared."""
+    try:
+        _installed(place)
+    except Fault as fault:
+        return _state_of(place, fault)
+    return _sound(place, settings, "is installed", "are installed")
+
+
+def probe(place: Place, settings: Settings | None) -> HostState:
+    """Start each installed command as the host would."""
+    try:
+        installed = _installed(place)
+        _check_server(installed)
+        for command in installed.hooks:
+            _check_hook(command)
+    except Fault as fault:
+        return _state_of(place, fault)
+    return _sound(place, settings, "answers", "answer")
+
+
+def _sound(place: Place, settings: Settings | None, singular: str, plural: str) -> HostState:
+    if place.hooks_file:
+        return HostState(place.id, "ok", f"The MCP server and the hooks {plural}.")
+    detail = f"The MCP server {singular}."
+    if settings is None or not instructions.find_target(place.id).names:
+        return HostState(place.id, "ok", detail)
+    try:
+        rules = instructions.state(place.id, settings)
+    except HostError as error:
+        return HostState(place.id, "corrupt", str(error))
+    if rules == "current":
+        return HostState(place.id, "ok", detail)
+    return HostState(place.id, "ok", f"{detail} The rules are {rules}.", _reinstall(place))
+
+
+def _state_of(place: Place, fault: Fault) -> HostState:
+    return fault.of(place.id, _reinstall(place))
+
+
+def _reinstall(place: Place) -> str:
+    return f"Run `afterword install {place.id}`."
+
+
+def _installed(place: Place) -> _Installed:
+    try:
+        host = HostFiles(place)
+        server = server_entry.find(place, host.servers)
+        hooks = hook_entries.find(host.hooks) if host.hooks else {}
+    except HostError as error:
+        if not _is_mentioned(place):
+            raise _not_connected(place) from error
+        raise Fault("corrupt", str(error), "") from error
+    if server is None and not hooks:
+        raise _not_connected(place)
+    if server is None:
+        raise Fault("corrupt", f"The MCP server is missing from {host.servers.path}.")
+    if server.get("enabled") is False or server.get("disabled") is True:
+        raise Fault("not connected", f"The MCP server is disabled in {host.servers.path}.", "")
+    if host.hooks:
+        if sorted(str(keys[1]) for keys in hooks) != sorted(hook_entries.EVENTS):
+            raise Fault("corrupt", f"Hooks are missing or repeated in {host.hooks.path}.")
+        if host.hooks.get(("disableAllHooks",)) is True:
+            raise Fault("not connected", f"All hooks are disabled in {host.hooks.path}.", "")
+    installed = _Installed(
+        server_entry.command_of(server),
+        {name: str(value) for name, value in server_entry.environment_of(place, server).items()},
+        {tuple(hook_entries.command_of(handler)) for handler in hooks.values()},
+    )
+    for program, *_ in (installed.server, *installed.hooks):
+        if shutil.which(program) is None:
+            raise Fault("unavailable", f"The program {program} does not exist.")
+    return installed
+
+
+def _is_mentioned(place: Place) -> bool:
+    """A broken file that never had us in it is not our fault to report."""
+    for path in paths_of(place):
+        with suppress(HostError):
+            content = files.read(path) or b""
+            if any(each.MODULE.encode() in content for each in (server_entry, hook_entries)):
+                return True
+    return False
+
+
+def _not_connected(place: Place) -> Fault:
+    if place.folder().is_dir():
+        return Fault("not connected", f"Afterword is not in {place.title}'s settings.")
+    return Fault("not connected", f"{place.title} was not found.", "")
+
+
+def _check_server(installed: _Installed) -> None:
+    command = [str(Path.home()) if word == WORKSPACE_FOLDER else word for word in installed.server]
+    with child.started(command, _environment() | installed.environment) as server:
+        server.send({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE})
+        server.result(1)
+        server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        server.send({"jsonrpc": "2.0", "id": 2, "method": "tools/list"})
+        if not isinstance(server.result(2).get("tools"), list):
+            raise Fault("incompatible", "The MCP server did not list its tools.")
+
+
+def _check_hook(command: tuple[str, ...]) -> None:
+    with child.started(command, _environment()) as hook:
+        # An event that it does not handle, so that no session is recorded.
+        hook.send({"hook_event_name": "Doctor"})
+        if code := hook.exit_code():
+            raise Fault("unavailable", f"The hook exits with code {code}.")
+
+
+def _environment() -> dict[str, str]:
+    """The library is the one that was recorded, whatever this shell has."""
+    return {name: value for name, value in os.environ.items() if name != HOME_VARIABLE}

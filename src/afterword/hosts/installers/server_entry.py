@@ -1,0 +1,57 @@
+"""Afterword's entry among a host's MCP servers."""
+
+from typing import Any
+
+from afterword.hosts.installers import launch
+from afterword.hosts.installers.document import Document
+from afterword.hosts.installers.places import Place
+from afterword.locations import HOME_VARIABLE
+
+NAME = "afterword"
+MODULE = "afterword.hosts.mcp"
+
+Entry = dict[str, Any]
+
+
+def find(place: Place, document: Document) -> Entry | None:
+    """Ours, even if the person wrote it by hand."""
+    entry = document.get((place.servers_key, NAME))
+    is_ours = isinstance(entry, dict) and NAME in " ".join(command_of(entry)).lower()
+    return entry if is_ours else None
+
+
+def add(place: Place, document: Document) -> None:
+    """Keeps what the person has added to the entry, such as approvals and other variables."""
+    keys, earlier = (place.servers_key, NAME), find(place, document)
+    if earlier is None and document.get(keys) is not None:
+        raise document.refusal(f"already has another MCP server named {NAME}")
+    command = launch.command(MODULE, *(["--project", place.project] if place.project else []))
+    entry: Entry = {**place.server_options, **(earlier or {})}
+    if place.has_command_list:
+        entry["command"] = command
+    else:
+        entry["command"], *entry["args"] = command
+    environment = environment_of(place, entry)
+    environment.pop(HOME_VARIABLE, None)
+    if home := launch.library_home():
+        environment[HOME_VARIABLE] = home
+    if environment:
+        entry[place.environment_key] = environment
+    elif entry.get(place.environment_key):
+        del entry[place.environment_key]
+    document.put(keys, entry)
+
+
+def remove(place: Place, document: Document) -> None:
+    if find(place, document):
+        document.remove((place.servers_key, NAME))
+
+
+def command_of(entry: Entry) -> list[str]:
+    parts = (entry.get("command", []), entry.get("args", []))
+    return [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
+
+
+def environment_of(place: Place, entry: Entry) -> dict[str, Any]:
+    environment = entry.get(place.environment_key)
+    return dict(environment) if isinstance(environment, dict) else {}

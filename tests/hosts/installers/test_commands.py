@@ -1,0 +1,233 @@
+"""`install`, `uninstall`, `status`, `doctor` and `setup`, for every host."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from support.cli import run, run_json
+
+THEIR_HOOKS = json.dumps(
+    {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo afterword hook"}]}]}},
+    indent=4,
+)
+THEIR_SERVERS = '{\r\n\t// mine\r\n\t"mcpServers": {},\r\n\t"theme": "dark",\r\n}'
+THEIR_RULES = "# Mine\n\nUse tabs."
+FILES = {
+    "dsh": {".dsh/cordis.patch.yml": "# mine\n[]\n"},
+    "claude-code": {".claude.json": THEIR_SERVERS, ".claude/settings.json": THEIR_HOOKS},
+    "codex": {".codex/config.toml": 'model = "x" # mine\n', ".codex/hooks.json": THEIR_HOOKS},
+    "gemini": {".gemini/settings.json": THEIR_SERVERS, ".gemini/GEMINI.md": THEIR_RULES},
+    "cursor": {".cursor/mcp.json": THEIR_SERVERS},
+    "opencode": {
+        ".config/opencode/opencode.jsonc": THEIR_SERVERS,
+        ".config/opencode/AGENTS.md": THEIR_RULES,
+    },
+}
+BY_SETTINGS = [host for host in FILES if host != "dsh"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and sh")
+
+
+@pytest.fixture(autouse=True)
+def in_project(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "it's $(my) 记忆"))
+    monkeypatch.setenv("AFTERWORD_MODEL", "none")
+    (project / "AGENTS.md").write_bytes(THEIR_RULES.encode())
+
+
+def lay_out(home, host):
+    for name, text in FILES[host].items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(text.encode())
+
+
+def snapshot(*folders):
+    paths = (path for folder in folders for path in folder.rglob("*"))
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def state_of(host):
+    return next(each for each in run_json("status")["hosts"] if each["host"] == host)["state"]
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("host", FILES)
+def test_installing_twice_and_uninstalling_leaves_the_original_bytes(host, home, project):
+    lay_out(home, host)
+    before, repository = snapshot(home), snapshot(project)
+    assert [run_json("install", host)["changed"] for _ in range(2)] == [True, False]
+    assert (state_of(host), snapshot(project)) == ("ok", repository)
+    assert [run_json("uninstall", host)["changed"] for _ in range(2)] == [True, False]
+    assert (state_of(host), snapshot(home), snapshot(project)) == (
+        "not connected",
+        before,
+        repository,
+    )
+
+
+@pytest.mark.parametrize("host", BY_SETTINGS)
+def test_a_host_that_was_never_started_is_left_without_a_trace(host, home):
+    assert not run_json("uninstall", host)["changed"]
+    run_json("install", host)
+    assert state_of(host) == "ok"
+    run_json("uninstall", host)
+    assert snapshot(home) == {}
+
+
+@pytest.mark.parametrize("host", FILES)
+def test_a_dry_run_names_the_files_and_changes_none(host, home):
+    lay_out(home, host)
+    for command in ("install", "uninstall"):
+        before = snapshot(home)
+        planned = run_json(command, host, "--dry-run")["files"]
+        assert planned[0] in run(command, host, "--dry-run").out
+        assert snapshot(home) == before
+        assert run_json(command, host)["files"] == planned
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "damage"),
+    [
+        ("claude-code", ".claude/settings.json", '{"hooks": '),
+        ("claude-code", ".claude/settings.json", '{"hooks": {"Stop": {}}}'),
+        ("codex", ".codex/config.toml", "model = "),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": {"afterword": {"url": "x"}}}'),
+        ("gemini", ".gemini/settings.json", "{'a': 1}"),
+    ],
+)
+def test_one_refused_file_leaves_all_of_them_unchanged(host, name, damage, home):
+    lay_out(home, host)
+    (home / name).write_text(damage, "utf-8")
+    before = snapshot(home)
+    assert str(home / name) in run_json("install", host, code=1)["error"]
+    assert (snapshot(home), state_of(host)) == (before, "not connected")
+
+
+def test_outdated_entries_are_replaced_in_place_and_the_persons_additions_kept(home, monkeypatch):
+    old = {"type": "command", "command": "/old/python -m afterword.hosts.hooks claude-code"}
+    theirs = {"type": "command", "command": "say 'done"}
+    by_hand = {"type": "command", "command": "afterword hook claude-code"}
+    hooks = {"Stop": [{"hooks": [old | {"timeout": 99}, theirs]}, {"hooks": [by_hand]}]}
+    server = {"command": "afterword", "args": ["mcp"], "env": {"AFTERWORD_HOME": "/old", "A": "1"}}
+    settings, servers = home / ".claude/settings.json", home / ".claude.json"
+    settings.parent.mkdir()
+    settings.write_text(json.dumps({"hooks": hooks | {"PreCompact": [{"hooks": [old]}]}}), "utf-8")
+    servers.write_text(json.dumps({"mcpServers": {"afterword": server}}), "utf-8")
+    monkeypatch.delenv("AFTERWORD_HOME")
+
+    run_json("install", "claude-code")
+
+    hooks = read(settings)["hooks"]
+    [group] = hooks["Stop"]
+    assert sorted(hooks) == ["SessionStart", "Stop", "UserPromptSubmit"]
+    assert group["hooks"] == [hooks["SessionStart"][0]["hooks"][0] | {"timeout": 99}, theirs]
+    server = read(servers)["mcpServers"]["afterword"]
+    assert (server["command"], server["env"]) == (sys.executable, {"A": "1"})
+    run_json("uninstall", "claude-code")
+    assert read(settings) == {"hooks": {"Stop": [{"hooks": [theirs]}]}}
+
+
+@posix_only
+def test_links_and_modes_are_kept(home, tmp_path):
+    target, link = tmp_path / "dotfile", home / ".claude.json"
+    target.write_bytes(b"{}")
+    target.chmod(0o600)
+    link.symlink_to(target)
+    run_json("install", "claude-code")
+    assert "afterword" in read(target)["mcpServers"]
+    run_json("uninstall", "claude-code")
+    assert (link.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o600)
+    assert target.read_bytes() == b"{}"
+
+
+@pytest.mark.parametrize(
+    ("host", "variable", "name"),
+    [
+        ("claude-code", "CLAUDE_CONFIG_DIR", ".claude.json"),
+        ("codex", "CODEX_HOME", "config.toml"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"),
+        ("opencode", "XDG_CONFIG_HOME", "opencode/opencode.json"),
+    ],
+)
+def test_a_moved_host_folder_is_followed(host, variable, name, home, tmp_path, monkeypatch):
+    monkeypatch.setenv(variable, str(tmp_path / "moved"))
+    assert str(tmp_path / "moved" / name) in run_json("install", host)["files"]
+    assert snapshot(home) == {}
+
+
+@posix_only
+def test_a_missing_interpreter_is_reported_and_does_not_block(home, tmp_path, monkeypatch):
+    python = str(tmp_path / "it's gone" / "python")
+    monkeypatch.setattr(sys, "executable", python)
+    run_json("install", "codex")
+    command = read(home / ".codex/hooks.json")["hooks"]["Stop"][0]["hooks"][0]["command"]
+    words = shlex.split(command)
+    assert (words[0], words[-1]) == (python, os.environ["AFTERWORD_HOME"])
+    assert subprocess.run(["sh", "-c", command], capture_output=True).returncode == 127
+    assert state_of("codex") == "unavailable"
+
+
+def test_windows_gets_arguments_or_its_own_quoting(home, tmp_path, monkeypatch):
+    class Windows:
+        platform = "win32"
+
+    python = str(tmp_path / "Program Files" / "python.exe")
+    monkeypatch.setattr("afterword.hosts.installers.hook_entries.sys", Windows)
+    monkeypatch.setattr(sys, "executable", python)
+    for host in ("claude-code", "codex"):
+        assert [run_json("install", host)["changed"] for _ in range(2)] == [True, False]
+    claude, codex = (
+        read(home / name)["hooks"]["Stop"][0]["hooks"][0]
+        for name in (".claude/settings.json", ".codex/hooks.json")
+    )
+    assert (claude["command"], claude["args"][0]) == (python, "-P")
+    assert codex["command"].startswith(f'"{python}" -P ')
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "state"),
+    [
+        ('"Stop"', '"Other"', "corrupt"),
+        ('"hooks": {', '"hooks" {', "corrupt"),
+        ('"hooks": {', '"disableAllHooks": true, "hooks": {', "not connected"),
+    ],
+)
+def test_status_notices_a_changed_installation(old, new, state, home):
+    run_json("install", "claude-code")
+    settings = home / ".claude/settings.json"
+    settings.write_text(settings.read_text("utf-8").replace(old, new), "utf-8")
+    assert state_of("claude-code") == state
+
+
+def test_setup_connects_each_host_that_is_found_and_doctor_starts_their_commands(home):
+    for host in ("codex", "cursor", "opencode"):
+        lay_out(home, host)
+    connected = {each["host"]: each for each in run_json("setup", "--yes")["hosts"]}
+    assert list(connected) == ["codex", "cursor", "opencode"]
+    assert "/hooks" in connected["codex"]["notes"][-1]
+    assert "not captured" in connected["cursor"]["notes"][0]
+    checks = run_json("doctor")["checks"]
+    assert [each["name"] for each in checks if "MCP server" in each["detail"]] == list(connected)
+
+
+@posix_only
+def test_doctor_fails_when_the_interpreter_no_longer_has_afterword(tmp_path, monkeypatch):
+    python = tmp_path / "python"
+    python.write_text("#!/bin/sh\nexit 1\n", "utf-8")
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    run_json("install", "claude-code")
+    assert state_of("claude-code") == "ok"
+    result = run("doctor")
+    assert result.code == 1 and "afterword install claude-code" in result.err
+
+
+def test_only_the_harness_has_profiles(home):
+    assert "--profile" in run_json("install", "codex", "--profile", "web", code=1)["error"]
+    assert snapshot(home) == {}

@@ -1,0 +1,67 @@
+"""Whole turns through the real Claude Code and Codex."""
+
+import json
+import subprocess
+
+import pytest
+from support.cli import run_json
+from support.harness_model import MockModel, ToolCall
+from support.programs import require_program
+from support.real_hosts import ClaudeCode, Codex
+
+QUESTION = "which port does our staging box expose?"
+
+
+@pytest.fixture(params=[ClaudeCode, Codex], ids=lambda kind: kind.id)
+def host(request, home, project, tmp_path, monkeypatch):
+    # The hosts never see this variable, so the library is found only if `install` recorded it.
+    monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "the person's 记忆"))
+    monkeypatch.chdir(project)
+    subprocess.run([require_program("git"), "init", "-q"], check=True)
+    with MockModel() as model:
+        host = request.param(home, project, model)
+        run_json("install", host.id)
+        host.follow_the_next_steps()
+        yield host
+    assert model.turned_away == []
+
+
+def test_a_turn_gets_the_memory_and_the_tools_and_is_captured_without_them(host, tmp_path):
+    run_json("remember", "Staging listens on port 8443")
+    run_json("remember", "Invoices are rendered with Typst")
+
+    first, second = host.turn(
+        QUESTION, ToolCall(host.recall_tool, {"query": "invoices"}), "It is the usual one."
+    )
+
+    assert "Staging listens on port 8443" in json.dumps(first.body)
+    assert "memory_remember" in json.dumps(first.body["tools"])
+    assert "Typst" not in json.dumps(first.body) and "Typst" in json.dumps(second.body)
+    captured = messages(tmp_path)
+    assert captured == [("user", QUESTION), ("assistant", "It is the usual one.")]
+    # The finished transcript has no row that is unknown, and adds nothing to the live capture.
+    run_json("harvest", "--yes")
+    assert messages(tmp_path) == captured
+    assert run_json("gaps")["gaps"] == []
+
+
+def test_a_session_stores_by_prefix_and_leaves_the_repository_clean(host, project):
+    host.turn("remember: releases are cut on Tuesdays")
+
+    [memory] = run_json("list")["memories"]
+    assert memory["text"] == "releases are cut on Tuesdays"
+    assert [path.name for path in project.iterdir()] == [".git"]
+    # The host has rewritten its own settings by now.
+    assert not run_json("install", host.id)["changed"]
+    assert run_json("uninstall", host.id)["changed"]
+    [request] = host.turn("when are releases cut?")
+    assert "Tuesdays" not in json.dumps(request.body)
+    assert "memory_recall" not in json.dumps(request.body)
+
+
+def messages(folder):
+    export = folder / "export.jsonl"
+    export.unlink(missing_ok=True)
+    run_json("export", export)
+    records = map(json.loads, export.read_text("utf-8").splitlines())
+    return [(record["role"], record["text"]) for record in records if "role" in record]
