@@ -25,3 +25,21 @@ def agent_plugin(
         print_json(package)
     else:
         say(f"Wrote the plugin to {package.folder}. Add that folder to your host.", *package.notes)
+
+
+@commands.command()
+def dsh(
+    target: Annotated[Path, typer.Argument(help="A folder, or a path ending in .tgz.")] = Path(),
+    repository: Annotated[
+        str | None, typer.Option(metavar="URL", help="Its source, which npm asks of a publisher.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the DeepSeek Harness plugin as a .tgz, for `dsh plugin add`."""
+    from afterword.hosts.dsh import package
+
+    path = package.write(target.absolute(), repository=repository)
+    if as_json:
+        print_json({"path": str(path), "version": package.version()})
+    else:
+        say(f"Wrote {path}", "Keep it there, and add it with: dsh plugin --profile NAME add PATH")

@@ -199,6 +199,9 @@ class Memories:
         candidates = min(self._count(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view), SHOWN_CANDIDATES)
         return self._count(f"{IN_SCOPE} AND {_IS_PROPOSAL}", view) + candidates
 
+    def count_in_all_projects(self, view: View) -> int:
+        return self._count(f"{IS_CURRENT} AND trust IN ('confirmed', 'agent')", view)
+
     def count_elsewhere(self, view: View) -> int:
         return self._count(f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", view)
 

@@ -38,5 +38,4 @@ def hits_named(offer: Offer, handles: Container[str]) -> list[Hit]:
 def count(workspace: Workspace) -> int:
     """The live memories of all projects, since the Hub asks without naming one."""
     with workspace.inspecting() as access:
-        memories = access.tables.memories
-        return memories.count_recallable(access.view) + memories.count_elsewhere(access.view)
+        return access.tables.memories.count_in_all_projects(access.view)
