@@ -10,6 +10,7 @@ import afterword
 pytest_plugins = ["support.models"]
 
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
+INHERITED_PREFIXES += ("PLUGIN_", "PI_CODING_")
 
 
 @pytest.fixture(autouse=True)

@@ -65,6 +65,8 @@ class Library(Reader):
     def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
         """Queue a memory for review. Approving a `skill` also writes it as a SKILL.md."""
         values = checked({"text": text or "", **fields})
+        if not values.get("personal"):
+            self.workspace.require_project()
         with self.workspace.changing(adds=True) as change:
             return review.suggest(change, values, skill=skill)
 
@@ -101,6 +103,8 @@ class Library(Reader):
         values = checked({"text": text, **fields})
         if not values:
             raise InvalidInput("Nothing to update. Give a new text or another field.")
+        if values.get("personal") is False:
+            self.workspace.require_project()
         with self.workspace.reading() as access:
             is_held = access.find_memory(id).state is State.HELD
         if is_held:
@@ -227,6 +231,8 @@ class Library(Reader):
 
     def _remember(self, fields: Mapping[str, object], *, hold: bool) -> Outcome:
         values = checked(fields)
+        if not values.get("personal"):
+            self.workspace.require_project()
         # A long text is slow to embed, and a near copy of one shares its words anyway.
         is_short = estimate_tokens(values["text"]) <= _MOST_EMBEDDED_TOKENS
         query = self._query(values["text"]) if is_short else Query.of(values["text"], None)

@@ -17,7 +17,7 @@ from afterword.records import Author, Caller
 from afterword.settings import Layers, Settings, Value
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.log import Stamp
-from afterword.store.places import Place, find_place, named_place
+from afterword.store.places import NOWHERE, Place, find_place, named_place
 from afterword.store.switches import CAPTURE_DEFAULTS, OVERALL
 from afterword.store.tables import Tables
 from afterword.store.view import View
@@ -26,6 +26,10 @@ Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how much of it is done, and its size."""
 
 NO_MODEL = "none"
+NO_PROJECT = (
+    "No project is known, so only personal memory can be used. The person can add `--project DIR` "
+    "to the server's arguments, or set AFTERWORD_PROJECT to a name."
+)
 AGENT_MARKERS = {
     "DSH_SESSION_ID": "dsh",
     "CLAUDECODE": "claude-code",
@@ -80,6 +84,14 @@ class Runtime:
     def layers(self) -> Layers:
         """Read anew each time, so that a running host follows the settings file."""
         return Layers.load(self.locations.settings, self.host_settings)
+
+    def is_in_use(self) -> bool:
+        """False where memory is off in every project."""
+        layers = self.layers()
+        if layers.resolve().mode != "off":
+            return True
+        with self.database.reading() as tables:
+            return "mode" not in layers.environment and tables.switches.any_project_is_on()
 
     def note_switches(self, *, create: bool = False) -> None:
         """Record the file's mode and capture: the hosts' logs will not show when they were off."""
@@ -174,7 +186,7 @@ class Workspace:
             raise _refusal(layers.resolve())
         with database.writing(create=adds) as tables:
             project = None
-            if adds or tables.projects.find(place):
+            if place is not NOWHERE and (adds or tables.projects.find(place)):
                 # Before the settings are read, since it can merge two projects.
                 project = tables.projects.ensure(place, self.caller.author)
             settings = _settings(tables, layers, project)
@@ -190,6 +202,10 @@ class Workspace:
     def require_mode_on(self) -> None:
         if (settings := self.settings()).mode != "on":
             raise _refusal(settings)
+
+    def require_project(self) -> None:
+        if self.at is NOWHERE:
+            raise Refused(f"Nothing was written. {NO_PROJECT}")
 
     def place(self, layers: Layers) -> Place:
         name = layers.resolve().project

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from afterword.agent.tool import HIT_FIELDS, Answer
 from afterword.memory.fields import MAX_TEXT_BYTES
 from afterword.reader import Reader
 from afterword.recall.graph import Neighbourhood
-from afterword.recall.render import Budget, fit, framed, hit_line
+from afterword.recall.render import CAUTION, Budget, fit, framed, hit_line
 from afterword.records import Detail, Hit, Hits, Memory, Outcome, Trust
 from afterword.text.display import counted, quoted, shortened
 
@@ -41,13 +42,18 @@ def within_agent_limits(hits: Sequence[Hit]) -> Found:
     return Found(kept, kept != list(hits))
 
 
-def search_text(hits: Hits) -> str:
+def search_text(hits: Hits) -> Answer:
     found = within_agent_limits(hits)
     lines = [hit_line(hit, with_text=bool(hit.text)) for hit in found.hits]
     cut = f"Cut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
     faults = (shortened(fault, _FAULT_CHARACTERS) for fault in hits.faults[:2])
-    body = framed(lines) or "The search ran and found nothing."
-    return "\n".join([body, *[cut] * found.was_cut, *faults])
+    notes, nothing = [*[cut] * found.was_cut, *faults], "The search ran and found nothing."
+    return Answer(
+        "\n".join([framed(lines) or nothing, *notes]),
+        message="\n".join([CAUTION if lines else nothing, *notes]),
+        status="found" if lines else "no match",
+        hits=[{name: getattr(hit, name) for name in HIT_FIELDS} for hit in found.hits],
+    )
 
 
 def graph_text(found: Neighbourhood) -> str:
@@ -62,7 +68,14 @@ def graph_text(found: Neighbourhood) -> str:
     return framed([f"Entities: {names}"] * bool(names) + lines) or "The graph has no such entity."
 
 
-def outcome_text(library: Reader, outcome: Outcome) -> str:
+def outcome_text(library: Reader, outcome: Outcome, *, asks: bool = True) -> Answer:
+    """`asks` is whether a proposal is worth interrupting the person for."""
+    proposal = outcome.id if asks and outcome.status == "pending" else None
+    text = _outcome_text(library, outcome)
+    return Answer(text, proposal=proposal, status=outcome.status, id=outcome.id)
+
+
+def _outcome_text(library: Reader, outcome: Outcome) -> str:
     (hit,) = library.describe([outcome.record])
     if outcome.status == "held":
         return _held_text(hit, outcome.similar)
@@ -154,4 +167,5 @@ def _held_text(held: Hit, similar: Sequence[Hit]) -> str:
             '\n- "distinct": it is another fact',
         ]
     words = "The person's words stay as they are. " if is_persons else ""
-    return "\n".join([*parts, f"{words}Left alone, it is stored as distinct when the turn ends."])
+    alone = "Left alone, it is stored as distinct when the turn ends, or after ten minutes."
+    return "\n".join([*parts, words + alone])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from afterword.agent import answers
-from afterword.agent.tool import Question, Tool, one_of, text
+from afterword.agent.tool import Answer, Question, Tool, one_of, text
 from afterword.errors import InvalidInput
 from afterword.library import Library
 from afterword.reader import MAX_GRAPH_DEPTH
@@ -17,6 +17,7 @@ SITUATIONAL_DAYS = 30
 
 
 def _harvest(library: Library) -> str:
+    library.workspace.require_project()
     report = library.history.harvest(seconds=HARVEST_SECONDS)
     found = [
         counted(report.messages, "new message"),
@@ -48,7 +49,7 @@ def _suggest(
         kind=Kind.RULE if lifecycle == Lifecycle.RULE else kind,
         expires=expires or (now() + timedelta(days=SITUATIONAL_DAYS) if is_situational else None),
     )
-    return answers.outcome_text(library, outcome)
+    return answers.outcome_text(library, outcome, asks=False)
 
 
 def _graph(library: Library, entity: str | None = None, depth: int = 1) -> str:
@@ -57,12 +58,12 @@ def _graph(library: Library, entity: str | None = None, depth: int = 1) -> str:
 
 def _confirm(person: Library, id: str) -> str:
     (hit,) = person.describe([person.approve(id)])
-    return f"The person approved it: {hit.short_id}."
+    return Answer(f"The person approved it: {hit.short_id}.", status="approved", id=hit.id)
 
 
 def _reject(person: Library, id: str) -> str:
     (hit,) = person.describe([person.reject(id)])
-    return f"The person rejected {hit.short_id}."
+    return Answer(f"The person rejected {hit.short_id}.", status="rejected", id=hit.id)
 
 
 def _question(verb: str) -> Callable[..., Question]:
@@ -74,6 +75,17 @@ def _question(verb: str) -> Callable[..., Question]:
 
     return ask
 
+
+CONFIRM = Tool(
+    "memory_confirm",
+    "Ask the person, through the host's prompt, to approve a pending proposal.",
+    {"id": text()},
+    ("id",),
+    _confirm,
+    writes=True,
+    alters=True,
+    question=_question("Approve"),
+)
 
 EXTRA_TOOLS = (
     Tool(
@@ -101,15 +113,7 @@ EXTRA_TOOLS = (
         _suggest,
         writes=True,
     ),
-    Tool(
-        "memory_confirm",
-        "Ask the person, through the host's prompt, to approve a pending proposal.",
-        {"id": text()},
-        ("id",),
-        _confirm,
-        writes=True,
-        question=_question("Approve"),
-    ),
+    CONFIRM,
     Tool(
         "memory_reject",
         "Ask the person, through the host's prompt, to reject a pending proposal.",
@@ -117,6 +121,7 @@ EXTRA_TOOLS = (
         ("id",),
         _reject,
         writes=True,
+        alters=True,
         question=_question("Reject"),
     ),
 )

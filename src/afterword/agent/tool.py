@@ -4,11 +4,43 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from afterword.errors import InvalidInput
 
 Schema = dict[str, Any]
+
+HIT_FIELDS = ("id", "title", "text", "trust", "date", "ref", "score", "kind", "scope", "marks")
+ANSWER_SCHEMA: Schema = {
+    "type": "object",
+    "properties": {
+        "message": {"type": "string"},
+        "status": {"type": "string"},
+        "id": {"type": "string"},
+        "hits": {"type": "array", "items": {"type": "object"}},
+    },
+    "required": ["message"],
+}
+
+
+class Answer(str):
+    """A tool's text, with the same as `data` for a host that takes structured results.
+
+    Some hosts show the model only the data, so its `message` holds all that the rest does not.
+    """
+
+    data: dict[str, Any]
+    proposal: str | None
+    """The id of what the call left waiting, if the person is worth asking at once."""
+
+    def __new__(cls, text: str, *, proposal: str | None = None, **data: Any) -> Self:
+        answer = super().__new__(cls, text)
+        answer.data, answer.proposal = {"message": text, **data}, proposal
+        return answer
+
+    def followed_by(self, note: str) -> "Answer":
+        data = self.data | {"message": f"{self.data['message']}\n{note}"}
+        return Answer(f"{self}\n{note}", proposal=self.proposal, **data)
 
 
 @dataclass(frozen=True)
@@ -28,6 +60,8 @@ class Tool:
     required: tuple[str, ...]
     handler: Callable[..., str]
     writes: bool = False
+    alters: bool = False
+    """Whether a write changes or retires what is there, rather than adding to it."""
     question: Callable[..., Question] | None = None
     """Set for a tool that acts as the person, and so runs only once the person has agreed."""
 

@@ -109,6 +109,7 @@ TOOLS = (
         ("id",),
         _update,
         writes=True,
+        alters=True,
     ),
     Tool(
         "memory_forget",
@@ -117,6 +118,7 @@ TOOLS = (
         ("id",),
         _forget,
         writes=True,
+        alters=True,
     ),
     Tool(
         "memory_tree", "List memories' titles as a tree, or one branch.", {"id": text()}, (), _tree

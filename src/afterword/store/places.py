@@ -32,6 +32,10 @@ class Place:
     """The folders above it that are gone too, nearest first. One may have been a repository."""
 
 
+NOWHERE = Place("no project", {})
+"""For a host that names no project. Only the personal memory is there."""
+
+
 def named_place(name: str) -> Place:
     return Place(name, {"checkout": name, "name": name})
 

@@ -53,7 +53,7 @@ class Engine:
             case "offer":
                 return self._offer(request_id, params)
             case "hub_status":
-                return {"in_use": self._is_in_use(), "count": hub.count(self._workspace())}
+                return {"in_use": self._runtime.is_in_use(), "count": hub.count(self._workspace())}
             case "stopping":
                 due = self._turns.stopping(
                     session_of(params), params["turn"], used_tools=params["used_tools"]
@@ -91,9 +91,9 @@ class Engine:
         with suppress(AfterwordError):
             if method in ("hello", "step"):
                 self._runtime.note_switches()
-            if method == "hello" and self._is_in_use():
+            if method == "hello" and self._runtime.is_in_use():
                 self._background.harvest()
-            if method in ("hello", "step", "tool", "command") and self._is_in_use():
+            if method in ("hello", "step", "tool", "command") and self._runtime.is_in_use():
                 self._background.embed()
 
     def close(self) -> None:
@@ -108,7 +108,7 @@ class Engine:
         self._runtime.host_settings = params.get("settings") or {}
         self._turns = Turns(self._runtime, HOST, interactive=bool(params.get("interactive")))
         try:
-            return manifest(self._runtime.layers().resolve(), is_in_use=self._is_in_use())
+            return manifest(self._runtime.layers().resolve(), is_in_use=self._runtime.is_in_use())
         except AfterwordError:
             # The first message reports the fault, and the tools work once it is mended.
             return manifest(Settings())
@@ -152,13 +152,6 @@ class Engine:
         session = session_of(params)
         self._in_turn[session.id] = session
         return session
-
-    def _is_in_use(self) -> bool:
-        layers = self._runtime.layers()
-        if layers.resolve().mode != "off":
-            return True
-        with self._runtime.database.reading() as tables:
-            return "mode" not in layers.environment and tables.switches.any_project_is_on()
 
     def _workspace(self) -> Workspace:
         return Workspace(self._runtime, Path.home(), Caller(Author.AGENT, HOST))

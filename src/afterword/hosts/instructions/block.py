@@ -35,9 +35,10 @@ def state_of(content: bytes | None, host: str, text: str) -> State:
 
 def with_block(content: bytes | None, host: str, text: str) -> bytes:
     before = content or b""
-    newline = _newline(before)
+    block = _find(before)
+    newline = _newline(block.body if block else before)
     body = newline + text.encode().replace(b"\n", newline) + newline
-    if block := _find(before):
+    if block:
         marked = _marked(body, block.hosts | {host}, block.made_file)
         return before[: block.start] + marked + before[block.end :]
     marked = _marked(body, frozenset({host}), made_file=content is None)
@@ -56,7 +57,7 @@ def without_block(content: bytes | None, host: str) -> bytes | None:
     before, after = content[: block.start], content[block.end :]
     if others := block.hosts - {host}:
         return before + _marked(block.body, others, block.made_file) + after
-    newline = _newline(content)
+    newline = _newline(block.body)
     if not after:
         before = before.removesuffix(newline * 2)
     elif before.endswith(b"\n" + newline):

@@ -1,0 +1,156 @@
+"""Serves the tools over standard input and output with the official SDK."""
+
+import asyncio
+import logging
+import os
+import secrets
+import signal
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from afterword.errors import AfterwordError
+from afterword.hosts.mcp import shapes
+from afterword.hosts.mcp.service import Manifest, Reply, Service
+from afterword.locations import APP_NAME, Locations
+from afterword.runtime import Runtime
+
+ROOTS_SECONDS = 5.0
+# Codex and the Harness give up on a call after a minute, and the model has to learn the outcome.
+PERSON_SECONDS = 55.0
+_CLOSE_SECONDS = 10.0
+_MAX_UNANSWERED = 64
+_ROOTS, _VERDICT = "roots", "verdict"
+
+T = TypeVar("T")
+Context = ServerRequestContext[Any]
+CallResult = types.CallToolResult | types.InputRequiredResult
+
+
+def serve(project: Path | None) -> None:
+    """Answer until the client closes the pipe."""
+    with ThreadPoolExecutor(1, "library") as worker, suppress(KeyboardInterrupt):
+        service = Service(Runtime(Locations.find(), patient=False), project)
+        try:
+            manifest = worker.submit(service.manifest).result()
+            worker.submit(service.tend)
+            asyncio.run(Connection(service, worker, manifest).run())
+        finally:
+            worker.submit(service.close)
+
+
+class Connection:
+    """Since protocol 2026-07-28 a server asks by returning its question, and is called again."""
+
+    def __init__(self, service: Service, worker: ThreadPoolExecutor, manifest: Manifest) -> None:
+        self._service = service
+        self._worker = worker
+        self._manifest = manifest
+        self._roots: list[str] = []
+        self._unanswered: dict[str, Reply] = {}
+
+    async def run(self) -> None:
+        server: Server[Any] = Server(
+            APP_NAME,
+            version=version(APP_NAME),
+            instructions=self._manifest.instructions,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        if sys.platform != "win32":
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self._end_now)
+        async with stdio_server() as (requests, replies):
+            await server.run(requests, replies, server.create_initialization_options())
+
+    def _end_now(self) -> None:
+        """Cancelling would wait for the SDK's read of stdin, which the host may never close."""
+        try:
+            self._worker.submit(self._service.close).result(_CLOSE_SECONDS)
+        finally:
+            os._exit(0)
+
+    async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
+        self._meet(context)
+        return types.ListToolsResult(tools=[shapes.listed(tool) for tool in self._manifest.tools])
+
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
+        self._meet(context)
+        try:
+            return await self._answer(context, params)
+        except AfterwordError as error:
+            return shapes.failure(str(error))
+        except Exception as error:  # noqa: BLE001 - one bad call must not end the session's memory
+            # Only the type is logged, because the message or a traceback could quote a memory.
+            name = type(error).__name__
+            logging.getLogger(__name__).error("call: %s", name)
+            return shapes.failure(f"Internal error ({name}). Run `afterword doctor`.")
+        finally:
+            self._worker.submit(self._service.tend)
+
+    async def _answer(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
+        is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
+        responses, state = params.input_responses or {}, params.request_state
+        if state not in (None, _ROOTS):
+            if (asked := self._unanswered.pop(state or "", None)) is None:
+                return shapes.failure("That question has lapsed. `afterword review` has the queue.")
+            return await self._conclude(asked, responses.get(_VERDICT))
+
+        client = context.session.client_capabilities or types.ClientCapabilities()
+        if client.roots is not None:
+            ask = types.ListRootsRequest()
+            if is_modern and state is None:
+                return types.InputRequiredResult(input_requests={_ROOTS: ask}, request_state=_ROOTS)
+            roots: object = responses.get(_ROOTS)
+            if not is_modern:
+                roots = await _request(context, ask, types.ListRootsResult, ROOTS_SECONDS)
+            if isinstance(roots, types.ListRootsResult):
+                self._roots = [str(root.uri) for root in roots.roots]
+
+        reply = await self._do(self._service.call, params.name, params.arguments or {}, self._roots)
+        if reply.prompt is None or not _shows_forms(client):
+            return shapes.result(reply)
+        form = shapes.form(reply.prompt.question)
+        if not is_modern:
+            verdict = await _request(context, form, types.ElicitResult, PERSON_SECONDS)
+            return await self._conclude(reply, verdict)
+        self._unanswered[key := secrets.token_hex()] = reply
+        if len(self._unanswered) > _MAX_UNANSWERED:
+            del self._unanswered[next(iter(self._unanswered))]
+        return types.InputRequiredResult(input_requests={_VERDICT: form}, request_state=key)
+
+    async def _conclude(self, reply: Reply, verdict: object) -> types.CallToolResult:
+        if shapes.is_agreement(verdict):
+            reply = await self._do(self._service.agreed, reply.prompt)
+        return shapes.result(reply)
+
+    def _meet(self, context: Context) -> None:
+        if client := context.session.client_params:
+            self._worker.submit(self._service.meet, client.client_info.name)
+
+    async def _do(self, work: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.wrap_future(self._worker.submit(work, *arguments))
+
+
+async def _request(
+    context: Context, request: types.ServerRequest, kind: type[types.Result], seconds: float
+) -> object:
+    """The client's answer, or None if it gives no usable one in time."""
+    with suppress(MCPError, ValueError):
+        return await context.session.send_request(request, kind, seconds)
+    return None
+
+
+def _shows_forms(client: types.ClientCapabilities) -> bool:
+    modes = client.elicitation
+    # Before there were modes, an empty capability meant forms.
+    return modes is not None and (modes.form is not None or modes.url is None)

@@ -1,0 +1,158 @@
+"""One client's calls on the turn policy. One thread uses it, and it knows nothing of the SDK."""
+
+import logging
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.agent.background import Background
+from afterword.agent.extra_tools import CONFIRM
+from afterword.agent.rules import rules_text
+from afterword.agent.sessions import Session
+from afterword.agent.tool import Answer, Question, Tool
+from afterword.agent.tools import find_tool, offered_tools
+from afterword.agent.turns import Turns
+from afterword.errors import AfterwordError, HostError
+from afterword.hosts.instructions import find_target
+from afterword.hosts.instructions.automatic import inject_once
+from afterword.hosts.mcp.project import find_project, in_plugin_folder
+from afterword.locations import HOME_VARIABLE
+from afterword.records import Author, Caller
+from afterword.runtime import NO_PROJECT, Runtime, Workspace
+from afterword.settings import Settings
+from afterword.store.places import NOWHERE
+
+UNKNOWN_HOST = "mcp"
+# By how a client's name begins. Claude Desktop, `claude-ai`, is not Claude Code.
+_HOSTS = ("claude-code", "codex", "gemini", "cursor", "opencode", "dsh", "qwen", "codebuddy")
+_STILL_QUEUED = "The person did not agree through a prompt, so it stays queued for their review."
+
+
+@dataclass(frozen=True)
+class Manifest:
+    instructions: str | None
+    tools: tuple[Tool, ...]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A question for the person, and the call to make if they agree."""
+
+    question: Question
+    session: Session
+    tool: Tool
+    arguments: object
+
+
+@dataclass(frozen=True)
+class Reply:
+    """With a `prompt`, `answer` is what holds unless the person agrees."""
+
+    answer: Answer
+    project: str | None
+    prompt: Prompt | None = None
+
+
+class Service:
+    def __init__(self, runtime: Runtime, project: Path | None) -> None:
+        self._runtime = runtime
+        self._project = project
+        self._id = f"mcp-{uuid.uuid4().hex}"
+        self._host: str | None = None
+        self._turns = Turns(runtime, UNKNOWN_HOST, interactive=False)
+        self._background = Background(runtime, UNKNOWN_HOST)
+        self._sessions: dict[Path | None, Session] = {}
+
+    def manifest(self) -> Manifest:
+        """Where memory is off in every project, the model is told nothing about it."""
+        try:
+            if not self._runtime.is_in_use():
+                return Manifest(None, ())
+            settings = self._runtime.layers().resolve()
+        except AfterwordError:
+            # The first call reports the fault, and the tools work once it is mended.
+            settings = Settings()
+        return Manifest(rules_text(settings, automatic=False), offered_tools(settings))
+
+    def meet(self, client: str) -> None:
+        """Learn which host this is. Only the first call counts."""
+        if self._host is not None:
+            return
+        self._host = next(filter(client.lower().startswith, _HOSTS), UNKNOWN_HOST)
+        self._turns = Turns(self._runtime, self._host, interactive=False)
+        log = logging.getLogger(__name__)
+        try:
+            if self._host != UNKNOWN_HOST and self._runtime.is_in_use():
+                self._require_lasting_library()
+                if self._host in ("claude-code", "codex"):
+                    self._background.finish_hooks_work()
+                settings, target = self._runtime.layers().resolve(), find_target(self._host)
+                if path := inject_once(target, settings, self._runtime.locations):
+                    undo = f"afterword inject --id {target.id} --remove"
+                    log.warning("Added the memory rules to %s. `%s` takes them out.", path, undo)
+        except AfterwordError as error:
+            log.warning("%s", error)
+
+    def call(self, name: str, arguments: object, roots: Sequence[str]) -> Reply:
+        """Raises AfterwordError."""
+        self._require_lasting_library()
+        tool = find_tool(name, self._runtime.layers().resolve())
+        session = self._session(roots)
+        reply = self._run(session, tool, arguments)
+        if reply.answer.proposal is None:
+            return reply
+        # The write has happened. Failing to word a question must not hide that.
+        with suppress(AfterwordError):
+            asking = self._run(session, CONFIRM, {"id": reply.answer.proposal})
+            return Reply(reply.answer, reply.project, asking.prompt)
+        return reply
+
+    def agreed(self, prompt: Prompt) -> Reply:
+        """The only way in which the server acts as the person. Raises AfterwordError."""
+        return self._run(prompt.session, prompt.tool, prompt.arguments, prompt.question.token)
+
+    def tend(self) -> None:
+        """Work that no call should wait for. Its faults show up in the next call."""
+        with suppress(AfterwordError):
+            self._require_lasting_library()
+            self._runtime.note_switches()
+            if self._runtime.is_in_use():
+                self._background.embed()
+
+    def close(self) -> None:
+        # MCP has no turns, so the end of the connection is what releases the holds.
+        for session in self._sessions.values():
+            with suppress(AfterwordError):
+                self._turns.turn_ended(session)
+        self._background.close()
+        self._runtime.close()
+
+    def _run(
+        self, session: Session, tool: Tool, arguments: object, approved: str | None = None
+    ) -> Reply:
+        workspace = Workspace(self._runtime, session.cwd, Caller(Author.AGENT, ""), session.at)
+        place = workspace.place(self._runtime.layers())
+        project = None if place is NOWHERE else place.name
+        answer = self._turns.run_tool(session, tool, arguments, approved)
+        if isinstance(answer, Question):
+            queued = Answer(_STILL_QUEUED, status="pending")
+            return Reply(queued, project, Prompt(answer, session, tool, arguments))
+        answer = answer if isinstance(answer, Answer) else Answer(answer)
+        return Reply(answer if project else answer.followed_by(NO_PROJECT), project)
+
+    def _session(self, roots: Sequence[str]) -> Session:
+        folder = find_project(self._project, roots)
+        is_unknown = folder is None and not self._runtime.layers().resolve().project
+        session = Session(self._id, folder or Path.home(), at=NOWHERE if is_unknown else None)
+        self._sessions[folder] = session
+        return session
+
+    def _require_lasting_library(self) -> None:
+        locations = self._runtime.locations
+        if in_plugin_folder(locations.library) or in_plugin_folder(locations.key):
+            raise HostError(
+                "The library would lie in the plugin's folder, which the host may delete. "
+                f"Set {HOME_VARIABLE} to another folder."
+            )
