@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from afterword.recall import odds
-from afterword.recall.gate import is_chatter
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.recall.search import search_memories
+from afterword.text.chatter import is_chatter
 from benchmarks.fitting import fit_softmax, libraries
 
 CODING = Path(__file__).with_name("data") / "coding"
-SILENCE = 0.88
+SILENCE = 0.9
 RIDGE = 3.0
 CANDIDATES = 20
 

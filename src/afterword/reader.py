@@ -12,7 +12,6 @@ from afterword.memory.fields import choice
 from afterword.memory.lookup import Access
 from afterword.recall.brief import brief
 from afterword.recall.context import assemble
-from afterword.recall.gate import is_chatter
 from afterword.recall.graph import Neighbourhood, Walker
 from afterword.recall.hits import hits_of
 from afterword.recall.outside import with_remote
@@ -31,6 +30,7 @@ from afterword.records import (
     now,
 )
 from afterword.runtime import Workspace, require_person
+from afterword.text.chatter import is_chatter
 from afterword.text.periods import parse_period
 from afterword.text.prompts import read_prompt
 

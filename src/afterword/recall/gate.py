@@ -12,10 +12,6 @@ from afterword.recall.versions import newest_version_first
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.text.likeness import containment, term_set
-from afterword.text.terms import salience
-
-MIN_SALIENCE = 0.6
-"""A short message with no word that weighs this much is chatter: "ok", "thanks, go on", "继续"."""
 
 CONSIDERED = 6
 MAX_HISTORY_HITS = 2
@@ -41,10 +37,6 @@ def worth_injecting(tables: Tables, view: View, query: Query) -> list[Candidate]
         )
         needed += discounted(_news(tables, view, found, needed), HISTORY_DISCOUNT)
     return best_first(needed)
-
-
-def is_chatter(text: str) -> bool:
-    return len(text) < 200 and max(map(salience, term_set(text)), default=0) < MIN_SALIENCE
 
 
 def _tells(message: str, query: Query) -> bool:

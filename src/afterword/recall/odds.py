@@ -24,8 +24,10 @@ MARGIN = 3.2
 """A hit whose log-odds are this far behind the best one's is noise beside it."""
 
 _FEWEST = 5
+_TELLING_EVIDENCE = 0.6
 _ODDS_PER_LOG_SIZE = 0.45
 _WORDS_ALONE_DOUBT = 1.0
+_WORDS_ALONE_COSINE = 0.79
 
 
 @dataclass(frozen=True)
@@ -72,15 +74,18 @@ def meaning_evidence(candidate: Candidate, leaning: float) -> tuple[float, ...]:
 
 
 def word_evidence(candidate: Candidate) -> tuple[float, ...]:
-    return math.sqrt(candidate.shared), candidate.coverage, 1.0
+    # Covering all of a prompt means little if its words are in every other record too.
+    coverage = candidate.coverage * min(1.0, candidate.shared / _TELLING_EVIDENCE)
+    return math.sqrt(candidate.shared), coverage, 1.0
 
 
 def _log_odds(candidate: Candidate, leaning: float, weights: Weights) -> float:
     by_words = _dot(weights.by_words, word_evidence(candidate))
     if candidate.cosine is None:
         return by_words
-    # A prompt that is mostly made of a record's own words needs no second opinion.
-    sure_by_words = by_words - _WORDS_ALONE_DOUBT if candidate.coverage >= 0.45 else -math.inf
+    # A prompt that is mostly made of a record's own words needs only the model's mild assent.
+    is_plain = candidate.coverage >= 0.45 and candidate.cosine >= _WORDS_ALONE_COSINE
+    sure_by_words = by_words - _WORDS_ALONE_DOUBT if is_plain else -math.inf
     return max(_dot(weights.by_meaning, meaning_evidence(candidate, leaning)), sure_by_words)
 
 

@@ -1,0 +1,18 @@
+import pytest
+
+from afterword.text.chatter import is_chatter
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["ok", "继续", "lgtm, carry on!", "yep the second one", "收到，辛苦了", "嗯嗯明白了", "👍"],
+)
+def test_chatter(message):
+    assert is_chatter(message)
+
+
+@pytest.mark.parametrize(
+    "message", ["ok, deploy", "run the tests", "给我打个包", "继续部署", "wait for CI", "清缓存"]
+)
+def test_a_short_message_can_have_a_subject(message):
+    assert not is_chatter(message)
