@@ -21,6 +21,8 @@ model = "scripted"
 model_provider = "scripted"
 check_for_update_on_startup = false
 web_search = "disabled"
+# Wait for the MCP server. By default a turn starts without it after one second.
+mcp_optional_startup_grace_ms = 0
 
 [model_providers.scripted]
 name = "Scripted"
@@ -107,6 +109,7 @@ class ClaudeCode(RealHost):
             "DISABLE_AUTOUPDATER": "1",
             "DISABLE_ERROR_REPORTING": "1",
             "DISABLE_TELEMETRY": "1",
+            "MCP_CONNECT_TIMEOUT_MS": "30000",
         }
 
 

@@ -228,6 +228,14 @@ def test_doctor_fails_when_the_interpreter_no_longer_has_afterword(tmp_path, mon
     assert result.code == 1 and "afterword install claude-code" in result.err
 
 
+def test_doctor_fails_when_a_hook_exits_0_without_answering(home):
+    run_json("install", "claude-code")
+    settings = home / ".claude/settings.json"
+    settings.write_text(settings.read_text("utf-8").replace(" claude-code ", " other "), "utf-8")
+    checks = {each["name"]: each["state"] for each in run_json("doctor", code=1)["checks"]}
+    assert checks["claude-code"] == "unavailable"
+
+
 def test_only_the_harness_has_profiles(home):
     assert "--profile" in run_json("install", "codex", "--profile", "web", code=1)["error"]
     assert snapshot(home) == {}

@@ -18,6 +18,8 @@ def host(request, home, project, tmp_path, monkeypatch):
     monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "the person's 记忆"))
     monkeypatch.chdir(project)
     subprocess.run([require_program("git"), "init", "-q"], check=True)
+    # A busy machine must not turn recall into a notice.
+    run_json("config", "set", "recall_timeout", "12")
     with MockModel() as model:
         host = request.param(home, project, model)
         run_json("install", host.id)

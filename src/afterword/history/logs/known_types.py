@@ -29,7 +29,7 @@ CLAUDE_CODE_BOOKKEEPING = _names("""
     file-history-delta file-history-snapshot fork-context-ref frame-link history-suppression
     isolation-latch last-prompt marble-origami-commit marble-origami-snapshot mode permission-mode
     pr-link progress queue-operation relocated speculation-accept summary system tag task-summary
-    worktree-state
+    tools-used worktree-state
 """)
 
 CODEX_ROWS = _names("""

@@ -44,9 +44,10 @@ class Child:
         """The result of the request with this id."""
         while True:
             try:
-                line = self._output.get(timeout=self._seconds_left())
+                line = self._output.get(timeout=max(self._deadline - time.monotonic(), 0))
             except queue.Empty:
-                raise _late() from None
+                detail = f"The engine did not answer within {TIMEOUT_SECONDS:g} seconds."
+                raise Fault("timeout", detail, SEE_STATUS) from None
             if not line:
                 raise Fault("unavailable", "The installed command gave no readable answer.")
             try:
@@ -56,23 +57,18 @@ class Child:
             if not isinstance(reply, dict) or reply.get("id") != number:
                 continue
             if error := reply.get("error"):
-                detail = error.get("message") if isinstance(error, dict) else error
-                raise Fault("unavailable", str(detail), SEE_STATUS)
+                cause = error.get("message") if isinstance(error, dict) else error
+                raise Fault("unavailable", str(cause), SEE_STATUS)
             result = reply.get("result")
             if not isinstance(result, dict):
                 raise Fault("incompatible", "The installed engine sent a malformed reply.")
             return result
 
-    def exit_code(self) -> int:
-        """End its input, and wait for it to finish."""
+    def end_input(self) -> None:
         self._input.put(b"")
-        try:
-            return self._process.wait(self._seconds_left())
-        except subprocess.TimeoutExpired:
-            raise _late() from None
 
     def stop(self, grace: float) -> None:
-        self._input.put(b"")
+        self.end_input()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(grace)
         self._process.kill()
@@ -80,9 +76,6 @@ class Child:
             self._process.wait(EXIT_SECONDS)
         for pump in self._pumps:
             pump.join(EXIT_SECONDS)
-
-    def _seconds_left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0)
 
     def _feed(self, pipe: IO[bytes]) -> None:
         # A child that has exited is reported from the end of its output.
@@ -120,8 +113,3 @@ def started(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[
         grace = EXIT_SECONDS
     finally:
         child.stop(grace)
-
-
-def _late() -> Fault:
-    detail = f"The engine did not answer within {TIMEOUT_SECONDS:g} seconds."
-    return Fault("timeout", detail, SEE_STATUS)

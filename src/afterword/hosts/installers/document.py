@@ -2,7 +2,6 @@
 
 import codecs
 from abc import ABC, abstractmethod
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +40,11 @@ class Document(ABC):
         """The value there, or None."""
         value: Any = self.value
         for depth, key in enumerate(keys):
-            if type(value) is not (list if isinstance(key, int) else dict):
+            kind: type[Any] = list if isinstance(key, int) else dict
+            if not isinstance(value, kind):
                 raise self.misshapen(keys[:depth])
             try:
-                value = getitem(value, key)
+                value = value[key]
             except LookupError:
                 return None
         return value

@@ -18,7 +18,7 @@ class Place:
     server_options: Mapping[str, object] = field(default_factory=dict)
     """Written unless the person has set them."""
     project: str | None = None
-    """The value of `--project`, for a host that does not tell its servers the project."""
+    """The value of `--project`, for a host that starts its servers outside the project."""
     has_command_list: bool = False
     environment_key: str = "env"
     hooks_file: str | None = None
@@ -57,7 +57,6 @@ PLACES = (
         "Codex",
         servers_file=lambda folder: folder / "config.toml",
         servers_key="mcp_servers",
-        project=".",
         hooks_file="hooks.json",
         next_step="In Codex, open /hooks and trust Afterword's three hooks. "
         "Until then it skips them, and nothing is recalled or captured.",
@@ -66,7 +65,6 @@ PLACES = (
         "gemini",
         "Gemini CLI",
         servers_file=lambda folder: folder / "settings.json",
-        project=".",
     ),
     Place(
         "cursor",
@@ -80,7 +78,6 @@ PLACES = (
         servers_file=_opencode_file,
         servers_key="mcp",
         server_options={"type": "local", "enabled": True},
-        project=".",
         has_command_list=True,
         environment_key="environment",
     ),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from afterword.errors import HostError
 from afterword.hosts import files, instructions
+from afterword.hosts.hooks.entry import DOCTOR_EVENT
 from afterword.hosts.installers import child, hook_entries, server_entry
 from afterword.hosts.installers.host_files import HostFiles, paths_of
 from afterword.hosts.installers.places import WORKSPACE_FOLDER, Place
@@ -133,10 +134,9 @@ def _check_server(installed: _Installed) -> None:
 
 def _check_hook(command: tuple[str, ...]) -> None:
     with child.started(command, _environment()) as hook:
-        # An event that it does not handle, so that no session is recorded.
-        hook.send({"hook_event_name": "Doctor"})
-        if code := hook.exit_code():
-            raise Fault("unavailable", f"The hook exits with code {code}.")
+        hook.send({"hook_event_name": DOCTOR_EVENT})
+        hook.end_input()
+        hook.result(1)
 
 
 def _environment() -> dict[str, str]:
