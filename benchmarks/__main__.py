@@ -14,14 +14,15 @@ from pathlib import Path
 import psutil
 
 from afterword.errors import AfterwordError
-from benchmarks import candidates, corpora, harvest, plot, quality, report, sandbox, speed
+from benchmarks import candidates, corpora, harvest, hooks, plot, quality, report, sandbox, speed
 from benchmarks.peers import quality as peers_quality
 from benchmarks.peers import speed as peers_speed
 from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
-PARTS = ("quality", "peers", "gate", "speed", "versus", "harvest", "candidates")
+PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
+_HARVEST_SECONDS = 3600
 
 
 class Bench:
@@ -56,11 +57,19 @@ class Bench:
     def speed(self) -> Record:
         return speed.measure(self._workload, self._scale, fresh=self._fresh)
 
+    def hooks(self) -> Record:
+        return hooks.measure(self._workload, self._scale, fresh=self._fresh)
+
     def versus(self) -> Record:
         return peers_speed.measure(self._workload, self._scale, fresh=self._fresh)
 
     def harvest(self) -> Record:
-        return harvest.measure(round(harvest.LOG_BYTES * self._scale))
+        # A child's peak memory starts at its parent's, and this process has grown large.
+        size = round(harvest.LOG_BYTES * self._scale)
+        script = f"import json, benchmarks.harvest as h; print(json.dumps(h.measure({size})))"
+        command = [sys.executable, "-c", script]
+        output = subprocess.check_output(command, cwd=sandbox.ROOT, timeout=_HARVEST_SECONDS)
+        return json.loads(output)
 
     def candidates(self) -> Record:
         files = sorted(candidates.DATA.glob("*.jsonl"))
@@ -151,5 +160,5 @@ def _words(text: str) -> tuple[str, ...]:
 if __name__ == "__main__":
     try:
         main()
-    except (AfterwordError, BenchmarkError, subprocess.TimeoutExpired) as error:
+    except (AfterwordError, BenchmarkError, subprocess.SubprocessError) as error:
         sys.exit(f"benchmarks: {error}")

@@ -6,7 +6,7 @@ from benchmarks.corpora import OWN_HELD_OUT, OWN_TUNED
 from benchmarks.libraries import ANCHORS
 from benchmarks.quality import WITH_MODEL, WITHOUT_MODEL
 from benchmarks.sandbox import Record
-from benchmarks.targets import GATE, SPEED, VERSUS, rows_of, shown
+from benchmarks.targets import GATE, HOOKS, SPEED, VERSUS, rows_of, shown
 from benchmarks.workload import SUBJECTS
 
 _GIVEN_GATE = (
@@ -68,6 +68,12 @@ def speed(sizes: Record) -> str:
         for row in SPEED
     )
     return _section("Speed", ["What", *sizes, "Target"], rows, _STAND_IN, _ENGINE)
+
+
+def hooks(figures: Record) -> str:
+    rows = ([row.label, figures[row.key], row.verdict(figures[row.key])] for row in HOOKS)
+    title = f"Cold hooks, at {figures['size']}"
+    return _section(title, ["What", "Figure", "Target"], rows, _STAND_IN)
 
 
 def versus(figures: Record) -> str:

@@ -57,6 +57,19 @@ SPEED = (
     Row("Library on disk, MB", "disk_mb"),
 )
 
+HOOKS = (
+    Row("A prompt by keyword, with nobody to lend the model, p50 ms", "keyword_p50", at_most=150),
+    Row("the same, p95 ms", "keyword_p95"),
+    Row("the same in Codex, p50 ms", "codex_p50", at_most=150),
+    Row("A prompt with a running engine's model, p50 ms", "meaning_p50", at_most=300),
+    Row("the same, p95 ms", "meaning_p95"),
+    Row("the same when that model has gone idle, p50 ms", "idle_p50"),
+    Row("A session's start, p50 ms", "start_p50"),
+    Row("A stop that captures one turn of a long transcript, p50 ms", "stop_p50"),
+    Row("that transcript, MB", "transcript_mb"),
+    Row("Python's own start, p50 ms", "python_p50"),
+)
+
 VERSUS = (
     Row("Warm search, p50 ms", "warm_p50", at_least=5),
     Row("Warm search, p95 ms", "warm_p95"),

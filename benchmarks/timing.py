@@ -33,7 +33,7 @@ def milliseconds(samples: Sequence[float], percentile: int) -> float:
 
 def cold_seconds(command: str, queries: Sequence[str]) -> list[float]:
     """The real command by keyword, a new process each time, after a run that warms the disk."""
-    _compile()
+    compile_package()
     return [seconds(_run, command, query) for query in [queries[0], *queries]][1:]
 
 
@@ -46,7 +46,7 @@ def heavy_imports(command: str, query: str) -> set[str]:
 
 
 @cache
-def _compile() -> None:
+def compile_package() -> None:
     compileall.compile_dir(Path(afterword.__file__).parent, quiet=1)
 
 

@@ -29,6 +29,11 @@ class Background:
                 harvest.allow(self._runtime, self._host, time.time())
             self._harvester.start(self._runtime.host_settings)
 
+    def finish_hooks_work(self) -> None:
+        """Harvest what no hook saw, such as an interrupted turn that was its session's last."""
+        if self._runtime.database.exists():
+            self._harvester.start(self._runtime.host_settings)
+
     def embed(self) -> None:
         meaning = self._runtime.meaning()
         if meaning and self._runtime.database.exists():

@@ -1,15 +1,23 @@
 """The messages that memory adds to a conversation."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from afterword.agent.answers import outcome_text
 from afterword.errors import InvalidInput, Refused
-from afterword.library import Library
+from afterword.reader import Reader
+from afterword.recall.render import CLOSING, OPENING
 from afterword.records import Context, Outcome
 from afterword.text.display import counted
-from afterword.upkeep.status import model_status
+
+if TYPE_CHECKING:
+    from afterword.library import Library
 
 NEARLY_EMPTY = 3
+
+_HIT_LINE = r'\[(?P<id>\w+)\] [^"]*(?=:? ")'
+_SHORT_LINE = 300
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,10 @@ def recall_notice(context: Context, greeting: str) -> Notice:
     return Notice.of(f"Memory: {result}", context.text, greeting)
 
 
-def hold_fact(library: Library, fact: str) -> tuple[Notice, Outcome | None]:
+def hold_fact(library: "Library", fact: str) -> tuple[Notice, Outcome | None]:
     """Hold what followed `remember:`, and tell the assistant what to do with it."""
+    from afterword.agent.answers import outcome_text
+
     try:
         outcome = library.hold(fact)
     except (InvalidInput, Refused) as error:
@@ -38,8 +48,10 @@ def hold_fact(library: Library, fact: str) -> tuple[Notice, Outcome | None]:
     return Notice.of(summary, outcome_text(library, outcome)), outcome
 
 
-def greeting(library: Library) -> str:
+def greeting(library: Reader) -> str:
     """What is worth knowing at the start of a session, if anything."""
+    from afterword.upkeep.status import model_status
+
     workspace = library.workspace
     with workspace.inspecting() as access:
         tables = access.tables
@@ -58,3 +70,39 @@ def greeting(library: Library) -> str:
         proposals = counted(waiting, "proposal is", "proposals are")
         lines.append(f"{proposals} waiting for the person: `afterword review`.")
     return "\n".join(lines)
+
+
+def within(notices: Sequence[Notice], fits: Callable[[str], bool]) -> tuple[list[Notice], set[str]]:
+    """The notices made small enough for a host, and the short ids of the hits that were dropped.
+
+    The longest hits lose their text, and then the earliest go. Frames always stay whole.
+    """
+    parts = [notice.text.split("\n") for notice in notices]
+    hits = [
+        (lines, at, match)
+        for lines in parts
+        for at, line in enumerate(lines)
+        if (match := re.match(_HIT_LINE, line))
+    ]
+
+    def texts() -> list[str]:
+        whole = ("\n".join(filter(None, lines)) for lines in parts)
+        return [text.replace(f"\n{OPENING}\n{CLOSING}", "") for text in whole]
+
+    dropped: set[str] = set()
+    if fits(joined(notices)):
+        return list(notices), dropped
+    for lines, at, match in sorted(hits, key=lambda hit: -len(hit[2].string)):
+        if len(lines[at].encode()) > _SHORT_LINE and not fits("\n\n".join(texts())):
+            lines[at] = f"{match[0].rstrip(':')}: (too long for here; memory_show has it)"
+    # The earliest are pinned memories and rules, which come again with the next prompt.
+    for lines, at, match in hits:
+        if fits("\n\n".join(texts())):
+            break
+        lines[at] = ""
+        dropped.add(match["id"])
+    return [replace(x, text=text) for x, text in zip(notices, texts(), strict=True)], dropped
+
+
+def joined(notices: Sequence[Notice]) -> str:
+    return "\n\n".join(notice.text for notice in notices)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from afterword.errors import LibraryError
 from afterword.store.database import Database
+from afterword.store.places import Place
 
 MAX_OPEN_SESSIONS = 500
 
@@ -17,6 +18,8 @@ class Session:
     id: str
     cwd: Path
     subagent: bool = False
+    at: Place | None = None
+    """The project, where `cwd` should not decide it."""
 
 
 @dataclass
@@ -29,6 +32,14 @@ class Notes:
     shown: dict[str, str] = field(default_factory=dict)
     """The revision of each record that was injected since the last compaction."""
     goals: list[str] = field(default_factory=list)
+
+    # The rest stands in for the memory of a running engine, where each event is a new process.
+    has_rules: bool = False
+    turns_since_save: int = 0
+    private_prompts: int = 0
+    """How many were sent since the last stop. The host's log may not show them yet."""
+    read_until: float = 0.0
+    """When the latest turn began that was taken from the host's log, or else the session."""
 
 
 @dataclass

@@ -4,20 +4,23 @@ import time
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from afterword.agent import notices
-from afterword.agent.commands import find_command
 from afterword.agent.notices import Notice
 from afterword.agent.rules import REMINDER
 from afterword.agent.sessions import Notes, Session, Sessions, Turn
-from afterword.agent.tool import Question
-from afterword.agent.tools import find_tool
-from afterword.library import Library
+from afterword.reader import Reader
 from afterword.recall.render import hit_line
 from afterword.records import Author, Caller, Context, Hit
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 from afterword.text.prompts import read_prompt
+
+# All that writes is imported where it is used, since a prompt's hook pays for each import.
+if TYPE_CHECKING:
+    from afterword.agent.tool import Question, Tool
+    from afterword.library import Library
 
 DEFAULT_REMIND_EVERY = 3
 
@@ -94,7 +97,7 @@ class Turns:
 
     def offer(self, session: Session, prompt: str) -> Offer:
         """What `step` would recall for the person's message, hit by hit. It changes nothing."""
-        library, notes = self._library(session), self._sessions.state(session).notes
+        library, notes = self._reader(session), self._sessions.state(session).notes
         context = library.context(prompt, shown=notes.shown)
         lines, briefed = _lines_of(context), {}
         is_due = context.status in ("found", "no match") and not notes.briefed
@@ -121,7 +124,7 @@ class Turns:
         turn = state.turn
         if turn.number != number or turn.has_reminded:
             return []
-        settings = self._library(session).workspace.settings()
+        settings = self._workspace(session).settings()
         if turn.goal_round is not None:
             every = settings.goal_remind_every
             is_due = every > 0 and turn.goal_round % every == 0
@@ -150,10 +153,18 @@ class Turns:
 
     def call_tool(
         self, session: Session, name: str, arguments: object, approved: str | None = None
-    ) -> str | Question:
+    ) -> "str | Question":
         """A Question is for the host's prompt. If the person agrees, call again with its token."""
-        library = self._library(session)
+        from afterword.agent.tools import find_tool
+
         tool = find_tool(name, self._runtime.layers().resolve())
+        return self.run_tool(session, tool, arguments, approved)
+
+    def run_tool(
+        self, session: Session, tool: "Tool", arguments: object, approved: str | None = None
+    ) -> "str | Question":
+        """As `call_tool`, for a tool that the host picked and need not have offered."""
+        library = self._library(session)
         values = tool.checked(arguments)
         if tool.question is not None:
             library.workspace.require_mode_on()
@@ -166,6 +177,8 @@ class Turns:
         return answer
 
     def run_command(self, session: Session, name: str, words: str) -> str:
+        from afterword.agent.commands import find_command
+
         return find_command(name).run(self._library(session, Author.PERSON), words)
 
     def _on_message(self, step: Step, turn: Turn, message: HumanMessage, *, recall: bool) -> None:
@@ -190,7 +203,7 @@ class Turns:
 
     def _on_goal_round(self, step: Step, turn: Turn, goal: GoalRound) -> None:
         turn.goal_round = goal.round
-        settings = self._library(step.session).workspace.settings()
+        settings = self._workspace(step.session).settings()
         is_first = goal.goal not in step.notes.goals
         is_regular = goal.round == 1 or goal.round % settings.goal_recall_every == 0
         if {"first": is_first, "every": is_regular, "off": False}[settings.goal_recall]:
@@ -198,29 +211,41 @@ class Turns:
             self._recall(step, goal.objective)
 
     def _recall(self, step: Step, prompt: str) -> None:
-        library = self._library(step.session)
+        library = self._reader(step.session)
         context = library.context(prompt, shown=step.notes.shown)
         if context.status != "off":
             greeting = "" if step.notes.greeted else notices.greeting(library)
             step.notices.append(notices.recall_notice(context, greeting))
             step.notes.greeted = True
             step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
-        if context.status in ("found", "no match") and not step.notes.briefed:
+        if context.status in ("found", "no match"):
+            self._brief(step)
+
+    def _brief(self, step: Step) -> None:
+        if not step.notes.briefed:
             step.notes.briefed = True
-            if library.workspace.settings().brief_bytes:
-                _add_brief(step, library)
+            if self._workspace(step.session).settings().brief_bytes:
+                _add_brief(step, self._reader(step.session))
 
     def _save_notes(self, session: Session) -> None:
-        if self._library(session).workspace.settings().mode == "on":
+        if self._workspace(session).settings().mode == "on":
             self._sessions.save(session)
 
-    def _library(self, session: Session, author: Author = Author.AGENT) -> Library:
+    def _reader(self, session: Session) -> Reader:
+        return Reader(self._workspace(session))
+
+    def _library(self, session: Session, author: Author = Author.AGENT) -> "Library":
+        from afterword.library import Library
+
+        return Library(self._workspace(session, author))
+
+    def _workspace(self, session: Session, author: Author = Author.AGENT) -> Workspace:
         is_interactive = self._is_interactive(self._runtime.layers().resolve())
         state = self._sessions.state(session)
         said = state.turn.said if is_interactive else None
         prompt, compacted_at = state.turn.prompt, state.notes.compacted_at
         caller = Caller(author, self._host, session.id, said, prompt, compacted_at)
-        return Library(Workspace(self._runtime, session.cwd, caller))
+        return Workspace(self._runtime, session.cwd, caller, session.at)
 
     def _is_interactive(self, settings: Settings) -> bool:
         return self._host_is_interactive if settings.interactive is None else settings.interactive
@@ -237,7 +262,7 @@ def _lines_of(context: Context) -> dict[Hit, str]:
     return {hit: hit_line(hit, with_text=hit_line(hit) in context.text) for hit in context.hits}
 
 
-def _add_brief(step: Step, library: Library) -> None:
+def _add_brief(step: Step, library: Reader) -> None:
     brief = library.brief(shown=step.notes.shown)
     if brief.hits:
         step.notices.append(Notice.of("Memory: where this project was left", brief.text))

@@ -14,6 +14,11 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A legacy code page cannot hold most of what people store.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if arguments[:1] == ["hook"] and not {"-h", "--help"} & {*arguments}:
+        # Never through the parser, whose exit code 2 would block the person's prompt.
+        from afterword.hosts.hooks.entry import run
+
+        return run(arguments[1:])
     from afterword.cli import lookups, output
 
     try:

@@ -86,6 +86,17 @@ def engine(name: HostName) -> None:
     serve()
 
 
+@commands.command()
+def hook(
+    name: Annotated[str, typer.Argument(metavar="HOST", help="claude-code or codex.")],
+    _as_json: AsJson = False,
+) -> None:
+    """Answer the host's hook event that is on standard input. Always exits 0."""
+    from afterword.hosts.hooks.entry import run
+
+    run([name])
+
+
 def connect(
     library: Library,
     host: "Host",

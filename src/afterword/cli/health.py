@@ -7,6 +7,7 @@ import typer
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, warn
 from afterword.errors import InvalidInput
+from afterword.hosts.hooks.faults import latest_faults
 from afterword.hosts.records import HostState
 from afterword.library import Library
 from afterword.settings import Settings
@@ -24,9 +25,10 @@ def status(as_json: AsJson = False) -> None:
     with open_library() as library:
         report = library.status()
         settings = _settings(library)
+        hook_faults = latest_faults(library.workspace.runtime.locations)
     hosts = [host.state(settings) for host in HOSTS.values()]
     if as_json:
-        print_json(asdict(report) | {"hosts": hosts})
+        print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_faults})
     else:
         contents = (
             f"{counted(report.memories, 'memory', 'memories')}, {report.pending:,} waiting for "
@@ -42,6 +44,7 @@ def status(as_json: AsJson = False) -> None:
             ["Project", mode, report.project + ("" if report.fault else f": {contents}")],
             ["Model", report.model.state, model],
             *([each.name, each.state, each.detail] for each in map(_check_of, hosts)),
+            *(["Hook", "failed", fault] for fault in hook_faults),
         ]
         if report.acting_as != "person":
             rows.append(["Acting as", report.acting_as, "This is an agent's shell."])

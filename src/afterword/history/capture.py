@@ -49,7 +49,7 @@ class Capture:
 
         `cwd` is where the agent is now, which need not be where the session began.
         """
-        turn = self._open.pop(header.session, None) or _Open(header, self._capture(header, cwd))
+        turn = self._open.pop(header.session, None) or _Open(header, self.setting(header, cwd))
         self._open[header.session] = turn
         if len(self._open) > MAX_OPEN_SESSIONS:
             del self._open[next(iter(self._open))]
@@ -68,12 +68,12 @@ class Capture:
         if isinstance(item, logs.TurnStart):
             parent = self._open.get(turn.header.parent or "") if turn.header.is_subagent else None
             turn.exchange = parent.exchange.continued() if parent else Exchange()
-            turn.capture = self._capture(turn.header, cwd)
+            turn.capture = self.setting(turn.header, cwd)
         elif isinstance(item, logs.Gap):
             turn.gaps += [item] * (item not in turn.gaps)
         elif isinstance(item, logs.Said) and not turn.header.is_subagent:
             turn.exchange.add(item)
-            if turn.capture == "off" or self._capture(turn.header, cwd) == "off":
+            if turn.capture == "off" or self.setting(turn.header, cwd) == "off":
                 turn.exchange.is_left_out = True
                 add_mark(self._runtime.locations, item)
             elif not turn.exchange.is_left_out and len(turn.exchange.said) == 1:
@@ -98,7 +98,7 @@ class Capture:
             recorder.keep_raw(raw.EVENTS, events, size)
         return messages
 
-    def _capture(self, header: logs.Header, cwd: Path) -> str:
+    def setting(self, header: logs.Header, cwd: Path) -> str:
         """Off if it is off either where the session began or where the agent is now."""
         home, here = (self._settings(header, place) for place in (Path(header.cwd or cwd), cwd))
         return home.capture if home.captures and here.captures else "off"

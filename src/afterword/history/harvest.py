@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
@@ -126,6 +125,8 @@ class _Run:
 
         A changed file is read from its start, because hosts also rewrite their logs in place.
         """
+        from importlib.metadata import version  # Slow to import, and a hook never gets here.
+
         self._runtime.note_switches(create=True)
         settings = self._runtime.layers().resolve()
         found = []

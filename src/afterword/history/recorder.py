@@ -10,7 +10,7 @@ from afterword.errors import Refused
 from afterword.history import logs, raw
 from afterword.history.candidates import suggest
 from afterword.history.exchange import Exchange
-from afterword.history.uncaptured import mark_of
+from afterword.history.uncaptured import mark_of, switches_of, was_off
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.records import Author, Caller, Gap, Message, State, now
@@ -39,6 +39,11 @@ class Tally:
 def identity_of(host: str, said: logs.Said) -> tuple[str, ...]:
     """What makes it the same message in the live event, the log, and any copy or fork of that."""
     return "said", host, said.key, said.role, said.text
+
+
+def early_key(exchange: Exchange) -> str:
+    """For a reply that a hook was given before the host had logged it, and so has no key yet."""
+    return f"{exchange.said[0].key}>reply"
 
 
 def gap_of(gap: logs.Gap) -> Gap:
@@ -158,10 +163,13 @@ class Recorder:
             # Nothing shows when the unread part was said.
             self.is_whole = False
         wanted: dict[str, logs.Said] = {}
+        early: dict[str, list[str]] = {}
+        switches = switches_of(self.uncaptured, self.header.session)
         for exchange in exchanges:
             exchange.is_left_out |= any(
                 (self.source and timeline.at(said.time) == "off")
                 or mark_of(said) in self.uncaptured
+                or was_off(switches, said.time)
                 for said in exchange.said
             )
             for said in exchange.said:
@@ -169,10 +177,16 @@ class Recorder:
                     self.tally.left_out += 1
                     self.is_whole = False
                 else:
-                    wanted[tables.identity.digest(*identity_of(self.header.host, said))] = said
-        for message_id, (state, session) in tables.messages.known(wanted).items():
-            del wanted[message_id]
-            self.tally.known += 1
+                    message_id = tables.identity.digest(*identity_of(self.header.host, said))
+                    wanted[message_id] = said
+                    if said.role == "assistant" and self.header.host != "dsh":
+                        alias = identity_of(
+                            self.header.host, replace(said, key=early_key(exchange))
+                        )
+                        early.setdefault(tables.identity.digest(*alias), []).append(message_id)
+        for known_id, (state, session) in tables.messages.known({*wanted, *early}).items():
+            for message_id in early.get(known_id, [known_id]):
+                self.tally.known += wanted.pop(message_id, None) is not None
             self.is_whole &= state is not State.PURGED
             self.related.add(session)
         return list(wanted.values())

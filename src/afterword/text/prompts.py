@@ -14,6 +14,7 @@ _SKILL = r"\A\s*\$skill[:：][ \t]*(?:[A-Za-z0-9_./:@-]+|[\w./:@-]+)"
 _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
 _HOST_TAGS = (
     "afterword-memory",
+    "afterword-reminder",
     "command-args",
     "command-message",
     "command-name",

@@ -1,5 +1,7 @@
 """Claude Code transcripts."""
 
+from datetime import UTC, datetime
+
 from afterword.history.logs.events import Header, Item, Role, Said, TurnStart
 from afterword.history.logs.fields import Clock, Row, name, part, unknown, unreadable, words
 from afterword.history.logs.keys import Repeats, digest
@@ -28,6 +30,21 @@ class ClaudeCodeReader:
             return True
         has_ids = kind is not None and ("sessionId" in row or "parentUuid" in row)
         return has_ids or kind == "attachment" or kind in CLAUDE_CODE_BOOKKEEPING
+
+    @classmethod
+    def opens_turn(cls, row: Row) -> bool:
+        """Whether reading can begin at this row and give the same keys."""
+        if row.get("type") != "user" or not name(row, "uuid"):
+            return False
+        return any(isinstance(item, Said) for item in cls(Clock(datetime.now(UTC))).read(row))
+
+    @staticmethod
+    def tools_called(row: Row) -> list[str]:
+        content = part(row, "message").get("content")
+        if row.get("isSidechain") or not isinstance(content, list):
+            return []
+        calls = (x for x in content if isinstance(x, dict) and x.get("type") == "tool_use")
+        return [name(call, "name") or "" for call in calls]
 
     def read(self, row: Row) -> list[Item]:
         self._clock.see(row.get("timestamp"))

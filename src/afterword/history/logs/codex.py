@@ -20,6 +20,15 @@ _ITEM_ROLES: dict[str | None, Role] = {"UserMessage": "user", "AgentMessage": "a
 _REQUEST_HEADING = "## My request for Codex:"
 
 
+def is_subagent_source(source: object) -> bool:
+    return isinstance(source, dict) and ("subagent" in source or "internal" in source)
+
+
+def request_in(prompt: str) -> str:
+    is_wrapped = prompt.startswith("# ") and _REQUEST_HEADING in prompt
+    return prompt.partition(_REQUEST_HEADING)[2].strip() if is_wrapped else prompt
+
+
 class CodexReader:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -37,6 +46,22 @@ class CodexReader:
     @staticmethod
     def recognizes(row: Row) -> bool:
         return "type" in row and "payload" in row
+
+    @staticmethod
+    def opens_turn(row: Row) -> bool:
+        """Whether reading can begin at this row, after the header, and give the same keys."""
+        event = part(row, "payload")
+        is_start = event.get("type") in ("task_started", "turn_started")
+        return is_start and re.fullmatch(_UUID, name(event, "turn_id") or "") is not None
+
+    @staticmethod
+    def tools_called(row: Row) -> list[str]:
+        item = part(row, "payload")
+        kind = name(item, "type") or ""
+        if kind == "item_completed" and part(item, "item").get("type") == "McpToolCall":
+            return [name(part(item, "item"), "tool") or kind]
+        is_call = row.get("type") == "response_item" and kind.endswith("_call")
+        return [name(item, "name") or kind] if is_call else []
 
     def read(self, row: Row) -> list[Item]:
         self._clock.see(row.get("timestamp"))
@@ -71,8 +96,7 @@ class CodexReader:
         source = part(meta, "source")
         spawn = part(part(source, "subagent"), "thread_spawn")
         parent = name(spawn, "parent_thread_id") or forked_from
-        is_subagent = "subagent" in source or "internal" in source
-        return [Header("codex", session, name(meta, "cwd"), is_subagent, parent)]
+        return [Header("codex", session, name(meta, "cwd"), is_subagent_source(source), parent)]
 
     def _event(self, event: Row) -> list[Item]:
         kind, turn = name(event, "type"), name(event, "turn_id")
@@ -105,8 +129,8 @@ class CodexReader:
         text = words(content)
         if text is None:
             return [unreadable(f"{role} message")]
-        if role == "user" and text.startswith("# ") and _REQUEST_HEADING in text:
-            text = text.partition(_REQUEST_HEADING)[2].strip()
+        if role == "user":
+            text = request_in(text)
         if not text:
             return []
         self._has_messages = True

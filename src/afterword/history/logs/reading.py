@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
@@ -42,6 +43,20 @@ def is_log(path: Path) -> bool:
             return _recognize(read_rows(file))[0] is not None
     except OSError:
         return False
+
+
+def header_of(path: Path) -> Header | None:
+    """None if the log cannot be read, or does not say yet whose it is."""
+    first = next(read_log(path), None)
+    return first if isinstance(first, Header) else None
+
+
+def first_row(path: Path) -> Row:
+    """Empty if there is none."""
+    with suppress(OSError), _open(path) as file:
+        for _, row in read_rows(file):
+            return {} if isinstance(row, Gap) else row
+    return {}
 
 
 def _open(path: Path) -> IO[bytes]:

@@ -1,0 +1,87 @@
+"""Captures from a host's own log when a turn stops, for the hosts that have hooks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.history import harvest, logs
+from afterword.history.capture import Capture
+from afterword.history.exchange import Exchange
+from afterword.history.logs.tail import read_tail
+from afterword.history.recorder import Recorder, early_key
+from afterword.history.uncaptured import add_mark, read_marks
+from afterword.records import Author, Caller, now
+from afterword.runtime import Runtime, Workspace
+from afterword.text.display import well_formed
+from afterword.text.prompts import is_private
+
+
+@dataclass
+class Transcript:
+    """The end of a running session's log. Raises OSError or AfterwordError."""
+
+    runtime: Runtime
+    path: Path
+    header: logs.Header
+    cwd: Path
+    read_until: float
+    """When the last turn began that need not be read again. 0 if only the latest is wanted."""
+
+    def __post_init__(self) -> None:
+        self._is_off = Capture(self.runtime).setting(self.header, self.cwd) == "off"
+        since = math.inf if self._is_off else self.read_until or math.inf
+        self.tail = read_tail(self.path, self.header, since)
+        self._exchanges = [_exchange(turn) for turn in self.tail.turns if turn]
+
+    def current_turn(self, reply: str, private_prompts: int) -> Exchange | None:
+        """The turn that ended with `reply`, unless the host has not logged its start yet.
+
+        It is left out if the log lacks any of the `private_prompts` that were sent of late.
+        """
+        if not self._exchanges:
+            return None
+        last = self._exchanges[-1]
+        fresh = [each for each in self._exchanges[:-1] if _began(each) > self.read_until]
+        prompts = [x.text for each in (*fresh, last) for x in each.said if x.role == "user"]
+        last.is_left_out |= sum(map(is_private, prompts)) < private_prompts
+        is_new = _began(last) > self.read_until or (
+            last.said[-1].text == reply and _began(last) != self.read_until
+        )
+        return last if is_new else None
+
+    def capture(self, current: Exchange | None, reply: str) -> float:
+        """Store what is new, and return the next `read_until`."""
+        if not self._exchanges:
+            return self.read_until
+        last, host = self._exchanges[-1], self.header.host
+        if self._is_off:
+            if current:
+                add_mark(self.runtime.locations, current.said[0])
+            return _began(current) if current else self.read_until
+        if current and not current.is_left_out:
+            harvest.allow(self.runtime, host, _began(current) - 0.001)
+            if reply and not any(x.role == "assistant" and x.text == reply for x in last.said):
+                last.add(logs.Said(early_key(last), "assistant", reply, now()))
+        caller = Caller(Author.AGENT, host, well_formed(self.header.session))
+        home = Workspace(self.runtime, Path(self.header.cwd or self.cwd), caller)
+        Recorder(
+            self.runtime,
+            self.header,
+            home.place(self.runtime.layers()),
+            since=harvest.allowed(self.runtime).get(host, math.inf),
+            uncaptured=read_marks(self.runtime.locations),
+            source=well_formed(str(self.path)),
+        ).record(self._exchanges, ())
+        return _began(current) if current else self.read_until
+
+
+def _exchange(turn: Sequence[logs.Said]) -> Exchange:
+    exchange = Exchange()
+    for said in turn:
+        exchange.add(said)
+    return exchange
+
+
+def _began(exchange: Exchange) -> float:
+    return exchange.said[0].time.timestamp()

@@ -1,0 +1,1 @@
+"""Answers the hooks of Claude Code and Codex."""

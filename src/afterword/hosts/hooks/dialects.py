@@ -1,0 +1,93 @@
+"""How Claude Code and Codex differ, and what each takes as an answer."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.text.display import estimate_tokens, shortened
+
+Output = dict[str, object]
+
+_CAUSE_CHARACTERS = 500
+
+
+class Dialect:
+    """Claude Code's, which came first."""
+
+    host = "claude-code"
+    has_server_rules = True
+    """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
+
+    def fits(self, text: str) -> bool:
+        """Past its cap, a host moves the text to a file and shows the model only the start."""
+        return len(text.encode("utf-16-le", "surrogatepass")) // 2 <= 10_000
+
+    def is_interactive(self, log: Path | None) -> bool:
+        # `claude -p` and the SDKs name themselves sdk-cli, sdk-ts and so on.
+        entry = os.environ.get("CLAUDE_CODE_ENTRYPOINT")
+        return entry in ("cli", "claude-vscode", "claude-desktop")
+
+    def is_subagent(self, log: Path | None) -> bool:
+        """Beyond what the event's `agent_id` says."""
+        return False
+
+    def words(self, prompt: str) -> str:
+        """The person's own part of a prompt, as capture will read it."""
+        if "<" not in prompt and not prompt.lstrip().startswith("["):
+            return prompt
+        from afterword.history.logs.fields import words
+
+        return words(prompt) or ""
+
+    def go_on(self, text: str) -> Output:
+        return context("Stop", text)
+
+
+class Codex(Dialect):
+    host = "codex"
+    has_server_rules = False
+
+    def fits(self, text: str) -> bool:
+        return max(len(text.encode(errors="replace")) / 4, estimate_tokens(text)) <= 2400
+
+    def is_interactive(self, log: Path | None) -> bool:
+        return _source(log) in ("cli", "vscode")
+
+    def is_subagent(self, log: Path | None) -> bool:
+        from afterword.history.logs.codex import is_subagent_source
+
+        return is_subagent_source(_source(log))
+
+    def words(self, prompt: str) -> str:
+        from afterword.history.logs.codex import request_in
+
+        return request_in(super().words(prompt))
+
+    def go_on(self, text: str) -> Output:
+        # This comes back as a prompt. The tag keeps it from being taken for the person's.
+        return {"decision": "block", "reason": f"<afterword-reminder>{text}</afterword-reminder>"}
+
+
+def find_dialect(words: Sequence[str]) -> Dialect:
+    for dialect in (Dialect(), Codex()):
+        if dialect.host in map(str.lower, words):
+            return dialect
+    raise InvalidInput("`afterword hook` takes the host's name: claude-code or codex.")
+
+
+def context(event: str, text: str) -> Output:
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+
+def unavailable(event: str, cause: str) -> Output:
+    """For the person, and before a turn for the model too. At a stop that would prolong it."""
+    notice = f"Memory: unavailable. {shortened(cause, _CAUSE_CHARACTERS)}"
+    return {"systemMessage": notice, **({} if event == "Stop" else context(event, notice))}
+
+
+def _source(log: Path | None) -> object:
+    from afterword.history.logs.fields import part
+    from afterword.history.logs.reading import first_row
+
+    return part(first_row(log), "payload").get("source") if log else None

@@ -1,0 +1,126 @@
+"""Runs one hook. Whatever happens, it ends in time, with status 0 and at most one answer."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+
+from afterword.errors import AfterwordError, InvalidInput
+
+DOCTOR_EVENT = "AfterwordDoctor"
+"""`doctor` needs an answer, since a broken hook exits with 0 too."""
+INPUT_SECONDS = 5.0
+STOP_SECONDS = 10.0
+_GRACE_SECONDS = 1.0
+
+
+def run(arguments: Sequence[str]) -> None:
+    """Flags but --home are ignored, so that another release's entry still works."""
+    # Starting its threads is most of the time that numpy takes to import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    words = list(arguments)
+    if "--home" in words[:-1]:
+        # A hook's entry cannot set variables, as an MCP server's can.
+        os.environ["AFTERWORD_HOME"] = words.pop(words.index("--home") + 1)
+    hook = _Hook([word for word in words if not word.startswith("-")])
+    try:
+        hook.answer()
+    except AfterwordError as error:
+        hook.fail(str(error))
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - top level
+        # Only the type, because the message could quote the prompt.
+        hook.fail(f"Internal error ({type(error).__name__}). Run `afterword doctor`.")
+    finally:
+        hook.disarm()
+
+
+class _Hook:
+    def __init__(self, words: list[str]) -> None:
+        self._words = words
+        self._host = self._event = ""
+        self._unanswered = threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    def answer(self) -> None:
+        self._arm(INPUT_SECONDS)
+        from afterword.hosts.hooks import faults
+        from afterword.hosts.hooks.dialects import find_dialect
+        from afterword.hosts.hooks.events import HANDLERS, Event
+        from afterword.locations import Locations
+        from afterword.runtime import Runtime
+
+        dialect = find_dialect(self._words)
+        self._host = dialect.host
+        fields = _read_input()
+        name = fields.get("hook_event_name")
+        if not isinstance(name, str):
+            raise InvalidInput("The event has no hook_event_name.")
+        if name == DOCTOR_EVENT:
+            self._send({"id": 1, "result": {"events": list(HANDLERS)}})
+        if name not in HANDLERS or fields.get("agent_id"):
+            return
+        self._event = name
+        with closing(Runtime(Locations.find(), patient=False, one_shot=True)) as runtime:
+            seconds = runtime.layers().resolve().recall_timeout
+            self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
+            HANDLERS[name](runtime, dialect, Event.of(name, fields), self._send)
+            faults.clear(runtime.locations, self._host, name)
+
+    def fail(self, cause: str) -> None:
+        with suppress(Exception):
+            from afterword.hosts.hooks import faults
+            from afterword.hosts.hooks.dialects import unavailable
+            from afterword.locations import Locations
+
+            cause = " ".join(cause.split())
+            if self._event:
+                self._send(unavailable(self._event, cause))
+            faults.record(Locations.find(), self._host, self._event, cause)
+        with suppress(Exception):
+            os.write(2, f"afterword: {cause}\n".encode(errors="replace"))
+
+    def disarm(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _arm(self, seconds: float) -> None:
+        self.disarm()
+        self._timer = _after(seconds, lambda: self._give_up(seconds))
+
+    def _give_up(self, seconds: float) -> None:
+        # A transaction that is cut short is rolled back, and the next stop captures its turns.
+        _after(_GRACE_SECONDS, lambda: os._exit(0))
+        self.fail(f"It took longer than {seconds:g} s. If this goes on, run `afterword doctor`.")
+        os._exit(0)
+
+    def _send(self, output: Mapping[str, object]) -> bool:
+        """Whether the host was given it. In ASCII, which every code page can carry."""
+        if not self._unanswered.acquire(blocking=False) or sys.stdout is None:
+            return False
+        try:
+            sys.stdout.write(json.dumps(output) + "\n")
+            sys.stdout.flush()
+        except OSError:
+            # Python would flush again on its way out, and then exit with 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return False
+        return True
+
+
+def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
+    return timer
+
+
+def _read_input() -> Mapping[str, object]:
+    from afterword.text.lines import MAX_LINE_BYTES, parse_object
+
+    given = sys.stdin.buffer.read(MAX_LINE_BYTES + 1) if sys.stdin else b""
+    try:
+        return parse_object(given if len(given) <= MAX_LINE_BYTES else None)
+    except InvalidInput as error:
+        raise InvalidInput(f"The event on standard input cannot be read: {error}.") from None

@@ -1,0 +1,86 @@
+"""Translates a hook's event into calls on the turn policy."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.agent.hooked import HookedTurns
+from afterword.agent.notices import joined
+from afterword.agent.sessions import Session
+from afterword.agent.turns import Step
+from afterword.errors import HostError, InvalidInput
+from afterword.hosts.hooks.dialects import Dialect, Output, context
+from afterword.runtime import Runtime
+from afterword.text.display import well_formed
+
+Send = Callable[[Output], bool]
+
+
+class Event(NamedTuple):
+    name: str
+    session: Session
+    log: Path | None
+    fields: Mapping[str, object]
+
+    @classmethod
+    def of(cls, name: str, fields: Mapping[str, object]) -> "Event":
+        session, cwd, log = (_text(fields, x) for x in ("session_id", "cwd", "transcript_path"))
+        # Guessing the directory could file a memory under another project.
+        if not session or "\0" in cwd + log or not Path(cwd).is_absolute():
+            raise InvalidInput("The event lacks a session_id or an absolute cwd.")
+        return cls(
+            name, Session(well_formed(session), Path(cwd)), Path(log) if log else None, fields
+        )
+
+
+def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
+    if dialect.is_subagent(event.log):
+        return
+    turns = HookedTurns(runtime, dialect.host, interactive=False)
+    if event.fields.get("source") == "compact":
+        turns.compacted(event.session)
+    elif event.fields.get("source") == "clear":
+        turns.cleared(event.session)
+    has_rules = dialect.has_server_rules or _file_has_rules(runtime, dialect)
+    step = turns.started(event.session, has_rules=has_rules)
+    _deliver(turns, step, dialect, event, send)
+
+
+def _prompt(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
+    prompt = dialect.words(_text(event.fields, "prompt"))
+    if prompt and not dialect.is_subagent(event.log):
+        turns = HookedTurns(runtime, dialect.host, interactive=False)
+        _deliver(turns, turns.prompted(event.session, prompt), dialect, event, send)
+
+
+def _stop(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
+    from afterword.history.logs.fields import words
+
+    turns = HookedTurns(runtime, dialect.host, interactive=dialect.is_interactive(event.log))
+    reply = words(_text(event.fields, "last_assistant_message")) or ""
+    is_continuation = bool(event.fields.get("stop_hook_active"))
+    if due := turns.stopped(event.session, event.log, reply, is_continuation=is_continuation):
+        send(dialect.go_on(joined(due)))
+
+
+HANDLERS = {"SessionStart": _session_start, "UserPromptSubmit": _prompt, "Stop": _stop}
+
+
+def _deliver(turns: HookedTurns, step: Step, dialect: Dialect, event: Event, send: Send) -> None:
+    step = turns.fitted(step, dialect.fits)
+    if not step.notices or send(context(event.name, joined(step.notices))):
+        turns.delivered(step)
+
+
+def _file_has_rules(runtime: Runtime, dialect: Dialect) -> bool:
+    from afterword.hosts import instructions
+
+    with suppress(HostError):
+        return instructions.state(dialect.host, runtime.layers().resolve()) == "current"
+    return False
+
+
+def _text(fields: Mapping[str, object], name: str) -> str:
+    value = fields.get(name)
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,112 @@
+"""What a stop takes into history, and what a later harvest then finds."""
+
+import pytest
+from support.history import harvest, history, is_anywhere
+from support.library import configure
+
+from afterword.history.logs import tail
+from afterword.history.logs.reading import header_of
+
+
+def history_after_harvest(library):
+    before = history(library)
+    harvest(library)
+    assert history(library) == before
+    return before
+
+
+def test_turns_are_captured_without_tool_output_and_a_harvest_adds_nothing(host, library):
+    host.start()
+    host.turn("Run it", "Done.", tools=["Bash"])
+    host.ask("An interrupted one")
+    host.turn("Run it", "Done.")
+    assert history_after_harvest(library) == [
+        *("Run it", "Done."),
+        "An interrupted one",
+        *("Run it", "Done."),
+    ]
+
+
+def test_a_reply_that_is_not_logged_yet_is_captured_once(host, library):
+    host.ask("First")
+    host.lags = True
+    host.say("assistant", "Looking.")
+    host.finish("Found it.")
+    assert history(library) == ["First", "Found it."]
+    host.flush()
+    host.turn("Second")
+    assert history_after_harvest(library) == ["First", "Found it.", "Looking.", "Second", "Done."]
+
+
+def test_a_turn_that_is_not_logged_yet_is_captured_at_the_next_stop(host, library):
+    host.start()
+    host.turn("First", "One.")
+    host.lags = True
+    host.turn("Second", "Two.")
+    host.flush()
+    host.turn("Third", "Three.")
+    assert history_after_harvest(library) == ["First", "One.", "Second", "Two.", "Third", "Three."]
+
+
+@pytest.mark.parametrize("lags", [False, True])
+def test_a_private_turn_stays_out_with_its_reply(host, library, lags):
+    host.start()
+    host.ask("An interrupted one")
+    host.lags = lags
+    host.turn("#private about the quokka", "The quokka is fine.")
+    host.flush()
+    host.turn("Next")
+    assert history_after_harvest(library) == ["An interrupted one", "Next", "Done."]
+    assert not is_anywhere(library, "quokka")
+
+
+def test_what_was_said_while_capture_was_off_is_never_filled_in(host, library):
+    host.start()
+    configure(library, capture="off")
+    host.turn("The quokka")
+    host.ask("An interrupted quokka")
+    configure(library, capture="conversation")
+    host.turn("Next")
+    assert history_after_harvest(library) == ["Next", "Done."]
+
+
+def test_that_also_holds_when_it_was_off_for_one_process(host, library, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("AFTERWORD_CAPTURE", "off")
+        host.start()
+        host.turn("The quokka")
+        host.ask("An interrupted quokka")
+    host.start("resume")
+    host.turn("Next")
+    assert history_after_harvest(library) == ["Next", "Done."]
+
+
+def test_what_a_resumed_session_said_before_the_hooks_needs_a_harvest(host, library):
+    host.say("user", "Long ago")
+    host.start("resume")
+    host.turn("Now")
+    assert history(library) == ["Now", "Done."]
+    assert harvest(library).messages == 1
+
+
+def test_only_the_end_of_a_long_transcript_is_read(host, monkeypatch):
+    monkeypatch.setattr(tail, "_BLOCK_BYTES", 64)
+    monkeypatch.setenv("AFTERWORD_MODE", "off")
+    for number in range(20):
+        host.ask(f"Step {number}")
+        host.use(f"tool{number}", "x" * 1000)
+    with host.log.open("ab") as file:
+        file.write(b'{"type": "half a ro')
+    header = header_of(host.log)
+    end = tail.read_tail(host.log, header, float("inf"))
+    assert ([x.text for (x,) in end.turns], end.tools) == (["Step 19"], ["tool19"])
+    assert not end.mentions("tool18")
+    assert len(tail.read_tail(host.log, header, 0).turns) == 20
+    monkeypatch.setattr(tail, "MOST_BYTES", 100)
+    assert tail.read_tail(host.log, header, 0).turns == []
+
+
+def test_a_stop_without_a_transcript_still_settles_holds(host, library):
+    host.ask("remember: Releases are cut on Tuesdays")
+    assert host.send("Stop", transcript_path=None, last_assistant_message=None) == {}
+    assert len(library.recall("releases")) == 1

@@ -1,0 +1,118 @@
+"""Plays Claude Code or Codex: keeps a transcript, and sends each event to a new runtime."""
+
+import json
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import closing
+from datetime import UTC, datetime
+from unittest import mock
+
+from afterword.hosts.hooks.dialects import find_dialect
+from afterword.hosts.hooks.events import HANDLERS, Event
+from afterword.locations import Locations
+from afterword.runtime import Runtime
+
+HOOK = (sys.executable, "-P", "-m", "afterword.hosts.hooks")
+
+
+def context_of(output):
+    return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+class HookedHost:
+    """Rows are logged at once, unless `lags` holds them back until `flush`."""
+
+    def __init__(self, name, home, cwd, *, source="cli"):
+        self.name, self.cwd, self.session, self.source = name, cwd, str(uuid.uuid4()), source
+        folder = ".codex/sessions" if name == "codex" else ".claude/projects/p"
+        self.log = home / folder / f"{self.session}.jsonl"
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.lags, self._rows = False, []
+        if name == "codex":
+            self._codex("session_meta", id=self.session, cwd=str(cwd), source=source)
+
+    def event(self, name, **fields):
+        known = {"session_id": self.session, "cwd": str(self.cwd), "transcript_path": str(self.log)}
+        return {"hook_event_name": name, **known, **fields}
+
+    def send(self, name, **fields):
+        """In this process, so without the deadline, which would end it."""
+        outputs, event = [], Event.of(name, self.event(name, **fields))
+        entry = "sdk-cli" if self.source == "exec" else "cli"
+        with (
+            mock.patch.dict(os.environ, CLAUDE_CODE_ENTRYPOINT=entry),
+            closing(Runtime(Locations.find(), patient=False, one_shot=True)) as runtime,
+        ):
+            dialect = find_dialect([self.name])
+            HANDLERS[name](runtime, dialect, event, lambda x: outputs.append(x) or True)
+        return outputs[0] if outputs else {}
+
+    def run(self, event, *arguments, command=HOOK, env=None):
+        """As a process, which must exit 0. Returns its answer."""
+        given = (
+            event if isinstance(event, bytes) else json.dumps(event, ensure_ascii=False).encode()
+        )
+        done = subprocess.run(
+            [*command, self.name, *arguments],
+            input=given,
+            capture_output=True,
+            env=os.environ | (env or {}),
+            timeout=90,
+        )
+        self.stderr = done.stderr.decode()
+        assert done.returncode == 0, self.stderr
+        return json.loads(done.stdout or "{}")
+
+    def start(self, source="startup"):
+        return context_of(self.send("SessionStart", source=source))
+
+    def ask(self, prompt):
+        if self.name == "codex":
+            self._codex("event_msg", type="task_started", turn_id=str(uuid.uuid4()))
+        self.say("user", prompt)
+        return context_of(self.send("UserPromptSubmit", prompt=prompt))
+
+    def say(self, role, text):
+        if self.name == "codex":
+            kind = "user_message" if role == "user" else "agent_message"
+            self._codex("event_msg", type=kind, message=text)
+        else:
+            self._claude(role, {"type": "text", "text": text})
+
+    def use(self, tool, output="ok"):
+        if self.name == "codex":
+            self._codex("response_item", type="function_call", name=tool)
+            self._codex("response_item", type="function_call_output", output=output)
+        else:
+            self._claude("assistant", {"type": "tool_use", "name": tool})
+            self._claude("user", {"type": "tool_result", "content": output})
+
+    def finish(self, reply="Done.", *, active=False):
+        self.say("assistant", reply)
+        return self.send("Stop", last_assistant_message=reply, stop_hook_active=active)
+
+    def turn(self, prompt, reply="Done.", tools=()):
+        """Returns the answer to the stop."""
+        self.ask(prompt)
+        for tool in tools:
+            self.use(tool)
+        return self.finish(reply)
+
+    def flush(self):
+        with self.log.open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps(row) + "\n" for row in self._rows)
+        self.lags, self._rows = False, []
+
+    def _claude(self, role, block):
+        ids = {"uuid": str(uuid.uuid4()), "sessionId": self.session, "cwd": str(self.cwd)}
+        self._add({"type": role, **ids, "message": {"role": role, "content": [block]}})
+
+    def _codex(self, kind, **payload):
+        self._add({"type": kind, "payload": payload})
+
+    def _add(self, row):
+        self._rows.append({"timestamp": datetime.now(UTC).isoformat(), **row})
+        if not self.lags:
+            self.flush()
