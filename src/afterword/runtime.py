@@ -11,6 +11,7 @@ from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.locations import Locations
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
+from afterword.memory.rules import require_person as require_person
 from afterword.recall.meaning import Meaning
 from afterword.recall.wiki import Wiki
 from afterword.records import Author, Caller
@@ -47,14 +48,6 @@ def shell_caller(front_end: str) -> Caller:
         if value := os.environ.get(marker):
             return Caller(Author.AGENT, host, value if marker.endswith("_ID") else None)
     return Caller(Author.PERSON, front_end)
-
-
-def require_person(caller: Caller, action: str) -> None:
-    if caller.is_agent:
-        raise Refused(
-            f"Only a person can {action}, and this is an agent's shell. "
-            "Ask the person to run the command in their own terminal."
-        )
 
 
 class Runtime:

@@ -2,7 +2,7 @@
 
 from afterword.errors import Refused
 from afterword.memory.lookup import Access
-from afterword.records import Kind, Memory, State, Trust
+from afterword.records import Caller, Kind, Memory, State, Trust
 from afterword.text.likeness import canonical, term_set
 from afterword.text.terms import weight
 
@@ -11,6 +11,14 @@ MAX_QUOTE_CHARACTERS = 500
 
 class NeedsApproval(Refused):
     """An agent asked for something that only a person may do. The message says what."""
+
+
+def require_person(caller: Caller, action: str) -> None:
+    if caller.is_agent:
+        raise Refused(
+            f"Only a person can {action}, and this is an agent's shell. "
+            "Ask the person to run the command in their own terminal."
+        )
 
 
 def authorize(access: Access, before: Memory | None, after: Memory) -> None:

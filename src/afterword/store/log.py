@@ -15,6 +15,7 @@ from afterword.store.identity import new_id
 PURGE = "purge"
 SUGGEST = "suggest"
 PRUNE = "prune"
+VAULT = "vault"
 
 _HEADER = "id, device, seq, subject, action, parents, change, undoes, author, time"
 
@@ -101,7 +102,8 @@ class Log:
     def standing_entries(self, subject: str | None = None) -> Iterator[Entry]:
         """The entries that `undo` can still reach, newest first. It passes over housekeeping."""
         standing = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}') AND NOT EXISTS (
-            SELECT 1 FROM log AS undo WHERE undo.undoes = log.change) ORDER BY n DESC"""
+            SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
+            AND action != '{VAULT}' ORDER BY n DESC"""
         if subject is None:
             return self._entries(standing)
         return self._entries(f"subject = ? AND {standing}", subject)
@@ -116,7 +118,7 @@ class Log:
         rows = self._connection.execute(
             f"""SELECT {_HEADER}, digest, chain, salt, body, EXISTS (
                     SELECT 1 FROM log AS purge WHERE purge.subject = log.subject
-                    AND purge.action IN ('{PURGE}', '{PRUNE}') AND purge.n > log.n)
+                    AND purge.action IN ('{PURGE}', '{PRUNE}', '{VAULT}') AND purge.n > log.n)
                 FROM log LEFT JOIN bodies USING (n) ORDER BY device, seq"""
         )
         chains: dict[str, bytes] = {}

@@ -34,6 +34,7 @@ CREATE TABLE log (
 ) STRICT;
 CREATE INDEX log_by_subject ON log (subject);
 CREATE INDEX log_by_change ON log (change);
+CREATE INDEX log_of_vault ON log (n) WHERE action = 'vault';
 CREATE INDEX log_by_undone ON log (undoes) WHERE undoes IS NOT NULL;
 
 CREATE TABLE bodies (

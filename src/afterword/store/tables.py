@@ -20,6 +20,7 @@ from afterword.store.projects import Projects
 from afterword.store.session_notes import SessionNotes
 from afterword.store.sessions import Sessions
 from afterword.store.switches import Switches
+from afterword.store.vault import VaultEntries
 
 SHORT_ID_LENGTH = 8
 
@@ -40,6 +41,7 @@ class Tables:
         self.sessions = Sessions(connection, self.identity)
         self.messages = Messages(connection, self.log, self.ledger, self.sessions)
         self.exhibits = Exhibits(connection, self.ledger, self.identity)
+        self.vault = VaultEntries(connection, self.log, self.identity, memo)
         self.session_notes = SessionNotes(connection)
 
     def corpus(self, name: Corpus) -> Memories | Messages | Passages:

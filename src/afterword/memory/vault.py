@@ -1,0 +1,157 @@
+"""Secrets that memories point to, as `→ vault:<ref>`. One vault serves every project."""
+
+import unicodedata
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from afterword.errors import InvalidInput, LibraryBusy, NotFound, Refused
+from afterword.memory.change import Change
+from afterword.memory.fields import MAX_TEXT_BYTES
+from afterword.memory.lookup import Access
+from afterword.memory.rules import require_person
+from afterword.records import Caller
+from afterword.store.database import Database
+from afterword.store.tables import Tables
+from afterword.store.vault import SHORTEST_SOUGHT, Sealed
+from afterword.text.display import counted, well_formed
+from afterword.text.secrets import find_secrets
+
+MAX_REF_CHARACTERS = 200
+_MOST_COPIES_NAMED = 10
+
+
+class _Runtime(Protocol):
+    @property
+    def database(self) -> Database: ...
+
+
+class _Workspace(Protocol):
+    """What the vault needs of `runtime.Workspace`, which lies a layer above."""
+
+    @property
+    def caller(self) -> Caller: ...
+    @property
+    def runtime(self) -> _Runtime: ...
+    def reading(self) -> AbstractContextManager[Access]: ...
+    def changing(self, *, adds: bool = False) -> AbstractContextManager[Change]: ...
+
+
+@dataclass(frozen=True)
+class Kept:
+    status: Literal["stored", "replaced"]
+    ref: str
+    pointer: str
+    copies: tuple[str, ...]
+    """The short ids of records, from before, that hold the value."""
+    note: str | None
+
+
+class Vault:
+    """Every method can raise LibraryError, and one that takes a ref InvalidInput."""
+
+    def __init__(self, workspace: _Workspace) -> None:
+        self._workspace = workspace
+
+    def refs(self) -> list[str]:
+        with self._workspace.runtime.database.reading() as tables:
+            return sorted(tables.vault.all())
+
+    def value(self, ref: str) -> str:
+        """For Afterword's own use, whoever the caller is. Never show it. Raises NotFound."""
+        with self._workspace.runtime.database.reading() as tables:
+            return tables.vault.open(_entry(tables, ref))
+
+    def check(self) -> int:
+        """Decrypt every entry, and count them. Raises LibraryDamaged."""
+        with self._workspace.runtime.database.reading() as tables:
+            return len([tables.vault.open(entry) for entry in tables.vault.all().values()])
+
+    def entry(self, ref: str) -> Sealed:
+        """Raises NotFound."""
+        with self._workspace.reading() as access:
+            return _entry(access.tables, ref)
+
+    def get(self, ref: str) -> str:
+        """Reveal a value to the person. Raises NotFound or Refused."""
+        require_person(self._workspace.caller, "use a vault value")
+        return self.value(ref)
+
+    def set(self, ref: str, value: str) -> Kept:
+        """Only the person can replace an entry. Raises Refused."""
+        ref = checked_ref(ref)
+        _check_value(value)
+        sought = value.strip() if len(value.strip()) >= SHORTEST_SOUGHT else None
+        if find_secrets(ref) or (sought and sought in ref):
+            raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
+        with self._workspace.changing(adds=True) as change:
+            tables = change.tables
+            is_known = ref in tables.vault.all()
+            if is_known and change.caller.is_agent:
+                raise Refused(
+                    f"The vault already has {ref}, and only the person can replace it. Choose "
+                    "another ref, or ask them to run `afterword vault set`."
+                )
+            tables.vault.put(ref, value, change.stamp)
+            holders = tables.vault.records_holding(sought) if sought else []
+            copies = tuple(map(tables.short_id, holders))
+        if is_known:
+            self._erase_leftovers()
+        status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
+        return Kept(status, ref, f"→ vault:{ref}", copies, _note(sought, copies))
+
+    def remove(self, ref: str) -> str:
+        """Erase an entry for good, and return its ref. Raises NotFound or Refused."""
+        require_person(self._workspace.caller, "remove a vault entry")
+        with self._workspace.changing() as change:
+            ref = _entry(change.tables, ref).ref
+            change.tables.vault.remove(ref, change.stamp)
+        self._erase_leftovers()
+        return ref
+
+    def _erase_leftovers(self) -> None:
+        # What lingers is a token in the write-ahead log, which later writes overwrite.
+        with suppress(LibraryBusy):
+            self._workspace.runtime.database.erase_leftovers(rewrite=False)
+
+
+def checked_ref(given: str) -> str:
+    """Also takes a whole pointer, as a memory spells it."""
+    ref = unicodedata.normalize("NFC", given).strip()
+    ref = ref.removeprefix("→").strip().removeprefix("vault:").strip()
+    if not (0 < len(ref) <= MAX_REF_CHARACTERS and ref.isprintable()):
+        raise InvalidInput(
+            f"A ref is a name of 1 to {MAX_REF_CHARACTERS} printable characters, like staging/db."
+        )
+    return ref
+
+
+def _check_value(value: str) -> None:
+    if not value.strip():
+        raise InvalidInput("Not stored: the value is empty. Give it at the prompt or on stdin.")
+    if "\0" in value or well_formed(value) != value:
+        raise InvalidInput("Not stored: the value is not text. Encode it, for example as Base64.")
+    if len(value.encode()) > MAX_TEXT_BYTES:
+        raise InvalidInput("Not stored: the value is over 64 KiB. Remember where the file is.")
+
+
+def _entry(tables: Tables, ref: str) -> Sealed:
+    if entry := tables.vault.all().get(checked_ref(ref)):
+        return entry
+    # Without the ref, in case a value was given in its place.
+    raise NotFound("The vault has no entry of that name. `afterword vault list` shows them.")
+
+
+def _note(sought: str | None, copies: tuple[str, ...]) -> str | None:
+    if sought is None:
+        return (
+            f"A value of under {SHORTEST_SOUGHT} characters is not kept out of history and "
+            "memories, since it would match by chance."
+        )
+    if not copies:
+        return None
+    return (
+        f"The value is also in {counted(len(copies), 'earlier record')}: "
+        f"{', '.join(copies[:_MOST_COPIES_NAMED])}. The person can erase each with "
+        "`afterword purge ID`, in its project."
+    )

@@ -1,0 +1,134 @@
+"""The vault's entries. They are revisions in the log, and only the latest keeps its body."""
+
+import base64
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import apsw
+
+from afterword.errors import LibraryDamaged
+from afterword.store.identity import Identity
+from afterword.store.log import VAULT, Log, Stamp
+from afterword.store.memo import Memo
+from afterword.text.secrets import REDACTED
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+SHORTEST_SOUGHT = 6
+"""A shorter value is not looked for in other text, where it would match by chance."""
+
+
+@dataclass(frozen=True)
+class Sealed:
+    ref: str
+    revision: str
+    key_version: int
+    token: str = field(repr=False)
+
+
+class VaultEntries:
+    def __init__(
+        self, connection: apsw.Connection, log: Log, identity: Identity, memo: Memo
+    ) -> None:
+        self._connection = connection
+        self._log = log
+        self._identity = identity
+        self._memo = memo
+
+    def all(self) -> dict[str, Sealed]:
+        rows = self._connection.execute(
+            f"SELECT id, body FROM log JOIN bodies USING (n) WHERE action = '{VAULT}' ORDER BY n"
+        )
+        bodies = ((revision, json.loads(body)) for revision, body in rows)
+        return {x["ref"]: Sealed(revision=revision, **x) for revision, x in bodies if x}
+
+    def open(self, entry: Sealed) -> str:
+        """Raises LibraryDamaged."""
+        from cryptography.fernet import InvalidToken
+
+        try:
+            return self._fernet(entry.key_version).decrypt(entry.token).decode()
+        except (InvalidToken, ValueError):
+            raise LibraryDamaged(
+                f"The vault entry {entry.ref} cannot be decrypted. Set it again with "
+                "`afterword vault set`, or restore the library from a copy."
+            ) from None
+
+    def put(self, ref: str, value: str, stamp: Stamp) -> None:
+        version = self._key_version()
+        token = self._fernet(version).encrypt(value.encode()).decode()
+        self._append(ref, {"ref": ref, "key_version": version, "token": token}, stamp)
+
+    def remove(self, ref: str, stamp: Stamp) -> None:
+        self._append(ref, {}, stamp)
+
+    def renew_key(self, stamp: Stamp) -> None:
+        """Earlier versions stay, since another device may still write under one."""
+        self._connection.execute(
+            "INSERT INTO keys VALUES ('vault', ?, ?)", (self._key_version() + 1, os.urandom(32))
+        )
+        for ref, value in self._readable().items():
+            self.put(ref, value, stamp)
+
+    def sought(self) -> Mapping[str, str]:
+        """The values that must stay out of other text, longest first, each with its ref."""
+
+        def compute() -> dict[str, str]:
+            refs = {value.strip(): ref for ref, value in self._readable().items()}
+            values = sorted(refs, key=len, reverse=True)
+            return {value: refs[value] for value in values if len(value) >= SHORTEST_SOUGHT}
+
+        latest = self._connection.execute(
+            f"SELECT id FROM log WHERE action = '{VAULT}' ORDER BY n DESC LIMIT 1"
+        ).get
+        return self._memo.get("vault", latest, compute) if latest else {}
+
+    def redact(self, text: str) -> str:
+        return without_values(text, self.sought())
+
+    def records_holding(self, value: str) -> list[str]:
+        """The memories, in any revision, and the messages that have the value in their text."""
+        rows = self._connection.execute(
+            """SELECT subject FROM log JOIN bodies USING (n)
+               WHERE subject IN (SELECT id FROM memories) AND instr(body, ?)
+               UNION SELECT id FROM messages WHERE instr(text, ?)""",
+            (json.dumps(value, ensure_ascii=False)[1:-1], value),
+        )
+        return [record_id for (record_id,) in rows]
+
+    def _readable(self) -> dict[str, str]:
+        """A damaged entry is for `doctor` to report. It must not stop every write."""
+        values = {}
+        for ref, entry in self.all().items():
+            try:
+                values[ref] = self.open(entry)
+            except LibraryDamaged:
+                continue
+        return values
+
+    def _append(self, ref: str, body: dict[str, object], stamp: Stamp) -> None:
+        subject = self._identity.digest("vault", ref)
+        self._log.erase_bodies(subject)
+        self._log.append(subject, VAULT, body, stamp)
+
+    def _key_version(self) -> int:
+        query = "SELECT max(version) FROM keys WHERE purpose = 'vault'"
+        return int(self._connection.execute(query).get)
+
+    def _fernet(self, version: int) -> "Fernet":
+        from cryptography.fernet import Fernet  # Slow to import, and most vaults are empty.
+
+        secret = self._connection.execute(
+            "SELECT secret FROM keys WHERE purpose = 'vault' AND version = ?", (version,)
+        ).get
+        return Fernet(base64.urlsafe_b64encode(secret or b""))
+
+
+def without_values(text: str, sought: Mapping[str, str]) -> str:
+    for value in sought:
+        text = text.replace(value, REDACTED)
+    return text
