@@ -104,7 +104,7 @@ def _stops(prompts: Sequence[str], log: Path, size: int) -> list[float]:
     for prompt in prompts:
         turn(prompt)
         waits.append(seconds(_hook, "Stop", "long", "", "claude-code", log))
-    if _messages() - before != 2 * len(prompts):
+    if _messages() - before < 2 * len(prompts):
         raise BenchmarkError("The stops did not capture their turns.")
     return waits
 

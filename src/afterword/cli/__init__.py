@@ -9,6 +9,7 @@ from afterword.errors import AfterwordError
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn errors into exit codes."""
+    is_own_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -16,9 +17,9 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & {*arguments}:
         # Never through the parser, whose exit code 2 would block the person's prompt.
-        from afterword.hosts.hooks.entry import run
+        from afterword.hosts.hooks import entry
 
-        return run(arguments[1:])
+        return (entry.main if is_own_process else entry.run)(arguments[1:])
     from afterword.cli import lookups, output
 
     try:

@@ -2,7 +2,7 @@
 
 import sys
 
-from afterword.hosts.hooks.entry import run
+from afterword.hosts.hooks.entry import main
 
 if __name__ == "__main__":
-    run(sys.argv[1:])
+    main(sys.argv[1:])

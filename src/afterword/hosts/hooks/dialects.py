@@ -1,7 +1,9 @@
 """How Claude Code and Codex differ, and what each takes as an answer."""
 
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
@@ -10,6 +12,7 @@ from afterword.text.display import estimate_tokens, shortened
 Output = dict[str, object]
 
 _CAUSE_CHARACTERS = 500
+_OPENING_BYTES = 1024 * 1024
 
 
 class Dialect:
@@ -55,14 +58,19 @@ class Codex(Dialect):
         return _source(log) in ("cli", "vscode")
 
     def is_subagent(self, log: Path | None) -> bool:
+        # Most sources are plain words, and the log readers are slow to import.
+        if not (log and re.search(rb'"source":\s*\{', _opening(log))):
+            return False
         from afterword.history.logs.codex import is_subagent_source
 
         return is_subagent_source(_source(log))
 
     def words(self, prompt: str) -> str:
+        if not (prompt := super().words(prompt)).startswith("#"):
+            return prompt
         from afterword.history.logs.codex import request_in
 
-        return request_in(super().words(prompt))
+        return request_in(prompt)
 
     def go_on(self, text: str) -> Output:
         # This comes back as a prompt. The tag keeps it from being taken for the person's.
@@ -84,6 +92,14 @@ def unavailable(event: str, cause: str) -> Output:
     """For the person, and before a turn for the model too. At a stop that would prolong it."""
     notice = f"Memory: unavailable. {shortened(cause, _CAUSE_CHARACTERS)}"
     return {"systemMessage": notice, **({} if event == "Stop" else context(event, notice))}
+
+
+def _opening(log: Path) -> bytes:
+    with suppress(OSError):
+        if log.is_file():
+            with log.open("rb") as file:
+                return file.readline(_OPENING_BYTES)
+    return b""
 
 
 def _source(log: Path | None) -> object:

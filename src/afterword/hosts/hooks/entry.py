@@ -1,11 +1,13 @@
 """Runs one hook. Whatever happens, it ends in time, with status 0 and at most one answer."""
 
+import gc
 import json
 import os
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from typing import NoReturn
 
 from afterword.errors import AfterwordError, InvalidInput
 
@@ -14,6 +16,13 @@ DOCTOR_EVENT = "AfterwordDoctor"
 INPUT_SECONDS = 5.0
 STOP_SECONDS = 10.0
 _GRACE_SECONDS = 1.0
+
+
+def main(arguments: Sequence[str]) -> NoReturn:
+    """For a process of its own, which is too short to need collecting or tearing down."""
+    gc.disable()
+    run(arguments)
+    os._exit(0)
 
 
 def run(arguments: Sequence[str]) -> None:

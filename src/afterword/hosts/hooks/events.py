@@ -62,6 +62,7 @@ def _stop(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
     is_continuation = bool(event.fields.get("stop_hook_active"))
     if due := turns.stopped(event.session, event.log, reply, is_continuation=is_continuation):
         send(dialect.go_on(joined(due)))
+    turns.write_trail()
 
 
 HANDLERS = {"SessionStart": _session_start, "UserPromptSubmit": _prompt, "Stop": _stop}
@@ -71,6 +72,7 @@ def _deliver(turns: HookedTurns, step: Step, dialect: Dialect, event: Event, sen
     step = turns.fitted(step, dialect.fits)
     if not step.notices or send(context(event.name, joined(step.notices))):
         turns.delivered(step)
+    turns.write_trail()
 
 
 def _file_has_rules(runtime: Runtime, dialect: Dialect) -> bool:
