@@ -16,7 +16,7 @@ PROJECT = sandbox.CACHE
 ANCHORS = 300
 
 _SOURCE = Path(afterword.__file__).parent
-_SHAPES_A_LIBRARY = ("store/**/*.py", "text/terms.py", "text/words.py", "recall/vectors*.py")
+_SHAPES_A_LIBRARY = ("store/**/*.py", "text/*.py", "text/*.txt", "recall/vectors*.py")
 
 
 @contextmanager

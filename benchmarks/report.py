@@ -16,7 +16,8 @@ _GIVEN_GATE = (
 _PEERS = (
     "The peers use all-MiniLM-L6-v2 and their default search. They get each record whole, with its "
     "title or speaker and without its date. mem0ai runs with `infer=False` and without spaCy; its "
-    "keyword search is on, with this benchmark's stop words."
+    "keyword search is on, with this benchmark's stop words. That model knows only English, so "
+    "their figures on Chinese say little about what they would do with another."
 )
 _STAND_IN = (
     "The text is generated. Queries and writes are embedded by the real model. In Afterword's "

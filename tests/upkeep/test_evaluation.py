@@ -4,8 +4,6 @@ import math
 import pytest
 from support.cli import run, run_json
 
-from afterword.cli import app
-from afterword.cli.evaluation import commands
 from afterword.errors import InvalidInput
 from afterword.upkeep.evaluation import (
     Answer,
@@ -34,10 +32,7 @@ def queries(tmp_path):
 
 
 @pytest.fixture
-def command(project, monkeypatch):
-    built = app.build()
-    built.add_typer(commands)
-    monkeypatch.setattr(app, "build", lambda: built)
+def in_project(project, monkeypatch):
     monkeypatch.chdir(project)
 
 
@@ -133,7 +128,7 @@ def test_a_missing_or_empty_file_is_an_error(queries, tmp_path):
         read_cases(queries(""))
 
 
-def test_the_command_reports_and_changes_nothing(command, library, queries, tmp_path):
+def test_the_command_reports_and_changes_nothing(in_project, library, queries, tmp_path):
     library.remember(STAGING, ref="port")
     library.remember(INVOICES, ref="vat")
     file = queries(
@@ -157,14 +152,14 @@ def test_the_command_reports_and_changes_nothing(command, library, queries, tmp_
     assert (library.memories(), library.status()) == before
 
 
-def test_the_command_creates_no_library(command, queries, home):
+def test_the_command_creates_no_library(in_project, queries, home):
     result = run("eval", queries({"query": "anything", "relevant": {"a": 1}}))
     assert (result.code, list(home.iterdir())) == (0, [])
     assert "has no records" in result.err
 
 
 def test_only_the_ranking_is_measured_when_automatic_recall_is_off(
-    command, library, queries, monkeypatch
+    in_project, library, queries, monkeypatch
 ):
     library.remember(STAGING, ref="port")
     monkeypatch.setenv("AFTERWORD_AUTO_RECALL", "false")
