@@ -56,7 +56,8 @@ def _news(
         covered += tables.memories.former_texts(view, words)
         if not any(_restates(words, _words(text)) for text in covered):
             chosen.append(message)
-        if len(chosen) == MAX_HISTORY_HITS:
+        # Beside what someone chose to remember, one excerpt is enough.
+        if len(chosen) == (1 if notes else MAX_HISTORY_HITS):
             break
     return chosen
 

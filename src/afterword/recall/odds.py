@@ -25,7 +25,8 @@ MARGIN = 3.2
 
 _FEWEST = 5
 _TELLING_EVIDENCE = 0.6
-_ODDS_PER_LOG_SIZE = 0.45
+_DOUBT_WHEN_SMALLER = 0.45
+_DOUBT_WHEN_LARGER = 0.6
 _WORDS_ALONE_DOUBT = 1.0
 _WORDS_ALONE_COSINE = 0.79
 
@@ -52,7 +53,8 @@ def likely(
         return []
     weights = _weights()
     # The more records there are, the better the best chance match.
-    doubt += _ODDS_PER_LOG_SIZE * math.log(max(size, _FEWEST) / USUAL_SIZE)
+    growth = math.log(max(size, _FEWEST) / USUAL_SIZE)
+    doubt += growth * (_DOUBT_WHEN_LARGER if growth > 0 else _DOUBT_WHEN_SMALLER)
     leaning = specificity(query, weights.specificity)
     judged = ((_log_odds(each, leaning, weights) - doubt, each) for each in found)
     passed = [(odds, each) for odds, each in judged if odds >= 0 and is_fit(each)]
