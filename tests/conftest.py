@@ -7,10 +7,10 @@ from support.library import as_agent
 
 import afterword
 
-pytest_plugins = ["support.models"]
+pytest_plugins = ["support.locking", "support.models"]
 
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
-INHERITED_PREFIXES += ("PLUGIN_", "PI_CODING_")
+INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_")
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +25,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("DSH_TELEMETRY_DISABLED", "1")
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(folder / "no-runtime-folder"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return folder
 
 

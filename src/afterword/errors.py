@@ -18,7 +18,11 @@ AfterwordError
 └── HostError             a host's files cannot be read or changed
 """
 
-from typing import ClassVar
+from typing import ClassVar, Literal
+
+HealthState = Literal[
+    "ok", "not connected", "locked", "unsafe path", "incompatible", "corrupt", "timeout"
+]
 
 
 class AfterwordError(Exception):
@@ -48,7 +52,7 @@ class Refused(AfterwordError):
 class LibraryError(AfterwordError):
     """The library cannot be used. `state` is a stable word for the cause."""
 
-    state: ClassVar[str] = "unavailable"
+    state: ClassVar[HealthState] = "unsafe path"
 
 
 class LibraryLocked(LibraryError):
@@ -60,7 +64,7 @@ class LibraryLocked(LibraryError):
 class LibraryMissing(LibraryError):
     """A library that once held data is gone or empty."""
 
-    state = "missing"
+    state = "corrupt"
 
 
 class LibraryDamaged(LibraryError):
@@ -83,8 +87,6 @@ class LibraryBusy(LibraryError):
 
 class UnsafePath(LibraryError):
     """The library or key is not a regular file of this user."""
-
-    state = "unsafe path"
 
 
 class ModelError(AfterwordError):

@@ -11,6 +11,7 @@ from afterword.importers.report import ExportReport, ImportReport
 from afterword.memory import edges, erasing, holds, review, undoing, writes
 from afterword.memory.fields import Fields, checked, choice
 from afterword.memory.skills import write_skill
+from afterword.memory.vault import Vault
 from afterword.reader import Reader
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
@@ -28,10 +29,16 @@ from afterword.runtime import Progress, open_workspace, require_person
 from afterword.store.memories import SHOWN_CANDIDATES
 from afterword.store.places import find_place
 from afterword.text.display import estimate_tokens
-from afterword.upkeep import doctor, model, status
+from afterword.upkeep import model, status
 
 if TYPE_CHECKING:
     from afterword.history.facade import History
+    from afterword.store.custody import Custody
+    from afterword.truth import Truth
+    from afterword.upkeep.audit import Audit
+    from afterword.upkeep.checks import Check
+    from afterword.upkeep.notify.facade import Notifier
+    from afterword.upkeep.tidy import Tidy
 
 _MOST_EMBEDDED_TOKENS = 24
 
@@ -57,6 +64,42 @@ class Library(Reader):
         from afterword.history.facade import History  # Recall has no need of the log readers.
 
         return History(self.workspace)
+
+    @property
+    def vault(self) -> Vault:
+        return Vault(self.workspace)
+
+    @property
+    def custody(self) -> "Custody":
+        """The passphrase, and the rotation of keys. Raises Refused for an agent."""
+        from afterword.store.custody import Custody
+
+        require_person(self.workspace.caller, "lock, unlock or change the key")
+        return Custody(self.workspace.runtime.database)
+
+    @property
+    def notify(self) -> "Notifier":
+        from afterword.upkeep.notify.facade import Notifier
+
+        return Notifier(self.workspace)
+
+    @property
+    def audit(self) -> "Audit":
+        from afterword.upkeep.audit import Audit
+
+        return Audit(self.workspace)
+
+    @property
+    def truth(self) -> "Truth":
+        from afterword.truth import Truth
+
+        return Truth(self.workspace)
+
+    @property
+    def tidy(self) -> "Tidy":
+        from afterword.upkeep.tidy import Tidy
+
+        return Tidy(self.workspace)
 
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
@@ -189,6 +232,7 @@ class Library(Reader):
                 writes.update(change, memory, edits)
                 memory = change.find_memory(memory.id)
             if is_skill:
+                change.check_budget()  # A refusal at the commit could not take the file back.
                 write_skill(memory, find_place(self.workspace.cwd).root)
         self._has_written = True
         return memory
@@ -225,9 +269,17 @@ class Library(Reader):
         """The state of library, project and model. A fault is reported, not raised."""
         return status.report(self.workspace)
 
-    def doctor(self) -> list[doctor.Check]:
-        """Check each layer thoroughly."""
-        return doctor.examine(self.workspace)
+    def doctor(self, *, quick: bool = False) -> list["Check"]:
+        """Check each layer: thoroughly, or if `quick` within a few seconds."""
+        from afterword.upkeep.doctor import examine
+
+        return examine(self.workspace, quick=quick)
+
+    def rebuild(self, *, progress: Progress | None = None) -> bool:
+        """Work out heads, indexes and vectors anew. False if there is no library yet."""
+        from afterword.upkeep.repair import rebuild
+
+        return rebuild(self.workspace, progress)
 
     def _remember(self, fields: Mapping[str, object], *, hold: bool) -> Outcome:
         values = checked(fields)

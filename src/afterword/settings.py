@@ -12,6 +12,8 @@ from afterword.locations import CONFIG_VARIABLE, PLUGIN_SETTINGS, chosen_setting
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 VARIABLE_PREFIX = "AFTERWORD_"
+UNGUARDED = "host is unguarded"
+"""Among a host's settings, it turns the mode `on` into `read-only`, whichever layer set it."""
 
 Value = bool | int | float | str
 
@@ -172,6 +174,12 @@ class Settings:
     )
     remote_tool: str = _setting("honcho_search", str, "Its search tool.")
     remote_timeout: float = _setting(5.0, float, "Seconds to wait for it.", bounds=(0.1, 12))
+    notify_chat: str | None = _setting(
+        None, str, "The Feishu or Lark chat, `oc_...`, that `notify` sends to.", per_project=False
+    )
+    notify_base: str = _setting(
+        "feishu", str, "`feishu`, `lark`, or an https or loopback URL.", per_project=False
+    )
     auto_inject: bool = _setting(
         False,
         bool,
@@ -219,15 +227,18 @@ class Layers:
     host: Mapping[str, Value]
     environment: Mapping[str, Value]
     other_files: Mapping[str, Value] = field(default_factory=dict)
+    is_unguarded: bool = False
 
     @classmethod
     def load(cls, path: Path, host: Mapping[str, object] | None = None) -> "Layers":
         variables = {name: VARIABLE_PREFIX + name.upper() for name in OPTIONS}
         file = _parse_all(_read(path), str(path))
+        host = dict(host or {})
         return cls(
+            is_unguarded=bool(host.pop(UNGUARDED, False)),
             file=file,
             other_files=_other_files(file),
-            host=_parse_all(host or {}, "The plugin's settings"),
+            host=_parse_all(host, "The plugin's settings"),
             environment=dict(
                 parse_setting(name, os.environ[variable], variable)
                 for name, variable in variables.items()
@@ -238,6 +249,8 @@ class Layers:
     def resolve(self, project: Mapping[str, Value] | None = None) -> Settings:
         files = {**self.file, **self.other_files}
         values: dict[str, Any] = {**files, **self.host, **(project or {}), **self.environment}
+        if self.is_unguarded and values.get("mode") != "off":
+            values["mode"] = "read-only"
         return Settings(**values)
 
 

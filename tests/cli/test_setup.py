@@ -78,5 +78,5 @@ def test_at_a_terminal_it_asks_before_each_step(home, monkeypatch):
         assert process.wait() == 0
     assert run_json("key", "export")["code"].encode() in screen
     status = run_json("status")
-    assert (status["mode"], status["model"]["state"]) == ("off", "not installed")
+    assert (status["mode"], status["model"]["state"]) == ("off", "not connected")
     assert list((home / ".dsh").iterdir()) == []

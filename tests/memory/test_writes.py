@@ -105,7 +105,7 @@ def test_ids_must_name_one_record(library):
 def test_size_limits(library, at, past):
     with pytest.raises(InvalidInput, match="limit"):
         library.remember(**past)
-    assert library.status().state == "not created"
+    assert library.status().state == "not connected"
     assert library.remember(**at).status == "stored"
 
 

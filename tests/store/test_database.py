@@ -35,7 +35,7 @@ def execute(library, sql):
 def test_reading_creates_nothing(library, agent, home):
     assert library.recall("port") == library.memories() == library.pending() == []
     assert library.context("Which port?").status == "no match"
-    assert library.status().state == "not created"
+    assert library.status().state == "not connected"
     assert all(check.is_healthy for check in library.doctor())
     agent.release_holds()
     for attempt in (library.show, library.forget, library.undo, library.purge):

@@ -10,7 +10,7 @@ from afterword.upkeep import model
 def test_another_models_vectors_are_noticed_and_rebuilt(library, tmp_path, monkeypatch):
     runtime = library.workspace.runtime
     monkeypatch.setenv("AFTERWORD_MODEL", "tiny")
-    assert library.status().model.state == "not installed"
+    assert library.status().model.installable
     model.install(runtime, write_tiny_model(tmp_path / "first", seed=1), None)
     import_rows(library, {"text": "Staging uses port 8443"}, message("The kiln is hot"))
     assert library.status().unembedded == 0
@@ -18,7 +18,7 @@ def test_another_models_vectors_are_noticed_and_rebuilt(library, tmp_path, monke
     second = write_tiny_model(tmp_path / "second", seed=2)
     install_model("tiny", runtime.locations.models_dir, source=second)
     assert library.status().unembedded == 2
-    assert "model install" in library.doctor()[-1].detail
+    assert "model install" in {x.name: x.remedy for x in library.doctor()}["model"]
     assert "The kiln is hot" in texts(library.recall("kiln"))
 
     model.install(runtime, second, None)

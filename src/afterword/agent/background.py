@@ -3,10 +3,11 @@
 import time
 from contextlib import suppress
 
+from afterword.agent.courier import Courier
 from afterword.agent.embedder import Embedder
 from afterword.agent.harvester import Harvester
 from afterword.agent.scribe import Scribe
-from afterword.errors import AfterwordError
+from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest
 from afterword.runtime import Runtime
 
@@ -21,13 +22,29 @@ class Background:
         self._host = host
         self._embedder = Embedder(runtime.locations)
         self._harvester = Harvester()
+        self._courier = Courier(runtime.locations, host)
+        self._started = time.time()
+        self._was_locked = False
         self.scribe = Scribe(runtime, self._embedder.wake)
 
     def harvest(self) -> None:
         if self._runtime.database.exists():
             if self._runtime.layers().resolve().captures:
-                harvest.allow(self._runtime, self._host, time.time())
+                harvest.allow(self._runtime, self._host, self._started)
             self._harvester.start(self._runtime.host_settings)
+
+    def harvest_after_lock(self) -> None:
+        """Once a locked library is open again, catch up on the turns that it missed."""
+        try:
+            self._runtime.database.exists()
+        except LibraryLocked:
+            self._was_locked = True
+            raise
+        if self._was_locked:
+            self._was_locked = False
+            self._harvester.stop()
+            self._harvester = Harvester()
+            self.harvest()
 
     def finish_hooks_work(self) -> None:
         """Harvest what no hook saw, such as an interrupted turn that was its session's last."""
@@ -49,6 +66,7 @@ class Background:
             self.scribe.catch_up(min(seconds, _MOST_CATCH_UP_SECONDS), without=without)
 
     def close(self) -> None:
+        self._courier.stop()
         self._harvester.stop()
         self.scribe.stop()
         self._embedder.stop()

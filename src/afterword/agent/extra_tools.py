@@ -4,7 +4,10 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from afterword.agent import answers
+from afterword.agent.asset_tool import CHECK_ASSETS
 from afterword.agent.tool import Answer, Question, Tool, one_of, text
+from afterword.agent.upkeep_tools import UPKEEP_TOOLS
+from afterword.agent.vault_tools import VAULT_TOOLS
 from afterword.errors import InvalidInput
 from afterword.library import Library
 from afterword.reader import MAX_GRAPH_DEPTH
@@ -113,6 +116,8 @@ EXTRA_TOOLS = (
         _suggest,
         writes=True,
     ),
+    *UPKEEP_TOOLS,
+    CHECK_ASSETS,
     CONFIRM,
     Tool(
         "memory_reject",
@@ -124,4 +129,5 @@ EXTRA_TOOLS = (
         alters=True,
         question=_question("Reject"),
     ),
+    *VAULT_TOOLS,
 )

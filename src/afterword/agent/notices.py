@@ -64,8 +64,8 @@ def greeting(library: Reader) -> str:
     elif size < NEARLY_EMPTY and not has_history:
         lines.append(f"The library is nearly empty here ({counted(size, 'memory', 'memories')}).")
     model = model_status(workspace.runtime)
-    if model.state == "not installed":
-        lines.append(f"The model is missing. {model.detail}")
+    if model.installable:
+        lines.append(f"The model is missing, so recall is by keyword only. {model.remedy}")
     if waiting:
         proposals = counted(waiting, "proposal is", "proposals are")
         lines.append(f"{proposals} waiting for the person: `afterword review`.")

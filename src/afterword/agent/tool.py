@@ -1,12 +1,13 @@
 """What a tool is, and how its arguments are checked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
 
 from afterword.errors import InvalidInput
+from afterword.records import Hit
 
 Schema = dict[str, Any]
 
@@ -32,6 +33,10 @@ class Answer(str):
     data: dict[str, Any]
     proposal: str | None
     """The id of what the call left waiting, if the person is worth asking at once."""
+    found: Sequence[Hit] | None = None
+    """What a search returned."""
+    opened: str | None = None
+    """The id of the record that it shows in full."""
 
     def __new__(cls, text: str, *, proposal: str | None = None, **data: Any) -> Self:
         answer = super().__new__(cls, text)
@@ -50,6 +55,10 @@ class Question:
     reason: str
     token: str
     """Names exactly what was asked, so that the answer cannot be used for anything else."""
+    declined: str = (
+        "The person did not agree through a prompt, so it stays queued for their review."
+    )
+    """What the agent is told unless the person agrees."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,8 @@ class Tool:
     writes: bool = False
     alters: bool = False
     """Whether a write changes or retires what is there, rather than adding to it."""
+    reaches_out: bool = False
+    """Whether a call sends something off this machine."""
     question: Callable[..., Question] | None = None
     """Set for a tool that acts as the person, and so runs only once the person has agreed."""
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from afterword.cli import (
+    audit,
     config,
     connecting,
     evaluation,
@@ -13,14 +14,19 @@ from afterword.cli import (
     history,
     instructions,
     keys,
+    locking,
     mcp,
+    notify,
     packaging,
     projects,
     reading,
     review,
+    revisions,
     setup,
     sources,
+    tidying,
     transfer,
+    vault,
     writing,
 )
 from afterword.cli.output import say
@@ -40,7 +46,12 @@ def build() -> typer.Typer:
     app.callback()(_options)
     for group in (writing, reading, graph, history, evaluation, transfer, health, setup):
         app.add_typer(group.commands)
+    app.add_typer(audit.commands)
+    app.add_typer(revisions.commands)
+    app.add_typer(tidying.commands)
     app.add_typer(connecting.commands)
+    app.add_typer(locking.commands)
+    app.add_typer(notify.commands)
     app.add_typer(mcp.commands)
     app.add_typer(instructions.commands)
     app.add_typer(packaging.commands, name="package")
@@ -49,6 +60,7 @@ def build() -> typer.Typer:
     app.add_typer(sources.commands, name="source")
     app.add_typer(config.commands, name="config")
     app.add_typer(keys.commands, name="key")
+    app.add_typer(vault.commands, name="vault")
     app.add_typer(setup.model_commands, name="model")
     return app
 

@@ -1,18 +1,19 @@
 """Commands that say how things stand."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
 from afterword.cli.common import AsJson, open_library
-from afterword.cli.output import print_json, print_table, warn
+from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
 from afterword.hosts.hooks.faults import latest_faults
 from afterword.hosts.records import HostState
 from afterword.library import Library
 from afterword.settings import Settings
 from afterword.text.display import counted
-from afterword.upkeep.doctor import Check
+from afterword.upkeep.checks import Check
 
 commands = typer.Typer()
 
@@ -34,7 +35,7 @@ def status(as_json: AsJson = False) -> None:
             f"{counted(report.memories, 'memory', 'memories')}, {report.pending:,} waiting for "
             f"review, {counted(report.messages, 'history message')}"
         )
-        model = report.model.detail
+        model = _sentences(report.model.detail, report.model.remedy)
         if report.unembedded:
             waiting = counted(report.unembedded, "record has", "records have")
             model += f" {waiting} no vector of this model yet; `afterword model install` adds them."
@@ -43,7 +44,7 @@ def status(as_json: AsJson = False) -> None:
             ["Library", report.state, report.library],
             ["Project", mode, report.project + ("" if report.fault else f": {contents}")],
             ["Model", report.model.state, model],
-            *([each.name, each.state, each.detail] for each in map(_check_of, hosts)),
+            *([each.host, each.state, _sentences(each.detail, each.remedy)] for each in hosts),
             *(["Hook", "failed", fault] for fault in hook_faults),
         ]
         if report.acting_as != "person":
@@ -55,21 +56,33 @@ def status(as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    fix: Annotated[
+        bool, typer.Option("--fix", help="First rebuild the heads, indexes and vectors.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check every layer, and that the engine answers through each installed host's command."""
     from afterword.hosts.registry import HOSTS
 
     with open_library() as library:
+        with progress_bars() as progress:
+            rebuilt = fix and library.rebuild(progress=progress)
         checks = library.doctor()
         settings = _settings(library)
     checks += [_check_of(host.probe(settings)) for host in HOSTS.values()]
     faults = [check for check in checks if not check.is_healthy]
     if as_json:
-        print_json({"ok": not faults, "checks": checks})
+        print_json({"ok": not faults, "rebuilt": rebuilt, "checks": checks})
     else:
-        print_table(["Check", "State", "Detail"], [[x.name, x.state, x.detail] for x in checks])
+        if rebuilt:
+            say("Rebuilt all that is derived.", "")
+        rows = [
+            [x.name, x.state, x.detail + (f"\n→ {x.remedy}" if x.remedy else "")] for x in checks
+        ]
+        print_table(["Check", "State", "Detail, and what to do"], rows)
     if faults:
-        warn(f"{faults[0].name}: {faults[0].detail}")
+        warn(f"{faults[0].name}: {_sentences(faults[0].detail, faults[0].remedy)}")
         raise typer.Exit(1)
 
 
@@ -81,4 +94,8 @@ def _settings(library: Library) -> Settings | None:
 
 
 def _check_of(state: HostState) -> Check:
-    return Check(state.host, state.state, " ".join(filter(None, [state.detail, state.remedy])))
+    return Check(state.host, state.state, state.detail, state.remedy)
+
+
+def _sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))

@@ -23,7 +23,7 @@ _STYLES = {
     "pending": "magenta",
     "history": "blue",
     **dict.fromkeys(("locked", "corrupt", "missing", "incompatible", "unsafe path"), "red"),
-    **dict.fromkeys(("timeout", "unavailable"), "red"),
+    **dict.fromkeys(("timeout", "failed", "unknown"), "red"),
 }
 _PIPE_WIDTH = 200
 

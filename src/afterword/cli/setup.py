@@ -77,7 +77,7 @@ def setup(
             tell(_TURN_ON)
 
         question = "Download the model for recall by meaning (about 220 MB)?"
-        if model_status(runtime).state == "not installed" and ask(question, yes=yes, default=True):
+        if model_status(runtime).installable and ask(question, yes=yes, default=True):
             try:
                 with progress_bars() as progress:
                     model.install(runtime, None, progress)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from afterword.errors import HealthState
+
 
 @dataclass(frozen=True)
 class HostChange:
@@ -14,10 +16,8 @@ class HostChange:
 
 @dataclass(frozen=True)
 class HostState:
-    """`state` is ok, not connected, incompatible, corrupt, timeout or unavailable."""
-
     host: str
-    state: str
+    state: HealthState
     detail: str
     remedy: str | None = None
 
@@ -25,7 +25,7 @@ class HostState:
 class Fault(Exception):
     """Ends a check of an installation. Without a `remedy`, it is to install again."""
 
-    def __init__(self, state: str, detail: str, remedy: str | None = None) -> None:
+    def __init__(self, state: HealthState, detail: str, remedy: str | None = None) -> None:
         super().__init__(detail)
         self._state, self._remedy = state, remedy
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from afterword.memory import merging
 from afterword.memory.change import Change
 from afterword.records import Memory, Record, Scope, State, Trust, now
 from afterword.store.log import PRUNE, PURGE
 from afterword.store.view import View
+from afterword.text.likeness import canonical
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
 MIN_QUOTED_BYTES = 12
@@ -15,10 +17,11 @@ MIN_QUOTED_BYTES = 12
 
 def purge(change: Change, record: Record) -> Record:
     """Returns the tombstone."""
+    change.tables.outbox.erase_texts()
     if record.state is not State.PURGED:
         if isinstance(record, Memory):
             _purge_quotations(change, record)
-            _purge_memory(change, record)
+            _purge_with_merges(change, record)
         else:
             _purge_messages(change, [record.id])
     return change.get(record.id) or record
@@ -27,7 +30,9 @@ def purge(change: Change, record: Record) -> Record:
 def purge_session(change: Change, project: str, session: str) -> int:
     ids = change.tables.messages.ids(project, session=session)
     _purge_messages(change, ids)
+    change.tables.outbox.erase_texts()
     change.tables.exhibits.erase(project, [session])
+    change.tables.uses.erase(change.tables.projects.members(project), session)
     change.tables.sessions.clear(change.tables.projects.members(project), session)
     return len(ids)
 
@@ -45,8 +50,11 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
         if not memory.project:
             _purge_memory(change, memory)
     _purge_messages(change, ids)
+    tables.outbox.erase_texts()
     tables.exhibits.erase(project, None)
     tables.sessions.clear(members, None)
+    tables.uses.erase(members, None)
+    tables.uses.erase_records(list(memories))
     for source in tables.passages.sources(View(project, only=Scope.PROJECT)):
         tables.passages.unbind(source)
     for edge in tables.graph.edges(project):
@@ -73,6 +81,7 @@ def _purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> 
     for candidate in change.tables.memories.candidates_from(ids):
         change.tables.memories.purge(candidate, change.stamp, action)
     sessions = change.tables.messages.erase(ids, action, change.stamp)
+    change.tables.uses.erase_records(ids)
     # Raw evidence is verbatim, so one message cannot be cut out of it.
     change.tables.exhibits.erase(first.project, sessions, kinds=["raw"])
 
@@ -96,6 +105,33 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
         tables.sessions.bar_copies([session])
 
 
+def _purge_with_merges(change: Change, memory: Memory) -> None:
+    """A merge or capsule that repeats its text goes too, and gives its other originals back."""
+    memories = change.tables.memories
+    merges = [] if memory.trust is Trust.PENDING else memories.merges_in(memory.project)
+    texts = {canonical(text) for text in memories.texts_of(memory)}
+    long_texts = [text for text in texts if len(text.encode()) >= MIN_QUOTED_BYTES]
+
+    def repeats(other: Memory) -> bool:
+        theirs = map(canonical, memories.texts_of(other))
+        return any(x in texts or any(text in x for text in long_texts) for x in theirs)
+
+    going, waiting = {memory.id: memory}, [memory]
+    while waiting and merges:
+        current = waiting.pop()
+        originals = (x for x in map(memories.get, current.merges) if x and not x.is_active)
+        for other in (*(x for x in merges if current.id in x.merges), *originals):
+            if other.id not in going and repeats(other):
+                going[other.id] = other
+                waiting.append(other)
+    for each in going.values():
+        if each.id != memory.id and each.state in (State.LIVE, State.SUPERSEDED):
+            merging.revive_originals(change, each, set(each.merges) - going.keys(), "restore")
+    for each in going.values():
+        _purge_memory(change, each)
+    change.waive_budget()
+
+
 def _purge_memory(change: Change, memory: Memory) -> None:
     memories = change.tables.memories
     current = memories.get(memory.id)
@@ -105,6 +141,7 @@ def _purge_memory(change: Change, memory: Memory) -> None:
     change.save(replace(current, state=State.FORGOTTEN), "forget")
     for copy in (*_copies(change, current), current):
         memories.purge(copy, change.stamp)
+        change.tables.uses.erase_records([copy.id])
 
 
 def _copies(change: Change, memory: Memory) -> list[Memory]:

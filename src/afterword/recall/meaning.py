@@ -149,12 +149,18 @@ class Meaning:
         )
 
     def _embed(self, database: Database, corpus: Corpus, docs: list[int]) -> None:
+        with database.reading() as tables:
+            records = tables.corpus(corpus).by_docs(docs)
+        vectors = self.vectors_for(corpus, records)
+        with database.writing() as tables:
+            _index(tables, corpus).add_vectors(self.model.id, vectors)
+
+    def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[tuple[int, bytes]]:
+        """Each document with its vector, as it is stored. Raises ModelError."""
         from afterword.recall.vectors import compact
 
-        with database.reading() as tables:
-            records: Mapping[int, Record] = tables.corpus(corpus).by_docs(docs)
         # One text a call, so that a query never waits behind a whole batch.
-        vectors = [
+        return [
             (doc, compact(vector))
             for doc, record in records.items()
             for vector in self._encoder.encode(
@@ -163,8 +169,6 @@ class Meaning:
                 timeout=LOAD_WAIT_SECONDS,
             )
         ]
-        with database.writing() as tables:
-            _index(tables, corpus).add_vectors(self.model.id, vectors)
 
 
 def _index(tables: Tables, corpus: Corpus) -> Index:

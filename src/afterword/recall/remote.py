@@ -59,7 +59,7 @@ def _endpoint(url: str, token: str) -> _Endpoint:
             "The remote search token holds a character that HTTP cannot carry. Copy it again."
         )
     name = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
-    endpoint = _Endpoint(url, token, name, _is_loopback(host))
+    endpoint = _Endpoint(url, token, name, is_loopback(host))
     if (token or parts.username) and parts.scheme == "http" and not endpoint.is_loopback:
         raise RemoteError(
             f"The remote search token would travel to {name} unencrypted, so it was not sent. "
@@ -68,7 +68,7 @@ def _endpoint(url: str, token: str) -> _Endpoint:
     return endpoint
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

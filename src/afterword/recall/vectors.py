@@ -25,6 +25,12 @@ def compact(vector: bytes) -> bytes:
     return b"".join([scale.astype("<f4").tobytes(), np.rint(floats / scale).astype("i1").tobytes()])
 
 
+def stored_cosine(first: bytes, second: bytes) -> float:
+    """Between two vectors that `compact` made."""
+    one, other = (np.frombuffer(x, "i1", offset=4).astype(np.float32) for x in (first, second))
+    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
+
+
 class VectorCache:
     """Hold `lock` while using it."""
 

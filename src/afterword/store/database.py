@@ -1,7 +1,7 @@
 """Opens the encrypted library, creates it on the first write, and runs its transactions."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
@@ -16,7 +16,6 @@ from afterword.errors import (
     LibraryMissing,
 )
 from afterword.locations import Locations
-from afterword.records import now
 from afterword.store import files, keys, schema
 from afterword.store.keys import IMPORT_REMEDY, RecoveryKey
 from afterword.store.memo import Memo
@@ -63,6 +62,19 @@ class Database:
                 yield (tables := Tables(connection, device, self._memo))
                 tables.messages.index_new()
 
+    @contextmanager
+    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+        """For writes that are better lost than waited for."""
+        with self._translating():
+            connection = self._connect()
+        if connection is not None:
+            connection.set_busy_timeout(int(seconds * 1000))
+        try:
+            yield
+        finally:
+            if connection is not None and connection is self._connection:
+                connection.set_busy_timeout(int(self._wait_seconds * 1000))
+
     def erase_leftovers(self, *, rewrite: bool = True) -> None:
         """Empty the write-ahead log, where deleted text lingers, having rewritten the library.
 
@@ -84,18 +96,49 @@ class Database:
                 ) from error
 
     def recovery_code(self) -> str:
+        return self.working_key().code
+
+    def working_key(self) -> RecoveryKey:
+        """Of the stored keys, the one that opens the library."""
         with self._translating():
-            self._connect()
-            key = keys.read_key(self.locations.key)
-        if key is None:
+            if self._connect() is not None:
+                connection, key = self._open_with_stored_key()
+                connection.close()
+                return key
+            stored = keys.read_keys(self.locations.key)
+        if not stored:
             raise LibraryMissing("There is no library or key yet. Run `afterword setup`.")
-        return key.code
+        return stored[-1]
+
+    @contextmanager
+    def changing_keys(self) -> Iterator[None]:
+        """Keeps other processes from changing the key file."""
+        with self._translating(), self._setup_lock():
+            yield
+
+    def rekey(self, key: RecoveryKey) -> None:
+        """Encrypt every page anew, in one transaction. `key` must be in the key file already."""
+        with self._translating():
+            self.close()
+            with closing(self._open_with_stored_key()[0]) as connection:
+                connection.pragma("rekey", "raw:" + key.database_key.hex())
+            # SQLite does not raise for every failure, and the caller goes on to drop the old key.
+            try:
+                connection = self._open(self.locations.library, key)
+            except apsw.NotADBError:
+                raise LibraryBusy(
+                    "The library could not be encrypted anew, and the old recovery code still "
+                    "holds. Check the free space, and try again."
+                ) from None
+            # Until then the file itself still holds the pages under the old key.
+            with closing(connection), suppress(apsw.BusyError):
+                connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def import_key(self, code: str) -> None:
         """Make `code` this device's key. A key that it replaces is kept beside it."""
         key = RecoveryKey.from_code(code)
         library, key_file = self.locations.library, self.locations.key
-        with self._translating(), self._setup_lock():
+        with self.changing_keys():
             status = files.own_file(library)
             if status and status.st_size:
                 try:
@@ -104,18 +147,24 @@ class Database:
                     raise InvalidInput(
                         f"That code does not open {library}. The key was not changed."
                     ) from None
-            if files.own_file(key_file):
-                old = key_file.read_bytes()
-                if key.code.encode() not in old:
-                    kept = key_file.with_name(f"replaced-{now():%Y%m%dT%H%M%S%f}.key")
-                    files.write_private(kept, old)
-            keys.write_key(key_file, key)
+            keys.replace_key(key_file, key)
             if status:
                 # The library may be an older copy, which must not reuse this device's numbers.
                 keys.register_device(self.locations.device, key)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
+        with ExitStack() as stack:
+            try:
+                connection = stack.enter_context(self._begun(begin))
+            except (apsw.CorruptError, apsw.NotADBError):
+                # This is also how a rotation looks to a connection that has the old key.
+                self.close()
+                connection = stack.enter_context(self._begun(begin))
+            yield connection
+
+    @contextmanager
+    def _begun(self, begin: str) -> Iterator[apsw.Connection]:
         connection = self._connect()
         if connection is None:
             with closing(apsw.Connection(":memory:")) as empty:
@@ -128,6 +177,7 @@ class Database:
         with _atomic(connection, begin):
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
+            self._memo.follow(connection.execute("PRAGMA schema_version").get)
             yield connection
 
     def _connect(self) -> apsw.Connection | None:
@@ -151,27 +201,27 @@ class Database:
         current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
         if self._connection is None or current_files != self._memo.source:
             self.close()
-            self._connection = self._open_with_stored_key()
+            self._connection, _ = self._open_with_stored_key()
             self._memo = Memo(current_files)
         return self._connection
 
-    def _open_with_stored_key(self) -> apsw.Connection:
+    def _open_with_stored_key(self) -> tuple[apsw.Connection, RecoveryKey]:
         places = self.locations
-        key = keys.read_key(places.key)
-        if key is None:
+        tried: list[RecoveryKey] = []
+        # Read again after a failure, since a whole rotation may have passed in between.
+        while untried := [key for key in keys.read_keys(places.key) if key not in tried]:
+            tried.append(untried[0])
+            with suppress(apsw.NotADBError):
+                return self._open(places.library, untried[0]), untried[0]
+        if not tried:
             raise LibraryLocked(f"The library's key {places.key} is missing. {IMPORT_REMEDY}")
-        try:
-            return self._open(places.library, key)
-        except apsw.NotADBError as error:
-            device = keys.read_device(places.device)
-            if device and device.key_fingerprint == key.fingerprint:
-                raise LibraryDamaged(
-                    f"{places.library} is damaged, or is another library than the key's. Restore "
-                    "it from a copy, or run `afterword key import` with its recovery code."
-                ) from error
-            raise LibraryLocked(
-                f"The key {places.key} does not open {places.library}. {IMPORT_REMEDY}"
-            ) from error
+        device = keys.read_device(places.device)
+        if device and device.key_fingerprint in (key.fingerprint for key in tried):
+            raise LibraryDamaged(
+                f"{places.library} is damaged, or is another library than the key's. Restore "
+                "it from a copy, or run `afterword key import` with its recovery code."
+            )
+        raise LibraryLocked(f"The key {places.key} does not open {places.library}. {IMPORT_REMEDY}")
 
     def _open(self, path: Path, key: RecoveryKey) -> apsw.Connection:
         connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
@@ -187,6 +237,10 @@ class Database:
                 "PRAGMA journal_size_limit = 16777216; SELECT count(*) FROM sqlite_schema"
             ).fetchall()
         except BaseException:
+            with suppress(OSError):
+                if path.with_name(f"{path.name}-wal").stat().st_size:
+                    # The log can hold a rotation's pages, which a wrong key must not copy.
+                    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             connection.close()
             raise
         return connection
@@ -198,10 +252,9 @@ class Database:
             return device
         with self._setup_lock():
             is_new = self._connect() is None
-            key = keys.read_key(places.key)
-            if key is None:
-                key = RecoveryKey.generate()
-                keys.write_key(places.key, key)
+            if not keys.read_keys(places.key):
+                keys.write_key(places.key, RecoveryKey.generate())
+            key = self.working_key()
             if is_new:
                 self._create_library(key)
             return keys.read_device(places.device) or keys.register_device(places.device, key)
@@ -233,7 +286,9 @@ class Database:
             with filelock.FileLock(folder / "setup.lock", timeout=LOCK_WAIT_SECONDS, mode=0o600):
                 yield
         except filelock.Timeout as error:
-            raise LibraryBusy("Another process is creating the library. Try again.") from error
+            raise LibraryBusy(
+                "Another process is busy with the library's key. Try again."
+            ) from error
 
     @contextmanager
     def _translating(self) -> Iterator[None]:

@@ -13,7 +13,14 @@ class Memo:
 
     def __init__(self, source: Hashable = None) -> None:
         self.source = source
+        self._schema_version: object = None
         self._entries: dict[Hashable, tuple[Hashable, Any]] = {}
+
+    def follow(self, schema_version: object) -> None:
+        """A rebuild of the indexes changes answers, and of all versions only the schema's."""
+        if schema_version != self._schema_version:
+            self._entries.clear()
+            self._schema_version = schema_version
 
     def get(self, key: Hashable, version: Hashable, compute: Callable[[], _Value]) -> _Value:
         entry = self._entries.pop(key, None)

@@ -8,7 +8,17 @@ from datetime import datetime
 
 import apsw
 
-from afterword.records import HOLD_TIME, Kind, Memory, Message, Record, State, Trust, now
+from afterword.records import (
+    HOLD_TIME,
+    HOUSEKEEPER,
+    Kind,
+    Memory,
+    Message,
+    Record,
+    State,
+    Trust,
+    now,
+)
 from afterword.store.codec import from_body, to_body
 from afterword.store.graph import Graph
 from afterword.store.identity import Identity
@@ -20,10 +30,15 @@ from afterword.text.display import opens_with
 from afterword.text.likeness import canonical
 from afterword.text.terms import salience
 
+_IS_BELIEVED = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
 _IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
 _IS_PROPOSAL = f"""(trust = 'pending' AND state = 'live' AND score IS NULL
                     OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
 _IS_CANDIDATE = f"score IS NOT NULL AND {IS_CURRENT}"
+_IS_SETTLED = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
+                  AND updated <= :before"""
+_IS_UNDONE_MERGE = """state = 'forgotten' AND json_array_length(body, '$.merges') AND (
+                      SELECT undoes NOT NULL FROM log AS latest WHERE latest.n = head)"""
 
 _RAREST_TERMS = 12
 _MOST_POSTINGS = 1000
@@ -70,7 +85,7 @@ class Memories:
 
     def live(self, view: View) -> list[Memory]:
         """Unreviewed notes are listed even under `strict`, which only hides them from agents."""
-        return self._select(f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'", view.bindings)
+        return self._select(_IS_BELIEVED, view.bindings)
 
     def recallable(self, view: View) -> list[Memory]:
         return self._select(IS_RECALLABLE, view.bindings)
@@ -91,7 +106,7 @@ class Memories:
             ).get
             return dict(zip(json.loads(docs), json.loads(sizes), strict=True))
 
-        key = ("sizes", replace(view, session=None, visible_since=0.0))
+        key = ("sizes", replace(view, session=None, visible_since=0.0, worktree=None))
         return self._memo.get(key, self._version(), read)
 
     def written_between(self, start: datetime, end: datetime) -> list[int]:
@@ -113,7 +128,7 @@ class Memories:
             f"""SELECT body ->> 'text' FROM json_each(:docs) CROSS JOIN log ON log.n = value
                 CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
                 WHERE {IN_SCOPE} AND (trust != 'pending' OR state = 'rejected')
-                AND (doc IS NOT log.n OR {_IS_RETIRED}) LIMIT 10""",
+                AND (doc IS NOT log.n OR {_IS_RETIRED}) AND NOT ({_IS_UNDONE_MERGE}) LIMIT 10""",
             {**view.bindings, "docs": self._sharing_words(like)},
         )
         return [text for (text,) in rows]
@@ -123,6 +138,35 @@ class Memories:
         standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
         # The plus keeps SQLite from walking the project's whole index.
         return self._select(f"{standing} AND +({IS_RECALLABLE})", view.bindings)
+
+    def standing_anywhere(self) -> list[Memory]:
+        """The pinned memories and confirmed rules of every project and task."""
+        standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
+        condition = f"{standing} AND +({IS_CURRENT} AND trust != 'pending')"
+        return self._select(condition, View(None).bindings)
+
+    def settled(self, project: str | None, before: datetime, most: int) -> list[Memory]:
+        """A random sample of one scope's live, confirmed memories whose text is that old."""
+        sample = f"SELECT id FROM memories WHERE {_IS_SETTLED} ORDER BY random() LIMIT :most"
+        wanted = {**View(project).bindings, "before": before.timestamp(), "most": most}
+        return self._select(f"memories.id IN ({sample})", wanted)
+
+    def settled_duplicates(self, project: str | None, before: datetime) -> list[list[str]]:
+        """Of all such memories, the ids of each set with one text, task and kind."""
+        rows = self._connection.execute(
+            f"""SELECT json_group_array(id) FROM memories WHERE {_IS_SETTLED}
+                GROUP BY fingerprint, task, kind HAVING count(*) > 1""",
+            {**View(project).bindings, "before": before.timestamp()},
+        )
+        return [json.loads(ids) for (ids,) in rows]
+
+    def merges_in(self, project: str | None, trust: Trust | None = None) -> list[Memory]:
+        """One scope's merges and capsules, in any state."""
+        return self._select(
+            """memories.id IN (SELECT id FROM memories WHERE merged) AND +project IS :project
+               AND (:trust IS NULL OR +trust = :trust)""",
+            {"project": project, "trust": trust},
+        )
 
     def awaiting_review(
         self, view: View, candidates: int | None = SHOWN_CANDIDATES
@@ -163,6 +207,30 @@ class Memories:
                    WHERE value IN (SELECT value FROM json_each(:ids)))""",
             {"ids": json.dumps(list(messages))},
         )
+
+    def anchored(self, view: View) -> list[Memory]:
+        """The live memories that have anchors."""
+        has_some = "json_array_length(body, '$.anchors')"
+        return self._select(f"{_IS_BELIEVED} AND {has_some}", view.bindings)
+
+    def anchored_to(self, view: View, paths: Iterable[str], kinds: Iterable[Kind]) -> list[Memory]:
+        """The recallable memories of these kinds that are anchored to any of the files."""
+        return self._select(
+            f"""{IS_RECALLABLE} AND kind IN (SELECT value FROM json_each(:kinds)) AND EXISTS (
+                    SELECT 1 FROM json_each(body, '$.anchors')
+                    WHERE value ->> 'path' IN (SELECT value FROM json_each(:paths)))""",
+            {**view.bindings, "kinds": json.dumps([*kinds]), "paths": json.dumps([*paths])},
+        )
+
+    def claims(self, view: View) -> dict[int, tuple[str, list[str]]]:
+        """The text and terms of each live memory, by document, but for reports on work in hand."""
+        rows = self._connection.execute(
+            f"""SELECT doc, body ->> 'text', terms FROM memories CROSS JOIN bodies ON n = head
+                CROSS JOIN memory_terms ON memory_terms.rowid = doc
+                WHERE {_IS_BELIEVED} AND kind NOT IN ('progress', 'next')""",
+            view.bindings,
+        )
+        return {doc: (text, terms.split()) for doc, text, terms in rows}
 
     def held(self) -> list[Memory]:
         return [each for each in self._select("state = 'held'", {}) if each.state is State.HELD]
@@ -217,6 +285,14 @@ class Memories:
         """Append a revision and make it the head. The write rules are the caller's to check."""
         return self._set_head(memory, self._log.append(memory.id, action, to_body(memory), stamp))
 
+    def replay(self, n: int) -> None:
+        """Make log row `n` the head, as `put` did when it was written."""
+        body, project, state = self._connection.execute(
+            "SELECT body, body ->> 'project', body ->> 'state' FROM bodies WHERE n = ?", (n,)
+        ).get
+        # The state as written, since a hold may have run out since.
+        self._set_head(replace(from_body("", body, project), state=State(state)), n)
+
     def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
         """Erase every revision's text and leave a tombstone, in each scope that it has had."""
         versions = self._connection.execute(
@@ -252,12 +328,14 @@ class Memories:
     def _set_head(self, memory: Memory, head: int) -> Memory:
         is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
         targets = (memory.proposal.target,) if memory.proposal else ()
+        # That two memories say the same casts no doubt on either.
+        is_contesting = is_waiting and memory.provenance.host != HOUSEKEEPER
         doc, size = self._reindex(memory, head)
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
         self._connection.execute(
             """INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,
                    coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?4), ?4),
-                   ?, ?)""",
+                   ?, ?, ?)""",
             (
                 memory.id,
                 head,
@@ -268,7 +346,7 @@ class Memories:
                 memory.trust,
                 memory.pinned or is_rule,
                 memory.parent,
-                " ".join((*targets, *memory.replaces)) or None if is_waiting else None,
+                " ".join((*targets, *memory.replaces)) or None if is_contesting else None,
                 self._fingerprint(memory.text),
                 memory.created.timestamp(),
                 memory.expires.timestamp() if memory.expires else None,
@@ -276,6 +354,7 @@ class Memories:
                 memory.score if is_waiting else None,
                 memory.updated.timestamp(),
                 size,
+                bool(memory.merges),
             ),
         )
         revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (head,)).get

@@ -82,7 +82,7 @@ class Messages:
         return Extent(
             # The person says about every second message.
             -(-sum(sizes.values()) * len(roles) // 2),
-            [_prefix(tag, role) for tag in sizes for role in roles],
+            [term_prefix(tag, role) for tag in sizes for role in roles],
             {doc for (doc,) in hidden},
         )
 
@@ -184,7 +184,7 @@ class Messages:
             (doc, message.project, message.session, message.state, salt, *columns),
         )
         self._ledger.append("message", message.id, salt, message_body(columns))
-        self._unindexed[message.id] = doc, set(found), _prefix(tag, message.role)
+        self._unindexed[message.id] = doc, set(found), term_prefix(tag, message.role)
         return True
 
     def index_new(self) -> None:
@@ -249,5 +249,5 @@ class Messages:
             yield doc, message
 
 
-def _prefix(tag: int, role: str) -> str:
+def term_prefix(tag: int, role: str) -> str:
     return f"{tag}{role[0]}"

@@ -12,7 +12,7 @@ from afterword.store.log import PURGE, Log, Stamp
 from afterword.store.places import AliasKind, Place
 from afterword.store.switches import Switches
 
-_LINK = "link"
+LINK = "link"
 
 
 class Projects:
@@ -135,6 +135,16 @@ class Projects:
         self._move(leader, project, self.members(project))
         self._copy_tombstones(leader, project)
 
+    def replay_link(self, project: str, into: str | None) -> None:
+        """Move records as an entry of the log once did, without adding an entry."""
+        leader = self._leader(project)
+        query = "UPDATE projects SET merged_into = ? WHERE id = ?"
+        self._connection.execute(query, (into, project))
+        if into:
+            self._move(project, into, None)
+        else:
+            self._move(leader, project, self.members(project))
+
     def erase_names(self, project: str, stamp: Stamp) -> None:
         """The aliases stay, as hashes, so that the project's old logs are still recognized."""
         for member in self.members(project):
@@ -144,13 +154,13 @@ class Projects:
             self._switches.erase(member, "task")
 
     def _set_leader(self, project: str, into: str | None, author: Author) -> None:
-        self._log.append(project, _LINK, {"into": into}, Stamp(author))
+        self._log.append(project, LINK, {"into": into}, Stamp(author))
         query = "UPDATE projects SET merged_into = ? WHERE id = ?"
         self._connection.execute(query, (into, project))
 
     def _was_placed(self, project: str) -> bool:
         """Whether it was ever linked or unlinked, which no remote may then overrule."""
-        return any(each.action == _LINK for each in self._log.revisions(project))
+        return any(each.action == LINK for each in self._log.revisions(project))
 
     def _copy_tombstones(self, project: str, to: str) -> None:
         self._connection.execute(

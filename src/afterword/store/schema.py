@@ -86,8 +86,10 @@ CREATE TABLE memories (
     score       REAL,
     home        TEXT,
     updated     REAL NOT NULL,
-    size        INTEGER NOT NULL
+    size        INTEGER NOT NULL,
+    merged      INTEGER NOT NULL
 ) STRICT;
+CREATE INDEX memories_merged ON memories (id) WHERE merged;
 CREATE INDEX memories_by_project
     ON memories (project, state, trust, task, created, expires, doc, size);
 CREATE INDEX memories_by_date ON memories (updated, doc);
@@ -213,6 +215,52 @@ CREATE TABLE edges (
     relation TEXT NOT NULL,
     target   TEXT NOT NULL
 ) STRICT;
+
+-- Chat messages. Only one that may yet be sent keeps its text.
+CREATE TABLE outbox (
+    id            TEXT PRIMARY KEY,
+    base          TEXT NOT NULL,
+    chat          TEXT NOT NULL,
+    author        TEXT NOT NULL,
+    project       TEXT,
+    heading       TEXT NOT NULL,
+    text          TEXT,
+    created       REAL NOT NULL,
+    state         TEXT NOT NULL,
+    detail        TEXT NOT NULL,
+    attempts      INTEGER NOT NULL,
+    due           REAL NOT NULL,
+    claimed_until REAL NOT NULL,
+    paused_until  REAL NOT NULL,
+    doubted       REAL
+) STRICT;
+
+-- What sessions did with memory, for `afterword audit`. `project` is the one before any merge.
+-- `mark` is a prompt's keyed hash, until capture says which `message` it became.
+CREATE TABLE uses (
+    n        INTEGER PRIMARY KEY,
+    project  TEXT NOT NULL,
+    kind     TEXT NOT NULL,
+    session  TEXT NOT NULL,
+    host     TEXT NOT NULL,
+    time     REAL NOT NULL,
+    tokens   INTEGER NOT NULL,
+    searched INTEGER NOT NULL,
+    message  TEXT,
+    mark     TEXT
+) STRICT;
+CREATE INDEX uses_by_time ON uses (time);
+CREATE INDEX uses_by_session ON uses (session, kind, time);
+
+CREATE TABLE touches (
+    use    INTEGER NOT NULL REFERENCES uses ON DELETE CASCADE,
+    record TEXT NOT NULL,
+    stage  TEXT NOT NULL,
+    lanes  TEXT NOT NULL,
+    note   TEXT NOT NULL,
+    UNIQUE (use, record, stage)
+) STRICT;
+CREATE INDEX touches_by_record ON touches (record);
 
 -- What each session has been shown, so that a resumed one is not shown it again.
 CREATE TABLE session_notes (

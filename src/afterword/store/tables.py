@@ -1,5 +1,6 @@
 """The library's tables, as one transaction sees them."""
 
+import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
@@ -15,14 +16,21 @@ from afterword.store.log import Log
 from afterword.store.memo import Memo
 from afterword.store.memories import Memories
 from afterword.store.messages import Messages
+from afterword.store.outbox import Outbox
 from afterword.store.passages import Passages
+from afterword.store.past import Past
 from afterword.store.projects import Projects
 from afterword.store.session_notes import SessionNotes
 from afterword.store.sessions import Sessions
 from afterword.store.switches import Switches
+from afterword.store.uses import Uses
 from afterword.store.vault import VaultEntries
 
 SHORT_ID_LENGTH = 8
+
+
+class OutOfTime(Exception):
+    """Ends a block that `Tables.within` bounds."""
 
 
 class Tables:
@@ -36,13 +44,37 @@ class Tables:
         self.graph = Graph(connection)
         self.memories = Memories(connection, self.log, self.identity, self.graph, memo)
         self.passages = Passages(connection, self.identity, self.graph, memo)
+        self.past = Past(connection)
         self.switches = Switches(connection)
         self.ledger = Ledger(connection, device)
         self.sessions = Sessions(connection, self.identity)
         self.messages = Messages(connection, self.log, self.ledger, self.sessions)
         self.exhibits = Exhibits(connection, self.ledger, self.identity)
         self.vault = VaultEntries(connection, self.log, self.identity, memo)
+        self.outbox = Outbox(connection)
         self.session_notes = SessionNotes(connection)
+        self.uses = Uses(connection, self.identity)
+
+    @property
+    def connection(self) -> apsw.Connection:
+        """For the modules of `store` that work across all tables."""
+        return self._connection
+
+    @contextmanager
+    def within(self, seconds: float | None) -> Iterator[None]:
+        """Bound a block of reads. Raises OutOfTime."""
+        end = time.monotonic() + (seconds or 0)
+
+        def watch() -> bool:
+            if time.monotonic() > end:
+                raise OutOfTime
+            return False
+
+        self._connection.set_progress_handler(None if seconds is None else watch, 100)
+        try:
+            yield
+        finally:
+            self._connection.set_progress_handler(None)
 
     def corpus(self, name: Corpus) -> Memories | Messages | Passages:
         if name == "message":
@@ -87,9 +119,10 @@ class Tables:
         return record_id[:length]
 
     def check_integrity(self) -> None:
-        """Read every page and index. Raises LibraryDamaged."""
-        (verdict,) = self._connection.execute("PRAGMA integrity_check(1)").fetchall()[0]
-        if verdict != "ok":
+        """Read every page. Raises LibraryDamaged, but not for the term indexes' contents."""
+        verdicts = self._connection.execute("PRAGMA integrity_check(10)").fetchall()
+        faults = (x for (x,) in verdicts if x != "ok" and "fts5" not in str(x).lower())
+        if verdict := next(faults, None):
             raise LibraryDamaged(
                 f"{self._connection.filename} is damaged ({verdict}). Restore it from a copy."
             )

@@ -1,105 +1,190 @@
 """Checks each layer by using it."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from afterword.errors import InvalidInput, LibraryDamaged, LibraryError, UnsafePath
-from afterword.runtime import Runtime, Workspace
+from afterword.errors import (
+    InvalidInput,
+    LibraryDamaged,
+    LibraryError,
+    LibraryMissing,
+    LibraryTooNew,
+    UnsafePath,
+)
+from afterword.memory.budget import usage_here
+from afterword.memory.vault import Vault
+from afterword.runtime import Workspace
+from afterword.store.tables import OutOfTime, Tables
 from afterword.text.display import counted
-from afterword.upkeep.status import NOT_CREATED, model_status
+from afterword.upkeep import repair
+from afterword.upkeep.checks import Check
+from afterword.upkeep.notify.delivery import as_of_now
+from afterword.upkeep.status import model_status
 
-HEALTHY_STATES = ("ok", "off", "not installed", "unsupported", "not connected", NOT_CREATED)
-"""The states in which nothing is broken, though something may not be set up."""
+QUICK_SECONDS = 0.4
+"""For each check that reads the whole library. An engine serves no turn meanwhile."""
 
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    state: str
-    detail: str
-    """What was found and, if it is a fault, the remedy."""
-
-    @property
-    def is_healthy(self) -> bool:
-        return self.state in HEALTHY_STATES
+_LATE_SECONDS = 3600
+_IN_FULL = "The person can run `afterword doctor`, which checks it in full."
+# A fault in one of these would only be repeated by the later checks.
+_FOUNDATIONS = ("key", "integrity", "revisions", "ledger", "indexes")
 
 
-def examine(workspace: Workspace) -> list[Check]:
-    runtime = workspace.runtime
+def examine(workspace: Workspace, *, quick: bool = False) -> list[Check]:
+    """A `quick` examination cuts each long check short, and says so."""
     try:
-        runtime.layers()
+        workspace.runtime.layers()
     except InvalidInput as error:
-        return [Check("settings", "corrupt", str(error))]
-    checks = [Check("settings", "ok", str(runtime.locations.settings))]
-    for name, check in _LIBRARY_CHECKS.items():
+        return [Check.of_error("settings", error)]
+    return _Examination(workspace, quick).run()
+
+
+class _Examination:
+    def __init__(self, workspace: Workspace, quick: bool) -> None:
+        self._workspace = workspace
+        self._runtime = workspace.runtime
+        self._quick = quick
+        self._obstacle: tuple[str, str] | None = None
+        """Why the library cannot be checked further, and the remedy."""
+
+    def run(self) -> list[Check]:
+        steps = {
+            "key": self._key,
+            "integrity": self._integrity,
+            "revisions": self._revisions,
+            "ledger": self._ledger,
+            "indexes": self._indexes,
+            "model": self._model,
+            "vault": self._vault,
+            "budgets": self._budgets,
+            "queue": self._queue,
+            "last backup": self._last_backup,
+        }
+        checks = [Check("settings", "ok", f"{self._runtime.locations.settings} is valid.")]
+        for name, step in steps.items():
+            try:
+                if self._obstacle and name not in ("model", "last backup"):
+                    check = Check(name, "not connected", *self._obstacle, complete=False)
+                else:
+                    check = step(name)
+            except LibraryError as error:
+                check = Check.of_error(name, error)
+            except OutOfTime:
+                detail = f"Left unfinished after {QUICK_SECONDS:g} s, with no fault found so far."
+                check = Check(name, "timeout", detail, _IN_FULL, complete=False)
+            if name in _FOUNDATIONS and not check.is_healthy:
+                self._obstacle = ("Not checked.", f"Mend the fault under {name} first.")
+            checks.append(check)
+        return checks
+
+    @contextmanager
+    def _reading(self) -> Iterator[Tables]:
+        seconds = QUICK_SECONDS if self._quick else None
+        with self._runtime.database.reading() as tables, tables.within(seconds):
+            yield tables
+
+    def _key(self, name: str) -> Check:
+        key = self._runtime.locations.key
         try:
-            if not runtime.database.exists():
-                checks.append(Check(name, NOT_CREATED, "The first write creates it."))
-                break
-            checks.append(Check(name, "ok", check(runtime)))
-        except LibraryError as error:
-            # The later checks would only repeat this fault.
-            checks.append(Check(name, error.state, str(error)))
-            break
-    return [*checks, _check_model(runtime, all(check.state == "ok" for check in checks))]
+            exists = self._runtime.database.exists()
+        except (LibraryDamaged, LibraryMissing, LibraryTooNew):
+            detail, remedy = "It could not be tried.", "Mend the fault under integrity first."
+            return Check(name, "not connected", detail, remedy, complete=False)
+        if not exists:
+            self._obstacle = ("There is no library yet.", "The first write creates it.")
+            return Check(name, "not connected", *self._obstacle)
+        if os.name == "posix" and key.stat().st_mode & 0o077:
+            raise UnsafePath(f"Other users may read {key}. Give it mode 600 with chmod.")
+        return Check(name, "ok", f"{key} opens the library.")
 
+    def _integrity(self, name: str) -> Check:
+        with self._reading() as tables:
+            tables.check_integrity()
+        return Check(name, "ok", f"{self._runtime.locations.library}: every page reads back.")
 
-def _check_integrity(runtime: Runtime) -> str:
-    with runtime.database.reading() as tables:
-        tables.check_integrity()
-    return f"{runtime.locations.library}: every page and index reads back."
+    def _revisions(self, name: str) -> Check:
+        with self._reading() as tables:
+            repair.require_sound_log(tables)
+        return Check(name, "ok", "The hash chain holds.")
 
+    def _ledger(self, name: str) -> Check:
+        with self._reading() as tables:
+            repair.require_sound_ledger(tables)
+            for raw in tables.exhibits.raw():
+                for _ in tables.exhibits.content(raw):
+                    pass
+            gaps = len(tables.exhibits.gaps())
+        listed = f" `afterword gaps` lists {counted(gaps, 'gap')}." * (gaps > 0)
+        return Check(name, "ok", f"The hash chain holds.{listed}")
 
-def _check_log(runtime: Runtime) -> str:
-    with runtime.database.reading() as tables:
-        if altered := tables.log.first_altered():
-            raise LibraryDamaged(
-                f"A revision of {altered} was altered or removed outside Afterword. "
-                "Restore the library from a copy."
-            )
-    return "The hash chain holds."
+    def _indexes(self, name: str) -> Check:
+        meaning = self._runtime.meaning()
+        with self._reading() as tables:
+            part = repair.first_difference(tables, meaning, embed=not self._quick)
+        if part:
+            detail = f"The {part} differ from what they are derived from."
+            return Check(name, "corrupt", detail, "The person can run `afterword doctor --fix`.")
+        left_out = " Embedding a sample again was left out." * bool(self._quick and meaning)
+        detail = f"Heads, terms, mentions, sizes and vectors match their sources.{left_out}"
+        return Check(name, "ok", detail)
 
+    def _model(self, name: str) -> Check:
+        status, meaning = model_status(self._runtime), self._runtime.meaning()
+        if meaning is None:
+            return Check(name, status.state, status.detail, status.remedy)
+        if not repair.answers(meaning):
+            if meaning.fault is None:
+                return Check(name, "timeout", "It is still loading.", "Ask again.", complete=False)
+            remedy = "The person can run `afterword model install` again."
+            return Check(name, "timeout" if self._quick else "corrupt", meaning.fault, remedy)
+        detail = f"{status.name} answers."
+        if self._obstacle is None:
+            with self._reading() as tables:
+                if backlog := meaning.backlog(tables):
+                    waiting = counted(backlog, "record has", "records have")
+                    detail += f" {waiting} no vector of it yet."
+                    return Check(name, "ok", detail, "`afterword model install` adds them.")
+        return Check(name, "ok", detail)
 
-def _check_ledger(runtime: Runtime) -> str:
-    with runtime.database.reading() as tables:
-        if altered := tables.ledger.first_altered():
-            raise LibraryDamaged(
-                f"The evidence ledger's {altered} was altered or removed outside Afterword. "
-                "Restore the library from a copy."
-            )
-        for raw in tables.exhibits.raw():
-            for _ in tables.exhibits.content(raw):
-                pass
-        gaps = len(tables.exhibits.gaps())
-    return "The hash chain holds." + f" `afterword gaps` lists {counted(gaps, 'gap')}." * (gaps > 0)
+    def _vault(self, name: str) -> Check:
+        try:
+            entries = Vault(self._workspace).check()
+        except LibraryDamaged:
+            if not self._workspace.caller.is_agent:
+                raise
+            # The vault serves every project, and the error names the entry.
+            return Check(name, "corrupt", "An entry cannot be decrypted.", _IN_FULL)
+        detail = f"{counted(entries, 'entry decrypts', 'entries decrypt')}."
+        return Check(name, "ok", detail if entries else "It is empty.")
 
+    def _budgets(self, name: str) -> Check:
+        with self._workspace.inspecting() as access:
+            taken = usage_here(access)
+        detail = f"Pinned memories and rules take {taken.used:,} of {taken.limit:,} bytes here."
+        if taken.used <= taken.limit:
+            return Check(name, "ok", detail)
+        remedy = "Unpin or shorten some, or raise the setting pinned_bytes."
+        return Check(name, "incompatible", f"{detail} Not all are injected in full.", remedy)
 
-def _check_key(runtime: Runtime) -> str:
-    key = runtime.locations.key
-    if os.name == "posix" and key.stat().st_mode & 0o077:
-        raise UnsafePath(f"Other users may read {key}. Give it mode 600 with chmod.")
-    return f"{key} opens the library."
+    def _queue(self, name: str) -> Check:
+        with self._workspace.inspecting() as access:
+            pending = access.tables.memories.count_awaiting_review(access.whole_project)
+            letters = filter(None, map(as_of_now, access.tables.outbox.letters()))
+        unsent = [x for x in letters if x.state in ("waiting", "unknown")]
+        detail = (
+            f"{counted(pending, 'proposal waits', 'proposals wait')} for review here, and "
+            f"{counted(len(unsent), 'chat message is', 'chat messages are')} unsent."
+        )
+        if any(x.state == "unknown" or time.time() - x.created > _LATE_SECONDS for x in unsent):
+            remedy = "`afterword notify --flush` retries them, and says what is in the way."
+            return Check(name, "timeout", detail, remedy)
+        return Check(name, "ok", detail, "Decide with `afterword review`." if pending else None)
 
-
-def _check_model(runtime: Runtime, library_is_sound: bool) -> Check:
-    status, meaning = model_status(runtime), runtime.meaning()
-    if meaning is None:
-        return Check("model", status.state, status.detail)
-    if meaning.embed("Does the model answer?") is None:
-        return Check("model", "unavailable", meaning.fault or "The model is still loading.")
-    detail = f"{status.name} answers."
-    if library_is_sound:
-        with runtime.database.reading() as tables:
-            if backlog := meaning.backlog(tables):
-                waiting = counted(backlog, "record has", "records have")
-                detail += f" {waiting} no vector of it yet; `afterword model install` adds them."
-    return Check("model", "ok", detail)
-
-
-_LIBRARY_CHECKS: dict[str, Callable[[Runtime], str]] = {
-    "library": _check_integrity,
-    "revisions": _check_log,
-    "ledger": _check_ledger,
-    "key": _check_key,
-}
+    def _last_backup(self, name: str) -> Check:
+        remedy = (
+            f"With no host running, copy the folder {self._runtime.locations.library.parent}, "
+            "and keep the code from `afterword key export` apart from it."
+        )
+        return Check(name, "not connected", "Afterword makes no backups.", remedy)

@@ -1,36 +1,26 @@
 """A quick account of the library, the project and the model."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from afterword.errors import LibraryError
+from afterword.errors import HealthState, LibraryError
 from afterword.recall.encoder import runtime_available
 from afterword.runtime import NO_MODEL, Runtime, Workspace
-
-NOT_CREATED = "not created"
-
-ModelState = Literal["ok", "off", "not installed", "unsupported"]
-
-_MODEL_DETAILS: dict[ModelState, str] = {
-    "ok": "Recall is by keyword and by meaning.",
-    "off": 'Recall is by keyword only, because the setting `model` is "none".',
-    "not installed": "Recall is by keyword only. `afterword model install` adds recall by meaning.",
-    "unsupported": "Recall is by keyword only, because this Python has no onnxruntime.",
-}
 
 
 @dataclass(frozen=True)
 class ModelStatus:
     name: str
-    state: ModelState
+    state: HealthState
     detail: str
+    remedy: str | None = None
+    installable: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
     library: str
-    state: str
-    """`ok`, `not created`, or the state of a LibraryError, whose message is then in `fault`."""
+    state: HealthState
+    """`not connected` before the first write. A LibraryError's message is in `fault`."""
     fault: str | None = None
     project: str
     mode: str
@@ -46,12 +36,17 @@ class Status:
 
 def model_status(runtime: Runtime) -> ModelStatus:
     name = runtime.layers().resolve().model
-    state: ModelState = "ok" if runtime.meaning() else "not installed"
-    if name.lower() == NO_MODEL:
-        state = "off"
-    elif not runtime_available():
-        state = "unsupported"
-    return ModelStatus(name, state, _MODEL_DETAILS[state])
+    if runtime.meaning():
+        return ModelStatus(name, "ok", "Recall is by keyword and by meaning.")
+    is_off = name.lower() == NO_MODEL
+    if is_off:
+        cause, remedy = 'the setting `model` is "none"', "Unset it to recall by meaning."
+    elif runtime_available():
+        cause, remedy = "the model is not installed", "`afterword model install` adds it."
+    else:
+        cause, remedy = "this Python has no onnxruntime", "Install Afterword with one that has."
+    detail = f"Recall is by keyword only, because {cause}."
+    return ModelStatus(name, "not connected", detail, remedy, not is_off and runtime_available())
 
 
 def report(workspace: Workspace) -> Status:
@@ -59,7 +54,7 @@ def report(workspace: Workspace) -> Status:
     layers = runtime.layers()
     status = Status(
         library=str(runtime.locations.library),
-        state=NOT_CREATED,
+        state="not connected",
         project=workspace.place(layers).name,
         mode=layers.resolve().mode,
         strict=layers.resolve().strict,

@@ -287,7 +287,7 @@ def test_a_lasting_environment_is_recorded_as_it_is(dsh, tmp_path, monkeypatch, 
     install(MANIFEST)
     assert loaded(dsh, "web")[0]["config"]["command"][0] == str(python)
     python.unlink()
-    assert state().state == "unavailable"
+    assert state().state == "corrupt"
 
 
 def test_install_repairs_a_missing_or_outdated_shim(dsh):
@@ -326,12 +326,12 @@ def test_the_probe_starts_the_engine_as_the_shim_does(dsh, home, stand_in, monke
     ("options", "expected"),
     [
         ({"hello": "hang"}, "timeout"),
-        ({"hello": "crash"}, "unavailable"),
-        ({"hello": "endless line"}, "unavailable"),
+        ({"hello": "crash"}, "corrupt"),
+        ({"hello": "endless line"}, "corrupt"),
         ({"hello": "no result"}, "incompatible"),
         ({"protocol": 2}, "incompatible"),
-        ({"check": "error"}, "unavailable"),
-        ({"ok": False}, "unavailable"),
+        ({"check": "error"}, "corrupt"),
+        ({"ok": False}, "corrupt"),
     ],
 )
 def test_the_probe_names_a_fault_and_a_remedy(dsh, stand_in, monkeypatch, options, expected):

@@ -172,7 +172,7 @@ def test_status_follows_the_package_and_its_row(tmp_path, monkeypatch):
     assert state().detail == "Installed for profile sdk (as a package)."
 
     configure(tmp_path, executable=str(tmp_path / "nowhere"))
-    assert (state().state, "`executable`" in state().remedy) == ("unavailable", True)
+    assert (state().state, "`executable`" in state().remedy) == ("corrupt", True)
     install(manifest(Settings()))
     assert state().detail == "Installed for all profiles."
     uninstall()

@@ -170,7 +170,7 @@ def test_a_missing_interpreter_is_reported_and_does_not_block(home, tmp_path, mo
     words = shlex.split(command)
     assert (words[0], words[-1]) == (python, os.environ["AFTERWORD_HOME"])
     assert subprocess.run(["sh", "-c", command], capture_output=True).returncode == 127
-    assert state_of("codex") == "unavailable"
+    assert state_of("codex") == "corrupt"
 
 
 def test_windows_gets_arguments_or_its_own_quoting(home, tmp_path, monkeypatch):
@@ -233,7 +233,7 @@ def test_doctor_fails_when_a_hook_exits_0_without_answering(home):
     settings = home / ".claude/settings.json"
     settings.write_text(settings.read_text("utf-8").replace(" claude-code ", " other "), "utf-8")
     checks = {each["name"]: each["state"] for each in run_json("doctor", code=1)["checks"]}
-    assert checks["claude-code"] == "unavailable"
+    assert checks["claude-code"] == "corrupt"
 
 
 def test_only_the_harness_has_profiles(home):

@@ -79,7 +79,7 @@ def _installed_rows() -> dict[str, Row]:
         program = _command(rows.config_of(row))[0]
         if shutil.which(program) is None:
             remedy = NAME_EXECUTABLE if row.get("id") == layout.PACKAGE else REINSTALL
-            raise Fault("unavailable", f"The engine's program {program} does not exist.", remedy)
+            raise Fault("corrupt", f"The engine's program {program} does not exist.", remedy)
     return enabled
 
 
@@ -144,7 +144,7 @@ def _check(config: Row) -> str:
         report = engine.result(2)
     detail = str(report.get("detail", ""))
     if report.get("ok") is not True:
-        raise Fault("unavailable", detail or "The engine's check failed.", child.SEE_STATUS)
+        raise Fault("corrupt", detail or "The engine's check failed.", child.SEE_STATUS)
     return detail
 
 

@@ -49,7 +49,7 @@ class Child:
                 detail = f"The engine did not answer within {TIMEOUT_SECONDS:g} seconds."
                 raise Fault("timeout", detail, SEE_STATUS) from None
             if not line:
-                raise Fault("unavailable", "The installed command gave no readable answer.")
+                raise Fault("corrupt", "The installed command gave no readable answer.")
             try:
                 reply = json.loads(line)
             except (ValueError, RecursionError):
@@ -58,7 +58,7 @@ class Child:
                 continue
             if error := reply.get("error"):
                 cause = error.get("message") if isinstance(error, dict) else error
-                raise Fault("unavailable", str(cause), SEE_STATUS)
+                raise Fault("corrupt", str(cause), SEE_STATUS)
             result = reply.get("result")
             if not isinstance(result, dict):
                 raise Fault("incompatible", "The installed engine sent a malformed reply.")
@@ -106,7 +106,7 @@ def started(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[
             stderr=subprocess.DEVNULL,
         )
     except (OSError, ValueError) as error:
-        raise Fault("unavailable", f"Cannot start {command[0]}: {error}.") from error
+        raise Fault("corrupt", f"Cannot start {command[0]}: {error}.") from error
     child, grace = Child(process), 0.0
     try:
         yield child

@@ -101,7 +101,7 @@ def _installed(place: Place) -> _Installed:
     )
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:
-            raise Fault("unavailable", f"The program {program} does not exist.")
+            raise Fault("corrupt", f"The program {program} does not exist.")
     return installed
 
 

@@ -21,7 +21,7 @@ def listed(tool: Tool) -> types.Tool:
             read_only_hint=not tool.writes,
             destructive_hint=tool.alters,
             idempotent_hint=not tool.writes,
-            open_world_hint=False,
+            open_world_hint=tool.reaches_out,
         ),
         # Otherwise Claude Code hides a tool until the model thinks of searching for it.
         _meta={"anthropic/alwaysLoad": True},

@@ -1,0 +1,1 @@
+"""Messages to the Feishu or Lark chat that a person configured."""

@@ -1,0 +1,72 @@
+"""Compares what is derived with its source, and rebuilds it."""
+
+from afterword.errors import LibraryDamaged, ModelError
+from afterword.recall.meaning import Meaning
+from afterword.runtime import Progress, Workspace, require_person
+from afterword.store.derived import CORPORA, Derived
+from afterword.store.tables import Tables
+from afterword.upkeep import model
+
+_SAMPLED_VECTORS = 16
+_LEAST_COSINE = 0.98
+
+
+def require_sound_log(tables: Tables) -> None:
+    if altered := tables.log.first_altered():
+        raise LibraryDamaged(
+            f"A revision of {altered} was altered or removed outside Afterword. "
+            "Restore the library from a copy."
+        )
+
+
+def require_sound_ledger(tables: Tables) -> None:
+    if altered := tables.ledger.first_altered():
+        raise LibraryDamaged(
+            f"The evidence ledger's {altered} was altered or removed outside Afterword. "
+            "Restore the library from a copy."
+        )
+
+
+def first_difference(tables: Tables, meaning: Meaning | None, *, embed: bool) -> str | None:
+    """With `embed`, a sample of the records is embedded again and compared."""
+    derived = Derived(tables)
+    if difference := derived.first_difference(*_shape(meaning)):
+        return difference
+    if embed and meaning and answers(meaning):
+        from afterword.recall.vectors import stored_cosine
+
+        for corpus in CORPORA:
+            stored = derived.sample_vectors(corpus, meaning.model.id, _SAMPLED_VECTORS)
+            try:
+                fresh = meaning.vectors_for(corpus, tables.corpus(corpus).by_docs(stored))
+            except ModelError:
+                return None  # That is for the model's own check to report.
+            if any(stored_cosine(stored[doc], vector) < _LEAST_COSINE for doc, vector in fresh):
+                return f"{corpus} vectors"
+    return None
+
+
+def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
+    """False if there is no library. Raises LibraryDamaged, changing nothing, if a source is."""
+    require_person(workspace.caller, "rebuild the indexes")
+    runtime = workspace.runtime
+    if not runtime.database.exists():
+        return False
+    meaning = runtime.meaning()
+    can_embed = meaning is not None and answers(meaning)
+    with runtime.database.writing() as tables:
+        # Or the altered text would be indexed as if it were true.
+        require_sound_log(tables)
+        require_sound_ledger(tables)
+        Derived(tables).rebuild(*_shape(meaning), drop_vectors=can_embed)
+    if can_embed:
+        model.embed_backlog(runtime, progress)
+    return True
+
+
+def answers(meaning: Meaning) -> bool:
+    return meaning.embed("Does the model answer?") is not None
+
+
+def _shape(meaning: Meaning | None) -> tuple[str, int]:
+    return (meaning.model.id, meaning.model.dimensions) if meaning else ("", 0)
