@@ -9,6 +9,9 @@ from typing import Literal
 HOLD_TIME = timedelta(minutes=10)
 """How long a held memory waits to be placed before it counts as stored."""
 
+HOUSEKEEPER = "afterword"
+"""The host on record for what the library does by itself."""
+
 
 def now() -> datetime:
     return datetime.now(UTC)
@@ -127,6 +130,29 @@ class Proposal:
     fields: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Anchor:
+    """A file that a memory is about."""
+
+    path: str
+    """From the root of the working tree, so that any clone can check it."""
+    sketch: str = ""
+    """Its state when the memory was written. Empty until that is recorded."""
+    given: bool = True
+    """False if it was found in the text, with which it then comes and goes."""
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What has become of an anchored file."""
+
+    path: str
+    state: Literal["gone", "changed"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Memory:
     """One revision of a memory. `project` is None for a personal one."""
@@ -147,13 +173,17 @@ class Memory:
     pinned: bool = False
     tags: tuple[str, ...] = ()
     triggers: tuple[str, ...] = ()
-    anchors: tuple[str, ...] = ()
+    anchors: tuple[Anchor, ...] = ()
+    settled: tuple[str, ...] = ()
+    """Marks the seeming contradictions with other memories of which a person said both hold."""
     parent: str | None = None
     supersedes: str | None = None
     merges: tuple[str, ...] = ()
     superseded_by: str | None = None
     expires: datetime | None = None
     ref: str | None = None
+    refs: tuple[str, ...] = ()
+    """For a merge or a capsule, the further refs of its originals."""
     proposal: Proposal | None = None
     evidence: tuple[str, ...] = ()
     """The ids of the history messages that it came from."""
@@ -323,6 +353,7 @@ class Hit:
     """A memory's kind, who spoke in a history message, or `page` or `remote`."""
     scope: Scope
     marks: tuple[str, ...] = ()
+    refs: tuple[str, ...] = ()
     revision: str = ""
     why: Mapping[str, float] = field(default_factory=dict, compare=False)
     """Each lane's part in the score."""
@@ -341,6 +372,10 @@ class Context:
     status: Literal["found", "no match", "skipped", "off"]
     text: str = ""
     hits: tuple[Hit, ...] = ()
+    warning: str = ""
+    """The end of `text`, if pinned memories and rules did not all fit."""
+    retrieved: Mapping[str, Mapping[str, float]] | None = field(default=None, compare=False)
+    """The `why` of all that passed the gate, by id, in `hits` or not. None if no search ran."""
 
 
 WriteStatus = Literal[

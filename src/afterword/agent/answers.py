@@ -1,12 +1,12 @@
 """What the library's answers look like as text, for a model or in a host's chat."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from afterword.agent.tool import HIT_FIELDS, Answer
 from afterword.memory.fields import MAX_TEXT_BYTES
+from afterword.memory.tree import unused_topics
 from afterword.reader import Reader
 from afterword.recall.graph import Neighbourhood
 from afterword.recall.render import CAUTION, Budget, fit, framed, hit_line
@@ -48,12 +48,14 @@ def search_text(hits: Hits) -> Answer:
     cut = f"Cut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
     faults = (shortened(fault, _FAULT_CHARACTERS) for fault in hits.faults[:2])
     notes, nothing = [*[cut] * found.was_cut, *faults], "The search ran and found nothing."
-    return Answer(
+    answer = Answer(
         "\n".join([framed(lines) or nothing, *notes]),
         message="\n".join([CAUTION if lines else nothing, *notes]),
         status="found" if lines else "no match",
         hits=[{name: getattr(hit, name) for name in HIT_FIELDS} for hit in found.hits],
     )
+    answer.found = found.hits
+    return answer
 
 
 def graph_text(found: Neighbourhood) -> str:
@@ -114,36 +116,22 @@ def detail_text(library: Reader, detail: Detail) -> str:
 
 
 def tree_text(library: Reader, root: str | None) -> str:
-    memories = library.memories()
-    known = {memory.id for memory in memories}
-    children: dict[str | None, list[Memory]] = defaultdict(list)
-    for memory in reversed(memories):
-        children[memory.parent if memory.parent in known else None].append(memory)
-    top = children[None]
-    if root:
-        root_id = library.show(root).record.id
-        top = [memory for memory in memories if memory.id == root_id]
-    rows = list(_walk(children, sorted(top, key=lambda each: not children[each.id])))
-    if not rows:
-        return "There are no live memories here."
+    rows = library.tree(root)
+    unused = ", ".join(topic.id for topic in ([] if root else unused_topics(rows)))
+    topics = f"\nEmpty topics, each a valid parent: {unused}." * bool(unused)
+    if not any(isinstance(node, Memory) for _, node in rows):
+        return f"There are no live memories here.{topics}"
     shown = rows[:_TREE_LINES]
-    hits = library.describe([memory for _, memory in shown])
+    labels = {
+        hit.id: f"[{hit.short_id}] {hit.trust} {hit.kind}: {quoted(hit.title)}"
+        for hit in library.describe([node for _, node in shown if isinstance(node, Memory)])
+    }
     lines = [
-        f"{'  ' * min(depth, 12)}[{hit.short_id}] {hit.trust} {hit.kind}: {quoted(hit.title)}"
-        for (depth, _), hit in zip(shown, hits, strict=True)
+        "  " * min(depth, 12) + labels.get(node.id, f"[{node.id}] {quoted(node.title)}")
+        for depth, node in shown
     ]
     rest = f"\nAnd {counted(len(rows) - len(shown), 'other')}: give an id, or search."
-    return framed(lines) + rest * (len(rows) > len(shown))
-
-
-def _walk(
-    children: dict[str | None, list[Memory]], top: list[Memory]
-) -> Iterator[tuple[int, Memory]]:
-    waiting = [(0, memory) for memory in reversed(top)]
-    while waiting:
-        depth, memory = waiting.pop()
-        yield depth, memory
-        waiting += [(depth + 1, child) for child in reversed(children[memory.id])]
+    return framed(lines) + rest * (len(rows) > len(shown)) + topics
 
 
 def _held_text(held: Hit, similar: Sequence[Hit]) -> str:

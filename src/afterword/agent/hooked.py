@@ -11,6 +11,7 @@ from afterword.agent import notices
 from afterword.agent.notices import Notice
 from afterword.agent.rules import rules_text
 from afterword.agent.sessions import Notes, Session, Turn
+from afterword.agent.trail import adopt_calls
 from afterword.agent.turns import HumanMessage, Step, Turns
 from afterword.text.prompts import is_private, read_prompt
 
@@ -80,7 +81,7 @@ class HookedTurns(Turns):
         """The step within a host's size cap. What had to go does not count as shown."""
         kept, dropped = notices.within(step.notices, fits)
         shown = {k: v for k, v in step.notes.shown.items() if not k.startswith(tuple(dropped))}
-        return Step(step.session, kept, replace(step.notes, shown=shown))
+        return replace(step, notices=kept, notes=replace(step.notes, shown=shown))
 
     def stopped(
         self, session: Session, log: Path | None, reply: str, *, is_continuation: bool
@@ -94,6 +95,7 @@ class HookedTurns(Turns):
             return []
         state = self._sessions.state(session)
         notes, before, due = state.notes, deepcopy(state.notes), []
+        replies = [reply]
         if log and header:
             transcript = Transcript(self._runtime, log, header, session.cwd, notes.read_until)
             current = transcript.current_turn(reply, notes.private_prompts)
@@ -101,13 +103,21 @@ class HookedTurns(Turns):
             if current:
                 notes.private_prompts = 0
             self._release_holds_in(session, transcript.tail)
+            adopt_calls(self._runtime, self._host, session, transcript.tail.mentions)
+            replies += [x.text for x in current.said if x.role == "assistant"] if current else []
             if current and not is_continuation:
                 due = self._reminder(session, current, transcript.tail.tools)
+        for text in dict.fromkeys(replies):
+            self.trail.replied(session, text)
         if self._workspace(session).settings().mode == "on":
             self.turn_ended(session)
         if notes != before:
             self._save_notes(session)
         return due
+
+    def write_trail(self) -> None:
+        """Once the host has its answer."""
+        self.trail.write_now(self._runtime)
 
     def _reminder(self, session: Session, turn: "Exchange", tools: list[str]) -> list[Notice]:
         from afterword.agent.extra_tools import EXTRA_TOOLS

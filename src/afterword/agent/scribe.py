@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from afterword.agent import trail
 from afterword.history import logs
 from afterword.history.capture import Capture, ends_turn
 from afterword.records import Message
@@ -42,6 +43,17 @@ class Scribe:
             self._latest_turns[header.session] = stored
             if len(self._latest_turns) > _MOST_ENDED_TURNS:
                 del self._latest_turns[next(iter(self._latest_turns))]
+
+    def note(self, entries: list[trail.Entry]) -> None:
+        """Write a turn policy's trail. That is better lost than waited for."""
+
+        def work(capture: Capture) -> list[Message]:
+            trail.write(capture.runtime, entries)
+            return []
+
+        if entries:
+            with suppress(queue.Full):
+                self._jobs.put_nowait((work, Future()))
 
     def catch_up(self, seconds: float, *, without: str | None = None) -> None:
         """Wait for the ended turns to be stored, except for those of the session `without`.

@@ -4,7 +4,7 @@ from typing import Any
 
 from afterword.agent import answers
 from afterword.agent.extra_tools import EXTRA_TOOLS
-from afterword.agent.tool import Schema, Tool, one_of, text
+from afterword.agent.tool import Answer, Schema, Tool, one_of, text
 from afterword.errors import InvalidInput
 from afterword.library import Library
 from afterword.records import Importance, Kind, Placement, Scope
@@ -31,7 +31,10 @@ def _recall(library: Library, query: str = "", limit: int | None = None, **optio
 
 
 def _show(library: Library, id: str) -> str:
-    return answers.detail_text(library, library.show(id))
+    detail = library.show(id)
+    answer = Answer(answers.detail_text(library, detail))
+    answer.opened = detail.record.id
+    return answer
 
 
 def _remember(library: Library, text: str, scope: str | None = None, **fields: Any) -> str:

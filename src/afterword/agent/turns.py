@@ -3,15 +3,17 @@
 import time
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from afterword.agent import notices
 from afterword.agent.notices import Notice
 from afterword.agent.rules import REMINDER
 from afterword.agent.sessions import Notes, Session, Sessions, Turn
+from afterword.agent.trail import Lanes, Trail, lanes_in
 from afterword.reader import Reader
 from afterword.recall.render import hit_line
+from afterword.recall.standing import OVER_BUDGET, standing_lines
 from afterword.records import Author, Caller, Context, Hit
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
@@ -43,12 +45,21 @@ class GoalRound:
 
 
 @dataclass(frozen=True)
+class FileUse:
+    """The agent has just read, edited or written this file."""
+
+    id: str
+    path: str
+
+
+@dataclass(frozen=True)
 class Step:
     """Notices for the next model request. They count as shown once `delivered` is told."""
 
     session: Session
     notices: list[Notice]
     notes: Notes
+    lanes: Lanes = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,22 +70,28 @@ class Offer:
     lines: dict[Hit, str]
     abridged: frozenset[str]
     """The ids of the brief's hits that shrank to their titles."""
+    lanes: Lanes
 
 
 class Turns:
     """Every method can raise AfterwordError, which the host reports as memory being unavailable."""
 
-    def __init__(self, runtime: Runtime, host: str, *, interactive: bool) -> None:
+    def __init__(
+        self, runtime: Runtime, host: str, *, interactive: bool, caveat: Notice | None = None
+    ) -> None:
+        """A `caveat` about the host is each session's first notice."""
+        self._caveat = caveat
         self._runtime = runtime
         self._host = host
         self._host_is_interactive = interactive
         self._sessions = Sessions(runtime.database)
+        self.trail = Trail(host)
 
     def step(
         self,
         session: Session,
         number: int,
-        inputs: Sequence[HumanMessage | GoalRound],
+        inputs: Sequence[HumanMessage | GoalRound | FileUse],
         *,
         recall: bool = True,
     ) -> Step:
@@ -89,30 +106,37 @@ class Turns:
                 continue
             if isinstance(each, HumanMessage):
                 self._on_message(step, state.turn, each, recall=recall)
-            elif recall:
+            elif recall and isinstance(each, GoalRound):
                 self._on_goal_round(step, state.turn, each)
             # Only now, so that a message that met a fault can be sent again.
             state.turn.seen_messages.add(each.id)
+        paths = [each.path for each in inputs if isinstance(each, FileUse)]
+        if paths and recall and not session.subagent:
+            self._on_files(step, state.turn, paths)
         return step
 
     def offer(self, session: Session, prompt: str) -> Offer:
-        """What `step` would recall for the person's message, hit by hit. It changes nothing."""
+        """What `step` would recall for the person's message, hit by hit. Nothing is shown yet."""
         library, notes = self._reader(session), self._sessions.state(session).notes
         context = library.context(prompt, shown=notes.shown)
+        self.trail.prompted(session, context, prompt)
         lines, briefed = _lines_of(context), {}
         is_due = context.status in ("found", "no match") and not notes.briefed
         if is_due and library.workspace.settings().brief_bytes:
             briefed = _lines_of(library.brief(shown={*notes.shown, *(hit.id for hit in lines)}))
         abridged = frozenset(hit.id for hit, line in briefed.items() if line != hit_line(hit))
-        return Offer(session, lines | briefed, abridged)
+        lanes = lanes_in(context) | {hit.id: ("brief",) for hit in briefed}
+        return Offer(session, lines | briefed, abridged, lanes)
 
     def accepted(self, offer: Offer, hits: Sequence[Hit]) -> None:
+        self.trail.delivered(offer.session, "\n".join(offer.lines[x] for x in hits), offer.lanes)
         notes = self._sessions.state(offer.session).notes
         notes.shown.update({hit.id: hit.revision for hit in hits if hit.id not in offer.abridged})
         notes.briefed = True
         self._save_notes(offer.session)
 
     def delivered(self, step: Step) -> None:
+        self.trail.delivered(step.session, notices.joined(step.notices), step.lanes)
         state = self._sessions.state(step.session)
         if state.notes != step.notes:
             state.notes = step.notes
@@ -174,12 +198,23 @@ class Turns:
                 return question
         answer = tool.handler(library, **values)
         self._sessions.state(session).turn.has_saved |= tool.stores
+        self._note_answer(session, answer)
         return answer
 
     def run_command(self, session: Session, name: str, words: str) -> str:
         from afterword.agent.commands import find_command
 
         return find_command(name).run(self._library(session, Author.PERSON), words)
+
+    def _note_answer(self, session: Session, answer: str) -> None:
+        from afterword.agent.tool import Answer
+
+        if not isinstance(answer, Answer):
+            self.trail.answered(session, answer)
+        elif answer.found is None:
+            self.trail.answered(session, answer, opened=answer.opened)
+        else:
+            self.trail.searched(session, answer, answer.found)
 
     def _on_message(self, step: Step, turn: Turn, message: HumanMessage, *, recall: bool) -> None:
         text = message.text
@@ -197,8 +232,11 @@ class Turns:
                 # The notice shows these in full, so recall need not.
                 shown = [*outcome.similar, *person.describe([outcome.record])]
                 step.notes.shown.update({hit.id: hit.revision for hit in shown})
+                step.lanes.update({hit.id: ("save",) for hit in shown})
         if recall:
-            self._recall(step, text)
+            self.trail.prompted(step.session, self._recall(step, text), text, message.identity)
+        elif not prompt.skips_recall:
+            self._warn_of_budget(step)
         step.notices.extend(saving)
 
     def _on_goal_round(self, step: Step, turn: Turn, goal: GoalRound) -> None:
@@ -208,18 +246,50 @@ class Turns:
         is_regular = goal.round == 1 or goal.round % settings.goal_recall_every == 0
         if {"first": is_first, "every": is_regular, "off": False}[settings.goal_recall]:
             step.notes.goals.extend([goal.goal] * is_first)
-            self._recall(step, goal.objective)
+            self.trail.prompted(step.session, self._recall(step, goal.objective))
 
-    def _recall(self, step: Step, prompt: str) -> None:
+    def _on_files(self, step: Step, turn: Turn, paths: Sequence[str]) -> None:
+        from afterword.agent.file_notes import about_files
+
+        if turn.said is not None and read_prompt(turn.said).skips_recall:
+            return
+        context = about_files(self._workspace(step.session), paths, step.notes.shown)
+        if context.hits:
+            files = "this file" if len(set(paths)) == 1 else "these files"
+            step.notices.append(
+                Notice.of(f"Memory: {len(context.hits)} about {files}", context.text)
+            )
+            step.lanes.update(lanes_in(context, "file"))
+            step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
+
+    def _recall(self, step: Step, prompt: str) -> Context:
         library = self._reader(step.session)
         context = library.context(prompt, shown=step.notes.shown)
         if context.status != "off":
+            if self._caveat and not step.notes.greeted:
+                step.notices.append(self._caveat)
             greeting = "" if step.notes.greeted else notices.greeting(library)
             step.notices.append(notices.recall_notice(context, greeting))
             step.notes.greeted = True
             step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
+            step.lanes.update(lanes_in(context))
+        if context.warning:
+            step.notes.shown[OVER_BUDGET] = context.warning
         if context.status in ("found", "no match"):
             self._brief(step)
+        return context
+
+    def _warn_of_budget(self, step: Step) -> None:
+        """An offer holds only hits, so the warning that recall would end with comes by itself."""
+        with self._workspace(step.session).inspecting() as access:
+            if access.settings.mode == "off" or not access.settings.auto_recall:
+                return
+            _, warning = standing_lines(
+                access.tables, access.view, access.settings, step.notes.shown
+            )
+        if warning and step.notes.shown.get(OVER_BUDGET) != warning:
+            step.notices.append(Notice.of("Memory: over budget", warning))
+            step.notes.shown[OVER_BUDGET] = warning
 
     def _brief(self, step: Step) -> None:
         if not step.notes.briefed:
@@ -266,6 +336,7 @@ def _add_brief(step: Step, library: Reader) -> None:
     brief = library.brief(shown=step.notes.shown)
     if brief.hits:
         step.notices.append(Notice.of("Memory: where this project was left", brief.text))
+        step.lanes.update(lanes_in(brief, "brief") | step.lanes)
         # One that shrank to its title may still be needed in full later.
         whole = (hit for hit in brief.hits if hit_line(hit) in brief.text)
         step.notes.shown.update({hit.id: hit.revision for hit in whole})

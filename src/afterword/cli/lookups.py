@@ -50,19 +50,25 @@ def recall(
     date: str | None = None,
     deep: bool = False,
     why: bool = False,
+    as_of: str | None = None,
 ) -> None:
     with Reader(open_workspace("cli")) as reader:
-        hits = reader.recall(text_or_stdin(query), limit, scope=scope, date=date, deep=deep)
+        hits = reader.recall(
+            text_or_stdin(query), limit, scope=scope, date=date, deep=deep, as_of=as_of
+        )
     for fault in hits.faults:
         warn(fault)
     if reader.workspace.caller.is_agent:
         from afterword.agent.answers import search_text, within_agent_limits
+        from afterword.cli.agent_use import noting
 
+        found, answer = within_agent_limits(hits), search_text(hits)
         if as_json:
-            found = within_agent_limits(hits)
             print_json({"hits": found.hits, "cut": found.was_cut, "faults": hits.faults})
         else:
-            say(search_text(hits))
+            say(answer)
+        with noting(reader.workspace) as (trail, session):
+            trail.searched(session, answer, found.hits)
     elif as_json:
         print_json({"hits": hits, "faults": hits.faults})
     elif hits:

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from afterword.agent.answers import detail_text
 from afterword.cli import lookups
+from afterword.cli.agent_use import noting
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, print_table, record_json, say
 from afterword.library import Library
@@ -28,6 +30,9 @@ def recall(
     date: Annotated[
         str | None, typer.Option(help='Only this day or range: 2026-03-05, "last week", A..B.')
     ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Search what was believed at that time.")
+    ] = None,
     deep: Annotated[bool, typer.Option("--deep", help="Also follow the graph one hop.")] = False,
     why: Annotated[bool, typer.Option("--why", help="Show each lane's part in a score.")] = False,
     as_json: AsJson = False,
@@ -35,7 +40,7 @@ def recall(
     """Search memories, history and the bound sources."""
     if not (query or date):
         raise typer.BadParameter("give a query or --date", param_hint="QUERY")
-    lookups.recall(query, limit, as_json, scope=scope, date=date, deep=deep, why=why)
+    lookups.recall(query, limit, as_json, scope=scope, date=date, deep=deep, why=why, as_of=as_of)
 
 
 @commands.command()
@@ -64,6 +69,9 @@ def show(record_id: RecordId, as_json: AsJson = False) -> None:
             )
         else:
             _print_detail(library, detail)
+        if library.workspace.caller.is_agent:
+            with noting(library.workspace) as (trail, session):
+                trail.answered(session, detail_text(library, detail), opened=detail.record.id)
 
 
 @commands.command("list")
@@ -103,8 +111,10 @@ def _print_detail(library: Library, detail: Detail) -> None:
         facts |= {
             "Kind": f"{record.kind}, {record.importance} importance",
             "Scope": f"{record.scope}, task {record.task}" if record.task else record.scope,
+            "Other refs": ", ".join(record.refs),
             "Tags": ", ".join(record.tags),
             "Triggers": ", ".join(record.triggers),
+            "Files": ", ".join(map(str, record.anchors)),
             "Parent": record.parent,
             "Expires": f"{record.expires.astimezone():%Y-%m-%d %H:%M}" if record.expires else None,
             "Written": f"by the {origin.author} through {origin.host}",

@@ -41,7 +41,7 @@ class Capture:
     """Every method can raise AfterwordError. What is lost by that, a later harvest finds."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+        self.runtime = runtime
         self._open: dict[str, _Open] = {}
 
     def observe(self, header: logs.Header, cwd: Path, event: Mapping[str, Any]) -> list[Message]:
@@ -75,15 +75,15 @@ class Capture:
             turn.exchange.add(item)
             if turn.capture == "off" or self.setting(turn.header, cwd) == "off":
                 turn.exchange.is_left_out = True
-                add_mark(self._runtime.locations, item)
+                add_mark(self.runtime.locations, item)
             elif not turn.exchange.is_left_out and len(turn.exchange.said) == 1:
                 self._allow_harvest(turn.header, item)
 
     def _allow_harvest(self, header: logs.Header, first: logs.Said) -> None:
         """As a turn begins, so that it can be caught up even if this process is killed in it."""
         with suppress(LibraryError):
-            harvest.allow(self._runtime, header.host, first.time.timestamp() - 0.001)
-            self._runtime.note_switches()
+            harvest.allow(self.runtime, header.host, first.time.timestamp() - 0.001)
+            self.runtime.note_switches()
 
     def _flush(self, turn: _Open) -> list[Message]:
         exchange, gaps, events = turn.exchange, turn.gaps, turn.events
@@ -91,7 +91,7 @@ class Capture:
         if exchange.is_left_out or turn.capture == "off":
             return []
         workspace = self._workspace(turn.header, Path(turn.header.cwd or ""))
-        recorder = Recorder(self._runtime, turn.header, workspace.place(self._runtime.layers()))
+        recorder = Recorder(self.runtime, turn.header, workspace.place(self.runtime.layers()))
         messages = recorder.record([exchange], gaps)
         if size := events.tell():
             events.seek(0)
@@ -108,7 +108,7 @@ class Capture:
             return self._workspace(header, cwd).settings()
         except LibraryError:
             # A project's own switch is on record in the library, and harvest will honour it.
-            return self._runtime.layers().resolve()
+            return self.runtime.layers().resolve()
 
     def _workspace(self, header: logs.Header, cwd: Path) -> Workspace:
-        return Workspace(self._runtime, cwd, Caller(Author.AGENT, header.host, header.session))
+        return Workspace(self.runtime, cwd, Caller(Author.AGENT, header.host, header.session))

@@ -17,6 +17,7 @@ from afterword.records import Author, Caller, Gap, Message, State, now
 from afterword.runtime import Runtime, Workspace
 from afterword.store.messages import within_limit
 from afterword.store.places import Place
+from afterword.store.vault import without_values
 from afterword.text.display import well_formed
 from afterword.text.findings import find_statements
 from afterword.text.secrets import redact
@@ -89,10 +90,11 @@ class Recorder:
         with self.workspace.inspecting() as access:
             is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
             fresh = self._fresh(access, exchanges, is_partial)
+            sought = access.tables.vault.sought()
         if self.is_purged or not (fresh or gaps):
             return []
         # The slow work comes before the lock is taken.
-        texts = [redact(well_formed(said.text)) for said in fresh]
+        texts = [redact(without_values(well_formed(said.text), sought)) for said in fresh]
         findings = [
             find_statements(said.role, text) if said.role == "user" or self.mines_replies else []
             for said, text in zip(fresh, texts, strict=True)
@@ -125,6 +127,9 @@ class Recorder:
                     added.append((message, found))
                     if message.text != text:
                         self._note(change, cut_gap(message))
+            for message, said in zip(messages, fresh, strict=True):
+                if said.role == "user":
+                    tables.uses.link(message, said.text)
             for message, found in added:
                 self.tally.candidates += sum(suggest(change, each, message) for each in found)
         self.tally.messages += len(added)
@@ -193,7 +198,8 @@ class Recorder:
 
     def _note(self, change: Change, gap: Gap) -> None:
         project, session = change.view.project, change.caller.session
-        gap = replace(gap, detail=redact(gap.detail), project=project, session=session)
+        detail = redact(change.tables.vault.redact(gap.detail))
+        gap = replace(gap, detail=detail, project=project, session=session)
         gap_id, is_new = change.tables.exhibits.add_gap(replace(gap, source=self.source))
         self.open_gaps.add(gap_id)
         self.tally.gaps += is_new

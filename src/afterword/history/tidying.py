@@ -7,7 +7,7 @@ from afterword.errors import AmbiguousId, NotFound
 from afterword.memory import erasing, writes
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
-from afterword.records import Author, Caller, Message, State
+from afterword.records import HOUSEKEEPER, Author, Caller, Message, State
 from afterword.runtime import Runtime
 from afterword.store.log import Stamp
 from afterword.store.view import View
@@ -21,7 +21,11 @@ class Removal:
 
 def find_session(access: Access, wanted: str) -> str:
     """The session that has this id or the start of it, or that holds the message with this id."""
-    names = set(access.tables.sessions.numbers(access.view.project).values())
+    tables, project = access.tables, access.view.project
+    names = set(tables.sessions.numbers(project).values())
+    if project:
+        # One that was not captured may still be in the audit.
+        names |= tables.uses.sessions(tables.projects.members(project))
     found = {wanted} & names or {name for name in names if wanted and name.startswith(wanted)}
     if len(found) > 1:
         raise AmbiguousId(f"{wanted} begins more than one session's id. Give more of it.")
@@ -80,7 +84,7 @@ def prune(runtime: Runtime) -> int:
     for project, settings in projects.items():
         if settings.history_days:
             # The person set the limit, so the erasing is theirs.
-            caller, stamp = Caller(Author.PERSON, "afterword"), Stamp(Author.PERSON)
+            caller, stamp = Caller(Author.PERSON, HOUSEKEEPER), Stamp(Author.PERSON)
             with runtime.database.writing() as tables:
                 erased += erasing.prune(Change(tables, View(project), caller, settings, stamp))
     if erased:

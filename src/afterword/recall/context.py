@@ -6,6 +6,7 @@ from afterword.recall.gate import worth_injecting
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.render import Budget, fit, framed
+from afterword.recall.standing import OVER_BUDGET, standing_lines
 from afterword.records import Context, Hit
 from afterword.settings import Settings
 from afterword.store.tables import Tables
@@ -24,21 +25,19 @@ def assemble(
         return shown.get(hit.id) != hit.revision
 
     # Those already shown keep their share of the budget, or the rest would trickle in behind them.
-    standing = sorted(
-        tables.memories.standing(view), key=lambda each: (each.pinned, each.updated), reverse=True
-    )
-    standing_lines = fit(
-        hits_of(tables, standing),
-        Budget(len(standing), settings.pinned_bytes),
-        titles_only=settings.titles_only,
-    )
-    lines = {hit: line for hit, line in standing_lines.items() if is_new(hit)}
+    standing, warning = standing_lines(tables, view, settings, shown)
+    lines = {hit: line for hit, line in standing.items() if is_new(hit)}
+    retrieved = None
     if query is not None:
-        taken = {hit.id for hit in standing_lines}
-        needed = [x for x in worth_injecting(tables, view, query) if x.record.id not in taken]
+        taken = {hit.id for hit in standing}
+        passed = worth_injecting(tables, view, query)
+        retrieved = {x.record.id: x.why for x in passed}
+        needed = [x for x in passed if x.record.id not in taken]
         lines |= fit(
-            filter(is_new, hits_of(tables, needed[: settings.recall_limit])),
+            filter(is_new, hits_of(tables, needed[: settings.recall_limit], view, shown)),
             Budget(settings.recall_limit, settings.recall_bytes, settings.recall_tokens),
             titles_only=settings.titles_only,
         )
-    return Context("found" if lines else "no match", framed([*lines.values()]), tuple(lines))
+    warning = "" if shown.get(OVER_BUDGET) == warning else warning
+    text = "\n".join(filter(None, [framed([*lines.values()]), warning]))
+    return Context("found" if lines else "no match", text, tuple(lines), warning, retrieved)

@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from afterword.agent.background import Background
+from afterword.agent.guard.calls import denial
 from afterword.agent.sessions import Session
 from afterword.agent.tool import Question
-from afterword.agent.turns import Offer, Step, Turns
+from afterword.agent.turns import FileUse, Offer, Step, Turns
 from afterword.errors import AfterwordError, HostError
 from afterword.history import distill
 from afterword.hosts.dsh import hub
+from afterword.hosts.dsh.guarding import NO_GUARD, protected_places
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
-from afterword.hosts.dsh.params import HOST, Params, header_of, input_of, session_of
+from afterword.hosts.dsh.params import HOST, Params, header_of, input_of, replies_in, session_of
 from afterword.library import Library
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
-from afterword.settings import Settings
+from afterword.settings import UNGUARDED, Settings
 
 _MAX_UNANSWERED = 64
 
@@ -52,6 +54,10 @@ class Engine:
                     self._turns.accepted(offer, hub.hits_named(offer, params["handles"]))
             case "offer":
                 return self._offer(request_id, params)
+            case "guard":
+                places = protected_places(self._runtime.locations)
+                cwd = Path(params["cwd"])
+                return {"denial": denial(params["name"], params.get("arguments"), cwd, places)}
             case "hub_status":
                 return {"in_use": self._runtime.is_in_use(), "count": hub.count(self._workspace())}
             case "stopping":
@@ -69,6 +75,8 @@ class Engine:
             case "event":
                 cwd = session_of(params).cwd
                 self._background.scribe.observe(header_of(params), cwd, params["event"])
+                for reply in replies_in(params):
+                    self._turns.trail.replied(session_of(params), reply)
             case "distill":
                 return self._distill(request_id, params)
             case "distilled":
@@ -88,11 +96,14 @@ class Engine:
 
     def after_reply(self, method: str) -> None:
         """Work that no turn should wait for. Its faults show up in the next request."""
+        self._background.scribe.note(self._turns.trail.take())
         with suppress(AfterwordError):
             if method in ("hello", "step"):
                 self._runtime.note_switches()
             if method == "hello" and self._runtime.is_in_use():
                 self._background.harvest()
+            if method in ("step", "tool", "command"):
+                self._background.harvest_after_lock()
             if method in ("hello", "step", "tool", "command") and self._runtime.is_in_use():
                 self._background.embed()
 
@@ -100,18 +111,26 @@ class Engine:
         for session in self._in_turn.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
+        self._background.scribe.note(self._turns.trail.take())
         self._background.close()
 
     def _hello(self, params: Params) -> Result:
         if params.get("protocol") != PROTOCOL:
             raise _out_of_step()
         self._runtime.host_settings = params.get("settings") or {}
-        self._turns = Turns(self._runtime, HOST, interactive=bool(params.get("interactive")))
+        caveat = None
+        if params.get("unguarded"):
+            self._runtime.host_settings = {**self._runtime.host_settings, UNGUARDED: True}
+            caveat = NO_GUARD
+        interactive = bool(params.get("interactive"))
+        self._turns = Turns(self._runtime, HOST, interactive=interactive, caveat=caveat)
+        protected = protected_places(self._runtime.locations)
         try:
-            return manifest(self._runtime.layers().resolve(), is_in_use=self._runtime.is_in_use())
+            settings = self._runtime.layers().resolve()
+            return manifest(settings, is_in_use=self._runtime.is_in_use(), protected=protected)
         except AfterwordError:
             # The first message reports the fault, and the tools work once it is mended.
-            return manifest(Settings())
+            return manifest(Settings(), protected=protected)
 
     def _check(self) -> Result:
         status = Library(self._workspace()).status()
@@ -120,8 +139,9 @@ class Engine:
     def _step(self, request_id: object, params: Params) -> Result:
         inputs = [input_of(message) for message in params["messages"]]
         session = self._enter(params)
-        # A session's own messages are not recalled into it, so it need not wait for them.
-        self._background.catch_up(without=session.id)
+        if not all(isinstance(each, FileUse) for each in inputs):
+            # A session's own messages are not recalled into it, so it need not wait for them.
+            self._background.catch_up(without=session.id)
         recall = params.get("recall", True)
         step = self._turns.step(session, params["turn"], inputs, recall=recall)
         if recall:
@@ -170,8 +190,8 @@ def _answer(run: Callable[[], str | Question]) -> Result:
     except AfterwordError as error:
         return {"text": str(error), "failed": True}
     if isinstance(answer, Question):
-        queued = "The person did not agree through a prompt, so it stays queued for their review."
-        return {"text": queued, "failed": False, "ask": asdict(answer)}
+        ask = {"reason": answer.reason, "token": answer.token}
+        return {"text": answer.declined, "failed": False, "ask": ask}
     return {"text": answer, "failed": False}
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any, Final
 
 from afterword.agent.sessions import Session
-from afterword.agent.turns import GoalRound, HumanMessage
+from afterword.agent.turns import FileUse, GoalRound, HumanMessage
 from afterword.history import logs
 from afterword.history.recorder import identity_of
+from afterword.text.display import well_formed
 
 HOST: Final = "dsh"
 
@@ -26,12 +27,21 @@ def header_of(params: Params) -> logs.Header:
     return logs.Header(HOST, str(session["id"]), began_in, is_subagent, session.get("parent"))
 
 
-def input_of(message: Params) -> HumanMessage | GoalRound:
+def input_of(message: Params) -> HumanMessage | GoalRound | FileUse:
+    if message["kind"] == "file":
+        return FileUse(message["id"], well_formed(message["path"]))
     if message["kind"] == "user":
         return HumanMessage(message["id"], message["text"], _identity(message))
     goal = message["goal"]
     name = f"{goal['id']}/{goal['revision']}"
     return GoalRound(message["id"], name, goal["round"], goal.get("objective") or "")
+
+
+def replies_in(params: Params) -> list[str]:
+    """What the assistant said in an event."""
+    if params["event"].get("type") != "assistant/message":
+        return []
+    return [x.text for x in logs.harness_items(params["event"]) if isinstance(x, logs.Said)]
 
 
 def _identity(message: Params) -> tuple[str, ...]:

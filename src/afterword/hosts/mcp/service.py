@@ -27,7 +27,6 @@ from afterword.store.places import NOWHERE
 UNKNOWN_HOST = "mcp"
 # By how a client's name begins. Claude Desktop, `claude-ai`, is not Claude Code.
 _HOSTS = ("claude-code", "codex", "gemini", "cursor", "opencode", "dsh", "qwen", "codebuddy")
-_STILL_QUEUED = "The person did not agree through a prompt, so it stays queued for their review."
 
 
 @dataclass(frozen=True)
@@ -115,6 +114,7 @@ class Service:
 
     def tend(self) -> None:
         """Work that no call should wait for. Its faults show up in the next call."""
+        self._background.scribe.note(self._turns.trail.take())
         with suppress(AfterwordError):
             self._require_lasting_library()
             self._runtime.note_switches()
@@ -126,6 +126,7 @@ class Service:
         for session in self._sessions.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
+        self._background.scribe.note(self._turns.trail.take())
         self._background.close()
         self._runtime.close()
 
@@ -137,7 +138,7 @@ class Service:
         project = None if place is NOWHERE else place.name
         answer = self._turns.run_tool(session, tool, arguments, approved)
         if isinstance(answer, Question):
-            queued = Answer(_STILL_QUEUED, status="pending")
+            queued = Answer(answer.declined, status="pending")
             return Reply(queued, project, Prompt(answer, session, tool, arguments))
         answer = answer if isinstance(answer, Answer) else Answer(answer)
         return Reply(answer if project else answer.followed_by(NO_PROJECT), project)

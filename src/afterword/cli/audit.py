@@ -1,0 +1,138 @@
+"""The command that shows what agents did with memory."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, print_table, say
+from afterword.records import local_day
+from afterword.text.display import counted, shortened
+from afterword.text.times import parse_time
+from afterword.upkeep.audit import AuditedTurn, Item, Report
+
+commands = typer.Typer()
+
+_LISTED = 10
+_NOT_KEPT = "(text not in history)"
+_MEANINGS = {
+    "retrieved": "passed the gate, or was returned by an agent's search",
+    "injected": "was delivered to the model unasked",
+    "opened": "was read in full by an agent",
+    "claimed": "was named in a `Used:` line",
+    "claimed_unseen": "was named so, though the session was never shown it",
+}
+
+
+@commands.command()
+def audit(
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Leave out what is older than this.")
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Show one session, turn by turn.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"Do not cut the lists to {_LISTED} rows.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what was retrieved, injected, opened and claimed here, and what that cost."""
+    with open_library() as library:
+        auditor, start = library.audit, None if since is None else parse_time(since, "--since")
+        result = auditor.report(start) if session is None else auditor.turns(session, start)
+    if as_json:
+        print_json(result if isinstance(result, Report) else {"turns": result})
+    elif isinstance(result, Report):
+        _print_report(result, None if everything else _LISTED)
+    else:
+        _print_turns(result)
+
+
+def _print_report(report: Report, most: int | None) -> None:
+    if not report.sessions:
+        say(f"No agent's use of memory is on record here since {local_day(report.since)}.")
+        return
+    say(
+        f"Since {local_day(report.since)}: {counted(len(report.sessions), 'session')}, "
+        f"{counted(report.prompts, 'prompt')} looked up, "
+        f"{counted(report.searches, 'search', 'searches')} by agents "
+        f"({report.empty_searches:,} found nothing).",
+        "",
+    )
+    labels = ", ".join(f"{count:,} {label}" for label, count in report.labels.items())
+    meanings = _MEANINGS | ({"claimed": f"{_MEANINGS['claimed']} ({labels})"} if labels else {})
+    print_table(
+        ["", "Times", "Records", "The record"],
+        [
+            [_words(x), f"{y.times:,}", f"{y.records:,}", meanings[x]]
+            for x, y in report.stages.items()
+        ],
+    )
+    spent = ", ".join(f"{_words(name)} {count:,}" for name, count in report.tokens.items())
+    say("", f"Tokens, estimated: {sum(report.tokens.values()):,} ({spent})")
+    if report.lanes:
+        say("", "Hit rate: of the records that a lane showed, those then opened or claimed")
+        print_table(
+            ["Lane", "Shown", "Used", "Hit rate"],
+            [[x.name, f"{x.shown:,}", f"{x.used:,}", f"{x.hit_rate:.0%}"] for x in report.lanes],
+        )
+    unused = [[x.short_id, x.title or ""] for x in report.never_recalled]
+    _print_list("Memories never recalled", unused, most)
+    misses = [
+        [_minute(x.time), shortened(x.prompt or _NOT_KEPT, 100)] for x in report.found_nothing
+    ]
+    _print_list("Prompts that found nothing", misses, most)
+    sessions = [
+        [
+            _minute(x.last_active),
+            x.host,
+            counted(x.prompts, "prompt"),
+            counted(x.tokens, "token"),
+            x.id,
+        ]
+        for x in report.sessions
+    ]
+    _print_list("Sessions, for `afterword audit --session ID`", sessions, most)
+
+
+def _print_list(heading: str, rows: Sequence[Sequence[str]], most: int | None) -> None:
+    say("", f"{heading}: {len(rows):,}")
+    if shown := rows[:most]:
+        print_table([""] * len(shown[0]), shown)
+    if len(shown) < len(rows):
+        say(f"And {len(rows) - len(shown):,} more, which --all lists.")
+
+
+def _print_turns(turns: Sequence[AuditedTurn]) -> None:
+    if not turns:
+        say("No use of memory is on record for that session and time.")
+    for number, turn in enumerate(turns):
+        prompt = turn.prompt or (_NOT_KEPT if turn.has_prompt else "(no prompt)")
+        say(*[""] * bool(number), f"{_minute(turn.time)}  {prompt}")
+        rows = [
+            [f"  {_words(stage)}", item.short_id, _described(item)]
+            for stage, items in turn.stages.items()
+            for item in items
+        ]
+        if rows:
+            print_table(["", "", ""], rows)
+        elif turn.has_prompt:
+            say("  Nothing was found." if turn.searched else "  Memory was not searched.")
+        if turn.tokens:
+            say(f"  About {counted(turn.tokens, 'token')}.")
+
+
+def _described(item: Item) -> str:
+    notes = ", ".join(filter(None, [*item.lanes, item.note, "edited since" * item.edited_since]))
+    return (item.title or "(not in this project's memory)") + (f" ({notes})" if notes else "")
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _minute(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
