@@ -10,6 +10,8 @@ from typing import Self, TypeVar
 from afterword.errors import InvalidInput, LibraryError, ModelError
 from afterword.memory.fields import choice
 from afterword.memory.lookup import Access
+from afterword.memory.topics import find_topic
+from afterword.memory.tree import Branch, outline
 from afterword.recall.brief import brief
 from afterword.recall.context import assemble
 from afterword.recall.graph import Neighbourhood, Walker
@@ -73,16 +75,21 @@ class Reader:
         scope: str | None = None,
         date: str | datetime.date | None = None,
         deep: bool = False,
+        as_of: str | datetime.date | None = None,
     ) -> Hits:
         """Search all sources, best first. `scope` is `project` or `personal`; both by default.
 
         `date` keeps to a day or range, and needs no query. `deep` follows the graph one hop, and
-        raises the default limit from 5 to 15.
+        raises the default limit from 5 to 15. `as_of` searches what was believed at that time.
         """
         limit = (DEEP_HITS if deep else DEFAULT_HITS) if limit is None else limit
         if not 1 <= limit <= MAX_RECALL_LIMIT:
             raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
         only = choice(Scope, "scope", scope) if scope else None
+        if as_of:
+            if date or deep or not query.strip():
+                raise InvalidInput("as_of needs a query, and goes with neither date nor deep.")
+            return self._recall_as_of(query, limit, only, as_of)
         period = parse_period(str(date), now().astimezone()) if date else None
         prepared = self._query(query)
         found, faults = self._with_pages(
@@ -91,8 +98,7 @@ class Reader:
         )
         if not (only or period):
             found = with_remote(found, self.workspace.settings(), query, faults)[:limit]
-        if prepared.meaning and prepared.meaning.fault:
-            faults.append(f"Searched by keyword only. {prepared.meaning.fault}")
+        faults += _model_faults(prepared)
         hits = Hits(self.describe(found))
         hits.faults = tuple(faults)
         return hits
@@ -153,10 +159,25 @@ class Reader:
                 return memories.recallable(access.view)
             return (memories.retired if retired else memories.live)(access.whole_project)
 
+    def tree(self, root: str | None = None) -> list[Branch]:
+        """The live memories in outline order, or those from the memory or topic `root` down."""
+        top = (find_topic(root) or self.show(root).record).id if root else None
+        return outline(self.memories(), top)
+
     def describe(self, records: Sequence[Record | Candidate]) -> list[Hit]:
         """Records in the form of hits: redacted, with short ids and marks."""
         with self.workspace.inspecting() as access:
-            return hits_of(access.tables, records)
+            return hits_of(access.tables, records, access.view)
+
+    def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
+        from afterword.memory import revisions  # An everyday search need not import it.
+
+        moment, prepared = revisions.moment_of(as_of), self._query(query)
+        with self.workspace.reading() as access:
+            scoped = replace(access, view=replace(access.view, only=only))
+            hits = Hits(revisions.recall_as_of(scoped, prepared, limit, moment))
+        hits.faults = tuple(_model_faults(prepared))
+        return hits
 
     def _query(self, text: str) -> Query:
         if not self._runtime.database.exists():
@@ -200,3 +221,8 @@ class Reader:
                 batches = meaning.embed_backlog(self._runtime.database, history=False)
                 for _ in zip(range(_CATCH_UP_BATCHES), batches, strict=False):
                     pass
+
+
+def _model_faults(query: Query) -> list[str]:
+    fault = query.meaning.fault if query.meaning else None
+    return [f"Searched by keyword only. {fault}"] if fault else []

@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.errors import InvalidInput, LibraryError, Refused
+from afterword.errors import InvalidInput, LibraryError, LibraryLocked, Refused
 from afterword.locations import Locations
+from afterword.memory.budget import BudgetWatch
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.memory.rules import require_person as require_person
@@ -16,12 +17,14 @@ from afterword.recall.meaning import Meaning
 from afterword.recall.wiki import Wiki
 from afterword.records import Author, Caller
 from afterword.settings import Layers, Settings, Value
+from afterword.store import deferred
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.log import Stamp
 from afterword.store.places import NOWHERE, Place, find_place, named_place
 from afterword.store.switches import CAPTURE_DEFAULTS, OVERALL
 from afterword.store.tables import Tables
 from afterword.store.view import View
+from afterword.store.worktree import Worktree
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how much of it is done, and its size."""
@@ -89,15 +92,25 @@ class Runtime:
     def note_switches(self, *, create: bool = False) -> None:
         """Record the file's mode and capture: the hosts' logs will not show when they were off."""
         wanted = _capture_switches(self.layers().file)
-        with self.database.reading() as tables:
-            recorded = _capture_switches(tables.switches.of(OVERALL))
-        if wanted != recorded:
+        waiting = self.locations.deferred_switches
+        try:
+            with self.database.reading() as tables:
+                recorded = _capture_switches(tables.switches.of(OVERALL))
+        except LibraryLocked:
+            seen = {name: (x, self._edited(x) or time.time()) for name, x in wanted.items()}
+            with suppress(OSError):
+                deferred.add(waiting, seen)
+            self._noted = None
+            return
+        if (switches := deferred.read(waiting)) or wanted != recorded:
             if not (create or self.database.exists()):
                 return
+            switches += [(name, value, self._edited(value)) for name, value in wanted.items()]
             with self.database.writing(create=create) as tables:
-                for name, value in wanted.items():
-                    if value != recorded[name]:
-                        tables.switches.set(OVERALL, name, value, self._edited(value))
+                for name, value, since in switches:
+                    if value != _capture_switches(tables.switches.of(OVERALL))[name]:
+                        tables.switches.set(OVERALL, name, value, since)
+            waiting.unlink(missing_ok=True)
         self._noted = wanted
 
     def follow_switches(self, layers: Layers) -> None:
@@ -157,13 +170,13 @@ class Workspace:
         with self.runtime.database.reading() as tables:
             project = tables.projects.find(place)
             settings = _settings(tables, layers, project)
-            yield Access(tables, self._view(project, settings), self.caller, settings)
+            yield Access(tables, self._view(project, settings, place), self.caller, settings)
 
     @contextmanager
     def reading(self) -> Iterator[Access]:
         with self.inspecting() as access:
             if self.caller.is_agent and access.settings.mode == "off":
-                raise _refusal(access.settings)
+                raise _refusal(access.settings, self.runtime.layers())
             yield access
 
     @contextmanager
@@ -176,7 +189,7 @@ class Workspace:
         self.runtime.follow_switches(layers)
         place = self.place(layers)
         if adds and not database.exists() and layers.resolve().mode != "on":
-            raise _refusal(layers.resolve())
+            raise _refusal(layers.resolve(), layers)
         with database.writing(create=adds) as tables:
             project = None
             if place is not NOWHERE and (adds or tables.projects.find(place)):
@@ -184,9 +197,12 @@ class Workspace:
                 project = tables.projects.ensure(place, self.caller.author)
             settings = _settings(tables, layers, project)
             if settings.mode != "on" and (adds or self.caller.is_agent):
-                raise _refusal(settings)
+                raise _refusal(settings, self.runtime.layers())
             stamp = stamp or Stamp(self.caller.author)
-            yield Change(tables, self._view(project, settings), self.caller, settings, stamp)
+            view = self._view(project, settings, place)
+            budget = BudgetWatch(tables, view, lambda each: _settings(tables, layers, each))
+            yield Change(tables, view, self.caller, settings, stamp, budget)
+            budget.check()
 
     def settings(self) -> Settings:
         with self.inspecting() as access:
@@ -194,7 +210,7 @@ class Workspace:
 
     def require_mode_on(self) -> None:
         if (settings := self.settings()).mode != "on":
-            raise _refusal(settings)
+            raise _refusal(settings, self.runtime.layers())
 
     def require_project(self) -> None:
         if self.at is NOWHERE:
@@ -204,9 +220,18 @@ class Workspace:
         name = layers.resolve().project
         return self.at or (named_place(name) if name else find_place(self.cwd))
 
-    def _view(self, project: str | None, settings: Settings) -> View:
+    def _view(self, project: str | None, settings: Settings, place: Place) -> View:
         session, since = self.caller.session, self.caller.compacted_at
-        return View(project, settings.task, settings.strict, session=session, visible_since=since)
+        # A project that the settings name has no folder of its own.
+        root = place.root or (None if self.at else find_place(self.cwd).root)
+        return View(
+            project,
+            settings.task,
+            settings.strict,
+            session=session,
+            visible_since=since,
+            worktree=Worktree(root, self.cwd) if root else None,
+        )
 
 
 def _capture_switches(given: Mapping[str, Value]) -> dict[str, Value]:
@@ -232,7 +257,12 @@ def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:
     return layers.resolve(tables.switches.of(project))
 
 
-def _refusal(settings: Settings) -> Refused:
+def _refusal(settings: Settings, layers: Layers) -> Refused:
+    if layers.is_unguarded and settings.mode == "read-only":
+        return Refused(
+            "Memory is read-only, because this host cannot guard tool calls. The person can "
+            "upgrade it, or save with `afterword remember`."
+        )
     return Refused(
         f"Memory is {settings.mode} in this project. The person can turn it on with "
         "`afterword config set mode on --project`."

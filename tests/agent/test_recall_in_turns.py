@@ -57,7 +57,10 @@ def test_pins_and_rules_come_first_and_once_within_their_own_budget(library, sta
     text = chat.say(QUESTION).text
     assert text.index("British") < text.index("Fridays") < text.index("8443")
     assert chat.say("May I push on Fridays?").summaries == NO_MATCH
-    assert start(pinned_bytes=0).say(QUESTION).summaries == FOUND
+    chat = start(pinned_bytes=0)
+    first = chat.say(QUESTION)
+    assert first.summaries == FOUND and "exceed pinned_bytes" in first.text
+    assert "exceed pinned_bytes" not in chat.say("How do I sort a list?").text
 
 
 def test_nothing_is_injected_twice_until_it_changes_or_a_compaction(library, start):

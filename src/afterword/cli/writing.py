@@ -20,13 +20,19 @@ commands = typer.Typer()
 
 Title = Annotated[str | None, typer.Option(help="A short statement of the fact.")]
 KindOption = Annotated[Kind | None, typer.Option(case_sensitive=False, help="What sort it is.")]
-Parent = Annotated[str | None, typer.Option(metavar="ID", help="The memory to file it under.")]
+Parent = Annotated[
+    str | None, typer.Option(metavar="ID", help="The memory or topic to file it under.")
+]
 Supersedes = Annotated[str | None, typer.Option(metavar="ID", help="The memory that it replaces.")]
 ImportanceOption = Annotated[Importance | None, typer.Option(help="How much it matters.")]
 Pinned = Annotated[bool | None, typer.Option("--pin/--unpin", help="Inject it in every session.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. Repeat for more.")]
 Triggers = Annotated[
     list[str] | None, typer.Option("--trigger", help="Another word to find it by. Repeat for more.")
+]
+Anchors = Annotated[
+    list[str] | None,
+    typer.Option("--anchor", metavar="FILE", help="A file that it is about. Repeat for more."),
 ]
 Expires = Annotated[
     str | None, typer.Option(metavar="DATE", help="The last day on which it holds.")
@@ -56,6 +62,7 @@ def remember(
     pinned: Pinned = None,
     tags: Tags = None,
     triggers: Triggers = None,
+    anchors: Anchors = None,
     expires: Expires = None,
     as_json: AsJson = False,
 ) -> None:
@@ -72,9 +79,10 @@ def remember(
             pinned=pinned,
             tags=tags,
             triggers=triggers,
+            anchors=anchors,
             expires=expires,
         )
-        _report(library, outcome, as_json)
+        report(library, outcome, as_json)
 
 
 @commands.command()
@@ -92,6 +100,7 @@ def update(
     pinned: Pinned = None,
     tags: Tags = None,
     triggers: Triggers = None,
+    anchors: Anchors = None,
     expires: Expires = None,
     place: Annotated[Placement | None, typer.Option(help="How to settle a held memory.")] = None,
     targets: Annotated[
@@ -115,9 +124,10 @@ def update(
             pinned=pinned,
             tags=tags,
             triggers=triggers,
+            anchors=anchors,
             expires=expires,
         )
-        _report(library, outcome, as_json)
+        report(library, outcome, as_json)
 
 
 @commands.command()
@@ -131,7 +141,7 @@ def forget(
     _require_one(record_id, session, project)
     with open_library() as library:
         if record_id:
-            _report(library, library.forget(record_id), as_json)
+            report(library, library.forget(record_id), as_json)
         else:
             report_removal("forgotten", library.history.forget(session), as_json)
 
@@ -140,7 +150,7 @@ def forget(
 def restore(record_id: RecordId, as_json: AsJson = False) -> None:
     """Bring back a record that was forgotten, superseded or rejected, or has expired."""
     with open_library() as library:
-        _report(library, library.restore(record_id), as_json)
+        report(library, library.restore(record_id), as_json)
 
 
 @commands.command()
@@ -183,7 +193,7 @@ def purge(
             (hit,) = library.describe([library.show(record_id).record])
             also = "The messages that repeat its text go with it."
             confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
-        _report(library, Outcome("purged", library.purge(record_id)), as_json)
+        report(library, Outcome("purged", library.purge(record_id)), as_json)
 
 
 def report_removal(status: str, removal: "Removal", as_json: bool) -> None:
@@ -199,7 +209,7 @@ def _require_one(record_id: str | None, session: str | None, project: bool) -> N
         raise typer.BadParameter("give one of ID, --session and --project")
 
 
-def _report(library: Library, outcome: Outcome, as_json: bool) -> None:
+def report(library: Library, outcome: Outcome, as_json: bool) -> None:
     record = record_json(outcome.record)
     (hit,) = library.describe([outcome.record])
     if library.workspace.caller.is_agent and outcome.status in ("pending", "forgotten"):

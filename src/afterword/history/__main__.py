@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 from afterword.errors import AfterwordError
 from afterword.history import harvest, tidying
+from afterword.history.folding import fold_duplicates
 from afterword.locations import Locations
 from afterword.runtime import Runtime
 
@@ -20,6 +21,7 @@ def main() -> None:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
         harvest.harvest(runtime)
         tidying.prune(runtime)
+        fold_duplicates(runtime)
 
 
 def _exit_with_parent() -> None:

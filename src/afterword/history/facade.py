@@ -8,6 +8,7 @@ from pathlib import Path
 
 from afterword.errors import LibraryError, Refused
 from afterword.history import harvest, logs, raw, tidying
+from afterword.history.folding import fold_duplicates
 from afterword.history.harvest import HarvestReport, LogFile
 from afterword.history.tidying import Removal
 from afterword.records import Gap, PastSession
@@ -49,6 +50,7 @@ class History:
         report = harvest.harvest(self._runtime, progress, self._only(), deadline)
         if not self._workspace.caller.is_agent:
             tidying.prune(self._runtime)
+            fold_duplicates(self._runtime)
         return report
 
     def read(self, paths: Iterable[Path], progress: Progress | None = None) -> HarvestReport:

@@ -11,6 +11,7 @@ from afterword.importers.report import ImportReport
 from afterword.memory.change import Change
 from afterword.memory.fields import FIELD_NAMES, checked, choice, label
 from afterword.memory.rules import NeedsApproval
+from afterword.memory.topics import TOPICS
 from afterword.records import (
     Author,
     Importance,
@@ -28,6 +29,7 @@ from afterword.text.secrets import redact
 from afterword.text.times import parse_time
 
 _ID = "[0-9a-f]{32}"
+_SETTLED = "[0-9a-f]{16}"
 _LINKS = ("parent", "supersedes", "merges")
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
 _MACHINE_ROLES = ("system", "developer", "tool", "function")
@@ -73,6 +75,7 @@ class Intake:
                     left_out = self._take_message(change, line, row)
                 else:
                     left_out = self._take_memory(change, line, row)
+                    change.check_budget()
         except (InvalidInput, Refused) as error:
             self.report.note("failed", str(error).removeprefix("Not stored: "), line)
             return
@@ -96,13 +99,16 @@ class Intake:
 
     def _take_memory(self, change: Change, line: int, row: Row) -> str | None:
         given = {name: row[name] for name in row.keys() & FIELD_NAMES}
-        fields = checked({**given, "text": row.get("text") or ""}, redacting=True)
+        given |= {k: change.tables.vault.redact(v) for k, v in given.items() if isinstance(v, str)}
+        fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
         links = {name: fields.pop(name) for name in _LINKS if fields.get(name)}
         memory = _memory(change, row, {k: v for k, v in fields.items() if k not in _LINKS})
         outside_id = _optional(row, "id")
         proposal = _proposal(row, memory)
         memory = replace(memory, id=_local_id(change, outside_id, memory))
-        known = _known_copy(change, memory, by_text=outside_id is None or memory.is_active)
+        # A capsule has the text of its originals, and is not one of them.
+        by_text = outside_id is None or (memory.is_active and "merges" not in links)
+        known = _known_copy(change, memory, by_text=by_text)
         if outside_id:
             self._local_ids[outside_id] = (known or memory).id
         if change.tables.memories.was_purged(memory.text, memory.project):
@@ -119,9 +125,11 @@ class Intake:
                 return "already in the library"
             memory = replace(memory, id=known.id)
         try:
-            change.save(memory, "import")
+            saved = change.save(memory, "import")
         except NeedsApproval:
-            change.save(replace(memory, trust=Trust.PENDING, state=State.LIVE), "import")
+            saved = change.save(replace(memory, trust=Trust.PENDING, state=State.LIVE), "import")
+        if sum(x.given for x in saved.anchors) < sum(x.given for x in memory.anchors):
+            self.report.note("altered", "an anchor was dropped: it is no file of the project", line)
         if fields["text"].count("[redacted]") > row["text"].count("[redacted]"):
             self.report.note("altered", "a secret was redacted", line)
         if links or proposal:
@@ -139,7 +147,7 @@ class Intake:
                 raise InvalidInput(f"a message needs a {name}")
         if not isinstance(row.get("text", ""), str):
             raise InvalidInput("text must be text")
-        whole = redact(well_formed(row.get("text", ""))).strip()
+        whole = redact(change.tables.vault.redact(well_formed(row.get("text", "")))).strip()
         if not whole:
             return "the message is empty"
         text = within_limit(whole)
@@ -178,7 +186,8 @@ class Intake:
 
     def _attach(self, change: Change, memory: Memory, links: _Links) -> None:
         if "parent" in links.fields:
-            parent = self._linked(change, links.fields["parent"], memory)
+            named = links.fields["parent"]
+            parent = named if named in TOPICS else self._linked(change, named, memory)
             if memory.is_active and not change.can_hold(parent, memory):
                 raise Refused("the parent is not live, or is in another scope")
             if parent != memory.parent:
@@ -238,6 +247,7 @@ def _memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
         created=created,
         updated=parse_time(row.get("updated") or created, "updated"),
         evidence=(),
+        refs=_refs(row),
         skill=skill
         if re.fullmatch("[a-z0-9-]{1,60}", skill := str(row.get("skill", "")))
         else None,
@@ -248,6 +258,10 @@ def _memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
         task = None if is_personal else draft.task
         # An agent's important memory needs a parent, which a file cannot be trusted to bring.
         return replace(memory, trust=trust, importance=Importance.NORMAL, task=task)
+    if isinstance(marks := row.get("settled"), list):
+        memory = replace(
+            memory, settled=tuple(x for x in map(str, marks) if re.fullmatch(_SETTLED, x))
+        )
     if isinstance(origin := row.get("provenance"), dict):
         provenance = replace(
             draft.provenance,
@@ -259,6 +273,12 @@ def _memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
         )
         return replace(memory, provenance=provenance)
     return memory
+
+
+def _refs(row: Row) -> tuple[str, ...]:
+    if not isinstance(given := row.get("refs", []), list):
+        raise InvalidInput("refs must be a list of texts")
+    return tuple(redact(ref) for each in given if (ref := label("refs", each)))
 
 
 def _project(change: Change, row: Row) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput
 from afterword.history import logs
 from afterword.history.facade import History
+from afterword.history.folding import fold_duplicates
 from afterword.importers import native
 from afterword.importers.report import ImportReport, Reason
 from afterword.runtime import Progress, Workspace
@@ -18,7 +19,11 @@ def import_path(workspace: Workspace, path: Path, progress: Progress | None) -> 
         return _import_logs(workspace, found, progress)
     if path.is_file() and logs.is_log(path):
         return _import_logs(workspace, [path], progress)
-    return native.import_file(workspace, path, progress)
+    report = native.import_file(workspace, path, progress)
+    # An agent brings no confirmed memory, and its turn should not wait.
+    if not workspace.caller.is_agent:
+        fold_duplicates(workspace.runtime)
+    return report
 
 
 def _import_logs(

@@ -4,18 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from afterword.errors import Refused
+from afterword.errors import Refused, SecretRefused
+from afterword.memory.anchoring import anchored
+from afterword.memory.budget import BudgetWatch
 from afterword.memory.lookup import Access
 from afterword.memory.rules import authorize
+from afterword.memory.topics import TOPICS
 from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.identity import new_id
-from afterword.store.log import Stamp
+from afterword.store.log import REVERT, Stamp
 from afterword.text.display import title_for
 
 
 @dataclass(frozen=True)
 class Change(Access):
     stamp: Stamp
+    budget: BudgetWatch | None = None
+    """None for housekeeping, which never adds to the pinned memories and rules."""
 
     def draft(self, text: str) -> Memory:
         """A new memory of this project by this caller. It is not stored yet."""
@@ -40,14 +45,30 @@ class Change(Access):
         memories = self.tables.memories
         before = memories.get(memory.id)
         if memory.is_active and memory.parent and not self.can_hold(memory.parent, memory):
-            memory = replace(memory, parent=None)
+            memory = replace(memory, parent=self._heir_of_parent(memory))
+        self._refuse_vault_values(before, memory)
+        # Going back to an earlier text also goes back to the files as they were then.
+        if action != REVERT and self.stamp.undoes is None:
+            memory = anchored(self.view, before, memory)
         authorize(self, before, memory)
         if memory.is_active:
             self._refuse_cycle(memory)
+        if self.budget:
+            self.budget.notice(before, memory)
         saved = memories.put(memory, action, self.stamp)
         if before is not None:
             self._rehome_children(saved)
         return saved
+
+    def check_budget(self) -> None:
+        """Raises Refused if the writes so far exceed `pinned_bytes`. Every commit does this."""
+        if self.budget:
+            self.budget.check()
+
+    def waive_budget(self) -> None:
+        """For writes that must not be refused for their size, such as those of a purge."""
+        if self.budget:
+            self.budget.waive()
 
     def save_replacing(self, memory: Memory, action: str) -> Memory:
         """Save `memory` and retire the memories that it supersedes or merges."""
@@ -100,7 +121,9 @@ class Change(Access):
         return self.propose(proposal, reason)
 
     def can_hold(self, parent_id: str, child: Memory) -> bool:
-        """Whether the memory `parent_id` is live and in the scope of `child`."""
+        """Whether the memory `parent_id` is live and in the scope of `child`, or is a topic."""
+        if parent_id in TOPICS:
+            return True
         parent = self.tables.memories.get(parent_id)
         return (
             parent is not None
@@ -110,20 +133,42 @@ class Change(Access):
             and parent.task in (None, child.task)
         )
 
+    def _heir_of_parent(self, child: Memory) -> str | None:
+        """The merge or capsule that its parent went into while the child was away."""
+        memories, seen = self.tables.memories, set()
+        parent = memories.get(child.parent or "")
+        while parent and parent.superseded_by and parent.id not in seen:
+            seen.add(parent.id)
+            heir = memories.get(parent.superseded_by)
+            if heir is None or parent.id not in heir.merges:
+                return None
+            if self.can_hold(heir.id, child):
+                return None if child.id in self.line_of(heir.id) else heir.id
+            parent = heir
+        return None
+
     def _rehome_children(self, memory: Memory) -> None:
         """Hand the children of a memory that can no longer hold them to its heir or its parent."""
         for child in self.tables.memories.children(memory.id):
             if not self.can_hold(memory.id, child):
                 heir = memory.superseded_by
-                if heir is None or child.id in self._line_of(heir):
+                if heir is None or child.id in self.line_of(heir):
                     heir = memory.parent
                 self.save(replace(child, parent=heir), "attach")
 
+    def _refuse_vault_values(self, before: Memory | None, memory: Memory) -> None:
+        """One that held a value before the vault did can still be forgotten or moved."""
+        for value, ref in self.tables.vault.sought().items():
+            if _holds(memory, value) and not (before and _holds(before, value)):
+                raise SecretRefused(
+                    f"Not stored: it holds a value from the vault. Write → vault:{ref} instead."
+                )
+
     def _refuse_cycle(self, memory: Memory) -> None:
-        if memory.id in self._line_of(memory.parent):
+        if memory.id in self.line_of(memory.parent):
             raise Refused("That parent is the memory itself or lies under it. Choose another.")
 
-    def _line_of(self, memory_id: str | None) -> set[str]:
+    def line_of(self, memory_id: str | None) -> set[str]:
         """The memory and its ancestors."""
         line: set[str] = set()
         while memory_id and memory_id not in line:
@@ -131,6 +176,11 @@ class Change(Access):
             memory = self.tables.memories.get(memory_id)
             memory_id = memory.parent if memory else None
         return line
+
+
+def _holds(memory: Memory, value: str) -> bool:
+    labels = (*memory.tags, *memory.triggers, *map(str, memory.anchors), memory.ref or "")
+    return any(value in each for each in (memory.text, memory.title, *labels))
 
 
 def _request(memory: Memory) -> tuple[Any, ...]:

@@ -1,17 +1,23 @@
 """Applies checked fields to a memory, and holds the rules about parents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from afterword.errors import Refused
+from afterword.errors import AmbiguousId, NotFound, Refused
+from afterword.memory.anchoring import given_anchors
 from afterword.memory.change import Change
+from afterword.memory.topics import TOPICS, find_topic, topics_for
+from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
-from afterword.records import Importance, Memory, Scope, now
+from afterword.records import Importance, Memory, Record, Scope, now
 from afterword.text.display import quoted, title_for
 
 MAX_SUGGESTED_PARENTS = 5
+# Sharing one telling word is about 1, and a few common ones stay below this.
+_RELATED_EVIDENCE = 0.6
 
 
 def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
@@ -19,7 +25,8 @@ def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
     values = dict(fields)
     if "personal" in values and values.pop("personal") != (memory.scope is Scope.PERSONAL):
         project = None if memory.project else change.view.project
-        values = {"project": project, "task": None, "parent": None, **values}
+        topic = memory.parent if memory.parent in TOPICS else None
+        values = {"project": project, "task": None, "parent": topic, **values}
         # What a person types as personal owes nothing to the folder that they typed it in.
         if project is None and (memory.revision or change.caller.is_agent):
             values["derived_from"] = memory.project
@@ -29,14 +36,25 @@ def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
     if not values.get("title", memory.title != title_for(memory.text)):
         values["title"] = title_for(text)
     if values.get("parent"):
-        values["parent"] = change.find_active(values["parent"]).id
+        values["parent"] = _parent_id(change, memory, values["parent"])
     if values.get("supersedes"):
         values["supersedes"] = _replaceable(change, memory, values["supersedes"])
     if values.get("merges"):
         values["merges"] = tuple(_replaceable(change, memory, each) for each in values["merges"])
     result = replace(memory, **values)
+    if "anchors" in values:
+        result = replace(result, anchors=given_anchors(change.view, result, values["anchors"]))
     _check_parent(change, memory, result)
     return result
+
+
+def _parent_id(change: Change, memory: Memory, name: str) -> str:
+    try:
+        return (find_topic(name) or change.find_active(name)).id
+    except AmbiguousId:
+        raise
+    except NotFound as error:
+        raise NotFound(f"{error} {_suggestions(change, memory)}") from None
 
 
 def _replaceable(change: Change, memory: Memory, prefix: str) -> str:
@@ -65,18 +83,20 @@ def _needs_parent(memory: Memory) -> bool:
 
 
 def _suggestions(change: Change, memory: Memory) -> str:
+    """Memories on the same subject, then the topics, then other memories at the top."""
     view = replace(change.view, only=memory.scope)
-    related = search_memories(change.tables, view, Query.of(memory.text, None))
+    found = search_memories(change.tables, view, Query.of(memory.text, None))
+    related = (each.record for each in found if each.shared >= _RELATED_EVIDENCE)
     roots = (each for each in change.tables.memories.recallable(view) if each.parent is None)
-    options = {
-        option.id: option.title
-        for option in (*(each.record for each in related), *roots)
-        if isinstance(option, Memory) and option.id not in (memory.id, *memory.replaces)
-    }
-    if not options:
-        return "There is none yet: first store a short note on the topic, and use it as the parent."
-    lines = [
-        f"\n[{change.tables.short_id(option)}] {quoted(title)}"
-        for option, title in list(options.items())[:MAX_SUGGESTED_PARENTS]
-    ]
-    return "These would fit:" + "".join(lines)
+    taken = {memory.id, *memory.replaces}
+
+    def lines(options: Iterable[Record], most: int) -> list[str]:
+        fitting = (x for x in options if x.id not in taken and change.can_hold(x.id, memory))
+        hits = hits_of(change.tables, list(islice(fitting, most)))
+        taken.update(hit.id for hit in hits)
+        return [f"[{hit.short_id}] {quoted(hit.title)}" for hit in hits]
+
+    closer = lines(related, MAX_SUGGESTED_PARENTS)
+    topics = [f"[{topic.id}] {quoted(topic.title)}" for topic in topics_for(memory.kind)]
+    others = lines(roots, MAX_SUGGESTED_PARENTS - len(closer))
+    return "\n".join(["These would fit:", *closer, *topics, *others])

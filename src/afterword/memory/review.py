@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from afterword.errors import Refused
-from afterword.memory import writes
+from afterword.memory import merging, writes
 from afterword.memory.change import Change
 from afterword.memory.editing import edited
 from afterword.memory.lookup import Access
 from afterword.memory.skills import skill_name
+from afterword.memory.topics import TOPICS
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Kind, Memory, Outcome, Proposal, State, Trust
@@ -28,11 +29,13 @@ def approve(change: Change, prefix: str) -> Memory:
         result = _carry_out(change, waiting, waiting.proposal)
         change.save(replace(waiting, state=State.APPLIED, superseded_by=result.id), "approve")
         return result
+    waiting = merging.up_to_date(change, waiting)
     confirmed = replace(waiting, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
     if waiting.trust is Trust.AGENT:
         return change.save(confirmed, "approve")
     for twin in change.tables.memories.with_text(waiting.text):
-        if twin.is_active and twin.project == waiting.project and not confirmed.supersedes:
+        is_other = twin.is_active and twin.id not in waiting.merges
+        if is_other and twin.project == waiting.project and not confirmed.supersedes:
             confirmed = replace(confirmed, supersedes=twin.id)
     return change.save_replacing(confirmed, "approve")
 
@@ -65,7 +68,7 @@ def rivals(access: Access, waiting: Memory) -> list[Memory]:
         memory
         for memory in (each.record for each in found)
         if isinstance(memory, Memory)
-        and memory.id != waiting.id
+        and memory.id not in (waiting.id, *waiting.merges)
         and (may_conflict(memory.text, waiting.text) or same_statement(memory.text, waiting.text))
     ][:MAX_RIVALS]
 
@@ -89,6 +92,8 @@ def effect(access: Access, waiting: Memory) -> str:
 
 
 def _named(access: Access, memory_id: str) -> str:
+    if memory_id in TOPICS:
+        return memory_id
     memory = access.tables.memories.get(memory_id)
     text = quoted(shortened(redact(memory.text), _QUOTE_LENGTH)) if memory else ""
     return f"{access.tables.short_id(memory_id)} {text}".strip()
@@ -106,7 +111,8 @@ def _change_text(access: Access, name: str, waiting: Memory) -> str | None:
         return "gives it this text"
     if name == "parent" and value:
         return f"puts it under {_named(access, value)}"
-    return f"sets {name} to {quoted(', '.join(value) if isinstance(value, tuple) else str(value))}"
+    shown = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return f"sets {name} to {quoted(shown)}"
 
 
 def reviewable(change: Access, prefix: str) -> Memory:

@@ -6,7 +6,9 @@ from afterword.errors import NotFound, Refused
 from afterword.memory.change import Change
 from afterword.memory.rules import NeedsApproval
 from afterword.records import Author, Memory, Message, Record, State
-from afterword.store.log import PURGE, Entry
+from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, Entry, Stamp
+
+_FOLDING = (FOLD, CAPSULE)
 
 
 def undo(change: Change, prefix: str | None) -> list[Record]:
@@ -20,15 +22,33 @@ def undo(change: Change, prefix: str | None) -> list[Record]:
         )
     if change.caller.is_agent and any(entry.author is Author.PERSON for entry in entries):
         raise Refused("The person made the latest change, so only they can undo it.")
-    change = replace(change, stamp=replace(change.stamp, undoes=latest.change))
+    try:
+        return _take_back(change, latest, "undo")
+    except NeedsApproval as reason:
+        raise Refused(f"Only the person can undo that, because {reason}.") from None
+
+
+def unfold(change: Change, subject: str, above: str | None = None) -> None:
+    """Take back the foldings that came last to a memory, down to the change `above`.
+
+    Unlike the person's own `undo` of one, this leaves the duplicates free to fold again.
+    """
+    while (latest := next(change.tables.log.standing_entries(subject), None)) is not None:
+        if latest.change == above or latest.action not in _FOLDING:
+            return
+        _take_back(replace(change, stamp=Stamp(change.stamp.author)), latest, UNFOLD)
+
+
+def _take_back(change: Change, latest: Entry, action: str) -> list[Record]:
+    entries = change.tables.log.entries_of_change(latest.change)
     first_rows = {entry.subject: entry.n for entry in reversed(entries)}
+    for subject in first_rows:
+        unfold(change, subject, latest.change)
+    change = replace(change, stamp=replace(change.stamp, undoes=latest.change))
     earlier = [
         state for subject, n in first_rows.items() if (state := _before(change, subject, n, latest))
     ]
-    try:
-        return [*_save_all(change, earlier), *_undo_history(change, entries)]
-    except NeedsApproval as reason:
-        raise Refused(f"Only the person can undo that, because {reason}.") from None
+    return [*_save_all(change, earlier, action), *_undo_history(change, entries)]
 
 
 def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
@@ -42,6 +62,9 @@ def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
 def _latest_entry(change: Change, prefix: str | None) -> Entry:
     subject = change.find(prefix).id if prefix else None
     for entry in change.tables.log.standing_entries(subject):
+        # Nobody asked for a folding, so it is undone only by name.
+        if subject is None and entry.action in _FOLDING:
+            continue
         record = change.get(entry.subject)
         if record is not None and change.whole_project.covers(record):
             return entry
@@ -61,11 +84,11 @@ def _before(change: Change, subject: str, n: int, undone: Entry) -> Memory | Non
     return change.tables.memories.before(current, n) or replace(current, state=State.FORGOTTEN)
 
 
-def _save_all(change: Change, earlier: list[Memory]) -> list[Memory]:
+def _save_all(change: Change, earlier: list[Memory], action: str) -> list[Memory]:
     # Memories come back before their places in the tree do, so no order of saving can lose one.
     for memory in sorted(earlier, key=lambda each: not each.is_active):
-        change.save(replace(memory, parent=None) if memory.is_active else memory, "undo")
+        change.save(replace(memory, parent=None) if memory.is_active else memory, action)
     for memory in earlier:
         if memory.is_active and memory.parent:
-            change.save(memory, "undo")
+            change.save(memory, action)
     return [saved for memory in earlier if (saved := change.tables.memories.get(memory.id))]

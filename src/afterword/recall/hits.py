@@ -1,10 +1,13 @@
 """Turns records into hits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from afterword.recall.scoring import Candidate
 from afterword.records import Hit, Memory, Passage, Record, Scope, State, Trust, local_day
 from afterword.store.tables import Tables
+from afterword.store.view import View
+from afterword.store.worktree import DriftCheck
 from afterword.text.display import title_for
 from afterword.text.secrets import redact
 
@@ -12,12 +15,28 @@ REMOTE = "remote:"
 """Begins the `ref` of a result of the remote search."""
 
 CORRECTION_PROPOSED = "correction proposed"
+POSSIBLY_STALE = "possibly stale"
+MOST_FILES_CHECKED = 32
 
 
-def hits_of(tables: Tables, found: Iterable[Candidate | Record]) -> list[Hit]:
+def hits_of(
+    tables: Tables,
+    found: Iterable[Candidate | Record],
+    view: View | None = None,
+    shown: Mapping[str, str] = {},
+) -> list[Hit]:
+    """With `view`, their files are checked, unless `shown` has that revision of them already."""
     contested = tables.memories.contested()
     scored = (x if isinstance(x, Candidate) else Candidate(x, {}) for x in found)
-    return [_hit(tables, candidate, contested) for candidate in scored]
+    check = DriftCheck(view.worktree if view else None, MOST_FILES_CHECKED)
+    hits = []
+    for candidate in scored:
+        hit, record = _hit(tables, candidate, contested), candidate.record
+        anchors = record.anchors if isinstance(record, Memory) and record.is_active else ()
+        if shown.get(hit.id) != hit.revision and any(check.of(anchors)):
+            hit = replace(hit, marks=(*hit.marks, POSSIBLY_STALE))
+        hits.append(hit)
+    return hits
 
 
 def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
@@ -49,5 +68,6 @@ def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
         kind=kind,
         scope=Scope.PROJECT if record.project else Scope.PERSONAL,
         marks=tuple(marks),
+        refs=record.refs if isinstance(record, Memory) else (),
         revision=revision,
     )

@@ -8,6 +8,7 @@ from typing import Any
 from afterword.records import (
     DERIVED_FIELDS,
     HOLD_TIME,
+    Anchor,
     Author,
     Importance,
     Kind,
@@ -19,7 +20,7 @@ from afterword.records import (
     now,
 )
 
-_LISTS = ("tags", "triggers", "anchors", "merges", "evidence")
+_LISTS = ("tags", "triggers", "settled", "merges", "evidence")
 
 
 def to_body(memory: Memory) -> dict[str, Any]:
@@ -37,6 +38,8 @@ def from_body(revision: str, text: str, project: str | None) -> Memory:
         state = State.LIVE
     body.update(
         {name: tuple(body[name]) for name in _LISTS},
+        anchors=tuple(Anchor(**each) for each in body["anchors"]),
+        refs=tuple(body.get("refs", ())),
         revision=revision,
         project=project,
         state=state,

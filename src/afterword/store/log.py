@@ -15,6 +15,11 @@ from afterword.store.identity import new_id
 PURGE = "purge"
 SUGGEST = "suggest"
 PRUNE = "prune"
+FOLD = "fold"
+CAPSULE = "capsule"
+"""Folding retires each original with FOLD, and makes the capsule and moves children with this."""
+UNFOLD = "unfold"
+REVERT = "revert"
 VAULT = "vault"
 
 _HEADER = "id, device, seq, subject, action, parents, change, undoes, author, time"

@@ -176,8 +176,8 @@ def _problem(answer: Answer, limit: int) -> str | None:
 
 def _names(hits: Iterable[Hit], case: Case) -> list[str]:
     def name(hit: Hit) -> str:
-        if hit.ref is not None and hit.ref in case.relevant:
-            return hit.ref
+        if ref := next((x for x in (hit.ref, *hit.refs) if x in case.relevant), None):
+            return ref
         prefixes = (key for key in case.relevant if len(key) >= MIN_ID_PREFIX)
         return next((key for key in prefixes if hit.id.startswith(key.lower())), hit.id)
 

@@ -4,8 +4,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
+from afterword.history.folding import fold_duplicates
 from afterword.history.tidying import Removal, known_project
-from afterword.memory import erasing
+from afterword.memory import capsules, erasing
 from afterword.memory.change import Change
 from afterword.memory.fields import checked
 from afterword.memory.lookup import MIN_PREFIX
@@ -60,6 +61,7 @@ def link(workspace: Workspace, other: str) -> tuple[str, dict[str, Value]]:
         if project != into:
             tables.projects.merge(project, into, author)
         name = tables.projects.name(into) or ""
+    fold_duplicates(workspace.runtime)
     after = asdict(workspace.settings())
     return name, {x: value for x, value in after.items() if any(y[x] != value for y in before)}
 
@@ -75,8 +77,11 @@ def unlink(workspace: Workspace) -> str | None:
         projects, shared = change.tables.projects, known_project(change)
         own = projects.own_project(place)
         if own and own != shared:
+            capsules.unfold_all(change)
             projects.split(own, change.caller.author)
+            capsules.part(change, own, shared)
             _drop_parents_across(change, own, shared)
+            change.waive_budget()
             return None
         if not place.marks.keys() & {"clone", "remote"}:
             raise Refused(

@@ -12,7 +12,7 @@ _RELATED = 0.45
 
 
 @dataclass(frozen=True)
-class _Claim:
+class Claim:
     affirmed: frozenset[str]
     denied: frozenset[str]
     """Terms that are negated, or that name the side which lost a comparison."""
@@ -30,31 +30,40 @@ def same_statement(first: str, second: str) -> bool:
     """Whether one repeats the other. In doubt it does not, since merging loses a statement."""
     if first.split() == second.split():
         return bool(first.strip())
-    one, other = _claim(first), _claim(second)
+    one, other = claim_of(first), claim_of(second)
     if one.numbers != other.numbers or _opposed(one, other) or _opposed(other, one):
         return False
     # With a word of its own on each side, one thing may have been put in place of another.
-    if _names_something(one.terms - other.terms) and _names_something(other.terms - one.terms):
+    if names_something(one.terms - other.terms) and names_something(other.terms - one.terms):
         return False
-    return 2 * _total(one.terms & other.terms) > _SAME * (_total(one.terms) + _total(other.terms))
+    return 2 * total(one.terms & other.terms) > _SAME * (total(one.terms) + total(other.terms))
+
+
+def restates(first: str, second: str) -> bool:
+    """`same_statement`, with as many negations, and the same numbers in the same order."""
+    texts = [each.lower().replace("'", "").replace("’", "") for each in (first, second)]
+    one, other = (
+        (pattern("number").findall(x), len(pattern("negation").findall(x))) for x in texts
+    )
+    return one == other and same_statement(first, second)
 
 
 def may_conflict(first: str, second: str) -> bool:
     """Whether both are about one subject without making the same claim."""
-    one, other = _claim(first).terms, _claim(second).terms
-    is_related = _total(one & other) >= max(1.0, _RELATED * min(_total(one), _total(other)))
+    one, other = claim_of(first).terms, claim_of(second).terms
+    is_related = total(one & other) >= max(1.0, _RELATED * min(total(one), total(other)))
     return is_related and not same_statement(first, second)
 
 
-def _opposed(one: _Claim, other: _Claim) -> bool:
-    if _total((one.denied - one.affirmed) & (other.affirmed - other.denied)) >= 0.2:
+def _opposed(one: Claim, other: Claim) -> bool:
+    if total((one.denied - one.affirmed) & (other.affirmed - other.denied)) >= 0.2:
         return True
     if one.denied and not one.affirmed and not other.denied:
         return True
     return bool(one.before & other.after - one.after and one.after & other.before - one.before)
 
 
-def _names_something(terms: frozenset[str]) -> bool:
+def names_something(terms: frozenset[str]) -> bool:
     return any(_weight(term) >= 0.5 for term in terms)
 
 
@@ -63,12 +72,12 @@ def _weight(term: str) -> float:
     return salience(term) * (5 if is_unspaced(term) else 1)
 
 
-def _total(terms: frozenset[str]) -> float:
+def total(terms: frozenset[str]) -> float:
     return sum(map(_weight, terms))
 
 
 @lru_cache(maxsize=2048)
-def _claim(statement: str) -> _Claim:
+def claim_of(statement: str) -> Claim:
     text = statement.lower().replace("'", "").replace("’", "")
     affirmed: set[str] = set()
     denied: set[str] = set()
@@ -83,7 +92,7 @@ def _claim(statement: str) -> _Claim:
             affirmed |= _terms(clause)
     sides = [*pattern("ordering").split(text, maxsplit=1), ""]
     numbers = frozenset(pattern("number").findall(text))
-    return _Claim(frozenset(affirmed), frozenset(denied), numbers, *map(_terms, sides[:2]))
+    return Claim(frozenset(affirmed), frozenset(denied), numbers, *map(_terms, sides[:2]))
 
 
 def _terms(text: str) -> frozenset[str]:
