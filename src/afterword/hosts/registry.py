@@ -7,10 +7,12 @@ from functools import partial
 from afterword.errors import HostError
 from afterword.hosts.dsh import install as dsh
 from afterword.hosts.dsh import server
+from afterword.hosts.dsh.guarding import fixed_places
 from afterword.hosts.dsh.manifest import manifest
 from afterword.hosts.installers import install, probe
 from afterword.hosts.installers.places import PLACES, Place
 from afterword.hosts.records import HostChange, HostState
+from afterword.locations import Locations
 from afterword.settings import Settings
 
 
@@ -58,7 +60,9 @@ HOSTS: Mapping[str, Host] = {
         title="DeepSeek Harness",
         is_present=lambda: dsh.find_home() is not None,
         install=lambda asked: dsh.install(
-            manifest(asked.settings), profile=asked.profile, dry_run=asked.dry_run
+            manifest(asked.settings, protected=fixed_places(Locations.find())),
+            profile=asked.profile,
+            dry_run=asked.dry_run,
         ),
         uninstall=lambda asked: dsh.uninstall(profile=asked.profile, dry_run=asked.dry_run),
         state=lambda _: dsh.state(),

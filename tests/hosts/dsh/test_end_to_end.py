@@ -276,15 +276,18 @@ def test_a_damaged_library_costs_one_notice_with_the_remedy(harness, file, remed
     assert turn.tool_results[0].startswith("Error: ")
 
 
-def test_the_agents_shell_acts_as_an_agent(new_harness, monkeypatch):
+def test_what_the_guard_cannot_see_in_the_agents_shell_acts_as_an_agent(new_harness, monkeypatch):
     require_program("bwrap")
     harness = new_harness()
     # The sandbox lets a command write only in the project.
     monkeypatch.setenv("AFTERWORD_HOME", str(harness.cwd / "memory"))
     remember(harness.cwd, FACT)
+    (harness.cwd / "run.sh").write_text(f'{shlex.join(AFTERWORD)} "$@"', encoding="utf-8")
+    harness.mount()
     commands = [("remember", "Lint with ruff"), ("key", "export")]
+    script = ("sh", "run.sh")
     calls = [
-        ToolCall("bash", {"description": "Run it", "command": shlex.join([*AFTERWORD, *command])})
+        ToolCall("bash", {"description": "Run it", "command": shlex.join(script + command)})
         for command in commands
     ]
     saved, refused = harness.run("Use the shell", calls).tool_results

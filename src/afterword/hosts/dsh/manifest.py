@@ -1,8 +1,11 @@
 """What the shim registers with the Harness."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from afterword.agent.commands import COMMANDS
+from afterword.agent.guard.calls import watch_list
 from afterword.agent.rules import rules_text
 from afterword.agent.tools import offered_tools
 from afterword.settings import Settings
@@ -11,7 +14,9 @@ PROTOCOL = 1
 TOOL_TIMEOUT_MS = 15_000
 
 
-def manifest(settings: Settings, *, is_in_use: bool = True) -> dict[str, Any]:
+def manifest(
+    settings: Settings, *, is_in_use: bool = True, protected: Sequence[Path] = ()
+) -> dict[str, Any]:
     """Where memory is off in every project, the model is told nothing about it."""
     return {
         "protocol": PROTOCOL,
@@ -30,6 +35,7 @@ def manifest(settings: Settings, *, is_in_use: bool = True) -> dict[str, Any]:
             {"name": each.name, "description": each.description, "hint": each.hint}
             for each in COMMANDS
         ],
+        "guard": watch_list(protected),
         "events": True,
         "distill": settings.distill,
         "step_timeout_ms": round(settings.recall_timeout * 1000),

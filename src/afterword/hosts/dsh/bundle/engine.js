@@ -34,13 +34,13 @@ export class Engine {
 
   /**
    * @param {Launch} launch
-   * @param {boolean} interactive
+   * @param {{ interactive: boolean, unguarded?: boolean }} host
    * @param {object} settings
    * @param {Log} log
    */
-  constructor(launch, interactive, settings, log) {
+  constructor(launch, host, settings, log) {
     this.#launch = launch
-    this.#hello = { protocol: PROTOCOL, interactive, settings }
+    this.#hello = { protocol: PROTOCOL, ...host, settings }
     this.#log = log
   }
 

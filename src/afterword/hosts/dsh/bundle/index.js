@@ -1,6 +1,7 @@
 // Afterword's plugin for DeepSeek Harness. It holds no policy: one Python child decides everything.
 /** @import { Config, Context, Log } from './types.js' */
 import { Engine } from './engine.js'
+import { canGuard, guardTools } from './guard.js'
 import { isInteractive, PLUGIN } from './harness.js'
 import { Hub } from './hub.js'
 import { launchFor } from './launch.js'
@@ -30,8 +31,10 @@ export async function apply(ctx, config) {
   try {
     if (!takeCharge(ctx)) return
     const settings = isRecord(config?.settings) ? config.settings : {}
-    const engine = new Engine(launchFor(config ?? {}), isInteractive(ctx), settings, log)
+    const host = { interactive: isInteractive(ctx), ...(canGuard(ctx) ? {} : { unguarded: true }) }
+    const engine = new Engine(launchFor(config ?? {}), host, settings, log)
     ctx.effect(() => () => engine.close())
+    guardTools(ctx, engine, log)
     register(ctx, engine, await engine.start(), log)
     followTurns(ctx, engine, new Hub(ctx, engine, log), log)
   } catch {

@@ -1,5 +1,5 @@
 // Checks the shape and size of everything that the engine says, before the Harness sees it.
-/** @import { Answer, Command, HubStatus, Item, Manifest, Notice, Reader, SideRequest, Tool } from './types.js' */
+/** @import { Answer, Command, HubStatus, Item, Manifest, Notice, Reader, SideRequest, Tool, WatchList } from './types.js' */
 
 export const PROTOCOL = 1
 
@@ -72,8 +72,32 @@ export function readManifest(result) {
   const commands = readList(result.commands, readCommand)
   if (!isText(rules, MAX_DEFINITION) || !tools || !commands) return undefined
   if (!isTimeout(stepTimeoutMs) || !isTimeout(toolTimeoutMs)) return undefined
-  const wants = { events: result.events === true, distill: result.distill === true }
+  const guard = readWatchList(result.guard)
+  const wants = { events: result.events === true, distill: result.distill === true, guard }
   return { rules: rules.toWellFormed(), tools, commands, ...wants, stepTimeoutMs, toolTimeoutMs }
+}
+
+/** @type {Reader<string | null>} null if the call may run */
+export function readVerdict(result) {
+  if (!isRecord(result)) return undefined
+  if (result.denial === null) return null
+  return isText(result.denial, MAX_DEFINITION) && result.denial ? result.denial : undefined
+}
+
+/** @type {Reader<WatchList>} */
+function readWatchList(value) {
+  if (!isRecord(value) || typeof value.quoting !== 'string') return undefined
+  /** @param {unknown} list */
+  const texts = (list) => (Array.isArray(list) ? list.filter((x) => typeof x === 'string') : [])
+  return {
+    textKeys: texts(value.text_keys),
+    markers: texts(value.markers),
+    quoting: value.quoting,
+    pathKeys: texts(value.path_keys),
+    places: texts(value.places),
+    pathMarkers: texts(value.path_markers),
+    searchTools: texts(value.search_tools),
+  }
 }
 
 /** @type {Reader<Notice>} */

@@ -6,7 +6,17 @@ export interface Answer { text: string; failed: boolean; ask?: Question }
 export interface SideRequest { system: string; prompt: string; maxTokens: number }
 export interface Tool { name: string; description: string; parameters: object; writes: boolean }
 export interface Command { name: string; description: string; hint: string }
+export interface WatchList {
+  textKeys: string[]
+  markers: string[]
+  quoting: string
+  pathKeys: string[]
+  places: string[]
+  pathMarkers: string[]
+  searchTools: string[]
+}
 export interface Manifest {
+  guard?: WatchList
   rules: string
   tools: Tool[]
   commands: Command[]
@@ -67,13 +77,18 @@ export interface Message {
 export interface Session {
   header: { id: string; version: number; cwd?: string; origin?: string; parentSession?: string }
 }
-export interface SessionEvent { type: string; data: { id?: string; turn?: number; error?: unknown } }
+export interface SessionEvent {
+  type: string
+  data: { id?: string; turn?: number; error?: unknown; name?: string; callId?: string; arguments?: string }
+}
 export interface Agent {
   session: Session
   options: { provider?: string; model?: string }
   steer(message: Message): void
 }
 export interface Call { agent?: Agent; signal?: AbortSignal; callId?: string }
+export interface Execution extends Call { name: string; arguments: unknown }
+export interface Gate { kind: string; reason?: string }
 export interface TurnPayload { agent: Agent; turn: number; signal: AbortSignal }
 export interface StepPayload extends TurnPayload { step: number; messages: Message[] }
 export type Decision = { kind: 'enter'; messages: Message[] } | { kind: 'reject' }
@@ -81,6 +96,7 @@ export type Decision = { kind: 'enter'; messages: Message[] } | { kind: 'reject'
 interface Events {
   'agent/pre-step'(payload: StepPayload, next: () => Promise<Decision>): Promise<Decision>
   'agent/turn-stopping'(payload: TurnPayload): Promise<void>
+  'tools/pre-execute'(exec: Execution, next: () => Promise<Gate>): Promise<Gate>
   'session/event'(session: Session, event: SessionEvent): void
 }
 
@@ -102,6 +118,7 @@ export interface Context {
   logger: { warn(line: string): void }
   systemPrompt: { section(section: { name: string; order: number; text: string }): void }
   tools: {
+    guard?(check: (exec: Execution) => string | undefined): void
     register(tool: {
       name: string
       description: string

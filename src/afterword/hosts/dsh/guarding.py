@@ -1,0 +1,35 @@
+"""What the guard protects in the Harness, and what is said where there can be no guard."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.agent.guard.paths import own_places
+from afterword.agent.notices import Notice
+from afterword.hosts.dsh import layout
+from afterword.locations import Locations
+
+NO_GUARD = Notice.of(
+    "Memory: read-only",
+    "This Harness has no `tools.guard`, so Afterword cannot check tool calls and stores nothing. "
+    "Recall works. The person can upgrade the Harness, or save with `afterword remember`.",
+)
+
+
+def fixed_places(locations: Locations) -> list[Path]:
+    """Those that installing does not change, so that a second install writes the same list."""
+    places = own_places(locations)
+    if home := layout.find_home():
+        places += [home / layout.SHIM_FOLDER, layout.patch_path(home, None)]
+    return places
+
+
+def protected_places(locations: Locations) -> list[Path]:
+    """Our own files, the plugin, and the patch files that hold its row or can override it."""
+    places = fixed_places(locations)
+    if home := layout.find_home():
+        for package in sorted(home.glob(f"profiles/*/node_modules/{layout.PACKAGE}")):
+            places += [package, package.parents[1] / layout.PATCH_FILE]
+        for path in layout.profile_patch_paths(home):
+            with suppress(OSError):
+                places += [path] * (layout.ROW_ID.encode() in path.read_bytes())
+    return places

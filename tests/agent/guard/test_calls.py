@@ -1,0 +1,70 @@
+"""Verdicts on whole tool calls, as the engine gives them."""
+
+import json
+
+import pytest
+from support.harness_chat import Chat
+
+from afterword.hosts.dsh.manifest import PROTOCOL
+from afterword.locations import Locations
+
+
+@pytest.fixture
+def judge(start, project):
+    chat = start()
+
+    def judged(name, /, **arguments):
+        return chat.send("guard", name=name, arguments=arguments, cwd=str(project))["denial"]
+
+    return judged
+
+
+def test_each_shell_tool_is_judged_also_inside_another_call(judge):
+    write = {"command": "afterword lock"}
+    denials = [
+        judge("bash", **write),
+        judge("pwsh", **write),
+        judge("terminal_send", text="afterword lock\n"),
+        judge("parallel", tool_uses=[{"recipient_name": "functions.bash", "parameters": write}]),
+        judge("call", tool="bash", arguments=json.dumps(write)),
+    ]
+    assert all(each.startswith("Afterword blocked `afterword lock`") for each in denials)
+    assert judge("write", file_path="notes.md", content="afterword lock") is None
+    assert judge("mcp__afterword__memory_remember", text="afterword lock") is None
+    assert judge("bash", command=["not", "text"]) is None
+
+
+def test_file_tools_reach_no_file_of_ours_by_any_path(judge, project, home, monkeypatch):
+    at, dsh = Locations.find(), home / "dsh"
+    monkeypatch.setenv("DSH_HOME", str(dsh))
+    for profile, rows in (("web", "- id: afterword"), ("other", "[]")):
+        (dsh / "profiles" / profile).mkdir(parents=True)
+        (dsh / "profiles" / profile / "cordis.patch.yml").write_text(rows, encoding="utf-8")
+    (project / "link").symlink_to(at.key.parent)
+    ours = [
+        *(at.key, at.settings, f"{at.library}-wal", f"~/{at.key.relative_to(home)}"),
+        *("link/library.key", "link/../config.toml", f"../../{home.name}/dsh/cordis.patch.yml"),
+        *(dsh / "afterword-plugin/index.js", dsh / "profiles/web/cordis.patch.yml"),
+    ]
+    others = ["afterword/config.toml", "a\0b", dsh / "profiles/other/cordis.patch.yml", home]
+    assert [path for path in ours if not judge("read", file_path=str(path))] == []
+    assert [path for path in others if judge("read", file_path=str(path))] == []
+    assert "narrower folder" in judge("grep", pattern="x", path=str(home))
+    assert judge("grep", pattern="afterword") is None
+
+
+def test_no_setting_lets_an_unguarded_host_write(start, library, project, monkeypatch):
+    library.remember("Staging listens on port 8443")
+    monkeypatch.setenv("AFTERWORD_MODE", "on")
+    chat = Chat(start().engine, project)
+    chat.send("hello", protocol=PROTOCOL, unguarded=True)
+    assert chat.say("Which port is staging on?").summaries == [
+        "Memory: read-only",
+        "Memory: 1 found",
+    ]
+    assert chat.say("remember: Lint with ruff").summaries == [
+        "Memory: no match",
+        "Save: not stored",
+    ]
+    assert "cannot guard tool calls" in chat.tool("memory_remember", text="Lint with ruff")
+    assert len(library.memories()) == 1
