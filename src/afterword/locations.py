@@ -47,6 +47,10 @@ class Locations:
     def uncaptured(self) -> Path:
         return self.library.with_name("uncaptured")
 
+    @cached_property
+    def deferred_switches(self) -> Path:
+        return self.library.with_name("deferred-switches.json")
+
     @property
     def sockets(self) -> Path:
         """Beside the models, since hosts differ in which variables they pass on to a process."""

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from afterword.cli.output import warn
+from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
 from afterword.library import Library
 from afterword.runtime import open_workspace, require_person
@@ -34,3 +35,13 @@ def ask(question: str, *, yes: bool, default: bool) -> bool:
     if not sys.stdin.isatty():
         raise Refused("This command asks first, and there is no terminal. Add --yes to go ahead.")
     return typer.confirm(question, default=default, err=True)
+
+
+def read_hidden(name: str, *, twice: bool = False, whole: bool = False) -> str:
+    """A secret from a prompt that does not echo, or else the next line of standard input.
+
+    With `whole` it is all of standard input, but for one line ending.
+    """
+    if sys.stdin.isatty():
+        return str(typer.prompt(name, hide_input=True, confirmation_prompt=twice, err=True))
+    return text_or_stdin(STANDARD_INPUT, one_line=not whole).removesuffix("\n").removesuffix("\r")

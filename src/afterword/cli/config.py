@@ -7,6 +7,7 @@ import typer
 
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
+from afterword.errors import LibraryLocked
 from afterword.text.display import shortened
 from afterword.upkeep import configuring
 
@@ -51,7 +52,16 @@ def unset(name: Name, for_project: ForProject = False, as_json: AsJson = False) 
 def _change(name: str, value: str | None, for_project: bool, as_json: bool) -> None:
     with open_library() as library:
         name = configuring.change(library.workspace, name, value, for_project=for_project)
-        (result,) = (x for x in configuring.effective(library.workspace) if x.name == name)
+        try:
+            (result,) = (x for x in configuring.effective(library.workspace) if x.name == name)
+        except LibraryLocked:
+            # The file has changed all the same, and capture must be open to turning off.
+            note = f"{name} is changed in the settings file. The library is locked."
+            if as_json:
+                print_json({"name": name, "note": note})
+            else:
+                say(note)
+            return
     if as_json:
         print_json(result)
         return

@@ -4,12 +4,12 @@ import sys
 
 import typer
 
-from afterword.cli.common import AsJson, open_library
+from afterword.cli.common import AsJson, Yes, ask, open_library, read_hidden
 from afterword.cli.output import print_json, say, warn
-from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
+from afterword.errors import Refused
 from afterword.runtime import require_person
 
-commands = typer.Typer(help="Give or take the library's recovery code.", no_args_is_help=True)
+commands = typer.Typer(help="Give, take or rotate the recovery code.", no_args_is_help=True)
 
 KEEP_IT_SAFE = (
     "Keep it in a password manager. If the key file is lost, nothing else opens the library."
@@ -34,13 +34,31 @@ def import_key(as_json: AsJson = False) -> None:
     """Read a recovery code from a prompt or standard input, and make it this device's key."""
     with open_library() as library:
         require_person(library.workspace.caller, "change the key")
-        if sys.stdin.isatty():
-            code = typer.prompt("Recovery code", hide_input=True, err=True)
-        else:
-            code = text_or_stdin(STANDARD_INPUT)
+        code = read_hidden("Recovery code", whole=True)
         runtime = library.workspace.runtime
         runtime.database.import_key(code)
     if as_json:
         print_json({"key": str(runtime.locations.key)})
     else:
         say(f"The key is in place: {runtime.locations.key}")
+
+
+@commands.command()
+def rotate(yes: Yes = False, as_json: AsJson = False) -> None:
+    """Encrypt the library and the vault under new keys, and print the new recovery code."""
+
+    def show(code: str) -> None:
+        # Before anything changes, so that a crash cannot leave a code that nobody has seen.
+        (warn if as_json else say)(f"The new recovery code is\n\n  {code}\n")
+        sys.stdout.flush()
+        warn(f"{KEEP_IT_SAFE} Keep the old one too: earlier copies of the library need it.")
+        if sys.stdin.isatty() and not ask("Saved it? Rotate now?", yes=yes, default=False):
+            raise Refused("Nothing was changed. The old code still holds.")
+
+    with open_library() as library:
+        custody = library.custody
+        code = custody.rotate(show, read_hidden("Passphrase") if custody.has_passphrase() else "")
+    if as_json:
+        print_json({"code": code})
+    else:
+        say("The keys are rotated. The old code no longer opens the library.")

@@ -34,17 +34,19 @@ def keep(
     with workspace.changing(adds=True) as change:
         pieces = (stream.read(min(CHUNK_BYTES, size - at)) for at in range(0, size, CHUNK_BYTES))
         assert change.view.project and workspace.caller.session
-        change.tables.exhibits.add_raw(
-            RawEvidence(
-                project=change.view.project,
-                session=workspace.caller.session,
-                name=name,
-                time=now(),
-                size=size,
-                chunks=tuple(map(change.tables.exhibits.put_chunk, pieces)),
-                related=tuple(sorted(related)),
-            )
+        evidence = RawEvidence(
+            project=change.view.project,
+            session=workspace.caller.session,
+            name=name,
+            time=now(),
+            size=size,
+            chunks=tuple(map(change.tables.exhibits.put_chunk, pieces)),
+            related=tuple(sorted(related)),
         )
+        sought = change.tables.vault.sought()
+        if sought and change.tables.exhibits.holds(evidence, sought):
+            raise Refused("It holds a value from the vault.")
+        change.tables.exhibits.add_raw(evidence)
 
 
 def export(workspace: Workspace, folder: Path) -> list[Path]:

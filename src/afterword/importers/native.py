@@ -69,6 +69,8 @@ def export_file(
 
 def _row(access: Access, record: Record) -> dict[str, Any]:
     row = {name: value for name, value in asdict(record).items() if value}
+    # A record can be older than the vault entry whose value it holds.
+    row |= {name: access.tables.vault.redact(row[name]) for name in row.keys() & {"text", "title"}}
     for name in ("revision", "track", "lifecycle", "evidence", "derived_from"):
         row.pop(name, None)
     # A record with no project goes to the one in which the file is imported.

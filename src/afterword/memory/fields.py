@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from enum import StrEnum
+from pathlib import PurePath
 from typing import Any, TypedDict, TypeVar
 
 from afterword.errors import InvalidInput, SecretRefused
-from afterword.records import Importance, Kind
+from afterword.records import Anchor, Importance, Kind
 from afterword.text.display import well_formed
 from afterword.text.secrets import find_secrets, redact
+from afterword.text.sketches import is_sketch
 from afterword.text.times import parse_time
 
 MAX_TEXT_BYTES = 64 * 1024
@@ -54,8 +57,13 @@ def checked(given: Mapping[str, object], *, redacting: bool = False) -> dict[str
             fields[name] = _READERS[name](name, value)
     for name in fields.keys() & {"text", "title", "ref"}:
         fields[name] = fields[name] and _without_secrets(name, fields[name], redacting)
-    for name in fields.keys() & {"tags", "triggers", "anchors"}:
+    for name in fields.keys() & {"tags", "triggers"}:
         fields[name] = tuple(_without_secrets(name, each, redacting) for each in fields[name])
+    if "anchors" in fields:
+        fields["anchors"] = tuple(
+            replace(x, path=_without_secrets("anchors", x.path, redacting))
+            for x in fields["anchors"]
+        )
     return fields
 
 
@@ -81,8 +89,8 @@ def _without_secrets(name: str, text: str, redacting: bool) -> str:
         return redact(text)
     if secrets := find_secrets(text):
         raise SecretRefused(
-            f"Not stored: the {name} holds a secret ({secrets[0].kind}). Keep the value in a vault "
-            "or password manager, and remember only where it is."
+            f"Not stored: the {name} holds a secret ({secrets[0].kind}). Keep the value with "
+            "`afterword vault set REF`, and write → vault:<ref> in its place."
         )
     return text
 
@@ -129,6 +137,25 @@ def _labels(name: str, value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (label(name, item) for item in items))))
 
 
+def _anchors(name: str, value: object) -> tuple[Anchor, ...]:
+    """Paths, or the paths with their recorded states that an export has."""
+    if not isinstance(value, list | tuple) or len(value) > MAX_LABELS:
+        return tuple(map(Anchor, _labels(name, value)))
+    rows = (each if isinstance(each, dict) else {"path": each} for each in value)
+    return tuple(filter(None, (_anchor(name, row) for row in rows)))
+
+
+def _anchor(name: str, row: Mapping[str, object]) -> Anchor | None:
+    given, sketch = row.get("path"), row.get("sketch")
+    path = label(name, str(given) if isinstance(given, PurePath | Anchor) else given)
+    if path is None:
+        return None
+    is_relative = not path.startswith("/") and ".." not in path.split("/")
+    if is_relative and isinstance(sketch, str) and is_sketch(sketch):
+        return Anchor(path, sketch, row.get("given") is not False)
+    return Anchor(path)
+
+
 _READERS: dict[str, Callable[[str, object], object]] = {
     "text": _text,
     "title": _title,
@@ -138,7 +165,7 @@ _READERS: dict[str, Callable[[str, object], object]] = {
     "pinned": _flag,
     "tags": _labels,
     "triggers": _labels,
-    "anchors": _labels,
+    "anchors": _anchors,
     "parent": label,
     "supersedes": label,
     "merges": _labels,

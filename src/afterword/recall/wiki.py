@@ -96,7 +96,8 @@ class Wiki:
                 pages[page] = 0.0, []
         with self._database.writing() as tables:
             for page, (modified, parts) in pages.items():
-                tables.passages.put_page(source, page, stamps[page], modified, parts)
+                clean = [(tables.vault.redact(x), tables.vault.redact(y)) for x, y in parts]
+                tables.passages.put_page(source, page, stamps[page], modified, clean)
         return problems
 
 

@@ -10,13 +10,21 @@ import hmac
 import json
 import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from afterword.errors import InvalidInput, LibraryDamaged, LibraryLocked
+from afterword.records import now
 from afterword.store.files import own_file, write_private
 
+if TYPE_CHECKING:
+    from afterword.store.wrapping import Wrapped
+
 _CODE_PREFIX = "AW1"
+_BETWEEN_CODES = ";"
 _SECRET_BYTES = 32
 _CHECK_BYTES = 3
 # The alphabet has no 0, 1 or 8, so these can only be misread letters.
@@ -75,17 +83,65 @@ class Device:
     key_fingerprint: str
 
 
-def read_key(path: Path) -> RecoveryKey | None:
+def read_keys(path: Path) -> list[RecoveryKey]:
+    """One key; or during a rotation the old and the new; or none. Raises LibraryLocked."""
+    if (wrapped := read_wrapped(path)) is not None:
+        with suppress(InvalidInput):
+            return parse(wrapped.held() or "")
+        raise LibraryLocked("The library is locked. Run `afterword unlock` in your own terminal.")
     if own_file(path) is None:
-        return None
+        return []
     try:
-        return RecoveryKey.from_code(path.read_text(encoding="utf-8-sig"))
+        return parse(path.read_text(encoding="utf-8-sig"))
     except (InvalidInput, UnicodeDecodeError):
-        raise LibraryLocked(f"The key file {path} is damaged. {IMPORT_REMEDY}") from None
+        raise _damaged(path) from None
 
 
-def write_key(path: Path, key: RecoveryKey) -> None:
-    write_private(path, f"{key.code}\n".encode())
+def read_wrapped(path: Path) -> "Wrapped | None":
+    """None unless a passphrase protects the key file."""
+    if own_file(path) is None or not (content := path.read_bytes()).startswith(b"{"):
+        return None
+    from afterword.store.wrapping import Wrapped  # Most libraries have no passphrase.
+
+    try:
+        return Wrapped.parse(content.decode())
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path) from None
+
+
+def parse(codes: str) -> list[RecoveryKey]:
+    """Raises InvalidInput."""
+    return [RecoveryKey.from_code(code) for code in codes.split(_BETWEEN_CODES)]
+
+
+def spell(keys: Sequence[RecoveryKey]) -> str:
+    return _BETWEEN_CODES.join(key.code for key in keys)
+
+
+def write_key(path: Path, *keys: RecoveryKey) -> None:
+    write_private(path, f"{spell(keys)}\n".encode())
+
+
+def replace_key(path: Path, key: RecoveryKey) -> None:
+    """Store `key` without a passphrase. Any other key that was there is kept beside it."""
+    wrapped = None
+    if own_file(path):
+        old = path.read_bytes()
+        with suppress(LibraryLocked):
+            wrapped = read_wrapped(path)
+        if old.strip() != key.code.encode() and not (
+            wrapped and wrapped.fingerprints == [key.fingerprint]
+        ):
+            write_private(path.with_name(f"replaced-{now():%Y%m%dT%H%M%S%f}.key"), old)
+    write_key(path, key)
+    if wrapped:
+        release_quietly(wrapped)
+
+
+def release_quietly(wrapped: "Wrapped") -> None:
+    """A keyring that is out of reach must not stand between the person and their library."""
+    with suppress(LibraryLocked):
+        wrapped.release()
 
 
 def read_device(path: Path) -> Device | None:
@@ -102,6 +158,16 @@ def register_device(path: Path, key: RecoveryKey) -> Device:
     device = Device(os.urandom(8).hex(), key.fingerprint)
     write_private(path, json.dumps(asdict(device)).encode())
     return device
+
+
+def note_key(path: Path, key: RecoveryKey) -> None:
+    """The same device, with another key."""
+    if device := read_device(path):
+        write_private(path, json.dumps(asdict(Device(device.id, key.fingerprint))).encode())
+
+
+def _damaged(path: Path) -> LibraryLocked:
+    return LibraryLocked(f"The key file {path} is damaged. {IMPORT_REMEDY}")
 
 
 def _check(secret: bytes) -> bytes:
