@@ -93,3 +93,33 @@ def test_one_undo_takes_back_an_edited_and_pinned_approval(library, contradictio
     assert (approved["text"], approved["pinned"]) == ("Use pnpm", True)
     library.undo()
     assert (texts(library.memories()), texts(library.pending())) == ([OLD_RULE], [RULE])
+
+
+@pytest.fixture
+def doubts(library, project):
+    """Two contradictions and two stale memories."""
+    for name in ("a.py", "b.py"):
+        (project / name).touch()
+        library.remember(f"Start at {name}" if name == "a.py" else f"{name} holds the parser")
+        (project / name).unlink()
+    said = ("Indent with tabs.", "Indent with spaces.", "日志保留 7 天。", "日志保留 30 天。")
+    return [library.remember(text).id for text in said]
+
+
+def test_contradictions_and_stale_memories_are_settled_at_the_terminal(library, doubts):
+    code, screen = review_at_a_terminal("n", "b", "e", "", "a", "f")
+    assert code == 0, screen
+    kept = ["b.py holds the parser", "Indent with tabs.", "Indent with spaces.", "日志保留 30 天。"]
+    assert texts(library.memories()) == kept
+    assert "b.py is gone" in screen and "Decided on 4" in screen
+    assert "Nothing is waiting" in run("review", "list").out
+
+
+def test_a_script_settles_them_and_pending_stays_for_proposals(library, doubts):
+    listed = run_json("review", "list")
+    assert [len(listed[name]) for name in ("pending", "contradictions", "stale")] == [0, 2, 2]
+    assert run_json("review", "keep", doubts[1], "--over", doubts[0])["status"] == "kept"
+    assert run_json("review", "both", *doubts[2:])["status"] == "both hold"
+    assert run_json("review", "accept", listed["stale"][0]["id"])["anchors"] == []
+    listed = run_json("review", "list")
+    assert (listed["contradictions"], len(listed["stale"])) == ([], 1)

@@ -1,32 +1,44 @@
-"""The review queue, one proposal at a time."""
+"""The review queue, one item at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 
 import typer
 
+from afterword.cli import doubts
 from afterword.cli.output import print_table, say, warn
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.library import Library
+from afterword.memory.doubts import Contradiction, Stale
 from afterword.records import Memory, Trust, local_day
 from afterword.text.display import counted, opens_with, shortened
 
 _CHOICES = ("approve", "edit", "merge", "pin", "reject", "skip", "quit")
+_PAIR_CHOICES = ("older", "newer", "both", "skip", "quit")
+_STALE_CHOICES = ("accept", "edit", "forget", "skip", "quit")
 _EVIDENCE_SHOWN = 3
 _EXCERPT_LENGTH = 300
 
 
 def walk(library: Library) -> None:
-    waiting = library.pending()
+    waiting: list[Callable[[], str]] = [partial(_decide, library, x.id) for x in library.pending()]
+    listed, left_out = doubts.listed(library)
+    waiting += [partial(_settle, library, doubt) for doubt in chain(*listed.values())]
     if not waiting:
         say("Nothing is waiting for review.")
         return
     decided = 0
-    for number, listed in enumerate(waiting, 1):
+    for number, decide in enumerate(waiting, 1):
         say("", f"{number} of {len(waiting)}")
-        verdict = _decide(library, listed.id)
+        verdict = decide()
         if verdict == "quit":
             break
         decided += verdict == "decided"
     way_back = " `afterword undo` takes back the last." * bool(decided)
-    say("", f"Decided on {counted(decided, 'proposal')}.{way_back}")
+    say("", f"Decided on {counted(decided, 'item')}.{way_back}")
+    if left_out:
+        say(f"{left_out:,} more follow once these are settled.")
 
 
 def print_proposal(library: Library, memory: Memory) -> None:
@@ -60,18 +72,56 @@ def _decide(library: Library, record_id: str) -> str:
             return "skip"
         print_proposal(library, memory)
         try:
-            if verdict := _act(library, memory, _choose()):
+            if verdict := _act(library, memory, _choose(_CHOICES)):
                 return verdict
         except (InvalidInput, NotFound, Refused) as error:
             warn(str(error))
 
 
-def _choose() -> str:
-    menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in _CHOICES)
+def _settle(library: Library, doubt: doubts.Doubt) -> str:
+    while doubts.is_open(library, doubt):
+        doubts.print_doubt(library, doubt)
+        is_stale = isinstance(doubt, Stale)
+        choice = _choose(_STALE_CHOICES) if is_stale else _choose(_PAIR_CHOICES, "Keep ")
+        if choice in ("skip", "quit"):
+            return choice
+        try:
+            if isinstance(doubt, Stale):
+                _settle_stale(library, doubt.memory, choice)
+            else:
+                _settle_pair(library, doubt, choice)
+        except (InvalidInput, NotFound, Refused) as error:
+            warn(str(error))
+        else:
+            return "decided"
+    say("It has been dealt with meanwhile.")
+    return "skip"
+
+
+def _settle_stale(library: Library, memory: Memory, choice: str) -> None:
+    if choice == "forget":
+        library.forget(memory.id)
+    elif choice == "accept":
+        library.truth.accept(memory.id)
+    elif library.update(memory.id, text=_ask_text("New text", memory)).status == "unchanged":
+        raise InvalidInput("The text is as it was. If it still holds, accept it.")
+
+
+def _settle_pair(library: Library, pair: Contradiction, choice: str) -> None:
+    if choice == "both":
+        library.truth.keep_both(pair.newer.id, pair.older.id)
+    elif choice == "older":
+        library.truth.keep(pair.older.id, over=pair.newer.id)
+    else:
+        library.truth.keep(pair.newer.id, over=pair.older.id)
+
+
+def _choose(choices: Sequence[str], lead: str = "") -> str:
+    menu = lead + ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
     while True:
         # All that was typed must fit, or "abort" would approve.
         typed = typer.prompt(menu, "s").strip().lower() or "s"
-        for choice in _CHOICES:
+        for choice in choices:
             if choice.startswith(typed):
                 return choice
 

@@ -1,17 +1,18 @@
 """The review queue."""
 
 import sys
+from itertools import chain
 from typing import Annotated
 
 import typer
 
-from afterword.cli import queue
+from afterword.cli import doubts, queue
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, record_json, say
 from afterword.library import Library
 from afterword.records import Memory
 
-commands = typer.Typer(help="Go through the proposals and candidates, one at a time.")
+commands = typer.Typer(help="Go through proposals, candidates, contradictions and stale memories.")
 
 
 @commands.callback(invoke_without_command=True)
@@ -27,19 +28,28 @@ def review(context: typer.Context, as_json: AsJson = False) -> None:
 
 @commands.command("list")
 def list_pending(
-    everything: Annotated[bool, typer.Option("--all", help="Also the weaker candidates.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Do not shorten the list.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List what waits for review: proposals, and then the best candidates."""
+    """List what waits for review: proposals, candidates, contradictions and stale memories."""
     with open_library() as library:
         waiting = library.pending(everything=everything)
+        listed, left_out = doubts.listed(library, everything=everything)
         if as_json:
-            print_json({"pending": [_as_json(library, memory) for memory in waiting]})
+            pending = [_as_json(library, memory) for memory in waiting]
+            others = {name: [*map(doubts.doubt_json, some)] for name, some in listed.items()}
+            print_json({"pending": pending, **others, "left_out": left_out})
             return
         for memory in waiting:
             queue.print_proposal(library, memory)
             say("")
-    say("Decide with: afterword review" if waiting else "Nothing is waiting for review.")
+        for doubt in chain(*listed.values()):
+            doubts.print_doubt(library, doubt)
+            say("")
+    if left_out:
+        say(f"{left_out:,} more are shown with --all.")
+    is_empty = not (waiting or any(listed.values()))
+    say("Nothing is waiting for review." if is_empty else "Decide with: afterword review")
 
 
 @commands.command()
@@ -64,6 +74,39 @@ def reject(record_id: RecordId, as_json: AsJson = False) -> None:
     """Turn down a proposal, or an agent's note."""
     with open_library() as library:
         _report(library, "rejected", library.reject(record_id), as_json)
+
+
+@commands.command()
+def keep(
+    record_id: RecordId,
+    over: Annotated[str, typer.Option(metavar="ID", help="The memory that it supersedes.")],
+    as_json: AsJson = False,
+) -> None:
+    """Settle a contradiction in favour of one memory."""
+    with open_library() as library:
+        _report(library, "kept", library.truth.keep(record_id, over=over), as_json)
+
+
+@commands.command()
+def both(
+    record_id: RecordId,
+    other: Annotated[str, typer.Argument(metavar="OTHER", help="The other memory's id.")],
+    as_json: AsJson = False,
+) -> None:
+    """Settle a seeming contradiction: both memories hold."""
+    with open_library() as library:
+        pair = library.truth.keep_both(record_id, other)
+    if as_json:
+        print_json({"status": "both hold", "memories": [record_json(each) for each in pair]})
+    else:
+        say("Both hold. The pair is not listed again until either text changes.")
+
+
+@commands.command()
+def accept(record_id: RecordId, as_json: AsJson = False) -> None:
+    """Say that a stale memory still holds, for its files as they are now."""
+    with open_library() as library:
+        _report(library, "accepted", library.truth.accept(record_id), as_json)
 
 
 def _as_json(library: Library, memory: Memory) -> dict[str, object]:

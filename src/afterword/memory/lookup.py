@@ -89,14 +89,14 @@ class Access:
 
     def detail(self, prefix: str) -> Detail:
         record = self.find_any(prefix)
-        if record.state is State.PURGED or not self._may_read(record):
+        if record.state is State.PURGED or not self.may_read(record):
             raise NotFound(str(self.not_active(record)))
         if isinstance(record, Passage):
             return Detail(record)
         if not isinstance(record, Memory):
             return Detail(record, messages=tuple(self.tables.messages.around(record, NEIGHBOURS)))
-        lineage = [each for each in self._lineage(record) if self._may_read(each)]
-        children = filter(self._may_read, self.tables.memories.children(record.id))
+        lineage = [each for each in self._lineage(record) if self.may_read(each)]
+        children = filter(self.may_read, self.tables.memories.children(record.id))
         return Detail(
             record,
             tuple(lineage) if len(lineage) > 1 else (),
@@ -125,7 +125,7 @@ class Access:
                     waiting.append(other)
         return sorted(found.values(), key=lambda each: each.created)
 
-    def _may_read(self, record: Record) -> bool:
+    def may_read(self, record: Record) -> bool:
         if not self.whole_project.covers(record) or self._awaits_review(record):
             return False
         readable = (State.LIVE, State.HELD, State.SUPERSEDED)

@@ -66,7 +66,11 @@ def store(change: Change, memory: Memory, action: str) -> Outcome:
 def update(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Outcome:
     if memory.state not in (State.LIVE, State.HELD):
         raise change.not_active(memory)
-    wanted = edited(change, memory, fields)
+    return revise(change, memory, edited(change, memory, fields), "update")
+
+
+def revise(change: Change, memory: Memory, wanted: Memory, action: str) -> Outcome:
+    """Save `wanted` as the next revision of `memory`, or propose it if the caller may not."""
     changed = tuple(
         each.name
         for each in dataclass_fields(Memory)
@@ -79,14 +83,14 @@ def update(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Outcome
         if proposal := memory.proposal:
             all_changed = tuple(dict.fromkeys(proposal.fields + changed))
             wanted = replace(wanted, proposal=replace(proposal, fields=all_changed))
-        return Outcome("updated", change.save(wanted, "update"))
+        return Outcome("updated", change.save(wanted, action))
     if not change.caller.is_agent:
         wanted = replace(wanted, trust=Trust.CONFIRMED)
     # Only newly named memories are replaced: an earlier one may have been restored since.
     save = change.save_replacing if wanted.replaces != memory.replaces else change.save
     try:
         with change.tables.savepoint():
-            return Outcome("updated", save(wanted, "update"))
+            return Outcome("updated", save(wanted, action))
     except NeedsApproval as reason:
         return change.propose_change("update", wanted, str(reason), changed)
 

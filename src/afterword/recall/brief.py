@@ -18,7 +18,7 @@ def brief(tables: Tables, view: View, settings: Settings, shown: Container[str])
     memories = [
         x for kind, most in _PARTS.items() for x in tables.memories.latest(view, kind, most)
     ]
-    hits = [hit for hit in hits_of(tables, memories) if hit.id not in shown]
+    hits = hits_of(tables, [x for x in memories if x.id not in shown], view)
     # 0 only keeps it out of sessions. A person can still ask for it.
     budget = Budget(len(hits), settings.brief_bytes or Settings().brief_bytes)
     # Every title gets its place before any text takes the room of the others.

@@ -7,6 +7,7 @@ from typing import Literal
 from afterword.recall import scoring
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
+from afterword.records import Record
 from afterword.store.tables import Tables
 
 # How many documents each lane hands on.
@@ -41,8 +42,16 @@ class NoteSearch:
         if sizes:
             self._match(postings)
 
-    def ranked(self, most: int, boosts: Mapping[str, Mapping[int, float]] = {}) -> list[Candidate]:
-        """The best candidates, best first. `boosts` has further lanes' scores by document."""
+    def ranked(
+        self,
+        most: int,
+        boosts: Mapping[str, Mapping[int, float]] = {},
+        records: Mapping[int, Record] = {},
+    ) -> list[Candidate]:
+        """The best candidates, best first. `boosts` has further lanes' scores by document.
+
+        `records` is for documents that are earlier revisions.
+        """
         if not self._sizes:
             return []
         sizes, words, triggers = self._sizes, self._words, self._triggers
@@ -73,7 +82,7 @@ class NoteSearch:
         # Newest first, which is the order that equal scores keep.
         parts = {doc: why(doc) for doc in sorted(docs, reverse=True)}
         best = scoring.top({doc: sum(each.values()) for doc, each in parts.items()}, most)
-        records = self._tables.corpus(self._corpus).by_docs(best)
+        records = records or self._tables.corpus(self._corpus).by_docs(best)
         found = []
         for doc in best:
             shared = sum(weight for weight, holders in self._evidence if doc in holders)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from afterword.records import HOLD_TIME, Memory, Record, Scope, now
+from afterword.store.worktree import Worktree
 
 IN_SCOPE = """(project = :project AND (task IS NULL OR task = :task OR :all_tasks)
                OR project IS NULL AND :personal)"""
@@ -26,6 +27,8 @@ class View:
     session: str | None = None
     visible_since: float = 0.0
     """The messages of `session` since then are in the model's view, and need no recalling."""
+    worktree: Worktree | None = None
+    """Where the project's files are, if the caller is in a folder of it."""
 
     @property
     def bindings(self) -> dict[str, str | float | None]:

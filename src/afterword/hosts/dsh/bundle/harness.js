@@ -1,9 +1,11 @@
 // Translates between the Harness's objects, which differ by version, and the protocol's.
-/** @import { Agent, Context, Message, Notice, Session } from './types.js' */
+/** @import { Agent, Context, Message, Notice, Session, SessionEvent } from './types.js' */
 import { randomUUID } from 'node:crypto'
 
 export const PLUGIN = 'afterword'
 
+const FILE_TOOLS = ['read', 'edit', 'write']
+const LONGEST_PATH = 4096
 const UNATTENDED_ROW = /^@deepseek-ai\/dsh-(headless|sdk-jsonrpc-server)$/
 const USER_INTERFACE_ROW = /^@deepseek-ai\/dsh-(web-app|client-ui-chat)$|\bdsh-tui\b/
 
@@ -65,6 +67,23 @@ export function describeInput(ctx, agent, messages) {
     }
   }
   return input
+}
+
+/**
+ * The file that a tool call reads or changes, as input for the next step.
+ * @param {SessionEvent['data']} call
+ * @returns {object[]}
+ */
+export function describeFileUse({ name, callId, arguments: json }) {
+  if (!name || !json || !FILE_TOOLS.includes(name)) return []
+  try {
+    const path = JSON.parse(json).file_path
+    const isPath = typeof path === 'string' && path.length <= LONGEST_PATH
+    return isPath ? [{ id: String(callId), kind: 'file', path }] : []
+  } catch {
+    // The model wrote the arguments, and the tool reports their faults.
+    return []
+  }
 }
 
 /**

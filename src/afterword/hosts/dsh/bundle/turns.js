@@ -3,7 +3,7 @@
 /** @import { Engine } from './engine.js' */
 /** @import { Hub } from './hub.js' */
 import { distill } from './distill.js'
-import { describeInput, describeOrigin, describeSession, isSubagent, noticeMessage, unavailable } from './harness.js'
+import { describeFileUse, describeInput, describeOrigin, describeSession, isSubagent, noticeMessage, unavailable } from './harness.js'
 import { readNotices } from './replies.js'
 
 const STOPPING_TIMEOUT_MS = 1500
@@ -13,6 +13,7 @@ const STOPPING_TIMEOUT_MS = 1500
  * @property {boolean} answered the engine has answered a step of this session
  * @property {Agent} [agent] once it has had an answer
  * @property {boolean} usedTools in the current turn
+ * @property {object[]} [files] that tools have used since the last step
  * @property {number} [warnedTurn] the last turn that was told of a fault
  * @property {number} [stoppedTurn] the last turn whose end was put to the engine
  * @property {{ request: number, handles?: string[], lastMessage: string }} [undelivered]
@@ -44,14 +45,16 @@ export function followTurns(ctx, engine, hub, log) {
   async function noticesFor({ agent, turn, signal }, input) {
     const { session } = agent
     if (signal.aborted || isSubagent(session)) return []
-    const messages = describeInput(ctx, agent, input)
+    const progress = progressOf(session)
+    const files = progress.files?.splice(0) ?? []
+    // An engine that has failed in this turn is not waited for again after each tool.
+    const messages = [...describeInput(ctx, agent, input), ...(progress.warnedTurn === turn ? [] : files)]
     if (messages.length === 0) return []
 
     const params = { session: describeSession(ctx, session), turn, messages }
     const timeoutMs = engine.manifest.stepTimeoutMs
     const outcome = await engine.call('step', params, readNotices, timeoutMs, signal)
     if (signal.aborted) return []
-    const progress = progressOf(session)
     if (!outcome.ok) {
       if (progress.warnedTurn === turn) return []
       progress.warnedTurn = turn
@@ -151,9 +154,11 @@ export function followTurns(ctx, engine, hub, log) {
     }
     if (type === 'turn/start') {
       progress.usedTools = false
+      progress.files = []
       moveToFront()
     } else if (type === 'tool/call') {
       progress.usedTools = true
+      progress.files?.push(...describeFileUse(data))
     } else if (type === 'user/message') {
       // The log is the proof of delivery: a step can still be cancelled after our listener.
       const { undelivered } = progress

@@ -1,0 +1,70 @@
+"""Contradictions and stale memories in the review queue."""
+
+from collections.abc import Sequence
+
+from afterword.cli.output import print_table, record_json
+from afterword.library import Library
+from afterword.memory.doubts import Contradiction, Stale, both_hold
+from afterword.records import Memory
+from afterword.text.display import opens_with
+
+Doubt = Contradiction | Stale
+
+SHOWN = 20
+"""Of each kind, unless all are asked for."""
+
+_REASONS = {
+    "negation": "One denies what the other says.",
+    "number": "They give different numbers.",
+    "choice": "They make different choices.",
+}
+_DRIFTS = {"gone": "is gone", "changed": "has changed a lot"}
+
+
+def listed(library: Library, *, everything: bool = False) -> tuple[dict[str, Sequence[Doubt]], int]:
+    """Each kind by its name, and how many were left out."""
+    truth, most = library.truth, None if everything else SHOWN
+    found: dict[str, Sequence[Doubt]] = {
+        "contradictions": truth.contradictions(),
+        "stale": truth.stale(),
+    }
+    left_out = 0 if everything else sum(len(some[SHOWN:]) for some in found.values())
+    return {name: some[:most] for name, some in found.items()}, left_out
+
+
+def print_doubt(library: Library, doubt: Doubt) -> None:
+    if isinstance(doubt, Stale):
+        files = "\n".join(f"{each.path} {_DRIFTS[each.state]}" for each in doubt.files)
+        rows = [["Stale?", files], _row(library, "Memory", doubt.memory)]
+    else:
+        rows = [
+            ["Contradiction?", _REASONS[doubt.reason]],
+            _row(library, "Older", doubt.older),
+            _row(library, "Newer", doubt.newer),
+        ]
+    print_table(["", ""], rows)
+
+
+def doubt_json(doubt: Doubt) -> dict[str, object]:
+    if isinstance(doubt, Stale):
+        return record_json(doubt.memory) | {"files": doubt.files}
+    pair = {"older": record_json(doubt.older), "newer": record_json(doubt.newer)}
+    return {"reason": doubt.reason, **pair}
+
+
+def is_open(library: Library, doubt: Doubt) -> bool:
+    """False once another verdict has retired or reworded one of its memories."""
+    listed = [doubt.memory] if isinstance(doubt, Stale) else [doubt.older, doubt.newer]
+    with library.workspace.inspecting() as access:
+        found = [access.tables.memories.get(memory.id) for memory in listed]
+    same = [
+        x for x, was in zip(found, listed, strict=True) if x and x.is_active and x.text == was.text
+    ]
+    return len(same) == len(listed) and (isinstance(doubt, Stale) or not both_hold(*same))
+
+
+def _row(library: Library, label: str, memory: Memory) -> list[str]:
+    (hit,) = library.describe([memory])
+    title = [] if opens_with(hit.text, hit.title) else [hit.title]
+    head = f"{hit.short_id} {hit.date} {hit.trust} {hit.scope} {hit.kind}"
+    return [label, "\n".join([head, *title, hit.text])]

@@ -1,0 +1,136 @@
+"""Live memories that may no longer be true, and a person's verdict on them.
+
+Both kinds are worked out when they are asked for. So no write waits for them, and it makes no
+difference how a memory arrived.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from afterword.errors import Refused
+from afterword.memory.change import Change
+from afterword.memory.lookup import Access
+from afterword.records import Drift, Memory, State, Trust
+from afterword.store.worktree import DriftCheck
+from afterword.text.findings.contradictions import Conflict, contradiction
+from afterword.text.terms import salience
+
+_RAREST_TERMS = 6
+_MOST_POSTINGS = 150
+_NEAREST = 3
+_LEAST_SHARED = 0.3
+
+
+@dataclass(frozen=True)
+class Stale:
+    memory: Memory
+    files: tuple[Drift, ...]
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    older: Memory
+    newer: Memory
+    reason: Conflict
+
+
+def stale(access: Access) -> list[Stale]:
+    """The memories whose files have gone or changed a lot, newest first."""
+    check = DriftCheck(access.view.worktree)
+    anchored = reversed(access.tables.memories.anchored(access.whole_project))
+    return [Stale(x, files) for x in anchored if (files := tuple(check.of(x.anchors)))]
+
+
+def accept(change: Change, prefix: str) -> Memory:
+    """Record its files as they are now, and let go of those that are gone."""
+    memory, worktree = change.find_active(prefix), change.view.worktree
+    if worktree is None or not memory.anchors:
+        raise Refused(
+            f"{change.short_id(memory)} has no files here, so there is nothing to accept."
+        )
+    anchors = tuple(filter(None, map(worktree.recorded, memory.anchors)))
+    if anchors == memory.anchors:
+        return memory
+    return change.save(replace(memory, anchors=anchors), "accept")
+
+
+def contradictions(access: Access) -> list[Contradiction]:
+    """The pairs that nobody has settled, newest first."""
+    memories = access.tables.memories
+    claims = memories.claims(access.whole_project)
+    suspects = {
+        (first, second): reason
+        for first, second in _neighbours({doc: terms for doc, (_, terms) in claims.items()})
+        if (reason := contradiction(claims[first][0], claims[second][0]))
+    }
+    by_doc = memories.by_docs({doc for pair in suspects for doc in pair})
+    found = []
+    for pair, reason in suspects.items():
+        older, newer = sorted((by_doc[doc] for doc in pair), key=lambda each: each.updated)
+        meet = older.task == newer.task or None in (older.task, newer.task)
+        if meet and not both_hold(older, newer):
+            found.append(Contradiction(older, newer, reason))
+    return sorted(found, key=lambda x: (x.newer.updated, x.older.updated), reverse=True)
+
+
+def keep(change: Change, prefix: str, over: str) -> Memory:
+    """Confirm one memory, and let it supersede the other."""
+    kept, other = _pair(change, prefix, over)
+    kept = replace(kept, trust=Trust.CONFIRMED, supersedes=kept.supersedes or other.id)
+    change.save(kept, "settle")
+    change.save(replace(other, state=State.SUPERSEDED, superseded_by=kept.id), "supersede")
+    return change.find_memory(kept.id)
+
+
+def keep_both(change: Change, first: str, second: str) -> tuple[Memory, Memory]:
+    # A project's memory carries the mark, so that a personal one does not gather every project's.
+    one, other = sorted(_pair(change, first, second), key=lambda each: each.project is None)
+    if not both_hold(one, other):
+        one = change.save(replace(one, settled=(*one.settled, _mark(one, other))), "settle")
+    return one, other
+
+
+def both_hold(one: Memory, other: Memory) -> bool:
+    return _mark(one, other) in (*one.settled, *other.settled)
+
+
+def _mark(*pair: Memory) -> str:
+    """Names both texts by when they were written, so that it keeps nothing of a purged one."""
+    versions = sorted(f"{each.id}@{each.updated.timestamp()}" for each in pair)
+    return hashlib.sha256(" ".join(versions).encode()).hexdigest()[:16]
+
+
+def _pair(change: Change, first: str, second: str) -> tuple[Memory, Memory]:
+    one, other = change.find_active(first), change.find_active(second)
+    if one.id == other.id:
+        raise Refused("Both ids name the same memory. `afterword review list` shows the pairs.")
+    return one, other
+
+
+def _neighbours(terms_by_doc: Mapping[int, list[str]]) -> Iterator[tuple[int, int]]:
+    """Each document with the few that share most of its rarer words. The work is linear."""
+    telling = {
+        doc: {term for term in terms if salience(term) > 0.5 and not term[0].isdigit()}
+        for doc, terms in terms_by_doc.items()
+    }
+    holders: dict[str, list[int]] = defaultdict(list)
+    for doc in sorted(telling, reverse=True):
+        for term in telling[doc]:
+            holders[term].append(doc)
+    seen: set[tuple[int, int]] = set()
+    for doc, terms in telling.items():
+        shared: Counter[int] = Counter()
+        room = _MOST_POSTINGS
+        rarest = sorted((len(holders[term]), term) for term in terms if len(holders[term]) > 1)
+        for _, term in rarest[:_RAREST_TERMS]:
+            shared.update(read := holders[term][:room])
+            room -= len(read)
+        del shared[doc]
+        for other, _ in shared.most_common(_NEAREST):
+            pair, theirs = (min(doc, other), max(doc, other)), telling[other]
+            least = _LEAST_SHARED * min(len(terms), len(theirs))
+            if pair not in seen and len(terms & theirs) >= least:
+                seen.add(pair)
+                yield pair

@@ -1,0 +1,57 @@
+"""What memories said before: their revisions, and the one that stood at a given time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+import apsw
+
+from afterword.records import Author, Memory
+from afterword.store.codec import from_body
+from afterword.store.index import Bindings
+from afterword.store.view import IN_SCOPE, View
+
+
+@dataclass(frozen=True)
+class Version:
+    memory: Memory
+    """As it was, in the scope that it had then."""
+    action: str
+    author: Author
+    time: datetime
+    doc: int | None
+    """Where the term index has these words. It keeps those of earlier revisions."""
+    size: int
+    """In terms, of the memory as it is now."""
+
+
+class Past:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def of(self, memory_id: str) -> list[Version]:
+        """Oldest first."""
+        return next(self._lives("memories.id = :id", {"id": memory_id}), [])
+
+    def in_view(self, view: View) -> Iterator[list[Version]]:
+        """The revisions of each memory that is in scope now and is more than a proposal."""
+        condition = f"{IN_SCOPE} AND state != 'purged' AND trust != 'pending'"
+        return self._lives(condition, view.bindings)
+
+    def _lives(self, condition: str, bindings: Bindings) -> Iterator[list[Version]]:
+        rows = self._connection.execute(
+            f"""SELECT subject, n, log.id, action, author, time, body, size,
+                    (SELECT coalesce(merged_into, id) FROM projects WHERE id = body ->> 'project'),
+                    EXISTS (SELECT 1 FROM memory_terms WHERE rowid = n)
+                FROM memories CROSS JOIN log ON subject = memories.id CROSS JOIN bodies USING (n)
+                WHERE {condition} ORDER BY subject, time, n""",
+            bindings,
+        )
+        for _, revisions in groupby(rows, key=lambda row: row[0]):
+            life, doc = [], None
+            for _, n, revision, action, author, time, body, size, project, is_doc in revisions:
+                doc = n if is_doc else doc
+                memory, moment = from_body(revision, body, project), datetime.fromisoformat(time)
+                life.append(Version(memory, action, Author(author), moment, doc, size))
+            yield life
