@@ -94,7 +94,8 @@ def _settings(library: Library) -> Settings | None:
 
 
 def _check_of(state: HostState) -> Check:
-    return Check(state.host, state.state, state.detail, state.remedy)
+    usual = None if state.state == "ok" else f"`afterword install {state.host}` connects it."
+    return Check(state.host, state.state, state.detail, state.remedy or usual)
 
 
 def _sentences(*parts: str | None) -> str:
