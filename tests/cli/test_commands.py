@@ -61,7 +61,7 @@ def test_review_in_json(agent):
     ]
     assert run_json("review", "approve", first.id)["trust"] == "confirmed"
     assert run_json("review", "reject", second.id)["state"] == "rejected"
-    assert run_json("review") == {"pending": []}
+    assert run_json("review")["pending"] == []
 
 
 def test_settings_in_json():

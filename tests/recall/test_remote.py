@@ -196,7 +196,7 @@ def test_loopback_does_not_go_through_a_proxy(serve, monkeypatch):
 
 def test_no_token_over_plain_http_beyond_loopback(serve, monkeypatch):
     server = serve(texts("hit"))
-    monkeypatch.setattr(remote, "_is_loopback", lambda host: False)
+    monkeypatch.setattr(remote, "is_loopback", lambda host: False)
     assert "unencrypted" in failure(server.url)
     assert "unencrypted" in failure(server.url.replace("//", f"//me:{TOKEN}@"), token=None)
     assert server.seen == []
@@ -204,7 +204,7 @@ def test_no_token_over_plain_http_beyond_loopback(serve, monkeypatch):
 
 def test_what_counts_as_loopback():
     hosts = ["localhost", "127.0.0.1", "::1", "localhost.invalid", "127.0.0.1.invalid", "192.0.2.1"]
-    assert list(filter(remote._is_loopback, hosts)) == hosts[:3]
+    assert list(filter(remote.is_loopback, hosts)) == hosts[:3]
 
 
 @pytest.mark.parametrize("url", ["", "localhost/mcp", "http://", "http://[", "http://localhost:x"])

@@ -22,6 +22,7 @@ from afterword.store.memo import Memo
 from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
+_BEGIN_TRIES = 8
 
 
 class Database:
@@ -155,12 +156,15 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
         with ExitStack() as stack:
-            try:
-                connection = stack.enter_context(self._begun(begin))
-            except (apsw.CorruptError, apsw.NotADBError):
-                # This is also how a rotation looks to a connection that has the old key.
-                self.close()
-                connection = stack.enter_context(self._begun(begin))
+            for tries_left in reversed(range(_BEGIN_TRIES)):
+                try:
+                    connection = stack.enter_context(self._begun(begin))
+                    break
+                except (apsw.CorruptError, apsw.NotADBError):
+                    # This is also how each rotation looks to a connection that has the old key.
+                    self.close()
+                    if not tries_left:
+                        raise
             yield connection
 
     @contextmanager

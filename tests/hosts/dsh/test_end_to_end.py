@@ -278,6 +278,8 @@ def test_a_damaged_library_costs_one_notice_with_the_remedy(harness, file, remed
 
 def test_what_the_guard_cannot_see_in_the_agents_shell_acts_as_an_agent(new_harness, monkeypatch):
     require_program("bwrap")
+    if AFTERWORD[0].startswith("/tmp/"):
+        pytest.skip("The agent's sandbox has a /tmp of its own, and cannot see this Python.")
     harness = new_harness()
     # The sandbox lets a command write only in the project.
     monkeypatch.setenv("AFTERWORD_HOME", str(harness.cwd / "memory"))

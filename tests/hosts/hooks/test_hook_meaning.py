@@ -39,8 +39,10 @@ def test_hooks_borrow_the_one_model_of_the_engines_and_get_their_vectors(home, p
         assert psutil.Process(first.process.pid).net_connections("inet") == []
 
         first.process.kill()
-        wait_until(lambda: lent("claude-code"), "the other engine to take over")
-        assert [each.ppid() for each in encoders()] == [second.process.pid]
+        wait_until(
+            lambda: lent("claude-code") and [x.ppid() for x in encoders()] == [second.process.pid],
+            "the other engine to take over",
+        )
     assert not lent("claude-code")
     assert encoders() == []
 
