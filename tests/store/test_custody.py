@@ -182,6 +182,8 @@ def test_no_write_is_lost_to_rotations(library):
         library.vault.set(f"entry {written}", "quince meadow")
         written += 1
         library.vault.check()
+        # A writer that never lets go of the lock would starve the rotation.
+        thread.join(0.005)
     assert (len(codes), library.vault.check()) == (5, written + 1)
     assert run("doctor").code == 0
 
