@@ -15,6 +15,7 @@ AfterwordError
 │   └── UnsafePath
 ├── ModelError            the embedding model cannot be installed or run
 ├── RemoteError           the remote search endpoint gave no usable answer
+├── SyncError             a remote is out of reach, or holds something that does not verify
 └── HostError             a host's files cannot be read or changed
 """
 
@@ -99,3 +100,7 @@ class RemoteError(AfterwordError):
 
 class HostError(AfterwordError):
     """A host's files cannot be found, read or changed."""
+
+
+class SyncError(AfterwordError):
+    """A remote cannot be reached, refuses a request, or holds something that does not verify."""
