@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from afterword.store.custody import Custody
     from afterword.truth import Truth
     from afterword.upkeep.audit import Audit
+    from afterword.upkeep.backups import Backups
     from afterword.upkeep.checks import Check
     from afterword.upkeep.notify.facade import Notifier
     from afterword.upkeep.tidy import Tidy
@@ -76,6 +77,12 @@ class Library(Reader):
 
         require_person(self.workspace.caller, "lock, unlock or change the key")
         return Custody(self.workspace.runtime.database)
+
+    @property
+    def backups(self) -> "Backups":
+        from afterword.upkeep.backups import Backups
+
+        return Backups(self.workspace)
 
     @property
     def notify(self) -> "Notifier":

@@ -44,6 +44,10 @@ class Locations:
         return self.data_dir / "library" / "library.db"
 
     @cached_property
+    def snapshots(self) -> Path:
+        return self.library.with_name("snapshots")
+
+    @cached_property
     def uncaptured(self) -> Path:
         return self.library.with_name("uncaptured")
 

@@ -104,6 +104,13 @@ class Settings:
         choices=("conversation", "raw", "off"),
     )
     history_days: int = _setting(0, int, "Erase history older than this. 0 keeps all of it.")
+    daily_snapshots: int = _setting(
+        3,
+        int,
+        "How many daily snapshots of the library are kept. 0 takes none.",
+        bounds=(0, 365),
+        per_project=False,
+    )
     distill: bool = _setting(
         False,
         bool,

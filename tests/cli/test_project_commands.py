@@ -173,7 +173,7 @@ def test_delete_erases_the_project_and_what_was_derived_from_it(library, home, t
     run_json("harvest")
     assert run("project", "delete", "quokka").code == 1
     removal = run_json("project", "delete", "quokka", "--yes")
-    assert removal == {"status": "deleted", "memories": 2, "messages": 4}
+    assert removal == {"status": "deleted", "memories": 2, "messages": 4, "copies": []}
     log.write_bytes(host_log(home, doomed).read_bytes() + b"{torn")
     run_json("harvest")
     assert (names(), contents(doomed)) == (["project"], ["I like tabs"])

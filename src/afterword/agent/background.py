@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from afterword.agent.archivist import Archivist
 from afterword.agent.courier import Courier
 from afterword.agent.embedder import Embedder
 from afterword.agent.harvester import Harvester
@@ -23,6 +24,7 @@ class Background:
         self._embedder = Embedder(runtime.locations)
         self._harvester = Harvester()
         self._courier = Courier(runtime.locations, host)
+        self._archivist = Archivist(runtime.locations)
         self._started = time.time()
         self._was_locked = False
         self.scribe = Scribe(runtime, self._embedder.wake)
@@ -67,6 +69,7 @@ class Background:
 
     def close(self) -> None:
         self._courier.stop()
+        self._archivist.stop()
         self._harvester.stop()
         self.scribe.stop()
         self._embedder.stop()

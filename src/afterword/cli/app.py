@@ -6,6 +6,7 @@ import typer
 
 from afterword.cli import (
     audit,
+    backups,
     config,
     connecting,
     evaluation,
@@ -47,6 +48,7 @@ def build() -> typer.Typer:
     for group in (writing, reading, graph, history, evaluation, transfer, health, setup):
         app.add_typer(group.commands)
     app.add_typer(audit.commands)
+    app.add_typer(backups.commands)
     app.add_typer(revisions.commands)
     app.add_typer(tidying.commands)
     app.add_typer(connecting.commands)

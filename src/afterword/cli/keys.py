@@ -51,7 +51,7 @@ def rotate(yes: Yes = False, as_json: AsJson = False) -> None:
         # Before anything changes, so that a crash cannot leave a code that nobody has seen.
         (warn if as_json else say)(f"The new recovery code is\n\n  {code}\n")
         sys.stdout.flush()
-        warn(f"{KEEP_IT_SAFE} Keep the old one too: earlier copies of the library need it.")
+        warn(f"{KEEP_IT_SAFE} Keep the old one too: the backups that you made need it.")
         if sys.stdin.isatty() and not ask("Saved it? Rotate now?", yes=yes, default=False):
             raise Refused("Nothing was changed. The old code still holds.")
 

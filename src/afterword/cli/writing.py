@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.cli.backups import report_remnants
 from afterword.cli.common import AsJson, RecordId, Yes, confirm_erasing, open_library
 from afterword.cli.output import print_json, record_json, say
 from afterword.cli.stdin import text_or_stdin
@@ -15,6 +16,7 @@ from afterword.text.display import counted
 
 if TYPE_CHECKING:
     from afterword.history.tidying import Removal
+    from afterword.upkeep.backups import Remnant
 
 commands = typer.Typer()
 
@@ -187,21 +189,30 @@ def purge(
                 f"The session {session}" if session else f"The project {library.status().project}"
             )
             confirm_erasing(library, what, yes)
-            report_removal("purged", library.history.purge(session), as_json)
+            removal = library.history.purge(session)
+            report_removal("purged", removal, as_json, library.backups.remnants())
             return
         if not (yes or library.workspace.caller.is_agent):
             (hit,) = library.describe([library.show(record_id).record])
             also = "The messages that repeat its text go with it."
             confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
-        report(library, Outcome("purged", library.purge(record_id)), as_json)
+        outcome = Outcome("purged", library.purge(record_id))
+        report(library, outcome, as_json, library.backups.remnants())
 
 
-def report_removal(status: str, removal: "Removal", as_json: bool) -> None:
+def report_removal(
+    status: str, removal: "Removal", as_json: bool, remnants: "list[Remnant] | None" = None
+) -> None:
     if as_json:
-        print_json({"status": status, **asdict(removal)})
+        print_json({"status": status, **asdict(removal), **_copies(remnants)})
     else:
         memories = counted(removal.memories, "memory", "memories")
         say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
+        report_remnants(remnants or ())
+
+
+def _copies(remnants: "list[Remnant] | None") -> dict[str, object]:
+    return {} if remnants is None else {"copies": remnants}
 
 
 def _require_one(record_id: str | None, session: str | None, project: bool) -> None:
@@ -209,7 +220,9 @@ def _require_one(record_id: str | None, session: str | None, project: bool) -> N
         raise typer.BadParameter("give one of ID, --session and --project")
 
 
-def report(library: Library, outcome: Outcome, as_json: bool) -> None:
+def report(
+    library: Library, outcome: Outcome, as_json: bool, remnants: "list[Remnant] | None" = None
+) -> None:
     record = record_json(outcome.record)
     (hit,) = library.describe([outcome.record])
     if library.workspace.caller.is_agent and outcome.status in ("pending", "forgotten"):
@@ -218,10 +231,12 @@ def report(library: Library, outcome: Outcome, as_json: bool) -> None:
     if as_json:
         print_json(
             {"status": outcome.status, **record, "similar": outcome.similar, "note": outcome.note}
+            | _copies(remnants)
         )
         return
     verb = _VERBS.get(outcome.status, outcome.status.capitalize())
     say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
+    report_remnants(remnants or ())
     is_held = outcome.status == "held"
     for each in outcome.similar:
         say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")

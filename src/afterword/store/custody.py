@@ -12,6 +12,7 @@ from afterword.store.database import Database
 from afterword.store.holders import Holder, find_holder
 from afterword.store.keys import RecoveryKey
 from afterword.store.log import Stamp
+from afterword.store.snapshots import Snapshots
 from afterword.store.wrapping import Wrapped
 
 SHORTEST_PASSPHRASE = 8
@@ -92,6 +93,7 @@ class Custody:
             with self._database.writing() as tables:
                 tables.vault.renew_key(Stamp(Author.PERSON))
             keys.note_key(self._database.locations.device, new)
+            Snapshots(self._database.locations).rekey(old, new)
             self._erase_copies([old])
             self._store([new], wrapped, passphrase)
         return new.code

@@ -16,13 +16,14 @@ from afterword.errors import (
     LibraryMissing,
 )
 from afterword.locations import Locations
-from afterword.store import files, keys, schema
+from afterword.store import cipher, files, keys, schema
 from afterword.store.keys import IMPORT_REMEDY, RecoveryKey
 from afterword.store.memo import Memo
 from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
 _BEGIN_TRIES = 8
+RESTORE_REMEDY = "Restore it from a copy: `afterword backup --list` shows those that are known."
 
 
 class Database:
@@ -33,6 +34,7 @@ class Database:
         self._wait_seconds = wait_seconds
         self._connection: apsw.Connection | None = None
         self._memo = Memo()
+        self._inode = 0
 
     def close(self) -> None:
         connection, self._connection, self._memo = self._connection, None, Memo()
@@ -60,6 +62,8 @@ class Database:
             if create or self._connect() is not None:
                 device = self._ensure_files().id
             with self._transaction("BEGIN IMMEDIATE") as connection:
+                if device:
+                    device = self._device_once_locked()
                 yield (tables := Tables(connection, device, self._memo))
                 tables.messages.index_new()
 
@@ -177,12 +181,29 @@ class Database:
             return
         if not schema.is_current(connection):
             with _atomic(connection, "BEGIN IMMEDIATE"):
+                if not schema.is_current(connection):
+                    self._snapshot_before_migration()
                 schema.migrate(connection)
         with _atomic(connection, begin):
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
             self._memo.follow(connection.execute("PRAGMA schema_version").get)
             yield connection
+
+    def _snapshot_before_migration(self) -> None:
+        from afterword.store.snapshots import Snapshots  # Migrations are rare.
+
+        connection, key = self._open_with_stored_key()
+        connection.close()
+        Snapshots(self.locations).take_before_migration(key)
+
+    def _device_once_locked(self) -> str:
+        """A restore that held the lock before us has renewed the id, or even the file."""
+        device = keys.read_device(self.locations.device)
+        library = files.own_file(self.locations.library)
+        if not (device and library) or library.st_ino != self._inode:
+            raise LibraryBusy("The library was replaced just now. Nothing was written. Try again.")
+        return device.id
 
     def _connect(self) -> apsw.Connection | None:
         """The connection to the files as they are now, or None if there never was a library."""
@@ -199,14 +220,14 @@ class Database:
             self.close()
             leftovers = f"{places.library} and {places.device}" if library else places.device
             raise LibraryMissing(
-                f"The library {places.library} is {'empty' if library else 'missing'}. Restore it "
-                f"from a copy. To start a new one instead, delete {leftovers}."
+                f"The library {places.library} is {'empty' if library else 'missing'}. "
+                f"{RESTORE_REMEDY} To start a new one instead, delete {leftovers}."
             )
         current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
         if self._connection is None or current_files != self._memo.source:
             self.close()
             self._connection, _ = self._open_with_stored_key()
-            self._memo = Memo(current_files)
+            self._memo, self._inode = Memo(current_files), library.st_ino
         return self._connection
 
     def _open_with_stored_key(self) -> tuple[apsw.Connection, RecoveryKey]:
@@ -223,31 +244,13 @@ class Database:
         if device and device.key_fingerprint in (key.fingerprint for key in tried):
             raise LibraryDamaged(
                 f"{places.library} is damaged, or is another library than the key's. Restore "
-                "it from a copy, or run `afterword key import` with its recovery code."
+                "it with `afterword backup --restore FILE`, or run `afterword key import` with "
+                "its recovery code."
             )
         raise LibraryLocked(f"The key {places.key} does not open {places.library}. {IMPORT_REMEDY}")
 
     def _open(self, path: Path, key: RecoveryKey) -> apsw.Connection:
-        connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
-        try:
-            connection.set_busy_timeout(int(self._wait_seconds * 1000))
-            connection.pragma("cipher", "chacha20")
-            # A raw key skips the passphrase derivation, which a random key does not need.
-            connection.pragma("key", "raw:" + key.database_key.hex())
-            connection.execute(
-                "PRAGMA temp_store = memory; PRAGMA secure_delete = on; PRAGMA foreign_keys = on;"
-                "PRAGMA synchronous = full; PRAGMA fullfsync = on; PRAGMA trusted_schema = off;"
-                "PRAGMA cache_size = -6000;"
-                "PRAGMA journal_size_limit = 16777216; SELECT count(*) FROM sqlite_schema"
-            ).fetchall()
-        except BaseException:
-            with suppress(OSError):
-                if path.with_name(f"{path.name}-wal").stat().st_size:
-                    # The log can hold a rotation's pages, which a wrong key must not copy.
-                    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-            connection.close()
-            raise
-        return connection
+        return cipher.connect(path, key, self._wait_seconds)
 
     def _ensure_files(self) -> keys.Device:
         """Create whichever of key, library and device file a first write still lacks."""
@@ -306,9 +309,7 @@ class Database:
             ) from error
         except (apsw.CorruptError, apsw.NotADBError) as error:
             self.close()
-            raise LibraryDamaged(
-                f"{library} is damaged. Keep the file, and restore the library from a copy."
-            ) from error
+            raise LibraryDamaged(f"{library} is damaged. {RESTORE_REMEDY}") from error
         except apsw.FullError as error:
             raise LibraryError(
                 f"The disk that holds {library} is full. Free some space."

@@ -67,6 +67,10 @@ class RecoveryKey:
         return self._derive("database key 1")
 
     @property
+    def keyring_key(self) -> bytes:
+        return self._derive("sync keyring 1")
+
+    @property
     def fingerprint(self) -> str:
         """Tells keys apart and gives nothing away."""
         return self._derive("fingerprint")[:8].hex()
@@ -122,20 +126,22 @@ def write_key(path: Path, *keys: RecoveryKey) -> None:
     write_private(path, f"{spell(keys)}\n".encode())
 
 
-def replace_key(path: Path, key: RecoveryKey) -> None:
-    """Store `key` without a passphrase. Any other key that was there is kept beside it."""
-    wrapped = None
+def replace_key(path: Path, *keys: RecoveryKey) -> str | None:
+    """Store `keys` without a passphrase. Returns where any other key that was there is kept."""
+    wrapped = kept = None
     if own_file(path):
         old = path.read_bytes()
         with suppress(LibraryLocked):
             wrapped = read_wrapped(path)
-        if old.strip() != key.code.encode() and not (
-            wrapped and wrapped.fingerprints == [key.fingerprint]
+        if old.strip() != spell(keys).encode() and not (
+            wrapped and wrapped.fingerprints == [key.fingerprint for key in keys]
         ):
-            write_private(path.with_name(f"replaced-{now():%Y%m%dT%H%M%S%f}.key"), old)
-    write_key(path, key)
+            kept = path.with_name(f"replaced-{now():%Y%m%dT%H%M%S%f}.key")
+            write_private(kept, old)
+    write_key(path, *keys)
     if wrapped:
         release_quietly(wrapped)
+    return str(kept) if kept else None
 
 
 def release_quietly(wrapped: "Wrapped") -> None:

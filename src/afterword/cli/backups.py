@@ -1,0 +1,99 @@
+"""Backups."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.cli.common import AsJson, open_library, read_hidden
+from afterword.cli.output import print_json, print_table, say
+from afterword.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from afterword.upkeep.backups import Backups, Remnant
+
+commands = typer.Typer()
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path | None, typer.Argument(help="The file to write.")] = None,
+    restore: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Replace the library by this copy, and keep the old."),
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="List the known copies.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the whole library as one encrypted file, which the recovery code opens."""
+    if sum(map(bool, (file, restore, listing))) != 1:
+        raise typer.BadParameter("give one of FILE, --restore FILE and --list")
+    with open_library() as library:
+        if file:
+            _write(library.backups, file, as_json)
+        elif restore:
+            _restore(library.backups, restore, as_json)
+        else:
+            _list(library.backups, as_json)
+
+
+def report_remnants(remnants: Sequence["Remnant"]) -> None:
+    if not remnants:
+        return
+    say("These copies still hold purged text:")
+    for each in remnants:
+        say(f"  {each.place}  ({each.kind}{'' if each.certain else '; could not be checked'})")
+    say("To be rid of it, make a new backup with `afterword backup FILE` and delete these files.")
+
+
+def _write(backups: "Backups", file: Path, as_json: bool) -> None:
+    copy = backups.write(file)
+    if as_json:
+        print_json(copy)
+    else:
+        say(
+            f"Wrote and verified {copy.path} ({_size(copy.size)}).",
+            "Only the recovery code opens it elsewhere. `afterword key export` prints the code.",
+        )
+
+
+def _restore(backups: "Backups", file: Path, as_json: bool) -> None:
+    restored = backups.restore(file, _ask_for_code)
+    if as_json:
+        print_json(restored)
+        return
+    new_code = "This machine's key is now the backup's recovery code, without a passphrase."
+    say(
+        f"Restored the library from {file}.",
+        restored.kept and f"The library that was here is kept as {restored.kept}",
+        restored.kept_key and f"Its key is kept as {restored.kept_key}",
+        new_code if restored.code_changed else None,
+    )
+
+
+def _ask_for_code() -> str:
+    if code := read_hidden("Recovery code", whole=True).strip():
+        return code
+    raise InvalidInput(
+        "No key on this machine opens that file. Give its recovery code at the prompt, or on "
+        "standard input."
+    )
+
+
+def _list(backups: "Backups", as_json: bool) -> None:
+    copies = backups.copies()
+    if as_json:
+        print_json({"copies": copies})
+    elif copies:
+        rows = [
+            [f"{x.time.astimezone():%Y-%m-%d %H:%M}", x.kind, _size(x.size), x.path] for x in copies
+        ]
+        print_table(["Made", "Kind", "Size", "File"], rows)
+        say("To go back to one: afterword backup --restore FILE")
+    else:
+        say("No copy is known here. To make one: afterword backup FILE")
+
+
+def _size(size: int | None) -> str:
+    return "missing" if size is None else f"{size / 1e6:,.1f} MB"

@@ -1,0 +1,37 @@
+"""Opens an encrypted file: the library, or a snapshot of it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import apsw
+
+from afterword.store.keys import RecoveryKey
+
+_WAIT_SECONDS = 30.0
+
+
+def connect(
+    path: Path, key: RecoveryKey, wait_seconds: float = _WAIT_SECONDS, *, writes: bool = True
+) -> apsw.Connection:
+    """Raises apsw.NotADBError if `key` does not open it."""
+    flags = apsw.SQLITE_OPEN_READWRITE if writes else apsw.SQLITE_OPEN_READONLY
+    connection = apsw.Connection(str(path), flags=flags)
+    try:
+        connection.set_busy_timeout(int(wait_seconds * 1000))
+        connection.pragma("cipher", "chacha20")
+        # A raw key skips the passphrase derivation, which a random key does not need.
+        connection.pragma("key", "raw:" + key.database_key.hex())
+        connection.execute(
+            "PRAGMA temp_store = memory; PRAGMA secure_delete = on; PRAGMA foreign_keys = on;"
+            "PRAGMA synchronous = full; PRAGMA fullfsync = on; PRAGMA trusted_schema = off;"
+            "PRAGMA cache_size = -6000;"
+            "PRAGMA journal_size_limit = 16777216; SELECT count(*) FROM sqlite_schema"
+        ).fetchall()
+    except BaseException:
+        with suppress(OSError):
+            if path.with_name(f"{path.name}-wal").stat().st_size:
+                # The log can hold a rotation's pages, which a wrong key must not copy.
+                connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        connection.close()
+        raise
+    return connection
