@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from afterword.upkeep.backups import Backups
     from afterword.upkeep.checks import Check
     from afterword.upkeep.notify.facade import Notifier
+    from afterword.upkeep.publishing import Publication
     from afterword.upkeep.tidy import Tidy
 
 _MOST_EMBEDDED_TOKENS = 24
@@ -271,6 +272,12 @@ class Library(Reader):
 
         require_person(self.workspace.caller, "export the library")
         return export_file(self.workspace, Path(path), everything=everything, personal=personal)
+
+    def publish(self, folder: str | os.PathLike[str]) -> "Publication":
+        """Write this project's confirmed memories to a portable repository."""
+        from afterword.upkeep.publishing import publish
+
+        return publish(self.workspace, folder)
 
     def status(self) -> status.Status:
         """The state of library, project and model. A fault is reported, not raised."""

@@ -19,8 +19,10 @@ from afterword.cli import (
     mcp,
     notify,
     packaging,
+    portable,
     projects,
     reading,
+    relay,
     review,
     revisions,
     setup,
@@ -60,9 +62,11 @@ def build() -> typer.Typer:
     app.add_typer(review.commands, name="review")
     app.add_typer(projects.commands, name="project")
     app.add_typer(sources.commands, name="source")
+    app.add_typer(portable.commands, name="portable")
     app.add_typer(config.commands, name="config")
     app.add_typer(keys.commands, name="key")
     app.add_typer(vault.commands, name="vault")
+    app.add_typer(relay.commands, name="relay")
     app.add_typer(setup.model_commands, name="model")
     return app
 

@@ -1,5 +1,6 @@
-"""Wiki folders."""
+"""Wiki folders and portable repositories."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ commands = typer.Typer(help="Let recall search folders of Markdown pages.", no_a
 
 @commands.command()
 def add(
-    folder: Annotated[Path, typer.Argument(help="A folder of Markdown pages.")],
+    folder: Annotated[Path, typer.Argument(help="Markdown pages, or a portable repository.")],
     personal: Annotated[bool, typer.Option("--personal", help="Bind it to all projects.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -31,10 +32,23 @@ def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> sour
     with progress_bars() as progress:
         binding = sources.add(library.workspace, folder, personal=personal, progress=progress)
     if not quiet:
-        say(f"Bound {binding.path}: {counted(binding.pages, 'page')}.")
+        nouns = (
+            ("published memory", "published memories")
+            if binding.kind == "portable"
+            else ("page", "pages")
+        )
+        say(f"Bound {binding.path}: {counted(binding.pages, *nouns)}.")
     for problem in binding.problems:
         warn(f"Not read: {problem}")
+    report_withheld(binding.withheld)
     return binding
+
+
+def report_withheld(withheld: Sequence[str]) -> None:
+    for each in withheld:
+        warn(f"Withheld: {each}")
+    if withheld:
+        warn(sources.WITHHELD_REMEDY)
 
 
 @commands.command("list")
@@ -45,8 +59,9 @@ def list_sources(as_json: AsJson = False) -> None:
     if as_json:
         print_json({"sources": found})
     elif found:
-        rows = [[x.id[:8], x.scope, x.state, f"{x.pages:,}", x.path] for x in found]
-        print_table(["Id", "Scope", "State", "Pages", "Folder"], rows)
+        rows = [[x.id[:8], x.kind, x.scope, x.state, f"{x.pages:,}", x.path] for x in found]
+        print_table(["Id", "Kind", "Scope", "State", "Pages", "Folder"], rows)
+        report_withheld([f"{x.path}: {each}" for x in found for each in x.withheld])
     else:
         say("No folder is bound here. Try: afterword source add docs")
 

@@ -22,6 +22,7 @@ def purge(change: Change, record: Record) -> Record:
         if isinstance(record, Memory):
             _purge_quotations(change, record)
             _purge_with_merges(change, record)
+            change.tables.passages.erase_purged()
         else:
             _purge_messages(change, [record.id])
     return change.get(record.id) or record
@@ -57,6 +58,7 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
     tables.uses.erase_records(list(memories))
     for source in tables.passages.sources(View(project, only=Scope.PROJECT)):
         tables.passages.unbind(source)
+    tables.passages.erase_purged()
     for edge in tables.graph.edges(project):
         tables.graph.remove_edge(project, edge)
     return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)

@@ -5,6 +5,7 @@ import re
 from afterword.recall import odds
 from afterword.recall.conversations import HistorySearch
 from afterword.recall.notes import NoteSearch
+from afterword.recall.published import without_doubles
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate, best_first
 from afterword.recall.search import HISTORY_DISCOUNT, PASSAGE_DISCOUNT, discounted
@@ -30,7 +31,7 @@ def worth_injecting(tables: Tables, view: View, query: Query) -> list[Candidate]
     needed = odds.likely(memories.ranked(CONSIDERED), query, len(sizes))
     needed = newest_version_first(needed)
     found = odds.likely(pages.ranked(CONSIDERED), query, len(page_sizes), odds.PAGE_DOUBT)
-    needed += discounted(found, PASSAGE_DISCOUNT)
+    needed += discounted(without_doubles(tables, view, found), PASSAGE_DISCOUNT)
     if history is not None:
         found = odds.likely(
             said, query, history.size, odds.HISTORY_DOUBT, lambda x: _tells(x.record.text, query)

@@ -7,6 +7,7 @@ from typing import Literal
 from afterword.recall import graph
 from afterword.recall.conversations import HistorySearch
 from afterword.recall.notes import PERIOD_SCORE, NoteSearch
+from afterword.recall.published import is_double, without_doubles
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate, best_first
 from afterword.recall.versions import NEAR_OVERLAP, newest_version_first
@@ -46,9 +47,10 @@ def search(
         best = [x.record for lane in notes.values() for x in lane.ranked(graph.SEED_HITS)]
         for corpus, scores in graph.one_hop(tables, view, query, best).items():
             boosts[corpus]["graph"] = scores
+    pages = without_doubles(tables, view, notes["passage"].ranked(limit + SPARE, boosts["passage"]))
     found = [
         *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"])),
-        *discounted(notes["passage"].ranked(limit, boosts["passage"]), PASSAGE_DISCOUNT),
+        *discounted(pages, PASSAGE_DISCOUNT),
         *discounted(history.ranked(limit), HISTORY_DISCOUNT),
     ]
     return best_first(found)[:limit]
@@ -103,6 +105,7 @@ def _written_in(tables: Tables, view: View, period: Period, limit: int) -> list[
         for record in tables.corpus(corpus)
         .by_docs(sorted(_sizes(tables, view, corpus, period))[-limit:])
         .values()
+        if not is_double(tables, view, record)
     ]
     said = tables.messages.said_between(view, period.start, period.end, limit, users_first=True)
     records += tables.messages.searchable(view, said).values()

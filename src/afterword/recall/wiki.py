@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from afterword.recall import portable
 from afterword.records import Source
 from afterword.store.database import Database
 from afterword.text.display import shortened, well_formed
@@ -43,11 +44,16 @@ class Wiki:
         started = time.monotonic()
         with self._database.reading() as tables:
             known = tables.passages.stamps(source)
-        found = dict(islice(_pages(Path(source.path)), MAX_PAGES))
+        root, until = Path(source.path), None if seconds is None else started + seconds
+        nested: list[str] = []
+        is_portable = portable.is_repository(root)
+        pages = portable.pages(root, known, until) if is_portable else _pages(root, nested)
+        found = dict(islice(pages, MAX_PAGES))
         looked = time.monotonic() - started
         rest = looked * _REST_FACTOR if looked > _QUICK_SECONDS else 0.0
         changed = [page for page, stamp in found.items() if known.get(page) != stamp]
-        gone, problems = list(known.keys() - found.keys()), []
+        gone = list(known.keys() - found.keys())
+        problems = [f"{x}: published memories need their own `source add`" for x in nested]
         if len(found) == MAX_PAGES:
             problems.append(f"any page beyond the first {MAX_PAGES:,}")
         for start in range(0, len(changed), _PAGES_PER_WRITE):
@@ -55,9 +61,8 @@ class Wiki:
                 gone += changed[start:]
                 rest = 0.0
                 break
-            problems += self._read(
-                source, {x: found[x] for x in changed[start:][:_PAGES_PER_WRITE]}
-            )
+            stamps = {x: found[x] for x in changed[start:][:_PAGES_PER_WRITE]}
+            problems += self._read(source, stamps, is_portable)
             if progress:
                 progress("Reading pages", min(start + _PAGES_PER_WRITE, len(changed)), len(changed))
         if gone := [page for page in gone if page in known]:
@@ -80,16 +85,19 @@ class Wiki:
         seen = {
             stamps.get(ref.removeprefix(f"{folder}/")) for folder, stamps in self._seen.items()
         } - {None}
+        if portable.is_memory_folder(Path(ref).parent.name):
+            # A revocation is a new file beside the one that is cited.
+            return bool(seen) and all(x and portable.is_as_stamped(Path(ref), x) for x in seen)
         try:
             return seen == {_stamp(os.lstat(ref))}
         except OSError:
             return False
 
-    def _read(self, source: Source, stamps: dict[str, str]) -> list[str]:
+    def _read(self, source: Source, stamps: dict[str, str], is_portable: bool) -> list[str]:
         pages, problems = {}, []
         for page in stamps:
             try:
-                pages[page] = _parts(Path(source.path, page))
+                pages[page] = (_published if is_portable else _parts)(Path(source.path, page))
             except (OSError, ValueError) as error:
                 reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
                 problems.append(f"{page}: {reason}")
@@ -98,6 +106,8 @@ class Wiki:
             for page, (modified, parts) in pages.items():
                 clean = [(tables.vault.redact(x), tables.vault.redact(y)) for x, y in parts]
                 tables.passages.put_page(source, page, stamps[page], modified, clean)
+            if is_portable:
+                tables.passages.erase_purged()
         return problems
 
 
@@ -125,21 +135,39 @@ def _parts(path: Path) -> tuple[float, list[tuple[str, str]]]:
     return status.st_mtime, parts
 
 
-def _pages(root: Path) -> Iterator[tuple[str, str]]:
-    """Each page's path below `root`, and its stamp. Links are not followed out of the folder."""
+def _published(path: Path) -> tuple[float, list[tuple[str, str]]]:
+    """A memory stays whole. A folder stands for one that is revoked, expired or withheld."""
+    content = None if portable.is_memory_folder(path.name) else portable.revision(path).content
+    if content is None:
+        return 0.0, []
+    title = shortened(redact(content.title), _TITLE_CHARACTERS)
+    return content.date.timestamp(), [(title, redact(content.text))]
+
+
+def _pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:
+    """Each page's path below `root`, and its stamp. Links are not followed out of the folder.
+
+    Published memories are never read as pages. `nested` gets the repositories passed over.
+    """
     waiting = [("", str(root))] if is_there(root) else []
     while waiting:
         prefix, folder = waiting.pop()
+        # Also without its repository's marker, which anyone could delete.
+        if portable.is_memory_folder(folder.rpartition(os.sep)[2]):
+            continue
         try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    name = entry.name
-                    if name.startswith(".") or name == "node_modules" or well_formed(name) != name:
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        waiting.append((f"{prefix}{name}/", entry.path))
-                    elif name.lower().endswith(_SUFFIXES) and entry.is_file(follow_symlinks=False):
-                        yield prefix + name, _stamp(entry.stat())
+            with os.scandir(folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+            if portable.MARKER in entries:
+                nested.append(prefix)
+                continue
+            for name, entry in entries.items():
+                if name.startswith(".") or name == "node_modules" or well_formed(name) != name:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append((f"{prefix}{name}/", entry.path))
+                elif name.lower().endswith(_SUFFIXES) and entry.is_file(follow_symlinks=False):
+                    yield prefix + name, _stamp(entry.stat())
         except OSError:
             continue
 

@@ -50,9 +50,9 @@ def write_private(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Replace `path` all at once and durably, with a file that this user alone can read."""
-    draft = draft_beside(path)
+def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
+    """Replace `path` all at once and durably, by default with a file for this user alone."""
+    draft = draft_beside(path, mode)
     try:
         with draft.open("wb") as file:
             yield file
@@ -61,10 +61,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def draft_beside(path: Path) -> Path:
-    """A new, empty, private file that can later take the place of `path`."""
+def draft_beside(path: Path, mode: int = 0o600) -> Path:
+    """A new, empty file that can later take the place of `path`."""
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
-    draft.touch(mode=0o600, exist_ok=False)
+    draft.touch(mode=mode, exist_ok=False)
     return draft
 
 

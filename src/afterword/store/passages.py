@@ -1,6 +1,7 @@
 """The wiki folders that a person has bound, and the passages cut from their pages."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -14,6 +15,16 @@ from afterword.store.memo import Memo
 from afterword.store.view import View
 
 _IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
+
+MEMORIES, MEMORY_PREFIX = "memories", "memory-"
+"""A portable repository has a memory's revisions in `memories/memory-ID`."""
+_PUBLISHED = f"{MEMORIES}/{MEMORY_PREFIX}"
+
+
+def published_id(ref: str) -> str | None:
+    """If `ref` is a file of a published memory, the id under which that was published."""
+    found = re.search(rf"/{_PUBLISHED}([0-9a-f]{{32}})/[^/]+$", ref)
+    return found[1] if found else None
 
 
 class Passages:
@@ -85,6 +96,35 @@ class Passages:
         self._connection.execute(
             "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", (source.id, page, stamp)
         )
+
+    def count_pages(self, source: Source) -> int:
+        """Of a portable repository, only the memories that can be recalled."""
+        query = f"""SELECT count(*) FROM pages WHERE source = ?
+                    AND (page NOT GLOB '{_PUBLISHED}*' OR page GLOB '*.md')"""
+        return int(self._connection.execute(query, (source.id,)).get)
+
+    def publishing_id(self, memory_id: str) -> str:
+        """Its first revision's id, which all of a person's devices share and no import copies."""
+        query = "SELECT min(id) FROM log WHERE subject = ? AND parents = '[]'"
+        return str(self._connection.execute(query, (memory_id,)).get)
+
+    def published_from(self, publishing_id: str) -> str | None:
+        """The id of the memory, if it is this library's."""
+        query = "SELECT subject FROM log WHERE id = ?"
+        memory_id: str | None = self._connection.execute(query, (publishing_id,)).get
+        return memory_id
+
+    def erase_purged(self) -> None:
+        """Erase what was read from the published files of memories that are purged here."""
+        rows = self._connection.execute(
+            f"""DELETE FROM passages WHERE page GLOB '{_PUBLISHED}*' AND EXISTS (
+                    SELECT 1 FROM log JOIN memories ON memories.id = subject
+                    WHERE log.id = substr(page, {len(_PUBLISHED) + 1}, 32)
+                    AND memories.state = 'purged') RETURNING doc"""
+        )
+        docs = [doc for (doc,) in rows]
+        self.index.remove(docs)
+        self._graph.forget_mentions("passage", docs)
 
     def sizes(self, view: View) -> Mapping[int, int]:
         """The size in terms of each passage in view, by document."""

@@ -5,12 +5,17 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.lookup import MIN_PREFIX
+from afterword.recall import portable
 from afterword.recall.wiki import is_there
 from afterword.records import Scope, Source
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.view import View
 from afterword.text.display import well_formed
 from afterword.upkeep import model
+
+WITHHELD_REMEDY = (
+    "Restore an altered or missing file from Git. A fork ends when its author publishes again."
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,10 @@ class Binding:
     state: str
     """`ok`, or `missing` if the folder is not there now."""
     problems: tuple[str, ...] = ()
+    kind: str = "wiki"
+    """Or `portable`, whose `pages` are the memories that can be recalled."""
+    withheld: tuple[str, ...] = ()
+    """The published memories that do not verify, and why."""
 
 
 def add(
@@ -47,6 +56,10 @@ def listing(workspace: Workspace) -> list[Binding]:
     require_person(workspace.caller, "list the sources")
     with workspace.inspecting() as access:
         sources = access.tables.passages.sources(access.view)
+    for source in sources:
+        # Or the count would include the memories that are named as withheld.
+        if portable.is_repository(Path(source.path)):
+            workspace.runtime.wiki.refresh(source)
     return [_describe(workspace, source, []) for source in sources]
 
 
@@ -64,7 +77,10 @@ def remove(workspace: Workspace, wanted: str) -> Binding:
 
 def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Binding:
     with workspace.runtime.database.reading() as tables:
-        pages = len(tables.passages.stamps(source))
+        pages = tables.passages.count_pages(source)
     scope = Scope.PROJECT if source.project else Scope.PERSONAL
-    state = "ok" if is_there(Path(source.path)) else "missing"
-    return Binding(source.id, source.path, scope, pages, state, tuple(problems))
+    root = Path(source.path)
+    state = "ok" if is_there(root) else "missing"
+    kind = "portable" if portable.is_repository(root) else "wiki"
+    withheld = tuple(portable.withheld(root))
+    return Binding(source.id, source.path, scope, pages, state, tuple(problems), kind, withheld)

@@ -23,7 +23,7 @@ class Only:
         return self.takes_words
 
 
-GROUPS = ("config", "key", "model", "package", "project", "review", "source", "vault")
+GROUPS = ("config", "key", "model", "package", "portable", "project", "relay", "review", "source", "vault")
 
 READING: dict[str, Only | None] = {
     **dict.fromkeys(("recall", "context", "show", "list", "brief", "log", "tree", "audit")),
@@ -52,12 +52,14 @@ FOR_THE_PERSON = frozenset(
     {
         *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
         *("setup", "install", "uninstall", "mcp", "hook", "engine", "lock", "unlock", "notify"),
-        "backup",
+        *("backup", "portable publish"),
         *("review keep", "review both", "review accept"),
         *("review", "review approve", "review reject", "config set", "config unset"),
         *("project link", "project unlink", "project rename", "project export", "project delete"),
         *("source add", "source remove", "model install", "package agent-plugin", "package dsh"),
         *("key export", "key import", "key rotate"),
+        *("relay serve", "relay invite", "relay register", "relay login", "relay logout"),
+        *("relay devices", "relay revoke"),
         *("vault set", "vault get", "vault remove", "vault run"),
     }
 )
