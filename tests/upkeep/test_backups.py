@@ -81,6 +81,12 @@ def test_an_open_library_follows_and_the_replaced_one_is_kept(library, file, pla
     assert texts(library.memories()) == [FACT, LATER]
 
 
+def test_capture_that_was_turned_off_since_stays_off(library, file):
+    configure(library, for_project=True, capture="off")
+    library.backups.restore(file, never_asked)
+    assert library.workspace.settings().capture == "off"
+
+
 def test_no_write_is_lost_between_backups_and_restores(library, file, tmp_path):
     written, done = [], threading.Event()
 

@@ -76,11 +76,26 @@ def _overwrite(
                 # The old id has used numbers that the snapshot does not know of.
                 keys.register_device(places.device, ours)
                 backup.step()
+            if is_same:
+                _carry_switches(live, kept, ours)
             with suppress(apsw.BusyError):
                 live.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
     except (LibraryDamaged, apsw.CorruptError, apsw.NotADBError):
         return None
     return ours if is_same else key
+
+
+def _carry_switches(live: apsw.Connection, kept: Path, key: RecoveryKey) -> None:
+    """Or a harvest would take what was said while capture was off from the hosts' logs."""
+    with closing(cipher.connect(kept, key, writes=False)) as replaced:
+        since = live.execute("SELECT coalesce(max(time), 0) FROM switches").get
+        later = replaced.execute(
+            "SELECT project, name, value, time FROM switches WHERE time > ? ORDER BY n", (since,)
+        ).fetchall()
+    with live:
+        live.executemany(
+            "INSERT INTO switches (project, name, value, time) VALUES (?, ?, ?, ?)", later
+        )
 
 
 def _adopt(database: Database, old: RecoveryKey, new: RecoveryKey, kept: Path) -> Restored:
