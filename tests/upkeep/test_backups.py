@@ -235,6 +235,18 @@ def test_a_purge_names_the_copies_that_hold_the_text(library, file, tmp_path, fo
     assert [x.certain for x in library.backups.remnants()] == [False, False]
 
 
+def test_doctor_offers_the_newest_copy_for_a_damaged_library(library, agent, file, places):
+    def check(caller):
+        return next(x for x in caller.doctor() if x.name == "last backup")
+
+    assert str(file) in check(library).detail and str(file) not in check(agent).detail
+    backups.take_daily(library.workspace.runtime)
+    library.close()
+    spoil(places.library, 200)
+    (daily,) = places.snapshots.glob("daily-*")
+    assert f"backup --restore {daily}" in check(library).remedy
+
+
 def test_an_agents_shell_is_refused(file, monkeypatch):
     monkeypatch.setenv("CLAUDECODE", "1")
     for arguments in ([file.with_name("x")], ["--restore", file], ["--list"]):

@@ -180,6 +180,7 @@ def test_a_faulty_memory_is_withheld_and_named(author, library, folder, port, tm
     assert len(library.recall("Redis")) == 1
     assert first.parent.name in run("source", "add", folder).err
     assert first.parent.name in run("source", "list").err
+    assert first.parent.name in next(x.detail for x in library.doctor() if x.name == "portable")
     assert bool(author.publish(folder).withheld) == (fault != "forked")
     assert len(library.recall("staging")) == (fault == "forked")
 

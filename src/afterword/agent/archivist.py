@@ -12,7 +12,7 @@ LOOK_SECONDS = 1800.0
 
 
 class Archivist:
-    """On a thread and a connection of its own. `doctor` reports a snapshot that is overdue."""
+    """On a thread and a connection of its own. One that fails is tried again later."""
 
     def __init__(self, locations: Locations) -> None:
         self._locations = locations

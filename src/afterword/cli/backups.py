@@ -41,9 +41,10 @@ def backup(
 def report_remnants(remnants: Sequence["Remnant"]) -> None:
     if not remnants:
         return
-    say("These copies still hold purged text:")
+    say("Purged text can still be read from these copies:")
     for each in remnants:
-        say(f"  {each.place}  ({each.kind}{'' if each.certain else '; could not be checked'})")
+        doubt = "" if each.certain else "; not checked, and may be another library"
+        say(f"  {each.place}  ({each.kind}{doubt})")
     say("To be rid of it, make a new backup with `afterword backup FILE` and delete these files.")
 
 

@@ -18,7 +18,7 @@ from afterword.memory.vault import Vault
 from afterword.runtime import Workspace
 from afterword.store.tables import OutOfTime, Tables
 from afterword.text.display import counted
-from afterword.upkeep import repair
+from afterword.upkeep import copy_checks, repair
 from afterword.upkeep.checks import Check
 from afterword.upkeep.notify.delivery import as_of_now
 from afterword.upkeep.status import model_status
@@ -46,6 +46,7 @@ class _Examination:
         self._workspace = workspace
         self._runtime = workspace.runtime
         self._quick = quick
+        self._is_damaged = False
         self._obstacle: tuple[str, str] | None = None
         """Why the library cannot be checked further, and the remedy."""
 
@@ -60,6 +61,7 @@ class _Examination:
             "vault": self._vault,
             "budgets": self._budgets,
             "queue": self._queue,
+            "portable": self._published,
             "last backup": self._last_backup,
         }
         checks = [Check("settings", "ok", f"{self._runtime.locations.settings} is valid.")]
@@ -76,6 +78,8 @@ class _Examination:
                 check = Check(name, "timeout", detail, _IN_FULL, complete=False)
             if name in _FOUNDATIONS and not check.is_healthy:
                 self._obstacle = ("Not checked.", f"Mend the fault under {name} first.")
+                # Indexes are mended without going back.
+                self._is_damaged = check.state == "corrupt" and name != "indexes"
             checks.append(check)
         return checks
 
@@ -182,9 +186,8 @@ class _Examination:
             return Check(name, "timeout", detail, remedy)
         return Check(name, "ok", detail, "Decide with `afterword review`." if pending else None)
 
+    def _published(self, name: str) -> Check:
+        return copy_checks.published(self._workspace, name, quick=self._quick)
+
     def _last_backup(self, name: str) -> Check:
-        remedy = (
-            f"With no host running, copy the folder {self._runtime.locations.library.parent}, "
-            "and keep the code from `afterword key export` apart from it."
-        )
-        return Check(name, "not connected", "Afterword makes no backups.", remedy)
+        return copy_checks.last_backup(self._workspace, name, is_damaged=self._is_damaged)
