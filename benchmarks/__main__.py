@@ -14,13 +14,25 @@ from pathlib import Path
 import psutil
 
 from afterword.errors import AfterwordError
-from benchmarks import candidates, corpora, harvest, hooks, plot, quality, report, sandbox, speed
+from benchmarks import (
+    candidates,
+    corpora,
+    harvest,
+    hooks,
+    plot,
+    quality,
+    relay,
+    report,
+    sandbox,
+    speed,
+)
 from benchmarks.peers import quality as peers_quality
 from benchmarks.peers import speed as peers_speed
 from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
+PARTS += ("relay",)
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -70,6 +82,9 @@ class Bench:
         command = [sys.executable, "-c", script]
         output = subprocess.check_output(command, cwd=sandbox.ROOT, timeout=_HARVEST_SECONDS)
         return json.loads(output)
+
+    def relay(self) -> Record | None:
+        return relay.measure(self._scale)
 
     def candidates(self) -> Record:
         files = sorted(candidates.DATA.glob("*.jsonl"))

@@ -111,6 +111,18 @@ def candidates(files: Record) -> str:
     )
 
 
+def relay(figures: Record) -> str:
+    return _section(
+        "The relay",
+        ["Request", "Count", "Per second", "p50 ms", "p95 ms"],
+        ([name, *figures[name].values()] for name in ("push", "pull")),
+        f"{figures['devices']} devices at once, batches of {figures['batch_bytes']:,} bytes, two "
+        "replicas on PostgreSQL, one killed halfway through the pushes.",
+        f"Of {figures['acknowledged']:,} acknowledged batches, {figures['lost']} were lost.",
+        f"{figures['failed']} pushes failed.",
+    )
+
+
 def _by_corpus(systems: Record) -> str:
     rows = (
         [name, corpus, row.label]

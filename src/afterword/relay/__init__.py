@@ -1,0 +1,1 @@
+"""The relay server: it stores ciphertext for accounts, and knows nothing of memories."""

@@ -1,0 +1,108 @@
+"""Opens and migrates the database, which holds all of the relay's state."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from afterword.relay.errors import SetupError
+
+_WAIT_SECONDS = 10
+_MIGRATION_LOCK = int.from_bytes(b"aw-relay")
+_MIGRATION_SECONDS = 600
+_CONNECTIONS = 10
+
+
+@contextmanager
+def opened(place: str) -> Iterator[Engine]:
+    """`place` is a PostgreSQL URL, or the path of a SQLite file. Raises SetupError."""
+    engine = _postgresql(place) if "://" in place else _sqlite(Path(place).expanduser())
+    try:
+        migrate(engine)
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def migrate(engine: Engine) -> None:
+    """One transaction under one lock, so that replicas which start together take turns."""
+    config = Config()
+    folder = str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    try:
+        with engine.begin() as connection:
+            if engine.dialect.name == "postgresql":
+                patience = f"{_MIGRATION_SECONDS}s"
+                connection.execute(select(func.set_config("statement_timeout", patience, True)))
+                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except CommandError as error:
+        raise SetupError(
+            "A newer release has migrated the relay's database. Upgrade Afterword here."
+        ) from error
+    except DBAPIError as error:
+        cause = str(error.orig).partition("\n")[0]
+        raise SetupError(
+            f"The relay's database cannot be used: {cause}. Check --database."
+        ) from error
+
+
+def _postgresql(place: str) -> Engine:
+    # The URL can hold a password, so no message repeats it.
+    problem = "--database must be a file's path, or a URL like postgresql://USER@HOST/NAME."
+    try:
+        url = make_url(place)
+    except (ArgumentError, ValueError):
+        raise SetupError(problem) from None
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise SetupError(problem)
+    # The second keeps a frozen replica from holding an account's lock.
+    timeouts = ("statement_timeout", "idle_in_transaction_session_timeout")
+    options = [f"-c {name}={_WAIT_SECONDS}s" for name in timeouts]
+    options += url.normalized_query.get("options", ())
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": _WAIT_SECONDS, "options": " ".join(options)},
+        # A writer must see what was committed while it waited for the account's lock.
+        isolation_level="READ COMMITTED",
+        pool_size=_CONNECTIONS,
+        max_overflow=0,
+        pool_timeout=_WAIT_SECONDS,
+        hide_parameters=True,
+    )
+
+
+def _sqlite(path: Path) -> Engine:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise SetupError(f"{path} cannot be made: {error.strerror}. Check --database.") from error
+    engine = create_engine(
+        URL.create("sqlite", database=str(path.absolute())),
+        connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None},
+        # SQLite has one writer, and the pool's queue is fairer than its busy handler.
+        pool_size=1,
+        max_overflow=0,
+        pool_timeout=_WAIT_SECONDS,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def enforce_references(connection: sqlite3.Connection, _record: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @event.listens_for(engine, "begin")
+    def take_write_lock(connection: Connection) -> None:
+        """Stands in for the row locks and the advisory lock of PostgreSQL."""
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    return engine

@@ -1,0 +1,59 @@
+"""Hashes of passwords, and of the random tokens and codes that the relay hands out."""
+
+import hashlib
+import os
+import threading
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cryptography.exceptions import InvalidKey
+from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
+
+from afterword.relay.errors import Refusal
+
+_MEMORY_KIB = 64 * 1024
+# Bounds the memory that a burst of logins can take.
+_HASHERS = threading.BoundedSemaphore(2)
+_WAIT_SECONDS = 5
+
+
+def digest(random_text: str) -> str:
+    """Enough for what cannot be guessed."""
+    return hashlib.sha256(random_text.encode()).hexdigest()
+
+
+def hashed(password: str) -> str:
+    hasher = Argon2id(
+        salt=os.urandom(16), length=32, iterations=3, lanes=1, memory_cost=_MEMORY_KIB
+    )
+    with _turn():
+        return hasher.derive_phc_encoded(_encoded(password))
+
+
+def matches(password: str, stored: str | None) -> bool:
+    """Without a stored hash it takes as long, so that time does not tell which accounts exist."""
+    if stored is None:
+        hashed(password)
+        return False
+    try:
+        with _turn():
+            Argon2id.verify_phc_encoded(_encoded(password), stored)
+    except InvalidKey:
+        return False
+    return True
+
+
+def _encoded(password: str) -> bytes:
+    # Keyboards differ in how they compose accents.
+    return unicodedata.normalize("NFKC", password).encode()
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    if not _HASHERS.acquire(timeout=_WAIT_SECONDS):
+        raise Refusal(503, "The relay is busy with other logins. Try again.")
+    try:
+        yield
+    finally:
+        _HASHERS.release()
