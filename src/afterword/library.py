@@ -34,6 +34,7 @@ from afterword.upkeep import model, status
 if TYPE_CHECKING:
     from afterword.history.facade import History
     from afterword.store.custody import Custody
+    from afterword.sync.facade import Sync
     from afterword.truth import Truth
     from afterword.upkeep.audit import Audit
     from afterword.upkeep.backups import Backups
@@ -96,6 +97,12 @@ class Library(Reader):
         from afterword.upkeep.audit import Audit
 
         return Audit(self.workspace)
+
+    @property
+    def sync(self) -> "Sync":
+        from afterword.sync.facade import Sync
+
+        return Sync(self.workspace)
 
     @property
     def truth(self) -> "Truth":

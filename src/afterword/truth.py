@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from afterword.memory import doubts, revisions, writes
+from afterword.memory import conflicts, doubts, revisions, writes
+from afterword.memory.conflicts import Conflict
 from afterword.memory.doubts import Contradiction, Stale
 from afterword.memory.editing import edited
 from afterword.memory.fields import checked
@@ -35,6 +36,18 @@ class Truth:
             expires = memory.expires if old.is_expired else expires
             wanted = replace(wanted, anchors=anchors if memory.project else (), expires=expires)
             return writes.revise(change, memory, wanted, REVERT)
+
+    def conflicts(self) -> list[Conflict]:
+        """What devices did that does not fit together: differing edits, cycles and orphans."""
+        require_person(self._workspace.caller, "see the review queue")
+        with self._workspace.reading() as access:
+            return conflicts.listed(access)
+
+    def settle(self, id: str, *, keep: str | None = None) -> Memory:
+        """End a conflict with the revision `keep`, or else with the one in force."""
+        require_person(self._workspace.caller, "settle a conflict")
+        with self._workspace.changing() as change:
+            return conflicts.settle(change, id, keep)
 
     def stale(self) -> list[Stale]:
         """The memories whose files have gone or changed a lot, newest first."""

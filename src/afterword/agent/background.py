@@ -8,6 +8,7 @@ from afterword.agent.courier import Courier
 from afterword.agent.embedder import Embedder
 from afterword.agent.harvester import Harvester
 from afterword.agent.scribe import Scribe
+from afterword.agent.syncer import Syncer
 from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest
 from afterword.runtime import Runtime
@@ -25,6 +26,7 @@ class Background:
         self._harvester = Harvester()
         self._courier = Courier(runtime.locations, host)
         self._archivist = Archivist(runtime.locations)
+        self._syncer = Syncer(runtime.locations)
         self._started = time.time()
         self._was_locked = False
         self.scribe = Scribe(runtime, self._embedder.wake)
@@ -69,6 +71,7 @@ class Background:
 
     def close(self) -> None:
         self._courier.stop()
+        self._syncer.stop()
         self._archivist.stop()
         self._harvester.stop()
         self.scribe.stop()

@@ -33,6 +33,14 @@ def _notify(library: Library, message: str | None = None, digest: bool = False) 
     return Answer(said, status=receipt.status, id=receipt.id)
 
 
+def _backup(library: Library) -> str:
+    synced = library.sync.run()
+    said = f"Synced. Changes sent: {synced.sent}, received: {synced.received}."
+    return Answer(
+        said + " Conflicts wait for the person's review." * bool(synced.conflicts), status="synced"
+    )
+
+
 UPKEEP_TOOLS = (
     Tool("memory_health", "Check each layer of memory, and name remedies.", {}, (), _health),
     Tool(
@@ -41,6 +49,15 @@ UPKEEP_TOOLS = (
         {"message": text(), "digest": {"type": "boolean"}},
         (),
         _notify,
+        writes=True,
+        reaches_out=True,
+    ),
+    Tool(
+        "memory_backup",
+        "Sync memory, encrypted, with the remote that the person set up. For Git: commit and push.",
+        {},
+        (),
+        _backup,
         writes=True,
         reaches_out=True,
     ),

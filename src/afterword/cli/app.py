@@ -27,6 +27,7 @@ from afterword.cli import (
     revisions,
     setup,
     sources,
+    sync,
     tidying,
     transfer,
     vault,
@@ -65,6 +66,7 @@ def build() -> typer.Typer:
     app.add_typer(portable.commands, name="portable")
     app.add_typer(config.commands, name="config")
     app.add_typer(keys.commands, name="key")
+    app.add_typer(sync.commands, name="sync")
     app.add_typer(vault.commands, name="vault")
     app.add_typer(relay.commands, name="relay")
     app.add_typer(setup.model_commands, name="model")

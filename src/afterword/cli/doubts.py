@@ -1,14 +1,17 @@
-"""Contradictions and stale memories in the review queue."""
+"""Conflicts, contradictions and stale memories in the review queue."""
 
 from collections.abc import Sequence
 
 from afterword.cli.output import print_table, record_json
 from afterword.library import Library
+from afterword.memory import conflicts
+from afterword.memory.conflicts import Conflict
 from afterword.memory.doubts import Contradiction, Stale, both_hold
+from afterword.memory.revisions import differences
 from afterword.records import Memory
 from afterword.text.display import opens_with
 
-Doubt = Contradiction | Stale
+Doubt = Conflict | Contradiction | Stale
 
 SHOWN = 20
 """Of each kind, unless all are asked for."""
@@ -18,6 +21,11 @@ _REASONS = {
     "number": "They give different numbers.",
     "choice": "They make different choices.",
 }
+_CONFLICTS = {
+    "edits": "Devices changed this memory in different ways.",
+    "cycle": "Devices put memories under each other. Settling moves this one to the top.",
+    "orphan": "Another device retired or moved its parent. Settling moves it to the top.",
+}
 _DRIFTS = {"gone": "is gone", "changed": "has changed a lot"}
 
 
@@ -25,6 +33,7 @@ def listed(library: Library, *, everything: bool = False) -> tuple[dict[str, Seq
     """Each kind by its name, and how many were left out."""
     truth, most = library.truth, None if everything else SHOWN
     found: dict[str, Sequence[Doubt]] = {
+        "conflicts": truth.conflicts(),
         "contradictions": truth.contradictions(),
         "stale": truth.stale(),
     }
@@ -33,7 +42,23 @@ def listed(library: Library, *, everything: bool = False) -> tuple[dict[str, Seq
 
 
 def print_doubt(library: Library, doubt: Doubt) -> None:
-    if isinstance(doubt, Stale):
+    if isinstance(doubt, Conflict):
+        rows = [["Conflict", _CONFLICTS[doubt.reason]]]
+        for number, version in enumerate((doubt.memory, *doubt.others), 1):
+            label, words = _row(library, f"{number}: {version.revision[:8]}", version)
+            found = differences(doubt.memory, version)
+            rest = [
+                f"{x.field}: {x.after or 'none'}" for x in found if x.field not in ("text", "title")
+            ]
+            rows.append(
+                [
+                    label,
+                    "\n".join(
+                        [words, *rest] if number > 1 else [words, f"in force, {version.state}"]
+                    ),
+                ]
+            )
+    elif isinstance(doubt, Stale):
         files = "\n".join(f"{each.path} {_DRIFTS[each.state]}" for each in doubt.files)
         rows = [["Stale?", files], _row(library, "Memory", doubt.memory)]
     else:
@@ -46,6 +71,9 @@ def print_doubt(library: Library, doubt: Doubt) -> None:
 
 
 def doubt_json(doubt: Doubt) -> dict[str, object]:
+    if isinstance(doubt, Conflict):
+        versions = [record_json(each) for each in (doubt.memory, *doubt.others)]
+        return {"reason": doubt.reason, "id": doubt.memory.id, "versions": versions}
     if isinstance(doubt, Stale):
         return record_json(doubt.memory) | {"files": doubt.files}
     pair = {"older": record_json(doubt.older), "newer": record_json(doubt.newer)}
@@ -54,6 +82,10 @@ def doubt_json(doubt: Doubt) -> dict[str, object]:
 
 def is_open(library: Library, doubt: Doubt) -> bool:
     """False once another verdict has retired or reworded one of its memories."""
+    if isinstance(doubt, Conflict):
+        with library.workspace.inspecting() as access:
+            current = access.tables.memories.get(doubt.memory.id)
+            return current is not None and conflicts.of(access, current) == doubt
     listed = [doubt.memory] if isinstance(doubt, Stale) else [doubt.older, doubt.newer]
     with library.workspace.inspecting() as access:
         found = [access.tables.memories.get(memory.id) for memory in listed]

@@ -47,6 +47,9 @@ def status(as_json: AsJson = False) -> None:
             *([each.host, each.state, _sentences(each.detail, each.remedy)] for each in hosts),
             *(["Hook", "failed", fault] for fault in hook_faults),
         ]
+        if sync := report.sync:
+            state = "failed" if sync.failure else "ok"
+            rows.insert(3, ["Sync", state, _sentences(sync.summary, sync.failure)])
         if report.acting_as != "person":
             rows.append(["Acting as", report.acting_as, "This is an agent's shell."])
         print_table(["", "", ""], rows)

@@ -10,6 +10,7 @@ from afterword.cli import doubts
 from afterword.cli.output import print_table, say, warn
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.library import Library
+from afterword.memory.conflicts import Conflict
 from afterword.memory.doubts import Contradiction, Stale
 from afterword.records import Memory, Trust, local_day
 from afterword.text.display import counted, opens_with, shortened
@@ -81,12 +82,20 @@ def _decide(library: Library, record_id: str) -> str:
 def _settle(library: Library, doubt: doubts.Doubt) -> str:
     while doubts.is_open(library, doubt):
         doubts.print_doubt(library, doubt)
-        is_stale = isinstance(doubt, Stale)
-        choice = _choose(_STALE_CHOICES) if is_stale else _choose(_PAIR_CHOICES, "Keep ")
+        if isinstance(doubt, Conflict):
+            numbers = [str(number + 1) for number in range(1 + len(doubt.others))]
+            choice = _choose([*numbers, "skip", "quit"], "Keep ")
+        elif isinstance(doubt, Stale):
+            choice = _choose(_STALE_CHOICES)
+        else:
+            choice = _choose(_PAIR_CHOICES, "Keep ")
         if choice in ("skip", "quit"):
             return choice
         try:
-            if isinstance(doubt, Stale):
+            if isinstance(doubt, Conflict):
+                kept = (doubt.memory, *doubt.others)[int(choice) - 1]
+                library.truth.settle(kept.id, keep=kept.revision)
+            elif isinstance(doubt, Stale):
                 _settle_stale(library, doubt.memory, choice)
             else:
                 _settle_pair(library, doubt, choice)

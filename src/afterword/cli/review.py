@@ -109,6 +109,20 @@ def accept(record_id: RecordId, as_json: AsJson = False) -> None:
         _report(library, "accepted", library.truth.accept(record_id), as_json)
 
 
+@commands.command()
+def settle(
+    record_id: RecordId,
+    keep: Annotated[
+        str | None,
+        typer.Option(metavar="REVISION", help="The version to keep, if not the one in force."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Settle a conflict between devices."""
+    with open_library() as library:
+        _report(library, "settled", library.truth.settle(record_id, keep=keep), as_json)
+
+
 def _as_json(library: Library, memory: Memory) -> dict[str, object]:
     return record_json(memory) | {
         "effect": library.effect_of(memory),

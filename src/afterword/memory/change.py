@@ -9,7 +9,6 @@ from afterword.memory.anchoring import anchored
 from afterword.memory.budget import BudgetWatch
 from afterword.memory.lookup import Access
 from afterword.memory.rules import authorize
-from afterword.memory.topics import TOPICS
 from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.identity import new_id
 from afterword.store.log import REVERT, Stamp
@@ -51,7 +50,10 @@ class Change(Access):
         if action != REVERT and self.stamp.undoes is None:
             memory = anchored(self.view, before, memory)
         authorize(self, before, memory)
-        if memory.is_active:
+        # A ring that sync made is for review, and does not stop other edits.
+        if memory.is_active and not (
+            before and before.is_active and before.parent == memory.parent
+        ):
             self._refuse_cycle(memory)
         if self.budget:
             self.budget.notice(before, memory)
@@ -120,19 +122,6 @@ class Change(Access):
         )
         return self.propose(proposal, reason)
 
-    def can_hold(self, parent_id: str, child: Memory) -> bool:
-        """Whether the memory `parent_id` is live and in the scope of `child`, or is a topic."""
-        if parent_id in TOPICS:
-            return True
-        parent = self.tables.memories.get(parent_id)
-        return (
-            parent is not None
-            and parent.is_active
-            and parent.state is State.LIVE
-            and parent.project == child.project
-            and parent.task in (None, child.task)
-        )
-
     def _heir_of_parent(self, child: Memory) -> str | None:
         """The merge or capsule that its parent went into while the child was away."""
         memories, seen = self.tables.memories, set()
@@ -153,7 +142,7 @@ class Change(Access):
             if not self.can_hold(memory.id, child):
                 heir = memory.superseded_by
                 if heir is None or child.id in self.line_of(heir):
-                    heir = memory.parent
+                    heir = None if child.id in self.line_of(memory.parent) else memory.parent
                 self.save(replace(child, parent=heir), "attach")
 
     def _refuse_vault_values(self, before: Memory | None, memory: Memory) -> None:
@@ -167,15 +156,6 @@ class Change(Access):
     def _refuse_cycle(self, memory: Memory) -> None:
         if memory.id in self.line_of(memory.parent):
             raise Refused("That parent is the memory itself or lies under it. Choose another.")
-
-    def line_of(self, memory_id: str | None) -> set[str]:
-        """The memory and its ancestors."""
-        line: set[str] = set()
-        while memory_id and memory_id not in line:
-            line.add(memory_id)
-            memory = self.tables.memories.get(memory_id)
-            memory_id = memory.parent if memory else None
-        return line
 
 
 def _holds(memory: Memory, value: str) -> bool:

@@ -24,13 +24,13 @@ def purge(change: Change, record: Record) -> Record:
             _purge_with_merges(change, record)
             change.tables.passages.erase_purged()
         else:
-            _purge_messages(change, [record.id])
+            purge_messages(change, [record.id])
     return change.get(record.id) or record
 
 
 def purge_session(change: Change, project: str, session: str) -> int:
     ids = change.tables.messages.ids(project, session=session)
-    _purge_messages(change, ids)
+    purge_messages(change, ids)
     change.tables.outbox.erase_texts()
     change.tables.exhibits.erase(project, [session])
     change.tables.uses.erase(change.tables.projects.members(project), session)
@@ -50,7 +50,7 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
     for memory in memories.values():
         if not memory.project:
             _purge_memory(change, memory)
-    _purge_messages(change, ids)
+    purge_messages(change, ids)
     tables.outbox.erase_texts()
     tables.exhibits.erase(project, None)
     tables.sessions.clear(members, None)
@@ -71,12 +71,12 @@ def prune(change: Change) -> int:
         return 0
     cutoff = now() - timedelta(days=days)
     ids = change.tables.messages.ids(project, before=cutoff)
-    _purge_messages(change, ids, PRUNE)
+    purge_messages(change, ids, PRUNE)
     change.tables.exhibits.erase_older(project, cutoff)
     return len(ids)
 
 
-def _purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> None:
+def purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> None:
     first = change.tables.messages.get(ids[0]) if ids else None
     if first is None:
         return
@@ -96,7 +96,7 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
     texts = [x for x in tables.memories.texts_of(memory) if len(x.encode()) >= MIN_QUOTED_BYTES]
     for project in [memory.project] if memory.project else tables.projects.ids():
         ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
-        _purge_messages(change, sorted(ids))
+        purge_messages(change, sorted(ids))
     # Raw evidence also has the call that stored it, and each injection, which names its id.
     marks = [*texts, change.short_id(memory)]
     pieces = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from afterword.errors import AmbiguousId, NotFound, Refused
+from afterword.memory.topics import TOPICS
 from afterword.records import Caller, Detail, Memory, Message, Passage, Record, State, Trust
 from afterword.settings import Settings
 from afterword.store.tables import Tables
@@ -114,6 +115,28 @@ class Access:
             if message.state is State.LIVE
             and (not self.caller.is_agent or self.view.covers(message))
         )
+
+    def can_hold(self, parent_id: str, child: Memory) -> bool:
+        """Whether the memory `parent_id` is live and in the scope of `child`, or is a topic."""
+        if parent_id in TOPICS:
+            return True
+        parent = self.tables.memories.get(parent_id)
+        return (
+            parent is not None
+            and parent.is_active
+            and parent.state is State.LIVE
+            and parent.project == child.project
+            and parent.task in (None, child.task)
+        )
+
+    def line_of(self, memory_id: str | None) -> set[str]:
+        """The memory and its ancestors."""
+        line: set[str] = set()
+        while memory_id and memory_id not in line:
+            line.add(memory_id)
+            memory = self.tables.memories.get(memory_id)
+            memory_id = memory.parent if memory else None
+        return line
 
     def _lineage(self, memory: Memory) -> list[Memory]:
         found, waiting = {memory.id: memory}, [memory]

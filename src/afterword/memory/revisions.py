@@ -61,7 +61,7 @@ def log(access: Access, prefix: str) -> list[LogEntry]:
     entries, before = [], None
     for number, version in _readable(access, prefix).items():
         memory = version.memory
-        changes = tuple(_differences(before, memory)) if before else ()
+        changes = tuple(differences(before, memory)) if before else ()
         when = (version.action, version.author, version.time)
         words = redact(memory.title), redact(memory.text)
         entries.append(LogEntry(number, memory.revision, *when, *words, changes))
@@ -77,7 +77,7 @@ def earlier(access: Access, prefix: str, revision: int | str | None) -> Memory:
         found = [
             x
             for x in versions.values()
-            if any(d.field in RESTORED for d in _differences(x, current))
+            if any(d.field in RESTORED for d in differences(x, current))
         ][-1:]
     else:
         found = [x for number, x in versions.items() if str(number) == wanted] or [
@@ -169,7 +169,7 @@ def _may_show(access: Access, then: Memory, current: Memory) -> bool:
     return not (is_former and access.tables.memories.was_purged(then.text, then.project))
 
 
-def _differences(before: Memory, after: Memory) -> Iterator[Difference]:
+def differences(before: Memory, after: Memory) -> Iterator[Difference]:
     for name in _COMPARED:
         old, new = getattr(before, name), getattr(after, name)
         if old != new:

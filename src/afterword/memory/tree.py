@@ -21,7 +21,8 @@ def outline(memories: Sequence[Memory], root: str | None = None) -> list[Branch]
     nodes: dict[str, Memory | Topic] = {**TOPICS, **{memory.id: memory for memory in memories}}
     children: dict[str | None, list[Memory]] = defaultdict(list)
     for memory in reversed(memories):
-        children[memory.parent if memory.parent in nodes else None].append(memory)
+        is_placed = memory.parent in nodes and not _is_in_ring(memory, nodes)
+        children[memory.parent if is_placed else None].append(memory)
     top: list[Memory | Topic]
     if root:
         top = [nodes[root]] if root in nodes else []
@@ -33,6 +34,15 @@ def outline(memories: Sequence[Memory], root: str | None = None) -> list[Branch]
         found.append(branch := waiting.pop())
         waiting += [Branch(branch.depth + 1, x) for x in reversed(children[branch.node.id])]
     return found
+
+
+def _is_in_ring(memory: Memory, nodes: dict[str, Memory | Topic]) -> bool:
+    """Two devices can each put one memory under the other."""
+    above, seen = nodes.get(memory.parent or ""), set()
+    while isinstance(above, Memory) and above.id not in seen:
+        seen.add(above.id)
+        above = nodes.get(above.parent or "")
+    return memory.id in seen
 
 
 def unused_topics(branches: Sequence[Branch]) -> list[Topic]:

@@ -63,7 +63,8 @@ def _latest_entry(change: Change, prefix: str | None) -> Entry:
     subject = change.find(prefix).id if prefix else None
     for entry in change.tables.log.standing_entries(subject):
         # Nobody asked for a folding, so it is undone only by name.
-        if subject is None and entry.action in _FOLDING:
+        # So is another device's change.
+        if subject is None and (entry.action in _FOLDING or not entry.is_own):
             continue
         record = change.get(entry.subject)
         if record is not None and change.whole_project.covers(record):

@@ -15,6 +15,7 @@ REMOTE = "remote:"
 """Begins the `ref` of a result of the remote search."""
 
 CORRECTION_PROPOSED = "correction proposed"
+IN_CONFLICT = "edited differently on another device"
 POSSIBLY_STALE = "possibly stale"
 MOST_FILES_CHECKED = 32
 
@@ -26,12 +27,14 @@ def hits_of(
     shown: Mapping[str, str] = {},
 ) -> list[Hit]:
     """With `view`, their files are checked, unless `shown` has that revision of them already."""
-    contested = tables.memories.contested()
+    contested, forked = tables.memories.contested(), tables.memories.forked()
     scored = (x if isinstance(x, Candidate) else Candidate(x, {}) for x in found)
     check = DriftCheck(view.worktree if view else None, MOST_FILES_CHECKED)
     hits = []
     for candidate in scored:
         hit, record = _hit(tables, candidate, contested), candidate.record
+        if hit.id in forked:
+            hit = replace(hit, marks=(*hit.marks, IN_CONFLICT))
         anchors = record.anchors if isinstance(record, Memory) and record.is_active else ()
         if shown.get(hit.id) != hit.revision and any(check.of(anchors)):
             hit = replace(hit, marks=(*hit.marks, POSSIBLY_STALE))

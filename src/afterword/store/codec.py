@@ -21,6 +21,8 @@ from afterword.records import (
 )
 
 _LISTS = ("tags", "triggers", "settled", "merges", "evidence")
+_BESIDE = ("home", "barred")
+"""What a body says besides the memory: its project before any merge, and a purge's tombstones."""
 
 
 def to_body(memory: Memory) -> dict[str, Any]:
@@ -28,9 +30,17 @@ def to_body(memory: Memory) -> dict[str, Any]:
     return {name: value for name, value in body.items() if name not in DERIVED_FIELDS}
 
 
+def substance(text: str) -> dict[str, Any]:
+    """What two revisions must share to be the same edit, made on two devices."""
+    body = json.loads(text)
+    return {**body, "updated": None, "home": None, "project": bool(body["project"])}
+
+
 def from_body(revision: str, text: str, project: str | None) -> Memory:
     """`project` is given apart because merging projects moves memories without a revision."""
     body = json.loads(text)
+    for name in _BESIDE:
+        body.pop(name, None)
     origin, proposal = body["provenance"], body["proposal"]
     created, state = datetime.fromisoformat(body["created"]), State(body["state"])
     if state is State.HELD and created + HOLD_TIME <= now():

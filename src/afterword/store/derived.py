@@ -19,7 +19,6 @@ from afterword.store.docs import SESSION_SHIFT
 from afterword.store.index import Corpus, terms_with_triggers
 from afterword.store.memo import Memo
 from afterword.store.messages import term_prefix
-from afterword.store.projects import LINK
 from afterword.store.tables import Tables
 from afterword.text.terms import terms
 
@@ -145,49 +144,28 @@ class Derived:
         self._connection.executemany("UPDATE passages SET size = ? WHERE doc = ?", expected.sizes)
 
     def _expected(self) -> Iterator[_Expected]:
-        links = self._rows(
-            f"SELECT n, subject, body FROM log LEFT JOIN bodies USING (n) WHERE action = '{LINK}'"
-            " AND subject IN (SELECT id FROM projects)"
-        )
         memories = """SELECT subject FROM log JOIN bodies USING (n)
                       WHERE body ->> 'id' = subject AND body ->> 'trust' NOT NULL
                       GROUP BY subject"""
         for ids in self._batches(memories):
             with closing(self._scratch()) as scratch:
-                yield self._replayed(scratch, ids, links)
+                yield self._replayed(scratch, ids)
         for docs in self._batches("SELECT doc FROM messages WHERE state != 'purged' ORDER BY doc"):
             yield self._of_messages(docs)
         for docs in self._batches("SELECT doc FROM passages"):
             with closing(self._scratch()) as scratch:
                 yield self._of_passages(scratch, docs)
 
-    def _replayed(self, scratch: apsw.Connection, ids: str, links: Sequence[Row]) -> _Expected:
+    def _replayed(self, scratch: apsw.Connection, ids: str) -> _Expected:
         _insert(scratch, "log", self._rows(f"SELECT * FROM log WHERE subject IN {_GIVEN}", ids))
         revisions = self._connection.execute(
             f"SELECT bodies.* FROM log JOIN bodies USING (n) WHERE subject IN {_GIVEN} ORDER BY n",
             (ids,),
         )
-        tables, waiting = Tables(scratch, "", Memo()), sorted(links, reverse=True)
-
-        def link_until(n: float) -> None:
-            while waiting and waiting[-1][0] < n:
-                _, project, body = waiting.pop()
-                if body:
-                    tables.projects.replay_link(project, json.loads(body)["into"])
-
+        tables = Tables(scratch, "", Memo())
         for revision in revisions:
-            link_until(revision[0])
             _insert(scratch, "bodies", [revision])
             tables.memories.replay(revision[0])
-        link_until(math.inf)
-        # Where the entries that placed a memory were erased, the log no longer knows its project.
-        is_erased = any(body is None for *_, body in links)
-        placed = f"SELECT project, home, id FROM memories WHERE id IN {_GIVEN} AND project NOT NULL"
-        scratch.executemany(
-            """UPDATE memories SET project = ?, home = ?
-               WHERE id = ? AND project NOT NULL AND (state = 'purged' OR ?)""",
-            [(*row, is_erased) for row in self._rows(placed, ids)],
-        )
         indexed = scratch.execute("SELECT rowid, terms FROM memory_terms")
         return _Expected(
             "memory",
@@ -228,7 +206,6 @@ class Derived:
         scratch.execute("BEGIN")
         _insert(scratch, "keys", self._rows("SELECT * FROM keys WHERE purpose = 'identity'"))
         _insert(scratch, "projects", self._rows("SELECT * FROM projects"))
-        scratch.execute("UPDATE projects SET merged_into = NULL")
         return scratch
 
     def _batches(self, query: str) -> Iterator[str]:

@@ -20,11 +20,18 @@ class Identity:
 
     def digest(self, *parts: str | None) -> str:
         """A hash of `parts` in the form of an id. Without the key it cannot be guessed at."""
-        return hmac.digest(self._key, json.dumps(parts).encode(), "sha256")[:ID_BYTES].hex()
+        return _digest(self._keys[0], parts)
+
+    def digests(self, *parts: str | None) -> list[str]:
+        """That hash, and then the one that each library that this one syncs with would give."""
+        return [_digest(key, parts) for key in self._keys]
 
     @cached_property
-    def _key(self) -> bytes:
-        key: bytes = self._connection.execute(
-            "SELECT secret FROM keys WHERE purpose = 'identity' AND version = 1"
-        ).get
-        return key
+    def _keys(self) -> list[bytes]:
+        # Other libraries' keys have versions below zero.
+        query = "SELECT secret FROM keys WHERE purpose = 'identity' ORDER BY version DESC"
+        return [key for (key,) in self._connection.execute(query)]
+
+
+def _digest(key: bytes, parts: tuple[str | None, ...]) -> str:
+    return hmac.digest(key, json.dumps(parts).encode(), "sha256")[:ID_BYTES].hex()

@@ -1,10 +1,10 @@
 """The log of immutable revisions: one hash chain for each device."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -21,8 +21,29 @@ CAPSULE = "capsule"
 UNFOLD = "unfold"
 REVERT = "revert"
 VAULT = "vault"
+LINK = "link"
+RESOLVE = "resolve"
+"""The one action that ends a conflict between devices."""
+ERASING = (PURGE, PRUNE)
 
-_HEADER = "id, device, seq, subject, action, parents, change, undoes, author, time"
+
+class Header(NamedTuple):
+    """All of an entry that the chain covers, but for the digest of its body."""
+
+    id: str
+    device: str
+    seq: int
+    subject: str
+    action: str
+    parents: str
+    change: str
+    undoes: str | None
+    author: str
+    time: str
+    clock: int
+
+
+HEADER = ", ".join(Header._fields)
 
 
 @dataclass(frozen=True)
@@ -41,6 +62,8 @@ class Entry:
     action: str
     author: Author
     change: str
+    is_own: bool
+    """False if sync brought it."""
 
 
 class Log:
@@ -48,33 +71,60 @@ class Log:
         self._connection = connection
         self._device = device
 
-    def append(self, subject: str, action: str, body: dict[str, Any], stamp: Stamp) -> int:
-        """Add a revision on top of the subject's heads and return its row number."""
-        seq, previous = self._connection.execute(
-            "SELECT seq, chain FROM log WHERE device = ? ORDER BY seq DESC LIMIT 1", (self._device,)
-        ).fetchone() or (0, b"")
+    def append(
+        self,
+        subject: str,
+        action: str,
+        body: dict[str, Any],
+        stamp: Stamp,
+        parents: Sequence[str] | None = None,
+    ) -> int:
+        """Add a revision on top of `parents`, or of all the subject's heads. Returns its row."""
+        seq, previous = self.end_of(self._device)
         text = json.dumps(body, ensure_ascii=False, default=datetime.isoformat)
         salt = new_salt()
         digest = body_digest(salt, text)
-        header = (
+        header = Header(
             new_id(),
             self._device,
             seq + 1,
             subject,
             action,
-            json.dumps(self.heads(subject)),
+            json.dumps(self.heads(subject) if parents is None else parents),
             stamp.change,
             stamp.undoes,
             stamp.author,
             now().isoformat(),
+            self._connection.execute("SELECT coalesce(max(clock), 0) + 1 FROM log").get,
         )
-        self._connection.execute(
-            f"INSERT INTO log ({_HEADER}, digest, chain) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
-            (*header, digest, link(previous, header, digest)),
-        )
-        n = self._connection.last_insert_rowid()
-        self._connection.execute("INSERT INTO bodies VALUES (?, ?, ?)", (n, salt, text))
+        return self._insert(header, digest, link(previous, header, digest), (salt, text))
+
+    def receive(
+        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+    ) -> int | None:
+        """Add another device's entry. None if it is here already.
+
+        Raises ValueError unless it is the next in that device's chain.
+        """
+        seq, previous = self.end_of(header.device)
+        if header.seq <= seq:
+            query = "SELECT chain FROM log WHERE device = ? AND seq = ?"
+            if self._connection.execute(query, (header.device, header.seq)).get != chain:
+                raise ValueError(f"two libraries have written as device {header.device}")
+            return None
+        if header.seq != seq + 1 or link(previous, header, digest) != chain:
+            raise ValueError(f"entry {header.id} does not follow the one before it")
+        if body and body_digest(*body) != digest:
+            raise ValueError(f"entry {header.id} does not match its digest")
+        n = self._insert(header, digest, chain, body)
+        self._connection.execute("INSERT INTO arrivals VALUES (?, ?)", (n, body is None))
         return n
+
+    def end_of(self, device: str) -> tuple[int, bytes]:
+        """The number and hash of the device's last entry."""
+        return self._connection.execute(
+            "SELECT seq, chain FROM log WHERE device = ? ORDER BY seq DESC LIMIT 1", (device,)
+        ).fetchone() or (0, b"")
 
     def version(self) -> str | None:
         """The latest entry's id. Unlike its number, one that was rolled back is never reused."""
@@ -114,17 +164,27 @@ class Log:
         return self._entries(f"subject = ? AND {standing}", subject)
 
     def erase_bodies(self, subject: str) -> None:
+        """Those of purges and links stay. They hold no text, and other devices need them."""
         self._connection.execute(
-            "DELETE FROM bodies WHERE n IN (SELECT n FROM log WHERE subject = ?)", (subject,)
+            """DELETE FROM bodies WHERE n IN (
+                   SELECT n FROM log WHERE subject = ? AND action NOT IN (?, ?, ?))""",
+            (subject, *ERASING, LINK),
+        )
+
+    def erase_revisions(self, ids: Sequence[str]) -> None:
+        self._connection.executemany(
+            "DELETE FROM bodies WHERE n = (SELECT n FROM log WHERE id = ?)", [(x,) for x in ids]
         )
 
     def first_altered(self) -> str | None:
         """The subject of the first entry that its hashes do not vouch for, if there is one."""
         rows = self._connection.execute(
-            f"""SELECT {_HEADER}, digest, chain, salt, body, EXISTS (
+            f"""SELECT {HEADER}, digest, chain, salt, body, is_bare OR EXISTS (
                     SELECT 1 FROM log AS purge WHERE purge.subject = log.subject
-                    AND purge.action IN ('{PURGE}', '{PRUNE}', '{VAULT}') AND purge.n > log.n)
-                FROM log LEFT JOIN bodies USING (n) ORDER BY device, seq"""
+                    AND (purge.action IN {ERASING} AND log.action NOT IN {ERASING}
+                         OR purge.action = '{VAULT}' AND purge.n > log.n))
+                FROM log LEFT JOIN bodies USING (n) LEFT JOIN arrivals USING (n)
+                ORDER BY device, seq"""
         )
         chains: dict[str, bytes] = {}
         for *header, digest, chain, salt, body, purged in rows:
@@ -135,9 +195,23 @@ class Log:
             chains[device] = chain
         return None
 
+    def _insert(
+        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+    ) -> int:
+        self._connection.execute(
+            f"INSERT INTO log ({HEADER}, digest, chain) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            (*header, digest, chain),
+        )
+        n = self._connection.last_insert_rowid()
+        if body:
+            self._connection.execute("INSERT INTO bodies VALUES (?, ?, ?)", (n, *body))
+        return n
+
     def _entries(self, condition: str, *values: str) -> Iterator[Entry]:
         rows = self._connection.execute(
-            f"SELECT n, subject, action, author, change FROM log WHERE {condition}", values
+            f"""SELECT n, subject, action, author, change, n NOT IN (SELECT n FROM arrivals)
+                FROM log WHERE {condition}""",
+            values,
         )
-        for n, subject, action, author, change in rows:
-            yield Entry(n, subject, action, Author(author), change)
+        for n, subject, action, author, change, is_own in rows:
+            yield Entry(n, subject, action, Author(author), change, bool(is_own))

@@ -19,12 +19,13 @@ from afterword.records import (
     Trust,
     now,
 )
-from afterword.store.codec import from_body, to_body
+from afterword.store.codec import from_body, substance, to_body
 from afterword.store.graph import Graph
 from afterword.store.identity import Identity
 from afterword.store.index import Bindings, Index, terms_with_triggers
-from afterword.store.log import PURGE, Log, Stamp
+from afterword.store.log import ERASING, PURGE, RESOLVE, Log, Stamp
 from afterword.store.memo import Memo
+from afterword.store.projects import leader_of
 from afterword.store.view import IN_SCOPE, IS_CURRENT, IS_LIVE, IS_RECALLABLE, View
 from afterword.text.display import opens_with
 from afterword.text.likeness import canonical
@@ -39,6 +40,9 @@ _IS_SETTLED = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
                   AND updated <= :before"""
 _IS_UNDONE_MERGE = """state = 'forgotten' AND json_array_length(body, '$.merges') AND (
                       SELECT undoes NOT NULL FROM log AS latest WHERE latest.n = head)"""
+
+_PRECEDENCE = f"action IN {ERASING} DESC, clock DESC, log.id DESC"
+"""Puts the revision in force first, on every device alike."""
 
 _RAREST_TERMS = 12
 _MOST_POSTINGS = 1000
@@ -274,44 +278,75 @@ class Memories:
         return self._count(f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", view)
 
     def was_purged(self, text: str, project: str | None) -> bool:
-        return bool(
-            self._connection.execute(
-                "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project IN (?, '')",
-                (self._fingerprint(text), project or ""),
-            ).get
+        query = "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project IN (?, '')"
+        return any(
+            self._connection.execute(query, (mark, project or "")).get
+            for mark in self._identity.digests("text", canonical(text))
         )
 
-    def put(self, memory: Memory, action: str, stamp: Stamp) -> Memory:
+    def forked(self) -> set[str]:
+        """The ids of the memories that devices have changed in different ways."""
+        return {memory_id for (memory_id,) in self._connection.execute("SELECT id FROM forks")}
+
+    def other_heads(self, memory_id: str) -> list[Memory]:
+        """The revisions that nothing builds on and that differ from the one in force."""
+        heads = self._log.heads(memory_id)
+        (_, in_force, _), *others = self._connection.execute(
+            f"""SELECT id, body, body ->> 'home' FROM log JOIN bodies USING (n)
+                WHERE subject = ? ORDER BY {_PRECEDENCE}""",
+            (memory_id,),
+        )
+        if (said := substance(in_force))["state"] == State.PURGED:
+            return []
+        return [
+            from_body(revision, body, home and leader_of(self._connection, home))
+            for revision, body, home in others
+            if revision in heads and substance(body) != said
+        ]
+
+    def with_parents(self, view: View) -> list[Memory]:
+        return [
+            x for x in self._select(f"parent NOT NULL AND {IN_SCOPE}", view.bindings) if x.is_active
+        ]
+
+    def put(self, memory: Memory, action: str, stamp: Stamp, **beside: object) -> Memory:
         """Append a revision and make it the head. The write rules are the caller's to check."""
-        return self._set_head(memory, self._log.append(memory.id, action, to_body(memory), stamp))
+        home, is_forked = self._connection.execute(
+            """SELECT coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?2), ?2),
+                      ?1 IN (SELECT id FROM forks)""",
+            (memory.id, memory.project),
+        ).get
+        parents = None
+        if is_forked and action not in (RESOLVE, *ERASING):
+            unsettled = {each.revision for each in self.other_heads(memory.id)}
+            parents = [x for x in self._log.heads(memory.id) if x not in unsettled]
+        body = {**to_body(memory), "home": home, **beside}
+        n = self._log.append(memory.id, action, body, stamp, parents)
+        saved = self._set_head(memory, n, home)
+        if is_forked:
+            self._note_fork(memory.id)
+        return saved
 
     def replay(self, n: int) -> None:
-        """Make log row `n` the head, as `put` did when it was written."""
-        body, project, state = self._connection.execute(
-            "SELECT body, body ->> 'project', body ->> 'state' FROM bodies WHERE n = ?", (n,)
-        ).get
-        # The state as written, since a hold may have run out since.
-        self._set_head(replace(from_body("", body, project), state=State(state)), n)
+        """Make log row `n` the head, unless one that goes before it is here."""
+        self._replay(n, self._connection.execute("SELECT subject FROM log WHERE n = ?", (n,)).get)
+
+    def receive(self, n: int, memory_id: str) -> None:
+        """Take in another device's revision. A purge erases the others, whichever came first."""
+        actions = self._connection.execute(
+            "SELECT action FROM log WHERE subject = ?", (memory_id,)
+        ).fetchall()
+        if any(action in ERASING for (action,) in actions):
+            query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
+            self._bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
+            self._erase(memory_id)
+        self._replay(n, memory_id)
+        if len(actions) > 1:
+            self._note_fork(memory_id)
 
     def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
         """Erase every revision's text and leave a tombstone, in each scope that it has had."""
-        versions = self._connection.execute(
-            """SELECT DISTINCT body ->> 'text', body ->> 'project'
-               FROM log JOIN bodies USING (n) WHERE subject = ?""",
-            (memory.id,),
-        ).fetchall()
-        self._connection.executemany(
-            "INSERT OR IGNORE INTO tombstones VALUES (?, ?)",
-            [
-                (self._fingerprint(str(text)), project or "")
-                for text, earlier_project in versions
-                for project in (earlier_project, memory.project)
-            ],
-        )
-        docs = [n for n, _ in self._revisions(memory)]
-        self.index.remove(docs)
-        self._graph.forget_mentions("memory", docs)
-        self._log.erase_bodies(memory.id)
+        barred = self._erase(memory.id)
         tombstone = Memory(
             id=memory.id,
             title="",
@@ -323,9 +358,56 @@ class Memories:
             created=memory.created,
             updated=memory.updated,
         )
-        return self.put(tombstone, action, stamp)
+        return self.put(tombstone, action, stamp, barred=barred)
 
-    def _set_head(self, memory: Memory, head: int) -> Memory:
+    def _erase(self, memory_id: str) -> list[tuple[str, str]]:
+        """Returns the tombstones that it left."""
+        rows = self._connection.execute(
+            """SELECT n, body ->> 'text', body ->> 'project'
+               FROM log JOIN bodies USING (n) WHERE subject = ?""",
+            (memory_id,),
+        )
+        versions: list[tuple[int, str, str | None]] = list(rows)
+        current = self.get(memory_id)
+        barred = {
+            (self._fingerprint(text), scope or "")
+            for _, text, earlier_project in versions
+            for scope in (earlier_project, current.project if current else earlier_project)
+            if text
+        }
+        self._bar(barred)
+        docs = [n for n, *_ in versions]
+        self.index.remove(docs)
+        self._graph.forget_mentions("memory", docs)
+        self._log.erase_bodies(memory_id)
+        return sorted(barred)
+
+    def _bar(self, tombstones: Iterable[tuple[str, str]]) -> None:
+        for mark, project in tombstones:
+            self._connection.execute(
+                "INSERT OR IGNORE INTO tombstones VALUES (?1, ?2), (?1, ?3)",
+                (mark, project, leader_of(self._connection, project)),
+            )
+
+    def _replay(self, n: int, memory_id: str) -> None:
+        first, body, home, state = self._connection.execute(
+            f"""SELECT n, body, body ->> 'home', body ->> 'state' FROM log JOIN bodies USING (n)
+                WHERE subject = ? ORDER BY {_PRECEDENCE} LIMIT 1""",
+            (memory_id,),
+        ).get
+        if first == n:
+            memory = from_body("", body, home and leader_of(self._connection, home))
+            # The state as written, since a hold may have run out since.
+            self._set_head(
+                memory if memory.state == state else replace(memory, state=State(state)), n, home
+            )
+
+    def _note_fork(self, memory_id: str) -> None:
+        self._connection.execute("DELETE FROM forks WHERE id = ?", (memory_id,))
+        if self.other_heads(memory_id):
+            self._connection.execute("INSERT INTO forks VALUES (?)", (memory_id,))
+
+    def _set_head(self, memory: Memory, head: int, home: str | None) -> Memory:
         is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
         targets = (memory.proposal.target,) if memory.proposal else ()
         # That two memories say the same casts no doubt on either.
@@ -333,9 +415,7 @@ class Memories:
         doc, size = self._reindex(memory, head)
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
         self._connection.execute(
-            """INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,
-                   coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?4), ?4),
-                   ?, ?, ?)""",
+            "INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
             (
                 memory.id,
                 head,
@@ -352,6 +432,7 @@ class Memories:
                 memory.expires.timestamp() if memory.expires else None,
                 memory.kind,
                 memory.score if is_waiting else None,
+                home,
                 memory.updated.timestamp(),
                 size,
                 bool(memory.merges),
@@ -411,7 +492,8 @@ class Memories:
 
     def _revisions(self, memory: Memory) -> list[tuple[int, Memory]]:
         rows = self._connection.execute(
-            "SELECT n, id, body FROM log JOIN bodies USING (n) WHERE subject = ? ORDER BY n DESC",
+            f"""SELECT n, id, body FROM log JOIN bodies USING (n)
+                WHERE subject = ? ORDER BY {_PRECEDENCE}""",
             (memory.id,),
         )
         return [(n, from_body(revision, body, memory.project)) for n, revision, body in rows]

@@ -1,6 +1,8 @@
 """Projects, and the aliases that lead to them."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 import apsw
@@ -8,11 +10,19 @@ import apsw
 from afterword.records import Author, Project
 from afterword.store.docs import SESSION_SHIFT
 from afterword.store.identity import Identity, new_id
-from afterword.store.log import PURGE, Log, Stamp
+from afterword.store.log import LINK, PURGE, Log, Stamp
 from afterword.store.places import AliasKind, Place
 from afterword.store.switches import Switches
 
-LINK = "link"
+PROJECT = "project"
+
+
+def leader_of(connection: apsw.Connection, project: str) -> str:
+    """The project that holds its records now."""
+    query = "SELECT merged_into FROM projects WHERE id = ?"
+    while into := connection.execute(query, (project,)).get:
+        project = into
+    return project
 
 
 class Projects:
@@ -31,7 +41,7 @@ class Projects:
         """The project that the aliases of `place` name, even if it was merged into another."""
         if place.id:
             return place.id
-        known = {kind: self._owner(alias) for kind, alias in self._aliases(place).items()}
+        known = {kind: self._owner(kind, mark) for kind, mark in place.marks.items()}
         for kind in ("checkout", "name", "clone", "remote"):
             if found := known.get(kind):
                 return found
@@ -40,24 +50,24 @@ class Projects:
         if found:
             return None if is_repository and self._has(found, "remote") else found
         # An old log can name a subfolder of a repository that has moved since.
-        above = (self._owner(self._identity.digest("folder", x)) for x in place.vanished)
+        above = (self._owner("folder", x) for x in place.vanished)
         return next((x for x in above if x and self._has(x, "clone")), None)
 
     def ensure(self, place: Place, author: Author) -> str:
         """The id of the project at `place`, which from now on is also found by its new marks."""
-        aliases, own = self._aliases(place), self.own_project(place) or new_id()
-        checkout = aliases.pop("checkout", "")
-        if self._owner(checkout):
+        marks, own = dict(place.marks), self.own_project(place) or new_id()
+        if self._owner("checkout", marks.pop("checkout", None)):
             # A person chose this checkout's project. That says nothing about its other clones.
-            aliases = {}
+            marks = {}
+        aliases = self._aliases(place)
         fresh = {
-            alias: kind
-            for kind, alias in aliases.items()
-            if (owner := self._owner(alias)) is None or (kind == "folder" and owner != own)
+            aliases[kind]: kind
+            for kind, mark in marks.items()
+            if (owner := self._owner(kind, mark)) is None or (kind == "folder" and owner != own)
         }
         if fresh or not self.name(own):
-            self._record(own, self.name(own) or place.name, fresh, author)
-        project, namesake = self._leader(own), self._owner(aliases.get("remote", ""))
+            self._record(own, self.name(own) or place.name, fresh, author, _common_mark(marks))
+        project, namesake = self._leader(own), self._owner("remote", marks.get("remote"))
         is_apart = namesake and self._leader(namesake) != project
         if namesake and is_apart and not (self._has(project, "remote") or self._was_placed(own)):
             # A local repository has gained the remote of a project that is known already.
@@ -135,15 +145,54 @@ class Projects:
         self._move(leader, project, self.members(project))
         self._copy_tombstones(leader, project)
 
-    def replay_link(self, project: str, into: str | None) -> None:
-        """Move records as an entry of the log once did, without adding an entry."""
-        leader = self._leader(project)
-        query = "UPDATE projects SET merged_into = ? WHERE id = ?"
-        self._connection.execute(query, (into, project))
-        if into:
-            self._move(project, into, None)
-        else:
-            self._move(leader, project, self.members(project))
+    def receive(self, project: str, aliases: Mapping[str, str]) -> None:
+        """Take in another device's entry that names or deletes the project."""
+        self._connection.execute(
+            f"""DELETE FROM bodies WHERE n IN (
+                    SELECT n FROM log WHERE subject = :id AND action = '{PROJECT}' AND clock <= (
+                    SELECT max(clock) FROM log WHERE subject = :id AND action = '{PURGE}'));
+                INSERT INTO projects (id, name) VALUES (:id, coalesce((
+                    SELECT body ->> 'name' FROM log JOIN bodies USING (n)
+                    WHERE subject = :id AND action = '{PROJECT}' ORDER BY clock DESC, id DESC), ''))
+                ON CONFLICT DO UPDATE SET name = excluded.name""",
+            {"id": project},
+        )
+        self._add_aliases(project, aliases)
+
+    def follow_links(self) -> None:
+        """Arrange the projects as all devices' links say. One that would close a ring is void."""
+        parents: dict[str, str | None] = {}
+
+        def line(project: str | None) -> list[str]:
+            return [project, *line(parents.get(project))] if project else []
+
+        for project, into in self._links():
+            if project not in line(into):
+                parents[project] = into
+        was = {x: self._leader(x) for (x,) in self._connection.execute("SELECT id FROM projects")}
+        self._connection.executemany(
+            "UPDATE projects SET merged_into = ? WHERE id = ?", [(parents.get(x), x) for x in was]
+        )
+        for project, old in was.items():
+            if (new := line(project)[-1]) != old:
+                self._move(old, new, [project])
+                self._copy_tombstones(old, new)
+                self._switches.align(self.members(new))
+
+    def join_namesakes(self) -> None:
+        """Merge the projects that devices made for one place, unless a person parted them."""
+        parted = {project for project, into in self._links() if into is None}
+        rows = self._connection.execute(
+            f"""SELECT json_group_array(DISTINCT subject) FROM projects
+                CROSS JOIN log ON subject = projects.id CROSS JOIN bodies USING (n)
+                WHERE action = '{PROJECT}' AND body ->> 'mark' NOT NULL GROUP BY body ->> 'mark'
+                HAVING count(DISTINCT device) > 1"""
+        )
+        for (ids,) in rows.fetchall():
+            # Into the lowest id, so that devices which do this at once do the same.
+            leaders = sorted({self._leader(x) for x in json.loads(str(ids)) if x not in parted})
+            for project in leaders[1:]:
+                self.merge(project, leaders[0], Author.PERSON)
 
     def erase_names(self, project: str, stamp: Stamp) -> None:
         """The aliases stay, as hashes, so that the project's old logs are still recognized."""
@@ -157,6 +206,14 @@ class Projects:
         self._log.append(project, LINK, {"into": into}, Stamp(author))
         query = "UPDATE projects SET merged_into = ? WHERE id = ?"
         self._connection.execute(query, (into, project))
+
+    def _links(self) -> list[tuple[str, str | None]]:
+        rows = self._connection.execute(
+            f"""SELECT subject, body ->> 'into' FROM projects
+                CROSS JOIN log ON subject = projects.id CROSS JOIN bodies USING (n)
+                WHERE action = '{LINK}' ORDER BY clock, log.id"""
+        )
+        return list(rows)
 
     def _was_placed(self, project: str) -> bool:
         """Whether it was ever linked or unlinked, which no remote may then overrule."""
@@ -187,18 +244,25 @@ class Projects:
         )
 
     def _leader(self, project: str) -> str:
-        query = "SELECT merged_into FROM projects WHERE id = ?"
-        into = self._connection.execute(query, (project,)).get
-        return self._leader(into) if into else project
+        return leader_of(self._connection, project)
 
     def _record(
-        self, project: str, name: str, aliases: dict[str, AliasKind], author: Author
+        self,
+        project: str,
+        name: str,
+        aliases: dict[str, AliasKind],
+        author: Author,
+        mark: str | None = None,
     ) -> None:
-        self._log.append(project, "project", {"name": name, "aliases": aliases}, Stamp(author))
+        body = {"name": name, "aliases": aliases, "mark": mark}
+        self._log.append(project, PROJECT, body, Stamp(author))
         self._connection.execute(
             "INSERT INTO projects (id, name) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET name = ?2",
             (project, name),
         )
+        self._add_aliases(project, aliases)
+
+    def _add_aliases(self, project: str, aliases: Mapping[str, str]) -> None:
         self._connection.executemany(
             "INSERT OR REPLACE INTO aliases VALUES (?, ?, ?)",
             [(alias, kind, project) for alias, kind in aliases.items()],
@@ -207,12 +271,20 @@ class Projects:
     def _aliases(self, place: Place) -> dict[AliasKind, str]:
         return {kind: self._identity.digest(kind, mark) for kind, mark in place.marks.items()}
 
-    def _owner(self, alias: str) -> str | None:
-        project: str | None = self._connection.execute(
-            "SELECT project FROM aliases WHERE alias = ?", (alias,)
-        ).get
-        return project
+    def _owner(self, kind: AliasKind, mark: str | None) -> str | None:
+        query = "SELECT project FROM aliases WHERE alias = ?"
+        aliases = self._identity.digests(kind, mark) if mark else []
+        return next(
+            filter(None, (self._connection.execute(query, (x,)).get for x in aliases)), None
+        )
 
     def _has(self, project: str, kind: AliasKind) -> bool:
         query = "SELECT count(*) FROM aliases WHERE project = ? AND kind = ?"
         return any(self._connection.execute(query, (x, kind)).get for x in self.members(project))
+
+
+def _common_mark(marks: Mapping[AliasKind, str]) -> str | None:
+    """What another device would call the place. It has no key, and goes with the project's name."""
+    kinds: list[AliasKind] = ["remote"] if "clone" in marks else ["name", "remote", "folder"]
+    found = next((json.dumps([kind, marks[kind]]) for kind in kinds if kind in marks), None)
+    return found and hashlib.sha256(found.encode()).hexdigest()

@@ -15,7 +15,8 @@ CREATE TABLE keys (
 ) STRICT;
 
 -- The log is the truth. `chain` covers the row and the device's previous entry. `digest` covers
--- the salted body, which a purge erases without breaking the chain.
+-- the salted body, which a purge erases without breaking the chain. `clock` is one more than that
+-- of any entry that the device had, so (clock, id) is an order on which all devices agree.
 CREATE TABLE log (
     n       INTEGER PRIMARY KEY,
     id      TEXT NOT NULL UNIQUE,
@@ -28,11 +29,13 @@ CREATE TABLE log (
     undoes  TEXT,
     author  TEXT NOT NULL,
     time    TEXT NOT NULL,
+    clock   INTEGER NOT NULL,
     digest  BLOB NOT NULL,
     chain   BLOB NOT NULL,
     UNIQUE (device, seq)
 ) STRICT;
 CREATE INDEX log_by_subject ON log (subject);
+CREATE INDEX log_by_clock ON log (clock);
 CREATE INDEX log_by_change ON log (change);
 CREATE INDEX log_of_vault ON log (n) WHERE action = 'vault';
 CREATE INDEX log_by_undone ON log (undoes) WHERE undoes IS NOT NULL;
@@ -42,6 +45,28 @@ CREATE TABLE bodies (
     salt BLOB NOT NULL,
     body TEXT NOT NULL
 ) STRICT;
+
+-- The entries that sync brought. A bare one came without its body.
+CREATE TABLE arrivals (n INTEGER PRIMARY KEY REFERENCES log, is_bare INTEGER NOT NULL) STRICT;
+
+-- The memories whose heads differ.
+CREATE TABLE forks (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+CREATE TABLE remote (
+    target  TEXT NOT NULL,
+    history INTEGER NOT NULL,
+    synced  TEXT,
+    failure TEXT
+) STRICT;
+
+-- What the remote is known to hold: each device's last batch, and its last entry in any batch.
+CREATE TABLE remote_batches (
+    device TEXT PRIMARY KEY,
+    number INTEGER NOT NULL,
+    hash   BLOB NOT NULL
+) STRICT;
+CREATE TABLE remote_entries (device TEXT PRIMARY KEY, seq INTEGER NOT NULL) STRICT;
+CREATE TABLE remote_messages (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
 CREATE TABLE projects (
     id          TEXT PRIMARY KEY,

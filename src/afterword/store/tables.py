@@ -50,7 +50,7 @@ class Tables:
         self.sessions = Sessions(connection, self.identity)
         self.messages = Messages(connection, self.log, self.ledger, self.sessions)
         self.exhibits = Exhibits(connection, self.ledger, self.identity)
-        self.vault = VaultEntries(connection, self.log, self.identity, memo)
+        self.vault = VaultEntries(connection, self.log, memo)
         self.outbox = Outbox(connection)
         self.session_notes = SessionNotes(connection)
         self.uses = Uses(connection, self.identity)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import apsw
 
 from afterword.errors import LibraryDamaged
-from afterword.store.identity import Identity
+from afterword.store.identity import new_id
 from afterword.store.log import VAULT, Log, Stamp
 from afterword.store.memo import Memo
 from afterword.text.secrets import REDACTED
 
 if TYPE_CHECKING:
-    from cryptography.fernet import Fernet
+    from cryptography.fernet import MultiFernet
 
 SHORTEST_SOUGHT = 6
 """A shorter value is not looked for in other text, where it would match by chance."""
@@ -31,20 +31,24 @@ class Sealed:
 
 
 class VaultEntries:
-    def __init__(
-        self, connection: apsw.Connection, log: Log, identity: Identity, memo: Memo
-    ) -> None:
+    def __init__(self, connection: apsw.Connection, log: Log, memo: Memo) -> None:
         self._connection = connection
         self._log = log
-        self._identity = identity
         self._memo = memo
 
     def all(self) -> dict[str, Sealed]:
+        """Where devices set one ref apart, the values that lost have `~` and an id after it."""
         rows = self._connection.execute(
-            f"SELECT id, body FROM log JOIN bodies USING (n) WHERE action = '{VAULT}' ORDER BY n"
+            f"""SELECT id, body FROM log INDEXED BY log_of_vault JOIN bodies USING (n)
+                WHERE action = '{VAULT}' AND body != '{{}}' ORDER BY clock DESC, id DESC"""
         )
-        bodies = ((revision, json.loads(body)) for revision, body in rows)
-        return {x["ref"]: Sealed(revision=revision, **x) for revision, x in bodies if x}
+        entries: dict[str, Sealed] = {}
+        for revision, text in rows:
+            body = json.loads(text)
+            if body["ref"] in entries:
+                body["ref"] += f"~{revision[:8]}"
+            entries[body["ref"]] = Sealed(revision=revision, **body)
+        return entries
 
     def open(self, entry: Sealed) -> str:
         """Raises LibraryDamaged."""
@@ -111,21 +115,25 @@ class VaultEntries:
         return values
 
     def _append(self, ref: str, body: dict[str, object], stamp: Stamp) -> None:
-        subject = self._identity.digest("vault", ref)
-        self._log.erase_bodies(subject)
-        self._log.append(subject, VAULT, body, stamp)
+        replaced = [entry.revision] if (entry := self.all().get(ref)) else []
+        query = "SELECT subject FROM log WHERE id = ?"
+        subject = self._connection.execute(query, replaced).get if replaced else new_id()
+        self._log.erase_revisions(replaced)
+        self._log.append(subject, VAULT, body, stamp, replaced)
 
     def _key_version(self) -> int:
         query = "SELECT max(version) FROM keys WHERE purpose = 'vault'"
         return int(self._connection.execute(query).get)
 
-    def _fernet(self, version: int) -> "Fernet":
-        from cryptography.fernet import Fernet  # Slow to import, and most vaults are empty.
+    def _fernet(self, version: int) -> "MultiFernet":
+        """Writes under that version. Each library counts its own, so it reads under any key."""
+        # Slow to import, and most vaults are empty.
+        from cryptography.fernet import Fernet, MultiFernet
 
-        secret = self._connection.execute(
-            "SELECT secret FROM keys WHERE purpose = 'vault' AND version = ?", (version,)
-        ).get
-        return Fernet(base64.urlsafe_b64encode(secret or b""))
+        rows = self._connection.execute(
+            "SELECT secret FROM keys WHERE purpose = 'vault' ORDER BY version != ?", (version,)
+        )
+        return MultiFernet([Fernet(base64.urlsafe_b64encode(secret)) for (secret,) in rows])
 
 
 def without_values(text: str, sought: Mapping[str, str]) -> str:

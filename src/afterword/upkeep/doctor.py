@@ -22,6 +22,7 @@ from afterword.upkeep import copy_checks, repair
 from afterword.upkeep.checks import Check
 from afterword.upkeep.notify.delivery import as_of_now
 from afterword.upkeep.status import model_status
+from afterword.upkeep.syncing import sync_status
 
 QUICK_SECONDS = 0.4
 """For each check that reads the whole library. An engine serves no turn meanwhile."""
@@ -62,6 +63,7 @@ class _Examination:
             "budgets": self._budgets,
             "queue": self._queue,
             "portable": self._published,
+            "sync": self._sync,
             "last backup": self._last_backup,
         }
         checks = [Check("settings", "ok", f"{self._runtime.locations.settings} is valid.")]
@@ -188,6 +190,16 @@ class _Examination:
 
     def _published(self, name: str) -> Check:
         return copy_checks.published(self._workspace, name, quick=self._quick)
+
+    def _sync(self, name: str) -> Check:
+        with self._reading() as tables:
+            status = sync_status(tables)
+        if status is None:
+            remedy = "For a second device, the person can run `afterword sync init TARGET`."
+            return Check(name, "not connected", "It is not set up.", remedy)
+        if status.failure:
+            return Check(name, "timeout", f"{status.summary} The last try failed.", status.failure)
+        return Check(name, "ok", status.summary)
 
     def _last_backup(self, name: str) -> Check:
         return copy_checks.last_backup(self._workspace, name, is_damaged=self._is_damaged)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from afterword.errors import HealthState, LibraryError
 from afterword.recall.encoder import runtime_available
 from afterword.runtime import NO_MODEL, Runtime, Workspace
+from afterword.upkeep.syncing import SyncStatus, sync_status
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Status:
     messages: int = 0
     unembedded: int = 0
     """Records that are found by keyword only, until they have a vector of the current model."""
+    sync: SyncStatus | None = None
 
 
 def model_status(runtime: Runtime) -> ModelStatus:
@@ -76,6 +78,7 @@ def report(workspace: Workspace) -> Status:
                 pending=tables.memories.count_awaiting_review(view),
                 messages=tables.messages.count(view),
                 unembedded=meaning.backlog(tables) if meaning else 0,
+                sync=sync_status(tables),
             )
     except LibraryError as error:
         return replace(status, state=error.state, fault=str(error))

@@ -23,14 +23,26 @@ class Only:
         return self.takes_words
 
 
-GROUPS = ("config", "key", "model", "package", "portable", "project", "relay", "review", "source", "vault")
+GROUPS = (
+    "config",
+    "key",
+    "model",
+    "package",
+    "portable",
+    "project",
+    "relay",
+    "review",
+    "source",
+    "sync",
+    "vault",
+)
 
 READING: dict[str, Only | None] = {
     **dict.fromkeys(("recall", "context", "show", "list", "brief", "log", "tree", "audit")),
     **dict.fromkeys(("check-assets", "sessions", "gaps", "eval", "status", "rules")),
     **dict.fromkeys(("review list", "project list", "source list", "vault list")),
-    # Alone, a group prints its help or the settings. Only `review` starts to work.
-    **{group: Only() for group in GROUPS if group != "review"},
+    # Alone, a group prints its help or the settings. `review` and `sync` start to work.
+    **{group: Only() for group in GROUPS if group not in ("review", "sync")},
     "": Only(("--version",)),
     "doctor": Only(),
     "graph": Only(("--depth",), takes_words=True),
@@ -57,6 +69,7 @@ FOR_THE_PERSON = frozenset(
         *("review", "review approve", "review reject", "config set", "config unset"),
         *("project link", "project unlink", "project rename", "project export", "project delete"),
         *("source add", "source remove", "model install", "package agent-plugin", "package dsh"),
+        *("sync", "sync init", "sync stop", "review settle"),
         *("key export", "key import", "key rotate"),
         *("relay serve", "relay invite", "relay register", "relay login", "relay logout"),
         *("relay devices", "relay revoke"),

@@ -1,0 +1,148 @@
+"""Where the library syncs to, what that remote is known to hold, and what it still lacks."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import apsw
+
+from afterword.records import State, now
+from afterword.store.log import HEADER, PRUNE, VAULT, Header
+
+SHARED_KEYS = ("identity", "vault")
+
+_UNSENT_ENTRIES = """(
+    WITH RECURSIVE devices (id) AS (
+        SELECT min(device) FROM log UNION ALL
+        SELECT (SELECT min(device) FROM log WHERE device > devices.id)
+        FROM devices WHERE id NOT NULL)
+    SELECT n FROM devices CROSS JOIN log ON device = devices.id
+    AND seq > coalesce((SELECT seq FROM remote_entries WHERE device = devices.id), 0))"""
+_UNSENT_MESSAGES = "messages WHERE state != 'purged' AND id NOT IN (SELECT id FROM remote_messages)"
+# A candidate quotes history. It stays here, unless it has been approved before.
+_IS_CANDIDATE = """body ->> 'score' NOT NULL AND NOT EXISTS (
+    SELECT 1 FROM log AS earlier JOIN bodies AS its ON its.n = earlier.n
+    WHERE earlier.subject = log.subject AND earlier.n < log.n AND its.body ->> 'score' IS NULL)"""
+
+
+@dataclass(frozen=True)
+class Binding:
+    target: str
+    history: bool
+    synced: datetime | None
+    failure: str | None
+
+
+class Cursor(NamedTuple):
+    number: int = 0
+    hash: bytes = b""
+
+
+class Parcel(NamedTuple):
+    """An entry of the log on its way. It has no body if that was erased or must stay at home."""
+
+    header: Header
+    digest: bytes
+    chain: bytes
+    body: tuple[bytes, str] | None
+
+
+class Remote:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def binding(self) -> Binding | None:
+        for target, history, synced, failure in self._connection.execute("SELECT * FROM remote"):
+            return Binding(
+                target, bool(history), synced and datetime.fromisoformat(synced), failure
+            )
+        return None
+
+    def bind(self, target: str, key: bytes, *, history: bool) -> None:
+        """With another key it is another remote, of which nothing is known."""
+        if key != self.key():
+            self._connection.execute(
+                """DELETE FROM remote_batches; DELETE FROM remote_entries;
+                   DELETE FROM remote_messages;
+                   UPDATE keys SET secret = ? WHERE purpose = 'sync'""",
+                (key,),
+            )
+        self.unbind()
+        self._connection.execute("INSERT INTO remote VALUES (?, ?, NULL, NULL)", (target, history))
+
+    def unbind(self) -> None:
+        self._connection.execute("DELETE FROM remote")
+
+    def note_outcome(self, failure: str | None) -> None:
+        self._connection.execute(
+            "UPDATE remote SET failure = ?1, synced = iif(?1 IS NULL, ?2, synced)",
+            (failure, now().isoformat()),
+        )
+
+    def key(self) -> bytes:
+        return bytes(self._connection.execute("SELECT secret FROM keys WHERE purpose = 'sync'").get)
+
+    def shared_keys(self) -> list[tuple[str, bytes]]:
+        query = f"SELECT purpose, secret FROM keys WHERE purpose IN {SHARED_KEYS}"
+        return list(self._connection.execute(query))
+
+    def adopt_keys(self, keys: Iterable[tuple[str, bytes]]) -> None:
+        """Below version zero, where they are used for reading only."""
+        self._connection.executemany(
+            """INSERT INTO keys SELECT ?1, (SELECT min(min(version), 0) - 1 FROM keys), ?2
+               WHERE NOT EXISTS (SELECT 1 FROM keys WHERE secret = ?2)""",
+            keys,
+        )
+
+    def cursors(self) -> dict[str, Cursor]:
+        rows = self._connection.execute("SELECT * FROM remote_batches")
+        return {device: Cursor(number, digest) for device, number, digest in rows}
+
+    def advance(
+        self, device: str, cursor: Cursor, entries: Mapping[str, int], messages: Iterable[str]
+    ) -> None:
+        """Record a batch that the remote holds, with the last entry of each device in it."""
+        self._connection.execute(
+            "INSERT OR REPLACE INTO remote_batches VALUES (?, ?, ?)", (device, *cursor)
+        )
+        self._connection.executemany(
+            """INSERT INTO remote_entries VALUES (?1, ?2)
+               ON CONFLICT DO UPDATE SET seq = max(seq, ?2)""",
+            entries.items(),
+        )
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO remote_messages VALUES (?)", [(each,) for each in messages]
+        )
+
+    def unsent_entries(self) -> Iterator[Parcel]:
+        """Of any device, since a restored library holds some that its old self never sent."""
+        rows = self._connection.execute(
+            f"""SELECT {HEADER}, digest, chain, salt, iif({_IS_CANDIDATE}, NULL, body)
+                FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""
+        )
+        for *header, digest, chain, salt, body in rows:
+            yield Parcel(Header(*header), digest, chain, body and (salt, body))
+
+    def unsent_messages(self) -> Iterator[str]:
+        rows = self._connection.execute(f"SELECT id FROM {_UNSENT_MESSAGES} ORDER BY doc")
+        return (message_id for (message_id,) in rows)
+
+    def count_unsent(self, *, history: bool) -> int:
+        sources = [_UNSENT_ENTRIES, *[_UNSENT_MESSAGES] * history]
+        return sum(self._connection.execute(f"SELECT count(*) FROM {x}").get for x in sources)
+
+    def message_states(self) -> dict[str, State]:
+        """What all devices' entries make of the messages that they name. Each prunes its own."""
+        rows = self._connection.execute(
+            f"""SELECT body -> 'messages', body ->> 'state' FROM log CROSS JOIN bodies USING (n)
+                WHERE action NOT IN ('{PRUNE}', '{VAULT}')
+                AND subject NOT IN (SELECT id FROM memories) AND body -> 'messages' NOT NULL
+                ORDER BY body ->> 'state' = 'purged', clock, id"""
+        )
+        return {each: State(state) for ids, state in rows for each in json.loads(ids)}
+
+    def set_message_state(self, message_id: str, state: State) -> None:
+        query = "UPDATE messages SET state = ? WHERE id = ?"
+        self._connection.execute(query, (state, message_id))

@@ -1,0 +1,24 @@
+"""The sync that an engine starts. In a process of its own, it cannot slow a turn."""
+
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+
+from afterword.errors import AfterwordError
+from afterword.locations import Locations
+from afterword.records import HOUSEKEEPER, Author, Caller
+from afterword.runtime import Runtime, Workspace
+from afterword.store.places import NOWHERE
+from afterword.sync.facade import Sync
+
+
+def main() -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)
+    # A failure is on record for `status` and `doctor`.
+    with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
+        Sync(Workspace(runtime, Path(), Caller(Author.PERSON, HOUSEKEEPER), NOWHERE)).run()
+
+
+if __name__ == "__main__":
+    main()

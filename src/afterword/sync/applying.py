@@ -1,0 +1,127 @@
+"""Takes a batch into the library, inside the caller's transaction."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from afterword.memory import erasing
+from afterword.memory.change import Change
+from afterword.records import HOUSEKEEPER, Author, Caller, Message, State
+from afterword.settings import Settings
+from afterword.store.codec import from_body
+from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header, Stamp
+from afterword.store.projects import PROJECT, leader_of
+from afterword.store.remote import Parcel, Remote
+from afterword.store.tables import Tables
+from afterword.store.view import View
+from afterword.sync.batches import Batch
+
+
+@dataclass
+class Tally:
+    received: int = 0
+    has_purged: bool = False
+
+
+class Applier:
+    """`apply` raises one of MALFORMED, after which the transaction must be rolled back."""
+
+    def __init__(self, tables: Tables, settings: Settings, tally: Tally) -> None:
+        self._tables = tables
+        self._remote = Remote(tables.connection)
+        self._settings = settings
+        self._tally = tally
+        self._touches_history = False
+
+    def apply(self, batch: Batch) -> None:
+        self._remote.adopt_keys(batch.keys)
+        for parcel in batch.entries:
+            self._take_entry(parcel)
+        for message in batch.messages:
+            self._take_message(message)
+        if self._touches_history:
+            self._settle_history()
+
+    def _take_entry(self, parcel: Parcel) -> None:
+        tables, header = self._tables, parcel.header
+        if header.action == PURGE and header.seq > tables.log.end_of(header.device)[0]:
+            self._purge_what_only_we_have(header.subject)
+        n = tables.log.receive(*parcel)
+        if n is None:
+            return
+        self._tally.received += 1
+        body: dict[str, Any] = json.loads(parcel.body[1]) if parcel.body else {}
+        if header.action == VAULT:
+            self._take_vault_entry(header, body)
+        elif header.action == PROJECT:
+            tables.projects.receive(header.subject, body.get("aliases", {}))
+        elif header.action == LINK:
+            self._require_project(body["into"] or header.subject)
+            tables.projects.follow_links()
+        elif "messages" in body:
+            State(body["state"])
+            self._touches_history = True
+        elif header.action == PURGE and not body:
+            self._delete_project(header.subject)
+        elif parcel.body:
+            memory = from_body(header.id, parcel.body[1], body["home"])
+            if memory.id != header.subject or (
+                (memory.state is State.PURGED) != (header.action in ERASING)
+            ):
+                raise ValueError(f"entry {header.id} does not agree with its memory")
+            tables.memories.receive(n, memory.id)
+
+    def _take_vault_entry(self, header: Header, body: dict[str, Any]) -> None:
+        shape = {name: type(value) for name, value in body.items()}
+        if body and shape != {"ref": str, "key_version": int, "token": str}:
+            raise ValueError(f"entry {header.id} is not a vault entry")
+        self._tables.log.erase_revisions(json.loads(header.parents))
+
+    def _purge_what_only_we_have(self, subject: str) -> None:
+        """The sender could not reach this device's history, or copies that it had not seen."""
+        memory = self._tables.memories.get(subject)
+        if memory is not None and memory.state is not State.PURGED:
+            erasing.purge(self._change(memory.project), memory)
+            self._tally.has_purged = True
+
+    def _delete_project(self, project: str) -> None:
+        projects = self._tables.projects
+        projects.receive(project, {})
+        leader = leader_of(self._tables.connection, project)
+        # A project that was linked to it meanwhile is not one that the person chose to delete.
+        if not any(map(projects.name, projects.members(leader))):
+            erasing.purge_project(self._change(leader), leader)
+        self._tally.has_purged = True
+
+    def _take_message(self, message: Message) -> None:
+        tables = self._tables
+        self._require_project(message.project)
+        project = leader_of(tables.connection, message.project)
+        cleared = tables.sessions.cleared_at(tables.projects.members(project), message.session)
+        message = replace(message, project=project, text=tables.vault.redact(message.text))
+        if message.time.timestamp() > cleared and tables.sessions.twin(message) is None:
+            self._tally.received += tables.messages.add(message)
+            self._touches_history = True
+
+    def _settle_history(self) -> None:
+        messages, wanted = self._tables.messages, self._remote.message_states()
+        purged: dict[str, list[str]] = {}
+        for message_id, (state, _) in messages.known(wanted).items():
+            if state in (State.PURGED, wanted[message_id]):
+                continue
+            if wanted[message_id] is not State.PURGED:
+                self._remote.set_message_state(message_id, wanted[message_id])
+            elif message := messages.get(message_id):
+                purged.setdefault(message.project, []).append(message_id)
+        for project, ids in purged.items():
+            erasing.purge_messages(self._change(project), ids)
+            self._tally.has_purged = True
+
+    def _require_project(self, project: str) -> None:
+        if self._tables.projects.name(project) is None:
+            raise ValueError(f"it names the unknown project {project}")
+
+    def _change(self, project: str | None) -> Change:
+        """As the person, who alone can purge, and with no budget, which must not stop that."""
+        view, caller = View(project, all_tasks=True), Caller(Author.PERSON, HOUSEKEEPER)
+        return Change(self._tables, view, caller, self._settings, Stamp(Author.PERSON))
