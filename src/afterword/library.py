@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from afterword.sync.facade import Sync
     from afterword.truth import Truth
     from afterword.upkeep.audit import Audit
-    from afterword.upkeep.backups import Backups
+    from afterword.upkeep.backups import Backups, Remnant
     from afterword.upkeep.checks import Check
     from afterword.upkeep.notify.facade import Notifier
     from afterword.upkeep.publishing import Publication
@@ -194,6 +194,14 @@ class Library(Reader):
             tombstone = erasing.purge(change, change.find(id))
         self._runtime.database.erase_leftovers()
         return tombstone
+
+    def remnants(self) -> list["Remnant"]:
+        """The snapshots, backups and remotes in which purged text may live on."""
+        from afterword.sync import remote_names
+        from afterword.upkeep.backups import REMOTE, Remnant
+
+        remotes = [Remnant(x, REMOTE, certain=False) for x in remote_names(self.workspace)]
+        return [*self.backups.remnants(), *remotes]
 
     def connect(self, source: str, relation: str, target: str) -> Edge:
         require_person(self.workspace.caller, "draw an edge")

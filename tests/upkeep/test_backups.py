@@ -235,6 +235,16 @@ def test_a_purge_names_the_copies_that_hold_the_text(library, file, tmp_path, fo
     assert [x.certain for x in library.backups.remnants()] == [False, False]
 
 
+def test_a_purge_names_the_remote_and_a_new_one_can_take_its_place(library, file, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    later = library.remember(LATER)
+    run_json("sync", "init", old)
+    assert f"The remote {old} keeps" in run("purge", later.id, "--yes").out
+    run_json("sync", "stop")
+    run_json("sync", "init", new)
+    assert [x.place for x in library.remnants()] == [str(new)]
+
+
 def test_doctor_offers_the_newest_copy_for_a_damaged_library(library, agent, file, places):
     def check(caller):
         return next(x for x in caller.doctor() if x.name == "last backup")

@@ -39,13 +39,20 @@ def backup(
 
 
 def report_remnants(remnants: Sequence["Remnant"]) -> None:
-    if not remnants:
-        return
-    say("Purged text can still be read from these copies:")
-    for each in remnants:
-        doubt = "" if each.certain else "; not checked, and may be another library"
-        say(f"  {each.place}  ({each.kind}{doubt})")
-    say("To be rid of it, make a new backup with `afterword backup FILE` and delete these files.")
+    from afterword.upkeep.backups import REMOTE  # Only a purge needs that module.
+
+    if files := [each for each in remnants if each.kind != REMOTE]:
+        say("Purged text can still be read from these copies:")
+        for each in files:
+            doubt = "" if each.certain else "; not checked, and may be another library"
+            say(f"  {each.place}  ({each.kind}{doubt})")
+        say("To be rid of it, make a new backup with `afterword backup FILE` and delete these.")
+    for remote in (each for each in remnants if each.kind == REMOTE):
+        say(
+            f"The remote {remote.place} keeps, encrypted, whatever was synced before. To be rid "
+            "of it, sync every device, move them to an empty remote with `afterword sync stop` "
+            "and `afterword sync init`, and delete the old one."
+        )
 
 
 def _write(backups: "Backups", file: Path, as_json: bool) -> None:

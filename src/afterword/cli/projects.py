@@ -102,7 +102,7 @@ def delete(which: Which = None, yes: Yes = False, as_json: AsJson = False) -> No
         workspace = projects.select(library.workspace, which)
         confirm_erasing(library, f"The project {Library(workspace).status().project}", yes)
         removal = projects.delete(workspace)
-        report_removal("deleted", removal, as_json, library.backups.remnants())
+        report_removal("deleted", removal, as_json, library.remnants())
 
 
 def _report(as_json: bool, sentence: str, **result: object) -> None:

@@ -190,14 +190,14 @@ def purge(
             )
             confirm_erasing(library, what, yes)
             removal = library.history.purge(session)
-            report_removal("purged", removal, as_json, library.backups.remnants())
+            report_removal("purged", removal, as_json, library.remnants())
             return
         if not (yes or library.workspace.caller.is_agent):
             (hit,) = library.describe([library.show(record_id).record])
             also = "The messages that repeat its text go with it."
             confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
         outcome = Outcome("purged", library.purge(record_id))
-        report(library, outcome, as_json, library.backups.remnants())
+        report(library, outcome, as_json, library.remnants())
 
 
 def report_removal(
@@ -208,7 +208,8 @@ def report_removal(
     else:
         memories = counted(removal.memories, "memory", "memories")
         say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
-        report_remnants(remnants or ())
+        if remnants:
+            report_remnants(remnants)
 
 
 def _copies(remnants: "list[Remnant] | None") -> dict[str, object]:
@@ -236,7 +237,8 @@ def report(
         return
     verb = _VERBS.get(outcome.status, outcome.status.capitalize())
     say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
-    report_remnants(remnants or ())
+    if remnants:
+        report_remnants(remnants)
     is_held = outcome.status == "held"
     for each in outcome.similar:
         say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")

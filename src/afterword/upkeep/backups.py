@@ -14,6 +14,8 @@ from afterword.store.keys import RecoveryKey
 from afterword.store.restoring import Restored
 from afterword.store.snapshots import BACKUP, Copy, Snapshots
 
+REMOTE = "remote"
+
 
 @dataclass(frozen=True)
 class Remnant:
