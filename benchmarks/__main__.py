@@ -25,6 +25,7 @@ from benchmarks import (
     report,
     sandbox,
     speed,
+    sync,
 )
 from benchmarks.peers import quality as peers_quality
 from benchmarks.peers import speed as peers_speed
@@ -32,7 +33,7 @@ from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
-PARTS += ("relay",)
+PARTS += ("relay", "sync")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -85,6 +86,9 @@ class Bench:
 
     def relay(self) -> Record | None:
         return relay.measure(self._scale)
+
+    def sync(self) -> Record:
+        return sync.measure(self._workload, self._scale)
 
     def candidates(self) -> Record:
         files = sorted(candidates.DATA.glob("*.jsonl"))

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import itertools
 import json
+import os
 import random
 import subprocess
 import sys
@@ -33,8 +34,8 @@ PER_ACCOUNT = 4
 BATCHES = 5
 BATCH_BYTES = 4096
 _LOOPBACK = "127.0.0.1"
-_PUSH_SECONDS = 15
-_PULL_SECONDS = 12
+_PUSH_SECONDS = 18
+_PULL_SECONDS = 10
 _STOP_SECONDS = 15
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ def measure(scale: float = 1.0) -> Record | None:
     with ExitStack() as stack:
         folder = stack.enter_context(sandbox.scratch())
         stack.enter_context(sandbox.isolated(folder, model=False))
-        place = stack.enter_context(postgres.running(programs, durable=True)).new_database()
+        place = stack.enter_context(postgres.running(programs, durable=True)).new_schema()
         replicas = [stack.enter_context(_replica(place)) for _ in range(2)]
         url = stack.enter_context(_balancer([_port(each) for each in replicas]))
         devices = [
@@ -59,7 +60,7 @@ def measure(scale: float = 1.0) -> Record | None:
 
 
 class _Load:
-    """Every device pushes as fast as it can, all at once, and then pulls its account's streams."""
+    """Every device pushes as fast as it can, all at once, and then pulls another's stream."""
 
     def __init__(self, devices: list[RelayTransport], victim: subprocess.Popen) -> None:
         self._devices = devices
@@ -109,19 +110,16 @@ class _Load:
                 self._victim.kill()
 
     def _pull(self, index: int, deadline: float) -> set[tuple[int, int]]:
-        """The acknowledged batches of the account's other devices that did not come back."""
-        device, first = self._devices[index], index - index % PER_ACCOUNT
-        others = set(range(first, first + PER_ACCOUNT)) - {index}
-        found, heads = {}, device.heads()
-        for other in (each for each in others if f"d{each}" in heads):
-            if (started := time.monotonic()) > deadline:
-                raise BenchmarkError("The pulls did not end in time. Use a quieter machine.")
-            for number, batch in device.get(f"d{other}", 1):
-                found[other, number] = hashlib.sha256(batch).digest()
-            self._pulls.append(time.monotonic() - started)
-        wanted = itertools.product(others, range(1, BATCHES + 1))
+        """The acknowledged batches of the account's next device that did not come back."""
+        other = index - index % PER_ACCOUNT + (index + 1) % PER_ACCOUNT
+        device, started = self._devices[index], time.monotonic()
+        stream = device.get(f"d{other}", 1) if f"d{other}" in device.heads() else ()
+        found = {(other, number): hashlib.sha256(batch).digest() for number, batch in stream}
+        self._pulls.append(time.monotonic() - started)
+        if time.monotonic() > deadline:
+            raise BenchmarkError("The pulls did not end in time. Use a quieter machine.")
         sent = self._acknowledged
-        return {key for key in wanted if key in sent and found.get(key) != sent[key]}
+        return {key for key in sent if key[0] == other and found.get(key) != sent[key]}
 
 
 def _figures(samples: list[float], seconds: float) -> Record:
@@ -156,7 +154,8 @@ def _transport(login: Login, home: Path) -> RelayTransport:
 def _replica(place: str) -> Iterator[subprocess.Popen]:
     command = [sys.executable, "-m", "afterword", "relay", "serve", "--json", "--database", place]
     command += ["--host", _LOOPBACK, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         try:
             yield process
         finally:

@@ -111,6 +111,14 @@ def candidates(files: Record) -> str:
     )
 
 
+def sync(figures: Record) -> str:
+    return _section(
+        "A first sync",
+        ["Remote", "Memories", "Send s", "Receive s", "MB on the remote"],
+        ([name, *each.values()] for name, each in figures.items()),
+    )
+
+
 def relay(figures: Record) -> str:
     return _section(
         "The relay",
@@ -119,7 +127,7 @@ def relay(figures: Record) -> str:
         f"{figures['devices']} devices at once, batches of {figures['batch_bytes']:,} bytes, two "
         "replicas on PostgreSQL, one killed halfway through the pushes.",
         f"Of {figures['acknowledged']:,} acknowledged batches, {figures['lost']} were lost.",
-        f"{figures['failed']} pushes failed.",
+        f"{figures['failed']} pushes failed. A pull asks for the heads and then for one stream.",
     )
 
 

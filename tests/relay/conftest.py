@@ -24,7 +24,7 @@ def place(request, tmp_path):
     """An empty SQLite database, or a PostgreSQL one where the test asks for it by parameter."""
     if getattr(request, "param", "sqlite") == "sqlite":
         return str(tmp_path / "relay.db")
-    return request.getfixturevalue("postgres").new_database()
+    return request.getfixturevalue("postgres").new_schema()
 
 
 @pytest.fixture

@@ -154,6 +154,12 @@ def test_a_person_registers_lists_revokes_and_logs_out(relay, tmp_path, monkeypa
     assert (run("relay", "logout").code, file.exists()) == (0, False)
 
 
+def test_a_logout_that_is_not_confirmed_keeps_the_token(transport, faults):
+    faults += [hang_up] * 3
+    assert "still logged in" in run("relay", "logout").err
+    assert run_json("relay", "logout")["status"] == "logged out"
+
+
 def test_each_relay_has_its_own_login(relay, url):
     relay.grant()
     for each in (url, relay.replica()):

@@ -20,15 +20,13 @@ class Postgres:
     def __init__(self, socket_folder: Path) -> None:
         self._folder = socket_folder
 
-    def new_database(self) -> str:
-        """The URL of an empty database."""
+    def new_schema(self) -> str:
+        """A URL at which there are no tables. A schema is much quicker to make than a database."""
         name = f"relay_{os.urandom(6).hex()}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self._url(name)
-
-    def _url(self, name: str) -> str:
-        return f"postgresql://relay@/{name}?host={self._folder}&port=5432"
+        url = f"postgresql://relay@/postgres?host={self._folder}&port=5432"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{url}&options=-csearch_path%3D{name}"
 
 
 def find_programs() -> Path | None:

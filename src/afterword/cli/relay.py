@@ -26,7 +26,9 @@ commands = typer.Typer(help="Run a relay for sync, or log in to one.", no_args_i
 _EXTRA = ("alembic", "fastapi", "psycopg", "sqlalchemy", "uvicorn")
 
 Url = Annotated[str, typer.Argument(metavar="URL", help="The relay. HTTPS, except on loopback.")]
-Account = Annotated[str, typer.Argument(metavar="ACCOUNT", help="The account's name.")]
+Account = Annotated[
+    str, typer.Argument(metavar="ACCOUNT", help="Its name: letters, digits and _.@+-")
+]
 Which = Annotated[
     str | None, typer.Option("--url", help="Which relay, if you are logged in to several.")
 ]

@@ -32,6 +32,7 @@ def build(engine: Engine, policy: Policy) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        # Its spans and logs could carry what a request held.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(BoundedBodies, seconds=policy.body_seconds)
@@ -97,7 +98,10 @@ async def _refused(_request: Request, refusal: Refusal) -> Response:
 
 async def _invalid(_request: Request, error: RequestValidationError) -> Response:
     """FastAPI's own answer would repeat the input, which can be a password."""
-    problems = (f"The {each['loc'][-1]} is not valid: {each['msg']}." for each in error.errors())
+    causes = {each["loc"][-1]: each["msg"] for each in error.errors()}
+    if "account" in causes:
+        causes["account"] = "Use up to 64 letters, digits and _.@+-, a letter or digit first"
+    problems = (f"The {field} is not valid. {cause}." for field, cause in causes.items())
     return JSONResponse({"detail": " ".join(problems)}, 422)
 
 

@@ -113,9 +113,15 @@ class Logins:
 
     def log_out(self, login: Login) -> None:
         """The file goes only once the token is dead, so that a failure can be tried again."""
-        with suppress(_LoggedOut):
-            _revoke(login, login.id)
-        self._file(login.url).unlink(missing_ok=True)
+        file = self._file(login.url)
+        try:
+            with suppress(_LoggedOut):
+                _revoke(login, login.id)
+        except SyncError as error:
+            raise SyncError(
+                f"{error} This device is still logged in. If the relay is gone, delete {file}."
+            ) from error
+        file.unlink(missing_ok=True)
 
     def devices(self, login: Login) -> list[Device]:
         with closing(_Connection(login.url, login.token)) as relay, relay.understood():
