@@ -17,7 +17,9 @@ def measure(workload: Workload, scale: float) -> Record:
     records = workload.memories(SIZE.times(scale))
     with libraries.holding(records, model=False) as first, sandbox.scratch() as folder:
         code, memories = first.workspace.runtime.database.recovery_code(), first.status().memories
-        subprocess.run(["git", "init", "-q", "--bare", "remote.git"], cwd=folder, check=True, timeout=30)
+        subprocess.run(
+            ["git", "init", "-q", "--bare", "remote.git"], cwd=folder, check=True, timeout=30
+        )
         for name, remote in (("folder", folder / "remote"), ("Git", folder / "remote.git")):
             started = time.perf_counter()
             first.sync.init(str(remote))

@@ -43,7 +43,10 @@ def test_a_conflict_is_listed_and_settled_from_the_command_line(on, tmp_path):
     assert "The port is 2." in shown
     assert "The port is 3." in shown
     other = run_json("review", "list")["conflicts"][0]["versions"][1]
-    assert run_json("review", "settle", memory_id, "--keep", other["revision"])["text"] == other["text"]
+    assert (
+        run_json("review", "settle", memory_id, "--keep", other["revision"])["text"]
+        == other["text"]
+    )
     assert str(remote) in run("purge", memory_id, "--yes").out
     assert run_json("sync", "stop") == {"stopped": str(remote)}
 
