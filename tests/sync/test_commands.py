@@ -28,13 +28,13 @@ def test_a_conflict_is_listed_and_settled_from_the_command_line(on, tmp_path):
     memory_id = run_json("remember", "The port is 1.")["id"]
     assert run_json("sync", "init", remote)["sent"]
     code = run_json("key", "export")["code"]
-    run_json("update", memory_id, "The port is 2.")
+    run_json("update", memory_id, "--text", "The port is 2.")
     assert run_json("status")["sync"]["waiting"] == 1
 
     on("desk")
     assert "does not open the remote" in run("sync", "init", remote).err
     run_json("sync", "init", remote, stdin=code.encode())
-    run_json("update", memory_id, "The port is 3.")
+    run_json("update", memory_id, "--text", "The port is 3.")
     run_json("sync")
 
     on("laptop")

@@ -265,7 +265,7 @@ def test_a_goal_recalls_by_its_objective_once(harness):
     assert (first.summaries, second.summaries) == ([FOUND], ["Memory: save check"])
 
 
-@pytest.mark.parametrize(("file", "remedy"), [("library", "copy"), ("key", "key import")])
+@pytest.mark.parametrize(("file", "remedy"), [("library", "--restore"), ("key", "key import")])
 def test_a_damaged_library_costs_one_notice_with_the_remedy(harness, file, remedy):
     remember(harness.cwd, FACT)
     getattr(Locations.find(), file).write_bytes(b"damaged " * 1024)
