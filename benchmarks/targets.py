@@ -52,7 +52,7 @@ SPEED = (
     Row("messages embedded a second", "backlog_per_second"),
     Row("Python: first `recall`, which waits for the model, ms", "first_api_recall"),
     Row("Python: `recall`, p50 ms", "explicit_p50"),
-    Row("Python: `remember`, vector included, p50 ms", "api_write_p50", at_most=25),
+    Row("Python: `remember`, whose vector follows later, p50 ms", "api_write_p50", at_most=25),
     Row("Python: `context` right after a write, p50 ms", "after_write_p50"),
     Row("Library on disk, MB", "disk_mb"),
 )

@@ -15,7 +15,9 @@ Rows = NDArray[np.intp]
 # Up to here, comparing every vector in full is as quick as choosing which to compare.
 _MOST_COMPARED_IN_FULL = 4096
 _SHORTLIST = 800
-_BLOCK = 2048
+_SAMPLE = 2048
+# Small, since the allocator keeps what a block needed for as long as the engine runs.
+_BLOCK = 256
 
 
 def compact(vector: bytes) -> bytes:
@@ -122,7 +124,8 @@ class VectorCache:
     def _sign_new_rows(self) -> None:
         if not self._signed:
             # All of a model's vectors lean one way. Only what is left of them tells them apart.
-            self._centre = self._floats(slice(0, self._count, self._count // _BLOCK)).mean(axis=0)
+            sample = self._vectors[: self._count : self._count // _SAMPLE]
+            self._centre = np.einsum("ij,i->j", sample["levels"], sample["scale"]) / len(sample)
         for start in range(self._signed, self._count, _BLOCK):
             block = slice(start, min(start + _BLOCK, self._count))
             self._signs[:, block] = self._signs_of(self._floats(block))

@@ -20,7 +20,7 @@ CONCEPT_MARK = "+"
 """Begins a trigger word that was generated from the glossary. No ordinary term begins so."""
 
 _MOST_SINGLE_REMOVALS = 1000
-_VECTORS_PER_READ = 4096
+_VECTORS_PER_READ = 512
 
 
 def terms_with_triggers(text: str) -> tuple[list[str], int]:
