@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from afterword.errors import AfterwordError, InvalidInput, ModelError
+from afterword.errors import AfterwordError, InvalidInput, ModelError, NotFound, Refused
 from afterword.importers.report import ExportReport, ImportReport
 from afterword.memory import edges, erasing, holds, review, undoing, writes
 from afterword.memory.fields import Fields, checked, choice
@@ -19,6 +19,7 @@ from afterword.records import (
     Edge,
     Hit,
     Memory,
+    Message,
     Outcome,
     Placement,
     Record,
@@ -26,8 +27,8 @@ from afterword.records import (
     Track,
 )
 from afterword.runtime import Progress, open_workspace, require_person
+from afterword.store.log import Entry
 from afterword.store.memories import SHOWN_CANDIDATES
-from afterword.store.places import find_place
 from afterword.text.display import estimate_tokens
 from afterword.upkeep import model, status
 
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from afterword.truth import Truth
     from afterword.upkeep.audit import Audit
     from afterword.upkeep.backups import Backups, Remnant
+    from afterword.upkeep.browsing import Browse
     from afterword.upkeep.checks import Check
     from afterword.upkeep.notify.facade import Notifier
     from afterword.upkeep.publishing import Publication
@@ -99,6 +101,12 @@ class Library(Reader):
         return Audit(self.workspace)
 
     @property
+    def browse(self) -> "Browse":
+        from afterword.upkeep.browsing import Browse
+
+        return Browse(self.workspace)
+
+    @property
     def sync(self) -> "Sync":
         from afterword.sync.facade import Sync
 
@@ -119,6 +127,14 @@ class Library(Reader):
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
         return self._remember({"text": text or "", **fields}, hold=False)
+
+    def remember_from(self, message: str, text: str, **fields: Unpack[Fields]) -> Outcome:
+        """Store a memory that has the message with this id as its evidence."""
+        with self.workspace.reading() as access:
+            source = access.detail(message).record
+            if not isinstance(source, Message):
+                raise Refused(f"{access.short_id(source)} is not a message in history.")
+        return self._remember({"text": text or "", **fields}, hold=False, evidence=source.id)
 
     def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
         """Queue a memory for review. Approving a `skill` also writes it as a SKILL.md."""
@@ -156,18 +172,27 @@ class Library(Reader):
         with self.workspace.changing() as change:
             holds.release(change)
 
-    def update(self, id: str, *, text: str | None = None, **fields: Unpack[Fields]) -> Outcome:
-        """Add a revision with the given fields changed."""
+    def update(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        revision: str | None = None,
+        **fields: Unpack[Fields],
+    ) -> Outcome:
+        """Add a revision with the given fields changed. With `revision`, only on top of that."""
         values = checked({"text": text, **fields})
         if not values:
             raise InvalidInput("Nothing to update. Give a new text or another field.")
         if values.get("personal") is False:
             self.workspace.require_project()
         with self.workspace.reading() as access:
+            access.require_revision(id, revision)
             is_held = access.find_memory(id).state is State.HELD
         if is_held:
             return self.place(id, Placement.DISTINCT, text=text, **fields)
         with self.workspace.changing(adds=True) as change:
+            change.require_revision(id, revision)
             outcome = writes.update(change, change.find_memory(id), values)
         self._has_written = True
         return outcome
@@ -182,10 +207,19 @@ class Library(Reader):
         with self.workspace.changing() as change:
             return writes.restore(change, id)
 
-    def undo(self, id: str | None = None) -> list[Record]:
-        """Take back the latest change here, or the latest to one record. Returns what changed."""
+    def undo(self, id: str | None = None, *, expected: str | None = None) -> list[Record]:
+        """Take back the latest change here, or the latest to one record. Returns what changed.
+
+        With `expected`, only if that is still the `change` of `last_change`.
+        """
         with self.workspace.changing() as change:
-            return undoing.undo(change, id)
+            return undoing.undo(change, id, expected)
+
+    def last_change(self, id: str) -> Entry | None:
+        """What `undo(id)` would take back."""
+        with self.workspace.reading() as access, suppress(NotFound):
+            return undoing.latest_entry(access, id)
+        return None
 
     def purge(self, id: str) -> Record:
         """Erase every revision of a record for good, and return its tombstone."""
@@ -236,15 +270,23 @@ class Library(Reader):
             return review.effect(access, waiting)
 
     def approve(
-        self, id: str, *, text: str | None = None, pinned: bool = False, into: str | None = None
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        pinned: bool = False,
+        into: str | None = None,
+        revision: str | None = None,
     ) -> Memory:
         """Confirm a proposal or an agent's note, and return the memory that this affected.
 
         In the same change it can be given a new `text`, be `pinned`, or be merged `into` another.
+        `revision` is the one that the person read. If it has changed since, nothing is approved.
         """
         require_person(self.workspace.caller, "approve a proposal")
         edits = checked({"text": text, "pinned": pinned or None})
         with self.workspace.changing() as change:
+            change.require_revision(id, revision)
             is_skill = review.reviewable(change, id).track is Track.SKILL and not into
             memory = (
                 review.merge(change, id, into, edits.get("text"))
@@ -256,7 +298,7 @@ class Library(Reader):
                 memory = change.find_memory(memory.id)
             if is_skill:
                 change.check_budget()  # A refusal at the commit could not take the file back.
-                write_skill(memory, find_place(self.workspace.cwd).root)
+                write_skill(memory, change.view.worktree)
         self._has_written = True
         return memory
 
@@ -310,8 +352,12 @@ class Library(Reader):
 
         return rebuild(self.workspace, progress)
 
-    def _remember(self, fields: Mapping[str, object], *, hold: bool) -> Outcome:
+    def _remember(
+        self, fields: Mapping[str, object], *, hold: bool, evidence: str | None = None
+    ) -> Outcome:
         values = checked(fields)
+        if evidence:
+            values["evidence"] = (evidence,)
         if not values.get("personal"):
             self.workspace.require_project()
         # A long text is slow to embed, and a near copy of one shares its words anyway.

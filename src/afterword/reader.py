@@ -76,11 +76,13 @@ class Reader:
         date: str | datetime.date | None = None,
         deep: bool = False,
         as_of: str | datetime.date | None = None,
+        remote: bool = True,
     ) -> Hits:
         """Search all sources, best first. `scope` is `project` or `personal`; both by default.
 
         `date` keeps to a day or range, and needs no query. `deep` follows the graph one hop, and
         raises the default limit from 5 to 15. `as_of` searches what was believed at that time.
+        Without `remote`, the query does not leave this machine.
         """
         limit = (DEEP_HITS if deep else DEFAULT_HITS) if limit is None else limit
         if not 1 <= limit <= MAX_RECALL_LIMIT:
@@ -96,7 +98,7 @@ class Reader:
             lambda x: search(x.tables, replace(x.view, only=only), prepared, limit, period, deep),
             lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
         )
-        if not (only or period):
+        if remote and not (only or period):
             found = with_remote(found, self.workspace.settings(), query, faults)[:limit]
         faults += _model_faults(prepared)
         hits = Hits(self.describe(found))

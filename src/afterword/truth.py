@@ -8,9 +8,10 @@ from afterword.memory.doubts import Contradiction, Stale
 from afterword.memory.editing import edited
 from afterword.memory.fields import checked
 from afterword.memory.revisions import LogEntry
-from afterword.records import Memory, Outcome
+from afterword.records import Drift, Memory, Outcome
 from afterword.runtime import Workspace, require_person
 from afterword.store.log import REVERT
+from afterword.store.worktree import DriftCheck
 
 
 class Truth:
@@ -54,6 +55,11 @@ class Truth:
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.reading() as access:
             return doubts.stale(access)
+
+    def drifts(self, memory: Memory) -> list[Drift]:
+        """Which of its files have gone or changed a lot."""
+        with self._workspace.reading() as access:
+            return list(DriftCheck(access.view.worktree).of(memory.anchors))
 
     def accept(self, id: str) -> Memory:
         """Say that a memory still holds for its files as they are now."""

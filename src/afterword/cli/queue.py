@@ -138,7 +138,7 @@ def _choose(choices: Sequence[str], lead: str = "") -> str:
 def _act(library: Library, memory: Memory, choice: str) -> str | None:
     """None shows the proposal again."""
     if choice in ("approve", "pin"):
-        library.approve(memory.id, pinned=choice == "pin")
+        library.approve(memory.id, pinned=choice == "pin", revision=memory.revision)
     elif choice == "reject":
         library.reject(memory.id)
     elif choice == "merge":

@@ -1,7 +1,8 @@
 """The native file format: JSON Lines of memories and history messages."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import chain
@@ -13,7 +14,7 @@ from afterword.importers.intake import Intake
 from afterword.importers.report import ExportReport, ImportReport
 from afterword.memory.lookup import Access
 from afterword.records import Record, Scope
-from afterword.runtime import Progress, Workspace
+from afterword.runtime import Progress, Workspace, require_person
 from afterword.store import files
 from afterword.store.log import Stamp
 from afterword.text.lines import is_blank, parse_object, read_lines
@@ -48,23 +49,35 @@ def export_file(
     ours = (locations.library.parent.resolve(), locations.key.parent.resolve())
     if target.parent in ours or (target.exists() and not target.is_file()):
         raise InvalidInput(f"{path} is not a place for an export. Name a new or ordinary file.")
+    count = 0
+    try:
+        with (
+            closing(export_lines(workspace, everything=everything, personal=personal)) as lines,
+            files.replacing(target) as file,
+        ):
+            for line in lines:
+                file.write(line)
+                count += 1
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
+    with workspace.reading() as access:
+        elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
+    return ExportReport(str(path), count, elsewhere)
+
+
+def export_lines(
+    workspace: Workspace, *, everything: bool, personal: bool
+) -> Generator[bytes, None, None]:
+    """It holds a transaction open until it is used up or closed."""
+    require_person(workspace.caller, "export the library")
     with workspace.reading() as access:
         scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
         tables, view = access.tables, None if everything else scope
-        records: Iterator[Record] = chain(
+        for record in chain[Record](
             tables.memories.exportable(view), tables.messages.exportable(view)
-        )
-        count = 0
-        try:
-            with files.replacing(target) as file:
-                for record in records:
-                    row = _row(access, record)
-                    line = json.dumps(row, ensure_ascii=False, default=datetime.isoformat)
-                    file.write(f"{line}\n".encode())
-                    count += 1
-        except OSError as error:
-            raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
-        return ExportReport(str(path), count, tables.memories.count_elsewhere(view) if view else 0)
+        ):
+            line = json.dumps(_row(access, record), ensure_ascii=False, default=datetime.isoformat)
+            yield f"{line}\n".encode()
 
 
 def _row(access: Access, record: Record) -> dict[str, Any]:

@@ -28,8 +28,10 @@ def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
         topic = memory.parent if memory.parent in TOPICS else None
         values = {"project": project, "task": None, "parent": topic, **values}
         # What a person types as personal owes nothing to the folder that they typed it in.
-        if project is None and (memory.revision or change.caller.is_agent):
+        if project is None and (memory.revision or change.caller.is_agent or "evidence" in values):
             values["derived_from"] = memory.project
+    if "evidence" in values:
+        values["evidence"] = tuple(dict.fromkeys(memory.evidence + values["evidence"]))
     text = values.get("text", memory.text)
     if text != memory.text:
         values["updated"] = now()

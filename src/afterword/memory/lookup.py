@@ -62,6 +62,11 @@ class Access:
             raise Refused(f"{self.short_id(record)} is a message in history, not a memory.")
         return record
 
+    def require_revision(self, prefix: str, revision: str | None) -> None:
+        """Raises Refused unless the memory is still as the caller saw it."""
+        if revision and (memory := self.find_memory(prefix)).revision != revision:
+            raise Refused(f"{self.short_id(memory)} has changed since it was shown. Read it again.")
+
     def find_active(self, prefix: str) -> Memory:
         memory = self.find_memory(prefix)
         if not memory.is_active:

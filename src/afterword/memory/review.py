@@ -45,10 +45,9 @@ def merge(change: Change, prefix: str, into: str, text: str | None) -> Memory:
     waiting, target = reviewable(change, prefix), change.find_active(into)
     if waiting.proposal is not None or target.id == waiting.id:
         raise Refused("Only a new memory can be merged, and only into another one.")
-    merged = edited(change, target, {"text": text or waiting.text})
-    evidence = tuple(dict.fromkeys(target.evidence + waiting.evidence))
+    merged = edited(change, target, {"text": text or waiting.text, "evidence": waiting.evidence})
     change.save(replace(waiting, state=State.APPLIED, superseded_by=target.id), "approve")
-    return change.save(replace(merged, trust=Trust.CONFIRMED, evidence=evidence), "update")
+    return change.save(replace(merged, trust=Trust.CONFIRMED), "update")
 
 
 def suggest(change: Change, fields: Mapping[str, Any], *, skill: bool) -> Outcome:

@@ -5,8 +5,9 @@ import re
 from itertools import count
 from pathlib import Path
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, Refused
 from afterword.records import Memory
+from afterword.store.worktree import Worktree
 from afterword.text.display import shortened
 from afterword.text.words import STOP_WORDS
 
@@ -19,9 +20,11 @@ def skill_name(memory: Memory) -> str:
     return "-".join(words[:_NAME_WORDS])[:60].rstrip("-") or f"procedure-{memory.id[:8]}"
 
 
-def write_skill(memory: Memory, project_root: Path | None) -> Path:
+def write_skill(memory: Memory, worktree: Worktree | None) -> Path:
     """Write SKILL.md in the project, or for a personal one in the home folder. Never overwrites."""
-    base = project_root if memory.project and project_root else Path.home()
+    if memory.project and worktree is None:
+        raise Refused("A skill is written into its project's folder. Approve it from there.")
+    base = worktree.root if memory.project and worktree else Path.home()
     skills = base / (".claude" if memory.provenance.host == "claude-code" else ".agents") / "skills"
     description = json.dumps(shortened(memory.title, _DESCRIPTION_CHARACTERS), ensure_ascii=False)
     try:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from afterword.errors import NotFound, Refused
 from afterword.memory.change import Change
+from afterword.memory.lookup import Access
 from afterword.memory.rules import NeedsApproval
 from afterword.records import Author, Memory, Message, Record, State
 from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, Entry, Stamp
@@ -11,9 +12,11 @@ from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, Entry, Stamp
 _FOLDING = (FOLD, CAPSULE)
 
 
-def undo(change: Change, prefix: str | None) -> list[Record]:
+def undo(change: Change, prefix: str | None, expected: str | None = None) -> list[Record]:
     """Take back the latest change in this scope, or the latest one to the named record."""
-    latest = _latest_entry(change, prefix)
+    latest = latest_entry(change, prefix)
+    if expected not in (None, latest.change):
+        raise Refused("Nothing was undone, because that change is no longer the latest.")
     entries = change.tables.log.entries_of_change(latest.change)
     if any(entry.action == PURGE for entry in entries):
         raise Refused(
@@ -59,7 +62,7 @@ def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
     return undone
 
 
-def _latest_entry(change: Change, prefix: str | None) -> Entry:
+def latest_entry(change: Access, prefix: str | None) -> Entry:
     subject = change.find(prefix).id if prefix else None
     for entry in change.tables.log.standing_entries(subject):
         # Nobody asked for a folding, so it is undone only by name.

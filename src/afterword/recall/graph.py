@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations, islice
 from typing import Literal
 
 from afterword.recall.query import Query
@@ -67,6 +68,33 @@ class Walker:
             frontier = {key for ends, _ in edges for key in ends} - seen
             seen |= frontier
         return Neighbourhood(self._entities(self.mentions(seen)), tuple(edges.values()))
+
+    def joined(self, found: Neighbourhood, most: int) -> Neighbourhood:
+        """At most `most` of its entities, with every edge among them. Curated ones come first."""
+        named = {entity_key(x.name): x for x in found.entities}
+        drawn = (x for e in found.edges if e.count is None for x in (e.source, e.target))
+        first = {entity_key(x): named.get(entity_key(x), Entity(x, 0)) for x in drawn}
+        kept = dict(islice((dict(islice(first.items(), most // 2)) | named).items(), most))
+        holders: dict[str, set[tuple[str, int]]] = {key: set() for key in kept}
+        for mention in self.mentions(kept):
+            holders[mention.key].add((mention.corpus, mention.doc))
+        together = (
+            Edge(kept[one].name, CO_OCCURS, kept[other].name, count)
+            for one, other in combinations(kept, 2)
+            if (count := len(holders[one] & holders[other]))
+        )
+        curated = (edge for edge in self._curated if ends_of(edge) <= kept.keys())
+        return Neighbourhood(tuple(kept.values()), (*curated, *together))
+
+    def records_naming(self, name: str, most: int) -> list[Record]:
+        """The latest memories that name it, and then pages."""
+        own = self.mentions([entity_key(name)])
+        records: list[Record] = []
+        for corpus in _CORPORA:
+            docs = sorted((x.doc for x in own if x.corpus == corpus), reverse=True)[:most]
+            found = self._tables.corpus(corpus).by_docs(docs)
+            records += (found[doc] for doc in docs)
+        return records[:most]
 
     def edges_of(self, key: str) -> list[Edge]:
         """The curated edges, and then the entities most often named along with it."""

@@ -26,13 +26,19 @@ from afterword.store.index import Bindings, Index, terms_with_triggers
 from afterword.store.log import ERASING, PURGE, RESOLVE, Log, Stamp
 from afterword.store.memo import Memo
 from afterword.store.projects import leader_of
-from afterword.store.view import IN_SCOPE, IS_CURRENT, IS_LIVE, IS_RECALLABLE, View
+from afterword.store.view import (
+    IN_SCOPE,
+    IS_BELIEVED,
+    IS_CURRENT,
+    IS_LIVE,
+    IS_RECALLABLE,
+    IS_RETIRED,
+    View,
+)
 from afterword.text.display import opens_with
 from afterword.text.likeness import canonical
 from afterword.text.terms import salience
 
-_IS_BELIEVED = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
-_IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
 _IS_PROPOSAL = f"""(trust = 'pending' AND state = 'live' AND score IS NULL
                     OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
 _IS_CANDIDATE = f"score IS NOT NULL AND {IS_CURRENT}"
@@ -89,14 +95,14 @@ class Memories:
 
     def live(self, view: View) -> list[Memory]:
         """Unreviewed notes are listed even under `strict`, which only hides them from agents."""
-        return self._select(_IS_BELIEVED, view.bindings)
+        return self._select(IS_BELIEVED, view.bindings)
 
     def recallable(self, view: View) -> list[Memory]:
         return self._select(IS_RECALLABLE, view.bindings)
 
     def retired(self, view: View) -> list[Memory]:
         """Candidates that lapsed unseen are left out: they never were memories."""
-        found = self._select(f"{IN_SCOPE} AND {_IS_RETIRED}", view.bindings)
+        found = self._select(f"{IN_SCOPE} AND {IS_RETIRED}", view.bindings)
         return [x for x in found if x.score is None or x.state is State.REJECTED]
 
     def sizes(self, view: View) -> Mapping[int, int]:
@@ -132,7 +138,7 @@ class Memories:
             f"""SELECT body ->> 'text' FROM json_each(:docs) CROSS JOIN log ON log.n = value
                 CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
                 WHERE {IN_SCOPE} AND (trust != 'pending' OR state = 'rejected')
-                AND (doc IS NOT log.n OR {_IS_RETIRED}) AND NOT ({_IS_UNDONE_MERGE}) LIMIT 10""",
+                AND (doc IS NOT log.n OR {IS_RETIRED}) AND NOT ({_IS_UNDONE_MERGE}) LIMIT 10""",
             {**view.bindings, "docs": self._sharing_words(like)},
         )
         return [text for (text,) in rows]
@@ -215,7 +221,7 @@ class Memories:
     def anchored(self, view: View) -> list[Memory]:
         """The live memories that have anchors."""
         has_some = "json_array_length(body, '$.anchors')"
-        return self._select(f"{_IS_BELIEVED} AND {has_some}", view.bindings)
+        return self._select(f"{IS_BELIEVED} AND {has_some}", view.bindings)
 
     def anchored_to(self, view: View, paths: Iterable[str], kinds: Iterable[Kind]) -> list[Memory]:
         """The recallable memories of these kinds that are anchored to any of the files."""
@@ -231,7 +237,7 @@ class Memories:
         rows = self._connection.execute(
             f"""SELECT doc, body ->> 'text', terms FROM memories CROSS JOIN bodies ON n = head
                 CROSS JOIN memory_terms ON memory_terms.rowid = doc
-                WHERE {_IS_BELIEVED} AND kind NOT IN ('progress', 'next')""",
+                WHERE {IS_BELIEVED} AND kind NOT IN ('progress', 'next')""",
             view.bindings,
         )
         return {doc: (text, terms.split()) for doc, text, terms in rows}

@@ -53,6 +53,11 @@ class Messages:
     def get(self, message_id: str) -> Message | None:
         return next(iter(self._select("id = :id", {"id": message_id})), None)
 
+    def doc_of(self, message_id: str) -> int | None:
+        query = "SELECT doc FROM messages WHERE id = ?"
+        doc: int | None = self._connection.execute(query, (message_id,)).get
+        return doc
+
     def by_docs(self, docs: Iterable[int]) -> dict[int, Message]:
         wanted = {"docs": json.dumps(list(docs))}
         return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
@@ -129,7 +134,7 @@ class Messages:
 
     def around(self, message: Message, reach: int) -> list[Message]:
         """The message among its live neighbours, in the order in which they were said."""
-        doc = self._connection.execute("SELECT doc FROM messages WHERE id = ?", (message.id,)).get
+        doc = self.doc_of(message.id) or 0
         place = doc >> PLACE_SHIFT
         span = {
             "first": place - reach << PLACE_SHIFT,

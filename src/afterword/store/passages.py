@@ -103,6 +103,12 @@ class Passages:
                     AND (page NOT GLOB '{_PUBLISHED}*' OR page GLOB '*.md')"""
         return int(self._connection.execute(query, (source.id,)).get)
 
+    def span(self, source: Source) -> list[datetime]:
+        """The dates of its oldest and newest passage, if it has any."""
+        query = "SELECT min(time), max(time) FROM passages WHERE source = ?"
+        times = self._connection.execute(query, (source.id,)).get
+        return [datetime.fromtimestamp(x, UTC) for x in times if x is not None]
+
     def publishing_id(self, memory_id: str) -> str:
         """Its first revision's id, which all of a person's devices share and no import copies."""
         query = "SELECT min(id) FROM log WHERE subject = ? AND parents = '[]'"

@@ -74,15 +74,17 @@ class Uses:
             (message.id, message.session, self._mark(as_said), message.time.timestamp()),
         )
 
-    def of(self, projects: Sequence[str], session: str | None = None) -> list[Use]:
+    def of(
+        self, projects: Sequence[str], session: str | None = None, since: float = 0
+    ) -> list[Use]:
         """Oldest first."""
         rows = self._connection.execute(
             f"""SELECT n, kind, session, host, time, tokens, searched, message,
                        record, stage, lanes, note
                 FROM uses LEFT JOIN touches ON use = n
-                WHERE project {_AMONG} AND time >= ? AND session = coalesce(?, session)
+                WHERE project {_AMONG} AND time >= ? AND {"session = ?" if session else "? ISNULL"}
                 ORDER BY time, n, touches.rowid""",
-            (json.dumps(projects), oldest_kept(), session),
+            (json.dumps(projects), max(since, oldest_kept()), session),
         )
         found = []
         for head, group in groupby(rows, key=lambda row: row[:8]):
@@ -90,6 +92,18 @@ class Uses:
             touches = [Touch(x[8], x[9], tuple(x[10].split()), x[11]) for x in group if x[8]]
             found.append(Use(kind, name, host, time, touches, tokens, bool(searched), message))
         return found
+
+    def moments(self, projects: Sequence[str], record: str | None) -> list[tuple[str, float]]:
+        """The session and time of each prompt, or of each showing of `record`. Latest first."""
+        showing = (
+            "kind NOT IN ('prompt', 'reply') AND n IN (SELECT use FROM touches WHERE record = ?3)"
+        )
+        rows = self._connection.execute(
+            f"""SELECT session, time FROM uses WHERE project {_AMONG} AND time >= ?2
+                AND {showing if record else "kind = 'prompt' AND ?3 ISNULL"} ORDER BY time DESC""",
+            (json.dumps(projects), oldest_kept(), record),
+        )
+        return list(rows)
 
     def sessions(self, projects: Sequence[str]) -> set[str]:
         query = f"SELECT DISTINCT session FROM uses WHERE project {_AMONG}"

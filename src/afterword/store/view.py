@@ -9,6 +9,8 @@ IN_SCOPE = """(project = :project AND (task IS NULL OR task = :task OR :all_task
                OR project IS NULL AND :personal)"""
 IS_LIVE = "(state = 'live' OR state = 'held' AND created <= :held_before)"
 IS_CURRENT = f"{IS_LIVE} AND (expires IS NULL OR expires > :now)"
+IS_BELIEVED = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
+IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
 IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT}
                     AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
 

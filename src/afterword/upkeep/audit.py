@@ -3,17 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
+from afterword.errors import InvalidInput
 from afterword.history.tidying import find_session
 from afterword.memory.lookup import Access
-from afterword.records import Memory, Message, State
+from afterword.records import Memory, Message, State, now
 from afterword.runtime import Workspace, require_person
 from afterword.store.tables import SHORT_ID_LENGTH
-from afterword.store.uses import Touch, Use, oldest_kept
+from afterword.store.uses import KEPT_FOR, Touch, Use, oldest_kept
 from afterword.text.display import shortened, title_for
 from afterword.text.secrets import redact
+from afterword.upkeep.paging import Page, paged
 
+_TURNS_PER_PAGE = 15
 _PROMPT_CHARACTERS = 300
 _STAGES = ("retrieved", "injected", "opened", "claimed", "claimed_unseen")
 _SPENT_ON = {"delivery": "injected", "search": "searches", "show": "opened", "tool": "other_tools"}
@@ -96,6 +99,50 @@ class AuditedTurn:
     stages: dict[str, list[Item]] = field(default_factory=lambda: {x: [] for x in _STAGES})
 
 
+@dataclass(frozen=True)
+class PastTurn:
+    session: str
+    host: str
+    message: str | None
+    """The prompt's id in history."""
+    turn: AuditedTurn
+
+
+@dataclass
+class Day:
+    date: date
+    prompts: int = 0
+    """Those for which memory was searched."""
+    answered: int = 0
+    """Of those, the ones for which it found something."""
+    searches: int = 0
+    shown: int = 0
+    """Records, each once a session."""
+    used: int = 0
+    """Of those, the ones that the model then opened or claimed."""
+    tokens: int = 0
+
+    @property
+    def hit_percent(self) -> int:
+        return round(100 * self.used / (self.shown or 1))
+
+
+@dataclass(frozen=True)
+class Trend:
+    days: list[Day]
+    lanes: list[Lane]
+
+
+@dataclass
+class _Showing:
+    """One record in one session."""
+
+    time: float
+    lanes: frozenset[str] = frozenset()
+    used_lanes: frozenset[str] = frozenset()
+    """Those that had brought it when the model last took it up."""
+
+
 class Audit:
     """Only a person may read it, since it quotes prompts and spans all tasks."""
 
@@ -127,7 +174,7 @@ class Audit:
             empty_searches=sum(not use.touches for use in searches),
             stages={stage: Count(len(ids), len(set(ids))) for stage, ids in records.items()},
             labels=dict(Counter(x.note for x in touches if x.stage == "claimed").most_common()),
-            lanes=_lanes(uses),
+            lanes=_lanes(_showings(uses)),
             tokens={
                 name: sum(use.tokens for use in uses if use.kind == kind)
                 for kind, name in _SPENT_ON.items()
@@ -139,22 +186,82 @@ class Audit:
 
     def turns(self, session: str, since: datetime | None = None) -> list[AuditedTurn]:
         """One session, oldest turn first. It takes the start of an id, and can raise NotFound."""
-        turns: list[AuditedTurn] = []
         with self._workspace.reading() as access:
-            for use in _judged(_uses(access, find_session(access, session))):
-                if (is_prompt := use.kind == "prompt") or not turns:
-                    prompt = _prompt(access, use)
-                    turns.append(AuditedTurn(_moment(use.time), is_prompt, prompt, use.searched))
-                turns[-1].tokens += use.tokens
-                for touch in use.touches:
-                    if touch.stage in _STAGES:
-                        turns[-1].stages[touch.stage].append(_item(access, touch, use.time))
+            turns = [_turn(access, x) for x in _by_turn(access, find_session(access, session))]
         return [turn for turn in turns if not since or turn.time.timestamp() >= since.timestamp()]
+
+    def latest_turns(self, record: str | None = None, page: int = 1) -> Page[PastTurn]:
+        """Of all sessions, or only those in which the model was shown `record`. Latest first."""
+        with self._workspace.reading() as access:
+            wanted = record and access.find_any(record).id
+            found = paged(
+                access.tables.uses.moments(_members(access), wanted), page, _TURNS_PER_PAGE
+            )
+            sessions = {name: _by_turn(access, name) for name in dict(found.items)}
+            turns = {
+                (name, uses[0].time): uses
+                for name, time in found.items
+                for uses in [x for x in sessions[name] if x[0].time <= time][-1:]
+            }
+            items = [
+                PastTurn(x[0].session, x[0].host, x[0].message, _turn(access, x))
+                for x in turns.values()
+            ]
+        return found.holding(items)
+
+    def trend(self, days: int) -> Trend:
+        """The last `days` days, today included."""
+        if not 1 <= days <= KEPT_FOR.days:
+            raise InvalidInput(f"days must be from 1 to {KEPT_FOR.days}, not {days}.")
+        today = now().astimezone().date()
+        by_day = {x: Day(x) for x in (today - timedelta(back) for back in reversed(range(days)))}
+        start = datetime.combine(min(by_day), datetime.min.time()).timestamp()
+        with self._workspace.reading() as access:
+            uses = list(_judged(access.tables.uses.of(_members(access), since=start)))
+
+        def day_of(time: float) -> Day:
+            return by_day[min(_moment(time).astimezone().date(), today)]
+
+        for use in uses:
+            day = day_of(use.time)
+            day.prompts += use.searched
+            day.answered += use.searched and bool(use.touches)
+            day.searches += use.kind == "search"
+            day.tokens += use.tokens
+        showings = _showings(uses)
+        for showing in showings:
+            day = day_of(showing.time)
+            day.shown += 1
+            day.used += bool(showing.used_lanes)
+        return Trend(list(by_day.values()), _lanes(showings))
+
+
+def _members(access: Access) -> list[str]:
+    return access.tables.projects.members(access.view.project) if access.view.project else []
 
 
 def _uses(access: Access, session: str | None = None) -> list[Use]:
-    tables, project = access.tables, access.view.project
-    return tables.uses.of(tables.projects.members(project), session) if project else []
+    return access.tables.uses.of(_members(access), session)
+
+
+def _by_turn(access: Access, session: str) -> list[list[Use]]:
+    turns: list[list[Use]] = []
+    for use in _judged(_uses(access, session)):
+        if use.kind == "prompt" or not turns:
+            turns.append([])
+        turns[-1].append(use)
+    return turns
+
+
+def _turn(access: Access, uses: Sequence[Use]) -> AuditedTurn:
+    first, tokens = uses[0], sum(use.tokens for use in uses)
+    prompt = _prompt(access, first)
+    turn = AuditedTurn(_moment(first.time), first.kind == "prompt", prompt, first.searched, tokens)
+    for use in uses:
+        for touch in use.touches:
+            if touch.stage in _STAGES:
+                turn.stages[touch.stage].append(_item(access, touch, use.time))
+    return turn
 
 
 def _judged(uses: Iterable[Use]) -> Iterator[Use]:
@@ -175,19 +282,23 @@ def _judged(uses: Iterable[Use]) -> Iterator[Use]:
         yield use
 
 
-def _lanes(uses: Iterable[Use]) -> list[Lane]:
-    brought: dict[tuple[str, str], set[str]] = defaultdict(set)
-    taken_up: dict[tuple[str, str], set[str]] = {}
+def _showings(uses: Iterable[Use]) -> list[_Showing]:
+    found: dict[tuple[str, str], _Showing] = {}
     for use in uses:
         for touch in use.touches:
-            key = use.session, touch.record
+            showing = found.get(key := (use.session, touch.record))
             # What a prompt retrieves has not reached the model yet, and may never.
             if use.kind in ("delivery", "search"):
-                brought[key].update(touch.lanes)
-            elif touch.stage in ("opened", "claimed"):
-                taken_up[key] = set(brought[key])
-    shown = Counter(lane for lanes in brought.values() for lane in sorted(lanes))
-    used = Counter(lane for lanes in taken_up.values() for lane in lanes)
+                found[key] = showing = showing or _Showing(use.time)
+                showing.lanes = showing.lanes.union(touch.lanes)
+            elif showing and touch.stage in ("opened", "claimed"):
+                showing.used_lanes = showing.lanes
+    return list(found.values())
+
+
+def _lanes(showings: Sequence[_Showing]) -> list[Lane]:
+    shown = Counter(lane for each in showings for lane in sorted(each.lanes))
+    used = Counter(lane for each in showings for lane in each.used_lanes)
     return [Lane(x, count, used[x], round(used[x] / count, 3)) for x, count in shown.most_common()]
 
 

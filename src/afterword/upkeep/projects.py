@@ -46,12 +46,46 @@ def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False)
     raise NotFound(f"There is no project or folder {wanted}. `afterword project list` shows them.")
 
 
+def by_id(workspace: Workspace, project: str) -> Workspace:
+    """Like `select`, for a whole id. For the working directory's project it keeps the files."""
+    require_person(workspace.caller, "list the projects")
+    with workspace.inspecting() as access:
+        if project == access.view.project:
+            return workspace
+        if name := access.tables.projects.name(project):
+            return replace(workspace, at=Place(name, {}, id=project))
+    raise NotFound("There is no such project. It may have been deleted.")
+
+
+def name_of(workspace: Workspace) -> str:
+    with workspace.inspecting() as access:
+        name = access.view.project and access.tables.projects.name(access.view.project)
+    return name or workspace.place(workspace.runtime.layers()).name
+
+
+def linked(workspace: Workspace) -> dict[str, str]:
+    """The name of each project that was linked into this one, by id."""
+    require_person(workspace.caller, "list the projects")
+    with workspace.inspecting() as access:
+        projects, own = access.tables.projects, access.view.project
+        return {x: projects.name(x) or "" for x in projects.members(own)[1:]} if own else {}
+
+
+def adopt(workspace: Workspace, other: str) -> dict[str, Value]:
+    """Merge the other project or folder into this one. Returns the settings that this changed."""
+    return _merge(select(workspace, other, elsewhere=True), workspace)[1]
+
+
 def link(workspace: Workspace, other: str) -> tuple[str, dict[str, Value]]:
     """Merge this project into the other.
 
     Returns that one's name, and the settings that the link changed for either of the two.
     """
-    target, layers = select(workspace, other, elsewhere=True), workspace.runtime.layers()
+    return _merge(workspace, select(workspace, other, elsewhere=True))
+
+
+def _merge(workspace: Workspace, target: Workspace) -> tuple[str, dict[str, Value]]:
+    layers = workspace.runtime.layers()
     before = [asdict(each.settings()) for each in (workspace, target)]
     workspace.runtime.note_switches(create=True)
     author = workspace.caller.author
@@ -91,6 +125,13 @@ def unlink(workspace: Workspace) -> str | None:
         return shared
 
 
+def release(workspace: Workspace, member: str) -> None:
+    """Take one of the `linked` projects out again, with what it brought."""
+    if (name := linked(workspace).get(member)) is None:
+        raise NotFound("That project is not linked into this one.")
+    unlink(replace(workspace, at=Place(name, {}, id=member)))
+
+
 def rename(workspace: Workspace, name: str) -> None:
     require_person(workspace.caller, "rename a project")
     if not (name := checked({"title": name})["title"]):
@@ -99,11 +140,16 @@ def rename(workspace: Workspace, name: str) -> None:
         change.tables.projects.rename(known_project(change), name, change.caller.author)
 
 
-def delete(workspace: Workspace) -> Removal:
-    """Purge the project and the personal memory derived from it, and forget its name."""
+def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
+    """Purge the project and the personal memory derived from it, and forget its name.
+
+    `named` is the name as the person typed it, to show that they mean this one.
+    """
     require_person(workspace.caller, "delete a project")
     with workspace.changing() as change:
         project = known_project(change)
+        if named is not None and named.strip() != change.tables.projects.name(project):
+            raise Refused("Nothing was erased, because that is not the project's name.")
         removal = Removal(*erasing.purge_project(change, project))
         change.tables.projects.erase_names(project, change.stamp)
     workspace.runtime.database.erase_leftovers()

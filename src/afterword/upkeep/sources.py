@@ -1,6 +1,7 @@
 """Binds folders of Markdown pages to a project, or to all of them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from afterword.errors import InvalidInput, NotFound
@@ -31,6 +32,9 @@ class Binding:
     """Or `portable`, whose `pages` are the memories that can be recalled."""
     withheld: tuple[str, ...] = ()
     """The published memories that do not verify, and why."""
+    first: datetime | None = None
+    last: datetime | None = None
+    """The dates of its oldest and newest text."""
 
 
 def add(
@@ -77,10 +81,12 @@ def remove(workspace: Workspace, wanted: str) -> Binding:
 
 def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Binding:
     with workspace.runtime.database.reading() as tables:
-        pages = tables.passages.count_pages(source)
+        pages, span = tables.passages.count_pages(source), tables.passages.span(source)
     scope = Scope.PROJECT if source.project else Scope.PERSONAL
     root = Path(source.path)
     state = "ok" if is_there(root) else "missing"
     kind = "portable" if portable.is_repository(root) else "wiki"
     withheld = tuple(portable.withheld(root))
-    return Binding(source.id, source.path, scope, pages, state, tuple(problems), kind, withheld)
+    return Binding(
+        source.id, source.path, scope, pages, state, tuple(problems), kind, withheld, *span
+    )

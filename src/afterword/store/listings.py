@@ -1,0 +1,160 @@
+"""Long lists, a page at a time, for people who browse."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+import apsw
+
+from afterword.records import Kind, PastSession, Scope, Trust
+from afterword.store.docs import SESSION_SHIFT, USER_BIT
+from afterword.store.view import IN_SCOPE, IS_BELIEVED, IS_RETIRED, View
+from afterword.text.terms import terms
+
+TOP = ""
+"""In place of a parent, the top of the tree."""
+
+_MOST_TYPED = 200
+_LEAD_CHARACTERS = 3
+_MATCHES = "doc IN (SELECT rowid FROM memory_terms(:{}))"
+_SPELLS_TAIL = """(SELECT instr(lower((body ->> 'title') || (body ->> 'text')), :tail)
+                   FROM bodies WHERE n = head)"""
+# A candidate that lapsed or was withdrawn unseen never was a memory.
+_WAS_KEPT = """(trust != 'pending' OR state = 'rejected'
+                OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
+_IS_AT_TOP = f"""(parent IS NULL OR parent NOT GLOB 'topic:*' AND NOT EXISTS (
+                  SELECT 1 FROM memories AS above WHERE id = memories.parent AND {IS_BELIEVED}))"""
+_HAS_CHILDREN = "id IN (SELECT parent FROM memories WHERE parent NOT NULL)"
+
+
+class Special(StrEnum):
+    STANDING = "standing"
+    """Pinned memories and confirmed rules."""
+    MERGED = "merged"
+    """Merges and capsules."""
+    EXPIRING = "expiring"
+
+
+_IS_SPECIAL = {
+    Special.STANDING: "standing",
+    Special.MERGED: "merged",
+    Special.EXPIRING: "expires NOT NULL",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which memories to list. Each field that is given narrows it."""
+
+    words: str = ""
+    """As far as they are typed, so the last may be unfinished. Or the start of an id."""
+    retired: bool = False
+    kind: Kind | None = None
+    trust: Trust | None = None
+    scope: Scope | None = None
+    only: Special | None = None
+    parent: str | None = None
+
+
+class Listings:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def memories(
+        self, view: View, selection: Selection, offset: int, most: int
+    ) -> tuple[list[str], int]:
+        """One page of ids, newest first, and how many there are in all."""
+        typed, bindings = _typed(selection.words)
+        conditions = [
+            f"{IN_SCOPE} AND {IS_RETIRED} AND {_WAS_KEPT}" if selection.retired else IS_BELIEVED,
+            *typed,
+            *["kind = :kind"] * bool(selection.kind),
+            *["trust = :trust"] * bool(selection.trust),
+            *([_IS_SPECIAL[selection.only]] if selection.only else []),
+        ]
+        if selection.scope:
+            conditions.append(
+                f"project {'IS' if selection.scope is Scope.PERSONAL else 'NOT'} NULL"
+            )
+        if selection.parent is not None:
+            conditions.append("parent = :parent" if selection.parent else _IS_AT_TOP)
+        found = f"FROM memories WHERE {' AND '.join(conditions)}"
+        parents_first = f"{_HAS_CHILDREN} DESC," * (selection.parent is not None)
+        wanted = {**view.bindings, **bindings, "offset": offset, "most": most}
+        wanted |= {"kind": selection.kind, "trust": selection.trust, "parent": selection.parent}
+        rows = self._connection.execute(
+            f"""SELECT id {found} ORDER BY {parents_first} updated DESC, doc DESC
+                LIMIT :most OFFSET :offset""",
+            wanted,
+        )
+        ids = [memory_id for (memory_id,) in rows]
+        if len(ids) < most and (ids or not offset):
+            return ids, offset + len(ids)
+        return ids, self._connection.execute(f"SELECT count(*) {found}", wanted).get
+
+    def count_children(self, view: View, parents: list[str]) -> dict[str, int]:
+        rows = self._connection.execute(
+            # The plus keeps SQLite from walking the project's whole index.
+            f"""SELECT parent, count(*) FROM memories WHERE +({IS_BELIEVED})
+                AND parent IN (SELECT value FROM json_each(:parents)) GROUP BY parent""",
+            {**view.bindings, "parents": json.dumps(parents)},
+        )
+        return dict(rows)
+
+    def sessions(self, project: str | None) -> list[PastSession]:
+        """Those with a live message, the latest first. It reads an index, and no message."""
+        rows = self._connection.execute(
+            f"""SELECT name, host, sum(said), min(first), max(last) FROM (
+                    SELECT doc >> {SESSION_SHIFT} AS n, count(*) AS said,
+                           min(time) AS first, max(time) AS last
+                    FROM messages WHERE project = ? AND state = 'live' GROUP BY 1
+                ) CROSS JOIN sessions USING (n) GROUP BY name ORDER BY 4 DESC""",
+            (project,),
+        )
+        return [
+            PastSession(name, host, count, *(datetime.fromtimestamp(x, UTC) for x in span))
+            for name, host, count, *span in rows
+        ]
+
+    def said_in(self, project: str | None, session: str) -> list[int]:
+        """The documents of its live messages, in the order in which they were said."""
+        return [doc for (doc,) in self._of_session("ORDER BY time, doc", project, session)]
+
+    def opening_of(self, project: str | None, session: str) -> int | None:
+        """The document of the first thing that the person said in it."""
+        doc: int | None = self._of_session(f"AND doc & {USER_BIT} LIMIT 1", project, session).get
+        return doc
+
+    def _of_session(self, rest: str, project: str | None, session: str) -> apsw.Cursor:
+        return self._connection.execute(
+            f"""SELECT doc FROM sessions CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE sessions.project = ? AND name = ? AND state = 'live' {rest}""",
+            (project, session),
+        )
+
+
+def _typed(words: str) -> tuple[list[str], dict[str, str]]:
+    """The conditions for what is typed, and their bindings."""
+    *finished, tail = ["", *words[:_MOST_TYPED].split()]
+    before, own = terms(" ".join(finished)), terms(tail)
+    bindings = {"before": _all_of(before), "own": _all_of(own), "tail": tail.lower()}
+    conditions = [_MATCHES.format("before")] * bool(before)
+    # Alone, a stop word may be the start of another word. After others, it asks for nothing.
+    if not tail or (before and not own):
+        return conditions, bindings
+    ways = [_MATCHES.format("own")] * bool(own)
+    # The index has stems, and "stagin" is not the start of "stage". Its first letters are.
+    if lead := (own or re.findall(r"[^\W_]+", tail.lower()) or [""])[0][:_LEAD_CHARACTERS]:
+        bindings["lead"] = f'"{lead}"*'
+        ways.append(f"{_MATCHES.format('lead')} AND {_SPELLS_TAIL}")
+    if re.fullmatch("[0-9a-f]{4,32}", bindings["tail"]):
+        ways.append("id >= :tail AND id < :tail || '~'")
+    return [*conditions, f"({' OR '.join(ways) or 'false'})"], bindings
+
+
+def _all_of(some_terms: list[str]) -> str:
+    # A term holds no quotation mark, so in quotes it is never syntax.
+    return " AND ".join(f'"{term}"' for term in dict.fromkeys(some_terms))

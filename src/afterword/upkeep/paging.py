@@ -1,0 +1,38 @@
+"""One page of a long list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from afterword.errors import InvalidInput
+
+_Item = TypeVar("_Item", covariant=True)
+_Other = TypeVar("_Other")
+
+
+@dataclass(frozen=True)
+class Page(Generic[_Item]):
+    items: Sequence[_Item]
+    total: int
+    number: int
+    """From 1."""
+    size: int
+
+    @property
+    def last(self) -> int:
+        return max(1, -(-self.total // self.size))
+
+    def holding(self, items: Sequence[_Other]) -> "Page[_Other]":
+        return Page(items, self.total, self.number, self.size)
+
+
+def paged(items: Sequence[_Other], page: int, size: int) -> Page[_Other]:
+    """A number past the end gives the last page."""
+    check_number(page)
+    number = min(page, Page((), len(items), page, size).last)
+    return Page(items[(number - 1) * size : number * size], len(items), number, size)
+
+
+def check_number(page: int) -> None:
+    if not 1 <= page < 2**31:
+        raise InvalidInput(f"There is no page {page}. They are numbered from 1.")
