@@ -30,6 +30,7 @@ check: .venv/.dev-ready node_modules/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	node_modules/.bin/tsc
+	node_modules/.bin/tsc --project tsconfig.page.json
 
 bench: .venv/.dev-ready
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -7,7 +7,7 @@ from support.library import as_agent
 
 import afterword
 
-pytest_plugins = ["support.locking", "support.models"]
+pytest_plugins = ["support.locking", "support.models", "support.page"]
 
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
 INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_")

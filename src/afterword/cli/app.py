@@ -30,6 +30,7 @@ from afterword.cli import (
     sync,
     tidying,
     transfer,
+    ui,
     vault,
     writing,
 )
@@ -50,6 +51,7 @@ def build() -> typer.Typer:
     app.callback()(_options)
     for group in (writing, reading, graph, history, evaluation, transfer, health, setup):
         app.add_typer(group.commands)
+    app.add_typer(ui.commands)
     app.add_typer(audit.commands)
     app.add_typer(backups.commands)
     app.add_typer(revisions.commands)

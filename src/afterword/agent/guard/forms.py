@@ -64,7 +64,7 @@ FOR_THE_PERSON = frozenset(
     {
         *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
         *("setup", "install", "uninstall", "mcp", "hook", "engine", "lock", "unlock", "notify"),
-        *("backup", "portable publish"),
+        *("backup", "portable publish", "ui"),
         *("review keep", "review both", "review accept"),
         *("review", "review approve", "review reject", "config set", "config unset"),
         *("project link", "project unlink", "project rename", "project export", "project delete"),

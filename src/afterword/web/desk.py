@@ -1,0 +1,36 @@
+"""A library of its own, and the one thread that may use it."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+from afterword.library import Library
+from afterword.runtime import Runtime, Workspace
+from afterword.upkeep import projects
+
+HERE = "here"
+"""In an address, the project of the directory in which the command runs."""
+
+_Result = TypeVar("_Result")
+
+
+class Desk:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = replace(workspace, runtime=Runtime(workspace.runtime.locations))
+        self._thread = ThreadPoolExecutor(1, "afterword-page")
+
+    async def run(self, job: Callable[[], _Result]) -> _Result:
+        return await asyncio.wrap_future(self._thread.submit(job))
+
+    def library(self, project: str) -> Library:
+        """For a job to call. Raises NotFound."""
+        workspace = self._workspace
+        return Library(workspace if project == HERE else projects.by_id(workspace, project))
+
+    def close(self, first: Callable[[], None] = lambda: None) -> None:
+        """Once the jobs before it are done."""
+        self._thread.submit(first)
+        self._thread.submit(self._workspace.runtime.close)
+        self._thread.shutdown(wait=False)

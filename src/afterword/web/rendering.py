@@ -1,0 +1,110 @@
+"""Fills the templates, in the person's language. Whatever goes into one is escaped."""
+
+import tomllib
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from functools import cache, partial
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+
+from afterword.memory.topics import TOPICS
+from afterword.records import Kind, local_day
+from afterword.settings import OPTIONS
+from afterword.text.display import opens_with, shortened, visible
+from afterword.web import drawing
+from afterword.web.diffing import word_diff
+
+LANGUAGES = ("en", "zh")
+THEMES = ("light", "dark")
+
+
+class Renderer:
+    def __init__(self, root: str) -> None:
+        self._environments = {language: environment(language) for language in LANGUAGES}
+        self._root = root
+
+    def render(self, request: Request, template: str, values: Mapping[str, Any]) -> str:
+        language = request.cookies.get("afterword-language") or request.headers.get(
+            "accept-language", ""
+        )
+        theme = request.cookies.get("afterword-theme")
+        page = self._environments["zh" if language.lower().startswith("zh") else "en"]
+        return page.get_template(f"{template}.html").render(
+            {"section": None, "project_name": "", "waiting": 0, **values},
+            root=self._root,
+            theme=theme if theme in THEMES else "",
+        )
+
+
+def environment(language: str) -> Environment:
+    made = Environment(
+        loader=PackageLoader("afterword.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_it_is,
+        extensions=["jinja2.ext.i18n"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    words = catalog(language)
+    made.install_gettext_callables(  # type: ignore[attr-defined]  # The extension adds it.
+        lambda text: words.get(text, text),
+        lambda one, many, count: words.get(many, one if count == 1 else many),
+        newstyle=True,
+    )
+    made.globals |= {
+        "language": language,
+        "to": _address,
+        "kinds": list(Kind),
+        "topics": TOPICS,
+        "options": OPTIONS,
+        "opens_with": opens_with,
+        "word_diff": word_diff,
+        "drawing": drawing,
+    }
+    made.filters |= {
+        "word": partial(_word, words),
+        "day": local_day,
+        # A memory that is given a day expires when that day is over.
+        "last_day": lambda moment: local_day(moment - timedelta(seconds=1)),
+        "clock": _clock,
+        "moment": lambda moment: f"{local_day(moment)} {_clock(moment)}",
+        "number": lambda number: f"{number:,}",
+        "shortened": shortened,
+    }
+    return made
+
+
+@cache
+def catalog(language: str) -> Mapping[str, str]:
+    """The translation of each English text."""
+    if language == "en":
+        return {}
+    return tomllib.loads(files("afterword.web").joinpath(f"{language}.toml").read_text("utf-8"))
+
+
+def _word(words: Mapping[str, str], value: object) -> str:
+    """For the library's own terms, such as a kind or a state."""
+    return words.get(str(value), str(value))
+
+
+def _as_it_is(value: object) -> object:
+    """A person must see all that they approve, also the characters that a browser would hide."""
+    if not isinstance(value, str):
+        return value
+    shown = visible(str(value).replace("\r\n", "\n"))
+    return value if shown == value else type(value)(shown)
+
+
+def _address(view: str, kept: Mapping[str, str] | None = None, **changed: object) -> str:
+    query = urlencode({name: x for name, x in {**(kept or {}), **changed}.items() if x})
+    return f"{view}?{query}" if query else view
+
+
+def _clock(moment: datetime) -> str:
+    return f"{moment.astimezone():%H:%M}"

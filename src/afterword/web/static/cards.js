@@ -1,0 +1,60 @@
+// The review queue's cursor and selection.
+
+/** @param {string} selector @returns {HTMLElement[]} */
+export const all = (selector) => [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(selector))];
+
+const OPEN = "[data-card]:not([aria-busy])";
+
+export const current = () => all(`${OPEN}.is-current`)[0];
+export const selected = () => all(`${OPEN}:has([data-select]:checked)`);
+
+/** @param {Element | undefined} card */
+export function makeCurrent(card) {
+  for (const each of all("[data-card]")) each.classList.toggle("is-current", each === card);
+}
+
+/** At once and not on the answer, so that the next key already means the next card. @param {HTMLElement} card */
+export function setAside(card) {
+  const cards = all(OPEN);
+  const at = cards.indexOf(card);
+  const next = card === current() && (cards[at + 1] ?? cards[at - 1]);
+  card.setAttribute("aria-busy", "true");
+  if (next) next.focus();
+}
+
+export function showSelection() {
+  const count = selected().length;
+  for (const bar of all("[data-bulk]")) bar.hidden = !count;
+  for (const place of all("[data-selected]")) place.textContent = String(count);
+  for (const box of all("[data-select-all]")) {
+    if (box instanceof HTMLInputElement) box.checked = count > 0 && count === all(OPEN).length;
+  }
+}
+
+/** @param {boolean} isOn */
+export function selectAll(isOn) {
+  for (const box of all("[data-select]")) {
+    if (box instanceof HTMLInputElement) box.checked = isOn;
+  }
+}
+
+/** Leaving the editor drops the edit, so that what is approved is what is shown. @param {Element} card */
+export function toggleEditor(card) {
+  const editor = card.querySelector("textarea");
+  if (!editor || !(card instanceof HTMLElement)) return;
+  editor.hidden = !editor.hidden;
+  editor.value = editor.defaultValue;
+  card.querySelector("[data-reading]")?.toggleAttribute("hidden", !editor.hidden);
+  editor.setSelectionRange(editor.value.length, editor.value.length);
+  (editor.hidden ? card : editor).focus();
+}
+
+/** @param {1 | -1} step */
+export function move(step) {
+  const items = all("[data-item]:not([aria-busy])").filter((item) => item.checkVisibility());
+  const here = document.activeElement?.closest("[data-item]") ?? current();
+  const at = items.findIndex((item) => item === here);
+  const next = items[at < 0 ? 0 : at + step];
+  next?.focus();
+  next?.scrollIntoView({ block: "nearest" });
+}

@@ -1,0 +1,35 @@
+// The one line that says what happened.
+
+const SECONDS = 8;
+
+const toast = /** @type {HTMLElement} */ (document.getElementById("toast"));
+let timer = 0;
+
+/**
+ * A failure stays until it is dismissed or replaced.
+ * @param {string} text
+ * @param {{failed?: boolean, canUndo?: boolean}} [how]
+ */
+export function tell(text, { failed = false, canUndo = false } = {}) {
+  for (const place of [toast.querySelector("span"), document.getElementById("announcer")]) {
+    if (place) place.textContent = text;
+  }
+  toast.querySelector("[data-undo]")?.toggleAttribute("hidden", !canUndo);
+  toast.classList.toggle("failed", failed);
+  toast.hidden = false;
+  clearTimeout(timer);
+  if (!failed) timer = setTimeout(dismiss, SECONDS * 1000);
+}
+
+/** @param {unknown} error */
+export function complain(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  // Behind an open dialog, nobody would see it.
+  const inDialog = document.querySelector("dialog[open] [data-error]");
+  if (inDialog) inDialog.textContent = text;
+  else tell(text, { failed: true });
+}
+
+export function dismiss() {
+  toast.hidden = true;
+}

@@ -1,0 +1,201 @@
+"""What each view reads from the library. Its template has the same name."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from afterword.errors import NotFound
+from afterword.library import Library
+from afterword.memory.revisions import differences
+from afterword.memory.topics import TOPICS, Topic
+from afterword.records import Hit, Kind, Memory, Message, Record, Scope, Trust
+from afterword.store.listings import TOP, Selection, Special
+from afterword.store.log import CAPSULE
+from afterword.text.display import estimate_tokens
+from afterword.upkeep import configuring, projects, sources
+from afterword.upkeep.paging import paged
+from afterword.upkeep.status import model_status
+from afterword.web.given import Given
+
+Values = dict[str, Any]
+
+_NEAR_MISSES = 6
+_REVISIONS_PER_PAGE = 10
+_DOUBTS_PER_PAGE = 20
+_DEFAULT_DAYS = 30
+
+
+@dataclass(frozen=True)
+class View:
+    look: Callable[[Library, Given], Values]
+    section: str | None = None
+    """Its place in the menu. None for a part that another view loads."""
+    is_slow: bool = False
+
+
+def _review(library: Library, given: Given) -> Values:
+    tab = given["tab"] if given["tab"] in ("notes", "doubts") else "waiting"
+    if tab == "doubts":
+        return {"tab": tab}
+    read = library.browse.notes if tab == "notes" else library.browse.queue
+    return {"tab": tab, "cases": read(given.page)}
+
+
+def _doubts(library: Library, given: Given) -> Values:
+    truth = library.truth
+    kinds = (truth.conflicts(), truth.contradictions(), truth.stale())
+    doubts = paged([each for kind in kinds for each in kind], given.page, _DOUBTS_PER_PAGE)
+    return {"doubts": doubts, "differences": differences, "hit": _describer(library)}
+
+
+def _merge(library: Library, given: Given) -> Values:
+    case = library.browse.case(given["id"])
+    if given["into"]:
+        return {"case": case, "into": _hit_of(library, given["into"])}
+    if given["q"]:
+        options = [x.hit for x in library.browse.memories(Selection(words=given["q"])).items]
+    else:
+        found = library.recall(case.hit.text, _NEAR_MISSES, remote=False)
+        options = [x for x in found if x.trust in (Trust.CONFIRMED, Trust.AGENT)]
+    return {"case": case, "options": [x for x in options if x.id != case.hit.id]}
+
+
+def _memories(library: Library, given: Given) -> Values:
+    selection = Selection(
+        words=given["q"],
+        retired=given["state"] == "retired",
+        kind=given.one_of(Kind, "kind"),
+        trust=given.one_of(Trust, "trust"),
+        scope=given.one_of(Scope, "scope"),
+        only=given.one_of(Special, "only"),
+    )
+    listed = library.browse.memories(selection, given.page)
+    return {"listed": listed, "is_narrowed": selection != Selection()}
+
+
+def _tree(library: Library, given: Given) -> Values:
+    return _branch(library, given) | {"used_topics": library.browse.topics()}
+
+
+def _branch(library: Library, given: Given) -> Values:
+    selection = Selection(parent=given["parent"] or TOP)
+    return {"listed": library.browse.memories(selection, given.page)}
+
+
+def _memory(library: Library, given: Given) -> Values:
+    detail, hit = library.show(given["id"]), _describer(library)
+    record = detail.record
+    if not isinstance(record, Memory):
+        return {"hit": hit(record), "message": record if isinstance(record, Message) else None}
+    last = library.last_change(record.id)
+    return {
+        "memory": record,
+        "hit": hit(record),
+        "parent": _parent(library, record),
+        "children": library.browse.memories(Selection(parent=record.id)),
+        "evidence": library.describe(detail.messages),
+        "lineage": library.describe([x for x in detail.lineage if x.id != record.id]),
+        "rivals": library.rivals(record) if record.is_active else [],
+        "drifts": library.truth.drifts(record),
+        "revisions": paged(library.truth.log(record.id)[::-1], given.page, _REVISIONS_PER_PAGE),
+        "folding": last if last and record.merges and last.action in (CAPSULE, "merge") else None,
+    }
+
+
+def _parent(library: Library, memory: Memory) -> Topic | Hit | None:
+    with suppress(NotFound):
+        if memory.parent:
+            return TOPICS.get(memory.parent) or _hit_of(library, memory.parent)
+    return None
+
+
+def _compose(library: Library, given: Given) -> Values:
+    source = given["message"] and _hit_of(library, given["message"])
+    return {"source": source}
+
+
+def _recall(library: Library, given: Given) -> Values:
+    turns = library.audit.latest_turns(given["record"] or None, given.page)
+    record = given["record"] and _hit_of(library, given["record"])
+    return {"turns": turns, "record": record}
+
+
+def _trial(library: Library, given: Given) -> Values:
+    context = library.context(given["prompt"])
+    taken = {hit.id for hit in context.hits}
+    was_searched = context.retrieved is not None
+    near = library.recall(given["prompt"], _NEAR_MISSES, remote=False) if was_searched else []
+    return {
+        "context": context,
+        "tokens": estimate_tokens(context.text),
+        "misses": [hit for hit in near if hit.id not in taken],
+        "model": model_status(library.workspace.runtime),
+    }
+
+
+def _history(library: Library, given: Given) -> Values:
+    return {"events": library.browse.timeline(given.page)}
+
+
+def _session(library: Library, given: Given) -> Values:
+    page = given.page if given["page"] else None
+    return {"transcript": library.browse.transcript(given["id"], page)}
+
+
+def _graph(library: Library, given: Given) -> Values:
+    found, naming = library.browse.graph(given["entity"].strip() or None)
+    return {"found": found, "naming": naming}
+
+
+def _health(library: Library, given: Given) -> Values:
+    trend = library.audit.trend(given.number("days", _DEFAULT_DAYS))
+    return {"trend": trend, "budget": library.tidy.budget()}
+
+
+def _projects(library: Library, given: Given) -> Values:
+    listed, current = projects.listing(library.workspace)
+    remnants = library.remnants() if given["deleted"] else []
+    return {"projects": listed, "current": current, "remnants": remnants}
+
+
+def _project(library: Library, given: Given) -> Values:
+    workspace = library.workspace
+    listed, current = projects.listing(workspace)
+    return {
+        "project": next((x for x in listed if x.id == current), None),
+        "others": [x for x in listed if x.id != current],
+        "settings": {x.name: x for x in configuring.effective(workspace)},
+        "linked": projects.linked(workspace),
+        "sources": sources.listing(workspace),
+    }
+
+
+def _hit_of(library: Library, record_id: str) -> Hit:
+    return _describer(library)(library.show(record_id).record)
+
+
+def _describer(library: Library) -> Callable[[Record], Hit]:
+    return lambda record: library.describe([record])[0]
+
+
+VIEWS = {
+    "review": View(_review, "review"),
+    "merge": View(_merge, "review"),
+    "doubts": View(_doubts, is_slow=True),
+    "memories": View(_memories, "memories"),
+    "tree": View(_tree, "memories"),
+    "branch": View(_branch),
+    "memory": View(_memory, "memories"),
+    "compose": View(_compose, "memories"),
+    "recall": View(_recall, "recall"),
+    "trial": View(_trial),
+    "history": View(_history, "history"),
+    "session": View(_session, "history"),
+    "graph": View(_graph, "graph"),
+    "health": View(_health, "health"),
+    "status": View(lambda library, _: {"status": library.status()}, is_slow=True),
+    "checks": View(lambda library, _: {"checks": library.doctor()}, is_slow=True),
+    "projects": View(_projects, "projects"),
+    "project": View(_project, "projects"),
+}
