@@ -19,6 +19,7 @@ from benchmarks import (
     corpora,
     harvest,
     hooks,
+    page,
     plot,
     quality,
     relay,
@@ -33,7 +34,7 @@ from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
-PARTS += ("relay", "sync")
+PARTS += ("relay", "sync", "page")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -89,6 +90,9 @@ class Bench:
 
     def sync(self) -> Record:
         return sync.measure(self._workload, self._scale)
+
+    def page(self) -> Record:
+        return page.measure(self._workload, self._scale, fresh=self._fresh)
 
     def candidates(self) -> Record:
         files = sorted(candidates.DATA.glob("*.jsonl"))

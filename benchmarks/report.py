@@ -6,7 +6,7 @@ from benchmarks.corpora import OWN_HELD_OUT, OWN_TUNED
 from benchmarks.libraries import ANCHORS
 from benchmarks.quality import WITH_MODEL, WITHOUT_MODEL
 from benchmarks.sandbox import Record
-from benchmarks.targets import GATE, HOOKS, SPEED, VERSUS, rows_of, shown
+from benchmarks.targets import GATE, HOOKS, SPEED, VERSUS, VIEW, rows_of, shown
 from benchmarks.workload import SUBJECTS
 
 _GIVEN_GATE = (
@@ -75,6 +75,16 @@ def hooks(figures: Record) -> str:
     rows = ([row.label, figures[row.key], row.verdict(figures[row.key])] for row in HOOKS)
     title = f"Cold hooks, at {figures['size']}"
     return _section(title, ["What", "Figure", "Target"], rows, _STAND_IN)
+
+
+def page(figures: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for view in next(iter(figures.values())):
+            times = [each[view][which] for each in figures.values() for which in ("first", "p50")]
+            yield [view, *times, VIEW.verdict(max(times))]
+
+    sizes = (f"{size}: {which}" for size in figures for which in ("first", "p50"))
+    return _section("The page's views, in ms", ["View", *sizes, "Target"], rows(), _STAND_IN)
 
 
 def versus(figures: Record) -> str:

@@ -70,6 +70,8 @@ HOOKS = (
     Row("Python's own start, p50 ms", "python_p50"),
 )
 
+VIEW = Row("A view of the page, ms", "view", at_most=200)
+
 VERSUS = (
     Row("Warm search, p50 ms", "warm_p50", at_least=5),
     Row("Warm search, p95 ms", "warm_p95"),

@@ -142,12 +142,14 @@ def _typed(words: str) -> tuple[list[str], dict[str, str]]:
     before, own = terms(" ".join(finished)), terms(tail)
     bindings = {"before": _all_of(before), "own": _all_of(own), "tail": tail.lower()}
     conditions = [_MATCHES.format("before")] * bool(before)
-    # Alone, a stop word may be the start of another word. After others, it asks for nothing.
-    if not tail or (before and not own):
+    if not tail:
         return conditions, bindings
     ways = [_MATCHES.format("own")] * bool(own)
-    # The index has stems, and "stagin" is not the start of "stage". Its first letters are.
-    if lead := (own or re.findall(r"[^\W_]+", tail.lower()) or [""])[0][:_LEAD_CHARACTERS]:
+    # The index has stems, and "stagin" is not the start of "stage". So the text itself is read,
+    # of those memories that the other words leave, or else the first letters.
+    if before:
+        ways.append(_SPELLS_TAIL if own else "true")
+    elif lead := (own or re.findall(r"[^\W_]+", tail.lower()) or [""])[0][:_LEAD_CHARACTERS]:
         bindings["lead"] = f'"{lead}"*'
         ways.append(f"{_MATCHES.format('lead')} AND {_SPELLS_TAIL}")
     if re.fullmatch("[0-9a-f]{4,32}", bindings["tail"]):
