@@ -25,6 +25,8 @@ HealthState = Literal[
     "ok", "not connected", "locked", "unsafe path", "incompatible", "corrupt", "timeout"
 ]
 
+RESTORE_REMEDY = "Restore the library from a copy: `afterword backup --list` shows the known ones."
+
 
 class AfterwordError(Exception):
     """The base of the family."""

@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from types import TracebackType
 from typing import Self, TypeVar
 
@@ -99,7 +100,8 @@ class Reader:
             lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
         )
         if remote and not (only or period):
-            found = with_remote(found, self.workspace.settings(), query, faults)[:limit]
+            sendable = partial(self._without_vault_values, query)
+            found = with_remote(found, self.workspace.settings(), sendable, faults)[:limit]
         faults += _model_faults(prepared)
         hits = Hits(self.describe(found))
         hits.faults = tuple(faults)
@@ -180,6 +182,10 @@ class Reader:
             hits = Hits(revisions.recall_as_of(scoped, prepared, limit, moment))
         hits.faults = tuple(_model_faults(prepared))
         return hits
+
+    def _without_vault_values(self, text: str) -> str:
+        with self.workspace.inspecting() as access:
+            return access.tables.vault.redact(text)
 
     def _query(self, text: str) -> Query:
         if not self._runtime.database.exists():

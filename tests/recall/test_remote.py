@@ -271,6 +271,13 @@ def test_no_part_of_a_secret_is_sent(library, bridge, before):
     assert "why does staging" in sent and SECRET[:10] not in sent
 
 
+def test_a_value_from_the_vault_is_not_sent(library, bridge):
+    library.vault.set("db", "correct horse battery")
+    library.recall("why does staging refuse correct horse battery")
+    sent = json.dumps([message for message, _ in bridge.seen])
+    assert "why does staging" in sent and "horse" not in sent
+
+
 def test_the_token_goes_only_to_its_own_endpoint(library, bridge, serve, monkeypatch):
     other = serve(texts("found"))
     monkeypatch.setenv("AFTERWORD_REMOTE_URL", other.url)

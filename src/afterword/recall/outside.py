@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 
 from afterword.errors import RemoteError
 from afterword.recall.hits import REMOTE
@@ -17,12 +18,15 @@ _STEP = 0.001
 
 
 def with_remote(
-    local: list[Candidate], settings: Settings, query: str, faults: list[str]
+    local: list[Candidate], settings: Settings, query: Callable[[], str], faults: list[str]
 ) -> list[Candidate]:
-    """Both lists as one. A failure is added to `faults`, and leaves the local results."""
+    """Both lists as one. A failure is added to `faults`, and leaves the local results.
+
+    `query` is called only if there is an endpoint.
+    """
     url, token = _endpoint(settings)
     # Redacted while it is whole: a secret that ranking has cut in two is no longer recognized.
-    words = url and Query.of(redact(well_formed(query)), None).text[:_QUERY_CHARACTERS]
+    words = url and Query.of(redact(well_formed(query())), None).text[:_QUERY_CHARACTERS]
     if not (url and words):
         return local
     from afterword.recall.remote import search_remote

@@ -8,6 +8,7 @@ from weakref import WeakSet
 import apsw
 
 from afterword.errors import (
+    RESTORE_REMEDY,
     InvalidInput,
     LibraryBusy,
     LibraryDamaged,
@@ -23,7 +24,6 @@ from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
 _BEGIN_TRIES = 8
-RESTORE_REMEDY = "Restore it from a copy: `afterword backup --list` shows those that are known."
 
 
 class Database:

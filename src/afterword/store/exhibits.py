@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import apsw
 
-from afterword.errors import LibraryDamaged
+from afterword.errors import RESTORE_REMEDY, LibraryDamaged
 from afterword.records import Gap, RawEvidence
 from afterword.store.chain import new_salt
 from afterword.store.identity import Identity
@@ -85,7 +85,7 @@ class Exhibits:
             if hashlib.sha256(data).hexdigest() != digest:
                 raise LibraryDamaged(
                     f"The raw evidence of session {raw.session} was altered outside Afterword. "
-                    "Restore the library from a copy."
+                    f"{RESTORE_REMEDY}"
                 )
             yield data
 

@@ -4,7 +4,7 @@ import os
 
 import apsw
 
-from afterword.errors import LibraryDamaged, LibraryTooNew
+from afterword.errors import RESTORE_REMEDY, LibraryDamaged, LibraryTooNew
 
 _FIRST = """
 CREATE TABLE keys (
@@ -334,7 +334,7 @@ def is_current(connection: apsw.Connection) -> bool:
             f"release reads up to {len(MIGRATIONS)}). Upgrade Afterword. Nothing was changed."
         )
     if version < 1:
-        raise LibraryDamaged(f"{connection.filename} is not a library. Restore it from a copy.")
+        raise LibraryDamaged(f"{connection.filename} is not a library. {RESTORE_REMEDY}")
     return version == len(MIGRATIONS)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import apsw
 
-from afterword.errors import LibraryDamaged
+from afterword.errors import RESTORE_REMEDY, LibraryDamaged
 from afterword.store.exhibits import Exhibits
 from afterword.store.graph import Graph
 from afterword.store.identity import Identity
@@ -126,5 +126,5 @@ class Tables:
         faults = (x for (x,) in verdicts if x != "ok" and "fts5" not in str(x).lower())
         if verdict := next(faults, None):
             raise LibraryDamaged(
-                f"{self._connection.filename} is damaged ({verdict}). Restore it from a copy."
+                f"{self._connection.filename} is damaged ({verdict}). {RESTORE_REMEDY}"
             )

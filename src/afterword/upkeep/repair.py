@@ -1,6 +1,6 @@
 """Compares what is derived with its source, and rebuilds it."""
 
-from afterword.errors import LibraryDamaged, ModelError
+from afterword.errors import RESTORE_REMEDY, LibraryDamaged, ModelError
 from afterword.recall.meaning import Meaning
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.derived import CORPORA, Derived
@@ -14,8 +14,7 @@ _LEAST_COSINE = 0.98
 def require_sound_log(tables: Tables) -> None:
     if altered := tables.log.first_altered():
         raise LibraryDamaged(
-            f"A revision of {altered} was altered or removed outside Afterword. "
-            "Restore the library from a copy."
+            f"A revision of {altered} was altered or removed outside Afterword. {RESTORE_REMEDY}"
         )
 
 
@@ -23,7 +22,7 @@ def require_sound_ledger(tables: Tables) -> None:
     if altered := tables.ledger.first_altered():
         raise LibraryDamaged(
             f"The evidence ledger's {altered} was altered or removed outside Afterword. "
-            "Restore the library from a copy."
+            f"{RESTORE_REMEDY}"
         )
 
 
