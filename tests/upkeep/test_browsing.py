@@ -52,7 +52,7 @@ def test_a_list_keeps_to_the_project_and_finds_ids(library, tmp_path):
 def test_the_child_of_an_expired_parent_is_at_the_top(library):
     parent = library.remember(NOTES[0], expires=now() + timedelta(days=1))
     library.remember(NOTES[1], parent=parent.id)
-    assert listed(library, parent=TOP) == [NOTES[0]]
+    assert listed(library, parent=parent.id) == [NOTES[1]]
     sql(library, "UPDATE memories SET expires = 1 WHERE expires")
     assert listed(library, parent=TOP) == [NOTES[1]]
 

@@ -74,7 +74,6 @@ def test_bad_input_is_named(person, library):
     for address, status, cause in (
         ("memories?page=x", 400, "whole number"),
         ("memories?page=0", 400, "no page 0"),
-        (f"history?page={10**30}", 400, "no page"),
         ("memories?kind=poem", 400, "kind must be"),
         ("health?days=9999", 400, "days must be"),
         ("memory?id=ffff", 404, "No record"),

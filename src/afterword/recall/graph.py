@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from typing import Literal
 
 from afterword.recall.query import Query
@@ -22,6 +22,7 @@ MAX_NEIGHBOURS = 12
 MAX_ENTITIES = 40
 # An entity that this many records name, such as the project's own name, connects nothing.
 _MOST_MENTIONS = 30
+_MOST_PICTURED = 2000
 _PUNCTUATION = ".,;:!?()\"'，。？"
 
 _Corpus = Literal["memory", "passage"]
@@ -69,29 +70,36 @@ class Walker:
             seen |= frontier
         return Neighbourhood(self._entities(self.mentions(seen)), tuple(edges.values()))
 
-    def joined(self, found: Neighbourhood, most: int) -> Neighbourhood:
-        """At most `most` of its entities, with every edge among them. Curated ones come first."""
-        named = {entity_key(x.name): x for x in found.entities}
-        drawn = (x for e in found.edges if e.count is None for x in (e.source, e.target))
-        first = {entity_key(x): named.get(entity_key(x), Entity(x, 0)) for x in drawn}
-        kept = dict(islice((dict(islice(first.items(), most // 2)) | named).items(), most))
-        holders: dict[str, set[tuple[str, int]]] = {key: set() for key in kept}
-        for mention in self.mentions(kept):
-            holders[mention.key].add((mention.corpus, mention.doc))
+    def picture(self, centre: str | None, most: int) -> Neighbourhood:
+        """At most `most` entities, around `centre` if it is given, with every edge among them.
+
+        They are chosen by the latest records, so that it is quick. The counts are of all records.
+        """
+        key = entity_key(centre or "")
+        pool = self._holders(key) if centre else {x: set(self._visible[x]) for x in _CORPORA}
+        latest = (self._graph.mentions_in(x, sorted(pool[x])[-_MOST_PICTURED:]) for x in _CORPORA)
+        named = [entity.name for entity in self._entities(chain(*latest))[:most]]
+        curated = [x for x in self._curated if not centre or key in ends_of(x)]
+        drawn = [name for edge in curated for name in (edge.source, edge.target)]
+        names = {entity_key(x): x for x in (*drawn[: most // 2], *named)}
+        # Another entity can be in all the same records, and be counted first.
+        names = ({key: centre} if centre and names else {}) | names
+        holders = {x: self._holders(x) for x in islice(names, most)}
         together = (
-            Edge(kept[one].name, CO_OCCURS, kept[other].name, count)
-            for one, other in combinations(kept, 2)
-            if (count := len(holders[one] & holders[other]))
+            Edge(names[one], CO_OCCURS, names[other], count)
+            for one, other in combinations(holders, 2)
+            if (count := sum(len(holders[one][x] & holders[other][x]) for x in _CORPORA))
         )
-        curated = (edge for edge in self._curated if ends_of(edge) <= kept.keys())
-        return Neighbourhood(tuple(kept.values()), (*curated, *together))
+        return Neighbourhood(
+            tuple(Entity(names[x], sum(map(len, docs.values()))) for x, docs in holders.items()),
+            (*(edge for edge in self._curated if ends_of(edge) <= holders.keys()), *together),
+        )
 
     def records_naming(self, name: str, most: int) -> list[Record]:
         """The latest memories that name it, and then pages."""
-        own = self.mentions([entity_key(name)])
         records: list[Record] = []
-        for corpus in _CORPORA:
-            docs = sorted((x.doc for x in own if x.corpus == corpus), reverse=True)[:most]
+        for corpus, holders in self._holders(entity_key(name)).items():
+            docs = sorted(holders, reverse=True)[:most]
             found = self._tables.corpus(corpus).by_docs(docs)
             records += (found[doc] for doc in docs)
         return records[:most]
@@ -127,6 +135,9 @@ class Walker:
                         holders = map(self._tables.corpus(corpus).index.holders, term_set(far))
                         for doc in set(self._visible[corpus]).intersection(*holders):
                             yield Mention(corpus, doc, entity_key(far), far)
+
+    def _holders(self, key: str) -> dict[_Corpus, set[int]]:
+        return {x: self._visible[x].keys() & self._graph.holders(x, key) for x in _CORPORA}
 
     def _entities(self, mentions: Iterable[Mention]) -> tuple[Entity, ...]:
         names: dict[str, str] = {}

@@ -43,6 +43,10 @@ class Graph:
         which = "corpus = ? AND doc IN (SELECT value FROM json_each(?))"
         return self._mentions(which, corpus, json.dumps(list(docs)))
 
+    def holders(self, corpus: Corpus, key: str) -> list[int]:
+        query = "SELECT json_group_array(doc) FROM mentions WHERE key = ? AND corpus = ?"
+        return list(json.loads(self._connection.execute(query, (key, corpus)).get))
+
     def edges(self, project: str | None) -> list[Edge]:
         rows = self._connection.execute(
             "SELECT source, relation, target FROM edges WHERE project = ? ORDER BY rowid",

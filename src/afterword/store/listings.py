@@ -10,6 +10,7 @@ import apsw
 
 from afterword.records import Kind, PastSession, Scope, Trust
 from afterword.store.docs import SESSION_SHIFT, USER_BIT
+from afterword.store.index import Bindings
 from afterword.store.view import IN_SCOPE, IS_BELIEVED, IS_RETIRED, View
 from afterword.text.terms import terms
 
@@ -20,7 +21,7 @@ _MOST_TYPED = 200
 _LEAD_CHARACTERS = 3
 _MATCHES = "doc IN (SELECT rowid FROM memory_terms(:{}))"
 _SPELLS_TAIL = """(SELECT instr(lower((body ->> 'title') || (body ->> 'text')), :tail)
-                   FROM bodies WHERE n = head)"""
+                   FROM bodies WHERE n = doc)"""
 # A candidate that lapsed or was withdrawn unseen never was a memory.
 _WAS_KEPT = """(trust != 'pending' OR state = 'rejected'
                 OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
@@ -38,10 +39,11 @@ class Special(StrEnum):
 
 
 _IS_SPECIAL = {
-    Special.STANDING: "standing",
-    Special.MERGED: "merged",
+    Special.STANDING: "rowid IN (SELECT rowid FROM memories WHERE standing)",
+    Special.MERGED: "rowid IN (SELECT rowid FROM memories WHERE merged)",
     Special.EXPIRING: "expires NOT NULL",
 }
+_IS_IN = {Scope.PERSONAL: "project IS NULL", Scope.PROJECT: "project NOT NULL"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +64,8 @@ class Listings:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def memories(
-        self, view: View, selection: Selection, offset: int, most: int
-    ) -> tuple[list[str], int]:
-        """One page of ids, newest first, and how many there are in all."""
+    def memories(self, view: View, selection: Selection) -> list[int]:
+        """Their rows, newest first. In the tree, those with children come before the rest."""
         typed, bindings = _typed(selection.words)
         conditions = [
             f"{IN_SCOPE} AND {IS_RETIRED} AND {_WAS_KEPT}" if selection.retired else IS_BELIEVED,
@@ -73,26 +73,24 @@ class Listings:
             *["kind = :kind"] * bool(selection.kind),
             *["trust = :trust"] * bool(selection.trust),
             *([_IS_SPECIAL[selection.only]] if selection.only else []),
+            *([_IS_IN[selection.scope]] if selection.scope else []),
         ]
-        if selection.scope:
-            conditions.append(
-                f"project {'IS' if selection.scope is Scope.PERSONAL else 'NOT'} NULL"
-            )
         if selection.parent is not None:
             conditions.append("parent = :parent" if selection.parent else _IS_AT_TOP)
-        found = f"FROM memories WHERE {' AND '.join(conditions)}"
-        parents_first = f"{_HAS_CHILDREN} DESC," * (selection.parent is not None)
-        wanted = {**view.bindings, **bindings, "offset": offset, "most": most}
-        wanted |= {"kind": selection.kind, "trust": selection.trust, "parent": selection.parent}
-        rows = self._connection.execute(
-            f"""SELECT id {found} ORDER BY {parents_first} updated DESC, doc DESC
-                LIMIT :most OFFSET :offset""",
-            wanted,
+        chosen = {"kind": selection.kind, "trust": selection.trust, "parent": selection.parent}
+        index = "memories_by_parent" if selection.parent else "memories_by_date"
+        rows = self._rows(
+            f"""SELECT rowid AS n FROM memories INDEXED BY {index}
+                WHERE {" AND ".join(conditions)} ORDER BY updated DESC, doc DESC""",
+            {**view.bindings, **bindings, **chosen},
         )
-        ids = [memory_id for (memory_id,) in rows]
-        if len(ids) < most and (ids or not offset):
-            return ids, offset + len(ids)
-        return ids, self._connection.execute(f"SELECT count(*) {found}", wanted).get
+        if selection.parent is not None:
+            parents = set(self._rows(f"SELECT rowid AS n FROM memories WHERE {_HAS_CHILDREN}", {}))
+            rows.sort(key=parents.__contains__, reverse=True)
+        return rows
+
+    def id_at(self, row: int) -> str:
+        return str(self._connection.execute("SELECT id FROM memories WHERE rowid = ?", (row,)).get)
 
     def count_children(self, view: View, parents: list[str]) -> dict[str, int]:
         rows = self._connection.execute(
@@ -127,6 +125,11 @@ class Listings:
         doc: int | None = self._of_session(f"AND doc & {USER_BIT} LIMIT 1", project, session).get
         return doc
 
+    def _rows(self, query: str, bindings: Bindings) -> list[int]:
+        # One row of JSON crosses into Python far quicker than a row for each memory.
+        gathered = f"SELECT json_group_array(n) FROM ({query})"
+        return list(json.loads(self._connection.execute(gathered, bindings).get))
+
     def _of_session(self, rest: str, project: str | None, session: str) -> apsw.Cursor:
         return self._connection.execute(
             f"""SELECT doc FROM sessions CROSS JOIN messages
@@ -151,9 +154,9 @@ def _typed(words: str) -> tuple[list[str], dict[str, str]]:
         ways.append(_SPELLS_TAIL if own else "true")
     elif lead := (own or re.findall(r"[^\W_]+", tail.lower()) or [""])[0][:_LEAD_CHARACTERS]:
         bindings["lead"] = f'"{lead}"*'
-        ways.append(f"{_MATCHES.format('lead')} AND {_SPELLS_TAIL}")
+        ways.append(_MATCHES.format("lead") + f" AND {_SPELLS_TAIL}" * (lead != bindings["tail"]))
     if re.fullmatch("[0-9a-f]{4,32}", bindings["tail"]):
-        ways.append("id >= :tail AND id < :tail || '~'")
+        ways.append("rowid IN (SELECT rowid FROM memories WHERE id >= :tail AND id < :tail || '~')")
     return [*conditions, f"({' OR '.join(ways) or 'false'})"], bindings
 
 

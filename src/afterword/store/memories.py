@@ -39,9 +39,13 @@ from afterword.text.display import opens_with
 from afterword.text.likeness import canonical
 from afterword.text.terms import salience
 
-_IS_PROPOSAL = f"""(trust = 'pending' AND state = 'live' AND score IS NULL
-                    OR trust = 'agent' AND :strict AND {IS_CURRENT})"""
-_IS_CANDIDATE = f"score IS NOT NULL AND {IS_CURRENT}"
+_MAY_WAIT = """memories.rowid IN (
+    SELECT rowid FROM memories WHERE trust != 'confirmed'
+    AND trust IN ('pending', iif(:strict, 'agent', '')) AND state IN ('live', 'held'))"""
+# The plus keeps SQLite from walking the project's whole index.
+_IS_PROPOSAL = f"""{_MAY_WAIT} AND +({IN_SCOPE} AND (
+    trust = 'pending' AND state = 'live' AND score IS NULL OR trust = 'agent' AND {IS_CURRENT}))"""
+_IS_CANDIDATE = f"{_MAY_WAIT} AND +({IN_SCOPE} AND score IS NOT NULL AND {IS_CURRENT})"
 _IS_SETTLED = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
                   AND updated <= :before"""
 _IS_UNDONE_MERGE = """state = 'forgotten' AND json_array_length(body, '$.merges') AND (
@@ -117,7 +121,7 @@ class Memories:
             return dict(zip(json.loads(docs), json.loads(sizes), strict=True))
 
         key = ("sizes", replace(view, session=None, visible_since=0.0, worktree=None))
-        return self._memo.get(key, self._version(), read)
+        return self._memo.get(key, self.version(), read)
 
     def written_between(self, start: datetime, end: datetime) -> list[int]:
         query = "SELECT doc FROM memories WHERE updated >= ? AND updated < ? AND doc NOT NULL"
@@ -182,14 +186,14 @@ class Memories:
         self, view: View, candidates: int | None = SHOWN_CANDIDATES
     ) -> list[Memory]:
         """Proposals, oldest first, and then candidates, best first."""
-        found = self._select(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view.bindings)
+        found = self._select(_IS_CANDIDATE, view.bindings)
         best = sorted(found, key=lambda each: (each.score, each.updated), reverse=True)
-        return self._select(f"{IN_SCOPE} AND {_IS_PROPOSAL}", view.bindings) + best[:candidates]
+        return self._select(_IS_PROPOSAL, view.bindings) + best[:candidates]
 
     def weakest_candidate(self, view: View, once_there_are: int) -> Memory | None:
-        if self._count(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view) < once_there_are:
+        if self._count(_IS_CANDIDATE, view) < once_there_are:
             return None
-        weakest = f"SELECT id FROM memories WHERE {IN_SCOPE} AND {_IS_CANDIDATE} ORDER BY score"
+        weakest = f"SELECT id FROM memories WHERE {_IS_CANDIDATE} ORDER BY score"
         return self.get(self._connection.execute(f"{weakest}, created LIMIT 1", view.bindings).get)
 
     def latest(self, view: View, kind: Kind, limit: int) -> list[Memory]:
@@ -274,8 +278,8 @@ class Memories:
         return len(self.sizes(view))
 
     def count_awaiting_review(self, view: View) -> int:
-        candidates = min(self._count(f"{IN_SCOPE} AND {_IS_CANDIDATE}", view), SHOWN_CANDIDATES)
-        return self._count(f"{IN_SCOPE} AND {_IS_PROPOSAL}", view) + candidates
+        candidates = min(self._count(_IS_CANDIDATE, view), SHOWN_CANDIDATES)
+        return self._count(_IS_PROPOSAL, view) + candidates
 
     def count_in_all_projects(self, view: View) -> int:
         return self._count(f"{IS_CURRENT} AND trust IN ('confirmed', 'agent')", view)
@@ -482,7 +486,7 @@ class Memories:
                 shared.update(self.index.holders(term))
         return json.dumps([doc for doc, _ in shared.most_common()[:_MOST_SHARING]])
 
-    def _version(self) -> tuple[object, ...]:
+    def version(self) -> tuple[object, ...]:
         """Differs once a memory has changed, by a write or because its time has come."""
         latest, moment = self._log.version(), now().timestamp()
         query = """SELECT expires FROM memories WHERE expires NOT NULL

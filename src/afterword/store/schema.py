@@ -117,7 +117,9 @@ CREATE TABLE memories (
 CREATE INDEX memories_merged ON memories (id) WHERE merged;
 CREATE INDEX memories_by_project
     ON memories (project, state, trust, task, created, expires, doc, size);
-CREATE INDEX memories_by_date ON memories (updated, doc);
+CREATE INDEX memories_by_date
+    ON memories (updated, doc, project, task, state, trust, kind, created, expires, parent);
+CREATE INDEX memories_unconfirmed ON memories (trust, state) WHERE trust != 'confirmed';
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
 CREATE INDEX memories_by_parent ON memories (parent) WHERE parent IS NOT NULL;
 CREATE INDEX memories_standing ON memories (project) WHERE standing;

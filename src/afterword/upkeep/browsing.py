@@ -16,10 +16,10 @@ from afterword.runtime import Workspace, require_person
 from afterword.store.listings import Selection
 from afterword.text.display import shortened
 from afterword.text.secrets import redact
-from afterword.upkeep.paging import Page, check_number, paged
+from afterword.upkeep.paging import Page, paged
 
 PAGE_SIZE = 30
-CASES_PER_PAGE = 20
+CASES_PER_PAGE = 10
 
 _EVIDENCE_SHOWN = 3
 _OPENING_CHARACTERS = 140
@@ -155,19 +155,18 @@ class Browse:
         with self._workspace.reading() as access:
             tables, view = access.tables, access.whole_project
             walker = Walker(tables, view)
-            if entity:
-                naming = walker.records_naming(entity, _NAMING_RECORDS)
-                found = walker.around(entity, 1)
-                return walker.joined(found, _DRAWN_ENTITIES), hits_of(tables, naming, view)
-            return walker.joined(walker.overview(), _DRAWN_ENTITIES), []
+            naming = walker.records_naming(entity, _NAMING_RECORDS) if entity else []
+            return walker.picture(entity, _DRAWN_ENTITIES), hits_of(tables, naming, view)
 
 
 def _selected(access: Access, selection: Selection, page: int, size: int) -> Page[Memory]:
-    check_number(page)
-    tables = access.tables
-    ids, total = tables.listings.memories(access.whole_project, selection, (page - 1) * size, size)
-    found = Page([*filter(None, map(tables.memories.get, ids))], total, page, size)
-    return found if page <= found.last else _selected(access, selection, found.last, size)
+    tables, view = access.tables, access.whole_project
+    # Only the latest list is kept, which is what turning its pages needs.
+    version = (view, selection, tables.memories.version())
+    rows = tables.memo.get("listing", version, lambda: tables.listings.memories(view, selection))
+    found = paged(rows, page, size)
+    ids = map(tables.listings.id_at, found.items)
+    return found.holding([*filter(None, map(tables.memories.get, ids))])
 
 
 def _hit(access: Access, record: Record) -> Hit:

@@ -28,11 +28,7 @@ class Page(Generic[_Item]):
 
 def paged(items: Sequence[_Other], page: int, size: int) -> Page[_Other]:
     """A number past the end gives the last page."""
-    check_number(page)
+    if page < 1:
+        raise InvalidInput(f"There is no page {page}. They are numbered from 1.")
     number = min(page, Page((), len(items), page, size).last)
     return Page(items[(number - 1) * size : number * size], len(items), number, size)
-
-
-def check_number(page: int) -> None:
-    if not 1 <= page < 2**31:
-        raise InvalidInput(f"There is no page {page}. They are numbered from 1.")

@@ -22,6 +22,8 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
         raise InvalidInput(
             f"Port {port} cannot be used: {error.strerror}. Without --port, a free one is taken."
         ) from error
+    # Or the body of each answer waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     entry = Pass(listener.getsockname()[1])
     with listener, Site(workspace, entry) as site, suppress(KeyboardInterrupt):
         config = uvicorn.Config(
