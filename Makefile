@@ -31,6 +31,7 @@ check: .venv/.dev-ready node_modules/.ready
 	$(BIN)/lint-imports
 	node_modules/.bin/tsc
 	node_modules/.bin/tsc --project tsconfig.page.json
+	node_modules/.bin/tsc --project tsconfig.section.json
 
 bench: .venv/.dev-ready
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -305,7 +305,7 @@ class Harness:
     def web(self) -> Iterator[None]:
         """Run the web profile, without a browser."""
         with subprocess.Popen(
-            [self._executable, *self._profile_arguments("web"), "--no-open", "--port", "0"],
+            self.web_command(),
             cwd=self.cwd,
             env={**os.environ, **self.env},
             stdin=subprocess.DEVNULL,
@@ -316,6 +316,10 @@ class Harness:
                 yield
             finally:
                 process.kill()
+
+    def web_command(self, *options: str) -> list[str]:
+        profile = self._profile_arguments("web")
+        return [self._executable, *profile, *options, "--no-open", "--port", "0"]
 
     def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Run `dsh` in this home, as in `cli("--profile", "sdk", "--dump-config")`."""

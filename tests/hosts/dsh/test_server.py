@@ -75,3 +75,29 @@ def test_a_bad_setting_is_reported_by_the_first_message(tmp_path):
     (greeted, answered), _ = serve(hello, message("Hello", tmp_path))
     assert len(greeted["result"]["tools"]) == 6
     assert "'stritc' is not a setting" in answered["error"]
+
+
+def test_a_process_that_serves_turns_never_serves_the_section(project):
+    scope = {"name": "status", "scope": {"folder": str(project)}, "given": {}}
+    lines = [request("section", project), request("view", project, **scope)]
+    assert serve(*lines)[0][1]["result"]["value"]["project"]["name"] == "project"
+    _, opened, viewed = serve(request("hello", project), *lines)[0]
+    assert ("error" in opened, "error" in viewed) == (True, True)
+
+
+def test_the_section_refuses_an_agents_shell(project):
+    given = {"name": "strict", "value": "true"}
+    act = request("act", project, name="configure", scope={"folder": str(project)}, given=given)
+    replies, _ = serve(request("section", project), act, DSH_SESSION_ID="s")
+    assert ["Settings section" in reply["error"] for reply in replies] == [True, True]
+    assert not Locations.find().library.exists()
+
+
+def test_the_section_reports_a_library_that_cannot_be_opened(library, project):
+    library.remember(TEXT)
+    library.close()
+    Locations.find().library.write_bytes(b"")
+    asked = {"scope": {"folder": str(project)}, "given": {}}
+    views = [request("view", project, name=name, **asked) for name in ("status", "review")]
+    _, status, review = (x["result"] for x in serve(request("section", project), *views)[0])
+    assert status["value"]["fault"] == review["refusal"]

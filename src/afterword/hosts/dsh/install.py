@@ -57,7 +57,7 @@ def install(
 
     folder = home / layout.SHIM_FOLDER
     shim: dict[Path, bytes | None] = dict.fromkeys(layout.shim_paths(folder))
-    shim.update({folder / name: content for name, content in layout.bundle_files().items()})
+    shim.update({folder / name: content for name, content in layout.installed_files().items()})
     shim[folder / layout.MANIFEST_FILE] = f"{json.dumps(dict(manifest), indent=2)}\n".encode()
     # The files come first: a running Harness loads a row as soon as it appears.
     return _apply(home, shim | patches, dry_run)

@@ -43,9 +43,21 @@ def profile_patch_paths(home: Path) -> list[Path]:
 
 
 def bundle_files() -> dict[str, bytes]:
-    """The shim as this release ships it, by file name."""
-    return {path.name: path.read_bytes() for path in shim_paths(BUNDLE)}
+    """The shim as this release ships it, by relative path."""
+    return {x.relative_to(BUNDLE).as_posix(): x.read_bytes() for x in shim_paths(BUNDLE)}
+
+
+def installed_files() -> dict[str, bytes]:
+    """The shim under a package name of its own, since a profile can have the package as well.
+
+    The web profile does not start if two rows bring a browser module of the same name.
+    """
+    contents = bundle_files()
+    for name in ("package.json", "client.js"):
+        contents[name] = contents[name].replace(PACKAGE.encode(), SHIM_FOLDER.encode())
+    return contents
 
 
 def shim_paths(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("*.js"), *folder.glob("*.json")])
+    patterns = ("*.js", "*.json", "section/*.js", "section/*.css")
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))

@@ -106,7 +106,7 @@ def _is_file_at(url: str, path: Path) -> bool:
 
 
 def _check_shim(folder: Path) -> None:
-    shipped = layout.bundle_files()
+    shipped = layout.installed_files()
     found = {name: files.read(folder / name) for name in shipped}
     if found[layout.SHIM_ENTRY] is None or files.read(folder / layout.MANIFEST_FILE) is None:
         raise Fault("corrupt", f"The plugin's files are missing from {folder}.")

@@ -4,14 +4,17 @@ import json
 import logging
 import os
 import sys
-from contextlib import closing, suppress
-from typing import IO, Any
+from contextlib import ExitStack, closing, suppress
+from typing import IO, TYPE_CHECKING, Any
 
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
 from afterword.runtime import Runtime
 from afterword.text.lines import parse_object, read_lines
+
+if TYPE_CHECKING:
+    from afterword.hosts.dsh.section import Section
 
 
 def main() -> None:
@@ -23,16 +26,15 @@ def main() -> None:
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     """Answer until the host closes the pipe."""
-    with (
-        closing(Runtime(Locations.find(), patient=False)) as runtime,
-        closing(Engine(runtime)) as engine,
-    ):
+    with ExitStack() as cleanup:
+        engine: Engine | Section | None = None
         for line in read_lines(requests):
             try:
                 request = parse_object(line)
             except InvalidInput:
                 logging.getLogger(__name__).warning("request: unreadable")
                 continue
+            engine = engine or _start(request, cleanup)
             reply = _reply(engine, request)
             if "id" in request:
                 replies.write(json.dumps({"id": request["id"], **reply}).encode() + b"\n")
@@ -40,7 +42,18 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             engine.after_reply(str(request.get("method")))
 
 
-def _reply(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
+def _start(first: dict[str, Any], cleanup: ExitStack) -> "Engine | Section":
+    """The first request decides, so a process that serves turns never serves the section."""
+    for_section = first.get("method") == "section"
+    runtime = cleanup.enter_context(closing(Runtime(Locations.find(), patient=for_section)))
+    if not for_section:
+        return cleanup.enter_context(closing(Engine(runtime)))
+    from afterword.hosts.dsh.section import Section  # The Harness's start need not wait for it.
+
+    return cleanup.enter_context(closing(Section(runtime)))
+
+
+def _reply(engine: "Engine | Section", request: dict[str, Any]) -> dict[str, Any]:
     try:
         result = engine.handle(request.get("id"), request["method"], request.get("params") or {})
     except AfterwordError as error:

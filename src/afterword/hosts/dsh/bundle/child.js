@@ -28,13 +28,16 @@ export class Child {
   #closing = false
   #log
   #onEnd
+  #maxLine
 
   /**
    * @param {Launch} launch
    * @param {Log} log
    * @param {() => void} onEnd
+   * @param {number} [maxLine]
    */
-  constructor({ command: [program = '', ...args], cwd, env }, log, onEnd) {
+  constructor({ command: [program = '', ...args], cwd, env }, log, onEnd, maxLine = MAX_LINE) {
+    this.#maxLine = maxLine
     this.#log = log
     this.#onEnd = onEnd
     const unstartable = () => this.kill('the engine could not be started')
@@ -150,7 +153,7 @@ export class Child {
         this.kill('the engine sent unreadable output')
       }
     }
-    if (this.#partialLine.length > MAX_LINE) this.kill('the engine sent unreadable output')
+    if (this.#partialLine.length > this.#maxLine) this.kill('the engine sent unreadable output')
   }
 
   /**

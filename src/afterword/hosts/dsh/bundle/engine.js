@@ -140,7 +140,7 @@ export class Engine {
  * @param {AbortSignal} [signal]
  * @returns {Promise<T | 'late' | 'cancelled'>}
  */
-function within(work, timeoutMs, signal) {
+export function within(work, timeoutMs, signal) {
   return new Promise((resolve) => {
     /** @param {T | 'late' | 'cancelled'} result */
     const finish = (result) => {

@@ -1,5 +1,6 @@
 // Afterword's plugin for DeepSeek Harness. It holds no policy: one Python child decides everything.
 /** @import { Config, Context, Log } from './types.js' */
+import { Desk } from './desk.js'
 import { Engine } from './engine.js'
 import { canGuard, guardTools } from './guard.js'
 import { isInteractive, PLUGIN } from './harness.js'
@@ -7,6 +8,7 @@ import { Hub } from './hub.js'
 import { launchFor } from './launch.js'
 import { register } from './register.js'
 import { isRecord } from './replies.js'
+import { addRoutes } from './routes.js'
 import { takeCharge } from './rows.js'
 import { followTurns } from './turns.js'
 
@@ -32,9 +34,11 @@ export async function apply(ctx, config) {
     if (!takeCharge(ctx)) return
     const settings = isRecord(config?.settings) ? config.settings : {}
     const host = { interactive: isInteractive(ctx), ...(canGuard(ctx) ? {} : { unguarded: true }) }
-    const engine = new Engine(launchFor(config ?? {}), host, settings, log)
+    const launch = launchFor(config ?? {})
+    const engine = new Engine(launch, host, settings, log)
     ctx.effect(() => () => engine.close())
     guardTools(ctx, engine, log)
+    addRoutes(ctx, () => new Desk(launch, { ...host, settings }, log), log)
     register(ctx, engine, await engine.start(), log)
     followTurns(ctx, engine, new Hub(ctx, engine, log), log)
   } catch {

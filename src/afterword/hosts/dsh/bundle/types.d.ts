@@ -108,7 +108,15 @@ interface Services {
   workingDirectory: { get(session: Session): string }
 }
 
+export interface Route {
+  path: string
+  methods: string[]
+  requestBody: 'buffered'
+  fetch(request: Request): Promise<Response>
+}
+
 export interface Context {
+  connection: { fetch?: { register(route: Route): void } }
   get<K extends keyof Services>(name: K): Services[K] | undefined
   on<K extends keyof Events>(name: K, listener: Events[K], options?: { prepend: boolean }): () => void
   effect(start: () => () => Promise<void> | void): void

@@ -1,0 +1,32 @@
+// Puts the section into the Harness's Settings.
+/** @import { Context, React } from './types.js' */
+import { borrow } from './host.js'
+import { Section } from './section.js'
+import { t } from './words.js'
+
+const SLOT = 'settings.section'
+const AFTER_THE_HARNESS_OWN = 60
+
+let added = false
+
+/**
+ * @param {Context} ctx
+ * @param {React} react
+ */
+export function add(ctx, react) {
+  // A profile can have both the package and the installed copy.
+  if (added) return
+  borrow(react, ctx.locale)
+  ctx.effect(() => {
+    const href = new URL('./section.css', import.meta.url).href
+    const style = Object.assign(document.createElement('link'), { rel: 'stylesheet', href })
+    document.head.append(style)
+    added = true
+    return () => {
+      style.remove()
+      added = false
+    }
+  })
+  const entry = { name: SLOT, id: 'afterword', order: AFTER_THE_HARNESS_OWN, label: () => t('Memory') }
+  ctx.slots.inject(SLOT, () => ctx.slots.register(entry, Section))
+}

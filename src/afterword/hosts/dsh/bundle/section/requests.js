@@ -1,0 +1,71 @@
+// Calls the plugin's routes. Each failure becomes an Error whose message is for the person.
+/** @import { Done, Fields, Scope, Views } from './types.js' */
+import { react } from './host.js'
+import { t } from './words.js'
+
+/** Past the plugin's own deadlines, which name the cause better. */
+const VIEW_MS = 70_000
+const ACTION_MS = 610_000
+
+/**
+ * @param {string} name
+ * @param {Partial<Scope> & { page?: string }} query
+ */
+export function address(name, query) {
+  return new URL(`../${name}?${new URLSearchParams(query)}`, import.meta.url).href
+}
+
+/**
+ * @param {string} url
+ * @param {RequestInit} options
+ */
+async function request(url, options) {
+  const response = await fetch(url, options).catch(() => undefined)
+  const body = await response?.json().catch(() => undefined)
+  if (response?.ok && body) return body
+  if (body?.error) throw new Error(body.error)
+  if (response?.status === 401) throw new Error(t('You are signed out. Open the Harness’s link again.'))
+  const problem = body?.unavailable
+    ? t('Memory is unavailable ({cause}). Run “afterword doctor”.', { cause: body.unavailable })
+    : t('The Harness did not answer. Check that it is running.')
+  const inDoubt = options.method === 'POST' && (body?.uncertain ?? true)
+  throw new Error(inDoubt ? `${problem} ${t('The change may or may not have been made.')}` : problem)
+}
+
+/**
+ * @param {string} name
+ * @param {Scope} scope
+ * @param {Fields} given
+ * @returns {Promise<Done>}
+ */
+export function send(name, scope, given) {
+  return request(address(name, scope), {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(given),
+    signal: AbortSignal.timeout(ACTION_MS),
+  })
+}
+
+/**
+ * While a view is read again, its last value stays, and with it the keyboard's focus.
+ * @template {keyof Views} Name
+ * @param {Name} name
+ * @param {Parameters<typeof address>[1] | null} query null if it is not needed
+ * @param {number} changes
+ * @returns {{ value?: Views[Name], error?: string }}
+ */
+export function useView(name, query, changes) {
+  const [state, setState] = react.useState({})
+  const url = query && address(name, query)
+  react.useEffect(() => {
+    if (!url) return
+    let wanted = true
+    request(url, { signal: AbortSignal.timeout(VIEW_MS) }).then(
+      (value) => wanted && setState({ value }),
+      (error) => wanted && setState({ error: error.message }),
+    )
+    return () => void (wanted = false)
+  }, [url, changes])
+  return state
+}

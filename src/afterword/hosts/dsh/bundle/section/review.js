@@ -1,0 +1,86 @@
+// The review queue.
+/** @import { Case, Change, Tab } from './types.js' */
+import { h, react } from './host.js'
+import { button, empty, hint, pending, tag } from './parts.js'
+import { useView } from './requests.js'
+import { t, term } from './words.js'
+
+const FREE_TEXT = ['text', 'title', 'tags', 'triggers', 'anchors', 'task']
+
+/** @param {Tab} props */
+export function Review({ scope, changes, act }) {
+  const [wanted, setWanted] = react.useState(1)
+  const { value, error } = useView('review', { ...scope, page: String(wanted) }, changes)
+  if (!value) return pending(error)
+  const { cases, page, last } = value
+  if (cases.length === 0) {
+    const advice = t('Proposals from agents, and what seems worth keeping from your conversations, will appear here.')
+    return empty(t('Nothing is waiting'), advice)
+  }
+  /** @param {number} number */
+  function turnTo(number) {
+    setWanted(number)
+    document.querySelector('.afterword')?.scrollIntoView()
+  }
+  return h(react.Fragment, null,
+    hint(t('No agent recalls these until you approve them. To edit or merge one, run “afterword ui”.')),
+    cases.map((each) => card(each, act)),
+    last > 1 && h('nav', { className: 'aw-pages' },
+      page > 1 && button(t('Previous'), () => turnTo(page - 1)),
+      hint(t('Page {page} of {last}', { page, last })),
+      page < last && button(t('Next'), () => turnTo(page + 1))))
+}
+
+/**
+ * @param {Case} waiting
+ * @param {Tab['act']} act
+ */
+function card(waiting, act) {
+  const { id, revision, title, text, changes, words, until, skill } = waiting
+  const described = { 'aria-describedby': `afterword-${id}` }
+  const rewording = changes.find((change) => change.field === 'text')
+  return h('article', { key: id, 'aria-label': heading(waiting) },
+    h('div', { className: 'aw-line' },
+      h('h3', null, heading(waiting)),
+      tag(term(waiting.kind)),
+      waiting.personal && tag(t('For all projects'), 'warn'),
+      waiting.marks.map((mark) => tag(term(mark), 'warn')),
+      until && tag(t('until {day}', { day: until }))),
+    title && h('p', { className: 'aw-stored' }, h('b', null, title)),
+    h('p', { className: 'aw-stored', id: `afterword-${id}` }, rewording ? pieces(rewording) : text),
+    changes.filter((change) => change !== rewording).map((change) =>
+      h('p', { key: change.field, className: 'aw-hint aw-stored' }, `${term(change.field)}: `, pieces(change))),
+    words.length > 0 && hint(t('Also found by: {words}', { words: words.join(', ') })),
+    skill && hint(t('Approving writes the skill file {name}.', { name: `${skill}/SKILL.md` })),
+    grounds(t('Replaces'), waiting.replaces),
+    grounds(t('May conflict with or repeat'), waiting.rivals),
+    grounds(t('Evidence'), waiting.evidence),
+    h('footer', null,
+      hint(`${waiting.host} · ${waiting.date}`),
+      button(t('Reject'), () => act('reject', { id }, t('Rejected')), described),
+      button(t('Approve'), () => act('approve', { id, revision }, t('Approved')), { ...described, className: 'aw-primary' })))
+}
+
+/** @param {Case} waiting */
+function heading({ action, skill }) {
+  if (action === 'update') return t('Change a memory')
+  if (action === 'forget') return t('Forget a memory')
+  if (action === 'restore') return t('Restore a memory')
+  return skill ? t('New skill') : t('New memory')
+}
+
+/** @param {Change} change */
+function pieces({ field, pieces }) {
+  return pieces.map(([kind, text], key) =>
+    h(kind === 'same' ? 'span' : kind, { key }, FREE_TEXT.includes(field) ? text : term(text)))
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} texts
+ */
+function grounds(label, texts) {
+  return texts.length > 0 && h('blockquote', null,
+    hint(label),
+    texts.map((text, key) => h('p', { key, className: 'aw-stored' }, text)))
+}

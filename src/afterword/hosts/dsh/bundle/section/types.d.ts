@@ -1,0 +1,106 @@
+// For the type check only: the routes' answers, and the parts of React and the Harness in use.
+
+export interface Named { id: string; name: string }
+export interface Scope { folder: string; project: string }
+export type Fields = Record<string, string>
+
+export interface Status {
+  state: string
+  fault: string | null
+  library: string
+  /** Its id is null while the library has nothing of it. */
+  project: { id: string | null; name: string } | null
+  projects: Named[]
+  mode: string
+  memories: number
+  messages: number
+  pending: number
+  model: { state: string; installable: boolean }
+  sync: string | null
+}
+export interface Change { field: string; pieces: ['same' | 'del' | 'ins', string][] }
+export interface Case {
+  id: string
+  revision: string
+  action: string
+  title: string
+  text: string
+  kind: string
+  personal: boolean
+  marks: string[]
+  host: string
+  date: string
+  until: string | null
+  skill: string | null
+  words: string[]
+  changes: Change[]
+  replaces: string[]
+  rivals: string[]
+  evidence: string[]
+}
+export interface Switch { name: string; value: string | boolean; choices: string[]; fixed: boolean }
+export interface Source {
+  id: string
+  path: string
+  kind: string
+  personal: boolean
+  state: string
+  records: number
+  first: string | null
+  last: string | null
+}
+export interface Stored { name: string; memories: number; messages: number }
+export interface Views {
+  status: Status
+  review: { cases: Case[]; page: number; last: number }
+  project: { switches: Switch[]; links: Named[]; sources: Source[]; stored: Stored | null }
+  terms: Fields
+}
+export interface Done { note: string; undo: Fields[]; remnants: string[] }
+export interface Notice { text: string; tone?: 'busy' | 'bad'; undo?: Fields }
+
+/** What each tab is given. `act` resolves to whether the change was made. */
+export interface Tab {
+  scope: Scope
+  /** Counts the changes, so that views are read again. */
+  changes: number
+  act(name: string, given: Fields, done: string): Promise<boolean>
+}
+
+export interface React {
+  Fragment: string
+  createElement<P>(type: (props: P) => unknown, props: P & { key?: string }): unknown
+  createElement(type: string, props?: object | null, ...children: unknown[]): unknown
+  useState<T>(initial: T): [T, (next: T | ((now: T) => T)) => void]
+  useRef<T>(initial: T): { current: T }
+  useEffect(run: () => void | (() => void), dependencies: unknown[]): void
+  useSyncExternalStore<T>(subscribe: (changed: () => void) => () => void, read: () => T): T
+}
+export interface Sessions {
+  byId: Record<string, { cwd?: string; retainedBy?: { mainView?: number } }>
+}
+export interface SlotProps { useSessions?<T>(select: (sessions: Sessions) => T): T }
+export interface Locale {
+  getSnapshot(): { active: string }
+  subscribe(changed: () => void): () => void
+}
+export interface Context {
+  inject(services: string[], apply: (scope: Context) => void): void
+  effect(start: () => () => void): void
+  locale: Locale
+  slots: {
+    inject(name: string, register: () => () => void): void
+    register(entry: object, component: (props: SlotProps) => unknown): () => void
+  }
+}
+
+declare global {
+  interface Window {
+    __ModuleLoader__: {
+      load(module: {
+        id: string
+        factory(require: (name: 'react') => React): { apply(ctx: Context): void }
+      }): void
+    }
+  }
+}

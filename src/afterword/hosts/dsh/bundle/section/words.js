@@ -1,0 +1,33 @@
+// Texts in the Harness's language: Chinese, or else English.
+/** @import { Fields } from './types.js' */
+import { locale } from './host.js'
+import { CHINESE } from './zh.js'
+
+/** @type {Fields} */
+let terms = {}
+
+export const isChinese = () => locale.getSnapshot().active.startsWith('zh')
+
+/**
+ * @param {keyof typeof CHINESE} text
+ * @param {Record<string, string | number>} [values]
+ */
+export function t(text, values = {}) {
+  const pattern = isChinese() ? CHINESE[text] : text
+  return pattern.replace(/\{(\w+)\}/g, (_, name) => values[name]?.toLocaleString('en') ?? '')
+}
+
+/**
+ * @param {number} n
+ * @param {keyof typeof CHINESE} one
+ * @param {keyof typeof CHINESE} many
+ */
+export const counted = (n, one, many) => t(n === 1 ? one : many, { n })
+
+/** @param {Fields | undefined} chinese the library's terms, such as kinds and states */
+export function learn(chinese) {
+  terms = chinese ?? terms
+}
+
+/** @param {string} name */
+export const term = (name) => (isChinese() && Object.hasOwn(terms, name) && terms[name]) || name
