@@ -16,13 +16,17 @@ export DSH_TELEMETRY_DISABLED := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test check bench setup pins docs
+.PHONY: demo test stress check bench setup pins docs
 
 demo: .venv/.package-ready
 	$(BIN)/python examples/demo.py
 
 test: setup
 	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
+
+# The tests of tests/proof again, for longer.
+stress: .venv/.dev-ready
+	STRESS=1 $(BIN)/python -m pytest tests/proof $(ARGS)
 
 check: .venv/.dev-ready node_modules/.ready
 	$(BIN)/ruff check .
