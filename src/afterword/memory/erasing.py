@@ -58,6 +58,7 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
     tables.uses.erase_records(list(memories))
     for source in tables.passages.sources(View(project, only=Scope.PROJECT)):
         tables.passages.unbind(source)
+    tables.legacy.erase(project)
     tables.passages.erase_purged()
     for edge in tables.graph.edges(project):
         tables.graph.remove_edge(project, edge)

@@ -233,6 +233,7 @@ class Projects:
             f"""UPDATE memories SET project = :target WHERE project = :source AND {which};
                 UPDATE sessions SET project = :target WHERE project = :source AND {which};
                 UPDATE sources SET project = :target WHERE project = :source AND {which};
+                UPDATE legacy_bindings SET project = :target WHERE project = :source AND {which};
                 UPDATE edges SET project = :target WHERE project = :source AND {which};
                 UPDATE messages SET project = :target WHERE project = :source
                 AND doc >> {SESSION_SHIFT} IN (SELECT n FROM sessions WHERE project = :target);

@@ -206,6 +206,14 @@ CREATE TABLE sources (
     path    TEXT NOT NULL
 ) STRICT;
 
+-- A source of a legacy database is one of its session keys. Its text stays in that file.
+CREATE TABLE legacy_bindings (
+    project     TEXT NOT NULL REFERENCES projects,
+    home        TEXT NOT NULL,
+    path        TEXT NOT NULL,
+    session_key TEXT NOT NULL
+) STRICT;
+
 CREATE TABLE pages (
     source TEXT NOT NULL,
     page   TEXT NOT NULL,

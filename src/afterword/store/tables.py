@@ -12,6 +12,7 @@ from afterword.store.graph import Graph
 from afterword.store.identity import Identity
 from afterword.store.index import Corpus
 from afterword.store.ledger import Ledger
+from afterword.store.legacy_bindings import LegacyBindings
 from afterword.store.listings import Listings
 from afterword.store.log import Log
 from afterword.store.memo import Memo
@@ -45,6 +46,7 @@ class Tables:
         self.graph = Graph(connection)
         self.memories = Memories(connection, self.log, self.identity, self.graph, memo)
         self.passages = Passages(connection, self.identity, self.graph, memo)
+        self.legacy = LegacyBindings(connection)
         self.listings = Listings(connection)
         self.past = Past(connection)
         self.switches = Switches(connection)
