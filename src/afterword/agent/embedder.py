@@ -42,7 +42,7 @@ class Embedder:
         self._thread.join(_STOP_WAIT_SECONDS)
 
     def _run(self) -> None:
-        with closing(Database(self._locations)) as database:
+        with closing(Database(self._locations, scans=True)) as database:
             while True:
                 was_woken = self._has_work.wait(LOOK_SECONDS)
                 # In this order, or a `stop` between the two would be missed.

@@ -24,13 +24,18 @@ from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
 _BEGIN_TRIES = 8
+_SCANNING_CACHE_KIB = 1000
 
 
 class Database:
     """One thread's access to the library. Every method raises LibraryError if it is unusable."""
 
-    def __init__(self, locations: Locations, *, wait_seconds: float = LOCK_WAIT_SECONDS) -> None:
+    def __init__(
+        self, locations: Locations, *, wait_seconds: float = LOCK_WAIT_SECONDS, scans: bool = False
+    ) -> None:
+        """One that mostly `scans` reads each page once, and keeps few of them in memory."""
         self.locations = locations
+        self._scans = scans
         self._wait_seconds = wait_seconds
         self._connection: apsw.Connection | None = None
         self._memo = Memo()
@@ -250,7 +255,10 @@ class Database:
         raise LibraryLocked(f"The key {places.key} does not open {places.library}. {IMPORT_REMEDY}")
 
     def _open(self, path: Path, key: RecoveryKey) -> apsw.Connection:
-        return cipher.connect(path, key, self._wait_seconds)
+        connection = cipher.connect(path, key, self._wait_seconds)
+        if self._scans:
+            connection.pragma("cache_size", -_SCANNING_CACHE_KIB)
+        return connection
 
     def _ensure_files(self) -> keys.Device:
         """Create whichever of key, library and device file a first write still lacks."""
