@@ -308,13 +308,25 @@ class Library(Reader):
             return review.reject(change, id)
 
     def import_file(
-        self, path: str | os.PathLike[str], *, progress: Progress | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        dry_run: bool = False,
+        here: bool = False,
+        progress: Progress | None = None,
     ) -> ImportReport:
-        """Read a native file, a host's log or a folder of logs, until all of it is searchable."""
-        from afterword.importers.paths import import_path
+        """Read an export, another tool's memory, notes or logs, until all of it is searchable.
 
+        `format` overrides what it is recognized as, and with `here` the projects that another
+        tool names count for nothing. A `dry_run` gives the same report and changes nothing.
+        """
+        from afterword.importers.paths import import_path, preview
+
+        if dry_run:
+            return preview(self.workspace, Path(path), progress, format, here=here)
         earlier = model.long_backlog(self._runtime)
-        report = import_path(self.workspace, Path(path), progress)
+        report = import_path(self.workspace, Path(path), progress, format, here=here)
         try:
             model.embed_backlog(self._runtime, progress, skip=earlier)
         except ModelError as error:

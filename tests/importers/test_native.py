@@ -71,7 +71,7 @@ def test_a_child_may_come_before_its_parent_even_by_a_whole_run(library):
 
 def test_a_cycle_in_the_file_loses_a_link_and_no_record(library):
     rows = ({"id": 1, "text": "One", "parent": 2}, {"id": 2, "text": "Two", "parent": 1})
-    assert [each.lines for each in import_rows(library, *rows).reasons] == [[2]]
+    assert [each.places for each in import_rows(library, *rows).reasons] == [["line 2"]]
     assert [memory.parent is None for memory in library.memories()] == [False, True]
 
 
@@ -82,8 +82,8 @@ def test_bad_lines_are_reported_by_number_and_the_rest_arrive(library):
     good = [b'\xef\xbb\xbf{" Text": "One", "role": null}\r', b"", message("tool", role="tool")]
     report = import_rows(library, *good, *bad, {"text": "Two"})
     assert counts(report) == (2, 1, len(bad))
-    failed = sorted(n for each in report.reasons if each.outcome == "failed" for n in each.lines)
-    assert failed == list(range(4, 4 + len(bad)))
+    failed = {x for each in report.reasons if each.outcome == "failed" for x in each.places}
+    assert failed == {f"line {n}" for n in range(4, 4 + len(bad))}
 
 
 def test_secrets_alone_are_redacted(library, tmp_path):
@@ -121,7 +121,7 @@ def test_a_proposal_does_not_keep_out_the_persons_own_record(library, agent):
 
 
 def test_one_undo_takes_back_a_whole_import_and_it_can_be_run_again(library, monkeypatch):
-    monkeypatch.setattr("afterword.importers.native._BATCH_RECORDS", 2)
+    monkeypatch.setattr("afterword.importers.runner._BATCH_RECORDS", 2)
     old = library.remember("Old kiln")
     rows = [{"text": "New kiln", "supersedes": old.id}, {"text": "Spare kiln"}]
     rows += [message(f"kiln {n}") for n in range(3)]

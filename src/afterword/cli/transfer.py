@@ -7,8 +7,11 @@ import typer
 
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
-from afterword.importers.report import ExportReport, Reason
+from afterword.importers.report import ExportReport, ImportReport, Reason
 from afterword.text.display import counted
+
+_SHOWN_REASONS = 20
+_SHOWN_PLACES = 5
 
 commands = typer.Typer()
 
@@ -16,29 +19,60 @@ commands = typer.Typer()
 @commands.command("import")
 def import_records(
     path: Annotated[
-        Path, typer.Argument(help="A JSON Lines file, a host's log, or a folder of logs.")
+        Path,
+        typer.Argument(help="An export, another tool's memory, Markdown notes, or a host's logs."),
     ],
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Read it as this format, whatever it looks like."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")
+    ] = False,
+    here: Annotated[
+        bool,
+        typer.Option("--here", help="Put another tool's records in this project, whatever theirs."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import memories and history. A second run adds nothing."""
     with open_library() as library, progress_bars() as progress:
-        report = library.import_file(path, progress=progress)
+        report = library.import_file(
+            path, format=format, dry_run=dry_run, here=here, progress=progress
+        )
     if as_json:
         print_json(report)
     else:
-        say(f"Imported {report.imported:,}, skipped {report.skipped:,}, failed {report.failed:,}.")
-        rows = [[each.outcome, f"{each.count:,}", _with_lines(each)] for each in report.reasons]
-        if rows:
-            print_table(["", "", ""], rows)
+        report_import(report)
     if report.warning:
         warn(report.warning)
     if report.failed:
         first = next(each for each in report.reasons if each.outcome == "failed")
         warn(
-            f"Not all of {path} could be imported: {_with_lines(first)}. "
-            "Correct that and import it again."
+            f"Not all of {path} {'can' if dry_run else 'could'} be imported: "
+            f"{_with_places(first)}. Correct that and import it again."
         )
         raise typer.Exit(1)
+
+
+def report_import(report: ImportReport) -> None:
+    imported, skipped, failed = (f"{x:,}" for x in (report.imported, report.skipped, report.failed))
+    say(f"Format: {report.format}.")
+    if report.dry_run:
+        say(f"Would import {imported}, skip {skipped}, fail on {failed}. Nothing was changed.")
+    else:
+        say(f"Imported {imported}, skipped {skipped}, failed {failed}.")
+    rows = [["also", f"{count:,}", what] for what, count in report.carried.items()]
+    rows += [["elsewhere", f"{n:,}", f"in the project {x}"] for x, n in report.projects.items()]
+    reasons = report.reasons[:_SHOWN_REASONS]
+    rows += [[each.outcome, f"{each.count:,}", _with_places(each)] for each in reasons]
+    if rows:
+        print_table(["", "", ""], rows)
+    if reasons != report.reasons or any(len(x.places) > _SHOWN_PLACES for x in reasons):
+        say("--json lists every place and reason.")
+    for project, name in report.unlinked.items():
+        link = "import from" if report.dry_run else f"run `afterword project link {project[:8]}` in"
+        say(f"No folder is known for the project {name}. To use its records, {link} its folder.")
 
 
 @commands.command()
@@ -65,6 +99,6 @@ def report_export(report: ExportReport, as_json: bool) -> None:
         say(f"Exported {counted(report.exported, 'record')} to {report.path}, as plain text.")
 
 
-def _with_lines(reason: Reason) -> str:
-    shown = ", ".join(map(str, reason.lines[:5])) + (", …" if reason.count > 5 else "")
-    return reason.reason + (f" (line{'s' * (reason.count > 1)} {shown})" if reason.lines else "")
+def _with_places(reason: Reason) -> str:
+    shown = ", ".join(reason.places[:_SHOWN_PLACES]) + ", …" * (reason.count > _SHOWN_PLACES)
+    return reason.reason + (f" ({shown})" if reason.places else "")

@@ -10,7 +10,7 @@ from afterword.history.recorder import cut_gap
 from afterword.importers.report import ImportReport
 from afterword.memory.change import Change
 from afterword.memory.fields import FIELD_NAMES, checked, choice, label
-from afterword.memory.rules import NeedsApproval
+from afterword.memory.rules import NeedsApproval, steers_every_session
 from afterword.memory.topics import TOPICS
 from afterword.records import (
     Author,
@@ -33,6 +33,7 @@ _SETTLED = "[0-9a-f]{16}"
 _LINKS = ("parent", "supersedes", "merges")
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
 _MACHINE_ROLES = ("system", "developer", "tool", "function")
+_STEERS = "it waits for review, since a model wrote it and it would steer every session"
 
 Row = Mapping[str, Any]
 
@@ -41,7 +42,7 @@ Row = Mapping[str, Any]
 class _Links:
     """A memory's references, kept until the records that they name have arrived."""
 
-    line: int
+    place: str
     memory: str
     fields: Mapping[str, Any]
     proposal: Proposal | None
@@ -57,30 +58,30 @@ class Intake:
     _arrived: dict[str, Message] = field(default_factory=dict)
 
     @property
-    def has_links(self) -> bool:
+    def has_more(self) -> bool:
         return bool(self._links)
 
-    def take(self, change: Change, numbered_records: Iterable[tuple[int, Row]]) -> None:
+    def take(self, change: Change, placed_records: Iterable[tuple[str, Row]]) -> None:
         """Store each memory or message, or note in the report why not."""
         self._arrived = {}
-        for line, record in numbered_records:
-            self._take(change, line, record)
+        for place, record in placed_records:
+            self._take(change, place, record)
         change.mark([*self._arrived.values()], State.LIVE, "import")
 
-    def _take(self, change: Change, line: int, record: Row) -> None:
+    def _take(self, change: Change, place: str, record: Row) -> None:
         row = {name.strip().lower(): x for name, x in record.items() if x not in ("", None)}
         try:
             with change.tables.savepoint():
                 if "role" in row:
-                    left_out = self._take_message(change, line, row)
+                    left_out = self._take_message(change, place, row)
                 else:
-                    left_out = self._take_memory(change, line, row)
+                    left_out = self._take_memory(change, place, row)
                     change.check_budget()
         except (InvalidInput, Refused) as error:
-            self.report.note("failed", str(error).removeprefix("Not stored: "), line)
+            self.report.note("failed", str(error).removeprefix("Not stored: "), place)
             return
         if left_out:
-            self.report.note("skipped", left_out, line)
+            self.report.note("skipped", left_out, place)
         else:
             self.report.imported += 1
 
@@ -95,9 +96,9 @@ class Intake:
                         if memory is not None and memory.state is not State.PURGED:
                             step(change, memory, links)
                 except Refused as error:
-                    self.report.note("altered", f"a link was dropped: {error}", links.line)
+                    self.report.note("altered", f"a link was dropped: {error}", links.place)
 
-    def _take_memory(self, change: Change, line: int, row: Row) -> str | None:
+    def _take_memory(self, change: Change, place: str, row: Row) -> str | None:
         given = {name: row[name] for name in row.keys() & FIELD_NAMES}
         given |= {k: change.tables.vault.redact(v) for k, v in given.items() if isinstance(v, str)}
         fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
@@ -121,22 +122,27 @@ class Intake:
             if not _was_undone(change, known):
                 # An earlier run may have stopped, or failed on the record that a link names.
                 if (links or proposal) and _is_as_imported(change, known):
-                    self._links.append(_Links(line, known.id, links, proposal))
+                    self._links.append(_Links(place, known.id, links, proposal))
                 return "already in the library"
             memory = replace(memory, id=known.id)
+        if memory.is_active and memory.trust is Trust.AGENT and steers_every_session(memory):
+            memory = replace(memory, trust=Trust.PENDING)
+            self.report.note("altered", _STEERS, place)
         try:
             saved = change.save(memory, "import")
         except NeedsApproval:
             saved = change.save(replace(memory, trust=Trust.PENDING, state=State.LIVE), "import")
         if sum(x.given for x in saved.anchors) < sum(x.given for x in memory.anchors):
-            self.report.note("altered", "an anchor was dropped: it is no file of the project", line)
+            self.report.note(
+                "altered", "an anchor was dropped: it is no file of the project", place
+            )
         if fields["text"].count("[redacted]") > row["text"].count("[redacted]"):
-            self.report.note("altered", "a secret was redacted", line)
+            self.report.note("altered", "a secret was redacted", place)
         if links or proposal:
-            self._links.append(_Links(line, memory.id, links, proposal))
+            self._links.append(_Links(place, memory.id, links, proposal))
         return None
 
-    def _take_message(self, change: Change, line: int, row: Row) -> str | None:
+    def _take_message(self, change: Change, place: str, row: Row) -> str | None:
         spelling = str(row["role"]).strip().lower()
         if spelling in _MACHINE_ROLES:
             return "the role is neither user nor assistant"
@@ -180,7 +186,7 @@ class Intake:
                 return "already in the library"
         self._arrived[(known or message).id] = known or message
         if text != whole:
-            self.report.note("altered", "the message was cut at 1 MiB", line)
+            self.report.note("altered", "the message was cut at 1 MiB", place)
             change.tables.exhibits.add_gap(cut_gap(message))
         return None
 

@@ -17,6 +17,8 @@ class Found:
     row: Mapping[str, Any]
     folder: Path | None = None
     """Its project's folder, if the source says that and it is not the working directory."""
+    project: str | None = None
+    """Its project's name, if the source knows no folder."""
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,5 @@ class Format:
     """Raises InvalidInput if nothing of the source can be read."""
     usual_places: Callable[[], Iterable[Path]] = tuple
     """Where `setup` looks for it."""
+    name: str = ""
+    """For `--format`. By default it is made from the title."""

@@ -7,39 +7,34 @@ from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers.intake import Intake
-from afterword.importers.report import ExportReport, ImportReport
+from afterword.importers.items import Found, LeftOut
+from afterword.importers.report import ExportReport
 from afterword.memory.lookup import Access
 from afterword.records import Record, Scope
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store import files
-from afterword.store.log import Stamp
 from afterword.text.lines import is_blank, parse_object, read_lines
 
-# Short transactions, so that a running host can write in between.
-_BATCH_RECORDS = 500
-_BATCH_BYTES = 2 * 1024 * 1024
+_LINES_PER_STEP = 500
 
 
-def import_file(workspace: Workspace, path: Path, progress: Progress | None) -> ImportReport:
-    intake, stamp = Intake(), Stamp(workspace.caller.author)
-    try:
-        with path.open("rb") as stream:
-            size = path.stat().st_size
-            for batch in _batches(stream, intake.report):
-                with workspace.changing(adds=True, stamp=stamp) as change:
-                    intake.take(change, batch)
-                if progress and size:
-                    progress("Importing", stream.tell(), size)
-    except OSError as error:
-        raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    if intake.has_links:
-        with workspace.changing(adds=True, stamp=stamp) as change:
-            intake.finish(change)
-    return intake.report
+def read(path: Path, progress: Progress | None = None) -> Iterator[Found | LeftOut]:
+    with path.open("rb") as stream:
+        size = path.stat().st_size
+        for number, line in enumerate(read_lines(stream), 1):
+            if is_blank(line):
+                continue
+            try:
+                yield Found(f"line {number}", parse_object(line))
+            except InvalidInput as error:
+                yield LeftOut(f"line {number}", str(error), "failed")
+            if progress and size and not number % _LINES_PER_STEP:
+                progress("Importing", stream.tell(), size)
+        if progress and size:
+            progress("Importing", size, size)
 
 
 def export_file(
@@ -90,22 +85,3 @@ def _row(access: Access, record: Record) -> dict[str, Any]:
     if row.pop("project", None) and record.project and record.project != access.view.project:
         row["project"] = {"id": record.project, "name": access.tables.projects.name(record.project)}
     return row
-
-
-def _batches(stream: IO[bytes], report: ImportReport) -> Iterator[list[tuple[int, dict[str, Any]]]]:
-    batch: list[tuple[int, dict[str, Any]]] = []
-    size = 0
-    for number, line in enumerate(read_lines(stream), 1):
-        if is_blank(line):
-            continue
-        try:
-            batch.append((number, parse_object(line)))
-        except InvalidInput as error:
-            report.note("failed", str(error), number)
-            continue
-        size += len(line or b"")
-        if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

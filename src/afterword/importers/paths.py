@@ -1,28 +1,67 @@
-"""Imports whatever is at a path: a native file, a host's log, or a folder of logs."""
+"""Imports whatever is at a path."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.history import logs
 from afterword.history.facade import History
 from afterword.history.folding import fold_duplicates
-from afterword.importers import native
+from afterword.importers import formats, native, runner
+from afterword.importers.preview import rehearsing
 from afterword.importers.report import ImportReport, Reason
 from afterword.runtime import Progress, Workspace
 
 
-def import_path(workspace: Workspace, path: Path, progress: Progress | None) -> ImportReport:
-    if path.is_dir():
-        found = list(logs.find_logs(path))
-        if not found:
-            raise InvalidInput(f"{path} holds no session logs. Name a log, or a JSON Lines file.")
-        return _import_logs(workspace, found, progress)
-    if path.is_file() and logs.is_log(path):
-        return _import_logs(workspace, [path], progress)
-    report = native.import_file(workspace, path, progress)
+def import_path(
+    workspace: Workspace,
+    path: Path,
+    progress: Progress | None,
+    format: str | None = None,
+    *,
+    here: bool = False,
+) -> ImportReport:
+    report = _import(workspace, path, progress, format, here=here)
     # An agent brings no confirmed memory, and its turn should not wait.
-    if not workspace.caller.is_agent:
+    if report.format != formats.LOGS.title and not workspace.caller.is_agent:
         fold_duplicates(workspace.runtime)
+    return report
+
+
+def preview(
+    workspace: Workspace,
+    path: Path,
+    progress: Progress | None,
+    format: str | None = None,
+    *,
+    here: bool = False,
+) -> ImportReport:
+    """The report of the same import into a copy of the library."""
+    with rehearsing(workspace) as scratch:
+        return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
+
+
+def _import(
+    workspace: Workspace, path: Path, progress: Progress | None, name: str | None, *, here: bool
+) -> ImportReport:
+    report = ImportReport()
+    try:
+        path.stat()
+        found = [formats.named(name)] if name else formats.recognize(path)
+        for each in found:
+            if each is formats.LOGS:
+                files = list(logs.find_logs(path)) if path.is_dir() else [path]
+                report = _import_logs(workspace, files, progress)
+            elif each is formats.NATIVE:
+                runner.run(workspace, native.read(path, progress), report, here=here)
+            else:
+                runner.run(workspace, each.read(path, workspace), report, progress, here=here)
+    except OSError as error:
+        unreadable = error.filename or path
+        raise InvalidInput(
+            f"{unreadable} cannot be read: {error.strerror}. Check the path."
+        ) from error
+    report.format = " and ".join(each.title for each in found)
     return report
 
 

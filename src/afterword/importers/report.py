@@ -1,20 +1,21 @@
 """What an import or an export did."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-MAX_REASONS = 50
-MAX_LINES_PER_REASON = 20
+MAX_PLACES = 100_000
+"""For each outcome. Past it, records are only counted."""
 
 
 @dataclass
 class Reason:
-    """Why records were left out or altered, and the first lines that it applied to."""
+    """Why records were left out or altered, and where in the source they are."""
 
     outcome: Literal["skipped", "failed", "altered", "gap"]
     reason: str
     count: int = 0
-    lines: list[int] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -24,21 +25,38 @@ class ImportReport:
     failed: int = 0
     reasons: list[Reason] = field(default_factory=list)
     warning: str | None = None
+    format: str = ""
+    """What the source was recognized as."""
+    dry_run: bool = False
+    carried: dict[str, int] = field(default_factory=dict)
+    """What came besides records, such as edges and settings, with its number."""
+    projects: dict[str, int] = field(default_factory=dict)
+    """How many of the imported records went to each other project."""
+    unlinked: dict[str, str] = field(default_factory=dict)
+    """The id and name of each project that the source names and no folder leads to."""
+
+    def __post_init__(self) -> None:
+        self._known = {(each.outcome, each.reason): each for each in self.reasons}
+        self._noted: Counter[str] = Counter()
 
     def note(
-        self, outcome: Literal["skipped", "failed", "altered"], reason: str, line: int
+        self, outcome: Literal["skipped", "failed", "altered"], reason: str, place: str
     ) -> None:
         self.skipped += outcome == "skipped"
         self.failed += outcome == "failed"
-        known = {(each.outcome, each.reason): each for each in self.reasons}
-        if (outcome, reason) not in known and len(known) >= MAX_REASONS:
+        self._noted[outcome] += 1
+        has_room = self._noted[outcome] <= MAX_PLACES
+        if not has_room and (outcome, reason) not in self._known:
             reason = "other reasons"
-        entry = known.get((outcome, reason))
-        if entry is None:
-            self.reasons.append(entry := Reason(outcome, reason))
+        if (entry := self._known.get((outcome, reason))) is None:
+            entry = self._known[outcome, reason] = Reason(outcome, reason)
+            self.reasons.append(entry)
         entry.count += 1
-        if len(entry.lines) < MAX_LINES_PER_REASON:
-            entry.lines.append(line)
+        if has_room:
+            entry.places.append(place)
+
+    def carry(self, what: str) -> None:
+        self.carried[what] = self.carried.get(what, 0) + 1
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,9 @@ class Projects:
         rows = self._connection.execute("SELECT id FROM projects WHERE merged_into IS NULL")
         return [project for (project,) in rows]
 
+    def has_folder(self, project: str) -> bool:
+        return self._has(project, "folder") or self._has(project, "checkout")
+
     def rename(self, project: str, name: str, author: Author) -> None:
         self._record(project, name, {}, author)
 

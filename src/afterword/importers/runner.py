@@ -1,0 +1,143 @@
+"""Takes what a reader yields into the library, each item into its own project."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from afterword.errors import InvalidInput, Refused
+from afterword.importers.intake import Intake
+from afterword.importers.items import Found, Item, LeftOut, Step
+from afterword.importers.report import ImportReport
+from afterword.runtime import Progress, Workspace
+from afterword.store.log import Stamp
+from afterword.store.places import Place, find_place, named_place
+from afterword.text.display import shortened, well_formed
+from afterword.text.secrets import redact
+
+# Short transactions, so that a running host can write in between.
+_BATCH_RECORDS = 500
+_BATCH_CHARACTERS = 2 * 1024 * 1024
+_NAME_LENGTH = 200
+
+_Home = Path | str | None
+"""A project's folder or name, or None for that of the working directory."""
+
+
+def run(
+    workspace: Workspace,
+    items: Iterable[Item],
+    report: ImportReport,
+    progress: Progress | None = None,
+    *,
+    here: bool = False,
+) -> None:
+    """Steps run in their turn. With `here`, all goes to the project of the working directory."""
+    runner, done = _Runner(workspace, report), 0
+    try:
+        for done, item in enumerate(items, 1):
+            if isinstance(item, LeftOut):
+                report.note(item.outcome, item.reason, item.place)
+            elif isinstance(item, Found):
+                runner.add(item, None if here else item.folder or item.project or None)
+            else:
+                runner.step(item, None if here else item.folder)
+            if progress and not done % _BATCH_RECORDS:
+                progress("Importing", done, 0)
+        runner.finish()
+    finally:
+        # A reader may hold a temporary copy, which must not wait for the garbage collector.
+        getattr(items, "close", tuple)()
+    if progress and done:
+        progress("Importing", done, done)
+
+
+class _Runner:
+    def __init__(self, workspace: Workspace, report: ImportReport) -> None:
+        self._own = workspace
+        self._report = report
+        self._intake = Intake(report)
+        self._stamp = Stamp(workspace.caller.author)
+        self._workspaces: dict[_Home, Workspace] = {None: workspace}
+        self._batches: dict[_Home, list[Found]] = {}
+        self._count = self._size = 0
+
+    def add(self, found: Found, home: _Home) -> None:
+        self._batches.setdefault(home, []).append(found)
+        self._count += 1
+        self._size += len(str(found.row))
+        if self._count >= _BATCH_RECORDS or self._size >= _BATCH_CHARACTERS:
+            self._flush()
+
+    def step(self, step: Step, home: _Home) -> None:
+        self._flush()
+        try:
+            has_run = step.run(self._workspace(home))
+        except (InvalidInput, Refused) as error:
+            is_refused = isinstance(error, Refused)
+            self._report.note("skipped" if is_refused else "failed", str(error), step.place)
+            return
+        if has_run:
+            self._report.carry(step.what)
+        else:
+            self._report.note("skipped", "already in the library", step.place)
+
+    def finish(self) -> None:
+        self._flush()
+        if self._intake.has_more:
+            with self._own.changing(stamp=self._stamp) as change:
+                self._intake.finish(change)
+
+    def _flush(self) -> None:
+        batches, self._batches, self._count, self._size = self._batches, {}, 0, 0
+        for home, batch in batches.items():
+            try:
+                self._take(self._workspace(home), batch)
+            except Refused as error:
+                if home is None:
+                    raise
+                for each in batch:
+                    self._report.note("skipped", f"{_name_of(home)}: {error}", each.place)
+
+    def _take(self, workspace: Workspace, batch: list[Found]) -> None:
+        report, before = self._report, self._report.imported
+        with workspace.changing(adds=True, stamp=self._stamp) as change:
+            self._intake.take(change, ((each.place, each.row) for each in batch))
+            project = change.view.project or ""
+            name = change.tables.projects.name(project) or ""
+            if workspace is not self._own and not change.tables.projects.has_folder(project):
+                report.unlinked[project] = name
+        if workspace is not self._own and report.imported > before:
+            report.projects[name] = report.projects.get(name, 0) + report.imported - before
+
+    def _workspace(self, home: _Home) -> Workspace:
+        if home not in self._workspaces:
+            assert home is not None
+            self._workspaces[home] = self._find(home)
+        if self._own.caller.is_agent and self._workspaces[home] is not self._own:
+            raise Refused("An agent cannot import into another project.")
+        return self._workspaces[home]
+
+    def _find(self, home: Path | str) -> Workspace:
+        own = self._own.place(self._own.runtime.layers())
+        with self._own.inspecting() as access:
+            projects = access.tables.projects
+            if isinstance(home, Path):
+                place = find_place(home)
+                is_own = place.marks == own.marks or place.root == find_place(self._own.cwd).root
+            else:
+                place = named_place(name := _name_of(home))
+                is_own = False
+                # Once an import has made a project of that name, its records stay there.
+                if projects.find(place) is None:
+                    is_own = name.casefold() == own.name.casefold()
+                    namesakes = [x for x in projects.ids() if projects.name(x) == name]
+                    if len(namesakes) == 1:
+                        place = Place(name, {}, id=namesakes[0])
+            known = projects.find(place)
+        if is_own or (known is not None and known == access.view.project):
+            return self._own
+        return replace(self._own, cwd=place.root or self._own.cwd, at=place)
+
+
+def _name_of(home: Path | str) -> str:
+    return shortened(redact(well_formed(str(home))), _NAME_LENGTH) or "unnamed"
