@@ -107,6 +107,17 @@ def read_logs(
     return run.report
 
 
+def place_of(runtime: Runtime, header: logs.Header) -> Place:
+    # Only the file's `project` applies: a variable set for one shell must not gather in
+    # the sessions of every other project.
+    if name := runtime.layers().file.get("project"):
+        return named_place(str(name))
+    if header.cwd and "\0" not in header.cwd and os.path.isabs(header.cwd):  # noqa: PTH117
+        return find_place(Path(header.cwd))
+    # Another system's path would otherwise be taken as lying below the current directory.
+    return named_place(well_formed(header.cwd or "unknown"))
+
+
 def _advance(progress: Progress | None, before: int, total: int, consumed: int) -> None:
     if progress:
         progress("Reading logs", min(before + consumed, total), total)
@@ -196,7 +207,7 @@ class _Run:
         recorder = Recorder(
             self._runtime,
             header,
-            self._place(header),
+            place_of(self._runtime, header),
             self.report,
             file.since,
             # Read anew for each file, since a session with capture off may be running right now.
@@ -215,16 +226,6 @@ class _Run:
                 )
             )
             return recorder if is_wanted and access.settings.captures else None
-
-    def _place(self, header: logs.Header) -> Place:
-        # Only the file's `project` applies: a variable set for one shell must not gather in
-        # the sessions of every other project.
-        if name := self._runtime.layers().file.get("project"):
-            return named_place(str(name))
-        if header.cwd and "\0" not in header.cwd and os.path.isabs(header.cwd):  # noqa: PTH117
-            return find_place(Path(header.cwd))
-        # Another system's path would otherwise be taken as lying below the current directory.
-        return named_place(well_formed(header.cwd or "unknown"))
 
     def _take(self, recorder: Recorder, items: Iterator[logs.Item], gaps: list[logs.Gap]) -> None:
         batch, size = [Exchange()], 0

@@ -34,9 +34,12 @@ class Step:
 
     place: str
     what: str
-    run: Callable[[Workspace], bool]
-    """Returns False if there was nothing to do. It can raise InvalidInput or Refused."""
+    run: Callable[[Workspace], int]
+    """Returns how many it brought, where True is one. It can raise InvalidInput or Refused."""
     folder: Path | None = None
+    project: str | None = None
+    brings_records: bool = False
+    """Whether they count as imported, like the messages that go the way of a harvest."""
 
 
 Item = Found | LeftOut | Step

@@ -40,7 +40,7 @@ def run(
             elif isinstance(item, Found):
                 runner.add(item, None if here else item.folder or item.project or None)
             else:
-                runner.step(item, None if here else item.folder)
+                runner.step(item, None if here else item.folder or item.project or None)
             if progress and not done % _BATCH_RECORDS:
                 progress("Importing", done, 0)
         runner.finish()
@@ -76,7 +76,9 @@ class _Runner:
             is_refused = isinstance(error, Refused)
             self._report.note("skipped" if is_refused else "failed", str(error), step.place)
             return
-        if has_run:
+        if has_run and step.brings_records:
+            self._report.imported += has_run
+        elif has_run:
             self._report.carry(step.what)
         else:
             self._report.note("skipped", "already in the library", step.place)

@@ -23,9 +23,14 @@ def find(home: Path) -> list[Packaged]:
     return [
         Packaged(path.parent.name, _version(path.parent), _row(home, path.parent))
         for path in sorted(home.glob("profiles/*/package.json"))
-        if isinstance(bundles := _lookup(path, "dsh", "profile", "bundles"), list)
-        and layout.PACKAGE in bundles
+        if layout.PACKAGE in bundles(path.parent)
     ]
+
+
+def bundles(profile: Path) -> list[str]:
+    """The names of the packages that the profile loads."""
+    names = _lookup(profile / "package.json", "dsh", "profile", "bundles")
+    return [x for x in names if isinstance(x, str)] if isinstance(names, list) else []
 
 
 def _version(profile: Path) -> str | None:
