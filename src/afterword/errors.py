@@ -13,6 +13,7 @@ AfterwordError
 │   ├── LibraryTooNew
 │   ├── LibraryBusy
 │   └── UnsafePath
+├── LegacyError           a legacy database cannot be read
 ├── ModelError            the embedding model cannot be installed or run
 ├── RemoteError           the remote search endpoint gave no usable answer
 ├── SyncError             a remote is out of reach, or holds something that does not verify
@@ -90,6 +91,14 @@ class LibraryBusy(LibraryError):
 
 class UnsafePath(LibraryError):
     """The library or key is not a regular file of this user."""
+
+
+class LegacyError(AfterwordError):
+    """A legacy database cannot be read. The library is not affected."""
+
+    def __init__(self, state: HealthState, message: str) -> None:
+        super().__init__(message)
+        self.state: HealthState = state
 
 
 class ModelError(AfterwordError):

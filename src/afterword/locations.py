@@ -10,6 +10,7 @@ import platformdirs
 APP_NAME = "afterword"
 HOME_VARIABLE = "AFTERWORD_HOME"
 CONFIG_VARIABLE = "AFTERWORD_CONFIG"
+LEGACY_VARIABLE = "MISSHER_TENCENTDB_DIR"
 # Not config.toml: PLUGIN_ROOT may have been inherited from another plugin.
 PLUGIN_SETTINGS = "afterword.toml"
 
@@ -73,6 +74,12 @@ def plugin_folders() -> dict[str, Path]:
     """Those that an Agent Plugins host gave this process, by variable. It may delete them."""
     names = ("PLUGIN_ROOT", "PLUGIN_DATA")
     return {name: Path(os.environ[name]) for name in names if os.environ.get(name)}
+
+
+def usual_legacy_file() -> Path:
+    """Where the plugin that used TencentDB kept its file, on every platform."""
+    folder = os.environ.get(LEGACY_VARIABLE) or "~/.local/share/missher-memory/tencentdb"
+    return Path(folder).expanduser() / "vectors.db"
 
 
 def chosen_settings() -> Path | None:

@@ -17,6 +17,7 @@ from afterword.recall.brief import brief
 from afterword.recall.context import assemble
 from afterword.recall.graph import Neighbourhood, Walker
 from afterword.recall.hits import hits_of
+from afterword.recall.legacy_lane import AUTOMATIC_SECONDS, EXPLICIT_SECONDS, LegacyLane
 from afterword.recall.outside import with_remote
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
@@ -94,15 +95,17 @@ class Reader:
                 raise InvalidInput("as_of needs a query, and goes with neither date nor deep.")
             return self._recall_as_of(query, limit, only, as_of)
         period = parse_period(str(date), now().astimezone()) if date else None
-        prepared = self._query(query)
+        prepared, legacy = self._query(query), LegacyLane(EXPLICIT_SECONDS)
         found, faults = self._with_pages(
-            lambda x: search(x.tables, replace(x.view, only=only), prepared, limit, period, deep),
+            lambda x: search(
+                x.tables, replace(x.view, only=only), prepared, limit, period, deep, legacy
+            ),
             lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
         )
         if remote and not (only or period):
             sendable = partial(self._without_vault_values, query)
             found = with_remote(found, self.workspace.settings(), sendable, faults)[:limit]
-        faults += _model_faults(prepared)
+        faults += [*legacy.faults, *_model_faults(prepared)]
         hits = Hits(self.describe(found))
         hits.faults = tuple(faults)
         return hits
@@ -121,9 +124,9 @@ class Reader:
         if is_chatter(request.query):
             with self.workspace.reading() as access:
                 return assemble(access.tables, access.view, access.settings, None, shown or {})
-        query = self._query(request.query)
+        query, legacy = self._query(request.query), LegacyLane(AUTOMATIC_SECONDS)
         return self._with_pages(
-            lambda x: assemble(x.tables, x.view, x.settings, query, shown or {}),
+            lambda x: assemble(x.tables, x.view, x.settings, query, shown or {}, legacy),
             lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref),
         )[0]
 

@@ -253,6 +253,17 @@ class Passage:
     state: State = State.LIVE
 
 
+LEGACY_REF = "mem_"
+"""Begins the `ref` of a LegacyRecord. The start of its id follows."""
+
+
+@dataclass(frozen=True)
+class LegacyRecord(Passage):
+    """A row of a legacy database. `role` is None for a fact, and else says who spoke."""
+
+    role: str | None = None
+
+
 Record = Memory | Message | Passage
 
 
@@ -376,6 +387,8 @@ class Context:
     """The end of `text`, if pinned memories and rules did not all fit."""
     retrieved: Mapping[str, Mapping[str, float]] | None = field(default=None, compare=False)
     """The `why` of all that passed the gate, by id, in `hits` or not. None if no search ran."""
+    faults: tuple[str, ...] = ()
+    """The sources that could not be searched."""
 
 
 WriteStatus = Literal[

@@ -33,7 +33,8 @@ class Notice:
 
 def recall_notice(context: Context, greeting: str) -> Notice:
     result = f"{len(context.hits)} found" if context.hits else context.status
-    return Notice.of(f"Memory: {result}", context.text, greeting)
+    faults = (fault.partition(". ")[0] + "." for fault in context.faults[:1])
+    return Notice.of(f"Memory: {result}", *faults, context.text, greeting)
 
 
 def hold_fact(library: "Library", fact: str) -> tuple[Notice, Outcome | None]:

@@ -44,6 +44,7 @@ def status(as_json: AsJson = False) -> None:
             ["Library", report.state, report.library],
             ["Project", mode, report.project + ("" if report.fault else f": {contents}")],
             ["Model", report.model.state, model],
+            *(["Legacy", each.state, each.detail] for each in report.legacy),
             *([each.host, each.state, _sentences(each.detail, each.remedy)] for each in hosts),
             *(["Hook", "failed", fault] for fault in hook_faults),
         ]

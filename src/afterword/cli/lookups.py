@@ -83,6 +83,8 @@ def context(prompt: str, as_json: bool) -> None:
         meaning = reader.workspace.runtime.meaning()
     if meaning and meaning.fault:
         warn(f"Searched by keyword only. {meaning.fault}")
+    for fault in result.faults:
+        warn(fault)
     if as_json:
         print_json(result)
     elif result.text:

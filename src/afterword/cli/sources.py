@@ -1,4 +1,4 @@
-"""Wiki folders and portable repositories."""
+"""Wiki folders, portable repositories and legacy databases."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,24 +8,53 @@ import typer
 
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
+from afterword.errors import InvalidInput
 from afterword.library import Library
 from afterword.text.display import counted
 from afterword.upkeep import sources
 
-commands = typer.Typer(help="Let recall search folders of Markdown pages.", no_args_is_help=True)
+commands = typer.Typer(
+    help="Let recall search Markdown folders and legacy databases.", no_args_is_help=True
+)
 
 
 @commands.command()
 def add(
-    folder: Annotated[Path, typer.Argument(help="Markdown pages, or a portable repository.")],
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="Markdown pages, a portable repository, or a legacy vectors.db."),
+    ] = None,
     personal: Annotated[bool, typer.Option("--personal", help="Bind it to all projects.")] = False,
+    session: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="A legacy source, by session key or id. Repeatable."),
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every legacy source that no project has.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bind a folder to this project. Its files are only read, and changes to them are followed."""
+    """Bind a folder or legacy sources to this project. They are only read; changes are followed."""
+    if session and every:
+        raise typer.BadParameter("give --session or --all, not both", param_hint="--all")
+    if not (path or session or every):
+        raise typer.BadParameter("give a folder, --session or --all", param_hint="PATH")
     with open_library() as library:
-        binding = bind(library, folder, personal=personal, quiet=as_json)
-    if as_json:
-        print_json(binding)
+        if path and not (session or every or (path.suffix == ".db" and not path.is_dir())):
+            binding = bind(library, path, personal=personal, quiet=as_json)
+            if as_json:
+                print_json(binding)
+        elif personal:
+            raise InvalidInput("A legacy source belongs to a project. Leave out --personal.")
+        else:
+            from afterword.cli import legacy
+
+            wanted = None if every else session or []
+            legacy.add(library.workspace, path and _database_in(path), wanted, as_json)
+
+
+def _database_in(path: Path) -> Path:
+    return path / "vectors.db" if path.expanduser().is_dir() else path
 
 
 def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> sources.Binding:
@@ -52,28 +81,45 @@ def report_withheld(withheld: Sequence[str]) -> None:
 
 
 @commands.command("list")
-def list_sources(as_json: AsJson = False) -> None:
-    """List the folders that are searched here."""
+def list_sources(
+    path: Annotated[Path | None, typer.Argument(help="List only this legacy database.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the folders that are searched here, and the sources of legacy databases."""
+    from afterword.cli.legacy import print_files
+    from afterword.upkeep import legacy
+
     with open_library() as library:
-        found = sources.listing(library.workspace)
+        found = [] if path else sources.listing(library.workspace)
+        files = legacy.listing(library.workspace, path and _database_in(path))
     if as_json:
-        print_json({"sources": found})
-    elif found:
+        print_json({"sources": found, "legacy": files})
+        return
+    if found:
         rows = [[x.id[:8], x.kind, x.scope, x.state, f"{x.pages:,}", x.path] for x in found]
         print_table(["Id", "Kind", "Scope", "State", "Pages", "Folder"], rows)
         report_withheld([f"{x.path}: {each}" for x in found for each in x.withheld])
-    else:
+    elif not files:
         say("No folder is bound here. Try: afterword source add docs")
+    print_files(files)
 
 
 @commands.command()
 def remove(
-    source: Annotated[str, typer.Argument(help="Its folder or id.")], as_json: AsJson = False
+    source: Annotated[str, typer.Argument(help="Its path, id or session key.")],
+    as_json: AsJson = False,
 ) -> None:
-    """Unbind a folder. Its files stay as they are."""
+    """Unbind a folder or legacy sources. Their files stay as they are."""
+    from afterword.upkeep import legacy
+
+    unbound: object
     with open_library() as library:
-        binding = sources.remove(library.workspace, source)
+        if keys := legacy.remove(library.workspace, source):
+            unbound, name = {"unbound": keys}, counted(len(keys), "legacy source")
+        else:
+            unbound = binding = sources.remove(library.workspace, source)
+            name = binding.path
     if as_json:
-        print_json(binding)
+        print_json(unbound)
     else:
-        say(f"Unbound {binding.path}.")
+        say(f"Unbound {name}.")

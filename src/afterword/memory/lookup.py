@@ -3,9 +3,20 @@
 import re
 from dataclasses import dataclass, replace
 
-from afterword.errors import AmbiguousId, NotFound, Refused
+from afterword.errors import AmbiguousId, LegacyError, NotFound, Refused
 from afterword.memory.topics import TOPICS
-from afterword.records import Caller, Detail, Memory, Message, Passage, Record, State, Trust
+from afterword.records import (
+    LEGACY_REF,
+    Caller,
+    Detail,
+    LegacyRecord,
+    Memory,
+    Message,
+    Passage,
+    Record,
+    State,
+    Trust,
+)
 from afterword.settings import Settings
 from afterword.store.tables import Tables
 from afterword.store.view import View
@@ -31,13 +42,18 @@ class Access:
     def find(self, prefix: str) -> Memory | Message:
         """A record that can be changed. Raises as `find_any` does, or Refused for a wiki page."""
         record = self.find_any(prefix)
+        if isinstance(record, LegacyRecord):
+            raise Refused(
+                "That is a row of a legacy database, which is only read. Remember what is true "
+                "now, or have the person remove its source."
+            )
         if isinstance(record, Passage):
             raise Refused(f"That is a part of {record.ref}. Edit the file, or remove its source.")
         return record
 
     def find_any(self, prefix: str) -> Record:
         """Raises NotFound, or Refused if it is a proposal and the caller an agent."""
-        wanted = str(prefix).strip().strip("[]").lower()
+        wanted = str(prefix).strip().strip("[]").lower().removeprefix(LEGACY_REF)
         if not re.fullmatch(rf"[0-9a-f]{{{MIN_PREFIX},32}}", wanted):
             raise NotFound(
                 f"{wanted[:40]!r} is not an id. Give at least {MIN_PREFIX} characters of one that "
@@ -45,6 +61,7 @@ class Access:
             )
         records = filter(None, map(self.get, self.tables.ids_beginning(wanted)))
         found = [record for record in records if self.whole_project.covers(record)]
+        found = found or self._in_legacy_files(wanted)
         if not found:
             raise NotFound(
                 f"No record of this project has the id {wanted}. Search or list to get the id."
@@ -142,6 +159,19 @@ class Access:
             memory = self.tables.memories.get(memory_id)
             memory_id = memory.parent if memory else None
         return line
+
+    def _in_legacy_files(self, prefix: str) -> list[Record]:
+        if not (bound := self.tables.legacy.in_view(self.view)):
+            return []
+        from afterword.recall import legacy
+
+        try:
+            return [*legacy.with_id(bound, self.view.project, prefix)]
+        except LegacyError as error:
+            raise NotFound(
+                f"The library has no {prefix} here, and a legacy database that may have it was "
+                f"left out ({error.state}). {error}"
+            ) from error
 
     def _lineage(self, memory: Memory) -> list[Memory]:
         found, waiting = {memory.id: memory}, [memory]

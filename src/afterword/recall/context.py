@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from afterword.recall.gate import worth_injecting
 from afterword.recall.hits import hits_of
+from afterword.recall.legacy_lane import LegacyLane
 from afterword.recall.query import Query
 from afterword.recall.render import Budget, fit, framed
 from afterword.recall.standing import OVER_BUDGET, standing_lines
@@ -14,7 +15,12 @@ from afterword.store.view import View
 
 
 def assemble(
-    tables: Tables, view: View, settings: Settings, query: Query | None, shown: Mapping[str, str]
+    tables: Tables,
+    view: View,
+    settings: Settings,
+    query: Query | None,
+    shown: Mapping[str, str],
+    legacy: LegacyLane | None = None,
 ) -> Context:
     """Pinned memories and rules, then what `query` needs.
 
@@ -30,7 +36,7 @@ def assemble(
     retrieved = None
     if query is not None:
         taken = {hit.id for hit in standing}
-        passed = worth_injecting(tables, view, query)
+        passed = worth_injecting(tables, view, query, legacy)
         retrieved = {x.record.id: x.why for x in passed}
         needed = [x for x in passed if x.record.id not in taken]
         lines |= fit(
@@ -40,4 +46,5 @@ def assemble(
         )
     warning = "" if shown.get(OVER_BUDGET) == warning else warning
     text = "\n".join(filter(None, [framed([*lines.values()]), warning]))
-    return Context("found" if lines else "no match", text, tuple(lines), warning, retrieved)
+    faults = tuple(legacy.faults) if legacy else ()
+    return Context("found" if lines else "no match", text, tuple(lines), warning, retrieved, faults)

@@ -4,6 +4,7 @@ import re
 
 from afterword.recall import odds
 from afterword.recall.conversations import HistorySearch
+from afterword.recall.legacy_lane import LegacyLane
 from afterword.recall.notes import NoteSearch
 from afterword.recall.published import without_doubles
 from afterword.recall.query import Query
@@ -20,7 +21,9 @@ RESTATES = 0.6
 _COMPARED_CHARACTERS = 4000
 
 
-def worth_injecting(tables: Tables, view: View, query: Query) -> list[Candidate]:
+def worth_injecting(
+    tables: Tables, view: View, query: Query, legacy: LegacyLane | None = None
+) -> list[Candidate]:
     """The records that the prompt needs, best first."""
     sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
     memories = NoteSearch(tables, "memory", sizes, query)
@@ -32,12 +35,24 @@ def worth_injecting(tables: Tables, view: View, query: Query) -> list[Candidate]
     needed = newest_version_first(needed)
     found = odds.likely(pages.ranked(CONSIDERED), query, len(page_sizes), odds.PAGE_DOUBT)
     needed += discounted(without_doubles(tables, view, found), PASSAGE_DISCOUNT)
-    if history is not None:
-        found = odds.likely(
-            said, query, history.size, odds.HISTORY_DOUBT, lambda x: _tells(x.record.text, query)
-        )
-        needed += discounted(_news(tables, view, found, needed), HISTORY_DISCOUNT)
+    excerpts = _telling(said, query, history.size) if history else []
+    if legacy:
+        facts, said = legacy.ranked(tables, view, query, CONSIDERED, automatic=True)
+        # A small library has a lower bar, but nobody chose these few rows to be remembered.
+        size = max(legacy.size, odds.USUAL_SIZE)
+        for fact in odds.likely(facts, query, size, odds.PAGE_DOUBT):
+            # The file is never corrected, so the library has the last word.
+            if _is_news(tables, view, fact, needed):
+                needed += discounted([fact], PASSAGE_DISCOUNT)
+        excerpts += _telling(said, query, size)
+    needed += discounted(_news(tables, view, excerpts, needed), HISTORY_DISCOUNT)
     return best_first(needed)
+
+
+def _telling(said: list[Candidate], query: Query, size: int) -> list[Candidate]:
+    return odds.likely(
+        said, query, size, odds.HISTORY_DOUBT, lambda x: _tells(x.record.text, query)
+    )
 
 
 def _tells(message: str, query: Query) -> bool:
@@ -49,18 +64,22 @@ def _tells(message: str, query: Query) -> bool:
 def _news(
     tables: Tables, view: View, messages: list[Candidate], notes: list[Candidate]
 ) -> list[Candidate]:
-    """The messages that neither repeat another hit nor state a memory that was retired."""
     chosen: list[Candidate] = []
     for message in messages:
-        words = _words(message.record.text)
-        covered = [each.record.text for each in (*notes, *chosen)]
-        covered += tables.memories.former_texts(view, words)
-        if not any(_restates(words, _words(text)) for text in covered):
+        if _is_news(tables, view, message, [*notes, *chosen]):
             chosen.append(message)
         # Beside what someone chose to remember, one excerpt is enough.
         if len(chosen) == (1 if notes else MAX_HISTORY_HITS):
             break
     return chosen
+
+
+def _is_news(tables: Tables, view: View, found: Candidate, others: list[Candidate]) -> bool:
+    """Whether it neither repeats another hit nor states a memory that was retired."""
+    words = _words(found.record.text)
+    covered = [each.record.text for each in others]
+    covered += tables.memories.former_texts(view, words)
+    return not any(_restates(words, _words(text)) for text in covered)
 
 
 def _words(text: str) -> frozenset[str]:

@@ -4,7 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from afterword.recall.scoring import Candidate
-from afterword.records import Hit, Memory, Passage, Record, Scope, State, Trust, local_day
+from afterword.records import (
+    Hit,
+    LegacyRecord,
+    Memory,
+    Passage,
+    Record,
+    Scope,
+    State,
+    Trust,
+    local_day,
+)
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.store.worktree import DriftCheck
@@ -18,6 +28,8 @@ CORRECTION_PROPOSED = "correction proposed"
 IN_CONFLICT = "edited differently on another device"
 POSSIBLY_STALE = "possibly stale"
 MOST_FILES_CHECKED = 32
+# The other ids of its file are not known, so this many digits have to set it apart.
+_LEGACY_ID_LENGTH = 12
 
 
 def hits_of(
@@ -58,9 +70,13 @@ def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
     else:
         title, trust, moment = title_for(text), Trust.HISTORY, record.time
         kind, revision = record.role, ""
+    short_id = tables.short_id(record.id)
+    if isinstance(record, LegacyRecord):
+        kind = f"legacy {record.role or 'fact'}"
+        short_id = record.id[: max(len(short_id), _LEGACY_ID_LENGTH)]
     return Hit(
         id=record.id,
-        short_id=tables.short_id(record.id),
+        short_id=short_id,
         title=title,
         text=text,
         trust=trust,

@@ -6,6 +6,7 @@ from typing import Literal
 
 from afterword.recall import graph
 from afterword.recall.conversations import HistorySearch
+from afterword.recall.legacy_lane import LegacyLane
 from afterword.recall.notes import PERIOD_SCORE, NoteSearch
 from afterword.recall.published import is_double, without_doubles
 from afterword.recall.query import Query
@@ -29,11 +30,18 @@ _CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
 
 
 def search(
-    tables: Tables, view: View, query: Query, limit: int, period: Period | None, deep: bool
+    tables: Tables,
+    view: View,
+    query: Query,
+    limit: int,
+    period: Period | None,
+    deep: bool,
+    legacy: LegacyLane | None = None,
 ) -> list[Candidate]:
     """The best records of all local sources, best first. `period` leaves out all others."""
+    facts, said = legacy.ranked(tables, view, query, limit, period) if legacy else ([], [])
     if period and not query.text:
-        return _written_in(tables, view, period, limit)
+        return best_first([*_written_in(tables, view, period, limit), *facts, *said])[:limit]
     notes = {
         corpus: NoteSearch(tables, corpus, _sizes(tables, view, corpus, period), query)
         for corpus in _CORPORA
@@ -50,8 +58,8 @@ def search(
     pages = without_doubles(tables, view, notes["passage"].ranked(limit + SPARE, boosts["passage"]))
     found = [
         *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"])),
-        *discounted(pages, PASSAGE_DISCOUNT),
-        *discounted(history.ranked(limit), HISTORY_DISCOUNT),
+        *discounted([*pages, *facts], PASSAGE_DISCOUNT),
+        *discounted([*history.ranked(limit), *said], HISTORY_DISCOUNT),
     ]
     return best_first(found)[:limit]
 

@@ -44,10 +44,11 @@ class LegacyBindings:
         )
         return bool(fresh)
 
-    def unbind(self, project: str, path: str, session_keys: Iterable[str]) -> None:
+    def unbind(self, project: str | None, sources: Iterable[tuple[str, str]]) -> None:
+        """`sources` are paths with session keys."""
         self._connection.executemany(
             "DELETE FROM legacy_bindings WHERE project = ? AND path = ? AND session_key = ?",
-            [(project, path, key) for key in session_keys],
+            [(project, *source) for source in sources],
         )
 
     def erase(self, project: str) -> None:

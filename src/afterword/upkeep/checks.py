@@ -22,7 +22,12 @@ class Check:
 
     @classmethod
     def of_error(cls, name: str, error: AfterwordError) -> "Check":
-        """An error's message is a sentence for the cause, and then the remedy."""
-        cause, *remedy = re.split(r"(?<=\.) (?=[A-Z`])", str(error), maxsplit=1)
         state = error.state if isinstance(error, LibraryError) else "corrupt"
-        return cls(name, state, cause, remedy[0] if remedy else "Correct it.")
+        return cls.of_message(name, state, str(error))
+
+    @classmethod
+    def of_message(cls, name: str, state: HealthState, message: str) -> "Check":
+        """The message is a sentence for the cause, and then the remedy."""
+        cause, *remedy = re.split(r"(?<=\.) (?=[A-Z`])", message, maxsplit=1)
+        usual = None if state == "ok" else "Correct it."
+        return cls(name, state, cause, remedy[0] if remedy else usual)

@@ -21,7 +21,7 @@ from afterword.text.display import counted
 from afterword.upkeep import copy_checks, repair
 from afterword.upkeep.checks import Check
 from afterword.upkeep.notify.delivery import as_of_now
-from afterword.upkeep.status import model_status
+from afterword.upkeep.status import legacy_status, model_status
 from afterword.upkeep.syncing import sync_status
 
 QUICK_SECONDS = 0.4
@@ -83,7 +83,14 @@ class _Examination:
                 # Indexes are mended without going back.
                 self._is_damaged = check.state == "corrupt" and name != "indexes"
             checks.append(check)
-        return checks
+        return checks if self._obstacle else checks + self._legacy()
+
+    def _legacy(self) -> list[Check]:
+        try:
+            files = legacy_status(self._workspace, thorough=not self._quick)
+        except LibraryError as error:
+            return [Check.of_error("legacy", error)]
+        return [Check.of_message("legacy", each.state, each.detail) for each in files]
 
     @contextmanager
     def _reading(self) -> Iterator[Tables]:

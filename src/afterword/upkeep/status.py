@@ -1,11 +1,17 @@
 """A quick account of the library, the project and the model."""
 
+import os
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from afterword.errors import HealthState, LibraryError
+from afterword.locations import usual_legacy_file
 from afterword.recall.encoder import runtime_available
 from afterword.runtime import NO_MODEL, Runtime, Workspace
 from afterword.upkeep.syncing import SyncStatus, sync_status
+
+if TYPE_CHECKING:
+    from afterword.upkeep.legacy import Health
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,18 @@ class Status:
     unembedded: int = 0
     """Records that are found by keyword only, until they have a vector of the current model."""
     sync: SyncStatus | None = None
+    legacy: "tuple[Health, ...]" = ()
+
+
+def legacy_status(workspace: Workspace, *, thorough: bool = False) -> "tuple[Health, ...]":
+    """Most people have no legacy database, and for them its reader is not imported."""
+    with workspace.inspecting() as access:
+        is_bound = bool(access.tables.legacy.in_view(access.view))
+    if not (is_bound or os.path.lexists(usual_legacy_file())):
+        return ()
+    from afterword.upkeep import legacy
+
+    return tuple(legacy.health(workspace, thorough=thorough))
 
 
 def model_status(runtime: Runtime) -> ModelStatus:
@@ -64,6 +82,7 @@ def report(workspace: Workspace) -> Status:
         model=model_status(runtime),
     )
     try:
+        status = replace(status, legacy=legacy_status(workspace))
         if not runtime.database.exists():
             return status
         with workspace.inspecting() as access:

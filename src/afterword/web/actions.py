@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, NotFound
 from afterword.library import Library
 from afterword.memory.fields import FIELD_NAMES, Fields
-from afterword.upkeep import configuring, projects, sources
+from afterword.upkeep import configuring, legacy, projects, sources
 from afterword.web.desk import HERE
 from afterword.web.given import Given
 
@@ -89,6 +89,11 @@ def _bind(library: Library, given: Given) -> Done:
     return Done(note="\n".join((*binding.problems, *binding.withheld)))
 
 
+def _unbind_legacy(library: Library, given: Given) -> None:
+    if not legacy.remove(library.workspace, _filled(given, "id")):
+        raise NotFound("That source is not bound here. Look at the list again.")
+
+
 def _delete(library: Library, given: Given) -> Done:
     projects.delete(library.workspace, named=given["name"])
     return Done(f"../{HERE}/projects?deleted=1")
@@ -126,5 +131,9 @@ ACTIONS = {
     "unbind": Action(
         lambda x, given: sources.remove(x.workspace, _filled(given, "id")), is_slow=True
     ),
+    "bind-legacy": Action(
+        lambda x, given: legacy.add(x.workspace, None, [_filled(given, "id")]), is_slow=True
+    ),
+    "unbind-legacy": Action(_unbind_legacy),
     "delete": Action(_delete, is_slow=True),
 }

@@ -13,7 +13,7 @@ from afterword.records import Hit, Kind, Memory, Message, Record, Scope, Trust
 from afterword.store.listings import TOP, Selection, Special
 from afterword.store.log import CAPSULE
 from afterword.text.display import estimate_tokens
-from afterword.upkeep import configuring, projects, sources
+from afterword.upkeep import configuring, legacy, projects, sources
 from afterword.upkeep.paging import paged
 from afterword.upkeep.status import model_status
 from afterword.web.given import Given
@@ -171,6 +171,10 @@ def _project(library: Library, given: Given) -> Values:
     }
 
 
+def _legacy(library: Library, given: Given) -> Values:
+    return {"files": legacy.listing(library.workspace), "most": legacy.MOST_SHOWN}
+
+
 def _hit_of(library: Library, record_id: str) -> Hit:
     return _describer(library)(library.show(record_id).record)
 
@@ -198,4 +202,5 @@ VIEWS = {
     "checks": View(lambda library, _: {"checks": library.doctor()}, is_slow=True),
     "projects": View(_projects, "projects"),
     "project": View(_project, "projects"),
+    "legacy": View(_legacy, is_slow=True),
 }

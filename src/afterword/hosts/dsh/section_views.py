@@ -11,7 +11,7 @@ from afterword.records import Hit, local_day
 from afterword.settings import OPTIONS
 from afterword.store.places import NOWHERE
 from afterword.text.display import opens_with, shortened
-from afterword.upkeep import configuring, projects, sources
+from afterword.upkeep import configuring, legacy, projects, sources
 from afterword.upkeep.browsing import Case
 from afterword.web.diffing import word_diff
 from afterword.web.given import Given
@@ -119,10 +119,38 @@ def _source(source: sources.Binding) -> Values:
     }
 
 
+def _legacy(library: Library, given: Given) -> Values:
+    files = [
+        {
+            "path": file.path,
+            "state": file.state,
+            "fault": file.fault,
+            "sources": [_legacy_source(each) for each in file.sources[: legacy.MOST_SHOWN]],
+            "more": len(file.sources) > legacy.MOST_SHOWN,
+        }
+        for file in legacy.listing(library.workspace)
+    ]
+    return {"files": files}
+
+
+def _legacy_source(source: legacy.Source) -> Values:
+    return {
+        "id": source.id,
+        "key": source.session_key,
+        "facts": source.facts,
+        "messages": source.messages,
+        "first": source.first and local_day(source.first),
+        "last": source.last and local_day(source.last),
+        "here": source.here,
+        "projects": source.projects,
+    }
+
+
 VIEWS: dict[str, Callable[[Library, Given], Values]] = {
     "status": _status,
     "review": _review,
     "project": _project,
+    "legacy": _legacy,
     # The library's own terms, such as kinds and states, in the words that the page has for them.
     "terms": lambda library, given: dict(catalog("zh")),
 }

@@ -6,9 +6,9 @@ import { readFile } from 'node:fs/promises'
 import { isRecord } from './replies.js'
 
 const ROOT = '/api/afterword'
-const VIEWS = ['status', 'review', 'project', 'terms']
-const QUICK_ACTIONS = ['approve', 'reject', 'undo', 'configure']
-const SLOW_ACTIONS = ['link', 'unlink', 'bind', 'unbind', 'delete']
+const VIEWS = ['status', 'review', 'project', 'legacy', 'terms']
+const QUICK_ACTIONS = ['approve', 'reject', 'undo', 'configure', 'unbind-legacy']
+const SLOW_ACTIONS = ['link', 'unlink', 'bind', 'unbind', 'bind-legacy', 'delete']
 const QUICK_MS = 60_000
 const SLOW_MS = 600_000
 const MAX_BODY = 1024 * 1024

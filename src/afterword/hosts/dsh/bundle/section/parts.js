@@ -47,6 +47,13 @@ export function pending(error) {
   return error ? h('p', { className: 'aw-bad', role: 'alert' }, error) : hint(t('Loading…'))
 }
 
+/**
+ * A range of days, to follow a count.
+ * @param {string | null} first
+ * @param {string | null} last
+ */
+export const days = (first, last) => (first ? ` · ${first === last ? first : `${first} – ${last}`}` : '')
+
 /** @param {{ memories: number, messages: number }} counts */
 export function holdings({ memories, messages }) {
   const kept = counted(memories, '{n} memory', '{n} memories')

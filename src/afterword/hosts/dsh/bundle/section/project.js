@@ -1,7 +1,8 @@
 // One project's switches, links, sources, export and deletion.
 /** @import { Named, Source, Status, Stored, Switch, Tab } from './types.js' */
 import { h, react } from './host.js'
-import { button, field, form, group, hint, holdings, pending, row, tag } from './parts.js'
+import { Legacy } from './legacy.js'
+import { button, days, field, form, group, hint, holdings, pending, row, tag } from './parts.js'
 import { address, useView } from './requests.js'
 import { counted, t, term } from './words.js'
 
@@ -24,6 +25,7 @@ export function Project({ scope, changes, act, status }) {
     group(t('Switches'), value.switches.map((each) => switchRow(each, act))),
     links(value.links, others, act),
     sources(value.sources, act),
+    h(Legacy, { scope, changes, act }),
     group(t('Data'),
       value.stored
         ? h(Data, { stored: value.stored, scope, act })
@@ -74,9 +76,8 @@ function sources(bound, act) {
   return group(t('Sources'),
     hint(t('Folders of Markdown pages that recall searches too. They are only read.')),
     bound.map(({ id, path, kind, personal, state, records, first, last }) => {
-      const days = first ? ` · ${first === last ? first : `${first} – ${last}`}` : ''
       const detail = h('div', { className: 'aw-line' },
-        hint(counted(records, '{n} record', '{n} records') + days),
+        hint(counted(records, '{n} record', '{n} records') + days(first, last)),
         tag(term(kind)),
         personal && tag(t('For all projects')),
         state !== 'ok' && tag(term(state), 'warn'))

@@ -49,11 +49,23 @@ export interface Source {
   first: string | null
   last: string | null
 }
+export interface LegacySource {
+  id: string
+  key: string
+  facts: number
+  messages: number
+  first: string | null
+  last: string | null
+  here: boolean
+  projects: string[]
+}
+export interface LegacyFile { path: string; state: string; fault: string | null; sources: LegacySource[]; more: boolean }
 export interface Stored { name: string; memories: number; messages: number }
 export interface Views {
   status: Status
   review: { cases: Case[]; page: number; last: number }
   project: { switches: Switch[]; links: Named[]; sources: Source[]; stored: Stored | null }
+  legacy: { files: LegacyFile[] }
   terms: Fields
 }
 export interface Done { note: string; undo: Fields[]; remnants: string[] }

@@ -87,6 +87,12 @@ export const CHINESE = {
   'Bound': '已绑定',
   'A folder’s full path': '文件夹的完整路径',
   'Bind': '绑定',
+  'Legacy database': '旧版数据库',
+  'Recall searches only the sources that you bind to this project. The file is only read.':
+    '召回只检索你绑定到本项目的来源。文件只读取，不修改。',
+  '{n} fact': '{n} 条事实',
+  '{n} facts': '{n} 条事实',
+  '“afterword source list” shows the rest.': '运行“afterword source list”可查看其余来源。',
   'Export': '导出',
   'Its memories and history as JSON Lines. The file is not encrypted.':
     '以 JSON Lines 导出记忆和历史。文件不加密。',

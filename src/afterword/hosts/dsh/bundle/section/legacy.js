@@ -1,0 +1,34 @@
+// The sources of legacy databases. They are a view of their own, because counting them can be slow.
+/** @import { LegacyFile, Tab } from './types.js' */
+import { h, react } from './host.js'
+import { button, days, group, hint, pending, row, tag } from './parts.js'
+import { useView } from './requests.js'
+import { counted, t, term } from './words.js'
+
+/** @param {Tab} props */
+export function Legacy({ scope, changes, act }) {
+  const { value, error } = useView('legacy', scope, changes)
+  if (!value) return error ? pending(error) : null
+  return h(react.Fragment, null, ...value.files.map((file) => sourcesOf(file, act)))
+}
+
+/**
+ * @param {LegacyFile} file
+ * @param {Tab['act']} act
+ */
+function sourcesOf({ path, state, fault, sources, more }, act) {
+  return group(t('Legacy database'),
+    h('div', { className: 'aw-line' }, h('code', null, path), fault && tag(term(state), 'warn')),
+    hint(fault ?? t('Recall searches only the sources that you bind to this project. The file is only read.')),
+    sources.map(({ id, key, facts, messages, first, last, here, projects }) => {
+      const counts = `${counted(facts, '{n} fact', '{n} facts')} · ${counted(messages, '{n} message', '{n} messages')}`
+      const detail = h('div', { className: 'aw-line' },
+        !fault && hint(counts + days(first, last)),
+        ...projects.map((name) => tag(name)))
+      const control = here
+        ? button(t('Unbind'), () => act('unbind-legacy', { id }, t('Unbound')))
+        : !fault && button(t('Bind'), () => act('bind-legacy', { id }, t('Bound')))
+      return row(id, h('code', null, key), detail, control)
+    }),
+    more && hint(t('“afterword source list” shows the rest.')))
+}
