@@ -68,3 +68,14 @@ def test_no_setting_lets_an_unguarded_host_write(start, library, project, monkey
     ]
     assert "cannot guard tool calls" in chat.tool("memory_remember", text="Lint with ruff")
     assert len(library.memories()) == 1
+
+
+@pytest.mark.parametrize("padding", ["[" * 100_000 + "]" * 100_000, "1" * 5000], ids=len)
+def test_arguments_that_python_cannot_decode_are_not_waved_through(judge, padding):
+    arguments = f'{{"command": "afterword lock", "padding": {padding}}}'
+    assert judge("call", tool="bash", arguments=arguments).startswith("Afterword blocked")
+
+
+def test_a_path_with_half_a_surrogate_pair_is_judged(judge):
+    assert judge("read", file_path="notes\ud800.md") is None
+    assert judge("read", file_path=f"{Locations.find().key.parent}/\ud800")

@@ -1,5 +1,8 @@
 import pytest
-from support.logs import codex_fork, codex_rows, gaps, identities, outline, said
+from support.logs import codex_fork, codex_rows, gaps, identities, outline, said, write_rows
+
+from afterword.history.logs import read_log
+from afterword.history.logs.tail import read_tail
 
 TURNS = [("yes", "Done."), ("yes", "Done.")]
 
@@ -74,3 +77,10 @@ def test_a_rollout_without_its_header_is_still_read(read):
     items = read(codex_rows(TURNS)[1:])
     assert (items[0].host, items[0].cwd) == ("codex", None)
     assert said(items) == said(read(codex_rows(TURNS)))
+
+
+def test_the_tail_of_a_rollout_without_a_header_reads_each_message_once(tmp_path):
+    rows = codex_rows([("Which port?", "8443.")], form="old", turn_ids=False)
+    path = write_rows(tmp_path / "log.jsonl", [x for x in rows if x["type"] == "event_msg"])
+    header, *items = read_log(path)
+    assert read_tail(path, header, 0).turns == [said(items)]

@@ -101,3 +101,26 @@ def test_the_section_reports_a_library_that_cannot_be_opened(library, project):
     views = [request("view", project, name=name, **asked) for name in ("status", "review")]
     _, status, review = (x["result"] for x in serve(request("section", project), *views)[0])
     assert status["value"]["fault"] == review["refusal"]
+
+
+def test_settings_that_are_no_mapping_are_refused_and_the_engine_goes_on(tmp_path):
+    (refused, reply), log = serve(
+        request("hello", tmp_path, settings=True), message("hi", tmp_path)
+    )
+    assert "not a mapping" in refused["error"] and "result" in reply and log == ""
+
+
+def test_a_session_id_with_half_a_surrogate_pair_is_served(tmp_path):
+    line = message("记住：builds run on Node 22", tmp_path).replace('"s"', r'"\ud800"')
+    (reply,), log = serve(line)
+    assert "Node 22" in str(reply["result"]) and log == ""
+
+
+def test_a_fault_after_a_reply_does_not_end_the_engine(tmp_path):
+    script = (
+        "from afterword.hosts.dsh import engine, server\n"
+        "engine.Engine.after_reply = lambda *_: 1 / 0\n"
+        "server.main()"
+    )
+    replies, log = serve(*[message("hi", tmp_path)] * 2, command=[sys.executable, "-c", script])
+    assert len(replies) == 2 and "ZeroDivisionError" in log

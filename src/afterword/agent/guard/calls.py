@@ -10,6 +10,7 @@ from typing import Any
 
 from afterword.agent.guard import paths, shell
 from afterword.locations import APP_NAME
+from afterword.text.display import well_formed
 
 _SHELL_TOOLS: dict[str, tuple[str, shell.Dialect]] = {
     "bash": ("command", "bash"),
@@ -39,7 +40,10 @@ def watch_list(places: Sequence[Path]) -> dict[str, Any]:
 
 def denial(name: str, arguments: object, cwd: Path, places: Sequence[Path]) -> str | None:
     """What to tell the model, or None if the call may run."""
-    found = next(filter(None, _objections(name, arguments, cwd, places)), None)
+    try:
+        found = next(filter(None, _objections(name, arguments, cwd, places)), None)
+    except RecursionError:
+        found = "a call whose arguments are nested too deeply to check. Make the call directly."
     return found and f"Afterword blocked {found}"
 
 
@@ -61,7 +65,7 @@ def _objections(
         searches = tool in _SEARCH_TOOLS
         given = [path for key in _PATH_KEYS for path in _texts(value.get(key))]
         for path in given or ["."] * searches:
-            yield paths.objection(path, cwd, places, searches=searches)
+            yield paths.objection(well_formed(path), cwd, places, searches=searches)
         inner = next((x for key in _NAME_KEYS if isinstance(x := value.get(key), str)), "")
         for key, each in value.items():
             is_call = inner and key in _ARGUMENT_KEYS
@@ -75,5 +79,6 @@ def _texts(value: object) -> list[str]:
 def _decoded(arguments: object) -> object:
     if isinstance(arguments, str):
         with suppress(ValueError):
-            return json.loads(arguments)
+            # Python refuses very long integers, and the host does not.
+            return json.loads(arguments, parse_int=float)
     return arguments

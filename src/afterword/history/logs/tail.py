@@ -53,8 +53,9 @@ def read_tail(path: Path, header: Header, since: float) -> Tail:
                     if _time_of(row) <= since:
                         break
     reader, tail = kind(Clock(datetime.now(UTC))), Tail()
-    if kind is CodexReader:
-        reader.read(first_row(path))
+    # A rollout that lost its header begins with some other row, which must not be read twice.
+    if kind is CodexReader and (first := first_row(path)).get("type") == "session_meta":
+        reader.read(first)
     for line, row in reversed(rows[:whole]):
         for item in reader.read(row):
             if isinstance(item, TurnStart):

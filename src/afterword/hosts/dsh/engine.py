@@ -16,7 +16,15 @@ from afterword.history import distill
 from afterword.hosts.dsh import hub
 from afterword.hosts.dsh.guarding import NO_GUARD, protected_places
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
-from afterword.hosts.dsh.params import HOST, Params, header_of, input_of, replies_in, session_of
+from afterword.hosts.dsh.params import (
+    HOST,
+    Params,
+    header_of,
+    input_of,
+    replies_in,
+    session_of,
+    settings_of,
+)
 from afterword.library import Library
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
@@ -117,7 +125,7 @@ class Engine:
     def _hello(self, params: Params) -> Result:
         if params.get("protocol") != PROTOCOL:
             raise _out_of_step()
-        self._runtime.host_settings = params.get("settings") or {}
+        self._runtime.host_settings = settings_of(params)
         caveat = None
         if params.get("unguarded"):
             self._runtime.host_settings = {**self._runtime.host_settings, UNGUARDED: True}

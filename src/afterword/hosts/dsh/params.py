@@ -6,7 +6,9 @@ from typing import Any, Final
 
 from afterword.agent.sessions import Session
 from afterword.agent.turns import FileUse, GoalRound, HumanMessage
+from afterword.errors import InvalidInput
 from afterword.history import logs
+from afterword.history.logs.fields import name
 from afterword.history.recorder import identity_of
 from afterword.text.display import well_formed
 
@@ -17,14 +19,14 @@ Params = Mapping[str, Any]
 
 def session_of(params: Params) -> Session:
     session = params["session"]
-    return Session(str(session["id"]), Path(session["cwd"]), bool(session.get("subagent")))
+    return Session(_id_of(session), Path(session["cwd"]), bool(session.get("subagent")))
 
 
 def header_of(params: Params) -> logs.Header:
     session = params["session"]
     began_in = session.get("home") or session["cwd"]
     is_subagent = bool(session.get("subagent"))
-    return logs.Header(HOST, str(session["id"]), began_in, is_subagent, session.get("parent"))
+    return logs.Header(HOST, _id_of(session), began_in, is_subagent, name(session, "parent"))
 
 
 def input_of(message: Params) -> HumanMessage | GoalRound | FileUse:
@@ -33,8 +35,8 @@ def input_of(message: Params) -> HumanMessage | GoalRound | FileUse:
     if message["kind"] == "user":
         return HumanMessage(message["id"], message["text"], _identity(message))
     goal = message["goal"]
-    name = f"{goal['id']}/{goal['revision']}"
-    return GoalRound(message["id"], name, goal["round"], goal.get("objective") or "")
+    version = well_formed(f"{goal['id']}/{goal['revision']}")
+    return GoalRound(message["id"], version, goal["round"], goal.get("objective") or "")
 
 
 def replies_in(params: Params) -> list[str]:
@@ -42,6 +44,17 @@ def replies_in(params: Params) -> list[str]:
     if params["event"].get("type") != "assistant/message":
         return []
     return [x.text for x in logs.harness_items(params["event"]) if isinstance(x, logs.Said)]
+
+
+def settings_of(params: Params) -> Params:
+    settings = params.get("settings") or {}
+    if not isinstance(settings, dict):
+        raise InvalidInput("The plugin's config is not a mapping. Write it as `name: value` lines.")
+    return settings
+
+
+def _id_of(session: Params) -> str:
+    return well_formed(str(session["id"]))
 
 
 def _identity(message: Params) -> tuple[str, ...]:

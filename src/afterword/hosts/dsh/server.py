@@ -39,7 +39,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             if "id" in request:
                 replies.write(json.dumps({"id": request["id"], **reply}).encode() + b"\n")
                 replies.flush()
-            engine.after_reply(str(request.get("method")))
+            _after_reply(engine, str(request.get("method")))
 
 
 def _start(first: dict[str, Any], cleanup: ExitStack) -> "Engine | Section":
@@ -51,6 +51,13 @@ def _start(first: dict[str, Any], cleanup: ExitStack) -> "Engine | Section":
     from afterword.hosts.dsh.section import Section  # The Harness's start need not wait for it.
 
     return cleanup.enter_context(closing(Section(runtime)))
+
+
+def _after_reply(engine: "Engine | Section", method: str) -> None:
+    try:
+        engine.after_reply(method)
+    except Exception as error:  # noqa: BLE001 - as in _reply
+        logging.getLogger(__name__).error("after a request: %s", type(error).__name__)
 
 
 def _reply(engine: "Engine | Section", request: dict[str, Any]) -> dict[str, Any]:
