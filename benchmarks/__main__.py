@@ -25,6 +25,7 @@ from benchmarks import (
     relay,
     report,
     sandbox,
+    secrets,
     speed,
     sync,
 )
@@ -34,7 +35,7 @@ from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
-PARTS += ("relay", "sync", "page")
+PARTS += ("relay", "sync", "page", "secrets")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -93,6 +94,9 @@ class Bench:
 
     def page(self) -> Record:
         return page.measure(self._workload, self._scale, fresh=self._fresh)
+
+    def secrets(self) -> Record:
+        return secrets.measure(self._shared)
 
     def candidates(self) -> Record:
         files = sorted(candidates.DATA.glob("*.jsonl"))

@@ -121,6 +121,24 @@ def candidates(files: Record) -> str:
     )
 
 
+def secrets(figures: Record) -> str:
+    found = _section(
+        "Made-up secrets",
+        ["Group", "Secrets", "Found"],
+        ([name, x["secrets"], x["found"]] for name, x in figures["recall"].items()),
+        "They are model-written. One counts only if all of it is found, in every drawing.",
+    )
+    alarms = _section(
+        "Alarms in ordinary text",
+        ["Text", "Texts", "MB", "Flagged", "MB a second"],
+        (
+            [name, x["texts"], x["mb"], len(x["flagged"]), x["mb"] / x["seconds"]]
+            for name, x in figures["alarms"].items()
+        ),
+    )
+    return f"{found}\n{alarms}"
+
+
 def sync(figures: Record) -> str:
     return _section(
         "A first sync",

@@ -20,7 +20,20 @@ ALPHABETS = {
     "t": string.ascii_uppercase + "234567",
     "u": string.ascii_letters + string.digits + "-_",
 }
-WORDS = "maple otter violet harbor pepper falcon meadow copper tundra walnut ember quartz".split()
+WORDS = [
+    "maple",
+    "otter",
+    "violet",
+    "harbor",
+    "pepper",
+    "falcon",
+    "meadow",
+    "copper",
+    "tundra",
+    "walnut",
+    "ember",
+    "quartz",
+]
 UUID = "<h8>-<h4>-4<h3>-a<h3>-<h12>"
 PEM = "<b64>\n<b64>\n<b64>\n<b28>"
 
@@ -146,6 +159,7 @@ GROUPS = {"marked": MARKED, "named": NAMED, "placed": PLACED, "spoken": SPOKEN}
 @dataclass(frozen=True)
 class MadeUp:
     group: str
+    shape: str
     pattern: str
     value: str
     text: str
@@ -159,7 +173,8 @@ def made_up(seed: int = 0) -> list[MadeUp]:
         for shape, text in cases:
             value = re.sub(r"<([a-z]+)(\d*)>", lambda part: _drawn(draw, *part.groups()), shape)
             value = value.replace("~", "")
-            secrets.append(MadeUp(group, text, value, text.replace("~", "").replace("§", value)))
+            whole = text.replace("~", "").replace("§", value)
+            secrets.append(MadeUp(group, shape, text, value, whole))
     return secrets
 
 
