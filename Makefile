@@ -16,7 +16,7 @@ export DSH_TELEMETRY_DISABLED := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test stress check bench setup pins docs
+.PHONY: demo test stress fuzz check bench setup pins docs
 
 demo: .venv/.package-ready
 	$(BIN)/python examples/demo.py
@@ -27,6 +27,11 @@ test: setup
 # The tests of tests/proof again, for longer.
 stress: .venv/.dev-ready
 	STRESS=1 $(BIN)/python -m pytest tests/proof $(ARGS)
+	STRESS=1 $(BIN)/python -m pytest tests/fuzz tests/memory/test_invariants.py tests/text/test_secret_growth.py
+	$(MAKE) fuzz ARGS=
+
+fuzz: .venv/.fuzz-ready
+	$(BIN)/python -m fuzz $(ARGS)
 
 check: .venv/.dev-ready node_modules/.ready
 	$(BIN)/ruff check .
@@ -47,7 +52,7 @@ docs: .venv/.package-ready
 
 # After a change of dependencies. Pins that still fit stay as they are.
 pins: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --group fuzz --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt
 
 $(BIN)/python:
@@ -65,6 +70,10 @@ $(BIN)/uv: | $(BIN)/python
 
 .venv/.dev-ready: .venv/.package-ready
 	$(INSTALL) --constraint constraints.txt --group dev
+	@touch $@
+
+.venv/.fuzz-ready: .venv/.package-ready
+	$(INSTALL) --constraint constraints.txt --group fuzz
 	@touch $@
 
 # Only the runtime: the tests drive every release with the current SDK.

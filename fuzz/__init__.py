@@ -1,0 +1,1 @@
+"""Fuzzes the parsers that Afterword wrote itself. Run: make fuzz"""

@@ -1,0 +1,39 @@
+"""A date is refused by name, or is one that can be stored, shown and read back."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.text.periods import find_periods, parse_period, without_periods
+from afterword.text.times import parse_time
+from fuzz import seeding
+
+# The ends of a leap month and of a year are where arithmetic on days goes wrong.
+TODAYS = (datetime(2028, 2, 29, 12, tzinfo=UTC), datetime(2026, 12, 31, 12, tzinfo=UTC))
+FAR_ZONES = (timezone(timedelta(hours=14)), timezone(timedelta(hours=-12)))
+
+
+def seeds() -> list[bytes]:
+    return seeding.lines("dates")
+
+
+def check(data: bytes, folder: Path) -> None:
+    text = data.decode(errors="surrogateescape")
+    for end_of_day in (False, True):
+        try:
+            moment = parse_time(text, "it", end_of_day=end_of_day)
+        except InvalidInput:
+            continue
+        assert moment.utcoffset() == timedelta(0)
+        # What an export writes, an import must read.
+        assert parse_time(moment.isoformat(), "it") == moment
+        assert all(moment.astimezone(zone) == moment for zone in FAR_ZONES)
+    for today in TODAYS:
+        periods = find_periods(text, today)
+        if periods:
+            assert without_periods(text) != text
+        with suppress(InvalidInput):
+            periods.append(parse_period(text, today))
+        for period in periods:
+            assert period.start.timestamp() < period.end.timestamp()

@@ -1,0 +1,55 @@
+"""Any file gives storable messages and gaps, the same however it was saved."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import zstandard
+
+from afterword.history.logs import Gap, Header, Item, Said, TurnStart, is_log, read_log
+from afterword.history.logs.tail import read_tail
+from fuzz import seeding
+
+
+def seeds() -> list[bytes]:
+    plain = seeding.files("logs")
+    return [*plain, zstandard.compress(plain[0][:300]) + zstandard.compress(plain[0][300:])]
+
+
+def check(data: bytes, folder: Path) -> None:
+    path = folder / "log.jsonl"
+    items = _read(path, data)
+    talk = [item for item in items if not isinstance(item, Gap)]
+    if talk:
+        header, *rest = talk
+        assert isinstance(header, Header) and items[0] is header and is_log(path)
+        assert not any(isinstance(item, Header) for item in rest)
+        assert not (header.is_subagent and rest)
+        if header.host != "dsh":
+            assert not rest or isinstance(rest[0], TurnStart)
+            turns = read_tail(path, header, float("-inf")).turns
+            # A hook and a harvest must agree, or a message is stored twice.
+            if talk == items and data.startswith(b"{") and not header.is_subagent:
+                assert [x.key for turn in turns for x in turn] == [x.key for x in _said(items)]
+    for item in items:
+        assert all(x.encode() for x in vars(item).values() if isinstance(x, str))
+        if isinstance(item, Said):
+            assert item.text == item.text.strip() and item.time.utcoffset() == timedelta(0)
+    if data.startswith(b"{"):
+        said = _said(items)
+        assert _said(_read(path, zstandard.compress(data))) == said
+        assert _said(_read(path, b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"))) == said
+        # A log that was read while it grew gave the beginning of what it gives now.
+        earlier = _said(_read(path, data[: data.rfind(b"\n", 0, len(data) // 2) + 1]))
+        assert earlier == said[: len(earlier)]
+
+
+def _read(path: Path, data: bytes) -> list[Item]:
+    path.write_bytes(data)
+    # The time of a row that has none is the file's.
+    os.utime(path, (0, 1_800_000_000))
+    return list(read_log(path))
+
+
+def _said(items: list[Item]) -> list[Said]:
+    return [item for item in items if isinstance(item, Said)]

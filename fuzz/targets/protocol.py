@@ -1,0 +1,95 @@
+"""The engine answers each request once, in order, and outlives anything on its pipe."""
+
+import io
+import json
+import os
+import threading
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import afterword
+from afterword.errors import InvalidInput
+from afterword.hosts.dsh import server
+from afterword.hosts.dsh.manifest import PROTOCOL
+from afterword.text.lines import parse_object, read_lines
+from fuzz import seeding
+
+Request = dict[str, Any]
+
+SETTINGS = {"tools": "all", "distill": True, "model": "none"}
+HELLO = {"protocol": PROTOCOL, "interactive": True, "settings": SETTINGS}
+# Other settings could name an address or a folder.
+FREE_SETTINGS = ("strict", "mode", "tools", "capture", "auto_recall", "task")
+
+
+def seeds() -> list[bytes]:
+    return seeding.files("protocol")
+
+
+def check(data: bytes, folder: Path) -> None:
+    project, home = folder / "project", folder / "home"
+    project.mkdir()
+    with afterword.open(project, home=home) as library:
+        known = library.remember("The staging gateway listens on port 8443.").id
+    lines = [json.dumps({"id": "first", "method": "hello", "params": HELLO}).encode()]
+    asked: list[Request] = [{"id": "first"}]
+    for line in read_lines(io.BytesIO(data.replace(b"KNOWN", known.encode()))):
+        try:
+            request = _confined(parse_object(line), project)
+        except InvalidInput:
+            lines.append(b"!" + (line or b"").rstrip(b"\n"))
+            continue
+        lines.append(json.dumps(request).encode())
+        asked += [request] * ("id" in request)
+    lines.append(b'{"id": "last", "method": "hub_status"}')
+    replies, crashes = io.BytesIO(), []
+    with (
+        mock.patch.dict(os.environ, AFTERWORD_HOME=str(home)),
+        mock.patch.object(threading, "excepthook", lambda crash: crashes.append(crash.exc_value)),
+        # The server would only log what goes wrong there.
+        mock.patch.object(server, "_after_reply", lambda engine, name: engine.after_reply(name)),
+    ):
+        server.serve(io.BytesIO(b"\n".join(lines)), replies)
+    if crashes:
+        raise AssertionError("A background thread died.") from crashes[0]
+    *answers, last = map(json.loads, replies.getvalue().splitlines())
+    assert last["id"] == "last"
+    for request, answer in zip(asked, answers, strict=True):
+        assert json.dumps(answer["id"]) == json.dumps(request["id"])
+        assert ("result" in answer) != ("error" in answer)
+        if _is_well_formed(request):
+            assert "Internal error" not in answer.get("error", ""), (request, answer)
+    with afterword.open(project, home=home) as library, library.workspace.inspecting() as access:
+        assert access.tables.log.first_altered() is None
+
+
+def _confined(request: Request, project: Path) -> Request:
+    """Keeps the engine in the target's folder, whatever paths the input names."""
+    params = request.get("params")
+    for holder in (params, params.get("session")) if isinstance(params, dict) else ():
+        for name in ("cwd", "home") if isinstance(holder, dict) else ():
+            if isinstance(holder.get(name), str):
+                holder[name] = str(project)
+    if isinstance(params, dict) and isinstance(given := params.get("settings"), dict):
+        params["settings"] = SETTINGS | {x: given[x] for x in FREE_SETTINGS if x in given}
+    return request
+
+
+def _is_well_formed(request: Request) -> bool:
+    """Whether the shim could send it: only what a model or a person wrote is odd."""
+    match request:
+        case {"id": int(), "params": {"session": {"id": "s1", "cwd": str()}} as params}:
+            pass
+        case _:
+            return False
+    match request.get("method"), params:
+        case "tool", {"name": str()}:
+            return "approved" not in params
+        case "command", {"name": str(), "input": str()}:
+            return True
+        case "offer", {"query": str()}:
+            return True
+        case "step", {"turn": 1, "messages": [{"kind": "user", "id": "m1", "text": str()} as one]}:
+            return "blocks" not in one
+    return False
