@@ -6,6 +6,19 @@ from datetime import UTC, datetime, timedelta
 from afterword.errors import InvalidInput
 
 _YEAR_FIRST = r"\A(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?"
+_YEAR_LAST = r"\A(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})(?!\d)"
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july", "august"),
+    *("september", "october", "november", "december"),
+)
+_WEEKDAY = r"(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]{0,6}\.?,? )?"
+_DAY, _MONTH = r"(?P<day>\d{1,2})(?:ST|ND|RD|TH)?", r"(?P<month>[A-Z]{3,9})\.?"
+_NAMED_MONTHS = (
+    rf"{_WEEKDAY}{_DAY}\.?[ -]{_MONTH},?[ -](?P<year>\d{{4}})",
+    rf"{_WEEKDAY}{_MONTH} {_DAY},? (?P<year>\d{{4}})",
+)
+_CLOCK = r"(?:,? (?:AT )?|T)(\d{1,2})((?::\d\d){1,2}(?:[.,]\d+)?)(?: ?([AP])\.?M\.?)? ?(.*)"
+_LONGEST = 100
 # As seconds this is the year 5138; as milliseconds, 1973.
 _MILLISECONDS_FROM = 1e11
 # The first and last years are placeholders, and overflow when they are shown in another zone.
@@ -13,9 +26,9 @@ _YEARS = range(2, 9999)
 
 
 def parse_time(given: object, name: str, *, end_of_day: bool = False) -> datetime:
-    """A year-first date or time, or seconds or milliseconds since 1970. No zone means local.
+    """A date or time that can mean only one thing, or seconds or milliseconds since 1970.
 
-    With `end_of_day`, a bare date stands for the moment at which that day is over.
+    No zone means local. With `end_of_day`, a bare date stands for the end of that day.
     """
     try:
         moment = given if isinstance(given, datetime) else _read(str(given).strip(), end_of_day)
@@ -34,6 +47,31 @@ def _read(spelling: str, end_of_day: bool) -> datetime:
         number = float(spelling)
         seconds = number / 1000 if number >= _MILLISECONDS_FROM else number
         return datetime.fromtimestamp(seconds, UTC)
-    iso = re.sub(_YEAR_FIRST, lambda day: f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}", spelling)
-    moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", iso.upper()))
+    if len(spelling) > _LONGEST:
+        raise ValueError(spelling)
+    iso = _year_first(" ".join(spelling.upper().split()))
+    if clock := re.fullmatch(_CLOCK, iso[len("YYYY-MM-DD") :]):
+        hour, rest, half, zone = int(clock[1]), *clock.groups()[1:]
+        if half and hour > 12:
+            raise ValueError(spelling)
+        hour = hour % 12 + 12 * (half == "P") if half else hour
+        iso = f"{iso[:10]}T{hour:02}{rest}{zone}"
+    moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", iso))
     return moment + timedelta(days=end_of_day and len(iso) <= len("YYYY-MM-DD"))
+
+
+def _year_first(spelling: str) -> str:
+    if found := re.match(_YEAR_FIRST, spelling):
+        year, month, day = map(int, found.groups())
+    elif found := re.match(_YEAR_LAST, spelling):
+        month, day = sorted(map(int, found.groups()[:2]))
+        year = int(found[3])
+        if month != day <= len(_MONTHS):
+            raise ValueError("either number could be the month")
+    elif found := next(filter(None, (re.match(each, spelling) for each in _NAMED_MONTHS)), None):
+        name = found["month"].lower()
+        month = next((n for n, each in enumerate(_MONTHS, 1) if each.startswith(name)), 0)
+        year, day = int(found["year"]), int(found["day"])
+    else:
+        return spelling
+    return f"{year:04}-{month:02}-{day:02}{spelling[found.end() :]}"
