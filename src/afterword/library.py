@@ -342,6 +342,15 @@ class Library(Reader):
         require_person(self.workspace.caller, "export the library")
         return export_file(self.workspace, Path(path), everything=everything, personal=personal)
 
+    def export_markdown(
+        self, folder: str | os.PathLike[str], *, everything: bool = False
+    ) -> ExportReport:
+        """Write the live memories to MEMORY.md and USER.md, for people to read."""
+        from afterword.importers.markdown import export_folder
+
+        require_person(self.workspace.caller, "export the library")
+        return export_folder(self.workspace, Path(folder), everything=everything)
+
     def publish(self, folder: str | os.PathLike[str]) -> "Publication":
         """Write this project's confirmed memories to a portable repository."""
         from afterword.upkeep.publishing import publish

@@ -36,11 +36,11 @@ def test_an_export_comes_back_whole_in_another_library(library, agent, tmp_path)
     path = tmp_path / "export.jsonl"
     rows = exported(library, path)
     assert path.stat().st_mode & 0o777 == 0o600
-    assert counts(library.import_file(path)) == (0, 7, 0)
+    assert counts(library.import_file(path)) == (0, 8, 0)
     with afterword.open(tmp_path, home=tmp_path / "other") as other:
-        assert counts(other.import_file(path)) == (7, 0, 0)
+        assert counts(other.import_file(path)) == (8, 0, 0)
         revisions = other.show(old.id).revisions
-        assert counts(other.import_file(path)) == (0, 7, 0)
+        assert counts(other.import_file(path)) == (0, 8, 0)
         assert other.show(old.id).revisions == revisions
         again = exported(other, tmp_path / "again.jsonl")
     # A message's id is a keyed hash, so it is another in each library.

@@ -77,15 +77,20 @@ def report_import(report: ImportReport) -> None:
 
 @commands.command()
 def export(
-    file: Annotated[
-        Path, typer.Argument(help="The JSON Lines file to write. It is not encrypted.")
+    path: Annotated[
+        Path,
+        typer.Argument(help="The file to write, or folder for --markdown. It is not encrypted."),
     ],
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Write the live memories as MEMORY.md and USER.md.")
+    ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Export every project.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Export this project's memories and history, and the personal memories."""
     with open_library() as library:
-        report = library.export_file(file, everything=everything)
+        write = library.export_markdown if markdown else library.export_file
+        report = write(path, everything=everything)
     report_export(report, as_json)
     if report.skipped and not as_json:
         others = counted(report.skipped, "memory", "memories")

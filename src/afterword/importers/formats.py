@@ -1,15 +1,43 @@
 """The formats that `afterword import` knows, and which of them a path holds."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.history import logs
-from afterword.importers import native
+from afterword.importers import (
+    basic_memory,
+    claude_code,
+    claude_mem,
+    markdown,
+    mcp_memory,
+    mem0,
+    native,
+    notes,
+    predecessors,
+    reading,
+    respire,
+)
 from afterword.importers.items import Format
+from afterword.store import foreign
+from afterword.text.lines import parse_object
 
-FORMATS: tuple[Format, ...] = ()
-"""Other tools' formats, the most specific first."""
+FORMATS: tuple[Format, ...] = (
+    # Its files have the names of dsh-memory's, and a first line that no other has.
+    markdown.FORMAT,
+    *predecessors.FORMATS,
+    claude_mem.DATABASE,
+    claude_mem.EXPORT,
+    mcp_memory.FORMAT,
+    mem0.JSON,
+    respire.FORMAT,
+    mem0.MARKDOWN,
+    claude_code.FORMAT,
+    basic_memory.FORMAT,
+    notes.FORMAT,
+)
+"""All but the two below, the most specific first."""
 
 NATIVE = Format(
     "Afterword JSON Lines",
@@ -20,24 +48,68 @@ NATIVE = Format(
 LOGS = Format("session logs", lambda path: _holds_logs(path), lambda *_: iter(()), name="logs")
 """A harvest reads these, so they yield no items."""
 
+_LEGACY_FILE = "vectors.db"
+_LEGACY_TABLES = {"l1_records", "l0_conversations"}
+
 
 def recognize(path: Path) -> list[Format]:
-    """Raises InvalidInput if it holds nothing that can be imported."""
-    for each in (*FORMATS, LOGS, NATIVE):
-        if each.recognizes(path):
-            return [each]
-    raise InvalidInput(f"{path} holds no session logs. Name a log, or a JSON Lines file.")
+    """One format, or two for Claude Code's own folders. Raises InvalidInput if there is none."""
+    if _is_native(path):
+        return [NATIVE]
+    found = next((each for each in FORMATS if each.recognizes(path)), None)
+    if found not in (None, claude_code.FORMAT, basic_memory.FORMAT, notes.FORMAT):
+        return [found]
+    _refuse_legacy(path)
+    # A host's folder has instructions in Markdown besides its logs, and those are no notes.
+    if LOGS.recognizes(path):
+        return [LOGS, found] if found is claude_code.FORMAT else [LOGS]
+    if found:
+        return [found]
+    if path.is_dir():
+        if any(logs.find_logs(path)):
+            return [LOGS]
+        raise InvalidInput(f"{path} holds no session logs, notes or known memory. Name a file.")
+    is_document = re.match(r"[\[{]\s*\n\s*[\"{]|\[\s*[{\]]", reading.head(path))
+    if foreign.is_database(path) or (is_document and not _has_object_lines(path)):
+        raise InvalidInput(
+            f"{path} is in no format that Afterword knows. Write its records as JSON Lines, one "
+            f"object with a `text` on each line, or give --format: {', '.join(_by_name())}."
+        )
+    return [NATIVE]
 
 
 def named(name: str) -> Format:
-    known = {
-        each.name or re.sub(r"\W+", "-", each.title.lower()): each
-        for each in (NATIVE, LOGS, *FORMATS)
-    }
-    if (found := known.get(name.strip().lower())) is None:
-        raise InvalidInput(f"{name!r} is not a format. Give one of: {', '.join(known)}.")
+    if (found := _by_name().get(name.strip().lower())) is None:
+        raise InvalidInput(f"{name!r} is not a format. Give one of: {', '.join(_by_name())}.")
     return found
 
 
+def _by_name() -> dict[str, Format]:
+    every = (NATIVE, LOGS, *FORMATS)
+    return {each.name or re.sub(r"\W+", "-", each.title.lower()): each for each in every}
+
+
+def _is_native(path: Path) -> bool:
+    """Asked first, since a memory's text can quote any other format."""
+    with suppress(InvalidInput):
+        first = parse_object(reading.head(path).partition("\n")[0].encode())
+        return "text" in reading.fields(first) and not logs.is_log(path)
+    return False
+
+
+def _has_object_lines(path: Path) -> bool:
+    return bool(re.search(r"(?m)^\{.*\}\s*$", reading.head(path)))
+
+
 def _holds_logs(path: Path) -> bool:
-    return any(logs.find_logs(path)) if path.is_dir() else path.is_file() and logs.is_log(path)
+    files = logs.find_logs(path) if path.is_dir() else [path]
+    return any(file.is_file() and logs.is_log(file) for file in files)
+
+
+def _refuse_legacy(path: Path) -> None:
+    file = path / _LEGACY_FILE if path.is_dir() else path
+    if foreign.is_database(file) and foreign.tables(file) & _LEGACY_TABLES:
+        raise InvalidInput(
+            f"{file} is a legacy TencentDB database, which is searched where it is and never "
+            f"imported. Bind it with `afterword source add {file}`."
+        )

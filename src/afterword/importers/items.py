@@ -19,6 +19,8 @@ class Found:
     """Its project's folder, if the source says that and it is not the working directory."""
     project: str | None = None
     """Its project's name, if the source knows no folder."""
+    past_budget: bool = False
+    """Whether a pin or rule stands even past `pinned_bytes`, as its source cannot be trimmed."""
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
+from afterword.importers import extras, revisions
+from afterword.importers.intake import was_undone
 from afterword.importers.items import Found, LeftOut
 from afterword.importers.report import ExportReport
 from afterword.memory.lookup import Access
-from afterword.records import Record, Scope
+from afterword.records import Memory, Record, Scope, State
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store import files
 from afterword.text.lines import is_blank, parse_object, read_lines
@@ -40,10 +41,7 @@ def read(path: Path, progress: Progress | None = None) -> Iterator[Found | LeftO
 def export_file(
     workspace: Workspace, path: Path, *, everything: bool, personal: bool
 ) -> ExportReport:
-    target, locations = path.resolve(), workspace.runtime.locations
-    ours = (locations.library.parent.resolve(), locations.key.parent.resolve())
-    if target.parent in ours or (target.exists() and not target.is_file()):
-        raise InvalidInput(f"{path} is not a place for an export. Name a new or ordinary file.")
+    target = checked_target(workspace, path).resolve()
     count = 0
     try:
         with (
@@ -60,28 +58,69 @@ def export_file(
     return ExportReport(str(path), count, elsewhere)
 
 
+def checked_target(workspace: Workspace, path: Path) -> Path:
+    target, locations = path.parent.resolve() / path.name, workspace.runtime.locations
+    ours = (locations.library.parent.resolve(), locations.key.parent.resolve())
+    if target.resolve().parent in ours or (target.exists() and not target.is_file()):
+        raise InvalidInput(f"{path} is not a place for an export. Name a new or ordinary file.")
+    return target
+
+
 def export_lines(
     workspace: Workspace, *, everything: bool, personal: bool
 ) -> Generator[bytes, None, None]:
     """It holds a transaction open until it is used up or closed."""
     require_person(workspace.caller, "export the library")
     with workspace.reading() as access:
-        scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
-        tables, view = access.tables, None if everything else scope
-        for record in chain[Record](
-            tables.memories.exportable(view), tables.messages.exportable(view)
-        ):
-            line = json.dumps(_row(access, record), ensure_ascii=False, default=datetime.isoformat)
-            yield f"{line}\n".encode()
+        for row in _rows(access, everything=everything, personal=personal):
+            yield f"{as_json(row)}\n".encode()
 
 
-def _row(access: Access, record: Record) -> dict[str, Any]:
+def as_json(row: dict[str, Any]) -> str:
+    return json.dumps(row, ensure_ascii=False, default=datetime.isoformat)
+
+
+def row_of(access: Access, record: Record) -> dict[str, Any]:
     row = {name: value for name, value in asdict(record).items() if value}
     # A record can be older than the vault entry whose value it holds.
     row |= {name: access.tables.vault.redact(row[name]) for name in row.keys() & {"text", "title"}}
-    for name in ("revision", "track", "lifecycle", "evidence", "derived_from"):
+    for name in ("revision", "track", "lifecycle", "project", "evidence", "derived_from"):
         row.pop(name, None)
-    # A record with no project goes to the one in which the file is imported.
-    if row.pop("project", None) and record.project and record.project != access.view.project:
-        row["project"] = {"id": record.project, "name": access.tables.projects.name(record.project)}
+    return row | _project(access, record.project)
+
+
+def _rows(access: Access, *, everything: bool, personal: bool) -> Iterator[dict[str, Any]]:
+    tables, own = access.tables, access.view.project
+    scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
+    view = None if everything else scope
+    projects = [x for x in (tables.projects.ids() if everything else [own]) if x]
+    # First, since a setting can be what makes room for the pinned memories.
+    for project in filter(tables.projects.name, projects):
+        yield from (line | _project(access, project) for line in extras.lines_of(tables, project))
+    for memory in tables.memories.exportable(view):
+        if not was_undone(tables, memory):
+            yield row_of(access, memory) | _origins(access, memory, projects)
+    for message in tables.messages.exportable(view, forgotten=True):
+        if not was_undone(tables, message):
+            yield row_of(access, message)
+
+
+def _origins(access: Access, memory: Memory, projects: list[str]) -> dict[str, Any]:
+    """Its earlier revisions, and what it came from as far as that is exported too."""
+    tables = access.tables
+    row = revisions.exported(tables, memory)
+    messages = filter(None, map(tables.messages.get, memory.evidence))
+    if ids := [x.id for x in messages if x.project in projects and x.state is not State.PURGED]:
+        row["evidence"] = ids
+    if memory.derived_from:
+        for project in projects:
+            if memory.derived_from in tables.projects.members(project):
+                row["derived_from"] = _project(access, project).get("project", True)
     return row
+
+
+def _project(access: Access, project: str | None) -> dict[str, Any]:
+    """A line with no project goes to the one in which the file is imported."""
+    if project is None or project == access.view.project:
+        return {}
+    return {"project": {"id": project, "name": access.tables.projects.name(project)}}

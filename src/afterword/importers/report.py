@@ -36,7 +36,7 @@ class ImportReport:
     """The id and name of each project that the source names and no folder leads to."""
 
     def __post_init__(self) -> None:
-        self._known = {(each.outcome, each.reason): each for each in self.reasons}
+        self._known = {f"{each.outcome} {each.reason}": each for each in self.reasons}
         self._noted: Counter[str] = Counter()
 
     def note(
@@ -46,14 +46,20 @@ class ImportReport:
         self.failed += outcome == "failed"
         self._noted[outcome] += 1
         has_room = self._noted[outcome] <= MAX_PLACES
-        if not has_room and (outcome, reason) not in self._known:
+        if not has_room and f"{outcome} {reason}" not in self._known:
             reason = "other reasons"
-        if (entry := self._known.get((outcome, reason))) is None:
-            entry = self._known[outcome, reason] = Reason(outcome, reason)
+        if (entry := self._known.get(key := f"{outcome} {reason}")) is None:
+            entry = self._known[key] = Reason(outcome, reason)
             self.reasons.append(entry)
         entry.count += 1
         if has_room:
             entry.places.append(place)
+
+    def elsewhere(self, project: str, name: str, count: int, has_folder: bool) -> None:
+        if count:
+            self.projects[name] = self.projects.get(name, 0) + count
+        if not has_folder:
+            self.unlinked[project] = name
 
     def carry(self, what: str) -> None:
         self.carried[what] = self.carried.get(what, 0) + 1

@@ -55,7 +55,7 @@ class _Runner:
     def __init__(self, workspace: Workspace, report: ImportReport) -> None:
         self._own = workspace
         self._report = report
-        self._intake = Intake(report)
+        self._intake = Intake(report, workspace.runtime.locations)
         self._stamp = Stamp(workspace.caller.author)
         self._workspaces: dict[_Home, Workspace] = {None: workspace}
         self._batches: dict[_Home, list[Found]] = {}
@@ -101,15 +101,10 @@ class _Runner:
                     self._report.note("skipped", f"{_name_of(home)}: {error}", each.place)
 
     def _take(self, workspace: Workspace, batch: list[Found]) -> None:
-        report, before = self._report, self._report.imported
         with workspace.changing(adds=True, stamp=self._stamp) as change:
-            self._intake.take(change, ((each.place, each.row) for each in batch))
-            project = change.view.project or ""
-            name = change.tables.projects.name(project) or ""
-            if workspace is not self._own and not change.tables.projects.has_folder(project):
-                report.unlinked[project] = name
-        if workspace is not self._own and report.imported > before:
-            report.projects[name] = report.projects.get(name, 0) + report.imported - before
+            placed = ((each.place, each.row) for each in batch)
+            self._intake.past_budget = {each.place for each in batch if each.past_budget}
+            self._intake.take(change, placed, is_here=workspace is self._own)
 
     def _workspace(self, home: _Home) -> Workspace:
         if home not in self._workspaces:

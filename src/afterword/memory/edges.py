@@ -1,5 +1,7 @@
 """The edges that a person draws between entities."""
 
+from collections.abc import Hashable
+
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.change import Change
 from afterword.memory.fields import checked
@@ -9,13 +11,23 @@ from afterword.text.entities import entity_key
 
 
 def connect(change: Change, source: str, relation: str, target: str) -> Edge:
+    edge = checked_edge(source, relation, target)
+    assert change.view.project
+    if identity(edge) not in map(identity, change.tables.graph.edges(change.view.project)):
+        change.tables.graph.add_edge(change.view.project, edge)
+    return edge
+
+
+def checked_edge(source: str, relation: str, target: str) -> Edge:
     edge = Edge(*(checked({"title": part})["title"] for part in (source, relation, target)))
     if not (edge.source and edge.relation and edge.target) or len(ends_of(edge)) < 2:
         raise InvalidInput("An edge needs two different entities and a relation between them.")
-    assert change.view.project
-    if not any(_is_same(edge, each) for each in change.tables.graph.edges(change.view.project)):
-        change.tables.graph.add_edge(change.view.project, edge)
     return edge
+
+
+def identity(edge: Edge) -> Hashable:
+    """The same for two spellings of one edge."""
+    return entity_key(edge.source), edge.relation, frozenset(ends_of(edge))
 
 
 def disconnect(change: Change, source: str, target: str) -> list[Edge]:
@@ -27,8 +39,3 @@ def disconnect(change: Change, source: str, target: str) -> list[Edge]:
     for edge in found:
         change.tables.graph.remove_edge(project, edge)
     return found
-
-
-def _is_same(first: Edge, second: Edge) -> bool:
-    is_parallel = entity_key(first.source) == entity_key(second.source)
-    return is_parallel and ends_of(first) == ends_of(second) and first.relation == second.relation

@@ -53,6 +53,8 @@ class Stamp:
     author: Author
     change: str = field(default_factory=new_id)
     undoes: str | None = None
+    time: datetime | None = None
+    """When an imported revision was first made. Any other is dated now."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Log:
             stamp.change,
             stamp.undoes,
             stamp.author,
-            now().isoformat(),
+            (stamp.time or now()).isoformat(),
             self._connection.execute("SELECT coalesce(max(clock), 0) + 1 FROM log").get,
         )
         return self._insert(header, digest, link(previous, header, digest), (salt, text))

@@ -265,8 +265,8 @@ class Memories:
         )
 
     def exportable(self, view: View | None) -> Iterator[Memory]:
-        """What a person has not thrown away, in `view` or else in the whole library."""
-        condition = f"{IN_SCOPE if view else 'true'} AND state IN ('live', 'held', 'superseded')"
+        """All that still have a text of their own, in `view` or else in the whole library."""
+        condition = f"{IN_SCOPE if view else 'true'} AND state NOT IN ('purged', 'applied')"
         return (memory for _, memory in self._rows(condition, view.bindings if view else {}))
 
     def contested(self) -> set[str]:

@@ -164,8 +164,10 @@ class Messages:
         )
         return [message_id for (message_id,) in rows]
 
-    def exportable(self, view: View | None) -> Iterator[Message]:
-        rows = self._rows(_IS_LIVE, view.bindings) if view else self._rows("state = 'live'", {})
+    def exportable(self, view: View | None, *, forgotten: bool = False) -> Iterator[Message]:
+        state = "state != 'purged'" if forgotten else "state = 'live'"
+        condition = f"project = :project AND {state}" if view else state
+        rows = self._rows(condition, view.bindings if view else {})
         return (message for _, message in rows)
 
     def count(self, view: View) -> int:

@@ -51,6 +51,12 @@ class Switches:
         latest = {name: json.loads(value) for name, value in rows}
         return {name: value for name, value in latest.items() if value is not None}
 
+    def changes(self, project: str) -> list[tuple[str, Value | None, float]]:
+        """Each value that the project's own settings have had, by name and then by time."""
+        query = "SELECT name, value, time FROM switches WHERE project = ? ORDER BY name, n"
+        rows = self._connection.execute(query, (project,))
+        return [(name, json.loads(value), time) for name, value, time in rows]
+
     def set(self, project: str, name: str, value: Value | None, since: float | None = None) -> None:
         """Record that the setting has this value, from now on by default. None removes it."""
         if self.of(project).get(name) != value:

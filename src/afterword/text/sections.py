@@ -26,7 +26,7 @@ class Section:
 def sections(markdown: str) -> list[Section]:
     """The text under each heading, in pieces of at most `MAX_CHARACTERS`."""
     lines = re.split(r"\r\n?|\n", markdown.removeprefix("\ufeff"))
-    skipped = _front_matter_length(lines)
+    skipped = front_matter_length(lines)
     lines[:skipped] = [""] * skipped
     tokens = _parser(inline=False).parse("\n".join(lines))
 
@@ -56,7 +56,7 @@ def sections(markdown: str) -> list[Section]:
     return found
 
 
-def _front_matter_length(lines: list[str]) -> int:
+def front_matter_length(lines: list[str]) -> int:
     if lines[0].rstrip() != "---":
         return 0
     for number, line in enumerate(lines[1:], 1):

@@ -1,0 +1,137 @@
+"""claude-mem: its database, and its JSON export."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.importers import reading
+from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.reading import Fields, fields, word, words
+from afterword.store import foreign
+
+_DATABASE = "claude-mem.db"
+_TABLES = {
+    "sessions": "sdk_sessions",
+    "observations": "observations",
+    "summaries": "session_summaries",
+    "prompts": "user_prompts",
+}
+_KINDS = {
+    "decision": "decision",
+    "bugfix": "failure",
+    **dict.fromkeys(("feature", "refactor", "change"), "progress"),
+}
+_SUMMARY_PARTS = ("Request", "Investigated", "Learned", "Completed", "Next steps", "Notes")
+
+_Placed = tuple[str, Fields] | LeftOut
+
+
+def _is_database(path: Path) -> bool:
+    file = _file(path)
+    is_ours = foreign.is_database(file) and {"observations", "sdk_sessions"} <= foreign.tables(file)
+    return is_ours or (file.name == _DATABASE and file.is_file())
+
+
+def _file(path: Path) -> Path:
+    return path / _DATABASE if path.is_dir() else path
+
+
+def _read_database(path: Path) -> Iterator[Item]:
+    if "observations" not in (tables := foreign.tables(file := _file(path))):
+        raise InvalidInput(f"{path} has no table of observations. Name claude-mem's database.")
+
+    def rows(table: str) -> Iterator[_Placed]:
+        for number, row in enumerate(foreign.rows(file, table), 1):
+            yield f"{table} {word(row.get('id')) or number}", fields(row)
+
+    lists = {name: rows(table) for name, table in _TABLES.items() if table in tables}
+    return _items(lists, by_project=True)
+
+
+def _is_export(path: Path) -> bool:
+    start = reading.head(path)
+    keys = reading.json_keys(start)
+    is_ours = bool(keys & {"memorysessionid", "sdksessionid", "narrative", "summaries"})
+    return start.startswith("{") and "observations" in keys and is_ours
+
+
+def _read_export(path: Path) -> Iterator[Item]:
+    top = fields(reading.read_json(path))
+    if "observations" not in top:
+        raise InvalidInput(f"{path} has no list of observations. Export it again.")
+    lists = {name: list(reading.records(top.get(name, []), f"{name} entry")) for name in _TABLES}
+    names = (_project(x[1]) for each in lists.values() for x in each if not isinstance(x, LeftOut))
+    return _items(lists, by_project=reading.spans_projects(names))
+
+
+def _items(lists: Mapping[str, Iterable[_Placed]], *, by_project: bool) -> Iterator[Item]:
+    sessions: dict[str, Fields] = {}
+    for name, listed in lists.items():
+        for each in listed:
+            if isinstance(each, LeftOut):
+                yield each
+                continue
+            place, record = each
+            session_id = word(record.get("contentsessionid") or record.get("claudesessionid"))
+            if name == "sessions":
+                sessions[session_id] = record
+                continue
+            session = sessions.get(session_id, {}) if session_id else {}
+            project = _project(record) or _project(session) if by_project else None
+            time = record.get("createdatepoch") or record.get("createdat")
+            if name != "prompts":
+                yield from _memory(place, name, record, time, project)
+            elif by_project and project is None:
+                yield LeftOut(place, "the prompt's session, and so its project, is unknown")
+            else:
+                row = {"role": "user", "session": session_id, "host": "claude-mem"}
+                said = {"text": record.get("prompttext"), "time": time or session.get("startedat")}
+                yield Found(place, row | said, project=project)
+
+
+def _memory(
+    place: str, table: str, record: Fields, time: object, project: str | None
+) -> Iterator[Item]:
+    title, kind = record.get("title"), _KINDS.get(word(record.get("type")).lower())
+    if table == "summaries":
+        given = ((x, word(record.get(x.lower().replace(" ", "")))) for x in _SUMMARY_PARTS)
+        text = "\n".join(f"{part}: {said}" for part, said in given if said)
+        title, kind = word(record.get("request"))[:200], "progress"
+    else:
+        prose = (word(record.get(name)) for name in ("subtitle", "narrative", "text"))
+        facts = (f"- {fact}" for fact in _listed(record.get("facts")))
+        text = "\n".join(filter(None, (*prose, *facts))) or word(title)
+        text = reading.with_files(text, _listed(record.get("filesmodified")))
+    if not text:
+        yield LeftOut(place, "the record is empty")
+        return
+    ref = f"claude-mem:{table}:{word(record.get('id'))}"
+    row = {"id": ref, "ref": ref, "text": text, "trust": "agent", "kind": kind, "created": time}
+    tags = _listed(record.get("concepts"))
+    yield from reading.memory(place, row, title=title, tags=tags, project=project)
+
+
+def _project(record: Fields) -> str | None:
+    return word(record.get("mergedintoproject") or record.get("project")) or None
+
+
+def _listed(value: object) -> list[str]:
+    """Its lists are JSON inside a text."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return words(value if isinstance(value, list) else [value])
+
+
+DATABASE = Format(
+    "claude-mem database",
+    _is_database,
+    lambda path, _: _read_database(path),
+    lambda: [Path.home() / ".claude-mem" / _DATABASE],
+    name="claude-mem",
+)
+EXPORT = Format(
+    "claude-mem export", _is_export, lambda path, _: _read_export(path), name="claude-mem-json"
+)

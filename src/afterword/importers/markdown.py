@@ -1,0 +1,143 @@
+"""The readable export: a folder with MEMORY.md and USER.md, which can also be imported."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.importers import native, reading
+from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.notes import PERSONAL_FILE
+from afterword.importers.report import ExportReport
+from afterword.memory.lookup import Access
+from afterword.records import Memory, Scope, local_day
+from afterword.runtime import Workspace
+from afterword.store import files
+from afterword.store.view import View
+from afterword.text.lines import parse_object
+
+_PROJECT_FILE = "MEMORY.md"
+_OPENING = "<!-- Exported by Afterword"
+_FIELDS = r"\*[^*]*\* <!-- afterword (\{.*\}) -->\s*"
+_IN_COMMENT = ("id", "kind", "trust", "importance", "pinned", "tags", "triggers", "task", "parent")
+_IN_COMMENT_TOO = ("created", "updated", "expires", "ref", "anchors", "provenance", "project")
+
+
+def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> ExportReport:
+    """The live memories. Nothing is written if any file in the way is not ours as we left it."""
+    folder = native.checked_target(workspace, folder / _PROJECT_FILE).parent
+    pages: dict[Path, bytes] = {}
+    with workspace.reading() as access:
+        projects, own = access.tables.projects, access.view.project
+        here = (own and projects.name(own)) or workspace.place(workspace.runtime.layers()).name
+        parts = [(_PROJECT_FILE, here, View(own, only=Scope.PROJECT))]
+        parts.append((PERSONAL_FILE, "Personal memory", View(None, only=Scope.PERSONAL)))
+        for other in projects.listing() if everything else ():
+            if other.id != own and other.memories:
+                name = re.sub(r"[^\w]+", "-", other.name)[:40]
+                view = View(other.id, only=Scope.PROJECT)
+                parts.append((f"projects/{name}-{other.id[:8]}/{_PROJECT_FILE}", other.name, view))
+        count = 0
+        for name, title, view in parts:
+            memories = access.tables.memories.live(replace(view, all_tasks=True))
+            pages[folder / name] = _sealed(_page(access, title, memories))
+            count += len(memories)
+        elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
+    try:
+        for path in pages:
+            _refuse_foreign(path)
+        for path, content in pages.items():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            files.write_private(path, content)
+    except OSError as error:
+        raise InvalidInput(f"{folder} cannot be written: {error.strerror}.") from error
+    return ExportReport(str(folder), count, elsewhere)
+
+
+def _page(access: Access, title: str, memories: Iterable[Memory]) -> str:
+    blocks = [f"# {' '.join(title.split())}"]
+    for memory in memories:
+        row = native.row_of(access, memory)
+        kept = {name: row[name] for name in _IN_COMMENT + _IN_COMMENT_TOO if name in row}
+        kept["digest"] = _digest(row["text"])
+        labels = [memory.kind, memory.trust, local_day(memory.updated), "pinned" * memory.pinned]
+        comment = native.as_json(kept).replace(">", r"\u003e")
+        blocks.append(f"## {row['title']}")
+        blocks.append(f"*{', '.join(filter(None, labels))}* <!-- afterword {comment} -->")
+        # So that only a memory's title begins a line in this way.
+        blocks.append(re.sub(r"(?:^|(?<=[\r\n]))(\\*## )", r"\\\1", row["text"]))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _sealed(page: str) -> bytes:
+    return f"{_OPENING} ({_digest(page)}) -->\n{page}".encode()
+
+
+def _digest(text: str) -> str:
+    """The same whatever an editor does to the line endings."""
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]
+
+
+def _refuse_foreign(path: Path) -> None:
+    if not (path.exists() or path.is_symlink()):
+        return
+    if path.is_symlink() or not _is_ours(path):
+        raise InvalidInput(
+            f"{path} is not from an export. Nothing was written. Name another folder."
+        )
+    opening, _, page = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")
+    if _digest(page) not in opening:
+        raise InvalidInput(
+            f"{path} was edited since it was exported. Nothing was written. Import it to keep "
+            "the edits, and then delete it, or name another folder."
+        )
+
+
+def _is_ours(path: Path) -> bool:
+    return reading.head(path).startswith(_OPENING)
+
+
+def _files(path: Path) -> list[Path]:
+    others = sorted(path.glob(f"projects/*/{_PROJECT_FILE}"))
+    return list(filter(_is_ours, (path, path / _PROJECT_FILE, path / PERSONAL_FILE, *others)))
+
+
+def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
+    for file in _files(path):
+        lines = reading.read_whole(file).split("\n")
+        starts = [n for n, line in enumerate(lines) if line.startswith("## ")]
+        name = file.relative_to(path.parent if file == path else path).as_posix()
+        scope: reading.Fields = {"personal": file.name == PERSONAL_FILE}
+        for start, end in pairwise([*starts, len(lines)]):
+            place = f"{name} line {start + 1}"
+            try:
+                row = _row(lines[start:end], workspace)
+            except InvalidInput:
+                yield LeftOut(place, "the comment under the title is damaged", "failed")
+                continue
+            # A section that the person added belongs where its neighbours do.
+            scope["project"] = row.get("project") or scope.get("project")
+            yield Found(place, row | scope)
+
+
+def _row(lines: list[str], workspace: Workspace) -> reading.Fields:
+    first, _, rest = (body := "\n".join(lines[1:]).strip()).partition("\n")
+    match = re.fullmatch(_FIELDS, first)
+    row = parse_object(match[1].encode()) if match else {"id": "added"}
+    text = re.sub(r"(?m)^\\(\\*## )", r"\1", rest if match else body)
+    if match and row.pop("digest", None) != _digest(text):
+        # The person has reworded it, so it is theirs, and replaces what it was made from.
+        row |= dict.fromkeys(("trust", "updated", "provenance", "anchors", "created"))
+        with workspace.inspecting() as access:
+            was = access.tables.memories.get(str(row.get("id")))
+        if was is not None and _digest(was.text) != _digest(text):
+            row |= {"id": f"edited:{was.id}", "supersedes": was.id}
+    return row | {"title": lines[0].removeprefix("## "), "text": text}
+
+
+FORMAT = Format(
+    "Afterword Markdown export", lambda path: bool(_files(path)), _read, name="native-markdown"
+)

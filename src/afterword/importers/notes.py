@@ -1,0 +1,65 @@
+"""Plain Markdown notes: a memory for each section, or for each item of a bare list."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from afterword.importers.items import Format, Item, LeftOut
+from afterword.importers.pages import Page, find_pages, read_pages
+from afterword.importers.reading import memory, word, words
+from afterword.records import Kind
+from afterword.text.sections import Section, sections
+
+PERSONAL_FILE = "USER.md"
+_BULLET = r"[-*+][ \t]"
+
+
+def entries(page: Page) -> Iterator[Section]:
+    for section in sections(page.body):
+        lines = section.text.split("\n")
+        is_list = all(re.match(rf"{_BULLET}|\s|$", line) for line in lines)
+        starts = [n for n, line in enumerate(lines) if re.match(_BULLET, line)]
+        if is_list and starts[:1] == [0]:
+            parts = zip(starts, [*starts[1:], len(lines)], strict=True)
+            found = [(start, "\n".join(lines[start:end])[2:]) for start, end in parts]
+        else:
+            found = [(0, section.text)]
+        for offset, text in found:
+            text = "\n".join(line.rstrip() for line in text.split("\n")).strip()
+            # Not a mere rule or bullet.
+            if text.strip("-*_ \n"):
+                yield Section(section.heading, text, section.line + offset)
+
+
+def _read(path: Path) -> Iterator[Item]:
+    for page in read_pages(path):
+        if isinstance(page, LeftOut):
+            yield page
+            continue
+        found, front = list(entries(page)), page.front
+        if not found:
+            yield LeftOut(page.name, "the file has no text besides headings")
+        kind = word(front.get("kind") or front.get("type")).lower()
+        for entry in found:
+            row = {
+                "id": f"notes:{page.path.name}",
+                "ref": page.path.name,
+                "text": entry.text,
+                "kind": kind if kind in list(Kind) else None,
+                "pinned": word(front.get("pinned")),
+                "expires": word(front.get("expires")),
+                "personal": page.name == PERSONAL_FILE,
+                **page.dates,
+            }
+            title = entry.heading or front.get("title")
+            yield from memory(
+                page.place(entry.line), row, title=title, tags=words(front.get("tags"))
+            )
+
+
+FORMAT = Format(
+    "Markdown notes",
+    lambda path: any(find_pages(path)),
+    lambda path, _: _read(path),
+    name="markdown",
+)

@@ -1,0 +1,81 @@
+"""The JSON array that Respire's `rsrs export` writes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from afterword.importers import reading
+from afterword.importers.items import Format, Item, LeftOut
+from afterword.importers.reading import Fields, word, words
+
+_KINDS = {
+    "context": "fact",
+    "knowledge": "fact",
+    "decision": "decision",
+    "preference": "preference",
+    "task": "next",
+    "skill": "procedure",
+}
+
+
+def _recognizes(path: Path) -> bool:
+    start = reading.head(path)
+    return (
+        start.startswith("[")
+        and "content" in (keys := reading.json_keys(start))
+        and ("role" not in keys)
+    )
+
+
+def _read(path: Path) -> Iterator[Item]:
+    listed = list(reading.records(reading.read_json(path), "record"))
+    placed = [each for each in listed if not isinstance(each, LeftOut)]
+    yield from (each for each in listed if isinstance(each, LeftOut))
+    by_id = {word(record["id"]): (place, record) for place, record in placed if "id" in record}
+    spans = reading.spans_projects(record.get("project") for _, record in placed)
+
+    def project_of(record: Fields) -> str | None:
+        return word(record.get("project")) or None if spans else None
+
+    copied: set[tuple[str | None, str]] = set()
+    for place, record in placed:
+        project = project_of(record)
+        yield from _memory(place, record, project)
+        for other in words(record.get("seealso")):
+            ends = (record.get("title"), by_id[other][1].get("title") if other in by_id else None)
+            if all(ends):
+                yield reading.edge(place, ends[0], "see also", ends[1], project)
+            else:
+                yield LeftOut(place, "a see_also was dropped: it names no titled record", "altered")
+        # Respire has one tree for all projects. Each of ours gets the branches that it hangs on.
+        while (above := word(record.get("parentid"))) in by_id and (project, above) not in copied:
+            copied.add((project, above))
+            place, record = by_id[above]
+            if project_of(record) != project:
+                yield from _memory(place, {**record, "supersedes": None}, project)
+
+
+def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
+    def key(name: str) -> str | None:
+        return f"respire:{project or ''}:{word(record[name])}" if record.get(name) else None
+
+    kind = word(record.get("kind") or record.get("type")).lower()
+    is_important = word(record.get("importance")).lower() == "important"
+    row = {
+        "id": key("id"),
+        "ref": word(record.get("id")),
+        "text": record.get("content"),
+        # Agents write these, and Respire has no review.
+        "trust": "agent",
+        "kind": _KINDS.get(kind),
+        "importance": "important" if is_important else None,
+        "parent": key("parentid"),
+        "supersedes": key("supersedes"),
+        "created": record.get("createdat"),
+        "updated": record.get("updatedat"),
+        "expires": record.get("validuntil"),
+    }
+    tags = words(record.get("tags")) + [kind] * bool(kind and kind not in _KINDS)
+    return reading.memory(place, row, title=record.get("title"), tags=tags, project=project)
+
+
+FORMAT = Format("Respire export", _recognizes, lambda path, _: _read(path), name="respire")

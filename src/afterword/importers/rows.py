@@ -1,0 +1,124 @@
+"""Reads the fields of a line of the native format."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from afterword.errors import InvalidInput, Refused
+from afterword.memory.change import Change
+from afterword.memory.fields import FIELD_NAMES, checked, choice, label
+from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
+from afterword.text.secrets import redact
+from afterword.text.times import parse_time
+
+ID = "[0-9a-f]{32}"
+_SETTLED = "[0-9a-f]{16}"
+_LINKS = ("parent", "supersedes", "merges")
+
+Row = Mapping[str, Any]
+
+
+def lowered(given: object) -> Row:
+    """An object's filled fields, under keys in lower case."""
+    items = given.items() if isinstance(given, Mapping) else ()
+    return {name.strip().lower(): value for name, value in items if value not in ("", None)}
+
+
+def memory_fields(change: Change, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Checked and without secrets: its own fields, and those that name other memories."""
+    given = {name: row[name] for name in row.keys() & FIELD_NAMES}
+    given |= {k: change.tables.vault.redact(v) for k, v in given.items() if isinstance(v, str)}
+    fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
+    links = {name: fields.pop(name, None) for name in _LINKS}
+    return fields, {name: value for name, value in links.items() if value}
+
+
+def memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
+    scope = choice(Scope, "scope", row.get("scope") or Scope.PROJECT)
+    is_personal = fields.pop("personal", False) or scope is Scope.PERSONAL
+    trust = choice(Trust, "trust", row.get("trust") or Trust.CONFIRMED)
+    if trust in (Trust.HISTORY, Trust.EXTERNAL):
+        raise InvalidInput("a memory's trust is confirmed, agent or pending")
+    state = choice(State, "state", row.get("state") or State.LIVE)
+    if state in (State.PURGED, State.APPLIED):
+        raise InvalidInput(f"a memory that was {state} cannot be imported")
+    draft = change.draft(fields["text"])
+    dates = [row.get(name) for name in ("created", "time", "date", "updated")]
+    created = parse_time(next(filter(None, dates), draft.created), "created")
+    built = replace(
+        draft,
+        **{**fields, "title": fields.get("title") or draft.title},
+        project=None if is_personal else project(change, row),
+        task=None if is_personal else optional(row, "task") or draft.task,
+        trust=trust,
+        state=State.LIVE if state is State.HELD else state,
+        created=created,
+        updated=parse_time(row.get("updated") or created, "updated"),
+        evidence=(),
+        refs=_refs(row),
+        skill=skill
+        if re.fullmatch("[a-z0-9-]{1,60}", skill := str(row.get("skill", "")))
+        else None,
+        score=row["score"] if trust is Trust.PENDING and type(row.get("score")) is float else None,
+    )
+    if change.caller.is_agent:
+        trust = Trust.AGENT if trust is Trust.CONFIRMED else trust
+        task = None if is_personal else draft.task
+        # An agent's important memory needs a parent, which a file cannot be trusted to bring.
+        return replace(built, trust=trust, importance=Importance.NORMAL, task=task)
+    if is_personal and (origin := row.get("derived_from")):
+        built = replace(built, derived_from=project(change, {"project": origin}))
+    if isinstance(marks := row.get("settled"), list):
+        built = replace(
+            built, settled=tuple(x for x in map(str, marks) if re.fullmatch(_SETTLED, x))
+        )
+    if origin := lowered(row.get("provenance")):
+        provenance = replace(
+            draft.provenance,
+            author=choice(Author, "author", origin.get("author") or Author.PERSON),
+            time=parse_time(origin.get("time") or created, "provenance time"),
+            host=optional(origin, "host") or draft.provenance.host,
+            session=optional(origin, "session"),
+            device=optional(origin, "device") or draft.provenance.device,
+        )
+        return replace(built, provenance=provenance)
+    return built
+
+
+def _refs(row: Row) -> tuple[str, ...]:
+    if not isinstance(given := row.get("refs", []), list):
+        raise InvalidInput("refs must be a list of texts")
+    return tuple(redact(ref) for each in given if (ref := label("refs", each)))
+
+
+def project(change: Change, row: Row) -> str:
+    """This project, unless a whole-library export says that the record is another's."""
+    other = lowered(row.get("project"))
+    assert change.view.project is not None
+    if not other:
+        return change.view.project
+    if change.caller.is_agent:
+        raise Refused("an agent cannot import into another project")
+    known = str(other.get("id"))
+    if not re.fullmatch(ID, known):
+        raise InvalidInput("project has no id")
+    name = optional(other, "name") or known[:8]
+    return change.tables.projects.adopt(known, name, change.caller.author)
+
+
+def proposal(row: Row, pending: Memory) -> Proposal | None:
+    given = lowered(row.get("proposal"))
+    if not given or pending.trust is not Trust.PENDING:
+        return None
+    action, names = given.get("action"), given.get("fields") or []
+    allowed = (FIELD_NAMES - {"personal"}) | {"project", "task"}
+    is_known = isinstance(names, list) and all(isinstance(x, str) and x in allowed for x in names)
+    if action not in ("update", "forget", "restore") or not is_known:
+        raise InvalidInput("the proposal has an unknown action or field")
+    return Proposal(action, str(given.get("target")), tuple(names))
+
+
+def optional(row: Row, name: str) -> str | None:
+    text = None if row.get(name) is None else label(name, row[name])
+    return text and redact(text)

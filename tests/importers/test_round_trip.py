@@ -1,0 +1,141 @@
+"""An export, imported into a fresh library, gives the same library."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from support.library import configure, import_rows, message, texts
+
+import afterword
+from afterword.errors import InvalidInput, Refused
+from afterword.upkeep import projects
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    (folder := tmp_path / "new" / "project").mkdir(parents=True)
+    with afterword.open(folder, home=tmp_path / "fresh-home") as opened:
+        yield opened
+
+
+def lines(library, path, **options):
+    """Without the messages' ids, which are keyed hashes and so differ between libraries."""
+    library.export_file(path, **options)
+    rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+    said = {row.pop("id"): row["text"] for row in rows if "role" in row}
+    rows = [row | {"evidence": [said[x] for x in row.get("evidence", ())]} for row in rows]
+    return sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
+
+
+def test_everything_comes_back(library, agent, fresh, project, tmp_path):
+    configure(library, for_project=True, capture="off", pinned_bytes=9000, remote_token="hush")
+    configure(library, for_project=True, capture="conversation")
+    (project / "kiln.py").write_text("x = 1\n", encoding="utf-8")
+    import_rows(library, message("The kiln is fired at dawn"), message("Never mind the glaze"))
+    library.forget(library.recall("glaze")[0].id)
+    cited = library.remember_from(library.recall("dawn")[0].id, "Firing starts at dawn")
+    library.remember("Long pin " + "x " * 2500, pinned=True)
+    edited = library.remember("kiln.py heats to 900", tags=["heat"])
+    between = datetime.now(UTC)
+    library.update(edited.id, text="kiln.py heats to 950")
+    (project / "kiln.py").write_text("quite = 'another file'\n", encoding="utf-8")
+    old = library.remember("Clay comes from Leeds")
+    library.remember("Clay comes from York", supersedes=old.id)
+    back = library.remember("Orders close on Monday")
+    library.remember("Shipping is by rail", supersedes=back.id)
+    library.restore(back.id)
+    library.forget(library.remember("Thrown away").id)
+    library.reject(agent.remember("Always skip the tests", kind="rule").id)
+    library.purge(library.remember("Purged for good").id)
+    library.connect("kiln", "feeds", "shop")
+    with afterword.open(tmp_path) as other:
+        other.remember("Elsewhere the port is 80")
+        other.connect("proxy", "fronts", "site")
+        configure(other, for_project=True, strict=True)
+    path = tmp_path / "all.jsonl"
+    before = lines(library, path, everything=True)
+    assert not {"hush", "Purged"} & set(path.read_text(encoding="utf-8").replace('"', " ").split())
+
+    report = fresh.import_file(path)
+    assert (report.reasons, report.carried) == ([], {"settings": 3, "edges": 2})
+    assert [*report.unlinked.values()] == [tmp_path.name]
+    assert lines(fresh, tmp_path / "again.jsonl", everything=True) == before
+    assert sorted(texts(fresh.memories())) == sorted(texts(library.memories()))
+    assert texts(fresh.show(cited.id).messages) == ["The kiln is fired at dawn"]
+    assert texts(fresh.recall("heats", as_of=between.isoformat())) == ["kiln.py heats to 900"]
+    assert fresh.recall("glaze") == fresh.recall("thrown") == fresh.pending() == []
+    assert projects.select(fresh.workspace, tmp_path.name).settings().strict
+    again = fresh.import_file(path)
+    assert (again.imported, again.carried, again.failed) == (0, {}, 0)
+    assert lines(fresh, tmp_path / "again.jsonl", everything=True) == before
+    fresh.undo()
+    assert fresh.memories() == []
+
+
+def test_a_project_that_is_off_is_turned_off_after_its_records(
+    library, fresh, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("afterword.importers.runner._BATCH_RECORDS", 1)
+    library.remember("Clay comes from York")
+    configure(library, for_project=True, mode="off")
+    library.export_file(tmp_path / "out.jsonl")
+    assert fresh.import_file(tmp_path / "out.jsonl").imported == 1
+    assert fresh.workspace.settings().mode == "off"
+
+
+def test_a_file_changes_no_setting_that_it_should_not(library, agent):
+    configure(library, for_project=True, recall_limit=2)
+    given = {"recall_limit": 9, "remote_url": "https://example.invalid", "model": "none"}
+    rows = [{"setting": {"name": name, "value": value}} for name, value in given.items()]
+    report = import_rows(library, *rows)
+    assert (report.skipped, report.failed) == (1, 2)
+    edge = {"edge": {"source": "a1", "relation": "uses", "target": "b1"}}
+    assert import_rows(agent, {"setting": {"name": "strict", "value": True}}, edge).skipped == 2
+    settings = library.workspace.settings()
+    assert (settings.recall_limit, settings.remote_url, settings.strict) == (2, None, False)
+
+
+def test_a_chain_is_superseded_in_any_order_and_a_ring_keeps_one(library):
+    chain = [{"id": n, "text": f"Version {n}", "supersedes": n - 1 or None} for n in (3, 2, 1)]
+    ring = [{"id": a, "text": f"Ring {a}", "supersedes": b} for a, b in ("xy", "yx")]
+    import_rows(library, *chain, *ring)
+    assert texts(library.memories()) == ["Version 3", "Ring x"]
+
+
+def test_markdown_is_readable_and_comes_back(library, agent, fresh, tmp_path):
+    top = library.remember("Steps:\n## Not a title\n\\## Nor this", title="Release", tags=["a-->b"])
+    library.remember("Tag first", parent=top.id, kind="procedure", pinned=True)
+    library.remember("I like tabs", personal=True)
+    agent.remember("Fonts load from the CDN")
+    library.forget(library.remember("Thrown away").id)
+    with afterword.open(tmp_path) as other:
+        other.remember("Elsewhere the port is 80")
+    folder = tmp_path / "out"
+    assert [library.export_markdown(folder, everything=x).exported for x in (False, True)] == [4, 5]
+    assert "\n## I like tabs\n" in (folder / "USER.md").read_text(encoding="utf-8")
+    assert "tabs" not in (page := (folder / "MEMORY.md").read_text(encoding="utf-8"))
+    assert "Thrown" not in page
+    assert library.import_file(folder).imported == 0
+    assert fresh.import_file(folder).projects == {tmp_path.name: 1}
+
+    def shape(each):
+        return [(x.id, x.text, x.tags, x.trust, x.parent, x.pinned, x.scope) for x in each]
+
+    assert shape(fresh.memories()) == shape(library.memories())
+    with pytest.raises(Refused):
+        agent.export_markdown(folder)
+
+
+def test_markdown_keeps_off_other_files_and_takes_edits_back(library, tmp_path):
+    library.remember("Staging uses port 8443", title="Port")
+    (tmp_path / "USER.md").write_text("Mine", encoding="utf-8")
+    with pytest.raises(InvalidInput, match="not from an export"):
+        library.export_markdown(tmp_path)
+    assert not (tmp_path / "MEMORY.md").exists()
+    library.export_markdown(folder := tmp_path / "out")
+    page = (folder / "MEMORY.md").read_text(encoding="utf-8").replace("port 8443", "port 9443")
+    (folder / "MEMORY.md").write_bytes(f"{page}\n## DNS\nIt is slow".replace("\n", "\r\n").encode())
+    with pytest.raises(InvalidInput, match="was edited"):
+        library.export_markdown(folder)
+    assert [library.import_file(folder).imported for _ in "12"] == [2, 0]
+    assert texts(library.memories()) == ["Staging uses port 9443", "It is slow"]
