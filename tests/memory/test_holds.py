@@ -145,3 +145,9 @@ def test_the_tree_has_no_cycles_or_orphans(library):
     assert stored(library, leaf).parent == heir.id
     library.update(heir.id, personal=True)
     assert stored(library, leaf).parent is None
+
+
+def test_a_spent_hold_stays_in_its_project(agent, old, held):
+    assert agent.place(held.id, "update", [old.id], personal=True, pinned=True).status == "updated"
+    spent = stored(agent, held)
+    assert (spent.project, spent.pinned) == (old.record.project, False)

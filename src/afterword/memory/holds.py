@@ -34,7 +34,9 @@ def place(
     if held.trust is Trust.CONFIRMED and change.caller.is_agent:
         return _place_persons_words(change, held, placement, targets, fields)
     if placement is Placement.UPDATE:
-        return _pour_into(change, edited(change, held, fields), targets[0])
+        # Only the words go into the target, so the spent hold must not gain a wider reach.
+        words = {name: fields[name] for name in fields.keys() & {"text", "title"}}
+        return _pour_into(change, edited(change, held, words), targets[0])
     if placement is Placement.MERGE:
         if "text" not in fields:
             raise InvalidInput("To merge, give the text that combines the memories.")

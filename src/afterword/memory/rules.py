@@ -22,7 +22,7 @@ def require_person(caller: Caller, action: str) -> None:
 
 
 def authorize(access: Access, before: Memory | None, after: Memory) -> None:
-    """Raises NeedsApproval unless the caller may turn `before` into `after`."""
+    """Raises NeedsApproval, or Refused, unless the caller may turn `before` into `after`."""
     if not access.caller.is_agent:
         return
     if before is not None and before.trust is Trust.CONFIRMED:
@@ -31,6 +31,10 @@ def authorize(access: Access, before: Memory | None, after: Memory) -> None:
     elif after.trust is Trust.CONFIRMED and (before or not quotes_person(access, after.text)):
         raise NeedsApproval("only the person can confirm a memory")
     if not after.is_active:
+        # A retired one can still be shown in every project, and restored as it is.
+        widens = steers_every_session(after) and not (before and steers_every_session(before))
+        if widens and after.trust is not Trust.PENDING:
+            raise Refused("Only the person can store a retired personal memory, rule or pin.")
         return
     if before is not None and before.state is State.REJECTED:
         raise NeedsApproval("the person rejected it")

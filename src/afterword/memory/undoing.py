@@ -25,10 +25,25 @@ def undo(change: Change, prefix: str | None, expected: str | None = None) -> lis
         )
     if change.caller.is_agent and any(entry.author is Author.PERSON for entry in entries):
         raise Refused("The person made the latest change, so only they can undo it.")
+    if change.caller.is_agent and not all(_began_here(change, x.subject) for x in entries):
+        raise Refused(
+            "The latest change may be another project's. To undo an earlier change, name its "
+            "memory: `afterword undo ID`."
+        )
     try:
         return _take_back(change, latest, "undo")
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
+
+
+def _began_here(access: Access, subject: str) -> bool:
+    """A proposal for personal memory is in every project's scope, wherever an agent made it."""
+    record = access.get(subject)
+    if not isinstance(record, Memory) or record.project is not None:
+        return record is None or record.project == access.view.project
+    session = access.caller.session
+    is_own = session is not None and record.provenance.session == session
+    return is_own or record.derived_from == access.view.project
 
 
 def unfold(change: Change, subject: str, above: str | None = None) -> None:
