@@ -233,12 +233,13 @@ def test_a_legacy_database_is_pointed_to_source_add(library, tmp_path):
         ("latin.json", b'[{"id": "1", "content": "caf\xe9"}]', "not UTF-8"),
         ("other.json", b'[\n  {"note": "x"}\n]', "no format that Afterword knows"),
         ("claude-mem.db", b"not a database" * 99, "damaged"),
-        ("large.json", b'[{"content": "x"}]' + b" " * 2**20, "larger than 1 MiB"),
+        ("large.json", b'[{"content": "x"}]' + b" " * 2**21, "larger than 2 MiB"),
+        ("dense.json", b'[{"content": "x"}' + b",{}" * 500_001 + b"]", "a million JSON tokens"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unreadable_source_names_the_cause(library, tmp_path, monkeypatch, name, content, cause):
-    monkeypatch.setattr(reading, "MAX_JSON_BYTES", 2**20)
+    monkeypatch.setattr(reading, "MAX_JSON_BYTES", 2**21)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InvalidInput, match=cause):
         library.import_file(tmp_path / name)
@@ -252,6 +253,13 @@ def test_a_bad_page_costs_only_itself(library, tmp_path, monkeypatch):
     report = library.import_file(tmp_path)
     assert sorted(x.places[0] for x in report.reasons) == ["a.md line 4", "b.md", "c.md"]
     assert (report.failed, texts(library.memories())) == (3, ["Fine"])
+
+
+def test_an_empty_file_and_old_line_endings_are_named(library, tmp_path):
+    (path := tmp_path / "notes.jsonl").touch()
+    assert "holds no records" in library.import_file(path).warning
+    path.write_bytes(b'{"text": "One"}\r{"text": "Two"}\r')
+    assert "bare CR" in library.import_file(path).reasons[0].reason
 
 
 def test_the_format_can_be_given(library):

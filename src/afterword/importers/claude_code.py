@@ -40,8 +40,10 @@ def _recognizes(path: Path) -> bool:
     # Moved by the `autoMemoryDirectory` setting, or copied.
     if path.is_dir() and not (path / _INDEX).is_file():
         return False
-    pages = (reading.head(x) for x in islice(find_pages(path), _SAMPLED_FILES))
-    return any(_type(split_front_matter(each)[0]) in _KINDS for each in pages)
+    pages = islice(find_pages(path), _SAMPLED_FILES)
+    fronts = (split_front_matter(reading.head(each))[0] for each in pages)
+    # People's own notes have types too, but other keys besides.
+    return any(_type(x) in _KINDS and not x.keys() & {"title", "tags", "permalink"} for x in fronts)
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:

@@ -48,6 +48,7 @@ NATIVE = Format(
 LOGS = Format("session logs", lambda path: _holds_logs(path), lambda *_: iter(()), name="logs")
 """A harvest reads these, so they yield no items."""
 
+_NATIVE_KEYS = {"text", "edge", "setting"}
 _LEGACY_FILE = "vectors.db"
 _LEGACY_TABLES = {"l1_records", "l0_conversations"}
 
@@ -69,11 +70,12 @@ def recognize(path: Path) -> list[Format]:
         if any(logs.find_logs(path)):
             return [LOGS]
         raise InvalidInput(f"{path} holds no session logs, notes or known memory. Name a file.")
-    is_document = re.match(r"[\[{]\s*\n\s*[\"{]|\[\s*[{\]]", reading.head(path))
+    is_document = re.search(r"(?m)^[\[{] *$|\A\[\s*[{\]]", reading.head(path))
     if foreign.is_database(path) or (is_document and not _has_object_lines(path)):
         raise InvalidInput(
-            f"{path} is in no format that Afterword knows. Write its records as JSON Lines, one "
-            f"object with a `text` on each line, or give --format: {', '.join(_by_name())}."
+            f"{path} is in no format that Afterword knows. Remove any text around its JSON, "
+            "or write its records as JSON Lines, one object with a `text` on each line, or give "
+            f"--format: {', '.join(_by_name())}."
         )
     return [NATIVE]
 
@@ -91,9 +93,11 @@ def _by_name() -> dict[str, Format]:
 
 def _is_native(path: Path) -> bool:
     """Asked first, since a memory's text can quote any other format."""
+    if not (path.is_file() or path.is_dir()):
+        return True  # A pipe, which a look at its start would use up.
     with suppress(InvalidInput):
         first = parse_object(reading.head(path).partition("\n")[0].encode())
-        return "text" in reading.fields(first) and not logs.is_log(path)
+        return bool(reading.fields(first).keys() & _NATIVE_KEYS) and not logs.is_log(path)
     return False
 
 

@@ -23,7 +23,7 @@ _PROJECT_FILE = "MEMORY.md"
 _OPENING = "<!-- Exported by Afterword"
 _FIELDS = r"\*[^*]*\* <!-- afterword (\{.*\}) -->\s*"
 _IN_COMMENT = ("id", "kind", "trust", "importance", "pinned", "tags", "triggers", "task", "parent")
-_IN_COMMENT_TOO = ("created", "updated", "expires", "ref", "anchors", "provenance", "project")
+_IN_COMMENT_TOO = ("created", "updated", "expires", "ref", "anchors", "project")
 
 
 def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> ExportReport:
@@ -130,7 +130,7 @@ def _row(lines: list[str], workspace: Workspace) -> reading.Fields:
     text = re.sub(r"(?m)^\\(\\*## )", r"\1", rest if match else body)
     if match and row.pop("digest", None) != _digest(text):
         # The person has reworded it, so it is theirs, and replaces what it was made from.
-        row |= dict.fromkeys(("trust", "updated", "provenance", "anchors", "created"))
+        row |= dict.fromkeys(("trust", "updated", "anchors", "created"))
         with workspace.inspecting() as access:
             was = access.tables.memories.get(str(row.get("id")))
         if was is not None and _digest(was.text) != _digest(text):

@@ -61,6 +61,8 @@ def _import(
         raise InvalidInput(
             f"{unreadable} cannot be read: {error.strerror}. Check the path."
         ) from error
+    if not (report.imported or report.reasons or report.carried):
+        report.warning = f"{path} holds no records."
     report.format = " and ".join(each.title for each in found)
     return report
 

@@ -11,6 +11,7 @@ from afterword.errors import InvalidInput
 from afterword.importers.items import Found, Item, LeftOut
 from afterword.memory.fields import MAX_LABELS, MAX_TITLE_CHARACTERS
 from afterword.text.display import shortened
+from afterword.text.lines import has_too_many_tokens
 
 MAX_JSON_BYTES = 64 * 1024 * 1024
 _HEAD_BYTES = 256 * 1024
@@ -43,7 +44,7 @@ def read_text(path: Path, most_bytes: int) -> str:
     except OSError as error:
         raise InvalidInput(f"the file cannot be read: {error.strerror}") from error
     if "\0" in text:
-        raise InvalidInput("the file is not UTF-8; save it as UTF-8")
+        raise InvalidInput("the file holds NUL bytes; save it as UTF-8 text")
     return text
 
 
@@ -56,8 +57,10 @@ def read_whole(path: Path) -> str:
 
 
 def read_json(path: Path) -> object:
+    if has_too_many_tokens((text := read_whole(path)).encode()):
+        raise InvalidInput(f"{path} has more than a million JSON tokens. Export it in parts.")
     try:
-        return json.loads(read_whole(path))
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path} is not valid JSON: {error}. Export it again.") from None
 

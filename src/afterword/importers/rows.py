@@ -83,6 +83,8 @@ def memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
             device=optional(origin, "device") or draft.provenance.device,
         )
         return replace(built, provenance=provenance)
+    if trust is Trust.AGENT:
+        return replace(built, provenance=replace(draft.provenance, author=Author.AGENT))
     return built
 
 

@@ -1,13 +1,18 @@
 """Reads JSON Lines in bounded memory."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any
 
 from afterword.errors import InvalidInput
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 _PIECE_BYTES = 1024 * 1024
+# Parsed, a value of two bytes can take a hundred.
+_MOST_TOKENS = 1_000_000
+_TOKEN = rb'(?s)"(?:[^"\\]++|\\.)*+"?|[,\[{]'
 
 
 def read_lines(stream: IO[bytes]) -> Iterator[bytes | None]:
@@ -27,15 +32,23 @@ def parse_object(line: bytes | None) -> dict[str, Any]:
     """Raises InvalidInput, whose message never repeats the line."""
     if line is None:
         raise InvalidInput("the line is longer than 64 MiB")
+    if has_too_many_tokens(line):
+        raise InvalidInput("the line has more than a million JSON tokens; split it")
     try:
         value = json.loads(line.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InvalidInput("the line is not UTF-8; save the file as UTF-8") from None
     except (ValueError, RecursionError):
         value = None
+    if value is None and b"}\r{" in line:
+        raise InvalidInput("the lines end in a bare CR; save the file with LF or CRLF")
     if not isinstance(value, dict):
         raise InvalidInput("the line is not one whole JSON object")
     return value
+
+
+def has_too_many_tokens(text: bytes) -> bool:
+    return len(text) > _MOST_TOKENS and any(islice(re.finditer(_TOKEN, text), _MOST_TOKENS, None))
 
 
 def is_blank(line: bytes | None) -> bool:
