@@ -10,7 +10,7 @@ import afterword
 pytest_plugins = ["support.locking", "support.models", "support.page"]
 
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
-INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_")
+INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_", "MISSHER_")
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ from urllib.parse import quote, urljoin
 from playwright.sync_api import expect
 from support.history import harvest, host_log
 from support.hooks import HookedHost
+from support.legacy import build, row, usual_place
 from support.library import as_agent, configure, import_rows, message, stored, texts
 
 import afterword
@@ -186,6 +187,20 @@ def test_a_project_is_set_up_exported_and_deleted(visit, library, tmp_path):
     page.wait_for_load_state()
     page.keyboard.press("2")
     expect(page.locator(".row")).to_contain_text(["The sibling uses Go"])
+
+
+def test_a_legacy_source_is_listed_without_text_bound_and_unbound(visit, library, home):
+    build(usual_place(home), "B", [row(PORT, "<b>shop</b>"), row("Thanks", "<b>shop</b>", "user")])
+    card = visit("project").get_by_role("region", name="Legacy database")
+    expect(card).to_contain_text("<b>shop</b>")
+    expect(card).to_contain_text("1 fact · 1 message · 2026-03-05")
+    expect(card).not_to_contain_text("8443")
+    card.get_by_role("button", name="Bind", exact=True).click()
+    expect(card.get_by_role("button", name="Unbind")).to_be_visible()
+    assert texts(library.recall("staging")) == [PORT]
+    card.get_by_role("button", name="Unbind").click()
+    expect(card.get_by_role("button", name="Bind", exact=True)).to_be_visible()
+    assert library.recall("staging") == []
 
 
 def test_stored_text_runs_and_loads_nothing(visit, library, project):

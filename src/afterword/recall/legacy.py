@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain, islice
 from operator import mul
 from pathlib import Path
+from typing import NamedTuple
 
 import apsw
 
@@ -35,6 +36,12 @@ _SHOW_SECONDS = 2.0
 
 Bound = Mapping[str, Sequence[str]]
 """Session keys, by file."""
+
+
+class _Score(NamedTuple):
+    why: Mapping[str, float]
+    shared: float
+    coverage: float
 
 
 def search(
@@ -99,15 +106,14 @@ def _latest(most: int, rows: Rows) -> tuple[list[Candidate], int]:
 def _ranked(query: Query, most: int, rows: Rows) -> tuple[list[Candidate], int]:
     """One scan finds the rows with the rarest words. Only those are read and cut into terms."""
     needles = _needles(query)
-    groups = rows.holding(list(needles.values())) if needles else {}
-    size = sum(map(len, groups.values()))
+    groups, size = rows.holding(list(needles.values())) if needles else ({}, 0)
     frequencies = {
         term: sum(len(group) for held, group in groups.items() if held >> bit & 1)
         for bit, term in enumerate(needles)
     }
     promises = [scoring.rank_weight(term, count, size) for term, count in frequencies.items()]
     order = sorted(
-        filter(None, groups),
+        groups,
         key=lambda held: -sum(x for bit, x in enumerate(promises) if held >> bit & 1),
     )
     pool: dict[str, tuple[Row, list[str]]] = {}
@@ -126,23 +132,29 @@ def _ranked(query: Query, most: int, rows: Rows) -> tuple[list[Candidate], int]:
     estimated = {term: seen[term] * size // len(pool) for term in query.terms}
     usual = sum(len(words) for _, words in pool.values()) / len(pool)
     score = _scorer(query, estimated | frequencies, size, usual)
-    return [score(row, words) for row, words in pool.values()], size
+    scored = [(row, score(row, words)) for row, words in pool.values()]
+    scored.sort(key=lambda each: -sum(each[1].why.values()))
+    facts = [each for each in scored if each[0].role is None]
+    messages = [each for each in scored if each[0].role]
+    # Only these are redacted in full, which takes a while for a long row.
+    best = (*facts[:most], *messages[:most])
+    return [Candidate(_record(row), x.why, None, x.shared, x.coverage) for row, x in best], size
 
 
 def _scorer(
     query: Query, frequencies: Mapping[str, int], size: int, usual: float
-) -> Callable[[Row, list[str]], Candidate]:
+) -> Callable[[Row, list[str]], _Score]:
     weights = {x: scoring.rank_weight(x, frequencies[x], size) for x in query.terms}
     evidence = {x: scoring.evidence_weight(x, frequencies[x], size) for x in query.terms}
     norm, most_evidence = scoring.norm(weights.values()), sum(evidence.values()) or 1.0
 
-    def score(row: Row, words: list[str]) -> Candidate:
+    def score(row: Row, words: list[str]) -> _Score:
         common = sorted(weights.keys() & words)
         keyword = sum(weights[x] for x in common) * scoring.length_factor(len(words), usual) / norm
         is_named = any(period.start <= row.time < period.end for period in query.periods)
         shared = sum(evidence[x] for x in common)
         why = {"keyword": keyword, "time": PERIOD_SCORE * is_named}
-        return Candidate(_record(row), why, None, shared, shared / most_evidence)
+        return _Score(why, shared, shared / most_evidence)
 
     return score
 

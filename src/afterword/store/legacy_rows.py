@@ -110,8 +110,9 @@ class Rows:
             for key, facts, count, first, last in found
         }
 
-    def holding(self, needles: Sequence[Sequence[str]]) -> dict[int, list[Address]]:
-        """All rows, by the needles that they hold: bit n stands for the nth. Facts come first.
+    def holding(self, needles: Sequence[Sequence[str]]) -> tuple[dict[int, list[Address]], int]:
+        """The rows that hold a needle, by which they hold (bit n for the nth), and how many
+        rows there are in all. Facts come first.
 
         A needle is the spellings of one word's start. There can be up to 60.
         """
@@ -124,13 +125,17 @@ class Rows:
                 tests.append(_test(name, spelling))
             bits.append(f"(CASE WHEN {' OR '.join(tests)} THEN {1 << number} ELSE 0 END)")
         groups: dict[int, list[Address]] = defaultdict(list)
+        size = 0
         for layer, query in self._layers.items():
             found = self._connection.execute(
                 f"SELECT {' + '.join(bits)}, n FROM ({query}) WHERE {self._wanted}", values
             )
-            for held, rowid in reversed(found.fetchall()):
-                groups[int(str(held))].append(Address(layer, int(str(rowid))))
-        return groups
+            rows: list[tuple[int, int]] = list(found)
+            size += len(rows)
+            for held, rowid in reversed(rows):
+                if held:
+                    groups[held].append(Address(layer, rowid))
+        return groups, size
 
     def latest(self, most: int) -> Iterator[Address]:
         """So many facts, and so many messages."""

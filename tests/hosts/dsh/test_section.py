@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 from support.harness import ENGINE, Harness, wait_until
 from support.harness_web import serving
+from support.legacy import build, row, usual_place
 from support.library import import_rows, message, texts
 
 import afterword
@@ -23,8 +24,9 @@ from afterword.upkeep.browsing import CASES_PER_PAGE
 
 FACT = "Staging listens on port 8443"
 MARKUP = '<script>window.ran = 1</script><img src="/seen.png"> ![x](/seen.png) a\u202eb'
-VIEWS = ("status", "review", "project", "terms", "export", "section/index.js")
+VIEWS = ("status", "review", "project", "legacy", "terms", "export", "section/index.js")
 ACTIONS = ("approve", "reject", "undo", "configure", "link", "unlink", "bind", "unbind", "delete")
+ACTIONS += ("bind-legacy", "unbind-legacy")
 
 
 def add_package(harness, **config):
@@ -304,6 +306,23 @@ def test_switches_sources_export_and_delete(page, pick, library, wiki):
     expect(section.get_by_role("status")).to_contain_text("Deleted")
     expect(section.get_by_role("option", name="shop")).to_have_count(0)
     assert library.memories() == []
+
+
+def test_a_legacy_source_is_listed_without_text_bound_and_unbound(web, pick, library):
+    file = build(usual_place(web.harness.folder), "A", [row(FACT)])
+    library.remember("Something else")
+    section = pick()
+    section.get_by_role("tab", name="Project").click()
+    listed = section.get_by_role("region", name="Legacy database")
+    expect(listed).to_contain_text("1 fact · 0 messages · 2026-03-05")
+    expect(listed).not_to_contain_text("8443")
+    listed.get_by_role("button", name="Bind", exact=True).click()
+    expect(listed.get_by_role("button", name="Unbind")).to_be_visible()
+    assert texts(library.recall("staging")) == [FACT]
+    file.unlink()
+    listed.get_by_role("button", name="Unbind").click()
+    expect(listed).to_have_count(0)
+    assert library.recall("staging").faults == ()
 
 
 def test_it_follows_the_open_session_and_the_harnesss_language_and_theme(page, web, library):
