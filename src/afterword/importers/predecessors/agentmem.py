@@ -1,0 +1,89 @@
+"""agentmem's portable repository."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import InvalidInput
+from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.predecessors.agentmem_revisions import Revision, read_chain
+from afterword.importers.predecessors.carrying import id_for
+from afterword.importers.predecessors.folders import has_remote, known_folders
+from afterword.runtime import Workspace
+
+_MARKER = "portable-memory-repository.yaml"
+_KINDS = {"constraint": "rule", "directive": "preference"}
+
+
+def _root(path: Path) -> Path:
+    return path.parent if path.name == _MARKER else path
+
+
+def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
+    root = _root(path)
+    if not (root / _MARKER).is_file():
+        raise InvalidInput(f"{root} has no {_MARKER}. Name the top folder of the repository.")
+
+    @cache
+    def checkout_of(repository: str) -> Path | None:
+        return next((x for x in known_folders(workspace.cwd) if has_remote(x, repository)), None)
+
+    for folder in sorted(root.glob("memories/*/*/")):
+        place = f"{folder.parent.relative_to(root).as_posix()}/{folder.name[:19]}"
+        try:
+            chain = read_chain(folder)
+        except InvalidInput as error:
+            yield LeftOut(place, str(error), "failed")
+        except OSError as error:
+            yield LeftOut(place, f"it cannot be read: {error.strerror}", "failed")
+        else:
+            yield from _items(chain, place, checkout_of)
+    for loadout in sorted(root.glob("loadouts/*.json")):
+        yield LeftOut(f"loadouts/{loadout.name[:12]}", "a loadout only selects memories")
+
+
+def _items(
+    chain: list[Revision], place: str, checkout_of: Callable[[str], Path | None]
+) -> Iterator[Item]:
+    if chain[-1].text is None:
+        yield LeftOut(place, "it was revoked")
+        return
+    kind, value = chain[0].scope
+    scope: dict[str, Any] = {}
+    folder = project = None
+    if kind == "global":
+        scope = {"scope": "personal"}
+    elif kind == "agent":
+        scope = {"scope": "personal", "tags": [value], "trust": "pending"}
+        yield LeftOut(place, "it was for one host only, so it waits for review", "altered")
+    elif kind == "task":
+        scope = {"task": value}
+    elif kind in ("repository", "project"):
+        project, folder = value, checkout_of(value) if kind == "repository" else None
+    else:
+        yield LeftOut(place, "its scope is of an unknown kind", "failed")
+        return
+    ids = [id_for("agentmem", each.id) for each in chain]
+    for number, revision in enumerate(chain):
+        successor = ids[number + 1] if revision is not chain[-1] else None
+        row = {
+            "id": ids[number],
+            "ref": revision.id,
+            "text": revision.text,
+            "kind": _KINDS.get(str(revision.header.get("kind")), "fact"),
+            # The files hold no time.
+            "created": revision.path.stat().st_mtime,
+            "supersedes": ids[number - 1] if number else None,
+            "superseded_by": successor,
+            "state": "superseded" if successor else "live",
+            **scope,
+        }
+        if successor:
+            row.pop("trust", None)
+        yield Found(f"{place} revision {number + 1}", row, folder, project, past_budget=True)
+
+
+REPOSITORY = Format(
+    "agentmem repository", lambda path: (_root(path) / _MARKER).is_file(), _read, name="agentmem"
+)

@@ -1,0 +1,59 @@
+"""The edges that a person wrote into the table of dsh-memory's wiki."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.importers import reading
+from afterword.importers.items import Item, LeftOut, Step
+from afterword.importers.predecessors.carrying import once
+from afterword.memory import edges
+from afterword.runtime import Workspace
+
+FILE = "_meta/relations.md"
+_MAX_BYTES = 4 * 1024 * 1024
+_MOST_EDGES_IN_A_ROW = 400
+
+
+def items(folder: Path) -> Iterator[Item]:
+    wikis = [*reading.variable_path("DSH_WIKI_ROOT"), folder / "wiki", folder.parent / "wiki"]
+    if path := next((x / FILE for x in wikis if (x / FILE).is_file()), None):
+        yield from _read(path)
+
+
+def _read(path: Path) -> Iterator[Item]:
+    try:
+        text = reading.read_text(path, _MAX_BYTES)
+    except InvalidInput as error:
+        yield LeftOut(path.name, str(error), "failed")
+        return
+    is_in_table = False
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        is_in_table |= bool(re.match(r"##\s*关系边", line))
+        if not (is_in_table and line.startswith("|")):
+            continue
+        place = f"{path.name} line {number}"
+        cells = [x.strip().replace(r"\|", "|") for x in re.split(r"(?<!\\)\|", line.strip("|"))]
+        if re.match(r"(?i)实体\s*A|:?-+:?$", cells[0]) or not any(cells):
+            continue
+        sources, targets = _names(cells[0]), _names(cells[2]) if len(cells) > 2 else []
+        if not 0 < len(sources) * len(targets) <= _MOST_EDGES_IN_A_ROW:
+            yield LeftOut(place, "a row is | A | relation | B |, with a few names a cell", "failed")
+            continue
+        for source, target in product(sources, targets):
+            edge = source, cells[1], target
+            yield Step(place, "edges", once(partial(_connect, *edge), FILE, *edge))
+
+
+def _names(cell: str) -> list[str]:
+    return [name for each in cell.split("/") if (name := each.strip(" []*`"))]
+
+
+def _connect(source: str, relation: str, target: str, workspace: Workspace) -> bool:
+    with workspace.changing(adds=True) as change:
+        before = len(change.tables.graph.edges(change.view.project))
+        edges.connect(change, source, relation, target)
+        return len(change.tables.graph.edges(change.view.project)) > before

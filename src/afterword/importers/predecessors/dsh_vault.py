@@ -1,0 +1,68 @@
+"""dsh-memory's encrypted vault. No value gets into a report or a message."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from afterword.errors import InvalidInput, Refused
+from afterword.importers.items import Item, LeftOut, Step
+from afterword.importers.predecessors.carrying import once
+from afterword.memory.vault import Vault, checked_ref
+from afterword.runtime import Workspace
+
+FILE = "VAULT.md.enc"
+_KEY_FILE = ".memory-vault.key"
+_KEY_VARIABLE = "DSH_MEMORY_VAULT_KEY"
+
+
+def items(folder: Path, content: str, workspace: Workspace) -> Iterator[Item]:
+    lines = (line.strip() for line in content.splitlines())
+    if not (token := "".join(line for line in lines if not line.startswith("#"))):
+        return
+    if workspace.caller.is_agent:
+        yield LeftOut(FILE, "only a person can import a vault")
+        return
+    try:
+        entries = _opened(token, folder)
+    except InvalidInput as error:
+        yield LeftOut(FILE, str(error), "failed")
+        return
+    for number, (ref, value) in enumerate(entries.items(), 1):
+        # By number, since a ref can give its value away.
+        place = f"{FILE} entry {number}"
+        yield Step(
+            place, "vault entries", once(partial(_put, ref, value), FILE, ref, by_project=False)
+        )
+
+
+def _opened(token: str, folder: Path) -> dict[str, object]:
+    from cryptography.fernet import Fernet, InvalidToken  # Slow to import.
+
+    keys = [os.environ.get(_KEY_VARIABLE, "")]
+    for place in (folder.absolute().parent, folder, Path.home() / ".dsh"):
+        with suppress(OSError, UnicodeDecodeError):
+            if (place / _KEY_FILE).is_file():
+                keys.append((place / _KEY_FILE).read_text(encoding="utf-8-sig"))
+    remedy = f"put its key in {_KEY_VARIABLE}, or in {_KEY_FILE} beside the folder"
+    if not any(key.strip() for key in keys):
+        raise InvalidInput(f"the vault's key was not found; {remedy}")
+    for key in keys:
+        with suppress(InvalidToken, ValueError, RecursionError):
+            if isinstance(entries := json.loads(Fernet(key.strip()).decrypt(token)), dict):
+                return entries
+    raise InvalidInput(f"the key does not open the vault, or the vault is damaged; {remedy}")
+
+
+def _put(ref: str, value: object, workspace: Workspace) -> bool:
+    if not isinstance(value, str):
+        raise InvalidInput("the value is not text; add it with `afterword vault set`")
+    vault, ref = Vault(workspace), checked_ref(ref)
+    if ref not in vault.refs():
+        vault.set(ref, value)
+        return True
+    if vault.value(ref) != value:
+        raise Refused(f"the vault has another value for {ref}; `afterword vault set` replaces it")
+    return False

@@ -1,0 +1,43 @@
+"""The folders that may be a predecessor's projects, since it stores no paths."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from afterword.history import logs
+from afterword.history.logs.reading import header_of
+from afterword.store.places import find_place
+
+_SEARCH_SECONDS = 20
+
+
+def harness_home() -> Path:
+    return logs.log_folders()["dsh"][0].parent
+
+
+def known_folders(cwd: Path) -> Iterator[Path]:
+    """The working directory, those in which Harness sessions began, and the folders above them."""
+    seen: set[Path] = set()
+    for start in _starts(cwd):
+        for folder in (start, *start.parents):
+            if folder not in seen:
+                seen.add(folder)
+                yield folder
+
+
+def has_remote(folder: Path, repository: str) -> bool:
+    """Whether `repository`, such as `owner/name`, is how the folder's remote ends."""
+    remote = find_place(folder).marks.get("remote", "")
+    return f"/{remote}".casefold().endswith(f"/{repository}".casefold())
+
+
+def _starts(cwd: Path) -> Iterator[Path]:
+    yield Path(os.path.realpath(cwd))
+    deadline = time.monotonic() + _SEARCH_SECONDS
+    for path in logs.find_logs(harness_home() / "sessions"):
+        if time.monotonic() > deadline:
+            return
+        header = header_of(path)
+        if header and header.cwd and Path(header.cwd).is_absolute():
+            yield Path(os.path.realpath(header.cwd))

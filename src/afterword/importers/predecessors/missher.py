@@ -1,0 +1,169 @@
+"""Missher's `state.db`, and its export of one project."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import InvalidInput
+from afterword.importers import reading
+from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.predecessors import missher_projects, missher_state
+from afterword.importers.predecessors.carrying import id_for
+from afterword.importers.predecessors.folders import harness_home
+from afterword.importers.predecessors.missher_projects import Home
+from afterword.importers.predecessors.missher_state import KEY_FILE, Key, State, ids_in
+from afterword.importers.reading import Fields, word
+from afterword.memory.fields import MAX_LABELS
+from afterword.records import Kind
+from afterword.runtime import Workspace
+from afterword.store import foreign
+
+_DATABASE = "state.db"
+_NEEDED = {"projects", "candidates", "approved_memories"}
+_OPTIONAL = {"metadata", "project_aliases", "settings", "bindings", "memory_capsules"}
+_LATEST_VERSION = 2
+
+
+def _usual_folder() -> Path:
+    return harness_home() / "missher-memory"
+
+
+def _file(path: Path) -> Path:
+    return path / _DATABASE if path.is_dir() else path
+
+
+def _is_database(path: Path) -> bool:
+    if not (file := _file(path)).is_file():
+        return False
+    # By its place as well, so that a damaged one is reported as that.
+    is_in_place = file.name == _DATABASE and (file.parent / KEY_FILE).exists()
+    return is_in_place or (foreign.is_database(file) and foreign.tables(file) >= _NEEDED)
+
+
+def _read_database(path: Path, workspace: Workspace) -> Iterator[Item]:
+    file = _file(path)
+    names = foreign.tables(file) & (_NEEDED | _OPTIONAL)
+    if foreign.version(file) > _LATEST_VERSION or not names >= _NEEDED:
+        raise InvalidInput(
+            f"{file} is not a Missher state.db of version 1 or 2. Import Missher's export."
+        )
+    tables = {name: foreign.rows(file, name) for name in names}
+    state = missher_state.of_tables(tables, Key.read(file.parent))
+    if state.key is None and state.projects:
+        reason = "it is missing or not this database's, so no project's folder is known"
+        yield LeftOut(KEY_FILE, reason, "altered")
+    yield from _items(state, workspace)
+
+
+def _is_export(path: Path) -> bool:
+    start = reading.head(path)
+    keys = reading.json_keys(start)
+    return start.startswith("{") and "projectkey" in keys and "shorthash" in keys
+
+
+def _read_export(path: Path, workspace: Workspace) -> Iterator[Item]:
+    key = Key.read(path.parent) or Key.read(_usual_folder())
+    return _items(missher_state.of_export(reading.read_json(path), key), workspace)
+
+
+def _items(state: State, workspace: Workspace) -> Iterator[Item]:
+    homes: dict[str, Home] = {}
+    for project_key, folders in missher_projects.find_folders(state, workspace.cwd).items():
+        project = state.projects[project_key]
+        homes[project_key] = missher_projects.home_of(project, folders)
+        yield from missher_projects.items(project, folders, state.key, workspace)
+    for place, row, outcome in _records(state):
+        if isinstance(outcome, LeftOut):
+            yield outcome
+            continue
+        if _kind(row) is None:
+            yield LeftOut(place, "its kind is unknown, so it is a fact", "altered")
+        if _said(row, "scope") == "personal":
+            yield Found(place, {**_memory(row), **outcome, "scope": "personal"}, past_budget=True)
+        elif _said(row, "scope") == "project" and (home := homes.get(word(row.get("projectkey")))):
+            yield Found(
+                place, {**_memory(row), **outcome}, home.folder, home.name, past_budget=True
+            )
+        else:
+            yield LeftOut(place, "it is neither personal nor of a project in the file", "failed")
+
+
+def _records(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftOut]]:
+    """Each row with what sets it apart, or with the reason that it stays out."""
+    forgotten = {
+        word(x.get("candidateid")) for _, x in state.candidates if _said(x, "status") == "forgotten"
+    }
+    gone = {word(x.get("memoryid")) for _, x in state.memories if forgotten & {*_sources(x)}}
+    ids = {word(row.get("memoryid")): _id_of(row) for _, row in state.memories}
+    capsules: dict[str, str] = {}
+    for place, row in state.capsules:
+        originals, ref = ids_in(row.get("sourceidsjson")), word(row.get("capsuleid"))
+        if _said(row, "status") != "active" or gone.intersection(originals):
+            yield place, row, LeftOut(place, "the capsule was superseded or forgotten")
+            continue
+        capsules |= dict.fromkeys(originals, own := id_for("missher capsule", ref))
+        merges = [ids[x] for x in originals if x in ids][:MAX_LABELS]
+        yield place, row, {"id": own, "ref": ref, "merges": merges}
+    for place, row in state.memories:
+        ref = word(row.get("memoryid"))
+        if ref in gone:
+            yield place, row, LeftOut(place, "it was forgotten")
+        elif _said(row, "lifecyclestate") in ("", "active"):
+            yield place, row, {"id": ids[ref], "ref": ref}
+        elif ref in capsules:
+            retired = {"state": "superseded", "superseded_by": capsules[ref]}
+            yield place, row, {"id": ids[ref], "ref": ref, **retired}
+        else:
+            yield place, row, LeftOut(place, "it was archived")
+    yield from _candidates(state)
+
+
+def _candidates(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftOut]]:
+    approved = {each for _, row in state.memories for each in _sources(row)}
+    for place, row in state.candidates:
+        ref, status = word(row.get("candidateid")), _said(row, "status")
+        if status == "pending":
+            yield place, row, {"id": id_for("missher candidate", ref), "ref": ref, "trust": status}
+        elif status == "forgotten":
+            yield place, row, LeftOut(place, "it was forgotten")
+        elif status != "approved":
+            yield place, row, LeftOut(place, "the candidate has an unknown status", "failed")
+        elif state.is_export and ref not in approved:
+            # An export has personal and archived memories only as their candidates.
+            yield place, row, {"id": id_for("missher", ref)}
+        else:
+            yield place, row, LeftOut(place, "its approved memory stands for the candidate")
+
+
+def _memory(row: Fields) -> dict[str, Any]:
+    return {
+        "text": row.get("content"),
+        "kind": _kind(row),
+        "pinned": row.get("pinned"),
+        "created": row.get("createdat"),
+        "updated": row.get("updatedat"),
+    }
+
+
+def _kind(row: Fields) -> str | None:
+    kind = _said(row, "kind").rpartition("-")[2]
+    return kind if kind in list(Kind) else None
+
+
+def _sources(memory: Fields) -> list[str]:
+    return ids_in(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
+
+
+def _id_of(memory: Fields) -> str:
+    """By its candidate, which is all that an export may have of it."""
+    return id_for("missher", next(iter(_sources(memory)), word(memory.get("memoryid"))))
+
+
+def _said(row: Fields, name: str) -> str:
+    return word(row.get(name)).lower()
+
+
+DATABASE = Format(
+    "Missher database", _is_database, _read_database, lambda: [_usual_folder()], name="missher"
+)
+EXPORT = Format("Missher export", _is_export, _read_export)

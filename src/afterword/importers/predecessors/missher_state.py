@@ -1,0 +1,129 @@
+"""What Missher's `state.db` and its export hold, in one shape."""
+
+import base64
+import hashlib
+import hmac
+import json
+import unicodedata
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from afterword.errors import InvalidInput
+from afterword.importers.reading import Fields, fields
+
+KEY_FILE = "key.bin"
+_KEY_BYTES = 32
+
+
+@dataclass(frozen=True)
+class Key:
+    secret: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        path = folder / KEY_FILE
+        with suppress(OSError):
+            if path.is_file() and path.stat().st_size == _KEY_BYTES:
+                return cls(path.read_bytes())
+        return None
+
+    @property
+    def check(self) -> str:
+        return self._digest("missher-memory:key-check")
+
+    def alias(self, folder: Path) -> str:
+        return self._digest(f"missher-memory:cwd\0{unicodedata.normalize('NFC', str(folder))}")
+
+    def session_key(self, sealed: object) -> str:
+        """Raises InvalidInput."""
+        from cryptography.exceptions import InvalidTag  # Slow to import.
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        with suppress(ValueError, InvalidTag):
+            nonce, data, tag = map(base64.b64decode, str(sealed).removeprefix("v1:").split(":"))
+            return AESGCM(self.secret).decrypt(nonce, data + tag, None).decode()
+        raise InvalidInput("it cannot be decrypted; bind that source with `afterword source`")
+
+    def _digest(self, text: str) -> str:
+        return hmac.new(self.secret, text.encode(errors="replace"), hashlib.sha256).hexdigest()
+
+
+@dataclass
+class Project:
+    name: str
+    short_hash: str
+    aliases: set[str] = field(default_factory=set)
+    settings: Fields = field(default_factory=dict)
+    bindings: list[Fields] = field(default_factory=list)
+
+
+@dataclass
+class State:
+    key: Key | None
+    projects: dict[str, Project]
+    memories: list[tuple[str, Fields]]
+    capsules: list[tuple[str, Fields]]
+    candidates: list[tuple[str, Fields]]
+    is_export: bool = False
+
+
+def of_tables(tables: Mapping[str, Iterable[Fields]], key: Key | None) -> State:
+    rows = {name: [fields(row) for row in each] for name, each in tables.items()}
+    checks = [x.get("value") for x in rows.get("metadata", []) if x.get("key") == "key_check"]
+    projects = {str(x.get("projectkey")): _project(x) for x in rows["projects"]}
+    for table in ("project_aliases", "settings", "bindings"):
+        for row in rows.get(table, []):
+            if (project := projects.get(str(row.get("projectkey")))) is None:
+                continue
+            if table == "settings":
+                project.settings = row
+            elif table == "bindings":
+                project.bindings.append(row)
+            else:
+                project.aliases.add(str(row.get("aliashash")))
+
+    def placed(table: str) -> list[tuple[str, Fields]]:
+        return [(f"{table} row {n}", row) for n, row in enumerate(rows.get(table, []), 1)]
+
+    return State(
+        key if key and checks in ([], [key.check]) else None,
+        projects,
+        placed("approved_memories"),
+        placed("memory_capsules"),
+        placed("candidates"),
+    )
+
+
+def of_export(document: object, key: Key | None) -> State:
+    """Raises InvalidInput."""
+    given = fields(document)
+    if given.get("schemaversion") not in (1, "1"):
+        raise InvalidInput("Only a Missher export of schemaVersion 1 can be read. Name state.db.")
+    if not (head := fields(given.get("project"))):
+        raise InvalidInput("The Missher export names no project. Export it again.")
+    project, project_key = _project(head), str(head.get("projectkey"))
+    project.settings = {"updatedat": given.get("exportedat"), **head}
+
+    def placed(name: str) -> list[tuple[str, Fields]]:
+        if not isinstance(rows := given.get(name.lower()) or [], list):
+            raise InvalidInput(f"The Missher export's {name} is not a list. Export it again.")
+        own = {"projectkey": project_key}
+        return [(f"{name} item {n}", {**fields(row), **own}) for n, row in enumerate(rows, 1)]
+
+    memories, candidates = placed("approvedMemories"), placed("candidates")
+    return State(key, {project_key: project}, memories, [], candidates, is_export=True)
+
+
+def ids_in(value: object) -> list[str]:
+    """From a list, or from a column that holds one as JSON."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return [str(each) for each in value] if isinstance(value, list) else []
+
+
+def _project(row: Fields) -> Project:
+    return Project(str(row.get("basename") or "unnamed"), str(row.get("shorthash") or "").lower())
