@@ -1,6 +1,7 @@
 """Commands that set Afterword up: the library, the model and the hosts."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,9 +42,14 @@ def setup(
         bool,
         typer.Option("--harvest", help="Read the hosts' old logs, which --yes alone does not."),
     ] = False,
+    bring: Annotated[
+        bool,
+        typer.Option("--import", help="Import other tools' memory, which --yes alone does not."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create the library, install the model and connect each host that is found."""
+    """Create the library, install the model, connect the hosts and offer other tools' memory."""
+    from afterword.cli import moving_in
     from afterword.hosts.registry import HOSTS
 
     tell = warn if as_json else say
@@ -100,10 +106,20 @@ def setup(
         if wiki.is_dir() and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
             result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
 
-        # A script has to ask for old logs by name, since they may hold years of other work.
+        # A script has to ask for these and for old logs by name: they may hold years of other
+        # work. Imports come first, since a predecessor may have had a project's capture off.
+        plugins = moving_in.find_plugins()
+        result["imports"] = moving_in.find_sources(plugins)
+        if (bring or (not yes and sys.stdin.isatty())) and not result["cautious"]:
+            moving_in.offer(library, result["imports"], tell, yes=bring, quiet=as_json)
+        else:
+            moving_in.mention(result["imports"], tell)
+        result["legacy"] = moving_in.offer_legacy(library, tell)
+
         if (harvest or not yes) and not result["cautious"]:
             library.history.allow(hosts := choose_logs(library, yes=harvest))
             result["harvest"] = run_harvest(library, quiet=as_json) if hosts else None
+        result["predecessors"] = moving_in.advise(plugins, tell)
     if as_json:
         print_json(result)
     if faults:

@@ -1,0 +1,127 @@
+"""The part of `setup` that offers other tools' memory, and says how to turn their plugins off."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.cli.common import ask
+from afterword.cli.output import progress_bars, warn
+from afterword.cli.transfer import report_import
+from afterword.errors import HostError, InvalidInput, Refused
+from afterword.hosts.dsh import layout, predecessors
+from afterword.hosts.dsh.predecessors import Advice, Predecessor
+from afterword.importers.formats import FORMATS
+from afterword.importers.items import Format
+from afterword.importers.report import ImportReport
+from afterword.library import Library
+from afterword.text.display import counted
+from afterword.upkeep import legacy
+
+Tell = Callable[[str], None]
+
+
+@dataclass
+class Offer:
+    format: str
+    path: str
+    preview: ImportReport | None = None
+    report: ImportReport | None = None
+    """None unless it was imported."""
+    fault: str | None = None
+
+    @property
+    def command(self) -> str:
+        return f"afterword import {shlex.quote(self.path)}"
+
+
+def find_plugins() -> list[Predecessor]:
+    try:
+        return predecessors.find(home) if (home := layout.find_home()) else []
+    except HostError as error:
+        warn(f"The Harness's other memory plugins could not be looked for. {error}")
+        return []
+
+
+def find_sources(plugins: Iterable[Predecessor]) -> list[Offer]:
+    configured = [folder for each in plugins for folder in each.folders]
+    offers: dict[str, Offer] = {}
+    for each in FORMATS:
+        for path in (*each.usual_places(), *configured):
+            real = os.path.realpath(path)
+            if real not in offers and _holds(each, path):
+                offers[real] = Offer(each.title, str(path))
+    return list(offers.values())
+
+
+def mention(offers: Iterable[Offer], tell: Tell) -> None:
+    for each in offers:
+        tell(f"Not imported: {each.format}. To bring it in: {each.command}")
+
+
+def offer(library: Library, offers: Iterable[Offer], tell: Tell, *, yes: bool, quiet: bool) -> None:
+    """A source that cannot be read does not stop the set-up."""
+    for each in offers:
+        try:
+            _offer(library, each, tell, yes=yes, quiet=quiet)
+        except (InvalidInput, Refused) as error:
+            each.fault = str(error)
+            warn(f"Not imported: {each.format}. {error}")
+
+
+def offer_legacy(library: Library, tell: Tell) -> list[legacy.File]:
+    """Only the person knows which project each of its sources belongs to."""
+    files = legacy.listing(library.workspace)
+    for file in files:
+        if file.fault:
+            warn(file.fault)
+        elif unbound := sum(not each.projects for each in file.sources):
+            tell(
+                f"The legacy database {file.path} has {counted(unbound, 'source')} without a "
+                "project. `afterword source list` shows them. In the project that one belongs "
+                "to, run: afterword source add --session KEY"
+            )
+    return files
+
+
+def advise(plugins: Iterable[Predecessor], tell: Tell) -> list[Advice]:
+    advice = predecessors.how_to_turn_off(plugins)
+    for each in advice:
+        names = ", ".join(each.plugins)
+        tell(f"Still on in the Harness: {names}. To turn that off, {each.instruction}")
+    if advice:
+        tell("Then restart the Harness. The plugins' files and memory stay as they are.")
+    return advice
+
+
+def _holds(format: Format, path: Path) -> bool:
+    with suppress(OSError, InvalidInput):
+        return path.exists() and format.recognizes(path)
+    return False
+
+
+def _offer(library: Library, each: Offer, tell: Tell, *, yes: bool, quiet: bool) -> None:
+    if not yes:
+        with progress_bars() as progress:
+            each.preview = library.import_file(each.path, progress=progress, dry_run=True)
+        tell(f"Found: {each.format}, {each.path}. It would bring {_counts(each.preview)}.")
+        if not (each.preview.imported or each.preview.carried):
+            return
+        if not ask("Import it?", yes=False, default=True):
+            mention([each], tell)
+            return
+    tell(f"Importing {each.path}")
+    with progress_bars() as progress:
+        each.report = report = library.import_file(each.path, progress=progress)
+    if not quiet:
+        report_import(report)
+    if report.warning:
+        warn(report.warning)
+
+
+def _counts(report: ImportReport) -> str:
+    besides = "".join(f"; {what}: {count:,}" for what, count in report.carried.items())
+    left_out = f"{report.skipped:,} skipped, {report.failed:,} failed"
+    return f"{counted(report.imported, 'record')} ({left_out}){besides}"
