@@ -172,7 +172,7 @@ def test_a_project_is_set_up_exported_and_deleted(visit, library, tmp_path):
     with page.expect_download() as download:
         page.get_by_role("link", name="Export").click()
     lines = download.value.path().read_text(encoding="utf-8").splitlines()
-    assert [json.loads(line)["text"] for line in lines] == [PORT]
+    assert [row["text"] for row in map(json.loads, lines) if "setting" not in row] == [PORT]
 
     page.get_by_role("button", name="Delete…").click()
     page.get_by_label("to confirm").fill("sibling")

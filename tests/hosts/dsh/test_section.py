@@ -296,7 +296,7 @@ def test_switches_sources_export_and_delete(page, pick, library, wiki):
     expect(bound).to_contain_text("1 record · 20")
     with page.expect_download() as download:
         section.get_by_role("link", name="Export").click()
-    assert json.loads(download.value.path().read_bytes())["text"] == FACT
+    assert json.loads(download.value.path().read_bytes().splitlines()[-1])["text"] == FACT
 
     section.get_by_role("button", name="Delete…").press("Enter")
     page.keyboard.type("sho\n")
