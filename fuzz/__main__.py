@@ -13,7 +13,7 @@ from fuzz.targets import NAMES
 
 ROOT = Path(__file__).resolve().parents[1]
 KEPT = ROOT / ".hosts" / "fuzz"
-BOUNDS = ("-max_len=8192", "-timeout=20", "-rss_limit_mb=1024")
+BOUNDS = ("-max_len=16384", "-timeout=20", "-rss_limit_mb=1024")
 _START_SECONDS = 300
 
 

@@ -3,4 +3,4 @@
 `check` raises if a property does not hold for `data`. It may write in `folder`, which is empty.
 """
 
-NAMES = ("dates", "guard", "logs", "protocol")
+NAMES = ("dates", "guard", "logs", "protocol", "readers", "importers")

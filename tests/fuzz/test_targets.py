@@ -7,17 +7,23 @@ import random
 
 import pytest
 
+from afterword.importers import formats
 from fuzz import seeding
 from fuzz.mutating import mutate_json, odd_copies
-from fuzz.targets import NAMES, protocol
+from fuzz.targets import NAMES, importers, protocol
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "importers"])
 def test_every_seed_has_the_targets_properties(name, tmp_path_factory):
     target = importlib.import_module(f"fuzz.targets.{name}")
     assert target.seeds()
     for seed in target.seeds():
         target.check(seed, tmp_path_factory.mktemp("fuzz"))
+
+
+def test_every_format_has_a_seed_that_is_imported(tmp_path_factory):
+    titles = {importers.check(x, tmp_path_factory.mktemp("fuzz")) for x in importers.seeds()}
+    assert titles == {each.title for each in (*formats.FORMATS, formats.NATIVE, formats.LOGS)}
 
 
 @pytest.mark.skipif(os.environ.get("STRESS") != "1", reason="`make stress` runs it")

@@ -137,7 +137,7 @@ class Intake:
         if successor := rows.optional(row, "superseded_by"):
             links["superseded_by"] = successor
         if isinstance(evidence := row.get("evidence"), list) and not change.caller.is_agent:
-            links["evidence"] = tuple(map(str, evidence))
+            links["evidence"] = tuple(well_formed(str(each)) for each in evidence)
             self._links.wanted.update(links["evidence"])
         if known is not None:
             if known.state is State.PURGED:
@@ -188,7 +188,7 @@ class Intake:
         time = parse_time(row["time"], "time")
         is_forgotten = str(row.get("state")).lower() == State.FORGOTTEN
         speaker, ref = rows.optional(row, "speaker"), rows.optional(row, "ref")
-        earlier = change.tables.messages.get(str(row.get("id")))
+        earlier = change.tables.messages.get(well_formed(str(row.get("id"))))
         # An import from before a link made its ids from the project as it was then.
         members = change.tables.projects.members(project)
         parts = (session, role, ref, time.isoformat(), text)

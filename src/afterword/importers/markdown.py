@@ -17,6 +17,7 @@ from afterword.records import Memory, Scope, local_day
 from afterword.runtime import Workspace
 from afterword.store import files
 from afterword.store.view import View
+from afterword.text.display import well_formed
 from afterword.text.lines import parse_object
 
 _PROJECT_FILE = "MEMORY.md"
@@ -132,7 +133,7 @@ def _row(lines: list[str], workspace: Workspace) -> reading.Fields:
         # The person has reworded it, so it is theirs, and replaces what it was made from.
         row |= dict.fromkeys(("trust", "updated", "anchors", "created"))
         with workspace.inspecting() as access:
-            was = access.tables.memories.get(str(row.get("id")))
+            was = access.tables.memories.get(well_formed(str(row.get("id"))))
         if was is not None and _digest(was.text) != _digest(text):
             row |= {"id": f"edited:{was.id}", "supersedes": was.id}
     return row | {"title": lines[0].removeprefix("## "), "text": text}

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from afterword.text.display import well_formed
+
 MAX_PLACES = 100_000
 """For each outcome. Past it, records are only counted."""
 
@@ -42,6 +44,8 @@ class ImportReport:
     def note(
         self, outcome: Literal["skipped", "failed", "altered"], reason: str, place: str
     ) -> None:
+        # Both can name a file or an id of the source, which may be no valid text.
+        reason, place = well_formed(reason), well_formed(place)
         self.skipped += outcome == "skipped"
         self.failed += outcome == "failed"
         self._noted[outcome] += 1

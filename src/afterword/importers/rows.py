@@ -9,6 +9,7 @@ from afterword.errors import InvalidInput, Refused
 from afterword.memory.change import Change
 from afterword.memory.fields import FIELD_NAMES, checked, choice, label
 from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
+from afterword.text.display import well_formed
 from afterword.text.secrets import redact
 from afterword.text.times import parse_time
 
@@ -118,7 +119,7 @@ def proposal(row: Row, pending: Memory) -> Proposal | None:
     is_known = isinstance(names, list) and all(isinstance(x, str) and x in allowed for x in names)
     if action not in ("update", "forget", "restore") or not is_known:
         raise InvalidInput("the proposal has an unknown action or field")
-    return Proposal(action, str(given.get("target")), tuple(names))
+    return Proposal(action, well_formed(str(given.get("target"))), tuple(names))
 
 
 def optional(row: Row, name: str) -> str | None:

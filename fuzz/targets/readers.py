@@ -1,0 +1,30 @@
+"""The importers' readers alone, which run far more often without a library to write to.
+
+A source is refused by name, or each of its records has a place. Nothing is written.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+import afterword
+from afterword.errors import InvalidInput, Refused
+from afterword.importers import formats
+from afterword.importers.items import LeftOut
+from fuzz import seeding
+from fuzz.unpacking import unpack
+
+
+def seeds() -> list[bytes]:
+    return seeding.files("importers")
+
+
+def check(data: bytes, folder: Path) -> None:
+    path = unpack(data, folder / "source")
+    if not path.exists():
+        return
+    with afterword.open(folder, home=folder / "home") as library, suppress(InvalidInput, Refused):
+        for found in formats.recognize(path):
+            for item in found.read(path, library.workspace):
+                assert item.place
+                assert not isinstance(item, LeftOut) or item.reason
+    assert not (folder / "home").exists()
