@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from unittest import mock
 
 import keyring
 import pytest
@@ -14,9 +15,9 @@ from support.library import texts
 from support.locking import PASSPHRASE
 
 import afterword
-from afterword.errors import InvalidInput, LibraryLocked, Refused
+from afterword.errors import InvalidInput, LibraryError, LibraryLocked, Refused
 from afterword.locations import Locations
-from afterword.store import holders, keys
+from afterword.store import holders, keys, snapshots
 from afterword.store.database import Database
 
 FACT = "Staging listens on port 8443"
@@ -213,3 +214,18 @@ def test_a_rotation_can_be_killed_at_each_step(library, runtime_folder, has_pass
     assert outcomes[:2] == ["old", "old"]
     assert outcomes[-4:] == ["new"] * 4
     assert len(keys.read_keys(Locations.find().key)) == 1
+
+
+def test_rotating_again_takes_along_the_snapshots_that_a_crash_left(library, monkeypatch):
+    database = library.workspace.runtime.database
+    folder, first = database.locations.snapshots, database.working_key()
+    snapshots.Snapshots(database.locations).take_daily(first, 1)
+    (daily,) = folder.glob("daily-*.db")
+    (folder / ".daily.db.0.part").write_bytes(daily.read_bytes())
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshots, "write_copy", mock.Mock(side_effect=LibraryError("No space.")))
+        with pytest.raises(LibraryError, match="has the new recovery code"):
+            library.custody.rotate(lambda _: None)
+    library.custody.rotate(lambda _: None)
+    assert snapshots.opens(daily, database.working_key())
+    assert not any(snapshots.opens(path, first) for path in folder.iterdir())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from afterword.errors import InvalidInput, LibraryMissing
+from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.records import Author
 from afterword.store import keys
 from afterword.store.database import Database
@@ -88,15 +88,28 @@ class Custody:
             if wrapped := keys.read_wrapped(self._path):
                 wrapped.unwrap(passphrase)
             old = self._database.working_key()
+            for other in keys.read_keys(self._path):
+                if other != old:
+                    # Left by a rotation that was cut short, and about to be dropped.
+                    self._retire(other, old)
             self._store([old, new], wrapped, passphrase)
             self._database.rekey(new)
-            with self._database.writing() as tables:
-                tables.vault.renew_key(Stamp(Author.PERSON))
-            keys.note_key(self._database.locations.device, new)
-            Snapshots(self._database.locations).rekey(old, new)
-            self._erase_copies([old])
-            self._store([new], wrapped, passphrase)
+            try:
+                with self._database.writing() as tables:
+                    tables.vault.renew_key(Stamp(Author.PERSON))
+                keys.note_key(self._database.locations.device, new)
+                self._retire(old, new)
+                self._store([new], wrapped, passphrase)
+            except (LibraryError, OSError) as error:
+                raise LibraryError(
+                    "The library has the new recovery code, so keep that one. The rest of the "
+                    f"rotation failed, and rotating again finishes it. The cause: {error}"
+                ) from error
         return new.code
+
+    def _retire(self, old: RecoveryKey, new: RecoveryKey) -> None:
+        Snapshots(self._database.locations).rekey(old, new)
+        self._erase_copies([old])
 
     def _store(self, ours: Sequence[RecoveryKey], wrapped: Wrapped | None, passphrase: str) -> None:
         if wrapped is None:

@@ -70,10 +70,12 @@ class Snapshots:
 
     def rekey(self, old: RecoveryKey, new: RecoveryKey) -> None:
         """A code is rotated because it may be known, so it must not open what lies here."""
+        for draft in self._folder.glob(".*.part*"):
+            draft.unlink(missing_ok=True)
         for copy in self.all():
             # A damaged one, or another library's, stays as it is.
-            with suppress(LibraryError):
-                if copy.kind != BACKUP:
+            with suppress(LibraryDamaged):
+                if copy.kind != BACKUP and opens(Path(copy.path), old):
                     write_copy(Path(copy.path), old, Path(copy.path), new)
                     os.utime(copy.path, (copy.time.timestamp(),) * 2)
 
