@@ -1,5 +1,6 @@
 """Opens an encrypted file: the library, or a snapshot of it."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import apsw
 from afterword.store.keys import RecoveryKey
 
 _WAIT_SECONDS = 30.0
+_LONGEST_PAUSE, _SHORTEST_PAUSE = 0.025, 0.001
+_PAUSE_HALVES_EVERY = 0.15
 
 
 def connect(
@@ -17,7 +20,7 @@ def connect(
     flags = apsw.SQLITE_OPEN_READWRITE if writes else apsw.SQLITE_OPEN_READONLY
     connection = apsw.Connection(str(path), flags=flags)
     try:
-        connection.set_busy_timeout(int(wait_seconds * 1000))
+        wait_for_locks(connection, wait_seconds)
         connection.pragma("cipher", "chacha20")
         # A raw key skips the passphrase derivation, which a random key does not need.
         connection.pragma("key", "raw:" + key.database_key.hex())
@@ -35,3 +38,25 @@ def connect(
         connection.close()
         raise
     return connection
+
+
+def wait_for_locks(connection: apsw.Connection, seconds: float) -> None:
+    """Whoever has waited longest asks most often.
+
+    SQLite's own wait does the opposite, so among many writers the unlucky ones starve.
+    """
+    began = 0.0
+
+    def asks_again(tries: int) -> bool:
+        nonlocal began
+        if not tries:
+            began = time.monotonic()
+        waited = time.monotonic() - began
+        if waited >= seconds:
+            return False
+        # Most locks are free again at once, so the first tries are quick as well.
+        pause = _LONGEST_PAUSE * 0.5 ** (waited / _PAUSE_HALVES_EVERY) if tries > 2 else 0.0
+        time.sleep(max(_SHORTEST_PAUSE, min(pause, seconds - waited)))
+        return True
+
+    connection.set_busy_handler(asks_again)

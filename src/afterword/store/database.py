@@ -24,6 +24,7 @@ from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
 _BEGIN_TRIES = 8
+_PAGE_BYTES = 4096
 _SCANNING_CACHE_KIB = 1000
 
 
@@ -78,12 +79,12 @@ class Database:
         with self._translating():
             connection = self._connect()
         if connection is not None:
-            connection.set_busy_timeout(int(seconds * 1000))
+            cipher.wait_for_locks(connection, seconds)
         try:
             yield
         finally:
             if connection is not None and connection is self._connection:
-                connection.set_busy_timeout(int(self._wait_seconds * 1000))
+                cipher.wait_for_locks(connection, self._wait_seconds)
 
     def erase_leftovers(self, *, rewrite: bool = True) -> None:
         """Empty the write-ahead log, where deleted text lingers, having rewritten the library.
@@ -228,6 +229,10 @@ class Database:
                 f"The library {places.library} is {'empty' if library else 'missing'}. "
                 f"{RESTORE_REMEDY} To start a new one instead, delete {leftovers}."
             )
+        if library.st_size % _PAGE_BYTES and _ends_mid_page(places.library):
+            # SQLite would round the size up, and take writes until it came to read that page.
+            self.close()
+            raise LibraryDamaged(f"{places.library} is cut short. {RESTORE_REMEDY}")
         current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
         if self._connection is None or current_files != self._memo.source:
             self.close()
@@ -328,6 +333,14 @@ class Database:
                 f"{library} or its key cannot be used ({error}). Check the folders' permissions "
                 "and free space. From an agent's sandbox, use the memory tools instead."
             ) from error
+
+
+def _ends_mid_page(library: Path) -> bool:
+    """False while the write-ahead log may hold the rest, as after a checkpoint on a full disk."""
+    with suppress(FileNotFoundError):
+        if library.with_name(f"{library.name}-wal").stat().st_size:
+            return False
+    return library.stat().st_size % _PAGE_BYTES != 0
 
 
 @contextmanager
