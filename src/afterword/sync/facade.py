@@ -128,7 +128,13 @@ class Sync:
     def _alone(self) -> Iterator[None]:
         path = self._workspace.runtime.locations.data_dir / "sync.lock"
         try:
-            with filelock.FileLock(path, timeout=_LOCK_WAIT_SECONDS, mode=0o600):
-                yield
+            held = filelock.FileLock(path, timeout=_LOCK_WAIT_SECONDS, mode=0o600).acquire()
         except filelock.Timeout as error:
             raise SyncError("Another process is still syncing. Try again later.") from error
+        except OSError as error:
+            raise LibraryError(
+                f"{path} cannot be used ({error.strerror}). Check the folder's permissions and "
+                "free space."
+            ) from error
+        with held:
+            yield
