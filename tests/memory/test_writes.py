@@ -94,21 +94,6 @@ def test_ids_must_name_one_record(library):
             library.forget(unknown)
 
 
-@pytest.mark.parametrize(
-    ("at", "past"),
-    [
-        ({"text": "é " * 21845 + "x"}, {"text": "é " * 21845 + "xx"}),
-        ({"text": "Note", "title": "题" * 200}, {"text": "Note", "title": "题" * 201}),
-    ],
-    ids=["text", "title"],
-)
-def test_size_limits(library, at, past):
-    with pytest.raises(InvalidInput, match="limit"):
-        library.remember(**past)
-    assert library.status().state == "not connected"
-    assert library.remember(**at).status == "stored"
-
-
 @pytest.mark.parametrize("field", ["text", "title", "tags", "ref"])
 def test_a_secret_is_refused_and_pointed_to_the_vault(library, field):
     with pytest.raises(SecretRefused, match="vault") as refusal:

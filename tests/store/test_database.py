@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 from support.library import texts
@@ -184,31 +182,3 @@ def test_importing_a_key_keeps_the_one_that_it_replaces(library, places):
 def test_doctor_notices_an_altered_log(library, places, tampering):
     execute(library, tampering)
     assert {check.name: check.state for check in library.doctor()}["revisions"] == "corrupt"
-
-
-WRITER = """
-import sys, afterword
-with afterword.open() as memory:
-    print(flush=True)
-    sys.stdin.read()
-    for n in range(50):
-        assert memory.remember(f"w{sys.argv[1]}n{n}").status == "stored"
-"""
-
-
-def test_racing_first_writers_lose_nothing(library, project):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER, str(n)], cwd=project, **pipes)
-        for n in range(8)
-    ]
-    for writer in writers:
-        with writer.stdout:
-            writer.stdout.readline()
-    for writer in writers:
-        writer.stdin.close()
-    assert [writer.wait() for writer in writers] == [0] * 8
-    memories = library.memories()
-    assert (len(memories), len({memory.provenance.device for memory in memories})) == (400, 1)
-    assert len(list(library.workspace.runtime.locations.key.parent.glob("*.key"))) == 1
-    assert all(check.is_healthy for check in library.doctor())

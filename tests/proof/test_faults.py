@@ -1,0 +1,280 @@
+"""With the library out of order, each front end says why, harms nothing, and the turn goes on."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import closing, contextmanager
+
+import pytest
+from support import cli, confinement
+from support.forks import STRESS, apart
+from support.harness import ENGINE
+from support.history import faults, host_log
+from support.hooks import HookedHost, context_of
+from support.library import texts
+from support.mcp_client import wire
+
+import afterword
+from afterword.hosts.dsh.engine import Engine
+from afterword.locations import Locations
+from afterword.runtime import Runtime
+
+FACT, QUESTION, NEW = "Staging uses port 8443", "Which port does staging use?", "Lint with ruff"
+
+
+@contextmanager
+def full_disk(places):
+    ballast = confinement.fill(places.data_dir)
+    yield "space"
+    ballast.unlink()
+
+
+@contextmanager
+def read_only_disk(places):
+    with confinement.read_only(places.data_dir):
+        yield "permissions"
+
+
+@contextmanager
+def read_only_folder(places):
+    confinement.drop_privileges()
+    folders = (places.data_dir, places.library.parent, places.key.parent)
+    for folder in folders:
+        folder.chmod(0o500)
+    yield "permissions"
+    for folder in folders:
+        folder.chmod(0o700)
+
+
+def truncated(keep):
+    @contextmanager
+    def fault(places):
+        whole = places.library.read_bytes()
+        os.truncate(places.library, keep(len(whole)))
+        yield "[Rr]estore"
+        places.library.write_bytes(whole)
+
+    return fault
+
+
+@contextmanager
+def missing_key(places):
+    aside = places.key.rename(places.data_dir / "aside")
+    yield "key import"
+    aside.rename(places.key)
+
+
+FAULTS = {
+    "full disk": full_disk,
+    "read-only disk": read_only_disk,
+    "read-only folder": read_only_folder,
+    "half a library": truncated(lambda size: size // 2),
+    "a library less one byte": truncated(lambda size: size - 1),
+    "missing key": missing_key,
+}
+
+
+# A host's process takes a second to start, and to a host these two are like their neighbours.
+ALIKE = () if STRESS else ("read-only disk", "a library less one byte")
+for_hosts = pytest.mark.parametrize("fault", [x for x in FAULTS if x not in ALIKE])
+
+
+@pytest.fixture
+def under_fault(fault, project, tmp_path, monkeypatch):
+    """Runs `trial(remedy)` with the fault in place, and then mends it."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    monkeypatch.setenv("AFTERWORD_HOME", str(disk))
+    monkeypatch.setenv("AFTERWORD_RECALL_TIMEOUT", "60")
+    monkeypatch.chdir(project)
+    confinement.require_own_mounts()
+
+    def precious(places):
+        # The index of the write-ahead log holds no data, and a lock file is empty.
+        files = [*places.library.parent.glob("library.db*"), *places.key.parent.iterdir()]
+        return {x: x.read_bytes() for x in files if x.stat().st_size and x.suffix != ".db-shm"}
+
+    def run(trial):
+        confinement.own_mounts()
+        confinement.mount_small_disk(disk, 8 * confinement.MIB)
+        assert cli.run("remember", FACT).code == 0
+        places = Locations.find()
+        with FAULTS[fault](places) as remedy:
+            before = precious(places)
+            trial(re.compile(remedy))
+            assert precious(places) == before
+        with afterword.open(project) as library:
+            assert library.remember(NEW).status == "stored"
+            assert sorted(texts(library.memories())) == [NEW, FACT]
+            assert faults(library) == []
+
+    return lambda trial: apart(lambda: run(trial))
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_command_names_the_remedy(under_fault, project, home, tmp_path):
+    (rows := tmp_path / "rows.jsonl").write_text(json.dumps({"text": NEW}), encoding="utf-8")
+    commands = [
+        ["remember", NEW],
+        ["recall", QUESTION],
+        ["import", rows],
+        ["import", host_log(home, project)],
+        ["export", tmp_path / "export.jsonl"],
+        ["backup", tmp_path / "backup.db"],
+        ["sync", "init", tmp_path / "remote"],
+        ["key", "rotate"],
+        ["sync"],
+        ["doctor"],
+        ["doctor", "--fix"],
+    ]
+
+    def trial(remedy):
+        for command in commands:
+            result = cli.run(*command)
+            assert result.code == 1, (command, result)
+            assert remedy.search(" ".join((result.out + result.err).split())), (command, result)
+
+    under_fault(trial)
+
+
+@for_hosts
+def test_the_engine_answers_every_request(under_fault, project):
+    common = {"protocol": 1, "session": {"id": "s", "cwd": str(project)}, "turn": 1}
+    requests = [
+        ("hello", {}),
+        ("step", {"messages": [{"id": "1", "kind": "user", "text": QUESTION}]}),
+        ("tool", {"name": "memory_remember", "arguments": {"text": NEW}}),
+        ("step", {"messages": [{"id": "2", "kind": "user", "text": f"remember: {NEW}"}]}),
+        ("stopping", {"used_tools": True}),
+        ("turn_end", {}),
+        ("check", {}),
+    ]
+    lines = [{"id": n, "method": x, "params": common | y} for n, (x, y) in enumerate(requests)]
+
+    def trial(remedy):
+        given = "".join(json.dumps(line) + "\n" for line in lines)
+        done = subprocess.run(
+            ENGINE, input=given, capture_output=True, encoding="utf-8", timeout=120, check=True
+        )
+        replies = [json.loads(line) for line in done.stdout.splitlines()]
+        assert [reply["id"] for reply in replies] == list(range(len(requests)))
+        hello, recall, tool, save, *_, check = replies
+        assert hello["result"]["tools"]
+        assert tool["result"]["failed"]
+        for reply in (recall, tool, save, check):
+            assert remedy.search(json.dumps(reply)), reply
+        assert "Internal error" not in done.stdout
+        assert "Traceback" not in done.stderr
+
+    under_fault(trial)
+
+
+@for_hosts
+def test_a_hook_exits_with_0_and_blocks_nothing(under_fault, project, home):
+    host = HookedHost("claude-code", home, project)
+    host.say("user", QUESTION)
+    host.say("assistant", "It is 8443.")
+
+    def trial(remedy):
+        answer = host.run(host.event("UserPromptSubmit", prompt=QUESTION))
+        assert "Memory: unavailable" in context_of(answer)
+        assert remedy.search(context_of(answer)), answer
+        for name in ("SessionStart", "Stop"):
+            assert "decision" not in answer | host.run(host.event(name))
+            assert remedy.search(host.stderr), (name, host.stderr)
+
+    under_fault(trial)
+
+
+@for_hosts
+def test_the_mcp_server_starts_and_reports_an_error(under_fault, project):
+    def trial(remedy):
+        with wire(project) as server:
+            assert server.request("tools/list")["tools"]
+            for answer in (
+                server.call("memory_remember", text=NEW),
+                server.call("memory_recall", query=QUESTION),
+            ):
+                assert answer["isError"]
+                assert remedy.search(answer["content"][0]["text"]), answer
+
+    under_fault(trial)
+
+
+@pytest.mark.parametrize("fault", [full_disk, missing_key])
+def test_a_running_engine_outlives_the_fault(fault, project, tmp_path, monkeypatch):
+    (disk := tmp_path / "disk").mkdir()
+    monkeypatch.setenv("AFTERWORD_HOME", str(disk))
+
+    def run():
+        confinement.own_mounts()
+        confinement.mount_small_disk(disk, 8 * confinement.MIB)
+        with closing(Runtime(Locations.find(), patient=False)) as runtime:
+            engine = Engine(runtime)
+
+            def handle(method, **params):
+                session = {"id": "s", "cwd": str(project)}
+                reply = engine.handle(1, method, {"session": session, "turn": 1, **params})
+                engine.after_reply(method)
+                return reply
+
+            def save(text):
+                return handle("tool", name="memory_remember", arguments={"text": text})
+
+            assert not save(FACT)["failed"]
+            with fault(runtime.locations) as remedy:
+                refusal = save(NEW)
+                assert refusal["failed"]
+                assert re.search(remedy, refusal["text"]), refusal
+                if fault is full_disk:
+                    question = {"id": "1", "kind": "user", "text": QUESTION}
+                    assert "Memory: " in handle("step", messages=[question])["notices"][0]["text"]
+                    found = handle("tool", name="memory_recall", arguments={"query": QUESTION})
+                    assert FACT in found["text"]
+            assert not save(NEW)["failed"]
+            engine.close()
+        with afterword.open(project) as library:
+            assert (sorted(texts(library.memories())), faults(library)) == ([NEW, FACT], [])
+
+    confinement.require_own_mounts()
+    apart(run)
+
+
+def test_what_is_written_beside_the_library_fails_as_clearly(library, project, tmp_path):
+    """The library itself is sound here: an export, a backup, a setting or a lock has no place."""
+    library.remember(FACT)
+    library.sync.init(str(tmp_path / "remote"))
+    library.remember(NEW)
+    library.close()
+    places, disk = library.workspace.runtime.locations, tmp_path / "disk"
+    disk.mkdir()
+
+    def assert_refused(cause, *command):
+        result = cli.run(*command)
+        assert (result.code, bool(re.search(cause, result.err))) == (1, True), (command, result)
+
+    def run():
+        os.chdir(project)
+        confinement.own_mounts()
+        confinement.mount_small_disk(disk, confinement.MIB)
+        ballast = confinement.fill(disk)
+        for command in ("export", "backup"):
+            assert_refused("space", command, disk / "copy")
+        assert list(disk.iterdir()) == [ballast]
+        with confinement.read_only(tmp_path / "remote"):
+            assert_refused("writable", "sync")
+        with confinement.read_only(places.config_dir):
+            assert_refused("Read-only", "config", "set", "strict", "true")
+            assert_refused("permissions", "key", "rotate")
+        confinement.drop_privileges()
+        (places.data_dir / "sync.lock").unlink(missing_ok=True)
+        places.data_dir.chmod(0o500)
+        try:
+            assert_refused("permissions", "sync")
+        finally:
+            places.data_dir.chmod(0o700)
+        assert [cli.run(command).code for command in ("sync", "doctor")] == [0, 0]
+
+    confinement.require_own_mounts()
+    apart(run)
