@@ -39,7 +39,7 @@ def test_a_rollback_leaves_nothing_in_the_memo(library):
 
     def fail_midway():
         with library.workspace.changing() as change:
-            change.tables.memories.purge(change.find(memory.id), change.stamp)
+            change.tables.heads.purge(change.find(memory.id), change.stamp)
             assert not change.tables.memories.sizes(change.view)
             raise ZeroDivisionError
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterword.errors import InvalidInput
-from afterword.text.periods import find_periods, parse_period, without_periods
+from afterword.text.periods import find_periods, parse_period
 
 # A Thursday.
 TODAY = datetime(2024, 6, 13, 12).astimezone()
@@ -60,7 +60,6 @@ def test_expressions(expected, spellings):
     for spelling in spellings.split("|"):
         assert found(f"what broke {spelling}?") == [expected], spelling
         assert found(f"查{spelling}的记录") == [expected], spelling
-        assert without_periods(f"broke {spelling} again") == "broke again"
         assert shown(parse_period(spelling, TODAY)) == expected, spelling
 
 
@@ -107,7 +106,6 @@ def test_the_next_word_is_not_taken_for_a_weekday(text):
 )
 def test_lookalikes(text):
     assert found(text) == []
-    assert without_periods(text) == text
 
 
 def test_days_are_local_and_follow_the_clocks(new_york):

@@ -87,7 +87,7 @@ def test_a_secret_that_older_rules_let_in_publishes_nothing(library, folder):
     memory = library.remember(PORT).record
     with library.workspace.changing() as change:
         token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
-        change.tables.memories.put(replace(memory, tags=(token,)), "update", change.stamp)
+        change.tables.heads.put(replace(memory, tags=(token,)), "update", change.stamp)
     with pytest.raises(SecretRefused):
         library.publish(folder)
     assert not folder.exists()

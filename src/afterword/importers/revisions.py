@@ -57,7 +57,7 @@ def was_restored(memory: Memory, row: rows.Row) -> bool:
 def _put(change: Change, version: Memory) -> None:
     if change.budget:
         change.budget.notice(version)
-    change.tables.memories.put(version, "import", change.stamp)
+    change.tables.heads.put(version, "import", change.stamp)
 
 
 def _content(memory: Memory) -> dict[str, Any]:

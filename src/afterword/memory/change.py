@@ -41,8 +41,7 @@ class Change(Access):
 
     def save(self, memory: Memory, action: str) -> Memory:
         """Write a revision and keep the tree whole. Raises NeedsApproval or Refused."""
-        memories = self.tables.memories
-        before = memories.get(memory.id)
+        before = self.tables.memories.get(memory.id)
         if memory.is_active and memory.parent and not self.can_hold(memory.parent, memory):
             memory = replace(memory, parent=self._heir_of_parent(memory))
         self._refuse_vault_values(before, memory)
@@ -57,7 +56,7 @@ class Change(Access):
             self._refuse_cycle(memory)
         if self.budget:
             self.budget.notice(before, memory)
-        saved = memories.put(memory, action, self.stamp)
+        saved = self.tables.heads.put(memory, action, self.stamp)
         if before is not None:
             self._rehome_children(saved)
         return saved

@@ -46,7 +46,7 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
     for memory in memories.values():
         if memory.project:
             # Its children and copies go too, so none needs looking for.
-            tables.memories.purge(memory, change.stamp)
+            tables.heads.purge(memory, change.stamp)
     for memory in memories.values():
         if not memory.project:
             _purge_memory(change, memory)
@@ -82,7 +82,7 @@ def purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> N
     if first is None:
         return
     for candidate in change.tables.memories.candidates_from(ids):
-        change.tables.memories.purge(candidate, change.stamp, action)
+        change.tables.heads.purge(candidate, change.stamp, action)
     sessions = change.tables.messages.erase(ids, action, change.stamp)
     change.tables.uses.erase_records(ids)
     # Raw evidence is verbatim, so one message cannot be cut out of it.
@@ -143,7 +143,7 @@ def _purge_memory(change: Change, memory: Memory) -> None:
     # Forgetting it first finds its children a new parent.
     change.save(replace(current, state=State.FORGOTTEN), "forget")
     for copy in (*_copies(change, current), current):
-        memories.purge(copy, change.stamp)
+        change.tables.heads.purge(copy, change.stamp)
         change.tables.uses.erase_records([copy.id])
 
 

@@ -165,7 +165,7 @@ class Derived:
         tables = Tables(scratch, "", Memo())
         for revision in revisions:
             _insert(scratch, "bodies", [revision])
-            tables.memories.replay(revision[0])
+            tables.heads.replay(revision[0])
         indexed = scratch.execute("SELECT rowid, terms FROM memory_terms")
         return _Expected(
             "memory",

@@ -9,6 +9,7 @@ import apsw
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged
 from afterword.store.exhibits import Exhibits
 from afterword.store.graph import Graph
+from afterword.store.heads import Heads
 from afterword.store.identity import Identity
 from afterword.store.index import Corpus
 from afterword.store.ledger import Ledger
@@ -44,7 +45,8 @@ class Tables:
         self.projects = Projects(connection, self.log, self.identity)
         self.memo = memo
         self.graph = Graph(connection)
-        self.memories = Memories(connection, self.log, self.identity, self.graph, memo)
+        self.memories = Memories(connection, self.log, self.identity, memo)
+        self.heads = Heads(connection, self.log, self.graph, self.memories)
         self.passages = Passages(connection, self.identity, self.graph, memo)
         self.legacy = LegacyBindings(connection)
         self.listings = Listings(connection)

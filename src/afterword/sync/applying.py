@@ -69,7 +69,7 @@ class Applier:
                 (memory.state is State.PURGED) != (header.action in ERASING)
             ):
                 raise ValueError(f"entry {header.id} does not agree with its memory")
-            tables.memories.receive(n, memory.id)
+            tables.heads.receive(n, memory.id)
 
     def _take_vault_entry(self, header: Header, body: dict[str, Any]) -> None:
         shape = {name: type(value) for name, value in body.items()}

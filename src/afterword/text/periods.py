@@ -33,15 +33,6 @@ def find_periods(text: str, today: datetime) -> list[Period]:
     return [_period(days) for days in dict.fromkeys(days for *_, some in found for days in some)]
 
 
-def without_periods(text: str) -> str:
-    """`text` without the expressions that `find_periods` reads."""
-    kept, position = [], 0
-    for start, end, _ in _expressions(text, datetime.now().astimezone().date()):
-        kept.append(text[position:start].strip(" "))
-        position = end
-    return " ".join(filter(None, [*kept, text[position:].strip(" ")])) if kept else text
-
-
 def parse_period(spelling: str, today: datetime) -> Period:
     """One expression, or a range of two with either left out. Raises `InvalidInput`."""
     day = today.astimezone().date()

@@ -11,9 +11,6 @@ import Stemmer
 
 from afterword.text.words import COMMON_PAIRS, COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
 
-TERM_CHARACTERS = "#+."
-"""The punctuation that can occur inside a term, as in `c#`, `c++` and `1.4`."""
-
 MAX_TERM_LENGTH = 48
 
 # Scripts written without spaces: Han, kana and Hangul.

@@ -1,0 +1,183 @@
+"""Writes memories: each revision goes to the log, and the head and the indexes follow it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+
+import apsw
+
+from afterword.records import (
+    HOUSEKEEPER,
+    Kind,
+    Memory,
+    State,
+    Trust,
+)
+from afterword.store.codec import from_body, to_body
+from afterword.store.graph import Graph
+from afterword.store.index import terms_with_triggers
+from afterword.store.log import ERASING, PURGE, RESOLVE, Log, Stamp
+from afterword.store.memories import PRECEDENCE, Memories, searchable_text
+from afterword.store.projects import leader_of
+
+
+class Heads:
+    def __init__(
+        self, connection: apsw.Connection, log: Log, graph: Graph, memories: Memories
+    ) -> None:
+        self._connection = connection
+        self._log = log
+        self._graph = graph
+        self._memories = memories
+
+    def put(self, memory: Memory, action: str, stamp: Stamp, **beside: object) -> Memory:
+        """Append a revision and make it the head. The write rules are the caller's to check."""
+        home, is_forked = self._connection.execute(
+            """SELECT coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?2), ?2),
+                      ?1 IN (SELECT id FROM forks)""",
+            (memory.id, memory.project),
+        ).get
+        parents = None
+        if is_forked and action not in (RESOLVE, *ERASING):
+            unsettled = {each.revision for each in self._memories.other_heads(memory.id)}
+            parents = [x for x in self._log.heads(memory.id) if x not in unsettled]
+        body = {**to_body(memory), "home": home, **beside}
+        n = self._log.append(memory.id, action, body, stamp, parents)
+        saved = self._set_head(memory, n, home)
+        if is_forked:
+            self._note_fork(memory.id)
+        return saved
+
+    def replay(self, n: int) -> None:
+        """Make log row `n` the head, unless one that goes before it is here."""
+        self._replay(n, self._connection.execute("SELECT subject FROM log WHERE n = ?", (n,)).get)
+
+    def receive(self, n: int, memory_id: str) -> None:
+        """Take in another device's revision. A purge erases the others, whichever came first."""
+        actions = self._connection.execute(
+            "SELECT action FROM log WHERE subject = ?", (memory_id,)
+        ).fetchall()
+        if any(action in ERASING for (action,) in actions):
+            query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
+            self._bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
+            self._erase(memory_id)
+        self._replay(n, memory_id)
+        if len(actions) > 1:
+            self._note_fork(memory_id)
+
+    def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
+        """Erase every revision's text and leave a tombstone, in each scope that it has had."""
+        barred = self._erase(memory.id)
+        tombstone = Memory(
+            id=memory.id,
+            title="",
+            text="",
+            state=State.PURGED,
+            trust=memory.trust,
+            project=memory.project,
+            provenance=replace(memory.provenance, session=None),
+            created=memory.created,
+            updated=memory.updated,
+        )
+        return self.put(tombstone, action, stamp, barred=barred)
+
+    def _erase(self, memory_id: str) -> list[tuple[str, str]]:
+        """Returns the tombstones that it left."""
+        rows = self._connection.execute(
+            """SELECT n, body ->> 'text', body ->> 'project'
+               FROM log JOIN bodies USING (n) WHERE subject = ?""",
+            (memory_id,),
+        )
+        versions: list[tuple[int, str, str | None]] = list(rows)
+        current = self._memories.get(memory_id)
+        barred = {
+            (self._memories.fingerprint(text), scope or "")
+            for _, text, earlier_project in versions
+            for scope in (earlier_project, current.project if current else earlier_project)
+            if text
+        }
+        self._bar(barred)
+        docs = [n for n, *_ in versions]
+        self._memories.index.remove(docs)
+        self._graph.forget_mentions("memory", docs)
+        self._log.erase_bodies(memory_id)
+        return sorted(barred)
+
+    def _bar(self, tombstones: Iterable[tuple[str, str]]) -> None:
+        for mark, project in tombstones:
+            self._connection.execute(
+                "INSERT OR IGNORE INTO tombstones VALUES (?1, ?2), (?1, ?3)",
+                (mark, project, leader_of(self._connection, project)),
+            )
+
+    def _replay(self, n: int, memory_id: str) -> None:
+        first, body, home, state = self._connection.execute(
+            f"""SELECT n, body, body ->> 'home', body ->> 'state' FROM log JOIN bodies USING (n)
+                WHERE subject = ? ORDER BY {PRECEDENCE} LIMIT 1""",
+            (memory_id,),
+        ).get
+        if first == n:
+            memory = from_body("", body, home and leader_of(self._connection, home))
+            # The state as written, since a hold may have run out since.
+            self._set_head(
+                memory if memory.state == state else replace(memory, state=State(state)), n, home
+            )
+
+    def _note_fork(self, memory_id: str) -> None:
+        self._connection.execute("DELETE FROM forks WHERE id = ?", (memory_id,))
+        if self._memories.other_heads(memory_id):
+            self._connection.execute("INSERT INTO forks VALUES (?)", (memory_id,))
+
+    def _set_head(self, memory: Memory, head: int, home: str | None) -> Memory:
+        is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
+        targets = (memory.proposal.target,) if memory.proposal else ()
+        # That two memories say the same casts no doubt on either.
+        is_contesting = is_waiting and memory.provenance.host != HOUSEKEEPER
+        doc, size = self._reindex(memory, head)
+        is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
+        self._connection.execute(
+            "INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            (
+                memory.id,
+                head,
+                doc,
+                memory.project,
+                memory.task,
+                memory.state,
+                memory.trust,
+                memory.pinned or is_rule,
+                memory.parent,
+                " ".join((*targets, *memory.replaces)) or None if is_contesting else None,
+                self._memories.fingerprint(memory.text),
+                memory.created.timestamp(),
+                memory.expires.timestamp() if memory.expires else None,
+                memory.kind,
+                memory.score if is_waiting else None,
+                home,
+                memory.updated.timestamp(),
+                size,
+                bool(memory.merges),
+            ),
+        )
+        revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (head,)).get
+        return replace(memory, revision=revision)
+
+    def _reindex(self, memory: Memory, head: int) -> tuple[int | None, int]:
+        """The memory's document, which is a new one only if its words changed, and its size."""
+        doc, size = self._connection.execute(
+            "SELECT doc, size FROM memories WHERE id = ?", (memory.id,)
+        ).get or (None, 0)
+        text = searchable_text(memory)
+        is_indexed = memory.state not in (State.PURGED, State.APPLIED) and not memory.proposal
+        if doc is not None:
+            if is_indexed and searchable_text(self._memories.by_docs([doc])[doc]) == text:
+                return doc, size
+            # Its terms stay, so that history that states the old text can be recognized.
+            self._memories.index.remove_vectors(doc)
+            self._graph.forget_mentions("memory", [doc])
+        if not is_indexed:
+            return None, 0
+        found, size = terms_with_triggers(text)
+        self._memories.index.add(head, found)
+        self._graph.note_mentions("memory", head, f"{memory.title}\n{memory.text}", memory.tags)
+        return head, size
