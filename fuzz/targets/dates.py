@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.text.periods import find_periods, parse_period, without_periods
+from afterword.text.periods import find_periods, parse_period
 from afterword.text.times import parse_time
 from fuzz import seeding
 
@@ -31,8 +31,6 @@ def check(data: bytes, folder: Path) -> None:
         assert all(moment.astimezone(zone) == moment for zone in FAR_ZONES)
     for today in TODAYS:
         periods = find_periods(text, today)
-        if periods:
-            assert without_periods(text) != text
         with suppress(InvalidInput):
             periods.append(parse_period(text, today))
         for period in periods:

@@ -95,7 +95,7 @@ def _project_folder(home: Path, cwd: Path) -> Path | None:
                         if folder.is_absolute() and _slug(str(folder)) == home.name:
                             return folder
     # Logs are deleted after a month, so look for the one folder that has this name.
-    found, waiting = [], [Path(cwd.anchor)]
+    found, waiting = list[Path](), [Path(cwd.anchor)]
     for folder in islice(waiting, _MOST_LISTED_FOLDERS):
         with suppress(OSError):
             for each in folder.iterdir():

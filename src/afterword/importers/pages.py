@@ -75,7 +75,8 @@ def keyed_lines(lines: list[str]) -> Fields:
 
 
 def _yaml(lines: list[str]) -> Fields:
-    from ruamel.yaml import YAML, YAMLError  # Slow to import.
+    from ruamel.yaml import YAML  # Slow to import.
+    from ruamel.yaml.error import YAMLError
 
     if len(text := "\n".join(lines)) <= _MOST_YAML_CHARACTERS:
         try:
