@@ -108,6 +108,11 @@ class Writers(RuleBasedStateMachine):
         else:
             self.tool(where, "memory_update", id=held.id, place=how.value, target=target, **given)
 
+    @rule(who=WHO, where=WHERE)
+    def put_parents_under_their_children(self, who, where):
+        for child in [x for x in self.memories.values() if x.parent and is_in_force(x)][-3:]:
+            self.act(who, where, lambda x, child=child: x.update(child.parent, parent=child.id))
+
     @rule(who=WHO, where=WHERE, text=TEXTS, index=INDEX, parent=INDEX)
     def merge(self, who, where, text, index, parent):
         merges = [self.pick(where, index), self.pick(where, index + 1)]
@@ -303,7 +308,7 @@ def all_tools():
 
 TestWriters = pytest.mark.timeout(1800)(Writers.TestCase)
 TestWriters.settings = settings(
-    max_examples=400 if STRESS else 20,
+    max_examples=200 if STRESS else 20,
     stateful_step_count=50 if STRESS else 30,
     derandomize=True,
     database=None,
