@@ -1,6 +1,7 @@
 """Commands that connect and disconnect a host."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -121,7 +122,7 @@ def connect(
     elif dry_run:
         lines = [f"Connecting {host.title} would change:", *_listed(change)]
     else:
-        lines = [f"{host.title} is now connected, through:", *_listed(change), *notes]
+        lines = [f"{host.title} is now connected, through:", *_summarized(change), *notes]
     if not quiet:
         say(*lines)
     return asdict(change) | {"dry_run": dry_run, "notes": notes}
@@ -129,6 +130,16 @@ def connect(
 
 def _listed(change: "HostChange") -> list[str]:
     return [f"  {path}" for path in change.files]
+
+
+def _summarized(change: "HostChange") -> list[str]:
+    """The plugin's folder takes one line, or it would scroll `setup`'s recovery code away."""
+    from afterword.hosts.dsh.layout import SHIM_FOLDER
+
+    def shown(file: Path) -> Path:
+        return next((folder for folder in file.parents if folder.name == SHIM_FOLDER), file)
+
+    return [f"  {path}" for path in dict.fromkeys(shown(Path(file)) for file in change.files)]
 
 
 def _host(name: str) -> "Host":
