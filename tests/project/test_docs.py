@@ -10,6 +10,23 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def outline(readme):
+    """What a translation has to keep."""
+    blocks = re.findall(r"```\w+\n(.*?)```", readme, re.DOTALL)
+    prose = re.sub(r"```.*?```", "", readme, flags=re.DOTALL)
+    return {
+        "blocks": [re.sub(r" +# .*", "", block) for block in blocks],
+        "code": sorted(re.findall(r"`([^`]+)`", prose)),
+        "links": sorted(re.findall(r"\]\((?!README)([^)]+)", prose)),
+        "figures": sorted(re.findall(r"\d+(?:[.,]\d+)*", prose)),
+        "headings": re.findall(r"^#+", prose, re.MULTILINE),
+    }
+
+
 def test_the_reference_is_current():
     pages = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["pages"]()
     for path, text in pages.items():
@@ -20,6 +37,20 @@ def test_the_reference_is_current():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_lead_to_a_heading(page):
+    for file, section in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", read(page)):
+        headings = re.findall(r"^#+ (.+)", read(page.parent / file if file else page), re.MULTILINE)
+        names = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert section in names, file
+
+
+def test_the_readmes_stay_in_step():
+    english, chinese = read(ROOT / "README.md"), read(ROOT / "README.zh.md")
+    assert "](README.zh.md)" in english and "](README.md)" in chinese
+    assert outline(chinese) == outline(english)
 
 
 def test_the_readme_lists_every_page():
