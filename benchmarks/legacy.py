@@ -3,8 +3,9 @@
 import random
 import sqlite3
 import sys
+import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import afterword
 from afterword.upkeep import legacy
 from benchmarks import sandbox
 from benchmarks.sandbox import read_records
-from benchmarks.timing import milliseconds, seconds
+from benchmarks.timing import milliseconds
 
 DATA = Path(__file__).with_name("data") / "coding"
 ROWS, SOURCES, QUERIES = 100_000, 10, 30
@@ -53,6 +54,13 @@ def quality(folder: Path, data: Path, *, as_legacy: bool) -> Counter[str]:
             else:
                 counts.update(needless=1, silent=int(not injected))
     return counts
+
+
+def seconds(call: Callable[..., object], *arguments: object) -> float:
+    """Processor time, which other work on the machine does not stretch."""
+    start = time.process_time()
+    call(*arguments)
+    return time.process_time() - start
 
 
 def speed(folder: Path) -> None:

@@ -29,7 +29,7 @@ from afterword.text.terms import is_unspaced, salience, terms
 
 MOST_NEEDLES = 16
 _MOST_READ = 2000
-_MOST_EMBEDDED = 8
+_MOST_EMBEDDED = 4
 _RANKED_CHARACTERS = 16_000
 _EMBEDDED_CHARACTERS = 1000
 _SHOW_SECONDS = 2.0
