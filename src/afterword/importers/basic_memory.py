@@ -10,10 +10,10 @@ from afterword.importers.items import Format, Item, LeftOut
 from afterword.importers.pages import Page, find_pages, read_pages, split_front_matter
 from afterword.importers.reading import word, words
 from afterword.memory.fields import MAX_TEXT_BYTES
-from afterword.records import Kind
 from afterword.text.sections import sections
 
 _SAMPLED_PAGES = 50
+_RELATION_WORDS = 2
 # Neither a checkbox nor a link.
 _OBSERVATION = r"\s*[-*+]\s+\[(?![ xX-]\])([^\[\]]{1,60})\]\s+(\S.*)"
 _RELATION = r"\s*[-*+]\s+([^\[\]\s][^\[\]]{0,60})?\[\[([^\[\]]+)\]\]\s*(\(.*\))?"
@@ -52,10 +52,13 @@ def _note(page: Page) -> Iterator[Item]:
         if not is_code and (link := re.fullmatch(_RELATION, line)):
             relation, target = (link[1] or "links_to").strip(' "'), link[2].partition("|")[0]
             found.append(reading.edge(page.place(number), title, relation, target))
+            # An edge cannot keep an aside, and a sentence that ends in a link must be recalled.
+            if link[3] or len(relation.split()) > _RELATION_WORDS:
+                prose.append(line)
         elif not is_code and (fact := re.fullmatch(_OBSERVATION, line)):
             category = fact[1].strip().lower()
-            text = " ".join(re.sub(_TAG, "", fact[2]).split()) or fact[2]
-            row = {**child, "text": text, "kind": _kind(category), "parent": note}
+            # A tag stays in the text, where it can be a word of the sentence, or a colour.
+            row = {**child, "text": fact[2], "kind": reading.kind(category), "parent": note}
             tags = re.findall(_TAG, fact[2]) + [category] * (row["kind"] is None)
             found += reading.memory(page.place(number), row, title=title, tags=tags)
         else:
@@ -65,15 +68,11 @@ def _note(page: Page) -> Iterator[Item]:
     pieces = [text if heading in ("", title) else f"{heading}\n{text}" for heading, text in parts]
     whole = "\n\n".join(pieces) or title
     first, *rest = [whole] if len(whole.encode()) <= MAX_TEXT_BYTES else pieces
-    row = {**common, "id": note, "text": first, "kind": _kind(word(page.front.get("type")).lower())}
+    row = {**common, "id": note, "text": first, "kind": reading.kind(page.front.get("type"))}
     yield from reading.memory(page.name, row, title=title, tags=words(page.front.get("tags")))
     for text in rest:
         yield from reading.memory(page.name, {**child, "text": text, "parent": note}, title=title)
     yield from found
-
-
-def _kind(name: str) -> str | None:
-    return name if name in list(Kind) else None
 
 
 FORMAT = Format(

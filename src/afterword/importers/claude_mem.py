@@ -1,15 +1,14 @@
 """claude-mem: its database, and its JSON export."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.importers import reading
 from afterword.importers.items import Format, Found, Item, LeftOut
-from afterword.importers.reading import Fields, fields, word, words
+from afterword.importers.reading import Fields, fields, word
 from afterword.store import foreign
+from afterword.text.prompts import is_private
 
 _DATABASE = "claude-mem.db"
 _TABLES = {
@@ -83,6 +82,8 @@ def _items(lists: Mapping[str, Iterable[_Placed]], *, by_project: bool) -> Itera
             time = record.get("createdatepoch") or record.get("createdat")
             if name != "prompts":
                 yield from _memory(place, name, record, time, project)
+            elif is_private(word(record.get("prompttext"))):
+                yield LeftOut(place, "the prompt is marked #private")
             elif by_project and project is None:
                 yield LeftOut(place, "the prompt's session, and so its project, is unknown")
             else:
@@ -101,28 +102,20 @@ def _memory(
         title, kind = word(record.get("request"))[:200], "progress"
     else:
         prose = (word(record.get(name)) for name in ("subtitle", "narrative", "text"))
-        facts = (f"- {fact}" for fact in _listed(record.get("facts")))
+        facts = (f"- {fact}" for fact in reading.listed(record.get("facts")))
         text = "\n".join(filter(None, (*prose, *facts))) or word(title)
-        text = reading.with_files(text, _listed(record.get("filesmodified")))
+        text = reading.with_files(text, reading.listed(record.get("filesmodified")))
     if not text:
         yield LeftOut(place, "the record is empty")
         return
     ref = f"claude-mem:{table}:{word(record.get('id'))}"
     row = {"id": ref, "ref": ref, "text": text, "trust": "agent", "kind": kind, "created": time}
-    tags = _listed(record.get("concepts"))
+    tags = reading.listed(record.get("concepts"))
     yield from reading.memory(place, row, title=title, tags=tags, project=project)
 
 
 def _project(record: Fields) -> str | None:
     return word(record.get("mergedintoproject") or record.get("project")) or None
-
-
-def _listed(value: object) -> list[str]:
-    """Its lists are JSON inside a text."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    return words(value if isinstance(value, list) else [value])
 
 
 DATABASE = Format(

@@ -41,17 +41,20 @@ def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
         yield {"edge": {name: tables.vault.redact(getattr(edge, name)) for name in _EDGE_PARTS}}
 
 
-def take_edge(change: Change, project: str, given: object, known: KnownEdges) -> bool:
-    """False if it was there."""
+def take_edge(change: Change, project: str, given: object, known: KnownEdges) -> str | None:
+    """Returns the reason if it stays out."""
     parts, graph = lowered(given), change.tables.graph
     texts = (change.tables.vault.redact(word(parts.get(name))) for name in _EDGE_PARTS)
     edge = edges.checked_edge(*map(redact, texts))
     if project not in known:
         known[project] = set(map(edges.identity, graph.edges(project)))
-    if is_new := edges.identity(edge) not in known[project]:
-        graph.add_edge(project, edge)
-        known[project].add(edges.identity(edge))
-    return is_new
+    if edges.identity(edge) in known[project]:
+        return "already in the library"
+    if edges.was_removed(change, project, edge):
+        return "the edge was removed earlier; `afterword graph --link` draws it again"
+    graph.add_edge(project, edge)
+    known[project].add(edges.identity(edge))
+    return None
 
 
 def read_setting(given: object) -> tuple[str, Timeline]:
@@ -72,7 +75,8 @@ def take_setting(tables: Tables, project: str, name: str, timeline: Timeline) ->
 
 def is_set(tables: Tables, project: str, name: str) -> bool:
     """Whether the person has ever decided this here, which then stands."""
-    return any(each[0] == name for each in tables.switches.changes(project))
+    members = tables.projects.members(project)
+    return any(each[0] == name for member in members for each in tables.switches.changes(member))
 
 
 def _step(name: str, step: Row) -> tuple[Value | None, float]:

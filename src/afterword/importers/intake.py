@@ -15,7 +15,7 @@ from afterword.importers.rows import Row
 from afterword.locations import Locations
 from afterword.memory.change import Change
 from afterword.memory.rules import NeedsApproval, steers_every_session
-from afterword.records import Memory, Message, Record, State, Trust
+from afterword.records import Memory, Message, Proposal, Record, State, Trust
 from afterword.store.messages import within_limit
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
@@ -105,8 +105,7 @@ class Intake:
             return "only a person can import edges and settings"
         project = self._project = rows.project(change, row)
         if "edge" in row:
-            is_new = extras.take_edge(change, project, row["edge"], self._edges)
-            return None if is_new else "already in the library"
+            return extras.take_edge(change, project, row["edge"], self._edges)
         name, timeline = extras.read_setting(row["setting"])
         if extras.is_set(change.tables, project, name):
             return "the project has this setting already"
@@ -124,7 +123,7 @@ class Intake:
         self._project = memory.project
         outside_id = rows.optional(row, "id")
         proposal = rows.proposal(row, memory)
-        memory = replace(memory, id=_local_id(change, outside_id, memory))
+        memory = replace(memory, id=_local_id(change, outside_id, memory, proposal))
         # A capsule has the text of its originals, and is not one of them.
         by_text = outside_id is None or (memory.is_active and "merges" not in links)
         known = _known_copy(change, memory, by_text=by_text)
@@ -222,20 +221,37 @@ class Intake:
         return None
 
 
-def _local_id(change: Change, outside_id: str | None, memory: Memory) -> str:
-    """The file's id if it is one of ours and no other scope uses it, or else one made from it."""
+def _local_id(
+    change: Change, outside_id: str | None, memory: Memory, proposal: Proposal | None
+) -> str:
+    """The file's id if it is one of ours and no other scope uses it, or else one made from it.
+
+    A second run must find it again, however the person has changed the memory since.
+    """
+    tables = change.tables
     if outside_id is None:
-        return memory.id
-    if re.fullmatch(rows.ID, outside_id):
-        taken = change.get(outside_id)
-        if taken is None or (
-            isinstance(taken, Memory)
-            and (taken.project == memory.project or taken.state is State.PURGED)
-        ):
+        parts = [memory.text, memory.trust, memory.task, memory.ref, str(proposal)]
+    elif re.fullmatch(rows.ID, outside_id):
+        if (taken := change.get(outside_id)) is None or _is_same(tables, taken, memory.project):
             return outside_id
-        return change.tables.identity.digest(memory.project, outside_id)
-    # Ids such as 1 or "a" recur in unrelated files, so the text has to match as well.
-    return change.tables.identity.digest(memory.project, outside_id, memory.text)
+        parts = [outside_id]
+    else:
+        # Ids such as 1 or "a" recur in unrelated files, so the text has to match as well.
+        parts = [outside_id, memory.text]
+    # An import from before a link made its ids from the project as it was then.
+    members = tables.projects.members(memory.project) if memory.project else []
+    ids = (tables.identity.digest(x, *parts) for x in members if x != memory.project)
+    return next(filter(tables.memories.get, ids), tables.identity.digest(memory.project, *parts))
+
+
+def _is_same(tables: Tables, taken: Record, project: str | None) -> bool:
+    """Whether the record with a line's id is that line's, if only from before a change of scope."""
+    if not isinstance(taken, Memory):
+        return False
+    if taken.project == project or taken.state is State.PURGED:
+        return True
+    is_moved = None in (taken.project, project)
+    return is_moved and any(x.memory.project == project for x in tables.past.of(taken.id))
 
 
 def _known_copy(change: Change, memory: Memory, *, by_text: bool) -> Memory | None:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from afterword.importers.items import Format, Item, LeftOut
 from afterword.importers.pages import Page, find_pages, read_pages
-from afterword.importers.reading import memory, word, words
-from afterword.records import Kind
+from afterword.importers.reading import kind, memory, word, words
 from afterword.text.sections import Section, sections
 
 PERSONAL_FILE = "USER.md"
+_YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 _BULLET = r"[-*+][ \t]"
 
 
@@ -39,14 +39,14 @@ def _read(path: Path) -> Iterator[Item]:
         found, front = list(entries(page)), page.front
         if not found:
             yield LeftOut(page.name, "the file has no text besides headings")
-        kind = word(front.get("kind") or front.get("type")).lower()
+        pinned = word(front.get("pinned")).lower()
         for entry in found:
             row = {
                 "id": f"notes:{page.path.name}",
                 "ref": page.path.name,
                 "text": entry.text,
-                "kind": kind if kind in list(Kind) else None,
-                "pinned": word(front.get("pinned")),
+                "kind": kind(front.get("kind") or front.get("type")),
+                "pinned": _YAML_BOOLEANS.get(pinned, pinned),
                 "expires": word(front.get("expires")),
                 "personal": page.name == PERSONAL_FILE,
                 **page.dates,

@@ -17,6 +17,7 @@ from afterword.text.sections import front_matter_length
 MAX_PAGES = 50_000
 MAX_PAGE_BYTES = 4 * 1024 * 1024
 _MOST_YAML_CHARACTERS = 16 * 1024
+_NULLS = ("null", "Null", "NULL", "~")
 _SUFFIXES = (".md", ".markdown")
 
 
@@ -65,6 +66,7 @@ def split_front_matter(text: str) -> tuple[Fields, str]:
     start = next((n for n, line in enumerate(lines) if line.strip()), 0)
     end = start + front_matter_length(lines[start:])
     front = _yaml(lines[start + 1 : end - 1]) if end > start else {}
+    front = {name: value for name, value in front.items() if value not in _NULLS}
     return front, "\n" * end + "\n".join(lines[end:])
 
 
@@ -90,8 +92,7 @@ def _yaml(lines: list[str]) -> Fields:
 
 def _dates(file: Path, front: Fields) -> Fields:
     def given(*names: str) -> str | None:
-        spellings = (word(front.get(name)) for name in names)
-        return next((x for x in spellings if x not in ("", "null", "~")), None)
+        return next(filter(None, (word(front.get(name)) for name in names)), None)
 
     in_name = re.match(r"(19|20)\d\d-(0\d|1[0-2])-[0-3]\d", file.name)
     created = given("created", "createdat", "date") or (in_name and in_name[0])

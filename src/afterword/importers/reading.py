@@ -4,12 +4,14 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers.items import Found, Item, LeftOut
 from afterword.memory.fields import MAX_LABELS, MAX_TITLE_CHARACTERS
+from afterword.records import Kind
 from afterword.text.display import shortened
 from afterword.text.lines import has_too_many_tokens
 
@@ -71,11 +73,11 @@ def fields(record: object) -> Fields:
     return {_plain(str(key)): value for key, value in items if value not in (None, "")}
 
 
-def records(listed: object, noun: str) -> Iterator[tuple[str, Fields] | LeftOut]:
+def records(given: object, noun: str) -> Iterator[tuple[str, Fields] | LeftOut]:
     """Each object of a JSON list with its place."""
-    if not isinstance(listed, list):
+    if not isinstance(given, list):
         raise InvalidInput(f"The file has no list of {noun}s. Export it again.")
-    for number, each in enumerate(listed, 1):
+    for number, each in enumerate(given, 1):
         place = f"{noun} {number}"
         is_object = isinstance(each, dict)
         yield (place, fields(each)) if is_object else LeftOut(place, "not an object", "failed")
@@ -90,6 +92,19 @@ def words(value: object) -> list[str]:
     """From a list, or from comma-separated text."""
     items = value if isinstance(value, list) else re.split("[,，]", word(value))
     return list(dict.fromkeys(filter(None, map(word, items))))
+
+
+def listed(value: object) -> list[str]:
+    """From a list, or from a column that holds one as JSON."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return words(value if isinstance(value, list) else [value])
+
+
+def kind(value: object) -> str | None:
+    """The name, if it is that of one of our kinds."""
+    return name if (name := word(value).lower()) in list(Kind) else None
 
 
 def memory(

@@ -36,10 +36,21 @@ def _read(path: Path) -> Iterator[Item]:
     def project_of(record: Fields) -> str | None:
         return word(record.get("project")) or None if spans else None
 
+    successors = {word(record.get("supersedes")): record for _, record in placed}
+
+    def within(project: str | None, record: Fields) -> Fields:
+        """A link cannot cross projects, but what it superseded must not be live again."""
+        successor = successors.get(word(record["id"])) if "id" in record else None
+        _, forerunner = by_id.get(word(record.get("supersedes")), (None, record))
+        is_linked = project_of(record) == project_of(forerunner) == project
+        is_retired = successor is not None and project_of(successor) != project
+        supersedes = record.get("supersedes") if is_linked else None
+        return {**record, "supersedes": supersedes, "state": "superseded" if is_retired else None}
+
     copied: set[tuple[str | None, str]] = set()
     for place, record in placed:
         project = project_of(record)
-        yield from _memory(place, record, project)
+        yield from _memory(place, within(project, record), project)
         for other in words(record.get("seealso")):
             ends = (record.get("title"), by_id[other][1].get("title") if other in by_id else None)
             if all(ends):
@@ -51,7 +62,7 @@ def _read(path: Path) -> Iterator[Item]:
             copied.add((project, above))
             place, record = by_id[above]
             if project_of(record) != project:
-                yield from _memory(place, {**record, "supersedes": None}, project)
+                yield from _memory(place, within(project, record), project)
 
 
 def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
@@ -70,6 +81,7 @@ def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
         "importance": "important" if is_important else None,
         "parent": key("parentid"),
         "supersedes": key("supersedes"),
+        "state": record["state"],
         "created": record.get("createdat"),
         "updated": record.get("updatedat"),
         "expires": record.get("validuntil"),

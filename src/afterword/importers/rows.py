@@ -28,8 +28,12 @@ def lowered(given: object) -> Row:
 
 def memory_fields(change: Change, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
     """Checked and without secrets: its own fields, and those that name other memories."""
-    given = {name: row[name] for name in row.keys() & FIELD_NAMES}
-    given |= {k: change.tables.vault.redact(v) for k, v in given.items() if isinstance(v, str)}
+
+    def redacted(value: Any) -> Any:
+        return change.tables.vault.redact(value) if isinstance(value, str) else value
+
+    given = {name: redacted(row[name]) for name in row.keys() & FIELD_NAMES}
+    given |= {name: [*map(redacted, x)] for name, x in given.items() if isinstance(x, list)}
     fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
     links = {name: fields.pop(name, None) for name in _LINKS}
     return fields, {name: value for name, value in links.items() if value}

@@ -1,5 +1,6 @@
 """The edges that a person draws between entities."""
 
+import json
 from collections.abc import Hashable
 
 from afterword.errors import InvalidInput, NotFound
@@ -38,4 +39,18 @@ def disconnect(change: Change, source: str, target: str) -> list[Edge]:
         raise NotFound("You have drawn no edge between these. `afterword graph` lists them.")
     for edge in found:
         change.tables.graph.remove_edge(project, edge)
+        for member in change.tables.projects.members(project):
+            change.tables.sessions.mark_read(_removal(member, edge), "removed")
     return found
+
+
+def was_removed(change: Change, project: str, edge: Edge) -> bool:
+    """Whether the person has ever removed it, so that an import must not draw it again."""
+    marks = (_removal(member, edge) for member in change.tables.projects.members(project))
+    return any(map(change.tables.sessions.stamp, marks))
+
+
+def _removal(project: str, edge: Edge) -> str:
+    """It stands in for a path among the files that were read, and is hashed like one."""
+    ends = sorted(ends_of(edge))
+    return json.dumps(["removed edge", project, entity_key(edge.source), edge.relation, ends])

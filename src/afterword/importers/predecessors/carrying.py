@@ -20,7 +20,7 @@ def once(
     """A step of the person's that is put on record, so that what they take back stays so."""
 
     def run(workspace: Workspace) -> bool:
-        require_person(workspace.caller, "import vault entries, edges, switches or bindings")
+        require_person(workspace.caller, "import vault entries, project links or bindings")
         with workspace.runtime.database.reading() as tables:
             project = tables.projects.find(workspace.place(workspace.runtime.layers()))
             members = tables.projects.members(project) if project else []

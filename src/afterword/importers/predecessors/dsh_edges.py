@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.importers import reading
-from afterword.importers.items import Item, LeftOut, Step
-from afterword.importers.predecessors.carrying import once
-from afterword.memory import edges
-from afterword.runtime import Workspace
+from afterword.importers.items import Item, LeftOut
 
 FILE = "_meta/relations.md"
 _MAX_BYTES = 4 * 1024 * 1024
@@ -31,9 +27,11 @@ def _read(path: Path) -> Iterator[Item]:
         yield LeftOut(path.name, str(error), "failed")
         return
     is_in_table = False
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    lines = [*map(str.strip, text.splitlines()), ""]
+    for number, (line, below) in enumerate(pairwise(lines), 1):
         is_in_table |= bool(re.match(r"##\s*关系边", line))
-        if not (is_in_table and line.startswith("|")):
+        is_header = bool(re.match(r"\|\s*:?-+:?\s*\|", below))
+        if is_header or not (is_in_table and line.startswith("|")):
             continue
         place = f"{path.name} line {number}"
         cells = [x.strip().replace(r"\|", "|") for x in re.split(r"(?<!\\)\|", line.strip("|"))]
@@ -44,16 +42,8 @@ def _read(path: Path) -> Iterator[Item]:
             yield LeftOut(place, "a row is | A | relation | B |, with a few names a cell", "failed")
             continue
         for source, target in product(sources, targets):
-            edge = source, cells[1], target
-            yield Step(place, "edges", once(partial(_connect, *edge), FILE, *edge))
+            yield reading.edge(place, source, cells[1], target)
 
 
 def _names(cell: str) -> list[str]:
     return [name for each in cell.split("/") if (name := each.strip(" []*`"))]
-
-
-def _connect(source: str, relation: str, target: str, workspace: Workspace) -> bool:
-    with workspace.changing(adds=True) as change:
-        before = len(change.tables.graph.edges(change.view.project))
-        edges.connect(change, source, relation, target)
-        return len(change.tables.graph.edges(change.view.project)) > before

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers import reading
+from afterword.importers import native, reading
 from afterword.importers.items import Format, Found, Item, LeftOut
 from afterword.importers.predecessors import dsh_edges, dsh_vault
 from afterword.importers.predecessors.carrying import id_for
@@ -14,7 +15,6 @@ from afterword.importers.predecessors.dsh_entries import Entry, entries, has_mar
 from afterword.importers.predecessors.folders import harness_home
 from afterword.importers.reading import Fields, word
 from afterword.runtime import Workspace
-from afterword.text.lines import is_blank, parse_object, read_lines
 
 _FILES = {"memory": "MEMORY.md", "user": "USER.md"}
 _PROPOSALS = "SUGGESTIONS.jsonl"
@@ -83,19 +83,15 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
 def _proposals(path: Path) -> Iterator[_Proposal | LeftOut]:
     if not path.is_file():
         return
-    with path.open("rb") as stream:
-        for number, line in enumerate(read_lines(stream), 1):
-            if is_blank(line):
-                continue
-            place = f"{_PROPOSALS} line {number}"
-            try:
-                given = reading.fields(parse_object(line))
-            except InvalidInput as error:
-                yield LeftOut(place, str(error), "failed")
-                continue
-            words = {name: word(given.get(name)).lower() for name in ("status", "lifecycle")}
-            track = word(given.get("track")).lower() or "memory"
-            yield place, {**given, **words, "track": track, "content": word(given.get("content"))}
+    for line in native.read(path):
+        place = f"{_PROPOSALS} {line.place}"
+        if isinstance(line, LeftOut):
+            yield replace(line, place=place)
+            continue
+        given = reading.fields(line.row)
+        words = {name: word(given.get(name)).lower() for name in ("status", "lifecycle")}
+        track = word(given.get("track")).lower() or "memory"
+        yield place, {**given, **words, "track": track, "content": word(given.get("content"))}
 
 
 def _approved(path: Path, text: str, proposals: list[_Proposal]) -> Iterator[Item]:

@@ -11,10 +11,9 @@ from afterword.importers.predecessors import missher_projects, missher_state
 from afterword.importers.predecessors.carrying import id_for
 from afterword.importers.predecessors.folders import harness_home
 from afterword.importers.predecessors.missher_projects import Home
-from afterword.importers.predecessors.missher_state import KEY_FILE, Key, State, ids_in
+from afterword.importers.predecessors.missher_state import KEY_FILE, Key, State
 from afterword.importers.reading import Fields, word
 from afterword.memory.fields import MAX_LABELS
-from afterword.records import Kind
 from afterword.runtime import Workspace
 from afterword.store import foreign
 
@@ -97,7 +96,7 @@ def _records(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftO
     ids = {word(row.get("memoryid")): _id_of(row) for _, row in state.memories}
     capsules: dict[str, str] = {}
     for place, row in state.capsules:
-        originals, ref = ids_in(row.get("sourceidsjson")), word(row.get("capsuleid"))
+        originals, ref = reading.listed(row.get("sourceidsjson")), word(row.get("capsuleid"))
         if _said(row, "status") != "active" or gone.intersection(originals):
             yield place, row, LeftOut(place, "the capsule was superseded or forgotten")
             continue
@@ -146,12 +145,11 @@ def _memory(row: Fields) -> dict[str, Any]:
 
 
 def _kind(row: Fields) -> str | None:
-    kind = _said(row, "kind").rpartition("-")[2]
-    return kind if kind in list(Kind) else None
+    return reading.kind(_said(row, "kind").rpartition("-")[2])
 
 
 def _sources(memory: Fields) -> list[str]:
-    return ids_in(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
+    return reading.listed(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
 
 
 def _id_of(memory: Fields) -> str:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.importers.items import Item, LeftOut, Step
+from afterword.importers.items import Found, Item, LeftOut, Step
 from afterword.importers.predecessors.carrying import once
 from afterword.importers.predecessors.folders import known_folders
 from afterword.importers.predecessors.missher_state import KEY_FILE, Key, Project, State
 from afterword.importers.reading import Fields
 from afterword.locations import usual_legacy_file
-from afterword.records import now
 from afterword.runtime import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting
 from afterword.store.places import find_place, named_place
@@ -87,8 +87,8 @@ def items(
                 yield LeftOut(f"{place} {setting}", str(error), "failed")
                 continue
             if value is not None:
-                change = partial(_switch, setting, value, project.settings)
-                yield step(f"{place} {setting}", "settings", once(change, "missher", setting))
+                given = {"name": setting, "value": value, "since": _since(project.settings)}
+                yield Found(f"{place} {setting}", {"setting": given}, home.folder, home.name)
     for number, row in enumerate(project.bindings, 1):
         where = f"{place} binding {number}"
         if key is None:
@@ -109,19 +109,11 @@ def _value(setting: str, given: object) -> Value | None:
     return "off" if setting == "capture" else False
 
 
-def _switch(setting: str, value: Value, row: Fields, workspace: Workspace) -> bool:
-    since = None
-    # So that a harvest leaves out what was said while Missher did not capture.
+def _since(row: Fields) -> datetime | None:
+    """So that a harvest leaves out what was said while Missher did not capture."""
     with suppress(InvalidInput):
-        since = min(parse_time(row.get("updatedat"), "its date"), now()).timestamp()
-    place = workspace.place(workspace.runtime.layers())
-    with workspace.runtime.database.writing(create=True) as tables:
-        project = tables.projects.ensure(place, workspace.caller.author)
-        if setting in tables.switches.of(project):
-            return False
-        for member in tables.projects.members(project):
-            tables.switches.set(member, setting, value, since)
-    return True
+        return parse_time(row.get("updatedat"), "its date")
+    return None
 
 
 def _bind(key: Key, sealed: object, workspace: Workspace) -> bool:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import hmac
-import json
 import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -115,14 +114,6 @@ def of_export(document: object, key: Key | None) -> State:
 
     memories, candidates = placed("approvedMemories"), placed("candidates")
     return State(key, {project_key: project}, memories, [], candidates, is_export=True)
-
-
-def ids_in(value: object) -> list[str]:
-    """From a list, or from a column that holds one as JSON."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    return [str(each) for each in value] if isinstance(value, list) else []
 
 
 def _project(row: Fields) -> Project:
