@@ -1,9 +1,10 @@
 // Sends actions one after another, and keeps what it takes to undo them.
 
-import { all, current, makeCurrent, setAside, showSelection } from "./cards.js";
+import { all, remove, setAside, showSelection, takeBack } from "./cards.js";
 import { refresh } from "./loading.js";
 import { request, valuesOf } from "./requests.js";
 import { complain, tell } from "./toast.js";
+import { noteSaved } from "./typing.js";
 
 /** @typedef {import("./requests.js").Change} Change */
 /** @typedef {import("./requests.js").Done} Done */
@@ -30,7 +31,7 @@ async function send(address, values) {
 /** Several presses are one step for undo. One that fails does not stop the others. @param {Press[]} presses */
 export function act(presses) {
   const jobs = presses
-    .filter(({ form }) => !form.hasAttribute("aria-busy"))
+    .filter(({ form }) => "onChange" in form.dataset || !form.hasAttribute("aria-busy"))
     .map(({ form, button }) => ({
       form,
       values: valuesOf(form, button),
@@ -46,6 +47,7 @@ export function act(presses) {
     const failures = [];
     let news = "";
     let go;
+    let isShown = false;
     for (const [number, { form, values, address, said }] of jobs.entries()) {
       try {
         const done = await send(address, values);
@@ -53,12 +55,17 @@ export function act(presses) {
         const count = number + 1 - failures.length;
         news = [count > 1 ? `${said}: ${count}` : said, done.note].filter(Boolean).join("\n");
         go = done.go ?? form.dataset.then;
-        if ("card" in form.dataset) form.remove();
+        if ("card" in form.dataset) remove(form);
+        // A setting shows its own value, and the next one may be half typed. An empty one gets its default.
+        if ("onChange" in form.dataset && values.value) {
+          noteSaved(form, values.value);
+          form.removeAttribute("aria-busy");
+          isShown = true;
+        }
       } catch (error) {
         failures.push(error);
-        form.removeAttribute("aria-busy");
+        takeBack(form);
         if ("onChange" in form.dataset) form.reset();
-        if (!current()) makeCurrent(form);
       }
     }
     if (changes.length) keep([...undoable(), changes]);
@@ -67,7 +74,7 @@ export function act(presses) {
       return location.assign(go);
     }
     // With cards left, the rest of the queue stays put under the person's eyes.
-    if (news && !all("[data-card]").length) await refresh();
+    if (news && !isShown && !all("[data-card]").length) await refresh();
     showSelection();
     if (failures.length) complain(failures[0]);
     else if (news) tell(news, { canUndo: changes.length > 0 });

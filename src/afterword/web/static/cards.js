@@ -22,6 +22,20 @@ export function setAside(card) {
   if (next) next.focus();
 }
 
+/** The rest of the list has moved up, so what comes next is now on this page. @param {Element} card */
+export function remove(card) {
+  card.remove();
+  for (const link of all("a[rel=next]")) link.setAttribute("href", location.pathname + location.search);
+}
+
+/** A person who types on after a refused edit must not decide the next card. @param {Element} card */
+export function takeBack(card) {
+  card.removeAttribute("aria-busy");
+  const editor = card.querySelector("textarea:not([hidden])");
+  if (editor instanceof HTMLElement && !document.activeElement?.matches("textarea, input")) editor.focus();
+  if (!current()) makeCurrent(card);
+}
+
 export function showSelection() {
   const count = selected().length;
   for (const bar of all("[data-bulk]")) bar.hidden = !count;

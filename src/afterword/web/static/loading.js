@@ -3,6 +3,7 @@
 import { all, current, makeCurrent } from "./cards.js";
 import { parse, request, valuesOf } from "./requests.js";
 import { complain } from "./toast.js";
+import { replaceContent } from "./typing.js";
 
 /** @type {WeakMap<Element, symbol>} */
 const latest = new WeakMap();
@@ -21,7 +22,7 @@ export async function fill(place, address, { values, part = "body" } = {}) {
     const page = parse(await (await request(address, values)).text());
     if (latest.get(place) !== ticket) return;
     if (part === "#main") all(".current-project")[0]?.replaceWith(page.querySelector(".current-project") ?? "");
-    place.replaceChildren(...(page.querySelector(part)?.childNodes ?? []));
+    replaceContent(place, page.querySelector(part)?.childNodes ?? []);
     settle(place);
   } catch (error) {
     complain(error);

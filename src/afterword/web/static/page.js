@@ -45,7 +45,10 @@ const CLICKS = {
   },
 };
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  // By the second click of a double click, another card's button has moved under the pointer.
+  if (event.detail > 1 && target instanceof Element && target.closest("[formaction]")) return event.preventDefault();
   for (const [attribute, run] of Object.entries(CLICKS)) {
     const element = target instanceof Element && target.closest(`[${attribute}]`);
     if (element instanceof HTMLElement) run(element, element.getAttribute(attribute) ?? "");

@@ -28,6 +28,20 @@ export function parse(html) {
   return new DOMParser().parseFromString(html, "text/html");
 }
 
+/** @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Field */
+
+/** @param {Element} form @returns {Field[]} */
+export function fieldsOf(form) {
+  return [.../** @type {NodeListOf<Field>} */ (form.querySelectorAll("input[name], textarea[name], select[name]"))];
+}
+
+/** @param {Field} field */
+export function isAsItWas(field) {
+  if (field instanceof HTMLSelectElement) return field.selectedOptions[0]?.defaultSelected;
+  if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked === field.defaultChecked;
+  return field.value === field.defaultValue;
+}
+
 /**
  * A field marked `data-if-changed` is left out unless it was, so that it overwrites nothing.
  * @param {HTMLFormElement} form
@@ -36,16 +50,9 @@ export function parse(html) {
 export function valuesOf(form, button) {
   /** @type {Record<string, string>} */
   const values = {};
-  /** @type {NodeListOf<HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement>} */
-  const fields = form.querySelectorAll("input[name], textarea[name], select[name]");
-  for (const field of fields) {
+  for (const field of fieldsOf(form)) {
     const isBox = field instanceof HTMLInputElement && field.type === "checkbox";
-    const isAsItWas = isBox
-      ? field.checked === field.defaultChecked
-      : field instanceof HTMLSelectElement
-        ? field.selectedOptions[0]?.defaultSelected
-        : field.value === field.defaultValue;
-    if (!(isAsItWas && "ifChanged" in field.dataset)) {
+    if (!(isAsItWas(field) && "ifChanged" in field.dataset)) {
       values[field.name] = isBox ? String(field.checked) : field.value;
     }
   }
