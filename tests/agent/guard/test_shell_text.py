@@ -13,6 +13,7 @@ from afterword.cli.app import build
 DENIED = r"""
 afterword remember x
 afterword key export
+afterword audit
 afterword vault get db
 afterword vault run A=db -- env --help
 afterword doctor --fix

@@ -38,7 +38,7 @@ GROUPS = (
 )
 
 READING: dict[str, Only | None] = {
-    **dict.fromkeys(("recall", "context", "show", "list", "brief", "log", "tree", "audit")),
+    **dict.fromkeys(("recall", "context", "show", "list", "brief", "log", "tree")),
     **dict.fromkeys(("check-assets", "sessions", "gaps", "eval", "status", "rules")),
     **dict.fromkeys(("review list", "project list", "source list", "vault list")),
     # Alone, a group prints its help or the settings. `review` and `sync` start to work.
@@ -64,7 +64,7 @@ FOR_THE_PERSON = frozenset(
     {
         *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
         *("setup", "install", "uninstall", "mcp", "hook", "engine", "lock", "unlock", "notify"),
-        *("backup", "portable publish", "ui"),
+        *("audit", "backup", "portable publish", "ui"),
         *("review keep", "review both", "review accept"),
         *("review", "review approve", "review reject", "config set", "config unset"),
         *("project link", "project unlink", "project rename", "project export", "project delete"),
