@@ -1,5 +1,6 @@
 """The docs and the demo say what the product does."""
 
+import inspect
 import re
 import runpy
 from pathlib import Path
@@ -63,6 +64,17 @@ def test_the_python_example_runs(project, monkeypatch, capsys):
     monkeypatch.chdir(project)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert capsys.readouterr().out.count("Staging listens on port 8443") == 2
+
+
+def test_the_python_page_gives_signatures_that_can_be_called(library):
+    signatures = re.findall(r"`(\w+)(\([^`]*\))`", read(ROOT / "docs" / "python.md"))
+    assert signatures
+    for name, parameters in signatures:
+        documented = inspect.signature(eval(f"lambda {parameters[1:-1]}: None")).parameters
+        actual = inspect.signature(getattr(library, name)).parameters
+        assert {key: each.kind for key, each in documented.items()} == {
+            key: actual[key].kind for key in documented
+        }, name
 
 
 def test_the_demo_injects_what_is_needed_and_leaves_nothing_behind(home, capsys):
