@@ -21,7 +21,8 @@ DESKTOP = {"viewport": {"width": 1280, "height": 860}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "locale": "zh-CN", "color_scheme": "dark"}
 MENU = ["review", "memories", "recall", "history", "graph", "health", "projects"]
 UNNAMED = """[...document.querySelectorAll("input:not([type=hidden]),select,textarea,button,a")]
-    .filter(x => !(x.labels?.length || x.ariaLabel || x.textContent.trim())).map(x => x.outerHTML)"""
+    .filter(x => !(x.labels?.length || x.ariaLabel || x.textContent.trim()))
+    .map(x => x.outerHTML)"""
 
 
 def look(page, view, name):
