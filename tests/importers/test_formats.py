@@ -272,3 +272,10 @@ def test_the_format_can_be_given(library):
     report = library.import_file(SAMPLES / "basic-memory", format="Markdown")
     assert report.format == "Markdown notes"
     assert {x.trust for x in library.memories()} == {"confirmed"}
+
+
+def test_a_heading_without_text_is_reported(library, project):
+    page = project / "notes.md"
+    page.write_text("# Git\n## Never force-push\n\n## Hooks\nThey run ruff.\n", encoding="utf-8")
+    report = library.import_file(page)
+    assert (report.imported, [x.places for x in report.reasons]) == (1, [["notes.md line 2"]])

@@ -14,8 +14,10 @@ _YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 _BULLET = r"[-*+][ \t]"
 
 
-def entries(page: Page) -> Iterator[Section]:
-    for section in sections(page.body):
+def entries(page: Page, *, bare: bool = False) -> Iterator[Section]:
+    for section in sections(page.body, bare=bare):
+        if not section.text:
+            yield section
         lines = section.text.split("\n")
         is_list = all(re.match(rf"{_BULLET}|\s|$", line) for line in lines)
         starts = [n for n, line in enumerate(lines) if re.match(_BULLET, line)]
@@ -36,11 +38,15 @@ def _read(path: Path) -> Iterator[Item]:
         if isinstance(page, LeftOut):
             yield page
             continue
-        found, front = list(entries(page)), page.front
-        if not found:
+        found, front = list(entries(page, bare=True)), page.front
+        if not any(entry.text for entry in found):
             yield LeftOut(page.name, "the file has no text besides headings")
+            continue
         pinned = word(front.get("pinned")).lower()
         for entry in found:
+            if not entry.text:
+                yield LeftOut(page.place(entry.line), "the heading has no text under it")
+                continue
             row = {
                 "id": f"notes:{page.path.name}",
                 "ref": page.path.name,

@@ -23,8 +23,11 @@ class Section:
     """The line of the page on which `text` begins, counted from 1."""
 
 
-def sections(markdown: str) -> list[Section]:
-    """The text under each heading, in pieces of at most `MAX_CHARACTERS`."""
+def sections(markdown: str, *, bare: bool = False) -> list[Section]:
+    """The text under each heading, in pieces of at most `MAX_CHARACTERS`.
+
+    With `bare`, a heading with nothing at all under it is given too, with no text.
+    """
     lines = re.split(r"\r\n?|\n", markdown.removeprefix("\ufeff"))
     skipped = front_matter_length(lines)
     lines[:skipped] = [""] * skipped
@@ -34,19 +37,21 @@ def sections(markdown: str) -> list[Section]:
     path: dict[int, str] = {}
     block_starts = [0]
 
-    def close(end: int) -> None:
-        heading = " > ".join(filter(None, path.values()))
+    def close(end: int, next_depth: int = 0) -> None:
+        heading, before = " > ".join(filter(None, path.values())), len(found)
         for line, text in _pieces(lines, [*block_starts, end]):
             if text.strip():
                 found.append(Section(heading, text.rstrip(), line + 1))
+        if bare and heading and len(found) == before and next_depth <= max(path):
+            found.append(Section(heading, "", block_starts[0]))
 
     for index, token in enumerate(tokens):
         # A heading inside a quotation or a list does not divide the page.
         if token.level or token.map is None:
             continue
         if token.type == "heading_open":
-            close(token.map[0])
             depth = int(token.tag[1])
+            close(token.map[0], depth)
             path = {above: title for above, title in path.items() if above < depth}
             path[depth] = _plain(tokens[index + 1].content)
             block_starts = [token.map[1]]
