@@ -44,7 +44,10 @@ def copy_of(built: Path, *, model: bool) -> Iterator[None]:
 
 def load(library: Library, records: Iterable[Record]) -> None:
     with sandbox.scratch() as folder:
-        report = library.import_file(sandbox.write_records(folder / "records.jsonl", records))
+        file = sandbox.write_records(folder / "records.jsonl", records)
+        if not file.stat().st_size:
+            return
+        report = library.import_file(file)
     if report.warning or (report.failed and not report.imported):
         raise BenchmarkError(f"The import went wrong: {report}")
     if report.failed:

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import jsonschema
@@ -9,7 +10,7 @@ from support.library import configure
 
 from afterword.errors import InvalidInput
 
-SCHEMAS = Path(__file__).resolve().parents[3] / "shared" / "data" / "schemas"
+SCHEMAS = os.environ.get("AGENT_PLUGINS_SCHEMAS")
 
 
 @pytest.fixture
@@ -19,9 +20,9 @@ def package(tmp_path):
 
 @pytest.mark.parametrize("name", ["plugin", "mcp"])
 def test_it_validates_against_the_published_schemas(package, name):
-    schema = SCHEMAS / f"agent-plugins-1.0.0-{name}.schema.json"
-    if not schema.exists():
-        pytest.skip(f"the published schema is third-party, and there is no copy at {schema}")
+    if not SCHEMAS:
+        pytest.skip("the schemas are third-party; set AGENT_PLUGINS_SCHEMAS to a folder with them")
+    schema = Path(SCHEMAS, f"agent-plugins-1.0.0-{name}.schema.json")
     validator = jsonschema.Draft202012Validator(json.loads(schema.read_bytes()))
     assert list(validator.iter_errors(json.loads((package / f"{name}.json").read_bytes()))) == []
 

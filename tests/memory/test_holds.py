@@ -148,6 +148,16 @@ def test_the_tree_has_no_cycles_or_orphans(library):
 
 
 def test_a_spent_hold_stays_in_its_project(agent, old, held):
-    assert agent.place(held.id, "update", [old.id], personal=True, pinned=True).status == "updated"
+    assert agent.place(held.id, "update", [old.id], personal=True, pinned=True).status == "pending"
     spent = stored(agent, held)
     assert (spent.project, spent.pinned) == (old.record.project, False)
+
+
+def test_placing_as_an_update_gives_the_target_the_other_fields(library, agent):
+    old = agent.remember("The staging server listens on port 8080")
+    held = agent.remember("The staging server listens on port 8443")
+    placed = agent.place(held.id, "update", [old.id], kind="decision", tags=["net"]).record
+    assert (placed.id, placed.kind, placed.tags) == (old.id, "decision", ("net",))
+    again = agent.remember("The staging server listens on port 9443")
+    assert agent.place(again.id, "update", [old.id], pinned=True).status == "pending"
+    assert [x.pinned for x in library.memories()] == [False]

@@ -34,9 +34,9 @@ def place(
     if held.trust is Trust.CONFIRMED and change.caller.is_agent:
         return _place_persons_words(change, held, placement, targets, fields)
     if placement is Placement.UPDATE:
-        # Only the words go into the target, so the spent hold must not gain a wider reach.
+        # The other fields are for the target alone: the spent hold must not gain a wider reach.
         words = {name: fields[name] for name in fields.keys() & {"text", "title"}}
-        return _pour_into(change, edited(change, held, words), targets[0])
+        return _pour_into(change, edited(change, held, words), targets[0], fields)
     if placement is Placement.MERGE:
         if "text" not in fields:
             raise InvalidInput("To merge, give the text that combines the memories.")
@@ -87,11 +87,11 @@ def _settled_already(change: Change, memory: Memory) -> Outcome:
     return Outcome("unchanged", memory, note="It is no longer held: it has been stored as shown.")
 
 
-def _pour_into(change: Change, held: Memory, target_id: str) -> Outcome:
+def _pour_into(change: Change, held: Memory, target_id: str, fields: Mapping[str, Any]) -> Outcome:
     target = change.find_active(target_id)
     if target.id == held.id:
         raise Refused("The target must be the older memory, not the held one.")
-    outcome = writes.update(change, target, {"text": held.text, "title": held.title})
+    outcome = writes.update(change, target, {**fields, "text": held.text, "title": held.title})
     change.save(replace(held, state=State.APPLIED, superseded_by=target.id), "place")
     return outcome
 
