@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 
 from afterword.text.words import COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
 
@@ -75,7 +75,6 @@ def entities(text: str) -> list[str]:
     return list(found.values())
 
 
-@lru_cache(maxsize=8192)
 def entity_key(name: str) -> str:
     """One form for `BillingService`, `billing-service`, "the billing service" and their like."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().strip().strip("`").split())
@@ -149,7 +148,6 @@ def _in_backticks(code: str) -> Iterator[str]:
         yield from (name for _, name in _latin_names(code))
 
 
-@lru_cache(maxsize=8192)
 def _by_shape(word: str, *, called: bool = False) -> str | None:
     """The name in a word that is one wherever it stands."""
     if word.isalpha() and (word.islower() or word.istitle() or word.isupper()):
@@ -219,7 +217,6 @@ def _is_service(before: str, name: str, role: str) -> bool:
     return before.lower() in ("the", "our") and not name.endswith("ed") and "-" not in name
 
 
-@lru_cache(maxsize=8192)
 def _is_ordinary(word: str) -> bool:
     word = word.lower()
     return word in STOP_WORDS or word in COMMON_WORDS or word in _words(_NOT_NAMES)

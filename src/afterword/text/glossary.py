@@ -44,13 +44,8 @@ def concepts(text: str) -> dict[str, tuple[str, ...]]:
     found: dict[str, dict[str, None]] = {}
     for spelling, keys in dict.fromkeys(_mentions(text)):
         for key in keys:
-            found.setdefault(key, {}).update(dict.fromkeys(_terms_of(spelling)))
+            found.setdefault(key, {}).update(dict.fromkeys(terms(spelling)))
     return {key: tuple(matched) for key, matched in found.items()}
-
-
-@lru_cache(maxsize=4096)
-def _terms_of(spelling: str) -> tuple[str, ...]:
-    return tuple(terms(spelling))
 
 
 def _mentions(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
