@@ -321,10 +321,12 @@ class Library(Reader):
         `format` overrides what it is recognized as, and with `here` the projects that another
         tool names count for nothing. A `dry_run` gives the same report and changes nothing.
         """
-        from afterword.importers.paths import import_path, preview
+        from afterword.importers.paths import import_path
 
         if dry_run:
-            return preview(self.workspace, Path(path), progress, format, here=here)
+            return import_path(
+                self.workspace, Path(path), progress, format, here=here, dry_run=True
+            )
         earlier = model.long_backlog(self._runtime)
         report = import_path(self.workspace, Path(path), progress, format, here=here)
         try:

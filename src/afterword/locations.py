@@ -10,6 +10,7 @@ import platformdirs
 APP_NAME = "afterword"
 HOME_VARIABLE = "AFTERWORD_HOME"
 CONFIG_VARIABLE = "AFTERWORD_CONFIG"
+LEGACY_FILE = "vectors.db"
 LEGACY_VARIABLE = "MISSHER_TENCENTDB_DIR"
 # Not config.toml: PLUGIN_ROOT may have been inherited from another plugin.
 PLUGIN_SETTINGS = "afterword.toml"
@@ -79,7 +80,7 @@ def plugin_folders() -> dict[str, Path]:
 def usual_legacy_file() -> Path:
     """Where the plugin that used TencentDB kept its file, on every platform."""
     folder = os.environ.get(LEGACY_VARIABLE) or "~/.local/share/missher-memory/tencentdb"
-    return Path(folder).expanduser() / "vectors.db"
+    return Path(folder).expanduser() / LEGACY_FILE
 
 
 def chosen_settings() -> Path | None:

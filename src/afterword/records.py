@@ -22,6 +22,11 @@ def local_day(moment: datetime) -> str:
     return moment.astimezone().date().isoformat()
 
 
+def last_day(expires: datetime) -> str:
+    """A memory that is given a day expires when that day is over."""
+    return local_day(expires - timedelta(seconds=1))
+
+
 class Trust(StrEnum):
     """Who stands behind a record. The members are in order, most trusted first."""
 

@@ -15,7 +15,7 @@ from support import scene
 
 from afterword.memory.topics import TOPICS
 from afterword.records import Importance, Kind, Scope, State, Trust
-from afterword.web import rendering
+from afterword.web import rendering, words
 
 DESKTOP = {"viewport": {"width": 1280, "height": 860}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "locale": "zh-CN", "color_scheme": "dark"}
@@ -80,7 +80,7 @@ def test_language_and_theme_follow_the_browser_until_the_person_chooses(visit):
 
 
 def test_every_text_has_its_chinese():
-    environment, chinese = rendering.environment("en"), rendering.catalog("zh")
+    environment, chinese = rendering.environment("en"), words.catalog("zh")
     texts = {
         [x for x in found if x][-1] if isinstance(found, tuple) else found
         for name in environment.list_templates()

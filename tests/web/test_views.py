@@ -54,6 +54,8 @@ def test_the_tree_opens_level_by_level(visit, library):
     page.locator("details details summary .count").click()
     page.get_by_text(PORT).click()
     expect(page.locator("aside")).to_contain_text("The gateway")
+    page.locator("aside").get_by_text("The gateway").click()
+    expect(page.locator(".tree .row")).to_contain_text([PORT])
 
 
 def test_a_memory_is_edited_reverted_forgotten_and_restored(visit, library):

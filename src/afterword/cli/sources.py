@@ -10,6 +10,7 @@ from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
 from afterword.library import Library
+from afterword.locations import LEGACY_FILE
 from afterword.text.display import counted
 from afterword.upkeep import sources
 
@@ -54,7 +55,7 @@ def add(
 
 
 def _database_in(path: Path) -> Path:
-    return path / "vectors.db" if path.expanduser().is_dir() else path
+    return path / LEGACY_FILE if path.expanduser().is_dir() else path
 
 
 def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> sources.Binding:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.history import logs
+from afterword.history.logs.reading import header_of
 from afterword.importers import notes, reading
 from afterword.importers.items import Format, Item, LeftOut
 from afterword.importers.pages import Page, find_pages, read_pages, split_front_matter
@@ -89,11 +90,10 @@ def _project_folder(home: Path, cwd: Path) -> Path | None:
             return folder
     for log in islice(logs.find_logs(home), _SAMPLED_FILES):
         with suppress(InvalidInput):
-            for item in islice(logs.read_log(log), 1):
-                if isinstance(item, logs.Header) and item.cwd:
-                    for folder in (Path(item.cwd), *Path(item.cwd).parents):
-                        if folder.is_absolute() and _slug(str(folder)) == home.name:
-                            return folder
+            if (header := header_of(log)) and header.cwd:
+                for folder in (Path(header.cwd), *Path(header.cwd).parents):
+                    if folder.is_absolute() and _slug(str(folder)) == home.name:
+                        return folder
     # Logs are deleted after a month, so look for the one folder that has this name.
     found, waiting = list[Path](), [Path(cwd.anchor)]
     for folder in islice(waiting, _MOST_LISTED_FOLDERS):

@@ -20,6 +20,7 @@ from afterword.importers import (
     respire,
 )
 from afterword.importers.items import Format
+from afterword.locations import LEGACY_FILE
 from afterword.store import foreign
 from afterword.text.lines import parse_object
 
@@ -49,7 +50,6 @@ LOGS = Format("session logs", lambda path: _holds_logs(path), lambda *_: iter(()
 """A harvest reads these, so they yield no items."""
 
 _NATIVE_KEYS = {"text", "edge", "setting"}
-_LEGACY_FILE = "vectors.db"
 _LEGACY_TABLES = {"l1_records", "l0_conversations"}
 
 
@@ -111,7 +111,7 @@ def _holds_logs(path: Path) -> bool:
 
 
 def _refuse_legacy(path: Path) -> None:
-    file = path / _LEGACY_FILE if path.is_dir() else path
+    file = path / LEGACY_FILE if path.is_dir() else path
     if foreign.is_database(file) and foreign.tables(file) & _LEGACY_TABLES:
         raise InvalidInput(
             f"{file} is a legacy TencentDB database, which is searched where it is and never "

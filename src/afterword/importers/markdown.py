@@ -19,6 +19,7 @@ from afterword.store import files
 from afterword.store.view import View
 from afterword.text.display import well_formed
 from afterword.text.lines import parse_object
+from afterword.upkeep.projects import name_of
 
 _PROJECT_FILE = "MEMORY.md"
 _OPENING = "<!-- Exported by Afterword"
@@ -31,9 +32,9 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
     """The live memories. Nothing is written if any file in the way is not ours as we left it."""
     folder = native.checked_target(workspace, folder / _PROJECT_FILE).parent
     pages: dict[Path, bytes] = {}
+    here = name_of(workspace)
     with workspace.reading() as access:
         projects, own = access.tables.projects, access.view.project
-        here = (own and projects.name(own)) or workspace.place(workspace.runtime.layers()).name
         parts = [(_PROJECT_FILE, here, View(own, only=Scope.PROJECT))]
         parts.append((PERSONAL_FILE, "Personal memory", View(None, only=Scope.PERSONAL)))
         for other in projects.listing() if everything else ():

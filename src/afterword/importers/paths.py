@@ -20,25 +20,17 @@ def import_path(
     format: str | None = None,
     *,
     here: bool = False,
+    dry_run: bool = False,
 ) -> ImportReport:
+    """A `dry_run` is the same import into a copy of the library."""
+    if dry_run:
+        with rehearsing(workspace) as scratch:
+            return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
     report = _import(workspace, path, progress, format, here=here)
     # An agent brings no confirmed memory, and its turn should not wait.
     if report.format != formats.LOGS.title and not workspace.caller.is_agent:
         fold_duplicates(workspace.runtime)
     return report
-
-
-def preview(
-    workspace: Workspace,
-    path: Path,
-    progress: Progress | None,
-    format: str | None = None,
-    *,
-    here: bool = False,
-) -> ImportReport:
-    """The report of the same import into a copy of the library."""
-    with rehearsing(workspace) as scratch:
-        return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
 
 
 def _import(

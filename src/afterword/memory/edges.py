@@ -1,6 +1,5 @@
 """The edges that a person draws between entities."""
 
-import json
 from collections.abc import Hashable
 
 from afterword.errors import InvalidInput, NotFound
@@ -40,17 +39,15 @@ def disconnect(change: Change, source: str, target: str) -> list[Edge]:
     for edge in found:
         change.tables.graph.remove_edge(project, edge)
         for member in change.tables.projects.members(project):
-            change.tables.sessions.mark_read(_removal(member, edge), "removed")
+            change.tables.marks.add(*_removal(member, edge))
     return found
 
 
 def was_removed(change: Change, project: str, edge: Edge) -> bool:
     """Whether the person has ever removed it, so that an import must not draw it again."""
-    marks = (_removal(member, edge) for member in change.tables.projects.members(project))
-    return any(map(change.tables.sessions.stamp, marks))
+    members = change.tables.projects.members(project)
+    return any(change.tables.marks.has(*_removal(member, edge)) for member in members)
 
 
-def _removal(project: str, edge: Edge) -> str:
-    """It stands in for a path among the files that were read, and is hashed like one."""
-    ends = sorted(ends_of(edge))
-    return json.dumps(["removed edge", project, entity_key(edge.source), edge.relation, ends])
+def _removal(project: str, edge: Edge) -> tuple[object, ...]:
+    return "removed edge", project, entity_key(edge.source), edge.relation, sorted(ends_of(edge))

@@ -11,7 +11,7 @@ import apsw
 from afterword.records import Kind, PastSession, Scope, Trust
 from afterword.store.docs import SESSION_SHIFT, USER_BIT
 from afterword.store.index import Bindings
-from afterword.store.view import IN_SCOPE, IS_BELIEVED, IS_RETIRED, View
+from afterword.store.view import IS_BELIEVED, IS_RETIRED_MEMORY, View
 from afterword.text.terms import terms
 
 TOP = ""
@@ -22,9 +22,6 @@ _LEAD_CHARACTERS = 3
 _MATCHES = "doc IN (SELECT rowid FROM memory_terms(:{}))"
 _SPELLS_TAIL = """(SELECT instr(lower((body ->> 'title') || (body ->> 'text')), :tail)
                    FROM bodies WHERE n = doc)"""
-# A candidate that lapsed or was withdrawn unseen never was a memory.
-_WAS_KEPT = """(trust != 'pending' OR state = 'rejected'
-                OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
 _IS_AT_TOP = f"""(parent IS NULL OR parent NOT GLOB 'topic:*' AND NOT EXISTS (
                   SELECT 1 FROM memories AS above WHERE id = memories.parent AND {IS_BELIEVED}))"""
 _HAS_CHILDREN = "id IN (SELECT parent FROM memories WHERE parent NOT NULL)"
@@ -68,7 +65,7 @@ class Listings:
         """Their rows, newest first. In the tree, those with children come before the rest."""
         typed, bindings = _typed(selection.words)
         conditions = [
-            f"{IN_SCOPE} AND {IS_RETIRED} AND {_WAS_KEPT}" if selection.retired else IS_BELIEVED,
+            IS_RETIRED_MEMORY if selection.retired else IS_BELIEVED,
             *typed,
             *["kind = :kind"] * bool(selection.kind),
             *["trust = :trust"] * bool(selection.trust),

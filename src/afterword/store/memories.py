@@ -31,6 +31,7 @@ from afterword.store.view import (
     IS_LIVE,
     IS_RECALLABLE,
     IS_RETIRED,
+    IS_RETIRED_MEMORY,
     View,
 )
 from afterword.text.display import opens_with
@@ -102,9 +103,7 @@ class Memories:
         return self._select(IS_RECALLABLE, view.bindings)
 
     def retired(self, view: View) -> list[Memory]:
-        """Candidates that lapsed unseen are left out: they never were memories."""
-        found = self._select(f"{IN_SCOPE} AND {IS_RETIRED}", view.bindings)
-        return [x for x in found if x.score is None or x.state is State.REJECTED]
+        return self._select(IS_RETIRED_MEMORY, view.bindings)
 
     def sizes(self, view: View) -> Mapping[int, int]:
         """The size in terms of each recallable memory, by document."""

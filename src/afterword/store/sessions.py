@@ -105,11 +105,6 @@ class Sessions:
         """For each file that was read to its end, by `file_key`, what it was like then."""
         return dict(self._connection.execute("SELECT file, stamp FROM files_read"))
 
-    def stamp(self, path: str) -> str | None:
-        query = "SELECT stamp FROM files_read WHERE file = ?"
-        stamp: str | None = self._connection.execute(query, (self.file_key(path),)).get
-        return stamp
-
     def file_key(self, path: str) -> str:
         return self._identity.digest("file", path)
 

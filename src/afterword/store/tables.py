@@ -3,6 +3,7 @@
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import apsw
 
@@ -14,8 +15,8 @@ from afterword.store.identity import Identity
 from afterword.store.index import Corpus
 from afterword.store.ledger import Ledger
 from afterword.store.legacy_bindings import LegacyBindings
-from afterword.store.listings import Listings
 from afterword.store.log import Log
+from afterword.store.marks import Marks
 from afterword.store.memo import Memo
 from afterword.store.memories import Memories
 from afterword.store.messages import Messages
@@ -28,6 +29,9 @@ from afterword.store.sessions import Sessions
 from afterword.store.switches import Switches
 from afterword.store.uses import Uses
 from afterword.store.vault import VaultEntries
+
+if TYPE_CHECKING:
+    from afterword.store.listings import Listings
 
 SHORT_ID_LENGTH = 8
 
@@ -49,7 +53,7 @@ class Tables:
         self.heads = Heads(connection, self.log, self.graph, self.memories)
         self.passages = Passages(connection, self.identity, self.graph, memo)
         self.legacy = LegacyBindings(connection)
-        self.listings = Listings(connection)
+        self.marks = Marks(connection, self.identity)
         self.past = Past(connection)
         self.switches = Switches(connection)
         self.ledger = Ledger(connection, device)
@@ -60,6 +64,12 @@ class Tables:
         self.outbox = Outbox(connection)
         self.session_notes = SessionNotes(connection)
         self.uses = Uses(connection, self.identity)
+
+    @property
+    def listings(self) -> "Listings":
+        from afterword.store.listings import Listings  # A hook or a search never browses.
+
+        return Listings(self._connection)
 
     @property
     def connection(self) -> apsw.Connection:

@@ -11,6 +11,9 @@ IS_LIVE = "(state = 'live' OR state = 'held' AND created <= :held_before)"
 IS_CURRENT = f"{IS_LIVE} AND (expires IS NULL OR expires > :now)"
 IS_BELIEVED = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
 IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
+# A candidate that lapsed or was withdrawn unseen never was a memory.
+IS_RETIRED_MEMORY = f"""{IN_SCOPE} AND {IS_RETIRED} AND (trust != 'pending' OR state = 'rejected'
+                        OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
 IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT}
                     AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
 

@@ -27,6 +27,11 @@ def visible(text: str) -> str:
     )
 
 
+def for_browser(text: str) -> str:
+    """A person must see all that they approve, also the characters that a browser would hide."""
+    return visible(text.replace("\r\n", "\n"))
+
+
 def well_formed(text: str) -> str:
     """Text that can be stored: halves of surrogate pairs and NUL become U+FFFD."""
     return re.sub("[\x00\ud800-\udfff]", "\ufffd", text)

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from afterword.errors import InvalidInput
+from afterword.text.times import MONTHS
 
 YEARS_BACK = 5
 # The open ends of a range. Windows cannot put an earlier time in a local zone.
@@ -61,13 +62,8 @@ def parse_period(spelling: str, today: datetime) -> Period:
 _Days = tuple[date, date]
 _Match = re.Match[str]
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
 _MONTHS = {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3])
+    spelling: number for number, name in enumerate(MONTHS, 1) for spelling in (name, name[:3])
 } | {"sept": 9}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = "one two three four five six seven eight nine ten eleven twelve"

@@ -7,7 +7,7 @@ from afterword.errors import InvalidInput
 
 _YEAR_FIRST = r"\A(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?"
 _YEAR_LAST = r"\A(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})(?!\d)"
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
     *("september", "october", "november", "december"),
 )
@@ -66,11 +66,11 @@ def _year_first(spelling: str) -> str:
     elif found := re.match(_YEAR_LAST, spelling):
         month, day = sorted(map(int, found.groups()[:2]))
         year = int(found[3])
-        if month != day <= len(_MONTHS):
+        if month != day <= len(MONTHS):
             raise ValueError("either number could be the month")
     elif found := next(filter(None, (re.match(each, spelling) for each in _NAMED_MONTHS)), None):
         name = found["month"].lower()
-        month = next((n for n, each in enumerate(_MONTHS, 1) if each.startswith(name)), 0)
+        month = next((n for n, each in enumerate(MONTHS, 1) if each.startswith(name)), 0)
         year, day = int(found["year"]), int(found["day"])
     else:
         return spelling

@@ -115,7 +115,6 @@ class Day:
     """Those for which memory was searched."""
     answered: int = 0
     """Of those, the ones for which it found something."""
-    searches: int = 0
     shown: int = 0
     """Records, each once a session."""
     used: int = 0
@@ -226,7 +225,6 @@ class Audit:
             day = day_of(use.time)
             day.prompts += use.searched
             day.answered += use.searched and bool(use.touches)
-            day.searches += use.kind == "search"
             day.tokens += use.tokens
         showings = _showings(uses)
         for showing in showings:

@@ -1,10 +1,8 @@
 """Fills the templates, in the person's language. Whatever goes into one is escaped."""
 
-import tomllib
 from collections.abc import Mapping
-from datetime import datetime, timedelta
-from functools import cache, partial
-from importlib.resources import files
+from datetime import datetime
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,11 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 
 from afterword.memory.topics import TOPICS
-from afterword.records import Kind, local_day
+from afterword.records import Kind, last_day, local_day
 from afterword.settings import OPTIONS
-from afterword.text.display import opens_with, shortened, visible
+from afterword.text.display import for_browser, opens_with, shortened
 from afterword.web import drawing
 from afterword.web.diffing import word_diff
+from afterword.web.words import catalog
 
 LANGUAGES = ("en", "zh")
 THEMES = ("light", "dark")
@@ -70,8 +69,7 @@ def environment(language: str) -> Environment:
     made.filters |= {
         "word": partial(_word, words),
         "day": local_day,
-        # A memory that is given a day expires when that day is over.
-        "last_day": lambda moment: local_day(moment - timedelta(seconds=1)),
+        "last_day": last_day,
         "clock": _clock,
         "moment": lambda moment: f"{local_day(moment)} {_clock(moment)}",
         "number": lambda number: f"{number:,}",
@@ -80,24 +78,15 @@ def environment(language: str) -> Environment:
     return made
 
 
-@cache
-def catalog(language: str) -> Mapping[str, str]:
-    """The translation of each English text."""
-    if language == "en":
-        return {}
-    return tomllib.loads(files("afterword.web").joinpath(f"{language}.toml").read_text("utf-8"))
-
-
 def _word(words: Mapping[str, str], value: object) -> str:
     """For the library's own terms, such as a kind or a state."""
     return words.get(str(value), str(value))
 
 
 def _as_it_is(value: object) -> object:
-    """A person must see all that they approve, also the characters that a browser would hide."""
     if not isinstance(value, str):
         return value
-    shown = visible(str(value).replace("\r\n", "\n"))
+    shown = for_browser(str(value))
     return value if shown == value else type(value)(shown)
 
 

@@ -79,8 +79,8 @@ def _tree(library: Library, given: Given) -> Values:
 
 
 def _branch(library: Library, given: Given) -> Values:
-    selection = Selection(parent=given["parent"] or TOP)
-    return {"listed": library.browse.memories(selection, given.page)}
+    under = given["parent"] or TOP
+    return {"listed": library.browse.memories(Selection(parent=under), given.page), "under": under}
 
 
 def _memory(library: Library, given: Given) -> Values:
@@ -93,7 +93,8 @@ def _memory(library: Library, given: Given) -> Values:
         "memory": record,
         "hit": hit(record),
         "parent": _parent(library, record),
-        "children": library.browse.memories(Selection(parent=record.id)),
+        "listed": library.browse.memories(Selection(parent=record.id)),
+        "under": record.id,
         "evidence": library.describe(detail.messages),
         "lineage": library.describe([x for x in detail.lineage if x.id != record.id]),
         "rivals": library.rivals(record) if record.is_active else [],

@@ -28,7 +28,7 @@ from afterword.hosts.dsh.params import (
 from afterword.library import Library
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
-from afterword.settings import UNGUARDED, Settings
+from afterword.settings import Settings
 
 _MAX_UNANSWERED = 64
 
@@ -126,10 +126,7 @@ class Engine:
         if params.get("protocol") != PROTOCOL:
             raise _out_of_step()
         self._runtime.host_settings = settings_of(params)
-        caveat = None
-        if params.get("unguarded"):
-            self._runtime.host_settings = {**self._runtime.host_settings, UNGUARDED: True}
-            caveat = NO_GUARD
+        caveat = NO_GUARD if params.get("unguarded") else None
         interactive = bool(params.get("interactive"))
         self._turns = Turns(self._runtime, HOST, interactive=interactive, caveat=caveat)
         protected = protected_places(self._runtime.locations)

@@ -10,6 +10,7 @@ from afterword.errors import InvalidInput
 from afterword.history import logs
 from afterword.history.logs.fields import name
 from afterword.history.recorder import identity_of
+from afterword.settings import UNGUARDED
 from afterword.text.display import well_formed
 
 HOST: Final = "dsh"
@@ -50,7 +51,7 @@ def settings_of(params: Params) -> Params:
     settings = params.get("settings") or {}
     if not isinstance(settings, dict):
         raise InvalidInput("The plugin's config is not a mapping. Write it as `name: value` lines.")
-    return settings
+    return {**settings, UNGUARDED: True} if params.get("unguarded") else settings
 
 
 def _id_of(session: Params) -> str:

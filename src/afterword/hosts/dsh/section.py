@@ -8,14 +8,13 @@ from typing import Any
 
 from afterword.errors import AfterwordError, HostError, NotFound
 from afterword.hosts.dsh.manifest import PROTOCOL
-from afterword.hosts.dsh.params import HOST, Params
+from afterword.hosts.dsh.params import HOST, Params, settings_of
 from afterword.hosts.dsh.section_views import VIEWS
 from afterword.importers.native import export_lines
 from afterword.library import Library
 from afterword.runtime import Runtime, Workspace, require_person, shell_caller
-from afterword.settings import UNGUARDED
 from afterword.store.places import NOWHERE
-from afterword.text.display import visible
+from afterword.text.display import for_browser, visible
 from afterword.upkeep import projects
 from afterword.web.actions import ACTIONS
 from afterword.web.given import Given
@@ -54,8 +53,7 @@ class Section:
             raise HostError(
                 "The plugin is from another release. Run `afterword install dsh` again."
             )
-        unguarded = {UNGUARDED: True} if params.get("unguarded") else {}
-        self._runtime.host_settings = {**(params.get("settings") or {}), **unguarded}
+        self._runtime.host_settings = settings_of(params)
         return {}
 
     def _answer(self, method: str, params: Params) -> object:
@@ -99,9 +97,8 @@ def _act(library: Library, name: str, given: Given) -> Result:
 
 
 def _spelled_out(value: object) -> object:
-    """A person must see all that they approve, also the characters that a browser would hide."""
     if isinstance(value, str):
-        return visible(value.replace("\r\n", "\n"))
+        return for_browser(value)
     if isinstance(value, dict):
         return {name: _spelled_out(each) for name, each in value.items()}
     return [_spelled_out(each) for each in value] if isinstance(value, list | tuple) else value

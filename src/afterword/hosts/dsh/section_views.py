@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from datetime import timedelta
 from typing import Any
 
 from afterword.library import Library
 from afterword.memory.revisions import Difference
-from afterword.records import Hit, local_day
+from afterword.records import Hit, last_day, local_day
 from afterword.settings import OPTIONS
 from afterword.store.places import NOWHERE
 from afterword.text.display import opens_with, shortened
@@ -15,7 +14,7 @@ from afterword.upkeep import configuring, legacy, projects, sources
 from afterword.upkeep.browsing import Case
 from afterword.web.diffing import word_diff
 from afterword.web.given import Given
-from afterword.web.rendering import catalog
+from afterword.web.words import catalog
 
 _SWITCHES = ("mode", "capture", "auto_recall", "strict", "titles_only")
 _EXCERPT = 400
@@ -60,8 +59,7 @@ def _case(case: Case) -> Values:
         "marks": hit.marks,
         "host": memory.provenance.host,
         "date": hit.date,
-        # A memory that is given a day expires when that day is over.
-        "until": memory.expires and local_day(memory.expires - timedelta(seconds=1)),
+        "until": memory.expires and last_day(memory.expires),
         "skill": memory.skill,
         "words": [*memory.tags, *memory.triggers],
         "changes": [_change(x) for x in case.changes if not _follows_text(x, hit)],

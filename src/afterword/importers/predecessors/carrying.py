@@ -24,19 +24,13 @@ def once(
         with workspace.runtime.database.reading() as tables:
             project = tables.projects.find(workspace.place(workspace.runtime.layers()))
             members = tables.projects.members(project) if project else []
-            marks = (_mark(each, name) for each in (members if by_project else [""]))
-            if any(map(tables.sessions.stamp, marks)):
+            if any(tables.marks.has(_CARRIED, x, *name) for x in (members if by_project else [""])):
                 return False
         has_changed = action(workspace)
         place = workspace.place(workspace.runtime.layers())
         with workspace.runtime.database.writing(create=True) as tables:
             project = tables.projects.ensure(place, workspace.caller.author) if by_project else ""
-            tables.sessions.mark_read(_mark(project, name), _CARRIED)
+            tables.marks.add(_CARRIED, project, *name)
         return has_changed
 
     return run
-
-
-def _mark(project: str, name: tuple[str, ...]) -> str:
-    """It stands in for a path among the files that were read, and is hashed like one."""
-    return json.dumps([_CARRIED, project, *name])
