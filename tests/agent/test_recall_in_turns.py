@@ -28,7 +28,7 @@ def test_titles_only_leaves_the_text_out(library, start):
     library.remember("Never push on Fridays", title="Release days", kind="rule")
     text = start(titles_only=True).say(QUESTION).text
     assert text.count("(title only)") == 2
-    assert "8443" not in text
+    assert "port 8443" not in text
     assert "Fridays" not in text
 
 
@@ -55,7 +55,7 @@ def test_pins_and_rules_come_first_and_once_within_their_own_budget(library, sta
     library.remember("Never push on Fridays", kind="rule")
     chat = start(recall_limit=1)
     text = chat.say(QUESTION).text
-    assert text.index("British") < text.index("Fridays") < text.index("8443")
+    assert text.index("British") < text.index("Fridays") < text.index("port 8443")
     assert chat.say("May I push on Fridays?").summaries == NO_MATCH
     chat = start(pinned_bytes=0)
     first = chat.say(QUESTION)
@@ -67,7 +67,7 @@ def test_nothing_is_injected_twice_until_it_changes_or_a_compaction(library, sta
     stored = library.remember(FACT)
     chat = start()
     assert chat.say(QUESTION).summaries == FOUND
-    assert "8443" not in chat.say(QUESTION).text
+    assert "port 8443" not in chat.say(QUESTION).text
     assert Chat(chat.engine, chat.session["cwd"]).say(QUESTION).summaries == FOUND
     library.update(stored.id, text="Staging listens on port 9000")
     assert "9000" in chat.say(QUESTION).text

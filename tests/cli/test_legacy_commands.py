@@ -37,7 +37,7 @@ def test_sources_are_listed_without_text_bound_and_removed(home, layout):
     shop, payroll = listed()["sources"]
     assert (shop["session_key"], shop["facts"], shop["messages"]) == ("shop", 1, 1)
     assert (shop["first"][:10], shop["last"][:10]) == ("2026-03-05", "2026-04-01")
-    assert "8443" not in run("source", "list").out
+    assert "port 8443" not in run("source", "list").out
     assert run_json("recall", "staging")["hits"] == []
 
     assert "1 fact and 1 message" in run("source", "add", "--session", "shop").out

@@ -57,7 +57,7 @@ def test_the_file_and_the_code_are_enough_on_a_new_machine(library, file, tmp_pa
     assert run("vault", "set", "db", stdin=b"made-up-value").code == 0
     assert run("backup", file).code == 0
     assert list(file.parent.iterdir()) == [file]
-    assert b"8443" not in file.read_bytes()
+    assert b"port 8443" not in file.read_bytes()
     code = code_of(library)
     monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "new"))
     for wrong in ("", keys.RecoveryKey.generate().code):

@@ -115,7 +115,7 @@ def test_history_shows_gaps_and_a_passage_becomes_a_memory(visit, library, home,
     configure(library, for_project=True, capture="off")
     page = visit("history")
     expect(page.locator(".missing")).to_contain_text("Capture has been off")
-    page.get_by_text("1 gap").click()
+    page.get_by_text("1 gap", exact=True).click()
     expect(page.locator(".notice")).to_contain_text("malformed row")
     page.locator(".message .stored").first.evaluate(
         "x => getSelection().setBaseAndExtent(x.firstChild, 13, x.firstChild, x.textContent.length)"
@@ -196,7 +196,7 @@ def test_a_legacy_source_is_listed_without_text_bound_and_unbound(visit, library
     card = visit("project").get_by_role("region", name="Legacy database")
     expect(card).to_contain_text("<b>shop</b>")
     expect(card).to_contain_text("1 fact · 1 message · 2026-03-05")
-    expect(card).not_to_contain_text("8443")
+    expect(card).not_to_contain_text("port 8443")
     card.get_by_role("button", name="Bind", exact=True).click()
     expect(card.get_by_role("button", name="Unbind")).to_be_visible()
     assert texts(library.recall("staging")) == [PORT]

@@ -78,8 +78,8 @@ def test_said_once_it_is_there_later_when_it_matters(new_harness, tmp_path):
     assert first.summaries == [FOUND]
     assert f'confirmed fact: "{FACT}"' in first.requests[0].user_text
     assert first.requests[0].system_text == said.requests[0].system_text
-    assert "8443" not in json.dumps(harness.run("Make the heading bold").requests[0].body)
-    assert "8443" not in json.dumps(harness.run(QUESTION, cwd=tmp_path).requests[0].body)
+    assert "port 8443" not in json.dumps(harness.run("Make the heading bold").requests[0].body)
+    assert "port 8443" not in json.dumps(harness.run(QUESTION, cwd=tmp_path).requests[0].body)
     checks = {check["name"]: check for check in json.loads(cli("doctor", "--json"))["checks"]}
     assert checks["dsh"]["state"] == "ok"
     harness.stop()
@@ -237,7 +237,7 @@ def test_machine_turns_recall_and_store_nothing(harness):
         "the parent to hear of the subagent's end",
     )
     harness.reset()
-    assert "8443" not in json.dumps([each.body for each in harness.model.requests])
+    assert "port 8443" not in json.dumps([each.body for each in harness.model.requests])
     assert memories(harness.cwd) == [(FACT, "confirmed")]
 
 

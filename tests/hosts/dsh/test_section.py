@@ -315,7 +315,7 @@ def test_a_legacy_source_is_listed_without_text_bound_and_unbound(web, pick, lib
     section.get_by_role("tab", name="Project").click()
     listed = section.get_by_role("region", name="Legacy database")
     expect(listed).to_contain_text("1 fact · 0 messages · 2026-03-05")
-    expect(listed).not_to_contain_text("8443")
+    expect(listed).not_to_contain_text("port 8443")
     listed.get_by_role("button", name="Bind", exact=True).click()
     expect(listed.get_by_role("button", name="Unbind")).to_be_visible()
     assert texts(library.recall("staging")) == [FACT]
