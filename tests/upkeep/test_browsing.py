@@ -64,6 +64,17 @@ def test_a_transcript_opens_at_the_message(library):
     assert (found.number, found.items[5].text) == (3, "Step 65")
 
 
+def test_the_timeline_has_the_sessions_that_the_command_lists(library):
+    names = ("kept", "forgotten", "purged")
+    rows = (message(x, session=x, time=1_700_000_000 + n) for n, x in enumerate(names))
+    import_rows(library, *rows)
+    library.history.forget("forgotten")
+    library.history.purge("purged")
+    sessions, sittings = library.history.sessions(), library.browse.timeline().items[::-1]
+    assert [(x.id, x.messages) for x in sessions] == [("kept", 1), ("forgotten", 0)]
+    assert [(x.session, x.opening) for x in sittings] == [(sessions[0], "kept"), (sessions[1], "")]
+
+
 def test_a_personal_memory_from_a_passage_goes_with_its_project(library):
     import_rows(library, message("The client is called Quokka Ltd"))
     (hit,) = library.recall("quokka")

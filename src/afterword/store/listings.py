@@ -3,12 +3,11 @@
 import json
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from enum import StrEnum
 
 import apsw
 
-from afterword.records import Kind, PastSession, Scope, Trust
+from afterword.records import Kind, Scope, Trust
 from afterword.store.docs import SESSION_SHIFT, USER_BIT
 from afterword.store.index import Bindings
 from afterword.store.view import IS_BELIEVED, IS_RETIRED_MEMORY, View
@@ -97,21 +96,6 @@ class Listings:
             {**view.bindings, "parents": json.dumps(parents)},
         )
         return dict(rows)
-
-    def sessions(self, project: str | None) -> list[PastSession]:
-        """Those with a live message, the latest first. It reads an index, and no message."""
-        rows = self._connection.execute(
-            f"""SELECT name, host, sum(said), min(first), max(last) FROM (
-                    SELECT doc >> {SESSION_SHIFT} AS n, count(*) AS said,
-                           min(time) AS first, max(time) AS last
-                    FROM messages WHERE project = ? AND state = 'live' GROUP BY 1
-                ) CROSS JOIN sessions USING (n) GROUP BY name ORDER BY 4 DESC""",
-            (project,),
-        )
-        return [
-            PastSession(name, host, count, *(datetime.fromtimestamp(x, UTC) for x in span))
-            for name, host, count, *span in rows
-        ]
 
     def said_in(self, project: str | None, session: str) -> list[int]:
         """The documents of its live messages, in the order in which they were said."""

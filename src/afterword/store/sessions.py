@@ -47,11 +47,16 @@ class Sessions:
         return dict(rows)
 
     def listing(self, project: str | None) -> list[PastSession]:
-        """The sessions with a message that was not purged, oldest first."""
+        """Those with a message that was not purged, oldest first. Only live messages count.
+
+        A forgotten one is listed, since purging it takes its id. It reads an index, and no message.
+        """
         rows = self._connection.execute(
-            f"""SELECT name, host, sum(state = 'live'), min(time), max(time) FROM sessions
-                JOIN messages ON doc BETWEEN n << {SESSION_SHIFT} AND (n + 1 << {SESSION_SHIFT}) - 1
-                WHERE sessions.project = ? AND state != 'purged' GROUP BY name ORDER BY 5""",
+            f"""SELECT name, host, sum(said), min(first), max(last) FROM (
+                    SELECT doc >> {SESSION_SHIFT} AS n, sum(state = 'live') AS said,
+                           min(time) AS first, max(time) AS last
+                    FROM messages WHERE project = ? AND state != 'purged' GROUP BY 1
+                ) CROSS JOIN sessions USING (n) GROUP BY name ORDER BY 5""",
             (project,),
         )
         return [

@@ -122,7 +122,7 @@ class Browse:
             sessions = tables.memo.get(
                 ("sessions", project),
                 tables.version("message"),
-                lambda: tables.listings.sessions(project),
+                lambda: tables.sessions.listing(project),
             )
             gaps, names = _gaps(access), {each.id for each in sessions}
             events: list[PastSession | Pause | Gap] = [
