@@ -33,8 +33,12 @@ class Notice:
 
 def recall_notice(context: Context, greeting: str) -> Notice:
     result = f"{len(context.hits)} found" if context.hits else context.status
-    faults = (fault.partition(". ")[0] + "." for fault in context.faults[:1])
-    return Notice.of(f"Memory: {result}", *faults, context.text, greeting)
+    return Notice.of(f"Memory: {result}", fault_line(context), context.text, greeting)
+
+
+def fault_line(context: Context) -> str:
+    """What could not be searched, without the remedy, which is for the person."""
+    return context.faults[0].partition(". ")[0] + "." if context.faults else ""
 
 
 def hold_fact(library: "Library", fact: str) -> tuple[Notice, Outcome | None]:

@@ -71,6 +71,8 @@ class Offer:
     abridged: frozenset[str]
     """The ids of the brief's hits that shrank to their titles."""
     lanes: Lanes
+    fault: str
+    """Says so if a source could not be searched."""
 
 
 class Turns:
@@ -126,7 +128,7 @@ class Turns:
             briefed = _lines_of(library.brief(shown={*notes.shown, *(hit.id for hit in lines)}))
         abridged = frozenset(hit.id for hit, line in briefed.items() if line != hit_line(hit))
         lanes = lanes_in(context) | {hit.id: ("brief",) for hit in briefed}
-        return Offer(session, lines | briefed, abridged, lanes)
+        return Offer(session, lines | briefed, abridged, lanes, notices.fault_line(context))
 
     def accepted(self, offer: Offer, hits: Sequence[Hit]) -> None:
         self.trail.delivered(offer.session, "\n".join(offer.lines[x] for x in hits), offer.lanes)

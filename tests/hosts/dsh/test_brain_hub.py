@@ -5,9 +5,11 @@ import sys
 
 import pytest
 from support.harness import CONTROL, ENGINE, SHIM, ToolCall
+from support.legacy import build, row
 from support.library import as_agent
 
 import afterword
+from afterword.upkeep import legacy
 
 FACT, QUESTION = "Staging listens on port 8443", "Which port does staging listen on?"
 NOTE = "The staging port 8443 needs the VPN"
@@ -133,7 +135,22 @@ def test_a_fault_is_told_through_the_hub_and_the_fact_is_sent_again(harness, lib
     assert [memory.text for memory in library.memories()] == [FACT]
 
 
-def test_a_silent_engine_leaves_a_rewritten_query_an_empty_batch(harness):
+def test_a_source_that_failed_is_told_beside_what_was_found(harness, library, tmp_path):
+    file = build(tmp_path / "old" / "vectors.db", "B", [row(NOTE)])
+    legacy.bind(library.workspace, file, ["shop"])
+    file.write_bytes(b"x" * 5000)
+    library.remember(FACT)
+    report = join(harness)
+    turn = harness.run(QUESTION)
+    fault, hit = report()["items"]
+    assert fault["text"] == "Memory: incomplete. A legacy database was left out (corrupt)."
+    assert (fault["pinned"], FACT in hit["text"]) == (True, True)
+    assert fault["text"] in turn.requests[0].user_texts[-1]
+    harness.run(QUESTION, session_id=turn.session_id)
+    assert texts(report) == [fault["text"]]
+
+
+def test_a_rewritten_query_that_is_not_answered_in_time_is_told_as_a_fault(harness):
     answers_once = """
 import json, sys
 from afterword.hosts.dsh.manifest import Settings, manifest
@@ -145,7 +162,9 @@ for request in map(json.loads, sys.stdin):
     command = [sys.executable, "-c", answers_once]
     report = join(harness, command=command, rewrite="rewritten", deadlineMs=60_000)
     assert harness.run(QUESTION).finish_reason == "completed"
-    assert (texts(report), harness.logs()) == ([], [])
+    (told,) = texts(report)
+    assert told.startswith("Memory: unavailable (the search was too slow for Brain Hub).")
+    assert harness.logs() == []
 
 
 def test_a_hub_that_refuses_the_provider_leaves_recall_as_it_was(harness, library):

@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from afterword.agent.turns import Offer
-from afterword.records import Hit, Trust
+from afterword.records import Hit, Trust, local_day, now
 from afterword.runtime import Workspace
 
 # The Hub shows the kind to the model and ranks by it, so only a person's word is "reviewed".
@@ -12,10 +12,11 @@ _KINDS = {Trust.CONFIRMED: "reviewed-memory", Trust.AGENT: "memory-capsule"}
 _LOWEST_KIND = "legacy-memory"
 # Far more than the Hub takes, and within what the shim reads.
 _MAX_ITEMS = 32
+_INCOMPLETE = "Memory: incomplete"
 
 
 def items(offer: Offer) -> list[dict[str, Any]]:
-    return [
+    hits = [
         {
             "handle": hit.id,
             "kind": _KINDS.get(hit.trust, _LOWEST_KIND),
@@ -29,6 +30,20 @@ def items(offer: Offer) -> list[dict[str, Any]]:
         for place, (hit, line) in enumerate(offer.lines.items(), 1)
         if place <= _MAX_ITEMS
     ]
+    return [_fault_item(offer.fault), *hits] if offer.fault else hits
+
+
+def _fault_item(fault: str) -> dict[str, Any]:
+    """The Hub passes on nothing but items, and takes the pinned ones first."""
+    return {
+        "handle": "fault",
+        "kind": _LOWEST_KIND,
+        "text": f"{_INCOMPLETE}. {fault}",
+        "reference": _INCOMPLETE,
+        "recorded_at": local_day(now()),
+        "score": 1,
+        "pinned": True,
+    }
 
 
 def hits_named(offer: Offer, handles: Container[str]) -> list[Hit]:

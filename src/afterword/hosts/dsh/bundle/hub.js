@@ -75,7 +75,7 @@ export class Hub {
       protocolVersion: 1,
       id: PLUGIN,
       byteBudget: BYTE_BUDGET,
-      prepare: (input) => this.#prepare(input).catch(() => batch([])),
+      prepare: (input) => this.#prepare(input).catch(() => batch([faultItem('the request could not be read')])),
       status: async () => {
         const outcome = await this.#engine.call('hub_status', {}, readHubStatus, STATUS_TIMEOUT_MS)
         return outcome.ok ? outcome.value : { state: 'unavailable', count: 0 }
@@ -90,9 +90,8 @@ export class Hub {
     const { session } = visit.payload.agent
     if (isSubagent(session) || (sessionId ?? session.header.id) !== session.header.id) return batch([])
     const early = query.trim() === visit.query ? visit.found : undefined
-    if (early?.ok === false) return batch([faultItem(early.reason)])
     const found = early ?? (await this.#searchInTime(visit.payload, query))
-    if (!found.ok) return batch([])
+    if (!found.ok) return batch([faultItem(found.reason)])
     return batch(found.value, (handles) => {
       visit.accepted = { request: found.id, handles }
     })
@@ -107,7 +106,8 @@ export class Hub {
   async #searchInTime(payload, query) {
     const deadline = new AbortController()
     const timer = setTimeout(() => deadline.abort(), PREPARE_TIMEOUT_MS)
-    return this.#search(payload, query, deadline.signal).finally(() => clearTimeout(timer))
+    const found = await this.#search(payload, query, deadline.signal).finally(() => clearTimeout(timer))
+    return found.ok || !deadline.signal.aborted ? found : { ...found, reason: 'the search was too slow for Brain Hub' }
   }
 
   /**
