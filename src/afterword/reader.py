@@ -125,10 +125,11 @@ class Reader:
             with self.workspace.reading() as access:
                 return assemble(access.tables, access.view, access.settings, None, shown or {})
         query, legacy = self._query(request.query), LegacyLane(AUTOMATIC_SECONDS)
-        return self._with_pages(
+        context, faults = self._with_pages(
             lambda x: assemble(x.tables, x.view, x.settings, query, shown or {}, legacy),
             lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref),
-        )[0]
+        )
+        return replace(context, faults=(*faults, *context.faults))
 
     def brief(self, *, shown: Container[str] = ()) -> Context:
         """Where the project was left, without the records whose ids are in `shown`."""

@@ -168,3 +168,12 @@ def test_setup_offers_the_wiki_and_only_a_person_manages_it(project, tmp_path, m
     monkeypatch.setenv("CLAUDECODE", "1")
     for arguments in (["add", project], ["list"], ["remove", tmp_path / "wiki"]):
         assert run_json("source", *arguments, code=1)["type"] == "Refused"
+
+
+def test_automatic_recall_says_when_the_wiki_was_left_out(library, page, monkeypatch):
+    monkeypatch.setattr("afterword.runtime.LOCK_WAIT_SECONDS", 0.01)
+    write(page, "# Ops\nStaging listens on port 9443.\n")
+    with afterword.open(library.workspace.cwd) as other, library.workspace.changing():
+        context = other.context("Which port does staging listen on?")
+    assert context.hits == ()
+    assert context.faults[0].startswith("The wiki was left out")
