@@ -9,8 +9,10 @@ import typer
 from afterword.cli.common import AsJson, open_library, read_hidden
 from afterword.cli.output import print_json, print_table, say
 from afterword.errors import InvalidInput
+from afterword.text.display import counted
 
 if TYPE_CHECKING:
+    from afterword.store.restoring import Restored
     from afterword.upkeep.backups import Backups, Remnant
 
 commands = typer.Typer()
@@ -74,9 +76,24 @@ def _restore(backups: "Backups", file: Path, as_json: bool) -> None:
     new_code = "This machine's key is now the backup's recovery code, without a passphrase."
     say(
         f"Restored the library from {file}.",
+        _about_purges(restored, file),
         restored.kept and f"The library that was here is kept as {restored.kept}",
         restored.kept_key and f"Its key is kept as {restored.kept_key}",
         new_code if restored.code_changed else None,
+    )
+
+
+def _about_purges(restored: "Restored", file: Path) -> str | None:
+    if (purged := restored.purged) is None:
+        return restored.kept and (
+            "The library that was here could not be read, so anything purged since that copy was "
+            "made is back. Purge it again."
+        )
+    if not (purged.memories or purged.messages):
+        return None
+    return (
+        f"Purged since, and so left out: {counted(purged.memories, 'memory', 'memories')} and "
+        f"{counted(purged.messages, 'message')}. {file} still holds the text."
     )
 
 

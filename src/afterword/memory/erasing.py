@@ -6,13 +6,21 @@ from datetime import timedelta
 
 from afterword.memory import merging
 from afterword.memory.change import Change
-from afterword.records import Memory, Record, Scope, State, Trust, now
-from afterword.store.log import PRUNE, PURGE
+from afterword.records import HOUSEKEEPER, Author, Caller, Memory, Record, Scope, State, Trust, now
+from afterword.settings import Settings
+from afterword.store.log import PRUNE, PURGE, Stamp
+from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.text.likeness import canonical
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
 MIN_QUOTED_BYTES = 12
+
+
+def unattended(tables: Tables, project: str | None, settings: Settings) -> Change:
+    """For a purge that is passed on: as the person, who alone can purge, and with no budget."""
+    view, caller = View(project, all_tasks=True), Caller(Author.PERSON, HOUSEKEEPER)
+    return Change(tables, view, caller, settings, Stamp(Author.PERSON))
 
 
 def purge(change: Change, record: Record) -> Record:
@@ -31,9 +39,7 @@ def purge(change: Change, record: Record) -> Record:
 def purge_session(change: Change, project: str, session: str) -> int:
     ids = change.tables.messages.ids(project, session=session)
     purge_messages(change, ids)
-    change.tables.outbox.erase_texts()
-    change.tables.exhibits.erase(project, [session])
-    change.tables.uses.erase(change.tables.projects.members(project), session)
+    erase_beside_session(change.tables, project, session)
     change.tables.sessions.clear(change.tables.projects.members(project), session)
     return len(ids)
 
@@ -51,18 +57,30 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
         if not memory.project:
             _purge_memory(change, memory)
     purge_messages(change, ids)
+    tables.sessions.clear(members, None)
+    tables.uses.erase_records(list(memories))
+    erase_beside_project(tables, project)
+    return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)
+
+
+def erase_beside_session(tables: Tables, project: str, session: str) -> None:
+    """All that it leaves other than messages."""
+    tables.outbox.erase_texts()
+    tables.exhibits.erase(project, [session])
+    tables.uses.erase(tables.projects.members(project), session)
+
+
+def erase_beside_project(tables: Tables, project: str) -> None:
+    """All that it has other than memories and messages."""
     tables.outbox.erase_texts()
     tables.exhibits.erase(project, None)
-    tables.sessions.clear(members, None)
-    tables.uses.erase(members, None)
-    tables.uses.erase_records(list(memories))
+    tables.uses.erase(tables.projects.members(project), None)
     for source in tables.passages.sources(View(project, only=Scope.PROJECT)):
         tables.passages.unbind(source)
     tables.legacy.erase(project)
     tables.passages.erase_purged()
     for edge in tables.graph.edges(project):
         tables.graph.remove_edge(project, edge)
-    return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)
 
 
 def prune(change: Change) -> int:

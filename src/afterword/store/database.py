@@ -96,9 +96,7 @@ class Database:
             try:
                 if connection := self._connect():
                     if rewrite:
-                        for index in ("memory_terms", "message_terms", "passage_terms"):
-                            connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
-                        connection.execute("VACUUM")
+                        write_anew(connection)
                     connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
             except apsw.BusyError as error:
                 raise LibraryBusy(
@@ -333,6 +331,13 @@ class Database:
                 f"{library} or its key cannot be used ({error}). Check the folders' permissions "
                 "and free space. From an agent's sandbox, use the memory tools instead."
             ) from error
+
+
+def write_anew(connection: apsw.Connection) -> None:
+    """Leave no scrap of deleted text in the indexes or in any page."""
+    for index in ("memory_terms", "message_terms", "passage_terms"):
+        connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+    connection.execute("VACUUM")
 
 
 def _ends_mid_page(library: Path) -> bool:

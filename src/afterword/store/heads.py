@@ -59,7 +59,7 @@ class Heads:
         ).fetchall()
         if any(action in ERASING for (action,) in actions):
             query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
-            self._bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
+            self.bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
             self._erase(memory_id)
         self._replay(n, memory_id)
         if len(actions) > 1:
@@ -81,6 +81,14 @@ class Heads:
         )
         return self.put(tombstone, action, stamp, barred=barred)
 
+    def bar(self, tombstones: Iterable[tuple[str, str]]) -> None:
+        """Keep imports from bringing back the texts with these fingerprints, each in its scope."""
+        for mark, project in tombstones:
+            self._connection.execute(
+                "INSERT OR IGNORE INTO tombstones VALUES (?1, ?2), (?1, ?3)",
+                (mark, project, leader_of(self._connection, project)),
+            )
+
     def _erase(self, memory_id: str) -> list[tuple[str, str]]:
         """Returns the tombstones that it left."""
         rows = self._connection.execute(
@@ -96,19 +104,12 @@ class Heads:
             for scope in (earlier_project, current.project if current else earlier_project)
             if text
         }
-        self._bar(barred)
+        self.bar(barred)
         docs = [n for n, *_ in versions]
         self._memories.index.remove(docs)
         self._graph.forget_mentions("memory", docs)
         self._log.erase_bodies(memory_id)
         return sorted(barred)
-
-    def _bar(self, tombstones: Iterable[tuple[str, str]]) -> None:
-        for mark, project in tombstones:
-            self._connection.execute(
-                "INSERT OR IGNORE INTO tombstones VALUES (?1, ?2), (?1, ?3)",
-                (mark, project, leader_of(self._connection, project)),
-            )
 
     def _replay(self, n: int, memory_id: str) -> None:
         first, body, home, state = self._connection.execute(

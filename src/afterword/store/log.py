@@ -55,6 +55,8 @@ class Stamp:
     undoes: str | None = None
     time: datetime | None = None
     """When an imported revision was first made. Any other is dated now."""
+    clock: int | None = None
+    """That of the entry which this one repeats after a restore. Any other comes after all."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ class Log:
             stamp.undoes,
             stamp.author,
             (stamp.time or now()).isoformat(),
-            self._connection.execute("SELECT coalesce(max(clock), 0) + 1 FROM log").get,
+            stamp.clock
+            or self._connection.execute("SELECT coalesce(max(clock), 0) + 1 FROM log").get,
         )
         return self._insert(header, digest, link(previous, header, digest), (salt, text))
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import apsw
 
@@ -15,6 +16,14 @@ from afterword.store.places import AliasKind, Place
 from afterword.store.switches import Switches
 
 PROJECT = "project"
+
+
+class Outline(NamedTuple):
+    """What a project is recognized by."""
+
+    name: str
+    aliases: dict[str, AliasKind]
+    mark: str | None
 
 
 def leader_of(connection: apsw.Connection, project: str) -> str:
@@ -79,6 +88,28 @@ class Projects:
         if not self.name(project):
             self._record(project, name, {}, author)
         return self._leader(project)
+
+    def outlines(self) -> dict[str, Outline]:
+        """Without the checkouts that a person placed, which belong to a link or an unlink."""
+        rows = self._connection.execute(
+            f"""SELECT id, name,
+                    (SELECT json_group_object(alias, kind) FROM aliases
+                     WHERE project = projects.id AND kind != 'checkout'),
+                    (SELECT body ->> 'mark' AS mark FROM log JOIN bodies USING (n)
+                     WHERE subject = projects.id AND action = '{PROJECT}' AND mark NOT NULL
+                     ORDER BY n DESC)
+                FROM projects"""
+        )
+        return {x: Outline(name, json.loads(aliases), mark) for x, name, aliases, mark in rows}
+
+    def recreate(self, project: str, outline: Outline) -> None:
+        """Make a project that a restore took back. An alias that leads elsewhere is left alone."""
+        taken = {alias for (alias,) in self._connection.execute("SELECT alias FROM aliases")}
+        free = {alias: kind for alias, kind in outline.aliases.items() if alias not in taken}
+        if outline.name:
+            self._record(project, outline.name, free, Author.PERSON, outline.mark)
+        else:
+            self.receive(project, free)
 
     def name(self, project: str) -> str | None:
         """Empty for a project that was deleted."""

@@ -84,15 +84,15 @@ class Sessions:
         ).fetchone()
         return State(row[0]) if row else None
 
-    def cleared_at(self, projects: Iterable[str], name: str) -> float:
+    def cleared_at(self, projects: Iterable[str], name: str | None) -> float:
         """Until when the session, or its whole project, was purged. What is older stays out."""
         query = "SELECT max(time) FROM clearings WHERE project = ? AND session IN ('', ?)"
-        session = self._identity.digest("session", name)
+        session = self._clearing_key(name)
         times = (self._connection.execute(query, (each, session)).get for each in projects)
         return max(filter(None, times), default=0.0)
 
     def clear(self, projects: Iterable[str], name: str | None) -> None:
-        session = "" if name is None else self._identity.digest("session", name)
+        session = self._clearing_key(name)
         self._connection.executemany(
             "INSERT OR REPLACE INTO clearings VALUES (?, ?, ?)",
             [(project, session, now().timestamp()) for project in projects],
@@ -117,3 +117,6 @@ class Sessions:
         self._connection.execute(
             "INSERT OR REPLACE INTO files_read VALUES (?, ?)", (self.file_key(path), stamp)
         )
+
+    def _clearing_key(self, name: str | None) -> str:
+        return "" if name is None else self._identity.digest("session", name)

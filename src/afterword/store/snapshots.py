@@ -115,23 +115,29 @@ def write_copy(source: Path, key: RecoveryKey, target: Path, target_key: Recover
 
     `target` appears whole and verified, or not at all.
     """
-    with _copying(source, target):
-        draft = files.draft_beside(target)
-        try:
-            with (
-                closing(cipher.connect(source, key, writes=False)) as original,
-                closing(cipher.connect(draft, target_key)) as copy,
-            ):
-                with copy.backup("main", original, "main") as backup:
-                    backup.step()
-                # Or reading it would need files beside it, which a read-only disk cannot have.
-                copy.pragma("journal_mode", "delete")
-            with closing(cipher.connect(draft, target_key, writes=False)) as written:
-                verify(written, source)
-            files.publish(draft, target)
-        finally:
-            for suffix in ("", *SIDE_FILES):
-                Path(f"{draft}{suffix}").unlink(missing_ok=True)
+    with _copying(source, target), draft_beside(target) as draft:
+        with (
+            closing(cipher.connect(source, key, writes=False)) as original,
+            closing(cipher.connect(draft, target_key)) as copy,
+        ):
+            with copy.backup("main", original, "main") as backup:
+                backup.step()
+            # Or reading it would need files beside it, which a read-only disk cannot have.
+            copy.pragma("journal_mode", "delete")
+        with closing(cipher.connect(draft, target_key, writes=False)) as written:
+            verify(written, source)
+        files.publish(draft, target)
+
+
+@contextmanager
+def draft_beside(target: Path) -> Iterator[Path]:
+    """An empty file for a database, of which nothing is left unless it is published."""
+    draft = files.draft_beside(target)
+    try:
+        yield draft
+    finally:
+        for suffix in ("", *SIDE_FILES):
+            Path(f"{draft}{suffix}").unlink(missing_ok=True)
 
 
 def verify(connection: apsw.Connection, name: Path) -> None:

@@ -6,14 +6,13 @@ from typing import Any
 
 from afterword.memory import erasing
 from afterword.memory.change import Change
-from afterword.records import HOUSEKEEPER, Author, Caller, Message, State
+from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store.codec import from_body
-from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header, Stamp
+from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
 from afterword.store.projects import PROJECT, leader_of
 from afterword.store.remote import Parcel, Remote
 from afterword.store.tables import Tables
-from afterword.store.view import View
 from afterword.sync.batches import Batch
 
 
@@ -122,6 +121,4 @@ class Applier:
             raise ValueError(f"it names the unknown project {project}")
 
     def _change(self, project: str | None) -> Change:
-        """As the person, who alone can purge, and with no budget, which must not stop that."""
-        view, caller = View(project, all_tasks=True), Caller(Author.PERSON, HOUSEKEEPER)
-        return Change(self._tables, view, caller, self._settings, Stamp(Author.PERSON))
+        return erasing.unattended(self._tables, project, self._settings)

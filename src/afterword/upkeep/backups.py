@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from afterword.errors import InvalidInput, LibraryMissing
+from afterword.memory import repurging
 from afterword.records import now
 from afterword.runtime import Runtime, Workspace, require_person
 from afterword.store import restoring, snapshots
@@ -59,7 +60,10 @@ class Backups:
         return copy
 
     def restore(self, file: str | os.PathLike[str], code: Callable[[], str]) -> Restored:
-        """`code` is asked for the recovery code only if this machine's key does not open it."""
+        """What the replaced library has purged stays purged, if that library can be read.
+
+        `code` is asked for the recovery code only if this machine's key does not open the file.
+        """
         path = Path(file).expanduser().resolve()
         if not (os.access(path, os.R_OK) and path.is_file() and path.stat().st_size):
             raise InvalidInput(
@@ -76,7 +80,7 @@ class Backups:
                 f"That code does not open {path}, or the file is damaged or no backup. Give the "
                 "code that held when it was made. Nothing was changed."
             )
-        restored = restoring.restore(self._database, path, key)
+        restored = restoring.restore(self._database, path, key, repurging.repeat)
         if path.parent != self._places.snapshots.resolve():
             with self._database.changing_keys():
                 written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
