@@ -10,6 +10,7 @@ from afterword.errors import LibraryError, Refused
 from afterword.history import harvest, logs, raw, tidying
 from afterword.history.folding import fold_duplicates
 from afterword.history.harvest import HarvestReport, LogFile
+from afterword.history.recorder import Listener
 from afterword.history.tidying import Removal
 from afterword.records import Gap, PastSession
 from afterword.runtime import Progress, Workspace, require_person
@@ -53,10 +54,15 @@ class History:
             fold_duplicates(self._runtime)
         return report
 
-    def read(self, paths: Iterable[Path], progress: Progress | None = None) -> HarvestReport:
-        """Read these logs, whatever their age."""
+    def read(
+        self,
+        paths: Iterable[Path],
+        progress: Progress | None = None,
+        listener: Listener | None = None,
+    ) -> HarvestReport:
+        """Read these logs, whatever their age. The `listener` is told of all that stays out."""
         files = (LogFile(path.absolute()) for path in paths)
-        return harvest.read_logs(self._runtime, files, progress, self._only())
+        return harvest.read_logs(self._runtime, files, progress, self._only(), listener=listener)
 
     def sessions(self) -> list[PastSession]:
         with self._workspace.reading() as access:

@@ -11,7 +11,15 @@ from pathlib import Path
 from afterword.errors import InvalidInput, Refused
 from afterword.history import logs, raw
 from afterword.history.exchange import Exchange
-from afterword.history.recorder import NO_RAW_COPY, UNREAD_REST, Recorder, Tally, gap_of
+from afterword.history.recorder import (
+    NO_RAW_COPY,
+    UNREAD_REST,
+    Listener,
+    Miss,
+    Recorder,
+    Tally,
+    gap_of,
+)
 from afterword.history.uncaptured import read_marks
 from afterword.runtime import Progress, Runtime
 from afterword.store.places import Place, find_place, named_place
@@ -24,6 +32,7 @@ _MOST_TURN_CHARACTERS = 8 * 1024 * 1024
 # Replies are long and what they report dates quickly, so only the newest logs' become candidates.
 _REPLIES_MINED_BYTES = 50_000_000
 _FROM = "harvest {} from"
+_CAPTURE_OFF = "capture is off in its project"
 
 
 @dataclass
@@ -89,9 +98,10 @@ def read_logs(
     progress: Progress | None,
     only: Place | None = None,
     deadline: float | None = None,
+    listener: Listener | None = None,
 ) -> HarvestReport:
     """With `only`, sessions of any other project are skipped."""
-    run = _Run(runtime, only)
+    run = _Run(runtime, only, listener)
     due = list(run.due(files))
     total, done = sum(size for _, size, _ in due), 0
     for file, size, stamp in due:
@@ -124,11 +134,12 @@ def _advance(progress: Progress | None, before: int, total: int, consumed: int) 
 
 
 class _Run:
-    def __init__(self, runtime: Runtime, only: Place | None) -> None:
+    def __init__(self, runtime: Runtime, only: Place | None, listener: Listener | None) -> None:
         self.report = HarvestReport()
         self.mines_replies = True
         self._runtime = runtime
         self._only = only
+        self._listener = listener
         self._subagents: list[tuple[Recorder, Path, int]] = []
 
     def due(self, files: Iterable[LogFile]) -> Iterator[tuple[LogFile, int, str]]:
@@ -154,6 +165,7 @@ class _Run:
                     is_same = stamps.get(tables.sessions.file_key(str(file.path))) == stamp
                     if is_same or status.st_mtime < file.since:
                         self.report.unchanged += 1
+                        self._skip(file, "the log has not changed since it was read")
                     else:
                         found.append((status.st_mtime, file, status.st_size, stamp))
         # A fork comes after its parent, so the messages that they share are filed under the parent.
@@ -169,11 +181,14 @@ class _Run:
                 if (recorder := self._recorder(header, file, source)) is None:
                     self.report.skipped += 1
                     return
+                if header.is_subagent:
+                    self._skip(file, "a subagent's session is not history")
                 self._take(recorder, items, gaps)
                 self._keep_raw(recorder, file.path, size)
         except Refused:
             # The project was turned off while its log was being read.
             self.report.skipped += 1
+            self._skip(file, _CAPTURE_OFF)
             return
         except InvalidInput as error:
             recorder, gaps = None, [logs.Gap("read failure", str(error))]
@@ -187,6 +202,8 @@ class _Run:
                 gap_id, is_new = tables.exhibits.add_gap(replace(gap_of(gap), source=source))
                 still_open.add(gap_id)
                 self.report.gaps += is_new
+                if self._listener:
+                    self._listener(Miss.of_gap(gap_of(gap), source))
             tables.exhibits.close_gaps(source, still_open)
             if not is_unreadable:
                 tables.sessions.mark_read(str(file.path), stamp)
@@ -214,6 +231,7 @@ class _Run:
             read_marks(self._runtime.locations),
             source,
             self.mines_replies,
+            self._listener,
         )
         with recorder.workspace.inspecting() as access:
             projects = access.tables.projects
@@ -225,7 +243,14 @@ class _Run:
                     and access.view.project == projects.find(self._only)
                 )
             )
-            return recorder if is_wanted and access.settings.captures else None
+            if is_wanted and access.settings.captures:
+                return recorder
+        self._skip(file, _CAPTURE_OFF if is_wanted else "the log is another project's")
+        return None
+
+    def _skip(self, file: LogFile, reason: str) -> None:
+        if self._listener:
+            self._listener(Miss("skipped", reason, well_formed(str(file.path))))
 
     def _take(self, recorder: Recorder, items: Iterator[logs.Item], gaps: list[logs.Gap]) -> None:
         batch, size = [Exchange()], 0

@@ -1,10 +1,10 @@
 """Takes one session's turns into history. Live capture and harvest both go through here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal, NamedTuple
 
 from afterword.errors import Refused
 from afterword.history import logs, raw
@@ -25,6 +25,25 @@ from afterword.text.secrets import redact
 NO_RAW_COPY = "no raw copy"
 UNREAD_REST = ("unsupported format", "read failure")
 """The gaps at which the reading of a log stops."""
+_KNOWN = "already in the library"
+_PURGED = "purged earlier"
+
+
+class Miss(NamedTuple):
+    """A log, or a line of one, that did not reach history as it is."""
+
+    outcome: Literal["skipped", "failed", "gap"]
+    reason: str
+    source: str
+    line: int | None = None
+
+    @classmethod
+    def of_gap(cls, gap: Gap, source: str, line: int | None = None) -> "Miss":
+        outcome: Literal["failed", "gap"] = "failed" if gap.reason in UNREAD_REST else "gap"
+        return cls(outcome, f"{gap.reason}: {gap.detail}", source, line or gap.line)
+
+
+Listener = Callable[[Miss], None]
 
 
 @dataclass
@@ -72,6 +91,7 @@ class Recorder:
     source: str | None = None
     mines_replies: bool = True
     """Whether the assistant's messages are searched for candidates, as the person's always are."""
+    listener: Listener | None = None
     is_whole: bool = True
     """False once anything was left out or found purged, which rules out a verbatim copy."""
     is_purged: bool = False
@@ -120,13 +140,16 @@ class Recorder:
             # Before any is added, since a log without times can say the same thing twice.
             is_known = self.source and tables.sessions.number(project, change.caller.session)
             twins = [tables.sessions.twin(x) if is_known else None for x in messages]
-            self.tally.known += len(twins) - twins.count(None)
             self.is_whole &= State.PURGED not in twins
-            for message, twin, text, found in zip(messages, twins, texts, findings, strict=True):
-                if not twin and tables.messages.add(message):
+            for message, said, twin, text, found in zip(
+                messages, fresh, twins, texts, findings, strict=True
+            ):
+                if twin:
+                    self._pass_known(said, twin)
+                elif tables.messages.add(message):
                     added.append((message, found))
                     if message.text != text:
-                        self._note(change, cut_gap(message))
+                        self._note(change, cut_gap(message), said.line)
             for message, said in zip(messages, fresh, strict=True):
                 if said.role == "user":
                     tables.uses.link(message, said.text)
@@ -181,6 +204,7 @@ class Recorder:
                 if exchange.is_left_out or said.time.timestamp() <= cutoff:
                     self.tally.left_out += 1
                     self.is_whole = False
+                    self._skip(said, _why_left_out(exchange, said, cleared))
                 else:
                     message_id = tables.identity.digest(*identity_of(self.header.host, said))
                     wanted[message_id] = said
@@ -191,15 +215,32 @@ class Recorder:
                         early.setdefault(tables.identity.digest(*alias), []).append(message_id)
         for known_id, (state, session) in tables.messages.known({*wanted, *early}).items():
             for message_id in early.get(known_id, [known_id]):
-                self.tally.known += wanted.pop(message_id, None) is not None
+                if known := wanted.pop(message_id, None):
+                    self._pass_known(known, state)
             self.is_whole &= state is not State.PURGED
             self.related.add(session)
         return list(wanted.values())
 
-    def _note(self, change: Change, gap: Gap) -> None:
+    def _pass_known(self, said: logs.Said, state: State) -> None:
+        self.tally.known += 1
+        self._skip(said, _PURGED if state is State.PURGED else _KNOWN)
+
+    def _skip(self, said: logs.Said, reason: str) -> None:
+        if self.listener and self.source:
+            self.listener(Miss("skipped", reason, self.source, said.line))
+
+    def _note(self, change: Change, gap: Gap, line: int | None = None) -> None:
         project, session = change.view.project, change.caller.session
         detail = redact(change.tables.vault.redact(gap.detail))
         gap = replace(gap, detail=detail, project=project, session=session)
         gap_id, is_new = change.tables.exhibits.add_gap(replace(gap, source=self.source))
         self.open_gaps.add(gap_id)
         self.tally.gaps += is_new
+        if self.listener and self.source:
+            self.listener(Miss.of_gap(gap, self.source, line))
+
+
+def _why_left_out(exchange: Exchange, said: logs.Said, cleared: float) -> str:
+    if exchange.is_left_out:
+        return "the turn is private, or capture was off"
+    return _PURGED if said.time.timestamp() <= cleared else "older than history_days"

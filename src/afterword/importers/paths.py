@@ -1,5 +1,6 @@
 """Imports whatever is at a path."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,10 +8,12 @@ from afterword.errors import InvalidInput
 from afterword.history import logs
 from afterword.history.facade import History
 from afterword.history.folding import fold_duplicates
+from afterword.history.recorder import Miss
 from afterword.importers import formats, native, runner
 from afterword.importers.preview import rehearsing
-from afterword.importers.report import ImportReport, Reason
+from afterword.importers.report import ImportReport
 from afterword.runtime import Progress, Workspace
+from afterword.text.display import well_formed
 
 
 def import_path(
@@ -42,8 +45,7 @@ def _import(
         found = [formats.named(name)] if name else formats.recognize(path)
         for each in found:
             if each is formats.LOGS:
-                files = list(logs.find_logs(path)) if path.is_dir() else [path]
-                report = _import_logs(workspace, files, progress)
+                _import_logs(workspace, path, report, progress)
             elif each is formats.NATIVE:
                 runner.run(workspace, native.read(path, progress), report, here=here)
             else:
@@ -60,20 +62,13 @@ def _import(
 
 
 def _import_logs(
-    workspace: Workspace, paths: list[Path], progress: Progress | None
-) -> ImportReport:
-    read = History(workspace).read(paths, progress)
-    skipped = {
-        "already in the library": read.known,
-        "private, purged, or said while capture was off": read.left_out,
-        "files that have not changed since they were read": read.unchanged,
-        "files of projects where capture is off, or out of an agent's reach": read.skipped,
-    }
-    reasons = [Reason("skipped", reason, count) for reason, count in skipped.items() if count]
-    if read.gaps:
-        reasons.append(Reason("gap", "parts were not read; `afterword gaps` says why", read.gaps))
-    if read.unreadable:
-        reasons.append(
-            Reason("failed", "not a readable log; see `afterword gaps`", read.unreadable)
-        )
-    return ImportReport(read.messages, sum(skipped.values()), read.unreadable, reasons)
+    workspace: Workspace, path: Path, report: ImportReport, progress: Progress | None
+) -> None:
+    files = list(logs.find_logs(path)) if path.is_dir() else [path]
+    folder = well_formed(str((path if path.is_dir() else path.parent).absolute()))
+
+    def note(miss: Miss) -> None:
+        name = miss.source.removeprefix(folder).lstrip(os.sep)
+        report.note(miss.outcome, miss.reason, f"{name} line {miss.line}" if miss.line else name)
+
+    report.imported += History(workspace).read(files, progress, note).messages

@@ -9,12 +9,14 @@ from afterword.text.display import well_formed
 MAX_PLACES = 100_000
 """For each outcome. Past it, records are only counted."""
 
+Outcome = Literal["skipped", "failed", "altered", "gap"]
+
 
 @dataclass
 class Reason:
     """Why records were left out or altered, and where in the source they are."""
 
-    outcome: Literal["skipped", "failed", "altered", "gap"]
+    outcome: Outcome
     reason: str
     count: int = 0
     places: list[str] = field(default_factory=list)
@@ -38,12 +40,10 @@ class ImportReport:
     """The id and name of each project that the source names and no folder leads to."""
 
     def __post_init__(self) -> None:
-        self._known = {f"{each.outcome} {each.reason}": each for each in self.reasons}
+        self._known: dict[str, Reason] = {}
         self._noted: Counter[str] = Counter()
 
-    def note(
-        self, outcome: Literal["skipped", "failed", "altered"], reason: str, place: str
-    ) -> None:
+    def note(self, outcome: Outcome, reason: str, place: str) -> None:
         # Both can name a file or an id of the source, which may be no valid text.
         reason, place = well_formed(reason), well_formed(place)
         self.skipped += outcome == "skipped"

@@ -1,6 +1,6 @@
 """What a host's log is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -34,6 +34,7 @@ class Said:
     text: str
     """Without host markup, stripped and never empty, but not yet redacted or cut."""
     time: datetime
+    line: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

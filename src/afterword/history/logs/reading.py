@@ -13,7 +13,7 @@ from typing import IO
 
 from afterword.history.logs.claude_code import ClaudeCodeReader
 from afterword.history.logs.codex import CodexReader
-from afterword.history.logs.events import Gap, Header, Item
+from afterword.history.logs.events import Gap, Header, Item, Said
 from afterword.history.logs.fields import Clock, Row, name, unknown
 from afterword.history.logs.harness import HarnessReader
 from afterword.history.logs.source import read_rows
@@ -116,6 +116,8 @@ def _read(reader: _Reader, rows: _Rows) -> Iterator[Item]:
                 yield replace(item, line=number)
                 if item.reason == "unsupported format":
                     return
+            elif isinstance(item, Said):
+                yield Said(item.key, item.role, item.text, item.time, number)
             else:
                 yield item
     yield from reader.finish()
