@@ -1,6 +1,7 @@
 """Finding and settling contradictions between live memories."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,33 @@ def test_keeping_one_supersedes_the_other_until_it_is_undone(library):
     assert (texts(library.recall("staging port")), pairs(library)) == ([OLD], [])
     library.undo()
     assert pairs(library) == [(OLD, NEW, "number")]
+
+
+def test_an_open_library_follows_changes_and_compares_only_new_pairs(library, project, monkeypatch):
+    compared = []
+
+    def noting(*pair):
+        compared.append(pair)
+        return contradiction(*pair)
+
+    monkeypatch.setattr("afterword.memory.doubts.contradiction", noting)
+    library.remember(OLD)
+    new = library.remember(NEW)
+    assert pairs(library) == [(OLD, NEW, "number")]
+    with afterword.open(project) as other:
+        other.remember("Invoices round per line.")
+        assert (pairs(library), compared) == ([(OLD, NEW, "number")], [(OLD, NEW)])
+        other.update(new.id, text="Staging does not listen on port 8443.")
+        assert [reason for *_, reason in pairs(library)] == ["negation"]
+        other.purge(new.id)
+        assert pairs(library) == []
+
+
+def test_what_one_project_doubts_is_not_reused_for_another(library, tmp_path):
+    library.remember(OLD)
+    library.remember(NEW)
+    other = afterword.Library(replace(library.workspace, cwd=tmp_path))
+    assert (len(pairs(library)), pairs(other)) == (1, [])
 
 
 def test_both_hold_until_either_text_changes(library, project, tmp_path):

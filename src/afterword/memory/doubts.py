@@ -5,22 +5,22 @@ difference how a memory arrived.
 """
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from afterword.errors import Refused
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
+from afterword.memory.neighbours import neighbours
 from afterword.records import Drift, Memory, State, Trust
+from afterword.store.tables import Tables
+from afterword.store.view import View
 from afterword.store.worktree import DriftCheck
 from afterword.text.findings.contradictions import Conflict, contradiction
-from afterword.text.terms import salience
 
-_RAREST_TERMS = 6
-_MOST_POSTINGS = 150
-_NEAREST = 3
-_LEAST_SHARED = 0.3
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Contradiction:
 def stale(access: Access) -> list[Stale]:
     """The memories whose files have gone or changed a lot, newest first."""
     check = DriftCheck(access.view.worktree)
-    anchored = reversed(access.tables.memories.anchored(access.whole_project))
-    return [Stale(x, files) for x in anchored if (files := tuple(check.of(x.anchors)))]
+    anchored = _kept(access, "anchored", access.tables.memories.anchored)
+    return [Stale(x, files) for x in reversed(anchored) if (files := tuple(check.of(x.anchors)))]
 
 
 def accept(change: Change, prefix: str) -> Memory:
@@ -58,14 +58,8 @@ def accept(change: Change, prefix: str) -> Memory:
 
 def contradictions(access: Access) -> list[Contradiction]:
     """The pairs that nobody has settled, newest first."""
-    memories = access.tables.memories
-    claims = memories.claims(access.whole_project)
-    suspects = {
-        (first, second): reason
-        for first, second in _neighbours({doc: terms for doc, (_, terms) in claims.items()})
-        if (reason := contradiction(claims[first][0], claims[second][0]))
-    }
-    by_doc = memories.by_docs({doc for pair in suspects for doc in pair})
+    suspects = _kept(access, "suspects", partial(_suspects, access.tables))
+    by_doc = access.tables.memories.by_docs({doc for pair in suspects for doc in pair})
     found = []
     for pair, reason in suspects.items():
         older, newer = sorted((by_doc[doc] for doc in pair), key=lambda each: each.updated)
@@ -109,28 +103,21 @@ def _pair(change: Change, first: str, second: str) -> tuple[Memory, Memory]:
     return one, other
 
 
-def _neighbours(terms_by_doc: Mapping[int, list[str]]) -> Iterator[tuple[int, int]]:
-    """Each document with the few that share most of its rarer words. The work is linear."""
-    telling = {
-        doc: {term for term in terms if salience(term) > 0.5 and not term[0].isdigit()}
-        for doc, terms in terms_by_doc.items()
-    }
-    holders: dict[str, list[int]] = defaultdict(list)
-    for doc in sorted(telling, reverse=True):
-        for term in telling[doc]:
-            holders[term].append(doc)
-    seen: set[tuple[int, int]] = set()
-    for doc, terms in telling.items():
-        shared: Counter[int] = Counter()
-        room = _MOST_POSTINGS
-        rarest = sorted((len(holders[term]), term) for term in terms if len(holders[term]) > 1)
-        for _, term in rarest[:_RAREST_TERMS]:
-            shared.update(read := holders[term][:room])
-            room -= len(read)
-        del shared[doc]
-        for other, _ in shared.most_common(_NEAREST):
-            pair, theirs = (min(doc, other), max(doc, other)), telling[other]
-            least = _LEAST_SHARED * min(len(terms), len(theirs))
-            if pair not in seen and len(terms & theirs) >= least:
-                seen.add(pair)
-                yield pair
+def _kept(access: Access, name: str, read: Callable[[View], _Value]) -> _Value:
+    """What `read` finds in the project, which is reused until a memory changes."""
+    tables, view = access.tables, access.whole_project
+    return tables.memo.get(name, (view, tables.memories.version()), lambda: read(view))
+
+
+def _suspects(tables: Tables, view: View) -> dict[tuple[int, int], Conflict]:
+    claims = tables.memories.claims(view)
+    # A change leaves nearly all pairs as they were, and comparing their texts is the slow part.
+    verdicts: dict[int, Conflict | None] = tables.memo.get("verdicts", None, dict)
+    earlier, suspects = verdicts.copy(), {}
+    verdicts.clear()
+    for first, second in neighbours({doc: terms for doc, (_, terms) in claims.items()}):
+        key = hash(texts := (claims[first][0], claims[second][0]))
+        reason = verdicts[key] = earlier[key] if key in earlier else contradiction(*texts)
+        if reason:
+            suspects[first, second] = reason
+    return suspects

@@ -1,7 +1,7 @@
 """Compares what two statements claim, by their words alone."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from afterword.text.findings.patterns import pattern, shows
 from afterword.text.likeness import term_set
@@ -13,17 +13,24 @@ _RELATED = 0.45
 
 @dataclass(frozen=True)
 class Claim:
+    text: str
     affirmed: frozenset[str]
     denied: frozenset[str]
     """Terms that are negated, or that name the side which lost a comparison."""
-    numbers: frozenset[str]
-    before: frozenset[str]
-    after: frozenset[str]
-    """The terms on each side of a word such as "before" or "calls", where order matters."""
 
     @property
     def terms(self) -> frozenset[str]:
-        return self.affirmed | self.denied
+        return self.affirmed | self.denied if self.denied else self.affirmed
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(pattern("number").findall(self.text))
+
+    @cached_property
+    def sides(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The terms on each side of a word such as "before" or "calls", where order matters."""
+        before, after, *_ = [*pattern("ordering").split(self.text, maxsplit=1), ""]
+        return _terms(before), _terms(after)
 
 
 def same_statement(first: str, second: str) -> bool:
@@ -60,13 +67,15 @@ def _opposed(one: Claim, other: Claim) -> bool:
         return True
     if one.denied and not one.affirmed and not other.denied:
         return True
-    return bool(one.before & other.after - one.after and one.after & other.before - one.before)
+    (before, after), (other_before, other_after) = one.sides, other.sides
+    return bool(before & other_after - after and after & other_before - before)
 
 
 def names_something(terms: frozenset[str]) -> bool:
     return any(_weight(term) >= 0.5 for term in terms)
 
 
+@lru_cache(maxsize=32_768)
 def _weight(term: str) -> float:
     """Chinese is compared by character here, so a character counts as half a word."""
     return salience(term) * (5 if is_unspaced(term) else 1)
@@ -81,7 +90,7 @@ def claim_of(statement: str) -> Claim:
     text = statement.lower().replace("'", "").replace("’", "")
     affirmed: set[str] = set()
     denied: set[str] = set()
-    for clause in pattern("clause_end").split(text):
+    for clause in filter(None, pattern("clause_end").split(text)):
         comparison = pattern("comparison").search(clause) if shows("chooses", clause) else None
         if cut := comparison or pattern("negation").search(clause):
             head, tail = _terms(clause[: cut.start()]), _terms(clause[cut.end() :])
@@ -90,9 +99,7 @@ def claim_of(statement: str) -> Claim:
             denied |= tail or head
         else:
             affirmed |= _terms(clause)
-    sides = [*pattern("ordering").split(text, maxsplit=1), ""]
-    numbers = frozenset(pattern("number").findall(text))
-    return Claim(frozenset(affirmed), frozenset(denied), numbers, *map(_terms, sides[:2]))
+    return Claim(text, frozenset(affirmed), frozenset(denied))
 
 
 def _terms(text: str) -> frozenset[str]:

@@ -20,12 +20,15 @@ _DENIED_SHARE = 0.8
 @dataclass(frozen=True)
 class _Sentence:
     text: str
-    claim: Claim
     words: frozenset[str]
     """Its terms without the amounts."""
     amounts: frozenset[str]
     labels: frozenset[str]
     """Numbers that say which thing is meant, as in "issue 412" or `worker-2`."""
+
+    @property
+    def claim(self) -> Claim:
+        return claim_of(self.text)
 
 
 def contradiction(first: str, second: str) -> Conflict | None:
@@ -41,9 +44,10 @@ def contradiction(first: str, second: str) -> Conflict | None:
 
 
 def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
-    shared = total(one.words & other.words)
+    if one.labels != other.labels or not (shared := total(one.words & other.words)):
+        return None
     ours, theirs = one.words - other.words, other.words - one.words
-    if not shared or shared < min(total(ours), total(theirs)) / 2 or one.labels != other.labels:
+    if shared < min(total(ours), total(theirs)) / 2:
         return None
     has_other_amount = bool(one.amounts - other.amounts and other.amounts - one.amounts)
     is_alike = bool(one.claim.denied) == bool(other.claim.denied)
@@ -131,4 +135,4 @@ def _sentence(text: str) -> _Sentence:
     amounts = frozenset(spelled.get(x, x) for x in pattern("number").findall(unlabelled))
     labels = frozenset(pattern("label_number").findall(text))
     words = claim_of(pattern("number").sub(" ", text)).terms if amounts else claim_of(text).terms
-    return _Sentence(text, claim_of(text), words, amounts, labels)
+    return _Sentence(text, words, amounts, labels)
