@@ -28,7 +28,8 @@ def log(record_id: RecordId, as_json: AsJson = False) -> None:
         return
     for entry in entries:
         when = f"{entry.time.astimezone():%Y-%m-%d %H:%M}"
-        say(f"{entry.number}  {when}  {entry.action} by the {entry.author}")
+        done = f"{entry.action} by the {entry.author}" + " (imported)" * entry.imported
+        say(f"{entry.number}  {when}  {done}")
         say(*(f"    {line}" for line in _lines(entry, is_first=entry is entries[0])), "")
     if len(entries) > 1:
         say("Go back to one with: afterword revert ID NUMBER")

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from afterword.errors import InvalidInput, Refused
 from afterword.history.raw import require_private_place
@@ -15,6 +17,7 @@ from afterword.importers.rows import Row
 from afterword.locations import Locations
 from afterword.memory.change import Change
 from afterword.memory.rules import NeedsApproval, steers_every_session
+from afterword.memory.topics import TOPICS
 from afterword.records import Memory, Message, Proposal, Record, State, Trust
 from afterword.store.messages import within_limit
 from afterword.store.tables import Tables
@@ -40,8 +43,6 @@ class Intake:
     _last_settings: list[tuple[str, str, extras.Timeline]] = field(default_factory=list)
     _arrived: dict[str, Message] = field(default_factory=dict)
     _edges: extras.KnownEdges = field(default_factory=dict)
-    _project: str | None = None
-    """That of the line in hand."""
 
     @property
     def has_more(self) -> bool:
@@ -52,9 +53,13 @@ class Intake:
         self._arrived, self._edges = {}, {}
         seen: Counter[str | None] = Counter()
         for place, record in placed:
-            self._project = None
-            is_record = self._take(change, place, rows.lowered(record))
-            seen[self._project] += is_record
+            try:
+                with change.tables.savepoint():
+                    project, is_record = self._take(change, place, rows.lowered(record))
+            except (InvalidInput, Refused) as error:
+                self.report.note("failed", str(error).removeprefix("Not stored: "), place)
+            else:
+                seen[project] += is_record
         for state in (State.LIVE, State.FORGOTTEN):
             change.mark([x for x in self._arrived.values() if x.state is state], state, "import")
         projects = change.tables.projects
@@ -63,29 +68,25 @@ class Intake:
                 name = projects.name(project) or ""
                 self.report.elsewhere(project, name, count, projects.has_folder(project))
 
-    def _take(self, change: Change, place: str, row: Row) -> bool:
-        """Whether a record was imported."""
+    def _take(self, change: Change, place: str, row: Row) -> tuple[str | None, bool]:
+        """The line's project, and whether a record was imported."""
         extra = next((x for x in ("edge", "setting") if x in row and "text" not in row), None)
-        try:
-            with change.tables.savepoint():
-                if extra:
-                    left_out = self._take_extra(change, row)
-                elif "role" in row:
-                    left_out = self._take_message(change, place, row)
-                else:
-                    left_out = self._take_memory(change, place, row)
-                    self._check_budget(change, place)
-        except (InvalidInput, Refused) as error:
-            self._project = None
-            self.report.note("failed", str(error).removeprefix("Not stored: "), place)
-            return False
+        project: str | None
+        if extra:
+            left_out = self._take_extra(change, project := rows.project(change, row), row)
+        elif "role" in row:
+            left_out = self._take_message(change, place, project := rows.project(change, row), row)
+        else:
+            memory, links = rows.memory(change, row)
+            project, left_out = memory.project, self._take_memory(change, place, row, memory, links)
+            self._check_budget(change, place)
         if left_out:
             self.report.note("skipped", left_out, place)
         elif extra:
             self.report.carry(f"{extra}s")
         else:
             self.report.imported += 1
-        return not (left_out or extra)
+        return project, not (left_out or extra)
 
     def finish(self, change: Change) -> None:
         self._links.join(change, self.report)
@@ -100,10 +101,9 @@ class Intake:
                 raise
             self.report.note("altered", _PAST_BUDGET, place)
 
-    def _take_extra(self, change: Change, row: Row) -> str | None:
+    def _take_extra(self, change: Change, project: str, row: Row) -> str | None:
         if change.caller.is_agent:
             return "only a person can import edges and settings"
-        project = self._project = rows.project(change, row)
         if "edge" in row:
             return extras.take_edge(change, project, row["edge"], self._edges)
         name, timeline = extras.read_setting(row["setting"])
@@ -117,10 +117,9 @@ class Intake:
             extras.take_setting(change.tables, project, name, timeline)
         return None
 
-    def _take_memory(self, change: Change, place: str, row: Row) -> str | None:
-        fields, links = rows.memory_fields(change, row)
-        memory = rows.memory(change, row, fields)
-        self._project = memory.project
+    def _take_memory(
+        self, change: Change, place: str, row: Row, memory: Memory, links: dict[str, Any]
+    ) -> str | None:
         outside_id = rows.optional(row, "id")
         proposal = rows.proposal(row, memory)
         memory = replace(memory, id=_local_id(change, outside_id, memory, proposal))
@@ -133,8 +132,6 @@ class Intake:
             self._links.restored.add((known or memory).id)
         if change.tables.memories.was_purged(memory.text, memory.project):
             return "purged earlier"
-        if successor := rows.optional(row, "superseded_by"):
-            links["superseded_by"] = successor
         if isinstance(evidence := row.get("evidence"), list) and not change.caller.is_agent:
             links["evidence"] = tuple(well_formed(str(each)) for each in evidence)
             self._links.wanted.update(links["evidence"])
@@ -152,22 +149,33 @@ class Intake:
             memory = replace(memory, trust=Trust.PENDING)
             self.report.note("altered", _STEERS, place)
         try:
-            dated = change if known else revisions.replay(change, memory, row)
-            saved = dated.save(memory, "import")
+            if known:
+                saved = change.save(memory, "import")
+            else:
+                linked = partial(self._former_link, change, memory)
+                saved = revisions.save_with_past(change, memory, row, linked)
         except NeedsApproval:
             saved = change.save(replace(memory, trust=Trust.PENDING, state=State.LIVE), "import")
         if sum(x.given for x in saved.anchors) < sum(x.given for x in memory.anchors):
             self.report.note(
                 "altered", "an anchor was dropped: it is no file of the project", place
             )
-        if fields["text"].count("[redacted]") > row["text"].count("[redacted]"):
+        if memory.text.count("[redacted]") > row["text"].count("[redacted]"):
             self.report.note("altered", "a secret was redacted", place)
         if links or proposal:
             retires = saved.is_active
             self._links.waiting.append(Links(place, memory.id, links, proposal, retires))
         return None
 
-    def _take_message(self, change: Change, place: str, row: Row) -> str | None:
+    def _former_link(self, change: Change, memory: Memory, named: str) -> str | None:
+        """An earlier revision cannot wait for the lines that follow, so their ids are foreseen."""
+        if named in TOPICS:
+            return named
+        if known := self._links.local_ids.get(named):
+            return known
+        return _local_id(change, named, memory, None) if re.fullmatch(rows.ID, named) else None
+
+    def _take_message(self, change: Change, place: str, project: str, row: Row) -> str | None:
         spelling = str(row["role"]).strip().lower()
         if spelling in _MACHINE_ROLES:
             return "the role is neither user nor assistant"
@@ -182,8 +190,7 @@ class Intake:
         if not whole:
             return "the message is empty"
         text = within_limit(whole)
-        project, session = rows.project(change, row), rows.optional(row, "session") or ""
-        self._project = project
+        session = rows.optional(row, "session") or ""
         time = parse_time(row["time"], "time")
         is_forgotten = str(row.get("state")).lower() == State.FORGOTTEN
         speaker, ref = rows.optional(row, "speaker"), rows.optional(row, "ref")
@@ -205,12 +212,14 @@ class Intake:
             state=State.FORGOTTEN if is_forgotten else State.LIVE,
         )
         known = earlier if earlier and earlier.project == project else None
+        if not known and "id" in row and (twin := change.tables.sessions.twin_id(message)):
+            # A harvest here may have brought it before the export of another library does.
+            known = change.tables.messages.get(twin)
         if (outside_id := str(row.get("id"))) in self._links.wanted:
             self._links.local_ids[outside_id] = (known or message).id
         if change.tables.sessions.cleared_at(members, session) >= time.timestamp():
             return "purged earlier"
-        is_twin = not known and "id" in row and change.tables.sessions.twin(message) is State.LIVE
-        if known or is_twin or not change.tables.messages.add(message):
+        if known or not change.tables.messages.add(message):
             known = known or change.tables.messages.get(message.id)
             if known is None or known.id in self._arrived or not _may_return(change, known):
                 return "already in the library"

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,7 +109,7 @@ def _rows(access: Access, *, everything: bool, personal: bool) -> Iterator[dict[
 def _origins(access: Access, memory: Memory, projects: list[str]) -> dict[str, Any]:
     """Its earlier revisions, and what it came from as far as that is exported too."""
     tables = access.tables
-    row = revisions.exported(tables, memory)
+    row = revisions.exported(tables, memory, projects, partial(row_of, access))
     messages = filter(None, map(tables.messages.get, memory.evidence))
     if ids := [x.id for x in messages if x.project in projects and x.state is not State.PURGED]:
         row["evidence"] = ids

@@ -40,7 +40,7 @@ class ImportReport:
     """The id and name of each project that the source names and no folder leads to."""
 
     def __post_init__(self) -> None:
-        self._known: dict[str, Reason] = {}
+        self._known = {f"{each.outcome} {each.reason}": each for each in self.reasons}
         self._noted: Counter[str] = Counter()
 
     def note(self, outcome: Outcome, reason: str, place: str) -> None:

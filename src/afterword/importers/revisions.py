@@ -1,69 +1,119 @@
-"""A memory's earlier revisions, as the `revisions` of its line."""
+"""A memory's past, as the `revisions` and `revised` of its line."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from datetime import datetime
 from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers import rows
 from afterword.memory.anchoring import anchored
 from afterword.memory.change import Change
-from afterword.records import Memory, State, now
+from afterword.memory.fields import choice
+from afterword.records import Author, Memory, State, now
+from afterword.store.past import Origin, Version
 from afterword.store.tables import Tables
 from afterword.text.times import parse_time
 
-# Links are left out, since an import makes them in revisions of their own.
-_KEPT = ("title", "text", "kind", "trust", "state", "importance", "pinned", "tags", "triggers")
-_KEPT_DATES = ("expires", "updated")
+_IMPORT = "import"
+_LONGEST_ACTION = 20
+
+LocalId = Callable[[str], str | None]
+"""What the id that a link has in the file is in this library."""
 
 
-def exported(tables: Tables, memory: Memory) -> dict[str, Any]:
-    """Nothing if it has always been as it is."""
+def exported(
+    tables: Tables, memory: Memory, projects: list[str], row_of: Callable[[Memory], dict[str, Any]]
+) -> dict[str, Any]:
+    """Without what it said in other projects than these, or in words that were purged."""
     versions = tables.past.of(memory.id)
-    timed = [(_content(x.memory), x.time) for x in versions]
+    head = next((x for x in versions if x.memory.revision == memory.revision), versions[-1])
+    earlier = [
+        {**row_of(each.memory), "revised": _revised(each)}
+        for each in versions
+        if each is not head
+        and each.memory.project in (None, *projects)
+        and not tables.memories.was_purged(each.memory.text, each.memory.project)
+    ]
+    for row in earlier:
+        del row["id"]
     # After a sync, the head need not be the latest.
-    timed.append((_content(memory), timed[-1][1]))
-    *earlier, (_, revised) = (next(run) for _, run in groupby(timed, key=lambda each: each[0]))
-    listed = [{**content, "revised": time} for content, time in earlier]
-    for each in listed:
-        each |= {name: tables.vault.redact(each[name]) for name in ("text", "title")}
-    return {"revisions": listed, "revised": revised} if listed else {}
+    revised = _revised(replace(head, time=versions[-1].time))
+    return {"revised": revised} | ({"revisions": earlier} if earlier else {})
 
 
-def replay(change: Change, memory: Memory, row: rows.Row) -> Change:
-    """Store what a new memory was before. Returns the change in which to save it as it is."""
-    if change.caller.is_agent or not (listed := row.get("revisions")):
-        return change
-    if not isinstance(listed, list):
-        raise InvalidInput("revisions must be a list")
-    for given in map(rows.lowered, listed):
-        old = rows.memory(change, given, rows.memory_fields(change, given)[0])
-        version = replace(memory, **{name: getattr(old, name) for name in _KEPT + _KEPT_DATES})
-        if not change.tables.memories.was_purged(version.text, memory.project):
-            _put(_dated(change, given), replace(version, anchors=()))
-    change = _dated(change, row)
-    if memory.anchors:
-        # Saved as a rewording, it would take the files as they are now for what it is about.
-        _put(change, anchored(change.view, None, memory))
-    return change
+def save_with_past(change: Change, memory: Memory, row: rows.Row, local_id: LocalId) -> Memory:
+    """Store a new memory after what it was before. An agent's word on the past is not taken."""
+    if change.caller.is_agent or not (row.get("revisions") or row.get("revised")):
+        return change.save(memory, _IMPORT)
+    time = None
+    for given in _listed(row):
+        version = _version(change, memory, given, local_id)
+        time, origin = _origin(change, given, time)
+        if not change.tables.memories.was_purged(version.text, version.project):
+            _put(_at(change, time), version, origin)
+    time, origin = _origin(change, row, time)
+    change = _at(change, time)
+    if not (memory.anchors and row.get("revisions")):
+        return change.save(memory, _IMPORT, origin=origin)
+    # Saved as a rewording, it would take the files as they are now for what it is about.
+    _put(change, memory := anchored(change.view, None, memory), origin)
+    return change.save(memory, _IMPORT)
 
 
 def was_restored(memory: Memory, row: rows.Row) -> bool:
-    listed = row.get("revisions")
-    states = (rows.lowered(x).get("state") for x in (listed if isinstance(listed, list) else ()))
-    return memory.is_active and State.SUPERSEDED in states
+    return memory.is_active and any(x.get("state") == State.SUPERSEDED for x in _listed(row))
 
 
-def _put(change: Change, version: Memory) -> None:
+def _revised(version: Version) -> dict[str, Any]:
+    return {"action": version.action, "author": version.author, "time": version.time}
+
+
+def _listed(row: rows.Row) -> Iterator[rows.Row]:
+    if not isinstance(listed := row.get("revisions") or [], list):
+        raise InvalidInput("revisions must be a list")
+    return map(rows.lowered, listed)
+
+
+def _version(change: Change, memory: Memory, given: rows.Row, local_id: LocalId) -> Memory:
+    """Its links are only ever shown, so they need not lead anywhere."""
+    # It may have been held or applied, as no memory that arrives can be.
+    if (state := choice(State, "state", given.get("state") or State.LIVE)) is State.PURGED:
+        raise InvalidInput("a revision that was purged cannot be imported")
+    old, links = rows.memory(change, {**given, "state": None})
+    parent, supersedes, superseded_by = (
+        local_id(links.get(name, "")) for name in ("parent", "supersedes", "superseded_by")
+    )
+    return replace(
+        old,
+        id=memory.id,
+        created=memory.created,
+        state=state,
+        # `revert` brings anchors back unchecked, and only one with a state has a checked path.
+        anchors=tuple(each for each in old.anchors if each.sketch),
+        parent=parent,
+        supersedes=supersedes,
+        superseded_by=superseded_by,
+        merges=tuple(filter(None, map(local_id, links.get("merges", ())))),
+    )
+
+
+def _origin(change: Change, row: rows.Row, previous: datetime | None) -> tuple[datetime, Origin]:
+    """The time keeps the order of the file, and is never in the future."""
+    given = rows.lowered(row.get("revised"))
+    action = str(given.get("action", _IMPORT)).strip().lower()
+    if not (action.isascii() and action.isalpha() and len(action) <= _LONGEST_ACTION):
+        raise InvalidInput("a revision's action is one word, such as update")
+    author = choice(Author, "a revision's author", given.get("author") or change.caller.author)
+    time = min(parse_time(given.get("time") or now(), "a revision's time"), now())
+    return max(time, previous or time), Origin(action=action, author=author)
+
+
+def _at(change: Change, time: datetime) -> Change:
+    return replace(change, stamp=replace(change.stamp, time=time))
+
+
+def _put(change: Change, version: Memory, origin: Origin) -> None:
     if change.budget:
         change.budget.notice(version)
-    change.tables.heads.put(version, "import", change.stamp)
-
-
-def _content(memory: Memory) -> dict[str, Any]:
-    return {name: value for name in _KEPT + _KEPT_DATES if (value := getattr(memory, name))}
-
-
-def _dated(change: Change, row: rows.Row) -> Change:
-    time = min(parse_time(row.get("revised") or now(), "revised"), now())
-    return replace(change, stamp=replace(change.stamp, time=time))
+    change.tables.heads.put(version, _IMPORT, change.stamp, origin=origin)

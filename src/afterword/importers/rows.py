@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from afterword.errors import InvalidInput, Refused
+from afterword.errors import InvalidInput
 from afterword.memory.change import Change
 from afterword.memory.fields import FIELD_NAMES, checked, choice, label
+from afterword.memory.rules import require_own_project
 from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
 from afterword.text.display import well_formed
 from afterword.text.secrets import redact
@@ -26,8 +27,8 @@ def lowered(given: object) -> Row:
     return {name.strip().lower(): value for name, value in items if value not in ("", None)}
 
 
-def memory_fields(change: Change, row: Row) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Checked and without secrets: its own fields, and those that name other memories."""
+def memory(change: Change, row: Row) -> tuple[Memory, dict[str, Any]]:
+    """Checked and without secrets: the memory, and apart from it the fields that name others."""
 
     def redacted(value: Any) -> Any:
         return change.tables.vault.redact(value) if isinstance(value, str) else value
@@ -36,10 +37,11 @@ def memory_fields(change: Change, row: Row) -> tuple[dict[str, Any], dict[str, A
     given |= {name: [*map(redacted, x)] for name, x in given.items() if isinstance(x, list)}
     fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
     links = {name: fields.pop(name, None) for name in _LINKS}
-    return fields, {name: value for name, value in links.items() if value}
+    links["superseded_by"] = optional(row, "superseded_by")
+    return _built(change, row, fields), {name: value for name, value in links.items() if value}
 
 
-def memory(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
+def _built(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
     scope = choice(Scope, "scope", row.get("scope") or Scope.PROJECT)
     is_personal = fields.pop("personal", False) or scope is Scope.PERSONAL
     trust = choice(Trust, "trust", row.get("trust") or Trust.CONFIRMED)
@@ -103,10 +105,9 @@ def project(change: Change, row: Row) -> str:
     """This project, unless a whole-library export says that the record is another's."""
     other = lowered(row.get("project"))
     assert change.view.project is not None
+    require_own_project(change.caller, is_own=not other)
     if not other:
         return change.view.project
-    if change.caller.is_agent:
-        raise Refused("an agent cannot import into another project")
     known = str(other.get("id"))
     if not re.fullmatch(ID, known):
         raise InvalidInput("project has no id")

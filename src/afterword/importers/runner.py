@@ -8,6 +8,7 @@ from afterword.errors import InvalidInput, Refused
 from afterword.importers.intake import Intake
 from afterword.importers.items import Found, Item, LeftOut, Step
 from afterword.importers.report import ImportReport
+from afterword.memory.rules import require_own_project
 from afterword.runtime import Progress, Workspace
 from afterword.store.log import Stamp
 from afterword.store.places import Place, find_place, named_place
@@ -110,8 +111,7 @@ class _Runner:
         if home not in self._workspaces:
             assert home is not None
             self._workspaces[home] = self._find(home)
-        if self._own.caller.is_agent and self._workspaces[home] is not self._own:
-            raise Refused("An agent cannot import into another project.")
+        require_own_project(self._own.caller, is_own=self._workspaces[home] is self._own)
         return self._workspaces[home]
 
     def _find(self, home: Path | str) -> Workspace:

@@ -148,7 +148,7 @@ def _labels_fit(memories: Sequence[Memory]) -> bool:
 
 def _was_taken_out(access: Access, memory: Memory) -> bool:
     """Whether the person undid its folding, or restored it."""
-    actions = (revision.action for revision in access.tables.log.revisions(memory.id))
+    actions = (version.action for version in access.tables.past.of(memory.id))
     return any(first == FOLD and then in ("undo", "restore") for first, then in pairwise(actions))
 
 

@@ -39,7 +39,7 @@ class Change(Access):
             evidence=(self.tables.identity.digest(*caller.prompt),) if caller.prompt else (),
         )
 
-    def save(self, memory: Memory, action: str) -> Memory:
+    def save(self, memory: Memory, action: str, **beside: object) -> Memory:
         """Write a revision and keep the tree whole. Raises NeedsApproval or Refused."""
         before = self.tables.memories.get(memory.id)
         if memory.is_active and memory.parent and not self.can_hold(memory.parent, memory):
@@ -56,7 +56,7 @@ class Change(Access):
             self._refuse_cycle(memory)
         if self.budget:
             self.budget.notice(before, memory)
-        saved = self.tables.heads.put(memory, action, self.stamp)
+        saved = self.tables.heads.put(memory, action, self.stamp, **beside)
         if before is not None:
             self._rehome_children(saved)
         return saved

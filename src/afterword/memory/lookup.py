@@ -14,6 +14,7 @@ from afterword.records import (
     Message,
     Passage,
     Record,
+    Revision,
     State,
     Trust,
 )
@@ -124,7 +125,7 @@ class Access:
             record,
             tuple(lineage) if len(lineage) > 1 else (),
             tuple(children),
-            tuple(self.tables.log.revisions(record.id)),
+            self._revisions(record),
             self.evidence(record),
         )
 
@@ -172,6 +173,16 @@ class Access:
                 f"The library has no {prefix} here, and a legacy database that may have it was "
                 f"left out ({error.state}). {error}"
             ) from error
+
+    def _revisions(self, memory: Memory) -> tuple[Revision, ...]:
+        """As `log` shows them, unless a purge has left only their entries."""
+        entries = {each.id: each for each in self.tables.log.revisions(memory.id)}
+        if memory.state is State.PURGED:
+            return tuple(entries.values())
+        return tuple(
+            replace(entries[x.memory.revision], action=x.action, author=x.author, time=x.time)
+            for x in self.tables.past.of(memory.id)
+        )
 
     def _lineage(self, memory: Memory) -> list[Memory]:
         found, waiting = {memory.id: memory}, [memory]

@@ -54,6 +54,8 @@ class LogEntry:
     text: str
     changes: tuple[Difference, ...]
     """Against the entry before it."""
+    imported: bool
+    """Whether the action and the author are what an imported file said."""
 
 
 def log(access: Access, prefix: str) -> list[LogEntry]:
@@ -64,7 +66,7 @@ def log(access: Access, prefix: str) -> list[LogEntry]:
         changes = tuple(differences(before, memory)) if before else ()
         when = (version.action, version.author, version.time)
         words = redact(memory.title), redact(memory.text)
-        entries.append(LogEntry(number, memory.revision, *when, *words, changes))
+        entries.append(LogEntry(number, memory.revision, *when, *words, changes, version.imported))
         before = memory
     return entries
 

@@ -21,6 +21,11 @@ def require_person(caller: Caller, action: str) -> None:
         )
 
 
+def require_own_project(caller: Caller, *, is_own: bool) -> None:
+    if caller.is_agent and not is_own:
+        raise Refused("an agent cannot import into another project")
+
+
 def authorize(access: Access, before: Memory | None, after: Memory) -> None:
     """Raises NeedsApproval, or Refused, unless the caller may turn `before` into `after`."""
     if not access.caller.is_agent:

@@ -21,8 +21,8 @@ from afterword.records import (
 )
 
 _LISTS = ("tags", "triggers", "settled", "merges", "evidence")
-_BESIDE = ("home", "barred")
-"""What a body says besides the memory: its project before any merge, and a purge's tombstones."""
+_BESIDE = ("home", "barred", "origin")
+"""Besides the memory: its project before any merge, a purge's tombstones, an import's `Origin`."""
 
 
 def to_body(memory: Memory) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def to_body(memory: Memory) -> dict[str, Any]:
 def substance(text: str) -> dict[str, Any]:
     """What two revisions must share to be the same edit, made on two devices."""
     body = json.loads(text)
-    return {**body, "updated": None, "home": None, "project": bool(body["project"])}
+    return {**body, "updated": None, "home": None, "origin": None, "project": bool(body["project"])}
 
 
 def from_body(revision: str, text: str, project: str | None) -> Memory:

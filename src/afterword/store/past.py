@@ -1,9 +1,10 @@
 """What memories said before: their revisions, and the one that stood at a given time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
+from typing import TypedDict
 
 import apsw
 
@@ -11,6 +12,17 @@ from afterword.records import Author, Memory
 from afterword.store.codec import from_body
 from afterword.store.index import Bindings
 from afterword.store.view import IN_SCOPE, View
+
+
+class Origin(TypedDict):
+    """What an imported file says was done, and by whom.
+
+    It is kept in the body. The entry itself is the importer's `import`, which is what undo and
+    sync go by.
+    """
+
+    action: str
+    author: Author
 
 
 @dataclass(frozen=True)
@@ -24,6 +36,8 @@ class Version:
     """Where the term index has these words. It keeps those of earlier revisions."""
     size: int
     """In terms, of the memory as it is now."""
+    imported: bool
+    """Whether the action and the author are those of an `Origin`."""
 
 
 class Past:
@@ -41,7 +55,9 @@ class Past:
 
     def _lives(self, condition: str, bindings: Bindings) -> Iterator[list[Version]]:
         rows = self._connection.execute(
-            f"""SELECT subject, n, log.id, action, author, time, body, size,
+            f"""SELECT subject, n, log.id, change, time, body, size,
+                    coalesce(body ->> '$.origin.action', action),
+                    coalesce(body ->> '$.origin.author', author), body -> 'origin' NOT NULL,
                     (SELECT coalesce(merged_into, id) FROM projects WHERE id = body ->> 'project'),
                     EXISTS (SELECT 1 FROM memory_terms WHERE rowid = n)
                 FROM memories CROSS JOIN log ON subject = memories.id CROSS JOIN bodies USING (n)
@@ -49,9 +65,19 @@ class Past:
             bindings,
         )
         for _, revisions in groupby(rows, key=lambda row: row[0]):
-            life, doc = [], None
-            for _, n, revision, action, author, time, body, size, project, is_doc in revisions:
+            life: list[Version] = []
+            latest_imported: dict[str, int] = {}
+            doc = None
+            for _, n, revision, change, time, body, size, *rest in revisions:
+                action, author, is_imported, project, is_doc = rest
                 doc = n if is_doc else doc
                 memory, moment = from_body(revision, body, project), datetime.fromisoformat(time)
-                life.append(Version(memory, action, Author(author), moment, doc, size))
+                if is_imported:
+                    latest_imported[change] = len(life)
+                elif action == "import" and (at := latest_imported.get(change)) is not None:
+                    # An import adds the links of the last revision once all of the file is in.
+                    life[at] = replace(life[at], memory=memory, doc=doc)
+                    continue
+                done = action, Author(author), moment
+                life.append(Version(memory, *done, doc, size, bool(is_imported)))
             yield life

@@ -69,8 +69,16 @@ class Sessions:
 
         A purged one has no text left to compare, so it is known by its speaker and time.
         """
+        return self._twin(message)[1]
+
+    def twin_id(self, message: Message) -> str | None:
+        """The id of its `twin`, unless that was purged."""
+        twin_id, state = self._twin(message)
+        return None if state is State.PURGED else twin_id
+
+    def _twin(self, message: Message) -> tuple[str | None, State | None]:
         row = self._connection.execute(
-            """SELECT state FROM messages WHERE project = ? AND time = ? AND session = ?
+            """SELECT id, state FROM messages WHERE project = ? AND time = ? AND session = ?
                AND role = ? AND state IN ('live', 'forgotten', 'purged')
                AND (state = 'purged' OR text = ? AND ref IS ?) ORDER BY state""",
             (
@@ -82,7 +90,7 @@ class Sessions:
                 message.ref,
             ),
         ).fetchone()
-        return State(row[0]) if row else None
+        return (str(row[0]), State(row[1])) if row else (None, None)
 
     def cleared_at(self, projects: Iterable[str], name: str | None) -> float:
         """Until when the session, or its whole project, was purged. What is older stays out."""

@@ -20,6 +20,7 @@ from afterword.history.recorder import Recorder, Tally, gap_of
 from afterword.history.uncaptured import read_marks
 from afterword.importers.items import Format, Item, LeftOut, Step
 from afterword.importers.reading import fields
+from afterword.memory.rules import require_own_project
 from afterword.records import now
 from afterword.runtime import Workspace, require_person
 from afterword.text.display import well_formed
@@ -185,8 +186,8 @@ def _record(
     marks = read_marks(runtime.locations)
     place = place_of(runtime, header)
     recorder = Recorder(runtime, header, place, tally, 0.0, marks, session.source, False)
-    if workspace.caller.is_agent and place.marks != workspace.place(runtime.layers()).marks:
-        raise Refused("An agent cannot import into another project.")
+    own = workspace.place(runtime.layers())
+    require_own_project(workspace.caller, is_own=place.marks == own.marks)
     if not recorder.workspace.settings().captures:
         raise Refused("capture is off in its project")
     for start in range(0, len(exchanges), _TURNS_AT_ONCE):
