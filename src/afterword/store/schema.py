@@ -199,6 +199,9 @@ CREATE TABLE clearings (
 
 CREATE TABLE files_read (file TEXT PRIMARY KEY, stamp TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
+-- Keyed hashes of what imports have brought, and of the edges that a person has removed.
+CREATE TABLE marks (mark TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
 CREATE TABLE sources (
     id      TEXT PRIMARY KEY,
     project TEXT REFERENCES projects,
