@@ -110,3 +110,11 @@ def test_after_an_undo_the_library_still_sees_other_writers(library, project):
         other.remember("Lint with ruff")
     assert len(library.memories()) == 2
     assert library.remember("Deploy on Mondays").status == "stored"
+
+
+@pytest.mark.parametrize("personal", [True, False])
+def test_a_change_of_scope_is_undone(library, personal):
+    memory = library.remember("Answers should be short", personal=personal)
+    library.update(memory.id, personal=not personal)
+    library.undo()
+    assert library.show(memory.id).record.project == memory.record.project

@@ -44,7 +44,12 @@ _MAY_WAIT = """memories.rowid IN (
 # The plus keeps SQLite from walking the project's whole index.
 _IS_PROPOSAL = f"""{_MAY_WAIT} AND +({IN_SCOPE} AND (
     trust = 'pending' AND state = 'live' AND score IS NULL OR trust = 'agent' AND {IS_CURRENT}))"""
-_IS_CANDIDATE = f"{_MAY_WAIT} AND +({IN_SCOPE} AND score IS NOT NULL AND {IS_CURRENT})"
+# Counted for each new one, so the other projects' queues must not be read.
+_IS_CANDIDATE = f"""memories.rowid IN (
+    SELECT rowid FROM memories WHERE project = :project AND state = 'live' AND trust = 'pending'
+    UNION ALL
+    SELECT rowid FROM memories WHERE project IS NULL AND state = 'live' AND trust = 'pending')
+    AND +({IN_SCOPE} AND score IS NOT NULL AND {IS_CURRENT})"""
 _IS_SETTLED = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
                   AND updated <= :before"""
 _IS_UNDONE_MERGE = """state = 'forgotten' AND json_array_length(body, '$.merges') AND (
@@ -346,11 +351,16 @@ class Memories:
 
     def _revisions(self, memory: Memory) -> list[tuple[int, Memory]]:
         rows = self._connection.execute(
-            f"""SELECT n, id, body FROM log JOIN bodies USING (n)
+            f"""SELECT n, id, body, body ->> 'home' FROM log JOIN bodies USING (n)
                 WHERE subject = ? ORDER BY {PRECEDENCE}""",
             (memory.id,),
         )
-        return [(n, from_body(revision, body, memory.project)) for n, revision, body in rows]
+
+        def project_of(home: str | None) -> str | None:
+            """Each keeps its own scope, which a later revision may have changed."""
+            return home and (memory.project or leader_of(self._connection, home))
+
+        return [(n, from_body(id, body, project_of(home))) for n, id, body, home in rows]
 
     def _count(self, condition: str, view: View) -> int:
         query = f"SELECT count(*) FROM memories WHERE {condition}"
