@@ -17,7 +17,19 @@ _Item = TypeVar("_Item")
 
 def merge(change: Change, prefixes: Sequence[str], fields: Mapping[str, Any]) -> Outcome:
     """Without a `text`, the merged memory has the originals' texts one below the other."""
-    originals = list({x.id: x for x in map(change.find_active, prefixes)}.values())
+    originals = mergeable(map(change.find_active, prefixes))
+    fields = {**checked({"text": fields.get("text") or joined(originals)}), **fields}
+    draft = combined(change, originals, fields["text"])
+    if "parent" in fields:
+        draft = replace(draft, parent=None)
+    # `merges` is given as an edit, so that the rule about an agent's parents sees it.
+    memory = edited(change, replace(draft, merges=()), {**fields, "merges": draft.merges})
+    return writes.store(change, memory, "merge")
+
+
+def mergeable(memories: Iterable[Memory]) -> list[Memory]:
+    """Each of them once. Raises InvalidInput or Refused unless they can become one."""
+    originals = list({each.id: each for each in memories}.values())
     if len(originals) < 2:
         raise InvalidInput("A merge needs two different memories. Give their ids.")
     if len({(each.project, each.task) for each in originals}) > 1:
@@ -25,14 +37,11 @@ def merge(change: Change, prefixes: Sequence[str], fields: Mapping[str, Any]) ->
             "These memories apply in different places. Only those of one scope and task can be "
             "merged; `afterword update --personal` or `--project` moves one."
         )
-    texts = {canonical(each.text): each.text for each in originals}
-    fields = {**checked({"text": fields.get("text") or "\n".join(texts.values())}), **fields}
-    draft = combined(change, originals, fields["text"])
-    if "parent" in fields:
-        draft = replace(draft, parent=None)
-    # `merges` is given as an edit, so that the rule about an agent's parents sees it.
-    memory = edited(change, replace(draft, merges=()), {**fields, "merges": draft.merges})
-    return writes.store(change, memory, "merge")
+    return originals
+
+
+def joined(originals: Iterable[Memory]) -> str:
+    return "\n".join({canonical(each.text): each.text for each in originals}.values())
 
 
 def combined(change: Change, originals: Sequence[Memory], text: str) -> Memory:

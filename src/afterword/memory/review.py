@@ -1,6 +1,6 @@
 """A person's verdict on proposals and on agents' notes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ from afterword.errors import Refused
 from afterword.memory import merging, writes
 from afterword.memory.change import Change
 from afterword.memory.editing import edited
+from afterword.memory.fields import checked
 from afterword.memory.lookup import Access
 from afterword.memory.skills import skill_name
 from afterword.memory.topics import TOPICS
@@ -20,6 +21,7 @@ from afterword.text.secrets import redact
 
 MAX_RIVALS = 3
 _QUOTE_LENGTH = 200
+_TITLE_LENGTH = 60
 
 
 def approve(change: Change, prefix: str) -> Memory:
@@ -33,11 +35,7 @@ def approve(change: Change, prefix: str) -> Memory:
     confirmed = replace(waiting, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
     if waiting.trust is Trust.AGENT:
         return change.save(confirmed, "approve")
-    for twin in change.tables.memories.with_text(waiting.text):
-        is_other = twin.is_active and twin.id not in waiting.merges
-        if is_other and twin.project == waiting.project and not confirmed.supersedes:
-            confirmed = replace(confirmed, supersedes=twin.id)
-    return change.save_replacing(confirmed, "approve")
+    return change.save_replacing(_over_twin(change, confirmed), "approve")
 
 
 def merge(change: Change, prefix: str, into: str, text: str | None) -> Memory:
@@ -48,6 +46,49 @@ def merge(change: Change, prefix: str, into: str, text: str | None) -> Memory:
     merged = edited(change, target, {"text": text or waiting.text, "evidence": waiting.evidence})
     change.save(replace(waiting, state=State.APPLIED, superseded_by=target.id), "approve")
     return change.save(replace(merged, trust=Trust.CONFIRMED), "update")
+
+
+def mergeable(access: Access, prefixes: Iterable[str]) -> list[Memory]:
+    """The proposals or notes named. Raises InvalidInput or Refused unless they can merge."""
+    originals = [reviewable(access, prefix) for prefix in prefixes]
+    for each in originals:
+        if each.proposal or each.skill or (each.trust is Trust.PENDING and each.replaces):
+            raise Refused(
+                f"{quoted(shortened(redact(each.title), _TITLE_LENGTH))} does more than add a "
+                "memory, so it cannot be merged. Decide it by itself."
+            )
+    return merging.mergeable(originals)
+
+
+def approve_as_one(change: Change, prefixes: Iterable[str], text: str | None) -> Memory:
+    """Confirm one new memory in the place of several, with `text` or all of theirs."""
+    originals = mergeable(change, prefixes)
+    text = checked({"text": merging.joined(originals) if text is None else text})["text"]
+    # A proposal never was a memory, so it is not among those that the new one stands for.
+    notes = tuple(each.id for each in originals if each.is_active)
+    merged = replace(merging.combined(change, originals, text), merges=notes)
+    merged = change.save_replacing(_over_twin(change, merged), "merge")
+    for each in originals:
+        if not each.is_active:
+            change.save(replace(each, state=State.APPLIED, superseded_by=merged.id), "approve")
+    return merged
+
+
+def amend(
+    change: Change, prefix: str, fields: Mapping[str, Any], more_tags: Sequence[str]
+) -> Memory:
+    """A proposal goes on waiting. A note is confirmed, as by any edit of a person's."""
+    memory = reviewable(change, prefix)
+    if memory.proposal and memory.proposal.action != "update":
+        raise Refused(
+            f"A proposal to {memory.proposal.action} a memory has nothing to edit. "
+            "Approve or reject it."
+        )
+    if memory.trust is Trust.AGENT:
+        memory = approve(change, prefix)
+    tags = list(dict.fromkeys([*fields.get("tags", memory.tags), *more_tags]))
+    writes.update(change, memory, {**fields, **checked({"tags": tags if more_tags else None})})
+    return change.find_memory(memory.id)
 
 
 def suggest(change: Change, fields: Mapping[str, Any], *, skill: bool) -> Outcome:
@@ -122,6 +163,15 @@ def reviewable(change: Access, prefix: str) -> Memory:
         raise Refused(
             f"{change.short_id(memory)} is confirmed already. `afterword forget` removes it."
         )
+    return memory
+
+
+def _over_twin(change: Change, memory: Memory) -> Memory:
+    """It takes the place of a live memory that has the very same text."""
+    for twin in change.tables.memories.with_text(memory.text):
+        is_other = twin.is_active and twin.id not in memory.merges
+        if is_other and twin.project == memory.project and not memory.supersedes:
+            return replace(memory, supersedes=twin.id)
     return memory
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from afterword.history.tidying import find_session
-from afterword.memory import review
+from afterword.memory import merging, review
 from afterword.memory.lookup import Access
 from afterword.memory.revisions import Difference, differences
 from afterword.memory.topics import TOPICS, Topic
@@ -114,6 +114,12 @@ class Browse:
     def case(self, id: str) -> Case:
         with self._workspace.reading() as access:
             return _case(access, review.reviewable(access, id))
+
+    def merger(self, ids: Sequence[str]) -> tuple[list[Hit], str]:
+        """Proposals or notes that can be approved as one, and the text to start from."""
+        with self._workspace.reading() as access:
+            originals = review.mergeable(access, ids)
+            return [_hit(access, x) for x in originals], redact(merging.joined(originals))
 
     def timeline(self, page: int = 1) -> Page[Sitting | Pause | Gap]:
         """Sessions, the times when capture was off, and gaps outside any session. Latest first."""
