@@ -2,10 +2,14 @@
 
 AfterwordError
 ├── InvalidInput          bad text, argument, file or setting
-│   └── SecretRefused
+│   ├── SecretRefused
+│   ├── TooLong
+│   └── InvalidSetting
 ├── NotFound              no such id in this scope
 │   └── AmbiguousId
 ├── Refused               a write rule, the mode or the caller's role forbids it
+│   ├── Outdated
+│   └── OverBudget
 ├── LibraryError          the library cannot be used
 │   ├── LibraryLocked     its key is missing or wrong
 │   ├── LibraryMissing
@@ -41,6 +45,14 @@ class SecretRefused(InvalidInput):
     """A memory holds a secret."""
 
 
+class TooLong(InvalidInput):
+    """A text, title or label is past its limit."""
+
+
+class InvalidSetting(InvalidInput):
+    """A setting cannot have that value."""
+
+
 class NotFound(AfterwordError):
     """No record in this scope has the id."""
 
@@ -51,6 +63,14 @@ class AmbiguousId(NotFound):
 
 class Refused(AfterwordError):
     """A write rule, the mode or the caller's role forbids the request."""
+
+
+class Outdated(Refused):
+    """The memory has changed since the caller saw it."""
+
+
+class OverBudget(Refused):
+    """Pinned memories and rules would take more than `pinned_bytes`."""
 
 
 class LibraryError(AfterwordError):

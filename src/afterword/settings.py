@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, InvalidSetting
 from afterword.locations import CONFIG_VARIABLE, PLUGIN_SETTINGS, chosen_settings, plugin_folders
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
@@ -215,7 +215,7 @@ def parse_setting(name: str, given: object, origin: str) -> tuple[str, Value]:
     try:
         return canonical, OPTIONS[canonical].parse(given)
     except ValueError as expected:
-        raise InvalidInput(f"{origin}: {canonical} must be {expected}, not {given!r}.") from None
+        raise InvalidSetting(f"{origin}: {canonical} must be {expected}, not {given!r}.") from None
 
 
 def setting_name(name: str, origin: str) -> str:

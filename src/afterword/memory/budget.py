@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from afterword.errors import Refused
+from afterword.errors import OverBudget
 from afterword.memory.lookup import Access
 from afterword.recall.hits import hits_of
 from afterword.recall.standing import framed_size, line_size
@@ -62,7 +62,7 @@ class BudgetWatch:
         self._before = None
 
     def check(self) -> None:
-        """Raises Refused if the writes since the last check grew a session past its budget."""
+        """Raises OverBudget if the writes since the last check grew a session past its budget."""
         before, self._before = self._before, None
         if before is None:
             return
@@ -78,7 +78,7 @@ class BudgetWatch:
                 for each in (before, after)
             )
             if now.used > max(now.limit, was.used):
-                raise Refused(self._refusal(project, was, now))
+                raise OverBudget(self._refusal(project, was, now))
 
     def _standing(self) -> _Standing:
         memories = self._tables.memories.standing_anywhere()

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import Any, TypedDict, TypeVar
 
-from afterword.errors import InvalidInput, SecretRefused
+from afterword.errors import InvalidInput, SecretRefused, TooLong
 from afterword.records import Anchor, Importance, Kind
 from afterword.text.display import well_formed
 from afterword.text.secrets import find_secrets, redact
@@ -80,7 +80,7 @@ def label(name: str, value: object) -> str | None:
     """A short text such as an id or a path. Files often give these as numbers."""
     text = _string(name, str(value) if type(value) is int else value).strip()
     if len(text) > MAX_LABEL_CHARACTERS:
-        raise InvalidInput(f"{name} is longer than {MAX_LABEL_CHARACTERS} characters. Shorten it.")
+        raise TooLong(f"{name} is longer than {MAX_LABEL_CHARACTERS} characters. Shorten it.")
     return text or None
 
 
@@ -106,7 +106,7 @@ def _text(name: str, value: object) -> str:
     if not text:
         raise InvalidInput("Not stored: the text is empty. Say what should be remembered.")
     if (size := len(text.encode())) > MAX_TEXT_BYTES:
-        raise InvalidInput(
+        raise TooLong(
             f"Not stored: the text has {size:,} bytes and the limit is 64 KiB. "
             "Split it, or remember where the file is."
         )
@@ -116,7 +116,7 @@ def _text(name: str, value: object) -> str:
 def _title(name: str, value: object) -> str:
     title = " ".join(_string(name, value).split())
     if len(title) > MAX_TITLE_CHARACTERS:
-        raise InvalidInput(
+        raise TooLong(
             f"Not stored: the title has {len(title):,} characters and the limit is "
             f"{MAX_TITLE_CHARACTERS}. Shorten it."
         )

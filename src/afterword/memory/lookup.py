@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from afterword.errors import AmbiguousId, LegacyError, NotFound, Refused
+from afterword.errors import AmbiguousId, LegacyError, NotFound, Outdated, Refused
 from afterword.memory.topics import TOPICS
 from afterword.records import (
     LEGACY_REF,
@@ -81,9 +81,11 @@ class Access:
         return record
 
     def require_revision(self, prefix: str, revision: str | None) -> None:
-        """Raises Refused unless the memory is still as the caller saw it."""
+        """Raises Outdated unless the memory is still as the caller saw it."""
         if revision and (memory := self.find_memory(prefix)).revision != revision:
-            raise Refused(f"{self.short_id(memory)} has changed since it was shown. Read it again.")
+            raise Outdated(
+                f"{self.short_id(memory)} has changed since it was shown. Read it again."
+            )
 
     def find_active(self, prefix: str) -> Memory:
         memory = self.find_memory(prefix)
