@@ -1,6 +1,10 @@
 """What the commands share."""
 
+import os
+import shlex
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -35,6 +39,20 @@ def ask(question: str, *, yes: bool, default: bool) -> bool:
     if not sys.stdin.isatty():
         raise Refused("This command asks first, and there is no terminal. Add --yes to go ahead.")
     return typer.confirm(question, default=default, err=True)
+
+
+def ask_path(question: str) -> Path | None:
+    """An existing file or folder, or None for an empty answer. Only for a terminal."""
+    while typed := typer.prompt(question, default="", show_default=False, err=True).strip():
+        spellings = [typed]
+        # A terminal quotes or escapes a file that is dragged into it.
+        with suppress(ValueError):
+            spellings += words if len(words := shlex.split(typed)) == 1 else []
+        for spelling in map(os.path.expanduser, spellings):
+            if os.path.exists(spelling):  # noqa: PTH110 (a Path raises for a name that is too long)
+                return Path(spelling).absolute()
+        warn(f"{typed} is not there. Give another path, or press Enter to skip.")
+    return None
 
 
 def read_hidden(name: str, *, twice: bool = False, whole: bool = False) -> str:

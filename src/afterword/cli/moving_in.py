@@ -7,20 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.cli.common import ask
+from afterword.cli.common import ask, ask_path
 from afterword.cli.output import progress_bars, warn
 from afterword.cli.transfer import report_import
 from afterword.errors import HostError, InvalidInput, Refused
 from afterword.hosts.dsh import layout, predecessors
 from afterword.hosts.dsh.predecessors import Advice, Predecessor
+from afterword.importers.exporters import EXPORTERS
 from afterword.importers.formats import FORMATS
 from afterword.importers.items import Format
 from afterword.importers.report import ImportReport
 from afterword.library import Library
 from afterword.text.display import counted
-from afterword.upkeep import legacy
+from afterword.upkeep import legacy, projects
 
 Tell = Callable[[str], None]
+
+_OTHERS = "Markdown notes, or another tool's export"
 
 
 @dataclass
@@ -35,6 +38,15 @@ class Offer:
     @property
     def command(self) -> str:
         return f"afterword import {shlex.quote(self.path)}"
+
+
+@dataclass(frozen=True)
+class Export:
+    """A tool that is here, and whose memory the person has to export first."""
+
+    tool: str
+    how: str
+    command: str
 
 
 def find_plugins() -> list[Predecessor]:
@@ -54,6 +66,47 @@ def find_sources(plugins: Iterable[Predecessor]) -> list[Offer]:
             if real not in offers and _holds(each, path):
                 offers[real] = Offer(each.title, str(path))
     return list(offers.values())
+
+
+def find_exports(plugins: Iterable[Predecessor], offers: Iterable[Offer]) -> list[Export]:
+    titles = {each.title for each in plugins}
+    readable = {each.format for each in offers if not each.fault}
+    return [
+        Export(each.title, each.how, f"afterword import {each.file}")
+        for each in EXPORTERS
+        if (each.title in titles or each.is_installed()) and each.needless_with not in readable
+    ]
+
+
+def mention_files(exports: Iterable[Export], tell: Tell) -> None:
+    for each in exports:
+        tell(f"Not imported: {each.tool}. To bring it in, {each.how}. Then: {each.command}")
+    tell(f"To bring in {_OTHERS}: afterword import PATH")
+
+
+def ask_for_files(
+    library: Library, exports: Iterable[Export], tell: Tell, *, quiet: bool
+) -> list[Offer]:
+    """Asks for each tool's export, and then for anything else."""
+    offers: list[Offer] = []
+
+    def take(title: str, question: str) -> bool:
+        """Whether the person named something. If it cannot be read, they are asked again."""
+        while path := ask_path(f"{question} (Enter skips)"):
+            offers.append(named := Offer(title, str(path)))
+            offer(library, [named], tell, yes=False, quiet=quiet)
+            if not named.fault:
+                return True
+        return False
+
+    here = projects.name_of(library.workspace)
+    tell(f"A file that you name next goes to the project {here}, unless it names its own.")
+    for each in exports:
+        tell(f"Found: {each.tool}. To bring it in, {each.how}.")
+        if not take(each.tool, "The exported file"):
+            tell(f"To import it later: {each.command}")
+    take("the file or folder", f"A file or folder with {_OTHERS}")
+    return offers
 
 
 def mention(offers: Iterable[Offer], tell: Tell) -> None:
@@ -106,6 +159,7 @@ def _offer(library: Library, each: Offer, tell: Tell, *, yes: bool, quiet: bool)
     if not yes:
         with progress_bars() as progress:
             each.preview = library.import_file(each.path, progress=progress, dry_run=True)
+        each.format = each.preview.format
         tell(f"Found: {each.format}, {each.path}. It would bring {_counts(each.preview)}.")
         if not (each.preview.imported or each.preview.carried):
             return

@@ -110,10 +110,18 @@ def setup(
         # work. Imports come first, since a predecessor may have had a project's capture off.
         plugins = moving_in.find_plugins()
         result["imports"] = moving_in.find_sources(plugins)
-        if (bring or (not yes and sys.stdin.isatty())) and not result["cautious"]:
+        is_attended = not yes and sys.stdin.isatty()
+        if (bring or is_attended) and not result["cautious"]:
             moving_in.offer(library, result["imports"], tell, yes=bring, quiet=as_json)
         else:
             moving_in.mention(result["imports"], tell)
+        result["exports"] = moving_in.find_exports(plugins, result["imports"])
+        if is_attended and not result["cautious"]:
+            result["imports"] += moving_in.ask_for_files(
+                library, result["exports"], tell, quiet=as_json
+            )
+        else:
+            moving_in.mention_files(result["exports"], tell)
         result["legacy"] = moving_in.offer_legacy(library, tell)
 
         if (harvest or not yes) and not result["cautious"]:

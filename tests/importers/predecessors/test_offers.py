@@ -1,16 +1,21 @@
 """What `setup` offers, and what it says about the plugins that are still on."""
 
 import json
+import os
+import shutil
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.cli import run, run_json
 from support.harness import Harness
-from support.predecessors import agentmem_chain, dsh_memory, snapshot
+from support.predecessors import agentmem_chain, dsh_memory, missher_database, snapshot
 
 from afterword.cli import moving_in
 from afterword.hosts.dsh import predecessors
 
+SAMPLES = Path(__file__).parents[1] / "samples"
 ROWS = {
     "Respire": ("respire-memory", "@rsrsai/dsh"),
     "dsh-memory": ("dsh-memory", "dsh-memory"),
@@ -99,6 +104,69 @@ def test_a_person_sees_the_counts_before_the_question(home, library, monkeypatch
     assert "2 records (0 skipped, 0 failed); vault entries: 1" in told[0]
     assert told[1] == "Import it?"
     assert library.vault.refs() == ["db"] * answer
+
+
+@pytest.fixture
+def no_tools(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.delenv("MEM0_DIR", raising=False)
+
+
+def test_a_script_is_told_how_to_export_from_the_tools_that_are_here(home, no_tools):
+    def tools():
+        return [each["tool"] for each in run_json("setup", "--yes", "--import")["exports"]]
+
+    assert tools() == []
+    (home / ".mem0").mkdir()
+    assert tools() == ["mem0"]
+    for title in ("Respire", "Missher"):
+        add_stand_in(home / ".dsh/profiles/web", title)
+    assert tools() == ["Respire", "mem0", "Missher"]
+    out = run("setup", "--yes").out
+    assert "`rsrs export respire.json`. Then: afterword import respire.json" in out
+    assert "Markdown notes, or another tool's export: afterword import PATH" in out
+    folder = home / ".dsh/missher-memory"
+    database = missher_database(folder, [])
+    assert tools() == ["Respire", "mem0"]
+    write(database, "not a database" * 100)
+    assert tools() == ["Respire", "mem0", "Missher"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_at_a_terminal_it_asks_for_the_exports_and_then_for_anything_else(
+    home, library, project, no_tools
+):
+    library.remember("Use tabs")
+    for name in (".rsrs", ".mem0"):
+        (home / name).mkdir()
+    shutil.copy(SAMPLES / "respire.json", home)
+    write(home / "unknown.json", "[\n1\n]")
+    notes = write(home / "my notes.md", "## Deploys\nOn Tuesdays.\n")
+    dialogue = [
+        ("rsrs export", "~/missing.json"),
+        ("is not there", "~/unknown.json"),
+        ("in no format", "~/respire.json"),
+        ("Found: Respire export", "y"),
+        ("/mem0:export", ""),
+        ("later: afterword import FILE", f"'{notes}' "),
+        ("It would bring 1 record", "y"),
+    ]
+    ours, theirs = os.openpty()
+    command, ends = [sys.executable, "-m", "afterword", "setup"], ("skips): ", "[Y/n]: ")
+    with (
+        subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=project) as child,
+        os.fdopen(ours, "r+b", buffering=0) as terminal,
+    ):
+        os.close(theirs)
+        for expected, answer in dialogue:
+            screen = ""
+            while not screen.endswith(ends):
+                screen += terminal.read(4096).decode(errors="replace")
+            assert expected in screen
+            terminal.write(f"{answer}\n".encode())
+        assert child.wait() == 0
+    assert library.recall("Tuesdays")[0].trust == "confirmed"
+    assert library.import_file(home / "respire.json").imported == 0
 
 
 @pytest.mark.parametrize(
