@@ -47,7 +47,7 @@ def _memory(library: Library, words: str) -> str:
         case ["review"]:
             return _review(library)
         case ["undo"]:
-            return _titles(library, "Undone:", *library.undo()[:_REVIEW_LINES])
+            return _undo(library)
         case ["show", record_id]:
             return answers.detail_text(library, library.show(record_id))
         case ["approve", record_id]:
@@ -74,6 +74,13 @@ def _status(library: Library) -> str:
             f"/memory {_MEMORY_USAGE}",
         ]
     )
+
+
+def _undo(library: Library) -> str:
+    undone = library.undo()
+    stays = [f"This stays: {each}" for each in undone.stays[:_REVIEW_LINES]]
+    more = [f"So do {n:,} more."] if (n := len(undone.stays) - len(stays)) else []
+    return "\n".join([_titles(library, "Undone:", *undone[:_REVIEW_LINES]), *stays, *more])
 
 
 def _review(library: Library) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from afterword.cli.common import AsJson, open_library
+from afterword.cli.leftovers import print_leftovers
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.importers.report import ExportReport, ImportReport, Reason
 from afterword.text.display import counted
@@ -70,6 +71,9 @@ def report_import(report: ImportReport) -> None:
         print_table(["", "", ""], rows)
     if reasons != report.reasons or any(len(x.places) > _SHOWN_PLACES for x in reasons):
         say("--json lists every place and reason.")
+    lasting = [*report.carried, *["history from logs"] * bool(report.harvested)]
+    if lasting and not report.dry_run:
+        say(f"`afterword undo` does not take back the {' or the '.join(lasting)}.")
     for project, name in report.unlinked.items():
         link = "import from" if report.dry_run else f"run `afterword project link {project[:8]}` in"
         say(f"No folder is known for the project {name}. To use its records, {link} its folder.")
@@ -102,6 +106,9 @@ def report_export(report: ExportReport, as_json: bool) -> None:
         print_json(report)
     else:
         say(f"Exported {counted(report.exported, 'record')} to {report.path}, as plain text.")
+        print_leftovers("The file does not have these:", report.left_out)
+        if report.left_out:
+            say("`afterword backup FILE` keeps the whole library, encrypted.")
 
 
 def _with_places(reason: Reason) -> str:

@@ -8,6 +8,7 @@ import typer
 
 from afterword.cli.backups import report_remnants
 from afterword.cli.common import AsJson, RecordId, Yes, confirm_erasing, open_library
+from afterword.cli.leftovers import print_leftovers
 from afterword.cli.output import print_json, record_json, say
 from afterword.cli.stdin import text_or_stdin
 from afterword.library import Library
@@ -166,11 +167,14 @@ def undo(
     with open_library() as library:
         records = library.undo(record_id)
         if as_json:
-            print_json({"undone": [record_json(record) for record in records]})
+            print_json({"undone": [record_json(x) for x in records], "stays": records.stays})
             return
         say(f"Undid a change to {counted(len(records), 'record')}:")
         for record, hit in zip(records, library.describe(records[:_MAX_LISTED]), strict=False):
             say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
+        print_leftovers(
+            "The import also brought these, which stay until you remove them:", records.stays
+        )
 
 
 @commands.command()

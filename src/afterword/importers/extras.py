@@ -31,7 +31,7 @@ LAST_SETTINGS = ("mode", "task")
 def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
     # With their past, which says what must stay out when old logs are read.
     for name, changes in groupby(tables.switches.changes(project), key=lambda each: each[0]):
-        if name in OPTIONS and _travels(name):
+        if name in OPTIONS and travels(name):
             *earlier, last = (
                 {"value": value, "since": datetime.fromtimestamp(time, UTC)}
                 for _, value, time in changes
@@ -60,7 +60,7 @@ def take_edge(change: Change, project: str, given: object, known: KnownEdges) ->
 def read_setting(given: object) -> tuple[str, Timeline]:
     setting = lowered(given)
     name = setting_name(str(setting.get("name")), "setting")
-    if not _travels(name):
+    if not travels(name):
         raise InvalidInput(f"{name} cannot be imported. Set it with `afterword config set`.")
     earlier = setting.get("earlier")
     steps = [*map(lowered, earlier if isinstance(earlier, list) else ()), setting]
@@ -85,6 +85,6 @@ def _step(name: str, step: Row) -> tuple[Value | None, float]:
     return value, since.timestamp()
 
 
-def _travels(name: str) -> bool:
+def travels(name: str) -> bool:
     """A file must not be able to send searches to a server, nor give away its token."""
     return OPTIONS[name].per_project and not name.startswith("remote_")

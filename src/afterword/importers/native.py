@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers import extras, revisions
+from afterword.importers import extras, omissions, revisions
 from afterword.importers.intake import was_undone
 from afterword.importers.items import Found, LeftOut
 from afterword.importers.report import ExportReport
@@ -56,7 +56,10 @@ def export_file(
         raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
     with workspace.reading() as access:
         elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
-    return ExportReport(str(path), count, elsewhere)
+        left_out = [*omissions.of_projects(access, _projects(access, everything=everything))]
+        if personal:
+            left_out += omissions.of_library(access.tables, workspace.runtime.locations)
+    return ExportReport(str(path), count, elsewhere, left_out=tuple(left_out))
 
 
 def checked_target(workspace: Workspace, path: Path) -> Path:
@@ -90,11 +93,14 @@ def row_of(access: Access, record: Record) -> dict[str, Any]:
     return row | _project(access, record.project)
 
 
+def _projects(access: Access, *, everything: bool) -> list[str]:
+    return [x for x in (access.tables.projects.ids() if everything else [access.view.project]) if x]
+
+
 def _rows(access: Access, *, everything: bool, personal: bool) -> Iterator[dict[str, Any]]:
-    tables, own = access.tables, access.view.project
+    tables, projects = access.tables, _projects(access, everything=everything)
     scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
     view = None if everything else scope
-    projects = [x for x in (tables.projects.ids() if everything else [own]) if x]
     # First, since a setting can be what makes room for the pinned memories.
     for project in filter(tables.projects.name, projects):
         yield from (line | _project(access, project) for line in extras.lines_of(tables, project))

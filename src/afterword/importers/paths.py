@@ -71,4 +71,5 @@ def _import_logs(
         name = miss.source.removeprefix(folder).lstrip(os.sep)
         report.note(miss.outcome, miss.reason, f"{name} line {miss.line}" if miss.line else name)
 
-    report.imported += History(workspace).read(files, progress, note).messages
+    report.harvested = History(workspace).read(files, progress, note).messages
+    report.imported += report.harvested

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from afterword.memory.leftovers import Leftover
 from afterword.text.display import well_formed
 
 MAX_PLACES = 100_000
@@ -34,6 +35,8 @@ class ImportReport:
     dry_run: bool = False
     carried: dict[str, int] = field(default_factory=dict)
     """What came besides records, such as edges and settings, with its number."""
+    harvested: int = 0
+    """How many of the imported records are messages from logs, which `undo` does not reach."""
     projects: dict[str, int] = field(default_factory=dict)
     """How many of the imported records went to each other project."""
     unlinked: dict[str, str] = field(default_factory=dict)
@@ -76,3 +79,5 @@ class ExportReport:
     skipped: int
     """The memories of other projects, when only one project was asked for."""
     failed: int = 0
+    left_out: tuple[Leftover, ...] = ()
+    """What the library has that JSON Lines does not carry."""

@@ -1,13 +1,15 @@
 """Takes what a reader yields into the library, each item into its own project."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from afterword.errors import InvalidInput, Refused
+from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.importers.intake import Intake
 from afterword.importers.items import Found, Item, LeftOut, Step
 from afterword.importers.report import ImportReport
+from afterword.memory import leftovers
 from afterword.memory.rules import require_own_project
 from afterword.runtime import Progress, Workspace
 from afterword.store.log import Stamp
@@ -48,6 +50,9 @@ def run(
     finally:
         # A reader may hold a temporary copy, which must not wait for the garbage collector.
         getattr(items, "close", tuple)()
+        # Also after an interruption, which is a likely reason to undo.
+        with suppress(LibraryError):
+            runner.note_leftovers()
     if progress and done:
         progress("Importing", done, done)
 
@@ -61,6 +66,8 @@ class _Runner:
         self._workspaces: dict[_Home, Workspace] = {None: workspace}
         self._batches: dict[_Home, list[Found]] = {}
         self._count = self._size = 0
+        with workspace.runtime.database.reading() as tables:
+            self._present = leftovers.present(tables)
 
     def add(self, found: Found, home: _Home) -> None:
         self._batches.setdefault(home, []).append(found)
@@ -79,6 +86,7 @@ class _Runner:
             return
         if has_run and step.brings_records:
             self._report.imported += has_run
+            self._report.harvested += has_run
         elif has_run:
             self._report.carry(step.what)
         else:
@@ -89,6 +97,13 @@ class _Runner:
         if self._intake.has_more:
             with self._own.changing(stamp=self._stamp) as change:
                 self._intake.finish(change)
+
+    def note_leftovers(self) -> None:
+        has_history, database = bool(self._report.harvested), self._own.runtime.database
+        if self._report.carried or has_history:
+            with database.writing() as tables:
+                added = leftovers.present(tables) - self._present
+                leftovers.note(tables, self._stamp.change, added, has_history=has_history)
 
     def _flush(self) -> None:
         batches, self._batches, self._count, self._size = self._batches, {}, 0, 0

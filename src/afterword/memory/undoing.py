@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from afterword.errors import NotFound, Refused
+from afterword.memory import leftovers
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.memory.rules import NeedsApproval
@@ -12,7 +13,13 @@ from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, Entry, Stamp
 _FOLDING = (FOLD, CAPSULE)
 
 
-def undo(change: Change, prefix: str | None, expected: str | None = None) -> list[Record]:
+class Undone(list[Record]):
+    """The records that an undo changed. `stays` is what else came with them in an import."""
+
+    stays: tuple[leftovers.Leftover, ...] = ()
+
+
+def undo(change: Change, prefix: str | None, expected: str | None = None) -> Undone:
     """Take back the latest change in this scope, or the latest one to the named record."""
     latest = latest_entry(change, prefix)
     if expected not in (None, latest.change):
@@ -31,9 +38,11 @@ def undo(change: Change, prefix: str | None, expected: str | None = None) -> lis
             "memory: `afterword undo ID`."
         )
     try:
-        return _take_back(change, latest, "undo")
+        undone = Undone(_take_back(change, latest, "undo"))
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
+    undone.stays = tuple(leftovers.of_change(change.tables, latest.change, change.view.project))
+    return undone
 
 
 def _began_here(access: Access, subject: str) -> bool:
