@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 from support.cli import run
+from support.devices import code_of, device, sync_until_quiet
 from support.history import faults
 from support.library import configure, import_rows, message, texts
 from support.logs import claude_log
@@ -96,7 +97,7 @@ def test_who_did_what_and_when_comes_back(library, agent, fresh, project, tmp_pa
     library.update(note.id, parent=second.id, text="kiln.py loads the fonts")
     library.forget(note.id)
     library.restore(note.id)
-    moved = library.remember("Tabs over spaces")
+    moved = library.remember("Tabs over spaces", supersedes=library.remember("Spaces").id)
     library.update(moved.id, personal=True)
     heir = library.remember("The site is rendered", supersedes=first.id)
     proposal = agent.update(second.id, text="Assets are never cached")
@@ -170,6 +171,21 @@ def test_duplicates_that_were_taken_out_of_a_capsule_stay_out(library, fresh):
     library.export_file(path := fresh.workspace.cwd / "out.jsonl")
     fresh.import_file(path)
     assert sorted(x.ref for x in fresh.memories()) == ["a", "b"]
+
+
+def test_an_imported_past_syncs_and_is_no_conflict_with_its_source(tmp_path):
+    with device(tmp_path, "laptop") as laptop, device(tmp_path, "desk") as desk:
+        shared, alone = (laptop.remember(x, personal=True) for x in ("Use tabs", "Be brief"))
+        laptop.update(shared.id, text="Use spaces")
+        laptop.export_file(path := tmp_path / "out.jsonl")
+        desk.import_file(path)
+        for each in (laptop, desk):
+            each.sync.init(str(tmp_path / "remote"), code=lambda: code_of(laptop))
+        sync_until_quiet(laptop, desk)
+        for each in (laptop, desk):
+            assert texts(each.memories()) == ["Use spaces", "Be brief"]
+            assert [x.marks for x in each.describe(each.memories())] == [(), ()]
+            assert [x.action for x in each.truth.log(alone.id)] == ["remember", "remember"]
 
 
 def test_evidence_leads_to_a_message_that_was_harvested_first(library, fresh, project, tmp_path):

@@ -88,7 +88,12 @@ class Linker:
         other = change.tables.memories.get(self.local_ids.get(outside_id, outside_id))
         if other is not None and change.caller.is_agent and not change.view.covers(other):
             other = None
-        if other is None or other.id == memory.id or other.project not in (None, memory.project):
+        # A memory that was made personal keeps its links into the project that it left.
+        has_left = (
+            memory.project is None and outside_id in self.local_ids and not change.caller.is_agent
+        )
+        is_near = other is not None and (has_left or other.project in (None, memory.project))
+        if other is None or other.id == memory.id or not is_near:
             raise Refused("it names a memory that is neither in the file nor in this project")
         return other.id
 
