@@ -21,6 +21,8 @@ def connect(
     connection = apsw.Connection(str(path), flags=flags)
     try:
         wait_for_locks(connection, wait_seconds)
+        # Or SQLite plans a statement anew for each bound limit, as in every lookup of a term.
+        connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         connection.pragma("cipher", "chacha20")
         # A raw key skips the passphrase derivation, which a random key does not need.
         connection.pragma("key", "raw:" + key.database_key.hex())

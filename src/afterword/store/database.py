@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from weakref import WeakSet
+from weakref import ref
 
 import apsw
 
@@ -351,10 +351,11 @@ def _ends_mid_page(library: Path) -> bool:
 @contextmanager
 def _closing_cursors(connection: apsw.Connection) -> Iterator[None]:
     """A half-read cursor can outlive its transaction, and would pin us to that snapshot."""
-    cursors: WeakSet[apsw.Cursor] = WeakSet()
+    # Not a WeakSet, which runs Python code as each statement's cursor comes and goes.
+    cursors: set[ref[apsw.Cursor]] = set()
 
     def tracked(owner: apsw.Connection) -> apsw.Cursor:
-        cursors.add(cursor := apsw.Cursor(owner))
+        cursors.add(ref(cursor := apsw.Cursor(owner), cursors.discard))
         return cursor
 
     connection.cursor_factory = tracked
@@ -362,7 +363,7 @@ def _closing_cursors(connection: apsw.Connection) -> Iterator[None]:
         yield
     finally:
         connection.cursor_factory = apsw.Cursor
-        for cursor in list(cursors):
+        for cursor in filter(None, [each() for each in list(cursors)]):
             cursor.close(force=True)
 
 
