@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from afterword.text import glossary
-from afterword.text.glossary import concepts
+from afterword.text.glossary import concept_keys, concepts
 from afterword.text.terms import terms
 
 LINES = Path(glossary.__file__).with_name("glossary.txt").read_text(encoding="utf-8").splitlines()
@@ -51,3 +51,8 @@ def test_gives_the_terms_of_every_word_that_matched_once():
     assert concepts("Deploying a release, deploying 部署") == {
         "deploy": tuple(terms("deploying release 部署"))
     }
+
+
+def test_the_keys_alone_are_the_same():
+    text = "The ｄｂ pull request broke 数据库 login, and the DB again"
+    assert concept_keys(text) == list(concepts(text)) != []

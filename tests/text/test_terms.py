@@ -47,3 +47,8 @@ def test_likeness():
     assert 0.6 < overlap(short, long) < 0.8
     assert overlap(short, term_set("Fonts come from disk")) == 0
     assert canonical(" a\r\n b ") == "a b" != canonical("A b")
+
+
+def test_each_line_of_a_mixed_text_gives_its_terms_in_order():
+    text = "C# quokka\nC#语言\nｒｅｄｉｓ"
+    assert terms(text) == ["c#", "quokka", "c", "语", "言", "语言", "redi"]

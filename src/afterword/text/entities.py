@@ -109,8 +109,10 @@ def _latin_names(line: str) -> Iterator[tuple[int, str]]:
     # In a heading or in shouting every word has a capital, which then says nothing.
     is_title = len(words) > 2 and line.isascii() and not any(w.islower() and w[3:] for w in words)
     is_title = is_title and sum(word[:1].isupper() for word in words) > 2
-    resume = 0
+    resume, plain = 0, _plain_words()
     for index, (token, word) in enumerate(zip(tokens, words, strict=True)):
+        if word in plain and not line.startswith("()", token.end()):
+            continue
         start = token.start()
         if token["code"]:
             yield from ((start, name) for name in _in_backticks(token["code"].strip()))
@@ -218,8 +220,18 @@ def _is_service(before: str, name: str, role: str) -> bool:
 
 
 def _is_ordinary(word: str) -> bool:
-    word = word.lower()
-    return word in STOP_WORDS or word in COMMON_WORDS or word in _words(_NOT_NAMES)
+    return word.lower() in _ordinary_words()
+
+
+@cache
+def _ordinary_words() -> frozenset[str]:
+    return _words(_NOT_NAMES).union(STOP_WORDS, COMMON_WORDS)
+
+
+@cache
+def _plain_words() -> frozenset[str]:
+    """Most words of a text. Spelled so, they name nothing unless they are called."""
+    return frozenset(filter(str.isalpha, _ordinary_words())) - _words(_PRODUCTS)
 
 
 def _opens_sentence(line: str, start: int) -> bool:

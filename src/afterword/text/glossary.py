@@ -39,8 +39,6 @@ class _Glossary(NamedTuple):
 
 def concepts(text: str) -> dict[str, tuple[str, ...]]:
     """The key of each group that `text` mentions, with the terms of the words that did."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
     found: dict[str, dict[str, None]] = {}
     for spelling, keys in dict.fromkeys(_mentions(text)):
         for key in keys:
@@ -48,7 +46,14 @@ def concepts(text: str) -> dict[str, tuple[str, ...]]:
     return {key: tuple(matched) for key, matched in found.items()}
 
 
+def concept_keys(text: str) -> list[str]:
+    """Only the keys of `concepts`."""
+    return list(dict.fromkeys(key for _, keys in _mentions(text) for key in keys))
+
+
 def _mentions(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
     phrase_starts = _glossary().phrase_starts
     words: list[str] = _pattern(_WORD).findall(text)
     resume = 0

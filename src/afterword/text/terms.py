@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import chain
+from operator import add
 
 import Stemmer
 
@@ -28,15 +29,18 @@ _per_thread = threading.local()
 
 def terms(text: str) -> list[str]:
     """The terms of `text` in order, with repeats."""
-    if text.isascii():
-        return list(chain.from_iterable(map(_word_terms, _pattern(_ASCII_TOKEN).findall(text))))
     found: list[str] = []
-    for run, word in _pattern(_TOKEN).findall(unicodedata.normalize("NFKC", text)):
-        if run:
-            found += run
-            found += map(str.__add__, run, run[1:])
-        else:
-            found += _word_terms(word)
+    # No term reaches across lines, and most lines of a mixed text can take the quick way.
+    for part in [text] if text.isascii() else text.split("\n"):
+        if part.isascii():
+            found += chain.from_iterable(map(_word_terms, _pattern(_ASCII_TOKEN).findall(part)))
+            continue
+        for run, word in _pattern(_TOKEN).findall(unicodedata.normalize("NFKC", part)):
+            if run:
+                found += run
+                found += map(add, run, run[1:])
+            else:
+                found += _word_terms(word)
     return found
 
 

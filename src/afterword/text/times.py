@@ -18,6 +18,7 @@ _NAMED_MONTHS = (
     rf"{_WEEKDAY}{_MONTH} {_DAY},? (?P<year>\d{{4}})",
 )
 _CLOCK = r"(?:,? (?:AT )?|T)(\d{1,2})((?::\d\d){1,2}(?:[.,]\d+)?)(?: ?([AP])\.?M\.?)? ?(.*)"
+_AS_LOGGED = r"(?a)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)"
 _LONGEST = 100
 # As seconds this is the year 5138; as milliseconds, 1973.
 _MILLISECONDS_FROM = 1e11
@@ -43,6 +44,9 @@ def parse_time(given: object, name: str, *, end_of_day: bool = False) -> datetim
 
 
 def _read(spelling: str, end_of_day: bool) -> datetime:
+    # A harvest reads one for each message, and those need none of the rewriting below.
+    if re.fullmatch(_AS_LOGGED, spelling):
+        return datetime.fromisoformat(spelling)
     if re.fullmatch(r"\d{9,}(\.\d+)?", spelling):
         number = float(spelling)
         seconds = number / 1000 if number >= _MILLISECONDS_FROM else number
