@@ -43,27 +43,35 @@ class Heads:
             parents = [x for x in self._log.heads(memory.id) if x not in unsettled]
         body = {**to_body(memory), "home": home, **beside}
         n = self._log.append(memory.id, action, body, stamp, parents)
-        saved = self._set_head(memory, n, home)
+        self._set_head(memory, n, home)
         if is_forked:
             self._note_fork(memory.id)
-        return saved
+        revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (n,)).get
+        return replace(memory, revision=revision)
 
     def replay(self, n: int) -> None:
         """Make log row `n` the head, unless one that goes before it is here."""
         self._replay(n, self._connection.execute("SELECT subject FROM log WHERE n = ?", (n,)).get)
 
-    def receive(self, n: int, memory_id: str) -> None:
+    def as_written(self, body: str, home: str | None, state: str) -> Memory:
+        """The memory of a revision, in the state that it was given, even if a hold has run out."""
+        memory = from_body("", body, home and leader_of(self._connection, home))
+        return memory if memory.state == state else replace(memory, state=State(state))
+
+    def receive(self, n: int, memory: Memory, home: str | None) -> None:
         """Take in another device's revision. A purge erases the others, whichever came first."""
         actions = self._connection.execute(
-            "SELECT action FROM log WHERE subject = ?", (memory_id,)
+            "SELECT action FROM log WHERE subject = ?", (memory.id,)
         ).fetchall()
         if any(action in ERASING for (action,) in actions):
             query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
             self.bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
-            self._erase(memory_id)
-        self._replay(n, memory_id)
-        if len(actions) > 1:
-            self._note_fork(memory_id)
+            self._erase(memory.id)
+        if len(actions) == 1:
+            self._set_head(memory, n, home)
+        else:
+            self._replay(n, memory.id)
+            self._note_fork(memory.id)
 
     def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
         """Erase every revision's text and leave a tombstone, in each scope that it has had."""
@@ -118,18 +126,14 @@ class Heads:
             (memory_id,),
         ).get
         if first == n:
-            memory = from_body("", body, home and leader_of(self._connection, home))
-            # The state as written, since a hold may have run out since.
-            self._set_head(
-                memory if memory.state == state else replace(memory, state=State(state)), n, home
-            )
+            self._set_head(self.as_written(body, home, state), n, home)
 
     def _note_fork(self, memory_id: str) -> None:
         self._connection.execute("DELETE FROM forks WHERE id = ?", (memory_id,))
         if self._memories.other_heads(memory_id):
             self._connection.execute("INSERT INTO forks VALUES (?)", (memory_id,))
 
-    def _set_head(self, memory: Memory, head: int, home: str | None) -> Memory:
+    def _set_head(self, memory: Memory, head: int, home: str | None) -> None:
         is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
         targets = (memory.proposal.target,) if memory.proposal else ()
         # That two memories say the same casts no doubt on either.
@@ -160,8 +164,6 @@ class Heads:
                 bool(memory.merges),
             ),
         )
-        revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (head,)).get
-        return replace(memory, revision=revision)
 
     def _reindex(self, memory: Memory, head: int) -> tuple[int | None, int]:
         """The memory's document, which is a new one only if its words changed, and its size."""

@@ -5,12 +5,13 @@ The term index only says which documents hold a term. How often made no differen
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 import apsw
 
 from afterword.store.docs import USER_BIT
-from afterword.text.glossary import concepts
+from afterword.text.glossary import concept_keys
 from afterword.text.terms import terms
 
 Bindings = Mapping[str, str | float | None]
@@ -26,7 +27,7 @@ _VECTORS_PER_READ = 512
 def terms_with_triggers(text: str) -> tuple[list[str], int]:
     """What a memory or passage is indexed under, and how long it is in terms."""
     found = terms(text)
-    return [*found, *(CONCEPT_MARK + key for key in concepts(text))], len(found)
+    return [*found, *(CONCEPT_MARK + key for key in concept_keys(text))], len(found)
 
 
 class Index:
@@ -36,15 +37,31 @@ class Index:
         self._table = table
         self._terms = f"{corpus}_terms"
         self._vectors = f"{corpus}_vectors"
+        self._gathered: dict[int, str] | None = None
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """Write what the block adds in one go. The block must roll nothing back but as a whole.
+
+        Any other write between two documents makes FTS5 write a segment, and later merge it.
+        """
+        self._gathered = {}
+        try:
+            yield
+            self._write_gathered()
+        finally:
+            self._gathered = None
 
     def add(self, doc: int, some_terms: Iterable[str], prefix: str = "") -> None:
         words = prefix + f" {prefix}".join(set(some_terms))
-        self._connection.execute(
-            f"INSERT INTO {self._terms} (rowid, terms) VALUES (?, ?)", (doc, words)
-        )
+        if self._gathered is None:
+            self._insert([(doc, words)])
+        else:
+            self._gathered[doc] = words
 
     def remove(self, docs: Sequence[int]) -> None:
         """Leave no trace of the documents' terms in the index."""
+        self._write_gathered()
         index, execute = self._terms, self._connection.execute
         # Past a point, rewriting the whole index is quicker than cutting each term out of it.
         is_bulk = len(docs) > _MOST_SINGLE_REMOVALS
@@ -62,6 +79,7 @@ class Index:
 
     def holders(self, term: str, most: int = -1) -> list[int]:
         """The documents that hold the term, or the newest `most` of them."""
+        self._write_gathered()
         # One row of JSON crosses into Python far quicker than a row for each document.
         found = self._connection.execute(
             f"""SELECT json_group_array(rowid) FROM (SELECT rowid FROM {self._terms}(?)
@@ -74,6 +92,7 @@ class Index:
 
     def frequencies(self, some_terms: Iterable[str]) -> dict[str, int]:
         """In how many documents each term occurs, for those that do."""
+        self._write_gathered()
         rows = self._connection.execute(
             f"""SELECT term, doc FROM json_each(?) CROSS JOIN {self.corpus}_vocabulary
                 ON term = value""",
@@ -130,3 +149,13 @@ class Index:
 
     def drop_other_models(self, model: str) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE model != ?", (model,))
+
+    def _write_gathered(self) -> None:
+        if self._gathered:
+            self._insert(sorted(self._gathered.items()))
+            self._gathered.clear()
+
+    def _insert(self, rows: Sequence[tuple[int, str]]) -> None:
+        self._connection.executemany(
+            f"INSERT INTO {self._terms} (rowid, terms) VALUES (?, ?)", rows
+        )

@@ -8,7 +8,6 @@ from afterword.memory import erasing
 from afterword.memory.change import Change
 from afterword.records import Message, State
 from afterword.settings import Settings
-from afterword.store.codec import from_body
 from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
 from afterword.store.projects import PROJECT, leader_of
 from afterword.store.remote import Parcel, Remote
@@ -34,8 +33,9 @@ class Applier:
 
     def apply(self, batch: Batch) -> None:
         self._remote.adopt_keys(batch.keys)
-        for parcel in batch.entries:
-            self._take_entry(parcel)
+        with self._tables.memories.index.gathering():
+            for parcel in batch.entries:
+                self._take_entry(parcel)
         for message in batch.messages:
             self._take_message(message)
         if self._touches_history:
@@ -63,12 +63,12 @@ class Applier:
         elif header.action == PURGE and not body:
             self._delete_project(header.subject)
         elif parcel.body:
-            memory = from_body(header.id, parcel.body[1], body["home"])
+            memory = tables.heads.as_written(parcel.body[1], body["home"], body["state"])
             if memory.id != header.subject or (
                 (memory.state is State.PURGED) != (header.action in ERASING)
             ):
                 raise ValueError(f"entry {header.id} does not agree with its memory")
-            tables.heads.receive(n, memory.id)
+            tables.heads.receive(n, memory, body["home"])
 
     def _take_vault_entry(self, header: Header, body: dict[str, Any]) -> None:
         shape = {name: type(value) for name, value in body.items()}
