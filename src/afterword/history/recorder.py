@@ -15,7 +15,7 @@ from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.records import Author, Caller, Gap, Message, State, now
 from afterword.runtime import Runtime, Workspace
-from afterword.store.messages import within_limit
+from afterword.store.messages import Cut, within_limit
 from afterword.store.places import Place
 from afterword.store.vault import without_values
 from afterword.text.display import well_formed
@@ -119,6 +119,7 @@ class Recorder:
             find_statements(said.role, text) if said.role == "user" or self.mines_replies else []
             for said, text in zip(fresh, texts, strict=True)
         ]
+        cuts = [Cut.of(within_limit(text)) for text in texts]
         added = []
         with self.workspace.changing(adds=True) as change:
             tables, project = change.tables, change.view.project
@@ -141,12 +142,15 @@ class Recorder:
             is_known = self.source and tables.sessions.number(project, change.caller.session)
             twins = [tables.sessions.twin(x) if is_known else None for x in messages]
             self.is_whole &= State.PURGED not in twins
+            new = tables.messages.add_all(
+                (x, cut) for x, cut, twin in zip(messages, cuts, twins, strict=True) if not twin
+            )
             for message, said, twin, text, found in zip(
                 messages, fresh, twins, texts, findings, strict=True
             ):
                 if twin:
                     self._pass_known(said, twin)
-                elif tables.messages.add(message):
+                elif message.id in new:
                     added.append((message, found))
                     if message.text != text:
                         self._note(change, cut_gap(message), said.line)

@@ -25,16 +25,20 @@ class Ledger:
         self._device = device
 
     def append(self, kind: EntryKind, subject: str, salt: bytes = b"", body: str = "") -> None:
-        seq, previous = self._connection.execute(
+        self.append_all(kind, [(subject, salt, body)])
+
+    def append_all(self, kind: EntryKind, entries: Iterable[tuple[str, bytes, str]]) -> None:
+        """Each is a subject, a salt and a body."""
+        last, chain = self._connection.execute(
             "SELECT seq, chain FROM ledger WHERE device = ? ORDER BY seq DESC LIMIT 1",
             (self._device,),
         ).fetchone() or (0, b"")
-        header = (self._device, seq + 1, kind, subject, now().timestamp())
-        digest = body_digest(salt, body)
-        self._connection.execute(
-            "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (*header, digest, link(previous, header, digest)),
-        )
+        rows, time = [], now().timestamp()
+        for seq, (subject, salt, body) in enumerate(entries, last + 1):
+            header, digest = (self._device, seq, kind, subject, time), body_digest(salt, body)
+            chain = link(chain, header, digest)
+            rows.append((*header, digest, chain))
+        self._connection.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def first_altered(self) -> str | None:
         """Names the first record that the chain does not vouch for, if there is one."""

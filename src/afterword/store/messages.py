@@ -33,6 +33,19 @@ class Extent(NamedTuple):
     """The documents in it that are forgotten, or that the model has in view already."""
 
 
+class Cut(NamedTuple):
+    """A message's terms. Cutting is slow, and can be done before the lock is taken."""
+
+    terms: set[str]
+    size: int
+    """With repeats."""
+
+    @classmethod
+    def of(cls, text: str) -> "Cut":
+        found = terms(text)
+        return cls(set(found), len(found))
+
+
 def within_limit(text: str) -> str:
     if len(text) * 4 <= MAX_MESSAGE_BYTES:
         return text
@@ -176,23 +189,37 @@ class Messages:
 
     def add(self, message: Message) -> bool:
         """False if the id is known, which includes a message that was forgotten or purged."""
-        if self._connection.execute("SELECT 1 FROM messages WHERE id = ?", (message.id,)).get:
-            return False
-        session, tag, position = self._sessions.take_place(
-            message.project, message.session, message.host
+        return bool(self.add_all([(message, Cut.of(message.text))]))
+
+    def add_all(self, messages: Iterable[tuple[Message, Cut]]) -> set[str]:
+        """Like `add`, for messages of one session. Returns the ids of those that were new."""
+        new: dict[str, tuple[Message, Cut]] = {}
+        for message, cut in messages:
+            query = "SELECT 1 FROM messages WHERE id = ?"
+            if not self._connection.execute(query, (message.id,)).get:
+                new.setdefault(message.id, (message, cut))
+        if not new:
+            return set()
+        first, _ = next(iter(new.values()))
+        session, tag, start = self._sessions.take_places(
+            first.project, first.session, first.host, len(new)
         )
-        found, asks = terms(message.text), message.text.endswith(("?", "？"))
-        doc = message_doc(session, position, len(found), asks=asks, is_user=message.role == "user")
-        time, salt = message.time.timestamp(), new_salt()
-        columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
-        self._connection.execute(
+        rows, bodies = [], []
+        for position, (message, cut) in enumerate(new.values(), start):
+            asks, is_user = message.text.endswith(("?", "？")), message.role == "user"
+            doc = message_doc(session, position, cut.size, asks=asks, is_user=is_user)
+            time, salt = message.time.timestamp(), new_salt()
+            columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
+            rows.append((doc, message.project, message.session, message.state, salt, *columns))
+            bodies.append((message.id, salt, message_body(columns)))
+            self._unindexed[message.id] = doc, cut.terms, term_prefix(tag, message.role)
+        self._connection.executemany(
             f"""INSERT INTO messages (doc, project, session, state, salt, {MESSAGE_COLUMNS})
                 VALUES (?,?,?,?,?,?,?,?,?,?,?)""",
-            (doc, message.project, message.session, message.state, salt, *columns),
+            rows,
         )
-        self._ledger.append("message", message.id, salt, message_body(columns))
-        self._unindexed[message.id] = doc, set(found), term_prefix(tag, message.role)
-        return True
+        self._ledger.append_all("message", bodies)
+        return set(new)
 
     def index_new(self) -> None:
         """Index what was added, in one go: any statement in between makes FTS5 write a segment."""
@@ -226,8 +253,7 @@ class Messages:
         )
         sessions: dict[int, str] = dict(rows)
         self.index.remove(list(sessions))
-        for message_id in ids:
-            self._ledger.append("erased", message_id)
+        self._ledger.append_all("erased", [(message_id, b"", "") for message_id in ids])
         return set(sessions.values())
 
     def _select(self, condition: str, bindings: Bindings) -> list[Message]:

@@ -24,8 +24,8 @@ class Sessions:
         ).get
         return number
 
-    def take_place(self, project: str, name: str, host: str) -> tuple[int, int, int]:
-        """The session's number and tag, and the position of its next message."""
+    def take_places(self, project: str, name: str, host: str, count: int) -> tuple[int, int, int]:
+        """The session's number and tag, and the first position of its next `count` messages."""
         number = (
             self.number(project, name)
             or self._connection.execute(
@@ -36,7 +36,8 @@ class Sessions:
             ).get
         )
         tag, position = self._connection.execute(
-            "UPDATE sessions SET size = size + 1 WHERE n = ? RETURNING tag, size - 1", (number,)
+            "UPDATE sessions SET size = size + ?2 WHERE n = ?1 RETURNING tag, size - ?2",
+            (number, count),
         ).get
         return number, tag, position
 
