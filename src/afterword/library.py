@@ -207,7 +207,7 @@ class Library(Reader):
         with self.workspace.changing() as change:
             return writes.restore(change, id)
 
-    def undo(self, id: str | None = None, *, expected: str | None = None) -> list[Record]:
+    def undo(self, id: str | None = None, *, expected: str | None = None) -> undoing.Undone:
         """Take back the latest change here, or the latest to one record. Returns what changed.
 
         With `expected`, only if that is still the `change` of `last_change`.
@@ -301,6 +301,40 @@ class Library(Reader):
                 write_skill(memory, change.view.worktree)
         self._has_written = True
         return memory
+
+    def approve_as_one(self, shown: Mapping[str, str | None], text: str | None = None) -> Memory:
+        """Merge several proposals or notes into one confirmed memory, with `text` or all of theirs.
+
+        `shown` maps their ids to the revisions that the person read, or to None for any.
+        """
+        require_person(self.workspace.caller, "approve a proposal")
+        with self.workspace.changing() as change:
+            for each in shown.items():
+                change.require_revision(*each)
+            memory = review.approve_as_one(change, shown, text)
+        self._has_written = True
+        return memory
+
+    def amend(
+        self,
+        shown: Mapping[str, str | None],
+        *,
+        more_tags: Sequence[str] = (),
+        **fields: Unpack[Fields],
+    ) -> list[Memory]:
+        """Edit several proposals or notes in one change. The proposals go on waiting."""
+        require_person(self.workspace.caller, "edit the review queue")
+        values, tags = checked(fields), checked({"tags": more_tags})["tags"]
+        if not (values or tags):
+            raise InvalidInput("Nothing to change. Give a kind, a scope, tags or another field.")
+        if values.get("personal") is False:
+            self.workspace.require_project()
+        with self.workspace.changing(adds=True) as change:
+            for each in shown.items():
+                change.require_revision(*each)
+            amended = [review.amend(change, id, values, tags) for id in shown]
+        self._has_written = True
+        return amended
 
     def reject(self, id: str) -> Memory:
         require_person(self.workspace.caller, "reject a proposal")

@@ -1,10 +1,12 @@
 """What an agent may only propose, and the person's verdict."""
 
+from dataclasses import replace
+
 import pytest
-from support.library import as_agent, configure, stored, texts
+from support.library import as_agent, configure, import_rows, message, stored, texts
 
 import afterword
-from afterword.errors import Refused
+from afterword.errors import NotFound, Refused
 
 PORT = "Staging uses port 8443"
 CORRECTION = "No, staging uses port 9443 now"
@@ -155,3 +157,101 @@ def test_strict_turns_the_exception_off(library):
     configure(library, strict=True)
     outcome = as_agent(library, said=CORRECTION).remember(CORRECTION, supersedes=fact.id)
     assert (outcome.status, texts(library.memories())) == ("pending", [PORT])
+
+
+def test_proposals_and_a_note_are_approved_as_one_and_undone_as_one(library, agent):
+    import_rows(library, message("Staging is behind the VPN"))
+    (said,) = library.recall("VPN")
+    note = agent.remember(PORT, tags=["ports"])
+    child = agent.remember("Certificates renew in May", parent=note.id)
+    first = agent.suggest("Staging needs the VPN", tags=["vpn"])
+    with library.workspace.changing() as change:
+        change.save(replace(first.record, evidence=(said.id,)), "suggest")
+    second = agent.suggest("Never restart staging by hand", kind="rule")
+    before = library.pending(), library.memories()
+
+    merged = library.approve_as_one(dict.fromkeys([note.id, first.id, second.id]))
+    assert merged.text == f"{PORT}\nStaging needs the VPN\nNever restart staging by hand"
+    assert (merged.trust, merged.kind, merged.tags) == ("confirmed", "rule", ("ports", "vpn"))
+    assert [x.id for x in library.show(merged.id).messages] == [said.id]
+    assert (library.pending(), stored(library, note).superseded_by) == ([], merged.id)
+    assert (len(library.memories()), stored(library, child).parent) == (2, merged.id)
+
+    library.undo()
+    for now, earlier in zip((library.pending(), library.memories()), before, strict=True):
+        assert [(x.id, x.parent) for x in now] == [(x.id, x.parent) for x in earlier]
+
+
+def test_a_merge_of_proposals_leaves_no_twin_and_no_text_after_a_purge(library, agent):
+    library.remember(PORT)
+    ids = [agent.suggest(f"Quokka fact {n}").id for n in range(2)]
+    merged = library.approve_as_one(dict.fromkeys(ids), PORT)
+    assert [x.id for x in library.memories()] == [merged.id]
+    library.purge(merged.id)
+    for each in ids:
+        with pytest.raises(NotFound):
+            library.show(each)
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        (lambda agent, old: agent.forget(old), "more than add"),
+        (lambda agent, old: agent.remember(CORRECTION, supersedes=old), "more than add"),
+        (lambda agent, old: agent.suggest("Release: tag, push", skill=True), "more than add"),
+        (lambda agent, old: agent.suggest("I like tabs", personal=True), "different places"),
+    ],
+)
+def test_only_plain_additions_of_one_scope_are_approved_as_one(library, agent, other, cause):
+    ids = [other(agent, library.remember(PORT).id).id, agent.suggest("Logs stay a week").id]
+    with pytest.raises(Refused, match=cause):
+        library.approve_as_one(dict.fromkeys(ids))
+    assert (len(library.pending()), texts(library.memories())) == (2, [PORT])
+
+
+def test_a_selection_is_amended_in_one_change(library, agent):
+    proposal = agent.suggest("Logs stay a week", tags=["logs"])
+    note = agent.remember(PORT)
+    shown = dict.fromkeys([proposal.id, note.id])
+    amended = library.amend(shown, kind="decision", personal=True, more_tags=["ops", "logs"])
+    assert [(x.trust, x.kind, x.scope, x.tags) for x in amended] == [
+        ("pending", "decision", "personal", ("logs", "ops")),
+        ("confirmed", "decision", "personal", ("ops", "logs")),
+    ]
+    library.undo()
+    assert [
+        (x.trust, x.kind, x.scope, x.tags)
+        for x in (stored(library, proposal), stored(library, note))
+    ] == [
+        ("pending", "fact", "project", ("logs",)),
+        ("agent", "fact", "project", ()),
+    ]
+
+
+def test_an_amended_proposal_to_change_a_memory_carries_the_edit_out(library, agent):
+    old = library.remember(PORT, tags=["ports"])
+    proposal = agent.update(old.id, text=CORRECTION)
+    library.amend({proposal.id: None}, more_tags=["ops"])
+    assert stored(library, old).tags == ("ports",)
+    approved = library.approve(proposal.id)
+    assert (approved.id, approved.text, approved.tags) == (old.id, CORRECTION, ("ports", "ops"))
+
+
+def test_one_refusal_leaves_a_whole_selection_as_it_was(library, agent):
+    first, second = agent.suggest("Logs stay a week"), agent.suggest("Deploys are on Tuesdays")
+    removal = agent.forget(library.remember(PORT).id)
+    shown = {x.id: x.record.revision for x in (first, second)}
+    library.update(second.id, text="Deploys are on Fridays")
+    for attempt, cause in (
+        (lambda: library.approve_as_one(shown), "has changed since"),
+        (lambda: library.amend(shown, kind="rule"), "has changed since"),
+        (lambda: library.amend({first.id: None, removal.id: None}, kind="rule"), "nothing to edit"),
+        (lambda: library.amend({first.id: None}), "Nothing to change"),
+        (lambda: library.approve_as_one({first.id: None}), "two different"),
+        (lambda: library.approve_as_one(dict.fromkeys(shown), " "), "text is empty"),
+        (lambda: agent.approve_as_one(dict.fromkeys(shown)), "Only a person"),
+        (lambda: agent.amend(dict.fromkeys(shown), kind="rule"), "Only a person"),
+    ):
+        with pytest.raises(afterword.AfterwordError, match=cause):
+            attempt()
+    assert stored(library, first) == first.record

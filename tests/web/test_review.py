@@ -48,6 +48,84 @@ def test_a_selection_is_decided_and_undone_as_one(visit, library, proposals):
     assert texts(library.memories()) == FACTS
 
 
+def test_a_selection_is_merged_into_one_memory_and_undone_as_one(visit, library, proposals):
+    page = visit()
+    for key in "xjjxm":
+        page.keyboard.press(key)
+    editor = page.get_by_label("The merged text")
+    expect(editor).to_have_value(f"{FACTS[0]}\n{FACTS[2]}")
+    page.wait_for_load_state()
+    editor.fill("Deploys go out on Tuesdays, and their logs stay for 30 days")
+    page.keyboard.press("Control+Enter")
+    expect(toast(page)).to_have_text("Merged")
+    assert texts(library.memories()) == [
+        "Deploys go out on Tuesdays, and their logs stay for 30 days"
+    ]
+    assert texts(library.pending()) == [FACTS[1]]
+    page.keyboard.press("u")
+    expect(toast(page)).to_have_text("Undone")
+    assert (library.memories(), texts(library.pending())) == ([], FACTS)
+
+
+def test_a_selection_is_edited_until_it_can_be_merged(visit, library, agent):
+    agent.suggest(FACTS[0], tags=["deploys"])
+    agent.suggest(FACTS[1], personal=True)
+    agent.forget(library.remember(FACTS[2]).id)
+    page = visit()
+    for key in "*m":
+        page.keyboard.press(key)
+    expect(toast(page)).to_contain_text("different places")
+    page.keyboard.press("e")
+    dialog = page.get_by_role("dialog", name="Edit the selected: 2")
+    dialog.get_by_role("button", name="Save").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("Nothing to change")
+    dialog.get_by_role("combobox", name="Kind").select_option("decision")
+    dialog.get_by_role("combobox", name="Scope").select_option("project")
+    dialog.get_by_label("Add tags").fill("ops, money")
+    page.keyboard.press("Enter")
+    expect(toast(page)).to_have_text("Saved")
+    assert [(x.kind, x.scope, x.tags) for x in library.pending()] == [
+        ("decision", "project", ("deploys", "ops", "money")),
+        ("decision", "project", ("ops", "money")),
+        ("fact", "project", ()),
+    ]
+    expect(page.locator("[data-selected]")).to_have_text("3")
+    page.keyboard.press("m")
+    expect(page.get_by_label("The merged text")).to_have_value(f"{FACTS[0]}\n{FACTS[1]}")
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.locator(".case")).to_have_count(3)
+    page.wait_for_load_state()
+    page.keyboard.press("u")
+    expect(toast(page)).to_have_text("Undone")
+    assert [(x.kind, x.scope) for x in library.pending()[:2]] == [
+        ("fact", "project"),
+        ("fact", "personal"),
+    ]
+
+
+def test_merged_notes_lead_back_to_the_notes(visit, library, agent):
+    for text in FACTS:
+        agent.remember(text)
+    page = visit("review?tab=notes")
+    for key in "xjx":
+        page.keyboard.press(key)
+    page.locator("[data-bulk]").get_by_role("button", name="Merge").click()
+    expect(page.get_by_label("The merged text")).to_be_visible()
+    page.wait_for_load_state()
+    page.get_by_role("button", name="Merge").click()
+    expect(toast(page)).to_have_text("Merged")
+    expect(page.locator(".case")).to_have_count(1)
+    assert sorted(x.trust for x in library.memories()) == [Trust.AGENT, Trust.CONFIRMED]
+
+
+def test_a_key_that_fits_none_of_the_selection_says_so(visit, library, agent):
+    agent.forget(library.remember(FACTS[0]).id)
+    page = visit()
+    for key in "xe":
+        page.keyboard.press(key)
+    expect(toast(page)).to_have_text("That applies to none of the selected.")
+
+
 def test_an_edit_is_approved_and_a_refused_one_keeps_what_was_typed(visit, library, proposals):
     page = visit()
     page.keyboard.press("e")

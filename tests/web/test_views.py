@@ -1,6 +1,7 @@
 """Memories, recall, history, the graph and projects in a real browser."""
 
 import json
+import re
 from urllib.parse import quote, urljoin
 
 from playwright.sync_api import expect
@@ -70,7 +71,7 @@ def test_a_memory_is_edited_reverted_forgotten_and_restored(visit, library):
     now = stored(library, memory)
     assert (now.tags, now.expires, "9443" in now.title) == (("a, b",), memory.record.expires, True)
     page.get_by_role("button", name="Go back to this").click()
-    expect(page.locator(".lead")).to_contain_text("8443")
+    expect(page.locator(".lead")).to_contain_text(PORT)
     press(page, "Forget", "Forgotten")
     assert library.memories() == []
     page.goto(urljoin(page.url, "memories?state=retired"))
@@ -103,9 +104,9 @@ def test_recall_shows_what_would_be_injected_and_what_was(visit, library, home, 
     expect(page.locator(".turn .prompt")).to_have_text([prompt])
     page.wait_for_load_state()
     page.keyboard.press("6")
-    expect(page.locator(".tile b")).to_contain_text(["2", "50%", "100%"])
+    expect(page.locator(".tile b")).to_have_text(["2", "50%", "100%", re.compile(r"^\d+$")])
     page.get_by_role("button", name="Check every layer").click()
-    expect(page.locator("dt", has_text="integrity")).to_be_visible(timeout=15_000)
+    expect(page.locator("dt", has_text="integrity")).to_be_visible()
 
 
 def test_history_shows_gaps_and_a_passage_becomes_a_memory(visit, library, home, project):
@@ -213,7 +214,7 @@ def test_stored_text_runs_and_loads_nothing(visit, library, project):
     memory = library.remember(text, title=text, tags=[text[:60]])
     library.update(memory.id, text=f"{text} more")
     library.connect(text[:60], "<b>", "<i>")
-    proposal = as_agent(library, session=text).suggest(f"Also {text}")
+    proposal, other = (as_agent(library, session=text).suggest(f"{x} {text}") for x in "AB")
     import_rows(library, message(text, session=text[:60], speaker=text[:60], host=text[:60]))
     projects.rename(library.workspace, text)
     page = visit()
@@ -221,6 +222,7 @@ def test_stored_text_runs_and_loads_nothing(visit, library, project):
         *("review", "memories", "tree", "history", "graph", "projects", "project"),
         *(f"memory?id={memory.id}{x}" for x in ("", "&edit=1")),
         f"merge?id={proposal.id}&into={memory.id}",
+        f"combine?ids={proposal.id}+{other.id}",
         f"session?id={quote(text[:60])}",
         f"memories?q={quote(text)}",
         f"memory?id={quote(text)}",

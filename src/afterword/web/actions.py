@@ -26,11 +26,12 @@ class Done:
 class Action:
     run: Callable[[Library, Given], object]
     changes: tuple[str, ...] = ()
-    """The fields that name the memories which it may change."""
+    """The fields that name the memories which it may change, besides those of a selection."""
     is_slow: bool = False
 
     def do(self, library: Library, given: Given) -> dict[str, Any]:
-        before = {given[x]: library.last_change(given[x]) for x in self.changes}
+        named = [*(given[x] for x in self.changes), *given.shown]
+        before = {record: library.last_change(record) for record in named}
         result = self.run(library, given)
         done = result if isinstance(result, Done) else Done()
         for record, earlier in before.items():
@@ -52,6 +53,10 @@ def _merge(library: Library, given: Given) -> Done:
         access.require_revision(given["into"], given["into_revision"])
     library.approve(given["id"], into=given["into"], text=given["text"], revision=given["revision"])
     return Done("review")
+
+
+def _amend(library: Library, given: Given) -> None:
+    library.amend(given.shown, more_tags=given["more_tags"], **_fields(given))
 
 
 def _remember(library: Library, given: Given) -> Done:
@@ -111,6 +116,8 @@ _ONE, _PAIR = ("id",), ("id", "other")
 ACTIONS = {
     "approve": Action(_approve, _ONE),
     "merge": Action(_merge, _ONE),
+    "combine": Action(lambda x, given: x.approve_as_one(given.shown, given["text"])),
+    "amend": Action(_amend),
     "reject": Action(lambda x, given: x.reject(given["id"]), _ONE),
     "undo": Action(lambda x, given: x.undo(_filled(given, "id"), expected=given["change"])),
     "keep": Action(lambda x, given: x.truth.keep(given["id"], over=given["other"]), _PAIR),

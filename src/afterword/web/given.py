@@ -35,5 +35,12 @@ class Given:
             raise InvalidInput(f"{name} must be a whole number.") from None
 
     @property
+    def shown(self) -> dict[str, str]:
+        """The ids of a selection, with their revisions. It is sent as `ID:REVISION`, spaced."""
+        return {
+            id: revision for id, _, revision in (x.partition(":") for x in self["shown"].split())
+        }
+
+    @property
     def page(self) -> int:
         return self.number("page", 1)

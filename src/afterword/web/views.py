@@ -32,6 +32,8 @@ class View:
     section: str | None = None
     """Its place in the menu. None for a part that another view loads."""
     is_slow: bool = False
+    leads_to_search: bool = False
+    """The model loads while the person types."""
 
 
 def _review(library: Library, given: Given) -> Values:
@@ -59,6 +61,11 @@ def _merge(library: Library, given: Given) -> Values:
         found = library.recall(case.hit.text, _NEAR_MISSES, remote=False)
         options = [x for x in found if x.trust in (Trust.CONFIRMED, Trust.AGENT)]
     return {"case": case, "options": [x for x in options if x.id != case.hit.id]}
+
+
+def _combine(library: Library, given: Given) -> Values:
+    originals, text = library.browse.merger(given["ids"].split())
+    return {"originals": originals, "text": text}
 
 
 def _memories(library: Library, given: Given) -> Values:
@@ -187,13 +194,14 @@ def _describer(library: Library) -> Callable[[Record], Hit]:
 VIEWS = {
     "review": View(_review, "review"),
     "merge": View(_merge, "review"),
+    "combine": View(_combine, "review"),
     "doubts": View(_doubts, is_slow=True),
     "memories": View(_memories, "memories"),
     "tree": View(_tree, "memories"),
     "branch": View(_branch),
     "memory": View(_memory, "memories"),
-    "compose": View(_compose, "memories"),
-    "recall": View(_recall, "recall"),
+    "compose": View(_compose, "memories", leads_to_search=True),
+    "recall": View(_recall, "recall", leads_to_search=True),
     "trial": View(_trial),
     "history": View(_history, "history"),
     "session": View(_session, "history"),

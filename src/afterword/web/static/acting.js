@@ -1,6 +1,6 @@
 // Sends actions one after another, and keeps what it takes to undo them.
 
-import { all, remove, setAside, showSelection, takeBack } from "./cards.js";
+import { all, remove, selected, setAside, showSelection, takeBack } from "./cards.js";
 import { refresh } from "./loading.js";
 import { request, valuesOf } from "./requests.js";
 import { complain, tell } from "./toast.js";
@@ -75,6 +75,10 @@ export function act(presses) {
     }
     // With cards left, the rest of the queue stays put under the person's eyes.
     if (news && !isShown && !all("[data-card]").length) await refresh();
+    else if (news && jobs.some(({ form }) => form.closest("dialog"))) {
+      await refresh();
+      selected()[0]?.focus();
+    }
     showSelection();
     if (failures.length) complain(failures[0]);
     else if (news) tell(news, { canUndo: changes.length > 0 });

@@ -7,6 +7,8 @@ const OPEN = "[data-card]:not([aria-busy])";
 
 export const current = () => all(`${OPEN}.is-current`)[0];
 export const selected = () => all(`${OPEN}:has([data-select]:checked)`);
+/** @param {Element} card */
+export const idOf = (card) => card.querySelector("[name=id]")?.getAttribute("value");
 
 /** @param {Element | undefined} card */
 export function makeCurrent(card) {
@@ -50,6 +52,15 @@ export function selectAll(isOn) {
   for (const box of all("[data-select]")) {
     if (box instanceof HTMLInputElement) box.checked = isOn;
   }
+}
+
+/** @param {ReturnType<typeof idOf>[]} ids */
+export function select(ids) {
+  for (const card of all(OPEN)) {
+    const box = card.querySelector("[data-select]");
+    if (box instanceof HTMLInputElement) box.checked = ids.includes(idOf(card));
+  }
+  showSelection();
 }
 
 /** Leaving the editor drops the edit, so that what is approved is what is shown. @param {Element} card */

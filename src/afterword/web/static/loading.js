@@ -1,6 +1,6 @@
 // Puts what the server rendered into the page.
 
-import { all, current, makeCurrent } from "./cards.js";
+import { all, current, idOf, makeCurrent, select, selected } from "./cards.js";
 import { parse, request, valuesOf } from "./requests.js";
 import { complain } from "./toast.js";
 import { replaceContent } from "./typing.js";
@@ -22,7 +22,9 @@ export async function fill(place, address, { values, part = "body" } = {}) {
     const page = parse(await (await request(address, values)).text());
     if (latest.get(place) !== ticket) return;
     if (part === "#main") all(".current-project")[0]?.replaceWith(page.querySelector(".current-project") ?? "");
+    const ids = selected().map(idOf);
     replaceContent(place, page.querySelector(part)?.childNodes ?? []);
+    select(ids);
     settle(place);
   } catch (error) {
     complain(error);

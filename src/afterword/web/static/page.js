@@ -4,6 +4,7 @@ import { act, tellNews, undo } from "./acting.js";
 import { all, current, makeCurrent, move, selectAll, selected, showSelection, toggleEditor } from "./cards.js";
 import { fill, search, settle } from "./loading.js";
 import { valuesOf } from "./requests.js";
+import { actOnSelected } from "./selection.js";
 import { dismiss } from "./toast.js";
 
 const PASSAGE_KEY = "passage";
@@ -13,12 +14,6 @@ const YEAR = 365 * 24 * 3600;
 function prefer(name, value) {
   // A cookie, unlike storage, is shared by all ports, and each run has another.
   document.cookie = `afterword-${name}=${value}; path=/; max-age=${YEAR}; samesite=lax`;
-}
-
-/** Presses the button with this key in each selected card. @param {string} key */
-function actOnSelected(key) {
-  const buttons = selected().map((card) => card.querySelector(`button[formaction][data-key="${key}"]`));
-  act(buttons.flatMap((x) => (x instanceof HTMLButtonElement && x.form ? [{ form: x.form, button: x }] : [])));
 }
 
 /** @type {Record<string, (element: HTMLElement, value: string) => unknown>} */
@@ -138,7 +133,10 @@ document.addEventListener("keydown", (event) => {
   if (event.repeat) return;
   if (key === "u") return undo();
   if (key === "Escape") return dismiss();
-  if (selected().length && all("[data-each]").some((x) => x.dataset.each === key)) return actOnSelected(key);
+  if (selected().length && all("[data-each]").some((x) => x.dataset.each === key)) {
+    event.preventDefault();
+    return actOnSelected(key);
+  }
   const control = controlFor(key);
   if (!control) return;
   event.preventDefault();

@@ -1,0 +1,33 @@
+// What a key or a button does to the selected cards.
+
+import { act } from "./acting.js";
+import { idOf, selected } from "./cards.js";
+import { request, valuesOf } from "./requests.js";
+import { complain } from "./toast.js";
+
+/** It passes over the cards that have no control with this key. @param {string} key */
+export function actOnSelected(key) {
+  const controls = selected().flatMap((card) => [...card.querySelectorAll(`[data-key="${key}"]`)]);
+  const cards = controls.flatMap((control) => control.closest("form") ?? []);
+  if (!cards.length) return complain(document.body.dataset.noneFits);
+  if (key === "e") return openEditor(cards);
+  if (key === "m") return cards.length > 1 ? merge(cards) : /** @type {HTMLElement} */ (controls[0]).click();
+  act(controls.flatMap((x) => (x instanceof HTMLButtonElement && x.form ? [{ form: x.form, button: x }] : [])));
+}
+
+/** @param {HTMLFormElement[]} cards */
+function openEditor(cards) {
+  const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("amending"));
+  const shown = cards.map((card) => `${idOf(card)}:${valuesOf(card).revision}`);
+  dialog.querySelector("form")?.reset();
+  dialog.querySelector("[name=shown]")?.setAttribute("value", shown.join(" "));
+  dialog.querySelector("[data-count]")?.replaceChildren(String(cards.length));
+  dialog.querySelector("[data-error]")?.replaceChildren();
+  dialog.showModal();
+}
+
+/** Asked first, so that a refusal leaves the selection as it is. @param {Element[]} cards */
+function merge(cards) {
+  const address = `combine?${new URLSearchParams({ ids: cards.map(idOf).join(" ") })}`;
+  request(address).then(() => location.assign(address), complain);
+}
