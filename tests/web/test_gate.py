@@ -2,13 +2,13 @@
 
 import re
 import socket
-import time
 from urllib.parse import urljoin, urlsplit
 
 import httpx2
 import psutil
 import pytest
 from support.cli import run
+from support.harness import wait_until
 from support.library import texts
 from support.page import serving
 
@@ -109,10 +109,21 @@ def test_it_opens_the_link(project, tmp_path, monkeypatch):
     script.chmod(0o700)
     monkeypatch.setenv("BROWSER", str(script))
     with serving(project) as link:
-        deadline = time.monotonic() + 20
-        while not opened.exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
+        wait_until(opened.exists, "the browser")
         assert opened.read_text(encoding="utf-8").strip() == link
+
+
+def test_the_model_loads_when_the_recall_view_is_opened(library, with_model, person):
+    def models():
+        (server,) = (x for x in psutil.Process().children() if "ui" in x.cmdline())
+        return server.children()
+
+    library.remember("Staging listens on port 8443")
+    person.get("memories")
+    assert models() == []
+    person.get("recall")
+    wait_until(models, "the model's process")
+    assert "port 8443" in person.post("trial", json={"prompt": "Which port has staging?"}).text
 
 
 def test_an_agent_gets_no_link(monkeypatch):

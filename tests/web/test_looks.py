@@ -25,13 +25,15 @@ UNNAMED = """[...document.querySelectorAll("input:not([type=hidden]),select,text
     .map(x => x.outerHTML)"""
 
 
-def look(page, view, name):
+def look(page, view, name, keys=""):
     assert page.goto(urljoin(page.url, view)).status == 200
     if view == "recall":
         page.locator("textarea").fill("the state lock is stuck, can I force-unlock it from here?")
         page.keyboard.press("Enter")
         expect(page.locator("#trial > *").first).to_be_visible()
-    expect(page.locator("[aria-busy]")).to_have_count(0, timeout=15_000)
+    for key in keys:
+        page.keyboard.press(key)
+    expect(page.locator("[aria-busy]")).to_have_count(0)
     expect(page.locator("#toast")).to_be_hidden()
     if folder := os.environ.get("SCREENSHOTS"):
         page.screenshot(path=Path(folder, f"{name}.png"))
@@ -43,11 +45,13 @@ def look(page, view, name):
 def test_every_view_fits_and_names_its_controls(visit, library, home, with_model, device):
     port = scene.build(library, home)
     candidate = next(x for x in library.pending() if "9443" in x.text)
+    alike = [x.id for x in library.pending() if x.project and not (x.proposal or x.skill)]
     views = {name: name for name in (*MENU, "tree", "project")} | {
         "notes": "review?tab=notes",
         "doubts": "review?tab=doubts",
         "merge": f"merge?id={candidate.id}&into={port}",
         "merge-choice": f"merge?id={candidate.id}",
+        "combine": f"combine?ids={'+'.join(alike[:3])}",
         "memory": f"memory?id={port}",
         "editor": f"memory?id={port}&edit=1",
         "shown": f"recall?record={port}",
@@ -58,6 +62,8 @@ def test_every_view_fits_and_names_its_controls(visit, library, home, with_model
     page = visit(**(PHONE if device == "phone" else DESKTOP))
     for name, view in views.items():
         look(page, view, f"{device}-{name}")
+    look(page, "review", f"{device}-selection", keys="xjx")
+    look(page, "review", f"{device}-amending", keys="*e")
 
 
 def test_an_empty_library_says_what_to_do_and_is_not_created(visit, library):
@@ -77,6 +83,12 @@ def test_language_and_theme_follow_the_browser_until_the_person_chooses(visit):
     page.get_by_role("button", name="English").click()
     expect(page.locator("h1")).to_have_text("Review")
     expect(page.locator("body")).to_have_css("background-color", "rgb(250, 248, 243)")
+
+
+def test_a_view_that_fails_says_why_in_chinese_too(visit):
+    alert = visit("memory?id=ffff", locale="zh-CN").get_by_role("alert")
+    expect(alert).to_contain_text(words.catalog("zh")["NotFound"])
+    expect(alert).to_contain_text("No record of this project")
 
 
 def test_every_text_has_its_chinese():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from afterword.errors import NotFound, Refused
+from afterword.errors import NotFound, Outdated, Refused
 from afterword.memory import leftovers
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
@@ -23,7 +23,7 @@ def undo(change: Change, prefix: str | None, expected: str | None = None) -> Und
     """Take back the latest change in this scope, or the latest one to the named record."""
     latest = latest_entry(change, prefix)
     if expected not in (None, latest.change):
-        raise Refused("Nothing was undone, because that change is no longer the latest.")
+        raise Outdated("Nothing was undone, because that change is no longer the latest.")
     entries = change.tables.log.entries_of_change(latest.change)
     if any(entry.action == PURGE for entry in entries):
         raise Refused(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Generator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -18,8 +19,9 @@ from starlette.responses import (
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
+from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, TooLong
 from afterword.importers.native import export_lines
+from afterword.library import Library
 from afterword.runtime import Workspace
 from afterword.text.display import visible
 from afterword.upkeep import projects
@@ -27,10 +29,12 @@ from afterword.web import actions, views
 from afterword.web.desk import HERE, Desk
 from afterword.web.gate import Gate, Pass
 from afterword.web.given import Given
-from afterword.web.rendering import Renderer
+from afterword.web.rendering import Renderer, language_of
+from afterword.web.words import explained
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
+_FIRST_VIEW = "review"
 _LINES_PER_CHUNK = 500
 _STATUSES = {InvalidInput: 400, NotFound: 404, Refused: 409}
 
@@ -42,7 +46,7 @@ class Site:
         self._desks = {False: Desk(workspace), True: Desk(workspace)}
         self._renderer = Renderer(entry.root)
         routes = [
-            Route("/", lambda _: RedirectResponse(f"{entry.root}{HERE}/review", 303)),
+            Route("/", lambda _: RedirectResponse(f"{entry.root}{HERE}/{_FIRST_VIEW}", 303)),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
             Route("/{project}/export", self._export),
             Route("/{project}/act/{name}", self._act, methods=["POST"]),
@@ -58,6 +62,18 @@ class Site:
         for desk in self._desks.values():
             desk.close()
 
+    def rehearse(self) -> None:
+        """Pay now for what the first view would wait for: the library, patterns and templates."""
+        desk = self._desks[False]
+
+        def render() -> None:
+            values = _values(views.VIEWS[_FIRST_VIEW], desk.library(HERE), Given({}))
+            self._renderer.rehearse(_FIRST_VIEW, values)
+
+        # The view itself will say what is wrong.
+        with suppress(AfterwordError):
+            desk.wait_for(render)
+
     async def _view(self, request: Request) -> Response:
         name, project = request.path_params["name"], request.path_params["project"]
         view = views.VIEWS.get(name)
@@ -67,16 +83,16 @@ class Site:
             desk, given = self._desks[view.is_slow], await _given(request)
 
             def render() -> str:
-                library = desk.library(project)
-                values = view.look(library, given) | {"given": given, "section": view.section}
-                if view.section:
-                    values["project_name"] = projects.name_of(library.workspace)
-                    values["waiting"] = library.browse.count_waiting()
-                return self._renderer.render(request, name, values)
+                return self._renderer.render(
+                    request, name, _values(view, desk.library(project), given)
+                )
 
-            return HTMLResponse(await desk.run(render))
+            page = await desk.run(render)
+            if view.leads_to_search:
+                desk.load_model(helper=self._desks[True])
+            return HTMLResponse(page)
         except AfterwordError as error:
-            return self._failure(request, error) if not view or view.section else _refusal(error)
+            return (self._failure if not view or view.section else _refusal)(request, error)
 
     async def _act(self, request: Request) -> Response:
         action = actions.ACTIONS.get(request.path_params["name"])
@@ -87,7 +103,7 @@ class Site:
             project = request.path_params["project"]
             return JSONResponse(await desk.run(lambda: action.do(desk.library(project), given)))
         except AfterwordError as error:
-            return _refusal(error)
+            return _refusal(request, error)
 
     async def _export(self, request: Request) -> Response:
         """Straight to the browser, so that no plain copy is left anywhere else."""
@@ -119,11 +135,21 @@ class Site:
         return StreamingResponse(chunks(first), headers=naming, media_type="application/jsonl")
 
     def _failure(self, request: Request, error: AfterwordError) -> Response:
-        page = self._renderer.render(request, "failure", {"error": str(error)})
+        page = self._renderer.render(
+            request, "failure", {"error": explained(error, language_of(request))}
+        )
         return HTMLResponse(page, _status(error))
 
     def _turned_away(self, request: Request) -> Response:
         return HTMLResponse(self._renderer.render(request, "turned-away", {}), 403)
+
+
+def _values(view: views.View, library: Library, given: Given) -> views.Values:
+    values = view.look(library, given) | {"given": given, "section": view.section}
+    if view.section:
+        values["project_name"] = projects.name_of(library.workspace)
+        values["waiting"] = library.browse.count_waiting()
+    return values
 
 
 async def _given(request: Request) -> Given:
@@ -132,7 +158,7 @@ async def _given(request: Request) -> Given:
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > MAX_REQUEST_BYTES:
-            raise InvalidInput("That is more than 1 MiB of text. Shorten it.")
+            raise TooLong("That is more than 1 MiB of text. Shorten it.")
     try:
         values = json.loads(body)
     except (ValueError, RecursionError):
@@ -142,8 +168,8 @@ async def _given(request: Request) -> Given:
     return Given(values)
 
 
-def _refusal(error: AfterwordError) -> Response:
-    return JSONResponse({"error": visible(str(error))}, _status(error))
+def _refusal(request: Request, error: AfterwordError) -> Response:
+    return JSONResponse({"error": visible(explained(error, language_of(request)))}, _status(error))
 
 
 def _status(error: AfterwordError) -> int:

@@ -29,6 +29,22 @@ class Desk:
         workspace = self._workspace
         return Library(workspace if project == HERE else projects.by_id(workspace, project))
 
+    def wait_for(self, job: Callable[[], object]) -> None:
+        """For before the server runs."""
+        self._thread.submit(job).result()
+
+    def load_model(self, helper: "Desk") -> None:
+        """Returns at once. `helper` reads the vectors, so that this desk's views need not wait."""
+
+        def start() -> None:
+            runtime = self._workspace.runtime
+            if runtime.database.exists() and (meaning := runtime.meaning()):
+                meaning.warm_up()
+                helper._thread.submit(meaning.load_vectors, helper._workspace.runtime.database)
+
+        # Nobody reads its outcome: the search that needs the model meets the same fault.
+        self._thread.submit(start)
+
     def close(self, first: Callable[[], None] = lambda: None) -> None:
         """Once the jobs before it are done."""
         self._thread.submit(first)

@@ -27,16 +27,23 @@ class Renderer:
         self._root = root
 
     def render(self, request: Request, template: str, values: Mapping[str, Any]) -> str:
-        language = request.cookies.get("afterword-language") or request.headers.get(
-            "accept-language", ""
-        )
-        theme = request.cookies.get("afterword-theme")
-        page = self._environments["zh" if language.lower().startswith("zh") else "en"]
-        return page.get_template(f"{template}.html").render(
-            {"section": None, "project_name": "", "waiting": 0, **values},
-            root=self._root,
-            theme=theme if theme in THEMES else "",
-        )
+        theme = request.cookies.get("afterword-theme", "")
+        return self._fill(language_of(request), theme if theme in THEMES else "", template, values)
+
+    def rehearse(self, template: str, values: Mapping[str, Any]) -> None:
+        """Each language compiles a template, and those that it uses, when it first fills it."""
+        for language in LANGUAGES:
+            self._fill(language, "", template, values)
+
+    def _fill(self, language: str, theme: str, template: str, values: Mapping[str, Any]) -> str:
+        page = self._environments[language].get_template(f"{template}.html")
+        defaults = {"section": None, "project_name": "", "waiting": 0}
+        return page.render({**defaults, **values}, root=self._root, theme=theme)
+
+
+def language_of(request: Request) -> str:
+    wanted = request.cookies.get("afterword-language") or request.headers.get("accept-language", "")
+    return "zh" if wanted.lower().startswith("zh") else "en"
 
 
 def environment(language: str) -> Environment:

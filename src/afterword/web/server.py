@@ -37,5 +37,7 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
             server_header=False,
             timeout_graceful_shutdown=_GOODBYE_SECONDS,
         )
+        config.load()
+        site.rehearse()
         announce(entry.link)
         uvicorn.Server(config).run([listener])
