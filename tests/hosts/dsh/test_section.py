@@ -21,6 +21,7 @@ from afterword.hosts.dsh.manifest import manifest
 from afterword.settings import Settings
 from afterword.upkeep import projects, sources
 from afterword.upkeep.browsing import CASES_PER_PAGE
+from afterword.web.words import catalog
 
 FACT = "Staging listens on port 8443"
 MARKUP = '<script>window.ran = 1</script><img src="/seen.png"> ![x](/seen.png) a\u202eb'
@@ -348,6 +349,10 @@ def test_it_follows_the_open_session_and_the_harnesss_language_and_theme(page, w
     page.get_by_role("button", name="记忆", exact=True).click()
     expect(section.get_by_role("article", name="新建记忆")).to_contain_text("规则")
     assert section.evaluate(colour) == "pale"
+    with afterword.open(web.harness.cwd) as session_library:
+        session_library.update(session_library.pending()[0].id, text="部署只在周三进行")
+    section.get_by_role("button", name="批准").click()
+    expect(section).to_contain_text(catalog("zh")["Outdated"])
     page.get_by_role("button", name="通用设置").click()
     page.get_by_role("button", name="中文").click()
     page.get_by_role("menuitem", name="English").click()

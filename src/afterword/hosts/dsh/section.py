@@ -18,6 +18,7 @@ from afterword.text.display import for_browser, visible
 from afterword.upkeep import projects
 from afterword.web.actions import ACTIONS
 from afterword.web.given import Given
+from afterword.web.words import kind_of
 
 _CHUNK_BYTES = 256 * 1024
 
@@ -39,7 +40,7 @@ class Section:
         try:
             return {"value": self._answer(method, params)}
         except AfterwordError as error:
-            return {"refusal": visible(str(error))}
+            return {"refusal": visible(str(error)), "kind": kind_of(error)}
 
     def after_reply(self, method: str) -> None:
         """Unlike the engine, it does nothing that it was not asked for."""

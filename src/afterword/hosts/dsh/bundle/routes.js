@@ -163,12 +163,13 @@ function respond(outcome) {
     const { uncertain } = outcome
     return Response.json({ unavailable: cause, uncertain }, { status: 503, headers: HEADERS })
   }
-  const { value, refusal } = isRecord(outcome.value) ? outcome.value : {}
-  return typeof refusal === 'string' ? refuse(409, refusal) : Response.json(value, { headers: HEADERS })
+  const { value, refusal, kind } = isRecord(outcome.value) ? outcome.value : {}
+  return typeof refusal === 'string' ? refuse(409, refusal, kind) : Response.json(value, { headers: HEADERS })
 }
 
 /**
  * @param {number} status
  * @param {string} error
+ * @param {unknown} [kind] of the library's error
  */
-const refuse = (status, error) => Response.json({ error }, { status, headers: HEADERS })
+const refuse = (status, error, kind) => Response.json({ error, kind }, { status, headers: HEADERS })

@@ -1,7 +1,7 @@
 // Calls the plugin's routes. Each failure becomes an Error whose message is for the person.
 /** @import { Done, Fields, Scope, Views } from './types.js' */
 import { react } from './host.js'
-import { t } from './words.js'
+import { explained, t } from './words.js'
 
 /** Past the plugin's own deadlines, which name the cause better. */
 const VIEW_MS = 70_000
@@ -23,7 +23,7 @@ async function request(url, options) {
   const response = await fetch(url, options).catch(() => undefined)
   const body = await response?.json().catch(() => undefined)
   if (response?.ok && body) return body
-  if (body?.error) throw new Error(body.error)
+  if (body?.error) throw new Error(explained(body))
   if (response?.status === 401) throw new Error(t('You are signed out. Open the Harness’s link again.'))
   const problem = body?.unavailable
     ? t('Memory is unavailable ({cause}). Run “afterword doctor”.', { cause: body.unavailable })

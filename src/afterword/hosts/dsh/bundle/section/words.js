@@ -30,4 +30,13 @@ export function learn(chinese) {
 }
 
 /** @param {string} name */
-export const term = (name) => (isChinese() && Object.hasOwn(terms, name) && terms[name]) || name
+const translated = (name) => isChinese() && Object.hasOwn(terms, name) && terms[name]
+
+/** @param {string} name */
+export const term = (name) => translated(name) || name
+
+/**
+ * The library's messages are English, so Chinese gets a lead on the kind of error.
+ * @param {{ error: string, kind?: string }} refusal
+ */
+export const explained = ({ error, kind = '' }) => [translated(kind), error].filter(Boolean).join(' ')
