@@ -196,3 +196,13 @@ def test_show_leads_from_a_memory_to_its_message_and_on_to_the_neighbours(librar
     (source,) = library.show(library.approve(library.pending()[0].id).id).messages
     around = [*TURNS[0], rule, "Understood.", TURNS[2][0]]
     assert texts(library.show(source.id).messages) == around
+
+
+def test_marking_a_log_as_another_process_did_writes_nothing(library):
+    with library.workspace.runtime.database.writing(create=True) as tables:
+        tables.sessions.mark_read("log", "first")
+        changes = tables.connection.total_changes()
+        tables.sessions.mark_read("log", "first")
+        assert tables.connection.total_changes() == changes
+        tables.sessions.mark_read("log", "grown")
+        assert list(tables.sessions.stamps().values()) == ["grown"]

@@ -123,8 +123,12 @@ class Sessions:
         return self._identity.digest("file", path)
 
     def mark_read(self, path: str, stamp: str) -> None:
+        # Engines that harvest together mark the same files. A commit that changes nothing does not
+        # wait for the disk, and so frees the lock at once.
         self._connection.execute(
-            "INSERT OR REPLACE INTO files_read VALUES (?, ?)", (self.file_key(path), stamp)
+            """INSERT INTO files_read VALUES (?1, ?2)
+               ON CONFLICT DO UPDATE SET stamp = ?2 WHERE stamp != ?2""",
+            (self.file_key(path), stamp),
         )
 
     def _clearing_key(self, name: str | None) -> str:
