@@ -4,6 +4,8 @@ import json
 import re
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 
@@ -27,19 +29,36 @@ def scores(pairs: list[dict], found: list[bool]) -> dict:
 def in_review(pair: dict, others: list[dict]) -> bool:
     """Whether `review` lists the pair in a library that also holds `others`."""
     texts = {pair["first"], pair["second"]}
-    listed, _ = review([*others, *({"text": text} for text in texts)])
+    listed = review([*others, *({"text": text} for text in texts)])
     return any({each.older.text, each.newer.text} == texts for each in listed)
 
 
-def review(memories: list[dict]) -> tuple[list, float]:
-    """The contradictions among the memories after an import, and the seconds to find them."""
+@contextmanager
+def holding(memories: list[dict]) -> Iterator[afterword.Library]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "memories.jsonl")
         file.write_text("\n".join(map(json.dumps, memories)), encoding="utf-8")
         with afterword.open(folder, home=Path(folder, "home")) as library:
             library.import_file(file)
-            start = time.process_time()
-            return library.truth.contradictions(), time.process_time() - start
+            yield library
+
+
+def review(memories: list[dict]) -> list:
+    """The contradictions among the memories after an import."""
+    with holding(memories) as library:
+        return library.truth.contradictions()
+
+
+def cpu_seconds(memories: list[dict]) -> dict[str, float]:
+    def search() -> float:
+        start = time.process_time()
+        library.truth.contradictions()
+        return round(time.process_time() - start, 3)
+
+    with holding(memories) as library:
+        figures = {"first": search(), "again": search()}
+        library.remember("Invoices round per line.")
+        return figures | {"after a change": search()}
 
 
 def measure() -> dict:
@@ -56,14 +75,14 @@ def measure() -> dict:
     every = [x for some in projects.values() for x in combinations([m["text"] for m in some], 2)]
     result["coding memories"] = {
         "pairs": len(every),
-        "review": sum(len(review(some)[0]) for some in projects.values()),
+        "review": sum(len(review(some)) for some in projects.values()),
         "every pair": sum(bool(contradiction(*pair)) for pair in every),
         "related": sum(may_conflict(*pair) for pair in every),
     }
     # Copies that differ in a word are the hard case: each has neighbours to be compared with.
     texts = [memory["text"] for some in projects.values() for memory in some]
     large = [{"text": f"In unit{n // len(texts)}: {texts[n % len(texts)]}"} for n in range(LARGE)]
-    result["large"] = {"memories": LARGE, "cpu seconds": round(review(large)[1], 2)}
+    result["large"] = {"memories": LARGE, "cpu seconds": cpu_seconds(large)}
     return result
 
 
