@@ -5,7 +5,7 @@ import threading
 import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from itertools import chain
+from itertools import chain, groupby
 from operator import add
 
 import Stemmer
@@ -31,8 +31,9 @@ def terms(text: str) -> list[str]:
     """The terms of `text` in order, with repeats."""
     found: list[str] = []
     # No term reaches across lines, and most lines of a mixed text can take the quick way.
-    for part in [text] if text.isascii() else text.split("\n"):
-        if part.isascii():
+    for is_ascii, lines in groupby(text.split("\n"), str.isascii):
+        part = "\n".join(lines)
+        if is_ascii:
             found += chain.from_iterable(map(_word_terms, _pattern(_ASCII_TOKEN).findall(part)))
             continue
         for run, word in _pattern(_TOKEN).findall(unicodedata.normalize("NFKC", part)):
