@@ -51,4 +51,4 @@ def test_likeness():
 
 def test_each_line_of_a_mixed_text_gives_its_terms_in_order():
     text = "C# quokka\nC#语言\nｒｅｄｉｓ"
-    assert terms(text) == ["c#", "quokka", "c", "语", "言", "语言", "redi"]
+    assert terms(text) == ["c#", "quokka", "c#", "语", "言", "语言", "redi"]

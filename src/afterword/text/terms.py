@@ -15,9 +15,16 @@ from afterword.text.words import COMMON_PAIRS, COMMON_WORDS, FUNCTION_CHARACTERS
 MAX_TERM_LENGTH = 48
 
 # Scripts written without spaces: Han, kana and Hangul.
-_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
-_LETTER = rf"[^\W_{_UNSPACED}]"
-_TOKEN = rf"([{_UNSPACED}]+)|({_LETTER}+(?:[._\-/]{{1,2}}{_LETTER}+)*(?:\+\+|#(?!\w))?)"
+_UNSPACED = (
+    ("\u3040", "\u30ff"),
+    ("\u3400", "\u4dbf"),
+    ("\u4e00", "\u9fff"),
+    ("\uac00", "\ud7af"),
+    ("\U00020000", "\U0002fa1f"),
+)
+# Each mention of these ranges in a pattern takes milliseconds to compile, so there is only this.
+_RUN = f"([{''.join(map('-'.join, _UNSPACED))}]+)"
+_TOKEN = r"[^\W_]++(?:[._\-/]{1,2}+[^\W_]++)*+(?:\+\+|#(?!\w))?+"
 _ASCII_TOKEN = r"[A-Za-z0-9]++(?:[._\-/]{1,2}+[A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?+"
 _PIECE = r"\d+(?:\.\d+)+|[^\W_]+(?:\+\+|#)?"
 _HUMP = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+"
@@ -33,15 +40,14 @@ def terms(text: str) -> list[str]:
     # No term reaches across lines, and most lines of a mixed text can take the quick way.
     for is_ascii, lines in groupby(text.split("\n"), str.isascii):
         part = "\n".join(lines)
-        if is_ascii:
-            found += chain.from_iterable(map(_word_terms, _pattern(_ASCII_TOKEN).findall(part)))
-            continue
-        for run, word in _pattern(_TOKEN).findall(unicodedata.normalize("NFKC", part)):
-            if run:
-                found += run
-                found += map(add, run, run[1:])
+        pieces = [part] if is_ascii else _pattern(_RUN).split(unicodedata.normalize("NFKC", part))
+        for position, piece in enumerate(pieces):
+            if position % 2:
+                found += piece
+                found += map(add, piece, piece[1:])
             else:
-                found += _word_terms(word)
+                words = _pattern(_ASCII_TOKEN if is_ascii else _TOKEN).findall(piece)
+                found += chain.from_iterable(map(_word_terms, words))
     return found
 
 
@@ -63,7 +69,7 @@ def weight(some_terms: Iterable[str]) -> float:
 
 
 def is_unspaced(term: str) -> bool:
-    return term >= "\u3040" and _pattern(f"[{_UNSPACED}]").match(term) is not None
+    return term >= "\u3040" and any(first <= term[0] <= last for first, last in _UNSPACED)
 
 
 @lru_cache(maxsize=32_768)
