@@ -1,8 +1,11 @@
 """The `afterword` command."""
 
+import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from afterword.errors import AfterwordError
 
@@ -20,7 +23,8 @@ def main(arguments: list[str] | None = None) -> None:
         from afterword.hosts.hooks import entry
 
         return (entry.main if is_own_process else entry.run)(arguments[1:])
-    from afterword.cli import lookups, output
+    with _never_collected() if is_own_process else nullcontext():
+        from afterword.cli import lookups, output
 
     try:
         if not lookups.run_if_plain(arguments):
@@ -37,3 +41,14 @@ def main(arguments: list[str] | None = None) -> None:
             output.print_json({"error": str(error), "type": type(error).__name__})
         output.warn(f"afterword: {error}")
         sys.exit(1)
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """For imports, in which the collector would search many times and find nothing to free."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
