@@ -38,7 +38,7 @@ def test_every_entry_finds_its_group_and_has_terms():
         ("pull. Request", ["pull", "request"]),
         ("服务器", ["server"]),
         ("单元测试", ["test", "unittest"]),
-        ("the product contains an author's shipping address", []),
+        ("the product contains an author's shipping note", []),
         ("产生成本", []),
         ("", []),
     ],
