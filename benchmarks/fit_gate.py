@@ -1,4 +1,4 @@
-"""Fits the gate of automatic recall on the project's own coding prompts, and writes its weights.
+"""Fits the lens and the gate of automatic recall on the project's own coding prompts.
 
     python -m benchmarks.fit_gate
 
@@ -6,75 +6,114 @@ The corpora named in data/coding/HELD_OUT are not used, nor is any outside set.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from afterword.recall import odds
+from afterword.recall import lens, odds
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.recall.search import search_memories
+from afterword.store.memories import searchable_text
 from afterword.text.chatter import is_chatter
+from benchmarks.corpora import OWN, OWN_TUNED, own_sets
+from benchmarks.fit_lens import Lesson, fit_lens
 from benchmarks.fitting import fit_softmax, libraries
 
-CODING = Path(__file__).with_name("data") / "coding"
 SILENCE = 0.9
-RIDGE = 3.0
+RIDGE = 1.0
 CANDIDATES = 20
+FOLDS = 5
 
 
 @dataclass(frozen=True)
 class Prompt:
-    corpus: int
     vector: np.ndarray | None
     found: list[Candidate]
     relevant: dict[str, int]
 
 
+@dataclass(frozen=True)
+class Project:
+    prompts: list[Prompt]
+    """Those that reach the gate."""
+    chatter: int
+    """How many empty ones do not."""
+    memories: dict[str | None, np.ndarray | None]
+    """The vectors, by ref."""
+
+
 def main() -> None:
-    held_out = (CODING / "HELD_OUT").read_text(encoding="utf-8").split()
-    corpora = [x for x in sorted(CODING.iterdir()) if x.is_dir() and x.name not in held_out]
-    prompts, chatter = _prompts(corpora, with_model=True)
-    # Each corpus is judged by a direction fitted on the others, as an unseen project will be.
-    directions = {
-        corpus: _direction([each for each in prompts if each.corpus != corpus])
-        for corpus in range(len(corpora))
-    }
-    leanings = [np.append(each.vector, 1) @ directions[each.corpus] for each in prompts]
-    evidence = [
-        [odds.meaning_evidence(candidate, leaning) for candidate in prompt.found]
-        for prompt, leaning in zip(prompts, leanings, strict=True)
-    ]
-    plain, _ = _prompts(corpora, with_model=False)
-    words = [[odds.word_evidence(candidate) for candidate in each.found] for each in plain]
+    corpora = [OWN / corpus.name for corpus in own_sets()[OWN_TUNED]]
+    projects = _projects(corpora, with_model=True)
+    evidence = {}
+    for fold in range(FOLDS):
+        # Each project is judged by what was fitted on others, as an unseen one will be.
+        others = [each for n, each in enumerate(projects) if n % FOLDS != fold]
+        turn, direction = _lens(others), _direction(others)
+        for n in range(fold, len(projects), FOLDS):
+            evidence[n] = [_evidence(x, projects[n], turn, direction) for x in projects[n].prompts]
+    plain = _projects(corpora, with_model=False)
+    words = [list(map(odds.word_evidence, x.found)) for each in plain for x in each.prompts]
     weights = {
-        "by_meaning": _fit(prompts, evidence, chatter),
-        "by_words": _fit(plain, words, chatter),
-        "specificity": _direction(prompts),
+        "by_meaning": _fit(projects, [rows for n in sorted(evidence) for rows in evidence[n]]),
+        "by_words": _fit(plain, words),
+        "specificity": _direction(projects),
     }
     lines = [f'"{name}": {json.dumps(each.round(3).tolist())}' for name, each in weights.items()]
     odds.WEIGHTS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    np.save(lens.LENS_FILE, _lens(projects).astype("<f2"))
     print(*lines[:2], sep="\n")
 
 
-def _prompts(corpora: list[Path], *, with_model: bool) -> tuple[list[Prompt], int]:
-    """The prompts that reach the gate, and how many empty ones are chatter and do not."""
-    prompts, chatter = [], 0
-    for corpus, (library, queries) in enumerate(libraries(corpora, with_model)):
+def _projects(corpora: list[Path], *, with_model: bool) -> list[Project]:
+    projects = []
+    for library, queries in libraries(corpora, with_model):
+        meaning = library.workspace.runtime.meaning()
+        prompts, chatter = [], 0
         for row in queries:
             if is_chatter(row["query"]):
                 chatter += not row["relevant"]
                 continue
-            query = Query.of(row["query"], library.workspace.runtime.meaning())
+            query = Query.of(row["query"], meaning)
             with library.workspace.reading() as access:
                 found = search_memories(access.tables, access.view, query, CANDIDATES)
-            vector = query.vector and np.frombuffer(query.vector, "<f4")
-            prompts.append(Prompt(corpus, vector, found, row["relevant"]))
-    return prompts, chatter
+            prompts.append(Prompt(_array(query.vector), found, row["relevant"]))
+        memories = {
+            each.ref: _array(meaning and meaning.embed(searchable_text(each)))
+            for each in library.memories()
+        }
+        projects.append(Project(prompts, chatter, memories))
+    return projects
 
 
-def _direction(prompts: list[Prompt]) -> np.ndarray:
+def _array(vector: bytes | None) -> np.ndarray | None:
+    return np.frombuffer(vector, "<f4") if vector else None
+
+
+def _lens(projects: list[Project]) -> np.ndarray:
+    lessons = []
+    for project in projects:
+        needy = [each for each in project.prompts if each.relevant]
+        shared = [{x.record.ref: x.shared for x in each.found} for each in needy]
+        lessons.append(
+            Lesson(
+                prompts=np.array([each.vector for each in needy]),
+                memories=np.array([*project.memories.values()]),
+                shared=np.array([[x.get(ref, 0.0) for ref in project.memories] for x in shared]),
+                right=np.array([[_worth(x, ref) for ref in project.memories] for x in needy]),
+            )
+        )
+    return fit_lens(lessons)
+
+
+def _worth(prompt: Prompt, ref: str | None) -> int:
+    return prompt.relevant.get(str(ref), 0) ** 3
+
+
+def _direction(projects: list[Project]) -> np.ndarray:
+    prompts = [prompt for project in projects for prompt in project.prompts]
     vectors = np.array([each.vector for each in prompts], float)
     needs = np.array([bool(each.relevant) for each in prompts], float)
     centred = vectors - vectors.mean(axis=0)
@@ -83,13 +122,23 @@ def _direction(prompts: list[Prompt]) -> np.ndarray:
     return np.append(direction, -vectors.mean(axis=0) @ direction)
 
 
-def _fit(
-    prompts: list[Prompt], evidence: list[list[tuple[float, ...]]], chatter: int
-) -> np.ndarray:
+def _evidence(
+    prompt: Prompt, project: Project, turn: np.ndarray, direction: np.ndarray
+) -> list[tuple[float, ...]]:
+    turned = _array(lens.turned(prompt.vector.tobytes(), turn))
+    leaning = np.append(prompt.vector, 1) @ direction
+    return [
+        odds.meaning_evidence(replace(x, cosine=turned @ project.memories[x.record.ref]), leaning)
+        for x in prompt.found
+    ]
+
+
+def _fit(projects: list[Project], evidence: list[list[tuple[float, ...]]]) -> np.ndarray:
     """Choosing among the candidates and "nothing", with the gate then moved to SILENCE."""
+    prompts = [prompt for project in projects for prompt in project.prompts]
     problems = []
     for prompt, rows in zip(prompts, evidence, strict=True):
-        grades = [prompt.relevant.get(str(each.record.ref), 0) ** 3 for each in prompt.found]
+        grades = [_worth(prompt, each.record.ref) for each in prompt.found]
         if rows:
             choices = np.array([*rows, np.zeros(len(rows[0]))])
             problems.append((choices, np.array([*grades, not any(grades)], float), 1.0))
@@ -99,6 +148,7 @@ def _fit(
         for prompt, rows in zip(prompts, evidence, strict=True)
         if not prompt.relevant
     ]
+    chatter = sum(project.chatter for project in projects)
     weights[-1] -= np.quantile([*best, *[-99.0] * chatter], SILENCE)
     return weights
 

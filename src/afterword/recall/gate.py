@@ -5,6 +5,7 @@ import re
 from afterword.recall import odds
 from afterword.recall.conversations import HistorySearch
 from afterword.recall.legacy_lane import LegacyLane
+from afterword.recall.lens import towards_memories
 from afterword.recall.notes import NoteSearch
 from afterword.recall.published import without_doubles
 from afterword.recall.query import Query
@@ -26,7 +27,7 @@ def worth_injecting(
 ) -> list[Candidate]:
     """The records that the prompt needs, best first."""
     sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
-    memories = NoteSearch(tables, "memory", sizes, query)
+    memories = NoteSearch(tables, "memory", sizes, towards_memories(query))
     pages = NoteSearch(tables, "passage", page_sizes, query)
     history = None if view.strict else HistorySearch(tables, view, query, users_only=True)
     said = history.closest() if history else []

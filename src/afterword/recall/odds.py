@@ -11,7 +11,6 @@ from pathlib import Path
 
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
-from afterword.settings import DEFAULT_MODEL
 
 WEIGHTS_FILE = Path(__file__).with_name("odds.json")
 
@@ -20,7 +19,7 @@ USUAL_SIZE = 60
 
 PAGE_DOUBT = 0.5
 HISTORY_DOUBT = 1.0
-MARGIN = 3.2
+MARGIN = 2.4
 """A hit whose log-odds are this far behind the best one's is noise beside it."""
 
 _FEWEST = 5
@@ -63,16 +62,14 @@ def likely(
 
 def specificity(query: Query, direction: Sequence[float]) -> float:
     """Above zero if the prompt reads as being about its project; below for "write a debounce"."""
-    vector, meaning = query.vector, query.meaning
-    if vector is None or meaning is None or meaning.model.name != DEFAULT_MODEL:
+    if (vector := query.fitted_vector) is None:
         return 0.0
-    values = (*struct.unpack(f"<{len(vector) // 4}f", vector), 1.0)
-    return _dot(direction, values) if len(values) == len(direction) else 0.0
+    return _dot(direction, (*struct.unpack(f"<{len(vector) // 4}f", vector), 1.0))
 
 
 def meaning_evidence(candidate: Candidate, leaning: float) -> tuple[float, ...]:
-    words = candidate.why["keyword"] + candidate.why.get("trigger", 0.0)
-    return candidate.cosine or 0.0, words, math.sqrt(candidate.shared), leaning, 1.0
+    keyword, trigger = candidate.why["keyword"], candidate.why.get("trigger", 0.0)
+    return candidate.cosine or 0.0, keyword, trigger, math.sqrt(candidate.shared), leaning, 1.0
 
 
 def word_evidence(candidate: Candidate) -> tuple[float, ...]:

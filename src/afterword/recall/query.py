@@ -6,6 +6,7 @@ from functools import cached_property
 
 from afterword.recall.meaning import Meaning
 from afterword.records import now
+from afterword.settings import DEFAULT_MODEL
 from afterword.store.index import CONCEPT_MARK
 from afterword.text.display import well_formed
 from afterword.text.focus import focus
@@ -15,6 +16,8 @@ from afterword.text.secrets import redact
 from afterword.text.terms import salience, terms
 
 MAX_TERMS = 96
+# The name alone is not enough, since any folder can be installed under it.
+_FITTED_MODEL = DEFAULT_MODEL, 384
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,12 @@ class Query:
     def vector(self) -> bytes | None:
         """Waits for the model, which has been at work since the query was made."""
         return self.wait()
+
+    @property
+    def fitted_vector(self) -> bytes | None:
+        """The vector, if it is of the model for which the lens and the gate were fitted."""
+        model = self.meaning.model if self.meaning else None
+        return self.vector if model and (model.name, model.dimensions) == _FITTED_MODEL else None
 
     @property
     def expects_vector(self) -> bool:
