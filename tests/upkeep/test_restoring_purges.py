@@ -95,6 +95,23 @@ def test_the_unread_logs_of_a_later_project_stay_out_only_until_its_purge(
     assert faults(library) == []
 
 
+@pytest.mark.parametrize("mode", ["off", "on"])
+def test_a_later_project_keeps_its_settings_and_the_time_that_it_was_off(
+    library, file, tmp_path, mode
+):
+    library.remember(FACT)
+    library.backups.write(file)
+    (folder := tmp_path / "later").mkdir()
+    with afterword.open(folder) as later:
+        configure(later, for_project=True, mode="off")
+        configure(later, for_project=True, mode=mode)
+        restore(library, file)
+        assert later.workspace.settings().mode == mode
+        with later.workspace.inspecting() as access:
+            assert "off" in access.tables.switches.timeline(access.view.project).modes
+    assert faults(library) == []
+
+
 def test_every_text_of_a_purged_memory_stays_barred_and_the_answer_says_so(
     library, file, monkeypatch
 ):

@@ -1,7 +1,7 @@
 """Puts a snapshot in the library's place, and keeps what was there."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from afterword.store.database import Database, write_anew
 from afterword.store.identity import Identity
 from afterword.store.keys import Device, RecoveryKey
 from afterword.store.memo import Memo
+from afterword.store.projects import Outline
 from afterword.store.purges import Erased, Purges
 from afterword.store.snapshots import REPLACED, SIDE_FILES, Snapshots
 from afterword.store.tables import Tables
@@ -143,9 +144,11 @@ class _Replacement:
             return
         with draft:
             schema.migrate(draft)
-            changes = draft.total_changes()
-            self.purged = self.repurge(Tables(draft, device.id, Memo()), found)
-        if draft.total_changes() != changes:
+            tables, changes = Tables(draft, device.id, Memo()), draft.total_changes()
+            self.purged = self.repurge(tables, found)
+            has_erased = draft.total_changes() != changes
+            _recreate_switched(tables, found.projects)
+        if has_erased:
             write_anew(draft)
 
 
@@ -170,6 +173,13 @@ def _carry_switches(draft: apsw.Connection, kept: Path, key: RecoveryKey) -> Non
         draft.executemany(
             "INSERT INTO switches (project, name, value, time) VALUES (?, ?, ?, ?)", later
         )
+
+
+def _recreate_switched(tables: Tables, projects: Mapping[str, Outline]) -> None:
+    """Or the folder of a project from after the backup would get a new one, with capture on."""
+    for project, outline in projects.items():
+        if tables.projects.name(project) is None and tables.switches.changes(project):
+            tables.projects.recreate(project, outline)
 
 
 def _adopt(database: Database, old: RecoveryKey, new: RecoveryKey) -> str | None:
