@@ -193,6 +193,31 @@ def test_a_merge_of_proposals_leaves_no_twin_and_no_text_after_a_purge(library, 
             library.show(each)
 
 
+@pytest.mark.parametrize("purged", ["proposal", "approved", "message"])
+def test_an_undone_merge_keeps_no_text_of_a_purged_proposal(library, agent, purged):
+    import_rows(library, message("Note that the quokka owes money"))
+    (said,) = library.recall("quokka")
+    first, second = agent.suggest("The quokka owes money"), agent.suggest(PORT)
+    with library.workspace.changing() as change:
+        change.save(replace(first.record, evidence=(said.id,), score=0.9), "suggest")
+    merged = library.approve_as_one(dict.fromkeys([first.id, second.id]))
+    library.undo()
+    if purged == "approved":
+        library.approve(first.id)
+    library.purge(said.id if purged == "message" else first.id)
+    assert (stored(library, merged).state, stored(library, merged).text) == ("purged", "")
+    assert [x.id for x in library.pending()] == [second.id]
+
+
+def test_a_merge_that_goes_with_a_purged_note_gives_its_proposals_back(library, agent):
+    note, other = agent.remember("The quokka owes money"), agent.suggest(PORT)
+    repeating = agent.suggest("The quokka owes money, still")
+    library.approve_as_one(dict.fromkeys([note.id, other.id, repeating.id]))
+    library.purge(note.id)
+    assert ([x.text for x in library.pending()], library.memories()) == ([PORT], [])
+    assert stored(library, repeating).state == "purged"
+
+
 @pytest.mark.parametrize(
     ("other", "cause"),
     [

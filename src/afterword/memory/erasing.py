@@ -100,7 +100,8 @@ def purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> N
     if first is None:
         return
     for candidate in change.tables.memories.candidates_from(ids):
-        change.tables.heads.purge(candidate, change.stamp, action)
+        for each in (*_undone_merges(change, candidate), candidate):
+            change.tables.heads.purge(each, change.stamp, action)
     sessions = change.tables.messages.erase(ids, action, change.stamp)
     change.tables.uses.erase_records(ids)
     # Raw evidence is verbatim, so one message cannot be cut out of it.
@@ -148,6 +149,10 @@ def _purge_with_merges(change: Change, memory: Memory) -> None:
     for each in going.values():
         if each.id != memory.id and each.state in (State.LIVE, State.SUPERSEDED):
             merging.revive_originals(change, each, set(each.merges) - going.keys(), "restore")
+            # The proposals that were approved into it would otherwise go as its copies.
+            for copy in memories.copies_of(each.id):
+                if copy.trust is Trust.PENDING and not (copy.proposal or repeats(copy)):
+                    change.save(replace(copy, state=State.LIVE, superseded_by=None), "restore")
     for each in going.values():
         _purge_memory(change, each)
     change.waive_budget()
@@ -179,5 +184,19 @@ def _copies(change: Change, memory: Memory) -> list[Memory]:
     while waiting:
         if (copy := waiting.pop()).id not in found:
             found[copy.id] = copy
-            waiting += memories.copies_of(copy.id)
+            waiting += [*memories.copies_of(copy.id), *_undone_merges(change, copy)]
     return [copy for copy in found.values() if copy.id != memory.id]
+
+
+def _undone_merges(change: Change, memory: Memory) -> list[Memory]:
+    """Those that it went into as a proposal. They do not name it among their originals."""
+    tables = change.tables
+    past = (each.memory for each in tables.past.of(memory.id))
+    targets = {x.superseded_by for x in past if x.state is State.APPLIED and x.superseded_by}
+
+    def is_undone_merge(target: Memory) -> bool:
+        entries = tables.log.revisions(target.id)
+        ends = entries[0].action, entries[-1].action
+        return target.state is State.FORGOTTEN and ends == ("merge", "undo")
+
+    return [x for x in map(tables.memories.get, targets) if x and is_undone_merge(x)]
