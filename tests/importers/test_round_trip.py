@@ -163,6 +163,22 @@ def test_a_past_leaves_out_purged_words_and_other_projects(library, tmp_path):
     assert [x in path.read_bytes() for x in (b"walrus", b"narwhal")] == [True, False]
 
 
+def test_an_export_without_personal_memory_has_no_personal_past(library, tmp_path):
+    memory = library.remember("I am off on Fridays, so deploy earlier", personal=True)
+    library.update(memory.id, text="Deploy by Thursday", personal=False)
+    for personal in (True, False):
+        library.export_file(path := tmp_path / "out.jsonl", personal=personal)
+        assert ("Fridays" in path.read_text(encoding="utf-8")) is personal
+
+
+def test_labels_older_than_a_vault_entry_do_not_export_its_value(library, tmp_path):
+    memory = library.remember("Log in to staging", tags=["plum-orchard"])
+    library.update(memory.id, tags=["staging"], triggers=["plum-orchard"])
+    library.vault.set("db", "plum-orchard")
+    library.export_file(path := tmp_path / "out.jsonl")
+    assert "orchard" not in path.read_text(encoding="utf-8")
+
+
 def test_duplicates_that_were_taken_out_of_a_capsule_stay_out(library, fresh):
     twins = [{"text": "Deploy on Tuesdays", "ref": x, "created": "2020-01-01"} for x in "ab"]
     import_rows(library, *twins)

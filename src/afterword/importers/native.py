@@ -1,7 +1,7 @@
 """The native file format: JSON Lines of memories and history messages."""
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Container, Generator, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -87,7 +87,9 @@ def as_json(row: dict[str, Any]) -> str:
 def row_of(access: Access, record: Record) -> dict[str, Any]:
     row = {name: value for name, value in asdict(record).items() if value}
     # A record can be older than the vault entry whose value it holds.
-    row |= {name: access.tables.vault.redact(row[name]) for name in row.keys() & {"text", "title"}}
+    redact = access.tables.vault.redact
+    row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
+    row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
     for name in ("revision", "track", "lifecycle", "project", "evidence", "derived_from"):
         row.pop(name, None)
     return row | _project(access, record.project)
@@ -101,21 +103,24 @@ def _rows(access: Access, *, everything: bool, personal: bool) -> Iterator[dict[
     tables, projects = access.tables, _projects(access, everything=everything)
     scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
     view = None if everything else scope
+    scopes = {*projects, None} if everything or personal else {*projects}
     # First, since a setting can be what makes room for the pinned memories.
     for project in filter(tables.projects.name, projects):
         yield from (line | _project(access, project) for line in extras.lines_of(tables, project))
     for memory in tables.memories.exportable(view):
         if not was_undone(tables, memory):
-            yield row_of(access, memory) | _origins(access, memory, projects)
+            yield row_of(access, memory) | _origins(access, memory, projects, scopes)
     for message in tables.messages.exportable(view, forgotten=True):
         if not was_undone(tables, message):
             yield row_of(access, message)
 
 
-def _origins(access: Access, memory: Memory, projects: list[str]) -> dict[str, Any]:
+def _origins(
+    access: Access, memory: Memory, projects: list[str], scopes: Container[str | None]
+) -> dict[str, Any]:
     """Its earlier revisions, and what it came from as far as that is exported too."""
     tables = access.tables
-    row = revisions.exported(tables, memory, projects, partial(row_of, access))
+    row = revisions.exported(tables, memory, scopes, partial(row_of, access))
     messages = filter(None, map(tables.messages.get, memory.evidence))
     if ids := [x.id for x in messages if x.project in projects and x.state is not State.PURGED]:
         row["evidence"] = ids

@@ -1,6 +1,6 @@
 """A memory's past, as the `revisions` and `revised` of its line."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -23,16 +23,19 @@ LocalId = Callable[[str], str | None]
 
 
 def exported(
-    tables: Tables, memory: Memory, projects: list[str], row_of: Callable[[Memory], dict[str, Any]]
+    tables: Tables,
+    memory: Memory,
+    scopes: Container[str | None],
+    row_of: Callable[[Memory], dict[str, Any]],
 ) -> dict[str, Any]:
-    """Without what it said in other projects than these, or in words that were purged."""
+    """Without what it said outside `scopes`, where None is personal, or in purged words."""
     versions = tables.past.of(memory.id)
     head = next((x for x in versions if x.memory.revision == memory.revision), versions[-1])
     earlier = [
         {**row_of(each.memory), "revised": _revised(each)}
         for each in versions
         if each is not head
-        and each.memory.project in (None, *projects)
+        and each.memory.project in scopes
         and not tables.memories.was_purged(each.memory.text, each.memory.project)
     ]
     for row in earlier:
