@@ -59,6 +59,14 @@ def test_the_tree_opens_level_by_level(visit, library):
     expect(page.locator(".tree .row")).to_contain_text([PORT])
 
 
+def test_a_revision_that_only_a_file_vouches_for_is_marked(visit, library):
+    import_rows(library, {"text": PORT, "revised": {"action": "approve", "author": "person"}})
+    (memory,) = library.memories()
+    library.update(memory.id, kind="decision")
+    entries = visit(f"memory?id={memory.id}").locator(".revisions li").all_inner_texts()
+    assert ["(imported)" in each for each in entries] == [False, True]
+
+
 def test_a_memory_is_edited_reverted_forgotten_and_restored(visit, library):
     memory = library.remember(PORT, expires="2999-03-05", tags=["a, b"])
     page = visit(f"memory?id={memory.id}")
