@@ -5,7 +5,7 @@ import shlex
 import pytest
 from support import legacy
 from support.cli import run, run_json
-from support.library import configure, import_rows
+from support.library import configure, import_rows, texts
 from support.logs import claude_log
 from support.predecessors import (
     dsh_memory,
@@ -88,6 +88,45 @@ def test_undo_names_history_that_came_from_logs(library, project, tmp_path):
     out = run("import", tmp_path / ".claude", "--here").out
     assert "does not take back the history from logs" in out
     assert [x.command for x in library.undo().stays] == ["afterword forget --session ID"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [LIMIT, EDGE, {"text": "Use pnpm", "project": {"id": "a" * 32, "name": "far"}}, None],
+    ids=["setting", "edge", "another project", "log"],
+)
+def test_undo_takes_no_earlier_change_for_an_import_out_of_its_reach(library, project, row):
+    library.remember("Use spaces")
+    earlier = library.remember("Deploy on Tuesdays")
+    if row:
+        import_rows(library, row)
+    else:
+        claude_log(log := project / "s1.jsonl", [("Is the kiln hot?", "It is.")], cwd=project)
+        assert library.import_file(log).imported == 2
+    library.remember("Releases are tagged")
+    assert texts(library.undo()) == ["Releases are tagged"]
+    refused = run("undo")
+    assert (refused.code, len(library.memories())) == (1, 2)
+    assert f"afterword undo {earlier.id[:8]}" in refused.err
+    assert texts(library.undo(earlier.id)) == ["Deploy on Tuesdays"]
+    assert texts(library.undo()) == ["Use spaces"]
+
+
+def test_undo_passes_over_an_import_that_brought_nothing(library):
+    for _ in range(2):
+        import_rows(library, LIMIT, {"text": "Use pnpm"})
+    assert texts(library.undo()) == ["Use pnpm"]
+
+
+def test_undo_takes_no_earlier_change_for_an_interrupted_import_of_logs(library, project):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    library.remember("Use spaces")
+    claude_log(log := project / "s1.jsonl", [("Is the kiln hot?", "It is.")], cwd=project)
+    with pytest.raises(KeyboardInterrupt):
+        library.import_file(log, progress=interrupt)
+    assert (run("undo").code, len(library.memories())) == (1, 1)
 
 
 def test_an_interrupted_import_is_accounted_for(library, monkeypatch):

@@ -1,10 +1,11 @@
 """Imports whatever is at a path."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.history import logs
 from afterword.history.facade import History
 from afterword.history.folding import fold_duplicates
@@ -12,6 +13,7 @@ from afterword.history.recorder import Miss
 from afterword.importers import formats, native, runner
 from afterword.importers.preview import rehearsing
 from afterword.importers.report import ImportReport
+from afterword.memory import undoing
 from afterword.runtime import Progress, Workspace
 from afterword.text.display import well_formed
 
@@ -29,11 +31,25 @@ def import_path(
     if dry_run:
         with rehearsing(workspace) as scratch:
             return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
-    report = _import(workspace, path, progress, format, here=here)
+    with workspace.inspecting() as access:
+        end = undoing.end_of_log(access)
+    try:
+        report = _import(workspace, path, progress, format, here=here)
+    except KeyboardInterrupt:
+        _shield(workspace, end)
+        raise
+    if report.imported or report.carried:
+        _shield(workspace, end)
     # An agent brings no confirmed memory, and its turn should not wait.
     if report.format != formats.LOGS.title and not workspace.caller.is_agent:
         fold_duplicates(workspace.runtime)
     return report
+
+
+def _shield(workspace: Workspace, end: int) -> None:
+    # What was imported is in, and its report should not be lost to this.
+    with suppress(LibraryError, Refused), workspace.changing() as change:
+        undoing.shield(change, end)
 
 
 def _import(

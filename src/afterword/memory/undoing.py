@@ -1,5 +1,6 @@
 """Takes changes back."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from afterword.errors import NotFound, Outdated, Refused
@@ -11,6 +12,7 @@ from afterword.records import Author, Memory, Message, Record, State
 from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, Entry, Stamp
 
 _FOLDING = (FOLD, CAPSULE)
+_BEFORE_IMPORT = "before an import"
 
 
 class Undone(list[Record]):
@@ -30,6 +32,12 @@ def undo(change: Change, prefix: str | None, expected: str | None = None) -> Und
             "The latest change was a purge, which cannot be undone. To undo an earlier change, "
             "name its memory: `afterword undo ID`."
         )
+    if not (prefix or expected) and change.tables.marks.has(_BEFORE_IMPORT, latest.change):
+        raise Refused(
+            "Nothing was undone. The latest change was an import that brought nothing here that "
+            "`undo` takes back. To undo the change before it: "
+            f"`afterword undo {change.tables.short_id(latest.subject)}`."
+        )
     if change.caller.is_agent and any(entry.author is Author.PERSON for entry in entries):
         raise Refused("The person made the latest change, so only they can undo it.")
     if change.caller.is_agent and not all(_began_here(change, x.subject) for x in entries):
@@ -43,6 +51,21 @@ def undo(change: Change, prefix: str | None, expected: str | None = None) -> Und
         raise Refused(f"Only the person can undo that, because {reason}.") from None
     undone.stays = tuple(leftovers.of_change(change.tables, latest.change, change.view.project))
     return undone
+
+
+def end_of_log(access: Access) -> int:
+    """The row of the latest entry that any `undo` can reach, for `shield`."""
+    return next((entry.n for entry in access.tables.log.standing_entries()), 0)
+
+
+def shield(change: Change, end: int) -> None:
+    """After an import that began at `end`, so that `undo` takes no earlier change in its place.
+
+    Logs, settings and other projects' records leave nothing here for `undo` to find.
+    """
+    with suppress(NotFound):
+        if (latest := latest_entry(change, None)).n <= end:
+            change.tables.marks.add(_BEFORE_IMPORT, latest.change)
 
 
 def _began_here(access: Access, subject: str) -> bool:
