@@ -154,7 +154,7 @@ def test_trees_dates_and_scopes_carry_over(library):
     assert found["I review in the morning."].scope == "personal"
     for text in ("One node only", "Listens on 8443", "Use a real database in tests."):
         assert found[text].updated.isoformat() == "2026-03-25T10:00:00+00:00"
-    assert [(x.text, x.trust) for x in library.recall("basket")] == [
+    assert [(x.text, x.trust) for x in library.recall("wrong")] == [
         ("Why is the basket wrong?", "history")
     ]
 

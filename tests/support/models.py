@@ -41,6 +41,8 @@ def models_dir():
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=EncodingWarning, module="huggingface_hub")
         patch.setenv("HF_HOME", str(CACHE / "huggingface"))
+        # The client's default is the address that it saw first, which may be another test's hub.
+        patch.setenv("HF_ENDPOINT", os.environ.get("HF_ENDPOINT") or "https://huggingface.co")
         try:
             # Its lock makes the other pytest-xdist workers wait for the one that downloads.
             install_model(DEFAULT_MODEL, folder, progress=lambda stage, *_: stages.add(stage))

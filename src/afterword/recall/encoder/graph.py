@@ -4,6 +4,7 @@ The graph takes one text: `tokens`, its token embeddings, and `local_mask`, whic
 to their attention scores. It gives `pooled`, the vector before normalization.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from afterword.recall.encoder.architecture import Architecture
 from afterword.recall.encoder.weights import Weights
 
 _CONTRIB = "com.microsoft"
-# One scale for each block of weights. One for each matrix, as in plain dynamic quantization,
-# took the cosine to the reference from 0.999 to 0.957.
-_BLOCK = 128
+_MIXED_TOGETHER = 128
+_WEIGHT_LEVELS = 127
+# Seven bits, because without VNNI an x86 adds two products in 16 bits, which eight would overflow.
+_INPUT_LEVELS = 63
 
 
 def build_graph(shape: Architecture, weights: Weights, max_tokens: int) -> bytes:
@@ -33,7 +35,7 @@ class _Builder:
         self._weights = weights
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
-        self._zero = self._constant(np.array([0], np.int64))
+        self._zero = self._integers(0)
         self._rotations = {
             local: self._rotation(shape.local_theta if local else shape.global_theta, max_tokens)
             for local in sorted(set(shape.local_layers))
@@ -53,7 +55,7 @@ class _Builder:
             normed = self._norm(state, f"{layer}.mlp_norm")
             state = self._node("Add", state, self._mlp(normed, f"{layer}.mlp"))
         state = self._norm(state, "final_norm")
-        axis = self._constant(np.array([1], np.int64))
+        axis = self._integers(1)
         self._nodes.append(helper.make_node("ReduceMean", [state, axis], ["pooled"], keepdims=0))
 
         inputs = [_port("tokens", 1, "n", shape.width), _port("local_mask", 1, 1, "n", "n")]
@@ -90,23 +92,29 @@ class _Builder:
         return self._linear(self._node("Mul", active, gate), f"{name}.Wo", inner, width)
 
     def _linear(self, state: str, name: str, inputs: int, outputs: int) -> str:
+        """In integers, with one scale for each token and one for each output.
+
+        A few inputs are far larger than the rest and would leave them no levels. So both sides
+        are first mixed by the same orthogonal matrix, which leaves their product as it is.
+        """
+        mixer = _hadamard(math.gcd(inputs, _MIXED_TOGETHER))
         matrix = self._weights.floats(f"{name}.weight", outputs, inputs)
-        blocks = np.pad(matrix, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
-        peaks = np.abs(blocks).max(axis=2, keepdims=True)
-        scales = np.where(peaks > 0, peaks / 127, 1).astype(np.float32)
-        levels = (np.rint(blocks / scales) + 128).astype(np.uint8)
-        product = self._node(
-            "MatMulNBits",
-            state,
-            self._constant(levels),
-            self._constant(scales.reshape(outputs, -1)),
-            domain=_CONTRIB,
-            K=inputs,
-            N=outputs,
-            bits=8,
-            block_size=_BLOCK,
-            accuracy_level=4,  # Multiply in int8 too.
-        )
+        matrix = (matrix.reshape(-1, len(mixer)) @ mixer).reshape(outputs, inputs)
+        peaks = np.abs(matrix).max(axis=1)
+        scales = np.where(peaks > 0, peaks / _WEIGHT_LEVELS, 1).astype(np.float32)
+        levels = np.rint(matrix.T / scales).astype(np.int8)
+
+        state = self._node("Reshape", state, self._integers(-1, len(mixer)))
+        state = self._node("MatMul", state, self._constant(mixer))
+        state = self._node("Reshape", state, self._integers(1, -1, inputs))
+        peak = self._node("ReduceMax", self._node("Abs", state), self._integers(2))
+        peak = self._node("Max", peak, self._constant(np.array(1e-20, np.float32)))
+        step = self._constant(np.array(1 / _INPUT_LEVELS, np.float32))
+        middle = self._constant(np.array(_INPUT_LEVELS + 1, np.uint8))
+        state = self._node("QuantizeLinear", self._node("Div", state, peak), step, middle)
+        operands = state, self._constant(levels), step, self._constant(scales), middle
+        product = self._node("MatMulIntegerToFloat", *operands, domain=_CONTRIB)
+        product = self._node("Mul", product, peak)
         bias = self._bias(name, outputs)
         return self._node("Add", product, *bias) if bias else product
 
@@ -137,10 +145,20 @@ class _Builder:
         self._nodes.append(helper.make_node(operator, inputs, [result], **attributes))
         return result
 
+    def _integers(self, *values: int) -> str:
+        return self._constant(np.array(values, np.int64))
+
     def _constant(self, values: NDArray[Any]) -> str:
         name = f"c{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(values, name))
         return name
+
+
+def _hadamard(size: int) -> NDArray[np.float32]:
+    """An orthogonal matrix whose entries are all of one magnitude. `size` is a power of two."""
+    places = np.arange(size)
+    signs = (-1.0) ** np.bitwise_count(places[:, None] & places)
+    return np.asarray(signs / math.sqrt(size), np.float32)
 
 
 def _port(name: str, *shape: int | str) -> onnx.ValueInfoProto:

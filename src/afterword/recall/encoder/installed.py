@@ -17,7 +17,7 @@ from pathlib import Path
 
 # Raise this when a build's files or the vectors that they give change. Older builds then count
 # as not installed, and their vectors as another model's.
-BUILDER_VERSION = 1
+BUILDER_VERSION = 2
 
 MANIFEST = "model.json"
 GRAPH = "graph.onnx"
