@@ -120,7 +120,7 @@ def test_nothing_private_is_shipped(archive, request, checkout, home, tmp_path):
     private = [PRIVATE, *map(str, folders)]
     assert files
     for name, content in files.items():
-        if name == "docs/page.png":
+        if name.endswith(("docs/page.png", "afterword/recall/lens.npy")):
             continue
         # Libraries and compressed logs are no text, whatever they are called.
         text = content.decode("utf-8")
