@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 from pathlib import Path
 
 import numpy as np
@@ -83,10 +84,16 @@ def test_the_graph_follows_the_configuration(changes, tmp_path, open_encoder):
     source = write_tiny_model(tmp_path / "source", 3, **changes)
     config = json.loads((source / "config.json").read_bytes())
     model = install_model("tiny", tmp_path / "models", source=source)
-    text = "the thing is longer than a local layer can see"
-    ids = TextTokenizer(model.folder).ids(text, 512)
-    (vector,) = embed(open_encoder(model), text)
-    assert vector @ plain_forward(config, tiny_tensors(config, 3), ids) >= 0.998
+    words = ["the", "thing", "is", "longer", "than", "a", "local", "layer", "can", "see"]
+    texts = [" ".join(random.Random(seed).sample(words, len(words))) for seed in range(50)]
+    tokenizer, tensors = TextTokenizer(model.folder), tiny_tensors(config, 3)
+    cosines = [
+        vector @ plain_forward(config, tensors, tokenizer.ids(text, 512))
+        for text, vector in zip(texts, embed(open_encoder(model), *texts), strict=True)
+    ]
+    # The mean, as rounding differs between processors and moves one text of so narrow a model
+    # as much as a wrong activation or window would.
+    assert np.mean(cosines) >= 0.998
 
 
 def test_a_vector_does_not_depend_on_its_neighbours(tiny, open_encoder):
