@@ -229,6 +229,12 @@ class Library(Reader):
         self._runtime.database.erase_leftovers()
         return tombstone
 
+    def holding(self, text: str) -> list[Memory]:
+        """The memories and proposals here that have `text` in any revision, retired ones too."""
+        require_person(self.workspace.caller, "search revisions")
+        with self.workspace.reading() as access:
+            return erasing.holders(access, text)
+
     def remnants(self) -> list["Remnant"]:
         """The snapshots, backups and remotes in which purged text may live on."""
         from afterword.sync import remote_names

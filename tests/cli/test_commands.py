@@ -53,6 +53,24 @@ def test_the_life_of_a_memory_in_json():
     assert run_json("doctor")["ok"]
 
 
+def test_a_purge_names_the_memory_whose_revision_keeps_the_text(library, agent):
+    target = library.remember("Deploys go out on Tuesdays")
+    library.remember("Backups run at night")
+    proposal = agent.remember(FACT, kind="rule")
+    library.approve(proposal.id, into=target.id)
+    library.undo()
+    assert [x["id"] for x in run_json("purge", proposal.id, "--yes")["similar"]] == [target.id]
+    assert run_json("purge", proposal.id, "--yes")["state"] == "purged"
+    run_json("purge", target.id, "--yes")
+    assert library.holding(FACT) == []
+
+
+def test_a_purge_says_that_another_memory_quotes_the_text(library):
+    short, longer = library.remember(FACT), library.remember(f"{FACT}, behind the proxy")
+    assert f"also in {longer.id[:6]}" in run("purge", short.id, "--yes").out
+    assert "also in" not in run("purge", longer.id, "--yes").out
+
+
 def test_review_in_json(agent):
     first, second = (agent.remember(text, kind="rule") for text in (FACT, "Answer in French"))
     assert [(x["id"], x["text"]) for x in run_json("review", "list")["pending"]] == [

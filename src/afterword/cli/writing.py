@@ -1,5 +1,6 @@
 """Commands that change memories."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,7 @@ from afterword.cli.common import AsJson, RecordId, Yes, confirm_erasing, open_li
 from afterword.cli.leftovers import print_leftovers
 from afterword.cli.output import print_json, record_json, say
 from afterword.cli.stdin import text_or_stdin
+from afterword.errors import NotFound, Refused
 from afterword.library import Library
 from afterword.records import Importance, Kind, Outcome, Placement
 from afterword.text.display import counted
@@ -200,8 +202,17 @@ def purge(
             (hit,) = library.describe([library.show(record_id).record])
             also = "The messages that repeat its text go with it."
             confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
-        outcome = Outcome("purged", library.purge(record_id))
-        report(library, outcome, as_json, library.remnants())
+        _purge_record(library, record_id, as_json)
+
+
+def _purge_record(library: Library, record_id: str, as_json: bool) -> None:
+    text = ""
+    # Whether it may be purged is for the purge to say. What is purged already cannot be shown.
+    with suppress(NotFound, Refused):
+        text = library.show(record_id).record.text
+    tombstone = library.purge(record_id)
+    holders = tuple(library.describe(library.holding(text)))
+    report(library, Outcome("purged", tombstone, holders), as_json, library.remnants())
 
 
 def report_removal(
@@ -243,6 +254,11 @@ def report(
     say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
     if remnants:
         report_remnants(remnants)
+    if outcome.status == "purged":
+        for each in outcome.similar:
+            say(f"Its text is also in {each.short_id}, or in an earlier revision of it.")
+            say(f"  See `afterword log {each.short_id}`. Purging that one too erases it.")
+        return
     is_held = outcome.status == "held"
     for each in outcome.similar:
         say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")

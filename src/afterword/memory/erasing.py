@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from afterword.memory import merging
 from afterword.memory.change import Change
+from afterword.memory.lookup import Access
 from afterword.records import HOUSEKEEPER, Author, Caller, Memory, Record, Scope, State, Trust, now
 from afterword.settings import Settings
 from afterword.store.log import PRUNE, PURGE, Stamp
@@ -34,6 +35,13 @@ def purge(change: Change, record: Record) -> Record:
         else:
             purge_messages(change, [record.id])
     return change.get(record.id) or record
+
+
+def holders(access: Access, text: str) -> list[Memory]:
+    """The memories that repeat `text`, if only in a revision. A purge of another leaves them."""
+    if len(text.encode()) < MIN_QUOTED_BYTES:
+        return []
+    return access.tables.memories.holding(text, access.whole_project)
 
 
 def purge_session(change: Change, project: str, session: str) -> int:

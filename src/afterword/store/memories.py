@@ -257,6 +257,15 @@ class Memories:
         """Every memory whose text is exactly `text`, in any scope and state."""
         return self._select("fingerprint = :mark", {"mark": self.fingerprint(text)})
 
+    def holding(self, text: str, view: View) -> list[Memory]:
+        """Those in any state that have `text` within one of their revisions."""
+        return self._select(
+            f"""{IN_SCOPE} AND memories.id IN (
+                    SELECT subject FROM bodies CROSS JOIN log USING (n)
+                    WHERE instr(body ->> 'text', :text))""",
+            {**view.bindings, "text": text},
+        )
+
     def copies_of(self, memory_id: str) -> list[Memory]:
         """The proposals about a memory and the holds that went into it: they repeat its text."""
         return self._select(
