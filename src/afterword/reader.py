@@ -96,6 +96,7 @@ class Reader:
             return self._recall_as_of(query, limit, only, as_of)
         period = parse_period(str(date), now().astimezone()) if date else None
         prepared, legacy = self._query(query), LegacyLane(EXPLICIT_SECONDS)
+        settings = self.workspace.settings()
         found, faults = self._with_pages(
             lambda x: search(
                 x.tables, replace(x.view, only=only), prepared, limit, period, deep, legacy
@@ -104,7 +105,7 @@ class Reader:
         )
         if remote and not (only or period):
             sendable = partial(self._without_vault_values, query)
-            found = with_remote(found, self.workspace.settings(), sendable, faults)[:limit]
+            found = with_remote(found, settings, sendable, faults)[:limit]
         faults += [*legacy.faults, *_model_faults(prepared)]
         hits = Hits(self.describe(found))
         hits.faults = tuple(faults)
@@ -194,8 +195,10 @@ class Reader:
     def _query(self, text: str) -> Query:
         if not self._runtime.database.exists():
             return Query.of(text, None)
+        # The query comes first, so that the model works while the backlog is looked for.
+        query = Query.of(text, self._runtime.meaning())
         self._embed_memories()
-        return Query.of(text, self._runtime.meaning())
+        return query
 
     def _with_pages(
         self, read: Callable[[Access], _Found], cited: Callable[[_Found], Iterable[str]]
