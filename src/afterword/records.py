@@ -229,6 +229,34 @@ DERIVED_FIELDS = ("revision", "scope", "track", "lifecycle")
 """The fields of a Memory that follow from the others, or from its place in the log."""
 
 
+@dataclass(frozen=True)
+class Action:
+    """A shell command that the agent ran, or a file that it edited."""
+
+    kind: Literal["command", "edit"]
+    text: str
+    """The command, or the path from the root of the working tree."""
+    outcome: Literal["ok", "failed", "refused", "unknown"] = "ok"
+    error: str = ""
+    """The error lines of a failed command."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageMetadata:
+    """What the host's log shows about a message besides its text."""
+
+    opens_turn: bool = False
+    is_scripted: bool = False
+    """Whether a program, and not a person, wrote its session's prompts."""
+    is_rewound: bool = False
+    """Whether the person went back to before it, and continued from there."""
+    branch: str | None = None
+    folder: str | None = None
+    """From the root of the working tree. None at the root."""
+    actions: tuple[Action, ...] = ()
+    """What the agent did between this message and the next."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Message:
     """One message of a past session."""
@@ -243,6 +271,8 @@ class Message:
     speaker: str | None = None
     ref: str | None = None
     state: State = State.LIVE
+    metadata: MessageMetadata | None = None
+    """None if it was not read from a host's log, or not since format 1."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A memory as the body of a log entry."""
+"""Records as they are stored: a memory as the body of a log entry, and a message's metadata."""
 
 import json
 from dataclasses import asdict
@@ -8,11 +8,13 @@ from typing import Any
 from afterword.records import (
     DERIVED_FIELDS,
     HOLD_TIME,
+    Action,
     Anchor,
     Author,
     Importance,
     Kind,
     Memory,
+    MessageMetadata,
     Proposal,
     Provenance,
     State,
@@ -70,3 +72,19 @@ def from_body(revision: str, text: str, project: str | None) -> Memory:
         and Proposal(proposal["action"], proposal["target"], tuple(proposal["fields"])),
     )
     return Memory(**body)
+
+
+def metadata_to_json(metadata: MessageMetadata | None) -> str | None:
+    """Without the fields that have their default, which most have."""
+    if metadata is None:
+        return None
+    fields = {**vars(metadata), "actions": [list(vars(x).values()) for x in metadata.actions]}
+    return json.dumps({name: x for name, x in fields.items() if x}, ensure_ascii=False)
+
+
+def metadata_from_json(text: str | None) -> MessageMetadata | None:
+    if text is None:
+        return None
+    fields = json.loads(text)
+    fields["actions"] = tuple(Action(*each) for each in fields.get("actions", ()))
+    return MessageMetadata(**fields)

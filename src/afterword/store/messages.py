@@ -9,6 +9,7 @@ import apsw
 
 from afterword.records import Message, State
 from afterword.store.chain import new_salt
+from afterword.store.codec import metadata_from_json, metadata_to_json
 from afterword.store.docs import PLACE_SHIFT, SESSION_SHIFT, USER_BIT, message_doc
 from afterword.store.index import Bindings, Index
 from afterword.store.ledger import MESSAGE_COLUMNS, Ledger, message_body
@@ -210,12 +211,13 @@ class Messages:
             doc = message_doc(session, position, cut.size, asks=asks, is_user=is_user)
             time, salt = message.time.timestamp(), new_salt()
             columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
-            rows.append((doc, message.project, message.session, message.state, salt, *columns))
+            beside = (message.project, message.session, message.state)
+            rows.append((doc, *beside, metadata_to_json(message.metadata), salt, *columns))
             bodies.append((message.id, salt, message_body(columns)))
             self._unindexed[message.id] = doc, cut.terms, term_prefix(tag, message.role)
         self._connection.executemany(
-            f"""INSERT INTO messages (doc, project, session, state, salt, {MESSAGE_COLUMNS})
-                VALUES (?,?,?,?,?,?,?,?,?,?,?)""",
+            f"""INSERT INTO messages (doc, project, session, state, metadata, salt,
+                {MESSAGE_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)""",
             rows,
         )
         self._ledger.append_all("message", bodies)
@@ -247,7 +249,8 @@ class Messages:
         """Erase the text and keep the ids as tombstones. Returns the messages' sessions."""
         self.set_state(ids, State.PURGED, action, stamp)
         rows = self._connection.execute(
-            """UPDATE messages SET text = '', speaker = NULL, ref = NULL, salt = NULL
+            """UPDATE messages
+               SET text = '', speaker = NULL, ref = NULL, salt = NULL, metadata = NULL
                WHERE id IN (SELECT value FROM json_each(?)) RETURNING doc, session""",
             (json.dumps(ids),),
         )
@@ -261,12 +264,13 @@ class Messages:
 
     def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Message]]:
         rows = self._connection.execute(
-            f"""SELECT doc, project, session, state, {MESSAGE_COLUMNS},
+            f"""SELECT doc, project, session, state, metadata, {MESSAGE_COLUMNS},
                        (SELECT host FROM sessions WHERE n = doc >> {SESSION_SHIFT})
                 FROM messages WHERE {condition} ORDER BY doc""",
             bindings,
         )
-        for doc, project, session, state, message_id, role, time, speaker, ref, text, host in rows:
+        for doc, project, session, state, metadata, *columns, host in rows:
+            message_id, role, time, speaker, ref, text = columns
             message = Message(
                 id=message_id,
                 project=project,
@@ -278,6 +282,7 @@ class Messages:
                 speaker=speaker,
                 ref=ref,
                 text=text,
+                metadata=metadata_from_json(metadata),
             )
             yield doc, message
 

@@ -324,7 +324,11 @@ CREATE UNIQUE INDEX {corpus}_vectors_by_doc ON {corpus}_vectors (doc, model);
     for corpus in ("memory", "message", "passage")
 )
 
-MIGRATIONS: tuple[str, ...] = (_FIRST,)
+_SECOND = """
+ALTER TABLE messages ADD COLUMN metadata TEXT;
+"""
+
+MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)
 
 KEY_PURPOSES = ("identity", "vault", "sync")
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from afterword.records import Anchor, Drift
+from afterword.store.git_head import current_branch
 from afterword.text.sketches import shared_part, sketch
 
 SKETCHED_BYTES = 128 * 1024
@@ -18,6 +19,16 @@ LEAST_SHARED = 0.5
 class Worktree:
     root: Path
     cwd: Path
+
+    @property
+    def branch(self) -> str | None:
+        return current_branch(self.root)
+
+    @property
+    def folder(self) -> str | None:
+        """`cwd` from the root. None at the root, and outside it."""
+        path = self._inside(self.cwd)
+        return None if path == "." else path
 
     def path_of(self, name: str) -> str | None:
         """`name`, as a shell in `cwd` would take it, from the root. None if it leads outside."""
