@@ -1,0 +1,90 @@
+"""Tokenizes a sentence, and finds the classes of cue phrases in it that `cues.toml` lists."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+START, EDGE = "~", "^"
+
+# A clause starts afresh after these: "and never push" holds the order "never push".
+_OPENERS = frozenset(
+    ["and", "but", "so", "please", "pls", "just", "also", "then", "ok", "okay", "oh", "btw", "请"]
+)
+# Quoted words are somebody else's, so they cannot be cues.
+_QUOTED = r"""`[^`\n]+`|"[^"]*"|“[^“”]*”|「[^「」]*」|'(?<!\w')[^']{3,200}'(?!\w)|https?://\S+"""
+# The group is empty where a clause ends.
+_TOKEN = r"([a-z]+|[\u4e00-\u9fff])|[,;:.!(](?!\w)|[—，；：、。！\n]| - "
+
+# With ASCII classes a Han character is a word boundary.
+_pattern = cache(lambda source: re.compile(source, re.ASCII))
+
+
+@dataclass(slots=True)
+class _Node:
+    """A trie of phrases, by word or Han character."""
+
+    classes: list[str] = field(default_factory=list)
+    following: dict[str, "_Node"] = field(default_factory=dict)
+
+
+def tokens(sentence: str) -> list[str]:
+    """Words in lower case and Han characters, with marks for the start and for clause edges."""
+    text = _pattern(_QUOTED).sub(" quoted ", sentence.lower()).replace("'", "").replace("’", "")
+    found = [START, EDGE]
+    for word in _pattern(_TOKEN).findall(text):
+        if word and word not in _OPENERS:
+            found.append(word)
+        elif len(found) > 2:
+            found += (word, EDGE) if word else (EDGE,) * (found[-1] != EDGE)
+    return found if found[-1] == EDGE else [*found, EDGE]
+
+
+def cues_in(words: list[str]) -> set[str]:
+    """The classes that a sentence's `tokens` show."""
+    # No phrase goes on with the last entry, so the walk below needs no bounds check.
+    words = [*words, "\n"]
+    first = _trie().following
+    found: set[str] = set()
+    resume = 0
+    for place, word in enumerate(words):
+        node = first.get(word) if place >= resume else None
+        end = place + 1
+        while node:
+            if node.classes:
+                found.update(node.classes)
+                if "ignored" in node.classes:
+                    resume = end
+            node = node.following.get(words[end])
+            end += 1
+    found.discard("ignored")
+    return found
+
+
+@cache
+def _trie() -> _Node:
+    import tomllib  # Takes milliseconds, which a command that reads no message need not pay.
+
+    root = _Node()
+    source = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+    for name, entry in tomllib.loads(source).items():
+        for phrase in (form for text in entry["phrases"].split() for form in _forms(text)):
+            node = root
+            for word in _pattern("[a-z]+|[^_]").findall(phrase):
+                if word not in node.following:
+                    node.following[word] = _Node()
+                node = node.following[word]
+            node.classes.append(name)
+    return root
+
+
+def _forms(phrase: str) -> list[str]:
+    if "{" in phrase:
+        head, _, rest = phrase.partition("{")
+        choices, _, tail = rest.partition("}")
+        return [form for choice in choices.split(",") for form in _forms(head + choice + tail)]
+    if not phrase.endswith("*"):
+        return [phrase]
+    word = phrase[:-1]
+    stem = word.removesuffix("e")
+    return [word, f"{word}s", f"{stem}es", f"{stem}ed", f"{stem}ing"]

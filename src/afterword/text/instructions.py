@@ -1,0 +1,90 @@
+"""Finds standing instructions: the person's own words that are meant to outlast the task.
+
+Two logistic regressions score a span, one by its words alone and one with its embedding too.
+`benchmarks/fit_instructions.py` fits them and writes `instructions.json`.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from operator import mul
+from pathlib import Path
+from typing import Any
+
+from afterword.text.cues import EDGE, START, cues_in, tokens
+from afterword.text.display import estimate_tokens
+from afterword.text.prompts import read_prompt
+from afterword.text.sentences import is_question, sentences
+from afterword.text.spans import typed_spans
+
+WEIGHTS = Path(__file__).with_suffix(".json")
+
+_SIZES = (5, 9, 17, 28, 50)
+_SHAPES = {
+    # An identifier, path, version, acronym, or a Latin word in Chinese.
+    "name": r"`|[a-z][_/.][a-z]{2}|[a-z][A-Z0-9]|[A-Z]{2}|\d\.\d|[\u4e00-\u9fff] ?[A-Za-z]{2}",
+    "number": r"\d",
+    "link": r"://|(?<!\S)(?:@|\.\./|#\d)",
+    "chinese": r"[\u4e00-\u9fff]",
+}
+
+_pattern = cache(re.compile)
+
+
+def find_instructions(message: str) -> list[str]:
+    """The typed spans that may be meant to last, verbatim. Most are not: `log_odds` decides."""
+    spans = [x for x in typed_spans(message) if log_odds(x, None) > _weights()["floor"]]
+    # What follows `remember:` is saved as a memory.
+    return spans if spans and read_prompt(message).fact is None else []
+
+
+def log_odds(text: str, vector: Sequence[float] | None) -> float:
+    """Above zero, `text` is a standing instruction.
+
+    `vector` is the default model's unit vector of `text`. One of another length is ignored.
+    """
+    weights = _weights()
+    by_words = _log_odds_by_words(text)
+    if vector is None or len(vector) != len(weights["meaning"]["dimensions"]):
+        return by_words
+    meaning = weights["meaning"]
+    by_vector = sum(map(mul, meaning["dimensions"], vector))
+    return float(meaning["bias"] + meaning["words"] * by_words + by_vector)
+
+
+def features(text: str) -> dict[str, float]:
+    """Cue classes, the span's shape, and its words and pairs of words."""
+    named = {f"shape:{name}" for name, source in _SHAPES.items() if _pattern(source).search(text)}
+    size = estimate_tokens(text)
+    named.update(f"shape:{least} tokens" for least in _SIZES if size >= least)
+    grams: set[str] = set()
+    asks = []
+    for sentence in sentences(text):
+        words = tokens(sentence)
+        asks.append(is_question(sentence))
+        named.update(f"{'asked' if asks[-1] else 'cue'}:{name}" for name in cues_in(words))
+        grams.update(words, map(" ".join, pairwise(words)))
+        grams.add(" ".join(words[:3]))
+    if any(asks):
+        named.add("shape:only questions" if all(asks) else "shape:a question")
+    grams -= {START, EDGE, f"{START} {EDGE}"}
+    # So that a long span does not outweigh a short one by its number of words.
+    share = max(len(grams), 1) ** -0.5
+    return dict.fromkeys(named, 1.0) | dict.fromkeys(grams, share)
+
+
+@lru_cache(maxsize=64)
+def _log_odds_by_words(text: str) -> float:
+    model = _weights()["words"]
+    weights: dict[str, float] = model["features"]
+    total = sum(weights.get(name, 0.0) * value for name, value in features(text).items())
+    # Rounded, so that the order of a set cannot tip the sum.
+    return round(float(model["bias"] + total), 4)
+
+
+@cache
+def _weights() -> dict[str, Any]:
+    weights: dict[str, Any] = json.loads(WEIGHTS.read_bytes())
+    return weights

@@ -1,0 +1,233 @@
+"""Separates what a person typed from what they pasted.
+
+In doubt a line counts as pasted: somebody else's words must not become the person's instruction.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from afterword.text.prompts import without_host_markup
+
+# People type at the start and at the end of a long message. Its middle is pasted.
+_EDGE_CHARACTERS = 3000
+_MAX_REMARK_CHARACTERS = 300
+
+_FENCED = r"(?s)(`{3,}+|^~{3,}+).*?(?:\1|\Z)"
+_ATTACHMENT = r"\[(?:Image|Pasted text) #\d+[^\]\n]{0,30}\]"
+
+# The start of a line of code, of a program's output, of a shell session or of a quotation.
+_OUTPUT_LINE = r"""(?x)
+    [ ]{2}|\t|[ ]?[>|$<{}❯➜λ•●⏺⎿│└├╭╰✓✔✗✘❌⚠]|\[(?!\w+\]\()|//|/\*|---|\+\+\+|===|@@|\#!
+  | at[ ]\S+[ ]?[(:]|File[ ]"|Traceback|Caused[ ]by|Uncaught[ ]|npm[ ](?:WARN|ERR|warn|error)
+  | (?:FAIL(?:ED)?|PASS(?:ED)?|ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|E\d*)(?::|[ ]{2}|[ ]\S*[^\w ]|$)
+  | (?:WARN|ERROR)[ ]|[\w.]*(?:Error|Exception)\b[:(\[]|exit[ ](?:status|code)[ ]\d+$
+  | (?i:error|warning|fatal|panic|hint|remote|usage|stderr|stdout)(?:\[\w+\])?:
+  | (?:time=)?\d{4}[-/]\d\d[-/]\d\d[ T]\d|\d\d:\d\d:\d\d|[\w./-]+\.\w+[:(]\d+[:,]
+  | \S+@\S+(?:[ ]\S+)?[ ]?[$%\#][ ]|PS[ ]\w:|(?:GET|POST|PUT|DELETE)[ ]/\S*[ ]\d{3}
+  | (?:export[ ])?[A-Z_]{3,}=|diff[ ]--git|import[ ][\w.]+$|from[ ][\w.]+[ ]import[ ]
+  | (?:def|class|func|fn|function)[ ]\w+[(:]|(?:const|let|var)[ ]\w+[ ]?[:=]|[\w.]+[ ]:?=[ ]\S+$
+"""
+_OUTPUT_SIGN = r"""(?x)
+    [{\\]$|[ ]\|$|\);$|[^\s.][ ]{3,}\S|=\S*[ ]\w+=\S*[ ]\w+=|\d%[ ]\(\d+/|,[ ]done\.$|[│\ue000-\uf8ff]
+  | ':(?:[ ]\S+)?$
+"""
+_OUTPUT_WITHIN = r"""(?x)
+    [ ](?:❯|error:[ ]|\[\d\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|time=\d|\[[A-Z][A-Za-z]+\][ ][A-Z]|(?<=\w[ ])[ ]{2}[-A-Z])
+"""
+# Formatting and phrases of agents, review bots and chat programs, which people do not type.
+_DOCUMENT = r"""(?mx)
+    ^[ ]*(?:\#{1,4}[ ][^\s\d]|\#{2,4}[ ]|(?:[-*•][ ]|\d+\.[ ])?\*\*[^*\n]+\*\*|\*\d+\.[ ]
+      | (?:[-*•][ ])?(?:\d+\.[ ])?[\[(]?(?:Critical|High|Medium|Low|Major|Minor|Nit|P[0-3])
+        (?:[ ]Severity|[:\])])
+      | Here(?:'s|’s|[ ]is)[ ]my[ ]review|[\w ]{2,30}\s+\[\d?\d:\d\d\s[AP]M\]
+      | (?:Findings|Verdict):|(?:If[ ]you[ ]want,[ ]I[ ]can|Want[ ]me[ ]to|Would[ ]you[ ]like[ ]me)\b
+      | (?:[\w ]{0,30}[ ])?\[\d?\d:\d\d(?:[ ][AP]M)?\]
+      | In[ ]`?@?[\w./-]+`?[ ]around[ ]lines?[ ]|You[ ]are[ ](?:an?|the)[ ]\w+
+      | 你是一[个名位]|【?(?:严重|高危|中危|低危)[】：])
+"""
+_CITATION = r"\w\.[a-z]{1,4}:\d+|\]\(/"
+_MATERIAL = r"""
+    readme|docs?|documentation|article|post|blog|e-?mail|message|comments?|reviews?|feedback|
+    findings?|report|issues?|ticket|logs?|output|errors?|warnings?|trace(?:back)?|text|prompt|
+    snippet|example|draft|tweet|response|reply|answer|transcript|spec|guide|file|summary|excerpt
+"""
+# Words after which a colon opens a paste.
+_INTRODUCTION = rf"""(?ix)
+    (?:\b(?:says?|said|wrote|writes|reads|replied|suggest(?:s|ed)|sent(?:[ ]me)?|got|getting
+        |look[ ]at|take[ ]a[ ]look|(?:what|how)[ ]about|what[ ]does|understand|incorporate
+        |(?:at|about|of|check|review|read|fix|address|explain|translate|summari[sz]e|try|got
+          |get|getting|see|says?|said|sent|wrote|found|from)[ ](?:this|these)
+        |(?:this|these|another|following)[ ](?:\w+[ ])?(?:{_MATERIAL})|copy.?paste|feedback)
+      |(?:写着|写道|写的|[他她们事]说|发的|发来的?|原文|原话|报错|评论|反馈|[看译]一?下|这段\w{{0,4}}))
+    (?:[ ](?:is|was|i[ ]got|below)|如下|是)?[ ]?[:：]$
+"""
+# The same at the end of a line, unless the person announces rules of their own.
+_LAST_INTRODUCTION = rf"""(?ix)
+    ^(?!.*(?:\b(?:rules?|conventions?|always|never|from[ ]now[ ]on|when|for)\b|以后|规[则矩]))
+    .*(?:\b(?:this|these|following|{_MATERIAL})|日志|输出|意见|邮件|文档)(?:[ ]is|如下)?[ ]?[:：]\s*$
+"""
+# A whole line that announces a paste, with or without a colon.
+_ANNOUNCEMENT = rf"""(?ix)
+    \b(?:here(?:'?s|’s|[ ]is|[ ]are)|below[ ](?:is|are)|this[ ]is|pasting|pasted|copied|found[ ]this
+      |got[ ]this)\b[^.?!]{{0,40}}?\b(?:{_MATERIAL}|[\w-]+\.md|from|what[ ]\w+(?:[ ]\w+)?[ ]said)\b
+  | \bwhat[ ]do[ ]you[ ](?:think|make)[ ](?:of|about)[ ](?:this|these)\b
+  | (?:这是|下面是|以下是|贴一?[下段个]|转发).{{0,20}}(?:readme|文档|文章|邮件|评论|意见|日志|规范|回复|提示词)
+"""
+# A closing line that shows all before it to be a quotation.
+_ASKS_ABOUT_QUOTATION = r"""(?ix)
+    (?:what[ ](?:does|would|do[ ]you[ ]think[ ](?:of|about))[ ](?:this|that)|why[ ]this|thoughts\b
+      |(?:can[ ]you[ ])?explain[ ](?:me[ ])?(?:this|that)|is[ ](?:this|that)[ ](?:true|right|a[ ]thing)
+      |这段?话?是?[啥什]么?意思|你怎么看)
+"""
+# How a person's remark beside a paste differs from the paste's own prose.
+_REMARK = r"""(?x)
+    ^[a-z']+,?[ ][a-z']+\b(?![:=(/.-]\S)|[?？]$|[\u4e00-\u9fff]{2}
+  | ^(?:But|Also|So|And|Ok|OK|Please|Can|Could|Why|I|We)\b
+"""
+_DIRECTIVE = r"(?i)(?:never|always|do(?:n't|nt| not)|from now on|stop)\b"
+
+_pattern = cache(re.compile)
+
+
+@dataclass
+class _Block:
+    """Lines with no blank line between them."""
+
+    typed: list[str] = field(default_factory=list)
+    has_paste: bool = False
+    introduces: bool = False
+    """Whether it ends by announcing a paste."""
+
+
+def typed_text(message: str) -> str:
+    """The lines that the person typed, as written. A blank line stands where a paste was."""
+    text = without_host_markup(message).replace("\r\n", "\n")
+    if "```" in text or "~~~" in text:
+        # An empty quotation, which reads as a paste that is over.
+        text = _pattern(_FENCED, re.MULTILINE).sub("\n\n>\n\n", text)
+    if "#" in text:
+        text = _pattern(_ATTACHMENT).sub("\n", text)
+    paragraphs = [x for x in _pattern(r"\n(?:[ \t]*+\n)+").split(_edges(text)) if x.strip()]
+    return "\n\n".join("\n".join(lines) for lines in _typed(paragraphs) if lines)
+
+
+def _edges(text: str) -> str:
+    if len(text) <= 2 * _EDGE_CHARACTERS:
+        return text.strip()
+    head, tail = text[:_EDGE_CHARACTERS], text[-_EDGE_CHARACTERS:].rstrip()
+    # A last paragraph that was cut may be the end of any kind of paste.
+    _, gap, last = tail.rpartition("\n\n")
+    return f"{head.strip()}\n\n{last if gap else ''}"
+
+
+def _typed(paragraphs: list[str]) -> Iterator[list[str]]:
+    if len(paragraphs) > 1 and _pattern(_ASKS_ABOUT_QUOTATION).match(paragraphs[-1].strip()):
+        yield from (_opening(paragraphs[0]), _block(paragraphs[-1]).typed)
+        return
+    blocks = [_block(each, n < len(paragraphs)) for n, each in enumerate(paragraphs, 1)]
+    start = _start_of_pasted_prose(paragraphs, blocks)
+    for place, block in enumerate(blocks[:start]):
+        follows_paste = place > 0 and blocks[place - 1].has_paste
+        is_inside = follows_paste and any(each.has_paste for each in blocks[place:])
+        if not is_inside or (not block.has_paste and _is_remark(paragraphs[place])):
+            yield block.typed
+    if start == 0 and paragraphs:
+        yield _opening(paragraphs[0])
+    # Pasted prose has no visible end, so only a short closing remark is taken for the person's.
+    if start < len(blocks) - 1 and _is_remark(last := paragraphs[-1]) and not _is_document(last):
+        yield blocks[-1].typed if last[0].islower() or last.endswith(("?", "？")) else []
+
+
+def _start_of_pasted_prose(paragraphs: list[str], blocks: list[_Block]) -> int:
+    """The first paragraph of somebody else's prose, or the number of paragraphs."""
+    for place, (paragraph, block) in enumerate(zip(paragraphs, blocks, strict=True)):
+        # Output that follows an introduction has a visible end.
+        if place and blocks[place - 1].introduces and (block.typed or not block.has_paste):
+            return place
+        if _is_document(paragraph):
+            # A document begins before its first heading, unless the person was still speaking.
+            return next((n for n in range(place) if not _is_remark(paragraphs[n])), place)
+    return len(paragraphs)
+
+
+def _is_document(paragraph: str) -> bool:
+    if _pattern(_DOCUMENT).search(paragraph):
+        return True
+    # Text copied from a terminal is wrapped, with a hanging indent.
+    if "\n  " in paragraph and _pattern(r"(?m)^.{70,}[\w,/]\n {2,6}[a-z]+\b").search(paragraph):
+        return True
+    is_long = len(paragraph) > _MAX_REMARK_CHARACTERS and not paragraph[0].islower()
+    return is_long and ("—" in paragraph or _pattern(_CITATION).search(paragraph) is not None)
+
+
+def _opening(paragraph: str) -> list[str]:
+    """The person's words before a paste that begins in the same paragraph."""
+    first = _block(paragraph.partition("\n")[0])
+    is_theirs = first.typed and _is_remark(first.typed[0]) and not _is_document(first.typed[0])
+    return first.typed if is_theirs and not first.typed[0][0].isupper() else []
+
+
+def _is_remark(text: str) -> bool:
+    if len(text) > _MAX_REMARK_CHARACTERS:
+        return False
+    return (
+        text.rstrip().endswith((":", "：")) or _pattern(_REMARK).search(text.rstrip()) is not None
+    )
+
+
+def _block(paragraph: str, has_more: bool = False) -> _Block:
+    block = _Block()
+    lines = paragraph.split("\n")
+    for place, line in enumerate(lines):
+        if _is_output(line):
+            block.has_paste = True
+            last = lines[-1].rstrip()
+            if not block.introduces and _ends_with_remark(last):
+                block.typed += ["", last] if block.typed else [last]
+            block.introduces = False
+            break
+        if block.introduces:
+            block.has_paste = True
+            break
+        end = _start_of_paste(line)
+        if words := line[:end].strip():
+            block.typed.append(words)
+        if line[end:].strip():
+            block.has_paste = True
+            block.introduces = not any(map(_is_output, lines[place + 1 : place + 3]))
+            break
+        block.introduces = end <= len(line) or (
+            (place < len(lines) - 1 or has_more) and _announces(line)
+        )
+    return block
+
+
+def _announces(line: str) -> bool:
+    return bool(_pattern(_LAST_INTRODUCTION).match(line) or _pattern(_ANNOUNCEMENT).search(line))
+
+
+def _ends_with_remark(line: str) -> bool:
+    is_personal = _pattern(r"(?i)\b(?:i|we|you|please)\b|[?？]$|^[\u4e00-\u9fff]").search(line)
+    return bool(is_personal or _pattern(_DIRECTIVE).match(line)) and not (
+        _is_output(line) or ":" in line or len(line) > _MAX_REMARK_CHARACTERS
+    )
+
+
+def _is_output(line: str) -> bool:
+    if _pattern(_OUTPUT_LINE).match(line):
+        return True
+    return _pattern(_OUTPUT_SIGN).search(line[: _start_of_paste(line)].rstrip()) is not None
+
+
+def _start_of_paste(line: str) -> int:
+    """Where a paste starts within a line, or a place beyond its end."""
+    starts = [len(line) + 1]
+    for colon in _pattern(r"[:：](?![/:\d])").finditer(line):
+        if _pattern(_INTRODUCTION).search(line, max(0, colon.end() - 50), colon.end()):
+            starts.append(colon.end())
+            break
+    if output := _pattern(_OUTPUT_WITHIN).search(line):
+        starts.append(output.start())
+    return min(starts)
