@@ -31,11 +31,13 @@ from benchmarks import (
 )
 from benchmarks.peers import quality as peers_quality
 from benchmarks.peers import speed as peers_speed
+from benchmarks.replay import sessions, stories
+from benchmarks.replay.repository import CHECKPOINTS
 from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
-PARTS += ("relay", "sync", "page", "secrets")
+PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -45,6 +47,7 @@ class Bench:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._scale, self._fresh = options.scale, options.fresh
+        self._data, self._repositories = options.data, options.sessions
         self._shared = corpora.shared_sets(options.data)
         self._sets = self._shared | corpora.own_sets()
         if options.sets:
@@ -81,10 +84,16 @@ class Bench:
     def harvest(self) -> Record:
         # A child's peak memory starts at its parent's, and this process has grown large.
         size = round(harvest.LOG_BYTES * self._scale)
-        script = f"import json, benchmarks.harvest as h; print(json.dumps(h.measure({size})))"
-        command = [sys.executable, "-c", script]
+        command = [sys.executable, "-m", "benchmarks.harvest", str(size)]
+        command += [folder.resolve() for folder in self._repositories]
         output = subprocess.check_output(command, cwd=sandbox.ROOT, timeout=_HARVEST_SECONDS)
         return json.loads(output)
+
+    def stories(self) -> Record | None:
+        return stories.measure(self._data) or None
+
+    def sessions(self) -> Record | None:
+        return sessions.measure(self._repositories) if self._repositories else None
 
     def relay(self) -> Record | None:
         return relay.measure(self._scale)
@@ -164,7 +173,15 @@ def _machine() -> str:
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder that holds recall/SET/CORPUS/")
+    parser.add_argument("--data", type=Path, help="a folder that holds recall/ and stories/")
+    parser.add_argument(
+        "--sessions",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="FOLDER",
+        help=f"Git repositories with real sessions on the branch {CHECKPOINTS}",
+    )
     parser.add_argument("--only", type=_words, default=PARTS, help=f"any of {','.join(PARTS)}")
     parser.add_argument("--sets", type=_words, help="only the sets whose names begin like these")
     parser.add_argument("--scale", type=float, default=1.0, help="shrinks what is generated")

@@ -1,4 +1,4 @@
-"""CPU time and memory of a harvest, on generated logs in the three hosts' formats."""
+"""CPU time and memory of a harvest, on generated logs in the three hosts' formats and real ones."""
 
 import json
 import os
@@ -10,13 +10,15 @@ import sysconfig
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
 import zstandard
+
+from benchmarks.replay.repository import Repository
 
 MESSAGES = Path(__file__).parent / "data" / "candidates" / "development.jsonl"
 
@@ -157,6 +159,19 @@ def generate(home: Path, log_bytes: int) -> dict:
     }
 
 
+def copy_real(home: Path, repositories: Sequence[Path]) -> dict:
+    """Each repository's sessions are moved to an empty project, so no commits are read."""
+    files = written = 0
+    for number, folder in enumerate(repositories):
+        project = home / f"project-{number}"
+        project.mkdir()
+        for log in Repository(folder).logs():
+            path = log.path(home, project)
+            written += path.write_bytes(log.moved("".join(log.lines), project).encode())
+            files += 1
+    return {"files": files, "log_mb": written / 1e6}
+
+
 def _harvest(home: Path) -> dict:
     environment = {"HOME": str(home), "PATH": os.environ["PATH"], "AFTERWORD_MODEL": "none"}
     command = [sys.executable, "-m", "afterword", "harvest", "--yes", "--json"]
@@ -191,11 +206,29 @@ def measure(log_bytes: int = LOG_BYTES) -> dict:
     }
 
 
+def measure_real(repositories: Sequence[Path]) -> dict:
+    with tempfile.TemporaryDirectory() as folder:
+        with ProcessPoolExecutor(1) as pool:
+            logs = pool.submit(copy_real, Path(folder), repositories).result()
+        run = _harvest(Path(folder))
+    if not run["messages"]:
+        raise RuntimeError(f"The harvest read nothing: {logs} {run}")
+    return {
+        **logs,
+        **{name: run[name] for name in ("messages", "cpu_seconds")},
+        "cpu_seconds_for_200_mb": run["cpu_seconds"] * 200 / logs["log_mb"],
+        # Not scaled: logs are read one at a time, so it does not grow with their number.
+        "peak_mib": run["peak_mb"] * 1e6 / 2**20,
+    }
+
+
 def main() -> None:
-    """The argument, if there is one, is the size of the logs in MB."""
-    result = measure(int(sys.argv[1]) * 1_000_000 if sys.argv[1:] else LOG_BYTES)
-    for name, value in result.items():
-        print(f"{name:<20}{round(value, 2):>10,}")
+    """The arguments are the bytes to generate, and any repositories of real sessions."""
+    size, *repositories = sys.argv[1:] or [LOG_BYTES]
+    figures = {"generated": measure(int(size))}
+    if repositories:
+        figures["real"] = measure_real([*map(Path, repositories)])
+    print(json.dumps(figures, indent=1))
 
 
 if __name__ == "__main__":

@@ -5,8 +5,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from benchmarks.corpora import OWN_HELD_OUT, OWN_TUNED
 from benchmarks.libraries import ANCHORS
 from benchmarks.quality import WITH_MODEL, WITHOUT_MODEL
+from benchmarks.replay.scoring import percent
 from benchmarks.sandbox import Record
-from benchmarks.targets import GATE, HOOKS, SPEED, VERSUS, VIEW, rows_of, shown
+from benchmarks.targets import (
+    CROWDED,
+    CROWDING,
+    GATE,
+    HELD_OUT,
+    HOOKS,
+    REAL_HARVEST,
+    SESSIONS,
+    SPEED,
+    USEFUL,
+    VERSUS,
+    VIEW,
+    rows_of,
+    shown,
+    story_rows,
+)
 from benchmarks.workload import SUBJECTS
 
 _GIVEN_GATE = (
@@ -36,9 +52,7 @@ def quality(systems: Record) -> str:
         for name in next(iter(systems.values())):
             for row in rows_of(name):
                 values = {system: shown(sets[name], row.key) for system, sets in systems.items()}
-                ours = values.get(WITH_MODEL)
-                verdict = "" if ours is None else row.verdict(ours)
-                yield [name, row.label, *values.values(), verdict]
+                yield [name, row.label, *values.values(), row.verdict(values.get(WITH_MODEL))]
 
     has_peers = not systems.keys() <= {WITH_MODEL, WITHOUT_MODEL, "BM25"}
     notes = [_OWN, _GIVEN_GATE, _PEERS if has_peers else ""]
@@ -104,8 +118,52 @@ def versus(figures: Record) -> str:
 
 
 def harvest(figures: Record) -> str:
-    rows = ([name.replace("_", " "), value] for name, value in figures.items())
-    return _section("Harvest of generated logs", ["What", "Figure"], rows)
+    rows = ([name.replace("_", " "), value] for name, value in figures["generated"].items())
+    text = _section("Harvest of generated logs", ["What", "Figure"], rows)
+    if real := figures.get("real"):
+        rows = ([row.label, real[row.key], row.verdict(real[row.key])] for row in REAL_HARVEST)
+        text += "\n" + _section("Harvest of real logs", ["What", "Figure", "Target"], rows)
+    return text
+
+
+def stories(groups: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for name, figures in groups.items():
+            for row in story_rows(name):
+                value, count = figures[row.key], ""
+                if isinstance(value, list):
+                    value, count = percent(*value), _out_of(value)
+                yield [name, row.label, value, count, row.verdict(value)]
+            if name == CROWDED:
+                lost = percent(*groups[HELD_OUT]["delivered"]) - percent(*figures["delivered"])
+                yield [name, CROWDING.label, lost, "", CROWDING.verdict(lost)]
+
+    by_kind = (
+        [kind, *(_out_of(each["kinds"].get(kind)) for each in groups.values())]
+        for kind in sorted({kind for each in groups.values() for kind in each["kinds"]})
+    )
+    headings = ["Stories", "What", "Figure", "Count", "Target"]
+    text = _section("Stories", headings, rows(), "The needs are model-labelled.")
+    return f"{text}\n{_section('Delivered, by kind', ['Kind', *groups], by_kind)}"
+
+
+def sessions(groups: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for row in SESSIONS:
+            values = [each[row.key] for each in groups.values()]
+            yield [row.label, *values, row.verdict(values[-1] if values else None)]
+
+    note = "The target is for the last column."
+    return _section("Real sessions", ["What", *groups, "Target"], rows(), note)
+
+
+def usefulness(versions: Record) -> str:
+    rows = (
+        [name, percent(*share), _out_of(share), USEFUL.verdict(percent(*share))]
+        for name, share in versions.items()
+    )
+    headings = ["Version", USEFUL.label, "Count", "Target"]
+    return _section("Injections, labelled blind", headings, rows)
 
 
 def candidates(files: Record) -> str:
@@ -190,6 +248,10 @@ def _section(
     lines = [headings, ["---"] * len(headings), *([_cell(each) for each in row] for row in rows)]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return "\n\n".join(filter(None, [f"## {title}", table, " ".join(notes).strip()])) + "\n"
+
+
+def _out_of(share: Sequence[int] | None) -> str | None:
+    return None if share is None else f"{share[0]} of {share[1]}"
 
 
 def _cell(value: object) -> str:

@@ -41,17 +41,21 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
+def environment(home: Path) -> dict[str, str]:
+    """This process's variables with another home, and without the person's settings."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(_PERSONAL_PREFIXES)}
+    return kept | NO_TELEMETRY | dict.fromkeys(("HOME", "USERPROFILE"), str(home))
+
+
 @contextmanager
 def isolated(folder: Path, *, model: bool) -> Iterator[None]:
     """Makes `folder` the home and the library's place, for this process and its children."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(_PERSONAL_PREFIXES)}
     ours = {
-        **dict.fromkeys(("HOME", "USERPROFILE"), str(folder)),
         "AFTERWORD_HOME": str(folder / "afterword"),
         "XDG_CACHE_HOME": str(MODELS_CACHE),
         **({} if model else {"AFTERWORD_MODEL": "none"}),
     }
-    with mock.patch.dict(os.environ, kept | NO_TELEMETRY | ours, clear=True):
+    with mock.patch.dict(os.environ, environment(folder) | ours, clear=True):
         yield
 
 

@@ -1,6 +1,6 @@
 """What is reported, and the figure that each row must reach."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -10,7 +10,9 @@ class Row:
     at_least: float | None = None
     at_most: float | None = None
 
-    def verdict(self, value: float) -> str:
+    def verdict(self, value: float | None) -> str:
+        if value is None:
+            return ""
         if self.at_least is not None:
             return f"≥ {self.at_least:g}" + ("" if value >= self.at_least else " **missed**")
         if self.at_most is not None:
@@ -78,6 +80,54 @@ VERSUS = (
     Row("One search in a new process, p50 ms", "cold_p50", at_least=10),
 )
 """Here the target is how many times faster Afterword is than the fastest peer."""
+
+FITTING, HELD_OUT, CROWDED, DECISIONS = "fitting", "held-out", "held-out crowded", "decisions"
+STORIES = (
+    Row("Delivered, %", "delivered"),
+    Row("Silent on quiet turns, %", "silent"),
+    Row("Sessions with a stale fact, %", "stale"),
+    Row("Tokens a session", "mean_tokens"),
+    Row("the most", "most_tokens"),
+    Row("Hooks that failed", "faults", at_most=0),
+)
+_WEEKS_TARGETS = {
+    "silent": {"at_least": 85},
+    "stale": {"at_most": 5},
+    "mean_tokens": {"at_most": 1500},
+}
+_STORY_TARGETS = {
+    HELD_OUT: {"delivered": {"at_least": 65}, **_WEEKS_TARGETS},
+    CROWDED: _WEEKS_TARGETS,
+    DECISIONS: {"delivered": {"at_least": 90}, "mean_tokens": {"at_most": 1200}},
+}
+CROWDING = Row("Delivered, points below held-out", "crowding", at_most=10)
+
+SESSIONS = (
+    Row("Sessions", "sessions"),
+    Row("Typed prompts", "prompts"),
+    Row("Prompts that get an injection, %", "injected", at_most=25),
+    Row("Tokens a session", "mean_tokens", at_most=1500),
+    Row("the most", "most_tokens"),
+    Row("A prompt's hook, p50 ms", "hook_p50"),
+    Row("the same, p95 ms", "hook_p95"),
+    Row("its own CPU time, p50 ms", "hook_cpu_p50"),
+    Row("Hooks that failed", "faults", at_most=0),
+)
+USEFUL = Row("Useful, %", "useful", at_least=60)
+
+REAL_HARVEST = (
+    Row("Logs", "files"),
+    Row("MB", "log_mb"),
+    Row("Messages", "messages"),
+    Row("CPU, s", "cpu_seconds"),
+    Row("the same for 200 MB", "cpu_seconds_for_200_mb", at_most=5),
+    Row("Peak memory, MiB", "peak_mib", at_most=200),
+)
+
+
+def story_rows(group: str) -> list[Row]:
+    targets = _STORY_TARGETS.get(group, {})
+    return [replace(row, **targets.get(row.key, {})) for row in STORIES]
 
 
 def rows_of(name: str) -> tuple[Row, ...]:

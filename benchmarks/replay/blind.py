@@ -1,0 +1,54 @@
+"""Mixes several versions' injections into one sheet for labelling, and scores the labels."""
+
+import json
+import random
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from benchmarks import sandbox
+from benchmarks.sandbox import BenchmarkError, Record
+
+_SHOWN = ("prompt", "previous_reply", "reply")
+_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+
+
+def make_sheet(
+    files: Sequence[Path], sample: int, event: str, seed: int
+) -> tuple[list[Record], list[Record]]:
+    """The sheet, with at most `sample` injections from each file, and its key."""
+    draw, drawn = random.Random(seed), []
+    for file in files:
+        records = [each for each in sandbox.read_records(file) if each["event"] == event]
+        drawn += [(file, each) for each in draw.sample(records, min(sample, len(records)))]
+    draw.shuffle(drawn)
+    sheet, key = [], []
+    for number, (file, record) in enumerate(drawn, 1):
+        shown = {name: record[name] for name in _SHOWN}
+        sheet.append({"id": number, **shown, "texts": quoted_texts(record["injected"])})
+        origin = {name: record[name] for name in ("repository", "session", "row")}
+        key.append({"id": number, "version": str(file), **origin})
+    return sheet, key
+
+
+def quoted_texts(injected: str) -> list[str]:
+    """Stored text is injected as JSON strings. Everything around them would show the version."""
+    texts = []
+    for quoted in _QUOTED.findall(injected):
+        with suppress(ValueError):
+            quoted = json.loads(quoted)
+        texts.append(quoted)
+    return texts
+
+
+def useful_by_version(labels: Sequence[Record], key: Sequence[Record]) -> Record:
+    """How many were useful, and of how many. A label is `{"id": 1, "useful": true}`."""
+    useful = {label.get("id"): label.get("useful") for label in labels}
+    if missing := [each["id"] for each in key if not isinstance(useful.get(each["id"]), bool)]:
+        raise BenchmarkError(f'These ids need "useful": true or false: {missing}')
+    shares = {version: [0, 0] for version in sorted({each["version"] for each in key})}
+    for each in key:
+        shares[each["version"]][0] += useful[each["id"]]
+        shares[each["version"]][1] += 1
+    return shares

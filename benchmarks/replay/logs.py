@@ -1,0 +1,182 @@
+"""Finds the hook events in a real Claude Code or Codex log.
+
+It shares nothing with Afterword's readers, so that every version is given the same prompts.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import accumulate
+from pathlib import Path
+from typing import Literal
+
+from benchmarks.replay.host import CLAUDE_CODE, CODEX
+from benchmarks.replay.transcript import transcript_path
+from benchmarks.sandbox import Record
+
+Kind = Literal["typed", "typed mid-turn", "not typed", "reply", "interruption", "compaction"]
+Item = tuple[int, Kind, str]
+"""The number of a row, what it is, and its text."""
+
+_HOST_TEXT = re.compile(
+    r"\s*(<(command-|local-command-|bash-|task-notification|system-reminder|teammate-message"
+    r"|environment_context|user_instructions|subagent_notification|hook_prompt)"
+    r"|Implement the following plan:|PLEASE IMPLEMENT THIS PLAN:|Implement the plan\.$"
+    r"|Operation stopped by hook|Stop hook feedback:)"
+)
+_CODEX_MESSAGES = {"user_message": "user", "agent_message": "assistant"}
+_CODEX_MESSAGES |= {"UserMessage": "user", "AgentMessage": "assistant"}
+
+
+@dataclass
+class Event:
+    name: Literal["SessionStart", "UserPromptSubmit", "Stop"]
+    """The only start inside a log is the one after a compaction."""
+    rows: int
+    """How many rows the log has when the hook runs."""
+    time: float
+    branch: str
+    prompt: str = ""
+    previous_reply: str = ""
+    reply: str = ""
+    """The last thing that the assistant said in the turn."""
+
+
+@dataclass(frozen=True)
+class Log:
+    host: str
+    session: str
+    folder: str
+    branch: str
+    lines: list[str]
+    times: list[float]
+    """When each line was written. They never go back."""
+    events: list[Event]
+    """Empty for a subagent or a script, where nobody types."""
+
+    def path(self, home: Path, project: Path) -> Path:
+        name = re.sub(r"[^\w-]", "-", self.session)
+        if self.host == CLAUDE_CODE:
+            return transcript_path(home, project, name)
+        (home / ".codex/sessions").mkdir(parents=True, exist_ok=True)
+        return home / f".codex/sessions/rollout-{name}.jsonl"
+
+    def moved(self, text: str, project: Path) -> str:
+        """JSON text, as if the session had run in `project`."""
+        old, new = (json.dumps(x, ensure_ascii=False)[1:-1] for x in (self.folder, str(project)))
+        if old:
+            text = re.sub(re.escape(old) + r"(?![\w-])", lambda _: new, text)
+        elsewhere = rf'("cwd": ?")(?!{re.escape(new)})(?:[^"\\]|\\.)*'
+        return re.sub(elsewhere, lambda match: match[1] + new, text)
+
+
+def read_log(session: str, content: str) -> Log | None:
+    """None for another host's log."""
+    lines = [f"{line}\n" for line in content.split("\n") if line]
+    rows = [_parsed(line) for line in lines]
+    stamps = [_seconds(row.get("timestamp")) for row in rows]
+    if not any(stamps):
+        return None
+    times = list(accumulate(stamps, max, initial=next(filter(None, stamps))))[1:]
+    if header := next((x["payload"] for x in rows if x.get("type") == "session_meta"), None):
+        host, folder, items = CODEX, header.get("cwd", ""), _codex_items(rows)
+        branches = [(header.get("git") or {}).get("branch") or "main"] * len(rows)
+        is_interactive = header.get("source", "cli") in ("cli", "vscode")
+    elif header := next((x for x in rows if "sessionId" in x and "cwd" in x), None):
+        host, folder, items = CLAUDE_CODE, header["cwd"], _claude_code_items(rows)
+        named, first = (row.get("gitBranch") for row in rows), header.get("gitBranch") or "main"
+        branches = list(accumulate(named, lambda last, name: name or last, initial=first))[1:]
+        is_interactive = not header.get("entrypoint", "").startswith("sdk")
+    else:
+        return None
+    events = _events(list(items), times, branches) if is_interactive else []
+    return Log(host, session, folder, branches[0], lines, times, events)
+
+
+def _events(items: Sequence[Item], times: Sequence[float], branches: Sequence[str]) -> list[Event]:
+    events: list[Event] = []
+    turn: list[Event] = []
+    stop, last_reply = None, ""
+    for row, kind, text in [*items, (0, "not typed", "")]:
+        at = times[row], branches[row]
+        if kind == "reply":
+            stop, last_reply = Event("Stop", row + 1, *at, reply=text), text
+            for each in turn:
+                each.reply = text
+        elif kind == "compaction":
+            events.append(Event("SessionStart", row + 1, *at))
+        elif kind != "typed mid-turn":
+            if stop and kind != "interruption":
+                events.append(stop)
+            stop, turn = None, []
+        if kind in ("typed", "typed mid-turn"):
+            turn.append(Event("UserPromptSubmit", row, *at, text, last_reply))
+            events.append(turn[-1])
+    return sorted(events, key=lambda event: (event.rows, event.time))
+
+
+def _claude_code_items(rows: Sequence[Record]) -> Iterator[Item]:
+    for number, row in enumerate(rows):
+        kind, attachment = row.get("type"), row.get("attachment") or {}
+        if any(map(row.get, ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage"))):
+            continue
+        text = _text((row.get("message") or {}).get("content"))
+        if row.get("subtype") == "compact_boundary":
+            yield number, "compaction", ""
+        elif kind == "assistant" and text:
+            yield number, "reply", text
+        elif kind == "user" and text.startswith("[Request interrupted"):
+            yield number, "interruption", ""
+        elif kind == "user" and text and "toolUseResult" not in row:
+            yield number, "typed" if _is_typed(row, text) else "not typed", text
+        elif attachment.get("type") == "queued_command":
+            text = _text(attachment.get("prompt"))
+            if attachment.get("commandMode", "prompt") == "prompt" and _is_typed(attachment, text):
+                yield number, "typed mid-turn", text
+
+
+def _codex_items(rows: Sequence[Record]) -> Iterator[Item]:
+    is_working, previous = False, None
+    for number, row in enumerate(rows):
+        event = row["payload"] if row.get("type") == "event_msg" else {}
+        event = event["item"] if event.get("type") == "item_completed" else event
+        kind = event.get("type")
+        role, text = _CODEX_MESSAGES.get(kind), _text(event.get("message") or event.get("content"))
+        if row.get("type") == "compacted":
+            yield number, "compaction", ""
+        elif kind in ("task_started", "task_complete", "turn_aborted"):
+            is_working, previous = kind == "task_started", None
+            yield number, "interruption" if kind == "turn_aborted" else "not typed", ""
+        elif role and text and (role, text) != previous:  # Some versions log both forms.
+            previous = role, text
+            if role == "assistant":
+                yield number, "reply", text
+            elif _is_typed(event, text):
+                # The row before it may be the model's own copy of the prompt.
+                has_copy = (rows[number - 1].get("payload") or {}).get("role") == "user"
+                yield number - has_copy, "typed mid-turn" if is_working else "typed", text
+
+
+def _is_typed(row: Record, text: str) -> bool:
+    is_human = (row.get("origin") or {}).get("kind", "human") == "human"
+    return bool(text) and is_human and "planContent" not in row and not _HOST_TEXT.match(text)
+
+
+def _text(content: object) -> str:
+    if isinstance(content, list):
+        return "\n".join(x["text"] for x in content if x.get("type") in ("text", "Text")).strip()
+    return content.strip() if isinstance(content, str) else ""
+
+
+def _parsed(line: str) -> Record:
+    try:
+        row = json.loads(line)
+    except ValueError:
+        return {}
+    return row if isinstance(row, dict) else {}
+
+
+def _seconds(stamp: object) -> float:
+    return datetime.fromisoformat(stamp).timestamp() if isinstance(stamp, str) else 0

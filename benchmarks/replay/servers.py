@@ -1,0 +1,99 @@
+"""The MCP servers that a host starts for a session."""
+
+import json
+import subprocess
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import psutil
+
+from benchmarks.replay.machine import Machine
+from benchmarks.sandbox import BenchmarkError, Record
+
+TYPING_SECONDS = 2.0
+"""What a server gets for its background work before a prompt."""
+
+_ANSWER_SECONDS = 120
+_POLL_SECONDS = 0.05
+_IDLE_POLLS = 3
+_BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+
+
+class Server:
+    def __init__(
+        self, machine: Machine, entry: Record, client: str, variables: Mapping[str, str]
+    ) -> None:
+        self._process = subprocess.Popen(
+            [entry["command"], *entry.get("args", [])],
+            cwd=machine.project,
+            env={**machine.env, **variables, **entry.get("env", {})},
+            encoding="utf-8",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        self.pid = self._process.pid
+        self.ask(
+            "initialize",
+            protocolVersion="2025-06-18",
+            capabilities={},
+            clientInfo={"name": client, "version": "1"},
+        )
+        self._send(method="notifications/initialized")
+
+    def ask(self, method: str, **params: object) -> Record:
+        self._send(id=1, method=method, params=params)
+        deadline = threading.Timer(_ANSWER_SECONDS, self._process.kill)
+        deadline.start()
+        try:
+            answer = next(
+                (x for x in map(json.loads, self._process.stdout) if "method" not in x), {}
+            )
+        finally:
+            deadline.cancel()
+        if "result" not in answer:
+            raise BenchmarkError(f"The MCP server did not answer {method}: {answer.get('error')}")
+        return answer["result"]
+
+    def close(self) -> None:
+        with self._process:
+            try:
+                self._process.communicate(timeout=_ANSWER_SECONDS)
+            finally:
+                self._process.kill()
+
+    def _send(self, **message: object) -> None:
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self._process.stdin, flush=True)
+
+
+def wait_until_idle(servers: Iterable[Server]) -> None:
+    """Until they have loaded the model and ended their other work, or used up the typing time.
+
+    That time is used up only once they have had as much CPU, so a busy machine scores the same.
+    """
+    pids = [server.pid for server in servers]
+    started, idle_polls = time.monotonic(), 0
+    first = previous = _activity(pids)[0]
+    while idle_polls < _IDLE_POLLS and (waited := time.monotonic() - started) < _ANSWER_SECONDS:
+        if min(waited, sum(previous.values()) - sum(first.values())) >= TYPING_SECONDS:
+            return
+        time.sleep(_POLL_SECONDS)
+        seconds, is_busy = _activity(pids)
+        seconds = previous | seconds
+        idle_polls = 0 if is_busy or seconds != previous else idle_polls + 1
+        previous = seconds
+
+
+def _activity(pids: Iterable[int]) -> tuple[dict[int, float], bool]:
+    """The CPU seconds of these processes and their children, and whether any wants to run."""
+    seconds, is_busy = {}, False
+    for server in map(psutil.Process, pids):
+        for process in (server, *server.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                seconds[process.pid] = sum(process.cpu_times()[:2])
+                # Linux gives a process the status of its first thread.
+                ids = [each.id for each in process.threads()] if psutil.LINUX else [process.pid]
+                is_busy |= any(psutil.Process(each).status() in _BUSY for each in ids)
+    return seconds, is_busy

@@ -1,0 +1,235 @@
+"""The replay of real sessions, on a made-up repository."""
+
+import json
+import os
+import subprocess
+import sys
+import uuid
+from datetime import UTC, datetime
+from itertools import pairwise
+
+import pytest
+
+from benchmarks import harvest, report, sandbox
+from benchmarks.replay import blind, sessions
+from benchmarks.replay.clone import Clone
+from benchmarks.replay.logs import read_log
+from benchmarks.replay.machine import THIS_INSTALLATION, Machine
+from benchmarks.replay.repository import CHECKPOINTS, Repository
+from benchmarks.sandbox import BenchmarkError
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="the replay's clock needs os.pread")
+
+START = datetime(2025, 3, 3, 9, tzinfo=UTC).timestamp()
+FOLDER = "/home/ada/shop"
+GATEWAY = "Which port does the staging gateway listen on?"
+INVOICES = "How are invoices rounded?"
+
+
+def at(minute):
+    return START + 60 * minute
+
+
+def stamp(minute):
+    return datetime.fromtimestamp(at(minute), UTC).isoformat()
+
+
+def claude(minute, role, content, **fields):
+    row = {"type": role, "uuid": str(uuid.uuid4()), "sessionId": "long", "cwd": FOLDER}
+    row |= {"timestamp": stamp(minute), "gitBranch": "main", "entrypoint": "cli"}
+    return row | {"message": {"role": role, "content": content}} | fields
+
+
+def codex(minute, kind, row="event_msg", **payload):
+    return {"timestamp": stamp(minute), "type": row, "payload": {"type": kind, **payload}}
+
+
+def codex_session(minute, *prompts, source="cli"):
+    meta = {"id": "short", "cwd": FOLDER, "source": source, "git": {"branch": "fix/tax"}}
+    rows = [codex(minute, None, "session_meta", **meta)]
+    for now, prompt in enumerate(prompts, minute + 1):
+        rows += [
+            codex(now, "task_started", turn_id=str(uuid.uuid4())),
+            codex(now, "message", "response_item", role="user"),
+            codex(now, "user_message", message=prompt),
+            codex(now + 0.5, "agent_message", message=f"Looked at {now}."),
+            codex(now + 0.5, "task_complete"),
+        ]
+    return rows
+
+
+def text(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+# The Codex session runs in the middle of this one.
+LONG = [
+    claude(10, "user", "remember: the staging gateway listens on port 8443"),
+    claude(11, "assistant", "Noted."),
+    claude(90, "user", "remember: invoices are rounded per line, never on the total"),
+    claude(91, "assistant", "Noted: invoices are rounded per line."),
+]
+SHORT = codex_session(30, GATEWAY, INVOICES)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A bare one. As in a partial copy, it lacks two blobs."""
+    folder = tmp_path / "shop.git"
+
+    def git(*arguments, stdin=""):
+        command = ["git", "--git-dir", folder, *arguments]
+        done = subprocess.run(command, input=stdin.encode(), capture_output=True, check=True)
+        return done.stdout.decode().strip()
+
+    def commit(branch, minute, message, files):
+        lines = [f"commit refs/heads/{branch}", f"committer a <a@b.test> {at(minute):.0f} +0000"]
+        lines += [f"data {len(message)}", message]
+        for path, body in files.items():
+            lines += [f"M 644 inline {path}", f"data {len(body)}", body]
+        return "\n".join([*lines, ""])
+
+    copies = [("long", LONG[:2]), ("long", LONG), ("long", LONG * 2), ("short", SHORT)]
+    copies.append(("other", [{"type": "session.start", "timestamp": stamp(1)}]))
+    checkpoints = {}
+    for number, (session, rows) in enumerate(copies):
+        checkpoints[f"aa/bb/{number}/full.jsonl"] = text(rows)
+        checkpoints[f"aa/bb/{number}/metadata.json"] = json.dumps({"session_id": session})
+    stream = [
+        commit("main", 0, "Start", {"README": "A shop", "logo[1].png": "large"}),
+        commit("main", 20, "Add a cart", {"cart.py": "cart"}),
+        commit("main", 60, "Round invoices per line, because the tax office does", {"tax.py": "x"}),
+        commit(CHECKPOINTS, 100, "Checkpoint", checkpoints),
+    ]
+    git("init", "--bare")
+    git("fast-import", stdin="".join(stream))
+    for name in ("main:logo[1].png", f"{CHECKPOINTS}:aa/bb/2/full.jsonl"):
+        blob = git("rev-parse", name)
+        (folder / "objects" / blob[:2] / blob[2:]).unlink()
+    return folder
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path / "home", THIS_INSTALLATION)
+
+
+@pytest.mark.usefixtures("models_dir")
+def test_the_past_is_recalled_and_the_future_is_not(repository, tmp_path, monkeypatch):
+    send, seen = sessions._send, {}
+
+    def watched(host, machine, log, event, is_new):
+        if event.prompt == INVOICES:
+            seen["logs"] = "".join(
+                x.read_text("utf-8") for x in machine.home.glob(".c*/**/*.jsonl")
+            )
+            seen["commits"] = machine.git("log", "--all", "--reflog", "--format=%s").splitlines()
+            seen["branch"] = machine.git("branch", "--show-current").strip()
+            seen["folder"] = str(machine.project)
+        return send(host, machine, log, event, is_new)
+
+    monkeypatch.setattr(sessions, "_send", watched)
+    figures = sessions.measure([repository], tmp_path / "out.jsonl")
+
+    records = sandbox.read_records(tmp_path / "out.jsonl")
+    (gateway,) = [each for each in records if each["prompt"] == GATEWAY]
+    assert "port 8443" in gateway["injected"]
+    assert "2025-03-03" in gateway["injected"]
+    assert (gateway["repository"], gateway["session"]) == ("shop", "short")
+    assert gateway["reply"] == "Looked at 31."
+    assert not any("per line" in x["injected"] for x in records if x["session"] == "short")
+
+    assert (seen["commits"], seen["branch"]) == (["Add a cart", "Start"], "fix/tax")
+    assert all(each in seen["logs"] for each in ("port 8443", "Looked at 31.", seen["folder"]))
+    assert not any(each in seen["logs"] for each in ("per line", INVOICES, FOLDER))
+
+    assert list(figures) == ["shop", "held-out"]
+    assert [figures["shop"][key] for key in ("sessions", "prompts", "faults")] == [2, 4, 0]
+    injected = sum(each["event"] == "UserPromptSubmit" for each in records)
+    assert f"injection, % | {25 * injected:.1f} |" in report.sessions(figures)
+
+
+def test_the_longest_copy_that_is_there_is_read(repository):
+    logs = [(log.session, log.host, len(log.lines)) for log in Repository(repository).logs()]
+    assert logs == [("long", "claude-code", len(LONG)), ("short", "codex", len(SHORT))]
+
+
+def test_the_clone_follows_main_and_takes_any_branch_name(repository, machine):
+    clone = Clone(machine, Repository(repository))
+    for minute, branch, files in [
+        (-1, "fix", set()),
+        (1, "fix", {"README"}),
+        (21, "fix/tax", {"README", "cart.py"}),
+        (61, "HEAD", {"README", "cart.py", "tax.py"}),
+    ]:
+        clone.advance(at(minute))
+        clone.switch(branch)
+        assert {each.name for each in machine.project.iterdir()} == {".git", *files}
+        assert (machine.git("branch", "--show-current").strip() or "HEAD") == branch
+        assert machine.git("status", "--porcelain") == ""
+
+
+def test_the_clock_is_set_for_python_processes(machine):
+    machine.set_clock(START)
+    script = "import time, datetime as d; print(time.time(), d.datetime.now(d.UTC).timestamp())"
+    times = map(float, machine.run([sys.executable, "-c", script]).split())
+    assert all(0 <= each - START < 60 for each in times)
+
+
+def test_only_typed_prompts_get_a_hook_and_an_interrupted_turn_has_no_stop():
+    queued = {"type": "queued_command", "prompt": "use tabs", "commandMode": "prompt"}
+    rows = [
+        claude(1, "user", "<command-name>/clear</command-name>"),
+        claude(2, "user", "Do as planned", planContent="A plan"),
+        claude(3, "assistant", [{"type": "text", "text": "Built."}]),
+        claude(4, "user", "[lint] fails"),
+        claude(5, "user", [{"type": "tool_result", "content": "ok"}]),
+        {"type": "attachment", "attachment": queued},
+        claude(7, "assistant", "Looking."),
+        claude(8, "user", [{"type": "text", "text": "[Request interrupted by user]"}]),
+        {"type": "system", "subtype": "compact_boundary", "timestamp": stamp(6)},
+        claude(10, "user", "A task ended", origin={"kind": "task-notification"}),
+        claude(11, "user", "Search the code", isSidechain=True),
+    ]
+    log = read_log("s", text(rows) + '{"half a li')
+    assert [(x.name, x.rows, x.prompt, x.previous_reply, x.reply) for x in log.events] == [
+        ("Stop", 3, "", "", "Built."),
+        ("UserPromptSubmit", 3, "[lint] fails", "Built.", "Looking."),
+        ("UserPromptSubmit", 5, "use tabs", "Built.", "Looking."),
+        ("SessionStart", 9, "", "", ""),
+    ]
+    assert all(earlier <= later for earlier, later in pairwise(log.times))
+
+
+@pytest.mark.parametrize("source", ["exec", {"subagent": "review"}])
+def test_nobody_types_in_a_script_or_a_subagent(source):
+    assert read_log("s", text(codex_session(0, "Review this", source=source))).events == []
+
+
+def test_real_logs_are_harvested_and_scaled(repository):
+    figures = harvest.measure_real([repository])
+    assert (figures["files"], figures["messages"]) == (2, 8)
+    assert figures["cpu_seconds_for_200_mb"] > figures["cpu_seconds"] > 0
+    assert "| Logs | 2 |  |" in report.harvest({"generated": {}, "real": figures})
+
+
+def test_the_sheet_hides_the_version_and_the_key_restores_it(tmp_path):
+    def injections(name, injected):
+        record = {"repository": "shop", "session": "s", "prompt": "p", "previous_reply": ""}
+        record |= {"reply": "r", "injected": injected}
+        events = ["SessionStart", *["UserPromptSubmit"] * 9]
+        rows = (record | {"row": row, "event": event} for row, event in enumerate(events))
+        return sandbox.write_records(tmp_path / name, rows)
+
+    old = injections("old", 'Memory: 1 found\n[ab12] the person said: "a \\"b\\"\\nc"')
+    new = injections("new", '<memory>\n[cd34] asked "why", answered "because"\n</memory>')
+    sheet, key = blind.make_sheet([old, new], 8, "UserPromptSubmit", 1)
+
+    assert {tuple(row) for row in sheet} == {("id", "prompt", "previous_reply", "reply", "texts")}
+    assert {tuple(row["texts"]) for row in sheet} == {('a "b"\nc',), ("why", "because")}
+    assert sum(a["version"] != b["version"] for a, b in pairwise(key)) > 1
+    assert all(each["row"] for each in key)
+    labels = [{"id": row["id"], "useful": "because" in row["texts"]} for row in sheet]
+    assert blind.useful_by_version(labels, key) == {str(new): [8, 8], str(old): [0, 8]}
+    with pytest.raises(BenchmarkError, match=r"\[1\]"):
+        blind.useful_by_version(labels[1:], key)
