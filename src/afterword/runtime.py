@@ -96,13 +96,14 @@ class Runtime:
         try:
             with self.database.reading() as tables:
                 recorded = _capture_switches(tables.switches.of(OVERALL))
+                is_migrated = tables.switches.former_default() == "unchecked"
         except LibraryLocked:
             seen = {name: (x, self._edited(x) or time.time()) for name, x in wanted.items()}
             with suppress(OSError):
                 deferred.add(waiting, seen)
             self._noted = None
             return
-        if (switches := deferred.read(waiting)) or wanted != recorded:
+        if (switches := deferred.read(waiting)) or wanted != recorded or is_migrated:
             if not (create or self.database.exists()):
                 return
             switches += [(name, value, self._edited(value)) for name, value in wanted.items()]
@@ -110,6 +111,7 @@ class Runtime:
                 for name, value, since in switches:
                     if value != _capture_switches(tables.switches.of(OVERALL))[name]:
                         tables.switches.set(OVERALL, name, value, since)
+                tables.switches.check_former_default(self.layers())
             waiting.unlink(missing_ok=True)
         self._noted = wanted
 

@@ -15,6 +15,9 @@ VARIABLE_PREFIX = "AFTERWORD_"
 UNGUARDED = "host is unguarded"
 """Among a host's settings, it turns the mode `on` into `read-only`, whichever layer set it."""
 
+WITH_ACTIONS = frozenset({"work", "raw"})
+"""The values of `capture` under which commands and edited paths are kept."""
+
 Value = bool | int | float | str
 
 # What the person has said about these stands, whatever a package's defaults are.
@@ -97,11 +100,12 @@ class Settings:
     task: str | None = _setting(
         None, str, "Narrows new memories to this task. They are recalled only while it is set."
     )
-    capture: Literal["conversation", "raw", "off"] = _setting(
-        "conversation",
+    capture: Literal["work", "conversation", "raw", "off"] = _setting(
+        "work",
         str,
-        "What is kept of sessions: their text, that and every event and log as it was, or nothing.",
-        choices=("conversation", "raw", "off"),
+        "What is kept of sessions: their text with the agent's commands and edited paths, the text "
+        "alone, also every event and log as it was, or nothing.",
+        choices=("work", "conversation", "raw", "off"),
     )
     history_days: int = _setting(0, int, "Erase history older than this. 0 keeps all of it.")
     daily_snapshots: int = _setting(

@@ -28,12 +28,13 @@ class HookedTurns(Turns):
     def started(self, session: Session, *, has_rules: bool) -> Step:
         """`has_rules` is whether the host gives the model the rules in some other way."""
         from afterword.history import harvest
-        from afterword.history.uncaptured import mark_session
+        from afterword.history.uncaptured import mark_actions, mark_session
 
         # The library has the other switches on record, but not a variable of this one host.
         variables = self._runtime.layers().environment
         is_off = variables.get("capture") == "off" or variables.get("mode", "on") != "on"
         mark_session(self._runtime.locations, session.id, is_off=is_off)
+        mark_actions(self._runtime.locations, session.id, self._runtime.layers())
 
         step = Step(session, [], deepcopy(self._sessions.state(session).notes))
         settings = self._workspace(session).settings()

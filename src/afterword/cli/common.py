@@ -12,6 +12,7 @@ import typer
 from afterword.cli.output import warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
+from afterword.history import new_default
 from afterword.library import Library
 from afterword.runtime import open_workspace, require_person
 
@@ -21,7 +22,12 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
 def open_library() -> Library:
-    return Library(open_workspace("cli"))
+    workspace = open_workspace("cli")
+    is_seen = sys.stderr.isatty() and not workspace.caller.is_agent
+    if is_seen and new_default.is_notice_due(workspace):
+        warn(new_default.NOTICE)
+        new_default.mark_told(workspace)
+    return Library(workspace)
 
 
 def confirm_erasing(library: Library, what: str, yes: bool) -> None:

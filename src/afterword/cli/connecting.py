@@ -31,6 +31,9 @@ DryRun = Annotated[
 ]
 
 _CAPTURED = {
+    "work": "From now on, your and the assistant's messages are captured, with its shell commands, "
+    "their error lines and the paths that it edits. Secrets are redacted. #private keeps a turn "
+    "out, and `afterword config set capture off` all of them.",
     "conversation": "From now on, your and the assistant's messages are captured, with secrets "
     "redacted. #private keeps a turn out, and `afterword config set capture off` all of them.",
     "raw": "From now on, every event and log is captured as it is, secrets included.",

@@ -4,18 +4,21 @@ import io
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from afterword.errors import LibraryError
+from afterword.errors import InvalidInput, LibraryError
 from afterword.history import harvest, logs, raw
 from afterword.history.exchange import Exchange
+from afterword.history.logs.harness import HarnessEvents
 from afterword.history.recorder import Recorder
-from afterword.history.uncaptured import add_mark
+from afterword.history.uncaptured import add_mark, mark_actions
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
-from afterword.settings import Settings
+from afterword.settings import WITH_ACTIONS, Settings
+from afterword.store.git_head import current_branch
+from afterword.store.places import find_place
 
 MAX_OPEN_SESSIONS = 500
 _MOST_BUFFERED_BYTES = 16 * 1024 * 1024
@@ -33,6 +36,7 @@ class _Open:
     capture: str
     # Joined midway, the turn's first message is unknown. Harvest takes it from the log instead.
     exchange: Exchange = field(default_factory=lambda: Exchange(is_left_out=True))
+    reader: HarnessEvents = field(default_factory=HarnessEvents)
     gaps: list[logs.Gap] = field(default_factory=list)
     events: io.BytesIO = field(default_factory=io.BytesIO)
 
@@ -53,7 +57,7 @@ class Capture:
         self._open[header.session] = turn
         if len(self._open) > MAX_OPEN_SESSIONS:
             del self._open[next(iter(self._open))]
-        for item in logs.harness_items(event):
+        for item in turn.reader.read(event):
             self._take(turn, cwd, item)
         if turn.capture == "raw":
             turn.events.write(json.dumps(event).encode() + b"\n")
@@ -71,8 +75,16 @@ class Capture:
             turn.capture = self.setting(turn.header, cwd)
         elif isinstance(item, logs.Gap):
             turn.gaps += [item] * (item not in turn.gaps)
-        elif isinstance(item, logs.Said) and not turn.header.is_subagent:
-            turn.exchange.add(item)
+        elif turn.header.is_subagent:
+            return
+        elif not isinstance(item, logs.Said):
+            if isinstance(item, logs.Call):
+                item.cwd = str(cwd)
+            if turn.capture in WITH_ACTIONS or not isinstance(item, logs.Call):
+                turn.exchange.add(item)
+        else:
+            branch, is_scripted = _branch(cwd), turn.header.is_scripted
+            turn.exchange.add(replace(item, cwd=str(cwd), branch=branch, is_scripted=is_scripted))
             if turn.capture == "off" or self.setting(turn.header, cwd) == "off":
                 turn.exchange.is_left_out = True
                 add_mark(self.runtime.locations, item)
@@ -81,6 +93,7 @@ class Capture:
 
     def _allow_harvest(self, header: logs.Header, first: logs.Said) -> None:
         """As a turn begins, so that it can be caught up even if this process is killed in it."""
+        mark_actions(self.runtime.locations, header.session, self.runtime.layers(), first.time)
         with suppress(LibraryError):
             harvest.allow(self.runtime, header.host, first.time.timestamp() - 0.001)
             self.runtime.note_switches()
@@ -88,10 +101,13 @@ class Capture:
     def _flush(self, turn: _Open) -> list[Message]:
         exchange, gaps, events = turn.exchange, turn.gaps, turn.events
         turn.exchange, turn.gaps, turn.events = exchange.continued(), [], io.BytesIO()
-        if exchange.is_left_out or turn.capture == "off":
+        if (exchange.is_left_out and not exchange.is_private) or turn.capture == "off":
             return []
         workspace = self._workspace(turn.header, Path(turn.header.cwd or ""))
         recorder = Recorder(self.runtime, turn.header, workspace.place(self.runtime.layers()))
+        if exchange.is_private:
+            # A harvest may have stored its start.
+            return recorder.record([exchange], ())
         messages = recorder.record([exchange], gaps)
         if size := events.tell():
             events.seek(0)
@@ -112,3 +128,11 @@ class Capture:
 
     def _workspace(self, header: logs.Header, cwd: Path) -> Workspace:
         return Workspace(self.runtime, cwd, Caller(Author.AGENT, header.host, header.session))
+
+
+def _branch(cwd: Path) -> str | None:
+    try:
+        root = find_place(cwd).root
+    except InvalidInput:
+        return None
+    return current_branch(root) if root else None

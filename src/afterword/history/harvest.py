@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
 from afterword.history import logs, raw
-from afterword.history.exchange import Exchange
+from afterword.history.exchange import Exchange, rewind
 from afterword.history.recorder import (
     NO_RAW_COPY,
     UNREAD_REST,
@@ -31,6 +31,8 @@ _BATCH_CHARACTERS = 256 * 1024
 _MOST_TURN_CHARACTERS = 8 * 1024 * 1024
 # Replies are long and what they report dates quickly, so only the newest logs' become candidates.
 _REPLIES_MINED_BYTES = 50_000_000
+# Raised whenever logs are read differently, so that each is read again.
+_READING = 2
 _FROM = "harvest {} from"
 _CAPTURE_OFF = "capture is off in its project"
 
@@ -156,7 +158,7 @@ class _Run:
             stamps = tables.sessions.stamps()
             # What else decides what is taken from a file. A later release may read more of it.
             rules = f"{tables.switches.version()} {settings.capture} {settings.history_days}"
-            rules += f" {version('afterword')}"
+            rules += f" {settings.interactive} {version('afterword')} {_READING}"
             for file in files:
                 with suppress(FileNotFoundError):
                     status = file.path.stat()
@@ -257,17 +259,20 @@ class _Run:
         for item in items:
             if isinstance(item, logs.Gap):
                 gaps.append(item)
-            elif isinstance(item, logs.Said):
+            elif isinstance(item, logs.Rewind):
+                if earlier := rewind(batch, item.count):
+                    recorder.rewind(earlier)
+            elif isinstance(item, logs.TurnStart):
+                size += batch[-1].size
+                if size >= _BATCH_CHARACTERS:
+                    recorder.record(batch, ())
+                    batch, size = [], 0
+                batch.append(Exchange())
+            else:
                 batch[-1].add(item)
-                size += len(item.text)
                 if batch[-1].size > _MOST_TURN_CHARACTERS:
                     recorder.record(batch, ())
                     batch, size = [batch[-1].continued()], 0
-            elif size < _BATCH_CHARACTERS:
-                batch.append(Exchange())
-            else:
-                recorder.record(batch, ())
-                batch, size = [Exchange()], 0
         recorder.record(batch, gaps)
 
     def _keep_raw(self, recorder: Recorder, path: Path, size: int) -> None:

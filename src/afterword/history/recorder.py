@@ -1,25 +1,30 @@
 """Takes one session's turns into history. Live capture and harvest both go through here."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-from afterword.errors import Refused
+from afterword.errors import LibraryBusy, Refused
 from afterword.history import logs, raw
 from afterword.history.candidates import suggest
+from afterword.history.corrections import Corrections, gives_candidates
 from afterword.history.exchange import Exchange
-from afterword.history.uncaptured import mark_of, switches_of, was_off
+from afterword.history.matching import Match, Matcher, as_message, identity_of
+from afterword.history.metadata import Describer
+from afterword.history.uncaptured import action_switches_of, mark_of, switches_of, was_off
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
-from afterword.records import Author, Caller, Gap, Message, State, now
+from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
 from afterword.runtime import Runtime, Workspace
+from afterword.settings import WITH_ACTIONS, Settings
 from afterword.store.messages import Cut, within_limit
+from afterword.store.metadata import merged
 from afterword.store.places import Place
-from afterword.store.vault import without_values
 from afterword.text.display import well_formed
-from afterword.text.findings import find_statements
+from afterword.text.findings import Finding, find_statements
 from afterword.text.secrets import redact
 
 NO_RAW_COPY = "no raw copy"
@@ -56,14 +61,20 @@ class Tally:
     gaps: int = 0
 
 
-def identity_of(host: str, said: logs.Said) -> tuple[str, ...]:
-    """What makes it the same message in the live event, the log, and any copy or fork of that."""
-    return "said", host, said.key, said.role, said.text
+class _Turn(NamedTuple):
+    exchange: Exchange
+    matches: dict[int, Match]
+    """Of the messages that may be kept, by their place in the exchange."""
+    has_actions: bool
 
 
-def early_key(exchange: Exchange) -> str:
-    """For a reply that a hook was given before the host had logged it, and so has no key yet."""
-    return f"{exchange.said[0].key}>reply"
+class _Fresh(NamedTuple):
+    match: Match
+    metadata: MessageMetadata
+    text: str
+    """Redacted, but not yet cut."""
+    cut: Cut
+    findings: Sequence[Finding]
 
 
 def gap_of(gap: logs.Gap) -> Gap:
@@ -99,6 +110,8 @@ class Recorder:
     related: set[str] = field(default_factory=set)
     open_gaps: set[str] = field(default_factory=set)
     _latest: float = 0.0
+    _ids: list[str] = field(default_factory=list)
+    """Of all messages so far, for a rewind that reaches into an earlier batch."""
 
     @property
     def workspace(self) -> Workspace:
@@ -108,59 +121,45 @@ class Recorder:
     def record(self, exchanges: Sequence[Exchange], gaps: Sequence[logs.Gap]) -> list[Message]:
         """Returns the new messages. Raises Refused if memory is not on in the project."""
         with self.workspace.inspecting() as access:
+            describer = Describer(self.header, access.tables.vault.sought())
+            matcher = Matcher(access.tables, self.header, access.view.project, describer)
             is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
-            fresh = self._fresh(access, exchanges, is_partial)
-            sought = access.tables.vault.sought()
-        if self.is_purged or not (fresh or gaps):
+            turns = self._turns(access, matcher, exchanges, is_partial)
+            settings, corrections = access.settings, matcher.corrections
+        self.is_whole &= not matcher.has_private_parts
+        if self.is_purged:
             return []
         # The slow work comes before the lock is taken.
-        texts = [redact(without_values(well_formed(said.text), sought)) for said in fresh]
-        findings = [
-            find_statements(said.role, text) if said.role == "user" or self.mines_replies else []
-            for said, text in zip(fresh, texts, strict=True)
-        ]
-        cuts = [Cut.of(within_limit(text)) for text in texts]
-        added = []
+        fresh: dict[str, _Fresh] = {}
+        for match, metadata in self._described(turns, describer, settings):
+            if match.stored is None:
+                fresh.setdefault(match.id, self._prepared(match, metadata, describer))
+            elif merged(match.stored.metadata, metadata) != match.stored.metadata:
+                corrections.metadata[match.id] = metadata
+        if not (fresh or gaps or corrections):
+            return []
         with self.workspace.changing(adds=True) as change:
-            tables, project = change.tables, change.view.project
-            assert project and change.caller.session
             for gap in gaps:
                 self._note(change, gap_of(gap))
-            messages = [
-                Message(
-                    id=tables.identity.digest(*identity_of(self.header.host, said)),
-                    project=project,
-                    session=change.caller.session,
-                    host=self.header.host,
-                    role=said.role,
-                    text=within_limit(text),
-                    time=said.time,
-                )
-                for said, text in zip(fresh, texts, strict=True)
-            ]
-            # Before any is added, since a log without times can say the same thing twice.
-            is_known = self.source and tables.sessions.number(project, change.caller.session)
-            twins = [tables.sessions.twin(x) if is_known else None for x in messages]
-            self.is_whole &= State.PURGED not in twins
-            new = tables.messages.add_all(
-                (x, cut) for x, cut, twin in zip(messages, cuts, twins, strict=True) if not twin
-            )
-            for message, said, twin, text, found in zip(
-                messages, fresh, twins, texts, findings, strict=True
-            ):
-                if twin:
-                    self._pass_known(said, twin)
-                elif message.id in new:
-                    added.append((message, found))
-                    if message.text != text:
-                        self._note(change, cut_gap(message), said.line)
-            for message, said in zip(messages, fresh, strict=True):
-                if said.role == "user":
-                    tables.uses.link(message, said.text)
-            for message, found in added:
-                self.tally.candidates += sum(suggest(change, each, message) for each in found)
+            added = self._store(change, list(fresh.values()), corrections)
+        if corrections.private:
+            # A host cannot wait for the library to be rewritten.
+            with suppress(LibraryBusy):
+                self.runtime.database.erase_leftovers(rewrite=self.runtime.patient)
         self.tally.messages += len(added)
-        return [message for message, _ in added]
+        return added
+
+    def rewind(self, count: int) -> None:
+        """Mark the latest `count` messages that `record` was given."""
+        with self.runtime.database.reading() as tables:
+            stored = tables.messages.stored(self._ids[-count:] if count else ())
+        corrections = Corrections()
+        for message_id, (_, _, metadata) in stored.items():
+            if metadata and not metadata.is_rewound:
+                corrections.metadata[message_id] = replace(metadata, is_rewound=True)
+        if corrections:
+            with self.workspace.changing(adds=True) as change:
+                corrections.apply(change)
 
     def keep_raw(self, name: str, stream: IO[bytes], size: int) -> None:
         """Keep a verbatim copy, or record why not."""
@@ -180,9 +179,9 @@ class Recorder:
                 gap = Gap(reason=NO_RAW_COPY, detail=str(reason), time=now())
                 self._note(change, gap)
 
-    def _fresh(
-        self, access: Access, exchanges: Sequence[Exchange], is_partial: bool
-    ) -> list[logs.Said]:
+    def _turns(
+        self, access: Access, matcher: Matcher, exchanges: Sequence[Exchange], is_partial: bool
+    ) -> list[_Turn]:
         # Not the project that it was linked to, which has off periods and purges of its own.
         tables, project = access.tables, access.tables.projects.own_project(self.place)
         timeline, days = tables.switches.timeline(project), access.settings.history_days
@@ -194,36 +193,105 @@ class Recorder:
         if is_partial and (cutoff or "off" in timeline.modes):
             # Nothing shows when the unread part was said.
             self.is_whole = False
-        wanted: dict[str, logs.Said] = {}
-        early: dict[str, list[str]] = {}
         switches = switches_of(self.uncaptured, self.header.session)
-        for exchange in exchanges:
-            exchange.is_left_out |= any(
-                (self.source and timeline.at(said.time) == "off")
-                or mark_of(said) in self.uncaptured
+        action_switches = action_switches_of(self.uncaptured, self.header.session)
+        turns = []
+        for exchange, matches in zip(exchanges, matcher.match(exchanges), strict=True):
+            self._ids += ("" if matcher.is_repeated_plan(x) else x.id for x in matches)
+            modes = {timeline.at(said.time) for said in exchange.said} if self.source else set()
+            exchange.is_left_out |= "off" in modes or any(
+                (self.uncaptured and mark_of(said) in self.uncaptured)
                 or was_off(switches, said.time)
                 for said in exchange.said
             )
-            for said in exchange.said:
-                if exchange.is_left_out or said.time.timestamp() <= cutoff:
-                    self.tally.left_out += 1
-                    self.is_whole = False
-                    self._skip(said, _why_left_out(exchange, said, cleared))
-                else:
-                    message_id = tables.identity.digest(*identity_of(self.header.host, said))
-                    wanted[message_id] = said
-                    if said.role == "assistant" and self.header.host != "dsh":
-                        alias = identity_of(
-                            self.header.host, replace(said, key=early_key(exchange))
-                        )
-                        early.setdefault(tables.identity.digest(*alias), []).append(message_id)
-        for known_id, (state, session) in tables.messages.known({*wanted, *early}).items():
-            for message_id in early.get(known_id, [known_id]):
-                if known := wanted.pop(message_id, None):
-                    self._pass_known(known, state)
+            kept = {}
+            for place, match in enumerate(matches):
+                if self._is_kept(exchange, match, cutoff, cleared):
+                    if not matcher.is_repeated_plan(match):
+                        kept[place] = match
+                    elif place == 0:
+                        # Its turn begins with the next message.
+                        calls = exchange.calls
+                        calls[-1] = calls.get(-1, []) + calls.pop(0, [])
+            has_actions = {*modes, access.settings.capture} <= WITH_ACTIONS and not any(
+                was_off(action_switches, said.time) for said in exchange.said
+            )
+            turns.append(_Turn(exchange, kept, has_actions))
+        return turns
+
+    def _is_kept(self, exchange: Exchange, match: Match, cutoff: float, cleared: float) -> bool:
+        said = match.said
+        if exchange.is_left_out or said.time.timestamp() <= cutoff:
+            self.tally.left_out += 1
+            self.is_whole = False
+            self._skip(said, _why_left_out(exchange, said, cleared))
+            return False
+        if state := match.stored.state if match.stored else match.barred_by:
+            self._pass_known(said, state)
             self.is_whole &= state is not State.PURGED
-            self.related.add(session)
-        return list(wanted.values())
+        if match.stored:
+            self.related.add(match.stored.session)
+        return match.barred_by is None
+
+    def _described(
+        self, turns: Sequence[_Turn], describer: Describer, settings: Settings
+    ) -> Iterator[tuple[Match, MessageMetadata]]:
+        for exchange, matches, has_actions in turns:
+            calls = exchange.calls if has_actions else {}
+            for number, (place, match) in enumerate(matches.items()):
+                stored = match.stored
+                if stored and stored.state is State.PURGED:
+                    continue
+                own = calls.get(place, []) if number else calls.get(-1, []) + calls.get(place, [])
+                opens_turn = number == 0 and not exchange.is_continued
+                metadata = describer.metadata(match.said, own, opens_turn=opens_turn)
+                if settings.interactive:
+                    metadata = replace(metadata, is_scripted=False)
+                elif self.source and stored and stored.metadata:
+                    # The host's own process knew more: its settings, and what kind of run it was.
+                    metadata = replace(metadata, is_scripted=stored.metadata.is_scripted)
+                yield match, metadata
+
+    def _prepared(self, match: Match, metadata: MessageMetadata, describer: Describer) -> _Fresh:
+        role, text = match.said.role, describer.clean(match.said.text)
+        is_mined = (role == "user" or self.mines_replies) and gives_candidates(role, metadata)
+        findings = find_statements(role, text) if is_mined else []
+        return _Fresh(match, metadata, text, Cut.of(within_limit(text)), findings)
+
+    def _store(
+        self, change: Change, fresh: Sequence[_Fresh], corrections: Corrections
+    ) -> list[Message]:
+        tables, project = change.tables, change.view.project
+        assert project and change.caller.session
+        # Before any is added, since a log without times can say the same thing twice.
+        is_known = self.source and tables.sessions.number(project, change.caller.session)
+        # Anew, since the library may not have existed when the messages were looked for.
+        digest, host = tables.identity.digest, self.header.host
+        ids = {x.match.id: digest(*identity_of(host, x.match.said)) for x in fresh}
+        if any(before != after for before, after in ids.items()):
+            self._ids = [ids.get(each, each) for each in self._ids]
+        wanted: list[tuple[Message, _Fresh]] = []
+        for each in fresh:
+            said = each.match.said
+            message = as_message(said, self.header, project, within_limit(each.text))
+            message = replace(message, id=ids[each.match.id], metadata=each.metadata)
+            twin_id, twin = tables.sessions.find_twin(message) if is_known else (None, None)
+            if twin_id and twin:
+                self._pass_known(said, twin)
+                self.is_whole &= twin is not State.PURGED
+                corrections.metadata[twin_id] = each.metadata
+            else:
+                wanted.append((message, each))
+            if said.role == "user":
+                tables.uses.link(message, said.text)
+        corrections.apply(change)
+        new = tables.messages.add_all((message, each.cut) for message, each in wanted)
+        added = [(message, each) for message, each in wanted if message.id in new]
+        for message, each in added:
+            if message.text != each.text:
+                self._note(change, cut_gap(message), each.match.said.line)
+            self.tally.candidates += sum(suggest(change, x, message) for x in each.findings)
+        return [message for message, _ in added]
 
     def _pass_known(self, said: logs.Said, state: State) -> None:
         self.tally.known += 1

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from afterword.history import harvest, logs
 from afterword.history.capture import Capture
-from afterword.history.exchange import Exchange
+from afterword.history.exchange import Exchange, rewind
 from afterword.history.logs.tail import read_tail
-from afterword.history.recorder import Recorder, early_key
+from afterword.history.matching import early_key
+from afterword.history.recorder import Recorder
 from afterword.history.uncaptured import add_mark, read_marks
 from afterword.records import Author, Caller, now
 from afterword.runtime import Runtime, Workspace
@@ -32,7 +33,7 @@ class Transcript:
         self._is_off = Capture(self.runtime).setting(self.header, self.cwd) == "off"
         since = math.inf if self._is_off else self.read_until or math.inf
         self.tail = read_tail(self.path, self.header, since)
-        self._exchanges = [_exchange(turn) for turn in self.tail.turns if turn]
+        self._exchanges = _exchanges(self.tail.turns)
 
     def current_turn(self, reply: str, private_prompts: int) -> Exchange | None:
         """The turn that ended with `reply`, unless the host has not logged its start yet.
@@ -62,7 +63,8 @@ class Transcript:
         if current and not current.is_left_out:
             harvest.allow(self.runtime, host, _began(current) - 0.001)
             if reply and not any(x.role == "assistant" and x.text == reply for x in last.said):
-                last.add(logs.Said(early_key(last), "assistant", reply, now()))
+                key = early_key(last.said[0])
+                last.add(replace(last.said[-1], key=key, role="assistant", text=reply, time=now()))
         caller = Caller(Author.AGENT, host, well_formed(self.header.session))
         home = Workspace(self.runtime, Path(self.header.cwd or self.cwd), caller)
         Recorder(
@@ -76,11 +78,15 @@ class Transcript:
         return _began(current) if current else self.read_until
 
 
-def _exchange(turn: Sequence[logs.Said]) -> Exchange:
-    exchange = Exchange()
-    for said in turn:
-        exchange.add(said)
-    return exchange
+def _exchanges(turns: Sequence[Sequence[logs.Item]]) -> list[Exchange]:
+    exchanges: list[Exchange] = []
+    for turn in turns:
+        exchanges.append(Exchange())
+        for item in turn:
+            if isinstance(item, logs.Rewind):
+                rewind(exchanges, item.count)
+            exchanges[-1].add(item)
+    return [each for each in exchanges if each.said]
 
 
 def _began(exchange: Exchange) -> float:

@@ -12,7 +12,10 @@ from datetime import datetime
 
 from afterword.history.logs import Said
 from afterword.locations import Locations
+from afterword.settings import Layers
 from afterword.store.files import make_private_folder
+
+_ACTIONS = "actions of {}"
 
 
 def mark_of(said: Said) -> bytes:
@@ -23,10 +26,25 @@ def add_mark(locations: Locations, said: Said) -> None:
     _append(locations, mark_of(said))
 
 
-def mark_session(locations: Locations, session: str, *, is_off: bool) -> None:
-    """From now on. For hooks, which never see a turn that the person interrupts."""
+def mark_session(
+    locations: Locations, session: str, *, is_off: bool, since: datetime | None = None
+) -> None:
+    """From now on by default. For hooks, which never see a turn that the person interrupts."""
     if is_off != (len(switches_of(read_marks(locations), session)) % 2 == 1):
-        _append(locations, b"%s@%d" % (_digest(session), time.time_ns()))
+        moment = int(since.timestamp() * 1000 - 1) * 1_000_000 if since else time.time_ns()
+        _append(locations, b"%s@%d" % (_digest(session), moment))
+
+
+def mark_actions(
+    locations: Locations, session: str, layers: Layers, since: datetime | None = None
+) -> None:
+    """Notes whether this process alone keeps no actions. The file's `capture` is on record."""
+    is_off = layers.resolve().capture == "conversation" != layers.file.get("capture")
+    mark_session(locations, _ACTIONS.format(session), is_off=is_off, since=since)
+
+
+def action_switches_of(marks: Collection[bytes], session: str) -> list[int]:
+    return switches_of(marks, _ACTIONS.format(session))
 
 
 def switches_of(marks: Collection[bytes], session: str) -> list[int]:

@@ -18,8 +18,10 @@ from afterword.locations import Locations
 from afterword.memory.change import Change
 from afterword.memory.rules import NeedsApproval, steers_every_session
 from afterword.memory.topics import TOPICS
-from afterword.records import Memory, Message, Proposal, Record, State, Trust
+from afterword.records import Memory, Message, MessageMetadata, Proposal, Record, State, Trust
+from afterword.store.codec import metadata_from_dict
 from afterword.store.messages import within_limit
+from afterword.store.metadata import cleaned
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
 from afterword.text.secrets import redact
@@ -210,6 +212,7 @@ class Intake:
             speaker=speaker,
             ref=ref,
             state=State.FORGOTTEN if is_forgotten else State.LIVE,
+            metadata=_metadata(change, row),
         )
         known = earlier if earlier and earlier.project == project else None
         if not known and "id" in row and (twin := change.tables.sessions.twin_id(message)):
@@ -221,6 +224,8 @@ class Intake:
             return "purged earlier"
         if known or not change.tables.messages.add(message):
             known = known or change.tables.messages.get(message.id)
+            if known and message.metadata and not change.caller.is_agent:
+                change.tables.messages.update_metadata(known.id, message.metadata)
             if known is None or known.id in self._arrived or not _may_return(change, known):
                 return "already in the library"
         self._arrived[(known or message).id] = replace(known or message, state=message.state)
@@ -228,6 +233,15 @@ class Intake:
             self.report.note("altered", "the message was cut at 1 MiB", place)
             change.tables.exhibits.add_gap(cut_gap(message))
         return None
+
+
+def _metadata(change: Change, row: Row) -> MessageMetadata | None:
+    """Other tools' exports have a `metadata` too, which means something else."""
+    try:
+        metadata = metadata_from_dict(row.get("metadata"))
+    except ValueError:
+        return None
+    return cleaned(metadata, lambda text: redact(change.tables.vault.redact(well_formed(text))))
 
 
 def _local_id(

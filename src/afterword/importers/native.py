@@ -15,9 +15,10 @@ from afterword.importers.intake import was_undone
 from afterword.importers.items import Found, LeftOut
 from afterword.importers.report import ExportReport
 from afterword.memory.lookup import Access
-from afterword.records import Memory, Record, Scope, State
+from afterword.records import Memory, Message, Record, Scope, State
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store import files
+from afterword.store.metadata import cleaned
 from afterword.text.lines import is_blank, parse_object, read_lines
 
 _LINES_PER_STEP = 500
@@ -90,6 +91,8 @@ def row_of(access: Access, record: Record) -> dict[str, Any]:
     redact = access.tables.vault.redact
     row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
     row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
+    if isinstance(record, Message) and (metadata := cleaned(record.metadata, redact)):
+        row["metadata"] = {name: value for name, value in asdict(metadata).items() if value}
     for name in ("revision", "track", "lifecycle", "project", "evidence", "derived_from"):
         row.pop(name, None)
     return row | _project(access, record.project)

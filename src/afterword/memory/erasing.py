@@ -107,6 +107,7 @@ def purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> N
     first = change.tables.messages.get(ids[0]) if ids else None
     if first is None:
         return
+    ids = list(dict.fromkeys([*ids, *change.tables.messages.superseded_by(ids)]))
     for candidate in change.tables.memories.candidates_from(ids):
         for each in (*_undone_merges(change, candidate), candidate):
             change.tables.heads.purge(each, change.stamp, action)

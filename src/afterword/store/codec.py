@@ -3,7 +3,8 @@
 import json
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any
+from functools import cache
+from typing import Any, get_args, get_type_hints
 
 from afterword.records import (
     DERIVED_FIELDS,
@@ -88,3 +89,36 @@ def metadata_from_json(text: str | None) -> MessageMetadata | None:
     fields = json.loads(text)
     fields["actions"] = tuple(Action(*each) for each in fields.get("actions", ()))
     return MessageMetadata(**fields)
+
+
+def metadata_from_dict(given: object) -> MessageMetadata | None:
+    """From the form that `asdict` gives, in an export or a sync batch. Raises ValueError."""
+    if given is None:
+        return None
+    if not isinstance(given, dict):
+        raise ValueError("its metadata is not an object")
+    try:
+        actions = tuple(Action(**each) for each in given.get("actions") or ())
+        metadata = MessageMetadata(**{**given, "actions": actions})
+    except TypeError:
+        raise ValueError("its metadata has other fields than expected") from None
+    flags = metadata.opens_turn, metadata.is_scripted, metadata.is_rewound
+    if not (
+        all(isinstance(each, bool) for each in flags)
+        and all(isinstance(each, str | None) for each in (metadata.branch, metadata.folder))
+        and all(map(_is_action, actions))
+    ):
+        raise ValueError("its metadata has a value of the wrong kind")
+    return metadata
+
+
+def _is_action(action: Action) -> bool:
+    kinds, outcomes = _choices()
+    has_texts = isinstance(action.text, str) and isinstance(action.error, str)
+    return has_texts and action.kind in kinds and action.outcome in outcomes
+
+
+@cache
+def _choices() -> tuple[tuple[str, ...], tuple[str, ...]]:
+    types = get_type_hints(Action)
+    return get_args(types["kind"]), get_args(types["outcome"])

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import apsw
 
-from afterword.records import Message, State
+from afterword.records import Message, MessageMetadata, State
 from afterword.store.chain import new_salt
 from afterword.store.codec import metadata_from_json, metadata_to_json
 from afterword.store.docs import PLACE_SHIFT, SESSION_SHIFT, USER_BIT, message_doc
 from afterword.store.index import Bindings, Index
 from afterword.store.ledger import MESSAGE_COLUMNS, Ledger, message_body
 from afterword.store.log import Log, Stamp
+from afterword.store.metadata import merged
 from afterword.store.sessions import Sessions
 from afterword.store.view import View
 from afterword.text.terms import terms
@@ -31,7 +32,13 @@ class Extent(NamedTuple):
     prefixes: list[str]
     """What its terms begin with in the index."""
     hidden: set[int]
-    """The documents in it that are forgotten, or that the model has in view already."""
+    """The documents in it that are not live, or that the model has in view already."""
+
+
+class Stored(NamedTuple):
+    state: State
+    session: str
+    metadata: MessageMetadata | None
 
 
 class Cut(NamedTuple):
@@ -91,7 +98,8 @@ class Messages:
             )
         )
         hidden = self._connection.execute(
-            f"""SELECT doc FROM messages WHERE project = :project AND state = 'forgotten' UNION ALL
+            f"""SELECT doc FROM messages WHERE project = :project
+                AND state IN ('forgotten', 'superseded') UNION ALL
                 SELECT doc FROM sessions CROSS JOIN messages
                 ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
                 WHERE sessions.project = :project AND name = :session AND {_IS_IN_VIEW}""",
@@ -146,6 +154,18 @@ class Messages:
         )
         return {message_id: (State(state), session) for message_id, state, session in rows}
 
+    def stored(self, ids: Iterable[str]) -> dict[str, Stored]:
+        """Like `known`, with the metadata."""
+        rows = self._connection.execute(
+            """SELECT id, state, session, metadata FROM messages
+               WHERE id IN (SELECT value FROM json_each(?))""",
+            (json.dumps(list(ids)),),
+        )
+        return {
+            message_id: Stored(State(state), session, metadata_from_json(metadata))
+            for message_id, state, session, metadata in rows
+        }
+
     def around(self, message: Message, reach: int) -> list[Message]:
         """The message among its live neighbours, in the order in which they were said."""
         doc = self.doc_of(message.id) or 0
@@ -167,19 +187,21 @@ class Messages:
         session: str | None = None,
         before: datetime | None = None,
         holding: str | None = None,
-        states: Iterable[State] = (State.LIVE, State.FORGOTTEN),
+        states: Iterable[State] = (State.LIVE, State.FORGOTTEN, State.SUPERSEDED),
     ) -> list[str]:
         """The ids of a project's messages, or of those that meet each given condition."""
+        sought = holding, holding and json.dumps(holding, ensure_ascii=False)[1:-1]
         rows = self._connection.execute(
             """SELECT id FROM messages WHERE project = ?1
                AND state IN (SELECT value FROM json_each(?2)) AND (?3 IS NULL OR session = ?3)
-               AND time < coalesce(?4, 9e99) AND (?5 IS NULL OR instr(text, ?5))""",
-            (project, json.dumps(list(states)), session, before and before.timestamp(), holding),
+               AND time < coalesce(?4, 9e99) AND (?5 IS NULL OR instr(text, ?5)
+                   OR instr(metadata -> '$.actions', ?6))""",
+            (project, json.dumps(list(states)), session, before and before.timestamp(), *sought),
         )
         return [message_id for (message_id,) in rows]
 
     def exportable(self, view: View | None, *, forgotten: bool = False) -> Iterator[Message]:
-        state = "state != 'purged'" if forgotten else "state = 'live'"
+        state = "state IN ('live', 'forgotten')" if forgotten else "state = 'live'"
         condition = f"project = :project AND {state}" if view else state
         rows = self._rows(condition, view.bindings if view else {})
         return (message for _, message in rows)
@@ -240,6 +262,35 @@ class Messages:
                 "UPDATE messages SET state = ? WHERE id = ?", [(state, each) for each in ids]
             )
 
+    def update_metadata(self, message_id: str, read: MessageMetadata) -> None:
+        """Add what a later reading knows. A purged message stays without."""
+        stored = self.stored([message_id]).get(message_id)
+        if stored is None or stored.state is State.PURGED:
+            return
+        if (metadata := merged(stored.metadata, read)) != stored.metadata:
+            query = "UPDATE messages SET metadata = ? WHERE id = ?"
+            self._connection.execute(query, (metadata_to_json(metadata), message_id))
+            self._send_again(message_id)
+
+    def supersede(self, ids: Iterable[str]) -> None:
+        """Hide messages that were misread. The log has no entry for it, as for their arrival."""
+        query = (
+            "UPDATE messages SET state = 'superseded' WHERE id = ? AND state = 'live' RETURNING 1"
+        )
+        for message_id in ids:
+            if self._connection.execute(query, (message_id,)).get:
+                self._send_again(message_id)
+
+    def superseded_by(self, ids: Sequence[str]) -> list[str]:
+        """The ids of the misread forms of these messages."""
+        rows = self._connection.execute(
+            """SELECT DISTINCT old.id FROM json_each(?) CROSS JOIN messages AS new ON new.id = value
+               CROSS JOIN messages AS old ON old.project = new.project AND old.time = new.time
+               WHERE old.state = 'superseded'""",
+            (json.dumps(ids),),
+        )
+        return [message_id for (message_id,) in rows]
+
     def of_entry(self, n: int) -> list[Message]:
         """The messages that log row `n` named, unless they have been purged."""
         named = "SELECT value FROM bodies, json_each(body, '$.messages') WHERE n = :n"
@@ -258,6 +309,10 @@ class Messages:
         self.index.remove(list(sessions))
         self._ledger.append_all("erased", [(message_id, b"", "") for message_id in ids])
         return set(sessions.values())
+
+    def _send_again(self, message_id: str) -> None:
+        """Other devices do not have its log, and learn of the change by sync."""
+        self._connection.execute("DELETE FROM remote_messages WHERE id = ?", (message_id,))
 
     def _select(self, condition: str, bindings: Bindings) -> list[Message]:
         return [message for _, message in self._rows(condition, bindings)]

@@ -326,6 +326,10 @@ CREATE UNIQUE INDEX {corpus}_vectors_by_doc ON {corpus}_vectors (doc, model);
 
 _SECOND = """
 ALTER TABLE messages ADD COLUMN metadata TEXT;
+
+-- A new library has no keys yet. See `switches.py`.
+INSERT INTO switches (project, name, value, time)
+    SELECT '', 'former capture default', '"unchecked"', unixepoch() FROM keys LIMIT 1;
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)

@@ -70,14 +70,14 @@ class Sessions:
 
         A purged one has no text left to compare, so it is known by its speaker and time.
         """
-        return self._twin(message)[1]
+        return self.find_twin(message)[1]
 
     def twin_id(self, message: Message) -> str | None:
         """The id of its `twin`, unless that was purged."""
-        twin_id, state = self._twin(message)
+        twin_id, state = self.find_twin(message)
         return None if state is State.PURGED else twin_id
 
-    def _twin(self, message: Message) -> tuple[str | None, State | None]:
+    def find_twin(self, message: Message) -> tuple[str | None, State | None]:
         row = self._connection.execute(
             """SELECT id, state FROM messages WHERE project = ? AND time = ? AND session = ?
                AND role = ? AND state IN ('live', 'forgotten', 'purged')
@@ -92,6 +92,16 @@ class Sessions:
             ),
         ).fetchone()
         return (str(row[0]), State(row[1])) if row else (None, None)
+
+    def states(self, project: str | None, name: str) -> list[State]:
+        """The states that the session's messages have, other than `superseded`."""
+        rows = self._connection.execute(
+            f"""SELECT DISTINCT state FROM sessions CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE sessions.project = ? AND name = ? AND state != 'superseded'""",
+            (project, name),
+        )
+        return [State(state) for (state,) in rows]
 
     def cleared_at(self, projects: Iterable[str], name: str | None) -> float:
         """Until when the session, or its whole project, was purged. What is older stays out."""

@@ -9,18 +9,23 @@ from datetime import datetime
 import apsw
 
 from afterword.records import now
-from afterword.settings import Settings, Value
+from afterword.settings import Layers, Settings, Value
 
 OVERALL = ""
 """Stands for all projects."""
 
-CAPTURE_DEFAULTS: Mapping[str, Value] = {"mode": "on", "capture": "conversation"}
+CAPTURE_DEFAULTS: Mapping[str, Value] = {"mode": "on", "capture": "work"}
 """The settings that decide whether a conversation is captured."""
+
+# Format 1's default was `conversation`, and it recorded only a change from that. So the migration
+# sets this to "unchecked". It becomes "chosen" if the person had set that value themselves, and
+# otherwise "untold" until they have been told of the new default.
+_FORMER_DEFAULT = "former capture default"
 
 # The settings that a link must not loosen, with their values from the most cautious on.
 _BY_CAUTION: Mapping[str, tuple[Value, ...]] = {
     "mode": ("off", "read-only", "on"),
-    "capture": ("off", "conversation", "raw"),
+    "capture": ("off", "conversation", "work", "raw"),
     "strict": (True, False),
     "auto_recall": (False, True),
 }
@@ -97,6 +102,22 @@ class Switches:
         rows = self._connection.execute("SELECT DISTINCT project FROM switches WHERE project != ''")
         return any(self.of(str(row[0])).get("mode", "off") != "off" for row in rows.fetchall())
 
+    def former_default(self) -> Value | None:
+        """None unless the library was migrated from format 1."""
+        return self.of(OVERALL).get(_FORMER_DEFAULT)
+
+    def check_former_default(self, layers: Layers) -> None:
+        """At the first look at a migrated library's settings."""
+        if self.former_default() == "unchecked":
+            is_chosen = layers.resolve().capture == "conversation"
+            self.set(OVERALL, _FORMER_DEFAULT, "chosen" if is_chosen else "untold")
+            if is_chosen and "capture" not in layers.file:
+                # A variable or a host's setting chose it, and those hold for one process only.
+                self.set(OVERALL, "capture", CAPTURE_DEFAULTS["capture"])
+
+    def mark_told_of_default(self) -> None:
+        self.set(OVERALL, _FORMER_DEFAULT, None)
+
     def timeline(self, project: str | None) -> CaptureTimeline:
         rows = self._connection.execute(
             """SELECT project != '', name, value, time FROM switches
@@ -104,12 +125,15 @@ class Switches:
             (project,),
         )
         layers: tuple[dict[str, Value | None], ...] = ({}, {})
-        timeline = CaptureTimeline([], [CAPTURE_DEFAULTS["capture"]])
+        defaults = dict(CAPTURE_DEFAULTS)
+        if self.former_default() in ("unchecked", "chosen"):
+            defaults["capture"] = "conversation"
+        timeline = CaptureTimeline([], [defaults["capture"]])
         for is_own, name, value, time in rows:
             layers[is_own][name] = json.loads(value)
             mode, capture = (
                 layers[1].get(each) or layers[0].get(each) or default
-                for each, default in CAPTURE_DEFAULTS.items()
+                for each, default in defaults.items()
             )
             timeline.changes.append(time)
             timeline.modes.append(capture if mode == "on" else "off")

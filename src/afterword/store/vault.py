@@ -95,11 +95,12 @@ class VaultEntries:
         return without_values(text, self.sought())
 
     def records_holding(self, value: str) -> list[str]:
-        """The memories, in any revision, and the messages that have the value in their text."""
+        """The memories, in any revision, and the messages that have the value in a text."""
         rows = self._connection.execute(
             """SELECT subject FROM log JOIN bodies USING (n)
-               WHERE subject IN (SELECT id FROM memories) AND instr(body, ?)
-               UNION SELECT id FROM messages WHERE instr(text, ?)""",
+               WHERE subject IN (SELECT id FROM memories) AND instr(body, ?1)
+               UNION SELECT id FROM messages
+               WHERE instr(text, ?2) OR instr(metadata -> '$.actions', ?1)""",
             (json.dumps(value, ensure_ascii=False)[1:-1], value),
         )
         return [record_id for (record_id,) in rows]

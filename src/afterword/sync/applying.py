@@ -4,11 +4,13 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from afterword.history.corrections import Corrections
 from afterword.memory import erasing
 from afterword.memory.change import Change
 from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
+from afterword.store.metadata import cleaned
 from afterword.store.projects import PROJECT, leader_of
 from afterword.store.remote import Parcel, Remote
 from afterword.store.tables import Tables
@@ -97,8 +99,17 @@ class Applier:
         self._require_project(message.project)
         project = leader_of(tables.connection, message.project)
         cleared = tables.sessions.cleared_at(tables.projects.members(project), message.session)
-        message = replace(message, project=project, text=tables.vault.redact(message.text))
-        if message.time.timestamp() > cleared and tables.sessions.twin(message) is None:
+        text, metadata = message.text, cleaned(message.metadata, tables.vault.redact)
+        message = replace(
+            message, project=project, text=tables.vault.redact(text), metadata=metadata
+        )
+        twin_id, _ = tables.sessions.find_twin(message)
+        if known := next(iter(tables.messages.known([message.id])), twin_id):
+            # The sender has read its log again.
+            is_misread = message.state is State.SUPERSEDED
+            updates = {known: metadata} if metadata else {}
+            Corrections(updates, {known} if is_misread else set()).apply(self._change(project))
+        elif message.time.timestamp() > cleared and message.state is not State.SUPERSEDED:
             self._tally.received += tables.messages.add(message)
             self._touches_history = True
 
@@ -107,6 +118,8 @@ class Applier:
         purged: dict[str, list[str]] = {}
         for message_id, (state, _) in messages.known(wanted).items():
             if state in (State.PURGED, wanted[message_id]):
+                continue
+            if (state, wanted[message_id]) == (State.SUPERSEDED, State.LIVE):
                 continue
             if wanted[message_id] is not State.PURGED:
                 self._remote.set_message_state(message_id, wanted[message_id])

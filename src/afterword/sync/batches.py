@@ -13,6 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from afterword.records import Author, Message, State
+from afterword.store.codec import metadata_from_dict
 from afterword.store.keys import RecoveryKey
 from afterword.store.log import Header
 from afterword.store.remote import SHARED_KEYS, Cursor, Parcel
@@ -101,6 +102,7 @@ def _message(fields: dict[str, Any]) -> Message:
     if fields["role"] not in ("user", "assistant"):
         raise ValueError("a message has an unknown role")
     fields.update(time=datetime.fromisoformat(fields["time"]), state=State(fields["state"]))
+    fields["metadata"] = metadata_from_dict(fields.get("metadata"))
     return Message(**fields)
 
 

@@ -12,6 +12,7 @@ import apsw
 from afterword.errors import SyncError
 from afterword.records import Message
 from afterword.runtime import Runtime
+from afterword.store.codec import metadata_to_json
 from afterword.store.remote import Cursor, Parcel, Remote
 from afterword.store.tables import Tables
 from afterword.sync import batches
@@ -141,7 +142,8 @@ def _next_batch(tables: Tables, *, history: bool) -> Batch:
     if history and room > 0:
         for message in filter(None, map(tables.messages.get, remote.unsent_messages())):
             messages.append(message)
-            if (room := room - _OVERHEAD - len(message.text)) <= 0:
+            size = len(message.text) + len(metadata_to_json(message.metadata) or "")
+            if (room := room - _OVERHEAD - size) <= 0:
                 break
     needs = {device: cursor.number for device, cursor in remote.cursors().items()}
     return Batch(needs, remote.shared_keys(), entries, messages)

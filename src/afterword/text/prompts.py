@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from afterword.text.host_text import CODE, without_host_text
+
 # Written with look-arounds, since \b sees no boundary between a marker and Chinese text.
 _BEFORE, _AFTER = r"(?<![A-Za-z0-9_/#.:=~`-])", r"(?![A-Za-z0-9_/-]|\.[A-Za-z0-9])"
 _NO_RECALL = rf"{_BEFORE}[/#](?i:nomem){_AFTER}"
@@ -12,21 +14,8 @@ _MARKER = rf"(?:{_NO_RECALL}|{_PRIVATE})"
 # A Latin name ends where Chinese text is glued to it.
 _SKILL = r"\A\s*\$skill[:：][ \t]*(?:[A-Za-z0-9_./:@-]+|[\w./:@-]+)"
 _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
-_HOST_TAGS = (
-    "afterword-memory",
-    "afterword-reminder",
-    "command-args",
-    "command-message",
-    "command-name",
-    "environment_context",
-    "goal_round",
-    "local-command-caveat",
-    "local-command-stderr",
-    "local-command-stdout",
-    "system-reminder",
-    "task-notification",
-    "user-prompt-submit-hook",
-)
+_PRIVATE_TAG = r"(?is:<private>.*?(?:</private>|\Z))"
+_PRIVATE_FIELD = r"this\??\.#private"
 
 
 @dataclass(frozen=True)
@@ -39,7 +28,7 @@ class Prompt:
 
 
 def read_prompt(message: str) -> Prompt:
-    words = without_host_markup(message)
+    words = without_private_parts(without_host_text(message))
     skips_recall = re.search(_NO_RECALL, words) is not None
     words = _trimmed(re.sub(_SKILL, "", _trimmed(words)))
     prefix = re.match(_SAVE, words)
@@ -54,26 +43,24 @@ def _trimmed(words: str) -> str:
 
 def is_private(message: str) -> bool:
     """Whether the person asks to keep this turn out of history."""
-    return ("#" in message or "＃" in message) and re.search(_PRIVATE, message) is not None
+    if "private" not in message.lower():
+        return False
+    prose = re.sub(f"{CODE}|{_PRIVATE_FIELD}", " ", message)
+    return re.search(_PRIVATE, prose) is not None or not without_private_parts(message).strip()
 
 
-def without_host_markup(message: str) -> str:
-    """Drop the elements that hosts, and our own recall, put into the person's messages."""
-    if "<" not in message:
+def typed_words(message: str) -> str:
+    """What may be kept of a message that has the person's role.
+
+    One that is all in `<private>` tags stays as it is, so that its whole turn is left out.
+    """
+    words = without_host_text(message)
+    public = without_private_parts(words).strip()
+    return words if public != words and is_private(words) else public
+
+
+def without_private_parts(message: str) -> str:
+    """Without what is in `<private>` tags, which other memory tools have taught people to use."""
+    if "<private>" not in message.lower():
         return message
-    opening = re.compile(rf"<({'|'.join(_HOST_TAGS)})(?: [^<>]{{0,200}})?>")
-    kept: list[str] = []
-    unclosed: set[str] = set()
-    position = 0
-    for match in opening.finditer(message):
-        if match.start() < position or match[1] in unclosed:
-            continue
-        closing = f"</{match[1]}>"
-        end = message.find(closing, match.end())
-        if end < 0:
-            # The person is only mentioning the tag. Remembering that keeps the scan linear.
-            unclosed.add(match[1])
-            continue
-        kept.append(message[position : match.start()])
-        position = end + len(closing)
-    return "".join([*kept, message[position:]])
+    return re.sub(f"{CODE}|({_PRIVATE_TAG})", lambda match: "" if match[1] else match[0], message)

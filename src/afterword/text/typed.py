@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from afterword.text.prompts import without_host_markup
+from afterword.text.host_text import without_host_markup
 
 # People type at the start and at the end of a long message. Its middle is pasted.
 _EDGE_CHARACTERS = 3000

@@ -46,7 +46,7 @@ def test_a_fork_with_new_ids_keeps_the_keys(read):
         user("x", isSidechain=True),
         user("x", isCompactSummary=True),
         user("x", origin={"kind": "task-notification"}),
-        user([{"type": "tool_result", "content": "x"}, {"type": "text", "text": "x"}]),
+        user([{"type": "tool_result", "content": "x"}]),
         user([{"type": "image", "source": {}}]),
         user("[Request interrupted by user for tool use]"),
         user("<bash-stdout>x</bash-stdout><bash-stderr></bash-stderr>"),

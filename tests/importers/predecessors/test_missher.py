@@ -121,7 +121,7 @@ def test_a_switch_that_the_person_set_or_removed_stays_so(library, database):
     again = library.import_file(database)
     settings = library.workspace.settings()
     assert (again.imported, again.carried) == (0, {})
-    assert (settings.recall_limit, settings.capture) == (9, "conversation")
+    assert (settings.recall_limit, settings.capture) == (9, "work")
 
 
 def test_what_was_said_while_missher_did_not_capture_stays_out(library, database, project, home):
@@ -165,7 +165,7 @@ def test_a_later_version_is_refused(library, tmp_path):
 def test_an_agent_changes_no_switch_binding_or_other_project(library, agent, database):
     report = agent.import_file(database)
     assert (report.carried, bound(library)) == ({}, [])
-    assert library.workspace.settings().capture == "conversation"
+    assert library.workspace.settings().capture == "work"
     assert "confirmed" not in {x.trust for x in everything(library).values()}
     assert len(projects.listing(library.workspace)[0]) == 1
 

@@ -2,13 +2,28 @@
 
 from datetime import UTC, datetime
 
-from afterword.history.logs.events import Header, Item, Role, Said, TurnStart
-from afterword.history.logs.fields import Clock, Row, name, part, unknown, unreadable, words
-from afterword.history.logs.keys import Repeats, digest
+from afterword.history.logs.claude_code_order import Branches, Queue
+from afterword.history.logs.claude_code_tools import Tools
+from afterword.history.logs.events import Gap, Header, Item, Misread, Rewind, Role, Said, TurnStart
+from afterword.history.logs.fields import (
+    Clock,
+    Row,
+    name,
+    objects,
+    part,
+    string,
+    texts,
+    unknown,
+    unreadable,
+    words,
+)
+from afterword.history.logs.format_1 import former_words
+from afterword.history.logs.keys import Repeats, digest, plan_key, subkey
 from afterword.history.logs.known_types import CLAUDE_CODE_BOOKKEEPING
-from afterword.text.prompts import is_private
+from afterword.text.host_text import command_arguments, handed_plan
 
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
+_DETACHED = "HEAD"
 
 
 class ClaudeCodeReader:
@@ -22,6 +37,13 @@ class ClaudeCodeReader:
         self._has_header = False
         self._turn_is_new = True
         self._repeats = Repeats()
+        self._tools = Tools()
+        self._branches = Branches()
+        self._queue = Queue()
+        self._messages = 0
+        self._last_plan = ""
+        self._context: Row = {}
+        """The latest row that named its folder."""
 
     @staticmethod
     def recognizes(row: Row) -> bool:
@@ -34,16 +56,13 @@ class ClaudeCodeReader:
     @classmethod
     def opens_turn(cls, row: Row) -> bool:
         """Whether reading can begin at this row and give the same keys."""
-        if row.get("type") != "user" or not name(row, "uuid"):
+        if row.get("type") != "user" or not name(row, "uuid") or _is_result(row):
             return False
         return any(isinstance(item, Said) for item in cls(Clock(datetime.now(UTC))).read(row))
 
     @staticmethod
     def tools_called(row: Row) -> list[str]:
-        content = part(row, "message").get("content")
-        if row.get("isSidechain") or not isinstance(content, list):
-            return []
-        calls = (x for x in content if isinstance(x, dict) and x.get("type") == "tool_use")
+        calls = [] if row.get("isSidechain") else _blocks(row, "tool_use")
         return [name(call, "name") or "" for call in calls]
 
     def read(self, row: Row) -> list[Item]:
@@ -53,21 +72,28 @@ class ClaudeCodeReader:
             self._cwd = self._cwd or name(row, "cwd")
         kind = name(row, "type")
         if kind in CLAUDE_CODE_BOOKKEEPING:
+            if kind == "queue-operation":
+                typed = words(texts(row.get("content")) or (), "user")
+                self._queue.operate(row, typed, self._clock.now())
+            elif row.get("subtype") == "compact_boundary":
+                self._branches.compacted()
             return []
         if row.get("isSidechain"):
             agent = name(row, "agentId") or self._session or "subagent"
             self._subagent = Header("claude-code", agent, self._cwd, True, self._session)
             return []
+        if "cwd" in row:
+            self._context = row
+        if kind == "user" and not _is_result(row):
+            return self._prompt(row)
         if any(map(row.get, _NOT_SAID)):
             return []
         if kind == "user":
-            return self._prompt(row)
+            return self._results(row)
         if kind == "assistant":
-            message = part(row, "message")
-            is_notice = message.get("model") == "<synthetic>"
-            return [] if is_notice else self._said(row, "assistant", message.get("content"))
+            return self._reply(row)
         if kind == "attachment":
-            return self._queued(row)
+            return self._attachment(row)
         return [unknown(kind)]
 
     def finish(self) -> list[Item]:
@@ -75,61 +101,166 @@ class ClaudeCodeReader:
         return [self._subagent] if self._subagent and not self._has_header else []
 
     def _prompt(self, row: Row) -> list[Item]:
-        content = part(row, "message").get("content")
-        if "toolUseResult" in row or _has_tool_result(content):
+        if row.get("isCompactSummary"):
+            self._branches.compacted()
             return []
+        content = part(row, "message").get("content")
+        blocks = texts(content) or []
+        self._queue.logged(words(blocks, "user") if self._queue else "")
+        items = self._sent_mid_turn(row)
+        if count := self._branches.rewound_by(row, self._messages):
+            items.append(Rewind(count))
+        if any(map(row.get, _NOT_SAID)):
+            return items
         self._turn_is_new = True
         if not _is_human(row):
-            return []
-        # A slash command is left out as markup, but the reply to a private one must be too.
-        is_command = isinstance(content, str) and "<command-args>" in content
-        return self._said(
-            row, "user", "#private" if is_command and is_private(str(content)) else content
-        )
+            return items
+        if handed := handed_plan("\n\n".join(blocks), string(row.get("planContent")) or None):
+            self._last_plan = ""
+            items += self._plan(row, handed.plan)
+            items += self._part(row, "feedback", "user", handed.feedback)
+            return items + self._message(row, "user", content, is_own=False)
+        for text in blocks:
+            items += self._part(row, "arguments", "user", command_arguments(text))
+        return items + self._message(row, "user", content)
 
-    def _queued(self, row: Row) -> list[Item]:
+    def _results(self, row: Row) -> list[Item]:
+        items: list[Item] = []
+        for number, block in enumerate(_blocks(row, "tool_result")):
+            items += self._plan(row, self._tools.plan_in(row, block))
+            for place, (role, text) in enumerate(self._tools.result(row, block)):
+                items += self._part(row, f"{number}.{place}", role, text)
+        if _is_human(row):
+            for number, block in enumerate(_blocks(row, "text")):
+                items += self._part(row, f"note{number}", "user", string(block.get("text")))
+        return items
+
+    def _reply(self, row: Row) -> list[Item]:
+        message = part(row, "message")
+        if not row.get("parentUuid"):
+            self._branches.is_linked = False
+        if message.get("model") == "<synthetic>":
+            return []
+        items = self._sent_mid_turn(row, self._clock.now()) if self._queue else []
+        items += self._message(row, "assistant", message.get("content"))
+        for block in _blocks(row, "tool_use"):
+            items += self._plan(row, self._tools.plan_in(row, block))
+            if calls := self._tools.use(block, name(self._context, "cwd")):
+                items += calls if isinstance(calls[0], Gap) else self._opening(row) + calls
+        return items
+
+    def _attachment(self, row: Row) -> list[Item]:
         attachment = part(row, "attachment")
+        if attachment.get("type") != "queued_command":
+            return []
+        self._queue.logged(words(texts(attachment.get("prompt")) or (), "user"))
         is_typed = (
-            attachment.get("type") == "queued_command"
-            and attachment.get("commandMode") in (None, "prompt")
+            attachment.get("commandMode") in (None, "prompt")
             and not attachment.get("isMeta")
             and _is_human(attachment)
         )
-        return self._said(row, "user", attachment.get("prompt")) if is_typed else []
+        return self._message(row, "user", attachment.get("prompt")) if is_typed else []
 
-    def _said(self, row: Row, role: Role, content: object) -> list[Item]:
-        text = words(content)
-        if text is None:
-            return [unreadable(row["type"])]
-        if not text:
-            return []
+    def _sent_mid_turn(self, row: Row, before: datetime | None = None) -> list[Item]:
         items: list[Item] = []
-        origin = part(row, "forkedFrom")
-        # Some forks give the rows new ids, and name the old ones.
-        key = name(origin, "messageUuid") or name(row, "uuid")
-        if not self._has_header:
-            self._has_header = True
-            session = self._session or key or digest(text).hex()
-            items.append(
-                Header("claude-code", session, self._cwd, False, name(origin, "sessionId"))
-            )
-            self._repeats.enter(session)
-        if self._turn_is_new:
-            self._turn_is_new = False
-            items.append(TurnStart())
-        if key:
+        for each in self._queue.take_sent(before):
+            items += self._said(row, subkey("queue", each.stamp), "user", each.text, each.time)
+        return items
+
+    def _message(self, row: Row, role: Role, content: object, *, is_own: bool = True) -> list[Item]:
+        """The row's own text. Unless `is_own`, that is not its speaker's."""
+        blocks = texts(content)
+        if blocks is None:
+            return [unreadable(row["type"])]
+        if not blocks:
+            return []
+        text, former = words(blocks, role) if is_own else "", former_words(blocks)
+        if not (text or former):
+            return []
+        items = self._opening(row, text or former)
+        if key := _id_of(row):
             self._repeats.enter(key)
         else:
             # The time tells apart two forks that go on from one message with the same words.
             key = f"{self._repeats.key(role, text)}@{name(row, 'timestamp') or ''}"
-        return [*items, Said(key, role, text, self._clock.now())]
+        if former and former != text:
+            items.append(Misread(Said(key, role, former, self._clock.now())))
+        return items + self._said(row, key, role, text) if text else items
+
+    def _part(self, row: Row, which: str, role: Role, given: str) -> list[Item]:
+        if not (text := given and words([given], role)):
+            return []
+        key = _id_of(row) or f"{self._repeats.scope}@{name(row, 'timestamp') or ''}"
+        return self._said(row, subkey(key, which), role, text)
+
+    def _plan(self, row: Row, plan: str) -> list[Item]:
+        if not plan or (text := words([plan], "assistant")) in ("", self._last_plan):
+            return []
+        self._last_plan = text
+        return self._said(row, plan_key(f"{name(self._context, 'cwd')} {text}"), "assistant", text)
+
+    def _said(
+        self, row: Row, key: str, role: Role, text: str, time: datetime | None = None
+    ) -> list[Item]:
+        self._messages += 1
+        branch = name(self._context, "gitBranch")
+        said = Said(
+            key,
+            role,
+            text,
+            time or self._clock.now(),
+            cwd=name(self._context, "cwd"),
+            branch=None if branch == _DETACHED else branch,
+            is_scripted=(name(self._context, "entrypoint") or "").startswith("sdk-"),
+        )
+        return [*self._opening(row, text), said]
+
+    def _opening(self, row: Row, text: str = "") -> list[Item]:
+        """The header and the start of the turn, if they are still due."""
+        items: list[Item] = []
+        if not self._has_header:
+            self._has_header = True
+            session = self._session or _id_of(row) or digest(text).hex()
+            parent = name(part(row, "forkedFrom"), "sessionId")
+            items.append(Header("claude-code", session, self._cwd, False, parent))
+            self._repeats.enter(session)
+        if self._turn_is_new:
+            self._turn_is_new = False
+            items.append(TurnStart())
+        return items
+
+
+class ClaudeCodeLookback:
+    """Reading backwards, tells whether a rewind may reach further than the rows seen so far."""
+
+    def __init__(self) -> None:
+        self._parents: set[str] = set()
+
+    def is_open(self) -> bool:
+        return bool(self._parents)
+
+    def is_rewound(self, row: Row) -> bool:
+        """Whether the turn that this row opens was replaced by a later one."""
+        return name(row, "parentUuid") in self._parents
+
+    def see(self, row: Row, *, is_kept_turn: bool) -> None:
+        self._parents.discard(name(row, "uuid") or "")
+        if is_kept_turn and (parent := name(row, "parentUuid")):
+            self._parents.add(parent)
+
+
+def _id_of(row: Row) -> str | None:
+    # Some forks give the rows new ids, and name the old ones.
+    return name(part(row, "forkedFrom"), "messageUuid") or name(row, "uuid")
 
 
 def _is_human(row: Row) -> bool:
     return part(row, "origin").get("kind") in (None, "human")
 
 
-def _has_tool_result(content: object) -> bool:
-    return isinstance(content, list) and any(
-        isinstance(block, dict) and block.get("type") == "tool_result" for block in content
-    )
+def _is_result(row: Row) -> bool:
+    return "toolUseResult" in row or bool(_blocks(row, "tool_result"))
+
+
+def _blocks(row: Row, kind: str) -> list[Row]:
+    return [x for x in objects(part(row, "message").get("content")) if x.get("type") == kind]

@@ -8,14 +8,28 @@ import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from afterword.history.logs.events import Gap, Header, Item, Role, Said, TurnStart
-from afterword.history.logs.fields import Clock, Row, name, part, unknown, unreadable, words
-from afterword.history.logs.keys import Repeats, digest
+from afterword.history.logs.codex_tools import Tools
+from afterword.history.logs.events import Gap, Header, Item, Misread, Rewind, Role, Said, TurnStart
+from afterword.history.logs.fields import (
+    Clock,
+    Row,
+    name,
+    part,
+    string,
+    texts,
+    unknown,
+    unreadable,
+    words,
+)
+from afterword.history.logs.format_1 import former_words
+from afterword.history.logs.keys import Repeats, digest, subkey
 from afterword.history.logs.known_types import CODEX_EVENTS, CODEX_ITEMS, CODEX_ROWS
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _EVENT_ROLES: dict[str | None, Role] = {"user_message": "user", "agent_message": "assistant"}
 _ITEM_ROLES: dict[str | None, Role] = {"UserMessage": "user", "AgentMessage": "assistant"}
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 # The editor extension puts open files and selections ahead of this heading.
 _REQUEST_HEADING = "## My request for Codex:"
 
@@ -42,6 +56,14 @@ class CodexReader:
         self._repeats = Repeats()
         # Messages of this turn seen in one form only, by (is an item, digest).
         self._unpaired: Counter[tuple[bool, bytes]] = Counter()
+        self._tools = Tools()
+        self._session: str | None = None
+        self._cwd: str | None = None
+        self._branch: str | None = None
+        self._is_scripted = False
+        self._messages = 0
+        # For each prompt that still stands, how many messages came before it.
+        self._prompts: list[int] = []
 
     @staticmethod
     def recognizes(row: Row) -> bool:
@@ -70,8 +92,10 @@ class CodexReader:
             return self._event(payload)
         if kind == "session_meta":
             return self._meta(payload)
-        if kind == "response_item" and payload.get("role") == "assistant":
-            self._has_replies = True
+        if kind == "response_item":
+            return self._response(payload)
+        if kind == "turn_context":
+            self._cwd = name(payload, "cwd") or self._cwd
         return [] if kind in CODEX_ROWS else [unknown(kind)]
 
     def finish(self) -> list[Item]:
@@ -88,9 +112,12 @@ class CodexReader:
         # A fork replays its ancestors' headers, the oldest last, and then their messages.
         if not self._has_messages and self._turn is None:
             self._repeats.enter(forked_from or session)
+        if session == (self._session or session):
+            self._session, self._branch = session, name(part(meta, "git"), "branch")
         if self._has_header:
             return []
         self._has_header = True
+        self._is_scripted = meta.get("source") == "exec"
         if forked_from:
             self._forked_at = self._clock.now()
         source = part(meta, "source")
@@ -98,10 +125,43 @@ class CodexReader:
         parent = name(spawn, "parent_thread_id") or forked_from
         return [Header("codex", session, name(meta, "cwd"), is_subagent_source(source), parent)]
 
+    def _response(self, item: Row) -> list[Item]:
+        self._has_replies |= item.get("role") == "assistant"
+        if item.get("type") in _CALLS:
+            return self._in_turn(self._tools.call(item, self._cwd))
+        items: list[Item] = []
+        if item.get("type") in _OUTPUTS:
+            for number, (role, text) in enumerate(self._tools.output(item)):
+                key = subkey(name(item, "call_id") or "", str(number))
+                items += self._said(key, role, words([text], role))
+        return items
+
+    def _rollback(self, turns: object) -> list[Item]:
+        """Codex counts each message of the person's as a turn."""
+        if not isinstance(turns, int) or turns < 1 or not self._prompts:
+            return []
+        before = self._prompts[-turns:][0]
+        del self._prompts[-turns:]
+        return [Rewind(self._messages - before)]
+
+    def _completed(
+        self, kind: str | None, call_id: str | None, item: Row, turn: str | None
+    ) -> list[Item]:
+        if kind in ("exec_command_end", "CommandExecution"):
+            calls = self._tools.command_ended(call_id, item, self._cwd)
+            # A command can outlast its turn, which may have been private.
+            return self._in_turn(calls) if turn in (None, self._turn) else []
+        if kind in ("patch_apply_end", "FileChange"):
+            return self._in_turn(self._tools.patch_ended(call_id, item, self._cwd))
+        if kind == "Plan":
+            plan = words([string(item.get("text"))], "assistant")
+            return self._said(subkey(self._repeats.scope, "plan"), "assistant", plan)
+        return self._rollback(item.get("num_turns")) if kind == "thread_rolled_back" else []
+
     def _event(self, event: Row) -> list[Item]:
         kind, turn = name(event, "type"), name(event, "turn_id")
         if kind in CODEX_EVENTS:
-            return []
+            return self._completed(kind, name(event, "call_id"), event, turn)
         if kind in _EVENT_ROLES:
             if event.get("kind") in ("user_instructions", "environment_context"):
                 return []
@@ -112,7 +172,9 @@ class CodexReader:
             if item_kind in _ITEM_ROLES:
                 role = _ITEM_ROLES[item_kind]
                 return self._message(role, item.get("content"), turn, is_item=True)
-            return [] if item_kind in CODEX_ITEMS else [unknown(item_kind, kind)]
+            if item_kind in CODEX_ITEMS:
+                return self._completed(item_kind, name(item, "id"), item, turn)
+            return [unknown(item_kind, kind)]
         if kind in ("task_started", "turn_started"):
             self._enter(turn)
             self._turn_is_open = self._turn_is_new = True
@@ -126,15 +188,16 @@ class CodexReader:
     def _message(
         self, role: Role, content: object, turn: str | None, *, is_item: bool
     ) -> list[Item]:
-        text = words(content)
-        if text is None:
+        blocks = texts(content)
+        if blocks is None:
             return [unreadable(f"{role} message")]
+        text, former = words(blocks, role), former_words(blocks)
         if role == "user":
-            text = request_in(text)
-        if not text:
+            text, former = request_in(text), request_in(former)
+        if not (text or former):
             return []
         self._has_messages = True
-        saying = digest(f"{role} {text}")
+        saying = digest(f"{role} {text or former}")
         is_twin = self._unpaired[not is_item, saying] > 0
         is_next_turn = turn != self._turn if turn else not self._turn_is_open
         if turn:
@@ -146,6 +209,27 @@ class CodexReader:
             self._turn_is_new = True
             self._unpaired.clear()
         self._unpaired[is_item, saying] += 1
+        items = self._opening(text or former)
+        if former and former != text:
+            items.append(Misread(Said(self._repeats.key(role, former), role, former, self._time())))
+        if text and role == "user":
+            self._prompts.append(self._messages)
+        return items + self._said(self._repeats.key(role, text), role, text)
+
+    def _said(self, key: str, role: Role, text: str) -> list[Item]:
+        if not text:
+            return []
+        self._messages += 1
+        context = self._cwd, self._branch, self._is_scripted
+        return [*self._opening(text), Said(key, role, text, self._time(), None, *context)]
+
+    def _in_turn(self, calls: list[Item]) -> list[Item]:
+        if not calls or isinstance(calls[0], Gap):
+            return calls
+        return self._opening("") + calls if self._has_header else []
+
+    def _opening(self, text: str) -> list[Item]:
+        """The header and the start of the turn, if they are still due."""
         items: list[Item] = []
         if not self._has_header:
             self._has_header = True
@@ -155,7 +239,7 @@ class CodexReader:
         if self._turn_is_new:
             self._turn_is_new = False
             items.append(TurnStart())
-        return [*items, Said(self._repeats.key(role, text), role, text, self._time())]
+        return items
 
     def _enter(self, turn: str | None) -> None:
         # Early versions number the turns from 0 in every session.
@@ -172,3 +256,23 @@ class CodexReader:
             if since_1970 < self._forked_at - epoch:
                 return epoch + since_1970
         return self._clock.now()
+
+
+class CodexLookback:
+    """Reading backwards, tells whether a rollback reaches further than the rows seen so far."""
+
+    def __init__(self) -> None:
+        self._turns = 0
+
+    def is_open(self) -> bool:
+        return self._turns > 0
+
+    def is_rewound(self, row: Row) -> bool:
+        return self.is_open()
+
+    def see(self, row: Row, *, is_kept_turn: bool) -> None:
+        event = part(row, "payload")
+        if event.get("type") == "thread_rolled_back" and isinstance(event.get("num_turns"), int):
+            self._turns += max(event["num_turns"], 0)
+        elif is_kept_turn and self._turns:
+            self._turns -= 1

@@ -6,6 +6,7 @@ from typing import Literal
 
 Host = Literal["dsh", "claude-code", "codex"]
 Role = Literal["user", "assistant"]
+Outcome = Literal["ok", "failed", "refused", "unknown"]
 GapReason = Literal[
     "unknown event",
     "malformed row",
@@ -24,6 +25,8 @@ class Header:
     is_subagent: bool = False
     parent: str | None = None
     """The session that this one was forked from or delegated by."""
+    is_scripted: bool = False
+    """For a live session. In a log, each message tells."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,43 @@ class Said:
     """Without host markup, stripped and never empty, but not yet redacted or cut."""
     time: datetime
     line: int | None = field(default=None, compare=False)
+    cwd: str | None = None
+    """None if it is the header's."""
+    branch: str | None = None
+    is_scripted: bool = False
+    is_rewound: bool = False
+
+
+@dataclass
+class Call:
+    """A shell command or an edit. The reader fills in the outcome when it reaches the result."""
+
+    kind: Literal["command", "edit"]
+    text: str
+    """The command without its heredocs, or the path as it was given. Not yet redacted."""
+    cwd: str | None = None
+    outcome: Outcome = "unknown"
+    output: str = ""
+    """The start and the end of what a failed command printed."""
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """The person went back to before the latest `count` messages."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class Misread:
+    """What format 1 stored for a row that is now read differently, or not at all."""
+
+    said: Said
 
 
 @dataclass(frozen=True)
 class TurnStart:
-    """Comes before the first message of a turn. A message typed mid-turn starts none."""
+    """Comes before all else of a turn. A message typed mid-turn starts none."""
 
 
 @dataclass(frozen=True)
@@ -50,4 +85,4 @@ class Gap:
     line: int | None = None
 
 
-Item = Header | TurnStart | Said | Gap
+Item = Header | TurnStart | Said | Call | Rewind | Misread | Gap

@@ -1,15 +1,17 @@
 """Reads the parts that rows of every format have, trusting none of their types."""
 
+import json
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.history.logs.events import Gap
-from afterword.text.prompts import without_host_markup
+from afterword.history.logs.events import Gap, Role
+from afterword.text.host_text import without_host_markup
+from afterword.text.prompts import typed_words
 from afterword.text.times import parse_time
 
 Row = Mapping[str, Any]
@@ -17,13 +19,6 @@ Row = Mapping[str, Any]
 _NAME_CHARACTERS = 4096
 _TYPE_CHARACTERS = 80
 _STAMPS_KEPT = 16
-# Hosts write these under the person's role, at the start of a block. Further in, they are quoted.
-_HOST_OPENING = (
-    r"(?s)\A(?:<(bash-input|bash-stdout|bash-stderr|hook_prompt|ide_opened_file|ide_selection"
-    r"|subagent_notification|teammate-message|turn_aborted|user_instructions|user_shell_command)"
-    r"[ >].*?</\1>\s*"
-    r"|\[Request interrupted by user[a-z ]*\]\s*)+"
-)
 
 
 class Clock:
@@ -54,29 +49,47 @@ def name(row: Row, field: str) -> str | None:
     """An id, a type or a path, if it is one that can be stored."""
     value = row.get(field)
     if isinstance(value, str) and 0 < len(value) <= _NAME_CHARACTERS and "\0" not in value:
-        return _encodable(value)
+        return encodable(value)
     return None
 
 
-def words(content: object) -> str | None:
-    """The text of a string or of a list of blocks, which may be empty. None for other shapes."""
+def objects(value: object) -> list[Row]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def string(value: object) -> str:
+    return encodable(value) if isinstance(value, str) else ""
+
+
+def json_object(value: object) -> Row | None:
+    """An object that a row holds as it is or as JSON text, such as a call's arguments."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return value if isinstance(value, dict) else None
+
+
+def texts(content: object) -> list[str] | None:
+    """The texts in a string or in a list of blocks. None for other shapes."""
     if isinstance(content, str):
-        content = [{"type": "text", "text": content}]
+        return [content]
     if not isinstance(content, list):
         return None
-    kept = []
+    found = []
     for block in content:
         if not isinstance(block, dict):
             return None
         if block.get("type") in ("text", "Text"):
             if not isinstance(block.get("text"), str):
                 return None
-            text = without_host_markup(block["text"]).strip()
-            if text.startswith(("<", "[")):
-                text = re.sub(_HOST_OPENING, "", text)
-            if text:
-                kept.append(text)
-    return _encodable("\n\n".join(kept))
+            found.append(block["text"])
+    return found
+
+
+def words(blocks: Iterable[str], role: Role) -> str:
+    """What the speaker said in these texts, which may be nothing."""
+    clean = typed_words if role == "user" else without_host_markup
+    return encodable("\n\n".join(filter(None, (clean(text).strip() for text in blocks))))
 
 
 def unknown(kind: str | None, within: str = "") -> Gap:
@@ -91,7 +104,7 @@ def unreadable(kind: str) -> Gap:
     return Gap("malformed row", f"the {kind} row does not have the expected fields")
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """JavaScript hosts cut strings inside surrogate pairs, and UTF-8 cannot hold the halves."""
     if text.isascii():
         return text

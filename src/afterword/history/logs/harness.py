@@ -1,25 +1,56 @@
 """DeepSeek Harness events, live or in a session log."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from afterword.history.logs.events import Gap, Header, Item, Role, Said, TurnStart
-from afterword.history.logs.fields import Clock, Row, name, part, unknown, unreadable, words
+from afterword.history.logs.calls import Calls, Recent, dialog
+from afterword.history.logs.events import Gap, Header, Item, Misread, Role, Said, TurnStart
+from afterword.history.logs.fields import (
+    Clock,
+    Row,
+    json_object,
+    name,
+    objects,
+    part,
+    string,
+    texts,
+    unknown,
+    unreadable,
+    words,
+)
+from afterword.history.logs.format_1 import former_words
+from afterword.history.logs.keys import subkey
 from afterword.history.logs.known_types import HARNESS_BOOKKEEPING
 
 _FORMATS = (0, 3, 4)
+_SHELLS = ("bash", "pwsh")
+_PATH_FIELDS: dict[str | None, str] = {
+    "edit": "file_path",
+    "write": "file_path",
+    "str_replace_editor": "path",
+}
+_QUESTION, _PLAN = "ask_user_question", "exit_plan_mode"
+_PLAN_FEEDBACK = "Error: The user chose to keep planning; their feedback: "
+_REFUSAL = "Error: the user rejected "
+_FAILURE = r"\n\[(?:exit code: -?\d+|killed by signal: [^\]\n]+|timed out after \d+ms)\]\Z"
+_STILL_RUNNING = r"\Astarted background job |\[still running\b[^\n]*\]"
+_MARKER_CHARACTERS = 600
+# A call that a script of the agent's made, with its result.
+_DISPATCHES = ("tool/ptc-dispatch", "tool/code-dispatch")
 
 
 def harness_items(event: Mapping[str, Any]) -> list[Item]:
-    """What one event says. The caller leaves out the events of a subagent's session."""
-    return _items(event, Clock(datetime.now(UTC)))
+    """What one event says by itself. The caller leaves out the events of a subagent's session."""
+    return HarnessEvents().read(event)
 
 
 class HarnessReader:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._has_header = False
+        self._events = HarnessEvents(clock)
 
     @staticmethod
     def recognizes(row: Row) -> bool:
@@ -28,7 +59,7 @@ class HarnessReader:
 
     def read(self, row: Row) -> list[Item]:
         if self._has_header:
-            return _items(row, self._clock)
+            return self._events.read(row)
         session = name(row, "id")
         if row.get("type") != "session" or session is None:
             # Only the header tells the person's words from a subagent's task.
@@ -48,30 +79,107 @@ class HarnessReader:
         return []
 
 
-def _items(event: Row, clock: Clock) -> list[Item]:
-    clock.see(event.get("time"))
-    kind = name(event, "type")
-    if kind in HARNESS_BOOKKEEPING:
-        return []
-    if kind == "turn/start":
-        return [TurnStart()]
-    data = part(event, "data")
-    if kind == "assistant/message":
-        return _said(event, part(data, "message"), "assistant", clock)
-    if kind == "user/message":
-        source = name(part(data, "source"), "kind")
-        if source is None:
+class HarnessEvents:
+    """Reads one session's events, in order."""
+
+    def __init__(self, clock: Clock | None = None) -> None:
+        self._clock = clock
+        self._cwd: str | None = None
+        self._calls = Calls()
+        self._tools: Recent[str | None] = Recent()
+        self._questions: Recent[list[Row]] = Recent()
+
+    def read(self, event: Row) -> list[Item]:
+        clock = self._clock or Clock(datetime.now(UTC))
+        clock.see(event.get("time"))
+        kind, data = name(event, "type"), part(event, "data")
+        if kind == "turn/start":
+            return [TurnStart()]
+        if kind == "assistant/message":
+            return self._message(kind, part(data, "message"), "assistant", clock)
+        if kind == "user/message":
+            source = name(part(data, "source"), "kind")
+            if source is None:
+                return [unreadable(kind)]
+            return self._message(kind, data, "user", clock) if source == "user" else []
+        if kind == "tool/call":
+            return self._call(name(data, "callId"), data, clock)
+        if kind == "tool/result":
+            message = part(data, "message")
+            # Before format 4, the result is a block of the message.
+            nested = [x for x in objects(message.get("content")) if x.get("type") == "tool-result"]
+            result = nested[0] if nested else message
+            return self._result(name(result, "toolCallId"), result, clock)
+        if kind in _DISPATCHES:
+            call_id = name(data, "subCallId")
+            return self._call(call_id, data, clock) + self._result(call_id, data, clock)
+        if kind == "working-directory/change":
+            self._cwd = name(data, "cwd")
+        return [] if kind in HARNESS_BOOKKEEPING else [unknown(kind)]
+
+    def _message(self, kind: str, message: Row, role: Role, clock: Clock) -> list[Item]:
+        blocks = texts(message.get("content"))
+        if blocks is None:
             return [unreadable(kind)]
-        return _said(event, data, "user", clock) if source == "user" else []
-    return [unknown(kind)]
+        text, former = words(blocks, role), former_words(blocks)
+        # Not `seq`, which a migration renumbers.
+        key = name(message, "id") or clock.now().isoformat()
+        items: list[Item] = []
+        if former and former != text:
+            items.append(Misread(Said(key, role, former, clock.now())))
+        return items + self._said(key, role, text, clock)
 
-
-def _said(event: Row, message: Row, role: Role, clock: Clock) -> list[Item]:
-    text = words(message.get("content"))
-    if text is None:
-        return [unreadable(event["type"])]
-    if not text:
+    def _call(self, call_id: str | None, call: Row, clock: Clock) -> list[Item]:
+        tool = name(call, "name")
+        self._tools.put(call_id, tool)
+        if tool not in (*_SHELLS, *_PATH_FIELDS, _QUESTION, _PLAN):
+            return []
+        if (given := json_object(call.get("arguments"))) is None:
+            return [unreadable("tool/call")]
+        if tool in _SHELLS:
+            return self._calls.command(call_id, given.get("command"), self._cwd)
+        if tool == _PLAN:
+            plan = words([string(given.get("plan"))], "assistant")
+            return self._said(subkey(call_id or "", "plan"), "assistant", plan, clock)
+        if tool == _QUESTION:
+            self._questions.put(call_id, objects(given.get("questions")))
+        elif given.get("command") != "view":
+            return self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], self._cwd)
         return []
-    time = clock.now()
-    # Not `seq`, which a migration renumbers.
-    return [Said(name(message, "id") or time.isoformat(), role, text, time)]
+
+    def _result(self, call_id: str | None, result: Row, clock: Clock) -> list[Item]:
+        tool, output = self._tools.get(call_id), "\n".join(texts(result.get("content")) or ())
+        said: list[tuple[Role, str]] = []
+        if questions := self._questions.get(call_id):
+            said = _answered(questions, output)
+        elif tool == _PLAN and output.startswith(_PLAN_FEEDBACK):
+            said = [("user", output.removeprefix(_PLAN_FEEDBACK))]
+        elif result.get("isError"):
+            self._calls.finish(
+                call_id, "refused" if output.startswith(_REFUSAL) else "failed", output
+            )
+        elif tool not in _SHELLS:
+            self._calls.finish(call_id, "ok")
+        elif failure := re.search(_FAILURE, output[-_MARKER_CHARACTERS:]):
+            printed = output.removesuffix(failure[0]).removeprefix("(no output)")
+            self._calls.finish(call_id, "failed", printed.replace("[stderr]\n", ""))
+        elif not re.search(_STILL_RUNNING, output[-_MARKER_CHARACTERS:]):
+            self._calls.finish(call_id, "ok")
+        items: list[Item] = []
+        for number, (role, text) in enumerate(said):
+            key = subkey(call_id or "", str(number))
+            items += self._said(key, role, words([text], role), clock)
+        return items
+
+    def _said(self, key: str, role: Role, text: str, clock: Clock) -> list[Item]:
+        return [Said(key, role, text, clock.now(), cwd=self._cwd)] if text else []
+
+
+def _answered(questions: list[Row], output: str) -> list[tuple[Role, str]]:
+    answers = {string(x.get("id")): x for x in objects((json_object(output) or {}).get("answers"))}
+    said = []
+    for question in questions:
+        answer = answers.get(string(question.get("id")), {})
+        chosen = answer["selected"] if isinstance(answer.get("selected"), list) else []
+        said += dialog(question, [*chosen, answer.get("custom")])
+    return said

@@ -5,9 +5,31 @@ from hashlib import blake2b
 
 from afterword.history.logs.events import Role
 
+_PART = "/"
+_PLAN = "plan"
+
 
 def digest(text: str) -> bytes:
     return blake2b(text.encode(), digest_size=12).digest()
+
+
+def subkey(key: str, part: str) -> str:
+    """For words that are logged inside something else, such as a tool's result."""
+    return f"{key}{_PART}{part}"
+
+
+def is_subkey(key: str) -> bool:
+    """Format 1 read no such message."""
+    return _PART in key
+
+
+def plan_key(plan: str) -> str:
+    """A plan is logged again in the session that carries it out."""
+    return subkey(_PLAN, digest(plan).hex())
+
+
+def is_plan_key(key: str) -> bool:
+    return key.startswith(_PLAN + _PART)
 
 
 class Repeats:

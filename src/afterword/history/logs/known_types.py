@@ -25,11 +25,11 @@ HARNESS_BOOKKEEPING = _names("""
 CLAUDE_CODE_BOOKKEEPING = _names("""
     agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route
     api-request-shape artifact-autoreact-ledger artifact-comment-monitor atis-latch
-    attribution-snapshot bridge-session content-replacement cost-state custom-title dev-mods
-    file-history-delta file-history-snapshot fork-context-ref frame-link history-suppression
-    isolation-latch last-prompt marble-origami-commit marble-origami-snapshot mode permission-mode
-    pr-link progress queue-operation relocated speculation-accept summary system tag task-summary
-    tools-used worktree-state
+    attribution-snapshot bridge-session call-started content-replacement cost-state custom-title
+    dev-mods file-history-delta file-history-snapshot fork-context-ref frame-link
+    history-suppression isolation-latch last-prompt marble-origami-commit marble-origami-snapshot
+    mode permission-mode pr-link progress queue-operation relocated speculation-accept summary
+    system tag task-summary tools-used worktree-state
 """)
 
 CODEX_ROWS = _names("""

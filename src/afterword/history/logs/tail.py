@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from afterword.errors import InvalidInput
-from afterword.history.logs.claude_code import ClaudeCodeReader
-from afterword.history.logs.codex import CodexReader
-from afterword.history.logs.events import Header, Said, TurnStart
+from afterword.history.logs.claude_code import ClaudeCodeLookback, ClaudeCodeReader
+from afterword.history.logs.codex import CodexLookback, CodexReader
+from afterword.history.logs.events import Gap, Header, Item, TurnStart
 from afterword.history.logs.fields import Clock, Row
 from afterword.history.logs.reading import first_row
 from afterword.text.lines import parse_object
@@ -22,7 +22,7 @@ _BLOCK_BYTES = 256 * 1024
 
 @dataclass
 class Tail:
-    turns: list[list[Said]] = field(default_factory=list)
+    turns: list[list[Item]] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
     """The names of the tools that the last turn called."""
     lines: list[bytes] = field(default_factory=list)
@@ -34,24 +34,28 @@ class Tail:
 def read_tail(path: Path, header: Header, since: float) -> Tail:
     """Whole turns, back to one that began by `since`, as far as `MOST_BYTES` allow.
 
-    They have the keys that `read_log` gives. What cannot be read is left for that to report.
-    Raises OSError.
+    Earlier turns come too if these rewind them. They have the keys that `read_log` gives.
+    What cannot be read is left for that to report. Raises OSError.
     """
     kind = CodexReader if header.host == "codex" else ClaudeCodeReader
+    lookback = CodexLookback() if header.host == "codex" else ClaudeCodeLookback()
     rows: list[tuple[bytes, Row]] = []
-    whole = 0
+    whole, is_early_enough = 0, False
     with path.open("rb") as file:
         for line in _backwards(file):
             if line is None:
-                whole = len(rows)
+                whole = whole if is_early_enough else len(rows)
                 break
             with suppress(InvalidInput):
                 row: Row = parse_object(line)
                 rows.append((line, row))
-                if kind.opens_turn(row):
+                is_kept = kind.opens_turn(row) and (not is_early_enough or lookback.is_rewound(row))
+                lookback.see(row, is_kept_turn=is_kept)
+                if is_kept:
                     whole = len(rows)
-                    if _time_of(row) <= since:
-                        break
+                    is_early_enough |= _time_of(row) <= since
+                if is_early_enough and not lookback.is_open():
+                    break
     reader, tail = kind(Clock(datetime.now(UTC))), Tail()
     # A rollout that lost its header begins with some other row, which must not be read twice.
     if kind is CodexReader and (first := first_row(path)).get("type") == "session_meta":
@@ -61,7 +65,7 @@ def read_tail(path: Path, header: Header, since: float) -> Tail:
             if isinstance(item, TurnStart):
                 tail.turns.append([])
                 tail.tools.clear()
-            elif isinstance(item, Said):
+            elif tail.turns and not isinstance(item, Gap):
                 tail.turns[-1].append(item)
         tail.tools += kind.tools_called(row)
         tail.lines.append(line)

@@ -45,6 +45,7 @@ class Engine:
         self._undelivered: dict[object, Step] = {}
         self._offers: dict[object, Offer] = {}
         self._in_turn: dict[str, Session] = {}
+        self._is_scripted = False
 
     def handle(self, request_id: object, method: str, params: Params) -> Result:
         """Raises AfterwordError, or KeyError, TypeError or ValueError for a malformed request."""
@@ -81,8 +82,8 @@ class Engine:
                 self._background.catch_up()
                 self._turns.compacted(session_of(params))
             case "event":
-                cwd = session_of(params).cwd
-                self._background.scribe.observe(header_of(params), cwd, params["event"])
+                header = header_of(params, is_scripted=self._is_scripted)
+                self._background.scribe.observe(header, session_of(params).cwd, params["event"])
                 for reply in replies_in(params):
                     self._turns.trail.replied(session_of(params), reply)
             case "distill":
@@ -127,6 +128,7 @@ class Engine:
             raise _out_of_step()
         self._runtime.host_settings = settings_of(params)
         caveat = NO_GUARD if params.get("unguarded") else None
+        self._is_scripted = bool(params.get("scripted"))
         interactive = bool(params.get("interactive"))
         self._turns = Turns(self._runtime, HOST, interactive=interactive, caveat=caveat)
         protected = protected_places(self._runtime.locations)

@@ -9,7 +9,7 @@ from afterword.agent.turns import FileUse, GoalRound, HumanMessage
 from afterword.errors import InvalidInput
 from afterword.history import logs
 from afterword.history.logs.fields import name
-from afterword.history.recorder import identity_of
+from afterword.history.matching import identity_of
 from afterword.settings import UNGUARDED
 from afterword.text.display import well_formed
 
@@ -23,11 +23,12 @@ def session_of(params: Params) -> Session:
     return Session(_id_of(session), Path(session["cwd"]), bool(session.get("subagent")))
 
 
-def header_of(params: Params) -> logs.Header:
+def header_of(params: Params, *, is_scripted: bool = False) -> logs.Header:
     session = params["session"]
     began_in = session.get("home") or session["cwd"]
     is_subagent = bool(session.get("subagent"))
-    return logs.Header(HOST, _id_of(session), began_in, is_subagent, name(session, "parent"))
+    parent = name(session, "parent")
+    return logs.Header(HOST, _id_of(session), began_in, is_subagent, parent, is_scripted)
 
 
 def input_of(message: Params) -> HumanMessage | GoalRound | FileUse:

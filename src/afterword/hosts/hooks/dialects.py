@@ -8,6 +8,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.text.display import estimate_tokens, shortened
+from afterword.text.prompts import typed_words
 
 Output = dict[str, object]
 
@@ -37,11 +38,7 @@ class Dialect:
 
     def words(self, prompt: str) -> str:
         """The person's own part of a prompt, as capture will read it."""
-        if "<" not in prompt and not prompt.lstrip().startswith("["):
-            return prompt
-        from afterword.history.logs.fields import words
-
-        return words(prompt) or ""
+        return typed_words(prompt)
 
     def go_on(self, text: str) -> Output:
         return context("Stop", text)

@@ -58,7 +58,7 @@ def _stop(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
     from afterword.history.logs.fields import words
 
     turns = HookedTurns(runtime, dialect.host, interactive=dialect.is_interactive(event.log))
-    reply = words(_text(event.fields, "last_assistant_message")) or ""
+    reply = words([_text(event.fields, "last_assistant_message")], "assistant")
     is_continuation = bool(event.fields.get("stop_hook_active"))
     if due := turns.stopped(event.session, event.log, reply, is_continuation=is_continuation):
         send(dialect.go_on(joined(due)))

@@ -55,7 +55,7 @@ class _Session:
                 self.note(item)
             elif isinstance(item, logs.Header):
                 self.header = self.header or item
-            else:
+            elif isinstance(item, logs.TurnStart):
                 said, turn = {(x.key, x.role, x.text): x for x in turn}, []
                 joined = next((self.turns[x] for x in said if x in self.turns), Exchange())
                 for identity, each in said.items():
@@ -138,7 +138,7 @@ def _gather(sessions: dict[str, _Session], row: Row, source: str, line: int) -> 
     for item in logs.harness_items(event):
         if isinstance(item, logs.Gap):
             session.note(replace(item, line=line))
-        elif not isinstance(item, logs.Header):
+        elif isinstance(item, logs.Said | logs.TurnStart):
             session.live.append((seq if type(seq := event.get("seq")) is int else line, item))
     return None
 

@@ -8,7 +8,8 @@ from afterword.text.findings.evidence import weight_of
 from afterword.text.findings.passages import Passage, passages
 from afterword.text.findings.patterns import folded, shows
 from afterword.text.findings.prose import sentences
-from afterword.text.prompts import read_prompt, without_host_markup
+from afterword.text.host_text import without_host_markup
+from afterword.text.prompts import read_prompt
 from afterword.text.secrets import redact
 
 MAX_FINDINGS = 2

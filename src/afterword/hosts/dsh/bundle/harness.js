@@ -14,11 +14,21 @@ const USER_INTERFACE_ROW = /^@deepseek-ai\/dsh-(web-app|client-ui-chat)$|\bdsh-t
  * unknown front end counts as unattended, because that is the side on which less is trusted.
  * @param {Context} ctx
  */
-export function isInteractive(ctx) {
+export const isInteractive = (ctx) => hasRow(ctx, USER_INTERFACE_ROW) && !isScripted(ctx)
+
+/**
+ * Whether a program is known to send the prompts.
+ * @param {Context} ctx
+ */
+export const isScripted = (ctx) => hasRow(ctx, UNATTENDED_ROW)
+
+/**
+ * @param {Context} ctx
+ * @param {RegExp} pattern
+ */
+function hasRow(ctx, pattern) {
   const rows = [...(ctx.get('loader')?.entries() ?? [])]
-  /** @param {RegExp} pattern */
-  const has = (pattern) => rows.some((row) => pattern.test(row.options.name) && !row.disabled)
-  return has(USER_INTERFACE_ROW) && !has(UNATTENDED_ROW)
+  return rows.some((row) => pattern.test(row.options.name) && !row.disabled)
 }
 
 /** @param {Session} session */

@@ -3,7 +3,7 @@
 import { Desk } from './desk.js'
 import { Engine } from './engine.js'
 import { canGuard, guardTools } from './guard.js'
-import { isInteractive, PLUGIN } from './harness.js'
+import { isInteractive, isScripted, PLUGIN } from './harness.js'
 import { Hub } from './hub.js'
 import { launchFor } from './launch.js'
 import { register } from './register.js'
@@ -33,7 +33,11 @@ export async function apply(ctx, config) {
   try {
     if (!takeCharge(ctx)) return
     const settings = isRecord(config?.settings) ? config.settings : {}
-    const host = { interactive: isInteractive(ctx), ...(canGuard(ctx) ? {} : { unguarded: true }) }
+    const host = {
+      interactive: isInteractive(ctx),
+      ...(isScripted(ctx) ? { scripted: true } : {}),
+      ...(canGuard(ctx) ? {} : { unguarded: true }),
+    }
     const launch = launchFor(config ?? {})
     const engine = new Engine(launch, host, settings, log)
     ctx.effect(() => () => engine.close())

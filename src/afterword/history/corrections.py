@@ -1,0 +1,54 @@
+"""Changes stored messages where a later reading of their log knows better."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from afterword.memory import erasing
+from afterword.memory.change import Change
+from afterword.records import Message, MessageMetadata, State
+from afterword.store.log import SUGGEST
+
+
+@dataclass
+class Corrections:
+    """By the messages' ids."""
+
+    metadata: dict[str, MessageMetadata] = field(default_factory=dict)
+    misread: set[str] = field(default_factory=set)
+    private: set[str] = field(default_factory=set)
+
+    def __bool__(self) -> bool:
+        return bool(self.metadata or self.misread or self.private)
+
+    def apply(self, change: Change) -> None:
+        tables = change.tables
+        by_project: dict[str, list[str]] = {}
+        for message in filter(None, map(tables.messages.get, sorted(self.private))):
+            if message.state is not State.PURGED:
+                by_project.setdefault(message.project, []).append(message.id)
+        for project, ids in by_project.items():
+            erasing.purge_messages(erasing.unattended(tables, project, change.settings), ids)
+        tables.messages.supersede(self.misread)
+        for message_id, metadata in self.metadata.items():
+            tables.messages.update_metadata(message_id, metadata)
+        doubtful = (key for key, x in self.metadata.items() if x.is_rewound or x.is_scripted)
+        _withdraw_candidates(change, {*self.misread, *doubtful})
+
+
+def gives_candidates(role: str, metadata: MessageMetadata | None) -> bool:
+    """A rewound turn and a script's prompt do not speak for the person."""
+    return not (metadata and (metadata.is_rewound or (metadata.is_scripted and role == "user")))
+
+
+def _withdraw_candidates(change: Change, ids: set[str]) -> None:
+    """Under SUGGEST, which `undo` passes over."""
+    for candidate in change.tables.memories.candidates_from(ids) if ids else ():
+        evidence = map(change.tables.messages.get, candidate.evidence)
+        if candidate.state is State.LIVE and not _supports(evidence):
+            change.save(replace(candidate, state=State.FORGOTTEN), SUGGEST)
+
+
+def _supports(evidence: Iterable[Message | None]) -> bool:
+    return any(
+        x and x.state is State.LIVE and gives_candidates(x.role, x.metadata) for x in evidence
+    )

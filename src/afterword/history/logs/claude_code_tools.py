@@ -1,0 +1,85 @@
+"""Claude Code's tool calls, and the person's words that their results can hold."""
+
+import re
+
+from afterword.history.logs.calls import Calls, Recent, dialog
+from afterword.history.logs.events import Item, Outcome, Role
+from afterword.history.logs.fields import Row, name, objects, part, string, texts, unreadable
+
+_SHELLS = ("Bash", "PowerShell")
+_PATH_FIELDS: dict[str | None, str] = {
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+    "Write": "file_path",
+}
+_QUESTION, _PLAN = "AskUserQuestion", "ExitPlanMode"
+_REFUSALS = (
+    "The user doesn't want to proceed with this tool use",
+    "The user doesn't want to take this action",
+    "The agent proposed a plan that was rejected by the user",
+    "Permission for this tool use was denied. The tool use was rejected",
+)
+_REFUSAL_WORDS = r"(?s)[^\n]*?[Tt]he user said:(.*?)(?:\n\nNote: The user's next message .*)?"
+_NOT_RUN = ("<tool_use_error>", "Permission ", "[Request interrupted")
+_IN_BACKGROUND = r"Command (?:running in|was (?:manually )?(?:moved to the )?)background"
+_ANSWERED = r"(?:User has answered your questions|Your questions have been answered): "
+_ANSWER = r'(?s)"([^"]{1,2000})"="(.{1,20000}?)"(?=, "|\.\s*\Z|\. You can now| user notes: |\Z)'
+
+
+class Tools:
+    def __init__(self) -> None:
+        self._calls = Calls()
+        self._names: Recent[str | None] = Recent()
+
+    def use(self, block: Row, cwd: str | None) -> list[Item]:
+        tool, call_id, given = name(block, "name"), name(block, "id"), block.get("input")
+        self._names.put(call_id, tool)
+        if tool not in _SHELLS and tool not in _PATH_FIELDS:
+            return []
+        if not isinstance(given, dict):
+            return [unreadable("tool_use")]
+        if tool in _SHELLS:
+            return self._calls.command(call_id, given.get("command"), cwd)
+        return self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], cwd)
+
+    def result(self, row: Row, block: Row) -> list[tuple[Role, str]]:
+        """Records the call's outcome, and returns what was said in its dialog."""
+        call_id = name(block, "tool_use_id")
+        output = "\n".join(texts(block.get("content")) or ())
+        decision = part(row, "permissionDecision")
+        if not block.get("is_error"):
+            if not re.match(_IN_BACKGROUND, output):
+                self._calls.finish(call_id, "ok")
+            return _answers(row, output) if self._names.get(call_id) == _QUESTION else []
+        # A tool that ran can print anything, these sentences too.
+        if output.startswith(_REFUSALS) and decision.get("decision") != "accept":
+            self._calls.finish(call_id, "refused")
+            said = re.fullmatch(_REFUSAL_WORDS, output)
+            return [("user", said[1])] if said else []
+        has_run = not output.startswith(_NOT_RUN) and decision.get("decision") != "reject"
+        is_edit = self._names.get(call_id) in _PATH_FIELDS
+        outcome: Outcome = "failed" if has_run or is_edit else "unknown"
+        self._calls.finish(call_id, outcome, output)
+        return []
+
+    def plan_in(self, row: Row, block: Row) -> str:
+        """Some releases log the plan in the call, and others only in its result."""
+        if block.get("type") == "tool_use":
+            return string(part(block, "input").get("plan")) if block.get("name") == _PLAN else ""
+        is_plan = self._names.get(name(block, "tool_use_id")) == _PLAN
+        return string(part(row, "toolUseResult").get("plan")) if is_plan else ""
+
+
+def _answers(row: Row, output: str) -> list[tuple[Role, str]]:
+    result = part(row, "toolUseResult")
+    answers = part(result, "answers")
+    if not answers and re.match(_ANSWERED, output):
+        answers = dict(re.findall(_ANSWER, output[:100_000]))
+    questions = {string(each.get("question")): each for each in objects(result.get("questions"))}
+    said = []
+    for question, answer in answers.items():
+        notes = part(part(result, "annotations"), question).get("notes")
+        given = answer if isinstance(answer, list) else [answer]
+        said += dialog(questions.get(question, {"question": question}), [*given, notes])
+    return said

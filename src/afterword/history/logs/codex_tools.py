@@ -1,0 +1,121 @@
+"""Codex's tool calls, in the forms that its releases have logged them in."""
+
+import re
+import shlex
+from pathlib import PurePosixPath
+
+from afterword.history.logs.calls import Calls, Recent, dialog
+from afterword.history.logs.events import Item, Role
+from afterword.history.logs.fields import Row, json_object, name, objects, part, string, unreadable
+from afterword.text.commands import patched_paths
+
+_SHELLS = ("exec_command", "shell", "shell_command", "container.exec")
+_TOOLS = (*_SHELLS, "apply_patch", "write_stdin", "request_user_input")
+_STATUS = r"(?m)^(?:(?:Process exited with code|Exit code:) (-?\d{1,12})|.* session ID (\d+))$"
+_REFUSED = r"(?:exec command|patch) rejected by user(?! approval)|.*Rejected\(\W+rejected by user"
+_SANDBOX_DENIAL = r'(?s)exec_command failed for .*?aggregated_output: StreamOutput \{ text: \\"(.*)'
+_HEADER_CHARACTERS = 32 * 1024
+
+
+class Tools:
+    def __init__(self) -> None:
+        self._calls = Calls()
+        # A command that outlasts its call is polled by `write_stdin`, under its process's id.
+        self._started_by: Recent[str | None] = Recent()
+        self._polled: Recent[str | None] = Recent()
+        self._questions: Recent[list[Row]] = Recent()
+
+    def call(self, item: Row, cwd: str | None) -> list[Item]:
+        tool, call_id = name(item, "name"), name(item, "call_id")
+        if item.get("type") == "local_shell_call":
+            return self._calls.command(call_id, _command(part(item, "action").get("command")), cwd)
+        if tool not in _TOOLS:
+            return []
+        given = {"input": item["input"]} if "input" in item else json_object(item.get("arguments"))
+        if given is None:
+            return [unreadable("function_call")]
+        if tool == "write_stdin":
+            self._polled.put(call_id, self._started_by.get(str(given.get("session_id"))))
+            return []
+        if tool == "request_user_input":
+            self._questions.put(call_id, objects(given.get("questions")))
+            return []
+        if workdir := name(given, "workdir"):
+            cwd = str(PurePosixPath(cwd or "", workdir)) if ":" not in workdir[:2] else workdir
+        if tool == "apply_patch":
+            return self._calls.edits(call_id, patched_paths(string(given.get("input"))), cwd)
+        return self._calls.command(call_id, _command(given.get("cmd") or given.get("command")), cwd)
+
+    def output(self, item: Row) -> list[tuple[Role, str]]:
+        """Records the call's outcome, and returns what was said in its dialog."""
+        call_id, output = name(item, "call_id"), item.get("output")
+        if questions := self._questions.get(call_id):
+            answers = part(json_object(output) or {}, "answers")
+            return [said for each in questions for said in dialog(each, _answers(answers, each))]
+        polled = self._polled.get(call_id)
+        if self._calls.awaits(polled or call_id):
+            if not isinstance(output, str):
+                output = "\n".join(string(each.get("text")) for each in objects(output))
+            self._settle(polled or call_id, output, is_poll=bool(polled))
+        return []
+
+    def command_ended(self, call_id: str | None, end: Row, cwd: str | None) -> list[Item]:
+        """A command that a script of the agent's ran has no call of its own."""
+        is_agents = end.get("source") not in ("user_shell", "unified_exec_interaction")
+        is_new = is_agents and call_id is not None and not self._calls.has(call_id)
+        items = self._calls.command(call_id, _command(end.get("command")), cwd) if is_new else []
+        if end.get("status") == "declined":
+            self._calls.finish(call_id, "refused")
+        elif isinstance(code := end.get("exit_code"), int):
+            self._exited(call_id, code, string(end.get("aggregated_output")) if code else "")
+        return items
+
+    def patch_ended(self, call_id: str | None, end: Row, cwd: str | None) -> list[Item]:
+        is_new = call_id is not None and not self._calls.has(call_id)
+        items = self._calls.edits(call_id, list(part(end, "changes")), cwd) if is_new else []
+        if end.get("status") == "declined":
+            self._calls.finish(call_id, "refused")
+        else:
+            is_applied = end.get("success", end.get("status") == "completed")
+            self._calls.finish(call_id, "ok" if is_applied else "failed")
+        return items
+
+    def _settle(self, call_id: str | None, output: str, *, is_poll: bool) -> None:
+        wrapped = json_object(output) if output.startswith('{"output"') else None
+        if wrapped and isinstance(code := part(wrapped, "metadata").get("exit_code"), int):
+            return self._exited(call_id, code, string(wrapped["output"]))
+        start = output[:_HEADER_CHARACTERS].replace("\nOutput:\nExit code: ", "\nExit code: ", 1)
+        if status := re.search(_STATUS, start.partition("\nOutput:\n")[0]):
+            printed = output.partition("\nOutput:\n")[2]
+            if status[1]:
+                return self._exited(call_id, int(status[1]), printed)
+            self._started_by.put(status[2], call_id)
+            self._calls.printed(call_id, printed)
+        elif denial := re.match(_SANDBOX_DENIAL, start):
+            printed = denial[1].partition('\\", truncated_after_lines')[0]
+            self._calls.finish(call_id, "failed", re.sub(r"\\+n", "\n", printed).replace("\\", ""))
+        elif re.match(_REFUSED, start) and not is_poll:
+            self._calls.finish(call_id, "refused")
+        elif start.startswith(("apply_patch verification failed", "Success.")):
+            self._calls.finish(call_id, "ok" if start.startswith("Success.") else "failed")
+        return None
+
+    def _exited(self, call_id: str | None, code: int, output: str) -> None:
+        self._calls.finish(call_id, "failed" if code else "ok", output)
+
+
+def _command(given: object) -> str:
+    """From a string, or from arguments such as `bash -lc COMMAND`."""
+    if not isinstance(given, list):
+        return string(given)
+    arguments = [string(each) for each in given]
+    is_wrapped = len(arguments) > 2 and arguments[-2].lower() in ("-c", "-lc", "-command")
+    is_shell = is_wrapped and re.search(r"(?i)(?:sh|shell)(?:\.exe)?$", arguments[0])
+    if arguments[:1] == ["apply_patch"]:
+        return "\n".join(arguments)
+    return arguments[-1] if is_shell else shlex.join(arguments)
+
+
+def _answers(answers: Row, question: Row) -> list[str]:
+    given = part(answers, string(question.get("id"))).get("answers")
+    return [string(x).removeprefix("user_note: ") for x in given] if isinstance(given, list) else []

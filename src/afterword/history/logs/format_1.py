@@ -1,0 +1,33 @@
+"""The text that format 1 took from a row. It is part of the id under which that was stored."""
+
+import re
+from collections.abc import Iterable
+
+from afterword.history.logs.fields import encodable
+from afterword.text.host_text import APPENDED_TAGS, HOST_OPENING, LINE_TAGS
+
+_OPENING_TAG = rf"<({'|'.join(APPENDED_TAGS + LINE_TAGS)})(?: [^<>]{{0,200}})?>"
+
+
+def former_words(blocks: Iterable[str]) -> str:
+    stripped = (_without_elements(text).strip() for text in blocks)
+    kept = (re.sub(HOST_OPENING, "", x) if x.startswith(("<", "[")) else x for x in stripped)
+    return encodable("\n\n".join(filter(None, kept)))
+
+
+def _without_elements(text: str) -> str:
+    """It dropped a host's element wherever that stood."""
+    if "<" not in text:
+        return text
+    kept: list[str] = []
+    unclosed: set[str] = set()
+    position = 0
+    for match in re.finditer(_OPENING_TAG, text):
+        if match.start() < position or match[1] in unclosed:
+            continue
+        if (end := text.find(f"</{match[1]}>", match.end())) < 0:
+            unclosed.add(match[1])
+            continue
+        kept.append(text[position : match.start()])
+        position = end + len(f"</{match[1]}>")
+    return "".join([*kept, text[position:]])

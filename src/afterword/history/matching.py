@@ -1,0 +1,151 @@
+"""Matches the turns of a log against the library: what is new, known, or stored wrongly."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from afterword.history import logs
+from afterword.history.corrections import Corrections
+from afterword.history.exchange import Exchange
+from afterword.history.logs.keys import is_plan_key, is_subkey
+from afterword.history.metadata import Describer
+from afterword.records import Message, State
+from afterword.store.messages import Stored, within_limit
+from afterword.store.tables import Tables
+from afterword.text.display import well_formed
+from afterword.text.prompts import without_private_parts
+
+_REMOVED = (State.FORGOTTEN, State.PURGED)
+
+
+def identity_of(host: str, said: logs.Said, key: str | None = None) -> tuple[str, ...]:
+    """What makes it the same message in the live event, the log, and any copy or fork of that."""
+    return "said", host, key or said.key, said.role, said.text
+
+
+def early_key(first: logs.Said) -> str:
+    """For a reply that a hook was given before the host had logged it, and so has no key yet."""
+    return f"{first.key}>reply"
+
+
+class Match(NamedTuple):
+    said: logs.Said
+    id: str
+    """The stored message's, if there is one."""
+    stored: Stored | None
+    barred_by: State | None = None
+    """For a new message, what the person did to the one that it corrects, or to its turn."""
+
+
+@dataclass
+class Matcher:
+    """For one transaction. It notes in `corrections` what must be superseded or erased."""
+
+    tables: Tables
+    header: logs.Header
+    project: str | None
+    describer: Describer
+    corrections: Corrections = field(default_factory=Corrections)
+    has_private_parts: bool = False
+
+    def match(self, exchanges: Sequence[Exchange]) -> Iterator[list[Match]]:
+        """For each exchange, a match for each of its messages."""
+        early = map(_early_keys, exchanges)
+        ids = [
+            [self._ids(said, keys) for said in exchange.said]
+            for exchange, keys in zip(exchanges, early, strict=True)
+        ]
+        stored = self.tables.messages.stored(x for turn in ids for some in turn for x in some)
+        for exchange, turn in zip(exchanges, ids, strict=True):
+            matches = []
+            for said, some in zip(exchange.said, turn, strict=True):
+                message_id = next((x for x in some if x in stored), some[0])
+                matches.append(Match(said, message_id, stored.get(message_id)))
+            yield self._corrected(exchange, matches)
+
+    def is_repeated_plan(self, match: Match) -> bool:
+        session = well_formed(self.header.session)
+        return bool(
+            match.stored and match.stored.session != session and is_plan_key(match.said.key)
+        )
+
+    def _ids(self, said: logs.Said, early_keys: Sequence[str]) -> list[str]:
+        """Its own id, and those under which a hook may have stored it."""
+        may_be_early = said.role == "assistant" and self.header.host != "dsh"
+        keys = [said.key, *early_keys] if may_be_early else [said.key]
+        return [self.tables.identity.digest(*identity_of(self.header.host, said, x)) for x in keys]
+
+    def _corrected(self, exchange: Exchange, matches: list[Match]) -> list[Match]:
+        removed: dict[datetime, State] = {}
+        states = [x.stored.state for x in matches if x.stored and not self.is_repeated_plan(x)]
+        for said in exchange.misread:
+            has_private_part = said.role == "user" and without_private_parts(said.text) != said.text
+            self.has_private_parts |= has_private_part
+            message_id, state = self._find(said, _early_keys(exchange))
+            if message_id is None or state is None:
+                continue
+            if state is not State.PURGED and (exchange.is_private or has_private_part):
+                self.corrections.private.add(message_id)
+            elif state is State.LIVE:
+                self.corrections.misread.add(message_id)
+            if state in _REMOVED:
+                removed[said.time] = state
+            states.append(state)
+        for match in matches:
+            # The session that proposed a plan may have brought it back already.
+            is_plan = is_plan_key(match.said.key)
+            if (exchange.is_private and not self.is_repeated_plan(match)) or (
+                is_plan and removed.get(match.said.time) is State.PURGED
+            ):
+                self._erase(match)
+        return [
+            match._replace(barred_by=removed.get(match.said.time) or self._removed(match, states))
+            if match.stored is None
+            else match
+            for match in matches
+        ]
+
+    def _removed(self, match: Match, states: Sequence[State]) -> State | None:
+        """Words that format 1 passed over stay out of a turn or session that was removed since."""
+        if not is_subkey(match.said.key):
+            return None
+        if not states:
+            states = self.tables.sessions.states(self.project, well_formed(self.header.session))
+        return states[0] if states and all(each in _REMOVED for each in states) else None
+
+    def _erase(self, match: Match) -> None:
+        found = (match.id, match.stored.state) if match.stored else self._find(match.said, ())
+        if found[0] and found[1] is not State.PURGED:
+            self.corrections.private.add(found[0])
+
+    def _find(self, said: logs.Said, early_keys: Sequence[str]) -> tuple[str | None, State | None]:
+        """By its id, or else as the export of another library brought it."""
+        for message_id, stored in self.tables.messages.stored(self._ids(said, early_keys)).items():
+            return message_id, stored.state
+        session = well_formed(self.header.session)
+        if self.project is None or not self.tables.sessions.number(self.project, session):
+            return None, None
+        text = within_limit(self.describer.clean(said.text))
+        message = as_message(said, self.header, self.project, text)
+        return self.tables.sessions.find_twin(message)
+
+
+def as_message(said: logs.Said, header: logs.Header, project: str, text: str) -> Message:
+    """Without an id or metadata."""
+    return Message(
+        id="",
+        project=project,
+        session=well_formed(header.session),
+        host=header.host,
+        role=said.role,
+        text=text,
+        time=said.time,
+    )
+
+
+def _early_keys(exchange: Exchange) -> list[str]:
+    """A turn could begin with another message in format 1."""
+    plain = next((x for x in exchange.said if not is_subkey(x.key)), None)
+    firsts = filter(None, [*exchange.said[:1], *exchange.misread[:1], plain])
+    return list(dict.fromkeys(map(early_key, firsts)))

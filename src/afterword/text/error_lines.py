@@ -1,0 +1,53 @@
+"""Picks the lines of a failed command's output that say what went wrong."""
+
+import re
+
+_MOST_LINES = 4
+_LINE_CHARACTERS = 2000
+_ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07?)"
+# A label that a task runner or CI puts before each line.
+_LABEL = r"(?:\[[\w:./ -]{1,40}\] )?"
+# Forms that only a program's diagnostic has.
+_DIAGNOSTIC = rf"""(?x){_LABEL}(?:
+    (?:E\ +|Uncaught\ |Caused\ by:\ )?[\w.$]*(?:Error|Exception)(?:\ \[\w+\])?:\ \S
+  | (?i:fatal(?:\ error)?|error|panic|failed|assertion\ failed)(?:\[\w+\]|\ [A-Z]+\d+)?:\ +\S
+  | (?:npm\ (?:ERR!|error)|ERR_[A-Z_]+|FAILED|ERROR|FATAL)\b[\ :\]]+\S
+  | \S+(?:\(\d+,\d+\):|:\d+:\d+:|:\d+:\ (?:fatal\ )?error:|:\d+:\d+\ -\ error)\ \S
+  | thread\ '.*'\ .*panicked
+  | \(?[\w./-]+\)?:(?:\d+:)?\ .*(?i:command\ not\ found|no\ such\ file|permission\ denied
+      |not\ permitted|no\ matches\ found|(?:illegal|invalid|unrecognized|unknown)\ (?:option|flag)
+      |is\ a\ directory|syntax\ error|parse\ error|cannot\ )
+)"""
+_CUE = (
+    r"(?i)\b(?:errors?|exception|fail(?:s|ed|ure)?|fatal|cannot|can't|could not|couldn't|unable"
+    r"|not (?:found|allowed|permitted|defined|supported|installed|recognized|a )|no such|denied"
+    r"|refused|rejected|invalid|unknown|unexpected|undefined|missing|timed? ?out|conflict"
+    r"|expected|already|does not|doesn't|forbidden|unauthorized|killed|aborted|segmentation"
+    r"|out of memory|must|requires?|too many|exceeded|mismatch)\b|(?-i:\bE[A-Z]{4,}\b)|[✗✘×✖]"
+    r"|错误|失败|无法|找不到|不存在|拒绝|异常|超时"
+)
+# They only repeat that something failed, report success, or quote code.
+_NOISE = (
+    rf"(?i){_LABEL}(?:fail(?:ed)?$|exit (?:status|code) \d+|traceback \(most|npm (?:err!|error) a c"
+    r"|error: script .* exited with|error (?:task|command) failed|make(?:\[\d+\])?: \*\*\*"
+    r"|\W*elifecycle|0 (?:fail|error)|\(pass\)|[✓✔]|ok\s|--- pass|=== run|at \S"
+    r"|\$ |found \d+ errors?\.$|\W*some errors were emitted|finished in |.*[{;]$"
+    r"|\d+ +(?:\d+ +)?[|│])"
+)
+# Their output is a file's content, in which any word can occur.
+_PRINTS_FILES = (
+    r"(?m)(?:^|[;&(]|\|\||\b(?:do|then|xargs)\s)\s*"
+    r"(?:cat|head|tail|sed|awk|nl|less|bat|grep|rg|jq|diff|type|Get-Content"
+    r"|git (?:diff|show|grep|blame))\s"
+)
+
+
+def error_lines(command: str, output: str) -> list[str]:
+    """A few lines, in their order. None rather than a file's content."""
+    plain = re.sub(_ESCAPE, "", output) if "\x1b" in output else output
+    stripped = (" ".join(line[:_LINE_CHARACTERS].split()) for line in plain.splitlines())
+    lines = [x for x in dict.fromkeys(stripped) if x and not re.match(_NOISE, x)]
+    found = [line for line in lines if re.match(_DIAGNOSTIC, line)]
+    if not found and not re.search(_PRINTS_FILES, command):
+        found = [line for line in lines if re.search(_CUE, line)] or lines[-1:]
+    return found[:_MOST_LINES]
