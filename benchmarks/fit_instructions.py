@@ -22,17 +22,16 @@ from afterword.text.instructions import WEIGHTS, features
 from benchmarks import instructions, vectors
 from benchmarks.instructions import Example, Story
 
-FOLDS = 5
+FOLDS = 7
 SOURCE_WEIGHTS = {"written": 1.0, "story": 1.5, "real": 2.0}
 MIN_COUNT = 3
-"""How many written spans must hold a word or pair. None comes from real sessions alone."""
-# Each kind of feature is scaled by this, which sets how strongly its weights are penalised.
-CUE_SCALE, WORD_SCALE, VECTOR_SCALE = 0.5, 3.0, 6.0
-# Lasting words are far rarer in real sessions than in the examples.
-WORDS_MARGIN, MEANING_MARGIN = 0.0, -0.5
-FLOOR = -4.0
-"""Spans that score below this by their words are not worth embedding."""
-_MIN_WEIGHT = 0.05
+"""How many model-written spans must hold a feature. None comes from real sessions alone."""
+# Each kind of feature is scaled by this, which sets how weakly its weights are penalised.
+CUE_SCALE, WORD_SCALE, VECTOR_SCALE = 0.45, 2.0, 1.3
+MARGIN = 0.6
+"""Taken off the bias, since lasting words are far rarer in real sessions than in the examples."""
+_WHITENED_DIRECTIONS = 200
+_MIN_WEIGHT = 0.15
 _MAX_TOKENS = 256
 
 
@@ -90,7 +89,7 @@ class Problem:
     def __init__(self, examples: Sequence[Example]) -> None:
         self.examples = examples
         shown = [features(each.text) for each in examples]
-        own = (x for each, x in zip(examples, shown, strict=True) if each.source == "written")
+        own = (x for each, x in zip(examples, shown, strict=True) if each.source != "real")
         counts = Counter(name for names in own for name in names)
         self.names = sorted(name for name, count in counts.items() if count >= MIN_COUNT)
         self.scales = np.array([CUE_SCALE if ":" in x else WORD_SCALE for x in self.names])
@@ -100,28 +99,46 @@ class Problem:
             for name in values.keys() & columns.keys():
                 row[columns[name]] = values[name] * self.scales[columns[name]]
         self.vectors = embedded([each.text for each in examples])
+        self.both = np.hstack([self.words, self.vectors])
         self.is_yes = np.array([each.label == "yes" for each in examples], float)
         self.shares = np.array([SOURCE_WEIGHTS[x.source] * (x.label != "maybe") for x in examples])
 
     def fit(self, seen: np.ndarray) -> tuple[Model, Model]:
-        """A model of the words and one of the vector. With a vector, the two are averaged."""
+        """A model of `words` and one of `both`."""
         is_yes, shares = self.is_yes[seen], self.shares[seen]
         words = fit_logistic(self.words[seen], is_yes, shares)
+        # The directions of most variance are topics. Whitening stops them from deciding.
         centre = self.vectors[seen].mean(axis=0)
-        fitted = fit_logistic((self.vectors[seen] - centre) * VECTOR_SCALE, is_yes, shares)
-        dimensions = fitted.weights * VECTOR_SCALE
-        return words, Model(fitted.bias - dimensions @ centre, dimensions)
+        centred = self.vectors[seen] - centre
+        _, spreads, directions = np.linalg.svd(centred, full_matrices=False)
+        whiten = directions.T / (spreads + spreads[_WHITENED_DIRECTIONS])
+        whiten *= VECTOR_SCALE * np.sqrt(len(centred)) / np.linalg.norm(centred @ whiten)
+        both = fit_logistic(np.hstack([self.words[seen], centred @ whiten]), is_yes, shares)
+        named, whitened = np.split(both.weights, [len(self.names)])
+        dimensions = whiten @ whitened
+        return (
+            Model(words.bias - MARGIN, words.weights),
+            Model(both.bias - dimensions @ centre - MARGIN, np.r_[named, dimensions]),
+        )
 
     def cross_validated(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each example's score by words and by vector, from fits that did not see its group."""
+        """Each example's score without and with its vector, by fits that did not see its group."""
         groups = sorted({(each.source, each.group) for each in self.examples})
         folds = np.array([groups.index((x.source, x.group)) % FOLDS for x in self.examples])
-        by_words, by_vector = np.zeros((2, len(folds)))
+        by_words, by_both = np.zeros((2, len(folds)))
         for fold in range(FOLDS):
-            words, vector = self.fit(folds != fold)
+            words, both = self.fit(folds != fold)
             by_words[folds == fold] = words(self.words[folds == fold])
-            by_vector[folds == fold] = vector(self.vectors[folds == fold])
-        return by_words, by_vector
+            by_both[folds == fold] = both(self.both[folds == fold])
+        return by_words, by_both
+
+    def described(self, model: Model) -> dict:
+        named = zip(self.names, model.weights[: len(self.names)] * self.scales, strict=True)
+        return {
+            "bias": round(model.bias, 2),
+            "features": {name: round(x, 2) for name, x in named if abs(x) >= _MIN_WEIGHT},
+            "dimensions": [round(x, 3) for x in model.weights[len(self.names) :]],
+        }
 
 
 def summary(examples: Sequence[Example], told: Sequence[Story], is_chosen: np.ndarray) -> str:
@@ -141,23 +158,14 @@ def summary(examples: Sequence[Example], told: Sequence[Story], is_chosen: np.nd
 
 
 def weights_file(problem: Problem) -> str:
-    words, vector = problem.fit(np.ones(len(problem.examples), bool))
-    named = zip(problem.names, words.weights * problem.scales, strict=True)
+    words, both = problem.fit(np.ones(len(problem.examples), bool))
     counts = Counter(each.source for each in problem.examples if each.label != "maybe")
     content = {
         "command": "python -m benchmarks.fit_instructions LOGS STORIES",
         "data": f"model-labelled spans, see benchmarks/instructions.py: {dict(counts)}",
         "model": DEFAULT_MODEL,
-        "floor": FLOOR,
-        "words": {
-            "bias": round(words.bias - WORDS_MARGIN, 2),
-            "features": {name: round(x, 2) for name, x in named if abs(x) >= _MIN_WEIGHT},
-        },
-        "meaning": {
-            "bias": round((vector.bias + WORDS_MARGIN) / 2 - MEANING_MARGIN, 3),
-            "words": 0.5,
-            "dimensions": [round(x / 2, 3) for x in vector.weights],
-        },
+        "words": problem.described(words),
+        "meaning": problem.described(both),
     }
     return json.dumps(content, ensure_ascii=False, indent=0) + "\n"
 
@@ -169,14 +177,14 @@ def main() -> None:
     options = parser.parse_args()
     told = instructions.stories(options.stories)
     problem = Problem(instructions.examples(options.logs, told))
-    by_words, by_vector = problem.cross_validated()
-    passes = by_words - WORDS_MARGIN > FLOOR
+    by_words, by_both = problem.cross_validated()
+    passes = by_words > [each.floor for each in problem.examples]
     for name, is_chosen in {
         "first stage": passes,
-        "by words": by_words > WORDS_MARGIN,
-        "with vectors": passes & ((by_words + by_vector) / 2 > MEANING_MARGIN),
+        "by words": passes & (by_words > 0),
+        **{f"vectors > {bar}": passes & (by_both > bar) for bar in (-0.5, 0, 0.5, 1)},
     }.items():
-        print(f"{name:<13}{summary(problem.examples, told, is_chosen)}")
+        print(f"{name:<16}{summary(problem.examples, told, is_chosen)}")
     WEIGHTS.write_text(weights_file(problem), encoding="utf-8")
 
 

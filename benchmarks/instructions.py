@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.history.logs import Said, read_log
+from afterword.text.instructions import floor_for
 from afterword.text.spans import typed_spans
 
 DATA = Path(__file__).parent / "data" / "instructions"
@@ -32,6 +33,8 @@ class Example:
     """`written`, `story` or `real`."""
     group: str
     """Cross-validation leaves out whole groups."""
+    floor: float
+    """The first stage's bar for the message that it is from."""
 
 
 @dataclass(frozen=True)
@@ -94,15 +97,16 @@ def written() -> Iterator[Example]:
     for text, label, group in messages:
         spans = typed_spans(text)
         if label == "no" or len(spans) == 1:
-            yield from (Example(span, label, "written", group) for span in spans)
+            yield from (Example(span, label, "written", group, floor_for(spans)) for span in spans)
 
 
 def _labelled(source: str, messages: Iterable[tuple[str, str]], file: Path) -> Iterator[Example]:
     labels = dict(line.split() for line in file.read_text(encoding="utf-8").splitlines())
     for group, message in messages:
-        for span in typed_spans(message):
+        spans = typed_spans(message)
+        for span in spans:
             if label := labels.get(digest(span)):
-                yield Example(span, label, source, group)
+                yield Example(span, label, source, group, floor_for(spans))
 
 
 def _rows(file: Path) -> list[dict]:

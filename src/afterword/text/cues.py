@@ -11,10 +11,13 @@ START, EDGE = "~", "^"
 _OPENERS = frozenset(
     ["and", "but", "so", "please", "pls", "just", "also", "then", "ok", "okay", "oh", "btw", "请"]
 )
-# Quoted words are somebody else's, so they cannot be cues.
-_QUOTED = r"""`[^`\n]+`|"[^"]*"|“[^“”]*”|「[^「」]*」|'(?<!\w')[^']{3,200}'(?!\w)|https?://\S+"""
+# Quoted words are somebody else's, and those in a flag, path or identifier are no cues either.
+_NAMED = r"""(?x)
+    `[^`\n]+`|"[^"]*"|“[^“”]*”|「[^「」]*」|'(?<!\w')[^']{3,200}'(?!\w)
+  | (?<![\w./@-])(?:--?[a-z][\w-]*|(?:https?:)?[\w.@~-]*[/_][\w./@~#?=&-]*(?<![.?]))
+"""
 # The group is empty where a clause ends.
-_TOKEN = r"([a-z]+|[\u4e00-\u9fff])|[,;:.!(](?!\w)|[—，；：、。！\n]| - "
+_TOKEN = r"([a-z]+|[\u4e00-\u9fff]|0|NAME)|[,;:.!(](?!\w)|[—，；：、。！\n]| - "
 
 # With ASCII classes a Han character is a word boundary.
 _pattern = cache(lambda source: re.compile(source, re.ASCII))
@@ -29,8 +32,9 @@ class _Node:
 
 
 def tokens(sentence: str) -> list[str]:
-    """Words in lower case and Han characters, with marks for the start and for clause edges."""
-    text = _pattern(_QUOTED).sub(" quoted ", sentence.lower()).replace("'", "").replace("’", "")
+    """Lower-case words, Han characters, and marks for numbers, names, the start and clause edges."""
+    text = _pattern(_NAMED).sub(" NAME ", sentence.lower()).replace("'", "").replace("’", "")
+    text = _pattern(r"\d[\d.,:]*(?<=\d)").sub("0", text)
     found = [START, EDGE]
     for word in _pattern(_TOKEN).findall(text):
         if word and word not in _OPENERS:
@@ -50,14 +54,14 @@ def cues_in(words: list[str]) -> set[str]:
     for place, word in enumerate(words):
         node = first.get(word) if place >= resume else None
         end = place + 1
+        classes: list[str] = []
         while node:
-            if node.classes:
-                found.update(node.classes)
-                if "ignored" in node.classes:
-                    resume = end
+            classes += node.classes
+            if "ignored" in node.classes:
+                resume, classes = end, []
             node = node.following.get(words[end])
             end += 1
-    found.discard("ignored")
+        found.update(classes)
     return found
 
 
@@ -67,10 +71,10 @@ def _trie() -> _Node:
 
     root = _Node()
     source = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
-    for name, entry in tomllib.loads(source).items():
-        for phrase in (form for text in entry["phrases"].split() for form in _forms(text)):
+    for name, phrases in tomllib.loads(source).items():
+        for phrase in (form for text in phrases.split() for form in _forms(text)):
             node = root
-            for word in _pattern("[a-z]+|[^_]").findall(phrase):
+            for word in _pattern("[a-z]+|NAME|[^_]").findall(phrase):
                 if word not in node.following:
                     node.following[word] = _Node()
                 node = node.following[word]

@@ -6,7 +6,7 @@ Two logistic regressions score a span, one by its words alone and one with its e
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from operator import mul
@@ -21,12 +21,15 @@ from afterword.text.spans import typed_spans
 
 WEIGHTS = Path(__file__).with_suffix(".json")
 
+_FLOOR = -2.5
+_LONG_FLOOR = 1.0
+_LONG_CHARACTERS = 450
 _SIZES = (5, 9, 17, 28, 50)
 _SHAPES = {
     # An identifier, path, version, acronym, or a Latin word in Chinese.
     "name": r"`|[a-z][_/.][a-z]{2}|[a-z][A-Z0-9]|[A-Z]{2}|\d\.\d|[\u4e00-\u9fff] ?[A-Za-z]{2}",
     "number": r"\d",
-    "link": r"://|(?<!\S)(?:@|\.\./|#\d)",
+    "link": r"://|(?<!\S)(?:@|#\d)",
     "chinese": r"[\u4e00-\u9fff]",
 }
 
@@ -35,9 +38,17 @@ _pattern = cache(re.compile)
 
 def find_instructions(message: str) -> list[str]:
     """The typed spans that may be meant to last, verbatim. Most are not: `log_odds` decides."""
-    spans = [x for x in typed_spans(message) if log_odds(x, None) > _weights()["floor"]]
+    spans = typed_spans(message)
+    floor = floor_for(spans)
+    spans = [span for span in spans if log_odds(span, None) > floor]
     # What follows `remember:` is saved as a memory.
     return spans if spans and read_prompt(message).fact is None else []
+
+
+def floor_for(spans: Sequence[str]) -> float:
+    """What one of a message's spans must score by its words to be worth storing and embedding."""
+    # A long message is mostly a specification or a draft, whose sentences read like rules.
+    return _LONG_FLOOR if sum(map(len, spans)) > _LONG_CHARACTERS else _FLOOR
 
 
 def log_odds(text: str, vector: Sequence[float] | None) -> float:
@@ -45,16 +56,21 @@ def log_odds(text: str, vector: Sequence[float] | None) -> float:
 
     `vector` is the default model's unit vector of `text`. One of another length is ignored.
     """
-    weights = _weights()
-    by_words = _log_odds_by_words(text)
-    if vector is None or len(vector) != len(weights["meaning"]["dimensions"]):
-        return by_words
-    meaning = weights["meaning"]
-    by_vector = sum(map(mul, meaning["dimensions"], vector))
-    return float(meaning["bias"] + meaning["words"] * by_words + by_vector)
+    model = _weights()["meaning"]
+    if vector is None or len(vector) != len(model["dimensions"]):
+        model, by_vector = _weights()["words"], 0.0
+    else:
+        by_vector = sum(map(mul, model["dimensions"], vector))
+    return _total(model, features(text)) + by_vector
 
 
-def features(text: str) -> dict[str, float]:
+def cues_of(text: str) -> set[str]:
+    """The classes of cue phrases in the sentences that are no questions."""
+    return {name.removeprefix("cue:") for name in features(text) if name.startswith("cue:")}
+
+
+@lru_cache(maxsize=64)
+def features(text: str) -> Mapping[str, float]:
     """Cue classes, the span's shape, and its words and pairs of words."""
     named = {f"shape:{name}" for name, source in _SHAPES.items() if _pattern(source).search(text)}
     size = estimate_tokens(text)
@@ -75,11 +91,9 @@ def features(text: str) -> dict[str, float]:
     return dict.fromkeys(named, 1.0) | dict.fromkeys(grams, share)
 
 
-@lru_cache(maxsize=64)
-def _log_odds_by_words(text: str) -> float:
-    model = _weights()["words"]
+def _total(model: Mapping[str, Any], values: Mapping[str, float]) -> float:
     weights: dict[str, float] = model["features"]
-    total = sum(weights.get(name, 0.0) * value for name, value in features(text).items())
+    total = sum(weights.get(name, 0.0) * value for name, value in values.items())
     # Rounded, so that the order of a set cannot tip the sum.
     return round(float(model["bias"] + total), 4)
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from afterword.text.chatter import is_chatter
 from afterword.text.secrets import REDACTED
-from afterword.text.sentences import is_question, sentences
+from afterword.text.sentences import is_request, sentences
 from afterword.text.typed import typed_text
 
 MAX_CHARACTERS = 400
@@ -85,9 +85,9 @@ def _spans(passage: str) -> Iterator[str]:
 
 
 def _trimmed(run: list[str]) -> str:
-    """Without "Looks good." before it, or the questions after it."""
+    """Without "Looks good." before it, or "Can you rerun the tests?" after it."""
     start, end = 0, len(run)
-    while end - start > 1 and (is_question(run[end - 1]) or _only_acknowledges(run[end - 1])):
+    while end - start > 1 and (is_request(run[end - 1]) or _only_acknowledges(run[end - 1])):
         end -= 1
     while end - start > 1 and _only_acknowledges(run[start]):
         start += 1

@@ -21,30 +21,34 @@ _ATTACHMENT = r"\[(?:Image|Pasted text) #\d+[^\]\n]{0,30}\]"
 _OUTPUT_LINE = r"""(?x)
     [ ]{2}|\t|[ ]?[>|$<{}❯➜λ•●⏺⎿│└├╭╰✓✔✗✘❌⚠]|\[(?!\w+\]\()|//|/\*|---|\+\+\+|===|@@|\#!
   | at[ ]\S+[ ]?[(:]|File[ ]"|Traceback|Caused[ ]by|Uncaught[ ]|npm[ ](?:WARN|ERR|warn|error)
-  | (?:FAIL(?:ED)?|PASS(?:ED)?|ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|E\d*)(?::|[ ]{2}|[ ]\S*[^\w ]|$)
-  | (?:WARN|ERROR)[ ]|[\w.]*(?:Error|Exception)\b[:(\[]|exit[ ](?:status|code)[ ]\d+$
+  | (?:FAIL(?:ED)?|PASS(?:ED)?|INFO|DEBUG|FATAL|WARNING|E\d*)(?::|[ ]{2}|[ ]\S*[^\w ]|$)
+  | (?:WARN|ERROR)\b|[\w.:]*(?:Error|Exception)\b[:(\[]|exit[ ](?:status|code)[ ]\d+$
   | (?i:error|warning|fatal|panic|hint|remote|usage|stderr|stdout)(?:\[\w+\])?:
   | (?:time=)?\d{4}[-/]\d\d[-/]\d\d[ T]\d|\d\d:\d\d:\d\d|[\w./-]+\.\w+[:(]\d+[:,]
   | \S+@\S+(?:[ ]\S+)?[ ]?[$%\#][ ]|PS[ ]\w:|(?:GET|POST|PUT|DELETE)[ ]/\S*[ ]\d{3}
-  | (?:export[ ])?[A-Z_]{3,}=|diff[ ]--git|import[ ][\w.]+$|from[ ][\w.]+[ ]import[ ]
-  | (?:def|class|func|fn|function)[ ]\w+[(:]|(?:const|let|var)[ ]\w+[ ]?[:=]|[\w.]+[ ]:?=[ ]\S+$
+  | (?:export[ ]|env[ ])?[A-Z_]{3,}=|\./\S+[ ].*[ ]--?\w|diff[ ]--git
+  | import[ ][\w.]+$|from[ ][\w.]+[ ]import[ ]|(?:def|class|func|fn|function)[ ]\w+[(:]
+  | (?:const|let|var)[ ]\w+[ ]?[:=]|[\w.]+[ ]:?=[ ]\S+$
 """
+# Anywhere in such a line: a continued statement, columns, key=value pairs, progress, a prompt.
 _OUTPUT_SIGN = r"""(?x)
-    [{\\]$|[ ]\|$|\);$|[^\s.][ ]{3,}\S|=\S*[ ]\w+=\S*[ ]\w+=|\d%[ ]\(\d+/|,[ ]done\.$|[│\ue000-\uf8ff]
-  | ':(?:[ ]\S+)?$
+    [{\\]$|[ ]\|$|\);$|[^\s.][ ]{3,}\S|=\S*[ ]\w+=\S*[ ]\w+=|\d%[ ]\(\d+/|,[ ]done\.$
+  | [│\ue000-\uf8ff]|':(?:[ ]\S+)?$
 """
+# Output that was pasted straight after the person's words.
 _OUTPUT_WITHIN = r"""(?x)
-    [ ](?:❯|error:[ ]|\[\d\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|time=\d|\[[A-Z][A-Za-z]+\][ ][A-Z]|(?<=\w[ ])[ ]{2}[-A-Z])
+    [ ](?:❯|error:[ ]|\[\d\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|time=\d
+      |\[[A-Z][A-Za-z]+\][ ][A-Z]|(?<=\w[ ])[ ]{2}[-A-Z])
 """
 # Formatting and phrases of agents, review bots and chat programs, which people do not type.
 _DOCUMENT = r"""(?mx)
-    ^[ ]*(?:\#{1,4}[ ][^\s\d]|\#{2,4}[ ]|(?:[-*•][ ]|\d+\.[ ])?\*\*[^*\n]+\*\*|\*\d+\.[ ]
+    ^[ ]*+(?:\#{1,4}[ ][^\s\d]|\#{2,4}[ ]|(?:[-*•][ ]|\d+\.[ ])?\*\*[^*\n]+\*\*|\*\d+\.[ ]
       | (?:[-*•][ ])?(?:\d+\.[ ])?[\[(]?(?:Critical|High|Medium|Low|Major|Minor|Nit|P[0-3])
         (?:[ ]Severity|[:\])])
-      | Here(?:'s|’s|[ ]is)[ ]my[ ]review|[\w ]{2,30}\s+\[\d?\d:\d\d\s[AP]M\]
-      | (?:Findings|Verdict):|(?:If[ ]you[ ]want,[ ]I[ ]can|Want[ ]me[ ]to|Would[ ]you[ ]like[ ]me)\b
-      | (?:[\w ]{0,30}[ ])?\[\d?\d:\d\d(?:[ ][AP]M)?\]
-      | In[ ]`?@?[\w./-]+`?[ ]around[ ]lines?[ ]|You[ ]are[ ](?:an?|the)[ ]\w+
+      | Here(?:'s|’s|[ ]is)[ ]my[ ]review|(?:Findings|Verdict):
+      | If[ ]you[ ]want,[ ]I[ ]can|Want[ ]me[ ]to|Would[ ]you[ ]like[ ]me
+      | [\w \xa0]{0,30}\[\d?\d:\d\d(?:\s[AP]M)?\]
+      | In[ ]`?@?[\w./-]+`?[ ]around[ ]lines?[ ]|You[ ]are[ ]an?[ ]\w+
       | 你是一[个名位]|【?(?:严重|高危|中危|低危)[】：])
 """
 _CITATION = r"\w\.[a-z]{1,4}:\d+|\]\(/"
@@ -60,25 +64,29 @@ _INTRODUCTION = rf"""(?ix)
         |(?:at|about|of|check|review|read|fix|address|explain|translate|summari[sz]e|try|got
           |get|getting|see|says?|said|sent|wrote|found|from)[ ](?:this|these)
         |(?:this|these|another|following)[ ](?:\w+[ ])?(?:{_MATERIAL})|copy.?paste|feedback)
-      |(?:写着|写道|写的|[他她们事]说|发的|发来的?|原文|原话|报错|评论|反馈|[看译]一?下|这段\w{{0,4}}))
+      |(?:写着|写道|写的|[他她们事]说|发的|发来的?|原文|原话|报错|评论|反馈|[看译]一?下
+        |这段\w{{0,4}}))
     (?:[ ](?:is|was|i[ ]got|below)|如下|是)?[ ]?[:：]$
 """
 # The same at the end of a line, unless the person announces rules of their own.
 _LAST_INTRODUCTION = rf"""(?ix)
     ^(?!.*(?:\b(?:rules?|conventions?|always|never|from[ ]now[ ]on|when|for)\b|以后|规[则矩]))
-    .*(?:\b(?:this|these|following|{_MATERIAL})|日志|输出|意见|邮件|文档)(?:[ ]is|如下)?[ ]?[:：]\s*$
+    .*(?:\b(?:this|these|following|{_MATERIAL})|日志|输出|意见|邮件|文档)
+    (?:[ ]is|如下)?[ ]?[:：]\s*$
 """
 # A whole line that announces a paste, with or without a colon.
 _ANNOUNCEMENT = rf"""(?ix)
     \b(?:here(?:'?s|’s|[ ]is|[ ]are)|below[ ](?:is|are)|this[ ]is|pasting|pasted|copied|found[ ]this
       |got[ ]this)\b[^.?!]{{0,40}}?\b(?:{_MATERIAL}|[\w-]+\.md|from|what[ ]\w+(?:[ ]\w+)?[ ]said)\b
   | \bwhat[ ]do[ ]you[ ](?:think|make)[ ](?:of|about)[ ](?:this|these)\b
-  | (?:这是|下面是|以下是|贴一?[下段个]|转发).{{0,20}}(?:readme|文档|文章|邮件|评论|意见|日志|规范|回复|提示词)
+  | (?:这是|下面是|以下是|贴一?[下段个]|转发).{{0,20}}
+    (?:readme|文档|文章|邮件|评论|意见|日志|规范|回复|提示词)
 """
 # A closing line that shows all before it to be a quotation.
 _ASKS_ABOUT_QUOTATION = r"""(?ix)
     (?:what[ ](?:does|would|do[ ]you[ ]think[ ](?:of|about))[ ](?:this|that)|why[ ]this|thoughts\b
-      |(?:can[ ]you[ ])?explain[ ](?:me[ ])?(?:this|that)|is[ ](?:this|that)[ ](?:true|right|a[ ]thing)
+      |(?:can[ ]you[ ])?explain[ ](?:me[ ])?(?:this|that)
+      |is[ ](?:this|that)[ ](?:true|right|a[ ]thing)
       |这段?话?是?[啥什]么?意思|你怎么看)
 """
 # How a person's remark beside a paste differs from the paste's own prose.
