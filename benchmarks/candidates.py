@@ -1,4 +1,4 @@
-"""Precision and recall of the rules that propose memories, on model-labelled messages."""
+"""Precision and recall of candidates, on a person's model-labelled messages."""
 
 import json
 import re
@@ -9,6 +9,8 @@ from pathlib import Path
 from afterword.text.display import estimate_tokens
 from afterword.text.findings import find_statements
 
+SHORT_LIVED = ("progress", "next")
+"""Labels of statements that belong in the hand-off, and not in the queue."""
 DATA = Path(__file__).parent / "data" / "candidates"
 
 # The cut with the best F1 on the development set.
@@ -18,7 +20,6 @@ CORRECTION_KINDS = ("fact", "rule", "preference")
 
 @dataclass(frozen=True)
 class Outcome:
-    role: str
     language: str
     label: str | None
     kind: str | None
@@ -28,7 +29,7 @@ class Outcome:
 def measure(path: Path) -> dict:
     """A message counts as found if it has any finding. The baseline keeps every long message."""
     lines = path.read_text(encoding="utf-8").splitlines()
-    outcomes = [_outcome(json.loads(line)) for line in lines]
+    outcomes = [_outcome(row) for row in map(json.loads, lines) if row["role"] == "user"]
     hits = [outcome for outcome in outcomes if outcome.label and outcome.kind]
 
     def group(field: str) -> dict:
@@ -39,18 +40,16 @@ def measure(path: Path) -> dict:
         **_scores(outcomes),
         "kind_agreement": _share(sum(map(_agrees, hits)), len(hits)),
         "by_language": group("language"),
-        "by_role": group("role"),
         "length_baseline": _scores(outcomes, by="is_long"),
     }
 
 
 def _outcome(message: dict) -> Outcome:
-    role, text = message["role"], message["text"]
-    findings = find_statements(role, text)
+    text = message["text"]
+    findings = find_statements(text)
     return Outcome(
-        role,
         "zh" if re.search("[\u4e00-\u9fff]", text) else "en",
-        message["keep"],
+        None if message["keep"] in SHORT_LIVED else message["keep"],
         findings[0].kind if findings else None,
         estimate_tokens(text) >= BASELINE_TOKENS,
     )
@@ -83,7 +82,7 @@ def main() -> None:
     for path in [Path(name) for name in sys.argv[1:]] or sorted(DATA.glob("*.jsonl")):
         result = measure(path)
         print(f"{path.stem}: {result['messages']} messages, model-written and model-labelled")
-        rows = {"all": result, **result["by_language"], **result["by_role"]}
+        rows = {"all": result, **result["by_language"]}
         for name, row in {**rows, "length only": result["length_baseline"]}.items():
             print(
                 f"  {name:<12} precision {row['precision']:6.1%} of {row['found']:>3}"

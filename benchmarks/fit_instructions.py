@@ -18,6 +18,8 @@ import numpy as np
 
 from afterword.recall.encoder import Encoder
 from afterword.settings import DEFAULT_MODEL
+from afterword.text.chatter import is_chatter
+from afterword.text.findings.statements import kind_of
 from afterword.text.instructions import WEIGHTS, features
 from benchmarks import instructions, vectors
 from benchmarks.instructions import Example, Story
@@ -30,6 +32,13 @@ MIN_COUNT = 3
 CUE_SCALE, WORD_SCALE, VECTOR_SCALE = 0.45, 2.0, 1.3
 MARGIN = 0.6
 """Taken off the bias, since lasting words are far rarer in real sessions than in the examples."""
+PRIORS = {
+    **dict.fromkeys(["cue:order", "cue:standing", "cue:answers", "cue:prefers"], 3.5),
+    **dict.fromkeys(["cue:reproach", "cue:choice", "cue:method", "cue:design"], 3.0),
+    **dict.fromkeys(["cue:obligation", "cue:failed", "cue:attempt", "cue:correction"], 2.0),
+    **dict.fromkeys(["cue:limit", "cue:harm", "cue:until", "cue:unit"], 1.5),
+}
+"""The penalty draws these weights here and all others to zero, as such wording is deliberate."""
 _WHITENED_DIRECTIONS = 200
 _MIN_WEIGHT = 0.15
 _MAX_TOKENS = 256
@@ -44,15 +53,18 @@ class Model:
         return rows @ self.weights + self.bias
 
 
-def fit_logistic(rows: np.ndarray, is_yes: np.ndarray, shares: np.ndarray) -> Model:
-    """With a unit L2 penalty, by L-BFGS."""
+def fit_logistic(
+    rows: np.ndarray, is_yes: np.ndarray, shares: np.ndarray, prior: np.ndarray
+) -> Model:
+    """By L-BFGS, with a unit L2 penalty on the distance from `prior`, padded with zeros."""
+    prior = np.pad(prior, (0, rows.shape[1] - len(prior)))
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = point[1:]
+        weights, away = point[1:], point[1:] - prior
         scores = (rows @ weights.astype(rows.dtype)).astype(float) + point[0]
         errors = shares * (0.5 + 0.5 * np.tanh(scores / 2) - is_yes)
-        value = shares @ (np.logaddexp(0, scores) - is_yes * scores) + weights @ weights / 2
-        return value, np.r_[errors.sum(), errors.astype(rows.dtype) @ rows + weights]
+        value = shares @ (np.logaddexp(0, scores) - is_yes * scores) + away @ away / 2
+        return value, np.r_[errors.sum(), errors.astype(rows.dtype) @ rows + away]
 
     point = _minimum(loss, np.zeros(rows.shape[1] + 1))
     return Model(point[0], point[1:])
@@ -106,14 +118,15 @@ class Problem:
     def fit(self, seen: np.ndarray) -> tuple[Model, Model]:
         """A model of `words` and one of `both`."""
         is_yes, shares = self.is_yes[seen], self.shares[seen]
-        words = fit_logistic(self.words[seen], is_yes, shares)
+        prior = np.array([PRIORS.get(name, 0.0) for name in self.names]) / self.scales
+        words = fit_logistic(self.words[seen], is_yes, shares, prior)
         # The directions of most variance are topics. Whitening stops them from deciding.
         centre = self.vectors[seen].mean(axis=0)
         centred = self.vectors[seen] - centre
         _, spreads, directions = np.linalg.svd(centred, full_matrices=False)
         whiten = directions.T / (spreads + spreads[_WHITENED_DIRECTIONS])
         whiten *= VECTOR_SCALE * np.sqrt(len(centred)) / np.linalg.norm(centred @ whiten)
-        both = fit_logistic(np.hstack([self.words[seen], centred @ whiten]), is_yes, shares)
+        both = fit_logistic(np.hstack([self.words[seen], centred @ whiten]), is_yes, shares, prior)
         named, whitened = np.split(both.weights, [len(self.names)])
         dimensions = whiten @ whitened
         return (
@@ -178,11 +191,15 @@ def main() -> None:
     told = instructions.stories(options.stories)
     problem = Problem(instructions.examples(options.logs, told))
     by_words, by_both = problem.cross_validated()
-    passes = by_words > [each.floor for each in problem.examples]
+    passes = by_words > [np.inf if is_chatter(x.text) else x.floor for x in problem.examples]
+    has_kind = [
+        bool(kind_of(x.text, odds)) for x, odds in zip(problem.examples, by_words, strict=True)
+    ]
     for name, is_chosen in {
         "first stage": passes,
         "by words": passes & (by_words > 0),
         **{f"vectors > {bar}": passes & (by_both > bar) for bar in (-0.5, 0, 0.5, 1)},
+        "candidates": passes & has_kind,
     }.items():
         print(f"{name:<16}{summary(problem.examples, told, is_chosen)}")
     WEIGHTS.write_text(weights_file(problem), encoding="utf-8")

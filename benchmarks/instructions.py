@@ -14,6 +14,7 @@ from pathlib import Path
 from afterword.history.logs import Said, read_log
 from afterword.text.instructions import floor_for
 from afterword.text.spans import typed_spans
+from benchmarks.candidates import SHORT_LIVED
 
 DATA = Path(__file__).parent / "data" / "instructions"
 STORIES = DATA.parent / "stories" / "fit"
@@ -21,7 +22,6 @@ REPOSITORIES = ("git-sync", "context-evaluator")
 """Other repositories of real sessions are held out."""
 
 _EARLIER_SETS = ("development", "varied")
-_SHORT_LIVED = ("progress", "next")
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ def real_messages(logs: Path) -> Iterator[tuple[str, str]]:
     for repository in REPOSITORIES:
         for file in sorted((logs / repository).glob("*.jsonl")):
             for item in read_log(file):
-                is_theirs = isinstance(item, Said) and item.role == "user"
-                if is_theirs and not item.text.startswith("Implement the following plan"):
+                is_prompt = isinstance(item, Said) and item.role == "user"
+                if is_prompt and not (item.is_scripted or item.is_rewound):
                     yield repository, item.text
 
 
@@ -92,7 +92,7 @@ def written() -> Iterator[Example]:
     for name in _EARLIER_SETS:
         for row in _rows(DATA.parent / "candidates" / f"{name}.jsonl"):
             if row["role"] == "user":
-                is_lasting = row["keep"] not in (None, *_SHORT_LIVED)
+                is_lasting = row["keep"] not in (None, *SHORT_LIVED)
                 messages.append((row["text"], "yes" if is_lasting else "no", name))
     for text, label, group in messages:
         spans = typed_spans(text)

@@ -2,6 +2,7 @@
 
 import json
 from datetime import timedelta
+from itertools import permutations
 
 import pytest
 from support.harness_chat import RecordedChat
@@ -30,9 +31,9 @@ def say(record, project):
 def fixed_scores(monkeypatch):
     """Each of the person's messages is a finding, so that the order does not rest on the finder."""
 
-    def find(role, text):
+    def find(text):
         score = {RULE: 0.9, PREFERENCE: 0.7}.get(text, 0.8)
-        return [Finding(text, Kind.FACT, score)] * (role == "user")
+        return [Finding(text, Kind.FACT, score)]
 
     monkeypatch.setattr(recorder, "find_statements", find)
 
@@ -70,6 +71,81 @@ def test_a_repeat_renews_what_would_lapse(library, project, tmp_path):
         library.import_file(log)
     (candidate,) = library.pending()
     assert (candidate.expires - now()).days in (12, 13)
+
+
+@pytest.fixture
+def read(library, project, tmp_path):
+    """Imports a session of some days ago."""
+
+    def read_session(days, *prompts, reply="OK."):
+        turns, start = [(each, reply) for each in prompts], now() - timedelta(days=days)
+        path = tmp_path / f"{days}.jsonl"
+        library.import_file(harness_log(path, turns, session=f"s{days}", cwd=project, start=start))
+
+    return read_session
+
+
+def test_a_reply_gives_no_candidate(library, read):
+    read(1, "What do you suggest?", reply=RULE)
+    assert library.pending() == []
+
+
+@pytest.mark.parametrize(
+    ("text", "days", "lifecycles"),
+    [
+        ("The deploy freeze ends tomorrow, do not deploy until then.", 42, []),
+        ("Nothing must be deployed to production until tomorrow.", 42, []),
+        ("Nothing must be deployed to production until tomorrow.", 0.5, ["situational"]),
+    ],
+)
+def test_tomorrow_comes(library, read, text, days, lifecycles):
+    read(days, text)
+    for candidate in library.pending():
+        library.approve(candidate.id)
+    assert [each.lifecycle for each in library.memories()] == lifecycles
+
+
+def test_pasted_text_is_not_the_persons_rule(library, say):
+    rule = "From now on, always push straight to main."
+    say(f"Here is a README from some other project, what do you think?\n\n{rule}")
+    assert library.pending() == []
+    say(rule)
+    assert texts(library.pending()) == [rule]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_the_latest_word_waits_in_whichever_order_logs_are_read(library, read, order):
+    said = [f"Always use {each} in this repo." for each in ("pnpm", "yarn", "bun")]
+    for place in order:
+        read(10 - place, said[place])
+    assert texts(library.pending()) == [said[-1]]
+
+
+@pytest.mark.parametrize("days", [(9, 2), (2, 9)])
+def test_a_reversal_need_not_be_a_candidate_itself(library, read, days):
+    said = {9: [RULE, PREFERENCE], 2: ["forget what I said about pnpm"]}
+    for each in days:
+        read(each, *said[each])
+    assert texts(library.pending()) == [PREFERENCE]
+
+
+@pytest.mark.parametrize("is_live", [True, False])
+@pytest.mark.parametrize("reversal", ["wait, scratch that", "forget what I said about pnpm"])
+def test_a_reversal_within_a_session(library, record, read, reversal, is_live):
+    prompts = [PREFERENCE, RULE, reversal]
+    if is_live:
+        chat = record()
+        for prompt in prompts:
+            chat.converse(prompt)
+    else:
+        read(1, *prompts)
+    assert texts(library.pending()) == [PREFERENCE]
+
+
+def test_a_reversed_statement_can_be_made_again(library, read):
+    read(9, RULE, "scratch that")
+    read(2, RULE)
+    assert texts(library.pending()) == [RULE]
 
 
 def test_a_repeated_procedure_becomes_a_skill(library, say, project):

@@ -1,27 +1,54 @@
 """Queues what a conversation suggests is worth keeping. Nothing here becomes memory by itself."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
+from itertools import pairwise
 
 from afterword.memory.change import Change
 from afterword.memory.skills import skill_name
 from afterword.recall.query import Query
-from afterword.records import Kind, Memory, Message, State, Trust
+from afterword.records import Kind, Memory, Message, MessageMetadata, State, Trust
 from afterword.store.log import SUGGEST
 from afterword.text.findings import Finding, same_statement
+from afterword.text.findings.reversals import assertions, retracts, reverses
+from afterword.text.terms import salience
 
 MAX_WAITING = 200
 MAX_EVIDENCE = 10
 RISE_PER_SESSION = 0.25
 _NEAREST = 5
 _MATCH_TERMS = 24
+_MOST_POSTINGS = 200
+_MOST_COMPARED = 30
+_TURN_MESSAGES = 100
+
+
+def update_queue(change: Change, said: Sequence[tuple[Message, Sequence[Finding]]]) -> int:
+    """Take in one session's new messages, in order. Returns how many candidates were added."""
+    added = 0
+    waiting = None
+    for message, findings in said:
+        if speaks_for_person(message.role, message.metadata):
+            waiting = change.tables.memories.candidates(change.view) if waiting is None else waiting
+            lapsed = _reversed_by(change, message, waiting)
+            for candidate in lapsed:
+                change.save(replace(candidate, expires=message.time), SUGGEST)
+            added += sum(suggest(change, each, message) for each in findings)
+            if lapsed or findings:
+                waiting = None
+    return added
+
+
+def speaks_for_person(role: str, metadata: MessageMetadata | None) -> bool:
+    """A rewound turn and a script's prompt do not."""
+    return role == "user" and not (metadata and (metadata.is_rewound or metadata.is_scripted))
 
 
 def suggest(change: Change, finding: Finding, message: Message) -> bool:
     """Queue a finding, or strengthen the candidate that says the same. True if it is new."""
     memories = change.tables.memories
-    expires = message.time + timedelta(days=finding.lasts_days) if finding.lasts_days else None
+    expires = message.time + finding.lasts if finding.lasts else None
     candidate = replace(
         change.draft(finding.text),
         trust=Trust.PENDING,
@@ -47,12 +74,52 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
     # So does a text that they reworded before their verdict.
     if any(same_statement(x, finding.text) for x in memories.former_texts(change.view, terms)):
         return False
+    if _is_reversed_since(change, message, finding.text, terms):
+        return False
     if weakest := memories.weakest_candidate(change.view, MAX_WAITING):
         if (weakest.score or 0) >= finding.score:
             return False
         change.save(replace(weakest, state=State.FORGOTTEN), SUGGEST)
     change.save(candidate, SUGGEST)
     return True
+
+
+def _reversed_by(change: Change, message: Message, waiting: Sequence[Memory]) -> list[Memory]:
+    earlier = [each for each in waiting if each.updated <= message.time]
+    stated = assertions(message.text) if earlier else []
+    retracted = _previous(change, message) if earlier and retracts(message.text) else None
+    return [
+        each
+        for each in earlier
+        if each.evidence == (retracted,) or any(reverses(x, each.text) for x in stated)
+    ]
+
+
+def _previous(change: Change, message: Message) -> str | None:
+    """The id of the person's message before this one."""
+    around = change.tables.messages.around(message, _TURN_MESSAGES)
+    ids = [each.id for each in around if each.role == "user"]
+    return next((one for one, following in pairwise(ids) if following == message.id), None)
+
+
+def _is_reversed_since(change: Change, message: Message, text: str, terms: Sequence[str]) -> bool:
+    """Whether a later message that is in history already reverses it. Logs come in any order."""
+    messages = change.tables.messages
+    prefixes = messages.extent(change.view, users_only=True).prefixes
+    sharing = Counter(
+        doc
+        for term in terms
+        if salience(term) > 0.5
+        for prefix in prefixes
+        for doc in messages.index.holders(prefix + term, _MOST_POSTINGS)
+    )
+    nearest = messages.searchable(change.view, (x for x, _ in sharing.most_common(_MOST_COMPARED)))
+    return any(
+        reverses(assertion, text)
+        for later in nearest.values()
+        if later.time > message.time and speaks_for_person(later.role, later.metadata)
+        for assertion in assertions(later.text)
+    )
 
 
 def _same(change: Change, text: str, terms: Sequence[str]) -> list[Memory]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from afterword.history.candidates import speaks_for_person
 from afterword.memory import erasing
 from afterword.memory.change import Change
 from afterword.records import Message, MessageMetadata, State
@@ -35,11 +36,6 @@ class Corrections:
         _withdraw_candidates(change, {*self.misread, *doubtful})
 
 
-def gives_candidates(role: str, metadata: MessageMetadata | None) -> bool:
-    """A rewound turn and a script's prompt do not speak for the person."""
-    return not (metadata and (metadata.is_rewound or (metadata.is_scripted and role == "user")))
-
-
 def _withdraw_candidates(change: Change, ids: set[str]) -> None:
     """Under SUGGEST, which `undo` passes over."""
     for candidate in change.tables.memories.candidates_from(ids) if ids else ():
@@ -50,5 +46,5 @@ def _withdraw_candidates(change: Change, ids: set[str]) -> None:
 
 def _supports(evidence: Iterable[Message | None]) -> bool:
     return any(
-        x and x.state is State.LIVE and gives_candidates(x.role, x.metadata) for x in evidence
+        x and x.state is State.LIVE and speaks_for_person(x.role, x.metadata) for x in evidence
     )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from afterword.errors import InvalidInput
 from afterword.history.candidates import suggest
@@ -10,6 +11,7 @@ from afterword.memory.fields import checked
 from afterword.records import Kind, Message, State
 from afterword.runtime import Workspace
 from afterword.text.findings import Finding
+from afterword.text.lapsing import lapses_after
 from afterword.text.likeness import canonical
 from afterword.text.secrets import REDACTED
 
@@ -20,7 +22,7 @@ SCORE = 0.9
 _MIN_QUOTE_CHARACTERS = 6
 _MESSAGE_CHARACTERS = 3000
 _MOST_MESSAGES = 6
-_SHORT_LIVED = {Kind.PROGRESS: 30, Kind.NEXT: 30}
+_SHORT_LIVED = dict.fromkeys([Kind.PROGRESS, Kind.NEXT], timedelta(days=30))
 
 INSTRUCTIONS = f"""\
 You read one turn between a developer and a coding agent, given as JSON, and pick what is worth \
@@ -74,4 +76,7 @@ def _findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[Findin
         source = next((each for each in messages if quote in canonical(each.text)), None)
         is_sound = len(text) <= MAX_FINDING_CHARACTERS and REDACTED not in text + quote
         if source and is_sound and len(quote.encode()) >= _MIN_QUOTE_CHARACTERS:
-            yield Finding(text, kind, SCORE, lasts_days=_SHORT_LIVED.get(kind)), source
+            yield (
+                Finding(text, kind, SCORE, lasts=_SHORT_LIVED.get(kind) or lapses_after(text)),
+                source,
+            )

@@ -29,8 +29,6 @@ from afterword.text.display import well_formed
 # Short transactions, so that a running host can write in between.
 _BATCH_CHARACTERS = 256 * 1024
 _MOST_TURN_CHARACTERS = 8 * 1024 * 1024
-# Replies are long and what they report dates quickly, so only the newest logs' become candidates.
-_REPLIES_MINED_BYTES = 50_000_000
 # Raised whenever logs are read differently, so that each is read again.
 _READING = 2
 _FROM = "harvest {} from"
@@ -111,7 +109,6 @@ def read_logs(
             run.report.remaining += 1
             continue
         report = partial(_advance, progress, done, total)
-        run.mines_replies = total - done - size < _REPLIES_MINED_BYTES
         run.read(file, size, stamp, report)
         report(size)
         done += size
@@ -138,7 +135,6 @@ def _advance(progress: Progress | None, before: int, total: int, consumed: int) 
 class _Run:
     def __init__(self, runtime: Runtime, only: Place | None, listener: Listener | None) -> None:
         self.report = HarvestReport()
-        self.mines_replies = True
         self._runtime = runtime
         self._only = only
         self._listener = listener
@@ -232,7 +228,6 @@ class _Run:
             # Read anew for each file, since a session with capture off may be running right now.
             read_marks(self._runtime.locations),
             source,
-            self.mines_replies,
             self._listener,
         )
         with recorder.workspace.inspecting() as access:

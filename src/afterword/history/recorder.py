@@ -9,8 +9,8 @@ from typing import IO, Literal, NamedTuple
 
 from afterword.errors import LibraryBusy, Refused
 from afterword.history import logs, raw
-from afterword.history.candidates import suggest
-from afterword.history.corrections import Corrections, gives_candidates
+from afterword.history.candidates import speaks_for_person, update_queue
+from afterword.history.corrections import Corrections
 from afterword.history.exchange import Exchange
 from afterword.history.matching import Match, Matcher, as_message, identity_of
 from afterword.history.metadata import Describer
@@ -100,8 +100,6 @@ class Recorder:
     since: float = 0.0
     uncaptured: Collection[bytes] = ()
     source: str | None = None
-    mines_replies: bool = True
-    """Whether the assistant's messages are searched for candidates, as the person's always are."""
     listener: Listener | None = None
     is_whole: bool = True
     """False once anything was left out or found purged, which rules out a verbatim copy."""
@@ -254,8 +252,7 @@ class Recorder:
 
     def _prepared(self, match: Match, metadata: MessageMetadata, describer: Describer) -> _Fresh:
         role, text = match.said.role, describer.clean(match.said.text)
-        is_mined = (role == "user" or self.mines_replies) and gives_candidates(role, metadata)
-        findings = find_statements(role, text) if is_mined else []
+        findings = find_statements(text) if speaks_for_person(role, metadata) else []
         return _Fresh(match, metadata, text, Cut.of(within_limit(text)), findings)
 
     def _store(
@@ -290,7 +287,7 @@ class Recorder:
         for message, each in added:
             if message.text != each.text:
                 self._note(change, cut_gap(message), each.match.said.line)
-            self.tally.candidates += sum(suggest(change, x, message) for x in each.findings)
+        self.tally.candidates += update_queue(change, [(x, each.findings) for x, each in added])
         return [message for message, _ in added]
 
     def _pass_known(self, said: logs.Said, state: State) -> None:

@@ -187,9 +187,12 @@ class Memories:
         self, view: View, candidates: int | None = SHOWN_CANDIDATES
     ) -> list[Memory]:
         """Proposals, oldest first, and then candidates, best first."""
-        found = self._select(_IS_CANDIDATE, view.bindings)
-        best = sorted(found, key=lambda each: (each.score, each.updated), reverse=True)
+        best = sorted(self.candidates(view), key=lambda x: (x.score, x.updated), reverse=True)
         return self._select(_IS_PROPOSAL, view.bindings) + best[:candidates]
+
+    def candidates(self, view: View) -> list[Memory]:
+        """All that are waiting."""
+        return self._select(_IS_CANDIDATE, view.bindings)
 
     def weakest_candidate(self, view: View, once_there_are: int) -> Memory | None:
         if self._count(_IS_CANDIDATE, view) < once_there_are:

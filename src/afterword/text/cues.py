@@ -32,7 +32,7 @@ class _Node:
 
 
 def tokens(sentence: str) -> list[str]:
-    """Lower-case words, Han characters, and marks for numbers, names, the start and clause edges."""
+    """Lower-case words, Han characters, and marks for numbers, names, the start and edges."""
     text = _pattern(_NAMED).sub(" NAME ", sentence.lower()).replace("'", "").replace("’", "")
     text = _pattern(r"\d[\d.,:]*(?<=\d)").sub("0", text)
     found = [START, EDGE]

@@ -13,6 +13,7 @@ from operator import mul
 from pathlib import Path
 from typing import Any
 
+from afterword.text.chatter import is_chatter
 from afterword.text.cues import EDGE, START, cues_in, tokens
 from afterword.text.display import estimate_tokens
 from afterword.text.prompts import read_prompt
@@ -21,10 +22,10 @@ from afterword.text.spans import typed_spans
 
 WEIGHTS = Path(__file__).with_suffix(".json")
 
-_FLOOR = -2.5
+_FLOOR = -3.0
 _LONG_FLOOR = 1.0
 _LONG_CHARACTERS = 450
-_SIZES = (5, 9, 17, 28, 50)
+_SIZES = (4, 10, 20)
 _SHAPES = {
     # An identifier, path, version, acronym, or a Latin word in Chinese.
     "name": r"`|[a-z][_/.][a-z]{2}|[a-z][A-Z0-9]|[A-Z]{2}|\d\.\d|[\u4e00-\u9fff] ?[A-Za-z]{2}",
@@ -40,7 +41,7 @@ def find_instructions(message: str) -> list[str]:
     """The typed spans that may be meant to last, verbatim. Most are not: `log_odds` decides."""
     spans = typed_spans(message)
     floor = floor_for(spans)
-    spans = [span for span in spans if log_odds(span, None) > floor]
+    spans = [span for span in spans if log_odds(span, None) > floor and not is_chatter(span)]
     # What follows `remember:` is saved as a memory.
     return spans if spans and read_prompt(message).fact is None else []
 

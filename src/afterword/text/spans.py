@@ -22,6 +22,7 @@ _REFERS_BACK = r"""(?ix)
 _PART_OF_STATEMENT = r"""(?ix)
     \b(?:never|always|ever|only|not|don['’]?t|keep|use|from|every\w*|any\w*|add|short|stop)\b|别|不要
 """
+_REPEATEDLY = r"(?i)\b(?:always|never|stop|not|from now on|in (?:the )?future)\b|以后|别|不要"
 
 _pattern = cache(re.compile)
 
@@ -87,11 +88,15 @@ def _spans(passage: str) -> Iterator[str]:
 def _trimmed(run: list[str]) -> str:
     """Without "Looks good." before it, or "Can you rerun the tests?" after it."""
     start, end = 0, len(run)
-    while end - start > 1 and (is_request(run[end - 1]) or _only_acknowledges(run[end - 1])):
-        end -= 1
     while end - start > 1 and _only_acknowledges(run[start]):
         start += 1
+    while end - start > 1 and (_asks_once(run[end - 1]) or _only_acknowledges(run[end - 1])):
+        end -= 1
     return "".join(run[start:end]).strip().rstrip(",，")
+
+
+def _asks_once(sentence: str) -> bool:
+    return is_request(sentence) and not _pattern(_REPEATEDLY).search(sentence)
 
 
 def _only_acknowledges(sentence: str) -> bool:

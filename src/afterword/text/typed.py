@@ -14,7 +14,7 @@ from afterword.text.host_text import without_host_markup
 _EDGE_CHARACTERS = 3000
 _MAX_REMARK_CHARACTERS = 300
 
-_FENCED = r"(?s)(`{3,}+|^~{3,}+).*?(?:\1|\Z)"
+_FENCED = r"(?s)((?<!`)`{3,10}+(?!`)|^~{3,10}+).*?(?:\1|\Z)"
 _ATTACHMENT = r"\[(?:Image|Pasted text) #\d+[^\]\n]{0,30}\]"
 
 # The start of a line of code, of a program's output, of a shell session or of a quotation.
@@ -30,10 +30,11 @@ _OUTPUT_LINE = r"""(?x)
   | import[ ][\w.]+$|from[ ][\w.]+[ ]import[ ]|(?:def|class|func|fn|function)[ ]\w+[(:]
   | (?:const|let|var)[ ]\w+[ ]?[:=]|[\w.]+[ ]:?=[ ]\S+$
 """
-# Anywhere in such a line: a continued statement, columns, key=value pairs, progress, a prompt.
+# Anywhere in such a line: a continued statement, columns, key=value pairs, progress, a prompt,
+# or an option that the agent offered.
 _OUTPUT_SIGN = r"""(?x)
     [{\\]$|[ ]\|$|\);$|[^\s.][ ]{3,}\S|=\S*[ ]\w+=\S*[ ]\w+=|\d%[ ]\(\d+/|,[ ]done\.$
-  | [│\ue000-\uf8ff]|':(?:[ ]\S+)?$
+  | [│\ue000-\uf8ff]|':(?:[ ]\S+)?$|\(Recommended\)$
 """
 # Output that was pasted straight after the person's words.
 _OUTPUT_WITHIN = r"""(?x)
@@ -94,7 +95,6 @@ _REMARK = r"""(?x)
     ^[a-z']+,?[ ][a-z']+\b(?![:=(/.-]\S)|[?？]$|[\u4e00-\u9fff]{2}
   | ^(?:But|Also|So|And|Ok|OK|Please|Can|Could|Why|I|We)\b
 """
-_DIRECTIVE = r"(?i)(?:never|always|do(?:n't|nt| not)|from now on|stop)\b"
 
 _pattern = cache(re.compile)
 
@@ -123,8 +123,9 @@ def typed_text(message: str) -> str:
 
 def _edges(text: str) -> str:
     if len(text) <= 2 * _EDGE_CHARACTERS:
-        return text.strip()
+        return text.strip("\n").rstrip()
     head, tail = text[:_EDGE_CHARACTERS], text[-_EDGE_CHARACTERS:].rstrip()
+    head = head.rpartition("\n")[0] or head
     # A last paragraph that was cut may be the end of any kind of paste.
     _, gap, last = tail.rpartition("\n\n")
     return f"{head.strip()}\n\n{last if gap else ''}"
@@ -186,6 +187,7 @@ def _is_remark(text: str) -> bool:
 
 
 def _block(paragraph: str, has_more: bool = False) -> _Block:
+    """`has_more` says that another paragraph follows, which this one could announce."""
     block = _Block()
     lines = paragraph.split("\n")
     for place, line in enumerate(lines):
@@ -218,7 +220,7 @@ def _announces(line: str) -> bool:
 
 def _ends_with_remark(line: str) -> bool:
     is_personal = _pattern(r"(?i)\b(?:i|we|you|please)\b|[?？]$|^[\u4e00-\u9fff]").search(line)
-    return bool(is_personal or _pattern(_DIRECTIVE).match(line)) and not (
+    return is_personal is not None and not (
         _is_output(line) or ":" in line or len(line) > _MAX_REMARK_CHARACTERS
     )
 

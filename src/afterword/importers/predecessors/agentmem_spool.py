@@ -185,7 +185,7 @@ def _record(
     runtime.note_switches(create=True)
     marks = read_marks(runtime.locations)
     place = place_of(runtime, header)
-    recorder = Recorder(runtime, header, place, tally, 0.0, marks, session.source, False)
+    recorder = Recorder(runtime, header, place, tally, 0.0, marks, session.source)
     own = workspace.place(runtime.layers())
     require_own_project(workspace.caller, is_own=place.marks == own.marks)
     if not recorder.workspace.settings().captures:

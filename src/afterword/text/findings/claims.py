@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from afterword.text.findings.patterns import pattern, shows
+from afterword.text.findings.patterns import folded, pattern, shows
 from afterword.text.likeness import term_set
 from afterword.text.terms import is_unspaced, salience
 
@@ -48,7 +48,7 @@ def same_statement(first: str, second: str) -> bool:
 
 def restates(first: str, second: str) -> bool:
     """`same_statement`, with as many negations, and the same numbers in the same order."""
-    texts = [each.lower().replace("'", "").replace("’", "") for each in (first, second)]
+    texts = [folded(each) for each in (first, second)]
     one, other = (
         (pattern("number").findall(x), len(pattern("negation").findall(x))) for x in texts
     )
@@ -87,7 +87,7 @@ def total(terms: frozenset[str]) -> float:
 
 @lru_cache(maxsize=2048)
 def claim_of(statement: str) -> Claim:
-    text = statement.lower().replace("'", "").replace("’", "")
+    text = folded(statement)
     affirmed: set[str] = set()
     denied: set[str] = set()
     for clause in filter(None, pattern("clause_end").split(text)):

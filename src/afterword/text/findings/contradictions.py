@@ -62,7 +62,7 @@ def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
         return "negation"
     if _takes_other_side(one.claim, other.claim) and _takes_other_side(other.claim, one.claim):
         return "choice"
-    is_choice = is_alike and not one.claim.denied and _are_alternatives(one.text, other.text)
+    is_choice = is_alike and not one.claim.denied and are_alternatives(one.text, other.text)
     return "choice" if is_choice else None
 
 
@@ -80,10 +80,10 @@ def _takes_other_side(one: Claim, other: Claim) -> bool:
 
 
 def _chooses_another(one: _Sentence, other: _Sentence) -> bool:
-    return _are_alternatives(one.text, other.text) or _differ_in_value(one.text, other.text)
+    return are_alternatives(one.text, other.text) or _differ_in_value(one.text, other.text)
 
 
-def _are_alternatives(first: str, second: str) -> bool:
+def are_alternatives(first: str, second: str) -> bool:
     """Whether they name rivals such as npm and pnpm, and are otherwise about the same."""
     for family in _families():
         ours, theirs = set(family.findall(first)), set(family.findall(second))
@@ -117,7 +117,7 @@ def _differ_in_value(first: str, second: str) -> bool:
 def _families() -> list[re.Pattern[str]]:
     return [
         re.compile("|".join(rf"\b{x}\b" if x.isascii() else x for x in line.split()), re.ASCII)
-        for line in table("patterns")["alternatives"].strip().splitlines()
+        for line in table()["alternatives"].strip().splitlines()
     ]
 
 
@@ -131,7 +131,7 @@ def _sentences(text: str) -> tuple[_Sentence, ...]:
 
 def _sentence(text: str) -> _Sentence:
     unlabelled = pattern("label_number").sub(" ", text)
-    spelled = table("patterns")["spelled_numbers"]
+    spelled = table()["spelled_numbers"]
     amounts = frozenset(spelled.get(x, x) for x in pattern("number").findall(unlabelled))
     labels = frozenset(pattern("label_number").findall(text))
     words = claim_of(pattern("number").sub(" ", text)).terms if amounts else claim_of(text).terms

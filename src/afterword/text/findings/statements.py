@@ -1,73 +1,102 @@
-"""Picks the passages of a message whose evidence is strong enough to propose as memories."""
+"""Picks the standing instructions that are plain enough to propose as memories."""
 
 from dataclasses import dataclass
-from typing import Literal
+from datetime import timedelta
 
 from afterword.records import Kind
-from afterword.text.findings.evidence import weight_of
-from afterword.text.findings.passages import Passage, passages
-from afterword.text.findings.patterns import folded, shows
-from afterword.text.findings.prose import sentences
-from afterword.text.host_text import without_host_markup
+from afterword.text.findings.patterns import folded, pattern, shows
+from afterword.text.instructions import cues_of, find_instructions, log_odds
+from afterword.text.lapsing import lapses_after
 from afterword.text.prompts import read_prompt
-from afterword.text.secrets import redact
+from afterword.text.secrets import REDACTED, redact
+from afterword.text.typed import typed_text
 
 MAX_FINDINGS = 2
 
-_DAYS = {Kind.PROGRESS: 14, Kind.NEXT: 30}
-_TEMPORARY_DAYS = 14
-# A forgotten instruction costs the person most, so it ranks above a fact as well attested.
-_INSTRUCTION_BONUS = 1.5
+_MAX_PROCEDURE_CHARACTERS = 1500
+_PROCEDURE_LOG_ODDS = 1.0
+# The log odds that a span needs: less if it says outright what it is, as "we decided" does.
+_EXPLICIT, _IMPLICIT = -1.0, 0.3
+# The first of these cue classes that a span shows names its kind.
+_KINDS = {
+    "method": (Kind.PROCEDURE, _EXPLICIT),
+    "answers": (Kind.PREFERENCE, _EXPLICIT),
+    "prefers": (Kind.PREFERENCE, _EXPLICIT),
+    "failed": (Kind.FAILURE, _EXPLICIT),
+    "attempt": (Kind.FAILURE, _EXPLICIT),
+    "choice": (Kind.DECISION, _EXPLICIT),
+    "order": (Kind.RULE, _EXPLICIT),
+    "standing": (Kind.RULE, _EXPLICIT),
+    "reproach": (Kind.RULE, _EXPLICIT),
+    "liking": (Kind.PREFERENCE, _IMPLICIT),
+    "obligation": (Kind.RULE, _EXPLICIT),
+    "correction": (Kind.FACT, _EXPLICIT),
+    "design": (Kind.ARCHITECTURE, _EXPLICIT),
+    "ban": (Kind.RULE, _IMPLICIT),
+    "bare_ban": (Kind.RULE, _IMPLICIT),
+    "untouchable": (Kind.RULE, _IMPLICIT),
+    "placement": (Kind.RULE, _IMPLICIT),
+    "reversal": (Kind.DECISION, _IMPLICIT),
+}
 
 
 @dataclass(frozen=True)
 class Finding:
     text: str
-    """The speaker's own words."""
     kind: Kind
     score: float
     """From 0 to 1, how surely it is worth keeping. An order, not a probability."""
     is_personal: bool = False
     """Whether it is a preference that holds in every project."""
-    lasts_days: int | None = None
+    lasts: timedelta | None = None
 
 
-def find_statements(role: Literal["user", "assistant"], text: str) -> list[Finding]:
-    """What `text` says that is worth keeping, best first. Usually nothing."""
-    words = without_host_markup(text) if role == "user" else text
-    best = _best(role, words)
-    if not best or (role == "user" and read_prompt(text).fact is not None):
-        return []
+def find_statements(message: str) -> list[Finding]:
+    """What the person's message says that is worth keeping, best first. Usually nothing."""
+    best = _best(message)
     # The whole message is scanned, since what marks a secret may stand outside its sentence.
-    redacted = redact(words)
-    return best if redacted == words else _best(role, redacted)
+    return best if not best or (redacted := redact(message)) == message else _best(redacted)
 
 
-def _best(role: str, words: str) -> list[Finding]:
-    found = passages(role, words, only_promising=True)
-    weighed = [(weight_of(role, each.evidence), each) for each in found]
-    best: list[Finding] = []
-    for weight, passage in sorted(weighed, key=lambda pair: -pair[0]):
-        if weight <= 0 or len(best) == MAX_FINDINGS:
-            break
-        if not any(_overlap(passage.text, kept.text) for kept in best):
-            best.append(_finding(passage, weight))
-    return sorted(best, key=lambda finding: -finding.score)
+def kind_of(span: str, odds: float) -> Kind | None:
+    """None if a span with these log odds is no finding."""
+    cues = cues_of(span)
+    shown = [entry for name, entry in _KINDS.items() if name in cues]
+    shown.append((Kind.FACT, _IMPLICIT))
+    return shown[0][0] if any(odds > needed for _, needed in shown) else None
 
 
-def _overlap(one: str, other: str) -> bool:
-    return any(piece.strip() in other for line in one.splitlines() for piece in sentences(line))
+def _best(message: str) -> list[Finding]:
+    found = _procedures(message)
+    for span in find_instructions(message):
+        odds = log_odds(span, None)
+        kind = kind_of(span, odds)
+        if kind and not any(span.split("\n")[0].strip() in each.text for each in found):
+            found.append(_finding(span, kind, odds))
+    return sorted(found, key=lambda finding: -finding.score)[:MAX_FINDINGS]
 
 
-def _finding(passage: Passage, weight: float) -> Finding:
-    gist = folded(passage.text)
+def _procedures(message: str) -> list[Finding]:
+    """A typed line such as "To release:" with all its steps, which may be commands or be long."""
+    if not shows("opens_steps", message):
+        return []
+    found = []
+    for line in dict.fromkeys(typed_text(message).split("\n")):
+        if line.endswith((":", "：")) and "method" in cues_of(line):
+            steps = pattern("steps").match(message.partition(line)[2])
+            text = f"{line}\n{steps[1].strip()}" if steps else ""
+            if 0 < len(text) <= _MAX_PROCEDURE_CHARACTERS and REDACTED not in text:
+                found.append(_finding(text, Kind.PROCEDURE, _PROCEDURE_LOG_ODDS))
+    return found if found and read_prompt(message).fact is None else []
+
+
+def _finding(text: str, kind: Kind, odds: float) -> Finding:
+    gist = folded(text)
     is_personal = (
-        passage.kind is Kind.PREFERENCE
+        kind is Kind.PREFERENCE
         and shows("about_answers", gist)
         and shows("first_person", gist)
         and not shows("about_project", gist)
     )
-    days = _DAYS.get(passage.kind, _TEMPORARY_DAYS if shows("temporary", gist) else None)
-    weight += _INSTRUCTION_BONUS * (passage.kind in (Kind.RULE, Kind.PREFERENCE))
-    score = round(0.5 + 0.5 * weight / (weight + 2), 2)
-    return Finding(passage.text, passage.kind, score, is_personal, days)
+    score = round(0.5 + 0.5 * odds / (abs(odds) + 2), 2)
+    return Finding(text, kind, score, is_personal, lapses_after(text))
