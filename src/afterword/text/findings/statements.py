@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import dropwhile
 
 from afterword.records import Kind
+from afterword.text.chatter import is_chatter
 from afterword.text.findings.patterns import folded, pattern, shows
 from afterword.text.instructions import cues_of, find_instructions, log_odds
 from afterword.text.lapsing import lapses_after
 from afterword.text.prompts import read_prompt
 from afterword.text.secrets import REDACTED, redact
+from afterword.text.sentences import is_question, sentences
 from afterword.text.typed import typed_text
 
 MAX_FINDINGS = 2
@@ -68,12 +71,21 @@ def kind_of(span: str, odds: float) -> Kind | None:
 
 def _best(message: str) -> list[Finding]:
     found = _procedures(message)
-    for span in find_instructions(message):
+    for span in map(_without_opening_questions, find_instructions(message)):
         odds = log_odds(span, None)
         kind = kind_of(span, odds)
         if kind and not any(span.split("\n")[0].strip() in each.text for each in found):
             found.append(_finding(span, kind, odds))
     return sorted(found, key=lambda finding: -finding.score)[:MAX_FINDINGS]
+
+
+def _without_opening_questions(span: str) -> str:
+    """A memory needs them only if they hold the subject of what follows."""
+    rest = "".join(dropwhile(is_question, sentences(span)))
+    if rest in ("", span) or shows("refers_back", folded(rest)) or is_chatter(rest):
+        return span
+    # Without its question, a remark must not come to look like a rule.
+    return rest if kind_of(span, log_odds(span, None)) else span
 
 
 def _procedures(message: str) -> list[Finding]:
