@@ -9,14 +9,31 @@ from afterword.text.words import FUNCTION_CHARACTERS
 MAX_CHARACTERS = 200
 _TELLING = 0.6
 
-_WORDS = """
-    absolutely agree agreed ah aha alright amazing anyway approve approved awesome brb brilliant bye
-    carry cheers cool correct definitely dunno exactly excellent fair finish gotcha guess haha
-    hang hmm hmmm hold huh indeed k kk later latter former lgtm lol love lunch meeting mind moment
-    morning nah nevermind nope np nvm oh okey oops option perfect plan proceed resume retry sec
-    second sense sgtm sorry stop suggestion sweet third thx tomorrow totally ty uh um understood
-    wait whatever wonderful worries wow yay yea yup
+_INTERJECTIONS = """
+    absolutely agree agreed ah aha alright amazing anyway awesome brb brilliant bye cheers cool
+    definitely dunno exactly excellent gotcha haha hmm hmmm huh indeed k kk lgtm lol lovely nah
+    nevermind nope np nvm oh okey oops perfect sgtm sorry sweet thx totally ty uh um understood
+    whatever wonderful wow yay yea yup
 """
+# Phrases whose words name a subject elsewhere: "hang on", but "why does it hang".
+_IDIOMS = r"""(?x)\b(?:
+    (?:hang|hold|carry)[ ]on|never[ ]mind|no[ ]worries|fair[ ](?:enough|point)|i[ ]guess
+  | makes?[ ](?:\w+[ ])?sense|love[ ](?:it|that|this)|(?:a|one)[ ](?:sec|second|moment|minute)
+  | (?:first|second|third)[ ](?:one|option|suggestion)|the[ ](?:former|latter)|option[ ]\w
+  | (?:your|that)[ ](?:plan|suggestion)|(?:with|like)[ ](?:a|the)[ ]plan
+  | (?:at|to|for|from|after)[ ]lunch|(?:in|to|from|have)[ ](?:a|the|my)[ ]meeting|good[ ]morning
+  | (?:you|continue|this|it|that|talk)[ ](?:later|tomorrow)
+)\b"""
+# Small talk as a whole clause: "retry", "ok proceed", but "fix the retry".
+_CLAUSES = r"""(?x)
+    (?:(?:ok|okay|yes|yeah|yep|no|oh|ah|hm+|uh|um|please|pls|just|now|then|and|so|let['’]?s
+       |you[ ]can|go[ ]ahead|that['’]?s|that[ ]is|i|the)[ ])*+
+    (?:approved?|correct|fair|finish|first|later|lunch|meeting|morning|proceed|resume|retry|sec
+       |second|stop|third|tomorrow|wait)
+    (?:[ ](?:it|that|this|up|now|then|there|here|again|please|pls|for|with|what|no|wait|stop))*+
+"""
+_CHINESE_QUESTION = r"为什么|为啥|怎么(?!样)|是什么|是啥"
+_CHINESE_SUBJECT = r"重试|方案|停|确认|等待"
 _PHRASES = """
     继续 接着 往下 谢谢 多谢 感谢 辛苦 收到 明白 懂 知道 了解 清楚 没问题 没事 没错 不错 行 对 嗯 哈
     棒 赞 完美 厉害 同意 确认 开始 稍等 等 停 先 再 来 试 弄 做 搞 干 看 想 按 照 说 这样 那样 意思
@@ -29,7 +46,12 @@ def is_chatter(message: str) -> bool:
     """True for "ok", "thanks, carry on" and "收到，继续吧"."""
     if len(message) >= MAX_CHARACTERS:
         return False
-    return not any(map(_has_subject, terms(_phrases().sub(" ", message))))
+    if re.search(_CHINESE_QUESTION, message) and re.search(_CHINESE_SUBJECT, message):
+        return False
+    clauses = (" ".join(x.split()) for x in re.split(r"[^\w\s'’]+(?:\s|$)|[，。！？\n]", message))
+    bare = (" ".join(re.sub(_IDIOMS, " ", x, flags=re.IGNORECASE).split()) for x in clauses)
+    rest = " ".join(x for x in bare if not re.fullmatch(_CLAUSES, x.lower()))
+    return not any(map(_has_subject, terms(_phrases().sub(" ", rest))))
 
 
 def _has_subject(term: str) -> bool:
@@ -40,7 +62,7 @@ def _has_subject(term: str) -> bool:
 
 @cache
 def _stems() -> frozenset[str]:
-    return frozenset(terms(_WORDS))
+    return frozenset(terms(_INTERJECTIONS))
 
 
 @cache

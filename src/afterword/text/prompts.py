@@ -17,6 +17,8 @@ _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
 _PRIVATE_TAG = r"(?is:<private>.*?(?:</private>|\Z))"
 _PRIVATE_FIELD = r"this\??\.#private"
 
+LEFT_OUT = "This turn is marked as private, and stays out of history."
+
 
 @dataclass(frozen=True)
 class Prompt:

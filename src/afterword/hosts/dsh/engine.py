@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from afterword.agent.background import Background
 from afterword.agent.guard.calls import denial
+from afterword.agent.notices import Notice
 from afterword.agent.sessions import Session
 from afterword.agent.tool import Question
-from afterword.agent.turns import FileUse, Offer, Step, Turns
+from afterword.agent.turns import FileUse, HumanMessage, Offer, Step, Turns
 from afterword.errors import AfterwordError, HostError
 from afterword.history import distill
 from afterword.hosts.dsh import hub
@@ -29,6 +30,7 @@ from afterword.library import Library
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
+from afterword.text.prompts import LEFT_OUT, is_private
 
 _MAX_UNANSWERED = 64
 
@@ -153,7 +155,11 @@ class Engine:
         step = self._turns.step(session, params["turn"], inputs, recall=recall)
         if recall:
             _keep(self._undelivered, request_id, step)
-        return {"notices": [asdict(notice) for notice in step.notices]}
+        notices = list(step.notices)
+        if any(isinstance(each, HumanMessage) and is_private(each.text) for each in inputs):
+            here = Workspace(self._runtime, session.cwd, Caller(Author.AGENT, HOST))
+            notices += [Notice.of("Memory: private turn", LEFT_OUT)] * here.settings().captures
+        return {"notices": [asdict(notice) for notice in notices]}
 
     def _offer(self, request_id: object, params: Params) -> Result:
         session = session_of(params)

@@ -32,6 +32,9 @@ class Dialect:
         entry = os.environ.get("CLAUDE_CODE_ENTRYPOINT")
         return entry in ("cli", "claude-vscode", "claude-desktop")
 
+    def is_scripted(self, log: Path | None) -> bool:
+        return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+
     def is_subagent(self, log: Path | None) -> bool:
         """Beyond what the event's `agent_id` says."""
         return False
@@ -53,6 +56,9 @@ class Codex(Dialect):
 
     def is_interactive(self, log: Path | None) -> bool:
         return _source(log) in ("cli", "vscode")
+
+    def is_scripted(self, log: Path | None) -> bool:
+        return _source(log) == "exec"
 
     def is_subagent(self, log: Path | None) -> bool:
         # Most sources are plain words, and the log readers are slow to import.

@@ -11,8 +11,10 @@ from afterword.agent.sessions import Session
 from afterword.agent.turns import Step
 from afterword.errors import HostError, InvalidInput
 from afterword.hosts.hooks.dialects import Dialect, Output, context
-from afterword.runtime import Runtime
+from afterword.records import Author, Caller
+from afterword.runtime import Runtime, Workspace
 from afterword.text.display import well_formed
+from afterword.text.prompts import LEFT_OUT, is_private
 
 Send = Callable[[Output], bool]
 
@@ -35,6 +37,8 @@ class Event(NamedTuple):
 
 
 def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
+    from afterword.history import new_default
+
     if dialect.is_subagent(event.log):
         return
     turns = HookedTurns(runtime, dialect.host, interactive=False)
@@ -44,14 +48,20 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
         turns.cleared(event.session)
     has_rules = dialect.has_server_rules or _file_has_rules(runtime, dialect)
     step = turns.started(event.session, has_rules=has_rules)
-    _deliver(turns, step, dialect, event, send)
+    workspace = _workspace(runtime, dialect, event)
+    is_told = new_default.is_notice_due(workspace) and not dialect.is_scripted(event.log)
+    _deliver(turns, step, dialect, event, send, new_default.NOTICE if is_told else "")
+    if is_told:
+        new_default.mark_told(workspace)
 
 
 def _prompt(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
     prompt = dialect.words(_text(event.fields, "prompt"))
     if prompt and not dialect.is_subagent(event.log):
         turns = HookedTurns(runtime, dialect.host, interactive=False)
-        _deliver(turns, turns.prompted(event.session, prompt), dialect, event, send)
+        step = turns.prompted(event.session, prompt)
+        is_left_out = is_private(prompt) and _workspace(runtime, dialect, event).settings().captures
+        _deliver(turns, step, dialect, event, send, f"Memory: {LEFT_OUT}" if is_left_out else "")
 
 
 def _stop(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
@@ -68,9 +78,18 @@ def _stop(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
 HANDLERS = {"SessionStart": _session_start, "UserPromptSubmit": _prompt, "Stop": _stop}
 
 
-def _deliver(turns: HookedTurns, step: Step, dialect: Dialect, event: Event, send: Send) -> None:
+def _workspace(runtime: Runtime, dialect: Dialect, event: Event) -> Workspace:
+    return Workspace(runtime, event.session.cwd, Caller(Author.AGENT, dialect.host))
+
+
+def _deliver(
+    turns: HookedTurns, step: Step, dialect: Dialect, event: Event, send: Send, for_person: str
+) -> None:
     step = turns.fitted(step, dialect.fits)
-    if not step.notices or send(context(event.name, joined(step.notices))):
+    output = context(event.name, joined(step.notices)) if step.notices else {}
+    if for_person:
+        output["systemMessage"] = for_person
+    if not output or send(output):
         turns.delivered(step)
     turns.write_trail()
 
