@@ -10,7 +10,7 @@ from afterword.history.corrections import Corrections
 from afterword.history.exchange import Exchange
 from afterword.history.logs.keys import is_plan_key, is_subkey
 from afterword.history.metadata import Describer
-from afterword.records import Message, State
+from afterword.records import Message, MessageMetadata, State
 from afterword.store.messages import Stored, within_limit
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
@@ -131,16 +131,23 @@ class Matcher:
         return self.tables.sessions.find_twin(message)
 
 
-def as_message(said: logs.Said, header: logs.Header, project: str, text: str) -> Message:
-    """Without an id or metadata."""
+def as_message(
+    said: logs.Said,
+    header: logs.Header,
+    project: str,
+    text: str,
+    message_id: str = "",
+    metadata: MessageMetadata | None = None,
+) -> Message:
     return Message(
-        id="",
+        id=message_id,
         project=project,
         session=well_formed(header.session),
         host=header.host,
         role=said.role,
         text=text,
         time=said.time,
+        metadata=metadata,
     )
 
 

@@ -262,16 +262,16 @@ class Recorder:
         assert project and change.caller.session
         # Before any is added, since a log without times can say the same thing twice.
         is_known = self.source and tables.sessions.number(project, change.caller.session)
-        # Anew, since the library may not have existed when the messages were looked for.
-        digest, host = tables.identity.digest, self.header.host
-        ids = {x.match.id: digest(*identity_of(host, x.match.said)) for x in fresh}
-        if any(before != after for before, after in ids.items()):
+        if fresh and fresh[0].match.id != self._id_in(change, fresh[0].match):
+            # The library, and so the key of its ids, was created after they were looked for.
+            ids = {each.match.id: self._id_in(change, each.match) for each in fresh}
             self._ids = [ids.get(each, each) for each in self._ids]
+            fresh = [x._replace(match=x.match._replace(id=ids[x.match.id])) for x in fresh]
         wanted: list[tuple[Message, _Fresh]] = []
         for each in fresh:
             said = each.match.said
-            message = as_message(said, self.header, project, within_limit(each.text))
-            message = replace(message, id=ids[each.match.id], metadata=each.metadata)
+            text = within_limit(each.text)
+            message = as_message(said, self.header, project, text, each.match.id, each.metadata)
             twin_id, twin = tables.sessions.find_twin(message) if is_known else (None, None)
             if twin_id and twin:
                 self._pass_known(said, twin)
@@ -289,6 +289,9 @@ class Recorder:
                 self._note(change, cut_gap(message), each.match.said.line)
         self.tally.candidates += update_queue(change, [(x, each.findings) for x, each in added])
         return [message for message, _ in added]
+
+    def _id_in(self, change: Change, match: Match) -> str:
+        return change.tables.identity.digest(*identity_of(self.header.host, match.said))
 
     def _pass_known(self, said: logs.Said, state: State) -> None:
         self.tally.known += 1

@@ -20,18 +20,21 @@ class Identity:
 
     def digest(self, *parts: str | None) -> str:
         """A hash of `parts` in the form of an id. Without the key it cannot be guessed at."""
-        return _digest(self._keys[0], parts)
+        return _digest(self._hashes[0], parts)
 
     def digests(self, *parts: str | None) -> list[str]:
         """That hash, and then the one that each library that this one syncs with would give."""
-        return [_digest(key, parts) for key in self._keys]
+        return [_digest(each, parts) for each in self._hashes]
 
     @cached_property
-    def _keys(self) -> list[bytes]:
+    def _hashes(self) -> list[hmac.HMAC]:
         # Other libraries' keys have versions below zero.
         query = "SELECT secret FROM keys WHERE purpose = 'identity' ORDER BY version DESC"
-        return [key for (key,) in self._connection.execute(query)]
+        return [hmac.new(key, digestmod="sha256") for (key,) in self._connection.execute(query)]
 
 
-def _digest(key: bytes, parts: tuple[str | None, ...]) -> str:
-    return hmac.digest(key, json.dumps(parts).encode(), "sha256")[:ID_BYTES].hex()
+def _digest(keyed: hmac.HMAC, parts: tuple[str | None, ...]) -> str:
+    # Copying is several times quicker than setting up the key again.
+    keyed = keyed.copy()
+    keyed.update(json.dumps(parts).encode())
+    return keyed.digest()[:ID_BYTES].hex()

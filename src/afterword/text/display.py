@@ -34,6 +34,8 @@ def for_browser(text: str) -> str:
 
 def well_formed(text: str) -> str:
     """Text that can be stored: halves of surrogate pairs and NUL become U+FFFD."""
+    if text.isascii() and "\0" not in text:
+        return text
     return re.sub("[\x00\ud800-\udfff]", "\ufffd", text)
 
 

@@ -18,6 +18,9 @@ _TOKEN = rb'(?s)"(?:[^"\\]++|\\.)*+"?|[,\[{]'
 def read_lines(stream: IO[bytes]) -> Iterator[bytes | None]:
     """Each line without its ending, or None in place of one that is past the limit."""
     while piece := stream.readline(_PIECE_BYTES):
+        if piece.endswith(b"\n"):
+            yield piece.rstrip(b"\r\n")
+            continue
         pieces, size = [piece], len(piece)
         while not piece.endswith(b"\n") and (piece := stream.readline(_PIECE_BYTES)):
             size += len(piece)
@@ -47,9 +50,25 @@ def parse_object(line: bytes | None) -> dict[str, Any]:
     return value
 
 
+def parse_row(line: bytes | None) -> dict[str, Any]:
+    """Like `parse_object`, and twice as fast. For logs, since the import takes milliseconds."""
+    import orjson
+
+    # It takes several times a line's size in memory, and refuses halves of surrogate pairs.
+    if line is not None and len(line) <= _MOST_TOKENS:
+        try:
+            if isinstance(value := orjson.loads(line), dict):
+                return value
+        except orjson.JSONDecodeError:
+            pass
+    return parse_object(line)
+
+
 def has_too_many_tokens(text: bytes) -> bool:
     return len(text) > _MOST_TOKENS and any(islice(re.finditer(_TOKEN, text), _MOST_TOKENS, None))
 
 
 def is_blank(line: bytes | None) -> bool:
-    return line is not None and not line.removeprefix(b"\xef\xbb\xbf").strip()
+    if line is None or line.startswith(b"{"):
+        return False
+    return not line.removeprefix(b"\xef\xbb\xbf").strip()

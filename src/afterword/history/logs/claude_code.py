@@ -9,7 +9,6 @@ from afterword.history.logs.fields import (
     Clock,
     Row,
     name,
-    objects,
     part,
     string,
     texts,
@@ -263,4 +262,6 @@ def _is_result(row: Row) -> bool:
 
 
 def _blocks(row: Row, kind: str) -> list[Row]:
-    return [x for x in objects(part(row, "message").get("content")) if x.get("type") == kind]
+    content = part(row, "message").get("content")
+    blocks = content if isinstance(content, list) else ()
+    return [x for x in blocks if isinstance(x, dict) and x.get("type") == kind]

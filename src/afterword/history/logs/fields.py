@@ -49,7 +49,7 @@ def name(row: Row, field: str) -> str | None:
     """An id, a type or a path, if it is one that can be stored."""
     value = row.get(field)
     if isinstance(value, str) and 0 < len(value) <= _NAME_CHARACTERS and "\0" not in value:
-        return encodable(value)
+        return value if value.isascii() else encodable(value)
     return None
 
 
@@ -106,6 +106,9 @@ def unreadable(kind: str) -> Gap:
 
 def encodable(text: str) -> str:
     """JavaScript hosts cut strings inside surrogate pairs, and UTF-8 cannot hold the halves."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text

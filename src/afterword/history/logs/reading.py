@@ -117,7 +117,7 @@ def _read(reader: _Reader, rows: _Rows) -> Iterator[Item]:
                 if item.reason == "unsupported format":
                     return
             elif isinstance(item, Said):
-                yield replace(item, line=number)
+                yield Said(**{**vars(item), "line": number})
             else:
                 yield item
     yield from reader.finish()

@@ -7,7 +7,7 @@ from typing import IO, Any
 from afterword.errors import InvalidInput
 from afterword.history.logs.events import Gap
 from afterword.history.logs.fields import Row
-from afterword.text.lines import is_blank, parse_object, read_lines
+from afterword.text.lines import is_blank, parse_row, read_lines
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _READ_BYTES = 256 * 1024
@@ -35,7 +35,7 @@ def read_rows(
             if is_blank(line):
                 continue
             try:
-                yield number, parse_object(line)
+                yield number, parse_row(line)
             except InvalidInput as error:
                 if line is None:
                     yield number, Gap("oversized row", str(error))

@@ -14,7 +14,7 @@ from afterword.history.logs.codex import CodexLookback, CodexReader
 from afterword.history.logs.events import Gap, Header, Item, TurnStart
 from afterword.history.logs.fields import Clock, Row
 from afterword.history.logs.reading import first_row
-from afterword.text.lines import parse_object
+from afterword.text.lines import parse_row
 
 MOST_BYTES = 64 * 1024 * 1024
 _BLOCK_BYTES = 256 * 1024
@@ -47,7 +47,7 @@ def read_tail(path: Path, header: Header, since: float) -> Tail:
                 whole = whole if is_early_enough else len(rows)
                 break
             with suppress(InvalidInput):
-                row: Row = parse_object(line)
+                row: Row = parse_row(line)
                 rows.append((line, row))
                 is_kept = kind.opens_turn(row) and (not is_early_enough or lookback.is_rewound(row))
                 lookback.see(row, is_kept_turn=is_kept)
