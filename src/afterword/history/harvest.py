@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from afterword.errors import InvalidInput, Refused
 from afterword.history import logs, raw
@@ -24,10 +25,12 @@ from afterword.history.uncaptured import read_marks
 from afterword.runtime import Progress, Runtime
 from afterword.store.places import Place, find_place, named_place
 from afterword.store.switches import OVERALL
+from afterword.store.tables import Tables
 from afterword.text.display import well_formed
 
 # Short transactions, so that a running host can write in between.
 _BATCH_CHARACTERS = 256 * 1024
+_FILES_PER_WRITE = 25
 _MOST_TURN_CHARACTERS = 8 * 1024 * 1024
 # Raised whenever logs are read differently, so that each is read again.
 _READING = 2
@@ -51,6 +54,14 @@ class HarvestReport(Tally):
 class LogFile:
     path: Path
     since: float = 0.0
+
+
+class _Ended(NamedTuple):
+    path: Path
+    stamp: str | None
+    """None if it could not be read to its end."""
+    open_gaps: set[str]
+    unfiled: list[logs.Gap]
 
 
 def allow(runtime: Runtime, host: str, since: float) -> None:
@@ -112,6 +123,7 @@ def read_logs(
         run.read(file, size, stamp, report)
         report(size)
         done += size
+    run.note_ended()
     run.keep_subagents()
     return run.report
 
@@ -138,6 +150,7 @@ class _Run:
         self._runtime = runtime
         self._only = only
         self._listener = listener
+        self._ended: list[_Ended] = []
         self._subagents: list[tuple[Recorder, Path, int]] = []
 
     def due(self, files: Iterable[LogFile]) -> Iterator[tuple[LogFile, int, str]]:
@@ -195,16 +208,29 @@ class _Run:
         self.report.unreadable += is_unreadable
         # Without a recorder there is no project to file the gaps under.
         still_open, unfiled = (recorder.open_gaps, []) if recorder else (set(), gaps)
-        with self._runtime.database.writing(create=bool(unfiled)) as tables:
-            for gap in unfiled:
-                gap_id, is_new = tables.exhibits.add_gap(replace(gap_of(gap), source=source))
-                still_open.add(gap_id)
-                self.report.gaps += is_new
-                if self._listener:
-                    self._listener(Miss.of_gap(gap_of(gap), source))
-            tables.exhibits.close_gaps(source, still_open)
-            if not is_unreadable:
-                tables.sessions.mark_read(str(file.path), stamp)
+        self._ended.append(_Ended(file.path, None if is_unreadable else stamp, still_open, unfiled))
+        if unfiled or len(self._ended) == _FILES_PER_WRITE:
+            self.note_ended()
+
+    def note_ended(self) -> None:
+        """Files whose end is not noted are read again, which adds nothing."""
+        ended, self._ended = self._ended, []
+        if ended:
+            with self._runtime.database.writing(create=any(x.unfiled for x in ended)) as tables:
+                for each in ended:
+                    self._note(tables, each)
+
+    def _note(self, tables: Tables, ended: _Ended) -> None:
+        source, still_open = well_formed(str(ended.path)), set(ended.open_gaps)
+        for gap in ended.unfiled:
+            gap_id, is_new = tables.exhibits.add_gap(replace(gap_of(gap), source=source))
+            still_open.add(gap_id)
+            self.report.gaps += is_new
+            if self._listener:
+                self._listener(Miss.of_gap(gap_of(gap), source))
+        tables.exhibits.close_gaps(source, still_open)
+        if ended.stamp:
+            tables.sessions.mark_read(str(ended.path), ended.stamp)
 
     def keep_subagents(self) -> None:
         """A subagent's log may quote its parent's, so it is kept only while that one is."""
@@ -271,7 +297,7 @@ class _Run:
         recorder.record(batch, gaps)
 
     def _keep_raw(self, recorder: Recorder, path: Path, size: int) -> None:
-        if recorder.workspace.settings().capture == "raw":
+        if recorder.capture == "raw":
             if recorder.header.is_subagent:
                 self._subagents.append((recorder, path, size))
             else:

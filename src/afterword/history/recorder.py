@@ -107,6 +107,8 @@ class Recorder:
     """Whether all so far is from before a purge of the session. Then even its gaps stay out."""
     related: set[str] = field(default_factory=set)
     open_gaps: set[str] = field(default_factory=set)
+    capture: str = ""
+    """The setting, as of the latest batch."""
     _latest: float = 0.0
     _ids: list[str] = field(default_factory=list)
     """Of all messages so far, for a rewind that reaches into an earlier batch."""
@@ -124,6 +126,7 @@ class Recorder:
             is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
             turns = self._turns(access, matcher, exchanges, is_partial)
             settings, corrections = access.settings, matcher.corrections
+        self.capture = settings.capture
         self.is_whole &= not matcher.has_private_parts
         if self.is_purged:
             return []

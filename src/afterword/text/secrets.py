@@ -14,6 +14,7 @@ REDACTED = "[redacted]"
 _LOOK_BACK = 64
 _MAX_JUDGED = 256
 _MAX_ROUNDS = 4
+_SHARED_PARTS = ("key", "pass", "secret", "gl", "_", "=", "x", "z", "j", "-", ":", "ak", "ss")
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,9 @@ def _scan(text: str) -> list[Secret]:
     # U+0130 is the one character whose lower case is longer, which would shift every offset.
     folded = text.replace("\u0130", "i").lower()
     found: list[Secret] = []
-    for cue, rules in _cues(text.isascii()):
-        if cue in folded:
-            for rule in rules:
-                found += _apply(rule, text, folded, cue)
+    for cue in _cues_in(folded):
+        for rule in _rules()[cue]:
+            found += _apply(rule, text, folded, cue)
     if _regex("long_number").search(text):
         for rule in _data()["number"]:
             matches = _compile(rule["pattern"]).finditer(text)
@@ -136,14 +136,44 @@ def _data() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("secret_rules.toml").read_text(encoding="utf-8"))
 
 
+def _cues_in(folded: str) -> list[str]:
+    """In the order of the rules. Most of a scan's time goes here."""
+    # Searching is much quicker in a text that has one byte a character.
+    is_ascii = folded.isascii()
+    narrow = folded if is_ascii else folded.encode("ascii", "replace").decode()
+    found = []
+    for shared, cues in _cue_groups(is_ascii):
+        searched = narrow if shared.isascii() else folded
+        if shared in searched:
+            found += [cue for cue in cues if cue in searched]
+    return sorted(found, key=_cue_order().__getitem__) if found else found
+
+
 @cache
-def _cues(ascii_only: bool) -> list[tuple[str, list[dict[str, Any]]]]:
+def _rules() -> dict[str, list[dict[str, Any]]]:
     rules: dict[str, list[dict[str, Any]]] = {}
     for rule in _data()["rule"]:
         for cue in rule["cues"]:
-            if cue.isascii() or not ascii_only:
-                rules.setdefault(cue, []).append(rule)
-    return list(rules.items())
+            rules.setdefault(cue, []).append(rule)
+    return rules
+
+
+@cache
+def _cue_order() -> dict[str, int]:
+    return {cue: place for place, cue in enumerate(_rules())}
+
+
+@cache
+def _cue_groups(ascii_only: bool) -> list[tuple[str, list[str]]]:
+    """The cues by a part that they share, so that one search rules out many."""
+    groups: dict[str, list[str]] = {}
+    for cue in _rules():
+        if cue.isascii():
+            shared = next((part for part in _SHARED_PARTS if part in cue), "")
+            groups.setdefault(shared, []).append(cue)
+        elif not ascii_only:
+            groups.setdefault(max(cue), []).append(cue)
+    return list(groups.items())
 
 
 @cache
