@@ -33,6 +33,10 @@ def history(library):
     return [message.text for message in messages(library)]
 
 
+def actions(library):
+    return [action for message in messages(library) for action in message.metadata.actions]
+
+
 def flat(turns):
     return [text for turn in turns for text in turn]
 

@@ -30,6 +30,7 @@ class HookedHost:
         self.log = home / folder / f"{self.session}.jsonl"
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.lags, self._rows = False, []
+        self._parent, self._prompt_parents = None, []
         if name == "codex":
             self._codex("session_meta", id=self.session, cwd=str(cwd), source=source)
 
@@ -71,6 +72,7 @@ class HookedHost:
     def ask(self, prompt):
         if self.name == "codex":
             self._codex("event_msg", type="task_started", turn_id=str(uuid.uuid4()))
+        self._prompt_parents.append(self._parent)
         self.say("user", prompt)
         return context_of(self.send("UserPromptSubmit", prompt=prompt))
 
@@ -88,6 +90,21 @@ class HookedHost:
         else:
             self._claude("assistant", {"type": "tool_use", "name": tool})
             self._claude("user", {"type": "tool_result", "content": output})
+
+    def command(self, command):
+        call = str(uuid.uuid4())
+        if self.name == "codex":
+            given = {"name": "exec_command", "arguments": json.dumps({"cmd": command})}
+            self._codex("response_item", type="function_call", call_id=call, **given)
+        else:
+            given = {"name": "Bash", "input": {"command": command}}
+            self._claude("assistant", {"type": "tool_use", "id": call, **given})
+
+    def rewind(self, turns):
+        self._parent = self._prompt_parents[-turns]
+        del self._prompt_parents[-turns:]
+        if self.name == "codex":
+            self._codex("event_msg", type="thread_rolled_back", num_turns=turns)
 
     def finish(self, reply="Done.", *, active=False):
         self.say("assistant", reply)
@@ -107,6 +124,7 @@ class HookedHost:
 
     def _claude(self, role, block):
         ids = {"uuid": str(uuid.uuid4()), "sessionId": self.session, "cwd": str(self.cwd)}
+        ids["parentUuid"], self._parent = self._parent, ids["uuid"]
         self._add({"type": role, **ids, "message": {"role": role, "content": [block]}})
 
     def _codex(self, kind, **payload):

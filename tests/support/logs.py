@@ -12,7 +12,7 @@ from pathlib import Path
 
 import zstandard
 
-from afterword.history.logs import Gap, Said, TurnStart
+from afterword.history.logs import Call, Gap, Said, TurnStart
 
 START = datetime(2026, 3, 5, 9, 0, tzinfo=UTC)
 HARNESS_LOGS = Path(__file__).parents[1] / "fixtures" / "harness-logs"
@@ -103,6 +103,73 @@ def claude_queued(prompt, **attachment):
     return {"type": "attachment", "attachment": fields | attachment}
 
 
+class Transcript:
+    """A Claude Code transcript, row by row. Each is a child of the last, a second later."""
+
+    def __init__(self, cwd="/srv/demo", session="s1", start=START, **common):
+        self.rows, self.parent, self.time = [], None, start
+        self.common = {"cwd": str(cwd), "sessionId": session, **common}
+
+    def add(self, kind, **fields):
+        self.time += timedelta(seconds=1)
+        row_id = _id(self.common["sessionId"], len(self.rows))
+        row = {"type": kind, "uuid": row_id, "parentUuid": self.parent, **self.common}
+        self.rows.append(row | {"timestamp": _iso(self.time)} | fields)
+        self.parent = row_id
+        return row_id
+
+    def user(self, content, **fields):
+        return self.add("user", message={"role": "user", "content": content}, **fields)
+
+    def reply(self, content, **fields):
+        blocks = _blocks(content) if isinstance(content, str) else content
+        return self.add("assistant", message={"role": "assistant", "content": blocks}, **fields)
+
+    def turn(self, prompt, reply="Done."):
+        self.user(prompt)
+        return self.reply(reply)
+
+    def use(self, tool, **given):
+        """Returns the call's id."""
+        call = f"call{len(self.rows)}"
+        self.reply([{"type": "tool_use", "id": call, "name": tool, "input": given}])
+        return call
+
+    def result(self, call, output="ok", *, is_error=False, **fields):
+        block = {"type": "tool_result", "tool_use_id": call, "content": output}
+        return self.user([block | {"is_error": is_error}], **fields)
+
+    def run(self, command, error=None):
+        output = "tool output" if error is None else f"Exit code 1\n{error}"
+        self.result(self.use("Bash", command=command), output, is_error=error is not None)
+
+    def refuse(self, call, words):
+        refusal = (
+            "The user doesn't want to proceed with this tool use. To tell you how to proceed, "
+        )
+        self.result(call, f"{refusal}the user said:\n{words}", is_error=True)
+
+    def queue(self, operation, content=None):
+        self.time += timedelta(seconds=1)
+        row = {"type": "queue-operation", "operation": operation, "timestamp": _iso(self.time)}
+        self.rows.append(row | ({"content": content} if content else {}))
+
+    def hand_over(self, plan, feedback=""):
+        """As a session begins when the person approves a plan and clears the context."""
+        text = (
+            f"Implement the following plan:\n\n{plan}\n\nIf you need specific details from before "
+        )
+        text += "exiting plan mode, read the full transcript at: /srv/log.jsonl"
+        text += f"\n\nUser feedback on this plan: {feedback}" if feedback else ""
+        self.user(text, planContent=plan)
+        return text
+
+    def write(self, home):
+        """Where a harvest finds it."""
+        name = f"{self.common['sessionId']}.jsonl"
+        return write_rows(home / ".claude" / "projects" / "p" / name, self.rows)
+
+
 def codex_rows(
     turns,
     *,
@@ -156,6 +223,14 @@ def codex_fork(parent_rows, turns, *, session="fork", start=START + timedelta(da
 
 def said(items):
     return [item for item in items if isinstance(item, Said)]
+
+
+def spoken(items):
+    return [(item.role, item.text) for item in said(items)]
+
+
+def calls(items):
+    return [(item.text, item.outcome) for item in items if isinstance(item, Call)]
 
 
 def identities(items):

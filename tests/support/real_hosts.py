@@ -8,6 +8,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from support.harness_model import ToolCall
 from support.programs import missing
 
 from afterword.hosts.installers import child
@@ -97,6 +98,13 @@ class ClaudeCode(RealHost):
     program_pattern = "@anthropic-ai/claude-code-*/claude*"
     recall_tool = "mcp__afterword__memory_recall"
     arguments = ("--print", "--allowedTools", recall_tool)
+    working_arguments = ("--print", "--allowedTools", "Bash(ls:*)", "Write")
+
+    def shell(self, command):
+        return ToolCall("Bash", {"command": command})
+
+    def writing(self, name, content):
+        return ToolCall("Write", {"file_path": str(self.project / name), "content": content})
 
     def __init__(self, home, project, model):
         super().__init__(home, project, model)
@@ -118,12 +126,22 @@ class Codex(RealHost):
     program_pattern = "@openai/codex-*/vendor/*/bin/codex"
     recall_tool = "mcp__afterword.memory_recall"
     arguments = ("exec", "-")
+    working_arguments = ("exec", "--sandbox", "workspace-write", "-")
+
+    def shell(self, command):
+        return ToolCall("exec_command", {"cmd": command})
+
+    def writing(self, name, content):
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+{content}\n*** End Patch"
+        return self.shell(f"apply_patch <<'EOF'\n{patch}\nEOF")
 
     def __init__(self, home, project, model):
         super().__init__(home, project, model)
         self.environment["SCRIPTED_KEY"] = MADE_UP_KEY
-        (home / ".codex").mkdir()
-        (home / ".codex" / "config.toml").write_text(CODEX_SETTINGS.format(url=model.url), "utf-8")
+        folder = Path(os.environ.get("CODEX_HOME", home / ".codex"))
+        folder.mkdir(exist_ok=True)
+        self.environment["CODEX_HOME"] = str(folder)
+        (folder / "config.toml").write_text(CODEX_SETTINGS.format(url=model.url), "utf-8")
 
     def follow_the_next_steps(self):
         """Trust our three hooks, by the requests that the /hooks screen makes."""

@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.text.prompts import Prompt, read_prompt
+from afterword.text.prompts import Prompt, is_private, read_prompt, typed_words
 
 
 @pytest.mark.parametrize(
@@ -82,3 +82,57 @@ def test_only_a_leading_skill_is_dropped(message, query):
 )
 def test_a_hosts_markup_is_not_the_persons_words(message, query):
     assert read_prompt(message) == Prompt(query, False, None)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "wrap it in <command-name>deploy</command-name>",
+        "why is <system-reminder>x</system-reminder> in the log",
+        "parse this:\n```\n<task-notification>x</task-notification>\n```",
+        "Implement the following plan:\n\n1. Rename the module",
+        "what does `<private>` do",
+    ],
+)
+def test_typed_text_is_kept_whole(message):
+    assert typed_words(message) == message
+    assert read_prompt(f"remember: {message}").fact == message
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Operation stopped by hook: another session is active.",
+        "<task-notification>x</task-notification>\nRead the output file to retrieve the result: /x",
+        "Implement the following plan:\n\nremember: x\n\nIf you need specific details from before "
+        "exiting plan mode, read the full transcript at: /x",
+    ],
+)
+def test_a_hosts_sentences_are_not_the_persons_words(message):
+    assert (typed_words(message), read_prompt(message)) == ("", Prompt("", False, None))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        *("#private", "done.#private", "are #private fields slow", "a ` b #private"),
+        *("`a` #Private `b`", "```\n#private", "<private>my salary</private>"),
+    ],
+)
+def test_privacy_is_the_default_reading(message):
+    assert is_private(message)
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["are `#private` fields slow", "why is this.#private undefined", "```js\n#private = 1\n```"],
+)
+def test_the_marker_in_code_is_code(message):
+    assert not is_private(message)
+
+
+@pytest.mark.parametrize(
+    "message", ["<private>my\nsalary</private> rename it", "rename it <PRIVATE>never closed"]
+)
+def test_words_in_private_tags_are_dropped(message):
+    assert typed_words(message) == read_prompt(message).query == "rename it"

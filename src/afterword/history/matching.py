@@ -36,6 +36,8 @@ class Match(NamedTuple):
     stored: Stored | None
     barred_by: State | None = None
     """For a new message, what the person did to the one that it corrects, or to its turn."""
+    is_repeat: bool = False
+    """Whether it is a plan that is stored with another session, which proposed it."""
 
 
 @dataclass
@@ -62,13 +64,16 @@ class Matcher:
             for said, some in zip(exchange.said, turn, strict=True):
                 message_id = next((x for x in some if x in stored), some[0])
                 matches.append(Match(said, message_id, stored.get(message_id)))
-            yield self._corrected(exchange, matches)
+            yield self._corrected(exchange, self._with_repeats(matches))
 
-    def is_repeated_plan(self, match: Match) -> bool:
-        session = well_formed(self.header.session)
-        return bool(
-            match.stored and match.stored.session != session and is_plan_key(match.said.key)
-        )
+    def _with_repeats(self, matches: list[Match]) -> list[Match]:
+        # A fork's whole turn is stored with its parent.
+        own = {x.stored.session for x in matches if x.stored and not is_plan_key(x.said.key)}
+        own.add(well_formed(self.header.session))
+        return [
+            x._replace(is_repeat=True) if x.stored and x.stored.session not in own else x
+            for x in matches
+        ]
 
     def _ids(self, said: logs.Said, early_keys: Sequence[str]) -> list[str]:
         """Its own id, and those under which a hook may have stored it."""
@@ -78,7 +83,7 @@ class Matcher:
 
     def _corrected(self, exchange: Exchange, matches: list[Match]) -> list[Match]:
         removed: dict[datetime, State] = {}
-        states = [x.stored.state for x in matches if x.stored and not self.is_repeated_plan(x)]
+        states = [x.stored.state for x in matches if x.stored and not x.is_repeat]
         for said in exchange.misread:
             has_private_part = said.role == "user" and without_private_parts(said.text) != said.text
             self.has_private_parts |= has_private_part
@@ -93,12 +98,12 @@ class Matcher:
                 removed[said.time] = state
             states.append(state)
         for match in matches:
-            # The session that proposed a plan may have brought it back already.
-            is_plan = is_plan_key(match.said.key)
-            if (exchange.is_private and not self.is_repeated_plan(match)) or (
-                is_plan and removed.get(match.said.time) is State.PURGED
-            ):
+            is_purged = removed.get(match.said.time) is State.PURGED
+            # The session that proposed a purged plan has just brought it back.
+            if is_purged if match.is_repeat else exchange.is_private:
                 self._erase(match)
+            if not (match.stored or is_subkey(match.said.key) or match.said.time in removed):
+                states.append(State.LIVE)
         return [
             match._replace(barred_by=removed.get(match.said.time) or self._removed(match, states))
             if match.stored is None

@@ -198,7 +198,7 @@ class Recorder:
         action_switches = action_switches_of(self.uncaptured, self.header.session)
         turns = []
         for exchange, matches in zip(exchanges, matcher.match(exchanges), strict=True):
-            self._ids += ("" if matcher.is_repeated_plan(x) else x.id for x in matches)
+            self._ids += ("" if x.is_repeat else x.id for x in matches)
             modes = {timeline.at(said.time) for said in exchange.said} if self.source else set()
             exchange.is_left_out |= "off" in modes or any(
                 (self.uncaptured and mark_of(said) in self.uncaptured)
@@ -208,7 +208,7 @@ class Recorder:
             kept = {}
             for place, match in enumerate(matches):
                 if self._is_kept(exchange, match, cutoff, cleared):
-                    if not matcher.is_repeated_plan(match):
+                    if not match.is_repeat:
                         kept[place] = match
                     elif place == 0:
                         # Its turn begins with the next message.

@@ -282,11 +282,13 @@ class Messages:
                 self._send_again(message_id)
 
     def superseded_by(self, ids: Sequence[str]) -> list[str]:
-        """The ids of the misread forms of these messages."""
+        """The ids of the misread forms of these messages. A plan's can be in the next session."""
         rows = self._connection.execute(
             """SELECT DISTINCT old.id FROM json_each(?) CROSS JOIN messages AS new ON new.id = value
-               CROSS JOIN messages AS old ON old.project = new.project AND old.time = new.time
-               WHERE old.state = 'superseded'""",
+               CROSS JOIN messages AS old ON old.project = new.project AND old.state = 'superseded'
+               AND old.time BETWEEN new.time AND new.time + 86400
+               WHERE old.time = new.time AND old.session = new.session
+               OR length(new.text) > 100 AND instr(old.text, new.text)""",
             (json.dumps(ids),),
         )
         return [message_id for (message_id,) in rows]

@@ -8,10 +8,12 @@ _LONGEST_ARGUMENT = 300
 _HEREDOC = r"""(?<!<)<<[-~]?[ \t]*\\?(?:(["'])([^"'\n]{1,80})\1|([A-Za-z_]\w*+))"""
 _POWERSHELL_HERE_STRING = r"""(?s)@(["'])\r?\n.*?(?:\n\1@|\Z)"""
 _QUOTED = r"""'[^']*+'?|"(?:[^"\\]++|\\.?)*+"?"""
+# Matched only to be passed over, since a quotation mark in them opens nothing.
+_INERT = r"\\.|(?<!\S)#[^\n]*"
 _WORD = rf"""(?:{_QUOTED}|\\.|[^\s'"\\|&;<>()])++"""
 _TO_FILE = r"[ \t]*+(?:>>?+[ \t]*+(?!&|/dev/)|\|[^;&\n]{0,80}?(?:\btee\b|(?<!\d)>(?!&| ?/dev/)))"
-_PRINTED = rf"(?s){_QUOTED}|\b(echo|printf)(?:[ \t]++(?!\d>){_WORD})++"
-_GIVEN = rf"(?s){_QUOTED}|(<<<|(?i:-Value)\b)[ \t]*+{_WORD}"
+_PRINTED = rf"(?s){_INERT}|{_QUOTED}|\b(echo|printf)(?:[ \t]++(?!\d>){_WORD})++"
+_GIVEN = rf"(?s){_INERT}|{_QUOTED}|(<<<|(?i:-Value)\b)[ \t]*+{_WORD}"
 _PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
 
 
@@ -36,7 +38,7 @@ def without_inline_text(command: str) -> str:
     if "<<<" in command or "-value" in command.lower():
         command = re.sub(_GIVEN, lambda x: f"{x[1]} {OMITTED}" if x[1] else x[0], command)
     if "\n" in command or len(command) > _LONGEST_ARGUMENT:
-        command = re.sub(rf"(?s)\\.|{_QUOTED}", _first_line, command)
+        command = re.sub(rf"(?s){_INERT}|{_QUOTED}", _first_line, command)
     return command
 
 
@@ -53,4 +55,4 @@ def _printed(match: re.Match[str]) -> str:
 def _first_line(match: re.Match[str]) -> str:
     quoted = match[0]
     line = quoted.partition("\n")[0][:_LONGEST_ARGUMENT]
-    return quoted if line == quoted or quoted[0] == "\\" else f"{line}{OMITTED}{quoted[0]}"
+    return quoted if line == quoted or quoted[0] in "\\#" else f"{line}{OMITTED}{quoted[0]}"

@@ -18,7 +18,7 @@ _TOKEN = rb'(?s)"(?:[^"\\]++|\\.)*+"?|[,\[{]'
 def read_lines(stream: IO[bytes]) -> Iterator[bytes | None]:
     """Each line without its ending, or None in place of one that is past the limit."""
     while piece := stream.readline(_PIECE_BYTES):
-        if piece.endswith(b"\n"):
+        if piece.endswith(b"\n") and len(piece) <= MAX_LINE_BYTES:
             yield piece.rstrip(b"\r\n")
             continue
         pieces, size = [piece], len(piece)

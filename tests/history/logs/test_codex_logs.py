@@ -1,7 +1,19 @@
-import pytest
-from support.logs import codex_fork, codex_rows, gaps, identities, outline, said, write_rows
+import json
 
-from afterword.history.logs import read_log
+import pytest
+from support.logs import (
+    calls,
+    codex_fork,
+    codex_rows,
+    gaps,
+    identities,
+    outline,
+    said,
+    spoken,
+    write_rows,
+)
+
+from afterword.history.logs import Call, Rewind, read_log
 from afterword.history.logs.tail import read_tail
 
 TURNS = [("yes", "Done."), ("yes", "Done.")]
@@ -84,3 +96,119 @@ def test_the_tail_of_a_rollout_without_a_header_reads_each_message_once(tmp_path
     path = write_rows(tmp_path / "log.jsonl", [x for x in rows if x["type"] == "event_msg"])
     header, *items = read_log(path)
     assert read_tail(path, header, 0).turns == [said(items)]
+
+
+def call(tool, call_id="c1", **arguments):
+    fields = {"name": tool, "call_id": call_id, "arguments": json.dumps(arguments)}
+    return {"type": "response_item", "payload": {"type": "function_call", **fields}}
+
+
+def output(text, call_id="c1"):
+    fields = {"type": "function_call_output", "call_id": call_id, "output": text}
+    return {"type": "response_item", "payload": fields}
+
+
+def chunk(status, printed="", call_id="c1"):
+    return output(
+        f"Chunk ID: 1\nWall time: 1.0 seconds\nProcess {status}\nOutput:\n{printed}", call_id
+    )
+
+
+def within_a_turn(*rows):
+    turn = codex_rows(TURNS[:1])
+    return [*turn[:4], *rows, *turn[4:]]
+
+
+MAKE = call("exec_command", cmd="make")
+RUNNING = chunk("running with session ID 7", "error: one")
+PATCH = "*** Begin Patch\n*** Add File: a.py\n+content\n*** Update File: b.py\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    ("rows", "outcome"),
+    [
+        ([MAKE, chunk("exited with code 0", "Process exited with code 1")], "ok"),
+        ([MAKE, chunk("exited with code 2")], "failed"),
+        ([MAKE, RUNNING], "unknown"),
+        ([MAKE, RUNNING, event("exec_command_end", call_id="c1", exit_code=1)], "failed"),
+        ([MAKE, output("exec command rejected by user")], "refused"),
+        ([MAKE, event("exec_command_end", call_id="c1", status="declined")], "unknown"),
+        ([MAKE, output("aborted by user after 3.0s")], "unknown"),
+        ([call("shell_command", command="make"), output("Exit code: 1\nOutput:\nx")], "failed"),
+        (
+            [
+                call("shell", command=["bash", "-lc", "make"]),
+                output('{"output":"","metadata":{"exit_code":0}}'),
+            ],
+            "ok",
+        ),
+    ],
+)
+def test_a_commands_outcome_in_each_form(read, rows, outcome):
+    assert calls(read(within_a_turn(*rows))) == [("make", outcome)]
+
+
+def test_a_polled_command_has_all_that_it_printed(read):
+    poll = call("write_stdin", "c2", session_id=7, chars="")
+    items = read(
+        within_a_turn(MAKE, RUNNING, poll, chunk("exited with code 1", "error: two", "c2"))
+    )
+    (command,) = (item for item in items if isinstance(item, Call))
+    assert (command.outcome, command.output.split()) == (
+        "failed",
+        ["error:", "one", "error:", "two"],
+    )
+
+
+@pytest.mark.parametrize(("source", "kept"), [("agent", [("ls", "ok")]), ("user_shell", [])])
+def test_a_command_without_a_call_is_read_unless_the_person_ran_it(read, source, kept):
+    item = {"type": "CommandExecution", "id": "c1", "command": ["zsh", "-lc", "ls"], "exit_code": 0}
+    rows = within_a_turn(event("item_completed", item=item | {"source": source}))
+    assert calls(read(rows)) == kept
+
+
+@pytest.mark.parametrize(
+    "patching",
+    [
+        call("exec_command", cmd=f"apply_patch <<'EOF'\n{PATCH}\nEOF"),
+        call("shell", command=["apply_patch", PATCH]),
+        {
+            "type": "response_item",
+            "payload": {"type": "custom_tool_call", "name": "apply_patch", "call_id": "c1"}
+            | {"input": PATCH},
+        },
+    ],
+)
+def test_a_patch_gives_its_paths_once(read, patching):
+    end = event("patch_apply_end", call_id="c1", success=True, changes={"/srv/demo/a.py": {}})
+    assert calls(read(within_a_turn(patching, end))) == [("a.py", "ok"), ("b.py", "ok")]
+
+
+def test_a_malformed_call_is_a_gap_and_the_turn_is_kept(read):
+    broken = call("exec_command")
+    broken["payload"]["arguments"] = '{"cmd": "ls'
+    items = read(within_a_turn(broken, MAKE))
+    assert [gap.reason for gap in gaps(items)] == ["malformed row"]
+    assert (outline(items), calls(items)) == (["|", "yes", "Done."], [("make", "unknown")])
+
+
+def test_an_answer_is_the_persons_and_a_plan_the_assistants(read):
+    asking = call("request_user_input", questions=[{"id": "q", "question": "Which?"}])
+    answer = output(json.dumps({"answers": {"q": {"answers": ["A", "user_note: by fifty"]}}}))
+    plan = event("item_completed", item={"type": "Plan", "text": "# Plan"})
+    assert spoken(read(within_a_turn(asking, answer, plan)))[1:4] == [
+        *(("assistant", "Which?"), ("user", "A\nby fifty"), ("assistant", "# Plan"))
+    ]
+
+
+def test_each_rollback_counts_the_turns_that_still_stand(read):
+    back = event("thread_rolled_back", num_turns=1)
+    items = read([*codex_rows(TURNS), back, back, back])
+    assert [item.count for item in items if isinstance(item, Rewind)] == [2, 4]
+
+
+@pytest.mark.parametrize(("source", "is_scripted"), [("cli", False), ("exec", True)])
+def test_the_header_gives_the_branch_and_whether_a_script_ran_it(read, source, is_scripted):
+    rows = codex_rows(TURNS)
+    rows[0]["payload"] |= {"source": source, "git": {"branch": "tax"}}
+    assert {(x.branch, x.is_scripted) for x in said(read(rows))} == {("tax", is_scripted)}

@@ -1,5 +1,7 @@
+import json
+
 import pytest
-from support.logs import HARNESS_LOGS, gaps, harness_rows, outline, said
+from support.logs import HARNESS_LOGS, calls, gaps, harness_rows, outline, said, spoken
 
 from afterword.history.logs import Gap, Header, find_logs, harness_items, read_log
 
@@ -83,3 +85,44 @@ def test_a_log_without_its_header_is_reported(read):
 @pytest.mark.parametrize("event", [{}, {"type": "user/message"}, {"type": "assistant/message"}])
 def test_a_live_event_of_another_shape_is_a_gap(event):
     assert [gap.reason for gap in harness_items(event)] == ["malformed row"]
+
+
+@pytest.mark.parametrize("version", ["v3", "v4"])
+def test_a_recorded_command_has_its_outcome(version):
+    assert calls(recorded(version, "tool-and-injection")) == [("cat notes.txt", "ok")]
+
+
+def calling(tool, arguments, output, is_error=False):
+    call = {"callId": "c1", "name": tool, "arguments": json.dumps(arguments)}
+    result = {
+        "toolCallId": "c1",
+        "isError": is_error,
+        "content": [{"type": "text", "text": output}],
+    }
+    rows = harness_rows(TURNS)
+    rows[3:3] = [{"type": "tool/call", "data": call}]
+    rows[4:4] = [{"type": "tool/result", "data": {"message": result}}]
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("output", "is_error", "outcome"),
+    [
+        ("[stderr]\nNo rule\n[exit code: 2]", False, "failed"),
+        ("started background job b1", False, "unknown"),
+        ('Error: the user rejected tool "bash"', True, "refused"),
+    ],
+)
+def test_a_commands_outcome(read, output, is_error, outcome):
+    assert calls(read(calling("bash", {"command": "make"}, output, is_error))) == [
+        ("make", outcome)
+    ]
+
+
+def test_answers_and_feedback_on_a_plan_are_the_persons(read):
+    answers = json.dumps({"answers": [{"id": "q", "selected": [], "custom": "Neither"}]})
+    rows = calling("ask_user_question", {"questions": [{"id": "q", "question": "Which?"}]}, answers)
+    assert spoken(read(rows))[1:3] == [("assistant", "Which?"), ("user", "Neither")]
+    feedback = "Error: The user chose to keep planning; their feedback: smaller"
+    rows = calling("exit_plan_mode", {"plan": "# Plan"}, feedback, is_error=True)
+    assert spoken(read(rows))[1:3] == [("assistant", "# Plan"), ("user", "smaller")]

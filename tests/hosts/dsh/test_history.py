@@ -1,15 +1,19 @@
 """Capture, distilling, approval, skills and the brief on the real Harness."""
 
 import json
+import shutil
 
 import psutil
 import pytest
 from support.cli import run, run_json
 from support.harness import ENGINE, ToolCall, wait_until
 from support.harness_chat import history
+from support.history import git, is_anywhere, messages
+from support.programs import require_program
 
 import afterword
 from afterword.history import harvest, logs
+from afterword.records import Action, MessageMetadata
 
 FACT = "The billing cluster listens on port 8443 behind the gateway"
 QUESTION = "Which port does the billing cluster listen on?"
@@ -70,6 +74,31 @@ def test_a_session_is_captured_and_recalled_in_the_next(at_home, library, tmp_pa
     begun = [event["type"] for event in first.events].index("turn/start")
     turn = first.events[begun:]
     assert [json.loads(line) for line in raw][-len(turn) :] == turn
+
+
+def test_what_the_agent_did_is_captured_with_its_branch(at_home, library):
+    require_program("bwrap")
+    git(at_home.cwd, "init", "--initial-branch", "tax")
+    try:
+        at_home.mount()
+        failing = ToolCall("bash", {"description": "Look", "command": "ls missing"})
+        writing = ToolCall("write", {"file_path": "notes.txt", "content": "the quokka's content"})
+        session = at_home.run("Look around", [failing, writing, "Done."]).session_id
+        private = at_home.run("Hush #private", [failing, "Hush."], session_id=session)
+        at_home.reset()
+
+        prompt, reply = live = messages(library)
+        failed, edit = prompt.metadata.actions
+        assert (failed.text, failed.outcome) == ("ls missing", "failed")
+        assert "missing" in failed.error and edit == Action("edit", "notes.txt")
+        assert prompt.metadata.opens_turn and not is_anywhere(library, "quokka")
+        assert reply.metadata == MessageMetadata(is_scripted=True, branch="tax")
+        assert "Memory: private turn" in private.summaries
+        library.history.read([log_of(at_home, session, 2)])
+        assert messages(library) == live
+    finally:
+        # Other tests share the folder.
+        shutil.rmtree(at_home.cwd / ".git")
 
 
 def test_its_own_words_return_to_a_session_after_a_compaction(at_home):

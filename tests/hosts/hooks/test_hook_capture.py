@@ -1,7 +1,7 @@
 """What a stop takes into history, and what a later harvest then finds."""
 
 import pytest
-from support.history import harvest, history, is_anywhere
+from support.history import harvest, history, is_anywhere, messages
 from support.library import configure
 
 from afterword.history.logs import tail
@@ -110,3 +110,43 @@ def test_a_stop_without_a_transcript_still_settles_holds(host, library):
     host.ask("remember: Releases are cut on Tuesdays")
     assert host.send("Stop", transcript_path=None, last_assistant_message=None) == {}
     assert len(library.recall("releases")) == 1
+
+
+def test_the_person_is_told_that_a_turn_stays_out(host):
+    told = host.send("UserPromptSubmit", prompt="are #private fields slow?")
+    assert "stays out of history" in told["systemMessage"]
+    assert "systemMessage" not in host.send("UserPromptSubmit", prompt="is this.#private slow?")
+
+
+def test_a_hosts_sentence_is_no_prompt(host, library):
+    library.remember("Another session is active on staging")
+    assert "staging" in host.ask("Is another session active?")
+    host.start("clear")
+    assert host.ask("Operation stopped by hook: another session is active.") == ""
+
+
+def test_a_stop_marks_turns_that_were_rewound_from_further_back(host, library):
+    host.start()
+    for prompt in ("One", "Two", "Three", "Four"):
+        host.turn(prompt)
+    host.rewind(3)
+    host.turn("Instead")
+    rewound = [x.text for x in messages(library) if x.metadata.is_rewound and x.role == "user"]
+    assert rewound == ["Two", "Three", "Four"]
+
+
+def test_actions_that_one_process_did_not_keep_are_never_filled_in(host, library, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("AFTERWORD_CAPTURE", "conversation")
+        host.start()
+        host.ask("First")
+        host.command("make quokka")
+        host.finish()
+    host.start("resume")
+    host.ask("Second")
+    host.command("make")
+    host.finish()
+    live = messages(library)
+    assert [action.text for x in live for action in x.metadata.actions] == ["make"]
+    harvest(library)
+    assert messages(library) == live

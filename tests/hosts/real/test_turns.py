@@ -2,12 +2,17 @@
 
 import json
 import subprocess
+import tempfile
 
 import pytest
 from support.cli import run_json
 from support.harness_model import MockModel, ToolCall
-from support.programs import require_program
-from support.real_hosts import ClaudeCode, Codex
+from support.history import git, is_anywhere
+from support.history import messages as stored_messages
+from support.programs import missing, require_program
+from support.real_hosts import ROOT, ClaudeCode, Codex
+
+from afterword.records import Action, MessageMetadata
 
 QUESTION = "which port does our staging box expose?"
 
@@ -59,6 +64,36 @@ def test_a_session_stores_by_prefix_and_leaves_the_repository_clean(host, projec
     [request] = host.turn("when are releases cut?")
     assert "Tuesdays" not in json.dumps(request.body)
     assert "memory_recall" not in json.dumps(request.body)
+
+
+@pytest.fixture
+def codex_home(monkeypatch):
+    """Codex cannot start its sandbox from a home in the folder for temporary files."""
+    if ROOT.is_relative_to(tempfile.gettempdir()):
+        missing("the checkout is in the folder for temporary files")
+    with tempfile.TemporaryDirectory(prefix=".codex-home-", dir=ROOT) as folder:
+        monkeypatch.setenv("CODEX_HOME", folder)
+        yield
+
+
+@pytest.mark.usefixtures("codex_home")
+def test_what_the_agent_did_is_captured_as_the_turn_ends(host, project, library):
+    git(project, "switch", "--quiet", "--create", "tax")
+    git(project, "commit", "--allow-empty", "--message", "First")
+    host.arguments = host.working_arguments
+    writing = host.writing("notes.txt", "the quokka's content")
+    host.turn("Look around", host.shell("ls missing"), writing, host.shell("ls"), "Done.")
+
+    prompt, reply = live = stored_messages(library)
+    failed, edit, listing = prompt.metadata.actions
+    assert (failed.text, failed.outcome) == ("ls missing", "failed")
+    assert "missing" in failed.error
+    assert (edit, listing) == (Action("edit", "notes.txt"), Action("command", "ls"))
+    assert prompt.metadata.opens_turn
+    assert reply.metadata == MessageMetadata(is_scripted=True, branch="tax")
+    assert (project / "notes.txt").exists() and not is_anywhere(library, "quokka")
+    run_json("harvest", "--yes")
+    assert (stored_messages(library), run_json("gaps")["gaps"]) == (live, [])
 
 
 def messages(folder):

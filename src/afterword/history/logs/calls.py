@@ -1,5 +1,6 @@
 """Pairs the agent's calls with their results, in any host's log."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
@@ -86,8 +87,8 @@ def dialog(question: Row, answers: Iterable[object]) -> list[tuple[Role, str]]:
 
 
 def _ends(output: str) -> str:
-    """Of whole lines where possible, since a cut one could show half of a secret."""
+    """The end begins with a whole line, since a cut one could show half of a secret."""
     if len(output) <= 2 * _OUTPUT_CHARACTERS:
         return output
     start, end = output[:_OUTPUT_CHARACTERS], output[-_OUTPUT_CHARACTERS:]
-    return "\n".join([start.rpartition("\n")[0] or start, end.partition("\n")[2]])
+    return "\n".join([re.sub(r"\s\S{0,200}\Z", "", start), end.partition("\n")[2]])

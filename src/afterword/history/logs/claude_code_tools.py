@@ -22,7 +22,7 @@ _REFUSALS = (
 )
 _REFUSAL_WORDS = r"(?s)[^\n]*?[Tt]he user said:(.*?)(?:\n\nNote: The user's next message .*)?"
 _NOT_RUN = ("<tool_use_error>", "Permission ", "[Request interrupted")
-_IN_BACKGROUND = r"Command (?:running in|was (?:manually )?(?:moved to the )?)background"
+_IN_BACKGROUND = r"Command (?:running in |was (?:manually )?(?:moved to the )?)background"
 _ANSWERED = r"(?:User has answered your questions|Your questions have been answered): "
 _ANSWER = r'(?s)"([^"]{1,2000})"="(.{1,20000}?)"(?=, "|\.\s*\Z|\. You can now| user notes: |\Z)'
 

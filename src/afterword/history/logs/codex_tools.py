@@ -65,7 +65,7 @@ class Tools:
         is_new = is_agents and call_id is not None and not self._calls.has(call_id)
         items = self._calls.command(call_id, _command(end.get("command")), cwd) if is_new else []
         if end.get("status") == "declined":
-            self._calls.finish(call_id, "refused")
+            self._declined(call_id, end)
         elif isinstance(code := end.get("exit_code"), int):
             self._exited(call_id, code, string(end.get("aggregated_output")) if code else "")
         return items
@@ -74,7 +74,7 @@ class Tools:
         is_new = call_id is not None and not self._calls.has(call_id)
         items = self._calls.edits(call_id, list(part(end, "changes")), cwd) if is_new else []
         if end.get("status") == "declined":
-            self._calls.finish(call_id, "refused")
+            self._declined(call_id, end)
         else:
             is_applied = end.get("success", end.get("status") == "completed")
             self._calls.finish(call_id, "ok" if is_applied else "failed")
@@ -99,6 +99,11 @@ class Tools:
         elif start.startswith(("apply_patch verification failed", "Success.")):
             self._calls.finish(call_id, "ok" if start.startswith("Success.") else "failed")
         return None
+
+    def _declined(self, call_id: str | None, end: Row) -> None:
+        """Codex also declines what it could not ask the person about."""
+        if re.match(_REFUSED, string(end.get("stderr")) or string(end.get("aggregated_output"))):
+            self._calls.finish(call_id, "refused")
 
     def _exited(self, call_id: str | None, code: int, output: str) -> None:
         self._calls.finish(call_id, "failed" if code else "ok", output)
