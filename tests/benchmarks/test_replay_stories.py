@@ -91,3 +91,22 @@ def test_the_table_marks_missed_targets():
 def test_a_folder_without_sessions_is_refused(tmp_path):
     with pytest.raises(BenchmarkError, match="is no story"):
         Story.read(tmp_path)
+
+
+def test_held_out_stories_are_crowded_by_all_the_weeks_of_work(tmp_path, monkeypatch):
+    def names(chosen, crowd):
+        return ["".join(story.folder.name for story in each) for each in (chosen, crowd)]
+
+    for path in ("fit/a", "stories/weeks/b", "held-out/c", "stories/decisions/d"):
+        (tmp_path / path).mkdir(parents=True)
+        sandbox.write_records(tmp_path / path / "sessions.jsonl", [session(0, None)])
+    monkeypatch.setattr(stories, "OWN_FITTING", tmp_path / "fit")
+    monkeypatch.setattr(stories, "OWN_HELD_OUT", tmp_path / "held-out")
+    monkeypatch.setattr(stories, "measure_group", names)
+    assert stories.measure(tmp_path) == {
+        "fitting": ["ab", ""],
+        "held-out": ["c", ""],
+        "held-out crowded": ["c", "abc"],
+        "decisions": ["d", ""],
+    }
+    assert "decisions" not in stories.measure(None)
