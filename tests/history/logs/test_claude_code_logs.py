@@ -209,6 +209,12 @@ def test_a_call_that_did_not_end_or_did_not_run_has_no_outcome(read):
     assert calls(read(log.rows)) == [(command, "unknown") for command in "abcd"]
 
 
+def test_a_result_can_be_logged_before_its_call(read):
+    log = Transcript()
+    log.result(log.use("Edit", file_path="a.py"))
+    assert calls(read(log.rows[::-1])) == [("a.py", "ok")]
+
+
 def test_a_detached_head_is_no_branch(read):
     log = Transcript(gitBranch="HEAD")
     log.user("First")

@@ -20,7 +20,8 @@ T = TypeVar("T")
 class Recent(Generic[T]):
     """Values by id, of which only the latest are kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = _MOST_REMEMBERED) -> None:
+        self._most = most
         self._values: dict[str | None, T] = {}
 
     def get(self, key: str | None) -> T | None:
@@ -29,7 +30,7 @@ class Recent(Generic[T]):
     def put(self, key: str | None, value: T) -> None:
         if key is not None:
             self._values[key] = value
-            if len(self._values) > _MOST_REMEMBERED:
+            if len(self._values) > self._most:
                 del self._values[next(iter(self._values))]
 
 

@@ -13,6 +13,7 @@ _PATH_FIELDS: dict[str | None, str] = {
     "NotebookEdit": "notebook_path",
     "Write": "file_path",
 }
+_MOST_EARLY_RESULTS = 8
 _QUESTION, _PLAN = "AskUserQuestion", "ExitPlanMode"
 _REFUSALS = (
     "The user doesn't want to proceed with this tool use",
@@ -31,6 +32,8 @@ class Tools:
     def __init__(self) -> None:
         self._calls = Calls()
         self._names: Recent[str | None] = Recent()
+        # A quick call's result can be logged a few rows before the call.
+        self._early_results: Recent[tuple[Row, Row]] = Recent(_MOST_EARLY_RESULTS)
 
     def use(self, block: Row, cwd: str | None) -> list[Item]:
         tool, call_id, given = name(block, "name"), name(block, "id"), block.get("input")
@@ -40,12 +43,18 @@ class Tools:
         if not isinstance(given, dict):
             return [unreadable("tool_use")]
         if tool in _SHELLS:
-            return self._calls.command(call_id, given.get("command"), cwd)
-        return self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], cwd)
+            calls = self._calls.command(call_id, given.get("command"), cwd)
+        else:
+            calls = self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], cwd)
+        if early := self._early_results.get(call_id):
+            self.result(*early)
+        return calls
 
     def result(self, row: Row, block: Row) -> list[tuple[Role, str]]:
         """Records the call's outcome, and returns what was said in its dialog."""
         call_id = name(block, "tool_use_id")
+        if self._names.get(call_id) is None:
+            self._early_results.put(call_id, (row, block))
         output = "\n".join(texts(block.get("content")) or ())
         decision = part(row, "permissionDecision")
         if not block.get("is_error"):
