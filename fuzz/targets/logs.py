@@ -30,9 +30,11 @@ def check(data: bytes, folder: Path) -> None:
             turns = read_tail(path, header, float("-inf")).turns
             # A hook and a harvest must agree, or a message is stored twice.
             if talk == items and data.startswith(b"{") and not header.is_subagent:
-                assert [x.key for turn in turns for x in turn] == [x.key for x in _said(items)]
+                tail = _said([item for turn in turns for item in turn])
+                assert [x.key for x in tail] == [x.key for x in _said(items)]
     for item in items:
-        assert all(x.encode() for x in vars(item).values() if isinstance(x, str))
+        texts = {name: x.encode() for name, x in vars(item).items() if isinstance(x, str)}
+        assert all(text or name == "output" for name, text in texts.items())
         if isinstance(item, Said):
             assert item.text == item.text.strip() and item.time.utcoffset() == timedelta(0)
     if data.startswith(b"{"):

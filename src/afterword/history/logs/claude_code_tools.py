@@ -14,6 +14,7 @@ _PATH_FIELDS: dict[str | None, str] = {
     "Write": "file_path",
 }
 _MOST_EARLY_RESULTS = 8
+_ANSWERS_CHARACTERS = 30_000
 _QUESTION, _PLAN = "AskUserQuestion", "ExitPlanMode"
 _REFUSALS = (
     "The user doesn't want to proceed with this tool use",
@@ -84,7 +85,7 @@ def _answers(row: Row, output: str) -> list[tuple[Role, str]]:
     result = part(row, "toolUseResult")
     answers = part(result, "answers")
     if not answers and re.match(_ANSWERED, output):
-        answers = dict(re.findall(_ANSWER, output[:100_000]))
+        answers = dict(re.findall(_ANSWER, output[:_ANSWERS_CHARACTERS]))
     questions = {string(each.get("question")): each for each in objects(result.get("questions"))}
     said = []
     for question, answer in answers.items():
