@@ -45,7 +45,10 @@ def test_a_turn_is_translated_for_the_engine(harness, stand_in):
     step = stand_in.received("step")[0]
     message = {"id": step["params"]["messages"][0]["id"], "kind": "user", "text": "发布 → 完成 ✅"}
     assert [(m["method"], m["params"]) for m in stand_in.received()] == [
-        ("hello", {"protocol": 1, "interactive": False, "settings": {"strict": True}}),
+        (
+            "hello",
+            {"protocol": 1, "interactive": False, "scripted": True, "settings": {"strict": True}},
+        ),
         ("step", {"session": session, "turn": 1, "messages": [message]}),
         ("delivered", {"request": step["id"]}),
         ("tool", {"session": session, "name": "memory_read", "arguments": {"do": "look"}}),
