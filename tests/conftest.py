@@ -4,6 +4,7 @@ import os
 
 import pytest
 from support.library import as_agent
+from support.past import Past
 
 import afterword
 
@@ -49,3 +50,9 @@ def library(project):
 def agent(library):
     """The same library as an agent uses it."""
     return as_agent(library)
+
+
+@pytest.fixture
+def past(library, home, project):
+    """Gives `project` a repository and past sessions."""
+    return Past(library, home, project)

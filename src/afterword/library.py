@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from afterword.errors import AfterwordError, InvalidInput, ModelError, NotFound, Refused
 from afterword.importers.report import ExportReport, ImportReport
-from afterword.memory import edges, erasing, holds, review, undoing, writes
+from afterword.memory import edges, erasing, excerpt_verdicts, holds, review, undoing, writes
 from afterword.memory.fields import Fields, checked, choice
 from afterword.memory.skills import write_skill
 from afterword.memory.vault import Vault
@@ -200,11 +200,15 @@ class Library(Reader):
     def forget(self, id: str) -> Outcome:
         """Stop recalling a record. `restore` brings it back."""
         with self.workspace.changing() as change:
+            if excerpt := change.find_excerpt(id):
+                return excerpt_verdicts.forget(change, excerpt)
             return writes.forget(change, id)
 
     def restore(self, id: str) -> Outcome:
         """Bring back a record that was forgotten, superseded or rejected, or has expired."""
         with self.workspace.changing() as change:
+            if excerpt := change.find_excerpt(id):
+                return excerpt_verdicts.restore(change, excerpt)
             return writes.restore(change, id)
 
     def undo(self, id: str | None = None, *, expected: str | None = None) -> undoing.Undone:
@@ -222,10 +226,13 @@ class Library(Reader):
         return None
 
     def purge(self, id: str) -> Record:
-        """Erase every revision of a record for good, and return its tombstone."""
+        """Erase every revision of a record for good, and return its tombstone.
+
+        An excerpt is erased by erasing the messages that it quotes.
+        """
         require_person(self.workspace.caller, "purge")
         with self.workspace.changing() as change:
-            tombstone = erasing.purge(change, change.find(id))
+            tombstone = erasing.purge(change, change.find_excerpt(id) or change.find(id))
         self._runtime.database.erase_leftovers()
         return tombstone
 
@@ -284,7 +291,7 @@ class Library(Reader):
         into: str | None = None,
         revision: str | None = None,
     ) -> Memory:
-        """Confirm a proposal or an agent's note, and return the memory that this affected.
+        """Confirm a proposal, an agent's note or an excerpt, and return the memory concerned.
 
         In the same change it can be given a new `text`, be `pinned`, or be merged `into` another.
         `revision` is the one that the person read. If it has changed since, nothing is approved.
@@ -293,12 +300,14 @@ class Library(Reader):
         edits = checked({"text": text, "pinned": pinned or None})
         with self.workspace.changing() as change:
             change.require_revision(id, revision)
-            is_skill = review.reviewable(change, id).track is Track.SKILL and not into
-            memory = (
-                review.merge(change, id, into, edits.get("text"))
-                if into
-                else review.approve(change, id)
-            )
+            excerpt = None if into else change.find_excerpt(id)
+            is_skill = not (excerpt or into) and review.reviewable(change, id).track is Track.SKILL
+            if excerpt:
+                memory = excerpt_verdicts.approve(change, excerpt)
+            elif into:
+                memory = review.merge(change, id, into, edits.get("text"))
+            else:
+                memory = review.approve(change, id)
             if edits:
                 writes.update(change, memory, edits)
                 memory = change.find_memory(memory.id)
@@ -345,6 +354,8 @@ class Library(Reader):
     def reject(self, id: str) -> Memory:
         require_person(self.workspace.caller, "reject a proposal")
         with self.workspace.changing() as change:
+            if excerpt := change.find_excerpt(id):
+                return excerpt_verdicts.reject(change, excerpt)
             return review.reject(change, id)
 
     def import_file(

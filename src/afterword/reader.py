@@ -1,8 +1,9 @@
 """Looking things up. It is apart from the rest so that a one-shot search has less to import."""
 
 import datetime
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from types import TracebackType
@@ -13,8 +14,7 @@ from afterword.memory.fields import choice
 from afterword.memory.lookup import Access
 from afterword.memory.topics import find_topic
 from afterword.memory.tree import Branch, outline
-from afterword.recall.brief import brief
-from afterword.recall.context import assemble
+from afterword.recall.budget import Budget
 from afterword.recall.graph import Neighbourhood, Walker
 from afterword.recall.hits import hits_of
 from afterword.recall.legacy_lane import AUTOMATIC_SECONDS, EXPLICIT_SECONDS, LegacyLane
@@ -22,6 +22,8 @@ from afterword.recall.outside import with_remote
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.recall.search import search
+from afterword.recall.sections import Request
+from afterword.recall.triggers import Trigger, recall_at
 from afterword.records import (
     Context,
     Detail,
@@ -34,7 +36,9 @@ from afterword.records import (
     now,
 )
 from afterword.runtime import Workspace, require_person
+from afterword.settings import Settings
 from afterword.text.chatter import is_chatter
+from afterword.text.follow_ups import accepted_proposal, may_follow_up
 from afterword.text.periods import parse_period
 from afterword.text.prompts import read_prompt
 
@@ -44,6 +48,8 @@ DEFAULT_HITS = 5
 DEEP_HITS = 15
 _HOST_WIKI_SECONDS = 0.2
 _CATCH_UP_BATCHES = 8
+_DERIVE_SECONDS = 5.0
+_HOST_DERIVE_SECONDS = 0.2
 
 _Found = TypeVar("_Found")
 
@@ -108,34 +114,69 @@ class Reader:
             found = with_remote(found, settings, sendable, faults)[:limit]
         faults += [*legacy.faults, *_model_faults(prepared)]
         hits = Hits(self.describe(found))
-        hits.faults = tuple(faults)
+        hits.faults, hits.terms = tuple(faults), prepared.terms
         return hits
 
-    def context(self, prompt: str, *, shown: Mapping[str, str] | None = None) -> Context:
+    def context(
+        self, prompt: str, *, shown: Mapping[str, str] | None = None, budget: Budget | None = None
+    ) -> Context:
         """What automatic recall injects for `prompt`.
 
         `shown` maps the ids of hits that the session already has to their revisions.
         """
-        settings = self.workspace.settings()
-        if settings.mode == "off" or not settings.auto_recall:
+        if not self.workspace.settings().recalls:
             return Context("off")
         request = read_prompt(prompt)
         if request.skips_recall or not request.query:
             return Context("skipped")
-        if is_chatter(request.query):
+        query, legacy = self._query_for(request.query), LegacyLane(AUTOMATIC_SECONDS)
+
+        def read(access: Access) -> Context:
+            asked = self._request(access, shown, budget)
+            return recall_at("prompt", replace(asked, query=query, legacy=legacy))
+
+        if query is None:
             with self.workspace.reading() as access:
-                return assemble(access.tables, access.view, access.settings, None, shown or {})
-        query, legacy = self._query(request.query), LegacyLane(AUTOMATIC_SECONDS)
+                return read(access)
         context, faults = self._with_pages(
-            lambda x: assemble(x.tables, x.view, x.settings, query, shown or {}, legacy),
-            lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref),
+            read, lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref)
         )
         return replace(context, faults=(*faults, *context.faults))
 
-    def brief(self, *, shown: Container[str] = ()) -> Context:
-        """Where the project was left, without the records whose ids are in `shown`."""
+    def context_at(
+        self,
+        trigger: Trigger,
+        *,
+        paths: Sequence[str] = (),
+        shown: Mapping[str, str] | None = None,
+        budget: Budget | None = None,
+    ) -> Context:
+        """What automatic recall injects at a moment that has no prompt."""
+        if not self.workspace.settings().recalls:
+            return Context("off")
+        if trigger == "start":
+            self._derive()
         with self.workspace.reading() as access:
-            return brief(access.tables, access.view, access.settings, shown)
+            return recall_at(trigger, replace(self._request(access, shown, budget), paths=paths))
+
+    def brief(self, *, shown: Iterable[str] = ()) -> Context:
+        """Where the project was left, and the person's standing instructions.
+
+        The records whose ids are in `shown` are left out.
+        """
+        self._derive()
+        with self.workspace.reading() as access:
+            # 0 only keeps them out of sessions. A person can still ask for them.
+            settings = replace(
+                access.settings,
+                brief_bytes=access.settings.brief_bytes or Settings().brief_bytes,
+                instruction_tokens=access.settings.instruction_tokens
+                or Settings().instruction_tokens,
+            )
+            known = {x: getattr(access.get(x), "revision", "") for x in shown}
+            return recall_at(
+                "brief", replace(self._request(access, known, None), settings=settings)
+            )
 
     def graph(self, entity: str | None = None, depth: int = 1) -> Neighbourhood:
         """What `entity` is connected with, or else the entities that are named most."""
@@ -192,11 +233,41 @@ class Reader:
         with self.workspace.inspecting() as access:
             return access.tables.vault.redact(text)
 
+    def _request(
+        self, access: Access, shown: Mapping[str, str] | None, budget: Budget | None
+    ) -> Request:
+        # A copy, since recall may be run again if a page changes meanwhile.
+        left = copy(budget) if budget else Budget()
+        meaning = self._runtime.meaning
+        return Request(access.tables, access.view, access.settings, shown or {}, left, meaning)
+
+    def _query_for(self, words: str) -> Query | None:
+        """None for small talk. "Yes, do it" stands for the proposal that it accepts."""
+        if may_follow_up(words):
+            with self.workspace.reading() as access:
+                reply = access.tables.messages.last_reply(access.view)
+            if proposal := accepted_proposal(words, reply):
+                return replace(self._query(f"{words}\n{proposal}"), is_follow_up=True)
+        return None if is_chatter(words) else self._query(words)
+
+    def _derive(self) -> None:
+        """Capture derives from what it stores, but a sync, a restore or an upgrade does not."""
+        with self._runtime.database.reading() as tables:
+            is_stale = tables.excerpts.stale_sessions()
+        if is_stale:
+            from afterword.history.derive.job import catch_up  # Slow to import, and rarely needed.
+
+            seconds = _DERIVE_SECONDS if self._runtime.patient else _HOST_DERIVE_SECONDS
+            with suppress(LibraryError):
+                catch_up(self._runtime.database, seconds)
+
     def _query(self, text: str) -> Query:
         if not self._runtime.database.exists():
             return Query.of(text, None)
         # The query comes first, so that the model works while the backlog is looked for.
         query = Query.of(text, self._runtime.meaning())
+        if self._runtime.patient:
+            self._derive()
         self._embed_memories()
         return query
 

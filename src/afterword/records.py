@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 HOLD_TIME = timedelta(minutes=10)
 """How long a held memory waits to be placed before it counts as stored."""
@@ -124,6 +124,9 @@ class Provenance:
     session: str | None
     device: str
     time: datetime
+    branch: str | None = None
+    folder: str | None = None
+    """From the root of the working tree. None at the root."""
 
 
 @dataclass(frozen=True)
@@ -299,7 +302,64 @@ class LegacyRecord(Passage):
     role: str | None = None
 
 
-Record = Memory | Message | Passage
+class ExcerptKind(StrEnum):
+    EXCHANGE = "exchange"
+    DISCUSSION = "discussion"
+    FIX = "fix"
+    INSTRUCTION = "instruction"
+    HAND_OFF = "hand-off"
+    COMMIT = "commit"
+
+
+class Role(StrEnum):
+    """What a part of an excerpt is. The value is its label."""
+
+    PERSON = "the person said"
+    ASSISTANT = "the assistant said"
+    SCRIPT = "a script's prompt said"
+    FAILED = "failed"
+    ERROR = "error"
+    WORKED = "worked"
+    OPEN = "left open"
+    EDITED = "edited"
+    MESSAGE = "message"
+
+
+class Part(NamedTuple):
+    role: Role
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excerpt:
+    """Quotations from history or from a commit that together carry an answer. It is derived."""
+
+    id: str = ""
+    project: str = ""
+    kind: ExcerptKind
+    parts: tuple[Part, ...]
+    time: datetime
+    session: str | None = None
+    evidence: tuple[str, ...] = ()
+    """The ids of the messages that it quotes."""
+    ref: str | None = None
+    """A commit's hash."""
+    branch: str | None = None
+    folder: str | None = None
+    expires: datetime | None = None
+    prior: float = 0.0
+    """The log-odds that it is of lasting use, whatever the prompt."""
+    state: State = State.LIVE
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.parts)
+
+    def texts(self, *roles: Role) -> list[str]:
+        return [part.text for part in self.parts if part.role in roles]
+
+
+Record = Memory | Message | Passage | Excerpt
 
 
 def moment_of(record: Record) -> datetime:
@@ -396,19 +456,27 @@ class Hit:
     ref: str | None
     score: float
     kind: str
-    """A memory's kind, who spoke in a history message, or `page` or `remote`."""
+    """A memory's kind, who spoke in a history message, an excerpt's kind, `page` or `remote`."""
     scope: Scope
     marks: tuple[str, ...] = ()
     refs: tuple[str, ...] = ()
     revision: str = ""
     why: Mapping[str, float] = field(default_factory=dict, compare=False)
     """Each lane's part in the score."""
+    parts: tuple[Part, ...] = ()
+    """For an excerpt, `text` by who said it."""
+    follows: str | None = None
+    """The id of the hit without which it must not be shown."""
+    is_title_only: bool = False
+    """Whether there was room for its title only."""
 
 
 class Hits(list[Hit]):
     """A search's results. `faults` says which lanes failed, so that less is not taken for all."""
 
     faults: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
+    """The query's, by which a long text's passage is chosen."""
 
 
 @dataclass(frozen=True)
@@ -424,6 +492,8 @@ class Context:
     """The `why` of all that passed the gate, by id, in `hits` or not. None if no search ran."""
     faults: tuple[str, ...] = ()
     """The sources that could not be searched."""
+    sections: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The part of the injection that each hit belongs to, by id."""
 
 
 WriteStatus = Literal[
@@ -463,4 +533,4 @@ class Detail:
     children: tuple[Memory, ...] = ()
     revisions: tuple[Revision, ...] = ()
     messages: tuple[Message, ...] = ()
-    """For a memory, those that it came from. For a message, itself among its neighbours."""
+    """For a memory or an excerpt, its evidence. For a message, itself among its neighbours."""

@@ -144,6 +144,18 @@ class Settings:
         "Most bytes for the brief at the start of a session. 0 leaves it out.",
         bounds=(0, 65536),
     )
+    instruction_tokens: int = _setting(
+        650,
+        int,
+        "Most tokens for your standing instructions at the start of a session. 0 leaves them out.",
+        bounds=(0, 16384),
+    )
+    session_tokens: int = _setting(
+        1500,
+        int,
+        "Once a session has been given this many tokens, it gets no more from history or commits. "
+        "Each turn after the eighth adds an eighth.",
+    )
     titles_only: bool = _setting(False, bool, "Inject titles without their text.")
     labels: Literal["used", "all", "off"] = _setting(
         "used",
@@ -204,6 +216,10 @@ class Settings:
         "Whether a person types the prompts. Unset, the host decides.",
         per_project=False,
     )
+
+    @property
+    def recalls(self) -> bool:
+        return self.mode != "off" and self.auto_recall
 
     @property
     def captures(self) -> bool:

@@ -46,7 +46,7 @@ def test_a_candidate_has_its_evidence_and_is_no_memory(library, record, text):
     assert texts(library.show(candidate.id).messages) == [text]
     chat = record(strict=True)
     seen = chat.say(text).text + chat.tool("memory_recall", query=text) + chat.tool("memory_tree")
-    assert "1 proposal is waiting" in seen
+    assert "waiting" not in seen
     assert (candidate.id[:8] in seen, library.memories()) == (False, [])
 
 

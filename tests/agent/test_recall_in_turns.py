@@ -44,9 +44,11 @@ def test_the_count_is_what_was_really_injected(library, start, budget):
     assert len(block.encode()) <= budget.get("recall_bytes", 3072)
 
 
-def test_a_long_hit_shrinks_to_its_title(library, start):
+def test_a_long_hit_shrinks_to_a_passage(library, start):
     library.remember(f"{FACT}. " + "More on that. " * 400, title="The staging port")
-    assert '"The staging port" (title only)' in start().say(QUESTION).text
+    text = start().say(QUESTION).text
+    assert f'(a passage of it): "The staging port": "{FACT}. More on that.' in text
+    assert len(text) < 1000
 
 
 def test_pins_and_rules_come_first_and_once_within_their_own_budget(library, start):
@@ -146,12 +148,12 @@ def test_only_the_first_message_reports_no_library_and_no_model(start):
     assert not Locations.find().library.exists()
 
 
-def test_the_first_message_reports_a_small_library_and_proposals(library, start):
+def test_the_first_message_reports_a_small_library_and_no_proposals(library, start):
     library.remember(FACT)
     start().tool("memory_remember", text="Never push on Fridays", kind="rule")
     first = start(model="none").say("Hello").text
     assert "nearly empty here (1 memory)" in first
-    assert "1 proposal is waiting" in first
+    assert "proposal" not in first
     assert "model" not in first
 
 

@@ -11,6 +11,8 @@ from benchmarks.targets import CROWDED, HELD_OUT
 
 FACTS = [
     {"id": "port", "regex": "port 8443"},
+    {"id": "squash", "regex": "never squash"},
+    {"id": "limit", "regex": "2 MB"},
     {"id": "never_said", "regex": "thursdays"},
     {"id": "old_cap", "regex": "30 s", "replaced_by": "new_cap"},
     {"id": "new_cap", "regex": r'"capped".at 10 s'},
@@ -34,13 +36,21 @@ def test_a_short_story_is_scored_by_what_the_installed_hooks_inject(tmp_path, ho
     edit = {"name": "Edit", "input": {"file_path": "site/menu.css"}, "output": "ok"}
     edit |= {"is_error": False}
     sessions = [
-        session(0, None, turn("Make the menu wider", tools=[edit])),
+        session(
+            0,
+            None,
+            turn("Make the menu wider", tools=[edit]),
+            turn("From now on, never squash commits in this repo."),
+            turn("why do uploads fail?", "The proxy rejects them, because its limit is 2 MB."),
+        ),
         session(1, [], turn("remember: the staging gateway listens on port 8443", need=[])),
         session(
             2,
             [],
             turn("Which port does the staging gateway listen on?", need=["port"], kind="direct"),
             turn("On which day are releases cut?", need=["never_said"], kind="unknown"),
+            turn("tidy the branch", need=["squash"], kind="standing"),
+            turn("uploads fail at the proxy again", need=["limit"], kind="cause"),
             turn("thanks", need=[]),
         ),
     ]
@@ -49,8 +59,13 @@ def test_a_short_story_is_scored_by_what_the_installed_hooks_inject(tmp_path, ho
 
     figures = stories.measure_group([Story.read(tmp_path)])
 
-    assert figures["kinds"] == {"direct": [1, 1], "unknown": [0, 1]}
-    assert (figures["delivered"], figures["silent"], figures["stale"]) == ([1, 2], [1, 1], [0, 2])
+    assert figures["kinds"] == {
+        "cause": [1, 1],
+        "direct": [1, 1],
+        "standing": [1, 1],
+        "unknown": [0, 1],
+    }
+    assert (figures["delivered"], figures["silent"], figures["stale"]) == ([3, 4], [1, 1], [0, 2])
     assert 0 < figures["mean_tokens"] <= figures["most_tokens"] < 500
     assert figures["faults"] == 0
     assert list(home.iterdir()) == []

@@ -194,6 +194,10 @@ def test_an_agents_search_is_cut_past_20_hits(within):
     within(SMALL_CAP, trial)
 
 
+def is_whole(answer):
+    return "is ready" in answer and "(a passage of it)" not in answer
+
+
 def edge(library, answer_is_whole):
     """Makes the longest memory that is still shown whole. Returns what adds one byte to it."""
     memory = library.remember("Runner is ready", title="Runner")
@@ -211,12 +215,12 @@ def edge(library, answer_is_whole):
 
 def test_an_agents_search_is_cut_past_12_kibibytes(within):
     def trial(library):
-        grow = edge(library, lambda: "is ready" in search(library))
+        grow = edge(library, lambda: is_whole(search(library)))
         # The rest is kept free for the lines that say what was cut or failed.
         assert 10 * 1024 < len(search(library).encode()) <= 12 * 1024
         assert "Cut to" not in search(library)
         grow()
-        assert "(title only)" in search(library)
+        assert "(a passage of it)" in search(library)
         assert "Cut to" in search(library)
 
     within(SMALL_CAP, trial)
@@ -239,15 +243,15 @@ def test_automatic_recall_stops_at_5_hits(within):
     ],
     ids=["bytes", "tokens"],
 )
-def test_a_hit_shrinks_to_its_title_past_the_budget(within, lifted, measure, limit):
+def test_a_hit_shrinks_to_a_passage_past_the_budget(within, lifted, measure, limit):
     def trial(library):
         def injected():
             return library.context("Is the runner ready?").text
 
         configure(library, **lifted)
-        grow = edge(library, lambda: "is ready" in injected())
+        grow = edge(library, lambda: is_whole(injected()))
         assert measure(injected()) == limit
         grow()
-        assert '"Runner" (title only)' in injected()
+        assert "(a passage of it)" in injected()
 
     within(SMALL_CAP, trial)

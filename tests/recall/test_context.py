@@ -54,7 +54,7 @@ def test_a_chinese_prompt_gets_a_chinese_memory(lanes, library, load):
     assert injected(library, "帮我部署一下") == ["部署前必须先清理缓存"]
 
 
-def test_history_gives_at_most_two_of_the_persons_messages(lanes, library, load):
+def test_history_gives_at_most_two_excerpts(lanes, library, load):
     load(
         said("the invoice exporter has to write CSV with semicolons"),
         said("invoice exporter timeouts come from the slow tax lookup"),
@@ -63,7 +63,7 @@ def test_history_gives_at_most_two_of_the_persons_messages(lanes, library, load)
     )
     hits = library.context("change the invoice exporter").hits
     assert 1 <= len(hits) <= 2
-    assert {(hit.trust, hit.kind) for hit in hits} == {("history", "user")}
+    assert {(hit.trust, hit.parts[0].role) for hit in hits} == {("history", "the person said")}
 
 
 def test_strict_leaves_history_to_explicit_search(library, load, monkeypatch):
@@ -88,13 +88,15 @@ def test_history_does_not_bring_back_a_retired_memory(lanes, library, load, reti
     assert "port 8443" not in library.context("which port does staging use").text
 
 
-def test_a_long_hit_shrinks_to_its_title(library):
+def test_a_long_hit_shrinks_to_a_passage_or_else_its_title(library):
     library.remember(
         "Staging port notes. " + "The port is opened by a script. " * 200, title="Ports"
     )
     context = library.context("staging port")
-    assert '"Ports" (title only)' in context.text
+    assert '"Ports": "Staging port notes. The port is' in context.text
     assert len(context.text.encode()) <= 3072
+    library.remember("It is opened by a script. " * 200, title="Kiln door")
+    assert '"Kiln door" (title only)' in library.context("kiln door").text
 
 
 def test_pins_and_rules_come_first_and_only_once(library):

@@ -85,7 +85,7 @@ class TwoProjects:
             "tree": tool("memory_tree"),
             "tool": tool("memory_recall", query=QUERY, limit=20),
             "context": self.say(fresh(), QUERY),
-            "offer": list(self.turns.offer(fresh(), QUERY).lines),
+            "offer": list(self.turns.offer(fresh(), QUERY).hits),
             "file": self._step(fresh(), FileUse("use", "main.py")),
         }
 

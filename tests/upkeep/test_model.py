@@ -17,7 +17,8 @@ def test_another_models_vectors_are_noticed_and_rebuilt(library, tmp_path, monke
 
     second = write_tiny_model(tmp_path / "second", seed=2)
     install_model("tiny", runtime.locations.models_dir, source=second)
-    assert library.status().unembedded == 2
+    # The memory, the message and its excerpt.
+    assert library.status().unembedded == 3
     assert "model install" in {x.name: x.remedy for x in library.doctor()}["model"]
     assert "The kiln is hot" in texts(library.recall("kiln"))
 

@@ -8,15 +8,16 @@ from afterword.agent.tool import HIT_FIELDS, Answer
 from afterword.memory.fields import MAX_TEXT_BYTES
 from afterword.memory.tree import unused_topics
 from afterword.reader import Reader
+from afterword.recall.budget import Limit, fit
 from afterword.recall.graph import Neighbourhood
-from afterword.recall.render import CAUTION, Budget, fit, framed, hit_line
-from afterword.records import Detail, Hit, Hits, Memory, Outcome, Trust
+from afterword.recall.render import CAUTION, framed, hit_line
+from afterword.records import Detail, Hit, Hits, Memory, Message, Outcome, Trust
 from afterword.text.display import counted, quoted, shortened
 
 SEARCH_HITS = 20
 SEARCH_BYTES = 12 * 1024
 # Leaves room for the sentences that say what was cut or failed.
-_SEARCH_BUDGET = Budget(SEARCH_HITS, SEARCH_BYTES - 1024)
+_SEARCH_LIMIT = Limit(SEARCH_HITS, SEARCH_BYTES - 1024)
 _FAULT_CHARACTERS = 200
 _AROUND_CHARACTERS = 600
 _TREE_LINES = 120
@@ -35,16 +36,16 @@ class Found(NamedTuple):
     was_cut: bool
 
 
-def within_agent_limits(hits: Sequence[Hit]) -> Found:
+def within_agent_limits(hits: Hits) -> Found:
     """The hits that fit an agent's search. One that only fits by its title loses its text."""
-    lines = fit(hits, _SEARCH_BUDGET)
-    kept = [hit if line == hit_line(hit) else replace(hit, text="") for hit, line in lines.items()]
+    fitted = fit(hits, _SEARCH_LIMIT, terms=hits.terms)
+    kept = [replace(hit, text="", parts=()) if hit.is_title_only else hit for hit in fitted]
     return Found(kept, kept != list(hits))
 
 
 def search_text(hits: Hits) -> Answer:
     found = within_agent_limits(hits)
-    lines = [hit_line(hit, with_text=bool(hit.text)) for hit in found.hits]
+    lines = [hit_line(hit) for hit in found.hits]
     cut = f"Cut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
     faults = (shortened(fault, _FAULT_CHARACTERS) for fault in hits.faults[:2])
     notes, nothing = [*[cut] * found.was_cut, *faults], "The search ran and found nothing."
@@ -73,21 +74,22 @@ def graph_text(found: Neighbourhood) -> str:
 def outcome_text(library: Reader, outcome: Outcome, *, asks: bool = True) -> Answer:
     """`asks` is whether a proposal is worth interrupting the person for."""
     proposal = outcome.id if asks and outcome.status == "pending" else None
-    text = _outcome_text(library, outcome)
+    (hit,) = library.describe([outcome.record])
+    text = outcome_words(outcome, hit, outcome.similar)
     return Answer(text, proposal=proposal, status=outcome.status, id=outcome.id)
 
 
-def _outcome_text(library: Reader, outcome: Outcome) -> str:
-    (hit,) = library.describe([outcome.record])
+def outcome_words(outcome: Outcome, hit: Hit, similar: Sequence[Hit]) -> str:
+    """`hit` is the outcome's record."""
     if outcome.status == "held":
-        return _held_text(hit, outcome.similar)
+        return _held_text(hit, similar)
     if outcome.status == "pending":
         return f"Not in effect: pending as {hit.short_id}. {outcome.note} Tell the person."
     if outcome.status == "forgotten":
         return f"Forgotten: {hit.short_id}. {outcome.note or ''}".strip()
     parts = [_HEADLINES[outcome.status], outcome.note, framed([hit_line(hit)])]
-    if outcome.similar:
-        parts += ["Similar:", framed([hit_line(each, with_text=False) for each in outcome.similar])]
+    if similar:
+        parts += ["Similar:", framed([hit_line(each, with_text=False) for each in similar])]
     return "\n".join(filter(None, parts))
 
 
@@ -102,9 +104,8 @@ def detail_text(library: Reader, detail: Detail) -> str:
         lines += [f"Tags: {quoted(', '.join(record.tags))}"] * bool(record.tags)
         lines += [f"Parent: {record.parent}"] * bool(record.parent)
     if messages := library.describe(detail.messages):
-        lines.append(
-            "It came from:" if isinstance(record, Memory) else "The conversation around it:"
-        )
+        is_message = isinstance(record, Message)
+        lines.append("The conversation around it:" if is_message else "It came from:")
         lines += [
             hit_line(replace(x, text=shortened(x.text, _AROUND_CHARACTERS))) for x in messages
         ]

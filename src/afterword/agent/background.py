@@ -2,8 +2,10 @@
 
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from afterword.agent.archivist import Archivist
+from afterword.agent.commit_watcher import CommitWatcher
 from afterword.agent.courier import Courier
 from afterword.agent.embedder import Embedder
 from afterword.agent.harvester import Harvester
@@ -24,6 +26,7 @@ class Background:
         self._host = host
         self._embedder = Embedder(runtime.locations)
         self._harvester = Harvester()
+        self._commits = CommitWatcher(runtime.locations.library)
         self._courier = Courier(runtime.locations, host)
         self._archivist = Archivist(runtime.locations)
         self._syncer = Syncer(runtime.locations)
@@ -55,6 +58,9 @@ class Background:
         if self._runtime.database.exists():
             self._harvester.start(self._runtime.host_settings)
 
+    def follow_commits(self, folder: Path) -> None:
+        self._commits.watch(folder, self._runtime.host_settings)
+
     def embed(self) -> None:
         meaning = self._runtime.meaning()
         if meaning and self._runtime.database.exists():
@@ -74,5 +80,6 @@ class Background:
         self._syncer.stop()
         self._archivist.stop()
         self._harvester.stop()
+        self._commits.stop()
         self.scribe.stop()
         self._embedder.stop()

@@ -1,4 +1,4 @@
-"""Embeds in the background."""
+"""Derives excerpts and embeds in the background."""
 
 import logging
 import threading
@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 from afterword.errors import AfterwordError
+from afterword.history.derive.job import catch_up
 from afterword.locations import Locations
 from afterword.recall.meaning import Meaning
 from afterword.store.database import Database
@@ -14,6 +15,8 @@ from afterword.store.files import held_alone
 LOOK_SECONDS = 2.0
 """How often it looks for what other processes wrote. A hook embeds nothing itself."""
 
+# Short, since it competes with turns for the interpreter. A harvest takes on a long backlog.
+_DERIVE_SECONDS = 0.05
 _PASS_SECONDS = 10.0
 _STOP_WAIT_SECONDS = 2.0
 
@@ -50,6 +53,8 @@ class Embedder:
                 if self._is_stopping:
                     return
                 try:
+                    if database.exists():
+                        catch_up(database, _DERIVE_SECONDS)
                     if (meaning := self._meaning) and database.exists():
                         self._embed(meaning, database)
                 except (AfterwordError, OSError) as error:

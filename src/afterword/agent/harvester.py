@@ -10,6 +10,21 @@ from contextlib import suppress
 _STOP_WAIT_SECONDS = 2.0
 
 
+def start_job(host_settings: Mapping[str, object], *arguments: str) -> subprocess.Popen[bytes]:
+    """A process that ends when its standard input is closed. Raises OSError."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "afterword.history", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+    )
+    assert process.stdin
+    with suppress(BrokenPipeError):
+        process.stdin.write(json.dumps(host_settings).encode() + b"\n")
+    return process
+
+
 class Harvester:
     """Catches up from the hosts' logs once, in a process that ends with this one."""
 
@@ -20,15 +35,7 @@ class Harvester:
         if self._process is not None:
             return
         with suppress(OSError):
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "afterword.history"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-            )
-            assert self._process.stdin
-            self._process.stdin.write(json.dumps(host_settings).encode() + b"\n")
+            self._process = start_job(host_settings)
             threading.Thread(target=self._process.wait, daemon=True).start()
 
     def stop(self) -> None:

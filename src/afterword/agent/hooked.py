@@ -1,7 +1,6 @@
 """The turn policy where each event is a new process, which has only the notes and the log."""
 
 import time
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from afterword.history.logs.tail import Tail
 
 _ONLY_TURN = 0
+_DERIVE_SECONDS = 0.05
 
 
 class HookedTurns(Turns):
@@ -53,7 +53,7 @@ class HookedTurns(Turns):
             if not step.notes.greeted and (greeting := notices.greeting(self._reader(session))):
                 step.notices.append(Notice.of("Memory: on", greeting))
             step.notes.greeted = True
-            self._brief(step)
+            self._start(step)
         return step
 
     def compacted(self, session: Session) -> None:
@@ -78,16 +78,21 @@ class HookedTurns(Turns):
             step.notices[:] = [each for each in step.notices if each.text != each.summary]
         return step
 
-    def fitted(self, step: Step, fits: Callable[[str], bool]) -> Step:
-        """The step within a host's size cap. What had to go does not count as shown."""
-        kept, dropped = notices.within(step.notices, fits)
-        shown = {k: v for k, v in step.notes.shown.items() if not k.startswith(tuple(dropped))}
-        return replace(step, notices=kept, notes=replace(step.notes, shown=shown))
+    def forked(self, session: Session, log: Path) -> None:
+        """A fork has a new id, but the model still has what its parent was shown."""
+        from afterword.agent.forks import inherited
+
+        notes = self._sessions.state(session).notes
+        with self._workspace(session).inspecting() as access:
+            notes.shown = inherited(access, log) | notes.shown
+        notes.greeted = notes.briefed = notes.has_rules = bool(notes.shown)
+        self._save_notes(session)
 
     def stopped(
         self, session: Session, log: Path | None, reply: str, *, is_continuation: bool
     ) -> list[Notice]:
         """Capture, settle the holds, and return the reminder to save if one is due."""
+        from afterword.history.derive.job import catch_up
         from afterword.history.logs.reading import header_of
         from afterword.history.stopping import Transcript
 
@@ -101,6 +106,7 @@ class HookedTurns(Turns):
             transcript = Transcript(self._runtime, log, header, session.cwd, notes.read_until)
             current = transcript.current_turn(reply, notes.private_prompts)
             notes.read_until = transcript.capture(current, reply)
+            catch_up(self._runtime.database, _DERIVE_SECONDS)
             if current:
                 notes.private_prompts = 0
             self._release_holds_in(session, transcript.tail)

@@ -12,10 +12,12 @@ from typing import Any
 from afterword.agent import trail
 from afterword.history import logs
 from afterword.history.capture import Capture, ends_turn
+from afterword.history.derive.job import catch_up
 from afterword.records import Message
 from afterword.runtime import Runtime
 
 _STOP_WAIT_SECONDS = 10.0
+_DERIVE_SECONDS = 0.05
 _MOST_WAITING_EVENTS = 50_000
 _MOST_ENDED_TURNS = 64
 
@@ -82,7 +84,8 @@ class Scribe:
                 runtime.host_settings = self._engine_runtime.host_settings
                 messages = []
                 try:
-                    messages = work(capture)
+                    if messages := work(capture):
+                        catch_up(runtime.database, _DERIVE_SECONDS)
                 except Exception as error:  # noqa: BLE001 - the thread's top level
                     # Only the type, since the message could quote the conversation.
                     logging.getLogger(__name__).warning("capture: %s", type(error).__name__)

@@ -1,12 +1,15 @@
 """What the turn policy knows about a session."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from afterword.errors import LibraryError
+from afterword.records import Hit
 from afterword.store.database import Database
 from afterword.store.places import Place
+from afterword.text.display import estimate_tokens
 
 MAX_OPEN_SESSIONS = 500
 
@@ -31,6 +34,9 @@ class Notes:
     compacted_at: float = 0.0
     shown: dict[str, str] = field(default_factory=dict)
     """The revision of each record that was injected since the last compaction."""
+    prompts: int = 0
+    tokens: int = 0
+    """These two count the person's messages and what was injected, since the last compaction."""
     goals: list[str] = field(default_factory=list)
 
     # The rest stands in for the memory of a running engine, where each event is a new process.
@@ -40,6 +46,16 @@ class Notes:
     """How many were sent since the last stop. The host's log may not show them yet."""
     read_until: float = 0.0
     """When the latest turn began that was taken from the host's log, or else the session."""
+
+    def note_shown(
+        self, hits: Sequence[Hit], lanes: Mapping[str, Sequence[str]], text: str
+    ) -> None:
+        """`text` is the notice that has the hits."""
+        # One that the brief cut to its title may still be needed in full.
+        whole = (x for x in hits if not (x.is_title_only and "brief" in lanes[x.id]))
+        self.shown.update({hit.id: hit.revision for hit in whole})
+        if hits:
+            self.tokens += estimate_tokens(text)
 
 
 @dataclass

@@ -52,13 +52,11 @@ class Trail:
         use = self._use("prompt", session, touches)._replace(searched=context.retrieved is not None)
         self._unwritten.append(Entry(session, use, "" if is_private(prompt) else prompt, identity))
 
-    def delivered(self, session: Session, text: str, lanes: Lanes) -> None:
-        """It goes by the text, which may have been cut since the hits were chosen."""
-        touches = []
-        for short_id, rest in re.findall(_HIT_LINE, text):
-            record = next((x for x in lanes if x.startswith(short_id)), short_id)
-            note = TITLE_ONLY if rest.endswith(")") else ""
-            touches.append(Touch(record, "injected", lanes.get(record, ("other",)), note))
+    def delivered(self, session: Session, text: str, hits: Iterable[Hit], lanes: Lanes) -> None:
+        touches = [
+            Touch(hit.id, "injected", lanes[hit.id], TITLE_ONLY if hit.is_title_only else "")
+            for hit in hits
+        ]
         if text:
             self._note("delivery", session, touches, text)
 
@@ -98,10 +96,9 @@ class Trail:
         return Use(kind, name, self._host, time.time(), touches, estimate_tokens(text))
 
 
-def lanes_in(context: Context, otherwise: str = "standing") -> Lanes:
-    """`otherwise` names what brought the hits that no search found."""
-    found = context.retrieved or {}
-    return {x.id: _lanes(found[x.id]) if x.id in found else (otherwise,) for x in context.hits}
+def lanes_in(context: Context) -> Lanes:
+    found, sections = context.retrieved or {}, context.sections
+    return {x.id: _lanes(found[x.id]) if x.id in found else (sections[x.id],) for x in context.hits}
 
 
 def write(runtime: Runtime, entries: Iterable[Entry]) -> None:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING
 
 from afterword.agent import notices
@@ -12,8 +12,9 @@ from afterword.agent.rules import REMINDER
 from afterword.agent.sessions import Notes, Session, Sessions, Turn
 from afterword.agent.trail import Lanes, Trail, lanes_in
 from afterword.reader import Reader
+from afterword.recall.budget import NO_LIMIT, Budget, Limit
 from afterword.recall.render import hit_line
-from afterword.recall.standing import OVER_BUDGET, standing_lines
+from afterword.recall.standing import OVER_BUDGET, standing_hits
 from afterword.records import Author, Caller, Context, Hit
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
@@ -25,6 +26,11 @@ if TYPE_CHECKING:
     from afterword.library import Library
 
 DEFAULT_REMIND_EVERY = 3
+ORDINARY_TURNS = 8
+"""The length of session that `session_tokens` is for."""
+
+# What a save's notice may take, so that its instructions and the recall still fit a host's cap.
+_SAVE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,14 @@ class Step:
     session: Session
     notices: list[Notice]
     notes: Notes
+    hits: list[Hit] = field(default_factory=list)
     lanes: Lanes = field(default_factory=dict)
+
+    def add(self, notice: Notice, hits: Sequence[Hit] = (), lanes: Lanes | None = None) -> None:
+        self.notices.append(notice)
+        self.hits.extend(hits)
+        self.lanes.update(lanes or {})
+        self.notes.note_shown(hits, self.lanes, notice.text)
 
 
 @dataclass(frozen=True)
@@ -67,9 +80,7 @@ class Offer:
     """Recall for a host that picks among the hits. Only those it has `accepted` count as shown."""
 
     session: Session
-    lines: dict[Hit, str]
-    abridged: frozenset[str]
-    """The ids of the brief's hits that shrank to their titles."""
+    hits: Sequence[Hit]
     lanes: Lanes
     fault: str
     """Says so if a source could not be searched."""
@@ -79,9 +90,16 @@ class Turns:
     """Every method can raise AfterwordError, which the host reports as memory being unavailable."""
 
     def __init__(
-        self, runtime: Runtime, host: str, *, interactive: bool, caveat: Notice | None = None
+        self,
+        runtime: Runtime,
+        host: str,
+        *,
+        interactive: bool,
+        caveat: Notice | None = None,
+        cap: Limit = NO_LIMIT,
     ) -> None:
-        """A `caveat` about the host is each session's first notice."""
+        """A `caveat` about the host is each session's first notice. `cap` bounds each step."""
+        self._cap = cap
         self._caveat = caveat
         self._runtime = runtime
         self._host = host
@@ -119,26 +137,22 @@ class Turns:
 
     def offer(self, session: Session, prompt: str) -> Offer:
         """What `step` would recall for the person's message, hit by hit. Nothing is shown yet."""
-        library, notes = self._reader(session), self._sessions.state(session).notes
-        context = library.context(prompt, shown=notes.shown)
+        step = Step(session, [], deepcopy(self._sessions.state(session).notes))
+        context = self._recall(step, prompt)
         self.trail.prompted(session, context, prompt)
-        lines, briefed = _lines_of(context), {}
-        is_due = context.status in ("found", "no match") and not notes.briefed
-        if is_due and library.workspace.settings().brief_bytes:
-            briefed = _lines_of(library.brief(shown={*notes.shown, *(hit.id for hit in lines)}))
-        abridged = frozenset(hit.id for hit, line in briefed.items() if line != hit_line(hit))
-        lanes = lanes_in(context) | {hit.id: ("brief",) for hit in briefed}
-        return Offer(session, lines | briefed, abridged, lanes, notices.fault_line(context))
+        return Offer(session, step.hits, step.lanes, notices.fault_line(context))
 
     def accepted(self, offer: Offer, hits: Sequence[Hit]) -> None:
-        self.trail.delivered(offer.session, "\n".join(offer.lines[x] for x in hits), offer.lanes)
+        text = "\n".join(map(hit_line, hits))
+        self.trail.delivered(offer.session, text, hits, offer.lanes)
         notes = self._sessions.state(offer.session).notes
-        notes.shown.update({hit.id: hit.revision for hit in hits if hit.id not in offer.abridged})
+        notes.note_shown(hits, offer.lanes, text)
         notes.briefed = True
+        notes.prompts += 1
         self._save_notes(offer.session)
 
     def delivered(self, step: Step) -> None:
-        self.trail.delivered(step.session, notices.joined(step.notices), step.lanes)
+        self.trail.delivered(step.session, notices.joined(step.notices), step.hits, step.lanes)
         state = self._sessions.state(step.session)
         if state.notes != step.notes:
             state.notes = step.notes
@@ -174,6 +188,7 @@ class Turns:
         notes = self._sessions.state(session).notes
         notes.shown.clear()
         notes.goals.clear()
+        notes.briefed, notes.prompts, notes.tokens = False, 0, 0
         notes.compacted_at = time.time()
         self._save_notes(session)
 
@@ -224,22 +239,20 @@ class Turns:
         if not prompt.query and prompt.fact is None and not prompt.skips_recall:
             return
         turn.said, turn.prompt = text, message.identity
-        saving = []
+        saving = len(step.notices)
         if prompt.fact is not None:
             person = self._library(step.session, Author.PERSON)
-            notice, outcome = notices.hold_fact(person, prompt.fact)
-            saving.append(notice)
-            if outcome is not None:
-                turn.has_saved = True
-                # The notice shows these in full, so recall need not.
-                shown = [*outcome.similar, *person.describe([outcome.record])]
-                step.notes.shown.update({hit.id: hit.revision for hit in shown})
-                step.lanes.update({hit.id: ("save",) for hit in shown})
+            share = Limit(*(each * _SAVE_SHARE for each in astuple(self._cap)))
+            notice, hits = notices.hold_fact(person, prompt.fact, share)
+            turn.has_saved |= bool(hits)
+            # First, since recall need not show what this does.
+            step.add(notice, hits, {hit.id: ("save",) for hit in hits})
         if recall:
             self.trail.prompted(step.session, self._recall(step, text), text, message.identity)
         elif not prompt.skips_recall:
             self._warn_of_budget(step)
-        step.notices.extend(saving)
+        if prompt.fact is not None:
+            step.notices.append(step.notices.pop(saving))
 
     def _on_goal_round(self, step: Step, turn: Turn, goal: GoalRound) -> None:
         turn.goal_round = goal.round
@@ -251,53 +264,61 @@ class Turns:
             self.trail.prompted(step.session, self._recall(step, goal.objective))
 
     def _on_files(self, step: Step, turn: Turn, paths: Sequence[str]) -> None:
-        from afterword.agent.file_notes import about_files
-
         if turn.said is not None and read_prompt(turn.said).skips_recall:
             return
-        context = about_files(self._workspace(step.session), paths, step.notes.shown)
+        context = self._reader(step.session).context_at(
+            "files", paths=paths, shown=step.notes.shown, budget=self._budget(step)
+        )
         if context.hits:
             files = "this file" if len(set(paths)) == 1 else "these files"
-            step.notices.append(
-                Notice.of(f"Memory: {len(context.hits)} about {files}", context.text)
-            )
-            step.lanes.update(lanes_in(context, "file"))
-            step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
+            summary = f"Memory: {len(context.hits)} about {files}"
+            self._show(step, Notice.of(summary, context.text), context)
 
     def _recall(self, step: Step, prompt: str) -> Context:
-        library = self._reader(step.session)
-        context = library.context(prompt, shown=step.notes.shown)
+        library, notes = self._reader(step.session), step.notes
+        notes.prompts += 1
+        context = library.context(prompt, shown=notes.shown, budget=self._budget(step))
         if context.status != "off":
-            if self._caveat and not step.notes.greeted:
-                step.notices.append(self._caveat)
-            greeting = "" if step.notes.greeted else notices.greeting(library)
-            step.notices.append(notices.recall_notice(context, greeting))
-            step.notes.greeted = True
-            step.notes.shown.update({hit.id: hit.revision for hit in context.hits})
-            step.lanes.update(lanes_in(context))
+            if self._caveat and not notes.greeted:
+                step.add(self._caveat)
+            greeting = "" if notes.greeted else notices.greeting(library)
+            self._show(step, notices.recall_notice(context, greeting), context)
+            notes.greeted = True
+        if context.status in ("found", "no match"):
+            self._start(step)
+        return context
+
+    def _start(self, step: Step) -> None:
+        """What a session gets once, and again after a compaction."""
+        if not step.notes.briefed:
+            step.notes.briefed = True
+            context = self._reader(step.session).context_at(
+                "start", shown=step.notes.shown, budget=self._budget(step)
+            )
+            if context.text:
+                self._show(step, notices.start_notice(context), context)
+
+    def _show(self, step: Step, notice: Notice, context: Context) -> None:
+        step.add(notice, context.hits, lanes_in(context))
         if context.warning:
             step.notes.shown[OVER_BUDGET] = context.warning
-        if context.status in ("found", "no match"):
-            self._brief(step)
-        return context
+
+    def _budget(self, step: Step) -> Budget:
+        allowance = self._workspace(step.session).settings().session_tokens
+        left = allowance * max(1, step.notes.prompts / ORDINARY_TURNS) - step.notes.tokens
+        return Budget(self._cap.less(notices.joined(step.notices)), left)
 
     def _warn_of_budget(self, step: Step) -> None:
         """An offer holds only hits, so the warning that recall would end with comes by itself."""
         with self._workspace(step.session).inspecting() as access:
-            if access.settings.mode == "off" or not access.settings.auto_recall:
+            if not access.settings.recalls:
                 return
-            _, warning = standing_lines(
+            _, warning = standing_hits(
                 access.tables, access.view, access.settings, step.notes.shown
             )
         if warning and step.notes.shown.get(OVER_BUDGET) != warning:
             step.notices.append(Notice.of("Memory: over budget", warning))
             step.notes.shown[OVER_BUDGET] = warning
-
-    def _brief(self, step: Step) -> None:
-        if not step.notes.briefed:
-            step.notes.briefed = True
-            if self._workspace(step.session).settings().brief_bytes:
-                _add_brief(step, self._reader(step.session))
 
     def _save_notes(self, session: Session) -> None:
         if self._workspace(session).settings().mode == "on":
@@ -328,17 +349,3 @@ class Turns:
         # Where a program takes the last reply as the answer, a reply to the reminder would be it.
         is_read_by_person = self._host_is_interactive and self._is_interactive(settings)
         return DEFAULT_REMIND_EVERY if is_read_by_person else 0
-
-
-def _lines_of(context: Context) -> dict[Hit, str]:
-    return {hit: hit_line(hit, with_text=hit_line(hit) in context.text) for hit in context.hits}
-
-
-def _add_brief(step: Step, library: Reader) -> None:
-    brief = library.brief(shown=step.notes.shown)
-    if brief.hits:
-        step.notices.append(Notice.of("Memory: where this project was left", brief.text))
-        step.lanes.update(lanes_in(brief, "brief") | step.lanes)
-        # One that shrank to its title may still be needed in full later.
-        whole = (hit for hit in brief.hits if hit_line(hit) in brief.text)
-        step.notes.shown.update({hit.id: hit.revision for hit in whole})

@@ -9,6 +9,7 @@ import typer
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.library import Library
+from afterword.recall.render import labelled
 from afterword.records import Trust, local_day
 from afterword.text.display import counted, shortened
 from afterword.text.times import parse_time
@@ -116,7 +117,7 @@ def evidence(
 
 @commands.command()
 def brief(as_json: AsJson = False) -> None:
-    """Say where this project was left: progress, next steps, and approaches that failed."""
+    """Say where this project was left: the hand-off, next steps, and your instructions."""
     with open_library() as library:
         result = library.brief()
     if as_json:
@@ -127,10 +128,11 @@ def brief(as_json: AsJson = False) -> None:
                 hit.kind,
                 hit.short_id,
                 hit.date,
-                "(unreviewed) " * (hit.trust is Trust.AGENT) + shortened(hit.text, 240),
+                "(unreviewed) " * (hit.trust is Trust.AGENT)
+                + shortened(labelled(hit), 400 if hit.parts else 240),
             ]
             for hit in result.hits
         ]
         print_table(["", "", "", ""], rows)
     else:
-        warn("There is no progress, next step or failure on record here.")
+        warn("There is no hand-off, next step or standing instruction on record here.")

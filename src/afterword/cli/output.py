@@ -8,7 +8,7 @@ from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from afterword.records import Record
+from afterword.records import Excerpt, Record
 from afterword.runtime import Progress
 from afterword.text.display import visible
 from afterword.text.secrets import redact
@@ -36,6 +36,8 @@ def print_json(result: object) -> None:
 def record_json(record: Record) -> dict[str, Any]:
     """A record's fields, with any secret that only today's rules know redacted."""
     fields = asdict(record)
+    if isinstance(record, Excerpt):
+        fields |= {"text": record.text, "parts": [(x.role, redact(x.text)) for x in record.parts]}
     return fields | {name: redact(fields[name]) for name in fields.keys() & {"title", "text"}}
 
 

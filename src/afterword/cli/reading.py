@@ -12,7 +12,8 @@ from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, print_table, record_json, say
 from afterword.library import Library
 from afterword.reader import MAX_RECALL_LIMIT
-from afterword.records import Detail, Hit, Memory, Message, Scope, local_day
+from afterword.recall.render import labelled
+from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
 from afterword.text.display import counted, opens_with
 
 commands = typer.Typer()
@@ -48,7 +49,7 @@ def context(
     prompt: Annotated[str, typer.Argument(help="A message, or - for standard input.")],
     as_json: AsJson = False,
 ) -> None:
-    """Print exactly what automatic recall would inject for a session's first message."""
+    """Print what automatic recall would inject for a message, with the pins and rules."""
     lookups.context(prompt, as_json)
 
 
@@ -103,7 +104,7 @@ def _print_hits(hits: Sequence[Hit], *, with_text: bool) -> None:
 def _print_detail(library: Library, detail: Detail) -> None:
     record = detail.record
     (hit,) = library.describe([record])
-    say(*([] if opens_with(hit.text, hit.title) else [hit.title, ""]), hit.text, "")
+    say(*([] if opens_with(hit.text, hit.title) else [hit.title, ""]), labelled(hit), "")
     facts: dict[str, str | None] = {"Id": record.id, "Date": hit.date, "Trust": hit.trust}
     facts |= {"State": ", ".join(dict.fromkeys([record.state, *hit.marks])), "Ref": record.ref}
     if isinstance(record, Memory):
@@ -123,9 +124,11 @@ def _print_detail(library: Library, detail: Detail) -> None:
         }
     elif isinstance(record, Message):
         facts |= {"Said by": record.speaker or record.role, "Session": record.session}
+    elif isinstance(record, Excerpt):
+        facts |= {"Kind": record.kind, "Session": record.session, "Branch": record.branch}
     print_table(["", ""], [[name, value] for name, value in facts.items() if value])
     if detail.messages:
-        say("", "It came from" if isinstance(record, Memory) else "The conversation around it")
+        say("", "The conversation around it" if isinstance(record, Message) else "It came from")
         _print_hits(library.describe(detail.messages), with_text=True)
     for heading, related in (("Versions", detail.lineage), ("Children", detail.children)):
         if related:

@@ -200,7 +200,9 @@ def purge(
             return
         if not (yes or library.workspace.caller.is_agent):
             (hit,) = library.describe([library.show(record_id).record])
-            also = "The messages that repeat its text go with it."
+            also = (
+                f"The messages that {'it quotes' if hit.parts else 'repeat its text'} go with it."
+            )
             confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
         _purge_record(library, record_id, as_json)
 

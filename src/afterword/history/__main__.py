@@ -1,13 +1,16 @@
-"""The harvest that an engine starts. In a process of its own, it cannot slow a turn."""
+"""An engine's harvest, or with a folder its commits. As a process, it cannot slow a turn."""
 
 import json
 import os
 import sys
 import threading
 from contextlib import closing, suppress
+from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.history import harvest, tidying
+from afterword.history.commits import read_commits
+from afterword.history.derive.job import catch_up
 from afterword.history.folding import fold_duplicates
 from afterword.locations import Locations
 from afterword.runtime import Runtime
@@ -19,7 +22,11 @@ def main() -> None:
     with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
         runtime.host_settings = json.loads(sys.stdin.buffer.readline())
         threading.Thread(target=_exit_with_parent, daemon=True).start()
+        if folders := sys.argv[1:]:
+            read_commits(runtime, Path(folders[0]))
+            return
         harvest.harvest(runtime)
+        catch_up(runtime.database)
         tidying.prune(runtime)
         fold_duplicates(runtime)
 

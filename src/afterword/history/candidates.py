@@ -11,7 +11,10 @@ from afterword.recall.query import Query
 from afterword.records import Kind, Memory, Message, MessageMetadata, State, Trust
 from afterword.store.log import SUGGEST
 from afterword.text.findings import Finding, same_statement
-from afterword.text.findings.reversals import assertions, retracts, reverses
+from afterword.text.findings.reversals import assertions, objection, retracts, reverses
+from afterword.text.likeness import term_set
+from afterword.text.prompts import read_prompt
+from afterword.text.secrets import REDACTED
 from afterword.text.terms import salience
 
 MAX_WAITING = 200
@@ -21,6 +24,7 @@ _NEAREST = 5
 _MATCH_TERMS = 24
 _MOST_POSTINGS = 200
 _MOST_COMPARED = 30
+_MOST_OBJECTION_CHARACTERS = 2000
 _TURN_MESSAGES = 100
 
 
@@ -34,6 +38,7 @@ def update_queue(change: Change, said: Sequence[tuple[Message, Sequence[Finding]
             lapsed = _reversed_by(change, message, waiting)
             for candidate in lapsed:
                 change.save(replace(candidate, expires=message.time), SUGGEST)
+            findings = findings or _objections(change, message)
             added += sum(suggest(change, each, message) for each in findings)
             if lapsed or findings:
                 waiting = None
@@ -59,6 +64,9 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
         evidence=(message.id,),
         score=finding.score,
     )
+    said = message.metadata or MessageMetadata()
+    origin = replace(candidate.provenance, branch=said.branch, folder=said.folder)
+    candidate = replace(candidate, provenance=origin)
     if finding.is_personal:
         candidate = replace(candidate, project=None, task=None, derived_from=message.project)
     if candidate.is_expired or memories.was_purged(finding.text, message.project):
@@ -84,6 +92,19 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
     return True
 
 
+def _objections(change: Change, message: Message) -> list[Finding]:
+    """Words that go against a confirmed memory, which only the person can replace."""
+    memories = change.tables.memories
+    if len(message.text) > _MOST_OBJECTION_CHARACTERS or not memories.sizes(change.view):
+        return []
+    for memory in memories.nearest(change.view, term_set(message.text), _NEAREST):
+        is_earlier = memory.trust is Trust.CONFIRMED and memory.updated < message.time
+        if is_earlier and memory.is_active and (words := objection(message.text, memory.text)):
+            is_own_memory = read_prompt(message.text).fact is not None
+            return [] if is_own_memory or REDACTED in words else [Finding(words, memory.kind, 1.0)]
+    return []
+
+
 def _reversed_by(change: Change, message: Message, waiting: Sequence[Memory]) -> list[Memory]:
     earlier = [each for each in waiting if each.updated <= message.time]
     stated = assertions(message.text) if earlier else []
@@ -105,7 +126,7 @@ def _previous(change: Change, message: Message) -> str | None:
 def _is_reversed_since(change: Change, message: Message, text: str, terms: Sequence[str]) -> bool:
     """Whether a later message that is in history already reverses it. Logs come in any order."""
     messages = change.tables.messages
-    prefixes = messages.extent(change.view, users_only=True).prefixes
+    prefixes = messages.extent(change.view, roles=["user"]).prefixes
     sharing = Counter(
         doc
         for term in terms

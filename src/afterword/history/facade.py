@@ -1,5 +1,6 @@
 """History as a program uses it."""
 
+import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from afterword.errors import LibraryError, Refused
 from afterword.history import harvest, logs, raw, tidying
+from afterword.history.commits import read_commits
+from afterword.history.derive.job import catch_up
 from afterword.history.folding import fold_duplicates
 from afterword.history.harvest import HarvestReport, LogFile
 from afterword.history.recorder import Listener
@@ -46,9 +49,14 @@ class History:
     def harvest(
         self, *, progress: Progress | None = None, seconds: float | None = None
     ) -> HarvestReport:
-        """Catch up from the logs that may be read. After `seconds`, no further file is begun."""
+        """Catch up from the logs that may be read, and from this folder's commits.
+
+        After `seconds`, no further file is begun.
+        """
         deadline = None if seconds is None else time.monotonic() + seconds
         report = harvest.harvest(self._runtime, progress, self._only(), deadline)
+        read_commits(self._runtime, self._workspace.cwd)
+        catch_up(self._runtime.database, math.inf if seconds is None else seconds)
         if not self._workspace.caller.is_agent:
             tidying.prune(self._runtime)
             fold_duplicates(self._runtime)
@@ -62,7 +70,9 @@ class History:
     ) -> HarvestReport:
         """Read these logs, whatever their age. The `listener` is told of all that stays out."""
         files = (LogFile(path.absolute()) for path in paths)
-        return harvest.read_logs(self._runtime, files, progress, self._only(), listener=listener)
+        report = harvest.read_logs(self._runtime, files, progress, self._only(), listener=listener)
+        catch_up(self._runtime.database)
+        return report
 
     def sessions(self) -> list[PastSession]:
         with self._workspace.reading() as access:

@@ -80,19 +80,22 @@ def _built(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
         built = replace(
             built, settled=tuple(x for x in map(str, marks) if re.fullmatch(_SETTLED, x))
         )
+    # Where the import is run says nothing about where it holds.
+    provenance = replace(draft.provenance, branch=None, folder=None)
     if origin := lowered(row.get("provenance")):
         provenance = replace(
-            draft.provenance,
+            provenance,
+            branch=optional(origin, "branch"),
+            folder=optional(origin, "folder"),
             author=choice(Author, "author", origin.get("author") or Author.PERSON),
             time=parse_time(origin.get("time") or created, "provenance time"),
             host=optional(origin, "host") or draft.provenance.host,
             session=optional(origin, "session"),
             device=optional(origin, "device") or draft.provenance.device,
         )
-        return replace(built, provenance=provenance)
-    if trust is Trust.AGENT:
-        return replace(built, provenance=replace(draft.provenance, author=Author.AGENT))
-    return built
+    elif trust is Trust.AGENT:
+        provenance = replace(provenance, author=Author.AGENT)
+    return replace(built, provenance=provenance)
 
 
 def _refs(row: Row) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ class Change(Access):
 
     def draft(self, text: str) -> Memory:
         """A new memory of this project by this caller. It is not stored yet."""
-        moment, caller = now(), self.caller
+        moment, caller, worktree = now(), self.caller, self.view.worktree
         return Memory(
             id=new_id(),
             title=title_for(text),
@@ -32,7 +32,13 @@ class Change(Access):
             project=self.view.project,
             task=self.view.task,
             provenance=Provenance(
-                caller.author, caller.host, caller.session, self.tables.device, moment
+                caller.author,
+                caller.host,
+                caller.session,
+                self.tables.device,
+                moment,
+                worktree.branch if worktree else None,
+                worktree.folder if worktree else None,
             ),
             created=moment,
             updated=moment,

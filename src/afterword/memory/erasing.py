@@ -4,10 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from afterword.errors import Refused
 from afterword.memory import merging
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
-from afterword.records import HOUSEKEEPER, Author, Caller, Memory, Record, Scope, State, Trust, now
+from afterword.records import (
+    HOUSEKEEPER,
+    Author,
+    Caller,
+    Excerpt,
+    Memory,
+    Part,
+    Record,
+    Scope,
+    State,
+    Trust,
+    now,
+)
 from afterword.settings import Settings
 from afterword.store.log import PRUNE, PURGE, Stamp
 from afterword.store.tables import Tables
@@ -27,6 +40,8 @@ def unattended(tables: Tables, project: str | None, settings: Settings) -> Chang
 def purge(change: Change, record: Record) -> Record:
     """Returns the tombstone."""
     change.tables.outbox.erase_texts()
+    if isinstance(record, Excerpt):
+        return _purge_excerpt(change, record)
     if record.state is not State.PURGED:
         if isinstance(record, Memory):
             _purge_quotations(change, record)
@@ -35,6 +50,16 @@ def purge(change: Change, record: Record) -> Record:
         else:
             purge_messages(change, [record.id])
     return change.get(record.id) or record
+
+
+def _purge_excerpt(change: Change, excerpt: Excerpt) -> Excerpt:
+    if not excerpt.evidence:
+        raise Refused(
+            "That is a commit message, which goes when Git no longer has it. "
+            f"`afterword forget {change.short_id(excerpt)}` stops it from being recalled."
+        )
+    purge_messages(change, excerpt.evidence)
+    return replace(excerpt, parts=(Part(excerpt.parts[0].role, ""),), state=State.PURGED)
 
 
 def holders(access: Access, text: str) -> list[Memory]:
@@ -86,6 +111,7 @@ def erase_beside_project(tables: Tables, project: str) -> None:
     for source in tables.passages.sources(View(project, only=Scope.PROJECT)):
         tables.passages.unbind(source)
     tables.legacy.erase(project)
+    tables.excerpts.remove_commits(tables.projects.members(project))
     tables.passages.erase_purged()
     for edge in tables.graph.edges(project):
         tables.graph.remove_edge(project, edge)
@@ -126,6 +152,8 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
     for project in [memory.project] if memory.project else tables.projects.ids():
         ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
         purge_messages(change, sorted(ids))
+        for text in texts:
+            tables.excerpts.remove_commits(tables.projects.members(project), holding=text)
     # Raw evidence also has the call that stored it, and each injection, which names its id.
     marks = [*texts, change.short_id(memory)]
     pieces = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))

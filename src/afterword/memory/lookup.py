@@ -9,6 +9,7 @@ from afterword.records import (
     LEGACY_REF,
     Caller,
     Detail,
+    Excerpt,
     LegacyRecord,
     Memory,
     Message,
@@ -48,9 +49,25 @@ class Access:
                 "That is a row of a legacy database, which is only read. Remember what is true "
                 "now, or have the person remove its source."
             )
+        if isinstance(record, Excerpt):
+            raise Refused(
+                f"{self.short_id(record)} is an excerpt, which cannot be changed. It can be "
+                "forgotten, restored, or approved as a memory."
+            )
         if isinstance(record, Passage):
             raise Refused(f"That is a part of {record.ref}. Edit the file, or remove its source.")
         return record
+
+    def find_excerpt(self, prefix: str) -> Excerpt | None:
+        """None if it is another kind of record. Raises as `find_any` does."""
+        record = self.find_any(prefix)
+        return record if isinstance(record, Excerpt) else None
+
+    def rejection_of(self, excerpt: Excerpt) -> Memory | None:
+        verdicts = self.tables.memories.with_text(excerpt.text)
+        return next(
+            (x for x in verdicts if x.state is State.REJECTED and self.view.covers(x)), None
+        )
 
     def find_any(self, prefix: str) -> Record:
         """Raises NotFound, or Refused if it is a proposal and the caller an agent."""
@@ -108,6 +125,10 @@ class Access:
     def get(self, record_id: str) -> Record | None:
         tables = self.tables
         found = tables.memories.get(record_id) or tables.messages.get(record_id)
+        if not found and (excerpt := tables.excerpts.get(record_id)):
+            return (
+                replace(excerpt, state=State.FORGOTTEN) if self.rejection_of(excerpt) else excerpt
+            )
         return found or tables.passages.get(record_id)
 
     def short_id(self, record: Record) -> str:
@@ -119,6 +140,8 @@ class Access:
             raise NotFound(str(self.not_active(record)))
         if isinstance(record, Passage):
             return Detail(record)
+        if isinstance(record, Excerpt):
+            return Detail(record, messages=self.evidence(record))
         if not isinstance(record, Memory):
             return Detail(record, messages=tuple(self.tables.messages.around(record, NEIGHBOURS)))
         lineage = [each for each in self._lineage(record) if self.may_read(each)]
@@ -131,8 +154,8 @@ class Access:
             self.evidence(record),
         )
 
-    def evidence(self, memory: Memory) -> tuple[Message, ...]:
-        """The live messages that the memory came from. An agent sees only this project's."""
+    def evidence(self, memory: Memory | Excerpt) -> tuple[Message, ...]:
+        """The live messages that it came from. An agent sees only this project's."""
         found = filter(None, map(self.tables.messages.get, memory.evidence))
         return tuple(
             message

@@ -12,12 +12,14 @@ from typing import NamedTuple
 from afterword.recall import scoring
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
+from afterword.records import Message
 from afterword.store import docs as layout
 from afterword.store.docs import ASKS_BIT, PLACE_SHIFT, SESSION_SHIFT, USER_BIT
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.text.likeness import term_set
 from afterword.text.periods import Period
+from afterword.text.terms import weight
 
 
 class Features(NamedTuple):
@@ -36,6 +38,7 @@ class Features(NamedTuple):
     asks: float
     answers: float
     opens_session: float
+    by_script: float
 
 
 # Fitted on all conversation sets at once by benchmarks/fit_history.py.
@@ -55,12 +58,14 @@ WEIGHTS = Features(
     asks=-0.9,
     answers=0.85,
     opens_session=0.45,
+    # Not fitted, since no set has any. It outweighs being the person's.
+    by_script=-4.0,
 )
 _LANES = {
     "own_words": "keyword",
     "own_meaning": "meaning",
     **dict.fromkeys(("in_period", "near_period"), "time"),
-    **dict.fromkeys(("named_speaker", "by_person"), "speaker"),
+    **dict.fromkeys(("named_speaker", "by_person", "by_script"), "speaker"),
     **dict.fromkeys(("substance", "asks", "opens_session"), "form"),
 }
 """The lane that `--why` counts a feature under. The others are context."""
@@ -72,19 +77,19 @@ _NEARBY = 6
 _POOL = 50
 _MOST_TERMS = 24
 _SEARCH_POSTINGS = 20_000
-_GLANCE_POSTINGS = 3000
 _COMMON = 1000
-_GLANCE_POOL = 6
 _RESCORED = 200
 _MOST_IN_PERIOD = 5000
 # People often tell of a thing some days after it happened.
 _IN_PERIOD = timedelta(days=1), timedelta(days=3)
 _NEAR_PERIOD = timedelta(days=14), timedelta(days=14)
 _SCORE_PER_LOGIT = 0.25
+_SHORT_CHARACTERS = 60
+_NEAR_COSINE = 0.85
 
 
 class HistorySearch:
-    """Making one runs the keyword lane. `ranked` or `closest` then adds the others."""
+    """Making one runs the keyword lane. `ranked` then adds the others."""
 
     def __init__(
         self,
@@ -92,15 +97,13 @@ class HistorySearch:
         view: View,
         query: Query,
         *,
-        users_only: bool = False,
         within: Collection[int] | None = None,
     ) -> None:
         self._tables = tables
         self._view = view
         self._query = query
-        self._users_only = users_only
         self._within = within
-        self._extent = tables.messages.extent(view, users_only=users_only)
+        self._extent = tables.messages.extent(view)
         self._weights: dict[str, float] = {}
         self._frequencies: dict[str, int] = {}
         self._holders: dict[str, list[int]] = {}
@@ -112,40 +115,18 @@ class HistorySearch:
     def size(self) -> int:
         return self._extent.size
 
-    def closest(self) -> list[Candidate]:
-        """The few messages that are themselves nearest to the query, whatever surrounds them."""
-        if not self.size:
-            return []
-        docs = self._best_by_words(_GLANCE_POOL * 4, {})
-        cosines = self._cosines(docs, self._nearest(_GLANCE_POOL * 2))
-        parts = {doc: self._own_parts(doc, cosines) for doc in {*docs, *cosines}}
-        best = heapq.nlargest(_GLANCE_POOL, parts, lambda doc: sum(parts[doc].values()))
-        evidence = {
-            term: scoring.evidence_weight(term, self._frequencies.get(term, 0), self.size)
-            for term in self._query.terms
-        }
-        found = []
-        for doc, message in self._tables.messages.searchable(self._view, best).items():
-            shared = sum(evidence[term] for term, docs in self._holders.items() if doc in docs)
-            coverage = shared / (sum(evidence.values()) or 1.0)
-            found.append(Candidate(message, parts[doc], cosines.get(doc), shared, coverage))
-        return scoring.best_first(found)
-
     def ranked(self, most: int) -> list[Candidate]:
         features, cosines = self.features(most)
         scores = {doc: _weighted(each) for doc, each in features.items()}
-        best = heapq.nlargest(most, scores, lambda doc: (scores[doc], doc))
+        best = heapq.nlargest(most * 2, scores, lambda doc: (scores[doc], doc))
+        records = self._tables.messages.searchable(self._view, best)
+        best = [x for x in best if x in records and _is_result(records[x], features[x])][:most]
         if not best:
             return []
         # Context orders history. Its place among other records is set by words and meaning alone.
         level = max(sum(self._own_parts(doc, cosines).values()) for doc in best)
         offset = level - _SCORE_PER_LOGIT * scores[best[0]]
-        records = self._tables.messages.searchable(self._view, best)
-        return [
-            Candidate(records[doc], _why(features[doc], offset), cosines.get(doc))
-            for doc in best
-            if doc in records
-        ]
+        return [Candidate(records[x], _why(features[x], offset), cosines.get(x)) for x in best]
 
     def features(self, most: int) -> tuple[dict[int, Features], dict[int, float]]:
         """What speaks for each candidate, and the cosines that are known."""
@@ -193,6 +174,7 @@ class HistorySearch:
                 asks=doc & ASKS_BIT != 0,
                 answers=own[before] if before != doc and before & ASKS_BIT else 0.0,
                 opens_session=layout.position(doc) < 2,
+                by_script=self._is_by_script(doc),
             )
         return found, cosines
 
@@ -209,7 +191,7 @@ class HistorySearch:
         weights = {x: scoring.rank_weight(x, n, self.size) for x, n in self._frequencies.items()}
         scale = scoring.norm(weights.values())
         self._weights = {term: weight / scale for term, weight in weights.items()}
-        budget = _GLANCE_POSTINGS if self._users_only else _SEARCH_POSTINGS
+        budget = _SEARCH_POSTINGS
         # The commonest terms cost the most and say the least, so they are the ones left out.
         present = [term for term, frequency in self._frequencies.items() if frequency]
         for term in sorted(present, key=weights.__getitem__, reverse=True)[:_MOST_TERMS]:
@@ -224,6 +206,9 @@ class HistorySearch:
             for doc in docs:
                 self._words[doc] += weight
 
+    def _is_by_script(self, doc: int) -> bool:
+        return bool(doc & USER_BIT) and doc >> SESSION_SHIFT in self._extent.scripted
+
     def _is_allowed(self, doc: int) -> bool:
         return doc not in self._extent.hidden and (self._within is None or doc in self._within)
 
@@ -231,6 +216,9 @@ class HistorySearch:
         words, factors = self._words, _LENGTH_FACTORS
         if self._extent.hidden or self._within is not None:
             words = {doc: words[doc] for doc in filter(self._is_allowed, words)}
+        if self._extent.scripted:
+            # One template, sent many times, would fill the pool.
+            words = {doc: x / 4 if self._is_by_script(doc) else x for doc, x in words.items()}
         # Weighing every match by its length would take longer than all the rest.
         rough = scoring.top(words, most * 6)
         rough += words.keys() & favoured
@@ -288,9 +276,8 @@ class HistorySearch:
             if self._within is not None:
                 rows = vectors.rows_of([*filter(self._is_allowed, self._within)])
             else:
-                rows = vectors.rows_of_sessions(
+                rows = vectors.rows_of_groups(
                     self._tables.messages.session_numbers(self._view),
-                    users_only=self._users_only,
                     without=self._extent.hidden,
                 )
             # Only now, so that the work above went on beside the model's.
@@ -305,14 +292,23 @@ class HistorySearch:
             return nearest | (vectors.cosines(vector, vectors.rows_of(docs)) if vectors else {})
 
 
+def _is_result(message: Message, features: Features) -> bool:
+    """False for a rewound turn, and for a few words that only their neighbours speak for."""
+    if message.metadata and message.metadata.is_rewound:
+        return False
+    has_content = len(message.text) > _SHORT_CHARACTERS or weight(term_set(message.text)) > 2
+    is_near = features.own_meaning >= scoring.meaning_score(_NEAR_COSINE)
+    return bool(has_content or features.own_words or is_near or features.in_period)
+
+
 def _weighted(features: Features) -> float:
     return sum(map(float.__mul__, WEIGHTS, features))
 
 
 def _why(features: Features, offset: float) -> dict[str, float]:
     why: dict[str, float] = defaultdict(float, source=offset)
-    for name, weight, value in zip(Features._fields, WEIGHTS, features, strict=True):
-        why[_LANES.get(name, "context")] += _SCORE_PER_LOGIT * weight * value
+    for name, factor, value in zip(Features._fields, WEIGHTS, features, strict=True):
+        why[_LANES.get(name, "context")] += _SCORE_PER_LOGIT * factor * value
     return why
 
 

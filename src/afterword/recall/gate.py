@@ -1,9 +1,8 @@
-"""Decides what is worth injecting unasked. Most of the time that is nothing."""
+"""Decides which memories and pages are worth injecting unasked. Usually none is."""
 
 import re
 
 from afterword.recall import odds
-from afterword.recall.conversations import HistorySearch
 from afterword.recall.legacy_lane import LegacyLane
 from afterword.recall.lens import towards_memories
 from afterword.recall.notes import NoteSearch
@@ -14,11 +13,10 @@ from afterword.recall.search import HISTORY_DISCOUNT, PASSAGE_DISCOUNT, discount
 from afterword.recall.versions import newest_version_first
 from afterword.store.tables import Tables
 from afterword.store.view import View
-from afterword.text.likeness import containment, term_set
+from afterword.text.likeness import containment, restates, term_set
 
 CONSIDERED = 6
-MAX_HISTORY_HITS = 2
-RESTATES = 0.6
+_MOST_LEGACY_MESSAGES = 2
 _COMPARED_CHARACTERS = 4000
 
 
@@ -29,14 +27,11 @@ def worth_injecting(
     sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
     memories = NoteSearch(tables, "memory", sizes, towards_memories(query))
     pages = NoteSearch(tables, "passage", page_sizes, query)
-    history = None if view.strict else HistorySearch(tables, view, query, users_only=True)
-    said = history.closest() if history else []
 
     needed = odds.likely(memories.ranked(CONSIDERED), query, len(sizes))
     needed = newest_version_first(needed)
     found = odds.likely(pages.ranked(CONSIDERED), query, len(page_sizes), odds.PAGE_DOUBT)
     needed += discounted(without_doubles(tables, view, found), PASSAGE_DISCOUNT)
-    excerpts = _telling(said, query, history.size) if history else []
     if legacy:
         facts, said = legacy.ranked(tables, view, query, CONSIDERED, automatic=True)
         # A small library has a lower bar, but nobody chose these few rows to be remembered.
@@ -45,8 +40,8 @@ def worth_injecting(
             # The file is never corrected, so the library has the last word.
             if _is_news(tables, view, fact, needed):
                 needed += discounted([fact], PASSAGE_DISCOUNT)
-        excerpts += _telling(said, query, size)
-    needed += discounted(_news(tables, view, excerpts, needed), HISTORY_DISCOUNT)
+        messages = _news(tables, view, _telling(said, query, size), needed)
+        needed += discounted(messages, HISTORY_DISCOUNT)
     return best_first(needed)
 
 
@@ -70,7 +65,7 @@ def _news(
         if _is_news(tables, view, message, [*notes, *chosen]):
             chosen.append(message)
         # Beside what someone chose to remember, one excerpt is enough.
-        if len(chosen) == (1 if notes else MAX_HISTORY_HITS):
+        if len(chosen) == (1 if notes else _MOST_LEGACY_MESSAGES):
             break
     return chosen
 
@@ -80,12 +75,8 @@ def _is_news(tables: Tables, view: View, found: Candidate, others: list[Candidat
     words = _words(found.record.text)
     covered = [each.record.text for each in others]
     covered += tables.memories.former_texts(view, words)
-    return not any(_restates(words, _words(text)) for text in covered)
+    return not any(restates(found.record.text, text) for text in covered)
 
 
 def _words(text: str) -> frozenset[str]:
     return term_set(text[:_COMPARED_CHARACTERS])
-
-
-def _restates(first: frozenset[str], second: frozenset[str]) -> bool:
-    return max(containment(first, second), containment(second, first)) >= RESTATES

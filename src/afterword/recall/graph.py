@@ -164,7 +164,7 @@ def one_hop(
     counts = Counter(key for _, _, key in mentions)
     scores: dict[_Corpus, dict[int, float]] = defaultdict(dict)
     for corpus, doc, key in mentions:
-        if corpus != "message" and counts[key] <= _MOST_MENTIONS:
+        if corpus in ("memory", "passage") and counts[key] <= _MOST_MENTIONS:
             scores[corpus][doc] = max(scores[corpus].get(doc, 0.0), HOP_SCORE * strengths[key])
     return scores
 

@@ -1,13 +1,17 @@
 """Turns records into hits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from afterword.recall.scoring import Candidate
 from afterword.records import (
+    Excerpt,
+    ExcerptKind,
     Hit,
+    Kind,
     LegacyRecord,
     Memory,
+    Part,
     Passage,
     Record,
     Scope,
@@ -15,10 +19,11 @@ from afterword.records import (
     Trust,
     local_day,
 )
+from afterword.store.git_head import TRUNKS
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.store.worktree import DriftCheck
-from afterword.text.display import title_for
+from afterword.text.display import quoted, title_for
 from afterword.text.secrets import redact
 
 REMOTE = "remote:"
@@ -41,10 +46,14 @@ def hits_of(
     """With `view`, their files are checked, unless `shown` has that revision of them already."""
     contested, forked = tables.memories.contested(), tables.memories.forked()
     scored = (x if isinstance(x, Candidate) else Candidate(x, {}) for x in found)
-    check = DriftCheck(view.worktree if view else None, MOST_FILES_CHECKED)
+    worktree = view.worktree if view else None
+    check = DriftCheck(worktree, MOST_FILES_CHECKED)
+    branch, folder = (worktree.branch, worktree.folder) if worktree else (None, None)
     hits = []
     for candidate in scored:
         hit, record = _hit(tables, candidate, contested), candidate.record
+        if worktree:
+            hit = replace(hit, marks=(*hit.marks, *_elsewhere(record, branch, folder)))
         if hit.id in forked:
             hit = replace(hit, marks=(*hit.marks, IN_CONFLICT))
         anchors = record.anchors if isinstance(record, Memory) and record.is_active else ()
@@ -54,11 +63,28 @@ def hits_of(
     return hits
 
 
+def _elsewhere(record: Record, branch: str | None, folder: str | None) -> Iterator[str]:
+    """Marks for what was said on another branch or in another package, and may hold only there."""
+    if isinstance(record, Excerpt):
+        theirs = record.branch, record.folder
+    elif isinstance(record, Memory) and record.project:
+        # A pin or a rule is meant for every branch.
+        is_standing = record.pinned or record.kind is Kind.RULE
+        theirs = None if is_standing else record.provenance.branch, record.provenance.folder
+    else:
+        return
+    if theirs[0] not in (None, branch, *TRUNKS):
+        yield f"on branch {quoted(redact(theirs[0] or ''))}"
+    if theirs[1] and not f"{folder}/".startswith(f"{theirs[1]}/"):
+        yield f"in {quoted(redact(theirs[1]))}"
+
+
 def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
     record = candidate.record
     # What was stored may hold a secret that only today's rules know.
     text = redact(record.text)
     marks = [] if record.state is State.LIVE else [record.state.value]
+    parts: tuple[Part, ...] = ()
     if isinstance(record, Memory):
         title, trust, moment = redact(record.title), record.trust, record.updated
         kind, revision = record.kind.value, record.revision
@@ -67,6 +93,11 @@ def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
     elif isinstance(record, Passage):
         title, trust, moment = redact(record.title), Trust.EXTERNAL, record.time
         kind, revision = "remote" if record.ref.startswith(REMOTE) else "page", ""
+    elif isinstance(record, Excerpt):
+        parts = tuple(Part(role, redact(words)) for role, words in record.parts)
+        trust = Trust.EXTERNAL if record.kind is ExcerptKind.COMMIT else Trust.HISTORY
+        title, moment = title_for(parts[0].text), record.time
+        kind, revision = record.kind.value, ""
     else:
         title, trust, moment = title_for(text), Trust.HISTORY, record.time
         kind, revision = record.role, ""
@@ -86,7 +117,9 @@ def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
         why={lane: round(part, 4) for lane, part in candidate.why.items() if abs(part) >= 0.0005},
         kind=kind,
         scope=Scope.PROJECT if record.project else Scope.PERSONAL,
-        marks=tuple(marks),
+        marks=(*marks, *candidate.marks),
         refs=record.refs if isinstance(record, Memory) else (),
         revision=revision,
+        parts=parts,
+        follows=candidate.follows,
     )

@@ -6,7 +6,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from afterword.errors import ModelError
-from afterword.records import Record
+from afterword.records import Excerpt, Record
+from afterword.settings import DEFAULT_MODEL
 from afterword.store.database import Database
 from afterword.store.index import Corpus, Index
 from afterword.store.memories import searchable_text
@@ -20,7 +21,12 @@ if TYPE_CHECKING:
     from afterword.recall.vectors import VectorCache
 
 QUERY_TOKENS = 128
-RECORD_TOKENS: Mapping[Corpus, int] = {"memory": 256, "passage": 256, "message": 128}
+RECORD_TOKENS: Mapping[Corpus, int] = {
+    "memory": 256,
+    "passage": 256,
+    "excerpt": 256,
+    "message": 128,
+}
 """How much of each record is embedded, in the order in which backlogs are worked off."""
 
 LOAD_WAIT_SECONDS = 60.0
@@ -31,6 +37,9 @@ HOOK_WAIT_SECONDS = 0.5
 _MOST_READ_FOR_ONE_QUERY = 5000
 _VECTORS_WAIT_SECONDS = 0.05
 _BATCH = 32
+_HISTORY: tuple[Corpus, ...] = ("excerpt", "message")
+# The name alone is not enough, since any folder can be installed under it.
+_FITTED_MODEL = DEFAULT_MODEL, 384
 
 
 class Meaning:
@@ -53,6 +62,11 @@ class Meaning:
 
     def warm_up(self) -> None:
         self._encoder.start()
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it is the model whose vectors the fitted weights are for."""
+        return (self.model.name, self.model.dimensions) == _FITTED_MODEL
 
     @property
     def will_answer(self) -> bool:
@@ -122,20 +136,23 @@ class Meaning:
         return sum(len(_index(tables, each).unembedded(self.model.id)) for each in RECORD_TOKENS)
 
     def embed_backlog(
-        self, database: Database, *, history: bool = True, skip: Container[int] = ()
+        self, database: Database, *, history: bool = True, skip: Container[tuple[Corpus, int]] = ()
     ) -> Iterator[int]:
         """Embed what lacks a vector, yielding the size of each stored batch.
 
-        `skip` names messages. Raises ModelError or LibraryError; what was stored until then stays.
+        `skip` names documents. Raises ModelError or LibraryError; what was stored until then stays.
         """
         for corpus in RECORD_TOKENS:
-            if history or corpus != "message":
+            if history or corpus not in _HISTORY:
                 with database.reading() as tables:
                     waiting = self._unembedded(tables, corpus)
-                docs = (doc for doc in waiting if corpus != "message" or doc not in skip)
+                docs = (doc for doc in waiting if (corpus, doc) not in skip)
                 while batch := list(islice(docs, _BATCH)):
                     self._embed(database, corpus, batch)
                     yield len(batch)
+
+    def unembedded_history(self, tables: Tables) -> frozenset[tuple[Corpus, int]]:
+        return frozenset((x, doc) for x in _HISTORY for doc in self._unembedded(tables, x))
 
     def drop_other_models(self, tables: Tables) -> None:
         for corpus in RECORD_TOKENS:
@@ -152,8 +169,22 @@ class Meaning:
         with database.reading() as tables:
             records = tables.corpus(corpus).by_docs(docs)
         vectors = self.vectors_for(corpus, records)
+        priors = self._priors(records, vectors) if corpus == "excerpt" else {}
         with database.writing() as tables:
             _index(tables, corpus).add_vectors(self.model.id, vectors)
+            tables.excerpts.set_priors(priors)
+
+    def _priors(
+        self, records: Mapping[int, Record], vectors: list[tuple[int, bytes]]
+    ) -> dict[int, float]:
+        from afterword.recall.excerpts.priors import prior_of
+        from afterword.recall.vectors import expanded
+
+        return {
+            doc: prior_of(record, expanded(vector).tolist() if self.is_fitted else None)
+            for doc, vector in vectors
+            if isinstance(record := records[doc], Excerpt)
+        }
 
     def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[tuple[int, bytes]]:
         """Each document with its vector, as it is stored. Raises ModelError."""

@@ -60,6 +60,10 @@ def likely(
     return [each for odds, each in passed if odds >= max(x for x, _ in passed) - MARGIN]
 
 
+def specificity_of(query: Query) -> float:
+    return specificity(query, _weights().specificity)
+
+
 def specificity(query: Query, direction: Sequence[float]) -> float:
     """Above zero if the prompt reads as being about its project; below for "write a debounce"."""
     if (vector := query.fitted_vector) is None:

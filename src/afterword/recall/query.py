@@ -6,7 +6,6 @@ from functools import cached_property
 
 from afterword.recall.meaning import Meaning
 from afterword.records import now
-from afterword.settings import DEFAULT_MODEL
 from afterword.store.index import CONCEPT_MARK
 from afterword.text.display import well_formed
 from afterword.text.focus import focus
@@ -16,8 +15,6 @@ from afterword.text.secrets import redact
 from afterword.text.terms import salience, terms
 
 MAX_TERMS = 96
-# The name alone is not enough, since any folder can be installed under it.
-_FITTED_MODEL = DEFAULT_MODEL, 384
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,8 @@ class Query:
     """The person's own words, without what they pasted."""
     meaning: Meaning | None = None
     wait: Callable[[], bytes | None] = field(default=lambda: None, repr=False)
+    is_follow_up: bool = False
+    """Whether it is the assistant's proposal, which the person has accepted."""
 
     @classmethod
     def of(cls, text: str, meaning: Meaning | None) -> "Query":
@@ -47,8 +46,7 @@ class Query:
     @property
     def fitted_vector(self) -> bytes | None:
         """The vector, if it is of the model for which the lens and the gate were fitted."""
-        model = self.meaning.model if self.meaning else None
-        return self.vector if model and (model.name, model.dimensions) == _FITTED_MODEL else None
+        return self.vector if self.meaning and self.meaning.is_fitted else None
 
     @property
     def expects_vector(self) -> bool:

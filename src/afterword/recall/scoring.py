@@ -26,6 +26,9 @@ class Candidate:
     """The evidence in the words that it shares with the query. A rare word gives about 1."""
     coverage: float = 0.0
     """`shared` as a part of what the whole query could give."""
+    marks: tuple[str, ...] = ()
+    follows: str | None = None
+    """The id of the record without which it must not be shown."""
 
     @property
     def score(self) -> float:

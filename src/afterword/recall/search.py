@@ -6,6 +6,7 @@ from typing import Literal
 
 from afterword.recall import graph
 from afterword.recall.conversations import HistorySearch
+from afterword.recall.excerpts.answers import fixes_and_commits, with_answers
 from afterword.recall.legacy_lane import LegacyLane
 from afterword.recall.notes import PERIOD_SCORE, NoteSearch
 from afterword.recall.published import is_double, without_doubles
@@ -56,10 +57,15 @@ def search(
         for corpus, scores in graph.one_hop(tables, view, query, best).items():
             boosts[corpus]["graph"] = scores
     pages = without_doubles(tables, view, notes["passage"].ranked(limit + SPARE, boosts["passage"]))
+    messages, work = history.ranked(limit), []
+    # A query that names a time asks what held then.
+    if not (period or query.periods):
+        messages = with_answers(tables, view, query, messages)
+        work = fixes_and_commits(tables, view, query, limit)
     found = [
         *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"])),
         *discounted([*pages, *facts], PASSAGE_DISCOUNT),
-        *discounted([*history.ranked(limit), *said], HISTORY_DISCOUNT),
+        *discounted([*messages, *work, *said], HISTORY_DISCOUNT),
     ]
     return best_first(found)[:limit]
 

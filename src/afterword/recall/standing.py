@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from afterword.recall.budget import Limit, fit
 from afterword.recall.hits import hits_of
-from afterword.recall.render import Budget, fit, framed, hit_line
+from afterword.recall.render import framed, hit_line
 from afterword.records import Hit
 from afterword.settings import Settings
 from afterword.store.tables import Tables
@@ -16,20 +17,21 @@ OVER_BUDGET = "over budget"
 _NAMED_IDS = 12
 
 
-def standing_lines(
+def standing_hits(
     tables: Tables, view: View, settings: Settings, shown: Mapping[str, str]
-) -> tuple[dict[Hit, str], str]:
-    """The lines that fit `pinned_bytes`, pins first, and a warning if any was cut or left out."""
+) -> tuple[list[Hit], str]:
+    """Those that fit `pinned_bytes`, pins first, and a warning if any was cut or left out."""
     memories = sorted(
         tables.memories.standing(view), key=lambda each: (each.pinned, each.updated), reverse=True
     )
-    hits, with_text = hits_of(tables, memories, view, shown), not settings.titles_only
-    lines = fit(hits, Budget(len(hits), settings.pinned_bytes), titles_only=settings.titles_only)
-    cut = [hit.short_id for hit in hits if lines.get(hit) != hit_line(hit, with_text=with_text)]
+    hits = hits_of(tables, memories, view, shown)
+    fitted = fit(hits, Limit(bytes=settings.pinned_bytes), titles_only=settings.titles_only)
+    whole = {hit.id for hit in fitted if settings.titles_only or not hit.is_title_only}
+    cut = [hit.short_id for hit in hits if hit.id not in whole]
     if not cut:
-        return lines, ""
+        return fitted, ""
     more = f" and {len(cut) - _NAMED_IDS:,} more" * (len(cut) > _NAMED_IDS)
-    return lines, (
+    return fitted, (
         f"Pinned memories and rules exceed pinned_bytes ({settings.pinned_bytes:,}). Left out or "
         f"cut to the title: {', '.join(cut[:_NAMED_IDS])}{more}. memory_show reads them. Tell the "
         "person: `afterword pin` shows what to trim."

@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.store.docs import SESSION_SHIFT, USER_BIT
+from afterword.store.docs import SESSION_SHIFT
 from afterword.store.index import Index
 
 Rows = NDArray[np.intp]
@@ -25,6 +25,13 @@ def compact(vector: bytes) -> bytes:
     floats = np.frombuffer(vector, "<f4")
     scale = np.float32(np.abs(floats).max() / 127)
     return b"".join([scale.astype("<f4").tobytes(), np.rint(floats / scale).astype("i1").tobytes()])
+
+
+def expanded(stored: bytes) -> NDArray[np.float32]:
+    """The vector that `compact` was given, nearly."""
+    scale = np.frombuffer(stored, "<f4", 1)
+    floats: NDArray[np.float32] = np.frombuffer(stored, "i1", offset=4) * scale
+    return floats
 
 
 def stored_cosine(first: bytes, second: bytes) -> float:
@@ -77,15 +84,15 @@ class VectorCache:
         rows = self._by_doc[np.minimum(places, self._count - 1)]
         return rows.compress(held[rows] == wanted)
 
-    def rows_of_sessions(
-        self, sessions: Iterable[int], *, users_only: bool, without: Collection[int]
-    ) -> Rows:
-        docs = self._docs[: self._count]
-        wanted = np.isin(docs >> SESSION_SHIFT, list(sessions), kind="table")
-        if users_only:
-            wanted &= docs & USER_BIT != 0
+    def rows_of_groups(self, groups: Iterable[int], *, without: Collection[int]) -> Rows:
+        """A group is what a document's number begins with: a session, or a project's excerpts."""
+        wanted = np.isin(self._docs[: self._count] >> SESSION_SHIFT, list(groups), kind="table")
         wanted[self.rows_of(without)] = False
         return np.flatnonzero(wanted)
+
+    def vector_of(self, doc: int) -> bytes | None:
+        rows = self.rows_of([doc])
+        return expanded(self._vectors[rows[0]].tobytes()).tobytes() if len(rows) else None
 
     def cosines(self, query: bytes, rows: Rows) -> dict[int, float]:
         values = self._compare(np.frombuffer(query, "<f4"), rows)

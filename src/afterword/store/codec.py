@@ -68,6 +68,8 @@ def from_body(revision: str, text: str, project: str | None) -> Memory:
             origin["session"],
             origin["device"],
             datetime.fromisoformat(origin["time"]),
+            origin.get("branch"),
+            origin.get("folder"),
         ),
         proposal=proposal
         and Proposal(proposal["action"], proposal["target"], tuple(proposal["fields"])),

@@ -335,7 +335,7 @@ class Database:
 
 def write_anew(connection: apsw.Connection) -> None:
     """Leave no scrap of deleted text in the indexes or in any page."""
-    for index in ("memory_terms", "message_terms", "passage_terms"):
+    for index in ("memory_terms", "message_terms", "passage_terms", "excerpt_terms"):
         connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
     connection.execute("VACUUM")
 

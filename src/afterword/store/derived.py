@@ -14,7 +14,7 @@ from typing import Any, get_args
 
 import apsw
 
-from afterword.store import schema
+from afterword.store import excerpts, schema
 from afterword.store.docs import SESSION_SHIFT
 from afterword.store.index import Corpus, terms_with_triggers
 from afterword.store.memo import Memo
@@ -25,7 +25,12 @@ from afterword.text.terms import terms
 CORPORA: tuple[Corpus, ...] = get_args(Corpus)
 
 _BATCH = 200
-_RECORDS = {"memory": "memories", "message": "messages", "passage": "passages"}
+_RECORDS = {
+    "memory": "memories",
+    "message": "messages",
+    "passage": "passages",
+    "excerpt": "excerpts",
+}
 _GIVEN = "(SELECT value FROM json_each(?))"
 _SESSION_SIZE = f"""(SELECT count(*) FROM messages
     WHERE doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT})"""
@@ -81,6 +86,7 @@ class Derived:
             execute(f"DROP TABLE {index}; {definition}")
             execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 1)")
         execute(f"REINDEX; DELETE FROM mentions; UPDATE sessions SET size = {_SESSION_SIZE}")
+        self._tables.excerpts.clear()
         kept = []
         for expected in self._expected():
             self._write(expected)
@@ -155,6 +161,8 @@ class Derived:
         for docs in self._batches("SELECT doc FROM passages"):
             with closing(self._scratch()) as scratch:
                 yield self._of_passages(scratch, docs)
+        for docs in self._batches("SELECT doc FROM excerpts WHERE kind != 'hand-off'"):
+            yield self._of_excerpts(docs)
 
     def _replayed(self, scratch: apsw.Connection, ids: str) -> _Expected:
         _insert(scratch, "log", self._rows(f"SELECT * FROM log WHERE subject IN {_GIVEN}", ids))
@@ -198,6 +206,19 @@ class Derived:
             sizes.append((size, doc))
             graph.note_mentions("passage", doc, text)
         return _Expected("passage", indexed, graph.mentions_of(None), sizes=sizes)
+
+    def _of_excerpts(self, docs: str) -> _Expected:
+        query = f"""SELECT doc, (SELECT group_concat(value ->> 1, char(10)) FROM json_each(parts))
+                    FROM excerpts WHERE doc IN {_GIVEN}"""
+        return _Expected(
+            "excerpt",
+            {
+                doc: {
+                    excerpts.term_prefix(doc >> SESSION_SHIFT) + x for x in excerpts.terms_of(text)
+                }
+                for doc, text in self._rows(query, docs)
+            },
+        )
 
     def _scratch(self) -> apsw.Connection:
         scratch = apsw.Connection(":memory:")

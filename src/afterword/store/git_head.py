@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+TRUNKS = ("main", "master", "trunk", "develop")
+"""The usual names of the branch that others start from."""
+
 _BRANCH_REF = "ref: refs/heads/"
 # What HEAD names in a repository whose references are in the reftable format.
 _NO_BRANCH = ".invalid"

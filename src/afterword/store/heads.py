@@ -83,7 +83,7 @@ class Heads:
             state=State.PURGED,
             trust=memory.trust,
             project=memory.project,
-            provenance=replace(memory.provenance, session=None),
+            provenance=replace(memory.provenance, session=None, branch=None, folder=None),
             created=memory.created,
             updated=memory.updated,
         )

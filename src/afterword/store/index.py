@@ -10,12 +10,11 @@ from typing import Literal
 
 import apsw
 
-from afterword.store.docs import USER_BIT
 from afterword.text.glossary import concept_keys
 from afterword.text.terms import terms
 
 Bindings = Mapping[str, str | float | None]
-Corpus = Literal["memory", "message", "passage"]
+Corpus = Literal["memory", "message", "passage", "excerpt"]
 
 CONCEPT_MARK = "+"
 """Begins a trigger word that was generated from the glossary. No ordinary term begins so."""
@@ -101,15 +100,18 @@ class Index:
         return dict(rows)
 
     def unembedded(self, model: str) -> list[int]:
-        """The documents that still need a vector of `model`: the person's words, then newest."""
-        first = USER_BIT if self.corpus == "message" else 0
+        """The documents that still need a vector of `model`, newest first."""
+        newest = "time" if self.corpus in ("message", "excerpt") else "doc"
+        searched = "kind != 'hand-off'" if self.corpus == "excerpt" else "doc NOT NULL"
         found = self._connection.execute(
             f"""SELECT json_group_array(doc) FROM (
-                    SELECT doc FROM {self._table} WHERE state IN ('live', 'held') AND doc NOT NULL
-                    EXCEPT SELECT doc FROM {self._vectors} WHERE model = ?)""",
+                    SELECT doc FROM {self._table} WHERE state IN ('live', 'held') AND {searched}
+                    AND doc NOT IN (SELECT doc FROM {self._vectors} WHERE model = ?)
+                    ORDER BY {newest} DESC)""",
             (model,),
         ).get
-        return sorted(json.loads(found), key=lambda doc: (doc & first, doc), reverse=True)
+        docs: list[int] = json.loads(found)
+        return docs
 
     def add_vectors(self, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
         """Keep the vectors whose documents have not changed or gone in the meantime."""

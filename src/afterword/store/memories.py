@@ -10,6 +10,7 @@ import apsw
 
 from afterword.records import (
     HOLD_TIME,
+    Excerpt,
     Kind,
     Memory,
     Message,
@@ -68,7 +69,7 @@ SHOWN_CANDIDATES = 20
 
 def searchable_text(record: Record) -> str:
     """All that a record can be found by."""
-    if isinstance(record, Message):
+    if isinstance(record, Message | Excerpt):
         return record.text
     title = "" if opens_with(record.text, record.title) else record.title
     labels = (*record.tags, *record.triggers) if isinstance(record, Memory) else ()

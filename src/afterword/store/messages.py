@@ -11,6 +11,7 @@ from afterword.records import Message, MessageMetadata, State
 from afterword.store.chain import new_salt
 from afterword.store.codec import metadata_from_json, metadata_to_json
 from afterword.store.docs import PLACE_SHIFT, SESSION_SHIFT, USER_BIT, message_doc
+from afterword.store.excerpts import Excerpts
 from afterword.store.index import Bindings, Index
 from afterword.store.ledger import MESSAGE_COLUMNS, Ledger, message_body
 from afterword.store.log import Log, Stamp
@@ -33,6 +34,8 @@ class Extent(NamedTuple):
     """What its terms begin with in the index."""
     hidden: set[int]
     """The documents in it that are not live, or that the model has in view already."""
+    scripted: set[int]
+    """The sessions whose prompts a program wrote."""
 
 
 class Stored(NamedTuple):
@@ -62,8 +65,14 @@ def within_limit(text: str) -> str:
 
 class Messages:
     def __init__(
-        self, connection: apsw.Connection, log: Log, ledger: Ledger, sessions: Sessions
+        self,
+        connection: apsw.Connection,
+        log: Log,
+        ledger: Ledger,
+        sessions: Sessions,
+        excerpts: Excerpts,
     ) -> None:
+        self._excerpts = excerpts
         self._connection = connection
         self._log = log
         self._ledger = ledger
@@ -90,7 +99,7 @@ class Messages:
             self._rows(f"doc IN (SELECT value FROM json_each(:docs)) AND +{_IS_LIVE}", wanted)
         )
 
-    def extent(self, view: View, *, users_only: bool) -> Extent:
+    def extent(self, view: View, roles: Sequence[str] = ("user", "assistant")) -> Extent:
         sizes: dict[int, int] = dict(
             self._connection.execute(
                 "SELECT tag, sum(size) FROM sessions WHERE project = :project GROUP BY tag",
@@ -105,17 +114,38 @@ class Messages:
                 WHERE sessions.project = :project AND name = :session AND {_IS_IN_VIEW}""",
             view.bindings,
         )
-        roles = ("user",) if users_only else ("user", "assistant")
+        scripted = "SELECT n FROM sessions WHERE project = :project AND is_scripted"
         return Extent(
-            # The person says about every second message.
-            -(-sum(sizes.values()) * len(roles) // 2),
+            sum(sizes.values()),
             [term_prefix(tag, role) for tag in sizes for role in roles],
             {doc for (doc,) in hidden},
+            {n for (n,) in self._connection.execute(scripted, view.bindings)},
         )
 
     def session_numbers(self, view: View) -> list[int]:
         query = "SELECT json_group_array(n) FROM sessions WHERE project = :project"
         return list(json.loads(self._connection.execute(query, view.bindings).get))
+
+    def timeline(self, session: int) -> list[tuple[float, int]]:
+        """The time and document of each message of a session, in the order of speaking."""
+        rows = self._connection.execute(
+            f"""SELECT time, doc FROM messages WHERE state != 'superseded'
+                AND doc >= ?1 << {SESSION_SHIFT} AND doc < ?1 + 1 << {SESSION_SHIFT}
+                ORDER BY time, doc""",
+            (session,),
+        )
+        return list(rows)
+
+    def last_reply(self, view: View) -> str:
+        """The latest that the assistant said in the caller's own session."""
+        text = self._connection.execute(
+            f"""SELECT text FROM sessions CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE sessions.project = :project AND name = :session AND state = 'live'
+                AND role = 'assistant' ORDER BY time DESC, doc DESC LIMIT 1""",
+            view.bindings,
+        ).get
+        return str(text or "")
 
     def speakers_around(self, docs: Iterable[int]) -> dict[int, str | None]:
         """Who said each of these messages and its neighbours, by document."""
@@ -309,6 +339,7 @@ class Messages:
         )
         sessions: dict[int, str] = dict(rows)
         self.index.remove(list(sessions))
+        self._excerpts.remove_retired({doc >> SESSION_SHIFT for doc in sessions})
         self._ledger.append_all("erased", [(message_id, b"", "") for message_id in ids])
         return set(sessions.values())
 

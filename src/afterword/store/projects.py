@@ -266,6 +266,7 @@ class Projects:
         self._connection.execute(
             f"""UPDATE memories SET project = :target WHERE project = :source AND {which};
                 UPDATE sessions SET project = :target WHERE project = :source AND {which};
+                UPDATE excerpt_groups SET project = :target WHERE project = :source AND {which};
                 UPDATE sources SET project = :target WHERE project = :source AND {which};
                 UPDATE legacy_bindings SET project = :target WHERE project = :source AND {which};
                 UPDATE edges SET project = :target WHERE project = :source AND {which};

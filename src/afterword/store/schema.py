@@ -330,6 +330,70 @@ ALTER TABLE messages ADD COLUMN metadata TEXT;
 -- A new library has no keys yet. See `switches.py`.
 INSERT INTO switches (project, name, value, time)
     SELECT '', 'former capture default', '"unchecked"', unixepoch() FROM keys LIMIT 1;
+
+-- A session's excerpts are out of date from `stale_since` on. `changes` counts what made them so.
+ALTER TABLE sessions ADD COLUMN stale_since REAL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN changes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN rules_version INTEGER;
+ALTER TABLE sessions ADD COLUMN is_scripted INTEGER;
+
+-- The excerpts of one project, as it was before any merge. `tag` begins their terms and their
+-- document numbers. `commits_read` says at which head its commits were last read.
+CREATE TABLE excerpt_groups (
+    tag          INTEGER PRIMARY KEY AUTOINCREMENT,
+    home         TEXT NOT NULL UNIQUE,
+    project      TEXT NOT NULL REFERENCES projects,
+    serial       INTEGER NOT NULL DEFAULT 0,
+    size         INTEGER NOT NULL DEFAULT 0,
+    commits_read TEXT
+) STRICT;
+
+CREATE TABLE excerpts (
+    doc      INTEGER PRIMARY KEY,
+    id       TEXT NOT NULL UNIQUE,
+    kind     TEXT NOT NULL,
+    state    TEXT NOT NULL,
+    session  INTEGER,
+    time     REAL NOT NULL,
+    expires  REAL,
+    prior    REAL NOT NULL,
+    branch   TEXT,
+    folder   TEXT,
+    ref      TEXT,
+    evidence TEXT NOT NULL,
+    parts    TEXT NOT NULL
+) STRICT;
+CREATE INDEX excerpts_by_session ON excerpts (session, time);
+CREATE INDEX excerpts_by_kind ON excerpts (kind, doc, prior, time);
+
+CREATE VIRTUAL TABLE excerpt_terms USING fts5 (
+    terms, tokenize = "ascii tokenchars '#+.'", detail = none, columnsize = 0
+);
+INSERT INTO excerpt_terms (excerpt_terms, rank) VALUES ('secure-delete', 1);
+CREATE VIRTUAL TABLE excerpt_vocabulary USING fts5vocab (excerpt_terms, row);
+CREATE TABLE excerpt_vectors (
+    n      INTEGER PRIMARY KEY AUTOINCREMENT,
+    doc    INTEGER NOT NULL,
+    model  TEXT NOT NULL,
+    vector BLOB NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX excerpt_vectors_by_doc ON excerpt_vectors (doc, model);
+
+-- As triggers, so that no way of writing a message can leave its excerpts behind.
+CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN
+    UPDATE sessions SET stale_since = min(coalesce(stale_since, new.time), new.time),
+        changes = changes + 1, is_scripted = new.metadata ->> 'is_scripted'
+    WHERE n = new.doc >> 28;
+END;
+CREATE TRIGGER message_changed AFTER UPDATE OF state, metadata ON messages BEGIN
+    UPDATE sessions SET stale_since = min(coalesce(stale_since, new.time), new.time),
+        changes = changes + 1, is_scripted = coalesce(new.metadata ->> 'is_scripted', is_scripted)
+    WHERE n = new.doc >> 28;
+END;
+CREATE TRIGGER message_retired AFTER UPDATE OF state ON messages WHEN new.state != 'live' BEGIN
+    UPDATE excerpts SET state = 'forgotten'
+    WHERE session = new.doc >> 28 AND state = 'live' AND instr(evidence, new.id);
+END;
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import apsw
 
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged
+from afterword.store.excerpts import Excerpts
 from afterword.store.exhibits import Exhibits
 from afterword.store.graph import Graph
 from afterword.store.heads import Heads
@@ -58,7 +59,8 @@ class Tables:
         self.switches = Switches(connection)
         self.ledger = Ledger(connection, device)
         self.sessions = Sessions(connection, self.identity)
-        self.messages = Messages(connection, self.log, self.ledger, self.sessions)
+        self.excerpts = Excerpts(connection, self.identity)
+        self.messages = Messages(connection, self.log, self.ledger, self.sessions, self.excerpts)
         self.exhibits = Exhibits(connection, self.ledger, self.identity)
         self.vault = VaultEntries(connection, self.log, memo)
         self.outbox = Outbox(connection)
@@ -92,7 +94,9 @@ class Tables:
         finally:
             self._connection.set_progress_handler(None)
 
-    def corpus(self, name: Corpus) -> Memories | Messages | Passages:
+    def corpus(self, name: Corpus) -> Memories | Messages | Passages | Excerpts:
+        if name == "excerpt":
+            return self.excerpts
         if name == "message":
             return self.messages
         return self.memories if name == "memory" else self.passages
@@ -103,6 +107,7 @@ class Tables:
             "memory": "NULL",
             "message": "SELECT sum(size) FROM sessions",
             "passage": "SELECT max(doc) FROM passages",
+            "excerpt": "SELECT sum(serial) FROM excerpt_groups",
         }
         return self.log.version(), self._connection.execute(f"SELECT ({gained[corpus]})").get
 
@@ -122,6 +127,7 @@ class Tables:
         rows = self._connection.execute(
             """SELECT id FROM memories WHERE id >= ?1 AND id < ?1 || '~'
                UNION ALL SELECT id FROM messages WHERE id >= ?1 AND id < ?1 || '~'
+               UNION ALL SELECT id FROM excerpts WHERE id >= ?1 AND id < ?1 || '~'
                UNION ALL SELECT id FROM passages WHERE id >= ?1 AND id < ?1 || '~'""",
             (prefix,),
         )

@@ -30,6 +30,11 @@ class Worktree:
         path = self._inside(self.cwd)
         return None if path == "." else path
 
+    def has_commit(self, commit: str) -> bool:
+        from afterword.store.git import is_on_head  # Starts a process, which few recalls need.
+
+        return is_on_head(self.root, commit)
+
     def path_of(self, name: str) -> str | None:
         """`name`, as a shell in `cwd` would take it, from the root. None if it leads outside."""
         return self._inside(self.cwd / name)

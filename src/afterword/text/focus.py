@@ -34,15 +34,16 @@ class Focus:
         return "\n".join(filter(None, (self.request, self.errors, self.rest)))
 
 
-def focus(prompt: str) -> Focus:
+def focus(prompt: str, *, is_pasted: bool = False) -> Focus:
+    """`is_pasted` says that none of it is a request."""
     if len(prompt) > 2 * END_CHARACTERS:
         prompt = f"{prompt[:END_CHARACTERS]}\n{prompt[-END_CHARACTERS:]}"
     prompt = prompt.strip()
-    if len(prompt) <= SHORT_CHARACTERS:
+    if len(prompt) <= SHORT_CHARACTERS and not is_pasted:
         return Focus(prompt)
     lines = [line.rstrip() for line in prompt.splitlines() if line.strip()]
-    opening = _prose(lines)
-    closing = _prose(lines[len(opening) :][::-1])[::-1]
+    opening = [] if is_pasted else _prose(lines)
+    closing = [] if is_pasted else _prose(lines[len(opening) :][::-1])[::-1]
     middle = lines[len(opening) : len(lines) - len(closing)]
     if middle and not closing and len(middle[-1]) > _LINE_CHARACTERS:
         # A question can follow what was pasted on the same line.

@@ -5,6 +5,9 @@ from functools import lru_cache
 
 from afterword.text.terms import terms, weight
 
+RESTATES = 0.6
+_COMPARED_CHARACTERS = 4000
+
 
 def canonical(text: str) -> str:
     """The form in which exact duplicates are equal. Case stays: `PATH` is not `path`."""
@@ -12,7 +15,7 @@ def canonical(text: str) -> str:
 
 
 # A recall compares the same few texts several times.
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def term_set(text: str) -> frozenset[str]:
     return frozenset(terms(text))
 
@@ -27,3 +30,9 @@ def containment(part: frozenset[str], whole: frozenset[str]) -> float:
     """How much of `part` occurs in `whole`, from 0 to 1."""
     total = weight(part)
     return weight(part & whole) / total if total else 0.0
+
+
+def restates(first: str, second: str) -> bool:
+    """Whether either has most of the other's words."""
+    one, other = (term_set(text[:_COMPARED_CHARACTERS]) for text in (first, second))
+    return max(containment(one, other), containment(other, one)) >= RESTATES

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from afterword.errors import InvalidInput
 from afterword.history.tidying import find_session
 from afterword.memory.lookup import Access
-from afterword.records import Memory, Message, State, now
+from afterword.records import Excerpt, Memory, Message, State, now
 from afterword.runtime import Workspace, require_person
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.store.uses import KEPT_FOR, Touch, Use, oldest_kept
@@ -319,7 +319,7 @@ def _sessions(uses: Sequence[Use]) -> list[AuditedSession]:
 def _item(access: Access, touch: Touch, time: float | None = None) -> Item:
     record, title, is_edited = access.get(touch.record), None, False
     if record and access.whole_project.covers(record):
-        if not isinstance(record, Message):
+        if not isinstance(record, Message | Excerpt):
             title = redact(record.title)
         elif record.state is State.LIVE:
             title = title_for(redact(record.text))

@@ -4,8 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from afterword.errors import InvalidInput
+from afterword.history.derive.job import catch_up
 from afterword.recall.encoder import InstalledModel, install_model
 from afterword.runtime import NO_MODEL, Progress, Runtime
+from afterword.store.index import Corpus
 
 LONG_BACKLOG = 2000
 
@@ -25,18 +27,21 @@ def install(runtime: Runtime, source: Path | None, progress: Progress | None) ->
     return model
 
 
-def long_backlog(runtime: Runtime) -> frozenset[int]:
-    """The messages that await a vector, if they are too many to embed along with other work."""
+def long_backlog(runtime: Runtime) -> frozenset[tuple[Corpus, int]]:
+    """The history that awaits vectors, if it is too much to embed along with other work."""
     if meaning := runtime.meaning():
         with runtime.database.reading() as tables:
-            docs = tables.messages.index.unembedded(meaning.model.id)
+            docs = meaning.unembedded_history(tables)
         if len(docs) > LONG_BACKLOG:
-            return frozenset(docs)
+            return docs
     return frozenset()
 
 
-def embed_backlog(runtime: Runtime, progress: Progress | None, skip: Collection[int] = ()) -> None:
+def embed_backlog(
+    runtime: Runtime, progress: Progress | None, skip: Collection[tuple[Corpus, int]] = ()
+) -> None:
     """Give every record a vector of the current model, if there is one. Raises ModelError."""
+    catch_up(runtime.database)
     if meaning := runtime.meaning():
         with runtime.database.reading() as tables:
             total = meaning.backlog(tables) - len(skip)

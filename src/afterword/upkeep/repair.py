@@ -1,6 +1,8 @@
 """Compares what is derived with its source, and rebuilds it."""
 
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged, ModelError
+from afterword.history.commits import read_commits
+from afterword.history.derive.job import catch_up
 from afterword.recall.meaning import Meaning
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.derived import CORPORA, Derived
@@ -58,6 +60,8 @@ def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
         require_sound_log(tables)
         require_sound_ledger(tables)
         Derived(tables).rebuild(*_shape(meaning), drop_vectors=can_embed)
+    catch_up(runtime.database)
+    read_commits(runtime, workspace.cwd)
     if can_embed:
         model.embed_backlog(runtime, progress)
     return True

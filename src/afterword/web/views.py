@@ -94,7 +94,9 @@ def _memory(library: Library, given: Given) -> Values:
     detail, hit = library.show(given["id"]), _describer(library)
     record = detail.record
     if not isinstance(record, Memory):
-        return {"hit": hit(record), "message": record if isinstance(record, Message) else None}
+        message = record if isinstance(record, Message) else None
+        evidence = [] if message else library.describe(detail.messages)
+        return {"hit": hit(record), "message": message, "evidence": evidence}
     last = library.last_change(record.id)
     return {
         "memory": record,

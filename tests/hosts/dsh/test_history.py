@@ -62,7 +62,7 @@ def test_a_session_is_captured_and_recalled_in_the_next(at_home, library, tmp_pa
     at_home.run("Hush #private", ["Hush."], session_id=first.session_id)
     at_home.run(FACT, session_id=first.session_id)
     second = at_home.run(QUESTION)
-    assert f'history, the person said: "{FACT}"' in second.requests[0].user_text
+    assert f'history, a script\'s prompt said: "{FACT}"' in second.requests[0].user_text
     at_home.reset()
 
     said = ["How do we lint?", "Use DB_PASSWORD=[redacted]", FACT, "OK.", QUESTION, "OK."]
@@ -102,7 +102,7 @@ def test_what_the_agent_did_is_captured_with_its_branch(at_home, library):
 
 
 def test_its_own_words_return_to_a_session_after_a_compaction(at_home):
-    at_home.mount()
+    at_home.mount(settings={"interactive": True})
     session_id = at_home.run(FACT).session_id
     assert at_home.run(QUESTION, session_id=session_id).summaries == ["Memory: no match"]
     at_home.compact(session_id)

@@ -57,7 +57,7 @@ def test_of_a_large_history_a_hook_reads_only_the_keyword_candidates(
     close = meaning.Meaning.close
 
     def counting(self):
-        if cache := self._caches.get("message"):
+        if cache := self._caches.get("excerpt"):
             held.append(cache._count)
         close(self)
 
@@ -66,4 +66,5 @@ def test_of_a_large_history_a_hook_reads_only_the_keyword_candidates(
         engine.call("memory_tree")
         host = HookedHost("claude-code", home, project)
         assert FACT in host.ask("Can I deploy the database migrations now?")
-    assert held == [1]
+    # The exchange and the possible instruction of that one message.
+    assert held == [2]

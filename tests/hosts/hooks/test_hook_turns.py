@@ -101,7 +101,7 @@ def test_a_long_answer_is_fitted_with_whole_frames_and_the_rest_comes_later(host
     first = host.ask("remember: " + "发布 到 哪里 " * 3000)
     assert len(first.encode()) <= 10_000
     assert first.count("<afterword-memory>") == first.count("</afterword-memory>") == 2
-    assert "too long for here" in first and "memory_update" in first
+    assert "(title only)" in first and "memory_update" in first
     later = host.ask("Thanks")
     assert [(first + later).count(f"Rule {n}:") for n in range(50)] == [1] * 50
 

@@ -30,6 +30,7 @@ from afterword.library import Library
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
+from afterword.text.follow_ups import may_follow_up
 from afterword.text.prompts import LEFT_OUT, is_private
 
 _MAX_UNANSWERED = 64
@@ -117,6 +118,8 @@ class Engine:
                 self._background.harvest_after_lock()
             if method in ("hello", "step", "tool", "command") and self._runtime.is_in_use():
                 self._background.embed()
+                for session in self._in_turn.values():
+                    self._background.follow_commits(session.cwd)
 
     def close(self) -> None:
         for session in self._in_turn.values():
@@ -149,8 +152,9 @@ class Engine:
         inputs = [input_of(message) for message in params["messages"]]
         session = self._enter(params)
         if not all(isinstance(each, FileUse) for each in inputs):
-            # A session's own messages are not recalled into it, so it need not wait for them.
-            self._background.catch_up(without=session.id)
+            # Of a session's own messages, only the reply that a prompt may lean on is waited for.
+            leans = any(isinstance(x, HumanMessage) and may_follow_up(x.text) for x in inputs)
+            self._background.catch_up(without=None if leans else session.id)
         recall = params.get("recall", True)
         step = self._turns.step(session, params["turn"], inputs, recall=recall)
         if recall:

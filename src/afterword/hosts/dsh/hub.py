@@ -4,6 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from afterword.agent.turns import Offer
+from afterword.recall.render import hit_line
 from afterword.records import Hit, Trust, local_day, now
 from afterword.runtime import Workspace
 
@@ -20,14 +21,14 @@ def items(offer: Offer) -> list[dict[str, Any]]:
         {
             "handle": hit.id,
             "kind": _KINDS.get(hit.trust, _LOWEST_KIND),
-            "text": line,
+            "text": hit_line(hit),
             "reference": hit.short_id,
             "recorded_at": hit.date,
             # Rules and the brief have no score of their own, but they have a place in the order.
             "score": 1 / place,
             "pinned": "pinned" in hit.marks,
         }
-        for place, (hit, line) in enumerate(offer.lines.items(), 1)
+        for place, hit in enumerate(offer.hits, 1)
         if place <= _MAX_ITEMS
     ]
     return [_fault_item(offer.fault), *hits] if offer.fault else hits
@@ -47,7 +48,7 @@ def _fault_item(fault: str) -> dict[str, Any]:
 
 
 def hits_named(offer: Offer, handles: Container[str]) -> list[Hit]:
-    return [hit for hit in offer.lines if hit.id in handles]
+    return [hit for hit in offer.hits if hit.id in handles]
 
 
 def count(workspace: Workspace) -> int:

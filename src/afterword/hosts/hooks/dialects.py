@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.text.display import estimate_tokens, shortened
+from afterword.recall.budget import Limit
+from afterword.text.display import shortened
 from afterword.text.prompts import typed_words
 
 Output = dict[str, object]
@@ -22,10 +23,8 @@ class Dialect:
     host = "claude-code"
     has_server_rules = True
     """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
-
-    def fits(self, text: str) -> bool:
-        """Past its cap, a host moves the text to a file and shows the model only the start."""
-        return len(text.encode("utf-16-le", "surrogatepass")) // 2 <= 10_000
+    cap = Limit(code_units=9500)
+    """Past 10,000 the model gets only the start. The rest is for lines on faults and the model."""
 
     def is_interactive(self, log: Path | None) -> bool:
         # `claude -p` and the SDKs name themselves sdk-cli, sdk-ts and so on.
@@ -50,9 +49,7 @@ class Dialect:
 class Codex(Dialect):
     host = "codex"
     has_server_rules = False
-
-    def fits(self, text: str) -> bool:
-        return max(len(text.encode(errors="replace")) / 4, estimate_tokens(text)) <= 2400
+    cap = Limit(bytes=9600, tokens=2400)
 
     def is_interactive(self, log: Path | None) -> bool:
         return _source(log) in ("cli", "vscode")

@@ -41,16 +41,18 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
 
     if dialect.is_subagent(event.log):
         return
-    turns = HookedTurns(runtime, dialect.host, interactive=False)
+    turns = HookedTurns(runtime, dialect.host, interactive=False, cap=dialect.cap)
     if event.fields.get("source") == "compact":
         turns.compacted(event.session)
     elif event.fields.get("source") == "clear":
         turns.cleared(event.session)
+    elif event.fields.get("source") == "fork" and event.log:
+        turns.forked(event.session, event.log)
     has_rules = dialect.has_server_rules or _file_has_rules(runtime, dialect)
     step = turns.started(event.session, has_rules=has_rules)
     workspace = _workspace(runtime, dialect, event)
     is_told = new_default.is_notice_due(workspace) and not dialect.is_scripted(event.log)
-    _deliver(turns, step, dialect, event, send, new_default.NOTICE if is_told else "")
+    _deliver(turns, step, event, send, new_default.NOTICE if is_told else "")
     if is_told:
         new_default.mark_told(workspace)
 
@@ -58,10 +60,10 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
 def _prompt(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
     prompt = dialect.words(_text(event.fields, "prompt"))
     if prompt and not dialect.is_subagent(event.log):
-        turns = HookedTurns(runtime, dialect.host, interactive=False)
+        turns = HookedTurns(runtime, dialect.host, interactive=False, cap=dialect.cap)
         step = turns.prompted(event.session, prompt)
         is_left_out = is_private(prompt) and _workspace(runtime, dialect, event).settings().captures
-        _deliver(turns, step, dialect, event, send, f"Memory: {LEFT_OUT}" if is_left_out else "")
+        _deliver(turns, step, event, send, f"Memory: {LEFT_OUT}" if is_left_out else "")
 
 
 def _stop(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
@@ -82,10 +84,7 @@ def _workspace(runtime: Runtime, dialect: Dialect, event: Event) -> Workspace:
     return Workspace(runtime, event.session.cwd, Caller(Author.AGENT, dialect.host))
 
 
-def _deliver(
-    turns: HookedTurns, step: Step, dialect: Dialect, event: Event, send: Send, for_person: str
-) -> None:
-    step = turns.fitted(step, dialect.fits)
+def _deliver(turns: HookedTurns, step: Step, event: Event, send: Send, for_person: str) -> None:
     output = context(event.name, joined(step.notices)) if step.notices else {}
     if for_person:
         output["systemMessage"] = for_person

@@ -120,6 +120,8 @@ class Service:
             self._runtime.note_switches()
             if self._runtime.is_in_use():
                 self._background.embed()
+                for folder in filter(None, self._sessions or [find_project(self._project, ())]):
+                    self._background.follow_commits(folder)
 
     def close(self) -> None:
         # MCP has no turns, so the end of the connection is what releases the holds.

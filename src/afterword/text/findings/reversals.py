@@ -49,6 +49,17 @@ def reverses(assertion: str, statement: str) -> bool:
     return total(shared) >= _SHARED_SUBJECT * min(total(old.terms), total(new.terms))
 
 
+def objection(message: str, statement: str) -> str | None:
+    """The typed words that go against a memory. Unlike a candidate, a plain fact can."""
+    taken_back = (each for each in assertions(message) if reverses(each, statement))
+    contrary = (
+        span
+        for span in typed_spans(message)
+        if contradiction(statement, span) and not (is_question(span) or lapses_after(span))
+    )
+    return next(taken_back, None) or next(contrary, None)
+
+
 def retracts(message: str) -> bool:
     """Whether it takes back the person's previous message without naming it: "scratch that"."""
     gist = folded(message[:200])

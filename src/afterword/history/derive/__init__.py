@@ -1,0 +1,1 @@
+"""Derives excerpts from a session's messages, with no LLM."""

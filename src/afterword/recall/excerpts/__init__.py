@@ -1,0 +1,1 @@
+"""Finds the excerpts that a moment needs."""

@@ -1,0 +1,55 @@
+"""Holds excerpts to what the person has confirmed, rejected or retired."""
+
+from afterword.records import Excerpt, ExcerptKind, Memory, Role, Trust
+from afterword.store.tables import Tables
+from afterword.store.view import View
+from afterword.text.likeness import containment, restates, term_set
+
+_NEAREST_MEMORIES = 5
+_COPY = 0.9
+
+
+def holds(tables: Tables, view: View, excerpt: Excerpt) -> bool:
+    return not _is_overruled(tables, view, excerpt) and is_on_branch(view, excerpt)
+
+
+def is_on_branch(view: View, excerpt: Excerpt) -> bool:
+    """False for a commit that the working tree's head does not have."""
+    if excerpt.kind is not ExcerptKind.COMMIT:
+        return True
+    return bool(view.worktree and excerpt.ref and view.worktree.has_commit(excerpt.ref))
+
+
+def _is_overruled(tables: Tables, view: View, excerpt: Excerpt) -> bool:
+    """Whether it holds a retired text, or a confirmed memory has taken its place."""
+    words = term_set(excerpt.text)
+    if any(_repeats(excerpt, text) for text in tables.memories.former_texts(view, words)):
+        return True
+    if tables.memories.was_purged(excerpt.text, view.project):
+        return True
+    nearest = tables.memories.nearest(view, words, _NEAREST_MEMORIES)
+    return any(_gives_way(excerpt, x) for x in nearest if x.is_active and not x.is_expired)
+
+
+def contradicts(excerpt: Excerpt, text: str) -> bool:
+    """Whether the person's words in it go against `text`."""
+    from afterword.text.findings.reversals import objection  # Slow to import, and rarely needed.
+
+    return any(objection(said, text) for said in excerpt.texts(Role.PERSON))
+
+
+def _repeats(excerpt: Excerpt, text: str) -> bool:
+    if not restates(excerpt.text, text):
+        return False
+    from afterword.text.findings.contradictions import contradiction
+
+    # The opposite of a retired text has its words too.
+    return text in excerpt.text or not contradiction(text, excerpt.text)
+
+
+def _gives_way(excerpt: Excerpt, memory: Memory) -> bool:
+    if memory.trust is not Trust.CONFIRMED:
+        return False
+    if contradicts(excerpt, memory.text):
+        return excerpt.time <= memory.updated
+    return containment(term_set(excerpt.text), term_set(memory.text)) >= _COPY

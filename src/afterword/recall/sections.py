@@ -1,0 +1,162 @@
+"""The parts that an injection is made of. Each gives the hits that fit its share of the budget."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from afterword.recall.budget import Budget, Limit, fit, fit_titles_first
+from afterword.recall.excerpts.selection import Selection
+from afterword.recall.gate import worth_injecting
+from afterword.recall.hits import hits_of
+from afterword.recall.legacy_lane import LegacyLane
+from afterword.recall.meaning import Meaning
+from afterword.recall.query import Query
+from afterword.recall.scoring import Candidate
+from afterword.recall.standing import OVER_BUDGET, standing_hits
+from afterword.records import Hit, Kind, Memory, Record
+from afterword.settings import Settings
+from afterword.store.tables import Tables
+from afterword.store.view import View
+
+# In order of their claim on the budget.
+_BRIEF = {Kind.PROGRESS: 2, Kind.NEXT: 5, Kind.FAILURE: 3}
+_ABOUT_FILES = (Kind.RULE, Kind.FAILURE)
+
+
+@dataclass
+class Request:
+    """One moment of recall: what is known of it, and what has been chosen so far."""
+
+    tables: Tables
+    view: View
+    settings: Settings
+    shown: Mapping[str, str]
+    """The revision of each record that the session has already."""
+    budget: Budget
+    meaning: Callable[[], Meaning | None]
+    """Looks for the model, which takes a while."""
+    query: Query | None = None
+    paths: Sequence[str] = ()
+    legacy: LegacyLane | None = None
+
+    hits: list[Hit] = field(default_factory=list)
+    retrieved: dict[str, Mapping[str, float]] | None = None
+    warning: str = ""
+
+    def add(self, hits: Sequence[Hit]) -> None:
+        self.hits += hits
+        self.budget.take(hits)
+
+    def new_hits(self, found: Iterable[Candidate | Record]) -> list[Hit]:
+        return [*filter(self.is_new, hits_of(self.tables, found, self.view, self.shown))]
+
+    def is_new(self, hit: Hit) -> bool:
+        return self.shown.get(hit.id) != hit.revision and all(x.id != hit.id for x in self.hits)
+
+    @cached_property
+    def standing(self) -> tuple[list[Hit], str]:
+        return standing_hits(self.tables, self.view, self.settings, self.shown)
+
+    @cached_property
+    def excerpts(self) -> Selection:
+        meaning = self.query.meaning if self.query else self.meaning()
+        return Selection(self.tables, self.view, self.shown, meaning)
+
+    def fit_excerpts(
+        self, found: Iterable[Candidate], limit: Limit, after: Sequence[Hit] = ()
+    ) -> list[Hit]:
+        # The others are not refused for the session's allowance, but they do count against it.
+        limit = self.budget.limit(limit, for_excerpts=True)
+        return fit(self.new_hits(found), limit, after=after, titles_only=self.settings.titles_only)
+
+    @property
+    def recall_limit(self) -> Limit:
+        settings = self.settings
+        return Limit(settings.recall_limit, settings.recall_bytes, settings.recall_tokens)
+
+
+def standing(request: Request) -> list[Hit]:
+    """Pinned memories and confirmed rules, and what the person has since said against them."""
+    # Those already shown keep their share of pinned_bytes, or the rest would follow behind them.
+    hits, warning = request.standing
+    if warning and request.shown.get(OVER_BUDGET) != warning:
+        request.warning = warning
+        request.budget.spend(warning)
+    hits = fit(filter(request.is_new, hits), request.budget.limit(Limit()))
+    return _with_contradictions(request, hits, Limit())
+
+
+def instructions(request: Request) -> list[Hit]:
+    """The person's own words that were meant to last."""
+    if not request.settings.instruction_tokens:
+        return []
+    found = request.excerpts.instructions()
+    return request.fit_excerpts(found, Limit(tokens=request.settings.instruction_tokens))
+
+
+def brief(request: Request) -> list[Hit]:
+    """The hand-off, the latest progress, the open next steps and the approaches that failed."""
+    if not request.settings.brief_bytes:
+        return []
+    tables, view, excerpts = request.tables, request.view, request.excerpts
+    limit = Limit(bytes=request.settings.brief_bytes)
+    latest = (x for kind, most in _BRIEF.items() for x in tables.memories.latest(view, kind, most))
+    notes = request.new_hits(
+        x for x in latest if not (x.kind is Kind.NEXT and excerpts.is_finished(x.text, x.updated))
+    )
+    hand_off = request.fit_excerpts(excerpts.hand_off(), limit)
+    limit = request.budget.limit(limit)
+    if request.settings.titles_only:
+        return [*hand_off, *fit(notes, limit, after=hand_off, titles_only=True)]
+    return [*hand_off, *fit_titles_first(notes, limit, after=hand_off)]
+
+
+def matches(request: Request) -> list[Hit]:
+    """What the query needs: memories and pages, and then excerpts that add to them."""
+    query, limit = request.query, request.recall_limit
+    if query is None:
+        return []
+    passed = worth_injecting(request.tables, request.view, query, request.legacy)
+    excerpts = request.excerpts.needed_by(query, [each.record for each in passed])
+    request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
+    taken = {hit.id for hit in request.standing[0]}
+    needed = [x for x in passed if x.record.id not in taken][: request.settings.recall_limit]
+    hits = fit(
+        request.new_hits(needed),
+        request.budget.limit(limit),
+        titles_only=request.settings.titles_only,
+        terms=query.terms,
+    )
+    hits = _with_contradictions(request, hits, limit)
+    excerpts = [x for x in excerpts if all(x.record.id != hit.id for hit in hits)]
+    return [*hits, *request.fit_excerpts(excerpts, limit, hits)]
+
+
+def about_files(request: Request) -> list[Hit]:
+    """Rules and then failures, newest first, without what the session itself wrote."""
+    view = request.view
+    if view.worktree is None:
+        return []
+
+    def is_in_view(memory: Memory) -> bool:
+        is_own = memory.provenance.session == view.session
+        return is_own and memory.created.timestamp() > view.visible_since
+
+    paths = filter(None, map(view.worktree.path_of, request.paths))
+    anchored = request.tables.memories.anchored_to(view, paths, _ABOUT_FILES)
+    found = sorted(
+        (x for x in anchored if request.shown.get(x.id) != x.revision and not is_in_view(x)),
+        key=lambda each: (each.kind is Kind.RULE, each.updated),
+        reverse=True,
+    )
+    return fit(
+        request.new_hits(found[: request.settings.recall_limit]),
+        request.budget.limit(request.recall_limit),
+        titles_only=request.settings.titles_only,
+    )
+
+
+def _with_contradictions(request: Request, hits: list[Hit], limit: Limit) -> list[Hit]:
+    """These are never refused for the session's allowance, since the memory alone would mislead."""
+    found = request.new_hits(request.excerpts.contradicting(hits)) if hits else []
+    return [*hits, *fit(found, request.budget.limit(limit), after=hits)]

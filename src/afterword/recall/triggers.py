@@ -1,0 +1,46 @@
+"""The moments at which memory is recalled unasked, and what may come at each."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from afterword.recall import sections
+from afterword.recall.render import rendered
+from afterword.recall.sections import Request
+from afterword.records import Context, Hit
+
+Trigger = Literal["start", "brief", "prompt", "files"]
+Section = Callable[[Request], list[Hit]]
+
+TRIGGERS: Mapping[Trigger, Mapping[str, Section]] = {
+    # A session begins, or was compacted.
+    "start": {
+        "standing": sections.standing,
+        "brief": sections.brief,
+        "instruction": sections.instructions,
+    },
+    # The person asks where the project was left.
+    "brief": {"brief": sections.brief, "instruction": sections.instructions},
+    # The person's message, or a goal's objective. A rule may have been added since the start.
+    "prompt": {"match": sections.matches, "standing": sections.standing},
+    # The agent has read or edited files.
+    "files": {"file": sections.about_files},
+}
+"""Each trigger's sections, by the name that the audit gives them, in order of their claim."""
+
+
+def recall_at(trigger: Trigger, request: Request) -> Context:
+    origins: dict[str, str] = {}
+    for name, section in TRIGGERS[trigger].items():
+        hits = section(request)
+        request.add(hits)
+        origins |= {hit.id: name for hit in hits}
+    hits = sorted(request.hits, key=lambda hit: origins[hit.id] != "standing")
+    return Context(
+        "found" if hits else "no match",
+        "\n".join(filter(None, [rendered(hits), request.warning])),
+        tuple(hits),
+        request.warning,
+        request.retrieved,
+        tuple(request.legacy.faults) if request.legacy else (),
+        origins,
+    )

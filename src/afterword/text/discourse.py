@@ -1,0 +1,53 @@
+"""Discourse markers: wording that shows what a sentence does, in English and Chinese."""
+
+import re
+from enum import Enum
+from functools import cache
+
+
+class Marker(Enum):
+    """Each value is a pattern over lower case. A Han character counts as a word boundary."""
+
+    ASSENT = r"""
+        \b(?:y|ye[sapt]h?|yup|ok(?:ay)?|sure|agreed?|lgtm|sgtm|please\ do|go\ (?:ahead|for|with)
+        |(?:do|ship|try|send|run|merge|use)\ (?:it|that|this|them|those|both|so)|sounds\ good
+        |let'?s\ (?:do|go)|proceed)\b
+        |^[好行嗯对是]|可以|同意|就这|[搞做干来改上]吧|按你|照你|听你"""
+    CORRECTION = r"""
+        ^\W*(?:no|nope|sorry|actually|wait|oops)\b|\b(?:make\ (?:it|that)|instead|i\ meant)\b
+        |\b(?:change|set|bump|raise|lower)\ (?:it|that)\b|^不对|^算了
+        |改[成为到回]?\ ?\w|换成|还是用"""
+    CHANGE = r"""
+        \b(?:instead|no\ longer|any\ ?more|switch(?:ed|ing)?|replac(?:e|es|ed|ing)|migrat(?:e|ed)
+        |mov(?:e|ed|ing)\ (?:\w+\ )?(?:to|off|from|away)|revert(?:ed)?|revers(?:e|ed)|flip
+        |(?:rip|take|took)\ (?:\w+\ )?(?:out|back)|chang(?:e|ed|ing)|rais(?:e|ed)|lower(?:ed)?
+        |bump(?:ed)?|drop(?:ped)?|scrap|ditch|make\ (?:it|that)|now|correction|actually|amend\w*
+        |supersed\w+|after\ all|second\ thought|my\ mistake|was\ wrong|forget\ what|never\ mind
+        |(?:up|down|back)\ to|retired?|gone|removed?|stop\ using|going\ forward|undo
+        |from\ now\ on|turns?\ out|(?:put|bring|take)\ (?:\w+\ )?back|enough\ of|so\ much\ for
+        |(?:i|we)\ (?:said|told\ you)|too\ (?:\w+\ )?(?:long|short|low|high|slow)|rebuild|redo)\b
+        |当初|之前说|砍[到掉]|回滚|推翻|重[做写]
+        |改[成为到用回]|换[成到回用]?|不再|不用了|不作数|不算|[去下删撤废]掉|撤回|收回|作废|调[到成整]
+        |[提降升][高低]?到|迁[移到]|切[换到]|以后|现在|更正|纠正|改\ ?\d|取消|弃用|下线"""
+    REASON = r"""
+        \b(?:because|since|so\ that|so\ (?:it|we|the|a|they)|otherwise|to\ (?:avoid|prevent|keep)
+        |instead\ of|rather\ than|caus(?:e|es|ed)|due\ to|the\ (?:reason|fix|problem|issue)
+        |turns?\ out|which\ (?:is\ why|means|made|broke)|that's\ why|previously|used\ to)\b
+        |因为|由于|原因|导致|所以|否则|避免|为了|以免|防止|不然"""
+    UNFINISHED = r"""
+        \b(?:to-?do|not\ (?:yet|done|written|started|implemented|handled|wired|finished|ready)
+        |(?:is|are|has|have|was)n'?t\ (?:yet|done|written|ready|wired|finished|handled|started)
+        |(?:is|are|things?|items?|what'?s|steps?)\ left|left\ (?:to|for)|remain(?:s|ing)?
+        |still\ (?:to|needs?|open|missing|fails?|failing|has|have|no)|next\ (?:steps?|time|session)
+        |unfinished|outstanding|open\ (?:items?|questions?)|follow-?ups|yet)\b
+        |^\W*(?:next|left|open):
+        |还[没未差缺剩需要]|未完成|没完成|没做|待[办做补定]|剩[下余]|下一步|下次|接下来|尚未"""
+
+
+def shows(marker: Marker, text: str) -> bool:
+    return _pattern(marker).search(text.lower().replace("’", "'")) is not None
+
+
+@cache
+def _pattern(marker: Marker) -> re.Pattern[str]:
+    return re.compile(marker.value, re.ASCII | re.VERBOSE | re.MULTILINE)

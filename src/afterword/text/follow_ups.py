@@ -1,0 +1,59 @@
+"""Finds the proposal that a message such as "2" or "yes, do that" accepts."""
+
+import re
+
+from afterword.text.discourse import Marker, shows
+from afterword.text.passages import abridged, plain_lines
+from afterword.text.terms import terms, weight
+
+_MOST_CHARACTERS = 160
+_MOST_WEIGHT = 2.5
+_PROPOSAL_TOKENS = 90
+_LAST_LINES = 2
+_OPTION = r"(?i)(?:#+ |[-*] )?(?:option |方案 ?)?([1-9a-e])[.):：、]"
+_CHOICE = r"""(?ix)
+    ^\W*(?:(?:ok|okay|yes|yeah|sure|then)\W+)?([1-9a-e])
+        (?:\W*$|[.,)!]\s|[，。]|\ (?:pl|is\b|then))
+    |\b(?:option|number|do|with|take|pick|choose|use)\ \#?([1-9])\b(?![.:%]\w|\ \w+s\b)
+    |\boption\ ([a-e])\b
+    |\b(?:the\ )?(first|second|third|fourth)\ (?:one|option|way|approach)
+    |(?:第|方案|选)\ ?([1-9一二三四])|([1-9])\ ?吧"""
+_ORDINALS = {
+    word: str(number)
+    for words in (("first", "second", "third", "fourth"), "一二三四")
+    for number, word in enumerate(words, 1)
+}
+
+
+def may_follow_up(message: str) -> bool:
+    """Whether it may lean on the previous reply, which `accepted_proposal` then needs."""
+    return bool(_choice(message)) or (_is_brief(message) and shows(Marker.ASSENT, message))
+
+
+def is_correction(message: str) -> bool:
+    """Whether it changes what was just said without naming it, as "make it 10" does."""
+    return _is_brief(message) and shows(Marker.CORRECTION, message)
+
+
+def accepted_proposal(message: str, previous_reply: str) -> str | None:
+    """The part of the previous reply that `message` takes up, if it leans on that."""
+    if not may_follow_up(message):
+        return None
+    lines = plain_lines(previous_reply)
+    if choice := _choice(message):
+        options = [x for x in lines if (m := re.match(_OPTION, x)) and m[1].lower() == choice]
+        if options:
+            return abridged(options[-1], _PROPOSAL_TOKENS)
+        if not shows(Marker.ASSENT, message):
+            return None
+    return abridged(" ".join(lines[-_LAST_LINES:]), _PROPOSAL_TOKENS) or None
+
+
+def _is_brief(message: str) -> bool:
+    return len(message) <= _MOST_CHARACTERS and weight(set(terms(message))) <= _MOST_WEIGHT
+
+
+def _choice(message: str) -> str | None:
+    found = re.search(_CHOICE, message[:_MOST_CHARACTERS])
+    word = found and next(filter(None, found.groups())).lower()
+    return _ORDINALS.get(word, word) if word else None

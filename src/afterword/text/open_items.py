@@ -1,0 +1,45 @@
+"""Tells what a report leaves open, and whether a later one finishes it."""
+
+import re
+from collections.abc import Sequence
+
+from afterword.text.discourse import Marker, shows
+from afterword.text.passages import plain_lines
+from afterword.text.sentences import sentences
+from afterword.text.terms import salience, terms, weight
+
+_LIST_MARKER = r"(?:[-*+•]|\d{1,2}[.)、])\s*(?:\[ \]\s*)?"
+_MOST_HEADING_CHARACTERS = 60
+_FINISHED_SHARE = 0.5
+_FINISHED_WEIGHT = 3.0
+
+
+def split_open_items(lines: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A report's other sentences, and those that name unfinished work."""
+    rest: list[str] = []
+    items: list[str] = []
+    in_open_list = False
+    for line in lines:
+        if marker := re.match(_LIST_MARKER, line):
+            text = line[marker.end() :]
+            is_open = in_open_list or "[ ]" in marker[0] or shows(Marker.UNFINISHED, text)
+            (items if is_open else rest).append(text)
+            continue
+        *others, last = (each.strip() for each in sentences(line))
+        is_heading = line.startswith("#") or last.endswith((":", "："))
+        in_open_list = is_heading and shows(Marker.UNFINISHED, last[-_MOST_HEADING_CHARACTERS:])
+        for sentence in others if in_open_list else [*others, last]:
+            (items if shows(Marker.UNFINISHED, sentence) else rest).append(sentence)
+    return rest, items
+
+
+def is_finished_by(item: str, report: str) -> bool:
+    """Whether the report names most of the item, and not as something that is still open."""
+    wanted = subject_terms(item)
+    done, _ = split_open_items(plain_lines(report))
+    shared = weight(wanted.intersection(terms(" ".join(done))))
+    return bool(wanted) and shared >= min(_FINISHED_SHARE * weight(wanted), _FINISHED_WEIGHT)
+
+
+def subject_terms(item: str) -> frozenset[str]:
+    return frozenset(term for term in terms(item) if salience(term) > 0.5)

@@ -1,0 +1,104 @@
+"""The later word wins, and what was temporary lapses."""
+
+import pytest
+from support.library import texts
+
+OLD = "The reports service talks to MySQL on the old cluster."
+NEW = "Correction: we moved reports off MySQL, it's on Postgres now."
+QUESTION = "which database does the reports service talk to"
+
+
+@pytest.mark.parametrize("read_first", ["old", "new"])
+def test_an_old_statement_never_comes_without_its_correction(lanes, past, read_first):
+    for text in (OLD, NEW) if read_first == "old" else (NEW, OLD):
+        past.session(text, days=20 if text == OLD else 5)
+    recalled = past.recalled(QUESTION)
+    assert "Postgres" in recalled
+    assert "old cluster" not in recalled or recalled.index("Postgres") < recalled.index(
+        "old cluster"
+    )
+    found = texts(past.library.recall(QUESTION))
+    assert found.index(NEW) < found.index(OLD)
+
+
+def test_with_room_for_one_it_is_the_correction(past, monkeypatch):
+    past.session(OLD, days=20)
+    past.session(NEW)
+    monkeypatch.setenv("AFTERWORD_RECALL_LIMIT", "1")
+    assert "old cluster" not in past.recalled(QUESTION)
+
+
+def test_a_correction_that_names_no_subject_comes_first(lanes, past):
+    past.session("The retry backoff is capped at 30 s", "make it 10", ("thx commit", "Committed."))
+    found = texts(past.library.recall("retry backoff cap"))
+    assert "make it 10" in found[0]
+    assert "thx commit" not in found
+    recalled = past.recalled("what is the retry backoff capped at?")
+    assert "make it 10" in recalled
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "Always use pnpm in this repo, never npm.",
+            "Forget pnpm, from now on we use bun in this repo.",
+        ),
+        ("以后日志一律写中文。", "之前说的不算，以后日志一律改成英文。"),
+    ],
+)
+def test_a_reversed_instruction_does_not_stand_alone(lanes, past, old, new):
+    past.session(old, days=20)
+    assert old in past.start()
+    past.session(new)
+    start = past.start()
+    assert new in start
+    assert old not in start or start.index(new) < start.index("see the later") < start.index(old)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The deploy freeze ends tomorrow, do not deploy until then.",
+        "For now, always skip the browser tests when you deploy.",
+        "明天之前不要部署到生产环境。",
+    ],
+)
+def test_what_was_temporary_lapses(past, words):
+    past.session((words, "Understood, I will keep to that and say so before any deploy."), days=42)
+    assert words not in past.start() + past.recalled("can I deploy to production? 部署到生产环境")
+    assert past.library.pending() == []
+
+
+def test_it_holds_until_then(past):
+    past.session("For now, always skip the browser tests when you deploy.", days=1)
+    assert "skip the browser tests" in past.start()
+
+
+def test_a_later_contradiction_is_shown_beside_a_memory_and_goes_to_review(past):
+    memory = past.library.remember("The staging gateway listens on port 8443")
+    later = "The staging gateway listens on port 9443"
+    past.host().turn(later)
+    first, second = past.library.context("which port does the staging gateway listen on").hits
+    assert (first.id, second.marks) == (memory.id, (f"may contradict {first.short_id}",))
+    assert later in second.text
+    (candidate,) = past.library.pending()
+    assert (candidate.text, past.library.rivals(candidate)[0].id) == (later, memory.id)
+
+
+def test_a_memory_outranks_an_earlier_contradiction(past):
+    past.session("The staging gateway listens on port 9443")
+    past.library.remember("The staging gateway listens on port 8443")
+    assert "9443" not in past.recalled("which port does the staging gateway listen on")
+
+
+def test_a_rewound_turn_is_not_recalled(past):
+    log = past.log()
+    parent = log.turn("let's sort out the session cache", "Which store shall it use?")
+    log.turn("We always use Memcached for the session cache.")
+    log.parent = parent
+    log.turn("Go with Valkey.")
+    past.read(log)
+    seen = past.start() + past.recalled("what do we use for the session cache")
+    assert "Memcached" not in seen + "".join(texts(past.library.recall("session cache")))
+    assert "Memcached" not in "".join(texts(past.library.pending()))
