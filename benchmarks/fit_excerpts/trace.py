@@ -1,0 +1,167 @@
+"""Plays a timeline through the turn policy in this process, and keeps what the weights judged."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from unittest import mock
+
+import afterword
+from afterword import records
+from afterword.agent.notices import joined
+from afterword.agent.sessions import Session
+from afterword.agent.turns import HumanMessage, Turns
+from afterword.history import commits
+from afterword.history.derive.job import catch_up
+from afterword.recall.encoder.client import Encoder
+from afterword.recall.excerpts import relevance, reversals
+from afterword.recall.excerpts.matching import ExcerptIndex
+from afterword.records import Excerpt, Hit, Message
+from afterword.store.worktree import Worktree
+from benchmarks import sandbox
+from benchmarks.fit_excerpts.timelines import Timeline
+from benchmarks.sandbox import Record
+
+
+@dataclass
+class Probe:
+    prompt: Message
+    turn: Record
+    previous_reply: str
+    matches: list[relevance.Match]
+    injected: str
+    hits: list[Hit]
+    """Those that the prompt brought, and not the session's start."""
+
+
+@dataclass
+class Trace:
+    timeline: Timeline
+    has_model: bool
+    probes: list[Probe] = field(default_factory=list)
+    excerpts: list[tuple[Excerpt, bytes | None]] = field(default_factory=list)
+    """All that there are at the end, with their vectors."""
+    pairs: list[tuple[Excerpt, reversals.Later]] = field(default_factory=list)
+
+
+def trace(timeline: Timeline, *, model: bool, with_pairs: bool = False) -> Trace:
+    found = Trace(timeline, model)
+    with (
+        sandbox.scratch() as scratch,
+        sandbox.isolated(scratch, model=model),
+        _cached_vectors(),
+        _recording() as (clock, matches),
+    ):
+        (scratch / "project/.git").mkdir(parents=True)
+        (scratch / "project/.git/HEAD").touch()
+        with afterword.open(scratch / "project") as library:
+            player = _Player(library, timeline)
+            for message in timeline.messages:
+                if message.id in timeline.probes:
+                    clock[:], matches[:] = [message.time], []
+                    found.probes.append(player.probe(message, matches))
+                player.add(message)
+            player.store(timeline.messages[-1].time)
+            _read_excerpts(library, found, with_pairs)
+    return found
+
+
+class _Player:
+    def __init__(self, library: afterword.Library, timeline: Timeline) -> None:
+        self._workspace, self._runtime = library.workspace, library.workspace.runtime
+        self._timeline = timeline
+        self._turns = Turns(self._runtime, "claude-code", interactive=False)
+        self._commits = sorted(timeline.commits, key=lambda each: each.time)
+        self._waiting: list[Message] = []
+        self._replies: dict[str, str] = {}
+
+    def add(self, message: Message) -> None:
+        self._waiting.append(message)
+        if message.role == "assistant":
+            self._replies[message.session] = message.text
+
+    def store(self, until: datetime) -> None:
+        due = [each for each in self._commits if each.time < until]
+        del self._commits[: len(due)]
+        with self._workspace.changing(adds=True) as change:
+            tables, project = change.tables, change.view.project
+            for message in self._waiting:
+                tables.messages.add(replace(message, project=project))
+            tables.excerpts.add_commits(project, project, commits.excerpts_of(due, {}))
+        self._waiting.clear()
+        catch_up(self._runtime.database)
+        if meaning := self._runtime.meaning():
+            with mock.patch.dict("afterword.recall.meaning.RECORD_TOKENS") as corpora:
+                del corpora["message"]
+                sum(meaning.embed_backlog(self._runtime.database))
+
+    def probe(self, prompt: Message, matches: Sequence[relevance.Match]) -> Probe:
+        self.store(prompt.time)
+        folder, branch = self._workspace.cwd, prompt.metadata.branch or "main"
+        (folder / ".git/HEAD").write_text(f"ref: refs/heads/{branch}", encoding="utf-8")
+        inputs = [HumanMessage(prompt.id, prompt.text)]
+        step = self._turns.step(Session(prompt.session, folder), 0, inputs)
+        self._turns.delivered(step)
+        shown = [each for each in step.notices if each.text != each.summary]
+        hits = [x for x in step.hits if step.lanes[x.id] not in (("brief",), ("instruction",))]
+        turn, reply = self._timeline.probes[prompt.id], self._replies.get(prompt.session, "")
+        return Probe(prompt, turn, reply, list(matches), joined(shown), hits)
+
+
+def _read_excerpts(library: afterword.Library, found: Trace, with_pairs: bool) -> None:
+    with library.workspace.reading() as access:
+        tables, view = access.tables, access.view
+        index = ExcerptIndex(tables, view, library.workspace.runtime.meaning())
+        for doc, excerpt in tables.excerpts.by_docs(tables.excerpts.index.unembedded("")).items():
+            found.excerpts.append((excerpt, index.vector_of(doc)))
+            if with_pairs:
+                later = reversals.later_statements(tables, view, index, doc, excerpt)
+                found.pairs += ((excerpt, each) for each in later)
+
+
+@contextmanager
+def _recording() -> Iterator[tuple[list[datetime], list[relevance.Match]]]:
+    """Gives the clock's time, to be set, and the matches that have been judged."""
+    clock: list[datetime] = []
+    matches: list[relevance.Match] = []
+    matches_for = relevance.matches_for
+
+    class Clock(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return clock[0] if clock else datetime.now(tz)
+
+    def recorded(*arguments):
+        matches.extend(found := matches_for(*arguments))
+        return found
+
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(records, "datetime", Clock))
+        stack.enter_context(mock.patch.object(relevance, "matches_for", recorded))
+        # The timeline has only the commits of main, and no repository.
+        stack.enter_context(mock.patch.object(Worktree, "has_commit", lambda *_: True))
+        yield clock, matches
+
+
+@contextmanager
+def _cached_vectors() -> Iterator[None]:
+    path: Path = sandbox.CACHE / "excerpt-vectors.db"
+    encode = Encoder.encode
+    with closing(sqlite3.connect(path, 60, check_same_thread=False, isolation_level=None)) as cache:
+        cache.executescript(
+            """PRAGMA journal_mode = wal; PRAGMA synchronous = off;
+               CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)"""
+        )
+
+        def cached(encoder, texts, *, max_tokens, timeout):
+            key = sandbox.digest(texts, max_tokens)
+            if row := cache.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone():
+                return [row[0]]
+            (vector,) = encode(encoder, texts, max_tokens=max_tokens, timeout=timeout)
+            cache.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (key, vector))
+            return [vector]
+
+        with mock.patch.object(Encoder, "encode", cached):
+            yield
