@@ -5,11 +5,12 @@ import threading
 import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from itertools import chain, groupby
+from itertools import chain
 from operator import add
 
 import Stemmer
 
+from afterword.text.word_cache import WordCache
 from afterword.text.words import COMMON_PAIRS, COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
 
 MAX_TERM_LENGTH = 48
@@ -36,19 +37,8 @@ _per_thread = threading.local()
 
 def terms(text: str) -> list[str]:
     """The terms of `text` in order, with repeats."""
-    found: list[str] = []
-    # No term reaches across lines, and most lines of a mixed text can take the quick way.
-    for is_ascii, lines in groupby(text.split("\n"), str.isascii):
-        part = "\n".join(lines)
-        pieces = [part] if is_ascii else _pattern(_RUN).split(unicodedata.normalize("NFKC", part))
-        for position, piece in enumerate(pieces):
-            if position % 2:
-                found += piece
-                found += map(add, piece, piece[1:])
-            else:
-                words = _pattern(_ASCII_TOKEN if is_ascii else _TOKEN).findall(piece)
-                found += chain.from_iterable(map(_word_terms, words))
-    return found
+    # No term reaches across white space, and splitting there is far quicker than a pattern.
+    return list(chain.from_iterable(map(_by_chunk.__getitem__, text.split())))
 
 
 @lru_cache(maxsize=32_768)
@@ -72,24 +62,55 @@ def is_unspaced(term: str) -> bool:
     return term >= "\u3040" and any(first <= term[0] <= last for first, last in _UNSPACED)
 
 
-@lru_cache(maxsize=32_768)
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    """Of text without white space."""
+    if chunk.isascii():
+        return _by_word[chunk] if chunk.isalnum() else _token_terms(_ASCII_TOKEN, chunk)
+    found: list[str] = []
+    for position, piece in enumerate(_pattern(_RUN).split(unicodedata.normalize("NFKC", chunk))):
+        if position % 2:
+            found += piece
+            found += map(add, piece, piece[1:])
+        else:
+            found += _token_terms(_TOKEN, piece)
+    return tuple(found)
+
+
+def _token_terms(token: str, text: str) -> tuple[str, ...]:
+    words = _pattern(token).findall(text)
+    if len(words) == 1:
+        return _by_word[words[0]]
+    return tuple(chain.from_iterable(map(_by_word.__getitem__, words)))
+
+
 def _word_terms(word: str) -> tuple[str, ...]:
     """An identifier's parts and also its whole, so `fooBar`, `foo_bar` and `foobar` all meet."""
     if word.isascii() and word.isalpha() and word[1:].islower():
-        plain = word.lower()
-        return () if plain in STOP_WORDS or len(plain) > MAX_TERM_LENGTH else (_stem(plain),)
+        return (term,) if (term := _by_part[word]) else ()
     pieces: list[str] = _pattern(_PIECE).findall(_without_accents(word))
-    parts = list(pieces)
-    for piece in pieces:
-        if piece.isascii() and piece.isalnum():
-            humps = _pattern(_HUMP).findall(piece)
-            # The humps of a hash or a key are noise.
-            if 1 < len(humps) <= max(3, len(piece) // 3):
-                parts += (hump for hump in humps if len(hump) > 1)
+    parts = [*pieces, *chain.from_iterable(map(_humps, pieces))]
     if len(pieces) > 1:
         parts.append("".join(pieces))
-    lowered = (part.casefold() for part in parts if len(part) <= MAX_TERM_LENGTH)
-    return tuple(_stem(part) for part in lowered if part not in STOP_WORDS)
+    return tuple(filter(None, map(_by_part.__getitem__, parts)))
+
+
+def _humps(piece: str) -> list[str]:
+    if not (piece.isascii() and piece.isalnum()) or (piece.isalpha() and piece.islower()):
+        return []
+    humps = _pattern(_HUMP).findall(piece)
+    # The humps of a hash or a key are noise.
+    is_name = 1 < len(humps) <= max(3, len(piece) // 3)
+    return [hump for hump in humps if len(hump) > 1] if is_name else []
+
+
+def _part_term(part: str) -> str | None:
+    folded = part.casefold()
+    return None if len(part) > MAX_TERM_LENGTH or folded in STOP_WORDS else _stem(folded)
+
+
+_by_chunk = WordCache(_chunk_terms)
+_by_word = WordCache(_word_terms)
+_by_part = WordCache(_part_term)
 
 
 def _without_accents(word: str) -> str:

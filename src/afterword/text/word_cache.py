@@ -1,0 +1,24 @@
+"""A cache for functions that are applied to every word of a text."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+_MOST_WORDS = 65_536
+_MOST_CHARACTERS = 128
+
+T = TypeVar("T")
+
+
+class WordCache(dict[str, T]):
+    """Quicker than `lru_cache`, and of a bounded size however long the words are."""
+
+    def __init__(self, compute: Callable[[str], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, word: str) -> T:
+        value = self._compute(word)
+        if len(word) <= _MOST_CHARACTERS:
+            if len(self) >= _MOST_WORDS:
+                self.clear()
+            self[word] = value
+        return value

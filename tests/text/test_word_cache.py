@@ -1,0 +1,22 @@
+from afterword.text import word_cache
+from afterword.text.word_cache import WordCache
+
+
+def test_a_word_is_computed_once():
+    computed = []
+    cache = WordCache(computed.append)
+    assert [cache[word] for word in ("one", "two", "one")] == [None] * 3
+    assert computed == ["one", "two"]
+
+
+def test_a_long_word_is_not_kept():
+    cache = WordCache(len)
+    assert cache["x" * 1000] == 1000
+    assert not cache
+
+
+def test_the_number_of_words_is_bounded(monkeypatch):
+    monkeypatch.setattr(word_cache, "_MOST_WORDS", 3)
+    cache = WordCache(int)
+    assert [cache[str(n)] for n in range(10)] == list(range(10))
+    assert len(cache) <= 3
