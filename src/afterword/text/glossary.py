@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 from afterword.text.terms import terms
+from afterword.text.word_cache import WordCache
 
 _NO_CONCEPT = "!"
 _MAX_PHRASE_WORDS = 3
@@ -27,12 +29,16 @@ _ENDINGS = (
 
 _pattern = cache(re.compile)
 
+_Mention = tuple[str, tuple[str, ...]]
+"""A spelling and its keys."""
+
 
 class _Glossary(NamedTuple):
     keys: dict[str, tuple[str, ...]]
     """By entry. A phrase is written without its spaces."""
     phrases: set[str]
-    phrase_starts: set[str]
+    phrase_starts: dict[str, str]
+    """By a phrase's first word, the letters with which its second can begin."""
     longest_chinese: dict[str, int]
     """By first two characters."""
 
@@ -48,28 +54,44 @@ def concepts(text: str) -> dict[str, tuple[str, ...]]:
 
 def concept_keys(text: str) -> list[str]:
     """Only the keys of `concepts`."""
-    return list(dict.fromkeys(key for _, keys in _mentions(text) for key in keys))
+    return list({key: None for _, keys in _mentions(text) for key in keys})
 
 
-def _mentions(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _mentions(text: str) -> list[_Mention]:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    phrase_starts = _glossary().phrase_starts
     words: list[str] = _pattern(_WORD).findall(text)
-    resume = 0
-    for position, word in enumerate(words):
+    entries = list(map(_by_word.__getitem__, words))
+    found: list[_Mention] = []
+    resume, last = 0, len(words) - 1
+    for position, (own, initials) in zip(
+        compress(range(len(words)), entries), filter(None, entries), strict=True
+    ):
         if position < resume:
             continue
-        if not word.isascii():
-            yield from _chinese(word)
-        elif word.lower() in phrase_starts and (phrase := _phrase(words, position)):
+        may_be_phrase = initials and position < last and words[position + 1][0] in initials
+        if may_be_phrase and (phrase := _phrase(words, position)):
             resume = position + phrase[0].count(" ") + 1
-            yield phrase
-        elif len(word) <= 64:
-            yield from _english(word)
+            found.append(phrase)
+        else:
+            found += own
+    return found
 
 
-def _phrase(words: list[str], position: int) -> tuple[str, tuple[str, ...]] | None:
+def _look_up(word: str) -> tuple[tuple[_Mention, ...], str] | None:
+    """Its own mentions and its `phrase_starts`, or None if it has neither."""
+    if word.isascii():
+        own = _english(word) if len(word) <= 64 else ()
+        initials = _glossary().phrase_starts.get(word.lower(), "")
+    else:
+        own, initials = tuple(_chinese(word)), ""
+    return (own, initials) if own or initials else None
+
+
+_by_word = WordCache(_look_up)
+
+
+def _phrase(words: list[str], position: int) -> _Mention | None:
     glossary = _glossary()
     for length in range(_MAX_PHRASE_WORDS, 1, -1):
         spelling = " ".join(words[position : position + length])
@@ -79,13 +101,14 @@ def _phrase(words: list[str], position: int) -> tuple[str, tuple[str, ...]] | No
     return None
 
 
-@lru_cache(maxsize=8192)
-def _english(word: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
+def _english(word: str) -> tuple[_Mention, ...]:
     keys = _glossary().keys
     for form in _base_forms(word.lower()):
         if form in keys:
             return ((word, keys[form]),)
-    humps = _pattern(_HUMP).findall(word) if word.isalpha() else []
+    if word.islower() or not word.isalpha():
+        return ()
+    humps = _pattern(_HUMP).findall(word)
     # The short humps of a random string would pass for abbreviations.
     parts = [hump for hump in humps if len(hump) > 2 or len(humps) <= 3] if len(humps) > 1 else []
     return tuple(mention for part in parts for mention in _english(part))
@@ -105,7 +128,7 @@ def _base_forms(word: str) -> Iterator[str]:
                     yield base[:-1]
 
 
-def _chinese(run: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _chinese(run: str) -> Iterator[_Mention]:
     glossary = _glossary()
     position = 0
     while position < len(run) - 1:
@@ -121,7 +144,7 @@ def _chinese(run: str) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 @cache
 def _glossary() -> _Glossary:
-    keys, phrases, phrase_starts, longest = glossary = _Glossary({}, set(), set(), {})
+    keys, phrases, phrase_starts, longest = glossary = _Glossary({}, set(), {}, {})
     for line in Path(__file__).with_name("glossary.txt").read_text(encoding="utf-8").splitlines():
         if not line or line[0] == "#":
             continue
@@ -132,7 +155,8 @@ def _glossary() -> _Glossary:
         for entry in entries:
             if " " in entry:
                 phrases.add(entry)
-                phrase_starts.add(entry.partition(" ")[0])
+                first, _, rest = entry.partition(" ")
+                phrase_starts[first] = phrase_starts.get(first, "") + rest[0] + rest[0].upper()
                 entry = entry.replace(" ", "")
             elif not entry.isascii() and len(entry) > longest.get(entry[:2], 0):
                 longest[entry[:2]] = len(entry)
