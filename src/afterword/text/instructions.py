@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from operator import mul
 from pathlib import Path
 from typing import Any
@@ -59,10 +59,15 @@ def log_odds(text: str, vector: Sequence[float] | None) -> float:
     """
     model = _weights()["meaning"]
     if vector is None or len(vector) != len(model["dimensions"]):
-        model, by_vector = _weights()["words"], 0.0
-    else:
-        by_vector = sum(map(mul, model["dimensions"], vector))
+        return _log_odds_by_words(text)
+    by_vector: float = sum(map(mul, model["dimensions"], vector))
     return _total(model, features(text)) + by_vector
+
+
+# A span is scored for candidates, for reversals, and later for each excerpt that quotes it.
+@lru_cache(maxsize=8192)
+def _log_odds_by_words(text: str) -> float:
+    return _total(_weights()["words"], features(text))
 
 
 def cues_of(text: str) -> set[str]:
@@ -94,7 +99,7 @@ def features(text: str) -> Mapping[str, float]:
 
 def _total(model: Mapping[str, Any], values: Mapping[str, float]) -> float:
     weights: dict[str, float] = model["features"]
-    total = sum(weights.get(name, 0.0) * value for name, value in values.items())
+    total = sum(map(mul, map(weights.get, values, repeat(0.0)), values.values()))
     # Rounded, so that the order of a set cannot tip the sum.
     return round(float(model["bias"] + total), 4)
 

@@ -6,7 +6,7 @@ In doubt a line counts as pasted: somebody else's words must not become the pers
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 from afterword.text.host_text import without_host_markup
 
@@ -117,7 +117,13 @@ def typed_text(message: str) -> str:
         text = _pattern(_FENCED, re.MULTILINE).sub("\n\n>\n\n", text)
     if "#" in text:
         text = _pattern(_ATTACHMENT).sub("\n", text)
-    paragraphs = [x for x in _pattern(r"\n(?:[ \t]*+\n)+").split(_edges(text)) if x.strip()]
+    return _typed_part(_edges(text))
+
+
+# A prompt is read for candidates, for reversals, and later for each kind of excerpt.
+@lru_cache(maxsize=2048)
+def _typed_part(edges: str) -> str:
+    paragraphs = [x for x in _pattern(r"\n(?:[ \t]*+\n)+").split(edges) if x.strip()]
     return "\n\n".join("\n".join(lines) for lines in _typed(paragraphs) if lines)
 
 
@@ -215,7 +221,9 @@ def _block(paragraph: str, has_more: bool = False) -> _Block:
 
 
 def _announces(line: str) -> bool:
-    return bool(_pattern(_LAST_INTRODUCTION).match(line) or _pattern(_ANNOUNCEMENT).search(line))
+    if line.rstrip().endswith((":", "：")) and _pattern(_LAST_INTRODUCTION).match(line):
+        return True
+    return _pattern(_ANNOUNCEMENT).search(line) is not None
 
 
 def _ends_with_remark(line: str) -> bool:
@@ -231,6 +239,7 @@ def _is_output(line: str) -> bool:
     return _pattern(_OUTPUT_SIGN).search(line[: _start_of_paste(line)].rstrip()) is not None
 
 
+@lru_cache(maxsize=1)  # Asked twice in a row for each line.
 def _start_of_paste(line: str) -> int:
     """Where a paste starts within a line, or a place beyond its end."""
     starts = [len(line) + 1]
