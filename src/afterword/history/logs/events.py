@@ -29,7 +29,7 @@ class Header:
     """For a live session. In a log, each message tells."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Said:
     key: str
     """With the host, role and text, this identifies one saying in every copy of a log."""

@@ -117,7 +117,8 @@ def _read(reader: _Reader, rows: _Rows) -> Iterator[Item]:
                 if item.reason == "unsupported format":
                     return
             elif isinstance(item, Said):
-                yield Said(**{**vars(item), "line": number})
+                item.line = number
+                yield item
             else:
                 yield item
     yield from reader.finish()
