@@ -30,6 +30,7 @@ class Describer:
         self._roots: dict[str, str] = {}
         self._paths: dict[tuple[str, str], str | None] = {}
         self._names: dict[str, str] = {}
+        self._commands: dict[str, str] = {}
 
     def metadata(self, said: Said, calls: Sequence[Call], *, opens_turn: bool) -> MessageMetadata:
         folder = self._path(".", said.cwd)
@@ -49,12 +50,17 @@ class Describer:
         if call.kind == "edit":
             path = self._path(call.text, call.cwd)
             return Action("edit", path, call.outcome) if path else None
-        # Each text is redacted before it is cut, since half of a secret would not be found.
-        command = cut_command(without_inline_text(self.clean(call.text)))
+        command = self._command(call.text)
         if call.outcome != "failed":
             return Action("command", command, call.outcome)
         lines = error_lines(call.text, self.clean(call.output))
         return Action("command", command, "failed", cut_error("\n".join(lines)))
+
+    def _command(self, text: str) -> str:
+        if text not in self._commands:
+            # Each text is redacted before it is cut, since half of a secret would not be found.
+            self._commands[text] = cut_command(without_inline_text(self.clean(text)))
+        return self._commands[text]
 
     def _name(self, name: str) -> str:
         if name not in self._names:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from afterword.history.derive.conversation import Round, excerpt_of
@@ -113,6 +114,7 @@ def _part(step: _Step) -> Part:
     return Part(role, abridged(step.action.text, _COMMAND_TOKENS))
 
 
+@lru_cache(maxsize=256)  # A session runs the same commands again and again.
 def _words(command: str) -> tuple[str, ...]:
     found: list[str] = []
     for part in re.split(_SEPARATOR, command):
