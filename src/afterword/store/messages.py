@@ -248,9 +248,9 @@ class Messages:
         """Like `add`, for messages of one session. Returns the ids of those that were new."""
         new: dict[str, tuple[Message, Cut]] = {}
         for message, cut in messages:
-            query = "SELECT 1 FROM messages WHERE id = ?"
-            if not self._connection.execute(query, (message.id,)).get:
-                new.setdefault(message.id, (message, cut))
+            new.setdefault(message.id, (message, cut))
+        for message_id in self.known(new):
+            del new[message_id]
         if not new:
             return set()
         first, _ = next(iter(new.values()))
