@@ -11,6 +11,7 @@ _NO_RECALL = rf"{_BEFORE}[/#](?i:nomem){_AFTER}"
 # Looser than the other marker, since missing this one would keep what should not be kept.
 _PRIVATE = r"(?<![A-Za-z0-9_/])[#＃](?i:private)(?![A-Za-z0-9_])"
 _MARKER = rf"(?:{_NO_RECALL}|{_PRIVATE})"
+_LONGEST_MARKER = len("#private")
 # A Latin name ends where Chinese text is glued to it.
 _SKILL = r"\A\s*\$skill[:：][ \t]*(?:[A-Za-z0-9_./:@-]+|[\w./:@-]+)"
 _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
@@ -40,7 +41,11 @@ def read_prompt(message: str) -> Prompt:
 
 def _trimmed(words: str) -> str:
     """Without a marker at either end. One in the middle is part of the person's sentence."""
-    return re.sub(rf"\A{_MARKER}|{_MARKER}\Z", "", words.strip()).strip()
+    words = words.strip()
+    first = re.match(_MARKER, words)
+    start = first.end() if first else 0
+    last = re.compile(rf"{_MARKER}\Z").search(words, max(start, len(words) - _LONGEST_MARKER))
+    return words[start : last.start() if last else None].strip()
 
 
 def is_private(message: str) -> bool:

@@ -3,11 +3,12 @@
 import re
 from functools import cache
 
-_END = r"""(?x)
+# The look-ahead spares most characters the alternatives.
+_END = r"""(?x)(?=[。！？.!?,，])(?:
     [。！？]+[”」]?\s*
   | (?<!e\.g)(?<!i\.e)(?<!vs)(?<!etc)[.!?]++["”)]?\s+
   | [,，](?=[ ]?(?:can[ ]you|could[ ]you|帮我|你帮|能不能))[ ]?
-"""
+)"""
 _OPENER = r"(?:(?:so|and|but|or|ok|okay|oh|also|hey|btw|hm+|wait|then|now|yeah|question)[,:]?[ ])*"
 # People often leave out the question mark. "do the small three" and "when you push" are orders.
 _QUESTION = rf"""(?x)

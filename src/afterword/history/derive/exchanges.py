@@ -52,7 +52,8 @@ def exchanges(current: Round, previous: Round | None, stated: list[Excerpt]) -> 
         parts = [*opening, Part(Role.ASSISTANT, text)]
         excerpt = excerpt_of(ExcerptKind.EXCHANGE, parts, [*quoted, reply], current.time)
         # A cause stays true when the stopgap that was asked for has lapsed.
-        yield replace(excerpt, expires=None if shows(Marker.REASON, text) else expires)
+        lapses = expires is not None and not shows(Marker.REASON, text)
+        yield replace(excerpt, expires=expires) if lapses else excerpt
     if quoted and not answers:
         excerpt = excerpt_of(ExcerptKind.EXCHANGE, subject, quoted, current.time)
         yield replace(excerpt, expires=expires)
