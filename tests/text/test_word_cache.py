@@ -20,3 +20,9 @@ def test_the_number_of_words_is_bounded(monkeypatch):
     cache = WordCache(int)
     assert [cache[str(n)] for n in range(10)] == list(range(10))
     assert len(cache) <= 3
+
+
+def test_a_run_of_chinese_is_not_kept():
+    cache = WordCache(len)
+    assert [cache["以后都用中文回答"], cache["café"]] == [8, 4]
+    assert list(cache) == ["café"]

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 _MOST_WORDS = 65_536
-_MOST_CHARACTERS = 128
+_MOST_CHARACTERS = 80
+# From here on, scripts are written without spaces. Their runs rarely repeat, and have many terms.
+_FIRST_UNSPACED = "\u3040"
 
 T = TypeVar("T")
 
@@ -17,7 +19,7 @@ class WordCache(dict[str, T]):
 
     def __missing__(self, word: str) -> T:
         value = self._compute(word)
-        if len(word) <= _MOST_CHARACTERS:
+        if len(word) <= _MOST_CHARACTERS and (word.isascii() or max(word) < _FIRST_UNSPACED):
             if len(self) >= _MOST_WORDS:
                 self.clear()
             self[word] = value
