@@ -37,7 +37,6 @@ SIGNS = {
 _PENALTY = 3.0
 _RELEVANCE_PENALTY = 10.0
 _VECTOR_PENALTY = 0.2
-_CROWDED_STORIES = 4
 _FIRST_DAYS = 4
 
 
@@ -48,7 +47,10 @@ def traces_of(data: Path, real: Sequence[timelines.Timeline], *, model: bool) ->
         *map(timelines.of_story, stories_in(data / "stories/decisions")),
         *(timelines.first_days(x, seed) for x in stories for seed in range(_FIRST_DAYS)),
     ]
-    crowded = (timelines.of_story(x, stories[::2]) for x in stories[1::4][:_CROWDED_STORIES])
+    crowded = (
+        timelines.of_story(each, stories[number % 2 :: 1 + number % 2])
+        for number, each in enumerate(stories[::2])
+    )
     whole = [*map(timelines.of_story, stories), *crowded]
     return [
         [trace(each, model=model, with_pairs=True) for each in whole],

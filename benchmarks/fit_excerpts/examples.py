@@ -1,6 +1,5 @@
 """Turns traces and labels into examples for each regression."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,17 +10,12 @@ from afterword.records import Excerpt, ExcerptKind
 from benchmarks.fit_excerpts import labels
 from benchmarks.fit_excerpts.regression import Example
 from benchmarks.fit_excerpts.trace import Probe, Trace
-from benchmarks.replay.story import Story
 
 # A story names only what a turn needs, so another lasting fact is not sure to be junk.
 _NEEDED_WEIGHT = 2.5
 _UNNEEDED_WEIGHT = 0.3
 _REAL_PAIR_WEIGHT = 0.05
 _FOLDS_OF_REAL = 7
-
-
-def facts_in(story: Story, text: str) -> set[str]:
-    return {name for name, x in story.facts.items() if re.search(x["regex"], text, re.I | re.S)}
 
 
 def needs_of(probe: Probe) -> set[str]:
@@ -42,7 +36,7 @@ def lasting(traces: Iterable[Trace]) -> Iterator[Example]:
         story = trace.timeline.story
         for excerpt, vector in () if trace.timeline.is_crowded else trace.excerpts:
             if story:
-                label = bool(facts_in(story, excerpt.text))
+                label = bool(story.facts_in(excerpt.text))
             else:
                 label = labels.read("lasting").get(labels.excerpt_key(excerpt))
             is_probed = excerpt.session in trace.timeline.start_needs
@@ -70,7 +64,7 @@ def _relevance(trace: Trace, probe: Probe, match: Match) -> Example | None:
         # The likely ones were labelled, so the rest are nearly all junk.
         weight = 0.1 if label is None else 1.0
         return Example(match.inputs, bool(label), weight, group)
-    held, needs = facts_in(story, match.excerpt.text), needs_of(probe)
+    held, needs = story.facts_in(match.excerpt.text), needs_of(probe)
     if any(story.facts[name].get("replaced_by") in needs for name in held - needs):
         return None
     if held & needs:
@@ -93,7 +87,7 @@ def reversals(traces: Iterable[Trace]) -> Iterator[Example]:
                 continue
             if story is None:
                 yield Example(later.inputs, False, _REAL_PAIR_WEIGHT, group)
-            elif held := facts_in(story, earlier.text):
+            elif held := story.facts_in(earlier.text):
                 wanted = {story.facts[name].get("replaced_by") for name in held} - held - {None}
-                is_reversal = bool(wanted & facts_in(story, later.excerpt.text))
+                is_reversal = bool(wanted & story.facts_in(later.excerpt.text))
                 yield Example(later.inputs, is_reversal, 1.0, group)

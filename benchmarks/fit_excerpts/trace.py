@@ -116,7 +116,8 @@ def _read_excerpts(library: afterword.Library, found: Trace, with_pairs: bool) -
         index = ExcerptIndex(tables, view, library.workspace.runtime.meaning())
         for doc, excerpt in tables.excerpts.by_docs(tables.excerpts.index.unembedded("")).items():
             found.excerpts.append((excerpt, index.vector_of(doc)))
-            if with_pairs:
+            story = found.timeline.story
+            if with_pairs and (story is None or story.facts_in(excerpt.text)):
                 later = reversals.later_statements(tables, view, index, doc, excerpt)
                 found.pairs += ((excerpt, each) for each in later)
 

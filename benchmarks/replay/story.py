@@ -29,6 +29,9 @@ class Story:
     commits: list[Record]
     """The first creates every file that a tool call names."""
 
+    def facts_in(self, text: str) -> set[str]:
+        return {name for name, x in self.facts.items() if re.search(x["regex"], text, re.I | re.S)}
+
     @classmethod
     def read(cls, folder: Path) -> "Story":
         sessions, facts, commits = (

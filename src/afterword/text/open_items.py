@@ -18,18 +18,22 @@ def split_open_items(lines: Sequence[str]) -> tuple[list[str], list[str]]:
     """A report's other sentences, and those that name unfinished work."""
     rest: list[str] = []
     items: list[str] = []
-    in_open_list = False
+    in_open_section = in_open_list = False
     for line in lines:
-        if marker := re.match(_LIST_MARKER, line):
+        if line.startswith("#"):
+            in_open_section, in_open_list = shows(Marker.UNFINISHED, line.lstrip("# ") + ":"), False
+        elif marker := re.match(_LIST_MARKER, line):
             text = line[marker.end() :]
-            is_open = in_open_list or "[ ]" in marker[0] or shows(Marker.UNFINISHED, text)
-            (items if is_open else rest).append(text)
-            continue
-        *others, last = (each.strip() for each in sentences(line))
-        is_heading = line.startswith("#") or last.endswith((":", "："))
-        in_open_list = is_heading and shows(Marker.UNFINISHED, last[-_MOST_HEADING_CHARACTERS:])
-        for sentence in others if in_open_list else [*others, last]:
-            (items if shows(Marker.UNFINISHED, sentence) else rest).append(sentence)
+            is_open = in_open_section or in_open_list or "[ ]" in marker[0]
+            (items if is_open or shows(Marker.UNFINISHED, text) else rest).append(text)
+        elif in_open_section:
+            items.append(line)
+        else:
+            *others, last = (each.strip() for each in sentences(line))
+            introduces = last.endswith((":", "："))
+            in_open_list = introduces and shows(Marker.UNFINISHED, last[-_MOST_HEADING_CHARACTERS:])
+            for sentence in others if in_open_list else [*others, last]:
+                (items if shows(Marker.UNFINISHED, sentence) else rest).append(sentence)
     return rest, items
 
 

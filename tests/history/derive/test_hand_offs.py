@@ -29,6 +29,11 @@ def test_it_says_what_was_done_what_is_open_and_the_files(past):
     assert 'edited: "src/watch.rs"' in start
 
 
+def test_all_under_a_heading_of_open_work_is_open(past):
+    work(past, "## Working\n\n- Positive buckets merge\n\n## Not finished\n\nNegative ones are lost.")
+    assert '"Positive buckets merge"; left open: "Negative ones are lost."' in past.start()
+
+
 def test_in_chinese(past):
     work(past, "先提交了一版。\n\n- 已完成：打散函数\n- 没完成：还没接进调度")
     assert 'left open: "没完成：还没接进调度"' in past.start()

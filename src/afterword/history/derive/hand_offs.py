@@ -12,10 +12,10 @@ from afterword.text.passages import abridged
 
 LAST_ROUNDS = 4
 _TASK_TOKENS = 30
-_DONE_TOKENS = 70
-_ITEM_TOKENS = 45
+_DONE_TOKENS = 50
+_ITEM_TOKENS = 60
 _MOST_ITEMS = 4
-_MOST_FILES = 5
+_MOST_FILES = 4
 _LEAST_REPORT_TOKENS = 15
 
 

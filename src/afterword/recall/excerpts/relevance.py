@@ -32,6 +32,8 @@ _MOST_FOR_PLAIN = 300
 # The weights were not fitted beyond these.
 _OLDEST_FITTED_DAYS = 90
 _LONGEST_FITTED_SESSION = 200
+# On real sessions such an exchange is junk far more often than on the stories.
+_PENALTY_FOR_STATUS = 1.0
 _PENALTY_WHEN_LARGER = 0.3
 
 
@@ -47,6 +49,8 @@ class Match(NamedTuple):
         model = "relevance by meaning" if "cosine" in self.features else "relevance by words"
         # The more there are, the better the best chance match.
         penalty = _PENALTY_WHEN_LARGER * math.log(max(self.size / weights.LARGE, 1))
+        if self.excerpt.kind is ExcerptKind.EXCHANGE and self.features["prior"] < 0:
+            penalty += _PENALTY_FOR_STATUS
         found = weights.log_odds(model, self.inputs) - penalty
         return max(found, 0.0) if self._is_plain else found
 
