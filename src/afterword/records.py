@@ -253,6 +253,8 @@ class MessageMetadata:
     """Whether a program, and not a person, wrote its session's prompts."""
     is_rewound: bool = False
     """Whether the person went back to before it, and continued from there."""
+    follows_gap: bool = False
+    """Whether the turn before it was private, or was not captured."""
     branch: str | None = None
     folder: str | None = None
     """From the root of the working tree. None at the root."""

@@ -7,6 +7,7 @@ from concurrent.futures import wait
 import pytest
 from support.cli import run, run_json
 from support.harness_chat import RecordedChat, history, ids_in
+from support.history import messages
 from support.library import configure, import_rows, message
 
 import afterword
@@ -238,3 +239,10 @@ def test_show_leads_from_a_memory_to_its_message(library, record):
         ["Find the port\n\nof the billing cluster"],
     ]
     assert "Find the port" in run("show", saved).out
+
+
+def test_the_turn_after_a_private_one_says_so(library, record):
+    chat = record()
+    for prompt in ("Before", "hush #private", "After", "Later"):
+        chat.converse(prompt)
+    assert [x.text for x in messages(library) if x.metadata.follows_gap] == ["After"]

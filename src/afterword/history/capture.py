@@ -39,6 +39,8 @@ class _Open:
     reader: HarnessEvents = field(default_factory=HarnessEvents)
     gaps: list[logs.Gap] = field(default_factory=list)
     events: io.BytesIO = field(default_factory=io.BytesIO)
+    was_left_out: bool = False
+    """Of the last turn in which anything was said."""
 
 
 class Capture:
@@ -101,10 +103,14 @@ class Capture:
     def _flush(self, turn: _Open) -> list[Message]:
         exchange, gaps, events = turn.exchange, turn.gaps, turn.events
         turn.exchange, turn.gaps, turn.events = exchange.continued(), [], io.BytesIO()
+        follows_gap = turn.was_left_out
+        if exchange.said:
+            turn.was_left_out = exchange.is_left_out
         if (exchange.is_left_out and not exchange.is_private) or turn.capture == "off":
             return []
         workspace = self._workspace(turn.header, Path(turn.header.cwd or ""))
-        recorder = Recorder(self.runtime, turn.header, workspace.place(self.runtime.layers()))
+        place = workspace.place(self.runtime.layers())
+        recorder = Recorder(self.runtime, turn.header, place, follows_gap=follows_gap)
         if exchange.is_private:
             # A harvest may have stored its start.
             return recorder.record([exchange], ())

@@ -66,6 +66,7 @@ class _Turn(NamedTuple):
     matches: dict[int, Match]
     """Of the messages that may be kept, by their place in the exchange."""
     has_actions: bool
+    follows_gap: bool
 
 
 class _Fresh(NamedTuple):
@@ -109,6 +110,8 @@ class Recorder:
     open_gaps: set[str] = field(default_factory=set)
     capture: str = ""
     """The setting, as of the latest batch."""
+    follows_gap: bool = False
+    """Whether the latest turn so far was left out."""
     _latest: float = 0.0
     _ids: list[str] = field(default_factory=list)
     """Of all messages so far, for a rewind that reaches into an earlier batch."""
@@ -217,7 +220,9 @@ class Recorder:
             has_actions = {*modes, access.settings.capture} <= WITH_ACTIONS and not any(
                 was_off(action_switches, said.time) for said in exchange.said
             )
-            turns.append(_Turn(exchange, kept, has_actions))
+            turns.append(_Turn(exchange, kept, has_actions, self.follows_gap))
+            if exchange.said:
+                self.follows_gap = exchange.is_left_out
         return turns
 
     def _is_kept(self, exchange: Exchange, match: Match, cutoff: float, cleared: float) -> bool:
@@ -237,7 +242,7 @@ class Recorder:
     def _described(
         self, turns: Sequence[_Turn], describer: Describer, settings: Settings
     ) -> Iterator[tuple[Match, MessageMetadata]]:
-        for exchange, matches, has_actions in turns:
+        for exchange, matches, has_actions, follows_gap in turns:
             calls = exchange.calls if has_actions else {}
             for number, (place, match) in enumerate(matches.items()):
                 stored = match.stored
@@ -246,6 +251,8 @@ class Recorder:
                 own = calls.get(place, []) if number else calls.get(-1, []) + calls.get(place, [])
                 opens_turn = number == 0 and not exchange.is_continued
                 metadata = describer.metadata(match.said, own, opens_turn=opens_turn)
+                if opens_turn and follows_gap:
+                    metadata = replace(metadata, follows_gap=True)
                 if settings.interactive:
                     metadata = replace(metadata, is_scripted=False)
                 elif self.source and stored and stored.metadata:

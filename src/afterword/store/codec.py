@@ -104,7 +104,7 @@ def metadata_from_dict(given: object) -> MessageMetadata | None:
         metadata = MessageMetadata(**{**given, "actions": actions})
     except TypeError:
         raise ValueError("its metadata has other fields than expected") from None
-    flags = metadata.opens_turn, metadata.is_scripted, metadata.is_rewound
+    flags = metadata.opens_turn, metadata.is_scripted, metadata.is_rewound, metadata.follows_gap
     if not (
         all(isinstance(each, bool) for each in flags)
         and all(isinstance(each, str | None) for each in (metadata.branch, metadata.folder))

@@ -32,6 +32,7 @@ def merged(stored: MessageMetadata | None, read: MessageMetadata) -> MessageMeta
         opens_turn=stored.opens_turn or read.opens_turn,
         is_scripted=read.is_scripted,
         is_rewound=stored.is_rewound or read.is_rewound,
+        follows_gap=stored.follows_gap or read.follows_gap,
         branch=stored.branch or read.branch,
         folder=stored.folder or read.folder,
         actions=tuple(_fuller(*pair) for pair in zip_longest(stored.actions, read.actions)),

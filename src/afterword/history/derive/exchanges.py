@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from afterword.history.derive.conversation import Round, excerpt_of, lines_of
+from afterword.history.derive.conversation import Round, excerpt_of, lines_of, metadata_of
 from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
 from afterword.text.chatter import is_chatter
 from afterword.text.discourse import Marker, shows
@@ -74,7 +74,8 @@ def _subject(current: Round, previous: Round | None) -> tuple[list[Part], list[M
     if not (current.prompt and current.said):
         return [], []
     own = problem_of(current, _SUBJECT_TOKENS)
-    if previous and (leans_on := _leans_on(current, previous)) is not None:
+    is_next = not metadata_of(current.prompt).follows_gap
+    if previous and is_next and (leans_on := _leans_on(current, previous)) is not None:
         asked = problem_of(previous, _PROBLEM_TOKENS)
         quoted = [previous.prompt] if asked and previous.prompt else []
         if leans_on:
