@@ -4,6 +4,7 @@ import os
 import time
 
 import pytest
+from support.cli import run
 from support.history import git, harvest, is_anywhere, repository
 from support.library import configure
 from support.mcp_client import wire
@@ -118,3 +119,41 @@ def test_an_engine_reads_them_in_the_background(past):
         while not stored(past) and time.monotonic() < deadline:
             time.sleep(0.1)
     assert len(stored(past)) == 1
+
+
+def test_a_value_that_enters_the_vault_leaves_the_commits(past):
+    past.commit(REASON.replace("its window", "its window for zebra-canary-7731"))
+    harvest(past.library)
+    past.library.vault.set("staging/word", "zebra-canary-7731")
+    assert not any("zebra" in each.text for each in past.excerpts())
+    harvest(past.library)
+    assert "window for [redacted]" in past.recalled(PROMPT)
+
+
+def test_they_are_forgotten_with_the_project_until_that_is_undone(past, monkeypatch):
+    monkeypatch.chdir(past.project)
+    past.commit(REASON)
+    past.session("tidy the fonts")
+    assert run("forget", "--project").code == 0
+    past.library.rebuild()
+    harvest(past.library)
+    assert (past.recalled(PROMPT), past.library.recall(PROMPT)) == ("", [])
+    past.library.undo()
+    assert "Cap the retry" in past.recalled(PROMPT)
+
+
+def test_one_that_went_with_a_purged_memory_is_not_read_again(past):
+    past.commit(REASON)
+    harvest(past.library)
+    past.library.purge(past.library.remember("The upstream rate limit bans us after eight").id)
+    past.library.rebuild()
+    harvest(past.library)
+    assert not is_anywhere(past.library, "bans us after eight")
+
+
+def test_a_search_gives_one_only_once(past):
+    past.session(("Set the retry budget to nine attempts.", "The retry budget is nine attempts."))
+    past.commit(REASON.replace("attempts", "attempts instead of nine"))
+    harvest(past.library)
+    found = past.library.recall("retry budget nine attempts")
+    assert [hit.kind for hit in found].count("commit") == 1

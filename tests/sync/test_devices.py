@@ -305,3 +305,18 @@ def test_an_agent_can_sync_but_cannot_choose_the_remote(pair, tmp_path):
         agent.sync.init(str(tmp_path / "elsewhere"))
     agent.remember(FACT)
     assert agent.sync.run().sent
+
+
+def test_a_verdict_on_an_excerpt_travels_with_history(apart, remote):
+    laptop, desk = apart
+    join(apart, remote, history=True)
+    import_rows(laptop, message("From now on, always use pnpm in this repo, never npm."))
+    laptop.rebuild()
+    (hit,) = (x for x in laptop.brief().hits if x.kind == "instruction")
+    sync_until_quiet(*apart)
+    desk.rebuild()
+    assert "pnpm" in desk.brief().text
+    laptop.forget(hit.id)
+    sync_until_quiet(*apart)
+    assert "pnpm" not in desk.brief().text
+    assert not faults(desk)

@@ -239,3 +239,12 @@ def test_stored_text_runs_and_loads_nothing(visit, library, project):
         assert "<script>" in page.locator("main").text_content(), view
         assert page.locator("main :is(script, img), body > :is(script, img)").count() == 0, view
         assert "\u202e" not in page.content(), view
+
+
+def test_an_excerpt_is_forgotten_and_restored(visit, past):
+    past.session("From now on, always use pnpm in this repo, never npm.")
+    page = visit(f"memory?id={past.excerpts('instruction')[0].id}")
+    press(page, "Forget", "Forgotten")
+    assert "pnpm" not in past.start()
+    press(page, "Restore", "Restored")
+    assert "pnpm" in past.start()

@@ -8,7 +8,7 @@ from afterword.history.derive.job import indexed
 from afterword.records import Author, Caller, Excerpt, ExcerptKind, Part, Role
 from afterword.runtime import Runtime, Workspace
 from afterword.store import git
-from afterword.store.excerpts import Indexed
+from afterword.store.excerpts import PURGED_COMMIT, Indexed
 from afterword.store.places import Place, find_place
 from afterword.store.vault import without_values
 from afterword.text.discourse import Marker, shows
@@ -78,7 +78,12 @@ def _store(workspace: Workspace, place: Place, commits: list[Indexed]) -> None:
         assert project and home
         cleared = tables.sessions.cleared_at([home], None)
         with tables.excerpts.index.gathering():
-            fresh = (each for each in commits if each.excerpt.time.timestamp() > cleared)
+            fresh = (
+                each
+                for each in commits
+                if each.excerpt.time.timestamp() > cleared
+                and not tables.marks.has(PURGED_COMMIT, each.excerpt.ref)
+            )
             tables.excerpts.add_commits(home, project, fresh)
 
 

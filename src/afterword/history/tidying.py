@@ -54,6 +54,7 @@ def forget_project(change: Change) -> Removal:
     project = known_project(change)
     ids = change.tables.messages.ids(project, states=[State.LIVE])
     writes.forget_messages(change, ids)
+    change.tables.excerpts.forget_commits(project, change.stamp.change)
     live = [
         memory
         for memory in change.tables.memories.of_project(project)

@@ -22,6 +22,7 @@ from afterword.records import (
     now,
 )
 from afterword.settings import Settings
+from afterword.store.excerpts import PURGED_COMMIT
 from afterword.store.log import PRUNE, PURGE, Stamp
 from afterword.store.tables import Tables
 from afterword.store.view import View
@@ -153,7 +154,11 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
         ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
         purge_messages(change, sorted(ids))
         for text in texts:
-            tables.excerpts.remove_commits(tables.projects.members(project), holding=text)
+            for name in tables.excerpts.remove_commits(tables.projects.members(project), text):
+                tables.marks.add(PURGED_COMMIT, name)
+    if tables.memories.is_from_excerpt(memory):
+        # It quotes them in pieces.
+        purge_messages(change, memory.evidence)
     # Raw evidence also has the call that stored it, and each injection, which names its id.
     marks = [*texts, change.short_id(memory)]
     pieces = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))

@@ -7,6 +7,7 @@ from afterword.memory.change import Change
 from afterword.memory.fields import checked
 from afterword.recall.render import labelled
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
+from afterword.store.memories import VERDICT_SCORE
 
 _KINDS = {
     ExcerptKind.EXCHANGE: Kind.FACT,
@@ -22,6 +23,7 @@ _KINDS = {
 def approve(change: Change, excerpt: Excerpt) -> Memory:
     """Make it a confirmed memory, which then takes its place."""
     text = labelled(excerpt)
+    _withdraw_candidates(change, excerpt)
     memories = change.tables.memories.with_text(text)
     if same := next((x for x in memories if x.is_active and change.view.covers(x)), None):
         return change.save(replace(same, trust=Trust.CONFIRMED), "approve")
@@ -32,8 +34,9 @@ def reject(change: Change, excerpt: Excerpt) -> Memory:
     """As a rejected candidate, whose words are kept out of every excerpt."""
     if earlier := change.rejection_of(excerpt):
         return earlier
-    draft = _draft(change, excerpt, excerpt.text)
-    return change.save(replace(draft, trust=Trust.PENDING, state=State.REJECTED, score=0), "reject")
+    _withdraw_candidates(change, excerpt)
+    draft = replace(_draft(change, excerpt, excerpt.text), score=VERDICT_SCORE)
+    return change.save(replace(draft, trust=Trust.PENDING, state=State.REJECTED), "reject")
 
 
 def forget(change: Change, excerpt: Excerpt) -> Outcome:
@@ -49,6 +52,13 @@ def restore(change: Change, excerpt: Excerpt) -> Outcome:
         return Outcome("unchanged", excerpt, note="It is live already.")
     change.save(replace(rejection, state=State.FORGOTTEN), "restore")
     return Outcome("restored", replace(excerpt, state=State.LIVE))
+
+
+def _withdraw_candidates(change: Change, excerpt: Excerpt) -> None:
+    """The same words need no second review."""
+    for each in change.tables.memories.candidates_from(excerpt.evidence):
+        if each.state is State.LIVE and each.text == excerpt.text and not change.caller.is_agent:
+            change.save(replace(each, state=State.FORGOTTEN), "forget")
 
 
 def _draft(change: Change, excerpt: Excerpt, text: str) -> Memory:

@@ -10,6 +10,7 @@ from afterword.memory.lookup import Access
 from afterword.memory.rules import NeedsApproval
 from afterword.records import Author, Memory, Message, Record, State
 from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, Entry, Stamp
+from afterword.store.memories import VERDICT_SCORE
 
 _FOLDING = (FOLD, CAPSULE)
 _BEFORE_IMPORT = "before an import"
@@ -110,7 +111,7 @@ def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
 
 
 def latest_entry(change: Access, prefix: str | None) -> Entry:
-    subject = change.find(prefix).id if prefix else None
+    subject = _subject(change, prefix) if prefix else None
     for entry in change.tables.log.standing_entries(subject):
         # Nobody asked for a folding, so it is undone only by name.
         # So is another device's change.
@@ -120,6 +121,15 @@ def latest_entry(change: Access, prefix: str | None) -> Entry:
         if record is not None and change.whole_project.covers(record):
             return entry
     raise NotFound("There is no change to undo here.")
+
+
+def _subject(change: Access, prefix: str) -> str:
+    """An excerpt changes only through the verdict on it."""
+    if (excerpt := change.find_excerpt(prefix)) is None:
+        return change.find(prefix).id
+    same = change.tables.memories.with_text(excerpt.text)
+    verdicts = [x for x in same if x.score == VERDICT_SCORE and change.view.covers(x)]
+    return max(verdicts, key=lambda each: each.updated).id if verdicts else excerpt.id
 
 
 def _before(change: Change, subject: str, n: int, undone: Entry) -> Memory | None:

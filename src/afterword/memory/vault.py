@@ -95,7 +95,8 @@ class Vault:
             tables.vault.put(ref, value, change.stamp)
             holders = tables.vault.records_holding(sought) if sought else []
             copies = tuple(map(tables.short_id, holders))
-        if is_known:
+            had_commits = sought and tables.excerpts.read_commits_again(holding=sought)
+        if is_known or had_commits:
             self._erase_leftovers()
         status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
         return Kept(status, ref, f"→ vault:{ref}", copies, _note(sought, copies))

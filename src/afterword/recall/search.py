@@ -61,7 +61,8 @@ def search(
     # A query that names a time asks what held then.
     if not (period or query.periods):
         messages = with_answers(tables, view, query, messages)
-        work = fixes_and_commits(tables, view, query, limit)
+        ids = {each.record.id for each in messages}
+        work = [x for x in fixes_and_commits(tables, view, query, limit) if x.record.id not in ids]
     found = [
         *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"])),
         *discounted([*pages, *facts], PASSAGE_DISCOUNT),

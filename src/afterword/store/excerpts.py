@@ -5,13 +5,12 @@ A document number is its group's tag and then a serial number, so a project's ar
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 import apsw
 
-from afterword.records import Excerpt, ExcerptKind, Part, Role
+from afterword.records import Excerpt, ExcerptKind, Part, Role, now
 from afterword.store.docs import SESSION_SHIFT
 from afterword.store.identity import Identity
 from afterword.store.index import Bindings, Index, terms_with_triggers
@@ -19,6 +18,9 @@ from afterword.store.view import View
 
 RULES_VERSION = 1
 """Raise it when the same messages would give other excerpts, terms or priors."""
+
+PURGED_COMMIT = "purged commit"
+"""The mark of a commit's hash that keeps it from being read again."""
 
 _OF_PROJECT = f"""SELECT doc FROM excerpt_groups CROSS JOIN excerpts
     ON kind = :kind AND doc >= tag << {SESSION_SHIFT} AND doc < tag + 1 << {SESSION_SHIFT}
@@ -137,8 +139,8 @@ class Excerpts:
         excerpts: Sequence[Indexed],
         since: float,
         until: float | None,
-    ) -> list[Excerpt]:
-        """Replace its excerpts of that time, its discussion and its hand-off. Returns the new.
+    ) -> None:
+        """Replace its excerpts of that time, its discussion and its hand-off.
 
         Does nothing if a message has changed meanwhile, since it may have been purged.
         """
@@ -148,7 +150,7 @@ class Excerpts:
             (until, RULES_VERSION, session.number, session.changes),
         ).get
         if not is_current:
-            return []
+            return
         wanted = {self._id(session.home, each.excerpt): each for each in excerpts}
         rows = self._connection.execute(
             """SELECT doc, id, state FROM excerpts WHERE session = ?
@@ -159,7 +161,7 @@ class Excerpts:
         self._remove(
             [doc for doc, id, state in rows if state != "live" or not wanted.pop(id, None)]
         )
-        return self._add(session.home, session.project, session.number, wanted)
+        self._add(session.home, session.project, session.number, wanted)
 
     def commits(self, home: str | None) -> dict[str, int]:
         """The document of each commit that was read in this project, by hash."""
@@ -195,10 +197,32 @@ class Excerpts:
         rows = self._connection.execute(query, {"docs": json.dumps(list(sessions))})
         self._remove([doc for (doc,) in rows])
 
-    def remove_commits(self, homes: Iterable[str], holding: str = "") -> None:
-        """Erase these projects' commits, or those with this text."""
-        commits = self.by_docs(doc for home in homes for doc in self.commits(home).values())
-        self._remove([doc for doc, commit in commits.items() if holding in commit.text])
+    def remove_commits(self, homes: Iterable[str], holding: str = "") -> list[str]:
+        """Erase these projects' commits, or those with this text. Returns their hashes."""
+        names = {doc: name for home in homes for name, doc in self.commits(home).items()}
+        docs = [doc for doc, commit in self.by_docs(names).items() if holding in commit.text]
+        self._remove(docs)
+        return [names[doc] for doc in docs]
+
+    def read_commits_again(self, holding: str) -> bool:
+        """Erase those of any project that have this text, for the next reading to redact."""
+        homes = [home for (home,) in self._connection.execute("SELECT home FROM excerpt_groups")]
+        affected = [(home,) for home in homes if self.remove_commits([home], holding)]
+        query = "UPDATE excerpt_groups SET commits_read = NULL WHERE home = ?"
+        self._connection.executemany(query, affected)
+        return bool(affected)
+
+    def forget_commits(self, project: str, change: str) -> None:
+        self._connection.execute(
+            "UPDATE excerpt_groups SET forgotten_by = ?, forgotten_at = ? WHERE project = ?",
+            (change, now().timestamp(), project),
+        )
+
+    def commits_forgotten_until(self, view: View) -> float:
+        query = """SELECT max(forgotten_at) FROM excerpt_groups
+                   WHERE project = :project AND forgotten_at
+                   AND NOT EXISTS (SELECT 1 FROM log WHERE undoes = forgotten_by)"""
+        return self._connection.execute(query, view.bindings).get or 0.0
 
     def clear(self) -> None:
         """Have everything derived anew. The caller empties the indexes."""
@@ -218,14 +242,14 @@ class Excerpts:
 
     def _add(
         self, home: str, project: str, session: int | None, wanted: Mapping[str, Indexed]
-    ) -> list[Excerpt]:
+    ) -> None:
         known = self._connection.execute(
             f"SELECT id FROM excerpts WHERE id IN {_GIVEN}", {"docs": json.dumps(list(wanted))}
         )
         known_ids = {id for (id,) in known}
         new = {id: each for id, each in wanted.items() if id not in known_ids}
         if not new:
-            return []
+            return
         tag = self._tag(home, project)
         serial = self._connection.execute(
             """UPDATE excerpt_groups SET serial = serial + ?2, size = size + ?3 WHERE tag = ?1
@@ -245,7 +269,6 @@ class Excerpts:
         for doc, (_, each) in docs.items():
             if each.terms:
                 self.index.add(doc, each.terms, term_prefix(tag))
-        return [replace(each.excerpt, id=id, project=project) for id, each in new.items()]
 
     def _remove(self, docs: Sequence[int]) -> None:
         if not docs:

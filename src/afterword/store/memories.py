@@ -53,8 +53,16 @@ _IS_CANDIDATE = f"""memories.rowid IN (
     AND +({IN_SCOPE} AND score IS NOT NULL AND {IS_CURRENT})"""
 _IS_SETTLED = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
                   AND updated <= :before"""
-_IS_UNDONE_MERGE = """state = 'forgotten' AND json_array_length(body, '$.merges') AND (
-                      SELECT undoes NOT NULL FROM log AS latest WHERE latest.n = head)"""
+_IS_FROM_EXCERPT = """(SELECT action = 'approve' FROM log AS first
+    WHERE first.subject = memories.id ORDER BY first.n LIMIT 1)"""
+# Undoing a merge or an approval says nothing against the words that it was made of.
+_IS_UNMADE = f"""state = 'forgotten'
+    AND (SELECT undoes NOT NULL FROM log AS latest WHERE latest.n = head)
+    AND (json_array_length(body, '$.merges') OR {_IS_FROM_EXCERPT})"""
+
+VERDICT_SCORE = 0
+"""Marks the candidate that stands for a rejected excerpt."""
+IS_VERDICT = f"body ->> 'score' IS {VERDICT_SCORE}"
 
 PRECEDENCE = f"action IN {ERASING} DESC, clock DESC, log.id DESC"
 """Puts the revision in force first, on every device alike."""
@@ -138,16 +146,24 @@ class Memories:
         )
         return list(self.by_docs(doc for (doc,) in rows).values())
 
-    def former_texts(self, view: View, like: Iterable[str]) -> list[str]:
-        """The nearest texts, by terms, that no longer hold: retired, or since reworded."""
+    def former_texts(self, view: View, like: Iterable[str]) -> dict[str, bool]:
+        """The nearest texts, by terms, that no longer hold: retired, or since reworded.
+
+        With each, whether it is a verdict on an excerpt.
+        """
         rows = self._connection.execute(
-            f"""SELECT body ->> 'text' FROM json_each(:docs) CROSS JOIN log ON log.n = value
+            f"""SELECT body ->> 'text', {IS_VERDICT}
+                FROM json_each(:docs) CROSS JOIN log ON log.n = value
                 CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
                 WHERE {IN_SCOPE} AND (trust != 'pending' OR state = 'rejected')
-                AND (doc IS NOT log.n OR {IS_RETIRED}) AND NOT ({_IS_UNDONE_MERGE}) LIMIT 10""",
+                AND (doc IS NOT log.n OR {IS_RETIRED}) AND NOT ({_IS_UNMADE}) LIMIT 10""",
             {**view.bindings, "docs": self._sharing_words(like)},
         )
-        return [text for (text,) in rows]
+        return {text: bool(is_verdict) for text, is_verdict in rows}
+
+    def is_from_excerpt(self, memory: Memory) -> bool:
+        query = f"SELECT {_IS_FROM_EXCERPT} FROM memories WHERE id = ?"
+        return bool(self._connection.execute(query, (memory.id,)).get)
 
     def standing(self, view: View) -> list[Memory]:
         """Pinned memories and confirmed rules."""

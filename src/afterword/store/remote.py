@@ -10,6 +10,7 @@ import apsw
 
 from afterword.records import State, now
 from afterword.store.log import HEADER, PRUNE, VAULT, Header
+from afterword.store.memories import IS_VERDICT
 
 SHARED_KEYS = ("identity", "vault")
 
@@ -116,10 +117,12 @@ class Remote:
             "INSERT OR IGNORE INTO remote_messages VALUES (?)", [(each,) for each in messages]
         )
 
-    def unsent_entries(self) -> Iterator[Parcel]:
+    def unsent_entries(self, *, history: bool) -> Iterator[Parcel]:
         """Of any device, since a restored library holds some that its old self never sent."""
+        # A verdict on an excerpt travels with the history that it quotes.
+        stays = f"{_IS_CANDIDATE} AND NOT ({IS_VERDICT})" if history else _IS_CANDIDATE
         rows = self._connection.execute(
-            f"""SELECT {HEADER}, digest, chain, salt, iif({_IS_CANDIDATE}, NULL, body)
+            f"""SELECT {HEADER}, digest, chain, salt, iif({stays}, NULL, body)
                 FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""
         )
         for *header, digest, chain, salt, body in rows:

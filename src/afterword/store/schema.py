@@ -345,7 +345,10 @@ CREATE TABLE excerpt_groups (
     project      TEXT NOT NULL REFERENCES projects,
     serial       INTEGER NOT NULL DEFAULT 0,
     size         INTEGER NOT NULL DEFAULT 0,
-    commits_read TEXT
+    commits_read TEXT,
+    -- The change that forgot the project, which holds for its commits up to that time.
+    forgotten_by TEXT,
+    forgotten_at REAL
 ) STRICT;
 
 CREATE TABLE excerpts (

@@ -134,7 +134,7 @@ def _next_batch(tables: Tables, *, history: bool) -> Batch:
     remote, room = Remote(tables.connection), BATCH_CHARACTERS
     entries: list[Parcel] = []
     messages: list[Message] = []
-    for parcel in remote.unsent_entries():
+    for parcel in remote.unsent_entries(history=history):
         entries.append(parcel)
         if (room := room - _OVERHEAD - len(parcel.body[1] if parcel.body else "")) <= 0:
             break

@@ -108,3 +108,40 @@ def test_stored_words_cannot_imitate_a_part_or_close_the_frame(past):
     past.session((PROBLEM, reply))
     (line,) = past.recalled(f"again, {PROBLEM}").splitlines()[2:-1]
     assert (line.count('the person said: "'), "<" in line) == (1, False)
+
+
+def test_a_verdict_on_a_long_excerpt_is_none_on_a_short_one_with_its_words(past):
+    past.session(RULE, days=9)
+    reply = (
+        f"The image has npm but no pnpm. {RULE} I added corepack to the Dockerfile's build stage."
+    )
+    past.session(("the docker build fails on the install step", reply))
+    past.library.forget(next(x for x in past.excerpts("hand-off") if "docker" in x.text).id)
+    assert [x.kind for x in past.library.brief().hits] == ["instruction"]
+
+
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_a_verdict_settles_the_candidate_and_undo_brings_both_back(past, verdict):
+    past.session(RULE)
+    assert texts(past.library.pending()) == [RULE]
+    getattr(past.library, verdict)(past.excerpts("instruction")[0].id)
+    assert past.library.pending() == []
+    past.library.undo()
+    assert (texts(past.library.pending()), RULE in past.start()) == ([RULE], True)
+
+
+def test_its_own_id_undoes_a_verdict(past, exchange):
+    assert past.library.last_change(exchange.id) is None
+    past.library.forget(exchange.id)
+    past.library.undo(exchange.id, expected=past.library.last_change(exchange.id).change)
+    assert is_recalled(past)
+
+
+def test_purging_an_approved_one_erases_what_it_quoted(past, exchange):
+    past.library.purge(past.library.approve(exchange.id).id)
+    assert not is_anywhere(past.library, "VIPS_DISC")
+
+
+def test_purging_a_hand_off_spares_the_messages_that_it_does_not_quote(past, exchange):
+    past.library.purge(past.excerpts("hand-off")[0].id)
+    assert (is_recalled(past), is_anywhere(past.library, "Moved the fonts")) == (True, False)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from afterword.history.derive.conversation import Round, excerpt_of
 from afterword.history.derive.exchanges import problem_of
-from afterword.records import Excerpt, ExcerptKind, Part, Role
+from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
 from afterword.text.chatter import is_chatter
 from afterword.text.display import estimate_tokens
 from afterword.text.passages import abridged
@@ -27,28 +27,32 @@ def discussion(rounds: Sequence[Round]) -> Excerpt | None:
     is_talk = _FEWEST_ROUNDS <= len(talk) <= MOST_ROUNDS and editing <= len(talk) / 3
     if not is_talk or _cohesion(talk) < _LEAST_COHESION:
         return None
-    conclusion: list[Part] = []
+    conclusion: list[tuple[Part, Message]] = []
     size = 0
-    for part in reversed([part for each in talk for part in _said(each)][1:]):
+    for part, message in reversed([said for each in talk for said in _said(each)][1:]):
         size += estimate_tokens(part.text)
         if size > _CONCLUSION_TOKENS:
             break
-        conclusion.insert(0, part)
-    parts = [*problem_of(talk[0], _SUBJECT_TOKENS), *conclusion]
-    quoted = [message for each in talk for message in each.messages]
+        conclusion.insert(0, (part, message))
+    parts = [*problem_of(talk[0], _SUBJECT_TOKENS), *(part for part, _ in conclusion)]
+    quoted = [talk[0].messages[0], *(message for _, message in conclusion)]
     return excerpt_of(ExcerptKind.DISCUSSION, parts, quoted, talk[-1].time)
 
 
-def _said(current: Round) -> Iterator[Part]:
-    for role, text in ((Role.PERSON, current.typed), (Role.ASSISTANT, " ".join(current.answer))):
+def _said(current: Round) -> Iterator[tuple[Part, Message]]:
+    for role, text, message in (
+        (Role.PERSON, current.typed, current.messages[0]),
+        (Role.ASSISTANT, " ".join(current.answer), current.replies[-1]),
+    ):
         if not is_chatter(text):
-            yield Part(role, abridged(text, _MESSAGE_TOKENS))
+            yield Part(role, abridged(text, _MESSAGE_TOKENS)), message
 
 
 def _cohesion(talk: Sequence[Round]) -> float:
     """The share of rounds that take up the words of the one before."""
     subjects = [
-        {x for part in _said(each) for x in terms(part.text) if salience(x) > 0.5} for each in talk
+        {x for part, _ in _said(each) for x in terms(part.text) if salience(x) > 0.5}
+        for each in talk
     ]
     links = [len(first & second) >= 2 for first, second in pairwise(subjects) if second]
     return sum(links) / len(links) if links else 0.0

@@ -7,9 +7,13 @@ from afterword.text.likeness import containment, restates, term_set
 
 _NEAREST_MEMORIES = 5
 _COPY = 0.9
+_MOST_OF_IT = 0.8
 
 
 def holds(tables: Tables, view: View, excerpt: Excerpt) -> bool:
+    is_commit = excerpt.kind is ExcerptKind.COMMIT
+    if is_commit and excerpt.time.timestamp() <= tables.excerpts.commits_forgotten_until(view):
+        return False
     return not _is_overruled(tables, view, excerpt) and is_on_branch(view, excerpt)
 
 
@@ -23,8 +27,11 @@ def is_on_branch(view: View, excerpt: Excerpt) -> bool:
 def _is_overruled(tables: Tables, view: View, excerpt: Excerpt) -> bool:
     """Whether it holds a retired text, or a confirmed memory has taken its place."""
     words = term_set(excerpt.text)
-    if any(_repeats(excerpt, text) for text in tables.memories.former_texts(view, words)):
-        return True
+    for text, is_verdict in tables.memories.former_texts(view, words).items():
+        # A verdict on a long excerpt is none on a short one that shares a sentence with it.
+        is_about_it = not is_verdict or containment(term_set(text), words) >= _MOST_OF_IT
+        if is_about_it and _repeats(excerpt, text):
+            return True
     if tables.memories.was_purged(excerpt.text, view.project):
         return True
     nearest = tables.memories.nearest(view, words, _NEAREST_MEMORIES)
