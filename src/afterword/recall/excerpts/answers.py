@@ -12,12 +12,15 @@ from afterword.recall.scoring import Candidate
 from afterword.records import Excerpt, ExcerptKind, Message, Role
 from afterword.store.tables import Tables
 from afterword.store.view import View
+from afterword.text.display import estimate_tokens
 from afterword.text.likeness import term_set
 from afterword.text.terms import weight
+from afterword.text.typed import typed_text
 
 # Only the best messages are followed up, since each addition displaces a hit.
 _FOLLOWED_UP = 2
 _LEAST_ANSWER_WEIGHT = 4.0
+_BRIEF_TOKENS = 50
 _POOL = 20
 # Keeps a hit beside the one that it belongs to.
 _NUDGE = 1e-6
@@ -68,7 +71,10 @@ def with_answers(
         is_answered = message.role == "assistant" or answer.evidence[-1] in found
         is_answer = not is_answered and weight(_answer(answer)) >= _LEAST_ANSWER_WEIGHT
         if is_answer and holds(tables, view, answer):
-            found[answer.id] = _beside(Candidate(answer, {}), each, -_NUDGE)
+            # A long prompt says much itself, so its answer takes only a place that is free.
+            is_brief = estimate_tokens(typed_text(message.text)) <= _BRIEF_TOKENS
+            anchor = each if is_brief else said[-1]
+            found[answer.id] = _beside(Candidate(answer, {}), anchor, -_NUDGE)
         changes = reversals.changes_to(tables, view, index, doc, answer)
         for step, (_, later) in enumerate(changes, 1):
             # A message of that round may be among the results, and then it moves up instead.
