@@ -15,11 +15,11 @@ from benchmarks.fit_excerpts.trace import Trace, trace
 from benchmarks.replay.stories import OWN_FITTING
 from benchmarks.replay.story import stories_in
 
-# The log-odds from which an excerpt is injected, and a later one is shown with it, in a small
-# and in a large library. They were chosen on the fitting data: for 85% silence in the stories,
+# The log-odds from which an excerpt is injected, and a later one is shown with it, for a sparse
+# and a dense subject. They were chosen on the fitting data: for 85% silence in the stories,
 # for useful injections in the real sessions, and for 5% stale sessions.
 THRESHOLDS = {
-    "relevance by meaning": (-0.5, 0.0),
+    "relevance by meaning": (-0.35, 0.3),
     "relevance by words": (-0.4, 0.3),
     "reversal by meaning": (-2.0, -2.0),
     "reversal by words": (-2.0, -2.0),
@@ -105,9 +105,9 @@ def write(models: dict[str, Model], repositories: Sequence[str]) -> None:
     for name, model in models.items():
         own = dict(model.weights)
         if name in THRESHOLDS:
-            small, large = THRESHOLDS[name]
-            own["bias"] -= small
-            own["large"] -= large - small
+            sparse, dense = THRESHOLDS[name]
+            own["bias"] -= sparse
+            own["dense"] -= dense - sparse
         found[name] = {feature: round(x, 4) for feature, x in own.items()}
     lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in found.items())
     weights.FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

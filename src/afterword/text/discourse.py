@@ -29,6 +29,16 @@ class Marker(Enum):
         |当初|之前说|砍[到掉]|回滚|推翻|重[做写]
         |改[成为到用回]|换[成到回用]?|不再|不用了|不作数|不算|[去下删撤废]掉|撤回|收回|作废|调[到成整]
         |[提降升][高低]?到|迁[移到]|切[换到]|以后|现在|更正|纠正|改\ ?\d|取消|弃用|下线"""
+    STANDING = r"""
+        \b(?:from\ now\ on|going\ forward|always|never)\b|以后|今后|一律|统一|永远|不要"""
+    COMPLETION = r"""
+        \b(?:done|finished|completed?|implemented|added|wrote|written|built|fixed|wired|landed
+        |merged|shipped|created|handled|removed|moved|renamed|updated|migrated|replaced|switched
+        |deleted|enabled|set\ up|in\ place|now\ \w+s|is\ in|pass(?:es)?|works)\b
+        |完成|做完|搞定|[写加改修补接做][好完上了]|实现了|已经?[^，。]|通过|现在"""
+    DENIAL = r"""
+        \b(?:not|no|never|nothing|without|will|would|should|could|needs?|lacks?)\b|n't\b
+        |[没未]|需要|应该|还不"""
     REASON = r"""
         \b(?:because|since|so\ that|so\ (?:it|we|the|a|they)|otherwise|to\ (?:avoid|prevent|keep)
         |instead\ of|rather\ than|caus(?:e|es|ed)|due\ to|the\ (?:reason|fix|problem|issue)
@@ -46,6 +56,11 @@ class Marker(Enum):
 
 def shows(marker: Marker, text: str) -> bool:
     return _pattern(marker).search(text.lower().replace("’", "'")) is not None
+
+
+def without(marker: Marker, text: str) -> str:
+    """In lower case."""
+    return _pattern(marker).sub(" ", text.lower())
 
 
 @cache

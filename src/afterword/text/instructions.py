@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise, repeat
+from math import fsum
 from operator import mul
 from pathlib import Path
 from typing import Any
@@ -99,8 +100,8 @@ def features(text: str) -> Mapping[str, float]:
 
 def _total(model: Mapping[str, Any], values: Mapping[str, float]) -> float:
     weights: dict[str, float] = model["features"]
-    total = sum(map(mul, map(weights.get, values, repeat(0.0)), values.values()))
-    # Rounded, so that the order of a set cannot tip the sum.
+    # An exact sum, which the order of a set cannot change.
+    total = fsum(map(mul, map(weights.get, values, repeat(0.0)), values.values()))
     return round(float(model["bias"] + total), 4)
 
 

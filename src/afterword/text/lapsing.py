@@ -4,6 +4,8 @@ import re
 from datetime import timedelta
 from functools import cache
 
+from afterword.text.sentences import sentences
+
 _WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _UNTIL = r"(?:until|till|til|through)[ ]"
 # Days from the moment of speaking, rounded up, since the hour and the weekday are not known.
@@ -40,6 +42,15 @@ _CLAUSE_END = r"[,;!?\n，。；！？]|\.\s|\b(?:so|because|but)\b"
 
 # With ASCII classes a Han character is a word boundary.
 _pattern = cache(lambda source: re.compile(source, re.ASCII))
+
+
+def unlapsed(text: str, age: timedelta, *, is_report: bool) -> str:
+    """The sentences that still hold. In a report "today" dates an event more often than not."""
+    if lapses_after(text) is None:
+        return text
+    least = timedelta(days=is_report)
+    kept = (x for x in sentences(text) if not least < (lapses_after(x) or least) < age)
+    return "".join(kept).strip()
 
 
 def lapses_after(text: str) -> timedelta | None:

@@ -37,12 +37,18 @@ def split_open_items(lines: Sequence[str]) -> tuple[list[str], list[str]]:
     return rest, items
 
 
-def is_finished_by(item: str, report: str) -> bool:
-    """Whether the report names most of the item, and not as something that is still open."""
+def is_finished_by(item: str, report: str, *, is_commit: bool = False) -> bool:
+    """Whether the report names most of the item as done. All that a commit names is."""
     wanted = subject_terms(item)
-    done, _ = split_open_items(plain_lines(report))
+    rest, _ = split_open_items(plain_lines(report))
+    done = (each for each in rest if is_commit or _reports_completion(each))
     shared = weight(wanted.intersection(terms(" ".join(done))))
     return bool(wanted) and shared >= min(_FINISHED_SHARE * weight(wanted), _FINISHED_WEIGHT)
+
+
+def _reports_completion(sentence: str) -> bool:
+    clauses = re.split(r"[,;，；]", sentence)
+    return any(shows(Marker.COMPLETION, x) and not shows(Marker.DENIAL, x) for x in clauses)
 
 
 def subject_terms(item: str) -> frozenset[str]:

@@ -30,7 +30,9 @@ def test_it_says_what_was_done_what_is_open_and_the_files(past):
 
 
 def test_all_under_a_heading_of_open_work_is_open(past):
-    work(past, "## Working\n\n- Positive buckets merge\n\n## Not finished\n\nNegative ones are lost.")
+    work(
+        past, "## Working\n\n- Positive buckets merge\n\n## Not finished\n\nNegative ones are lost."
+    )
     assert '"Positive buckets merge"; left open: "Negative ones are lost."' in past.start()
 
 
@@ -100,3 +102,10 @@ def test_after_a_compaction_it_is_the_sessions_own_and_instructions_come_again(p
     assert host.start("resume") == ""
     again = host.start("compact")
     assert ("always use pnpm" in again, "no debounce" in again) == (True, True)
+
+
+def test_a_step_that_is_only_mentioned_stays(past):
+    work(past)
+    reply = "It writes twice because there is no debounce for editor saves. I changed nothing."
+    past.session(("why does it write twice?", reply), days=1, branch="other")
+    assert "no debounce" in past.start()

@@ -102,3 +102,32 @@ def test_a_rewound_turn_is_not_recalled(past):
     seen = past.start() + past.recalled("what do we use for the session cache")
     assert "Memcached" not in seen + "".join(texts(past.library.recall("session cache")))
     assert "Memcached" not in "".join(texts(past.library.pending()))
+
+
+def test_rules_on_other_subjects_do_not_reverse_each_other(lanes, past):
+    rules = [
+        "From now on use two spaces for indentation, not tabs.",
+        "From now on always use the NATS client for queues.",
+        "From now on write commit messages in English.",
+        "以后日志一律用 structlog，不要用 print。",
+        "以后测试一律用 pytest，不要用 unittest。",
+    ]
+    for days, rule in enumerate(rules, 2):
+        past.session(rule, days=days)
+    start = past.start()
+    assert all(rule in start for rule in rules)
+    assert "see the later" not in start
+
+
+@pytest.mark.parametrize(("days", "holds"), [(1, True), (40, False)])
+def test_a_replys_tomorrow_lapses_too(past, days, holds):
+    reply = "The deploy freeze for the billing service ends tomorrow. Tags begin with rel-billing."
+    past.session(("is there a deploy freeze for the billing service?", reply), days=days)
+    shown = past.recalled("the billing service deploy freeze") + past.start()
+    assert ("rel-billing" in shown, "ends tomorrow" in shown) == (True, holds)
+
+
+def test_a_chinese_correction_of_a_memory_goes_to_review(past):
+    past.library.remember("报表服务的数据库用 MySQL。")
+    past.host().turn("更正：报表服务的数据库用 Postgres。")
+    assert any("Postgres" in each.text for each in past.library.pending())

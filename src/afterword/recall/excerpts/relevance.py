@@ -67,7 +67,9 @@ class Match(NamedTuple):
 
     @property
     def inputs(self) -> dict[str, float]:
-        return weights.by_size(self.features, self.size)
+        found = self.features
+        above = found["adapted cosine"] - found["above neighbours"] if "cosine" in found else None
+        return weights.interpolated(found, self.size, above)
 
     @property
     def candidate(self) -> Candidate:

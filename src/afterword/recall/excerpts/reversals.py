@@ -19,13 +19,17 @@ from afterword.store.excerpts import terms_of
 from afterword.store.index import CONCEPT_MARK
 from afterword.store.tables import Tables
 from afterword.store.view import View
-from afterword.text.discourse import Marker, shows
+from afterword.text.discourse import Marker, shows, without
 from afterword.text.follow_ups import is_correction
 from afterword.text.likeness import term_set
-from afterword.text.sentences import is_question
+from afterword.text.sentences import is_question, sentences
+from afterword.text.terms import salience
 
 _LEAST_COMPARED_COVERAGE = 0.25
 _SURE_LOG_ODDS = 100.0
+# Excerpts are nearer to each other than to a prompt.
+_NEARER = 0.03
+_TEMPLATE_CHARACTERS = 40
 _AMOUNT = r"\d+(?:\.\d+)*"
 # For each step. One that goes on from a guess has to be surer.
 _LEAST_LOG_ODDS = (0.0, 1.0, 1.0)
@@ -46,7 +50,9 @@ class Later(NamedTuple):
 
     @property
     def inputs(self) -> dict[str, float]:
-        return weights.by_size(self.features, max(self.size, weights.SMALL))
+        found = self.features
+        above = found["cosine"] - found["above neighbours"] - _NEARER if "cosine" in found else None
+        return weights.interpolated(found, max(self.size, weights.SMALL), above)
 
 
 def changes_to(
@@ -127,4 +133,25 @@ def _may_change(earlier: Excerpt, later: Excerpt) -> bool:
     is_part = earlier.kind is ExcerptKind.DISCUSSION and earlier.session == later.session
     # A script does not overrule the person.
     may_overrule = is_fix[0] >= is_fix[1] and not later.texts(Role.SCRIPT)
-    return later.time > earlier.time and may_overrule and not is_part
+    if not (later.time > earlier.time and may_overrule) or is_part:
+        return False
+    return not (_are_separate_rules(earlier, later) or _share_a_template(earlier, later))
+
+
+def _share_a_template(earlier: Excerpt, later: Excerpt) -> bool:
+    """Requests of two sessions that have a whole sentence in common are alike only in form."""
+    ours, theirs = (
+        {x.strip() for text in each.texts(Role.PERSON) for x in sentences(text)}
+        for each in (earlier, later)
+    )
+    is_shared = any(len(x) >= _TEMPLATE_CHARACTERS for x in ours & theirs)
+    return is_shared and earlier.session != later.session
+
+
+def _are_separate_rules(earlier: Excerpt, later: Excerpt) -> bool:
+    """Two rules are alike in wording and in meaning even when their subjects differ."""
+    said = [" ".join(each.texts(Role.PERSON)) for each in (earlier, later)]
+    if not all(shows(Marker.STANDING, each) for each in said):
+        return False
+    ours, theirs = (terms_of(without(Marker.STANDING, each.text)) for each in (earlier, later))
+    return not (any(salience(x) > 0.5 for x in ours & theirs) or contradicts(later, said[0]))

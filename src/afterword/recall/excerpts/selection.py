@@ -28,11 +28,13 @@ MARGIN = 1.5
 _MOST_INSTRUCTIONS = 24
 _NEW_TO_PROMPT = 0.15
 _NEW_TO_HITS = 0.6
-_NEW_TO_INSTRUCTIONS = 0.25
+_NEW_AS_A_RULE = 0.25
 _SHORT = 12
 _COMPARED_CHARACTERS = 4000
 _LATER_ANSWER_TOKENS = 70
 _POOL = 8
+# Open work stays open.
+_LAPSING = (Role.PERSON, Role.ASSISTANT, Role.MESSAGE)
 _SHARED_TOKENS = 230
 _SURE_LOG_ODDS = 1.0
 _DAYS_PER_LOG_ODDS = 15
@@ -60,12 +62,14 @@ class Selection:
         # Beside what someone chose to remember, one excerpt is enough.
         left = 1 if beside else MOST_HITS
         # An earlier request that this one merely repeats tells the model nothing.
-        for match in _passing(
-            [x for x in found if _is_new(x.excerpt, [query.text], _NEW_TO_PROMPT)]
-        ):
-            if not left or not self._holds(match.excerpt):
+        fresh = [x for x in found if _is_new(x.excerpt, [query.text], _NEW_TO_PROMPT)]
+        for match in _passing(fresh):
+            if not (left and _unlapsed(match.excerpt).parts and self._holds(match.excerpt)):
                 continue
-            if _is_new(match.excerpt, [*known, *self._shown_texts]):
+            # A decision has much of the wording of its amendment.
+            is_decision = match.excerpt.kind is ExcerptKind.DISCUSSION
+            share = _NEW_AS_A_RULE if is_decision else _NEW_TO_HITS
+            if _is_new(match.excerpt, [*known, *self._shown_texts], share):
                 group = self._with_changes(match.doc, match.candidate)
                 chosen += (x for x in group if all(x.record.id != y.record.id for y in chosen))
                 known += (each.record.text for each in group)
@@ -80,7 +84,7 @@ class Selection:
         found = self._tables.excerpts.instructions(self._view, _MOST_INSTRUCTIONS)
         distinct: dict[int, Excerpt] = {}
         for doc, excerpt in sorted(found.items(), key=lambda each: each[1].time, reverse=True):
-            if _is_new(excerpt, (each.text for each in distinct.values()), _NEW_TO_INSTRUCTIONS):
+            if _is_new(excerpt, (each.text for each in distinct.values()), _NEW_AS_A_RULE):
                 distinct[doc] = excerpt
         chosen: dict[str, Candidate] = {}
         for doc, excerpt in sorted(distinct.items(), key=lambda each: -_claim(each[1])):
@@ -108,7 +112,11 @@ class Selection:
         from afterword.text.open_items import is_finished_by, subject_terms  # Not for each prompt.
 
         return any(
-            is_finished_by(step, "\n".join(later.texts(Role.ASSISTANT, Role.MESSAGE)))
+            is_finished_by(
+                step,
+                "\n".join(later.texts(Role.ASSISTANT, Role.MESSAGE)),
+                is_commit=later.kind is ExcerptKind.COMMIT,
+            )
             and is_on_branch(self._view, later)
             for later in self._later(subject_terms(step), since)
         )
@@ -193,12 +201,11 @@ def _is_template(excerpt: Excerpt, found: Sequence[Match]) -> bool:
 
 
 def _trimmed(found: Candidate, *, is_alone: bool) -> Candidate:
-    """A discussion without what has lapsed and, beside another excerpt, cut to its end."""
+    """Without what has lapsed. Beside another excerpt, a discussion is cut to its end."""
     excerpt = found.record
-    if not (isinstance(excerpt, Excerpt) and excerpt.kind is ExcerptKind.DISCUSSION):
-        return found
-    parts = list(_unlapsed(excerpt).parts or excerpt.parts[:1])
-    room = math.inf if is_alone else _SHARED_TOKENS
+    assert isinstance(excerpt, Excerpt)
+    parts = list(_unlapsed(excerpt).parts or excerpt.parts)
+    room = _SHARED_TOKENS if excerpt.kind is ExcerptKind.DISCUSSION and not is_alone else math.inf
     while len(parts) > 1 and estimate_tokens("".join(x.text for x in parts)) > room:
         # The subject goes last.
         del parts[1 if len(parts) > 2 else 0]
@@ -215,12 +222,18 @@ def _shortened(later: Excerpt) -> Excerpt:
 
 
 def _unlapsed(excerpt: Excerpt) -> Excerpt:
-    """Without the parts whose "tomorrow" or "for now" is over. Open work stays open."""
-    from afterword.text.lapsing import lapses_after  # Slow to compile, and not for each prompt.
+    """Without the sentences whose "tomorrow" or "for now" is over. Empty if they were its point."""
+    from afterword.text.lapsing import unlapsed  # Slow to compile, and not for each prompt.
 
     age = now() - excerpt.time
-    kept = (x for x in excerpt.parts if x.role is Role.OPEN or (lapses_after(x.text) or age) >= age)
-    return replace(excerpt, parts=tuple(kept))
+    parts = [
+        Part(role, unlapsed(text, age, is_report=role is not Role.PERSON))
+        if role in _LAPSING
+        else Part(role, text)
+        for role, text in excerpt.parts
+    ]
+    has_point = parts[-1].text or excerpt.kind in (ExcerptKind.DISCUSSION, ExcerptKind.HAND_OFF)
+    return replace(excerpt, parts=tuple(x for x in parts if x.text and has_point))
 
 
 def _claim(instruction: Excerpt) -> float:
@@ -229,7 +242,7 @@ def _claim(instruction: Excerpt) -> float:
     return min(instruction.prior, _SURE_LOG_ODDS) + days / _DAYS_PER_LOG_ODDS
 
 
-def _is_new(excerpt: Excerpt, known: Iterable[str], share: float = _NEW_TO_HITS) -> bool:
+def _is_new(excerpt: Excerpt, known: Iterable[str], share: float) -> bool:
     """Whether that share of its words is in none of the texts. Another number is enough."""
     own = term_set(excerpt.text)
     unknown = (own - term_set(text[:_COMPARED_CHARACTERS]) for text in known)
