@@ -1,6 +1,7 @@
 """Any file gives storable messages and gaps, the same however it was saved."""
 
 import os
+from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
 
@@ -33,7 +34,8 @@ def check(data: bytes, folder: Path) -> None:
                 tail = _said([item for turn in turns for item in turn])
                 assert [x.key for x in tail] == [x.key for x in _said(items)]
     for item in items:
-        texts = {name: x.encode() for name, x in vars(item).items() if isinstance(x, str)}
+        values = {each.name: getattr(item, each.name) for each in fields(item)}
+        texts = {name: x.encode() for name, x in values.items() if isinstance(x, str)}
         assert all(text or name == "output" for name, text in texts.items())
         if isinstance(item, Said):
             assert item.text == item.text.strip() and item.time.utcoffset() == timedelta(0)

@@ -12,6 +12,10 @@ _CLAIM = (
 )
 
 
+def is_claim(line: str) -> bool:
+    return re.match(_CLAIM, line) is not None
+
+
 def read_claims(reply: str) -> dict[str, str]:
     """The label of each id, or start of one, that the reply claims. Code blocks are quotations."""
     claims: dict[str, str] = {}

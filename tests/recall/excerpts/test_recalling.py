@@ -177,3 +177,11 @@ def test_assent_is_not_joined_across_a_private_turn(past, how):
             host.turn(*turn)
     (last,) = (x for x in past.excerpts("exchange") if "the letter" in x.text)
     assert "pool" not in last.text
+
+
+def test_a_replys_claims_are_no_part_of_an_excerpt(past):
+    reply = "The box listens on 8443, behind the proxy.\n\n**Used:** 1ceb28be [ref] Staging port"
+    past.session(("which port does the staging box listen on?", reply))
+    assert [("8443" in x.text, "1ceb28be" in x.text) for x in past.excerpts("exchange")] == [
+        (True, False)
+    ]

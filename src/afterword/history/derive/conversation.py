@@ -16,6 +16,7 @@ from afterword.records import (
     Role,
     State,
 )
+from afterword.text.claims import is_claim
 from afterword.text.passages import plain_lines
 from afterword.text.prompts import read_prompt
 from afterword.text.typed import typed_text
@@ -105,7 +106,8 @@ def excerpt_of(
 
 
 def lines_of(message: Message) -> list[str]:
-    return plain_lines(_ends(message.text))
+    """A `Used:` line only repeats a memory's title, and would outlive that memory."""
+    return [line for line in plain_lines(_ends(message.text)) if not is_claim(line)]
 
 
 def metadata_of(message: Message) -> MessageMetadata:
