@@ -14,8 +14,8 @@ def canonical(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-# A recall compares the same few texts several times.
-@lru_cache(maxsize=128)
+# A recall compares the same texts several times.
+@lru_cache(maxsize=512)
 def term_set(text: str) -> frozenset[str]:
     return frozenset(terms(text))
 

@@ -7,6 +7,7 @@ from afterword.text.likeness import containment, restates, term_set
 
 _NEAREST_MEMORIES = 5
 _COPY = 0.9
+_LEAST_COMPARED = 0.2
 _MOST_OF_IT = 0.8
 
 
@@ -40,9 +41,17 @@ def _is_overruled(tables: Tables, view: View, excerpt: Excerpt) -> bool:
 
 def contradicts(excerpt: Excerpt, text: str) -> bool:
     """Whether the person's words in it go against `text`."""
+    # Comparing claims is slow, and needs shared words anyway.
+    near = [x for x in excerpt.texts(Role.PERSON) if _share_words(term_set(x), term_set(text))]
+    if not near:
+        return False
     from afterword.text.findings.reversals import objection  # Slow to import, and rarely needed.
 
-    return any(objection(said, text) for said in excerpt.texts(Role.PERSON))
+    return any(objection(said, text) for said in near)
+
+
+def _share_words(one: frozenset[str], other: frozenset[str]) -> bool:
+    return max(containment(one, other), containment(other, one)) >= _LEAST_COMPARED
 
 
 def _repeats(excerpt: Excerpt, text: str) -> bool:
@@ -57,6 +66,7 @@ def _repeats(excerpt: Excerpt, text: str) -> bool:
 def _gives_way(excerpt: Excerpt, memory: Memory) -> bool:
     if memory.trust is not Trust.CONFIRMED:
         return False
-    if contradicts(excerpt, memory.text):
-        return excerpt.time <= memory.updated
-    return containment(term_set(excerpt.text), term_set(memory.text)) >= _COPY
+    ours, theirs = term_set(excerpt.text), term_set(memory.text)
+    if containment(ours, theirs) >= _COPY:
+        return excerpt.time <= memory.updated or not contradicts(excerpt, memory.text)
+    return excerpt.time <= memory.updated and contradicts(excerpt, memory.text)
