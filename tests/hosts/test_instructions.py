@@ -65,6 +65,20 @@ def test_a_file_that_is_unsafe_to_edit_is_refused_and_the_others_go_on(home, age
     assert agents.read_bytes() == content
 
 
+@pytest.mark.parametrize(("host", "name"), [("claude", "CLAUDE.md"), ("codebuddy", "CODEBUDDY.md")])
+def test_a_block_moves_out_of_a_file_that_the_host_does_not_read(home, host, name):
+    unread = write(home / f".{host}" / "AGENTS.md", block.with_block(b"# Mine\n", host, "Old"))
+    assert state(host, SETTINGS) == "absent"
+    apply(host, SETTINGS)
+    assert unread.read_bytes() == b"# Mine\n"
+    assert b"memory_recall" in unread.with_name(name).read_bytes()
+
+    unread.with_name(name).unlink()
+    unread.with_name(name).symlink_to(unread)
+    assert [apply(host, SETTINGS).changed for _ in range(2)] == [True, False]
+    assert state(host, SETTINGS) == "current"
+
+
 def test_a_linked_file_stays_linked_and_serves_each_host_until_the_last_leaves(home, agents):
     original, link = agents.read_bytes(), home / ".claude" / "CLAUDE.md"
     link.parent.mkdir()
@@ -87,7 +101,6 @@ def test_a_hard_link_is_not_cut(home, agents):
 @pytest.mark.parametrize(
     ("host", "read"),
     [
-        ("claude", ".claude/AGENTS.md"),
         ("opencode", ".claude/CLAUDE.md"),
         ("codex", ".codex/AGENTS.override.md"),
         ("pi", ".pi/agent/CLAUDE.md"),

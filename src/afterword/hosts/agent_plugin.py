@@ -9,7 +9,7 @@ from pathlib import Path
 
 from afterword.agent.rules import rules_text
 from afterword.errors import HostError
-from afterword.hosts import files
+from afterword.hosts import files, variables
 from afterword.locations import APP_NAME, HOME_VARIABLE, PLUGIN_SETTINGS
 from afterword.settings import Settings
 
@@ -45,8 +45,8 @@ def write_package(folder: Path, settings: Settings) -> Package:
     notes = []
     if not shutil.which(APP_NAME):
         notes.append(f"The host starts `{APP_NAME}`, which is not on this PATH. Add its folder.")
-    if os.environ.get(HOME_VARIABLE):
-        notes.append(f"The package holds no paths, so the host has to pass on {HOME_VARIABLE}.")
+    if moved := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *variables.FOLDERS))):
+        notes.append(f"The package holds no paths, so the host has to pass on {moved}.")
     return Package(str(folder), files.commit(contents), tuple(notes))
 
 

@@ -2,12 +2,16 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from support.cli import run, run_json
+
+from afterword.hosts.installers import powershell
 
 THEIR_HOOKS = json.dumps(
     {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo afterword hook"}]}]}},
@@ -187,7 +191,61 @@ def test_windows_gets_arguments_or_its_own_quoting(home, tmp_path, monkeypatch):
         for name in (".claude/settings.json", ".codex/hooks.json")
     )
     assert (claude["command"], claude["args"][0]) == (python, "-P")
-    assert codex["command"].startswith(f'"{python}" -P ')
+    assert codex["command"].startswith(f"& '{python}' -P ")
+    assert codex["command"].endswith("it''s $(my) 记忆'")
+
+
+def test_hooks_that_powershell_cannot_start_are_noticed_and_rewritten(home, monkeypatch):
+    class Windows:
+        platform = "win32"
+
+    monkeypatch.setattr("afterword.hosts.installers.hook_entries.sys", Windows)
+    run_json("install", "codex")
+    path = home / ".codex/hooks.json"
+    current, outdated = read(path), read(path)
+    for [group] in outdated["hooks"].values():
+        group["hooks"][0]["command"] = f'"{sys.executable}" -P -m afterword.hosts.hooks codex'
+    path.write_text(json.dumps(outdated), "utf-8")
+    assert state_of("codex") == "incompatible"
+    run_json("install", "codex")
+    assert (state_of("codex"), read(path)) == ("ok", current)
+
+
+@pytest.mark.parametrize(
+    ("program", "line"),
+    [
+        (r"C:\tools\python.exe", r"C:\tools\python.exe -P"),
+        (r"C:\Program Files\python.exe", r"& 'C:\Program Files\python.exe' -P"),
+        (r"C:\$d'o’c`\python.exe", r"& 'C:\$d''o’’c`\python.exe' -P"),
+    ],
+)
+def test_powershell_quoting(program, line):
+    assert (powershell.join([program, "-P"]), powershell.split(line)) == (line, [program, "-P"])
+
+
+def test_a_codex_entry_that_forwards_too_few_variables_is_noticed_and_completed(home, monkeypatch):
+    run_json("install", "codex")
+    path = home / ".codex/config.toml"
+    theirs = 'env_vars = ["MINE", {name = "CODEX_HOME", source = "local"}]'
+    path.write_text(re.sub(r"(?s)env_vars = \[.*?\]", theirs, path.read_text("utf-8")), "utf-8")
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    [check] = [x for x in run_json("doctor", code=1)["checks"] if x["name"] == "codex"]
+    assert (check["state"], "XDG_DATA_HOME" in check["detail"]) == ("incompatible", True)
+    assert "afterword install codex" in check["remedy"]
+
+    assert [run_json("install", "codex")["changed"] for _ in range(2)] == [True, False]
+    names = tomllib.loads(path.read_text("utf-8"))["mcp_servers"]["afterword"]["env_vars"]
+    assert (state_of("codex"), names[0], "CODEX_HOME" in names) == ("ok", "MINE", False)
+    assert {"AFTERWORD_MODE", "AFTERWORD_STRICT", "XDG_DATA_HOME", "https_proxy"} < set(names[2:])
+
+
+def test_cursor_is_given_the_folders_that_the_shell_has_moved(home, monkeypatch):
+    run_json("install", "cursor")
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    assert state_of("cursor") == "incompatible"
+    run_json("install", "cursor")
+    variables = read(home / ".cursor/mcp.json")["mcpServers"]["afterword"]["env"]
+    assert (state_of("cursor"), variables["XDG_DATA_HOME"]) == ("ok", str(home / "data"))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from support.history import messages as stored_messages
 from support.programs import missing, require_program
 from support.real_hosts import ROOT, ClaudeCode, Codex
 
+from afterword.hosts.instructions import find_target
 from afterword.records import Action, MessageMetadata
 
 QUESTION = "which port does our staging box expose?"
@@ -36,6 +37,10 @@ def host(request, home, project, tmp_path, monkeypatch):
 def test_a_turn_gets_the_memory_and_the_tools_and_is_captured_without_them(host, tmp_path):
     run_json("remember", "Staging listens on port 8443")
     run_json("remember", "Invoices are rendered with Typst")
+    (find_target(host.id).folder / "AGENTS.md").write_text("# Mine\n", "utf-8")
+    run_json("inject", "--id", host.id)
+    with find_target(host.id).file().open("a", encoding="utf-8") as instructions:
+        instructions.write("Read from the instruction file\n")
 
     first, second = host.turn(
         QUESTION, ToolCall(host.recall_tool, {"query": "invoices"}), "It is the usual one."
@@ -43,6 +48,7 @@ def test_a_turn_gets_the_memory_and_the_tools_and_is_captured_without_them(host,
 
     assert "Staging listens on port 8443" in json.dumps(first.body)
     assert "memory_remember" in json.dumps(first.body["tools"])
+    assert "Read from the instruction file" in json.dumps(first.body)
     assert "Typst" not in json.dumps(first.body) and "Typst" in json.dumps(second.body)
     captured = messages(tmp_path)
     assert captured == [("user", QUESTION), ("assistant", "It is the usual one.")]
@@ -63,6 +69,24 @@ def test_a_session_stores_by_prefix_and_leaves_the_repository_clean(host, projec
     assert run_json("uninstall", host.id)["changed"]
     [request] = host.turn("when are releases cut?")
     assert "Tuesdays" not in json.dumps(request.body)
+    assert "memory_recall" not in json.dumps(request.body)
+
+
+def test_the_mcp_server_gets_the_hosts_variables(host, home, tmp_path, monkeypatch):
+    monkeypatch.delenv("AFTERWORD_HOME")
+    run_json("install", host.id)
+    host.follow_the_next_steps()
+    for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+        host.environment[name] = str(tmp_path / name)
+    run_json("remember", "Invoices are rendered with Typst")
+
+    _, second = host.turn("Go", ToolCall(host.recall_tool, {"query": "invoices"}), "Done.")
+    assert "Typst" in json.dumps(second.body)
+    assert not list(home.rglob("library.db"))
+
+    host.environment["AFTERWORD_MODE"] = "off"
+    [request] = host.turn("Go")
     assert "memory_recall" not in json.dumps(request.body)
 
 

@@ -1,14 +1,13 @@
 """Tells whether the installation is sound: from its files, and by starting its engine."""
 
 import json
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from urllib.request import url2pathname
 
 from afterword.errors import HostError
-from afterword.hosts import files
+from afterword.hosts import files, variables
 from afterword.hosts.dsh import layout, package, packaged, rows
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.patch_file import PatchFile, Row
@@ -122,12 +121,7 @@ def _command(config: Row) -> list[str]:
 
 
 def _environment(config: Row) -> dict[str, str]:
-    allowed = json.loads(layout.bundle_files()["environment.json"])
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name in allowed["names"] or name.startswith(tuple(allowed["prefixes"]))
-    }
+    environment = variables.for_harness_engine()
     if config.get("home") and isinstance(config["home"], str):
         environment["AFTERWORD_HOME"] = config["home"]
     return environment

@@ -1,11 +1,10 @@
 """Afterword's entries among a host's hooks: by event, then matcher group, then handler."""
 
 import shlex
-import subprocess
 import sys
 from typing import Any
 
-from afterword.hosts.installers import launch
+from afterword.hosts.installers import launch, powershell
 from afterword.hosts.installers.document import Document, Keys
 from afterword.hosts.installers.places import Place
 
@@ -58,10 +57,16 @@ def command_of(handler: Handler) -> list[str]:
         return [command, *map(str, arguments)]
     try:
         if sys.platform == "win32":
-            return [word.strip('"') for word in shlex.split(command, posix=False)]
+            return powershell.split(command)
         return shlex.split(command)
     except ValueError:
         return []
+
+
+def can_start(place: Place, handler: Handler) -> bool:
+    """False for a command that was quoted for cmd.exe, where the host uses PowerShell."""
+    is_for_powershell = sys.platform == "win32" and not place.hooks_take_arguments
+    return not is_for_powershell or powershell.starts_a_program(str(handler.get("command", "")))
 
 
 def _handler(place: Place) -> Handler:
@@ -74,7 +79,7 @@ def _handler(place: Place) -> Handler:
     if place.hooks_take_arguments:
         # There the shell is Git Bash or PowerShell, and no quoting suits both.
         return {"type": "command", "command": command[0], "args": command[1:]}
-    return {"type": "command", "command": subprocess.list2cmdline(command)}
+    return {"type": "command", "command": powershell.join(command)}
 
 
 def _is_ours(command: list[str]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from afterword.hosts import variables
 from afterword.hosts.instructions import find_target
 
 
@@ -21,6 +22,10 @@ class Place:
     """The value of `--project`, for a host that starts its servers outside the project."""
     has_command_list: bool = False
     environment_key: str = "env"
+    forwarding_key: str | None = None
+    """Lists the variables to pass on, for a host that gives a server almost none."""
+    recorded_variables: tuple[str, ...] = ()
+    """Written with their values, for a host that may not have the shell's variables."""
     hooks_file: str | None = None
     """Within the folder. A host without one gets the rules in its instruction file."""
     hooks_take_arguments: bool = False
@@ -57,6 +62,7 @@ PLACES = (
         "Codex",
         servers_file=lambda folder: folder / "config.toml",
         servers_key="mcp_servers",
+        forwarding_key="env_vars",
         hooks_file="hooks.json",
         next_step="In Codex, open /hooks and trust Afterword's three hooks. "
         "Until then it skips them, and nothing is recalled or captured.",
@@ -71,6 +77,7 @@ PLACES = (
         "Cursor",
         servers_file=lambda folder: folder / "mcp.json",
         project=WORKSPACE_FOLDER,
+        recorded_variables=variables.FOLDERS,
     ),
     Place(
         "opencode",

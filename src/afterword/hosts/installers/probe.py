@@ -102,6 +102,13 @@ def _installed(place: Place) -> _Installed:
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:
             raise Fault("corrupt", f"The program {program} does not exist.")
+    if withheld := server_entry.withheld(place, server):
+        # Those that are set here are the ones that already make a difference.
+        example = next(filter(os.environ.get, withheld), withheld[0])
+        detail = f"The entry in {host.servers.path} is out of date: the MCP server does not get"
+        raise Fault("incompatible", f"{detail} variables such as {example}.")
+    if not all(hook_entries.can_start(place, handler) for handler in hooks.values()):
+        raise Fault("incompatible", "The hooks are out of date: PowerShell cannot start them.")
     return installed
 
 

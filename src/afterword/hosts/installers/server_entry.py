@@ -1,7 +1,9 @@
 """Afterword's entry among a host's MCP servers."""
 
+import os
 from typing import Any
 
+from afterword.hosts import variables
 from afterword.hosts.installers import launch
 from afterword.hosts.installers.document import Document
 from afterword.hosts.installers.places import Place
@@ -31,7 +33,9 @@ def add(place: Place, document: Document) -> None:
         entry["command"] = command
     else:
         entry["command"], *entry["args"] = command
-    environment = environment_of(place, entry)
+    if place.forwarding_key:
+        entry[place.forwarding_key] = [*_forwarded(place, entry), *_unforwarded(place, entry)]
+    environment = environment_of(place, entry) | _recorded(place)
     environment.pop(HOME_VARIABLE, None)
     if home := launch.library_home():
         environment[HOME_VARIABLE] = home
@@ -47,6 +51,12 @@ def remove(place: Place, document: Document) -> None:
         document.remove((place.servers_key, NAME))
 
 
+def withheld(place: Place, entry: Entry) -> list[str]:
+    """The variables that the server needs and that this entry does not give it."""
+    given = environment_of(place, entry)
+    return [name for name in (*_unforwarded(place, entry), *_recorded(place)) if name not in given]
+
+
 def command_of(entry: Entry) -> list[str]:
     parts = (entry.get("command", []), entry.get("args", []))
     return [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
@@ -55,3 +65,18 @@ def command_of(entry: Entry) -> list[str]:
 def environment_of(place: Place, entry: Entry) -> dict[str, Any]:
     environment = entry.get(place.environment_key)
     return dict(environment) if isinstance(environment, dict) else {}
+
+
+def _forwarded(place: Place, entry: Entry) -> list[Any]:
+    """Each is a name, or a table with one."""
+    listed = entry.get(place.forwarding_key or "")
+    return listed if isinstance(listed, list) else []
+
+
+def _unforwarded(place: Place, entry: Entry) -> list[str]:
+    listed = [x.get("name") if isinstance(x, dict) else x for x in _forwarded(place, entry)]
+    return [name for name in variables.names() if place.forwarding_key and name not in listed]
+
+
+def _recorded(place: Place) -> dict[str, str]:
+    return {name: os.environ[name] for name in place.recorded_variables if os.environ.get(name)}

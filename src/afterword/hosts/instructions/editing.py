@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from afterword.agent.rules import rules_text
@@ -32,7 +32,9 @@ def apply(
     MCP server's instructions.
     """
     target = find_target(target_id)
-    wanted = _removal(target) if remove else _addition(target, settings)
+    # From every candidate, since the one that holds the block may have been hidden since.
+    wanted = _removal(target, target.candidates()) if remove else _addition(target, settings)
+    wanted |= _misplaced(target)
     changes = {path: content for path, content in wanted.items() if content != files.read(path)}
     for path in changes:
         _require_replaceable(path)
@@ -52,10 +54,20 @@ def _addition(target: Target, settings: Settings) -> dict[Path, bytes | None]:
     return {path: content}
 
 
-def _removal(target: Target) -> dict[Path, bytes | None]:
-    """From every candidate, since the one that holds the block may have been hidden since."""
+def _misplaced(target: Target) -> dict[Path, bytes | None]:
+    """Takes the block out of the file that the host does not read, unless a link leads there."""
+    if target.unread is None:
+        return {}
+    path = target.folder / target.unread
+    is_linked = os.path.realpath(path) in map(os.path.realpath, target.candidates())
+    with suppress(HostError):
+        return {} if is_linked else _removal(target, [path])
+    return {}
+
+
+def _removal(target: Target, paths: list[Path]) -> dict[Path, bytes | None]:
     wanted = {}
-    for path in target.candidates():
+    for path in paths:
         with _naming(path):
             wanted[path] = block.without_block(files.read(path), target.id)
     return wanted

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput
 from afterword.hosts import files
 
-# Gemini's settings may hold comments, and only the first name is wanted.
+# Gemini's and Qwen's settings may hold comments, and only the first name is wanted.
 _GEMINI_FILE_NAME = re.compile(
     rb'(?:"context"\s*:\s*\{[^}]*?"fileName"|"contextFileName")\s*:\s*\[?\s*"([\w.-]+)"'
 )
@@ -31,6 +31,8 @@ class Target:
     """The file below the home folder that it reads when it has none of its own."""
     most_characters: int | None = None
     """How much of the file it reads."""
+    unread: str | None = None
+    """A file in the folder that it does not read, but where 0.1.0 put its block."""
 
     @property
     def folder(self) -> Path:
@@ -56,7 +58,7 @@ class Target:
         return self.folder / self._names()[0] if self.names else None
 
     def _names(self) -> tuple[str, ...]:
-        if self.id == "gemini":
+        if self.id in ("gemini", "qwen"):
             settings = files.read(self.folder / "settings.json") or b""
             if chosen := _GEMINI_FILE_NAME.search(re.sub(rb"(?m)^\s*//.*", b"", settings)):
                 return (chosen[1].decode(),)
@@ -66,7 +68,14 @@ class Target:
 TARGETS = {
     target.id: target
     for target in (
-        Target("claude", "Claude Code", ".claude", ("CLAUDE.md", "AGENTS.md"), "CLAUDE_CONFIG_DIR"),
+        Target(
+            "claude",
+            "Claude Code",
+            ".claude",
+            ("CLAUDE.md",),
+            "CLAUDE_CONFIG_DIR",
+            unread="AGENTS.md",
+        ),
         Target("codex", "Codex", ".codex", variable="CODEX_HOME", override="AGENTS.override.md"),
         Target("gemini", "Gemini CLI", ".gemini", ("GEMINI.md",), "GEMINI_CLI_HOME", ".gemini"),
         Target("cursor", "Cursor", ".cursor", ()),
@@ -80,9 +89,9 @@ TARGETS = {
         ),
         Target("dsh", "DeepSeek Harness", ".dsh", variable="DSH_HOME"),
         Target("pi", "Pi", ".pi/agent", ("AGENTS.md", "CLAUDE.md"), "PI_CODING_AGENT_DIR"),
-        Target("qwen", "Qwen Code", ".qwen", ("QWEN.md",)),
+        Target("qwen", "Qwen Code", ".qwen", ("QWEN.md",), "QWEN_HOME"),
         Target("workbuddy", "WorkBuddy", ".workbuddy", ("MEMORY.md",), most_characters=4000),
-        Target("codebuddy", "CodeBuddy", ".codebuddy"),
+        Target("codebuddy", "CodeBuddy", ".codebuddy", ("CODEBUDDY.md",), unread="AGENTS.md"),
         Target("deepseek", "DeepSeek", ".deepseek"),
         Target("doubao", "Doubao", ".doubao"),
         Target("grok", "Grok", ".grok"),

@@ -18,13 +18,14 @@ export function launchFor({ executable = 'afterword', command = [executable, 'en
 
 /** The list is a data file because `afterword doctor` starts the engine in the same way. */
 function allowedVariables() {
-  /** @type {{ names: string[], prefixes: string[] }} */
+  /** @type {{ names: string[], prefixes: string[], integrations: string[] }} */
   const allowed = JSON.parse(readFileSync(new URL('./environment.json', import.meta.url), 'utf8'))
+  const names = [...allowed.names, ...allowed.integrations]
   /** @type {Record<string, string>} */
   const env = {}
   for (const [name, value] of Object.entries(process.env)) {
     const key = process.platform === 'win32' ? name.toUpperCase() : name
-    const wanted = allowed.names.includes(key) || allowed.prefixes.some((p) => key.startsWith(p))
+    const wanted = names.includes(key) || allowed.prefixes.some((p) => key.startsWith(p))
     if (wanted && value !== undefined) env[key] = value
   }
   return env
