@@ -31,6 +31,7 @@ HealthState = Literal[
 ]
 
 RESTORE_REMEDY = "Restore the library from a copy: `afterword backup --list` shows the known ones."
+SALVAGE_REMEDY = "Run `afterword doctor --fix`, which salvages every record that can be read."
 
 
 class AfterwordError(Exception):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from contextlib import closing, contextmanager
 
@@ -19,6 +20,7 @@ import afterword
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
 from afterword.runtime import Runtime
+from afterword.store import schema
 
 FACT, QUESTION, NEW = "Staging uses port 8443", "Which port does staging use?", "Lint with ruff"
 
@@ -52,7 +54,7 @@ def truncated(keep):
     def fault(places):
         whole = places.library.read_bytes()
         os.truncate(places.library, keep(len(whole)))
-        yield "[Rr]estore"
+        yield "doctor --fix"
         places.library.write_bytes(whole)
 
     return fault
@@ -73,6 +75,7 @@ FAULTS = {
     "a library less one byte": truncated(lambda size: size - 1),
     "missing key": missing_key,
 }
+READABLE = ("full disk", "read-only disk", "read-only folder")
 
 
 # A host's process takes a second to start, and to a host these two are like their neighbours.
@@ -113,21 +116,23 @@ def under_fault(fault, project, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_each_command_names_the_remedy(under_fault, project, home, tmp_path):
+def test_each_command_names_the_remedy(under_fault, fault, project, home, tmp_path):
     (rows := tmp_path / "rows.jsonl").write_text(json.dumps({"text": NEW}), encoding="utf-8")
     commands = [
         ["remember", NEW],
-        ["recall", QUESTION],
         ["import", rows],
         ["import", host_log(home, project)],
-        ["export", tmp_path / "export.jsonl"],
-        ["backup", tmp_path / "backup.db"],
         ["sync", "init", tmp_path / "remote"],
         ["key", "rotate"],
-        ["sync"],
         ["doctor"],
-        ["doctor", "--fix"],
     ]
+    reading = [
+        ["recall", QUESTION],
+        ["export", tmp_path / "export.jsonl"],
+        ["backup", tmp_path / "backup.db"],
+        ["sync"],
+    ]
+    commands += reading * (fault not in READABLE) + [["doctor", "--fix"]] * ("library" not in fault)
 
     def trial(remedy):
         for command in commands:
@@ -138,8 +143,54 @@ def test_each_command_names_the_remedy(under_fault, project, home, tmp_path):
     under_fault(trial)
 
 
+@pytest.mark.parametrize("fault", READABLE)
+def test_reading_needs_no_write(under_fault, tmp_path):
+    def trial(_):
+        for command in (["recall", QUESTION], ["context", QUESTION], ["list"], ["tree"]):
+            result = cli.run(*command)
+            assert (result.code, FACT in result.out) == (0, True), (command, result)
+        for command in ("brief", "graph", "sessions", "audit", "gaps"):
+            assert (result := cli.run(command)).code == 0, (command, result)
+        assert "can be read, but not written" in cli.run_json("status")["read_only"]
+        for command in ("export", "backup"):
+            assert (result := cli.run(command, tmp_path / command)).code == 0, result
+        assert FACT in (tmp_path / "export").read_text(encoding="utf-8")
+
+    under_fault(trial)
+
+
+def test_a_read_only_copy_is_read_with_its_write_ahead_log(library, project, tmp_path):
+    library.remember(FACT)
+    places, copy = library.workspace.runtime.locations, tmp_path / "copy"
+    shutil.copytree(places.library.parent, copy / "library", ignore=lambda *_: ["library.db-shm"])
+    shutil.copytree(places.key.parent, copy / "keys")
+    library.close()
+
+    def run():
+        confinement.own_mounts()
+        with confinement.read_only(copy), afterword.open(project, home=copy) as other:
+            return texts(other.recall(QUESTION))
+
+    confinement.require_own_mounts()
+    assert apart(run) == [FACT]
+
+
+def test_a_read_only_library_of_an_older_format_is_read(library, project, monkeypatch):
+    library.remember(FACT)
+    library.close()
+    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE later (x);"))
+
+    def run():
+        confinement.own_mounts()
+        with confinement.read_only(Locations.find().data_dir), afterword.open(project) as other:
+            return texts(other.recall(QUESTION))
+
+    confinement.require_own_mounts()
+    assert apart(run) == [FACT]
+
+
 @for_hosts
-def test_the_engine_answers_every_request(under_fault, project):
+def test_the_engine_answers_every_request(under_fault, fault, project):
     common = {"protocol": 1, "session": {"id": "s", "cwd": str(project)}, "turn": 1}
     requests = [
         ("hello", {}),
@@ -162,7 +213,8 @@ def test_the_engine_answers_every_request(under_fault, project):
         hello, recall, tool, save, *_, check = replies
         assert hello["result"]["tools"]
         assert tool["result"]["failed"]
-        for reply in (recall, tool, save, check):
+        assert (FACT in json.dumps(recall)) == (fault in READABLE)
+        for reply in (tool, save, *(() if fault in READABLE else (recall, check))):
             assert remedy.search(json.dumps(reply)), reply
         assert "Internal error" not in done.stdout
         assert "Traceback" not in done.stderr
@@ -171,15 +223,18 @@ def test_the_engine_answers_every_request(under_fault, project):
 
 
 @for_hosts
-def test_a_hook_exits_with_0_and_blocks_nothing(under_fault, project, home):
+def test_a_hook_exits_with_0_and_blocks_nothing(under_fault, fault, project, home):
     host = HookedHost("claude-code", home, project)
     host.say("user", QUESTION)
     host.say("assistant", "It is 8443.")
 
     def trial(remedy):
         answer = host.run(host.event("UserPromptSubmit", prompt=QUESTION))
-        assert "Memory: unavailable" in context_of(answer)
-        assert remedy.search(context_of(answer)), answer
+        if fault in READABLE:
+            assert FACT in context_of(answer)
+        else:
+            assert "Memory: unavailable" in context_of(answer)
+            assert remedy.search(context_of(answer)), answer
         for name in ("SessionStart", "Stop"):
             assert "decision" not in answer | host.run(host.event(name))
             assert remedy.search(host.stderr), (name, host.stderr)
@@ -188,14 +243,14 @@ def test_a_hook_exits_with_0_and_blocks_nothing(under_fault, project, home):
 
 
 @for_hosts
-def test_the_mcp_server_starts_and_reports_an_error(under_fault, project):
+def test_the_mcp_server_starts_and_reports_an_error(under_fault, fault, project):
     def trial(remedy):
         with wire(project) as server:
             assert server.request("tools/list")["tools"]
-            for answer in (
-                server.call("memory_remember", text=NEW),
-                server.call("memory_recall", query=QUESTION),
-            ):
+            save = server.call("memory_remember", text=NEW)
+            recall = server.call("memory_recall", query=QUESTION)
+            assert (FACT in recall["content"][0]["text"]) == (fault in READABLE)
+            for answer in [save] if fault in READABLE else [save, recall]:
                 assert answer["isError"]
                 assert remedy.search(answer["content"][0]["text"]), answer
 

@@ -76,9 +76,9 @@ FAULTS = {
     "linked library": (lambda x: link(x.library), errors.UnsafePath, "link its folder"),
     "no library": (lambda x: x.library.unlink(), errors.LibraryMissing, "Restore"),
     "empty library": (lambda x: os.truncate(x.library, 0), errors.LibraryMissing, "Restore"),
-    "stub of a library": (lambda x: os.truncate(x.library, 1), errors.LibraryDamaged, "estore"),
-    "cut library": (lambda x: os.truncate(x.library, 20_000), errors.LibraryDamaged, "estore"),
-    "other file": (lambda x: x.library.write_bytes(b"x" * 8192), errors.LibraryDamaged, "estore"),
+    "stub of a library": (lambda x: os.truncate(x.library, 1), errors.LibraryDamaged, "--fix"),
+    "cut library": (lambda x: os.truncate(x.library, 20_000), errors.LibraryDamaged, "--fix"),
+    "other file": (lambda x: x.library.write_bytes(b"x" * 8192), errors.LibraryDamaged, "--fix"),
 }
 
 
@@ -90,6 +90,7 @@ def assert_refused_untouched(library, home, error, remedy):
     assert library.status().state == error.state
     assert error.state in [check.state for check in library.doctor()]
     library.close()
+    library.workspace.runtime.database.damage.remove()
     assert snapshot(home) == before
 
 

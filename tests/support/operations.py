@@ -141,6 +141,9 @@ class Migration(Operation):
 
     def run(self, library, tell):
         schema.MIGRATIONS = self.later
+        # A read alone would make do with a copy in memory, if the disk is full.
+        with library.workspace.changing():
+            pass
         tell(len(library.memories()))
 
     def check(self, library, told):

@@ -40,14 +40,17 @@ def status(as_json: AsJson = False) -> None:
             waiting = counted(report.unembedded, "record has", "records have")
             model += f" {waiting} no vector of this model yet; `afterword model install` adds them."
         mode = report.mode + ", strict" * report.strict
+        unchecked = f" ({report.unchecked_pages:,} pages not checked; `afterword doctor` reads all)"
         rows = [
-            ["Library", report.state, report.library],
+            ["Library", report.state, report.library + unchecked * bool(report.unchecked_pages)],
             ["Project", mode, report.project + ("" if report.fault else f": {contents}")],
             ["Model", report.model.state, model],
             *(["Legacy", each.state, each.detail] for each in report.legacy),
             *([each.host, each.state, _sentences(each.detail, each.remedy)] for each in hosts),
             *(["Hook", "failed", fault] for fault in hook_faults),
         ]
+        if report.read_only:
+            rows[0] = ["Library", "read-only", report.read_only]
         if sync := report.sync:
             state = "failed" if sync.failure else "ok"
             rows.insert(3, ["Sync", state, _sentences(sync.summary, sync.failure)])

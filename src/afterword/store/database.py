@@ -9,6 +9,7 @@ import apsw
 
 from afterword.errors import (
     RESTORE_REMEDY,
+    SALVAGE_REMEDY,
     InvalidInput,
     LibraryBusy,
     LibraryDamaged,
@@ -18,13 +19,14 @@ from afterword.errors import (
 )
 from afterword.locations import Locations
 from afterword.store import cipher, files, keys, schema
+from afterword.store.damage import DamageNote
 from afterword.store.keys import IMPORT_REMEDY, RecoveryKey
 from afterword.store.memo import Memo
 from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
 _BEGIN_TRIES = 8
-_PAGE_BYTES = 4096
+_RECHECK_SECONDS = 1.0
 _SCANNING_CACHE_KIB = 1000
 
 
@@ -41,9 +43,13 @@ class Database:
         self._connection: apsw.Connection | None = None
         self._memo = Memo()
         self._inode = 0
+        self._unlocked_at: tuple[int, ...] | None = None
+        """The files' version, while the connection is one that takes no locks."""
+        self.damage = DamageNote(locations.library)
 
     def close(self) -> None:
         connection, self._connection, self._memo = self._connection, None, Memo()
+        self._unlocked_at = None
         if connection is not None:
             connection.close(force=True)
 
@@ -55,7 +61,10 @@ class Database:
     def reading(self) -> Iterator[Tables]:
         """A consistent view. Before the first write it is that of an empty library."""
         with self._translating(), self._transaction("BEGIN") as connection:
+            unlocked_at = self._unlocked_at
             yield Tables(connection, "", self._memo)
+            if unlocked_at and unlocked_at != cipher.version_of(self.locations.library):
+                raise LibraryBusy("The library was written to while it was read. Try again.")
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[Tables]:
@@ -65,13 +74,46 @@ class Database:
         """
         with self._translating():
             device = ""
+            if fault := self.read_only_fault():
+                raise LibraryError(fault)
             if create or self._connect() is not None:
                 device = self._ensure_files().id
+                self.require_undamaged()
             with self._transaction("BEGIN IMMEDIATE") as connection:
                 if device:
                     device = self._device_once_locked()
                 yield (tables := Tables(connection, device, self._memo))
                 tables.messages.index_new()
+
+    def read_only_fault(self) -> str | None:
+        """Says so if the library can only be read."""
+        if self._is_read_only():
+            self.close()  # There may be room again.
+        if not (self.exists() and self._is_read_only()):
+            return None
+        return (
+            f"{self.locations.library} can be read, but not written. Check the folders' "
+            "permissions and free space. From an agent's sandbox, use the memory tools instead."
+        )
+
+    def require_undamaged(self) -> None:
+        """Raises LibraryDamaged if damage is known. It looks for none."""
+        if not self.damage.exists():
+            return
+        if self.damage.is_current() or self.check_pages(_RECHECK_SECONDS):
+            raise self.damage.error()
+        self.damage.remove()
+
+    def check_pages(self, seconds: float | None) -> int:
+        """Authenticate them. Returns how many there was no time for. Raises LibraryDamaged."""
+        from afterword.store.page_scan import scan  # A hook has no need of `cryptography`.
+
+        with self._translating():
+            found = scan(self.locations.library, self.working_key, seconds)
+        if found.damaged:
+            self.damage.write()
+            raise self.damage.error()
+        return found.unchecked
 
     @contextmanager
     def waiting_at_most(self, seconds: float) -> Iterator[None]:
@@ -161,9 +203,20 @@ class Database:
                 # The library may be an older copy, which must not reuse this device's numbers.
                 keys.register_device(self.locations.device, key)
 
+    def _is_read_only(self) -> bool:
+        return bool(self._unlocked_at or (self._connection and self._connection.readonly("main")))
+
+    @contextmanager
+    def _noting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (apsw.CorruptError, apsw.NotADBError):
+            self.damage.write()
+            raise
+
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
-        with ExitStack() as stack:
+        with self._noting_damage(), ExitStack() as stack:
             for tries_left in reversed(range(_BEGIN_TRIES)):
                 try:
                     connection = stack.enter_context(self._begun(begin))
@@ -183,6 +236,9 @@ class Database:
                 schema.create(empty)
                 yield empty
             return
+        if self._unlocked_at and not schema.is_current(connection):
+            connection.close()
+            self._connection = connection = self._migrated_in_memory()
         if not schema.is_current(connection):
             with _atomic(connection, "BEGIN IMMEDIATE"):
                 if not schema.is_current(connection):
@@ -193,6 +249,17 @@ class Database:
             schema.is_current(connection)
             self._memo.follow(connection.execute("PRAGMA schema_version").get)
             yield connection
+
+    def _migrated_in_memory(self) -> apsw.Connection:
+        with closing(self._open_with_stored_key()[0]) as connection:
+            image = bytearray(connection.serialize("main"))
+        image[18:20] = b"\1\1"  # A database in memory cannot have a write-ahead log.
+        copy = apsw.Connection(":memory:")
+        copy.deserialize("main", image)
+        with copy:
+            schema.migrate(copy)
+        copy.pragma("query_only", True)
+        return copy
 
     def _snapshot_before_migration(self) -> None:
         from afterword.store.snapshots import Snapshots  # Migrations are rare.
@@ -207,6 +274,8 @@ class Database:
         library = files.own_file(self.locations.library)
         if not (device and library) or library.st_ino != self._inode:
             raise LibraryBusy("The library was replaced just now. Nothing was written. Try again.")
+        if self.damage.exists():
+            raise self.damage.error()
         return device.id
 
     def _connect(self) -> apsw.Connection | None:
@@ -227,14 +296,17 @@ class Database:
                 f"The library {places.library} is {'empty' if library else 'missing'}. "
                 f"{RESTORE_REMEDY} To start a new one instead, delete {leftovers}."
             )
-        if library.st_size % _PAGE_BYTES and _ends_mid_page(places.library):
+        if library.st_size % cipher.PAGE_BYTES and _ends_mid_page(places.library):
             # SQLite would round the size up, and take writes until it came to read that page.
             self.close()
-            raise LibraryDamaged(f"{places.library} is cut short. {RESTORE_REMEDY}")
+            raise LibraryDamaged(f"{places.library} is cut short. {SALVAGE_REMEDY}")
         current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
-        if self._connection is None or current_files != self._memo.source:
+        is_stale = self._unlocked_at and self._unlocked_at != cipher.version_of(places.library)
+        if self._connection is None or current_files != self._memo.source or is_stale:
             self.close()
+            version = cipher.version_of(places.library)
             self._connection, _ = self._open_with_stored_key()
+            self._unlocked_at = None if cipher.takes_locks(self._connection) else version
             self._memo, self._inode = Memo(current_files), library.st_ino
         return self._connection
 
@@ -251,14 +323,19 @@ class Database:
         device = keys.read_device(places.device)
         if device and device.key_fingerprint in (key.fingerprint for key in tried):
             raise LibraryDamaged(
-                f"{places.library} is damaged, or is another library than the key's. Restore "
-                "it with `afterword backup --restore FILE`, or run `afterword key import` with "
-                "its recovery code."
+                f"{places.library} is damaged, or is another library than the key's. "
+                f"{SALVAGE_REMEDY} For another library, run `afterword key import` with its "
+                "recovery code; for a copy, `afterword backup --restore FILE`."
             )
         raise LibraryLocked(f"The key {places.key} does not open {places.library}. {IMPORT_REMEDY}")
 
     def _open(self, path: Path, key: RecoveryKey) -> apsw.Connection:
-        connection = cipher.connect(path, key, self._wait_seconds)
+        try:
+            connection = cipher.connect(path, key, self._wait_seconds)
+        except cipher.UNWRITABLE:
+            if path != self.locations.library:
+                raise
+            connection = cipher.connect_without_locks(path, key)
         if self._scans:
             connection.pragma("cache_size", -_SCANNING_CACHE_KIB)
         return connection
@@ -320,7 +397,7 @@ class Database:
             ) from error
         except (apsw.CorruptError, apsw.NotADBError) as error:
             self.close()
-            raise LibraryDamaged(f"{library} is damaged. {RESTORE_REMEDY}") from error
+            raise LibraryDamaged(f"{library} is damaged. {SALVAGE_REMEDY}") from error
         except apsw.FullError as error:
             raise LibraryError(
                 f"The disk that holds {library} is full. Free some space."
@@ -342,10 +419,7 @@ def write_anew(connection: apsw.Connection) -> None:
 
 def _ends_mid_page(library: Path) -> bool:
     """False while the write-ahead log may hold the rest, as after a checkpoint on a full disk."""
-    with suppress(FileNotFoundError):
-        if library.with_name(f"{library.name}-wal").stat().st_size:
-            return False
-    return library.stat().st_size % _PAGE_BYTES != 0
+    return not cipher.log_size(library) and library.stat().st_size % cipher.PAGE_BYTES != 0
 
 
 @contextmanager

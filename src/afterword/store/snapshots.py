@@ -14,11 +14,13 @@ from afterword.errors import LibraryDamaged, LibraryError
 from afterword.locations import Locations
 from afterword.records import now
 from afterword.store import cipher, files
+from afterword.store.damage import DamageNote
 from afterword.store.keys import RecoveryKey
 from afterword.store.memo import Memo
 from afterword.store.tables import Tables
 
 DAILY, MIGRATION, REPLACED, BACKUP = "daily", "migration", "replaced", "backup"
+DAMAGED = "damaged"
 SIDE_FILES = ("-wal", "-shm", "-journal")
 _MIGRATIONS_KEPT = 2
 _DRAFT_SECONDS = 3600
@@ -28,7 +30,7 @@ _DRAFT_SECONDS = 3600
 class Copy:
     path: str
     kind: str
-    """`daily`, `migration`, `replaced` by a restore, or a `backup` that a person made."""
+    """`daily`, `migration`, `replaced` by a restore, `damaged` and salvaged, or a `backup`."""
     time: datetime
     size: int | None
     """None for a backup whose folder is not there now, as on an unplugged disk."""
@@ -44,7 +46,7 @@ class Snapshots:
 
     def all(self) -> list[Copy]:
         """Newest first."""
-        found = [x for kind in (DAILY, MIGRATION, REPLACED) for x in self._of(kind)]
+        found = [x for kind in (DAILY, MIGRATION, REPLACED, DAMAGED) for x in self._of(kind)]
         return sorted([*found, *self._backups()], key=lambda x: x.time, reverse=True)
 
     def new_path(self, kind: str) -> Path:
@@ -55,12 +57,22 @@ class Snapshots:
         """Unless today has one. Older ones go only once a sound one has taken their place."""
         files.make_private_folder(self._folder)
         with files.held_alone(self._folder / "daily.lock") as is_ours:
-            today = now().astimezone().date()
-            if is_ours and all(x.time.astimezone().date() != today for x in self._of(DAILY)):
+            if is_ours and self.is_daily_due():
                 self._take(DAILY, key, keep)
+
+    def is_daily_due(self) -> bool:
+        today = now().astimezone().date()
+        return all(x.time.astimezone().date() != today for x in self._of(DAILY))
 
     def take_before_migration(self, key: RecoveryKey) -> None:
         self._take(MIGRATION, key, _MIGRATIONS_KEPT)
+
+    def copy_library(self, key: RecoveryKey, target: Path) -> None:
+        try:
+            write_copy(self._library, key, target, key)
+        except LibraryDamaged as error:
+            (note := DamageNote(self._library)).write()
+            raise note.error() from error
 
     def note_backup(self, path: Path, time: datetime) -> None:
         """The caller keeps other processes from doing the same."""
@@ -85,7 +97,7 @@ class Snapshots:
                 # Left by an engine that ended in the middle of one.
                 if now() - _written(draft.stat()) > timedelta(seconds=_DRAFT_SECONDS):
                     draft.unlink()
-        write_copy(self._library, key, path := self.new_path(kind), key)
+        self.copy_library(key, path := self.new_path(kind))
         others = [x.path for x in self._of(kind) if x.path != str(path)]
         for old in sorted(others, reverse=True)[keep - 1 :]:
             Path(old).unlink(missing_ok=True)
@@ -117,7 +129,7 @@ def write_copy(source: Path, key: RecoveryKey, target: Path, target_key: Recover
     """
     with _copying(source, target), draft_beside(target) as draft:
         with (
-            closing(cipher.connect(source, key, writes=False)) as original,
+            _reading(source, key) as original,
             closing(cipher.connect(draft, target_key)) as copy,
         ):
             with copy.backup("main", original, "main") as backup:
@@ -174,6 +186,21 @@ def holds_purged(path: Path, key: RecoveryKey, library: Tables) -> bool | None:
 
 
 @contextmanager
+def _reading(path: Path, key: RecoveryKey) -> Iterator[apsw.Connection]:
+    """Also on a full disk, or in a read-only folder."""
+    version = None
+    try:
+        connection = cipher.connect(path, key, writes=False)
+    except cipher.UNWRITABLE:
+        version = cipher.version_of(path)
+        connection = cipher.connect_without_locks(path, key)
+    with closing(connection):
+        yield connection
+    if version and version != cipher.version_of(path):
+        raise apsw.BusyError("it was written to meanwhile")
+
+
+@contextmanager
 def _copying(source: Path, target: Path) -> Iterator[None]:
     try:
         yield
@@ -189,7 +216,7 @@ def _copying(source: Path, target: Path) -> Iterator[None]:
 def _damaged(path: Path) -> LibraryDamaged:
     return LibraryDamaged(
         f"{path} is damaged, so nothing was copied from it. `afterword backup --list` shows "
-        "the copies to restore from."
+        "the other copies."
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import apsw
 
-from afterword.errors import RESTORE_REMEDY, LibraryDamaged
+from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
 from afterword.store.excerpts import Excerpts
 from afterword.store.exhibits import Exhibits
 from afterword.store.graph import Graph
@@ -146,5 +146,5 @@ class Tables:
         faults = (x for (x,) in verdicts if x != "ok" and "fts5" not in str(x).lower())
         if verdict := next(faults, None):
             raise LibraryDamaged(
-                f"{self._connection.filename} is damaged ({verdict}). {RESTORE_REMEDY}"
+                f"{self._connection.filename} is damaged ({verdict}). {SALVAGE_REMEDY}"
             )

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from afterword.errors import InvalidInput, LibraryMissing
+from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.memory import repurging
 from afterword.records import now
 from afterword.runtime import Runtime, Workspace, require_person
@@ -53,9 +54,10 @@ class Backups:
                 f"{path} exists, and is no backup under the present key. Name another file, or "
                 "delete that one first."
             )
-        snapshots.write_copy(places.library, key, path, key)
+        self._snapshots.copy_library(key, path)
         copy = Copy(str(path), BACKUP, now(), path.stat().st_size)
-        with self._database.changing_keys():
+        # On a full disk a backup matters more than the list.
+        with suppress(LibraryError), self._database.changing_keys():
             self._snapshots.note_backup(path, copy.time)
         return copy
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from afterword.recall import portable
 from afterword.records import local_day
 from afterword.runtime import Workspace
-from afterword.store.snapshots import BACKUP, REPLACED, Snapshots
+from afterword.store.snapshots import BACKUP, DAMAGED, REPLACED, Snapshots
 from afterword.text.display import counted
 from afterword.upkeep.checks import Check
 from afterword.upkeep.sources import WITHHELD_REMEDY
@@ -17,7 +17,8 @@ _MOST_FOR_QUICK = 500
 
 def last_backup(workspace: Workspace, name: str, *, is_damaged: bool) -> Check:
     """For a damaged library, it offers the newest copy. An agent is told no paths."""
-    copies = [x for x in Snapshots(workspace.runtime.locations).all() if x.kind != REPLACED]
+    known = Snapshots(workspace.runtime.locations).all()
+    copies = [x for x in known if x.kind not in (REPLACED, DAMAGED)]
     newest = next((x for x in copies if x.size is not None), None)
     if is_damaged and newest:
         command = "--list" if workspace.caller.is_agent else f"--restore {shlex.quote(newest.path)}"

@@ -113,8 +113,9 @@ class _Examination:
         return Check(name, "ok", f"{key} opens the library.")
 
     def _integrity(self, name: str) -> Check:
-        with self._reading() as tables:
-            tables.check_integrity()
+        repair.require_sound_file(self._runtime.database, QUICK_SECONDS if self._quick else None)
+        if fault := self._runtime.database.read_only_fault():
+            raise LibraryError(fault)
         return Check(name, "ok", f"{self._runtime.locations.library}: every page reads back.")
 
     def _revisions(self, name: str) -> Check:

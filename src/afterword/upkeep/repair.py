@@ -5,12 +5,27 @@ from afterword.history.commits import read_commits
 from afterword.history.derive.job import catch_up
 from afterword.recall.meaning import Meaning
 from afterword.runtime import Progress, Workspace, require_person
+from afterword.store.database import Database
 from afterword.store.derived import CORPORA, Derived
-from afterword.store.tables import Tables
+from afterword.store.tables import OutOfTime, Tables
 from afterword.upkeep import model
 
 _SAMPLED_VECTORS = 16
 _LEAST_COSINE = 0.98
+
+
+def require_sound_file(database: Database, seconds: float | None = None) -> None:
+    """Check every page and b-tree, and note the verdict. Raises LibraryDamaged or OutOfTime."""
+    try:
+        with database.reading() as tables, tables.within(seconds):
+            tables.check_integrity()
+    except LibraryDamaged:
+        database.damage.write()
+        raise
+    # SQLite has not read the free pages, and may have had others in its cache.
+    if database.check_pages(seconds):
+        raise OutOfTime
+    database.damage.remove()
 
 
 def require_sound_log(tables: Tables) -> None:

@@ -13,6 +13,8 @@ from afterword.upkeep.syncing import SyncStatus, sync_status
 if TYPE_CHECKING:
     from afterword.upkeep.legacy import Health
 
+_SCAN_SECONDS, _HOST_SECONDS = 2.0, 0.3
+
 
 @dataclass(frozen=True)
 class ModelStatus:
@@ -39,6 +41,10 @@ class Status:
     messages: int = 0
     unembedded: int = 0
     """Records that are found by keyword only, until they have a vector of the current model."""
+    read_only: str | None = None
+    """Why nothing can be saved, on a full disk or in a read-only folder."""
+    unchecked_pages: int = 0
+    """Those of a very large library that there was no time to authenticate."""
     sync: SyncStatus | None = None
     legacy: "tuple[Health, ...]" = ()
 
@@ -85,6 +91,11 @@ def report(workspace: Workspace) -> Status:
         status = replace(status, legacy=legacy_status(workspace))
         if not runtime.database.exists():
             return status
+        unchecked = runtime.database.check_pages(
+            _SCAN_SECONDS if runtime.patient else _HOST_SECONDS
+        )
+        runtime.database.require_undamaged()
+        status = replace(status, read_only=runtime.database.read_only_fault())
         with workspace.inspecting() as access:
             tables, view, meaning = access.tables, access.whole_project, runtime.meaning()
             return replace(
@@ -97,6 +108,7 @@ def report(workspace: Workspace) -> Status:
                 pending=tables.memories.count_awaiting_review(view),
                 messages=tables.messages.count(view),
                 unembedded=meaning.backlog(tables) if meaning else 0,
+                unchecked_pages=unchecked,
                 sync=sync_status(tables),
             )
     except LibraryError as error:
