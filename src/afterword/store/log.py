@@ -1,4 +1,9 @@
-"""The log of immutable revisions: one hash chain for each device."""
+"""The log of immutable revisions: one hash chain for each device.
+
+Copies of a library that write under one device id give that device's chain several branches. The
+column `device` names the branch: the id for the first that is here, and `ID~ENTRY` for any other.
+Hashes cover only the id, so libraries need not agree on those names.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -44,6 +49,12 @@ class Header(NamedTuple):
 
 
 HEADER = ", ".join(Header._fields)
+HEADER_AS_WRITTEN = HEADER.replace("device", "substr(device, 1, instr(device || '~', '~') - 1)")
+
+
+class Position(NamedTuple):
+    branch: str
+    seq: int
 
 
 @dataclass(frozen=True)
@@ -109,26 +120,44 @@ class Log:
     ) -> int | None:
         """Add another device's entry. None if it is here already.
 
-        Raises ValueError unless it is the next in that device's chain.
+        Raises ValueError unless it follows an entry of that device's chain.
         """
-        seq, previous = self.end_of(header.device)
-        if header.seq <= seq:
-            query = "SELECT chain FROM log WHERE device = ? AND seq = ?"
-            if self._connection.execute(query, (header.device, header.seq)).get != chain:
-                raise ValueError(f"two libraries have written as device {header.device}")
+        if known := self._connection.execute("SELECT chain FROM log WHERE id = ?", header[:1]).get:
+            if known != chain:
+                raise ValueError(f"entry {header.id} is here with other content")
             return None
-        if header.seq != seq + 1 or link(previous, header, digest) != chain:
+        if (before := self.predecessor(header, digest, chain)) is None:
             raise ValueError(f"entry {header.id} does not follow the one before it")
         if body and body_digest(*body) != digest:
             raise ValueError(f"entry {header.id} does not match its digest")
-        n = self._insert(header, digest, chain, body)
+        is_at_end = self.end_of(before.branch)[0] == before.seq
+        branch = before.branch if is_at_end else f"{header.device}~{header.id}"
+        n = self._insert(header._replace(device=branch), digest, chain, body)
         self._connection.execute("INSERT INTO arrivals VALUES (?, ?)", (n, body is None))
         return n
 
-    def end_of(self, device: str) -> tuple[int, bytes]:
-        """The number and hash of the device's last entry."""
+    def position(self, entry_id: str) -> Position | None:
+        row = self._connection.execute("SELECT device, seq FROM log WHERE id = ?", (entry_id,)).get
+        return Position(*row) if row else None
+
+    def predecessor(self, header: Header, digest: bytes, chain: bytes) -> Position | None:
+        """Where the entry is that this one's hash builds on, if it is here. The start is at 0."""
+        branch, seq = header.device, header.seq - 1
+        while branch:
+            query = "SELECT chain FROM log WHERE device = ? AND seq = ?"
+            previous = self._connection.execute(query, (branch, seq)).get if seq else b""
+            if previous is not None and link(previous, header, digest) == chain:
+                return Position(branch, seq)
+            branch = self._connection.execute(
+                "SELECT min(device) FROM log WHERE device > ? AND device < ?",
+                (max(branch, f"{header.device}~"), f"{header.device}~~"),
+            ).get
+        return None
+
+    def end_of(self, branch: str) -> tuple[int, bytes]:
+        """The number and hash of the branch's last entry."""
         return self._connection.execute(
-            "SELECT seq, chain FROM log WHERE device = ? ORDER BY seq DESC LIMIT 1", (device,)
+            "SELECT seq, chain FROM log WHERE device = ? ORDER BY seq DESC LIMIT 1", (branch,)
         ).fetchone() or (0, b"")
 
     def version(self) -> str | None:
@@ -184,7 +213,7 @@ class Log:
     def first_altered(self) -> str | None:
         """The subject of the first entry that its hashes do not vouch for, if there is one."""
         rows = self._connection.execute(
-            f"""SELECT {HEADER}, digest, chain, salt, body, is_bare OR EXISTS (
+            f"""SELECT device, {HEADER_AS_WRITTEN}, digest, chain, salt, body, is_bare OR EXISTS (
                     SELECT 1 FROM log AS purge WHERE purge.subject = log.subject
                     AND (purge.action IN {ERASING} AND log.action NOT IN {ERASING}
                          OR purge.action = '{VAULT}' AND purge.n > log.n))
@@ -192,12 +221,16 @@ class Log:
                 ORDER BY device, seq"""
         )
         chains: dict[str, bytes] = {}
-        for *header, digest, chain, salt, body, purged in rows:
-            device, subject = header[1], header[3]
+        for branch, *fields, digest, chain, salt, body, purged in rows:
+            header = Header(*fields)
             body_is_sound = purged if body is None else body_digest(salt, body) == digest
-            if not body_is_sound or link(chains.get(device, b""), header, digest) != chain:
-                return str(subject)
-            chains[device] = chain
+            if branch in chains:
+                is_linked = link(chains[branch], header, digest) == chain
+            else:
+                is_linked = self.predecessor(header, digest, chain) is not None
+            if not (body_is_sound and is_linked):
+                return header.subject
+            chains[branch] = chain
         return None
 
     def _insert(

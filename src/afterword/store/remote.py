@@ -9,7 +9,7 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import State, now
-from afterword.store.log import HEADER, PRUNE, VAULT, Header
+from afterword.store.log import HEADER_AS_WRITTEN, PRUNE, VAULT, Header
 from afterword.store.memories import IS_VERDICT
 
 SHARED_KEYS = ("identity", "vault")
@@ -122,7 +122,7 @@ class Remote:
         # A verdict on an excerpt travels with the history that it quotes.
         stays = f"{_IS_CANDIDATE} AND NOT ({IS_VERDICT})" if history else _IS_CANDIDATE
         rows = self._connection.execute(
-            f"""SELECT {HEADER}, digest, chain, salt, iif({stays}, NULL, body)
+            f"""SELECT {HEADER_AS_WRITTEN}, digest, chain, salt, iif({stays}, NULL, body)
                 FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""
         )
         for *header, digest, chain, salt, body in rows:

@@ -45,7 +45,7 @@ class Applier:
 
     def _take_entry(self, parcel: Parcel) -> None:
         tables, header = self._tables, parcel.header
-        if header.action == PURGE and header.seq > tables.log.end_of(header.device)[0]:
+        if header.action == PURGE and not tables.log.position(header.id):
             self._purge_what_only_we_have(header.subject)
         n = tables.log.receive(*parcel)
         if n is None:
