@@ -285,6 +285,10 @@ class Harness:
         """Play the person at the approval prompt. `logs` gets what they were asked."""
         self._control("approvals", verdict=verdict)
 
+    def manage(self, method: str, *arguments: object) -> Any:
+        """Call the plugin manager, as the switches of Settings → Plugins do."""
+        return self._control("manage", method=method, args=arguments)
+
     def logs(self) -> list[str]:
         """What plugins have logged since the last `mount` or `reset`."""
         return self._control("logs")

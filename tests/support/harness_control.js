@@ -76,6 +76,8 @@ export async function apply(ctx, { portFile }) {
 
     steer: ({ session, message }) => void ctx.agents.get(session).steer(message),
 
+    manage: ({ method, args }) => ctx.get('pluginManager')[method](...args),
+
     logs: () => logs,
   }
 

@@ -39,6 +39,7 @@ class Background:
             if self._runtime.layers().resolve().captures:
                 harvest.allow(self._runtime, self._host, self._started)
             self._harvester.start(self._runtime.host_settings)
+            harvest.note_plugin(self._runtime, self._started)
 
     def harvest_after_lock(self) -> None:
         """Once a locked library is open again, catch up on the turns that it missed."""

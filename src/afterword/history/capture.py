@@ -97,7 +97,9 @@ class Capture:
         """As a turn begins, so that it can be caught up even if this process is killed in it."""
         mark_actions(self.runtime.locations, header.session, self.runtime.layers(), first.time)
         with suppress(LibraryError):
-            harvest.allow(self.runtime, header.host, first.time.timestamp() - 0.001)
+            since = first.time.timestamp() - 0.001
+            harvest.allow(self.runtime, header.host, since)
+            harvest.note_plugin(self.runtime, since)
             self.runtime.note_switches()
 
     def _flush(self, turn: _Open) -> list[Message]:

@@ -1,5 +1,6 @@
 """Catches up from the hosts' logs."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -35,6 +36,8 @@ _MOST_TURN_CHARACTERS = 8 * 1024 * 1024
 # Raised whenever logs are read differently, so that each is read again.
 _READING = 2
 _FROM = "harvest {} from"
+_PLUGIN_SINCE = "plugin since"
+_SAME_MOMENT_SECONDS = 60
 _CAPTURE_OFF = "capture is off in its project"
 
 
@@ -72,6 +75,31 @@ def allow(runtime: Runtime, host: str, since: float) -> None:
     if known is None or since < float(known):
         with runtime.database.writing(create=True) as tables:
             tables.switches.set(OVERALL, name, since)
+
+
+def note_plugin(runtime: Runtime, since: float) -> None:
+    """The Harness's plugin runs. Harvests catch up on its turns, and on no later one without it."""
+    if since < _plugin_since(runtime):
+        with runtime.database.writing() as tables:
+            tables.switches.set(OVERALL, _PLUGIN_SINCE, since)
+
+
+def _plugin_since(runtime: Runtime) -> float:
+    with runtime.database.reading() as tables:
+        changes = tables.switches.changes(OVERALL)
+    # Format 1 has only the leave that the plugin gave itself, which began when it was recorded.
+    return min(
+        (
+            float(value)
+            for name, value, recorded in changes
+            if value
+            and (
+                name == _PLUGIN_SINCE
+                or (name == _FROM.format("dsh") and recorded - float(value) < _SAME_MOMENT_SECONDS)
+            )
+        ),
+        default=math.inf,
+    )
 
 
 def allowed(runtime: Runtime) -> dict[str, float]:
@@ -256,6 +284,9 @@ class _Run:
             source,
             self._listener,
         )
+        # A log from elsewhere says nothing about the plugin here.
+        if any(map(file.path.is_relative_to, logs.log_folders()["dsh"])):
+            recorder.plugin_since = _plugin_since(self._runtime)
         with recorder.workspace.inspecting() as access:
             projects = access.tables.projects
             is_wanted = (

@@ -1,5 +1,6 @@
 """Takes one session's turns into history. Live capture and harvest both go through here."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -102,6 +103,8 @@ class Recorder:
     uncaptured: Collection[bytes] = ()
     source: str | None = None
     listener: Listener | None = None
+    plugin_since: float = math.inf
+    """From then on, what was said without the Harness's plugin stays out."""
     is_whole: bool = True
     """False once anything was left out or found purged, which rules out a verbatim copy."""
     is_purged: bool = False
@@ -206,6 +209,7 @@ class Recorder:
             exchange.is_left_out |= "off" in modes or any(
                 (self.uncaptured and mark_of(said) in self.uncaptured)
                 or was_off(switches, said.time)
+                or (said.lacks_plugin and said.time.timestamp() > self.plugin_since)
                 for said in exchange.said
             )
             kept = {}

@@ -6,14 +6,18 @@ import shutil
 import psutil
 import pytest
 from support.cli import run, run_json
-from support.harness import ENGINE, ToolCall, wait_until
+from support.harness import ENGINE, SHIM, ToolCall, wait_until
 from support.harness_chat import history
 from support.history import git, is_anywhere, messages
 from support.programs import require_program
 
 import afterword
+from afterword.agent.rules import rules_text
 from afterword.history import harvest, logs
+from afterword.history.logs.harness import has_plugin_rules
+from afterword.hosts.dsh.manifest import manifest
 from afterword.records import Action, MessageMetadata
+from afterword.settings import Settings
 
 FACT = "The billing cluster listens on port 8443 behind the gateway"
 QUESTION = "Which port does the billing cluster listen on?"
@@ -132,6 +136,38 @@ def test_capture_off_in_the_row_is_not_backfilled(at_home, library):
     at_home.reset()
     assert run("import", log).code == 0
     assert history(library) == []
+
+
+def test_what_is_said_without_the_plugin_is_not_harvested(at_home, library):
+    before = at_home.run("Before the plugin").session_id
+    log_of(at_home, before)
+    at_home.mount()
+    session = at_home.run(FACT).session_id
+    at_home.reset()
+    at_home.run("While it is off", session_id=session)
+    log_of(at_home, at_home.run("In a session without it").session_id)
+    # Nothing is captured live, but the plugin is there.
+    at_home.mount(command=["no-such-program"], module=shim_with_manifest(at_home.folder))
+    at_home.run("While its engine fails", session_id=session)
+    at_home.reset()
+    log_of(at_home, session, 3)
+
+    run_json("harvest", "--yes")
+    assert run("import", at_home.dsh_home / "sessions").code == 0
+    said = {x.text for x in messages(library) if x.session in (before, session)}
+    assert said == {"Before the plugin", FACT, "While its engine fails", "OK."}
+    assert not is_anywhere(library, "In a session without it")
+
+
+def shim_with_manifest(folder):
+    copy = shutil.copytree(SHIM.parent, folder / "installed-shim", dirs_exist_ok=True)
+    (copy / "manifest.json").write_text(json.dumps(manifest(Settings())), "utf-8")
+    return copy / SHIM.name
+
+
+def test_the_rules_of_an_mcp_server_do_not_pass_for_the_plugins():
+    own, served = (rules_text(Settings(), automatic=each) for each in (True, False))
+    assert list(map(has_plugin_rules, (own, served, own + served))) == [True, False, True]
 
 
 def test_the_first_turn_of_a_killed_engine_is_caught_up_by_the_next(at_home, library):

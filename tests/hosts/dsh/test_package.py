@@ -14,6 +14,7 @@ import psutil
 import pytest
 from support import harness_runtimes as runtimes
 from support.cli import run, run_json
+from support.harness import wait_until
 from support.harness_inside import call_inside
 from support.programs import missing, require_program
 
@@ -138,12 +139,29 @@ def test_beside_the_installers_row_memory_runs_once_or_not_at_all(new_harness, t
     install(manifest(Settings()))
     assert harness.run(QUESTION).summaries == ["Memory: no match"]
     assert engines(harness) == ["afterword.hosts.dsh"]
+    if version == runtimes.CURRENT:
+        follows_the_card(harness)
     harness.stop()
 
     configure(harness.dsh_home, enabled=False)
     turn = harness.run(QUESTION)
     assert (turn.summaries, engines(harness)) == ([], [])
     assert "memory_recall" not in turn.requests[0].tool_names
+
+
+def follows_the_card(harness):
+    def tools():
+        return harness.run(QUESTION).requests[0].tool_names
+
+    harness.manage("setBundleEnabled", layout.PACKAGE, False)
+    wait_until(lambda: not engines(harness), "the engine to end")
+    assert "memory_recall" not in tools()
+    assert state().detail == "Installed for all profiles but sdk."
+    harness.stop()
+    assert ("memory_recall" in tools(), engines(harness)) == (False, [])
+    harness.manage("setBundleEnabled", layout.PACKAGE, True)
+    wait_until(lambda: "memory_recall" in tools(), "the tools")
+    assert engines(harness) == ["afterword.hosts.dsh"]
 
 
 @pytest.mark.usefixtures("with_pnpm")
@@ -175,6 +193,8 @@ def test_status_follows_the_package_and_its_row(tmp_path, monkeypatch):
     assert (state().state, "`executable`" in state().remedy) == ("corrupt", True)
     install(manifest(Settings()))
     assert state().detail == "Installed for all profiles."
+    layout.patch_path(tmp_path, "sdk").write_text("- {id: dsh-afterword, disabled: true}", "utf-8")
+    assert state().detail == "Installed for all profiles but sdk."
     uninstall()
     configure(tmp_path, enabled=False)
     assert state().detail == "The plugin is installed but disabled."

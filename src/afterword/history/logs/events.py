@@ -43,6 +43,8 @@ class Said:
     branch: str | None = None
     is_scripted: bool = False
     is_rewound: bool = False
+    lacks_plugin: bool = field(default=False, compare=False)
+    """Whether the log shows that the Harness ran without Afterword's plugin."""
 
 
 @dataclass

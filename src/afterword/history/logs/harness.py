@@ -39,6 +39,14 @@ _STILL_RUNNING = r"\Astarted background job |\[still running\b[^\n]*\]"
 _MARKER_CHARACTERS = 600
 # A call that a script of the agent's made, with its result.
 _DISPATCHES = ("tool/ptc-dispatch", "tool/code-dispatch")
+# From the rules as every release has worded them. An MCP server's rules have the second part too.
+_IN_ALL_RULES = "Notes from earlier sessions arrive in <afterword-memory>."
+_IN_MCP_RULES = "Do not count on notes arriving by themselves"
+
+
+def has_plugin_rules(system_prompt: str) -> bool:
+    """The plugin adds them even when its engine fails, so they show whether it was loaded."""
+    return system_prompt.count(_IN_ALL_RULES) > system_prompt.count(_IN_MCP_RULES)
 
 
 def harness_items(event: Mapping[str, Any]) -> list[Item]:
@@ -85,6 +93,7 @@ class HarnessEvents:
     def __init__(self, clock: Clock | None = None) -> None:
         self._clock = clock
         self._cwd: str | None = None
+        self._lacks_plugin = False
         self._calls = Calls()
         self._tools: Recent[str | None] = Recent()
         self._questions: Recent[list[Row]] = Recent()
@@ -115,6 +124,8 @@ class HarnessEvents:
             return self._call(call_id, data, clock) + self._result(call_id, data, clock)
         if kind == "working-directory/change":
             self._cwd = name(data, "cwd")
+        elif system_prompt := _system_prompt(kind, data):
+            self._lacks_plugin = not has_plugin_rules(system_prompt)
         return [] if kind in HARNESS_BOOKKEEPING else [unknown(kind)]
 
     def _message(self, kind: str, message: Row, role: Role, clock: Clock) -> list[Item]:
@@ -172,7 +183,15 @@ class HarnessEvents:
         return items
 
     def _said(self, key: str, role: Role, text: str, clock: Clock) -> list[Item]:
-        return [Said(key, role, text, clock.now(), cwd=self._cwd)] if text else []
+        said = Said(key, role, text, clock.now(), cwd=self._cwd, lacks_plugin=self._lacks_plugin)
+        return [said] if text else []
+
+
+def _system_prompt(kind: str | None, data: Row) -> str:
+    """It is logged whole each time that it changes, in format 0 with the request's header."""
+    if kind == "system/message":
+        return "".join(texts(part(data, "message").get("content")) or ())
+    return string(part(data, "header").get("system")) if kind == "request/header" else ""
 
 
 def _answered(questions: list[Row], output: str) -> list[tuple[Role, str]]:

@@ -23,7 +23,7 @@ def find(home: Path) -> list[Packaged]:
     return [
         Packaged(path.parent.name, _version(path.parent), _row(home, path.parent))
         for path in sorted(home.glob("profiles/*/package.json"))
-        if layout.PACKAGE in bundles(path.parent)
+        if layout.PACKAGE in bundles(path.parent) or _lookup(path, "dependencies", layout.PACKAGE)
     ]
 
 
@@ -45,6 +45,9 @@ def _row(home: Path, profile: Path) -> Row:
         for patch in PatchFile.read(folder / layout.PATCH_FILE).patches:
             if patch.get("id") == layout.PACKAGE and "insert" not in patch:
                 row |= patch
+    if layout.PACKAGE not in bundles(profile):
+        # Its card is off.
+        row["disabled"] = True
     return row
 
 

@@ -64,6 +64,8 @@ def _installed_rows() -> dict[str, Row]:
             raise Fault("not connected", f"The plugin is not installed in {home}.")
         for each in packages:
             _add_package(loaded, each)
+        if off := [each.profile for each in packages if not rows.is_enabled(each.row)]:
+            loaded[f"all profiles but {', '.join(off)}"] = loaded.pop("all profiles")
     except HostError as error:
         raise Fault("corrupt", str(error), "Correct the file that is named.") from error
 
@@ -85,12 +87,10 @@ def _installed_rows() -> dict[str, Row]:
 def _add_package(loaded: dict[str, list[Row]], found: packaged.Packaged) -> None:
     """Beside the installer's row the package is idle, but can turn both off: see bundle/rows.js."""
     scope = f"profile {found.profile}"
-    if found.row.get("disabled") is True:
+    if not rows.is_enabled(found.row):
+        loaded.pop(scope, None)
         return
-    beside = loaded.get(scope) or loaded["all profiles"]
-    if any(row.get("disabled") is not True for row in beside):
-        if not rows.is_enabled(found.row):
-            loaded.pop(scope, None)
+    if loaded.get(scope) or loaded["all profiles"]:
         return
     if found.version is None:
         raise Fault("corrupt", f"The package's files are missing from {scope}.", ADD_AGAIN)

@@ -9,8 +9,10 @@ import { launchFor } from './launch.js'
 import { register } from './register.js'
 import { isRecord } from './replies.js'
 import { addRoutes } from './routes.js'
-import { takeCharge } from './rows.js'
+import { runInCharge } from './rows.js'
 import { followTurns } from './turns.js'
+
+const NOT_STARTED = 'the plugin could not start'
 
 export const name = PLUGIN
 export const inject = ['systemPrompt', 'tools']
@@ -30,15 +32,23 @@ export async function apply(ctx, config) {
       // The child's events can arrive after the plugin was unloaded.
     }
   }
+  await runInCharge(ctx, (scope) => start(scope, config ?? {}, log)).catch(() => log(NOT_STARTED))
+}
+
+/**
+ * @param {Context} ctx
+ * @param {Config} config
+ * @param {Log} log
+ */
+async function start(ctx, config, log) {
   try {
-    if (!takeCharge(ctx)) return
-    const settings = isRecord(config?.settings) ? config.settings : {}
+    const settings = isRecord(config.settings) ? config.settings : {}
     const host = {
       interactive: isInteractive(ctx),
       ...(isScripted(ctx) ? { scripted: true } : {}),
       ...(canGuard(ctx) ? {} : { unguarded: true }),
     }
-    const launch = launchFor(config ?? {})
+    const launch = launchFor(config)
     const engine = new Engine(launch, host, settings, log)
     ctx.effect(() => () => engine.close())
     guardTools(ctx, engine, log)
@@ -46,6 +56,6 @@ export async function apply(ctx, config) {
     register(ctx, engine, await engine.start(), log)
     followTurns(ctx, engine, new Hub(ctx, engine, log), log)
   } catch {
-    log('the plugin could not start')
+    log(NOT_STARTED)
   }
 }

@@ -97,6 +97,7 @@ interface Events {
   'agent/pre-step'(payload: StepPayload, next: () => Promise<Decision>): Promise<Decision>
   'agent/turn-stopping'(payload: TurnPayload): Promise<void>
   'tools/pre-execute'(exec: Execution, next: () => Promise<Gate>): Promise<Gate>
+  'plugin-manager/changed'(): void
   'session/event'(session: Session, event: SessionEvent): void
 }
 
@@ -105,6 +106,7 @@ interface Services {
   llm: { stream(request: object): AsyncIterable<{ type: string; text?: string }> }
   goals: { get(agent: Agent): { id: string; objective: string } | undefined }
   loader: { entries(): Iterable<Row> }
+  profileContext: { dir: string }
   workingDirectory: { get(session: Session): string }
 }
 
@@ -123,6 +125,7 @@ export interface Context {
   fiber?: { entry?: Row }
   missherBrain: { register(provider: Provider): () => void }
   inject(services: string[], apply: (scope: Context) => void): void
+  plugin(plugin: { inject: string[]; apply(scope: Context): Promise<void> }): PromiseLike<unknown> & { dispose(): Promise<void> }
   logger: { warn(line: string): void }
   systemPrompt: { section(section: { name: string; order: number; text: string }): void }
   tools: {
