@@ -11,6 +11,7 @@ from afterword.runtime import Workspace
 from afterword.store import files
 from afterword.store.exhibits import CHUNK_BYTES
 from afterword.store.places import is_in_worktree
+from afterword.text.screen import Screen
 
 EVENTS = "events.jsonl"
 """The name of a turn's live events, as against a log file's own name."""
@@ -44,7 +45,7 @@ def keep(
             related=tuple(sorted(related)),
         )
         sought = change.tables.vault.sought()
-        if sought and change.tables.exhibits.holds(evidence, sought):
+        if sought and change.tables.exhibits.holds(evidence, Screen(sought)):
             raise Refused("It holds a value from the vault.")
         change.tables.exhibits.add_raw(evidence)
 

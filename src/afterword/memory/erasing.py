@@ -27,6 +27,7 @@ from afterword.store.log import PRUNE, PURGE, Stamp
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.text.likeness import canonical
+from afterword.text.screen import Screen
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
 MIN_QUOTED_BYTES = 12
@@ -160,7 +161,7 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
         # It quotes them in pieces.
         purge_messages(change, memory.evidence)
     # Raw evidence also has the call that stored it, and each injection, which names its id.
-    marks = [*texts, change.short_id(memory)]
+    marks = Screen([*texts, change.short_id(memory)])
     pieces = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))
     for project, session in {
         (x.project, x.session) for x in pieces if tables.exhibits.holds(x, marks)

@@ -5,10 +5,17 @@ import json
 import os
 from collections.abc import Sequence
 
+_REDACTED = b"redacted"
 
-def new_salt() -> bytes:
+
+def new_salt(*, redacted: bool = False) -> bytes:
     """Erased with its body, after which the digest says nothing about the text."""
-    return os.urandom(16)
+    return _REDACTED * redacted + os.urandom(16)
+
+
+def is_redacted(salt: bytes) -> bool:
+    """Whether its body has replaced the one that the entry's digest is of."""
+    return salt.startswith(_REDACTED)
 
 
 def body_digest(salt: bytes, body: str) -> bytes:

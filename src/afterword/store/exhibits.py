@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import chain
@@ -15,6 +15,7 @@ from afterword.records import Gap, RawEvidence
 from afterword.store.chain import new_salt
 from afterword.store.identity import Identity
 from afterword.store.ledger import Ledger
+from afterword.text.screen import Screen
 
 CHUNK_BYTES = 256 * 1024
 """Cut at fixed offsets, a log that has grown shares all but its last chunk with the older copy."""
@@ -22,6 +23,8 @@ CHUNK_BYTES = 256 * 1024
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # A decompressor returns all that its input holds, which can be 32,768 times as much.
 _FEED_BYTES = 1024
+# How much longer than a value its escaped form can be.
+_MOST_EXPANSION = 12
 
 
 class Exhibits:
@@ -89,20 +92,43 @@ class Exhibits:
                 )
             yield data
 
-    def holds(self, raw: RawEvidence, texts: Iterable[str]) -> bool:
-        """Whether it has any of the texts, as JSON spells them. True if that cannot be told."""
+    def holds(self, raw: RawEvidence, screen: Screen) -> bool:
+        """True too if that cannot be told."""
         import zstandard
 
-        spellings = {spelling for text in texts for spelling in _spellings(text)}
-        overlap, seen = max(map(len, spellings)), b""
+        overlap, seen = screen.longest * _MOST_EXPANSION, b""
         try:
-            for piece in _unpacked(self.content(raw)):
-                seen = seen[-overlap:] + piece
-                if any(spelling in seen for spelling in spellings):
+            for piece in _unpacked(self.content(raw)) if screen else ():
+                if screen.holds(seen := seen[-overlap:] + piece):
                     return True
         except (zstandard.ZstdError, LibraryDamaged):
             return True
         return False
+
+    def holding(self, screen: Screen) -> dict[str, RawEvidence | Gap]:
+        """By id, closed gaps included."""
+        found: dict[str, RawEvidence | Gap] = {}
+        rows = self._connection.execute("SELECT id, kind, project, body FROM exhibits")
+        for exhibit_id, kind, project, text in list(rows):
+            fields = _fields(project, text)
+            record = RawEvidence(**fields) if kind == "raw" else Gap(**fields)
+            if isinstance(record, RawEvidence):
+                is_held = screen.holds(record.name) or self.holds(record, screen)
+            else:
+                is_held = screen.holds(f"{record.detail}\0{record.source or ''}")
+            if is_held:
+                found[exhibit_id] = record
+        return found
+
+    def erased_ids(self) -> list[str]:
+        rows = self._connection.execute(
+            """SELECT subject FROM ledger WHERE kind IN ('gap', 'raw')
+               AND subject NOT IN (SELECT id FROM exhibits)"""
+        )
+        return [exhibit_id for (exhibit_id,) in rows]
+
+    def erase_ids(self, ids: Collection[str]) -> None:
+        self._erase_where("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
 
     def erase(
         self,
@@ -157,16 +183,12 @@ class Exhibits:
             "SELECT project, body FROM exhibits WHERE kind = ? AND NOT closed ORDER BY time, rowid",
             (kind,),
         )
-        for project, text in rows:
-            body = json.loads(text)
-            yield body | {"project": project, "time": datetime.fromisoformat(body["time"])}
+        return (_fields(project, text) for project, text in rows)
 
 
-def _spellings(text: str) -> Iterator[bytes]:
-    for is_ascii in (True, False):
-        once = json.dumps(text, ensure_ascii=is_ascii)[1:-1]
-        # A tool's arguments are JSON inside JSON.
-        yield from (once.encode(), json.dumps(once, ensure_ascii=False)[1:-1].encode())
+def _fields(project: str | None, text: str) -> dict[str, Any]:
+    body: dict[str, Any] = json.loads(text)
+    return body | {"project": project, "time": datetime.fromisoformat(body["time"])}
 
 
 def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ import apsw
 from afterword.records import now
 from afterword.store.chain import body_digest, link
 
-EntryKind = Literal["message", "gap", "raw", "closed", "erased"]
+EntryKind = Literal["message", "gap", "raw", "closed", "erased", "redacted"]
 
 # What the digest of a message covers: not its state or project, which a person can change.
 MESSAGE_COLUMNS = "id, role, time, speaker, ref, text"
@@ -40,15 +40,29 @@ class Ledger:
             rows.append((*header, digest, chain))
         self._connection.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
+    def redactions(self) -> dict[str, list[bytes]]:
+        """The digests that stand in for that of a redacted message or revision, by its id."""
+        found: dict[str, list[bytes]] = {}
+        query = "SELECT subject, digest FROM ledger WHERE kind = 'redacted'"
+        for subject, digest in self._connection.execute(query):
+            found.setdefault(subject, []).append(digest)
+        return found
+
     def first_altered(self) -> str | None:
         """Names the first record that the chain does not vouch for, if there is one."""
         erased = self._subjects("SELECT subject FROM ledger WHERE kind = 'erased'")
+        redactions = self.redactions()
         rows = self._connection.execute("SELECT * FROM ledger ORDER BY device, seq")
         chains: dict[str, bytes] = {}
         for *header, digest, chain in rows:
             device, _, kind, subject, _ = header
-            body = self._body(kind, subject)
-            is_sound = subject in erased if body is None else body_digest(*body) == digest
+            if kind == "redacted":
+                is_sound = True  # Its body is compared at the entry that it amends.
+            elif (body := self._body(kind, subject)) is None:
+                is_sound = subject in erased
+            else:
+                amended = redactions.get(subject) if kind == "message" else None
+                is_sound = body_digest(*body) in (amended or [digest])
             if not is_sound or link(chains.get(device, b""), header, digest) != chain:
                 return f"{kind} {subject}"
             chains[device] = chain

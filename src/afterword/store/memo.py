@@ -17,8 +17,12 @@ class Memo:
         self._entries: dict[Hashable, tuple[Hashable, Any]] = {}
 
     def follow(self, schema_version: object) -> None:
-        """A rebuild of the indexes changes answers, and of all versions only the schema's."""
+        """A purge or a rebuild changes answers, and of all versions only the schema's."""
         if schema_version != self._schema_version:
+            if self._schema_version is not None:
+                from afterword.text.caches import clear_caches  # A hook seldom gets here.
+
+                clear_caches()
             self._entries.clear()
             self._schema_version = schema_version
 

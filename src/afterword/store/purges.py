@@ -49,7 +49,7 @@ class Purges:
     def add_clearings(self, tables: Tables) -> None:
         """With their own times, so that what was said after a purge is still captured."""
         tables.connection.executemany(
-            """INSERT INTO clearings VALUES (?1, ?2, ?3)
+            """INSERT INTO clearings (project, session, time) VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET time = ?3 WHERE time < ?3""",
             self.clearings,
         )
@@ -65,7 +65,7 @@ def read(tables: Tables) -> Purges:
         deletions(tables),
         tables.projects.outlines(),
         list(execute("SELECT * FROM tombstones")),
-        list(execute("SELECT * FROM clearings")),
+        list(execute("SELECT project, session, time FROM clearings")),
     )
 
 

@@ -113,7 +113,7 @@ class Sessions:
     def clear(self, projects: Iterable[str], name: str | None) -> None:
         session = self._clearing_key(name)
         self._connection.executemany(
-            "INSERT OR REPLACE INTO clearings VALUES (?, ?, ?)",
+            "INSERT OR REPLACE INTO clearings (project, session, time) VALUES (?, ?, ?)",
             [(project, session, now().timestamp()) for project in projects],
         )
 
