@@ -54,6 +54,10 @@ class Locations:
         return self.library.with_name("uncaptured")
 
     @cached_property
+    def queued_saves(self) -> Path:
+        return self.library.with_name("queued-saves")
+
+    @cached_property
     def deferred_switches(self) -> Path:
         return self.library.with_name("deferred-switches.json")
 

@@ -41,11 +41,15 @@ from afterword.text.chatter import is_chatter
 from afterword.text.follow_ups import accepted_proposal, may_follow_up
 from afterword.text.periods import parse_period
 from afterword.text.prompts import read_prompt
+from afterword.upkeep import housekeeping
 
 MAX_RECALL_LIMIT = 1000
 MAX_GRAPH_DEPTH = 3
 DEFAULT_HITS = 5
 DEEP_HITS = 15
+_DAMAGED = (
+    "The library is damaged, and saves nothing until the person runs `afterword doctor --fix`."
+)
 _HOST_WIKI_SECONDS = 0.2
 _CATCH_UP_BATCHES = 8
 _DERIVE_SECONDS = 5.0
@@ -74,6 +78,7 @@ class Reader:
 
     def close(self) -> None:
         self._runtime.close()
+        housekeeping.start_if_due(self._runtime)
 
     def recall(
         self,
@@ -268,6 +273,8 @@ class Reader:
         query = Query.of(text, self._runtime.meaning())
         if self._runtime.patient:
             self._derive()
+            # For a program that runs for days.
+            housekeeping.start_if_due(self._runtime)
         self._embed_memories()
         return query
 
@@ -279,7 +286,8 @@ class Reader:
         def attempt() -> tuple[_Found, list[str]]:
             faults = self._refresh_pages()
             with self.workspace.reading() as access:
-                return read(replace(access, view=replace(access.view, pages=not faults))), faults
+                found = read(replace(access, view=replace(access.view, pages=not faults)))
+            return found, [_DAMAGED] * self._runtime.database.damage.is_current() + faults
 
         first = attempt()
         # A host rests between looks at a large folder, so it checks the pages that it would cite.

@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.runtime import Runtime
+from afterword.upkeep import housekeeping
 
 FIRST_LOOK_SECONDS = 20.0
-LOOK_SECONDS = 1800.0
 
 
 class Archivist:
@@ -22,6 +22,8 @@ class Archivist:
     def stop(self) -> None:
         """It need not be waited for: a snapshot gets its name only once it is whole."""
         self._is_stopping.set()
+        # For sessions that are always too short for the thread.
+        housekeeping.start_if_due(Runtime(self._locations))
 
     def _run(self) -> None:
         seconds = FIRST_LOOK_SECONDS
@@ -30,4 +32,4 @@ class Archivist:
 
             with suppress(AfterwordError, OSError), closing(Runtime(self._locations)) as runtime:
                 take_daily(runtime)
-            seconds = LOOK_SECONDS
+            seconds = housekeeping.LOOK_SECONDS

@@ -9,6 +9,7 @@ from afterword.library import Library
 from afterword.recall.render import CLOSING, OPENING, hit_line
 from afterword.records import Record
 from afterword.text.display import counted
+from afterword.upkeep.queued_saves import save_or_queue
 
 _MEMORY_USAGE = "[words | list | review | undo | show, approve, reject, forget or restore ID]"
 _REVIEW_LINES = 20
@@ -35,7 +36,8 @@ def find_command(name: str) -> Command:
 
 
 def _remember(library: Library, fact: str) -> str:
-    return answers.outcome_text(library, library.remember(fact))
+    outcome = save_or_queue(library.workspace, fact, library.remember)
+    return outcome if isinstance(outcome, str) else answers.outcome_text(library, outcome)
 
 
 def _memory(library: Library, words: str) -> str:

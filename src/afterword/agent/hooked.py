@@ -13,6 +13,7 @@ from afterword.agent.sessions import Notes, Session, Turn
 from afterword.agent.trail import adopt_calls
 from afterword.agent.turns import HumanMessage, Step, Turns
 from afterword.text.prompts import is_private, read_prompt
+from afterword.upkeep import housekeeping
 
 if TYPE_CHECKING:
     from afterword.history.exchange import Exchange
@@ -125,6 +126,7 @@ class HookedTurns(Turns):
     def write_trail(self) -> None:
         """Once the host has its answer."""
         self.trail.write_now(self._runtime)
+        housekeeping.start_if_due(self._runtime)
 
     def _reminder(self, session: Session, turn: "Exchange", tools: list[str]) -> list[Notice]:
         from afterword.agent.extra_tools import EXTRA_TOOLS

@@ -49,11 +49,14 @@ def hold_fact(library: "Library", fact: str, limit: Limit) -> tuple[Notice, list
     Also returns the hits that the notice shows, which are none if nothing was stored.
     """
     from afterword.agent.answers import outcome_words
+    from afterword.upkeep.queued_saves import save_or_queue
 
     try:
-        outcome = library.hold(fact)
+        outcome = save_or_queue(library.workspace, fact, library.hold)
     except (InvalidInput, Refused) as error:
         return Notice.of("Save: not stored", f"{error} Tell the person; do not save it."), []
+    if isinstance(outcome, str):
+        return Notice.of("Save: queued", f"{outcome} Do not save it again."), []
     summary = "Save: needs review" if outcome.status == "held" else "Save: already stored"
     hit, *similar = fit([*library.describe([outcome.record]), *outcome.similar], limit)
     return Notice.of(summary, outcome_words(outcome, hit, similar)), [hit, *similar]

@@ -12,6 +12,7 @@ from afterword.store.database import Database
 from afterword.store.holders import Holder, find_holder
 from afterword.store.keys import RecoveryKey
 from afterword.store.log import Stamp
+from afterword.store.save_queue import SaveQueue
 from afterword.store.snapshots import Snapshots
 from afterword.store.wrapping import Wrapped
 
@@ -109,6 +110,7 @@ class Custody:
 
     def _retire(self, old: RecoveryKey, new: RecoveryKey) -> None:
         Snapshots(self._database.locations).rekey(old, new)
+        SaveQueue(self._database.locations).rekey(old, new)
         self._erase_copies([old])
 
     def _store(self, ours: Sequence[RecoveryKey], wrapped: Wrapped | None, passphrase: str) -> None:

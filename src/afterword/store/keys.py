@@ -71,6 +71,10 @@ class RecoveryKey:
         return self._derive("sync keyring 1")
 
     @property
+    def queue_key(self) -> bytes:
+        return self._derive("queued saves 1")
+
+    @property
     def fingerprint(self) -> str:
         """Tells keys apart and gives nothing away."""
         return self._derive("fingerprint")[:8].hex()

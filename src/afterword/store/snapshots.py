@@ -10,7 +10,7 @@ from pathlib import Path
 
 import apsw
 
-from afterword.errors import LibraryDamaged, LibraryError
+from afterword.errors import LibraryBusy, LibraryDamaged, LibraryError
 from afterword.locations import Locations
 from afterword.records import now
 from afterword.store import cipher, files
@@ -97,7 +97,12 @@ class Snapshots:
                 # Left by an engine that ended in the middle of one.
                 if now() - _written(draft.stat()) > timedelta(seconds=_DRAFT_SECONDS):
                     draft.unlink()
+        edition = _edition(self._library, key)
         self.copy_library(key, path := self.new_path(kind))
+        # After it has its name: then a purge either finds it, or is noticed here.
+        if _edition(self._library, key) != edition:
+            path.unlink()
+            raise LibraryBusy("The library was rewritten while it was copied. Try again.")
         others = [x.path for x in self._of(kind) if x.path != str(path)]
         for old in sorted(others, reverse=True)[keep - 1 :]:
             Path(old).unlink(missing_ok=True)
@@ -183,6 +188,13 @@ def holds_purged(path: Path, key: RecoveryKey, library: Tables) -> bool | None:
             return bool(connection.execute(query, (purged,)).get)
     except apsw.Error:
         return None
+
+
+def _edition(library: Path, key: RecoveryKey) -> int | None:
+    """Differs once a purge or a restore has rewritten the library."""
+    with suppress(apsw.Error), _reading(library, key) as connection:
+        return int(connection.pragma("schema_version"))
+    return None
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from afterword.store import restoring, snapshots
 from afterword.store.keys import RecoveryKey
 from afterword.store.restoring import Restored
 from afterword.store.snapshots import BACKUP, Copy, Snapshots
+from afterword.upkeep import repair
 
 REMOTE = "remote"
 
@@ -109,5 +110,11 @@ class Backups:
 def take_daily(runtime: Runtime) -> None:
     """Can raise AfterwordError and OSError. Never creates the library."""
     keep = runtime.layers().resolve().daily_snapshots
-    if keep and runtime.database.exists() and runtime.is_in_use():
-        Snapshots(runtime.locations).take_daily(runtime.database.working_key(), keep)
+    database, copies = runtime.database, Snapshots(runtime.locations)
+    if keep and copies.is_daily_due() and database.exists() and runtime.is_in_use():
+        database.require_undamaged()
+        with database.reading() as tables:
+            # Every page can be sound while a record is not.
+            repair.require_sound_log(tables)
+            repair.require_sound_ledger(tables)
+        copies.take_daily(database.working_key(), keep)
