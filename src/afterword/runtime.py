@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from afterword.locations import Locations
 from afterword.memory.budget import BudgetWatch
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
+from afterword.memory.registering import register
 from afterword.memory.rules import require_person as require_person
 from afterword.recall.meaning import Meaning
 from afterword.recall.wiki import Wiki
@@ -20,7 +21,7 @@ from afterword.settings import Layers, Settings, Value
 from afterword.store import deferred
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.log import Stamp
-from afterword.store.places import NOWHERE, Place, find_place, named_place
+from afterword.store.places import NOWHERE, Place, find_place, named_place, working_tree
 from afterword.store.switches import CAPTURE_DEFAULTS, OVERALL
 from afterword.store.tables import Tables
 from afterword.store.view import View
@@ -34,6 +35,7 @@ NO_PROJECT = (
     "No project is known, so only personal memory can be used. The person can add `--project DIR` "
     "to the server's arguments, or set AFTERWORD_PROJECT to a name."
 )
+_REGISTER_SECONDS = 0.02
 AGENT_MARKERS = {
     "DSH_SESSION_ID": "dsh",
     "CLAUDECODE": "claude-code",
@@ -162,6 +164,8 @@ class Workspace:
     caller: Caller
     at: Place | None = None
     """The project, where neither the directory nor the settings should decide it."""
+    start: Path | None = None
+    """Where the caller's session began. It keeps that project wherever `cwd` goes."""
 
     @contextmanager
     def inspecting(self) -> Iterator[Access]:
@@ -169,10 +173,20 @@ class Workspace:
         layers = self.runtime.layers()
         self.runtime.follow_switches(layers)
         place = self.place(layers)
-        with self.runtime.database.reading() as tables:
-            project = tables.projects.find(place)
-            settings = _settings(tables, layers, project)
-            yield Access(tables, self._view(project, settings, place), self.caller, settings)
+        for may_register in (True, False):
+            with self.runtime.database.reading() as tables:
+                resolver = tables.resolver
+                match = resolver.match(place)
+                is_current = resolver.is_current(place, match)
+                is_recorded = match is None or resolver.is_recorded(place, match)
+                if (is_current and is_recorded) or not may_register:
+                    project = tables.projects.leader(match.project) if match else None
+                    settings = _settings(tables, layers, project)
+                    # Until a change of remote is on record, whose the records are is in doubt.
+                    view = self._view(project if is_current else None, settings, place)
+                    yield Access(tables, view, self.caller, settings)
+                    return
+            self._register(place, is_urgent=not is_current)
 
     @contextmanager
     def reading(self) -> Iterator[Access]:
@@ -193,18 +207,30 @@ class Workspace:
         if adds and not database.exists() and layers.resolve().mode != "on":
             raise _refusal(layers.resolve(), layers)
         with database.writing(create=adds) as tables:
-            project = None
-            if place is not NOWHERE and (adds or tables.projects.find(place)):
+            project = checkout = None
+            if place is not NOWHERE:
                 # Before the settings are read, since it can merge two projects.
-                project = tables.projects.ensure(place, self.caller.author)
+                project, checkout = register(tables, place, self.caller.author, create=adds)
             settings = _settings(tables, layers, project)
             if settings.mode != "on" and (adds or self.caller.is_agent):
                 raise _refusal(settings, self.runtime.layers())
             stamp = stamp or Stamp(self.caller.author)
             view = self._view(project, settings, place)
             budget = BudgetWatch(tables, view, lambda each: _settings(tables, layers, each))
-            yield Change(tables, view, self.caller, settings, stamp, budget)
+            with tables.origins.recording(checkout, project):
+                yield Change(tables, view, self.caller, settings, stamp, budget)
             budget.check()
+
+    @contextmanager
+    def configuring(self, *, has_project: bool = True) -> Iterator[tuple[Tables, str]]:
+        """A write of the settings or sources of this project, or of OVERALL, in any mode."""
+        place = self.place(self.runtime.layers())
+        with self.runtime.database.writing(create=True) as tables:
+            project = checkout = None
+            if has_project:
+                project, checkout = register(tables, place, self.caller.author)
+            with tables.origins.recording(checkout, project):
+                yield tables, project or OVERALL
 
     def settings(self) -> Settings:
         with self.inspecting() as access:
@@ -220,12 +246,21 @@ class Workspace:
 
     def place(self, layers: Layers) -> Place:
         name = layers.resolve().project
-        return self.at or (named_place(name) if name else find_place(self.cwd))
+        return self.at or (named_place(name) if name else find_place(self.start or self.cwd))
+
+    def _register(self, place: Place, *, is_urgent: bool) -> None:
+        """A read goes on without it, on a busy library or a read-only disk."""
+        database = self.runtime.database
+        bound = nullcontext() if is_urgent else database.waiting_at_most(_REGISTER_SECONDS)
+        with suppress(LibraryError), bound, database.writing() as tables:
+            register(tables, place, self.caller.author, create=False)
 
     def _view(self, project: str | None, settings: Settings, place: Place) -> View:
         session, since = self.caller.session, self.caller.compacted_at
         # A project that the settings name has no folder of its own.
-        root = place.root or (None if self.at else find_place(self.cwd).root)
+        if place.root is None and not self.at:
+            place = find_place(self.start or self.cwd)
+        root = working_tree(place, self.cwd) if self.start else place.root
         return View(
             project,
             settings.task,

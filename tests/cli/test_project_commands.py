@@ -66,7 +66,15 @@ def test_a_link_never_turns_capture_on(project, other, off_here):
     assert run_json("project", "link", other)["changed"] == {"capture": "off"}
     assert capture(project) == capture(other) == "off"
     run_json("project", "unlink")
-    assert capture(project) == "off"
+    assert [capture(project), capture(other)] == ["off", "work"][:: 1 if off_here else -1]
+
+
+def test_what_was_chosen_during_a_link_outlasts_it(project, other):
+    at(other, "config", "set", "capture", "off", "--project")
+    run_json("project", "link", other)
+    run_json("config", "set", "capture", "off", "--project")
+    run_json("project", "unlink")
+    assert capture(project) == capture(other) == "off"
 
 
 def test_a_link_does_not_spread_one_projects_exception(project, other):

@@ -40,13 +40,13 @@ class HookedHost:
 
     def send(self, name, **fields):
         """In this process, so without the deadline, which would end it."""
-        outputs, event = [], Event.of(name, self.event(name, **fields))
+        dialect = find_dialect([self.name])
+        outputs, event = [], Event.of(name, self.event(name, **fields), dialect)
         entry = "sdk-cli" if self.source == "exec" else "cli"
         with (
             mock.patch.dict(os.environ, CLAUDE_CODE_ENTRYPOINT=entry),
             closing(Runtime(Locations.find(), patient=False, one_shot=True)) as runtime,
         ):
-            dialect = find_dialect([self.name])
             HANDLERS[name](runtime, dialect, event, lambda x: outputs.append(x) or True)
         return outputs[0] if outputs else {}
 

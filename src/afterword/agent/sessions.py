@@ -23,6 +23,8 @@ class Session:
     subagent: bool = False
     at: Place | None = None
     """The project, where `cwd` should not decide it."""
+    start: Path | None = None
+    """Where it began, if the agent can have moved since."""
 
 
 @dataclass

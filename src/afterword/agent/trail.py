@@ -10,6 +10,7 @@ from typing import NamedTuple
 from afterword.agent.sessions import Session
 from afterword.errors import AfterwordError
 from afterword.memory.lookup import Access
+from afterword.memory.registering import register
 from afterword.recall.render import TITLE_ONLY
 from afterword.records import Author, Caller, Context, Hit, State
 from afterword.runtime import Runtime, Workspace
@@ -118,8 +119,8 @@ def write(runtime: Runtime, entries: Iterable[Entry]) -> None:
         with runtime.database.writing() as tables:
             if any(entry.prompt for entry in own):
                 # Only a turn that will be captured may put a new project's name on record.
-                tables.projects.ensure(place, Author.AGENT)
-            project = tables.projects.own_project(place)
+                register(tables, place, Author.AGENT)
+            project = tables.resolver.own_project(place)
             if project and tables.projects.name(project):
                 _add(tables, project, own)
 
@@ -177,4 +178,5 @@ def _lanes(why: Mapping[str, float]) -> tuple[str, ...]:
 
 
 def _workspace(runtime: Runtime, session: Session) -> Workspace:
-    return Workspace(runtime, session.cwd, Caller(Author.AGENT, "", session.id), session.at)
+    caller = Caller(Author.AGENT, "", session.id)
+    return Workspace(runtime, session.cwd, caller, session.at, session.start)

@@ -338,7 +338,7 @@ class Turns:
         said = state.turn.said if is_interactive else None
         prompt, compacted_at = state.turn.prompt, state.notes.compacted_at
         caller = Caller(author, self._host, session.id, said, prompt, compacted_at)
-        return Workspace(self._runtime, session.cwd, caller, session.at)
+        return Workspace(self._runtime, session.cwd, caller, session.at, session.start)
 
     def _is_interactive(self, settings: Settings) -> bool:
         return self._host_is_interactive if settings.interactive is None else settings.interactive

@@ -7,13 +7,15 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, Yes, confirm_erasing, open_library
+from afterword.cli.common import AsJson, Yes, ask, confirm_erasing, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.cli.transfer import report_export
 from afterword.cli.writing import report_removal
+from afterword.errors import Refused
 from afterword.library import Library
 from afterword.records import local_day
-from afterword.upkeep import projects
+from afterword.text.display import counted
+from afterword.upkeep import projects, splitting
 
 commands = typer.Typer(help="List and manage projects.", no_args_is_help=True)
 
@@ -68,7 +70,50 @@ def unlink(as_json: AsJson = False) -> None:
     start = "with what it had before the link."
     if left:
         start = f"which starts empty. To go back: afterword project link {left[:8]}"
+        start += "\nTo bring what was stored from here: afterword project split"
     _report(as_json, f"This directory now has a memory of its own, {start}", restored=not left)
+
+
+@commands.command()
+def split(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would move.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take mixed projects apart: move each record to the project of the checkout it came from."""
+    with open_library() as library:
+        result = splitting.split(library.workspace, dry_run=dry_run or not yes)
+        if result.moves and not as_json:
+            rows = [[x.source, x.target, _amount(x), x.folder or ""] for x in result.moves]
+            print_table(["From", "To", "Records", "Checkout"], rows)
+        if result.moves and not (dry_run or yes):
+            if not ask("Move them?", yes=False, default=True):
+                raise Refused("Nothing was moved.")
+            result = splitting.split(library.workspace)
+    lines = ["Nothing was moved." if dry_run else "Moved."]
+    if not result.moves:
+        lines = ["Every record of known origin is in the project of its checkout."]
+    if result.unknown_memories or result.unknown_sessions:
+        memories = counted(result.unknown_memories, "memory", "memories")
+        lines.append(
+            f"Nothing tells where {memories} and {counted(result.unknown_sessions, 'session')} of "
+            "this project came from. `afterword list` and `afterword sessions` show their ids, and "
+            "`afterword project move ID... --to PROJECT` moves those that belong elsewhere."
+        )
+    _report(as_json, "\n".join(lines), **asdict(result), dry_run=dry_run)
+
+
+@commands.command()
+def move(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Memories or sessions.")],
+    to: Annotated[str, typer.Option(metavar="PROJECT", help="Its name, id or folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Move memories, or sessions with the memories that they gave, to another project."""
+    with open_library() as library:
+        target = projects.select(library.workspace, to, elsewhere=True)
+        moved = splitting.move(library.workspace, ids, target)
+    _report(as_json, f"Moved {_amount(moved)} to {moved.target}.", **asdict(moved))
 
 
 @commands.command()
@@ -103,6 +148,10 @@ def delete(which: Which = None, yes: Yes = False, as_json: AsJson = False) -> No
         confirm_erasing(library, f"The project {Library(workspace).status().project}", yes)
         removal = projects.delete(workspace)
         report_removal("deleted", removal, as_json, library.remnants())
+
+
+def _amount(move: splitting.Move) -> str:
+    return f"{counted(move.memories, 'memory', 'memories')} and {counted(move.sessions, 'session')}"
 
 
 def _report(as_json: bool, sentence: str, **result: object) -> None:

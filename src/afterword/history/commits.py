@@ -34,7 +34,7 @@ def read_commits(runtime: Runtime, folder: Path) -> None:
     place = workspace.place(runtime.layers())
     with workspace.inspecting() as access:
         tables, settings = access.tables, access.settings
-        home = tables.projects.own_project(place)
+        home = tables.resolver.own_project(place)
         before, stored = tables.excerpts.commits_read(home), tables.excerpts.commits(home)
         sought = tables.vault.sought()
     if not (settings.captures and settings.capture != "conversation") or before == tip:
@@ -50,7 +50,7 @@ def read_commits(runtime: Runtime, folder: Path) -> None:
         _store(workspace, place, list(excerpts_of(commits, sought)))
     gone = _gone(root, stored, set(hashes))
     with workspace.changing() as change:
-        if (home := change.tables.projects.own_project(place)) and change.view.project:
+        if (home := change.tables.resolver.own_project(place)) and change.view.project:
             change.tables.excerpts.finish_commits(home, change.view.project, tip, gone)
 
 
@@ -74,7 +74,7 @@ def _store(workspace: Workspace, place: Place, commits: list[Indexed]) -> None:
         return
     with workspace.changing(adds=True) as change:
         tables, project = change.tables, change.view.project
-        home = tables.projects.own_project(place)
+        home = tables.resolver.own_project(place)
         assert project and home
         cleared = tables.sessions.cleared_at([home], None)
         with tables.excerpts.index.gathering():

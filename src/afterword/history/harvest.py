@@ -1,7 +1,6 @@
 """Catches up from the hosts' logs."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import InvalidInput, Refused
-from afterword.history import logs, raw
+from afterword.history import filing, logs, raw
 from afterword.history.exchange import Exchange, rewind
 from afterword.history.recorder import (
     NO_RAW_COPY,
@@ -24,7 +23,7 @@ from afterword.history.recorder import (
 )
 from afterword.history.uncaptured import read_marks
 from afterword.runtime import Progress, Runtime
-from afterword.store.places import Place, find_place, named_place
+from afterword.store.places import Place
 from afterword.store.switches import OVERALL
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
@@ -57,6 +56,8 @@ class HarvestReport(Tally):
 class LogFile:
     path: Path
     since: float = 0.0
+    is_named: bool = True
+    """Whether a person asked for this one. A harvest finds its own."""
 
 
 class _Ended(NamedTuple):
@@ -127,7 +128,7 @@ def harvest(
 ) -> HarvestReport:
     """Read what is new in the logs that may be read."""
     marks = allowed(runtime).items()
-    files = [LogFile(path, since) for host, since in marks for path in logs_of(host)]
+    files = [LogFile(x, since, is_named=False) for host, since in marks for x in logs_of(host)]
     return read_logs(runtime, files, progress, only, deadline)
 
 
@@ -154,17 +155,6 @@ def read_logs(
     run.note_ended()
     run.keep_subagents()
     return run.report
-
-
-def place_of(runtime: Runtime, header: logs.Header) -> Place:
-    # Only the file's `project` applies: a variable set for one shell must not gather in
-    # the sessions of every other project.
-    if name := runtime.layers().file.get("project"):
-        return named_place(str(name))
-    if header.cwd and "\0" not in header.cwd and os.path.isabs(header.cwd):  # noqa: PTH117
-        return find_place(Path(header.cwd))
-    # Another system's path would otherwise be taken as lying below the current directory.
-    return named_place(well_formed(header.cwd or "unknown"))
 
 
 def _advance(progress: Progress | None, before: int, total: int, consumed: int) -> None:
@@ -273,10 +263,14 @@ class _Run:
                 self._copy(recorder, path, size)
 
     def _recorder(self, header: logs.Header, file: LogFile, source: str) -> Recorder | None:
+        place = filing.place_of_log(self._runtime, header, file.path)
+        if not file.is_named and filing.may_be_switched_off(self._runtime, place, file.path):
+            self._skip(file, "its folder is gone, and may have been in a project with capture off")
+            return None
         recorder = Recorder(
             self._runtime,
             header,
-            place_of(self._runtime, header),
+            place,
             self.report,
             file.since,
             # Read anew for each file, since a session with capture off may be running right now.
@@ -288,13 +282,12 @@ class _Run:
         if any(map(file.path.is_relative_to, logs.log_folders()["dsh"])):
             recorder.plugin_since = _plugin_since(self._runtime)
         with recorder.workspace.inspecting() as access:
-            projects = access.tables.projects
             is_wanted = (
                 self._only is None
-                or recorder.place.marks == self._only.marks
+                or (place.id is None and place.marks == self._only.marks)
                 or (
                     access.view.project is not None
-                    and access.view.project == projects.find(self._only)
+                    and access.view.project == access.tables.resolver.find(self._only)
                 )
             )
             if is_wanted and access.settings.captures:

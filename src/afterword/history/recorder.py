@@ -190,7 +190,7 @@ class Recorder:
         self, access: Access, matcher: Matcher, exchanges: Sequence[Exchange], is_partial: bool
     ) -> list[_Turn]:
         # Not the project that it was linked to, which has off periods and purges of its own.
-        tables, project = access.tables, access.tables.projects.own_project(self.place)
+        tables, project = access.tables, access.tables.resolver.own_project(self.place)
         timeline, days = tables.switches.timeline(project), access.settings.history_days
         cleared = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
         cutoff = max(self.since, cleared, (now() - timedelta(days=days)).timestamp() if days else 0)

@@ -140,12 +140,12 @@ class _Runner:
                 place = named_place(name := _name_of(home))
                 is_own = False
                 # Once an import has made a project of that name, its records stay there.
-                if projects.find(place) is None:
+                if access.tables.resolver.find(place) is None:
                     is_own = name.casefold() == own.name.casefold()
                     namesakes = [x for x in projects.ids() if projects.name(x) == name]
                     if len(namesakes) == 1:
                         place = Place(name, {}, id=namesakes[0])
-            known = projects.find(place)
+            known = access.tables.resolver.find(place)
         if is_own or (known is not None and known == access.view.project):
             return self._own
         return replace(self._own, cwd=place.root or self._own.cwd, at=place)

@@ -201,6 +201,8 @@ class HistorySearch:
             docs = [
                 x for p in prefixes if p + term in counts for x in index.holders(p + term, most)
             ]
+            if foreign := self._extent.foreign:
+                docs = [doc for doc in docs if doc >> SESSION_SHIFT not in foreign]
             self._holders[term], weight = docs, self._weights[term]
             budget -= len(docs)
             for doc in docs:

@@ -204,12 +204,16 @@ class Excerpts:
         self._remove(docs)
         return [names[doc] for doc in docs]
 
+    def clear_commits(self, homes: Sequence[str]) -> None:
+        """Have these projects' commits read anew."""
+        self.remove_commits(homes)
+        self._read_commits_anew(homes)
+
     def read_commits_again(self, holding: str) -> bool:
         """Erase those of any project that have this text, for the next reading to redact."""
         homes = [home for (home,) in self._connection.execute("SELECT home FROM excerpt_groups")]
-        affected = [(home,) for home in homes if self.remove_commits([home], holding)]
-        query = "UPDATE excerpt_groups SET commits_read = NULL WHERE home = ?"
-        self._connection.executemany(query, affected)
+        affected = [home for home in homes if self.remove_commits([home], holding)]
+        self._read_commits_anew(affected)
         return bool(affected)
 
     def forget_commits(self, project: str, change: str) -> None:
@@ -283,6 +287,10 @@ class Excerpts:
             [(doc >> SESSION_SHIFT,) for doc in searched],
         )
         self.index.remove(searched)
+
+    def _read_commits_anew(self, homes: Sequence[str]) -> None:
+        query = "UPDATE excerpt_groups SET commits_read = NULL WHERE home = ?"
+        self._connection.executemany(query, [(home,) for home in homes])
 
     def _select(self, condition: str, bindings: Bindings) -> dict[int, Excerpt]:
         rows = self._connection.execute(

@@ -56,7 +56,7 @@ class Graph:
 
     def add_edge(self, project: str, edge: Edge) -> None:
         self._connection.execute(
-            "INSERT INTO edges VALUES (?1, ?1, ?2, ?3, ?4)",
+            "INSERT INTO edges VALUES (?1, ?1, ?2, ?3, ?4, NULL)",
             (project, edge.source, edge.relation, edge.target),
         )
 

@@ -1,7 +1,7 @@
 """Writes memories: each revision goes to the log, and the head and the indexes follow it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import apsw
@@ -18,7 +18,7 @@ from afterword.store.graph import Graph
 from afterword.store.index import terms_with_triggers
 from afterword.store.log import ERASING, PURGE, RESOLVE, Log, Stamp
 from afterword.store.memories import PRECEDENCE, Memories, searchable_text
-from afterword.store.projects import leader_of
+from afterword.store.projects import MOVE, leader_of
 
 
 class Heads:
@@ -32,12 +32,26 @@ class Heads:
 
     def put(self, memory: Memory, action: str, stamp: Stamp, **beside: object) -> Memory:
         """Append a revision and make it the head. The write rules are the caller's to check."""
-        home, is_forked = self._connection.execute(
+        return self._put(memory, action, stamp, None, beside)
+
+    def move(self, memory: Memory, home: str, stamp: Stamp) -> None:
+        """To another project, which it also stays with through an unlink."""
+        self._put(replace(memory, project=leader_of(self._connection, home)), MOVE, stamp, home, {})
+
+    def _put(
+        self,
+        memory: Memory,
+        action: str,
+        stamp: Stamp,
+        home: str | None,
+        beside: Mapping[str, object],
+    ) -> Memory:
+        former_home, is_forked = self._connection.execute(
             """SELECT coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?2), ?2),
                       ?1 IN (SELECT id FROM forks)""",
             (memory.id, memory.project),
         ).get
-        parents = None
+        home, parents = home or former_home, None
         if is_forked and action not in (RESOLVE, *ERASING):
             unsettled = {each.revision for each in self._memories.other_heads(memory.id)}
             parents = [x for x in self._log.heads(memory.id) if x not in unsettled]

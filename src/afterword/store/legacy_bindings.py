@@ -39,7 +39,7 @@ class LegacyBindings:
         """False if the project had them all."""
         fresh = set(session_keys).difference(self.in_view(View(project)).get(path, ()))
         self._connection.executemany(
-            "INSERT INTO legacy_bindings VALUES (?1, ?1, ?2, ?3)",
+            "INSERT INTO legacy_bindings VALUES (?1, ?1, ?2, ?3, NULL)",
             [(project, path, key) for key in sorted(fresh)],
         )
         return bool(fresh)

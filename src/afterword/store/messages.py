@@ -23,6 +23,7 @@ from afterword.text.terms import terms
 MAX_MESSAGE_BYTES = 1024 * 1024
 
 _IS_IN_VIEW = "session IS :session AND time > :visible_since"
+_SHARES_TAG = "tag IN (SELECT tag FROM sessions WHERE project = :project)"
 _IS_LIVE = "project = :project AND state = 'live'"
 
 
@@ -36,6 +37,8 @@ class Extent(NamedTuple):
     """The documents in it that are not live, or that the model has in view already."""
     scripted: set[int]
     """The sessions whose prompts a program wrote."""
+    foreign: set[int]
+    """The sessions that share those prefixes, but were moved to another project or left there."""
 
 
 class Stored(NamedTuple):
@@ -102,7 +105,7 @@ class Messages:
     def extent(self, view: View, roles: Sequence[str] = ("user", "assistant")) -> Extent:
         sizes: dict[int, int] = dict(
             self._connection.execute(
-                "SELECT tag, sum(size) FROM sessions WHERE project = :project GROUP BY tag",
+                f"SELECT tag, sum(size) FROM sessions WHERE {_SHARES_TAG} GROUP BY tag",
                 view.bindings,
             )
         )
@@ -115,11 +118,13 @@ class Messages:
             view.bindings,
         )
         scripted = "SELECT n FROM sessions WHERE project = :project AND is_scripted"
+        foreign = f"SELECT n FROM sessions WHERE {_SHARES_TAG} AND project != :project"
         return Extent(
             sum(sizes.values()),
             [term_prefix(tag, role) for tag in sizes for role in roles],
             {doc for (doc,) in hidden},
             {n for (n,) in self._connection.execute(scripted, view.bindings)},
+            {n for (n,) in self._connection.execute(foreign, view.bindings)},
         )
 
     def session_numbers(self, view: View) -> list[int]:

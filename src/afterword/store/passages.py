@@ -46,7 +46,7 @@ class Passages:
     def bind(self, project: str | None, path: str) -> Source:
         source = Source(new_id(), project, path)
         self._connection.execute(
-            "INSERT INTO sources VALUES (?1, ?2, ?2, ?3)", (source.id, project, path)
+            "INSERT INTO sources VALUES (?1, ?2, ?2, ?3, NULL)", (source.id, project, path)
         )
         return source
 

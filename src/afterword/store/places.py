@@ -4,7 +4,8 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -12,10 +13,21 @@ from typing import Literal
 from afterword.errors import InvalidInput
 from afterword.text.display import well_formed
 
-AliasKind = Literal["checkout", "name", "remote", "clone", "folder"]
+AliasKind = Literal["checkout", "name", "remote", "clone", "worktree", "folder", "subfolder"]
 
 _GIT_WAIT_SECONDS = 2
 _URL = r"(?:[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]*@)?([^/:]{2,}):(?!//))(.+)"
+
+
+@dataclass(frozen=True)
+class Clone:
+    """The Git directory that a repository's worktrees share."""
+
+    git_dir: Path
+    created: int | None
+    """In nanoseconds. None if Git's template left out the file that tells."""
+    config_stamp: str
+    """Changes when the remote may have."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +40,11 @@ class Place:
     """The top of the working tree, or the folder itself."""
     id: str | None = None
     """Set for a project that was picked from the library and not found from a directory."""
-    vanished: tuple[str, ...] = ()
-    """The folders above it that are gone too, nearest first. One may have been a repository."""
+    checkout: str | None = None
+    """With `id`, the checkout that was in the directory at an earlier time."""
+    clone: Clone | None = None
+    submodule: "Place | None" = None
+    """The submodule that holds the directory, which can have been given a project of its own."""
 
 
 NOWHERE = Place("no project", {})
@@ -41,18 +56,70 @@ def named_place(name: str) -> Place:
 
 
 def find_place(directory: Path) -> Place:
-    """The Git repository around `directory`, or else the folder itself."""
-    directory = Path(os.path.realpath(directory))
+    """The Git repository around `directory`, or else the folder itself.
+
+    A submodule is part of its superproject. A repository at or above the home folder, which is
+    usually for dotfiles, does not include the folders in the home folder.
+    """
+    directory, home = Path(os.path.realpath(directory)), home_folder()
+    inner: list[Place] = []
     try:
         for folder in (directory, *directory.parents):
+            if folder == home != directory:
+                break
             # Checked as a string first, since this runs several times in every turn.
             if os.path.lexists(f"{folder}/.git") and (git_dir := _shared_git_dir(folder)):
-                return _repository(git_dir, folder)
+                if inner and not _has_submodule(folder, inner[-1].root):
+                    break
+                inner.append(_repository(git_dir, folder))
     except OSError as error:
-        raise InvalidInput(f"The project of {directory} cannot be read: {error}.") from error
-    marks: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), _spelling(directory))
-    vanished = tuple(_spelling(x) for x in directory.parents if not os.path.lexists(x))
-    return Place(well_formed(directory.name or str(directory)), marks, directory, vanished=vanished)
+        if not inner:
+            raise InvalidInput(f"The project of {directory} cannot be read: {error}.") from error
+    if inner:
+        return replace(inner[-1], submodule=inner[0]) if inner[1:] else inner[0]
+    marks: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), spelling(directory))
+    return Place(well_formed(directory.name or str(directory)), marks, directory)
+
+
+def clone_at(git_dir: Path) -> Place | None:
+    """The repository that has this Git directory now, as seen from its main worktree."""
+    try:
+        return _repository(git_dir, top_of(git_dir)) if (git_dir / "HEAD").is_file() else None
+    except OSError:
+        return None
+
+
+def top_of(git_dir: Path) -> Path:
+    return git_dir.parent if git_dir.name == ".git" else git_dir
+
+
+def config_stamp(git_dir: str | Path) -> str:
+    """Empty if the repository has no settings, or is gone."""
+    try:
+        status = os.stat(f"{git_dir}/config")  # noqa: PTH116 - once for each clone in every turn
+    except OSError:
+        return ""
+    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
+
+
+def was_cloned(clone: Clone) -> bool:
+    """As opposed to made by `git init`. The first line of the reflog tells."""
+    try:
+        with (clone.git_dir / "logs/HEAD").open("rb") as reflog:
+            return b"\tclone: " in reflog.readline()
+    except OSError:
+        # A clone of an empty repository has no reflog, but its branch tracks the remote.
+        with suppress(OSError):
+            return b"[branch " in (clone.git_dir / "config").read_bytes()
+        return False
+
+
+def working_tree(place: Place, cwd: Path) -> Path | None:
+    """The top of the place's working tree, or of another worktree of its clone that holds `cwd`."""
+    if place.clone is None or cwd == place.root:
+        return place.root
+    here = find_place(cwd)
+    return here.root if here.marks.get("clone") == place.marks["clone"] else place.root
 
 
 def is_in_worktree(path: Path) -> bool:
@@ -70,11 +137,25 @@ def normalize_remote(url: str) -> str:
     return f"{(match[1] or match[2]).lower()}/{path}"
 
 
+def spelling(path: Path) -> str:
+    """A folder's mark."""
+    return unicodedata.normalize("NFC", os.path.normcase(path))
+
+
+def home_folder() -> Path:
+    return Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 - never raises
+
+
+def _git_dir(worktree: Path) -> Path:
+    entry = worktree / ".git"
+    return (
+        worktree / _read_path(entry).removeprefix("gitdir:").strip() if entry.is_file() else entry
+    )
+
+
 def _shared_git_dir(folder: Path) -> Path | None:
     """The Git directory that all worktrees of the repository at `folder` share."""
-    git_dir = folder / ".git"
-    if git_dir.is_file():
-        git_dir = folder / _read_path(git_dir).removeprefix("gitdir:").strip()
+    git_dir = _git_dir(folder)
     if not (git_dir / "HEAD").is_file():
         return None
     if (git_dir / "commondir").is_file():
@@ -82,22 +163,30 @@ def _shared_git_dir(folder: Path) -> Path | None:
     return Path(os.path.realpath(git_dir))
 
 
+def _has_submodule(worktree: Path, folder: Path | None) -> bool:
+    listing = worktree / ".gitmodules"
+    if folder is None or not listing.is_file():
+        return False
+    path = re.escape(folder.relative_to(worktree).as_posix())
+    return bool(re.search(rf'(?m)^\s*path\s*=\s*"?{path}/?"?\s*$', _read_path(listing)))
+
+
 def _repository(git_dir: Path, worktree: Path) -> Place:
-    root = git_dir.parent if git_dir.name == ".git" else git_dir
-    marks: dict[AliasKind, str] = {"checkout": _spelling(worktree)}
-    config = git_dir / "config"
-    if config.is_file():
-        status = config.stat()
-        if url := _remote_url(config, (status.st_ino, status.st_mtime_ns, status.st_size)):
-            remote = normalize_remote(url)
-            is_relative = remote.startswith(".")
-            marks["remote"] = _spelling((root / remote).resolve()) if is_relative else remote
+    root, stamp = top_of(git_dir), config_stamp(git_dir)
+    marks: dict[AliasKind, str] = {"checkout": spelling(worktree), "folder": spelling(root)}
+    if stamp and (url := _remote_url(git_dir / "config", stamp)):
+        remote = normalize_remote(url)
+        marks["remote"] = spelling((root / remote).resolve()) if remote.startswith(".") else remote
     # Git writes this file once. With the inode, its time tells this clone from any other, and
     # both survive a move or a change of remote.
-    if (git_dir / "description").is_file():
-        marks["clone"] = f"{git_dir.stat().st_ino}:{(git_dir / 'description').stat().st_mtime_ns}"
-    marks["folder"] = _spelling(root)
-    return Place(well_formed(root.name.removesuffix(".git")), marks, worktree)
+    description = git_dir / "description"
+    created = description.stat().st_mtime_ns if description.is_file() else None
+    # Inodes are reused, so without that time a change of remote has to count as another clone.
+    marks["clone"] = f"{git_dir.stat().st_ino}:{created or marks.get('remote')}"
+    if (own := _git_dir(worktree)).parent.name == "worktrees":
+        marks["worktree"] = f"{marks['clone']}:{own.name}"
+    name = well_formed(root.name.removesuffix(".git"))
+    return Place(name, marks, worktree, clone=Clone(git_dir, created, stamp))
 
 
 @lru_cache(maxsize=64)
@@ -129,7 +218,3 @@ def _remote_url(config: Path, _version: object) -> str | None:
 
 def _read_path(file: Path) -> str:
     return os.fsdecode(file.read_bytes()).strip()
-
-
-def _spelling(path: Path) -> str:
-    return unicodedata.normalize("NFC", os.path.normcase(path))

@@ -1,4 +1,4 @@
-"""Projects, and the aliases that lead to them."""
+"""Projects: their names, and the links between them."""
 
 import hashlib
 import json
@@ -9,13 +9,15 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import Author, Project
+from afterword.store.aliases import Aliases
 from afterword.store.docs import SESSION_SHIFT
-from afterword.store.identity import Identity, new_id
 from afterword.store.log import LINK, PURGE, Log, Stamp
+from afterword.store.origins import Origins
 from afterword.store.places import AliasKind, Place
 from afterword.store.switches import Switches
 
 PROJECT = "project"
+MOVE = "move"
 
 
 class Outline(NamedTuple):
@@ -24,6 +26,12 @@ class Outline(NamedTuple):
     name: str
     aliases: dict[str, AliasKind]
     mark: str | None
+
+
+class _Link(NamedTuple):
+    project: str
+    into: str | None
+    by_remote: bool | None
 
 
 def leader_of(connection: apsw.Connection, project: str) -> str:
@@ -35,66 +43,47 @@ def leader_of(connection: apsw.Connection, project: str) -> str:
 
 
 class Projects:
-    def __init__(self, connection: apsw.Connection, log: Log, identity: Identity) -> None:
+    def __init__(
+        self, connection: apsw.Connection, log: Log, aliases: Aliases, origins: Origins
+    ) -> None:
         self._connection = connection
         self._log = log
-        self._identity = identity
+        self._aliases = aliases
+        self._origins = origins
         self._switches = Switches(connection)
 
-    def find(self, place: Place) -> str | None:
-        """The id of the project at `place`, if the library knows it."""
-        own = self.own_project(place)
-        return own and self._leader(own)
+    def leader(self, project: str) -> str:
+        return leader_of(self._connection, project)
 
-    def own_project(self, place: Place) -> str | None:
-        """The project that the aliases of `place` name, even if it was merged into another."""
-        if place.id:
-            return place.id
-        known = {kind: self._owner(kind, mark) for kind, mark in place.marks.items()}
-        for kind in ("checkout", "name", "clone", "remote"):
-            if found := known.get(kind):
-                return found
-        # Another repository may have been made at the path of an old one.
-        found, is_repository = known.get("folder"), bool(known.keys() & {"clone", "remote"})
-        if found:
-            return None if is_repository and self._has(found, "remote") else found
-        # An old log can name a subfolder of a repository that has moved since.
-        above = (self._owner("folder", x) for x in place.vanished)
-        return next((x for x in above if x and self._has(x, "clone")), None)
-
-    def ensure(self, place: Place, author: Author) -> str:
-        """The id of the project at `place`, which from now on is also found by its new marks."""
-        marks, own = dict(place.marks), self.own_project(place) or new_id()
-        if self._owner("checkout", marks.pop("checkout", None)):
-            # A person chose this checkout's project. That says nothing about its other clones.
-            marks = {}
-        aliases = self._aliases(place)
-        fresh = {
-            aliases[kind]: kind
-            for kind, mark in marks.items()
-            if (owner := self._owner(kind, mark)) is None or (kind == "folder" and owner != own)
-        }
-        if fresh or not self.name(own):
-            self._record(own, self.name(own) or place.name, fresh, author, _common_mark(marks))
-        project, namesake = self._leader(own), self._owner("remote", marks.get("remote"))
-        is_apart = namesake and self._leader(namesake) != project
-        if namesake and is_apart and not (self._has(project, "remote") or self._was_placed(own)):
-            # A local repository has gained the remote of a project that is known already.
-            self.merge(project, self._leader(namesake), author)
-        return self._leader(own)
+    def record(
+        self,
+        project: str,
+        name: str,
+        aliases: Mapping[str, str],
+        author: Author,
+        mark: str | None = None,
+    ) -> None:
+        """Make the project, or give it this name and more aliases. `mark` is a `sync_mark`."""
+        body = {"name": name, "aliases": aliases, "mark": mark}
+        self._log.append(project, PROJECT, body, Stamp(author))
+        self._connection.execute(
+            "INSERT INTO projects (id, name) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET name = ?2",
+            (project, name),
+        )
+        self._add_aliases(project, aliases)
 
     def adopt(self, project: str, name: str, author: Author) -> str:
         """Make room for the records of a project that is not checked out here."""
         if not self.name(project):
-            self._record(project, name, {}, author)
-        return self._leader(project)
+            self.record(project, name, {}, author)
+        return self.leader(project)
 
     def outlines(self) -> dict[str, Outline]:
         """Without the checkouts that a person placed, which belong to a link or an unlink."""
         rows = self._connection.execute(
             f"""SELECT id, name,
-                    (SELECT json_group_object(alias, kind) FROM aliases
-                     WHERE project = projects.id AND kind != 'checkout'),
+                    (SELECT json_group_object(alias, kind ORDER BY rowid) FROM aliases
+                     WHERE project = projects.id AND kind NOT IN ('checkout', 'worktree')),
                     (SELECT body ->> 'mark' AS mark FROM log JOIN bodies USING (n)
                      WHERE subject = projects.id AND action = '{PROJECT}' AND mark NOT NULL
                      ORDER BY n DESC)
@@ -107,7 +96,7 @@ class Projects:
         taken = {alias for (alias,) in self._connection.execute("SELECT alias FROM aliases")}
         free = {alias: kind for alias, kind in outline.aliases.items() if alias not in taken}
         if outline.name:
-            self._record(project, outline.name, free, Author.PERSON, outline.mark)
+            self.record(project, outline.name, free, Author.PERSON, outline.mark)
         else:
             self.receive(project, free)
 
@@ -139,45 +128,62 @@ class Projects:
         return [project for (project,) in rows]
 
     def has_folder(self, project: str) -> bool:
-        return self._has(project, "folder") or self._has(project, "checkout")
+        kinds: list[AliasKind] = ["folder", "clone", "checkout", "worktree"]
+        return any(self._aliases.of(self.members(project), kind) for kind in kinds)
 
     def rename(self, project: str, name: str, author: Author) -> None:
-        self._record(project, name, {}, author)
+        self.record(project, name, {}, author)
 
     def members(self, project: str) -> list[str]:
         """The project, and all that were merged into it."""
         rows = self._connection.execute("SELECT id FROM projects WHERE merged_into = ?", (project,))
         return [project, *(x for row in rows.fetchall() for x in self.members(str(row[0])))]
 
-    def detach(self, place: Place, name: str, author: Author) -> None:
-        """Give the one checkout at `place` a new project, whatever its repository says."""
-        aliases, shared, project = self._aliases(place), self.own_project(place), new_id()
-        assert shared
-        taken: dict[str, AliasKind] = {aliases["checkout"]: "checkout"}
-        if "clone" in aliases and place.marks["checkout"] == place.marks["folder"]:
-            # Not a worktree, so the clone is its own, and by that it is found after a move.
-            taken |= {aliases["clone"]: "clone", aliases["folder"]: "folder"}
-        self._record(project, name, taken, author)
-        self._set_leader(project, None, author)
+    def sharing_remote(self, project: str) -> list[str]:
+        """The project, and those that were merged with it for their remote and not by a person."""
+        if self.members(self.leader(project)) == [project]:
+            return [project]
+        latest = {each.project: each for each in self._links()}.values()
+        pairs = [{x.project, x.into} for x in latest if x.into and self._is_by_remote(x)]
+        group = {project}
+        while joined := [pair for pair in pairs if len(pair & group) == 1]:
+            group.update(*joined)
+        return sorted(group)
+
+    def was_placed(self, project: str) -> bool:
+        """Whether a person ever linked or unlinked it, which no remote may then overrule."""
+        return any(x.project == project and not self._is_by_remote(x) for x in self._links())
+
+    def inherit(self, shared: str, project: str) -> None:
+        """Give a project that was taken out of `shared` its settings, and what it has purged."""
         self._switches.copy(shared, project)
-        self._copy_tombstones(self._leader(shared), project)
+        self._switches.align([project])
+        self.copy_purges(shared, project)
+
+    def copy_purges(self, shared: str, project: str) -> None:
+        self._copy_tombstones(self.leader(shared), project)
         self._connection.execute(
-            "INSERT INTO clearings SELECT ?, session, time FROM clearings WHERE project = ?",
+            """INSERT OR IGNORE INTO clearings (project, session, time)
+               SELECT ?, session, time FROM clearings WHERE project = ?""",
             (project, shared),
         )
 
-    def merge(self, project: str, into: str, author: Author) -> None:
-        self._set_leader(project, into, author)
+    def merge(self, project: str, into: str, author: Author, *, by_remote: bool = False) -> None:
+        self._assume_origins(project)
+        self._assume_origins(into)
+        self._set_leader(project, into, author, by_remote=by_remote)
         self._move(project, into, None)
         self._copy_tombstones(project, into)
         self._switches.align(self.members(into))
 
     def split(self, project: str, author: Author) -> None:
         """Undo a merge. What the project brought along goes back with it."""
-        leader = self._leader(project)
-        self._set_leader(project, None, author)
+        leader = self.leader(project)
+        self._set_leader(project, None, author, by_remote=False)
         self._move(leader, project, self.members(project))
         self._copy_tombstones(leader, project)
+        for each in (leader, project):
+            self._switches.align(self.members(each))
 
     def receive(self, project: str, aliases: Mapping[str, str]) -> None:
         """Take in another device's entry that names or deletes the project."""
@@ -200,33 +206,37 @@ class Projects:
         def line(project: str | None) -> list[str]:
             return [project, *line(parents.get(project))] if project else []
 
-        for project, into in self._links():
+        for project, into, _ in self._links():
             if project not in line(into):
                 parents[project] = into
-        was = {x: self._leader(x) for (x,) in self._connection.execute("SELECT id FROM projects")}
+        was = {x: self.leader(x) for (x,) in self._connection.execute("SELECT id FROM projects")}
+        changed = {x: (old, line(x)[-1]) for x, old in was.items() if line(x)[-1] != old}
+        for each in {x for pair in changed.values() for x in pair}:
+            self._assume_origins(each)
         self._connection.executemany(
             "UPDATE projects SET merged_into = ? WHERE id = ?", [(parents.get(x), x) for x in was]
         )
-        for project, old in was.items():
-            if (new := line(project)[-1]) != old:
-                self._move(old, new, [project])
-                self._copy_tombstones(old, new)
-                self._switches.align(self.members(new))
+        for project, (old, new) in changed.items():
+            self._move(old, new, [project])
+            self._copy_tombstones(old, new)
+            for each in {self.leader(old), new}:
+                self._switches.align(self.members(each))
 
     def join_namesakes(self) -> None:
         """Merge the projects that devices made for one place, unless a person parted them."""
-        parted = {project for project, into in self._links() if into is None}
+        parted = {project for project, into, _ in self._links() if into is None}
         rows = self._connection.execute(
-            f"""SELECT json_group_array(DISTINCT subject) FROM projects
-                CROSS JOIN log ON subject = projects.id CROSS JOIN bodies USING (n)
-                WHERE action = '{PROJECT}' AND body ->> 'mark' NOT NULL GROUP BY body ->> 'mark'
-                HAVING count(DISTINCT device) > 1"""
+            f"""SELECT json_group_array(subject) FROM (
+                    SELECT subject, device, body ->> 'mark' AS mark, max(clock) FROM projects
+                    CROSS JOIN log ON subject = projects.id CROSS JOIN bodies USING (n)
+                    WHERE action = '{PROJECT}' AND mark NOT NULL GROUP BY subject)
+                WHERE mark != '' GROUP BY mark HAVING count(DISTINCT device) > 1"""
         )
         for (ids,) in rows.fetchall():
             # Into the lowest id, so that devices which do this at once do the same.
-            leaders = sorted({self._leader(x) for x in json.loads(str(ids)) if x not in parted})
+            leaders = sorted({self.leader(x) for x in json.loads(str(ids)) if x not in parted})
             for project in leaders[1:]:
-                self.merge(project, leaders[0], Author.PERSON)
+                self.merge(project, leaders[0], Author.PERSON, by_remote=True)
 
     def erase_names(self, project: str, stamp: Stamp) -> None:
         """The aliases stay, as hashes, so that the project's old logs are still recognized."""
@@ -236,22 +246,35 @@ class Projects:
             self._connection.execute("UPDATE projects SET name = '' WHERE id = ?", (member,))
             self._switches.erase(member, "task")
 
-    def _set_leader(self, project: str, into: str | None, author: Author) -> None:
-        self._log.append(project, LINK, {"into": into}, Stamp(author))
+    def _set_leader(
+        self, project: str, into: str | None, author: Author, *, by_remote: bool
+    ) -> None:
+        self._log.append(project, LINK, {"into": into, "by_remote": by_remote}, Stamp(author))
         query = "UPDATE projects SET merged_into = ? WHERE id = ?"
         self._connection.execute(query, (into, project))
 
-    def _links(self) -> list[tuple[str, str | None]]:
+    def _links(self) -> list[_Link]:
         rows = self._connection.execute(
-            f"""SELECT subject, body ->> 'into' FROM projects
-                CROSS JOIN log ON subject = projects.id CROSS JOIN bodies USING (n)
+            f"""SELECT subject, body ->> 'into',
+                    coalesce(body ->> 'by_remote', nullif(author = '{Author.AGENT}', false))
+                FROM projects CROSS JOIN log ON subject = projects.id CROSS JOIN bodies USING (n)
                 WHERE action = '{LINK}' ORDER BY clock, log.id"""
         )
-        return list(rows)
+        return [_Link(*row) for row in rows]
 
-    def _was_placed(self, project: str) -> bool:
-        """Whether it was ever linked or unlinked, which no remote may then overrule."""
-        return any(each.action == LINK for each in self._log.revisions(project))
+    def _is_by_remote(self, link: _Link) -> bool:
+        """Format 1 does not say. There it was if the two had the same place on two devices."""
+        if link.by_remote is not None or link.into is None:
+            return bool(link.by_remote)
+        marks = f"""SELECT body ->> 'mark' FROM log JOIN bodies USING (n)
+                    WHERE subject = ? AND action = '{PROJECT}' AND body ->> 'mark' != ''"""
+        return bool(self._connection.execute(f"{marks} INTERSECT {marks}", link[:2]).fetchall())
+
+    def _assume_origins(self, project: str) -> None:
+        """Before a project with one checkout gets another: all that it has so far is that one's."""
+        clones = self._aliases.of([project], "clone")
+        if len(clones) == 1 and self.members(self.leader(project)) == [project]:
+            self._origins.assume(clones[0], project)
 
     def _copy_tombstones(self, project: str, to: str) -> None:
         self._connection.execute(
@@ -279,48 +302,18 @@ class Projects:
             {"source": source, "target": target, "homes": homes and json.dumps(homes)},
         )
 
-    def _leader(self, project: str) -> str:
-        return leader_of(self._connection, project)
-
-    def _record(
-        self,
-        project: str,
-        name: str,
-        aliases: dict[str, AliasKind],
-        author: Author,
-        mark: str | None = None,
-    ) -> None:
-        body = {"name": name, "aliases": aliases, "mark": mark}
-        self._log.append(project, PROJECT, body, Stamp(author))
-        self._connection.execute(
-            "INSERT INTO projects (id, name) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET name = ?2",
-            (project, name),
-        )
-        self._add_aliases(project, aliases)
-
     def _add_aliases(self, project: str, aliases: Mapping[str, str]) -> None:
-        self._connection.executemany(
-            "INSERT OR REPLACE INTO aliases VALUES (?, ?, ?)",
-            [(alias, kind, project) for alias, kind in aliases.items()],
-        )
-
-    def _aliases(self, place: Place) -> dict[AliasKind, str]:
-        return {kind: self._identity.digest(kind, mark) for kind, mark in place.marks.items()}
-
-    def _owner(self, kind: AliasKind, mark: str | None) -> str | None:
-        query = "SELECT project FROM aliases WHERE alias = ?"
-        aliases = self._identity.digests(kind, mark) if mark else []
-        return next(
-            filter(None, (self._connection.execute(query, (x,)).get for x in aliases)), None
-        )
-
-    def _has(self, project: str, kind: AliasKind) -> bool:
-        query = "SELECT count(*) FROM aliases WHERE project = ? AND kind = ?"
-        return any(self._connection.execute(query, (x, kind)).get for x in self.members(project))
+        if "clone" in aliases.values():
+            self._assume_origins(project)
+        self._aliases.add(project, aliases)
 
 
-def _common_mark(marks: Mapping[AliasKind, str]) -> str | None:
-    """What another device would call the place. It has no key, and goes with the project's name."""
-    kinds: list[AliasKind] = ["remote"] if "clone" in marks else ["name", "remote", "folder"]
-    found = next((json.dumps([kind, marks[kind]]) for kind in kinds if kind in marks), None)
+def sync_mark(place: Place) -> str:
+    """What another device would call the place, if anything.
+
+    It has no key, and is erased with the project's name.
+    """
+    marks = place.marks
+    kinds: list[AliasKind] = ["remote"] if "clone" in marks else ["name", "folder"]
+    found = next((json.dumps([kind, marks[kind]]) for kind in kinds if kind in marks), "")
     return found and hashlib.sha256(found.encode()).hexdigest()

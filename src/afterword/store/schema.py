@@ -382,6 +382,38 @@ CREATE TABLE excerpt_vectors (
 ) STRICT;
 CREATE UNIQUE INDEX excerpt_vectors_by_doc ON excerpt_vectors (doc, model);
 
+-- Whether a link set it. An unlink goes back to the latest value that was chosen.
+ALTER TABLE switches ADD COLUMN by_link INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX aliases_by_project ON aliases (project, kind);
+CREATE INDEX sessions_of_tag ON sessions (tag, project, size);
+
+-- This device's checkouts, by alias. See `checkouts.py`.
+CREATE TABLE checkouts (
+    id           TEXT PRIMARY KEY,
+    path         BLOB NOT NULL,
+    is_clone     INTEGER NOT NULL,
+    created      INTEGER,
+    config_stamp TEXT NOT NULL,
+    parted_from  TEXT
+) STRICT;
+
+-- What has been in each folder, by its keyed hash. A log names only a folder.
+CREATE TABLE occupants (
+    folder   TEXT NOT NULL,
+    project  TEXT NOT NULL,
+    checkout TEXT,
+    since    REAL NOT NULL
+) STRICT;
+CREATE INDEX occupants_by_folder ON occupants (folder);
+
+-- The checkout that each record came from, where that is known.
+CREATE TABLE origins (memory TEXT PRIMARY KEY, checkout TEXT NOT NULL) STRICT, WITHOUT ROWID;
+ALTER TABLE sessions ADD COLUMN checkout TEXT;
+ALTER TABLE sources ADD COLUMN checkout TEXT;
+ALTER TABLE legacy_bindings ADD COLUMN checkout TEXT;
+ALTER TABLE edges ADD COLUMN checkout TEXT;
+
 -- As triggers, so that no way of writing a message can leave its excerpts behind.
 CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN
     UPDATE sessions SET stale_since = min(coalesce(stale_since, new.time), new.time),

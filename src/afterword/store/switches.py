@@ -62,20 +62,30 @@ class Switches:
         rows = self._connection.execute(query, (project,))
         return [(name, json.loads(value), time) for name, value, time in rows]
 
-    def set(self, project: str, name: str, value: Value | None, since: float | None = None) -> None:
+    def set(
+        self,
+        project: str,
+        name: str,
+        value: Value | None,
+        since: float | None = None,
+        *,
+        by_link: bool = False,
+    ) -> None:
         """Record that the setting has this value, from now on by default. None removes it."""
-        if self.of(project).get(name) != value:
+        is_same = self.of(project).get(name) == value
+        if not is_same or not (by_link or self._chosen(project, name) == value):
             # Never before the change that it follows, whatever a file's date or the clock says.
             self._connection.execute(
-                """INSERT INTO switches (project, name, value, time)
-                   SELECT ?1, ?2, ?3, max(?4, coalesce(max(time), 0)) FROM switches
+                """INSERT INTO switches (project, name, value, time, by_link)
+                   SELECT ?1, ?2, ?3, max(?4, coalesce(max(time), 0)), ?5 FROM switches
                    WHERE project = ?1 AND name = ?2""",
-                (project, name, json.dumps(value), since or now().timestamp()),
+                (project, name, json.dumps(value), since or now().timestamp(), by_link),
             )
 
     def align(self, projects: Iterable[str]) -> None:
-        """Give all these projects the most cautious switches that any of them has."""
-        own, overall = {project: self.of(project) for project in projects}, self.of(OVERALL)
+        """Give all these projects the most cautious switches that were chosen for any of them."""
+        own = {x: {name: self._chosen(x, name) for name in _BY_CAUTION} for x in projects}
+        overall = self.of(OVERALL)
         for name, order in _BY_CAUTION.items():
             default = getattr(Settings(), name)
             cautious = order[: order.index(default)]
@@ -85,12 +95,12 @@ class Switches:
             given = [x for x in values if any(each.get(name) == x for each in own.values())]
             ranks = [order.index(overall.get(name, default) if x is None else x) for x in given]
             for project in own:
-                self.set(project, name, given[ranks.index(min(ranks))])
+                self.set(project, name, given[ranks.index(min(ranks))], by_link=True)
 
     def copy(self, project: str, to: str) -> None:
         self._connection.execute(
-            """INSERT INTO switches (project, name, value, time)
-               SELECT ?, name, value, time FROM switches WHERE project = ? ORDER BY n""",
+            """INSERT INTO switches (project, name, value, time, by_link)
+               SELECT ?, name, value, time, by_link FROM switches WHERE project = ? ORDER BY n""",
             (to, project),
         )
 
@@ -99,8 +109,12 @@ class Switches:
         self._connection.execute(query, (project, name))
 
     def any_project_is_on(self) -> bool:
+        return any(self.of(each).get("mode", "off") != "off" for each in self.projects())
+
+    def projects(self) -> list[str]:
+        """Those that have ever had a setting of their own."""
         rows = self._connection.execute("SELECT DISTINCT project FROM switches WHERE project != ''")
-        return any(self.of(str(row[0])).get("mode", "off") != "off" for row in rows.fetchall())
+        return [project for (project,) in rows]
 
     def former_default(self) -> Value | None:
         """None unless the library was migrated from format 1."""
@@ -144,3 +158,13 @@ class Switches:
         query = """SELECT coalesce(max(n), 0) FROM switches
                    WHERE name IN ('mode', 'capture', 'history_days')"""
         return int(self._connection.execute(query).get)
+
+    def _chosen(self, project: str, name: str) -> Value | None:
+        """The project's own value, whatever a link has made of it."""
+        text = self._connection.execute(
+            """SELECT value FROM switches WHERE project = ? AND name = ? AND NOT by_link
+               ORDER BY n DESC LIMIT 1""",
+            (project, name),
+        ).get
+        value: Value | None = json.loads(text or "null")
+        return value

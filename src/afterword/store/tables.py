@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import apsw
 
 from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
+from afterword.store.aliases import Aliases
+from afterword.store.checkouts import Checkouts
 from afterword.store.excerpts import Excerpts
 from afterword.store.exhibits import Exhibits
 from afterword.store.graph import Graph
@@ -21,10 +23,12 @@ from afterword.store.marks import Marks
 from afterword.store.memo import Memo
 from afterword.store.memories import Memories
 from afterword.store.messages import Messages
+from afterword.store.origins import Origins
 from afterword.store.outbox import Outbox
 from afterword.store.passages import Passages
 from afterword.store.past import Past
 from afterword.store.projects import Projects
+from afterword.store.resolver import Resolver
 from afterword.store.session_notes import SessionNotes
 from afterword.store.sessions import Sessions
 from afterword.store.switches import Switches
@@ -47,7 +51,11 @@ class Tables:
         self.device = device
         self.identity = Identity(connection)
         self.log = Log(connection, device)
-        self.projects = Projects(connection, self.log, self.identity)
+        self.aliases = Aliases(connection, self.identity)
+        self.checkouts = Checkouts(connection, self.identity)
+        self.origins = Origins(connection)
+        self.projects = Projects(connection, self.log, self.aliases, self.origins)
+        self.resolver = Resolver(self.projects, self.aliases, self.checkouts)
         self.memo = memo
         self.graph = Graph(connection)
         self.memories = Memories(connection, self.log, self.identity, memo)

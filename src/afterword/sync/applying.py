@@ -9,9 +9,10 @@ from afterword.memory import erasing
 from afterword.memory.change import Change
 from afterword.records import Message, State
 from afterword.settings import Settings
+from afterword.store import session_moves
 from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
 from afterword.store.metadata import cleaned
-from afterword.store.projects import PROJECT, leader_of
+from afterword.store.projects import MOVE, PROJECT, leader_of
 from afterword.store.remote import Parcel, Remote
 from afterword.store.tables import Tables
 from afterword.sync.batches import Batch
@@ -41,6 +42,7 @@ class Applier:
         for message in batch.messages:
             self._take_message(message)
         if self._touches_history:
+            session_moves.follow(self._tables)
             self._settle_history()
 
     def _take_entry(self, parcel: Parcel) -> None:
@@ -59,6 +61,9 @@ class Applier:
         elif header.action == LINK:
             self._require_project(body["into"] or header.subject)
             tables.projects.follow_links()
+        elif header.action == MOVE and "sessions" in body:
+            self._require_project(body["from"])
+            self._touches_history = True
         elif "messages" in body:
             State(body["state"])
             self._touches_history = True
@@ -92,6 +97,7 @@ class Applier:
         # A project that was linked to it meanwhile is not one that the person chose to delete.
         if not any(map(projects.name, projects.members(leader))):
             erasing.purge_project(self._change(leader), leader)
+        self._tables.checkouts.erase([project])
         self._tally.has_purged = True
 
     def _take_message(self, message: Message) -> None:

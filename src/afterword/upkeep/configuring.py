@@ -66,9 +66,7 @@ def _note_switches(workspace: Workspace, name: str) -> None:
 def _change_for_project(workspace: Workspace, name: str, value: Value | None) -> None:
     if not OPTIONS[name].per_project:
         raise InvalidInput(f"{name} applies to all projects. Leave out --project.")
-    place = workspace.place(workspace.runtime.layers())
-    with workspace.runtime.database.writing(create=True) as tables:
-        project = tables.projects.ensure(place, workspace.caller.author)
+    with workspace.configuring() as (tables, project):
         for member in tables.projects.members(project):
             tables.switches.set(member, name, value)
 

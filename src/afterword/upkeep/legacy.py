@@ -73,9 +73,7 @@ def bind(workspace: Workspace, path: Path, session_keys: Sequence[str]) -> bool:
         raise InvalidInput("A session key is not text. Name the source by its id.")
     if not session_keys:
         return False
-    place = workspace.place(workspace.runtime.layers())
-    with workspace.runtime.database.writing(create=True) as tables:
-        project = tables.projects.ensure(place, workspace.caller.author)
+    with workspace.configuring() as (tables, project):
         return tables.legacy.bind(project, str(real), session_keys)
 
 

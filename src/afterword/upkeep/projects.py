@@ -6,10 +6,10 @@ from pathlib import Path
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
 from afterword.history.folding import fold_duplicates
 from afterword.history.tidying import Removal, known_project
-from afterword.memory import capsules, erasing
-from afterword.memory.change import Change
+from afterword.memory import capsules, erasing, moving
 from afterword.memory.fields import checked
 from afterword.memory.lookup import MIN_PREFIX
+from afterword.memory.registering import detach, register
 from afterword.records import Project
 from afterword.runtime import Workspace, require_person
 from afterword.settings import Value
@@ -90,8 +90,8 @@ def _merge(workspace: Workspace, target: Workspace) -> tuple[str, dict[str, Valu
     workspace.runtime.note_switches(create=True)
     author = workspace.caller.author
     with workspace.runtime.database.writing(create=True) as tables:
-        into = tables.projects.ensure(target.place(layers), author)
-        project = tables.projects.ensure(workspace.place(layers), author)
+        into, project = (register(tables, x.place(layers), author)[0] for x in (target, workspace))
+        assert into and project
         if project != into:
             tables.projects.merge(project, into, author)
         name = tables.projects.name(into) or ""
@@ -109,19 +109,19 @@ def unlink(workspace: Workspace) -> str | None:
     place = workspace.place(workspace.runtime.layers())
     with workspace.changing() as change:
         projects, shared = change.tables.projects, known_project(change)
-        own = projects.own_project(place)
-        if own and own != shared:
+        match = change.tables.resolver.match(place)
+        assert match
+        if match.project != shared:
             capsules.unfold_all(change)
-            projects.split(own, change.caller.author)
-            capsules.part(change, own, shared)
-            _drop_parents_across(change, own, shared)
+            projects.split(match.project, change.caller.author)
+            moving.mend_references(change, match.project, shared)
             change.waive_budget()
             return None
-        if not place.marks.keys() & {"clone", "remote"}:
+        if not (place.clone or match.kind == "subfolder"):
             raise Refused(
                 "This folder is not linked to another project. Unlink from the other one."
             )
-        projects.detach(place, place.root.name if place.root else place.name, change.caller.author)
+        detach(change.tables, place, change.caller.author)
         return shared
 
 
@@ -152,12 +152,6 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
             raise Refused("Nothing was erased, because that is not the project's name.")
         removal = Removal(*erasing.purge_project(change, project))
         change.tables.projects.erase_names(project, change.stamp)
+        change.tables.checkouts.erase(change.tables.projects.members(project))
     workspace.runtime.database.erase_leftovers()
     return removal
-
-
-def _drop_parents_across(change: Change, *projects: str) -> None:
-    for project in projects:
-        for memory in change.tables.memories.of_project(project):
-            if memory.is_active and memory.parent and not change.can_hold(memory.parent, memory):
-                change.save(replace(memory, parent=None), "attach")

@@ -45,9 +45,9 @@ def add(
     path = str(folder.expanduser().resolve())
     if not Path(path).is_dir() or well_formed(path) != path:
         raise InvalidInput(f"{folder} is not a folder. Name one that holds Markdown pages.")
-    runtime, place = workspace.runtime, workspace.place(workspace.runtime.layers())
-    with runtime.database.writing(create=True) as tables:
-        project = None if personal else tables.projects.ensure(place, workspace.caller.author)
+    runtime = workspace.runtime
+    with workspace.configuring(has_project=not personal) as (tables, own):
+        project = own or None
         bound = [x for x in tables.passages.sources(View(project)) if x.path == path]
         # One that is bound to all projects is bound to this one.
         source = bound[0] if bound else tables.passages.bind(project, path)

@@ -119,7 +119,7 @@ class Engine:
             if method in ("hello", "step", "tool", "command") and self._runtime.is_in_use():
                 self._background.embed()
                 for session in self._in_turn.values():
-                    self._background.follow_commits(session.cwd)
+                    self._background.follow_commits(session.start or session.cwd)
 
     def close(self) -> None:
         for session in self._in_turn.values():
@@ -161,7 +161,9 @@ class Engine:
             _keep(self._undelivered, request_id, step)
         notices = list(step.notices)
         if any(isinstance(each, HumanMessage) and is_private(each.text) for each in inputs):
-            here = Workspace(self._runtime, session.cwd, Caller(Author.AGENT, HOST))
+            here = Workspace(
+                self._runtime, session.start or session.cwd, Caller(Author.AGENT, HOST)
+            )
             notices += [Notice.of("Memory: private turn", LEFT_OUT)] * here.settings().captures
         return {"notices": [asdict(notice) for notice in notices]}
 

@@ -20,7 +20,10 @@ Params = Mapping[str, Any]
 
 def session_of(params: Params) -> Session:
     session = params["session"]
-    return Session(_id_of(session), Path(session["cwd"]), bool(session.get("subagent")))
+    start = Path(session["home"]) if session.get("home") else None
+    return Session(
+        _id_of(session), Path(session["cwd"]), bool(session.get("subagent")), start=start
+    )
 
 
 def header_of(params: Params, *, is_scripted: bool = False) -> logs.Header:

@@ -1,5 +1,6 @@
 """How Claude Code and Codex differ, and what each takes as an answer."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -38,6 +39,14 @@ class Dialect:
         """Beyond what the event's `agent_id` says."""
         return False
 
+    def start(self, log: Path | None) -> str | None:
+        """The folder in which the session began. The event's `cwd` follows the agent's `cd`."""
+        if (folder := os.environ.get("CLAUDE_PROJECT_DIR")) or not (log and log.is_file()):
+            return folder
+        from afterword.history.logs.reading import header_of
+
+        return header.cwd if (header := header_of(log)) else None
+
     def words(self, prompt: str) -> str:
         """The person's own part of a prompt, as capture will read it."""
         return typed_words(prompt)
@@ -64,6 +73,13 @@ class Codex(Dialect):
         from afterword.history.logs.codex import is_subagent_source
 
         return is_subagent_source(_source(log))
+
+    def start(self, log: Path | None) -> str | None:
+        # Only the one string is parsed, since the log readers are slow to import.
+        found = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', _opening(log)) if log else None
+        with suppress(ValueError):
+            return json.loads(found[1]) if found else None
+        return None
 
     def words(self, prompt: str) -> str:
         if not (prompt := super().words(prompt)).startswith("#"):

@@ -74,7 +74,7 @@ class _Hook:
         with closing(Runtime(Locations.find(), patient=False, one_shot=True)) as runtime:
             seconds = runtime.layers().resolve().recall_timeout
             self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
-            HANDLERS[name](runtime, dialect, Event.of(name, fields), self._send)
+            HANDLERS[name](runtime, dialect, Event.of(name, fields, dialect), self._send)
             faults.clear(runtime.locations, self._host, name)
 
     def fail(self, cause: str) -> None:

@@ -26,14 +26,19 @@ class Event(NamedTuple):
     fields: Mapping[str, object]
 
     @classmethod
-    def of(cls, name: str, fields: Mapping[str, object]) -> "Event":
+    def of(cls, name: str, fields: Mapping[str, object], dialect: Dialect) -> "Event":
         session, cwd, log = (_text(fields, x) for x in ("session_id", "cwd", "transcript_path"))
         # Guessing the directory could file a memory under another project.
         if not session or "\0" in cwd + log or not Path(cwd).is_absolute():
             raise InvalidInput("The event lacks a session_id or an absolute cwd.")
-        return cls(
-            name, Session(well_formed(session), Path(cwd)), Path(log) if log else None, fields
+        path = Path(log) if log else None
+        began = dialect.start(path) or ""
+        start = (
+            Path(began)
+            if began != cwd and "\0" not in began and Path(began).is_absolute()
+            else None
         )
+        return cls(name, Session(well_formed(session), Path(cwd), start=start), path, fields)
 
 
 def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
@@ -81,7 +86,9 @@ HANDLERS = {"SessionStart": _session_start, "UserPromptSubmit": _prompt, "Stop":
 
 
 def _workspace(runtime: Runtime, dialect: Dialect, event: Event) -> Workspace:
-    return Workspace(runtime, event.session.cwd, Caller(Author.AGENT, dialect.host))
+    return Workspace(
+        runtime, event.session.start or event.session.cwd, Caller(Author.AGENT, dialect.host)
+    )
 
 
 def _deliver(turns: HookedTurns, step: Step, event: Event, send: Send, for_person: str) -> None:

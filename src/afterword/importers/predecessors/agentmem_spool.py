@@ -12,7 +12,7 @@ from typing import Literal
 from afterword.errors import Refused
 from afterword.history import logs
 from afterword.history.exchange import Exchange
-from afterword.history.harvest import place_of
+from afterword.history.filing import place_of
 from afterword.history.logs.fields import Clock, Row, name, part
 from afterword.history.logs.harness import HarnessReader
 from afterword.history.logs.source import read_rows

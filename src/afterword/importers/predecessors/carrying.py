@@ -22,14 +22,12 @@ def once(
     def run(workspace: Workspace) -> bool:
         require_person(workspace.caller, "import vault entries, project links or bindings")
         with workspace.runtime.database.reading() as tables:
-            project = tables.projects.find(workspace.place(workspace.runtime.layers()))
+            project = tables.resolver.find(workspace.place(workspace.runtime.layers()))
             members = tables.projects.members(project) if project else []
             if any(tables.marks.has(_CARRIED, x, *name) for x in (members if by_project else [""])):
                 return False
         has_changed = action(workspace)
-        place = workspace.place(workspace.runtime.layers())
-        with workspace.runtime.database.writing(create=True) as tables:
-            project = tables.projects.ensure(place, workspace.caller.author) if by_project else ""
+        with workspace.configuring(has_project=by_project) as (tables, project):
             tables.marks.add(_CARRIED, project, *name)
         return has_changed
 

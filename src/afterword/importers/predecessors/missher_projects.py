@@ -70,8 +70,8 @@ def items(
     place = f"project {home.name}"
     step = partial(Step, folder=home.folder, project=home.name)
     with ours.inspecting() as access:
-        waiting = access.tables.projects.find(named_place(home.name))
-        known = [access.tables.projects.find(find_place(x)) or find_place(x).name for x in folders]
+        waiting = access.tables.resolver.find(named_place(home.name))
+        known = [access.tables.resolver.find(find_place(x)) or find_place(x).name for x in folders]
     if home.folder and waiting and waiting != known[0]:
         yield step(place, "project links", once(partial(_adopt, waiting), "missher", home.name))
     if len(set(known)) > 1:

@@ -41,17 +41,16 @@ export const isSubagent = (session) => session.header.origin === 'subagent'
 export function describeSession(ctx, session) {
   // Harness 0.1 has no such service, and its sessions cannot move.
   const cwd = ctx.get('workingDirectory')?.get(session) ?? session.header.cwd ?? process.cwd()
-  return { id: session.header.id, cwd, subagent: isSubagent(session) }
+  return { id: session.header.id, cwd, home: session.header.cwd, subagent: isSubagent(session) }
 }
 
 /**
- * With where the session began and what it came from, which decide where its history belongs.
+ * With the session that it came from, which its history needs.
  * @param {Context} ctx
  * @param {Session} session
  */
 export function describeOrigin(ctx, session) {
-  const { cwd, parentSession } = session.header
-  return { ...describeSession(ctx, session), home: cwd, parent: parentSession }
+  return { ...describeSession(ctx, session), parent: session.header.parentSession }
 }
 
 /**

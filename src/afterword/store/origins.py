@@ -1,0 +1,98 @@
+"""Which checkout each record came from, so that a checkout can take its records with it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import apsw
+
+BY_HAND = ""
+"""In place of a checkout, for a record that a person moved."""
+
+# These have a column for it. Memories have a table, since their rows are derived from the log.
+_BOUND = ("sources", "legacy_bindings", "edges")
+_TABLES = ("sessions", *_BOUND)
+_MEMORIES = "memories LEFT JOIN origins ON memory = id"
+_HERE = "project = :project"
+
+
+class Records(NamedTuple):
+    memories: list[str]
+    sessions: list[str]
+    """By name."""
+
+
+class Origins:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    @contextmanager
+    def recording(self, checkout: str | None, project: str | None) -> Iterator[None]:
+        """Note the checkout as the origin of all that the block adds to the project."""
+        tables = ("log", *_TABLES)
+        last_rows = ", ".join(f"(SELECT coalesce(max(rowid), 0) FROM {x})" for x in tables)
+        values = dict(zip(tables, self._connection.execute(f"SELECT {last_rows}").get, strict=True))
+        yield
+        if checkout:
+            self._set(
+                f"id IN (SELECT subject FROM log WHERE n > :log AND parents = '[]') AND +{_HERE}",
+                f"rowid > :{{table}} AND +{_HERE}",
+                {**values, "checkout": checkout, "project": project},
+            )
+
+    def assume(self, checkout: str, project: str) -> None:
+        """Note the checkout as the origin of the project's records that have none."""
+        self._set(_HERE, _HERE, {"checkout": checkout, "project": project})
+
+    def replace(self, old: str, new: str) -> None:
+        for table in ("origins", *_TABLES):
+            query = f"UPDATE {table} SET checkout = ? WHERE checkout = ?"
+            self._connection.execute(query, (new, old))
+
+    def assign(self, checkout: str, project: str, records: Records) -> None:
+        self._connection.execute(
+            """INSERT OR REPLACE INTO origins SELECT value, :checkout FROM json_each(:memories);
+               UPDATE sessions SET checkout = :checkout
+               WHERE project = :project AND name IN (SELECT value FROM json_each(:sessions))""",
+            {"checkout": checkout, "project": project}
+            | {name: json.dumps(ids) for name, ids in records._asdict().items()},
+        )
+
+    def checkouts(self, projects: Iterable[str]) -> set[str]:
+        """Those that the records which began in these projects came from."""
+        began = "home IN (SELECT value FROM json_each(?1)) AND checkout != ''"
+        query = " UNION ".join(
+            f"SELECT checkout FROM {x} WHERE {began}" for x in (_MEMORIES, *_TABLES)
+        )
+        return {x for (x,) in self._connection.execute(query, (json.dumps(list(projects)),))}
+
+    def records(self, checkout: str | None, project: str) -> Records:
+        """The project's records from that checkout, or with None those of unknown origin."""
+        memories, sessions = (
+            [x for (x,) in self._connection.execute(query, (checkout, project))]
+            for query in (
+                f"""SELECT id FROM {_MEMORIES}
+                    WHERE checkout IS ? AND project = ? AND state != 'purged' ORDER BY head""",
+                "SELECT DISTINCT name FROM sessions WHERE checkout IS ? AND project = ?",
+            )
+        )
+        return Records(memories, sessions)
+
+    def move_bindings(self, checkout: str, project: str, home: str, leader: str) -> None:
+        """Move the sources and edges that came from the checkout. They are not in the log."""
+        for table in _BOUND:
+            self._connection.execute(
+                f"UPDATE {table} SET project = ?, home = ? WHERE project = ? AND checkout = ?",
+                (leader, home, project, checkout),
+            )
+
+    def _set(self, memories: str, rows: str, values: dict[str, str | int | None]) -> None:
+        updates = (
+            f"UPDATE {x} SET checkout = :checkout WHERE checkout IS NULL AND {rows.format(table=x)}"
+            for x in _TABLES
+        )
+        insert = (
+            f"INSERT OR IGNORE INTO origins SELECT id, :checkout FROM memories WHERE {memories}"
+        )
+        self._connection.execute(";".join((insert, *updates)), values)
