@@ -12,7 +12,7 @@ from support.library import texts
 
 import afterword
 from afterword.errors import InvalidInput
-from afterword.importers import formats, pages, reading
+from afterword.importers import claude_mem, formats, pages, reading
 
 SAMPLES = Path(__file__).with_name("samples")
 # The text, title, kind, trust and tags of each live memory, and the edges.
@@ -185,6 +185,61 @@ def test_each_respire_project_gets_its_branch_of_the_tree(library, tmp_path):
     assert (len(found), found["project"].parent) == (2, found["Root"].id)
 
 
+def written(path, content):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(content), "utf-8")
+    return path
+
+
+def test_respires_superseded_records_and_diary_are_not_current(library, tmp_path):
+    rows = [
+        {"id": "a", "kind": "Decision", "content": "We use MySQL.", "superseded_by": "absent"},
+        {"id": "b", "content": "The cache is Redis.", "superseded_by": "c"},
+        {"id": "c", "content": "The cache is Valkey."},
+        {"id": "d", "kind": "Task", "content": "Fixed the login test.", "importance": "trivial"},
+        {"id": "e", "kind": "Task", "content": "Add retries.", "importance": "important"},
+    ]
+    assert library.import_file(written(tmp_path / "respire.json", rows)).imported == 5
+    assert {x.text: x.kind for x in library.memories()} == {
+        "The cache is Valkey.": "fact",
+        "Fixed the login test.": "progress",
+        "Add retries.": "next",
+    }
+
+
+def test_claude_mems_sensitive_notes_wait_and_its_placeholder_is_no_message(library, tmp_path):
+    note = {"id": 1, "type": "sensitive", "narrative": "The Acme deal closes in May"}
+    prompts = [
+        {"content_session_id": "s", "prompt_text": text, "created_at": "2026-03-25"}
+        for text in ("[media prompt]", "Fire the kiln")
+    ]
+    library.import_file(written(tmp_path / "x.json", {"observations": [note], "prompts": prompts}))
+    assert (library.memories(), library.recall("Acme deal")) == ([], [])
+    assert [(x.text, x.tags) for x in library.pending()] == [(note["narrative"], ("sensitive",))]
+    assert texts(library.recall("kiln media prompt")) == ["Fire the kiln"]
+
+
+def test_claude_mem_is_looked_for_where_it_was_moved(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_MEM_DATA_DIR", str(tmp_path))
+    written(home / ".claude-mem/settings.json", {"CLAUDE_MEM_DATA_DIR": "~/moved"})
+    folders = [path.parent for path in claude_mem.DATABASE.usual_places()]
+    assert folders == [tmp_path, home / "moved", home / ".claude-mem"]
+
+
+@pytest.mark.parametrize("is_native", [True, False])
+def test_a_long_title_is_shortened_and_its_words_are_kept(library, tmp_path, is_native):
+    title = "The kiln " + "is very " * 25 + "fickle"
+    given = (
+        {"title": title, "text": "Wait."} if is_native else [{"title": title, "content": "Wait."}]
+    )
+    path = written(tmp_path / "notes.jsonl", given)
+    report = library.import_file(path)
+    [memory] = library.memories()
+    assert (len(title), [x.outcome for x in report.reasons]) == (215, ["altered"])
+    assert title.startswith(memory.title.removesuffix("…")) and len(memory.title) <= 200
+    assert (memory.text, library.import_file(path).imported) == (f"{title}\n\nWait.", 0)
+
+
 def test_auto_memory_goes_to_the_folders_that_it_is_named_after(library, home, project, tmp_path):
     (other := tmp_path / "my.other-shop").mkdir()
     projects = home / ".claude" / "projects"
@@ -239,6 +294,8 @@ def test_a_legacy_database_is_pointed_to_source_add(library, tmp_path):
         ("latin.json", b'[{"id": "1", "content": "caf\xe9"}]', "not UTF-8"),
         ("other.json", b'[\n  {"note": "x"}\n]', "no format that Afterword knows"),
         ("claude-mem.db", b"not a database" * 99, "damaged"),
+        ("one.jsonl", b'[{"text": "A"}, {"text": "B"}]\n', "one JSON array.*jq -c"),
+        ("each.jsonl", b'[\n{"text": "A"},\n{"text": "B"}\n]\n', "one JSON array.*jq -c"),
         ("large.json", b'[{"content": "x"}]' + b" " * 2**21, "larger than 2 MiB"),
         ("dense.json", b'[{"content": "x"}' + b",{}" * 500_001 + b"]", "a million JSON tokens"),
     ],

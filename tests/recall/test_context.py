@@ -4,6 +4,7 @@ import json
 from random import Random
 
 import pytest
+from support.cli import run
 
 from afterword.recall.render import CLOSING, OPENING
 
@@ -173,3 +174,10 @@ def test_the_gate_holds_among_ten_thousand_records_and_history(library, load):
     assert injected(library, "add a database migration") == [MEMORIES[0]]
     for prompt in ("ok", "explain how quicksort works", "use a set here", "write a test"):
         assert injected(library, prompt) == []
+
+
+def test_with_nothing_to_rank_the_model_is_not_blamed(with_model, library, project, monkeypatch):
+    monkeypatch.chdir(project)
+    library.forget(library.remember("Staging uses port 8443").id)
+    result = run("context", "Which port does staging use?")
+    assert (result.code, result.out, "model" in result.err) == (0, "", False)

@@ -9,6 +9,7 @@ from support.cli import run, run_json
 from support.history import is_anywhere, log_bytes, sql
 from support.lark import APP_ID, APP_SECRET, CHAT, Lark
 from support.library import configure
+from support.socks import Socks
 
 import afterword
 from afterword.agent import courier
@@ -45,6 +46,16 @@ def test_a_sent_message_leaves_no_text_behind(library, lark):
     assert lark.texts == [TEXT]
     assert log_bytes(library) == 0
     assert not is_anywhere(library, "wombat")
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_message_goes_through_a_socks_proxy(library, lark, monkeypatch, scheme):
+    monkeypatch.setattr("afterword.upkeep.notify.lark.is_loopback", lambda host: False)
+    with Socks(lark.server_port) as proxy:
+        for name, value in proxy.variables(scheme).items():
+            monkeypatch.setenv(name, value)
+        assert library.notify.send(TEXT).status == "sent"
+    assert (lark.texts, len(proxy.destinations)) == ([TEXT], 2)
 
 
 def test_the_text_is_redacted_bounded_and_stays_text(library, lark):

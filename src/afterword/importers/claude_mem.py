@@ -1,6 +1,7 @@
 """claude-mem: its database, and its JSON export."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
@@ -23,6 +24,10 @@ _KINDS = {
     **dict.fromkeys(("feature", "refactor", "change"), "progress"),
 }
 _SUMMARY_PARTS = ("Request", "Investigated", "Learned", "Completed", "Next steps", "Notes")
+
+_NO_TEXT = "[media prompt]"
+_FOLDER_VARIABLE = "CLAUDE_MEM_DATA_DIR"
+_SENSITIVE = "it waits for review, since claude-mem marked it as sensitive"
 
 _Placed = tuple[str, Fields] | LeftOut
 
@@ -84,6 +89,8 @@ def _items(lists: Mapping[str, Iterable[_Placed]], *, by_project: bool) -> Itera
                 yield from _memory(place, name, record, time, project)
             elif is_private(word(record.get("prompttext"))):
                 yield LeftOut(place, "the prompt is marked #private")
+            elif word(record.get("prompttext")) == _NO_TEXT:
+                yield LeftOut(place, "the prompt has no text")
             elif by_project and project is None:
                 yield LeftOut(place, "the prompt's session, and so its project, is unknown")
             else:
@@ -111,6 +118,9 @@ def _memory(
     ref = f"claude-mem:{table}:{word(record.get('id'))}"
     row = {"id": ref, "ref": ref, "text": text, "trust": "agent", "kind": kind, "created": time}
     tags = reading.listed(record.get("concepts"))
+    if word(record.get("type")).lower() == "sensitive":
+        row["trust"], tags = "pending", ["sensitive", *tags]
+        yield LeftOut(place, _SENSITIVE, "altered")
     yield from reading.memory(place, row, title=title, tags=tags, project=project)
 
 
@@ -118,11 +128,22 @@ def _project(record: Fields) -> str | None:
     return word(record.get("mergedintoproject") or record.get("project")) or None
 
 
+def _usual_places() -> list[Path]:
+    """Its folder is moved by a variable, or by the same name in its settings."""
+    usual = Path.home() / ".claude-mem"
+    folders = reading.variable_path(_FOLDER_VARIABLE)
+    with suppress(InvalidInput, RuntimeError):
+        settings = fields(reading.read_json(usual / "settings.json"))
+        if moved := word((settings | fields(settings.get("env"))).get("claudememdatadir")):
+            folders.append(Path(moved).expanduser())
+    return [folder / _DATABASE for folder in (*folders, usual)]
+
+
 DATABASE = Format(
     "claude-mem database",
     _is_database,
     lambda path, _: _read_database(path),
-    lambda: [Path.home() / ".claude-mem" / _DATABASE],
+    _usual_places,
     name="claude-mem",
 )
 EXPORT = Format(

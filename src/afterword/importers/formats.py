@@ -70,6 +70,12 @@ def recognize(path: Path) -> list[Format]:
         if any(logs.find_logs(path)):
             return [LOGS]
         raise InvalidInput(f"{path} holds no session logs, notes or known memory. Name a file.")
+    if _is_array(path):
+        raise InvalidInput(
+            f"{path} is one JSON array, in no format that Afterword knows. JSON Lines has one "
+            "object with a `text` on each line, and no brackets or commas between them. "
+            "`jq -c '.[]' FILE > records.jsonl` converts it."
+        )
     is_document = re.search(r"(?m)^[\[{] *$|\A\[\s*[{\]]", reading.head(path))
     if foreign.is_database(path) or (is_document and not _has_object_lines(path)):
         raise InvalidInput(
@@ -99,6 +105,13 @@ def _is_native(path: Path) -> bool:
         first = parse_object(reading.head(path).partition("\n")[0].encode())
         return bool(reading.fields(first).keys() & _NATIVE_KEYS) and not logs.is_log(path)
     return False
+
+
+def _is_array(path: Path) -> bool:
+    """Not JSON Lines of which only the first is an array."""
+    start = reading.head(path)
+    is_first_of_many = start.partition("\n")[0].rstrip().endswith("]") and _has_object_lines(path)
+    return bool(re.match(r"\[\s*\{", start)) and not is_first_of_many
 
 
 def _has_object_lines(path: Path) -> bool:

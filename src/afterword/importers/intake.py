@@ -162,6 +162,8 @@ class Intake:
             self.report.note(
                 "altered", "an anchor was dropped: it is no file of the project", place
             )
+        if rows.has_long_title(row):
+            self.report.note("altered", "the title was too long, and was shortened", place)
         if memory.text.count("[redacted]") > row["text"].count("[redacted]"):
             self.report.note("altered", "a secret was redacted", place)
         if links or proposal:

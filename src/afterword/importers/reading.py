@@ -10,9 +10,8 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers.items import Found, Item, LeftOut
-from afterword.memory.fields import MAX_LABELS, MAX_TITLE_CHARACTERS
+from afterword.memory.fields import MAX_LABELS
 from afterword.records import Kind
-from afterword.text.display import shortened
 from afterword.text.lines import has_too_many_tokens
 
 MAX_JSON_BYTES = 64 * 1024 * 1024
@@ -116,12 +115,10 @@ def memory(
     folder: Path | None = None,
     project: str | None = None,
 ) -> Iterator[Item]:
-    """A record whose title and tags are made to fit, since they must not cost it its place."""
-    labels, heading = list(dict.fromkeys(tags)), " ".join(word(title).split())
-    row = {**row, "title": shortened(heading, MAX_TITLE_CHARACTERS), "tags": labels[:MAX_LABELS]}
+    """A record whose tags are made to fit, since they must not cost it its place."""
+    labels = list(dict.fromkeys(tags))
+    row = {**row, "title": word(title), "tags": labels[:MAX_LABELS]}
     yield Found(place, row, folder, project)
-    if len(heading) > MAX_TITLE_CHARACTERS:
-        yield LeftOut(place, f"the title was cut at {MAX_TITLE_CHARACTERS} characters", "altered")
     if len(labels) > MAX_LABELS:
         yield LeftOut(place, f"only the first {MAX_LABELS} tags were kept", "altered")
 

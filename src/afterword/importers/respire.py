@@ -43,7 +43,8 @@ def _read(path: Path) -> Iterator[Item]:
         successor = successors.get(word(record["id"])) if "id" in record else None
         _, forerunner = by_id.get(word(record.get("supersedes")), (None, record))
         is_linked = project_of(record) == project_of(forerunner) == project
-        is_retired = successor is not None and project_of(successor) != project
+        # `superseded_by` alone is all that is left where the successor was not exported.
+        is_retired = project_of(successor) != project if successor else "supersededby" in record
         supersedes = record.get("supersedes") if is_linked else None
         return {**record, "supersedes": supersedes, "state": "superseded" if is_retired else None}
 
@@ -70,15 +71,17 @@ def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
         return f"respire:{project or ''}:{word(record[name])}" if record.get(name) else None
 
     kind = word(record.get("kind") or record.get("type")).lower()
-    is_important = word(record.get("importance")).lower() == "important"
+    importance = word(record.get("importance")).lower()
+    # A trivial record is a diary entry, which tells of work that was done.
+    is_done = (kind, importance) == ("task", "trivial")
     row = {
         "id": key("id"),
         "ref": word(record.get("id")),
         "text": record.get("content"),
         # Agents write these, and Respire has no review.
         "trust": "agent",
-        "kind": _KINDS.get(kind),
-        "importance": "important" if is_important else None,
+        "kind": "progress" if is_done else _KINDS.get(kind),
+        "importance": importance if importance == "important" else None,
         "parent": key("parentid"),
         "supersedes": key("supersedes"),
         "state": record["state"],

@@ -7,10 +7,17 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.memory.change import Change
-from afterword.memory.fields import FIELD_NAMES, checked, choice, label
+from afterword.memory.fields import (
+    FIELD_NAMES,
+    MAX_TEXT_BYTES,
+    MAX_TITLE_CHARACTERS,
+    checked,
+    choice,
+    label,
+)
 from afterword.memory.rules import require_own_project
 from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
-from afterword.text.display import well_formed
+from afterword.text.display import shortened, well_formed
 from afterword.text.secrets import redact
 from afterword.text.times import parse_time
 
@@ -35,10 +42,26 @@ def memory(change: Change, row: Row) -> tuple[Memory, dict[str, Any]]:
 
     given = {name: redacted(row[name]) for name in row.keys() & FIELD_NAMES}
     given |= {name: [*map(redacted, x)] for name, x in given.items() if isinstance(x, list)}
+    if has_long_title(given):
+        given |= _with_title_in_text(given["title"], given.get("text"))
     fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
     links = {name: fields.pop(name, None) for name in _LINKS}
     links["superseded_by"] = optional(row, "superseded_by")
     return _built(change, row, fields), {name: value for name, value in links.items() if value}
+
+
+def has_long_title(row: Row) -> bool:
+    title = row.get("title")
+    return isinstance(title, str) and len(" ".join(title.split())) > MAX_TITLE_CHARACTERS
+
+
+def _with_title_in_text(title: str, text: object) -> dict[str, object]:
+    # Before it is cut, since half of a secret would not be recognized.
+    whole = " ".join(redact(well_formed(title)).split())
+    if isinstance(text, str) and whole not in " ".join(text.split()):
+        joined = f"{whole}\n\n{well_formed(text)}"
+        text = joined if len(joined.encode()) <= MAX_TEXT_BYTES else text
+    return {"title": shortened(whole, MAX_TITLE_CHARACTERS), "text": text}
 
 
 def _built(change: Change, row: Row, fields: dict[str, Any]) -> Memory:

@@ -51,11 +51,13 @@ class Meaning:
         """Why the last query could not be embedded, if the model is at fault."""
         self._patient = use == "own"
         self._is_one_shot = use == "borrow"
+        self._is_closed = False
         self._encoder = encoder
         self._caches: dict[Corpus, VectorCache] = {}
         self._sender: ThreadPoolExecutor | None = None
 
     def close(self) -> None:
+        self._is_closed = True
         self._encoder.close()
         if self._sender:
             self._sender.shutdown(wait=False, cancel_futures=True)
@@ -84,7 +86,9 @@ class Meaning:
             timeout = HOOK_WAIT_SECONDS if self._is_one_shot else timeout
             (vector,) = self._encoder.encode([text], max_tokens=QUERY_TOKENS, timeout=timeout)
         except ModelError as error:
-            self.fault = str(error)
+            # A search with nothing to rank ends without waiting for its query's vector.
+            if not self._is_closed:
+                self.fault = str(error)
             return None
         self.fault = None
         return vector

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from afterword.errors import RemoteError
+from afterword.proxies import accept_socks_alias
 from afterword.text.display import shortened, visible, well_formed
 from afterword.text.secrets import REDACTED, redact
 
@@ -140,6 +141,7 @@ class _Search:
         headers = {"Accept-Encoding": "identity"}
         if self.endpoint.token:
             headers["Authorization"] = f"Bearer {self.endpoint.token}"
+        accept_socks_alias()
         http = httpx2.AsyncClient(
             headers=headers,
             timeout=None,

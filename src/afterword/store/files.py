@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -86,18 +85,14 @@ def _flush(path: Path, flags: int) -> None:
 
 @contextmanager
 def held_alone(lock: Path) -> Iterator[bool]:
-    """Whether no other process holds `lock`. Never waits, and on Windows the answer is yes."""
-    if sys.platform == "win32":
-        yield True
-        return
-    import fcntl
+    """Whether no other process holds `lock`. Never waits."""
+    import filelock  # Slow to import, so a hook's usual path must not come here.
 
-    descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    # A lender releases it on another thread than the one that took it.
+    held = filelock.FileLock(lock, timeout=0, mode=0o600, thread_local=False)
+    with suppress(filelock.Timeout):
+        held.acquire()
     try:
-        is_ours = False
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_ours = True
-        yield is_ours
+        yield held.is_locked
     finally:
-        os.close(descriptor)
+        held.release()

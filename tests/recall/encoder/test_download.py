@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from huggingface_hub import close_session
 from support.models import write_tiny_model
+from support.socks import Socks
 
 from afterword.errors import ModelError
 from afterword.recall.encoder import find_model, install_model
@@ -55,6 +57,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_file(self, body, fault):
         headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": "c" * 40}
+        if fault == "xet":
+            route = f"http://127.0.0.1:{self.server.server_port}/{NAME}/resolve/main/xet-token"
+            headers |= {"X-Xet-Hash": "a" * 64, "X-Xet-Refresh-Route": route}
         if self.command == "HEAD":
             self.answer(200, headers, len(body))
         elif fault == "stall":
@@ -167,8 +172,30 @@ def test_no_network_is_explained(hub, models, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        with pytest.raises(ModelError, match=r"Cannot download.*network.*local folder"):
+        with pytest.raises(
+            ModelError, match=r"Cannot download.*network.*local folder.*HF_ENDPOINT"
+        ):
             install_model(NAME, models)
+
+
+def test_the_weights_come_from_the_endpoint_even_if_it_offers_xet(hub, models, tiny):
+    hub.fault = "xet"
+    assert install_model(NAME, models).id == tiny.id
+    assert hub.fetched() == ["config.json", "tokenizer.json", WEIGHTS]
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_download_goes_through_a_socks_proxy(hub, models, tiny, monkeypatch, scheme):
+    with Socks(hub.server_port) as proxy:
+        for name, value in proxy.variables(scheme).items():
+            monkeypatch.setenv(name, value)
+        # The client keeps one session, with the proxies that it first saw.
+        close_session()
+        try:
+            assert install_model(NAME, models).id == tiny.id
+        finally:
+            close_session()
+    assert set(proxy.destinations) == {("127.0.0.1", hub.server_port)}
 
 
 def test_a_killed_download_keeps_its_finished_files(hub, models, tiny):

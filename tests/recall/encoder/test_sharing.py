@@ -118,3 +118,10 @@ def test_anything_but_a_request_is_hung_up_on(engine, hook, address, body):
             write_frame(outgoing, Frame(Kind.REQUEST, body=body))
         assert line.recv(1) == b""
     assert hook.wake() is False
+
+
+def test_a_lock_has_one_holder_until_it_is_let_go(tmp_path):
+    with held_alone(tmp_path / "lock") as first, held_alone(tmp_path / "lock") as second:
+        assert (first, second) == (True, False)
+    with held_alone(tmp_path / "lock") as third:
+        assert third

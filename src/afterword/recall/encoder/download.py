@@ -3,7 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # Exporte
 from huggingface_hub.utils.tqdm import tqdm
 
 from afterword.errors import ModelError
+from afterword.proxies import accept_socks_alias
 from afterword.recall.encoder.architecture import (
     CONFIG,
     POOLING,
@@ -24,12 +26,18 @@ from afterword.recall.encoder.architecture import (
 # The hub client waits 10 s unless HF_HUB_ETAG_TIMEOUT says otherwise, as for a slow mirror.
 _MAX_METADATA_SECONDS = 300
 _OFFLINE_REMEDY = "or install the model from a local folder"
+_MIRROR_REMEDY = (
+    "Where huggingface.co is out of reach, as in mainland China, set HF_ENDPOINT to a mirror "
+    "such as https://hf-mirror.com"
+)
 
 
 def download_model(name: str, folder: Path, progress: Callable[[int, int], None]) -> None:
     """Fill `folder`, keeping the files that an earlier attempt completed. Raises `ModelError`."""
+    accept_socks_alias()
     try:
-        _download(name, folder, progress)
+        with _without_xet():
+            _download(name, folder, progress)
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(
             f"The model hub has no public model named {name!r}. Check the name, "
@@ -37,17 +45,25 @@ def download_model(name: str, folder: Path, progress: Callable[[int, int], None]
         ) from error
     except (
         OSError,
-        RuntimeError,  # From the hub client's native downloader.
         ValueError,
-        errors.XetDownloadError,
         httpx.HTTPError,
         httpx.InvalidURL,
     ) as error:
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise ModelError(
             f"Cannot download {name}: {cause.rstrip('.')}. Check the name, the network, any proxy "
-            f"and the free disk space and try again, {_OFFLINE_REMEDY}."
+            f"and the free disk space and try again, {_OFFLINE_REMEDY}. {_MIRROR_REMEDY}"
         ) from error
+
+
+@contextmanager
+def _without_xet() -> Iterator[None]:
+    """Xet fetches large files from servers of its own, past HF_ENDPOINT."""
+    before, constants.HF_HUB_DISABLE_XET = constants.HF_HUB_DISABLE_XET, True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_DISABLE_XET = before
 
 
 def _download(name: str, folder: Path, progress: Callable[[int, int], None]) -> None:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from afterword.proxies import accept_socks_alias
 from afterword.recall.remote import is_loopback
 from afterword.upkeep.notify.account import Account
 
@@ -123,6 +124,7 @@ class Lark:
         url, content = self._account.base + path, json.dumps(body).encode()
         # A proxy named in the environment would see the secret of a plain loopback request.
         trust_env = not is_loopback(urlsplit(url).hostname or "")
+        accept_socks_alias()
         try:
             client = httpx2.Client(timeout=seconds, trust_env=trust_env)
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
