@@ -17,6 +17,7 @@ from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.records import (
     Edge,
+    Excerpt,
     Hit,
     Memory,
     Message,
@@ -34,8 +35,10 @@ from afterword.upkeep import model, status
 
 if TYPE_CHECKING:
     from afterword.history.facade import History
+    from afterword.memory.quoting import Quote
     from afterword.store.custody import Custody
     from afterword.sync.facade import Sync
+    from afterword.text.quotations import Quotations
     from afterword.truth import Truth
     from afterword.upkeep.audit import Audit
     from afterword.upkeep.backups import Backups, Remnant
@@ -130,11 +133,18 @@ class Library(Reader):
 
     def remember_from(self, message: str, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory that has the message with this id as its evidence."""
+        source = self.live_message(message)
+        return self._remember({"text": text or "", **fields}, hold=False, evidence=source.id)
+
+    def live_message(self, id: str) -> Message:
+        """Raises Refused for a forgotten one, and for any other kind of record."""
         with self.workspace.reading() as access:
-            source = access.detail(message).record
+            source = access.detail(id).record
             if not isinstance(source, Message):
                 raise Refused(f"{access.short_id(source)} is not a message in history.")
-        return self._remember({"text": text or "", **fields}, hold=False, evidence=source.id)
+            if source.state is not State.LIVE:
+                raise access.not_active(source)
+        return source
 
     def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
         """Queue a memory for review. Approving a `skill` also writes it as a SKILL.md."""
@@ -241,6 +251,24 @@ class Library(Reader):
         require_person(self.workspace.caller, "search revisions")
         with self.workspace.reading() as access:
             return erasing.holders(access, text)
+
+    def quotations_of(self, id: str) -> "Quotations":
+        """The words of a record that is about to be purged, for `still_quoting`."""
+        from afterword.memory.quoting import quotations_of
+
+        require_person(self.workspace.caller, "purge")
+        with self.workspace.reading() as access:
+            record = access.find_any(id)
+            quoted = access.evidence(record) if isinstance(record, Excerpt) else ()
+            return quotations_of(access.tables, quoted or [record])
+
+    def still_quoting(self, purged: "Quotations") -> tuple["Quote", ...]:
+        """The records of any project that repeat those words, if only in a revision."""
+        from afterword.memory.quoting import still_quoting
+
+        require_person(self.workspace.caller, "search all projects")
+        with self.workspace.reading() as access:
+            return still_quoting(access.tables, purged)
 
     def remnants(self) -> list["Remnant"]:
         """The snapshots, backups and remotes in which purged text may live on."""
@@ -387,13 +415,27 @@ class Library(Reader):
         return report
 
     def export_file(
-        self, path: str | os.PathLike[str], *, everything: bool = False, personal: bool = True
+        self,
+        path: str | os.PathLike[str],
+        *,
+        everything: bool = False,
+        personal: bool = True,
+        forgotten: bool = False,
     ) -> ExportReport:
-        """Write this project and the `personal` memory, or `everything`, as plain JSON Lines."""
+        """Write this project and the `personal` memory, or `everything`, as plain JSON Lines.
+
+        What is `forgotten` is left out unless it is asked for.
+        """
         from afterword.importers.native import export_file
 
         require_person(self.workspace.caller, "export the library")
-        return export_file(self.workspace, Path(path), everything=everything, personal=personal)
+        return export_file(
+            self.workspace,
+            Path(path),
+            everything=everything,
+            personal=personal,
+            forgotten=forgotten,
+        )
 
     def export_markdown(
         self, folder: str | os.PathLike[str], *, everything: bool = False

@@ -89,12 +89,19 @@ def export(
         bool, typer.Option("--markdown", help="Write the live memories as MEMORY.md and USER.md.")
     ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Export every project.")] = False,
+    forgotten: Annotated[
+        bool, typer.Option("--forgotten", help="Include what was forgotten. Not for --markdown.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Export this project's memories and history, and the personal memories."""
+    if markdown and forgotten:
+        raise typer.BadParameter("it does not go with --markdown", param_hint="--forgotten")
     with open_library() as library:
-        write = library.export_markdown if markdown else library.export_file
-        report = write(path, everything=everything)
+        if markdown:
+            report = library.export_markdown(path, everything=everything)
+        else:
+            report = library.export_file(path, everything=everything, forgotten=forgotten)
     report_export(report, as_json)
     if report.skipped and not as_json:
         others = counted(report.skipped, "memory", "memories")

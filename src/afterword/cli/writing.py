@@ -1,7 +1,8 @@
 """Commands that change memories."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +20,7 @@ from afterword.text.display import counted
 
 if TYPE_CHECKING:
     from afterword.history.tidying import Removal
+    from afterword.memory.quoting import Quote
     from afterword.upkeep.backups import Remnant
 
 commands = typer.Typer()
@@ -192,7 +194,9 @@ def purge(
     with open_library() as library:
         if not record_id:
             what = (
-                f"The session {session}" if session else f"The project {library.status().project}"
+                f"The session {session}, with the memories that you typed in it"
+                if session
+                else f"The project {library.status().project}"
             )
             confirm_erasing(library, what, yes)
             removal = library.history.purge(session)
@@ -208,29 +212,49 @@ def purge(
 
 
 def _purge_record(library: Library, record_id: str, as_json: bool) -> None:
-    text = ""
+    text, words = "", library.quotations_of(record_id)
     # Whether it may be purged is for the purge to say. What is purged already cannot be shown.
     with suppress(NotFound, Refused):
         text = library.show(record_id).record.text
     tombstone = library.purge(record_id)
-    holders = tuple(library.describe(library.holding(text)))
-    report(library, Outcome("purged", tombstone, holders), as_json, library.remnants())
+    quotes, remnants = library.still_quoting(words), library.remnants()
+    if as_json:
+        similar = library.describe(library.holding(text))
+        beside = {"similar": similar, "note": None, "quotes": quotes, "copies": remnants}
+        print_json({"status": "purged", **record_json(tombstone), **beside})
+        return
+    (hit,) = library.describe([tombstone])
+    say(f"Purged {hit.short_id}")
+    _report_quotes(quotes)
+    report_remnants(remnants)
+
+
+def _report_quotes(quotes: "Sequence[Quote]") -> None:
+    for each in quotes[:_MAX_LISTED]:
+        place = f"in {each.project}" if each.project else "personal"
+        say(f"Some of its text is also in {each.name}  ({each.kind}, {place})")
+    if len(quotes) > _MAX_LISTED:
+        say(f"It is in {counted(len(quotes) - _MAX_LISTED, 'more record')}, which repeat less.")
+    if quotes:
+        say(
+            "A memory may have it only in a revision; see `afterword log ID`. Purge each in its "
+            "project, or erase some words everywhere with `afterword purge --text`."
+        )
 
 
 def report_removal(
     status: str, removal: "Removal", as_json: bool, remnants: "list[Remnant] | None" = None
 ) -> None:
     if as_json:
-        print_json({"status": status, **asdict(removal), **_copies(remnants)})
+        counts = {"memories": removal.memories, "messages": removal.messages}
+        left = {} if remnants is None else {"quotes": removal.quotes, "copies": remnants}
+        print_json({"status": status, **counts, **left})
     else:
         memories = counted(removal.memories, "memory", "memories")
         say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
+        _report_quotes(removal.quotes)
         if remnants:
             report_remnants(remnants)
-
-
-def _copies(remnants: "list[Remnant] | None") -> dict[str, object]:
-    return {} if remnants is None else {"copies": remnants}
 
 
 def _require_one(record_id: str | None, session: str | None, project: bool) -> None:
@@ -238,9 +262,7 @@ def _require_one(record_id: str | None, session: str | None, project: bool) -> N
         raise typer.BadParameter("give one of ID, --session and --project")
 
 
-def report(
-    library: Library, outcome: Outcome, as_json: bool, remnants: "list[Remnant] | None" = None
-) -> None:
+def report(library: Library, outcome: Outcome, as_json: bool) -> None:
     record = record_json(outcome.record)
     (hit,) = library.describe([outcome.record])
     if library.workspace.caller.is_agent and outcome.status in ("pending", "forgotten"):
@@ -249,18 +271,10 @@ def report(
     if as_json:
         print_json(
             {"status": outcome.status, **record, "similar": outcome.similar, "note": outcome.note}
-            | _copies(remnants)
         )
         return
     verb = _VERBS.get(outcome.status, outcome.status.capitalize())
     say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
-    if remnants:
-        report_remnants(remnants)
-    if outcome.status == "purged":
-        for each in outcome.similar:
-            say(f"Its text is also in {each.short_id}, or in an earlier revision of it.")
-            say(f"  See `afterword log {each.short_id}`. Purging that one too erases it.")
-        return
     is_held = outcome.status == "held"
     for each in outcome.similar:
         say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")

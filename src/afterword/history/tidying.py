@@ -1,12 +1,13 @@
 """Forgets, purges and prunes history by the session or the project."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from afterword.errors import AmbiguousId, NotFound
 from afterword.memory import erasing, writes
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
+from afterword.memory.quoting import Quote, quotations_of, still_quoting
 from afterword.records import HOUSEKEEPER, Author, Caller, Message, State
 from afterword.runtime import Runtime
 from afterword.store.log import Stamp
@@ -17,6 +18,8 @@ from afterword.store.view import View
 class Removal:
     memories: int
     messages: int
+    quotes: tuple[Quote, ...] = field(default=(), compare=False)
+    """After a purge, what still repeats its text."""
 
 
 def find_session(access: Access, wanted: str) -> str:
@@ -46,8 +49,12 @@ def forget_session(change: Change, wanted: str) -> Removal:
 
 def purge_session(change: Change, wanted: str) -> Removal:
     session = find_session(change, wanted)
-    assert change.view.project
-    return Removal(0, erasing.purge_session(change, change.view.project, session))
+    tables, project = change.tables, known_project(change)
+    messages = map(tables.messages.get, tables.messages.ids(project, session=session))
+    words = quotations_of(
+        tables, [*erasing.typed_in(tables, project, session), *filter(None, messages)]
+    )
+    return Removal(*erasing.purge_session(change, project, session), still_quoting(tables, words))
 
 
 def forget_project(change: Change) -> Removal:
@@ -67,7 +74,10 @@ def forget_project(change: Change) -> Removal:
 
 
 def purge_project(change: Change) -> Removal:
-    return Removal(*erasing.purge_project(change, known_project(change)))
+    tables, project = change.tables, known_project(change)
+    messages = tables.messages.exportable(View(project), forgotten=True)
+    words = quotations_of(tables, [*tables.memories.of_project(project), *messages])
+    return Removal(*erasing.purge_project(change, project), still_quoting(tables, words))
 
 
 def known_project(access: Access) -> str:

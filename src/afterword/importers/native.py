@@ -14,11 +14,14 @@ from afterword.importers import extras, omissions, revisions
 from afterword.importers.intake import was_undone
 from afterword.importers.items import Found, LeftOut
 from afterword.importers.report import ExportReport
+from afterword.memory.leftovers import Leftover, command_for
 from afterword.memory.lookup import Access
-from afterword.records import Memory, Message, Record, Scope, State
+from afterword.records import Memory, Message, Record, Scope, State, Trust
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store import files
 from afterword.store.metadata import cleaned
+from afterword.store.tables import Tables
+from afterword.text.display import counted
 from afterword.text.lines import is_blank, parse_object, read_lines
 
 _LINES_PER_STEP = 500
@@ -41,13 +44,14 @@ def read(path: Path, progress: Progress | None = None) -> Iterator[Found | LeftO
 
 
 def export_file(
-    workspace: Workspace, path: Path, *, everything: bool, personal: bool
+    workspace: Workspace, path: Path, *, everything: bool, personal: bool, forgotten: bool
 ) -> ExportReport:
     target = checked_target(workspace, path).resolve()
+    source = export_lines(workspace, everything=everything, personal=personal, forgotten=forgotten)
     count = 0
     try:
         with (
-            closing(export_lines(workspace, everything=everything, personal=personal)) as lines,
+            closing(source) as lines,
             files.replacing(target) as file,
         ):
             for line in lines:
@@ -58,6 +62,10 @@ def export_file(
     with workspace.reading() as access:
         elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
         left_out = [*omissions.of_projects(access, _projects(access, everything=everything))]
+        records = _records(access, everything=everything, personal=personal)
+        if hidden := 0 if forgotten else sum(_is_forgotten(access.tables, x) for x in records):
+            command = command_for("export", "--forgotten", *["--all"] * everything, "FILE")
+            left_out.append(Leftover(counted(hidden, "forgotten record"), command))
         if personal:
             left_out += omissions.of_library(access.tables, workspace.runtime.locations)
     return ExportReport(str(path), count, elsewhere, left_out=tuple(left_out))
@@ -72,12 +80,12 @@ def checked_target(workspace: Workspace, path: Path) -> Path:
 
 
 def export_lines(
-    workspace: Workspace, *, everything: bool, personal: bool
+    workspace: Workspace, *, everything: bool, personal: bool, forgotten: bool = False
 ) -> Generator[bytes, None, None]:
     """It holds a transaction open until it is used up or closed."""
     require_person(workspace.caller, "export the library")
     with workspace.reading() as access:
-        for row in _rows(access, everything=everything, personal=personal):
+        for row in _rows(access, everything=everything, personal=personal, forgotten=forgotten):
             yield f"{as_json(row)}\n".encode()
 
 
@@ -102,20 +110,39 @@ def _projects(access: Access, *, everything: bool) -> list[str]:
     return [x for x in (access.tables.projects.ids() if everything else [access.view.project]) if x]
 
 
-def _rows(access: Access, *, everything: bool, personal: bool) -> Iterator[dict[str, Any]]:
+def _rows(
+    access: Access, *, everything: bool, personal: bool, forgotten: bool
+) -> Iterator[dict[str, Any]]:
     tables, projects = access.tables, _projects(access, everything=everything)
-    scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
-    view = None if everything else scope
     scopes = {*projects, None} if everything or personal else {*projects}
     # First, since a setting can be what makes room for the pinned memories.
     for project in filter(tables.projects.name, projects):
         yield from (line | _project(access, project) for line in extras.lines_of(tables, project))
-    for memory in tables.memories.exportable(view):
-        if not was_undone(tables, memory):
-            yield row_of(access, memory) | _origins(access, memory, projects, scopes)
-    for message in tables.messages.exportable(view, forgotten=True):
-        if not was_undone(tables, message):
-            yield row_of(access, message)
+    for record in _records(access, everything=everything, personal=personal):
+        if forgotten or not _is_forgotten(tables, record):
+            row = row_of(access, record)
+            if isinstance(record, Memory):
+                row |= _origins(access, record, projects, scopes)
+            yield row
+
+
+def _records(access: Access, *, everything: bool, personal: bool) -> Iterator[Memory | Message]:
+    tables = access.tables
+    scope = replace(access.whole_project, only=None if personal else Scope.PROJECT)
+    view = None if everything else scope
+    yield from (x for x in tables.memories.exportable(view) if not was_undone(tables, x))
+    messages = tables.messages.exportable(view, forgotten=True)
+    yield from (x for x in messages if not was_undone(tables, x))
+
+
+def _is_forgotten(tables: Tables, record: Memory | Message) -> bool:
+    """Also a proposal or candidate that only repeats what is forgotten."""
+    if isinstance(record, Message) or record.trust is not Trust.PENDING:
+        return record.state is State.FORGOTTEN
+    target = record.proposal and tables.memories.get(record.proposal.target)
+    quoted = tables.messages.known(record.evidence if record.score is not None else ())
+    sources = {target.state} if target else {state for state, _ in quoted.values()}
+    return record.state is State.FORGOTTEN or sources == {State.FORGOTTEN}
 
 
 def _origins(

@@ -71,12 +71,27 @@ def holders(access: Access, text: str) -> list[Memory]:
     return access.tables.memories.holding(text, access.whole_project)
 
 
-def purge_session(change: Change, project: str, session: str) -> int:
+def typed_in(tables: Tables, project: str, session: str) -> list[Memory]:
+    """The memories that the person stored from within the session, as with `remember:`."""
+    return [
+        memory
+        for memory in tables.memories.of_project(project)
+        if (memory.provenance.session, memory.provenance.author) == (session, Author.PERSON)
+        and tables.log.revisions(memory.id)[0].action != "approve"
+    ]
+
+
+def purge_session(change: Change, project: str, session: str) -> tuple[int, int]:
+    """Returns how many memories and messages it had."""
     ids = change.tables.messages.ids(project, session=session)
+    memories = typed_in(change.tables, project, session)
     purge_messages(change, ids)
+    # Each as it is by then, since one can take another along.
+    for memory in filter(None, map(change.tables.memories.get, (x.id for x in memories))):
+        purge(change, memory)
     erase_beside_session(change.tables, project, session)
     change.tables.sessions.clear(change.tables.projects.members(project), session)
-    return len(ids)
+    return len(memories), len(ids)
 
 
 def purge_project(change: Change, project: str) -> tuple[int, int]:

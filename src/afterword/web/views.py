@@ -121,7 +121,7 @@ def _parent(library: Library, memory: Memory) -> Topic | Hit | None:
 
 
 def _compose(library: Library, given: Given) -> Values:
-    source = given["message"] and _hit_of(library, given["message"])
+    source = given["message"] and library.describe([library.live_message(given["message"])])[0]
     return {"source": source}
 
 
