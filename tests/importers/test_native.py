@@ -34,7 +34,7 @@ def test_an_export_comes_back_whole_in_another_library(library, agent, tmp_path)
     import_rows(library, message("The kiln is hot", speaker="Ann", ref="m1"))
     library.forget(library.remember("Thrown away").id)
     path = tmp_path / "export.jsonl"
-    rows = exported(library, path)
+    rows = exported(library, path, forgotten=True)
     assert path.stat().st_mode & 0o777 == 0o600
     assert counts(library.import_file(path)) == (0, 8, 0)
     with afterword.open(tmp_path, home=tmp_path / "other") as other:
@@ -42,10 +42,34 @@ def test_an_export_comes_back_whole_in_another_library(library, agent, tmp_path)
         revisions = other.show(old.id).revisions
         assert counts(other.import_file(path)) == (0, 8, 0)
         assert other.show(old.id).revisions == revisions
-        again = exported(other, tmp_path / "again.jsonl")
+        again = exported(other, tmp_path / "again.jsonl", forgotten=True)
     # A message's id is a keyed hash, so it is another in each library.
     del rows[-1]["id"], again[-1]["id"]
     assert again == rows
+
+
+def test_an_export_counts_forgotten_text_and_leaves_it_out(library, agent, past, tmp_path):
+    past.session(("Never deploy the marmot service on Fridays.", "Noted, no marmot on Fridays."))
+    library.reject(library.pending()[0].id)
+    library.history.forget("past-0")
+    memory = library.remember("The marmot lives on port 8443")
+    agent.update(memory.id, pinned=True)
+    library.forget(memory.id)
+    library.remember("Builds use Node 20")
+    path = tmp_path / "export.jsonl"
+    report = library.export_file(path)
+    assert "Node 20" in path.read_text(encoding="utf-8")
+    assert "marmot" not in path.read_text(encoding="utf-8")
+    assert "5 forgotten records: afterword export --forgotten FILE" in map(str, report.left_out)
+    assert library.export_file(path, forgotten=True).exported == report.exported + 5
+
+
+def test_no_message_of_a_forgotten_session_returns_with_an_import(library):
+    rows = [message("The kiln is hot"), message("The kiln is cold")]
+    import_rows(library, *rows)
+    library.history.forget("s")
+    assert counts(import_rows(library, *rows)) == (0, 2, 0)
+    assert library.recall("kiln") == []
 
 
 def test_near_duplicates_are_kept_and_forgotten_records_stay_forgotten(library):

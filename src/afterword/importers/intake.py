@@ -295,7 +295,12 @@ def _known_copy(change: Change, memory: Memory, *, by_text: bool) -> Memory | No
 
 def was_undone(tables: Tables, record: Record) -> bool:
     """Whether `undo` took back its arrival, so that the person may import it afresh."""
-    return record.state is State.FORGOTTEN and not any(tables.log.standing_entries(record.id))
+    if record.state is not State.FORGOTTEN:
+        return False
+    if isinstance(record, Message):
+        version = tables.log.version()
+        return record.id not in tables.memo.get("changed", version, tables.past.changed_messages)
+    return not any(tables.log.standing_entries(record.id))
 
 
 def _may_return(change: Change, record: Record) -> bool:

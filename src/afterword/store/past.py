@@ -53,6 +53,15 @@ class Past:
         condition = f"{IN_SCOPE} AND state != 'purged' AND trust != 'pending'"
         return self._lives(condition, view.bindings)
 
+    def changed_messages(self) -> set[str]:
+        """Those that an entry names which was not undone. It is filed under the first alone."""
+        rows = self._connection.execute(
+            """SELECT value FROM messages CROSS JOIN log ON subject = messages.id
+               CROSS JOIN bodies USING (n), json_each(body, '$.messages') WHERE undoes IS NULL
+               AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)"""
+        )
+        return {message_id for (message_id,) in rows}
+
     def _lives(self, condition: str, bindings: Bindings) -> Iterator[list[Version]]:
         rows = self._connection.execute(
             f"""SELECT subject, n, log.id, change, time, body, size,
