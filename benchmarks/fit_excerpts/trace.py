@@ -20,6 +20,7 @@ from afterword.recall.excerpts import relevance, reversals
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.records import Excerpt, Hit, Message
 from afterword.store.worktree import Worktree
+from afterword.text.screen import Screen
 from benchmarks import sandbox
 from benchmarks.fit_excerpts.timelines import Timeline
 from benchmarks.sandbox import Record
@@ -89,7 +90,7 @@ class _Player:
             tables, project = change.tables, change.view.project
             for message in self._waiting:
                 tables.messages.add(replace(message, project=project))
-            tables.excerpts.add_commits(project, project, commits.excerpts_of(due, {}))
+            tables.excerpts.add_commits(project, project, commits.excerpts_of(due, Screen()))
         self._waiting.clear()
         catch_up(self._runtime.database)
         if meaning := self._runtime.meaning():

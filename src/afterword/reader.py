@@ -236,7 +236,7 @@ class Reader:
 
     def _without_vault_values(self, text: str) -> str:
         with self.workspace.inspecting() as access:
-            return access.tables.vault.redact(text)
+            return access.tables.screens.redact(text)
 
     def _request(
         self, access: Access, shown: Mapping[str, str] | None, budget: Budget | None

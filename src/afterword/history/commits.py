@@ -10,11 +10,11 @@ from afterword.runtime import Runtime, Workspace
 from afterword.store import git
 from afterword.store.excerpts import PURGED_COMMIT, Indexed
 from afterword.store.places import Place, find_place
-from afterword.store.vault import without_values
 from afterword.text.discourse import Marker, shows
 from afterword.text.display import estimate_tokens, well_formed
 from afterword.text.passages import abridged
 from afterword.text.prompts import is_private
+from afterword.text.screen import Screen
 from afterword.text.secrets import redact
 
 MOST_COMMITS = 20_000
@@ -36,7 +36,7 @@ def read_commits(runtime: Runtime, folder: Path) -> None:
         tables, settings = access.tables, access.settings
         home = tables.resolver.own_project(place)
         before, stored = tables.excerpts.commits_read(home), tables.excerpts.commits(home)
-        sought = tables.vault.sought()
+        screen = tables.screens.current()
     if not (settings.captures and settings.capture != "conversation") or before == tip:
         return
     if (hashes := git.newest_hashes(root, MOST_COMMITS, tip)) is None:
@@ -47,7 +47,7 @@ def read_commits(runtime: Runtime, folder: Path) -> None:
     for start in range(0, len(unread), _BATCH):
         if (commits := git.read_commits(root, unread[start : start + _BATCH])) is None:
             return
-        _store(workspace, place, list(excerpts_of(commits, sought)))
+        _store(workspace, place, list(excerpts_of(commits, screen)))
     gone = _gone(root, stored, set(hashes))
     with workspace.changing() as change:
         if (home := change.tables.resolver.own_project(place)) and change.view.project:
@@ -60,11 +60,11 @@ def gives_reason(message: str) -> bool:
     return shows(Marker.REASON, message) or estimate_tokens(prose) >= _LEAST_BODY_TOKENS
 
 
-def excerpts_of(commits: Iterable[git.Commit], sought: Mapping[str, str]) -> Iterator[Indexed]:
+def excerpts_of(commits: Iterable[git.Commit], screen: Screen) -> Iterator[Indexed]:
     for name, time, message in commits:
         message = re.sub(_TRAILER, "", message).strip()
         if gives_reason(message) and not is_private(message):
-            text = abridged(redact(without_values(well_formed(message), sought)), _MESSAGE_TOKENS)
+            text = abridged(redact(screen.redact(well_formed(message))), _MESSAGE_TOKENS)
             parts = (Part(Role.MESSAGE, text),)
             yield indexed(Excerpt(kind=ExcerptKind.COMMIT, parts=parts, time=time, ref=name))
 
@@ -77,12 +77,16 @@ def _store(workspace: Workspace, place: Place, commits: list[Indexed]) -> None:
         home = tables.resolver.own_project(place)
         assert project and home
         cleared = tables.sessions.cleared_at([home], None)
+        screen, facts = tables.screens.current(), tables.screens.facts_of(project)
         with tables.excerpts.index.gathering():
             fresh = (
                 each
                 for each in commits
                 if each.excerpt.time.timestamp() > cleared
                 and not tables.marks.has(PURGED_COMMIT, each.excerpt.ref)
+                and not facts.at(each.excerpt.time.timestamp()).holds(each.excerpt.text)
+                # It was purged while Git was being read.
+                and not screen.holds(each.excerpt.text)
             )
             tables.excerpts.add_commits(home, project, fresh)
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,22 +11,22 @@ from afterword.history.logs import Call, Header, Said
 from afterword.records import Action, MessageMetadata
 from afterword.store.metadata import MOST_ACTIONS, cut_command, cut_error
 from afterword.store.places import find_place
-from afterword.store.vault import without_values
 from afterword.store.worktree import Worktree
 from afterword.text.commands import without_inline_text
 from afterword.text.display import well_formed
 from afterword.text.error_lines import error_lines
+from afterword.text.screen import Screen
 from afterword.text.secrets import redact
 
 _ABSOLUTE = r"/|[A-Za-z]:/"
 
 
 class Describer:
-    """For one session's messages. `sought` are the vault's values."""
+    """For one session's messages."""
 
-    def __init__(self, header: Header, sought: Mapping[str, str]) -> None:
+    def __init__(self, header: Header, screen: Screen) -> None:
         self._home = header.cwd or ""
-        self._sought = sought
+        self._screen = screen
         self._roots: dict[str, str] = {}
         self._paths: dict[tuple[str, str], str | None] = {}
         self._names: dict[str, str] = {}
@@ -44,7 +44,7 @@ class Describer:
         )
 
     def clean(self, text: str) -> str:
-        return redact(without_values(well_formed(text), self._sought))
+        return redact(self._screen.redact(well_formed(text)))
 
     def _action(self, call: Call) -> Action | None:
         if call.kind == "edit":

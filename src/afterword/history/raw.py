@@ -11,7 +11,6 @@ from afterword.runtime import Workspace
 from afterword.store import files
 from afterword.store.exhibits import CHUNK_BYTES
 from afterword.store.places import is_in_worktree
-from afterword.text.screen import Screen
 
 EVENTS = "events.jsonl"
 """The name of a turn's live events, as against a log file's own name."""
@@ -44,9 +43,11 @@ def keep(
             chunks=tuple(map(change.tables.exhibits.put_chunk, pieces)),
             related=tuple(sorted(related)),
         )
-        sought = change.tables.vault.sought()
-        if sought and change.tables.exhibits.holds(evidence, Screen(sought)):
-            raise Refused("It holds a value from the vault.")
+        screens = change.tables.screens
+        if change.tables.exhibits.holds(evidence, screens.current()):
+            raise Refused("It holds a value from the vault, or a purged text.")
+        if change.tables.exhibits.holds(evidence, screens.facts_of(evidence.project).at(0)):
+            raise Refused("It holds the text of a purged memory.")
         change.tables.exhibits.add_raw(evidence)
 
 

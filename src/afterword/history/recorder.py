@@ -1,7 +1,7 @@
 """Takes one session's turns into history. Live capture and harvest both go through here."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -22,10 +22,12 @@ from afterword.records import Author, Caller, Gap, Message, MessageMetadata, Sta
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import WITH_ACTIONS, Settings
 from afterword.store.messages import Cut, within_limit
-from afterword.store.metadata import merged
+from afterword.store.metadata import cleaned, merged
 from afterword.store.places import Place
+from afterword.store.screens import PurgedFacts
 from afterword.text.display import well_formed
 from afterword.text.findings import Finding, find_statements
+from afterword.text.screen import Screen
 from afterword.text.secrets import redact
 
 NO_RAW_COPY = "no raw copy"
@@ -127,11 +129,12 @@ class Recorder:
     def record(self, exchanges: Sequence[Exchange], gaps: Sequence[logs.Gap]) -> list[Message]:
         """Returns the new messages. Raises Refused if memory is not on in the project."""
         with self.workspace.inspecting() as access:
-            describer = Describer(self.header, access.tables.vault.sought())
+            describer = Describer(self.header, access.tables.screens.current())
             matcher = Matcher(access.tables, self.header, access.view.project, describer)
             is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
             turns = self._turns(access, matcher, exchanges, is_partial)
             settings, corrections = access.settings, matcher.corrections
+            screened = access.tables.screens.version()
         self.capture = settings.capture
         self.is_whole &= not matcher.has_private_parts
         if self.is_purged:
@@ -148,7 +151,11 @@ class Recorder:
         with self.workspace.changing(adds=True) as change:
             for gap in gaps:
                 self._note(change, gap_of(gap))
-            added = self._store(change, list(fresh.values()), corrections)
+            screens = change.tables.screens
+            # A value may have been purged since the texts were prepared.
+            late = Screen() if screens.version() == screened else screens.current()
+            wanted = _screened(fresh.values(), late, screens.facts_of(change.view.project))
+            added = self._store(change, wanted, corrections)
         if corrections.private:
             # A host cannot wait for the library to be rewritten.
             with suppress(LibraryBusy):
@@ -193,7 +200,8 @@ class Recorder:
         tables, project = access.tables, access.tables.resolver.own_project(self.place)
         timeline, days = tables.switches.timeline(project), access.settings.history_days
         cleared = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
-        cutoff = max(self.since, cleared, (now() - timedelta(days=days)).timestamp() if days else 0)
+        oldest = (tables.clock.confirmed() - timedelta(days=days)).timestamp() if days else 0
+        cutoff = max(self.since, cleared, oldest)
         times = (said.time.timestamp() for exchange in exchanges for said in exchange.said)
         self._latest = max([self._latest, *times])
         self.is_purged = bool(self.source and cleared and self._latest <= cleared)
@@ -317,13 +325,26 @@ class Recorder:
 
     def _note(self, change: Change, gap: Gap, line: int | None = None) -> None:
         project, session = change.view.project, change.caller.session
-        detail = redact(change.tables.vault.redact(gap.detail))
+        detail = redact(change.tables.screens.redact(gap.detail))
         gap = replace(gap, detail=detail, project=project, session=session)
         gap_id, is_new = change.tables.exhibits.add_gap(replace(gap, source=self.source))
         self.open_gaps.add(gap_id)
         self.tally.gaps += is_new
         if self.listener and self.source:
             self.listener(Miss.of_gap(gap, self.source, line))
+
+
+def _screened(fresh: Iterable[_Fresh], screen: Screen, facts: PurgedFacts) -> list[_Fresh]:
+    return [_without(_without(x, screen), facts.at(x.match.said.time.timestamp())) for x in fresh]
+
+
+def _without(fresh: _Fresh, screen: Screen) -> _Fresh:
+    if not screen:
+        return fresh
+    fresh = fresh._replace(metadata=cleaned(fresh.metadata, screen.redact) or fresh.metadata)
+    if (text := screen.redact(fresh.text)) == fresh.text:
+        return fresh
+    return fresh._replace(text=text, cut=Cut.of(within_limit(text)), findings=())
 
 
 def _why_left_out(exchange: Exchange, said: logs.Said, cleared: float) -> str:

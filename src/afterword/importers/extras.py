@@ -38,13 +38,13 @@ def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
             )
             yield {"setting": {"name": name, **last, "earlier": earlier}}
     for edge in tables.graph.edges(project):
-        yield {"edge": {name: tables.vault.redact(getattr(edge, name)) for name in _EDGE_PARTS}}
+        yield {"edge": {name: tables.screens.redact(getattr(edge, name)) for name in _EDGE_PARTS}}
 
 
 def take_edge(change: Change, project: str, given: object, known: KnownEdges) -> str | None:
     """Returns the reason if it stays out."""
     parts, graph = lowered(given), change.tables.graph
-    texts = (change.tables.vault.redact(word(parts.get(name))) for name in _EDGE_PARTS)
+    texts = (change.tables.screens.redact(word(parts.get(name))) for name in _EDGE_PARTS)
     edge = edges.checked_edge(*map(redact, texts))
     if project not in known:
         known[project] = set(map(edges.identity, graph.edges(project)))

@@ -24,7 +24,7 @@ from afterword.store.messages import within_limit
 from afterword.store.metadata import cleaned
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
-from afterword.text.secrets import redact
+from afterword.text.secrets import REDACTED, redact
 from afterword.text.times import parse_time
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
@@ -190,7 +190,7 @@ class Intake:
                 raise InvalidInput(f"a message needs a {name}")
         if not isinstance(row.get("text", ""), str):
             raise InvalidInput("text must be text")
-        whole = redact(change.tables.vault.redact(well_formed(row.get("text", "")))).strip()
+        whole = redact(change.tables.screens.redact(well_formed(row.get("text", "")))).strip()
         if not whole:
             return "the message is empty"
         text = within_limit(whole)
@@ -216,8 +216,11 @@ class Intake:
             state=State.FORGOTTEN if is_forgotten else State.LIVE,
             metadata=_metadata(change, row),
         )
+        message = change.tables.screens.redact_message(message)
         known = earlier if earlier and earlier.project == project else None
-        if not known and "id" in row and (twin := change.tables.sessions.twin_id(message)):
+        # One that was redacted since an earlier import has another id now.
+        may_have_twin = "id" in row or REDACTED in text
+        if not known and may_have_twin and (twin := change.tables.sessions.twin_id(message)):
             # A harvest here may have brought it before the export of another library does.
             known = change.tables.messages.get(twin)
         if (outside_id := str(row.get("id"))) in self._links.wanted:
@@ -243,7 +246,7 @@ def _metadata(change: Change, row: Row) -> MessageMetadata | None:
         metadata = metadata_from_dict(row.get("metadata"))
     except ValueError:
         return None
-    return cleaned(metadata, lambda text: redact(change.tables.vault.redact(well_formed(text))))
+    return cleaned(metadata, lambda text: redact(change.tables.screens.redact(well_formed(text))))
 
 
 def _local_id(

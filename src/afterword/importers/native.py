@@ -96,7 +96,7 @@ def as_json(row: dict[str, Any]) -> str:
 def row_of(access: Access, record: Record) -> dict[str, Any]:
     row = {name: value for name, value in asdict(record).items() if value}
     # A record can be older than the vault entry whose value it holds.
-    redact = access.tables.vault.redact
+    redact = access.tables.screens.redact
     row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
     row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
     if isinstance(record, Message) and (metadata := cleaned(record.metadata, redact)):

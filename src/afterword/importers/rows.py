@@ -38,7 +38,7 @@ def memory(change: Change, row: Row) -> tuple[Memory, dict[str, Any]]:
     """Checked and without secrets: the memory, and apart from it the fields that name others."""
 
     def redacted(value: Any) -> Any:
-        return change.tables.vault.redact(value) if isinstance(value, str) else value
+        return change.tables.screens.redact(value) if isinstance(value, str) else value
 
     given = {name: redacted(row[name]) for name in row.keys() & FIELD_NAMES}
     given |= {name: [*map(redacted, x)] for name, x in given.items() if isinstance(x, list)}

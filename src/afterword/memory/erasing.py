@@ -24,10 +24,11 @@ from afterword.records import (
 from afterword.settings import Settings
 from afterword.store.excerpts import PURGED_COMMIT
 from afterword.store.log import PRUNE, PURGE, Stamp
+from afterword.store.screens import Fact
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.text.likeness import canonical
-from afterword.text.screen import Screen
+from afterword.text.screen import Fingerprint, Screen
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
 MIN_QUOTED_BYTES = 12
@@ -139,7 +140,8 @@ def prune(change: Change) -> int:
     project, days = change.view.project, change.settings.history_days
     if project is None or not days:
         return 0
-    cutoff = now() - timedelta(days=days)
+    cutoff = change.tables.clock.confirmed() - timedelta(days=days)
+    change.tables.ledger.note_time()
     ids = change.tables.messages.ids(project, before=cutoff)
     purge_messages(change, ids, PRUNE)
     change.tables.exhibits.erase_older(project, cutoff)
@@ -172,6 +174,10 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
         for text in texts:
             for name in tables.excerpts.remove_commits(tables.projects.members(project), text):
                 tables.marks.add(PURGED_COMMIT, name)
+    # For the logs that have not been read yet.
+    until = max(now(), memory.updated).timestamp()
+    facts = [Fact(Fingerprint.of(x), memory.project, until) for x in texts]
+    tables.screens.bar_facts(facts, change.stamp)
     if tables.memories.is_from_excerpt(memory):
         # It quotes them in pieces.
         purge_messages(change, memory.evidence)

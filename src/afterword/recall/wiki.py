@@ -104,7 +104,7 @@ class Wiki:
                 pages[page] = 0.0, []
         with self._database.writing() as tables:
             for page, (modified, parts) in pages.items():
-                clean = [(tables.vault.redact(x), tables.vault.redact(y)) for x, y in parts]
+                clean = [(tables.screens.redact(x), tables.screens.redact(y)) for x, y in parts]
                 tables.passages.put_page(source, page, stamps[page], modified, clean)
             if is_portable:
                 tables.passages.erase_purged()

@@ -216,6 +216,29 @@ class Excerpts:
         self._read_commits_anew(affected)
         return bool(affected)
 
+    def derive_again(self, session: int, message_id: str) -> None:
+        """Erase those that quote a message whose text has changed. They can hold a piece of it."""
+        self._connection.execute(
+            "UPDATE excerpts SET state = 'forgotten' WHERE session = ? AND instr(evidence, ?)",
+            (session, message_id),
+        )
+        self.remove_retired([session])
+        self._connection.execute("UPDATE sessions SET rules_version = NULL WHERE n = ?", (session,))
+
+    def rewrite(self, doc: int, redacted: Indexed) -> None:
+        """Put its redacted form in place of an excerpt, if that is still there."""
+        row = self._connection.execute(
+            f"""SELECT home, project, session FROM excerpts JOIN excerpt_groups
+                ON tag = doc >> {SESSION_SHIFT} WHERE doc = ?""",
+            (doc,),
+        ).get
+        if row:
+            home, project, session = row
+            self._remove([doc])
+            if redacted.excerpt.kind is ExcerptKind.HAND_OFF:
+                redacted = redacted._replace(terms=())
+            self._add(home, project, session, {self._id(home, redacted.excerpt): redacted})
+
     def forget_commits(self, project: str, change: str) -> None:
         self._connection.execute(
             "UPDATE excerpt_groups SET forgotten_by = ?, forgotten_at = ? WHERE project = ?",

@@ -67,6 +67,21 @@ class Heads:
         """Make log row `n` the head, unless one that goes before it is here."""
         self._replay(n, self._connection.execute("SELECT subject FROM log WHERE n = ?", (n,)).get)
 
+    def rebuild(self, memory_id: str) -> None:
+        """Work out its head and indexes anew, after a revision was redacted."""
+        execute = self._connection.execute
+        own = "n IN (SELECT n FROM log WHERE subject = ?)"
+        rows = sorted(execute(f"DELETE FROM bodies WHERE {own} RETURNING *", (memory_id,)))
+        docs = [n for n, *_ in rows]
+        self._memories.index.remove(docs)
+        self._graph.forget_mentions("memory", docs)
+        execute("DELETE FROM memories WHERE id = ?", (memory_id,))
+        # One at a time, as they first came, since each wording has a document of its own.
+        for row in rows:
+            execute("INSERT INTO bodies VALUES (?, ?, ?)", row)
+            self._replay(row[0], memory_id)
+        self._note_fork(memory_id)
+
     def as_written(self, body: str, home: str | None, state: str) -> Memory:
         """The memory of a revision, in the state that it was given, even if a hold has run out."""
         memory = from_body("", body, home and leader_of(self._connection, home))

@@ -9,7 +9,9 @@ import apsw
 from afterword.records import now
 from afterword.store.chain import body_digest, link
 
-EntryKind = Literal["message", "gap", "raw", "closed", "erased", "redacted"]
+EntryKind = Literal["message", "gap", "raw", "closed", "erased", "redacted", "clock"]
+
+_READING_SECONDS = 3600
 
 # What the digest of a message covers: not its state or project, which a person can change.
 MESSAGE_COLUMNS = "id, role, time, speaker, ref, text"
@@ -39,6 +41,13 @@ class Ledger:
             chain = link(chain, header, digest)
             rows.append((*header, digest, chain))
         self._connection.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def note_time(self) -> None:
+        """Leave a reading of the clock for `Clock.confirmed`, unless the last entry is one."""
+        query = "SELECT time FROM ledger WHERE device = ? ORDER BY seq DESC LIMIT 1"
+        last = self._connection.execute(query, (self._device,)).get
+        if last is None or abs(now().timestamp() - last) > _READING_SECONDS:
+            self.append("clock", "")
 
     def redactions(self) -> dict[str, list[bytes]]:
         """The digests that stand in for that of a redacted message or revision, by its id."""
@@ -73,7 +82,7 @@ class Ledger:
         return next((f"record {subject}" for subject in unlisted), None)
 
     def _body(self, kind: str, subject: str) -> tuple[bytes, str] | None:
-        if kind in ("closed", "erased"):
+        if kind in ("closed", "erased", "clock"):
             return b"", ""
         if kind != "message":
             query = "SELECT salt, body FROM exhibits WHERE id = ?"

@@ -307,6 +307,24 @@ class Messages:
             self._connection.execute(query, (metadata_to_json(metadata), message_id))
             self._send_again(message_id)
 
+    def rewrite(self, message: Message) -> None:
+        """Put its redacted form in place of a stored message."""
+        self.index_new()
+        time, salt = message.time.timestamp(), new_salt()
+        columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
+        # Its time is read back, since the hash is of the stored number.
+        doc, time, tag = self._connection.execute(
+            f"""UPDATE messages SET speaker = ?4, ref = ?5, text = ?6, salt = ?7, metadata = ?8
+                WHERE id = ?1 RETURNING doc, time,
+                (SELECT tag FROM sessions WHERE n = doc >> {SESSION_SHIFT})""",
+            (*columns, salt, metadata_to_json(message.metadata)),
+        ).get
+        body = message_body((*columns[:2], float(time), *columns[3:]))
+        self._ledger.append("redacted", message.id, salt, body)
+        self.index.remove([doc])
+        self.index.add(doc, terms(message.text), term_prefix(tag, message.role))
+        self._excerpts.derive_again(doc >> SESSION_SHIFT, message.id)
+
     def supersede(self, ids: Iterable[str]) -> None:
         """Hide messages that were misread. The log has no entry for it, as for their arrival."""
         query = (

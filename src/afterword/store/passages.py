@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 import apsw
@@ -96,6 +96,16 @@ class Passages:
         self._connection.execute(
             "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", (source.id, page, stamp)
         )
+
+    def rewrite_page(self, source: Source, page: str, redact: Callable[[str], str]) -> None:
+        rows = self._connection.execute(
+            """SELECT stamp, time, title, text FROM pages JOIN passages USING (source, page)
+               WHERE source = ? AND page = ? ORDER BY doc""",
+            (source.id, page),
+        )
+        stamps, times, titles, texts = zip(*rows, strict=True)
+        parts = zip(map(redact, titles), map(redact, texts), strict=True)
+        self.put_page(source, page, stamps[0], times[0], parts)
 
     def count_pages(self, source: Source) -> int:
         """Of a portable repository, only the memories that can be recalled."""

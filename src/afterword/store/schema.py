@@ -327,6 +327,13 @@ CREATE UNIQUE INDEX {corpus}_vectors_by_doc ON {corpus}_vectors (doc, model);
 _SECOND = """
 ALTER TABLE messages ADD COLUMN metadata TEXT;
 
+CREATE INDEX log_of_screens ON log (n) WHERE action = 'screen';
+CREATE INDEX log_of_fact_screens ON log (n) WHERE action = 'screen fact';
+
+-- How long the machine had been up when the clock showed a time. See `clock.py`.
+CREATE TABLE uptimes (time REAL PRIMARY KEY, machine TEXT NOT NULL, uptime REAL NOT NULL) STRICT;
+ALTER TABLE files_read ADD COLUMN time REAL NOT NULL DEFAULT 0;
+
 -- A new library has no keys yet. See `switches.py`.
 INSERT INTO switches (project, name, value, time)
     SELECT '', 'former capture default', '"unchecked"', unixepoch() FROM keys LIMIT 1;

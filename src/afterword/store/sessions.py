@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 import apsw
 
 from afterword.records import Message, PastSession, State, now
+from afterword.store.clock import Clock
 from afterword.store.docs import SESSION_SHIFT
 from afterword.store.identity import Identity
 
+_AHEAD_SECONDS = 60
 _COPIES = "raw"
 """In place of a project, marks a clearing that holds for verbatim copies only."""
 
@@ -105,16 +107,16 @@ class Sessions:
 
     def cleared_at(self, projects: Iterable[str], name: str | None) -> float:
         """Until when the session, or its whole project, was purged. What is older stays out."""
-        query = "SELECT max(time) FROM clearings WHERE project = ? AND session IN ('', ?)"
-        session = self._clearing_key(name)
-        times = (self._connection.execute(query, (each, session)).get for each in projects)
-        return max(filter(None, times), default=0.0)
+        return max(
+            map(Clock(self._connection).corrected, self._clearings(projects, name)), default=0.0
+        )
 
     def clear(self, projects: Iterable[str], name: str | None) -> None:
-        session = self._clearing_key(name)
+        session, moment = self._clearing_key(name), now().timestamp()
+        Clock(self._connection).note(moment)
         self._connection.executemany(
             "INSERT OR REPLACE INTO clearings (project, session, time) VALUES (?, ?, ?)",
-            [(project, session, now().timestamp()) for project in projects],
+            [(project, session, moment) for project in projects],
         )
 
     def bar_copies(self, names: Iterable[str]) -> None:
@@ -123,11 +125,15 @@ class Sessions:
             self.clear([_COPIES], name)
 
     def are_copies_barred(self, names: Iterable[str]) -> bool:
-        return any(self.cleared_at([_COPIES], name) for name in names)
+        return any(self._clearings([_COPIES], name) for name in names)
 
     def stamps(self) -> Mapping[str, str]:
-        """For each file that was read to its end, by `file_key`, what it was like then."""
-        return dict(self._connection.execute("SELECT file, stamp FROM files_read"))
+        """For each file that was read to its end, by `file_key`, what it was like then.
+
+        Not one that was read while the clock was ahead, when its turns may have seemed too old.
+        """
+        query = "SELECT file, stamp FROM files_read WHERE time <= ?"
+        return dict(self._connection.execute(query, (now().timestamp() + _AHEAD_SECONDS,)))
 
     def file_key(self, path: str) -> str:
         return self._identity.digest("file", path)
@@ -136,10 +142,15 @@ class Sessions:
         # Engines that harvest together mark the same files. A commit that changes nothing does not
         # wait for the disk, and so frees the lock at once.
         self._connection.execute(
-            """INSERT INTO files_read VALUES (?1, ?2)
-               ON CONFLICT DO UPDATE SET stamp = ?2 WHERE stamp != ?2""",
-            (self.file_key(path), stamp),
+            """INSERT INTO files_read VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET stamp = ?2, time = ?3 WHERE stamp != ?2 OR time > ?3""",
+            (self.file_key(path), stamp, now().timestamp()),
         )
+
+    def _clearings(self, projects: Iterable[str], name: str | None) -> list[float]:
+        query = "SELECT time FROM clearings WHERE project = ? AND session IN ('', ?)"
+        session, execute = self._clearing_key(name), self._connection.execute
+        return [time for each in projects for (time,) in execute(query, (each, session))]
 
     def _clearing_key(self, name: str | None) -> str:
         return "" if name is None else self._identity.digest("session", name)

@@ -10,6 +10,7 @@ import apsw
 from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
 from afterword.store.aliases import Aliases
 from afterword.store.checkouts import Checkouts
+from afterword.store.clock import Clock
 from afterword.store.excerpts import Excerpts
 from afterword.store.exhibits import Exhibits
 from afterword.store.graph import Graph
@@ -29,6 +30,7 @@ from afterword.store.passages import Passages
 from afterword.store.past import Past
 from afterword.store.projects import Projects
 from afterword.store.resolver import Resolver
+from afterword.store.screens import Screens
 from afterword.store.session_notes import SessionNotes
 from afterword.store.sessions import Sessions
 from afterword.store.switches import Switches
@@ -71,6 +73,8 @@ class Tables:
         self.messages = Messages(connection, self.log, self.ledger, self.sessions, self.excerpts)
         self.exhibits = Exhibits(connection, self.ledger, self.identity)
         self.vault = VaultEntries(connection, self.log, memo)
+        self.screens = Screens(connection, self.log, self.vault, memo)
+        self.clock = Clock(connection)
         self.outbox = Outbox(connection)
         self.session_notes = SessionNotes(connection)
         self.uses = Uses(connection, self.identity)
@@ -123,6 +127,12 @@ class Tables:
         """Differs once the library was replaced, restored in place, or rewritten by a purge."""
         library = self.memo.get("library", None, lambda: self.identity.digest("library"))
         return self.memo.source, library, self._connection.execute("PRAGMA schema_version").get
+
+    def new_edition(self) -> None:
+        """Have every process drop what it has cached, since records have changed in place."""
+        version = self._connection.pragma("schema_version") + 1
+        self._connection.pragma("schema_version", version)
+        self.memo.follow(version)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

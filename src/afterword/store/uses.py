@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import apsw
 
 from afterword.records import Message, now
+from afterword.store.clock import CONFIRMED_AFTER
 from afterword.store.identity import Identity
 from afterword.text.display import well_formed
 
@@ -53,7 +54,11 @@ class Uses:
     def add(self, project: str, use: Use, prompt: str = "") -> None:
         """`prompt` is for one whose id is not known yet. Only its keyed hash waits for `link`."""
         mark = self._mark(prompt) if prompt else None
-        self._connection.execute("DELETE FROM uses WHERE time < ?", (oldest_kept(),))
+        # Counted from a use that is a day old, since the clock may be ahead just now.
+        self._connection.execute(
+            "DELETE FROM uses WHERE time < (SELECT max(time) FROM uses WHERE time <= ?) - ?",
+            ((now() - CONFIRMED_AFTER).timestamp(), KEPT_FOR.total_seconds()),
+        )
         n = self._connection.execute(
             "INSERT INTO uses VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING n",
             (project, *use[:4], use.tokens, use.searched, use.message, mark),

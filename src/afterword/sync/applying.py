@@ -1,7 +1,7 @@
 """Takes a batch into the library, inside the caller's transaction."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from afterword.history.corrections import Corrections
@@ -9,19 +9,23 @@ from afterword.memory import erasing
 from afterword.memory.change import Change
 from afterword.records import Message, State
 from afterword.settings import Settings
-from afterword.store import session_moves
+from afterword.store import redaction, session_moves
 from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
 from afterword.store.metadata import cleaned
 from afterword.store.projects import MOVE, PROJECT, leader_of
 from afterword.store.remote import Parcel, Remote
+from afterword.store.screens import SCREEN, SCREEN_FACT, facts_in, fingerprints_in
 from afterword.store.tables import Tables
 from afterword.sync.batches import Batch
+from afterword.text.screen import Fingerprint, Screen
 
 
 @dataclass
 class Tally:
     received: int = 0
     has_purged: bool = False
+    barred: list[Fingerprint] = field(default_factory=list)
+    """The values that other devices have purged."""
 
 
 class Applier:
@@ -36,9 +40,13 @@ class Applier:
 
     def apply(self, batch: Batch) -> None:
         self._remote.adopt_keys(batch.keys)
+        last_row = redaction.last_row(self._tables)
         with self._tables.memories.index.gathering():
             for parcel in batch.entries:
                 self._take_entry(parcel)
+        # The sender may have written them before it heard of a purge.
+        barred = Screen(fingerprints=self._tables.screens.barred())
+        self._tally.has_purged |= redaction.redact_entries(self._tables, barred, last_row)
         for message in batch.messages:
             self._take_message(message)
         if self._touches_history:
@@ -56,6 +64,10 @@ class Applier:
         body: dict[str, Any] = json.loads(parcel.body[1]) if parcel.body else {}
         if header.action == VAULT:
             self._take_vault_entry(header, body)
+        elif header.action == SCREEN:
+            self._purge_values(fingerprints_in(body))
+        elif header.action == SCREEN_FACT:
+            facts_in(body)
         elif header.action == PROJECT:
             tables.projects.receive(header.subject, body.get("aliases", {}))
         elif header.action == LINK:
@@ -83,6 +95,12 @@ class Applier:
             raise ValueError(f"entry {header.id} is not a vault entry")
         self._tables.log.erase_revisions(json.loads(header.parents))
 
+    def _purge_values(self, fingerprints: list[Fingerprint]) -> None:
+        if fingerprints:
+            redaction.redact(self._tables, Screen(fingerprints=fingerprints))
+            self._tally.barred += fingerprints
+            self._tally.has_purged = True
+
     def _purge_what_only_we_have(self, subject: str) -> None:
         """The sender could not reach this device's history, or copies that it had not seen."""
         memory = self._tables.memories.get(subject)
@@ -105,10 +123,9 @@ class Applier:
         self._require_project(message.project)
         project = leader_of(tables.connection, message.project)
         cleared = tables.sessions.cleared_at(tables.projects.members(project), message.session)
-        text, metadata = message.text, cleaned(message.metadata, tables.vault.redact)
-        message = replace(
-            message, project=project, text=tables.vault.redact(text), metadata=metadata
-        )
+        message = tables.screens.redact_message(replace(message, project=project))
+        metadata = cleaned(message.metadata, str)
+        message = replace(message, metadata=metadata)
         twin_id, _ = tables.sessions.find_twin(message)
         if known := next(iter(tables.messages.known([message.id])), twin_id):
             # The sender has read its log again.

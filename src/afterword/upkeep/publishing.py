@@ -98,7 +98,7 @@ def _scan(tables: Tables, memories: Iterable[Memory]) -> None:
     for memory in memories:
         texts = (memory.title, memory.text, *memory.tags)
         kinds = [secret.kind for text in texts for secret in find_secrets(text)]
-        kinds += ["vault value" for text in texts if tables.vault.redact(text) != text]
+        kinds += ["vault value" for text in texts if tables.screens.current().holds(text)]
         if kinds:
             hits.append(f"{tables.short_id(memory.id)} ({kinds[0]})")
     if hits:

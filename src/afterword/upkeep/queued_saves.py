@@ -63,8 +63,8 @@ def _queue(workspace: Workspace, text: str, fault: Exception) -> None:
     with suppress(LibraryDamaged):
         workspace.require_mode_on()
         with workspace.inspecting() as access:
-            if access.tables.vault.redact(text) != text:
-                raise Refused("Not stored: it holds a value from the vault.")
+            if access.tables.screens.current().holds(text):
+                raise Refused("Not stored: it holds a value from the vault, or a purged text.")
     layers, caller = workspace.runtime.layers(), workspace.caller
     settings = layers.resolve()
     if settings.mode != "on" and "mode" in layers.environment:

@@ -44,7 +44,7 @@ def written(tables: Tables, layers: Layers, letter: Letter) -> str:
 
 
 def _redacted(tables: Tables, text: str) -> str:
-    return redact(tables.vault.redact(text))
+    return redact(tables.screens.redact(text))
 
 
 def _digest(tables: Tables, layers: Layers, project: str | None, place: str) -> str:
