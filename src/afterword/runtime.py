@@ -100,13 +100,11 @@ class Runtime:
                 recorded = _capture_switches(tables.switches.of(OVERALL))
                 is_migrated = tables.switches.former_default() == "unchecked"
         except LibraryLocked:
-            seen = {name: (x, self._edited(x) or time.time()) for name, x in wanted.items()}
-            with suppress(OSError):
-                deferred.add(waiting, seen)
-            self._noted = None
+            self._defer(wanted)
             return
         if (switches := deferred.read(waiting)) or wanted != recorded or is_migrated:
             if not (create or self.database.exists()):
+                self._defer(wanted)
                 return
             switches += [(name, value, self._edited(value)) for name, value in wanted.items()]
             with self.database.writing(create=create) as tables:
@@ -116,6 +114,13 @@ class Runtime:
                 tables.switches.check_former_default(self.layers())
             waiting.unlink(missing_ok=True)
         self._noted = wanted
+
+    def _defer(self, wanted: Mapping[str, Value]) -> None:
+        """Keep them for a library that is locked, or does not exist yet."""
+        seen = {name: (x, self._edited(x) or time.time()) for name, x in wanted.items()}
+        with suppress(OSError):
+            deferred.add(self.locations, seen)
+        self._noted = None
 
     def follow_switches(self, layers: Layers) -> None:
         """Put a hand edit on record at the first chance, since it may be taken back unseen."""

@@ -21,6 +21,7 @@ from support.logs import (
 )
 
 import afterword
+from afterword.agent.harvester import start_job
 from afterword.errors import InvalidInput, Refused
 
 each_host = pytest.mark.parametrize("write", [harness_log, claude_log, codex_log])
@@ -67,6 +68,17 @@ def test_an_agent_harvests_only_its_own_project(library, agent, project, home):
     report = agent.history.harvest()
     assert (report.messages, report.skipped) == (6, 1)
     assert library.history.harvest().messages == 6
+
+
+def test_an_engines_harvest_leaves_the_sessions_that_it_captures_live(library, project, home):
+    for session, turns, hours in (("old", TURNS[:1], 3), ("live", TURNS[1:2], 1)):
+        path = home / f".dsh/sessions/p/{session}/session.v4.jsonl.zstd"
+        harness_log(path, turns, cwd=project, session=session, start=ago(hours=hours))
+    library.history.allow(["dsh"])
+    with start_job({}, "--created-before", str(ago(hours=2).timestamp())) as child:
+        assert child.wait(60) == 0
+    assert history(library) == flat(TURNS[:1])
+    assert harvest(library).messages == 2
 
 
 def test_the_background_harvest_catches_up(library, project, home):

@@ -49,6 +49,14 @@ class TestOffPeriods:
         harvest(library)
         assert sorted(history(library)) == WITHOUT_THE_SECOND
 
+    def test_set_by_hand_before_there_is_a_library(self, library):
+        os.utime(edit_settings(library, 'capture = "off"'), (ago(hours=1).timestamp(),) * 2)
+        library.recall("port")
+        assert not library.workspace.runtime.database.exists()
+        edit_settings(library, "")
+        harvest(library)
+        assert sorted(history(library)) == WITHOUT_THE_SECOND
+
     @pytest.mark.parametrize("first", [{}, {"recall_limit": 3}])
     def test_set_by_hand_counts_from_the_edit(self, library, first):
         library.remember("Staging uses port 8443")

@@ -34,11 +34,11 @@ class Background:
         self._was_locked = False
         self.scribe = Scribe(runtime, self._embedder.wake)
 
-    def harvest(self) -> None:
+    def harvest(self, created_before: float | None = None) -> None:
         if self._runtime.database.exists():
             if self._runtime.layers().resolve().captures:
                 harvest.allow(self._runtime, self._host, self._started)
-            self._harvester.start(self._runtime.host_settings)
+            self._harvester.start(self._runtime.host_settings, created_before or self._started)
             harvest.note_plugin(self._runtime, self._started)
 
     def harvest_after_lock(self) -> None:
@@ -52,12 +52,12 @@ class Background:
             self._was_locked = False
             self._harvester.stop()
             self._harvester = Harvester()
-            self.harvest()
+            self.harvest(time.time())
 
     def finish_hooks_work(self) -> None:
         """Harvest what no hook saw, such as an interrupted turn that was its session's last."""
         if self._runtime.database.exists():
-            self._harvester.start(self._runtime.host_settings)
+            self._harvester.start(self._runtime.host_settings, self._started)
 
     def follow_commits(self, folder: Path) -> None:
         self._commits.watch(folder, self._runtime.host_settings)

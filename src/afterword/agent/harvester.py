@@ -31,11 +31,12 @@ class Harvester:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def start(self, host_settings: Mapping[str, object]) -> None:
+    def start(self, host_settings: Mapping[str, object], created_before: float) -> None:
+        """Later sessions are captured live, and a harvest would race with that in mid-turn."""
         if self._process is not None:
             return
         with suppress(OSError):
-            self._process = start_job(host_settings)
+            self._process = start_job(host_settings, "--created-before", str(created_before))
             threading.Thread(target=self._process.wait, daemon=True).start()
 
     def stop(self) -> None:

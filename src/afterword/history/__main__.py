@@ -22,10 +22,14 @@ def main() -> None:
     with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
         runtime.host_settings = json.loads(sys.stdin.buffer.readline())
         threading.Thread(target=_exit_with_parent, daemon=True).start()
-        if folders := sys.argv[1:]:
-            read_commits(runtime, Path(folders[0]))
-            return
-        harvest.harvest(runtime)
+        match sys.argv[1:]:
+            case [folder]:
+                read_commits(runtime, Path(folder))
+                return
+            case ["--created-before", moment]:
+                harvest.harvest(runtime, created_before=float(moment))
+            case _:
+                harvest.harvest(runtime)
         catch_up(runtime.database)
         tidying.prune(runtime)
         fold_duplicates(runtime)

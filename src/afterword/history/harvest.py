@@ -58,6 +58,7 @@ class LogFile:
     since: float = 0.0
     is_named: bool = True
     """Whether a person asked for this one. A harvest finds its own."""
+    created_before: float = math.inf
 
 
 class _Ended(NamedTuple):
@@ -125,10 +126,16 @@ def harvest(
     progress: Progress | None = None,
     only: Place | None = None,
     deadline: float | None = None,
+    *,
+    created_before: float = math.inf,
 ) -> HarvestReport:
-    """Read what is new in the logs that may be read."""
+    """Read what is new in the logs that may be read, but for Harness sessions created later."""
     marks = allowed(runtime).items()
-    files = [LogFile(x, since, is_named=False) for host, since in marks for x in logs_of(host)]
+    files = [
+        LogFile(x, since, is_named=False, created_before=created_before)
+        for host, since in marks
+        for x in logs_of(host)
+    ]
     return read_logs(runtime, files, progress, only, deadline)
 
 
@@ -204,6 +211,8 @@ class _Run:
         source = well_formed(str(file.path))
         items = logs.read_log(file.path, progress)
         header, gaps = _opening(items)
+        if header and header.created and header.created.timestamp() >= file.created_before:
+            return
         recorder = None
         try:
             if header is not None:

@@ -1,12 +1,13 @@
-"""Changes of mode and capture that were seen while the library was locked."""
+"""Changes of mode and capture that were seen while the library was locked or did not exist."""
 
 import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.locations import Locations
 from afterword.settings import Value
-from afterword.store.files import write_private
+from afterword.store.files import make_private_folder, write_private
 
 Switch = tuple[str, Value, float | None]
 """A setting's name, its value, and since when it has had that."""
@@ -18,8 +19,10 @@ def read(path: Path) -> list[Switch]:
     return []
 
 
-def add(path: Path, seen: Mapping[str, tuple[Value, float]]) -> None:
-    earlier = read(path)
+def add(locations: Locations, seen: Mapping[str, tuple[Value, float]]) -> None:
+    earlier = read(path := locations.deferred_switches)
     latest = {name: value for name, value, _ in earlier}
     if new := [(name, *dated) for name, dated in seen.items() if latest.get(name) != dated[0]]:
+        make_private_folder(locations.data_dir)
+        make_private_folder(path.parent)
         write_private(path, json.dumps([*earlier, *new]).encode())

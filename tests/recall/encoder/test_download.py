@@ -178,7 +178,8 @@ def test_no_network_is_explained(hub, models, monkeypatch):
             install_model(NAME, models)
 
 
-def test_the_weights_come_from_the_endpoint_even_if_it_offers_xet(hub, models, tiny):
+def test_the_weights_come_from_the_endpoint_even_if_it_offers_xet(hub, models, tiny, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", False)
     hub.fault = "xet"
     assert install_model(NAME, models).id == tiny.id
     assert hub.fetched() == ["config.json", "tokenizer.json", WEIGHTS]

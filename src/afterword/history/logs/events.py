@@ -27,6 +27,7 @@ class Header:
     """The session that this one was forked from or delegated by."""
     is_scripted: bool = False
     """For a live session. In a log, each message tells."""
+    created: datetime | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True)

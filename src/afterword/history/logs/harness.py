@@ -75,7 +75,8 @@ class HarnessReader:
         self._has_header = True
         self._clock.see(row.get("createdAt"))
         is_subagent = row.get("origin") == "subagent"
-        header = Header("dsh", session, name(row, "cwd"), is_subagent, name(row, "parentSession"))
+        cwd, parent = name(row, "cwd"), name(row, "parentSession")
+        header = Header("dsh", session, cwd, is_subagent, parent, created=self._clock.now())
         version = row.get("version")
         if version in _FORMATS:
             return [header]
