@@ -1,9 +1,12 @@
 """Several devices, each with a library and a checkout of its own."""
 
+import shutil
+
 from support.history import repository
 
 import afterword
 from afterword.store.codec import to_body
+from afterword.store.keys import read_device
 
 ORIGIN = "git@example.invalid:team/shop.git"
 
@@ -13,6 +16,33 @@ def device(root, name):
     folder.mkdir(parents=True)
     repository(folder, ORIGIN)
     return afterword.open(folder, home=root / name / "home")
+
+
+def home_of(library):
+    return library.workspace.runtime.locations.data_dir
+
+
+def id_of(library):
+    return read_device(library.workspace.runtime.locations.device).id
+
+
+def clone(library, home):
+    """A copy of all its files, the device file among them, as a snapshot of its machine has."""
+    library.workspace.runtime.database.close()
+    shutil.copytree(home_of(library), home)
+    return afterword.open(library.workspace.cwd, home=home)
+
+
+def deliver(source, target, *, conflict=None, only=lambda path: True):
+    """Copy a folder's files. Where both have one, ours wins, and theirs gets a `conflict` name."""
+    for path in sorted(x for x in source.rglob("*") if x.is_file() and only(x)):
+        to = target / path.relative_to(source)
+        to.parent.mkdir(parents=True, exist_ok=True)
+        if to.exists() and to.read_bytes() == path.read_bytes():
+            continue
+        if to.exists() and conflict:
+            to.rename(to.with_name(conflict.format(stem=to.stem, suffix=to.suffix)))
+        shutil.copy2(path, to)
 
 
 def code_of(library):
@@ -33,6 +63,7 @@ def state_of(library):
         memories = [tables.memories.get(x) for x in ids]
         return {
             "memories": {x.id: (x.revision, to_body(x)) for x in memories},
+            "log": set(tables.connection.execute("SELECT id, chain FROM log")),
             "forks": tables.memories.forked(),
             "projects": set(tables.connection.execute("SELECT * FROM projects")),
             "vault": {ref: tables.vault.open(x) for ref, x in tables.vault.all().items()},

@@ -262,7 +262,7 @@ def test_git_carries_changes_survives_a_race_and_reports_a_failed_push(apart, tm
     assert texts(desk.memories()) == [FACT]
 
     late = git_transport.GitTransport(str(bare), tmp_path / "clone")
-    late.heads()
+    late.slots()
     shared(apart, "Pushed first.")
     late.put_keyring("late", b"\r\n")
     assert git_transport.GitTransport(str(bare), tmp_path / "other").keyrings()["late"] == b"\r\n"

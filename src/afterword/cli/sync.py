@@ -66,6 +66,10 @@ def _report(library: Library, synced: "Synced", as_json: bool) -> None:
         print_json(synced)
         return
     say(f"Sent {counted(synced.sent, 'change')} and received {synced.received:,}: {synced.target}")
+    for note in synced.notes:
+        say(note)
+    if synced.warning:
+        warn(synced.warning)
     if synced.conflicts:
         waiting = counted(synced.conflicts, "memory was", "memories were")
         say(f"{waiting} changed on two devices. Choose with `afterword review`, in each project.")

@@ -154,6 +154,10 @@ class Log:
             ).get
         return None
 
+    def has_written_as(self, device: str) -> bool:
+        query = "SELECT 1 FROM log WHERE device = ? AND n NOT IN (SELECT n FROM arrivals) LIMIT 1"
+        return bool(self._connection.execute(query, (device,)).get)
+
     def end_of(self, branch: str) -> tuple[int, bytes]:
         """The number and hash of the branch's last entry."""
         return self._connection.execute(

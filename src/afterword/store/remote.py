@@ -1,7 +1,7 @@
-"""Where the library syncs to, what that remote is known to hold, and what it still lacks."""
+"""Where the library syncs to, and what that remote still lacks."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -34,11 +34,7 @@ class Binding:
     history: bool
     synced: datetime | None
     failure: str | None
-
-
-class Cursor(NamedTuple):
-    number: int = 0
-    hash: bytes = b""
+    warning: str | None
 
 
 class Parcel(NamedTuple):
@@ -55,35 +51,24 @@ class Remote:
         self._connection = connection
 
     def binding(self) -> Binding | None:
-        for target, history, synced, failure in self._connection.execute("SELECT * FROM remote"):
-            return Binding(
-                target, bool(history), synced and datetime.fromisoformat(synced), failure
-            )
+        for target, history, synced, *outcome in self._connection.execute("SELECT * FROM remote"):
+            time = synced and datetime.fromisoformat(synced)
+            return Binding(target, bool(history), time, *outcome)
         return None
 
-    def bind(self, target: str, key: bytes, *, history: bool) -> None:
-        """With another key it is another remote, of which nothing is known."""
-        if key != self.key():
-            self._connection.execute(
-                """DELETE FROM remote_batches; DELETE FROM remote_entries;
-                   DELETE FROM remote_messages;
-                   UPDATE keys SET secret = ? WHERE purpose = 'sync'""",
-                (key,),
-            )
+    def bind(self, target: str, *, history: bool) -> None:
         self.unbind()
-        self._connection.execute("INSERT INTO remote VALUES (?, ?, NULL, NULL)", (target, history))
+        query = "INSERT INTO remote (target, history) VALUES (?, ?)"
+        self._connection.execute(query, (target, history))
 
     def unbind(self) -> None:
         self._connection.execute("DELETE FROM remote")
 
-    def note_outcome(self, failure: str | None) -> None:
+    def note_outcome(self, failure: str | None, warning: str | None) -> None:
         self._connection.execute(
-            "UPDATE remote SET failure = ?1, synced = iif(?1 IS NULL, ?2, synced)",
-            (failure, now().isoformat()),
+            "UPDATE remote SET failure = ?1, warning = ?2, synced = iif(?1 IS NULL, ?3, synced)",
+            (failure, warning, now().isoformat()),
         )
-
-    def key(self) -> bytes:
-        return bytes(self._connection.execute("SELECT secret FROM keys WHERE purpose = 'sync'").get)
 
     def shared_keys(self) -> list[tuple[str, bytes]]:
         query = f"SELECT purpose, secret FROM keys WHERE purpose IN {SHARED_KEYS}"
@@ -95,26 +80,6 @@ class Remote:
             """INSERT INTO keys SELECT ?1, (SELECT min(min(version), 0) - 1 FROM keys), ?2
                WHERE NOT EXISTS (SELECT 1 FROM keys WHERE secret = ?2)""",
             keys,
-        )
-
-    def cursors(self) -> dict[str, Cursor]:
-        rows = self._connection.execute("SELECT * FROM remote_batches")
-        return {device: Cursor(number, digest) for device, number, digest in rows}
-
-    def advance(
-        self, device: str, cursor: Cursor, entries: Mapping[str, int], messages: Iterable[str]
-    ) -> None:
-        """Record a batch that the remote holds, with the last entry of each device in it."""
-        self._connection.execute(
-            "INSERT OR REPLACE INTO remote_batches VALUES (?, ?, ?)", (device, *cursor)
-        )
-        self._connection.executemany(
-            """INSERT INTO remote_entries VALUES (?1, ?2)
-               ON CONFLICT DO UPDATE SET seq = max(seq, ?2)""",
-            entries.items(),
-        )
-        self._connection.executemany(
-            "INSERT OR IGNORE INTO remote_messages VALUES (?)", [(each,) for each in messages]
         )
 
     def unsent_entries(self, *, history: bool) -> Iterator[Parcel]:

@@ -421,6 +421,36 @@ ALTER TABLE sources ADD COLUMN checkout TEXT;
 ALTER TABLE legacy_bindings ADD COLUMN checkout TEXT;
 ALTER TABLE edges ADD COLUMN checkout TEXT;
 
+ALTER TABLE remote ADD COLUMN warning TEXT;
+
+-- See `remote_batches.py`.
+CREATE TABLE remote_replaced (
+    device       TEXT NOT NULL,
+    is_announced INTEGER NOT NULL,
+    number       INTEGER NOT NULL,
+    PRIMARY KEY (device, is_announced)
+) STRICT, WITHOUT ROWID;
+INSERT INTO remote_replaced SELECT device, true, number FROM remote_batches;
+
+-- Every batch that was taken. Format 1 kept only each device's last. No remote has one under the
+-- name that it gets here, so the next sync reads everything again, and finds what was overwritten.
+ALTER TABLE remote_batches RENAME TO last_batches;
+CREATE TABLE remote_batches (
+    device TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    name   TEXT NOT NULL,
+    stamp  TEXT NOT NULL,
+    hash   BLOB NOT NULL,
+    PRIMARY KEY (device, number, name)
+) STRICT, WITHOUT ROWID;
+INSERT INTO remote_batches SELECT device, number, '?', '', hash FROM last_batches;
+DROP TABLE last_batches;
+
+CREATE TABLE remote_keyrings (hash BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- The states that other devices have given to messages which are not here yet.
+CREATE TABLE awaited_messages (id TEXT PRIMARY KEY, state TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
 -- As triggers, so that no way of writing a message can leave its excerpts behind.
 CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN
     UPDATE sessions SET stale_since = min(coalesce(stale_since, new.time), new.time),

@@ -1,31 +1,37 @@
 """One exchange with a remote: take every batch that can be taken, then send what it lacks.
 
-Nothing is kept between the steps but the cursors. A device that stops after sending a batch finds
-it on the remote next time, and takes it like any other.
+Each step is recorded as it ends, so an exchange may be cut off anywhere. A device that stops after
+sending a batch finds it on the remote next time, and takes it like any other.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-
-import apsw
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from afterword.errors import SyncError
+from afterword.memory.leftovers import command_for
 from afterword.records import Message
 from afterword.runtime import Runtime
 from afterword.store.codec import metadata_to_json
-from afterword.store.remote import Cursor, Parcel, Remote
+from afterword.store.keys import register_device
+from afterword.store.remote import Binding, Parcel, Remote
+from afterword.store.remote_batches import RemoteBatches, Slot, Taken
+from afterword.store.remote_keys import RemoteKeys
 from afterword.store.tables import Tables
 from afterword.sync import batches
-from afterword.sync.applying import Applier, Tally
-from afterword.sync.batches import MALFORMED, Batch
+from afterword.sync.applying import Tally
+from afterword.sync.batches import Batch
+from afterword.sync.keyrings import Keyrings
+from afterword.sync.pulling import Puller, record
+from afterword.sync.streams import Cause, Streams
 from afterword.sync.transport import MAX_BATCH_BYTES, Transport
 
 # A batch is applied in one transaction, for which a host's writes have to wait.
 BATCH_CHARACTERS = 512 * 1024
 _OVERHEAD = 400
-_REMEDY = (
-    "Put the remote's files back as they were, or run `afterword sync init` with a new, empty "
-    "remote on every device."
+_COPIED = (
+    "This library was copied or rolled back, so it has taken a new device id. The changes of "
+    "both copies are kept."
 )
 
 
@@ -33,104 +39,175 @@ _REMEDY = (
 class Exchange:
     runtime: Runtime
     transport: Transport
+    binding: Binding
     tally: Tally = field(default_factory=Tally)
     sent: int = 0
+    notes: list[str] = field(default_factory=list)
+    """What it has repaired."""
+    warning: str | None = None
+    """What to do about devices whose key we do not have."""
+    failure: str | None = None
+    """Names the batches that could not be taken. They stop only what builds on them."""
 
-    def run(self, *, history: bool) -> None:
-        """A fault in one device's batches stops only what builds on them. Raises SyncError."""
+    def run(self) -> None:
+        """Raises SyncError if the remote cannot be used at all."""
+        keyrings, stamps = Keyrings(self.runtime.database, self.transport), self.transport.slots()
+        keys = self._keys(keyrings, stamps)
+        streams = self._compare(stamps)
+        puller = Puller(self.runtime, self.transport, keyrings, keys, streams, self.tally)
+        while True:
+            try:
+                puller.run()
+            finally:
+                if puller.has_met_copy:
+                    puller.has_met_copy = False
+                    self._take_new_id()
+                    self.notes.append(_COPIED)
+            device = self._prepare_to_send(streams)
+            keyrings.leave(keys, device)
+            # What was sent again may be what the others were waiting for.
+            if not (self._push(device, keys[0], streams) and streams.open_faults()):
+                break
+        if strangers := streams.strangers():
+            self.warning = (
+                f"Device {', '.join(sorted(strangers))} writes to the remote under a key that this "
+                f"one does not have, so the two exchange nothing yet. {self._how_to_join()}"
+            )
+        if failure := streams.failure():
+            self.failure = " ".join(filter(None, [failure, self.warning]))
+
+    def _keys(self, keyrings: Keyrings, stamps: Mapping[Slot, str]) -> list[bytes]:
+        keys = keyrings.keys_in_use(stamps)
         with self.runtime.database.writing() as tables:
-            remote = Remote(tables.connection)
-            device, key, cursors = tables.device, remote.key(), remote.cursors()
-        heads = self.transport.heads()
-        faults = {
-            other: _fault(other, heads.get(other, 0) + 1, "is missing")
-            for other, cursor in cursors.items()
-            if heads.get(other, 0) < cursor.number
-        }
+            stored = RemoteKeys(tables.connection)
+            if keys:
+                if keys != stored.current():
+                    stored.keep(keys)
+                return keys
+            if not (keyrings or stamps or RemoteBatches(tables.connection).taken()):
+                return stored.current()
         # An empty mount point, or another remote, must not be written to.
-        is_there = bool(heads) or not faults
-        self._pull(key, heads, cursors, faults)
+        if keyrings:
+            raise SyncError(f"This device has no key to the remote. {self._how_to_join()}")
+        anew = "" if stamps else f" To start a new remote there, run `{self._init_command()}`."
+        raise SyncError(
+            "The remote's keyring is missing, so nothing was sent. If the remote is not mounted "
+            f"or is still being copied, wait: sync goes on by itself when the files arrive.{anew}"
+        )
+
+    def _compare(self, stamps: Mapping[Slot, str]) -> Streams:
+        """If the remote has lost or changed a batch that we took, it is all read again."""
+        with self.runtime.database.reading() as tables:
+            remote = RemoteBatches(tables.connection)
+            streams = Streams(stamps, remote.taken(), remote.replaced(announced=True))
+            is_idle = not Remote(tables.connection).count_unsent(history=self.binding.history)
+        taken = streams.taken
+        doubtful = {slot for slot, each in taken.items() if stamps.get(slot) != each.stamp}
+        if streams.untaken() or not is_idle:
+            # A relay that was rolled back may have been filled up to the same numbers since.
+            last = {slot.device: slot for slot in sorted(taken) if not taken[slot].stamp}
+            doubtful.update(last.values())
+        if not doubtful:
+            return streams
+        same: set[Slot] = set()
+        if doubtful <= stamps.keys():
+            read = self.transport.read(sorted(doubtful))
+            same = {x for x, blob in read if hashlib.sha256(blob).digest() == taken[x].hash}
+        with self.runtime.database.writing() as tables:
+            remote = RemoteBatches(tables.connection)
+            if same != doubtful:
+                remote.note_replaced(streams.reach, announced=False)
+                remote.forget()
+                return Streams(stamps, {}, {})
+            for slot in same:
+                remote.note(slot, taken[slot]._replace(stamp=stamps[slot]))
+        return streams
+
+    def _prepare_to_send(self, streams: Streams) -> str:
+        """Returns a device id whose next number no other batch has had."""
         with self.runtime.database.writing() as tables:
             tables.projects.join_namesakes()
-        if is_there and device not in faults:
-            self._leave_keyring(device, key)
-            while self._push(device, key, history=history):
-                pass
-        if faults:
-            raise SyncError(" ".join([*faults.values(), _REMEDY]))
+            self._give_up_on_overwritten(tables, streams)
+            device = tables.device
+            had = RemoteBatches(tables.connection).replaced(announced=False).get(device, 0)
+        return device if streams.is_whole(device, had) else self._take_new_id()
 
-    def _pull(
-        self, key: bytes, heads: dict[str, int], cursors: dict[str, Cursor], faults: dict[str, str]
-    ) -> None:
-        streams = {
-            device: self._read(key, device, cursors.get(device, Cursor()), head, faults)
-            for device, head in heads.items()
-            if head > cursors.get(device, Cursor()).number
-        }
-        waiting = {device: first for device, x in streams.items() if (first := next(x, None))}
+    def _give_up_on_overwritten(self, tables: Tables, streams: Streams) -> None:
+        """In format 1, our batch could overwrite that of a copy, whose later ones need it."""
+        remote = RemoteBatches(tables.connection)
+        had, faults = remote.replaced(announced=False), streams.open_faults()
+        for device in {slot.device for slot in faults} - streams.strangers():
+            numbers = {x.number for x in faults if x.device == device and faults[x].is_format_1}
+            first = streams.reach.get(device, 0) + 1
+            if (
+                first in numbers
+                and max(numbers) > had.get(device, 0)
+                and not all(
+                    faults[x].cause is Cause.WAITING for x in faults if x[:2] == (device, first)
+                )
+                and (device == tables.device or tables.log.has_written_as(device))
+            ):
+                remote.note_replaced({device: max(numbers)}, announced=False)
+                self.notes.append(
+                    f"A copy of this library wrote batches as device {device} that cannot be "
+                    f"read, from number {first} on. If that copy still exists, it sends their "
+                    "changes again when it syncs."
+                )
 
-        def unmet(batch: Batch) -> list[tuple[str, int]]:
-            had = ((x, cursors.get(x, Cursor()).number, n) for x, n in batch.needs.items())
-            return [(device, number + 1) for device, number, needed in had if number < needed]
+    def _take_new_id(self) -> str:
+        database = self.runtime.database
+        key = database.working_key()
+        # A writer reads the id once it has the lock.
+        with database.writing():
+            return register_device(database.locations.device, key).id
 
-        while device := next((x for x, (_, batch) in waiting.items() if not unmet(batch)), None):
-            cursor, batch = waiting.pop(device)
-            try:
-                with self.runtime.database.writing() as tables:
-                    Applier(tables, self.runtime.layers().resolve(), self.tally).apply(batch)
-                    _advance(tables, device, cursor, batch)
-            except (*MALFORMED, apsw.ConstraintError) as error:
-                faults[device] = _fault(device, cursor.number, f"cannot be applied: {error}")
-                continue
-            cursors[device] = cursor
-            if following := next(streams[device], None):
-                waiting[device] = following
-        for _, batch in waiting.values():
-            for other, number in unmet(batch):
-                if other not in waiting:
-                    late = "has not reached the remote, and later ones wait for it. Sync again"
-                    faults.setdefault(other, _fault(other, number, late))
+    def _push(self, device: str, key: bytes, streams: Streams) -> bool:
+        """False if there was nothing to send."""
+        has_sent = False
+        while True:
+            with self.runtime.database.reading() as tables:
+                batch = _next_batch(tables, streams.reach, history=self.binding.history)
+                had = RemoteBatches(tables.connection).replaced(announced=False)
+            is_last = not (batch.entries or batch.messages)
+            if is_last:
+                # Only now is everything that we had from these on the remote again.
+                broken = {x: n for x, n in had.items() if not streams.is_whole(x, n)}
+                batch = replace(batch, replaces=broken)
+            if not is_last or batch.replaces:
+                self._put(device, key, batch, streams)
+                has_sent = True
+            if is_last:
+                if had:
+                    with self.runtime.database.writing() as tables:
+                        RemoteBatches(tables.connection).finish_replacing()
+                return has_sent
 
-    def _read(
-        self, key: bytes, device: str, cursor: Cursor, head: int, faults: dict[str, str]
-    ) -> Iterator[tuple[Cursor, Batch]]:
-        for number, blob in self.transport.get(device, cursor.number + 1):
-            if number != cursor.number + 1:
-                break
-            try:
-                batch = batches.unseal(blob, key, device, cursor)
-            except MALFORMED as error:
-                faults[device] = _fault(device, number, f"does not verify: {error}")
-                return
-            cursor = batches.following(cursor, blob)
-            yield cursor, batch
-        if cursor.number < head:
-            faults[device] = _fault(device, cursor.number + 1, "is missing")
-
-    def _leave_keyring(self, device: str, key: bytes) -> None:
-        """Under the device's name, so that a rotated code's keyring replaces the old one."""
-        code = self.runtime.database.working_key()
-        if batches.unwrap(self.transport.keyrings().get(device, b""), code) != key:
-            self.transport.put_keyring(device, batches.wrap(key, code))
-
-    def _push(self, device: str, key: bytes, *, history: bool) -> bool:
-        """False if nothing was left to send."""
-        with self.runtime.database.reading() as tables:
-            after = Remote(tables.connection).cursors().get(device, Cursor())
-            batch = _next_batch(tables, history=history)
-        if not (batch.entries or batch.messages):
-            return False
-        blob = batches.seal(batch, key, device, after)
+    def _put(self, device: str, key: bytes, batch: Batch, streams: Streams) -> None:
+        number = streams.reach.get(device, 0) + 1
+        blob = batches.seal(batch, key, Slot(device, number))
         if len(blob) > MAX_BATCH_BYTES:
             raise SyncError("One change is too large for a batch of 4 MiB. Report this as a bug.")
-        self.transport.put(device, after.number + 1, blob)
+        slot, stamp = self.transport.put(device, number, blob)
+        taken = Taken(stamp, hashlib.sha256(blob).digest())
         with self.runtime.database.writing() as tables:
-            _advance(tables, device, batches.following(after, blob), batch)
+            record(tables, slot, taken, batch)
+        streams.take(slot, taken)
+        streams.replace(batch.replaces)
         self.sent += len(batch.entries) + len(batch.messages)
-        return True
+
+    def _how_to_join(self) -> str:
+        return (
+            f"Run `{self._init_command()}`, and give the recovery code that `afterword key export` "
+            "prints on the other device. If files are still being copied, wait for them first. "
+            "Nothing is lost."
+        )
+
+    def _init_command(self) -> str:
+        options = ["--history"] * self.binding.history
+        return command_for("sync", "init", self.binding.target, *options)
 
 
-def _next_batch(tables: Tables, *, history: bool) -> Batch:
+def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> Batch:
     remote, room = Remote(tables.connection), BATCH_CHARACTERS
     entries: list[Parcel] = []
     messages: list[Message] = []
@@ -145,14 +222,5 @@ def _next_batch(tables: Tables, *, history: bool) -> Batch:
             size = len(message.text) + len(metadata_to_json(message.metadata) or "")
             if (room := room - _OVERHEAD - size) <= 0:
                 break
-    needs = {device: cursor.number for device, cursor in remote.cursors().items()}
-    return Batch(needs, remote.shared_keys(), entries, messages)
-
-
-def _advance(tables: Tables, device: str, cursor: Cursor, batch: Batch) -> None:
-    last = {each.header.device: each.header.seq for each in batch.entries}
-    Remote(tables.connection).advance(device, cursor, last, [x.id for x in batch.messages])
-
-
-def _fault(device: str, number: int, what: str) -> str:
-    return f"Batch {number} of device {device} {what}."
+    builds_on = RemoteBatches(tables.connection).last_entries()
+    return Batch(dict(needs), remote.shared_keys(), entries, messages, builds_on)

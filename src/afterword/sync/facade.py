@@ -12,9 +12,11 @@ from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused
 from afterword.runtime import Workspace, require_person
 from afterword.store.keys import RecoveryKey
 from afterword.store.remote import Remote
+from afterword.store.remote_batches import RemoteBatches
+from afterword.store.remote_keys import RemoteKeys
 from afterword.sync import batches, targets
 from afterword.sync.exchange import Exchange
-from afterword.sync.transport import Transport
+from afterword.sync.keyrings import Keyrings
 
 _LOCK_WAIT_SECONDS = 30.0
 NOT_SET_UP = "Sync is not set up. The person can run `afterword sync init TARGET`."
@@ -27,6 +29,10 @@ class Synced:
     received: int
     conflicts: int
     """The memories, of any project, that wait for the person to choose between versions."""
+    notes: tuple[str, ...] = ()
+    """What this sync has repaired."""
+    warning: str | None = None
+    """What to do about devices on the remote whose key this one does not have."""
 
 
 class Sync:
@@ -41,7 +47,8 @@ class Sync:
     ) -> Synced:
         """Start an empty remote or join one that is in use, and sync.
 
-        `code` is the recovery code of any device on it, and is used only if ours does not fit.
+        `code` is the recovery code of any device on it, and is used only if ours does not open
+        all that is there.
         """
         require_person(self._workspace.caller, "set up sync")
         target = targets.checked(target, self._workspace.cwd)
@@ -50,11 +57,15 @@ class Sync:
                 Path(target).mkdir(exist_ok=True)
         with self._database.writing(create=True):
             pass
-        with self._alone(), closing(targets.connect(target, self._workspace)) as transport:
-            key = self._key_of(transport, code)
-            with self._database.writing() as tables:
-                Remote(tables.connection).bind(target, key, history=history)
-        return self.run()
+        ask = code if callable(code) else lambda: code or ""
+        has_asked = self._bind(target, ask, history=history)
+        exchange = self._exchange()
+        if exchange.warning and not has_asked and (given := ask()):
+            self._bind(target, lambda: given, history=history, must_ask=True)
+            first, exchange = exchange, self._exchange()
+            exchange.sent += first.sent
+            exchange.tally.received += first.tally.received
+        return self._outcome(exchange)
 
     def run(self) -> Synced:
         """Take the other devices' changes, and send ours. Raises Refused if it is not set up."""
@@ -62,24 +73,7 @@ class Sync:
             self._workspace.require_mode_on()
         if not self._database.exists():
             raise Refused(NOT_SET_UP)
-        with self._alone():
-            with self._database.reading() as tables:
-                binding = Remote(tables.connection).binding()
-            if binding is None:
-                raise Refused(NOT_SET_UP)
-            with (
-                self._noting_outcome(),
-                closing(targets.connect(binding.target, self._workspace)) as transport,
-            ):
-                exchange = Exchange(self._workspace.runtime, transport)
-                try:
-                    exchange.run(history=binding.history)
-                finally:
-                    if exchange.tally.received:
-                        self._database.erase_leftovers(rewrite=exchange.tally.has_purged)
-        with self._database.reading() as tables:
-            conflicts = len(tables.memories.forked())
-        return Synced(binding.target, exchange.sent, exchange.tally.received, conflicts)
+        return self._outcome(self._exchange())
 
     def stop(self) -> str | None:
         """Return the former target. The library and the remote keep what they have."""
@@ -90,39 +84,68 @@ class Sync:
             remote.unbind()
         return binding.target if binding else None
 
-    def _key_of(self, transport: Transport, code: str | Callable[[], str] | None) -> bytes:
-        keyrings = transport.keyrings().values()
-        if not keyrings:
-            if transport.heads():
-                raise SyncError(
-                    "The remote has batches but no keyring. Run `afterword sync` on a device that "
-                    "uses it, and try again."
-                )
-            return os.urandom(batches.KEY_BYTES)
+    def _bind(
+        self, target: str, ask: Callable[[], str], *, history: bool, must_ask: bool = False
+    ) -> bool:
+        """Returns whether it asked for a recovery code."""
+        with self._alone(), closing(targets.connect(target, self._workspace)) as transport:
+            keyrings, slots = Keyrings(self._database, transport), transport.slots()
+            keys = keyrings.keys_in_use(slots, with_former=True)
+            if has_asked := must_ask or bool(keyrings and not keys):
+                given = _opened(keyrings, ask())
+                keys = keyrings.keys_in_use(slots, given=given, with_former=True)
+            with self._database.writing() as tables:
+                stored, taken = RemoteKeys(tables.connection), RemoteBatches(tables.connection)
+                if not set(keys) & set(stored.current()):
+                    taken.forget()
+                    taken.finish_replacing()
+                if keys:
+                    stored.move_to(keys)
+                else:
+                    # It may be the remote that we had, whose files have yet to arrive.
+                    stored.keep([os.urandom(batches.KEY_BYTES)])
+                    stored.set_own_keyrings([])
+                Remote(tables.connection).bind(target, history=history)
+            if keys:
+                keyrings.leave(keys, tables.device)
+        return has_asked
 
-        def opened(recovery: RecoveryKey) -> bytes | None:
-            return next(filter(None, (batches.unwrap(x, recovery) for x in keyrings)), None)
+    def _exchange(self) -> Exchange:
+        with self._alone():
+            with self._database.reading() as tables:
+                binding = Remote(tables.connection).binding()
+            if binding is None:
+                raise Refused(NOT_SET_UP)
+            with (
+                self._noting_failure(),
+                closing(targets.connect(binding.target, self._workspace)) as transport,
+            ):
+                exchange = Exchange(self._workspace.runtime, transport, binding)
+                try:
+                    exchange.run()
+                finally:
+                    if exchange.tally.received:
+                        self._database.erase_leftovers(rewrite=exchange.tally.has_purged)
+            with self._database.writing() as tables:
+                Remote(tables.connection).note_outcome(exchange.failure, exchange.warning)
+        return exchange
 
-        if key := opened(self._database.working_key()):
-            return key
-        given = code() if callable(code) else code
-        if given and (key := opened(RecoveryKey.from_code(given))):
-            return key
-        raise InvalidInput(
-            f"{'That' if given else 'The local'} recovery code does not open the remote. Give "
-            "the one that `afterword key export` prints on a device that syncs with it."
-        )
+    def _outcome(self, exchange: Exchange) -> Synced:
+        if exchange.failure:
+            raise SyncError(exchange.failure)
+        with self._database.reading() as tables:
+            conflicts = len(tables.memories.forked())
+        counts = exchange.sent, exchange.tally.received, conflicts
+        return Synced(exchange.binding.target, *counts, tuple(exchange.notes), exchange.warning)
 
     @contextmanager
-    def _noting_outcome(self) -> Iterator[None]:
+    def _noting_failure(self) -> Iterator[None]:
         try:
             yield
         except AfterwordError as error:
             with suppress(LibraryError), self._database.writing() as tables:
-                Remote(tables.connection).note_outcome(str(error))
+                Remote(tables.connection).note_outcome(str(error), None)
             raise
-        with self._database.writing() as tables:
-            Remote(tables.connection).note_outcome(None)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -138,3 +161,13 @@ class Sync:
             ) from error
         with held:
             yield
+
+
+def _opened(keyrings: Keyrings, code: str) -> list[bytes]:
+    if code and (keys := keyrings.opened_by(RecoveryKey.from_code(code).keyring_key)):
+        return list(keys.values())
+    raise InvalidInput(
+        f"{'That' if code else 'The local'} recovery code does not open the remote. Give the one "
+        "that `afterword key export` prints on a device that syncs with it. If its files are "
+        "still being copied, wait for them and try again."
+    )

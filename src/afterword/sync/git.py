@@ -5,18 +5,21 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from afterword.errors import SyncError
 from afterword.store.files import make_private_folder
+from afterword.store.remote_batches import Slot
 from afterword.sync.folder import FolderTransport
 from afterword.text.secrets import redact
 
 BRANCH = "refs/heads/afterword-sync"
 WAIT_SECONDS = 120.0
 _PUSH_ATTEMPTS = 4
+_T = TypeVar("_T")
 
 # The person's settings stay in force for reaching the remote, and for nothing else.
 _SETTINGS = (
@@ -50,14 +53,14 @@ class GitTransport:
         self._folder = FolderTransport(clone)
         self._is_fresh = False
 
-    def heads(self) -> dict[str, int]:
-        return self._fresh().heads()
+    def slots(self) -> dict[Slot, str]:
+        return self._fresh().slots()
 
-    def get(self, device: str, first: int) -> Iterator[tuple[int, bytes]]:
-        return self._fresh().get(device, first)
+    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+        return self._fresh().read(slots)
 
-    def put(self, device: str, number: int, batch: bytes) -> None:
-        self._publish(lambda folder: folder.put(device, number, batch), f"Add batch {number}")
+    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
+        return self._publish(lambda x: x.put(device, number, batch), f"Add batch {number}")
 
     def keyrings(self) -> dict[str, bytes]:
         return self._fresh().keyrings()
@@ -68,9 +71,11 @@ class GitTransport:
     def close(self) -> None:
         """Each Git process has ended by now."""
 
-    def _publish(self, write: Callable[[FolderTransport], None], subject: str) -> None:
-        for attempts_left in reversed(range(_PUSH_ATTEMPTS)):
-            write(self._fresh())
+    def _publish(self, write: Callable[[FolderTransport], _T], subject: str) -> _T:
+        attempts_left = _PUSH_ATTEMPTS
+        while True:
+            attempts_left -= 1
+            written = write(self._fresh())
             # Until the push is through, the clone holds what the remote does not.
             self._is_fresh = False
             self._git("add", "--all", "--force")
@@ -83,7 +88,7 @@ class GitTransport:
                     raise
             else:
                 self._is_fresh = True
-                return
+                return written
 
     def _fresh(self) -> FolderTransport:
         """The clone, holding just what the remote holds."""

@@ -6,10 +6,11 @@ import random
 import re
 import time
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from afterword.locations import Locations
 from afterword.recall.remote import is_loopback
 from afterword.runtime import Workspace
 from afterword.store.files import make_private_folder, own_file, write_private
+from afterword.store.remote_batches import Slot
 from afterword.sync.transport import NAME
 from afterword.text.display import visible
 from afterword.text.secrets import redact
@@ -30,6 +32,7 @@ _PAUSES = (0.05, 0.25, 1.0)
 _REPLICA_FAILED = (502, 503, 504)
 _MOST_REPLY_BYTES = 24 * 2**20
 _MOST_DETAIL = 300
+_MOST_BATCHES = 5_000_000
 
 
 class _LoggedOut(SyncError):
@@ -173,6 +176,21 @@ class RelayTransport:
         login = Logins(workspace.runtime.locations).find(url)
         self._relay = _Connection(login.url, login.token)
 
+    def slots(self) -> dict[Slot, str]:
+        heads = self.heads()
+        with self._relay.understood():
+            if sum(map(abs, heads.values())) > _MOST_BATCHES:
+                raise ValueError("too many batches")
+        return {Slot(device, n + 1): "" for device, head in heads.items() for n in range(head)}
+
+    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+        # One request gives a run of consecutive numbers.
+        for _, run in groupby(enumerate(slots), lambda x: (x[1].device, x[1].number - x[0])):
+            wanted = [slot for _, slot in run]
+            given = self.get(wanted[0].device, wanted[0].number)
+            for slot, (_, blob) in zip(wanted, given, strict=False):
+                yield slot, blob
+
     def heads(self) -> dict[str, int]:
         with self._relay.understood():
             reply = self._relay.call("GET", "/v1/streams")
@@ -190,9 +208,10 @@ class RelayTransport:
             yield from page
             first = page[-1][0] + 1 if page else first
 
-    def put(self, device: str, number: int, batch: bytes) -> None:
+    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
         with self._relay.understood():
             self._relay.call("PUT", f"/v1/streams/{_name(device)}/{number}", batch)
+        return Slot(device, number), ""
 
     def keyrings(self) -> dict[str, bytes]:
         with self._relay.understood():

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Protocol
+
+from afterword.store.remote_batches import Slot
 
 MAX_BATCH_BYTES = 4 * 2**20
 NAME = r"[0-9a-z][0-9a-z_-]{0,63}"
 """The form of a device's id and of a keyring's name."""
 
 
+def is_copy(slot: Slot) -> bool:
+    """Whether the program that copies the folder has named the file, as it does in a conflict."""
+    return not re.fullmatch(rf"(batches/{NAME}/[0-9]{{10}}(-[0-9a-f]{{16}})?\.batch)?", slot.name)
+
+
 class Transport(Protocol):
     """Carries ciphertext. Every failure is a `SyncError`, and every wait has a bound."""
 
-    def heads(self) -> dict[str, int]:
-        """Each device's highest batch number. Numbers start at 1."""
+    def slots(self) -> dict[Slot, str]:
+        """Every batch, with a stamp that changes when it does, or else an empty one."""
 
-    def get(self, device: str, first: int) -> Iterator[tuple[int, bytes]]:
-        """The device's batches from number `first` on, in order."""
+    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+        """Those of the sorted slots that are still there, in order."""
 
-    def put(self, device: str, number: int, batch: bytes) -> None:
-        """Store a batch for good. The same bytes again are accepted, and others are refused."""
+    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
+        """Store a batch, from number 1 on. The same bytes again are accepted, others refused."""
 
     def keyrings(self) -> dict[str, bytes]:
         """Every keyring, by name."""

@@ -17,6 +17,8 @@ class SyncStatus:
     conflicts: int
     synced: datetime | None
     failure: str | None
+    warning: str | None
+    """What to do about devices on the remote whose key this one does not have."""
 
     @property
     def summary(self) -> str:
@@ -27,7 +29,8 @@ class SyncStatus:
         )
         waiting = counted(self.waiting, "change waits", "changes wait")
         conflicts = f" {counted(self.conflicts, 'conflict waits', 'conflicts wait')} for review."
-        return f"{self.target}: {when}, {waiting} to be sent.{conflicts * bool(self.conflicts)}"
+        said = f"{self.target}: {when}, {waiting} to be sent.{conflicts * bool(self.conflicts)}"
+        return f"{said} {self.warning}" if self.warning else said
 
 
 def sync_status(tables: Tables) -> SyncStatus | None:
@@ -36,6 +39,5 @@ def sync_status(tables: Tables) -> SyncStatus | None:
     if (binding := remote.binding()) is None:
         return None
     waiting, conflicts = remote.count_unsent(history=binding.history), len(tables.memories.forked())
-    return SyncStatus(
-        binding.target, binding.history, waiting, conflicts, binding.synced, binding.failure
-    )
+    outcome = binding.synced, binding.failure, binding.warning
+    return SyncStatus(binding.target, binding.history, waiting, conflicts, *outcome)
