@@ -384,7 +384,9 @@ class Edge:
     relation: str
     target: str
     count: int | None = None
-    """How many records name both. None for an edge that a person drew."""
+    """How many records name both. None for an edge that was drawn or imported."""
+    author: Author | None = field(default=None, compare=False)
+    """Who made that one, if it is known."""
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,24 @@ def test_bad_edges_are_refused(library, agent):
         agent.connect("Redis", "feeds", "Postgres")
 
 
+def test_an_agents_imported_edge_is_not_the_persons_until_they_draw_it(
+    library, project, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(project)
+    graph, export = tmp_path / "memory.jsonl", tmp_path / "export.jsonl"
+    relation = '{"type":"relation","from":"billing","to":"ledger","relationType":"feeds"}'
+    graph.write_text(relation, "utf-8")
+    run_json("import", graph)
+    assert "an agent's, imported" in run("graph", "billing").out
+    run_json("export", export)
+    shown = run("graph", "billing", "--link", "ledger", "--as", "feeds").out
+    assert (shown.count("drawn by you"), "imported" in shown) == (1, False)
+
+    monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "other"))
+    run_json("import", export)
+    assert "an agent's, imported" in run("graph", "billing").out
+
+
 def test_the_command_links_once_and_unlinks(project, monkeypatch):
     monkeypatch.chdir(project)
     for _ in range(2):

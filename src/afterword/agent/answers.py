@@ -9,7 +9,7 @@ from afterword.memory.fields import MAX_TEXT_BYTES
 from afterword.memory.tree import unused_topics
 from afterword.reader import Reader
 from afterword.recall.budget import Limit, fit
-from afterword.recall.graph import Neighbourhood
+from afterword.recall.graph import Neighbourhood, basis_of
 from afterword.recall.render import CAUTION, framed, hit_line
 from afterword.records import Detail, Hit, Hits, Memory, Message, Outcome, Trust
 from afterword.text.display import counted, quoted, shortened
@@ -62,7 +62,7 @@ def search_text(hits: Hits) -> Answer:
 def graph_text(found: Neighbourhood) -> str:
     lines = [
         f"{quoted(edge.source)} {quoted(edge.relation)} {quoted(edge.target)} "
-        + (f"({counted(edge.count, 'record')})" if edge.count else "(drawn by the person)")
+        f"({basis_of(edge, 'the person')})"
         for edge in found.edges[:_TREE_LINES]
     ]
     names = ", ".join(

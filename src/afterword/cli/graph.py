@@ -7,7 +7,7 @@ import typer
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.reader import MAX_GRAPH_DEPTH
-from afterword.text.display import counted
+from afterword.recall.graph import basis_of
 
 commands = typer.Typer()
 
@@ -41,10 +41,7 @@ def graph(
         return
     if not entity and found.entities:
         print_table(["Records", "Entity"], [[f"{x.records:,}", x.name] for x in found.entities])
-    rows = [
-        [x.source, x.relation, x.target, counted(x.count, "record") if x.count else "drawn by you"]
-        for x in found.edges
-    ]
+    rows = [[x.source, x.relation, x.target, basis_of(x, "you")] for x in found.edges]
     if rows:
         print_table(["From", "Relation", "To", "Basis"], rows, wrap=2)
     elif entity or not found.entities:

@@ -1,6 +1,7 @@
 """The lines of the native format that are no records: edges, and a project's settings."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
@@ -10,7 +11,8 @@ from afterword.importers.reading import word
 from afterword.importers.rows import Row, lowered
 from afterword.memory import edges
 from afterword.memory.change import Change
-from afterword.records import now
+from afterword.memory.fields import choice
+from afterword.records import Author, now
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
 from afterword.store.tables import Tables
 from afterword.text.secrets import redact
@@ -38,14 +40,16 @@ def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
             )
             yield {"setting": {"name": name, **last, "earlier": earlier}}
     for edge in tables.graph.edges(project):
-        yield {"edge": {name: tables.screens.redact(getattr(edge, name)) for name in _EDGE_PARTS}}
+        parts = {name: tables.screens.redact(getattr(edge, name)) for name in _EDGE_PARTS}
+        yield {"edge": parts | ({"author": edge.author} if edge.author else {})}
 
 
 def take_edge(change: Change, project: str, given: object, known: KnownEdges) -> str | None:
     """Returns the reason if it stays out."""
     parts, graph = lowered(given), change.tables.graph
     texts = (change.tables.screens.redact(word(parts.get(name))) for name in _EDGE_PARTS)
-    edge = edges.checked_edge(*map(redact, texts))
+    author = choice(Author, "author", parts["author"]) if "author" in parts else None
+    edge = replace(edges.checked_edge(*map(redact, texts)), author=author)
     if project not in known:
         known[project] = set(map(edges.identity, graph.edges(project)))
     if edges.identity(edge) in known[project]:

@@ -11,7 +11,7 @@ from typing import Any
 from afterword.errors import InvalidInput
 from afterword.importers.items import Found, Item, LeftOut
 from afterword.memory.fields import MAX_LABELS
-from afterword.records import Kind
+from afterword.records import Author, Kind
 from afterword.text.lines import has_too_many_tokens
 
 MAX_JSON_BYTES = 64 * 1024 * 1024
@@ -124,10 +124,15 @@ def memory(
 
 
 def edge(
-    place: str, source: object, relation: object, target: object, project: str | None = None
+    place: str,
+    source: object,
+    relation: object,
+    target: object,
+    project: str | None = None,
+    author: Author = Author.AGENT,
 ) -> Found:
     parts = {"source": word(source), "relation": word(relation), "target": word(target)}
-    return Found(place, {"edge": parts}, project=project)
+    return Found(place, {"edge": parts | {"author": author}}, project=project)
 
 
 def spans_projects(names: Iterable[object]) -> bool:

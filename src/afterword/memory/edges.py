@@ -1,20 +1,25 @@
 """The edges that a person draws between entities."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.change import Change
 from afterword.memory.fields import checked
 from afterword.recall.graph import ends_of
-from afterword.records import Edge
+from afterword.records import Author, Edge
 from afterword.text.entities import entity_key
 
 
 def connect(change: Change, source: str, relation: str, target: str) -> Edge:
-    edge = checked_edge(source, relation, target)
-    assert change.view.project
-    if identity(edge) not in map(identity, change.tables.graph.edges(change.view.project)):
-        change.tables.graph.add_edge(change.view.project, edge)
+    edge = replace(checked_edge(source, relation, target), author=Author.PERSON)
+    project, graph = change.view.project, change.tables.graph
+    assert project
+    known = next((x for x in graph.edges(project) if identity(x) == identity(edge)), None)
+    if known is None or known.author is not Author.PERSON:
+        if known:
+            graph.remove_edge(project, known)
+        graph.add_edge(project, edge)
     return edge
 
 

@@ -7,11 +7,12 @@ from itertools import chain, combinations, islice
 from typing import Literal
 
 from afterword.recall.query import Query
-from afterword.records import Edge, Record, Scope
+from afterword.records import Author, Edge, Record, Scope
 from afterword.store.graph import Mention
 from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
 from afterword.store.view import View
+from afterword.text.display import counted
 from afterword.text.entities import entities, entity_key
 from afterword.text.likeness import term_set
 
@@ -171,3 +172,12 @@ def one_hop(
 
 def ends_of(edge: Edge) -> frozenset[str]:
     return frozenset((entity_key(edge.source), entity_key(edge.target)))
+
+
+def basis_of(edge: Edge, person: str) -> str:
+    """Why the edge is there, for a reader to whom the person is `person`."""
+    if edge.count:
+        return counted(edge.count, "record")
+    if edge.author is None:
+        return "drawn or imported"
+    return f"drawn by {person}" if edge.author is Author.PERSON else "an agent's, imported"

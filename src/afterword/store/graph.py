@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import apsw
 
-from afterword.records import Edge
+from afterword.records import Author, Edge
 from afterword.store.index import Corpus
 from afterword.text.entities import entities, entity_key
 
@@ -49,15 +49,15 @@ class Graph:
 
     def edges(self, project: str | None) -> list[Edge]:
         rows = self._connection.execute(
-            "SELECT source, relation, target FROM edges WHERE project = ? ORDER BY rowid",
+            "SELECT source, relation, target, author FROM edges WHERE project = ? ORDER BY rowid",
             (project,),
         )
-        return [Edge(*row) for row in rows]
+        return [Edge(*row[:3], author=row[3] and Author(row[3])) for row in rows]
 
     def add_edge(self, project: str, edge: Edge) -> None:
         self._connection.execute(
-            "INSERT INTO edges VALUES (?1, ?1, ?2, ?3, ?4, NULL)",
-            (project, edge.source, edge.relation, edge.target),
+            "INSERT INTO edges VALUES (?1, ?1, ?2, ?3, ?4, NULL, ?5)",
+            (project, edge.source, edge.relation, edge.target, edge.author),
         )
 
     def remove_edge(self, project: str, edge: Edge) -> None:

@@ -420,6 +420,7 @@ ALTER TABLE sessions ADD COLUMN checkout TEXT;
 ALTER TABLE sources ADD COLUMN checkout TEXT;
 ALTER TABLE legacy_bindings ADD COLUMN checkout TEXT;
 ALTER TABLE edges ADD COLUMN checkout TEXT;
+ALTER TABLE edges ADD COLUMN author TEXT;
 
 ALTER TABLE remote ADD COLUMN warning TEXT;
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput
 from afterword.importers import reading
 from afterword.importers.items import Item, LeftOut
+from afterword.records import Author
 
 FILE = "_meta/relations.md"
 _MAX_BYTES = 4 * 1024 * 1024
@@ -42,7 +43,7 @@ def _read(path: Path) -> Iterator[Item]:
             yield LeftOut(place, "a row is | A | relation | B |, with a few names a cell", "failed")
             continue
         for source, target in product(sources, targets):
-            yield reading.edge(place, source, cells[1], target)
+            yield reading.edge(place, source, cells[1], target, author=Author.PERSON)
 
 
 def _names(cell: str) -> list[str]:
