@@ -123,7 +123,9 @@ def test_with_the_model_it_is_ranked_and_gated_by_meaning_too(with_model, librar
     library.remember("The staging area of the warehouse is swept on Fridays")
     best = library.recall("which port does staging listen on")[0]
     assert (best.text, best.why["meaning"] > 0) == (PORT, True)
-    assert texts(library.context("Which port does our staging gateway listen on?").hits) == [PORT]
+    for whose in ("the", "our"):
+        prompt = f"Which port does {whose} staging gateway listen on?"
+        assert texts(library.context(prompt).hits) == [PORT]
     assert library.context("Write a quicksort and port it to Rust").hits == ()
 
 

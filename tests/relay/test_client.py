@@ -11,6 +11,7 @@ import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from support.cli import run, run_json
 from support.relay import PASSWORD, on_both
+from support.socks import Socks
 
 from afterword.errors import InvalidInput, SyncError
 from afterword.locations import Locations
@@ -196,3 +197,14 @@ def test_serve_listens_on_loopback_with_sqlite_by_default(relay):
         finally:
             server.terminate()
     assert (Locations.find().data_dir / "relay" / "relay.db").exists()
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_relay_is_asked_for_through_a_socks_proxy(monkeypatch, scheme):
+    with Socks() as proxy:
+        for name, value in proxy.variables(scheme).items():
+            monkeypatch.setenv(name, value)
+        port = proxy.server_address[1]
+        result = run("relay", "login", f"https://127.0.0.1:{port}", "ada", stdin=TYPED)
+    assert (result.code, "did not answer" in result.err) == (1, True)
+    assert set(proxy.destinations) == {("127.0.0.1", port)}

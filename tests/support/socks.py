@@ -9,7 +9,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 
 class Socks(ThreadingTCPServer):
-    """Without a `port`, it refuses every connection."""
+    """Without a `port`, it hangs up on every connection."""
 
     daemon_threads = True
 
@@ -40,7 +40,7 @@ class _Handler(StreamRequestHandler):
         is_name = read(4)[3] == 3
         host = read(read(1)[0]).decode() if is_name else socket.inet_ntoa(read(4))
         self.server.destinations.append((host, *struct.unpack(">H", read(2))))
-        self.wfile.write((b"\5\0" if self.server.port else b"\5\5") + b"\0\1" + bytes(6))
+        self.wfile.write(b"\5\0\0\1" + bytes(6))
         if self.server.port:
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.server.port)) as to:
                 other = {self.connection: to, to: self.connection}

@@ -21,6 +21,8 @@ PAGE_DOUBT = 0.5
 HISTORY_DOUBT = 1.0
 MARGIN = 2.4
 """A hit whose log-odds are this far behind the best one's is noise beside it."""
+SURE = 3.0
+"""Unless they reach this, a probability of 95%: a better hit does not make it less needed."""
 
 _FEWEST = 5
 _TELLING_EVIDENCE = 0.6
@@ -57,7 +59,8 @@ def likely(
     leaning = specificity(query, weights.specificity)
     judged = ((_log_odds(each, leaning, weights) - doubt, each) for each in found)
     passed = [(odds, each) for odds, each in judged if odds >= 0 and is_fit(each)]
-    return [each for odds, each in passed if odds >= max(x for x, _ in passed) - MARGIN]
+    least = min(max((odds for odds, _ in passed), default=0.0) - MARGIN, SURE)
+    return [each for odds, each in passed if odds >= least]
 
 
 def specificity_of(query: Query) -> float:

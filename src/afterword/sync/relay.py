@@ -18,6 +18,7 @@ import httpx2
 
 from afterword.errors import InvalidInput, NotFound, SyncError
 from afterword.locations import Locations
+from afterword.proxies import accept_socks_alias
 from afterword.recall.remote import is_loopback
 from afterword.runtime import Workspace
 from afterword.store.files import make_private_folder, own_file, write_private
@@ -234,6 +235,7 @@ class _Connection:
         if token:
             headers["Authorization"] = f"Bearer {token}"
         parts = httpx2.URL(url)
+        accept_socks_alias()
         try:
             self._client = httpx2.Client(
                 headers=headers,

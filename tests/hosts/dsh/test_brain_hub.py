@@ -12,7 +12,7 @@ import afterword
 from afterword.upkeep import legacy
 
 FACT, QUESTION = "Staging listens on port 8443", "Which port does staging listen on?"
-NOTE = "The port that staging listens on needs the VPN"
+NOTE = "The staging port 8443 needs the VPN"
 
 
 @pytest.fixture(autouse=True)
