@@ -36,6 +36,7 @@ from afterword.upkeep import model, status
 if TYPE_CHECKING:
     from afterword.history.facade import History
     from afterword.memory.quoting import Quote
+    from afterword.memory.redacting import Occurrence
     from afterword.store.custody import Custody
     from afterword.sync.facade import Sync
     from afterword.text.quotations import Quotations
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from afterword.upkeep.checks import Check
     from afterword.upkeep.notify.facade import Notifier
     from afterword.upkeep.publishing import Publication
+    from afterword.upkeep.text_purge import TextPurge
     from afterword.upkeep.tidy import Tidy
 
 _MOST_EMBEDDED_TOKENS = 24
@@ -245,6 +247,24 @@ class Library(Reader):
             tombstone = erasing.purge(change, change.find_excerpt(id) or change.find(id))
         self._runtime.database.erase_leftovers()
         return tombstone
+
+    def find_text(self, text: str) -> list["Occurrence"]:
+        """The records of all projects that hold `text`, also in an encoding or a revision."""
+        from afterword.upkeep import text_purge
+
+        return text_purge.find(self.workspace, text)
+
+    def purge_text(self, text: str) -> "TextPurge":
+        """Redact `text` for good in all projects and the snapshots, and keep it out from now on."""
+        from afterword.upkeep import text_purge
+
+        return text_purge.purge(self.workspace, text)
+
+    def allow_text(self, text: str) -> None:
+        """Stop keeping a purged text out. Nothing that was erased comes back."""
+        from afterword.upkeep import text_purge
+
+        text_purge.allow(self.workspace, text)
 
     def holding(self, text: str) -> list[Memory]:
         """The memories and proposals here that have `text` in any revision, retired ones too."""

@@ -104,7 +104,7 @@ def test_a_memory_can_hold_only_the_pointer(library, agent):
 
 def test_earlier_copies_are_named_and_stay_out_of_exports(library, project):
     earlier = library.remember(f"Log in with {VALUE}")
-    assert library.vault.set(REF, VALUE).copies == (earlier.id[:8],)
+    assert library.vault.set(REF, VALUE, erase=False).copies == (earlier.id[:8],)
     run_json("export", project / "out.jsonl")
     assert "orchard" not in (project / "out.jsonl").read_text(encoding="utf-8")
     library.forget(earlier.id)

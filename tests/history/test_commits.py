@@ -130,6 +130,16 @@ def test_a_value_that_enters_the_vault_leaves_the_commits(past):
     assert "window for [redacted]" in past.recalled(PROMPT)
 
 
+def test_forgetting_a_project_that_has_only_commits_can_be_undone(past):
+    past.commit(REASON)
+    harvest(past.library)
+    past.library.history.forget(None)
+    past.library.history.forget(None)
+    assert past.recalled(PROMPT) == ""
+    assert [each.kind for each in past.library.undo()] == ["commit"]
+    assert "its window" in past.recalled(PROMPT)
+
+
 def test_they_are_forgotten_with_the_project_until_that_is_undone(past, monkeypatch):
     monkeypatch.chdir(past.project)
     past.commit(REASON)

@@ -268,8 +268,7 @@ def test_a_purge_and_the_vault_find_a_text_in_actions(read, library, log):
     log.user("Second")
     log.run("login plain wombat words")
     _, second = read(log)
-    with library.workspace.inspecting() as access:
-        assert access.tables.vault.records_holding("plain wombat words") == [second.id]
+    assert [each.name for each in library.find_text("plain wombat words")] == [second.id[:8]]
     library.purge(library.remember('the "quokka" lives in room 12').record.id)
     assert (history(library), is_anywhere(library, "quokka")) == (["Second"], False)
 

@@ -140,14 +140,26 @@ def test_a_purged_merge_gives_its_other_originals_back(library, file):
     assert texts(library.memories()) == [FACT]
 
 
-def test_pruned_history_comes_back(library, file):
+def test_pruned_history_stays_out(library, file):
     import_rows(library, message(SECRET))
     library.backups.write(file)
     configure(library, history_days=1)
     harvest(library)
     assert history(library) == []
-    assert restore(library, file).purged == Erased(0, 0)
-    assert history(library) == [SECRET]
+    assert restore(library, file).purged == Erased(0, 1)
+    assert (history(library), faults(library)) == ([], [])
+
+
+def test_a_removed_vault_value_stays_removed(library, file):
+    library.vault.set("gone", "plum-orchard")
+    library.vault.set("kept", "pear-orchard")
+    token = library.vault.entry("gone").token
+    library.backups.write(file)
+    library.vault.set("gone", "fig-orchard")
+    library.vault.remove("gone")
+    restore(library, file)
+    assert library.vault.refs() == ["kept"]
+    assert (is_anywhere(library, token), faults(library)) == (False, [])
 
 
 def test_going_back_and_forth_spares_what_a_deleted_project_was_given_later(library, file):

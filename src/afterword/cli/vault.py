@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -24,7 +25,10 @@ _BINDING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
     "set", context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
 )
 def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
-    """Store a value, read from a prompt or standard input."""
+    """Store a value, read from a prompt or standard input, and erase it from older records."""
+    from afterword.cli import text_purge
+    from afterword.upkeep.text_purge import remnants
+
     if context.args:
         raise typer.BadParameter(
             "A value is never taken from arguments, which other programs and the shell's history "
@@ -32,13 +36,18 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
         )
     ref = checked_ref(ref)
     with open_library() as library:
-        kept = library.vault.set(ref, read_hidden("Value", whole=True))
+        value = read_hidden("Value", whole=True)
+        kept = library.vault.set(ref, value, erase=text_purge.ask_to_erase(library, value))
+        beyond = remnants(library.workspace, value.strip(), kept.erased) if kept.erased else []
     if as_json:
-        print_json(kept)
+        print_json({**asdict(kept), "beyond": beyond})
     else:
         say(f"{kept.status.capitalize()} {ref}. In a memory, write: {kept.pointer}")
         if kept.note:
             warn(kept.note)
+        if kept.erased:
+            text_purge.report_erased(kept.erased, is_listed=sys.stdin.isatty())
+            text_purge.report_beyond(beyond)
 
 
 @commands.command("get")

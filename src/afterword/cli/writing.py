@@ -181,15 +181,36 @@ def undo(
         )
 
 
-@commands.command()
+# The parser's own complaint about an extra argument would repeat it, and it may be a secret.
+@commands.command(context_settings={"allow_extra_args": True})
 def purge(
+    context: typer.Context,
     record_id: Target = None,
     session: Session = None,
     project: Whole = False,
+    text: Annotated[
+        bool,
+        typer.Option(
+            "--text", help="A text in all projects, read from a prompt or standard input."
+        ),
+    ] = False,
+    allow: Annotated[
+        bool, typer.Option("--allow", help="With --text, stop keeping a purged text out.")
+    ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Erase a record with all its revisions, a session or this project, for good."""
+    """Erase a record with all its revisions, a session, this project or a text, for good."""
+    if text and not (session or project):
+        from afterword.cli import text_purge
+
+        if record_id:
+            raise typer.BadParameter(text_purge.NO_ARGUMENT)
+        with open_library() as library:
+            text_purge.run(library, allow=allow, yes=yes, as_json=as_json)
+        return
+    if text or allow or context.args:
+        raise typer.BadParameter("give one of ID, --session, --project and --text")
     _require_one(record_id, session, project)
     with open_library() as library:
         if not record_id:

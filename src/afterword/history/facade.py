@@ -95,6 +95,7 @@ class History:
     def purge(self, session: str | None) -> Removal:
         """Erase one session, or with None the whole project, for good."""
         require_person(self._workspace.caller, "purge")
+        tidying.read_before_purging(self._workspace)
         with self._workspace.changing() as change:
             if session is None:
                 removal = tidying.purge_project(change)

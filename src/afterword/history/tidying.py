@@ -4,12 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from afterword.errors import AmbiguousId, NotFound
+from afterword.history import harvest
 from afterword.memory import erasing, writes
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.memory.quoting import Quote, quotations_of, still_quoting
 from afterword.records import HOUSEKEEPER, Author, Caller, Message, State
-from afterword.runtime import Runtime
+from afterword.runtime import Runtime, Workspace
 from afterword.store.log import Stamp
 from afterword.store.view import View
 
@@ -47,6 +48,13 @@ def forget_session(change: Change, wanted: str) -> Removal:
     return Removal(0, len(ids))
 
 
+def read_before_purging(workspace: Workspace) -> None:
+    """What has been read stays out by its id, which unlike its time needs no right clock."""
+    runtime = workspace.runtime
+    if harvest.allowed(runtime):
+        harvest.harvest(runtime, only=workspace.place(runtime.layers()))
+
+
 def purge_session(change: Change, wanted: str) -> Removal:
     session = find_session(change, wanted)
     tables, project = change.tables, known_project(change)
@@ -61,7 +69,7 @@ def forget_project(change: Change) -> Removal:
     project = known_project(change)
     ids = change.tables.messages.ids(project, states=[State.LIVE])
     writes.forget_messages(change, ids)
-    change.tables.excerpts.forget_commits(project, change.stamp.change)
+    change.tables.excerpts.forget_commits(project, change.tables.log, change.stamp)
     live = [
         memory
         for memory in change.tables.memories.of_project(project)

@@ -7,10 +7,12 @@ from afterword.memory import erasing
 from afterword.memory.change import Change
 from afterword.records import Author, Gap, RawEvidence, State, Trust
 from afterword.settings import Settings
-from afterword.store.log import PURGE, Stamp
+from afterword.store import redaction
+from afterword.store.log import PRUNE, PURGE, Stamp
 from afterword.store.projects import leader_of
 from afterword.store.purges import Erased, Purges, count_unpurged, deletions
 from afterword.store.tables import Tables
+from afterword.text.screen import Screen
 
 
 def repeat(tables: Tables, purges: Purges) -> Erased:
@@ -43,6 +45,26 @@ class _Repetition:
         self._purge_memories()
         if self.is_same_library:
             self.purges.bar_texts(self.tables)
+            self._prune()
+        self._purge_values()
+
+    def _prune(self) -> None:
+        by_project: dict[str, list[str]] = {}
+        for message in filter(None, map(self.tables.messages.get, self.purges.pruned)):
+            if message.state is not State.PURGED:
+                by_project.setdefault(message.project, []).append(message.id)
+        for project, ids in by_project.items():
+            erasing.purge_messages(self._change(project), ids, PRUNE)
+        self.tables.exhibits.erase_ids(self.purges.exhibits)
+
+    def _purge_values(self) -> None:
+        tables, screens, stamp = self.tables, self.tables.screens, Stamp(Author.PERSON)
+        tables.vault.remove_subjects(self.purges.vault_entries, stamp)
+        screens.lift(self.purges.allowed, stamp)
+        if new := screens.bar(self.purges.values, stamp):
+            redaction.redact(tables, Screen(fingerprints=new))
+        known = set(screens.facts())
+        screens.bar_facts([x for x in self.purges.facts if x not in known], stamp)
 
     def _delete_projects(self) -> None:
         projects, done = self.tables.projects, deletions(self.tables)

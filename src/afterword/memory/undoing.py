@@ -9,8 +9,10 @@ from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.memory.rules import NeedsApproval
 from afterword.records import Author, Memory, Message, Record, State
-from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, Entry, Stamp
+from afterword.store.excerpts import FORGET_COMMITS
+from afterword.store.log import CAPSULE, FOLD, PURGE, UNFOLD, VAULT, Entry, Stamp
 from afterword.store.memories import VERDICT_SCORE
+from afterword.store.screens import SCREEN
 
 _FOLDING = (FOLD, CAPSULE)
 _BEFORE_IMPORT = "before an import"
@@ -28,7 +30,7 @@ def undo(change: Change, prefix: str | None, expected: str | None = None) -> Und
     if expected not in (None, latest.change):
         raise Outdated("Nothing was undone, because that change is no longer the latest.")
     entries = change.tables.log.entries_of_change(latest.change)
-    if any(entry.action == PURGE for entry in entries):
+    if any(entry.action in (PURGE, SCREEN) for entry in entries):
         raise Refused(
             "The latest change was a purge, which cannot be undone. To undo an earlier change, "
             "name its memory: `afterword undo ID`."
@@ -99,7 +101,18 @@ def _take_back(change: Change, latest: Entry, action: str) -> list[Record]:
     earlier = [
         state for subject, n in first_rows.items() if (state := _before(change, subject, n, latest))
     ]
-    return [*_save_all(change, earlier, action), *_undo_history(change, entries)]
+    records: list[Record] = [*_save_all(change, earlier, action), *_undo_history(change, entries)]
+    commits = _undo_commits(change, entries)
+    return records or commits
+
+
+def _undo_commits(change: Change, entries: list[Entry]) -> list[Record]:
+    excerpts, commits = change.tables.excerpts, list[Record]()
+    for entry in entries:
+        if entry.action == FORGET_COMMITS:
+            change.tables.log.append(entry.subject, FORGET_COMMITS, {}, change.stamp)
+            commits += excerpts.by_docs(excerpts.commits(entry.subject).values()).values()
+    return commits
 
 
 def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
@@ -117,10 +130,23 @@ def latest_entry(change: Access, prefix: str | None) -> Entry:
         # So is another device's change.
         if subject is None and (entry.action in _FOLDING or not entry.is_own):
             continue
+        if _concerns_no_record(change, entry):
+            return entry
         record = change.get(entry.subject)
         if record is not None and change.whole_project.covers(record):
             return entry
     raise NotFound("There is no change to undo here.")
+
+
+def _concerns_no_record(access: Access, entry: Entry) -> bool:
+    """Whether it is a change here all the same."""
+    tables, project = access.tables, access.view.project
+    if entry.action == FORGET_COMMITS:
+        return project is not None and entry.subject in tables.projects.members(project)
+    # After `purge --text`, an undo must not take an earlier change in its place.
+    return entry.action == SCREEN and all(
+        each.action != VAULT for each in tables.log.entries_of_change(entry.change)
+    )
 
 
 def _subject(change: Access, prefix: str) -> str:

@@ -1,24 +1,32 @@
 """Secrets that memories point to, as `→ vault:<ref>`. One vault serves every project."""
 
+import re
 import unicodedata
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from afterword.errors import InvalidInput, LibraryBusy, NotFound, Refused
+from afterword.memory import writes
 from afterword.memory.change import Change
 from afterword.memory.fields import MAX_TEXT_BYTES
 from afterword.memory.lookup import Access
 from afterword.memory.rules import require_person
-from afterword.records import Caller
+from afterword.records import Caller, State
 from afterword.store.database import Database
 from afterword.store.tables import Tables
-from afterword.store.vault import SHORTEST_SOUGHT, Sealed
+from afterword.store.vault import Sealed
 from afterword.text.display import counted, well_formed
+from afterword.text.screen import SHORTEST_VALUE, Screen
 from afterword.text.secrets import find_secrets
+
+if TYPE_CHECKING:
+    from afterword.memory.redacting import Occurrence
 
 MAX_REF_CHARACTERS = 200
 _MOST_COPIES_NAMED = 10
+# Such as "postgres", which older records are likely to hold for another reason.
+_ORDINARY_WORD = "[A-Za-z][a-z]{,11}"
 
 
 class _Runtime(Protocol):
@@ -43,8 +51,9 @@ class Kept:
     ref: str
     pointer: str
     copies: tuple[str, ...]
-    """The short ids of records, from before, that hold the value."""
+    """The short ids of records, from before, that still hold the value."""
     note: str | None
+    erased: "tuple[Occurrence, ...]" = ()
 
 
 class Vault:
@@ -77,11 +86,17 @@ class Vault:
         require_person(self._workspace.caller, "use a vault value")
         return self.value(ref)
 
-    def set(self, ref: str, value: str) -> Kept:
-        """Only the person can replace an entry. Raises Refused."""
+    def set(self, ref: str, value: str, *, erase: bool | None = None) -> Kept:
+        """Only the person can replace an entry. Raises Refused.
+
+        With `erase`, the person's value is purged from older records. That is the default, unless
+        it is an ordinary word. For an agent, this project's messages that hold it are forgotten.
+        """
+        from afterword.memory import redacting  # A hook only reads the vault.
+
         ref = checked_ref(ref)
         _check_value(value)
-        sought = value.strip() if len(value.strip()) >= SHORTEST_SOUGHT else None
+        sought = value.strip() if len(value.strip()) >= SHORTEST_VALUE else None
         if find_secrets(ref) or (sought and sought in ref):
             raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
         with self._workspace.changing(adds=True) as change:
@@ -93,13 +108,18 @@ class Vault:
                     "another ref, or ask them to run `afterword vault set`."
                 )
             tables.vault.put(ref, value, change.stamp)
-            holders = tables.vault.records_holding(sought) if sought else []
-            copies = tuple(map(tables.short_id, holders))
-            had_commits = sought and tables.excerpts.read_commits_again(holding=sought)
-        if is_known or had_commits:
+            erases = not (change.caller.is_agent or erase is False) and (erase or _is_secret(value))
+            erased = redacting.erase(tables, sought, change.stamp) if sought and erases else []
+            copies = _left(change, Screen([sought])) if sought and not erases else ()
+        if sought and erases:
+            # A later purge of any kind rewrites what lingers.
+            with suppress(LibraryBusy):
+                database, screen = self._workspace.runtime.database, redacting.screen_for(sought)
+                redacting.erase_copies(database, screen, rewrite=bool(erased))
+        elif is_known:
             self._erase_leftovers()
         status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
-        return Kept(status, ref, f"→ vault:{ref}", copies, _note(sought, copies))
+        return Kept(status, ref, f"→ vault:{ref}", copies, _note(sought, copies), tuple(erased))
 
     def remove(self, ref: str) -> str:
         """Erase an entry for good, and return its ref. Raises NotFound or Refused."""
@@ -143,16 +163,34 @@ def _entry(tables: Tables, ref: str) -> Sealed:
     raise NotFound("The vault has no entry of that name. `afterword vault list` shows them.")
 
 
+def _is_secret(value: str) -> bool:
+    return not re.fullmatch(_ORDINARY_WORD, value.strip())
+
+
+def _left(change: Change, screen: Screen) -> tuple[str, ...]:
+    """The records that hold the value. An agent cannot erase, but can stop them being recalled."""
+    from afterword.store import redaction
+
+    tables = change.tables
+    found = redaction.find(tables, screen)
+    records = [*filter(None, map(tables.memories.get, found.bodies)), *found.messages]
+    if change.caller.is_agent:
+        records = [each for each in records if change.view.covers(each)]
+        live = (x for x in found.messages if x in records and x.state is State.LIVE)
+        writes.forget_messages(change, [each.id for each in live])
+    return tuple(tables.short_id(each.id) for each in records)
+
+
 def _note(sought: str | None, copies: tuple[str, ...]) -> str | None:
     if sought is None:
         return (
-            f"A value of under {SHORTEST_SOUGHT} characters is not kept out of history and "
+            f"A value of under {SHORTEST_VALUE} characters is not kept out of history and "
             "memories, since it would match by chance."
         )
     if not copies:
         return None
     return (
         f"The value is also in {counted(len(copies), 'earlier record')}: "
-        f"{', '.join(copies[:_MOST_COPIES_NAMED])}. The person can erase each with "
-        "`afterword purge ID`, in its project."
+        f"{', '.join(copies[:_MOST_COPIES_NAMED])}. The person can erase it everywhere with "
+        "`afterword purge --text`."
     )

@@ -79,8 +79,22 @@ def _elsewhere(record: Record, branch: str | None, folder: str | None) -> Iterat
         yield f"in {quoted(redact(theirs[1]))}"
 
 
+def _is_remote(record: Record) -> bool:
+    return isinstance(record, Passage) and record.ref.startswith(REMOTE)
+
+
+def _screened(tables: Tables, record: Record) -> Record:
+    """For what is read from outside the library, where no purge reaches."""
+    text = tables.screens.redact(record.text)
+    if text == record.text or not isinstance(record, Passage):
+        return record
+    return replace(record, text=text, title=title_for(text))
+
+
 def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
     record = candidate.record
+    if isinstance(record, LegacyRecord) or _is_remote(record):
+        record = _screened(tables, record)
     # What was stored may hold a secret that only today's rules know.
     text = redact(record.text)
     marks = [] if record.state is State.LIVE else [record.state.value]
@@ -92,7 +106,7 @@ def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
         marks += [CORRECTION_PROPOSED] * (record.id in contested)
     elif isinstance(record, Passage):
         title, trust, moment = redact(record.title), Trust.EXTERNAL, record.time
-        kind, revision = "remote" if record.ref.startswith(REMOTE) else "page", ""
+        kind, revision = "remote" if _is_remote(record) else "page", ""
     elif isinstance(record, Excerpt):
         parts = tuple(Part(role, redact(words)) for role, words in record.parts)
         trust = Trust.EXTERNAL if record.kind is ExcerptKind.COMMIT else Trust.HISTORY

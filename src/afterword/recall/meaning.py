@@ -175,7 +175,12 @@ class Meaning:
         vectors = self.vectors_for(corpus, records)
         priors = self._priors(records, vectors) if corpus == "excerpt" else {}
         with database.writing() as tables:
-            _index(tables, corpus).add_vectors(self.model.id, vectors)
+            # A purge may have redacted one meanwhile.
+            stored = tables.corpus(corpus).by_docs(docs)
+            same = {
+                doc for doc, x in stored.items() if doc in records and x.text == records[doc].text
+            }
+            _index(tables, corpus).add_vectors(self.model.id, [x for x in vectors if x[0] in same])
             tables.excerpts.set_priors(priors)
 
     def _priors(

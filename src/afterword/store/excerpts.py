@@ -11,14 +11,17 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import Excerpt, ExcerptKind, Part, Role, now
+from afterword.store.clock import Clock
 from afterword.store.docs import SESSION_SHIFT
 from afterword.store.identity import Identity
 from afterword.store.index import Bindings, Index, terms_with_triggers
+from afterword.store.log import Log, Stamp
 from afterword.store.view import View
 
 RULES_VERSION = 1
 """Raise it when the same messages would give other excerpts, terms or priors."""
 
+FORGET_COMMITS = "forget commits"
 PURGED_COMMIT = "purged commit"
 """The mark of a commit's hash that keeps it from being read again."""
 
@@ -209,13 +212,6 @@ class Excerpts:
         self.remove_commits(homes)
         self._read_commits_anew(homes)
 
-    def read_commits_again(self, holding: str) -> bool:
-        """Erase those of any project that have this text, for the next reading to redact."""
-        homes = [home for (home,) in self._connection.execute("SELECT home FROM excerpt_groups")]
-        affected = [home for home in homes if self.remove_commits([home], holding)]
-        self._read_commits_anew(affected)
-        return bool(affected)
-
     def derive_again(self, session: int, message_id: str) -> None:
         """Erase those that quote a message whose text has changed. They can hold a piece of it."""
         self._connection.execute(
@@ -239,17 +235,27 @@ class Excerpts:
                 redacted = redacted._replace(terms=())
             self._add(home, project, session, {self._id(home, redacted.excerpt): redacted})
 
-    def forget_commits(self, project: str, change: str) -> None:
-        self._connection.execute(
-            "UPDATE excerpt_groups SET forgotten_by = ?, forgotten_at = ? WHERE project = ?",
-            (change, now().timestamp(), project),
+    def forget_commits(self, project: str, log: Log, stamp: Stamp) -> None:
+        """All up to now, read or not. It is an entry of the log, for `undo` to take back."""
+        until, moment = self.commits_forgotten_until(View(project)), now().timestamp()
+        rows = self._connection.execute(
+            "SELECT home FROM excerpt_groups WHERE project = ?", (project,)
         )
+        for (home,) in list(rows):
+            commits = self.by_docs(self.commits(home).values()).values()
+            if not until or any(each.time.timestamp() > until for each in commits):
+                Clock(self._connection).note(moment)
+                log.append(home, FORGET_COMMITS, {"until": moment}, stamp)
 
     def commits_forgotten_until(self, view: View) -> float:
-        query = """SELECT max(forgotten_at) FROM excerpt_groups
-                   WHERE project = :project AND forgotten_at
-                   AND NOT EXISTS (SELECT 1 FROM log WHERE undoes = forgotten_by)"""
-        return self._connection.execute(query, view.bindings).get or 0.0
+        rows = self._connection.execute(
+            f"""SELECT body ->> 'until' FROM excerpt_groups CROSS JOIN log ON subject = home
+                CROSS JOIN bodies USING (n) WHERE project = :project
+                AND action = '{FORGET_COMMITS}' AND undoes IS NULL
+                AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)""",
+            view.bindings,
+        )
+        return max((Clock(self._connection).corrected(x) for (x,) in rows), default=0.0)
 
     def clear(self) -> None:
         """Have everything derived anew. The caller empties the indexes."""

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import apsw
 
 from afterword.records import Author, Revision, now
-from afterword.store.chain import body_digest, link, new_salt
+from afterword.store.chain import body_digest, is_redacted, link, new_salt
 from afterword.store.identity import new_id
+from afterword.store.ledger import Ledger
 
 PURGE = "purge"
 SUGGEST = "suggest"
@@ -85,6 +86,7 @@ class Log:
     def __init__(self, connection: apsw.Connection, device: str) -> None:
         self._connection = connection
         self._device = device
+        self._ledger = Ledger(connection, device)
 
     def append(
         self,
@@ -128,7 +130,9 @@ class Log:
             return None
         if (before := self.predecessor(header, digest, chain)) is None:
             raise ValueError(f"entry {header.id} does not follow the one before it")
-        if body and body_digest(*body) != digest:
+        if body and is_redacted(body[0]):
+            self._ledger.append("redacted", header.id, *body)
+        elif body and body_digest(*body) != digest:
             raise ValueError(f"entry {header.id} does not match its digest")
         is_at_end = self.end_of(before.branch)[0] == before.seq
         branch = before.branch if is_at_end else f"{header.device}~{header.id}"
@@ -225,9 +229,11 @@ class Log:
                 ORDER BY device, seq"""
         )
         chains: dict[str, bytes] = {}
+        redactions = self._ledger.redactions()
         for branch, *fields, digest, chain, salt, body, purged in rows:
             header = Header(*fields)
-            body_is_sound = purged if body is None else body_digest(salt, body) == digest
+            wanted = redactions.get(header.id, [digest])
+            body_is_sound = purged if body is None else body_digest(salt, body) in wanted
             if branch in chains:
                 is_linked = link(chains[branch], header, digest) == chain
             else:

@@ -10,7 +10,9 @@ from afterword.store.codec import from_body
 from afterword.store.log import PURGE
 from afterword.store.projects import Outline
 from afterword.store.remote import Remote
+from afterword.store.screens import Fact
 from afterword.store.tables import Tables
+from afterword.text.screen import Fingerprint
 
 
 class Tombstone(NamedTuple):
@@ -27,8 +29,6 @@ class Erased:
 
 @dataclass(frozen=True)
 class Purges:
-    """Not what `history_days` has pruned, which a backup may bring back."""
-
     library: str
     tombstones: list[Tombstone]
     """In the order of the log."""
@@ -38,6 +38,15 @@ class Purges:
     projects: dict[str, Outline]
     barred: list[tuple[str, str]]
     clearings: list[tuple[str, str, float]]
+    uptimes: list[tuple[float, str, float]]
+    pruned: list[str]
+    """The ids of the messages that `history_days` has erased."""
+    exhibits: list[str]
+    vault_entries: set[str]
+    values: list[Fingerprint]
+    allowed: set[str]
+    """The digests of the values that were purged, and then allowed again."""
+    facts: list[Fact]
 
     def are_from(self, tables: Tables) -> bool:
         """Whether these are of that same library, at whatever time."""
@@ -53,11 +62,15 @@ class Purges:
                ON CONFLICT DO UPDATE SET time = ?3 WHERE time < ?3""",
             self.clearings,
         )
+        tables.connection.executemany(
+            "INSERT OR IGNORE INTO uptimes VALUES (?, ?, ?)", self.uptimes
+        )
 
 
 def read(tables: Tables) -> Purges:
     states, execute = Remote(tables.connection).message_states(), tables.connection.execute
     messages = (tables.messages.get(x) for x, state in states.items() if state is State.PURGED)
+    erased = (x for (x,) in execute("SELECT id FROM messages WHERE state = 'purged'"))
     return Purges(
         tables.identity.digest("library"),
         list(_tombstones(tables)),
@@ -66,6 +79,13 @@ def read(tables: Tables) -> Purges:
         tables.projects.outlines(),
         list(execute("SELECT * FROM tombstones")),
         list(execute("SELECT project, session, time FROM clearings")),
+        list(execute("SELECT * FROM uptimes")),
+        [x for x in erased if states.get(x) is not State.PURGED],
+        tables.exhibits.erased_ids(),
+        tables.vault.removed(),
+        tables.screens.barred(),
+        tables.screens.lifted(),
+        tables.screens.facts(),
     )
 
 

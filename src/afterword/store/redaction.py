@@ -76,7 +76,7 @@ def find(tables: Tables, screen: Screen) -> Found:
     excerpts = tables.excerpts.by_docs(_holding(rows, screen))
     docs = json.dumps(_holding(execute("SELECT doc, title, text FROM passages"), screen))
     pages = execute(
-        """SELECT DISTINCT sources.id, project, path, page FROM json_each(?)
+        """SELECT DISTINCT sources.id, project, sources.path, page FROM json_each(?)
            CROSS JOIN passages ON doc = value JOIN sources ON sources.id = source""",
         (docs,),
     )

@@ -352,10 +352,7 @@ CREATE TABLE excerpt_groups (
     project      TEXT NOT NULL REFERENCES projects,
     serial       INTEGER NOT NULL DEFAULT 0,
     size         INTEGER NOT NULL DEFAULT 0,
-    commits_read TEXT,
-    -- The change that forgot the project, which holds for its commits up to that time.
-    forgotten_by TEXT,
-    forgotten_at REAL
+    commits_read TEXT
 ) STRICT;
 
 CREATE TABLE excerpts (

@@ -13,13 +13,10 @@ from afterword.errors import LibraryDamaged
 from afterword.store.identity import new_id
 from afterword.store.log import VAULT, Log, Stamp
 from afterword.store.memo import Memo
-from afterword.text.secrets import REDACTED
+from afterword.text.screen import SHORTEST_VALUE
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
-
-SHORTEST_SOUGHT = 6
-"""A shorter value is not looked for in other text, where it would match by chance."""
 
 
 @dataclass(frozen=True)
@@ -84,26 +81,27 @@ class VaultEntries:
         def compute() -> dict[str, str]:
             refs = {value.strip(): ref for ref, value in self._readable().items()}
             values = sorted(refs, key=len, reverse=True)
-            return {value: refs[value] for value in values if len(value) >= SHORTEST_SOUGHT}
+            return {value: refs[value] for value in values if len(value) >= SHORTEST_VALUE}
 
         latest = self._connection.execute(
             f"SELECT id FROM log WHERE action = '{VAULT}' ORDER BY n DESC LIMIT 1"
         ).get
         return self._memo.get("vault", latest, compute) if latest else {}
 
-    def redact(self, text: str) -> str:
-        return without_values(text, self.sought())
-
-    def records_holding(self, value: str) -> list[str]:
-        """The memories, in any revision, and the messages that have the value in a text."""
+    def removed(self) -> set[str]:
+        """The subjects of the entries that were removed."""
         rows = self._connection.execute(
-            """SELECT subject FROM log JOIN bodies USING (n)
-               WHERE subject IN (SELECT id FROM memories) AND instr(body, ?1)
-               UNION SELECT id FROM messages
-               WHERE instr(text, ?2) OR instr(metadata -> '$.actions', ?1)""",
-            (json.dumps(value, ensure_ascii=False)[1:-1], value),
+            f"""SELECT subject FROM log INDEXED BY log_of_vault JOIN bodies USING (n)
+                WHERE action = '{VAULT}' GROUP BY subject HAVING min(body = '{{}}')"""
         )
-        return [record_id for (record_id,) in rows]
+        return {subject for (subject,) in rows}
+
+    def remove_subjects(self, subjects: set[str], stamp: Stamp) -> None:
+        query = "SELECT subject FROM log WHERE id = ?"
+        # From the last, so that no removal changes the ref of one that is still to come.
+        for ref, entry in reversed(self.all().items()):
+            if self._connection.execute(query, (entry.revision,)).get in subjects:
+                self.remove(ref, stamp)
 
     def _readable(self) -> dict[str, str]:
         """A damaged entry is for `doctor` to report. It must not stop every write."""
@@ -135,9 +133,3 @@ class VaultEntries:
             "SELECT secret FROM keys WHERE purpose = 'vault' ORDER BY version != ?", (version,)
         )
         return MultiFernet([Fernet(base64.urlsafe_b64encode(secret)) for (secret,) in rows])
-
-
-def without_values(text: str, sought: Mapping[str, str]) -> str:
-    for value in sought:
-        text = text.replace(value, REDACTED)
-    return text

@@ -10,6 +10,7 @@ from afterword.memory.change import Change
 from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store import redaction, session_moves
+from afterword.store.excerpts import FORGET_COMMITS
 from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
 from afterword.store.metadata import cleaned
 from afterword.store.projects import MOVE, PROJECT, leader_of
@@ -68,6 +69,9 @@ class Applier:
             self._purge_values(fingerprints_in(body))
         elif header.action == SCREEN_FACT:
             facts_in(body)
+        elif header.action == FORGET_COMMITS:
+            if not isinstance(body.get("until", 0.0), float):
+                raise ValueError(f"entry {header.id} has no time")
         elif header.action == PROJECT:
             tables.projects.receive(header.subject, body.get("aliases", {}))
         elif header.action == LINK:

@@ -14,9 +14,11 @@ from afterword.store.keys import RecoveryKey
 from afterword.store.remote import Remote
 from afterword.store.remote_batches import RemoteBatches
 from afterword.store.remote_keys import RemoteKeys
+from afterword.store.snapshot_redaction import redact_snapshots
 from afterword.sync import batches, targets
 from afterword.sync.exchange import Exchange
 from afterword.sync.keyrings import Keyrings
+from afterword.text.screen import Screen
 
 _LOCK_WAIT_SECONDS = 30.0
 NOT_SET_UP = "Sync is not set up. The person can run `afterword sync init TARGET`."
@@ -124,6 +126,8 @@ class Sync:
                 try:
                     exchange.run()
                 finally:
+                    if barred := exchange.tally.barred:
+                        redact_snapshots(self._database, Screen(fingerprints=barred))
                     if exchange.tally.received:
                         self._database.erase_leftovers(rewrite=exchange.tally.has_purged)
             with self._database.writing() as tables:

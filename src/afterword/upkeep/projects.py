@@ -5,8 +5,8 @@ from pathlib import Path
 
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
 from afterword.history.folding import fold_duplicates
-from afterword.history.tidying import Removal, known_project
-from afterword.memory import capsules, erasing, moving
+from afterword.history.tidying import Removal, known_project, purge_project, read_before_purging
+from afterword.memory import capsules, moving
 from afterword.memory.fields import checked
 from afterword.memory.lookup import MIN_PREFIX
 from afterword.memory.registering import detach, register
@@ -146,11 +146,12 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
     `named` is the name as the person typed it, to show that they mean this one.
     """
     require_person(workspace.caller, "delete a project")
+    read_before_purging(workspace)
     with workspace.changing() as change:
         project = known_project(change)
         if named is not None and named.strip() != change.tables.projects.name(project):
             raise Refused("Nothing was erased, because that is not the project's name.")
-        removal = Removal(*erasing.purge_project(change, project))
+        removal = purge_project(change)
         change.tables.projects.erase_names(project, change.stamp)
         change.tables.checkouts.erase(change.tables.projects.members(project))
     workspace.runtime.database.erase_leftovers()

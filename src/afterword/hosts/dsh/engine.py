@@ -27,7 +27,7 @@ from afterword.hosts.dsh.params import (
     settings_of,
 )
 from afterword.library import Library
-from afterword.records import Author, Caller, Message
+from afterword.records import Author, Caller, Message, State
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 from afterword.text.follow_ups import may_follow_up
@@ -179,7 +179,10 @@ class Engine:
             return {}
         header = header_of(params)
         self._background.catch_up()
-        messages = self._background.scribe.latest_turn(header.session)
+        with self._runtime.database.reading() as tables:
+            # As they are now, since a purge may have come in between.
+            ids = [each.id for each in self._background.scribe.latest_turn(header.session)]
+            messages = [x for x in map(tables.messages.get, ids) if x and x.state is State.LIVE]
         if not messages:
             return {}
         caller = Caller(Author.AGENT, HOST, header.session)

@@ -1,0 +1,91 @@
+"""`purge --text`: erases a value everywhere in the library, and names what is beyond its reach."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.errors import InvalidInput, LibraryMissing
+from afterword.history import logs
+from afterword.history.derive.job import catch_up
+from afterword.memory import redacting
+from afterword.memory.redacting import Occurrence, checked_value
+from afterword.records import Author
+from afterword.runtime import Workspace, require_person
+from afterword.store import redaction
+from afterword.store.database import LOCK_WAIT_SECONDS
+from afterword.store.log import Stamp
+from afterword.store.remote import Remote
+from afterword.store.snapshot_redaction import holds_value
+from afterword.store.snapshots import Snapshots
+from afterword.store.tables import Tables
+from afterword.store.view import View
+from afterword.text.screen import Screen
+from afterword.text.secrets import redact
+from afterword.upkeep import queued_saves
+from afterword.upkeep.backups import REMOTE, Remnant
+
+
+@dataclass(frozen=True)
+class TextPurge:
+    erased: list[Occurrence]
+    copies: list[Remnant]
+    """Where the value is, or may be, still."""
+
+
+def find(workspace: Workspace, value: str) -> list[Occurrence]:
+    require_person(workspace.caller, "search all projects for a text")
+    with workspace.runtime.database.reading() as tables:
+        return redacting.find(tables, checked_value(value))
+
+
+def purge(workspace: Workspace, value: str) -> TextPurge:
+    require_person(workspace.caller, "purge")
+    value, database = checked_value(value), workspace.runtime.database
+    queued_saves.store_all(database.locations, LOCK_WAIT_SECONDS)
+    # Even before there is a library, since the first harvest would bring the value.
+    with database.writing(create=True) as tables:
+        erased = redacting.erase(tables, value, Stamp(Author.PERSON))
+    redacting.erase_copies(database, redacting.screen_for(value))
+    catch_up(database)
+    return TextPurge(erased, remnants(workspace, value, erased))
+
+
+def allow(workspace: Workspace, value: str) -> None:
+    require_person(workspace.caller, "allow a purged text again")
+    with workspace.runtime.database.writing() as tables:
+        if not redacting.allow(tables, checked_value(value), Stamp(Author.PERSON)):
+            raise InvalidInput("That text has not been purged. Give exactly the one that was.")
+
+
+def remnants(workspace: Workspace, value: str, erased: Sequence[Occurrence]) -> list[Remnant]:
+    database, screen = workspace.runtime.database, redacting.screen_for(value)
+    with database.reading() as tables:
+        found = list(_known_to_library(tables, screen))
+    with suppress(LibraryMissing):
+        key = database.working_key()
+        for copy in Snapshots(database.locations).all():
+            if (holds := holds_value(Path(copy.path), key, screen)) is not False:
+                found.append(Remnant(copy.path, copy.kind, certain=bool(holds)))
+    for each in erased:
+        if each.kind in ("commit", "wiki page"):
+            place = f"{each.name} in {each.project}" if each.kind == "commit" else each.name
+            found.append(Remnant(place, each.kind, certain=True))
+        elif each.skill:
+            found.append(Remnant(f"skills/{each.skill}/SKILL.md", "skill", certain=False))
+    folders = (x for folders in logs.log_folders().values() for x in folders if x.is_dir())
+    found += (Remnant(str(x), "host's logs", certain=False) for x in folders)
+    return [Remnant(screen.redact(x.place), x.kind, x.certain) for x in dict.fromkeys(found)]
+
+
+def _known_to_library(tables: Tables, screen: Screen) -> Iterator[Remnant]:
+    for column in redaction.columns_holding(tables.connection, screen):
+        yield Remnant(column, "a name or address in the library", certain=True)
+    for value, ref in tables.vault.sought().items():
+        if screen.holds(value):
+            yield Remnant(ref, "vault entry", certain=True)
+    for project in tables.projects.ids():
+        for path in tables.legacy.in_view(View(project)):
+            yield Remnant(path, "legacy database", certain=False)
+    if binding := Remote(tables.connection).binding():
+        yield Remnant(redact(binding.target), REMOTE, certain=False)

@@ -1,0 +1,79 @@
+"""One wrong reading of the clock loses nothing."""
+
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+import pytest
+from support.history import ago, harvest, history
+from support.library import configure
+from support.logs import Transcript
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    @contextmanager
+    def shifted(**span):
+        class Shifted(datetime):
+            @classmethod
+            def now(cls, tz=None):
+                return datetime.now(tz) + timedelta(**span)
+
+        with monkeypatch.context() as patch:
+            patch.setattr("afterword.records.datetime", Shifted)
+            yield
+
+    return shifted
+
+
+def said(past, text, **span):
+    log = Transcript(past.project, text, ago(**span))
+    log.user(text)
+    return log
+
+
+@pytest.mark.parametrize("hours", [8, -8])
+def test_a_purge_keeps_out_what_came_before_it_and_no_more(past, library, clock, hours):
+    past.read(said(past, "read", hours=2))
+    said(past, "unread", hours=1).write(past.home)
+    with clock(hours=hours):
+        library.history.purge(None)
+    past.read(said(past, "later", hours=0))
+    assert history(library) == ["later"]
+
+
+def test_a_purge_is_dated_anew_once_its_reading_has_passed(past, library, clock, monkeypatch):
+    past.read(said(past, "read", hours=2))
+    monkeypatch.setattr("afterword.store.clock._uptime", lambda: 1000.0)
+    with clock(hours=8):
+        library.history.purge(None)
+    monkeypatch.setattr("afterword.store.clock._uptime", lambda: 1000.0 + 9 * 3600)
+    with clock(hours=9):
+        past.read(said(past, "before", hours=1), said(past, "after", hours=-1))
+    assert history(library) == ["after"]
+
+
+def test_a_clock_that_is_ahead_prunes_nothing_and_skips_no_log(past, library, clock):
+    configure(library, history_days=90)
+    past.read(said(past, "stored", days=5))
+    said(past, "unread", days=4).write(past.home)
+    for days in (400, 0, 402, 0):
+        with clock(days=days):
+            harvest(library)
+        assert history(library) == ["stored", "unread"]
+
+
+def test_a_first_harvest_with_the_clock_ahead_is_made_up_for(past, library, clock):
+    configure(library, history_days=90)
+    with clock(days=400):
+        past.read(said(past, "unread", days=4))
+    harvest(library)
+    assert history(library) == ["unread"]
+
+
+def test_time_that_has_really_passed_prunes_a_day_later(past, library, clock):
+    configure(library, history_days=90)
+    past.read(said(past, "stored", days=5))
+    for days in (100, 101.1):
+        with clock(days=days):
+            harvest(library)
+    assert history(library) == []
