@@ -58,6 +58,10 @@ class Locations:
         return self.library.with_name("queued-saves")
 
     @cached_property
+    def sync_clone(self) -> Path:
+        return self.data_dir / "sync-clone"
+
+    @cached_property
     def deferred_switches(self) -> Path:
         return self.library.with_name("deferred-switches.json")
 

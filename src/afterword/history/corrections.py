@@ -31,8 +31,8 @@ class Corrections:
             erasing.purge_messages(erasing.unattended(tables, project, change.settings), ids)
         tables.messages.supersede(self.misread)
         for message_id, metadata in self.metadata.items():
-            if message := tables.messages.get(message_id):
-                clean = tables.screens.redact_message(replace(message, text="", metadata=metadata))
+            if stored := tables.messages.get(message_id):
+                clean = tables.screens.redact_message(replace(stored, text="", metadata=metadata))
                 tables.messages.update_metadata(message_id, clean.metadata or metadata)
         doubtful = (key for key, x in self.metadata.items() if x.is_rewound or x.is_scripted)
         _withdraw_candidates(change, {*self.misread, *doubtful})

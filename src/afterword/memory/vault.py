@@ -12,7 +12,7 @@ from afterword.memory.change import Change
 from afterword.memory.fields import MAX_TEXT_BYTES
 from afterword.memory.lookup import Access
 from afterword.memory.rules import require_person
-from afterword.records import Caller, State
+from afterword.records import Caller, Record, State
 from afterword.store.database import Database
 from afterword.store.tables import Tables
 from afterword.store.vault import Sealed
@@ -173,7 +173,8 @@ def _left(change: Change, screen: Screen) -> tuple[str, ...]:
 
     tables = change.tables
     found = redaction.find(tables, screen)
-    records = [*filter(None, map(tables.memories.get, found.bodies)), *found.messages]
+    records: list[Record] = [*filter(None, map(tables.memories.get, found.bodies))]
+    records += found.messages
     if change.caller.is_agent:
         records = [each for each in records if change.view.covers(each)]
         live = (x for x in found.messages if x in records and x.state is State.LIVE)

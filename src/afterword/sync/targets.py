@@ -47,7 +47,7 @@ def is_folder(target: str) -> bool:
 
 def connect(target: str, workspace: Workspace) -> Transport:
     if target.startswith(_GIT):
-        clone = workspace.runtime.locations.data_dir / "sync-clone"
+        clone = workspace.runtime.locations.sync_clone
         return GitTransport(target.removeprefix(_GIT), clone)
     if is_folder(target):
         return FolderTransport(Path(target))

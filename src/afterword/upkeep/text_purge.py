@@ -67,6 +67,8 @@ def remnants(workspace: Workspace, value: str, erased: Sequence[Occurrence]) -> 
         for copy in Snapshots(database.locations).all():
             if (holds := holds_value(Path(copy.path), key, screen)) is not False:
                 found.append(Remnant(copy.path, copy.kind, certain=bool(holds)))
+    if (clone := database.locations.sync_clone).is_dir():
+        found.append(Remnant(str(clone), "this device's clone of the remote", certain=False))
     for each in erased:
         if each.kind in ("commit", "wiki page"):
             place = f"{each.name} in {each.project}" if each.kind == "commit" else each.name
