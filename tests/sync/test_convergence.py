@@ -23,6 +23,7 @@ STEPS = 120
 MOST_MACHINES = 5
 WRITES = ["remember"] * 3 + ["update"] * 4 + ["say"] * 2 + ["attach"] * 2
 WRITES += ["merge", "forget", "purge", "undo", "vault", "settle", "judge", "unsay", "project"]
+WRITES += ["leak", "purge text"]
 EVENTS = ["sync"] * 9 + ["deliver"] * 7 + ["snapshot", "roll back"] * 2 + ["clone"]
 
 
@@ -57,7 +58,7 @@ class World:
         self.is_unreliable = False
         self.machines, self.snapshots, self.folders = [], {}, {}
         self.written, self.purged, self.said, self.unsaid = {}, set(), set(), set()
-        self.judged, self.projects = {}, {}
+        self.judged, self.projects, self.leaked, self.barred = {}, {}, [], set()
 
     def connect(self, _target, workspace):
         return Unreliable(self.folders[workspace.runtime.locations.data_dir], self)
@@ -135,6 +136,12 @@ class World:
         elif action == "judge":
             verdict = chance.choice([library.approve, library.reject])
             self.judged[text] = verdict(library.suggest(text).id).id
+        elif action == "leak":
+            library.remember(f"Gate {step} opens to zebra{step}quartz.")
+            self.leaked.append(f"zebra{step}quartz")
+        elif action == "purge text" and self.leaked:
+            library.purge_text(word := chance.choice(self.leaked))
+            self.barred.add(word)
         elif action == "project":
             (folder := self.root / f"project{step % 3}").mkdir(exist_ok=True)
             with afterword.open(folder, home=home_of(library)) as elsewhere:
@@ -247,5 +254,5 @@ def check(world):
                 assert (text in memories.texts_of(memories.get(memory_id))) != (memory_id in gone)
             homes = {(x, memories.with_text(text)[0].project) for text, x in world.projects.items()}
             assert len(homes) == len(dict(homes))
-        erased = [*world.unsaid, *(text for text, x in written.items() if x in gone)]
+        erased = world.unsaid | world.barred | {x for x in written if written[x] in gone}
         assert not any(is_anywhere(each, text) for text in erased)

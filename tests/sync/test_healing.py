@@ -2,11 +2,12 @@
 
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import delete, update
 from support.devices import clone, code_of, deliver, device, id_of, state_of, sync_until_quiet
-from support.history import faults, git, history, is_anywhere
+from support.history import TURNS, faults, git, harvest, history, host_log, is_anywhere, messages
 from support.library import import_rows, message, texts
 from support.relay import Relay
 
@@ -95,6 +96,39 @@ def test_a_rolled_back_library_takes_a_new_id_and_gets_its_lost_writes_back(scen
     assert "copied or rolled back" in note
     assert id_of(restored) != id_of(laptop)
     assert_alike(restored, desk, lines=["before", "after"])
+
+
+def test_what_was_purged_or_forgotten_before_a_rollback_is_not_harvested_again(scene, home):
+    laptop = scene.device("laptop")
+    laptop.sync.init(scene.target)
+    host_log(home, laptop.workspace.cwd)
+    restored = scene.clone(laptop)
+    harvest(laptop)
+    ids = {each.text: each.id for each in messages(laptop)}
+    laptop.purge(ids[TURNS[0][1]])
+    laptop.forget(ids[TURNS[1][1]])
+    laptop.sync.run()
+
+    restored.sync.run()
+    harvest(restored)
+    assert history(restored) == history(laptop)
+    assert not is_anywhere(restored, TURNS[0][1])
+    assert restored.show(ids[TURNS[1][1]]).record.state == "forgotten"
+    assert not faults(restored)
+
+
+def test_a_candidate_that_was_rejected_before_a_rollback_stays_rejected(scene):
+    laptop = scene.device("laptop")
+    with laptop.workspace.changing(adds=True) as change:
+        found = replace(change.draft("Never deploy on Fridays."), score=0.9)
+        candidate = change.propose(found, "it was found").id
+    laptop.sync.init(scene.target)
+    restored = scene.clone(laptop)
+    laptop.reject(candidate)
+    sync_until_quiet(laptop, restored)
+    for each in (laptop, restored):
+        assert each.show(candidate).record.state == "rejected"
+        assert not each.truth.conflicts()
 
 
 def test_a_library_that_was_copied_before_its_first_sync_joins_its_original(scene):
@@ -197,6 +231,7 @@ def test_without_the_code_both_go_on_and_say_how_to_join(scene):
         assert f"`afterword sync init {scene.target} --history`" in each.sync.run().warning
         assert not each.status().sync.waiting
     assert "afterword key export" in laptop.status().sync.summary
+    assert "a key that this one does not have" in faults(laptop)[0]
 
     desk.sync.init(scene.target, code=code_of(laptop), history=True)
     assert_alike(laptop, desk, lines=["laptop", "desk"])

@@ -36,6 +36,7 @@ def _notify(library: Library, message: str | None = None, digest: bool = False) 
 def _backup(library: Library) -> str:
     synced = library.sync.run()
     said = f"Synced. Changes sent: {synced.sent}, received: {synced.received}."
+    said += f" Tell the person: {synced.warning}" if synced.warning else ""
     return Answer(
         said + " Conflicts wait for the person's review." * bool(synced.conflicts), status="synced"
     )

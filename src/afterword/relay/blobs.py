@@ -49,8 +49,8 @@ class Blobs:
                     return
                 raise Refusal(
                     409,
-                    f"Batch {number} of device {device} exists with other content. Two machines "
-                    "may be using one device's files.",
+                    f"Batch {number} of device {device} exists with other content. A copy of the "
+                    "library has just sent it, and the next sync takes it.",
                 )
             if number > head + 1:
                 raise Refusal(

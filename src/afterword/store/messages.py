@@ -25,6 +25,9 @@ MAX_MESSAGE_BYTES = 1024 * 1024
 _IS_IN_VIEW = "session IS :session AND time > :visible_since"
 _SHARES_TAG = "tag IN (SELECT tag FROM sessions WHERE project = :project)"
 _IS_LIVE = "project = :project AND state = 'live'"
+_GIVEN = "id IN (SELECT value FROM json_each(?1))"
+# Another device, or this one before it was rolled back, purged it before it was read here.
+_PURGED_UNREAD = f"awaited_messages WHERE {_GIVEN} AND state = 'purged'"
 
 
 class Extent(NamedTuple):
@@ -184,7 +187,8 @@ class Messages:
     def known(self, ids: Iterable[str]) -> dict[str, tuple[State, str]]:
         """The state and session of each of these messages that has been here."""
         rows = self._connection.execute(
-            "SELECT id, state, session FROM messages WHERE id IN (SELECT value FROM json_each(?))",
+            f"""SELECT id, state, session FROM messages WHERE {_GIVEN}
+                UNION ALL SELECT id, state, '' FROM {_PURGED_UNREAD}""",
             (json.dumps(list(ids)),),
         )
         return {message_id: (State(state), session) for message_id, state, session in rows}
@@ -192,8 +196,8 @@ class Messages:
     def stored(self, ids: Iterable[str]) -> dict[str, Stored]:
         """Like `known`, with the metadata."""
         rows = self._connection.execute(
-            """SELECT id, state, session, metadata FROM messages
-               WHERE id IN (SELECT value FROM json_each(?))""",
+            f"""SELECT id, state, session, metadata FROM messages WHERE {_GIVEN}
+                UNION ALL SELECT id, state, '', NULL FROM {_PURGED_UNREAD}""",
             (json.dumps(list(ids)),),
         )
         return {
@@ -250,7 +254,10 @@ class Messages:
         return bool(self.add_all([(message, Cut.of(message.text))]))
 
     def add_all(self, messages: Iterable[tuple[Message, Cut]]) -> set[str]:
-        """Like `add`, for messages of one session. Returns the ids of those that were new."""
+        """Like `add`, for messages of one session. Returns the ids of those that were new.
+
+        One that another device has forgotten already is stored as forgotten, and is not returned.
+        """
         new: dict[str, tuple[Message, Cut]] = {}
         for message, cut in messages:
             new.setdefault(message.id, (message, cut))
@@ -262,13 +269,15 @@ class Messages:
         session, tag, start = self._sessions.take_places(
             first.project, first.session, first.host, len(new)
         )
+        query = f"DELETE FROM awaited_messages WHERE {_GIVEN} RETURNING id, state"
+        awaited: dict[str, str] = dict(self._connection.execute(query, (json.dumps(list(new)),)))
         rows, bodies = [], []
         for position, (message, cut) in enumerate(new.values(), start):
             asks, is_user = message.text.endswith(("?", "？")), message.role == "user"
             doc = message_doc(session, position, cut.size, asks=asks, is_user=is_user)
             time, salt = message.time.timestamp(), new_salt()
             columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
-            beside = (message.project, message.session, message.state)
+            beside = (message.project, message.session, awaited.get(message.id, message.state))
             rows.append((doc, *beside, metadata_to_json(message.metadata), salt, *columns))
             bodies.append((message.id, salt, message_body(columns)))
             self._unindexed[message.id] = doc, cut.terms, term_prefix(tag, message.role)
@@ -278,7 +287,7 @@ class Messages:
             rows,
         )
         self._ledger.append_all("message", bodies)
-        return set(new)
+        return new.keys() - awaited.keys()
 
     def index_new(self) -> None:
         """Index what was added, in one go: any statement in between makes FTS5 write a segment."""

@@ -1,7 +1,7 @@
 """Where the library syncs to, and what that remote still lacks."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -110,6 +110,16 @@ class Remote:
                 ORDER BY body ->> 'state' = 'purged', clock, id"""
         )
         return {each: State(state) for ids, state in rows for each in json.loads(ids)}
+
+    def await_messages(self, states: Mapping[str, State]) -> None:
+        """Those that are not here get these states if a harvest, import or sync brings them."""
+        self._connection.execute(
+            """INSERT INTO awaited_messages SELECT key, value FROM json_each(?)
+               WHERE key NOT IN (SELECT id FROM messages)
+               ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state;
+               DELETE FROM awaited_messages WHERE state = 'live'""",
+            (json.dumps(states),),
+        )
 
     def set_message_state(self, message_id: str, state: State) -> None:
         query = "UPDATE messages SET state = ? WHERE id = ?"

@@ -92,6 +92,14 @@ class Applier:
             ):
                 raise ValueError(f"entry {header.id} does not agree with its memory")
             tables.heads.receive(n, memory, body["home"])
+        elif header.action == "reject":
+            self._reject_candidate(header.subject)
+
+    def _reject_candidate(self, subject: str) -> None:
+        """A candidate's text does not travel, but a copy of the sender's library has it."""
+        memory = self._tables.memories.get(subject)
+        if memory and memory.score is not None and memory.state is State.LIVE:
+            self._change(memory.project).save(replace(memory, state=State.REJECTED), "reject")
 
     def _take_vault_entry(self, header: Header, body: dict[str, Any]) -> None:
         shape = {name: type(value) for name, value in body.items()}
@@ -142,6 +150,7 @@ class Applier:
 
     def _settle_history(self) -> None:
         messages, wanted = self._tables.messages, self._remote.message_states()
+        self._remote.await_messages(wanted)
         purged: dict[str, list[str]] = {}
         for message_id, (state, _) in messages.known(wanted).items():
             if state in (State.PURGED, wanted[message_id]):

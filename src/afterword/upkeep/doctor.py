@@ -207,6 +207,8 @@ class _Examination:
             return Check(name, "not connected", "It is not set up.", remedy)
         if status.failure:
             return Check(name, "timeout", f"{status.summary} The last try failed.", status.failure)
+        if status.warning:
+            return Check.of_message(name, "timeout", status.warning)
         return Check(name, "ok", status.summary)
 
     def _last_backup(self, name: str) -> Check:
