@@ -152,7 +152,8 @@ def test_a_past_keeps_its_links_in_another_project_of_the_library(library, tmp_p
 
 
 def test_a_past_leaves_out_purged_words_and_other_projects(library, tmp_path):
-    with afterword.open(tmp_path) as other:
+    (tmp_path / "other").mkdir()
+    with afterword.open(tmp_path / "other") as other:
         moved = other.remember("The walrus project uses tabs")
         other.update(moved.id, text="I use tabs", personal=True)
     library.update(library.remember("A narwhal was here").id, text="Nobody was here")

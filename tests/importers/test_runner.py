@@ -48,9 +48,10 @@ def test_an_agent_reaches_no_other_project(agent, tmp_path):
 
 
 def test_a_project_that_is_off_takes_nothing_and_stops_nothing(library, tmp_path):
-    with afterword.open(tmp_path) as other:
+    (folder := tmp_path / "other").mkdir()
+    with afterword.open(folder) as other:
         configure(other, for_project=True, mode="off")
-    report = run(library, Found("1", {"text": "A"}, tmp_path), Found("2", {"text": "B"}))
+    report = run(library, Found("1", {"text": "A"}, folder), Found("2", {"text": "B"}))
     assert (report.imported, report.reasons[0].places) == (1, ["1"])
 
 

@@ -11,6 +11,7 @@ import pytest
 from support import harness_runtimes as runtimes
 from support.harness import ENGINE, ToolCall, wait_until
 from support.harness_chat import history, ids_in
+from support.history import repository
 from support.programs import require_program
 
 import afterword
@@ -241,12 +242,15 @@ def test_machine_turns_recall_and_store_nothing(harness):
     assert memories(harness.cwd) == [(FACT, "confirmed")]
 
 
-def test_recall_follows_the_agents_directory(harness, tmp_path):
-    remember(tmp_path, FACT)
+def test_a_session_keeps_its_project_when_it_moves(harness, tmp_path):
+    remember(harness.cwd, FACT)
+    elsewhere = repository(tmp_path / "elsewhere")
     harness.mount()
-    here = harness.run(QUESTION)
-    there = harness.run(QUESTION, session_id=here.session_id, cwd=tmp_path)
-    assert (here.summaries, there.summaries) == ([NO_MATCH], [FOUND])
+    session = harness.run("Hello").session_id
+    assert harness.run(QUESTION, session_id=session, cwd=elsewhere).summaries == [FOUND]
+    harness.run("remember: Builds run on the big runner", session_id=session)
+    assert harness.run(QUESTION, cwd=elsewhere).summaries == [NO_MATCH]
+    assert (len(memories(harness.cwd)), memories(elsewhere)) == (2, [])
 
 
 def test_a_reminder_reaches_the_model_once_in_a_ui(harness):

@@ -68,6 +68,7 @@ FOR_THE_PERSON = frozenset(
         *("review keep", "review both", "review accept"),
         *("review", "review approve", "review reject", "config set", "config unset"),
         *("project link", "project unlink", "project rename", "project export", "project delete"),
+        *("project split", "project move"),
         *("source add", "source remove", "model install", "package agent-plugin", "package dsh"),
         *("sync", "sync init", "sync stop", "review settle"),
         *("key export", "key import", "key rotate"),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -58,6 +59,7 @@ class HarnessReader:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._has_header = False
+        self._waiting: Header | None = None
         self._events = HarnessEvents(clock)
 
     @staticmethod
@@ -67,7 +69,8 @@ class HarnessReader:
 
     def read(self, row: Row) -> list[Item]:
         if self._has_header:
-            return self._events.read(row)
+            items = self._events.read(row)
+            return [*self.finish(), *items] if any(not isinstance(x, Gap) for x in items) else items
         session = name(row, "id")
         if row.get("type") != "session" or session is None:
             # Only the header tells the person's words from a subagent's task.
@@ -79,13 +82,16 @@ class HarnessReader:
         header = Header("dsh", session, cwd, is_subagent, parent, created=self._clock.now())
         version = row.get("version")
         if version in _FORMATS:
-            return [header]
+            self._waiting = header
+            return []
         number = f"{version}"[:10] if isinstance(version, int) else "(unnumbered)"
         known = ", ".join(map(str, _FORMATS))
         return [header, Gap("unsupported format", f"Harness format {number}; {known} can be read")]
 
     def finish(self) -> list[Item]:
-        return []
+        """The header waits for the first turn, since a client can move the session until then."""
+        header, self._waiting = self._waiting, None
+        return [replace(header, cwd=self._events.cwd or header.cwd)] if header else []
 
 
 class HarnessEvents:
@@ -93,7 +99,7 @@ class HarnessEvents:
 
     def __init__(self, clock: Clock | None = None) -> None:
         self._clock = clock
-        self._cwd: str | None = None
+        self.cwd: str | None = None
         self._lacks_plugin = False
         self._calls = Calls()
         self._tools: Recent[str | None] = Recent()
@@ -124,7 +130,7 @@ class HarnessEvents:
             call_id = name(data, "subCallId")
             return self._call(call_id, data, clock) + self._result(call_id, data, clock)
         if kind == "working-directory/change":
-            self._cwd = name(data, "cwd")
+            self.cwd = name(data, "cwd")
         elif system_prompt := _system_prompt(kind, data):
             self._lacks_plugin = not has_plugin_rules(system_prompt)
         return [] if kind in HARNESS_BOOKKEEPING else [unknown(kind)]
@@ -149,14 +155,14 @@ class HarnessEvents:
         if (given := json_object(call.get("arguments"))) is None:
             return [unreadable("tool/call")]
         if tool in _SHELLS:
-            return self._calls.command(call_id, given.get("command"), self._cwd)
+            return self._calls.command(call_id, given.get("command"), self.cwd)
         if tool == _PLAN:
             plan = words([string(given.get("plan"))], "assistant")
             return self._said(subkey(call_id or "", "plan"), "assistant", plan, clock)
         if tool == _QUESTION:
             self._questions.put(call_id, objects(given.get("questions")))
         elif given.get("command") != "view":
-            return self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], self._cwd)
+            return self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], self.cwd)
         return []
 
     def _result(self, call_id: str | None, result: Row, clock: Clock) -> list[Item]:
@@ -184,7 +190,7 @@ class HarnessEvents:
         return items
 
     def _said(self, key: str, role: Role, text: str, clock: Clock) -> list[Item]:
-        said = Said(key, role, text, clock.now(), cwd=self._cwd, lacks_plugin=self._lacks_plugin)
+        said = Said(key, role, text, clock.now(), cwd=self.cwd, lacks_plugin=self._lacks_plugin)
         return [said] if text else []
 
 

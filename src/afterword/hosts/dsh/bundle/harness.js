@@ -6,8 +6,12 @@ export const PLUGIN = 'afterword'
 
 const FILE_TOOLS = ['read', 'edit', 'write']
 const LONGEST_PATH = 4096
+const MOST_HOMES = 500
 const UNATTENDED_ROW = /^@deepseek-ai\/dsh-(headless|sdk-jsonrpc-server)$/
 const USER_INTERFACE_ROW = /^@deepseek-ai\/dsh-(web-app|client-ui-chat)$|\bdsh-tui\b/
+
+/** @type {Map<string, string | undefined>} By session, least recently used first. */
+const homes = new Map()
 
 /**
  * Whether a person sits at a UI. A profile can have any name, so its rows are what tells. An
@@ -41,7 +45,24 @@ export const isSubagent = (session) => session.header.origin === 'subagent'
 export function describeSession(ctx, session) {
   // Harness 0.1 has no such service, and its sessions cannot move.
   const cwd = ctx.get('workingDirectory')?.get(session) ?? session.header.cwd ?? process.cwd()
-  return { id: session.header.id, cwd, home: session.header.cwd, subagent: isSubagent(session) }
+  return { id: session.header.id, cwd, home: homeOf(session), subagent: isSubagent(session) }
+}
+
+/**
+ * The folder of its first turn, which decides its project. A subagent has its parent's.
+ * @param {Session} session
+ */
+function homeOf(session) {
+  const { id, cwd, parentSession } = session.header
+  let home = cwd
+  for (let seq = 0, event; (event = session.eventAt?.(seq)) && event.type !== 'turn/start'; seq++) {
+    if (event.type === 'working-directory/change') home = event.data.cwd
+  }
+  if (isSubagent(session) && parentSession) home = homes.get(parentSession) ?? home
+  homes.delete(id)
+  homes.set(id, home)
+  if (homes.size > MOST_HOMES) homes.delete(homes.keys().next().value ?? id)
+  return home
 }
 
 /**

@@ -76,10 +76,11 @@ export interface Message {
 }
 export interface Session {
   header: { id: string; version: number; cwd?: string; origin?: string; parentSession?: string }
+  eventAt?(seq: number): SessionEvent | undefined
 }
 export interface SessionEvent {
   type: string
-  data: { id?: string; turn?: number; error?: unknown; name?: string; callId?: string; arguments?: string }
+  data: { id?: string; turn?: number; error?: unknown; name?: string; callId?: string; arguments?: string; cwd?: string }
 }
 export interface Agent {
   session: Session
