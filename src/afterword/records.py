@@ -406,6 +406,8 @@ class Project:
     memories: int
     messages: int
     last_used: datetime | None
+    folder: str | None = None
+    """Of its first checkout on this device."""
 
 
 @dataclass(frozen=True, kw_only=True)

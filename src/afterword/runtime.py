@@ -4,10 +4,10 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterword.errors import InvalidInput, LibraryError, LibraryLocked, Refused
+from afterword.errors import AfterwordError, InvalidInput, LibraryError, LibraryLocked, Refused
 from afterword.locations import Locations
 from afterword.memory.budget import BudgetWatch
 from afterword.memory.change import Change
@@ -36,8 +36,11 @@ NO_PROJECT = (
     "to the server's arguments, or set AFTERWORD_PROJECT to a name."
 )
 _REGISTER_SECONDS = 0.02
+CLAUDE_SESSION = "AFTERWORD_CLAUDE_SESSION_ID"
+"""Claude Code does not name the session in its shell, so our hook does."""
 AGENT_MARKERS = {
     "DSH_SESSION_ID": "dsh",
+    CLAUDE_SESSION: "claude-code",
     "CLAUDECODE": "claude-code",
     "CODEX_THREAD_ID": "codex",
     "CODEX_SESSION_ID": "codex",
@@ -292,7 +295,20 @@ def open_workspace(
         raise InvalidInput(
             f"The working directory {cwd or '.'} cannot be used: {error.strerror}."
         ) from error
-    return Workspace(Runtime(Locations.find(home)), directory, shell_caller(front_end))
+    workspace = Workspace(Runtime(Locations.find(home)), directory, shell_caller(front_end))
+    return _in_its_session(workspace)
+
+
+def _in_its_session(workspace: Workspace) -> Workspace:
+    """An agent's shell keeps its session's project, whichever folder it has changed to."""
+    runtime, session = workspace.runtime, workspace.caller.session
+    if session is None:
+        return workspace
+    # The call that follows reports any fault.
+    with suppress(AfterwordError), runtime.database.reading() as tables:
+        place = tables.resolver.of_session(workspace.place(runtime.layers()), session)
+        return replace(workspace, at=place) if place.id else workspace
+    return workspace
 
 
 def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:

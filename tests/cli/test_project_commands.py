@@ -17,6 +17,8 @@ from support.history import (
 )
 from support.library import import_rows, message
 
+import afterword
+
 REMOTE = "https://git.example/team/api.git"
 
 
@@ -181,7 +183,13 @@ def test_delete_erases_the_project_and_what_was_derived_from_it(library, home, t
     run_json("harvest")
     assert run("project", "delete", "quokka").code == 1
     removal = run_json("project", "delete", "quokka", "--yes")
-    assert removal == {"status": "deleted", "memories": 2, "messages": 4, "copies": []}
+    assert removal == {
+        "status": "deleted",
+        "memories": 2,
+        "messages": 4,
+        "copies": [],
+        "quotes": [],
+    }
     log.write_bytes(host_log(home, doomed).read_bytes() + b"{torn")
     run_json("harvest")
     assert (names(), contents(doomed)) == (["project"], ["I like tabs"])
@@ -190,8 +198,99 @@ def test_delete_erases_the_project_and_what_was_derived_from_it(library, home, t
 
 
 @pytest.mark.parametrize(
-    "command", [["list"], ["link", "other"], ["unlink"], ["rename", "x"], ["delete", "--yes"]]
+    "command",
+    [
+        ["list"],
+        ["link", "other"],
+        ["unlink"],
+        ["rename", "x"],
+        ["delete", "--yes"],
+        ["split"],
+        ["move", "abcd", "--to", "other"],
+    ],
 )
 def test_an_agents_shell_cannot_manage_projects(other, monkeypatch, command):
     monkeypatch.setenv("CLAUDECODE", "1")
     assert run_json("project", *command, code=1)["type"] == "Refused"
+
+
+@pytest.fixture
+def mixed(tmp_path, home):
+    """Two clones in one project, each with a remote of its own, as format 1 left them."""
+    folders = [repository(tmp_path / name, REMOTE) for name in ("shop", "blog")]
+    for folder in folders:
+        at(folder, "remember", f"By hand in {folder.name}")
+        turns = [(f"From now on, always deploy the {folder.name} with Helm.", "Understood.")]
+        host_log(home, folder, turns, session=folder.name)
+    run_json("harvest")
+    with afterword.open(folders[0]) as library, library.workspace.changing() as change:
+        tables = change.tables
+        for folder in folders:
+            git(folder, "remote", "set-url", "origin", f"https://git.example/{folder.name}.git")
+            alias = tables.aliases.new("remote", f"git.example/{folder.name}")
+            tables.aliases.add(change.view.project, {alias: "remote"})
+        tables.connection.execute(
+            """DELETE FROM origins; DELETE FROM checkouts; DELETE FROM occupants;
+               UPDATE sessions SET checkout = NULL"""
+        )
+    return folders
+
+
+def waiting(folder):
+    with afterword.open(folder) as library:
+        return [each.text for each in library.pending()]
+
+
+def test_a_mixed_project_is_split_by_the_logs_and_the_rest_by_hand(mixed, library):
+    shop, blog = mixed
+    assert all("project split" in at(each, "status")["link_hint"] for each in mixed)
+    planned = at(blog, "project", "split", "--dry-run")
+    assert (contents(shop), names()) == ([], ["blog", "shop"])
+    assert run("project", "split").code == 1
+    assert at(blog, "project", "split", "--yes") == planned | {"dry_run": False}
+    assert [(x["folder"], x["memories"], x["sessions"]) for x in planned["moves"]] == [
+        (str(shop), 1, 1)
+    ]
+    assert (planned["unknown_memories"], planned["unknown_sessions"]) == (2, 0)
+    (stray,) = (x["id"] for x in at(blog, "list")["memories"] if "shop" in x["text"])
+    at(blog, "project", "move", stray, "--to", shop)
+    for folder, other in (mixed, mixed[::-1]):
+        assert contents(folder) == [f"By hand in {folder.name}", folder.name]
+        seen = str([at(folder, "recall", "deploy with Helm")["hits"], waiting(folder)])
+        assert f"the {folder.name} with" in seen and f"the {other.name} with" not in seen
+    assert at(blog, "status")["link_hint"] is None
+    assert faults(library) == []
+
+
+def test_what_was_moved_by_hand_stays_through_a_split(project, other, home):
+    host_log(home, project)
+    run_json("harvest")
+    personal = run_json("remember", "Tabs", "--personal")["id"]
+    assert "personal" in run("project", "move", "s1", personal, "--to", other).err
+    assert "this project" in run("project", "move", "s1", "--to", project).err
+    assert run_json("project", "move", "s1", "--to", other)["sessions"] == 1
+    assert run_json("project", "split", "--yes")["moves"] == []
+    assert (contents(project), contents(other)) == (["Tabs"], ["Tabs", "Theirs", "s1"])
+
+
+def test_a_split_after_an_unlink_brings_what_was_stored_during_the_link(project, other):
+    run_json("project", "link", other)
+    run_json("remember", "Joint")
+    run_json("project", "unlink")
+    run_json("project", "split", "--yes")
+    assert (contents(project), contents(other)) == (["Joint"], ["Theirs"])
+
+
+def test_a_deletion_names_and_counts_all_that_it_takes(project, other, tmp_path):
+    run_json("update", run_json("remember", "I feed the quokka")["id"], "--personal")
+    run_json("forget", run_json("remember", "Mine")["id"])
+    run_json("project", "link", other)
+    (namesake := tmp_path / "b/other").mkdir(parents=True)
+    at(namesake, "remember", "Not this one")
+    ambiguity = run("project", "delete", "other").err
+    assert str(other) in ambiguity and str(namesake) in ambiguity
+    for command in (["project", "delete"], ["purge", "--project"]):
+        asked = " ".join(run(*command).err.split())
+        assert f"in {other}: 2 memories" in asked and "linked to it: project." in asked
+        assert "1 personal memory" in asked
+    assert run_json("project", "delete", "--yes")["memories"] == 3

@@ -119,7 +119,9 @@ def write(runtime: Runtime, entries: Iterable[Entry]) -> None:
         with runtime.database.writing() as tables:
             if any(entry.prompt for entry in own):
                 # Only a turn that will be captured may put a new project's name on record.
-                register(tables, place, Author.AGENT)
+                checkout = register(tables, place, Author.AGENT).checkout
+                if checkout:
+                    tables.checkouts.note_start(session.id, checkout)
             project = tables.resolver.own_project(place)
             if project and tables.projects.name(project):
                 _add(tables, project, own)

@@ -16,7 +16,7 @@ def noting(workspace: Workspace) -> Iterator[tuple[Trail, Session]]:
     """For an agent's command that has printed its answer."""
     caller = workspace.caller
     trail = Trail(caller.host)
-    yield trail, Session(caller.session or UNNAMED_SESSION, workspace.cwd)
+    yield trail, Session(caller.session or UNNAMED_SESSION, workspace.cwd, at=workspace.at)
     sys.stdout.flush()
     with closing(workspace.runtime):
         trail.write_now(workspace.runtime)

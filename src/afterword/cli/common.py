@@ -14,7 +14,8 @@ from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
 from afterword.history import new_default
 from afterword.library import Library
-from afterword.runtime import open_workspace, require_person
+from afterword.runtime import Workspace, open_workspace, require_person
+from afterword.text.display import counted
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 RecordId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its first characters.")]
@@ -36,6 +37,24 @@ def confirm_erasing(library: Library, what: str, yes: bool) -> None:
         warn(what)
         if not ask("Erase it for good?", yes=False, default=False):
             raise Refused("Nothing was erased.")
+
+
+def describe_project(workspace: Workspace) -> str:
+    """All that erasing it takes."""
+    from afterword.upkeep.projects import contents
+
+    found = contents(workspace)
+    where = f" in {found.folder}" if found.folder else ""
+    lines = [
+        f"The project {found.name} ({found.id[:8]}){where}: "
+        f"{counted(found.memories, 'memory', 'memories')} and {counted(found.messages, 'message')}."
+    ]
+    if found.linked:
+        lines.append(f"That includes the projects linked to it: {', '.join(found.linked)}.")
+    if found.personal:
+        personal = counted(found.personal, "personal memory", "personal memories")
+        lines.append(f"{personal} that came from it will go too.")
+    return "\n".join(lines)
 
 
 def ask(question: str, *, yes: bool, default: bool) -> bool:

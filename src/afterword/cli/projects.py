@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, Yes, ask, confirm_erasing, open_library
+from afterword.cli.common import AsJson, Yes, ask, confirm_erasing, describe_project, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.cli.transfer import report_export
 from afterword.cli.writing import report_removal
@@ -40,11 +40,12 @@ def list_projects(as_json: AsJson = False) -> None:
             f"{each.memories:,}",
             f"{each.messages:,}",
             each.name + " (here)" * (each.id == current),
+            each.folder or "",
         ]
         for each in found
     ]
     if rows:
-        print_table(["Id", "Last used", "Memories", "Messages", "Name"], rows)
+        print_table(["Id", "Last used", "Memories", "Messages", "Name", "Folder"], rows)
     else:
         say("No projects yet.")
 
@@ -134,7 +135,7 @@ def export(
     which: Which = None,
     as_json: AsJson = False,
 ) -> None:
-    """Export one project's memories and history, without the personal memories."""
+    """Export one project's memories and history, and the personal memories that came from it."""
     with open_library() as library:
         chosen = Library(projects.select(library.workspace, which))
         report_export(chosen.export_file(file, personal=False), as_json)
@@ -145,7 +146,7 @@ def delete(which: Which = None, yes: Yes = False, as_json: AsJson = False) -> No
     """Erase a project for good, with the personal memories that were derived from it."""
     with open_library() as library:
         workspace = projects.select(library.workspace, which)
-        confirm_erasing(library, f"The project {Library(workspace).status().project}", yes)
+        confirm_erasing(library, describe_project(workspace), yes)
         removal = projects.delete(workspace)
         report_removal("deleted", removal, as_json, library.remnants())
 

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.cli.backups import report_remnants
-from afterword.cli.common import AsJson, RecordId, Yes, confirm_erasing, open_library
+from afterword.cli.common import (
+    AsJson,
+    RecordId,
+    Yes,
+    confirm_erasing,
+    describe_project,
+    open_library,
+)
 from afterword.cli.leftovers import print_leftovers
 from afterword.cli.output import print_json, record_json, say
 from afterword.cli.stdin import text_or_stdin
@@ -217,7 +224,7 @@ def purge(
             what = (
                 f"The session {session}, with the memories that you typed in it"
                 if session
-                else f"The project {library.status().project}"
+                else describe_project(library.workspace)
             )
             confirm_erasing(library, what, yes)
             removal = library.history.purge(session)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from afterword.records import Author
 from afterword.store.checkouts import Checkout, Occupant
 from afterword.store.identity import new_id
-from afterword.store.places import AliasKind, Place
+from afterword.store.places import AliasKind, Place, top_of
 from afterword.store.projects import sync_mark
 from afterword.store.resolver import Match
 from afterword.store.tables import Tables
+from afterword.text.display import well_formed
 
 
 class Registration(NamedTuple):
@@ -72,6 +73,8 @@ class _Registrar:
                 own, parted_from = self._leave(own, checkout), own
             self._take_remote(own)
         if checkout and is_there:
+            if place.clone and not tables.checkouts.get(checkout):
+                self._take_name(own)
             self._note_checkout(checkout, parted_from)
             self._note_occupant(before, Occupant(own, checkout, arrival))
         return Registration(tables.projects.leader(own), checkout)
@@ -132,6 +135,10 @@ class _Registrar:
         tables.projects.record(project, self._place.name, aliases, self._author)
         tables.projects.inherit(shared, project)
         moving.move_checkout(tables, checkout, tables.projects.leader(shared), project)
+        staying = [x for x in tables.checkouts.of([shared]) if x.is_clone]
+        if staying and tables.projects.name(shared) == self._place.name:
+            name = well_formed(top_of(staying[0].path).name)
+            tables.projects.rename(shared, name, self._author)
         return project
 
     def _take_remote(self, own: str) -> None:
@@ -150,6 +157,13 @@ class _Registrar:
             project, into = projects.leader(own), projects.leader(owner)
             if project != into:
                 projects.merge(project, into, self._author, by_remote=True)
+
+    def _take_name(self, own: str) -> None:
+        """If the project is still named after a checkout that has left it."""
+        tables, name = self._tables, self._tables.projects.name(own)
+        left = {top_of(each.path).name for each in tables.checkouts.parted_from([own])}
+        if name in left and not tables.checkouts.of([own]) and name != self._place.name:
+            tables.projects.rename(own, self._place.name, self._author)
 
     def _note_checkout(self, id: str, parted_from: str | None) -> None:
         tables, place, clone = self._tables, self._place, self._place.clone

@@ -49,6 +49,10 @@ class Checkouts:
     def clones_created_at(self, created: int | None) -> list[Checkout]:
         return self._select("is_clone AND created IS ?", created)
 
+    def parted_from(self, projects: Iterable[str]) -> list[Checkout]:
+        among = "parted_from IN (SELECT value FROM json_each(?))"
+        return self._select(among, json.dumps(list(projects)))
+
     def below(self, folder: Path) -> list[Checkout]:
         start = os.fsencode(folder) + os.fsencode(os.sep)
         return self._select("substr(path, 1, length(?1)) = ?1", start)
@@ -64,7 +68,8 @@ class Checkouts:
         """For a checkout that is known by another alias from now on."""
         self._connection.execute(
             """DELETE FROM checkouts WHERE id = :old;
-               UPDATE occupants SET checkout = :new WHERE checkout = :old""",
+               UPDATE occupants SET checkout = :new WHERE checkout = :old;
+               UPDATE session_starts SET checkout = :new WHERE checkout = :old""",
             {"old": old, "new": new},
         )
 
@@ -87,6 +92,18 @@ class Checkouts:
             "INSERT INTO occupants VALUES (?, ?, ?, ?)",
             (self._identity.digest("folder", folder), *occupant),
         )
+
+    def start_of(self, session: str) -> str | None:
+        query = "SELECT checkout FROM session_starts WHERE session = ?"
+        key = self._identity.digest("session", session)
+        checkout: str | None = self._connection.execute(query, (key,)).get
+        return checkout
+
+    def note_start(self, session: str, checkout: str) -> None:
+        """The first one stays."""
+        key = self._identity.digest("session", session)
+        query = "INSERT OR IGNORE INTO session_starts VALUES (?, ?)"
+        self._connection.execute(query, (key, checkout))
 
     def _select(self, condition: str, value: str | bytes | int | None) -> list[Checkout]:
         query = f"SELECT * FROM checkouts WHERE {condition} ORDER BY rowid"

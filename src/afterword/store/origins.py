@@ -79,6 +79,12 @@ class Origins:
         )
         return Records(memories, sessions)
 
+    def has_unknown(self, project: str) -> bool:
+        query = f"""SELECT EXISTS (SELECT 1 FROM sessions WHERE project = ?1 AND checkout IS NULL)
+                    OR EXISTS (SELECT 1 FROM {_MEMORIES}
+                               WHERE project = ?1 AND state = 'live' AND checkout IS NULL)"""
+        return bool(self._connection.execute(query, (project,)).get)
+
     def move_bindings(self, checkout: str, project: str, home: str, leader: str) -> None:
         """Move the sources and edges that came from the checkout. They are not in the log."""
         for table in _BOUND:

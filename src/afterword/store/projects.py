@@ -123,6 +123,24 @@ class Projects:
             for id_, name, memories, messages, at in rows
         ]
 
+    def has_records(self, project: str) -> bool:
+        query = """SELECT EXISTS (SELECT 1 FROM memories WHERE project = ?1 AND state = 'live')
+                   OR EXISTS (SELECT 1 FROM messages WHERE project = ?1 AND state = 'live')"""
+        return bool(self._connection.execute(query, (project,)).get)
+
+    def count_erasable(self, project: str) -> tuple[int, int, int]:
+        """Its memories, the personal ones that came from it, and its messages. Retired ones too."""
+        kept = "state != 'purged' AND trust != 'pending'"
+        counts: tuple[int, int, int] = self._connection.execute(
+            f"""SELECT (SELECT count(*) FROM memories WHERE project = ?1 AND {kept}),
+                    (SELECT count(*) FROM memories JOIN bodies ON n = head
+                     WHERE project IS NULL AND {kept}
+                     AND body ->> 'derived_from' IN (SELECT value FROM json_each(?2))),
+                    (SELECT count(*) FROM messages WHERE project = ?1 AND state != 'purged')""",
+            (project, json.dumps(self.members(project))),
+        ).get
+        return counts
+
     def ids(self) -> list[str]:
         rows = self._connection.execute("SELECT id FROM projects WHERE merged_into IS NULL")
         return [project for (project,) in rows]

@@ -79,6 +79,14 @@ class Resolver:
                 break
         return place
 
+    def of_session(self, place: Place, session: str) -> Place:
+        """The project that the session began in, if `place` is in another."""
+        checkout = self._checkouts.start_of(session)
+        project = self._aliases.project(checkout)
+        if project is None or self.find(place) == self._projects.leader(project):
+            return place
+        return Place(self._projects.name(project) or place.name, {}, id=project, checkout=checkout)
+
     def occupant(self, folder: str, match: Match | None) -> Occupant | None:
         """What was last seen in the folder. Format 1 recorded only the project."""
         if found := self._checkouts.occupant(folder):

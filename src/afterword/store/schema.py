@@ -411,6 +411,12 @@ CREATE TABLE occupants (
 ) STRICT;
 CREATE INDEX occupants_by_folder ON occupants (folder);
 
+-- Where each session began, by its keyed hash, for the commands of its agent's shell.
+CREATE TABLE session_starts (
+    session  TEXT PRIMARY KEY,
+    checkout TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- The checkout that each record came from, where that is known.
 CREATE TABLE origins (memory TEXT PRIMARY KEY, checkout TEXT NOT NULL) STRICT, WITHOUT ROWID;
 ALTER TABLE sessions ADD COLUMN checkout TEXT;

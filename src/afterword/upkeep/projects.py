@@ -1,6 +1,9 @@
 """Lists, links, renames and deletes projects."""
 
-from dataclasses import asdict, replace
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
@@ -13,14 +16,55 @@ from afterword.memory.registering import detach, register
 from afterword.records import Project
 from afterword.runtime import Workspace, require_person
 from afterword.settings import Value
-from afterword.store.places import Place, find_place
+from afterword.store.places import Place, find_place, top_of
+from afterword.store.tables import Tables
+from afterword.text.display import well_formed
+
+
+@dataclass(frozen=True)
+class Contents:
+    id: str
+    name: str
+    folder: str | None
+    linked: list[str]
+    """The names of the projects that were linked into it."""
+    memories: int
+    personal: int
+    """The personal memories that came from it."""
+    messages: int
 
 
 def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
     """Every project, latest first, and the id of the working directory's."""
     require_person(workspace.caller, "list the projects")
     with workspace.inspecting() as access:
-        return access.tables.projects.listing(), access.view.project
+        tables = access.tables
+        found = [replace(x, folder=_folder(tables, x.id)) for x in tables.projects.listing()]
+        return found, access.view.project
+
+
+def labels(listed: Sequence[Project]) -> dict[str, str]:
+    """By id. Projects of one name are told apart by their folders, or else by their ids."""
+    names = Counter(each.name for each in listed)
+    places = Counter((each.name, each.folder) for each in listed)
+
+    def label(project: Project) -> str:
+        is_clear = project.folder and places[project.name, project.folder] == 1
+        detail = project.folder if is_clear else project.id[:8]
+        return project.name if names[project.name] == 1 else f"{project.name} ({detail})"
+
+    return {each.id: label(each) for each in listed}
+
+
+def contents(workspace: Workspace) -> Contents:
+    """What deleting or purging the project would erase."""
+    require_person(workspace.caller, "purge")
+    members = list(linked(workspace).values())
+    with workspace.inspecting() as access:
+        tables, project = access.tables, known_project(access)
+        name = tables.projects.name(project) or workspace.place(workspace.runtime.layers()).name
+        counts = tables.projects.count_erasable(project)
+        return Contents(project, name, _folder(tables, project), members, *counts)
 
 
 def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False) -> Workspace:
@@ -31,13 +75,14 @@ def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False)
     if wanted is None:
         return workspace
     projects, current = listing(workspace)
-    found = [each for each in projects if each.name == wanted] or [
+    names = labels(projects)
+    found = [each for each in projects if wanted in (each.name, names[each.id])] or [
         each for each in projects if len(wanted) >= MIN_PREFIX and each.id.startswith(wanted)
     ]
     if elsewhere and len(found) > 1:
         found = [each for each in found if each.id != current]
     if len(found) > 1:
-        ids = ", ".join(each.id[:8] for each in found)
+        ids = ", ".join(x.id[:8] + (f" in {x.folder}" if x.folder else "") for x in found)
         raise AmbiguousId(f"More than one project is called {wanted} ({ids}). Give its id.")
     if found:
         return replace(workspace, at=Place(found[0].name, {}, id=found[0].id))
@@ -58,8 +103,16 @@ def by_id(workspace: Workspace, project: str) -> Workspace:
 
 
 def name_of(workspace: Workspace) -> str:
+    """With its folder, if another project has the same name."""
     with workspace.inspecting() as access:
-        name = access.view.project and access.tables.projects.name(access.view.project)
+        tables, own = access.tables, access.view.project
+        name = own and tables.projects.name(own)
+        if (
+            own
+            and name
+            and [tables.projects.name(x) for x in tables.projects.ids()].count(name) > 1
+        ):
+            name += f" ({_folder(tables, own) or own[:8]})"
     return name or workspace.place(workspace.runtime.layers()).name
 
 
@@ -156,3 +209,10 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
         change.tables.checkouts.erase(change.tables.projects.members(project))
     workspace.runtime.database.erase_leftovers()
     return removal
+
+
+def _folder(tables: Tables, project: str) -> str | None:
+    checkouts = tables.checkouts.of(tables.projects.members(project))
+    folders = [top_of(each.path) for each in checkouts]
+    found = next(filter(os.path.lexists, folders), None) or next(iter(folders), None)
+    return well_formed(str(found)) if found else None

@@ -18,13 +18,14 @@ from afterword.store.origins import BY_HAND, Records
 from afterword.store.places import Place, top_of
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
+from afterword.upkeep.link_hints import WAS_SPLIT
 
 
 @dataclass(frozen=True)
 class Move:
     source: str
     target: str
-    """The projects' names."""
+    """The projects' names, with the start of their ids."""
     folder: str | None
     """Of the checkout that the records came from."""
     memories: int
@@ -55,6 +56,7 @@ def split(workspace: Workspace, *, dry_run: bool = False) -> Split:
         here, _ = register(tables, workspace.place(runtime.layers()), Author.PERSON, create=False)
         for project in _projects(tables):
             _assign_by_logs(tables, project, places)
+            tables.marks.add(WAS_SPLIT, project)
         moves = [each for project in tables.projects.ids() for each in _move_out(tables, project)]
         result = Split(moves, *map(len, tables.origins.records(None, here or "")))
         if dry_run:
@@ -142,6 +144,8 @@ def _session_of(tables: Tables, memory: Memory) -> str | None:
 def _described(
     tables: Tables, project: str, home: str, folder: Path | None, records: Records
 ) -> Move:
-    source, target = (tables.projects.name(tables.projects.leader(x)) for x in (project, home))
+    source, target = (
+        f"{tables.projects.name(x)} ({x[:8]})" for x in (project, tables.projects.leader(home))
+    )
     shown = well_formed(str(folder)) if folder else None
-    return Move(source or "", target or "", shown, *map(len, records))
+    return Move(source, target, shown, *map(len, records))

@@ -8,6 +8,7 @@ from afterword.errors import HealthState, LibraryError
 from afterword.locations import usual_legacy_file
 from afterword.recall.encoder import runtime_available
 from afterword.runtime import NO_MODEL, Runtime, Workspace
+from afterword.upkeep.link_hints import link_hint
 from afterword.upkeep.syncing import SyncStatus, sync_status
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Status:
     memories: int = 0
     pending: int = 0
     messages: int = 0
+    link_hint: str | None = None
+    """For a person, if this checkout was kept apart from a project that it may be."""
     unembedded: int = 0
     """Records that are found by keyword only, until they have a vector of the current model."""
     read_only: str | None = None
@@ -91,6 +94,8 @@ def report(workspace: Workspace) -> Status:
         status = replace(status, legacy=legacy_status(workspace))
         if not runtime.database.exists():
             return status
+        if not workspace.caller.is_agent and (hint := link_hint(workspace)):
+            status = replace(status, link_hint=hint.text)
         unchecked = runtime.database.check_pages(
             _SCAN_SECONDS if runtime.patient else _HOST_SECONDS
         )

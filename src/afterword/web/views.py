@@ -166,15 +166,20 @@ def _health(library: Library, given: Given) -> Values:
 def _projects(library: Library, given: Given) -> Values:
     listed, current = projects.listing(library.workspace)
     remnants = library.remnants() if given["deleted"] else []
-    return {"projects": listed, "current": current, "remnants": remnants}
+    return {
+        "projects": listed,
+        "labels": projects.labels(listed),
+        "current": current,
+        "remnants": remnants,
+    }
 
 
 def _project(library: Library, given: Given) -> Values:
     workspace = library.workspace
     listed, current = projects.listing(workspace)
     return {
-        "project": next((x for x in listed if x.id == current), None),
-        "others": [x for x in listed if x.id != current],
+        "project": projects.contents(workspace) if any(x.id == current for x in listed) else None,
+        "others": [name for id, name in projects.labels(listed).items() if id != current],
         "settings": {x.name: x for x in configuring.effective(workspace)},
         "linked": projects.linked(workspace),
         "sources": sources.listing(workspace),

@@ -102,7 +102,9 @@ def test_an_early_hub_gets_the_project_that_the_session_is_in(harness, library, 
     report = join(harness, early=True)
     session = harness.run(QUESTION, cwd=tmp_path / "other").session_id
     assert texts(report) == []
-    harness.run(f"/nomem {QUESTION}", session_id=session, cwd=harness.cwd)
+    harness.run(QUESTION, session_id=session, cwd=harness.cwd)
+    assert texts(report) == []
+    session = harness.run(f"/nomem {QUESTION}").session_id
     assert texts(report) == []
     assert FACT in harness.run(QUESTION, session_id=session).requests[0].user_texts[-1]
 

@@ -31,7 +31,7 @@ def _status(library: Library, given: Given) -> Values:
         "fault": status.fault,
         "library": status.library,
         "project": {"id": current, "name": status.project} if has_project else None,
-        "projects": [{"id": each.id, "name": each.name} for each in listed],
+        "projects": [{"id": id, "name": name} for id, name in projects.labels(listed).items()],
         "mode": status.mode,
         "memories": status.memories,
         "messages": status.messages,
@@ -100,7 +100,7 @@ def _project(library: Library, given: Given) -> Values:
         ],
         "links": [{"id": id, "name": name} for id, name in projects.linked(workspace).items()],
         "sources": [_source(each) for each in sources.listing(workspace)],
-        "stored": own and {"name": own.name, "memories": own.memories, "messages": own.messages},
+        "stored": own and asdict(projects.contents(workspace)),
     }
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.recall.budget import Limit
+from afterword.runtime import CLAUDE_SESSION
 from afterword.text.display import shortened
 from afterword.text.prompts import typed_words
 
@@ -47,6 +48,14 @@ class Dialect:
 
         return header.cwd if (header := header_of(log)) else None
 
+    def name_session(self, session: str) -> None:
+        """Have the agent's shell say which session it is in. Only at a session's start."""
+        import shlex
+
+        if path := os.environ.get("CLAUDE_ENV_FILE"):
+            with suppress(OSError), Path(path).open("a", encoding="utf-8") as file:
+                file.write(f"export {CLAUDE_SESSION}={shlex.quote(session)}\n")
+
     def words(self, prompt: str) -> str:
         """The person's own part of a prompt, as capture will read it."""
         return typed_words(prompt)
@@ -80,6 +89,9 @@ class Codex(Dialect):
         with suppress(ValueError):
             return json.loads(found[1]) if found else None
         return None
+
+    def name_session(self, session: str) -> None:
+        """Codex does that itself."""
 
     def words(self, prompt: str) -> str:
         if not (prompt := super().words(prompt)).startswith("#"):

@@ -32,20 +32,18 @@ class Event(NamedTuple):
         if not session or "\0" in cwd + log or not Path(cwd).is_absolute():
             raise InvalidInput("The event lacks a session_id or an absolute cwd.")
         path = Path(log) if log else None
-        began = dialect.start(path) or ""
-        start = (
-            Path(began)
-            if began != cwd and "\0" not in began and Path(began).is_absolute()
-            else None
-        )
+        began = Path((dialect.start(path) or "").partition("\0")[0])
+        start = began if began.is_absolute() and began != Path(cwd) else None
         return cls(name, Session(well_formed(session), Path(cwd), start=start), path, fields)
 
 
 def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
     from afterword.history import new_default
+    from afterword.upkeep import link_hints
 
     if dialect.is_subagent(event.log):
         return
+    dialect.name_session(event.session.id)
     turns = HookedTurns(runtime, dialect.host, interactive=False, cap=dialect.cap)
     if event.fields.get("source") == "compact":
         turns.compacted(event.session)
@@ -56,10 +54,15 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
     has_rules = dialect.has_server_rules or _file_has_rules(runtime, dialect)
     step = turns.started(event.session, has_rules=has_rules)
     workspace = _workspace(runtime, dialect, event)
-    is_told = new_default.is_notice_due(workspace) and not dialect.is_scripted(event.log)
-    _deliver(turns, step, event, send, new_default.NOTICE if is_told else "")
+    has_person = not dialect.is_scripted(event.log)
+    is_told = has_person and new_default.is_notice_due(workspace)
+    hint = link_hints.link_hint(workspace) if has_person else None
+    lines = [new_default.NOTICE] * is_told + ([hint.text] if hint and not hint.is_told else [])
+    _deliver(turns, step, event, send, "\n".join(lines))
     if is_told:
         new_default.mark_told(workspace)
+    if hint and not hint.is_told:
+        link_hints.mark_told(workspace, hint)
 
 
 def _prompt(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:

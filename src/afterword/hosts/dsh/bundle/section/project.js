@@ -104,7 +104,10 @@ function Data({ stored, scope, act }) {
       })),
     asking && h('div', { className: 'aw-danger' },
       h('p', null, t('Delete {name}? This cannot be undone.', { name: stored.name })),
+      stored.folder && h('p', null, h('code', null, stored.folder)),
       hint(holdings(stored)),
+      stored.linked.length > 0 && hint(t('Includes the linked projects: {names}', { names: stored.linked.join(', ') })),
+      stored.personal > 0 && hint(t('Personal memories that go with it: {n}', { n: String(stored.personal) })),
       form((value) => act('delete', { name: value('name') }, t('Deleted')),
         field('name', t('Type the project’s name to confirm'), { autoFocus: true }),
         h('button', { className: 'aw-bad' }, t('Erase for good')))))

@@ -60,7 +60,14 @@ export interface LegacySource {
   projects: string[]
 }
 export interface LegacyFile { path: string; state: string; fault: string | null; sources: LegacySource[]; more: boolean }
-export interface Stored { name: string; memories: number; messages: number }
+export interface Stored {
+  name: string
+  folder: string | null
+  linked: string[]
+  memories: number
+  personal: number
+  messages: number
+}
 export interface Views {
   status: Status
   review: { cases: Case[]; page: number; last: number }

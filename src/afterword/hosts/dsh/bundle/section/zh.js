@@ -101,6 +101,8 @@ export const CHINESE = {
     '抹除它的记忆、历史，以及源自它的个人记忆。',
   'Cancel': '取消',
   'Delete…': '删除…',
+  'Includes the linked projects: {names}': '包括已关联的项目：{names}',
+  'Personal memories that go with it: {n}': '随之删除的个人记忆：{n} 条',
   'Delete {name}? This cannot be undone.': '删除 {name}？此操作无法撤销。',
   'Deleted': '已删除',
   'Type the project’s name to confirm': '输入项目名称以确认',
