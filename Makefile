@@ -27,7 +27,7 @@ test: setup
 # The tests of tests/proof again, for longer.
 stress: .venv/.dev-ready
 	STRESS=1 $(BIN)/python -m pytest tests/proof $(ARGS)
-	STRESS=1 $(BIN)/python -m pytest tests/fuzz tests/memory/test_invariants.py tests/text/test_secret_growth.py
+	STRESS=1 $(BIN)/python -m pytest tests/fuzz tests/memory/test_invariants.py tests/store/test_project_identity.py tests/text/test_secret_growth.py
 	STRESS=1 $(BIN)/python -m pytest tests/sync/test_convergence.py
 	$(MAKE) fuzz ARGS=
 
