@@ -29,6 +29,7 @@ class HookedTurns(Turns):
     def started(self, session: Session, *, has_rules: bool) -> Step:
         """`has_rules` is whether the host gives the model the rules in some other way."""
         from afterword.history import harvest
+        from afterword.history.hooked_sessions import note_session
         from afterword.history.uncaptured import mark_actions, mark_session
 
         # The library has the other switches on record, but not a variable of this one host.
@@ -36,6 +37,9 @@ class HookedTurns(Turns):
         is_off = variables.get("capture") == "off" or variables.get("mode", "on") != "on"
         mark_session(self._runtime.locations, session.id, is_off=is_off)
         mark_actions(self._runtime.locations, session.id, self._runtime.layers())
+        locations = self._runtime.locations
+        if locations.library.exists() or self._runtime.layers().resolve().captures:
+            note_session(locations, self._host, session.id)
 
         step = Step(session, [], deepcopy(self._sessions.state(session).notes))
         settings = self._workspace(session).settings()

@@ -72,7 +72,7 @@ def _catch_up(library: "Library") -> int:
 
     try:
         with progress_bars() as progress:
-            return harvest.harvest(library.workspace.runtime, progress).messages
+            return harvest.harvest_unasked(library.workspace.runtime, progress=progress).messages
     except AfterwordError as error:
         warn(f"Capture has not caught up; `afterword harvest` tries again. {error}")
         return 0

@@ -27,9 +27,9 @@ def main() -> None:
                 read_commits(runtime, Path(folder))
                 return
             case ["--created-before", moment]:
-                harvest.harvest(runtime, created_before=float(moment))
+                harvest.harvest_unasked(runtime, float(moment))
             case _:
-                harvest.harvest(runtime)
+                harvest.harvest_unasked(runtime)
         catch_up(runtime.database)
         tidying.prune(runtime)
         fold_duplicates(runtime)

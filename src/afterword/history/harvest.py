@@ -12,6 +12,8 @@ from typing import NamedTuple
 from afterword.errors import InvalidInput, Refused
 from afterword.history import filing, logs, raw
 from afterword.history.exchange import Exchange, rewind
+from afterword.history.hooked_sessions import HookedSessions
+from afterword.history.logs.reading import header_of
 from afterword.history.recorder import (
     NO_RAW_COPY,
     UNREAD_REST,
@@ -58,7 +60,6 @@ class LogFile:
     since: float = 0.0
     is_named: bool = True
     """Whether a person asked for this one. A harvest finds its own."""
-    created_before: float = math.inf
 
 
 class _Ended(NamedTuple):
@@ -126,17 +127,27 @@ def harvest(
     progress: Progress | None = None,
     only: Place | None = None,
     deadline: float | None = None,
-    *,
-    created_before: float = math.inf,
 ) -> HarvestReport:
-    """Read what is new in the logs that may be read, but for Harness sessions created later."""
+    """Read what is new in the logs that may be read."""
+    return read_logs(runtime, _allowed_logs(runtime), progress, only, deadline)
+
+
+def harvest_unasked(
+    runtime: Runtime, created_before: float = math.inf, progress: Progress | None = None
+) -> HarvestReport:
+    """Takes only what a plugin or hook was there for but missed."""
+    hooked = HookedSessions(runtime.locations)
+
+    def is_passed_over(header: logs.Header, modified: float) -> bool:
+        is_live = header.created is not None and header.created.timestamp() >= created_before
+        return is_live or hooked.ran_without_hooks(header, modified)
+
+    return read_logs(runtime, _allowed_logs(runtime), progress, is_passed_over=is_passed_over)
+
+
+def _allowed_logs(runtime: Runtime) -> list[LogFile]:
     marks = allowed(runtime).items()
-    files = [
-        LogFile(x, since, is_named=False, created_before=created_before)
-        for host, since in marks
-        for x in logs_of(host)
-    ]
-    return read_logs(runtime, files, progress, only, deadline)
+    return [LogFile(x, since, is_named=False) for host, since in marks for x in logs_of(host)]
 
 
 def read_logs(
@@ -146,12 +157,18 @@ def read_logs(
     only: Place | None = None,
     deadline: float | None = None,
     listener: Listener | None = None,
+    is_passed_over: Callable[[logs.Header, float], bool] | None = None,
 ) -> HarvestReport:
-    """With `only`, sessions of any other project are skipped."""
+    """With `only`, sessions of any other project are skipped.
+
+    `is_passed_over` is given a log's header and modification time. Such a log stays unread.
+    """
     run = _Run(runtime, only, listener)
     due = list(run.due(files))
     total, done = sum(size for _, size, _ in due), 0
     for file, size, stamp in due:
+        if is_passed_over and _holds_for(file.path, is_passed_over):
+            continue
         if deadline is not None and time.monotonic() > deadline:
             run.report.remaining += 1
             continue
@@ -162,6 +179,14 @@ def read_logs(
     run.note_ended()
     run.keep_subagents()
     return run.report
+
+
+def _holds_for(path: Path, condition: Callable[[logs.Header, float], bool]) -> bool:
+    """False for a log without a header, whose reading reports it."""
+    with suppress(OSError):
+        if header := header_of(path):
+            return condition(header, path.stat().st_mtime)
+    return False
 
 
 def _advance(progress: Progress | None, before: int, total: int, consumed: int) -> None:
@@ -211,8 +236,6 @@ class _Run:
         source = well_formed(str(file.path))
         items = logs.read_log(file.path, progress)
         header, gaps = _opening(items)
-        if header and header.created and header.created.timestamp() >= file.created_before:
-            return
         recorder = None
         try:
             if header is not None:

@@ -52,7 +52,7 @@ class Graph:
             "SELECT source, relation, target, author FROM edges WHERE project = ? ORDER BY rowid",
             (project,),
         )
-        return [Edge(*row[:3], author=row[3] and Author(row[3])) for row in rows]
+        return [Edge(a, relation, b, author=by and Author(by)) for a, relation, b, by in rows]
 
     def add_edge(self, project: str, edge: Edge) -> None:
         self._connection.execute(

@@ -1,9 +1,14 @@
 """What a stop takes into history, and what a later harvest then finds."""
 
+import os
+import time
+
 import pytest
 from support.history import harvest, history, is_anywhere, messages
+from support.hooks import HookedHost
 from support.library import configure
 
+from afterword.history.harvest import harvest_unasked
 from afterword.history.logs import tail
 from afterword.history.logs.reading import header_of
 
@@ -150,3 +155,17 @@ def test_actions_that_one_process_did_not_keep_are_never_filled_in(host, library
     assert [action.text for x in live for action in x.metadata.actions] == ["make"]
     harvest(library)
     assert messages(library) == live
+
+
+def test_a_session_without_the_hooks_is_harvested_only_when_asked(host, library, home):
+    host.start()
+    host.ask("An interrupted one")
+    unhooked = HookedHost(host.name, home, host.cwd)
+    unhooked.say("user", "While the hooks are off")
+    unhooked.flush()
+    # A file's time can lag the clock by a tick.
+    for each in (host, unhooked):
+        os.utime(each.log, (time.time() + 1,) * 2)
+    harvest_unasked(library.workspace.runtime)
+    assert history(library) == ["An interrupted one"]
+    assert library.history.harvest().messages == 1
