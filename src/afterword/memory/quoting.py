@@ -1,6 +1,6 @@
 """Finds the records, in any project, that still quote what a purge has erased."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -11,7 +11,10 @@ from afterword.text.quotations import Quotations
 
 # A token that more records have is a name, such as "sha256sum".
 _MOST_SHARING_A_TOKEN = 5
+_TOKEN_WEIGHT = 10
 _MOST_SHORT_TEXTS = 100
+
+_Holder = tuple[str, str, str | None]
 
 
 @dataclass(frozen=True)
@@ -35,24 +38,24 @@ def quotations_of(tables: Tables, records: Iterable[Record]) -> Quotations:
 
 
 def still_quoting(tables: Tables, purged: Quotations) -> tuple[Quote, ...]:
-    """Those that repeat the most come first."""
-    words: Counter[tuple[str, str, str | None]] = Counter()
-    sharing: dict[str, set[tuple[str, str, str | None]]] = {}
+    """Those come first that repeat the most of what few others have."""
+    holders: dict[int | str, set[_Holder]] = defaultdict(set)
     for kind, name, project, text in stored_texts(tables.connection):
-        if count := purged.shared_words(text):
-            words[kind, name, project] = max(words[kind, name, project], count)
-        for token in purged.shared_tokens(text):
-            sharing.setdefault(token, set()).add((kind, name, project))
-    for holders in sharing.values():
-        if len(holders) <= _MOST_SHARING_A_TOKEN:
-            words.update(sorted(holders, key=str))
+        shared: list[int | str] = [*purged.shared_runs(text), *purged.shared_tokens(text)]
+        for each in shared:
+            holders[each].add((kind, name, project))
+    scores: dict[_Holder, float] = defaultdict(float)
+    for part, some in holders.items():
+        is_token = isinstance(part, str)
+        for holder in () if is_token and len(some) > _MOST_SHARING_A_TOKEN else some:
+            scores[holder] += (_TOKEN_WEIGHT if is_token else 1) / len(some) ** 2
     return tuple(
         Quote(
             kind,
             tables.short_id(name) if kind in ("memory", "message") else name,
             project and tables.projects.name(project),
         )
-        for (kind, name, project), _ in words.most_common()
+        for kind, name, project in sorted(scores, key=lambda x: (-scores[x], x[1]))
     )
 
 

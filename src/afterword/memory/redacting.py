@@ -62,10 +62,11 @@ def erase(tables: Tables, value: str, stamp: Stamp) -> list[Occurrence]:
     return list(_occurrences(tables, redaction.redact(tables, screen), screen))
 
 
-def erase_copies(database: Database, screen: Screen, *, rewrite: bool = True) -> None:
-    """Raises LibraryBusy if scraps may remain in the library's file."""
-    redact_snapshots(database, screen)
-    database.erase_leftovers(rewrite=rewrite)
+def erase_copies(database: Database, value: str) -> set[str]:
+    """Returns the snapshots that are rid of it. Raises LibraryBusy if scraps may remain."""
+    done = redact_snapshots(database, screen_for(value))
+    database.erase_leftovers()
+    return done
 
 
 def allow(tables: Tables, value: str, stamp: Stamp) -> bool:

@@ -111,11 +111,10 @@ class Vault:
             erases = not (change.caller.is_agent or erase is False) and (erase or _is_secret(value))
             erased = redacting.erase(tables, sought, change.stamp) if sought and erases else []
             copies = _left(change, Screen([sought])) if sought and not erases else ()
-        if sought and erases:
+        if sought and erased:
             # A later purge of any kind rewrites what lingers.
             with suppress(LibraryBusy):
-                database, screen = self._workspace.runtime.database, redacting.screen_for(sought)
-                redacting.erase_copies(database, screen, rewrite=bool(erased))
+                redacting.erase_copies(self._workspace.runtime.database, sought)
         elif is_known:
             self._erase_leftovers()
         status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"

@@ -20,15 +20,17 @@ from afterword.store.tables import Tables
 from afterword.text.screen import Fingerprint, Screen
 
 
-def redact_snapshots(database: Database, screen: Screen) -> None:
-    """One that cannot be read or written stays as it is, and `holds_value` still names it."""
+def redact_snapshots(database: Database, screen: Screen) -> set[str]:
+    """Returns the paths that it has dealt with. One that it cannot rewrite stays as it is."""
     with database.reading() as tables:
         barred = tables.screens.barred()
-    key = database.working_key()
+    key, done = database.working_key(), set()
     for copy in Snapshots(database.locations).all():
         with suppress(LibraryError, apsw.Error, OSError):
             if copy.kind != BACKUP and snapshots.opens(Path(copy.path), key):
                 _redact(Path(copy.path), key, screen, barred)
+                done.add(copy.path)
+    return done
 
 
 def holds_value(path: Path, key: RecoveryKey, screen: Screen) -> bool | None:

@@ -23,13 +23,11 @@ class Quotations:
         wholes = (_words(x) for x in short if len(x.encode()) >= _SHORTEST_WHOLE_BYTES)
         self._wholes = {_spaced(words) for words in wholes if 0 < len(words) < _RUN_WORDS}
 
-    def shared_words(self, text: str) -> int:
-        """About how many words of `text` are quoted."""
+    def shared_runs(self, text: str) -> set[int]:
+        """A hash of each run of words that `text` quotes."""
         words = _words(text)
-        if runs := len(self._runs.intersection(_runs(words))):
-            return runs + _RUN_WORDS - 1
         line = _spaced(words) if self._wholes else ""
-        return max((len(x.split()) for x in self._wholes if x in line), default=0)
+        return self._runs.intersection(_runs(words)) | {hash(x) for x in self._wholes if x in line}
 
     def shared_tokens(self, text: str) -> set[str]:
         """Mixes of letters and digits, such as a key: a reply repeats those in words of its own."""

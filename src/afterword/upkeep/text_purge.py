@@ -1,6 +1,6 @@
 """`purge --text`: erases a value everywhere in the library, and names what is beyond its reach."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,9 +46,9 @@ def purge(workspace: Workspace, value: str) -> TextPurge:
     # Even before there is a library, since the first harvest would bring the value.
     with database.writing(create=True) as tables:
         erased = redacting.erase(tables, value, Stamp(Author.PERSON))
-    redacting.erase_copies(database, redacting.screen_for(value))
+    clean = redacting.erase_copies(database, value)
     catch_up(database)
-    return TextPurge(erased, remnants(workspace, value, erased))
+    return TextPurge(erased, remnants(workspace, value, erased, clean))
 
 
 def allow(workspace: Workspace, value: str) -> None:
@@ -58,13 +58,16 @@ def allow(workspace: Workspace, value: str) -> None:
             raise InvalidInput("That text has not been purged. Give exactly the one that was.")
 
 
-def remnants(workspace: Workspace, value: str, erased: Sequence[Occurrence]) -> list[Remnant]:
+def remnants(
+    workspace: Workspace, value: str, erased: Sequence[Occurrence], clean: Container[str] = ()
+) -> list[Remnant]:
+    """The copies that are known to be `clean` are not searched again."""
     database, screen = workspace.runtime.database, redacting.screen_for(value)
     with database.reading() as tables:
         found = list(_known_to_library(tables, screen))
     with suppress(LibraryMissing):
         key = database.working_key()
-        for copy in Snapshots(database.locations).all():
+        for copy in (x for x in Snapshots(database.locations).all() if x.path not in clean):
             if (holds := holds_value(Path(copy.path), key, screen)) is not False:
                 found.append(Remnant(copy.path, copy.kind, certain=bool(holds)))
     if (clone := database.locations.sync_clone).is_dir():

@@ -61,7 +61,7 @@ def _put(ref: str, value: object, workspace: Workspace) -> bool:
         raise InvalidInput("the value is not text; add it with `afterword vault set`")
     vault, ref = Vault(workspace), checked_ref(ref)
     if ref not in vault.refs():
-        vault.set(ref, value)
+        vault.set(ref, value, erase=False)  # Nobody has asked an import to purge.
         return True
     if vault.value(ref) != value:
         raise Refused(f"the vault has another value for {ref}; `afterword vault set` replaces it")
