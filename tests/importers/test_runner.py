@@ -33,10 +33,11 @@ def test_each_record_goes_to_its_own_project(library, project, tmp_path):
     assert (report.projects, [*report.unlinked.values()]) == ({"other": 2, "kiln": 1}, ["kiln"])
     assert texts(library.memories()) == ["By its folder", "By its name"]
     assert run(library, *items).imported == 0
-    assert run(library, Found("6", {"text": "Namesake"}, project="other")).unlinked == {}
+    namesake = run(library, Found("6", {"text": "Namesake"}, project="other"))
+    assert [*namesake.unlinked.values()] == ["other"]
     with afterword.open(other) as there:
-        child, parent, namesake = there.memories()
-    assert (child.parent, namesake.text) == (parent.id, "Namesake")
+        child, parent = there.memories()
+    assert child.parent == parent.id
     assert run(library, items[-1], here=True).projects == {}
     assert texts(library.memories())[-1] == "Far away"
 

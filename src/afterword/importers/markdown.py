@@ -10,7 +10,6 @@ from pathlib import Path
 from afterword.errors import InvalidInput
 from afterword.importers import native, reading
 from afterword.importers.items import Format, Found, Item, LeftOut
-from afterword.importers.notes import PERSONAL_FILE
 from afterword.importers.report import ExportReport
 from afterword.memory.lookup import Access
 from afterword.records import Memory, Scope, local_day
@@ -22,6 +21,7 @@ from afterword.text.lines import parse_object
 from afterword.upkeep.projects import name_of
 
 _PROJECT_FILE = "MEMORY.md"
+_PERSONAL_FILE = "USER.md"
 _OPENING = "<!-- Exported by Afterword"
 _FIELDS = r"\*[^*]*\* <!-- afterword (\{.*\}) -->\s*"
 _IN_COMMENT = ("id", "kind", "trust", "importance", "pinned", "tags", "triggers", "task", "parent")
@@ -36,7 +36,7 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
     with workspace.reading() as access:
         projects, own = access.tables.projects, access.view.project
         parts = [(_PROJECT_FILE, here, View(own, only=Scope.PROJECT))]
-        parts.append((PERSONAL_FILE, "Personal memory", View(None, only=Scope.PERSONAL)))
+        parts.append((_PERSONAL_FILE, "Personal memory", View(None, only=Scope.PERSONAL)))
         for other in projects.listing() if everything else ():
             if other.id != own and other.memories:
                 name = re.sub(r"[^\w]+", "-", other.name)[:40]
@@ -104,7 +104,7 @@ def _is_ours(path: Path) -> bool:
 
 def _files(path: Path) -> list[Path]:
     others = sorted(path.glob(f"projects/*/{_PROJECT_FILE}"))
-    return list(filter(_is_ours, (path, path / _PROJECT_FILE, path / PERSONAL_FILE, *others)))
+    return list(filter(_is_ours, (path, path / _PROJECT_FILE, path / _PERSONAL_FILE, *others)))
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
@@ -112,7 +112,7 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
         lines = reading.read_whole(file).split("\n")
         starts = [n for n, line in enumerate(lines) if line.startswith("## ")]
         name = file.relative_to(path.parent if file == path else path).as_posix()
-        scope: reading.Fields = {"personal": file.name == PERSONAL_FILE}
+        scope: reading.Fields = {"personal": file.name == _PERSONAL_FILE}
         for start, end in pairwise([*starts, len(lines)]):
             place = f"{name} line {start + 1}"
             try:

@@ -9,7 +9,6 @@ from afterword.importers.pages import Page, find_pages, read_pages
 from afterword.importers.reading import kind, memory, word, words
 from afterword.text.sections import Section, sections
 
-PERSONAL_FILE = "USER.md"
 _YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 _BULLET = r"[-*+][ \t]"
 
@@ -54,7 +53,6 @@ def _read(path: Path) -> Iterator[Item]:
                 "kind": kind(front.get("kind") or front.get("type")),
                 "pinned": _YAML_BOOLEANS.get(pinned, pinned),
                 "expires": word(front.get("expires")),
-                "personal": page.name == PERSONAL_FILE,
                 **page.dates,
             }
             title = entry.heading or front.get("title")

@@ -1,11 +1,12 @@
 """Takes what a reader yields into the library, each item into its own project."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from afterword.errors import InvalidInput, LibraryError, Refused
+from afterword.importers import named_projects
 from afterword.importers.intake import Intake
 from afterword.importers.items import Found, Item, LeftOut, Step
 from afterword.importers.report import ImportReport
@@ -13,7 +14,7 @@ from afterword.memory import leftovers
 from afterword.memory.rules import require_own_project
 from afterword.runtime import Progress, Workspace
 from afterword.store.log import Stamp
-from afterword.store.places import Place, find_place, named_place
+from afterword.store.places import find_place
 from afterword.text.display import shortened, well_formed
 from afterword.text.secrets import redact
 
@@ -109,7 +110,7 @@ class _Runner:
         batches, self._batches, self._count, self._size = self._batches, {}, 0, 0
         for home, batch in batches.items():
             try:
-                self._take(self._workspace(home), batch)
+                self._take(self._workspace(home, batch), batch)
             except Refused as error:
                 if home is None:
                     raise
@@ -122,29 +123,22 @@ class _Runner:
             self._intake.past_budget = {each.place for each in batch if each.past_budget}
             self._intake.take(change, placed, is_here=workspace is self._own)
 
-    def _workspace(self, home: _Home) -> Workspace:
+    def _workspace(self, home: _Home, batch: Sequence[Found] = ()) -> Workspace:
         if home not in self._workspaces:
             assert home is not None
-            self._workspaces[home] = self._find(home)
+            self._workspaces[home] = self._find(home, batch)
         require_own_project(self._own.caller, is_own=self._workspaces[home] is self._own)
         return self._workspaces[home]
 
-    def _find(self, home: Path | str) -> Workspace:
+    def _find(self, home: Path | str, batch: Sequence[Found]) -> Workspace:
         own = self._own.place(self._own.runtime.layers())
         with self._own.inspecting() as access:
-            projects = access.tables.projects
             if isinstance(home, Path):
                 place = find_place(home)
                 is_own = place.marks == own.marks or place.root == find_place(self._own.cwd).root
             else:
-                place = named_place(name := _name_of(home))
-                is_own = False
-                # Once an import has made a project of that name, its records stay there.
-                if access.tables.resolver.find(place) is None:
-                    is_own = name.casefold() == own.name.casefold()
-                    namesakes = [x for x in projects.ids() if projects.name(x) == name]
-                    if len(namesakes) == 1:
-                        place = Place(name, {}, id=namesakes[0])
+                place = named_projects.place_of(access, own, _name_of(home), [x.row for x in batch])
+                is_own = place is own
             known = access.tables.resolver.find(place)
         if is_own or (known is not None and known == access.view.project):
             return self._own

@@ -7,9 +7,9 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.predecessors import folders
 from afterword.importers.predecessors.agentmem_revisions import Revision, read_chain
 from afterword.importers.predecessors.carrying import id_for
-from afterword.importers.predecessors.folders import has_remote, known_folders
 from afterword.runtime import Workspace
 
 _MARKER = "portable-memory-repository.yaml"
@@ -27,7 +27,7 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
 
     @cache
     def checkout_of(repository: str) -> Path | None:
-        return next((x for x in known_folders(workspace.cwd) if has_remote(x, repository)), None)
+        return folders.checkout_of(repository, workspace.cwd)
 
     for folder in sorted(root.glob("memories/*/*/")):
         place = f"{folder.parent.relative_to(root).as_posix()}/{folder.name[:19]}"

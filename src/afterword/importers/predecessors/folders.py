@@ -26,10 +26,19 @@ def known_folders(cwd: Path) -> Iterator[Path]:
                 yield folder
 
 
-def has_remote(folder: Path, repository: str) -> bool:
-    """Whether `repository`, such as `owner/name`, is how the folder's remote ends."""
-    remote = find_place(folder).marks.get("remote", "")
-    return f"/{remote}".casefold().endswith(f"/{repository}".casefold())
+def checkout_of(repository: str, cwd: Path) -> Path | None:
+    """The working directory if its remote ends in `repository`, or else the one other that does.
+
+    Only `owner/name` is looked for elsewhere, since a bare name can be any client's.
+    """
+    found: dict[str, Path] = {}
+    for folder in known_folders(cwd) if "/" in repository else [cwd]:
+        remote = find_place(folder).marks.get("remote", "")
+        if f"/{remote}".casefold().endswith(f"/{repository}".casefold()):
+            if folder == cwd:
+                return cwd
+            found.setdefault(remote, folder)
+    return next(iter(found.values())) if len(found) == 1 else None
 
 
 def _starts(cwd: Path) -> Iterator[Path]:
