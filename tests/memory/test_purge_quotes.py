@@ -4,6 +4,8 @@ from support.cli import run, run_json
 from support.history import faults, is_anywhere, messages
 
 import afterword
+from afterword.web.actions import ACTIONS
+from afterword.web.given import Given
 
 SAID = "The staging cluster is reached through the marmot gateway on the second floor"
 
@@ -50,3 +52,10 @@ def test_purging_a_session_takes_what_was_typed_after_remember(past, library):
     assert [each.id for each in library.memories()] == [kept.id]
     assert not is_anywhere(library, "quokka")
     assert faults(library) == []
+
+
+def test_deleting_a_project_on_the_page_names_what_is_left(library):
+    library.remember(SAID)
+    personal = library.remember(f"{SAID}, for every client", personal=True)
+    done = ACTIONS["delete"].do(library, Given({"name": "project"}))
+    assert done["note"] == f"Some of its text is also in: {personal.id[:8]}"

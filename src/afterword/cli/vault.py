@@ -27,7 +27,7 @@ _BINDING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
 def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
     """Store a value, read from a prompt or standard input, and erase it from older records."""
     from afterword.cli import text_purge
-    from afterword.upkeep.text_purge import remnants
+    from afterword.upkeep.text_purge import VAULT_ENTRY, remnants
 
     if context.args:
         raise typer.BadParameter(
@@ -39,6 +39,7 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
         value = read_hidden("Value", whole=True)
         kept = library.vault.set(ref, value, erase=text_purge.ask_to_erase(library, value))
         beyond = remnants(library.workspace, value.strip(), kept.erased) if kept.erased else []
+        beyond = [x for x in beyond if (x.kind, x.place) != (VAULT_ENTRY, ref)]
     if as_json:
         print_json({**asdict(kept), "beyond": beyond})
     else:

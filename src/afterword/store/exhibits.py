@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import chain
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import apsw
 
@@ -15,7 +15,9 @@ from afterword.records import Gap, RawEvidence
 from afterword.store.chain import new_salt
 from afterword.store.identity import Identity
 from afterword.store.ledger import Ledger
-from afterword.text.screen import Screen
+
+if TYPE_CHECKING:
+    from afterword.text.screen import Screen
 
 CHUNK_BYTES = 256 * 1024
 """Cut at fixed offsets, a log that has grown shares all but its last chunk with the older copy."""
@@ -92,7 +94,7 @@ class Exhibits:
                 )
             yield data
 
-    def holds(self, raw: RawEvidence, screen: Screen) -> bool:
+    def holds(self, raw: RawEvidence, screen: "Screen") -> bool:
         """True too if that cannot be told."""
         import zstandard
 
@@ -105,7 +107,7 @@ class Exhibits:
             return True
         return False
 
-    def holding(self, screen: Screen) -> dict[str, RawEvidence | Gap]:
+    def holding(self, screen: "Screen") -> dict[str, RawEvidence | Gap]:
         """By id, closed gaps included."""
         found: dict[str, RawEvidence | Gap] = {}
         rows = self._connection.execute("SELECT id, kind, project, body FROM exhibits")

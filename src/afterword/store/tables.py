@@ -3,6 +3,7 @@
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import apsw
@@ -30,7 +31,6 @@ from afterword.store.passages import Passages
 from afterword.store.past import Past
 from afterword.store.projects import Projects
 from afterword.store.resolver import Resolver
-from afterword.store.screens import Screens
 from afterword.store.session_notes import SessionNotes
 from afterword.store.sessions import Sessions
 from afterword.store.switches import Switches
@@ -39,6 +39,7 @@ from afterword.store.vault import VaultEntries
 
 if TYPE_CHECKING:
     from afterword.store.listings import Listings
+    from afterword.store.screens import Screens
 
 SHORT_ID_LENGTH = 8
 
@@ -73,11 +74,16 @@ class Tables:
         self.messages = Messages(connection, self.log, self.ledger, self.sessions, self.excerpts)
         self.exhibits = Exhibits(connection, self.ledger, self.identity)
         self.vault = VaultEntries(connection, self.log, memo)
-        self.screens = Screens(connection, self.log, self.vault, memo)
         self.clock = Clock(connection)
         self.outbox = Outbox(connection)
         self.session_notes = SessionNotes(connection)
         self.uses = Uses(connection, self.identity)
+
+    @cached_property
+    def screens(self) -> "Screens":
+        from afterword.store.screens import Screens  # A search stores no text.
+
+        return Screens(self._connection, self.log, self.vault, self.memo)
 
     @property
     def listings(self) -> "Listings":

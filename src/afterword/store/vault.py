@@ -13,7 +13,6 @@ from afterword.errors import LibraryDamaged
 from afterword.store.identity import new_id
 from afterword.store.log import VAULT, Log, Stamp
 from afterword.store.memo import Memo
-from afterword.text.screen import SHORTEST_VALUE
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -79,6 +78,8 @@ class VaultEntries:
         """The values that must stay out of other text, longest first, each with its ref."""
 
         def compute() -> dict[str, str]:
+            from afterword.text.screen import SHORTEST_VALUE  # Most vaults are empty.
+
             refs = {value.strip(): ref for ref, value in self._readable().items()}
             values = sorted(refs, key=len, reverse=True)
             return {value: refs[value] for value in values if len(value) >= SHORTEST_VALUE}

@@ -25,6 +25,8 @@ from afterword.text.secrets import redact
 from afterword.upkeep import queued_saves
 from afterword.upkeep.backups import REMOTE, Remnant
 
+VAULT_ENTRY = "vault entry"
+
 
 @dataclass(frozen=True)
 class TextPurge:
@@ -88,7 +90,7 @@ def _known_to_library(tables: Tables, screen: Screen) -> Iterator[Remnant]:
         yield Remnant(column, "a name or address in the library", certain=True)
     for value, ref in tables.vault.sought().items():
         if screen.holds(value):
-            yield Remnant(ref, "vault entry", certain=True)
+            yield Remnant(ref, VAULT_ENTRY, certain=True)
     for project in tables.projects.ids():
         for path in tables.legacy.in_view(View(project)):
             yield Remnant(path, "legacy database", certain=False)

@@ -12,6 +12,8 @@ from afterword.upkeep import configuring, legacy, projects, sources
 from afterword.web.desk import HERE
 from afterword.web.given import Given
 
+_QUOTES_NAMED = 10
+
 
 @dataclass(frozen=True)
 class Done:
@@ -100,8 +102,12 @@ def _unbind_legacy(library: Library, given: Given) -> None:
 
 
 def _delete(library: Library, given: Given) -> Done:
-    projects.delete(library.workspace, named=given["name"])
-    return Done(f"../{HERE}/projects?deleted=1")
+    quotes = projects.delete(library.workspace, named=given["name"]).quotes
+    names = [f"{x.name} ({x.project})" if x.project else x.name for x in quotes[:_QUOTES_NAMED]]
+    quoted = ", ".join(names) + ", …" * (len(quotes) > _QUOTES_NAMED)
+    return Done(
+        f"../{HERE}/projects?deleted=1", quoted and f"Some of its text is also in: {quoted}"
+    )
 
 
 def _filled(given: Given, name: str) -> str:
