@@ -111,6 +111,8 @@ class Caller:
     """What identifies that message in history, in any session."""
     compacted_at: float = 0.0
     """Since when the model has had the session's own messages in view."""
+    acts_for: str | None = None
+    """The host's own session, where `session` is an MCP connection and the host says."""
 
     @property
     def is_agent(self) -> bool:

@@ -70,14 +70,15 @@ class HookedTurns(Turns):
         state.notes = Notes(read_until=state.notes.read_until)
         self.compacted(session)
 
-    def prompted(self, session: Session, prompt: str) -> Step:
+    def prompted(self, session: Session, prompt: str, typed: str) -> Step:
+        """`prompt` is what may be kept of `typed`."""
         notes = self._sessions.state(session).notes
         if is_private(prompt):
             notes.private_prompts += 1
             self._save_notes(session)
         # Those are for the start. Here they would come every time that notes cannot be kept.
         notes.greeted = notes.briefed = True
-        step = self.step(session, _ONLY_TURN, [HumanMessage("", prompt)])
+        step = self.step(session, _ONLY_TURN, [HumanMessage("", prompt, typed=typed)])
         if self._runtime.layers().resolve().labels != "all":
             # The person cannot see a bare status here, as they can in the Harness.
             step.notices[:] = [each for each in step.notices if each.text != each.summary]

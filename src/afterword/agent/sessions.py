@@ -25,6 +25,8 @@ class Session:
     """The project, where `cwd` should not decide it."""
     start: Path | None = None
     """Where it began, if the agent can have moved since."""
+    acts_for: str | None = field(default=None, compare=False)
+    """For an MCP connection, the host's own session that made this call, if the host says."""
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Turn:
     said: str | None = None
     prompt: tuple[str, ...] = ()
     goal_round: int | None = None
+    is_private: bool = False
     has_saved: bool = False
     has_reminded: bool = False
 

@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING
 
-from afterword.agent import notices
+from afterword.agent import notices, private_turns
 from afterword.agent.notices import Notice
 from afterword.agent.rules import REMINDER
 from afterword.agent.sessions import Notes, Session, Sessions, Turn
@@ -18,7 +18,7 @@ from afterword.recall.standing import OVER_BUDGET, standing_hits
 from afterword.records import Author, Caller, Context, Hit
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
-from afterword.text.prompts import read_prompt
+from afterword.text.prompts import is_private, read_prompt, typed_words
 
 # All that writes is imported where it is used, since a prompt's hook pays for each import.
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class HumanMessage:
     text: str
     identity: tuple[str, ...] = ()
     """What will identify it in history, so that a memory can lead back to it."""
+    typed: str = ""
+    """With what is in `<private>` tags, where `text` is without."""
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,15 @@ class Turns:
     ) -> Step:
         """`recall` is off for a host that gets its recall through `offer`."""
         state = self._sessions.state(session)
-        if state.turn.number != number:
+        is_new = state.turn.number != number
+        if is_new:
             state.turn = Turn(number)
             state.turns_since_save += 1
+        typed = [x.typed or x.text for x in inputs if isinstance(x, HumanMessage)]
+        if (typed or is_new) and not session.subagent:
+            state.turn.is_private |= any(is_private(typed_words(x)) for x in typed)
+            workspace = self._workspace(session)
+            private_turns.prompted(workspace, typed, is_private_turn=state.turn.is_private)
         step = Step(session, [], deepcopy(state.notes))
         for each in inputs:
             if session.subagent or each.id in state.turn.seen_messages:
@@ -181,6 +189,7 @@ class Turns:
         if state.turn.has_saved:
             state.turns_since_save = 0
         state.turn = Turn()
+        private_turns.stopped(self._workspace(session))
         self._library(session).release_holds()
 
     def compacted(self, session: Session) -> None:
@@ -337,7 +346,9 @@ class Turns:
         state = self._sessions.state(session)
         said = state.turn.said if is_interactive else None
         prompt, compacted_at = state.turn.prompt, state.notes.compacted_at
-        caller = Caller(author, self._host, session.id, said, prompt, compacted_at)
+        caller = Caller(
+            author, self._host, session.id, said, prompt, compacted_at, session.acts_for
+        )
         return Workspace(self._runtime, session.cwd, caller, session.at, session.start)
 
     def _is_interactive(self, settings: Settings) -> bool:

@@ -262,9 +262,7 @@ def _report_quotes(quotes: "Sequence[Quote]") -> None:
         place = f"in {each.project}" if each.project else "personal"
         say(f"Some of its text is also in {each.name}  ({each.kind}, {place})")
     if len(quotes) > _MAX_LISTED:
-        say(
-            f"It is in {counted(len(quotes) - _MAX_LISTED, 'more record')}, in part."
-        )
+        say(f"It is in {counted(len(quotes) - _MAX_LISTED, 'more record')}, in part.")
     if quotes:
         say(
             "A memory may have it only in a revision; see `afterword log ID`. Purge each in its "

@@ -12,6 +12,7 @@ from afterword.errors import InvalidInput, LibraryError
 from afterword.history import harvest, logs, raw
 from afterword.history.exchange import Exchange
 from afterword.history.logs.harness import HarnessEvents
+from afterword.history.private_notes import forget_notes
 from afterword.history.recorder import Recorder
 from afterword.history.uncaptured import add_mark, mark_actions
 from afterword.records import Author, Caller, Message
@@ -108,9 +109,11 @@ class Capture:
         follows_gap = turn.was_left_out
         if exchange.said:
             turn.was_left_out = exchange.is_left_out
+        workspace = self._workspace(turn.header, Path(turn.header.cwd or ""))
+        if exchange.is_private and exchange.said:
+            forget_notes(workspace, exchange.said[0].time.timestamp())
         if (exchange.is_left_out and not exchange.is_private) or turn.capture == "off":
             return []
-        workspace = self._workspace(turn.header, Path(turn.header.cwd or ""))
         place = workspace.place(self.runtime.layers())
         recorder = Recorder(self.runtime, turn.header, place, follows_gap=follows_gap)
         if exchange.is_private:

@@ -35,7 +35,7 @@ _BATCH_CHARACTERS = 256 * 1024
 _FILES_PER_WRITE = 25
 _MOST_TURN_CHARACTERS = 8 * 1024 * 1024
 # Raised whenever logs are read differently, so that each is read again.
-_READING = 2
+_READING = 3
 _FROM = "harvest {} from"
 _PLUGIN_SINCE = "plugin since"
 _SAME_MOMENT_SECONDS = 60

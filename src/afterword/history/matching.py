@@ -1,6 +1,6 @@
 """Matches the turns of a log against the library: what is new, known, or stored wrongly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from afterword.records import Message, MessageMetadata, State
 from afterword.store.messages import Stored, within_limit
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
+from afterword.text.private_words import without_private_words
 from afterword.text.prompts import without_private_parts
 
 _REMOVED = (State.FORGOTTEN, State.PURGED)
@@ -65,6 +66,15 @@ class Matcher:
                 message_id = next((x for x in some if x in stored), some[0])
                 matches.append(Match(said, message_id, stored.get(message_id)))
             yield self._corrected(exchange, self._with_repeats(matches))
+
+    def erase_holders(self, matches: Iterable[Match], private_words: Set[str]) -> None:
+        """Of the stored messages, those that an earlier reading left with private words."""
+        for match in matches if private_words else ():
+            if match.stored and (message := self.tables.messages.get(match.id)):
+                actions = message.metadata.actions if message.metadata else ()
+                texts = [message.text, *(x for each in actions for x in (each.text, each.error))]
+                if any(without_private_words(x, private_words) != x for x in texts):
+                    self.corrections.private.add(match.id)
 
     def _with_repeats(self, matches: list[Match]) -> list[Match]:
         # A fork's whole turn is stored with its parent.

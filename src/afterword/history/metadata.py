@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from afterword.store.worktree import Worktree
 from afterword.text.commands import without_inline_text
 from afterword.text.display import well_formed
 from afterword.text.error_lines import error_lines
+from afterword.text.private_words import without_private_words
 from afterword.text.screen import Screen
 from afterword.text.secrets import redact
 
@@ -31,6 +32,13 @@ class Describer:
         self._paths: dict[tuple[str, str], str | None] = {}
         self._names: dict[str, str] = {}
         self._commands: dict[str, str] = {}
+        self._private: Set[str] = frozenset()
+
+    def hide(self, private_words: Set[str]) -> None:
+        """From now on, also redact the words that have these hashes."""
+        if private_words != self._private:
+            self._private = private_words
+            self._paths, self._names, self._commands = {}, {}, {}
 
     def metadata(self, said: Said, calls: Sequence[Call], *, opens_turn: bool) -> MessageMetadata:
         folder = self._path(".", said.cwd)
@@ -44,7 +52,7 @@ class Describer:
         )
 
     def clean(self, text: str) -> str:
-        return redact(self._screen.redact(well_formed(text)))
+        return without_private_words(redact(self._screen.redact(well_formed(text))), self._private)
 
     def _action(self, call: Call) -> Action | None:
         if call.kind == "edit":

@@ -16,6 +16,7 @@ from afterword.history.exchange import Exchange
 from afterword.history.matching import Match, Matcher, as_message, identity_of
 from afterword.history.metadata import Describer
 from afterword.history.uncaptured import action_switches_of, mark_of, switches_of, was_off
+from afterword.memory import privacy
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
@@ -25,6 +26,7 @@ from afterword.store.messages import Cut, within_limit
 from afterword.store.metadata import cleaned, merged
 from afterword.store.places import Place
 from afterword.store.screens import PurgedFacts
+from afterword.store.tables import Tables
 from afterword.text.display import well_formed
 from afterword.text.findings import Finding, find_statements
 from afterword.text.screen import Screen
@@ -70,6 +72,7 @@ class _Turn(NamedTuple):
     """Of the messages that may be kept, by their place in the exchange."""
     has_actions: bool
     follows_gap: bool
+    private_words: frozenset[str]
 
 
 class _Fresh(NamedTuple):
@@ -118,6 +121,7 @@ class Recorder:
     follows_gap: bool = False
     """Whether the latest turn so far was left out."""
     _latest: float = 0.0
+    _private: privacy.Words = field(default_factory=dict)
     _ids: list[str] = field(default_factory=list)
     """Of all messages so far, for a rewind that reaches into an earlier batch."""
 
@@ -151,6 +155,7 @@ class Recorder:
         with self.workspace.changing(adds=True) as change:
             for gap in gaps:
                 self._note(change, gap_of(gap))
+            privacy.add_words(change.tables, well_formed(self.header.session), self._private)
             screens = change.tables.screens
             # A value may have been purged since the texts were prepared.
             late = Screen() if screens.version() == screened else screens.current()
@@ -210,6 +215,7 @@ class Recorder:
             self.is_whole = False
         switches = switches_of(self.uncaptured, self.header.session)
         action_switches = action_switches_of(self.uncaptured, self.header.session)
+        self._note_private_words(tables, exchanges)
         turns = []
         for exchange, matches in zip(exchanges, matcher.match(exchanges), strict=True):
             self._ids += ("" if x.is_repeat else x.id for x in matches)
@@ -232,10 +238,30 @@ class Recorder:
             has_actions = {*modes, access.settings.capture} <= WITH_ACTIONS and not any(
                 was_off(action_switches, said.time) for said in exchange.said
             )
-            turns.append(_Turn(exchange, kept, has_actions, self.follows_gap))
+            private = self._private_by(exchange)
+            matcher.erase_holders(kept.values(), private)
+            turns.append(_Turn(exchange, kept, has_actions, self.follows_gap, private))
             if exchange.said:
                 self.follows_gap = exchange.is_left_out
         return turns
+
+    def _note_private_words(self, tables: Tables, exchanges: Sequence[Exchange]) -> None:
+        # A fork's model has seen what its parent was told.
+        for session in filter(None, [self.header.parent, self.header.session]):
+            known = privacy.words_of(tables, well_formed(session))
+            self._private = privacy.earliest(self._private, known)
+        for exchange in exchanges:
+            for said in (x for x in exchange.said if x.private_words):
+                words = dict.fromkeys(said.private_words, exchange.said[0].time.timestamp())
+                self._private = privacy.earliest(self._private, words)
+        self.is_whole &= not self._private
+
+    def _private_by(self, exchange: Exchange) -> frozenset[str]:
+        """The words that are private in this turn. An earlier one had them openly."""
+        if not (self._private and exchange.said):
+            return frozenset()
+        end = exchange.said[-1].time.timestamp()
+        return frozenset(word for word, since in self._private.items() if since <= end)
 
     def _is_kept(self, exchange: Exchange, match: Match, cutoff: float, cleared: float) -> bool:
         said = match.said
@@ -254,7 +280,8 @@ class Recorder:
     def _described(
         self, turns: Sequence[_Turn], describer: Describer, settings: Settings
     ) -> Iterator[tuple[Match, MessageMetadata]]:
-        for exchange, matches, has_actions, follows_gap in turns:
+        for exchange, matches, has_actions, follows_gap, private_words in turns:
+            describer.hide(private_words)
             calls = exchange.calls if has_actions else {}
             for number, (place, match) in enumerate(matches.items()):
                 stored = match.stored

@@ -10,6 +10,7 @@ from afterword.history.capture import Capture
 from afterword.history.exchange import Exchange, rewind
 from afterword.history.logs.tail import read_tail
 from afterword.history.matching import early_key
+from afterword.history.private_notes import forget_notes
 from afterword.history.recorder import Recorder
 from afterword.history.uncaptured import add_mark, read_marks
 from afterword.records import Author, Caller, now
@@ -56,6 +57,12 @@ class Transcript:
         if not self._exchanges:
             return self.read_until
         last, host = self._exchanges[-1], self.header.host
+        caller = Caller(Author.AGENT, host, well_formed(self.header.session))
+        home = Workspace(self.runtime, Path(self.header.cwd or self.cwd), caller)
+        ends = [*map(_began, self._exchanges[1:]), None]
+        for each, end in zip(self._exchanges, ends, strict=True):
+            if each.is_private and _began(each) >= self.read_until:
+                forget_notes(home, _began(each), end, self.tail.mentions)
         if self._is_off:
             if current:
                 add_mark(self.runtime.locations, current.said[0])
@@ -65,8 +72,6 @@ class Transcript:
             if reply and not any(x.role == "assistant" and x.text == reply for x in last.said):
                 key = early_key(last.said[0])
                 last.add(replace(last.said[-1], key=key, role="assistant", text=reply, time=now()))
-        caller = Caller(Author.AGENT, host, well_formed(self.header.session))
-        home = Workspace(self.runtime, Path(self.header.cwd or self.cwd), caller)
         Recorder(
             self.runtime,
             self.header,

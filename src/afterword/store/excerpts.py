@@ -18,7 +18,7 @@ from afterword.store.index import Bindings, Index, terms_with_triggers
 from afterword.store.log import Log, Stamp
 from afterword.store.view import View
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise it when the same messages would give other excerpts, terms or priors."""
 
 FORGET_COMMITS = "forget commits"

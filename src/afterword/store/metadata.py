@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from afterword.records import Action, MessageMetadata
+from afterword.text.exit_status import is_masked
 
 MOST_ACTIONS = 500
 MOST_COMMAND_BYTES = 1000
@@ -57,8 +58,11 @@ def cleaned(
 
 
 def _fuller(stored: Action | None, read: Action | None) -> Action:
-    if stored and read and stored == replace(read, outcome="unknown", error=""):
-        return read
+    if stored and read and (stored.kind, stored.text) == (read.kind, read.text):
+        # An earlier reading may have believed a masked exit status.
+        is_doubtful = stored.outcome == "ok" != read.outcome and is_masked(read.text)
+        if stored.outcome == "unknown" or is_doubtful:
+            return read
     action = stored or read
     assert action
     return action

@@ -21,6 +21,13 @@ class SessionNotes:
         ).get
         return dict(json.loads(notes or "{}"))
 
+    def beginning(self, start: str) -> list[dict[str, Any]]:
+        """All whose name begins with `start`."""
+        query = (
+            "SELECT notes FROM session_notes WHERE session >= ?1 AND session < ?1 || char(0x10FFFF)"
+        )
+        return [json.loads(str(notes)) for (notes,) in self._connection.execute(query, (start,))]
+
     def put(self, session: str, notes: dict[str, Any]) -> None:
         moment = now()
         self._connection.execute(

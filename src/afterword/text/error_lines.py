@@ -34,6 +34,10 @@ _NOISE = (
     r"|\$ |found \d+ errors?\.$|\W*some errors were emitted|finished in |.*[{;]$"
     r"|\d+ +(?:\d+ +)?[|│])"
 )
+_SUCCESS = rf"(?i){_LABEL}(?:\(pass\)|[✓✔]|ok\s|pass\b|--- pass|=== run|(?:npm )?warn)"
+_NONE_FAILED = r"\b0 fail"
+_NO_FAULTS = r"(?i)\b(?:0|no) (?:fail|error)\w*|\b(?:fail|error)\w*[:=] ?0\b"
+_EXITED = r"\bexit(?:ed)?\b\D{0,16}[1-9]|\bfailing\b|\bfailures\b|\bpanic|\bERR!"
 # Their output is a file's content, in which any word can occur.
 _PRINTS_FILES = (
     r"(?m)(?:^|[;&(]|\|\||\b(?:do|then|xargs)\s)\s*"
@@ -44,10 +48,22 @@ _PRINTS_FILES = (
 
 def error_lines(command: str, output: str) -> list[str]:
     """A few lines, in their order. None rather than a file's content."""
-    plain = re.sub(_ESCAPE, "", output) if "\x1b" in output else output
-    stripped = (" ".join(line[:_LINE_CHARACTERS].split()) for line in plain.splitlines())
-    lines = [x for x in dict.fromkeys(stripped) if x and not re.match(_NOISE, x)]
+    lines = [line for line in _lines(output) if not re.match(_NOISE, line)]
     found = [line for line in lines if re.match(_DIAGNOSTIC, line)]
     if not found and not re.search(_PRINTS_FILES, command):
         found = [line for line in lines if re.search(_CUE, line)] or lines[-1:]
     return found[:_MOST_LINES]
+
+
+def may_report_failure(output: str) -> bool:
+    """What comes before a summary of no failures is what the tests logged."""
+    lines = _lines(output)
+    start = max((at for at, x in enumerate(lines) if re.search(_NONE_FAILED, x)), default=0)
+    rest = (re.sub(_NO_FAULTS, "", x) for x in lines[start:] if not re.match(_SUCCESS, x))
+    return any(re.match(_DIAGNOSTIC, x) or re.search(f"{_CUE}|{_EXITED}", x) for x in rest)
+
+
+def _lines(output: str) -> list[str]:
+    plain = re.sub(_ESCAPE, "", output) if "\x1b" in output else output
+    stripped = (" ".join(line[:_LINE_CHARACTERS].split()) for line in plain.splitlines())
+    return [line for line in dict.fromkeys(stripped) if line]

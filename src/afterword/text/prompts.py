@@ -66,6 +66,14 @@ def typed_words(message: str) -> str:
     return words if public != words and is_private(words) else public
 
 
+def private_parts(message: str) -> list[str]:
+    """What the person put in `<private>` tags."""
+    if "<private>" not in message.lower():
+        return []
+    found = re.finditer(f"{CODE}|({_PRIVATE_TAG})", without_host_text(message))
+    return [re.sub("(?i)</?private>", " ", match[1]) for match in found if match[1]]
+
+
 def without_private_parts(message: str) -> str:
     """Without what is in `<private>` tags, which other memory tools have taught people to use."""
     if "<private>" not in message.lower():

@@ -67,3 +67,48 @@ def test_a_fix_is_recalled_by_its_error_and_found_by_search(past):
     recalled = past.recalled("linking fails\nld: error adding symbols: file in wrong format")
     assert 'worked: "cargo zigbuild --target aarch64"' in recalled
     assert past.library.recall("symbols in wrong format")[0].kind == "fix"
+
+
+def fixes_after(past, *results):
+    """Of a failed build, and then of commands that exit with 0 and print what is given."""
+    log = past.log()
+    log.user("build it")
+    log.run("cargo build --release", ERROR)
+    for command, output in results:
+        log.result(log.use("Bash", command=command), output)
+    log.reply("Done.")
+    past.read(log)
+    return [each.parts[-1].text for each in past.excerpts("fix")]
+
+
+@pytest.mark.parametrize(
+    ("ending", "output"),
+    [
+        ("2>&1 | tail -20", ERROR),
+        ("2>&1 | tail -1", "FAIL"),
+        ("2>&1 | head -3", "Compiling a\nCompiling b\nCompiling c"),
+        ("2>&1 | grep Finished", ""),
+        ("2>/dev/null | tail", ""),
+        ("| tail && git commit -am build", f"{ERROR}\n[main 1a2b3c4] build"),
+        ("|| true", ERROR),
+        ('; echo "exit: $?"', "exit: 101"),
+    ],
+)
+def test_a_masked_failure_is_not_what_worked(past, ending, output):
+    masked, sound = f"cargo build --release --offline {ending}", "cargo build --release --locked"
+    assert fixes_after(past, (masked, output), (sound, "Finished")) == [sound]
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("cargo build --release --offline 2>&1 | tail -20", "Finished release"),
+        ("cargo build --release --offline 2>&1 | head -40", "Finished release"),
+        ("cargo build --release --offline | tee log", "error: logged by a test\n9 pass\n0 fail"),
+        ("set -o pipefail; cargo build --release --offline | grep -c error", "error"),
+        ("cargo build --release --offline && git log | head -1", "Fix the error"),
+        ("cargo build --release --features 'a|b'", "error: only logged"),
+    ],
+)
+def test_a_piped_command_that_shows_its_success_is_a_fix(past, command, output):
+    assert fixes_after(past, (command, output)) == [command]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from afterword.history.derive.conversation import Round, excerpt_of
 from afterword.records import Action, Excerpt, ExcerptKind, Message, Part, Role
+from afterword.text.exit_status import INSPECTS
 from afterword.text.passages import abridged
 
 _MOST_ACTIONS_BETWEEN = 8
@@ -22,12 +23,6 @@ _EVADES = r"--no-verify|-DskipTests|--skip-?tests?|-run|-k|--grep|--testNamePatt
 _EDITS_IN_PLACE = r"\b(?:python3?|node|perl) +(?:-[ce]|-? *<<)|\bsed -i|\bgit (?:stash|apply)\b"
 _SEPARATOR = r"&&|\|\||;|\n"
 _WORD = r"""[^\s"']+"""
-# These only look. Their failure is an answer, and their success repairs nothing.
-_INSPECTS = r"""(?x)
-    (?:ls|ll|cat|head|tail|grep|egrep|rg|ag|find|fd|sed\ -n|awk|wc|nl|echo|printf|pwd|which|type
-    |test|\[|stat|file|diff|cmp|tree|jq|sort|du|df|ps|lsof|sleep|true|date|less|cd|printenv
-    |git\ (?:-C\ \S+\ )?(?:status|diff|log|show|grep|blame|ls-\w+|rev-\w+|branch|cat-file|remote)
-    |go\ (?:doc|list|env)|\S+\ (?:--help|--version|-h)\b)(?:\s|$)"""
 _SETTINGS_FILE = r"""(?ix)
     (?:^|/)(?:\.[\w.-]+|Makefile|Dockerfile[\w.-]*|[\w.-]*config[\w.-]*|requirements[\w.-]*)$
     |\.(?:toml|ya?ml|ini|cfg|conf|env|properties|gradle|kts|lock)$|(?:^|/)(?:package\.json|pom\.xml)$"""
@@ -69,13 +64,15 @@ def fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
 def _remedy(failed: _Step, later: Sequence[_Step]) -> list[_Step]:
     """The steps that made the difference. None if that was a change to the code, or chance."""
     between: list[_Step] = []
+    uncertain = 0
     for step in later:
+        if step.action.outcome in ("ok", "unknown") and _changes_code(step.action):
+            return []
+        uncertain += step.action.outcome == "unknown" and step.words != failed.words
         if step.action.outcome != "ok":
             continue
-        if _changes_code(step.action):
-            return []
         if step.words == failed.words:
-            return between if len(between) <= _MOST_STEPS else []
+            return between if len(between) + uncertain <= _MOST_STEPS else []
         if step.words and _is_variant(failed.words, step.words, is_next=step is later[0]):
             return [*between, step] if len(between) < _MOST_STEPS else [step]
         between.append(step)
@@ -93,6 +90,8 @@ def _is_variant(failed: Sequence[str], worked: Sequence[str], *, is_next: bool) 
     added = [word for word in worked if word not in failed]
     removed = [word for word in failed if word not in worked]
     if any(re.fullmatch(_EVADES, word) for word in (worked if removed else added)):
+        return False
+    if _tasks(failed) and _tasks(worked) and not _tasks(failed) & _tasks(worked):
         return False
     if not added:
         return len(removed) <= _MOST_DROPPED_WORDS and len(removed) < len(worked)
@@ -120,6 +119,6 @@ def _words(command: str) -> tuple[str, ...]:
     for part in re.split(_SEPARATOR, command):
         # What a command's output is piped through does not decide whether it works.
         program = re.split(r"\s\|\s", part)[0].replace("2>&1", "").strip()
-        if not re.match(_INSPECTS, program):
+        if not re.match(INSPECTS, program):
             found += re.findall(_WORD, program)
     return tuple(found)

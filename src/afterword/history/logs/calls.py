@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from afterword.history.logs.events import Call, Item, Outcome, Role
 from afterword.history.logs.fields import Row, encodable, name, objects, string
 from afterword.text.commands import patched_paths, without_heredocs
+from afterword.text.exit_status import has_worked
 
 # Far more than is stored, so that a secret is redacted before the cut that would hide its form.
 _COMMAND_CHARACTERS = 16 * 1024
@@ -42,7 +43,7 @@ class Calls:
         return self._calls.get(call_id) is not None
 
     def awaits(self, call_id: str | None) -> bool:
-        return any(call.outcome == "unknown" for call in self._calls.get(call_id) or ())
+        return any(not call.has_ended for call in self._calls.get(call_id) or ())
 
     def command(self, call_id: str | None, command: object, cwd: str | None) -> list[Item]:
         text = string(command).strip()
@@ -58,17 +59,19 @@ class Calls:
     def printed(self, call_id: str | None, output: str) -> None:
         """For a command that is still running."""
         for call in self._calls.get(call_id) or ():
-            if call.kind == "command" and call.outcome == "unknown":
+            if call.kind == "command" and not call.has_ended:
                 call.output = _ends(f"{call.output}\n{_ends(output)}")
 
     def finish(self, call_id: str | None, outcome: Outcome, output: str = "") -> None:
         """The first result that tells the outcome counts, since hosts log some twice."""
-        if outcome == "failed":
-            self.printed(call_id, output)
+        self.printed(call_id, output)
         for call in self._calls.get(call_id) or ():
-            if call.outcome == "unknown":
-                call.outcome = outcome
+            if not call.has_ended:
+                is_judged = call.kind == "command" and outcome == "ok"
+                is_doubtful = is_judged and not has_worked(call.text, call.output)
+                call.outcome = "unknown" if is_doubtful else outcome
                 call.output = encodable(call.output) if outcome == "failed" else ""
+                call.has_ended = outcome != "unknown"
 
     def _start(self, call_id: str | None, calls: list[Call]) -> list[Item]:
         self._calls.put(call_id, calls)

@@ -1,5 +1,6 @@
 """Claude Code transcripts."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from afterword.history.logs.claude_code_order import Branches, Queue
@@ -10,6 +11,7 @@ from afterword.history.logs.fields import (
     Row,
     name,
     part,
+    private_words,
     string,
     texts,
     unknown,
@@ -72,8 +74,7 @@ class ClaudeCodeReader:
         kind = name(row, "type")
         if kind in CLAUDE_CODE_BOOKKEEPING:
             if kind == "queue-operation":
-                typed = words(texts(row.get("content")) or (), "user")
-                self._queue.operate(row, typed, self._clock.now())
+                self._queue.operate(row, self._clock.now())
             elif row.get("subtype") == "compact_boundary":
                 self._branches.compacted()
             return []
@@ -163,7 +164,8 @@ class ClaudeCodeReader:
     def _sent_mid_turn(self, row: Row, before: datetime | None = None) -> list[Item]:
         items: list[Item] = []
         for each in self._queue.take_sent(before):
-            items += self._said(row, subkey("queue", each.stamp), "user", each.text, each.time)
+            key = subkey("queue", each.stamp)
+            items += self._said(row, key, "user", each.text, each.typed, each.time)
         return items
 
     def _message(self, row: Row, role: Role, content: object, *, is_own: bool = True) -> list[Item]:
@@ -184,13 +186,13 @@ class ClaudeCodeReader:
             key = f"{self._repeats.key(role, text)}@{name(row, 'timestamp') or ''}"
         if former and former != text:
             items.append(Misread(Said(key, role, former, self._clock.now())))
-        return items + self._said(row, key, role, text) if text else items
+        return items + self._said(row, key, role, text, blocks) if text else items
 
     def _part(self, row: Row, which: str, role: Role, given: str) -> list[Item]:
         if not (text := given and words([given], role)):
             return []
         key = _id_of(row) or f"{self._repeats.scope}@{name(row, 'timestamp') or ''}"
-        return self._said(row, subkey(key, which), role, text)
+        return self._said(row, subkey(key, which), role, text, [given])
 
     def _plan(self, row: Row, plan: str) -> list[Item]:
         if not plan or (text := words([plan], "assistant")) in ("", self._last_plan):
@@ -199,7 +201,13 @@ class ClaudeCodeReader:
         return self._said(row, plan_key(f"{name(self._context, 'cwd')} {text}"), "assistant", text)
 
     def _said(
-        self, row: Row, key: str, role: Role, text: str, time: datetime | None = None
+        self,
+        row: Row,
+        key: str,
+        role: Role,
+        text: str,
+        typed: Sequence[str] = (),
+        time: datetime | None = None,
     ) -> list[Item]:
         self._messages += 1
         branch = name(self._context, "gitBranch")
@@ -211,6 +219,7 @@ class ClaudeCodeReader:
             cwd=name(self._context, "cwd"),
             branch=None if branch == _DETACHED else branch,
             is_scripted=(name(self._context, "entrypoint") or "").startswith("sdk-"),
+            private_words=private_words(typed, role),
         )
         return [*self._opening(row, text), said]
 

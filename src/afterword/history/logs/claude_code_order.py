@@ -4,7 +4,7 @@ from collections import deque
 from datetime import datetime
 from typing import NamedTuple
 
-from afterword.history.logs.fields import Row, name
+from afterword.history.logs.fields import Row, name, texts, words
 
 _MOST_QUEUED = 100
 
@@ -46,6 +46,8 @@ class Queued(NamedTuple):
     text: str
     stamp: str
     time: datetime
+    typed: list[str]
+    """With what is in `<private>` tags."""
 
 
 class Queue:
@@ -62,12 +64,14 @@ class Queue:
     def __bool__(self) -> bool:
         return bool(self._sent)
 
-    def operate(self, row: Row, text: str, time: datetime) -> None:
+    def operate(self, row: Row, time: datetime) -> None:
+        typed = texts(row.get("content")) or []
+        text = words(typed, "user")
         operation = row.get("operation")
         if operation == "enqueue":
             # A slash command waits for the end of the turn.
             if text and not _is_command(text):
-                self._waiting.append(Queued(text, name(row, "timestamp") or "", time))
+                self._waiting.append(Queued(text, name(row, "timestamp") or "", time, typed))
         elif operation == "remove":
             sent = [x for x in self._waiting if x.text == text or "content" not in row]
             self._sent += (each._replace(time=time) for each in sent)

@@ -60,7 +60,7 @@ class Tools:
         decision = part(row, "permissionDecision")
         if not block.get("is_error"):
             if not re.match(_IN_BACKGROUND, output):
-                self._calls.finish(call_id, "ok")
+                self._calls.finish(call_id, "ok", output)
             return _answers(row, output) if self._names.get(call_id) == _QUESTION else []
         # A tool that ran can print anything, these sentences too.
         if output.startswith(_REFUSALS) and decision.get("decision") != "accept":

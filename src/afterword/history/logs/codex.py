@@ -6,6 +6,7 @@ lacks. They count repeats within the turn, or within the session where turns hav
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from afterword.history.logs.codex_tools import Tools
@@ -15,6 +16,7 @@ from afterword.history.logs.fields import (
     Row,
     name,
     part,
+    private_words,
     string,
     texts,
     unknown,
@@ -133,7 +135,7 @@ class CodexReader:
         if item.get("type") in _OUTPUTS:
             for number, (role, text) in enumerate(self._tools.output(item)):
                 key = subkey(name(item, "call_id") or "", str(number))
-                items += self._said(key, role, words([text], role))
+                items += self._said(key, role, words([text], role), [text])
         return items
 
     def _rollback(self, turns: object) -> list[Item]:
@@ -214,14 +216,16 @@ class CodexReader:
             items.append(Misread(Said(self._repeats.key(role, former), role, former, self._time())))
         if text and role == "user":
             self._prompts.append(self._messages)
-        return items + self._said(self._repeats.key(role, text), role, text)
+        return items + self._said(self._repeats.key(role, text), role, text, blocks)
 
-    def _said(self, key: str, role: Role, text: str) -> list[Item]:
+    def _said(self, key: str, role: Role, text: str, typed: Sequence[str] = ()) -> list[Item]:
         if not text:
             return []
         self._messages += 1
         context = self._cwd, self._branch, self._is_scripted
-        return [*self._opening(text), Said(key, role, text, self._time(), None, *context)]
+        said = Said(key, role, text, self._time(), None, *context)
+        said.private_words = private_words(typed, role)
+        return [*self._opening(text), said]
 
     def _in_turn(self, calls: list[Item]) -> list[Item]:
         if not calls or isinstance(calls[0], Gap):

@@ -67,7 +67,7 @@ class Tools:
         if end.get("status") == "declined":
             self._declined(call_id, end)
         elif isinstance(code := end.get("exit_code"), int):
-            self._exited(call_id, code, string(end.get("aggregated_output")) if code else "")
+            self._exited(call_id, code, string(end.get("aggregated_output")))
         return items
 
     def patch_ended(self, call_id: str | None, end: Row, cwd: str | None) -> list[Item]:

@@ -46,6 +46,8 @@ class Said:
     is_rewound: bool = False
     lacks_plugin: bool = field(default=False, compare=False)
     """Whether the log shows that the Harness ran without Afterword's plugin."""
+    private_words: frozenset[str] = field(default=frozenset(), compare=False)
+    """The hashes of what was in `<private>` tags, which `text` lacks."""
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Call:
     outcome: Outcome = "unknown"
     output: str = ""
     """The start and the end of what a failed command printed."""
+    has_ended: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

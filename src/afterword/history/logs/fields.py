@@ -11,6 +11,7 @@ from typing import Any
 from afterword.errors import InvalidInput
 from afterword.history.logs.events import Gap, Role
 from afterword.text.host_text import without_host_markup
+from afterword.text.private_words import hashes_in
 from afterword.text.prompts import typed_words
 from afterword.text.times import parse_time
 
@@ -90,6 +91,10 @@ def words(blocks: Iterable[str], role: Role) -> str:
     """What the speaker said in these texts, which may be nothing."""
     clean = typed_words if role == "user" else without_host_markup
     return encodable("\n\n".join(filter(None, (clean(text).strip() for text in blocks))))
+
+
+def private_words(blocks: Iterable[str], role: Role) -> frozenset[str]:
+    return frozenset[str]().union(*map(hashes_in, blocks)) if role == "user" else frozenset()
 
 
 def unknown(kind: str | None, within: str = "") -> Gap:

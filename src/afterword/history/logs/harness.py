@@ -1,7 +1,7 @@
 """DeepSeek Harness events, live or in a session log."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -15,6 +15,7 @@ from afterword.history.logs.fields import (
     name,
     objects,
     part,
+    private_words,
     string,
     texts,
     unknown,
@@ -145,7 +146,7 @@ class HarnessEvents:
         items: list[Item] = []
         if former and former != text:
             items.append(Misread(Said(key, role, former, clock.now())))
-        return items + self._said(key, role, text, clock)
+        return items + self._said(key, role, text, clock, blocks)
 
     def _call(self, call_id: str | None, call: Row, clock: Clock) -> list[Item]:
         tool = name(call, "name")
@@ -182,15 +183,18 @@ class HarnessEvents:
             printed = output.removesuffix(failure[0]).removeprefix("(no output)")
             self._calls.finish(call_id, "failed", printed.replace("[stderr]\n", ""))
         elif not re.search(_STILL_RUNNING, output[-_MARKER_CHARACTERS:]):
-            self._calls.finish(call_id, "ok")
+            self._calls.finish(call_id, "ok", output.replace("[stderr]\n", ""))
         items: list[Item] = []
         for number, (role, text) in enumerate(said):
             key = subkey(call_id or "", str(number))
-            items += self._said(key, role, words([text], role), clock)
+            items += self._said(key, role, words([text], role), clock, [text])
         return items
 
-    def _said(self, key: str, role: Role, text: str, clock: Clock) -> list[Item]:
+    def _said(
+        self, key: str, role: Role, text: str, clock: Clock, typed: Sequence[str] = ()
+    ) -> list[Item]:
         said = Said(key, role, text, clock.now(), cwd=self.cwd, lacks_plugin=self._lacks_plugin)
+        said.private_words = private_words(typed, role)
         return [said] if text else []
 
 

@@ -66,10 +66,10 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
 
 
 def _prompt(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
-    prompt = dialect.words(_text(event.fields, "prompt"))
+    prompt = dialect.words(typed := _text(event.fields, "prompt"))
     if prompt and not dialect.is_subagent(event.log):
         turns = HookedTurns(runtime, dialect.host, interactive=False, cap=dialect.cap)
-        step = turns.prompted(event.session, prompt)
+        step = turns.prompted(event.session, prompt, typed)
         is_left_out = is_private(prompt) and _workspace(runtime, dialect, event).settings().captures
         _deliver(turns, step, event, send, f"Memory: {LEFT_OUT}" if is_left_out else "")
 

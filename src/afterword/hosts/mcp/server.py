@@ -23,6 +23,7 @@ from afterword.hosts.mcp import shapes
 from afterword.hosts.mcp.service import Manifest, Reply, Service
 from afterword.locations import APP_NAME, Locations
 from afterword.runtime import Runtime
+from afterword.text.display import well_formed
 
 ROOTS_SECONDS = 5.0
 # Codex and the Harness give up on a call after a minute, and the model has to learn the outcome.
@@ -116,7 +117,8 @@ class Connection:
             if isinstance(roots, types.ListRootsResult):
                 self._roots = [str(root.uri) for root in roots.roots]
 
-        reply = await self._do(self._service.call, params.name, params.arguments or {}, self._roots)
+        call = (params.name, params.arguments or {}, self._roots, _thread_of(params))
+        reply = await self._do(self._service.call, *call)
         if reply.prompt is None or not _shows_forms(client):
             return shapes.result(reply)
         form = shapes.form(reply.prompt.question)
@@ -148,6 +150,12 @@ async def _request(
     with suppress(MCPError, ValueError):
         return await context.session.send_request(request, kind, seconds)
     return None
+
+
+def _thread_of(params: types.CallToolRequestParams) -> str | None:
+    """Codex names the session that calls, as it does to the hooks."""
+    thread = (params.meta or {}).get("threadId")
+    return well_formed(thread) if isinstance(thread, str) else None
 
 
 def _shows_forms(client: types.ClientCapabilities) -> bool:

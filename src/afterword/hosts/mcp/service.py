@@ -4,7 +4,7 @@ import logging
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from afterword.agent.background import Background
@@ -94,11 +94,13 @@ class Service:
         except AfterwordError as error:
             log.warning("%s", error)
 
-    def call(self, name: str, arguments: object, roots: Sequence[str]) -> Reply:
-        """Raises AfterwordError."""
+    def call(
+        self, name: str, arguments: object, roots: Sequence[str], thread: str | None = None
+    ) -> Reply:
+        """`thread` is the host's own session. Raises AfterwordError."""
         self._require_lasting_library()
         tool = find_tool(name, self._runtime.layers().resolve())
-        session = self._session(roots)
+        session = replace(self._session(roots), acts_for=thread)
         reply = self._run(session, tool, arguments)
         if reply.answer.proposal is None:
             return reply

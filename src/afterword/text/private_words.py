@@ -1,0 +1,82 @@
+"""Recognizes the words of a `<private>` span in other texts, from their hashes alone."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence, Set
+
+from afterword.text.prompts import private_parts, without_private_parts
+from afterword.text.secrets import REDACTED
+from afterword.text.terms import is_unspaced, salience
+from afterword.text.words import COMMON_WORDS, STOP_WORDS
+
+# Small units, so that `ada_quist`, `AdaQuist` and `Ada%20Quist` have the same words.
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = rf"[{_CJK}]|\d+|[A-Z]*[^\W\d_A-Z{_CJK}]+|[A-Z]+"
+_PHRASE_WORDS = 3
+_SHORTEST_WORD = 3
+# In a longer span, such as a pasted document, ordinary words count only as phrases.
+_SHORT_SPAN_WORDS = 30
+
+
+def hashes_in(message: str) -> frozenset[str]:
+    """Of its spans' phrases and telling words, unless it also has those outside the tags."""
+    if not (spans := private_parts(message)):
+        return frozenset()
+    public = _words(f"{without_private_parts(message)} {REDACTED}")
+    said_openly = {phrase for _, _, phrase in _phrases(public)}
+    found = {x for span in spans for x in _telling(_words(span)) if x not in said_openly}
+    return frozenset(map(_hash, found))
+
+
+def without_private_words(text: str, hashes: Set[str]) -> str:
+    if not hashes:
+        return text
+    words = list(re.finditer(_WORD, text))
+    hidden: set[int] = set()
+    for start, end, phrase in _phrases([each[0] for each in words]):
+        if _hash(phrase) in hashes:
+            hidden.update(range(start, end))
+    kept, position = [], 0
+    for at in sorted(hidden):
+        between = text[position : words[at].start()]
+        if at - 1 not in hidden or len(between) > 1 or between == "\n":
+            kept += [between, REDACTED]
+        position = words[at].end()
+    return "".join([*kept, text[position:]])
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(_WORD, text)
+
+
+def _phrases(words: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    folded = [word.casefold() for word in words]
+    for start in range(len(words)):
+        for end in range(start + 1, min(start + _PHRASE_WORDS, len(words)) + 1):
+            yield start, end, "".join(folded[start:end])
+
+
+def _telling(words: Sequence[str]) -> Iterator[str]:
+    is_short = len(words) <= _SHORT_SPAN_WORDS
+    for start, end, phrase in _phrases(words):
+        part = words[start:end]
+        if len(part) == len(words):
+            is_telling = True
+        elif len(part) == _PHRASE_WORDS:
+            is_telling = not all(map(_is_common, part))
+        elif len(part) == 2:
+            # Most words of Chinese have two characters.
+            is_telling = is_short and all(map(is_unspaced, part)) and salience(phrase) > 0.5
+        else:
+            may_be_name = is_short or not part[0].islower()
+            is_telling = may_be_name and len(phrase) >= _SHORTEST_WORD and not _is_common(phrase)
+        if is_telling:
+            yield phrase
+
+
+def _is_common(word: str) -> bool:
+    return word.casefold() in STOP_WORDS or word.casefold() in COMMON_WORDS
+
+
+def _hash(phrase: str) -> str:
+    return hashlib.blake2s(phrase.encode(errors="replace"), digest_size=5).hexdigest()
