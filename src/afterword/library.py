@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from afterword.memory.quoting import Quote
     from afterword.memory.redacting import Occurrence
     from afterword.store.custody import Custody
+    from afterword.store.salvage.report import Salvaged
     from afterword.sync.facade import Sync
     from afterword.text.quotations import Quotations
     from afterword.truth import Truth
@@ -481,6 +482,12 @@ class Library(Reader):
         from afterword.upkeep.doctor import examine
 
         return examine(self.workspace, quick=quick)
+
+    def salvage(self, *, progress: Progress | None = None) -> "Salvaged | None":
+        """Put what can be read of a damaged library in its place. None if it is not damaged."""
+        from afterword.upkeep.repair import salvage
+
+        return salvage(self.workspace, progress)
 
     def rebuild(self, *, progress: Progress | None = None) -> bool:
         """Work out heads, indexes and vectors anew. False if there is no library yet."""

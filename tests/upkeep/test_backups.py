@@ -111,18 +111,18 @@ def test_no_write_is_lost_between_backups_and_restores(library, file, tmp_path):
     assert all(check.is_healthy for check in library.doctor())
 
 
-@pytest.mark.parametrize("fault", ["first page", "last page", "empty", "gone", "lost key"])
+@pytest.mark.parametrize("fault", ["first page", "other page", "empty", "gone", "lost key"])
 def test_a_library_that_cannot_be_used_is_replaced_and_kept(library, file, places, fault):
     code = code_of(library)
     library.close()
     {
         "first page": lambda: spoil(places.library, 200),
-        "last page": lambda: spoil(places.library, -200),
+        "other page": lambda: spoil(places.library, 3 * 4096 - 200),
         "empty": lambda: places.library.write_bytes(b""),
         "gone": places.library.unlink,
         "lost key": places.key.unlink,
     }[fault]()
-    if fault == "last page":
+    if fault == "other page":
         library.workspace.runtime.database.exists()
     kept = run_json("backup", "--restore", file, stdin=code.encode())["kept"]
     assert kept is None if fault == "gone" else Path(kept).exists()

@@ -192,8 +192,8 @@ def test_a_restore_that_fails_while_purging_leaves_the_library_as_it_was(
     assert not list(library.workspace.runtime.locations.snapshots.glob(".*.part*"))
 
 
-@pytest.mark.parametrize(("table", "is_known"), [("session_notes", True), ("tombstones", False)])
-def test_a_damaged_library_gives_its_purges_if_it_can(library, file, monkeypatch, table, is_known):
+@pytest.mark.parametrize("table", ["session_notes", "tombstones"])
+def test_a_damaged_library_gives_its_purges(library, file, monkeypatch, table):
     monkeypatch.chdir(library.workspace.cwd)
     secret = library.remember(SECRET)
     library.backups.write(file)
@@ -203,8 +203,8 @@ def test_a_damaged_library_gives_its_purges_if_it_can(library, file, monkeypatch
     with library.workspace.runtime.locations.library.open("r+b") as damaged:
         damaged.seek((page - 1) * 4096 + 200)
         damaged.write(b"\xff" * 64)
-    assert ("Purge it again" in " ".join(run("backup", "--restore", file).out.split())) != is_known
-    assert is_anywhere(library, "quokka") != is_known
+    assert "Purged since, and so left out" in run("backup", "--restore", file).out
+    assert not is_anywhere(library, "quokka")
     assert faults(library) == []
 
 

@@ -86,8 +86,9 @@ def _restore(backups: "Backups", file: Path, as_json: bool) -> None:
 def _about_purges(restored: "Restored", file: Path) -> str | None:
     if (purged := restored.purged) is None:
         return restored.kept and (
-            "The library that was here could not be read, so anything purged since that copy was "
-            "made is back. Purge it again."
+            "The library that was here could not be read. Records that were purged on this machine "
+            "stay out, but a text that was purged since that copy was made may be back, and "
+            "projects have the settings of that time. Purge it again, and check `afterword config`."
         )
     if not (purged.memories or purged.messages):
         return None

@@ -12,10 +12,15 @@ from afterword.hosts.hooks.faults import latest_faults
 from afterword.hosts.records import HostState
 from afterword.library import Library
 from afterword.settings import Settings
+from afterword.store.identity import ID_BYTES
+from afterword.store.salvage.report import Salvaged
+from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.text.display import counted
 from afterword.upkeep.checks import Check
 
 commands = typer.Typer()
+
+_MOST_NAMED = 20
 
 
 @commands.command()
@@ -65,7 +70,7 @@ def status(as_json: AsJson = False) -> None:
 @commands.command()
 def doctor(
     fix: Annotated[
-        bool, typer.Option("--fix", help="First rebuild the heads, indexes and vectors.")
+        bool, typer.Option("--fix", help="First salvage a damaged library, or rebuild its indexes.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -74,15 +79,18 @@ def doctor(
 
     with open_library() as library:
         with progress_bars() as progress:
-            rebuilt = fix and library.rebuild(progress=progress)
+            salvaged = library.salvage(progress=progress) if fix else None
+            rebuilt = fix and bool(salvaged or library.rebuild(progress=progress))
         checks = library.doctor()
         settings = _settings(library)
     checks += [_check_of(host.probe(settings)) for host in HOSTS.values()]
     faults = [check for check in checks if not check.is_healthy]
     if as_json:
-        print_json({"ok": not faults, "rebuilt": rebuilt, "checks": checks})
+        print_json({"ok": not faults, "rebuilt": rebuilt, "salvaged": salvaged, "checks": checks})
     else:
-        if rebuilt:
+        if salvaged:
+            _say_salvaged(salvaged)
+        elif rebuilt:
             say("Rebuilt all that is derived.", "")
         rows = [
             [x.name, x.state, x.detail + (f"\n→ {x.remedy}" if x.remedy else "")] for x in checks
@@ -91,6 +99,22 @@ def doctor(
     if faults:
         warn(f"{faults[0].name}: {_sentences(faults[0].detail, faults[0].remedy)}")
         raise typer.Exit(1)
+
+
+def _say_salvaged(salvaged: Salvaged) -> None:
+    memories = counted(salvaged.memories, "memory", "memories")
+    say(
+        f"Salvaged {memories} and {counted(salvaged.messages, 'message')}, in all projects.",
+        salvaged.snapshot and f"Gaps were filled from {salvaged.snapshot}",
+        "Lost:" if salvaged.lost else "Nothing was lost.",
+    )
+    for loss in salvaged.lost:
+        count = "perhaps some" if loss.count is None else f"{loss.count:,}"
+        ids = [x[:SHORT_ID_LENGTH] if len(x) == 2 * ID_BYTES else x for x in loss.ids[:_MOST_NAMED]]
+        more = ["more with --json"] * (len(loss.ids) > _MOST_NAMED)
+        named = f" ({', '.join(ids + more)})" * bool(ids)
+        say(f"  {loss.kind}: {count}{named}. {loss.advice}".rstrip())
+    say(f"The damaged file is kept as {salvaged.kept}", "")
 
 
 def _settings(library: Library) -> Settings | None:

@@ -134,10 +134,13 @@ class Database:
         Without `rewrite`, which takes a while, scraps can stay: in spite of `secure_delete`,
         SQLite keeps words as the keys of index pages, and stale copies of rows that it has moved.
         """
+        from afterword.store import purged_ids  # Only a purge needs it.
+
         with self._translating():
             try:
                 if connection := self._connect():
                     if rewrite:
+                        purged_ids.note(connection, self.locations.library)
                         write_anew(connection)
                     connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
             except apsw.BusyError as error:
@@ -305,7 +308,8 @@ class Database:
         if self._connection is None or current_files != self._memo.source or is_stale:
             self.close()
             version = cipher.version_of(places.library)
-            self._connection, _ = self._open_with_stored_key()
+            with self._noting_damage():
+                self._connection, _ = self._open_with_stored_key()
             self._unlocked_at = None if cipher.takes_locks(self._connection) else version
             self._memo, self._inode = Memo(current_files), library.st_ino
         return self._connection

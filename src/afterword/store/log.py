@@ -30,7 +30,17 @@ VAULT = "vault"
 LINK = "link"
 RESOLVE = "resolve"
 """The one action that ends a conflict between devices."""
+SALVAGED = "salvaged"
+"""A stand-in for an entry that damage destroyed."""
+WAIVER = "waiver"
+"""Says that a salvage could not keep the hashes of the entry whose id is its subject."""
 ERASING = (PURGE, PRUNE)
+
+IS_ERASED = f"""EXISTS (SELECT 1 FROM log AS later WHERE later.subject = log.subject AND (
+    later.action IN {ERASING} AND log.action NOT IN {ERASING}
+        AND (log.action != 'project' OR later.clock >= log.clock)
+    OR later.action = '{VAULT}' AND instr(later.parents, log.id)))"""
+"""Whether a row of `log` has had its body erased. A deleted project can be named again."""
 
 
 class Header(NamedTuple):
@@ -125,15 +135,14 @@ class Log:
         Raises ValueError unless it follows an entry of that device's chain.
         """
         if known := self._connection.execute("SELECT chain FROM log WHERE id = ?", header[:1]).get:
+            if self._is_waived(header.id):
+                return self._replace_stand_in(header, digest, chain, body)
             if known != chain:
                 raise ValueError(f"entry {header.id} is here with other content")
             return None
         if (before := self.predecessor(header, digest, chain)) is None:
             raise ValueError(f"entry {header.id} does not follow the one before it")
-        if body and is_redacted(body[0]):
-            self._ledger.append("redacted", header.id, *body)
-        elif body and body_digest(*body) != digest:
-            raise ValueError(f"entry {header.id} does not match its digest")
+        self._check_body(header, digest, body)
         is_at_end = self.end_of(before.branch)[0] == before.seq
         branch = before.branch if is_at_end else f"{header.device}~{header.id}"
         n = self._insert(header._replace(device=branch), digest, chain, body)
@@ -156,7 +165,7 @@ class Log:
                 "SELECT min(device) FROM log WHERE device > ? AND device < ?",
                 (max(branch, f"{header.device}~"), f"{header.device}~~"),
             ).get
-        return None
+        return Position(header.device, seq) if self._is_waived(header.id) else None
 
     def has_written_as(self, device: str) -> bool:
         query = "SELECT 1 FROM log WHERE device = ? AND n NOT IN (SELECT n FROM arrivals) LIMIT 1"
@@ -198,8 +207,8 @@ class Log:
 
     def standing_entries(self, subject: str | None = None) -> Iterator[Entry]:
         """The entries that `undo` can still reach, newest first. It passes over housekeeping."""
-        standing = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}') AND NOT EXISTS (
-            SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
+        standing = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}', '{WAIVER}')
+            AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
             AND action != '{VAULT}' ORDER BY n DESC"""
         if subject is None:
             return self._entries(standing)
@@ -235,13 +244,43 @@ class Log:
             wanted = redactions.get(header.id, [digest])
             body_is_sound = purged if body is None else body_digest(salt, body) in wanted
             if branch in chains:
-                is_linked = link(chains[branch], header, digest) == chain
+                follows = link(chains[branch], header, digest) == chain
+                is_linked = follows or self._is_waived(header.id)
             else:
                 is_linked = self.predecessor(header, digest, chain) is not None
             if not (body_is_sound and is_linked):
                 return header.subject
             chains[branch] = chain
         return None
+
+    def _check_body(self, header: Header, digest: bytes, body: tuple[bytes, str] | None) -> None:
+        if body and is_redacted(body[0]):
+            self._ledger.append("redacted", header.id, *body)
+        elif body and body_digest(*body) != digest:
+            raise ValueError(f"entry {header.id} does not match its digest")
+
+    def _is_waived(self, entry_id: str) -> bool:
+        query = f"SELECT 1 FROM log WHERE subject = ? AND action = '{WAIVER}' LIMIT 1"
+        return bool(self._connection.execute(query, (entry_id,)).get)
+
+    def _replace_stand_in(
+        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+    ) -> int | None:
+        """Its row, if this is the original of an entry that was lost, and not erased since."""
+        n: int | None = self._connection.execute(
+            f"""SELECT n FROM log WHERE id = ? AND NOT ({IS_ERASED})
+                AND (action = '{SALVAGED}' OR n NOT IN (SELECT n FROM bodies))""",
+            (header.id,),
+        ).get
+        if n is None or body is None or header.action == SALVAGED:
+            return None
+        self._check_body(header, digest, body)
+        self._connection.execute(
+            """UPDATE log SET action = ?, parents = ?, author = ?, time = ?, digest = ?, chain = ?
+               WHERE n = ?; INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)""",
+            (header.action, header.parents, header.author, header.time, digest, chain, n, n, *body),
+        )
+        return n
 
     def _insert(
         self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None

@@ -5,6 +5,7 @@ and a Poly1305 tag, and the first 24 bytes of page 1 are not encrypted.
 """
 
 import hmac
+import os
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ import apsw
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from cryptography.hazmat.primitives.poly1305 import Poly1305
 
+from afterword.store import files
 from afterword.store.cipher import PAGE_BYTES
 from afterword.store.keys import RecoveryKey
 
@@ -39,6 +41,17 @@ class PageCipher:
         clear = _CLEAR_BYTES if number == 1 else 0
         key = self._page_keys(number, page)[32:]
         return page[:clear] + _xor(key, number, page, 1, page[clear:USABLE_BYTES])
+
+    def is_content(self, number: int, page: bytes, content: bytes) -> bool:
+        """Whether the tag of a damaged page says that this was in it."""
+        encrypted = self.decrypt(number, content + page[USABLE_BYTES:])
+        return self.is_authentic(number, encrypted + page[USABLE_BYTES:])
+
+    def encrypt(self, number: int, content: bytes) -> bytes:
+        """Under a new nonce."""
+        page = content + os.urandom(_TAG_AT - USABLE_BYTES)
+        page = self.decrypt(number, page) + page[USABLE_BYTES:]
+        return page + Poly1305.generate_tag(self._page_keys(number, page)[:32], page)
 
     def _page_keys(self, number: int, page: bytes) -> bytes:
         return _xor(self._key, number, page, 0, bytes(64))
@@ -78,6 +91,23 @@ class WriteAheadLog:
             if count:
                 self.pages.update(uncommitted)
                 self.count, uncommitted = count, {}
+
+
+def rekey_damaged(path: Path, old: RecoveryKey, new: RecoveryKey) -> None:
+    """Page by page, which SQLite refuses to do. A damaged page stays one."""
+    before, after, moved = PageCipher(old), PageCipher(new), 0
+    with suppress(_OtherKey), files.replacing(path) as target, path.open("rb") as source:
+        for number, stored in enumerate(iter(lambda: source.read(PAGE_BYTES), b""), 1):
+            page = stored.ljust(PAGE_BYTES, b"\0")
+            renewed = after.encrypt(number, before.decrypt(number, page))
+            moved += (is_authentic := before.is_authentic(number, page))
+            target.write(renewed if is_authentic else renewed[:_TAG_AT].ljust(PAGE_BYTES, b"\0"))
+        if not moved:
+            raise _OtherKey
+
+
+class _OtherKey(Exception):
+    """Leaves a file as it is."""
 
 
 def _frames(path: Path, cipher: PageCipher) -> Iterator[tuple[int, int, bytes]]:

@@ -10,7 +10,7 @@ import apsw
 
 from afterword.errors import LibraryDamaged, LibraryError, LibraryLocked
 from afterword.locations import Locations
-from afterword.store import cipher, files, keys, purges, schema, snapshots
+from afterword.store import cipher, files, keys, purged_ids, purges, schema, snapshots
 from afterword.store.database import Database, write_anew
 from afterword.store.identity import Identity
 from afterword.store.keys import Device, RecoveryKey
@@ -140,14 +140,15 @@ class _Replacement:
             yield draft
 
     def _carry_purges(self, draft: apsw.Connection, device: Device, found: Purges | None) -> None:
-        if found is None:
-            return
         with draft:
             schema.migrate(draft)
             tables, changes = Tables(draft, device.id, Memo()), draft.total_changes()
-            self.purged = self.repurge(tables, found)
-            has_erased = draft.total_changes() != changes
-            _recreate_switched(tables, found.projects)
+            if found is None:
+                has_erased = purged_ids.purge_again(tables, self.places.library)
+            else:
+                self.purged = self.repurge(tables, found)
+                has_erased = draft.total_changes() != changes
+                _recreate_switched(tables, found.projects)
         if has_erased:
             write_anew(draft)
 

@@ -82,14 +82,20 @@ class Snapshots:
 
     def rekey(self, old: RecoveryKey, new: RecoveryKey) -> None:
         """A code is rotated because it may be known, so it must not open what lies here."""
+        from afterword.store import pages  # `cryptography` is slow to import.
+
         for draft in self._folder.glob(".*.part*"):
             draft.unlink(missing_ok=True)
-        for copy in self.all():
-            # A damaged one, or another library's, stays as it is.
+        for copy in (x for x in self.all() if x.kind != BACKUP):
+            path, is_done = Path(copy.path), False
             with suppress(LibraryDamaged):
-                if copy.kind != BACKUP and opens(Path(copy.path), old):
-                    write_copy(Path(copy.path), old, Path(copy.path), new)
-                    os.utime(copy.path, (copy.time.timestamp(),) * 2)
+                if opens(path, old):
+                    write_copy(path, old, path, new)
+                    is_done = True
+            if not (is_done or opens(path, new)):
+                # Another library's stays as it is.
+                pages.rekey_damaged(path, old, new)
+            os.utime(path, (copy.time.timestamp(),) * 2)
 
     def _take(self, kind: str, key: RecoveryKey, keep: int) -> None:
         for draft in self._folder.glob(".*.part*"):

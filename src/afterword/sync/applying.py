@@ -56,7 +56,8 @@ class Applier:
 
     def _take_entry(self, parcel: Parcel) -> None:
         tables, header = self._tables, parcel.header
-        if header.action == PURGE and not tables.log.position(header.id):
+        is_known = tables.log.position(header.id) is not None
+        if header.action == PURGE and not is_known:
             self._purge_what_only_we_have(header.subject)
         n = tables.log.receive(*parcel)
         if n is None:
@@ -91,7 +92,10 @@ class Applier:
                 (memory.state is State.PURGED) != (header.action in ERASING)
             ):
                 raise ValueError(f"entry {header.id} does not agree with its memory")
-            tables.heads.receive(n, memory, body["home"])
+            if is_known:
+                tables.heads.rebuild(memory.id)  # It has replaced a salvage's stand-in.
+            else:
+                tables.heads.receive(n, memory, body["home"])
         elif header.action == "reject":
             self._reject_candidate(header.subject)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,10 +11,10 @@ from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.memory import repurging
 from afterword.records import now
 from afterword.runtime import Runtime, Workspace, require_person
-from afterword.store import restoring, snapshots
+from afterword.store import cipher, restoring, snapshots
 from afterword.store.keys import RecoveryKey
 from afterword.store.restoring import Restored
-from afterword.store.snapshots import BACKUP, Copy, Snapshots
+from afterword.store.snapshots import BACKUP, DAMAGED, Copy, Snapshots
 from afterword.upkeep import repair
 
 REMOTE = "remote"
@@ -83,6 +83,7 @@ class Backups:
                 f"That code does not open {path}, or the file is damaged or no backup. Give the "
                 "code that held when it was made. Nothing was changed."
             )
+        self._salvage_first(path, key)
         restored = restoring.restore(self._database, path, key, repurging.repeat)
         if path.parent != self._places.snapshots.resolve():
             with self._database.changing_keys():
@@ -102,9 +103,20 @@ class Backups:
             with self._database.reading() as tables:
                 for copy in copies:
                     holds = snapshots.holds_purged(Path(copy.path), key, tables)
-                    if holds is not False:
+                    # Nothing can vouch for what its damaged pages hold.
+                    if holds is not False or copy.kind == DAMAGED:
                         found.append(Remnant(copy.path, copy.kind, certain=bool(holds)))
         return found
+
+    def _salvage_first(self, backup: Path, key: RecoveryKey) -> None:
+        """So that a damaged library's purges and settings carry over, like a sound one's."""
+        from afterword.store.salvage.job import salvage
+
+        with suppress(LibraryError):
+            if repair.is_damaged(self._database):
+                with closing(cipher.connect(backup, key, writes=False)) as source:
+                    snapshots.verify(source, backup)
+                salvage(self._database, None)
 
 
 def take_daily(runtime: Runtime) -> None:

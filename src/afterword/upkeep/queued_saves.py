@@ -72,6 +72,7 @@ def _queue(workspace: Workspace, text: str, fault: Exception) -> None:
     save = {
         "text": text,
         "cwd": str(workspace.cwd),
+        "start": workspace.start and str(workspace.start),
         "caller": [caller.host, caller.session, caller.prompt],
         "host": {**layers.other_files, **layers.host},
         "environment": layers.environment,
@@ -86,7 +87,8 @@ def _store(locations: Locations, save: Mapping[str, Any], seconds: float) -> Non
     host, session, prompt = save["caller"]
     caller = Caller(Author.PERSON, host, session, prompt=tuple(prompt))
     with closing(_AsTyped(locations, save)) as runtime:
-        workspace = Workspace(runtime, Path(save["cwd"]), caller)
+        start = save["start"] and Path(save["start"])
+        workspace = Workspace(runtime, Path(save["cwd"]), caller, start=start)
         with runtime.database.waiting_at_most(seconds), workspace.changing(adds=True) as change:
             writes.remember(change, checked({"text": save["text"]}), Query.of(save["text"], None))
 

@@ -1,14 +1,20 @@
-"""Compares what is derived with its source, and rebuilds it."""
+"""Compares what is derived with its source, rebuilds it, and salvages a damaged library."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged, ModelError
 from afterword.history.commits import read_commits
 from afterword.history.derive.job import catch_up
 from afterword.recall.meaning import Meaning
 from afterword.runtime import Progress, Workspace, require_person
-from afterword.store.database import Database
+from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.derived import CORPORA, Derived
 from afterword.store.tables import OutOfTime, Tables
-from afterword.upkeep import model
+from afterword.upkeep import model, queued_saves
+
+if TYPE_CHECKING:
+    from afterword.store.salvage.report import Salvaged
 
 _SAMPLED_VECTORS = 16
 _LEAST_COSINE = 0.98
@@ -26,6 +32,14 @@ def require_sound_file(database: Database, seconds: float | None = None) -> None
     if database.check_pages(seconds):
         raise OutOfTime
     database.damage.remove()
+
+
+def is_damaged(database: Database) -> bool:
+    with suppress(LibraryDamaged):
+        if database.exists():
+            require_sound_file(database)
+        return False
+    return True
 
 
 def require_sound_log(tables: Tables) -> None:
@@ -62,6 +76,20 @@ def first_difference(tables: Tables, meaning: Meaning | None, *, embed: bool) ->
     return None
 
 
+def salvage(workspace: Workspace, progress: Progress | None) -> "Salvaged | None":
+    """None unless the file is damaged."""
+    from afterword.store.salvage import job
+
+    require_person(workspace.caller, "salvage the library")
+    runtime = workspace.runtime
+    if not is_damaged(runtime.database):
+        return None
+    report = job.salvage(runtime.database, progress)
+    queued_saves.store_all(runtime.locations, LOCK_WAIT_SECONDS)
+    _derive(workspace, progress)
+    return report
+
+
 def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
     """False if there is no library. Raises LibraryDamaged, changing nothing, if a source is."""
     require_person(workspace.caller, "rebuild the indexes")
@@ -75,11 +103,16 @@ def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
         require_sound_log(tables)
         require_sound_ledger(tables)
         Derived(tables).rebuild(*_shape(meaning), drop_vectors=can_embed)
+    _derive(workspace, progress)
+    return True
+
+
+def _derive(workspace: Workspace, progress: Progress | None) -> None:
+    runtime = workspace.runtime
     catch_up(runtime.database)
     read_commits(runtime, workspace.cwd)
-    if can_embed:
+    if (meaning := runtime.meaning()) and answers(meaning):
         model.embed_backlog(runtime, progress)
-    return True
 
 
 def answers(meaning: Meaning) -> bool:

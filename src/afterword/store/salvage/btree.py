@@ -1,0 +1,168 @@
+"""SQLite's b-tree pages and records, as its "Database File Format" describes them.
+
+Whatever is malformed raises one of MALFORMED.
+"""
+
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.store.keys import RecoveryKey
+from afterword.store.pages import LOCK_PAGE, USABLE_BYTES, PageCipher, PageFile
+
+Value = int | float | str | bytes | None
+MALFORMED = (ValueError, IndexError, struct.error)
+
+_INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13
+_FILE_HEADER = 100
+_INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
+_CONSTANTS = {0: None, 8: 0, 9: 1}
+_LEAST_LOCAL = (USABLE_BYTES - 12) * 32 // 255 - 23
+
+
+class Record(NamedTuple):
+    rowid: int | None
+    values: list[Value]
+    is_authentic: bool
+    """False if any of it lies on a damaged page, so that any value may be wrong."""
+
+
+class Page(NamedTuple):
+    number: int
+    data: bytes
+    is_authentic: bool
+
+    @property
+    def start(self) -> int:
+        return _FILE_HEADER if self.number == 1 else 0
+
+    @property
+    def is_btree(self) -> bool:
+        return self.has_rowids or self.data[self.start] in (_INDEX_INTERIOR, _INDEX_LEAF)
+
+    @property
+    def has_rowids(self) -> bool:
+        return self.data[self.start] in (_TABLE_INTERIOR, _TABLE_LEAF)
+
+    @property
+    def is_interior(self) -> bool:
+        return self.data[self.start] in (_INDEX_INTERIOR, _TABLE_INTERIOR)
+
+    def cells(self) -> list[int]:
+        first, end = self._pointers()
+        return [x for (x,) in struct.iter_unpack(">H", self.data[first:end])]
+
+    def children(self) -> list[int]:
+        places = [*self.cells(), self.start + 8] if self.is_interior else []
+        return [int.from_bytes(self.data[at : at + 4]) for at in places]
+
+    def without_stray_bytes(self) -> bytes:
+        """With zeros between the cell pointers and the cells, as SQLite mostly leaves it."""
+        _, end = self._pointers()
+        content = int.from_bytes(self.data[self.start + 5 : self.start + 7])
+        if not end <= content <= USABLE_BYTES:
+            return self.data
+        return self.data[:end] + bytes(content - end) + self.data[content:]
+
+    def _pointers(self) -> tuple[int, int]:
+        first = self.start + (12 if self.is_interior else 8)
+        count = int.from_bytes(self.data[self.start + 3 : self.start + 5])
+        return first, min(first + 2 * count, USABLE_BYTES)
+
+
+class BTreeFile:
+    def __init__(self, path: Path, key: RecoveryKey) -> None:
+        self._file, self._cipher = PageFile(path), PageCipher(key)
+        self.count = self._file.count
+        self.damaged: set[int] = set()
+        """Of the pages that were asked for."""
+        self.page = lru_cache(maxsize=64)(self._read)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def records(self, page: Page) -> Iterator[Record | None]:
+        """None for each cell that cannot be read."""
+        if page.is_btree and not (page.is_interior and page.has_rowids):
+            for cell in page.cells():
+                record = None
+                with suppress(*MALFORMED):
+                    record = self._record(page, cell + 4 * page.is_interior)
+                yield record
+
+    def _read(self, number: int) -> Page:
+        if not 1 <= number <= self.count or number == LOCK_PAGE:
+            return Page(number, bytes(USABLE_BYTES), is_authentic=False)
+        stored = self._file.read(number)
+        is_authentic = self._cipher.is_authentic(number, stored)
+        page = Page(number, self._cipher.decrypt(number, stored), is_authentic)
+        if not is_authentic:
+            self.damaged.add(number)
+            # A page of a small table is mostly unused, and so most damage to it spoils nothing.
+            if self._cipher.is_content(number, stored, data := page.without_stray_bytes()):
+                return Page(number, data, is_authentic=True)
+        return page
+
+    def _record(self, page: Page, at: int) -> Record:
+        size, at = _varint(page.data, at)
+        rowid = None
+        if page.has_rowids:
+            rowid, at = _varint(page.data, at)
+            rowid -= (rowid >> 63) << 64
+        local = _local_bytes(size, page)
+        payload, is_authentic = bytearray(page.data[at : at + local]), page.is_authentic
+        following, seen = page.data[at + local : at + local + 4], set()
+        while len(payload) < size:
+            if (number := int.from_bytes(following)) in seen or not 1 < number <= self.count:
+                raise ValueError("the overflow chain is broken")
+            seen.add(number)
+            overflow = self.page(number)
+            following, is_authentic = overflow.data[:4], is_authentic and overflow.is_authentic
+            payload += overflow.data[4 : 4 + size - len(payload)]
+        return Record(rowid, _values(bytes(payload)), is_authentic)
+
+
+def _local_bytes(size: int, page: Page) -> int:
+    most = USABLE_BYTES - 35 if page.has_rowids else (USABLE_BYTES - 12) * 64 // 255 - 23
+    if size <= most:
+        return size
+    surplus = _LEAST_LOCAL + (size - _LEAST_LOCAL) % (USABLE_BYTES - 4)
+    return surplus if surplus <= most else _LEAST_LOCAL
+
+
+def _values(payload: bytes) -> list[Value]:
+    header_end, at = _varint(payload, 0)
+    values: list[Value] = []
+    start = end = header_end
+    while at < header_end:
+        kind, at = _varint(payload, at)
+        if kind >= 12:
+            end = start + (kind - 12) // 2
+            values.append(payload[start:end].decode() if kind & 1 else payload[start:end])
+        elif kind in _INTEGER_BYTES:
+            end = start + _INTEGER_BYTES[kind]
+            values.append(int.from_bytes(payload[start:end], signed=True))
+        elif kind == 7:
+            end = start + 8
+            values.append(struct.unpack_from(">d", payload, start)[0])
+        elif kind in _CONSTANTS:
+            values.append(_CONSTANTS[kind])
+        else:
+            raise ValueError("a serial type is reserved")
+        start = end
+    if end != len(payload):
+        raise ValueError("the record has another size than its header says")
+    return values
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    """Its value, and where it ends."""
+    value = 0
+    for end in range(at + 1, at + 9):
+        value = value << 7 | (byte := data[end - 1]) & 0x7F
+        if byte < 0x80:
+            return value, end
+    return value << 8 | data[at + 8], at + 9

@@ -1,0 +1,60 @@
+"""One page is damaged at a random place, and the library is salvaged."""
+
+import random
+from collections import Counter
+
+import pytest
+from support import damage
+from support.damage import PAGE, PURGED, Original, change_bytes, wipe
+from support.forks import SEED, STRESS
+from support.history import faults, is_anywhere
+
+import afterword
+
+PLACES, SIZE = (200, 150) if STRESS else (2, 12)
+HOLDS_RECORDS = {
+    "bodies",
+    "messages",
+    "edges",
+    "switches",
+    "projects",
+    "sources",
+    "exhibits",
+    "chunks",
+}
+
+
+@pytest.mark.timeout(3600 if STRESS else 300)
+def test_damage_shows_and_costs_no_more_than_its_page(project, home, tmp_path):
+    chance, library = random.Random(SEED), afterword.open(project, home=tmp_path / "original")
+    damage.fill(library, home, chance, SIZE)
+    original, totals = Original.of(library), {}
+    size = library.workspace.runtime.locations.library.stat().st_size
+
+    def trial(offset, harm, snapshot):
+        page = offset // PAGE + 1
+        name, rows = original.pages.get(page, ("free", 0))
+        with original.copy(tmp_path / "copy", snapshot=snapshot) as copy:
+            file = copy.workspace.runtime.locations.library
+            wipe(file, page) if harm == "zeroed page" else change_bytes(file, offset, chance)
+            is_shown = copy.status().state == "corrupt"
+            report = copy.salvage()
+            lost, is_sound = original.lost_in(copy), faults(copy) == []
+            assert not is_anywhere(copy, PURGED), (name, harm)
+        named = {each for loss in report.lost for each in loss.ids} if report else set()
+        unnamed = {x for kind, x in lost if kind in ("memories", "messages")} - named
+        assert not unnamed and (report.lost if lost else True), (name, harm, lost)
+        on_page = rows * (name in HOLDS_RECORDS)
+        assert len(lost) <= on_page or name == "keys", (name, harm, lost)
+        return Counter(shown=is_shown, sound=is_sound, on_page=on_page, lost=len(lost))
+
+    # Not the salt that begins the file, which a raw key does not use.
+    for offset in (chance.randrange(16, size - 4) for _ in range(PLACES)):
+        offset = min(offset, (offset // PAGE + 1) * PAGE - 4)
+        for harm in ("four bytes", "zeroed page"):
+            for snapshot in (False, True):
+                totals.setdefault((harm, snapshot), Counter()).update(trial(offset, harm, snapshot))
+    print(f"\n{size // PAGE} pages, {len(original.records)} records")
+    for (harm, snapshot), total in totals.items():
+        print(f"{harm}, {'with' if snapshot else 'without'} a snapshot: {dict(total)}")
+    assert all(x["shown"] == x["sound"] == PLACES for x in totals.values())
