@@ -14,19 +14,6 @@ from afterword.upkeep import backups, sources
 PAGE = cipher.PAGE_BYTES
 PURGED = "The zanzibar passphrase hint is hidden under the doormat"
 WORDS = ("kiln", "staging", "deploy", "queue", "cache", "retry", "ledger", "schema", "worker")
-    "kiln",
-    "staging",
-    "deploy",
-    "queue",
-    "cache",
-    "retry",
-    "ledger",
-    "schema",
-    "token",
-    "worker",
-    "index",
-    "socket",
-]
 RECORDS = {
     "memories": "SELECT id, state, trust, project, body ->> 'text' FROM memories"
     " JOIN bodies ON n = head",
