@@ -24,7 +24,7 @@ MOST_MACHINES = 5
 WRITES = ["remember"] * 3 + ["update"] * 4 + ["say"] * 2 + ["attach"] * 2
 WRITES += ["merge", "forget", "purge", "undo", "vault", "settle", "judge", "unsay", "project"]
 WRITES += ["leak", "purge text"]
-EVENTS = ["sync"] * 9 + ["deliver"] * 7 + ["snapshot", "roll back"] * 2 + ["clone"]
+EVENTS = ["sync"] * 9 + ["deliver"] * 7 + ["roll back"] * 2 + ["snapshot", "clone"]
 
 
 class Unreliable(FolderTransport):
@@ -58,7 +58,7 @@ class World:
         self.is_unreliable = False
         self.machines, self.snapshots, self.folders = [], {}, {}
         self.written, self.purged, self.said, self.unsaid = {}, set(), set(), set()
-        self.judged, self.projects, self.leaked, self.barred = {}, {}, [], set()
+        self.judged, self.projects, self.leaked, self.barred = {}, {}, {}, set()
 
     def connect(self, _target, workspace):
         return Unreliable(self.folders[workspace.runtime.locations.data_dir], self)
@@ -110,12 +110,13 @@ class World:
         elif event == "snapshot":
             self.snapshots[at] = self.copy(library)
         elif event == "clone" and len(self.machines) < MOST_MACHINES:
+            self.snapshots[len(self.machines)] = self.snapshots[at]
             self.machines.append(self.copy(library))
-        elif event == "roll back" and at in self.snapshots:
+        elif event == "roll back":
             # What a machine has not sent when it is rolled back exists nowhere.
             with suppress(SyncError):
                 library.sync.run()
-            if not library.status().sync.waiting and not library.status().sync.failure:
+            if not library.status().sync.waiting:
                 self.machines[at] = self.copy(self.snapshots[at])
 
     def write(self, action, library, step):
@@ -137,10 +138,10 @@ class World:
             verdict = chance.choice([library.approve, library.reject])
             self.judged[text] = verdict(library.suggest(text).id).id
         elif action == "leak":
-            library.remember(f"Gate {step} opens to zebra{step}quartz.")
-            self.leaked.append(f"zebra{step}quartz")
+            word = f"zebra{step}quartz"
+            self.leaked[word] = library.remember(f"Gate {step} opens to {word}.").id
         elif action == "purge text" and self.leaked:
-            library.purge_text(word := chance.choice(self.leaked))
+            library.purge_text(word := chance.choice(list(self.leaked)))
             self.barred.add(word)
         elif action == "project":
             (folder := self.root / f"project{step % 3}").mkdir(exist_ok=True)
@@ -207,6 +208,7 @@ def test_three_devices_end_alike_and_lose_nothing(seed, tmp_path, monkeypatch):
             if chance.random() < 0.6:
                 deliver(world.folder_of(machines[0]), world.folder_of(each))
             world.init(each, lambda: code_of(machines[0]))
+        world.snapshots = dict(enumerate(map(world.copy, machines)))
         world.is_unreliable = True
         for step in range(STEPS):
             action, at = chance.choice(WRITES + EVENTS), chance.randrange(len(machines))
@@ -222,6 +224,7 @@ def test_three_devices_end_alike_and_lose_nothing(seed, tmp_path, monkeypatch):
                 world.init(each, code_of(machines[0]))
         world.settle()
         check(world)
+        assert sql(machines[0], "SELECT 1 FROM log WHERE instr(device, '~')") or STRESS
 
         # The remote loses some of its files for good, and a new device still gets everything.
         shared = world.folder_of(machines[0])
@@ -248,7 +251,8 @@ def check(world):
         assert history == world.said - world.unsaid
         with each.workspace.inspecting() as access:
             memories, written = access.tables.memories, world.written | world.judged
-            gone = {x for x in written.values() if memories.get(x).state is State.PURGED}
+            ids = [*written.values(), *world.leaked.values()]
+            gone = {x for x in ids if memories.get(x).state is State.PURGED}
             assert gone == world.purged
             for text, memory_id in written.items():
                 assert (text in memories.texts_of(memories.get(memory_id))) != (memory_id in gone)
