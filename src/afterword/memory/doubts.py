@@ -14,6 +14,7 @@ from afterword.errors import Refused
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.memory.neighbours import neighbours
+from afterword.memory.succession import inheriting
 from afterword.records import Drift, Memory, State, Trust
 from afterword.store.tables import Tables
 from afterword.store.view import View
@@ -72,6 +73,7 @@ def contradictions(access: Access) -> list[Contradiction]:
 def keep(change: Change, prefix: str, over: str) -> Memory:
     """Confirm one memory, and let it supersede the other."""
     kept, other = _pair(change, prefix, over)
+    kept = inheriting(kept, [other])
     kept = replace(kept, trust=Trust.CONFIRMED, supersedes=kept.supersedes or other.id)
     change.save(kept, "settle")
     change.save(replace(other, state=State.SUPERSEDED, superseded_by=kept.id), "supersede")

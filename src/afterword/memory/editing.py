@@ -8,6 +8,7 @@ from typing import Any
 from afterword.errors import AmbiguousId, NotFound, Refused
 from afterword.memory.anchoring import given_anchors
 from afterword.memory.change import Change
+from afterword.memory.succession import title_after
 from afterword.memory.topics import TOPICS, find_topic, topics_for
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
@@ -35,8 +36,7 @@ def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
     text = values.get("text", memory.text)
     if text != memory.text:
         values["updated"] = now()
-    if not values.get("title", memory.title != title_for(memory.text)):
-        values["title"] = title_for(text)
+    values["title"] = values.get("title", title_after(memory, text)) or title_for(text)
     if values.get("parent"):
         values["parent"] = _parent_id(change, memory, values["parent"])
     if values.get("supersedes"):

@@ -164,6 +164,10 @@ class Access:
             and (not self.caller.is_agent or self.view.covers(message))
         )
 
+    def replaced_by(self, memory: Memory) -> list[Memory]:
+        """The live memories whose place it is to take."""
+        return [x for x in map(self.tables.memories.get, memory.replaces) if x and x.is_active]
+
     def can_hold(self, parent_id: str, child: Memory) -> bool:
         """Whether the memory `parent_id` is live and in the scope of `child`, or is a topic."""
         if parent_id in TOPICS:

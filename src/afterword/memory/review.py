@@ -11,12 +11,15 @@ from afterword.memory.editing import edited
 from afterword.memory.fields import checked
 from afterword.memory.lookup import Access
 from afterword.memory.skills import skill_name
+from afterword.memory.succession import consequences, inheriting, title_after
 from afterword.memory.topics import TOPICS
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Kind, Memory, Outcome, Proposal, State, Trust
 from afterword.text.display import quoted, shortened, title_for
 from afterword.text.findings import may_conflict, same_statement
+from afterword.text.findings.contradictions import contradiction
+from afterword.text.findings.reversals import objection
 from afterword.text.secrets import redact
 
 MAX_RIVALS = 3
@@ -35,7 +38,8 @@ def approve(change: Change, prefix: str) -> Memory:
     confirmed = replace(waiting, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
     if waiting.trust is Trust.AGENT:
         return change.save(confirmed, "approve")
-    return change.save_replacing(_over_twin(change, confirmed), "approve")
+    confirmed = _over_twin(change, confirmed)
+    return change.save_replacing(inheriting(confirmed, change.replaced_by(confirmed)), "approve")
 
 
 def merge(change: Change, prefix: str, into: str, text: str | None) -> Memory:
@@ -43,7 +47,13 @@ def merge(change: Change, prefix: str, into: str, text: str | None) -> Memory:
     waiting, target = reviewable(change, prefix), change.find_active(into)
     if waiting.proposal is not None or target.id == waiting.id:
         raise Refused("Only a new memory can be merged, and only into another one.")
+    if waiting.project is None and target.project:
+        raise Refused(
+            "This is meant for all projects, and that memory is this project's alone. Give both "
+            "the same scope first, or approve it by itself."
+        )
     merged = edited(change, target, {"text": text or waiting.text, "evidence": waiting.evidence})
+    merged = inheriting(merged, [waiting])
     change.save(replace(waiting, state=State.APPLIED, superseded_by=target.id), "approve")
     return change.save(replace(merged, trust=Trust.CONFIRMED), "update")
 
@@ -67,7 +77,8 @@ def approve_as_one(change: Change, prefixes: Iterable[str], text: str | None) ->
     # A proposal never was a memory, so it is not among those that the new one stands for.
     notes = tuple(each.id for each in originals if each.is_active)
     merged = replace(merging.combined(change, originals, text), merges=notes)
-    merged = change.save_replacing(_over_twin(change, merged), "merge")
+    merged = _over_twin(change, merged)
+    merged = change.save_replacing(inheriting(merged, change.replaced_by(merged)), "merge")
     for each in originals:
         if not each.is_active:
             change.save(replace(each, state=State.APPLIED, superseded_by=merged.id), "approve")
@@ -102,15 +113,28 @@ def suggest(change: Change, fields: Mapping[str, Any], *, skill: bool) -> Outcom
 
 
 def rivals(access: Access, waiting: Memory) -> list[Memory]:
-    """The live memories that it may contradict or repeat."""
+    """The live memories on the same subject, first those that it contradicts."""
     found = search_memories(access.tables, access.view, Query.of(waiting.text, None))
-    return [
+    related = [
         memory
         for memory in (each.record for each in found)
         if isinstance(memory, Memory)
         and memory.id not in (waiting.id, *waiting.merges)
         and (may_conflict(memory.text, waiting.text) or same_statement(memory.text, waiting.text))
-    ][:MAX_RIVALS]
+    ]
+    return sorted(related, key=lambda x: not conflicts_with(waiting, x.text))[:MAX_RIVALS]
+
+
+def conflicts_with(waiting: Memory, text: str) -> bool:
+    return bool(contradiction(text, waiting.text) or objection(waiting.text, text))
+
+
+def consequences_of(access: Access, waiting: Memory) -> list[str]:
+    """What approving does besides adding it."""
+    if waiting.trust is not Trust.PENDING:
+        return []
+    heir = waiting if waiting.proposal else _over_twin(access, waiting)
+    return consequences(heir, access.replaced_by(heir))
 
 
 def reject(change: Change, prefix: str) -> Memory:
@@ -128,7 +152,8 @@ def effect(access: Access, waiting: Memory) -> str:
         steps = [f"Changes {_named(access, proposal.target)}", *filter(None, changes)]
     else:
         steps = [f"{proposal.action.capitalize()}s {access.tables.short_id(proposal.target)}"]
-    return "; ".join(steps + [f"replaces {_named(access, old)}" for old in waiting.replaces])
+    line = "; ".join(steps + [f"replaces {_named(access, old)}" for old in waiting.replaces])
+    return f"{line}. {' '.join(told)}" if (told := consequences_of(access, waiting)) else line
 
 
 def _named(access: Access, memory_id: str) -> str:
@@ -166,7 +191,7 @@ def reviewable(change: Access, prefix: str) -> Memory:
     return memory
 
 
-def _over_twin(change: Change, memory: Memory) -> Memory:
+def _over_twin(change: Access, memory: Memory) -> Memory:
     """It takes the place of a live memory that has the very same text."""
     for twin in change.tables.memories.with_text(memory.text):
         is_other = twin.is_active and twin.id not in memory.merges
@@ -191,10 +216,11 @@ def _carry_out(change: Change, waiting: Memory, proposal: Proposal) -> Memory:
     if "project" in values:
         values["derived_from"] = waiting.derived_from
     if "text" in values:
-        values["updated"] = waiting.updated
+        values = {"title": title_after(target, waiting.text), **values, "updated": waiting.updated}
     wanted = _confirmed(replace(target, **values), waiting)
-    save = change.save_replacing if wanted.replaces != target.replaces else change.save
-    return save(wanted, "update")
+    if wanted.replaces == target.replaces:
+        return change.save(wanted, "update")
+    return change.save_replacing(inheriting(wanted, change.replaced_by(wanted)), "update")
 
 
 def _confirmed(memory: Memory, reviewed: Memory) -> Memory:

@@ -9,10 +9,11 @@ from afterword.errors import Refused
 from afterword.memory.change import Change
 from afterword.memory.editing import edited
 from afterword.memory.rules import NeedsApproval, quotes_person, steers_every_session
+from afterword.memory.succession import consequences, inheriting
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import similar_memories
-from afterword.records import DERIVED_FIELDS, Memory, Message, Outcome, State, Trust
+from afterword.records import DERIVED_FIELDS, Importance, Kind, Memory, Message, Outcome, State, Trust
 
 MAX_SIMILAR = 3
 _DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from")
@@ -28,12 +29,26 @@ def remember(
     is_quote = change.caller.is_agent and quotes_person(change, memory.text)
     if is_quote and not steers_every_session(memory):
         memory = as_said(change.draft(memory.text), memory)
+    told: list[str] = []
+    if not change.caller.is_agent:
+        memory, told = _succeeding(change, memory, fields)
     nearby = similar_memories(change.tables, change.view, query)
     placed = (memory.parent, *memory.replaces)
     similar = hits_of(change.tables, [each for each in nearby if each.record.id not in placed])
     if hold or (change.caller.is_agent and similar and not memory.replaces):
         memory = replace(memory, state=State.HELD)
-    return replace(store(change, memory, "remember"), similar=tuple(similar[:MAX_SIMILAR]))
+    outcome = store(change, memory, "remember")
+    note = outcome.note or " ".join(told) or None
+    return replace(outcome, similar=tuple(similar[:MAX_SIMILAR]), note=note)
+
+
+def _succeeding(
+    change: Change, memory: Memory, fields: Mapping[str, Any]
+) -> tuple[Memory, list[str]]:
+    """It takes over from what it replaces, but for the fields that the person gave."""
+    given = {name: fields[name] for name in fields.keys() & {"kind", "pinned"}}
+    replaced = [replace(each, **given) for each in change.replaced_by(memory)]
+    return inheriting(memory, replaced), consequences(memory, replaced)
 
 
 def as_said(words: Memory, wanted: Memory) -> Memory:
@@ -157,10 +172,11 @@ def duplicate_of(change: Change, fields: Mapping[str, Any]) -> Memory | None:
 
 def _repeat(change: Change, existing: Memory, fields: Mapping[str, Any]) -> Outcome:
     """Saying a thing again adds no memory, but it may confirm one or say more about it."""
+    asked = fields
     if change.caller.is_agent:
         fields = {name: fields[name] for name in fields.keys() & {"supersedes", "merges"}}
     else:
-        fields = {name: fields[name] for name in fields.keys() - {"text", "personal"}}
+        fields = _additions(existing, fields)
         if existing.trust is not Trust.CONFIRMED:
             confirmed = replace(existing, trust=Trust.CONFIRMED, state=State.LIVE)
             existing = change.save(confirmed, "approve")
@@ -170,4 +186,34 @@ def _repeat(change: Change, existing: Memory, fields: Mapping[str, Any]) -> Outc
     if result.record.state is State.HELD and change.caller.is_agent:
         nearby = similar_memories(change.tables, change.view, Query.of(existing.text, None))
         return Outcome("held", result.record, tuple(hits_of(change.tables, nearby[:MAX_SIMILAR])))
-    return Outcome("duplicate", result.record)
+    assert isinstance(result.record, Memory)
+    note = None if change.caller.is_agent else _repeat_note(existing, result.record, asked)
+    return Outcome("duplicate", result.record, note=note)
+
+
+def _additions(existing: Memory, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that take nothing away from it. A form sends its defaults along."""
+    added = {name: x for name, x in fields.items() if x and name not in ("text", "personal")}
+    for name in added.keys() & {"tags", "triggers"}:
+        added[name] = tuple(dict.fromkeys(getattr(existing, name) + added[name]))
+    if existing.kind is not Kind.FACT and added.get("kind") is not Kind.RULE:
+        added.pop("kind", None)
+    if added.get("importance") is Importance.NORMAL:
+        del added["importance"]
+    if existing.project is None and not fields.get("personal"):
+        # What was asked for one project must not change all the others.
+        return {name: added[name] for name in added.keys() & {"supersedes", "merges"}}
+    return added
+
+
+def _repeat_note(before: Memory, after: Memory, asked: Mapping[str, Any]) -> str | None:
+    changed = [f"Its kind is now {after.kind}."] * (after.kind is not before.kind)
+    changed += ["It is now pinned."] * (after.pinned != before.pinned)
+    changed += [f"Its tags are now {', '.join(after.tags)}."] * (after.tags != before.tags)
+    is_as_asked = (
+        asked.get("kind", after.kind) is after.kind
+        and asked.get("pinned", after.pinned) == after.pinned
+        and set(asked.get("tags", ())) <= set(after.tags)
+    )
+    stays = f"It stays a {'pinned ' * after.pinned}{after.scope} {after.kind}. Edit it to change that."
+    return " ".join(changed if is_as_asked else [*changed, stays]) or None

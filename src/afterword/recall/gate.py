@@ -29,7 +29,7 @@ def worth_injecting(
     pages = NoteSearch(tables, "passage", page_sizes, query)
 
     needed = odds.likely(memories.ranked(CONSIDERED), query, len(sizes))
-    needed = newest_version_first(needed)
+    needed = newest_version_first(needed, query.terms)
     found = odds.likely(pages.ranked(CONSIDERED), query, len(page_sizes), odds.PAGE_DOUBT)
     needed += discounted(without_doubles(tables, view, found), PASSAGE_DISCOUNT)
     if legacy:

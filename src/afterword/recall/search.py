@@ -64,7 +64,7 @@ def search(
         ids = {each.record.id for each in messages}
         work = [x for x in fixes_and_commits(tables, view, query, limit) if x.record.id not in ids]
     found = [
-        *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"])),
+        *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"]), query.terms),
         *discounted([*pages, *facts], PASSAGE_DISCOUNT),
         *discounted([*messages, *work, *said], HISTORY_DISCOUNT),
     ]

@@ -1,6 +1,7 @@
 """Orders memories that say nearly the same."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 from afterword.recall.scoring import Candidate, best_first
@@ -8,12 +9,15 @@ from afterword.records import Memory, Trust
 from afterword.text.likeness import overlap, term_set
 
 NEAR_OVERLAP = 0.6
+_LEAST_OVERLAP = 0.3
 _MOST_COMPARED = 30
 _COMPARED_CHARACTERS = 2000
 
 
-def newest_version_first(ranked: list[Candidate]) -> list[Candidate]:
-    """Among memories of nearly the same text, higher trust gets the best score, then the newer."""
+def newest_version_first(ranked: list[Candidate], asked: Collection[str]) -> list[Candidate]:
+    """Among memories of nearly the same text, or that give one thing different values, higher
+    trust gets the best score, then the newer. `asked` has the query's terms.
+    """
     words: dict[str, frozenset[str]] = {}
 
     def words_of(candidate: Candidate) -> frozenset[str]:
@@ -23,9 +27,19 @@ def newest_version_first(ranked: list[Candidate]) -> list[Candidate]:
 
     def is_version(first: Candidate, second: Candidate) -> bool:
         # One that matches more of the query, or its date, is the better answer and no mere version.
-        matches_alike = math.isclose(first.shared, second.shared, abs_tol=0.1)
-        matches_alike &= first.why.get("time") == second.why.get("time")
-        return matches_alike and overlap(words_of(first), words_of(second)) >= NEAR_OVERLAP
+        if first.why.get("time") != second.why.get("time"):
+            return False
+        ours, theirs = words_of(first), words_of(second)
+        shared = overlap(ours, theirs)
+        if shared >= NEAR_OVERLAP and math.isclose(first.shared, second.shared, abs_tol=0.1):
+            return True
+        values = [{x for x in own if x[0].isdigit()} for own in (ours - theirs, theirs - ours)]
+        # A number that the query names may say which thing is meant.
+        if shared < _LEAST_OVERLAP or not all(x and x.isdisjoint(asked) for x in values):
+            return False
+        from afterword.text.findings.contradictions import contradiction  # Slow to import.
+
+        return contradiction(first.record.text, second.record.text) is not None
 
     result: list[Candidate] = []
     waiting = ranked[:_MOST_COMPARED]

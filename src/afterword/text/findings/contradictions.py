@@ -6,8 +6,9 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Literal
 
+from afterword.text.findings.amounts import Amount, amounts_in, unmatched, without_amounts
 from afterword.text.findings.claims import Claim, claim_of, names_something, total
-from afterword.text.findings.patterns import pattern, table
+from afterword.text.findings.patterns import pattern, shows, table
 
 Conflict = Literal["negation", "number", "choice"]
 
@@ -22,7 +23,7 @@ class _Sentence:
     text: str
     words: frozenset[str]
     """Its terms without the amounts."""
-    amounts: frozenset[str]
+    amounts: frozenset[Amount]
     labels: frozenset[str]
     """Numbers that say which thing is meant, as in "issue 412" or `worker-2`."""
 
@@ -49,21 +50,49 @@ def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
     ours, theirs = one.words - other.words, other.words - one.words
     if shared < min(total(ours), total(theirs)) / 2:
         return None
-    has_other_amount = bool(one.amounts - other.amounts and other.amounts - one.amounts)
     is_alike = bool(one.claim.denied) == bool(other.claim.denied)
+    own, others = unmatched(one.amounts, other.amounts), unmatched(other.amounts, one.amounts)
+    if own and others:
+        is_one_value = len(own) == len(others) == 1 and own[0].is_comparable(others[0])
+        return "number" if is_alike and is_one_value and _measure_one_thing(one, other) else None
     if names_something(ours) and names_something(theirs):
         # Each has a word of its own: they differ in their subject, or in what they choose for it.
-        is_choice = is_alike and not (one.claim.denied or has_other_amount)
+        is_choice = is_alike and not one.claim.denied
         return "choice" if is_choice and _chooses_another(one, other) else None
-    if has_other_amount:
-        is_close = shared >= 1 and shared >= 1.5 * total(ours | theirs)
-        return "number" if is_alike and is_close and len(one.amounts ^ other.amounts) == 2 else None
     if _denies(one.claim, other.claim) or _denies(other.claim, one.claim):
         return "negation"
     if _takes_other_side(one.claim, other.claim) and _takes_other_side(other.claim, one.claim):
         return "choice"
     is_choice = is_alike and not one.claim.denied and are_alternatives(one.text, other.text)
     return "choice" if is_choice else None
+
+
+def _measure_one_thing(one: _Sentence, other: _Sentence) -> bool:
+    shared = total(one.words & other.words)
+    ours, theirs = one.words - other.words, other.words - one.words
+    are_both_specific = names_something(ours) and names_something(theirs)
+    if not are_both_specific and shared >= max(1, 1.5 * total(ours | theirs)):
+        return True
+    # One that reports a change may give other details, but not another subject in the same place.
+    is_news = any(shows("reports_change", each.text) for each in (one, other))
+    is_close = shared >= max(1.5, min(total(ours), total(theirs)), total(ours | theirs) / 2)
+    return is_news and is_close and not _name_another(one, other)
+
+
+def _name_another(one: _Sentence, other: _Sentence) -> bool:
+    """Whether a word that only one has stands where the other has a word of its own."""
+    ours, theirs = (pattern("word").findall(_subject(x.text)) for x in (one, other))
+    return any(
+        names_something(claim_of(" ".join(ours[start:end])).terms - other.words)
+        and names_something(claim_of(" ".join(theirs[other_start:other_end])).terms - one.words)
+        for _, start, end, other_start, other_end in SequenceMatcher(
+            None, ours, theirs, autojunk=False
+        ).get_opcodes()
+    )
+
+
+def _subject(text: str) -> str:
+    return pattern("reports_change").sub(" ", without_amounts(text))
 
 
 def _denies(one: Claim, other: Claim) -> bool:
@@ -130,9 +159,9 @@ def _sentences(text: str) -> tuple[_Sentence, ...]:
 
 
 def _sentence(text: str) -> _Sentence:
-    unlabelled = pattern("label_number").sub(" ", text)
-    spelled = table()["spelled_numbers"]
-    amounts = frozenset(spelled.get(x, x) for x in pattern("number").findall(unlabelled))
+    if amounts_in(current := pattern("former_amount").sub(r" \1", text)):
+        text = current
+    amounts = amounts_in(pattern("label_number").sub(" ", text))
     labels = frozenset(pattern("label_number").findall(text))
-    words = claim_of(pattern("number").sub(" ", text)).terms if amounts else claim_of(text).terms
+    words = claim_of(_subject(text) if amounts else text).terms
     return _Sentence(text, words, amounts, labels)
