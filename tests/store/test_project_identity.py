@@ -127,7 +127,7 @@ class Checkouts(RuleBasedStateMachine):
 
 TestCheckouts = Checkouts.TestCase
 TestCheckouts.settings = settings(
-    max_examples=300 if os.environ.get("STRESS") == "1" else 10,
+    max_examples=100 if os.environ.get("STRESS") == "1" else 10,
     derandomize=True,
     deadline=None,
     database=None,

@@ -28,6 +28,8 @@ UNFOLD = "unfold"
 REVERT = "revert"
 VAULT = "vault"
 LINK = "link"
+MOVE = "move"
+"""To another project: a memory's revision, or sessions under the project that they go to."""
 RESOLVE = "resolve"
 """The one action that ends a conflict between devices."""
 SALVAGED = "salvaged"
@@ -209,7 +211,7 @@ class Log:
         """The entries that `undo` can still reach, newest first. It passes over housekeeping."""
         standing = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}', '{WAIVER}')
             AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
-            AND action != '{VAULT}' ORDER BY n DESC"""
+            AND action NOT IN ('{VAULT}', '{MOVE}') ORDER BY n DESC"""
         if subject is None:
             return self._entries(standing)
         return self._entries(f"subject = ? AND {standing}", subject)
