@@ -11,7 +11,7 @@ import afterword
 pytest_plugins = ["support.locking", "support.models", "support.page"]
 
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
-INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_", "MISSHER_")
+INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_", "MISSHER_", "CURSOR_", "OPENCODE")
 
 
 @pytest.fixture(autouse=True)

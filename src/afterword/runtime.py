@@ -47,15 +47,25 @@ AGENT_MARKERS = {
     "CODEX_SANDBOX": "codex",
     "CODEX_SANDBOX_NETWORK_DISABLED": "codex",
     "CODEX_CI": "codex",
+    "GEMINI_CLI": "gemini",
+    "CURSOR_AGENT": "cursor",
+    "OPENCODE": "opencode",
+    "OPENCODE_CLIENT": "opencode",
+    "OPENCODE_TERMINAL": "opencode",
 }
 
 
 def shell_caller(front_end: str) -> Caller:
     """A person, unless this process was started from an agent's shell."""
     for marker, host in AGENT_MARKERS.items():
-        if value := os.environ.get(marker):
+        if (value := os.environ.get(marker)) and not (host == "opencode" and _is_opencode_panel()):
             return Caller(Author.AGENT, host, value if marker.endswith("_ID") else None)
     return Caller(Author.PERSON, front_end)
+
+
+def _is_opencode_panel() -> bool:
+    """The person's terminal in OpenCode has the agent's variables. The agent has no terminal."""
+    return bool(os.environ.get("OPENCODE_TERMINAL")) and any(map(os.isatty, range(3)))
 
 
 class Runtime:

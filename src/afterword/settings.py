@@ -189,9 +189,7 @@ class Settings:
         "Remind the model to save at most every N turns. 0 is never. Unset, it is 3 in "
         "interactive sessions and 0 in others.",
     )
-    remote_url: str | None = _setting(
-        None, str, "An MCP endpoint that explicit searches also ask. Unset, `DSH_HONCHO_MCP_URL`."
-    )
+    remote_url: str | None = _setting(None, str, "An MCP endpoint that explicit searches also ask.")
     remote_token: str | None = _setting(
         None, str, "Its bearer token. Unset, `DSH_HONCHO_MCP_TOKEN`.", is_secret=True
     )

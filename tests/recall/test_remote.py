@@ -9,8 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import uvicorn
 from mcp.server import MCPServer
+from support.cli import run, run_json
 from support.harness_chat import Chat
+from support.library import configure
 
+import afterword
 from afterword.errors import RemoteError
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
@@ -249,8 +252,25 @@ def bridge(serve, library, monkeypatch):
     monkeypatch.setenv("DSH_HONCHO_MCP_URL", server.url)
     monkeypatch.setenv("DSH_HONCHO_MCP_TOKEN", TOKEN)
     monkeypatch.setenv("AFTERWORD_REMOTE_TIMEOUT", "12")
+    configure(library, remote_url=server.url)
     library.remember(LOCAL)
     return server
+
+
+def test_the_variable_alone_gets_no_search(library, bridge, project, tmp_path, monkeypatch):
+    monkeypatch.chdir(project)
+    configure(library, remote_url=None)
+    assert library.recall("staging") and bridge.seen == []
+    assert "config set remote_url" in run_json("status")["remote_hint"]
+    assert "DSH_HONCHO_MCP_URL" in run("status").out
+
+    run_json("config", "set", "remote_url", bridge.url, "--project")
+    assert run_json("status")["remote_hint"] is None
+    with afterword.open(tmp_path) as other:
+        other.recall("staging")
+    assert bridge.seen == []
+    library.recall("staging")
+    assert bridge.seen[0][1]["Authorization"] == f"Bearer {TOKEN}"
 
 
 def test_only_a_plain_explicit_search_asks_it(library, bridge):

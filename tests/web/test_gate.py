@@ -2,7 +2,9 @@
 
 import re
 import socket
+from pathlib import Path
 from urllib.parse import urljoin, urlsplit
+from urllib.request import url2pathname
 
 import httpx2
 import psutil
@@ -103,14 +105,19 @@ def test_it_listens_on_loopback_and_only_while_it_runs(project):
         socket.create_connection(("127.0.0.1", port), timeout=5)
 
 
-def test_it_opens_the_link(project, tmp_path, monkeypatch):
+def test_the_browser_gets_the_link_in_a_private_file(project, tmp_path, monkeypatch):
     opened, script = tmp_path / "opened", tmp_path / "browser"
     script.write_text(f'#!/bin/sh\necho "$1" > {opened}.new; mv {opened}.new {opened}', "utf-8")
     script.chmod(0o700)
     monkeypatch.setenv("BROWSER", str(script))
     with serving(project) as link:
         wait_until(opened.exists, "the browser")
-        assert opened.read_text(encoding="utf-8").strip() == link
+        argument = opened.read_text(encoding="utf-8").strip()
+        file = Path(url2pathname(urlsplit(argument).path))
+        assert link.partition("token=")[2] not in argument
+        assert file.stat().st_mode & 0o777 == 0o600
+        assert f'content="0;url={link}"' in file.read_text(encoding="utf-8")
+    assert not file.exists()
 
 
 def test_the_model_loads_when_the_recall_view_is_opened(library, with_model, person):

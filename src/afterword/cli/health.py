@@ -59,6 +59,8 @@ def status(as_json: AsJson = False) -> None:
         if sync := report.sync:
             state = "failed" if sync.failure else "ok"
             rows.insert(3, ["Sync", state, _sentences(sync.summary, sync.failure)])
+        if report.remote_hint:
+            rows.append(["Remote", "not connected", report.remote_hint])
         if report.acting_as != "person":
             rows.append(["Acting as", report.acting_as, "This is an agent's shell."])
         print_table(["", "", ""], rows)

@@ -51,6 +51,7 @@ def setup(
     """Create the library, install the model, connect the hosts and offer other tools' memory."""
     from afterword.cli import moving_in
     from afterword.hosts.registry import HOSTS
+    from afterword.recall.outside import unused_endpoint
 
     tell = warn if as_json else say
     with open_library() as library:
@@ -105,6 +106,9 @@ def setup(
         wiki = Path(os.environ.get("DSH_WIKI_ROOT") or os.devnull).expanduser()
         if wiki.is_dir() and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
             result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
+
+        if hint := unused_endpoint(library.workspace.settings()):
+            tell(hint)
 
         # A script has to ask for these and for old logs by name: they may hold years of other
         # work. Imports come first, since a predecessor may have had a project's capture off.

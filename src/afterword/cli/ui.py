@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Annotated
 
@@ -24,6 +25,7 @@ def ui(
     """See, review and correct memories in a local page, until Ctrl-C."""
     import webbrowser
 
+    from afterword.web.redirect import redirect_to
     from afterword.web.server import serve  # The server is slow to import.
 
     def announce(link: str) -> None:
@@ -33,12 +35,19 @@ def ui(
             say(link)
         sys.stdout.flush()
         warn("The link works once. The page stays up until you press Ctrl-C.")
-        if not no_open:
+        if no_open:
+            return
+        try:
+            address = redirects.enter_context(redirect_to(link))
+        except OSError as error:
+            warn(f"The browser was not started: {error.strerror}. Open the link yourself.")
+        else:
             # Some browsers return only when they are closed.
-            threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
     with open_library() as library:
         # An agent, or a library that is locked, is refused here and not on every page.
         library.browse.count_waiting()
     workspace = library.workspace
-    serve(replace(workspace, caller=replace(workspace.caller, host="page")), port, announce)
+    with ExitStack() as redirects:
+        serve(replace(workspace, caller=replace(workspace.caller, host="page")), port, announce)

@@ -67,10 +67,12 @@ def get_entry(ref: Ref, as_json: AsJson = False) -> None:
 @commands.command("list")
 def list_entries(as_json: AsJson = False) -> None:
     """List the refs, without their values."""
-    with open_library() as library, library.workspace.reading() as access:
-        refs = sorted(access.tables.vault.all())
+    with open_library() as library:
+        refs = library.vault.listed()
     if as_json:
         print_json({"refs": refs})
+    elif library.workspace.caller.is_agent:
+        say(*refs or ["No memory here points to an entry. The person can list the whole vault."])
     else:
         say(*refs or ["The vault is empty. `afterword vault set REF` adds an entry."])
 

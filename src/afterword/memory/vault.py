@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from afterword.memory.redacting import Occurrence
 
 MAX_REF_CHARACTERS = 200
+_END_OF_REF = r"(?![./_~-]?[A-Za-z0-9])"
 _MOST_COPIES_NAMED = 10
 # Such as "postgres", which older records are likely to hold for another reason.
 _ORDINARY_WORD = "[A-Za-z][a-z]{,11}"
@@ -65,6 +66,15 @@ class Vault:
     def refs(self) -> list[str]:
         with self._workspace.runtime.database.reading() as tables:
             return sorted(tables.vault.all())
+
+    def listed(self) -> list[str]:
+        """The refs that the caller may see: for an agent, those that its memories point to."""
+        with self._workspace.reading() as access:
+            refs = sorted(access.tables.vault.all())
+            if not access.caller.is_agent:
+                return refs
+            text = "\n".join(x.text for x in access.tables.memories.recallable(access.view))
+        return [ref for ref in refs if re.search(rf"vault: ?{re.escape(ref)}{_END_OF_REF}", text)]
 
     def value(self, ref: str) -> str:
         """For Afterword's own use, whoever the caller is. Never show it. Raises NotFound."""

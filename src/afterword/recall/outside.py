@@ -14,6 +14,7 @@ from afterword.text.display import title_for, well_formed
 from afterword.text.secrets import redact
 
 _QUERY_CHARACTERS = 2000
+_URL_VARIABLE = "DSH_HONCHO_MCP_URL"
 _STEP = 0.001
 
 
@@ -49,9 +50,18 @@ def with_remote(
     return best_first([*local, *remote])
 
 
+def unused_endpoint(settings: Settings) -> str | None:
+    """How to opt in, if the environment names an endpoint. Another tool may have left it there."""
+    if settings.remote_url or not os.environ.get(_URL_VARIABLE):
+        return None
+    return (
+        f"{_URL_VARIABLE} is set, but gets no searches. To send them there, run "
+        f'`afterword config set remote_url "${_URL_VARIABLE}"`, with --project for this one alone.'
+    )
+
+
 def _endpoint(settings: Settings) -> tuple[str | None, str | None]:
     """The URL and its token. The environment's token never goes to another URL than its own."""
-    inherited = os.environ.get("DSH_HONCHO_MCP_URL")
-    url = settings.remote_url or inherited
+    url, inherited = settings.remote_url, os.environ.get(_URL_VARIABLE)
     token = os.environ.get("DSH_HONCHO_MCP_TOKEN") if inherited in (url, None) else None
     return url, settings.remote_token or token

@@ -42,6 +42,7 @@ class Status:
     messages: int = 0
     link_hint: str | None = None
     """For a person, if this checkout was kept apart from a project that it may be."""
+    remote_hint: str | None = None
     unembedded: int = 0
     """Records that are found by keyword only, until they have a vector of the current model."""
     read_only: str | None = None
@@ -79,6 +80,8 @@ def model_status(runtime: Runtime) -> ModelStatus:
 
 
 def report(workspace: Workspace) -> Status:
+    from afterword.recall.outside import unused_endpoint
+
     runtime = workspace.runtime
     layers = runtime.layers()
     status = Status(
@@ -92,6 +95,7 @@ def report(workspace: Workspace) -> Status:
     )
     try:
         status = replace(status, legacy=legacy_status(workspace))
+        status = replace(status, remote_hint=unused_endpoint(workspace.settings()))
         if not runtime.database.exists():
             return status
         if not workspace.caller.is_agent and (hint := link_hint(workspace)):

@@ -54,7 +54,12 @@ def snapshot(*folders):
 
 
 def state_of(host):
-    return next(each for each in run_json("status")["hosts"] if each["host"] == host)["state"]
+    [found] = (each for each in run_json("status")["hosts"] if each["host"] == host)
+    return "untrusted" if "not trusted yet" in found["detail"] else found["state"]
+
+
+def installed(host):
+    return "untrusted" if host == "codex" else "ok"
 
 
 def read(path):
@@ -66,7 +71,7 @@ def test_installing_twice_and_uninstalling_leaves_the_original_bytes(host, home,
     lay_out(home, host)
     before, repository = snapshot(home), snapshot(project)
     assert [run_json("install", host)["changed"] for _ in range(2)] == [True, False]
-    assert (state_of(host), snapshot(project)) == ("ok", repository)
+    assert (state_of(host), snapshot(project)) == (installed(host), repository)
     assert [run_json("uninstall", host)["changed"] for _ in range(2)] == [True, False]
     assert (state_of(host), snapshot(home), snapshot(project)) == (
         "not connected",
@@ -79,7 +84,7 @@ def test_installing_twice_and_uninstalling_leaves_the_original_bytes(host, home,
 def test_a_host_that_was_never_started_is_left_without_a_trace(host, home):
     assert not run_json("uninstall", host)["changed"]
     run_json("install", host)
-    assert state_of(host) == "ok"
+    assert state_of(host) == installed(host)
     run_json("uninstall", host)
     assert snapshot(home) == {}
 
@@ -208,7 +213,7 @@ def test_hooks_that_powershell_cannot_start_are_noticed_and_rewritten(home, monk
     path.write_text(json.dumps(outdated), "utf-8")
     assert state_of("codex") == "incompatible"
     run_json("install", "codex")
-    assert (state_of("codex"), read(path)) == ("ok", current)
+    assert (state_of("codex"), read(path)) == ("untrusted", current)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +240,7 @@ def test_a_codex_entry_that_forwards_too_few_variables_is_noticed_and_completed(
 
     assert [run_json("install", "codex")["changed"] for _ in range(2)] == [True, False]
     names = tomllib.loads(path.read_text("utf-8"))["mcp_servers"]["afterword"]["env_vars"]
-    assert (state_of("codex"), names[0], "CODEX_HOME" in names) == ("ok", "MINE", False)
+    assert (state_of("codex"), names[0], "CODEX_HOME" in names) == ("untrusted", "MINE", False)
     assert {"AFTERWORD_MODE", "AFTERWORD_STRICT", "XDG_DATA_HOME", "https_proxy"} < set(names[2:])
 
 

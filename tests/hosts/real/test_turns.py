@@ -72,6 +72,25 @@ def test_a_session_stores_by_prefix_and_leaves_the_repository_clean(host, projec
     assert "memory_recall" not in json.dumps(request.body)
 
 
+@pytest.mark.parametrize("host", [Codex], indirect=True)
+def test_status_says_whether_codex_runs_the_hooks(host, home):
+    def state():
+        return next(x["state"] for x in run_json("status")["hosts"] if x["host"] == "codex")
+
+    assert state() == "ok"
+    hooks, settings = home / ".codex/hooks.json", home / ".codex/config.toml"
+    hooks.write_text(hooks.read_text("utf-8").replace(": 15", ": 16"), "utf-8")
+    run_json("remember", "Staging listens on port 8443")
+    [request] = host.turn(QUESTION)
+    assert (state(), "8443" in json.dumps(request.body)) == ("not connected", False)
+
+    host.follow_the_next_steps()
+    assert state() == "ok"
+    disabled = settings.read_text("utf-8").replace("trusted_hash", "enabled = false\ntrusted_hash")
+    settings.write_text(disabled, "utf-8")
+    assert state() == "not connected"
+
+
 def test_the_mcp_server_gets_the_hosts_variables(host, home, tmp_path, monkeypatch):
     monkeypatch.delenv("AFTERWORD_HOME")
     run_json("install", host.id)

@@ -29,6 +29,7 @@ class Place:
     hooks_file: str | None = None
     """Within the folder. A host without one gets the rules in its instruction file."""
     hooks_take_arguments: bool = False
+    hooks_need_trust: bool = False
     next_step: str | None = None
 
     def folder(self) -> Path:
@@ -64,6 +65,7 @@ PLACES = (
         servers_key="mcp_servers",
         forwarding_key="env_vars",
         hooks_file="hooks.json",
+        hooks_need_trust=True,
         next_step="In Codex, open /hooks and trust Afterword's three hooks. "
         "Until then it skips them, and nothing is recalled or captured.",
     ),

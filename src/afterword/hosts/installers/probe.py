@@ -10,6 +10,7 @@ from afterword.errors import HostError
 from afterword.hosts import files, instructions
 from afterword.hosts.hooks.entry import DOCTOR_EVENT
 from afterword.hosts.installers import child, hook_entries, server_entry
+from afterword.hosts.installers.codex_trust import why_skipped
 from afterword.hosts.installers.host_files import HostFiles, paths_of
 from afterword.hosts.installers.places import WORKSPACE_FOLDER, Place
 from afterword.hosts.records import Fault, HostState
@@ -28,15 +29,17 @@ class _Installed:
     server: list[str]
     environment: dict[str, str]
     hooks: set[tuple[str, ...]]
+    why_skipped: str | None
+    """Why the host will not run the hooks, though they are sound."""
 
 
 def state(place: Place, settings: Settings | None) -> HostState:
     """What the host's files say. Starts nothing. Without settings, the rules are not compared."""
     try:
-        _installed(place)
+        installed = _installed(place)
     except Fault as fault:
         return _state_of(place, fault)
-    return _sound(place, settings, "is installed", "are installed")
+    return _skipped(place, installed) or _sound(place, settings, "is installed", "are installed")
 
 
 def probe(place: Place, settings: Settings | None) -> HostState:
@@ -48,7 +51,14 @@ def probe(place: Place, settings: Settings | None) -> HostState:
             _check_hook(command)
     except Fault as fault:
         return _state_of(place, fault)
-    return _sound(place, settings, "answers", "answer")
+    return _skipped(place, installed) or _sound(place, settings, "answers", "answer")
+
+
+def _skipped(place: Place, installed: _Installed) -> HostState | None:
+    if installed.why_skipped is None:
+        return None
+    detail = f"Only the MCP server is in use. {installed.why_skipped}"
+    return HostState(place.id, "not connected", detail, place.next_step)
 
 
 def _sound(place: Place, settings: Settings | None, singular: str, plural: str) -> HostState:
@@ -98,6 +108,7 @@ def _installed(place: Place) -> _Installed:
         server_entry.command_of(server),
         {name: str(value) for name, value in server_entry.environment_of(place, server).items()},
         {tuple(hook_entries.command_of(handler)) for handler in hooks.values()},
+        why_skipped(host.servers, host.hooks) if host.hooks and place.hooks_need_trust else None,
     )
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:

@@ -1,0 +1,27 @@
+"""Hands the link to a browser in a file, since other users can read a program's arguments."""
+
+import html
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PAGE = """<!doctype html>
+<meta charset="utf-8"><meta http-equiv="refresh" content="0;url={link}">
+<title>Afterword</title><a href="{link}">Open Afterword</a>
+"""
+
+
+@contextmanager
+def redirect_to(link: str) -> Iterator[str]:
+    """The URL of a file, for this user alone, that leads to `link`. Raises OSError."""
+    # A browser from Snap, as on Ubuntu, can read neither /tmp nor hidden folders.
+    has_snap = any(Path("/snap/bin", name).exists() for name in ("firefox", "chromium", "brave"))
+    descriptor, name = tempfile.mkstemp(".html", "afterword-", Path.home() if has_snap else None)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(_PAGE.format(link=html.escape(link)))
+        yield Path(name).as_uri()
+    finally:
+        Path(name).unlink(missing_ok=True)
