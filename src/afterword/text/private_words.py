@@ -11,7 +11,9 @@ from afterword.text.words import COMMON_WORDS, STOP_WORDS
 
 # Small units, so that `ada_quist`, `AdaQuist` and `Ada%20Quist` have the same words.
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = rf"[{_CJK}]|\d+|[A-Z]*[^\W\d_A-Z{_CJK}]+|[A-Z]+"
+_LETTER = rf"[^\W\d_{_CJK}]"
+_HUMP = r"(?<=[a-z])[A-Z]"
+_WORD = rf"[{_CJK}]|\d+|(?:{_LETTER}(?!{_HUMP}))*{_LETTER}"
 _PHRASE_WORDS = 3
 _SHORTEST_WORD = 3
 # In a longer span, such as a pasted document, ordinary words count only as phrases.
@@ -65,11 +67,13 @@ def _telling(words: Sequence[str]) -> Iterator[str]:
         elif len(part) == _PHRASE_WORDS:
             is_telling = not all(map(_is_common, part))
         elif len(part) == 2:
-            # Most words of Chinese have two characters.
-            is_telling = is_short and all(map(is_unspaced, part)) and salience(phrase) > 0.5
+            # Most words of Chinese have two characters, and a number can have a separator.
+            is_word = is_short and all(map(is_unspaced, part)) and salience(phrase) > 0.5
+            is_telling = is_word or (phrase.isdigit() and len(phrase) > _SHORTEST_WORD)
         else:
-            may_be_name = is_short or not part[0].islower()
-            is_telling = may_be_name and len(phrase) >= _SHORTEST_WORD and not _is_common(phrase)
+            is_name = part[0][0].isupper() and len(phrase) > 1
+            is_long = len(phrase) >= _SHORTEST_WORD and (is_short or phrase.isdigit())
+            is_telling = (is_name or is_long) and not _is_common(phrase)
         if is_telling:
             yield phrase
 

@@ -3,10 +3,12 @@
 import html
 import os
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_KEPT_SECONDS = 120
 _PAGE = """<!doctype html>
 <meta charset="utf-8"><meta http-equiv="refresh" content="0;url={link}">
 <title>Afterword</title><a href="{link}">Open Afterword</a>
@@ -19,9 +21,14 @@ def redirect_to(link: str) -> Iterator[str]:
     # A browser from Snap, as on Ubuntu, can read neither /tmp nor hidden folders.
     has_snap = any(Path("/snap/bin", name).exists() for name in ("firefox", "chromium", "brave"))
     descriptor, name = tempfile.mkstemp(".html", "afterword-", Path.home() if has_snap else None)
+    # Also by time, since a closed terminal ends the command without a chance to tidy up.
+    removal = threading.Timer(_KEPT_SECONDS, Path(name).unlink, [True])
+    removal.daemon = True
+    removal.start()
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
             file.write(_PAGE.format(link=html.escape(link)))
         yield Path(name).as_uri()
     finally:
+        removal.cancel()
         Path(name).unlink(missing_ok=True)
