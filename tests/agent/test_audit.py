@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from support.cli import run, run_json
+from support.history import sql
 from support.hooks import HookedHost
 from support.library import configure
 
@@ -231,12 +232,21 @@ def test_purging_removes_a_records_a_sessions_and_a_projects_rows(library, start
     assert rows(library) == []
 
 
-def test_old_rows_are_pruned(library, host, port, monkeypatch):
+def test_old_rows_are_pruned(library, host, port):
+    for prompt, days in ((PORT, 91), (UNRELATED, 2)):
+        host.ask(prompt)
+        sql(library, "UPDATE uses SET time = time - ? * 86400", days)
+    host.ask(UNRELATED)
+    assert sql(library, "SELECT count(*) FROM uses WHERE kind = 'prompt'") == [(2,)]
+    assert (library.audit.report().prompts, times(library)) == (2, {})
+
+
+def test_a_clock_that_is_ahead_prunes_no_row(library, host, port, monkeypatch):
     host.ask(PORT)
     with monkeypatch.context() as later:
         later.setattr(uses, "now", lambda: now() + uses.KEPT_FOR + timedelta(days=1))
         host.ask(UNRELATED)
-    assert (library.audit.report().prompts, times(library)) == (1, {})
+    assert library.audit.report().prompts == 2
 
 
 def test_the_command_keeps_to_the_project_and_the_period(library, host, port, monkeypatch, home):

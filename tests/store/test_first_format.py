@@ -54,6 +54,11 @@ def test_all_that_it_held_is_there(old):
     assert faults(old) == []
 
 
+def test_its_purges_are_known_to_a_restore_that_comes_before_any_migration(old, tmp_path):
+    backup = shutil.copyfile(FIXTURE / "library.db", tmp_path / "backup.db")
+    assert old.backups.restore(backup, str).purged is not None
+
+
 def test_it_is_searched_and_written_and_keeps_its_purges(old):
     assert old.recall("缓存")[0].text == "部署前必须先清理缓存"
     assert old.recall("preview")[0].ref == "ticket-12"

@@ -7,6 +7,7 @@ from afterword.errors import InvalidInput, NotFound
 from afterword.memory.change import Change
 from afterword.memory.fields import checked
 from afterword.recall.graph import ends_of
+from afterword.memory.screening import refuse_in_texts
 from afterword.records import Author, Edge
 from afterword.text.entities import entity_key
 
@@ -15,6 +16,7 @@ def connect(change: Change, source: str, relation: str, target: str) -> Edge:
     edge = replace(checked_edge(source, relation, target), author=Author.PERSON)
     project, graph = change.view.project, change.tables.graph
     assert project
+    refuse_in_texts(change.tables, edge.source, edge.relation, edge.target)
     known = next((x for x in graph.edges(project) if identity(x) == identity(edge)), None)
     if known is None or known.author is not Author.PERSON:
         if known:

@@ -157,8 +157,14 @@ def _purges_of(library: Path, key: RecoveryKey) -> Purges | None:
     """None if they cannot be read, which must not stand in the way of a restore."""
     try:
         with closing(cipher.connect(library, key, writes=False)) as connection:
-            schema.is_current(connection)
-            return purges.read(Tables(connection, "", Memo()))
+            if schema.is_current(connection):
+                return purges.read(Tables(connection, "", Memo()))
+        # The restore is the first command since an upgrade.
+        with snapshots.draft_beside(library) as draft:
+            snapshots.write_copy(library, key, draft, key)
+            with closing(cipher.connect(draft, key)) as connection, connection:
+                schema.migrate(connection)
+                return purges.read(Tables(connection, "", Memo()))
     except (LibraryError, apsw.Error, *_ALTERED):
         return None
 
