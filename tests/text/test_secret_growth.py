@@ -10,16 +10,28 @@ import time
 import pytest
 
 from afterword.text import secrets
+from afterword.text.secrets.data import words
+from afterword.text.secrets.rules import by_cue
 
 STRESS = os.environ.get("STRESS") == "1"
 SMALL = 8000 if STRESS else 2000
 GROWTH = 8
 # Linear time gives 8, and quadratic time 64.
 MOST = 24
-CUES = sorted({cue for rule in secrets._data()["rule"] for cue in rule["cues"]})
+# All names are read by the same patterns.
+NAMES = words("name_cues") if STRESS else ["password", "secret", "key", "login", "密码", "пароль"]
+CUES = sorted({*by_cue(), *NAMES})
 # The long stretches that a pattern could read again from each cue, or within one value.
 FILLERS = ["", "a", "A1-", " ", "=", ":", '="', " is ", "\\", ".a", "/", "\n"]
 OPENINGS = [*CUES, "PASSWORD=", "api_key: ", "https://", "Cookie: sid=", "ENV A_KEY ", "card 4"]
+OPENINGS += [
+    "user,password\n",
+    "kind: Secret\ndata:\n  a: ",
+    "admin / ",
+    "Ab1!",
+    "aB3d",
+    " x -u a ",
+]
 OPENINGS += ["eyJ", "AKIA", "AIza", "Bearer ", "SECRET=", "-----BEGIN PRIVATE" + " KEY-----\n"]
 
 

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from afterword.text import secrets
 from afterword.text.secrets import Secret, find_secrets, redact
+from afterword.text.secrets.data import compiled, table
+from afterword.text.secrets.rules import CHECKS
 
 ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {
@@ -26,6 +27,8 @@ ALPHABETS = {
 LINES = Path(__file__).with_name("secret_examples.txt").read_text(encoding="utf-8").splitlines()
 EXAMPLES = [line for line in LINES if line and not line.startswith("#")]
 RECOVERY_CODE = "AW1" + "-‹r4›" * 14
+# Only its format gives it away, and only where no letter stands before it.
+REGULAR_TOKEN = ".".join(["SG", "on" * 11, "on" * 21 + "e"])
 MIB = 2**20
 
 
@@ -152,7 +155,8 @@ def test_offsets_survive_letters_whose_lower_case_is_longer():
 
 def test_a_secret_uncovered_by_redaction_is_found_too():
     text = fill(f"{RECOVERY_CODE}ghp_‹a36› and password=hunter2!x")
-    assert redact(text) == "[redacted][redacted] and password=[redacted]"
+    assert redact(text) == "[redacted] and password=[redacted]"
+    assert redact(fill(RECOVERY_CODE) + REGULAR_TOKEN + " end") == "[redacted][redacted] end"
 
 
 def test_a_secret_beside_a_mark_is_still_found():
@@ -164,24 +168,25 @@ def test_a_long_value_is_redacted_whole():
 
 
 def test_text_that_keeps_uncovering_secrets_is_given_up_whole():
-    assert redact(fill(RECOVERY_CODE + "SG.‹a22›.‹a43›" * 20) + " end") == "[redacted]"
+    assert redact(fill(RECOVERY_CODE + "SG.‹a22›.‹a43›" * 20) + " end") == "[redacted] end"
+    assert redact(fill(RECOVERY_CODE) + REGULAR_TOKEN * 20 + " end") == "[redacted]"
 
 
 def test_every_rule_is_well_formed():
-    for rule in secrets._data()["rule"] + secrets._data()["number"]:
+    for rule in table("rules")["rule"] + table("rules")["number"]:
         assert set(rule) <= {
             "kind",
             "cues",
             "pattern",
             "check",
-            "quoted_check",
+            "before",
             "after",
             "not_after",
         }
-        assert all(cue == cue.lower() for cue in rule.get("cues", []))
-        assert {rule.get("check", "none"), rule.get("quoted_check", "none")} <= set(secrets._CHECKS)
-        for field in {"pattern", "after", "not_after"} & set(rule):
-            assert "<<" not in secrets._compile(rule[field]).pattern
+        assert all(cue == cue.lower() and " " not in cue.strip() for cue in rule.get("cues", []))
+        assert rule.get("check", "none") in CHECKS
+        for field in {"pattern", "before", "after", "not_after"} & set(rule):
+            assert "<<" not in compiled(rule[field]).pattern
 
 
 @pytest.mark.timeout(120)

@@ -1,0 +1,80 @@
+"""Finds and redacts secrets.
+
+`rules` knows providers' formats and programs' arguments. The general detector weighs a value's
+shape (`shapes`) together with its name (`named`), the words around it (`nearby`), or its place in
+a table or manifest (`layouts`).
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from afterword.text.secrets.secret import REDACTED, Secret
+
+__all__ = ["REDACTED", "Secret", "find_secrets", "redact"]
+
+_MAX_ROUNDS = 4
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """Return the secrets in `text`, sorted and not overlapping."""
+    found = _merge(_scan(text))
+    if not found:
+        return found
+    # Redacting changes what stands beside the rest, which can uncover another secret.
+    for _ in range(_MAX_ROUNDS):
+        uncovered = _scan(_replace(text, found))
+        if not uncovered:
+            return found
+        found = _merge([*found, *_map_back(uncovered, found)])
+    # Only contrived text keeps uncovering more. Giving it all up keeps the time linear.
+    return [Secret(found[0].kind, 0, len(text))]
+
+
+def redact(text: str) -> str:
+    """Replace each secret with "[redacted]". The result holds no secret that can be found."""
+    return _replace(text, find_secrets(text))
+
+
+def _replace(text: str, secrets: list[Secret]) -> str:
+    kept = []
+    position = 0
+    for secret in secrets:
+        kept.append(text[position : secret.start])
+        position = secret.end
+    return REDACTED.join([*kept, text[position:]])
+
+
+def _merge(secrets: list[Secret]) -> list[Secret]:
+    """Join overlaps. Of those that start together, the earlier rule gives the kind."""
+    merged: list[Secret] = []
+    for secret in sorted(secrets, key=lambda secret: secret.start):
+        if merged and secret.start < merged[-1].end:
+            last = merged[-1]
+            merged[-1] = Secret(last.kind, last.start, max(last.end, secret.end))
+        else:
+            merged.append(secret)
+    return merged
+
+
+def _map_back(secrets: list[Secret], replaced: list[Secret]) -> Iterator[Secret]:
+    """Move spans of the redacted text to the original; one that touches a mark takes all of it."""
+    shifts = [0, *accumulate(old.end - old.start - len(REDACTED) for old in replaced)]
+    mark_ends = [old.end - shift for old, shift in zip(replaced, shifts[1:], strict=True)]
+
+    def origin(position: int) -> tuple[int, int]:
+        index = bisect_right(mark_ends, position)
+        moved = position + shifts[index]
+        if index < len(replaced) and moved >= replaced[index].start:
+            return replaced[index].start, replaced[index].end
+        return moved, moved + 1
+
+    for secret in secrets:
+        yield Secret(secret.kind, origin(secret.start)[0], origin(secret.end - 1)[1])
+
+
+def _scan(text: str) -> list[Secret]:
+    # A command that scans nothing need not load the detector.
+    from afterword.text.secrets.scanning import scan
+
+    return scan(text)

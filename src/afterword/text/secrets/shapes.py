@@ -1,0 +1,238 @@
+"""What a value looks like by itself, from no secret at all to a random string."""
+
+import re
+from enum import IntEnum
+from functools import cache, lru_cache
+from itertools import pairwise
+
+from afterword.text.secrets.data import ordinary_words, regex, table, words
+
+MAX_JUDGED = 256
+
+_ENDINGS = ("s", "es", "er", "ed", "ing")
+
+
+class Shape(IntEnum):
+    """In the order of how little else it takes to call the value a secret."""
+
+    NONE = 0  # A reference, a placeholder or a path.
+    CODE = 1  # form.field, SHA-256
+    ORDINARY = 2  # expired, db-creds-v2
+    UNUSUAL = 3  # marzipan
+    NUMBER = 4  # 482913
+    LABEL = 5  # worker12, made-up-91
+    CHOSEN = 6  # dragon88
+    TYPICAL = 7  # Winter2024, s3cr3t
+    HEX = 8  # Also a UUID.
+    SCRAMBLED = 9  # Random, but short or in one case, as many ids are.
+    COMPLEX = 10  # Capitals, small letters, digits and symbols.
+    RANDOM = 11
+
+
+def shape_of(value: str) -> Shape:
+    return _shape_of(value[:MAX_JUDGED])
+
+
+def is_filled(value: str) -> bool:
+    """Whether a value is more than a blank to fill in."""
+    return not regex("blank").search(value)
+
+
+def is_ordinary(word: str) -> bool:
+    """Whether a lower-case word is one of engineering talk, or has the form of a predicate."""
+    return _is_known(word) or is_predicate(word)
+
+
+def is_predicate(word: str) -> bool:
+    return word in words("predicates") or bool(regex("derived_word").fullmatch(word))
+
+
+def _is_known(word: str) -> bool:
+    if len(word) < 3 or word in ordinary_words():
+        return True
+    stems = (word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending))
+    return any(stem in ordinary_words() or f"{stem}e" in ordinary_words() for stem in stems)
+
+
+def split(name: str) -> list[str]:
+    """The lower-case words of a name in any style."""
+    return [word.lower() for word in regex("word").findall(name)]
+
+
+@lru_cache(maxsize=4096)
+def _shape_of(value: str) -> Shape:
+    if len(value) < 4 or not is_filled(value) or regex("reference").search(value):
+        return Shape.NONE
+    if not value.isascii() and not regex("accented").fullmatch(value):
+        return Shape.NONE
+    if value.isdigit():
+        return Shape.NUMBER
+    if " " in value:
+        return _phrase_shape(value)
+    # Without Markdown's emphasis and the sentence's own punctuation.
+    core = value.strip("*_").rstrip("!?")
+    if regex("term").fullmatch(core):
+        return Shape.CODE
+    if machine := _machine_shape(value):
+        return machine
+    parts = split(core)
+    if regex("name").fullmatch(core):
+        return _name_shape(core, parts)
+    if not parts:
+        return Shape.LABEL if regex("digits_and_symbols").fullmatch(value) else Shape.NONE
+    if _is_expression(core):
+        return Shape.CODE
+    is_emphasized = value.startswith("*") or value.endswith("**")
+    return _chosen_shape(core if is_emphasized else value, parts)
+
+
+def _phrase_shape(value: str) -> Shape:
+    parts = split(value)
+    if not regex("passphrase").fullmatch(value) or not words("nouns").isdisjoint(parts):
+        return Shape.NONE
+    if not all(map(is_ordinary, parts)) or regex("digit_in_word").search(value):
+        return Shape.UNUSUAL
+    is_list = len(parts) > 2 and value.islower() and words("filler").isdisjoint(parts)
+    return Shape.ORDINARY if is_list else Shape.CODE
+
+
+def _name_shape(name: str, parts: list[str]) -> Shape:
+    """For letters, perhaps joined by dots, hyphens or underscores."""
+    if words("filler").issuperset(parts):
+        return Shape.NONE
+    if not words("nouns").isdisjoint(parts):
+        return Shape.NONE if words("boasts").isdisjoint(parts) else Shape.UNUSUAL
+    if _is_expression(name):
+        return Shape.CODE
+    if len(name) < 5 or all(map(is_ordinary, parts)):
+        is_passphrase = len(parts) > 3 and "-" in name and min(map(len, parts)) > 3
+        return Shape.UNUSUAL if is_passphrase else Shape.ORDINARY
+    return Shape.UNUSUAL
+
+
+def _is_expression(value: str) -> bool:
+    if regex("member").fullmatch(value):
+        parts = split(value)
+        return len(parts[0]) < 3 or any(len(part) > 2 and is_ordinary(part) for part in parts)
+    if call := regex("call").match(value):
+        return not any(map(str.isdigit, call[1])) or _word_share(call[1]) > 0.5
+    return bool(regex("expression").search(value))
+
+
+def _machine_shape(value: str) -> Shape | None:
+    """By the runs of letters and digits, since a prefix may be a word."""
+    if len(value) < 8:
+        return None
+    shapes = [shape for run in regex("run").findall(value) if (shape := _run_shape(run))]
+    is_hex = regex("hex").search(value)
+    if Shape.RANDOM in shapes or ((shapes or is_hex) and regex("key_prefix").match(value)):
+        return Shape.RANDOM
+    if is_hex:
+        return Shape.HEX
+    if regex("grouped").fullmatch(value):
+        return Shape.SCRAMBLED
+    has_symbol = regex("symbol").search(value)
+    if has_symbol and regex("escapes").search(value):
+        return None
+    separators = len(value) - sum(map(str.isalnum, value))
+    if len(value) >= 12 and separators <= len(value) // (3 if has_symbol else 5):
+        shapes += filter(None, [_run_shape(value)])
+    if shapes and has_symbol and (len(value) >= 20 or not regex("code_marks").search(value)):
+        return max(Shape.COMPLEX, *shapes)
+    return max(shapes, default=None)
+
+
+def _run_shape(run: str) -> Shape | None:
+    pieces = regex("piece").findall(run)
+    size = sum(map(len, pieces))
+    capitals, small = sum(map(str.isupper, run)), sum(map(str.islower, run))
+    if min(capitals, small) < max(2, size // 12):
+        return _one_case_shape(run, pieces) if run.isalnum() else None
+    if len(pieces) < 5 or size > 3.6 * len(pieces):
+        return None
+    if _word_share(run) > (0.5 if size >= 20 else 0.4):
+        return None
+    if _is_leet(run) and _word_share(_without_leet(run)) > 0.7:
+        return None
+    return Shape.RANDOM if size >= 16 else Shape.SCRAMBLED
+
+
+def _one_case_shape(run: str, pieces: list[str]) -> Shape | None:
+    if len(run) < 12 or regex("hex").fullmatch(run) or regex("short_hex").fullmatch(run):
+        return None
+    pairs = [pair for piece in pieces if piece.isalpha() for pair in pairwise(piece.lower())]
+    rare = sum(pair not in _letter_pairs() for pair in pairs)
+    is_broken_up = len(pieces) >= 5 and _word_share(run) < 0.5
+    if not is_broken_up and (len(run) < 16 or rare < max(4, len(pairs) / 4)):
+        return None
+    return Shape.RANDOM if len(run) >= 30 else Shape.SCRAMBLED
+
+
+def _word_share(value: str) -> float:
+    """How many of the letters are in words, or in what could be words."""
+    parts = split(value)
+    in_words = sum(len(part) for part in parts if _is_wordlike(part))
+    return in_words / (sum(map(len, parts)) or 1)
+
+
+def _is_wordlike(part: str) -> bool:
+    if len(part) < 3 or part in ordinary_words():
+        return len(part) >= 3
+    if len(part) == 3 or regex("unpronounceable").search(part):
+        return False
+    return sum(pair not in _letter_pairs() for pair in pairwise(part)) <= len(part) // 7
+
+
+@cache
+def _letter_pairs() -> frozenset[tuple[str, str]]:
+    rows = table("words")["letter_pairs"].split()
+    return frozenset((row[0], second) for row in rows for second in row[1:])
+
+
+def _chosen_shape(value: str, parts: list[str]) -> Shape:
+    """For words with digits or symbols, as people make up both names and passwords."""
+    digits = sum(map(str.isdigit, value))
+    has_symbol = bool(regex("symbol").search(value))
+    is_stock = not words("stock_passwords").isdisjoint(parts)
+    is_plain = all(map(_is_known, parts))
+    is_leet = _is_leet(value)
+    if not digits and not has_symbol:
+        return Shape.CODE
+    if len(value) > 40 or any(regex(x).search(value) for x in ("code_marks", "brackets")):
+        return Shape.LABEL
+    if regex("short_hex").fullmatch(value):
+        return Shape.LABEL
+    if has_symbol:
+        is_mixed_case = value not in (value.lower(), value.upper())
+        if is_plain and not (is_stock or is_leet) and regex("numbered").fullmatch(value):
+            return Shape.LABEL
+        if is_mixed_case and (digits or is_leet) and len(value) >= 8:
+            return Shape.COMPLEX
+        return Shape.TYPICAL if digits or is_leet else Shape.CHOSEN
+    if is_leet or (regex("word_and_number").fullmatch(value) and is_stock):
+        return Shape.TYPICAL
+    if is_plain:
+        if regex("versioned_name").fullmatch(value) and not is_stock:
+            is_name = not words("nouns").isdisjoint(parts) or regex("version_part").search(value)
+            return Shape.ORDINARY if is_name else Shape.LABEL
+        is_dated = regex("capitalized_with_year").fullmatch(value)
+        return Shape.CHOSEN if is_dated or regex("counted_up").fullmatch(value) else Shape.LABEL
+    if regex("slug").fullmatch(value):
+        return Shape.LABEL
+    is_typical = any(regex(x).fullmatch(value) for x in ("counted_up", "capitalized_with_number"))
+    return Shape.TYPICAL if is_typical else Shape.CHOSEN
+
+
+def _is_leet(value: str) -> bool:
+    """Whether digits or symbols stand for a word's letters, rather than between two words."""
+    for run in regex("leet_run").findall(value):
+        if regex("leet").search(run) and _word_share(_without_leet(run)) > 0.7:
+            known = sum(len(x) for x in split(run) if len(x) > 2 and x in ordinary_words())
+            if 2 * known < len(run):
+                return True
+    return False
+
+
+def _without_leet(run: str) -> str:
+    letters = str.maketrans("013457@$!", "oieastasi")
+    return re.sub(r"[0-9!]+$", "", run).translate(letters)
