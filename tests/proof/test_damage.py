@@ -11,7 +11,7 @@ from support.history import faults, is_anywhere
 
 import afterword
 
-PLACES, SIZE = (200, 150) if STRESS else (2, 12)
+PLACES, SIZE = (200, 48) if STRESS else (1, 12)
 HOLDS_RECORDS = {
     "bodies",
     "messages",

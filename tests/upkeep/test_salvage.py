@@ -115,6 +115,39 @@ def test_a_snapshot_revives_no_purged_message(original, damaged):
     assert original.lost_in(library) == set()
 
 
+@pytest.mark.parametrize("table", ["bodies", "messages"])
+@pytest.mark.parametrize("copy", ["snapshot", "backup"])
+def test_a_redacted_record_is_filled_only_from_a_redacted_copy(
+    library, past, tmp_path, table, copy
+):
+    library.remember(FACT)
+    past.session(("Which port does staging use?", FACT))
+    if copy == "backup":
+        library.backups.write(tmp_path / "backup")
+    else:
+        backups.take_daily(library.workspace.runtime)
+    library.vault.set("port", "port 8443")
+    before = texts(library.memories()), history(library)
+    spoil(library, table)
+    assert salvaged(library).snapshot
+    assert not is_anywhere(library, "port 8443")
+    assert (before == (texts(library.memories()), history(library))) == (copy == "snapshot")
+
+
+def test_another_device_joins_a_library_that_lost_its_whole_log(tmp_path):
+    with device(tmp_path, "a") as ours, device(tmp_path, "b") as theirs:
+        ours.remember(FACT)
+        roots = sql(ours, "SELECT rootpage FROM sqlite_schema WHERE tbl_name = 'log'")
+        ours.close()
+        for (page,) in roots:
+            wipe(file_of(ours), page)
+        salvaged(ours)
+        for each in (ours, theirs):
+            each.sync.init(str(tmp_path / "remote"), code=code_of(ours))
+        assert state_of(ours) == state_of(theirs)
+        assert texts(ours.memories()) == texts(theirs.memories()) == [FACT]
+
+
 def test_changed_bytes_cost_only_the_record_that_they_lie_in(original, tmp_path):
     with original.copy(tmp_path / "copy", snapshot=False) as library:
         page = pages_of(library, "bodies", "leaf")[2]

@@ -31,6 +31,8 @@ class HistoryMender:
         exhibits = self._lost_exhibits()
         if self._gaps.keys() & {"ledger", "messages", "exhibits", "chunks"}:
             self._chain_again()
+        if self._gaps.keys() & {"ledger", "messages", "bodies"}:
+            self._note_redactions()
         if self._gaps.keys() & {"messages", "exhibits", "chunks"}:
             self._connection.execute("DELETE FROM files_read")
         lost = {"messages": messages, "raw logs and gaps": exhibits}
@@ -119,13 +121,11 @@ class HistoryMender:
         ledger.append_all("message", [(x[0], salt or b"", message_body(x)) for salt, *x in rows])
         for row in list(execute(f"SELECT kind, id, salt, body FROM exhibits WHERE {unlisted}")):
             ledger.append(*row)
-        if "ledger" in self._gaps:
-            self._note_redactions()
         rows = execute(f"SELECT id FROM messages WHERE state = 'purged' EXCEPT {_ERASED}")
         ledger.append_all("erased", [(x, b"", "") for (x,) in rows])
 
     def _note_redactions(self) -> None:
-        """An authentic text differs from its digest if the entry of its redaction is lost."""
+        """Those of a snapshot's rows, and those whose entries are lost."""
         execute, ledger = self._connection.execute, self._tables.ledger
         first = dict(execute("SELECT subject, digest FROM ledger WHERE kind = 'message'"))
         first |= dict(execute("SELECT id, digest FROM log"))
@@ -138,6 +138,7 @@ class HistoryMender:
         differing = [
             (subject, salt, text)
             for subject, salt, text in texts
-            if body_digest(salt, text) not in amended.get(subject, [first.get(subject)])
+            if (subject in amended or "ledger" in self._gaps)
+            and body_digest(salt, text) not in amended.get(subject, [first.get(subject)])
         ]
         ledger.append_all("redacted", differing)

@@ -1,13 +1,15 @@
 """Gives the log a stand-in for each entry or body that is lost, so that its chains go on.
 
 A stand-in keeps the entry's id, number and clock, which the indexes hold. Its hashes cannot be the
-old ones, so an entry of this device waives them. If a remote has the original, sync puts it back.
+old ones, so another entry waives them. If a remote has the original, sync puts it back.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
+
+import apsw
 
 from afterword.records import Author, Memory, Provenance, State, Trust, now
 from afterword.store.chain import body_digest, link, new_salt
@@ -24,6 +26,7 @@ from afterword.store.log import (
     VAULT,
     WAIVER,
     Header,
+    Log,
     Stamp,
 )
 from afterword.store.projects import MOVE, PROJECT
@@ -38,7 +41,8 @@ Body = dict[str, Any]
 UNNAMED_PROJECT = "salvaged project"
 
 _ACTION_BY_FIELD = {"aliases": PROJECT, "into": LINK, "token": VAULT, "sessions": MOVE}
-_ACTION_BY_FIELD |= {"until": FORGET_COMMITS}
+_ACTION_BY_FIELD |= {"until": FORGET_COMMITS, "facts": SCREEN_FACT}
+_ACTION_BY_FIELD |= {"values": SCREEN, "lifted": SCREEN}
 _ACTION_BY_STATE = {State.PURGED: PURGE, State.FORGOTTEN: "forget"}
 _BY_SYNC = "A sync brings back those that had been sent."
 
@@ -73,8 +77,11 @@ class LogMender:
         orphans = execute("SELECT n FROM bodies WHERE n NOT IN (SELECT n FROM log)")
         for n in sorted({*listed, *(n for (n,) in orphans)}):
             salt, text = execute("SELECT salt, body FROM bodies WHERE n = ?", (n,)).get or (b"", "")
-            header = self._header(n, listed.get(n, {}), json.loads(text) if text else None)
-            if text and header.action == SALVAGED and "trust" not in json.loads(text):
+            known, body = listed.get(n, {}), json.loads(text) if text else None
+            if not (subject := known.get("subject") or self._subject(body or {})):
+                continue
+            header = self._header(n, subject, known, body)
+            if body and header.action == SALVAGED and "trust" not in body:
                 # Nothing says what it is the body of, and other devices would refuse it.
                 execute("DELETE FROM bodies WHERE n = ?", (n,))
             digest = body_digest(salt, text)
@@ -82,11 +89,18 @@ class LogMender:
             if insert(self._connection, "log", {"n": n, **header._asdict(), **hashes}):
                 self._waived.append(header.id)
 
-    def _header(self, n: int, listed: Row, body: Body | None) -> Header:
+    def _subject(self, body: Body) -> str | None:
+        """None where it was a project that the body does not name."""
+        if "aliases" in body:
+            query = "SELECT project FROM aliases WHERE alias IN (SELECT key FROM json_each(?))"
+            projects = self._connection.execute(query, (json.dumps(body["aliases"]),))
+            return next((x for (x,) in projects), None)
+        if body.keys() & {"into", "sessions", "until"}:
+            return None
+        return str(body.get("id") or body.get("messages", [new_id()])[0])
+
+    def _header(self, n: int, subject: str, listed: Row, body: Body | None) -> Header:
         fields, execute = body or {}, self._connection.execute
-        subject = (
-            listed.get("subject") or fields.get("id") or [*fields.get("messages", ()), new_id()][0]
-        )
         query = "SELECT id FROM log WHERE subject = ? AND n < ? ORDER BY n DESC LIMIT 1"
         parents = [x for (x,) in execute(query, (subject, n))]
         query = "SELECT time, clock FROM log WHERE n < ? ORDER BY n DESC LIMIT 1"
@@ -94,7 +108,7 @@ class LogMender:
         is_agents = fields.get("trust", Trust.CONFIRMED) != Trust.CONFIRMED
         return Header(
             id=listed.get("id") or new_id(),
-            device=listed.get("device") or new_id()[:16],
+            device=listed.get("device") or _new_device(),
             seq=listed.get("seq", 1),
             subject=subject,
             action=listed.get("action") or self._action(subject, body, listed.get("undoes")),
@@ -223,17 +237,31 @@ class LogMender:
                 yield header.id
 
     def _waive(self) -> None:
-        """Before all other entries, since sync sends them in that order."""
         waived, execute = list(dict.fromkeys(self._waived)), self._connection.execute
-        first = min(execute("SELECT min(n) FROM log").get or 0, 0) - len(waived)
-        for place, entry_id in enumerate(waived, first):
-            n = self._tables.log.append(entry_id, WAIVER, {}, Stamp(Author.PERSON, clock=1), ())
-            execute("UPDATE log SET n = ?2 WHERE n = ?1", (n, place))
-            execute("DELETE FROM bodies WHERE n = ?", (n,))
+        for place in prepend(self._connection, [(x, WAIVER, {}) for x in waived]):
+            execute("DELETE FROM bodies WHERE n = ?", (place,))
             execute("INSERT OR REPLACE INTO arrivals VALUES (?, true)", (place,))
 
     def _lose(self, kind: str, subject: str) -> None:
         self._lost.setdefault(kind, []).append(subject)
+
+
+def prepend(connection: apsw.Connection, entries: Sequence[tuple[str, str, Body]]) -> range:
+    """Put them before all others, for sync to send first, in a chain of their own.
+
+    Each is a subject, an action and a body. Returns their rows.
+    """
+    log, end = Log(connection, _new_device()), connection.execute("SELECT min(n) FROM log").get
+    places = range(min(end or 0, 0) - len(entries), min(end or 0, 0))
+    for place, entry in zip(places, entries, strict=True):
+        n = log.append(*entry, Stamp(Author.PERSON, clock=1), ())
+        for table in ("log", "bodies"):
+            connection.execute(f"UPDATE {table} SET n = ? WHERE n = ?", (place, n))
+    return places
+
+
+def _new_device() -> str:
+    return new_id()[:16]
 
 
 def _tombstone(memory_id: str, head: Row, time: datetime) -> Body:

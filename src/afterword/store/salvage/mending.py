@@ -14,7 +14,7 @@ from afterword.store.remote import Remote
 from afterword.store.remote_batches import RemoteBatches
 from afterword.store.salvage.copying import Gap, insert, is_rebuilt
 from afterword.store.salvage.history_mending import HistoryMender
-from afterword.store.salvage.log_mending import UNNAMED_PROJECT, LogMender
+from afterword.store.salvage.log_mending import UNNAMED_PROJECT, LogMender, prepend
 from afterword.store.salvage.report import Loss
 from afterword.store.schema import KEY_PURPOSES
 from afterword.store.switches import OVERALL
@@ -25,16 +25,22 @@ _ACCOUNTED_FOR = {"log", "bodies", "arrivals", "memories", "ledger", "exhibits",
 _ACCOUNTED_FOR |= {"sessions", "projects", "switches", "excerpt_groups"}
 _KINDS = {
     "aliases": ("ties between folders and projects", "`afterword project link` makes one anew."),
+    "awaited_messages": ("other devices' verdicts on messages that are not here yet", ""),
+    "checkouts": ("notes of this device's checkouts", "Each is noted again when it is used."),
     "clearings": ("times of purges", "A log that was unread at its purge may be harvested."),
     "edges": ("edges that you drew", ""),
     "legacy_bindings": ("bindings of legacy sources", "`afterword source add` binds them again."),
     "marks": ("notes of what was imported or removed", ""),
     "messages": ("messages of which no trace is left", "Run `afterword harvest`."),
+    "occupants": ("notes of which project was in a folder", ""),
+    "origins": ("notes of which checkout a memory came from", ""),
     "outbox": ("chat messages", ""),
     "remote": ("sync targets", "If you had one, run `afterword sync init TARGET` again."),
+    "session_starts": ("notes of where a session began", ""),
     "sources": ("bound folders", "`afterword source add` binds them again."),
     "tombstones": ("bars against importing purged texts", ""),
     "touches": ("details of the audit trail", ""),
+    "uptimes": ("readings of the clock", ""),
     "uses": ("entries of the audit trail", ""),
 }
 
@@ -80,7 +86,11 @@ def _recreate_projects(tables: Tables, gaps: Mapping[str, Gap]) -> None:
               UNION SELECT body ->> 'home' FROM bodies EXCEPT SELECT id FROM projects"""
     for (project,) in list(execute(used)):
         if project:
-            tables.projects.rename(project, UNNAMED_PROJECT, Author.PERSON)
+            insert(tables.connection, "projects", {"id": project, "name": UNNAMED_PROJECT})
+    if "log" in gaps:
+        # Another device takes no record of a project that it has not heard of.
+        outlines = tables.projects.outlines().items()
+        prepend(tables.connection, [(x, PROJECT, outline._asdict()) for x, outline in outlines])
     if "projects" in gaps:
         tables.projects.follow_links()
     if gap := gaps.get("aliases"):

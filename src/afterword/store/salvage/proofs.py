@@ -5,11 +5,12 @@ all the rows that were read from damaged pages.
 """
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Sequence
 
 import apsw
 
-from afterword.store.chain import body_digest, link
+from afterword.store.chain import body_digest, is_redacted, link
 from afterword.store.docs import SESSION_SHIFT
 from afterword.store.ledger import MESSAGE_COLUMNS, message_body
 from afterword.store.log import Header
@@ -19,6 +20,10 @@ Beside = Sequence[Row] | None
 
 
 def _entry(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
+    # The chain does not cover an entry's number, by which it has its body.
+    body = draft.execute("SELECT salt, body FROM bodies WHERE n = ?", (row["n"],)).get
+    if body and not is_redacted(body[0]) and body_digest(*body) != row["digest"]:
+        return None
     if beside is None:
         return row  # An entry never changes.
     header = Header(*(row[x] for x in Header._fields))
@@ -31,24 +36,28 @@ def _ledger_entry(draft: apsw.Connection, row: Row, beside: Beside) -> Row | Non
     return row if _is_linked(draft, "ledger", header, row, beside or ()) else None
 
 
-def _body(draft: apsw.Connection, row: Row, _: Beside) -> Row | None:
-    entry = draft.execute("SELECT id, digest FROM log WHERE n = ?", (row["n"],)).get
-    digests = entry and (_digests(draft, "redacted", entry[0]) or [entry[1]])
-    return row if digests and body_digest(row["salt"], row["body"]) in digests else None
+def _body(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
+    query = "SELECT id, subject, digest FROM log WHERE n = ?"
+    entry_id, subject, digest = draft.execute(query, (row["n"],)).get or ("", None, b"")
+    redacted = _digests(draft, "redacted", entry_id)
+    if redacted and beside is None:
+        # Each copy is redacted under a salt of its own. One that is not has the purged text.
+        is_same = json.loads(row["body"]).get("id", subject) == subject
+        return row if is_same and is_redacted(row["salt"]) else None
+    return row if body_digest(row["salt"], row["body"]) in (redacted or [digest]) else None
 
 
 def _message(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
     if row["state"] == "purged":
         return None if beside else row
     columns = (float(row[x]) if x == "time" else row[x] for x in MESSAGE_COLUMNS.split(", "))
-    digests = _digests(draft, "redacted", row["id"]) or _digests(draft, "message", row["id"])
-    # Where the ledger is lost too, a snapshot's word is all there is.
-    if (digests or beside) and body_digest(
-        row["salt"] or b"", message_body(columns)
-    ) not in digests:
-        return None
+    redacted, first = (_digests(draft, x, row["id"]) for x in ("redacted", "message"))
+    digest = body_digest(row["salt"] or b"", message_body(columns))
     if beside is None:
-        return row
+        # Where the ledger is lost too, a snapshot's word is all there is.
+        return row if not first or (digest in first) != bool(redacted) else None
+    if digest not in (redacted or first):
+        return None
     # No hash covers these. A harvest reads the metadata again.
     query = "SELECT name FROM sessions WHERE n = ?"
     session = draft.execute(query, (row["doc"] >> SESSION_SHIFT,)).get or row["session"]
