@@ -447,16 +447,9 @@ class Library(Reader):
 
         What is `forgotten` is left out unless it is asked for.
         """
-        from afterword.importers.native import export_file
+        from afterword.importers.native import Selection, export_file
 
-        require_person(self.workspace.caller, "export the library")
-        return export_file(
-            self.workspace,
-            Path(path),
-            everything=everything,
-            personal=personal,
-            forgotten=forgotten,
-        )
+        return export_file(self.workspace, Path(path), Selection(everything, personal, forgotten))
 
     def export_markdown(
         self, folder: str | os.PathLike[str], *, everything: bool = False

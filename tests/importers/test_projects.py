@@ -4,8 +4,8 @@ import json
 from contextlib import ExitStack
 
 import pytest
-from support.history import repository
-from support.library import texts
+from support.history import history, repository
+from support.library import as_agent, configure, import_rows, message, texts
 from support.predecessors import agentmem_chain
 
 import afterword
@@ -83,3 +83,69 @@ def test_notes_about_a_user_stay_in_their_project(checkout):
     api.import_file(docs)
     assert [x.scope for x in api.memories()] == ["project"]
     assert shop.memories() == []
+
+
+def two_clients(checkout, **options):
+    acme, birch = (checkout(x, **options) for x in ("acme/api", "birch/api"))
+    acme.remember("Acme signs with slot 1")
+    birch.remember("Birch signs with slot 4")
+    birch.update(birch.remember("Birch likes tabs").id, personal=True)
+    import_rows(birch, message("Birch is merging"))
+    return acme, birch
+
+
+@pytest.mark.parametrize("is_markdown", [False, True])
+@pytest.mark.parametrize("is_known", [False, True])
+def test_each_project_of_a_whole_export_goes_by_its_remote(
+    checkout, tmp_path, is_markdown, is_known
+):
+    _, birch = two_clients(checkout)
+    export = birch.export_markdown if is_markdown else birch.export_file
+    export(path := tmp_path / "all", everything=True)
+    acme, birch = checkout("acme/api", "new"), checkout("birch/api", "new")
+    if is_known:
+        configure(birch, for_project=True, recall_limit=2)
+    report = acme.import_file(path)
+    assert (report.failed, len(report.unlinked)) == (0, 0 if is_known else 1)
+    assert texts(acme.memories()) == ["Acme signs with slot 1", "Birch likes tabs"]
+    assert texts(birch.memories()) == ["Birch signs with slot 4", "Birch likes tabs"]
+    assert (history(acme), len(history(birch))) == ([], 0 if is_markdown else 1)
+    birch.remember("Birch ships on Fridays")
+    assert len(projects.listing(birch.workspace)[0]) == 2
+    assert [x.import_file(path).imported for x in (acme, birch)] == [0, 0]
+
+
+def test_a_project_without_a_remote_is_kept_apart_until_it_is_linked(checkout, tmp_path):
+    _, birch = two_clients(checkout, has_remote=False)
+    birch.export_file(path := tmp_path / "all.jsonl", everything=True)
+    new = checkout("birch/api", "new", has_remote=False)
+    assert len(new.import_file(path).unlinked) == 2
+    assert texts(new.memories()) == ["Birch likes tabs"]
+    projects.link(new.workspace, projects.listing(birch.workspace)[1])
+    assert texts(new.memories()) == ["Birch signs with slot 4", "Birch likes tabs"]
+    projects.delete(new.workspace)
+    assert new.memories() == []
+
+
+def test_an_export_of_one_project_goes_where_it_is_imported(checkout, tmp_path):
+    two_clients(checkout)[0].export_file(path := tmp_path / "one.jsonl")
+    other = checkout("cedar/web", "new")
+    assert other.import_file(path).unlinked == {}
+    assert texts(other.memories()) == ["Acme signs with slot 1", "Birch likes tabs"]
+
+
+def test_an_agent_takes_only_its_own_project_from_a_whole_export(checkout, tmp_path):
+    two_clients(checkout)[1].export_file(path := tmp_path / "all.jsonl", everything=True)
+    acme = checkout("acme/api", "new")
+    as_agent(acme).import_file(path)
+    assert texts(acme.memories()) == ["Acme signs with slot 1"]
+    assert len(projects.listing(acme.workspace)[0]) == 1
+
+
+def test_a_section_added_to_a_whole_export_stays_with_its_project(checkout, tmp_path):
+    acme, birch = two_clients(checkout)
+    birch.export_markdown(folder := tmp_path / "all", everything=True)
+    page = (folder / "MEMORY.md").read_text(encoding="utf-8")
+    (folder / "MEMORY.md").write_text(page.replace("\n## ", "\n## DNS\nSlow\n## "), "utf-8")
+    assert acme.import_file(folder).imported == 1
+    assert ["Slow" in texts(x.memories()) for x in (acme, birch)] == [False, True]

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 from support.cli import run
-from support.devices import code_of, device, sync_until_quiet
-from support.history import faults
+from support.devices import ORIGIN, code_of, device, sync_until_quiet
+from support.history import faults, repository
 from support.library import configure, import_rows, message, texts
 from support.logs import claude_log
 
@@ -23,10 +23,17 @@ def fresh(tmp_path):
         yield opened
 
 
+def clone_twice(*libraries):
+    """A whole library's export finds a project by its remote."""
+    for each in libraries:
+        repository(each.workspace.cwd, ORIGIN)
+
+
 def lines(library, path, **options):
-    """Without the messages' ids, which are keyed hashes and so differ between libraries."""
+    """Without the messages' ids and that of this project, which differ between libraries."""
     library.export_file(path, **options)
-    rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+    own = projects.listing(library.workspace)[1].encode()
+    rows = [json.loads(line) for line in path.read_bytes().replace(own, b"").splitlines()]
     said = {row.pop("id"): row["text"] for row in rows if "role" in row}
     rows = [row | {"evidence": [said[x] for x in row.get("evidence", ())]} for row in rows]
     return sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
@@ -44,6 +51,7 @@ def past(library, memory_id):
 
 
 def test_everything_comes_back(library, agent, fresh, project, tmp_path):
+    clone_twice(library, fresh)
     configure(library, for_project=True, capture="off", pinned_bytes=9000, remote_token="hush")
     configure(library, for_project=True, capture="conversation")
     (project / "kiln.py").write_text("x = 1\n", encoding="utf-8")
@@ -73,7 +81,8 @@ def test_everything_comes_back(library, agent, fresh, project, tmp_path):
     assert not {"hush", "Purged"} & set(path.read_text(encoding="utf-8").replace('"', " ").split())
 
     report = fresh.import_file(path)
-    assert (report.reasons, report.carried) == ([], {"settings": 3, "edges": 2})
+    assert report.reasons == []
+    assert report.carried == {"settings": 3, "edges": 2, "exclusions from harvests": 1}
     assert [*report.unlinked.values()] == [tmp_path.name]
     assert lines(fresh, tmp_path / "again.jsonl", everything=True) == before
     assert sorted(texts(fresh.memories())) == sorted(texts(library.memories()))
@@ -247,6 +256,7 @@ def test_a_chain_is_superseded_in_any_order_and_a_ring_keeps_one(library):
 
 
 def test_markdown_is_readable_and_comes_back(library, agent, fresh, tmp_path):
+    clone_twice(library, fresh)
     top = library.remember("Steps:\n## Not a title\n\\## Nor this", title="Release", tags=["a-->b"])
     library.remember("Tag first", parent=top.id, kind="procedure", pinned=True)
     library.remember("I like tabs", personal=True)

@@ -12,7 +12,6 @@ from afterword.cli.output import print_json, print_table, say
 from afterword.cli.transfer import report_export
 from afterword.cli.writing import report_removal
 from afterword.errors import Refused
-from afterword.library import Library
 from afterword.records import local_day
 from afterword.text.display import counted
 from afterword.upkeep import projects, splitting
@@ -135,10 +134,16 @@ def export(
     which: Which = None,
     as_json: AsJson = False,
 ) -> None:
-    """Export one project's memories and history, and the personal memories that came from it."""
+    """Export all that `delete` erases, forgotten records and derived personal memories too."""
+    from afterword.importers.native import PROJECT_COPY, export_file
+
     with open_library() as library:
-        chosen = Library(projects.select(library.workspace, which))
-        report_export(chosen.export_file(file, personal=False), as_json)
+        report = export_file(projects.select(library.workspace, which), file, PROJECT_COPY)
+    note = (
+        "It includes what was forgotten, and the personal memories that came from the project. "
+        "After `afterword project delete`, importing it in the project's folder brings all back."
+    )
+    report_export(report, as_json, note)
 
 
 @commands.command()

@@ -75,8 +75,9 @@ def report_import(report: ImportReport) -> None:
     if lasting and not report.dry_run:
         say(f"`afterword undo` does not take back the {' or the '.join(lasting)}.")
     for project, name in report.unlinked.items():
-        link = "import from" if report.dry_run else f"run `afterword project link {project[:8]}` in"
-        say(f"No folder is known for the project {name}. To use its records, {link} its folder.")
+        link = f"To use them, run `afterword project link {project[:8]}` in its folder."
+        link = "The import will say how to link it." if report.dry_run else link
+        say(f"No folder is known for the project {name}, so its records are kept apart. {link}")
 
 
 @commands.command()
@@ -108,11 +109,13 @@ def export(
         say(f"Left out {others} of other projects; --all includes them.")
 
 
-def report_export(report: ExportReport, as_json: bool) -> None:
+def report_export(report: ExportReport, as_json: bool, note: str = "") -> None:
     if as_json:
         print_json(report)
     else:
         say(f"Exported {counted(report.exported, 'record')} to {report.path}, as plain text.")
+        if note:
+            say(note)
         print_leftovers("The file does not have these:", report.left_out)
         if report.left_out:
             say("`afterword backup FILE` keeps the whole library, encrypted.")

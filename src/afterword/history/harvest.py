@@ -82,14 +82,19 @@ def allow(runtime: Runtime, host: str, since: float) -> None:
 
 def note_plugin(runtime: Runtime, since: float) -> None:
     """The Harness's plugin runs. Harvests catch up on its turns, and on no later one without it."""
-    if since < _plugin_since(runtime):
-        with runtime.database.writing() as tables:
-            tables.switches.set(OVERALL, _PLUGIN_SINCE, since)
-
-
-def _plugin_since(runtime: Runtime) -> float:
     with runtime.database.reading() as tables:
-        changes = tables.switches.changes(OVERALL)
+        is_earlier = since < plugin_since(tables)
+    if is_earlier:
+        with runtime.database.writing() as tables:
+            set_plugin_since(tables, since)
+
+
+def set_plugin_since(tables: Tables, since: float) -> None:
+    tables.switches.set(OVERALL, _PLUGIN_SINCE, since)
+
+
+def plugin_since(tables: Tables) -> float:
+    changes = tables.switches.changes(OVERALL)
     # Format 1 has only the leave that the plugin gave itself, which began when it was recorded.
     return min(
         (
@@ -312,7 +317,8 @@ class _Run:
         )
         # A log from elsewhere says nothing about the plugin here.
         if any(map(file.path.is_relative_to, logs.log_folders()["dsh"])):
-            recorder.plugin_since = _plugin_since(self._runtime)
+            with self._runtime.database.reading() as tables:
+                recorder.plugin_since = plugin_since(tables)
         with recorder.workspace.inspecting() as access:
             is_wanted = (
                 self._only is None

@@ -22,6 +22,7 @@ from afterword.memory.lookup import Access
 from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import WITH_ACTIONS, Settings
+from afterword.store import exclusions
 from afterword.store.messages import Cut, within_limit
 from afterword.store.metadata import cleaned, merged
 from afterword.store.places import Place
@@ -207,7 +208,8 @@ class Recorder:
         cleared = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
         oldest = (tables.clock.confirmed() - timedelta(days=days)).timestamp() if days else 0
         cutoff = max(self.since, cleared, oldest)
-        times = (said.time.timestamp() for exchange in exchanges for said in exchange.said)
+        times = {said.time.timestamp() for exchange in exchanges for said in exchange.said}
+        excluded = exclusions.among(tables, self.header.session, times) if self.source else set()
         self._latest = max([self._latest, *times])
         self.is_purged = bool(self.source and cleared and self._latest <= cleared)
         if is_partial and (cutoff or "off" in timeline.modes):
@@ -228,6 +230,8 @@ class Recorder:
             )
             kept = {}
             for place, match in enumerate(matches):
+                if match.stored is None and match.said.time.timestamp() in excluded:
+                    match = match._replace(barred_by=State.PURGED)
                 if self._is_kept(exchange, match, cutoff, cleared):
                     if not match.is_repeat:
                         kept[place] = match

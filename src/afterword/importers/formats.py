@@ -49,7 +49,7 @@ NATIVE = Format(
 LOGS = Format("session logs", lambda path: _holds_logs(path), lambda *_: iter(()), name="logs")
 """A harvest reads these, so they yield no items."""
 
-_NATIVE_KEYS = {"text", "edge", "setting"}
+_NATIVE_KEYS = {"text", "edge", "setting", "exclude"}
 _LEGACY_TABLES = {"l1_records", "l0_conversations"}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from afterword.errors import InvalidInput, Refused
 from afterword.history.raw import require_private_place
 from afterword.history.recorder import cut_gap
-from afterword.importers import extras, revisions, rows
+from afterword.importers import exclusions, extras, revisions, rows
 from afterword.importers.links import Linker, Links
 from afterword.importers.report import ImportReport
 from afterword.importers.rows import Row
@@ -20,6 +20,7 @@ from afterword.memory.rules import NeedsApproval, steers_every_session
 from afterword.memory.topics import TOPICS
 from afterword.records import Memory, Message, MessageMetadata, Proposal, Record, State, Trust
 from afterword.store.codec import metadata_from_dict
+from afterword.store.deletions import Deleted
 from afterword.store.messages import within_limit
 from afterword.store.metadata import cleaned
 from afterword.store.tables import Tables
@@ -28,6 +29,7 @@ from afterword.text.secrets import REDACTED, redact
 from afterword.text.times import parse_time
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
+_EXTRAS = {"edge": "edges", "setting": "settings", exclusions.KEY: "exclusions from harvests"}
 _MACHINE_ROLES = ("system", "developer", "tool", "function")
 _PAST_BUDGET = "it was stored, but exceeds pinned_bytes; `afterword pin` shows what to trim"
 _STEERS = "it waits for review, since a model wrote it and it would steer every session"
@@ -39,12 +41,15 @@ class Intake:
 
     report: ImportReport
     locations: Locations
+    is_native: bool = False
+    """Whether the lines can be an export of ours, which may bring back a deleted project."""
     past_budget: set[str] = field(default_factory=set)
     """The places of the pins and rules that `pinned_bytes` does not keep out."""
     _links: Linker = field(default_factory=Linker)
     _last_settings: list[tuple[str, str, extras.Timeline]] = field(default_factory=list)
     _arrived: dict[str, Message] = field(default_factory=dict)
     _edges: extras.KnownEdges = field(default_factory=dict)
+    _deleted: Deleted | None = None
 
     @property
     def has_more(self) -> bool:
@@ -53,6 +58,8 @@ class Intake:
     def take(self, change: Change, placed: Iterable[tuple[str, Row]], *, is_here: bool) -> None:
         """Store each line, or note in the report why not. `is_here` is about `change`."""
         self._arrived, self._edges = {}, {}
+        if self._deleted is None and self.is_native and not change.caller.is_agent:
+            self._deleted = Deleted(change.tables)
         seen: Counter[str | None] = Counter()
         for place, record in placed:
             try:
@@ -72,9 +79,11 @@ class Intake:
 
     def _take(self, change: Change, place: str, row: Row) -> tuple[str | None, bool]:
         """The line's project, and whether a record was imported."""
-        extra = next((x for x in ("edge", "setting") if x in row and "text" not in row), None)
+        extra = next((x for x in _EXTRAS if x in row and "text" not in row), None)
         project: str | None
-        if extra:
+        if extra == exclusions.KEY:
+            project, left_out = None, self._take_exclusions(change, row)
+        elif extra:
             left_out = self._take_extra(change, project := rows.project(change, row), row)
         elif "role" in row:
             left_out = self._take_message(change, place, project := rows.project(change, row), row)
@@ -85,7 +94,7 @@ class Intake:
         if left_out:
             self.report.note("skipped", left_out, place)
         elif extra:
-            self.report.carry(f"{extra}s")
+            self.report.carry(_EXTRAS[extra])
         else:
             self.report.imported += 1
         return project, not (left_out or extra)
@@ -102,6 +111,11 @@ class Intake:
             if place not in self.past_budget:
                 raise
             self.report.note("altered", _PAST_BUDGET, place)
+
+    def _take_exclusions(self, change: Change, row: Row) -> str | None:
+        if change.caller.is_agent:
+            return "only a person can import what harvests leave out"
+        return None if exclusions.take(change, self.locations, row) else "already in the library"
 
     def _take_extra(self, change: Change, project: str, row: Row) -> str | None:
         if change.caller.is_agent:
@@ -124,7 +138,9 @@ class Intake:
     ) -> str | None:
         outside_id = rows.optional(row, "id")
         proposal = rows.proposal(row, memory)
-        memory = replace(memory, id=_local_id(change, outside_id, memory, proposal))
+        memory = replace(memory, id=self._memory_id(change, outside_id, memory, proposal))
+        if self._deleted:
+            self._deleted.lift_tombstones(change.tables, memory.id)
         # A capsule has the text of its originals, and is not one of them.
         by_text = outside_id is None or (memory.is_active and "merges" not in links)
         known = _known_copy(change, memory, by_text=by_text)
@@ -177,7 +193,24 @@ class Intake:
             return named
         if known := self._links.local_ids.get(named):
             return known
-        return _local_id(change, named, memory, None) if re.fullmatch(rows.ID, named) else None
+        return (
+            self._memory_id(change, named, memory, None) if re.fullmatch(rows.ID, named) else None
+        )
+
+    def _memory_id(
+        self, change: Change, outside_id: str | None, memory: Memory, proposal: Proposal | None
+    ) -> str:
+        if self._deleted is None or outside_id is None:
+            return _local_id(change, outside_id, memory, proposal)
+        latest_id = self._deleted.latest_id
+        return latest_id(_local_id(change, latest_id(outside_id), memory, proposal))
+
+    def _returning_id(self, change: Change, project: str, ids: list[str]) -> str | None:
+        """The new id of a message that went with the project's deletion under one of `ids`."""
+        if (deleted := self._deleted) is None:
+            return None
+        gone = filter(None, (change.tables.messages.get(x) for x in ids if x in deleted))
+        return next((deleted.latest_id(x.id) for x in gone if x.project == project), None)
 
     def _take_message(self, change: Change, place: str, project: str, row: Row) -> str | None:
         spelling = str(row["role"]).strip().lower()
@@ -198,11 +231,14 @@ class Intake:
         time = parse_time(row["time"], "time")
         is_forgotten = str(row.get("state")).lower() == State.FORGOTTEN
         speaker, ref = rows.optional(row, "speaker"), rows.optional(row, "ref")
-        earlier = change.tables.messages.get(well_formed(str(row.get("id"))))
         # An import from before a link made its ids from the project as it was then.
         members = change.tables.projects.members(project)
         parts = (session, role, ref, time.isoformat(), text)
         ids = [change.tables.identity.digest(member, *parts) for member in members]
+        outside_id, sessions = well_formed(str(row.get("id"))), change.tables.sessions
+        returning = self._returning_id(change, project, [outside_id, *ids]) if "id" in row else None
+        earlier = change.tables.messages.get(returning or outside_id)
+        ids = [returning] if returning else ids
         message = Message(
             id=next(iter(change.tables.messages.known(ids)), ids[0]) if ids[1:] else ids[0],
             project=project,
@@ -220,12 +256,14 @@ class Intake:
         known = earlier if earlier and earlier.project == project else None
         # One that was redacted since an earlier import has another id now.
         may_have_twin = "id" in row or REDACTED in text
-        if not known and may_have_twin and (twin := change.tables.sessions.twin_id(message)):
+        if not known and may_have_twin and (twin := sessions.twin_id(message)):
             # A harvest here may have brought it before the export of another library does.
             known = change.tables.messages.get(twin)
-        if (outside_id := str(row.get("id"))) in self._links.wanted:
+        if outside_id in self._links.wanted:
             self._links.local_ids[outside_id] = (known or message).id
-        if change.tables.sessions.cleared_at(members, session) >= time.timestamp():
+        cleared_at = sessions.cleared_alone_at if returning else sessions.cleared_at
+        is_here = known is not None and known.state is not State.PURGED
+        if not is_here and cleared_at(members, session) >= time.timestamp():
             return "purged earlier"
         if known or not change.tables.messages.add(message):
             known = known or change.tables.messages.get(message.id)

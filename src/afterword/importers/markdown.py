@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.importers import native, reading
+from afterword.importers import native, project_refs, reading
 from afterword.importers.items import Format, Found, Item, LeftOut
 from afterword.importers.report import ExportReport
 from afterword.memory.lookup import Access
@@ -42,10 +42,10 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
                 name = re.sub(r"[^\w]+", "-", other.name)[:40]
                 view = View(other.id, only=Scope.PROJECT)
                 parts.append((f"projects/{name}-{other.id[:8]}/{_PROJECT_FILE}", other.name, view))
-        count = 0
+        count, refs = 0, project_refs.of_library(access.tables) if everything else {}
         for name, title, view in parts:
             memories = access.tables.memories.live(replace(view, all_tasks=True))
-            pages[folder / name] = _sealed(_page(access, title, memories))
+            pages[folder / name] = _sealed(_page(access, refs, title, memories))
             count += len(memories)
         elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
     try:
@@ -59,10 +59,10 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
     return ExportReport(str(folder), count, elsewhere)
 
 
-def _page(access: Access, title: str, memories: Iterable[Memory]) -> str:
+def _page(access: Access, refs: native.Refs, title: str, memories: Iterable[Memory]) -> str:
     blocks = [f"# {' '.join(title.split())}"]
     for memory in memories:
-        row = native.row_of(access, memory)
+        row = native.row_of(access, refs, memory)
         kept = {name: row[name] for name in _IN_COMMENT + _IN_COMMENT_TOO if name in row}
         kept["digest"] = _digest(row["text"])
         labels = [memory.kind, memory.trust, local_day(memory.updated), "pinned" * memory.pinned]
@@ -112,17 +112,17 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
         lines = reading.read_whole(file).split("\n")
         starts = [n for n, line in enumerate(lines) if line.startswith("## ")]
         name = file.relative_to(path.parent if file == path else path).as_posix()
-        scope: reading.Fields = {"personal": file.name == _PERSONAL_FILE}
+        found: list[Found] = []
         for start, end in pairwise([*starts, len(lines)]):
             place = f"{name} line {start + 1}"
             try:
-                row = _row(lines[start:end], workspace)
+                found.append(Found(place, _row(lines[start:end], workspace)))
             except InvalidInput:
                 yield LeftOut(place, "the comment under the title is damaged", "failed")
-                continue
-            # A section that the person added belongs where its neighbours do.
-            scope["project"] = row.get("project") or scope.get("project")
-            yield Found(place, row | scope)
+        # A section that the person added belongs where its neighbours do.
+        project = next(filter(None, (each.row.get("project") for each in found)), None)
+        scope = {"personal": file.name == _PERSONAL_FILE, "project": project}
+        yield from (replace(each, row={**each.row, **scope}) for each in found)
 
 
 def _row(lines: list[str], workspace: Workspace) -> reading.Fields:

@@ -35,8 +35,11 @@ def of_library(tables: Tables, locations: Locations) -> Iterator[Leftover]:
     if locations.settings.exists():
         yield Leftover(f"the settings in {locations.settings}")
     purged = purges.read(tables)
-    if purged.tombstones or purged.messages or purged.clearings:
-        yield Leftover("the purges, so a harvest or an import can bring that text back")
+    if purged.tombstones or purged.values:
+        yield Leftover(
+            "the hashes behind the purges, so another file, or a log that was never read, can "
+            "bring that text back"
+        )
 
 
 def _of_project(tables: Tables, project: str, *, has_raw: bool) -> Iterator[tuple[str, str | None]]:

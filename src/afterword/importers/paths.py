@@ -63,7 +63,9 @@ def _import(
             if each is formats.LOGS:
                 _import_logs(workspace, path, report, progress)
             elif each is formats.NATIVE:
-                runner.run(workspace, native.read(path, progress), report, here=here)
+                runner.run(
+                    workspace, native.read(path, progress), report, here=here, is_native=True
+                )
             else:
                 runner.run(workspace, each.read(path, workspace), report, progress, here=here)
     except OSError as error:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from afterword.errors import InvalidInput
+from afterword.importers import project_refs
 from afterword.memory.change import Change
 from afterword.memory.fields import (
     FIELD_NAMES,
@@ -128,17 +129,18 @@ def _refs(row: Row) -> tuple[str, ...]:
 
 
 def project(change: Change, row: Row) -> str:
-    """This project, unless a whole-library export says that the record is another's."""
+    """This project, unless the line is from an export of a whole library, which names its own."""
     other = lowered(row.get("project"))
     assert change.view.project is not None
-    require_own_project(change.caller, is_own=not other)
     if not other:
         return change.view.project
     known = str(other.get("id"))
     if not re.fullmatch(ID, known):
         raise InvalidInput("project has no id")
-    name = optional(other, "name") or known[:8]
-    return change.tables.projects.adopt(known, name, change.caller.author)
+    known = project_refs.find(change, known, other) or known
+    is_own = change.tables.projects.leader(known) == change.view.project
+    require_own_project(change.caller, is_own=is_own)
+    return project_refs.adopt(change, known, optional(other, "name") or known[:8], other)
 
 
 def proposal(row: Row, pending: Memory) -> Proposal | None:

@@ -34,9 +34,10 @@ def run(
     progress: Progress | None = None,
     *,
     here: bool = False,
+    is_native: bool = False,
 ) -> None:
     """Steps run in their turn. With `here`, all goes to the project of the working directory."""
-    runner, done = _Runner(workspace, report), 0
+    runner, done = _Runner(workspace, report, is_native=is_native), 0
     try:
         for done, item in enumerate(items, 1):
             if isinstance(item, LeftOut):
@@ -59,10 +60,10 @@ def run(
 
 
 class _Runner:
-    def __init__(self, workspace: Workspace, report: ImportReport) -> None:
+    def __init__(self, workspace: Workspace, report: ImportReport, *, is_native: bool) -> None:
         self._own = workspace
         self._report = report
-        self._intake = Intake(report, workspace.runtime.locations)
+        self._intake = Intake(report, workspace.runtime.locations, is_native)
         self._stamp = Stamp(workspace.caller.author)
         self._workspaces: dict[_Home, Workspace] = {None: workspace}
         self._batches: dict[_Home, list[Found]] = {}

@@ -1,5 +1,6 @@
 """The keyed hashes of remotes, clones, folders and names, and the project that each leads to."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
 
@@ -12,6 +13,11 @@ from afterword.store.places import AliasKind
 _CURRENT_REMOTE = """SELECT alias FROM aliases WHERE project = ? AND kind = 'remote'
                      ORDER BY rowid DESC LIMIT 1"""
 _NO_REMOTE = "no remote:"
+
+
+def shared_mark(kind: AliasKind, mark: str) -> str:
+    """A hash without a key, which is the same in every library."""
+    return hashlib.sha256(json.dumps([kind, mark]).encode()).hexdigest()
 
 
 class Aliases:
@@ -40,7 +46,9 @@ class Aliases:
 
     def owners_of_remote(self, remote: str | None) -> list[str]:
         """The projects that have it now. Devices can each have made one."""
-        aliases = self._identity.digests("remote", remote) if remote else []
+        # A project that an import made knows its remote only by the hash.
+        marks = (remote, shared_mark("remote", remote)) if remote else ()
+        aliases = (alias for mark in marks for alias in self._identity.digests("remote", mark))
         owners = ((alias, self.project(alias)) for alias in aliases)
         return [x for alias, x in owners if x and self._remote_of(x) == alias]
 

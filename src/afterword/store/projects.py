@@ -1,6 +1,5 @@
 """Projects: their names, and the links between them."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import Author, Project
-from afterword.store.aliases import Aliases
+from afterword.store.aliases import Aliases, shared_mark
 from afterword.store.docs import SESSION_SHIFT
 from afterword.store.log import LINK, PURGE, Log, Stamp
 from afterword.store.origins import Origins
@@ -71,12 +70,6 @@ class Projects:
             (project, name),
         )
         self._add_aliases(project, aliases)
-
-    def adopt(self, project: str, name: str, author: Author) -> str:
-        """Make room for the records of a project that is not checked out here."""
-        if not self.name(project):
-            self.record(project, name, {}, author)
-        return self.leader(project)
 
     def outlines(self) -> dict[str, Outline]:
         """Without the checkouts that a person placed, which belong to a link or an unlink."""
@@ -333,5 +326,4 @@ def sync_mark(place: Place) -> str:
     """
     marks = place.marks
     kinds: list[AliasKind] = ["remote"] if "clone" in marks else ["name", "folder"]
-    found = next((json.dumps([kind, marks[kind]]) for kind in kinds if kind in marks), "")
-    return found and hashlib.sha256(found.encode()).hexdigest()
+    return next((shared_mark(kind, marks[kind]) for kind in kinds if kind in marks), "")

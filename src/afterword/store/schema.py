@@ -334,6 +334,22 @@ CREATE INDEX log_of_fact_screens ON log (n) WHERE action = 'screen fact';
 CREATE TABLE uptimes (time REAL PRIMARY KEY, machine TEXT NOT NULL, uptime REAL NOT NULL) STRICT;
 ALTER TABLE files_read ADD COLUMN time REAL NOT NULL DEFAULT 0;
 
+-- What harvests leave out, from another library's export. See `exclusions.py` and `switches.py`.
+CREATE TABLE excluded_spans (
+    session TEXT NOT NULL,
+    since   REAL NOT NULL,
+    until   REAL NOT NULL,
+    PRIMARY KEY (session, since, until)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX excluded_spans_by_end ON excluded_spans (until);
+CREATE TABLE imported_periods (
+    project TEXT NOT NULL,
+    kind    TEXT NOT NULL,
+    since   REAL NOT NULL,
+    until   REAL NOT NULL,
+    PRIMARY KEY (project, kind, since, until)
+) STRICT, WITHOUT ROWID;
+
 -- A new library has no keys yet. See `switches.py`.
 INSERT INTO switches (project, name, value, time)
     SELECT '', 'former capture default', '"unchecked"', unixepoch() FROM keys LIMIT 1;

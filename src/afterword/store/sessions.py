@@ -111,6 +111,11 @@ class Sessions:
             map(Clock(self._connection).corrected, self._clearings(projects, name)), default=0.0
         )
 
+    def cleared_alone_at(self, projects: Iterable[str], name: str) -> float:
+        """Like `cleared_at`, but only for a purge of the session itself."""
+        times = self._clearings(projects, name, whole=False)
+        return max(map(Clock(self._connection).corrected, times), default=0.0)
+
     def clear(self, projects: Iterable[str], name: str | None) -> None:
         session, moment = self._clearing_key(name), now().timestamp()
         Clock(self._connection).note(moment)
@@ -147,10 +152,13 @@ class Sessions:
             (self.file_key(path), stamp, now().timestamp()),
         )
 
-    def _clearings(self, projects: Iterable[str], name: str | None) -> list[float]:
-        query = "SELECT time FROM clearings WHERE project = ? AND session IN ('', ?)"
+    def _clearings(
+        self, projects: Iterable[str], name: str | None, *, whole: bool = True
+    ) -> list[float]:
+        query = "SELECT time FROM clearings WHERE project = ? AND session IN (?, ?)"
         session, execute = self._clearing_key(name), self._connection.execute
-        return [time for each in projects for (time,) in execute(query, (each, session))]
+        keys = (session, "" if whole else session)
+        return [time for each in projects for (time,) in execute(query, (each, *keys))]
 
     def _clearing_key(self, name: str | None) -> str:
         return "" if name is None else self._identity.digest("session", name)

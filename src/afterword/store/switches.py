@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
+from typing import NamedTuple
 
 import apsw
 
@@ -29,6 +31,18 @@ _BY_CAUTION: Mapping[str, tuple[Value, ...]] = {
     "strict": (True, False),
     "auto_recall": (False, True),
 }
+
+
+PURGED = "purged"
+PERIOD_KINDS = ("mode off", "capture off", "capture conversation", PURGED)
+
+
+class Period(NamedTuple):
+    """A time in which the overall settings captured less, or whose history was purged."""
+
+    kind: str
+    since: float
+    until: float
 
 
 @dataclass(frozen=True)
@@ -103,6 +117,7 @@ class Switches:
                SELECT ?, name, value, time, by_link FROM switches WHERE project = ? ORDER BY n""",
             (to, project),
         )
+        self.add_periods(to, self.imported_periods(project))
 
     def erase(self, project: str, name: str) -> None:
         query = "DELETE FROM switches WHERE project = ? AND name = ?"
@@ -138,26 +153,55 @@ class Switches:
                WHERE project IN ('', ?) AND name IN ('mode', 'capture') ORDER BY time, n""",
             (project,),
         )
+        imported = self.imported_periods(OVERALL, project)
+        bounds = [(False, "", "null", time) for each in imported for time in each[1:]]
         layers: tuple[dict[str, Value | None], ...] = ({}, {})
-        defaults = dict(CAPTURE_DEFAULTS)
-        if self.former_default() in ("unchecked", "chosen"):
-            defaults["capture"] = "conversation"
+        defaults = self._capture_defaults()
         timeline = CaptureTimeline([], [defaults["capture"]])
-        for is_own, name, value, time in rows:
+        for is_own, name, value, time in sorted([*rows, *bounds], key=lambda row: row[3]):
             layers[is_own][name] = json.loads(value)
-            mode, capture = (
-                layers[1].get(each) or layers[0].get(each) or default
-                for each, default in defaults.items()
-            )
+            mode, capture = (layers[0].get(each) or default for each, default in defaults.items())
+            kinds = {each.kind for each in imported if each.since <= time < each.until}
+            if "capture off" in kinds or ("capture conversation" in kinds and capture != "off"):
+                capture = "off" if "capture off" in kinds else "conversation"
+            mode = layers[1].get("mode") or ("off" if "mode off" in kinds else mode)
+            is_on = mode == "on" and PURGED not in kinds
             timeline.changes.append(time)
-            timeline.modes.append(capture if mode == "on" else "off")
+            timeline.modes.append(layers[1].get("capture") or capture if is_on else "off")
         return timeline
+
+    def overall_periods(self) -> list[Period]:
+        """One that still lasts is given as ending now."""
+        periods, changes = [], self.changes(OVERALL)
+        for name, default in self._capture_defaults().items():
+            steps = [(x or default, time) for each, x, time in changes if each == name]
+            steps = [(default, 0.0), *steps, (default, now().timestamp())]
+            for (value, since), (_, until) in pairwise(steps):
+                kind = f"{name} {'off' if value == 'read-only' else value}"
+                if kind in PERIOD_KINDS and since < until:
+                    periods.append(Period(kind, since, until))
+        return periods
+
+    def imported_periods(self, *projects: str | None) -> list[Period]:
+        """Those of an earlier library. A project's own setting overrides them as it did there."""
+        query = "SELECT kind, since, until FROM imported_periods WHERE project = ?"
+        return [Period(*row) for x in projects for row in self._connection.execute(query, (x,))]
+
+    def add_periods(self, project: str, periods: Iterable[Period]) -> None:
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO imported_periods VALUES (?, ?, ?, ?)",
+            [(project, *each) for each in periods],
+        )
 
     def version(self) -> int:
         """Changes whenever a switch does that decides what a harvest takes."""
         query = """SELECT coalesce(max(n), 0) FROM switches
                    WHERE name IN ('mode', 'capture', 'history_days')"""
         return int(self._connection.execute(query).get)
+
+    def _capture_defaults(self) -> Mapping[str, Value]:
+        is_former = self.former_default() in ("unchecked", "chosen")
+        return {**CAPTURE_DEFAULTS, "capture": "conversation"} if is_former else CAPTURE_DEFAULTS
 
     def _chosen(self, project: str, name: str) -> Value | None:
         """The project's own value, whatever a link has made of it."""

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from afterword.history.corrections import Corrections
@@ -10,6 +11,7 @@ from afterword.memory.change import Change
 from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store import redaction, session_moves
+from afterword.store.deletions import Deleted
 from afterword.store.excerpts import FORGET_COMMITS
 from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
 from afterword.store.metadata import cleaned
@@ -48,11 +50,18 @@ class Applier:
         # The sender may have written them before it heard of a purge.
         barred = Screen(fingerprints=self._tables.screens.barred())
         self._tally.has_purged |= redaction.redact_entries(self._tables, barred, last_row)
+        if any(each.header.action in (PURGE, "import") for each in batch.entries):
+            self._deleted.lift_for_returned(self._tables)
         for message in batch.messages:
             self._take_message(message)
         if self._touches_history:
             session_moves.follow(self._tables)
             self._settle_history()
+
+    @cached_property
+    def _deleted(self) -> Deleted:
+        """For use after the batch's entries have been taken."""
+        return Deleted(self._tables)
 
     def _take_entry(self, parcel: Parcel) -> None:
         tables, header = self._tables, parcel.header
@@ -85,7 +94,7 @@ class Applier:
             State(body["state"])
             self._touches_history = True
         elif header.action == PURGE and not body:
-            self._delete_project(header.subject)
+            self._delete_project(header.subject, header.change)
         elif parcel.body:
             memory = tables.heads.as_written(parcel.body[1], body["home"], body["state"])
             if memory.id != header.subject or (
@@ -124,13 +133,15 @@ class Applier:
             erasing.purge(self._change(memory.project), memory)
             self._tally.has_purged = True
 
-    def _delete_project(self, project: str) -> None:
+    def _delete_project(self, project: str, deletion: str) -> None:
         projects = self._tables.projects
         projects.receive(project, {})
         leader = leader_of(self._tables.connection, project)
         # A project that was linked to it meanwhile is not one that the person chose to delete.
         if not any(map(projects.name, projects.members(leader))):
-            erasing.purge_project(self._change(leader), leader)
+            change = self._change(leader)
+            stamp = replace(change.stamp, change=deletion)
+            erasing.purge_project(replace(change, stamp=stamp), leader)
         self._tables.checkouts.erase([project])
         self._tally.has_purged = True
 
@@ -138,11 +149,16 @@ class Applier:
         tables = self._tables
         self._require_project(message.project)
         project = leader_of(tables.connection, message.project)
-        cleared = tables.sessions.cleared_at(tables.projects.members(project), message.session)
+        sessions, members = tables.sessions, tables.projects.members(project)
+        cleared = sessions.cleared_at(members, message.session)
         message = tables.screens.redact_message(replace(message, project=project))
         metadata = cleaned(message.metadata, str)
         message = replace(message, metadata=metadata)
-        twin_id, _ = tables.sessions.find_twin(message)
+        twin_id, twin = sessions.find_twin(message)
+        is_barred = twin is State.PURGED or message.time.timestamp() <= cleared
+        if is_barred and self._deleted.has_returned(message.id):
+            cleared = sessions.cleared_alone_at(members, message.session)
+            twin_id = sessions.twin_id(message)
         if known := next(iter(tables.messages.known([message.id])), twin_id):
             # The sender has read its log again.
             is_misread = message.state is State.SUPERSEDED

@@ -204,8 +204,9 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
         project = known_project(change)
         if named is not None and named.strip() != change.tables.projects.name(project):
             raise Refused("Nothing was erased, because that is not the project's name.")
-        removal = purge_project(change)
+        # First, so that a synced device does not take each record's purge for one of its own.
         change.tables.projects.erase_names(project, change.stamp)
+        removal = purge_project(change)
         change.tables.checkouts.erase(change.tables.projects.members(project))
     workspace.runtime.database.erase_leftovers()
     return removal

@@ -20,7 +20,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, TooLong
-from afterword.importers.native import export_lines
+from afterword.importers.native import PROJECT_COPY, export_lines
 from afterword.library import Library
 from afterword.runtime import Workspace
 from afterword.text.display import visible
@@ -111,7 +111,7 @@ class Site:
 
         def read() -> Generator[bytes, None, None]:
             workspace = desk.library(request.path_params["project"]).workspace
-            yield from export_lines(workspace, everything=False, personal=False)
+            yield from export_lines(workspace, PROJECT_COPY)
 
         lines = read()
 

@@ -10,7 +10,7 @@ from afterword.errors import AfterwordError, HostError, NotFound
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.params import HOST, Params, settings_of
 from afterword.hosts.dsh.section_views import VIEWS
-from afterword.importers.native import export_lines
+from afterword.importers.native import PROJECT_COPY, export_lines
 from afterword.library import Library
 from afterword.runtime import Runtime, Workspace, require_person, shell_caller
 from afterword.store.places import NOWHERE
@@ -67,7 +67,7 @@ class Section:
             case "act":
                 return _spelled_out(_act(library, params["name"], given))
             case "export":
-                self._export = export_lines(library.workspace, everything=False, personal=False)
+                self._export = export_lines(library.workspace, PROJECT_COPY)
                 return self._next_chunk()
         raise ValueError(method)
 

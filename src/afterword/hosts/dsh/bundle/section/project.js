@@ -95,7 +95,8 @@ function sources(bound, act) {
 function Data({ stored, scope, act }) {
   const [asking, ask] = react.useState(false)
   return h(react.Fragment, null,
-    row('export', t('Export'), hint(t('Its memories and history as JSON Lines. The file is not encrypted.')),
+    row('export', t('Export'),
+      hint(t('All that Delete erases, as JSON Lines: forgotten records too, and the personal memories that came from it. The file is not encrypted.')),
       h('a', { className: 'aw-button', href: address('export', scope), download: '' }, t('Export'))),
     row('delete', t('Delete'), hint(t('Erases its memories and history, and the personal memories that came from it.')),
       button(asking ? t('Cancel') : t('Delete…'), () => ask(!asking), {

@@ -94,8 +94,8 @@ export const CHINESE = {
   '{n} facts': '{n} 条事实',
   '“afterword source list” shows the rest.': '运行“afterword source list”可查看其余来源。',
   'Export': '导出',
-  'Its memories and history as JSON Lines. The file is not encrypted.':
-    '以 JSON Lines 导出记忆和历史。文件不加密。',
+  'All that Delete erases, as JSON Lines: forgotten records too, and the personal memories that came from it. The file is not encrypted.':
+    '以 JSON Lines 导出“删除”会清除的全部内容，包括已遗忘的记录和源自该项目的个人记忆。文件不加密。',
   'Delete': '删除',
   'Erases its memories and history, and the personal memories that came from it.':
     '抹除它的记忆、历史，以及源自它的个人记忆。',
