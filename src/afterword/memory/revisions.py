@@ -119,7 +119,9 @@ def recall_as_of(access: Access, query: Query, limit: int, moment: datetime) -> 
     notes = NoteSearch(tables, "memory", sizes, query).ranked(limit + SPARE, records=believed)
     said = tables.messages.said_between(view, datetime.min.replace(tzinfo=UTC), moment)
     history = HistorySearch(tables, view, query, within=said).ranked(limit) if said else []
-    found = best_first([*newest_version_first(notes, query.terms), *discounted(history, HISTORY_DISCOUNT)])
+    found = best_first(
+        [*newest_version_first(notes, query.terms), *discounted(history, HISTORY_DISCOUNT)]
+    )
     return [replace(x, marks=marks.get(x.id, x.marks)) for x in hits_of(tables, found[:limit])]
 
 

@@ -13,7 +13,16 @@ from afterword.memory.succession import consequences, inheriting
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import similar_memories
-from afterword.records import DERIVED_FIELDS, Importance, Kind, Memory, Message, Outcome, State, Trust
+from afterword.records import (
+    DERIVED_FIELDS,
+    Importance,
+    Kind,
+    Memory,
+    Message,
+    Outcome,
+    State,
+    Trust,
+)
 
 MAX_SIMILAR = 3
 _DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from")
@@ -215,5 +224,7 @@ def _repeat_note(before: Memory, after: Memory, asked: Mapping[str, Any]) -> str
         and asked.get("pinned", after.pinned) == after.pinned
         and set(asked.get("tags", ())) <= set(after.tags)
     )
-    stays = f"It stays a {'pinned ' * after.pinned}{after.scope} {after.kind}. Edit it to change that."
+    stays = (
+        f"It stays a {'pinned ' * after.pinned}{after.scope} {after.kind}. Edit it to change that."
+    )
     return " ".join(changed if is_as_asked else [*changed, stays]) or None
