@@ -148,13 +148,18 @@ def test_another_device_joins_a_library_that_lost_its_whole_log(tmp_path):
         assert texts(ours.memories()) == texts(theirs.memories()) == [FACT]
 
 
-def test_changed_bytes_cost_only_the_record_that_they_lie_in(original, tmp_path):
-    with original.copy(tmp_path / "copy", snapshot=False) as library:
-        page = pages_of(library, "bodies", "leaf")[2]
-        library.close()
-        change_bytes(file_of(library), page * PAGE - 200, random.Random(1))
-        salvaged(library)
-        assert len(original.lost_in(library)) == 1 < original.pages[page][1]
+@pytest.mark.parametrize(("spoilt", "left"), [(b"wombat", [FACT]), (b"evidence", [FACT, TYPED])])
+def test_changed_bytes_cost_only_the_text_that_they_lie_in(library, spoilt, left):
+    library.remember(FACT)
+    typed = library.remember(TYPED, pinned=True)
+    (page,) = pages_of(library, "bodies", "leaf")
+    content = library.workspace.runtime.database._connect().serialize("main")[(page - 1) * PAGE :]
+    # Cells fill a page from its end, so the first text there is the later memory's.
+    at = content.index(spoilt, content.index(b'"text"'))
+    library.close()
+    change_bytes(file_of(library), (page - 1) * PAGE + at, random.Random(1))
+    assert [x.ids for x in salvaged(library).lost] == [(typed.id,)]
+    assert [(x.text, x.pinned) for x in library.memories()] == [(x, x == TYPED) for x in left]
 
 
 def test_half_a_file_is_filled_from_the_snapshot(original, tmp_path):

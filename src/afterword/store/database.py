@@ -243,6 +243,7 @@ class Database:
             connection.close()
             self._connection = connection = self._migrated_in_memory()
         if not schema.is_current(connection):
+            self.require_undamaged()
             with _atomic(connection, "BEGIN IMMEDIATE"):
                 if not schema.is_current(connection):
                     self._snapshot_before_migration()

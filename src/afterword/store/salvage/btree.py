@@ -141,7 +141,8 @@ def _values(payload: bytes) -> list[Value]:
         kind, at = _varint(payload, at)
         if kind >= 12:
             end = start + (kind - 12) // 2
-            values.append(payload[start:end].decode() if kind & 1 else payload[start:end])
+            data = payload[start:end]
+            values.append(data.decode(errors="replace") if kind & 1 else data)
         elif kind in _INTEGER_BYTES:
             end = start + _INTEGER_BYTES[kind]
             values.append(int.from_bytes(payload[start:end], signed=True))

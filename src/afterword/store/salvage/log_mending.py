@@ -6,14 +6,13 @@ old ones, so another entry waives them. If a remote has the original, sync puts 
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import apsw
 
-from afterword.records import Author, Memory, Provenance, State, Trust, now
+from afterword.records import Author, State, Trust, now
 from afterword.store.chain import body_digest, link, new_salt
-from afterword.store.codec import to_body
 from afterword.store.excerpts import FORGET_COMMITS
 from afterword.store.identity import new_id
 from afterword.store.log import (
@@ -30,6 +29,7 @@ from afterword.store.log import (
     Stamp,
 )
 from afterword.store.projects import MOVE, PROJECT
+from afterword.store.salvage import revisions
 from afterword.store.salvage.copying import Gap, insert, select
 from afterword.store.salvage.report import Loss
 from afterword.store.salvage.shapes import Row
@@ -201,33 +201,33 @@ class LogMender:
     def _of_memory(self, entry: Row) -> Body | None:
         subject, connection = entry["subject"], self._connection
         head = next(select(connection, "SELECT * FROM memories WHERE id = ?", subject), {})
+        time = datetime.fromisoformat(entry["time"])
         if entry["action"] in ERASING:
-            return _tombstone(subject, head, datetime.fromisoformat(entry["time"]))
+            return revisions.tombstone(subject, head, time)
         query = "SELECT body FROM log JOIN bodies USING (n) WHERE subject = ? ORDER BY n DESC"
         bodies = [json.loads(x) for (x,) in connection.execute(query, (subject,))]
-        revisions = [x for x in bodies if "trust" in x]
+        others = [x for x in bodies if "trust" in x]
         latest = connection.execute("SELECT max(n) FROM log WHERE subject = ?", (subject,)).get
-        if entry["n"] != head.get("head", latest) or not (head or revisions):
+        if entry["n"] != head.get("head", latest) or not (head or others):
             # Those that came by sync without a body never had one.
             if "arrivals" not in self._gaps or "bodies" in self._gaps:
                 self._lose("earlier revisions and other changes", subject)
             return None
         fingerprint = self._tables.memories.fingerprint
-        for body in revisions:
+        for body in others:
             if fingerprint(body["text"]) == head.get("fingerprint"):
                 self._lose("latest changes to memories whose text is kept", subject)
-                kept = {name: head[name] for name in ("state", "trust", "kind", "parent", "task")}
-                is_pinned = bool(head["standing"]) and (body["pinned"] or head["kind"] != "rule")
-                return {
-                    **body,
-                    **kept,
-                    "project": head["project"],
-                    "home": head["home"],
-                    "pinned": is_pinned,
-                }
+                return revisions.as_head(body, head)
+        # A proposal's text means nothing without its target.
+        if head.get("trust", Trust.PENDING) != Trust.PENDING:
+            rows = (x for x in self._gaps.get("bodies", Gap()).unproven if x["n"] == entry["n"])
+            for text in (text for row in rows for text in revisions.texts_in(row["body"])):
+                if fingerprint(text) == head["fingerprint"]:
+                    self._lose("titles, tags and sources of memories whose text is kept", subject)
+                    return revisions.with_text(text, head, time)
         self._lose("memories", subject)
         # An earlier text was corrected for a reason, so it is for the person to restore.
-        return {**revisions[0], "state": State.FORGOTTEN} if revisions else None
+        return {**others[0], "state": State.FORGOTTEN} if others else None
 
     def _unlinked(self) -> Iterator[str]:
         rows = self._connection.execute(f"SELECT {HEADER_AS_WRITTEN}, digest, chain FROM log")
@@ -262,19 +262,3 @@ def prepend(connection: apsw.Connection, entries: Sequence[tuple[str, str, Body]
 
 def _new_device() -> str:
     return new_id()[:16]
-
-
-def _tombstone(memory_id: str, head: Row, time: datetime) -> Body:
-    created = datetime.fromtimestamp(head["created"], UTC) if head else time
-    memory = Memory(
-        id=memory_id,
-        title="",
-        text="",
-        state=State.PURGED,
-        trust=Trust(head.get("trust", Trust.CONFIRMED)),
-        project=head.get("project"),
-        provenance=Provenance(Author.PERSON, "", None, "", created),
-        created=created,
-        updated=time,
-    )
-    return {**to_body(memory), "home": head.get("home"), "barred": []}
