@@ -1,8 +1,9 @@
 """The library as a program uses it. Every front end goes through this class."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -130,6 +131,22 @@ class Library(Reader):
 
         return Tidy(self.workspace)
 
+    @contextmanager
+    def as_shown(self, shown: Mapping[str, str | None]) -> Iterator[None]:
+        """In this block, a write raises Outdated unless each id still has its revision."""
+        before = self.workspace
+        named = tuple((id, revision) for id, revision in shown.items() if revision)
+        self.workspace = replace(before, shown=before.shown + named)
+        try:
+            yield
+        finally:
+            self.workspace = before
+
+    def shown_with(self, waiting: Memory) -> dict[str, str]:
+        """For `as_shown`: a proposal, and the memories that it would change as they are now."""
+        with self.workspace.reading() as access:
+            return review.revisions_concerned(access, waiting)
+
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
         return self._remember({"text": text or "", **fields}, hold=False)
@@ -200,13 +217,12 @@ class Library(Reader):
         if values.get("personal") is False:
             self.workspace.require_project()
         with self.workspace.reading() as access:
-            access.require_revision(id, revision)
             is_held = access.find_memory(id).state is State.HELD
-        if is_held:
-            return self.place(id, Placement.DISTINCT, text=text, **fields)
-        with self.workspace.changing(adds=True) as change:
-            change.require_revision(id, revision)
-            outcome = writes.update(change, change.find_memory(id), values)
+        with self.as_shown({id: revision}):
+            if is_held:
+                return self.place(id, Placement.DISTINCT, text=text, **fields)
+            with self.workspace.changing(adds=True) as change:
+                outcome = writes.update(change, change.find_memory(id), values)
         self._has_written = True
         return outcome
 
@@ -322,7 +338,7 @@ class Library(Reader):
             return review.reviewable(access, id)
 
     def rivals(self, waiting: Memory) -> list[Hit]:
-        """The live memories that a proposal may contradict or repeat."""
+        """The live memories on a proposal's subject, first those that it contradicts."""
         with self.workspace.reading() as access:
             return hits_of(access.tables, review.rivals(access, waiting))
 
@@ -347,8 +363,7 @@ class Library(Reader):
         """
         require_person(self.workspace.caller, "approve a proposal")
         edits = checked({"text": text, "pinned": pinned or None})
-        with self.workspace.changing() as change:
-            change.require_revision(id, revision)
+        with self.as_shown({id: revision}), self.workspace.changing() as change:
             excerpt = None if into else change.find_excerpt(id)
             is_skill = not (excerpt or into) and review.reviewable(change, id).track is Track.SKILL
             if excerpt:
@@ -372,9 +387,7 @@ class Library(Reader):
         `shown` maps their ids to the revisions that the person read, or to None for any.
         """
         require_person(self.workspace.caller, "approve a proposal")
-        with self.workspace.changing() as change:
-            for each in shown.items():
-                change.require_revision(*each)
+        with self.as_shown(shown), self.workspace.changing() as change:
             memory = review.approve_as_one(change, shown, text)
         self._has_written = True
         return memory
@@ -393,16 +406,15 @@ class Library(Reader):
             raise InvalidInput("Nothing to change. Give a kind, a scope, tags or another field.")
         if values.get("personal") is False:
             self.workspace.require_project()
-        with self.workspace.changing(adds=True) as change:
-            for each in shown.items():
-                change.require_revision(*each)
+        with self.as_shown(shown), self.workspace.changing(adds=True) as change:
             amended = [review.amend(change, id, values, tags) for id in shown]
         self._has_written = True
         return amended
 
-    def reject(self, id: str) -> Memory:
+    def reject(self, id: str, *, revision: str | None = None) -> Memory:
+        """Turn it down, with the unreviewed notes and proposals that have the same words."""
         require_person(self.workspace.caller, "reject a proposal")
-        with self.workspace.changing() as change:
+        with self.as_shown({id: revision}), self.workspace.changing() as change:
             if excerpt := change.find_excerpt(id):
                 return excerpt_verdicts.reject(change, excerpt)
             return review.reject(change, id)

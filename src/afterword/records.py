@@ -189,6 +189,8 @@ class Memory:
     parent: str | None = None
     supersedes: str | None = None
     merges: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    """The personal memories that are not recalled in its project while it is live."""
     superseded_by: str | None = None
     expires: datetime | None = None
     ref: str | None = None

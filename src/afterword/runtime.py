@@ -184,6 +184,8 @@ class Workspace:
     """The project, where neither the directory nor the settings should decide it."""
     start: Path | None = None
     """Where the caller's session began. It keeps that project wherever `cwd` goes."""
+    shown: tuple[tuple[str, str], ...] = ()
+    """The ids and revisions that the caller saw. A write is refused if one has changed since."""
 
     @contextmanager
     def inspecting(self) -> Iterator[Access]:
@@ -236,7 +238,13 @@ class Workspace:
             view = self._view(project, settings, place)
             budget = BudgetWatch(tables, view, lambda each: _settings(tables, layers, each))
             with tables.origins.recording(checkout, project):
-                yield Change(tables, view, self.caller, settings, stamp, budget)
+                change = Change(tables, view, self.caller, settings, stamp, budget)
+                for each in self.shown:
+                    change.require_revision(*each)
+                # Before, for what a sync or an older release wrote. After, for those who only read.
+                tables.rejections.refresh()
+                yield change
+                tables.rejections.refresh()
             budget.check()
 
     @contextmanager

@@ -1,13 +1,14 @@
 """Slash commands. A person types them, so they act as that person."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
-from afterword.agent import answers
-from afterword.errors import InvalidInput
+from afterword.agent import answers, seen
+from afterword.errors import InvalidInput, Outdated
 from afterword.library import Library
 from afterword.recall.render import CLOSING, OPENING, hit_line
-from afterword.records import Record
+from afterword.records import Memory, Record, Trust
 from afterword.text.display import counted
 from afterword.upkeep.queued_saves import save_or_queue
 
@@ -51,16 +52,31 @@ def _memory(library: Library, words: str) -> str:
         case ["undo"]:
             return _undo(library)
         case ["show", record_id]:
-            return answers.detail_text(library, library.show(record_id))
-        case ["approve", record_id]:
-            return _titles(library, "Approved:", library.approve(record_id))
-        case ["reject", record_id]:
-            return _titles(library, "Rejected:", library.reject(record_id))
-        case ["forget", record_id]:
-            return answers.outcome_text(library, library.forget(record_id))
-        case ["restore", record_id]:
-            return answers.outcome_text(library, library.restore(record_id))
-    return answers.search_text(library.recall(words.removeprefix("search "), limit=10))
+            return _show(library, record_id)
+        case [verdict, record_id] if verdict in _VERDICTS:
+            return _decide(library, verdict, record_id)
+    hits = library.recall(words.removeprefix("search "), limit=10)
+    seen.note_alone(library, hits)
+    return answers.search_text(hits)
+
+
+def _show(library: Library, record_id: str) -> str:
+    detail = library.show(record_id)
+    text, record = answers.detail_text(library, detail), detail.record
+    if isinstance(record, Memory) and record.trust is Trust.PENDING:
+        seen.note(library, {record.id: library.shown_with(record)})
+        return f"{text}\n{library.effect_of(record)}"
+    seen.note_alone(library, [record])
+    return text
+
+
+def _decide(library: Library, verdict: str, record_id: str) -> str:
+    shown = seen.revisions(library, library.show(record_id).record)
+    if shown is not None:
+        with suppress(Outdated), library.as_shown(shown):
+            return _VERDICTS[verdict](library, record_id)
+    again = "Nothing was done, because it has changed. To decide on this, repeat the command:"
+    return f"{again}\n{_show(library, record_id)}"
 
 
 def _status(library: Library) -> str:
@@ -90,6 +106,7 @@ def _review(library: Library) -> str:
     if not waiting:
         return "Nothing is waiting for review."
     lines = [f"{counted(len(waiting), 'proposal')}. Use /memory approve ID or /memory reject ID."]
+    seen.note(library, {x.id: library.shown_with(x) for x in waiting[:_REVIEW_LINES]})
     for memory in waiting[:_REVIEW_LINES]:
         lines += [*map(hit_line, library.describe([memory])), f"  {library.effect_of(memory)}"]
     return "\n".join(lines)
@@ -99,6 +116,13 @@ def _titles(library: Library, heading: str, *records: Record) -> str:
     lines = (hit_line(hit, with_text=False) for hit in library.describe(records))
     return "\n".join([heading, *lines])
 
+
+_VERDICTS: dict[str, Callable[[Library, str], str]] = {
+    "approve": lambda library, id: _titles(library, "Approved:", library.approve(id)),
+    "reject": lambda library, id: _titles(library, "Rejected:", library.reject(id)),
+    "forget": lambda library, id: answers.outcome_text(library, library.forget(id)),
+    "restore": lambda library, id: answers.outcome_text(library, library.restore(id)),
+}
 
 COMMANDS = (
     Command("remember", "Store a fact in long-term memory", "the fact", _remember),

@@ -1,6 +1,7 @@
 """Conflicts, contradictions and stale memories in the review queue."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from afterword.cli.output import print_table, record_json
 from afterword.library import Library
@@ -8,6 +9,7 @@ from afterword.memory import conflicts
 from afterword.memory.conflicts import Conflict
 from afterword.memory.doubts import Contradiction, Stale, both_hold
 from afterword.memory.revisions import differences
+from afterword.memory.succession import consequences
 from afterword.records import Memory
 from afterword.text.display import opens_with
 
@@ -67,6 +69,11 @@ def print_doubt(library: Library, doubt: Doubt) -> None:
             _row(library, "Older", doubt.older),
             _row(library, "Newer", doubt.newer),
         ]
+        for name, kept, other in (
+            ("older", doubt.older, doubt.newer),
+            ("newer", doubt.newer, doubt.older),
+        ):
+            rows += [[f"If the {name}", each] for each in consequences(kept, [other])]
     print_table(["", ""], rows)
 
 
@@ -80,19 +87,27 @@ def doubt_json(doubt: Doubt) -> dict[str, object]:
     return {"reason": doubt.reason, **pair}
 
 
-def is_open(library: Library, doubt: Doubt) -> bool:
-    """False once another verdict has retired or reworded one of its memories."""
+def memories_of(doubt: Doubt) -> list[Memory]:
+    return [doubt.older, doubt.newer] if isinstance(doubt, Contradiction) else [doubt.memory]
+
+
+def as_it_is_now(library: Library, doubt: Doubt) -> Doubt | None:
+    """None once another verdict has retired or reworded one of its memories."""
     if isinstance(doubt, Conflict):
         with library.workspace.inspecting() as access:
             current = access.tables.memories.get(doubt.memory.id)
-            return current is not None and conflicts.of(access, current) == doubt
-    listed = [doubt.memory] if isinstance(doubt, Stale) else [doubt.older, doubt.newer]
+            return current and conflicts.of(access, current)
+    listed = memories_of(doubt)
     with library.workspace.inspecting() as access:
         found = [access.tables.memories.get(memory.id) for memory in listed]
     same = [
         x for x, was in zip(found, listed, strict=True) if x and x.is_active and x.text == was.text
     ]
-    return len(same) == len(listed) and (isinstance(doubt, Stale) or not both_hold(*same))
+    if len(same) < len(listed):
+        return None
+    if isinstance(doubt, Stale):
+        return replace(doubt, memory=same[0])
+    return None if both_hold(*same) else replace(doubt, older=same[0], newer=same[1])
 
 
 def _row(library: Library, label: str, memory: Memory) -> list[str]:

@@ -12,6 +12,8 @@ from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.library import Library
 from afterword.memory.conflicts import Conflict
 from afterword.memory.doubts import Contradiction, Stale
+from afterword.memory.review import conflicts_with
+from afterword.memory.succession import consequences
 from afterword.records import Memory, Trust, local_day
 from afterword.text.display import counted, opens_with, shortened
 
@@ -57,7 +59,7 @@ def print_proposal(library: Library, memory: Memory) -> None:
     for rival in library.rivals(memory):
         rows.append(
             [
-                "Conflict?",
+                "Conflict?" if conflicts_with(memory, rival.text) else "Similar",
                 f"{rival.short_id} {rival.date}: {shortened(rival.text, _EXCERPT_LENGTH)}",
             ]
         )
@@ -71,16 +73,18 @@ def _decide(library: Library, record_id: str) -> str:
         except (NotFound, Refused):
             say("It has been dealt with meanwhile.")
             return "skip"
+        shown = library.shown_with(memory)
         print_proposal(library, memory)
         try:
-            if verdict := _act(library, memory, _choose(_CHOICES)):
-                return verdict
+            with library.as_shown(shown):
+                if verdict := _act(library, memory, _choose(_CHOICES)):
+                    return verdict
         except (InvalidInput, NotFound, Refused) as error:
             warn(str(error))
 
 
-def _settle(library: Library, doubt: doubts.Doubt) -> str:
-    while doubts.is_open(library, doubt):
+def _settle(library: Library, listed: doubts.Doubt) -> str:
+    while doubt := doubts.as_it_is_now(library, listed):
         doubts.print_doubt(library, doubt)
         if isinstance(doubt, Conflict):
             numbers = [str(number + 1) for number in range(1 + len(doubt.others))]
@@ -92,13 +96,14 @@ def _settle(library: Library, doubt: doubts.Doubt) -> str:
         if choice in ("skip", "quit"):
             return choice
         try:
-            if isinstance(doubt, Conflict):
-                kept = (doubt.memory, *doubt.others)[int(choice) - 1]
-                library.truth.settle(kept.id, keep=kept.revision)
-            elif isinstance(doubt, Stale):
-                _settle_stale(library, doubt.memory, choice)
-            else:
-                _settle_pair(library, doubt, choice)
+            with library.as_shown({x.id: x.revision for x in doubts.memories_of(doubt)}):
+                if isinstance(doubt, Conflict):
+                    kept = (doubt.memory, *doubt.others)[int(choice) - 1]
+                    library.truth.settle(kept.id, keep=kept.revision)
+                elif isinstance(doubt, Stale):
+                    _settle_stale(library, doubt.memory, choice)
+                else:
+                    _settle_pair(library, doubt, choice)
         except (InvalidInput, NotFound, Refused) as error:
             warn(str(error))
         else:
@@ -138,7 +143,7 @@ def _choose(choices: Sequence[str], lead: str = "") -> str:
 def _act(library: Library, memory: Memory, choice: str) -> str | None:
     """None shows the proposal again."""
     if choice in ("approve", "pin"):
-        library.approve(memory.id, pinned=choice == "pin", revision=memory.revision)
+        library.approve(memory.id, pinned=choice == "pin")
     elif choice == "reject":
         library.reject(memory.id)
     elif choice == "merge":
@@ -146,8 +151,13 @@ def _act(library: Library, memory: Memory, choice: str) -> str | None:
         into = typer.prompt("Merge into which memory", likely, show_default=bool(likely))
         if not into:
             return None
+        with library.workspace.reading() as access:
+            target = access.find_active(into)
+        (hit,) = library.describe([target])
+        say(f"{hit.short_id} says: {hit.text}", *consequences(target, [memory]))
         text = _ask_text("The merged text (Enter takes the proposal's)", memory)
-        library.approve(memory.id, into=into, text=text)
+        with library.as_shown({target.id: target.revision}):
+            library.approve(memory.id, into=target.id, text=text)
     elif choice == "edit":
         edited = library.update(memory.id, text=_ask_text("New text (Enter keeps it)", memory))
         # Editing an agent's note confirms it, while a proposal still needs its verdict.

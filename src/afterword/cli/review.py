@@ -1,6 +1,8 @@
 """The review queue."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Annotated
 
@@ -10,9 +12,17 @@ from afterword.cli import doubts, queue
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, record_json, say
 from afterword.library import Library
-from afterword.records import Memory
+from afterword.memory.review import conflicts_with
+from afterword.records import Kind, Memory
 
 commands = typer.Typer(help="Go through proposals, candidates, contradictions and stale memories.")
+
+Revisions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--revision", help="Only if it still has this revision. Give one for each id, in order."
+    ),
+]
 
 
 @commands.callback(invoke_without_command=True)
@@ -61,18 +71,19 @@ def approve(
         str | None,
         typer.Option(metavar="ID", help="Merge it into this memory, replacing its text."),
     ] = None,
+    revisions: Revisions = None,
     as_json: AsJson = False,
 ) -> None:
     """Confirm a proposal, or an agent's note."""
-    with open_library() as library:
+    with _as_shown(revisions, record_id, into) as library:
         memory = library.approve(record_id, text=text, pinned=pin, into=into)
         _report(library, "approved", memory, as_json)
 
 
 @commands.command()
-def reject(record_id: RecordId, as_json: AsJson = False) -> None:
+def reject(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = False) -> None:
     """Turn down a proposal, or an agent's note."""
-    with open_library() as library:
+    with _as_shown(revisions, record_id) as library:
         _report(library, "rejected", library.reject(record_id), as_json)
 
 
@@ -80,10 +91,11 @@ def reject(record_id: RecordId, as_json: AsJson = False) -> None:
 def keep(
     record_id: RecordId,
     over: Annotated[str, typer.Option(metavar="ID", help="The memory that it supersedes.")],
+    revisions: Revisions = None,
     as_json: AsJson = False,
 ) -> None:
     """Settle a contradiction in favour of one memory."""
-    with open_library() as library:
+    with _as_shown(revisions, record_id, over) as library:
         _report(library, "kept", library.truth.keep(record_id, over=over), as_json)
 
 
@@ -91,10 +103,11 @@ def keep(
 def both(
     record_id: RecordId,
     other: Annotated[str, typer.Argument(metavar="OTHER", help="The other memory's id.")],
+    revisions: Revisions = None,
     as_json: AsJson = False,
 ) -> None:
     """Settle a seeming contradiction: both memories hold."""
-    with open_library() as library:
+    with _as_shown(revisions, record_id, other) as library:
         pair = library.truth.keep_both(record_id, other)
     if as_json:
         print_json({"status": "both hold", "memories": [record_json(each) for each in pair]})
@@ -103,9 +116,9 @@ def both(
 
 
 @commands.command()
-def accept(record_id: RecordId, as_json: AsJson = False) -> None:
+def accept(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = False) -> None:
     """Say that a stale memory still holds, for its files as they are now."""
-    with open_library() as library:
+    with _as_shown(revisions, record_id) as library:
         _report(library, "accepted", library.truth.accept(record_id), as_json)
 
 
@@ -123,11 +136,23 @@ def settle(
         _report(library, "settled", library.truth.settle(record_id, keep=keep), as_json)
 
 
+@contextmanager
+def _as_shown(revisions: list[str] | None, *given: str | None) -> Iterator[Library]:
+    ids = [*filter(None, given)]
+    if revisions and len(revisions) != len(ids):
+        raise typer.BadParameter("give one for each id", param_hint="--revision")
+    with open_library() as library, library.as_shown(dict(zip(ids, revisions or (), strict=False))):
+        yield library
+
+
 def _as_json(library: Library, memory: Memory) -> dict[str, object]:
+    rivals = library.rivals(memory)
+    conflicts = [each for each in rivals if conflicts_with(memory, each.text)]
     return record_json(memory) | {
         "effect": library.effect_of(memory),
         "messages": [record_json(message) for message in library.show(memory.id).messages],
-        "conflicts": library.rivals(memory),
+        "conflicts": conflicts,
+        "similar": [each for each in rivals if each not in conflicts],
     }
 
 
@@ -137,3 +162,7 @@ def _report(library: Library, verdict: str, memory: Memory, as_json: bool) -> No
     else:
         (hit,) = library.describe([memory])
         say(f"{verdict.capitalize()}. {hit.short_id} is {memory.state}: {hit.title}")
+        if memory.is_active and (memory.pinned or memory.kind is Kind.RULE):
+            say(f"It is a {'pinned ' * memory.pinned}{memory.scope} {memory.kind}.")
+        if memory.overrides:
+            say("The personal memory that it replaces here stays in force in other projects.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from afterword.memory import rejected
 from afterword.memory.change import Change
 from afterword.memory.skills import skill_name
 from afterword.recall.query import Query
@@ -69,7 +70,7 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
     candidate = replace(candidate, provenance=origin)
     if finding.is_personal:
         candidate = replace(candidate, project=None, task=None, derived_from=message.project)
-    if candidate.is_expired or memories.was_purged(finding.text, message.project):
+    if candidate.is_expired or rejected.repeats(change, candidate):
         return False
     terms = Query.of(finding.text, None).terms[:_MATCH_TERMS]
     same = _same(change, finding.text, terms)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def _note(page: Page) -> Iterator[Item]:
     # Its tools are there for a model to write with, and a note does not say who did.
     common = {"trust": "agent", "ref": ref, **page.dates}
     note, child = f"basic-memory:{page.name}", {"id": "basic-memory", **common}
+    memory = partial(reading.memory, title=title, file=page.file)
     prose: list[str] = []
     found: list[Item] = []
     is_code = False
@@ -60,7 +62,7 @@ def _note(page: Page) -> Iterator[Item]:
             # A tag stays in the text, where it can be a word of the sentence, or a colour.
             row = {**child, "text": fact[2], "kind": reading.kind(category), "parent": note}
             tags = re.findall(_TAG, fact[2]) + [category] * (row["kind"] is None)
-            found += reading.memory(page.place(number), row, title=title, tags=tags)
+            found += memory(page.place(number), row, tags=tags)
         else:
             prose.append(line)
     # A heading with nothing left under it falls away.
@@ -69,9 +71,9 @@ def _note(page: Page) -> Iterator[Item]:
     whole = "\n\n".join(pieces) or title
     first, *rest = [whole] if len(whole.encode()) <= MAX_TEXT_BYTES else pieces
     row = {**common, "id": note, "text": first, "kind": reading.kind(page.front.get("type"))}
-    yield from reading.memory(page.name, row, title=title, tags=words(page.front.get("tags")))
+    yield from memory(page.name, row, tags=words(page.front.get("tags")))
     for text in rest:
-        yield from reading.memory(page.name, {**child, "text": text, "parent": note}, title=title)
+        yield from memory(page.name, {**child, "text": text, "parent": note})
     yield from found
 
 

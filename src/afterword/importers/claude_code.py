@@ -61,7 +61,9 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
                 continue
             for place, title, row in _memories(page):
                 row |= {"id": "claude-code", "ref": page.path.name, "trust": "agent", **page.dates}
-                yield from reading.memory(place, row, title=title, folder=folder, project=name)
+                yield from reading.memory(
+                    place, row, title=title, folder=folder, project=name, file=page.file
+                )
             if not page.body.strip() and "description" not in page.front:
                 yield LeftOut(page.name, "the file is empty")
 

@@ -10,11 +10,12 @@ from typing import Any
 from afterword.errors import InvalidInput, Refused
 from afterword.history.raw import require_private_place
 from afterword.history.recorder import cut_gap
-from afterword.importers import exclusions, extras, revisions, rows
+from afterword.importers import exclusions, extras, reimport, revisions, rows
 from afterword.importers.links import Linker, Links
 from afterword.importers.report import ImportReport
 from afterword.importers.rows import Row
 from afterword.locations import Locations
+from afterword.memory import rejected
 from afterword.memory.change import Change
 from afterword.memory.rules import NeedsApproval, steers_every_session
 from afterword.memory.topics import TOPICS
@@ -45,6 +46,7 @@ class Intake:
     """Whether the lines can be an export of ours, which may bring back a deleted project."""
     past_budget: set[str] = field(default_factory=set)
     """The places of the pins and rules that `pinned_bytes` does not keep out."""
+    files: reimport.Reimport = field(default_factory=reimport.Reimport)
     _links: Linker = field(default_factory=Linker)
     _last_settings: list[tuple[str, str, extras.Timeline]] = field(default_factory=list)
     _arrived: dict[str, Message] = field(default_factory=dict)
@@ -143,13 +145,23 @@ class Intake:
             self._deleted.lift_tombstones(change.tables, memory.id)
         # A capsule has the text of its originals, and is not one of them.
         by_text = outside_id is None or (memory.is_active and "merges" not in links)
-        known = _known_copy(change, memory, by_text=by_text)
+        earlier = self.files.earlier(place, memory)
+        known = earlier.memory if earlier else _known_copy(change, memory, by_text=by_text)
+        self.files.trace(change, place, (known or memory).id)
         if outside_id:
             self._links.local_ids[outside_id] = (known or memory).id
         if revisions.was_restored(memory, row):
             self._links.restored.add((known or memory).id)
         if change.tables.memories.was_purged(memory.text, memory.project):
             return "purged earlier"
+        is_edited = earlier is not None and reimport.is_edited(earlier, memory)
+        if (known is None or is_edited) and _was_turned_down(change, memory, proposal):
+            return "rejected or forgotten earlier"
+        if earlier and is_edited:
+            if not reimport.update(change, earlier, memory):
+                return "its edit waits for review"
+            self.report.note("altered", "its memory was updated", place)
+            return None
         if isinstance(evidence := row.get("evidence"), list) and not change.caller.is_agent:
             links["evidence"] = tuple(well_formed(str(each)) for each in evidence)
             self._links.wanted.update(links["evidence"])
@@ -332,6 +344,12 @@ def _known_copy(change: Change, memory: Memory, *, by_text: bool) -> Memory | No
             if is_same and applies and twin.proposal is None and not is_only_proposed:
                 return twin
     return known
+
+
+def _was_turned_down(change: Change, memory: Memory, proposal: Proposal | None) -> bool:
+    """The file's own verdicts do not count, since it also has what the person stored after them."""
+    is_said = rejected.is_current(memory) and proposal is None
+    return is_said and rejected.repeats(change, memory, change=change.stamp.change)
 
 
 def was_undone(tables: Tables, record: Record) -> bool:

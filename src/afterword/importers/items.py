@@ -21,6 +21,8 @@ class Found:
     """Its project's name, if the source knows no folder."""
     past_budget: bool = False
     """Whether a pin or rule stands even past `pinned_bytes`, as its source cannot be trimmed."""
+    file: Path | None = None
+    """The file of which it is an entry, if a second import is to follow edits. It needs a `ref`."""
 
 
 @dataclass(frozen=True)

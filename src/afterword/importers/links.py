@@ -64,6 +64,11 @@ class Linker:
             values["merges"] = tuple(
                 self._linked(change, x, memory) for x in links.fields["merges"]
             )
+        if "overrides" in links.fields:
+            # An export of one project has no personal memory, and loses nothing without the link.
+            ids = (self.local_ids.get(each, each) for each in links.fields["overrides"])
+            personal = filter(None, map(change.tables.memories.get, ids))
+            values["overrides"] = tuple(x.id for x in personal if x.project is None)
         if links.proposal:
             target = self._linked(change, links.proposal.target, memory)
             values["proposal"] = replace(links.proposal, target=target)

@@ -135,9 +135,17 @@ def _row(lines: list[str], workspace: Workspace) -> reading.Fields:
         row |= dict.fromkeys(("trust", "updated", "anchors", "created"))
         with workspace.inspecting() as access:
             was = access.tables.memories.get(well_formed(str(row.get("id"))))
+            # An earlier edit of this section has taken its place already.
+            while was and (later := _successor(access, was)):
+                was = later
         if was is not None and _digest(was.text) != _digest(text):
             row |= {"id": f"edited:{was.id}", "supersedes": was.id}
     return row | {"title": lines[0].removeprefix("## "), "text": text}
+
+
+def _successor(access: Access, memory: Memory) -> Memory | None:
+    later = access.tables.memories.get(memory.superseded_by or "")
+    return later if later and later.created > memory.created else None
 
 
 FORMAT = Format(

@@ -57,7 +57,11 @@ def _read(path: Path) -> Iterator[Item]:
             }
             title = entry.heading or front.get("title")
             yield from memory(
-                page.place(entry.line), row, title=title, tags=words(front.get("tags"))
+                page.place(entry.line),
+                row,
+                title=title,
+                tags=words(front.get("tags")),
+                file=page.file,
             )
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -31,6 +32,11 @@ class Page:
     """With blank lines in place of the front matter, so that lines keep their numbers."""
     dates: Fields
     """`created` and `updated`."""
+
+    @cached_property
+    def file(self) -> Path:
+        """The same from wherever it is imported."""
+        return self.path.resolve()
 
     def place(self, line: int) -> str:
         return f"{self.name} line {line}"

@@ -114,11 +114,12 @@ def memory(
     tags: Iterable[str] = (),
     folder: Path | None = None,
     project: str | None = None,
+    file: Path | None = None,
 ) -> Iterator[Item]:
     """A record whose tags are made to fit, since they must not cost it its place."""
     labels = list(dict.fromkeys(tags))
     row = {**row, "title": word(title), "tags": labels[:MAX_LABELS]}
-    yield Found(place, row, folder, project)
+    yield Found(place, row, folder, project, file=file)
     if len(labels) > MAX_LABELS:
         yield LeftOut(place, f"only the first {MAX_LABELS} tags were kept", "altered")
 

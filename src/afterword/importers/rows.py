@@ -47,6 +47,7 @@ def memory(change: Change, row: Row) -> tuple[Memory, dict[str, Any]]:
         given |= _with_title_in_text(given["title"], given.get("text"))
     fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
     links = {name: fields.pop(name, None) for name in _LINKS}
+    links["overrides"] = checked({"merges": row.get("overrides")}).get("merges")
     links["superseded_by"] = optional(row, "superseded_by")
     return _built(change, row, fields), {name: value for name, value in links.items() if value}
 

@@ -68,15 +68,19 @@ class _Runner:
         self._workspaces: dict[_Home, Workspace] = {None: workspace}
         self._batches: dict[_Home, list[Found]] = {}
         self._count = self._size = 0
+        self._file: Path | None = None
         with workspace.runtime.database.reading() as tables:
             self._present = leftovers.present(tables)
 
     def add(self, found: Found, home: _Home) -> None:
+        is_full = self._count >= _BATCH_RECORDS or self._size >= _BATCH_CHARACTERS
+        # An entry is told from an edited one by the rest of its file.
+        if is_full and not (found.file and found.file == self._file):
+            self._flush()
+        self._file = found.file or self._file
         self._batches.setdefault(home, []).append(found)
         self._count += 1
         self._size += len(str(found.row))
-        if self._count >= _BATCH_RECORDS or self._size >= _BATCH_CHARACTERS:
-            self._flush()
 
     def step(self, step: Step, home: _Home) -> None:
         self._flush()
@@ -122,6 +126,7 @@ class _Runner:
         with workspace.changing(adds=True, stamp=self._stamp) as change:
             placed = ((each.place, each.row) for each in batch)
             self._intake.past_budget = {each.place for each in batch if each.past_budget}
+            self._intake.files.read(change, batch)
             self._intake.take(change, placed, is_here=workspace is self._own)
 
     def _workspace(self, home: _Home, batch: Sequence[Found] = ()) -> Workspace:

@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from afterword.errors import Refused, SecretRefused
+from afterword.memory import rejected
 from afterword.memory.anchoring import anchored
 from afterword.memory.budget import BudgetWatch
 from afterword.memory.lookup import Access
-from afterword.memory.rules import authorize
+from afterword.memory.rules import NeedsApproval, authorize, quotes_person
+from afterword.memory.succession import overriding
 from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.identity import new_id
 from afterword.store.log import REVERT, Stamp
 from afterword.text.display import title_for
+
+WITHDRAW = "withdraw"
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Change(Access):
         # Going back to an earlier text also goes back to the files as they were then.
         if action != REVERT and self.stamp.undoes is None:
             memory = anchored(self.view, before, memory)
+        self._refuse_rejected(before, memory, action)
         authorize(self, before, memory)
         # A ring that sync made is for review, and does not stop other edits.
         if memory.is_active and not (
@@ -79,6 +84,7 @@ class Change(Access):
 
     def save_replacing(self, memory: Memory, action: str) -> Memory:
         """Save `memory` and retire the memories that it supersedes or merges."""
+        memory = overriding(memory, self.replaced_by(memory))
         self.save(memory, action)
         for old in map(self.tables.memories.get, memory.replaces):
             if old is not None and old.is_active:
@@ -87,6 +93,19 @@ class Change(Access):
                 )
         # It may have been the child of one of them.
         return self.tables.memories.get(memory.id) or memory
+
+    def turn_down(self, memory: Memory, state: State, action: str) -> tuple[Memory, int]:
+        """Retire it, and for the person also the unreviewed memories with the same words.
+
+        Returns it, and how many those were.
+        """
+        is_verdict = not self.caller.is_agent and rejected.has_own_words(memory)
+        twins = rejected.unreviewed_twins(self, memory) if is_verdict else []
+        retired = self.save(replace(memory, state=state), action)
+        # Read one by one, since retiring a parent moves its children.
+        for twin in filter(None, map(self.tables.memories.get, (x.id for x in twins))):
+            self.save(replace(twin, state=State.FORGOTTEN), WITHDRAW)
+        return retired, len(twins)
 
     def mark(self, messages: Sequence[Message], state: State, action: str) -> list[Message]:
         """Give history messages a new state, in one entry of the log."""
@@ -149,6 +168,15 @@ class Change(Access):
                 if heir is None or child.id in self.line_of(heir):
                     heir = None if child.id in self.line_of(memory.parent) else memory.parent
                 self.save(replace(child, parent=heir), "attach")
+
+    def _refuse_rejected(self, before: Memory | None, memory: Memory, action: str) -> None:
+        # A proposed change has been tried as the change itself, and was judged then.
+        if not (self.caller.is_agent and rejected.is_current(memory)) or memory.proposal:
+            return
+        if rejected.repeats(self, memory, before) and not quotes_person(self, memory.text):
+            if action in ("restore", REVERT, "undo"):
+                raise NeedsApproval("the person rejected it")
+            raise rejected.TurnedDown
 
     def _refuse_vault_values(self, before: Memory | None, memory: Memory) -> None:
         """One that held a value before the vault did can still be forgotten or moved."""

@@ -14,7 +14,7 @@ from afterword.errors import Refused
 from afterword.memory.change import Change
 from afterword.memory.lookup import Access
 from afterword.memory.neighbours import neighbours
-from afterword.memory.succession import inheriting
+from afterword.memory.succession import inheriting, overriding
 from afterword.records import Drift, Memory, State, Trust
 from afterword.store.tables import Tables
 from afterword.store.view import View
@@ -71,11 +71,12 @@ def contradictions(access: Access) -> list[Contradiction]:
 
 
 def keep(change: Change, prefix: str, over: str) -> Memory:
-    """Confirm one memory, and let it supersede the other."""
+    """Confirm one memory, and let it supersede the other, or override it if that is personal."""
     kept, other = _pair(change, prefix, over)
-    kept = inheriting(kept, [other])
-    kept = replace(kept, trust=Trust.CONFIRMED, supersedes=kept.supersedes or other.id)
-    change.save(kept, "settle")
+    kept = overriding(inheriting(replace(kept, trust=Trust.CONFIRMED), [other]), [other])
+    if other.id in kept.overrides:
+        return change.save(kept, "settle")
+    change.save(replace(kept, supersedes=kept.supersedes or other.id), "settle")
     change.save(replace(other, state=State.SUPERSEDED, superseded_by=kept.id), "supersede")
     return change.find_memory(kept.id)
 
@@ -89,7 +90,8 @@ def keep_both(change: Change, first: str, second: str) -> tuple[Memory, Memory]:
 
 
 def both_hold(one: Memory, other: Memory) -> bool:
-    return _mark(one, other) in (*one.settled, *other.settled)
+    is_overridden = one.id in other.overrides or other.id in one.overrides
+    return is_overridden or _mark(one, other) in (*one.settled, *other.settled)
 
 
 def _mark(*pair: Memory) -> str:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.change import Change
 from afterword.memory.fields import checked
-from afterword.recall.graph import ends_of
 from afterword.memory.screening import refuse_in_texts
+from afterword.recall.graph import ends_of
 from afterword.records import Author, Edge
 from afterword.text.entities import entity_key
 

@@ -97,9 +97,9 @@ class Access:
             raise Refused(f"{self.short_id(record)} is a message in history, not a memory.")
         return record
 
-    def require_revision(self, prefix: str, revision: str | None) -> None:
+    def require_revision(self, prefix: str, revision: str) -> None:
         """Raises Outdated unless the memory is still as the caller saw it."""
-        if revision and (memory := self.find_memory(prefix)).revision != revision:
+        if (memory := self.find_memory(prefix)).revision != revision:
             raise Outdated(
                 f"{self.short_id(memory)} has changed since it was shown. Read it again."
             )

@@ -94,7 +94,7 @@ def _inherited(change: Change, originals: Sequence[Memory]) -> dict[str, Any]:
     parents = _union([each.parent] for each in originals)
     expiries = [each.expires for each in originals]
     is_important = any(each.importance is Importance.IMPORTANT for each in originals)
-    lists = ("tags", "triggers", "anchors", "evidence", "settled")
+    lists = ("tags", "triggers", "anchors", "evidence", "settled", "overrides")
     return {
         **{name: _union(getattr(each, name) for each in originals) for name in lists},
         "ref": next(iter(refs), None),

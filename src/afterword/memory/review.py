@@ -138,7 +138,15 @@ def consequences_of(access: Access, waiting: Memory) -> list[str]:
 
 
 def reject(change: Change, prefix: str) -> Memory:
-    return change.save(replace(reviewable(change, prefix), state=State.REJECTED), "reject")
+    return change.turn_down(reviewable(change, prefix), State.REJECTED, "reject")[0]
+
+
+def revisions_concerned(access: Access, waiting: Memory) -> dict[str, str]:
+    """Its own revision, and those of the memories here that approving it would change."""
+    ids = [waiting.proposal.target] if waiting.proposal else []
+    others = map(access.tables.memories.get, [*ids, *waiting.replaces])
+    concerned = [waiting, *(x for x in others if x and access.whole_project.covers(x))]
+    return {each.id: each.revision for each in concerned}
 
 
 def effect(access: Access, waiting: Memory) -> str:

@@ -35,6 +35,8 @@ def authorize(access: Access, before: Memory | None, after: Memory) -> None:
             raise NeedsApproval("it would change a memory that the person confirmed")
     elif after.trust is Trust.CONFIRMED and (before or not quotes_person(access, after.text)):
         raise NeedsApproval("only the person can confirm a memory")
+    if after.is_active and set(after.overrides) - set(before.overrides if before else ()):
+        raise NeedsApproval("it would change a memory that the person confirmed")
     if not after.is_active:
         # A retired one can still be shown in every project, and restored as it is.
         widens = steers_every_session(after) and not (before and steers_every_session(before))

@@ -22,8 +22,20 @@ def inheriting(heir: Memory, replaced: Iterable[Memory | None]) -> Memory:
                 pinned=heir.pinned or old.pinned,
                 tags=tuple(dict.fromkeys(heir.tags + old.tags)),
                 triggers=tuple(dict.fromkeys(heir.triggers + old.triggers)),
+                overrides=tuple(dict.fromkeys(heir.overrides + old.overrides)),
             )
     return heir
+
+
+def overriding(heir: Memory, replaced: Iterable[Memory]) -> Memory:
+    """A project's memory retires no personal one. It takes its place in that project alone."""
+    personal = [old.id for old in replaced if heir.project and old.project is None]
+    return replace(
+        heir,
+        overrides=tuple(dict.fromkeys((*heir.overrides, *personal))),
+        supersedes=None if heir.supersedes in personal else heir.supersedes,
+        merges=tuple(each for each in heir.merges if each not in personal),
+    )
 
 
 def consequences(heir: Memory, replaced: Iterable[Memory]) -> list[str]:

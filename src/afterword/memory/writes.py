@@ -130,9 +130,9 @@ def forget(change: Change, prefix: str) -> Outcome:
         return Outcome("forgotten", replace(record, state=State.FORGOTTEN))
     try:
         with change.tables.savepoint():
-            return Outcome(
-                "forgotten", change.save(replace(record, state=State.FORGOTTEN), "forget")
-            )
+            forgotten, twins = change.turn_down(record, State.FORGOTTEN, "forget")
+            note = "Unreviewed copies of it were forgotten too." if twins else None
+            return Outcome("forgotten", forgotten, note=note)
     except NeedsApproval as reason:
         return change.propose_change("forget", record, str(reason))
 

@@ -72,6 +72,8 @@ def _news(
 
 def _is_news(tables: Tables, view: View, found: Candidate, others: list[Candidate]) -> bool:
     """Whether it neither repeats another hit nor states a memory that was retired."""
+    if tables.rejections.stated_in(found.record.text, view.project):
+        return False
     words = _words(found.record.text)
     covered = [each.record.text for each in others]
     covered += tables.memories.former_texts(view, words)

@@ -30,6 +30,8 @@ _BESIDE = ("home", "barred", "origin")
 
 def to_body(memory: Memory) -> dict[str, Any]:
     body = asdict(memory)
+    if not memory.overrides:
+        del body["overrides"]  # So that it equals the same edit in format 1.
     return {name: value for name, value in body.items() if name not in DERIVED_FIELDS}
 
 
@@ -53,6 +55,7 @@ def from_body(revision: str, text: str, project: str | None) -> Memory:
         {name: tuple(body[name]) for name in _LISTS},
         anchors=tuple(Anchor(**each) for each in body["anchors"]),
         refs=tuple(body.get("refs", ())),
+        overrides=tuple(body.get("overrides", ())),
         revision=revision,
         project=project,
         state=state,

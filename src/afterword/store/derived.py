@@ -92,6 +92,7 @@ class Derived:
             self._write(expected)
             kept += [head[0] for head in expected.heads]
         execute(f"DELETE FROM memories WHERE id NOT IN {_GIVEN}", (json.dumps(kept),))
+        self._tables.rejections.rebuild()
         for corpus in CORPORA:
             bad = json.dumps(self._bad_vectors(corpus, model, dimensions))
             execute(f"DELETE FROM {corpus}_vectors WHERE ? OR n IN {_GIVEN}", (drop_vectors, bad))

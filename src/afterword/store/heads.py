@@ -95,7 +95,7 @@ class Heads:
         if any(action in ERASING for (action,) in actions):
             query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
             self.bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
-            self._erase(memory.id)
+            self._erase(memory.id, bars=(PURGE,) in actions)
         if len(actions) == 1:
             self._set_head(memory, n, home)
         else:
@@ -104,7 +104,9 @@ class Heads:
 
     def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
         """Erase every revision's text and leave a tombstone, in each scope that it has had."""
-        barred = self._erase(memory.id)
+        # That history has grown old is no verdict on the candidates that came from it.
+        is_verdict = action == PURGE or memory.state is State.REJECTED
+        barred = self._erase(memory.id, bars=is_verdict)
         tombstone = Memory(
             id=memory.id,
             title="",
@@ -126,7 +128,7 @@ class Heads:
                 (mark, project, leader_of(self._connection, project)),
             )
 
-    def _erase(self, memory_id: str) -> list[tuple[str, str]]:
+    def _erase(self, memory_id: str, *, bars: bool) -> list[tuple[str, str]]:
         """Returns the tombstones that it left."""
         rows = self._connection.execute(
             """SELECT n, body ->> 'text', body ->> 'project'
@@ -136,10 +138,11 @@ class Heads:
         versions: list[tuple[int, str, str | None]] = list(rows)
         current = self._memories.get(memory_id)
         barred = {
-            (self._memories.fingerprint(text), scope or "")
+            (mark, scope or "")
             for _, text, earlier_project in versions
             for scope in (earlier_project, current.project if current else earlier_project)
-            if text
+            if text and bars
+            for mark in self._memories.tombstones_of(text)
         }
         self.bar(barred)
         docs = [n for n, *_ in versions]
@@ -170,7 +173,7 @@ class Heads:
         doc, size = self._reindex(memory, head)
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
         self._connection.execute(
-            "INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            "INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
             (
                 memory.id,
                 head,
@@ -191,6 +194,7 @@ class Heads:
                 memory.updated.timestamp(),
                 size,
                 bool(memory.merges),
+                json.dumps(memory.overrides) if memory.overrides else None,
             ),
         )
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
@@ -29,6 +29,7 @@ from afterword.store.view import (
     IN_SCOPE,
     IS_BELIEVED,
     IS_CURRENT,
+    IS_IN_FORCE,
     IS_LIVE,
     IS_RECALLABLE,
     IS_RETIRED,
@@ -155,7 +156,7 @@ class Memories:
             f"""SELECT body ->> 'text', {IS_VERDICT}
                 FROM json_each(:docs) CROSS JOIN log ON log.n = value
                 CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
-                WHERE {IN_SCOPE} AND (trust != 'pending' OR state = 'rejected')
+                WHERE {IN_SCOPE} AND (trust != 'pending' OR state IN ('rejected', 'applied'))
                 AND (doc IS NOT log.n OR {IS_RETIRED}) AND NOT ({_IS_UNMADE}) LIMIT 10""",
             {**view.bindings, "docs": self._sharing_words(like)},
         )
@@ -262,7 +263,7 @@ class Memories:
         rows = self._connection.execute(
             f"""SELECT doc, body ->> 'text', terms FROM memories CROSS JOIN bodies ON n = head
                 CROSS JOIN memory_terms ON memory_terms.rowid = doc
-                WHERE {IS_BELIEVED} AND kind NOT IN ('progress', 'next')""",
+                WHERE {IS_BELIEVED} AND {IS_IN_FORCE} AND kind NOT IN ('progress', 'next')""",
             view.bindings,
         )
         return {doc: (text, terms.split()) for doc, text, terms in rows}
@@ -276,6 +277,13 @@ class Memories:
     def with_text(self, text: str) -> list[Memory]:
         """Every memory whose text is exactly `text`, in any scope and state."""
         return self._select("fingerprint = :mark", {"mark": self.fingerprint(text)})
+
+    def with_refs(self, view: View, refs: Collection[str]) -> list[Memory]:
+        """Those in any state that have one of these as their outside id."""
+        condition = f"{IN_SCOPE} AND body ->> 'ref' IN (SELECT value FROM json_each(:refs))"
+        return (
+            self._select(condition, {**view.bindings, "refs": json.dumps([*refs])}) if refs else []
+        )
 
     def holding(self, text: str, view: View) -> list[Memory]:
         """Those in any state that have `text` within one of their revisions."""
@@ -323,6 +331,12 @@ class Memories:
             self._connection.execute(query, (mark, project or "")).get
             for mark in self._identity.digests("text", canonical(text))
         )
+
+    def tombstones_of(self, text: str) -> list[str]:
+        """The hashes by which a purged text is recognized, exactly and in another wording."""
+        from afterword.text.wording import keys_of
+
+        return [self.fingerprint(text), *(self._identity.digest(*key) for key in keys_of(text))]
 
     def forked(self) -> set[str]:
         """The ids of the memories that devices have changed in different ways."""

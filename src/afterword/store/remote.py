@@ -84,8 +84,9 @@ class Remote:
 
     def unsent_entries(self, *, history: bool) -> Iterator[Parcel]:
         """Of any device, since a restored library holds some that its old self never sent."""
-        # A verdict on an excerpt travels with the history that it quotes.
-        stays = f"{_IS_CANDIDATE} AND NOT ({IS_VERDICT})" if history else _IS_CANDIDATE
+        # A verdict on an excerpt or a candidate travels with the history that it quotes.
+        is_verdict = f"{IS_VERDICT} OR body ->> 'state' = 'rejected'"
+        stays = f"{_IS_CANDIDATE} AND NOT ({is_verdict})" if history else _IS_CANDIDATE
         rows = self._connection.execute(
             f"""SELECT {HEADER_AS_WRITTEN}, digest, chain, salt, iif({stays}, NULL, body)
                 FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""

@@ -471,6 +471,20 @@ CREATE TABLE remote_keyrings (hash BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 -- The states that other devices have given to messages which are not here yet.
 CREATE TABLE awaited_messages (id TEXT PRIMARY KEY, state TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
+-- The personal memories that a project's memory stands in for, in that project alone.
+ALTER TABLE memories ADD COLUMN overrides TEXT;
+CREATE INDEX memories_overriding ON memories (project) WHERE overrides IS NOT NULL;
+
+-- See `rejections.py`. They are worked out as far as the log's row `n`.
+CREATE TABLE rejections (
+    mark   TEXT NOT NULL,
+    memory TEXT NOT NULL,
+    change TEXT NOT NULL,
+    PRIMARY KEY (mark, memory)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX rejections_by_memory ON rejections (memory);
+CREATE TABLE rejections_read (n INTEGER NOT NULL) STRICT;
+
 -- As triggers, so that no way of writing a message can leave its excerpts behind.
 CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN
     UPDATE sessions SET stale_since = min(coalesce(stale_since, new.time), new.time),

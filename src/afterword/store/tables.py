@@ -30,6 +30,7 @@ from afterword.store.outbox import Outbox
 from afterword.store.passages import Passages
 from afterword.store.past import Past
 from afterword.store.projects import Projects
+from afterword.store.rejections import Rejections
 from afterword.store.resolver import Resolver
 from afterword.store.session_notes import SessionNotes
 from afterword.store.sessions import Sessions
@@ -67,6 +68,7 @@ class Tables:
         self.legacy = LegacyBindings(connection)
         self.marks = Marks(connection, self.identity)
         self.past = Past(connection)
+        self.rejections = Rejections(connection, self.identity)
         self.switches = Switches(connection)
         self.ledger = Ledger(connection, device)
         self.sessions = Sessions(connection, self.identity)

@@ -14,7 +14,13 @@ IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AN
 # A candidate that lapsed or was withdrawn unseen never was a memory.
 IS_RETIRED_MEMORY = f"""{IN_SCOPE} AND {IS_RETIRED} AND (trust != 'pending' OR state = 'rejected'
                         OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
-IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT}
+IS_IN_FORCE = f"""(project NOT NULL OR doc NOT IN (
+    SELECT doc FROM memories WHERE +doc NOT NULL AND id IN (
+        SELECT value FROM memories INDEXED BY memories_overriding, json_each(overrides)
+        WHERE overrides IS NOT NULL AND project = :project AND {IS_CURRENT}
+        AND (task IS NULL OR task = :task OR :all_tasks) AND trust = 'confirmed')))"""
+"""False for a personal memory that one of this project's overrides."""
+IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_IN_FORCE}
                     AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
 
 

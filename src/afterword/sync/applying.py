@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from afterword.history.corrections import Corrections
-from afterword.memory import erasing
+from afterword.memory import erasing, rejected
 from afterword.memory.change import Change
 from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store import redaction, session_moves
 from afterword.store.deletions import Deleted
 from afterword.store.excerpts import FORGET_COMMITS
-from afterword.store.log import ERASING, LINK, PURGE, VAULT, Header
+from afterword.store.log import ERASING, LINK, PURGE, SUGGEST, VAULT, Header
 from afterword.store.metadata import cleaned
 from afterword.store.projects import MOVE, PROJECT, leader_of
 from afterword.store.remote import Parcel, Remote
@@ -40,6 +40,7 @@ class Applier:
         self._settings = settings
         self._tally = tally
         self._touches_history = False
+        self._arrived: set[str] = set()
 
     def apply(self, batch: Batch) -> None:
         self._remote.adopt_keys(batch.keys)
@@ -47,6 +48,7 @@ class Applier:
         with self._tables.memories.index.gathering():
             for parcel in batch.entries:
                 self._take_entry(parcel)
+        self._apply_verdicts()
         # The sender may have written them before it heard of a purge.
         barred = Screen(fingerprints=self._tables.screens.barred())
         self._tally.has_purged |= redaction.redact_entries(self._tables, barred, last_row)
@@ -105,8 +107,18 @@ class Applier:
                 tables.heads.rebuild(memory.id)  # It has replaced a salvage's stand-in.
             else:
                 tables.heads.receive(n, memory, body["home"])
+                self._arrived.add(memory.id)
         elif header.action == "reject":
             self._reject_candidate(header.subject)
+
+    def _apply_verdicts(self) -> None:
+        """An agent on one device may have stored what the person turned down on another."""
+        self._tables.rejections.refresh()
+        arrived, self._arrived = sorted(self._arrived), set()
+        for memory in filter(None, map(self._tables.memories.get, arrived)):
+            change = self._change(memory.project)
+            for each in rejected.overtaken(change, memory):
+                change.save(replace(each, state=State.FORGOTTEN), SUGGEST)
 
     def _reject_candidate(self, subject: str) -> None:
         """A candidate's text does not travel, but a copy of the sender's library has it."""

@@ -43,12 +43,16 @@ class Case:
     lead_in: Hit | None
     """What was said just before that, since "no, use the other one" means little alone."""
     rivals: Sequence[Hit]
-    """The live memories that it may contradict or repeat."""
+    """The live memories that it seems to contradict."""
+    similar: Sequence[Hit]
     replaces: Sequence[Hit]
     target: Hit | None
     """The memory that a proposal is about."""
     changes: Sequence[Difference]
     """What approving would alter in `target`."""
+    consequences: Sequence[str]
+    beside: str
+    """The other memories that a verdict goes by, as `ID:REVISION`, spaced."""
 
 
 @dataclass(frozen=True)
@@ -191,15 +195,21 @@ def _case(access: Access, waiting: Memory) -> Case:
     named = (target and target.id, *waiting.replaces)
     evidence = access.evidence(waiting)[-_EVIDENCE_SHOWN:]
     around = tables.messages.around(evidence[0], 1) if evidence else []
+    related = hits_of(tables, [x for x in review.rivals(access, waiting) if x.id not in named])
+    rivals = [each for each in related if review.conflicts_with(waiting, each.text)]
+    concerned = review.revisions_concerned(access, waiting)
     return Case(
         waiting,
         _hit(access, waiting),
         hits_of(tables, evidence),
         _hit(access, around[0]) if around and around[0].id != evidence[0].id else None,
-        hits_of(tables, [x for x in review.rivals(access, waiting) if x.id not in named]),
+        rivals,
+        [each for each in related if each not in rivals],
         hits_of(tables, filter(None, map(tables.memories.get, waiting.replaces))),
         _hit(access, target) if target else None,
         [x for x in differences(target, waiting) if x.field in proposed] if target else [],
+        review.consequences_of(access, waiting),
+        " ".join(f"{id}:{revision}" for id, revision in concerned.items() if id != waiting.id),
     )
 
 

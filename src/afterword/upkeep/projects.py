@@ -67,6 +67,15 @@ def contents(workspace: Workspace) -> Contents:
         return Contents(project, name, _folder(tables, project), members, *counts)
 
 
+def named(workspace: Workspace, wanted: str) -> list[Project]:
+    """The projects with this name, or else with this start of an id."""
+    projects, _ = listing(workspace)
+    names = labels(projects)
+    return [each for each in projects if wanted in (each.name, names[each.id])] or [
+        each for each in projects if len(wanted) >= MIN_PREFIX and each.id.startswith(wanted)
+    ]
+
+
 def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False) -> Workspace:
     """The workspace of the project with this id, name or folder. None is the current one.
 
@@ -74,12 +83,9 @@ def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False)
     """
     if wanted is None:
         return workspace
-    projects, current = listing(workspace)
-    names = labels(projects)
-    found = [each for each in projects if wanted in (each.name, names[each.id])] or [
-        each for each in projects if len(wanted) >= MIN_PREFIX and each.id.startswith(wanted)
-    ]
+    found = named(workspace, wanted)
     if elsewhere and len(found) > 1:
+        current = listing(workspace)[1]
         found = [each for each in found if each.id != current]
     if len(found) > 1:
         ids = ", ".join(x.id[:8] + (f" in {x.folder}" if x.folder else "") for x in found)

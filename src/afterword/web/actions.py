@@ -34,7 +34,8 @@ class Action:
     def do(self, library: Library, given: Given) -> dict[str, Any]:
         named = [*(given[x] for x in self.changes), *given.shown]
         before = {record: library.last_change(record) for record in named}
-        result = self.run(library, given)
+        with library.as_shown(given.seen):
+            result = self.run(library, given)
         done = result if isinstance(result, Done) else Done()
         for record, earlier in before.items():
             # An action that changed nothing must not offer to undo the change before it.
@@ -44,16 +45,11 @@ class Action:
 
 
 def _approve(library: Library, given: Given) -> None:
-    library.approve(
-        given["id"], text=given.get("text"), pinned=bool(given["pin"]), revision=given["revision"]
-    )
+    library.approve(given["id"], text=given.get("text"), pinned=bool(given["pin"]))
 
 
 def _merge(library: Library, given: Given) -> Done:
-    # The text was made from the target as it was shown, and would undo a later edit of it.
-    with library.workspace.reading() as access:
-        access.require_revision(given["into"], given["into_revision"])
-    library.approve(given["id"], into=given["into"], text=given["text"], revision=given["revision"])
+    library.approve(given["id"], into=given["into"], text=given["text"])
     return Done("review")
 
 
@@ -68,13 +64,12 @@ def _remember(library: Library, given: Given) -> Done:
         outcome = library.remember(given["text"], **_fields(given))
     last = library.last_change(outcome.id) if outcome.status == "stored" else None
     undo = [{"id": outcome.id, "change": last.change}] if last else []
-    return Done(f"memory?id={outcome.id}", undo=undo)
+    return Done(f"memory?id={outcome.id}", outcome.note or "", undo)
 
 
 def _update(library: Library, given: Given) -> None:
     if given.values.keys() & FIELD_NAMES:
-        text, revision = given.get("text"), given["revision"]
-        library.update(given["id"], text=text, revision=revision, **_fields(given))
+        library.update(given["id"], text=given.get("text"), **_fields(given))
 
 
 def _fields(given: Given) -> Fields:
@@ -86,12 +81,15 @@ def _configure(library: Library, given: Given) -> None:
 
 
 def _link(library: Library, given: Given) -> Done:
-    changed = projects.adopt(library.workspace, _filled(given, "other"))
+    other = _filled(given, "other")
+    if not projects.named(library.workspace, other):
+        other = str(_folder(library, other))
+    changed = projects.adopt(library.workspace, other)
     return Done(note=", ".join(f"{name} = {value}" for name, value in changed.items()))
 
 
 def _bind(library: Library, given: Given) -> Done:
-    folder, personal = Path(_filled(given, "path")), given["personal"] == "true"
+    folder, personal = _folder(library, _filled(given, "path")), given["personal"] == "true"
     binding = sources.add(library.workspace, folder, personal=personal, progress=None)
     return Done(note="\n".join((*binding.problems, *binding.withheld)))
 
@@ -108,6 +106,17 @@ def _delete(library: Library, given: Given) -> Done:
     return Done(
         f"../{HERE}/projects?deleted=1", quoted and f"Some of its text is also in: {quoted}"
     )
+
+
+def _folder(library: Library, typed: str) -> Path:
+    """A relative path is in the project that is shown, wherever this process was started."""
+    path = Path(typed).expanduser()
+    if path.is_absolute():
+        return path
+    with library.workspace.inspecting() as access:
+        if access.view.worktree is None:
+            raise InvalidInput("This project is not the one that is open. Give the full path.")
+    return library.workspace.cwd / path
 
 
 def _filled(given: Given, name: str) -> str:

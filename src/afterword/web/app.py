@@ -19,7 +19,7 @@ from starlette.responses import (
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, TooLong
+from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, Refused, TooLong
 from afterword.importers.native import PROJECT_COPY, export_lines
 from afterword.library import Library
 from afterword.runtime import Workspace
@@ -169,7 +169,8 @@ async def _given(request: Request) -> Given:
 
 
 def _refusal(request: Request, error: AfterwordError) -> Response:
-    return JSONResponse({"error": visible(explained(error, language_of(request)))}, _status(error))
+    message = visible(explained(error, language_of(request)))
+    return JSONResponse({"error": message, "outdated": isinstance(error, Outdated)}, _status(error))
 
 
 def _status(error: AfterwordError) -> int:

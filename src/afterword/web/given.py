@@ -36,10 +36,17 @@ class Given:
 
     @property
     def shown(self) -> dict[str, str]:
-        """The ids of a selection, with their revisions. It is sent as `ID:REVISION`, spaced."""
-        return {
-            id: revision for id, _, revision in (x.partition(":") for x in self["shown"].split())
-        }
+        """The ids of a selection, with their revisions."""
+        return self._revisions("shown")
+
+    @property
+    def seen(self) -> dict[str, str]:
+        """The revision of all that the form showed: its memory, those `beside` it, a selection."""
+        return {self["id"]: self["revision"], **self._revisions("beside"), **self.shown}
+
+    def _revisions(self, name: str) -> dict[str, str]:
+        """They are sent as `ID:REVISION`, spaced."""
+        return {id: revision for id, _, revision in (x.partition(":") for x in self[name].split())}
 
     @property
     def page(self) -> int:

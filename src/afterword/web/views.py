@@ -8,6 +8,7 @@ from typing import Any
 from afterword.errors import NotFound
 from afterword.library import Library
 from afterword.memory.revisions import differences
+from afterword.memory.succession import consequences
 from afterword.memory.topics import TOPICS, Topic
 from afterword.records import Hit, Kind, Memory, Message, Record, Scope, Trust
 from afterword.store.listings import TOP, Selection, Special
@@ -48,13 +49,20 @@ def _doubts(library: Library, given: Given) -> Values:
     truth = library.truth
     kinds = (truth.conflicts(), truth.contradictions(), truth.stale())
     doubts = paged([each for kind in kinds for each in kind], given.page, _DOUBTS_PER_PAGE)
-    return {"doubts": doubts, "differences": differences, "hit": _describer(library)}
+    return {
+        "doubts": doubts,
+        "differences": differences,
+        "consequences": consequences,
+        "hit": _describer(library),
+    }
 
 
 def _merge(library: Library, given: Given) -> Values:
     case = library.browse.case(given["id"])
     if given["into"]:
-        return {"case": case, "into": _hit_of(library, given["into"])}
+        target = library.show(given["into"]).record
+        told = consequences(target, [case.memory]) if isinstance(target, Memory) else []
+        return {"case": case, "into": _describer(library)(target), "consequences": told}
     if given["q"]:
         options = [x.hit for x in library.browse.memories(Selection(words=given["q"])).items]
     else:

@@ -270,6 +270,20 @@ def test_the_queue_by_keyboard_and_stored_text_stays_text(page, pick, library, a
     assert texts(library.memories()) == [FACT]
 
 
+def test_a_double_click_decides_one_card(page, pick, library, agent):
+    for number in range(3):
+        agent.suggest(f"Service s{number} has an owner")
+    section = pick()
+    section.get_by_role("button", name="Approve").first.hover()
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        expect(section.get_by_role("article")).to_have_count(2)
+    section.get_by_role("button", name="Undo").click()
+    expect(section.get_by_role("status")).to_contain_text("Undone")
+    assert len(library.pending()) == 3
+
+
 def test_a_long_queue_has_pages(pick, agent):
     for number in range(CASES_PER_PAGE + 1):
         agent.suggest(f"Service s{number} has an owner")

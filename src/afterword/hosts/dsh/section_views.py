@@ -51,6 +51,8 @@ def _case(case: Case) -> Values:
     return {
         "id": hit.id,
         "revision": hit.revision,
+        "beside": case.beside,
+        "consequences": case.consequences,
         "action": memory.proposal.action if memory.proposal else "add",
         "title": "" if opens_with(hit.text, hit.title) else hit.title,
         "text": hit.text,
@@ -65,6 +67,7 @@ def _case(case: Case) -> Values:
         "changes": [_change(x) for x in case.changes if not _follows_text(x, hit)],
         "replaces": [_excerpt(x) for x in case.replaces],
         "rivals": [_excerpt(x) for x in case.rivals],
+        "similar": [_excerpt(x) for x in case.similar],
         "evidence": [_excerpt(x) for x in case.evidence],
     }
 

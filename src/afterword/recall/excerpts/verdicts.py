@@ -35,6 +35,8 @@ def _is_overruled(tables: Tables, view: View, excerpt: Excerpt) -> bool:
             return True
     if tables.memories.was_purged(excerpt.text, view.project):
         return True
+    if tables.rejections.stated_in(excerpt.text, view.project):
+        return True
     nearest = tables.memories.nearest(view, words, _NEAREST_MEMORIES)
     return any(_gives_way(excerpt, x) for x in nearest if x.is_active and not x.is_expired)
 

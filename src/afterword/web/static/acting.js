@@ -1,8 +1,8 @@
 // Sends actions one after another, and keeps what it takes to undo them.
 
-import { all, remove, selected, setAside, showSelection, takeBack } from "./cards.js";
+import { all, remove, selected, setAside, showSelection, takeBack, touchesOthers } from "./cards.js";
 import { refresh } from "./loading.js";
-import { request, valuesOf } from "./requests.js";
+import { Outdated, request, valuesOf } from "./requests.js";
 import { complain, tell } from "./toast.js";
 import { noteSaved } from "./typing.js";
 
@@ -15,6 +15,7 @@ const UNDO_KEY = `undo ${new URL(".", location.href).pathname}`;
 const NEWS_KEY = "news";
 
 let queue = Promise.resolve();
+let areCardsOutdated = false;
 
 /** @returns {Change[][]} */
 const undoable = () => JSON.parse(sessionStorage.getItem(UNDO_KEY) ?? "[]");
@@ -55,7 +56,10 @@ export function act(presses) {
         const count = number + 1 - failures.length;
         news = [count > 1 ? `${said}: ${count}` : said, done.note].filter(Boolean).join("\n");
         go = done.go ?? form.dataset.then;
-        if ("card" in form.dataset) remove(form);
+        if ("card" in form.dataset) {
+          areCardsOutdated ||= !form.isConnected || touchesOthers(form);
+          remove(form);
+        }
         // A setting shows its own value, and the next one may be half typed. An empty one gets its default.
         if ("onChange" in form.dataset && values.value) {
           noteSaved(form, values.value);
@@ -65,6 +69,7 @@ export function act(presses) {
       } catch (error) {
         failures.push(error);
         takeBack(form);
+        areCardsOutdated ||= error instanceof Outdated && "card" in form.dataset;
         if ("onChange" in form.dataset) form.reset();
       }
     }
@@ -73,8 +78,11 @@ export function act(presses) {
       sessionStorage.setItem(NEWS_KEY, JSON.stringify([news, changes.length > 0]));
       return location.assign(go);
     }
-    // With cards left, the rest of the queue stays put under the person's eyes.
-    if (news && !isShown && !all("[data-card]").length) await refresh();
+    // With cards left, the rest of the queue stays put under the person's eyes, unless it has changed.
+    if (areCardsOutdated && !all("[data-card][aria-busy]").length) {
+      areCardsOutdated = false;
+      await refresh();
+    } else if (news && !isShown && !all("[data-card]").length) await refresh();
     else if (news && jobs.some(({ form }) => form.closest("dialog"))) {
       await refresh();
       selected()[0]?.focus();

@@ -10,6 +10,15 @@ export const selected = () => all(`${OPEN}:has([data-select]:checked)`);
 /** @param {Element} card */
 export const idOf = (card) => card.querySelector("[name=id]")?.getAttribute("value");
 
+/** Whether a verdict on one card may have changed a memory that another shows. @param {Element} card */
+export function touchesOthers(card) {
+  /** @param {Element} each */
+  const ids = (each) =>
+    [...each.querySelectorAll("[name=id], [name=beside]")].flatMap((x) => x.getAttribute("value")?.split(/:\w*\s*/) ?? []);
+  const own = ids(card).filter(Boolean);
+  return all("[data-card]").some((other) => other !== card && ids(other).some((id) => own.includes(id)));
+}
+
 /** @param {Element | undefined} card */
 export function makeCurrent(card) {
   for (const each of all("[data-card]")) each.classList.toggle("is-current", each === card);

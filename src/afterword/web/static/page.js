@@ -8,6 +8,7 @@ import { actOnSelected } from "./selection.js";
 import { dismiss } from "./toast.js";
 
 const PASSAGE_KEY = "passage";
+const DECIDING = "[formaction], [data-each], [data-undo]";
 const YEAR = 365 * 24 * 3600;
 
 /** @param {string} name @param {string} value */
@@ -43,7 +44,7 @@ const CLICKS = {
 document.addEventListener("click", (event) => {
   const { target } = event;
   // By the second click of a double click, another card's button has moved under the pointer.
-  if (event.detail > 1 && target instanceof Element && target.closest("[formaction]")) return event.preventDefault();
+  if (event.detail > 1 && target instanceof Element && target.closest(DECIDING)) return event.preventDefault();
   for (const [attribute, run] of Object.entries(CLICKS)) {
     const element = target instanceof Element && target.closest(`[${attribute}]`);
     if (element instanceof HTMLElement) run(element, element.getAttribute(attribute) ?? "");

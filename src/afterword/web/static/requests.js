@@ -3,6 +3,9 @@
 /** @typedef {{id: string, change: string}} Change */
 /** @typedef {{go: string | null, note: string, undo: Change[], waiting: number}} Done */
 
+/** The memory has changed since it was shown. */
+export class Outdated extends Error {}
+
 /**
  * Rejects with an Error whose message is for the person.
  * @param {string} address
@@ -19,7 +22,10 @@ export async function request(address, values) {
   });
   if (response.ok) return response;
   const text = await response.text();
-  if (response.headers.get("Content-Type")?.includes("json")) throw new Error(JSON.parse(text).error);
+  if (response.headers.get("Content-Type")?.includes("json")) {
+    const { error, outdated } = JSON.parse(text);
+    throw new (outdated ? Outdated : Error)(error);
+  }
   throw new Error(parse(text).querySelector("[role=alert]")?.textContent ?? response.statusText);
 }
 
@@ -44,6 +50,7 @@ export function isAsItWas(field) {
 
 /**
  * A field marked `data-if-changed` is left out unless it was, so that it overwrites nothing.
+ * So is a closed editor, whose text nobody sees.
  * @param {HTMLFormElement} form
  * @param {HTMLButtonElement | null} [button]
  */
@@ -52,7 +59,7 @@ export function valuesOf(form, button) {
   const values = {};
   for (const field of fieldsOf(form)) {
     const isBox = field instanceof HTMLInputElement && field.type === "checkbox";
-    if (!(isAsItWas(field) && "ifChanged" in field.dataset)) {
+    if (!field.hidden && !(isAsItWas(field) && "ifChanged" in field.dataset)) {
       values[field.name] = isBox ? String(field.checked) : field.value;
     }
   }

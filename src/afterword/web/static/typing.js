@@ -20,7 +20,7 @@ export function replaceContent(place, content) {
     const fresh = fieldsOf(twin);
     for (const [number, field] of fieldsOf(form).entries()) {
       const other = fresh[number];
-      if (!other || (isAsItWas(field) && !(isOutdated && field.name === "revision"))) continue;
+      if (!other || (isAsItWas(field) && !(isOutdated && ["revision", "beside"].includes(field.name)))) continue;
       if (other.hidden) toggleEditor(twin);
       other.value = field.value;
       if (other instanceof HTMLInputElement && field instanceof HTMLInputElement) other.checked = field.checked;

@@ -1,7 +1,7 @@
 // The sources of legacy databases. They are a view of their own, because counting them can be slow.
 /** @import { LegacyFile, Tab } from './types.js' */
 import { h, react } from './host.js'
-import { button, days, group, hint, pending, row, tag } from './parts.js'
+import { days, group, hint, pending, row, rowButton, tag } from './parts.js'
 import { useView } from './requests.js'
 import { counted, t, term } from './words.js'
 
@@ -26,8 +26,8 @@ function sourcesOf({ path, state, fault, sources, more }, act) {
         !fault && hint(counts + days(first, last)),
         ...projects.map((name) => tag(name)))
       const control = here
-        ? button(t('Unbind'), () => act('unbind-legacy', { id }, t('Unbound')))
-        : !fault && button(t('Bind'), () => act('bind-legacy', { id }, t('Bound')))
+        ? rowButton(t('Unbind'), () => act('unbind-legacy', { id }, t('Unbound')))
+        : !fault && rowButton(t('Bind'), () => act('bind-legacy', { id }, t('Bound')))
       return row(id, h('code', null, key), detail, control)
     }),
     more && hint(t('“afterword source list” shows the rest.')))

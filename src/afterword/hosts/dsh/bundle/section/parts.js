@@ -10,6 +10,16 @@ import { counted, t } from './words.js'
 export const button = (label, onClick, more) => h('button', { type: 'button', onClick, ...more }, label)
 
 /**
+ * For an action that removes its row. By a double click's second click, the next row's is there.
+ * @type {typeof button}
+ */
+export function rowButton(label, onClick, more) {
+  /** @param {{ detail: number }} event */
+  const onFirstClick = (event) => event.detail > 1 || onClick()
+  return h('button', { type: 'button', onClick: onFirstClick, ...more }, label)
+}
+
+/**
  * @param {string} label
  * @param {'warn'} [tone]
  */

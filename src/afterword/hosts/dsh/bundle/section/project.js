@@ -2,7 +2,7 @@
 /** @import { Named, Source, Status, Stored, Switch, Tab } from './types.js' */
 import { h, react } from './host.js'
 import { Legacy } from './legacy.js'
-import { button, days, field, form, group, hint, holdings, pending, row, tag } from './parts.js'
+import { button, days, field, form, group, hint, holdings, pending, row, rowButton, tag } from './parts.js'
 import { address, useView } from './requests.js'
 import { counted, t, term } from './words.js'
 
@@ -61,7 +61,7 @@ function links(linked, others, act) {
   return group(t('Links'),
     hint(t('Worktrees and clones of one remote share a memory by themselves. Link any other folder or project to share this one.')),
     linked.map(({ id, name }) =>
-      row(id, name, null, button(t('Unlink'), () => act('unlink', { id }, t('Unlinked'))))),
+      row(id, name, null, rowButton(t('Unlink'), () => act('unlink', { id }, t('Unlinked'))))),
     form((value) => act('link', { other: value('other') }, t('Linked')),
       field('other', t('A folder’s full path, or a project’s name'), { list: 'afterword-others' }),
       h('datalist', { id: 'afterword-others' }, others.map(({ id, name }) => h('option', { key: id, value: name }))),
@@ -81,7 +81,7 @@ function sources(bound, act) {
         tag(term(kind)),
         personal && tag(t('For all projects')),
         state !== 'ok' && tag(term(state), 'warn'))
-      return row(id, h('code', null, path), detail, button(t('Unbind'), () => act('unbind', { id }, t('Unbound'))))
+      return row(id, h('code', null, path), detail, rowButton(t('Unbind'), () => act('unbind', { id }, t('Unbound'))))
     }),
     form((value) => act('bind', { path: value('path'), personal: value('personal') }, t('Bound')),
       field('path', t('A folder’s full path')),

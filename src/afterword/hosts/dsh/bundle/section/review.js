@@ -1,7 +1,7 @@
 // The review queue.
 /** @import { Case, Change, Tab } from './types.js' */
 import { h, react } from './host.js'
-import { button, empty, hint, pending, tag } from './parts.js'
+import { button, empty, hint, pending, rowButton, tag } from './parts.js'
 import { useView } from './requests.js'
 import { t, term } from './words.js'
 
@@ -36,7 +36,7 @@ export function Review({ scope, changes, act }) {
  * @param {Tab['act']} act
  */
 function card(waiting, act) {
-  const { id, revision, title, text, changes, words, until, skill } = waiting
+  const { id, revision, beside, title, text, changes, words, until, skill } = waiting
   const described = { 'aria-describedby': `afterword-${id}` }
   const rewording = changes.find((change) => change.field === 'text')
   return h('article', { key: id, 'aria-label': heading(waiting) },
@@ -53,12 +53,17 @@ function card(waiting, act) {
     words.length > 0 && hint(t('Also found by: {words}', { words: words.join(', ') })),
     skill && hint(t('Approving writes the skill file {name}.', { name: `${skill}/SKILL.md` })),
     grounds(t('Replaces'), waiting.replaces),
-    grounds(t('May conflict with or repeat'), waiting.rivals),
+    waiting.consequences.map((each) => h('p', { key: each, className: 'aw-hint' }, term(each))),
+    grounds(t('May conflict with'), waiting.rivals),
+    grounds(t('Similar'), waiting.similar),
     grounds(t('Evidence'), waiting.evidence),
     h('footer', null,
       hint(`${waiting.host} · ${waiting.date}`),
-      button(t('Reject'), () => act('reject', { id }, t('Rejected')), described),
-      button(t('Approve'), () => act('approve', { id, revision }, t('Approved')), { ...described, className: 'aw-primary' })))
+      rowButton(t('Reject'), () => act('reject', { id, revision }, t('Rejected')), described),
+      rowButton(t('Approve'), () => act('approve', { id, revision, beside }, t('Approved')), {
+        ...described,
+        className: 'aw-primary',
+      })))
 }
 
 /** @param {Case} waiting */

@@ -22,6 +22,8 @@ export interface Change { field: string; pieces: ['same' | 'del' | 'ins', string
 export interface Case {
   id: string
   revision: string
+  beside: string
+  consequences: string[]
   action: string
   title: string
   text: string
@@ -36,6 +38,7 @@ export interface Case {
   changes: Change[]
   replaces: string[]
   rivals: string[]
+  similar: string[]
   evidence: string[]
 }
 export interface Switch { name: string; value: string | boolean; choices: string[]; fixed: boolean }

@@ -1,0 +1,152 @@
+"""The wordings that the person has rejected, forgotten, edited out or purged, as keyed hashes.
+
+All but the purged ones are derived from the log, so undo, restore and sync need no code here.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import apsw
+
+from afterword.records import HOUSEKEEPER, Author, State
+from afterword.store.identity import Identity
+from afterword.store.log import RESOLVE
+from afterword.store.memories import IS_VERDICT
+
+if TYPE_CHECKING:
+    from afterword.text.wording import Key
+
+_IMPORT = "import"
+_RETIRING = ("forget", "reject", RESOLVE, _IMPORT)
+_REPLACING = ("supersede", "approve", "place")
+_GIVEN = "(SELECT value FROM json_each(:marks))"
+
+
+class _Revision(NamedTuple):
+    id: str
+    parents: str
+    change: str
+    stands: bool
+    """Neither undone nor itself an undo."""
+    action: str
+    author: str
+    text: str
+    state: str
+    successor: str | None
+    has_own_words: bool
+    """False for a proposal that only repeats the text of the memories that it is about."""
+    is_excerpt: bool
+
+
+class Rejections:
+    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+        self._connection = connection
+        self._identity = identity
+
+    def any_in(self, project: str | None) -> bool:
+        query = """SELECT EXISTS (SELECT 1 FROM tombstones) OR EXISTS (
+            SELECT 1 FROM rejections CROSS JOIN memories ON id = memory
+            WHERE project IS NULL OR project = ?)"""
+        return bool(self._connection.execute(query, (project,)).get)
+
+    def among(self, keys: Iterable["Key"], project: str | None, change: str = "") -> set["Key"]:
+        """Those that are turned down in the project or for all projects, but not by `change`."""
+        by_mark = {mark: key for key in keys for mark in self._identity.digests(*key)}
+        rows = self._connection.execute(
+            f"""SELECT mark FROM rejections CROSS JOIN memories ON id = memory
+                WHERE mark IN {_GIVEN} AND (project IS NULL OR project = :project)
+                AND change != :change
+                UNION SELECT fingerprint FROM tombstones
+                WHERE fingerprint IN {_GIVEN} AND project IN (:project, '')""",
+            {"marks": json.dumps([*by_mark]), "project": project, "change": change},
+        )
+        return {by_mark[mark] for (mark,) in rows}
+
+    def stated_in(self, text: str, project: str | None) -> bool:
+        if not self.any_in(project):
+            return False
+        from afterword.text.wording import Key, spans  # Most projects never get here.
+
+        return bool(self.among((Key("whole", each) for each in spans(text)), project))
+
+    def has_verdict(self, memory: str) -> bool:
+        query = "SELECT 1 FROM rejections WHERE memory = ? LIMIT 1"
+        return bool(self._connection.execute(query, (memory,)).get)
+
+    def refresh(self) -> None:
+        """Take in the log's new entries."""
+        execute = self._connection.execute
+        read, last = execute(
+            "SELECT (SELECT coalesce(max(n), 0) FROM rejections_read), (SELECT max(n) FROM log)"
+        ).get
+        if read == (last or 0):
+            return
+        changed = execute(
+            """SELECT DISTINCT subject FROM log CROSS JOIN memories ON memories.id = subject
+               WHERE n > ? AND (parents != '[]' OR state NOT IN ('live', 'held'))""",
+            (read,),
+        ).fetchall()
+        for (memory,) in changed:
+            execute("DELETE FROM rejections WHERE memory = ?", (memory,))
+            self._connection.executemany(
+                "INSERT OR IGNORE INTO rejections VALUES (?, ?, ?)",
+                [(self._identity.digest(*key), memory, by) for key, by in self._verdicts(memory)],
+            )
+        execute("DELETE FROM rejections_read; INSERT INTO rejections_read VALUES (?)", (last or 0,))
+
+    def rebuild(self) -> None:
+        self._connection.execute("DELETE FROM rejections; DELETE FROM rejections_read")
+        self.refresh()
+
+    def _verdicts(self, memory: str) -> Iterator[tuple["Key", str]]:
+        """Each with the change that gave it."""
+        revisions = self._revisions(memory)
+        text, state = self._head(memory)
+        decided = [x for x in revisions if x.stands and x.author == Author.PERSON]
+        if not decided or state == State.PURGED:
+            return
+        from afterword.text import wording  # Most writes hold no verdict.
+
+        texts = {each.id: each.text for each in revisions}
+        for each in decided:
+            # An import follows its file, which may go back to an earlier wording.
+            parents = json.loads(each.parents) if each.action != _IMPORT else ()
+            for old in {texts.get(parent, each.text) for parent in parents} - {each.text}:
+                keys = wording.removed_keys(old, each.text) & wording.removed_keys(old, text)
+                yield from ((key, each.change) for key in keys)
+        last = [each for each in revisions if each.stands][-1]
+        if last is decided[-1] and last.state == state and last.has_own_words:
+            yield from ((key, last.change) for key in self._retired_by(last))
+
+    def _retired_by(self, last: _Revision) -> Collection["Key"]:
+        from afterword.text import wording
+
+        if last.state in (State.FORGOTTEN, State.REJECTED) and last.action in _RETIRING:
+            # A verdict on a long excerpt is none on each of its sentences.
+            return [
+                x for x in wording.keys_of(last.text) if x.role == "whole" or not last.is_excerpt
+            ]
+        if last.successor and last.action in _REPLACING:
+            return wording.removed_keys(last.text, self._head(last.successor)[0])
+        return ()
+
+    def _head(self, memory: str) -> tuple[str, str]:
+        query = "SELECT body ->> 'text', state FROM memories JOIN bodies ON n = head WHERE id = ?"
+        return self._connection.execute(query, (memory,)).fetchone() or ("", State.PURGED)
+
+    def _revisions(self, memory: str) -> list[_Revision]:
+        rows = self._connection.execute(
+            f"""SELECT id, parents, change, undoes IS NULL AND NOT EXISTS (
+                        SELECT 1 FROM log AS undo WHERE undo.undoes = log.change),
+                    coalesce(body ->> '$.origin.action', action),
+                    coalesce(body ->> '$.origin.author', author),
+                    body ->> 'text', body ->> 'state', body ->> 'superseded_by',
+                    coalesce(instr(body ->> '$.proposal.fields', '"text"'), NOT (
+                        body ->> 'trust' = 'pending' AND json_array_length(body, '$.merges')
+                        AND body ->> '$.provenance.host' = '{HOUSEKEEPER}')),
+                    {IS_VERDICT}
+                FROM log JOIN bodies USING (n) WHERE subject = ? ORDER BY clock, id""",
+            (memory,),
+        )
+        return [_Revision(*row) for row in rows]
