@@ -149,7 +149,9 @@ def test_a_quote_replaces_no_rule_pin_personal_or_unrelated_memory(library, fiel
     speaker.remember(CORRECTION, supersedes=fact.id)
     (proposal,) = library.pending()
     library.approve(proposal.id)
-    assert texts(library.memories()) == [CORRECTION]
+    # A personal memory stays for the other projects.
+    assert texts(library.memories()) == [PORT] * ("personal" in fields) + [CORRECTION]
+    assert texts(library.recall("staging port fonts")) == [CORRECTION]
 
 
 def test_strict_turns_the_exception_off(library):

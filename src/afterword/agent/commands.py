@@ -71,10 +71,14 @@ def _show(library: Library, record_id: str) -> str:
 
 
 def _decide(library: Library, verdict: str, record_id: str) -> str:
-    shown = seen.revisions(library, library.show(record_id).record)
-    if shown is not None:
-        with suppress(Outdated), library.as_shown(shown):
-            return _VERDICTS[verdict](library, record_id)
+    with library.workspace.reading() as access:
+        record = access.find_any(record_id)
+    if (shown := seen.revisions(library, record)) is not None:
+        with suppress(Outdated):
+            with library.as_shown(shown):
+                answer = _VERDICTS[verdict](library, record_id)
+            seen.note_alone(library, [library.show(record.id).record])
+            return answer
     again = "Nothing was done, because it has changed. To decide on this, repeat the command:"
     return f"{again}\n{_show(library, record_id)}"
 
@@ -96,6 +100,7 @@ def _status(library: Library) -> str:
 
 def _undo(library: Library) -> str:
     undone = library.undo()
+    seen.note_alone(library, undone[:_REVIEW_LINES])
     stays = [f"This stays: {each}" for each in undone.stays[:_REVIEW_LINES]]
     more = [f"So do {n:,} more."] if (n := len(undone.stays) - len(stays)) else []
     return "\n".join([_titles(library, "Undone:", *undone[:_REVIEW_LINES]), *stays, *more])

@@ -72,9 +72,9 @@ def _reject(person: Library, id: str) -> str:
 def _question(verb: str) -> Callable[..., Question]:
     def ask(person: Library, id: str) -> Question:
         waiting = person.awaiting_verdict(id)
-        (hit,) = person.describe([waiting])
+        (hit,), shown = person.describe([waiting]), person.shown_with(waiting)
         reason = f"{verb} this memory?\n{hit_line(hit)}\n{person.effect_of(waiting)}"
-        return Question(reason, f"{verb} {waiting.revision}")
+        return Question(reason, " ".join([verb, *shown.values()]), shown=shown)
 
     return ask
 

@@ -1,7 +1,7 @@
 """What a tool is, and how its arguments are checked."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -59,6 +59,8 @@ class Question:
         "The person did not agree through a prompt, so it stays queued for their review."
     )
     """What the agent is told unless the person agrees."""
+    shown: Mapping[str, str] = field(default_factory=dict)
+    """The revisions of the memories that it is about."""
 
 
 @dataclass(frozen=True)

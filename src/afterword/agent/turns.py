@@ -1,7 +1,7 @@
 """The turn policy: what memory does at each point of a conversation, in any host."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING
@@ -216,13 +216,16 @@ class Turns:
         """As `call_tool`, for a tool that the host picked and need not have offered."""
         library = self._library(session)
         values = tool.checked(arguments)
+        shown: Mapping[str, str] = {}
         if tool.question is not None:
             library.workspace.require_mode_on()
             library = self._library(session, Author.PERSON)
             question = tool.question(library, **values)
             if approved != question.token:
                 return question
-        answer = tool.handler(library, **values)
+            shown = question.shown
+        with library.as_shown(shown):
+            answer = tool.handler(library, **values)
         self._sessions.state(session).turn.has_saved |= tool.stores
         self._note_answer(session, answer)
         return answer

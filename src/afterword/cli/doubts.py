@@ -96,7 +96,7 @@ def as_it_is_now(library: Library, doubt: Doubt) -> Doubt | None:
     if isinstance(doubt, Conflict):
         with library.workspace.inspecting() as access:
             current = access.tables.memories.get(doubt.memory.id)
-            return current and conflicts.of(access, current)
+            return conflicts.of(access, current) if current else None
     listed = memories_of(doubt)
     with library.workspace.inspecting() as access:
         found = [access.tables.memories.get(memory.id) for memory in listed]

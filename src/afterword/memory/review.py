@@ -159,7 +159,13 @@ def effect(access: Access, waiting: Memory) -> str:
         changes = (_change_text(access, name, waiting) for name in proposal.fields)
         steps = [f"Changes {_named(access, proposal.target)}", *filter(None, changes)]
     else:
-        steps = [f"{proposal.action.capitalize()}s {access.tables.short_id(proposal.target)}"]
+        # The proposal shows the text that its target had then.
+        target = access.tables.memories.get(proposal.target)
+        is_reworded = target is not None and target.text != waiting.text
+        name = _named(access, proposal.target) if is_reworded else None
+        steps = [
+            f"{proposal.action.capitalize()}s {name or access.tables.short_id(proposal.target)}"
+        ]
     line = "; ".join(steps + [f"replaces {_named(access, old)}" for old in waiting.replaces])
     return f"{line}. {' '.join(told)}" if (told := consequences_of(access, waiting)) else line
 

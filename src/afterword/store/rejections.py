@@ -87,7 +87,7 @@ class Rejections:
                WHERE n > ? AND (parents != '[]' OR state NOT IN ('live', 'held'))""",
             (read,),
         ).fetchall()
-        for (memory,) in changed:
+        for memory in (str(subject) for (subject,) in changed):
             execute("DELETE FROM rejections WHERE memory = ?", (memory,))
             self._connection.executemany(
                 "INSERT OR IGNORE INTO rejections VALUES (?, ?, ?)",
