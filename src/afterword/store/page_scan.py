@@ -43,7 +43,8 @@ def scan(library: Path, key: Callable[[], RecoveryKey], seconds: float | None) -
             if seconds is not None and time.monotonic() > end:
                 unchecked += count
             elif passed.get(start) != (crc := zlib.crc32(block := file.read(start, count))):
-                pages = {start + x: block[x * PAGE_BYTES :][:PAGE_BYTES] for x in range(count)}
+                places = enumerate(range(0, len(block), PAGE_BYTES), start)
+                pages = {n: block[at : at + PAGE_BYTES] for n, at in places}
                 failed = {n: x for n, x in pages.items() if not cipher.is_authentic(n, x)}
                 failed.pop(LOCK_PAGE, None)
                 suspects |= failed

@@ -162,8 +162,9 @@ def _purges_of(library: Path, key: RecoveryKey) -> Purges | None:
         # The restore is the first command since an upgrade.
         with snapshots.draft_beside(library) as draft:
             snapshots.write_copy(library, key, draft, key)
-            with closing(cipher.connect(draft, key)) as connection, connection:
-                schema.migrate(connection)
+            with closing(cipher.connect(draft, key)) as connection:
+                with connection:
+                    schema.migrate(connection)
                 return purges.read(Tables(connection, "", Memo()))
     except (LibraryError, apsw.Error, *_ALTERED):
         return None

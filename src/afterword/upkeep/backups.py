@@ -125,6 +125,8 @@ def take_daily(runtime: Runtime) -> None:
     database, copies = runtime.database, Snapshots(runtime.locations)
     if keep and copies.is_daily_due() and database.exists() and runtime.is_in_use():
         database.require_undamaged()
+        # Which also leaves `status` only the pages that have changed since.
+        database.check_pages(None)
         with database.reading() as tables:
             # Every page can be sound while a record is not.
             repair.require_sound_log(tables)

@@ -14,7 +14,7 @@ from afterword.upkeep.syncing import SyncStatus, sync_status
 if TYPE_CHECKING:
     from afterword.upkeep.legacy import Health
 
-_SCAN_SECONDS, _HOST_SECONDS = 2.0, 0.3
+_SCAN_SECONDS, _HOST_SECONDS = 5.0, 0.3
 
 
 @dataclass(frozen=True)
