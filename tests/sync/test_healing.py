@@ -131,6 +131,21 @@ def test_a_candidate_that_was_rejected_before_a_rollback_stays_rejected(scene):
         assert not each.truth.conflicts()
 
 
+def test_an_excerpt_that_was_rejected_before_a_rollback_stays_out(scene):
+    laptop, desk = scene.device("laptop"), scene.device("desk")
+    import_rows(laptop, message("From now on, always use pnpm in this repo, never npm."))
+    laptop.rebuild()
+    for each in (laptop, desk):
+        each.sync.init(scene.target, code=code_of(laptop))
+    restored = scene.clone(laptop)
+    (hit,) = (x for x in laptop.brief().hits if x.kind == "instruction")
+    laptop.forget(hit.id)
+    assert "pnpm" in restored.brief().text
+    sync_until_quiet(laptop, restored, desk)
+    assert "pnpm" not in restored.brief().text
+    assert not is_anywhere(desk, "pnpm")
+
+
 def test_a_library_that_was_copied_before_its_first_sync_joins_its_original(scene):
     laptop = scene.device("laptop")
     copy = scene.clone(laptop)

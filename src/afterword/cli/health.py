@@ -57,7 +57,7 @@ def status(as_json: AsJson = False) -> None:
         if report.read_only:
             rows[0] = ["Library", "read-only", report.read_only]
         if sync := report.sync:
-            state = "failed" if sync.failure else "ok"
+            state = "failed" if sync.failure else "incomplete" if sync.warning else "ok"
             rows.insert(3, ["Sync", state, _sentences(sync.summary, sync.failure)])
         if report.remote_hint:
             rows.append(["Remote", "not connected", report.remote_hint])

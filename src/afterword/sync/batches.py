@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -34,6 +34,14 @@ class UnknownKey(ValueError):
     pass
 
 
+class Rejection(NamedTuple):
+    """Of an excerpt, which it names by a keyed hash of its text."""
+
+    entry: str
+    project: str
+    digest: str
+
+
 @dataclass(frozen=True)
 class Batch:
     needs: Mapping[str, int]
@@ -43,6 +51,7 @@ class Batch:
     messages: Sequence[Message]
     builds_on: Sequence[str] | None
     """The entries that it is applied after, whichever batches bring them. None in format 1."""
+    rejections: Sequence[Rejection]
     replaces: Mapping[str, int] = field(default_factory=dict)
     """All that the sender had from each device's batches up to this number has been sent again."""
 
@@ -51,6 +60,7 @@ def seal(batch: Batch, key: bytes, slot: Slot) -> bytes:
     plain = {
         "needs": batch.needs,
         "builds_on": batch.builds_on,
+        "rejections": batch.rejections,
         "replaces": batch.replaces,
         "keys": [(purpose, secret.hex()) for purpose, secret in batch.keys],
         "entries": [
@@ -85,6 +95,7 @@ def unseal(blob: bytes, keys: Sequence[bytes], slot: Slot, previous: Collection[
         [_parcel(types, *each) for each in plain["entries"]],
         [_message(each) for each in plain["messages"]],
         None if is_format_1(blob) else [str(each) for each in plain["builds_on"]],
+        [Rejection(*map(str, each)) for each in plain.get("rejections", ())],
         _numbers(plain.get("replaces", {})),
     )
 

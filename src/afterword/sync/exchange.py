@@ -18,7 +18,7 @@ from afterword.store.remote import Binding, Parcel, Remote
 from afterword.store.remote_batches import RemoteBatches, Slot, Taken
 from afterword.store.remote_keys import RemoteKeys
 from afterword.store.tables import Tables
-from afterword.sync import batches
+from afterword.sync import batches, rejections
 from afterword.sync.applying import Tally
 from afterword.sync.batches import Batch
 from afterword.sync.keyrings import Keyrings
@@ -223,4 +223,5 @@ def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> B
             if (room := room - _OVERHEAD - size) <= 0:
                 break
     builds_on = RemoteBatches(tables.connection).last_entries()
-    return Batch(dict(needs), remote.shared_keys(), entries, messages, builds_on)
+    rejected = list(rejections.among(tables, entries))
+    return Batch(dict(needs), remote.shared_keys(), entries, messages, builds_on, rejected)

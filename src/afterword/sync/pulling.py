@@ -17,7 +17,7 @@ from afterword.records import Message, State
 from afterword.runtime import Runtime
 from afterword.store.remote_batches import RemoteBatches, Slot, Taken
 from afterword.store.tables import Tables
-from afterword.sync import batches
+from afterword.sync import batches, rejections
 from afterword.sync.applying import Applier, Tally
 from afterword.sync.batches import MALFORMED, Batch, UnknownKey
 from afterword.sync.keyrings import Keyrings
@@ -110,7 +110,10 @@ class Puller:
                 is_ours = slot.device == tables.device or any(
                     x.device == tables.device and not tables.log.position(x.id) for x in headers
                 )
-                Applier(tables, self.runtime.layers().resolve(), self.tally).apply(batch)
+                rejected = [x for x in batch.rejections if not tables.log.position(x.entry)]
+                settings = self.runtime.layers().resolve()
+                Applier(tables, settings, self.tally).apply(batch)
+                rejections.repeat(tables, rejected, settings)
                 record(tables, slot, taken, batch)
         except (*MALFORMED, apsw.ConstraintError) as error:
             self.tally.received = before

@@ -1,0 +1,38 @@
+"""Carries the rejection of an excerpt without its text, which stays at home as history does.
+
+A copy of the sender's library has the same excerpt, and rejects it too.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from afterword.memory import erasing, excerpt_verdicts
+from afterword.records import ExcerptKind, State
+from afterword.settings import Settings
+from afterword.store.memories import VERDICT_SCORE
+from afterword.store.projects import leader_of
+from afterword.store.remote import Parcel
+from afterword.store.tables import Tables
+from afterword.sync.batches import Rejection
+
+_PURPOSE = "rejected excerpt"
+_REJECTED = (VERDICT_SCORE, State.REJECTED)
+
+
+def among(tables: Tables, entries: Iterable[Parcel]) -> Iterator[Rejection]:
+    for header in (x.header for x in entries if x.body is None and x.header.action == "reject"):
+        memory = tables.memories.get(header.subject)
+        if memory and memory.project and (memory.score, memory.state) == _REJECTED:
+            digest = tables.identity.digest(_PURPOSE, memory.text)
+            yield Rejection(header.id, memory.project, digest)
+
+
+def repeat(tables: Tables, rejections: Iterable[Rejection], settings: Settings) -> None:
+    digests: dict[str, set[str]] = {}
+    for each in rejections:
+        digests.setdefault(leader_of(tables.connection, each.project), set()).add(each.digest)
+    for project, rejected in digests.items():
+        change = erasing.unattended(tables, project, settings)
+        docs = tables.excerpts.of_kinds(change.view, ExcerptKind)
+        for excerpt in tables.excerpts.by_docs(docs).values():
+            if not rejected.isdisjoint(tables.identity.digests(_PURPOSE, excerpt.text)):
+                excerpt_verdicts.reject(change, excerpt)
