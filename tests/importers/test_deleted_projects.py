@@ -102,6 +102,23 @@ def test_a_purge_of_the_project_is_no_deletion(library, tmp_path):
     assert library.import_file(path).imported == 0
 
 
+@pytest.mark.parametrize("is_backed_up", [False, True])
+def test_the_export_brings_it_back_after_a_restore_too(library, tmp_path, is_backed_up):
+    (fill if is_backed_up else lambda x: x.remember("Clay comes from York"))(library)
+    library.backups.write(backup := tmp_path / "memory.backup")
+    if not is_backed_up:
+        fill(library)
+    before = contents(library, tmp_path / "before.jsonl")
+    import_rows(library, message("Said alone"))
+    export_file(library.workspace, path := tmp_path / "copy.jsonl", PROJECT_COPY)
+    library.purge(library.recall("alone")[0].id)
+    projects.delete(library.workspace)
+    library.backups.restore(backup, lambda: pytest.fail("This machine's key opens it."))
+    assert history(library) == library.memories() == []
+    library.import_file(path)
+    assert contents(library, tmp_path / "again.jsonl") == before
+
+
 @pytest.mark.parametrize("syncs_between", [False, True])
 def test_a_returned_project_reaches_synced_devices(tmp_path, syncs_between):
     with device(tmp_path, "laptop") as laptop, device(tmp_path, "desk") as desk:

@@ -54,7 +54,10 @@ def take(change: Change, locations: Locations, row: rows.Row) -> bool:
         for name in ("periods", "overall")
     )
     if spans:
-        exclusions.add(tables, spans := spans - exclusions.of_library(tables, forgotten=True))
+        known = exclusions.of_library(tables, forgotten=True)
+        cleared = {each.session: each.until for each in sorted(known) if not each.since}
+        spans = {each for each in spans - known if each.until > cleared.get(each.session, -1)}
+        exclusions.add(tables, spans)
     if overall:
         tables.switches.add_periods(OVERALL, overall := _new(overall, _periods(tables, OVERALL)))
     if periods:

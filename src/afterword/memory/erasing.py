@@ -106,7 +106,7 @@ def purge_project(change: Change, project: str) -> tuple[int, int]:
             tables.heads.purge(memory, change.stamp)
     for memory in memories.values():
         if not memory.project:
-            _purge_memory(change, memory)
+            purge_memory(change, memory)
     purge_messages(change, ids)
     tables.sessions.clear(members, None)
     tables.uses.erase_records(list(memories))
@@ -218,11 +218,12 @@ def _purge_with_merges(change: Change, memory: Memory) -> None:
                 if copy.trust is Trust.PENDING and not (copy.proposal or repeats(copy)):
                     change.save(replace(copy, state=State.LIVE, superseded_by=None), "restore")
     for each in going.values():
-        _purge_memory(change, each)
+        purge_memory(change, each)
     change.waive_budget()
 
 
-def _purge_memory(change: Change, memory: Memory) -> None:
+def purge_memory(change: Change, memory: Memory) -> None:
+    """With its unseen copies, but not the history or the merges that repeat it."""
     memories = change.tables.memories
     current = memories.get(memory.id)
     if current is None or current.state is State.PURGED:

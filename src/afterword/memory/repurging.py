@@ -36,12 +36,14 @@ class _Repetition:
     is_same_library: bool
     emptied: set[str] = field(default_factory=set)
     """The projects that were purged as a whole."""
+    deletion: Stamp = field(default_factory=lambda: Stamp(Author.PERSON))
+    """A deleted project and its records share a change, by which its export can bring them back."""
 
     def run(self) -> None:
         self._delete_projects()
+        self._purge_messages()
         if self.is_same_library:
             self._clear()
-        self._purge_messages()
         self._purge_memories()
         if self.is_same_library:
             self.purges.bar_texts(self.tables)
@@ -72,7 +74,7 @@ class _Repetition:
             is_here = projects.name(project) is not None
             if clock > done.get(project, 0) and (is_here or self.is_same_library):
                 # Under its first clock, so that it spares what the project was given since.
-                self.tables.log.append(project, PURGE, {}, Stamp(Author.PERSON, clock=clock))
+                self.tables.log.append(project, PURGE, {}, replace(self.deletion, clock=clock))
                 projects.receive(project, {})
                 self.tables.switches.erase(project, "task")
                 if not is_here:
@@ -119,20 +121,23 @@ class _Repetition:
 
     def _purge_messages(self) -> None:
         messages = self.tables.messages
-        by_project: dict[str, list[str]] = {}
+        groups: dict[tuple[bool, str], list[str]] = {}
         for tombstone in self.purges.messages:
             message = messages.get(tombstone.id)
             if message is None and self.is_same_library:
                 project = self._leader(tombstone.project)
                 messages.add(message := replace(tombstone, project=project, state=State.LIVE))
             if message and message.state is not State.PURGED:
-                by_project.setdefault(message.project, []).append(message.id)
-        for project, ids in by_project.items():
-            erasing.purge_messages(self._change(project), ids)
+                key = message.id in self.purges.deleted, message.project
+                groups.setdefault(key, []).append(message.id)
+        for (is_deleted, project), ids in sorted(groups.items()):
+            erasing.purge_messages(self._change(project, is_deleted=is_deleted), ids)
 
     def _purge_memories(self) -> None:
-        tables, stamp = self.tables, Stamp(Author.PERSON)
+        tables, other = self.tables, Stamp(Author.PERSON)
         for tombstone, barred in self.purges.tombstones:
+            is_deleted = tombstone.id in self.purges.deleted
+            stamp = self.deletion if is_deleted else other
             memory = tables.memories.get(tombstone.id)
             if memory is None:
                 if self.is_same_library:
@@ -146,6 +151,8 @@ class _Repetition:
                 # Whatever went with it has a tombstone of its own, and nothing else depends on it.
                 tables.heads.purge(memory, stamp)
                 tables.uses.erase_records([memory.id])
+            elif is_deleted:
+                erasing.purge_memory(self._change(memory.project, is_deleted=True), memory)
             else:
                 erasing.purge(self._change(memory.project), memory)
 
@@ -155,5 +162,6 @@ class _Repetition:
             self.tables.projects.recreate(project, self.purges.projects[project])
         return leader_of(self.tables.connection, project)
 
-    def _change(self, project: str | None) -> Change:
-        return erasing.unattended(self.tables, project, Settings())
+    def _change(self, project: str | None, *, is_deleted: bool = False) -> Change:
+        change = erasing.unattended(self.tables, project, Settings())
+        return replace(change, stamp=self.deletion) if is_deleted else change

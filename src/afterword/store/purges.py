@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from afterword.records import Memory, Message, State
 from afterword.store.codec import from_body
+from afterword.store.deletions import Deleted
 from afterword.store.log import PURGE
 from afterword.store.projects import Outline
 from afterword.store.remote import Remote
@@ -35,6 +36,7 @@ class Purges:
     messages: list[Message]
     deletions: dict[str, int]
     """The clock of each project's latest deletion."""
+    deleted: Deleted
     projects: dict[str, Outline]
     barred: list[tuple[str, str]]
     clearings: list[tuple[str, str, float]]
@@ -76,6 +78,7 @@ def read(tables: Tables) -> Purges:
         list(_tombstones(tables)),
         list(filter(None, messages)),
         deletions(tables),
+        Deleted(tables),
         tables.projects.outlines(),
         list(execute("SELECT * FROM tombstones")),
         list(execute("SELECT project, session, time FROM clearings")),
