@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from afterword.errors import Refused, SecretRefused
+from afterword.errors import Refused
 from afterword.memory import rejected
 from afterword.memory.anchoring import anchored
 from afterword.memory.budget import BudgetWatch
 from afterword.memory.lookup import Access
 from afterword.memory.rules import NeedsApproval, authorize, quotes_person
+from afterword.memory.screening import refuse_in_memory
 from afterword.memory.succession import overriding
 from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.identity import new_id
@@ -54,7 +55,7 @@ class Change(Access):
         before = self.tables.memories.get(memory.id)
         if memory.is_active and memory.parent and not self.can_hold(memory.parent, memory):
             memory = replace(memory, parent=self._heir_of_parent(memory))
-        self._refuse_vault_values(before, memory)
+        refuse_in_memory(self.tables, before, memory)
         # Going back to an earlier text also goes back to the files as they were then.
         if action != REVERT and self.stamp.undoes is None:
             memory = anchored(self.view, before, memory)
@@ -178,22 +179,9 @@ class Change(Access):
                 raise NeedsApproval("the person rejected it")
             raise rejected.TurnedDown
 
-    def _refuse_vault_values(self, before: Memory | None, memory: Memory) -> None:
-        """One that held a value before the vault did can still be forgotten or moved."""
-        for value, ref in self.tables.vault.sought().items():
-            if _holds(memory, value) and not (before and _holds(before, value)):
-                raise SecretRefused(
-                    f"Not stored: it holds a value from the vault. Write → vault:{ref} instead."
-                )
-
     def _refuse_cycle(self, memory: Memory) -> None:
         if memory.id in self.line_of(memory.parent):
             raise Refused("That parent is the memory itself or lies under it. Choose another.")
-
-
-def _holds(memory: Memory, value: str) -> bool:
-    labels = (*memory.tags, *memory.triggers, *map(str, memory.anchors), memory.ref or "")
-    return any(value in each for each in (memory.text, memory.title, *labels))
 
 
 def _request(memory: Memory) -> tuple[Any, ...]:

@@ -162,6 +162,9 @@ def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
             tables.heads.rebuild(subject)
         elif tables.projects.name(subject):
             tables.projects.receive(subject, {})
+    if bodies:
+        # A verdict now holds for the redacted wording.
+        tables.rejections.rebuild()
 
 
 def _redacted_json(value: Any, screen: Screen, *, is_text: bool) -> Any:
