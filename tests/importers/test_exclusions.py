@@ -8,10 +8,11 @@ import pytest
 from support.history import ago, harvest, history, host_log, messages, sql
 from support.hooks import HookedHost
 from support.library import as_agent, configure, import_rows
-from support.logs import START, claude_rows, write_rows
+from support.logs import START, claude_rows, harness_rows, write_rows
 
 import afterword
 from afterword.history import uncaptured
+from afterword.history.harvest import note_plugin
 from afterword.upkeep import projects
 
 KEPT = [("Why is the cache cold?", "It restarts.")]
@@ -107,6 +108,18 @@ def test_a_purged_value_stays_out_and_the_file_has_no_hash_of_it(library, home, 
     harvest(library)
     library.vault.set("db", "Wombat-orchard")
     assert said(move(library)) == ["Done.", "Log in with [redacted]"]
+
+
+def test_what_was_said_without_the_harness_plugin_stays_out(library, home, project, move):
+    library.remember("The cache is cold")
+    note_plugin(library.workspace.runtime, ago(days=2).timestamp())
+    for session, turns, days in (("before", KEPT, 3), ("without", SECRET, 1)):
+        header, *events = harness_rows(turns, session=session, cwd=project, start=ago(days=days))
+        prompt = events[0] | {"type": "request/header", "data": {"header": {"system": "Help."}}}
+        write_rows(
+            home / ".dsh" / "sessions" / session / "session.jsonl", [header, prompt, *events]
+        )
+    assert said(move(library, everything=True)) == sorted(KEPT[0])
 
 
 def test_a_deleted_project_stays_out(library, home, project, move):

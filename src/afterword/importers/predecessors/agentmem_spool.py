@@ -130,7 +130,8 @@ def _gather(sessions: dict[str, _Session], row: Row, source: str, line: int) -> 
         return None
     if header := part(envelope, "header"):
         # An event has no format number of its own, and its header's is that of the stored log.
-        session.take(reader.read({**header, "type": "session", "id": session_id, "version": 0}))
+        opening = {**header, "type": "session", "id": session_id, "version": 0}
+        session.take([*reader.read(opening), *reader.finish()])
     if kind == "gap":
         session.note(replace(gap, line=line))
         return None
@@ -152,6 +153,7 @@ def _logged(reader: HarnessReader, content: object, line: int) -> Iterator[logs.
             yield replace(item, line=line) if isinstance(item, logs.Gap) else item
             if isinstance(item, logs.Gap) and item.reason == "unsupported format":
                 return
+    yield from reader.finish()
 
 
 def _items(session_id: str, session: _Session) -> Iterator[Item]:
