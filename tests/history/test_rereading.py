@@ -155,6 +155,17 @@ def test_private_words_that_it_stored_are_erased(former, library):
     assert not is_anywhere(library, "gecko") and not is_anywhere(library, "Zorblax")
 
 
+def test_a_stored_reply_with_private_words_is_erased(former, library):
+    former.user("what do geckos eat?")
+    former.reply("A gecko eats insects.")
+    former.user("rename <private>gecko Zorblax</private> please")
+    former.reply("Zorblax is renamed.")
+    former.reply("Done.")
+    replies = [text for role, text in former.read_again() if role == "assistant"]
+    assert replies == ["A gecko eats insects.", "Done."]
+    assert not is_anywhere(library, "Zorblax")
+
+
 def test_a_reply_that_a_hook_stored_early_is_not_stored_again(former):
     former.log.user("<command-name>/fix</command-name><command-args>the footer</command-args>")
     first = former.log.reply("Looking.")

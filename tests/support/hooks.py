@@ -100,6 +100,11 @@ class HookedHost:
             given = {"name": "Bash", "input": {"command": command}}
             self._claude("assistant", {"type": "tool_use", "id": call, **given})
 
+    def refuse(self, words):
+        """The person's words in Claude Code's permission dialog, which no hook sees."""
+        said = f"The user doesn't want to proceed with this tool use. The user said:\n{words}"
+        self._claude("user", {"type": "tool_result", "content": said, "is_error": True})
+
     def rewind(self, turns):
         self._parent = self._prompt_parents[-turns]
         del self._prompt_parents[-turns:]

@@ -9,12 +9,13 @@ from afterword.memory import rejected
 from afterword.memory.anchoring import anchored
 from afterword.memory.budget import BudgetWatch
 from afterword.memory.lookup import Access
+from afterword.memory.privacy import refuse_private
 from afterword.memory.rules import NeedsApproval, authorize, quotes_person
 from afterword.memory.screening import refuse_in_memory
 from afterword.memory.succession import overriding
 from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.identity import new_id
-from afterword.store.log import REVERT, Stamp
+from afterword.store.log import REVERT, SUGGEST, Stamp
 from afterword.text.display import title_for
 
 WITHDRAW = "withdraw"
@@ -60,6 +61,9 @@ class Change(Access):
         if action != REVERT and self.stamp.undoes is None:
             memory = anchored(self.view, before, memory)
         self._refuse_rejected(before, memory, action)
+        # Candidates come from history, which has no private words.
+        if action != SUGGEST:
+            refuse_private(self, before, memory)
         authorize(self, before, memory)
         # A ring that sync made is for review, and does not stop other edits.
         if memory.is_active and not (
