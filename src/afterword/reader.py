@@ -48,7 +48,8 @@ MAX_GRAPH_DEPTH = 3
 DEFAULT_HITS = 5
 DEEP_HITS = 15
 _DAMAGED = (
-    "The library is damaged, and saves nothing until the person runs `afterword doctor --fix`."
+    "The library is damaged, and saves nothing until the person runs `afterword doctor --fix`. "
+    "That salvages every record that can be read."
 )
 _HOST_WIKI_SECONDS = 0.2
 _CATCH_UP_BATCHES = 8

@@ -4,12 +4,13 @@ import random
 from collections import Counter
 
 import pytest
-from support import damage
+from support import confinement, damage
 from support.damage import PAGE, PURGED, Original, change_bytes, wipe
-from support.forks import SEED, STRESS
+from support.forks import SEED, STRESS, apart
 from support.history import faults, is_anywhere
 
 import afterword
+from afterword.errors import LibraryError
 
 PLACES, SIZE = (200, 48) if STRESS else (1, 12)
 HOLDS_RECORDS = {
@@ -58,3 +59,26 @@ def test_damage_shows_and_costs_no_more_than_its_page(project, home, tmp_path):
     for (harm, snapshot), total in totals.items():
         print(f"{harm}, {'with' if snapshot else 'without'} a snapshot: {dict(total)}")
     assert all(x["shown"] == x["sound"] == PLACES for x in totals.values())
+
+
+def test_a_salvage_that_runs_out_of_space_changes_nothing(project, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+
+    def run():
+        confinement.own_mounts()
+        confinement.mount_small_disk(disk, 8 * confinement.MIB)
+        with afterword.open(project, home=disk) as library:
+            library.remember("Staging uses port 8443")
+            library.close()
+            wipe(file := library.workspace.runtime.locations.library, 1)
+            before = file.read_bytes()
+            for free in (0, len(before) // 2, len(before) * 3 // 2):
+                ballast = confinement.fill(disk, free)
+                with pytest.raises(LibraryError, match="space"):
+                    library.salvage()
+                assert (file.read_bytes(), library.backups.copies()) == (before, [])
+                ballast.unlink()
+            return library.salvage().memories
+
+    confinement.require_own_mounts()
+    assert apart(run) == 1

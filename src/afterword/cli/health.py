@@ -8,7 +8,7 @@ import typer
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
-from afterword.hosts.hooks.faults import latest_faults
+from afterword.hosts.hooks.faults import clear_all, latest_faults
 from afterword.hosts.records import HostState
 from afterword.library import Library
 from afterword.settings import Settings
@@ -83,6 +83,9 @@ def doctor(
         with progress_bars() as progress:
             salvaged = library.salvage(progress=progress) if fix else None
             rebuilt = fix and bool(salvaged or library.rebuild(progress=progress))
+        if salvaged:
+            # Or `status` would go on naming the remedy that has just been applied.
+            clear_all(library.workspace.runtime.locations)
         checks = library.doctor()
         settings = _settings(library)
     checks += [_check_of(host.probe(settings)) for host in HOSTS.values()]

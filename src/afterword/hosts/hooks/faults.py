@@ -24,6 +24,12 @@ def clear(locations: Locations, host: str, event: str) -> None:
             _file(locations, *key).unlink()
 
 
+def clear_all(locations: Locations) -> None:
+    for file in _folder(locations).glob("*.txt"):
+        with suppress(OSError):
+            file.unlink()
+
+
 def latest_faults(locations: Locations) -> list[str]:
     faults = []
     for file in sorted(_folder(locations).glob("*.txt")):

@@ -15,6 +15,7 @@ from afterword.store.salvage.proofs import PROOFS
 from afterword.store.salvage.shapes import ROWID, Row, Shape
 
 _REBUILT = {"mentions", "forks", "excerpts", "passages", "pages", "files_read", "session_notes"}
+_REBUILT |= {"rejections", "rejections_read"}
 # An older row would send a message again, or sync with a remote that the person has left.
 _NEVER_OLDER = {"outbox", "remote", "memories"}
 # A wrong row does less harm here than none.

@@ -29,6 +29,8 @@ _KINDS = {
     "checkouts": ("notes of this device's checkouts", "Each is noted again when it is used."),
     "clearings": ("times of purges", "A log that was unread at its purge may be harvested."),
     "edges": ("edges that you drew", ""),
+    "excluded_spans": ("imported notes of what harvests leave out", "Import that export again."),
+    "imported_periods": ("imported periods without capture", "Import that export again."),
     "legacy_bindings": ("bindings of legacy sources", "`afterword source add` binds them again."),
     "marks": ("notes of what was imported or removed", ""),
     "messages": ("messages of which no trace is left", "Run `afterword harvest`."),
