@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 from support.cli import run
+from support.library import configure
 
 from afterword.recall.render import CLOSING, OPENING
 
@@ -181,3 +182,13 @@ def test_with_nothing_to_rank_the_model_is_not_blamed(with_model, library, proje
     library.forget(library.remember("Staging uses port 8443").id)
     result = run("context", "Which port does staging use?")
     assert (result.code, result.out, "model" in result.err) == (0, "", False)
+
+
+@pytest.mark.parametrize("limit", [5, 9])
+def test_as_many_memories_as_recall_limit_can_be_injected(library, limit):
+    configure(library, recall_limit=limit)
+    for number, region in enumerate(
+        ["Oslo", "Lima", "Kyiv", "Doha", "Pune", "Cork", "Graz", "Bern", "Lyon", "Riga"]
+    ):
+        library.remember(f"The {region} ledger replica is served from rack {number}")
+    assert len(injected(library, "Where is each ledger replica served from?")) == limit

@@ -16,24 +16,26 @@ from afterword.store.view import View
 from afterword.text.likeness import containment, restates, term_set
 
 CONSIDERED = 6
+"""The fewest candidates of each source that are judged."""
 _MOST_LEGACY_MESSAGES = 2
 _COMPARED_CHARACTERS = 4000
 
 
 def worth_injecting(
-    tables: Tables, view: View, query: Query, legacy: LegacyLane | None = None
+    tables: Tables, view: View, query: Query, limit: int, legacy: LegacyLane | None = None
 ) -> list[Candidate]:
-    """The records that the prompt needs, best first."""
+    """The records that the prompt needs, best first. `limit` is how many can be injected."""
+    most = max(CONSIDERED, limit + 1)
     sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
     memories = NoteSearch(tables, "memory", sizes, towards_memories(query))
     pages = NoteSearch(tables, "passage", page_sizes, query)
 
-    needed = odds.likely(memories.ranked(CONSIDERED), query, len(sizes))
+    needed = odds.likely(memories.ranked(most), query, len(sizes))
     needed = newest_version_first(needed, query.terms)
-    found = odds.likely(pages.ranked(CONSIDERED), query, len(page_sizes), odds.PAGE_DOUBT)
+    found = odds.likely(pages.ranked(most), query, len(page_sizes), odds.PAGE_DOUBT)
     needed += discounted(without_doubles(tables, view, found), PASSAGE_DISCOUNT)
     if legacy:
-        facts, said = legacy.ranked(tables, view, query, CONSIDERED, automatic=True)
+        facts, said = legacy.ranked(tables, view, query, most, automatic=True)
         # A small library has a lower bar, but nobody chose these few rows to be remembered.
         size = max(legacy.size, odds.USUAL_SIZE)
         for fact in odds.likely(facts, query, size, odds.PAGE_DOUBT):

@@ -116,7 +116,9 @@ def matches(request: Request) -> list[Hit]:
     query, limit = request.query, request.recall_limit
     if query is None:
         return []
-    passed = worth_injecting(request.tables, request.view, query, request.legacy)
+    passed = worth_injecting(
+        request.tables, request.view, query, request.settings.recall_limit, request.legacy
+    )
     excerpts = request.excerpts.needed_by(query, [each.record for each in passed])
     request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
     taken = {hit.id for hit in request.standing[0]}
