@@ -41,7 +41,8 @@ def test_a_turn_is_translated_for_the_engine(harness, stand_in):
     assert first.user_texts[-1] == "Recalled for: 发布 → 完成 ✅"
     assert (turn.summaries, turn.tool_results) == ([FOUND], ["Did: look"])
 
-    session = {"id": turn.session_id, "cwd": str(harness.cwd), "subagent": False}
+    folder = str(harness.cwd)
+    session = {"id": turn.session_id, "cwd": folder, "home": folder, "subagent": False}
     step = stand_in.received("step")[0]
     message = {"id": step["params"]["messages"][0]["id"], "kind": "user", "text": "发布 → 完成 ✅"}
     assert [(m["method"], m["params"]) for m in stand_in.received()] == [
