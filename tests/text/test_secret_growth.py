@@ -10,7 +10,7 @@ import time
 import pytest
 
 from afterword.text import secrets
-from afterword.text.secrets.data import words
+from afterword.text.secrets.roles import name_cues
 from afterword.text.secrets.rules import by_cue
 
 STRESS = os.environ.get("STRESS") == "1"
@@ -19,7 +19,7 @@ GROWTH = 8
 # Linear time gives 8, and quadratic time 64.
 MOST = 24
 # All names are read by the same patterns.
-NAMES = words("name_cues") if STRESS else ["password", "secret", "key", "login", "密码", "пароль"]
+NAMES = name_cues() if STRESS else ["password", "secret", "key", "login", "密码", "пароль"]
 CUES = sorted({*by_cue(), *NAMES})
 # The long stretches that a pattern could read again from each cue, or within one value.
 FILLERS = ["", "a", "A1-", " ", "=", ":", '="', " is ", "\\", ".a", "/", "\n"]

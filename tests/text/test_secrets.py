@@ -10,9 +10,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from afterword.text.secrets import Secret, find_secrets, redact
+from afterword.text.secrets import Secret, find_secrets, redact, rules
 from afterword.text.secrets.data import compiled, table
-from afterword.text.secrets.rules import CHECKS
+from afterword.text.secrets.screening import fold
 
 ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {
@@ -21,11 +21,19 @@ ALPHABETS = {
     "w": ALNUM + "-_",
     "u": string.ascii_uppercase + string.digits,
     "r": string.ascii_uppercase + "234567",
+    "l": string.ascii_lowercase + string.digits,
     "h": "0123456789abcdef",
     "d": string.digits,
 }
-LINES = Path(__file__).with_name("secret_examples.txt").read_text(encoding="utf-8").splitlines()
-EXAMPLES = [line for line in LINES if line and not line.startswith("#")]
+
+
+def lines_of(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("# ")]
+
+
+EXAMPLES = lines_of("secret_examples.txt")
+IN_CONTEXT = lines_of("secrets_in_context.txt")
 RECOVERY_CODE = "AW1" + "-‹r4›" * 14
 # Only its format gives it away, and only where no letter stands before it.
 REGULAR_TOKEN = ".".join(["SG", "on" * 11, "on" * 21 + "e"])
@@ -172,6 +180,44 @@ def test_text_that_keeps_uncovering_secrets_is_given_up_whole():
     assert redact(fill(RECOVERY_CODE) + REGULAR_TOKEN * 20 + " end") == "[redacted]"
 
 
+def test_most_secrets_in_context_do_not_survive():
+    texts = [fill(line) for line in IN_CONTEXT if "«" in line]
+    left = [x for x in texts if re.search("(?s)«(.*?)»", x)[1] in redact(unmarked(x))]
+    assert len(texts) > 900
+    assert len(left) <= 0.04 * len(texts), left
+
+
+def test_ordinary_notes_and_commands_are_left_alone():
+    texts = [fill(line) for line in IN_CONTEXT if "«" not in line]
+    assert len(texts) > 800
+    assert [text for text in texts if find_secrets(text)] == []
+
+
+@pytest.mark.parametrize("alphabet", "abw")
+@pytest.mark.parametrize("size", [24, 32, 44])
+def test_random_strings_need_no_name(alphabet, size):
+    texts = [fill(f"so ‹{alphabet}{size}› works", seed) for seed in range(100)]
+    assert sum(redact(text) == "so [redacted] works" for text in texts) >= 95
+
+
+def test_the_result_does_not_depend_on_what_was_scanned_before():
+    text = "the key: " + fill("‹h32›")
+    first = redact(text)
+    redact(" ".join(f"word{number}x" for number in range(40_000)))
+    assert first == redact(text) == redact(text) == "the key: [redacted]"
+
+
+def test_every_rule_has_an_example():
+    texts = [unmarked(fill(example)) for example in [*EXAMPLES, RECOVERY_CODE]]
+    texts.append(fence("BEGIN", "PRIVATE KEY") + fill("⏎‹b64›"))
+
+    def has_example(rule):
+        tries = ((text, fold(text), cue) for text in texts for cue in rule["cues"])
+        return any(secret for each in tries for secret in rules._apply(rule, *each))
+
+    assert [rule["cues"] for rule in table("rules")["rule"] if not has_example(rule)] == []
+
+
 def test_every_rule_is_well_formed():
     for rule in table("rules")["rule"] + table("rules")["number"]:
         assert set(rule) <= {
@@ -184,7 +230,7 @@ def test_every_rule_is_well_formed():
             "not_after",
         }
         assert all(cue == cue.lower() and " " not in cue.strip() for cue in rule.get("cues", []))
-        assert rule.get("check", "none") in CHECKS
+        assert rule.get("check", "none") in rules.CHECKS
         for field in {"pattern", "before", "after", "not_after"} & set(rule):
             assert "<<" not in compiled(rule[field]).pattern
 

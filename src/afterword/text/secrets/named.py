@@ -46,6 +46,7 @@ class _Value(NamedTuple):
     is_quoted: bool
     """Backticks do not count, since they also mark names."""
     ends_clause: bool
+    ends_line: bool
 
 
 def find(text: str, folded: str, cues: list[str]) -> Iterator[Secret]:
@@ -77,8 +78,12 @@ def _after_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | None,
     name = _Name(spelled, before[: len(before) - len(lead[1])], role)
     if role == Role.LOGIN or spelled.lower().endswith(("auth", "creds", "credentials")):
         yield from _pair(text, end)
-    if role == Role.LOGIN or name.before.endswith(("? '", '? "')):
+    if role == Role.LOGIN and text.startswith("=", end):
+        name = name._replace(role=Role.KEY)
+    if name.role == Role.LOGIN or name.before.endswith(("? '", '? "')):
         return
+    if role == Role.PASSWORD and (secret := _before_name(text, name, start - len(lead[1]), end)):
+        yield secret, end
     for link, slot_of in _LINKS.items():
         joint = regex(link).match(text, end)
         if joint and (match := regex("value").match(text, joint.end())):
@@ -89,6 +94,18 @@ def _after_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | None,
                 return
 
 
+def _before_name(text: str, name: _Name, start: int, end: int) -> Secret | None:
+    """As in "use marzipan as the password". With digits, the words nearby are enough."""
+    if " as " not in name.before and " is " not in name.before:
+        return None
+    match = regex("value_first").search(text, start - len(name.before), start)
+    if not match or name.text.lower() in words("ambiguous_names"):
+        return None
+    is_secret = shape_of(match[1]) == Shape.UNUSUAL and not regex("adjective").fullmatch(match[1])
+    is_noun_too = not regex("clause_end").match(text, end)
+    return Secret("password", *match.span(1)) if is_secret and not is_noun_too else None
+
+
 def _pair(text: str, position: int) -> Iterator[tuple[Secret | None, int]]:
     """As in "log in with ana / marzipan"."""
     match = regex("login_pair").match(text, position)
@@ -97,6 +114,7 @@ def _pair(text: str, position: int) -> Iterator[tuple[Secret | None, int]]:
         shape = shape_of(text[start:end])
         least = Shape.UNUSUAL if regex("clause_end").match(text, end) else Shape.CHOSEN
         is_secret = shape >= least and shape not in (Shape.NUMBER, Shape.HEX)
+        is_secret = is_secret and ":" not in text[start:end]
         yield Secret("password", start, end) if is_secret else None, match.end()
 
 
@@ -126,14 +144,16 @@ def _judge(
     if not (shape := shape_of(text)) or "://" in text:
         return None
     is_quoted = match.lastgroup == "quoted" and "`" not in match[0]
-    ends_clause = regex("clause_end").match(match.string, match.end() if is_quoted else end)
-    value = _Value(text, shape, joint, is_quoted, bool(ends_clause))
+    after = match.end() if match.lastgroup == "quoted" else end
+    endings = (bool(regex(x).match(match.string, after)) for x in ("clause_end", "line_end"))
+    value = _Value(text, shape, joint, is_quoted, *endings)
     slot = slot_of(name, value)
     if slot is None or shape < _least(name, value, slot):
         return None
-    if name.role != Role.PASSWORD and (
-        len(text) < 6 or regex("public_key_talk").search(name.before)
-    ):
+    if name.role != Role.PASSWORD and len(text) < 6:
+        return None
+    may_be_public = shape == Shape.HEX or name.before.endswith(":")
+    if may_be_public and regex("public_talk").search(name.before):
         return None
     return Secret(KINDS[name.role], start, end)
 
@@ -146,16 +166,21 @@ def _least(name: _Name, value: _Value, slot: _Slot) -> Shape:
         is_variable = name.text.isupper() and value.joint[0] == "=" and name.role > Role.KEY
         return Shape.CODE if is_variable else Shape.ORDINARY
     if name.text.lower() in words("ambiguous_names"):
-        if not (name.before.endswith("mot de ") or name.follows_login):
+        if not (name.before.lower().endswith("mot de ") or name.follows_login):
             return Shape.UNUSUAL if slot == _Slot.LITERAL else Shape.CHOSEN
     elif name.role == Role.KEY:
-        if (slot == _Slot.LITERAL and name.text.isupper()) or name.follows_login:
+        if slot == _Slot.LITERAL and name.text.isupper():
+            return Shape.UNUSUAL if name.text.endswith("TOKEN") else Shape.CHOSEN
+        if name.text.lower().endswith("token") and value.ends_line and len(value.text) >= 12:
+            return Shape.LABEL if slot != _Slot.LOOSE else Shape.TYPICAL
+        if name.follows_login:
             return Shape.CHOSEN
     elif name.role == Role.SECRET:
         if slot == _Slot.LITERAL and "=" in value.joint[0] and len(value.text) >= 16:
             return Shape.ORDINARY
         # A secret's name is mostly hyphenated, and its value is not.
-        if slot == _Slot.OPEN and value.text.isalnum() and len(value.text) >= 8:
+        is_no_name = value.text.isalnum() or (value.ends_line and not name.text.isalpha())
+        if slot == _Slot.OPEN and is_no_name and len(value.text) >= 8:
             return Shape.UNUSUAL
     return _LEAST[name.role][slot]
 
@@ -170,18 +195,22 @@ def _assigned(name: _Name, value: _Value) -> _Slot | None:
         return _Slot.OPEN if name.follows_login else _Slot.LOOSE
     is_variable = name.text.isupper() and ("_" in name.text or joint[0] == "=")
     is_option = joint[0] == "=" and (name.text[0] == "-" or name.before.endswith(tuple(";?&=")))
-    if (is_variable and not joint[0].endswith(" = ")) or is_option:
+    if (is_variable and joint[0] == "=") or is_option:
+        return _Slot.LITERAL
+    if is_variable and joint[0] == ": " and value.ends_line and not is_predicate(value.text):
         return _Slot.LITERAL
     # Beside a user's name, even an ordinary word is meant as it stands.
     is_word = regex("small_letters").fullmatch(value.text) and not is_predicate(value.text)
-    is_setting = is_word and (":" in joint[0] or "-" in value.text) and name.follows_login
-    return _Slot.LITERAL if is_setting else _Slot.OPEN
+    is_setting = is_word and (":" in joint[0] or "-" in value.text) and value.ends_line
+    return _Slot.LITERAL if is_setting and name.follows_login else _Slot.OPEN
 
 
 def _said(name: _Name, value: _Value) -> _Slot | None:
     whose = tokens(value.joint["whose"] or "")
     if whose and whose[0].isascii() and whose[0] not in words("owners") and is_ordinary(whose[0]):
         return None  # "The password manager is ..." is about something else.
+    if whose and value.shape == Shape.HEX and name.role == Role.PASSWORD:
+        return None
     if whose and role_of(whose[-1]) == Role.PUBLIC and value.shape >= Shape.HEX:
         return None
     if value.is_quoted:
@@ -195,12 +224,15 @@ def _said(name: _Name, value: _Value) -> _Slot | None:
 
 
 def _changed(name: _Name, value: _Value) -> _Slot | None:
-    return _said(name, value) if regex("changes").search(name.before + value.joint[0]) else None
+    is_change = regex("changes").search(name.before + name.text + value.joint[0])
+    return _said(name, value) if is_change else None
 
 
 def _spaced(name: _Name, value: _Value) -> _Slot | None:
     is_flag = name.text[0] == "-"
     if value.is_quoted and (is_flag or name.text.isupper()):
+        return _Slot.LITERAL
+    if is_flag and regex("earlier_option").search(name.before):
         return _Slot.LITERAL
     if is_flag or regex("directive").search(name.before + name.text):
         return _Slot.OPEN
@@ -209,6 +241,7 @@ def _spaced(name: _Name, value: _Value) -> _Slot | None:
             not name.text.isascii() or regex("gives").search(name.before) or name.follows_login
         )
         is_word = value.shape <= Shape.UNUSUAL
+        is_given = is_given or value.joint[0].strip()
         if value.is_quoted or (value.ends_clause and (is_given or not is_word)):
             return _Slot.OPEN
         if is_given:

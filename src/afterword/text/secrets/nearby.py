@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from afterword.text.secrets.data import regex, words
 from afterword.text.secrets.roles import KINDS, Role, role_of, tokens
 from afterword.text.secrets.secret import REDACTED, Secret
 from afterword.text.secrets.shapes import MAX_JUDGED, Shape, is_ordinary, shape_of
+from afterword.text.words import STOP_WORDS
 
 _ENOUGH = 4
 _SHAPE_POINTS = {
@@ -19,11 +21,13 @@ _SHAPE_POINTS = {
     Shape.RANDOM: 4,
 }
 _MACHINE_MADE = (Shape.HEX, Shape.SCRAMBLED, Shape.RANDOM)
+_OF_ACCOUNTS = {Role.ACCOUNT, Role.LOGIN, Role.SECRET, Role.PASSWORD}
 _CHARACTERS_BEFORE, _CHARACTERS_AFTER = 120, 60
 _WORDS_BEFORE, _WORDS_AFTER = 14, 7
 _LONGEST_ID, _LONGEST_USUAL_ID = 44, 29
 _SHORTEST, _SHORTEST_WITHOUT_DIGITS = 6, 20
 _FEW = 32
+_OFFERING_PHRASES = (["it", "s"], ["it", "is"], ["should", "be"])
 _STOPS = frozenset(".。")
 
 
@@ -85,50 +89,101 @@ def _judged_part(chunk: str) -> tuple[int, int, Shape] | None:
     return (len(chunk) - len(value), len(value), shape) if shape in _SHAPE_POINTS else None
 
 
-def _judge(text: str, start: int, end: int, shape: Shape) -> str | None:
-    # A name that has had its value says nothing about the next one.
-    left = text[max(0, start - _CHARACTERS_BEFORE) : start].rpartition(REDACTED)[2]
-    right = text[end : end + _CHARACTERS_AFTER].partition("\n")[0]
-    pair = _pair_points(left) if shape not in (Shape.HEX, Shape.RANDOM) else 0
-    if regex("public_before").search(left) or regex("public_after").match(right):
-        return None
-    if shape == Shape.HEX and regex("public_key_talk").search(left):
-        return None
-    before = tokens(_own_lines(left))[-_WORDS_BEFORE:]
-    said_after = regex("comment").sub("is ", right, 1)
-    after = tokens(regex("next_clause").split(said_after, 1)[0])[:_WORDS_AFTER]
-    if REDACTED in right and not pair and shape < Shape.COMPLEX:
-        after = []
-    if shape == Shape.RANDOM and end - start > _LONGEST_ID:
-        before, after = ([x for x in said if x not in words("things")] for said in (before, after))
-    roles = _roles(before)
-    is_alone = not regex("has_words").search(left.rpartition("\n")[2] + right)
-    last = before[-1] if before and not is_alone else ""
-    if shape != Shape.COMPLEX and not pair and _is_called_public(before, roles, shape):
-        return None
+class _Context(NamedTuple):
+    before: list[str]
+    after: list[str]
+    pair: int
+    """The points for being the second half of `user / value`."""
+    is_alone: bool
+    is_quoted: bool
+    is_assigned: bool
+    is_like_hash: bool
+    """Of the length of a commit, a SHA-256 or a UUID."""
 
-    role, points = max(
-        _named_before(before, roles, shape), _named_after(after, shape), key=lambda x: x[1]
-    )
-    around = {*roles, *_roles(after)}
-    if pair > 2 or (pair and max(around, default=Role.NONE) >= Role.ACCOUNT):
-        points = max(points, pair + (Role.LOGIN in around) - (shape == Shape.LABEL))
-    elif not points and shape != Shape.HEX:
-        points = Role.LOGIN in around or (Role.ACCOUNT in around and shape == Shape.TYPICAL)
-    if last in words("offers") or is_alone or (points and last in words("introducers")):
-        points += 1
-    if not pair and last in words("places") and shape < Shape.COMPLEX:
-        points -= 2
-    if shape in _MACHINE_MADE and role < Role.KEY:
-        is_set = left.rstrip("\"'").endswith("=")
-        close_after = after[: 4 if "is" in after[:1] else 2]
-        if not is_set and Role.PUBLIC in (*roles[-8:], *_roles(close_after)):
-            points -= 1
-        if end - start <= _LONGEST_USUAL_ID and _follows_noun(before):
-            return None
+    @property
+    def last(self) -> str:
+        return self.before[-1] if self.before and not self.is_alone else ""
+
+
+def _judge(text: str, start: int, end: int, shape: Shape) -> str | None:
+    """The kind of secret that the value is, if any."""
+    context = _context(text, start, end, shape)
+    if not context or _is_public(context, text[start:end], shape):
+        return None
+    role, points = _context_points(context, shape)
     if points + _SHAPE_POINTS[shape] < _ENOUGH:
         return None
     return KINDS.get(role, "random token" if shape in _MACHINE_MADE else "password")
+
+
+def _context(text: str, start: int, end: int, shape: Shape) -> _Context | None:
+    """None if what touches the value shows it to be public, or a piece of code."""
+    # A name that has had its value says nothing about the next one.
+    left = text[max(0, start - _CHARACTERS_BEFORE) : start].rpartition(REDACTED)[2]
+    right = text[end : end + _CHARACTERS_AFTER].partition("\n")[0]
+    if regex("public_before").search(left) or regex("public_after").match(right):
+        return None
+    if shape == Shape.HEX and regex("public_talk").search(left):
+        return None
+    before = tokens(_own_lines(left))[-_WORDS_BEFORE:]
+    clause = regex("next_clause").split(regex("comment").sub("is ", right, 1), 1)[0]
+    after = [] if REDACTED in right else tokens(clause)[:_WORDS_AFTER]
+    if shape == Shape.RANDOM and end - start > _LONGEST_ID:
+        before, after = ([x for x in said if x not in words("things")] for said in (before, after))
+    return _Context(
+        before,
+        after,
+        pair=0 if shape in (Shape.HEX, Shape.RANDOM) else _pair_points(left),
+        is_alone=not regex("has_words").search(left.rpartition("\n")[2] + right),
+        is_quoted=left.endswith(("'", '"')),
+        is_assigned=left.rstrip("\"'").endswith("="),
+        is_like_hash=shape == Shape.HEX and end - start in (36, 40, 64),
+    )
+
+
+def _is_public(context: _Context, value: str, shape: Shape) -> bool:
+    """Whether the words just before it call the value something else, as "commit" does."""
+    if shape == Shape.COMPLEX or context.pair:
+        return False
+    before = context.before
+    subject = next((word for word in before[:-3:-1] if word not in ("is", ":", "=")), "")
+    if subject in words("user_nouns") and max(_roles(before)) < Role.KEY:
+        return True
+    for word, role in zip(before[:-5:-1], _roles(before)[:-5:-1], strict=True):
+        if role or word in _STOPS:
+            return role == Role.PUBLIC
+        if (shape not in _MACHINE_MADE or context.is_assigned) and word not in words("introducers"):
+            break
+    could_be_id = len(value) <= _LONGEST_USUAL_ID or value.islower()
+    is_nameless = max(_roles(before) + _roles(context.after), default=Role.NONE) < Role.KEY
+    return shape in _MACHINE_MADE and could_be_id and is_nameless and _follows_noun(before)
+
+
+def _context_points(context: _Context, shape: Shape) -> tuple[Role, int]:
+    before, after, last = context.before, context.after, context.last
+    roles = _roles(before)
+    around = {*roles, *_roles(after)}
+    named = _named_before(before, roles, shape), _named_after(context, shape)
+    role, points = max(named, key=lambda each: each[1])
+
+    if context.pair > 2 or (context.pair and (around & _OF_ACCOUNTS or "auth" in before)):
+        points = max(points, context.pair + (Role.LOGIN in around) - (shape == Shape.LABEL))
+    elif not points and shape != Shape.HEX:
+        points = Role.LOGIN in around or (Role.ACCOUNT in around and shape == Shape.TYPICAL)
+
+    is_offered = last in words("offers") or before[-2:] in _OFFERING_PHRASES
+    is_offered = is_offered or (shape == Shape.TYPICAL and (last == "with" or context.pair > 0))
+    reach = 1 if context.is_like_hash else 4
+    if is_offered or context.is_alone or (points and last in words("introducers")):
+        points += 1
+    elif shape == Shape.HEX and named[0][1] > named[1][1] and max(roles[-reach:]) < Role.KEY:
+        points -= 1  # Hashes stand all over sentences and commands that speak of keys.
+    if last in words("places") and not context.pair and shape < Shape.COMPLEX:
+        points -= 2
+    if shape in _MACHINE_MADE and role < Role.KEY and not context.is_assigned:
+        close_after = after[: 4 if "is" in after[:1] else 2]
+        points -= Role.PUBLIC in (*roles[-8:], *_roles(close_after))
+    return role, points
 
 
 def _own_lines(left: str) -> str:
@@ -159,20 +214,10 @@ def _pair_points(left: str) -> int:
     return 2 if pair["joint"] and role_of(user) != Role.PUBLIC else 0
 
 
-def _is_called_public(before: list[str], roles: list[Role], shape: Shape) -> bool:
-    """Whether the closest word with a role is one such as "id" or "commit"."""
-    for word, role in zip(before[:-5:-1], roles[:-5:-1], strict=True):
-        if role or word in _STOPS:
-            return role == Role.PUBLIC
-        if (shape not in _MACHINE_MADE or before[-1] == "=") and word not in words("introducers"):
-            break
-    return False
-
-
 def _follows_noun(before: list[str]) -> bool:
     """As the id does in "the group 00gX..." and "the base is appX..."."""
     noun = next((word for word in before[:-3:-1] if word != "is"), "")
-    return _is_noun(noun) and noun not in words("stand_ins") and role_of(noun) != Role.LOGIN
+    return _is_noun(noun) and role_of(noun) != Role.LOGIN
 
 
 def _named_before(before: list[str], roles: list[Role], shape: Shape) -> tuple[Role, int]:
@@ -185,20 +230,27 @@ def _named_before(before: list[str], roles: list[Role], shape: Shape) -> tuple[R
     is_far = not _STOPS.isdisjoint(between) or len(between) > 8
     # In "the token parser", the word only says which parser.
     is_modifier = bool(between) and _is_noun(between[0])
-    return roles[place], max(
-        0, _role_points(roles[place], before[place], shape) - is_far - is_modifier
-    )
+    if shape == Shape.HEX and (is_modifier or (roles[place] == Role.PASSWORD and len(between) > 2)):
+        return Role.NONE, 0
+    points = _role_points(roles[place], before[place], shape) - is_far - is_modifier
+    return roles[place], max(0, points)
 
 
-def _named_after(after: list[str], shape: Shape) -> tuple[Role, int]:
+def _named_after(context: _Context, shape: Shape) -> tuple[Role, int]:
     """As in "use this as the password", and in languages that put the name last."""
+    after = context.after
+    is_quoted = context.is_quoted and shape not in _MACHINE_MADE
     for place, role in enumerate(_roles(after)):
-        if role == Role.PUBLIC:
+        if role == Role.PUBLIC and shape in _MACHINE_MADE:
             break
         if role >= Role.KEY:
             is_joined = not words("joiners").isdisjoint(after[:place]) or not after[place].isascii()
             is_modifier = place + 1 < len(after) and _is_noun(after[place + 1])
-            points = _role_points(role, after[place], shape) - is_modifier - (not is_joined)
+            points = (
+                _role_points(role, after[place], shape)
+                - is_modifier
+                - (not is_joined and not is_quoted)
+            )
             return role, max(0, points)
     return Role.NONE, 0
 
@@ -213,5 +265,6 @@ def _role_points(role: Role, word: str, shape: Shape) -> int:
 
 
 def _is_noun(word: str) -> bool:
-    is_grammar = word in words("owners") or word in words("introducers") or word in words("offers")
+    lists = STOP_WORDS, words("owners"), words("introducers"), words("offers"), words("stand_ins")
+    is_grammar = any(word in each for each in lists)
     return len(word) > 3 and word.isascii() and not is_grammar and is_ordinary(word)

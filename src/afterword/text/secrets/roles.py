@@ -45,6 +45,15 @@ def role_of_name(name: str, previous: str) -> Role:
     return role_of(parts[-1], parts[-2]) if len(parts) > 1 else Role.NONE
 
 
+@cache
+def name_cues() -> frozenset[str]:
+    """What to look for in a text, so that every name of a credential is found."""
+    common = words("name_cues")
+    stems = {*words("password"), *words("password_stems")} - words("ambiguous_names")
+    own = {stem for stem in stems if not any(cue in stem for cue in common)}
+    return common | {stem for stem in own if sum(other in stem for other in own) == 1}
+
+
 def tokens(text: str) -> list[str]:
     """Lower-case words, numbers and stops. Of scripts without spaces, only the known words."""
     spaced = regex("word_break").sub(" ", text).replace("\u0130", "i").lower()
@@ -64,6 +73,8 @@ def _compound_role(word: str) -> Role:
     """For run-together and inflected words, such as PGPASSWORD, Datenbankpasswort and паролем."""
     if len(word) < 5 or word in words("false_compounds"):
         return Role.NONE
+    if word.endswith("uid") or (word.endswith("id") and word[:-2] in _roles()):
+        return Role.PUBLIC
     if word.endswith(_affixes("password_endings")) or word.startswith(_affixes("password_stems")):
         return Role.PASSWORD
     for ending in _affixes("key_endings"):

@@ -79,7 +79,8 @@ def _shape_of(value: str) -> Shape:
     if regex("name").fullmatch(core):
         return _name_shape(core, parts)
     if not parts:
-        return Shape.LABEL if regex("digits_and_symbols").fullmatch(value) else Shape.NONE
+        is_made_up = not value.isascii() or regex("digits_and_symbols").fullmatch(value)
+        return Shape.LABEL if is_made_up else Shape.NONE
     if _is_expression(core):
         return Shape.CODE
     is_emphasized = value.startswith("*") or value.endswith("**")
@@ -116,7 +117,8 @@ def _is_expression(value: str) -> bool:
         return len(parts[0]) < 3 or any(len(part) > 2 and is_ordinary(part) for part in parts)
     if call := regex("call").match(value):
         return not any(map(str.isdigit, call[1])) or _word_share(call[1]) > 0.5
-    return bool(regex("expression").search(value))
+    is_regex = regex("brackets").search(value) and regex("escapes").search(value)
+    return bool(is_regex or regex("expression").search(value))
 
 
 def _machine_shape(value: str) -> Shape | None:
@@ -135,7 +137,8 @@ def _machine_shape(value: str) -> Shape | None:
     if has_symbol and regex("escapes").search(value):
         return None
     separators = len(value) - sum(map(str.isalnum, value))
-    if len(value) >= 12 and separators <= len(value) // (3 if has_symbol else 5):
+    shortest = 20 if "." in value and not has_symbol else 12
+    if len(value) >= shortest and separators <= len(value) // (3 if has_symbol else 5):
         shapes += filter(None, [_run_shape(value)])
     if shapes and has_symbol and (len(value) >= 20 or not regex("code_marks").search(value)):
         return max(Shape.COMPLEX, *shapes)
@@ -209,18 +212,20 @@ def _chosen_shape(value: str, parts: list[str]) -> Shape:
         if is_mixed_case and (digits or is_leet) and len(value) >= 8:
             return Shape.COMPLEX
         return Shape.TYPICAL if digits or is_leet else Shape.CHOSEN
-    if is_leet or (regex("word_and_number").fullmatch(value) and is_stock):
+    if is_leet or (is_stock and len(parts) < 3 and regex("word_and_number").fullmatch(value)):
         return Shape.TYPICAL
     if is_plain:
-        if regex("versioned_name").fullmatch(value) and not is_stock:
-            is_name = not words("nouns").isdisjoint(parts) or regex("version_part").search(value)
-            return Shape.ORDINARY if is_name else Shape.LABEL
+        names_secret = value.islower() and not words("nouns").isdisjoint(parts)
+        if names_secret or regex("version_part").search(value):
+            return Shape.ORDINARY if regex("versioned_name").fullmatch(value) else Shape.LABEL
+        if is_stock and not value.islower() and value[-1].isdigit():
+            return Shape.CHOSEN
         is_dated = regex("capitalized_with_year").fullmatch(value)
         return Shape.CHOSEN if is_dated or regex("counted_up").fullmatch(value) else Shape.LABEL
     if regex("slug").fullmatch(value):
         return Shape.LABEL
-    is_typical = any(regex(x).fullmatch(value) for x in ("counted_up", "capitalized_with_number"))
-    return Shape.TYPICAL if is_typical else Shape.CHOSEN
+    is_typical = regex("words_with_number").fullmatch(value) and _word_share(value) > 0.7
+    return Shape.TYPICAL if is_typical or regex("counted_up").fullmatch(value) else Shape.CHOSEN
 
 
 def _is_leet(value: str) -> bool:
