@@ -64,6 +64,8 @@ def status(as_json: AsJson = False) -> None:
         if report.acting_as != "person":
             rows.append(["Acting as", report.acting_as, "This is an agent's shell."])
         print_table(["", "", ""], rows)
+        if report.link_hint:
+            say(report.link_hint)
     if report.fault:
         warn(report.fault)
         raise typer.Exit(1)

@@ -16,9 +16,9 @@ from afterword.records import (
 from afterword.store.codec import from_body, to_body
 from afterword.store.graph import Graph
 from afterword.store.index import terms_with_triggers
-from afterword.store.log import ERASING, PURGE, RESOLVE, Log, Stamp
+from afterword.store.log import ERASING, MOVE, PURGE, RESOLVE, Log, Stamp
 from afterword.store.memories import PRECEDENCE, Memories, searchable_text
-from afterword.store.projects import MOVE, leader_of
+from afterword.store.projects import leader_of
 
 
 class Heads:

@@ -16,7 +16,6 @@ from afterword.store.places import AliasKind, Place
 from afterword.store.switches import Switches
 
 PROJECT = "project"
-MOVE = "move"
 
 
 class Outline(NamedTuple):

@@ -4,8 +4,7 @@ import json
 from collections.abc import Collection
 
 from afterword.store.docs import SESSION_SHIFT
-from afterword.store.log import Stamp
-from afterword.store.projects import MOVE
+from afterword.store.log import MOVE, Stamp
 from afterword.store.tables import Tables
 
 

@@ -13,9 +13,9 @@ from afterword.settings import Settings
 from afterword.store import redaction, session_moves
 from afterword.store.deletions import Deleted
 from afterword.store.excerpts import FORGET_COMMITS
-from afterword.store.log import ERASING, LINK, PURGE, SUGGEST, VAULT, Header
+from afterword.store.log import ERASING, LINK, MOVE, PURGE, SUGGEST, VAULT, Header
 from afterword.store.metadata import cleaned
-from afterword.store.projects import MOVE, PROJECT, leader_of
+from afterword.store.projects import PROJECT, leader_of
 from afterword.store.remote import Parcel, Remote
 from afterword.store.screens import SCREEN, SCREEN_FACT, facts_in, fingerprints_in
 from afterword.store.tables import Tables

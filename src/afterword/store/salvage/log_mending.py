@@ -20,6 +20,7 @@ from afterword.store.log import (
     HEADER_AS_WRITTEN,
     IS_ERASED,
     LINK,
+    MOVE,
     PURGE,
     SALVAGED,
     VAULT,
@@ -28,7 +29,7 @@ from afterword.store.log import (
     Log,
     Stamp,
 )
-from afterword.store.projects import MOVE, PROJECT
+from afterword.store.projects import PROJECT
 from afterword.store.salvage import revisions
 from afterword.store.salvage.copying import Gap, insert, select
 from afterword.store.salvage.report import Loss
