@@ -200,6 +200,13 @@ def test_random_strings_need_no_name(alphabet, size):
     assert sum(redact(text) == "so [redacted] works" for text in texts) >= 95
 
 
+def test_an_id_is_not_judged_by_its_shape_alone():
+    random_id = fill("‹a21›")
+    assert redact(random_id) == "[redacted]"
+    assert redact(random_id, is_id=True) == random_id
+    assert redact(fill("ghp_‹a36›"), is_id=True) == "[redacted]"
+
+
 def test_the_result_does_not_depend_on_what_was_scanned_before():
     text = "the key: " + fill("‹h32›")
     first = redact(text)

@@ -51,8 +51,9 @@ class Describer:
             actions=tuple(filter(None, map(self._action, calls[:MOST_ACTIONS]))),
         )
 
-    def clean(self, text: str) -> str:
-        return without_private_words(redact(self._screen.redact(well_formed(text))), self._private)
+    def clean(self, text: str, *, is_id: bool = False) -> str:
+        redacted = redact(self._screen.redact(well_formed(text)), is_id=is_id)
+        return without_private_words(redacted, self._private)
 
     def _action(self, call: Call) -> Action | None:
         if call.kind == "edit":
@@ -72,7 +73,7 @@ class Describer:
 
     def _name(self, name: str) -> str:
         if name not in self._names:
-            self._names[name] = self.clean(name)
+            self._names[name] = self.clean(name, is_id=True)
         return self._names[name]
 
     def _path(self, name: str, cwd: str | None) -> str | None:

@@ -126,7 +126,7 @@ def _built(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
 def _refs(row: Row) -> tuple[str, ...]:
     if not isinstance(given := row.get("refs", []), list):
         raise InvalidInput("refs must be a list of texts")
-    return tuple(redact(ref) for each in given if (ref := label("refs", each)))
+    return tuple(redact(ref, is_id=True) for each in given if (ref := label("refs", each)))
 
 
 def project(change: Change, row: Row) -> str:
@@ -158,4 +158,4 @@ def proposal(row: Row, pending: Memory) -> Proposal | None:
 
 def optional(row: Row, name: str) -> str | None:
     text = None if row.get(name) is None else label(name, row[name])
-    return text and redact(text)
+    return text and redact(text, is_id=True)

@@ -85,9 +85,10 @@ def label(name: str, value: object) -> str | None:
 
 
 def _without_secrets(name: str, text: str, redacting: bool) -> str:
+    is_id = name in ("ref", "tags", "anchors")
     if redacting:
-        return redact(text)
-    if secrets := find_secrets(text):
+        return redact(text, is_id=is_id)
+    if secrets := find_secrets(text, is_id=is_id):
         raise SecretRefused(
             f"Not stored: the {name} holds a secret ({secrets[0].kind}). Keep the value with "
             "`afterword vault set REF`, and write → vault:<ref> in its place."

@@ -74,9 +74,9 @@ def _elsewhere(record: Record, branch: str | None, folder: str | None) -> Iterat
     else:
         return
     if theirs[0] not in (None, branch, *TRUNKS):
-        yield f"on branch {quoted(redact(theirs[0] or ''))}"
+        yield f"on branch {quoted(redact(theirs[0] or '', is_id=True))}"
     if theirs[1] and not f"{folder}/".startswith(f"{theirs[1]}/"):
-        yield f"in {quoted(redact(theirs[1]))}"
+        yield f"in {quoted(redact(theirs[1], is_id=True))}"
 
 
 def _is_remote(record: Record) -> bool:

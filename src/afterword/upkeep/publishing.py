@@ -97,7 +97,8 @@ def _scan(tables: Tables, memories: Iterable[Memory]) -> None:
     hits = []
     for memory in memories:
         texts = (memory.title, memory.text, *memory.tags)
-        kinds = [secret.kind for text in texts for secret in find_secrets(text)]
+        kinds = [x.kind for text in (memory.title, memory.text) for x in find_secrets(text)]
+        kinds += [x.kind for tag in memory.tags for x in find_secrets(tag, is_id=True)]
         kinds += ["vault value" for text in texts if tables.screens.current().holds(text)]
         if kinds:
             hits.append(f"{tables.short_id(memory.id)} ({kinds[0]})")

@@ -16,14 +16,17 @@ __all__ = ["REDACTED", "Secret", "find_secrets", "redact"]
 _MAX_ROUNDS = 4
 
 
-def find_secrets(text: str) -> list[Secret]:
-    """Return the secrets in `text`, sorted and not overlapping."""
-    found = _merge(_scan(text))
+def find_secrets(text: str, *, is_id: bool = False) -> list[Secret]:
+    """Return the secrets in `text`, sorted and not overlapping.
+
+    An id, tag, branch or path may look like anything, so with `is_id` a shape alone finds nothing.
+    """
+    found = _merge(_scan(text, is_id))
     if not found:
         return found
     # Redacting changes what stands beside the rest, which can uncover another secret.
     for _ in range(_MAX_ROUNDS):
-        uncovered = _scan(_replace(text, found))
+        uncovered = _scan(_replace(text, found), is_id)
         if not uncovered:
             return found
         found = _merge([*found, *_map_back(uncovered, found)])
@@ -31,9 +34,9 @@ def find_secrets(text: str) -> list[Secret]:
     return [Secret(found[0].kind, 0, len(text))]
 
 
-def redact(text: str) -> str:
+def redact(text: str, *, is_id: bool = False) -> str:
     """Replace each secret with "[redacted]". The result holds no secret that can be found."""
-    return _replace(text, find_secrets(text))
+    return _replace(text, find_secrets(text, is_id=is_id))
 
 
 def _replace(text: str, secrets: list[Secret]) -> str:
@@ -73,8 +76,8 @@ def _map_back(secrets: list[Secret], replaced: list[Secret]) -> Iterator[Secret]
         yield Secret(secret.kind, origin(secret.start)[0], origin(secret.end - 1)[1])
 
 
-def _scan(text: str) -> list[Secret]:
+def _scan(text: str, is_id: bool) -> list[Secret]:
     # A command that scans nothing need not load the detector.
     from afterword.text.secrets.scanning import scan
 
-    return scan(text)
+    return scan(text, is_id)

@@ -80,8 +80,10 @@ def _judged_part(chunk: str) -> tuple[int, int, Shape] | None:
     if "/" in value and not (regex("base64").fullmatch(value) and shape_of(value) == Shape.RANDOM):
         if not (pair := regex("slash_pair").fullmatch(value)):
             return None
-        value = pair[1]
-        if shape_of(value) == Shape.HEX:
+        # Otherwise it is a path, or a branch such as fix/Winter2024.
+        user, value = pair[1].lower(), pair[2]
+        is_user = user in words("stock_users") or "@" in user
+        if not is_user and (user in words("folders") or shape_of(value) in _MACHINE_MADE):
             return None
     shape = shape_of(value) if len(value) >= _SHORTEST else Shape.NONE
     if shape == Shape.LABEL and not regex("word_and_digits").fullmatch(value):
@@ -123,7 +125,7 @@ def _context(text: str, start: int, end: int, shape: Shape) -> _Context | None:
     right = text[end : end + _CHARACTERS_AFTER].partition("\n")[0]
     if regex("public_before").search(left) or regex("public_after").match(right):
         return None
-    if shape == Shape.HEX and regex("public_talk").search(left):
+    if shape in _MACHINE_MADE and regex("public_talk").search(left):
         return None
     before = tokens(_own_lines(left))[-_WORDS_BEFORE:]
     clause = regex("next_clause").split(regex("comment").sub("is ", right, 1), 1)[0]
@@ -172,7 +174,7 @@ def _context_points(context: _Context, shape: Shape) -> tuple[Role, int]:
         points = Role.LOGIN in around or (Role.ACCOUNT in around and shape == Shape.TYPICAL)
 
     is_offered = last in words("offers") or before[-2:] in _OFFERING_PHRASES
-    is_offered = is_offered or (shape == Shape.TYPICAL and (last == "with" or context.pair > 0))
+    is_offered = is_offered or (shape == Shape.TYPICAL and last == "with")
     reach = 1 if context.is_like_hash else 4
     if is_offered or context.is_alone or (points and last in words("introducers")):
         points += 1

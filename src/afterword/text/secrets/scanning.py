@@ -14,7 +14,7 @@ from afterword.text.secrets.shapes import MAX_JUDGED, Shape, shape_of
 _MOST_REPEATED = 32
 
 
-def scan(text: str) -> list[Secret]:
+def scan(text: str, is_id: bool) -> list[Secret]:
     """The more specific finding comes first."""
     cues, valued = _screen()(text)
     found: list[Secret] = []
@@ -26,7 +26,8 @@ def scan(text: str) -> list[Secret]:
             found += named.find(text, folded, names)
             found += layouts.find(text, folded, names)
     found += rules.find_numbers(text)
-    found += nearby.find(text, valued)
+    if not is_id:
+        found += nearby.find(text, valued)
     return found + list(_repeats(text, found)) if found else found
 
 
