@@ -147,12 +147,8 @@ def _act(library: Library, memory: Memory, choice: str) -> str | None:
     elif choice == "reject":
         library.reject(memory.id)
     elif choice == "merge":
-        likely = next((rival.short_id for rival in library.rivals(memory)), "")
-        into = typer.prompt("Merge into which memory", likely, show_default=bool(likely))
-        if not into:
+        if (target := _ask_target(library, memory)) is None:
             return None
-        with library.workspace.reading() as access:
-            target = access.find_active(into)
         (hit,) = library.describe([target])
         say(f"{hit.short_id} says: {hit.text}", *consequences(target, [memory]))
         text = _ask_text("The merged text (Enter takes the proposal's)", memory)
@@ -166,6 +162,18 @@ def _act(library: Library, memory: Memory, choice: str) -> str | None:
     else:
         return choice
     return "decided"
+
+
+def _ask_target(library: Library, memory: Memory) -> Memory | None:
+    likely = next((rival.short_id for rival in library.rivals(memory)), "")
+    while into := typer.prompt("Merge into which memory", likely, show_default=bool(likely)):
+        try:
+            with library.workspace.reading() as access:
+                return access.find_active(into)
+        except (NotFound, Refused) as error:
+            warn(str(error))
+            likely = ""
+    return None
 
 
 def _ask_text(question: str, memory: Memory) -> str:

@@ -73,14 +73,15 @@ class _Runner:
             self._present = leftovers.present(tables)
 
     def add(self, found: Found, home: _Home) -> None:
-        is_full = self._count >= _BATCH_RECORDS or self._size >= _BATCH_CHARACTERS
-        # An entry is told from an edited one by the rest of its file.
-        if is_full and not (found.file and found.file == self._file):
-            self._flush()
-        self._file = found.file or self._file
+        # A batch has each file whole, since an edited entry is told by the rest of its file.
+        if found.file and found.file != self._file:
+            self._flush_if_full()
+        self._file = found.file
         self._batches.setdefault(home, []).append(found)
         self._count += 1
         self._size += len(str(found.row))
+        if not found.file:
+            self._flush_if_full()
 
     def step(self, step: Step, home: _Home) -> None:
         self._flush()
@@ -110,6 +111,10 @@ class _Runner:
             with database.writing() as tables:
                 added = leftovers.present(tables) - self._present
                 leftovers.note(tables, self._stamp.change, added, has_history=has_history)
+
+    def _flush_if_full(self) -> None:
+        if self._count >= _BATCH_RECORDS or self._size >= _BATCH_CHARACTERS:
+            self._flush()
 
     def _flush(self) -> None:
         batches, self._batches, self._count, self._size = self._batches, {}, 0, 0
