@@ -17,10 +17,12 @@ def named(quotes):
 def test_purging_a_message_names_the_echo_and_the_memory(past, library, monkeypatch, tmp_path):
     monkeypatch.chdir(past.project)
     past.session(
-        (f"{SAID}, and its door is w0mbat77", "Fine, I will type w0mbat77 there."),
+        (f"{SAID}, and its door is w0mbat77 in rack42b", "Fine, I will type w0mbat77 there."),
+        ("Which one?", "The one with the label rack42b, as you said."),
         ("And the other cluster?", "That is reached through another gateway."),
     )
-    prompt, echo, *_ = messages(library)
+    prompt, screened, _, echo, *_ = messages(library)
+    assert screened.text == "Fine, I will type [redacted] there."
     (tmp_path / "other").mkdir()
     with afterword.open(tmp_path / "other") as other:
         memory = other.remember("Ann says it is reached through the marmot gateway on the left")
