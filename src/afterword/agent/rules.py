@@ -20,7 +20,8 @@ Say that something is saved only after an answer from memory has shown the recor
 
 _SEARCH_FIRST = """
 Do not count on notes arriving by themselves: unless some came with the person's message, begin \
-each new task with memory_recall on its key words. Without the memory tools, ignore these rules."""
+each new task with memory_recall on its key words. Save nothing from a turn marked #private or \
+from <private> tags. Without the memory tools, ignore these rules."""
 
 _USED = """
 End your answer with a line for each memory that you read and really used:
