@@ -147,6 +147,21 @@ def test_a_purged_memory_takes_the_raw_evidence_that_holds_it(library, project, 
     assert [path.name for path in library.history.export_raw(home / "out")] == [f"00001-b{name}"]
 
 
+def test_another_projects_message_loses_only_the_words_of_a_purged_personal_memory(
+    library, home, tmp_path
+):
+    memory = library.remember("Always use pnpm for the quokka", personal=True)
+    (folder := tmp_path / "other").mkdir()
+    said = "Always use pnpm for the quokka. Also, we decided to drop the Kafka bridge."
+    host_log(home, folder, [(said, "Understood.")])
+    harvest(library)
+    library.purge(memory.id)
+    with afterword.open(folder) as other:
+        assert history(other)[0] == "[redacted]. Also, we decided to drop the Kafka bridge."
+    assert not is_anywhere(library, "quokka")
+    assert faults(library) == []
+
+
 def test_a_purged_personal_memory_leaves_every_projects_history(library, home):
     memory = library.remember("My quokka is called Bert", personal=True)
     host_log(home, home, [("My quokka is called Bert, you know.", "Fine.")])

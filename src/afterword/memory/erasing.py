@@ -24,7 +24,7 @@ from afterword.records import (
 from afterword.settings import Settings
 from afterword.store.excerpts import PURGED_COMMIT
 from afterword.store.log import PRUNE, PURGE, Stamp
-from afterword.store.screens import Fact
+from afterword.store.screens import Fact, redacted
 from afterword.store.tables import Tables
 from afterword.store.view import View
 from afterword.text.likeness import canonical
@@ -163,14 +163,17 @@ def purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> N
 
 
 def _purge_quotations(change: Change, memory: Memory) -> None:
-    """Erase the history that repeats the memory: in its project, or if personal in every one."""
+    """Erase the history that repeats the memory. Another project loses only its words."""
     if memory.proposal:
         return
     tables = change.tables
     texts = [x for x in tables.memories.texts_of(memory) if len(x.encode()) >= MIN_QUOTED_BYTES]
     for project in [memory.project] if memory.project else tables.projects.ids():
         ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
-        purge_messages(change, sorted(ids))
+        is_other = project not in (memory.project, change.view.project)
+        kept = ids.difference(memory.evidence) if is_other else set()
+        purge_messages(change, sorted(ids - kept))
+        _redact_messages(change, sorted(kept), Screen(texts))
         for text in texts:
             for name in tables.excerpts.remove_commits(tables.projects.members(project), text):
                 tables.marks.add(PURGED_COMMIT, name)
@@ -189,6 +192,15 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
     }:
         tables.exhibits.erase(project, [session], kinds=["raw"])
         tables.sessions.bar_copies([session])
+
+
+def _redact_messages(change: Change, ids: Sequence[str], screen: Screen) -> None:
+    tables = change.tables
+    for message in filter(None, map(tables.messages.get, ids)):
+        tables.messages.rewrite(redacted(message, screen))
+    for candidate in tables.memories.candidates_from(ids):
+        if screen.holds(candidate.text):
+            tables.heads.purge(candidate, change.stamp)
 
 
 def _purge_with_merges(change: Change, memory: Memory) -> None:
