@@ -23,6 +23,6 @@ def test_a_secret_that_is_found_in_part_is_missed():
 def test_the_published_recall_holds_and_reaches_the_table():
     alarms = secrets.alarms([("clean", "Use port 80. " * 9999), ("leak", f"\n{made_up()[0].text}")])
     figures = {"recall": secrets.recall(), "alarms": {"notes": alarms | {"seconds": 1}}}
-    assert sum(group["found"] for group in figures["recall"].values()) >= 87
+    assert sum(group["found"] for group in figures["recall"].values()) >= 98
     assert alarms["flagged"] == {"leak": [2]}
     assert "| notes | 2 | 0.1 | 1 |" in report.secrets(figures)

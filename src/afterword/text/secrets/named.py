@@ -95,7 +95,7 @@ def _after_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | None,
 
 
 def _before_name(text: str, name: _Name, start: int, end: int) -> Secret | None:
-    """As in "use marzipan as the password". With digits, the words nearby are enough."""
+    """As in "use ... as the password". With digits, the words nearby are enough."""
     if " as " not in name.before and " is " not in name.before:
         return None
     match = regex("value_first").search(text, start - len(name.before), start)
@@ -107,7 +107,7 @@ def _before_name(text: str, name: _Name, start: int, end: int) -> Secret | None:
 
 
 def _pair(text: str, position: int) -> Iterator[tuple[Secret | None, int]]:
-    """As in "log in with ana / marzipan"."""
+    """As in "log in with ana / ..."."""
     match = regex("login_pair").match(text, position)
     if match and role_of(match["user"].lower()) != Role.PUBLIC:
         start, end = span_of(match)
@@ -237,16 +237,15 @@ def _spaced(name: _Name, value: _Value) -> _Slot | None:
     if is_flag or regex("directive").search(name.before + name.text):
         return _Slot.OPEN
     if name.role == Role.PASSWORD and not regex("adjective").fullmatch(value.text):
-        is_given = (
-            not name.text.isascii() or regex("gives").search(name.before) or name.follows_login
-        )
+        is_set_off = value.joint[0].strip() or regex("gives").search(name.before)
+        is_given = is_set_off or not name.text.isascii() or name.follows_login
         is_word = value.shape <= Shape.UNUSUAL
-        is_given = is_given or value.joint[0].strip()
         if value.is_quoted or (value.ends_clause and (is_given or not is_word)):
             return _Slot.OPEN
         if is_given:
             return _Slot.LOOSE
-    return _Slot.LOOSE if value.shape > Shape.LABEL else None
+    is_row_key = name.role == Role.KEY and regex("uuid").fullmatch(value.text)
+    return _Slot.LOOSE if value.shape > Shape.LABEL and not is_row_key else None
 
 
 # Each pattern that may join a name to its value, and what kind of slot it makes.

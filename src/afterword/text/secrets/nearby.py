@@ -149,16 +149,20 @@ def _is_public(context: _Context, value: str, shape: Shape) -> bool:
         return False
     before = context.before
     subject = next((word for word in before[:-3:-1] if word not in ("is", ":", "=")), "")
+    if _roles(before)[-1:] == [Role.KEY] and regex("uuid").fullmatch(value):
+        return True  # "The key 1b9d..." is a row's.
     if subject in words("user_nouns") and max(_roles(before)) < Role.KEY:
         return True
     for word, role in zip(before[:-5:-1], _roles(before)[:-5:-1], strict=True):
-        if role or word in _STOPS:
+        if (role and word not in words("ambiguous_names")) or word in _STOPS:
             return role == Role.PUBLIC
         if (shape not in _MACHINE_MADE or context.is_assigned) and word not in words("introducers"):
             break
-    could_be_id = len(value) <= _LONGEST_USUAL_ID or value.islower()
+    could_be_id = len(value.rpartition("_")[2]) <= _LONGEST_USUAL_ID or value.islower()
     is_nameless = max(_roles(before) + _roles(context.after), default=Role.NONE) < Role.KEY
-    return shape in _MACHINE_MADE and could_be_id and is_nameless and _follows_noun(before)
+    is_example = context.last == "like" or before[-2:] in (["such", "as"], ["g", "."])
+    is_id = is_example or (could_be_id and _follows_noun(before))
+    return shape in _MACHINE_MADE and is_nameless and is_id
 
 
 def _context_points(context: _Context, shape: Shape) -> tuple[Role, int]:

@@ -89,6 +89,8 @@ def _shape_of(value: str) -> Shape:
 
 def _phrase_shape(value: str) -> Shape:
     parts = split(value)
+    if value.count(" ") < len(value) // 12 and _run_shape(value) == Shape.RANDOM:
+        return Shape.COMPLEX
     if not regex("passphrase").fullmatch(value) or not words("nouns").isdisjoint(parts):
         return Shape.NONE
     if not all(map(is_ordinary, parts)) or regex("digit_in_word").search(value):
@@ -127,8 +129,10 @@ def _machine_shape(value: str) -> Shape | None:
         return None
     shapes = [shape for run in regex("run").findall(value) if (shape := _run_shape(run))]
     is_hex = regex("hex").search(value)
-    if Shape.RANDOM in shapes or ((shapes or is_hex) and regex("key_prefix").match(value)):
+    if (shapes or is_hex) and regex("key_prefix").match(value):
         return Shape.RANDOM
+    if Shape.RANDOM in shapes:
+        return Shape.SCRAMBLED if regex("typed_id").fullmatch(value) else Shape.RANDOM
     if is_hex:
         return Shape.HEX
     if regex("grouped").fullmatch(value):
