@@ -122,6 +122,14 @@ def test_wording_that_a_merge_left_out_is_not_injected_from_history(past, agent)
         agent.remember(dropped)
 
 
+def test_a_restored_message_is_not_held_back_by_its_withdrawn_candidate(past):
+    past.session("From now on, always use pnpm here.")
+    (said,) = past.library.pending()[0].evidence
+    past.library.forget(said)
+    past.library.restore(said)
+    assert "always use pnpm" in past.start()
+
+
 def test_every_write_goes_by_the_revisions_shown(library, agent):
     one, other = agent.remember("Retries stop at 10 s").record, library.remember("Ada owns CI")
     agent.update(one.id, text="Retries never stop")

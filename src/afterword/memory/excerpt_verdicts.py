@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from afterword.errors import Refused
-from afterword.memory.change import Change
+from afterword.memory.change import WITHDRAW, Change
 from afterword.memory.fields import checked
 from afterword.recall.render import labelled
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
@@ -58,7 +58,7 @@ def _withdraw_candidates(change: Change, excerpt: Excerpt) -> None:
     """The same words need no second review."""
     for each in change.tables.memories.candidates_from(excerpt.evidence):
         if each.state is State.LIVE and each.text == excerpt.text and not change.caller.is_agent:
-            change.save(replace(each, state=State.FORGOTTEN), "forget")
+            change.save(replace(each, state=State.FORGOTTEN), WITHDRAW)
 
 
 def _draft(change: Change, excerpt: Excerpt, text: str) -> Memory:

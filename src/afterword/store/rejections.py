@@ -37,6 +37,8 @@ class _Revision(NamedTuple):
     has_own_words: bool
     """False for a proposal that only repeats the text of the memories that it is about."""
     is_excerpt: bool
+    follows_messages: bool
+    """Whether it is a candidate that only went with its messages, which can be restored."""
 
 
 class Rejections:
@@ -122,6 +124,8 @@ class Rejections:
     def _retired_by(self, last: _Revision) -> Collection["Key"]:
         from afterword.text import wording
 
+        if last.follows_messages:
+            return ()
         if last.state in (State.FORGOTTEN, State.REJECTED) and last.action in _RETIRING:
             # A verdict on a long excerpt is none on each of its sentences.
             return [
@@ -145,7 +149,10 @@ class Rejections:
                     coalesce(instr(body ->> '$.proposal.fields', '"text"'), NOT (
                         body ->> 'trust' = 'pending' AND json_array_length(body, '$.merges')
                         AND body ->> '$.provenance.host' = '{HOUSEKEEPER}')),
-                    {IS_VERDICT}
+                    {IS_VERDICT},
+                    action = 'forget' AND body ->> 'trust' = 'pending' AND EXISTS (
+                        SELECT 1 FROM log AS other WHERE other.change = log.change
+                        AND other.n < log.n AND other.subject != log.subject)
                 FROM log JOIN bodies USING (n) WHERE subject = ? ORDER BY clock, id""",
             (memory,),
         )
