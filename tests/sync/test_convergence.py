@@ -19,7 +19,7 @@ from afterword.records import State
 from afterword.sync import exchange, targets
 from afterword.sync.folder import FolderTransport
 
-STEPS = 120
+STEPS = 120 if STRESS else 80
 MOST_MACHINES = 5
 WRITES = ["remember"] * 3 + ["update"] * 4 + ["say"] * 2 + ["attach"] * 2
 WRITES += ["merge", "forget", "purge", "undo", "vault", "settle", "judge", "unsay", "project"]

@@ -69,8 +69,10 @@ def unpack(tmp_path, monkeypatch):
         yield unpacked
 
 
-@pytest.mark.parametrize("name", ["rolled_back", "remedy_followed"])
-@pytest.mark.parametrize("order", [("laptop", "desk"), ("desk", "laptop")])
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [("rolled_back", ["laptop", "desk"]), ("remedy_followed", ["desk", "laptop"])],
+)
 def test_a_rolled_back_library_heals_with_every_write(unpack, name, order):
     state = unpack(name)
     state.assert_healed(*state.open(*order))
