@@ -57,7 +57,7 @@ def name_cues() -> frozenset[str]:
 def tokens(text: str) -> list[str]:
     """Lower-case words, numbers and stops. Of scripts without spaces, only the known words."""
     spaced = regex("word_break").sub(" ", text).replace("\u0130", "i").lower()
-    spaced = regex("login_phrase").sub("login", spaced)
+    spaced = regex("login_phrase").sub("login", spaced).replace("mot de passe", "mdp")
     if spaced.isascii():
         return regex("token").findall(spaced)
     return compiled(_unspaced_words() + table("patterns")["patterns"]["token"]).findall(spaced)

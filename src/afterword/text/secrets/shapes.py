@@ -220,6 +220,7 @@ def _chosen_shape(value: str, parts: list[str]) -> Shape:
         return Shape.TYPICAL
     if is_plain:
         names_secret = value.islower() and not words("nouns").isdisjoint(parts)
+        names_secret = names_secret and words("boasts").isdisjoint(parts)
         if names_secret or regex("version_part").search(value):
             return Shape.ORDINARY if regex("versioned_name").fullmatch(value) else Shape.LABEL
         if is_stock and not value.islower() and value[-1].isdigit():
