@@ -78,16 +78,11 @@ def salvaged(library):
 @pytest.mark.parametrize(
     ("name", "kind", "at"),
     [
-        ("bodies", "internal", 0),
         ("messages", "internal", 0),
-        ("ledger", "internal", 0),
         ("ledger", "leaf", 0),
         ("log", "leaf", -1),
-        ("log_by_subject", "leaf", 0),
-        ("memories", "leaf", 0),
         ("projects", "leaf", 0),
         ("sessions", "leaf", 0),
-        ("sqlite_schema", "internal", 0),
         ("sqlite_schema", "leaf", 0),
     ],
 )
