@@ -57,7 +57,9 @@ def test_a_memory_is_refused_whole(within, tmp_path, at, past):
         stored = library.remember(**at)
         with pytest.raises(InvalidInput, match="limit"):
             library.update(stored.id, **past)
-        assert library.import_file(write_rows(tmp_path / "rows.jsonl", [past])).failed == 1
+        # An import shortens a long title and keeps its words in the text.
+        report = library.import_file(write_rows(tmp_path / "rows.jsonl", [past]), dry_run=True)
+        assert (report.failed, report.imported) == ((0, 1) if "title" in past else (1, 0))
         (memory,) = library.memories()
         assert {name: getattr(memory, name) for name in at} == at
 

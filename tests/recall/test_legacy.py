@@ -96,7 +96,7 @@ def test_secrets_are_redacted_and_cannot_be_searched_for(library, file):
     (hit,) = library.recall("release robot")
     assert "[redacted]" in hit.text
     assert TOKEN not in repr(hit) + repr(library.show(hit.id))
-    assert library.recall(TOKEN[4:]) == []
+    assert library.recall(TOKEN[4:]) == library.recall(TOKEN) == []
 
 
 def test_automatic_recall_is_labelled_and_gated(library, file):

@@ -100,3 +100,9 @@ def test_keyword_search_loads_neither_numpy_nor_the_model(library, load, project
         [sys.executable, "-c", program], cwd=project, capture_output=True, check=True, timeout=60
     )
     assert result.stdout.strip() == b"[]"
+
+
+def test_a_random_id_alone_finds_the_memory_that_names_it(library):
+    folder = "1Qk7LmT4vBx9ZpWc2RfHd8NsY"
+    library.remember(f"The shared drive's folder id is {folder}")
+    assert [folder in each.text for each in library.recall(folder)] == [True]

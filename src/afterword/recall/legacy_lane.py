@@ -33,7 +33,7 @@ class LegacyLane:
         automatic: bool = False,
     ) -> tuple[list[Candidate], list[Candidate]]:
         """The best facts, and the best messages: if `automatic`, only the person's."""
-        if not (bound := tables.legacy.in_view(view)):
+        if not (query.text or period) or not (bound := tables.legacy.in_view(view)):
             return [], []
         from afterword.recall import legacy
 

@@ -31,7 +31,8 @@ class Query:
     @classmethod
     def of(cls, text: str, meaning: Meaning | None) -> "Query":
         parts = focus(text)
-        text = redact(well_formed(parts.text)).replace("[redacted]", " ").strip()
+        # A record can hold a random id that it calls one, and that id alone must find it.
+        text = redact(well_formed(parts.text), is_id=True).replace("[redacted]", " ").strip()
         pending = meaning.begin(text) if meaning and text else lambda: None
         found = list(dict.fromkeys(terms(text)))
         if len(found) > MAX_TERMS:
