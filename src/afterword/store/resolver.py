@@ -230,13 +230,13 @@ class Resolver:
     def _folder(self, folder: Path) -> Match | None:
         if found := self._known_folder(folder):
             return found
-        # An old log can name a repository, or a folder in one, that has moved since.
+        # A log or a session can name a worktree, or a folder in one, that has gone since.
         for each in (folder, *folder.parents):
             if os.path.lexists(each):
                 break
-            found = self._known("folder", spelling(each))
-            if found and self._aliases.is_repository(found.project):
-                return found._replace(kind="checkout", checkout=None)
+            last = self.occupant(spelling(each), None)
+            if last and self._aliases.is_repository(last.project):
+                return Match(last.project, "checkout", None)
         return self._parent(folder)
 
     def _parent(self, folder: Path) -> Match | None:

@@ -42,6 +42,19 @@ def test_a_cd_does_not_get_past_the_projects_switches(host, library, project):
     assert [x["messages"] for x in run_json("project", "list")["projects"]] == [0]
 
 
+def test_a_session_outlasts_its_worktree(home, library, project, tmp_path):
+    git(repository(project), "commit", "--allow-empty", "-m", "Start")
+    library.remember(FACT)
+    git(project, "worktree", "add", str(tmp_path / "fix"))
+    host = HookedHost("claude-code", home, tmp_path / "fix")
+    host.start()
+    host.turn("Merge it and remove the worktree", "Done.")
+    git(project, "worktree", "remove", str(host.cwd))
+    host.cwd = project
+    host.turn("remember: Builds run on the big runner", "Noted.")
+    assert (len(library.memories()), len(history(library))) == (2, 4)
+
+
 def test_the_agents_shell_stays_with_it_too(host, library, tmp_path, monkeypatch):
     other = repository(tmp_path / "other")
     with afterword.open(other) as theirs:

@@ -1,17 +1,21 @@
 """Whole turns through the real Claude Code and Codex."""
 
 import json
+import os
+import shlex
 import subprocess
+import sys
 import tempfile
 
 import pytest
 from support.cli import run_json
 from support.harness_model import MockModel, ToolCall
-from support.history import git, is_anywhere
+from support.history import git, is_anywhere, repository
 from support.history import messages as stored_messages
 from support.programs import missing, require_program
 from support.real_hosts import ROOT, ClaudeCode, Codex
 
+import afterword
 from afterword.hosts.instructions import find_target
 from afterword.records import Action, MessageMetadata
 
@@ -151,6 +155,20 @@ def test_what_the_agent_did_is_captured_as_the_turn_ends(host, project, library)
     assert (project / "notes.txt").exists() and not is_anywhere(library, "quokka")
     run_json("harvest", "--yes")
     assert (stored_messages(library), run_json("gaps")["gaps"]) == (live, [])
+
+
+def test_the_agents_shell_keeps_the_sessions_project_in_a_nested_repository(host, project):
+    run_json("remember", "Staging listens on port 8443")
+    with afterword.open(repository(project / "vendor")) as nested:
+        nested.remember("The vendored copy is patched")
+    host.arguments = ("--print", "--allowedTools", "Bash") if host.id != "codex" else host.arguments
+    variable = f"AFTERWORD_HOME={shlex.quote(os.environ['AFTERWORD_HOME'])}"
+    listing = host.shell(f"cd vendor && {variable} {sys.executable} -m afterword list")
+
+    last = json.dumps(host.turn("Look around", listing, "Done.")[-1].body)
+
+    assert "1 memory" in last and "vendored copy" not in last
+    assert sorted(x["messages"] for x in run_json("project", "list")["projects"]) == [0, 2]
 
 
 def messages(folder):
