@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import apsw
@@ -46,8 +47,12 @@ def takes_locks(connection: apsw.Connection) -> bool:
 
 def version_of(path: Path) -> tuple[int, ...]:
     """Differs once anything was written to the file or its write-ahead log."""
-    written = [path, *[Path(f"{path}-wal")] * bool(log_size(path))]
-    return tuple(x for each in map(Path.stat, written) for x in (each.st_size, each.st_mtime_ns))
+    written = [path.stat()]
+    # The last connection to close deletes the log, at any moment.
+    with suppress(FileNotFoundError):
+        if (log := Path(f"{path}-wal").stat()).st_size:
+            written.append(log)
+    return tuple(x for each in written for x in (each.st_size, each.st_mtime_ns))
 
 
 def log_size(path: Path) -> int:

@@ -1,8 +1,9 @@
 """Opens the encrypted library, creates it on the first write, and runs its transactions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 from weakref import ref
 
 import apsw
@@ -28,6 +29,8 @@ LOCK_WAIT_SECONDS = 30.0
 _BEGIN_TRIES = 8
 _RECHECK_SECONDS = 1.0
 _SCANNING_CACHE_KIB = 1000
+
+T = TypeVar("T")
 
 
 class Database:
@@ -136,13 +139,16 @@ class Database:
         """
         from afterword.store import purged_ids  # Only a purge needs it.
 
+        def erase() -> None:
+            if connection := self._connect():
+                if rewrite:
+                    purged_ids.note(connection, self.locations.library)
+                    write_anew(connection)
+                connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
         with self._translating():
             try:
-                if connection := self._connect():
-                    if rewrite:
-                        purged_ids.note(connection, self.locations.library)
-                        write_anew(connection)
-                    connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                self._with_current_key(erase)
             except apsw.BusyError as error:
                 raise LibraryBusy(
                     "The record is purged, but another process is using the library, so a copy "
@@ -220,16 +226,16 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
         with self._noting_damage(), ExitStack() as stack:
-            for tries_left in reversed(range(_BEGIN_TRIES)):
-                try:
-                    connection = stack.enter_context(self._begun(begin))
-                    break
-                except (apsw.CorruptError, apsw.NotADBError):
-                    # This is also how each rotation looks to a connection that has the old key.
-                    self.close()
-                    if not tries_left:
-                        raise
-            yield connection
+            yield self._with_current_key(lambda: stack.enter_context(self._begun(begin)))
+
+    def _with_current_key(self, action: Callable[[], T]) -> T:
+        """A rotation looks like damage to a connection that has the old key, so it is reopened."""
+        for _ in range(_BEGIN_TRIES - 1):
+            try:
+                return action()
+            except (apsw.CorruptError, apsw.NotADBError):
+                self.close()
+        return action()
 
     @contextmanager
     def _begun(self, begin: str) -> Iterator[apsw.Connection]:

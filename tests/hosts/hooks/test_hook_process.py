@@ -60,8 +60,12 @@ def test_what_a_closed_stdout_did_not_get_is_not_counted_as_shown(host, library)
 def test_a_locked_library_ends_at_the_deadline(host, library):
     library.remember(FACT)
     event = host.event("UserPromptSubmit", prompt="remember: Releases are cut on Tuesdays")
-    with library.workspace.runtime.database.writing():
-        output = host.run(event, env={"AFTERWORD_RECALL_TIMEOUT": "0.1"})
+    with library.workspace.runtime.database.writing() as tables:
+        # Against readers too. Behind a writer alone, the save is queued, often in time.
+        tables.connection.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
+    library.remember("Builds run on the big runner")
+    output = host.run(event, env={"AFTERWORD_RECALL_TIMEOUT": "0.1"})
+    library.workspace.runtime.database.close()
     assert "longer than 0.1 s" in output["systemMessage"]
     assert "longer than 0.1 s" in run_json("status")["hook_faults"][0]
 
