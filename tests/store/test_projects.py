@@ -8,10 +8,11 @@ from contextlib import chdir
 import pytest
 from support.cli import run_json
 from support.history import ago, faults, git, host_log, is_anywhere, repository
-from support.library import texts
+from support.library import as_agent, texts
 
 import afterword
-from afterword.errors import NotFound
+from afterword.errors import NotFound, Refused
+from afterword.store.birth_time import birth_time
 from afterword.store.places import normalize_remote
 from afterword.upkeep import projects, sources
 
@@ -250,6 +251,8 @@ def test_a_subfolder_outside_git_sees_its_project_and_a_neighbour_does_not(tmp_p
         ("", None),
         ("Documents", None),
         ("a/clients", None),
+        ("freelance", None),
+        ("freelance", "invoices.ods"),
         ("jobs", "acme/package.json"),
         ("jobs", "beta/.git/HEAD"),
     ],
@@ -261,6 +264,50 @@ def test_a_folder_of_projects_is_not_their_project(home, parent, sign):
         (home / parent / sign).parent.mkdir(parents=True, exist_ok=True)
         (home / parent / sign).touch()
     assert seen_from(acme) == []
+
+
+def test_any_subfolder_belongs_to_a_folder_that_looks_like_a_project(tmp_path):
+    thesis, chapter, site, theme = folders(
+        tmp_path, "thesis", "thesis/kapitel", "site", "site/dusk"
+    )
+    for name in ("thesis/a.tex", "thesis/b.tex", "thesis/c.bib", "site/package.json"):
+        (tmp_path / name).touch()
+    remember(thesis)
+    remember(site, "Second")
+    assert (seen_from(chapter), seen_from(theme)) == ([FACT], ["Second"])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_renamed_folder_keeps_its_memory_and_a_new_one_in_its_place_has_none(project, order):
+    if not birth_time(project):
+        pytest.skip("this file system does not say when a folder was made")
+    remember(project)
+    archive = project.rename(project.with_name("archive"))
+    project.mkdir()
+    assert [seen_from(x) for x in (project, archive)[::order]] == [[], [FACT]][::order]
+    remember(project, "Second")
+    shutil.rmtree(project)
+    time.sleep(0.02)  # The file system's clock is coarse.
+    assert seen_from(repository(project, REMOTE)) == []
+
+
+def test_without_an_origin_every_remote_counts_and_on_loopback_its_port(tmp_path):
+    for name, port in (("shop", 2201), ("blog", 2202)):
+        folder = repository(tmp_path / name)
+        git(folder, "remote", "add", "upstream", REMOTE)
+        git(folder, "remote", "add", "client", f"ssh://git@localhost:{port}/app.git")
+        assert seen_from(folder) == []
+        remember(folder)
+
+
+def test_a_verdict_goes_along_with_its_memory(tmp_path):
+    shop, blog = (repository(tmp_path / name, REMOTE) for name in ("shop", "blog"))
+    with afterword.open(shop) as library:
+        library.forget(library.remember(FACT).id)
+        remember(blog, "Second")
+        point(shop, "shop")
+        with pytest.raises(Refused):
+            as_agent(library).remember(FACT.lower())
 
 
 def test_a_repository_in_the_home_folder_does_not_include_its_folders(home):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword.records import Author
+from afterword.store.birth_time import birth_time, inode_of
 from afterword.store.checkouts import Checkout, Occupant
 from afterword.store.identity import new_id
 from afterword.store.places import AliasKind, Place, top_of
@@ -29,8 +30,8 @@ def register(tables: Tables, place: Place, author: Author, *, create: bool = Tru
             tables.projects.rename(place.id, place.name, author)
         return Registration(tables.projects.leader(place.id), place.checkout)
     place = resolver.effective(place)
-    # Any of them may have got another remote since it was last used.
-    for other in list(resolver.changed_clones(place, resolver.match(place))):
+    # Any of them may have got another remote or path since it was last used.
+    for other in list(resolver.changed_checkouts(place, resolver.match(place))):
         _Registrar(tables, other, author).run()
     if not (create or resolver.match(place)):
         return Registration(None, None)
@@ -91,8 +92,12 @@ class _Registrar:
             if tables.aliases.project(checkout := tables.aliases.known(kind, mark)) != own:
                 fresh[checkout := tables.aliases.new(kind, mark)] = kind
         if match and match.checkout and checkout and match.checkout != checkout:
-            # After `git init`, a restore, or a move to another disk.
-            parts = tables.aliases.of([own], "subfolder") if match.kind == "folder" else []
+            # After `git init`, a restore, or a move that its alias does not survive.
+            parts = (
+                tables.aliases.of([own], "subfolder")
+                if match.kind == "folder" and place.clone
+                else []
+            )
             for old in (match.checkout, *parts):
                 _rename_checkout(tables, old, checkout)
         if kind == "clone" and (fresh or not (match and tables.resolver.is_recorded(place, match))):
@@ -171,7 +176,7 @@ class _Registrar:
         if clone and id != tables.aliases.known("worktree", place.marks.get("worktree")):
             checkout = Checkout(id, clone.git_dir, True, clone.created, clone.config_stamp)
         else:
-            checkout = Checkout(id, place.root, False, place.root.stat().st_ino, "")
+            checkout = Checkout(id, place.root, False, inode_of(place.root), birth_time(place.root))
         if tables.checkouts.get(id) != (checkout := checkout._replace(parted_from=parted_from)):
             tables.checkouts.put(checkout)
 

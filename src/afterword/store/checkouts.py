@@ -21,7 +21,8 @@ class Checkout(NamedTuple):
     is_clone: bool
     created: int | None
     """For a clone, as in `Clone`. For a folder, its inode."""
-    config_stamp: str
+    stamp: str
+    """For a clone, its `config_stamp`. For a folder, its `birth_time`."""
     parted_from: str | None = None
     """A project that it may be the same as, and that it was kept apart from."""
 
@@ -49,6 +50,9 @@ class Checkouts:
     def clones_created_at(self, created: int | None) -> list[Checkout]:
         return self._select("is_clone AND created IS ?", created)
 
+    def folders_with_inode(self, inode: int) -> list[Checkout]:
+        return self._select("NOT is_clone AND created = ?", inode)
+
     def parted_from(self, projects: Iterable[str]) -> list[Checkout]:
         among = "parted_from IN (SELECT value FROM json_each(?))"
         return self._select(among, json.dumps(list(projects)))
@@ -60,7 +64,7 @@ class Checkouts:
     def put(self, checkout: Checkout) -> None:
         self._connection.execute(
             """INSERT INTO checkouts VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
-               SET path = ?2, created = ?4, config_stamp = ?5, parted_from = ?6""",
+               SET path = ?2, created = ?4, stamp = ?5, parted_from = ?6""",
             checkout._replace(path=os.fsencode(checkout.path)),  # type: ignore[arg-type]
         )
 

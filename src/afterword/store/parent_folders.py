@@ -24,7 +24,16 @@ _PROJECT_FILES = (
     *("AGENTS.md", "CLAUDE.md", ".hg", ".svn", "Cargo.toml", "composer.json", "Gemfile"),
     *("go.mod", "package.json", "pom.xml", "pyproject.toml"),
 )
-_MOST_ENTRIES = 200
+# What people call a part of a project, and not a project.
+_PARTS = frozenset(
+    """api app apps archive assets backend bin build chapters client cmd components conf config
+    content core css data db deploy dist doc docs drafts examples figures files fixtures frontend
+    images img include infra input inner internal js lib libs logs migrations misc models modules
+    notebooks notes out output packages pages pkg public reports res resources results script
+    scripts server services source spec src static sub subdir subfolder templates test tests
+    third_party tmp tools ui util utils vendor web""".split()  # noqa: SIM905
+)
+_MOST_ENTRIES, _LEAST_FILES = 200, 3
 
 
 def parents_of(folder: Path) -> Iterator[Path]:
@@ -43,14 +52,19 @@ def parents_of(folder: Path) -> Iterator[Path]:
         yield parent
 
 
-def holds_projects(parent: Path, folder: Path) -> bool:
-    """Whether `parent` has a repository in it, or only a folder below it looks like a project."""
+def is_part_of(parent: Path, folder: Path) -> bool:
+    """Only if something shows that `parent` is one project, and not where several are kept."""
     if _looks_like_project(parent):
-        return False
-    if any(_looks_like_project(x) for x in (folder, *folder.parents) if parent in x.parents):
         return True
-    with suppress(OSError), os.scandir(parent) as entries:
-        return any(os.path.lexists(f"{x.path}/.git") for x in islice(entries, _MOST_ENTRIES))
+    if any(_looks_like_project(x) for x in (folder, *folder.parents) if parent in x.parents):
+        return False
+    with suppress(OSError), os.scandir(parent) as listing:
+        entries = [x for x in islice(listing, _MOST_ENTRIES) if not x.name.startswith(".")]
+        if any(os.path.lexists(f"{each.path}/.git") for each in entries):
+            return False
+        files = sum(each.is_file() for each in entries)
+        is_mostly_files = files >= _LEAST_FILES and files > 2 * (len(entries) - files)
+        return is_mostly_files or folder.relative_to(parent).parts[0].casefold() in _PARTS
     return False
 
 

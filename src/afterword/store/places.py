@@ -16,7 +16,8 @@ from afterword.text.display import well_formed
 AliasKind = Literal["checkout", "name", "remote", "clone", "worktree", "folder", "subfolder"]
 
 _GIT_WAIT_SECONDS = 2
-_URL = r"(?:[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]*@)?([^/:]{2,}):(?!//))(.+)"
+# A port counts only on loopback, where each tunnel has its own. Elsewhere it is SSH's or HTTP's.
+_URL = r"(?:[a-z][a-z0-9+.-]*://(?:[^/]*@)?((?:localhost|127\.0\.0\.1):\d+|[^/:]+)(?::\d*)?/|(?:[^/@]*@)?([^/:]{2,}):(?!//))(.+)"
 
 
 @dataclass(frozen=True)
@@ -174,9 +175,10 @@ def _has_submodule(worktree: Path, folder: Path | None) -> bool:
 def _repository(git_dir: Path, worktree: Path) -> Place:
     root, stamp = top_of(git_dir), config_stamp(git_dir)
     marks: dict[AliasKind, str] = {"checkout": spelling(worktree), "folder": spelling(root)}
-    if stamp and (url := _remote_url(git_dir / "config", stamp)):
-        remote = normalize_remote(url)
-        marks["remote"] = spelling((root / remote).resolve()) if remote.startswith(".") else remote
+    if stamp and (urls := _remote_urls(git_dir / "config", stamp)):
+        remotes = map(normalize_remote, urls)
+        whole = {spelling((root / x).resolve()) if x.startswith(".") else x for x in remotes}
+        marks["remote"] = " ".join(sorted(whole))
     # Git writes this file once. With the inode, its time tells this clone from any other, and
     # both survive a move or a change of remote.
     description = git_dir / "description"
@@ -190,10 +192,10 @@ def _repository(git_dir: Path, worktree: Path) -> Place:
 
 
 @lru_cache(maxsize=64)
-def _remote_url(config: Path, _version: object) -> str | None:
-    """The address of `origin`, or else of the first remote."""
+def _remote_urls(config: Path, _version: object) -> tuple[str, ...]:
+    """The address of `origin`. Without one all count, since any could be a shared starter."""
     if b"[remote" not in config.read_bytes().lower():
-        return None
+        return ()
     import subprocess  # Slow to import, and many directories never get here.
 
     # Naming the file keeps Git from acting on any setting of the repository.
@@ -208,12 +210,12 @@ def _remote_url(config: Path, _version: object) -> str | None:
             check=False,
         ).stdout
     except FileNotFoundError:
-        return None
+        return ()
     except subprocess.TimeoutExpired as error:
         raise TimeoutError("git did not answer") from error
     entries = [entry.partition("\n") for entry in os.fsdecode(listing).split("\0") if entry]
-    entries.sort(key=lambda entry: entry[0] != "remote.origin.url")
-    return entries[0][2] if entries else None
+    origins = [url for name, _, url in entries if name == "remote.origin.url"]
+    return tuple(origins[:1] or (url for _, _, url in entries))
 
 
 def _read_path(file: Path) -> str:

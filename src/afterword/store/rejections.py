@@ -11,7 +11,7 @@ import apsw
 
 from afterword.records import HOUSEKEEPER, Author, State
 from afterword.store.identity import Identity
-from afterword.store.log import RESOLVE
+from afterword.store.log import MOVE, RESOLVE
 from afterword.store.memories import IS_VERDICT
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class _Revision(NamedTuple):
     parents: str
     change: str
     stands: bool
-    """Neither undone nor itself an undo."""
+    """Neither undone, nor itself an undo or a move to another project."""
     action: str
     author: str
     text: str
@@ -141,7 +141,7 @@ class Rejections:
 
     def _revisions(self, memory: str) -> list[_Revision]:
         rows = self._connection.execute(
-            f"""SELECT id, parents, change, undoes IS NULL AND NOT EXISTS (
+            f"""SELECT id, parents, change, action != '{MOVE}' AND undoes IS NULL AND NOT EXISTS (
                         SELECT 1 FROM log AS undo WHERE undo.undoes = log.change),
                     coalesce(body ->> '$.origin.action', action),
                     coalesce(body ->> '$.origin.author', author),

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from afterword.store.aliases import Aliases
+from afterword.store.birth_time import birth_time, inode_of
 from afterword.store.checkouts import Checkout, Checkouts, Occupant
 from afterword.store.places import (
     AliasKind,
     Place,
     clone_at,
     config_stamp,
+    find_place,
     spelling,
     top_of,
     was_cloned,
@@ -125,15 +128,17 @@ class Resolver:
             leader in map(self._projects.leader, owners) or self._projects.was_placed(match.project)
         )
 
-    def changed_clones(self, place: Place, match: Match | None) -> Iterator[Place]:
-        """The other clones here that `place` would share with, if their settings have changed."""
+    def changed_checkouts(self, place: Place, match: Match | None) -> Iterator[Place]:
+        """The other checkouts that `place` would share with, if they may have changed."""
+        if place.id is None and place.clone is None and place.root and match:
+            yield from self._renamed_away(place.root, match)
         if place.id or place.clone is None:
             return
         owners = self._aliases.owners_of_remote(place.marks.get("remote"))
         leaders = set(map(self._projects.leader, [*owners, match.project] if match else owners))
         for each in self._checkouts.of(x for y in leaders for x in self._projects.members(y)):
             is_other = each.is_clone and not (match and each.id == match.checkout)
-            is_changed = is_other and config_stamp(each.path) not in ("", each.config_stamp)
+            is_changed = is_other and config_stamp(each.path) not in ("", each.stamp)
             if is_changed and (other := self.still_there(each)):
                 yield other
 
@@ -161,12 +166,14 @@ class Resolver:
         occupant = self._checkouts.occupant(place.marks["checkout"])
         if checkout is None or occupant is None or occupant.checkout != checkout.id:
             return False
-        return not (checkout.is_clone and place.clone and checkout.path != place.clone.git_dir)
+        return checkout.path == (
+            place.clone.git_dir if checkout.is_clone and place.clone else place.root
+        )
 
     def is_current(self, place: Place, match: Match | None) -> bool:
         """Whether `match` holds, or a change of a remote has to be followed first."""
         place = self.effective(place)
-        return not any(self.changed_clones(place, match)) and (
+        return not any(self.changed_checkouts(place, match)) and (
             match is None or self.fits(place, match)
         )
 
@@ -180,6 +187,8 @@ class Resolver:
                 self._aliases.owner("remote", place.marks.get("remote")),
                 before.project if before else None,
             ]
+            if place.root and not place.clone and (nearest := self._nearest_parent(place.root)):
+                found.append(nearest[1])
         own = match and self._projects.leader(match.project)
         others = (self._projects.leader(each) for each in found if each)
         return next((x for x in others if x != own and self._projects.name(x)), None)
@@ -222,13 +231,13 @@ class Resolver:
         top = top_of(place.clone.git_dir)
         if (folder := self._known_folder(top)) and not was_cloned(place.clone):
             before = self._checkouts.get(folder.checkout)
-            if before is None or before.created == top.stat().st_ino:
+            if before is None or _is_same_folder(before, top):
                 return folder
         owners = self._aliases.owners_of_remote(place.marks.get("remote"))
         return Match(owners[0], "remote", None) if owners else None
 
     def _folder(self, folder: Path) -> Match | None:
-        if found := self._known_folder(folder):
+        if found := self._known_folder(folder) or self._moved_folder(folder):
             return found
         # A log or a session can name a worktree, or a folder in one, that has gone since.
         for each in (folder, *folder.parents):
@@ -240,17 +249,43 @@ class Resolver:
         return self._parent(folder)
 
     def _parent(self, folder: Path) -> Match | None:
-        from afterword.store.parent_folders import holds_projects, parents_of
+        from afterword.store.parent_folders import is_part_of
 
-        for parent in parents_of(folder):
-            if found := self._known_folder(parent):
-                leader = self._projects.leader(found.project)
-                beside = (x for x in self._checkouts.below(parent) if x.path.parent == parent)
-                others = filter(None, (self._aliases.project(each.id) for each in beside))
-                is_shared = any(self._projects.leader(each) != leader for each in others)
-                is_apart = is_shared or holds_projects(parent, folder)
-                return None if is_apart else Match(found.project, "subfolder", None)
+        if (nearest := self._nearest_parent(folder)) is None:
+            return None
+        parent, project = nearest
+        beside = (x for x in self._checkouts.below(parent) if x.path.parent == parent)
+        others = filter(None, (self._aliases.project(each.id) for each in beside))
+        is_shared = any(self._projects.leader(x) != self._projects.leader(project) for x in others)
+        is_part = not is_shared and is_part_of(parent, folder)
+        return Match(project, "subfolder", None) if is_part else None
+
+    def _nearest_parent(self, folder: Path) -> tuple[Path, str] | None:
+        from afterword.store.parent_folders import parents_of
+
+        known = ((each, self._known_folder(each)) for each in parents_of(folder))
+        return next(((parent, match.project) for parent, match in known if match), None)
+
+    def _moved_folder(self, folder: Path) -> Match | None:
+        """The folder that it was before it was renamed or moved."""
+        with suppress(OSError):
+            for each in self._checkouts.folders_with_inode(inode_of(folder)):
+                project = self._aliases.project(each.id)
+                if project and each.stamp and _is_same_folder(each, folder):
+                    is_part = each.id in self._aliases.of([project], "subfolder")
+                    return None if is_part else Match(project, "folder", each.id)
         return None
+
+    def _renamed_away(self, folder: Path, match: Match) -> Iterator[Place]:
+        """The folder that was at this path, if it now lies beside it."""
+        before = self._checkouts.get(match.checkout) if match.kind == "folder" else None
+        with suppress(OSError):
+            if before and before.stamp and before.created != inode_of(folder):
+                with os.scandir(folder.parent) as listing:
+                    same = [Path(x.path) for x in listing if x.inode() == before.created]
+                for each in same:
+                    if _is_same_folder(before, each) and not self._known_folder(each):
+                        yield find_place(each)
 
     def _known_folder(self, folder: Path) -> Match | None:
         """Not a repository that was at its path."""
@@ -259,3 +294,7 @@ class Resolver:
             if found and not self._aliases.is_repository(found.project):
                 return found
         return None
+
+
+def _is_same_folder(checkout: Checkout, folder: Path) -> bool:
+    return checkout.created == inode_of(folder) and checkout.stamp == birth_time(folder)

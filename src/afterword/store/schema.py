@@ -410,12 +410,12 @@ CREATE INDEX sessions_of_tag ON sessions (tag, project, size);
 
 -- This device's checkouts, by alias. See `checkouts.py`.
 CREATE TABLE checkouts (
-    id           TEXT PRIMARY KEY,
-    path         BLOB NOT NULL,
-    is_clone     INTEGER NOT NULL,
-    created      INTEGER,
-    config_stamp TEXT NOT NULL,
-    parted_from  TEXT
+    id          TEXT PRIMARY KEY,
+    path        BLOB NOT NULL,
+    is_clone    INTEGER NOT NULL,
+    created     INTEGER,
+    stamp       TEXT NOT NULL,
+    parted_from TEXT
 ) STRICT;
 
 -- What has been in each folder, by its keyed hash. A log names only a folder.

@@ -36,8 +36,8 @@ def link_hint(workspace: Workspace) -> LinkHint | None:
         ):
             name = quoted(tables.projects.name(other) or "")
             text = (
-                f"This checkout does not share the memory of {name}, which had the same folder or "
-                "remote.\n"
+                f"This checkout does not share the memory of {name}, which is in a folder above "
+                "it, or had the same folder or remote.\n"
                 f"If they are one project: afterword project link {other[:8]}"
             )
             if tables.origins.has_unknown(other) and not tables.marks.has(WAS_SPLIT, other):

@@ -1,0 +1,29 @@
+"""When a folder was made. With its inode, which is reused, that tells it from any other."""
+
+import os
+import struct
+import sys
+from pathlib import Path
+
+_AT_FDCWD, _STATX_BTIME = -100, 0x800
+_STATX_BYTES, _BTIME_OFFSET = 256, 80
+
+
+def birth_time(path: Path) -> str:
+    """Empty if the system or the file system does not tell."""
+    if sys.platform != "linux":
+        return str(getattr(path.stat(), "st_birthtime", ""))
+    import ctypes  # Python has no `statx` of its own.
+
+    status = ctypes.create_string_buffer(_STATX_BYTES)
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, status):
+        return ""
+    (known,) = struct.unpack_from("I", status)
+    seconds, nanoseconds = struct.unpack_from("qI", status, _BTIME_OFFSET)
+    return f"{seconds}.{nanoseconds:09}" if known & _STATX_BTIME else ""
+
+
+def inode_of(path: Path) -> int:
+    """Within SQLite's integers, which some file systems' inodes exceed."""
+    return path.stat().st_ino % 2**63
