@@ -1,5 +1,6 @@
 """One wrong reading of the clock loses nothing."""
 
+import os
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
@@ -77,3 +78,21 @@ def test_time_that_has_really_passed_prunes_a_day_later(past, library, clock):
         with clock(days=days):
             harvest(library)
     assert history(library) == []
+
+
+@pytest.mark.parametrize(
+    ("at_off", "talking", "at_on"), [(0, 8, 0), (0, 0, -8), (0, 0, 8), (8, 0, 0)]
+)
+def test_capture_off_keeps_out_its_own_turns_and_no_more(
+    past, library, clock, at_off, talking, at_on
+):
+    library.remember("The library exists")
+    with clock(hours=at_off):
+        configure(library, for_project=True, capture="off")
+    log = said(past, "while off", hours=-talking, seconds=-1).write(past.home)
+    os.utime(log, (ago(hours=-talking).timestamp(),) * 2)
+    with clock(hours=at_on, seconds=2):
+        configure(library, for_project=True, capture="work")
+    past.read(said(past, "later", seconds=-30))
+    harvest(library)
+    assert history(library) == ["later"]

@@ -11,6 +11,7 @@ from afterword.agent.notices import Notice
 from afterword.agent.rules import REMINDER
 from afterword.agent.sessions import Notes, Session, Sessions, Turn
 from afterword.agent.trail import Lanes, Trail, lanes_in
+from afterword.errors import LibraryDamaged
 from afterword.reader import Reader
 from afterword.recall.budget import NO_LIMIT, Budget, Limit
 from afterword.recall.render import hit_line
@@ -118,6 +119,29 @@ class Turns:
         recall: bool = True,
     ) -> Step:
         """`recall` is off for a host that gets its recall through `offer`."""
+        try:
+            return self._step(session, number, inputs, recall=recall)
+        except LibraryDamaged as error:
+            # Any read can meet the damage before the save is reached.
+            from afterword.upkeep.queued_saves import queue
+
+            seen = self._sessions.state(session).turn.seen_messages
+            typed = (x for x in inputs if isinstance(x, HumanMessage) and x.id not in seen)
+            facts = [fact for x in typed if (fact := read_prompt(x.text).fact)]
+            if session.subagent or not facts:
+                raise
+            for fact in facts:
+                queue(self._workspace(session, Author.PERSON), fact, error)
+            raise LibraryDamaged(f"{error} That also stores the fact, which is queued.") from error
+
+    def _step(
+        self,
+        session: Session,
+        number: int,
+        inputs: Sequence[HumanMessage | GoalRound | FileUse],
+        *,
+        recall: bool,
+    ) -> Step:
         state = self._sessions.state(session)
         is_new = state.turn.number != number
         if is_new:

@@ -41,13 +41,13 @@ class Clock:
         query = "INSERT OR REPLACE INTO uptimes VALUES (?, ?, ?)"
         self._connection.execute(query, (reading, _machine(), _uptime()))
 
-    def corrected(self, reading: float) -> float:
+    def corrected(self, reading: float, *, trusts_unnoted: bool = False) -> float:
         """The latest that a past moment can have been, by the clock as it is now."""
         moment = now().timestamp()
         query = "SELECT uptime FROM uptimes WHERE time = ? AND machine = ?"
         if (then := self._connection.execute(query, (reading, _machine())).get) is None:
             # One that lies ahead says nothing about when it was.
-            return reading if reading <= moment + _TOLERANCE_SECONDS else 0.0
+            return reading if trusts_unnoted or reading <= moment + _TOLERANCE_SECONDS else 0.0
         # At least this much has passed, also if the machine has slept or restarted in between.
         elapsed = uptime - then if (uptime := _uptime()) >= then else uptime
         latest: float = moment - elapsed

@@ -12,6 +12,7 @@ import apsw
 
 from afterword.records import now
 from afterword.settings import Layers, Settings, Value
+from afterword.store.clock import Clock
 
 OVERALL = ""
 """Stands for all projects."""
@@ -88,6 +89,9 @@ class Switches:
         """Record that the setting has this value, from now on by default. None removes it."""
         is_same = self.of(project).get(name) == value
         if not is_same or not (by_link or self._chosen(project, name) == value):
+            if since is None and name in CAPTURE_DEFAULTS:
+                self._correct_times()
+                Clock(self._connection).note(since := now().timestamp())
             # Never before the change that it follows, whatever a file's date or the clock says.
             self._connection.execute(
                 """INSERT INTO switches (project, name, value, time, by_link)
@@ -158,7 +162,8 @@ class Switches:
         layers: tuple[dict[str, Value | None], ...] = ({}, {})
         defaults = self._capture_defaults()
         timeline = CaptureTimeline([], [defaults["capture"]])
-        for is_own, name, value, time in sorted([*rows, *bounds], key=lambda row: row[3]):
+        changes = [(own, name, x, self._corrected(at)) for own, name, x, at in list(rows)]
+        for is_own, name, value, time in sorted([*changes, *bounds], key=lambda row: row[3]):
             layers[is_own][name] = json.loads(value)
             mode, capture = (layers[0].get(each) or default for each, default in defaults.items())
             kinds = {each.kind for each in imported if each.since <= time < each.until}
@@ -202,6 +207,16 @@ class Switches:
     def _capture_defaults(self) -> Mapping[str, Value]:
         is_former = self.former_default() in ("unchecked", "chosen")
         return {**CAPTURE_DEFAULTS, "capture": "conversation"} if is_former else CAPTURE_DEFAULTS
+
+    def _corrected(self, time: float) -> float:
+        return Clock(self._connection).corrected(time, trusts_unnoted=True)
+
+    def _correct_times(self) -> None:
+        """For good, since a restart ends the uptime that shows that the clock was ahead."""
+        for n, time in list(self._connection.execute("SELECT n, time FROM switches")):
+            if (corrected := self._corrected(time)) != time:
+                query = "UPDATE switches SET time = ? WHERE n = ?"
+                self._connection.execute(query, (corrected, n))
 
     def _chosen(self, project: str, name: str) -> Value | None:
         """The project's own value, whatever a link has made of it."""

@@ -43,6 +43,10 @@ def change(workspace: Workspace, name: str, given: object | None, *, for_project
     value = None if given is None else parse_setting(name, given, "config")[1]
     if (name, value) == ("capture", "raw"):
         require_private_place(workspace.runtime.locations)
+    if name in CAPTURE_DEFAULTS:
+        from afterword.history.off_turns import mark_off_turns  # It reads logs.
+
+        mark_off_turns(workspace.runtime)
     if for_project:
         _change_for_project(workspace, name, value)
     else:

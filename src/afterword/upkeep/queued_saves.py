@@ -29,11 +29,11 @@ def save_or_queue(workspace: Workspace, text: str, save: Callable[[str], Outcome
         with runtime.database.waiting_at_most(seconds):
             return save(text)
     except LibraryBusy as error:
-        _queue(workspace, text, error)
+        queue(workspace, text, error)
         housekeeping.start(runtime.locations)
         return "The library is busy. It is queued, and will be stored as soon as that ends."
     except LibraryDamaged as error:
-        _queue(workspace, text, error)
+        queue(workspace, text, error)
         return "The library is damaged. It is queued, and `afterword doctor --fix` will store it."
 
 
@@ -54,7 +54,7 @@ def store_all(locations: Locations, seconds: float) -> None:
             SaveQueue(locations).set_aside_unreadable()
 
 
-def _queue(workspace: Workspace, text: str, fault: Exception) -> None:
+def queue(workspace: Workspace, text: str, fault: Exception) -> None:
     """Raises what the save itself would, as far as that can be told without writing."""
     from afterword.store.save_queue import SaveQueue
 

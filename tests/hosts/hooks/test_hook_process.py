@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 
-from support.cli import run_json
+from support.cli import run, run_json
+from support.damage import pages_of, wipe
 from support.history import repository
 from support.hooks import HOOK, context_of
 
@@ -55,6 +56,17 @@ def test_what_a_closed_stdout_did_not_get_is_not_counted_as_shown(host, library)
     os.close(writer)
     assert done.returncode == 0
     assert FACT in host.ask(QUESTION)
+
+
+def test_a_typed_fact_is_queued_even_if_the_damage_is_met_first(host, library):
+    library.remember(FACT)
+    page = pages_of(library, "sqlite_autoindex_aliases_1", "leaf")[0]
+    library.workspace.runtime.database.close()
+    wipe(library.workspace.runtime.locations.library, page)
+    output = host.run(host.event("UserPromptSubmit", prompt="remember: Releases are on Tuesdays"))
+    assert "queued" in output["systemMessage"]
+    run("doctor", "--fix")
+    assert sorted(x.text for x in library.memories()) == ["Releases are on Tuesdays", FACT]
 
 
 def test_a_locked_library_ends_at_the_deadline(host, library):
