@@ -84,15 +84,20 @@ def test_time_that_has_really_passed_prunes_a_day_later(past, library, clock):
     ("at_off", "talking", "at_on"), [(0, 8, 0), (0, 0, -8), (0, 0, 8), (8, 0, 0)]
 )
 def test_capture_off_keeps_out_its_own_turns_and_no_more(
-    past, library, clock, at_off, talking, at_on
+    past, library, clock, monkeypatch, at_off, talking, at_on
 ):
+    def after(minutes, *, wrong_by=0):
+        monkeypatch.setattr("afterword.store.clock._uptime", lambda: 1000.0 + 60 * minutes)
+        return clock(hours=wrong_by, minutes=minutes)
+
     library.remember("The library exists")
-    with clock(hours=at_off):
+    with after(0, wrong_by=at_off):
         configure(library, for_project=True, capture="off")
-    log = said(past, "while off", hours=-talking, seconds=-1).write(past.home)
-    os.utime(log, (ago(hours=-talking).timestamp(),) * 2)
-    with clock(hours=at_on, seconds=2):
+    log = said(past, "while off", hours=-talking, minutes=-10).write(past.home)
+    os.utime(log, (ago(hours=-talking, minutes=-10).timestamp(),) * 2)
+    with after(20, wrong_by=at_on):
         configure(library, for_project=True, capture="work")
-    past.read(said(past, "later", seconds=-30))
-    harvest(library)
+    with after(40):
+        past.read(said(past, "later", minutes=-30))
+        harvest(library)
     assert history(library) == ["later"]

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, LibraryError
 from afterword.history.raw import require_private_place
 from afterword.runtime import Workspace, require_person
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
@@ -46,7 +46,9 @@ def change(workspace: Workspace, name: str, given: object | None, *, for_project
     if name in CAPTURE_DEFAULTS:
         from afterword.history.off_turns import mark_off_turns  # It reads logs.
 
-        mark_off_turns(workspace.runtime)
+        # The settings must stay open to change while the library is locked or damaged.
+        with suppress(LibraryError):
+            mark_off_turns(workspace.runtime)
     if for_project:
         _change_for_project(workspace, name, value)
     else:
