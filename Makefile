@@ -24,10 +24,10 @@ demo: .venv/.package-ready
 test: setup
 	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
 
-# The tests of tests/proof again, for longer.
+# The tests of tests/robustness again, for longer.
 stress: .venv/.dev-ready
-	STRESS=1 $(BIN)/python -m pytest tests/proof $(ARGS)
-	STRESS=1 $(BIN)/python -m pytest tests/fuzz tests/memory/test_invariants.py tests/store/test_project_identity.py tests/text/test_secret_growth.py
+	STRESS=1 $(BIN)/python -m pytest tests/robustness $(ARGS)
+	STRESS=1 $(BIN)/python -m pytest tests/fuzz tests/memory/test_invariants.py tests/store/projects/test_resolver.py tests/text/test_secret_growth.py
 	STRESS=1 $(BIN)/python -m pytest tests/sync/test_convergence.py
 	$(MAKE) fuzz ARGS=
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.text.display import estimate_tokens
-from afterword.text.findings import find_statements
+from afterword.text.statements import find_statements
 
 SHORT_LIVED = ("progress", "next")
 """Labels of statements that belong in the hand-off, and not in the queue."""

@@ -10,8 +10,8 @@ from itertools import combinations
 from pathlib import Path
 
 import afterword
-from afterword.text.findings import may_conflict
-from afterword.text.findings.contradictions import contradiction
+from afterword.text.statements import may_conflict
+from afterword.text.statements.contradictions import contradiction
 
 DATA = Path(__file__).parent / "data"
 LARGE = 5000

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.upkeep.evaluation import Case, read_cases
+from afterword.api.evaluation import Case, read_cases
 from benchmarks.sandbox import BenchmarkError, Record, read_records
 
 OWN = Path(__file__).parent / "data" / "coding"

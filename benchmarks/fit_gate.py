@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from afterword.recall import lens, odds
+from afterword.recall import gate_model, query_adapter
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.recall.search import search_memories
 from afterword.store.memories import searchable_text
-from afterword.text.chatter import is_chatter
+from afterword.text.small_talk import is_chatter
 from benchmarks.corpora import OWN, OWN_TUNED, own_sets
-from benchmarks.fit_lens import Lesson, fit_lens
+from benchmarks.fit_query_adapter import Lesson, fit_query_adapter
 from benchmarks.fitting import fit_softmax, libraries
 
 SILENCE = 0.9
@@ -55,15 +55,15 @@ def main() -> None:
         for n in range(fold, len(projects), FOLDS):
             evidence[n] = [_evidence(x, projects[n], turn, direction) for x in projects[n].prompts]
     plain = _projects(corpora, with_model=False)
-    words = [list(map(odds.word_evidence, x.found)) for each in plain for x in each.prompts]
+    words = [list(map(gate_model.word_evidence, x.found)) for each in plain for x in each.prompts]
     weights = {
         "by_meaning": _fit(projects, [rows for n in sorted(evidence) for rows in evidence[n]]),
         "by_words": _fit(plain, words),
         "specificity": _direction(projects),
     }
     lines = [f'"{name}": {json.dumps(each.round(3).tolist())}' for name, each in weights.items()]
-    odds.WEIGHTS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-    np.save(lens.LENS_FILE, _lens(projects).astype("<f2"))
+    gate_model.WEIGHTS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    np.save(query_adapter.LENS_FILE, _lens(projects).astype("<f2"))
     print(*lines[:2], sep="\n")
 
 
@@ -105,7 +105,7 @@ def _lens(projects: list[Project]) -> np.ndarray:
                 right=np.array([[_worth(x, ref) for ref in project.memories] for x in needy]),
             )
         )
-    return fit_lens(lessons)
+    return fit_query_adapter(lessons)
 
 
 def _worth(prompt: Prompt, ref: str | None) -> int:
@@ -125,10 +125,12 @@ def _direction(projects: list[Project]) -> np.ndarray:
 def _evidence(
     prompt: Prompt, project: Project, turn: np.ndarray, direction: np.ndarray
 ) -> list[tuple[float, ...]]:
-    turned = _array(lens.turned(prompt.vector.tobytes(), turn))
+    turned = _array(query_adapter.turned(prompt.vector.tobytes(), turn))
     leaning = np.append(prompt.vector, 1) @ direction
     return [
-        odds.meaning_evidence(replace(x, cosine=turned @ project.memories[x.record.ref]), leaning)
+        gate_model.meaning_evidence(
+            replace(x, cosine=turned @ project.memories[x.record.ref]), leaning
+        )
         for x in prompt.found
     ]
 

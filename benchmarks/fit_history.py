@@ -2,7 +2,7 @@
 
     python -m benchmarks.fit_history DATA
 
-Copy the printed weights, rounded, into `afterword.recall.conversations`.
+Copy the printed weights, rounded, into `afterword.recall.rank_history`.
 """
 
 import sys
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from afterword.recall.conversations import Features, HistorySearch
 from afterword.recall.query import Query
+from afterword.recall.rank_history import Features, HistorySearch
 from benchmarks.fitting import fit_softmax, libraries
 
 SETS = ("locomo", "beam")

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from afterword.recall.encoder import Encoder
+from afterword.embedding import Encoder
 from afterword.settings import DEFAULT_MODEL
-from afterword.text.chatter import is_chatter
-from afterword.text.findings.statements import kind_of
 from afterword.text.instructions import WEIGHTS, features
+from afterword.text.small_talk import is_chatter
+from afterword.text.statements.extraction import kind_of
 from benchmarks import instructions, vectors
 from benchmarks.instructions import Example, Story
 

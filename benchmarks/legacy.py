@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import afterword
-from afterword.upkeep import legacy
+from afterword.projects import tencentdb_sources
 from benchmarks import sandbox
 from benchmarks.sandbox import read_records
 from benchmarks.timing import milliseconds
@@ -39,7 +39,9 @@ def quality(folder: Path, data: Path, *, as_legacy: bool) -> Counter[str]:
     folder.mkdir()
     with afterword.open(folder) as library:
         if as_legacy:
-            legacy.bind(library.workspace, build(folder / "vectors.db", texts.values()), ["s0"])
+            tencentdb_sources.bind(
+                library.workspace, build(folder / "vectors.db", texts.values()), ["s0"]
+            )
         else:
             rows = ({"text": text} for text in texts.values())
             library.import_file(sandbox.write_records(folder / "rows.jsonl", rows))
@@ -73,9 +75,11 @@ def speed(folder: Path) -> None:
     file = build(folder / "vectors.db", rows, SOURCES)
     print(f"{ROWS:,} rows, {file.stat().st_size / 2**20:.0f} MiB")
     with afterword.open(folder) as library:
-        print(f"listing: {seconds(legacy.listing, library.workspace, file) * 1000:.0f} ms")
+        print(
+            f"listing: {seconds(tencentdb_sources.listing, library.workspace, file) * 1000:.0f} ms"
+        )
         for bound in (1, SOURCES):
-            legacy.bind(library.workspace, file, [f"s{n}" for n in range(bound)])
+            tencentdb_sources.bind(library.workspace, file, [f"s{n}" for n in range(bound)])
             late = sum(bool(library.context(query).faults) for query in queries)
             took = [seconds(library.recall, query) for query in queries]
             print(

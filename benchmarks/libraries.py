@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import afterword
-from afterword.library import Library
+from afterword.api.library import Library
 from benchmarks import sandbox, vectors
 from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import SUBJECTS, Size, Workload

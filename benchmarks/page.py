@@ -13,7 +13,7 @@ import httpx2
 
 import afterword
 from afterword.records import now
-from afterword.store.uses import Touch, Use
+from afterword.store.usage import Touch, Use
 from benchmarks import libraries
 from benchmarks.libraries import PROJECT
 from benchmarks.sandbox import BenchmarkError, Record

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 
-from afterword.upkeep.evaluation import Answer, ask, evaluate, score
+from afterword.api.evaluation import Answer, ask, evaluate, score
 from benchmarks import libraries, sandbox, vectors
 from benchmarks.corpora import LIMIT, Corpus, Sets, is_message, plain_text
 from benchmarks.sandbox import Record

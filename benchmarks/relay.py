@@ -24,7 +24,7 @@ from afterword.relay import database, passwords, tables
 from afterword.relay.accounts import Accounts
 from afterword.relay.policy import Policy
 from afterword.runtime import open_workspace
-from afterword.sync.relay import Login, Logins, RelayTransport
+from afterword.sync.relay_transport import Login, Logins, RelayTransport
 from benchmarks import sandbox, timing
 from benchmarks.sandbox import BenchmarkError, Record
 from tests.support import postgres

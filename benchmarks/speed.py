@@ -16,7 +16,7 @@ from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.timing import milliseconds, seconds
 from benchmarks.workload import FULL, Size, Workload
 
-ENCODER = "afterword.recall.encoder"
+ENCODER = "afterword.embedding"
 HARVESTER = "afterword.history"
 IDLE_SECONDS = 5
 BACKLOG = 3000

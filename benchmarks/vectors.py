@@ -10,7 +10,7 @@ from unittest import mock
 
 import numpy as np
 
-from afterword.recall.encoder import Encoder, InstalledModel, install_model
+from afterword.embedding import Encoder, InstalledModel, install_model
 from afterword.settings import DEFAULT_MODEL
 from benchmarks import sandbox
 

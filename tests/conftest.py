@@ -1,12 +1,17 @@
 """Keeps every test away from the real home folder, the hosts' settings and telemetry."""
 
 import os
+from contextlib import closing
 
 import pytest
+from support.harness_chat import Chat
 from support.library import as_agent
 from support.past import Past
 
 import afterword
+from afterword.hosts.dsh.engine import Engine
+from afterword.locations import Locations
+from afterword.runtime import Runtime
 
 pytest_plugins = ["support.locking", "support.models", "support.page"]
 
@@ -56,3 +61,15 @@ def agent(library):
 def past(library, home, project):
     """Gives `project` a repository and past sessions."""
     return Past(library, home, project)
+
+
+@pytest.fixture
+def chat(project):
+    """A session of a host's engine, with all tools."""
+    with (
+        closing(Runtime(Locations.find(), patient=False)) as runtime,
+        closing(Engine(runtime)) as engine,
+    ):
+        session = Chat(engine, project, None)
+        session.hello(False, {"tools": "all"})
+        yield session

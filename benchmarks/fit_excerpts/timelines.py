@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import afterword
+from afterword.git import commands
 from afterword.records import Action, Message, MessageMetadata
-from afterword.store import git
 from afterword.text.error_lines import error_lines
 from benchmarks import sandbox
 from benchmarks.replay.repository import Repository
@@ -24,7 +24,7 @@ _START = datetime(2026, 1, 1, tzinfo=UTC)
 class Timeline:
     name: str
     messages: list[Message]
-    commits: list[git.Commit]
+    commits: list[commands.Commit]
     story: Story | None = None
     probes: dict[str, Record] = field(default_factory=dict)
     """The turn of each prompt that is put to recall, by message. Empty for a real prompt."""
@@ -34,7 +34,7 @@ class Timeline:
 
 def of_story(story: Story, crowd: Sequence[Story] = ()) -> Timeline:
     commits = [
-        git.Commit(f"{n:040x}", _START + timedelta(days=each["day"]), each["message"])
+        commands.Commit(f"{n:040x}", _START + timedelta(days=each["day"]), each["message"])
         for n, each in enumerate(story.commits)
     ]
     timeline = Timeline(story.folder.name, [], commits, story, is_crowded=bool(crowd))
@@ -86,7 +86,7 @@ def of_repository(folder: Path) -> Timeline:
                 messages = sorted((_moved(x, project) for x in stored), key=lambda x: x.time)
         (project / ".git/objects/info/alternates").write_text(str(repository.objects), "utf-8")
         tip = repository.commit_before(messages[-1].time.timestamp())
-        commits = git.read_commits(project, git.newest_hashes(project, 20_000, tip))
+        commits = commands.read_commits(project, commands.newest_hashes(project, 20_000, tip))
     probes = {
         each.id: {}
         for each in messages

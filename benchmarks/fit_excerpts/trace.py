@@ -11,16 +11,16 @@ from unittest import mock
 import afterword
 from afterword import records
 from afterword.agent.notices import joined
-from afterword.agent.sessions import Session
+from afterword.agent.session_state import Session
 from afterword.agent.turns import HumanMessage, Turns
+from afterword.embedding.client import Encoder
+from afterword.git.file_drift import Worktree
 from afterword.history import commits
-from afterword.history.derive.job import catch_up
-from afterword.recall.encoder.client import Encoder
+from afterword.history.excerpts.job import catch_up
 from afterword.recall.excerpts import relevance, reversals
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.records import Excerpt, Hit, Message
-from afterword.store.worktree import Worktree
-from afterword.text.screen import Screen
+from afterword.text.value_matcher import Screen
 from benchmarks import sandbox
 from benchmarks.fit_excerpts.timelines import Timeline
 from benchmarks.sandbox import Record
@@ -94,7 +94,7 @@ class _Player:
         self._waiting.clear()
         catch_up(self._runtime.database)
         if meaning := self._runtime.meaning():
-            with mock.patch.dict("afterword.recall.meaning.RECORD_TOKENS") as corpora:
+            with mock.patch.dict("afterword.recall.semantic.RECORD_TOKENS") as corpora:
                 del corpora["message"]
                 sum(meaning.embed_backlog(self._runtime.database))
 

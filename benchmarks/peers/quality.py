@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from afterword.api.evaluation import Answer, Case
 from afterword.settings import Settings
-from afterword.upkeep.evaluation import Answer, Case
 from benchmarks.corpora import LIMIT, Corpus, Sets, plain_text
 from benchmarks.peers.bm25 import Bm25
 from benchmarks.peers.running import PEERS, Ranking

@@ -12,7 +12,7 @@ import afterword
 from afterword.errors import InvalidInput
 from afterword.hosts.dsh import server
 from afterword.hosts.dsh.manifest import PROTOCOL
-from afterword.text.lines import parse_object, read_lines
+from afterword.text.jsonl import parse_object, read_lines
 from fuzz import seeding
 
 Request = dict[str, Any]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import afterword
 from afterword.errors import InvalidInput, Refused
-from afterword.importers import formats
+from afterword.importers import registry
 from afterword.importers.items import LeftOut
 from fuzz import seeding
 from fuzz.unpacking import unpack
@@ -23,7 +23,7 @@ def check(data: bytes, folder: Path) -> None:
     if not path.exists():
         return
     with afterword.open(folder, home=folder / "home") as library, suppress(InvalidInput, Refused):
-        for found in formats.recognize(path):
+        for found in registry.recognize(path):
             for item in found.read(path, library.workspace):
                 assert item.place
                 assert not isinstance(item, LeftOut) or item.reason

@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from afterword.api.library import Library, open
     from afterword.errors import AfterwordError
-    from afterword.library import Library, open
     from afterword.records import Context, Detail, Hit, Kind, Memory, Message, Outcome, State, Trust
 
 __all__ = [
@@ -33,7 +33,7 @@ def __getattr__(name: str) -> object:
     # On demand, because hooks and the model's process pass through here and need little of it.
     if name not in __all__:
         raise AttributeError(f"module 'afterword' has no attribute {name!r}")
-    module = {"AfterwordError": "errors", "Library": "library", "open": "library"}.get(
+    module = {"AfterwordError": "errors", "Library": "api.library", "open": "api.library"}.get(
         name, "records"
     )
     return getattr(import_module(f"afterword.{module}"), name)

@@ -8,24 +8,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from afterword.errors import AfterwordError, InvalidInput, LibraryError, LibraryLocked, Refused
+from afterword.git.file_drift import Worktree
 from afterword.locations import Locations
-from afterword.memory.budget import BudgetWatch
-from afterword.memory.change import Change
-from afterword.memory.lookup import Access
-from afterword.memory.registering import register
-from afterword.memory.rules import require_person as require_person
-from afterword.recall.meaning import Meaning
-from afterword.recall.wiki import Wiki
+from afterword.memory.permissions import require_person as require_person
+from afterword.memory.pin_budget import BudgetWatch
+from afterword.memory.read_transaction import Access
+from afterword.memory.register_checkout import register
+from afterword.memory.write_transaction import Change
+from afterword.recall.semantic import Meaning
+from afterword.recall.sources.wiki import Wiki
 from afterword.records import Author, Caller
 from afterword.settings import Layers, Settings, Value
-from afterword.store import deferred
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
-from afterword.store.log import Stamp
-from afterword.store.places import NOWHERE, Place, find_place, named_place, working_tree
-from afterword.store.switches import CAPTURE_DEFAULTS, OVERALL
+from afterword.store.projects import deferred_settings
+from afterword.store.projects.detection import NOWHERE, Place, find_place, named_place, working_tree
+from afterword.store.projects.settings import CAPTURE_DEFAULTS, OVERALL
+from afterword.store.revision_log import Stamp
 from afterword.store.tables import Tables
-from afterword.store.view import View
-from afterword.store.worktree import Worktree
+from afterword.store.visibility import View
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how much of it is done, and its size."""
@@ -115,7 +115,7 @@ class Runtime:
         except LibraryLocked:
             self._defer(wanted)
             return
-        if (switches := deferred.read(waiting)) or wanted != recorded or is_migrated:
+        if (switches := deferred_settings.read(waiting)) or wanted != recorded or is_migrated:
             if not (create or self.database.exists()):
                 self._defer(wanted)
                 return
@@ -132,7 +132,7 @@ class Runtime:
         """Keep them for a library that is locked, or does not exist yet."""
         seen = {name: (x, self._edited(x) or time.time()) for name, x in wanted.items()}
         with suppress(OSError):
-            deferred.add(self.locations, seen)
+            deferred_settings.add(self.locations, seen)
         self._noted = None
 
     def follow_switches(self, layers: Layers) -> None:
@@ -156,14 +156,14 @@ class Runtime:
         name = settings.model
         if name.lower() == NO_MODEL and self._meaning is None:
             return None
-        from afterword.recall.encoder import find_model, runtime_available
+        from afterword.embedding import find_model, runtime_available
 
         model = None if name.lower() == NO_MODEL else find_model(name, self.locations.models_dir)
         if self._meaning is not None and self._meaning.model != model:
             self._meaning.close()
             self._meaning = None
         if self._meaning is None and model is not None and runtime_available():
-            from afterword.recall.encoder.choice import Use, open_encoder
+            from afterword.embedding.factory import Use, open_encoder
 
             use: Use = "borrow" if self.one_shot else "own" if self.patient else "share"
             sockets, idle = self.locations.sockets, settings.model_idle_seconds

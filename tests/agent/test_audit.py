@@ -14,8 +14,8 @@ from afterword.hosts.mcp.service import Service
 from afterword.locations import Locations
 from afterword.records import now
 from afterword.runtime import Runtime
-from afterword.store import uses
-from afterword.text.claims import read_claims
+from afterword.store import usage
+from afterword.text.citations import read_claims
 
 PORT = "Which port does the staging server listen on?"
 UNRELATED = "Explain how quicksort partitions an array"
@@ -244,7 +244,7 @@ def test_old_rows_are_pruned(library, host, port):
 def test_a_clock_that_is_ahead_prunes_no_row(library, host, port, monkeypatch):
     host.ask(PORT)
     with monkeypatch.context() as later:
-        later.setattr(uses, "now", lambda: now() + uses.KEPT_FOR + timedelta(days=1))
+        later.setattr(usage, "now", lambda: now() + usage.KEPT_FOR + timedelta(days=1))
         host.ask(UNRELATED)
     assert library.audit.report().prompts == 2
 

@@ -12,7 +12,7 @@ from support.logs import harness_log
 from afterword.history import candidates, recorder
 from afterword.records import Kind, now
 from afterword.store.memories import SHOWN_CANDIDATES
-from afterword.text.findings import Finding
+from afterword.text.statements import Finding
 
 RULE = "Always use pnpm in this repo, never npm."
 PREFERENCE = "I prefer short commit messages."

@@ -11,7 +11,7 @@ from support.harness_chat import history
 from support.library import configure, import_rows, message
 from support.locking import PASSPHRASE
 
-from afterword.agent.harvester import Harvester
+from afterword.agent.jobs.harvest import Harvester
 from afterword.errors import LibraryDamaged, LibraryLocked, NotFound, Refused, SecretRefused
 from afterword.history import harvest
 

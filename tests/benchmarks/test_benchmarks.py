@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from afterword.upkeep.evaluation import Case
+from afterword.api.evaluation import Case
 from benchmarks import corpora, engine, libraries, plot, quality, report, sandbox, timing, vectors
 from benchmarks.corpora import Corpus
 from benchmarks.peers.bm25 import Bm25

@@ -38,7 +38,7 @@ def test_a_failed_download_leaves_keyword_search(monkeypatch):
         raise ModelError("The hub did not answer.")
 
     monkeypatch.delenv("AFTERWORD_MODEL")
-    monkeypatch.setattr("afterword.upkeep.model.install_model", offline)
+    monkeypatch.setattr("afterword.maintenance.model_setup.install_model", offline)
     result = run("setup", "--yes")
     assert result.code == 0 and "keyword only" in result.out and "hub" in result.err
 

@@ -5,7 +5,7 @@ import typer
 from support.cli import run
 from support.library import texts
 
-from afterword.cli import queue
+from afterword.cli import review_interactive
 
 
 @pytest.mark.parametrize("key", ["a", "r", "m"])
@@ -20,7 +20,7 @@ def test_the_queue_shows_again_what_changed_while_it_asked(library, monkeypatch,
 
     answers = typed()
     monkeypatch.setattr(typer, "prompt", lambda *_, **__: next(answers))
-    queue.walk(library)
+    review_interactive.walk(library)
     assert "Pears are sold" in capsys.readouterr().out
     assert texts(library.pending()) == ["Pears are sold"]
 

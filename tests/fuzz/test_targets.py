@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from afterword.importers import formats
+from afterword.importers import registry
 from fuzz import seeding
 from fuzz.mutating import mutate_json, odd_copies
 from fuzz.targets import NAMES, importers, protocol
@@ -23,7 +23,7 @@ def test_every_seed_has_the_targets_properties(name, tmp_path_factory):
 
 def test_every_format_has_a_seed_that_is_imported(tmp_path_factory):
     titles = {importers.check(x, tmp_path_factory.mktemp("fuzz")) for x in importers.seeds()}
-    assert titles == {each.title for each in (*formats.FORMATS, formats.NATIVE, formats.LOGS)}
+    assert titles == {each.title for each in (*registry.FORMATS, registry.NATIVE, registry.LOGS)}
 
 
 @pytest.mark.skipif(os.environ.get("STRESS") != "1", reason="`make stress` runs it")

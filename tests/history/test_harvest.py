@@ -21,7 +21,7 @@ from support.logs import (
 )
 
 import afterword
-from afterword.agent.harvester import start_job
+from afterword.agent.jobs.harvest import start_job
 from afterword.errors import InvalidInput, Refused
 
 each_host = pytest.mark.parametrize("write", [harness_log, claude_log, codex_log])

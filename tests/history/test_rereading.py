@@ -14,10 +14,10 @@ from support.logs import Transcript
 from afterword.cli.common import open_library
 from afterword.history import harvest as harvesting
 from afterword.history.candidates import suggest
-from afterword.history.new_default import NOTICE
+from afterword.history.upgrade_notice import NOTICE
 from afterword.records import Action, Message, State
 from afterword.store import schema
-from afterword.text.findings import Finding
+from afterword.text.statements import Finding
 
 PLAN = "# Plan\n\n" + "The quokka cache must never be written from a worker thread. " * 2 + "Ever."
 QUOTING = "wrap it in <command-name>deploy</command-name> tags"

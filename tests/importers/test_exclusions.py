@@ -11,9 +11,9 @@ from support.library import as_agent, configure, import_rows
 from support.logs import START, claude_rows, harness_rows, write_rows
 
 import afterword
-from afterword.history import uncaptured
+from afterword.history import capture_off_messages
 from afterword.history.harvest import note_plugin
-from afterword.upkeep import projects
+from afterword.projects import manage
 
 KEPT = [("Why is the cache cold?", "It restarts.")]
 SECRET = [("The Wombat merger closes on Friday", "Wombat it is.")]
@@ -58,7 +58,7 @@ def test_purges_and_off_periods_hold(library, home, project, move, options):
     host_log(home, project, SECRET, session="off", start=ago(days=2))
     host_log(home, project, SECRET, session="marked", start=ago(hours=2))
     locations = library.workspace.runtime.locations
-    uncaptured.mark_session(locations, "marked", is_off=True, since=ago(hours=3))
+    capture_off_messages.mark_session(locations, "marked", is_off=True, since=ago(hours=3))
     host_log(home, project, [("Later", "Yes.")], session="unread", start=ago(hours=1))
 
     second = move(library, is_harvested=False, **options)
@@ -125,7 +125,7 @@ def test_what_was_said_without_the_harness_plugin_stays_out(library, home, proje
 def test_a_deleted_project_stays_out(library, home, project, move):
     host_log(home, project, SECRET)
     harvest(library)
-    projects.delete(library.workspace)
+    manage.delete(library.workspace)
     assert history(move(library, everything=True)) == []
 
 

@@ -12,7 +12,8 @@ from support.library import texts
 
 import afterword
 from afterword.errors import InvalidInput
-from afterword.importers import claude_mem, formats, pages, reading
+from afterword.importers import markdown_files, parsing, registry
+from afterword.importers.formats import claude_mem
 
 SAMPLES = Path(__file__).with_name("samples")
 # The text, title, kind, trust and tags of each live memory, and the edges.
@@ -247,7 +248,7 @@ def test_auto_memory_goes_to_the_folders_that_it_is_named_after(library, home, p
         memory = projects / re.sub("[^A-Za-z0-9]", "-", str(folder)) / "memory"
         memory.mkdir(parents=True)
         (memory / "MEMORY.md").write_text(f"- About {folder.name}", encoding="utf-8")
-    assert len([*formats.named("claude-code").usual_places()]) == 3
+    assert len([*registry.named("claude-code").usual_places()]) == 3
     report = library.import_file(home / ".claude")
     assert (report.imported, len(report.unlinked)) == (3, 1)
     assert texts(library.memories()) == ["About project"]
@@ -302,14 +303,14 @@ def test_a_legacy_database_is_pointed_to_source_add(library, tmp_path):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unreadable_source_names_the_cause(library, tmp_path, monkeypatch, name, content, cause):
-    monkeypatch.setattr(reading, "MAX_JSON_BYTES", 2**21)
+    monkeypatch.setattr(parsing, "MAX_JSON_BYTES", 2**21)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InvalidInput, match=cause):
         library.import_file(tmp_path / name)
 
 
 def test_a_bad_page_costs_only_itself(library, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 100)
+    monkeypatch.setattr(markdown_files, "MAX_PAGE_BYTES", 100)
     given = {"a": b"---\ndate: 01/02/2026\n---\nWhen?", "b": "Wide".encode("utf-16"), "d": b"Fine"}
     for name, content in (given | {"c": b"x" * 101}).items():
         (tmp_path / f"{name}.md").write_bytes(content)

@@ -8,7 +8,7 @@ from support.library import configure, import_rows, message, texts
 
 import afterword
 from afterword.errors import InvalidInput, Refused
-from afterword.text import lines
+from afterword.text import jsonl
 
 SECRET = "export DB_PASSWORD=made-up-value-91"
 
@@ -167,7 +167,7 @@ def test_a_message_is_cut_past_one_mebibyte(library, tmp_path, extra):
 def test_a_line_is_skipped_past_64_mebibytes():
     limit = 64 * 1024 * 1024
     for size, ending, expected in ((limit, b"\r\n", limit), (limit + 1, b"\n", None)):
-        read = lines.read_lines(io.BytesIO(b"x" * size + ending + b"next"))
+        read = jsonl.read_lines(io.BytesIO(b"x" * size + ending + b"next"))
         assert [line and len(line) for line in read] == [expected, 4]
 
 

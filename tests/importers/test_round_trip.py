@@ -13,7 +13,7 @@ from support.logs import claude_log
 
 import afterword
 from afterword.errors import InvalidInput, Refused
-from afterword.upkeep import projects
+from afterword.projects import manage
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def clone_twice(*libraries):
 def lines(library, path, **options):
     """Without the messages' ids and that of this project, which differ between libraries."""
     library.export_file(path, **options)
-    own = projects.listing(library.workspace)[1].encode()
+    own = manage.listing(library.workspace)[1].encode()
     rows = [json.loads(line) for line in path.read_bytes().replace(own, b"").splitlines()]
     said = {row.pop("id"): row["text"] for row in rows if "role" in row}
     rows = [row | {"evidence": [said[x] for x in row.get("evidence", ())]} for row in rows]
@@ -89,7 +89,7 @@ def test_everything_comes_back(library, agent, fresh, project, tmp_path):
     assert texts(fresh.show(cited.id).messages) == ["The kiln is fired at dawn"]
     assert texts(fresh.recall("heats", as_of=between.isoformat())) == ["kiln.py heats to 900"]
     assert fresh.recall("glaze") == fresh.recall("thrown") == fresh.pending() == []
-    assert projects.select(fresh.workspace, tmp_path.name).settings().strict
+    assert manage.select(fresh.workspace, tmp_path.name).settings().strict
     again = fresh.import_file(path)
     assert (again.imported, again.carried, again.failed) == (0, {}, 0)
     assert lines(fresh, tmp_path / "again.jsonl", everything=True) == before

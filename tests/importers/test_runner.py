@@ -5,10 +5,10 @@ from support.library import configure, import_rows, message, texts
 
 import afterword
 from afterword.errors import InvalidInput
-from afterword.importers import formats, runner
+from afterword.importers import registry, runner
 from afterword.importers.items import Format, Found, LeftOut, Step
 from afterword.importers.report import ImportReport
-from afterword.upkeep import configuring
+from afterword.projects import config
 
 
 def run(library, *items, here=False):
@@ -77,13 +77,13 @@ def test_a_dry_run_gives_the_real_report_and_changes_nothing(
     library, home, tmp_path, monkeypatch, has_library
 ):
     def switch(workspace):
-        configuring.change(workspace, "recall_limit", 3, for_project=False)
+        config.change(workspace, "recall_limit", 3, for_project=False)
         return True
 
     items = [Found("1", {"text": "Known"}), Found("2", message("New")), Found("3", {})]
     items.append(Step("4", "settings", switch))
     made_up = Format("Made up", lambda _: False, lambda *_: iter(items))
-    monkeypatch.setattr(formats, "FORMATS", (made_up,))
+    monkeypatch.setattr(registry, "FORMATS", (made_up,))
     if has_library:
         library.remember("Known")
     before = files_under(home)

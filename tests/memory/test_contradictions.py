@@ -9,7 +9,7 @@ from support.library import import_rows, texts
 
 import afterword
 from afterword.errors import Refused
-from afterword.text.findings.contradictions import contradiction
+from afterword.text.statements.contradictions import contradiction
 
 DATA = Path(__file__).resolve().parents[2] / "benchmarks" / "data"
 OLD, NEW = "Staging listens on port 8443.", "Staging listens on port 9443."
@@ -58,7 +58,7 @@ def test_an_open_library_follows_changes_and_compares_only_new_pairs(library, pr
         compared.append(pair)
         return contradiction(*pair)
 
-    monkeypatch.setattr("afterword.memory.doubts.contradiction", noting)
+    monkeypatch.setattr("afterword.memory.staleness.contradiction", noting)
     library.remember(OLD)
     new = library.remember(NEW)
     assert pairs(library) == [(OLD, NEW, "number")]

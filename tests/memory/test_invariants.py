@@ -17,9 +17,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from support.library import as_agent, configure, import_rows
 from support.two_projects import NAMES, QUERY, TwoProjects, marks_in
 
-from afterword.agent.tool import Question
+from afterword.agent.tools.base import Question
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.memory.rules import same_subject
+from afterword.memory.permissions import same_subject
 from afterword.records import Kind, Memory, Placement, State, Trust, now
 
 STRESS = os.environ.get("STRESS") == "1"

@@ -5,7 +5,7 @@ from support.history import faults, is_anywhere, messages
 
 import afterword
 from afterword.web.actions import ACTIONS
-from afterword.web.given import Given
+from afterword.web.params import Given
 
 SAID = "The staging cluster is reached through the marmot gateway on the second floor"
 

@@ -15,10 +15,11 @@ from support.library import as_agent, configure, import_rows, message, texts
 
 import afterword
 from afterword.errors import InvalidInput, Refused, SecretRefused
+from afterword.maintenance import backups
+from afterword.projects import manage, sources
 from afterword.store import cipher
 from afterword.store.outbox import Letter
-from afterword.text import likeness
-from afterword.upkeep import backups, projects, sources
+from afterword.text import similarity
 
 # No rule for secrets knows it, and each of its words is looked for, since indexes keep those.
 VALUE = 'wombat/quolls "numbat" bilby'
@@ -90,7 +91,7 @@ def leaked(past, library, tmp_path):
         configure(other, for_project=True, task=VALUE)
         other.remember("Fired on Mondays")
         import_rows(other, message("Hello", speaker=VALUE, ref=VALUE))
-        projects.rename(other.workspace, f"Of {VALUE}")
+        manage.rename(other.workspace, f"Of {VALUE}")
     backups.take_daily(library.workspace.runtime)
     return old
 
@@ -228,16 +229,16 @@ def test_a_value_that_is_also_a_fields_own_breaks_no_record(library):
 def test_an_open_library_serves_nothing_from_before(past, library, project):
     library.remember(f"The kiln opens with {VALUE}")
     past.session(("How does the kiln open?", f"It opens with {VALUE}, because it must."))
-    likeness.term_set(VALUE)
+    similarity.term_set(VALUE)
     assert VALUE in repr([hit.text for hit in library.recall("kiln")])
     with afterword.open(project) as other:
         other.purge_text(VALUE)
     served = [library.recall("kiln"), library.context("How does the kiln open?"), library.brief()]
     assert "[redacted]" in repr(served) and "numbat" not in repr(served)
     assert library.recall("numbat") == []
-    misses = likeness.term_set.cache_info().misses
-    likeness.term_set(VALUE)
-    assert likeness.term_set.cache_info().misses == misses + 1
+    misses = similarity.term_set.cache_info().misses
+    similarity.term_set(VALUE)
+    assert similarity.term_set.cache_info().misses == misses + 1
 
 
 def test_the_vault_erases_older_copies_and_screens_encoded_ones(past, library):

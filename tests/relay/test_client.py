@@ -16,8 +16,8 @@ from support.socks import Socks
 from afterword.errors import InvalidInput, SyncError
 from afterword.locations import Locations
 from afterword.relay import blobs, tables
-from afterword.sync import relay as client
-from afterword.sync.relay import Logins, RelayTransport, checked_url
+from afterword.sync import relay_transport as client
+from afterword.sync.relay_transport import Logins, RelayTransport, checked_url
 from afterword.sync.transport import MAX_BATCH_BYTES
 
 TYPED = f"{PASSWORD}\n".encode()

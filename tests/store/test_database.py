@@ -9,7 +9,7 @@ from support.library import texts
 import afterword
 from afterword import errors
 from afterword.store import schema
-from afterword.store.keys import RecoveryKey, write_key
+from afterword.store.keys.recovery import RecoveryKey, write_key
 
 FACT = "Staging uses port 8443"
 

@@ -8,8 +8,8 @@ from support.cli import run
 from support.history import faults, history
 from support.library import import_rows, texts
 
+from afterword.projects import manage
 from afterword.records import Edge
-from afterword.upkeep import projects
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -49,8 +49,8 @@ def test_all_that_it_held_is_there(old):
     assert old.vault.get("db") == "a made-up password"
     assert old.graph().edges == (Edge("web-shop", "calls", "billing-api"),)
     assert old.workspace.settings().recall_limit == 3
-    assert list(projects.linked(old.workspace).values()) == ["old-shop"]
-    assert {x.name for x in projects.listing(old.workspace)[0]} == {"shop", "blog"}
+    assert list(manage.linked(old.workspace).values()) == ["old-shop"]
+    assert {x.name for x in manage.listing(old.workspace)[0]} == {"shop", "blog"}
     assert faults(old) == []
 
 

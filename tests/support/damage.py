@@ -8,8 +8,9 @@ from support.library import as_agent, configure, import_rows
 from support.logs import Transcript
 
 import afterword
+from afterword.maintenance import backups
+from afterword.projects import sources
 from afterword.store import cipher
-from afterword.upkeep import backups, sources
 
 PAGE = cipher.PAGE_BYTES
 PURGED = "The zanzibar passphrase hint is hidden under the doormat"

@@ -6,7 +6,7 @@ from support.history import repository
 
 import afterword
 from afterword.store.codec import to_body
-from afterword.store.keys import read_device
+from afterword.store.keys.recovery import read_device
 
 ORIGIN = "git@example.invalid:team/shop.git"
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from unittest import mock
 
-from afterword.hosts.hooks.dialects import find_dialect
+from afterword.hosts.hooks.adapters import find_dialect
 from afterword.hosts.hooks.events import HANDLERS, Event
 from afterword.locations import Locations
 from afterword.runtime import Runtime

@@ -4,8 +4,8 @@ import json
 from dataclasses import replace
 
 from afterword import Library
+from afterword.projects import config
 from afterword.records import Author, Caller
-from afterword.upkeep import configuring
 
 
 def as_agent(library, *, session="session-1", said=None):
@@ -25,7 +25,7 @@ def stored(library, outcome):
 
 def configure(library, *, for_project=False, **settings):
     for name, value in settings.items():
-        configuring.change(library.workspace, name, value, for_project=for_project)
+        config.change(library.workspace, name, value, for_project=for_project)
 
 
 def import_rows(library, *rows):

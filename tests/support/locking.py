@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from afterword.store import wrapping
+from afterword.store.keys import passphrase
 
 PASSPHRASE = "made-up café words"
 
@@ -15,7 +15,7 @@ def runtime_folder(monkeypatch):
     if not Path("/dev/shm").is_dir():
         pytest.skip("needs a tmpfs")
     # The least that Argon2 takes. Each key file names its own costs.
-    monkeypatch.setattr(wrapping, "ARGON2_COSTS", {"iterations": 1, "lanes": 1, "memory_cost": 8})
+    monkeypatch.setattr(passphrase, "ARGON2_COSTS", {"iterations": 1, "lanes": 1, "memory_cost": 8})
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
         yield Path(folder)

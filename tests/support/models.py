@@ -9,8 +9,8 @@ from pathlib import Path
 import platformdirs
 import pytest
 
+from afterword.embedding import find_model, install_model
 from afterword.errors import ModelError
-from afterword.recall.encoder import find_model, install_model
 from afterword.settings import DEFAULT_MODEL
 
 CACHE = Path(__file__).resolve().parents[2] / ".hosts" / "models-cache"

@@ -15,7 +15,8 @@ from support.library import import_rows, message, texts
 
 import afterword
 from afterword.importers import runner
-from afterword.store import cipher, keys, schema, snapshots
+from afterword.store import cipher, schema, snapshots
+from afterword.store.keys import recovery
 from afterword.store.snapshots import Snapshots
 
 
@@ -174,7 +175,7 @@ class Rotation(Operation):
         places, code = library.workspace.runtime.locations, code_of(library)
         # The person has seen whichever code opens it: once as it is shown, again as it returns.
         assert code in [[self.old], [self.old, *told], told][len(told)]
-        stored = keys.read_keys(places.key)
+        stored = recovery.read_keys(places.key)
         assert library.vault.get("deploy") == "made-up-value-91"
         assert faults(library) == []
         library.custody.rotate(lambda _: None)

@@ -11,7 +11,7 @@ from pathlib import Path
 from support.harness_model import ToolCall
 from support.programs import missing
 
-from afterword.hosts.installers import child
+from afterword.hosts.installers import child_process
 
 ROOT = Path(__file__).parents[2]
 TURN_SECONDS = 90
@@ -145,7 +145,7 @@ class Codex(RealHost):
 
     def follow_the_next_steps(self):
         """Trust our three hooks, by the requests that the /hooks screen makes."""
-        with child.started([self.program, "app-server"], self.environment) as server:
+        with child_process.started([self.program, "app-server"], self.environment) as server:
 
             def ask(number, method, **params):
                 server.send({"id": number, "method": method, "params": params})

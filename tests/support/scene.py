@@ -9,9 +9,9 @@ from support.history import harvest, host_log, sql
 from support.hooks import HookedHost
 from support.library import as_agent, configure, import_rows
 
+from afterword.projects import manage, sources
 from afterword.records import now
-from afterword.store.uses import Touch, Use
-from afterword.upkeep import projects, sources
+from afterword.store.usage import Touch, Use
 
 CORPUS = Path(__file__).resolve().parents[2] / "benchmarks" / "data" / "coding" / "infra"
 PARENTS = {"decision": "decisions", "failure": "failures", "procedure": "procedures"}
@@ -44,7 +44,7 @@ def build(library, home):
         if topic := PARENTS.get(row.get("kind")):
             row["parent"] = f"topic:{topic}"
     import_rows(library, *memories, *_past_sessions(queries, chance))
-    projects.rename(library.workspace, "harbour-infra")
+    manage.rename(library.workspace, "harbour-infra")
     _past_use(library, queries, chance)
 
     (project / "deploy").mkdir()

@@ -11,10 +11,10 @@ from support.library import as_agent, import_rows, message
 
 import afterword
 from afterword import Library
-from afterword.agent.sessions import Session
+from afterword.agent.session_state import Session
 from afterword.agent.turns import FileUse, HumanMessage, Turns
+from afterword.projects import sources
 from afterword.records import now
-from afterword.upkeep import sources
 
 NAMES = ("ash", "elm")
 QUERY = "Which port does the staging server use, and which Node do builds run on?"

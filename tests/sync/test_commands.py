@@ -9,8 +9,8 @@ from support.harness import wait_until
 from support.library import as_agent
 
 import afterword
-from afterword.agent import syncer
-from afterword.agent.upkeep_tools import _backup
+from afterword.agent.jobs import sync
+from afterword.agent.tools.optional import _backup
 from afterword.locations import Locations
 
 
@@ -84,14 +84,14 @@ def test_a_failure_in_the_background_shows_in_status_and_doctor(on, tmp_path):
 
 def test_an_engine_syncs_by_itself_and_when_the_tool_asks(on, tmp_path, monkeypatch):
     on("laptop")
-    monkeypatch.setattr(syncer, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(sync, "FIRST_SECONDS", 0)
     with afterword.open() as library:
         library.sync.init(str(tmp_path / "remote"))
         library.remember("Sent by the tool.")
         assert _backup(as_agent(library)).startswith("Synced.")
         library.remember("Sent in the background.")
         before = library.status().sync.synced
-        running = syncer.Syncer(Locations.find())
+        running = sync.Syncer(Locations.find())
         try:
             wait_until(lambda: library.status().sync.synced != before, "a sync")
         finally:

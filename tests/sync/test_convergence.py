@@ -17,7 +17,7 @@ import afterword
 from afterword.errors import InvalidInput, NotFound, Refused, SyncError
 from afterword.records import State
 from afterword.sync import exchange, targets
-from afterword.sync.folder import FolderTransport
+from afterword.sync.folder_transport import FolderTransport
 
 STEPS = 120 if STRESS else 80
 MOST_MACHINES = 5

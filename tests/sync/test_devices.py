@@ -9,10 +9,9 @@ from support.library import as_agent, import_rows, message, texts
 
 from afterword.errors import InvalidInput, NotFound, Refused, SyncError
 from afterword.memory.tree import outline
+from afterword.projects import manage
 from afterword.recall.hits import IN_CONFLICT
-from afterword.sync import git as git_transport
-from afterword.sync import remote_names, targets
-from afterword.upkeep import projects
+from afterword.sync import git_transport, remote_names, targets
 
 FACT = "The warehouse service listens on port 8471."
 
@@ -67,7 +66,7 @@ def test_a_device_joins_with_its_own_library_and_keeps_all_of_it(apart, remote):
     assert state_of(laptop) == state_of(desk)
     for each in apart:
         assert set(texts(each.memories())) == {"Known on the laptop.", "Known on the desk."}
-        assert len(projects.listing(each.workspace)[0]) == 1
+        assert len(manage.listing(each.workspace)[0]) == 1
         assert len({each.vault.get(ref) for ref in each.vault.refs()}) == 2
         with each.workspace.inspecting() as access:
             for text in ("Purged on the laptop.", "Purged on the desk."):
@@ -142,7 +141,7 @@ def test_a_deleted_project_goes_on_every_device(pair):
     laptop, desk = pair
     shared(pair)
     import_rows(desk, message("Only the desk heard of zanzibar."))
-    projects.delete(laptop.workspace)
+    manage.delete(laptop.workspace)
     sync_until_quiet(*pair)
     assert not is_anywhere(desk, "zanzibar")
     assert state_of(laptop) == state_of(desk)

@@ -13,7 +13,7 @@ from support.library import texts
 
 import afterword
 from afterword.errors import SyncError
-from afterword.store.keys import read_keys
+from afterword.store.keys.recovery import read_keys
 
 STATES = Path(__file__).parents[1] / "fixtures" / "format-1-sync" / "states.tar.xz"
 CONFLICT = "{stem} (laptop's conflicted copy){suffix}"

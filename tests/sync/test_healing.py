@@ -13,7 +13,7 @@ from support.relay import Relay
 
 from afterword.errors import InvalidInput, SyncError
 from afterword.relay import tables
-from afterword.sync.relay import Login, Logins
+from afterword.sync.relay_transport import Login, Logins
 
 
 class Scene:

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from afterword.text import secrets
-from afterword.text.secrets.roles import name_cues
+from afterword.text.secrets.context_words import name_cues
 from afterword.text.secrets.rules import by_cue
 
 STRESS = os.environ.get("STRESS") == "1"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from afterword.text.secrets import Secret, find_secrets, redact, rules
 from afterword.text.secrets.data import compiled, table
-from afterword.text.secrets.screening import fold
+from afterword.text.secrets.prefilter import fold
 
 ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {

@@ -8,8 +8,8 @@ from support.library import configure
 
 from afterword import errors
 from afterword.web.app import Site
-from afterword.web.gate import Pass
-from afterword.web.words import catalog
+from afterword.web.auth import Pass
+from afterword.web.i18n import catalog
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 

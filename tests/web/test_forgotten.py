@@ -6,7 +6,7 @@ import httpx2
 from support.history import messages
 
 from afterword.web.app import Site
-from afterword.web.gate import Pass
+from afterword.web.auth import Pass
 from afterword.web.views import VIEWS
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from support.library import texts
 
 import afterword
-from afterword.upkeep import projects, sources
+from afterword.projects import manage, sources
 
 CHANGED = "has changed since it was shown"
 
@@ -75,7 +75,7 @@ def test_a_relative_path_is_never_another_projects_folder(visit, library, projec
         other.remember("Something else")
         page = visit("project")
         here = page.url
-        page.goto(urljoin(here, f"../{projects.listing(other.workspace)[1]}/project"))
+        page.goto(urljoin(here, f"../{manage.listing(other.workspace)[1]}/project"))
         for field in ("[name=path]", "[name=other]"):
             page.locator(field).fill("docs")
             with page.expect_response("**/act/*") as answer:

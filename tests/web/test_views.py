@@ -11,7 +11,7 @@ from support.legacy import build, row, usual_place
 from support.library import as_agent, configure, import_rows, message, stored, texts
 
 import afterword
-from afterword.upkeep import projects, sources
+from afterword.projects import manage, sources
 
 PORT = "The staging server listens on port 8443."
 
@@ -224,7 +224,7 @@ def test_stored_text_runs_and_loads_nothing(visit, library, project):
     library.connect(text[:60], "<b>", "<i>")
     proposal, other = (as_agent(library, session=text).suggest(f"{x} {text}") for x in "AB")
     import_rows(library, message(text, session=text[:60], speaker=text[:60], host=text[:60]))
-    projects.rename(library.workspace, text)
+    manage.rename(library.workspace, text)
     page = visit()
     for view in (
         *("review", "memories", "tree", "history", "graph", "projects", "project"),

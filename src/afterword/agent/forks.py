@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.history.logs.reading import header_of
+from afterword.history.logs.reader import header_of
 from afterword.history.logs.tail import MOST_BYTES
-from afterword.memory.lookup import Access
+from afterword.memory.read_transaction import Access
 from afterword.records import Memory, local_day
 
 # In a log a hit's line follows an escaped line break.

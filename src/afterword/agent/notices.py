@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from afterword.api.reader import Reader
 from afterword.errors import InvalidInput, Refused
-from afterword.reader import Reader
-from afterword.recall.budget import Limit, fit
+from afterword.recall.token_budget import Limit, fit
 from afterword.records import Context, Hit
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.library import Library
+    from afterword.api.library import Library
 
 NEARLY_EMPTY = 3
 
@@ -48,8 +48,8 @@ def hold_fact(library: "Library", fact: str, limit: Limit) -> tuple[Notice, list
 
     Also returns the hits that the notice shows, which are none if nothing was stored.
     """
-    from afterword.agent.answers import outcome_words
-    from afterword.upkeep.queued_saves import save_or_queue
+    from afterword.agent.tools.render import outcome_words
+    from afterword.maintenance.queued_saves import save_or_queue
 
     try:
         outcome = save_or_queue(library.workspace, fact, library.hold)
@@ -64,7 +64,7 @@ def hold_fact(library: "Library", fact: str, limit: Limit) -> tuple[Notice, list
 
 def greeting(library: Reader) -> str:
     """What is worth knowing at the start of a session, if anything."""
-    from afterword.upkeep.status import model_status
+    from afterword.api.status import model_status
 
     workspace = library.workspace
     with workspace.inspecting() as access:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from afterword.errors import LibraryError
 from afterword.memory import privacy
 from afterword.runtime import Workspace
-from afterword.text.prompts import private_parts
+from afterword.text.prompt_directives import private_parts
 
 
 def prompted(workspace: Workspace, messages: Sequence[str], *, is_private_turn: bool) -> None:

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 
 from afterword.agent import notices, private_turns
 from afterword.agent.notices import Notice
-from afterword.agent.rules import REMINDER
-from afterword.agent.sessions import Notes, Session, Sessions, Turn
-from afterword.agent.trail import Lanes, Trail, lanes_in
+from afterword.agent.session_state import Notes, Session, Sessions, Turn
+from afterword.agent.system_prompt import REMINDER
+from afterword.agent.usage_recorder import Lanes, Trail, lanes_in
+from afterword.api.reader import Reader
 from afterword.errors import LibraryDamaged
-from afterword.reader import Reader
-from afterword.recall.budget import NO_LIMIT, Budget, Limit
+from afterword.recall.pinned import OVER_BUDGET, standing_hits
 from afterword.recall.render import hit_line
-from afterword.recall.standing import OVER_BUDGET, standing_hits
+from afterword.recall.token_budget import NO_LIMIT, Budget, Limit
 from afterword.records import Author, Caller, Context, Hit
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
-from afterword.text.prompts import is_private, read_prompt, typed_words
+from afterword.text.prompt_directives import is_private, read_prompt, typed_words
 
 # All that writes is imported where it is used, since a prompt's hook pays for each import.
 if TYPE_CHECKING:
-    from afterword.agent.tool import Question, Tool
-    from afterword.library import Library
+    from afterword.agent.tools.base import Question, Tool
+    from afterword.api.library import Library
 
 DEFAULT_REMIND_EVERY = 3
 ORDINARY_TURNS = 8
@@ -123,7 +123,7 @@ class Turns:
             return self._step(session, number, inputs, recall=recall)
         except LibraryDamaged as error:
             # Any read can meet the damage before the save is reached.
-            from afterword.upkeep.queued_saves import queue
+            from afterword.maintenance.queued_saves import queue
 
             seen = self._sessions.state(session).turn.seen_messages
             typed = (x for x in inputs if isinstance(x, HumanMessage) and x.id not in seen)
@@ -229,7 +229,7 @@ class Turns:
         self, session: Session, name: str, arguments: object, approved: str | None = None
     ) -> "str | Question":
         """A Question is for the host's prompt. If the person agrees, call again with its token."""
-        from afterword.agent.tools import find_tool
+        from afterword.agent.tools.default import find_tool
 
         tool = find_tool(name, self._runtime.layers().resolve())
         return self.run_tool(session, tool, arguments, approved)
@@ -255,12 +255,12 @@ class Turns:
         return answer
 
     def run_command(self, session: Session, name: str, words: str) -> str:
-        from afterword.agent.commands import find_command
+        from afterword.agent.slash_commands import find_command
 
         return find_command(name).run(self._library(session, Author.PERSON), words)
 
     def _note_answer(self, session: Session, answer: str) -> None:
-        from afterword.agent.tool import Answer
+        from afterword.agent.tools.base import Answer
 
         if not isinstance(answer, Answer):
             self.trail.answered(session, answer)
@@ -364,7 +364,7 @@ class Turns:
         return Reader(self._workspace(session))
 
     def _library(self, session: Session, author: Author = Author.AGENT) -> "Library":
-        from afterword.library import Library
+        from afterword.api.library import Library
 
         return Library(self._workspace(session, author))
 

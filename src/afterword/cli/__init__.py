@@ -24,10 +24,10 @@ def main(arguments: list[str] | None = None) -> None:
 
         return (entry.main if is_own_process else entry.run)(arguments[1:])
     with _never_collected() if is_own_process else nullcontext():
-        from afterword.cli import lookups, output
+        from afterword.cli import fast_path, output
 
     try:
-        if not lookups.run_if_plain(arguments):
+        if not fast_path.run_if_plain(arguments):
             from afterword.cli.app import build
 
             build()(arguments, prog_name="afterword")

@@ -8,31 +8,29 @@ from afterword.cli import (
     audit,
     backups,
     config,
-    connecting,
     evaluation,
-    graph,
     health,
     history,
+    hosts,
+    import_export,
     instructions,
     keys,
-    locking,
-    mcp,
     notify,
-    packaging,
+    organize,
+    package,
+    passphrase,
     portable,
     projects,
-    reading,
+    read,
     relay,
     review,
     revisions,
     setup,
     sources,
     sync,
-    tidying,
-    transfer,
     ui,
     vault,
-    writing,
+    write,
 )
 from afterword.cli.output import say
 
@@ -49,19 +47,18 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_options)
-    for group in (writing, reading, graph, history, evaluation, transfer, health, setup):
+    for group in (write, read, history, evaluation, import_export, health, setup):
         app.add_typer(group.commands)
     app.add_typer(ui.commands)
     app.add_typer(audit.commands)
     app.add_typer(backups.commands)
     app.add_typer(revisions.commands)
-    app.add_typer(tidying.commands)
-    app.add_typer(connecting.commands)
-    app.add_typer(locking.commands)
+    app.add_typer(organize.commands)
+    app.add_typer(hosts.commands)
+    app.add_typer(passphrase.commands)
     app.add_typer(notify.commands)
-    app.add_typer(mcp.commands)
     app.add_typer(instructions.commands)
-    app.add_typer(packaging.commands, name="package")
+    app.add_typer(package.commands, name="package")
     app.add_typer(review.commands, name="review")
     app.add_typer(projects.commands, name="project")
     app.add_typer(sources.commands, name="source")

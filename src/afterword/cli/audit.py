@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from afterword.api.audit import AuditedTurn, Item, Report
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.records import local_day
 from afterword.text.display import counted, shortened
-from afterword.text.times import parse_time
-from afterword.upkeep.audit import AuditedTurn, Item, Report
+from afterword.text.timestamps import parse_time
 
 commands = typer.Typer()
 

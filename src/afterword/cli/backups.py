@@ -12,8 +12,8 @@ from afterword.errors import InvalidInput
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.store.restoring import Restored
-    from afterword.upkeep.backups import Backups, Remnant
+    from afterword.maintenance.backups import Backups, Remnant
+    from afterword.store.restore import Restored
 
 commands = typer.Typer()
 
@@ -41,7 +41,7 @@ def backup(
 
 
 def report_remnants(remnants: Sequence["Remnant"]) -> None:
-    from afterword.upkeep.backups import REMOTE  # Only a purge needs that module.
+    from afterword.maintenance.backups import REMOTE  # Only a purge needs that module.
 
     if files := [each for each in remnants if each.kind != REMOTE]:
         say("Purged text can still be read from these copies:")

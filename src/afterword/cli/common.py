@@ -3,17 +3,19 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from afterword.cli.output import warn
+from afterword.api.library import Library
+from afterword.cli.output import say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
-from afterword.history import new_default
-from afterword.library import Library
+from afterword.history import upgrade_notice
+from afterword.memory.import_side_effects import Leftover
 from afterword.runtime import Workspace, open_workspace, require_person
 from afterword.text.display import counted
 
@@ -25,9 +27,9 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 def open_library() -> Library:
     workspace = open_workspace("cli")
     is_seen = sys.stderr.isatty() and not workspace.caller.is_agent
-    if is_seen and new_default.is_notice_due(workspace):
-        warn(new_default.NOTICE)
-        new_default.mark_told(workspace)
+    if is_seen and upgrade_notice.is_notice_due(workspace):
+        warn(upgrade_notice.NOTICE)
+        upgrade_notice.mark_told(workspace)
     return Library(workspace)
 
 
@@ -41,7 +43,7 @@ def confirm_erasing(library: Library, what: str, yes: bool) -> None:
 
 def describe_project(workspace: Workspace) -> str:
     """All that erasing it takes."""
-    from afterword.upkeep.projects import contents
+    from afterword.projects.manage import contents
 
     found = contents(workspace)
     where = f" in {found.folder}" if found.folder else ""
@@ -88,3 +90,9 @@ def read_hidden(name: str, *, twice: bool = False, whole: bool = False) -> str:
     if sys.stdin.isatty():
         return str(typer.prompt(name, hide_input=True, confirmation_prompt=twice, err=True))
     return text_or_stdin(STANDARD_INPUT, one_line=not whole).removesuffix("\n").removesuffix("\r")
+
+
+def print_leftovers(heading: str, leftovers: Sequence[Leftover]) -> None:
+    """All of them, since an undo cannot be asked again, and as lines, so commands can be copied."""
+    if leftovers:
+        say(heading, *(f"  {each}" for each in leftovers))

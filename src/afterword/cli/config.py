@@ -8,8 +8,8 @@ import typer
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.errors import LibraryLocked
+from afterword.projects import config
 from afterword.text.display import shortened
-from afterword.upkeep import configuring
 
 commands = typer.Typer(help="Show or change settings.")
 
@@ -18,11 +18,11 @@ ForProject = Annotated[bool, typer.Option("--project", help="For this project on
 
 
 @commands.callback(invoke_without_command=True)
-def config(context: typer.Context, as_json: AsJson = False) -> None:
+def show(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is not None:
         return
     with open_library() as library:
-        settings = configuring.effective(library.workspace)
+        settings = config.effective(library.workspace)
         path = library.workspace.runtime.locations.settings
     if as_json:
         print_json({"file": str(path), "settings": settings})
@@ -51,9 +51,9 @@ def unset(name: Name, for_project: ForProject = False, as_json: AsJson = False) 
 
 def _change(name: str, value: str | None, for_project: bool, as_json: bool) -> None:
     with open_library() as library:
-        name = configuring.change(library.workspace, name, value, for_project=for_project)
+        name = config.change(library.workspace, name, value, for_project=for_project)
         try:
-            (result,) = (x for x in configuring.effective(library.workspace) if x.name == name)
+            (result,) = (x for x in config.effective(library.workspace) if x.name == name)
         except LibraryLocked:
             # The file has changed all the same, and capture must be open to turning off.
             note = f"{name} is changed in the settings file. The library is locked."

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.api.reader import MAX_RECALL_LIMIT
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
-from afterword.reader import MAX_RECALL_LIMIT
 
 if TYPE_CHECKING:
-    from afterword.upkeep.evaluation import Evaluation, Scores
+    from afterword.api.evaluation import Evaluation, Scores
 
 DEFAULT_LIMIT = 10
 _SHOWN_MISSES = 10
@@ -35,7 +35,7 @@ def evaluate(
     An empty `relevant` means that nothing should be injected. Lines with the same `group` are also
     scored together.
     """
-    from afterword.upkeep import evaluation  # Every other command would pay for its import.
+    from afterword.api import evaluation  # Every other command would pay for its import.
 
     cases = evaluation.read_cases(file)
     with open_library() as library, progress_bars() as progress:

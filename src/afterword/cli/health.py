@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
+from afterword.api.checks import Check
+from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
 from afterword.hosts.hooks.faults import clear_all, latest_faults
-from afterword.hosts.records import HostState
-from afterword.library import Library
+from afterword.hosts.reports import HostState
 from afterword.settings import Settings
-from afterword.store.identity import ID_BYTES
+from afterword.store.ids import ID_BYTES
 from afterword.store.salvage.report import Salvaged
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.text.display import counted
-from afterword.upkeep.checks import Check
 
 commands = typer.Typer()
 

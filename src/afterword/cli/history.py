@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.api.library import Library
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
-from afterword.library import Library
 from afterword.recall.render import labelled
 from afterword.records import Trust, local_day
 from afterword.text.display import counted, shortened
-from afterword.text.times import parse_time
+from afterword.text.timestamps import parse_time
 
 if TYPE_CHECKING:
     from afterword.history.harvest import HarvestReport

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.agent.rules import rules_text
+from afterword.agent.system_prompt import rules_text
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import HostError, InvalidInput
@@ -86,7 +86,7 @@ def _chosen(host: str | None, auto: bool) -> list["Target"]:
 def _visit(target: "Target", runtime: Runtime, writes: bool, remove: bool) -> _Row:
     """One host's faulty file does not stop the others."""
     from afterword.hosts import instructions
-    from afterword.hosts.instructions import automatic
+    from afterword.hosts.instructions import auto_inject
 
     settings, row = runtime.layers().resolve(), _Row(target.id, target.is_present())
     try:
@@ -94,11 +94,11 @@ def _visit(target: "Target", runtime: Runtime, writes: bool, remove: bool) -> _R
         if writes:
             row.changed = instructions.apply(target.id, settings, remove=remove).changed
         if remove and row.changed:
-            automatic.record(target, runtime.locations, "removed")
+            auto_inject.record(target, runtime.locations, "removed")
         row.state = instructions.state(target.id, settings)
     except HostError as error:
         row.error = str(error)
-    row.recorded = automatic.recorded(target, runtime.locations)
+    row.recorded = auto_inject.recorded(target, runtime.locations)
     return row
 
 

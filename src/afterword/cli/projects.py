@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from afterword.cli.common import AsJson, Yes, ask, confirm_erasing, describe_project, open_library
+from afterword.cli.import_export import report_export
 from afterword.cli.output import print_json, print_table, say
-from afterword.cli.transfer import report_export
-from afterword.cli.writing import report_removal
+from afterword.cli.write import report_removal
 from afterword.errors import Refused
+from afterword.projects import manage, reassign
 from afterword.records import local_day
 from afterword.text.display import counted
-from afterword.upkeep import projects, splitting
 
 commands = typer.Typer(help="List and manage projects.", no_args_is_help=True)
 
@@ -28,7 +28,7 @@ Which = Annotated[
 def list_projects(as_json: AsJson = False) -> None:
     """List the projects that the library knows."""
     with open_library() as library:
-        found, current = projects.listing(library.workspace)
+        found, current = manage.listing(library.workspace)
     if as_json:
         print_json({"projects": [asdict(x) | {"current": x.id == current} for x in found]})
         return
@@ -56,7 +56,7 @@ def link(
 ) -> None:
     """Merge this project into another, so that both share one memory."""
     with open_library() as library:
-        name, changed = projects.link(library.workspace, other)
+        name, changed = manage.link(library.workspace, other)
     lines = [f"This directory now shares the memory of {name}."]
     lines += (f"For both, {x} is now {json.dumps(value)}." for x, value in changed.items())
     _report(as_json, "\n".join(lines), linked=name, changed=changed)
@@ -66,7 +66,7 @@ def link(
 def unlink(as_json: AsJson = False) -> None:
     """Give this directory a memory of its own, with what it had before it was linked."""
     with open_library() as library:
-        left = projects.unlink(library.workspace)
+        left = manage.unlink(library.workspace)
     start = "with what it had before the link."
     if left:
         start = f"which starts empty. To go back: afterword project link {left[:8]}"
@@ -82,14 +82,14 @@ def split(
 ) -> None:
     """Take mixed projects apart: move each record to the project of the checkout it came from."""
     with open_library() as library:
-        result = splitting.split(library.workspace, dry_run=dry_run or not yes)
+        result = reassign.split(library.workspace, dry_run=dry_run or not yes)
         if result.moves and not as_json:
             rows = [[x.source, x.target, _amount(x), x.folder or ""] for x in result.moves]
             print_table(["From", "To", "Records", "Checkout"], rows)
         if result.moves and not (dry_run or yes):
             if not ask("Move them?", yes=False, default=True):
                 raise Refused("Nothing was moved.")
-            result = splitting.split(library.workspace)
+            result = reassign.split(library.workspace)
     lines = ["Nothing was moved." if dry_run else "Moved."]
     if not result.moves:
         lines = ["Every record of known origin is in the project of its checkout."]
@@ -111,8 +111,8 @@ def move(
 ) -> None:
     """Move memories, or sessions with the memories that they gave, to another project."""
     with open_library() as library:
-        target = projects.select(library.workspace, to, elsewhere=True)
-        moved = splitting.move(library.workspace, ids, target)
+        target = manage.select(library.workspace, to, elsewhere=True)
+        moved = reassign.move(library.workspace, ids, target)
     _report(as_json, f"Moved {_amount(moved)} to {moved.target}.", **asdict(moved))
 
 
@@ -124,7 +124,7 @@ def rename(
 ) -> None:
     """Change the name under which a project is shown."""
     with open_library() as library:
-        projects.rename(projects.select(library.workspace, which), name)
+        manage.rename(manage.select(library.workspace, which), name)
     _report(as_json, f"Renamed to {name}.", name=name)
 
 
@@ -135,10 +135,10 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Export all that `delete` erases, forgotten records and derived personal memories too."""
-    from afterword.importers.native import PROJECT_COPY, export_file
+    from afterword.importers.native.jsonl import PROJECT_COPY, export_file
 
     with open_library() as library:
-        report = export_file(projects.select(library.workspace, which), file, PROJECT_COPY)
+        report = export_file(manage.select(library.workspace, which), file, PROJECT_COPY)
     note = (
         "It includes what was forgotten, and the personal memories that came from the project. "
         "After `afterword project delete`, importing it in the project's folder brings all back."
@@ -150,13 +150,13 @@ def export(
 def delete(which: Which = None, yes: Yes = False, as_json: AsJson = False) -> None:
     """Erase a project for good, with the personal memories that were derived from it."""
     with open_library() as library:
-        workspace = projects.select(library.workspace, which)
+        workspace = manage.select(library.workspace, which)
         confirm_erasing(library, describe_project(workspace), yes)
-        removal = projects.delete(workspace)
+        removal = manage.delete(workspace)
         report_removal("deleted", removal, as_json, library.remnants())
 
 
-def _amount(move: splitting.Move) -> str:
+def _amount(move: reassign.Move) -> str:
     return f"{counted(move.memories, 'memory', 'memories')} and {counted(move.sessions, 'session')}"
 
 

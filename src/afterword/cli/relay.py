@@ -19,7 +19,7 @@ from afterword.runtime import require_person, shell_caller
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-    from afterword.sync.relay import Login, Logins
+    from afterword.sync.relay_transport import Login, Logins
 
 commands = typer.Typer(help="Run a relay for sync, or log in to one.", no_args_is_help=True)
 
@@ -67,7 +67,7 @@ def serve(
     """Serve a relay until interrupted."""
     policy = Policy(open_registration, quota_mib * 2**20, requests_per_minute)
     with _database(database) as engine:
-        from afterword.recall.remote import is_loopback
+        from afterword.recall.sources.remote_client import is_loopback
         from afterword.relay import server
 
         runner = server.runner(server.build(engine, policy), proxy or [])
@@ -167,14 +167,14 @@ def revoke(
 
 
 def _logins() -> "Logins":
-    from afterword.sync.relay import Logins
+    from afterword.sync.relay_transport import Logins
 
     require_person(shell_caller("cli"), "manage a relay's logins")
     return Logins(Locations.find())
 
 
 def _password(url: str, *, twice: bool = False) -> str:
-    from afterword.sync.relay import checked_url
+    from afterword.sync.relay_transport import checked_url
 
     checked_url(url)  # Before the person types anything.
     return read_hidden("Password", twice=twice)

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli import doubts, queue
+from afterword.api.library import Library
+from afterword.cli import review_interactive
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, record_json, say
-from afterword.library import Library
 from afterword.memory.review import conflicts_with
 from afterword.records import Kind, Memory
 
@@ -33,7 +33,7 @@ def review(context: typer.Context, as_json: AsJson = False) -> None:
         list_pending(as_json=as_json)
     else:
         with open_library() as library:
-            queue.walk(library)
+            review_interactive.walk(library)
 
 
 @commands.command("list")
@@ -44,17 +44,19 @@ def list_pending(
     """List what waits for review: proposals, candidates, contradictions and stale memories."""
     with open_library() as library:
         waiting = library.pending(everything=everything)
-        listed, left_out = doubts.listed(library, everything=everything)
+        listed, left_out = review_interactive.listed(library, everything=everything)
         if as_json:
             pending = [_as_json(library, memory) for memory in waiting]
-            others = {name: [*map(doubts.doubt_json, some)] for name, some in listed.items()}
+            others = {
+                name: [*map(review_interactive.doubt_json, some)] for name, some in listed.items()
+            }
             print_json({"pending": pending, **others, "left_out": left_out})
             return
         for memory in waiting:
-            queue.print_proposal(library, memory)
+            review_interactive.print_proposal(library, memory)
             say("")
         for doubt in chain(*listed.values()):
-            doubts.print_doubt(library, doubt)
+            review_interactive.print_doubt(library, doubt)
             say("")
     if left_out:
         say(f"{left_out:,} more are shown with --all.")

@@ -8,7 +8,7 @@ import typer
 
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, say
-from afterword.cli.writing import report
+from afterword.cli.write import report
 from afterword.memory.revisions import Difference, LogEntry
 from afterword.text.display import opens_with
 

@@ -7,16 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
+from afterword.api.status import model_status
 from afterword.cli.common import AsJson, Yes, ask, open_library
-from afterword.cli.connecting import connect
 from afterword.cli.history import choose_logs, run_harvest
+from afterword.cli.hosts import connect
 from afterword.cli.keys import KEEP_IT_SAFE
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.cli.sources import bind
 from afterword.errors import HostError, ModelError
+from afterword.maintenance import model_setup
+from afterword.projects import config
 from afterword.runtime import require_person
-from afterword.upkeep import configuring, model
-from afterword.upkeep.status import model_status
 
 commands = typer.Typer()
 model_commands = typer.Typer(help="The model for recall by meaning.", no_args_is_help=True)
@@ -49,9 +50,9 @@ def setup(
     as_json: AsJson = False,
 ) -> None:
     """Create the library, install the model, connect the hosts and offer other tools' memory."""
-    from afterword.cli import moving_in
+    from afterword.cli import migrate
     from afterword.hosts.registry import HOSTS
-    from afterword.recall.outside import unused_endpoint
+    from afterword.recall.sources.remote import unused_endpoint
 
     tell = warn if as_json else say
     with open_library() as library:
@@ -79,15 +80,15 @@ def setup(
             is_new and not yes and ask(_CAUTIOUS, yes=False, default=False)
         )
         if result["cautious"]:
-            configuring.change(library.workspace, "strict", True, for_project=False)
-            configuring.change(library.workspace, "mode", "off", for_project=False)
+            config.change(library.workspace, "strict", True, for_project=False)
+            config.change(library.workspace, "mode", "off", for_project=False)
             tell(_TURN_ON)
 
         question = "Download the model for recall by meaning (about 220 MB)?"
         if model_status(runtime).installable and ask(question, yes=yes, default=True):
             try:
                 with progress_bars() as progress:
-                    model.install(runtime, None, progress)
+                    model_setup.install(runtime, None, progress)
             except ModelError as error:
                 warn(str(error))
         result["model"] = model_status(runtime)
@@ -112,26 +113,26 @@ def setup(
 
         # A script has to ask for these and for old logs by name: they may hold years of other
         # work. Imports come first, since a predecessor may have had a project's capture off.
-        plugins = moving_in.find_plugins()
-        result["imports"] = moving_in.find_sources(plugins)
+        plugins = migrate.find_plugins()
+        result["imports"] = migrate.find_sources(plugins)
         is_attended = not yes and sys.stdin.isatty()
         if (bring or is_attended) and not result["cautious"]:
-            moving_in.offer(library, result["imports"], tell, yes=bring, quiet=as_json)
+            migrate.offer(library, result["imports"], tell, yes=bring, quiet=as_json)
         else:
-            moving_in.mention(result["imports"], tell)
-        result["exports"] = moving_in.find_exports(plugins, result["imports"])
+            migrate.mention(result["imports"], tell)
+        result["exports"] = migrate.find_exports(plugins, result["imports"])
         if is_attended and not result["cautious"]:
-            result["imports"] += moving_in.ask_for_files(
+            result["imports"] += migrate.ask_for_files(
                 library, result["exports"], tell, quiet=as_json
             )
         else:
-            moving_in.mention_files(result["exports"], tell)
-        result["legacy"] = moving_in.offer_legacy(library, tell)
+            migrate.mention_files(result["exports"], tell)
+        result["legacy"] = migrate.offer_legacy(library, tell)
 
         if (harvest or not yes) and not result["cautious"]:
             library.history.allow(hosts := choose_logs(library, yes=harvest))
             result["harvest"] = run_harvest(library, quiet=as_json) if hosts else None
-        result["predecessors"] = moving_in.advise(plugins, tell)
+        result["predecessors"] = migrate.advise(plugins, tell)
     if as_json:
         print_json(result)
     if faults:
@@ -147,7 +148,7 @@ def install_model(
 ) -> None:
     """Install the model, and embed what is already in the library."""
     with open_library() as library, progress_bars() as progress:
-        installed = model.install(library.workspace.runtime, folder, progress)
+        installed = model_setup.install(library.workspace.runtime, folder, progress)
     if as_json:
         print_json({"name": installed.name, "id": installed.id, "folder": str(installed.folder)})
     else:

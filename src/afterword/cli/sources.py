@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
-from afterword.library import Library
 from afterword.locations import LEGACY_FILE
+from afterword.projects import sources
 from afterword.text.display import counted
-from afterword.upkeep import sources
 
 commands = typer.Typer(
     help="Let recall search Markdown folders and legacy databases.", no_args_is_help=True
@@ -48,10 +48,10 @@ def add(
         elif personal:
             raise InvalidInput("A legacy source belongs to a project. Leave out --personal.")
         else:
-            from afterword.cli import legacy
+            from afterword.cli import sources_tencentdb
 
             wanted = None if every else session or []
-            legacy.add(library.workspace, path and _database_in(path), wanted, as_json)
+            sources_tencentdb.add(library.workspace, path and _database_in(path), wanted, as_json)
 
 
 def _database_in(path: Path) -> Path:
@@ -87,12 +87,12 @@ def list_sources(
     as_json: AsJson = False,
 ) -> None:
     """List the folders that are searched here, and the sources of legacy databases."""
-    from afterword.cli.legacy import print_files
-    from afterword.upkeep import legacy
+    from afterword.cli.sources_tencentdb import print_files
+    from afterword.projects import tencentdb_sources
 
     with open_library() as library:
         found = [] if path else sources.listing(library.workspace)
-        files = legacy.listing(library.workspace, path and _database_in(path))
+        files = tencentdb_sources.listing(library.workspace, path and _database_in(path))
     if as_json:
         print_json({"sources": found, "legacy": files})
         return
@@ -111,11 +111,11 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Unbind a folder or legacy sources. Their files stay as they are."""
-    from afterword.upkeep import legacy
+    from afterword.projects import tencentdb_sources
 
     unbound: object
     with open_library() as library:
-        if keys := legacy.remove(library.workspace, source):
+        if keys := tencentdb_sources.remove(library.workspace, source):
             unbound, name = {"unbound": keys}, counted(len(keys), "legacy source")
         else:
             unbound = binding = sources.remove(library.workspace, source)

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library, read_hidden
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.errors import ModelError
-from afterword.library import Library
+from afterword.maintenance import model_setup
 from afterword.text.display import counted
-from afterword.upkeep import model
 
 if TYPE_CHECKING:
-    from afterword.sync.facade import Synced
+    from afterword.sync.service import Synced
 
 commands = typer.Typer(help="Exchange changes with your other devices, end-to-end encrypted.")
 
@@ -59,7 +59,7 @@ def _report(library: Library, synced: "Synced", as_json: bool) -> None:
     if synced.received:
         try:
             with progress_bars() as progress:
-                model.embed_backlog(library.workspace.runtime, progress)
+                model_setup.embed_backlog(library.workspace.runtime, progress)
         except ModelError as error:
             warn(f"What arrived is searchable by keyword only. {error}")
     if as_json:

@@ -26,8 +26,8 @@ _BINDING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
 )
 def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
     """Store a value, read from a prompt or standard input, and erase it from older records."""
-    from afterword.cli import text_purge
-    from afterword.upkeep.text_purge import VAULT_ENTRY, remnants
+    from afterword.api.purge_text import VAULT_ENTRY, remnants
+    from afterword.cli import purge_text
 
     if context.args:
         raise typer.BadParameter(
@@ -37,7 +37,7 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
     ref = checked_ref(ref)
     with open_library() as library:
         value = read_hidden("Value", whole=True)
-        kept = library.vault.set(ref, value, erase=text_purge.ask_to_erase(library, value))
+        kept = library.vault.set(ref, value, erase=purge_text.ask_to_erase(library, value))
         beyond = remnants(library.workspace, value.strip(), kept.erased) if kept.erased else []
         beyond = [x for x in beyond if (x.kind, x.place) != (VAULT_ENTRY, ref)]
     if as_json:
@@ -47,8 +47,8 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
         if kept.note:
             warn(kept.note)
         if kept.erased:
-            text_purge.report_erased(kept.erased, is_listed=sys.stdin.isatty())
-            text_purge.report_beyond(beyond)
+            purge_text.report_erased(kept.erased, is_listed=sys.stdin.isatty())
+            purge_text.report_beyond(beyond)
 
 
 @commands.command("get")

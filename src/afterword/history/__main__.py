@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from afterword.errors import AfterwordError
-from afterword.history import harvest, tidying
+from afterword.history import harvest, retention
 from afterword.history.commits import read_commits
-from afterword.history.derive.job import catch_up
-from afterword.history.folding import fold_duplicates
+from afterword.history.dedupe_job import fold_duplicates
+from afterword.history.excerpts.job import catch_up
 from afterword.locations import Locations
 from afterword.runtime import Runtime
 
@@ -31,7 +31,7 @@ def main() -> None:
             case _:
                 harvest.harvest_unasked(runtime)
         catch_up(runtime.database)
-        tidying.prune(runtime)
+        retention.prune(runtime)
         fold_duplicates(runtime)
 
 

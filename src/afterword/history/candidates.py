@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from afterword.memory import rejected
-from afterword.memory.change import Change
+from afterword.memory import rejected_text
 from afterword.memory.skills import skill_name
+from afterword.memory.write_transaction import Change
 from afterword.recall.query import Query
 from afterword.records import Kind, Memory, Message, MessageMetadata, State, Trust
-from afterword.store.log import SUGGEST
-from afterword.text.findings import Finding, same_statement
-from afterword.text.findings.reversals import assertions, objection, retracts, reverses
-from afterword.text.likeness import term_set
-from afterword.text.prompts import read_prompt
+from afterword.store.revision_log import SUGGEST
+from afterword.text.prompt_directives import read_prompt
 from afterword.text.secrets import REDACTED
-from afterword.text.terms import salience
+from afterword.text.similarity import term_set
+from afterword.text.statements import Finding, same_statement
+from afterword.text.statements.reversals import assertions, objection, retracts, reverses
+from afterword.text.tokenize import salience
 
 MAX_WAITING = 200
 MAX_EVIDENCE = 10
@@ -70,7 +70,7 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
     candidate = replace(candidate, provenance=origin)
     if finding.is_personal:
         candidate = replace(candidate, project=None, task=None, derived_from=message.project)
-    if candidate.is_expired or rejected.repeats(change, candidate):
+    if candidate.is_expired or rejected_text.repeats(change, candidate):
         return False
     terms = Query.of(finding.text, None).terms[:_MATCH_TERMS]
     same = _same(change, finding.text, terms)

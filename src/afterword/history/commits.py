@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from afterword.history.derive.job import indexed
+from afterword.git import commands
+from afterword.history.excerpts.job import indexed
 from afterword.records import Author, Caller, Excerpt, ExcerptKind, Part, Role
 from afterword.runtime import Runtime, Workspace
-from afterword.store import git
-from afterword.store.excerpts import PURGED_COMMIT, Indexed
-from afterword.store.places import Place, find_place
+from afterword.store.history.excerpts import PURGED_COMMIT, Indexed
+from afterword.store.projects.detection import Place, find_place
 from afterword.text.discourse import Marker, shows
 from afterword.text.display import estimate_tokens, well_formed
 from afterword.text.passages import abridged
-from afterword.text.prompts import is_private
-from afterword.text.screen import Screen
+from afterword.text.prompt_directives import is_private
 from afterword.text.secrets import redact
+from afterword.text.value_matcher import Screen
 
 MOST_COMMITS = 20_000
 _BATCH = 500
@@ -28,7 +28,7 @@ _LIST_ITEM = r"(?m)^[ \t]*[-*][ \t].*(?:\n[ \t]+\S.*)*"
 def read_commits(runtime: Runtime, folder: Path) -> None:
     """Catch up with the working tree's head. Raises AfterwordError, but never because of Git."""
     root = find_place(folder).root
-    if root is None or (tip := git.head(root)) is None:
+    if root is None or (tip := commands.head(root)) is None:
         return
     workspace = Workspace(runtime, root, Caller(Author.AGENT, "git"))
     place = workspace.place(runtime.layers())
@@ -39,13 +39,16 @@ def read_commits(runtime: Runtime, folder: Path) -> None:
         screen = tables.screens.current()
     if not (settings.captures and settings.capture != "conversation") or before == tip:
         return
-    if (hashes := git.newest_hashes(root, MOST_COMMITS, tip)) is None:
+    if (hashes := commands.newest_hashes(root, MOST_COMMITS, tip)) is None:
         return
     # Most commits give no reason and are not stored, so the last head says which were seen.
-    seen = {*stored, *((git.newest_hashes(root, MOST_COMMITS, before) if before else None) or ())}
+    seen = {
+        *stored,
+        *((commands.newest_hashes(root, MOST_COMMITS, before) if before else None) or ()),
+    }
     unread = [each for each in hashes if each not in seen]
     for start in range(0, len(unread), _BATCH):
-        if (commits := git.read_commits(root, unread[start : start + _BATCH])) is None:
+        if (commits := commands.read_commits(root, unread[start : start + _BATCH])) is None:
             return
         _store(workspace, place, list(excerpts_of(commits, screen)))
     gone = _gone(root, stored, set(hashes))
@@ -60,7 +63,7 @@ def gives_reason(message: str) -> bool:
     return shows(Marker.REASON, message) or estimate_tokens(prose) >= _LEAST_BODY_TOKENS
 
 
-def excerpts_of(commits: Iterable[git.Commit], screen: Screen) -> Iterator[Indexed]:
+def excerpts_of(commits: Iterable[commands.Commit], screen: Screen) -> Iterator[Indexed]:
     for name, time, message in commits:
         message = re.sub(_TRAILER, "", message).strip()
         if gives_reason(message) and not is_private(message):
@@ -94,7 +97,7 @@ def _store(workspace: Workspace, place: Place, commits: list[Indexed]) -> None:
 def _gone(root: Path, stored: Mapping[str, int], on_head: set[str]) -> list[int]:
     """Those that a rebase left on no branch. Another branch's stay, for when it is checked out."""
     others = {name: doc for name, doc in stored.items() if name not in on_head}
-    on_branches = git.newest_hashes(root, MOST_COMMITS, "--branches") if others else None
+    on_branches = commands.newest_hashes(root, MOST_COMMITS, "--branches") if others else None
     if on_branches is None:
         return []
     kept = set(on_branches)

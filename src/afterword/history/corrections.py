@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from afterword.history.candidates import speaks_for_person
-from afterword.memory import erasing
-from afterword.memory.change import Change
+from afterword.memory import purge
+from afterword.memory.write_transaction import Change
 from afterword.records import Message, MessageMetadata, State
-from afterword.store.log import SUGGEST
+from afterword.store.revision_log import SUGGEST
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Corrections:
             if message.state is not State.PURGED:
                 by_project.setdefault(message.project, []).append(message.id)
         for project, ids in by_project.items():
-            erasing.purge_messages(erasing.unattended(tables, project, change.settings), ids)
+            purge.purge_messages(purge.unattended(tables, project, change.settings), ids)
         tables.messages.supersede(self.misread)
         for message_id, metadata in self.metadata.items():
             if stored := tables.messages.get(message_id):

@@ -7,13 +7,13 @@ from datetime import timedelta
 
 from afterword.errors import InvalidInput
 from afterword.history.candidates import suggest
-from afterword.memory.fields import checked
+from afterword.memory.validation import checked
 from afterword.records import Kind, Message, State
 from afterword.runtime import Workspace
-from afterword.text.findings import Finding
-from afterword.text.lapsing import lapses_after
-from afterword.text.likeness import canonical
+from afterword.text.expiry import lapses_after
 from afterword.text.secrets import REDACTED
+from afterword.text.similarity import canonical
+from afterword.text.statements import Finding
 
 MAX_FINDINGS = 3
 MAX_FINDING_CHARACTERS = 1500

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import InvalidInput, Refused
-from afterword.history import filing, logs, raw
-from afterword.history.exchange import Exchange, rewind
-from afterword.history.hooked_sessions import HookedSessions
-from afterword.history.logs.reading import header_of
+from afterword.history import logs, project_assignment, raw_evidence
+from afterword.history.capture_off_messages import read_marks
+from afterword.history.hook_sessions import HookedSessions
+from afterword.history.logs.reader import header_of
 from afterword.history.recorder import (
     NO_RAW_COPY,
     UNREAD_REST,
@@ -23,10 +23,10 @@ from afterword.history.recorder import (
     Tally,
     gap_of,
 )
-from afterword.history.uncaptured import read_marks
+from afterword.history.turn import Exchange, rewind
 from afterword.runtime import Progress, Runtime
-from afterword.store.places import Place
-from afterword.store.switches import OVERALL
+from afterword.store.projects.detection import Place
+from afterword.store.projects.settings import OVERALL
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
 
@@ -292,7 +292,7 @@ class _Run:
         if not self._subagents:
             return
         with self._runtime.database.reading() as tables:
-            kept = {x.session for x in tables.exhibits.raw() if x.name != raw.EVENTS}
+            kept = {x.session for x in tables.exhibits.raw() if x.name != raw_evidence.EVENTS}
             withheld = {x.session for x in tables.exhibits.gaps() if x.reason == NO_RAW_COPY}
         for recorder, path, size in self._subagents:
             recorder.is_whole = recorder.header.parent in kept - withheld
@@ -300,8 +300,10 @@ class _Run:
                 self._copy(recorder, path, size)
 
     def _recorder(self, header: logs.Header, file: LogFile, source: str) -> Recorder | None:
-        place = filing.place_of_log(self._runtime, header, file.path)
-        if not file.is_named and filing.may_be_switched_off(self._runtime, place, file.path):
+        place = project_assignment.place_of_log(self._runtime, header, file.path)
+        if not file.is_named and project_assignment.may_be_switched_off(
+            self._runtime, place, file.path
+        ):
             self._skip(file, "its folder is gone, and may have been in a project with capture off")
             return None
         recorder = Recorder(

@@ -7,17 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
+from afterword.git.file_drift import Worktree
 from afterword.history.logs import Call, Header, Said
 from afterword.records import Action, MessageMetadata
-from afterword.store.metadata import MOST_ACTIONS, cut_command, cut_error
-from afterword.store.places import find_place
-from afterword.store.worktree import Worktree
-from afterword.text.commands import without_inline_text
+from afterword.store.history.metadata import MOST_ACTIONS, cut_command, cut_error
+from afterword.store.projects.detection import find_place
 from afterword.text.display import well_formed
 from afterword.text.error_lines import error_lines
 from afterword.text.private_words import without_private_words
-from afterword.text.screen import Screen
 from afterword.text.secrets import redact
+from afterword.text.shell_commands import without_inline_text
+from afterword.text.value_matcher import Screen
 
 _ABSOLUTE = r"/|[A-Za-z]:/"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from afterword.memory.lookup import Access
+from afterword.memory.read_transaction import Access
 from afterword.records import Memory, State, Trust, now
 from afterword.runtime import Workspace
 

@@ -9,29 +9,29 @@ from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
 from afterword.errors import LibraryBusy, Refused
-from afterword.history import logs, raw
+from afterword.history import logs, raw_evidence
 from afterword.history.candidates import speaks_for_person, update_queue
+from afterword.history.capture_off_messages import action_switches_of, mark_of, switches_of, was_off
 from afterword.history.corrections import Corrections
-from afterword.history.exchange import Exchange
-from afterword.history.matching import Match, Matcher, as_message, identity_of
+from afterword.history.log_matching import Match, Matcher, as_message, identity_of
 from afterword.history.metadata import Describer
-from afterword.history.uncaptured import action_switches_of, mark_of, switches_of, was_off
+from afterword.history.turn import Exchange
 from afterword.memory import privacy
-from afterword.memory.change import Change
-from afterword.memory.lookup import Access
+from afterword.memory.read_transaction import Access
+from afterword.memory.write_transaction import Change
 from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import WITH_ACTIONS, Settings
-from afterword.store import exclusions
-from afterword.store.messages import Cut, within_limit
-from afterword.store.metadata import cleaned, merged
-from afterword.store.places import Place
-from afterword.store.screens import PurgedFacts
+from afterword.store.history import exclusions
+from afterword.store.history.messages import Cut, within_limit
+from afterword.store.history.metadata import cleaned, merged
+from afterword.store.projects.detection import Place
+from afterword.store.purge.blocklist import PurgedFacts
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
-from afterword.text.findings import Finding, find_statements
-from afterword.text.screen import Screen
 from afterword.text.secrets import redact
+from afterword.text.statements import Finding, find_statements
+from afterword.text.value_matcher import Screen
 
 NO_RAW_COPY = "no raw copy"
 UNREAD_REST = ("unsupported format", "read failure")
@@ -193,7 +193,7 @@ class Recorder:
                 raise Refused(
                     "It holds turns that are private, purged, or were not to be captured."
                 )
-            raw.keep(self.workspace, well_formed(name), stream, size, related)
+            raw_evidence.keep(self.workspace, well_formed(name), stream, size, related)
         except Refused as reason:
             with self.workspace.changing(adds=True) as change:
                 gap = Gap(reason=NO_RAW_COPY, detail=str(reason), time=now())

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from importlib.metadata import metadata
 from pathlib import Path
 
-from afterword.agent.rules import rules_text
+from afterword.agent.system_prompt import rules_text
 from afterword.errors import HostError
-from afterword.hosts import files, variables
+from afterword.hosts import environment, file_transaction
 from afterword.locations import APP_NAME, HOME_VARIABLE, PLUGIN_SETTINGS
 from afterword.settings import Settings
 
@@ -45,9 +45,9 @@ def write_package(folder: Path, settings: Settings) -> Package:
     notes = []
     if not shutil.which(APP_NAME):
         notes.append(f"The host starts `{APP_NAME}`, which is not on this PATH. Add its folder.")
-    if moved := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *variables.FOLDERS))):
+    if moved := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *environment.FOLDERS))):
         notes.append(f"The package holds no paths, so the host has to pass on {moved}.")
-    return Package(str(folder), files.commit(contents), tuple(notes))
+    return Package(str(folder), file_transaction.commit(contents), tuple(notes))
 
 
 def _contents(settings: Settings) -> dict[str, str]:
@@ -77,7 +77,7 @@ def _require_free(folder: Path) -> None:
     try:
         if not folder.exists() or {entry.name for entry in folder.iterdir()} <= {".git"}:
             return
-        manifest = json.loads(files.read(folder / "plugin.json") or b"{}")
+        manifest = json.loads(file_transaction.read(folder / "plugin.json") or b"{}")
     except OSError as error:
         raise HostError(f"Cannot use {folder}: {error.strerror}. Name another folder.") from error
     except ValueError:

@@ -7,11 +7,11 @@ from functools import partial
 from afterword.errors import HostError
 from afterword.hosts.dsh import install as dsh
 from afterword.hosts.dsh import server
-from afterword.hosts.dsh.guarding import fixed_places
+from afterword.hosts.dsh.guard import fixed_places
 from afterword.hosts.dsh.manifest import manifest
 from afterword.hosts.installers import install, probe
-from afterword.hosts.installers.places import PLACES, Place
-from afterword.hosts.records import HostChange, HostState
+from afterword.hosts.installers.specs import PLACES, Place
+from afterword.hosts.reports import HostChange, HostState
 from afterword.locations import Locations
 from afterword.settings import Settings
 

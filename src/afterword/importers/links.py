@@ -6,9 +6,9 @@ from typing import Any
 
 from afterword.errors import Refused
 from afterword.importers.report import ImportReport
-from afterword.memory.change import Change
-from afterword.memory.rules import NeedsApproval
+from afterword.memory.permissions import NeedsApproval
 from afterword.memory.topics import TOPICS
+from afterword.memory.write_transaction import Change
 from afterword.records import Memory, Proposal, State, Trust
 
 

@@ -6,9 +6,9 @@ Two clients can each have an `api`, so a name alone never leads to a project in 
 from collections.abc import Sequence
 from itertools import count
 
-from afterword.importers.rows import Row
-from afterword.memory.lookup import Access
-from afterword.store.places import Place, named_place
+from afterword.importers.native.fields import Row
+from afterword.memory.read_transaction import Access
+from afterword.store.projects.detection import Place, named_place
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
-from afterword.importers import rows
 from afterword.importers.items import Found
-from afterword.memory.change import Change
-from afterword.memory.rules import NeedsApproval
-from afterword.memory.succession import title_after
+from afterword.importers.native import fields
+from afterword.memory.permissions import NeedsApproval
+from afterword.memory.supersede import title_after
+from afterword.memory.write_transaction import Change
 from afterword.records import Memory, Trust, now
 from afterword.text.display import title_for, well_formed
-from afterword.text.likeness import canonical, overlap, term_set
+from afterword.text.similarity import canonical, overlap, term_set
 
 _IMPORT = "import"
 _FROM_FILE = "imported from"
@@ -101,7 +101,7 @@ def _entries(change: Change, batch: Iterable[Found]) -> Iterator[Memory]:
     for found in batch:
         # The import itself reports it.
         with suppress(InvalidInput, Refused):
-            yield rows.memory(change, rows.lowered(found.row))[0]
+            yield fields.memory(change, fields.lowered(found.row))[0]
 
 
 def _matched(entries: list[Memory], earlier: list[Earlier]) -> Iterator[tuple[str, Earlier]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from afterword.memory.leftovers import Leftover
+from afterword.memory.import_side_effects import Leftover
 from afterword.text.display import well_formed
 
 MAX_PLACES = 100_000

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.importers import named_projects
-from afterword.importers.intake import Intake
 from afterword.importers.items import Found, Item, LeftOut, Step
 from afterword.importers.report import ImportReport
-from afterword.memory import leftovers
-from afterword.memory.rules import require_own_project
+from afterword.importers.writer import Intake
+from afterword.memory import import_side_effects
+from afterword.memory.permissions import require_own_project
 from afterword.runtime import Progress, Workspace
-from afterword.store.log import Stamp
-from afterword.store.places import find_place
+from afterword.store.projects.detection import find_place
+from afterword.store.revision_log import Stamp
 from afterword.text.display import shortened, well_formed
 from afterword.text.secrets import redact
 
@@ -70,7 +70,7 @@ class _Runner:
         self._count = self._size = 0
         self._file: Path | None = None
         with workspace.runtime.database.reading() as tables:
-            self._present = leftovers.present(tables)
+            self._present = import_side_effects.present(tables)
 
     def add(self, found: Found, home: _Home) -> None:
         # A batch has each file whole, since an edited entry is told by the rest of its file.
@@ -109,8 +109,8 @@ class _Runner:
         has_history, database = bool(self._report.harvested), self._own.runtime.database
         if self._report.carried or has_history:
             with database.writing() as tables:
-                added = leftovers.present(tables) - self._present
-                leftovers.note(tables, self._stamp.change, added, has_history=has_history)
+                added = import_side_effects.present(tables) - self._present
+                import_side_effects.note(tables, self._stamp.change, added, has_history=has_history)
 
     def _flush_if_full(self) -> None:
         if self._count >= _BATCH_RECORDS or self._size >= _BATCH_CHARACTERS:

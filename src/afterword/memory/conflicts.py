@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from afterword.errors import NotFound, Refused
-from afterword.memory.change import Change
-from afterword.memory.lookup import MIN_PREFIX, Access
+from afterword.memory.read_transaction import MIN_PREFIX, Access
+from afterword.memory.write_transaction import Change
 from afterword.records import Memory
-from afterword.store.log import RESOLVE
+from afterword.store.revision_log import RESOLVE
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from afterword.errors import InvalidInput, NotFound
-from afterword.memory.change import Change
-from afterword.memory.fields import checked
-from afterword.memory.screening import refuse_in_texts
+from afterword.memory.blocked_text import refuse_in_texts
+from afterword.memory.validation import checked
+from afterword.memory.write_transaction import Change
 from afterword.recall.graph import ends_of
 from afterword.records import Author, Edge
 from afterword.text.entities import entity_key

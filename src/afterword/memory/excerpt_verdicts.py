@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from afterword.errors import Refused
-from afterword.memory.change import WITHDRAW, Change
-from afterword.memory.fields import checked
+from afterword.memory.validation import checked
+from afterword.memory.write_transaction import WITHDRAW, Change
 from afterword.recall.render import labelled
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
 from afterword.store.memories import VERDICT_SCORE

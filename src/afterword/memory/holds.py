@@ -7,12 +7,12 @@ from typing import Any
 
 from afterword.errors import InvalidInput, Refused
 from afterword.memory import writes
-from afterword.memory.change import Change
-from afterword.memory.editing import edited
-from afterword.memory.lookup import Access
-from afterword.memory.rules import NeedsApproval, steers_every_session
+from afterword.memory.edit import edited
+from afterword.memory.permissions import NeedsApproval, steers_every_session
+from afterword.memory.read_transaction import Access
+from afterword.memory.write_transaction import Change
 from afterword.records import Memory, Outcome, Placement, State, Trust
-from afterword.text.likeness import canonical
+from afterword.text.similarity import canonical
 
 
 def place(

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 from afterword.errors import Refused
-from afterword.memory.lookup import Access
+from afterword.memory.read_transaction import Access
 from afterword.records import Caller, Memory
 from afterword.store.tables import Tables
 

@@ -5,22 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 from afterword.errors import Refused
-from afterword.memory import merging, writes
-from afterword.memory.change import Change
-from afterword.memory.editing import edited
-from afterword.memory.fields import checked
-from afterword.memory.lookup import Access
+from afterword.memory import merge, writes
+from afterword.memory.edit import edited
+from afterword.memory.read_transaction import Access
 from afterword.memory.skills import skill_name
-from afterword.memory.succession import consequences, inheriting, title_after
+from afterword.memory.supersede import consequences, inheriting, title_after
 from afterword.memory.topics import TOPICS
+from afterword.memory.validation import checked
+from afterword.memory.write_transaction import Change
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Kind, Memory, Outcome, Proposal, State, Trust
 from afterword.text.display import quoted, shortened, title_for
-from afterword.text.findings import may_conflict, same_statement
-from afterword.text.findings.contradictions import contradiction
-from afterword.text.findings.reversals import objection
 from afterword.text.secrets import redact
+from afterword.text.statements import may_conflict, same_statement
+from afterword.text.statements.contradictions import contradiction
+from afterword.text.statements.reversals import objection
 
 MAX_RIVALS = 3
 _QUOTE_LENGTH = 200
@@ -34,7 +34,7 @@ def approve(change: Change, prefix: str) -> Memory:
         result = _carry_out(change, waiting, waiting.proposal)
         change.save(replace(waiting, state=State.APPLIED, superseded_by=result.id), "approve")
         return result
-    waiting = merging.up_to_date(change, waiting)
+    waiting = merge.up_to_date(change, waiting)
     confirmed = replace(waiting, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
     if waiting.trust is Trust.AGENT:
         return change.save(confirmed, "approve")
@@ -42,7 +42,7 @@ def approve(change: Change, prefix: str) -> Memory:
     return change.save_replacing(inheriting(confirmed, change.replaced_by(confirmed)), "approve")
 
 
-def merge(change: Change, prefix: str, into: str, text: str | None) -> Memory:
+def approve_into(change: Change, prefix: str, into: str, text: str | None) -> Memory:
     """Approve a new memory as the next revision of an existing one, with `text` or its own."""
     waiting, target = reviewable(change, prefix), change.find_active(into)
     if waiting.proposal is not None or target.id == waiting.id:
@@ -67,16 +67,16 @@ def mergeable(access: Access, prefixes: Iterable[str]) -> list[Memory]:
                 f"{quoted(shortened(redact(each.title), _TITLE_LENGTH))} does more than add a "
                 "memory, so it cannot be merged. Decide it by itself."
             )
-    return merging.mergeable(originals)
+    return merge.mergeable(originals)
 
 
 def approve_as_one(change: Change, prefixes: Iterable[str], text: str | None) -> Memory:
     """Confirm one new memory in the place of several, with `text` or all of theirs."""
     originals = mergeable(change, prefixes)
-    text = checked({"text": merging.joined(originals) if text is None else text})["text"]
+    text = checked({"text": merge.joined(originals) if text is None else text})["text"]
     # A proposal never was a memory, so it is not among those that the new one stands for.
     notes = tuple(each.id for each in originals if each.is_active)
-    merged = replace(merging.combined(change, originals, text), merges=notes)
+    merged = replace(merge.combined(change, originals, text), merges=notes)
     merged = _over_twin(change, merged)
     merged = change.save_replacing(inheriting(merged, change.replaced_by(merged)), "merge")
     for each in originals:

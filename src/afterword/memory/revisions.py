@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from afterword.errors import InvalidInput, NotFound
-from afterword.memory.lookup import MIN_PREFIX, Access
-from afterword.recall.conversations import HistorySearch
+from afterword.memory.read_transaction import MIN_PREFIX, Access
 from afterword.recall.hits import hits_of
-from afterword.recall.notes import NoteSearch
+from afterword.recall.near_duplicates import newest_version_first
 from afterword.recall.query import Query
+from afterword.recall.rank_history import HistorySearch
+from afterword.recall.rank_memories import NoteSearch
 from afterword.recall.scoring import best_first
 from afterword.recall.search import HISTORY_DISCOUNT, SPARE, discounted
-from afterword.recall.versions import newest_version_first
 from afterword.records import Author, Hit, Memory, State, Trust, now
-from afterword.store.past import Version
-from afterword.text.periods import parse_period
+from afterword.store.revisions import Version
+from afterword.text.date_ranges import parse_period
 from afterword.text.secrets import redact
-from afterword.text.times import parse_time
+from afterword.text.timestamps import parse_time
 
 RESTORED = (
     "title",

@@ -6,10 +6,10 @@ from itertools import count
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
+from afterword.git.file_drift import Worktree
 from afterword.records import Memory
-from afterword.store.worktree import Worktree
 from afterword.text.display import shortened
-from afterword.text.words import STOP_WORDS
+from afterword.text.stopwords import STOP_WORDS
 
 _NAME_WORDS = 5
 _DESCRIPTION_CHARACTERS = 300

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from afterword.errors import InvalidInput, LibraryBusy, NotFound, Refused
 from afterword.memory import writes
-from afterword.memory.change import Change
-from afterword.memory.fields import MAX_TEXT_BYTES
-from afterword.memory.lookup import Access
-from afterword.memory.rules import require_person
+from afterword.memory.permissions import require_person
+from afterword.memory.read_transaction import Access
+from afterword.memory.validation import MAX_TEXT_BYTES
+from afterword.memory.write_transaction import Change
 from afterword.records import Caller, Record, State
 from afterword.store.database import Database
 from afterword.store.tables import Tables
 from afterword.store.vault import Sealed
 from afterword.text.display import counted, well_formed
-from afterword.text.screen import SHORTEST_VALUE, Screen
 from afterword.text.secrets import find_secrets
+from afterword.text.value_matcher import SHORTEST_VALUE, Screen
 
 if TYPE_CHECKING:
-    from afterword.memory.redacting import Occurrence
+    from afterword.memory.purge_text import Occurrence
 
 MAX_REF_CHARACTERS = 200
 _END_OF_REF = r"(?![./_~-]?[A-Za-z0-9])"
@@ -102,7 +102,7 @@ class Vault:
         With `erase`, the person's value is purged from older records. That is the default, unless
         it is an ordinary word. For an agent, this project's messages that hold it are forgotten.
         """
-        from afterword.memory import redacting  # A hook only reads the vault.
+        from afterword.memory import purge_text  # A hook only reads the vault.
 
         ref = checked_ref(ref)
         _check_value(value)
@@ -119,12 +119,12 @@ class Vault:
                 )
             tables.vault.put(ref, value, change.stamp)
             erases = not (change.caller.is_agent or erase is False) and (erase or _is_secret(value))
-            erased = redacting.erase(tables, sought, change.stamp) if sought and erases else []
+            erased = purge_text.erase(tables, sought, change.stamp) if sought and erases else []
             copies = _left(change, Screen([sought])) if sought and not erases else ()
         if sought and erased:
             # A later purge of any kind rewrites what lingers.
             with suppress(LibraryBusy):
-                redacting.erase_copies(self._workspace.runtime.database, sought)
+                purge_text.erase_copies(self._workspace.runtime.database, sought)
         elif is_known:
             self._erase_leftovers()
         status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
@@ -178,7 +178,7 @@ def _is_secret(value: str) -> bool:
 
 def _left(change: Change, screen: Screen) -> tuple[str, ...]:
     """The records that hold the value. An agent cannot erase, but can stop them being recalled."""
-    from afterword.store import redaction
+    from afterword.store.purge import redaction
 
     tables = change.tables
     found = redaction.find(tables, screen)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from afterword.errors import Refused
-from afterword.memory.change import Change
-from afterword.memory.editing import edited
-from afterword.memory.rules import NeedsApproval, quotes_person, steers_every_session
-from afterword.memory.succession import consequences, inheriting
+from afterword.memory.edit import edited
+from afterword.memory.permissions import NeedsApproval, quotes_person, steers_every_session
+from afterword.memory.supersede import consequences, inheriting
+from afterword.memory.write_transaction import Change
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import similar_memories

@@ -2,18 +2,18 @@
 
 import re
 
-from afterword.recall import odds
-from afterword.recall.legacy_lane import LegacyLane
-from afterword.recall.lens import towards_memories
-from afterword.recall.notes import NoteSearch
-from afterword.recall.published import without_doubles
+from afterword.recall import gate_model
+from afterword.recall.near_duplicates import newest_version_first
 from afterword.recall.query import Query
+from afterword.recall.query_adapter import towards_memories
+from afterword.recall.rank_memories import NoteSearch
 from afterword.recall.scoring import Candidate, best_first
 from afterword.recall.search import HISTORY_DISCOUNT, PASSAGE_DISCOUNT, discounted
-from afterword.recall.versions import newest_version_first
+from afterword.recall.sources.portable_dedupe import without_doubles
+from afterword.recall.sources.tencentdb import LegacyLane
 from afterword.store.tables import Tables
-from afterword.store.view import View
-from afterword.text.likeness import containment, restates, term_set
+from afterword.store.visibility import View
+from afterword.text.similarity import containment, restates, term_set
 
 CONSIDERED = 6
 """The fewest candidates of each source that are judged."""
@@ -30,15 +30,15 @@ def worth_injecting(
     memories = NoteSearch(tables, "memory", sizes, towards_memories(query))
     pages = NoteSearch(tables, "passage", page_sizes, query)
 
-    needed = odds.likely(memories.ranked(most), query, len(sizes))
+    needed = gate_model.likely(memories.ranked(most), query, len(sizes))
     needed = newest_version_first(needed, query.terms)
-    found = odds.likely(pages.ranked(most), query, len(page_sizes), odds.PAGE_DOUBT)
+    found = gate_model.likely(pages.ranked(most), query, len(page_sizes), gate_model.PAGE_DOUBT)
     needed += discounted(without_doubles(tables, view, found), PASSAGE_DISCOUNT)
     if legacy:
         facts, said = legacy.ranked(tables, view, query, most, automatic=True)
         # A small library has a lower bar, but nobody chose these few rows to be remembered.
-        size = max(legacy.size, odds.USUAL_SIZE)
-        for fact in odds.likely(facts, query, size, odds.PAGE_DOUBT):
+        size = max(legacy.size, gate_model.USUAL_SIZE)
+        for fact in gate_model.likely(facts, query, size, gate_model.PAGE_DOUBT):
             # The file is never corrected, so the library has the last word.
             if _is_news(tables, view, fact, needed):
                 needed += discounted([fact], PASSAGE_DISCOUNT)
@@ -48,8 +48,8 @@ def worth_injecting(
 
 
 def _telling(said: list[Candidate], query: Query, size: int) -> list[Candidate]:
-    return odds.likely(
-        said, query, size, odds.HISTORY_DOUBT, lambda x: _tells(x.record.text, query)
+    return gate_model.likely(
+        said, query, size, gate_model.HISTORY_DOUBT, lambda x: _tells(x.record.text, query)
     )
 
 

@@ -11,10 +11,10 @@ from afterword.records import Author, Edge, Record, Scope
 from afterword.store.graph import Mention
 from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
-from afterword.store.view import View
+from afterword.store.visibility import View
 from afterword.text.display import counted
 from afterword.text.entities import entities, entity_key
-from afterword.text.likeness import term_set
+from afterword.text.similarity import term_set
 
 CO_OCCURS = "with"
 SEED_HITS = 2

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from afterword.git.file_drift import DriftCheck
+from afterword.git.head import TRUNKS
 from afterword.recall.scoring import Candidate
 from afterword.records import (
     Excerpt,
@@ -19,10 +21,8 @@ from afterword.records import (
     Trust,
     local_day,
 )
-from afterword.store.git_head import TRUNKS
 from afterword.store.tables import Tables
-from afterword.store.view import View
-from afterword.store.worktree import DriftCheck
+from afterword.store.visibility import View
 from afterword.text.display import quoted, title_for
 from afterword.text.secrets import redact
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from afterword.recall.meaning import Meaning
+from afterword.recall.semantic import Meaning
 from afterword.records import now
-from afterword.store.index import CONCEPT_MARK
+from afterword.store.search_index import CONCEPT_MARK
+from afterword.text.date_ranges import Period, find_periods
 from afterword.text.display import well_formed
-from afterword.text.focus import focus
-from afterword.text.glossary import concepts
-from afterword.text.periods import Period, find_periods
+from afterword.text.query_extraction import focus
 from afterword.text.secrets import redact
-from afterword.text.terms import salience, terms
+from afterword.text.synonyms import concepts
+from afterword.text.tokenize import salience, terms
 
 MAX_TERMS = 96
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from afterword.records import Record
-from afterword.text.terms import is_unspaced, salience
+from afterword.text.tokenize import is_unspaced, salience
 
 UNRELATED_COSINE = 0.75
 COSINE_WEIGHT = 12.0

@@ -5,19 +5,19 @@ from dataclasses import replace
 from typing import Literal
 
 from afterword.recall import graph
-from afterword.recall.conversations import HistorySearch
 from afterword.recall.excerpts.answers import fixes_and_commits, with_answers
-from afterword.recall.legacy_lane import LegacyLane
-from afterword.recall.notes import PERIOD_SCORE, NoteSearch
-from afterword.recall.published import is_double, without_doubles
+from afterword.recall.near_duplicates import NEAR_OVERLAP, newest_version_first
 from afterword.recall.query import Query
+from afterword.recall.rank_history import HistorySearch
+from afterword.recall.rank_memories import PERIOD_SCORE, NoteSearch
 from afterword.recall.scoring import Candidate, best_first
-from afterword.recall.versions import NEAR_OVERLAP, newest_version_first
+from afterword.recall.sources.portable_dedupe import is_double, without_doubles
+from afterword.recall.sources.tencentdb import LegacyLane
 from afterword.records import Message, moment_of
 from afterword.store.tables import Tables
-from afterword.store.view import View
-from afterword.text.likeness import overlap, term_set
-from afterword.text.periods import Period
+from afterword.store.visibility import View
+from afterword.text.date_ranges import Period
+from afterword.text.similarity import overlap, term_set
 
 NEAR_COSINE = 0.94
 SPARE = 5

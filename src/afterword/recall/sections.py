@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from afterword.recall.budget import Budget, Limit, fit, fit_titles_first
 from afterword.recall.excerpts.selection import Selection
 from afterword.recall.gate import worth_injecting
 from afterword.recall.hits import hits_of
-from afterword.recall.legacy_lane import LegacyLane
-from afterword.recall.meaning import Meaning
+from afterword.recall.pinned import OVER_BUDGET, standing_hits
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
-from afterword.recall.standing import OVER_BUDGET, standing_hits
+from afterword.recall.semantic import Meaning
+from afterword.recall.sources.tencentdb import LegacyLane
+from afterword.recall.token_budget import Budget, Limit, fit, fit_titles_first
 from afterword.records import Hit, Kind, Memory, Record
 from afterword.settings import Settings
 from afterword.store.tables import Tables
-from afterword.store.view import View
+from afterword.store.visibility import View
 
 # In order of their claim on the budget.
 _BRIEF = {Kind.PROGRESS: 2, Kind.NEXT: 5, Kind.FAILURE: 3}

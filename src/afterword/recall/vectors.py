@@ -7,8 +7,8 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.store.docs import SESSION_SHIFT
-from afterword.store.index import Index
+from afterword.store.history.doc_id import SESSION_SHIFT
+from afterword.store.search_index import Index
 
 Rows = NDArray[np.intp]
 

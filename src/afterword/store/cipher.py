@@ -7,7 +7,7 @@ from pathlib import Path
 
 import apsw
 
-from afterword.store.keys import RecoveryKey
+from afterword.store.keys.recovery import RecoveryKey
 
 PAGE_BYTES = 4096
 UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.IOError, apsw.FullError)

@@ -8,6 +8,7 @@ from weakref import ref
 
 import apsw
 
+from afterword import files
 from afterword.errors import (
     RESTORE_REMEDY,
     SALVAGE_REMEDY,
@@ -19,10 +20,11 @@ from afterword.errors import (
     LibraryMissing,
 )
 from afterword.locations import Locations
-from afterword.store import cipher, files, keys, schema
-from afterword.store.damage import DamageNote
-from afterword.store.keys import IMPORT_REMEDY, RecoveryKey
-from afterword.store.memo import Memo
+from afterword.store import cipher, schema
+from afterword.store.cache import Memo
+from afterword.store.keys import recovery
+from afterword.store.keys.recovery import IMPORT_REMEDY, RecoveryKey
+from afterword.store.salvage.damage_marker import DamageNote
 from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
@@ -109,7 +111,7 @@ class Database:
 
     def check_pages(self, seconds: float | None) -> int:
         """Authenticate them. Returns how many there was no time for. Raises LibraryDamaged."""
-        from afterword.store.page_scan import scan  # A hook has no need of `cryptography`.
+        from afterword.store.salvage.page_scan import scan  # A hook has no need of `cryptography`.
 
         with self._translating():
             found = scan(self.locations.library, self.working_key, seconds)
@@ -137,7 +139,7 @@ class Database:
         Without `rewrite`, which takes a while, scraps can stay: in spite of `secure_delete`,
         SQLite keeps words as the keys of index pages, and stale copies of rows that it has moved.
         """
-        from afterword.store import purged_ids  # Only a purge needs it.
+        from afterword.store.purge import purged_ids  # Only a purge needs it.
 
         def erase() -> None:
             if connection := self._connect():
@@ -165,7 +167,7 @@ class Database:
                 connection, key = self._open_with_stored_key()
                 connection.close()
                 return key
-            stored = keys.read_keys(self.locations.key)
+            stored = recovery.read_keys(self.locations.key)
         if not stored:
             raise LibraryMissing("There is no library or key yet. Run `afterword setup`.")
         return stored[-1]
@@ -207,10 +209,10 @@ class Database:
                     raise InvalidInput(
                         f"That code does not open {library}. The key was not changed."
                     ) from None
-            keys.replace_key(key_file, key)
+            recovery.replace_key(key_file, key)
             if status:
                 # The library may be an older copy, which must not reuse this device's numbers.
-                keys.register_device(self.locations.device, key)
+                recovery.register_device(self.locations.device, key)
 
     def _is_read_only(self) -> bool:
         return bool(self._unlocked_at or (self._connection and self._connection.readonly("main")))
@@ -280,7 +282,7 @@ class Database:
 
     def _device_once_locked(self) -> str:
         """A restore that held the lock before us has renewed the id, or even the file."""
-        device = keys.read_device(self.locations.device)
+        device = recovery.read_device(self.locations.device)
         library = files.own_file(self.locations.library)
         if not (device and library) or library.st_ino != self._inode:
             raise LibraryBusy("The library was replaced just now. Nothing was written. Try again.")
@@ -325,13 +327,13 @@ class Database:
         places = self.locations
         tried: list[RecoveryKey] = []
         # Read again after a failure, since a whole rotation may have passed in between.
-        while untried := [key for key in keys.read_keys(places.key) if key not in tried]:
+        while untried := [key for key in recovery.read_keys(places.key) if key not in tried]:
             tried.append(untried[0])
             with suppress(apsw.NotADBError):
                 return self._open(places.library, untried[0]), untried[0]
         if not tried:
             raise LibraryLocked(f"The library's key {places.key} is missing. {IMPORT_REMEDY}")
-        device = keys.read_device(places.device)
+        device = recovery.read_device(places.device)
         if device and device.key_fingerprint in (key.fingerprint for key in tried):
             raise LibraryDamaged(
                 f"{places.library} is damaged, or is another library than the key's. "
@@ -351,19 +353,21 @@ class Database:
             connection.pragma("cache_size", -_SCANNING_CACHE_KIB)
         return connection
 
-    def _ensure_files(self) -> keys.Device:
+    def _ensure_files(self) -> recovery.Device:
         """Create whichever of key, library and device file a first write still lacks."""
         places = self.locations
-        if self._connect() is not None and (device := keys.read_device(places.device)):
+        if self._connect() is not None and (device := recovery.read_device(places.device)):
             return device
         with self._setup_lock():
             is_new = self._connect() is None
-            if not keys.read_keys(places.key):
-                keys.write_key(places.key, RecoveryKey.generate())
+            if not recovery.read_keys(places.key):
+                recovery.write_key(places.key, RecoveryKey.generate())
             key = self.working_key()
             if is_new:
                 self._create_library(key)
-            return keys.read_device(places.device) or keys.register_device(places.device, key)
+            return recovery.read_device(places.device) or recovery.register_device(
+                places.device, key
+            )
 
     def _create_library(self, key: RecoveryKey) -> None:
         library = self.locations.library

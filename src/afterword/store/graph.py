@@ -7,7 +7,7 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import Author, Edge
-from afterword.store.index import Corpus
+from afterword.store.search_index import Corpus
 from afterword.text.entities import entities, entity_key
 
 

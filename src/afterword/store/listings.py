@@ -8,10 +8,10 @@ from enum import StrEnum
 import apsw
 
 from afterword.records import Kind, Scope, Trust
-from afterword.store.docs import SESSION_SHIFT, USER_BIT
-from afterword.store.index import Bindings
-from afterword.store.view import IS_BELIEVED, IS_RETIRED_MEMORY, View
-from afterword.text.terms import terms
+from afterword.store.history.doc_id import SESSION_SHIFT, USER_BIT
+from afterword.store.search_index import Bindings
+from afterword.store.visibility import IS_BELIEVED, IS_RETIRED_MEMORY, View
+from afterword.text.tokenize import terms
 
 TOP = ""
 """In place of a parent, the top of the tree."""

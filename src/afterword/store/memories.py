@@ -19,13 +19,13 @@ from afterword.records import (
     Trust,
     now,
 )
+from afterword.store.cache import Memo
 from afterword.store.codec import from_body, substance
-from afterword.store.identity import Identity
-from afterword.store.index import Bindings, Index
-from afterword.store.log import ERASING, Log
-from afterword.store.memo import Memo
-from afterword.store.projects import leader_of
-from afterword.store.view import (
+from afterword.store.ids import Identity
+from afterword.store.projects.table import leader_of
+from afterword.store.revision_log import ERASING, Log
+from afterword.store.search_index import Bindings, Index
+from afterword.store.visibility import (
     IN_SCOPE,
     IS_BELIEVED,
     IS_CURRENT,
@@ -37,8 +37,8 @@ from afterword.store.view import (
     View,
 )
 from afterword.text.display import opens_with
-from afterword.text.likeness import canonical
-from afterword.text.terms import salience
+from afterword.text.similarity import canonical
+from afterword.text.tokenize import salience
 
 _MAY_WAIT = """memories.rowid IN (
     SELECT rowid FROM memories WHERE trust != 'confirmed'
@@ -334,7 +334,7 @@ class Memories:
 
     def tombstones_of(self, text: str) -> list[str]:
         """The hashes by which a purged text is recognized, exactly and in another wording."""
-        from afterword.text.wording import keys_of
+        from afterword.text.normalized_text import keys_of
 
         return [self.fingerprint(text), *(self._identity.digest(*key) for key in keys_of(text))]
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import apsw
 
 from afterword.records import HOUSEKEEPER, Author, State
-from afterword.store.identity import Identity
-from afterword.store.log import MOVE, RESOLVE
+from afterword.store.ids import Identity
 from afterword.store.memories import IS_VERDICT
+from afterword.store.revision_log import MOVE, RESOLVE
 
 if TYPE_CHECKING:
-    from afterword.text.wording import Key
+    from afterword.text.normalized_text import Key
 
 _IMPORT = "import"
 _RETIRING = ("forget", "reject", RESOLVE, _IMPORT)
@@ -68,7 +68,7 @@ class Rejections:
     def stated_in(self, text: str, project: str | None) -> bool:
         if not self.any_in(project):
             return False
-        from afterword.text.wording import Key, spans  # Most projects never get here.
+        from afterword.text.normalized_text import Key, spans  # Most projects never get here.
 
         return bool(self.among((Key("whole", each) for each in spans(text)), project))
 
@@ -108,31 +108,35 @@ class Rejections:
         decided = [x for x in revisions if x.stands and x.author == Author.PERSON]
         if not decided or state == State.PURGED:
             return
-        from afterword.text import wording  # Most writes hold no verdict.
+        from afterword.text import normalized_text  # Most writes hold no verdict.
 
         texts = {each.id: each.text for each in revisions}
         for each in decided:
             # An import follows its file, which may go back to an earlier wording.
             parents = json.loads(each.parents) if each.action != _IMPORT else ()
             for old in {texts.get(parent, each.text) for parent in parents} - {each.text}:
-                keys = wording.removed_keys(old, each.text) & wording.removed_keys(old, text)
+                keys = normalized_text.removed_keys(old, each.text) & normalized_text.removed_keys(
+                    old, text
+                )
                 yield from ((key, each.change) for key in keys)
         last = [each for each in revisions if each.stands][-1]
         if last is decided[-1] and last.state == state and last.has_own_words:
             yield from ((key, last.change) for key in self._retired_by(last))
 
     def _retired_by(self, last: _Revision) -> Collection["Key"]:
-        from afterword.text import wording
+        from afterword.text import normalized_text
 
         if last.follows_messages:
             return ()
         if last.state in (State.FORGOTTEN, State.REJECTED) and last.action in _RETIRING:
             # A verdict on a long excerpt is none on each of its sentences.
             return [
-                x for x in wording.keys_of(last.text) if x.role == "whole" or not last.is_excerpt
+                x
+                for x in normalized_text.keys_of(last.text)
+                if x.role == "whole" or not last.is_excerpt
             ]
         if last.successor and last.action in _REPLACING:
-            return wording.removed_keys(last.text, self._head(last.successor)[0])
+            return normalized_text.removed_keys(last.text, self._head(last.successor)[0])
         return ()
 
     def _head(self, memory: str) -> tuple[str, str]:

@@ -11,9 +11,10 @@ from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
+from afterword import files
 from afterword.locations import Locations
-from afterword.store import files, keys
-from afterword.store.keys import RecoveryKey
+from afterword.store.keys import recovery
+from afterword.store.keys.recovery import RecoveryKey
 
 _UNREADABLE_SECONDS = 86400
 
@@ -27,7 +28,7 @@ class SaveQueue:
 
     def add(self, save: Mapping[str, Any]) -> None:
         # During a rotation there are two keys, and either may be the one that stays.
-        ours = keys.read_keys(self._key_file)
+        ours = recovery.read_keys(self._key_file)
         if not ours:
             raise FileNotFoundError(self._key_file)
         files.make_private_folder(self._folder)
@@ -35,7 +36,7 @@ class SaveQueue:
 
     def waiting(self) -> Iterator[tuple[Path, dict[str, Any]]]:
         """Oldest first. Not those of another library."""
-        return self._readable(keys.read_keys(self._key_file))
+        return self._readable(recovery.read_keys(self._key_file))
 
     def set_aside_unreadable(self) -> None:
         """Or each command would try them again. A new one may be in the middle of a rotation."""

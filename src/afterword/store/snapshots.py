@@ -10,13 +10,14 @@ from pathlib import Path
 
 import apsw
 
+from afterword import files
 from afterword.errors import LibraryBusy, LibraryDamaged, LibraryError
 from afterword.locations import Locations
 from afterword.records import now
-from afterword.store import cipher, files
-from afterword.store.damage import DamageNote
-from afterword.store.keys import RecoveryKey
-from afterword.store.memo import Memo
+from afterword.store import cipher
+from afterword.store.cache import Memo
+from afterword.store.keys.recovery import RecoveryKey
+from afterword.store.salvage.damage_marker import DamageNote
 from afterword.store.tables import Tables
 
 DAILY, MIGRATION, REPLACED, BACKUP = "daily", "migration", "replaced", "backup"
@@ -82,7 +83,7 @@ class Snapshots:
 
     def rekey(self, old: RecoveryKey, new: RecoveryKey) -> None:
         """A code is rotated because it may be known, so it must not open what lies here."""
-        from afterword.store import pages  # `cryptography` is slow to import.
+        from afterword.store.salvage import page_reader  # `cryptography` is slow to import.
 
         for draft in self._folder.glob(".*.part*"):
             draft.unlink(missing_ok=True)
@@ -94,7 +95,7 @@ class Snapshots:
                     is_done = True
             if not (is_done or opens(path, new)):
                 # Another library's stays as it is.
-                pages.rekey_damaged(path, old, new)
+                page_reader.rekey_damaged(path, old, new)
             os.utime(path, (copy.time.timestamp(),) * 2)
 
     def _take(self, kind: str, key: RecoveryKey, keep: int) -> None:

@@ -9,38 +9,38 @@ from typing import TYPE_CHECKING
 import apsw
 
 from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
-from afterword.store.aliases import Aliases
-from afterword.store.checkouts import Checkouts
+from afterword.store.cache import Memo
 from afterword.store.clock import Clock
-from afterword.store.excerpts import Excerpts
-from afterword.store.exhibits import Exhibits
+from afterword.store.flags import Marks
 from afterword.store.graph import Graph
-from afterword.store.heads import Heads
-from afterword.store.identity import Identity
-from afterword.store.index import Corpus
-from afterword.store.ledger import Ledger
-from afterword.store.legacy_bindings import LegacyBindings
-from afterword.store.log import Log
-from afterword.store.marks import Marks
-from afterword.store.memo import Memo
+from afterword.store.history.evidence import Exhibits
+from afterword.store.history.excerpts import Excerpts
+from afterword.store.history.ledger import Ledger
+from afterword.store.history.messages import Messages
+from afterword.store.history.sessions import Sessions
+from afterword.store.ids import Identity
 from afterword.store.memories import Memories
-from afterword.store.messages import Messages
-from afterword.store.origins import Origins
+from afterword.store.memory_writer import Heads
 from afterword.store.outbox import Outbox
-from afterword.store.passages import Passages
-from afterword.store.past import Past
-from afterword.store.projects import Projects
+from afterword.store.projects.aliases import Aliases
+from afterword.store.projects.checkouts import Checkouts
+from afterword.store.projects.origins import Origins
+from afterword.store.projects.resolver import Resolver
+from afterword.store.projects.settings import Switches
+from afterword.store.projects.table import Projects
 from afterword.store.rejections import Rejections
-from afterword.store.resolver import Resolver
-from afterword.store.session_notes import SessionNotes
-from afterword.store.sessions import Sessions
-from afterword.store.switches import Switches
-from afterword.store.uses import Uses
+from afterword.store.revision_log import Log
+from afterword.store.revisions import Past
+from afterword.store.search_index import Corpus
+from afterword.store.session_state import SessionNotes
+from afterword.store.tencentdb_bindings import LegacyBindings
+from afterword.store.usage import Uses
 from afterword.store.vault import VaultEntries
+from afterword.store.wiki import Passages
 
 if TYPE_CHECKING:
     from afterword.store.listings import Listings
-    from afterword.store.screens import Screens
+    from afterword.store.purge.blocklist import Screens
 
 SHORT_ID_LENGTH = 8
 
@@ -83,7 +83,7 @@ class Tables:
 
     @cached_property
     def screens(self) -> "Screens":
-        from afterword.store.screens import Screens  # A search stores no text.
+        from afterword.store.purge.blocklist import Screens  # A search stores no text.
 
         return Screens(self._connection, self.log, self.vault, self.memo)
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import apsw
 
 from afterword.errors import LibraryDamaged
-from afterword.store.identity import new_id
-from afterword.store.log import VAULT, Log, Stamp
-from afterword.store.memo import Memo
+from afterword.store.cache import Memo
+from afterword.store.ids import new_id
+from afterword.store.revision_log import VAULT, Log, Stamp
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -78,7 +78,7 @@ class VaultEntries:
         """The values that must stay out of other text, longest first, each with its ref."""
 
         def compute() -> dict[str, str]:
-            from afterword.text.screen import SHORTEST_VALUE  # Most vaults are empty.
+            from afterword.text.value_matcher import SHORTEST_VALUE  # Most vaults are empty.
 
             refs = {value.strip(): ref for ref, value in self._readable().items()}
             values = sorted(refs, key=len, reverse=True)

@@ -1,7 +1,7 @@
 """End-to-end encrypted sync between devices."""
 
 from afterword.runtime import Workspace
-from afterword.store.remote import Remote
+from afterword.store.sync.state import Remote
 
 
 def remote_names(workspace: Workspace) -> list[str]:

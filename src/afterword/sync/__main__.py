@@ -8,8 +8,8 @@ from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.records import HOUSEKEEPER, Author, Caller
 from afterword.runtime import Runtime, Workspace
-from afterword.store.places import NOWHERE
-from afterword.sync.facade import Sync
+from afterword.store.projects.detection import NOWHERE
+from afterword.sync.service import Sync
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from afterword.records import Author, Message, State
 from afterword.store.codec import metadata_from_dict
-from afterword.store.log import Header
-from afterword.store.remote import SHARED_KEYS, Parcel
-from afterword.store.remote_batches import Slot
+from afterword.store.revision_log import Header
+from afterword.store.sync.batches import Slot
+from afterword.store.sync.state import SHARED_KEYS, Parcel
 
 KEY_BYTES = 32
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError)

@@ -9,20 +9,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from afterword.errors import SyncError
-from afterword.memory.leftovers import command_for
+from afterword.memory.import_side_effects import command_for
 from afterword.records import Message
 from afterword.runtime import Runtime
 from afterword.store.codec import metadata_to_json
-from afterword.store.keys import register_device
-from afterword.store.remote import Binding, Parcel, Remote
-from afterword.store.remote_batches import RemoteBatches, Slot, Taken
-from afterword.store.remote_keys import RemoteKeys
+from afterword.store.keys.recovery import register_device
+from afterword.store.sync.batches import RemoteBatches, Slot, Taken
+from afterword.store.sync.keys import RemoteKeys
+from afterword.store.sync.state import Binding, Parcel, Remote
 from afterword.store.tables import Tables
 from afterword.sync import batches, rejections
-from afterword.sync.applying import Tally
+from afterword.sync.apply import Tally
 from afterword.sync.batches import Batch
 from afterword.sync.keyrings import Keyrings
-from afterword.sync.pulling import Puller, record
+from afterword.sync.pull import Puller, record
 from afterword.sync.streams import Cause, Streams
 from afterword.sync.transport import MAX_BATCH_BYTES, Transport
 

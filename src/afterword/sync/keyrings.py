@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from afterword.store.database import Database
-from afterword.store.remote_batches import Slot
-from afterword.store.remote_keys import RemoteKeys
+from afterword.store.sync.batches import Slot
+from afterword.store.sync.keys import RemoteKeys
 from afterword.sync import batches
 from afterword.sync.transport import Transport
 

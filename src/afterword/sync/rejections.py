@@ -5,12 +5,12 @@ A copy of the sender's library has the same excerpt, and rejects it too.
 
 from collections.abc import Iterable, Iterator
 
-from afterword.memory import erasing, excerpt_verdicts
+from afterword.memory import excerpt_verdicts, purge
 from afterword.records import ExcerptKind, State
 from afterword.settings import Settings
 from afterword.store.memories import VERDICT_SCORE
-from afterword.store.projects import leader_of
-from afterword.store.remote import Parcel
+from afterword.store.projects.table import leader_of
+from afterword.store.sync.state import Parcel
 from afterword.store.tables import Tables
 from afterword.sync.batches import Rejection
 
@@ -31,7 +31,7 @@ def repeat(tables: Tables, rejections: Iterable[Rejection], settings: Settings) 
     for each in rejections:
         digests.setdefault(leader_of(tables.connection, each.project), set()).add(each.digest)
     for project, rejected in digests.items():
-        change = erasing.unattended(tables, project, settings)
+        change = purge.unattended(tables, project, settings)
         docs = tables.excerpts.of_kinds(change.view, ExcerptKind)
         for excerpt in tables.excerpts.by_docs(docs).values():
             if not rejected.isdisjoint(tables.identity.digests(_PURPOSE, excerpt.text)):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from afterword.store.remote_batches import Slot, Taken
+from afterword.store.sync.batches import Slot, Taken
 
 _REMEDY = (
     "If files are still being copied, wait: sync goes on by itself when they are there. If this "

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.runtime import Workspace
-from afterword.sync.folder import FolderTransport
-from afterword.sync.git import GitTransport
+from afterword.sync.folder_transport import FolderTransport
+from afterword.sync.git_transport import GitTransport
 from afterword.sync.transport import Transport
 from afterword.text.secrets import find_secrets
 
@@ -51,6 +51,6 @@ def connect(target: str, workspace: Workspace) -> Transport:
         return GitTransport(target.removeprefix(_GIT), clone)
     if is_folder(target):
         return FolderTransport(Path(target))
-    from afterword.sync.relay import RelayTransport  # Its HTTP client is slow to import.
+    from afterword.sync.relay_transport import RelayTransport  # Its HTTP client is slow to import.
 
     return RelayTransport(target, workspace)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from afterword.store.remote_batches import Slot
+from afterword.store.sync.batches import Slot
 
 MAX_BATCH_BYTES = 4 * 2**20
 NAME = r"[0-9a-z][0-9a-z_-]{0,63}"

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from afterword.text.words import COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
+from afterword.text.stopwords import COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
 
 MAX_ENTITIES = 24
 MAX_LENGTH = 120

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from afterword.text.commands import OMITTED
 from afterword.text.error_lines import may_report_failure
+from afterword.text.shell_commands import OMITTED
 
 # These only look. Their failure is an answer, and their success repairs nothing.
 INSPECTS = r"""(?x)

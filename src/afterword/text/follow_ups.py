@@ -4,7 +4,7 @@ import re
 
 from afterword.text.discourse import Marker, shows
 from afterword.text.passages import abridged, plain_lines
-from afterword.text.terms import terms, weight
+from afterword.text.tokenize import terms, weight
 
 _MOST_CHARACTERS = 160
 _MOST_WEIGHT = 2.5

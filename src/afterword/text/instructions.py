@@ -14,11 +14,11 @@ from operator import mul
 from pathlib import Path
 from typing import Any
 
-from afterword.text.chatter import is_chatter
 from afterword.text.cues import EDGE, START, cues_in, tokens
 from afterword.text.display import estimate_tokens
-from afterword.text.prompts import read_prompt
+from afterword.text.prompt_directives import read_prompt
 from afterword.text.sentences import is_question, sentences
+from afterword.text.small_talk import is_chatter
 from afterword.text.spans import typed_spans
 
 WEIGHTS = Path(__file__).with_suffix(".json")

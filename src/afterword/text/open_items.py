@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from afterword.text.discourse import Marker, shows
 from afterword.text.passages import plain_lines
 from afterword.text.sentences import sentences
-from afterword.text.terms import salience, terms, weight
+from afterword.text.tokenize import salience, terms, weight
 
 _LIST_MARKER = r"(?:[-*+•]|\d{1,2}[.)、])\s*(?:\[ \]\s*)?"
 _MOST_HEADING_CHARACTERS = 60

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from afterword.text.display import estimate_tokens
 from afterword.text.sentences import sentences
-from afterword.text.terms import terms, weight
+from afterword.text.tokenize import terms, weight
 
 _FENCED = r"(?ms)^[ \t]*(`{3,}|~{3,})[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)"
 _MOST_CODE_CHARACTERS = 240

@@ -4,10 +4,10 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence, Set
 
-from afterword.text.prompts import private_parts, without_private_parts
+from afterword.text.prompt_directives import private_parts, without_private_parts
 from afterword.text.secrets import REDACTED
-from afterword.text.terms import is_unspaced, salience
-from afterword.text.words import COMMON_WORDS, STOP_WORDS
+from afterword.text.stopwords import COMMON_WORDS, STOP_WORDS
+from afterword.text.tokenize import is_unspaced, salience
 
 # Small units, so that `ada_quist`, `AdaQuist` and `Ada%20Quist` have the same words.
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"

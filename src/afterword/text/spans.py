@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from afterword.text.chatter import is_chatter
+from afterword.text.paste_detection import typed_text
 from afterword.text.secrets import REDACTED
 from afterword.text.sentences import is_request, sentences
-from afterword.text.typed import typed_text
+from afterword.text.small_talk import is_chatter
 
 MAX_CHARACTERS = 400
 

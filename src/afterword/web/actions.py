@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
+from afterword.api.library import Library
 from afterword.errors import InvalidInput, NotFound
-from afterword.library import Library
-from afterword.memory.fields import FIELD_NAMES, Fields
-from afterword.upkeep import configuring, legacy, projects, sources
-from afterword.web.desk import HERE
-from afterword.web.given import Given
+from afterword.memory.validation import FIELD_NAMES, Fields
+from afterword.projects import config, manage, sources, tencentdb_sources
+from afterword.web.params import Given
+from afterword.web.worker import HERE
 
 _QUOTES_NAMED = 10
 
@@ -77,14 +77,14 @@ def _fields(given: Given) -> Fields:
 
 
 def _configure(library: Library, given: Given) -> None:
-    configuring.change(library.workspace, given["name"], given["value"] or None, for_project=True)
+    config.change(library.workspace, given["name"], given["value"] or None, for_project=True)
 
 
 def _link(library: Library, given: Given) -> Done:
     other = _filled(given, "other")
-    if not projects.named(library.workspace, other):
+    if not manage.named(library.workspace, other):
         other = str(_folder(library, other))
-    changed = projects.adopt(library.workspace, other)
+    changed = manage.adopt(library.workspace, other)
     return Done(note=", ".join(f"{name} = {value}" for name, value in changed.items()))
 
 
@@ -95,12 +95,12 @@ def _bind(library: Library, given: Given) -> Done:
 
 
 def _unbind_legacy(library: Library, given: Given) -> None:
-    if not legacy.remove(library.workspace, _filled(given, "id")):
+    if not tencentdb_sources.remove(library.workspace, _filled(given, "id")):
         raise NotFound("That source is not bound here. Look at the list again.")
 
 
 def _delete(library: Library, given: Given) -> Done:
-    quotes = projects.delete(library.workspace, named=given["name"]).quotes
+    quotes = manage.delete(library.workspace, named=given["name"]).quotes
     names = [f"{x.name} ({x.project})" if x.project else x.name for x in quotes[:_QUOTES_NAMED]]
     quoted = ", ".join(names) + ", …" * (len(quotes) > _QUOTES_NAMED)
     return Done(
@@ -146,15 +146,16 @@ ACTIONS = {
     "forget": Action(lambda x, given: x.forget(given["id"]), _ONE),
     "restore": Action(lambda x, given: x.restore(given["id"]), _ONE),
     "configure": Action(_configure),
-    "rename": Action(lambda x, given: projects.rename(x.workspace, given["name"])),
+    "rename": Action(lambda x, given: manage.rename(x.workspace, given["name"])),
     "link": Action(_link, is_slow=True),
-    "unlink": Action(lambda x, given: projects.release(x.workspace, given["id"]), is_slow=True),
+    "unlink": Action(lambda x, given: manage.release(x.workspace, given["id"]), is_slow=True),
     "bind": Action(_bind, is_slow=True),
     "unbind": Action(
         lambda x, given: sources.remove(x.workspace, _filled(given, "id")), is_slow=True
     ),
     "bind-legacy": Action(
-        lambda x, given: legacy.add(x.workspace, None, [_filled(given, "id")]), is_slow=True
+        lambda x, given: tencentdb_sources.add(x.workspace, None, [_filled(given, "id")]),
+        is_slow=True,
     ),
     "unbind-legacy": Action(_unbind_legacy),
     "delete": Action(_delete, is_slow=True),

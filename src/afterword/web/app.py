@@ -19,18 +19,18 @@ from starlette.responses import (
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from afterword.api.library import Library
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, Refused, TooLong
-from afterword.importers.native import PROJECT_COPY, export_lines
-from afterword.library import Library
+from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
+from afterword.projects import manage
 from afterword.runtime import Workspace
 from afterword.text.display import visible
-from afterword.upkeep import projects
 from afterword.web import actions, views
-from afterword.web.desk import HERE, Desk
-from afterword.web.gate import Gate, Pass
-from afterword.web.given import Given
-from afterword.web.rendering import Renderer, language_of
-from afterword.web.words import explained
+from afterword.web.auth import Gate, Pass
+from afterword.web.i18n import explained
+from afterword.web.params import Given
+from afterword.web.render import Renderer, language_of
+from afterword.web.worker import HERE, Desk
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
@@ -147,7 +147,7 @@ class Site:
 def _values(view: views.View, library: Library, given: Given) -> views.Values:
     values = view.look(library, given) | {"given": given, "section": view.section}
     if view.section:
-        values["project_name"] = projects.name_of(library.workspace)
+        values["project_name"] = manage.name_of(library.workspace)
         values["waiting"] = library.browse.count_waiting()
     return values
 

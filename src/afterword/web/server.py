@@ -9,7 +9,7 @@ import uvicorn
 from afterword.errors import InvalidInput
 from afterword.runtime import Workspace
 from afterword.web.app import Site
-from afterword.web.gate import HOST, Pass
+from afterword.web.auth import HOST, Pass
 
 _GOODBYE_SECONDS = 2
 

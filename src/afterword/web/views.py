@@ -5,19 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from afterword.api.library import Library
+from afterword.api.pagination import paged
+from afterword.api.status import model_status
 from afterword.errors import NotFound
-from afterword.library import Library
 from afterword.memory.revisions import differences
-from afterword.memory.succession import consequences
+from afterword.memory.supersede import consequences
 from afterword.memory.topics import TOPICS, Topic
+from afterword.projects import config, manage, sources, tencentdb_sources
 from afterword.records import Hit, Kind, Memory, Message, Record, Scope, Trust
 from afterword.store.listings import TOP, Selection, Special
-from afterword.store.log import CAPSULE
+from afterword.store.revision_log import CAPSULE
 from afterword.text.display import estimate_tokens
-from afterword.upkeep import configuring, legacy, projects, sources
-from afterword.upkeep.paging import paged
-from afterword.upkeep.status import model_status
-from afterword.web.given import Given
+from afterword.web.params import Given
 
 Values = dict[str, Any]
 
@@ -172,11 +172,11 @@ def _health(library: Library, given: Given) -> Values:
 
 
 def _projects(library: Library, given: Given) -> Values:
-    listed, current = projects.listing(library.workspace)
+    listed, current = manage.listing(library.workspace)
     remnants = library.remnants() if given["deleted"] else []
     return {
         "projects": listed,
-        "labels": projects.labels(listed),
+        "labels": manage.labels(listed),
         "current": current,
         "remnants": remnants,
     }
@@ -184,18 +184,21 @@ def _projects(library: Library, given: Given) -> Values:
 
 def _project(library: Library, given: Given) -> Values:
     workspace = library.workspace
-    listed, current = projects.listing(workspace)
+    listed, current = manage.listing(workspace)
     return {
-        "project": projects.contents(workspace) if any(x.id == current for x in listed) else None,
-        "others": [name for id, name in projects.labels(listed).items() if id != current],
-        "settings": {x.name: x for x in configuring.effective(workspace)},
-        "linked": projects.linked(workspace),
+        "project": manage.contents(workspace) if any(x.id == current for x in listed) else None,
+        "others": [name for id, name in manage.labels(listed).items() if id != current],
+        "settings": {x.name: x for x in config.effective(workspace)},
+        "linked": manage.linked(workspace),
         "sources": sources.listing(workspace),
     }
 
 
 def _legacy(library: Library, given: Given) -> Values:
-    return {"files": legacy.listing(library.workspace), "most": legacy.MOST_SHOWN}
+    return {
+        "files": tencentdb_sources.listing(library.workspace),
+        "most": tencentdb_sources.MOST_SHOWN,
+    }
 
 
 def _hit_of(library: Library, record_id: str) -> Hit:

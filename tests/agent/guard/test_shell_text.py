@@ -6,8 +6,8 @@ import sys
 import pytest
 import typer
 
-from afterword.agent.guard import forms, shell
-from afterword.agent.guard.words import Word
+from afterword.agent.guard import allowlist, shell
+from afterword.agent.guard.tokens import Word
 from afterword.cli.app import build
 
 DENIED = r"""
@@ -227,19 +227,19 @@ def real_commands(group, path=()):
 
 
 def test_every_real_command_is_classified_on_purpose():
-    classes = [*forms.READING, *forms.NATIVE_TOOLS, *forms.FOR_THE_PERSON]
+    classes = [*allowlist.READING, *allowlist.NATIVE_TOOLS, *allowlist.FOR_THE_PERSON]
     assert len(classes) == len(set(classes))
     for name, _ in real_commands(typer.main.get_command(build())):
-        assert name in classes, f"Add `{name}` to a list in agent/guard/forms.py."
+        assert name in classes, f"Add `{name}` to a list in agent/guard/allowlist.py."
         words = [Word(each) for each in name.split()]
-        assert (forms.objection(words) is None) == (name in forms.READING)
-        assert forms.objection([*words, Word("--help")]) is None
+        assert (allowlist.objection(words) is None) == (name in allowlist.READING)
+        assert allowlist.objection([*words, Word("--help")]) is None
 
 
 def test_a_command_that_is_allowed_with_any_option_has_only_reading_ones():
     reading = {"--json", "--limit", "--scope", "--date", "--deep", "--why", "--retired", "--all"}
     reading |= {"--as-of", "--depth", "--since", "--days", "--session"}
     for name, command in real_commands(typer.main.get_command(build())):
-        if forms.READING.get(name, forms.Only()) is None:
+        if allowlist.READING.get(name, allowlist.Only()) is None:
             options = {x for each in command.params for x in each.opts if x.startswith("--")}
-            assert options <= reading, f"If it writes, limit `{name}` in agent/guard/forms.py."
+            assert options <= reading, f"If it writes, limit `{name}` in agent/guard/allowlist.py."

@@ -9,7 +9,7 @@ from support.legacy import build, row
 from support.library import as_agent
 
 import afterword
-from afterword.upkeep import legacy
+from afterword.projects import tencentdb_sources
 
 FACT, QUESTION = "Staging listens on port 8443", "Which port does staging listen on?"
 NOTE = "The staging port 8443 needs the VPN"
@@ -139,7 +139,7 @@ def test_a_fault_is_told_through_the_hub_and_the_fact_is_sent_again(harness, lib
 
 def test_a_source_that_failed_is_told_beside_what_was_found(harness, library, tmp_path):
     file = build(tmp_path / "old" / "vectors.db", "B", [row(NOTE)])
-    legacy.bind(library.workspace, file, ["shop"])
+    tencentdb_sources.bind(library.workspace, file, ["shop"])
     file.write_bytes(b"x" * 5000)
     library.remember(FACT)
     report = join(harness)

@@ -57,7 +57,7 @@ def our_processes(harness):
 
 def has_encoder(processes):
     with suppress(psutil.Error):
-        return any("encoder" in " ".join(process.cmdline()) for process in processes)
+        return any("embedding" in " ".join(process.cmdline()) for process in processes)
     return False
 
 

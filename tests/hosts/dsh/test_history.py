@@ -12,7 +12,7 @@ from support.history import git, is_anywhere, messages
 from support.programs import require_program
 
 import afterword
-from afterword.agent.rules import rules_text
+from afterword.agent.system_prompt import rules_text
 from afterword.history import harvest, logs
 from afterword.history.logs.harness import has_plugin_rules
 from afterword.hosts.dsh.manifest import manifest

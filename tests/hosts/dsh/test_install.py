@@ -15,7 +15,7 @@ from afterword.hosts.dsh.install import find_home, install, probe, state, uninst
 from afterword.hosts.dsh.layout import patch_path
 from afterword.hosts.dsh.patch_file import PatchFile
 from afterword.hosts.dsh.yaml_text import Script
-from afterword.hosts.installers import child
+from afterword.hosts.installers import child_process
 
 OTHERS = """\
 # 我的插件
@@ -336,7 +336,7 @@ def test_the_probe_starts_the_engine_as_the_shim_does(dsh, home, stand_in, monke
 )
 def test_the_probe_names_a_fault_and_a_remedy(dsh, stand_in, monkeypatch, options, expected):
     if expected == "timeout":
-        monkeypatch.setattr(child, "TIMEOUT_SECONDS", 0.3)
+        monkeypatch.setattr(child_process, "TIMEOUT_SECONDS", 0.3)
     install(MANIFEST)
     configure(dsh, command=stand_in.command(**options))
     found = probe()

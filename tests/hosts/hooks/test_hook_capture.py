@@ -10,7 +10,7 @@ from support.library import configure
 
 from afterword.history.harvest import harvest_unasked
 from afterword.history.logs import tail
-from afterword.history.logs.reading import header_of
+from afterword.history.logs.reader import header_of
 
 
 def history_after_harvest(library):

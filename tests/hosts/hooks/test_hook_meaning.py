@@ -7,7 +7,7 @@ from support.hooks import HookedHost
 from support.library import import_rows, message
 from support.mcp_client import wire
 
-from afterword.recall import meaning
+from afterword.recall import semantic
 
 FACT = "Database migrations must be reviewed before they are deployed"
 IN_CHINESE = "数据库迁移在部署之前需要审核吗？"
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("with_model")
 def encoders():
     children = psutil.Process().children(recursive=True)
     alive = (each for each in children if each.status() != psutil.STATUS_ZOMBIE)
-    return [each for each in alive if "afterword.recall.encoder.worker" in each.cmdline()]
+    return [each for each in alive if "afterword.embedding.worker" in each.cmdline()]
 
 
 def test_hooks_borrow_the_one_model_of_the_engines_and_get_their_vectors(home, project, library):
@@ -51,17 +51,17 @@ def test_of_a_large_history_a_hook_reads_only_the_keyword_candidates(
     home, project, library, monkeypatch
 ):
     import_rows(library, message(FACT), message("Make the heading bold"), message("Use tabs"))
-    monkeypatch.setattr(meaning, "_MOST_READ_FOR_ONE_QUERY", 2)
-    monkeypatch.setattr(meaning, "HOOK_WAIT_SECONDS", 60)
+    monkeypatch.setattr(semantic, "_MOST_READ_FOR_ONE_QUERY", 2)
+    monkeypatch.setattr(semantic, "HOOK_WAIT_SECONDS", 60)
     held = []
-    close = meaning.Meaning.close
+    close = semantic.Meaning.close
 
     def counting(self):
         if cache := self._caches.get("excerpt"):
             held.append(cache._count)
         close(self)
 
-    monkeypatch.setattr(meaning.Meaning, "close", counting)
+    monkeypatch.setattr(semantic.Meaning, "close", counting)
     with wire(project) as engine:
         engine.call("memory_tree")
         host = HookedHost("claude-code", home, project)

@@ -8,9 +8,9 @@ from support.cli import run
 from support.history import actions, harvest, is_anywhere, messages
 from support.library import texts
 
+from afterword.api.library import Library
 from afterword.errors import Refused
 from afterword.hosts.mcp.service import Service
-from afterword.library import Library
 from afterword.locations import Locations
 from afterword.records import Author, Caller
 from afterword.runtime import Runtime

@@ -87,9 +87,9 @@ def test_a_cold_prompt_imports_little_and_downloads_and_starts_nothing(host, lib
     event = host.event("UserPromptSubmit", prompt=QUESTION)
     output = host.run(event, command=COMMAND, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in host.stderr.splitlines()}
-    heavy = {"typer", "rich", "numpy", "huggingface_hub", "afterword.library"}
+    heavy = {"typer", "rich", "numpy", "huggingface_hub", "afterword.api.library"}
     assert FACT in context_of(output)
-    assert "afterword.reader" in imported
+    assert "afterword.api.reader" in imported
     # With neither of the last two, it can leave no process and open no port.
     assert not imported & {*heavy, "subprocess", "socket"}
     assert not (home / ".cache").exists()

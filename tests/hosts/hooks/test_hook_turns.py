@@ -7,7 +7,7 @@ from support.cli import run_json
 from support.history import harvest, history
 from support.library import as_agent, configure, stored, texts
 
-from afterword.agent.rules import REMINDER
+from afterword.agent.system_prompt import REMINDER
 from afterword.records import State
 
 FACT = "Staging listens on port 8443"

@@ -16,7 +16,7 @@ from support.library import stored, texts
 from support.mcp_client import SERVER, connect, wire
 from support.programs import require_program
 
-from afterword.agent.tools import TOOLS
+from afterword.agent.tools.default import TOOLS
 from afterword.records import State, Trust
 
 PORT = "Staging listens on port 8443"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.library import configure, texts
 
-from afterword.agent.rules import rules_text
+from afterword.agent.system_prompt import rules_text
 from afterword.errors import HostError, Refused
 from afterword.hosts.mcp.project import find_project
 from afterword.hosts.mcp.service import Service

@@ -12,7 +12,7 @@ from support.cli import run, run_json
 from support.harness import Harness
 from support.predecessors import agentmem_chain, dsh_memory, missher_database, snapshot
 
-from afterword.cli import moving_in
+from afterword.cli import migrate
 from afterword.hosts.dsh import predecessors
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -99,8 +99,8 @@ def test_a_damaged_source_does_not_stop_the_set_up(home):
 def test_a_person_sees_the_counts_before_the_question(home, library, monkeypatch, answer):
     dsh_memory(home / ".dsh", memory=["One.", "Two."], vault={"db": "plum-orchard"})
     told = []
-    monkeypatch.setattr(moving_in, "ask", lambda question, **_: told.append(question) or answer)
-    moving_in.offer(library, moving_in.find_sources([]), told.append, yes=False, quiet=True)
+    monkeypatch.setattr(migrate, "ask", lambda question, **_: told.append(question) or answer)
+    migrate.offer(library, migrate.find_sources([]), told.append, yes=False, quiet=True)
     assert "2 records (0 skipped, 0 failed); vault entries: 1" in told[0]
     assert told[1] == "Import it?"
     assert library.vault.refs() == ["db"] * answer

@@ -8,7 +8,7 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from afterword.agent.guard.words import MAX_NESTING, Assignment, Command, Unreadable, Word, joined
+from afterword.agent.guard.tokens import MAX_NESTING, Assignment, Command, Unreadable, Word, joined
 from afterword.locations import APP_NAME
 
 # On broken text the parser takes memory by the square of a pipeline's length, and time by the

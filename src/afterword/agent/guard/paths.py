@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from afterword.locations import APP_NAME, Locations, chosen_settings
-from afterword.store.holders import runtime_folder
+from afterword.store.keys.cache import runtime_folder
 
 
 def own_places(locations: Locations) -> list[Path]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from afterword.agent.guard.words import MAX_NESTING, Assignment, Command, Unreadable, Word, joined
+from afterword.agent.guard.tokens import MAX_NESTING, Assignment, Command, Unreadable, Word, joined
 
 _TOKEN = r"""(?sx)
     (?P<space>[ \t]+|`\r?\n|<\#.*?(?:\#>|\Z)|\#[^\n]*|[\d*]?>>?(?:&\d|[ \t]*[^\s;|&(){}'"]*))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from afterword.agent.guard import forms
-from afterword.agent.guard.words import Assignment, Command, Unreadable, Word, joined
+from afterword.agent.guard import allowlist
+from afterword.agent.guard.tokens import Assignment, Command, Unreadable, Word, joined
 from afterword.agent.guard.wrappers import WRAPPERS
 from afterword.locations import APP_NAME
 
@@ -78,7 +78,7 @@ class _Search:
             return self.text(text, language, depth + 1)
 
         if _is_ours(first):
-            yield forms.objection(arguments)
+            yield allowlist.objection(arguments)
         elif variable and (value := self._variables.get(variable[1])):
             self._count(value)
             parts = [value] if _is_ours(Word(value, "$" in value)) else value.split()
@@ -88,7 +88,7 @@ class _Search:
         ):
             yield from run(_run_by_python(arguments))
         elif re.fullmatch(rf"{APP_NAME}(?:\.(?!py$|sh$)\w+)+", first.text) and depth:
-            yield f"a run of one of its own modules. {forms.ASK_THE_PERSON}"
+            yield f"a run of one of its own modules. {allowlist.ASK_THE_PERSON}"
         elif program in _SHELLS:
             yield from script(_given_script(texts) or command.stdin, "bash")
         elif program in ("pwsh", "powershell", "cmd"):

@@ -1,9 +1,9 @@
 """Reads the hosts' session logs. Knows nothing of the library."""
 
+from afterword.history.logs.discovery import find_logs, log_folders
 from afterword.history.logs.events import Call, Gap, Header, Item, Misread, Rewind, Said, TurnStart
-from afterword.history.logs.finding import find_logs, log_folders
 from afterword.history.logs.harness import harness_items
-from afterword.history.logs.reading import is_log, read_log
+from afterword.history.logs.reader import is_log, read_log
 
 __all__ = [
     "Call",

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 from afterword.history.logs.events import Call, Item, Outcome, Role
 from afterword.history.logs.fields import Row, encodable, name, objects, string
-from afterword.text.commands import patched_paths, without_heredocs
 from afterword.text.exit_status import has_worked
+from afterword.text.shell_commands import patched_paths, without_heredocs
 
 # Far more than is stored, so that a secret is redacted before the cut that would hide its form.
 _COMMAND_CHARACTERS = 16 * 1024

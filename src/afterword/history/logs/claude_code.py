@@ -19,8 +19,8 @@ from afterword.history.logs.fields import (
     words,
 )
 from afterword.history.logs.format_1 import former_words
-from afterword.history.logs.keys import Repeats, digest, plan_key, subkey
 from afterword.history.logs.known_types import CLAUDE_CODE_BOOKKEEPING
+from afterword.history.logs.message_keys import Repeats, digest, plan_key, subkey
 from afterword.text.host_text import command_arguments, handed_plan
 
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")

@@ -24,8 +24,8 @@ from afterword.history.logs.fields import (
     words,
 )
 from afterword.history.logs.format_1 import former_words
-from afterword.history.logs.keys import Repeats, digest, subkey
 from afterword.history.logs.known_types import CODEX_EVENTS, CODEX_ITEMS, CODEX_ROWS
+from afterword.history.logs.message_keys import Repeats, digest, subkey
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _EVENT_ROLES: dict[str | None, Role] = {"user_message": "user", "agent_message": "assistant"}

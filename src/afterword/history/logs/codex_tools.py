@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from afterword.history.logs.calls import Calls, Recent, dialog
 from afterword.history.logs.events import Item, Role
 from afterword.history.logs.fields import Row, json_object, name, objects, part, string, unreadable
-from afterword.text.commands import patched_paths
+from afterword.text.shell_commands import patched_paths
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec")
 _TOOLS = (*_SHELLS, "apply_patch", "write_stdin", "request_user_input")

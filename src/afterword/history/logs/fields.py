@@ -12,8 +12,8 @@ from afterword.errors import InvalidInput
 from afterword.history.logs.events import Gap, Role
 from afterword.text.host_text import without_host_markup
 from afterword.text.private_words import hashes_in
-from afterword.text.prompts import typed_words
-from afterword.text.times import parse_time
+from afterword.text.prompt_directives import typed_words
+from afterword.text.timestamps import parse_time
 
 Row = Mapping[str, Any]
 

@@ -23,8 +23,8 @@ from afterword.history.logs.fields import (
     words,
 )
 from afterword.history.logs.format_1 import former_words
-from afterword.history.logs.keys import subkey
 from afterword.history.logs.known_types import HARNESS_BOOKKEEPING
+from afterword.history.logs.message_keys import subkey
 
 _FORMATS = (0, 3, 4)
 _SHELLS = ("bash", "pwsh")

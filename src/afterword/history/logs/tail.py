@@ -13,8 +13,8 @@ from afterword.history.logs.claude_code import ClaudeCodeLookback, ClaudeCodeRea
 from afterword.history.logs.codex import CodexLookback, CodexReader
 from afterword.history.logs.events import Gap, Header, Item, TurnStart
 from afterword.history.logs.fields import Clock, Row
-from afterword.history.logs.reading import first_row
-from afterword.text.lines import parse_row
+from afterword.history.logs.reader import first_row
+from afterword.text.jsonl import parse_row
 
 MOST_BYTES = 64 * 1024 * 1024
 _BLOCK_BYTES = 256 * 1024

@@ -6,16 +6,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from afterword.agent.background import Background
 from afterword.agent.guard.calls import denial
+from afterword.agent.jobs.manager import Background
 from afterword.agent.notices import Notice
-from afterword.agent.sessions import Session
-from afterword.agent.tool import Question
+from afterword.agent.session_state import Session
+from afterword.agent.tools.base import Question
 from afterword.agent.turns import FileUse, HumanMessage, Offer, Step, Turns
+from afterword.api.library import Library
 from afterword.errors import AfterwordError, HostError
 from afterword.history import distill
-from afterword.hosts.dsh import hub
-from afterword.hosts.dsh.guarding import NO_GUARD, protected_places
+from afterword.hosts.dsh import brain_hub
+from afterword.hosts.dsh.guard import NO_GUARD, protected_places
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
 from afterword.hosts.dsh.params import (
     HOST,
@@ -26,12 +27,11 @@ from afterword.hosts.dsh.params import (
     session_of,
     settings_of,
 )
-from afterword.library import Library
 from afterword.records import Author, Caller, Message, State
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 from afterword.text.follow_ups import may_follow_up
-from afterword.text.prompts import LEFT_OUT, is_private
+from afterword.text.prompt_directives import LEFT_OUT, is_private
 
 _MAX_UNANSWERED = 64
 
@@ -63,7 +63,7 @@ class Engine:
                 if step := self._undelivered.pop(params["request"], None):
                     self._turns.delivered(step)
                 elif offer := self._offers.pop(params["request"], None):
-                    self._turns.accepted(offer, hub.hits_named(offer, params["handles"]))
+                    self._turns.accepted(offer, brain_hub.hits_named(offer, params["handles"]))
             case "offer":
                 return self._offer(request_id, params)
             case "guard":
@@ -71,7 +71,10 @@ class Engine:
                 cwd = Path(params["cwd"])
                 return {"denial": denial(params["name"], params.get("arguments"), cwd, places)}
             case "hub_status":
-                return {"in_use": self._runtime.is_in_use(), "count": hub.count(self._workspace())}
+                return {
+                    "in_use": self._runtime.is_in_use(),
+                    "count": brain_hub.count(self._workspace()),
+                }
             case "stopping":
                 due = self._turns.stopping(
                     session_of(params), params["turn"], used_tools=params["used_tools"]
@@ -172,7 +175,7 @@ class Engine:
         self._background.catch_up(without=session.id)
         offer = self._turns.offer(session, params["query"])
         _keep(self._offers, request_id, offer)
-        return {"items": hub.items(offer)}
+        return {"items": brain_hub.items(offer)}
 
     def _distill(self, request_id: object, params: Params) -> Result:
         if not self._runtime.layers().resolve().distill:

@@ -12,13 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import HostError
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 from afterword.hosts.dsh import layout, rows
 from afterword.hosts.dsh.layout import HOST, find_home
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.dsh.probe import probe, state
 from afterword.hosts.installers import launch
-from afterword.hosts.records import HostChange, HostState
+from afterword.hosts.reports import HostChange, HostState
 
 __all__ = ["HostChange", "HostState", "find_home", "install", "probe", "state", "uninstall"]
 
@@ -88,7 +88,7 @@ def uninstall(*, profile: str | None = None, dry_run: bool = False) -> HostChang
 
 
 def _apply(home: Path, contents: Mapping[Path, bytes | None], dry_run: bool) -> HostChange:
-    changed = files.commit(contents, dry_run=dry_run)
+    changed = file_transaction.commit(contents, dry_run=dry_run)
     # A folder is left empty only if it was made for our files, as for a profile never started.
     for path in map(Path, () if dry_run else changed):
         with suppress(OSError):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from afterword.agent.commands import COMMANDS
 from afterword.agent.guard.calls import watch_list
-from afterword.agent.rules import rules_text
-from afterword.agent.tools import offered_tools
+from afterword.agent.slash_commands import COMMANDS
+from afterword.agent.system_prompt import rules_text
+from afterword.agent.tools.default import offered_tools
 from afterword.settings import Settings
 
 PROTOCOL = 1

@@ -6,7 +6,7 @@ import json
 import tarfile
 from pathlib import Path
 
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 from afterword.hosts.dsh import layout
 from afterword.hosts.dsh.manifest import manifest
 from afterword.settings import Settings
@@ -21,7 +21,7 @@ def write(target: Path, *, repository: str | None = None) -> Path:
     contents = _contents(repository)
     if target.suffix != ".tgz":
         target /= f"{layout.PACKAGE}-{version()}.tgz"
-    files.commit({target: _archive(contents)})
+    file_transaction.commit({target: _archive(contents)})
     return target
 
 

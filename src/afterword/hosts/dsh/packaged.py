@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 from afterword.hosts.dsh import layout
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 
@@ -54,7 +54,7 @@ def _row(home: Path, profile: Path) -> Row:
 def _lookup(path: Path, *keys: str) -> Any:
     """None if the file does not have it. A damaged profile is for the Harness to report."""
     try:
-        value = json.loads(files.read(path) or b"")
+        value = json.loads(file_transaction.read(path) or b"")
         for key in keys:
             value = value[key]
     except (ValueError, LookupError, TypeError):

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
 
-from afterword.agent.sessions import Session
+from afterword.agent.session_state import Session
 from afterword.agent.turns import FileUse, GoalRound, HumanMessage
 from afterword.errors import InvalidInput
 from afterword.history import logs
+from afterword.history.log_matching import identity_of
 from afterword.history.logs.fields import name
-from afterword.history.matching import identity_of
 from afterword.settings import UNGUARDED
 from afterword.text.display import well_formed
 

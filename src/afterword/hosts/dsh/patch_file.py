@@ -9,7 +9,7 @@ from typing import Any, Self
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from afterword.errors import HostError
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 from afterword.hosts.dsh import yaml_text
 from afterword.hosts.dsh.layout import ROW_ID, SHIM_ENTRY, SHIM_FOLDER
 from afterword.hosts.dsh.yaml_text import Location
@@ -33,7 +33,7 @@ class PatchFile:
     @classmethod
     def read(cls, path: Path) -> Self:
         """A missing file reads as an empty list. Raises HostError if it cannot be understood."""
-        original = files.read(path)
+        original = file_transaction.read(path)
         try:
             text = NEW_FILE if original is None else original.decode("utf-8").removeprefix(BOM)
             patches = yaml_text.load(text)

@@ -7,12 +7,13 @@ from pathlib import Path
 from urllib.request import url2pathname
 
 from afterword.errors import HostError
-from afterword.hosts import files, variables
+from afterword.hosts import file_transaction
 from afterword.hosts.dsh import layout, package, packaged, rows
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.patch_file import PatchFile, Row
-from afterword.hosts.installers import child
-from afterword.hosts.records import Fault, HostState
+from afterword.hosts.environment import for_harness_engine
+from afterword.hosts.installers import child_process
+from afterword.hosts.reports import Fault, HostState
 
 REINSTALL = "Run `afterword install dsh`, then restart the Harness."
 ADD_AGAIN = "Run `afterword package dsh`, add that file with `dsh plugin add`, and restart."
@@ -106,8 +107,11 @@ def _is_file_at(url: str, path: Path) -> bool:
 
 def _check_shim(folder: Path) -> None:
     shipped = layout.installed_files()
-    found = {name: files.read(folder / name) for name in shipped}
-    if found[layout.SHIM_ENTRY] is None or files.read(folder / layout.MANIFEST_FILE) is None:
+    found = {name: file_transaction.read(folder / name) for name in shipped}
+    if (
+        found[layout.SHIM_ENTRY] is None
+        or file_transaction.read(folder / layout.MANIFEST_FILE) is None
+    ):
         raise Fault("corrupt", f"The plugin's files are missing from {folder}.")
     if found != shipped:
         raise Fault("incompatible", f"The plugin's files in {folder} are not this release's.")
@@ -121,7 +125,7 @@ def _command(config: Row) -> list[str]:
 
 
 def _environment(config: Row) -> dict[str, str]:
-    environment = variables.for_harness_engine()
+    environment = for_harness_engine()
     if config.get("home") and isinstance(config["home"], str):
         environment["AFTERWORD_HOME"] = config["home"]
     return environment
@@ -130,7 +134,7 @@ def _environment(config: Row) -> dict[str, str]:
 def _check(config: Row) -> str:
     settings = config.get("settings")
     hello = {"protocol": PROTOCOL, "interactive": False, "settings": _plain(settings)}
-    with child.started(_command(config), _environment(config)) as engine:
+    with child_process.started(_command(config), _environment(config)) as engine:
         engine.send({"id": 1, "method": "hello", "params": hello})
         engine.send({"id": 2, "method": "check", "params": {}})
         if engine.result(1).get("protocol") != PROTOCOL:
@@ -138,7 +142,7 @@ def _check(config: Row) -> str:
         report = engine.result(2)
     detail = str(report.get("detail", ""))
     if report.get("ok") is not True:
-        raise Fault("corrupt", detail or "The engine's check failed.", child.SEE_STATUS)
+        raise Fault("corrupt", detail or "The engine's check failed.", child_process.SEE_STATUS)
     return detail
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 from afterword.hosts.dsh import layout
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 
@@ -11,7 +11,9 @@ def profile_files(home: Path) -> list[PatchFile]:
     """The profiles' patch files that mention us. A fault in another one is not ours to report."""
     marker = layout.ROW_ID.encode()
     paths = layout.profile_patch_paths(home)
-    return [PatchFile.read(path) for path in paths if marker in (files.read(path) or b"")]
+    return [
+        PatchFile.read(path) for path in paths if marker in (file_transaction.read(path) or b"")
+    ]
 
 
 def compose(*layers: PatchFile) -> list[Row]:

@@ -11,10 +11,10 @@ from afterword.errors import AfterwordError, InvalidInput
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
 from afterword.runtime import Runtime
-from afterword.text.lines import parse_object, read_lines
+from afterword.text.jsonl import parse_object, read_lines
 
 if TYPE_CHECKING:
-    from afterword.hosts.dsh.section import Section
+    from afterword.hosts.dsh.settings_panel import Section
 
 
 def main() -> None:
@@ -48,7 +48,9 @@ def _start(first: dict[str, Any], cleanup: ExitStack) -> "Engine | Section":
     runtime = cleanup.enter_context(closing(Runtime(Locations.find(), patient=for_section)))
     if not for_section:
         return cleanup.enter_context(closing(Engine(runtime)))
-    from afterword.hosts.dsh.section import Section  # The Harness's start need not wait for it.
+    from afterword.hosts.dsh.settings_panel import (
+        Section,  # The Harness's start need not wait for it.
+    )
 
     return cleanup.enter_context(closing(Section(runtime)))
 

@@ -55,7 +55,7 @@ class _Hook:
     def answer(self) -> None:
         self._arm(INPUT_SECONDS)
         from afterword.hosts.hooks import faults
-        from afterword.hosts.hooks.dialects import find_dialect
+        from afterword.hosts.hooks.adapters import find_dialect
         from afterword.hosts.hooks.events import HANDLERS, Event
         from afterword.locations import Locations
         from afterword.runtime import Runtime
@@ -80,7 +80,7 @@ class _Hook:
     def fail(self, cause: str) -> None:
         with suppress(Exception):
             from afterword.hosts.hooks import faults
-            from afterword.hosts.hooks.dialects import unavailable
+            from afterword.hosts.hooks.adapters import unavailable
             from afterword.locations import Locations
 
             cause = " ".join(cause.split())
@@ -126,7 +126,7 @@ def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
 
 
 def _read_input() -> Mapping[str, object]:
-    from afterword.text.lines import MAX_LINE_BYTES, parse_object
+    from afterword.text.jsonl import MAX_LINE_BYTES, parse_object
 
     given = sys.stdin.buffer.read(MAX_LINE_BYTES + 1) if sys.stdin else b""
     try:

@@ -5,16 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.agent.hooked import HookedTurns
+from afterword.agent.hook_turns import HookedTurns
 from afterword.agent.notices import joined
-from afterword.agent.sessions import Session
+from afterword.agent.session_state import Session
 from afterword.agent.turns import Step
 from afterword.errors import HostError, InvalidInput
-from afterword.hosts.hooks.dialects import Dialect, Output, context
+from afterword.hosts.hooks.adapters import Dialect, Output, context
 from afterword.records import Author, Caller
 from afterword.runtime import Runtime, Workspace
 from afterword.text.display import well_formed
-from afterword.text.prompts import LEFT_OUT, is_private
+from afterword.text.prompt_directives import LEFT_OUT, is_private
 
 Send = Callable[[Output], bool]
 
@@ -38,8 +38,8 @@ class Event(NamedTuple):
 
 
 def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
-    from afterword.history import new_default
-    from afterword.upkeep import link_hints
+    from afterword.history import upgrade_notice
+    from afterword.projects import link_hints
 
     if dialect.is_subagent(event.log):
         return
@@ -55,12 +55,12 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
     step = turns.started(event.session, has_rules=has_rules)
     workspace = _workspace(runtime, dialect, event)
     has_person = not dialect.is_scripted(event.log)
-    is_told = has_person and new_default.is_notice_due(workspace)
+    is_told = has_person and upgrade_notice.is_notice_due(workspace)
     hint = link_hints.link_hint(workspace) if has_person else None
-    lines = [new_default.NOTICE] * is_told + ([hint.text] if hint and not hint.is_told else [])
+    lines = [upgrade_notice.NOTICE] * is_told + ([hint.text] if hint and not hint.is_told else [])
     _deliver(turns, step, event, send, "\n".join(lines))
     if is_told:
-        new_default.mark_told(workspace)
+        upgrade_notice.mark_told(workspace)
     if hint and not hint.is_told:
         link_hints.mark_told(workspace, hint)
 

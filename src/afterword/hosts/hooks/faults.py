@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.files import make_private_folder, write_private
 from afterword.locations import Locations
 from afterword.records import now
-from afterword.store.files import make_private_folder, write_private
 
 
 def record(locations: Locations, host: str, event: str, cause: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import HostError
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 
 Keys = tuple[str | int, ...]
 
@@ -18,7 +18,7 @@ class Document(ABC):
         self.path = path
         self.hollows = hollows
         """The text of each part that was there but empty before we filled it."""
-        self.original = files.read(path)
+        self.original = file_transaction.read(path)
         content = self.original or b""
         self._mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
         self._is_crlf = 0 < content.count(b"\r\n") == content.count(b"\n")

@@ -6,7 +6,7 @@ from typing import Any
 
 from afterword.hosts.installers import launch, powershell
 from afterword.hosts.installers.document import Document, Keys
-from afterword.hosts.installers.places import Place
+from afterword.hosts.installers.specs import Place
 
 MODULE = "afterword.hosts.hooks"
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")

@@ -8,10 +8,10 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 from afterword.hosts.installers.document import Document
 from afterword.hosts.installers.json_document import JsonDocument
-from afterword.hosts.installers.places import Place
+from afterword.hosts.installers.specs import Place
 from afterword.hosts.installers.toml_document import TomlDocument
 
 NOTE = "afterword-uninstall.json"
@@ -31,7 +31,7 @@ class HostFiles:
         self._made = sum(not each.exists() for each in (self._folder, *self._folder.parents))
         # Without the note, the most that is lost is an empty object.
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            note = json.loads(files.read(self._folder / NOTE) or b"")
+            note = json.loads(file_transaction.read(self._folder / NOTE) or b"")
             self._hollows = {
                 name: {key: str(text) for key, text in parts.items()}
                 for name, parts in note["empty"].items()
@@ -47,7 +47,7 @@ class HostFiles:
         note = f"{json.dumps({'empty': hollows, 'folders': self._made}, indent=2)}\n".encode()
         is_needed = is_installed and (hollows or self._made)
         contents[self._folder / NOTE] = note if is_needed else None
-        return files.commit(contents, dry_run=dry_run)
+        return file_transaction.commit(contents, dry_run=dry_run)
 
     def remove_made_folders(self) -> None:
         with suppress(OSError):

@@ -3,8 +3,8 @@
 from afterword.hosts import instructions
 from afterword.hosts.installers import hook_entries, server_entry
 from afterword.hosts.installers.host_files import HostFiles
-from afterword.hosts.installers.places import Place
-from afterword.hosts.records import HostChange
+from afterword.hosts.installers.specs import Place
+from afterword.hosts.reports import HostChange
 from afterword.settings import Settings
 
 

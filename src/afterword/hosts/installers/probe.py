@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.errors import HostError
-from afterword.hosts import files, instructions
+from afterword.hosts import file_transaction, instructions
 from afterword.hosts.hooks.entry import DOCTOR_EVENT
-from afterword.hosts.installers import child, hook_entries, server_entry
+from afterword.hosts.installers import child_process, hook_entries, server_entry
 from afterword.hosts.installers.codex_trust import why_skipped
 from afterword.hosts.installers.host_files import HostFiles, paths_of
-from afterword.hosts.installers.places import WORKSPACE_FOLDER, Place
-from afterword.hosts.records import Fault, HostState
+from afterword.hosts.installers.specs import WORKSPACE_FOLDER, Place
+from afterword.hosts.reports import Fault, HostState
 from afterword.locations import HOME_VARIABLE
 from afterword.settings import Settings
 
@@ -127,7 +127,7 @@ def _is_mentioned(place: Place) -> bool:
     """A broken file that never had us in it is not our fault to report."""
     for path in paths_of(place):
         with suppress(HostError):
-            content = files.read(path) or b""
+            content = file_transaction.read(path) or b""
             if any(each.MODULE.encode() in content for each in (server_entry, hook_entries)):
                 return True
     return False
@@ -141,7 +141,7 @@ def _not_connected(place: Place) -> Fault:
 
 def _check_server(installed: _Installed) -> None:
     command = [str(Path.home()) if word == WORKSPACE_FOLDER else word for word in installed.server]
-    with child.started(command, _environment() | installed.environment) as server:
+    with child_process.started(command, _environment() | installed.environment) as server:
         server.send({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE})
         server.result(1)
         server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
@@ -151,7 +151,7 @@ def _check_server(installed: _Installed) -> None:
 
 
 def _check_hook(command: tuple[str, ...]) -> None:
-    with child.started(command, _environment()) as hook:
+    with child_process.started(command, _environment()) as hook:
         hook.send({"hook_event_name": DOCTOR_EVENT})
         hook.end_input()
         hook.result(1)

@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from afterword.hosts import variables
+from afterword.hosts import environment
 from afterword.hosts.installers import launch
 from afterword.hosts.installers.document import Document
-from afterword.hosts.installers.places import Place
+from afterword.hosts.installers.specs import Place
 from afterword.locations import HOME_VARIABLE
 
 NAME = "afterword"
@@ -75,7 +75,7 @@ def _forwarded(place: Place, entry: Entry) -> list[Any]:
 
 def _unforwarded(place: Place, entry: Entry) -> list[str]:
     listed = [x.get("name") if isinstance(x, dict) else x for x in _forwarded(place, entry)]
-    return [name for name in variables.names() if place.forwarding_key and name not in listed]
+    return [name for name in environment.names() if place.forwarding_key and name not in listed]
 
 
 def _recorded(place: Place) -> dict[str, str]:

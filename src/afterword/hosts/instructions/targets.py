@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.hosts import files
+from afterword.hosts import file_transaction
 
 # Gemini's and Qwen's settings may hold comments, and only the first name is wanted.
 _GEMINI_FILE_NAME = re.compile(
@@ -52,14 +52,14 @@ class Target:
     def file(self) -> Path | None:
         """The one that the host reads now. Only if there is none, the one to create."""
         for path in self.candidates():
-            content = files.read(path)
+            content = file_transaction.read(path)
             if content is not None and (content.strip() or path.name != self.override):
                 return path
         return self.folder / self._names()[0] if self.names else None
 
     def _names(self) -> tuple[str, ...]:
         if self.id in ("gemini", "qwen"):
-            settings = files.read(self.folder / "settings.json") or b""
+            settings = file_transaction.read(self.folder / "settings.json") or b""
             if chosen := _GEMINI_FILE_NAME.search(re.sub(rb"(?m)^\s*//.*", b"", settings)):
                 return (chosen[1].decode(),)
         return self.names

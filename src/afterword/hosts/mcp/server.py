@@ -19,7 +19,7 @@ from mcp.server.stdio import stdio_server
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from afterword.errors import AfterwordError
-from afterword.hosts.mcp import shapes
+from afterword.hosts.mcp import convert
 from afterword.hosts.mcp.service import Manifest, Reply, Service
 from afterword.locations import APP_NAME, Locations
 from afterword.runtime import Runtime
@@ -82,19 +82,19 @@ class Connection:
 
     async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
         self._meet(context)
-        return types.ListToolsResult(tools=[shapes.listed(tool) for tool in self._manifest.tools])
+        return types.ListToolsResult(tools=[convert.listed(tool) for tool in self._manifest.tools])
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
         self._meet(context)
         try:
             return await self._answer(context, params)
         except AfterwordError as error:
-            return shapes.failure(str(error))
+            return convert.failure(str(error))
         except Exception as error:  # noqa: BLE001 - one bad call must not end the session's memory
             # Only the type is logged, because the message or a traceback could quote a memory.
             name = type(error).__name__
             logging.getLogger(__name__).error("call: %s", name)
-            return shapes.failure(f"Internal error ({name}). Run `afterword doctor`.")
+            return convert.failure(f"Internal error ({name}). Run `afterword doctor`.")
         finally:
             self._worker.submit(self._service.tend)
 
@@ -103,7 +103,9 @@ class Connection:
         responses, state = params.input_responses or {}, params.request_state
         if state not in (None, _ROOTS):
             if (asked := self._unanswered.pop(state or "", None)) is None:
-                return shapes.failure("That question has lapsed. `afterword review` has the queue.")
+                return convert.failure(
+                    "That question has lapsed. `afterword review` has the queue."
+                )
             return await self._conclude(asked, responses.get(_VERDICT))
 
         client = context.session.client_capabilities or types.ClientCapabilities()
@@ -120,8 +122,8 @@ class Connection:
         call = (params.name, params.arguments or {}, self._roots, _thread_of(params))
         reply = await self._do(self._service.call, *call)
         if reply.prompt is None or not _shows_forms(client):
-            return shapes.result(reply)
-        form = shapes.form(reply.prompt.question)
+            return convert.result(reply)
+        form = convert.form(reply.prompt.question)
         if not is_modern:
             verdict = await _request(context, form, types.ElicitResult, PERSON_SECONDS)
             return await self._conclude(reply, verdict)
@@ -131,9 +133,9 @@ class Connection:
         return types.InputRequiredResult(input_requests={_VERDICT: form}, request_state=key)
 
     async def _conclude(self, reply: Reply, verdict: object) -> types.CallToolResult:
-        if shapes.is_agreement(verdict):
+        if convert.is_agreement(verdict):
             reply = await self._do(self._service.agreed, reply.prompt)
-        return shapes.result(reply)
+        return convert.result(reply)
 
     def _meet(self, context: Context) -> None:
         if client := context.session.client_params:

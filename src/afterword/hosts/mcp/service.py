@@ -7,22 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterword.agent.background import Background
-from afterword.agent.extra_tools import CONFIRM
-from afterword.agent.rules import rules_text
-from afterword.agent.sessions import Session
-from afterword.agent.tool import Answer, Question, Tool
-from afterword.agent.tools import find_tool, offered_tools
+from afterword.agent.jobs.manager import Background
+from afterword.agent.session_state import Session
+from afterword.agent.system_prompt import rules_text
+from afterword.agent.tools.base import Answer, Question, Tool
+from afterword.agent.tools.default import find_tool, offered_tools
+from afterword.agent.tools.optional import CONFIRM
 from afterword.agent.turns import Turns
 from afterword.errors import AfterwordError, HostError
 from afterword.hosts.instructions import find_target
-from afterword.hosts.instructions.automatic import inject_once
+from afterword.hosts.instructions.auto_inject import inject_once
 from afterword.hosts.mcp.project import find_project, in_plugin_folder
 from afterword.locations import HOME_VARIABLE
 from afterword.records import Author, Caller
 from afterword.runtime import NO_PROJECT, Runtime, Workspace
 from afterword.settings import Settings
-from afterword.store.places import NOWHERE
+from afterword.store.projects.detection import NOWHERE
 
 UNKNOWN_HOST = "mcp"
 # By how a client's name begins. Claude Desktop, `claude-ai`, is not Claude Code.

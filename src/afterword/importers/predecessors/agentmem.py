@@ -9,7 +9,7 @@ from afterword.errors import InvalidInput
 from afterword.importers.items import Format, Found, Item, LeftOut
 from afterword.importers.predecessors import folders
 from afterword.importers.predecessors.agentmem_revisions import Revision, read_chain
-from afterword.importers.predecessors.carrying import id_for
+from afterword.importers.predecessors.common import id_for
 from afterword.runtime import Workspace
 
 _MARKER = "portable-memory-repository.yaml"

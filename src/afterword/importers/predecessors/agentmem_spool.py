@@ -11,16 +11,16 @@ from typing import Literal
 
 from afterword.errors import Refused
 from afterword.history import logs
-from afterword.history.exchange import Exchange
-from afterword.history.filing import place_of
+from afterword.history.capture_off_messages import read_marks
 from afterword.history.logs.fields import Clock, Row, name, part
 from afterword.history.logs.harness import HarnessReader
-from afterword.history.logs.source import read_rows
+from afterword.history.logs.log_file import read_rows
+from afterword.history.project_assignment import place_of
 from afterword.history.recorder import Recorder, Tally, gap_of
-from afterword.history.uncaptured import read_marks
+from afterword.history.turn import Exchange
 from afterword.importers.items import Format, Item, LeftOut, Step
-from afterword.importers.reading import fields
-from afterword.memory.rules import require_own_project
+from afterword.importers.parsing import fields
+from afterword.memory.permissions import require_own_project
 from afterword.records import now
 from afterword.runtime import Workspace, require_person
 from afterword.text.display import well_formed

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.importers import reading
+from afterword.importers import parsing
 from afterword.importers.items import Item, LeftOut
 from afterword.records import Author
 
@@ -16,14 +16,14 @@ _MOST_EDGES_IN_A_ROW = 400
 
 
 def items(folder: Path) -> Iterator[Item]:
-    wikis = [*reading.variable_path("DSH_WIKI_ROOT"), folder / "wiki", folder.parent / "wiki"]
+    wikis = [*parsing.variable_path("DSH_WIKI_ROOT"), folder / "wiki", folder.parent / "wiki"]
     if path := next((x / FILE for x in wikis if (x / FILE).is_file()), None):
         yield from _read(path)
 
 
 def _read(path: Path) -> Iterator[Item]:
     try:
-        text = reading.read_text(path, _MAX_BYTES)
+        text = parsing.read_text(path, _MAX_BYTES)
     except InvalidInput as error:
         yield LeftOut(path.name, str(error), "failed")
         return
@@ -43,7 +43,7 @@ def _read(path: Path) -> Iterator[Item]:
             yield LeftOut(place, "a row is | A | relation | B |, with a few names a cell", "failed")
             continue
         for source, target in product(sources, targets):
-            yield reading.edge(place, source, cells[1], target, author=Author.PERSON)
+            yield parsing.edge(place, source, cells[1], target, author=Author.PERSON)
 
 
 def _names(cell: str) -> list[str]:

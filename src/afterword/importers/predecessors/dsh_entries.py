@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from afterword.importers.reading import words
-from afterword.memory.fields import MAX_LABELS
-from afterword.text.times import parse_time
+from afterword.importers.parsing import words
+from afterword.memory.validation import MAX_LABELS
+from afterword.text.timestamps import parse_time
 
 _SEPARATOR = r"(?m)^[^\S\n]*§[^\S\n]*$"
 _COMMENT = r"(?i)<!--\s{0,9}(trigger|v)\s{0,9}[:：]([^\n<>]{0,2000})-->"

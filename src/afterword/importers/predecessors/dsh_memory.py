@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers import native, reading
+from afterword.importers import parsing
 from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.native import jsonl
+from afterword.importers.parsing import Fields, word
 from afterword.importers.predecessors import dsh_edges, dsh_vault
-from afterword.importers.predecessors.carrying import id_for
+from afterword.importers.predecessors.common import id_for
 from afterword.importers.predecessors.dsh_entries import Entry, entries, has_marks
 from afterword.importers.predecessors.folders import harness_home
-from afterword.importers.reading import Fields, word
 from afterword.runtime import Workspace
 
 _FILES = {"memory": "MEMORY.md", "user": "USER.md"}
@@ -44,7 +45,7 @@ def _recognizes(path: Path) -> bool:
     # Other tools have a MEMORY.md too.
     files = [path / name for name in _FILES.values() if (path / name).is_file()]
     is_in_place = path.resolve() in (each.resolve() for each in _usual_places())
-    return any(is_in_place or has_marks(reading.head(each)) for each in files)
+    return any(is_in_place or has_marks(parsing.head(each)) for each in files)
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
@@ -63,7 +64,7 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
     # The vault comes first, so that its values are kept out of the texts.
     for name in filter(is_wanted, (dsh_vault.FILE, *_FILES.values())):
         try:
-            text = reading.read_text(folder / name, _MAX_BYTES)
+            text = parsing.read_text(folder / name, _MAX_BYTES)
         except InvalidInput as error:
             yield LeftOut(name, str(error), "failed")
             continue
@@ -83,12 +84,12 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
 def _proposals(path: Path) -> Iterator[_Proposal | LeftOut]:
     if not path.is_file():
         return
-    for line in native.read(path):
+    for line in jsonl.read(path):
         place = f"{_PROPOSALS} {line.place}"
         if isinstance(line, LeftOut):
             yield replace(line, place=place)
             continue
-        given = reading.fields(line.row)
+        given = parsing.fields(line.row)
         words = {name: word(given.get(name)).lower() for name in ("status", "lifecycle")}
         track = word(given.get("track")).lower() or "memory"
         yield place, {**given, **words, "track": track, "content": word(given.get("content"))}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
 from afterword.importers.items import Item, LeftOut, Step
-from afterword.importers.predecessors.carrying import once
+from afterword.importers.predecessors.common import once
 from afterword.memory.vault import Vault, checked_ref
 from afterword.runtime import Workspace
 

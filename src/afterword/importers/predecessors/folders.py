@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from afterword.history import logs
-from afterword.history.logs.reading import header_of
-from afterword.store.places import find_place
+from afterword.history.logs.reader import header_of
+from afterword.store.projects.detection import find_place
 
 _SEARCH_SECONDS = 20
 

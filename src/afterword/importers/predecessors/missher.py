@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers import reading
+from afterword.importers import parsing
 from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.parsing import Fields, word
 from afterword.importers.predecessors import missher_projects, missher_state
-from afterword.importers.predecessors.carrying import id_for
+from afterword.importers.predecessors.common import id_for
 from afterword.importers.predecessors.folders import harness_home
 from afterword.importers.predecessors.missher_projects import Home
 from afterword.importers.predecessors.missher_state import KEY_FILE, Key, State
-from afterword.importers.reading import Fields, word
-from afterword.memory.fields import MAX_LABELS
+from afterword.memory.validation import MAX_LABELS
 from afterword.runtime import Workspace
-from afterword.store import foreign
+from afterword.store.external import sqlite_import
 
 _DATABASE = "state.db"
 _NEEDED = {"projects", "candidates", "approved_memories"}
@@ -36,17 +36,19 @@ def _is_database(path: Path) -> bool:
         return False
     # By its place as well, so that a damaged one is reported as that.
     is_in_place = file.name == _DATABASE and (file.parent / KEY_FILE).exists()
-    return is_in_place or (foreign.is_database(file) and foreign.tables(file) >= _NEEDED)
+    return is_in_place or (
+        sqlite_import.is_database(file) and sqlite_import.tables(file) >= _NEEDED
+    )
 
 
 def _read_database(path: Path, workspace: Workspace) -> Iterator[Item]:
     file = _file(path)
-    names = foreign.tables(file) & (_NEEDED | _OPTIONAL)
-    if foreign.version(file) > _LATEST_VERSION or not names >= _NEEDED:
+    names = sqlite_import.tables(file) & (_NEEDED | _OPTIONAL)
+    if sqlite_import.version(file) > _LATEST_VERSION or not names >= _NEEDED:
         raise InvalidInput(
             f"{file} is not a Missher state.db of version 1 or 2. Import Missher's export."
         )
-    tables = {name: foreign.rows(file, name) for name in names}
+    tables = {name: sqlite_import.rows(file, name) for name in names}
     state = missher_state.of_tables(tables, Key.read(file.parent))
     if state.key is None and state.projects:
         reason = "it is missing or not this database's, so no project's folder is known"
@@ -55,14 +57,14 @@ def _read_database(path: Path, workspace: Workspace) -> Iterator[Item]:
 
 
 def _is_export(path: Path) -> bool:
-    start = reading.head(path)
-    keys = reading.json_keys(start)
+    start = parsing.head(path)
+    keys = parsing.json_keys(start)
     return start.startswith("{") and "projectkey" in keys and "shorthash" in keys
 
 
 def _read_export(path: Path, workspace: Workspace) -> Iterator[Item]:
     key = Key.read(path.parent) or Key.read(_usual_folder())
-    return _items(missher_state.of_export(reading.read_json(path), key), workspace)
+    return _items(missher_state.of_export(parsing.read_json(path), key), workspace)
 
 
 def _items(state: State, workspace: Workspace) -> Iterator[Item]:
@@ -96,7 +98,7 @@ def _records(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftO
     ids = {word(row.get("memoryid")): _id_of(row) for _, row in state.memories}
     capsules: dict[str, str] = {}
     for place, row in state.capsules:
-        originals, ref = reading.listed(row.get("sourceidsjson")), word(row.get("capsuleid"))
+        originals, ref = parsing.listed(row.get("sourceidsjson")), word(row.get("capsuleid"))
         if _said(row, "status") != "active" or gone.intersection(originals):
             yield place, row, LeftOut(place, "the capsule was superseded or forgotten")
             continue
@@ -145,11 +147,11 @@ def _memory(row: Fields) -> dict[str, Any]:
 
 
 def _kind(row: Fields) -> str | None:
-    return reading.kind(_said(row, "kind").rpartition("-")[2])
+    return parsing.kind(_said(row, "kind").rpartition("-")[2])
 
 
 def _sources(memory: Fields) -> list[str]:
-    return reading.listed(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
+    return parsing.listed(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
 
 
 def _id_of(memory: Fields) -> str:

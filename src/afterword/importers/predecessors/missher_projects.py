@@ -9,16 +9,16 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.importers.items import Found, Item, LeftOut, Step
-from afterword.importers.predecessors.carrying import once
+from afterword.importers.parsing import Fields
+from afterword.importers.predecessors.common import once
 from afterword.importers.predecessors.folders import known_folders
 from afterword.importers.predecessors.missher_state import KEY_FILE, Key, Project, State
-from afterword.importers.reading import Fields
 from afterword.locations import usual_legacy_file
+from afterword.projects import manage, tencentdb_sources
 from afterword.runtime import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting
-from afterword.store.places import find_place, named_place
-from afterword.text.times import parse_time
-from afterword.upkeep import legacy, projects
+from afterword.store.projects.detection import find_place, named_place
+from afterword.text.timestamps import parse_time
 
 _SETTINGS = {
     "captureenabled": "capture",
@@ -117,10 +117,10 @@ def _since(row: Fields) -> datetime | None:
 
 
 def _bind(key: Key, sealed: object, workspace: Workspace) -> bool:
-    return legacy.bind(workspace, usual_legacy_file(), [key.session_key(sealed)])
+    return tencentdb_sources.bind(workspace, usual_legacy_file(), [key.session_key(sealed)])
 
 
 def _adopt(waiting: str, workspace: Workspace) -> bool:
     """An earlier import did not know the folder, and kept the records apart."""
-    projects.adopt(workspace, waiting)
+    manage.adopt(workspace, waiting)
     return True

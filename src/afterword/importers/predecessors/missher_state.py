@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from afterword.errors import InvalidInput
-from afterword.importers.reading import Fields, fields
+from afterword.importers.parsing import Fields, fields
 
 KEY_FILE = "key.bin"
 _KEY_BYTES = 32

@@ -11,11 +11,11 @@ from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.records import Excerpt, ExcerptKind, Message, Role
 from afterword.store.tables import Tables
-from afterword.store.view import View
+from afterword.store.visibility import View
 from afterword.text.display import estimate_tokens
-from afterword.text.likeness import term_set
-from afterword.text.terms import weight
-from afterword.text.typed import typed_text
+from afterword.text.paste_detection import typed_text
+from afterword.text.similarity import term_set
+from afterword.text.tokenize import weight
 
 # Only the best messages are followed up, since each addition displaces a hit.
 _FOLLOWED_UP = 2

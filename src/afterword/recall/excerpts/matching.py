@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from afterword.recall import scoring
-from afterword.recall.meaning import Meaning
-from afterword.store.excerpts import term_prefix
+from afterword.recall.semantic import Meaning
+from afterword.store.history.excerpts import term_prefix
 from afterword.store.tables import Tables
-from afterword.store.view import View
+from afterword.store.visibility import View
 
 NEIGHBOURS = 24
 USUAL_COSINE = 0.8

@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from afterword.recall import odds, scoring
+from afterword.git.head import TRUNKS
+from afterword.recall import gate_model, scoring
 from afterword.recall.excerpts import weights
 from afterword.recall.excerpts.matching import (
     NEIGHBOURS,
@@ -12,17 +13,16 @@ from afterword.recall.excerpts.matching import (
     TermMatches,
     background,
 )
-from afterword.recall.lens import towards_memories
 from afterword.recall.query import Query
+from afterword.recall.query_adapter import towards_memories
 from afterword.recall.scoring import Candidate
 from afterword.records import Excerpt, ExcerptKind, Role, now
-from afterword.store.git_head import TRUNKS
-from afterword.store.index import CONCEPT_MARK
+from afterword.store.search_index import CONCEPT_MARK
 from afterword.store.tables import Tables
-from afterword.store.view import View
+from afterword.store.visibility import View
 from afterword.text.display import estimate_tokens
-from afterword.text.likeness import term_set
 from afterword.text.sentences import is_question
+from afterword.text.similarity import term_set
 
 _POOL = 12
 _RARE = 0.6
@@ -133,7 +133,7 @@ def _meaning_features(
         index.cosines(adapted.vector, docs | in_view),
     )
     own = max((cosines.get(doc, 0.0) for doc in in_view), default=0.0)
-    usual, specificity = background(nearest), odds.specificity_of(query)
+    usual, specificity = background(nearest), gate_model.specificity_of(query)
     return {
         doc: {
             "cosine": plain[doc] - USUAL_COSINE,

@@ -15,15 +15,15 @@ from afterword.recall.excerpts.matching import (
 )
 from afterword.recall.excerpts.verdicts import contradicts, holds
 from afterword.records import Excerpt, ExcerptKind, Role
-from afterword.store.excerpts import terms_of
-from afterword.store.index import CONCEPT_MARK
+from afterword.store.history.excerpts import terms_of
+from afterword.store.search_index import CONCEPT_MARK
 from afterword.store.tables import Tables
-from afterword.store.view import View
+from afterword.store.visibility import View
 from afterword.text.discourse import Marker, shows, without
 from afterword.text.follow_ups import is_correction
-from afterword.text.likeness import term_set
 from afterword.text.sentences import is_question, sentences
-from afterword.text.terms import salience
+from afterword.text.similarity import term_set
+from afterword.text.tokenize import salience
 
 _LEAST_COMPARED_COVERAGE = 0.25
 _SURE_LOG_ODDS = 100.0

@@ -10,16 +10,16 @@ from afterword.recall.excerpts import relevance, reversals
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.recall.excerpts.relevance import Match
 from afterword.recall.excerpts.verdicts import contradicts, holds, is_on_branch
-from afterword.recall.meaning import Meaning
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
+from afterword.recall.semantic import Meaning
 from afterword.records import Excerpt, ExcerptKind, Hit, Part, Record, Role, Trust, now
 from afterword.store.tables import Tables
-from afterword.store.view import View
+from afterword.store.visibility import View
 from afterword.text.display import estimate_tokens
-from afterword.text.likeness import restates, term_set
 from afterword.text.passages import passages
-from afterword.text.terms import weight
+from afterword.text.similarity import restates, term_set
+from afterword.text.tokenize import weight
 
 MOST_HITS = 2
 MARGIN = 1.5
@@ -223,7 +223,7 @@ def _shortened(later: Excerpt) -> Excerpt:
 
 def _unlapsed(excerpt: Excerpt) -> Excerpt:
     """Without the sentences whose "tomorrow" or "for now" is over. Empty if they were its point."""
-    from afterword.text.lapsing import unlapsed  # Slow to compile, and not for each prompt.
+    from afterword.text.expiry import unlapsed  # Slow to compile, and not for each prompt.
 
     age = now() - excerpt.time
     parts = [

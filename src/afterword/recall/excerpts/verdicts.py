@@ -2,8 +2,8 @@
 
 from afterword.records import Excerpt, ExcerptKind, Memory, Role, Trust
 from afterword.store.tables import Tables
-from afterword.store.view import View
-from afterword.text.likeness import containment, restates, term_set
+from afterword.store.visibility import View
+from afterword.text.similarity import containment, restates, term_set
 
 _NEAREST_MEMORIES = 5
 _COPY = 0.9
@@ -47,7 +47,7 @@ def contradicts(excerpt: Excerpt, text: str) -> bool:
     near = [x for x in excerpt.texts(Role.PERSON) if _share_words(term_set(x), term_set(text))]
     if not near:
         return False
-    from afterword.text.findings.reversals import objection  # Slow to import, and rarely needed.
+    from afterword.text.statements.reversals import objection  # Slow to import, and rarely needed.
 
     return any(objection(said, text) for said in near)
 
@@ -59,7 +59,7 @@ def _share_words(one: frozenset[str], other: frozenset[str]) -> bool:
 def _repeats(excerpt: Excerpt, text: str) -> bool:
     if not restates(excerpt.text, text):
         return False
-    from afterword.text.findings.contradictions import contradiction
+    from afterword.text.statements.contradictions import contradiction
 
     # The opposite of a retired text has its words too.
     return text in excerpt.text or not contradiction(text, excerpt.text)

@@ -10,8 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.store.keys import RecoveryKey
-from afterword.store.pages import LOCK_PAGE, USABLE_BYTES, PageCipher, PageFile
+from afterword.store.keys.recovery import RecoveryKey
+from afterword.store.salvage.page_reader import LOCK_PAGE, USABLE_BYTES, PageCipher, PageFile
 
 Value = int | float | str | bytes | None
 MALFORMED = (ValueError, IndexError, struct.error)

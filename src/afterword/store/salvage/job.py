@@ -7,17 +7,20 @@ from pathlib import Path
 
 import apsw
 
+from afterword import files
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged
 from afterword.locations import Locations
-from afterword.store import cipher, files, keys, purged_ids, purges, schema, snapshots
+from afterword.store import cipher, schema, snapshots
+from afterword.store.cache import Memo
 from afterword.store.database import Database
-from afterword.store.keys import RecoveryKey
-from afterword.store.memo import Memo
-from afterword.store.pages import PageCipher, PageFile, WriteAheadLog
+from afterword.store.keys import recovery
+from afterword.store.keys.recovery import RecoveryKey
+from afterword.store.purge import purged_ids, tombstones
 from afterword.store.salvage.btree import BTreeFile
-from afterword.store.salvage.copying import Copier, Gap
-from afterword.store.salvage.layout import Layout, create_tables, roots_of
-from afterword.store.salvage.mending import mend
+from afterword.store.salvage.consistency import mend
+from afterword.store.salvage.copy_rows import Copier, Gap
+from afterword.store.salvage.page_owners import Layout, create_tables, roots_of
+from afterword.store.salvage.page_reader import PageCipher, PageFile, WriteAheadLog
 from afterword.store.salvage.report import Salvaged
 from afterword.store.snapshots import DAMAGED, REPLACED, SIDE_FILES, Snapshots
 from afterword.store.tables import Tables
@@ -77,11 +80,11 @@ class _Job:
                 gaps, snapshot = self._copy(draft)
                 schema.migrate(draft)
                 # The old id has used numbers that may be among the lost.
-                device = keys.register_device(self._places.device, self._key)
+                device = recovery.register_device(self._places.device, self._key)
                 tables = Tables(draft, device.id, Memo())
                 lost = mend(tables, gaps)
                 purged_ids.purge_again(tables, self._places.library)
-                counts = purges.count_unpurged(tables)
+                counts = tombstones.count_unpurged(tables)
             # Text that a snapshot gave and a purge took again leaves scraps.
             draft.execute("VACUUM")
             snapshots.verify(draft, self._draft)
@@ -136,7 +139,7 @@ def _key_of(places: Locations) -> RecoveryKey:
         latest = pages | WriteAheadLog(places.library, checker).pages
         return sum(checker.is_authentic(*each) for each in latest.items())
 
-    key = max(keys.read_keys(places.key), key=authentic, default=None)
+    key = max(recovery.read_keys(places.key), key=authentic, default=None)
     if key is None or not authentic(key):
         raise LibraryDamaged(
             f"The key opens no page of {places.library}, so nothing can be salvaged. If it is "

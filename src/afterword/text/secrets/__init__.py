@@ -78,6 +78,6 @@ def _map_back(secrets: list[Secret], replaced: list[Secret]) -> Iterator[Secret]
 
 def _scan(text: str, is_id: bool) -> list[Secret]:
     # A command that scans nothing need not load the detector.
-    from afterword.text.secrets.scanning import scan
+    from afterword.text.secrets.scan import scan
 
     return scan(text, is_id)

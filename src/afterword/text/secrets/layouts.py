@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from afterword.text.secrets.context_words import KINDS, Role, role_of_name
 from afterword.text.secrets.data import regex
-from afterword.text.secrets.roles import KINDS, Role, role_of_name
 from afterword.text.secrets.secret import Secret, span_of
-from afterword.text.secrets.shapes import Shape, shape_of
+from afterword.text.secrets.value_shapes import Shape, shape_of
 
 _LONGEST_HEADING, _LONGEST_ROW = 200, 1000
 _LEAST = {Role.PASSWORD: Shape.UNUSUAL, Role.SECRET: Shape.CHOSEN, Role.KEY: Shape.HEX}

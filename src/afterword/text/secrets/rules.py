@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword.text.secrets.data import compiled, regex, table, words
 from afterword.text.secrets.secret import Secret, span_of
-from afterword.text.secrets.shapes import MAX_JUDGED, Shape, is_filled, shape_of
+from afterword.text.secrets.value_shapes import MAX_JUDGED, Shape, is_filled, shape_of
 
 _LOOK_BACK = 64
 

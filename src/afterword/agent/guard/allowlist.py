@@ -1,0 +1,105 @@
+"""Which forms of the `afterword` command an agent's shell may run. What is not listed is denied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from afterword.agent.guard.tokens import Word
+
+_HELP = ("-h", "--help")
+
+
+@dataclass(frozen=True)
+class Only:
+    """The limits on a command that other options or a subcommand would turn into a write."""
+
+    options: tuple[str, ...] = ()
+    takes_words: bool = False
+
+    def admits(self, word: Word) -> bool:
+        if word.computed:
+            return False
+        if word.text.startswith("-"):
+            return word.text.partition("=")[0] in (*self.options, "--json", *_HELP)
+        return self.takes_words
+
+
+GROUPS = (
+    "config",
+    "key",
+    "model",
+    "package",
+    "portable",
+    "project",
+    "relay",
+    "review",
+    "source",
+    "sync",
+    "vault",
+)
+
+READING: dict[str, Only | None] = {
+    **dict.fromkeys(("recall", "context", "show", "list", "brief", "log", "tree")),
+    **dict.fromkeys(("check-assets", "sessions", "gaps", "eval", "status", "rules")),
+    **dict.fromkeys(("review list", "project list", "source list", "vault list")),
+    # Alone, a group prints its help or the settings. `review` and `sync` start to work.
+    **{group: Only() for group in GROUPS if group not in ("review", "sync")},
+    "": Only(("--version",)),
+    "doctor": Only(),
+    "graph": Only(("--depth",), takes_words=True),
+    "inject": Only(("--targets",)),
+    "inject --check": Only(("--targets", "--id", "--auto"), takes_words=True),
+}
+
+NATIVE_TOOLS = {
+    "remember": "memory_remember",
+    "update": "memory_update",
+    "attach": "memory_update",
+    "merge": "memory_update",
+    "pin": "memory_update",
+    "forget": "memory_forget",
+}
+
+# They are denied like any unlisted one. Being here says that this was meant.
+FOR_THE_PERSON = frozenset(
+    {
+        *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
+        *("setup", "install", "uninstall", "mcp", "hook", "engine", "lock", "unlock", "notify"),
+        *("audit", "backup", "portable publish", "ui"),
+        *("review keep", "review both", "review accept"),
+        *("review", "review approve", "review reject", "config set", "config unset"),
+        *("project link", "project unlink", "project rename", "project export", "project delete"),
+        *("project split", "project move"),
+        *("source add", "source remove", "model install", "package agent-plugin", "package dsh"),
+        *("sync", "sync init", "sync stop", "review settle"),
+        *("key export", "key import", "key rotate"),
+        *("relay serve", "relay invite", "relay register", "relay login", "relay logout"),
+        *("relay devices", "relay revoke"),
+        *("vault set", "vault get", "vault remove", "vault run"),
+    }
+)
+
+ASK_THE_PERSON = "If it is needed, ask the person to run it in their own terminal."
+
+
+def objection(arguments: Sequence[Word]) -> str | None:
+    """Completes "Afterword blocked ...". It never repeats an argument, which could be a secret."""
+    texts = [word.text for word in arguments]
+    known = {*READING, *NATIVE_TOOLS, *FOR_THE_PERSON}
+    path = next(texts[:n] for n in (2, 1, 0) if " ".join(texts[:n]) in known)
+    name, rest = " ".join(path), arguments[len(path) :]
+    # Further on, `--help` could be an option's value, or meant for the program of `vault run`.
+    if rest and rest[0].text in _HELP:
+        return None
+    if name in READING:
+        limits = READING[name]
+        if limits is None or all(map(limits.admits, rest)):
+            return None
+        if next(word for word in rest if not limits.admits(word)).computed:
+            return (
+                "an `afterword` command that is computed when it runs. Spell it out, or use the "
+                "tools memory_recall and memory_remember."
+            )
+        form = f"this form of `afterword {name}`" if name else "this `afterword` command"
+        return f"{form}, which is not known to be read-only. {ASK_THE_PERSON}"
+    remedy = f"Use the tool {NATIVE_TOOLS[name]}." if name in NATIVE_TOOLS else ASK_THE_PERSON
+    return f"`afterword {name}`: an agent's shell may only read memory. {remedy}"

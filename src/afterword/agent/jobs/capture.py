@@ -1,0 +1,94 @@
+"""Captures in the background."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from afterword.agent import usage_recorder
+from afterword.history import logs
+from afterword.history.excerpts.job import catch_up
+from afterword.history.live_capture import Capture, ends_turn
+from afterword.records import Message
+from afterword.runtime import Runtime
+
+_STOP_WAIT_SECONDS = 10.0
+_DERIVE_SECONDS = 0.05
+_MOST_WAITING_EVENTS = 50_000
+_MOST_ENDED_TURNS = 64
+
+_Job = tuple[Callable[[Capture], list[Message]], Future[list[Message]]]
+
+
+class Scribe:
+    """Captures events in order, on a thread and a connection of its own."""
+
+    def __init__(self, runtime: Runtime, on_stored: Callable[[], None]) -> None:
+        self._engine_runtime = runtime
+        self._on_stored = on_stored
+        # A full queue blocks, since a dropped event could be the one that made a turn private.
+        self._jobs: queue.Queue[_Job | None] = queue.Queue(_MOST_WAITING_EVENTS)
+        self._latest_turns: dict[str, Future[list[Message]]] = {}
+        self._awaited: set[Future[list[Message]]] = set()
+        self._thread = threading.Thread(target=self._run, name="scribe", daemon=True)
+        self._thread.start()
+
+    def observe(self, header: logs.Header, cwd: Path, event: Mapping[str, Any]) -> None:
+        stored: Future[list[Message]] = Future()
+        self._jobs.put((lambda capture: capture.observe(header, cwd, event), stored))
+        if ends_turn(event) and not header.is_subagent:
+            self._latest_turns.pop(header.session, None)
+            self._latest_turns[header.session] = stored
+            if len(self._latest_turns) > _MOST_ENDED_TURNS:
+                del self._latest_turns[next(iter(self._latest_turns))]
+
+    def note(self, entries: list[usage_recorder.Entry]) -> None:
+        """Write a turn policy's trail. That is better lost than waited for."""
+
+        def work(capture: Capture) -> list[Message]:
+            usage_recorder.write(capture.runtime, entries)
+            return []
+
+        if entries:
+            with suppress(queue.Full):
+                self._jobs.put_nowait((work, Future()))
+
+    def catch_up(self, seconds: float, *, without: str | None = None) -> None:
+        """Wait for the ended turns to be stored, except for those of the session `without`.
+
+        No turn is waited for twice, so a locked library costs one request the time, not each.
+        """
+        turns = {turn for session, turn in self._latest_turns.items() if session != without}
+        self._awaited = {turn for turn in self._awaited if not turn.done()}
+        self._awaited |= wait(turns - self._awaited, seconds).not_done
+
+    def latest_turn(self, session: str) -> list[Message]:
+        """What was stored of the session's last ended turn. Nothing until that is done."""
+        turn = self._latest_turns.get(session)
+        return turn.result() if turn and turn.done() else []
+
+    def stop(self) -> None:
+        with suppress(queue.Full):
+            self._jobs.put((Capture.close, Future()), timeout=_STOP_WAIT_SECONDS)
+            self._jobs.put(None, timeout=_STOP_WAIT_SECONDS)
+            self._thread.join(_STOP_WAIT_SECONDS)
+
+    def _run(self) -> None:
+        with closing(Runtime(self._engine_runtime.locations)) as runtime:
+            capture = Capture(runtime)
+            for work, stored in iter(self._jobs.get, None):
+                runtime.host_settings = self._engine_runtime.host_settings
+                messages = []
+                try:
+                    if messages := work(capture):
+                        catch_up(runtime.database, _DERIVE_SECONDS)
+                except Exception as error:  # noqa: BLE001 - the thread's top level
+                    # Only the type, since the message could quote the conversation.
+                    logging.getLogger(__name__).warning("capture: %s", type(error).__name__)
+                stored.set_result(messages)
+                if messages:
+                    self._on_stored()

@@ -1,0 +1,61 @@
+"""Has commits read in the background."""
+
+import subprocess
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.agent.jobs.harvest import start_job
+from afterword.errors import AfterwordError
+from afterword.git import commands
+from afterword.store.projects.detection import find_place
+
+_LOOK_SECONDS = 10.0
+_READ_SECONDS = 600.0
+_MOST_FOLDERS = 8
+
+
+class CommitWatcher:
+    """Starts a process when a working tree's head has moved, so that no turn is slowed."""
+
+    def __init__(self, library: Path) -> None:
+        self._library = library
+        self._heads: dict[Path, str | None] = {}
+        self._has_work = threading.Event()
+        self._is_stopping = False
+        self._process: subprocess.Popen[bytes] | None = None
+        self._settings: Mapping[str, object] = {}
+        self._thread = threading.Thread(target=self._run, name="commits", daemon=True)
+
+    def watch(self, folder: Path, host_settings: Mapping[str, object]) -> None:
+        self._settings = host_settings
+        if folder not in self._heads:
+            self._heads = dict([*self._heads.items(), (folder, None)][-_MOST_FOLDERS:])
+            self._has_work.set()
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._has_work.set()
+        if process := self._process:
+            process.kill()
+
+    def _run(self) -> None:
+        while not self._is_stopping:
+            self._has_work.clear()
+            for folder, known in list(self._heads.items()):
+                with suppress(AfterwordError, OSError, subprocess.TimeoutExpired):
+                    root = find_place(folder).root if self._library.exists() else None
+                    if root and (head := commands.head(root)) != known and not self._is_stopping:
+                        self._heads[folder] = head
+                        self._read(root)
+            self._has_work.wait(_LOOK_SECONDS)
+
+    def _read(self, root: Path) -> None:
+        with start_job(self._settings, str(root)) as self._process:
+            try:
+                self._process.wait(_READ_SECONDS)
+            finally:
+                self._process.kill()

@@ -1,0 +1,35 @@
+"""Retries the outbox in the background."""
+
+import threading
+from contextlib import closing, suppress
+from pathlib import Path
+
+from afterword.errors import AfterwordError
+from afterword.locations import Locations
+from afterword.records import Author, Caller
+from afterword.runtime import Runtime, Workspace
+from afterword.store.projects.detection import NOWHERE
+
+LOOK_SECONDS = 15.0
+
+
+class Courier:
+    """On a thread and a connection of its own. A faulty library is for a turn to report."""
+
+    def __init__(self, locations: Locations, host: str) -> None:
+        self._locations = locations
+        self._caller = Caller(Author.AGENT, host)
+        self._is_stopping = threading.Event()
+        threading.Thread(target=self._run, name="courier", daemon=True).start()
+
+    def stop(self) -> None:
+        """It need not be waited for: the outbox survives the end of a process at any point."""
+        self._is_stopping.set()
+
+    def _run(self) -> None:
+        while not self._is_stopping.wait(LOOK_SECONDS):
+            with suppress(AfterwordError), closing(Runtime(self._locations)) as runtime:
+                if "notify_chat" in runtime.layers().file and runtime.is_in_use():
+                    from afterword.notify.notifier import Notifier
+
+                    Notifier(Workspace(runtime, Path(), self._caller, NOWHERE)).retry_due()

@@ -1,0 +1,136 @@
+"""Slash commands. A person types them, so they act as that person."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from afterword.agent import shown_revisions
+from afterword.agent.tools import render
+from afterword.api.library import Library
+from afterword.errors import InvalidInput, Outdated
+from afterword.maintenance.queued_saves import save_or_queue
+from afterword.recall.render import CLOSING, OPENING, hit_line
+from afterword.records import Memory, Record, Trust
+from afterword.text.display import counted
+
+_MEMORY_USAGE = "[words | list | review | undo | show, approve, reject, forget or restore ID]"
+_REVIEW_LINES = 20
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    description: str
+    hint: str
+    handler: Callable[[Library, str], str]
+
+    def run(self, library: Library, words: str) -> str:
+        # The frame is for models.
+        lines = self.handler(library, words.strip()).replace(f"{OPENING}\n", "").split("\n")
+        return "\n".join(line for line in lines if line != CLOSING)
+
+
+def find_command(name: str) -> Command:
+    for command in COMMANDS:
+        if command.name == name:
+            return command
+    raise InvalidInput(f"There is no command /{name[:60]}.")
+
+
+def _remember(library: Library, fact: str) -> str:
+    outcome = save_or_queue(library.workspace, fact, library.remember)
+    return outcome if isinstance(outcome, str) else render.outcome_text(library, outcome)
+
+
+def _memory(library: Library, words: str) -> str:
+    match words.split():
+        case [] | ["status"]:
+            return _status(library)
+        case ["list"]:
+            return render.tree_text(library, None)
+        case ["review"]:
+            return _review(library)
+        case ["undo"]:
+            return _undo(library)
+        case ["show", record_id]:
+            return _show(library, record_id)
+        case [verdict, record_id] if verdict in _VERDICTS:
+            return _decide(library, verdict, record_id)
+    hits = library.recall(words.removeprefix("search "), limit=10)
+    shown_revisions.note_alone(library, hits)
+    return render.search_text(hits)
+
+
+def _show(library: Library, record_id: str) -> str:
+    detail = library.show(record_id)
+    text, record = render.detail_text(library, detail), detail.record
+    if isinstance(record, Memory) and record.trust is Trust.PENDING:
+        shown_revisions.note(library, {record.id: library.shown_with(record)})
+        return f"{text}\n{library.effect_of(record)}"
+    shown_revisions.note_alone(library, [record])
+    return text
+
+
+def _decide(library: Library, verdict: str, record_id: str) -> str:
+    with library.workspace.reading() as access:
+        record = access.find_any(record_id)
+    if (shown := shown_revisions.revisions(library, record)) is not None:
+        with suppress(Outdated):
+            with library.as_shown(shown):
+                answer = _VERDICTS[verdict](library, record_id)
+            shown_revisions.note_alone(library, [library.show(record.id).record])
+            return answer
+    again = "Nothing was done, because it has changed. To decide on this, repeat the command:"
+    return f"{again}\n{_show(library, record_id)}"
+
+
+def _status(library: Library) -> str:
+    status = library.status()
+    holds = (
+        f"{counted(status.memories, 'memory', 'memories')}, {status.pending:,} waiting for review, "
+        f"{counted(status.messages, 'history message')}."
+    )
+    return "\n".join(
+        [
+            f"Memory is {status.mode} in {status.project}. {status.fault or holds}",
+            status.model.detail,
+            f"/memory {_MEMORY_USAGE}",
+        ]
+    )
+
+
+def _undo(library: Library) -> str:
+    undone = library.undo()
+    shown_revisions.note_alone(library, undone[:_REVIEW_LINES])
+    stays = [f"This stays: {each}" for each in undone.stays[:_REVIEW_LINES]]
+    more = [f"So do {n:,} more."] if (n := len(undone.stays) - len(stays)) else []
+    return "\n".join([_titles(library, "Undone:", *undone[:_REVIEW_LINES]), *stays, *more])
+
+
+def _review(library: Library) -> str:
+    waiting = library.pending()
+    if not waiting:
+        return "Nothing is waiting for review."
+    lines = [f"{counted(len(waiting), 'proposal')}. Use /memory approve ID or /memory reject ID."]
+    shown_revisions.note(library, {x.id: library.shown_with(x) for x in waiting[:_REVIEW_LINES]})
+    for memory in waiting[:_REVIEW_LINES]:
+        lines += [*map(hit_line, library.describe([memory])), f"  {library.effect_of(memory)}"]
+    return "\n".join(lines)
+
+
+def _titles(library: Library, heading: str, *records: Record) -> str:
+    lines = (hit_line(hit, with_text=False) for hit in library.describe(records))
+    return "\n".join([heading, *lines])
+
+
+_VERDICTS: dict[str, Callable[[Library, str], str]] = {
+    "approve": lambda library, id: _titles(library, "Approved:", library.approve(id)),
+    "reject": lambda library, id: _titles(library, "Rejected:", library.reject(id)),
+    "forget": lambda library, id: render.outcome_text(library, library.forget(id)),
+    "restore": lambda library, id: render.outcome_text(library, library.restore(id)),
+}
+
+COMMANDS = (
+    Command("remember", "Store a fact in long-term memory", "the fact", _remember),
+    Command("memory", "Search, review or change long-term memory", _MEMORY_USAGE, _memory),
+)

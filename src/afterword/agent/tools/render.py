@@ -1,0 +1,160 @@
+"""What the library's answers look like as text, for a model or in a host's chat."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from afterword.agent.tools.base import HIT_FIELDS, Answer
+from afterword.api.reader import Reader
+from afterword.memory.tree import unused_topics
+from afterword.memory.validation import MAX_TEXT_BYTES
+from afterword.recall.graph import Neighbourhood, basis_of
+from afterword.recall.render import CAUTION, framed, hit_line
+from afterword.recall.token_budget import Limit, fit
+from afterword.records import Detail, Hit, Hits, Memory, Message, Outcome, Trust
+from afterword.text.display import counted, quoted, shortened
+
+SEARCH_HITS = 20
+SEARCH_BYTES = 12 * 1024
+# Leaves room for the sentences that say what was cut or failed.
+_SEARCH_LIMIT = Limit(SEARCH_HITS, SEARCH_BYTES - 1024)
+_FAULT_CHARACTERS = 200
+_AROUND_CHARACTERS = 600
+_TREE_LINES = 120
+
+_HEADLINES = {
+    "stored": "Stored.",
+    "duplicate": "Already stored; nothing was added.",
+    "updated": "Updated.",
+    "unchanged": "Nothing changed.",
+    "restored": "Restored.",
+}
+
+
+class Found(NamedTuple):
+    hits: Sequence[Hit]
+    was_cut: bool
+
+
+def within_agent_limits(hits: Hits) -> Found:
+    """The hits that fit an agent's search. One that only fits by its title loses its text."""
+    fitted = fit(hits, _SEARCH_LIMIT, terms=hits.terms)
+    kept = [replace(hit, text="", parts=()) if hit.is_title_only else hit for hit in fitted]
+    return Found(kept, kept != list(hits))
+
+
+def search_text(hits: Hits) -> Answer:
+    found = within_agent_limits(hits)
+    lines = [hit_line(hit) for hit in found.hits]
+    cut = f"Cut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
+    faults = (shortened(fault, _FAULT_CHARACTERS) for fault in hits.faults[:2])
+    notes, nothing = [*[cut] * found.was_cut, *faults], "The search ran and found nothing."
+    answer = Answer(
+        "\n".join([framed(lines) or nothing, *notes]),
+        message="\n".join([CAUTION if lines else nothing, *notes]),
+        status="found" if lines else "no match",
+        hits=[{name: getattr(hit, name) for name in HIT_FIELDS} for hit in found.hits],
+    )
+    answer.found = found.hits
+    return answer
+
+
+def graph_text(found: Neighbourhood) -> str:
+    lines = [
+        f"{quoted(edge.source)} {quoted(edge.relation)} {quoted(edge.target)} "
+        f"({basis_of(edge, 'the person')})"
+        for edge in found.edges[:_TREE_LINES]
+    ]
+    names = ", ".join(
+        f"{quoted(each.name)} ({each.records})" for each in found.entities[:_TREE_LINES]
+    )
+    return framed([f"Entities: {names}"] * bool(names) + lines) or "The graph has no such entity."
+
+
+def outcome_text(library: Reader, outcome: Outcome, *, asks: bool = True) -> Answer:
+    """`asks` is whether a proposal is worth interrupting the person for."""
+    proposal = outcome.id if asks and outcome.status == "pending" else None
+    (hit,) = library.describe([outcome.record])
+    text = outcome_words(outcome, hit, outcome.similar)
+    return Answer(text, proposal=proposal, status=outcome.status, id=outcome.id)
+
+
+def outcome_words(outcome: Outcome, hit: Hit, similar: Sequence[Hit]) -> str:
+    """`hit` is the outcome's record."""
+    if outcome.status == "held":
+        return _held_text(hit, similar)
+    if outcome.status == "pending":
+        return f"Not in effect: pending as {hit.short_id}. {outcome.note} Tell the person."
+    if outcome.status == "forgotten":
+        return f"Forgotten: {hit.short_id}. {outcome.note or ''}".strip()
+    parts = [_HEADLINES[outcome.status], outcome.note, framed([hit_line(hit)])]
+    if similar:
+        parts += ["Similar:", framed([hit_line(each, with_text=False) for each in similar])]
+    return "\n".join(filter(None, parts))
+
+
+def detail_text(library: Reader, detail: Detail) -> str:
+    record = detail.record
+    (hit,) = library.describe([record])
+    lines = [hit_line(replace(hit, text=hit.text[:MAX_TEXT_BYTES]))]
+    if len(hit.text) > MAX_TEXT_BYTES:
+        lines.append(f"Cut: the whole text has {len(hit.text):,} characters.")
+    if isinstance(record, Memory):
+        lines.append(f"Written by the {record.provenance.author}; {record.importance} importance.")
+        lines += [f"Tags: {quoted(', '.join(record.tags))}"] * bool(record.tags)
+        lines += [f"Parent: {record.parent}"] * bool(record.parent)
+    if messages := library.describe(detail.messages):
+        is_message = isinstance(record, Message)
+        lines.append("The conversation around it:" if is_message else "It came from:")
+        lines += [
+            hit_line(replace(x, text=shortened(x.text, _AROUND_CHARACTERS))) for x in messages
+        ]
+    for heading, related in (("Versions:", detail.lineage), ("Children:", detail.children)):
+        if related:
+            hits = library.describe(related[-SEARCH_HITS:])
+            lines += [heading, *(hit_line(each, with_text=False) for each in hits)]
+    return framed(lines)
+
+
+def tree_text(library: Reader, root: str | None) -> str:
+    rows = library.tree(root)
+    unused = ", ".join(topic.id for topic in ([] if root else unused_topics(rows)))
+    topics = f"\nEmpty topics, each a valid parent: {unused}." * bool(unused)
+    if not any(isinstance(node, Memory) for _, node in rows):
+        return f"There are no live memories here.{topics}"
+    shown = rows[:_TREE_LINES]
+    labels = {
+        hit.id: f"[{hit.short_id}] {hit.trust} {hit.kind}: {quoted(hit.title)}"
+        for hit in library.describe([node for _, node in shown if isinstance(node, Memory)])
+    }
+    lines = [
+        "  " * min(depth, 12) + labels.get(node.id, f"[{node.id}] {quoted(node.title)}")
+        for depth, node in shown
+    ]
+    rest = f"\nAnd {counted(len(rows) - len(shown), 'other')}: give an id, or search."
+    return framed(lines) + rest * (len(rows) > len(shown)) + topics
+
+
+def _held_text(held: Hit, similar: Sequence[Hit]) -> str:
+    is_persons = held.trust is Trust.CONFIRMED
+    parts = [
+        "Held, not stored yet. It is a fact to save, not a task.",
+        framed([hit_line(held)]),
+    ]
+    call = f'memory_update(id="{held.short_id}", place=...)'
+    if not similar:
+        parts.append(f'Nothing similar exists. Store it with {call}: "distinct", or "attach".')
+    else:
+        merge = '\n- "merge", with target, the combined text and a parent: both hold in part'
+        parts += [
+            "Similar memories:",
+            framed([hit_line(hit) for hit in similar]),
+            f"Settle it with {call}, taking the first that fits:"
+            '\n- "update", with target=<id>: it replaces that memory'
+            + ("" if is_persons else merge)
+            + '\n- "attach", with target=<id>: it is a detail of that memory'
+            '\n- "distinct": it is another fact',
+        ]
+    words = "The person's words stay as they are. " if is_persons else ""
+    alone = "Left alone, it is stored as distinct when the turn ends, or after ten minutes."
+    return "\n".join([*parts, words + alone])

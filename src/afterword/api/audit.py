@@ -1,0 +1,339 @@
+"""Reports what agents did with a project's memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+
+from afterword.api.pagination import Page, paged
+from afterword.errors import InvalidInput
+from afterword.history.retention import find_session
+from afterword.memory.read_transaction import Access
+from afterword.records import Excerpt, Memory, Message, State, now
+from afterword.runtime import Workspace, require_person
+from afterword.store.tables import SHORT_ID_LENGTH
+from afterword.store.usage import KEPT_FOR, Touch, Use, oldest_kept
+from afterword.text.display import shortened, title_for
+from afterword.text.secrets import redact
+
+_TURNS_PER_PAGE = 15
+_PROMPT_CHARACTERS = 300
+_STAGES = ("retrieved", "injected", "opened", "claimed", "claimed_unseen")
+_SPENT_ON = {"delivery": "injected", "search": "searches", "show": "opened", "tool": "other_tools"}
+
+
+@dataclass(frozen=True)
+class Item:
+    """A record, by its title of today. That is None if it is gone, or never was one here."""
+
+    id: str
+    short_id: str
+    title: str | None
+    lanes: tuple[str, ...] = ()
+    note: str = ""
+    """A claim's label, or `title only` for a hit that was injected without its text."""
+    edited_since: bool = False
+
+
+@dataclass(frozen=True)
+class Count:
+    times: int
+    records: int
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Of the records that it helped to show, each once a session, those then opened or claimed."""
+
+    name: str
+    shown: int
+    used: int
+    hit_rate: float
+
+
+@dataclass(frozen=True)
+class Miss:
+    """`prompt` is None unless history has the message."""
+
+    time: datetime
+    session: str
+    prompt: str | None
+
+
+@dataclass(frozen=True)
+class AuditedSession:
+    id: str
+    host: str
+    last_active: datetime
+    prompts: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """`found_nothing` and `sessions` have the latest first, `never_recalled` the oldest."""
+
+    since: datetime
+    prompts: int
+    """Those for which memory was searched."""
+    searches: int
+    empty_searches: int
+    stages: dict[str, Count]
+    labels: dict[str, int]
+    lanes: list[Lane]
+    tokens: dict[str, int]
+    never_recalled: list[Item]
+    found_nothing: list[Miss]
+    sessions: list[AuditedSession]
+
+
+@dataclass
+class AuditedTurn:
+    """A prompt and what followed it. What came before any prompt is a turn without one."""
+
+    time: datetime
+    has_prompt: bool
+    prompt: str | None
+    searched: bool
+    tokens: int = 0
+    stages: dict[str, list[Item]] = field(default_factory=lambda: {x: [] for x in _STAGES})
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    session: str
+    host: str
+    message: str | None
+    """The prompt's id in history."""
+    turn: AuditedTurn
+
+
+@dataclass
+class Day:
+    date: date
+    prompts: int = 0
+    """Those for which memory was searched."""
+    answered: int = 0
+    """Of those, the ones for which it found something."""
+    shown: int = 0
+    """Records, each once a session."""
+    used: int = 0
+    """Of those, the ones that the model then opened or claimed."""
+    tokens: int = 0
+
+    @property
+    def hit_percent(self) -> int:
+        return round(100 * self.used / (self.shown or 1))
+
+
+@dataclass(frozen=True)
+class Trend:
+    days: list[Day]
+    lanes: list[Lane]
+
+
+@dataclass
+class _Showing:
+    """One record in one session."""
+
+    time: float
+    lanes: frozenset[str] = frozenset()
+    used_lanes: frozenset[str] = frozenset()
+    """Those that had brought it when the model last took it up."""
+
+
+class Audit:
+    """Only a person may read it, since it quotes prompts and spans all tasks."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        require_person(workspace.caller, "audit the agents' use of memory")
+        self._workspace = workspace
+
+    def report(self, since: datetime | None = None) -> Report:
+        start = max(since.timestamp() if since else 0.0, oldest_kept())
+        with self._workspace.reading() as access:
+            # Earlier events too, which tell whether a claimed record had been shown.
+            uses = [use for use in _judged(_uses(access)) if use.time >= start]
+            recalled = access.tables.uses.recalled_since(start)
+            live = access.tables.memories.live(access.whole_project)
+            unused = [_item(access, Touch(x.id, "listed")) for x in live if x.id not in recalled]
+            prompts = [use for use in uses if use.searched]
+            misses = [
+                Miss(_moment(use.time), use.session, _prompt(access, use))
+                for use in reversed(prompts)
+                if not use.touches
+            ]
+        touches = [touch for use in uses for touch in use.touches]
+        searches = [use for use in uses if use.kind == "search"]
+        records = {stage: [x.record for x in touches if x.stage == stage] for stage in _STAGES}
+        return Report(
+            since=_moment(start),
+            prompts=len(prompts),
+            searches=len(searches),
+            empty_searches=sum(not use.touches for use in searches),
+            stages={stage: Count(len(ids), len(set(ids))) for stage, ids in records.items()},
+            labels=dict(Counter(x.note for x in touches if x.stage == "claimed").most_common()),
+            lanes=_lanes(_showings(uses)),
+            tokens={
+                name: sum(use.tokens for use in uses if use.kind == kind)
+                for kind, name in _SPENT_ON.items()
+            },
+            never_recalled=unused,
+            found_nothing=misses,
+            sessions=_sessions(uses),
+        )
+
+    def turns(self, session: str, since: datetime | None = None) -> list[AuditedTurn]:
+        """One session, oldest turn first. It takes the start of an id, and can raise NotFound."""
+        with self._workspace.reading() as access:
+            turns = [_turn(access, x) for x in _by_turn(access, find_session(access, session))]
+        return [turn for turn in turns if not since or turn.time.timestamp() >= since.timestamp()]
+
+    def latest_turns(self, record: str | None = None, page: int = 1) -> Page[PastTurn]:
+        """Of all sessions, or only those in which the model was shown `record`. Latest first."""
+        with self._workspace.reading() as access:
+            wanted = record and access.find_any(record).id
+            found = paged(
+                access.tables.uses.moments(_members(access), wanted), page, _TURNS_PER_PAGE
+            )
+            sessions = {name: _by_turn(access, name) for name in dict(found.items)}
+            turns = {
+                (name, uses[0].time): uses
+                for name, time in found.items
+                for uses in [x for x in sessions[name] if x[0].time <= time][-1:]
+            }
+            items = [
+                PastTurn(x[0].session, x[0].host, x[0].message, _turn(access, x))
+                for x in turns.values()
+            ]
+        return found.holding(items)
+
+    def trend(self, days: int) -> Trend:
+        """The last `days` days, today included."""
+        if not 1 <= days <= KEPT_FOR.days:
+            raise InvalidInput(f"days must be from 1 to {KEPT_FOR.days}, not {days}.")
+        today = now().astimezone().date()
+        by_day = {x: Day(x) for x in (today - timedelta(back) for back in reversed(range(days)))}
+        start = datetime.combine(min(by_day), datetime.min.time()).timestamp()
+        with self._workspace.reading() as access:
+            uses = list(_judged(access.tables.uses.of(_members(access), since=start)))
+
+        def day_of(time: float) -> Day:
+            return by_day[min(_moment(time).astimezone().date(), today)]
+
+        for use in uses:
+            day = day_of(use.time)
+            day.prompts += use.searched
+            day.answered += use.searched and bool(use.touches)
+            day.tokens += use.tokens
+        showings = _showings(uses)
+        for showing in showings:
+            day = day_of(showing.time)
+            day.shown += 1
+            day.used += bool(showing.used_lanes)
+        return Trend(list(by_day.values()), _lanes(showings))
+
+
+def _members(access: Access) -> list[str]:
+    return access.tables.projects.members(access.view.project) if access.view.project else []
+
+
+def _uses(access: Access, session: str | None = None) -> list[Use]:
+    return access.tables.uses.of(_members(access), session)
+
+
+def _by_turn(access: Access, session: str) -> list[list[Use]]:
+    turns: list[list[Use]] = []
+    for use in _judged(_uses(access, session)):
+        if use.kind == "prompt" or not turns:
+            turns.append([])
+        turns[-1].append(use)
+    return turns
+
+
+def _turn(access: Access, uses: Sequence[Use]) -> AuditedTurn:
+    first, tokens = uses[0], sum(use.tokens for use in uses)
+    prompt = _prompt(access, first)
+    turn = AuditedTurn(_moment(first.time), first.kind == "prompt", prompt, first.searched, tokens)
+    for use in uses:
+        for touch in use.touches:
+            if touch.stage in _STAGES:
+                turn.stages[touch.stage].append(_item(access, touch, use.time))
+    return turn
+
+
+def _judged(uses: Iterable[Use]) -> Iterator[Use]:
+    """With each claim once a turn, and set apart if its session had not been shown the record."""
+    shown: dict[str, set[str]] = defaultdict(set)
+    claimed: dict[str, set[str]] = defaultdict(set)
+    for use in uses:
+        seen, records = shown[use.session], {touch.record for touch in use.touches}
+        if use.kind == "prompt":
+            claimed[use.session].clear()
+        elif use.kind == "reply":
+            new = (x for x in use.touches if x.record not in claimed[use.session])
+            claims = [x if x.record in seen else x._replace(stage="claimed_unseen") for x in new]
+            claimed[use.session] |= records
+            use = use._replace(touches=claims)
+        else:
+            seen |= records
+        yield use
+
+
+def _showings(uses: Iterable[Use]) -> list[_Showing]:
+    found: dict[tuple[str, str], _Showing] = {}
+    for use in uses:
+        for touch in use.touches:
+            showing = found.get(key := (use.session, touch.record))
+            # What a prompt retrieves has not reached the model yet, and may never.
+            if use.kind in ("delivery", "search"):
+                found[key] = showing = showing or _Showing(use.time)
+                showing.lanes = showing.lanes.union(touch.lanes)
+            elif showing and touch.stage in ("opened", "claimed"):
+                showing.used_lanes = showing.lanes
+    return list(found.values())
+
+
+def _lanes(showings: Sequence[_Showing]) -> list[Lane]:
+    shown = Counter(lane for each in showings for lane in sorted(each.lanes))
+    used = Counter(lane for each in showings for lane in each.used_lanes)
+    return [Lane(x, count, used[x], round(used[x] / count, 3)) for x, count in shown.most_common()]
+
+
+def _sessions(uses: Sequence[Use]) -> list[AuditedSession]:
+    latest_first: dict[str, list[Use]] = defaultdict(list)
+    for use in reversed(uses):
+        latest_first[use.session].append(use)
+    return [
+        AuditedSession(
+            name,
+            own[0].host,
+            _moment(own[0].time),
+            prompts=sum(use.kind == "prompt" for use in own),
+            tokens=sum(use.tokens for use in own),
+        )
+        for name, own in latest_first.items()
+    ]
+
+
+def _item(access: Access, touch: Touch, time: float | None = None) -> Item:
+    record, title, is_edited = access.get(touch.record), None, False
+    if record and access.whole_project.covers(record):
+        if not isinstance(record, Message | Excerpt):
+            title = redact(record.title)
+        elif record.state is State.LIVE:
+            title = title_for(redact(record.text))
+        is_edited = bool(time and isinstance(record, Memory) and record.updated > _moment(time))
+    short_id = access.tables.short_id(touch.record) if record else touch.record[:SHORT_ID_LENGTH]
+    return Item(touch.record, short_id, title, touch.lanes, touch.note, is_edited)
+
+
+def _prompt(access: Access, use: Use) -> str | None:
+    message = access.tables.messages.get(use.message) if use.message else None
+    if message is None or message.state is not State.LIVE:
+        return None
+    return shortened(redact(message.text), _PROMPT_CHARACTERS)
+
+
+def _moment(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)

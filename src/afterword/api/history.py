@@ -1,0 +1,116 @@
+"""History as a program uses it."""
+
+import math
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from afterword.errors import LibraryError, Refused
+from afterword.history import harvest, logs, raw_evidence, retention
+from afterword.history.commits import read_commits
+from afterword.history.dedupe_job import fold_duplicates
+from afterword.history.excerpts.job import catch_up
+from afterword.history.harvest import HarvestReport, LogFile
+from afterword.history.recorder import Listener
+from afterword.history.retention import Removal
+from afterword.records import Gap, PastSession
+from afterword.runtime import Progress, Workspace, require_person
+from afterword.store.projects.detection import Place
+
+
+class History:
+    """The past sessions of one project. A harvest by a person covers all projects."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._runtime = workspace.runtime
+
+    def unread_logs(self) -> dict[str, int]:
+        """How many logs each host has, for the hosts whose old logs may not be read yet."""
+        allowed = harvest.allowed(self._runtime)
+        hosts = (host for host in logs.log_folders() if allowed.get(host) != 0)
+        counts = {host: sum(1 for _ in harvest.logs_of(host)) for host in hosts}
+        return {host: count for host, count in counts.items() if count}
+
+    def allow(self, hosts: Iterable[str], since: datetime | None = None) -> None:
+        """Let harvests read these hosts' logs, from the start or from `since`."""
+        require_person(self._workspace.caller, "have old logs read")
+        for host in hosts:
+            harvest.allow(self._runtime, host, since.timestamp() if since else 0.0)
+
+    def disallow(self, host: str) -> None:
+        """Stop harvesting a host, so that what is said while it is disconnected stays out."""
+        require_person(self._workspace.caller, "stop a harvest")
+        with suppress(LibraryError):
+            harvest.withdraw(self._runtime, host)
+
+    def harvest(
+        self, *, progress: Progress | None = None, seconds: float | None = None
+    ) -> HarvestReport:
+        """Catch up from the logs that may be read, and from this folder's commits.
+
+        After `seconds`, no further file is begun.
+        """
+        deadline = None if seconds is None else time.monotonic() + seconds
+        report = harvest.harvest(self._runtime, progress, self._only(), deadline)
+        read_commits(self._runtime, self._workspace.cwd)
+        catch_up(self._runtime.database, math.inf if seconds is None else seconds)
+        if not self._workspace.caller.is_agent:
+            retention.prune(self._runtime)
+            fold_duplicates(self._runtime)
+        return report
+
+    def read(
+        self,
+        paths: Iterable[Path],
+        progress: Progress | None = None,
+        listener: Listener | None = None,
+    ) -> HarvestReport:
+        """Read these logs, whatever their age. The `listener` is told of all that stays out."""
+        files = (LogFile(path.absolute()) for path in paths)
+        report = harvest.read_logs(self._runtime, files, progress, self._only(), listener=listener)
+        catch_up(self._runtime.database)
+        return report
+
+    def sessions(self) -> list[PastSession]:
+        with self._workspace.reading() as access:
+            return access.tables.sessions.listing(access.view.project)
+
+    def gaps(self) -> list[Gap]:
+        """What history lacks, oldest first: in all projects, or for an agent in this one."""
+        with self._workspace.reading() as access:
+            gaps, project = access.tables.exhibits.gaps(), access.view.project
+        return [x for x in gaps if not access.caller.is_agent or (project and x.project == project)]
+
+    def forget(self, session: str | None) -> Removal:
+        """Stop recalling one session, or with None the whole project. `undo` takes it back."""
+        require_person(self._workspace.caller, "forget a whole session or project")
+        with self._workspace.changing() as change:
+            if session is None:
+                return retention.forget_project(change)
+            return retention.forget_session(change, session)
+
+    def purge(self, session: str | None) -> Removal:
+        """Erase one session, or with None the whole project, for good."""
+        require_person(self._workspace.caller, "purge")
+        retention.read_before_purging(self._workspace)
+        with self._workspace.changing() as change:
+            if session is None:
+                removal = retention.purge_project(change)
+            else:
+                removal = retention.purge_session(change, session)
+        self._runtime.database.erase_leftovers()
+        return removal
+
+    def export_raw(self, folder: Path) -> list[Path]:
+        require_person(self._workspace.caller, "export raw evidence")
+        return raw_evidence.export(self._workspace, folder)
+
+    def _only(self) -> Place | None:
+        if not self._workspace.caller.is_agent:
+            return None
+        if not self._workspace.settings().captures:
+            raise Refused("Capture is off in this project. Only the person can turn it on.")
+        return self._workspace.place(self._runtime.layers())

@@ -1,0 +1,115 @@
+"""Imports whatever is at a path."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from afterword.api.history import History
+from afterword.errors import InvalidInput, LibraryError, Refused
+from afterword.history import logs
+from afterword.history.dedupe_job import fold_duplicates
+from afterword.history.recorder import Miss
+from afterword.importers import registry, runner
+from afterword.importers.native import jsonl
+from afterword.importers.report import ImportReport
+from afterword.memory import undo
+from afterword.recall.sources.wiki import Wiki
+from afterword.runtime import Progress, Runtime, Workspace
+from afterword.store.dry_run import Rehearsal
+from afterword.text.display import well_formed
+
+
+def import_path(
+    workspace: Workspace,
+    path: Path,
+    progress: Progress | None,
+    format: str | None = None,
+    *,
+    here: bool = False,
+    dry_run: bool = False,
+) -> ImportReport:
+    """A `dry_run` is the same import into a copy of the library."""
+    if dry_run:
+        with rehearsing(workspace) as scratch:
+            return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
+    with workspace.inspecting() as access:
+        end = undo.end_of_log(access)
+    try:
+        report = _import(workspace, path, progress, format, here=here)
+    except KeyboardInterrupt:
+        _shield(workspace, end)
+        raise
+    if report.imported or report.carried:
+        _shield(workspace, end)
+    # An agent brings no confirmed memory, and its turn should not wait.
+    if report.format != registry.LOGS.title and not workspace.caller.is_agent:
+        fold_duplicates(workspace.runtime)
+    return report
+
+
+def _shield(workspace: Workspace, end: int) -> None:
+    # What was imported is in, and its report should not be lost to this.
+    with suppress(LibraryError, Refused), workspace.changing() as change:
+        undo.shield(change, end)
+
+
+def _import(
+    workspace: Workspace, path: Path, progress: Progress | None, name: str | None, *, here: bool
+) -> ImportReport:
+    report = ImportReport()
+    try:
+        path.stat()
+        found = [registry.named(name)] if name else registry.recognize(path)
+        for each in found:
+            if each is registry.LOGS:
+                _import_logs(workspace, path, report, progress)
+            elif each is registry.NATIVE:
+                runner.run(workspace, jsonl.read(path, progress), report, here=here, is_native=True)
+            else:
+                runner.run(workspace, each.read(path, workspace), report, progress, here=here)
+    except OSError as error:
+        unreadable = error.filename or path
+        raise InvalidInput(
+            f"{unreadable} cannot be read: {error.strerror}. Check the path."
+        ) from error
+    if not (report.imported or report.reasons or report.carried):
+        report.warning = f"{path} holds no records."
+    report.format = " and ".join(each.title for each in found)
+    return report
+
+
+def _import_logs(
+    workspace: Workspace, path: Path, report: ImportReport, progress: Progress | None
+) -> None:
+    files = list(logs.find_logs(path)) if path.is_dir() else [path]
+    folder = well_formed(str((path if path.is_dir() else path.parent).absolute()))
+
+    def note(miss: Miss) -> None:
+        name = miss.source.removeprefix(folder).lstrip(os.sep)
+        report.note(miss.outcome, miss.reason, f"{name} line {miss.line}" if miss.line else name)
+
+    report.harvested = History(workspace).read(files, progress, note).messages
+    report.imported += report.harvested
+
+
+@contextmanager
+def rehearsing(workspace: Workspace) -> Iterator[Workspace]:
+    real = workspace.runtime
+    real.layers()  # A fault in the settings should name their file, and not its copy.
+    with TemporaryDirectory(prefix="afterword-") as folder:
+        places = replace(real.locations, data_dir=Path(folder), config_dir=Path(folder))
+        places.library.parent.mkdir()
+        # These decide what is captured.
+        for name in ("settings", "uncaptured", "deferred_switches"):
+            source, copy = getattr(real.locations, name), getattr(places, name)
+            if source.exists():
+                (shutil.copytree if source.is_dir() else shutil.copy2)(source, copy)
+        with closing(Runtime(places)) as runtime:
+            runtime.host_settings = real.host_settings
+            runtime.database = Rehearsal(real.database, places)
+            runtime.wiki = Wiki(runtime.database)
+            yield replace(workspace, runtime=runtime)

@@ -1,0 +1,531 @@
+"""The library as a program uses it. Every front end goes through this class."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from afterword.api import status
+from afterword.api.reader import Reader
+from afterword.errors import AfterwordError, InvalidInput, ModelError, NotFound, Refused
+from afterword.importers.report import ExportReport, ImportReport
+from afterword.maintenance import model_setup
+from afterword.memory import edges, excerpt_verdicts, holds, purge, review, writes
+from afterword.memory.skills import write_skill
+from afterword.memory.undo import Undone, latest_entry, undo
+from afterword.memory.validation import Fields, checked, choice
+from afterword.memory.vault import Vault
+from afterword.recall.hits import hits_of
+from afterword.recall.query import Query
+from afterword.records import (
+    Edge,
+    Excerpt,
+    Hit,
+    Memory,
+    Message,
+    Outcome,
+    Placement,
+    Record,
+    State,
+    Track,
+)
+from afterword.runtime import Progress, open_workspace, require_person
+from afterword.store.memories import SHOWN_CANDIDATES
+from afterword.store.revision_log import Entry
+from afterword.text.display import estimate_tokens
+
+if TYPE_CHECKING:
+    from afterword.api.audit import Audit
+    from afterword.api.browse import Browse
+    from afterword.api.checks import Check
+    from afterword.api.history import History
+    from afterword.api.organize import Tidy
+    from afterword.api.purge_text import TextPurge
+    from afterword.api.truth import Truth
+    from afterword.maintenance.backups import Backups, Remnant
+    from afterword.memory.purge_quotes import Quote
+    from afterword.memory.purge_text import Occurrence
+    from afterword.notify.notifier import Notifier
+    from afterword.projects.publish import Publication
+    from afterword.store.keys.manager import Custody
+    from afterword.store.salvage.report import Salvaged
+    from afterword.sync.service import Sync
+    from afterword.text.quotations import Quotations
+
+_MOST_EMBEDDED_TOKENS = 24
+
+
+class Library(Reader):
+    """The memory of one project, together with the personal memory.
+
+    Every method can raise LibraryError. Those that take an id also take its first characters,
+    and can raise NotFound. A write that the rules or the mode forbid raises Refused.
+    """
+
+    _has_written = False
+
+    def close(self) -> None:
+        """New memories get their vectors here or at the next search, so that writes stay quick."""
+        if self._has_written:
+            with suppress(AfterwordError):
+                self._embed_memories()
+        super().close()
+
+    @property
+    def history(self) -> "History":
+        from afterword.api.history import History  # Recall has no need of the log readers.
+
+        return History(self.workspace)
+
+    @property
+    def vault(self) -> Vault:
+        return Vault(self.workspace)
+
+    @property
+    def custody(self) -> "Custody":
+        """The passphrase, and the rotation of keys. Raises Refused for an agent."""
+        from afterword.store.keys.manager import Custody
+
+        require_person(self.workspace.caller, "lock, unlock or change the key")
+        return Custody(self.workspace.runtime.database)
+
+    @property
+    def backups(self) -> "Backups":
+        from afterword.maintenance.backups import Backups
+
+        return Backups(self.workspace)
+
+    @property
+    def notify(self) -> "Notifier":
+        from afterword.notify.notifier import Notifier
+
+        return Notifier(self.workspace)
+
+    @property
+    def audit(self) -> "Audit":
+        from afterword.api.audit import Audit
+
+        return Audit(self.workspace)
+
+    @property
+    def browse(self) -> "Browse":
+        from afterword.api.browse import Browse
+
+        return Browse(self.workspace)
+
+    @property
+    def sync(self) -> "Sync":
+        from afterword.sync.service import Sync
+
+        return Sync(self.workspace)
+
+    @property
+    def truth(self) -> "Truth":
+        from afterword.api.truth import Truth
+
+        return Truth(self.workspace)
+
+    @property
+    def tidy(self) -> "Tidy":
+        from afterword.api.organize import Tidy
+
+        return Tidy(self.workspace)
+
+    @contextmanager
+    def as_shown(self, shown: Mapping[str, str | None]) -> Iterator[None]:
+        """In this block, a write raises Outdated unless each id still has its revision."""
+        before = self.workspace
+        named = tuple((id, revision) for id, revision in shown.items() if revision)
+        self.workspace = replace(before, shown=before.shown + named)
+        try:
+            yield
+        finally:
+            self.workspace = before
+
+    def shown_with(self, waiting: Memory) -> dict[str, str]:
+        """For `as_shown`: a proposal, and the memories that it would change as they are now."""
+        with self.workspace.reading() as access:
+            return review.revisions_concerned(access, waiting)
+
+    def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
+        """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
+        return self._remember({"text": text or "", **fields}, hold=False)
+
+    def remember_from(self, message: str, text: str, **fields: Unpack[Fields]) -> Outcome:
+        """Store a memory that has the message with this id as its evidence."""
+        source = self.live_message(message)
+        return self._remember({"text": text or "", **fields}, hold=False, evidence=source.id)
+
+    def live_message(self, id: str) -> Message:
+        """Raises Refused for a forgotten one, and for any other kind of record."""
+        with self.workspace.reading() as access:
+            source = access.detail(id).record
+            if not isinstance(source, Message):
+                raise Refused(f"{access.short_id(source)} is not a message in history.")
+            if source.state is not State.LIVE:
+                raise access.not_active(source)
+        return source
+
+    def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
+        """Queue a memory for review. Approving a `skill` also writes it as a SKILL.md."""
+        values = checked({"text": text or "", **fields})
+        if not values.get("personal"):
+            self.workspace.require_project()
+        with self.workspace.changing(adds=True) as change:
+            return review.suggest(change, values, skill=skill)
+
+    def hold(self, text: str) -> Outcome:
+        """Keep the person's words safe until an assistant places them, or the turn ends."""
+        return self._remember({"text": text}, hold=True)
+
+    def place(
+        self,
+        id: str,
+        placement: str,
+        targets: Sequence[str] = (),
+        *,
+        text: str | None = None,
+        **fields: Unpack[Fields],
+    ) -> Outcome:
+        """Settle a held memory: `update` a target, `merge` with it, `attach` to it, `distinct`."""
+        how, values = choice(Placement, "place", placement), checked({"text": text, **fields})
+        with self.workspace.changing() as change:
+            outcome = holds.place(change, change.find_memory(id), how, targets, values)
+        self._has_written = True
+        return outcome
+
+    def release_holds(self) -> None:
+        """Store what this session left unplaced, as it is."""
+        with self.workspace.inspecting() as access:
+            if not holds.of_session(access):
+                return
+        with self.workspace.changing() as change:
+            holds.release(change)
+
+    def update(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        revision: str | None = None,
+        **fields: Unpack[Fields],
+    ) -> Outcome:
+        """Add a revision with the given fields changed. With `revision`, only on top of that."""
+        values = checked({"text": text, **fields})
+        if not values:
+            raise InvalidInput("Nothing to update. Give a new text or another field.")
+        if values.get("personal") is False:
+            self.workspace.require_project()
+        with self.workspace.reading() as access:
+            is_held = access.find_memory(id).state is State.HELD
+        with self.as_shown({id: revision}):
+            if is_held:
+                return self.place(id, Placement.DISTINCT, text=text, **fields)
+            with self.workspace.changing(adds=True) as change:
+                outcome = writes.update(change, change.find_memory(id), values)
+        self._has_written = True
+        return outcome
+
+    def forget(self, id: str) -> Outcome:
+        """Stop recalling a record. `restore` brings it back."""
+        with self.workspace.changing() as change:
+            if excerpt := change.find_excerpt(id):
+                return excerpt_verdicts.forget(change, excerpt)
+            return writes.forget(change, id)
+
+    def restore(self, id: str) -> Outcome:
+        """Bring back a record that was forgotten, superseded or rejected, or has expired."""
+        with self.workspace.changing() as change:
+            if excerpt := change.find_excerpt(id):
+                return excerpt_verdicts.restore(change, excerpt)
+            return writes.restore(change, id)
+
+    def undo(self, id: str | None = None, *, expected: str | None = None) -> Undone:
+        """Take back the latest change here, or the latest to one record. Returns what changed.
+
+        With `expected`, only if that is still the `change` of `last_change`.
+        """
+        with self.workspace.changing() as change:
+            return undo(change, id, expected)
+
+    def last_change(self, id: str) -> Entry | None:
+        """What `undo(id)` would take back."""
+        with self.workspace.reading() as access, suppress(NotFound):
+            return latest_entry(access, id)
+        return None
+
+    def purge(self, id: str) -> Record:
+        """Erase every revision of a record for good, and return its tombstone.
+
+        An excerpt is erased by erasing the messages that it quotes.
+        """
+        require_person(self.workspace.caller, "purge")
+        with self.workspace.changing() as change:
+            tombstone = purge.purge(change, change.find_excerpt(id) or change.find(id))
+        self._runtime.database.erase_leftovers()
+        return tombstone
+
+    def find_text(self, text: str) -> list["Occurrence"]:
+        """The records of all projects that hold `text`, also in an encoding or a revision."""
+        from afterword.api import purge_text
+
+        return purge_text.find(self.workspace, text)
+
+    def purge_text(self, text: str) -> "TextPurge":
+        """Redact `text` for good in all projects and the snapshots, and keep it out from now on."""
+        from afterword.api import purge_text
+
+        return purge_text.purge(self.workspace, text)
+
+    def allow_text(self, text: str) -> None:
+        """Stop keeping a purged text out. Nothing that was erased comes back."""
+        from afterword.api import purge_text
+
+        purge_text.allow(self.workspace, text)
+
+    def holding(self, text: str) -> list[Memory]:
+        """The memories and proposals here that have `text` in any revision, retired ones too."""
+        require_person(self.workspace.caller, "search revisions")
+        with self.workspace.reading() as access:
+            return purge.holders(access, text)
+
+    def quotations_of(self, id: str) -> "Quotations":
+        """The words of a record that is about to be purged, for `still_quoting`."""
+        from afterword.memory.purge_quotes import quotations_of
+
+        require_person(self.workspace.caller, "purge")
+        with self.workspace.reading() as access:
+            record = access.find_any(id)
+            quoted = access.evidence(record) if isinstance(record, Excerpt) else ()
+            return quotations_of(access.tables, quoted or [record])
+
+    def still_quoting(self, purged: "Quotations") -> tuple["Quote", ...]:
+        """The records of any project that repeat those words, if only in a revision."""
+        from afterword.memory.purge_quotes import still_quoting
+
+        require_person(self.workspace.caller, "search all projects")
+        with self.workspace.reading() as access:
+            return still_quoting(access.tables, purged)
+
+    def remnants(self) -> list["Remnant"]:
+        """The snapshots, backups and remotes in which purged text may live on."""
+        from afterword.maintenance.backups import REMOTE, Remnant
+        from afterword.sync import remote_names
+
+        remotes = [Remnant(x, REMOTE, certain=False) for x in remote_names(self.workspace)]
+        return [*self.backups.remnants(), *remotes]
+
+    def connect(self, source: str, relation: str, target: str) -> Edge:
+        require_person(self.workspace.caller, "draw an edge")
+        with self.workspace.changing(adds=True) as change:
+            return edges.connect(change, source, relation, target)
+
+    def disconnect(self, source: str, target: str) -> list[Edge]:
+        require_person(self.workspace.caller, "remove an edge")
+        with self.workspace.changing() as change:
+            return edges.disconnect(change, source, target)
+
+    def pending(self, *, everything: bool = False) -> list[Memory]:
+        """The review queue: proposals, then the best candidates or with `everything` all."""
+        require_person(self.workspace.caller, "see the review queue")
+        with self.workspace.reading() as access:
+            most = None if everything else SHOWN_CANDIDATES
+            return access.tables.memories.awaiting_review(access.whole_project, most)
+
+    def awaiting_verdict(self, id: str) -> Memory:
+        """The proposal or unreviewed note with this id. Raises Refused if it is neither."""
+        with self.workspace.reading() as access:
+            return review.reviewable(access, id)
+
+    def rivals(self, waiting: Memory) -> list[Hit]:
+        """The live memories on a proposal's subject, first those that it contradicts."""
+        with self.workspace.reading() as access:
+            return hits_of(access.tables, review.rivals(access, waiting))
+
+    def effect_of(self, waiting: Memory) -> str:
+        """One line on what approving a proposal would do."""
+        with self.workspace.inspecting() as access:
+            return review.effect(access, waiting)
+
+    def approve(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        pinned: bool = False,
+        into: str | None = None,
+        revision: str | None = None,
+    ) -> Memory:
+        """Confirm a proposal, an agent's note or an excerpt, and return the memory concerned.
+
+        In the same change it can be given a new `text`, be `pinned`, or be merged `into` another.
+        `revision` is the one that the person read. If it has changed since, nothing is approved.
+        """
+        require_person(self.workspace.caller, "approve a proposal")
+        edits = checked({"text": text, "pinned": pinned or None})
+        with self.as_shown({id: revision}), self.workspace.changing() as change:
+            excerpt = None if into else change.find_excerpt(id)
+            is_skill = not (excerpt or into) and review.reviewable(change, id).track is Track.SKILL
+            if excerpt:
+                memory = excerpt_verdicts.approve(change, excerpt)
+            elif into:
+                memory = review.approve_into(change, id, into, edits.get("text"))
+            else:
+                memory = review.approve(change, id)
+            if edits:
+                writes.update(change, memory, edits)
+                memory = change.find_memory(memory.id)
+            if is_skill:
+                change.check_budget()  # A refusal at the commit could not take the file back.
+                write_skill(memory, change.view.worktree)
+        self._has_written = True
+        return memory
+
+    def approve_as_one(self, shown: Mapping[str, str | None], text: str | None = None) -> Memory:
+        """Merge several proposals or notes into one confirmed memory, with `text` or all of theirs.
+
+        `shown` maps their ids to the revisions that the person read, or to None for any.
+        """
+        require_person(self.workspace.caller, "approve a proposal")
+        with self.as_shown(shown), self.workspace.changing() as change:
+            memory = review.approve_as_one(change, shown, text)
+        self._has_written = True
+        return memory
+
+    def amend(
+        self,
+        shown: Mapping[str, str | None],
+        *,
+        more_tags: Sequence[str] = (),
+        **fields: Unpack[Fields],
+    ) -> list[Memory]:
+        """Edit several proposals or notes in one change. The proposals go on waiting."""
+        require_person(self.workspace.caller, "edit the review queue")
+        values, tags = checked(fields), checked({"tags": more_tags})["tags"]
+        if not (values or tags):
+            raise InvalidInput("Nothing to change. Give a kind, a scope, tags or another field.")
+        if values.get("personal") is False:
+            self.workspace.require_project()
+        with self.as_shown(shown), self.workspace.changing(adds=True) as change:
+            amended = [review.amend(change, id, values, tags) for id in shown]
+        self._has_written = True
+        return amended
+
+    def reject(self, id: str, *, revision: str | None = None) -> Memory:
+        """Turn it down, with the unreviewed notes and proposals that have the same words."""
+        require_person(self.workspace.caller, "reject a proposal")
+        with self.as_shown({id: revision}), self.workspace.changing() as change:
+            if excerpt := change.find_excerpt(id):
+                return excerpt_verdicts.reject(change, excerpt)
+            return review.reject(change, id)
+
+    def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        dry_run: bool = False,
+        here: bool = False,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Read an export, another tool's memory, notes or logs, until all of it is searchable.
+
+        `format` overrides what it is recognized as, and with `here` the projects that another
+        tool names count for nothing. A `dry_run` gives the same report and changes nothing.
+        """
+        from afterword.api.imports import import_path
+
+        if dry_run:
+            return import_path(
+                self.workspace, Path(path), progress, format, here=here, dry_run=True
+            )
+        earlier = model_setup.long_backlog(self._runtime)
+        report = import_path(self.workspace, Path(path), progress, format, here=here)
+        try:
+            model_setup.embed_backlog(self._runtime, progress, skip=earlier)
+        except ModelError as error:
+            report.warning = f"The records are searchable by keyword only. {error}"
+        return report
+
+    def export_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        everything: bool = False,
+        personal: bool = True,
+        forgotten: bool = False,
+    ) -> ExportReport:
+        """Write this project and the `personal` memory, or `everything`, as plain JSON Lines.
+
+        What is `forgotten` is left out unless it is asked for.
+        """
+        from afterword.importers.native.jsonl import Selection, export_file
+
+        return export_file(self.workspace, Path(path), Selection(everything, personal, forgotten))
+
+    def export_markdown(
+        self, folder: str | os.PathLike[str], *, everything: bool = False
+    ) -> ExportReport:
+        """Write the live memories to MEMORY.md and USER.md, for people to read."""
+        from afterword.importers.formats.markdown_export import export_folder
+
+        require_person(self.workspace.caller, "export the library")
+        return export_folder(self.workspace, Path(folder), everything=everything)
+
+    def publish(self, folder: str | os.PathLike[str]) -> "Publication":
+        """Write this project's confirmed memories to a portable repository."""
+        from afterword.projects.publish import publish
+
+        return publish(self.workspace, folder)
+
+    def status(self) -> status.Status:
+        """The state of library, project and model. A fault is reported, not raised."""
+        return status.report(self.workspace)
+
+    def doctor(self, *, quick: bool = False) -> list["Check"]:
+        """Check each layer: thoroughly, or if `quick` within a few seconds."""
+        from afterword.api.doctor import examine
+
+        return examine(self.workspace, quick=quick)
+
+    def salvage(self, *, progress: Progress | None = None) -> "Salvaged | None":
+        """Put what can be read of a damaged library in its place. None if it is not damaged."""
+        from afterword.maintenance.repair import salvage
+
+        return salvage(self.workspace, progress)
+
+    def rebuild(self, *, progress: Progress | None = None) -> bool:
+        """Work out heads, indexes and vectors anew. False if there is no library yet."""
+        from afterword.maintenance.repair import rebuild
+
+        return rebuild(self.workspace, progress)
+
+    def _remember(
+        self, fields: Mapping[str, object], *, hold: bool, evidence: str | None = None
+    ) -> Outcome:
+        values = checked(fields)
+        if evidence:
+            values["evidence"] = (evidence,)
+        if not values.get("personal"):
+            self.workspace.require_project()
+        # A long text is slow to embed, and a near copy of one shares its words anyway.
+        is_short = estimate_tokens(values["text"]) <= _MOST_EMBEDDED_TOKENS
+        query = self._query(values["text"]) if is_short else Query.of(values["text"], None)
+        query.wait()
+        with self.workspace.changing(adds=True) as change:
+            settled = None if hold else holds.settle_by_repeating(change, values)
+            outcome = settled or writes.remember(change, values, query, hold=hold)
+        self._has_written = True
+        return outcome
+
+
+def open(
+    cwd: str | os.PathLike[str] | None = None, *, home: str | os.PathLike[str] | None = None
+) -> Library:
+    """The library as seen from `cwd`. Nothing is created until the first write.
+
+    `home` overrides `AFTERWORD_HOME`. Inside an agent's shell, the library acts as that agent.
+    """
+    return Library(open_workspace("python", cwd, home))

@@ -1,0 +1,43 @@
+"""Tidying as a program uses it."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from afterword.api.script_search import Assets, find_assets
+from afterword.history.dedupe_job import fold_duplicates
+from afterword.memory import merge
+from afterword.memory.pin_budget import Usage, usage_here
+from afterword.memory.validation import Fields, checked
+from afterword.records import Outcome
+from afterword.runtime import Workspace
+from afterword.store.projects.detection import NOWHERE, find_place
+
+
+class Tidy:
+    """To attach or pin a memory, use `Library.update` with `parent` or `pinned`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def merge(
+        self, ids: Sequence[str], text: str | None = None, **fields: Unpack[Fields]
+    ) -> Outcome:
+        """Replace memories by one that has all their labels and children. `undo` takes it back."""
+        values = checked({"text": text, **fields})
+        with self._workspace.changing(adds=True) as change:
+            return merge.merge(change, ids, values)
+
+    def fold(self) -> None:
+        """Fold duplicates now. Imports, harvests, links and engines do so by themselves."""
+        fold_duplicates(self._workspace.runtime)
+
+    def budget(self) -> Usage:
+        """How much of `pinned_bytes` a session here takes, and with what."""
+        with self._workspace.reading() as access:
+            return usage_here(access)
+
+    def check_assets(self, keywords: str) -> Assets:
+        """The scripts and skills that may already do the job. It reads files, not the library."""
+        at = self._workspace.at
+        root = None if at is NOWHERE else (at and at.root) or find_place(self._workspace.cwd).root
+        return find_assets(keywords, root)

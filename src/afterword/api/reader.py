@@ -1,0 +1,325 @@
+"""Looking things up. It is apart from the rest so that a one-shot search has less to import."""
+
+import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from types import TracebackType
+from typing import Self, TypeVar
+
+from afterword.errors import InvalidInput, LibraryError, ModelError
+from afterword.maintenance import launcher
+from afterword.memory.read_transaction import Access
+from afterword.memory.topics import find_topic
+from afterword.memory.tree import Branch, outline
+from afterword.memory.validation import choice
+from afterword.recall.graph import Neighbourhood, Walker
+from afterword.recall.hits import hits_of
+from afterword.recall.query import Query
+from afterword.recall.scoring import Candidate
+from afterword.recall.search import search
+from afterword.recall.sections import Request
+from afterword.recall.sources.remote import with_remote
+from afterword.recall.sources.tencentdb import AUTOMATIC_SECONDS, EXPLICIT_SECONDS, LegacyLane
+from afterword.recall.token_budget import Budget
+from afterword.recall.triggers import Trigger, recall_at
+from afterword.records import (
+    Context,
+    Detail,
+    Hit,
+    Hits,
+    Memory,
+    Passage,
+    Record,
+    Scope,
+    now,
+)
+from afterword.runtime import Workspace, require_person
+from afterword.settings import Settings
+from afterword.text.date_ranges import parse_period
+from afterword.text.follow_ups import accepted_proposal, may_follow_up
+from afterword.text.prompt_directives import read_prompt
+from afterword.text.small_talk import is_chatter
+
+MAX_RECALL_LIMIT = 1000
+MAX_GRAPH_DEPTH = 3
+DEFAULT_HITS = 5
+DEEP_HITS = 15
+_DAMAGED = (
+    "The library is damaged, and saves nothing until the person runs `afterword doctor --fix`. "
+    "That salvages every record that can be read."
+)
+_HOST_WIKI_SECONDS = 0.2
+_CATCH_UP_BATCHES = 8
+_DERIVE_SECONDS = 5.0
+_HOST_DERIVE_SECONDS = 0.2
+
+_Found = TypeVar("_Found")
+
+
+class Reader:
+    """The methods of `Library` that only read."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._runtime = workspace.runtime
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._runtime.close()
+        launcher.start_if_due(self._runtime)
+
+    def recall(
+        self,
+        query: str = "",
+        limit: int | None = None,
+        *,
+        scope: str | None = None,
+        date: str | datetime.date | None = None,
+        deep: bool = False,
+        as_of: str | datetime.date | None = None,
+        remote: bool = True,
+    ) -> Hits:
+        """Search all sources, best first. `scope` is `project` or `personal`; both by default.
+
+        `date` keeps to a day or range, and needs no query. `deep` follows the graph one hop, and
+        raises the default limit from 5 to 15. `as_of` searches what was believed at that time.
+        Without `remote`, the query does not leave this machine.
+        """
+        limit = (DEEP_HITS if deep else DEFAULT_HITS) if limit is None else limit
+        if not 1 <= limit <= MAX_RECALL_LIMIT:
+            raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
+        only = choice(Scope, "scope", scope) if scope else None
+        if as_of:
+            if date or deep or not query.strip():
+                raise InvalidInput("as_of needs a query, and goes with neither date nor deep.")
+            return self._recall_as_of(query, limit, only, as_of)
+        period = parse_period(str(date), now().astimezone()) if date else None
+        prepared, legacy = self._query(query), LegacyLane(EXPLICIT_SECONDS)
+        settings = self.workspace.settings()
+        found, faults = self._with_pages(
+            lambda x: search(
+                x.tables, replace(x.view, only=only), prepared, limit, period, deep, legacy
+            ),
+            lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
+        )
+        if remote and not (only or period):
+            sendable = partial(self._without_vault_values, query)
+            found = with_remote(found, settings, sendable, faults)[:limit]
+        faults += [*legacy.faults, *_model_faults(prepared)]
+        hits = Hits(self.describe(found))
+        hits.faults, hits.terms = tuple(faults), prepared.terms
+        return hits
+
+    def context(
+        self, prompt: str, *, shown: Mapping[str, str] | None = None, budget: Budget | None = None
+    ) -> Context:
+        """What automatic recall injects for `prompt`.
+
+        `shown` maps the ids of hits that the session already has to their revisions.
+        """
+        if not self.workspace.settings().recalls:
+            return Context("off")
+        request = read_prompt(prompt)
+        if request.skips_recall or not request.query:
+            return Context("skipped")
+        query, legacy = self._query_for(request.query), LegacyLane(AUTOMATIC_SECONDS)
+
+        def read(access: Access) -> Context:
+            asked = self._request(access, shown, budget)
+            return recall_at("prompt", replace(asked, query=query, legacy=legacy))
+
+        if query is None:
+            with self.workspace.reading() as access:
+                return read(access)
+        context, faults = self._with_pages(
+            read, lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref)
+        )
+        return replace(context, faults=(*faults, *context.faults))
+
+    def context_at(
+        self,
+        trigger: Trigger,
+        *,
+        paths: Sequence[str] = (),
+        shown: Mapping[str, str] | None = None,
+        budget: Budget | None = None,
+    ) -> Context:
+        """What automatic recall injects at a moment that has no prompt."""
+        if not self.workspace.settings().recalls:
+            return Context("off")
+        if trigger == "start":
+            self._derive()
+        with self.workspace.reading() as access:
+            return recall_at(trigger, replace(self._request(access, shown, budget), paths=paths))
+
+    def brief(self, *, shown: Iterable[str] = ()) -> Context:
+        """Where the project was left, and the person's standing instructions.
+
+        The records whose ids are in `shown` are left out.
+        """
+        self._derive()
+        with self.workspace.reading() as access:
+            # 0 only keeps them out of sessions. A person can still ask for them.
+            settings = replace(
+                access.settings,
+                brief_bytes=access.settings.brief_bytes or Settings().brief_bytes,
+                instruction_tokens=access.settings.instruction_tokens
+                or Settings().instruction_tokens,
+            )
+            known = {x: getattr(access.get(x), "revision", "") for x in shown}
+            return recall_at(
+                "brief", replace(self._request(access, known, None), settings=settings)
+            )
+
+    def graph(self, entity: str | None = None, depth: int = 1) -> Neighbourhood:
+        """What `entity` is connected with, or else the entities that are named most."""
+        if not 1 <= depth <= MAX_GRAPH_DEPTH:
+            raise InvalidInput(f"depth must be from 1 to {MAX_GRAPH_DEPTH}, not {depth}.")
+        pages = not self._refresh_pages()
+        with self.workspace.reading() as access:
+            walker = Walker(access.tables, replace(access.view, pages=pages))
+            return walker.around(entity, depth) if entity else walker.overview()
+
+    def show(self, id: str) -> Detail:
+        with self.workspace.reading() as access:
+            detail = access.detail(id)
+        if isinstance(detail.record, Passage) and self._runtime.wiki.notice_changes(
+            [detail.record.ref]
+        ):
+            if faults := self._refresh_pages():
+                raise LibraryError(faults[0])
+            with self.workspace.reading() as access:
+                return access.detail(id)
+        return detail
+
+    def memories(self, *, retired: bool = False) -> list[Memory]:
+        """Every live memory, oldest first; or else those forgotten, superseded or expired."""
+        if retired:
+            require_person(self.workspace.caller, "list retired memories")
+        with self.workspace.reading() as access:
+            memories = access.tables.memories
+            if access.caller.is_agent:
+                return memories.recallable(access.view)
+            return (memories.retired if retired else memories.live)(access.whole_project)
+
+    def tree(self, root: str | None = None) -> list[Branch]:
+        """The live memories in outline order, or those from the memory or topic `root` down."""
+        top = (find_topic(root) or self.show(root).record).id if root else None
+        return outline(self.memories(), top)
+
+    def describe(self, records: Sequence[Record | Candidate]) -> list[Hit]:
+        """Records in the form of hits: redacted, with short ids and marks."""
+        with self.workspace.inspecting() as access:
+            return hits_of(access.tables, records, access.view)
+
+    def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
+        from afterword.memory import revisions  # An everyday search need not import it.
+
+        moment, prepared = revisions.moment_of(as_of), self._query(query)
+        with self.workspace.reading() as access:
+            scoped = replace(access, view=replace(access.view, only=only))
+            hits = Hits(revisions.recall_as_of(scoped, prepared, limit, moment))
+        hits.faults = tuple(_model_faults(prepared))
+        return hits
+
+    def _without_vault_values(self, text: str) -> str:
+        with self.workspace.inspecting() as access:
+            return access.tables.screens.redact(text)
+
+    def _request(
+        self, access: Access, shown: Mapping[str, str] | None, budget: Budget | None
+    ) -> Request:
+        # A copy, since recall may be run again if a page changes meanwhile.
+        left = copy(budget) if budget else Budget()
+        meaning = self._runtime.meaning
+        return Request(access.tables, access.view, access.settings, shown or {}, left, meaning)
+
+    def _query_for(self, words: str) -> Query | None:
+        """None for small talk. "Yes, do it" stands for the proposal that it accepts."""
+        if may_follow_up(words):
+            with self.workspace.reading() as access:
+                reply = access.tables.messages.last_reply(access.view)
+            if proposal := accepted_proposal(words, reply):
+                return replace(self._query(f"{words}\n{proposal}"), is_follow_up=True)
+        return None if is_chatter(words) else self._query(words)
+
+    def _derive(self) -> None:
+        """Capture derives from what it stores, but a sync, a restore or an upgrade does not."""
+        with self._runtime.database.reading() as tables:
+            is_stale = tables.excerpts.stale_sessions()
+        if is_stale:
+            from afterword.history.excerpts.job import (
+                catch_up,  # Slow to import, and rarely needed.
+            )
+
+            seconds = _DERIVE_SECONDS if self._runtime.patient else _HOST_DERIVE_SECONDS
+            with suppress(LibraryError):
+                catch_up(self._runtime.database, seconds)
+
+    def _query(self, text: str) -> Query:
+        if not self._runtime.database.exists():
+            return Query.of(text, None)
+        # The query comes first, so that the model works while the backlog is looked for.
+        query = Query.of(text, self._runtime.meaning())
+        if self._runtime.patient:
+            self._derive()
+            # For a program that runs for days.
+            launcher.start_if_due(self._runtime)
+        self._embed_memories()
+        return query
+
+    def _with_pages(
+        self, read: Callable[[Access], _Found], cited: Callable[[_Found], Iterable[str]]
+    ) -> tuple[_Found, list[str]]:
+        """What `read` finds, and why the wiki was left out if it was. `cited` names its pages."""
+
+        def attempt() -> tuple[_Found, list[str]]:
+            faults = self._refresh_pages()
+            with self.workspace.reading() as access:
+                found = read(replace(access, view=replace(access.view, pages=not faults)))
+            return found, [_DAMAGED] * self._runtime.database.damage.is_current() + faults
+
+        first = attempt()
+        # A host rests between looks at a large folder, so it checks the pages that it would cite.
+        return attempt() if self._runtime.wiki.notice_changes(cited(first[0])) else first
+
+    def _refresh_pages(self) -> list[str]:
+        """Bring the bound wiki folders up to date, and return why that failed if it did."""
+        with self.workspace.inspecting() as access:
+            sources = access.tables.passages.sources(access.view)
+        wiki, seconds = self._runtime.wiki, None if self._runtime.patient else _HOST_WIKI_SECONDS
+        try:
+            for source in sources if self._runtime.patient else filter(wiki.is_due, sources):
+                wiki.refresh(source, seconds=seconds)
+        except LibraryError as error:
+            return [f"The wiki was left out, because its changes could not be stored. {error}"]
+        if sources:
+            self._embed_memories()
+        return []
+
+    def _embed_memories(self) -> None:
+        """Give new memories their vectors. In a host, a background thread does that instead."""
+        if self._runtime.patient and (meaning := self._runtime.meaning()):
+            # Vectors are derived: without them a record is still stored and found by keyword.
+            with suppress(ModelError, LibraryError):
+                batches = meaning.embed_backlog(self._runtime.database, history=False)
+                for _ in zip(range(_CATCH_UP_BATCHES), batches, strict=False):
+                    pass
+
+
+def _model_faults(query: Query) -> list[str]:
+    fault = query.meaning.fault if query.meaning else None
+    return [f"Searched by keyword only. {fault}"] if fault else []

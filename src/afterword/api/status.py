@@ -1,0 +1,163 @@
+"""A quick account of the library, the project and the model."""
+
+import os
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from afterword.embedding import runtime_available
+from afterword.errors import HealthState, LibraryError
+from afterword.locations import usual_legacy_file
+from afterword.projects.link_hints import link_hint
+from afterword.runtime import NO_MODEL, Runtime, Workspace
+from afterword.store.sync.state import Remote
+from afterword.store.tables import Tables
+from afterword.text.display import counted
+
+
+@dataclass(frozen=True)
+class SyncStatus:
+    target: str
+    history: bool
+    waiting: int
+    """The changes, and with `history` the messages, that the remote does not have yet."""
+    conflicts: int
+    synced: datetime | None
+    failure: str | None
+    warning: str | None
+    """What to do about devices on the remote whose key this one does not have."""
+
+    @property
+    def summary(self) -> str:
+        when = (
+            f"last synced {self.synced.astimezone():%Y-%m-%d %H:%M}"
+            if self.synced
+            else "never synced"
+        )
+        waiting = counted(self.waiting, "change waits", "changes wait")
+        conflicts = f" {counted(self.conflicts, 'conflict waits', 'conflicts wait')} for review."
+        said = f"{self.target}: {when}, {waiting} to be sent.{conflicts * bool(self.conflicts)}"
+        return f"{said} {self.warning}" if self.warning else said
+
+
+def sync_status(tables: Tables) -> SyncStatus | None:
+    """None if sync is not set up."""
+    remote = Remote(tables.connection)
+    if (binding := remote.binding()) is None:
+        return None
+    waiting, conflicts = remote.count_unsent(history=binding.history), len(tables.memories.forked())
+    outcome = binding.synced, binding.failure, binding.warning
+    return SyncStatus(binding.target, binding.history, waiting, conflicts, *outcome)
+
+
+if TYPE_CHECKING:
+    from afterword.projects.tencentdb_sources import Health
+
+_SCAN_SECONDS, _HOST_SECONDS = 5.0, 0.3
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    name: str
+    state: HealthState
+    detail: str
+    remedy: str | None = None
+    installable: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    library: str
+    state: HealthState
+    """`not connected` before the first write. A LibraryError's message is in `fault`."""
+    fault: str | None = None
+    project: str
+    mode: str
+    strict: bool
+    acting_as: str
+    model: ModelStatus
+    memories: int = 0
+    pending: int = 0
+    messages: int = 0
+    link_hint: str | None = None
+    """For a person, if this checkout was kept apart from a project that it may be."""
+    remote_hint: str | None = None
+    unembedded: int = 0
+    """Records that are found by keyword only, until they have a vector of the current model."""
+    read_only: str | None = None
+    """Why nothing can be saved, on a full disk or in a read-only folder."""
+    unchecked_pages: int = 0
+    """Those of a very large library that there was no time to authenticate."""
+    sync: SyncStatus | None = None
+    legacy: "tuple[Health, ...]" = ()
+
+
+def legacy_status(workspace: Workspace, *, thorough: bool = False) -> "tuple[Health, ...]":
+    """Most people have no legacy database, and for them its reader is not imported."""
+    with workspace.inspecting() as access:
+        is_bound = bool(access.tables.legacy.in_view(access.view))
+    if not (is_bound or os.path.lexists(usual_legacy_file())):
+        return ()
+    from afterword.projects import tencentdb_sources
+
+    return tuple(tencentdb_sources.health(workspace, thorough=thorough))
+
+
+def model_status(runtime: Runtime) -> ModelStatus:
+    name = runtime.layers().resolve().model
+    if runtime.meaning():
+        return ModelStatus(name, "ok", "Recall is by keyword and by meaning.")
+    is_off = name.lower() == NO_MODEL
+    if is_off:
+        cause, remedy = 'the setting `model` is "none"', "Unset it to recall by meaning."
+    elif runtime_available():
+        cause, remedy = "the model is not installed", "`afterword model install` adds it."
+    else:
+        cause, remedy = "this Python has no onnxruntime", "Install Afterword with one that has."
+    detail = f"Recall is by keyword only, because {cause}."
+    return ModelStatus(name, "not connected", detail, remedy, not is_off and runtime_available())
+
+
+def report(workspace: Workspace) -> Status:
+    from afterword.recall.sources.remote import unused_endpoint
+
+    runtime = workspace.runtime
+    layers = runtime.layers()
+    status = Status(
+        library=str(runtime.locations.library),
+        state="not connected",
+        project=workspace.place(layers).name,
+        mode=layers.resolve().mode,
+        strict=layers.resolve().strict,
+        acting_as=workspace.caller.author,
+        model=model_status(runtime),
+    )
+    try:
+        status = replace(status, legacy=legacy_status(workspace))
+        status = replace(status, remote_hint=unused_endpoint(workspace.settings()))
+        if not runtime.database.exists():
+            return status
+        if not workspace.caller.is_agent and (hint := link_hint(workspace)):
+            status = replace(status, link_hint=hint.text)
+        unchecked = runtime.database.check_pages(
+            _SCAN_SECONDS if runtime.patient else _HOST_SECONDS
+        )
+        runtime.database.require_undamaged()
+        status = replace(status, read_only=runtime.database.read_only_fault())
+        with workspace.inspecting() as access:
+            tables, view, meaning = access.tables, access.whole_project, runtime.meaning()
+            return replace(
+                status,
+                state="ok",
+                project=(view.project and tables.projects.name(view.project)) or status.project,
+                mode=access.settings.mode,
+                strict=access.settings.strict,
+                memories=tables.memories.count_recallable(view),
+                pending=tables.memories.count_awaiting_review(view),
+                messages=tables.messages.count(view),
+                unembedded=meaning.backlog(tables) if meaning else 0,
+                unchecked_pages=unchecked,
+                sync=sync_status(tables),
+            )
+    except LibraryError as error:
+        return replace(status, state=error.state, fault=str(error))

@@ -1,0 +1,166 @@
+"""Commands that connect and disconnect a host."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from afterword.api.library import Library
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, say
+from afterword.runtime import require_person
+from afterword.settings import Settings
+
+if TYPE_CHECKING:
+    from afterword.hosts.registry import Host
+    from afterword.hosts.reports import HostChange
+
+commands = typer.Typer()
+
+HostName = Annotated[
+    str,
+    typer.Argument(
+        metavar="HOST",
+        help="dsh (DeepSeek Harness), claude-code, codex, gemini, cursor or opencode.",
+    ),
+]
+Profile = Annotated[str | None, typer.Option(help="One Harness profile. All of them by default.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="List the files that would change, and change none.")
+]
+
+_CAPTURED = {
+    "work": "From now on, your and the assistant's messages are captured, with its shell commands, "
+    "their error lines and the paths that it edits. Secrets are redacted. #private keeps a turn "
+    "out, and `afterword config set capture off` all of them.",
+    "conversation": "From now on, your and the assistant's messages are captured, with secrets "
+    "redacted. #private keeps a turn out, and `afterword config set capture off` all of them.",
+    "raw": "From now on, every event and log is captured as it is, secrets included.",
+    "off": "Conversations are not captured, except in projects where you have turned that on.",
+}
+_TOOLS_ONLY = "This host's conversations are not captured, and the model recalls by calling a tool."
+_STORED = (
+    "What you ask it to remember and the model's own notes are stored. "
+    "Recalled text is sent to the model's provider."
+)
+
+
+@commands.command()
+def install(
+    name: HostName, profile: Profile = None, dry_run: DryRun = False, as_json: AsJson = False
+) -> None:
+    """Connect a host."""
+    with open_library() as library:
+        change = connect(library, _host(name), profile=profile, dry_run=dry_run, quiet=as_json)
+    if as_json:
+        print_json(change)
+
+
+@commands.command()
+def uninstall(
+    name: HostName, profile: Profile = None, dry_run: DryRun = False, as_json: AsJson = False
+) -> None:
+    """Disconnect a host. The library is kept."""
+    from afterword.hosts.registry import Request
+
+    with open_library() as library:
+        require_person(library.workspace.caller, "uninstall")
+        host = _host(name)
+        # The defaults, so that a broken settings file cannot keep anyone from leaving.
+        change = host.uninstall(Request(Settings(), profile, dry_run))
+        if change.changed and profile is None and not dry_run:
+            library.history.disallow(change.host)
+        kept = library.workspace.runtime.locations.library
+    if as_json:
+        print_json(asdict(change) | {"dry_run": dry_run})
+    elif not change.changed:
+        say(f"{host.title} was not connected.")
+    elif dry_run:
+        say(f"Disconnecting {host.title} would change:", *_listed(change))
+    else:
+        say(f"Disconnected {host.title}; restart it. The library is kept: {kept}")
+
+
+@commands.command(hidden=True)
+def engine(name: HostName) -> None:
+    """Serve a host's plugin over standard input and output."""
+    if (serve := _host(name).serve) is None:
+        raise typer.BadParameter("this host uses `afterword mcp`", param_hint="HOST")
+    serve()
+
+
+@commands.command()
+def hook(
+    name: Annotated[str, typer.Argument(metavar="HOST", help="claude-code or codex.")],
+    _as_json: AsJson = False,
+) -> None:
+    """Answer the host's hook event that is on standard input. Always exits 0."""
+    from afterword.hosts.hooks.entry import run
+
+    run([name])
+
+
+def connect(
+    library: Library,
+    host: "Host",
+    *,
+    profile: str | None = None,
+    dry_run: bool = False,
+    quiet: bool,
+) -> dict[str, Any]:
+    from afterword.hosts.registry import Request
+
+    settings = library.workspace.runtime.layers().resolve()
+    change = host.install(Request(settings, profile, dry_run))
+    captured = _CAPTURED[settings.capture if settings.captures else "off"]
+    notes = [
+        captured if host.captures else _TOOLS_ONLY,
+        _STORED,
+        f"Restart {host.title} to load Afterword, then check with: afterword doctor",
+        *filter(None, [host.next_step]),
+    ]
+    if not change.changed:
+        lines = [f"{host.title} is already connected.", *notes]
+    elif dry_run:
+        lines = [f"Connecting {host.title} would change:", *_listed(change)]
+    else:
+        lines = [f"{host.title} is now connected, through:", *_summarized(change), *notes]
+    if not quiet:
+        say(*lines)
+    return asdict(change) | {"dry_run": dry_run, "notes": notes}
+
+
+def _listed(change: "HostChange") -> list[str]:
+    return [f"  {path}" for path in change.files]
+
+
+def _summarized(change: "HostChange") -> list[str]:
+    """The plugin's folder takes one line, or it would scroll `setup`'s recovery code away."""
+    from afterword.hosts.dsh.layout import SHIM_FOLDER
+
+    def shown(file: Path) -> Path:
+        return next((folder for folder in file.parents if folder.name == SHIM_FOLDER), file)
+
+    return [f"  {path}" for path in dict.fromkeys(shown(Path(file)) for file in change.files)]
+
+
+def _host(name: str) -> "Host":
+    from afterword.hosts.registry import HOSTS  # The installers are slow to import.
+
+    if name.lower() not in HOSTS:
+        raise typer.BadParameter(f"choose from {', '.join(HOSTS)}", param_hint="HOST")
+    return HOSTS[name.lower()]
+
+
+@commands.command()
+def mcp(
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The project, whatever the client says.")
+    ] = None,
+    _json: Annotated[bool, typer.Option("--json", help="No effect: MCP is JSON.")] = False,
+) -> None:
+    """Serve the memory tools to an MCP client over standard input and output."""
+    from afterword.hosts.mcp.server import serve  # The SDK is slow to import.
+
+    serve(project)

@@ -1,0 +1,93 @@
+"""`purge --text`, and what `vault set` shares with it."""
+
+import sys
+from collections.abc import Sequence
+
+from afterword.api.library import Library
+from afterword.cli.backups import report_remnants
+from afterword.cli.common import ask, read_hidden
+from afterword.cli.output import print_json, say, warn
+from afterword.errors import InvalidInput, Refused
+from afterword.maintenance.backups import REMOTE, Remnant
+from afterword.memory.purge_text import Occurrence
+from afterword.runtime import require_person
+from afterword.text.display import counted
+
+NO_ARGUMENT = (
+    "The text is never taken from arguments, which other programs and the shell's history can "
+    "see. Give only --text, and the text at the prompt or on standard input."
+)
+_MOST_LISTED = 30
+
+
+def run(library: Library, *, allow: bool, yes: bool, as_json: bool) -> None:
+    require_person(library.workspace.caller, "purge")
+    if allow:
+        _allow(library, as_json=as_json)
+    else:
+        _purge(library, yes=yes, as_json=as_json)
+
+
+def ask_to_erase(library: Library, value: str) -> bool | None:
+    """For a new vault value. None where nobody can be asked, or nothing needs asking."""
+    if library.workspace.caller.is_agent or not sys.stdin.isatty():
+        return None
+    try:
+        found = library.find_text(value)
+    except InvalidInput:
+        return None  # The vault says what is wrong with it.
+    if not found:
+        return None
+    warn("\n".join(_listing("It is in", found)))
+    return ask("Erase it from these for good?", yes=False, default=True)
+
+
+def report_erased(erased: Sequence[Occurrence], *, is_listed: bool) -> None:
+    if is_listed or not erased:
+        say(f"Erased it from {counted(len(erased), 'record')}.")
+    else:
+        say(*_listing("Erased it from", erased))
+
+
+def _purge(library: Library, *, yes: bool, as_json: bool) -> None:
+    value = read_hidden("Text to erase", whole=True)
+    if not yes:
+        found = library.find_text(value)
+        warn("\n".join(_listing("It is in", found)) if found else "No record holds it now.")
+        if not ask("Erase it for good, and keep it out from now on?", yes=False, default=False):
+            raise Refused("Nothing was erased.")
+    done = library.purge_text(value)
+    if as_json:
+        print_json({"status": "purged", "erased": done.erased, "copies": done.copies})
+        return
+    report_erased(done.erased, is_listed=not yes)
+    say("It stays out of later harvests, imports and restores, and of devices that sync.")
+    report_beyond(done.copies)
+
+
+def _allow(library: Library, *, as_json: bool) -> None:
+    library.allow_text(read_hidden("Text to allow", whole=True))
+    if as_json:
+        print_json({"status": "allowed"})
+    else:
+        say("It can be stored again, unless it is in the vault. What was erased stays erased.")
+
+
+def _listing(lead: str, found: Sequence[Occurrence]) -> list[str]:
+    lines = [f"{lead} {counted(len(found), 'record')}:"]
+    for each in found[:_MOST_LISTED]:
+        parts = (f"{each.kind} {each.name}", each.project and f"({each.project})", each.context)
+        lines.append("  " + "  ".join(filter(None, parts)))
+    if len(found) > _MOST_LISTED:
+        lines.append(f"  and {len(found) - _MOST_LISTED:,} more")
+    return lines
+
+
+def report_beyond(copies: Sequence[Remnant]) -> None:
+    say("Afterword did not erase it from:")
+    for each in copies:
+        if each.kind != REMOTE:
+            say(f"  {each.place}  ({each.kind}; {'holds it' if each.certain else 'not checked'})")
+    say("  exports, published portable folders, and backups that were moved  (not checked)")
+    report_remnants([each for each in copies if each.kind == REMOTE])
+    say("If it is a credential, revoke it.")

@@ -1,0 +1,173 @@
+"""Commands that look memories up."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from afterword.agent.tools.render import detail_text
+from afterword.api.library import Library
+from afterword.api.reader import MAX_GRAPH_DEPTH, MAX_RECALL_LIMIT
+from afterword.cli import fast_path
+from afterword.cli.agent_usage import noting
+from afterword.cli.common import AsJson, RecordId, open_library
+from afterword.cli.output import print_json, print_table, record_json, say
+from afterword.recall.graph import basis_of
+from afterword.recall.render import labelled
+from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
+from afterword.text.display import counted, opens_with
+
+commands = typer.Typer()
+
+
+@commands.command()
+def recall(
+    query: Annotated[
+        str, typer.Argument(metavar="[QUERY]", help="Words or a question, or - for standard input.")
+    ] = "",
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=MAX_RECALL_LIMIT, help="Most hits: 5, or 15 if deep.")
+    ] = None,
+    scope: Annotated[Scope | None, typer.Option(help="Search only this scope.")] = None,
+    date: Annotated[
+        str | None, typer.Option(help='Only this day or range: 2026-03-05, "last week", A..B.')
+    ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Search what was believed at that time.")
+    ] = None,
+    deep: Annotated[bool, typer.Option("--deep", help="Also follow the graph one hop.")] = False,
+    why: Annotated[bool, typer.Option("--why", help="Show each lane's part in a score.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search memories, history and the bound sources."""
+    if not (query or date):
+        raise typer.BadParameter("give a query or --date", param_hint="QUERY")
+    fast_path.recall(query, limit, as_json, scope=scope, date=date, deep=deep, why=why, as_of=as_of)
+
+
+@commands.command()
+def context(
+    prompt: Annotated[str, typer.Argument(help="A message, or - for standard input.")],
+    as_json: AsJson = False,
+) -> None:
+    """Print what automatic recall would inject for a message, with the pins and rules."""
+    fast_path.context(prompt, as_json)
+
+
+@commands.command()
+def show(record_id: RecordId, as_json: AsJson = False) -> None:
+    """Show a record in full, with what it replaced and its revisions."""
+    with open_library() as library:
+        detail = library.show(record_id)
+        if as_json:
+            print_json(
+                record_json(detail.record)
+                | {
+                    "lineage": [record_json(memory) for memory in detail.lineage],
+                    "children": [record_json(memory) for memory in detail.children],
+                    "revisions": detail.revisions,
+                    "messages": [record_json(message) for message in detail.messages],
+                }
+            )
+        else:
+            _print_detail(library, detail)
+        if library.workspace.caller.is_agent:
+            with noting(library.workspace) as (trail, session):
+                trail.answered(session, detail_text(library, detail), opened=detail.record.id)
+
+
+@commands.command("list")
+def list_memories(
+    retired: Annotated[
+        bool, typer.Option("--retired", help="List the forgotten, superseded and expired instead.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List every live memory of this project, and the personal ones."""
+    with open_library() as library:
+        memories = library.memories(retired=retired)
+        if as_json:
+            print_json({"memories": [record_json(memory) for memory in memories]})
+        elif memories:
+            _print_hits(library.describe(memories), with_text=False)
+            say(counted(len(memories), "memory", "memories"))
+        else:
+            say("None here." if retired else 'No memories here yet. Try: afterword remember "..."')
+
+
+def _print_hits(hits: Sequence[Hit], *, with_text: bool) -> None:
+    print_table(
+        [*fast_path.HIT_HEADINGS, "Text" if with_text else "Title"],
+        [fast_path.hit_cells(hit, with_text=with_text) for hit in hits],
+    )
+
+
+def _print_detail(library: Library, detail: Detail) -> None:
+    record = detail.record
+    (hit,) = library.describe([record])
+    say(*([] if opens_with(hit.text, hit.title) else [hit.title, ""]), labelled(hit), "")
+    facts: dict[str, str | None] = {"Id": record.id, "Date": hit.date, "Trust": hit.trust}
+    facts |= {"State": ", ".join(dict.fromkeys([record.state, *hit.marks])), "Ref": record.ref}
+    if isinstance(record, Memory):
+        origin = record.provenance
+        facts |= {
+            "Kind": f"{record.kind}, {record.importance} importance",
+            "Scope": f"{record.scope}, task {record.task}" if record.task else record.scope,
+            "Other refs": ", ".join(record.refs),
+            "Tags": ", ".join(record.tags),
+            "Triggers": ", ".join(record.triggers),
+            "Files": ", ".join(map(str, record.anchors)),
+            "Parent": record.parent,
+            "Expires": f"{record.expires.astimezone():%Y-%m-%d %H:%M}" if record.expires else None,
+            "Written": f"by the {origin.author} through {origin.host}",
+            "Session": origin.session,
+            "Revisions": ", ".join(f"{x.action} {local_day(x.time)}" for x in detail.revisions),
+        }
+    elif isinstance(record, Message):
+        facts |= {"Said by": record.speaker or record.role, "Session": record.session}
+    elif isinstance(record, Excerpt):
+        facts |= {"Kind": record.kind, "Session": record.session, "Branch": record.branch}
+    print_table(["", ""], [[name, value] for name, value in facts.items() if value])
+    if detail.messages:
+        say("", "The conversation around it" if isinstance(record, Message) else "It came from")
+        _print_hits(library.describe(detail.messages), with_text=True)
+    for heading, related in (("Versions", detail.lineage), ("Children", detail.children)):
+        if related:
+            say("", heading)
+            _print_hits(library.describe(related), with_text=False)
+
+
+@commands.command()
+def graph(
+    entity: Annotated[
+        str | None, typer.Argument(metavar="[ENTITY]", help="A path, identifier, service or tag.")
+    ] = None,
+    depth: Annotated[int, typer.Option(min=1, max=MAX_GRAPH_DEPTH, help="How many hops.")] = 1,
+    link: Annotated[
+        str | None, typer.Option(metavar="OTHER", help="Draw an edge to this entity.")
+    ] = None,
+    relation: Annotated[str, typer.Option("--as", help="What that edge means.")] = "relates to",
+    unlink: Annotated[
+        str | None, typer.Option(metavar="OTHER", help="Remove your edges to this entity.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what an entity is connected with, or the entities that are named most."""
+    if (link or unlink) and not entity:
+        raise typer.BadParameter("an edge starts at an entity", param_hint="ENTITY")
+    with open_library() as library:
+        if entity and link:
+            library.connect(entity, relation, link)
+        if entity and unlink:
+            library.disconnect(entity, unlink)
+        found = library.graph(entity, depth)
+    if as_json:
+        print_json(found)
+        return
+    if not entity and found.entities:
+        print_table(["Records", "Entity"], [[f"{x.records:,}", x.name] for x in found.entities])
+    rows = [[x.source, x.relation, x.target, basis_of(x, "you")] for x in found.edges]
+    if rows:
+        print_table(["From", "Relation", "To", "Basis"], rows, wrap=2)
+    elif entity or not found.entities:
+        say("Nothing is connected with it." if entity else "No memory or page names an entity yet.")

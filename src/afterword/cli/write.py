@@ -1,0 +1,316 @@
+"""Commands that change memories."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afterword.api.library import Library
+from afterword.cli.backups import report_remnants
+from afterword.cli.common import (
+    AsJson,
+    RecordId,
+    Yes,
+    confirm_erasing,
+    describe_project,
+    open_library,
+    print_leftovers,
+)
+from afterword.cli.output import print_json, record_json, say
+from afterword.cli.stdin import text_or_stdin
+from afterword.errors import NotFound, Refused
+from afterword.records import Importance, Kind, Outcome, Placement
+from afterword.text.display import counted
+
+if TYPE_CHECKING:
+    from afterword.history.retention import Removal
+    from afterword.maintenance.backups import Remnant
+    from afterword.memory.purge_quotes import Quote
+
+commands = typer.Typer()
+
+Title = Annotated[str | None, typer.Option(help="A short statement of the fact.")]
+KindOption = Annotated[Kind | None, typer.Option(case_sensitive=False, help="What sort it is.")]
+Parent = Annotated[
+    str | None, typer.Option(metavar="ID", help="The memory or topic to file it under.")
+]
+Supersedes = Annotated[str | None, typer.Option(metavar="ID", help="The memory that it replaces.")]
+ImportanceOption = Annotated[Importance | None, typer.Option(help="How much it matters.")]
+Pinned = Annotated[bool | None, typer.Option("--pin/--unpin", help="Inject it in every session.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. Repeat for more.")]
+Triggers = Annotated[
+    list[str] | None, typer.Option("--trigger", help="Another word to find it by. Repeat for more.")
+]
+Anchors = Annotated[
+    list[str] | None,
+    typer.Option("--anchor", metavar="FILE", help="A file that it is about. Repeat for more."),
+]
+Expires = Annotated[
+    str | None, typer.Option(metavar="DATE", help="The last day on which it holds.")
+]
+
+Target = Annotated[
+    str | None, typer.Argument(metavar="[ID]", help="An id, or its first characters.")
+]
+Session = Annotated[
+    str | None, typer.Option(metavar="ID", help="A whole session, by its id or a message's.")
+]
+Whole = Annotated[bool, typer.Option("--project", help="All of this project's memory and history.")]
+
+_MAX_LISTED = 10
+_VERBS = {"duplicate": "Already stored as", "pending": "Proposed", "held": "Held"}
+
+
+@commands.command()
+def remember(
+    text: Annotated[str, typer.Argument(help="The fact, or - to read it from standard input.")],
+    title: Title = None,
+    kind: KindOption = None,
+    personal: Annotated[bool, typer.Option("--personal", help="Use it in every project.")] = False,
+    parent: Parent = None,
+    supersedes: Supersedes = None,
+    importance: ImportanceOption = None,
+    pinned: Pinned = None,
+    tags: Tags = None,
+    triggers: Triggers = None,
+    anchors: Anchors = None,
+    expires: Expires = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a fact."""
+    with open_library() as library:
+        outcome = library.remember(
+            text_or_stdin(text),
+            title=title,
+            kind=kind,
+            personal=personal,
+            parent=parent,
+            supersedes=supersedes,
+            importance=importance,
+            pinned=pinned,
+            tags=tags,
+            triggers=triggers,
+            anchors=anchors,
+            expires=expires,
+        )
+        report(library, outcome, as_json)
+
+
+@commands.command()
+def update(
+    record_id: RecordId,
+    text: Annotated[str | None, typer.Option(help="The new text, or - for standard input.")] = None,
+    title: Title = None,
+    kind: KindOption = None,
+    personal: Annotated[
+        bool | None, typer.Option("--personal/--project", help="Move it to that scope.")
+    ] = None,
+    parent: Parent = None,
+    supersedes: Supersedes = None,
+    importance: ImportanceOption = None,
+    pinned: Pinned = None,
+    tags: Tags = None,
+    triggers: Triggers = None,
+    anchors: Anchors = None,
+    expires: Expires = None,
+    place: Annotated[Placement | None, typer.Option(help="How to settle a held memory.")] = None,
+    targets: Annotated[
+        list[str] | None, typer.Option("--target", metavar="ID", help="The memory for --place.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a memory. Its earlier revisions are kept."""
+    if targets and not place:
+        raise typer.BadParameter("it goes with --place", param_hint="--target")
+    with open_library() as library:
+        change = partial(library.place, record_id, place, targets or ()) if place else None
+        outcome = (change or partial(library.update, record_id))(
+            text=text and text_or_stdin(text),
+            title=title,
+            kind=kind,
+            personal=personal,
+            parent=parent,
+            supersedes=supersedes,
+            importance=importance,
+            pinned=pinned,
+            tags=tags,
+            triggers=triggers,
+            anchors=anchors,
+            expires=expires,
+        )
+        report(library, outcome, as_json)
+
+
+@commands.command()
+def forget(
+    record_id: Target = None,
+    session: Session = None,
+    project: Whole = False,
+    as_json: AsJson = False,
+) -> None:
+    """Stop recalling a record, a session or this project. `restore` or `undo` brings it back."""
+    _require_one(record_id, session, project)
+    with open_library() as library:
+        if record_id:
+            report(library, library.forget(record_id), as_json)
+        else:
+            report_removal("forgotten", library.history.forget(session), as_json)
+
+
+@commands.command()
+def restore(record_id: RecordId, as_json: AsJson = False) -> None:
+    """Bring back a record that was forgotten, superseded or rejected, or has expired."""
+    with open_library() as library:
+        report(library, library.restore(record_id), as_json)
+
+
+@commands.command()
+def undo(
+    record_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Undo the latest change to this memory.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take back the latest change in this project. Repeat to go further back."""
+    with open_library() as library:
+        records = library.undo(record_id)
+        if as_json:
+            print_json({"undone": [record_json(x) for x in records], "stays": records.stays})
+            return
+        say(f"Undid a change to {counted(len(records), 'record')}:")
+        for record, hit in zip(records, library.describe(records[:_MAX_LISTED]), strict=False):
+            say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
+        print_leftovers(
+            "The import also brought these, which stay until you remove them:", records.stays
+        )
+
+
+# The parser's own complaint about an extra argument would repeat it, and it may be a secret.
+@commands.command(context_settings={"allow_extra_args": True})
+def purge(
+    context: typer.Context,
+    record_id: Target = None,
+    session: Session = None,
+    project: Whole = False,
+    text: Annotated[
+        bool,
+        typer.Option(
+            "--text", help="A text in all projects, read from a prompt or standard input."
+        ),
+    ] = False,
+    allow: Annotated[
+        bool, typer.Option("--allow", help="With --text, stop keeping a purged text out.")
+    ] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a record with all its revisions, a session, this project or a text, for good."""
+    if text and not (session or project):
+        from afterword.cli import purge_text
+
+        if record_id:
+            raise typer.BadParameter(purge_text.NO_ARGUMENT)
+        with open_library() as library:
+            purge_text.run(library, allow=allow, yes=yes, as_json=as_json)
+        return
+    if text or allow or context.args:
+        raise typer.BadParameter("give one of ID, --session, --project and --text")
+    _require_one(record_id, session, project)
+    with open_library() as library:
+        if not record_id:
+            what = (
+                f"The session {session}, with the memories that you typed in it"
+                if session
+                else describe_project(library.workspace)
+            )
+            confirm_erasing(library, what, yes)
+            removal = library.history.purge(session)
+            report_removal("purged", removal, as_json, library.remnants())
+            return
+        if not (yes or library.workspace.caller.is_agent):
+            (hit,) = library.describe([library.show(record_id).record])
+            also = (
+                f"The messages that {'it quotes' if hit.parts else 'repeat its text'} go with it."
+            )
+            confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
+        _purge_record(library, record_id, as_json)
+
+
+def _purge_record(library: Library, record_id: str, as_json: bool) -> None:
+    text, words = "", library.quotations_of(record_id)
+    # Whether it may be purged is for the purge to say. What is purged already cannot be shown.
+    with suppress(NotFound, Refused):
+        text = library.show(record_id).record.text
+    tombstone = library.purge(record_id)
+    quotes, remnants = library.still_quoting(words), library.remnants()
+    if as_json:
+        similar = library.describe(library.holding(text))
+        beside = {"similar": similar, "note": None, "quotes": quotes, "copies": remnants}
+        print_json({"status": "purged", **record_json(tombstone), **beside})
+        return
+    (hit,) = library.describe([tombstone])
+    say(f"Purged {hit.short_id}")
+    _report_quotes(quotes)
+    report_remnants(remnants)
+
+
+def _report_quotes(quotes: "Sequence[Quote]") -> None:
+    for each in quotes[:_MAX_LISTED]:
+        place = f"in {each.project}" if each.project else "personal"
+        say(f"Some of its text is also in {each.name}  ({each.kind}, {place})")
+    if len(quotes) > _MAX_LISTED:
+        say(f"It is in {counted(len(quotes) - _MAX_LISTED, 'more record')}, in part.")
+    if quotes:
+        say(
+            "A memory may have it only in a revision; see `afterword log ID`. Purge each in its "
+            "project, or erase some words everywhere with `afterword purge --text`."
+        )
+
+
+def report_removal(
+    status: str, removal: "Removal", as_json: bool, remnants: "list[Remnant] | None" = None
+) -> None:
+    if as_json:
+        counts = {"memories": removal.memories, "messages": removal.messages}
+        left = {} if remnants is None else {"quotes": removal.quotes, "copies": remnants}
+        print_json({"status": status, **counts, **left})
+    else:
+        memories = counted(removal.memories, "memory", "memories")
+        say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
+        _report_quotes(removal.quotes)
+        if remnants:
+            report_remnants(remnants)
+
+
+def _require_one(record_id: str | None, session: str | None, project: bool) -> None:
+    if sum(map(bool, (record_id, session, project))) != 1:
+        raise typer.BadParameter("give one of ID, --session and --project")
+
+
+def report(library: Library, outcome: Outcome, as_json: bool) -> None:
+    record = record_json(outcome.record)
+    (hit,) = library.describe([outcome.record])
+    if library.workspace.caller.is_agent and outcome.status in ("pending", "forgotten"):
+        # An agent may not read what is forgotten, which a proposal to restore would repeat.
+        record, hit = {"id": outcome.id}, replace(hit, title="")
+    if as_json:
+        print_json(
+            {"status": outcome.status, **record, "similar": outcome.similar, "note": outcome.note}
+        )
+        return
+    verb = _VERBS.get(outcome.status, outcome.status.capitalize())
+    say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
+    is_held = outcome.status == "held"
+    for each in outcome.similar:
+        say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")
+    if is_held:
+        say(
+            f"Settle it: afterword update {hit.short_id} --place update|merge|attach|distinct "
+            "[--target ID]. Left alone, it is stored as distinct in ten minutes."
+        )
+    elif outcome.similar:
+        older = outcome.similar[0].short_id
+        say(f"If it replaces one: afterword update {hit.short_id} --supersedes {older}")

@@ -1,0 +1,41 @@
+"""Decides where a process gets its vectors from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Protocol
+
+from afterword.embedding.installed import InstalledModel
+from afterword.embedding.socket_path import Address
+
+Use = Literal["own", "share", "borrow"]
+"""A command loads its own model, engines share one, and a hook can only borrow theirs."""
+
+
+class AnyEncoder(Protocol):
+    """See `Encoder`."""
+
+    @property
+    def ready(self) -> bool: ...
+
+    def start(self) -> None: ...
+
+    def encode(self, texts: Sequence[str], *, max_tokens: int, timeout: float) -> list[bytes]: ...
+
+    def close(self) -> None: ...
+
+
+def open_encoder(
+    model: InstalledModel, use: Use, sockets: Path, *, idle_seconds: float
+) -> AnyEncoder:
+    address = Address.of(model, sockets)
+    if use == "borrow":
+        from afterword.embedding.socket_client import Borrower
+
+        return Borrower(address, model.dimensions)
+    if use == "share" and address:
+        from afterword.embedding.shared import SharedEncoder
+
+        return SharedEncoder(model, address, idle_seconds=idle_seconds)
+    from afterword.embedding.client import Encoder
+
+    return Encoder(model, idle_seconds=idle_seconds)

@@ -1,0 +1,73 @@
+"""The child process: `python -m afterword.embedding.worker FOLDER IDLE_SECONDS`."""
+
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import IO, NoReturn
+
+from afterword.embedding.dependencies import NO_TELEMETRY
+from afterword.embedding.protocol import GREETING, Frame, Kind, read_frame, write_frame
+
+
+def main() -> NoReturn:
+    os.environ.update(NO_TELEMETRY)
+    # Ctrl-C reaches the whole process group; what it means is for the parent to decide.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    incoming, outgoing = _private_pipes()
+    requests: queue.SimpleQueue[Frame] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(incoming, requests), daemon=True).start()
+    try:
+        outgoing.write(GREETING)
+        outgoing.flush()
+        _serve(Path(sys.argv[1]), float(sys.argv[2]), requests, outgoing)
+    except Exception as error:  # noqa: BLE001 - top level; onnxruntime's errors share no base
+        reason = f"{type(error).__name__}: {error}".encode(errors="replace")
+        write_frame(outgoing, Frame(Kind.FAILED, body=reason[:500]))
+    finally:
+        # A normal exit would wait for the lock of the pipe that the other thread is reading.
+        os._exit(0)
+
+
+def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the protocol off the standard streams, where any library may print."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for standard in (0, 1, 2):
+        os.dup2(nothing, standard)
+    os.close(nothing)
+    return pipes
+
+
+def _receive(pipe: IO[bytes], requests: queue.SimpleQueue[Frame]) -> NoReturn:
+    """Ends the process when the parent's end closes, even in the middle of a load."""
+    try:
+        while frame := read_frame(pipe):
+            requests.put(frame)
+    finally:
+        os._exit(0)
+
+
+def _serve(
+    folder: Path, idle_seconds: float, requests: queue.SimpleQueue[Frame], pipe: IO[bytes]
+) -> None:
+    # Imported late: the pipes, the environment and the watch on the parent come first.
+    from afterword.embedding.inference import LoadedModel
+
+    model = LoadedModel(folder)
+    write_frame(pipe, Frame(Kind.READY))
+    while True:
+        try:
+            request = requests.get(timeout=min(idle_seconds, threading.TIMEOUT_MAX))
+        except queue.Empty:
+            write_frame(pipe, Frame(Kind.IDLE))
+            return
+        texts, max_tokens = json.loads(request.body)
+        write_frame(pipe, Frame(Kind.VECTORS, request.serial, model.encode(texts, max_tokens)))
+
+
+if __name__ == "__main__":
+    main()

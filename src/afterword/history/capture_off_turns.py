@@ -1,0 +1,54 @@
+"""Marks the turns of a period in which capture is off, before it ends.
+
+A harvest goes by the turns' times, and a clock that was wrong could put one after that end.
+"""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.history import harvest, logs, project_assignment
+from afterword.history.capture_off_messages import add_mark, mark_of, read_marks
+from afterword.runtime import Runtime
+from afterword.store.projects.settings import OVERALL
+
+# Reading all the logs of a long period would take long, and most clocks are wrong by hours.
+_RECENT_SECONDS = 24 * 3600
+_TOLERANCE_SECONDS = 60
+
+
+def mark_off_turns(runtime: Runtime) -> None:
+    with runtime.database.reading() as tables:
+        projects = (OVERALL, *tables.switches.projects())
+        if all(tables.switches.timeline(each).modes[-1] != "off" for each in projects):
+            return
+    for path in (x for host in logs.log_folders() for x in harvest.logs_of(host)):
+        with suppress(OSError, InvalidInput):
+            if path.stat().st_mtime > time.time() - _RECENT_SECONDS:
+                _mark_log(runtime, path)
+
+
+def _mark_log(runtime: Runtime, path: Path) -> None:
+    items = logs.read_log(path)
+    if not isinstance(header := next(items, None), logs.Header):
+        return
+    place = project_assignment.place_of_log(runtime, header, path)
+    with runtime.database.reading() as tables:
+        timeline = tables.switches.timeline(tables.resolver.own_project(place))
+    if timeline.modes[-1] != "off":
+        return
+    said = [each for each in items if isinstance(each, logs.Said)]
+    # The clock that dated the last message also dated the file, unless the log was made up.
+    if (
+        said
+        and said[-1].time.timestamp() <= project_assignment.last_written(path) + _TOLERANCE_SECONDS
+    ):
+        known = read_marks(runtime.locations)
+        for each in said:
+            if (
+                each.role == "user"
+                and timeline.at(each.time) == "off"
+                and mark_of(each) not in known
+            ):
+                add_mark(runtime.locations, each)

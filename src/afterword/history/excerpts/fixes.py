@@ -1,0 +1,124 @@
+"""Fixes: a shell command that failed, and the variant or the step that made it work."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from afterword.history.excerpts.rounds import Round, excerpt_of
+from afterword.records import Action, Excerpt, ExcerptKind, Message, Part, Role
+from afterword.text.exit_status import INSPECTS
+from afterword.text.passages import abridged
+
+_MOST_ACTIONS_BETWEEN = 8
+_MOST_STEPS = 2
+_COMMAND_TOKENS = 50
+_ERROR_TOKENS = 45
+_MOST_DROPPED_WORDS = 2
+_MOST_WRAPPER_WORDS = 6
+_TASK = r"test|build|lint|migrat|install|deploy|bench|format|flash|gen|check|serve|dev"
+_TARGET = r"^[^-=]*(?:[^.=]/|\.\w{1,4}$)[^=]*$"
+# These skip the check that failed, or run only a part of it.
+_EVADES = r"--no-verify|-DskipTests|--skip-?tests?|-run|-k|--grep|--testNamePattern|--deselect"
+_EDITS_IN_PLACE = r"\b(?:python3?|node|perl) +(?:-[ce]|-? *<<)|\bsed -i|\bgit (?:stash|apply)\b"
+_SEPARATOR = r"&&|\|\||;|\n"
+_WORD = r"""[^\s"']+"""
+_SETTINGS_FILE = r"""(?ix)
+    (?:^|/)(?:\.[\w.-]+|Makefile|Dockerfile[\w.-]*|[\w.-]*config[\w.-]*|requirements[\w.-]*)$
+    |\.(?:toml|ya?ml|ini|cfg|conf|env|properties|gradle|kts|lock)$|(?:^|/)(?:package\.json|pom\.xml)$"""
+
+
+class _Step(NamedTuple):
+    round: int
+    message: Message
+    action: Action
+    words: tuple[str, ...]
+    """Of a command, without the parts that only look."""
+
+
+def fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
+    """Each has the time of the round in which the command worked."""
+    steps = [
+        _Step(number, message, action, _words(action.text) if action.kind == "command" else ())
+        for number, each in enumerate(rounds)
+        for message, action in each.actions
+    ]
+    steps = [step for step in steps if step.words or step.action.kind == "edit"]
+    used: set[int] = set()
+    for at, failed in enumerate(steps):
+        if not (failed.words and failed.action.outcome == "failed" and failed.action.error):
+            continue
+        later = steps[at + 1 : at + 2 + _MOST_ACTIONS_BETWEEN]
+        remedy = _remedy(failed, [step for step in later if step.round <= failed.round + 1])
+        if remedy and id(remedy[-1]) not in used:
+            used.add(id(remedy[-1]))
+            parts = [
+                Part(Role.FAILED, abridged(failed.action.text, _COMMAND_TOKENS)),
+                Part(Role.ERROR, abridged(failed.action.error, _ERROR_TOKENS)),
+                *map(_part, remedy),
+            ]
+            quoted = [step.message for step in (failed, *remedy)]
+            yield excerpt_of(ExcerptKind.FIX, parts, quoted, rounds[remedy[-1].round].time)
+
+
+def _remedy(failed: _Step, later: Sequence[_Step]) -> list[_Step]:
+    """The steps that made the difference. None if that was a change to the code, or chance."""
+    between: list[_Step] = []
+    uncertain = 0
+    for step in later:
+        if step.action.outcome in ("ok", "unknown") and _changes_code(step.action):
+            return []
+        uncertain += step.action.outcome == "unknown" and step.words != failed.words
+        if step.action.outcome != "ok":
+            continue
+        if step.words == failed.words:
+            return between if len(between) + uncertain <= _MOST_STEPS else []
+        if step.words and _is_variant(failed.words, step.words, is_next=step is later[0]):
+            return [*between, step] if len(between) < _MOST_STEPS else [step]
+        between.append(step)
+    return []
+
+
+def _changes_code(action: Action) -> bool:
+    if action.kind == "edit":
+        return not re.search(_SETTINGS_FILE, action.text)
+    return re.search(_EDITS_IN_PLACE, action.text) is not None
+
+
+def _is_variant(failed: Sequence[str], worked: Sequence[str], *, is_next: bool) -> bool:
+    """Whether it does the same in another way, and not less of it or something else."""
+    added = [word for word in worked if word not in failed]
+    removed = [word for word in failed if word not in worked]
+    if any(re.fullmatch(_EVADES, word) for word in (worked if removed else added)):
+        return False
+    if _tasks(failed) and _tasks(worked) and not _tasks(failed) & _tasks(worked):
+        return False
+    if not added:
+        return len(removed) <= _MOST_DROPPED_WORDS and len(removed) < len(worked)
+    if all(any(re.search(_TARGET, word) for word in each) for each in (added, removed)):
+        return False
+    if len(removed) <= len(failed) / 2:
+        return True
+    # A script or a wrapper, tried at once in its place, shares only the name of the task.
+    is_other_program = failed[0] != worked[0] and len(worked) <= _MOST_WRAPPER_WORDS
+    return is_next and is_other_program and bool(_tasks(failed) & _tasks(worked))
+
+
+def _tasks(words: Sequence[str]) -> set[str]:
+    return set(re.findall(_TASK, " ".join(words).lower()))
+
+
+def _part(step: _Step) -> Part:
+    role = Role.EDITED if step.action.kind == "edit" else Role.WORKED
+    return Part(role, abridged(step.action.text, _COMMAND_TOKENS))
+
+
+@lru_cache(maxsize=256)  # A session runs the same commands again and again.
+def _words(command: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for part in re.split(_SEPARATOR, command):
+        # What a command's output is piped through does not decide whether it works.
+        program = re.split(r"\s\|\s", part)[0].replace("2>&1", "").strip()
+        if not re.match(INSPECTS, program):
+            found += re.findall(_WORD, program)
+    return tuple(found)

@@ -1,0 +1,76 @@
+"""Hand-offs: where a session stopped."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from afterword.history.excerpts.exchanges import problem_of
+from afterword.history.excerpts.rounds import Round, excerpt_of, metadata_of
+from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
+from afterword.text.display import estimate_tokens
+from afterword.text.open_items import is_finished_by, split_open_items
+from afterword.text.passages import abridged
+from afterword.text.small_talk import is_chatter
+
+LAST_ROUNDS = 4
+_TASK_TOKENS = 30
+_DONE_TOKENS = 50
+_ITEM_TOKENS = 60
+_MOST_ITEMS = 4
+_MOST_FILES = 4
+_LEAST_REPORT_TOKENS = 15
+
+
+def hand_off(rounds: Sequence[Round]) -> Excerpt | None:
+    """`rounds` ends with the session's last."""
+    recent = [each for each in rounds if each.replies][-LAST_ROUNDS:]
+    if not recent:
+        return None
+    branch = metadata_of(recent[-1].replies[-1]).branch
+    recent = [each for each in recent if metadata_of(each.replies[-1]).branch == branch]
+    reports = [each for each in recent if _is_report(each)]
+    source, unfinished = _open_items(recent)
+    items, paths = list(dict.fromkeys(unfinished))[-_MOST_ITEMS:], _edited(recent)
+    last = (reports or recent)[-1]
+    # A script that only asked something is nobody's work in hand.
+    if not (items or paths or (reports and not last.is_scripted)):
+        return None
+    asked = [x for x in recent if x.time <= last.time and x.typed and not is_chatter(x.typed)]
+    task = asked[-1] if asked and not last.is_scripted else None
+    done, _ = split_open_items(last.answer)
+    parts = [
+        *(problem_of(task, _TASK_TOKENS) if task else ()),
+        Part(Role.ASSISTANT, abridged(" ".join(done), _DONE_TOKENS)),
+        *(Part(Role.OPEN, abridged(item, _ITEM_TOKENS)) for item in items),
+        Part(Role.EDITED, ", ".join(paths)),
+    ]
+    sources = (task and task.prompt, last.replies[-1], source if items else None, *paths.values())
+    ids = {each.id for each in sources if each}
+    quoted = [message for each in recent for message in each.messages if message.id in ids]
+    return excerpt_of(ExcerptKind.HAND_OFF, parts, quoted, recent[-1].replies[-1].time)
+
+
+def _is_report(current: Round) -> bool:
+    """False for the reply to "commit" or "thanks"."""
+    is_chore = current.is_chore and not split_open_items(current.answer)[1]
+    return not is_chore and sum(map(estimate_tokens, current.answer)) >= _LEAST_REPORT_TOKENS
+
+
+def _open_items(recent: Sequence[Round]) -> tuple[Message | None, list[str]]:
+    """The latest reply that names any, and those that no later one reports as done."""
+    for at in reversed(range(len(recent))):
+        if items := split_open_items(recent[at].answer)[1]:
+            later = ["\n".join(each.answer) for each in recent[at + 1 :]]
+            left = [x for x in items if not any(is_finished_by(x, text) for text in later)]
+            return recent[at].replies[-1], left
+    return None, []
+
+
+def _edited(recent: Sequence[Round]) -> dict[str, Message]:
+    """The latest paths, each with a message that names it."""
+    edits = [
+        (x.text, message)
+        for each in recent
+        for message, x in each.actions
+        if x.kind == "edit" and x.outcome in ("ok", "unknown")
+    ]
+    return dict(islice(dict(reversed(edits)).items(), _MOST_FILES))

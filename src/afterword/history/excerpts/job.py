@@ -1,0 +1,105 @@
+"""Brings the excerpts up to date with history."""
+
+import math
+import time
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from afterword.history.excerpts import discussions, handoffs
+from afterword.history.excerpts.exchanges import exchanges, instructions
+from afterword.history.excerpts.fixes import fixes
+from afterword.history.excerpts.rounds import Round, rounds_of
+from afterword.recall.excerpts.priors import prior_of
+from afterword.records import Excerpt, ExcerptKind, Message
+from afterword.store.database import Database
+from afterword.store.history.doc_id import USER_BIT
+from afterword.store.history.excerpts import Indexed, StaleSession, terms_of
+from afterword.store.tables import Tables
+
+# Short transactions, so that a running host can write in between.
+_BATCH_EXCERPTS = 600
+_MOST_PROMPTS = 300
+
+
+class _Window(NamedTuple):
+    """The part of a session that is derived again, after some rounds of context."""
+
+    messages: list[Message]
+    since: float
+    until: float | None
+    is_whole: bool
+
+
+def catch_up(database: Database, seconds: float = math.inf) -> None:
+    """The latest to change first. After `seconds` no other is begun. Raises LibraryError."""
+    deadline = time.monotonic() + seconds
+    waiting: list[StaleSession] = []
+    has_more = True
+    while waiting or has_more:
+        if not waiting:
+            with database.reading() as tables:
+                waiting, has_more = tables.excerpts.stale_sessions(), False
+            if not waiting:
+                return
+        batch = list(_batch(database, waiting, deadline))
+        with database.writing() as tables, tables.excerpts.index.gathering():
+            for session, window, found in batch:
+                tables.excerpts.replace_session(session, found, window.since, window.until)
+                has_more |= window.until is not None
+        if time.monotonic() > deadline:
+            return
+
+
+def indexed(excerpt: Excerpt) -> Indexed:
+    if excerpt.kind is ExcerptKind.HAND_OFF:
+        return Indexed(excerpt, ())
+    return Indexed(replace(excerpt, prior=prior_of(excerpt, None)), terms_of(excerpt.text))
+
+
+def _batch(
+    database: Database, waiting: list[StaleSession], deadline: float
+) -> Iterator[tuple[StaleSession, _Window, list[Indexed]]]:
+    """Takes sessions off `waiting`. The slow work is done without the lock."""
+    size = 0
+    while waiting and size < _BATCH_EXCERPTS and (not size or time.monotonic() < deadline):
+        session = waiting.pop(0)
+        with database.reading() as tables:
+            window = _window(tables, session)
+        found = [indexed(each) for each in _derive(window) if each.parts]
+        size += len(found) + 1
+        yield session, window, found
+
+
+def _window(tables: Tables, session: StaleSession) -> _Window:
+    timeline = tables.messages.timeline(session.number)
+    prompts = [moment for moment, doc in timeline if doc & USER_BIT]
+    at = bisect_right(prompts, session.since)
+    # From the round before, which a new message may continue.
+    since = prompts[at - 2] if at >= 2 else -math.inf
+    until = next((x for x in prompts[at + _MOST_PROMPTS :] if x > session.since), None)
+    is_whole = len(prompts) <= discussions.MOST_ROUNDS
+    context = at - 2 - handoffs.LAST_ROUNDS
+    start = -math.inf if is_whole or context < 0 else prompts[context]
+    docs = [doc for moment, doc in timeline if start <= moment < (until or math.inf)]
+    messages = tables.messages.by_docs(docs)
+    return _Window([messages[doc] for doc in docs], since, until, is_whole)
+
+
+def _derive(window: _Window) -> Iterator[Excerpt]:
+    rounds = rounds_of(window.messages)
+    yield from (each for each in fixes(rounds) if each.time.timestamp() >= window.since)
+    yield from _of_each_round(rounds, window.since)
+    if window.is_whole and (found := discussions.discussion(rounds)):
+        yield found
+    if window.until is None and (found := handoffs.hand_off(rounds)):
+        yield found
+
+
+def _of_each_round(rounds: Sequence[Round], since: float) -> Iterator[Excerpt]:
+    for previous, current in zip([None, *rounds], rounds, strict=False):
+        if current.time.timestamp() >= since:
+            stated = instructions(current)
+            yield from stated
+            yield from exchanges(current, previous, stated)

@@ -1,0 +1,137 @@
+"""How Claude Code and Codex differ, and what each takes as an answer."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.recall.token_budget import Limit
+from afterword.runtime import CLAUDE_SESSION
+from afterword.text.display import shortened
+from afterword.text.prompt_directives import typed_words
+
+Output = dict[str, object]
+
+_CAUSE_CHARACTERS = 500
+_OPENING_BYTES = 1024 * 1024
+
+
+class Dialect:
+    """Claude Code's, which came first."""
+
+    host = "claude-code"
+    has_server_rules = True
+    """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
+    cap = Limit(code_units=9500)
+    """Past 10,000 the model gets only the start. The rest is for lines on faults and the model."""
+
+    def is_interactive(self, log: Path | None) -> bool:
+        # `claude -p` and the SDKs name themselves sdk-cli, sdk-ts and so on.
+        entry = os.environ.get("CLAUDE_CODE_ENTRYPOINT")
+        return entry in ("cli", "claude-vscode", "claude-desktop")
+
+    def is_scripted(self, log: Path | None) -> bool:
+        return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+
+    def is_subagent(self, log: Path | None) -> bool:
+        """Beyond what the event's `agent_id` says."""
+        return False
+
+    def start(self, log: Path | None) -> str | None:
+        """The folder in which the session began. The event's `cwd` follows the agent's `cd`."""
+        if (folder := os.environ.get("CLAUDE_PROJECT_DIR")) or not (log and log.is_file()):
+            return folder
+        from afterword.history.logs.reader import header_of
+
+        return header.cwd if (header := header_of(log)) else None
+
+    def name_session(self, session: str) -> None:
+        """Have the agent's shell say which session it is in. Only at a session's start."""
+        import shlex
+
+        if path := os.environ.get("CLAUDE_ENV_FILE"):
+            with suppress(OSError), Path(path).open("a", encoding="utf-8") as file:
+                file.write(f"export {CLAUDE_SESSION}={shlex.quote(session)}\n")
+
+    def words(self, prompt: str) -> str:
+        """The person's own part of a prompt, as capture will read it."""
+        return typed_words(prompt)
+
+    def go_on(self, text: str) -> Output:
+        return context("Stop", text)
+
+
+class Codex(Dialect):
+    host = "codex"
+    has_server_rules = False
+    cap = Limit(bytes=9600, tokens=2400)
+
+    def is_interactive(self, log: Path | None) -> bool:
+        return _source(log) in ("cli", "vscode")
+
+    def is_scripted(self, log: Path | None) -> bool:
+        return _source(log) == "exec"
+
+    def is_subagent(self, log: Path | None) -> bool:
+        # Most sources are plain words, and the log readers are slow to import.
+        if not (log and re.search(rb'"source":\s*\{', _opening(log))):
+            return False
+        from afterword.history.logs.codex import is_subagent_source
+
+        return is_subagent_source(_source(log))
+
+    def start(self, log: Path | None) -> str | None:
+        # Only the one string is parsed, since the log readers are slow to import.
+        found = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', _opening(log)) if log else None
+        with suppress(ValueError):
+            return json.loads(found[1]) if found else None
+        return None
+
+    def name_session(self, session: str) -> None:
+        """Codex does that itself."""
+
+    def words(self, prompt: str) -> str:
+        if not (prompt := super().words(prompt)).startswith("#"):
+            return prompt
+        from afterword.history.logs.codex import request_in
+
+        return request_in(prompt)
+
+    def go_on(self, text: str) -> Output:
+        # This comes back as a prompt. The tag keeps it from being taken for the person's.
+        return {"decision": "block", "reason": f"<afterword-reminder>{text}</afterword-reminder>"}
+
+
+def find_dialect(words: Sequence[str]) -> Dialect:
+    for dialect in (Dialect(), Codex()):
+        if dialect.host in map(str.lower, words):
+            return dialect
+    raise InvalidInput("`afterword hook` takes the host's name: claude-code or codex.")
+
+
+def context(event: str, text: str) -> Output:
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+
+def unavailable(event: str, cause: str) -> Output:
+    """For the person, and before a turn for the model too. At a stop that would prolong it."""
+    notice = f"Memory: unavailable. {shortened(cause, _CAUSE_CHARACTERS)}"
+    return {"systemMessage": notice, **({} if event == "Stop" else context(event, notice))}
+
+
+def _opening(log: Path) -> bytes:
+    with suppress(OSError):
+        if log.is_file():
+            with log.open("rb") as file:
+                return file.readline(_OPENING_BYTES)
+    return b""
+
+
+def _source(log: Path | None) -> object:
+    from afterword.history.logs.fields import part
+    from afterword.history.logs.reader import first_row
+
+    return part(first_row(log), "payload").get("source") if log else None

@@ -1,0 +1,54 @@
+"""Tools, answers and questions in the form that MCP gives them."""
+
+from mcp import types
+
+from afterword.agent.tools.base import ANSWER_SCHEMA, Question, Tool
+from afterword.hosts.mcp.service import Reply
+from afterword.text.display import well_formed
+
+_AGREE = "confirm"
+
+
+def listed(tool: Tool) -> types.Tool:
+    properties = ANSWER_SCHEMA["properties"] | {"project": {"type": ["string", "null"]}}
+    return types.Tool(
+        name=tool.name,
+        title=tool.name.replace("_", " ").capitalize(),
+        description=tool.description,
+        input_schema=tool.parameters,
+        output_schema=ANSWER_SCHEMA | {"properties": properties},
+        annotations=types.ToolAnnotations(
+            read_only_hint=not tool.writes,
+            destructive_hint=tool.alters,
+            idempotent_hint=not tool.writes,
+            open_world_hint=tool.reaches_out,
+        ),
+        # Otherwise Claude Code hides a tool until the model thinks of searching for it.
+        _meta={"anthropic/alwaysLoad": True},
+    )
+
+
+def result(reply: Reply) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[types.TextContent(text=well_formed(reply.answer))],
+        structured_content={**reply.answer.data, "project": reply.project},
+    )
+
+
+def failure(message: str) -> types.CallToolResult:
+    content = types.TextContent(text=well_formed(message))
+    return types.CallToolResult(content=[content], is_error=True)
+
+
+def form(question: Question) -> types.ElicitRequest:
+    # Some clients accept a form with no fields by themselves, so agreeing takes a tick.
+    tick = {"type": "boolean", "title": "Yes. Otherwise it waits for `afterword review`"}
+    schema = {"type": "object", "properties": {_AGREE: tick}, "required": [_AGREE]}
+    params = types.ElicitRequestFormParams(message=question.reason, requested_schema=schema)
+    return types.ElicitRequest(params=params)
+
+
+def is_agreement(response: object) -> bool:
+    if not isinstance(response, types.ElicitResult) or response.action != "accept":
+        return False
+    return (response.content or {}).get(_AGREE) is True

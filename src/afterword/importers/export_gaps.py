@@ -1,0 +1,56 @@
+"""What a library has that its export lacks, with the command that sets each up again."""
+
+from collections.abc import Iterator
+
+from afterword.importers.native.edges_and_settings import travels
+from afterword.locations import Locations
+from afterword.memory.import_side_effects import Leftover, command_for
+from afterword.memory.read_transaction import Access
+from afterword.records import Scope
+from afterword.settings import OPTIONS
+from afterword.store.purge import tombstones
+from afterword.store.sync.state import Remote
+from afterword.store.tables import Tables
+from afterword.store.visibility import View
+
+
+def of_projects(access: Access, projects: list[str]) -> Iterator[Leftover]:
+    tables = access.tables
+    with_raw = {each.project for each in tables.exhibits.raw()}
+    for project in projects:
+        name = None if project == access.view.project else tables.projects.name(project)
+        for what, command in _of_project(tables, project, has_raw=project in with_raw):
+            yield Leftover(what, command, name)
+    if any(tables.uses.sessions(tables.projects.members(each)) for each in projects):
+        yield Leftover("the record of what sessions were shown, for `afterword audit`")
+
+
+def of_library(tables: Tables, locations: Locations) -> Iterator[Leftover]:
+    for ref in sorted(tables.vault.all()):
+        yield Leftover(f"the vault entry {ref}", command_for("vault", "set", ref))
+    for source in tables.passages.sources(View(None)):
+        yield Leftover("a bound folder", command_for("source", "add", source.path, "--personal"))
+    if Remote(tables.connection).binding():
+        yield Leftover("the sync with other devices", command_for("sync", "init", "TARGET"))
+    if locations.settings.exists():
+        yield Leftover(f"the settings in {locations.settings}")
+    purged = tombstones.read(tables)
+    if purged.tombstones or purged.values:
+        yield Leftover(
+            "the hashes behind the purges, so another file, or a log that was never read, can "
+            "bring that text back"
+        )
+
+
+def _of_project(tables: Tables, project: str, *, has_raw: bool) -> Iterator[tuple[str, str | None]]:
+    view = View(project, only=Scope.PROJECT)
+    for source in tables.passages.sources(view):
+        yield "a bound folder", command_for("source", "add", source.path)
+    for path, keys in tables.legacy.in_view(view).items():
+        sessions = (word for key in keys for word in ("--session", key))
+        yield "a bound legacy database", command_for("source", "add", path, *sessions)
+    for name in tables.switches.of(project):
+        if name in OPTIONS and not travels(name):
+            yield f"the setting {name}", command_for("config", "set", name, "VALUE", "--project")
+    if has_raw:
+        yield "raw evidence, which `afterword evidence` writes out", None

@@ -1,0 +1,86 @@
+"""basic-memory's notes: a memory for each, with its observations as children."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from afterword.importers import parsing
+from afterword.importers.items import Format, Item, LeftOut
+from afterword.importers.markdown_files import Page, find_pages, read_pages, split_front_matter
+from afterword.importers.parsing import word, words
+from afterword.memory.validation import MAX_TEXT_BYTES
+from afterword.text.chunking import sections
+
+_SAMPLED_PAGES = 50
+_RELATION_WORDS = 2
+# Neither a checkbox nor a link.
+_OBSERVATION = r"\s*[-*+]\s+\[(?![ xX-]\])([^\[\]]{1,60})\]\s+(\S.*)"
+_RELATION = r"\s*[-*+]\s+([^\[\]\s][^\[\]]{0,60})?\[\[([^\[\]]+)\]\]\s*(\(.*\))?"
+_TAG = r"(?<!\S)#([^\W\d][\w/-]*)"
+
+
+def _recognizes(path: Path) -> bool:
+    for file in islice(find_pages(path), _SAMPLED_PAGES):
+        front, body = split_front_matter(parsing.head(file))
+        # Static site generators have permalinks too.
+        if {"permalink", "type"} <= front.keys() and "layout" not in front:
+            return True
+        is_marked = "permalink" in front or path.name == "basic-memory"
+        is_marked |= bool(re.search(r"(?im)^#+ observations\b", body)) or "[[" in body
+        if is_marked and any(re.fullmatch(_OBSERVATION, x) for x in body.split("\n")):
+            return True
+    return False
+
+
+def _read(path: Path) -> Iterator[Item]:
+    for page in read_pages(path):
+        yield from [page] if isinstance(page, LeftOut) else _note(page)
+
+
+def _note(page: Page) -> Iterator[Item]:
+    title = word(page.front.get("title")) or page.path.stem
+    ref = word(page.front.get("permalink")) or page.path.name
+    # Its tools are there for a model to write with, and a note does not say who did.
+    common = {"trust": "agent", "ref": ref, **page.dates}
+    note, child = f"basic-memory:{page.name}", {"id": "basic-memory", **common}
+    memory = partial(parsing.memory, title=title, file=page.file)
+    prose: list[str] = []
+    found: list[Item] = []
+    is_code = False
+    for number, line in enumerate(map(str.rstrip, page.body.split("\n")), 1):
+        is_code ^= line.lstrip().startswith(("```", "~~~"))
+        if not is_code and (link := re.fullmatch(_RELATION, line)):
+            relation, target = (link[1] or "links_to").strip(' "'), link[2].partition("|")[0]
+            found.append(parsing.edge(page.place(number), title, relation, target))
+            # An edge cannot keep an aside, and a sentence that ends in a link must be recalled.
+            if link[3] or len(relation.split()) > _RELATION_WORDS:
+                prose.append(line)
+        elif not is_code and (fact := re.fullmatch(_OBSERVATION, line)):
+            category = fact[1].strip().lower()
+            # A tag stays in the text, where it can be a word of the sentence, or a colour.
+            row = {**child, "text": fact[2], "kind": parsing.kind(category), "parent": note}
+            tags = re.findall(_TAG, fact[2]) + [category] * (row["kind"] is None)
+            found += memory(page.place(number), row, tags=tags)
+        else:
+            prose.append(line)
+    # A heading with nothing left under it falls away.
+    parts = [(x.heading.rpartition(" > ")[2], x.text) for x in sections("\n".join(prose))]
+    pieces = [text if heading in ("", title) else f"{heading}\n{text}" for heading, text in parts]
+    whole = "\n\n".join(pieces) or title
+    first, *rest = [whole] if len(whole.encode()) <= MAX_TEXT_BYTES else pieces
+    row = {**common, "id": note, "text": first, "kind": parsing.kind(page.front.get("type"))}
+    yield from memory(page.name, row, tags=words(page.front.get("tags")))
+    for text in rest:
+        yield from memory(page.name, {**child, "text": text, "parent": note})
+    yield from found
+
+
+FORMAT = Format(
+    "basic-memory notes",
+    _recognizes,
+    lambda path, _: _read(path),
+    lambda: [Path.home() / "basic-memory"],
+    name="basic-memory",
+)

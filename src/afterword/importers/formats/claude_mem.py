@@ -1,0 +1,154 @@
+"""claude-mem: its database, and its JSON export."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.importers import parsing
+from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.parsing import Fields, fields, word
+from afterword.store.external import sqlite_import
+from afterword.text.prompt_directives import is_private
+
+_DATABASE = "claude-mem.db"
+_TABLES = {
+    "sessions": "sdk_sessions",
+    "observations": "observations",
+    "summaries": "session_summaries",
+    "prompts": "user_prompts",
+}
+_KINDS = {
+    "decision": "decision",
+    "bugfix": "failure",
+    **dict.fromkeys(("feature", "refactor", "change"), "progress"),
+}
+_SUMMARY_PARTS = ("Request", "Investigated", "Learned", "Completed", "Next steps", "Notes")
+
+_NO_TEXT = "[media prompt]"
+_FOLDER_VARIABLE = "CLAUDE_MEM_DATA_DIR"
+_SENSITIVE = "it waits for review, since claude-mem marked it as sensitive"
+
+_Placed = tuple[str, Fields] | LeftOut
+
+
+def _is_database(path: Path) -> bool:
+    file = _file(path)
+    is_ours = sqlite_import.is_database(file) and {
+        "observations",
+        "sdk_sessions",
+    } <= sqlite_import.tables(file)
+    return is_ours or (file.name == _DATABASE and file.is_file())
+
+
+def _file(path: Path) -> Path:
+    return path / _DATABASE if path.is_dir() else path
+
+
+def _read_database(path: Path) -> Iterator[Item]:
+    if "observations" not in (tables := sqlite_import.tables(file := _file(path))):
+        raise InvalidInput(f"{path} has no table of observations. Name claude-mem's database.")
+
+    def rows(table: str) -> Iterator[_Placed]:
+        for number, row in enumerate(sqlite_import.rows(file, table), 1):
+            yield f"{table} {word(row.get('id')) or number}", fields(row)
+
+    lists = {name: rows(table) for name, table in _TABLES.items() if table in tables}
+    return _items(lists, by_project=True)
+
+
+def _is_export(path: Path) -> bool:
+    start = parsing.head(path)
+    keys = parsing.json_keys(start)
+    is_ours = bool(keys & {"memorysessionid", "sdksessionid", "narrative", "summaries"})
+    return start.startswith("{") and "observations" in keys and is_ours
+
+
+def _read_export(path: Path) -> Iterator[Item]:
+    top = fields(parsing.read_json(path))
+    if "observations" not in top:
+        raise InvalidInput(f"{path} has no list of observations. Export it again.")
+    lists = {name: list(parsing.records(top.get(name, []), f"{name} entry")) for name in _TABLES}
+    names = (_project(x[1]) for each in lists.values() for x in each if not isinstance(x, LeftOut))
+    return _items(lists, by_project=parsing.spans_projects(names))
+
+
+def _items(lists: Mapping[str, Iterable[_Placed]], *, by_project: bool) -> Iterator[Item]:
+    sessions: dict[str, Fields] = {}
+    for name, listed in lists.items():
+        for each in listed:
+            if isinstance(each, LeftOut):
+                yield each
+                continue
+            place, record = each
+            session_id = word(record.get("contentsessionid") or record.get("claudesessionid"))
+            if name == "sessions":
+                sessions[session_id] = record
+                continue
+            session = sessions.get(session_id, {}) if session_id else {}
+            project = _project(record) or _project(session) if by_project else None
+            time = record.get("createdatepoch") or record.get("createdat")
+            if name != "prompts":
+                yield from _memory(place, name, record, time, project)
+            elif is_private(word(record.get("prompttext"))):
+                yield LeftOut(place, "the prompt is marked #private")
+            elif word(record.get("prompttext")) == _NO_TEXT:
+                yield LeftOut(place, "the prompt has no text")
+            elif by_project and project is None:
+                yield LeftOut(place, "the prompt's session, and so its project, is unknown")
+            else:
+                row = {"role": "user", "session": session_id, "host": "claude-mem"}
+                said = {"text": record.get("prompttext"), "time": time or session.get("startedat")}
+                yield Found(place, row | said, project=project)
+
+
+def _memory(
+    place: str, table: str, record: Fields, time: object, project: str | None
+) -> Iterator[Item]:
+    title, kind = record.get("title"), _KINDS.get(word(record.get("type")).lower())
+    if table == "summaries":
+        given = ((x, word(record.get(x.lower().replace(" ", "")))) for x in _SUMMARY_PARTS)
+        text = "\n".join(f"{part}: {said}" for part, said in given if said)
+        title, kind = word(record.get("request"))[:200], "progress"
+    else:
+        prose = (word(record.get(name)) for name in ("subtitle", "narrative", "text"))
+        facts = (f"- {fact}" for fact in parsing.listed(record.get("facts")))
+        text = "\n".join(filter(None, (*prose, *facts))) or word(title)
+        text = parsing.with_files(text, parsing.listed(record.get("filesmodified")))
+    if not text:
+        yield LeftOut(place, "the record is empty")
+        return
+    ref = f"claude-mem:{table}:{word(record.get('id'))}"
+    row = {"id": ref, "ref": ref, "text": text, "trust": "agent", "kind": kind, "created": time}
+    tags = parsing.listed(record.get("concepts"))
+    if word(record.get("type")).lower() == "sensitive":
+        row["trust"], tags = "pending", ["sensitive", *tags]
+        yield LeftOut(place, _SENSITIVE, "altered")
+    yield from parsing.memory(place, row, title=title, tags=tags, project=project)
+
+
+def _project(record: Fields) -> str | None:
+    return word(record.get("mergedintoproject") or record.get("project")) or None
+
+
+def _usual_places() -> list[Path]:
+    """Its folder is moved by a variable, or by the same name in its settings."""
+    usual = Path.home() / ".claude-mem"
+    folders = parsing.variable_path(_FOLDER_VARIABLE)
+    with suppress(InvalidInput, RuntimeError):
+        settings = fields(parsing.read_json(usual / "settings.json"))
+        if moved := word((settings | fields(settings.get("env"))).get("claudememdatadir")):
+            folders.append(Path(moved).expanduser())
+    return [folder / _DATABASE for folder in (*folders, usual)]
+
+
+DATABASE = Format(
+    "claude-mem database",
+    _is_database,
+    lambda path, _: _read_database(path),
+    _usual_places,
+    name="claude-mem",
+)
+EXPORT = Format(
+    "claude-mem export", _is_export, lambda path, _: _read_export(path), name="claude-mem-json"
+)

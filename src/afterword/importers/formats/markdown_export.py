@@ -1,0 +1,154 @@
+"""The readable export: a folder with MEMORY.md and USER.md, which can also be imported."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from afterword import files
+from afterword.errors import InvalidInput
+from afterword.importers import parsing
+from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.native import jsonl, project_refs
+from afterword.importers.report import ExportReport
+from afterword.memory.read_transaction import Access
+from afterword.projects.manage import name_of
+from afterword.records import Memory, Scope, local_day
+from afterword.runtime import Workspace
+from afterword.store.visibility import View
+from afterword.text.display import well_formed
+from afterword.text.jsonl import parse_object
+
+_PROJECT_FILE = "MEMORY.md"
+_PERSONAL_FILE = "USER.md"
+_OPENING = "<!-- Exported by Afterword"
+_FIELDS = r"\*[^*]*\* <!-- afterword (\{.*\}) -->\s*"
+_IN_COMMENT = ("id", "kind", "trust", "importance", "pinned", "tags", "triggers", "task", "parent")
+_IN_COMMENT_TOO = ("created", "updated", "expires", "ref", "anchors", "project")
+
+
+def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> ExportReport:
+    """The live memories. Nothing is written if any file in the way is not ours as we left it."""
+    folder = jsonl.checked_target(workspace, folder / _PROJECT_FILE).parent
+    pages: dict[Path, bytes] = {}
+    here = name_of(workspace)
+    with workspace.reading() as access:
+        projects, own = access.tables.projects, access.view.project
+        parts = [(_PROJECT_FILE, here, View(own, only=Scope.PROJECT))]
+        parts.append((_PERSONAL_FILE, "Personal memory", View(None, only=Scope.PERSONAL)))
+        for other in projects.listing() if everything else ():
+            if other.id != own and other.memories:
+                name = re.sub(r"[^\w]+", "-", other.name)[:40]
+                view = View(other.id, only=Scope.PROJECT)
+                parts.append((f"projects/{name}-{other.id[:8]}/{_PROJECT_FILE}", other.name, view))
+        count, refs = 0, project_refs.of_library(access.tables) if everything else {}
+        for name, title, view in parts:
+            memories = access.tables.memories.live(replace(view, all_tasks=True))
+            pages[folder / name] = _sealed(_page(access, refs, title, memories))
+            count += len(memories)
+        elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
+    try:
+        for path in pages:
+            _refuse_foreign(path)
+        for path, content in pages.items():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            files.write_private(path, content)
+    except OSError as error:
+        raise InvalidInput(f"{folder} cannot be written: {error.strerror}.") from error
+    return ExportReport(str(folder), count, elsewhere)
+
+
+def _page(access: Access, refs: jsonl.Refs, title: str, memories: Iterable[Memory]) -> str:
+    blocks = [f"# {' '.join(title.split())}"]
+    for memory in memories:
+        row = jsonl.row_of(access, refs, memory)
+        kept = {name: row[name] for name in _IN_COMMENT + _IN_COMMENT_TOO if name in row}
+        kept["digest"] = _digest(row["text"])
+        labels = [memory.kind, memory.trust, local_day(memory.updated), "pinned" * memory.pinned]
+        comment = jsonl.as_json(kept).replace(">", r"\u003e")
+        blocks.append(f"## {row['title']}")
+        blocks.append(f"*{', '.join(filter(None, labels))}* <!-- afterword {comment} -->")
+        # So that only a memory's title begins a line in this way.
+        blocks.append(re.sub(r"(?:^|(?<=[\r\n]))(\\*## )", r"\\\1", row["text"]))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _sealed(page: str) -> bytes:
+    return f"{_OPENING} ({_digest(page)}) -->\n{page}".encode()
+
+
+def _digest(text: str) -> str:
+    """The same whatever an editor does to the line endings."""
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]
+
+
+def _refuse_foreign(path: Path) -> None:
+    if not (path.exists() or path.is_symlink()):
+        return
+    if path.is_symlink() or not _is_ours(path):
+        raise InvalidInput(
+            f"{path} is not from an export. Nothing was written. Name another folder."
+        )
+    opening, _, page = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")
+    if _digest(page) not in opening:
+        raise InvalidInput(
+            f"{path} was edited since it was exported. Nothing was written. Import it to keep "
+            "the edits, and then delete it, or name another folder."
+        )
+
+
+def _is_ours(path: Path) -> bool:
+    return parsing.head(path).startswith(_OPENING)
+
+
+def _files(path: Path) -> list[Path]:
+    others = sorted(path.glob(f"projects/*/{_PROJECT_FILE}"))
+    return list(filter(_is_ours, (path, path / _PROJECT_FILE, path / _PERSONAL_FILE, *others)))
+
+
+def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
+    for file in _files(path):
+        lines = parsing.read_whole(file).split("\n")
+        starts = [n for n, line in enumerate(lines) if line.startswith("## ")]
+        name = file.relative_to(path.parent if file == path else path).as_posix()
+        found: list[Found] = []
+        for start, end in pairwise([*starts, len(lines)]):
+            place = f"{name} line {start + 1}"
+            try:
+                found.append(Found(place, _row(lines[start:end], workspace)))
+            except InvalidInput:
+                yield LeftOut(place, "the comment under the title is damaged", "failed")
+        # A section that the person added belongs where its neighbours do.
+        project = next(filter(None, (each.row.get("project") for each in found)), None)
+        scope = {"personal": file.name == _PERSONAL_FILE, "project": project}
+        yield from (replace(each, row={**each.row, **scope}) for each in found)
+
+
+def _row(lines: list[str], workspace: Workspace) -> parsing.Fields:
+    first, _, rest = (body := "\n".join(lines[1:]).strip()).partition("\n")
+    match = re.fullmatch(_FIELDS, first)
+    row = parse_object(match[1].encode()) if match else {"id": "added"}
+    text = re.sub(r"(?m)^\\(\\*## )", r"\1", rest if match else body)
+    if match and row.pop("digest", None) != _digest(text):
+        # The person has reworded it, so it is theirs, and replaces what it was made from.
+        row |= dict.fromkeys(("trust", "updated", "anchors", "created"))
+        with workspace.inspecting() as access:
+            was = access.tables.memories.get(well_formed(str(row.get("id"))))
+            # An earlier edit of this section has taken its place already.
+            while was and (later := _successor(access, was)):
+                was = later
+        if was is not None and _digest(was.text) != _digest(text):
+            row |= {"id": f"edited:{was.id}", "supersedes": was.id}
+    return row | {"title": lines[0].removeprefix("## "), "text": text}
+
+
+def _successor(access: Access, memory: Memory) -> Memory | None:
+    later = access.tables.memories.get(memory.superseded_by or "")
+    return later if later and later.created > memory.created else None
+
+
+FORMAT = Format(
+    "Afterword Markdown export", lambda path: bool(_files(path)), _read, name="native-markdown"
+)

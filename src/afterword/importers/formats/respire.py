@@ -1,0 +1,96 @@
+"""The JSON array that Respire's `rsrs export` writes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from afterword.importers import parsing
+from afterword.importers.items import Format, Item, LeftOut
+from afterword.importers.parsing import Fields, word, words
+
+_KINDS = {
+    "context": "fact",
+    "knowledge": "fact",
+    "decision": "decision",
+    "preference": "preference",
+    "task": "next",
+    "skill": "procedure",
+}
+
+
+def _recognizes(path: Path) -> bool:
+    start = parsing.head(path)
+    return (
+        start.startswith("[")
+        and "content" in (keys := parsing.json_keys(start))
+        and ("role" not in keys)
+    )
+
+
+def _read(path: Path) -> Iterator[Item]:
+    listed = list(parsing.records(parsing.read_json(path), "record"))
+    placed = [each for each in listed if not isinstance(each, LeftOut)]
+    yield from (each for each in listed if isinstance(each, LeftOut))
+    by_id = {word(record["id"]): (place, record) for place, record in placed if "id" in record}
+    spans = parsing.spans_projects(record.get("project") for _, record in placed)
+
+    def project_of(record: Fields) -> str | None:
+        return word(record.get("project")) or None if spans else None
+
+    successors = {word(record.get("supersedes")): record for _, record in placed}
+
+    def within(project: str | None, record: Fields) -> Fields:
+        """A link cannot cross projects, but what it superseded must not be live again."""
+        successor = successors.get(word(record["id"])) if "id" in record else None
+        _, forerunner = by_id.get(word(record.get("supersedes")), (None, record))
+        is_linked = project_of(record) == project_of(forerunner) == project
+        # `superseded_by` alone is all that is left where the successor was not exported.
+        is_retired = project_of(successor) != project if successor else "supersededby" in record
+        supersedes = record.get("supersedes") if is_linked else None
+        return {**record, "supersedes": supersedes, "state": "superseded" if is_retired else None}
+
+    copied: set[tuple[str | None, str]] = set()
+    for place, record in placed:
+        project = project_of(record)
+        yield from _memory(place, within(project, record), project)
+        for other in words(record.get("seealso")):
+            ends = (record.get("title"), by_id[other][1].get("title") if other in by_id else None)
+            if all(ends):
+                yield parsing.edge(place, ends[0], "see also", ends[1], project)
+            else:
+                yield LeftOut(place, "a see_also was dropped: it names no titled record", "altered")
+        # Respire has one tree for all projects. Each of ours gets the branches that it hangs on.
+        while (above := word(record.get("parentid"))) in by_id and (project, above) not in copied:
+            copied.add((project, above))
+            place, record = by_id[above]
+            if project_of(record) != project:
+                yield from _memory(place, within(project, record), project)
+
+
+def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
+    def key(name: str) -> str | None:
+        return f"respire:{project or ''}:{word(record[name])}" if record.get(name) else None
+
+    kind = word(record.get("kind") or record.get("type")).lower()
+    importance = word(record.get("importance")).lower()
+    # A trivial record is a diary entry, which tells of work that was done.
+    is_done = (kind, importance) == ("task", "trivial")
+    row = {
+        "id": key("id"),
+        "ref": word(record.get("id")),
+        "text": record.get("content"),
+        # Agents write these, and Respire has no review.
+        "trust": "agent",
+        "kind": "progress" if is_done else _KINDS.get(kind),
+        "importance": importance if importance == "important" else None,
+        "parent": key("parentid"),
+        "supersedes": key("supersedes"),
+        "state": record["state"],
+        "created": record.get("createdat"),
+        "updated": record.get("updatedat"),
+        "expires": record.get("validuntil"),
+    }
+    tags = words(record.get("tags")) + [kind] * bool(kind and kind not in _KINDS)
+    return parsing.memory(place, row, title=record.get("title"), tags=tags, project=project)
+
+
+FORMAT = Format("Respire export", _recognizes, lambda path, _: _read(path), name="respire")

@@ -1,0 +1,47 @@
+"""The tools whose memory has no place that can be read, so that the person has to export it."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.importers import parsing
+from afterword.importers.predecessors import missher
+
+
+@dataclass(frozen=True)
+class Exporter:
+    title: str
+    """Also that of its plugin for the Harness, if it has one."""
+    how: str
+    file: str
+    """What its export is called, for the command that imports it."""
+    is_installed: Callable[[], bool] = bool
+    needless_with: str | None = None
+    """The format that has all that its export does."""
+
+
+def _has_respire() -> bool:
+    return (Path.home() / ".rsrs").is_dir() or shutil.which("rsrs") is not None
+
+
+def _has_mem0() -> bool:
+    return any(map(Path.is_dir, [*parsing.variable_path("MEM0_DIR"), Path.home() / ".mem0"]))
+
+
+EXPORTERS = (
+    Exporter("Respire", "run `rsrs export respire.json`", "respire.json", _has_respire),
+    Exporter(
+        "mem0",
+        "run /mem0:export in its editor plugin, or save what `get_all()` returns as JSON, with a "
+        "`top_k` that covers all memories",
+        "FILE",
+        _has_mem0,
+    ),
+    Exporter(
+        "Missher",
+        "export each project in the Harness, under Settings → Super Memory",
+        "FILE",
+        needless_with=missher.DATABASE.title,
+    ),
+)

@@ -1,0 +1,107 @@
+"""Finds Markdown files, and reads their front matter and dates."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+from afterword.importers.items import LeftOut
+from afterword.importers.parsing import Fields, fields, read_text, word
+from afterword.text.chunking import front_matter_length
+from afterword.text.display import well_formed
+
+MAX_PAGES = 50_000
+MAX_PAGE_BYTES = 4 * 1024 * 1024
+_MOST_YAML_CHARACTERS = 16 * 1024
+_NULLS = ("null", "Null", "NULL", "~")
+_SUFFIXES = (".md", ".markdown")
+
+
+@dataclass(frozen=True)
+class Page:
+    path: Path
+    name: str
+    """From the folder that is imported."""
+    front: Fields
+    body: str
+    """With blank lines in place of the front matter, so that lines keep their numbers."""
+    dates: Fields
+    """`created` and `updated`."""
+
+    @cached_property
+    def file(self) -> Path:
+        """The same from wherever it is imported."""
+        return self.path.resolve()
+
+    def place(self, line: int) -> str:
+        return f"{self.name} line {line}"
+
+
+def find_pages(path: Path) -> Iterator[Path]:
+    """Hidden files and folders, links to folders and `node_modules` are passed over."""
+    if not path.is_dir():
+        yield from [path] * (path.suffix.lower() in _SUFFIXES)
+    for folder, folders, files in os.walk(path):
+        folders[:] = sorted(x for x in folders if x[0] != "." and x != "node_modules")
+        named = (x for x in sorted(files) if x[0] != "." and x.lower().endswith(_SUFFIXES))
+        yield from filter(Path.is_file, (Path(folder, x) for x in named))
+
+
+def read_pages(path: Path, prefix: str = "") -> Iterator[Page | LeftOut]:
+    files = list(islice(find_pages(path), MAX_PAGES + 1)) if path.is_dir() else [path]
+    if len(files) > MAX_PAGES:
+        raise InvalidInput(f"{path} holds over {MAX_PAGES:,} pages. Import its folders one by one.")
+    for file in files:
+        name = prefix + well_formed(
+            file.relative_to(path.parent if file == path else path).as_posix()
+        )
+        try:
+            front, body = split_front_matter(read_text(file, MAX_PAGE_BYTES))
+            yield Page(file, name, front, body, _dates(file, front))
+        except InvalidInput as error:
+            yield LeftOut(name, str(error), "failed")
+
+
+def split_front_matter(text: str) -> tuple[Fields, str]:
+    lines = text.split("\n")
+    start = next((n for n, line in enumerate(lines) if line.strip()), 0)
+    end = start + front_matter_length(lines[start:])
+    front = _yaml(lines[start + 1 : end - 1]) if end > start else {}
+    front = {name: value for name, value in front.items() if value not in _NULLS}
+    return front, "\n" * end + "\n".join(lines[end:])
+
+
+def keyed_lines(lines: list[str]) -> Fields:
+    """The lines of the form `key: value`."""
+    pairs = (line.partition(":") for line in lines)
+    return fields({key: value.strip().strip("\"'") for key, colon, value in pairs if colon})
+
+
+def _yaml(lines: list[str]) -> Fields:
+    from ruamel.yaml import YAML  # Slow to import.
+    from ruamel.yaml.error import YAMLError
+
+    if len(text := "\n".join(lines)) <= _MOST_YAML_CHARACTERS:
+        try:
+            # This loader makes only texts, lists and mappings, so dates stay as they were typed.
+            return fields(YAML(typ="base", pure=True).load(text))
+        except (YAMLError, RecursionError, ValueError, TypeError, AssertionError):
+            pass
+    # Models and people write `description: a: b`, which is no YAML.
+    return keyed_lines(lines)
+
+
+def _dates(file: Path, front: Fields) -> Fields:
+    def given(*names: str) -> str | None:
+        return next(filter(None, (word(front.get(name)) for name in names)), None)
+
+    in_name = re.match(r"(19|20)\d\d-(0\d|1[0-2])-[0-3]\d", file.name)
+    created = given("created", "createdat", "date") or (in_name and in_name[0])
+    updated = given("modified", "updated", "updatedat") or created
+    last = updated or datetime.fromtimestamp(file.stat().st_mtime, UTC)
+    return {"created": created or last, "updated": last}

@@ -1,0 +1,94 @@
+"""The lines of the native format that are no records: edges, and a project's settings."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+from afterword.errors import InvalidInput
+from afterword.importers.native.fields import Row, lowered
+from afterword.importers.parsing import word
+from afterword.memory import edges
+from afterword.memory.validation import choice
+from afterword.memory.write_transaction import Change
+from afterword.records import Author, now
+from afterword.settings import OPTIONS, Value, parse_setting, setting_name
+from afterword.store.tables import Tables
+from afterword.text.secrets import redact
+from afterword.text.timestamps import parse_time
+
+Timeline = list[tuple[Value | None, float]]
+"""A setting's values, each with the time from which it held."""
+
+KnownEdges = dict[str, set[Hashable]]
+"""Each project's, read once in a transaction."""
+
+_EDGE_PARTS = ("source", "relation", "target")
+
+LAST_SETTINGS = ("mode", "task")
+"""These would change how the rest of the file is imported."""
+
+
+def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
+    # With their past, which says what must stay out when old logs are read.
+    for name, changes in groupby(tables.switches.changes(project), key=lambda each: each[0]):
+        if name in OPTIONS and travels(name):
+            *earlier, last = (
+                {"value": value, "since": datetime.fromtimestamp(time, UTC)}
+                for _, value, time in changes
+            )
+            yield {"setting": {"name": name, **last, "earlier": earlier}}
+    for edge in tables.graph.edges(project):
+        parts = {name: tables.screens.redact(getattr(edge, name)) for name in _EDGE_PARTS}
+        yield {"edge": parts | ({"author": edge.author} if edge.author else {})}
+
+
+def take_edge(change: Change, project: str, given: object, known: KnownEdges) -> str | None:
+    """Returns the reason if it stays out."""
+    parts, graph = lowered(given), change.tables.graph
+    texts = (change.tables.screens.redact(word(parts.get(name))) for name in _EDGE_PARTS)
+    author = choice(Author, "author", parts["author"]) if "author" in parts else None
+    edge = replace(edges.checked_edge(*map(redact, texts)), author=author)
+    if project not in known:
+        known[project] = set(map(edges.identity, graph.edges(project)))
+    if edges.identity(edge) in known[project]:
+        return "already in the library"
+    if edges.was_removed(change, project, edge):
+        return "the edge was removed earlier; `afterword graph --link` draws it again"
+    graph.add_edge(project, edge)
+    known[project].add(edges.identity(edge))
+    return None
+
+
+def read_setting(given: object) -> tuple[str, Timeline]:
+    setting = lowered(given)
+    name = setting_name(str(setting.get("name")), "setting")
+    if not travels(name):
+        raise InvalidInput(f"{name} cannot be imported. Set it with `afterword config set`.")
+    earlier = setting.get("earlier")
+    steps = [*map(lowered, earlier if isinstance(earlier, list) else ()), setting]
+    return name, [_step(name, each) for each in steps]
+
+
+def take_setting(tables: Tables, project: str, name: str, timeline: Timeline) -> None:
+    for member in tables.projects.members(project):
+        for value, since in timeline:
+            tables.switches.set(member, name, value, since)
+
+
+def is_set(tables: Tables, project: str, name: str) -> bool:
+    """Whether the person has ever decided this here, which then stands."""
+    members = tables.projects.members(project)
+    return any(each[0] == name for member in members for each in tables.switches.changes(member))
+
+
+def _step(name: str, step: Row) -> tuple[Value | None, float]:
+    value = parse_setting(name, step["value"], "setting")[1] if "value" in step else None
+    since = min(parse_time(step.get("since") or now(), "since"), now())
+    return value, since.timestamp()
+
+
+def travels(name: str) -> bool:
+    """A file must not be able to send searches to a server, nor give away its token."""
+    return OPTIONS[name].per_project and not name.startswith("remote_")

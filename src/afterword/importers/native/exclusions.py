@@ -1,0 +1,116 @@
+"""The `exclude` lines of the native format, which keep a later harvest from undoing a purge.
+
+They name times and hashes of the hosts' random ids. Importing them erases nothing.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from afterword.errors import InvalidInput
+from afterword.history import capture_off_messages, harvest
+from afterword.importers.native import fields
+from afterword.locations import Locations
+from afterword.memory.write_transaction import Change
+from afterword.records import now
+from afterword.store.history import exclusions
+from afterword.store.history.exclusions import Span
+from afterword.store.projects.settings import OVERALL, PERIOD_KINDS, PURGED, Period
+from afterword.store.tables import Tables
+
+KEY = "exclude"
+_ENTRIES_PER_LINE = 50_000
+_DAMAGED = "the exclusions are not as an export writes them"
+
+
+def session_lines(
+    tables: Tables, locations: Locations, project: str | None, *, forgotten: bool
+) -> Iterator[dict[str, Any]]:
+    """Of one project's sessions, or of all. With `forgotten`, those messages are excluded too."""
+    yield from _lines("spans", sorted(exclusions.of_library(tables, project, forgotten=forgotten)))
+    # These do not say whose they are.
+    yield from _lines("marks", capture_off_messages.portable_marks(locations))
+
+
+def period_lines(tables: Tables, project: str, *, with_overall: bool) -> Iterator[dict[str, Any]]:
+    """`with_overall`, the periods of all projects are passed on as this one's."""
+    periods = _periods(tables, project) | (_periods(tables, OVERALL) if with_overall else set())
+    return _lines("periods", sorted(periods))
+
+
+def overall_lines(tables: Tables) -> Iterator[dict[str, Any]]:
+    yield from _lines("overall", sorted(_periods(tables, OVERALL)))
+    if (since := harvest.plugin_since(tables)) < math.inf:
+        yield {KEY: {"plugin_since": since}}
+
+
+def take(change: Change, locations: Locations, row: fields.Row) -> bool:
+    """Returns whether any of it was new."""
+    given, tables = fields.lowered(row[KEY]), change.tables
+    spans = {Span(*each) for each in _entries(given, "spans", "[0-9a-f]{20}")}
+    periods, overall = (
+        {Period(*each) for each in _entries(given, name, "|".join(PERIOD_KINDS))}
+        for name in ("periods", "overall")
+    )
+    if spans:
+        known = exclusions.of_library(tables, forgotten=True)
+        cleared = {each.session: each.until for each in sorted(known) if not each.since}
+        spans = {each for each in spans - known if each.until > cleared.get(each.session, -1)}
+        exclusions.add(tables, spans)
+    if overall:
+        tables.switches.add_periods(OVERALL, overall := _new(overall, _periods(tables, OVERALL)))
+    if periods:
+        project = fields.project(change, row)
+        periods = _new(periods, _periods(tables, project) | _periods(tables, OVERALL))
+        for member in tables.projects.members(project):
+            tables.switches.add_periods(member, periods)
+    since = given.get("plugin_since")
+    if is_earlier := isinstance(since, float) and 0 < since < harvest.plugin_since(tables):
+        harvest.set_plugin_since(tables, given["plugin_since"])
+    has_marks = capture_off_messages.add_portable_marks(
+        locations, map(str, _listed(given, "marks"))
+    )
+    return bool(spans or overall or periods or is_earlier or has_marks)
+
+
+def _periods(tables: Tables, project: str) -> set[Period]:
+    if project == OVERALL:
+        return {*tables.switches.overall_periods(), *tables.switches.imported_periods(OVERALL)}
+    members = tables.projects.members(project)
+    found = {each for member in members for each in tables.switches.imported_periods(member)}
+    # Not a purge from before a link, which was of the one project only.
+    cleared = min(tables.sessions.cleared_at([member], None) for member in members)
+    return found | ({Period(PURGED, 0.0, cleared)} if cleared else set())
+
+
+def _new(periods: set[Period], known: set[Period]) -> set[Period]:
+    def covers(outer: Period, inner: Period) -> bool:
+        return outer.kind == inner.kind and outer.since <= inner.since <= inner.until <= outer.until
+
+    return {each for each in periods if not any(covers(other, each) for other in known)}
+
+
+def _lines(name: str, entries: Sequence[object]) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(entries), _ENTRIES_PER_LINE):
+        yield {KEY: {name: entries[start : start + _ENTRIES_PER_LINE]}}
+
+
+def _listed(given: fields.Row, name: str) -> list[Any]:
+    if not isinstance(listed := given.get(name, []), list):
+        raise InvalidInput(_DAMAGED)
+    return listed
+
+
+def _entries(given: fields.Row, name: str, pattern: str) -> Iterator[tuple[str, float, float]]:
+    """A word and two times. A file excludes nothing that is still to be said."""
+    moment = now().timestamp()
+    for entry in _listed(given, name):
+        match entry:
+            case [str(word), int(since) | float(since), int(until) | float(until)] if (
+                re.fullmatch(pattern, word) and 0 <= since <= until < math.inf
+            ):
+                if since <= moment:
+                    yield word, float(since), float(min(until, moment))
+            case _:
+                raise InvalidInput(_DAMAGED)

@@ -1,0 +1,200 @@
+"""The native file format: JSON Lines of memories and history messages."""
+
+import json
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from afterword import files
+from afterword.errors import InvalidInput
+from afterword.importers import export_gaps
+from afterword.importers.items import Found, LeftOut
+from afterword.importers.native import edges_and_settings, exclusions, project_refs, revisions
+from afterword.importers.report import ExportReport
+from afterword.importers.writer import was_undone
+from afterword.locations import Locations
+from afterword.memory.import_side_effects import Leftover, command_for
+from afterword.memory.read_transaction import Access
+from afterword.records import Memory, Message, Record, Scope, State, Trust
+from afterword.runtime import Progress, Workspace, require_person
+from afterword.store.history.metadata import cleaned
+from afterword.store.tables import Tables
+from afterword.text.display import counted
+from afterword.text.jsonl import is_blank, parse_object, read_lines
+
+_LINES_PER_STEP = 500
+
+Refs = Mapping[str, project_refs.Ref]
+"""What names each project. It is empty for an export of one, which goes where it is imported."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    everything: bool = False
+    personal: bool = True
+    forgotten: bool = False
+    derived: bool = False
+    """Without `personal`: the personal memories that came from the project, and personal pasts."""
+
+
+PROJECT_COPY = Selection(personal=False, forgotten=True, derived=True)
+"""All that deleting the project erases, as far as a file can hold it."""
+
+
+def read(path: Path, progress: Progress | None = None) -> Iterator[Found | LeftOut]:
+    with path.open("rb") as stream:
+        size = path.stat().st_size
+        for number, line in enumerate(read_lines(stream), 1):
+            if is_blank(line):
+                continue
+            try:
+                yield Found(f"line {number}", parse_object(line))
+            except InvalidInput as error:
+                yield LeftOut(f"line {number}", str(error), "failed")
+            if progress and size and not number % _LINES_PER_STEP:
+                progress("Importing", stream.tell(), size)
+        if progress and size:
+            progress("Importing", size, size)
+
+
+def export_file(workspace: Workspace, path: Path, selection: Selection) -> ExportReport:
+    require_person(workspace.caller, "export the library")
+    target = checked_target(workspace, path).resolve()
+    count, everything = 0, selection.everything
+    try:
+        with closing(_rows(workspace, selection)) as rows, files.replacing(target) as file:
+            for row in rows:
+                file.write(_line(row))
+                count += exclusions.KEY not in row
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
+    with workspace.reading() as access:
+        elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
+        left_out = [*export_gaps.of_projects(access, _projects(access, selection))]
+        records = () if selection.forgotten else _records(access, selection)
+        if hidden := sum(_is_forgotten(access.tables, x) for x in records):
+            command = command_for("export", "--forgotten", *["--all"] * everything, "FILE")
+            left_out.append(Leftover(counted(hidden, "forgotten record"), command))
+        if selection.personal:
+            left_out += export_gaps.of_library(access.tables, workspace.runtime.locations)
+    return ExportReport(str(path), count, elsewhere, left_out=tuple(left_out))
+
+
+def checked_target(workspace: Workspace, path: Path) -> Path:
+    target, locations = path.parent.resolve() / path.name, workspace.runtime.locations
+    ours = (locations.library.parent.resolve(), locations.key.parent.resolve())
+    if target.resolve().parent in ours or (target.exists() and not target.is_file()):
+        raise InvalidInput(f"{path} is not a place for an export. Name a new or ordinary file.")
+    return target
+
+
+def export_lines(workspace: Workspace, selection: Selection) -> Generator[bytes, None, None]:
+    """It holds a transaction open until it is used up or closed."""
+    require_person(workspace.caller, "export the library")
+    with closing(_rows(workspace, selection)) as rows:
+        yield from map(_line, rows)
+
+
+def as_json(row: dict[str, Any]) -> str:
+    return json.dumps(row, ensure_ascii=False, default=datetime.isoformat)
+
+
+def row_of(access: Access, refs: Refs, record: Record) -> dict[str, Any]:
+    row = {name: value for name, value in asdict(record).items() if value}
+    # A record can be older than the vault entry whose value it holds.
+    redact = access.tables.screens.redact
+    row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
+    row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
+    if isinstance(record, Message) and (metadata := cleaned(record.metadata, redact)):
+        row["metadata"] = {name: value for name, value in asdict(metadata).items() if value}
+    for name in ("revision", "track", "lifecycle", "project", "evidence", "derived_from"):
+        row.pop(name, None)
+    return row | _project(refs, record.project)
+
+
+def _line(row: dict[str, Any]) -> bytes:
+    return f"{as_json(row)}\n".encode()
+
+
+def _projects(access: Access, selection: Selection) -> list[str]:
+    ids = access.tables.projects.ids() if selection.everything else [access.view.project]
+    return [each for each in ids if each]
+
+
+def _rows(workspace: Workspace, selection: Selection) -> Generator[dict[str, Any], None, None]:
+    with workspace.reading() as access:
+        tables, projects = access.tables, _projects(access, selection)
+        refs = project_refs.of_library(tables) if selection.everything else {}
+        # First, since a setting can be what makes room for the pinned memories.
+        for project in filter(tables.projects.name, projects):
+            periods = exclusions.period_lines(tables, project, with_overall=not refs)
+            for line in (*edges_and_settings.lines_of(tables, project), *periods):
+                yield line | _project(refs, project)
+        yield from _exclusions(access, workspace.runtime.locations, selection)
+        has_personal = selection.everything or selection.personal or selection.derived
+        scopes = {*projects, None} if has_personal else {*projects}
+        for record in _records(access, selection):
+            if selection.forgotten or not _is_forgotten(tables, record):
+                row = row_of(access, refs, record)
+                if isinstance(record, Memory):
+                    row |= revisions.exported(tables, record, scopes, partial(row_of, access, refs))
+                    row |= _origins(tables, record, projects, refs)
+                yield row
+
+
+def _exclusions(
+    access: Access, locations: Locations, selection: Selection
+) -> Iterator[dict[str, Any]]:
+    """A harvest reads every project's logs, so a person's own export has those of all sessions."""
+    lines = partial(
+        exclusions.session_lines, access.tables, locations, forgotten=not selection.forgotten
+    )
+    if selection.everything:
+        yield from exclusions.overall_lines(access.tables)
+    if selection.everything or selection.personal:
+        yield from lines(None)
+    elif access.view.project:
+        yield from lines(access.view.project)
+
+
+def _records(access: Access, selection: Selection) -> Iterator[Memory | Message]:
+    tables, project = access.tables, access.view.project
+    scope = replace(access.whole_project, only=None if selection.personal else Scope.PROJECT)
+    view = None if selection.everything else scope
+    derived: dict[str, Memory] = {}
+    for member in tables.projects.members(project) if project and selection.derived else ():
+        found = (x for x in tables.memories.of_project(member) if x.project is None)
+        derived |= {x.id: x for x in found if x.state is not State.APPLIED}
+    messages = tables.messages.exportable(view, forgotten=True)
+    for records in (tables.memories.exportable(view), derived.values(), messages):
+        yield from (x for x in records if not was_undone(tables, x))
+
+
+def _is_forgotten(tables: Tables, record: Memory | Message) -> bool:
+    """Also a proposal or candidate that only repeats what is forgotten."""
+    if isinstance(record, Message) or record.trust is not Trust.PENDING:
+        return record.state is State.FORGOTTEN
+    target = record.proposal and tables.memories.get(record.proposal.target)
+    quoted = tables.messages.known(record.evidence if record.score is not None else ())
+    sources = {target.state} if target else {state for state, _ in quoted.values()}
+    return record.state is State.FORGOTTEN or sources == {State.FORGOTTEN}
+
+
+def _origins(tables: Tables, memory: Memory, projects: list[str], refs: Refs) -> dict[str, Any]:
+    """What it came from, as far as that is exported too."""
+    row: dict[str, Any] = {}
+    messages = filter(None, map(tables.messages.get, memory.evidence))
+    if ids := [x.id for x in messages if x.project in projects and x.state is not State.PURGED]:
+        row["evidence"] = ids
+    if memory.derived_from and (origin := tables.projects.leader(memory.derived_from)) in projects:
+        row["derived_from"] = refs.get(origin, True)
+    return row
+
+
+def _project(refs: Refs, project: str | None) -> dict[str, Any]:
+    """A line with no project goes to the one in which the file is imported."""
+    return {"project": refs[project]} if project and refs else {}

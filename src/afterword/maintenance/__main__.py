@@ -1,0 +1,28 @@
+"""The housekeeping process. Its arguments are the folders of the library's `Locations`."""
+
+import os
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+from afterword.errors import AfterwordError
+from afterword.locations import Locations
+from afterword.maintenance import backups, queued_saves
+from afterword.runtime import Runtime
+
+_LOCK_WAIT_SECONDS = 600.0
+
+
+def main() -> None:
+    locations = Locations(*map(Path, sys.argv[1:]))
+    # Whatever fails is tried again by a later process, and damage is on record for `status`.
+    with suppress(AfterwordError, OSError):
+        queued_saves.store_all(locations, _LOCK_WAIT_SECONDS)
+    if hasattr(os, "nice"):
+        os.nice(10)
+    with suppress(AfterwordError, OSError), closing(Runtime(locations)) as runtime:
+        backups.take_daily(runtime)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Installs the embedding model and keeps the vectors in step with it."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from afterword.embedding import InstalledModel, install_model
+from afterword.errors import InvalidInput
+from afterword.history.excerpts.job import catch_up
+from afterword.runtime import NO_MODEL, Progress, Runtime
+from afterword.store.search_index import Corpus
+
+LONG_BACKLOG = 2000
+
+
+def install(runtime: Runtime, source: Path | None, progress: Progress | None) -> InstalledModel:
+    """Install the model that the settings name, and embed the library with it."""
+    name = runtime.layers().resolve().model
+    if name.lower() == NO_MODEL:
+        raise InvalidInput(
+            'The setting `model` is "none". Unset it, and AFTERWORD_MODEL, to use a model.'
+        )
+    model = install_model(name, runtime.locations.models_dir, source=source, progress=progress)
+    embed_backlog(runtime, progress)
+    if meaning := runtime.meaning():
+        with runtime.database.writing() as tables:
+            meaning.drop_other_models(tables)
+    return model
+
+
+def long_backlog(runtime: Runtime) -> frozenset[tuple[Corpus, int]]:
+    """The history that awaits vectors, if it is too much to embed along with other work."""
+    if meaning := runtime.meaning():
+        with runtime.database.reading() as tables:
+            docs = meaning.unembedded_history(tables)
+        if len(docs) > LONG_BACKLOG:
+            return docs
+    return frozenset()
+
+
+def embed_backlog(
+    runtime: Runtime, progress: Progress | None, skip: Collection[tuple[Corpus, int]] = ()
+) -> None:
+    """Give every record a vector of the current model, if there is one. Raises ModelError."""
+    catch_up(runtime.database)
+    if meaning := runtime.meaning():
+        with runtime.database.reading() as tables:
+            total = meaning.backlog(tables) - len(skip)
+        done = 0
+        for batch in meaning.embed_backlog(runtime.database, skip=skip):
+            done += batch
+            if progress:
+                progress("Embedding", done, max(total, done))

@@ -1,0 +1,105 @@
+"""Keeps what the person typed to be remembered while the library takes no writes."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from afterword import files
+from afterword.errors import InvalidInput, LibraryBusy, LibraryDamaged, Refused
+from afterword.locations import Locations
+from afterword.maintenance import launcher
+from afterword.memory import writes
+from afterword.memory.validation import checked
+from afterword.recall.query import Query
+from afterword.records import Author, Caller, Outcome
+from afterword.runtime import Runtime, Workspace
+from afterword.settings import Layers
+
+# Well within a host's deadline, at which the process can be ended.
+_WAIT_SECONDS = 0.5
+
+
+def save_or_queue(workspace: Workspace, text: str, save: Callable[[str], Outcome]) -> Outcome | str:
+    """What `save(text)` gives, or else a sentence that says when it will be stored."""
+    runtime = workspace.runtime
+    seconds = min(_WAIT_SECONDS, runtime.layers().resolve().recall_timeout / 4)
+    try:
+        with runtime.database.waiting_at_most(seconds):
+            return save(text)
+    except LibraryBusy as error:
+        queue(workspace, text, error)
+        launcher.start(runtime.locations)
+        return "The library is busy. It is queued, and will be stored as soon as that ends."
+    except LibraryDamaged as error:
+        queue(workspace, text, error)
+        return "The library is damaged. It is queued, and `afterword doctor --fix` will store it."
+
+
+def store_all(locations: Locations, seconds: float) -> None:
+    """Waits that long for the write lock. Can raise AfterwordError and OSError."""
+    if not launcher.has_queued_saves(locations):
+        return
+    from afterword.store.save_queue import SaveQueue  # `cryptography` is slow to import.
+
+    with files.held_alone(locations.queued_saves / "lock") as is_ours:
+        while is_ours and (waiting := list(SaveQueue(locations).waiting())):
+            for path, save in waiting:
+                # As it would have been refused at once, had the library been free.
+                with suppress(InvalidInput, Refused):
+                    _store(locations, save, seconds)
+                path.unlink()
+        if is_ours:
+            SaveQueue(locations).set_aside_unreadable()
+
+
+def queue(workspace: Workspace, text: str, fault: Exception) -> None:
+    """Raises what the save itself would, as far as that can be told without writing."""
+    from afterword.store.save_queue import SaveQueue
+
+    checked({"text": text})
+    workspace.require_project()
+    with suppress(LibraryDamaged):
+        workspace.require_mode_on()
+        with workspace.inspecting() as access:
+            if access.tables.screens.current().holds(text):
+                raise Refused("Not stored: it holds a value from the vault, or a purged text.")
+    layers, caller = workspace.runtime.layers(), workspace.caller
+    settings = layers.resolve()
+    if settings.mode != "on" and "mode" in layers.environment:
+        raise fault
+    save = {
+        "text": text,
+        "cwd": str(workspace.cwd),
+        "start": workspace.start and str(workspace.start),
+        "caller": [caller.host, caller.session, caller.prompt],
+        "host": {**layers.other_files, **layers.host},
+        "environment": layers.environment,
+    }
+    try:
+        SaveQueue(workspace.runtime.locations).add(save)
+    except OSError:
+        raise fault from None
+
+
+def _store(locations: Locations, save: Mapping[str, Any], seconds: float) -> None:
+    host, session, prompt = save["caller"]
+    caller = Caller(Author.PERSON, host, session, prompt=tuple(prompt))
+    with closing(_AsTyped(locations, save)) as runtime:
+        start = save["start"] and Path(save["start"])
+        workspace = Workspace(runtime, Path(save["cwd"]), caller, start=start)
+        with runtime.database.waiting_at_most(seconds), workspace.changing(adds=True) as change:
+            writes.remember(change, checked({"text": save["text"]}), Query.of(save["text"], None))
+
+
+class _AsTyped(Runtime):
+    """With the settings of the process that queued the save, which decide its project and task."""
+
+    def __init__(self, locations: Locations, save: Mapping[str, Any]) -> None:
+        super().__init__(locations)
+        self._save = save
+
+    def layers(self) -> Layers:
+        host, environment = self._save["host"], self._save["environment"]
+        return replace(super().layers(), other_files={}, host=host, environment=environment)

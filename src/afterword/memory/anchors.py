@@ -1,0 +1,59 @@
+"""Ties a memory to the files that it names or was given."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+
+from afterword.errors import InvalidInput
+from afterword.git.file_drift import Worktree
+from afterword.records import Anchor, Memory
+from afterword.store.visibility import View
+from afterword.text.entities import entities
+
+MAX_FOUND = 8
+MAX_ANCHORS = 64
+
+
+def given_anchors(view: View, memory: Memory, wanted: Iterable[Anchor]) -> tuple[Anchor, ...]:
+    """The files that a caller listed, as they are now. Raises InvalidInput."""
+    anchors: dict[str, Anchor] = {}
+    for each in wanted:
+        if memory.project is None:
+            raise InvalidInput("A personal memory has no files. Leave out the anchors.")
+        anchor = view.worktree.anchor(each.path, given=True) if view.worktree else None
+        if anchor is None:
+            raise InvalidInput(
+                f"The anchor {each.path!r} is not a readable file inside this project. "
+                "Give a path from here or from the project's root."
+            )
+        anchors[anchor.path] = anchor
+    return tuple(anchors.values())
+
+
+def anchored(view: View, before: Memory | None, memory: Memory) -> Memory:
+    """`memory` with the state of its files, if its text is new. A candidate gets none yet."""
+    if memory.project is None:
+        return replace(memory, anchors=()) if memory.anchors else memory
+    worktree = view.worktree
+    is_reworded = before is not None and before.text != memory.text
+    is_new = before is None or before.score is not None or before.project is None
+    is_here = memory.project == view.project and memory.score is None
+    if worktree is None or not is_here or not (is_new or is_reworded):
+        return memory
+    if is_reworded:
+        kept = [worktree.recorded(each) or each for each in memory.anchors if each.given]
+    else:
+        # An export brings the state that its files had. Another file brings only their names.
+        states = (x if x.sketch else worktree.anchor(x.path, given=True) for x in memory.anchors)
+        kept = list(filter(None, states))
+    anchors: dict[str, Anchor] = {}
+    for anchor in (*kept, *_named(worktree, memory)):
+        anchors.setdefault(anchor.path, anchor)
+    found = tuple(anchors.values())[:MAX_ANCHORS]
+    return memory if found == memory.anchors else replace(memory, anchors=found)
+
+
+def _named(worktree: Worktree, memory: Memory) -> Iterable[Anchor]:
+    names = entities(f"{memory.text}\n{memory.title}")
+    found = (worktree.anchor(name.replace("\\", "/"), given=False) for name in names)
+    return islice(filter(None, found), MAX_FOUND)

@@ -1,0 +1,33 @@
+"""Refuses a write that holds a vault value or a purged text."""
+
+from afterword.errors import SecretRefused
+from afterword.records import Memory
+from afterword.store.tables import Tables
+
+
+def refuse_in_memory(tables: Tables, before: Memory | None, memory: Memory) -> None:
+    """One that held a value before the vault did can still be forgotten or moved."""
+    old = _texts(before) if before else ()
+    refuse_in_texts(tables, *(text for text in _texts(memory) if text not in old))
+
+
+def refuse_in_texts(tables: Tables, *texts: str) -> None:
+    """Raises SecretRefused."""
+    if not (texts and any(map(tables.screens.current().holds, texts))):
+        return
+    from afterword.text.value_matcher import Screen  # Kept off the path of a search.
+
+    for value, ref in tables.vault.sought().items():
+        if any(map(Screen([value]).holds, texts)):
+            raise SecretRefused(
+                f"Not stored: it holds a value from the vault. Write → vault:{ref} instead."
+            )
+    raise SecretRefused(
+        "Not stored: it holds a text that was purged, or was in the vault. Leave that out. The "
+        "person can let it in again with `afterword purge --text --allow`."
+    )
+
+
+def _texts(memory: Memory) -> tuple[str, ...]:
+    labels = (*memory.tags, *memory.triggers, *map(str, memory.anchors), memory.ref or "")
+    return memory.text, memory.title, *labels

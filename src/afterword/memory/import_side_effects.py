@@ -1,0 +1,89 @@
+"""What an import brought besides records. `undo` leaves it, and says how to remove it.
+
+Taking it back could erase the only copy of a secret, or rewrite when capture was off.
+"""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from afterword.settings import OPTIONS
+from afterword.store.tables import Tables
+from afterword.store.visibility import View
+
+_BROUGHT = "brought"
+
+Key = tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """Something that an undo or an export did not cover."""
+
+    what: str
+    command: str | None = None
+    project: str | None = None
+    """The name of the project in whose folder to run the command, if it is not this one."""
+
+    def __str__(self) -> str:
+        where = f", in the project {self.project}" if self.project else ""
+        return self.what + where + (f": {self.command}" if self.command else "")
+
+
+_HISTORY = Leftover(
+    "the history from logs, which `afterword sessions` lists", "afterword forget --session ID"
+)
+
+
+def present(tables: Tables) -> set[tuple[str, Key]]:
+    """All that there is now, so that an import can tell what it added."""
+    return {(project, key) for project, key, _, _ in _everything(tables)}
+
+
+def note(tables: Tables, change: str, added: set[tuple[str, Key]], *, has_history: bool) -> None:
+    tables.marks.add(_BROUGHT, change)
+    for project, key in added:
+        tables.marks.add(_BROUGHT, change, project, *key)
+    if has_history:
+        tables.marks.add(_BROUGHT, change, "history")
+
+
+def of_change(tables: Tables, change: str, here: str | None) -> list[Leftover]:
+    """As far as it is still there, and as it was brought."""
+    if not tables.marks.has(_BROUGHT, change):
+        return []
+    found = []
+    for project, key, what, command in _everything(tables):
+        # The project may have been linked into another since.
+        members = tables.projects.members(project) if project else [project]
+        if any(tables.marks.has(_BROUGHT, change, each, *key) for each in members):
+            name = None if project in ("", here) else tables.projects.name(project)
+            found.append(Leftover(what, command, name))
+    return found + [_HISTORY] * tables.marks.has(_BROUGHT, change, "history")
+
+
+def command_for(*words: str) -> str:
+    return shlex.join(["afterword", *words])
+
+
+def _everything(tables: Tables) -> Iterator[tuple[str, Key, str, str]]:
+    """Each with its project, its key, a description and the command that removes it."""
+    for ref in sorted(tables.vault.all()):
+        yield "", ("vault", ref), f"the vault entry {ref}", command_for("vault", "remove", ref)
+    for project in tables.projects.ids():
+        for name, value in tables.switches.of(project).items():
+            if name in OPTIONS:
+                unset = command_for("config", "unset", name, "--project")
+                yield project, ("setting", name, value), f"the setting {name}", unset
+        for edge in tables.graph.edges(project):
+            parts = (edge.source, edge.relation, edge.target)
+            unlink = command_for("graph", edge.source, "--unlink", edge.target)
+            yield project, ("edge", *parts), f"the edge {' '.join(parts)}", unlink
+        for path, keys in tables.legacy.in_view(View(project)).items():
+            for key in keys:
+                remove = command_for("source", "remove", key)
+                yield project, ("binding", path, key), f"the binding of {key} in {path}", remove
+        for member in tables.projects.members(project)[1:]:
+            name = tables.projects.name(member) or member
+            unlink = f"AFTERWORD_PROJECT={shlex.quote(name)} {command_for('project', 'unlink')}"
+            yield "", ("link", member), f"the link to the project {name}", unlink

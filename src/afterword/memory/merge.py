@@ -1,0 +1,111 @@
+"""Combines memories into a new one. The originals are kept, superseded by it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from afterword.errors import InvalidInput, Refused
+from afterword.memory import writes
+from afterword.memory.edit import edited
+from afterword.memory.validation import checked
+from afterword.memory.write_transaction import Change
+from afterword.records import HOUSEKEEPER, Importance, Kind, Memory, Outcome, State
+from afterword.text.similarity import canonical
+
+_Item = TypeVar("_Item")
+
+
+def merge(change: Change, prefixes: Sequence[str], fields: Mapping[str, Any]) -> Outcome:
+    """Without a `text`, the merged memory has the originals' texts one below the other."""
+    originals = mergeable(map(change.find_active, prefixes))
+    fields = {**checked({"text": fields.get("text") or joined(originals)}), **fields}
+    draft = combined(change, originals, fields["text"])
+    if "parent" in fields:
+        draft = replace(draft, parent=None)
+    # `merges` is given as an edit, so that the rule about an agent's parents sees it.
+    memory = edited(change, replace(draft, merges=()), {**fields, "merges": draft.merges})
+    return writes.store(change, memory, "merge")
+
+
+def mergeable(memories: Iterable[Memory]) -> list[Memory]:
+    """Each of them once. Raises InvalidInput or Refused unless they can become one."""
+    originals = list({each.id: each for each in memories}.values())
+    if len(originals) < 2:
+        raise InvalidInput("A merge needs two different memories. Give their ids.")
+    if len({(each.project, each.task) for each in originals}) > 1:
+        raise Refused(
+            "These memories apply in different places. Only those of one scope and task can be "
+            "merged; `afterword update --personal` or `--project` moves one."
+        )
+    return originals
+
+
+def joined(originals: Iterable[Memory]) -> str:
+    return "\n".join({canonical(each.text): each.text for each in originals}.values())
+
+
+def combined(change: Change, originals: Sequence[Memory], text: str) -> Memory:
+    """A draft that says `text` in the place of `originals`, which share their scope and task."""
+    first, draft = originals[0], change.draft(text)
+    alike = (each for each in originals if canonical(each.text) == canonical(text))
+    kinds = [each.kind for each in originals]
+    return replace(
+        draft,
+        **_inherited(change, originals),
+        title=next((x.title for x in alike if x.title != draft.title), draft.title),
+        project=first.project,
+        task=first.task,
+        kind=Kind.RULE if Kind.RULE in kinds else first.kind,
+        merges=tuple(each.id for each in originals),
+    )
+
+
+def is_outdated(change: Change, proposal: Memory) -> bool:
+    """Whether a merge that housekeeping proposed no longer covers what its originals say."""
+    return any(
+        each is None
+        or not each.is_active
+        or each.updated > proposal.created
+        or (each.project, each.task, each.kind) != (proposal.project, proposal.task, proposal.kind)
+        for each in map(change.tables.memories.get, proposal.merges)
+    )
+
+
+def up_to_date(change: Change, proposal: Memory) -> Memory:
+    """A merge that housekeeping proposed, with what its originals have gained while it waited."""
+    if not proposal.merges or proposal.provenance.host != HOUSEKEEPER:
+        return proposal
+    if is_outdated(change, proposal):
+        raise Refused("One of these memories has changed since. Reject the proposal.")
+    originals = [*filter(None, map(change.tables.memories.get, proposal.merges))]
+    return replace(proposal, **_inherited(change, [proposal, *originals]))
+
+
+def revive_originals(change: Change, merged: Memory, staying: Iterable[str], action: str) -> None:
+    """Bring back those of `staying` that `merged` stood for."""
+    for each in map(change.tables.memories.get, staying):
+        if each and each.state is State.SUPERSEDED and each.superseded_by == merged.id:
+            change.save(replace(each, state=State.LIVE, superseded_by=None), action)
+
+
+def _inherited(change: Change, originals: Sequence[Memory]) -> dict[str, Any]:
+    ids = {each.id for each in originals}
+    refs = _union((each.ref, *each.refs) for each in originals)
+    parents = _union([each.parent] for each in originals)
+    expiries = [each.expires for each in originals]
+    is_important = any(each.importance is Importance.IMPORTANT for each in originals)
+    lists = ("tags", "triggers", "anchors", "evidence", "settled", "overrides")
+    return {
+        **{name: _union(getattr(each, name) for each in originals) for name in lists},
+        "ref": next(iter(refs), None),
+        "refs": refs[1:],
+        "parent": next((x for x in parents if ids.isdisjoint(change.line_of(x))), None),
+        "pinned": any(each.pinned for each in originals),
+        "importance": Importance.IMPORTANT if is_important else Importance.NORMAL,
+        "expires": None if None in expiries else max(filter(None, expiries)),
+        "derived_from": next(filter(None, (each.derived_from for each in originals)), None),
+    }
+
+
+def _union(groups: Iterable[Iterable[_Item | None]]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group if item))

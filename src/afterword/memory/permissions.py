@@ -1,0 +1,97 @@
+"""What an agent may write by itself. Every revision is judged here."""
+
+from afterword.errors import Refused
+from afterword.memory.read_transaction import Access
+from afterword.records import Caller, Kind, Memory, State, Trust
+from afterword.text.similarity import canonical, term_set
+from afterword.text.tokenize import weight
+
+MAX_QUOTE_CHARACTERS = 500
+
+
+class NeedsApproval(Refused):
+    """An agent asked for something that only a person may do. The message says what."""
+
+
+def require_person(caller: Caller, action: str) -> None:
+    if caller.is_agent:
+        raise Refused(
+            f"Only a person can {action}, and this is an agent's shell. "
+            "Ask the person to run the command in their own terminal."
+        )
+
+
+def require_own_project(caller: Caller, *, is_own: bool) -> None:
+    if caller.is_agent and not is_own:
+        raise Refused("an agent cannot import into another project")
+
+
+def authorize(access: Access, before: Memory | None, after: Memory) -> None:
+    """Raises NeedsApproval, or Refused, unless the caller may turn `before` into `after`."""
+    if not access.caller.is_agent:
+        return
+    if before is not None and before.trust is Trust.CONFIRMED:
+        if not (_only_settles(before, after) or _is_correction(access, before, after)):
+            raise NeedsApproval("it would change a memory that the person confirmed")
+    elif after.trust is Trust.CONFIRMED and (before or not quotes_person(access, after.text)):
+        raise NeedsApproval("only the person can confirm a memory")
+    if after.is_active and set(after.overrides) - set(before.overrides if before else ()):
+        raise NeedsApproval("it would change a memory that the person confirmed")
+    if not after.is_active:
+        # A retired one can still be shown in every project, and restored as it is.
+        widens = steers_every_session(after) and not (before and steers_every_session(before))
+        if widens and after.trust is not Trust.PENDING:
+            raise Refused("Only the person can store a retired personal memory, rule or pin.")
+        return
+    if before is not None and before.state is State.REJECTED:
+        raise NeedsApproval("the person rejected it")
+    if steers_every_session(after):
+        raise NeedsApproval("a personal memory, a rule or a pin would steer every session")
+    if after.trust is Trust.AGENT and access.view.strict:
+        raise NeedsApproval("strict mode is on")
+
+
+def steers_every_session(memory: Memory) -> bool:
+    return memory.project is None or memory.kind is Kind.RULE or memory.pinned or bool(memory.skill)
+
+
+def quotes_person(access: Access, text: str) -> bool:
+    """Whether `text` is the person's whole message of this turn, which an agent may confirm."""
+    said = access.caller.said
+    if said is None or access.view.strict or len(said) > MAX_QUOTE_CHARACTERS:
+        return False
+    return canonical(said) == canonical(text)
+
+
+def same_subject(first: str, second: str) -> bool:
+    """Whether two texts share enough words that one could correct the other.
+
+    Numbers do not count, since a correction often changes just those. Only words are used, so
+    the verdict does not depend on whether the model has loaded.
+    """
+    ours, theirs = ({t for t in term_set(text) if not t[0].isdigit()} for text in (first, second))
+    shared = weight(ours & theirs)
+    smaller, larger = sorted((weight(ours), weight(theirs)))
+    return shared >= 0.6 and shared >= smaller / 3 and (shared >= larger / 4 or shared >= 2)
+
+
+def _only_settles(before: Memory, after: Memory) -> bool:
+    """Whether the person's held words become live as they are."""
+    same_words = (before.text, before.title) == (after.text, after.title)
+    return before.state is State.HELD and after.state is State.LIVE and same_words
+
+
+def _is_correction(access: Access, before: Memory, after: Memory) -> bool:
+    """Whether `before` gives way to the person's own words, said in this session."""
+    if after.state is not State.SUPERSEDED or after.superseded_by is None:
+        return False
+    words = access.tables.memories.get(after.superseded_by)
+    return (
+        words is not None
+        and words.trust is Trust.CONFIRMED
+        and words.provenance.session == access.caller.session
+        and len(words.text) <= MAX_QUOTE_CHARACTERS
+        and not access.view.strict
+        and not steers_every_session(before)
+        and same_subject(words.text, before.text)
+    )

@@ -1,0 +1,102 @@
+"""Keeps pinned memories and rules within `pinned_bytes`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from afterword.errors import OverBudget
+from afterword.memory.read_transaction import Access
+from afterword.recall.hits import hits_of
+from afterword.recall.pinned import framed_size, line_size
+from afterword.records import Hit, Kind, Memory
+from afterword.settings import Settings
+from afterword.store.tables import Tables
+from afterword.store.visibility import View
+from afterword.text.display import quoted
+
+_SUGGESTED = 5
+
+_Standing = list[tuple[Memory, Hit]]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a session is given before anything else."""
+
+    used: int
+    limit: int
+    sizes: dict[Hit, int]
+    """Largest first."""
+
+
+def usage_here(access: Access) -> Usage:
+    standing = access.tables.memories.standing(access.view)
+    return _usage(hits_of(access.tables, standing), access.settings)
+
+
+def _usage(hits: Iterable[Hit], settings: Settings) -> Usage:
+    sizes = sorted(((hit, line_size(hit, settings)) for hit in hits), key=lambda each: -each[1])
+    return Usage(framed_size(size for _, size in sizes), settings.pinned_bytes, dict(sizes))
+
+
+class BudgetWatch:
+    """Judges the net effect of a transaction's writes, since a replacement adds before it retires.
+
+    Nothing is measured until a pin or a rule is touched.
+    """
+
+    def __init__(
+        self, tables: Tables, view: View, settings_of: Callable[[str | None], Settings]
+    ) -> None:
+        self._tables = tables
+        self._view = view
+        self._settings_of = settings_of
+        self._before: _Standing | None = None
+
+    def notice(self, *revisions: Memory | None) -> None:
+        """Call before a write, with the memory as it is and as it will be."""
+        if self._before is None and any(x and (x.pinned or x.kind is Kind.RULE) for x in revisions):
+            self._before = self._standing()
+
+    def waive(self) -> None:
+        """Let the writes so far stand. If they exceed the budget, sessions are told."""
+        self._before = None
+
+    def check(self) -> None:
+        """Raises OverBudget if the writes since the last check grew a session past its budget."""
+        before, self._before = self._before, None
+        if before is None:
+            return
+        after = self._standing()
+        here = (self._view.project, self._view.task)
+        for project, task in dict.fromkeys([here, *((x.project, x.task) for x, _ in after)]):
+            settings, view = self._settings_of(project), View(project, task)
+            is_injected = project is not None and settings.mode != "off" and settings.pinned_bytes
+            if project != self._view.project and not is_injected:
+                continue
+            was, now = (
+                _usage((hit for memory, hit in each if view.covers(memory)), settings)
+                for each in (before, after)
+            )
+            if now.used > max(now.limit, was.used):
+                raise OverBudget(self._refusal(project, was, now))
+
+    def _standing(self) -> _Standing:
+        memories = self._tables.memories.standing_anywhere()
+        return list(zip(memories, hits_of(self._tables, memories), strict=True))
+
+    def _refusal(self, project: str | None, was: Usage, now: Usage) -> str:
+        where = ""
+        if project and project != self._view.project:
+            where = f" in the project {quoted(self._tables.projects.name(project) or '')}"
+        staying = {hit.id for hit in now.sizes}
+        lines = [
+            f"\n[{hit.short_id}] {size:,} bytes: {quoted(hit.title)}"
+            for hit, size in was.sizes.items()
+            if hit.id in staying
+        ]
+        return (
+            f"Not stored: pinned memories and rules would take {now.used:,} bytes{where}, and "
+            f"pinned_bytes is {now.limit:,}. Shorten this one, or raise the setting."
+            + " Or shorten, unpin or forget one of these:" * bool(lines)
+            + "".join(lines[:_SUGGESTED])
+        )

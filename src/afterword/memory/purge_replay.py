@@ -1,0 +1,167 @@
+"""Repeats, in a library that is being restored, the purges of the one that it replaces."""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from afterword.memory import purge
+from afterword.memory.write_transaction import Change
+from afterword.records import Author, Gap, RawEvidence, State, Trust
+from afterword.settings import Settings
+from afterword.store.projects.table import leader_of
+from afterword.store.purge import redaction
+from afterword.store.purge.tombstones import Erased, Purges, count_unpurged, deletions
+from afterword.store.revision_log import PRUNE, PURGE, Stamp
+from afterword.store.tables import Tables
+from afterword.text.value_matcher import Screen
+
+
+def repeat(tables: Tables, purges: Purges) -> Erased:
+    """As entries of this device, so that sync passes on a purge that was never sent.
+
+    A record from after the backup gets its tombstone too, or a harvest or a sync would bring it
+    back. Of another library's purges, only those of records that are here apply.
+    """
+    before, changes = count_unpurged(tables), tables.connection.total_changes()
+    _Repetition(tables, purges, purges.are_from(tables)).run()
+    if tables.connection.total_changes() != changes:
+        tables.outbox.erase_texts()
+        tables.passages.erase_purged()
+    return Erased(*(old - new for old, new in zip(before, count_unpurged(tables), strict=True)))
+
+
+@dataclass
+class _Repetition:
+    tables: Tables
+    purges: Purges
+    is_same_library: bool
+    emptied: set[str] = field(default_factory=set)
+    """The projects that were purged as a whole."""
+    deletion: Stamp = field(default_factory=lambda: Stamp(Author.PERSON))
+    """A deleted project and its records share a change, by which its export can bring them back."""
+
+    def run(self) -> None:
+        self._delete_projects()
+        self._purge_messages()
+        if self.is_same_library:
+            self._clear()
+        self._purge_memories()
+        if self.is_same_library:
+            self.purges.bar_texts(self.tables)
+            self._prune()
+        self._purge_values()
+
+    def _prune(self) -> None:
+        by_project: dict[str, list[str]] = {}
+        for message in filter(None, map(self.tables.messages.get, self.purges.pruned)):
+            if message.state is not State.PURGED:
+                by_project.setdefault(message.project, []).append(message.id)
+        for project, ids in by_project.items():
+            purge.purge_messages(self._change(project), ids, PRUNE)
+        self.tables.exhibits.erase_ids(self.purges.exhibits)
+
+    def _purge_values(self) -> None:
+        tables, screens, stamp = self.tables, self.tables.screens, Stamp(Author.PERSON)
+        tables.vault.remove_subjects(self.purges.vault_entries, stamp)
+        screens.lift(self.purges.allowed, stamp)
+        if new := screens.bar(self.purges.values, stamp):
+            redaction.redact(tables, Screen(fingerprints=new))
+        known = set(screens.facts())
+        screens.bar_facts([x for x in self.purges.facts if x not in known], stamp)
+
+    def _delete_projects(self) -> None:
+        projects, done = self.tables.projects, deletions(self.tables)
+        for project, clock in self.purges.deletions.items():
+            is_here = projects.name(project) is not None
+            if clock > done.get(project, 0) and (is_here or self.is_same_library):
+                # Under its first clock, so that it spares what the project was given since.
+                self.tables.log.append(project, PURGE, {}, replace(self.deletion, clock=clock))
+                projects.receive(project, {})
+                self.tables.switches.erase(project, "task")
+                if not is_here:
+                    projects.recreate(project, self.purges.projects[project]._replace(name=""))
+
+    def _clear(self) -> None:
+        """What the purge of a session or a project erases besides the records that it names."""
+        tables, sessions = self.tables, self.tables.sessions
+        for project, _, _ in self.purges.clearings:
+            if project in self.purges.projects:
+                self._leader(project)
+        raw = [x for x in tables.exhibits.raw() if not sessions.are_copies_barred([x.session])]
+        before = self._clearings()
+        self.purges.add_clearings(tables)
+        for (project, session), time in self._clearings().items():
+            if time <= before[project, session]:
+                continue
+            ids = tables.messages.ids(
+                project, session=session, before=datetime.fromtimestamp(time, UTC)
+            )
+            purge.purge_messages(self._change(project), ids)
+            if session is None:
+                purge.erase_beside_project(tables, project)
+                self.emptied.add(project)
+            else:
+                purge.erase_beside_session(tables, project, session)
+        for piece in raw:
+            if sessions.are_copies_barred([piece.session]):
+                tables.exhibits.erase(piece.project, [piece.session], kinds=["raw"])
+
+    def _clearings(self) -> dict[tuple[str, str | None], float]:
+        """Until when each session, and with None each project, is purged in all its members."""
+        tables = self.tables
+        exhibits: list[RawEvidence | Gap] = [*tables.exhibits.raw(), *tables.exhibits.gaps()]
+        found = {}
+        for project in tables.projects.ids():
+            members = tables.projects.members(project)
+            names = {None, *tables.sessions.numbers(project).values()}
+            names |= tables.uses.sessions(members)
+            names |= {x.session for x in exhibits if x.project == project}
+            for name in names:
+                found[project, name] = min(tables.sessions.cleared_at([x], name) for x in members)
+        return found
+
+    def _purge_messages(self) -> None:
+        messages = self.tables.messages
+        groups: dict[tuple[bool, str], list[str]] = {}
+        for tombstone in self.purges.messages:
+            message = messages.get(tombstone.id)
+            if message is None and self.is_same_library:
+                project = self._leader(tombstone.project)
+                messages.add(message := replace(tombstone, project=project, state=State.LIVE))
+            if message and message.state is not State.PURGED:
+                key = message.id in self.purges.deleted, message.project
+                groups.setdefault(key, []).append(message.id)
+        for (is_deleted, project), ids in sorted(groups.items()):
+            purge.purge_messages(self._change(project, is_deleted=is_deleted), ids)
+
+    def _purge_memories(self) -> None:
+        tables, other = self.tables, Stamp(Author.PERSON)
+        for tombstone, barred in self.purges.tombstones:
+            is_deleted = tombstone.id in self.purges.deleted
+            stamp = self.deletion if is_deleted else other
+            memory = tables.memories.get(tombstone.id)
+            if memory is None:
+                if self.is_same_library:
+                    placed = replace(
+                        tombstone, project=tombstone.project and self._leader(tombstone.project)
+                    )
+                    tables.heads.put(placed, PURGE, stamp, barred=barred)
+            elif memory.state is State.PURGED:
+                continue
+            elif memory.project in self.emptied or tombstone.trust is Trust.PENDING:
+                # Whatever went with it has a tombstone of its own, and nothing else depends on it.
+                tables.heads.purge(memory, stamp)
+                tables.uses.erase_records([memory.id])
+            elif is_deleted:
+                purge.purge_memory(self._change(memory.project, is_deleted=True), memory)
+            else:
+                purge.purge(self._change(memory.project), memory)
+
+    def _leader(self, project: str) -> str:
+        """One from after the backup is made again, so that its logs are known to be its own."""
+        if self.tables.projects.name(project) is None:
+            self.tables.projects.recreate(project, self.purges.projects[project])
+        return leader_of(self.tables.connection, project)
+
+    def _change(self, project: str | None, *, is_deleted: bool = False) -> Change:
+        change = purge.unattended(self.tables, project, Settings())
+        return replace(change, stamp=self.deletion) if is_deleted else change

@@ -1,0 +1,235 @@
+"""Finds the record that an id or its prefix names, as far as the caller may see it."""
+
+import re
+from dataclasses import dataclass, replace
+
+from afterword.errors import AmbiguousId, LegacyError, NotFound, Outdated, Refused
+from afterword.memory.topics import TOPICS
+from afterword.records import (
+    LEGACY_REF,
+    Caller,
+    Detail,
+    Excerpt,
+    LegacyRecord,
+    Memory,
+    Message,
+    Passage,
+    Record,
+    Revision,
+    State,
+    Trust,
+)
+from afterword.settings import Settings
+from afterword.store.tables import Tables
+from afterword.store.visibility import View
+
+MIN_PREFIX = 4
+NEIGHBOURS = 2
+
+
+@dataclass(frozen=True)
+class Access:
+    """One caller inside one transaction."""
+
+    tables: Tables
+    view: View
+    caller: Caller
+    settings: Settings
+
+    @property
+    def whole_project(self) -> View:
+        """A person manages all of a project's tasks. An agent sees only its own."""
+        return replace(self.view, all_tasks=not self.caller.is_agent)
+
+    def find(self, prefix: str) -> Memory | Message:
+        """A record that can be changed. Raises as `find_any` does, or Refused for a wiki page."""
+        record = self.find_any(prefix)
+        if isinstance(record, LegacyRecord):
+            raise Refused(
+                "That is a row of a legacy database, which is only read. Remember what is true "
+                "now, or have the person remove its source."
+            )
+        if isinstance(record, Excerpt):
+            raise Refused(
+                f"{self.short_id(record)} is an excerpt, which cannot be changed. It can be "
+                "forgotten, restored, or approved as a memory."
+            )
+        if isinstance(record, Passage):
+            raise Refused(f"That is a part of {record.ref}. Edit the file, or remove its source.")
+        return record
+
+    def find_excerpt(self, prefix: str) -> Excerpt | None:
+        """None if it is another kind of record. Raises as `find_any` does."""
+        record = self.find_any(prefix)
+        return record if isinstance(record, Excerpt) else None
+
+    def rejection_of(self, excerpt: Excerpt) -> Memory | None:
+        verdicts = self.tables.memories.with_text(excerpt.text)
+        return next(
+            (x for x in verdicts if x.state is State.REJECTED and self.view.covers(x)), None
+        )
+
+    def find_any(self, prefix: str) -> Record:
+        """Raises NotFound, or Refused if it is a proposal and the caller an agent."""
+        wanted = str(prefix).strip().strip("[]").lower().removeprefix(LEGACY_REF)
+        if not re.fullmatch(rf"[0-9a-f]{{{MIN_PREFIX},32}}", wanted):
+            raise NotFound(
+                f"{wanted[:40]!r} is not an id. Give at least {MIN_PREFIX} characters of one that "
+                "a search or list showed."
+            )
+        records = filter(None, map(self.get, self.tables.ids_beginning(wanted)))
+        found = [record for record in records if self.whole_project.covers(record)]
+        found = found or self._in_legacy_files(wanted)
+        if not found:
+            raise NotFound(
+                f"No record of this project has the id {wanted}. Search or list to get the id."
+            )
+        if len(found) > 1:
+            ids = ", ".join(self.short_id(record) for record in found[:5])
+            raise AmbiguousId(f"{wanted} begins more than one id ({ids}). Give more of it.")
+        if self._awaits_review(found[0]):
+            raise Refused(f"{wanted} is waiting for the person to review it. Leave it to them.")
+        return found[0]
+
+    def find_memory(self, prefix: str) -> Memory:
+        record = self.find(prefix)
+        if not isinstance(record, Memory):
+            raise Refused(f"{self.short_id(record)} is a message in history, not a memory.")
+        return record
+
+    def require_revision(self, prefix: str, revision: str) -> None:
+        """Raises Outdated unless the memory is still as the caller saw it."""
+        if (memory := self.find_memory(prefix)).revision != revision:
+            raise Outdated(
+                f"{self.short_id(memory)} has changed since it was shown. Read it again."
+            )
+
+    def find_active(self, prefix: str) -> Memory:
+        memory = self.find_memory(prefix)
+        if not memory.is_active:
+            raise self.not_active(memory)
+        return memory
+
+    def not_active(self, record: Record) -> Refused:
+        """The error for a record that is in no state for the request."""
+        if isinstance(record, Memory) and record.superseded_by:
+            remedy = f"Use {self.tables.short_id(record.superseded_by)}, which took its place."
+        elif record.state is State.PURGED:
+            remedy = "Its text is erased for good."
+        elif record.state is State.LIVE:
+            return Refused(f"{self.short_id(record)} is a proposal. Approve or reject it first.")
+        else:
+            remedy = "`afterword restore` brings it back."
+        return Refused(f"{self.short_id(record)} was {record.state}. {remedy}")
+
+    def get(self, record_id: str) -> Record | None:
+        tables = self.tables
+        found = tables.memories.get(record_id) or tables.messages.get(record_id)
+        if not found and (excerpt := tables.excerpts.get(record_id)):
+            return (
+                replace(excerpt, state=State.FORGOTTEN) if self.rejection_of(excerpt) else excerpt
+            )
+        return found or tables.passages.get(record_id)
+
+    def short_id(self, record: Record) -> str:
+        return self.tables.short_id(record.id)
+
+    def detail(self, prefix: str) -> Detail:
+        record = self.find_any(prefix)
+        if record.state is State.PURGED or not self.may_read(record):
+            raise NotFound(str(self.not_active(record)))
+        if isinstance(record, Passage):
+            return Detail(record)
+        if isinstance(record, Excerpt):
+            return Detail(record, messages=self.evidence(record))
+        if not isinstance(record, Memory):
+            return Detail(record, messages=tuple(self.tables.messages.around(record, NEIGHBOURS)))
+        lineage = [each for each in self._lineage(record) if self.may_read(each)]
+        children = filter(self.may_read, self.tables.memories.children(record.id))
+        return Detail(
+            record,
+            tuple(lineage) if len(lineage) > 1 else (),
+            tuple(children),
+            self._revisions(record),
+            self.evidence(record),
+        )
+
+    def evidence(self, memory: Memory | Excerpt) -> tuple[Message, ...]:
+        """The live messages that it came from. An agent sees only this project's."""
+        found = filter(None, map(self.tables.messages.get, memory.evidence))
+        return tuple(
+            message
+            for message in found
+            if message.state is State.LIVE
+            and (not self.caller.is_agent or self.view.covers(message))
+        )
+
+    def replaced_by(self, memory: Memory) -> list[Memory]:
+        """The live memories whose place it is to take."""
+        return [x for x in map(self.tables.memories.get, memory.replaces) if x and x.is_active]
+
+    def can_hold(self, parent_id: str, child: Memory) -> bool:
+        """Whether the memory `parent_id` is live and in the scope of `child`, or is a topic."""
+        if parent_id in TOPICS:
+            return True
+        parent = self.tables.memories.get(parent_id)
+        return (
+            parent is not None
+            and parent.is_active
+            and parent.state is State.LIVE
+            and parent.project == child.project
+            and parent.task in (None, child.task)
+        )
+
+    def line_of(self, memory_id: str | None) -> set[str]:
+        """The memory and its ancestors."""
+        line: set[str] = set()
+        while memory_id and memory_id not in line:
+            line.add(memory_id)
+            memory = self.tables.memories.get(memory_id)
+            memory_id = memory.parent if memory else None
+        return line
+
+    def _in_legacy_files(self, prefix: str) -> list[Record]:
+        if not (bound := self.tables.legacy.in_view(self.view)):
+            return []
+        from afterword.recall.sources import tencentdb_search
+
+        try:
+            return [*tencentdb_search.with_id(bound, self.view.project, prefix)]
+        except LegacyError as error:
+            raise NotFound(
+                f"The library has no {prefix} here, and a legacy database that may have it was "
+                f"left out ({error.state}). {error}"
+            ) from error
+
+    def _revisions(self, memory: Memory) -> tuple[Revision, ...]:
+        """As `log` shows them, unless a purge has left only their entries."""
+        entries = {each.id: each for each in self.tables.log.revisions(memory.id)}
+        if memory.state is State.PURGED:
+            return tuple(entries.values())
+        return tuple(
+            replace(entries[x.memory.revision], action=x.action, author=x.author, time=x.time)
+            for x in self.tables.past.of(memory.id)
+        )
+
+    def _lineage(self, memory: Memory) -> list[Memory]:
+        found, waiting = {memory.id: memory}, [memory]
+        while waiting:
+            current = waiting.pop()
+            for linked in {*current.replaces, current.superseded_by or current.id} - found.keys():
+                if other := self.tables.memories.get(linked):
+                    found[linked] = other
+                    waiting.append(other)
+        return sorted(found.values(), key=lambda each: each.created)
+
+    def may_read(self, record: Record) -> bool:
+        if not self.whole_project.covers(record) or self._awaits_review(record):
+            return False
+        readable = (State.LIVE, State.HELD, State.SUPERSEDED)
+        return record.state in readable if self.caller.is_agent else record.state != State.PURGED
+
+    def _awaits_review(self, record: Record) -> bool:
+        if not (self.caller.is_agent and isinstance(record, Memory)):
+            return False
+        return record.trust is Trust.PENDING or (record.trust is Trust.AGENT and self.view.strict)

@@ -1,0 +1,176 @@
+"""Checks what a caller wants a memory to hold, whichever front end it came through."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from enum import StrEnum
+from pathlib import PurePath
+from typing import Any, TypedDict, TypeVar
+
+from afterword.errors import InvalidInput, SecretRefused, TooLong
+from afterword.records import Anchor, Importance, Kind
+from afterword.text.display import well_formed
+from afterword.text.minhash import is_sketch
+from afterword.text.secrets import find_secrets, redact
+from afterword.text.timestamps import parse_time
+
+MAX_TEXT_BYTES = 64 * 1024
+MAX_TITLE_CHARACTERS = 200
+MAX_LABEL_CHARACTERS = 500
+MAX_LABELS = 64
+
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+class Fields(TypedDict, total=False):
+    """What can be said about a memory besides its text. None leaves a field as it is.
+
+    An empty string clears `title`, `parent`, `expires` or `ref`.
+    """
+
+    title: str | None
+    kind: str | None
+    personal: bool | None
+    importance: str | None
+    pinned: bool | None
+    tags: Sequence[str] | None
+    triggers: Sequence[str] | None
+    anchors: Sequence[str] | None
+    parent: str | None
+    supersedes: str | None
+    merges: Sequence[str] | None
+    expires: datetime | date | str | None
+    ref: str | None
+
+
+def checked(given: Mapping[str, object], *, redacting: bool = False) -> dict[str, Any]:
+    """The given fields in their stored form. Raises InvalidInput or SecretRefused.
+
+    With `redacting`, a secret is replaced instead of refused.
+    """
+    fields: dict[str, Any] = {}
+    for name, value in given.items():
+        if name not in _READERS:
+            raise InvalidInput(f"A memory has no field {name!r}. It has: {', '.join(_READERS)}.")
+        if value is not None:
+            fields[name] = _READERS[name](name, value)
+    for name in fields.keys() & {"text", "title", "ref"}:
+        fields[name] = fields[name] and _without_secrets(name, fields[name], redacting)
+    for name in fields.keys() & {"tags", "triggers"}:
+        fields[name] = tuple(_without_secrets(name, each, redacting) for each in fields[name])
+    if "anchors" in fields:
+        fields["anchors"] = tuple(
+            replace(x, path=_without_secrets("anchors", x.path, redacting))
+            for x in fields["anchors"]
+        )
+    return fields
+
+
+def choice(kind: type[_Choice], name: str, value: object) -> _Choice:
+    try:
+        return kind(str(value).strip().lower())
+    except ValueError:
+        raise InvalidInput(
+            f"{name} must be one of {', '.join(kind)}, not {redact(str(value))[:40]!r}."
+        ) from None
+
+
+def label(name: str, value: object) -> str | None:
+    """A short text such as an id or a path. Files often give these as numbers."""
+    text = _string(name, str(value) if type(value) is int else value).strip()
+    if len(text) > MAX_LABEL_CHARACTERS:
+        raise TooLong(f"{name} is longer than {MAX_LABEL_CHARACTERS} characters. Shorten it.")
+    return text or None
+
+
+def _without_secrets(name: str, text: str, redacting: bool) -> str:
+    is_id = name in ("ref", "tags", "anchors")
+    if redacting:
+        return redact(text, is_id=is_id)
+    if secrets := find_secrets(text, is_id=is_id):
+        raise SecretRefused(
+            f"Not stored: the {name} holds a secret ({secrets[0].kind}). Keep the value with "
+            "`afterword vault set REF`, and write → vault:<ref> in its place."
+        )
+    return text
+
+
+def _string(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{name} must be text, not {type(value).__name__}.")
+    return well_formed(value)
+
+
+def _text(name: str, value: object) -> str:
+    text = _string(name, value).strip()
+    if not text:
+        raise InvalidInput("Not stored: the text is empty. Say what should be remembered.")
+    if (size := len(text.encode())) > MAX_TEXT_BYTES:
+        raise TooLong(
+            f"Not stored: the text has {size:,} bytes and the limit is 64 KiB. "
+            "Split it, or remember where the file is."
+        )
+    return text
+
+
+def _title(name: str, value: object) -> str:
+    title = " ".join(_string(name, value).split())
+    if len(title) > MAX_TITLE_CHARACTERS:
+        raise TooLong(
+            f"Not stored: the title has {len(title):,} characters and the limit is "
+            f"{MAX_TITLE_CHARACTERS}. Shorten it."
+        )
+    return title
+
+
+def _flag(name: str, value: object) -> bool:
+    spelling = str(value).strip().lower()
+    if spelling not in ("true", "false", "1", "0"):
+        raise InvalidInput(f"{name} must be true or false.")
+    return spelling in ("true", "1")
+
+
+def _labels(name: str, value: object) -> tuple[str, ...]:
+    items = re.split("[,，]", value) if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or len(items) > MAX_LABELS:
+        raise InvalidInput(f"{name} must be a list of at most {MAX_LABELS} texts.")
+    return tuple(dict.fromkeys(filter(None, (label(name, item) for item in items))))
+
+
+def _anchors(name: str, value: object) -> tuple[Anchor, ...]:
+    """Paths, or the paths with their recorded states that an export has."""
+    if not isinstance(value, list | tuple) or len(value) > MAX_LABELS:
+        return tuple(map(Anchor, _labels(name, value)))
+    rows = (each if isinstance(each, dict) else {"path": each} for each in value)
+    return tuple(filter(None, (_anchor(name, row) for row in rows)))
+
+
+def _anchor(name: str, row: Mapping[str, object]) -> Anchor | None:
+    given, sketch = row.get("path"), row.get("sketch")
+    path = label(name, str(given) if isinstance(given, PurePath | Anchor) else given)
+    if path is None:
+        return None
+    is_relative = not path.startswith("/") and ".." not in path.split("/")
+    if is_relative and isinstance(sketch, str) and is_sketch(sketch):
+        return Anchor(path, sketch, row.get("given") is not False)
+    return Anchor(path)
+
+
+_READERS: dict[str, Callable[[str, object], object]] = {
+    "text": _text,
+    "title": _title,
+    "kind": lambda name, value: choice(Kind, name, value),
+    "personal": _flag,
+    "importance": lambda name, value: choice(Importance, name, value),
+    "pinned": _flag,
+    "tags": _labels,
+    "triggers": _labels,
+    "anchors": _anchors,
+    "parent": label,
+    "supersedes": label,
+    "merges": _labels,
+    "expires": lambda name, value: parse_time(value, name, end_of_day=True) if value else None,
+    "ref": label,
+}
+FIELD_NAMES = frozenset(_READERS)

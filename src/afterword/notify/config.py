@@ -1,0 +1,95 @@
+"""Where messages go, and the app that sends them."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from afterword.errors import InvalidInput
+from afterword.memory.vault import Vault
+from afterword.recall.sources.remote_client import is_loopback
+from afterword.runtime import Workspace
+from afterword.settings import Settings
+
+BASES = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
+CREDENTIALS = ("LARK_APP_ID", "LARK_APP_SECRET")
+
+
+@dataclass(frozen=True, repr=False)
+class Account:
+    base: str
+    chat: str
+    app_id: str
+    app_secret: str
+
+
+def find_account(workspace: Workspace) -> Account:
+    """Raises InvalidInput, which says what the person has yet to set."""
+    layers = workspace.runtime.layers()
+    settings = layers.resolve()
+    chat, base = settings.notify_chat, settings.notify_base
+    if workspace.caller.is_agent:
+        # An agent can set variables, and through them name other settings files.
+        chat = str(layers.file.get("notify_chat", ""))
+        base = str(layers.file.get("notify_base", Settings.notify_base))
+    if not chat or not re.fullmatch(r"oc_[\w-]+", chat, re.ASCII):
+        problem = "The setting notify_chat is not a chat id" if chat else "No chat is configured"
+        raise InvalidInput(
+            f"{problem}. The person can set one with `afterword config set notify_chat oc_...`."
+        )
+    return Account(base_url(base), chat, *_credentials(workspace))
+
+
+def base_url(given: str) -> str:
+    url = BASES.get(given.lower(), given).rstrip("/")
+    try:
+        parts = urlsplit(url)
+        host = parts.hostname if parts.port != 0 else None
+    except ValueError:
+        host = None
+    if host and re.fullmatch(r"[!-~]+", url) and not set("@?#") & set(url):
+        is_private = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host))
+        if is_private:
+            return url
+    raise InvalidInput(
+        "The setting notify_base must be feishu, lark, an https URL or a loopback one. "
+        "The person can correct it with `afterword config set notify_base feishu`."
+    )
+
+
+def _credentials(workspace: Workspace) -> list[str]:
+    found: dict[str, str] = {}
+    for source in (lambda: os.environ, _dotenv, lambda: _from_vault(workspace)):
+        given = source()
+        found = {x: value for x in CREDENTIALS if (value := (given.get(x) or "").strip())} | found
+        if len(found) == len(CREDENTIALS):
+            return [found[name] for name in CREDENTIALS]
+    missing = next(name for name in CREDENTIALS if name not in found)
+    raise InvalidInput(
+        f"{missing} is not in the environment, ~/.env or the vault. "
+        f"The person can store it with `afterword vault set {missing}`."
+    )
+
+
+def _dotenv() -> dict[str, str | None]:
+    import logging
+
+    from dotenv import dotenv_values
+
+    # The file is shared with other programs, whose lines are not ours to complain about.
+    logging.getLogger("dotenv.main").setLevel(logging.ERROR)
+    path = Path.home() / ".env"
+    try:
+        # Not a pipe, as some password managers put there: reading one can wait for ever.
+        if not path.is_file():
+            return {}
+        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+            return dotenv_values(stream=stream, interpolate=False)
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check its mode.") from error
+
+
+def _from_vault(workspace: Workspace) -> dict[str, str]:
+    vault = Vault(workspace)
+    return {ref.upper(): vault.value(ref) for ref in vault.refs() if ref.upper() in CREDENTIALS}

@@ -1,0 +1,97 @@
+"""Shows and changes settings, overall and for one project."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from afterword import files
+from afterword.errors import InvalidInput, LibraryError
+from afterword.history.raw_evidence import require_private_place
+from afterword.runtime import Workspace, require_person
+from afterword.settings import OPTIONS, Value, parse_setting, setting_name
+from afterword.store.projects.settings import CAPTURE_DEFAULTS
+
+
+@dataclass(frozen=True)
+class Effective:
+    name: str
+    value: Value | None
+    origin: str
+    meaning: str
+
+
+def effective(workspace: Workspace) -> list[Effective]:
+    layers = workspace.runtime.layers()
+    with workspace.inspecting() as access:
+        origins = {
+            **dict.fromkeys(layers.file, "file"),
+            **dict.fromkeys(layers.other_files, "other file"),
+            **dict.fromkeys(access.tables.switches.of(access.view.project), "project"),
+            **dict.fromkeys(layers.environment, "environment"),
+        }
+        values = {name: getattr(access.settings, name) for name in OPTIONS}
+        values |= {name: "(set)" for name, o in OPTIONS.items() if o.is_secret and values[name]}
+        return [
+            Effective(name, values[name], origins.get(name, "default"), o.meaning)
+            for name, o in OPTIONS.items()
+        ]
+
+
+def change(workspace: Workspace, name: str, given: object | None, *, for_project: bool) -> str:
+    """Set a setting, or with None remove it, and return its canonical name."""
+    require_person(workspace.caller, "change settings")
+    name = setting_name(name, "config")
+    value = None if given is None else parse_setting(name, given, "config")[1]
+    if (name, value) == ("capture", "raw"):
+        require_private_place(workspace.runtime.locations)
+    if name in CAPTURE_DEFAULTS:
+        from afterword.history.capture_off_turns import mark_off_turns  # It reads logs.
+
+        # The settings must stay open to change while the library is locked or damaged.
+        with suppress(LibraryError):
+            mark_off_turns(workspace.runtime)
+    if for_project:
+        _change_for_project(workspace, name, value)
+    else:
+        # A hand edit has to be on record before this overwrites it, or the date of it.
+        _note_switches(workspace, name)
+        _change_file(workspace, name, value)
+        _note_switches(workspace, name)
+    return name
+
+
+def _note_switches(workspace: Workspace, name: str) -> None:
+    if name in CAPTURE_DEFAULTS:
+        # A file with a wrong value must stay open to correction.
+        with suppress(InvalidInput):
+            workspace.runtime.note_switches(create=True)
+    else:
+        with suppress(InvalidInput):
+            workspace.runtime.follow_switches(workspace.runtime.layers())
+
+
+def _change_for_project(workspace: Workspace, name: str, value: Value | None) -> None:
+    if not OPTIONS[name].per_project:
+        raise InvalidInput(f"{name} applies to all projects. Leave out --project.")
+    with workspace.configuring() as (tables, project):
+        for member in tables.projects.members(project):
+            tables.switches.set(member, name, value)
+
+
+def _change_file(workspace: Workspace, name: str, value: Value | None) -> None:
+    import tomlkit  # Only needed to keep the person's comments when writing.
+    from tomlkit.exceptions import TOMLKitError
+
+    locations = workspace.runtime.locations
+    path = locations.settings.resolve()
+    try:
+        document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
+        spellings = [key for key in document if key.lower().replace("-", "_") == name]
+        if value is None:
+            for key in spellings:
+                del document[key]
+        else:
+            document[spellings[-1] if spellings else name] = value
+        files.make_private_folder(locations.config_dir)
+        files.write_private(path, tomlkit.dumps(document).encode())
+    except (OSError, UnicodeDecodeError, TOMLKitError) as error:
+        raise InvalidInput(f"{path} cannot be changed: {error}. Edit it by hand.") from error

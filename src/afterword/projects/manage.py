@@ -1,0 +1,225 @@
+"""Lists, links, renames and deletes projects."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
+from afterword.history.dedupe_job import fold_duplicates
+from afterword.history.retention import Removal, known_project, purge_project, read_before_purging
+from afterword.memory import dedupe, move
+from afterword.memory.read_transaction import MIN_PREFIX
+from afterword.memory.register_checkout import detach, register
+from afterword.memory.validation import checked
+from afterword.records import Project
+from afterword.runtime import Workspace, require_person
+from afterword.settings import Value
+from afterword.store.projects.detection import Place, find_place, top_of
+from afterword.store.tables import Tables
+from afterword.text.display import well_formed
+
+
+@dataclass(frozen=True)
+class Contents:
+    id: str
+    name: str
+    folder: str | None
+    linked: list[str]
+    """The names of the projects that were linked into it."""
+    memories: int
+    personal: int
+    """The personal memories that came from it."""
+    messages: int
+
+
+def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
+    """Every project, latest first, and the id of the working directory's."""
+    require_person(workspace.caller, "list the projects")
+    with workspace.inspecting() as access:
+        tables = access.tables
+        found = [replace(x, folder=_folder(tables, x.id)) for x in tables.projects.listing()]
+        return found, access.view.project
+
+
+def labels(listed: Sequence[Project]) -> dict[str, str]:
+    """By id. Projects of one name are told apart by their folders, or else by their ids."""
+    names = Counter(each.name for each in listed)
+    places = Counter((each.name, each.folder) for each in listed)
+
+    def label(project: Project) -> str:
+        is_clear = project.folder and places[project.name, project.folder] == 1
+        detail = project.folder if is_clear else project.id[:8]
+        return project.name if names[project.name] == 1 else f"{project.name} ({detail})"
+
+    return {each.id: label(each) for each in listed}
+
+
+def contents(workspace: Workspace) -> Contents:
+    """What deleting or purging the project would erase."""
+    require_person(workspace.caller, "purge")
+    members = list(linked(workspace).values())
+    with workspace.inspecting() as access:
+        tables, project = access.tables, known_project(access)
+        name = tables.projects.name(project) or workspace.place(workspace.runtime.layers()).name
+        counts = tables.projects.count_erasable(project)
+        return Contents(project, name, _folder(tables, project), members, *counts)
+
+
+def named(workspace: Workspace, wanted: str) -> list[Project]:
+    """The projects with this name, or else with this start of an id."""
+    projects, _ = listing(workspace)
+    names = labels(projects)
+    return [each for each in projects if wanted in (each.name, names[each.id])] or [
+        each for each in projects if len(wanted) >= MIN_PREFIX and each.id.startswith(wanted)
+    ]
+
+
+def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False) -> Workspace:
+    """The workspace of the project with this id, name or folder. None is the current one.
+
+    With `elsewhere`, a name that the current project shares with another means the other.
+    """
+    if wanted is None:
+        return workspace
+    found = named(workspace, wanted)
+    if elsewhere and len(found) > 1:
+        current = listing(workspace)[1]
+        found = [each for each in found if each.id != current]
+    if len(found) > 1:
+        ids = ", ".join(x.id[:8] + (f" in {x.folder}" if x.folder else "") for x in found)
+        raise AmbiguousId(f"More than one project is called {wanted} ({ids}). Give its id.")
+    if found:
+        return replace(workspace, at=Place(found[0].name, {}, id=found[0].id))
+    if (folder := Path(wanted).expanduser()).is_dir():
+        return replace(workspace, at=find_place(folder))
+    raise NotFound(f"There is no project or folder {wanted}. `afterword project list` shows them.")
+
+
+def by_id(workspace: Workspace, project: str) -> Workspace:
+    """Like `select`, for a whole id. For the working directory's project it keeps the files."""
+    require_person(workspace.caller, "list the projects")
+    with workspace.inspecting() as access:
+        if project == access.view.project:
+            return workspace
+        if name := access.tables.projects.name(project):
+            return replace(workspace, at=Place(name, {}, id=project))
+    raise NotFound("There is no such project. It may have been deleted.")
+
+
+def name_of(workspace: Workspace) -> str:
+    """With its folder, if another project has the same name."""
+    with workspace.inspecting() as access:
+        tables, own = access.tables, access.view.project
+        name = own and tables.projects.name(own)
+        if (
+            own
+            and name
+            and [tables.projects.name(x) for x in tables.projects.ids()].count(name) > 1
+        ):
+            name += f" ({_folder(tables, own) or own[:8]})"
+    return name or workspace.place(workspace.runtime.layers()).name
+
+
+def linked(workspace: Workspace) -> dict[str, str]:
+    """The name of each project that was linked into this one, by id."""
+    require_person(workspace.caller, "list the projects")
+    with workspace.inspecting() as access:
+        projects, own = access.tables.projects, access.view.project
+        return {x: projects.name(x) or "" for x in projects.members(own)[1:]} if own else {}
+
+
+def adopt(workspace: Workspace, other: str) -> dict[str, Value]:
+    """Merge the other project or folder into this one. Returns the settings that this changed."""
+    return _merge(select(workspace, other, elsewhere=True), workspace)[1]
+
+
+def link(workspace: Workspace, other: str) -> tuple[str, dict[str, Value]]:
+    """Merge this project into the other.
+
+    Returns that one's name, and the settings that the link changed for either of the two.
+    """
+    return _merge(workspace, select(workspace, other, elsewhere=True))
+
+
+def _merge(workspace: Workspace, target: Workspace) -> tuple[str, dict[str, Value]]:
+    layers = workspace.runtime.layers()
+    before = [asdict(each.settings()) for each in (workspace, target)]
+    workspace.runtime.note_switches(create=True)
+    author = workspace.caller.author
+    with workspace.runtime.database.writing(create=True) as tables:
+        into, project = (register(tables, x.place(layers), author)[0] for x in (target, workspace))
+        assert into and project
+        if project != into:
+            tables.projects.merge(project, into, author)
+        name = tables.projects.name(into) or ""
+    fold_duplicates(workspace.runtime)
+    after = asdict(workspace.settings())
+    return name, {x: value for x, value in after.items() if any(y[x] != value for y in before)}
+
+
+def unlink(workspace: Workspace) -> str | None:
+    """Part this directory from the project that it shares.
+
+    Returns that project's id if the directory starts empty, and None if it took records back.
+    """
+    require_person(workspace.caller, "unlink a project")
+    place = workspace.place(workspace.runtime.layers())
+    with workspace.changing() as change:
+        projects, shared = change.tables.projects, known_project(change)
+        match = change.tables.resolver.match(place)
+        assert match
+        if match.project != shared:
+            dedupe.unfold_all(change)
+            projects.split(match.project, change.caller.author)
+            move.mend_references(change, match.project, shared)
+            change.waive_budget()
+            return None
+        if not (place.clone or match.kind == "subfolder"):
+            raise Refused(
+                "This folder is not linked to another project. Unlink from the other one."
+            )
+        detach(change.tables, place, change.caller.author)
+        return shared
+
+
+def release(workspace: Workspace, member: str) -> None:
+    """Take one of the `linked` projects out again, with what it brought."""
+    if (name := linked(workspace).get(member)) is None:
+        raise NotFound("That project is not linked into this one.")
+    unlink(replace(workspace, at=Place(name, {}, id=member)))
+
+
+def rename(workspace: Workspace, name: str) -> None:
+    require_person(workspace.caller, "rename a project")
+    if not (name := checked({"title": name})["title"]):
+        raise InvalidInput("The name is empty. Give the project a name.")
+    with workspace.changing() as change:
+        change.tables.projects.rename(known_project(change), name, change.caller.author)
+
+
+def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
+    """Purge the project and the personal memory derived from it, and forget its name.
+
+    `named` is the name as the person typed it, to show that they mean this one.
+    """
+    require_person(workspace.caller, "delete a project")
+    read_before_purging(workspace)
+    with workspace.changing() as change:
+        project = known_project(change)
+        if named is not None and named.strip() != change.tables.projects.name(project):
+            raise Refused("Nothing was erased, because that is not the project's name.")
+        # First, so that a synced device does not take each record's purge for one of its own.
+        change.tables.projects.erase_names(project, change.stamp)
+        removal = purge_project(change)
+        change.tables.checkouts.erase(change.tables.projects.members(project))
+    workspace.runtime.database.erase_leftovers()
+    return removal
+
+
+def _folder(tables: Tables, project: str) -> str | None:
+    checkouts = tables.checkouts.of(tables.projects.members(project))
+    folders = [top_of(each.path) for each in checkouts]
+    found = next(filter(os.path.lexists, folders), None) or next(iter(folders), None)
+    return well_formed(str(found)) if found else None

@@ -1,0 +1,152 @@
+"""Writes a project's confirmed memories to a portable repository."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC
+from pathlib import Path
+
+from afterword import files
+from afterword.errors import InvalidInput, SecretRefused
+from afterword.history.retention import known_project
+from afterword.recall.sources import portable
+from afterword.records import Memory, State, Trust
+from afterword.runtime import Workspace, require_person
+from afterword.store.tables import Tables
+from afterword.store.wiki import MEMORIES, MEMORY_PREFIX
+from afterword.text.portable_format import Content, Published, file_name, with_line_feeds
+from afterword.text.secrets import find_secrets
+
+_README = """# Published memories
+
+`afterword portable publish` wrote these, and `afterword source add` on this folder lets your
+agents recall them. Each folder under `memories` is one memory, and each file is a revision named by
+its SHA-256. Do not edit the files: an edited one withholds its memory. Change the memory, and
+publish again.
+"""
+_IN_A_NEW_REPOSITORY = (".", "README", "LICENSE")
+
+
+@dataclass
+class Publication:
+    """What a publish did. The lists have the files that it wrote, from `path`."""
+
+    path: str
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    revoked: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    withheld: list[str] = field(default_factory=list)
+    """Anyone's memories that do not verify, and why. Nothing is added to a damaged one."""
+
+
+def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> Publication:
+    """Raises Refused for an agent, and SecretRefused with nothing written."""
+    require_person(workspace.caller, "publish memories")
+    root = Path(folder).expanduser().resolve()
+    try:
+        _check_target(root)
+        there = {
+            x.name.removeprefix(MEMORY_PREFIX): portable.lineage(x)
+            for x in portable.memory_folders(root)
+        }
+        with workspace.inspecting() as access:
+            tables, project = access.tables, known_project(access)
+            live = tables.memories.live(access.whole_project)
+            chosen = [x for x in live if x.project == project and _is_public(x)]
+            _scan(tables, chosen)
+            wanted: dict[str, Content | None] = {
+                tables.passages.publishing_id(x.id): _content(x) for x in chosen
+            }
+            wanted |= {x: None for x in there.keys() - wanted.keys() if _is_withdrawn(tables, x)}
+        return _write(root, there, wanted)
+    except OSError as error:
+        raise InvalidInput(
+            f"{root} cannot be written ({error.strerror}). Check its permissions and free space, "
+            "and publish again."
+        ) from error
+
+
+def _check_target(root: Path) -> None:
+    if portable.is_repository(root):
+        if fault := portable.format_fault(root):
+            raise InvalidInput(f"In {root}, {fault}. Upgrade Afterword, or restore that file.")
+        if (root / MEMORIES).is_symlink():
+            raise InvalidInput(f"{root / MEMORIES} is a link. Put the folder itself there.")
+    elif root.exists() and not all(x.name.startswith(_IN_A_NEW_REPOSITORY) for x in root.iterdir()):
+        raise InvalidInput(
+            f"{root} holds other files, and is no portable repository. Name a new folder."
+        )
+
+
+def _is_public(memory: Memory) -> bool:
+    is_confirmed = memory.trust is Trust.CONFIRMED and memory.state is State.LIVE
+    return is_confirmed and bool(memory.project) and not (memory.task or memory.is_expired)
+
+
+def _is_withdrawn(tables: Tables, name: str) -> bool:
+    """Only this library's own can be, and not one that another of its projects still has."""
+    memory = tables.memories.get(tables.passages.published_from(name) or "")
+    if memory is None:
+        return False
+    # Two libraries that imported the same record give it two first revisions once they sync.
+    return not _is_public(memory) or tables.passages.publishing_id(memory.id) != name
+
+
+def _scan(tables: Tables, memories: Iterable[Memory]) -> None:
+    hits = []
+    for memory in memories:
+        texts = (memory.title, memory.text, *memory.tags)
+        kinds = [x.kind for text in (memory.title, memory.text) for x in find_secrets(text)]
+        kinds += [x.kind for tag in memory.tags for x in find_secrets(tag, is_id=True)]
+        kinds += ["vault value" for text in texts if tables.screens.current().holds(text)]
+        if kinds:
+            hits.append(f"{tables.short_id(memory.id)} ({kinds[0]})")
+    if hits:
+        raise SecretRefused(
+            f"Nothing was published, because these memories hold a secret: {', '.join(hits)}. "
+            "Take it out with `afterword update ID --text`, or `afterword purge` them."
+        )
+
+
+def _content(memory: Memory) -> Content:
+    return Content(
+        memory.title,
+        with_line_feeds(memory.text),
+        memory.kind.value,
+        memory.tags,
+        memory.updated.astimezone(UTC).replace(microsecond=0),
+        memory.expires and memory.expires.astimezone(UTC),
+    )
+
+
+def _write(
+    root: Path, there: Mapping[str, portable.Lineage], wanted: Mapping[str, Content | None]
+) -> Publication:
+    done = Publication(str(root))
+    if not portable.is_repository(root):
+        # The same for everyone, so that two branches that both begin the repository still merge.
+        _put(root / portable.MARKER, f"{portable.FORMAT}\n")
+        if not os.path.lexists(root / "README.md"):
+            _put(root / "README.md", _README)
+    for name, content in sorted(wanted.items()):
+        lineage = there.get(name, portable.Lineage({}))
+        if lineage.damage:
+            continue
+        if not lineage.fault and lineage.content == content:
+            done.unchanged += content is not None
+            continue
+        # On top of every head, which also ends a fork.
+        markdown = Published(name, tuple(lineage.heads), content).markdown()
+        page = f"{MEMORIES}/{MEMORY_PREFIX}{name}/{file_name(markdown)}"
+        _put(root / page, markdown)
+        written = done.changed if lineage.heads else done.added
+        (written if content else done.revoked).append(page)
+    done.withheld = portable.withheld(root)
+    return done
+
+
+def _put(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with files.replacing(path, mode=0o666) as file:
+        file.write(text.encode())

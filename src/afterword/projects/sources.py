@@ -1,0 +1,92 @@
+"""Binds folders of Markdown pages to a project, or to all of them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from afterword.errors import InvalidInput, NotFound
+from afterword.maintenance import model_setup
+from afterword.memory.read_transaction import MIN_PREFIX
+from afterword.recall.sources import portable
+from afterword.recall.sources.wiki import is_there
+from afterword.records import Scope, Source
+from afterword.runtime import Progress, Workspace, require_person
+from afterword.store.visibility import View
+from afterword.text.display import well_formed
+
+WITHHELD_REMEDY = (
+    "Restore an altered or missing file from Git. A fork ends when its author publishes again."
+)
+
+
+@dataclass(frozen=True)
+class Binding:
+    id: str
+    path: str
+    scope: str
+    pages: int
+    state: str
+    """`ok`, or `missing` if the folder is not there now."""
+    problems: tuple[str, ...] = ()
+    kind: str = "wiki"
+    """Or `portable`, whose `pages` are the memories that can be recalled."""
+    withheld: tuple[str, ...] = ()
+    """The published memories that do not verify, and why."""
+    first: datetime | None = None
+    last: datetime | None = None
+    """The dates of its oldest and newest text."""
+
+
+def add(
+    workspace: Workspace, folder: Path, *, personal: bool, progress: Progress | None
+) -> Binding:
+    """Bind the folder, or read it again if it is bound, and return once it is searchable."""
+    require_person(workspace.caller, "bind a source")
+    path = str(folder.expanduser().resolve())
+    if not Path(path).is_dir() or well_formed(path) != path:
+        raise InvalidInput(f"{folder} is not a folder. Name one that holds Markdown pages.")
+    runtime = workspace.runtime
+    with workspace.configuring(has_project=not personal) as (tables, own):
+        project = own or None
+        bound = [x for x in tables.passages.sources(View(project)) if x.path == path]
+        # One that is bound to all projects is bound to this one.
+        source = bound[0] if bound else tables.passages.bind(project, path)
+    problems = runtime.wiki.refresh(source, progress=progress)
+    model_setup.embed_backlog(runtime, progress, skip=model_setup.long_backlog(runtime))
+    return _describe(workspace, source, problems)
+
+
+def listing(workspace: Workspace) -> list[Binding]:
+    require_person(workspace.caller, "list the sources")
+    with workspace.inspecting() as access:
+        sources = access.tables.passages.sources(access.view)
+    for source in sources:
+        # Or the count would include the memories that are named as withheld.
+        if portable.is_repository(Path(source.path)):
+            workspace.runtime.wiki.refresh(source)
+    return [_describe(workspace, source, []) for source in sources]
+
+
+def remove(workspace: Workspace, wanted: str) -> Binding:
+    """Unbind a folder, named by its path or id, and erase what was read from it."""
+    path = str(Path(wanted).expanduser().resolve())
+    for binding in listing(workspace):
+        if binding.path == path or (len(wanted) >= MIN_PREFIX and binding.id.startswith(wanted)):
+            with workspace.changing() as change:
+                change.tables.passages.unbind(Source(binding.id, None, binding.path))
+            workspace.runtime.database.erase_leftovers()
+            return binding
+    raise NotFound(f"{wanted} is not bound here. `afterword source list` shows what is.")
+
+
+def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Binding:
+    with workspace.runtime.database.reading() as tables:
+        pages, span = tables.passages.count_pages(source), tables.passages.span(source)
+    scope = Scope.PROJECT if source.project else Scope.PERSONAL
+    root = Path(source.path)
+    state = "ok" if is_there(root) else "missing"
+    kind = "portable" if portable.is_repository(root) else "wiki"
+    withheld = tuple(portable.withheld(root))
+    return Binding(
+        source.id, source.path, scope, pages, state, tuple(problems), kind, withheld, *span
+    )

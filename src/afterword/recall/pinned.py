@@ -1,0 +1,49 @@
+"""Pinned memories and confirmed rules, as every session gets them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from afterword.recall.hits import hits_of
+from afterword.recall.render import framed, hit_line
+from afterword.recall.token_budget import Limit, fit
+from afterword.records import Hit
+from afterword.settings import Settings
+from afterword.store.tables import Tables
+from afterword.store.visibility import View
+
+OVER_BUDGET = "over budget"
+"""Where a session keeps the warning that it was given, among the ids that it was shown."""
+
+_NAMED_IDS = 12
+
+
+def standing_hits(
+    tables: Tables, view: View, settings: Settings, shown: Mapping[str, str]
+) -> tuple[list[Hit], str]:
+    """Those that fit `pinned_bytes`, pins first, and a warning if any was cut or left out."""
+    memories = sorted(
+        tables.memories.standing(view), key=lambda each: (each.pinned, each.updated), reverse=True
+    )
+    hits = hits_of(tables, memories, view, shown)
+    fitted = fit(hits, Limit(bytes=settings.pinned_bytes), titles_only=settings.titles_only)
+    whole = {hit.id for hit in fitted if settings.titles_only or not hit.is_title_only}
+    cut = [hit.short_id for hit in hits if hit.id not in whole]
+    if not cut:
+        return fitted, ""
+    more = f" and {len(cut) - _NAMED_IDS:,} more" * (len(cut) > _NAMED_IDS)
+    return fitted, (
+        f"Pinned memories and rules exceed pinned_bytes ({settings.pinned_bytes:,}). Left out or "
+        f"cut to the title: {', '.join(cut[:_NAMED_IDS])}{more}. memory_show reads them. Tell the "
+        "person: `afterword pin` shows what to trim."
+    )
+
+
+def line_size(hit: Hit, settings: Settings) -> int:
+    """The bytes that it takes. Marks that come and go by themselves are not charged to it."""
+    lasting = replace(hit, marks=tuple(mark for mark in hit.marks if mark == "pinned"))
+    return len(hit_line(lasting, with_text=not settings.titles_only).encode()) + len("\n")
+
+
+def framed_size(line_sizes: Iterable[int]) -> int:
+    total = sum(line_sizes)
+    return total and total + len(framed([""]).encode()) - len("\n")

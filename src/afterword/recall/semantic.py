@@ -1,0 +1,215 @@
+"""Recall by meaning: embeds queries and records, and keeps the records' vectors at hand."""
+
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from afterword.errors import ModelError
+from afterword.records import Excerpt, Record
+from afterword.settings import DEFAULT_MODEL
+from afterword.store.database import Database
+from afterword.store.memories import searchable_text
+from afterword.store.search_index import Corpus, Index
+from afterword.store.tables import Tables
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from afterword.embedding import InstalledModel
+    from afterword.embedding.factory import AnyEncoder, Use
+    from afterword.recall.vectors import VectorCache
+
+QUERY_TOKENS = 128
+RECORD_TOKENS: Mapping[Corpus, int] = {
+    "memory": 256,
+    "passage": 256,
+    "excerpt": 256,
+    "message": 128,
+}
+"""How much of each record is embedded, in the order in which backlogs are worked off."""
+
+LOAD_WAIT_SECONDS = 60.0
+HOST_WAIT_SECONDS = 1.0
+HOOK_WAIT_SECONDS = 0.5
+"""Enough for a lender to load an idle model on a quiet machine."""
+
+_MOST_READ_FOR_ONE_QUERY = 5000
+_VECTORS_WAIT_SECONDS = 0.05
+_BATCH = 32
+_HISTORY: tuple[Corpus, ...] = ("excerpt", "message")
+# The name alone is not enough, since any folder can be installed under it.
+_FITTED_MODEL = DEFAULT_MODEL, 384
+
+
+class Meaning:
+    """With its own model it waits for that and the vectors to load. A host's turn never does."""
+
+    def __init__(self, model: "InstalledModel", encoder: "AnyEncoder", use: "Use") -> None:
+        self.model = model
+        self.fault: str | None = None
+        """Why the last query could not be embedded, if the model is at fault."""
+        self._patient = use == "own"
+        self._is_one_shot = use == "borrow"
+        self._is_closed = False
+        self._encoder = encoder
+        self._caches: dict[Corpus, VectorCache] = {}
+        self._sender: ThreadPoolExecutor | None = None
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._encoder.close()
+        if self._sender:
+            self._sender.shutdown(wait=False, cancel_futures=True)
+
+    def warm_up(self) -> None:
+        self._encoder.start()
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it is the model whose vectors the fitted weights are for."""
+        return (self.model.name, self.model.dimensions) == _FITTED_MODEL
+
+    @property
+    def will_answer(self) -> bool:
+        if self._is_one_shot and self.fault:
+            return False
+        return self._patient or self._encoder.ready
+
+    def embed(self, text: str) -> bytes | None:
+        """The vector of a query, or None if keywords have to do for now."""
+        try:
+            if not self._patient and not self._encoder.ready:
+                self._encoder.start()
+                return None
+            timeout = LOAD_WAIT_SECONDS if self._patient else HOST_WAIT_SECONDS
+            timeout = HOOK_WAIT_SECONDS if self._is_one_shot else timeout
+            (vector,) = self._encoder.encode([text], max_tokens=QUERY_TOKENS, timeout=timeout)
+        except ModelError as error:
+            # A search with nothing to rank ends without waiting for its query's vector.
+            if not self._is_closed:
+                self.fault = str(error)
+            return None
+        self.fault = None
+        return vector
+
+    def begin(self, text: str) -> Callable[[], bytes | None]:
+        """Start `embed`, so that the model works while the keyword lanes do."""
+        if self._is_one_shot and not self._encoder.ready:
+            return lambda: None
+        if self._sender is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._sender = ThreadPoolExecutor(1, "query")
+        return self._sender.submit(self.embed, text).result
+
+    @contextmanager
+    def vectors(
+        self, tables: Tables, corpus: Corpus, likely: Callable[[], Sequence[int]] | None = None
+    ) -> Iterator["VectorCache | None"]:
+        """The corpus's vectors, up to date. None while another thread is still reading them.
+
+        Of a large corpus, a process that answers one query reads only the `likely` documents'.
+        """
+        from afterword.recall.vectors import VectorCache  # Keyword search never loads numpy.
+
+        cache, edition = self._caches.get(corpus), tables.edition()
+        if cache is None or cache.source != edition:
+            cache = VectorCache(self.model.id, self.model.dimensions, edition)
+            self._caches[corpus] = cache
+        seconds = LOAD_WAIT_SECONDS if self._patient else _VECTORS_WAIT_SECONDS
+        if not cache.lock.acquire(timeout=seconds):
+            yield None
+            return
+        try:
+            index = _index(tables, corpus)
+            is_too_many = self._is_one_shot and index.last_vector_row() > _MOST_READ_FOR_ONE_QUERY
+            cache.top_up(index, likely() if likely and is_too_many else None)
+            yield cache
+        finally:
+            cache.lock.release()
+
+    def load_vectors(self, database: Database) -> None:
+        """Read the vectors now, so that no query has to."""
+        for corpus in RECORD_TOKENS:
+            with database.reading() as tables, self.vectors(tables, corpus):
+                pass
+
+    def backlog(self, tables: Tables) -> int:
+        """How many records have no vector of this model yet."""
+        return sum(len(_index(tables, each).unembedded(self.model.id)) for each in RECORD_TOKENS)
+
+    def embed_backlog(
+        self, database: Database, *, history: bool = True, skip: Container[tuple[Corpus, int]] = ()
+    ) -> Iterator[int]:
+        """Embed what lacks a vector, yielding the size of each stored batch.
+
+        `skip` names documents. Raises ModelError or LibraryError; what was stored until then stays.
+        """
+        for corpus in RECORD_TOKENS:
+            if history or corpus not in _HISTORY:
+                with database.reading() as tables:
+                    waiting = self._unembedded(tables, corpus)
+                docs = (doc for doc in waiting if (corpus, doc) not in skip)
+                while batch := list(islice(docs, _BATCH)):
+                    self._embed(database, corpus, batch)
+                    yield len(batch)
+
+    def unembedded_history(self, tables: Tables) -> frozenset[tuple[Corpus, int]]:
+        return frozenset((x, doc) for x in _HISTORY for doc in self._unembedded(tables, x))
+
+    def drop_other_models(self, tables: Tables) -> None:
+        for corpus in RECORD_TOKENS:
+            _index(tables, corpus).drop_other_models(self.model.id)
+
+    def _unembedded(self, tables: Tables, corpus: Corpus) -> list[int]:
+        index = _index(tables, corpus)
+        version = (self.model.id, index.last_vector_row(), tables.version(corpus))
+        return tables.memo.get(
+            ("backlog", corpus), version, lambda: index.unembedded(self.model.id)
+        )
+
+    def _embed(self, database: Database, corpus: Corpus, docs: list[int]) -> None:
+        with database.reading() as tables:
+            records = tables.corpus(corpus).by_docs(docs)
+        vectors = self.vectors_for(corpus, records)
+        priors = self._priors(records, vectors) if corpus == "excerpt" else {}
+        with database.writing() as tables:
+            # A purge may have redacted one meanwhile.
+            stored = tables.corpus(corpus).by_docs(docs)
+            same = {
+                doc for doc, x in stored.items() if doc in records and x.text == records[doc].text
+            }
+            _index(tables, corpus).add_vectors(self.model.id, [x for x in vectors if x[0] in same])
+            tables.excerpts.set_priors(priors)
+
+    def _priors(
+        self, records: Mapping[int, Record], vectors: list[tuple[int, bytes]]
+    ) -> dict[int, float]:
+        from afterword.recall.excerpts.priors import prior_of
+        from afterword.recall.vectors import expanded
+
+        return {
+            doc: prior_of(record, expanded(vector).tolist() if self.is_fitted else None)
+            for doc, vector in vectors
+            if isinstance(record := records[doc], Excerpt)
+        }
+
+    def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[tuple[int, bytes]]:
+        """Each document with its vector, as it is stored. Raises ModelError."""
+        from afterword.recall.vectors import compact
+
+        # One text a call, so that a query never waits behind a whole batch.
+        return [
+            (doc, compact(vector))
+            for doc, record in records.items()
+            for vector in self._encoder.encode(
+                [searchable_text(record)],
+                max_tokens=RECORD_TOKENS[corpus],
+                timeout=LOAD_WAIT_SECONDS,
+            )
+        ]
+
+
+def _index(tables: Tables, corpus: Corpus) -> Index:
+    return tables.corpus(corpus).index

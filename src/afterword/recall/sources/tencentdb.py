@@ -1,0 +1,51 @@
+"""One search's use of legacy databases. Where none is bound, their reader is not even imported."""
+
+import time
+from dataclasses import replace
+
+from afterword.recall.query import Query
+from afterword.recall.scoring import Candidate
+from afterword.records import LegacyRecord
+from afterword.store.tables import Tables
+from afterword.store.visibility import View
+from afterword.text.date_ranges import Period
+
+AUTOMATIC_SECONDS = 1.0
+EXPLICIT_SECONDS = 4.0
+
+
+class LegacyLane:
+    def __init__(self, seconds: float) -> None:
+        """`seconds` is for all files and all tries together."""
+        self._seconds = seconds
+        self.size = 0
+        """How many rows were searched."""
+        self.faults: list[str] = []
+
+    def ranked(
+        self,
+        tables: Tables,
+        view: View,
+        query: Query,
+        most: int,
+        period: Period | None = None,
+        *,
+        automatic: bool = False,
+    ) -> tuple[list[Candidate], list[Candidate]]:
+        """The best facts, and the best messages: if `automatic`, only the person's."""
+        if not (query.text or period) or not (bound := tables.legacy.in_view(view)):
+            return [], []
+        from afterword.recall.sources import tencentdb_search
+
+        deadline = time.monotonic() + self._seconds
+        found, self.size, self.faults = tencentdb_search.search(
+            bound, query, most, period, deadline, automatic=automatic
+        )
+        self._seconds = deadline - time.monotonic()
+        facts: list[Candidate] = []
+        messages: list[Candidate] = []
+        for each in found:
+            assert isinstance(each.record, LegacyRecord)
+            here = replace(each, record=replace(each.record, project=view.project))
+            (messages if each.record.role else facts).append(here)
+        return facts[:most], messages[:most]

@@ -1,0 +1,51 @@
+"""A copy of the library to try writes on."""
+
+from contextlib import closing
+
+import apsw
+
+from afterword.locations import Locations
+from afterword.store import schema
+from afterword.store.database import Database
+from afterword.store.ids import new_id
+from afterword.store.keys import recovery
+from afterword.store.keys.recovery import RecoveryKey
+
+
+class Rehearsal(Database):
+    """The copy is encrypted like the library, and its key is only ever held in memory."""
+
+    def __init__(self, original: Database, locations: Locations) -> None:
+        super().__init__(locations)
+        exists = original.exists()
+        self._key = original.working_key() if exists else RecoveryKey.generate()
+        self._device = new_id()
+        with self._translating():
+            locations.library.touch(0o600)
+            copy = self._connect()
+            if exists:
+                with (
+                    closing(self._open(original.locations.library, self._key)) as source,
+                    copy.backup("main", source, "main") as backup,
+                ):
+                    backup.step()
+            else:
+                schema.create(copy)
+
+    def working_key(self) -> RecoveryKey:
+        return self._key
+
+    def _connect(self) -> apsw.Connection:
+        if self._connection is None:
+            self._connection = self._open(self.locations.library, self._key)
+            self._connection.pragma("synchronous", "off")
+        return self._connection
+
+    def _ensure_files(self) -> recovery.Device:
+        return recovery.Device(self._device, self._key.fingerprint)
+
+    def _device_once_locked(self) -> str:
+        return self._device
+
+    def _snapshot_before_migration(self) -> None:
+        """The library itself is the snapshot."""

@@ -1,0 +1,372 @@
+"""The excerpts that are derived from history and commits, and which sessions' are out of date.
+
+A document number is its group's tag and then a serial number, so a project's are one range.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import apsw
+
+from afterword.records import Excerpt, ExcerptKind, Part, Role, now
+from afterword.store.clock import Clock
+from afterword.store.history.doc_id import SESSION_SHIFT
+from afterword.store.ids import Identity
+from afterword.store.revision_log import Log, Stamp
+from afterword.store.search_index import Bindings, Index, terms_with_triggers
+from afterword.store.visibility import View
+
+RULES_VERSION = 2
+"""Raise it when the same messages would give other excerpts, terms or priors."""
+
+FORGET_COMMITS = "forget commits"
+PURGED_COMMIT = "purged commit"
+"""The mark of a commit's hash that keeps it from being read again."""
+
+_OF_PROJECT = f"""SELECT doc FROM excerpt_groups CROSS JOIN excerpts
+    ON kind = :kind AND doc >= tag << {SESSION_SHIFT} AND doc < tag + 1 << {SESSION_SHIFT}
+    WHERE project = :project"""
+_OWN_SESSION = "SELECT n FROM sessions WHERE project = :project AND name = :session"
+_IS_OF_OWN_SESSION = f"session IN ({_OWN_SESSION}) AND time > :visible_since"
+# A commit that was made since the session began is most likely its own work.
+_IS_IN_VIEW = f"""({_IS_OF_OWN_SESSION} OR session IS NULL AND time > max(:visible_since,
+    (SELECT min(time) FROM excerpts WHERE session IN ({_OWN_SESSION}))))"""
+_IS_UNEXPIRED = "coalesce(expires > :now, true)"
+_IS_RECALLABLE = f"{_IS_UNEXPIRED} AND NOT coalesce({_IS_IN_VIEW}, false)"
+_GIVEN = "(SELECT value FROM json_each(:docs))"
+
+
+class Indexed(NamedTuple):
+    """An excerpt with the terms that it is found by. Without any, it is not searched."""
+
+    excerpt: Excerpt
+    terms: Collection[str]
+
+
+class StaleSession(NamedTuple):
+    number: int
+    home: str
+    project: str
+    since: float
+    changes: int
+
+
+class Excerpts:
+    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+        self._connection = connection
+        self._identity = identity
+        self.index = Index(connection, "excerpt", "excerpts")
+
+    def get(self, excerpt_id: str) -> Excerpt | None:
+        return next(iter(self._select("id = :id", {"id": excerpt_id}).values()), None)
+
+    def by_docs(self, docs: Iterable[int]) -> dict[int, Excerpt]:
+        return self._select(f"doc IN {_GIVEN}", {"docs": json.dumps(list(docs))})
+
+    def recallable(self, view: View, docs: Iterable[int]) -> dict[int, Excerpt]:
+        """Those of `docs` that have not lapsed, and that the model does not have in view."""
+        wanted = {**view.bindings, "docs": json.dumps(list(docs))}
+        return self._select(f"doc IN {_GIVEN} AND {_IS_RECALLABLE}", wanted)
+
+    def unexpired(self, view: View, docs: Iterable[int]) -> dict[int, Excerpt]:
+        wanted = {**view.bindings, "docs": json.dumps(list(docs))}
+        return self._select(f"doc IN {_GIVEN} AND {_IS_UNEXPIRED}", wanted)
+
+    def in_view(self, view: View) -> list[int]:
+        """The documents from the part of its own session that the model still has."""
+        query = f"SELECT doc FROM excerpts WHERE {_IS_OF_OWN_SESSION}"
+        return [doc for (doc,) in self._connection.execute(query, view.bindings)]
+
+    def groups(self, view: View) -> dict[int, int]:
+        """How many searchable excerpts each of the project's groups has, by tag."""
+        query = "SELECT tag, size FROM excerpt_groups WHERE project = :project AND size"
+        return dict(self._connection.execute(query, view.bindings))
+
+    def instructions(self, view: View, most: int) -> dict[int, Excerpt]:
+        """The project's latest standing instructions."""
+        return self._select(
+            f"""doc IN ({_OF_PROJECT} AND prior > 0 AND {_IS_RECALLABLE}
+                        ORDER BY time DESC LIMIT :most)""",
+            {**view.bindings, "kind": ExcerptKind.INSTRUCTION, "most": most},
+        )
+
+    def hand_off(self, view: View, branch: str | None) -> Excerpt | None:
+        """The latest on this branch. An unknown branch matches any. A script's comes last."""
+        is_scripted = "(SELECT is_scripted IS true FROM sessions WHERE n = session)"
+        found = self._select(
+            f"""doc IN ({_OF_PROJECT} AND coalesce(branch = :branch, true) AND state = 'live'
+                        AND {_IS_RECALLABLE} ORDER BY {is_scripted}, time DESC LIMIT 1)""",
+            {**view.bindings, "kind": ExcerptKind.HAND_OFF, "branch": branch},
+        )
+        return next(iter(found.values()), None)
+
+    def of_kinds(self, view: View, kinds: Iterable[ExcerptKind]) -> set[int]:
+        query = f"SELECT json_group_array(doc) FROM ({_OF_PROJECT})"
+        found = (self._connection.execute(query, {**view.bindings, "kind": x}).get for x in kinds)
+        return {doc for docs in found for doc in json.loads(docs)}
+
+    def discussion_around(self, doc: int) -> Excerpt | None:
+        """That of the excerpt's session, if it was one."""
+        own = "kind = 'discussion' AND session = (SELECT session FROM excerpts WHERE doc = :doc)"
+        return next(iter(self._select(own, {"doc": doc}).values()), None)
+
+    def exchanges_of(self, view: View, message_id: str) -> dict[int, Excerpt]:
+        """Those of the message's own round."""
+        found = self._select(
+            f"""session = (SELECT doc >> {SESSION_SHIFT} FROM messages WHERE id = :id)
+                AND kind = 'exchange' AND instr(evidence, :id) AND {_IS_UNEXPIRED}""",
+            {**view.bindings, "id": message_id},
+        )
+        first = min((each.time for each in found.values()), default=None)
+        return {doc: each for doc, each in found.items() if each.time == first}
+
+    def of_session(self, project: str | None, name: str) -> list[Excerpt]:
+        own = "session IN (SELECT n FROM sessions WHERE project = :project AND name = :name)"
+        return list(self._select(own, {"project": project, "name": name}).values())
+
+    def stale_sessions(self) -> list[StaleSession]:
+        """The latest first. All of a session is stale if other rules derived its excerpts."""
+        rows = self._connection.execute(
+            """SELECT n, home, project, iif(rules_version IS ?1, stale_since, -9e99), changes
+               FROM sessions WHERE stale_since NOT NULL OR rules_version IS NOT ?1
+               ORDER BY stale_since DESC, n DESC""",
+            (RULES_VERSION,),
+        )
+        return [StaleSession(*row) for row in rows]
+
+    def replace_session(
+        self,
+        session: StaleSession,
+        excerpts: Sequence[Indexed],
+        since: float,
+        until: float | None,
+    ) -> None:
+        """Replace its excerpts of that time, its discussion and its hand-off.
+
+        Does nothing if a message has changed meanwhile, since it may have been purged.
+        """
+        is_current = self._connection.execute(
+            """UPDATE sessions SET stale_since = ?, rules_version = ? WHERE n = ? AND changes = ?
+               RETURNING true""",
+            (until, RULES_VERSION, session.number, session.changes),
+        ).get
+        if not is_current:
+            return
+        wanted = {self._id(session.home, each.excerpt): each for each in excerpts}
+        rows = self._connection.execute(
+            """SELECT doc, id, state FROM excerpts WHERE session = ?
+               AND (time >= ? AND time < coalesce(?, 9e99) OR kind IN (?, ?) OR state != 'live')""",
+            (session.number, since, until, ExcerptKind.DISCUSSION, ExcerptKind.HAND_OFF),
+        )
+        # Those that stay keep their vectors.
+        self._remove(
+            [doc for doc, id, state in rows if state != "live" or not wanted.pop(id, None)]
+        )
+        self._add(session.home, session.project, session.number, wanted)
+
+    def commits(self, home: str | None) -> dict[str, int]:
+        """The document of each commit that was read in this project, by hash."""
+        rows = self._connection.execute(
+            f"""SELECT ref, doc FROM excerpt_groups CROSS JOIN excerpts ON kind = ?
+                AND doc >= tag << {SESSION_SHIFT} AND doc < tag + 1 << {SESSION_SHIFT}
+                WHERE home = ?""",
+            (ExcerptKind.COMMIT, home),
+        )
+        return dict(rows)
+
+    def commits_read(self, home: str | None) -> str | None:
+        query = "SELECT commits_read FROM excerpt_groups WHERE home = ?"
+        stamp: str | None = self._connection.execute(query, (home,)).get
+        return stamp
+
+    def add_commits(self, home: str, project: str, commits: Iterable[Indexed]) -> None:
+        self._add(home, project, None, {self._id(home, each.excerpt): each for each in commits})
+
+    def finish_commits(self, home: str, project: str, stamp: str, gone: Sequence[int]) -> None:
+        self._remove(gone)
+        query = "UPDATE excerpt_groups SET commits_read = ? WHERE tag = ?"
+        self._connection.execute(query, (stamp, self._tag(home, project)))
+
+    def set_priors(self, priors: Mapping[int, float]) -> None:
+        self._connection.executemany(
+            "UPDATE excerpts SET prior = ?2 WHERE doc = ?1", priors.items()
+        )
+
+    def remove_retired(self, sessions: Iterable[int]) -> None:
+        """Erase those of these sessions that quote a message which is no longer live."""
+        query = f"SELECT doc FROM excerpts WHERE session IN {_GIVEN} AND state != 'live'"
+        rows = self._connection.execute(query, {"docs": json.dumps(list(sessions))})
+        self._remove([doc for (doc,) in rows])
+
+    def remove_commits(self, homes: Iterable[str], holding: str = "") -> list[str]:
+        """Erase these projects' commits, or those with this text. Returns their hashes."""
+        names = {doc: name for home in homes for name, doc in self.commits(home).items()}
+        docs = [doc for doc, commit in self.by_docs(names).items() if holding in commit.text]
+        self._remove(docs)
+        return [names[doc] for doc in docs]
+
+    def clear_commits(self, homes: Sequence[str]) -> None:
+        """Have these projects' commits read anew."""
+        self.remove_commits(homes)
+        self._read_commits_anew(homes)
+
+    def derive_again(self, session: int, message_id: str) -> None:
+        """Erase those that quote a message whose text has changed. They can hold a piece of it."""
+        self._connection.execute(
+            "UPDATE excerpts SET state = 'forgotten' WHERE session = ? AND instr(evidence, ?)",
+            (session, message_id),
+        )
+        self.remove_retired([session])
+        self._connection.execute("UPDATE sessions SET rules_version = NULL WHERE n = ?", (session,))
+
+    def rewrite(self, doc: int, redacted: Indexed) -> None:
+        """Put its redacted form in place of an excerpt, if that is still there."""
+        row = self._connection.execute(
+            f"""SELECT home, project, session FROM excerpts JOIN excerpt_groups
+                ON tag = doc >> {SESSION_SHIFT} WHERE doc = ?""",
+            (doc,),
+        ).get
+        if row:
+            home, project, session = row
+            self._remove([doc])
+            if redacted.excerpt.kind is ExcerptKind.HAND_OFF:
+                redacted = redacted._replace(terms=())
+            self._add(home, project, session, {self._id(home, redacted.excerpt): redacted})
+
+    def forget_commits(self, project: str, log: Log, stamp: Stamp) -> None:
+        """All up to now, read or not. It is an entry of the log, for `undo` to take back."""
+        until, moment = self.commits_forgotten_until(View(project)), now().timestamp()
+        rows = self._connection.execute(
+            "SELECT home FROM excerpt_groups WHERE project = ?", (project,)
+        )
+        for (home,) in list(rows):
+            commits = self.by_docs(self.commits(home).values()).values()
+            if not until or any(each.time.timestamp() > until for each in commits):
+                Clock(self._connection).note(moment)
+                log.append(home, FORGET_COMMITS, {"until": moment}, stamp)
+
+    def commits_forgotten_until(self, view: View) -> float:
+        rows = self._connection.execute(
+            f"""SELECT body ->> 'until' FROM excerpt_groups CROSS JOIN log ON subject = home
+                CROSS JOIN bodies USING (n) WHERE project = :project
+                AND action = '{FORGET_COMMITS}' AND undoes IS NULL
+                AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)""",
+            view.bindings,
+        )
+        return max((Clock(self._connection).corrected(x) for (x,) in rows), default=0.0)
+
+    def clear(self) -> None:
+        """Have everything derived anew. The caller empties the indexes."""
+        self._connection.execute(
+            """DELETE FROM excerpts; UPDATE excerpt_groups SET size = 0, commits_read = NULL;
+               UPDATE sessions SET rules_version = NULL"""
+        )
+
+    def _id(self, home: str, excerpt: Excerpt) -> str:
+        origin = (excerpt.ref or "", excerpt.branch or "", *excerpt.evidence)
+        return self._identity.digest("excerpt", home, excerpt.kind, *origin, excerpt.text)
+
+    def _tag(self, home: str, project: str) -> int:
+        tag = self._connection.execute("SELECT tag FROM excerpt_groups WHERE home = ?", (home,)).get
+        create = "INSERT INTO excerpt_groups (home, project) VALUES (?, ?) RETURNING tag"
+        return int(tag or self._connection.execute(create, (home, project)).get)
+
+    def _add(
+        self, home: str, project: str, session: int | None, wanted: Mapping[str, Indexed]
+    ) -> None:
+        known = self._connection.execute(
+            f"SELECT id FROM excerpts WHERE id IN {_GIVEN}", {"docs": json.dumps(list(wanted))}
+        )
+        known_ids = {id for (id,) in known}
+        new = {id: each for id, each in wanted.items() if id not in known_ids}
+        if not new:
+            return
+        tag = self._tag(home, project)
+        serial = self._connection.execute(
+            """UPDATE excerpt_groups SET serial = serial + ?2, size = size + ?3 WHERE tag = ?1
+               RETURNING serial - ?2""",
+            (tag, len(new), sum(bool(each.terms) for each in new.values())),
+        ).get
+        docs = dict(enumerate(new.items(), tag << SESSION_SHIFT | serial))
+        self._connection.executemany(
+            """INSERT INTO excerpts (doc, id, kind, state, session, time, expires, prior, branch,
+               folder, ref, evidence, parts) VALUES (:doc, :id, :kind, 'live', :session, :time,
+               :expires, :prior, :branch, :folder, :ref, :evidence, :parts)""",
+            (
+                {**_columns(each.excerpt), "doc": doc, "id": id, "session": session}
+                for doc, (id, each) in docs.items()
+            ),
+        )
+        for doc, (_, each) in docs.items():
+            if each.terms:
+                self.index.add(doc, each.terms, term_prefix(tag))
+
+    def _remove(self, docs: Sequence[int]) -> None:
+        if not docs:
+            return
+        gone = self._connection.execute(
+            f"DELETE FROM excerpts WHERE doc IN {_GIVEN} RETURNING doc, kind",
+            {"docs": json.dumps(docs)},
+        )
+        searched = [doc for doc, kind in gone if kind != ExcerptKind.HAND_OFF]
+        self._connection.executemany(
+            "UPDATE excerpt_groups SET size = size - 1 WHERE tag = ?",
+            [(doc >> SESSION_SHIFT,) for doc in searched],
+        )
+        self.index.remove(searched)
+
+    def _read_commits_anew(self, homes: Sequence[str]) -> None:
+        query = "UPDATE excerpt_groups SET commits_read = NULL WHERE home = ?"
+        self._connection.executemany(query, [(home,) for home in homes])
+
+    def _select(self, condition: str, bindings: Bindings) -> dict[int, Excerpt]:
+        rows = self._connection.execute(
+            f"""SELECT doc, id, kind, time, expires, prior, branch, folder, ref, evidence, parts,
+                       (SELECT project FROM excerpt_groups WHERE tag = doc >> {SESSION_SHIFT}),
+                       (SELECT name FROM sessions WHERE n = session)
+                FROM excerpts WHERE {condition} AND state = 'live'""",
+            bindings,
+        )
+        found = {}
+        for doc, id, kind, time, expires, prior, branch, folder, ref, *rest in rows:
+            evidence, parts, project, session = rest
+            found[doc] = Excerpt(
+                id=id,
+                project=project,
+                kind=ExcerptKind(kind),
+                parts=tuple(Part(Role[role], text) for role, text in json.loads(parts)),
+                time=datetime.fromtimestamp(time, UTC),
+                session=session,
+                evidence=tuple(evidence.split()),
+                ref=ref,
+                branch=branch,
+                folder=folder,
+                expires=expires and datetime.fromtimestamp(expires, UTC),
+                prior=prior,
+            )
+        return found
+
+
+def terms_of(text: str) -> set[str]:
+    """A text without a term is indexed under its prefix alone."""
+    return set(terms_with_triggers(text)[0]) or {""}
+
+
+def term_prefix(tag: int) -> str:
+    return f"{tag}x"
+
+
+def _columns(excerpt: Excerpt) -> dict[str, str | float | None]:
+    return {
+        "kind": excerpt.kind,
+        "time": excerpt.time.timestamp(),
+        "expires": excerpt.expires.timestamp() if excerpt.expires else None,
+        "prior": excerpt.prior,
+        "branch": excerpt.branch,
+        "folder": excerpt.folder,
+        "ref": excerpt.ref,
+        "evidence": " ".join(excerpt.evidence),
+        "parts": json.dumps([(x.role.name, x.text) for x in excerpt.parts], ensure_ascii=False),
+    }

@@ -1,0 +1,85 @@
+"""The parts of the hosts' logs that a harvest leaves out, as one library passes them to another.
+
+They are given by time alone, since even a hash of a short text can be guessed at.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from afterword.store.history.doc_id import SESSION_SHIFT
+from afterword.store.tables import Tables
+from afterword.text.secrets import REDACTED
+
+
+class Span(NamedTuple):
+    """What was said in a session after `since`, up to and including `until`."""
+
+    session: str
+    """Its `session_key`."""
+    since: float
+    until: float
+
+
+def session_key(name: str) -> str:
+    """The same in every library."""
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:20]
+
+
+def of_library(tables: Tables, project: str | None = None, *, forgotten: bool) -> set[Span]:
+    """What was erased or redacted here, or in an earlier library, and also what is `forgotten`."""
+    spans = {Span(*row) for row in tables.connection.execute("SELECT * FROM excluded_spans")}
+    if project:
+        keys = set(map(session_key, tables.sessions.numbers(project).values()))
+        spans = {each for each in spans if each.session in keys}
+    has_redacted = any(tables.screens.version())
+    for each in [project] if project else tables.projects.ids():
+        members = tables.projects.members(each)
+        for number, name in tables.sessions.numbers(each).items():
+            key = session_key(name)
+            if cleared := tables.sessions.cleared_at(members, name):
+                spans.add(Span(key, 0.0, cleared))
+            withheld = _withheld(tables, number, forgotten=forgotten, redacted=has_redacted)
+            spans.update(Span(key, *times) for times in withheld)
+    return spans
+
+
+def add(tables: Tables, spans: Iterable[Span]) -> None:
+    tables.connection.executemany(
+        "INSERT OR IGNORE INTO excluded_spans VALUES (?, ?, ?)", list(spans)
+    )
+
+
+def among(tables: Tables, session: str, times: Collection[float]) -> set[float]:
+    """Those of a log's times whose messages stay out.
+
+    A fork repeats its parent's messages under another session's name. They are known by their
+    exact times, unless those are whole seconds, which other sessions can share.
+    """
+    rows = tables.connection.execute(
+        """SELECT since, until FROM excluded_spans WHERE session = ?
+           UNION SELECT until, until FROM excluded_spans
+           WHERE until IN (SELECT value FROM json_each(?))""",
+        (session_key(session), json.dumps([time for time in times if time % 1])),
+    )
+    spans: list[tuple[float, float]] = list(rows)
+    return {x for x in times if any(since < x <= until or x == until for since, until in spans)}
+
+
+def _withheld(
+    tables: Tables, session: int, *, forgotten: bool, redacted: bool
+) -> Iterator[tuple[float, float]]:
+    """Each from the message before it on, since a hook dates a reply later than its log does."""
+    rows = tables.connection.execute(
+        f"""SELECT time, state = 'purged' OR ?2 AND state = 'forgotten'
+                OR ?3 AND (instr(text, ?4) OR instr(coalesce(metadata, ''), ?4))
+            FROM messages WHERE state != 'superseded'
+            AND doc >= ?1 << {SESSION_SHIFT} AND doc < ?1 + 1 << {SESSION_SHIFT} ORDER BY time""",
+        (session, forgotten, redacted, REDACTED),
+    )
+    previous = None
+    for time, is_withheld in rows:
+        if is_withheld:
+            yield time if previous is None else previous, time
+        previous = time

@@ -1,0 +1,411 @@
+"""History: the messages of past sessions."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import apsw
+
+from afterword.records import Message, MessageMetadata, State
+from afterword.store.codec import metadata_from_json, metadata_to_json
+from afterword.store.hash_chain import new_salt
+from afterword.store.history.doc_id import PLACE_SHIFT, SESSION_SHIFT, USER_BIT, message_doc
+from afterword.store.history.excerpts import Excerpts
+from afterword.store.history.ledger import MESSAGE_COLUMNS, Ledger, message_body
+from afterword.store.history.metadata import merged
+from afterword.store.history.sessions import Sessions
+from afterword.store.revision_log import Log, Stamp
+from afterword.store.search_index import Bindings, Index
+from afterword.store.visibility import View
+from afterword.text.tokenize import terms
+
+MAX_MESSAGE_BYTES = 1024 * 1024
+
+_IS_IN_VIEW = "session IS :session AND time > :visible_since"
+_SHARES_TAG = "tag IN (SELECT tag FROM sessions WHERE project = :project)"
+_IS_LIVE = "project = :project AND state = 'live'"
+_GIVEN = "id IN (SELECT value FROM json_each(?1))"
+# Another device, or this one before it was rolled back, purged it before it was read here.
+_PURGED_UNREAD = f"awaited_messages WHERE {_GIVEN} AND state = 'purged'"
+
+
+class Extent(NamedTuple):
+    """The part of history that one search covers."""
+
+    size: int
+    prefixes: list[str]
+    """What its terms begin with in the index."""
+    hidden: set[int]
+    """The documents in it that are not live, or that the model has in view already."""
+    scripted: set[int]
+    """The sessions whose prompts a program wrote."""
+    foreign: set[int]
+    """The sessions that share those prefixes, but were moved to another project or left there."""
+
+
+class Stored(NamedTuple):
+    state: State
+    session: str
+    metadata: MessageMetadata | None
+
+
+class Cut(NamedTuple):
+    """A message's terms. Cutting is slow, and can be done before the lock is taken."""
+
+    terms: set[str]
+    size: int
+    """With repeats."""
+
+    @classmethod
+    def of(cls, text: str) -> "Cut":
+        found = terms(text)
+        return cls(set(found), len(found))
+
+
+def within_limit(text: str) -> str:
+    if len(text) * 4 <= MAX_MESSAGE_BYTES:
+        return text
+    return text.encode()[:MAX_MESSAGE_BYTES].decode(errors="ignore")
+
+
+class Messages:
+    def __init__(
+        self,
+        connection: apsw.Connection,
+        log: Log,
+        ledger: Ledger,
+        sessions: Sessions,
+        excerpts: Excerpts,
+    ) -> None:
+        self._excerpts = excerpts
+        self._connection = connection
+        self._log = log
+        self._ledger = ledger
+        self._sessions = sessions
+        self._unindexed: dict[str, tuple[int, set[str], str]] = {}
+        self.index = Index(connection, "message", "messages")
+
+    def get(self, message_id: str) -> Message | None:
+        return next(iter(self._select("id = :id", {"id": message_id})), None)
+
+    def doc_of(self, message_id: str) -> int | None:
+        query = "SELECT doc FROM messages WHERE id = ?"
+        doc: int | None = self._connection.execute(query, (message_id,)).get
+        return doc
+
+    def by_docs(self, docs: Iterable[int]) -> dict[int, Message]:
+        wanted = {"docs": json.dumps(list(docs))}
+        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
+
+    def searchable(self, view: View, docs: Iterable[int]) -> dict[int, Message]:
+        wanted = {**view.bindings, "docs": json.dumps(list(docs))}
+        # The plus keeps SQLite from walking the project's whole index.
+        return dict(
+            self._rows(f"doc IN (SELECT value FROM json_each(:docs)) AND +{_IS_LIVE}", wanted)
+        )
+
+    def extent(self, view: View, roles: Sequence[str] = ("user", "assistant")) -> Extent:
+        sizes: dict[int, int] = dict(
+            self._connection.execute(
+                f"SELECT tag, sum(size) FROM sessions WHERE {_SHARES_TAG} GROUP BY tag",
+                view.bindings,
+            )
+        )
+        hidden = self._connection.execute(
+            f"""SELECT doc FROM messages WHERE project = :project
+                AND state IN ('forgotten', 'superseded') UNION ALL
+                SELECT doc FROM sessions CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE sessions.project = :project AND name = :session AND {_IS_IN_VIEW}""",
+            view.bindings,
+        )
+        scripted = "SELECT n FROM sessions WHERE project = :project AND is_scripted"
+        foreign = f"SELECT n FROM sessions WHERE {_SHARES_TAG} AND project != :project"
+        return Extent(
+            sum(sizes.values()),
+            [term_prefix(tag, role) for tag in sizes for role in roles],
+            {doc for (doc,) in hidden},
+            {n for (n,) in self._connection.execute(scripted, view.bindings)},
+            {n for (n,) in self._connection.execute(foreign, view.bindings)},
+        )
+
+    def session_numbers(self, view: View) -> list[int]:
+        query = "SELECT json_group_array(n) FROM sessions WHERE project = :project"
+        return list(json.loads(self._connection.execute(query, view.bindings).get))
+
+    def timeline(self, session: int) -> list[tuple[float, int]]:
+        """The time and document of each message of a session, in the order of speaking."""
+        rows = self._connection.execute(
+            f"""SELECT time, doc FROM messages WHERE state != 'superseded'
+                AND doc >= ?1 << {SESSION_SHIFT} AND doc < ?1 + 1 << {SESSION_SHIFT}
+                ORDER BY time, doc""",
+            (session,),
+        )
+        return list(rows)
+
+    def last_reply(self, view: View) -> str:
+        """The latest that the assistant said in the caller's own session."""
+        text = self._connection.execute(
+            f"""SELECT text FROM sessions CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE sessions.project = :project AND name = :session AND state = 'live'
+                AND role = 'assistant' ORDER BY time DESC, doc DESC LIMIT 1""",
+            view.bindings,
+        ).get
+        return str(text or "")
+
+    def speakers_around(self, docs: Iterable[int]) -> dict[int, str | None]:
+        """Who said each of these messages and its neighbours, by document."""
+        places = {(doc >> PLACE_SHIFT) + step for doc in docs for step in (-1, 0, 1)}
+        rows = self._connection.execute(
+            f"""SELECT doc, speaker FROM json_each(?) CROSS JOIN messages
+                ON doc >= value << {PLACE_SHIFT} AND doc < value + 1 << {PLACE_SHIFT}
+                WHERE state = 'live'""",
+            (json.dumps(sorted(places)),),
+        )
+        return dict(rows)
+
+    def said_between(
+        self,
+        view: View,
+        start: datetime,
+        end: datetime,
+        most: int = -1,
+        *,
+        users_first: bool = False,
+    ) -> set[int]:
+        """The documents of that time, or the latest `most` of them."""
+        found = self._connection.execute(
+            f"""SELECT json_group_array(doc) FROM (
+                    SELECT doc FROM messages WHERE {_IS_LIVE} AND time >= :start AND time < :end
+                    ORDER BY {f"doc & {USER_BIT} DESC," * users_first} time DESC LIMIT :most)""",
+            {**view.bindings, "start": start.timestamp(), "end": end.timestamp(), "most": most},
+        ).get
+        return set(json.loads(found))
+
+    def known(self, ids: Iterable[str]) -> dict[str, tuple[State, str]]:
+        """The state and session of each of these messages that has been here."""
+        rows = self._connection.execute(
+            f"""SELECT id, state, session FROM messages WHERE {_GIVEN}
+                UNION ALL SELECT id, state, '' FROM {_PURGED_UNREAD}""",
+            (json.dumps(list(ids)),),
+        )
+        return {message_id: (State(state), session) for message_id, state, session in rows}
+
+    def stored(self, ids: Iterable[str]) -> dict[str, Stored]:
+        """Like `known`, with the metadata."""
+        rows = self._connection.execute(
+            f"""SELECT id, state, session, metadata FROM messages WHERE {_GIVEN}
+                UNION ALL SELECT id, state, '', NULL FROM {_PURGED_UNREAD}""",
+            (json.dumps(list(ids)),),
+        )
+        return {
+            message_id: Stored(State(state), session, metadata_from_json(metadata))
+            for message_id, state, session, metadata in rows
+        }
+
+    def around(self, message: Message, reach: int) -> list[Message]:
+        """The message among its live neighbours, in the order in which they were said."""
+        doc = self.doc_of(message.id) or 0
+        place = doc >> PLACE_SHIFT
+        span = {
+            "first": place - reach << PLACE_SHIFT,
+            "last": (place + reach + 1 << PLACE_SHIFT) - 1,
+            "doc": doc,
+        }
+        found = self._select(
+            "doc BETWEEN :first AND :last AND (state = 'live' OR doc = :doc)", span
+        )
+        return sorted(found, key=lambda each: each.time)
+
+    def ids(
+        self,
+        project: str | None,
+        *,
+        session: str | None = None,
+        before: datetime | None = None,
+        holding: str | None = None,
+        states: Iterable[State] = (State.LIVE, State.FORGOTTEN, State.SUPERSEDED),
+    ) -> list[str]:
+        """The ids of a project's messages, or of those that meet each given condition."""
+        sought = holding, holding and json.dumps(holding, ensure_ascii=False)[1:-1]
+        rows = self._connection.execute(
+            """SELECT id FROM messages WHERE project = ?1
+               AND state IN (SELECT value FROM json_each(?2)) AND (?3 IS NULL OR session = ?3)
+               AND time < coalesce(?4, 9e99) AND (?5 IS NULL OR instr(text, ?5)
+                   OR instr(metadata -> '$.actions', ?6))""",
+            (project, json.dumps(list(states)), session, before and before.timestamp(), *sought),
+        )
+        return [message_id for (message_id,) in rows]
+
+    def exportable(self, view: View | None, *, forgotten: bool = False) -> Iterator[Message]:
+        state = "state IN ('live', 'forgotten')" if forgotten else "state = 'live'"
+        condition = f"project = :project AND {state}" if view else state
+        rows = self._rows(condition, view.bindings if view else {})
+        return (message for _, message in rows)
+
+    def count(self, view: View) -> int:
+        query = f"SELECT count(*) FROM messages WHERE {_IS_LIVE}"
+        return int(self._connection.execute(query, view.bindings).get)
+
+    def add(self, message: Message) -> bool:
+        """False if the id is known, which includes a message that was forgotten or purged."""
+        return bool(self.add_all([(message, Cut.of(message.text))]))
+
+    def add_all(self, messages: Iterable[tuple[Message, Cut]]) -> set[str]:
+        """Like `add`, for messages of one session. Returns the ids of those that were new.
+
+        One that another device has forgotten already is stored as forgotten, and is not returned.
+        """
+        new: dict[str, tuple[Message, Cut]] = {}
+        for message, cut in messages:
+            new.setdefault(message.id, (message, cut))
+        for message_id in self.known(new):
+            del new[message_id]
+        if not new:
+            return set()
+        first, _ = next(iter(new.values()))
+        session, tag, start = self._sessions.take_places(
+            first.project, first.session, first.host, len(new)
+        )
+        query = f"DELETE FROM awaited_messages WHERE {_GIVEN} RETURNING id, state"
+        awaited: dict[str, str] = dict(self._connection.execute(query, (json.dumps(list(new)),)))
+        rows, bodies = [], []
+        for position, (message, cut) in enumerate(new.values(), start):
+            asks, is_user = message.text.endswith(("?", "？")), message.role == "user"
+            doc = message_doc(session, position, cut.size, asks=asks, is_user=is_user)
+            time, salt = message.time.timestamp(), new_salt()
+            columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
+            beside = (message.project, message.session, awaited.get(message.id, message.state))
+            rows.append((doc, *beside, metadata_to_json(message.metadata), salt, *columns))
+            bodies.append((message.id, salt, message_body(columns)))
+            self._unindexed[message.id] = doc, cut.terms, term_prefix(tag, message.role)
+        self._connection.executemany(
+            f"""INSERT INTO messages (doc, project, session, state, metadata, salt,
+                {MESSAGE_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)""",
+            rows,
+        )
+        self._ledger.append_all("message", bodies)
+        return new.keys() - awaited.keys()
+
+    def index_new(self) -> None:
+        """Index what was added, in one go: any statement in between makes FTS5 write a segment."""
+        if self._unindexed:
+            # One may have been rolled back with a savepoint since, or purged.
+            kept = (x for x, (state, _) in self.known(self._unindexed).items() if state != "purged")
+            for entry in sorted((self._unindexed[x] for x in kept), key=lambda entry: entry[0]):
+                self.index.add(*entry)
+            self._unindexed.clear()
+
+    def set_state(self, ids: Sequence[str], state: State, action: str, stamp: Stamp) -> None:
+        """One entry of the log, filed under the first message, names them all and has no text."""
+        if ids:
+            self._log.append(ids[0], action, {"messages": ids, "state": state}, stamp)
+            self._connection.executemany(
+                "UPDATE messages SET state = ? WHERE id = ?", [(state, each) for each in ids]
+            )
+
+    def update_metadata(self, message_id: str, read: MessageMetadata) -> None:
+        """Add what a later reading knows. A purged message stays without."""
+        stored = self.stored([message_id]).get(message_id)
+        if stored is None or stored.state is State.PURGED:
+            return
+        if (metadata := merged(stored.metadata, read)) != stored.metadata:
+            query = "UPDATE messages SET metadata = ? WHERE id = ?"
+            self._connection.execute(query, (metadata_to_json(metadata), message_id))
+            self._send_again(message_id)
+
+    def rewrite(self, message: Message) -> None:
+        """Put its redacted form in place of a stored message."""
+        self.index_new()
+        time, salt = message.time.timestamp(), new_salt()
+        columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
+        # Its time is read back, since the hash is of the stored number.
+        doc, time, tag = self._connection.execute(
+            f"""UPDATE messages SET speaker = ?4, ref = ?5, text = ?6, salt = ?7, metadata = ?8
+                WHERE id = ?1 RETURNING doc, time,
+                (SELECT tag FROM sessions WHERE n = doc >> {SESSION_SHIFT})""",
+            (*columns, salt, metadata_to_json(message.metadata)),
+        ).get
+        body = message_body((*columns[:2], float(time), *columns[3:]))
+        self._ledger.append("redacted", message.id, salt, body)
+        self.index.remove([doc])
+        self.index.add(doc, terms(message.text), term_prefix(tag, message.role))
+        self._excerpts.derive_again(doc >> SESSION_SHIFT, message.id)
+
+    def supersede(self, ids: Iterable[str]) -> None:
+        """Hide messages that were misread. The log has no entry for it, as for their arrival."""
+        query = (
+            "UPDATE messages SET state = 'superseded' WHERE id = ? AND state = 'live' RETURNING 1"
+        )
+        for message_id in ids:
+            if self._connection.execute(query, (message_id,)).get:
+                self._send_again(message_id)
+
+    def superseded_by(self, ids: Sequence[str]) -> list[str]:
+        """The ids of the misread forms of these messages. A plan's can be in the next session."""
+        rows = self._connection.execute(
+            """SELECT DISTINCT old.id FROM json_each(?) CROSS JOIN messages AS new ON new.id = value
+               CROSS JOIN messages AS old ON old.project = new.project AND old.state = 'superseded'
+               AND old.time BETWEEN new.time AND new.time + 86400
+               WHERE old.time = new.time AND old.session = new.session
+               OR length(new.text) > 100 AND instr(old.text, new.text)""",
+            (json.dumps(ids),),
+        )
+        return [message_id for (message_id,) in rows]
+
+    def of_entry(self, n: int) -> list[Message]:
+        """The messages that log row `n` named, unless they have been purged."""
+        named = "SELECT value FROM bodies, json_each(body, '$.messages') WHERE n = :n"
+        return self._select(f"id IN ({named}) AND state != 'purged'", {"n": n})
+
+    def erase(self, ids: Sequence[str], action: str, stamp: Stamp) -> set[str]:
+        """Erase the text and keep the ids as tombstones. Returns the messages' sessions."""
+        self.set_state(ids, State.PURGED, action, stamp)
+        rows = self._connection.execute(
+            """UPDATE messages
+               SET text = '', speaker = NULL, ref = NULL, salt = NULL, metadata = NULL
+               WHERE id IN (SELECT value FROM json_each(?)) RETURNING doc, session""",
+            (json.dumps(ids),),
+        )
+        sessions: dict[int, str] = dict(rows)
+        self.index.remove(list(sessions))
+        self._excerpts.remove_retired({doc >> SESSION_SHIFT for doc in sessions})
+        self._ledger.append_all("erased", [(message_id, b"", "") for message_id in ids])
+        return set(sessions.values())
+
+    def _send_again(self, message_id: str) -> None:
+        """Other devices do not have its log, and learn of the change by sync."""
+        self._connection.execute("DELETE FROM remote_messages WHERE id = ?", (message_id,))
+
+    def _select(self, condition: str, bindings: Bindings) -> list[Message]:
+        return [message for _, message in self._rows(condition, bindings)]
+
+    def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Message]]:
+        rows = self._connection.execute(
+            f"""SELECT doc, project, session, state, metadata, {MESSAGE_COLUMNS},
+                       (SELECT host FROM sessions WHERE n = doc >> {SESSION_SHIFT})
+                FROM messages WHERE {condition} ORDER BY doc""",
+            bindings,
+        )
+        for doc, project, session, state, metadata, *columns, host in rows:
+            message_id, role, time, speaker, ref, text = columns
+            message = Message(
+                id=message_id,
+                project=project,
+                session=session,
+                host=host,
+                role=role,
+                state=State(state),
+                time=datetime.fromtimestamp(time, UTC),
+                speaker=speaker,
+                ref=ref,
+                text=text,
+                metadata=metadata_from_json(metadata),
+            )
+            yield doc, message
+
+
+def term_prefix(tag: int, role: str) -> str:
+    return f"{tag}{role[0]}"

@@ -1,0 +1,164 @@
+"""The sessions that history holds, and the log files that they were read from."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+import apsw
+
+from afterword.records import Message, PastSession, State, now
+from afterword.store.clock import Clock
+from afterword.store.history.doc_id import SESSION_SHIFT
+from afterword.store.ids import Identity
+
+_AHEAD_SECONDS = 60
+_COPIES = "raw"
+"""In place of a project, marks a clearing that holds for verbatim copies only."""
+
+
+class Sessions:
+    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+        self._connection = connection
+        self._identity = identity
+
+    def number(self, project: str, name: str) -> int | None:
+        number: int | None = self._connection.execute(
+            "SELECT min(n) FROM sessions WHERE project = ? AND name = ?", (project, name)
+        ).get
+        return number
+
+    def take_places(self, project: str, name: str, host: str, count: int) -> tuple[int, int, int]:
+        """The session's number and tag, and the first position of its next `count` messages."""
+        number = (
+            self.number(project, name)
+            or self._connection.execute(
+                """INSERT INTO sessions (project, home, name, host, tag) VALUES (?1, ?1, ?2, ?3,
+                   coalesce((SELECT tag FROM sessions WHERE home = ?1 LIMIT 1),
+                            (SELECT coalesce(max(n), 0) + 1 FROM sessions))) RETURNING n""",
+                (project, name, host),
+            ).get
+        )
+        tag, position = self._connection.execute(
+            "UPDATE sessions SET size = size + ?2 WHERE n = ?1 RETURNING tag, size - ?2",
+            (number, count),
+        ).get
+        return number, tag, position
+
+    def numbers(self, project: str | None) -> dict[int, str]:
+        rows = self._connection.execute(
+            "SELECT n, name FROM sessions WHERE project = ?", (project,)
+        )
+        return dict(rows)
+
+    def listing(self, project: str | None) -> list[PastSession]:
+        """Those with a message that was not purged, oldest first. Only live messages count.
+
+        A forgotten one is listed, since purging it takes its id. It reads an index, and no message.
+        """
+        rows = self._connection.execute(
+            f"""SELECT name, host, sum(said), min(first), max(last) FROM (
+                    SELECT doc >> {SESSION_SHIFT} AS n, sum(state = 'live') AS said,
+                           min(time) AS first, max(time) AS last
+                    FROM messages WHERE project = ? AND state != 'purged' GROUP BY 1
+                ) CROSS JOIN sessions USING (n) GROUP BY name ORDER BY 5""",
+            (project,),
+        )
+        return [
+            PastSession(name, host, count, *(datetime.fromtimestamp(x, UTC) for x in span))
+            for name, host, count, *span in rows
+        ]
+
+    def twin(self, message: Message) -> State | None:
+        """The state of the same message under another id, as another library's export gives it.
+
+        A purged one has no text left to compare, so it is known by its speaker and time.
+        """
+        return self.find_twin(message)[1]
+
+    def twin_id(self, message: Message) -> str | None:
+        """The id of its `twin`, unless that was purged."""
+        twin_id, state = self.find_twin(message)
+        return None if state is State.PURGED else twin_id
+
+    def find_twin(self, message: Message) -> tuple[str | None, State | None]:
+        row = self._connection.execute(
+            """SELECT id, state FROM messages WHERE project = ? AND time = ? AND session = ?
+               AND role = ? AND state IN ('live', 'forgotten', 'purged')
+               AND (state = 'purged' OR text = ? AND ref IS ?) ORDER BY state""",
+            (
+                message.project,
+                message.time.timestamp(),
+                message.session,
+                message.role,
+                message.text,
+                message.ref,
+            ),
+        ).fetchone()
+        return (str(row[0]), State(row[1])) if row else (None, None)
+
+    def states(self, project: str | None, name: str) -> list[State]:
+        """The states that the session's messages have, other than `superseded`."""
+        rows = self._connection.execute(
+            f"""SELECT DISTINCT state FROM sessions CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE sessions.project = ? AND name = ? AND state != 'superseded'""",
+            (project, name),
+        )
+        return [State(state) for (state,) in rows]
+
+    def cleared_at(self, projects: Iterable[str], name: str | None) -> float:
+        """Until when the session, or its whole project, was purged. What is older stays out."""
+        return max(
+            map(Clock(self._connection).corrected, self._clearings(projects, name)), default=0.0
+        )
+
+    def cleared_alone_at(self, projects: Iterable[str], name: str) -> float:
+        """Like `cleared_at`, but only for a purge of the session itself."""
+        times = self._clearings(projects, name, whole=False)
+        return max(map(Clock(self._connection).corrected, times), default=0.0)
+
+    def clear(self, projects: Iterable[str], name: str | None) -> None:
+        session, moment = self._clearing_key(name), now().timestamp()
+        Clock(self._connection).note(moment)
+        self._connection.executemany(
+            "INSERT OR REPLACE INTO clearings (project, session, time) VALUES (?, ?, ?)",
+            [(project, session, moment) for project in projects],
+        )
+
+    def bar_copies(self, names: Iterable[str]) -> None:
+        """The logs of these sessions hold purged text, so they are never again kept verbatim."""
+        for name in names:
+            self.clear([_COPIES], name)
+
+    def are_copies_barred(self, names: Iterable[str]) -> bool:
+        return any(self._clearings([_COPIES], name) for name in names)
+
+    def stamps(self) -> Mapping[str, str]:
+        """For each file that was read to its end, by `file_key`, what it was like then.
+
+        Not one that was read while the clock was ahead, when its turns may have seemed too old.
+        """
+        query = "SELECT file, stamp FROM files_read WHERE time <= ?"
+        return dict(self._connection.execute(query, (now().timestamp() + _AHEAD_SECONDS,)))
+
+    def file_key(self, path: str) -> str:
+        return self._identity.digest("file", path)
+
+    def mark_read(self, path: str, stamp: str) -> None:
+        # Engines that harvest together mark the same files. A commit that changes nothing does not
+        # wait for the disk, and so frees the lock at once.
+        self._connection.execute(
+            """INSERT INTO files_read VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET stamp = ?2, time = ?3 WHERE stamp != ?2 OR time > ?3""",
+            (self.file_key(path), stamp, now().timestamp()),
+        )
+
+    def _clearings(
+        self, projects: Iterable[str], name: str | None, *, whole: bool = True
+    ) -> list[float]:
+        query = "SELECT time FROM clearings WHERE project = ? AND session IN (?, ?)"
+        session, execute = self._clearing_key(name), self._connection.execute
+        keys = (session, "" if whole else session)
+        return [time for each in projects for (time,) in execute(query, (each, *keys))]
+
+    def _clearing_key(self, name: str | None) -> str:
+        return "" if name is None else self._identity.digest("session", name)

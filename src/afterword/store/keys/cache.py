@@ -1,0 +1,134 @@
+"""Where an unlocked key is held: a runtime folder in memory, or else the system's keyring."""
+
+import os
+import stat
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from afterword.errors import LibraryLocked, Refused
+from afterword.files import own_file, write_private
+from afterword.locations import APP_NAME
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
+
+# Named one by one, because a plugin can add a backend that writes plain text to a file.
+SYSTEM_KEYRINGS = (
+    "keyring.backends.macOS.Keyring",
+    "keyring.backends.Windows.WinVaultKeyring",
+    "keyring.backends.SecretService.Keyring",
+    "keyring.backends.libsecret.Keyring",
+    "keyring.backends.kwallet.DBusKeyring",
+)
+_KEYRING_WAIT_SECONDS = 30.0
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Folder:
+    place: str
+
+    def __str__(self) -> str:
+        return f"the runtime folder {self.place}"
+
+    def read(self, name: str) -> str | None:
+        path = Path(self.place, name)
+        with suppress(FileNotFoundError):
+            return own_file(path) and path.read_text(encoding="ascii", errors="replace")
+        return None
+
+    def write(self, name: str, codes: str) -> None:
+        Path(self.place).mkdir(mode=0o700, exist_ok=True)
+        write_private(Path(self.place, name), codes.encode())
+
+    def erase(self, name: str) -> None:
+        for path in Path(self.place).glob(f"*{name}*"):
+            path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Keyring:
+    place: str
+
+    def __str__(self) -> str:
+        return "the system's keyring"
+
+    def read(self, name: str) -> str | None:
+        return self._ask(lambda ring: ring.get_password(APP_NAME, name))
+
+    def write(self, name: str, codes: str) -> None:
+        self._ask(lambda ring: ring.set_password(APP_NAME, name, codes))
+
+    def erase(self, name: str) -> None:
+        if self.read(name) is not None:
+            self._ask(lambda ring: ring.delete_password(APP_NAME, name))
+
+    def _ask(self, request: "Callable[[KeyringBackend], _Value]") -> _Value:
+        """On a thread, since a keyring can wait without end for a dialog that nobody sees."""
+        from keyring.core import load_keyring  # Slow to import.
+
+        answers: list[_Value] = []
+        faults: list[str] = []
+
+        def run() -> None:
+            try:
+                answers.append(request(load_keyring(self.place)))
+            except Exception as error:  # noqa: BLE001 - the thread's top level
+                faults.append(type(error).__name__)
+
+        thread = threading.Thread(target=run, name="keyring", daemon=True)
+        thread.start()
+        thread.join(_KEYRING_WAIT_SECONDS)
+        if not answers:
+            raise LibraryLocked(
+                f"The system's keyring cannot be used ({faults[0] if faults else 'no answer'}). "
+                "Unlock the keyring, or run `afterword lock --remove` in your desktop session."
+            )
+        return answers[0]
+
+
+Holder = Folder | Keyring
+
+
+def holder_at(place: str) -> Holder:
+    return Keyring(place) if place in SYSTEM_KEYRINGS else Folder(place)
+
+
+def find_holder() -> Holder:
+    """Raises Refused if the key could only be held on disk."""
+    if folder := runtime_folder():
+        return Folder(str(folder / APP_NAME))
+    import keyring
+
+    chosen = keyring.get_keyring()
+    for backend in getattr(chosen, "backends", [chosen]):
+        if (name := f"{type(backend).__module__}.{type(backend).__name__}") in SYSTEM_KEYRINGS:
+            return Keyring(name)
+    raise Refused(
+        "There is no keyring and no runtime folder in memory to hold the unlocked key. Set "
+        "XDG_RUNTIME_DIR to a folder of yours with mode 700 on a tmpfs, or go without a "
+        "passphrase (`afterword lock --remove`)."
+    )
+
+
+def runtime_folder() -> Path | None:
+    """Not from platformdirs, which falls back to folders on disk."""
+    if sys.platform != "linux":
+        return None
+    try:
+        folder = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.geteuid()}").resolve()
+        status = folder.stat()
+        mounts = Path("/proc/self/mounts").read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return None
+    kinds = {Path(row[1]): row[2] for row in map(str.split, mounts.splitlines())}
+    kind = next((kinds[each] for each in (folder, *folder.parents) if each in kinds), None)
+    is_private = status.st_uid == os.geteuid() and status.st_mode & 0o777 == 0o700
+    is_real = is_private and stat.S_ISDIR(status.st_mode) and kind in ("tmpfs", "ramfs")
+    return folder if is_real else None

@@ -1,0 +1,92 @@
+"""A key file that a passphrase protects."""
+
+import base64
+import json
+import os
+import unicodedata
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from afterword.errors import InvalidInput
+from afterword.files import write_private
+from afterword.store.keys.cache import Holder, holder_at
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+# The second choice of RFC 9106. Each file names its own, so that these can be raised.
+ARGON2_COSTS = {"iterations": 3, "lanes": 4, "memory_cost": 64 * 1024}
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    salt: str
+    """Also the name under which the unlocked key is held."""
+    costs: dict[str, int]
+    token: str = field(default="", repr=False)
+    fingerprints: list[str] = field(default_factory=list)
+    held_in: str | None = None
+    """Written down, since hosts differ in which variables they pass on to a process."""
+
+    @classmethod
+    def new(cls) -> Self:
+        return cls(os.urandom(16).hex(), dict(ARGON2_COSTS))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Raises ValueError, KeyError or TypeError."""
+        stored = json.loads(text)
+        return cls(
+            bytes.fromhex(stored["salt"]).hex(),
+            {name: int(stored["costs"][name]) for name in ARGON2_COSTS},
+            str(stored["token"]),
+            list(stored["fingerprints"]),
+            stored["held_in"] and str(stored["held_in"]),
+        )
+
+    @property
+    def holder(self) -> Holder | None:
+        return holder_at(self.held_in) if self.held_in else None
+
+    def held(self) -> str | None:
+        return self.holder.read(self.salt) if self.holder else None
+
+    def release(self) -> None:
+        if self.holder:
+            self.holder.erase(self.salt)
+
+    def around(self, codes: str, fingerprints: list[str], passphrase: str) -> Self:
+        token = self._fernet(passphrase).encrypt(codes.encode()).decode()
+        return replace(self, token=token, fingerprints=fingerprints)
+
+    def unwrap(self, passphrase: str) -> str:
+        """Raises InvalidInput."""
+        from cryptography.fernet import InvalidToken
+
+        try:
+            return self._fernet(passphrase).decrypt(self.token).decode()
+        except (InvalidToken, ValueError, OverflowError, MemoryError):
+            raise InvalidInput(
+                "That passphrase does not open the key file. If it is forgotten, run "
+                "`afterword key import` and give it the recovery code."
+            ) from None
+
+    def write(self, path: Path) -> None:
+        write_private(path, json.dumps(asdict(self)).encode())
+
+    def _fernet(self, passphrase: str) -> "Fernet":
+        # Slow to import, and reading a held key needs neither.
+        from cryptography.fernet import Fernet
+        from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
+
+        derivation = Argon2id(
+            salt=bytes.fromhex(self.salt),
+            length=32,
+            iterations=self.costs["iterations"],
+            lanes=self.costs["lanes"],
+            memory_cost=self.costs["memory_cost"],
+        )
+        # Keyboards differ in how they spell an accented letter.
+        spelling = unicodedata.normalize("NFKC", passphrase).encode(errors="surrogatepass")
+        return Fernet(base64.urlsafe_b64encode(derivation.derive(spelling)))

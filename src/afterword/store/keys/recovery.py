@@ -1,0 +1,184 @@
+"""The recovery code, the key file that holds it, and this device's identity.
+
+The database key is derived from the recovery code and all other keys are kept inside the
+database, so the library file and the code are always enough to get everything back.
+"""
+
+import base64
+import hashlib
+import hmac
+import json
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from afterword.errors import InvalidInput, LibraryDamaged, LibraryLocked
+from afterword.files import own_file, write_private
+from afterword.records import now
+
+if TYPE_CHECKING:
+    from afterword.store.keys.passphrase import Wrapped
+
+_CODE_PREFIX = "AW1"
+_BETWEEN_CODES = ";"
+_SECRET_BYTES = 32
+_CHECK_BYTES = 3
+# The alphabet has no 0, 1 or 8, so these can only be misread letters.
+_LOOK_ALIKES = str.maketrans("018", "OIB")
+
+IMPORT_REMEDY = "Run `afterword key import` and give it this library's recovery code."
+
+
+@dataclass(frozen=True)
+class RecoveryKey:
+    secret: bytes = field(repr=False)
+
+    @classmethod
+    def generate(cls) -> "RecoveryKey":
+        return cls(os.urandom(_SECRET_BYTES))
+
+    @classmethod
+    def from_code(cls, code: str) -> "RecoveryKey":
+        """Read a code in any letter case and spacing. Raises InvalidInput."""
+        letters = re.sub(r"[\W_]", "", code.upper()).removeprefix(_CODE_PREFIX)
+        try:
+            raw = base64.b32decode(letters.translate(_LOOK_ALIKES))
+        except ValueError:
+            raw = b""
+        secret = raw[:_SECRET_BYTES]
+        if len(secret) != _SECRET_BYTES or raw != secret + _check(secret):
+            raise InvalidInput(
+                "That is not a recovery code, or it has a typing mistake. A code is "
+                f"{_CODE_PREFIX}- and 14 groups of 4 characters."
+            )
+        return cls(secret)
+
+    @property
+    def code(self) -> str:
+        letters = base64.b32encode(self.secret + _check(self.secret)).decode()
+        return "-".join([_CODE_PREFIX, *re.findall("....", letters)])
+
+    @property
+    def database_key(self) -> bytes:
+        return self._derive("database key 1")
+
+    @property
+    def keyring_key(self) -> bytes:
+        return self._derive("sync keyring 1")
+
+    @property
+    def queue_key(self) -> bytes:
+        return self._derive("queued saves 1")
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells keys apart and gives nothing away."""
+        return self._derive("fingerprint")[:8].hex()
+
+    def _derive(self, purpose: str) -> bytes:
+        return hmac.digest(self.secret, f"afterword {purpose}".encode(), "sha256")
+
+
+@dataclass(frozen=True)
+class Device:
+    """Written once a library exists here, which is how we know later that one has gone missing."""
+
+    id: str
+    key_fingerprint: str
+
+
+def read_keys(path: Path) -> list[RecoveryKey]:
+    """One key; or during a rotation the old and the new; or none. Raises LibraryLocked."""
+    if (wrapped := read_wrapped(path)) is not None:
+        with suppress(InvalidInput):
+            return parse(wrapped.held() or "")
+        raise LibraryLocked("The library is locked. Run `afterword unlock` in your own terminal.")
+    if own_file(path) is None:
+        return []
+    try:
+        return parse(path.read_text(encoding="utf-8-sig"))
+    except (InvalidInput, UnicodeDecodeError):
+        raise _damaged(path) from None
+
+
+def read_wrapped(path: Path) -> "Wrapped | None":
+    """None unless a passphrase protects the key file."""
+    if own_file(path) is None or not (content := path.read_bytes()).startswith(b"{"):
+        return None
+    from afterword.store.keys.passphrase import Wrapped  # Most libraries have no passphrase.
+
+    try:
+        return Wrapped.parse(content.decode())
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path) from None
+
+
+def parse(codes: str) -> list[RecoveryKey]:
+    """Raises InvalidInput."""
+    return [RecoveryKey.from_code(code) for code in codes.split(_BETWEEN_CODES)]
+
+
+def spell(keys: Sequence[RecoveryKey]) -> str:
+    return _BETWEEN_CODES.join(key.code for key in keys)
+
+
+def write_key(path: Path, *keys: RecoveryKey) -> None:
+    write_private(path, f"{spell(keys)}\n".encode())
+
+
+def replace_key(path: Path, *keys: RecoveryKey) -> str | None:
+    """Store `keys` without a passphrase. Returns where any other key that was there is kept."""
+    wrapped = kept = None
+    if own_file(path):
+        old = path.read_bytes()
+        with suppress(LibraryLocked):
+            wrapped = read_wrapped(path)
+        if old.strip() != spell(keys).encode() and not (
+            wrapped and wrapped.fingerprints == [key.fingerprint for key in keys]
+        ):
+            kept = path.with_name(f"replaced-{now():%Y%m%dT%H%M%S%f}.key")
+            write_private(kept, old)
+    write_key(path, *keys)
+    if wrapped:
+        release_quietly(wrapped)
+    return str(kept) if kept else None
+
+
+def release_quietly(wrapped: "Wrapped") -> None:
+    """A keyring that is out of reach must not stand between the person and their library."""
+    with suppress(LibraryLocked):
+        wrapped.release()
+
+
+def read_device(path: Path) -> Device | None:
+    if own_file(path) is None:
+        return None
+    try:
+        stored = json.loads(path.read_bytes())
+        return Device(str(stored["id"]), str(stored["key_fingerprint"]))
+    except (ValueError, KeyError, TypeError) as error:
+        raise LibraryDamaged(f"{path} is damaged. Delete it; the next write renews it.") from error
+
+
+def register_device(path: Path, key: RecoveryKey) -> Device:
+    device = Device(os.urandom(8).hex(), key.fingerprint)
+    write_private(path, json.dumps(asdict(device)).encode())
+    return device
+
+
+def note_key(path: Path, key: RecoveryKey) -> None:
+    """The same device, with another key."""
+    if device := read_device(path):
+        write_private(path, json.dumps(asdict(Device(device.id, key.fingerprint))).encode())
+
+
+def _damaged(path: Path) -> LibraryLocked:
+    return LibraryLocked(f"The key file {path} is damaged. {IMPORT_REMEDY}")
+
+
+def _check(secret: bytes) -> bytes:
+    return hashlib.sha256(secret).digest()[:_CHECK_BYTES]

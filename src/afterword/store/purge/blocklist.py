@@ -1,0 +1,157 @@
+"""The texts that must stay out of the library: vault values, and what a person has purged.
+
+A purged text is known by its fingerprint, in an entry of the log, so sync takes it along.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import apsw
+
+from afterword.records import Message
+from afterword.store.cache import Memo
+from afterword.store.history.metadata import cleaned
+from afterword.store.ids import new_id
+from afterword.store.projects.table import leader_of
+from afterword.store.revision_log import VAULT, Log, Stamp
+from afterword.store.vault import VaultEntries
+from afterword.text.value_matcher import Fingerprint, Screen
+
+SCREEN = "screen"
+SCREEN_FACT = "screen fact"
+
+
+class Fact(NamedTuple):
+    """A purged memory's text. It stays out of what was said in its project before the purge."""
+
+    fingerprint: Fingerprint
+    project: str | None
+    until: float
+
+
+@dataclass(frozen=True)
+class PurgedFacts:
+    """Those of one project."""
+
+    facts: list[Fact]
+    _screens: dict[int, Screen] = field(default_factory=dict)
+
+    def at(self, time: float) -> Screen:
+        """For what was said at that time."""
+        later = [fact.fingerprint for fact in self.facts if time <= fact.until]
+        if len(later) not in self._screens:
+            self._screens[len(later)] = Screen(fingerprints=later)
+        return self._screens[len(later)]
+
+
+class Screens:
+    def __init__(
+        self, connection: apsw.Connection, log: Log, vault: VaultEntries, memo: Memo
+    ) -> None:
+        self._connection = connection
+        self._log = log
+        self._vault = vault
+        self._memo = memo
+
+    def version(self) -> tuple[str | None, ...]:
+        return tuple(map(self._latest, (VAULT, SCREEN, SCREEN_FACT)))
+
+    def current(self) -> Screen:
+        """For any text on its way in or out."""
+
+        def compute() -> Screen:
+            values = self._vault.sought()
+            return Screen(values, (x for x in self.barred() if not any(map(x.is_of, values))))
+
+        return self._memo.get("screen", (self._latest(VAULT), self._latest(SCREEN)), compute)
+
+    def redact(self, text: str) -> str:
+        return self.current().redact(text)
+
+    def redact_message(self, message: Message) -> Message:
+        """Also of its project's purged facts."""
+        facts = self.facts_of(message.project).at(message.time.timestamp())
+        return redacted(redacted(message, self.current()), facts)
+
+    def barred(self) -> list[Fingerprint]:
+        """The values that were purged, and not allowed again."""
+        bodies = self._bodies(SCREEN)
+        lifted = self.lifted()
+        found = (x for body in bodies for x in fingerprints_in(body))
+        return list(dict.fromkeys(x for x in found if x.digest not in lifted))
+
+    def lifted(self) -> set[str]:
+        return {digest for body in self._bodies(SCREEN) for digest in body.get("lifted", ())}
+
+    def bar(self, fingerprints: Iterable[Fingerprint], stamp: Stamp) -> list[Fingerprint]:
+        """Returns those that are new."""
+        known = {x.digest for x in self.barred()} | self.lifted()
+        if new := [x for x in fingerprints if x.digest not in known]:
+            self._log.append(new_id(), SCREEN, {"values": new}, stamp)
+        return new
+
+    def lift(self, digests: Iterable[str], stamp: Stamp) -> None:
+        if new := sorted(set(digests) & {x.digest for x in self.barred()}):
+            self._log.append(new_id(), SCREEN, {"lifted": new}, stamp)
+
+    def facts(self) -> list[Fact]:
+        return [fact for body in self._bodies(SCREEN_FACT) for fact in facts_in(body)]
+
+    def facts_of(self, project: str | None) -> PurgedFacts:
+        def compute() -> PurgedFacts:
+            facts = self.facts()
+            homes = {x.project for x in facts if x.project}
+            here = {None, *(x for x in homes if leader_of(self._connection, x) == project)}
+            return PurgedFacts([x for x in facts if x.project in here])
+
+        if self._latest(SCREEN_FACT) is None:
+            return PurgedFacts([])
+        return self._memo.get(("facts", project), self._log.version(), compute)
+
+    def bar_facts(self, facts: list[Fact], stamp: Stamp) -> None:
+        if facts:
+            self._log.append(new_id(), SCREEN_FACT, {"facts": facts}, stamp)
+
+    def _latest(self, action: str) -> str | None:
+        query = f"SELECT id FROM log WHERE action = '{action}' ORDER BY n DESC LIMIT 1"
+        latest: str | None = self._connection.execute(query).get
+        return latest
+
+    def _bodies(self, action: str) -> list[dict[str, Any]]:
+        query = f"SELECT body FROM log CROSS JOIN bodies USING (n) WHERE action = '{action}'"
+        return [json.loads(body) for (body,) in self._connection.execute(query)]
+
+
+def redacted(message: Message, screen: Screen) -> Message:
+    if not screen:
+        return message
+    return replace(
+        message,
+        text=screen.redact(message.text),
+        speaker=message.speaker and screen.redact(message.speaker),
+        ref=message.ref and screen.redact(message.ref),
+        metadata=cleaned(message.metadata, screen.redact),
+    )
+
+
+def fingerprints_in(body: Mapping[str, Any]) -> list[Fingerprint]:
+    """Of a SCREEN entry. Raises ValueError or TypeError."""
+    if not all(isinstance(digest, str) for digest in body.get("lifted", ())):
+        raise ValueError("a digest is not text")
+    return [_fingerprint(*each) for each in body.get("values", ())]
+
+
+def facts_in(body: Mapping[str, Any]) -> list[Fact]:
+    """Of a SCREEN_FACT entry. Raises ValueError, TypeError or KeyError."""
+    return [
+        Fact(_fingerprint(*fields), None if project is None else str(project), float(until))
+        for fields, project, until in body["facts"]
+    ]
+
+
+def _fingerprint(length: int, anchor: str, salt: str, digest: str) -> Fingerprint:
+    if int(length) < 1 or len(bytes.fromhex(anchor)) != 2:
+        raise ValueError("it is no fingerprint")
+    return Fingerprint(int(length), anchor, str(salt), str(digest))

@@ -1,0 +1,54 @@
+"""The ids of purged records, in a file beside the library, so that they outlast damage to it.
+
+An id says nothing about a text.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import apsw
+
+from afterword.files import write_private
+from afterword.records import Author
+from afterword.store.revision_log import PURGE, Stamp
+from afterword.store.tables import Tables
+
+
+def note(connection: apsw.Connection, library: Path) -> None:
+    rows = connection.execute(
+        """SELECT id FROM memories WHERE state = 'purged'
+           UNION ALL SELECT id FROM messages WHERE state = 'purged'"""
+    )
+    # The purge itself must not fail for want of room for this.
+    with suppress(OSError):
+        write_private(_file(library), "\n".join(x for (x,) in rows).encode())
+
+
+def purge_again(tables: Tables, library: Path) -> bool:
+    """Whether a copy had brought any of them back."""
+    try:
+        ids = json.dumps(_file(library).read_text(encoding="ascii", errors="ignore").split())
+    except FileNotFoundError:
+        return False
+
+    def unpurged(table: str) -> list[str]:
+        query = f"""SELECT id FROM {table}
+                    WHERE id IN (SELECT value FROM json_each(?)) AND state != 'purged'"""
+        return [x for (x,) in tables.connection.execute(query, (ids,))]
+
+    memories, messages, stamp = unpurged("memories"), unpurged("messages"), Stamp(Author.PERSON)
+    for memory in filter(None, map(tables.memories.get, memories)):
+        tables.heads.purge(memory, stamp)
+    if messages:
+        tables.messages.erase(messages, PURGE, stamp)
+    if memories or messages:
+        tables.outbox.erase_texts()
+        # Any of it may quote them, and the hosts' logs have it too.
+        for raw in tables.exhibits.raw():
+            tables.exhibits.erase(raw.project, [raw.session], kinds=["raw"])
+    return bool(memories or messages)
+
+
+def _file(library: Path) -> Path:
+    return library.with_name("purged-ids")

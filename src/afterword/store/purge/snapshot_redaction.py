@@ -1,0 +1,67 @@
+"""Redacts values in the snapshots, as in the library."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import apsw
+
+from afterword import files
+from afterword.errors import LibraryError
+from afterword.records import Author
+from afterword.store import cipher, schema, snapshots
+from afterword.store.cache import Memo
+from afterword.store.database import Database, write_anew
+from afterword.store.ids import new_id
+from afterword.store.keys.recovery import RecoveryKey
+from afterword.store.purge import redaction
+from afterword.store.revision_log import Stamp
+from afterword.store.snapshots import BACKUP, SIDE_FILES, Snapshots
+from afterword.store.tables import Tables
+from afterword.text.value_matcher import Fingerprint, Screen
+
+
+def redact_snapshots(database: Database, screen: Screen) -> set[str]:
+    """Returns the paths that it has dealt with. One that it cannot rewrite stays as it is."""
+    with database.reading() as tables:
+        barred = tables.screens.barred()
+    key, done = database.working_key(), set()
+    for copy in Snapshots(database.locations).all():
+        with suppress(LibraryError, apsw.Error, OSError):
+            if copy.kind != BACKUP and snapshots.opens(Path(copy.path), key):
+                _redact(Path(copy.path), key, screen, barred)
+                done.add(copy.path)
+    return done
+
+
+def holds_value(path: Path, key: RecoveryKey, screen: Screen) -> bool | None:
+    """None if the copy cannot be read."""
+    try:
+        with closing(cipher.connect(path, key, writes=False)) as connection:
+            return any(redaction.columns_holding(connection, screen))
+    except apsw.Error:
+        return None
+
+
+def _redact(path: Path, key: RecoveryKey, screen: Screen, barred: Sequence[Fingerprint]) -> None:
+    status = path.stat()
+    with snapshots.draft_beside(path) as draft:
+        snapshots.write_copy(path, key, draft, key)
+        with closing(cipher.connect(draft, key)) as connection:
+            was_current = schema.is_current(connection)
+            with connection:
+                schema.migrate(connection)
+                # As a device of its own, since the real one has used the next numbers.
+                tables = Tables(connection, new_id()[:16], Memo())
+                # So that no harvest brings the value back if this copy is all that is left.
+                tables.screens.bar(barred, Stamp(Author.PERSON))
+                found = redaction.redact(tables, screen)
+            if not (found or was_current):
+                return  # An earlier release can still open it.
+            write_anew(connection)
+        for suffix in SIDE_FILES:
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        # A snapshot is dated by its file.
+        os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
+        files.publish(draft, path)

@@ -1,0 +1,36 @@
+"""Every text that the library has from a person, an agent or a file, in any project and state."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import apsw
+
+from afterword.store.history.doc_id import SESSION_SHIFT
+
+
+class StoredText(NamedTuple):
+    kind: str
+    name: str
+    """An id, a commit's hash or a file."""
+    project: str | None
+    text: str
+
+
+def stored_texts(connection: apsw.Connection) -> Iterator[StoredText]:
+    """A memory comes once for each of its wordings. Excerpts of history only repeat messages."""
+    rows = connection.execute(
+        f"""SELECT DISTINCT 'memory', memories.id, project,
+               (body ->> 'title') || char(10) || (body ->> 'text')
+           FROM memories CROSS JOIN log ON subject = memories.id CROSS JOIN bodies USING (n)
+           WHERE state != 'purged'
+           UNION ALL SELECT 'message', id, project, text || coalesce((
+               SELECT group_concat(char(10) || (value ->> 1) || char(10) || (value ->> 3))
+               FROM json_each(metadata, '$.actions')), '')
+           FROM messages WHERE state != 'purged'
+           UNION ALL SELECT 'commit', substr(ref, 1, 12), project, parts ->> '$[0][1]'
+           FROM excerpts JOIN excerpt_groups ON tag = doc >> {SESSION_SHIFT}
+           WHERE kind = 'commit'
+           UNION ALL SELECT 'wiki page', path || '/' || page, project, text
+           FROM passages JOIN sources ON sources.id = source"""
+    )
+    return (StoredText(*row) for row in rows)

@@ -1,0 +1,121 @@
+"""What a library has purged, in a form that holds none of the text and that another can take on."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from afterword.records import Memory, Message, State
+from afterword.store.codec import from_body
+from afterword.store.projects.deletions import Deleted
+from afterword.store.projects.table import Outline
+from afterword.store.purge.blocklist import Fact
+from afterword.store.revision_log import PURGE
+from afterword.store.sync.state import Remote
+from afterword.store.tables import Tables
+from afterword.text.value_matcher import Fingerprint
+
+
+class Tombstone(NamedTuple):
+    memory: Memory
+    """In the project that it began in."""
+    barred: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Erased:
+    memories: int
+    messages: int
+
+
+@dataclass(frozen=True)
+class Purges:
+    library: str
+    tombstones: list[Tombstone]
+    """In the order of the log."""
+    messages: list[Message]
+    deletions: dict[str, int]
+    """The clock of each project's latest deletion."""
+    deleted: Deleted
+    projects: dict[str, Outline]
+    barred: list[tuple[str, str]]
+    clearings: list[tuple[str, str, float]]
+    uptimes: list[tuple[float, str, float]]
+    pruned: list[str]
+    """The ids of the messages that `history_days` has erased."""
+    exhibits: list[str]
+    vault_entries: set[str]
+    values: list[Fingerprint]
+    allowed: set[str]
+    """The digests of the values that were purged, and then allowed again."""
+    facts: list[Fact]
+
+    def are_from(self, tables: Tables) -> bool:
+        """Whether these are of that same library, at whatever time."""
+        return self.library == tables.identity.digest("library")
+
+    def bar_texts(self, tables: Tables) -> None:
+        tables.heads.bar(self.barred)
+
+    def add_clearings(self, tables: Tables) -> None:
+        """With their own times, so that what was said after a purge is still captured."""
+        tables.connection.executemany(
+            """INSERT INTO clearings (project, session, time) VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET time = ?3 WHERE time < ?3""",
+            self.clearings,
+        )
+        tables.connection.executemany(
+            "INSERT OR IGNORE INTO uptimes VALUES (?, ?, ?)", self.uptimes
+        )
+
+
+def read(tables: Tables) -> Purges:
+    states, execute = Remote(tables.connection).message_states(), tables.connection.execute
+    messages = (tables.messages.get(x) for x, state in states.items() if state is State.PURGED)
+    erased = (x for (x,) in execute("SELECT id FROM messages WHERE state = 'purged'"))
+    return Purges(
+        tables.identity.digest("library"),
+        list(_tombstones(tables)),
+        list(filter(None, messages)),
+        deletions(tables),
+        Deleted(tables),
+        tables.projects.outlines(),
+        list(execute("SELECT * FROM tombstones")),
+        list(execute("SELECT project, session, time FROM clearings")),
+        list(execute("SELECT * FROM uptimes")),
+        [x for x in erased if states.get(x) is not State.PURGED],
+        tables.exhibits.erased_ids(),
+        tables.vault.removed(),
+        tables.screens.barred(),
+        tables.screens.lifted(),
+        tables.screens.facts(),
+    )
+
+
+def deletions(tables: Tables) -> dict[str, int]:
+    rows = tables.connection.execute(
+        """SELECT subject, max(clock) FROM projects CROSS JOIN log ON subject = projects.id
+           WHERE action = ? GROUP BY subject""",
+        (PURGE,),
+    )
+    return dict(rows)
+
+
+def count_unpurged(tables: Tables) -> tuple[int, int]:
+    """The memories, without proposals and candidates, and the messages."""
+    memories, messages = tables.connection.execute(
+        """SELECT (SELECT count(*) FROM memories WHERE state != 'purged' AND trust != 'pending'),
+                  (SELECT count(*) FROM messages WHERE state != 'purged')"""
+    ).get
+    return memories, messages
+
+
+def _tombstones(tables: Tables) -> Iterator[Tombstone]:
+    rows = tables.connection.execute(
+        """SELECT body FROM memories CROSS JOIN log ON subject = memories.id
+           CROSS JOIN bodies USING (n) WHERE state = 'purged' AND action = ? ORDER BY n""",
+        (PURGE,),
+    )
+    for (text,) in rows:
+        body = json.loads(text)
+        yield Tombstone(from_body("", text, body["home"]), body["barred"])

@@ -1,0 +1,306 @@
+"""The log of immutable revisions: one hash chain for each device.
+
+Copies of a library that write under one device id give that device's chain several branches. The
+column `device` names the branch: the id for the first that is here, and `ID~ENTRY` for any other.
+Hashes cover only the id, so libraries need not agree on those names.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import apsw
+
+from afterword.records import Author, Revision, now
+from afterword.store.hash_chain import body_digest, is_redacted, link, new_salt
+from afterword.store.history.ledger import Ledger
+from afterword.store.ids import new_id
+
+PURGE = "purge"
+SUGGEST = "suggest"
+PRUNE = "prune"
+FOLD = "fold"
+CAPSULE = "capsule"
+"""Folding retires each original with FOLD, and makes the capsule and moves children with this."""
+UNFOLD = "unfold"
+REVERT = "revert"
+VAULT = "vault"
+LINK = "link"
+MOVE = "move"
+"""To another project: a memory's revision, or sessions under the project that they go to."""
+RESOLVE = "resolve"
+"""The one action that ends a conflict between devices."""
+SALVAGED = "salvaged"
+"""A stand-in for an entry that damage destroyed."""
+WAIVER = "waiver"
+"""Says that a salvage could not keep the hashes of the entry whose id is its subject."""
+ERASING = (PURGE, PRUNE)
+
+IS_ERASED = f"""EXISTS (SELECT 1 FROM log AS later WHERE later.subject = log.subject AND (
+    later.action IN {ERASING} AND log.action NOT IN {ERASING}
+        AND (log.action != 'project' OR later.clock >= log.clock)
+    OR later.action = '{VAULT}' AND instr(later.parents, log.id)))"""
+"""Whether a row of `log` has had its body erased. A deleted project can be named again."""
+
+
+class Header(NamedTuple):
+    """All of an entry that the chain covers, but for the digest of its body."""
+
+    id: str
+    device: str
+    seq: int
+    subject: str
+    action: str
+    parents: str
+    change: str
+    undoes: str | None
+    author: str
+    time: str
+    clock: int
+
+
+HEADER = ", ".join(Header._fields)
+HEADER_AS_WRITTEN = HEADER.replace("device", "substr(device, 1, instr(device || '~', '~') - 1)")
+
+
+class Position(NamedTuple):
+    branch: str
+    seq: int
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What the entries of one change share. `undo` takes back a whole change."""
+
+    author: Author
+    change: str = field(default_factory=new_id)
+    undoes: str | None = None
+    time: datetime | None = None
+    """When an imported revision was first made. Any other is dated now."""
+    clock: int | None = None
+    """That of the entry which this one repeats after a restore. Any other comes after all."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    n: int
+    subject: str
+    action: str
+    author: Author
+    change: str
+    is_own: bool
+    """False if sync brought it."""
+
+
+class Log:
+    def __init__(self, connection: apsw.Connection, device: str) -> None:
+        self._connection = connection
+        self._device = device
+        self._ledger = Ledger(connection, device)
+
+    def append(
+        self,
+        subject: str,
+        action: str,
+        body: dict[str, Any],
+        stamp: Stamp,
+        parents: Sequence[str] | None = None,
+    ) -> int:
+        """Add a revision on top of `parents`, or of all the subject's heads. Returns its row."""
+        seq, previous = self.end_of(self._device)
+        text = json.dumps(body, ensure_ascii=False, default=datetime.isoformat)
+        salt = new_salt()
+        digest = body_digest(salt, text)
+        header = Header(
+            new_id(),
+            self._device,
+            seq + 1,
+            subject,
+            action,
+            json.dumps(self.heads(subject) if parents is None else parents),
+            stamp.change,
+            stamp.undoes,
+            stamp.author,
+            (stamp.time or now()).isoformat(),
+            stamp.clock
+            or self._connection.execute("SELECT coalesce(max(clock), 0) + 1 FROM log").get,
+        )
+        return self._insert(header, digest, link(previous, header, digest), (salt, text))
+
+    def receive(
+        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+    ) -> int | None:
+        """Add another device's entry. None if it is here already.
+
+        Raises ValueError unless it follows an entry of that device's chain.
+        """
+        if known := self._connection.execute("SELECT chain FROM log WHERE id = ?", header[:1]).get:
+            if self._is_waived(header.id):
+                return self._replace_stand_in(header, digest, chain, body)
+            if known != chain:
+                raise ValueError(f"entry {header.id} is here with other content")
+            return None
+        if (before := self.predecessor(header, digest, chain)) is None:
+            raise ValueError(f"entry {header.id} does not follow the one before it")
+        self._check_body(header, digest, body)
+        is_at_end = self.end_of(before.branch)[0] == before.seq
+        branch = before.branch if is_at_end else f"{header.device}~{header.id}"
+        n = self._insert(header._replace(device=branch), digest, chain, body)
+        self._connection.execute("INSERT INTO arrivals VALUES (?, ?)", (n, body is None))
+        return n
+
+    def position(self, entry_id: str) -> Position | None:
+        row = self._connection.execute("SELECT device, seq FROM log WHERE id = ?", (entry_id,)).get
+        return Position(*row) if row else None
+
+    def predecessor(self, header: Header, digest: bytes, chain: bytes) -> Position | None:
+        """Where the entry is that this one's hash builds on, if it is here. The start is at 0."""
+        branch, seq = header.device, header.seq - 1
+        while branch:
+            query = "SELECT chain FROM log WHERE device = ? AND seq = ?"
+            previous = self._connection.execute(query, (branch, seq)).get if seq else b""
+            if previous is not None and link(previous, header, digest) == chain:
+                return Position(branch, seq)
+            branch = self._connection.execute(
+                "SELECT min(device) FROM log WHERE device > ? AND device < ?",
+                (max(branch, f"{header.device}~"), f"{header.device}~~"),
+            ).get
+        return Position(header.device, seq) if self._is_waived(header.id) else None
+
+    def has_written_as(self, device: str) -> bool:
+        query = "SELECT 1 FROM log WHERE device = ? AND n NOT IN (SELECT n FROM arrivals) LIMIT 1"
+        return bool(self._connection.execute(query, (device,)).get)
+
+    def end_of(self, branch: str) -> tuple[int, bytes]:
+        """The number and hash of the branch's last entry."""
+        return self._connection.execute(
+            "SELECT seq, chain FROM log WHERE device = ? ORDER BY seq DESC LIMIT 1", (branch,)
+        ).fetchone() or (0, b"")
+
+    def version(self) -> str | None:
+        """The latest entry's id. Unlike its number, one that was rolled back is never reused."""
+        latest: str | None = self._connection.execute(
+            "SELECT id FROM log ORDER BY n DESC LIMIT 1"
+        ).get
+        return latest
+
+    def revisions(self, subject: str) -> list[Revision]:
+        rows = self._connection.execute(
+            "SELECT id, action, author, time, parents FROM log WHERE subject = ? ORDER BY n",
+            (subject,),
+        )
+        return [
+            Revision(
+                id_, action, Author(author), datetime.fromisoformat(at), (*json.loads(parents),)
+            )
+            for id_, action, author, at, parents in rows
+        ]
+
+    def heads(self, subject: str) -> list[str]:
+        """The revisions that no other builds on. More than one is a conflict."""
+        revisions = self.revisions(subject)
+        built_on = {parent for revision in revisions for parent in revision.parents}
+        return [revision.id for revision in revisions if revision.id not in built_on]
+
+    def entries_of_change(self, change: str) -> list[Entry]:
+        return list(self._entries("change = ? ORDER BY n", change))
+
+    def standing_entries(self, subject: str | None = None) -> Iterator[Entry]:
+        """The entries that `undo` can still reach, newest first. It passes over housekeeping."""
+        standing = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}', '{WAIVER}')
+            AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
+            AND action NOT IN ('{VAULT}', '{MOVE}') ORDER BY n DESC"""
+        if subject is None:
+            return self._entries(standing)
+        return self._entries(f"subject = ? AND {standing}", subject)
+
+    def erase_bodies(self, subject: str) -> None:
+        """Those of purges and links stay. They hold no text, and other devices need them."""
+        self._connection.execute(
+            """DELETE FROM bodies WHERE n IN (
+                   SELECT n FROM log WHERE subject = ? AND action NOT IN (?, ?, ?))""",
+            (subject, *ERASING, LINK),
+        )
+
+    def erase_revisions(self, ids: Sequence[str]) -> None:
+        self._connection.executemany(
+            "DELETE FROM bodies WHERE n = (SELECT n FROM log WHERE id = ?)", [(x,) for x in ids]
+        )
+
+    def first_altered(self) -> str | None:
+        """The subject of the first entry that its hashes do not vouch for, if there is one."""
+        rows = self._connection.execute(
+            f"""SELECT device, {HEADER_AS_WRITTEN}, digest, chain, salt, body, is_bare OR EXISTS (
+                    SELECT 1 FROM log AS purge WHERE purge.subject = log.subject
+                    AND (purge.action IN {ERASING} AND log.action NOT IN {ERASING}
+                         OR purge.action = '{VAULT}' AND purge.n > log.n))
+                FROM log LEFT JOIN bodies USING (n) LEFT JOIN arrivals USING (n)
+                ORDER BY device, seq"""
+        )
+        chains: dict[str, bytes] = {}
+        redactions = self._ledger.redactions()
+        for branch, *fields, digest, chain, salt, body, purged in rows:
+            header = Header(*fields)
+            wanted = redactions.get(header.id, [digest])
+            body_is_sound = purged if body is None else body_digest(salt, body) in wanted
+            if branch in chains:
+                follows = link(chains[branch], header, digest) == chain
+                is_linked = follows or self._is_waived(header.id)
+            else:
+                is_linked = self.predecessor(header, digest, chain) is not None
+            if not (body_is_sound and is_linked):
+                return header.subject
+            chains[branch] = chain
+        return None
+
+    def _check_body(self, header: Header, digest: bytes, body: tuple[bytes, str] | None) -> None:
+        if body and is_redacted(body[0]):
+            self._ledger.append("redacted", header.id, *body)
+        elif body and body_digest(*body) != digest:
+            raise ValueError(f"entry {header.id} does not match its digest")
+
+    def _is_waived(self, entry_id: str) -> bool:
+        query = f"SELECT 1 FROM log WHERE subject = ? AND action = '{WAIVER}' LIMIT 1"
+        return bool(self._connection.execute(query, (entry_id,)).get)
+
+    def _replace_stand_in(
+        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+    ) -> int | None:
+        """Its row, if this is the original of an entry that was lost, and not erased since."""
+        n: int | None = self._connection.execute(
+            f"""SELECT n FROM log WHERE id = ? AND NOT ({IS_ERASED})
+                AND (action = '{SALVAGED}' OR n NOT IN (SELECT n FROM bodies))""",
+            (header.id,),
+        ).get
+        if n is None or body is None or header.action == SALVAGED:
+            return None
+        self._check_body(header, digest, body)
+        self._connection.execute(
+            """UPDATE log SET action = ?, parents = ?, author = ?, time = ?, digest = ?, chain = ?
+               WHERE n = ?; INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)""",
+            (header.action, header.parents, header.author, header.time, digest, chain, n, n, *body),
+        )
+        return n
+
+    def _insert(
+        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+    ) -> int:
+        self._connection.execute(
+            f"INSERT INTO log ({HEADER}, digest, chain) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            (*header, digest, chain),
+        )
+        n = self._connection.last_insert_rowid()
+        if body:
+            self._connection.execute("INSERT INTO bodies VALUES (?, ?, ?)", (n, *body))
+        return n
+
+    def _entries(self, condition: str, *values: str) -> Iterator[Entry]:
+        rows = self._connection.execute(
+            f"""SELECT n, subject, action, author, change, n NOT IN (SELECT n FROM arrivals)
+                FROM log WHERE {condition}""",
+            values,
+        )
+        for n, subject, action, author, change, is_own in rows:
+            yield Entry(n, subject, action, Author(author), change, bool(is_own))

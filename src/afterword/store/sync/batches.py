@@ -1,0 +1,87 @@
+"""Which batches of the remote the library has taken, and so which of its entries the remote holds.
+
+A batch is taken only after those that it builds on. What is recorded here is therefore what a new
+device could read from the remote, and everything else is still to be sent.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import apsw
+
+from afterword.store.revision_log import Position
+
+
+class Slot(NamedTuple):
+    """Where the remote keeps a batch. A folder can have several with one device and number."""
+
+    device: str
+    number: int
+    name: str = ""
+
+
+class Taken(NamedTuple):
+    stamp: str
+    """Changes when the file does. Empty if the transport cannot tell."""
+    hash: bytes
+
+
+class RemoteBatches:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def taken(self) -> dict[Slot, Taken]:
+        rows = self._connection.execute("SELECT * FROM remote_batches")
+        return {Slot(*slot): Taken(stamp, digest) for *slot, stamp, digest in rows}
+
+    def note(self, slot: Slot, taken: Taken) -> None:
+        query = "INSERT OR REPLACE INTO remote_batches VALUES (?, ?, ?, ?, ?)"
+        self._connection.execute(query, (*slot, *taken))
+
+    def note_contents(self, entries: Sequence[str], messages: Iterable[str]) -> None:
+        self._connection.execute(
+            """INSERT INTO remote_entries SELECT device, max(seq) FROM json_each(?) CROSS JOIN log
+               WHERE log.id = value GROUP BY device
+               ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)""",
+            (json.dumps(entries),),
+        )
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO remote_messages VALUES (?)", [(each,) for each in messages]
+        )
+
+    def holds(self, position: Position | None) -> bool:
+        query = "SELECT ?2 <= coalesce((SELECT seq FROM remote_entries WHERE device = ?1), 0)"
+        return position is not None and bool(self._connection.execute(query, position).get)
+
+    def last_entries(self) -> list[str]:
+        """Of each branch of the log, the last entry that the remote holds."""
+        rows = self._connection.execute(
+            "SELECT id FROM remote_entries JOIN log USING (device, seq)"
+        )
+        return [entry_id for (entry_id,) in rows]
+
+    def replaced(self, *, announced: bool) -> dict[str, int]:
+        """Up to which number each device's batches are no longer needed.
+
+        Either a batch has `announced` that their contents were sent again, or that is ours to do.
+        """
+        query = "SELECT device, number FROM remote_replaced WHERE is_announced = ?"
+        return dict(self._connection.execute(query, (announced,)))
+
+    def note_replaced(self, numbers: Mapping[str, int], *, announced: bool) -> None:
+        self._connection.executemany(
+            """INSERT INTO remote_replaced VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET number = max(number, ?3)""",
+            [(device, announced, number) for device, number in numbers.items()],
+        )
+
+    def finish_replacing(self) -> None:
+        self._connection.execute("DELETE FROM remote_replaced WHERE NOT is_announced")
+
+    def forget(self) -> None:
+        """The next sync reads the whole remote, and sends what it lacks."""
+        self._connection.execute(
+            """DELETE FROM remote_batches; DELETE FROM remote_entries; DELETE FROM remote_messages;
+               DELETE FROM remote_replaced WHERE is_announced"""
+        )

@@ -1,0 +1,127 @@
+"""Where the library syncs to, and what that remote still lacks."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import apsw
+
+from afterword.records import State, now
+from afterword.store.memories import IS_VERDICT
+from afterword.store.revision_log import HEADER_AS_WRITTEN, PRUNE, VAULT, Header
+
+SHARED_KEYS = ("identity", "vault")
+
+_UNSENT_ENTRIES = """(
+    WITH RECURSIVE devices (id) AS (
+        SELECT min(device) FROM log UNION ALL
+        SELECT (SELECT min(device) FROM log WHERE device > devices.id)
+        FROM devices WHERE id NOT NULL)
+    SELECT n FROM devices CROSS JOIN log ON device = devices.id
+    AND seq > coalesce((SELECT seq FROM remote_entries WHERE device = devices.id), 0))"""
+_UNSENT_MESSAGES = "messages WHERE state != 'purged' AND id NOT IN (SELECT id FROM remote_messages)"
+# A candidate quotes history. It stays here, unless it has been approved before.
+_IS_CANDIDATE = """body ->> 'score' NOT NULL AND NOT EXISTS (
+    SELECT 1 FROM log AS earlier JOIN bodies AS its ON its.n = earlier.n
+    WHERE earlier.subject = log.subject AND earlier.n < log.n AND its.body ->> 'score' IS NULL)"""
+
+
+@dataclass(frozen=True)
+class Binding:
+    target: str
+    history: bool
+    synced: datetime | None
+    failure: str | None
+    warning: str | None
+
+
+class Parcel(NamedTuple):
+    """An entry of the log on its way. It has no body if that was erased or must stay at home."""
+
+    header: Header
+    digest: bytes
+    chain: bytes
+    body: tuple[bytes, str] | None
+
+
+class Remote:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def binding(self) -> Binding | None:
+        for target, history, synced, *outcome in self._connection.execute("SELECT * FROM remote"):
+            time = synced and datetime.fromisoformat(synced)
+            return Binding(target, bool(history), time, *outcome)
+        return None
+
+    def bind(self, target: str, *, history: bool) -> None:
+        self.unbind()
+        query = "INSERT INTO remote (target, history) VALUES (?, ?)"
+        self._connection.execute(query, (target, history))
+
+    def unbind(self) -> None:
+        self._connection.execute("DELETE FROM remote")
+
+    def note_outcome(self, failure: str | None, warning: str | None) -> None:
+        self._connection.execute(
+            "UPDATE remote SET failure = ?1, warning = ?2, synced = iif(?1 IS NULL, ?3, synced)",
+            (failure, warning, now().isoformat()),
+        )
+
+    def shared_keys(self) -> list[tuple[str, bytes]]:
+        query = f"SELECT purpose, secret FROM keys WHERE purpose IN {SHARED_KEYS}"
+        return list(self._connection.execute(query))
+
+    def adopt_keys(self, keys: Iterable[tuple[str, bytes]]) -> None:
+        """Below version zero, where they are used for reading only."""
+        self._connection.executemany(
+            """INSERT INTO keys SELECT ?1, (SELECT min(min(version), 0) - 1 FROM keys), ?2
+               WHERE NOT EXISTS (SELECT 1 FROM keys WHERE secret = ?2)""",
+            keys,
+        )
+
+    def unsent_entries(self, *, history: bool) -> Iterator[Parcel]:
+        """Of any device, since a restored library holds some that its old self never sent."""
+        # A verdict on an excerpt or a candidate travels with the history that it quotes.
+        is_verdict = f"{IS_VERDICT} OR body ->> 'state' = 'rejected'"
+        stays = f"{_IS_CANDIDATE} AND NOT ({is_verdict})" if history else _IS_CANDIDATE
+        rows = self._connection.execute(
+            f"""SELECT {HEADER_AS_WRITTEN}, digest, chain, salt, iif({stays}, NULL, body)
+                FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""
+        )
+        for *header, digest, chain, salt, body in rows:
+            yield Parcel(Header(*header), digest, chain, body and (salt, body))
+
+    def unsent_messages(self) -> Iterator[str]:
+        rows = self._connection.execute(f"SELECT id FROM {_UNSENT_MESSAGES} ORDER BY doc")
+        return (message_id for (message_id,) in rows)
+
+    def count_unsent(self, *, history: bool) -> int:
+        sources = [_UNSENT_ENTRIES, *[_UNSENT_MESSAGES] * history]
+        return sum(self._connection.execute(f"SELECT count(*) FROM {x}").get for x in sources)
+
+    def message_states(self) -> dict[str, State]:
+        """What all devices' entries make of the messages that they name. Each prunes its own."""
+        rows = self._connection.execute(
+            f"""SELECT body -> 'messages', body ->> 'state' FROM log CROSS JOIN bodies USING (n)
+                WHERE action NOT IN ('{PRUNE}', '{VAULT}')
+                AND subject NOT IN (SELECT id FROM memories) AND body -> 'messages' NOT NULL
+                ORDER BY body ->> 'state' = 'purged', clock, id"""
+        )
+        return {each: State(state) for ids, state in rows for each in json.loads(ids)}
+
+    def await_messages(self, states: Mapping[str, State]) -> None:
+        """Those that are not here get these states if a harvest, import or sync brings them."""
+        self._connection.execute(
+            """INSERT INTO awaited_messages SELECT key, value FROM json_each(?)
+               WHERE key NOT IN (SELECT id FROM messages)
+               ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state;
+               DELETE FROM awaited_messages WHERE state = 'live'""",
+            (json.dumps(states),),
+        )
+
+    def set_message_state(self, message_id: str, state: State) -> None:
+        query = "UPDATE messages SET state = ? WHERE id = ?"
+        self._connection.execute(query, (state, message_id))

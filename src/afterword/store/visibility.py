@@ -1,0 +1,64 @@
+"""Which records one caller is looking at."""
+
+from dataclasses import dataclass
+
+from afterword.git.file_drift import Worktree
+from afterword.records import HOLD_TIME, Memory, Record, Scope, now
+
+IN_SCOPE = """(project = :project AND (task IS NULL OR task = :task OR :all_tasks)
+               OR project IS NULL AND :personal)"""
+IS_LIVE = "(state = 'live' OR state = 'held' AND created <= :held_before)"
+IS_CURRENT = f"{IS_LIVE} AND (expires IS NULL OR expires > :now)"
+IS_BELIEVED = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
+IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
+# A candidate that lapsed or was withdrawn unseen never was a memory.
+IS_RETIRED_MEMORY = f"""{IN_SCOPE} AND {IS_RETIRED} AND (trust != 'pending' OR state = 'rejected'
+                        OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
+IS_IN_FORCE = f"""(project NOT NULL OR doc NOT IN (
+    SELECT doc FROM memories WHERE +doc NOT NULL AND id IN (
+        SELECT value FROM memories INDEXED BY memories_overriding, json_each(overrides)
+        WHERE overrides IS NOT NULL AND project = :project AND {IS_CURRENT}
+        AND (task IS NULL OR task = :task OR :all_tasks) AND trust = 'confirmed')))"""
+"""False for a personal memory that one of this project's overrides."""
+IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_IN_FORCE}
+                    AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
+
+
+@dataclass(frozen=True)
+class View:
+    """`project` is None where the library knows nothing of the working directory yet."""
+
+    project: str | None
+    task: str | None = None
+    strict: bool = False
+    only: Scope | None = None
+    all_tasks: bool = False
+    pages: bool = True
+    """False while the wiki's passages could not be brought up to date."""
+    session: str | None = None
+    visible_since: float = 0.0
+    """The messages of `session` since then are in the model's view, and need no recalling."""
+    worktree: Worktree | None = None
+    """Where the project's files are, if the caller is in a folder of it."""
+
+    @property
+    def bindings(self) -> dict[str, str | float | None]:
+        """The values of the parameters in the conditions above."""
+        moment = now()
+        return {
+            "project": None if self.only is Scope.PERSONAL else self.project,
+            "personal": self.only is not Scope.PROJECT,
+            "task": self.task,
+            "all_tasks": self.all_tasks,
+            "session": self.session,
+            "visible_since": self.visible_since,
+            "strict": self.strict,
+            "now": moment.timestamp(),
+            "held_before": (moment - HOLD_TIME).timestamp(),
+        }
+
+    def covers(self, record: Record) -> bool:
+        if record.project is None:
+            return True
+        task = record.task if isinstance(record, Memory) else None
+        return record.project == self.project and (self.all_tasks or task in (None, self.task))

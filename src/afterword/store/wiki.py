@@ -1,0 +1,184 @@
+"""The wiki folders that a person has bound, and the passages cut from their pages."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+import apsw
+
+from afterword.records import Passage, Source
+from afterword.store.cache import Memo
+from afterword.store.graph import Graph
+from afterword.store.ids import Identity, new_id
+from afterword.store.search_index import Bindings, Index, terms_with_triggers
+from afterword.store.visibility import View
+
+_IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
+
+MEMORIES, MEMORY_PREFIX = "memories", "memory-"
+"""A portable repository has a memory's revisions in `memories/memory-ID`."""
+_PUBLISHED = f"{MEMORIES}/{MEMORY_PREFIX}"
+
+
+def published_id(ref: str) -> str | None:
+    """If `ref` is a file of a published memory, the id under which that was published."""
+    found = re.search(rf"/{_PUBLISHED}([0-9a-f]{{32}})/[^/]+$", ref)
+    return found[1] if found else None
+
+
+class Passages:
+    def __init__(
+        self, connection: apsw.Connection, identity: Identity, graph: Graph, memo: Memo
+    ) -> None:
+        self._connection = connection
+        self._identity = identity
+        self._graph = graph
+        self._memo = memo
+        self.index = Index(connection, "passage", "passages")
+
+    def sources(self, view: View) -> list[Source]:
+        rows = self._connection.execute(
+            f"SELECT id, project, path FROM sources WHERE {_IN_SCOPE} ORDER BY rowid", view.bindings
+        )
+        return [Source(*row) for row in rows]
+
+    def bind(self, project: str | None, path: str) -> Source:
+        source = Source(new_id(), project, path)
+        self._connection.execute(
+            "INSERT INTO sources VALUES (?1, ?2, ?2, ?3, NULL)", (source.id, project, path)
+        )
+        return source
+
+    def unbind(self, source: Source) -> None:
+        self.drop_pages(source, list(self.stamps(source)))
+        self._connection.execute("DELETE FROM sources WHERE id = ?", (source.id,))
+
+    def stamps(self, source: Source) -> dict[str, str]:
+        """What each page was like when it was read."""
+        query = "SELECT json_group_object(page, stamp) FROM pages WHERE source = ?"
+        return dict(json.loads(self._connection.execute(query, (source.id,)).get))
+
+    def drop_pages(self, source: Source, pages: Sequence[str]) -> None:
+        which = "source = ? AND page IN (SELECT value FROM json_each(?))"
+        values = (source.id, json.dumps(pages))
+        rows = self._connection.execute(f"DELETE FROM passages WHERE {which} RETURNING doc", values)
+        docs = [doc for (doc,) in rows]
+        self.index.remove(docs)
+        self._graph.forget_mentions("passage", docs)
+        self._connection.execute(f"DELETE FROM pages WHERE {which}", values)
+
+    def put_page(
+        self, source: Source, page: str, stamp: str, time: float, parts: Iterable[tuple[str, str]]
+    ) -> None:
+        """Replace a page by its new (title, text) parts. Unchanged ones keep ids and vectors."""
+        if not self._connection.execute("SELECT 1 FROM sources WHERE id = ?", (source.id,)).get:
+            return  # Another process unbound it while the page was being read.
+        wanted = {self._identity.digest(source.id, page, *part): part for part in parts}
+        rows = self._connection.execute(
+            """DELETE FROM passages WHERE source = ? AND page = ?
+               AND id NOT IN (SELECT value FROM json_each(?)) RETURNING doc""",
+            (source.id, page, json.dumps(list(wanted))),
+        )
+        gone = [doc for (doc,) in rows]
+        self.index.remove(gone)
+        self._graph.forget_mentions("passage", gone)
+        for passage_id, (title, text) in wanted.items():
+            found, size = terms_with_triggers(f"{title}\n{text}")
+            doc = self._connection.execute(
+                """INSERT INTO passages VALUES (NULL, ?, ?, ?, 'live', ?, ?, ?, ?)
+                   ON CONFLICT DO NOTHING RETURNING doc""",
+                (passage_id, source.id, page, size, time, title, text),
+            ).get
+            if doc is not None:
+                self.index.add(doc, found)
+                self._graph.note_mentions("passage", doc, f"{title}\n{text}")
+        self._connection.execute(
+            "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", (source.id, page, stamp)
+        )
+
+    def rewrite_page(self, source: Source, page: str, redact: Callable[[str], str]) -> None:
+        rows = self._connection.execute(
+            """SELECT stamp, time, title, text FROM pages JOIN passages USING (source, page)
+               WHERE source = ? AND page = ? ORDER BY doc""",
+            (source.id, page),
+        )
+        stamps, times, titles, texts = zip(*rows, strict=True)
+        parts = zip(map(redact, titles), map(redact, texts), strict=True)
+        self.put_page(source, page, stamps[0], times[0], parts)
+
+    def count_pages(self, source: Source) -> int:
+        """Of a portable repository, only the memories that can be recalled."""
+        query = f"""SELECT count(*) FROM pages WHERE source = ?
+                    AND (page NOT GLOB '{_PUBLISHED}*' OR page GLOB '*.md')"""
+        return int(self._connection.execute(query, (source.id,)).get)
+
+    def span(self, source: Source) -> list[datetime]:
+        """The dates of its oldest and newest passage, if it has any."""
+        query = "SELECT min(time), max(time) FROM passages WHERE source = ?"
+        times = self._connection.execute(query, (source.id,)).get
+        return [datetime.fromtimestamp(x, UTC) for x in times if x is not None]
+
+    def publishing_id(self, memory_id: str) -> str:
+        """Its first revision's id, which all of a person's devices share and no import copies."""
+        query = "SELECT min(id) FROM log WHERE subject = ? AND parents = '[]'"
+        return str(self._connection.execute(query, (memory_id,)).get)
+
+    def published_from(self, publishing_id: str) -> str | None:
+        """The id of the memory, if it is this library's."""
+        query = "SELECT subject FROM log WHERE id = ?"
+        memory_id: str | None = self._connection.execute(query, (publishing_id,)).get
+        return memory_id
+
+    def erase_purged(self) -> None:
+        """Erase what was read from the published files of memories that are purged here."""
+        rows = self._connection.execute(
+            f"""DELETE FROM passages WHERE page GLOB '{_PUBLISHED}*' AND EXISTS (
+                    SELECT 1 FROM log JOIN memories ON memories.id = subject
+                    WHERE log.id = substr(page, {len(_PUBLISHED) + 1}, 32)
+                    AND memories.state = 'purged') RETURNING doc"""
+        )
+        docs = [doc for (doc,) in rows]
+        self.index.remove(docs)
+        self._graph.forget_mentions("passage", docs)
+
+    def sizes(self, view: View) -> Mapping[int, int]:
+        """The size in terms of each passage in view, by document."""
+        sources = tuple(source.id for source in self.sources(view))
+        if not (sources and view.pages):
+            return {}
+        # Numbers only grow, except in a restored library, where the id tells them apart.
+        version = self._connection.execute(
+            """SELECT doc, id, (SELECT count(*) FROM passages) FROM passages
+               ORDER BY doc DESC LIMIT 1"""
+        ).get
+        # Bound folders can overlap, and a file counts once.
+        query = """SELECT doc, size FROM (
+                       SELECT source, page, min(sources.rowid) FROM sources CROSS JOIN pages
+                       ON source = id WHERE id IN (SELECT value FROM json_each(?))
+                       GROUP BY path || '/' || page
+                   ) CROSS JOIN passages USING (source, page)"""
+        return self._memo.get(
+            sources, version, lambda: dict(self._connection.execute(query, (json.dumps(sources),)))
+        )
+
+    def written_between(self, start: datetime, end: datetime) -> dict[int, float]:
+        query = "SELECT doc, time FROM passages WHERE time >= ? AND time < ?"
+        return dict(self._connection.execute(query, (start.timestamp(), end.timestamp())))
+
+    def get(self, passage_id: str) -> Passage | None:
+        return next((x for _, x in self._rows("passages.id = :id", {"id": passage_id})), None)
+
+    def by_docs(self, docs: Iterable[int]) -> dict[int, Passage]:
+        wanted = {"docs": json.dumps(list(docs))}
+        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
+
+    def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Passage]]:
+        rows = self._connection.execute(
+            f"""SELECT doc, passages.id, project, path, page, time, title, text
+                FROM passages JOIN sources ON sources.id = source WHERE {condition}""",
+            bindings,
+        )
+        for doc, passage_id, project, folder, page, time, title, text in rows:
+            moment = datetime.fromtimestamp(time, UTC)
+            yield doc, Passage(passage_id, project, title, text, moment, f"{folder}/{page}")

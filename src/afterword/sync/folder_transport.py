@@ -1,0 +1,111 @@
+"""A remote that is a folder, such as one that another program copies between machines."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from afterword.errors import SyncError
+from afterword.files import write_private
+from afterword.store.sync.batches import Slot
+from afterword.sync.transport import MAX_BATCH_BYTES, NAME
+
+# In a conflict, programs keep the start of a name: `batches 2`, `0000000005 (1).batch`.
+_DEVICE = rf"[0-9a-f]{{16}}|{NAME}$"
+_BATCH = r"[0-9]{10}(?=.*\.batch)"
+_KEYRING = r"[0-9a-z]"
+
+
+class FolderTransport:
+    """A batch's name ends in its hash, so that no copy of a library can overwrite another's."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def slots(self) -> dict[Slot, str]:
+        with self._explaining():
+            return dict(self._slots())
+
+    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+        with self._explaining():
+            for slot in slots:
+                with suppress(FileNotFoundError):
+                    yield slot, _read(self._root / slot.name)
+
+    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
+        name = f"batches/{device}/{number:010}-{hashlib.sha256(batch).hexdigest()[:16]}.batch"
+        path = self._root / name
+        with self._explaining():
+            if not path.exists():
+                if any(path.parent.glob(f"{number:010}*.batch")):
+                    raise SyncError(
+                        f"A copy of this library has just sent batch {number} of device {device}. "
+                        "The next sync takes it."
+                    )
+                _write(path, batch)
+            return Slot(device, number, name), _stamp(path.stat())
+
+    def keyrings(self) -> dict[str, bytes]:
+        """One in a conflict copy of their folder is named by its path."""
+        with self._explaining():
+            return {
+                f"{folder.name}/{file.name}".removeprefix("keyrings/"): _read(Path(file))
+                for folder, _ in _entries(self._root, "keyrings", folders=True)
+                for file, _ in _entries(folder, _KEYRING)
+            }
+
+    def put_keyring(self, name: str, blob: bytes) -> None:
+        with self._explaining():
+            _write(self._root / (name if "/" in name else f"keyrings/{name}"), blob)
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _slots(self) -> Iterator[tuple[Slot, str]]:
+        for top, _ in _entries(self._root, "batches", folders=True):
+            for folder, device in _entries(top, _DEVICE, folders=True):
+                for file, number in _entries(folder, _BATCH):
+                    slot = Slot(device, int(number), f"{top.name}/{folder.name}/{file.name}")
+                    with suppress(FileNotFoundError):
+                        if slot.number:
+                            yield slot, _stamp(file.stat())
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            self._root.stat()
+            yield
+        except OSError as error:
+            raise SyncError(
+                f"The folder {self._root} cannot be used: {error.strerror}. Check that it is "
+                "mounted and writable."
+            ) from error
+
+
+def _entries(
+    folder: os.PathLike[str], start: str, *, folders: bool = False
+) -> list[tuple[os.DirEntry[str], str]]:
+    """The files or folders whose names begin with the pattern, each with what it matched."""
+    with os.scandir(folder) as entries:
+        return [
+            (each, found[0])
+            for each in entries
+            if (found := re.match(start, each.name))
+            and (each.is_dir() if folders else each.is_file())
+        ]
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MAX_BATCH_BYTES + 1)
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_private(path, content)

@@ -1,0 +1,173 @@
+"""Takes every batch that can be taken, each after those that it builds on."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
+
+import apsw
+
+from afterword.errors import SyncError
+from afterword.records import Message, State
+from afterword.runtime import Runtime
+from afterword.store.sync.batches import RemoteBatches, Slot, Taken
+from afterword.store.tables import Tables
+from afterword.sync import batches, rejections
+from afterword.sync.apply import Applier, Tally
+from afterword.sync.batches import MALFORMED, Batch, UnknownKey
+from afterword.sync.keyrings import Keyrings
+from afterword.sync.streams import Cause, Fault, Streams
+from afterword.sync.transport import Transport, is_copy
+
+_BYTES_IN_MEMORY = 16 * 2**20
+
+
+class _Fetched(NamedTuple):
+    rank: int
+    """How many batches its sender had, which is more than any of those had."""
+    slot: Slot
+    hash: bytes
+    offset: int
+    size: int
+
+
+@dataclass
+class Puller:
+    runtime: Runtime
+    transport: Transport
+    keyrings: Keyrings
+    keys: Sequence[bytes]
+    streams: Streams
+    tally: Tally
+    has_met_copy: bool = False
+    """Whether another library has written under this device's id."""
+
+    def run(self) -> None:
+        """Leaves the reason for each batch that it does not take in `streams.faults`."""
+        self._hashes: dict[tuple[str, int], set[bytes]] = defaultdict(set)
+        for slot, taken in self.streams.taken.items():
+            self._hashes[slot.device, slot.number].add(taken.hash)
+        fetched: list[_Fetched] = []
+        with _spool(self.runtime.locations.data_dir) as spool:
+            try:
+                self._fetch(spool, fetched)
+            except SyncError:
+                # Or a large remote would never be read over a line that keeps breaking.
+                self._take_all(spool, fetched)
+                raise
+            self._take_all(spool, fetched)
+
+    def _fetch(self, spool: IO[bytes], fetched: list[_Fetched]) -> None:
+        self.streams.faults.clear()
+        strangers: set[str] = set()
+        for slot, blob in self.transport.read(self.streams.untaken()):
+            digest, is_old = hashlib.sha256(blob).digest(), batches.is_format_1(blob)
+            self._hashes[slot.device, slot.number].add(digest)
+            try:
+                rank = sum(self._open(slot, blob).needs.values())
+            except MALFORMED as error:
+                # Format 1 does not name its key, but its sender left a keyring.
+                if is_old and slot.number == 1 and self._may_be_stranger(slot):
+                    strangers.add(slot.device)
+                is_foreign = isinstance(error, UnknownKey) or (is_old and slot.device in strangers)
+                cause = Cause.UNKNOWN_KEY if is_foreign else Cause.UNREADABLE
+                detail = f"does not verify: {error}"
+                self.streams.faults[slot] = Fault(cause, detail, is_old, is_copy(slot))
+            else:
+                fetched.append(_Fetched(rank, slot, digest, spool.tell(), len(blob)))
+                spool.write(blob)
+
+    def _may_be_stranger(self, slot: Slot) -> bool:
+        return not is_copy(slot) and self.keyrings.is_for_another_code(slot.device)
+
+    def _open(self, slot: Slot, blob: bytes) -> Batch:
+        return batches.unseal(blob, self.keys, slot, self._hashes[slot.device, slot.number - 1])
+
+    def _take_all(self, spool: IO[bytes], fetched: list[_Fetched]) -> None:
+        def take(each: _Fetched) -> bool:
+            spool.seek(each.offset)
+            taken = Taken(self.streams.stamps[each.slot], each.hash)
+            return self._take(each.slot, taken, self._open(each.slot, spool.read(each.size)))
+
+        waiting = sorted(fetched)
+        while len(left := [each for each in waiting if not take(each)]) < len(waiting):
+            waiting = left
+
+    def _take(self, slot: Slot, taken: Taken, batch: Batch) -> bool:
+        is_old, before = batch.builds_on is None, self.tally.received
+        try:
+            with self.runtime.database.writing() as tables:
+                if not self._is_ready(tables, batch):
+                    detail = "builds on changes that have not arrived"
+                    self.streams.faults[slot] = Fault(Cause.WAITING, detail, is_old)
+                    return False
+                headers = (each.header for each in batch.entries)
+                is_ours = slot.device == tables.device or any(
+                    x.device == tables.device and not tables.log.position(x.id) for x in headers
+                )
+                rejected = [x for x in batch.rejections if not tables.log.position(x.entry)]
+                settings = self.runtime.layers().resolve()
+                Applier(tables, settings, self.tally).apply(batch)
+                rejections.repeat(tables, rejected, settings)
+                record(tables, slot, taken, batch)
+        except (*MALFORMED, apsw.ConstraintError) as error:
+            self.tally.received = before
+            self.streams.faults[slot] = Fault(Cause.REFUSED, f"cannot be applied: {error}", is_old)
+            return False
+        # One of ours with nothing new is one whose acknowledgement was lost, or that is read again.
+        self.has_met_copy |= is_ours and self.tally.received > before
+        self.streams.take(slot, taken)
+        self.streams.replace(batch.replaces)
+        return True
+
+    def _is_ready(self, tables: Tables, batch: Batch) -> bool:
+        """Whether the remote holds what it builds on. That the library does is not enough."""
+        remote, log, needed = RemoteBatches(tables.connection), tables.log, batch.builds_on
+        if needed is None:
+            # Format 1 names only numbers, which two copies of a library may both have used.
+            if any(self.streams.reach.get(x, 0) < number for x, number in batch.needs.items()):
+                return False
+            firsts = {each.header.device: each for each in reversed(batch.entries)}
+            if not all(remote.holds(log.predecessor(*each[:3])) for each in firsts.values()):
+                return False
+            parents = {x for each in batch.entries for x in json.loads(each.header.parents)}
+            needed = list(parents - {each.header.id for each in batch.entries})
+        return all(remote.holds(log.position(each)) for each in needed)
+
+
+@contextmanager
+def _spool(folder: Path) -> Iterator[IO[bytes]]:
+    """Holds the sealed batches until they are put in order."""
+    try:
+        with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(folder)) as file:
+            yield file
+    except OSError as error:
+        raise SyncError(
+            f"{folder} cannot be written: {error.strerror}. Free some space."
+        ) from error
+
+
+def record(tables: Tables, slot: Slot, taken: Taken, batch: Batch) -> None:
+    """Note that the remote holds the batch, and all that is in it."""
+    remote = RemoteBatches(tables.connection)
+    stored = tables.messages.stored(each.id for each in batch.messages)
+
+    def is_outdated(sent: Message) -> bool:
+        """Whether we have a correction of it, which is then still to be sent."""
+        ours = stored.get(sent.id)
+        return ours is not None and (
+            (ours.metadata is not None and sent.metadata is None)
+            or (ours.state is State.SUPERSEDED and sent.state is not State.SUPERSEDED)
+        )
+
+    remote.note(slot, taken)
+    remote.note_contents(
+        [each.header.id for each in batch.entries],
+        [each.id for each in batch.messages if not is_outdated(each)],
+    )
+    remote.note_replaced(batch.replaces, announced=True)

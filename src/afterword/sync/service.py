@@ -1,0 +1,177 @@
+"""Sync, as a program uses it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused, SyncError
+from afterword.runtime import Workspace, require_person
+from afterword.store.keys.recovery import RecoveryKey
+from afterword.store.purge.snapshot_redaction import redact_snapshots
+from afterword.store.sync.batches import RemoteBatches
+from afterword.store.sync.keys import RemoteKeys
+from afterword.store.sync.state import Remote
+from afterword.sync import batches, targets
+from afterword.sync.exchange import Exchange
+from afterword.sync.keyrings import Keyrings
+from afterword.text.value_matcher import Screen
+
+_LOCK_WAIT_SECONDS = 30.0
+NOT_SET_UP = "Sync is not set up. The person can run `afterword sync init TARGET`."
+
+
+@dataclass(frozen=True)
+class Synced:
+    target: str
+    sent: int
+    received: int
+    conflicts: int
+    """The memories, of any project, that wait for the person to choose between versions."""
+    notes: tuple[str, ...] = ()
+    """What this sync has repaired."""
+    warning: str | None = None
+    """What to do about devices on the remote whose key this one does not have."""
+
+
+class Sync:
+    """Every method can raise LibraryError, and those that reach the remote SyncError."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._database = workspace.runtime.database
+
+    def init(
+        self, target: str, *, code: str | Callable[[], str] | None = None, history: bool = False
+    ) -> Synced:
+        """Start an empty remote or join one that is in use, and sync.
+
+        `code` is the recovery code of any device on it, and is used only if ours does not open
+        all that is there.
+        """
+        require_person(self._workspace.caller, "set up sync")
+        target = targets.checked(target, self._workspace.cwd)
+        if targets.is_folder(target):
+            with suppress(OSError):  # The transport says what is wrong with it.
+                Path(target).mkdir(exist_ok=True)
+        with self._database.writing(create=True):
+            pass
+        ask = code if callable(code) else lambda: code or ""
+        has_asked = self._bind(target, ask, history=history)
+        exchange = self._exchange()
+        if exchange.warning and not has_asked and (given := ask()):
+            self._bind(target, lambda: given, history=history, must_ask=True)
+            first, exchange = exchange, self._exchange()
+            exchange.sent += first.sent
+            exchange.tally.received += first.tally.received
+        return self._outcome(exchange)
+
+    def run(self) -> Synced:
+        """Take the other devices' changes, and send ours. Raises Refused if it is not set up."""
+        if self._workspace.caller.is_agent:
+            self._workspace.require_mode_on()
+        if not self._database.exists():
+            raise Refused(NOT_SET_UP)
+        return self._outcome(self._exchange())
+
+    def stop(self) -> str | None:
+        """Return the former target. The library and the remote keep what they have."""
+        require_person(self._workspace.caller, "stop sync")
+        with self._database.writing() as tables:
+            remote = Remote(tables.connection)
+            binding = remote.binding()
+            remote.unbind()
+        return binding.target if binding else None
+
+    def _bind(
+        self, target: str, ask: Callable[[], str], *, history: bool, must_ask: bool = False
+    ) -> bool:
+        """Returns whether it asked for a recovery code."""
+        with self._alone(), closing(targets.connect(target, self._workspace)) as transport:
+            keyrings, slots = Keyrings(self._database, transport), transport.slots()
+            keys = keyrings.keys_in_use(slots, with_former=True)
+            if has_asked := must_ask or bool(keyrings and not keys):
+                given = _opened(keyrings, ask())
+                keys = keyrings.keys_in_use(slots, given=given, with_former=True)
+            with self._database.writing() as tables:
+                stored, taken = RemoteKeys(tables.connection), RemoteBatches(tables.connection)
+                if not set(keys) & set(stored.current()):
+                    taken.forget()
+                    taken.finish_replacing()
+                if keys:
+                    stored.move_to(keys)
+                else:
+                    # It may be the remote that we had, whose files have yet to arrive.
+                    stored.keep([os.urandom(batches.KEY_BYTES)])
+                    stored.set_own_keyrings([])
+                Remote(tables.connection).bind(target, history=history)
+            if keys:
+                keyrings.leave(keys, tables.device)
+        return has_asked
+
+    def _exchange(self) -> Exchange:
+        with self._alone():
+            with self._database.reading() as tables:
+                binding = Remote(tables.connection).binding()
+            if binding is None:
+                raise Refused(NOT_SET_UP)
+            with (
+                self._noting_failure(),
+                closing(targets.connect(binding.target, self._workspace)) as transport,
+            ):
+                exchange = Exchange(self._workspace.runtime, transport, binding)
+                try:
+                    exchange.run()
+                finally:
+                    if barred := exchange.tally.barred:
+                        redact_snapshots(self._database, Screen(fingerprints=barred))
+                    if exchange.tally.received:
+                        self._database.erase_leftovers(rewrite=exchange.tally.has_purged)
+            with self._database.writing() as tables:
+                Remote(tables.connection).note_outcome(exchange.failure, exchange.warning)
+        return exchange
+
+    def _outcome(self, exchange: Exchange) -> Synced:
+        if exchange.failure:
+            raise SyncError(exchange.failure)
+        with self._database.reading() as tables:
+            conflicts = len(tables.memories.forked())
+        counts = exchange.sent, exchange.tally.received, conflicts
+        return Synced(exchange.binding.target, *counts, tuple(exchange.notes), exchange.warning)
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except AfterwordError as error:
+            with suppress(LibraryError), self._database.writing() as tables:
+                Remote(tables.connection).note_outcome(str(error), None)
+            raise
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        path = self._workspace.runtime.locations.data_dir / "sync.lock"
+        try:
+            held = filelock.FileLock(path, timeout=_LOCK_WAIT_SECONDS, mode=0o600).acquire()
+        except filelock.Timeout as error:
+            raise SyncError("Another process is still syncing. Try again later.") from error
+        except OSError as error:
+            raise LibraryError(
+                f"{path} cannot be used ({error.strerror}). Check the folder's permissions and "
+                "free space."
+            ) from error
+        with held:
+            yield
+
+
+def _opened(keyrings: Keyrings, code: str) -> list[bytes]:
+    if code and (keys := keyrings.opened_by(RecoveryKey.from_code(code).keyring_key)):
+        return list(keys.values())
+    raise InvalidInput(
+        f"{'That' if code else 'The local'} recovery code does not open the remote. Give the one "
+        "that `afterword key export` prints on a device that syncs with it. If its files are "
+        "still being copied, wait for them and try again."
+    )

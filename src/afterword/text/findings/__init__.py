@@ -1,6 +1,0 @@
-"""Finds the few statements in a message that are worth proposing as memories."""
-
-from afterword.text.findings.claims import may_conflict, same_statement
-from afterword.text.findings.statements import Finding, find_statements
-
-__all__ = ["Finding", "find_statements", "may_conflict", "same_statement"]

@@ -1,0 +1,99 @@
+"""What a word or a name says about the value beside it."""
+
+from enum import IntEnum
+from functools import cache, lru_cache
+
+from afterword.text.secrets.data import compiled, regex, table, words
+from afterword.text.secrets.value_shapes import split
+
+FIRST_UNSPACED = "\u0590"
+"""From Hebrew on, scripts join a word to its neighbours or to particles."""
+
+
+class Role(IntEnum):
+    NONE = 0
+    PUBLIC = 1  # id, hash, version
+    ACCOUNT = 2  # user, admin
+    LOGIN = 3  # sign in, credentials
+    KEY = 4  # Caches, lexers and tables have keys and tokens too.
+    SECRET = 5  # API key, access token
+    PASSWORD = 6
+
+
+KINDS = {Role.PASSWORD: "password", Role.SECRET: "secret key", Role.KEY: "key or token"}
+
+
+@lru_cache(maxsize=4096)
+def role_of(word: str, previous: str = "") -> Role:
+    """For a lower-case word. The one before it tells an API key from a cache key."""
+    role = _roles().get(word) or _compound_role(word)
+    if role >= Role.KEY and previous in words("public_modifiers"):
+        return Role.PUBLIC if role < Role.PASSWORD or word == "pass" else role
+    if word in ("key", "keys") and previous in words("lookup_modifiers"):
+        return Role.PUBLIC
+    if role == Role.KEY and previous in words("secret_modifiers"):
+        return Role.SECRET
+    return role
+
+
+@lru_cache(maxsize=4096)
+def role_of_name(name: str, previous: str) -> Role:
+    """By its last word, as in DB_PASSWORD and DB_PASSWORD_PROD but not DB_PASSWORD_FILE."""
+    parts = [previous, *(split(name) if name.isascii() else tokens(name))]
+    while len(parts) > 2 and parts[-1] in words("name_endings"):
+        parts.pop()
+    return role_of(parts[-1], parts[-2]) if len(parts) > 1 else Role.NONE
+
+
+@cache
+def name_cues() -> frozenset[str]:
+    """What to look for in a text, so that every name of a credential is found."""
+    common = words("name_cues")
+    stems = {*words("password"), *words("password_stems")} - words("ambiguous_names")
+    own = {stem for stem in stems if not any(cue in stem for cue in common)}
+    return common | {stem for stem in own if sum(other in stem for other in own) == 1}
+
+
+def tokens(text: str) -> list[str]:
+    """Lower-case words, numbers and stops. Of scripts without spaces, only the known words."""
+    spaced = regex("word_break").sub(" ", text).replace("\u0130", "i").lower()
+    spaced = regex("login_phrase").sub("login", spaced).replace("mot de passe", "mdp")
+    if spaced.isascii():
+        return regex("token").findall(spaced)
+    return compiled(_unspaced_words() + table("patterns")["patterns"]["token"]).findall(spaced)
+
+
+@cache
+def _roles() -> dict[str, Role]:
+    roles = {word: role for role in Role if role for word in words(role.name.lower())}
+    return roles | dict.fromkeys(words("things"), Role.PUBLIC)
+
+
+def _compound_role(word: str) -> Role:
+    """For run-together and inflected words, such as PGPASSWORD, Datenbankpasswort and паролем."""
+    if len(word) < 5 or word in words("false_compounds"):
+        return Role.NONE
+    if word.endswith("uid") or (word.endswith("id") and word[:-2] in _roles()):
+        return Role.PUBLIC
+    if word.endswith(_affixes("password_endings")) or word.startswith(_affixes("password_stems")):
+        return Role.PASSWORD
+    for ending in _affixes("key_endings"):
+        if word.endswith(ending):
+            role = role_of(ending, word.removesuffix(ending))
+            return role if role != Role.KEY or ending != "key" else Role.NONE
+    return Role.NONE
+
+
+@cache
+def _affixes(name: str) -> tuple[str, ...]:
+    return tuple(words(name))
+
+
+@cache
+def _unspaced_words() -> str:
+    known = {*_roles(), *words("introducers"), *words("offers"), *words("secret_modifiers")}
+    known |= words("public_modifiers")
+    unspaced = sorted(
+        (word for word in known if max(word) >= FIRST_UNSPACED), key=len, reverse=True
+    )
+    return "".join(f"{word}|" for word in unspaced)

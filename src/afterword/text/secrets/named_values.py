@@ -1,0 +1,270 @@
+"""Values that are given a credential's name: in an assignment, after a flag or in a sentence."""
+
+import re
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from afterword.text.secrets.context_words import (
+    FIRST_UNSPACED,
+    KINDS,
+    Role,
+    role_of,
+    role_of_name,
+    tokens,
+)
+from afterword.text.secrets.data import regex, words
+from afterword.text.secrets.secret import Secret, span_of
+from afterword.text.secrets.value_shapes import (
+    MAX_JUDGED,
+    Shape,
+    is_ordinary,
+    is_predicate,
+    shape_of,
+)
+
+_LOOK_BACK = 64
+_SEED_WORDS = 12
+
+
+class _Slot(IntEnum):
+    LITERAL = 0  # Nothing but a value can stand here.
+    OPEN = 1  # So can a variable, a type or a word.
+    LOOSE = 2  # The sentence may just go on.
+
+
+# The least shape that counts, for each slot.
+_LEAST = {
+    Role.PASSWORD: (Shape.CODE, Shape.UNUSUAL, Shape.NUMBER),
+    Role.SECRET: (Shape.UNUSUAL, Shape.LABEL, Shape.CHOSEN),
+    Role.KEY: (Shape.TYPICAL, Shape.TYPICAL, Shape.TYPICAL),
+}
+
+
+class _Name(NamedTuple):
+    text: str
+    before: str
+    role: Role
+
+    @property
+    def follows_login(self) -> bool:
+        return any(role_of(word) in (Role.ACCOUNT, Role.LOGIN) for word in tokens(self.before))
+
+
+class _Value(NamedTuple):
+    text: str
+    shape: Shape
+    joint: re.Match[str]
+    """What stands between it and its name."""
+    is_quoted: bool
+    """Backticks do not count, since they also mark names."""
+    ends_clause: bool
+    ends_line: bool
+
+
+def find(text: str, folded: str, cues: list[str]) -> Iterator[Secret]:
+    for cue in cues:
+        position = folded.find(cue)
+        while position >= 0:
+            resume = position + len(cue)
+            for secret, end in _after_cue(text, position, resume):
+                if secret:
+                    yield secret
+                # A short rejected value may hold another name. Rereading long ones is quadratic.
+                if secret or end - position > MAX_JUDGED:
+                    resume = max(resume, end)
+            position = folded.find(cue, resume)
+
+
+def _after_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | None, int]]:
+    """Each value that could belong to the name around a cue, and where it ends."""
+    has_spaces = text[start] < FIRST_UNSPACED
+    if has_spaces and (rest := regex("name_rest").match(text, end)):
+        end = rest.end()
+    before = text[max(0, start - _LOOK_BACK) : start]
+    lead = regex("name_start" if has_spaces else "no_name_start").match(before[::-1])
+    assert lead
+    spelled = text[start - len(lead[1]) : end]
+    role = role_of_name(spelled, (lead[2] or "")[::-1].lower())
+    if role < Role.LOGIN or regex("not_a_name").fullmatch(spelled):
+        return
+    name = _Name(spelled, before[: len(before) - len(lead[1])], role)
+    if role == Role.LOGIN or spelled.lower().endswith(("auth", "creds", "credentials")):
+        yield from _pair(text, end)
+    if role == Role.LOGIN and text.startswith("=", end):
+        name = name._replace(role=Role.KEY)
+    if name.role == Role.LOGIN or name.before.endswith(("? '", '? "')):
+        return
+    if role == Role.PASSWORD and (secret := _before_name(text, name, start - len(lead[1]), end)):
+        yield secret, end
+    for link, slot_of in _LINKS.items():
+        joint = regex(link).match(text, end)
+        if joint and (match := regex("value").match(text, joint.end())):
+            secret = _phrase(name, joint) if link != "space" else None
+            secret = secret or _judge(name, joint, match, slot_of)
+            yield secret, match.end()
+            if secret:
+                return
+
+
+def _before_name(text: str, name: _Name, start: int, end: int) -> Secret | None:
+    """As in "use ... as the password". With digits, the words nearby are enough."""
+    if " as " not in name.before and " is " not in name.before:
+        return None
+    match = regex("value_first").search(text, start - len(name.before), start)
+    if not match or name.text.lower() in words("ambiguous_names"):
+        return None
+    is_secret = shape_of(match[1]) == Shape.UNUSUAL and not regex("adjective").fullmatch(match[1])
+    is_noun_too = not regex("clause_end").match(text, end)
+    return Secret("password", *match.span(1)) if is_secret and not is_noun_too else None
+
+
+def _pair(text: str, position: int) -> Iterator[tuple[Secret | None, int]]:
+    """As in "log in with ana / ..."."""
+    match = regex("login_pair").match(text, position)
+    if match and role_of(match["user"].lower()) != Role.PUBLIC:
+        start, end = span_of(match)
+        shape = shape_of(text[start:end])
+        least = Shape.UNUSUAL if regex("clause_end").match(text, end) else Shape.CHOSEN
+        is_secret = shape >= least and shape not in (Shape.NUMBER, Shape.HEX)
+        is_secret = is_secret and ":" not in text[start:end]
+        yield Secret("password", start, end) if is_secret else None, match.end()
+
+
+def _phrase(name: _Name, joint: re.Match[str]) -> Secret | None:
+    """Several words without quotation marks, as in a passphrase or a wallet's seed."""
+    if name.role < Role.SECRET or name.text.lower() in words("ambiguous_names"):
+        return None
+    if not (phrase := regex("bare_phrase").match(joint.string, joint.end())):
+        return None
+    parts = phrase[0].lower().split()
+    grammar = sum(part in words("filler") or part in words("predicates") for part in parts)
+    if len(parts) >= _SEED_WORDS:
+        is_secret = grammar < 2
+    else:
+        is_secret = not grammar and 2 * sum(map(is_ordinary, parts)) <= len(parts)
+    return Secret(KINDS[name.role], *phrase.span()) if is_secret else None
+
+
+def _judge(
+    name: _Name,
+    joint: re.Match[str],
+    match: re.Match[str],
+    slot_of: Callable[[_Name, _Value], _Slot | None],
+) -> Secret | None:
+    start, end = span_of(match)
+    text = match.string[start:end]
+    if not (shape := shape_of(text)) or "://" in text:
+        return None
+    is_quoted = match.lastgroup == "quoted" and "`" not in match[0]
+    after = match.end() if match.lastgroup == "quoted" else end
+    endings = (bool(regex(x).match(match.string, after)) for x in ("clause_end", "line_end"))
+    value = _Value(text, shape, joint, is_quoted, *endings)
+    slot = slot_of(name, value)
+    if slot is None or shape < _least(name, value, slot):
+        return None
+    if name.role != Role.PASSWORD and len(text) < 6:
+        return None
+    may_be_public = shape == Shape.HEX or name.before.endswith(":")
+    if may_be_public and regex("public_talk").search(name.before):
+        return None
+    return Secret(KINDS[name.role], start, end)
+
+
+def _least(name: _Name, value: _Value, slot: _Slot) -> Shape:
+    if value.shape == Shape.NUMBER and slot != _Slot.LITERAL and len(value.text) < 6:
+        return Shape.LABEL
+    if value.shape == Shape.CODE and " " in value.text:
+        # A sentence is a message about the credential, except as a variable of a shell.
+        is_variable = name.text.isupper() and value.joint[0] == "=" and name.role > Role.KEY
+        return Shape.CODE if is_variable else Shape.ORDINARY
+    if name.text.lower() in words("ambiguous_names"):
+        if not (name.before.lower().endswith("mot de ") or name.follows_login):
+            return Shape.UNUSUAL if slot == _Slot.LITERAL else Shape.CHOSEN
+    elif name.role == Role.KEY:
+        if slot == _Slot.LITERAL and name.text.isupper():
+            return Shape.UNUSUAL if name.text.endswith("TOKEN") else Shape.CHOSEN
+        if name.text.lower().endswith("token") and value.ends_line and len(value.text) >= 12:
+            return Shape.LABEL if slot != _Slot.LOOSE else Shape.TYPICAL
+        if name.follows_login:
+            return Shape.CHOSEN
+    elif name.role == Role.SECRET:
+        if slot == _Slot.LITERAL and "=" in value.joint[0] and len(value.text) >= 16:
+            return Shape.ORDINARY
+        # A secret's name is mostly hyphenated, and its value is not.
+        is_no_name = value.text.isalnum() or (value.ends_line and not name.text.isalpha())
+        if slot == _Slot.OPEN and is_no_name and len(value.text) >= 8:
+            return Shape.UNUSUAL
+    return _LEAST[name.role][slot]
+
+
+def _assigned(name: _Name, value: _Value) -> _Slot | None:
+    joint = value.joint
+    if joint["call"]:
+        return _Slot.OPEN if regex("setter").search(name.before + name.text + joint[0]) else None
+    if value.is_quoted or joint["element"]:
+        return _Slot.LITERAL
+    if joint[0][-1] == " " and not value.ends_clause:
+        return _Slot.OPEN if name.follows_login else _Slot.LOOSE
+    is_variable = name.text.isupper() and ("_" in name.text or joint[0] == "=")
+    is_option = joint[0] == "=" and (name.text[0] == "-" or name.before.endswith(tuple(";?&=")))
+    if (is_variable and joint[0] == "=") or is_option:
+        return _Slot.LITERAL
+    if is_variable and joint[0] == ": " and value.ends_line and not is_predicate(value.text):
+        return _Slot.LITERAL
+    # Beside a user's name, even an ordinary word is meant as it stands.
+    is_word = regex("small_letters").fullmatch(value.text) and not is_predicate(value.text)
+    is_setting = is_word and (":" in joint[0] or "-" in value.text) and value.ends_line
+    return _Slot.LITERAL if is_setting and name.follows_login else _Slot.OPEN
+
+
+def _said(name: _Name, value: _Value) -> _Slot | None:
+    whose = tokens(value.joint["whose"] or "")
+    if whose and whose[0].isascii() and whose[0] not in words("owners") and is_ordinary(whose[0]):
+        return None  # "The password manager is ..." is about something else.
+    if whose and value.shape == Shape.HEX and name.role == Role.PASSWORD:
+        return None
+    if whose and role_of(whose[-1]) == Role.PUBLIC and value.shape >= Shape.HEX:
+        return None
+    if value.is_quoted:
+        return _Slot.OPEN if whose else _Slot.LITERAL
+    for copula, adjective in (("copula", "adjective"), ("foreign_copula", "foreign_adjective")):
+        if value.joint.groupdict().get(copula) and regex(adjective).fullmatch(value.text):
+            return None
+    if value.shape == Shape.LABEL and whose and not value.ends_clause:
+        return None
+    return _Slot.OPEN if value.shape > Shape.UNUSUAL or value.ends_clause else _Slot.LOOSE
+
+
+def _changed(name: _Name, value: _Value) -> _Slot | None:
+    is_change = regex("changes").search(name.before + name.text + value.joint[0])
+    return _said(name, value) if is_change else None
+
+
+def _spaced(name: _Name, value: _Value) -> _Slot | None:
+    is_flag = name.text[0] == "-"
+    if value.is_quoted and (is_flag or name.text.isupper()):
+        return _Slot.LITERAL
+    if is_flag and regex("earlier_option").search(name.before):
+        return _Slot.LITERAL
+    if is_flag or regex("directive").search(name.before + name.text):
+        return _Slot.OPEN
+    if name.role == Role.PASSWORD and not regex("adjective").fullmatch(value.text):
+        is_set_off = value.joint[0].strip() or regex("gives").search(name.before)
+        is_given = is_set_off or not name.text.isascii() or name.follows_login
+        is_word = value.shape <= Shape.UNUSUAL
+        if value.is_quoted or (value.ends_clause and (is_given or not is_word)):
+            return _Slot.OPEN
+        if is_given:
+            return _Slot.LOOSE
+    is_row_key = name.role == Role.KEY and regex("uuid").fullmatch(value.text)
+    return _Slot.LOOSE if value.shape > Shape.LABEL and not is_row_key else None
+
+
+# Each pattern that may join a name to its value, and what kind of slot it makes.
+_LINKS: dict[str, Callable[[_Name, _Value], _Slot | None]] = {
+    "assignment": _assigned,
+    "sentence": _said,
+    "change": _changed,
+    "space": _spaced,
+}

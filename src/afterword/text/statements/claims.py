@@ -1,0 +1,109 @@
+"""Compares what two statements claim, by their words alone."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from afterword.text.similarity import term_set
+from afterword.text.statements.patterns import folded, pattern, shows
+from afterword.text.tokenize import is_unspaced, salience
+
+_SAME = 0.6
+_RELATED = 0.45
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    affirmed: frozenset[str]
+    denied: frozenset[str]
+    """Terms that are negated, or that name the side which lost a comparison."""
+
+    @property
+    def terms(self) -> frozenset[str]:
+        return self.affirmed | self.denied if self.denied else self.affirmed
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(pattern("number").findall(self.text))
+
+    @cached_property
+    def sides(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The terms on each side of a word such as "before" or "calls", where order matters."""
+        before, after, *_ = [*pattern("ordering").split(self.text, maxsplit=1), ""]
+        return _terms(before), _terms(after)
+
+
+def same_statement(first: str, second: str) -> bool:
+    """Whether one repeats the other. In doubt it does not, since merging loses a statement."""
+    if first.split() == second.split():
+        return bool(first.strip())
+    one, other = claim_of(first), claim_of(second)
+    if one.numbers != other.numbers or _opposed(one, other) or _opposed(other, one):
+        return False
+    # With a word of its own on each side, one thing may have been put in place of another.
+    if names_something(one.terms - other.terms) and names_something(other.terms - one.terms):
+        return False
+    return 2 * total(one.terms & other.terms) > _SAME * (total(one.terms) + total(other.terms))
+
+
+def restates(first: str, second: str) -> bool:
+    """`same_statement`, with as many negations, and the same numbers in the same order."""
+    texts = [folded(each) for each in (first, second)]
+    one, other = (
+        (pattern("number").findall(x), len(pattern("negation").findall(x))) for x in texts
+    )
+    return one == other and same_statement(first, second)
+
+
+def may_conflict(first: str, second: str) -> bool:
+    """Whether both are about one subject without making the same claim."""
+    one, other = claim_of(first).terms, claim_of(second).terms
+    is_related = total(one & other) >= max(1.0, _RELATED * min(total(one), total(other)))
+    return is_related and not same_statement(first, second)
+
+
+def _opposed(one: Claim, other: Claim) -> bool:
+    if total((one.denied - one.affirmed) & (other.affirmed - other.denied)) >= 0.2:
+        return True
+    if one.denied and not one.affirmed and not other.denied:
+        return True
+    (before, after), (other_before, other_after) = one.sides, other.sides
+    return bool(before & other_after - after and after & other_before - before)
+
+
+def names_something(terms: frozenset[str]) -> bool:
+    return any(_weight(term) >= 0.5 for term in terms)
+
+
+@lru_cache(maxsize=32_768)
+def _weight(term: str) -> float:
+    """Chinese is compared by character here, so a character counts as half a word."""
+    return salience(term) * (5 if is_unspaced(term) else 1)
+
+
+def total(terms: frozenset[str]) -> float:
+    return sum(map(_weight, terms))
+
+
+@lru_cache(maxsize=2048)
+def claim_of(statement: str) -> Claim:
+    text = folded(statement)
+    affirmed: set[str] = set()
+    denied: set[str] = set()
+    for clause in filter(None, pattern("clause_end").split(text)):
+        comparison = pattern("comparison").search(clause) if shows("chooses", clause) else None
+        if cut := comparison or pattern("negation").search(clause):
+            head, tail = _terms(clause[: cut.start()]), _terms(clause[cut.end() :])
+            # "Tabs are not allowed" denies its subject, since nothing else follows.
+            affirmed |= head if tail else set()
+            denied |= tail or head
+        else:
+            affirmed |= _terms(clause)
+    return Claim(text, frozenset(affirmed), frozenset(denied))
+
+
+def _terms(text: str) -> frozenset[str]:
+    """Without the wording that frames a claim, or the pairs that Chinese word order makes."""
+    terms = term_set(pattern("framing").sub(" ", text))
+    sides = pattern("opposites").findall(text)
+    return frozenset([*(t for t in terms if len(t) == 1 or not is_unspaced(t)), *sides])

@@ -1,0 +1,167 @@
+"""Tells whether two memories contradict each other. In doubt they do not: a person reads each."""
+
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Literal
+
+from afterword.text.statements.amounts import Amount, amounts_in, unmatched, without_amounts
+from afterword.text.statements.claims import Claim, claim_of, names_something, total
+from afterword.text.statements.patterns import pattern, shows, table
+
+Conflict = Literal["negation", "number", "choice"]
+
+COMPARED_CHARACTERS = 600
+_COMPARED_SENTENCES = 4
+_MOST_VALUE_WORDS = 4
+_DENIED_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class _Sentence:
+    text: str
+    words: frozenset[str]
+    """Its terms without the amounts."""
+    amounts: frozenset[Amount]
+    labels: frozenset[str]
+    """Numbers that say which thing is meant, as in "issue 412" or `worker-2`."""
+
+    @property
+    def claim(self) -> Claim:
+        return claim_of(self.text)
+
+
+def contradiction(first: str, second: str) -> Conflict | None:
+    """How a sentence of one goes against a sentence of the other, if one does."""
+    ours, theirs = _sentences(first), _sentences(second)
+    # Where both say a thing, its rival is one text's own contrast, and no dispute between them.
+    common = {each.text for each in ours} & {each.text for each in theirs}
+    for one in ours:
+        for other in theirs:
+            if common.isdisjoint((one.text, other.text)) and (found := _conflict(one, other)):
+                return found
+    return None
+
+
+def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
+    if one.labels != other.labels or not (shared := total(one.words & other.words)):
+        return None
+    ours, theirs = one.words - other.words, other.words - one.words
+    if shared < min(total(ours), total(theirs)) / 2:
+        return None
+    is_alike = bool(one.claim.denied) == bool(other.claim.denied)
+    own, others = unmatched(one.amounts, other.amounts), unmatched(other.amounts, one.amounts)
+    if own and others:
+        is_one_value = len(own) == len(others) == 1 and own[0].is_comparable(others[0])
+        return "number" if is_alike and is_one_value and _measure_one_thing(one, other) else None
+    if names_something(ours) and names_something(theirs):
+        # Each has a word of its own: they differ in their subject, or in what they choose for it.
+        is_choice = is_alike and not one.claim.denied
+        return "choice" if is_choice and _chooses_another(one, other) else None
+    if _denies(one.claim, other.claim) or _denies(other.claim, one.claim):
+        return "negation"
+    if _takes_other_side(one.claim, other.claim) and _takes_other_side(other.claim, one.claim):
+        return "choice"
+    is_choice = is_alike and not one.claim.denied and are_alternatives(one.text, other.text)
+    return "choice" if is_choice else None
+
+
+def _measure_one_thing(one: _Sentence, other: _Sentence) -> bool:
+    shared = total(one.words & other.words)
+    ours, theirs = one.words - other.words, other.words - one.words
+    are_both_specific = names_something(ours) and names_something(theirs)
+    if not are_both_specific and shared >= max(1, 1.5 * total(ours | theirs)):
+        return True
+    # One that reports a change may give other details, but not another subject in the same place.
+    is_news = any(shows("reports_change", each.text) for each in (one, other))
+    is_close = shared >= max(1.5, min(total(ours), total(theirs)), total(ours | theirs) / 2)
+    return is_news and is_close and not _name_another(one, other)
+
+
+def _name_another(one: _Sentence, other: _Sentence) -> bool:
+    """Whether a word that only one has stands where the other has a word of its own."""
+    ours, theirs = (pattern("word").findall(_subject(x.text)) for x in (one, other))
+    return any(
+        names_something(claim_of(" ".join(ours[start:end])).terms - other.words)
+        and names_something(claim_of(" ".join(theirs[other_start:other_end])).terms - one.words)
+        for _, start, end, other_start, other_end in SequenceMatcher(
+            None, ours, theirs, autojunk=False
+        ).get_opcodes()
+    )
+
+
+def _subject(text: str) -> str:
+    return pattern("reports_change").sub(" ", without_amounts(text))
+
+
+def _denies(one: Claim, other: Claim) -> bool:
+    """Whether `other` affirms all that `one` denies, and says little else."""
+    denied, affirmed = one.denied - one.affirmed, other.affirmed - other.denied
+    if not names_something(denied) and (not denied or total(one.terms & other.terms) < 1):
+        return False
+    is_covered = total(denied & affirmed) >= _DENIED_SHARE * total(denied)
+    return is_covered and total(other.terms - one.terms) <= total(other.terms & one.terms) / 2
+
+
+def _takes_other_side(one: Claim, other: Claim) -> bool:
+    return names_something((one.denied - one.affirmed) & (other.affirmed - other.denied))
+
+
+def _chooses_another(one: _Sentence, other: _Sentence) -> bool:
+    return are_alternatives(one.text, other.text) or _differ_in_value(one.text, other.text)
+
+
+def are_alternatives(first: str, second: str) -> bool:
+    """Whether they name rivals such as npm and pnpm, and are otherwise about the same."""
+    for family in _families():
+        ours, theirs = set(family.findall(first)), set(family.findall(second))
+        if ours and theirs and ours.isdisjoint(theirs):
+            one, other = (claim_of(family.sub(" ", text)).terms for text in (first, second))
+            if total(one & other) >= 2 * total(one ^ other) and not names_something(
+                min(one - other, other - one, key=total)
+            ):
+                return not pattern("lists_one_of_many").search(f"{first}\n{second}")
+    return False
+
+
+def _differ_in_value(first: str, second: str) -> bool:
+    """Whether they differ in one place only, after a word such as "with" that brings a choice."""
+    ours, theirs = (pattern("word").findall(text) for text in (first, second))
+    edits = [
+        (tag, start, ours[start:end], theirs[other_start:other_end])
+        for tag, start, end, other_start, other_end in SequenceMatcher(
+            None, ours, theirs, autojunk=False
+        ).get_opcodes()
+        if tag != "equal"
+        and claim_of(" ".join(ours[start:end] + theirs[other_start:other_end])).terms
+    ]
+    match edits:
+        case [("replace", start, old, new)] if max(len(old), len(new)) <= _MOST_VALUE_WORDS:
+            return pattern("brings_choice").search(" ".join(ours[:start])) is not None
+    return False
+
+
+@lru_cache(maxsize=1)
+def _families() -> list[re.Pattern[str]]:
+    return [
+        re.compile("|".join(rf"\b{x}\b" if x.isascii() else x for x in line.split()), re.ASCII)
+        for line in table()["alternatives"].strip().splitlines()
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _sentences(text: str) -> tuple[_Sentence, ...]:
+    parts = pattern("statement_end").split(text[:COMPARED_CHARACTERS].lower())
+    if len(text) > COMPARED_CHARACTERS:
+        parts.pop()  # Cut short, it may say something else.
+    return tuple(_sentence(x) for x in map(str.strip, parts[:_COMPARED_SENTENCES]) if x)
+
+
+def _sentence(text: str) -> _Sentence:
+    if amounts_in(current := pattern("former_amount").sub(r" \1", text)):
+        text = current
+    amounts = amounts_in(pattern("label_number").sub(" ", text))
+    labels = frozenset(pattern("label_number").findall(text))
+    words = claim_of(_subject(text) if amounts else text).terms
+    return _Sentence(text, words, amounts, labels)

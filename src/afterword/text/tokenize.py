@@ -1,0 +1,131 @@
+"""Turns text into search terms. The index and the queries both go through here."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from itertools import chain
+from operator import add
+
+import Stemmer
+
+from afterword.text.stopwords import COMMON_PAIRS, COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
+from afterword.text.word_cache import WordCache
+
+MAX_TERM_LENGTH = 48
+
+# Scripts written without spaces: Han, kana and Hangul.
+_UNSPACED = (
+    ("\u3040", "\u30ff"),
+    ("\u3400", "\u4dbf"),
+    ("\u4e00", "\u9fff"),
+    ("\uac00", "\ud7af"),
+    ("\U00020000", "\U0002fa1f"),
+)
+# Each mention of these ranges in a pattern takes milliseconds to compile, so there is only this.
+_RUN = f"([{''.join(map('-'.join, _UNSPACED))}]+)"
+_TOKEN = r"[^\W_]++(?:[._\-/]{1,2}+[^\W_]++)*+(?:\+\+|#(?!\w))?+"
+_ASCII_TOKEN = r"[A-Za-z0-9]++(?:[._\-/]{1,2}+[A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?+"
+_PIECE = r"\d+(?:\.\d+)+|[^\W_]+(?:\+\+|#)?"
+_HUMP = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+"
+
+_pattern = cache(re.compile)
+# A stemmer keeps state, so threads cannot share one.
+_per_thread = threading.local()
+
+
+def terms(text: str) -> list[str]:
+    """The terms of `text` in order, with repeats."""
+    # No term reaches across white space, and splitting there is far quicker than a pattern.
+    return list(chain.from_iterable(map(_by_chunk.__getitem__, text.split())))
+
+
+@lru_cache(maxsize=32_768)
+def salience(term: str) -> float:
+    """How much sharing `term` says about sharing a subject, before any library is looked at."""
+    if is_unspaced(term):
+        if term in COMMON_PAIRS or not FUNCTION_CHARACTERS.isdisjoint(term):
+            return 0.05
+        # A word of two characters also brings both characters and two accidental pairs.
+        return 0.6 if len(term) > 1 else 0.1
+    if term in _common_stems():
+        return 0.2
+    return 0.5 if term.isdigit() and len(term) < 3 else 1.0
+
+
+def weight(some_terms: Iterable[str]) -> float:
+    return sum(map(salience, some_terms))
+
+
+def is_unspaced(term: str) -> bool:
+    return term >= "\u3040" and any(first <= term[0] <= last for first, last in _UNSPACED)
+
+
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    """Of text without white space."""
+    if chunk.isascii():
+        return _by_word[chunk] if chunk.isalnum() else _token_terms(_ASCII_TOKEN, chunk)
+    found: list[str] = []
+    for position, piece in enumerate(_pattern(_RUN).split(unicodedata.normalize("NFKC", chunk))):
+        if position % 2:
+            found += piece
+            found += map(add, piece, piece[1:])
+        else:
+            found += _token_terms(_TOKEN, piece)
+    return tuple(found)
+
+
+def _token_terms(token: str, text: str) -> tuple[str, ...]:
+    words = _pattern(token).findall(text)
+    if len(words) == 1:
+        return _by_word[words[0]]
+    return tuple(chain.from_iterable(map(_by_word.__getitem__, words)))
+
+
+def _word_terms(word: str) -> tuple[str, ...]:
+    """An identifier's parts and also its whole, so `fooBar`, `foo_bar` and `foobar` all meet."""
+    if word.isascii() and word.isalpha() and word[1:].islower():
+        return (term,) if (term := _by_part[word]) else ()
+    pieces: list[str] = _pattern(_PIECE).findall(_without_accents(word))
+    parts = [*pieces, *chain.from_iterable(map(_humps, pieces))]
+    if len(pieces) > 1:
+        parts.append("".join(pieces))
+    return tuple(filter(None, map(_by_part.__getitem__, parts)))
+
+
+def _humps(piece: str) -> list[str]:
+    if not (piece.isascii() and piece.isalnum()) or (piece.isalpha() and piece.islower()):
+        return []
+    humps = _pattern(_HUMP).findall(piece)
+    # The humps of a hash or a key are noise.
+    is_name = 1 < len(humps) <= max(3, len(piece) // 3)
+    return [hump for hump in humps if len(hump) > 1] if is_name else []
+
+
+def _part_term(part: str) -> str | None:
+    folded = part.casefold()
+    return None if len(part) > MAX_TERM_LENGTH or folded in STOP_WORDS else _stem(folded)
+
+
+_by_chunk = WordCache(_chunk_terms)
+_by_word = WordCache(_word_terms)
+_by_part = WordCache(_part_term)
+
+
+def _without_accents(word: str) -> str:
+    if word.isascii():
+        return word
+    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+
+
+def _stem(word: str) -> str:
+    if not hasattr(_per_thread, "stemmer"):
+        _per_thread.stemmer = Stemmer.Stemmer("english", 0)
+    stem: str = _per_thread.stemmer.stemWord(word)
+    return stem
+
+
+@cache
+def _common_stems() -> frozenset[str]:
+    return frozenset(map(_stem, COMMON_WORDS))

@@ -1,0 +1,53 @@
+"""What a request says, in its query or its JSON."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import TypeVar
+
+from afterword.errors import InvalidInput
+from afterword.memory.validation import choice
+from afterword.text.display import well_formed
+
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+class Given:
+    """A form sends every value as text, and of its editable fields only those that changed."""
+
+    def __init__(self, values: Mapping[str, object]) -> None:
+        self.values = {name: well_formed(x) for name, x in values.items() if isinstance(x, str)}
+        if len(self.values) != len(values):
+            raise InvalidInput("Each value of a request must be text.")
+
+    def __getitem__(self, name: str) -> str:
+        return self.values.get(name, "")
+
+    def get(self, name: str) -> str | None:
+        return self.values.get(name)
+
+    def one_of(self, kind: type[_Choice], name: str) -> _Choice | None:
+        return choice(kind, name, self[name]) if self[name] else None
+
+    def number(self, name: str, default: int) -> int:
+        try:
+            return int(self[name] or default)
+        except ValueError:
+            raise InvalidInput(f"{name} must be a whole number.") from None
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """The ids of a selection, with their revisions."""
+        return self._revisions("shown")
+
+    @property
+    def seen(self) -> dict[str, str]:
+        """The revision of all that the form showed: its memory, those `beside` it, a selection."""
+        return {self["id"]: self["revision"], **self._revisions("beside"), **self.shown}
+
+    def _revisions(self, name: str) -> dict[str, str]:
+        """They are sent as `ID:REVISION`, spaced."""
+        return {id: revision for id, _, revision in (x.partition(":") for x in self[name].split())}
+
+    @property
+    def page(self) -> int:
+        return self.number("page", 1)
