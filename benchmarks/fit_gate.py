@@ -70,15 +70,15 @@ def main() -> None:
 def _projects(corpora: list[Path], *, with_model: bool) -> list[Project]:
     projects = []
     for library, queries in libraries(corpora, with_model):
-        meaning = library.workspace.runtime.meaning()
+        meaning = library.workspace.runtime.embedder()
         prompts, chatter = [], 0
         for row in queries:
             if is_chatter(row["query"]):
                 chatter += not row["relevant"]
                 continue
             query = Query.of(row["query"], meaning)
-            with library.workspace.reading() as access:
-                found = search_memories(access.tables, access.view, query, CANDIDATES)
+            with library.workspace.read() as txn:
+                found = search_memories(txn.tables, txn.view, query, CANDIDATES)
             prompts.append(Prompt(_array(query.vector), found, row["relevant"]))
         memories = {
             each.ref: _array(meaning and meaning.embed(searchable_text(each)))

@@ -26,10 +26,10 @@ def main(data: Path) -> None:
                 sorted((data / "recall" / name).iterdir()), with_model
             ):
                 for row in queries:
-                    query = Query.of(row["query"], library.workspace.runtime.meaning())
-                    with library.workspace.reading() as access:
-                        features, _ = HistorySearch(access.tables, access.view, query).features(10)
-                        messages = access.tables.messages.by_docs(features)
+                    query = Query.of(row["query"], library.workspace.runtime.embedder())
+                    with library.workspace.read() as txn:
+                        features, _ = HistorySearch(txn.tables, txn.view, query).features(10)
+                        messages = txn.tables.messages.by_docs(features)
                     wanted = np.array([messages[doc].ref in row["relevant"] for doc in features])
                     if wanted.any():
                         found.append((np.array([*features.values()], float), wanted, with_model))

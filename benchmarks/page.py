@@ -46,8 +46,8 @@ def _prepare(workload: Workload, size: Size, prompts_a_day: int) -> dict[str, st
         waiting = workload.writer("waiting").memories(WAITING)
         libraries.load(library, (each | {"trust": "pending"} for each in waiting))
         memories = library.memories()
-        with library.workspace.changing() as change:
-            add = partial(change.tables.uses.add, change.view.project)
+        with library.workspace.write() as txn:
+            add = partial(txn.tables.uses.add, txn.view.project)
             for turn in range(AUDITED_DAYS * prompts_a_day):
                 time = (now() - timedelta(days=turn / prompts_a_day)).timestamp()
                 use = partial(Use, session=f"s{turn // _TURNS_PER_SESSION}", host="dsh", time=time)

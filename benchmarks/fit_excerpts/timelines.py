@@ -81,8 +81,8 @@ def of_repository(folder: Path) -> Timeline:
             (logs / f"{number}.jsonl").write_text(text, encoding="utf-8")
         with afterword.open(project) as library:
             library.history.read(sorted(logs.iterdir()))
-            with library.workspace.reading() as access:
-                stored = access.tables.messages.exportable(None)
+            with library.workspace.read() as txn:
+                stored = txn.tables.messages.exportable(None)
                 messages = sorted((_moved(x, project) for x in stored), key=lambda x: x.time)
         (project / ".git/objects/info/alternates").write_text(str(repository.objects), "utf-8")
         tip = repository.commit_before(messages[-1].time.timestamp())

@@ -86,14 +86,14 @@ class _Player:
     def store(self, until: datetime) -> None:
         due = [each for each in self._commits if each.time < until]
         del self._commits[: len(due)]
-        with self._workspace.changing(adds=True) as change:
-            tables, project = change.tables, change.view.project
+        with self._workspace.write(adds=True) as txn:
+            tables, project = txn.tables, txn.view.project
             for message in self._waiting:
                 tables.messages.add(replace(message, project=project))
             tables.excerpts.add_commits(project, project, commits.excerpts_of(due, Screen()))
         self._waiting.clear()
         catch_up(self._runtime.database)
-        if meaning := self._runtime.meaning():
+        if meaning := self._runtime.embedder():
             with mock.patch.dict("afterword.recall.semantic.RECORD_TOKENS") as corpora:
                 del corpora["message"]
                 sum(meaning.embed_backlog(self._runtime.database))
@@ -112,9 +112,9 @@ class _Player:
 
 
 def _read_excerpts(library: afterword.Library, found: Trace, with_pairs: bool) -> None:
-    with library.workspace.reading() as access:
-        tables, view = access.tables, access.view
-        index = ExcerptIndex(tables, view, library.workspace.runtime.meaning())
+    with library.workspace.read() as txn:
+        tables, view = txn.tables, txn.view
+        index = ExcerptIndex(tables, view, library.workspace.runtime.embedder())
         for doc, excerpt in tables.excerpts.by_docs(tables.excerpts.index.unembedded("")).items():
             found.excerpts.append((excerpt, index.vector_of(doc)))
             story = found.timeline.story

@@ -29,8 +29,8 @@ def check(data: bytes, folder: Path) -> str | None:
         assert library.import_file(path).imported == 0
         library.recall("queue port", deep=True)
         library.export_file(folder / "export.jsonl", everything=True)
-        with library.workspace.inspecting() as access:
-            assert access.tables.log.first_altered() is None
+        with library.workspace.read_unchecked() as txn:
+            assert txn.tables.log.first_altered() is None
     return report.format if report.imported else None
 
 

@@ -60,8 +60,8 @@ def check(data: bytes, folder: Path) -> None:
         assert ("result" in answer) != ("error" in answer)
         if _is_well_formed(request):
             assert "Internal error" not in answer.get("error", ""), (request, answer)
-    with afterword.open(project, home=home) as library, library.workspace.inspecting() as access:
-        assert access.tables.log.first_altered() is None
+    with afterword.open(project, home=home) as library, library.workspace.read_unchecked() as txn:
+        assert txn.tables.log.first_altered() is None
 
 
 def _confined(request: Request, project: Path) -> Request:

@@ -12,20 +12,26 @@ from afterword.git.file_drift import Worktree
 from afterword.locations import Locations
 from afterword.memory.permissions import require_person as require_person
 from afterword.memory.pin_budget import BudgetWatch
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
-from afterword.memory.write_transaction import Change
-from afterword.recall.semantic import Meaning
+from afterword.memory.write_transaction import WriteTransaction
+from afterword.recall.semantic import Embedder
 from afterword.recall.sources.wiki import Wiki
 from afterword.records import Author, Caller
 from afterword.settings import Layers, Settings, Value
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.projects import deferred_settings
-from afterword.store.projects.detection import NOWHERE, Place, find_place, named_place, working_tree
+from afterword.store.projects.detection import (
+    NOWHERE,
+    ProjectLocation,
+    locate_project,
+    named_location,
+    working_tree,
+)
 from afterword.store.projects.settings import CAPTURE_DEFAULTS, OVERALL
 from afterword.store.revision_log import Stamp
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how much of it is done, and its size."""
@@ -84,7 +90,7 @@ class Runtime:
         self.database = Database(locations, wait_seconds=LOCK_WAIT_SECONDS if patient else 2.0)
         self.host_settings: Mapping[str, object] = {}
         self.wiki = Wiki(self.database)
-        self._meaning: Meaning | None = None
+        self._meaning: Embedder | None = None
         self._noted: Mapping[str, Value] | None = None
 
     def close(self) -> None:
@@ -101,7 +107,7 @@ class Runtime:
         layers = self.layers()
         if layers.resolve().mode != "off":
             return True
-        with self.database.reading() as tables:
+        with self.database.read() as tables:
             return "mode" not in layers.environment and tables.switches.any_project_is_on()
 
     def note_switches(self, *, create: bool = False) -> None:
@@ -109,7 +115,7 @@ class Runtime:
         wanted = _capture_switches(self.layers().file)
         waiting = self.locations.deferred_switches
         try:
-            with self.database.reading() as tables:
+            with self.database.read() as tables:
                 recorded = _capture_switches(tables.switches.of(OVERALL))
                 is_migrated = tables.switches.former_default() == "unchecked"
         except LibraryLocked:
@@ -120,7 +126,7 @@ class Runtime:
                 self._defer(wanted)
                 return
             switches += [(name, value, self._edited(value)) for name, value in wanted.items()]
-            with self.database.writing(create=create) as tables:
+            with self.database.write(create=create) as tables:
                 for name, value, since in switches:
                     if value != _capture_switches(tables.switches.of(OVERALL))[name]:
                         tables.switches.set(OVERALL, name, value, since)
@@ -150,7 +156,7 @@ class Runtime:
         dates = (status.st_mtime, status.st_ctime)
         return min(min(dates) if value in ("off", "read-only") else max(dates), time.time())
 
-    def meaning(self) -> Meaning | None:
+    def embedder(self) -> Embedder | None:
         """None if the model is turned off or not installed."""
         settings = self.layers().resolve()
         name = settings.model
@@ -167,7 +173,7 @@ class Runtime:
 
             use: Use = "borrow" if self.one_shot else "own" if self.patient else "share"
             sockets, idle = self.locations.sockets, settings.model_idle_seconds
-            self._meaning = Meaning(
+            self._meaning = Embedder(
                 model, open_encoder(model, use, sockets, idle_seconds=idle), use
             )
         return self._meaning
@@ -180,7 +186,7 @@ class Workspace:
     runtime: Runtime
     cwd: Path
     caller: Caller
-    at: Place | None = None
+    at: ProjectLocation | None = None
     """The project, where neither the directory nor the settings should decide it."""
     start: Path | None = None
     """Where the caller's session began. It keeps that project wherever `cwd` goes."""
@@ -188,13 +194,13 @@ class Workspace:
     """The ids and revisions that the caller saw. A write is refused if one has changed since."""
 
     @contextmanager
-    def inspecting(self) -> Iterator[Access]:
+    def read_unchecked(self) -> Iterator[ReadTransaction]:
         """A read that the mode does not restrict."""
         layers = self.runtime.layers()
         self.runtime.follow_switches(layers)
         place = self.place(layers)
         for may_register in (True, False):
-            with self.runtime.database.reading() as tables:
+            with self.runtime.database.read() as tables:
                 resolver = tables.resolver
                 match = resolver.match(place)
                 is_current = resolver.is_current(place, match)
@@ -204,19 +210,21 @@ class Workspace:
                     settings = _settings(tables, layers, project)
                     # Until a change of remote is on record, whose the records are is in doubt.
                     view = self._view(project if is_current else None, settings, place)
-                    yield Access(tables, view, self.caller, settings)
+                    yield ReadTransaction(tables, view, self.caller, settings)
                     return
             self._register(place, is_urgent=not is_current)
 
     @contextmanager
-    def reading(self) -> Iterator[Access]:
-        with self.inspecting() as access:
-            if self.caller.is_agent and access.settings.mode == "off":
-                raise _refusal(access.settings, self.runtime.layers())
-            yield access
+    def read(self) -> Iterator[ReadTransaction]:
+        with self.read_unchecked() as txn:
+            if self.caller.is_agent and txn.settings.mode == "off":
+                raise _refusal(txn.settings, self.runtime.layers())
+            yield txn
 
     @contextmanager
-    def changing(self, *, adds: bool = False, stamp: Stamp | None = None) -> Iterator[Change]:
+    def write(
+        self, *, adds: bool = False, stamp: Stamp | None = None
+    ) -> Iterator[WriteTransaction]:
         """A write, under the rules in force when the lock is taken.
 
         Only one that `adds` creates the library. A person may always tidy what is there.
@@ -226,7 +234,7 @@ class Workspace:
         place = self.place(layers)
         if adds and not database.exists() and layers.resolve().mode != "on":
             raise _refusal(layers.resolve(), layers)
-        with database.writing(create=adds) as tables:
+        with database.write(create=adds) as tables:
             project = checkout = None
             if place is not NOWHERE:
                 # Before the settings are read, since it can merge two projects.
@@ -238,20 +246,20 @@ class Workspace:
             view = self._view(project, settings, place)
             budget = BudgetWatch(tables, view, lambda each: _settings(tables, layers, each))
             with tables.origins.recording(checkout, project):
-                change = Change(tables, view, self.caller, settings, stamp, budget)
+                txn = WriteTransaction(tables, view, self.caller, settings, stamp, budget)
                 for each in self.shown:
-                    change.require_revision(*each)
+                    txn.require_revision(*each)
                 # Before, for what a sync or an older release wrote. After, for those who only read.
                 tables.rejections.refresh()
-                yield change
+                yield txn
                 tables.rejections.refresh()
             budget.check()
 
     @contextmanager
-    def configuring(self, *, has_project: bool = True) -> Iterator[tuple[Tables, str]]:
+    def write_settings(self, *, has_project: bool = True) -> Iterator[tuple[Tables, str]]:
         """A write of the settings or sources of this project, or of OVERALL, in any mode."""
         place = self.place(self.runtime.layers())
-        with self.runtime.database.writing(create=True) as tables:
+        with self.runtime.database.write(create=True) as tables:
             project = checkout = None
             if has_project:
                 project, checkout = register(tables, place, self.caller.author)
@@ -259,8 +267,8 @@ class Workspace:
                 yield tables, project or OVERALL
 
     def settings(self) -> Settings:
-        with self.inspecting() as access:
-            return access.settings
+        with self.read_unchecked() as txn:
+            return txn.settings
 
     def require_mode_on(self) -> None:
         if (settings := self.settings()).mode != "on":
@@ -270,24 +278,24 @@ class Workspace:
         if self.at is NOWHERE:
             raise Refused(f"Nothing was written. {NO_PROJECT}")
 
-    def place(self, layers: Layers) -> Place:
+    def place(self, layers: Layers) -> ProjectLocation:
         name = layers.resolve().project
-        return self.at or (named_place(name) if name else find_place(self.start or self.cwd))
+        return self.at or (named_location(name) if name else locate_project(self.start or self.cwd))
 
-    def _register(self, place: Place, *, is_urgent: bool) -> None:
+    def _register(self, place: ProjectLocation, *, is_urgent: bool) -> None:
         """A read goes on without it, on a busy library or a read-only disk."""
         database = self.runtime.database
         bound = nullcontext() if is_urgent else database.waiting_at_most(_REGISTER_SECONDS)
-        with suppress(LibraryError), bound, database.writing() as tables:
+        with suppress(LibraryError), bound, database.write() as tables:
             register(tables, place, self.caller.author, create=False)
 
-    def _view(self, project: str | None, settings: Settings, place: Place) -> View:
+    def _view(self, project: str | None, settings: Settings, place: ProjectLocation) -> Visibility:
         session, since = self.caller.session, self.caller.compacted_at
         # A project that the settings name has no folder of its own.
         if place.root is None and not self.at:
-            place = find_place(self.start or self.cwd)
+            place = locate_project(self.start or self.cwd)
         root = working_tree(place, self.cwd) if self.start else place.root
-        return View(
+        return Visibility(
             project,
             settings.task,
             settings.strict,
@@ -323,7 +331,7 @@ def _in_its_session(workspace: Workspace) -> Workspace:
     if session is None:
         return workspace
     # The call that follows reports any fault.
-    with suppress(AfterwordError), runtime.database.reading() as tables:
+    with suppress(AfterwordError), runtime.database.read() as tables:
         place = tables.resolver.of_session(workspace.place(runtime.layers()), session)
         return replace(workspace, at=place) if place.id else workspace
     return workspace

@@ -52,8 +52,8 @@ def ids(turn):
 
 
 def rows(library):
-    with library.workspace.inspecting() as access:
-        return access.tables.uses.of(access.tables.projects.ids())
+    with library.workspace.read_unchecked() as txn:
+        return txn.tables.uses.of(txn.tables.projects.ids())
 
 
 def serving(project):
@@ -169,7 +169,7 @@ def test_a_hooked_session_takes_over_its_calls_to_the_mcp_server(
 
 def test_a_hook_drops_its_note_if_the_library_is_busy(library, host, port):
     host.ask(PORT)
-    with library.workspace.runtime.database.writing():
+    with library.workspace.runtime.database.write():
         assert host.ask(UNRELATED) == ""
     assert library.audit.report().prompts == 1
 

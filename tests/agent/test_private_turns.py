@@ -8,8 +8,8 @@ NOTE = "The company is buying Zorblat in March"
 
 
 def notes(library):
-    with library.workspace.reading() as access:
-        return texts(access.tables.memories.live(access.view))
+    with library.workspace.read() as txn:
+        return texts(txn.tables.memories.live(txn.view))
 
 
 def test_neither_the_agent_nor_its_subagent_saves_in_a_private_turn(record, library):

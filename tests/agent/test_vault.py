@@ -11,7 +11,7 @@ from support.harness_chat import history
 from support.library import configure, import_rows, message
 from support.locking import PASSPHRASE
 
-from afterword.agent.jobs.harvest import Harvester
+from afterword.agent.jobs.harvest import HarvestJob
 from afterword.errors import LibraryDamaged, LibraryLocked, NotFound, Refused, SecretRefused
 from afterword.history import harvest
 
@@ -128,8 +128,8 @@ def test_neither_history_nor_raw_evidence_keeps_a_value(library, record):
     chat.write_log()
     harvest.harvest(library.workspace.runtime)
     assert history(library) == ["Keep [redacted] for me", "I kept [redacted]."]
-    with library.workspace.inspecting() as access:
-        assert access.tables.exhibits.raw() == []
+    with library.workspace.read_unchecked() as txn:
+        assert txn.tables.exhibits.raw() == []
     assert b"orchard" not in dump(library)
 
 
@@ -173,7 +173,7 @@ def test_an_engine_that_started_locked_harvests_once_it_can(
     library, start, runtime_folder, monkeypatch
 ):
     started = []
-    monkeypatch.setattr(Harvester, "start", lambda *_: started.append(True))
+    monkeypatch.setattr(HarvestJob, "start", lambda *_: started.append(True))
     library.remember("Staging listens on port 8443")
     library.custody.set_passphrase(PASSPHRASE)
     chat = start()

@@ -125,12 +125,12 @@ def test_memories_keep_their_projects_through_merges_and_splits(library, tmp_pat
 
     with afterword.open(tmp_path) as other:
         here, there = library.remember("Ours").record, other.remember("Theirs").record
-    with library.workspace.changing() as change:
-        change.tables.projects.merge(there.project, here.project, Author.PERSON)
+    with library.workspace.write() as txn:
+        txn.tables.projects.merge(there.project, here.project, Author.PERSON)
     library.update(there.id, text="Theirs, edited while merged")
     assert faults(library) == {}
-    with library.workspace.changing() as change:
-        change.tables.projects.split(there.project, Author.PERSON)
+    with library.workspace.write() as txn:
+        txn.tables.projects.split(there.project, Author.PERSON)
     before = heads()
     sql(library, "DELETE FROM memories")
     library.rebuild()

@@ -39,11 +39,11 @@ def test_the_shipped_lens_ranks_a_held_out_project_better(with_model, library):
     corpus = Corpus.read(OWN / "infra")
     libraries.load(library, corpus.records)
     cases = [x for x in corpus.cases if x.group in ("paraphrase", "cross-language", "routine")]
-    queries = [Query.of(case.query, library.workspace.runtime.meaning()) for case in cases]
+    queries = [Query.of(case.query, library.workspace.runtime.embedder()) for case in cases]
 
     def reciprocal_rank(query, case):
-        with library.workspace.reading() as access:
-            found = search_memories(access.tables, access.view, query, 60)
+        with library.workspace.read() as txn:
+            found = search_memories(txn.tables, txn.view, query, 60)
         ranks = [n for n, x in enumerate(found, 1) if x.record.ref in case.relevant]
         return 1 / ranks[0] if ranks else 0
 
@@ -55,6 +55,6 @@ def test_the_shipped_lens_ranks_a_held_out_project_better(with_model, library):
 def test_another_model_is_used_as_it_is_under_any_name(library, tmp_path, monkeypatch, name):
     monkeypatch.setenv("AFTERWORD_MODEL", name)
     install(library.workspace.runtime, write_tiny_model(tmp_path / "tiny", seed=1), None)
-    query = Query.of("add a migration", library.workspace.runtime.meaning())
+    query = Query.of("add a migration", library.workspace.runtime.embedder())
     assert query.vector
     assert towards_memories(query).vector == query.vector

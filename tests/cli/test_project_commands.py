@@ -223,12 +223,12 @@ def mixed(tmp_path, home):
         turns = [(f"From now on, always deploy the {folder.name} with Helm.", "Understood.")]
         host_log(home, folder, turns, session=folder.name)
     run_json("harvest")
-    with afterword.open(folders[0]) as library, library.workspace.changing() as change:
-        tables = change.tables
+    with afterword.open(folders[0]) as library, library.workspace.write() as txn:
+        tables = txn.tables
         for folder in folders:
             git(folder, "remote", "set-url", "origin", f"https://git.example/{folder.name}.git")
             alias = tables.aliases.new("remote", f"git.example/{folder.name}")
-            tables.aliases.add(change.view.project, {alias: "remote"})
+            tables.aliases.add(txn.view.project, {alias: "remote"})
         tables.connection.execute(
             """DELETE FROM origins; DELETE FROM checkouts; DELETE FROM occupants;
                UPDATE sessions SET checkout = NULL"""

@@ -211,7 +211,7 @@ def test_show_leads_from_a_memory_to_its_message_and_on_to_the_neighbours(librar
 
 
 def test_marking_a_log_as_another_process_did_writes_nothing(library):
-    with library.workspace.runtime.database.writing(create=True) as tables:
+    with library.workspace.runtime.database.write(create=True) as tables:
         tables.sessions.mark_read("log", "first")
         changes = tables.connection.total_changes()
         tables.sessions.mark_read("log", "first")

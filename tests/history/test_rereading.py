@@ -33,18 +33,18 @@ class Former:
     def store(self, text, *, key=None):
         """For the latest row."""
         row = self.log.rows[-1]
-        with self.library.workspace.changing(adds=True) as change:
+        with self.library.workspace.write(adds=True) as txn:
             identity = "said", "claude-code", key or row["uuid"], row["type"], text
             message = Message(
-                id=change.tables.identity.digest(*identity),
-                project=change.view.project,
+                id=txn.tables.identity.digest(*identity),
+                project=txn.view.project,
                 session="s1",
                 host="claude-code",
                 role=row["type"],
                 text=text,
                 time=datetime.now(UTC) if key else self.log.time,
             )
-            change.tables.messages.add(message)
+            txn.tables.messages.add(message)
         return message
 
     def user(self, typed, stored=None):
@@ -99,8 +99,8 @@ def test_misread_messages_are_superseded_and_the_others_get_their_metadata(forme
 
 def test_its_candidates_are_withdrawn_and_undo_does_not_notice(former, library):
     plan = former.plan()
-    with library.workspace.changing() as change:
-        suggest(change, Finding("The cache must never be written", "rule", 1.0), plan)
+    with library.workspace.write() as txn:
+        suggest(txn, Finding("The cache must never be written", "rule", 1.0), plan)
     library.remember("Lint with ruff")
     assert len(library.pending()) == 1
     former.read_again()
@@ -209,7 +209,7 @@ def migrated(library, monkeypatch):
     def make(capture=None):
         with monkeypatch.context() as patch:
             patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
-            with library.workspace.runtime.database.writing(create=True):
+            with library.workspace.runtime.database.write(create=True):
                 pass
         if capture:
             settings = library.workspace.runtime.locations.settings

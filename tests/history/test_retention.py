@@ -72,8 +72,8 @@ def test_purged_text_is_nowhere_and_does_not_come_back(library, project, home, w
     host_log(home, project, turns)
     harvest(library)
     (candidate,), message = library.pending(), messages(library)[2]
-    with library.workspace.changing() as change:
-        index = change.tables.messages.index
+    with library.workspace.write() as txn:
+        index = txn.tables.messages.index
         index.add_vectors("test", [(doc, b"\x01" * 48) for doc in index.unembedded("test")])
     if what in ("message", "memory"):
         library.purge(message.id if what == "message" else library.approve(candidate.id).id)

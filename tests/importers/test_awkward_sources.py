@@ -19,8 +19,8 @@ def written(folder, name, content):
 
 
 def edges(library):
-    with library.workspace.reading() as access:
-        return [(x.source, x.target) for x in access.tables.graph.edges(access.view.project)]
+    with library.workspace.read() as txn:
+        return [(x.source, x.target) for x in txn.tables.graph.edges(txn.view.project)]
 
 
 def link_with_another(library, tmp_path, *, as_leader):

@@ -106,8 +106,8 @@ EXPECTED = {
 
 
 def contents(library):
-    with library.workspace.inspecting() as access:
-        edges = access.tables.graph.edges(access.view.project)
+    with library.workspace.read_unchecked() as txn:
+        edges = txn.tables.graph.edges(txn.view.project)
     memories = sorted((x.text, x.title, x.kind, x.trust, x.tags) for x in library.memories())
     return memories, [(x.source, x.relation, x.target) for x in edges]
 

@@ -40,8 +40,8 @@ def test_a_file_of_the_same_name_is_another_file(library, imported):
 
 def test_an_import_that_left_no_trace_of_its_file_is_updated_too(library, imported):
     imported("# Staging\n\nThe staging gateway listens on port 8443.")
-    with library.workspace.changing() as change:
-        change.tables.connection.execute("DELETE FROM marks")
+    with library.workspace.write() as txn:
+        txn.tables.connection.execute("DELETE FROM marks")
     imported("# Staging\n\nThe staging gateway listens on port 9443.")
     assert texts(library.memories()) == ["The staging gateway listens on port 9443."]
 

@@ -76,8 +76,8 @@ def test_undo_names_bindings_and_says_in_which_project(library, home, project, t
     here = [x for x in stays if not x["project"]]
     assert "afterword source remove shop" in [x["command"] for x in here]
     follow(here)
-    with library.workspace.reading() as access:
-        assert access.tables.legacy.in_view(access.view) == {}
+    with library.workspace.read() as txn:
+        assert txn.tables.legacy.in_view(txn.view) == {}
 
 
 def test_undo_names_history_that_came_from_logs(library, project, tmp_path):

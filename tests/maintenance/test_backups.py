@@ -218,7 +218,7 @@ def test_an_engine_takes_the_daily_snapshot(file, places, monkeypatch):
     taken, take = threading.Event(), backups.take_daily
     monkeypatch.setattr(snapshot, "FIRST_LOOK_SECONDS", 0)
     monkeypatch.setattr(backups, "take_daily", lambda runtime: (take(runtime), taken.set()))
-    worker = snapshot.Archivist(places)
+    worker = snapshot.SnapshotJob(places)
     assert taken.wait(30)
     worker.stop()
     assert list(places.snapshots.glob("daily-*"))

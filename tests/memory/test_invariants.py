@@ -201,10 +201,10 @@ class Writers(RuleBasedStateMachine):
 
     @invariant()
     def the_log_verifies_and_has_one_head_for_each(self):
-        with self.world.root.workspace.inspecting() as access:
-            assert access.tables.log.first_altered() is None
+        with self.world.root.workspace.read_unchecked() as txn:
+            assert txn.tables.log.first_altered() is None
             for memory in self.memories.values():
-                assert access.tables.log.heads(memory.id) == [memory.revision]
+                assert txn.tables.log.heads(memory.id) == [memory.revision]
 
     def say(self, where, text):
         self.check_marks(where, self.world.say(self.world.session(where), text), "turn")
@@ -265,8 +265,8 @@ class Writers(RuleBasedStateMachine):
 
     def read(self):
         """In the order of their arrival, since the ids differ from run to run."""
-        with self.world.root.workspace.inspecting() as access:
-            records = map(access.get, access.tables.ids_beginning(""))
+        with self.world.root.workspace.read_unchecked() as txn:
+            records = map(txn.get, txn.tables.ids_beginning(""))
             found = {each.id: each for each in records if isinstance(each, Memory)}
         new = sorted(found.values(), key=lambda each: (each.created, each.text))
         return {id: found[id] for id in [*self.memories, *(x.id for x in new)] if id in found}

@@ -107,8 +107,8 @@ def test_a_later_project_keeps_its_settings_and_the_time_that_it_was_off(
         configure(later, for_project=True, mode=mode)
         restore(library, file)
         assert later.workspace.settings().mode == mode
-        with later.workspace.inspecting() as access:
-            assert "off" in access.tables.switches.timeline(access.view.project).modes
+        with later.workspace.read_unchecked() as txn:
+            assert "off" in txn.tables.switches.timeline(txn.view.project).modes
     assert faults(library) == []
 
 

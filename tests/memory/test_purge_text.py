@@ -18,7 +18,7 @@ from afterword.errors import InvalidInput, Refused, SecretRefused
 from afterword.maintenance import backups
 from afterword.projects import manage, sources
 from afterword.store import cipher
-from afterword.store.outbox import Letter
+from afterword.store.outbox import OutboxMessage
 from afterword.text import similarity
 
 # No rule for secrets knows it, and each of its words is looked for, since indexes keep those.
@@ -83,8 +83,8 @@ def leaked(past, library, tmp_path):
     (wiki := tmp_path / "wiki").mkdir()
     (wiki / "kiln.md").write_text(f"# Kiln\nSay {VALUE} at the door.\n", encoding="utf-8")
     sources.add(library.workspace, wiki, personal=False, progress=None)
-    with library.workspace.runtime.database.writing() as tables:
-        tables.outbox.put(Letter("1", "", "", "agent", None, VALUE, f"It is {VALUE}", 0))
+    with library.workspace.runtime.database.write() as tables:
+        tables.outbox.put(OutboxMessage("1", "", "", "agent", None, VALUE, f"It is {VALUE}", 0))
         tables.session_notes.put("s", {"goals": [VALUE]})
     (tmp_path / "other").mkdir()
     with afterword.open(tmp_path / "other") as other:
@@ -279,6 +279,6 @@ def test_a_purged_fact_stays_out_of_a_log_that_is_read_later(past, library):
 def test_a_verdict_holds_for_the_redacted_wording(library, agent):
     library.reject(agent.remember(f"Always open the kiln with {VALUE} at night").id)
     library.purge_text(VALUE)
-    with library.workspace.reading() as access:
+    with library.workspace.read() as txn:
         wording = "Always open the kiln with [redacted] at night"
-        assert access.tables.rejections.stated_in(wording, access.view.project)
+        assert txn.tables.rejections.stated_in(wording, txn.view.project)

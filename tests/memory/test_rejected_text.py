@@ -100,9 +100,9 @@ def test_a_copy_of_another_kind_goes_with_what_is_rejected(library, agent):
 def test_what_the_first_format_stored_still_counts(library, agent):
     library.reject(agent.remember(SAID).id)
     purged = "Keep the signing key in the blue drawer."
-    with library.workspace.changing() as change:
-        change.tables.heads.bar([(change.tables.memories.fingerprint(purged), change.view.project)])
-    with library.workspace.runtime.database.writing() as tables:
+    with library.workspace.write() as txn:
+        txn.tables.heads.bar([(txn.tables.memories.fingerprint(purged), txn.view.project)])
+    with library.workspace.runtime.database.write() as tables:
         tables.connection.execute("DELETE FROM rejections; DELETE FROM rejections_read")
     for text in (WORDINGS[1], purged, "keep the **signing key** in the blue drawer"):
         with pytest.raises(Refused, match="rejected this before"):

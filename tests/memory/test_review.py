@@ -167,8 +167,8 @@ def test_proposals_and_a_note_are_approved_as_one_and_undone_as_one(library, age
     note = agent.remember(PORT, tags=["ports"])
     child = agent.remember("Certificates renew in May", parent=note.id)
     first = agent.suggest("Staging needs the VPN", tags=["vpn"])
-    with library.workspace.changing() as change:
-        change.save(replace(first.record, evidence=(said.id,)), "suggest")
+    with library.workspace.write() as txn:
+        txn.save(replace(first.record, evidence=(said.id,)), "suggest")
     second = agent.suggest("Never restart staging by hand", kind="rule")
     before = library.pending(), library.memories()
 
@@ -200,8 +200,8 @@ def test_an_undone_merge_keeps_no_text_of_a_purged_proposal(library, agent, purg
     import_rows(library, message("Note that the quokka owes money"))
     (said,) = library.recall("quokka")
     first, second = agent.suggest("The quokka owes money"), agent.suggest(PORT)
-    with library.workspace.changing() as change:
-        change.save(replace(first.record, evidence=(said.id,), score=0.9), "suggest")
+    with library.workspace.write() as txn:
+        txn.save(replace(first.record, evidence=(said.id,), score=0.9), "suggest")
     merged = library.approve_as_one(dict.fromkeys([first.id, second.id]))
     library.undo()
     if purged == "approved":

@@ -76,8 +76,8 @@ def test_only_confirmed_project_memories_are_published_and_once(library, agent, 
 def test_a_vault_value_publishes_nothing(library, folder):
     library.remember(PORT)
     leaky = library.remember("The office door opens to marmalade-sky.")
-    with library.workspace.changing() as change:
-        change.tables.vault.put("door", "marmalade-sky", change.stamp)
+    with library.workspace.write() as txn:
+        txn.tables.vault.put("door", "marmalade-sky", txn.stamp)
     with pytest.raises(SecretRefused, match=leaky.id[:8]):
         library.publish(folder)
     assert not folder.exists()
@@ -85,9 +85,9 @@ def test_a_vault_value_publishes_nothing(library, folder):
 
 def test_a_secret_that_older_rules_let_in_publishes_nothing(library, folder):
     memory = library.remember(PORT).record
-    with library.workspace.changing() as change:
+    with library.workspace.write() as txn:
         token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
-        change.tables.heads.put(replace(memory, tags=(token,)), "update", change.stamp)
+        txn.tables.heads.put(replace(memory, tags=(token,)), "update", txn.stamp)
     with pytest.raises(SecretRefused):
         library.publish(folder)
     assert not folder.exists()
@@ -134,8 +134,8 @@ def test_nothing_is_doubled_and_an_own_purge_reaches_the_passage(author, library
     author.update(port.id, text=NEW_PORT)
     assert texts(author.recall("staging")) == [NEW_PORT]
     author.purge(port.id)
-    with author.workspace.inspecting() as access:
-        assert not access.tables.passages.index.frequencies(["8443"])
+    with author.workspace.read_unchecked() as txn:
+        assert not txn.tables.passages.index.frequencies(["8443"])
 
 
 def test_two_people_merge_in_git_and_a_crlf_checkout_verifies(author, library, folder, tmp_path):

@@ -38,9 +38,9 @@ def test_a_rollback_leaves_nothing_in_the_memo(library):
     memory = library.remember(MONEY)
 
     def fail_midway():
-        with library.workspace.changing() as change:
-            change.tables.heads.purge(change.find(memory.id), change.stamp)
-            assert not change.tables.memories.sizes(change.view)
+        with library.workspace.write() as txn:
+            txn.tables.heads.purge(txn.find(memory.id), txn.stamp)
+            assert not txn.tables.memories.sizes(txn.view)
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):

@@ -66,9 +66,9 @@ def test_a_purge_leaves_no_mention_or_term_of_any_revision(library):
     memory = library.remember("Quokka lives in src/burrow.py", tags=["marsupial"])
     library.update(memory.id, text="Wombat lives in src/tunnel.py")
     library.purge(memory.id)
-    with library.workspace.inspecting() as access:
-        assert access.tables.graph.mentions_of(None) == []
-        assert access.tables.memories.index.frequencies(["quokka", "wombat", "burrow"]) == {}
+    with library.workspace.read_unchecked() as txn:
+        assert txn.tables.graph.mentions_of(None) == []
+        assert txn.tables.memories.index.frequencies(["quokka", "wombat", "burrow"]) == {}
 
 
 def test_bad_edges_are_refused(library, agent):

@@ -170,7 +170,7 @@ def test_a_prompt_may_have_any_size(within, filler):
 def test_128_tokens_of_a_query_are_embedded(within):
     def trial(library):
         def heeds_word_after(words):
-            embed = library.workspace.runtime.meaning().embed
+            embed = library.workspace.runtime.embedder().embed
             cat, dog = (embed("the" + " the" * (words - 1) + x) for x in (" cat", " dog"))
             assert cat
             return cat != dog

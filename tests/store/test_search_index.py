@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture
 def tables(library):
-    with library.workspace.runtime.database.writing(create=True) as tables:
+    with library.workspace.runtime.database.write(create=True) as tables:
         yield tables
 
 

@@ -58,7 +58,7 @@ def sync_until_quiet(*libraries):
 
 def state_of(library):
     """All that devices must agree on."""
-    with library.workspace.runtime.database.reading() as tables:
+    with library.workspace.runtime.database.read() as tables:
         ids = [x for (x,) in tables.connection.execute("SELECT id FROM memories")]
         memories = [tables.memories.get(x) for x in ids]
         return {

@@ -154,5 +154,5 @@ def _shown(answer):
 
 def history(library):
     """The text of every message in the project's history, session by session."""
-    with library.workspace.inspecting() as access:
-        return [message.text for message in access.tables.messages.exportable(access.view)]
+    with library.workspace.read_unchecked() as txn:
+        return [message.text for message in txn.tables.messages.exportable(txn.view)]

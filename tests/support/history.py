@@ -25,8 +25,8 @@ def harvest(library):
 
 
 def messages(library):
-    with library.workspace.inspecting() as access:
-        return list(access.tables.messages.exportable(access.view))
+    with library.workspace.read_unchecked() as txn:
+        return list(txn.tables.messages.exportable(txn.view))
 
 
 def history(library):

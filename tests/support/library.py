@@ -19,8 +19,8 @@ def texts(records):
 
 def stored(library, outcome):
     """The record of an earlier write, as it is now."""
-    with library.workspace.inspecting() as access:
-        return access.get(outcome.id)
+    with library.workspace.read_unchecked() as txn:
+        return txn.get(outcome.id)
 
 
 def configure(library, *, for_project=False, **settings):

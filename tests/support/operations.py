@@ -143,7 +143,7 @@ class Migration(Operation):
     def run(self, library, tell):
         schema.MIGRATIONS = self.later
         # A read alone would make do with a copy in memory, if the disk is full.
-        with library.workspace.changing():
+        with library.workspace.write():
             pass
         tell(len(library.memories()))
 

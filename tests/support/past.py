@@ -26,7 +26,7 @@ class Past:
         for log in logs:
             log.write(self.home)
         harvest(self.library)
-        if meaning := self.library.workspace.runtime.meaning():
+        if meaning := self.library.workspace.runtime.embedder():
             sum(meaning.embed_backlog(self.library.workspace.runtime.database))
 
     def session(self, *turns, **options):
@@ -50,7 +50,7 @@ class Past:
         return self.library.context(prompt).text
 
     def excerpts(self, kind=None):
-        with self.library.workspace.inspecting() as access:
-            docs = access.tables.connection.execute("SELECT doc FROM excerpts").fetchall()
-            found = access.tables.excerpts.by_docs(doc for (doc,) in docs).values()
+        with self.library.workspace.read_unchecked() as txn:
+            docs = txn.tables.connection.execute("SELECT doc FROM excerpts").fetchall()
+            found = txn.tables.excerpts.by_docs(doc for (doc,) in docs).values()
         return [each for each in found if kind in (None, each.kind)]

@@ -22,8 +22,8 @@ def snapshot(folder):
 
 def everything(library):
     """The live and retired memories in view, and the pending ones, by text."""
-    with library.workspace.reading() as access:
-        return {x.text: x for x in access.tables.memories.exportable(access.whole_project)}
+    with library.workspace.read() as txn:
+        return {x.text: x for x in txn.tables.memories.exportable(txn.whole_project)}
 
 
 def reasons(report, outcome):

@@ -86,7 +86,7 @@ def _past_sessions(queries, chance):
 
 def _past_use(library, queries, chance):
     ids = {memory.ref: memory.id for memory in library.memories()}
-    with library.workspace.changing() as change:
+    with library.workspace.write() as txn:
         for day in range(1, 30):
             for turn in range(chance.randint(0, 4) if day % 7 < 2 else chance.randint(12, 40)):
                 time = (now() - timedelta(days=day, minutes=turn)).timestamp()
@@ -97,7 +97,7 @@ def _past_use(library, queries, chance):
                     touches = [Touch(record, stage, lanes) for record in found]
                     tokens = 60 * len(found) * (kind == "delivery")
                     use = Use(kind, f"day-{day}", "dsh", time, touches, tokens, kind == "prompt")
-                    change.tables.uses.add(change.view.project, use)
+                    txn.tables.uses.add(txn.view.project, use)
     for value, hours in (("off", 40), ("conversation", 34)):
         configure(library, for_project=True, capture=value)
         sql(

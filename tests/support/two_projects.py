@@ -51,8 +51,8 @@ class TwoProjects:
         return person
 
     def project_id(self, name):
-        with self.people[name].workspace.inspecting() as access:
-            return access.view.project
+        with self.people[name].workspace.read_unchecked() as txn:
+            return txn.view.project
 
     def session(self, name, id=None):
         return Session(id or f"session-{name}", self.people[name].workspace.cwd)

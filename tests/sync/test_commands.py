@@ -91,7 +91,7 @@ def test_an_engine_syncs_by_itself_and_when_the_tool_asks(on, tmp_path, monkeypa
         assert _backup(as_agent(library)).startswith("Synced.")
         library.remember("Sent in the background.")
         before = library.status().sync.synced
-        running = sync.Syncer(Locations.find())
+        running = sync.SyncJob(Locations.find())
         try:
             wait_until(lambda: library.status().sync.synced != before, "a sync")
         finally:

@@ -249,8 +249,8 @@ def check(world):
         assert state_of(each) == wanted
         history = {text for (text,) in sql(each, "SELECT text FROM messages WHERE text > ''")}
         assert history == world.said - world.unsaid
-        with each.workspace.inspecting() as access:
-            memories, written = access.tables.memories, world.written | world.judged
+        with each.workspace.read_unchecked() as txn:
+            memories, written = txn.tables.memories, world.written | world.judged
             ids = [*written.values(), *world.leaked.values()]
             gone = {x for x in ids if memories.get(x).state is State.PURGED}
             assert gone == world.purged

@@ -68,9 +68,9 @@ def test_a_device_joins_with_its_own_library_and_keeps_all_of_it(apart, remote):
         assert set(texts(each.memories())) == {"Known on the laptop.", "Known on the desk."}
         assert len(manage.listing(each.workspace)[0]) == 1
         assert len({each.vault.get(ref) for ref in each.vault.refs()}) == 2
-        with each.workspace.inspecting() as access:
+        with each.workspace.read_unchecked() as txn:
             for text in ("Purged on the laptop.", "Purged on the desk."):
-                assert access.tables.memories.was_purged(text, access.view.project)
+                assert txn.tables.memories.was_purged(text, txn.view.project)
         assert not faults(each)
     desk.vault.remove(desk.vault.refs()[1])
     sync_until_quiet(*apart)
@@ -150,8 +150,8 @@ def test_a_deleted_project_goes_on_every_device(pair):
 
 def test_a_candidate_travels_only_once_approved(pair):
     laptop, desk = pair
-    with laptop.workspace.changing(adds=True) as change:
-        candidate = change.propose(replace(change.draft(FACT), score=0.9), "it was found").id
+    with laptop.workspace.write(adds=True) as txn:
+        candidate = txn.propose(replace(txn.draft(FACT), score=0.9), "it was found").id
     sync_until_quiet(*pair)
     assert not is_anywhere(desk, "warehouse")
     assert not faults(desk)

@@ -119,9 +119,9 @@ def test_what_was_purged_or_forgotten_before_a_rollback_is_not_harvested_again(s
 
 def test_a_candidate_that_was_rejected_before_a_rollback_stays_rejected(scene):
     laptop = scene.device("laptop")
-    with laptop.workspace.changing(adds=True) as change:
-        found = replace(change.draft("Never deploy on Fridays."), score=0.9)
-        candidate = change.propose(found, "it was found").id
+    with laptop.workspace.write(adds=True) as txn:
+        found = replace(txn.draft("Never deploy on Fridays."), score=0.9)
+        candidate = txn.propose(found, "it was found").id
     laptop.sync.init(scene.target)
     restored = scene.clone(laptop)
     laptop.reject(candidate)

@@ -58,5 +58,5 @@ def test_the_common_errors_are_told_apart(refusal, library):
         ("InvalidSetting", "configure", {"name": "recall_limit", "value": "500"}),
     ):
         assert refusal(name, values) == f"{catalog('zh')[kind]}\n{refusal(name, values, 'en')}"
-    with library.workspace.changing():
+    with library.workspace.write():
         assert refusal("forget", {"id": memory.id}).startswith(catalog("zh")["LibraryBusy"])

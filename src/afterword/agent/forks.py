@@ -6,7 +6,7 @@ from pathlib import Path
 
 from afterword.history.logs.reader import header_of
 from afterword.history.logs.tail import MOST_BYTES
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory, local_day
 
 # In a log a hit's line follows an escaped line break.
@@ -14,7 +14,7 @@ _HIT = rb"\\n\[([0-9a-f]{8,32})\] (\d{4}-\d\d-\d\d) "
 _COMPACTION = rb'"subtype":\s*"compact_boundary"|"type":\s*"compacted"'
 
 
-def inherited(access: Access, log: Path) -> dict[str, str]:
+def inherited(txn: ReadTransaction, log: Path) -> dict[str, str]:
     """The revision of each record that the log shows since its last compaction, by id."""
     content = b""
     with suppress(OSError), log.open("rb") as file:
@@ -23,7 +23,7 @@ def inherited(access: Access, log: Path) -> dict[str, str]:
     *compacted, visible = re.split(_COMPACTION, content)
     shown = {}
     for start, day in set(re.findall(_HIT, visible)):
-        for record in map(access.get, access.tables.ids_beginning(start.decode())):
+        for record in map(txn.get, txn.tables.ids_beginning(start.decode())):
             if isinstance(record, Memory):
                 # With another date it has been reworded since.
                 if local_day(record.updated) == day.decode():
@@ -32,6 +32,6 @@ def inherited(access: Access, log: Path) -> dict[str, str]:
                 shown[record.id] = ""
     # The copied turns are filed under the parent.
     if not compacted and (header := header_of(log)) and header.parent:
-        own = access.tables.excerpts.of_session(access.view.project, header.parent)
+        own = txn.tables.excerpts.of_session(txn.view.project, header.parent)
         shown |= {each.id: "" for each in own}
     return shown

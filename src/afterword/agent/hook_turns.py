@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from afterword.agent import notices
 from afterword.agent.notices import Notice
-from afterword.agent.session_state import Notes, Session, Turn
+from afterword.agent.session_state import PersistedSessionState, Session, Turn
 from afterword.agent.system_prompt import rules_text
 from afterword.agent.turns import HumanMessage, Step, Turns
 from afterword.agent.usage_recorder import adopt_calls
@@ -49,7 +49,7 @@ class HookedTurns(Turns):
         if settings.captures:
             harvest.allow(self._runtime, self._host, time.time())
             self._runtime.note_switches()
-        if meaning := self._runtime.meaning():
+        if meaning := self._runtime.embedder():
             meaning.warm_up()
         if not (has_rules or step.notes.has_rules):
             step.notices.append(Notice("Memory: rules", rules_text(settings)))
@@ -67,7 +67,7 @@ class HookedTurns(Turns):
 
     def cleared(self, session: Session) -> None:
         state = self._sessions.state(session)
-        state.notes = Notes(read_until=state.notes.read_until)
+        state.notes = PersistedSessionState(read_until=state.notes.read_until)
         self.compacted(session)
 
     def prompted(self, session: Session, prompt: str, typed: str) -> Step:
@@ -89,8 +89,8 @@ class HookedTurns(Turns):
         from afterword.agent.forks import inherited
 
         notes = self._sessions.state(session).notes
-        with self._workspace(session).inspecting() as access:
-            notes.shown = inherited(access, log) | notes.shown
+        with self._workspace(session).read_unchecked() as txn:
+            notes.shown = inherited(txn, log) | notes.shown
         notes.greeted = notes.briefed = notes.has_rules = bool(notes.shown)
         self._save_notes(session)
 
@@ -155,9 +155,9 @@ class HookedTurns(Turns):
 
     def _release_holds_in(self, session: Session, tail: "Tail") -> None:
         """The MCP server may know the session by another name, but its answers are in the log."""
-        with self._workspace(session).inspecting() as access:
-            held = access.tables.memories.held() if access.settings.mode == "on" else []
-            ours = [each for each in held if tail.mentions(access.tables.short_id(each.id))]
+        with self._workspace(session).read_unchecked() as txn:
+            held = txn.tables.memories.held() if txn.settings.mode == "on" else []
+            ours = [each for each in held if tail.mentions(txn.tables.short_id(each.id))]
         for name in {each.provenance.session for each in ours}:
             if name and name != session.id:
                 self.turn_ended(replace(session, id=name))

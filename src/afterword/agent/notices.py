@@ -67,10 +67,10 @@ def greeting(library: Reader) -> str:
     from afterword.api.status import model_status
 
     workspace = library.workspace
-    with workspace.inspecting() as access:
-        tables = access.tables
-        size = tables.memories.count_recallable(access.view)
-        has_history = tables.messages.count(access.view) > 0
+    with workspace.read_unchecked() as txn:
+        tables = txn.tables
+        size = tables.memories.count_recallable(txn.view)
+        has_history = tables.messages.count(txn.view) > 0
     lines = []
     if not workspace.runtime.database.exists():
         lines.append("There is no library yet. The first save, or `afterword setup`, creates it.")

@@ -17,16 +17,16 @@ def prompted(workspace: Workspace, messages: Sequence[str], *, is_private_turn: 
         from afterword.text.private_words import hashes_in
 
         words |= hashes_in(message)
-    with workspace.inspecting() as access:
-        marks = privacy.marks_after_prompt(access)
-        if (is_private_turn or words) and access.settings.mode == "on":
-            marks.append(privacy.new_mark(access, is_private_turn=is_private_turn))
+    with workspace.read_unchecked() as txn:
+        marks = privacy.marks_after_prompt(txn)
+        if (is_private_turn or words) and txn.settings.mode == "on":
+            marks.append(privacy.new_mark(txn, is_private_turn=is_private_turn))
     _write(workspace, marks, dict.fromkeys(words, time.time()))
 
 
 def stopped(workspace: Workspace) -> None:
-    with workspace.inspecting() as access:
-        marks = privacy.marks_after_stop(access)
+    with workspace.read_unchecked() as txn:
+        marks = privacy.marks_after_stop(txn)
     _write(workspace, marks, {})
 
 
@@ -34,7 +34,7 @@ def _write(workspace: Workspace, marks: Sequence[privacy.Mark], words: privacy.W
     if not marks:
         return
     # Recall goes on without it, and the end of the turn makes up for it.
-    with suppress(LibraryError), workspace.runtime.database.writing(create=True) as tables:
+    with suppress(LibraryError), workspace.runtime.database.write(create=True) as tables:
         for mark in marks:
             privacy.put(tables, mark)
         privacy.add_words(tables, workspace.caller.session or "", words)

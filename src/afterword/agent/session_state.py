@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.errors import LibraryError
 from afterword.records import Hit
 from afterword.store.database import Database
-from afterword.store.projects.detection import Place
+from afterword.store.projects.detection import ProjectLocation
 from afterword.text.display import estimate_tokens
 
 MAX_OPEN_SESSIONS = 500
@@ -21,7 +21,7 @@ class Session:
     id: str
     cwd: Path
     subagent: bool = False
-    at: Place | None = None
+    at: ProjectLocation | None = None
     """The project, where `cwd` should not decide it."""
     start: Path | None = None
     """Where it began, if the agent can have moved since."""
@@ -30,7 +30,7 @@ class Session:
 
 
 @dataclass
-class Notes:
+class PersistedSessionState:
     """What has reached the model. It outlives the process, since a session can be resumed."""
 
     greeted: bool = False
@@ -76,7 +76,7 @@ class Turn:
 
 @dataclass
 class SessionState:
-    notes: Notes
+    notes: PersistedSessionState
     turn: Turn = field(default_factory=Turn)
     turns_since_save: int = 0
 
@@ -95,10 +95,10 @@ class Sessions:
 
     def save(self, session: Session) -> None:
         # At worst a resumed session is shown something again, which is not worth a notice.
-        with suppress(LibraryError), self._database.writing() as tables:
+        with suppress(LibraryError), self._database.write() as tables:
             tables.session_notes.put(session.id, asdict(self.state(session).notes))
 
-    def _load(self, session: Session) -> Notes:
-        with suppress(LibraryError), self._database.reading() as tables:
-            return Notes(**tables.session_notes.get(session.id))
-        return Notes()
+    def _load(self, session: Session) -> PersistedSessionState:
+        with suppress(LibraryError), self._database.read() as tables:
+            return PersistedSessionState(**tables.session_notes.get(session.id))
+        return PersistedSessionState()

@@ -16,7 +16,7 @@ def note(library: Library, shown: Mapping[str, Mapping[str, str]]) -> None:
     if not shown:
         return
     # Without the note, a verdict on a reworded memory is asked for a second time.
-    with suppress(LibraryError), database.writing() as tables:
+    with suppress(LibraryError), database.write() as tables:
         earlier = tables.session_notes.get(_key(library))
         kept = [(id, x) for id, x in earlier.items() if id not in shown][-_MOST_KEPT:]
         tables.session_notes.put(_key(library), {**dict(kept), **shown})
@@ -31,9 +31,9 @@ def revisions(library: Library, record: Record) -> Mapping[str, str] | None:
     """For `as_shown`. None if there is no telling which of its texts the person has read."""
     if not isinstance(record, Memory):
         return {}
-    with library.workspace.reading() as access:
-        noted: dict[str, str] | None = access.tables.session_notes.get(_key(library)).get(record.id)
-        is_reworded = len(access.tables.memories.texts_of(record)) > 1
+    with library.workspace.read() as txn:
+        noted: dict[str, str] | None = txn.tables.session_notes.get(_key(library)).get(record.id)
+        is_reworded = len(txn.tables.memories.texts_of(record)) > 1
     return noted or (None if is_reworded else {record.id: record.revision})
 
 

@@ -72,8 +72,8 @@ def _show(library: Library, record_id: str) -> str:
 
 
 def _decide(library: Library, verdict: str, record_id: str) -> str:
-    with library.workspace.reading() as access:
-        record = access.find_any(record_id)
+    with library.workspace.read() as txn:
+        record = txn.find_any(record_id)
     if (shown := shown_revisions.revisions(library, record)) is not None:
         with suppress(Outdated):
             with library.as_shown(shown):

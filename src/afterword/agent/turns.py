@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from afterword.agent import notices, private_turns
 from afterword.agent.notices import Notice
-from afterword.agent.session_state import Notes, Session, Sessions, Turn
+from afterword.agent.session_state import PersistedSessionState, Session, Sessions, Turn
 from afterword.agent.system_prompt import REMINDER
 from afterword.agent.usage_recorder import Lanes, Trail, lanes_in
 from afterword.api.reader import Reader
@@ -67,7 +67,7 @@ class Step:
 
     session: Session
     notices: list[Notice]
-    notes: Notes
+    notes: PersistedSessionState
     hits: list[Hit] = field(default_factory=list)
     lanes: Lanes = field(default_factory=dict)
 
@@ -346,12 +346,10 @@ class Turns:
 
     def _warn_of_budget(self, step: Step) -> None:
         """An offer holds only hits, so the warning that recall would end with comes by itself."""
-        with self._workspace(step.session).inspecting() as access:
-            if not access.settings.recalls:
+        with self._workspace(step.session).read_unchecked() as txn:
+            if not txn.settings.recalls:
                 return
-            _, warning = standing_hits(
-                access.tables, access.view, access.settings, step.notes.shown
-            )
+            _, warning = standing_hits(txn.tables, txn.view, txn.settings, step.notes.shown)
         if warning and step.notes.shown.get(OVER_BUDGET) != warning:
             step.notices.append(Notice.of("Memory: over budget", warning))
             step.notes.shown[OVER_BUDGET] = warning

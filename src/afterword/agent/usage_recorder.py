@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from afterword.agent.session_state import Session
 from afterword.errors import AfterwordError
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
 from afterword.recall.render import TITLE_ONLY
 from afterword.records import Author, Caller, Context, Hit, State
@@ -116,7 +116,7 @@ def write(runtime: Runtime, entries: Iterable[Entry]) -> None:
             continue
         if not settings.captures:
             own = [entry._replace(prompt="") for entry in own]
-        with runtime.database.writing() as tables:
+        with runtime.database.write() as tables:
             if any(entry.prompt for entry in own):
                 # Only a turn that will be captured may put a new project's name on record.
                 checkout = register(tables, place, Author.AGENT).checkout
@@ -132,19 +132,19 @@ def adopt_calls(
 ) -> None:
     """Give a hooked session its calls, which the MCP server filed under another name."""
     with suppress(AfterwordError):
-        with _workspace(runtime, session).inspecting() as access:
-            rows = _calls_in_log(access, host, session, is_logged)
+        with _workspace(runtime, session).read_unchecked() as txn:
+            rows = _calls_in_log(txn, host, session, is_logged)
         if rows:
             database = runtime.database
-            with database.waiting_at_most(HURRIED_SECONDS), database.writing() as tables:
+            with database.waiting_at_most(HURRIED_SECONDS), database.write() as tables:
                 tables.uses.reassign(rows, session.id)
 
 
 def _calls_in_log(
-    access: Access, host: str, session: Session, is_logged: Callable[[str], bool]
+    txn: ReadTransaction, host: str, session: Session, is_logged: Callable[[str], bool]
 ) -> set[int]:
-    tables, project = access.tables, access.view.project
-    if project is None or access.settings.mode != "on":
+    tables, project = txn.tables, txn.view.project
+    if project is None or txn.settings.mode != "on":
         return set()
     strays = tables.uses.strays(tables.projects.members(project), host, session.id)
     logged = {x for x in {record for _, record in strays} if is_logged(tables.short_id(x))}

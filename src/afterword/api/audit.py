@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from afterword.api.pagination import Page, paged
 from afterword.errors import InvalidInput
 from afterword.history.retention import find_session
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Excerpt, Memory, Message, State, now
 from afterword.runtime import Workspace, require_person
 from afterword.store.tables import SHORT_ID_LENGTH
@@ -151,15 +151,15 @@ class Audit:
 
     def report(self, since: datetime | None = None) -> Report:
         start = max(since.timestamp() if since else 0.0, oldest_kept())
-        with self._workspace.reading() as access:
+        with self._workspace.read() as txn:
             # Earlier events too, which tell whether a claimed record had been shown.
-            uses = [use for use in _judged(_uses(access)) if use.time >= start]
-            recalled = access.tables.uses.recalled_since(start)
-            live = access.tables.memories.live(access.whole_project)
-            unused = [_item(access, Touch(x.id, "listed")) for x in live if x.id not in recalled]
+            uses = [use for use in _judged(_uses(txn)) if use.time >= start]
+            recalled = txn.tables.uses.recalled_since(start)
+            live = txn.tables.memories.live(txn.whole_project)
+            unused = [_item(txn, Touch(x.id, "listed")) for x in live if x.id not in recalled]
             prompts = [use for use in uses if use.searched]
             misses = [
-                Miss(_moment(use.time), use.session, _prompt(access, use))
+                Miss(_moment(use.time), use.session, _prompt(txn, use))
                 for use in reversed(prompts)
                 if not use.touches
             ]
@@ -185,25 +185,23 @@ class Audit:
 
     def turns(self, session: str, since: datetime | None = None) -> list[AuditedTurn]:
         """One session, oldest turn first. It takes the start of an id, and can raise NotFound."""
-        with self._workspace.reading() as access:
-            turns = [_turn(access, x) for x in _by_turn(access, find_session(access, session))]
+        with self._workspace.read() as txn:
+            turns = [_turn(txn, x) for x in _by_turn(txn, find_session(txn, session))]
         return [turn for turn in turns if not since or turn.time.timestamp() >= since.timestamp()]
 
     def latest_turns(self, record: str | None = None, page: int = 1) -> Page[PastTurn]:
         """Of all sessions, or only those in which the model was shown `record`. Latest first."""
-        with self._workspace.reading() as access:
-            wanted = record and access.find_any(record).id
-            found = paged(
-                access.tables.uses.moments(_members(access), wanted), page, _TURNS_PER_PAGE
-            )
-            sessions = {name: _by_turn(access, name) for name in dict(found.items)}
+        with self._workspace.read() as txn:
+            wanted = record and txn.find_any(record).id
+            found = paged(txn.tables.uses.moments(_members(txn), wanted), page, _TURNS_PER_PAGE)
+            sessions = {name: _by_turn(txn, name) for name in dict(found.items)}
             turns = {
                 (name, uses[0].time): uses
                 for name, time in found.items
                 for uses in [x for x in sessions[name] if x[0].time <= time][-1:]
             }
             items = [
-                PastTurn(x[0].session, x[0].host, x[0].message, _turn(access, x))
+                PastTurn(x[0].session, x[0].host, x[0].message, _turn(txn, x))
                 for x in turns.values()
             ]
         return found.holding(items)
@@ -215,8 +213,8 @@ class Audit:
         today = now().astimezone().date()
         by_day = {x: Day(x) for x in (today - timedelta(back) for back in reversed(range(days)))}
         start = datetime.combine(min(by_day), datetime.min.time()).timestamp()
-        with self._workspace.reading() as access:
-            uses = list(_judged(access.tables.uses.of(_members(access), since=start)))
+        with self._workspace.read() as txn:
+            uses = list(_judged(txn.tables.uses.of(_members(txn), since=start)))
 
         def day_of(time: float) -> Day:
             return by_day[min(_moment(time).astimezone().date(), today)]
@@ -234,31 +232,31 @@ class Audit:
         return Trend(list(by_day.values()), _lanes(showings))
 
 
-def _members(access: Access) -> list[str]:
-    return access.tables.projects.members(access.view.project) if access.view.project else []
+def _members(txn: ReadTransaction) -> list[str]:
+    return txn.tables.projects.members(txn.view.project) if txn.view.project else []
 
 
-def _uses(access: Access, session: str | None = None) -> list[Use]:
-    return access.tables.uses.of(_members(access), session)
+def _uses(txn: ReadTransaction, session: str | None = None) -> list[Use]:
+    return txn.tables.uses.of(_members(txn), session)
 
 
-def _by_turn(access: Access, session: str) -> list[list[Use]]:
+def _by_turn(txn: ReadTransaction, session: str) -> list[list[Use]]:
     turns: list[list[Use]] = []
-    for use in _judged(_uses(access, session)):
+    for use in _judged(_uses(txn, session)):
         if use.kind == "prompt" or not turns:
             turns.append([])
         turns[-1].append(use)
     return turns
 
 
-def _turn(access: Access, uses: Sequence[Use]) -> AuditedTurn:
+def _turn(txn: ReadTransaction, uses: Sequence[Use]) -> AuditedTurn:
     first, tokens = uses[0], sum(use.tokens for use in uses)
-    prompt = _prompt(access, first)
+    prompt = _prompt(txn, first)
     turn = AuditedTurn(_moment(first.time), first.kind == "prompt", prompt, first.searched, tokens)
     for use in uses:
         for touch in use.touches:
             if touch.stage in _STAGES:
-                turn.stages[touch.stage].append(_item(access, touch, use.time))
+                turn.stages[touch.stage].append(_item(txn, touch, use.time))
     return turn
 
 
@@ -316,20 +314,20 @@ def _sessions(uses: Sequence[Use]) -> list[AuditedSession]:
     ]
 
 
-def _item(access: Access, touch: Touch, time: float | None = None) -> Item:
-    record, title, is_edited = access.get(touch.record), None, False
-    if record and access.whole_project.covers(record):
+def _item(txn: ReadTransaction, touch: Touch, time: float | None = None) -> Item:
+    record, title, is_edited = txn.get(touch.record), None, False
+    if record and txn.whole_project.covers(record):
         if not isinstance(record, Message | Excerpt):
             title = redact(record.title)
         elif record.state is State.LIVE:
             title = title_for(redact(record.text))
         is_edited = bool(time and isinstance(record, Memory) and record.updated > _moment(time))
-    short_id = access.tables.short_id(touch.record) if record else touch.record[:SHORT_ID_LENGTH]
+    short_id = txn.tables.short_id(touch.record) if record else touch.record[:SHORT_ID_LENGTH]
     return Item(touch.record, short_id, title, touch.lanes, touch.note, is_edited)
 
 
-def _prompt(access: Access, use: Use) -> str | None:
-    message = access.tables.messages.get(use.message) if use.message else None
+def _prompt(txn: ReadTransaction, use: Use) -> str | None:
+    message = txn.tables.messages.get(use.message) if use.message else None
     if message is None or message.state is not State.LIVE:
         return None
     return shortened(redact(message.text), _PROMPT_CHARACTERS)

@@ -104,7 +104,7 @@ class _Examination:
     @contextmanager
     def _reading(self) -> Iterator[Tables]:
         seconds = QUICK_SECONDS if self._quick else None
-        with self._runtime.database.reading() as tables, tables.within(seconds):
+        with self._runtime.database.read() as tables, tables.within(seconds):
             yield tables
 
     def _key(self, name: str) -> Check:
@@ -143,7 +143,7 @@ class _Examination:
         return Check(name, "ok", f"The hash chain holds.{listed}")
 
     def _indexes(self, name: str) -> Check:
-        meaning = self._runtime.meaning()
+        meaning = self._runtime.embedder()
         with self._reading() as tables:
             part = repair.first_difference(tables, meaning, embed=not self._quick)
         if part:
@@ -154,7 +154,7 @@ class _Examination:
         return Check(name, "ok", detail)
 
     def _model(self, name: str) -> Check:
-        status, meaning = model_status(self._runtime), self._runtime.meaning()
+        status, meaning = model_status(self._runtime), self._runtime.embedder()
         if meaning is None:
             return Check(name, status.state, status.detail, status.remedy)
         if not repair.answers(meaning):
@@ -183,8 +183,8 @@ class _Examination:
         return Check(name, "ok", detail if entries else "It is empty.")
 
     def _budgets(self, name: str) -> Check:
-        with self._workspace.inspecting() as access:
-            taken = usage_here(access)
+        with self._workspace.read_unchecked() as txn:
+            taken = usage_here(txn)
         detail = f"Pinned memories and rules take {taken.used:,} of {taken.limit:,} bytes here."
         if taken.used <= taken.limit:
             return Check(name, "ok", detail)
@@ -192,9 +192,9 @@ class _Examination:
         return Check(name, "incompatible", f"{detail} Not all are injected in full.", remedy)
 
     def _queue(self, name: str) -> Check:
-        with self._workspace.inspecting() as access:
-            pending = access.tables.memories.count_awaiting_review(access.whole_project)
-            letters = filter(None, map(as_of_now, access.tables.outbox.letters()))
+        with self._workspace.read_unchecked() as txn:
+            pending = txn.tables.memories.count_awaiting_review(txn.whole_project)
+            letters = filter(None, map(as_of_now, txn.tables.outbox.letters()))
         unsent = [x for x in letters if x.state in ("waiting", "unknown")]
         detail = (
             f"{counted(pending, 'proposal waits', 'proposals wait')} for review here, and "
@@ -246,8 +246,8 @@ def last_backup(workspace: Workspace, name: str, *, is_damaged: bool) -> Check:
 
 
 def published(workspace: Workspace, name: str, *, quick: bool) -> Check:
-    with workspace.inspecting() as access:
-        folders = [Path(x.path) for x in access.tables.passages.sources(access.view)]
+    with workspace.read_unchecked() as txn:
+        folders = [Path(x.path) for x in txn.tables.passages.sources(txn.view)]
     roots = list(filter(portable.is_repository, folders))
     if not roots:
         return Check(name, "ok", "No portable repository is bound here.")

@@ -17,7 +17,7 @@ from afterword.history.recorder import Listener
 from afterword.history.retention import Removal
 from afterword.records import Gap, PastSession
 from afterword.runtime import Progress, Workspace, require_person
-from afterword.store.projects.detection import Place
+from afterword.store.projects.detection import ProjectLocation
 
 
 class History:
@@ -75,32 +75,32 @@ class History:
         return report
 
     def sessions(self) -> list[PastSession]:
-        with self._workspace.reading() as access:
-            return access.tables.sessions.listing(access.view.project)
+        with self._workspace.read() as txn:
+            return txn.tables.sessions.listing(txn.view.project)
 
     def gaps(self) -> list[Gap]:
         """What history lacks, oldest first: in all projects, or for an agent in this one."""
-        with self._workspace.reading() as access:
-            gaps, project = access.tables.exhibits.gaps(), access.view.project
-        return [x for x in gaps if not access.caller.is_agent or (project and x.project == project)]
+        with self._workspace.read() as txn:
+            gaps, project = txn.tables.exhibits.gaps(), txn.view.project
+        return [x for x in gaps if not txn.caller.is_agent or (project and x.project == project)]
 
     def forget(self, session: str | None) -> Removal:
         """Stop recalling one session, or with None the whole project. `undo` takes it back."""
         require_person(self._workspace.caller, "forget a whole session or project")
-        with self._workspace.changing() as change:
+        with self._workspace.write() as txn:
             if session is None:
-                return retention.forget_project(change)
-            return retention.forget_session(change, session)
+                return retention.forget_project(txn)
+            return retention.forget_session(txn, session)
 
     def purge(self, session: str | None) -> Removal:
         """Erase one session, or with None the whole project, for good."""
         require_person(self._workspace.caller, "purge")
         retention.read_before_purging(self._workspace)
-        with self._workspace.changing() as change:
+        with self._workspace.write() as txn:
             if session is None:
-                removal = retention.purge_project(change)
+                removal = retention.purge_project(txn)
             else:
-                removal = retention.purge_session(change, session)
+                removal = retention.purge_session(txn, session)
         self._runtime.database.erase_leftovers()
         return removal
 
@@ -108,7 +108,7 @@ class History:
         require_person(self._workspace.caller, "export raw evidence")
         return raw_evidence.export(self._workspace, folder)
 
-    def _only(self) -> Place | None:
+    def _only(self) -> ProjectLocation | None:
         if not self._workspace.caller.is_agent:
             return None
         if not self._workspace.settings().captures:

@@ -36,8 +36,8 @@ def import_path(
     if dry_run:
         with rehearsing(workspace) as scratch:
             return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
-    with workspace.inspecting() as access:
-        end = undo.end_of_log(access)
+    with workspace.read_unchecked() as txn:
+        end = undo.end_of_log(txn)
     try:
         report = _import(workspace, path, progress, format, here=here)
     except KeyboardInterrupt:
@@ -53,8 +53,8 @@ def import_path(
 
 def _shield(workspace: Workspace, end: int) -> None:
     # What was imported is in, and its report should not be lost to this.
-    with suppress(LibraryError, Refused), workspace.changing() as change:
-        undo.shield(change, end)
+    with suppress(LibraryError, Refused), workspace.write() as txn:
+        undo.add_undo_barrier(txn, end)
 
 
 def _import(

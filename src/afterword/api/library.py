@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from afterword.api.organize import Tidy
     from afterword.api.purge_text import TextPurge
     from afterword.api.truth import Truth
-    from afterword.maintenance.backups import Backups, Remnant
+    from afterword.maintenance.backups import Backups, RemainingCopy
     from afterword.memory.purge_quotes import Quote
     from afterword.memory.purge_text import Occurrence
     from afterword.notify.notifier import Notifier
@@ -146,8 +146,8 @@ class Library(Reader):
 
     def shown_with(self, waiting: Memory) -> dict[str, str]:
         """For `as_shown`: a proposal, and the memories that it would change as they are now."""
-        with self.workspace.reading() as access:
-            return review.revisions_concerned(access, waiting)
+        with self.workspace.read() as txn:
+            return review.revisions_concerned(txn, waiting)
 
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
@@ -160,12 +160,12 @@ class Library(Reader):
 
     def live_message(self, id: str) -> Message:
         """Raises Refused for a forgotten one, and for any other kind of record."""
-        with self.workspace.reading() as access:
-            source = access.detail(id).record
+        with self.workspace.read() as txn:
+            source = txn.detail(id).record
             if not isinstance(source, Message):
-                raise Refused(f"{access.short_id(source)} is not a message in history.")
+                raise Refused(f"{txn.short_id(source)} is not a message in history.")
             if source.state is not State.LIVE:
-                raise access.not_active(source)
+                raise txn.not_active(source)
         return source
 
     def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
@@ -173,8 +173,8 @@ class Library(Reader):
         values = checked({"text": text or "", **fields})
         if not values.get("personal"):
             self.workspace.require_project()
-        with self.workspace.changing(adds=True) as change:
-            return review.suggest(change, values, skill=skill)
+        with self.workspace.write(adds=True) as txn:
+            return review.suggest(txn, values, skill=skill)
 
     def hold(self, text: str) -> Outcome:
         """Keep the person's words safe until an assistant places them, or the turn ends."""
@@ -191,18 +191,18 @@ class Library(Reader):
     ) -> Outcome:
         """Settle a held memory: `update` a target, `merge` with it, `attach` to it, `distinct`."""
         how, values = choice(Placement, "place", placement), checked({"text": text, **fields})
-        with self.workspace.changing() as change:
-            outcome = holds.place(change, change.find_memory(id), how, targets, values)
+        with self.workspace.write() as txn:
+            outcome = holds.place(txn, txn.find_memory(id), how, targets, values)
         self._has_written = True
         return outcome
 
     def release_holds(self) -> None:
         """Store what this session left unplaced, as it is."""
-        with self.workspace.inspecting() as access:
-            if not holds.of_session(access):
+        with self.workspace.read_unchecked() as read_txn:
+            if not holds.of_session(read_txn):
                 return
-        with self.workspace.changing() as change:
-            holds.release(change)
+        with self.workspace.write() as write_txn:
+            holds.release(write_txn)
 
     def update(
         self,
@@ -218,42 +218,42 @@ class Library(Reader):
             raise InvalidInput("Nothing to update. Give a new text or another field.")
         if values.get("personal") is False:
             self.workspace.require_project()
-        with self.workspace.reading() as access:
-            is_held = access.find_memory(id).state is State.HELD
+        with self.workspace.read() as read_txn:
+            is_held = read_txn.find_memory(id).state is State.HELD
         with self.as_shown({id: revision}):
             if is_held:
                 return self.place(id, Placement.DISTINCT, text=text, **fields)
-            with self.workspace.changing(adds=True) as change:
-                outcome = writes.update(change, change.find_memory(id), values)
+            with self.workspace.write(adds=True) as write_txn:
+                outcome = writes.update(write_txn, write_txn.find_memory(id), values)
         self._has_written = True
         return outcome
 
     def forget(self, id: str) -> Outcome:
         """Stop recalling a record. `restore` brings it back."""
-        with self.workspace.changing() as change:
-            if excerpt := change.find_excerpt(id):
-                return excerpt_verdicts.forget(change, excerpt)
-            return writes.forget(change, id)
+        with self.workspace.write() as txn:
+            if excerpt := txn.find_excerpt(id):
+                return excerpt_verdicts.forget(txn, excerpt)
+            return writes.forget(txn, id)
 
     def restore(self, id: str) -> Outcome:
         """Bring back a record that was forgotten, superseded or rejected, or has expired."""
-        with self.workspace.changing() as change:
-            if excerpt := change.find_excerpt(id):
-                return excerpt_verdicts.restore(change, excerpt)
-            return writes.restore(change, id)
+        with self.workspace.write() as txn:
+            if excerpt := txn.find_excerpt(id):
+                return excerpt_verdicts.restore(txn, excerpt)
+            return writes.restore(txn, id)
 
     def undo(self, id: str | None = None, *, expected: str | None = None) -> Undone:
         """Take back the latest change here, or the latest to one record. Returns what changed.
 
         With `expected`, only if that is still the `change` of `last_change`.
         """
-        with self.workspace.changing() as change:
-            return undo(change, id, expected)
+        with self.workspace.write() as txn:
+            return undo(txn, id, expected)
 
     def last_change(self, id: str) -> Entry | None:
         """What `undo(id)` would take back."""
-        with self.workspace.reading() as access, suppress(NotFound):
-            return latest_entry(access, id)
+        with self.workspace.read() as txn, suppress(NotFound):
+            return latest_entry(txn, id)
         return None
 
     def purge(self, id: str) -> Record:
@@ -262,8 +262,8 @@ class Library(Reader):
         An excerpt is erased by erasing the messages that it quotes.
         """
         require_person(self.workspace.caller, "purge")
-        with self.workspace.changing() as change:
-            tombstone = purge.purge(change, change.find_excerpt(id) or change.find(id))
+        with self.workspace.write() as txn:
+            tombstone = purge.purge(txn, txn.find_excerpt(id) or txn.find(id))
         self._runtime.database.erase_leftovers()
         return tombstone
 
@@ -288,66 +288,66 @@ class Library(Reader):
     def holding(self, text: str) -> list[Memory]:
         """The memories and proposals here that have `text` in any revision, retired ones too."""
         require_person(self.workspace.caller, "search revisions")
-        with self.workspace.reading() as access:
-            return purge.holders(access, text)
+        with self.workspace.read() as txn:
+            return purge.holders(txn, text)
 
     def quotations_of(self, id: str) -> "Quotations":
         """The words of a record that is about to be purged, for `still_quoting`."""
         from afterword.memory.purge_quotes import quotations_of
 
         require_person(self.workspace.caller, "purge")
-        with self.workspace.reading() as access:
-            record = access.find_any(id)
-            quoted = access.evidence(record) if isinstance(record, Excerpt) else ()
-            return quotations_of(access.tables, quoted or [record])
+        with self.workspace.read() as txn:
+            record = txn.find_any(id)
+            quoted = txn.evidence(record) if isinstance(record, Excerpt) else ()
+            return quotations_of(txn.tables, quoted or [record])
 
     def still_quoting(self, purged: "Quotations") -> tuple["Quote", ...]:
         """The records of any project that repeat those words, if only in a revision."""
         from afterword.memory.purge_quotes import still_quoting
 
         require_person(self.workspace.caller, "search all projects")
-        with self.workspace.reading() as access:
-            return still_quoting(access.tables, purged)
+        with self.workspace.read() as txn:
+            return still_quoting(txn.tables, purged)
 
-    def remnants(self) -> list["Remnant"]:
+    def remnants(self) -> list["RemainingCopy"]:
         """The snapshots, backups and remotes in which purged text may live on."""
-        from afterword.maintenance.backups import REMOTE, Remnant
+        from afterword.maintenance.backups import REMOTE, RemainingCopy
         from afterword.sync import remote_names
 
-        remotes = [Remnant(x, REMOTE, certain=False) for x in remote_names(self.workspace)]
+        remotes = [RemainingCopy(x, REMOTE, certain=False) for x in remote_names(self.workspace)]
         return [*self.backups.remnants(), *remotes]
 
     def connect(self, source: str, relation: str, target: str) -> Edge:
         require_person(self.workspace.caller, "draw an edge")
-        with self.workspace.changing(adds=True) as change:
-            return edges.connect(change, source, relation, target)
+        with self.workspace.write(adds=True) as txn:
+            return edges.connect(txn, source, relation, target)
 
     def disconnect(self, source: str, target: str) -> list[Edge]:
         require_person(self.workspace.caller, "remove an edge")
-        with self.workspace.changing() as change:
-            return edges.disconnect(change, source, target)
+        with self.workspace.write() as txn:
+            return edges.disconnect(txn, source, target)
 
     def pending(self, *, everything: bool = False) -> list[Memory]:
         """The review queue: proposals, then the best candidates or with `everything` all."""
         require_person(self.workspace.caller, "see the review queue")
-        with self.workspace.reading() as access:
+        with self.workspace.read() as txn:
             most = None if everything else SHOWN_CANDIDATES
-            return access.tables.memories.awaiting_review(access.whole_project, most)
+            return txn.tables.memories.awaiting_review(txn.whole_project, most)
 
     def awaiting_verdict(self, id: str) -> Memory:
         """The proposal or unreviewed note with this id. Raises Refused if it is neither."""
-        with self.workspace.reading() as access:
-            return review.reviewable(access, id)
+        with self.workspace.read() as txn:
+            return review.reviewable(txn, id)
 
     def rivals(self, waiting: Memory) -> list[Hit]:
         """The live memories on a proposal's subject, first those that it contradicts."""
-        with self.workspace.reading() as access:
-            return hits_of(access.tables, review.rivals(access, waiting))
+        with self.workspace.read() as txn:
+            return hits_of(txn.tables, review.rivals(txn, waiting))
 
     def effect_of(self, waiting: Memory) -> str:
         """One line on what approving a proposal would do."""
-        with self.workspace.inspecting() as access:
-            return review.effect(access, waiting)
+        with self.workspace.read_unchecked() as txn:
+            return review.effect(txn, waiting)
 
     def approve(
         self,
@@ -365,21 +365,21 @@ class Library(Reader):
         """
         require_person(self.workspace.caller, "approve a proposal")
         edits = checked({"text": text, "pinned": pinned or None})
-        with self.as_shown({id: revision}), self.workspace.changing() as change:
-            excerpt = None if into else change.find_excerpt(id)
-            is_skill = not (excerpt or into) and review.reviewable(change, id).track is Track.SKILL
+        with self.as_shown({id: revision}), self.workspace.write() as txn:
+            excerpt = None if into else txn.find_excerpt(id)
+            is_skill = not (excerpt or into) and review.reviewable(txn, id).track is Track.SKILL
             if excerpt:
-                memory = excerpt_verdicts.approve(change, excerpt)
+                memory = excerpt_verdicts.approve(txn, excerpt)
             elif into:
-                memory = review.approve_into(change, id, into, edits.get("text"))
+                memory = review.approve_into(txn, id, into, edits.get("text"))
             else:
-                memory = review.approve(change, id)
+                memory = review.approve(txn, id)
             if edits:
-                writes.update(change, memory, edits)
-                memory = change.find_memory(memory.id)
+                writes.update(txn, memory, edits)
+                memory = txn.find_memory(memory.id)
             if is_skill:
-                change.check_budget()  # A refusal at the commit could not take the file back.
-                write_skill(memory, change.view.worktree)
+                txn.check_budget()  # A refusal at the commit could not take the file back.
+                write_skill(memory, txn.view.worktree)
         self._has_written = True
         return memory
 
@@ -389,8 +389,8 @@ class Library(Reader):
         `shown` maps their ids to the revisions that the person read, or to None for any.
         """
         require_person(self.workspace.caller, "approve a proposal")
-        with self.as_shown(shown), self.workspace.changing() as change:
-            memory = review.approve_as_one(change, shown, text)
+        with self.as_shown(shown), self.workspace.write() as txn:
+            memory = review.approve_as_one(txn, shown, text)
         self._has_written = True
         return memory
 
@@ -408,18 +408,18 @@ class Library(Reader):
             raise InvalidInput("Nothing to change. Give a kind, a scope, tags or another field.")
         if values.get("personal") is False:
             self.workspace.require_project()
-        with self.as_shown(shown), self.workspace.changing(adds=True) as change:
-            amended = [review.amend(change, id, values, tags) for id in shown]
+        with self.as_shown(shown), self.workspace.write(adds=True) as txn:
+            amended = [review.amend(txn, id, values, tags) for id in shown]
         self._has_written = True
         return amended
 
     def reject(self, id: str, *, revision: str | None = None) -> Memory:
         """Turn it down, with the unreviewed notes and proposals that have the same words."""
         require_person(self.workspace.caller, "reject a proposal")
-        with self.as_shown({id: revision}), self.workspace.changing() as change:
-            if excerpt := change.find_excerpt(id):
-                return excerpt_verdicts.reject(change, excerpt)
-            return review.reject(change, id)
+        with self.as_shown({id: revision}), self.workspace.write() as txn:
+            if excerpt := txn.find_excerpt(id):
+                return excerpt_verdicts.reject(txn, excerpt)
+            return review.reject(txn, id)
 
     def import_file(
         self,
@@ -514,9 +514,9 @@ class Library(Reader):
         is_short = estimate_tokens(values["text"]) <= _MOST_EMBEDDED_TOKENS
         query = self._query(values["text"]) if is_short else Query.of(values["text"], None)
         query.wait()
-        with self.workspace.changing(adds=True) as change:
-            settled = None if hold else holds.settle_by_repeating(change, values)
-            outcome = settled or writes.remember(change, values, query, hold=hold)
+        with self.workspace.write(adds=True) as txn:
+            settled = None if hold else holds.settle_by_repeating(txn, values)
+            outcome = settled or writes.remember(txn, values, query, hold=hold)
         self._has_written = True
         return outcome
 

@@ -10,7 +10,7 @@ from afterword.memory.pin_budget import Usage, usage_here
 from afterword.memory.validation import Fields, checked
 from afterword.records import Outcome
 from afterword.runtime import Workspace
-from afterword.store.projects.detection import NOWHERE, find_place
+from afterword.store.projects.detection import NOWHERE, locate_project
 
 
 class Tidy:
@@ -24,8 +24,8 @@ class Tidy:
     ) -> Outcome:
         """Replace memories by one that has all their labels and children. `undo` takes it back."""
         values = checked({"text": text, **fields})
-        with self._workspace.changing(adds=True) as change:
-            return merge.merge(change, ids, values)
+        with self._workspace.write(adds=True) as txn:
+            return merge.merge(txn, ids, values)
 
     def fold(self) -> None:
         """Fold duplicates now. Imports, harvests, links and engines do so by themselves."""
@@ -33,11 +33,13 @@ class Tidy:
 
     def budget(self) -> Usage:
         """How much of `pinned_bytes` a session here takes, and with what."""
-        with self._workspace.reading() as access:
-            return usage_here(access)
+        with self._workspace.read() as txn:
+            return usage_here(txn)
 
     def check_assets(self, keywords: str) -> Assets:
         """The scripts and skills that may already do the job. It reads files, not the library."""
         at = self._workspace.at
-        root = None if at is NOWHERE else (at and at.root) or find_place(self._workspace.cwd).root
+        root = (
+            None if at is NOWHERE else (at and at.root) or locate_project(self._workspace.cwd).root
+        )
         return find_assets(keywords, root)

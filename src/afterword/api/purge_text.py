@@ -9,7 +9,7 @@ from afterword.errors import InvalidInput, LibraryMissing
 from afterword.history import logs
 from afterword.history.excerpts.job import catch_up
 from afterword.maintenance import queued_saves
-from afterword.maintenance.backups import REMOTE, Remnant
+from afterword.maintenance.backups import REMOTE, RemainingCopy
 from afterword.memory import purge_text
 from afterword.memory.purge_text import Occurrence, checked_value
 from afterword.records import Author
@@ -21,7 +21,7 @@ from afterword.store.revision_log import Stamp
 from afterword.store.snapshots import Snapshots
 from afterword.store.sync.state import Remote
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.secrets import redact
 from afterword.text.value_matcher import Screen
 
@@ -31,13 +31,13 @@ VAULT_ENTRY = "vault entry"
 @dataclass(frozen=True)
 class TextPurge:
     erased: list[Occurrence]
-    copies: list[Remnant]
+    copies: list[RemainingCopy]
     """Where the value is, or may be, still."""
 
 
 def find(workspace: Workspace, value: str) -> list[Occurrence]:
     require_person(workspace.caller, "search all projects for a text")
-    with workspace.runtime.database.reading() as tables:
+    with workspace.runtime.database.read() as tables:
         return purge_text.find(tables, checked_value(value))
 
 
@@ -46,7 +46,7 @@ def purge(workspace: Workspace, value: str) -> TextPurge:
     value, database = checked_value(value), workspace.runtime.database
     queued_saves.store_all(database.locations, LOCK_WAIT_SECONDS)
     # Even before there is a library, since the first harvest would bring the value.
-    with database.writing(create=True) as tables:
+    with database.write(create=True) as tables:
         erased = purge_text.erase(tables, value, Stamp(Author.PERSON))
     clean = purge_text.erase_copies(database, value)
     catch_up(database)
@@ -55,44 +55,44 @@ def purge(workspace: Workspace, value: str) -> TextPurge:
 
 def allow(workspace: Workspace, value: str) -> None:
     require_person(workspace.caller, "allow a purged text again")
-    with workspace.runtime.database.writing() as tables:
+    with workspace.runtime.database.write() as tables:
         if not purge_text.allow(tables, checked_value(value), Stamp(Author.PERSON)):
             raise InvalidInput("That text has not been purged. Give exactly the one that was.")
 
 
 def remnants(
     workspace: Workspace, value: str, erased: Sequence[Occurrence], clean: Container[str] = ()
-) -> list[Remnant]:
+) -> list[RemainingCopy]:
     """The copies that are known to be `clean` are not searched again."""
     database, screen = workspace.runtime.database, purge_text.screen_for(value)
-    with database.reading() as tables:
+    with database.read() as tables:
         found = list(_known_to_library(tables, screen))
     with suppress(LibraryMissing):
         key = database.working_key()
         for copy in (x for x in Snapshots(database.locations).all() if x.path not in clean):
             if (holds := holds_value(Path(copy.path), key, screen)) is not False:
-                found.append(Remnant(copy.path, copy.kind, certain=bool(holds)))
+                found.append(RemainingCopy(copy.path, copy.kind, certain=bool(holds)))
     if (clone := database.locations.sync_clone).is_dir():
-        found.append(Remnant(str(clone), "this device's clone of the remote", certain=False))
+        found.append(RemainingCopy(str(clone), "this device's clone of the remote", certain=False))
     for each in erased:
         if each.kind in ("commit", "wiki page"):
             place = f"{each.name} in {each.project}" if each.kind == "commit" else each.name
-            found.append(Remnant(place, each.kind, certain=True))
+            found.append(RemainingCopy(place, each.kind, certain=True))
         elif each.skill:
-            found.append(Remnant(f"skills/{each.skill}/SKILL.md", "skill", certain=False))
+            found.append(RemainingCopy(f"skills/{each.skill}/SKILL.md", "skill", certain=False))
     folders = (x for folders in logs.log_folders().values() for x in folders if x.is_dir())
-    found += (Remnant(str(x), "host's logs", certain=False) for x in folders)
-    return [Remnant(screen.redact(x.place), x.kind, x.certain) for x in dict.fromkeys(found)]
+    found += (RemainingCopy(str(x), "host's logs", certain=False) for x in folders)
+    return [RemainingCopy(screen.redact(x.place), x.kind, x.certain) for x in dict.fromkeys(found)]
 
 
-def _known_to_library(tables: Tables, screen: Screen) -> Iterator[Remnant]:
+def _known_to_library(tables: Tables, screen: Screen) -> Iterator[RemainingCopy]:
     for column in redaction.columns_holding(tables.connection, screen):
-        yield Remnant(column, "a name or address in the library", certain=True)
+        yield RemainingCopy(column, "a name or address in the library", certain=True)
     for value, ref in tables.vault.sought().items():
         if screen.holds(value):
-            yield Remnant(ref, VAULT_ENTRY, certain=True)
+            yield RemainingCopy(ref, VAULT_ENTRY, certain=True)
     for project in tables.projects.ids():
-        for path in tables.legacy.in_view(View(project)):
-            yield Remnant(path, "legacy database", certain=False)
+        for path in tables.legacy.in_view(Visibility(project)):
+            yield RemainingCopy(path, "legacy database", certain=False)
     if binding := Remote(tables.connection).binding():
-        yield Remnant(redact(binding.target), REMOTE, certain=False)
+        yield RemainingCopy(redact(binding.target), REMOTE, certain=False)

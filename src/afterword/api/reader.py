@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 
 from afterword.errors import InvalidInput, LibraryError, ModelError
 from afterword.maintenance import launcher
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.topics import find_topic
 from afterword.memory.tree import Branch, outline
 from afterword.memory.validation import choice
@@ -137,13 +137,13 @@ class Reader:
             return Context("skipped")
         query, legacy = self._query_for(request.query), LegacyLane(AUTOMATIC_SECONDS)
 
-        def read(access: Access) -> Context:
-            asked = self._request(access, shown, budget)
+        def read(txn: ReadTransaction) -> Context:
+            asked = self._request(txn, shown, budget)
             return recall_at("prompt", replace(asked, query=query, legacy=legacy))
 
         if query is None:
-            with self.workspace.reading() as access:
-                return read(access)
+            with self.workspace.read() as txn:
+                return read(txn)
         context, faults = self._with_pages(
             read, lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref)
         )
@@ -162,8 +162,8 @@ class Reader:
             return Context("off")
         if trigger == "start":
             self._derive()
-        with self.workspace.reading() as access:
-            return recall_at(trigger, replace(self._request(access, shown, budget), paths=paths))
+        with self.workspace.read() as txn:
+            return recall_at(trigger, replace(self._request(txn, shown, budget), paths=paths))
 
     def brief(self, *, shown: Iterable[str] = ()) -> Context:
         """Where the project was left, and the person's standing instructions.
@@ -171,49 +171,46 @@ class Reader:
         The records whose ids are in `shown` are left out.
         """
         self._derive()
-        with self.workspace.reading() as access:
+        with self.workspace.read() as txn:
             # 0 only keeps them out of sessions. A person can still ask for them.
             settings = replace(
-                access.settings,
-                brief_bytes=access.settings.brief_bytes or Settings().brief_bytes,
-                instruction_tokens=access.settings.instruction_tokens
-                or Settings().instruction_tokens,
+                txn.settings,
+                brief_bytes=txn.settings.brief_bytes or Settings().brief_bytes,
+                instruction_tokens=txn.settings.instruction_tokens or Settings().instruction_tokens,
             )
-            known = {x: getattr(access.get(x), "revision", "") for x in shown}
-            return recall_at(
-                "brief", replace(self._request(access, known, None), settings=settings)
-            )
+            known = {x: getattr(txn.get(x), "revision", "") for x in shown}
+            return recall_at("brief", replace(self._request(txn, known, None), settings=settings))
 
     def graph(self, entity: str | None = None, depth: int = 1) -> Neighbourhood:
         """What `entity` is connected with, or else the entities that are named most."""
         if not 1 <= depth <= MAX_GRAPH_DEPTH:
             raise InvalidInput(f"depth must be from 1 to {MAX_GRAPH_DEPTH}, not {depth}.")
         pages = not self._refresh_pages()
-        with self.workspace.reading() as access:
-            walker = Walker(access.tables, replace(access.view, pages=pages))
+        with self.workspace.read() as txn:
+            walker = Walker(txn.tables, replace(txn.view, pages=pages))
             return walker.around(entity, depth) if entity else walker.overview()
 
     def show(self, id: str) -> Detail:
-        with self.workspace.reading() as access:
-            detail = access.detail(id)
+        with self.workspace.read() as txn:
+            detail = txn.detail(id)
         if isinstance(detail.record, Passage) and self._runtime.wiki.notice_changes(
             [detail.record.ref]
         ):
             if faults := self._refresh_pages():
                 raise LibraryError(faults[0])
-            with self.workspace.reading() as access:
-                return access.detail(id)
+            with self.workspace.read() as txn:
+                return txn.detail(id)
         return detail
 
     def memories(self, *, retired: bool = False) -> list[Memory]:
         """Every live memory, oldest first; or else those forgotten, superseded or expired."""
         if retired:
             require_person(self.workspace.caller, "list retired memories")
-        with self.workspace.reading() as access:
-            memories = access.tables.memories
-            if access.caller.is_agent:
-                return memories.recallable(access.view)
-            return (memories.retired if retired else memories.live)(access.whole_project)
+        with self.workspace.read() as txn:
+            memories = txn.tables.memories
+            if txn.caller.is_agent:
+                return memories.recallable(txn.view)
+            return (memories.retired if retired else memories.live)(txn.whole_project)
 
     def tree(self, root: str | None = None) -> list[Branch]:
         """The live memories in outline order, or those from the memory or topic `root` down."""
@@ -222,43 +219,43 @@ class Reader:
 
     def describe(self, records: Sequence[Record | Candidate]) -> list[Hit]:
         """Records in the form of hits: redacted, with short ids and marks."""
-        with self.workspace.inspecting() as access:
-            return hits_of(access.tables, records, access.view)
+        with self.workspace.read_unchecked() as txn:
+            return hits_of(txn.tables, records, txn.view)
 
     def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
         from afterword.memory import revisions  # An everyday search need not import it.
 
         moment, prepared = revisions.moment_of(as_of), self._query(query)
-        with self.workspace.reading() as access:
-            scoped = replace(access, view=replace(access.view, only=only))
+        with self.workspace.read() as txn:
+            scoped = replace(txn, view=replace(txn.view, only=only))
             hits = Hits(revisions.recall_as_of(scoped, prepared, limit, moment))
         hits.faults = tuple(_model_faults(prepared))
         return hits
 
     def _without_vault_values(self, text: str) -> str:
-        with self.workspace.inspecting() as access:
-            return access.tables.screens.redact(text)
+        with self.workspace.read_unchecked() as txn:
+            return txn.tables.screens.redact(text)
 
     def _request(
-        self, access: Access, shown: Mapping[str, str] | None, budget: Budget | None
+        self, txn: ReadTransaction, shown: Mapping[str, str] | None, budget: Budget | None
     ) -> Request:
         # A copy, since recall may be run again if a page changes meanwhile.
         left = copy(budget) if budget else Budget()
-        meaning = self._runtime.meaning
-        return Request(access.tables, access.view, access.settings, shown or {}, left, meaning)
+        meaning = self._runtime.embedder
+        return Request(txn.tables, txn.view, txn.settings, shown or {}, left, meaning)
 
     def _query_for(self, words: str) -> Query | None:
         """None for small talk. "Yes, do it" stands for the proposal that it accepts."""
         if may_follow_up(words):
-            with self.workspace.reading() as access:
-                reply = access.tables.messages.last_reply(access.view)
+            with self.workspace.read() as txn:
+                reply = txn.tables.messages.last_reply(txn.view)
             if proposal := accepted_proposal(words, reply):
                 return replace(self._query(f"{words}\n{proposal}"), is_follow_up=True)
         return None if is_chatter(words) else self._query(words)
 
     def _derive(self) -> None:
         """Capture derives from what it stores, but a sync, a restore or an upgrade does not."""
-        with self._runtime.database.reading() as tables:
+        with self._runtime.database.read() as tables:
             is_stale = tables.excerpts.stale_sessions()
         if is_stale:
             from afterword.history.excerpts.job import (
@@ -273,7 +270,7 @@ class Reader:
         if not self._runtime.database.exists():
             return Query.of(text, None)
         # The query comes first, so that the model works while the backlog is looked for.
-        query = Query.of(text, self._runtime.meaning())
+        query = Query.of(text, self._runtime.embedder())
         if self._runtime.patient:
             self._derive()
             # For a program that runs for days.
@@ -282,14 +279,14 @@ class Reader:
         return query
 
     def _with_pages(
-        self, read: Callable[[Access], _Found], cited: Callable[[_Found], Iterable[str]]
+        self, read: Callable[[ReadTransaction], _Found], cited: Callable[[_Found], Iterable[str]]
     ) -> tuple[_Found, list[str]]:
         """What `read` finds, and why the wiki was left out if it was. `cited` names its pages."""
 
         def attempt() -> tuple[_Found, list[str]]:
             faults = self._refresh_pages()
-            with self.workspace.reading() as access:
-                found = read(replace(access, view=replace(access.view, pages=not faults)))
+            with self.workspace.read() as txn:
+                found = read(replace(txn, view=replace(txn.view, pages=not faults)))
             return found, [_DAMAGED] * self._runtime.database.damage.is_current() + faults
 
         first = attempt()
@@ -298,8 +295,8 @@ class Reader:
 
     def _refresh_pages(self) -> list[str]:
         """Bring the bound wiki folders up to date, and return why that failed if it did."""
-        with self.workspace.inspecting() as access:
-            sources = access.tables.passages.sources(access.view)
+        with self.workspace.read_unchecked() as txn:
+            sources = txn.tables.passages.sources(txn.view)
         wiki, seconds = self._runtime.wiki, None if self._runtime.patient else _HOST_WIKI_SECONDS
         try:
             for source in sources if self._runtime.patient else filter(wiki.is_due, sources):
@@ -312,7 +309,7 @@ class Reader:
 
     def _embed_memories(self) -> None:
         """Give new memories their vectors. In a host, a background thread does that instead."""
-        if self._runtime.patient and (meaning := self._runtime.meaning()):
+        if self._runtime.patient and (meaning := self._runtime.embedder()):
             # Vectors are derived: without them a record is still stored and found by keyword.
             with suppress(ModelError, LibraryError):
                 batches = meaning.embed_backlog(self._runtime.database, history=False)

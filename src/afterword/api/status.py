@@ -94,8 +94,8 @@ class Status:
 
 def legacy_status(workspace: Workspace, *, thorough: bool = False) -> "tuple[Health, ...]":
     """Most people have no legacy database, and for them its reader is not imported."""
-    with workspace.inspecting() as access:
-        is_bound = bool(access.tables.legacy.in_view(access.view))
+    with workspace.read_unchecked() as txn:
+        is_bound = bool(txn.tables.legacy.in_view(txn.view))
     if not (is_bound or os.path.lexists(usual_legacy_file())):
         return ()
     from afterword.projects import tencentdb_sources
@@ -105,7 +105,7 @@ def legacy_status(workspace: Workspace, *, thorough: bool = False) -> "tuple[Hea
 
 def model_status(runtime: Runtime) -> ModelStatus:
     name = runtime.layers().resolve().model
-    if runtime.meaning():
+    if runtime.embedder():
         return ModelStatus(name, "ok", "Recall is by keyword and by meaning.")
     is_off = name.lower() == NO_MODEL
     if is_off:
@@ -144,14 +144,14 @@ def report(workspace: Workspace) -> Status:
         )
         runtime.database.require_undamaged()
         status = replace(status, read_only=runtime.database.read_only_fault())
-        with workspace.inspecting() as access:
-            tables, view, meaning = access.tables, access.whole_project, runtime.meaning()
+        with workspace.read_unchecked() as txn:
+            tables, view, meaning = txn.tables, txn.whole_project, runtime.embedder()
             return replace(
                 status,
                 state="ok",
                 project=(view.project and tables.projects.name(view.project)) or status.project,
-                mode=access.settings.mode,
-                strict=access.settings.strict,
+                mode=txn.settings.mode,
+                strict=txn.settings.strict,
                 memories=tables.memories.count_recallable(view),
                 pending=tables.memories.count_awaiting_review(view),
                 messages=tables.messages.count(view),

@@ -12,7 +12,7 @@ from afterword.errors import InvalidInput
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.maintenance.backups import Backups, Remnant
+    from afterword.maintenance.backups import Backups, RemainingCopy
     from afterword.store.restore import Restored
 
 commands = typer.Typer()
@@ -40,7 +40,7 @@ def backup(
             _list(library.backups, as_json)
 
 
-def report_remnants(remnants: Sequence["Remnant"]) -> None:
+def report_remnants(remnants: Sequence["RemainingCopy"]) -> None:
     from afterword.maintenance.backups import REMOTE  # Only a purge needs that module.
 
     if files := [each for each in remnants if each.kind != REMOTE]:

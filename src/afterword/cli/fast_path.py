@@ -80,7 +80,7 @@ def recall(
 def context(prompt: str, as_json: bool) -> None:
     with Reader(open_workspace("cli")) as reader:
         result = reader.context(text_or_stdin(prompt))
-        meaning = reader.workspace.runtime.meaning()
+        meaning = reader.workspace.runtime.embedder()
     if meaning and meaning.fault:
         warn(f"Searched by keyword only. {meaning.fault}")
     for fault in result.faults:

@@ -8,7 +8,7 @@ from afterword.cli.backups import report_remnants
 from afterword.cli.common import ask, read_hidden
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import InvalidInput, Refused
-from afterword.maintenance.backups import REMOTE, Remnant
+from afterword.maintenance.backups import REMOTE, RemainingCopy
 from afterword.memory.purge_text import Occurrence
 from afterword.runtime import require_person
 from afterword.text.display import counted
@@ -83,7 +83,7 @@ def _listing(lead: str, found: Sequence[Occurrence]) -> list[str]:
     return lines
 
 
-def report_beyond(copies: Sequence[Remnant]) -> None:
+def report_beyond(copies: Sequence[RemainingCopy]) -> None:
     say("Afterword did not erase it from:")
     for each in copies:
         if each.kind != REMOTE:

@@ -190,8 +190,8 @@ def _ask_target(library: Library, memory: Memory) -> Memory | None:
     likely = next((rival.short_id for rival in library.rivals(memory)), "")
     while into := typer.prompt("Merge into which memory", likely, show_default=bool(likely)):
         try:
-            with library.workspace.reading() as access:
-                return access.find_active(into)
+            with library.workspace.read() as txn:
+                return txn.find_active(into)
         except (NotFound, Refused) as error:
             warn(str(error))
             likely = ""
@@ -265,12 +265,12 @@ def memories_of(doubt: Doubt) -> list[Memory]:
 def as_it_is_now(library: Library, doubt: Doubt) -> Doubt | None:
     """None once another verdict has retired or reworded one of its memories."""
     if isinstance(doubt, Conflict):
-        with library.workspace.inspecting() as access:
-            current = access.tables.memories.get(doubt.memory.id)
-            return conflicts.of(access, current) if current else None
+        with library.workspace.read_unchecked() as txn:
+            current = txn.tables.memories.get(doubt.memory.id)
+            return conflicts.of(txn, current) if current else None
     listed = memories_of(doubt)
-    with library.workspace.inspecting() as access:
-        found = [access.tables.memories.get(memory.id) for memory in listed]
+    with library.workspace.read_unchecked() as txn:
+        found = [txn.tables.memories.get(memory.id) for memory in listed]
     same = [
         x for x, was in zip(found, listed, strict=True) if x and x.is_active and x.text == was.text
     ]

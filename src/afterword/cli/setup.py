@@ -65,7 +65,7 @@ def setup(
                 f"Create an encrypted library at {result['library']}?", yes=yes, default=True
             ):
                 raise typer.Abort
-            with runtime.database.writing(create=True):
+            with runtime.database.write(create=True):
                 pass
             result["code"] = runtime.database.recovery_code()
             if not as_json:

@@ -27,7 +27,7 @@ from afterword.text.display import counted
 
 if TYPE_CHECKING:
     from afterword.history.retention import Removal
-    from afterword.maintenance.backups import Remnant
+    from afterword.maintenance.backups import RemainingCopy
     from afterword.memory.purge_quotes import Quote
 
 commands = typer.Typer()
@@ -271,7 +271,7 @@ def _report_quotes(quotes: "Sequence[Quote]") -> None:
 
 
 def report_removal(
-    status: str, removal: "Removal", as_json: bool, remnants: "list[Remnant] | None" = None
+    status: str, removal: "Removal", as_json: bool, remnants: "list[RemainingCopy] | None" = None
 ) -> None:
     if as_json:
         counts = {"memories": removal.memories, "messages": removal.messages}

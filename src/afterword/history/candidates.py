@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from afterword.memory import rejected_text
 from afterword.memory.skills import skill_name
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.records import Kind, Memory, Message, MessageMetadata, State, Trust
 from afterword.store.revision_log import SUGGEST
@@ -29,18 +29,18 @@ _MOST_OBJECTION_CHARACTERS = 2000
 _TURN_MESSAGES = 100
 
 
-def update_queue(change: Change, said: Sequence[tuple[Message, Sequence[Finding]]]) -> int:
+def update_queue(txn: WriteTransaction, said: Sequence[tuple[Message, Sequence[Finding]]]) -> int:
     """Take in one session's new messages, in order. Returns how many candidates were added."""
     added = 0
     waiting = None
     for message, findings in said:
         if speaks_for_person(message.role, message.metadata):
-            waiting = change.tables.memories.candidates(change.view) if waiting is None else waiting
-            lapsed = _reversed_by(change, message, waiting)
+            waiting = txn.tables.memories.candidates(txn.view) if waiting is None else waiting
+            lapsed = _reversed_by(txn, message, waiting)
             for candidate in lapsed:
-                change.save(replace(candidate, expires=message.time), SUGGEST)
-            findings = findings or _objections(change, message)
-            added += sum(suggest(change, each, message) for each in findings)
+                txn.save(replace(candidate, expires=message.time), SUGGEST)
+            findings = findings or _objections(txn, message)
+            added += sum(suggest(txn, each, message) for each in findings)
             if lapsed or findings:
                 waiting = None
     return added
@@ -51,12 +51,12 @@ def speaks_for_person(role: str, metadata: MessageMetadata | None) -> bool:
     return role == "user" and not (metadata and (metadata.is_rewound or metadata.is_scripted))
 
 
-def suggest(change: Change, finding: Finding, message: Message) -> bool:
+def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
     """Queue a finding, or strengthen the candidate that says the same. True if it is new."""
-    memories = change.tables.memories
+    memories = txn.tables.memories
     expires = message.time + finding.lasts if finding.lasts else None
     candidate = replace(
-        change.draft(finding.text),
+        txn.draft(finding.text),
         trust=Trust.PENDING,
         kind=finding.kind,
         created=message.time,
@@ -70,35 +70,35 @@ def suggest(change: Change, finding: Finding, message: Message) -> bool:
     candidate = replace(candidate, provenance=origin)
     if finding.is_personal:
         candidate = replace(candidate, project=None, task=None, derived_from=message.project)
-    if candidate.is_expired or rejected_text.repeats(change, candidate):
+    if candidate.is_expired or rejected_text.repeats(txn, candidate):
         return False
     terms = Query.of(finding.text, None).terms[:_MATCH_TERMS]
-    same = _same(change, finding.text, terms)
+    same = _same(txn, finding.text, terms)
     # A memory or a verdict, even one since forgotten, means that the person has dealt with it.
     if any(x.score is None or x.state in (State.REJECTED, State.APPLIED) for x in same):
         return False
     if waiting := next((x for x in same if x.state is State.LIVE and not x.is_expired), None):
-        _strengthen(change, waiting, candidate, message)
+        _strengthen(txn, waiting, candidate, message)
         return False
     # So does a text that they reworded before their verdict.
-    if any(same_statement(x, finding.text) for x in memories.former_texts(change.view, terms)):
+    if any(same_statement(x, finding.text) for x in memories.former_texts(txn.view, terms)):
         return False
-    if _is_reversed_since(change, message, finding.text, terms):
+    if _is_reversed_since(txn, message, finding.text, terms):
         return False
-    if weakest := memories.weakest_candidate(change.view, MAX_WAITING):
+    if weakest := memories.weakest_candidate(txn.view, MAX_WAITING):
         if (weakest.score or 0) >= finding.score:
             return False
-        change.save(replace(weakest, state=State.FORGOTTEN), SUGGEST)
-    change.save(candidate, SUGGEST)
+        txn.save(replace(weakest, state=State.FORGOTTEN), SUGGEST)
+    txn.save(candidate, SUGGEST)
     return True
 
 
-def _objections(change: Change, message: Message) -> list[Finding]:
+def _objections(txn: WriteTransaction, message: Message) -> list[Finding]:
     """Words that go against a confirmed memory, which only the person can replace."""
-    memories = change.tables.memories
-    if len(message.text) > _MOST_OBJECTION_CHARACTERS or not memories.sizes(change.view):
+    memories = txn.tables.memories
+    if len(message.text) > _MOST_OBJECTION_CHARACTERS or not memories.sizes(txn.view):
         return []
-    for memory in memories.nearest(change.view, term_set(message.text), _NEAREST):
+    for memory in memories.nearest(txn.view, term_set(message.text), _NEAREST):
         is_earlier = memory.trust is Trust.CONFIRMED and memory.updated < message.time
         if is_earlier and memory.is_active and (words := objection(message.text, memory.text)):
             is_own_memory = read_prompt(message.text).fact is not None
@@ -106,10 +106,12 @@ def _objections(change: Change, message: Message) -> list[Finding]:
     return []
 
 
-def _reversed_by(change: Change, message: Message, waiting: Sequence[Memory]) -> list[Memory]:
+def _reversed_by(
+    txn: WriteTransaction, message: Message, waiting: Sequence[Memory]
+) -> list[Memory]:
     earlier = [each for each in waiting if each.updated <= message.time]
     stated = assertions(message.text) if earlier else []
-    retracted = _previous(change, message) if earlier and retracts(message.text) else None
+    retracted = _previous(txn, message) if earlier and retracts(message.text) else None
     return [
         each
         for each in earlier
@@ -117,17 +119,19 @@ def _reversed_by(change: Change, message: Message, waiting: Sequence[Memory]) ->
     ]
 
 
-def _previous(change: Change, message: Message) -> str | None:
+def _previous(txn: WriteTransaction, message: Message) -> str | None:
     """The id of the person's message before this one."""
-    around = change.tables.messages.around(message, _TURN_MESSAGES)
+    around = txn.tables.messages.around(message, _TURN_MESSAGES)
     ids = [each.id for each in around if each.role == "user"]
     return next((one for one, following in pairwise(ids) if following == message.id), None)
 
 
-def _is_reversed_since(change: Change, message: Message, text: str, terms: Sequence[str]) -> bool:
+def _is_reversed_since(
+    txn: WriteTransaction, message: Message, text: str, terms: Sequence[str]
+) -> bool:
     """Whether a later message that is in history already reverses it. Logs come in any order."""
-    messages = change.tables.messages
-    prefixes = messages.extent(change.view, roles=["user"]).prefixes
+    messages = txn.tables.messages
+    prefixes = messages.extent(txn.view, roles=["user"]).prefixes
     sharing = Counter(
         doc
         for term in terms
@@ -135,7 +139,7 @@ def _is_reversed_since(change: Change, message: Message, text: str, terms: Seque
         for prefix in prefixes
         for doc in messages.index.holders(prefix + term, _MOST_POSTINGS)
     )
-    nearest = messages.searchable(change.view, (x for x, _ in sharing.most_common(_MOST_COMPARED)))
+    nearest = messages.searchable(txn.view, (x for x, _ in sharing.most_common(_MOST_COMPARED)))
     return any(
         reverses(assertion, text)
         for later in nearest.values()
@@ -144,15 +148,15 @@ def _is_reversed_since(change: Change, message: Message, text: str, terms: Seque
     )
 
 
-def _same(change: Change, text: str, terms: Sequence[str]) -> list[Memory]:
-    memories = change.tables.memories
-    nearest = memories.nearest(change.view, terms, _NEAREST)
-    exact = filter(change.view.covers, memories.with_text(text))
+def _same(txn: WriteTransaction, text: str, terms: Sequence[str]) -> list[Memory]:
+    memories = txn.tables.memories
+    nearest = memories.nearest(txn.view, terms, _NEAREST)
+    exact = filter(txn.view.covers, memories.with_text(text))
     return [*exact, *(each for each in nearest if same_statement(each.text, text))]
 
 
-def _strengthen(change: Change, candidate: Memory, repeat: Memory, message: Message) -> None:
-    sessions = {each.session for each in change.evidence(candidate)}
+def _strengthen(txn: WriteTransaction, candidate: Memory, repeat: Memory, message: Message) -> None:
+    sessions = {each.session for each in txn.evidence(candidate)}
     if message.session in sessions or len(candidate.evidence) >= MAX_EVIDENCE:
         return
     risen = replace(
@@ -164,4 +168,4 @@ def _strengthen(change: Change, candidate: Memory, repeat: Memory, message: Mess
     )
     if candidate.kind is Kind.PROCEDURE:
         risen = replace(risen, skill=candidate.skill or skill_name(candidate))
-    change.save(risen, SUGGEST)
+    txn.save(risen, SUGGEST)

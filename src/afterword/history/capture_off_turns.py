@@ -19,7 +19,7 @@ _TOLERANCE_SECONDS = 60
 
 
 def mark_off_turns(runtime: Runtime) -> None:
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         projects = (OVERALL, *tables.switches.projects())
         if all(tables.switches.timeline(each).modes[-1] != "off" for each in projects):
             return
@@ -34,7 +34,7 @@ def _mark_log(runtime: Runtime, path: Path) -> None:
     if not isinstance(header := next(items, None), logs.Header):
         return
     place = project_assignment.place_of_log(runtime, header, path)
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         timeline = tables.switches.timeline(tables.resolver.own_project(place))
     if timeline.modes[-1] != "off":
         return

@@ -9,7 +9,7 @@ from afterword.history.excerpts.job import indexed
 from afterword.records import Author, Caller, Excerpt, ExcerptKind, Part, Role
 from afterword.runtime import Runtime, Workspace
 from afterword.store.history.excerpts import PURGED_COMMIT, Indexed
-from afterword.store.projects.detection import Place, find_place
+from afterword.store.projects.detection import ProjectLocation, locate_project
 from afterword.text.discourse import Marker, shows
 from afterword.text.display import estimate_tokens, well_formed
 from afterword.text.passages import abridged
@@ -27,13 +27,13 @@ _LIST_ITEM = r"(?m)^[ \t]*[-*][ \t].*(?:\n[ \t]+\S.*)*"
 
 def read_commits(runtime: Runtime, folder: Path) -> None:
     """Catch up with the working tree's head. Raises AfterwordError, but never because of Git."""
-    root = find_place(folder).root
+    root = locate_project(folder).root
     if root is None or (tip := commands.head(root)) is None:
         return
     workspace = Workspace(runtime, root, Caller(Author.AGENT, "git"))
     place = workspace.place(runtime.layers())
-    with workspace.inspecting() as access:
-        tables, settings = access.tables, access.settings
+    with workspace.read_unchecked() as read_txn:
+        tables, settings = read_txn.tables, read_txn.settings
         home = tables.resolver.own_project(place)
         before, stored = tables.excerpts.commits_read(home), tables.excerpts.commits(home)
         screen = tables.screens.current()
@@ -52,9 +52,9 @@ def read_commits(runtime: Runtime, folder: Path) -> None:
             return
         _store(workspace, place, list(excerpts_of(commits, screen)))
     gone = _gone(root, stored, set(hashes))
-    with workspace.changing() as change:
-        if (home := change.tables.resolver.own_project(place)) and change.view.project:
-            change.tables.excerpts.finish_commits(home, change.view.project, tip, gone)
+    with workspace.write() as write_txn:
+        if (home := write_txn.tables.resolver.own_project(place)) and write_txn.view.project:
+            write_txn.tables.excerpts.finish_commits(home, write_txn.view.project, tip, gone)
 
 
 def gives_reason(message: str) -> bool:
@@ -72,11 +72,11 @@ def excerpts_of(commits: Iterable[commands.Commit], screen: Screen) -> Iterator[
             yield indexed(Excerpt(kind=ExcerptKind.COMMIT, parts=parts, time=time, ref=name))
 
 
-def _store(workspace: Workspace, place: Place, commits: list[Indexed]) -> None:
+def _store(workspace: Workspace, place: ProjectLocation, commits: list[Indexed]) -> None:
     if not commits:
         return
-    with workspace.changing(adds=True) as change:
-        tables, project = change.tables, change.view.project
+    with workspace.write(adds=True) as txn:
+        tables, project = txn.tables, txn.view.project
         home = tables.resolver.own_project(place)
         assert project and home
         cleared = tables.sessions.cleared_at([home], None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from afterword.history.candidates import speaks_for_person
 from afterword.memory import purge
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Message, MessageMetadata, State
 from afterword.store.revision_log import SUGGEST
 
@@ -21,29 +21,29 @@ class Corrections:
     def __bool__(self) -> bool:
         return bool(self.metadata or self.misread or self.private)
 
-    def apply(self, change: Change) -> None:
-        tables = change.tables
+    def apply(self, txn: WriteTransaction) -> None:
+        tables = txn.tables
         by_project: dict[str, list[str]] = {}
         for message in filter(None, map(tables.messages.get, sorted(self.private))):
             if message.state is not State.PURGED:
                 by_project.setdefault(message.project, []).append(message.id)
         for project, ids in by_project.items():
-            purge.purge_messages(purge.unattended(tables, project, change.settings), ids)
+            purge.purge_messages(purge.unattended(tables, project, txn.settings), ids)
         tables.messages.supersede(self.misread)
         for message_id, metadata in self.metadata.items():
             if stored := tables.messages.get(message_id):
                 clean = tables.screens.redact_message(replace(stored, text="", metadata=metadata))
                 tables.messages.update_metadata(message_id, clean.metadata or metadata)
         doubtful = (key for key, x in self.metadata.items() if x.is_rewound or x.is_scripted)
-        _withdraw_candidates(change, {*self.misread, *doubtful})
+        _withdraw_candidates(txn, {*self.misread, *doubtful})
 
 
-def _withdraw_candidates(change: Change, ids: set[str]) -> None:
+def _withdraw_candidates(txn: WriteTransaction, ids: set[str]) -> None:
     """Under SUGGEST, which `undo` passes over."""
-    for candidate in change.tables.memories.candidates_from(ids) if ids else ():
-        evidence = map(change.tables.messages.get, candidate.evidence)
+    for candidate in txn.tables.memories.candidates_from(ids) if ids else ():
+        evidence = map(txn.tables.messages.get, candidate.evidence)
         if candidate.state is State.LIVE and not _supports(evidence):
-            change.save(replace(candidate, state=State.FORGOTTEN), SUGGEST)
+            txn.save(replace(candidate, state=State.FORGOTTEN), SUGGEST)
 
 
 def _supports(evidence: Iterable[Message | None]) -> bool:

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from afterword.errors import LibraryBusy
 from afterword.memory import dedupe
-from afterword.memory.read_transaction import Access
-from afterword.memory.write_transaction import Change
+from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import HOUSEKEEPER, Author, Caller, Scope
 from afterword.runtime import Runtime
 from afterword.settings import Settings
 from afterword.store.revision_log import Stamp
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 # It only rearranges what the person confirmed, and only they may take that back.
 _CALLER = Caller(Author.PERSON, HOUSEKEEPER)
@@ -25,55 +25,57 @@ def fold_duplicates(runtime: Runtime) -> None:
     if not runtime.database.exists():
         return
     layers = runtime.layers()
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         scopes = {x: layers.resolve(tables.switches.of(x)) for x in [None, *tables.projects.ids()]}
     # The caller's own work is done, and the next pass catches up.
     with suppress(LibraryBusy):
         for project, settings in scopes.items():
             if settings.mode == "on":
                 only = Scope.PROJECT if project else Scope.PERSONAL
-                _Pass(runtime, View(project, only=only, all_tasks=True), settings).run()
+                _Pass(runtime, Visibility(project, only=only, all_tasks=True), settings).run()
 
 
 class _Pass:
     """Searches while reading, and takes the write lock only if there is something to do."""
 
-    def __init__(self, runtime: Runtime, view: View, settings: Settings) -> None:
+    def __init__(self, runtime: Runtime, view: Visibility, settings: Settings) -> None:
         self._database = runtime.database
         self._view = view
         self._settings = settings
 
     def run(self) -> None:
-        with self._reading() as access:
-            has_proposals = bool(dedupe.waiting_merges(access))
+        with self._reading() as read_txn:
+            has_proposals = bool(dedupe.waiting_merges(read_txn))
         if has_proposals:
-            with self._changing() as change:
-                dedupe.withdraw_outdated(change)
+            with self._changing() as write_txn:
+                dedupe.withdraw_outdated(write_txn)
         while self._fold():
             pass
-        with self._reading() as access:
-            pairs = dedupe.near_duplicates(access)
+        with self._reading() as read_txn:
+            pairs = dedupe.near_duplicates(read_txn)
         for pair in pairs:
-            with self._changing() as change:
-                dedupe.propose(change, pair)
+            with self._changing() as write_txn:
+                dedupe.propose(write_txn, pair)
 
     def _fold(self) -> int:
-        with self._reading() as access:
-            sets = dedupe.duplicates(access)
+        with self._reading() as read_txn:
+            sets = dedupe.duplicates(read_txn)
         folded = 0
         for start in range(0, len(sets), _CAPSULES_PER_WRITE):
-            with self._changing() as change:
+            with self._changing() as write_txn:
                 for ids in sets[start : start + _CAPSULES_PER_WRITE]:
                     # A change of its own for each, so that each can be undone alone.
-                    folded += dedupe.fold(replace(change, stamp=Stamp(_CALLER.author)), ids)
+                    folded += dedupe.fold(replace(write_txn, stamp=Stamp(_CALLER.author)), ids)
         return folded
 
     @contextmanager
-    def _reading(self) -> Iterator[Access]:
-        with self._database.reading() as tables:
-            yield Access(tables, self._view, _CALLER, self._settings)
+    def _reading(self) -> Iterator[ReadTransaction]:
+        with self._database.read() as tables:
+            yield ReadTransaction(tables, self._view, _CALLER, self._settings)
 
     @contextmanager
-    def _changing(self) -> Iterator[Change]:
-        with self._database.writing() as tables:
-            yield Change(tables, self._view, _CALLER, self._settings, Stamp(_CALLER.author))
+    def _changing(self) -> Iterator[WriteTransaction]:
+        with self._database.write() as tables:
+            yield WriteTransaction(
+                tables, self._view, _CALLER, self._settings, Stamp(_CALLER.author)
+            )

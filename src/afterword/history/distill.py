@@ -53,10 +53,10 @@ def take_answer(workspace: Workspace, messages: Sequence[Message], answer: str) 
     found = list(_findings(messages, answer))[:MAX_FINDINGS]
     if not found:
         return 0
-    with workspace.changing(adds=True) as change:
-        states = change.tables.messages.known(message.id for message in messages)
+    with workspace.write(adds=True) as txn:
+        states = txn.tables.messages.known(message.id for message in messages)
         live = {message_id for message_id, (state, _) in states.items() if state is State.LIVE}
-        return sum(suggest(change, each, message) for each, message in found if message.id in live)
+        return sum(suggest(txn, each, message) for each, message in found if message.id in live)
 
 
 def _findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[Finding, Message]]:

@@ -25,7 +25,7 @@ from afterword.history.recorder import (
 )
 from afterword.history.turn import Exchange, rewind
 from afterword.runtime import Progress, Runtime
-from afterword.store.projects.detection import Place
+from afterword.store.projects.detection import ProjectLocation
 from afterword.store.projects.settings import OVERALL
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
@@ -73,19 +73,19 @@ class _Ended(NamedTuple):
 def allow(runtime: Runtime, host: str, since: float) -> None:
     """Let harvests read what the host has logged since then. An earlier leave still holds."""
     name = _FROM.format(host)
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         known = tables.switches.of(OVERALL).get(name)
     if known is None or since < float(known):
-        with runtime.database.writing(create=True) as tables:
+        with runtime.database.write(create=True) as tables:
             tables.switches.set(OVERALL, name, since)
 
 
 def note_plugin(runtime: Runtime, since: float) -> None:
     """The Harness's plugin runs. Harvests catch up on its turns, and on no later one without it."""
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         is_earlier = since < plugin_since(tables)
     if is_earlier:
-        with runtime.database.writing() as tables:
+        with runtime.database.write() as tables:
             set_plugin_since(tables, since)
 
 
@@ -112,7 +112,7 @@ def plugin_since(tables: Tables) -> float:
 
 def allowed(runtime: Runtime) -> dict[str, float]:
     """Since when each host's logs may be read."""
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         switches = tables.switches.of(OVERALL)
     names = {host: _FROM.format(host) for host in logs.log_folders()}
     return {host: float(switches[name]) for host, name in names.items() if name in switches}
@@ -123,14 +123,14 @@ def logs_of(host: str) -> Iterator[Path]:
 
 
 def withdraw(runtime: Runtime, host: str) -> None:
-    with runtime.database.writing() as tables:
+    with runtime.database.write() as tables:
         tables.switches.set(OVERALL, _FROM.format(host), None)
 
 
 def harvest(
     runtime: Runtime,
     progress: Progress | None = None,
-    only: Place | None = None,
+    only: ProjectLocation | None = None,
     deadline: float | None = None,
 ) -> HarvestReport:
     """Read what is new in the logs that may be read."""
@@ -159,7 +159,7 @@ def read_logs(
     runtime: Runtime,
     files: Iterable[LogFile],
     progress: Progress | None,
-    only: Place | None = None,
+    only: ProjectLocation | None = None,
     deadline: float | None = None,
     listener: Listener | None = None,
     is_passed_over: Callable[[logs.Header, float], bool] | None = None,
@@ -200,7 +200,9 @@ def _advance(progress: Progress | None, before: int, total: int, consumed: int) 
 
 
 class _Run:
-    def __init__(self, runtime: Runtime, only: Place | None, listener: Listener | None) -> None:
+    def __init__(
+        self, runtime: Runtime, only: ProjectLocation | None, listener: Listener | None
+    ) -> None:
         self.report = HarvestReport()
         self._runtime = runtime
         self._only = only
@@ -218,7 +220,7 @@ class _Run:
         self._runtime.note_switches(create=True)
         settings = self._runtime.layers().resolve()
         found = []
-        with self._runtime.database.reading() as tables:
+        with self._runtime.database.read() as tables:
             stamps = tables.sessions.stamps()
             # What else decides what is taken from a file. A later release may read more of it.
             rules = f"{tables.switches.version()} {settings.capture} {settings.history_days}"
@@ -271,7 +273,7 @@ class _Run:
         """Files whose end is not noted are read again, which adds nothing."""
         ended, self._ended = self._ended, []
         if ended:
-            with self._runtime.database.writing(create=any(x.unfiled for x in ended)) as tables:
+            with self._runtime.database.write(create=any(x.unfiled for x in ended)) as tables:
                 for each in ended:
                     self._note(tables, each)
 
@@ -291,7 +293,7 @@ class _Run:
         """A subagent's log may quote its parent's, so it is kept only while that one is."""
         if not self._subagents:
             return
-        with self._runtime.database.reading() as tables:
+        with self._runtime.database.read() as tables:
             kept = {x.session for x in tables.exhibits.raw() if x.name != raw_evidence.EVENTS}
             withheld = {x.session for x in tables.exhibits.gaps() if x.reason == NO_RAW_COPY}
         for recorder, path, size in self._subagents:
@@ -319,18 +321,18 @@ class _Run:
         )
         # A log from elsewhere says nothing about the plugin here.
         if any(map(file.path.is_relative_to, logs.log_folders()["dsh"])):
-            with self._runtime.database.reading() as tables:
+            with self._runtime.database.read() as tables:
                 recorder.plugin_since = plugin_since(tables)
-        with recorder.workspace.inspecting() as access:
+        with recorder.workspace.read_unchecked() as txn:
             is_wanted = (
                 self._only is None
                 or (place.id is None and place.marks == self._only.marks)
                 or (
-                    access.view.project is not None
-                    and access.view.project == access.tables.resolver.find(self._only)
+                    txn.view.project is not None
+                    and txn.view.project == txn.tables.resolver.find(self._only)
                 )
             )
-            if is_wanted and access.settings.captures:
+            if is_wanted and txn.settings.captures:
                 return recorder
         self._skip(file, _CAPTURE_OFF if is_wanted else "the log is another project's")
         return None

@@ -19,7 +19,7 @@ from afterword.history.turn import Exchange
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import WITH_ACTIONS, Settings
-from afterword.store.projects.detection import find_place
+from afterword.store.projects.detection import locate_project
 
 MAX_OPEN_SESSIONS = 500
 _MOST_BUFFERED_BYTES = 16 * 1024 * 1024
@@ -143,7 +143,7 @@ class Capture:
 
 def _branch(cwd: Path) -> str | None:
     try:
-        root = find_place(cwd).root
+        root = locate_project(cwd).root
     except InvalidInput:
         return None
     return current_branch(root) if root else None

@@ -11,7 +11,7 @@ from afterword.git.file_drift import Worktree
 from afterword.history.logs import Call, Header, Said
 from afterword.records import Action, MessageMetadata
 from afterword.store.history.metadata import MOST_ACTIONS, cut_command, cut_error
-from afterword.store.projects.detection import find_place
+from afterword.store.projects.detection import locate_project
 from afterword.text.display import well_formed
 from afterword.text.error_lines import error_lines
 from afterword.text.private_words import without_private_words
@@ -90,8 +90,8 @@ class Describer:
             self._roots[cwd] = self._home
             with suppress(InvalidInput):
                 if Path(self._home).is_absolute():
-                    home = find_place(Path(self._home))
-                    here = find_place(Path(self._home, cwd)) if cwd != self._home else home
+                    home = locate_project(Path(self._home))
+                    here = locate_project(Path(self._home, cwd)) if cwd != self._home else home
                     is_same = here.marks["folder"] == home.marks["folder"]
                     self._roots[cwd] = str((here if is_same else home).root)
         return self._roots[cwd]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory, State, Trust, now
 from afterword.runtime import Workspace
 
@@ -17,8 +17,8 @@ def forget_notes(
 ) -> None:
     """An MCP server's have another session's name, so they are known by their id in the log."""
 
-    def notes(access: Access) -> list[Memory]:
-        memories, caller = access.tables.memories, access.caller
+    def notes(read_txn: ReadTransaction) -> list[Memory]:
+        memories, caller = read_txn.tables.memories, read_txn.caller
         since = datetime.fromtimestamp(start, UTC)
         until = datetime.fromtimestamp(end, UTC) if end else now()
         return [
@@ -29,15 +29,15 @@ def forget_notes(
             and x.trust is not Trust.CONFIRMED
             and x.score is None
             and x.provenance.host == caller.host
-            and (x.provenance.session == caller.session or is_logged(access.short_id(x)))
+            and (x.provenance.session == caller.session or is_logged(read_txn.short_id(x)))
         ]
 
-    with workspace.inspecting() as access:
-        if access.settings.mode != "on" or not notes(access):
+    with workspace.read_unchecked() as read_txn:
+        if read_txn.settings.mode != "on" or not notes(read_txn):
             return
-    with workspace.changing() as change:
-        for note in notes(change):
-            change.save(replace(note, state=State.FORGOTTEN), "forget")
-            for old in filter(None, map(change.tables.memories.get, note.replaces)):
+    with workspace.write() as write_txn:
+        for note in notes(write_txn):
+            write_txn.save(replace(note, state=State.FORGOTTEN), "forget")
+            for old in filter(None, map(write_txn.tables.memories.get, note.replaces)):
                 if old.superseded_by == note.id and old.trust is not Trust.CONFIRMED:
-                    change.save(replace(old, state=State.LIVE, superseded_by=None), "restore")
+                    write_txn.save(replace(old, state=State.LIVE, superseded_by=None), "restore")

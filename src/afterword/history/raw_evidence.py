@@ -31,32 +31,32 @@ def keep(
     """Keep the first `size` bytes as evidence of the caller's session. Raises Refused."""
     require_private_place(workspace.runtime.locations)
     # One transaction, or a purge in between could sweep away the first chunks.
-    with workspace.changing(adds=True) as change:
+    with workspace.write(adds=True) as txn:
         pieces = (stream.read(min(CHUNK_BYTES, size - at)) for at in range(0, size, CHUNK_BYTES))
-        assert change.view.project and workspace.caller.session
+        assert txn.view.project and workspace.caller.session
         evidence = RawEvidence(
-            project=change.view.project,
+            project=txn.view.project,
             session=workspace.caller.session,
             name=name,
             time=now(),
             size=size,
-            chunks=tuple(map(change.tables.exhibits.put_chunk, pieces)),
+            chunks=tuple(map(txn.tables.exhibits.put_chunk, pieces)),
             related=tuple(sorted(related)),
         )
-        screens = change.tables.screens
-        if change.tables.exhibits.holds(evidence, screens.current()):
+        screens = txn.tables.screens
+        if txn.tables.exhibits.holds(evidence, screens.current()):
             raise Refused("It holds a value from the vault, or a purged text.")
-        if change.tables.exhibits.holds(evidence, screens.facts_of(evidence.project).at(0)):
+        if txn.tables.exhibits.holds(evidence, screens.facts_of(evidence.project).at(0)):
             raise Refused("It holds the text of a purged memory.")
-        change.tables.exhibits.add_raw(evidence)
+        txn.tables.exhibits.add_raw(evidence)
 
 
 def export(workspace: Workspace, folder: Path) -> list[Path]:
     """Write this project's raw evidence into `folder`, one file a piece."""
     written = []
-    with workspace.reading() as access:
-        exhibits = access.tables.exhibits
-        pieces = [raw for raw in exhibits.raw() if raw.project == access.view.project]
+    with workspace.read() as txn:
+        exhibits = txn.tables.exhibits
+        pieces = [raw for raw in exhibits.raw() if raw.project == txn.view.project]
         try:
             for number, raw in enumerate(pieces, 1):
                 files.make_private_folder(folder)

@@ -17,15 +17,15 @@ from afterword.history.log_matching import Match, Matcher, as_message, identity_
 from afterword.history.metadata import Describer
 from afterword.history.turn import Exchange
 from afterword.memory import privacy
-from afterword.memory.read_transaction import Access
-from afterword.memory.write_transaction import Change
+from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import WITH_ACTIONS, Settings
 from afterword.store.history import exclusions
 from afterword.store.history.messages import Cut, within_limit
 from afterword.store.history.metadata import cleaned, merged
-from afterword.store.projects.detection import Place
+from afterword.store.projects.detection import ProjectLocation
 from afterword.store.purge.blocklist import PurgedFacts
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
@@ -103,7 +103,7 @@ def cut_gap(message: Message) -> Gap:
 class Recorder:
     runtime: Runtime
     header: logs.Header
-    place: Place
+    place: ProjectLocation
     tally: Tally = field(default_factory=Tally)
     since: float = 0.0
     uncaptured: Collection[bytes] = ()
@@ -133,13 +133,13 @@ class Recorder:
 
     def record(self, exchanges: Sequence[Exchange], gaps: Sequence[logs.Gap]) -> list[Message]:
         """Returns the new messages. Raises Refused if memory is not on in the project."""
-        with self.workspace.inspecting() as access:
-            describer = Describer(self.header, access.tables.screens.current())
-            matcher = Matcher(access.tables, self.header, access.view.project, describer)
+        with self.workspace.read_unchecked() as read_txn:
+            describer = Describer(self.header, read_txn.tables.screens.current())
+            matcher = Matcher(read_txn.tables, self.header, read_txn.view.project, describer)
             is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
-            turns = self._turns(access, matcher, exchanges, is_partial)
-            settings, corrections = access.settings, matcher.corrections
-            screened = access.tables.screens.version()
+            turns = self._turns(read_txn, matcher, exchanges, is_partial)
+            settings, corrections = read_txn.settings, matcher.corrections
+            screened = read_txn.tables.screens.version()
         self.capture = settings.capture
         self.is_whole &= not matcher.has_private_parts
         if self.is_purged:
@@ -153,15 +153,15 @@ class Recorder:
                 corrections.metadata[match.id] = metadata
         if not (fresh or gaps or corrections):
             return []
-        with self.workspace.changing(adds=True) as change:
+        with self.workspace.write(adds=True) as write_txn:
             for gap in gaps:
-                self._note(change, gap_of(gap))
-            privacy.add_words(change.tables, well_formed(self.header.session), self._private)
-            screens = change.tables.screens
+                self._note(write_txn, gap_of(gap))
+            privacy.add_words(write_txn.tables, well_formed(self.header.session), self._private)
+            screens = write_txn.tables.screens
             # A value may have been purged since the texts were prepared.
             late = Screen() if screens.version() == screened else screens.current()
-            wanted = _screened(fresh.values(), late, screens.facts_of(change.view.project))
-            added = self._store(change, wanted, corrections)
+            wanted = _screened(fresh.values(), late, screens.facts_of(write_txn.view.project))
+            added = self._store(write_txn, wanted, corrections)
         if corrections.private:
             # A host cannot wait for the library to be rewritten.
             with suppress(LibraryBusy):
@@ -171,22 +171,22 @@ class Recorder:
 
     def rewind(self, count: int) -> None:
         """Mark the latest `count` messages that `record` was given."""
-        with self.runtime.database.reading() as tables:
+        with self.runtime.database.read() as tables:
             stored = tables.messages.stored(self._ids[-count:] if count else ())
         corrections = Corrections()
         for message_id, (_, _, metadata) in stored.items():
             if metadata and not metadata.is_rewound:
                 corrections.metadata[message_id] = replace(metadata, is_rewound=True)
         if corrections:
-            with self.workspace.changing(adds=True) as change:
-                corrections.apply(change)
+            with self.workspace.write(adds=True) as txn:
+                corrections.apply(txn)
 
     def keep_raw(self, name: str, stream: IO[bytes], size: int) -> None:
         """Keep a verbatim copy, or record why not."""
         if self.is_purged:
             return
         related = {*self.related, self.header.parent or ""} - {self.header.session, ""}
-        with self.runtime.database.reading() as tables:
+        with self.runtime.database.read() as tables:
             is_barred = tables.sessions.are_copies_barred([self.header.session, *related])
         try:
             if not self.is_whole or (self.source and is_barred):
@@ -195,16 +195,20 @@ class Recorder:
                 )
             raw_evidence.keep(self.workspace, well_formed(name), stream, size, related)
         except Refused as reason:
-            with self.workspace.changing(adds=True) as change:
+            with self.workspace.write(adds=True) as txn:
                 gap = Gap(reason=NO_RAW_COPY, detail=str(reason), time=now())
-                self._note(change, gap)
+                self._note(txn, gap)
 
     def _turns(
-        self, access: Access, matcher: Matcher, exchanges: Sequence[Exchange], is_partial: bool
+        self,
+        txn: ReadTransaction,
+        matcher: Matcher,
+        exchanges: Sequence[Exchange],
+        is_partial: bool,
     ) -> list[_Turn]:
         # Not the project that it was linked to, which has off periods and purges of its own.
-        tables, project = access.tables, access.tables.resolver.own_project(self.place)
-        timeline, days = tables.switches.timeline(project), access.settings.history_days
+        tables, project = txn.tables, txn.tables.resolver.own_project(self.place)
+        timeline, days = tables.switches.timeline(project), txn.settings.history_days
         cleared = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
         oldest = (tables.clock.confirmed() - timedelta(days=days)).timestamp() if days else 0
         cutoff = max(self.since, cleared, oldest)
@@ -239,7 +243,7 @@ class Recorder:
                         # Its turn begins with the next message.
                         calls = exchange.calls
                         calls[-1] = calls.get(-1, []) + calls.pop(0, [])
-            has_actions = {*modes, access.settings.capture} <= WITH_ACTIONS and not any(
+            has_actions = {*modes, txn.settings.capture} <= WITH_ACTIONS and not any(
                 was_off(action_switches, said.time) for said in exchange.said
             )
             private = self._private_by(exchange)
@@ -309,15 +313,15 @@ class Recorder:
         return _Fresh(match, metadata, text, Cut.of(within_limit(text)), findings)
 
     def _store(
-        self, change: Change, fresh: Sequence[_Fresh], corrections: Corrections
+        self, txn: WriteTransaction, fresh: Sequence[_Fresh], corrections: Corrections
     ) -> list[Message]:
-        tables, project = change.tables, change.view.project
-        assert project and change.caller.session
+        tables, project = txn.tables, txn.view.project
+        assert project and txn.caller.session
         # Before any is added, since a log without times can say the same thing twice.
-        is_known = self.source and tables.sessions.number(project, change.caller.session)
-        if fresh and fresh[0].match.id != self._id_in(change, fresh[0].match):
+        is_known = self.source and tables.sessions.number(project, txn.caller.session)
+        if fresh and fresh[0].match.id != self._id_in(txn, fresh[0].match):
             # The library, and so the key of its ids, was created after they were looked for.
-            ids = {each.match.id: self._id_in(change, each.match) for each in fresh}
+            ids = {each.match.id: self._id_in(txn, each.match) for each in fresh}
             self._ids = [ids.get(each, each) for each in self._ids]
             fresh = [x._replace(match=x.match._replace(id=ids[x.match.id])) for x in fresh]
         wanted: list[tuple[Message, _Fresh]] = []
@@ -334,17 +338,17 @@ class Recorder:
                 wanted.append((message, each))
             if said.role == "user":
                 tables.uses.link(message, said.text)
-        corrections.apply(change)
+        corrections.apply(txn)
         new = tables.messages.add_all((message, each.cut) for message, each in wanted)
         added = [(message, each) for message, each in wanted if message.id in new]
         for message, each in added:
             if message.text != each.text:
-                self._note(change, cut_gap(message), each.match.said.line)
-        self.tally.candidates += update_queue(change, [(x, each.findings) for x, each in added])
+                self._note(txn, cut_gap(message), each.match.said.line)
+        self.tally.candidates += update_queue(txn, [(x, each.findings) for x, each in added])
         return [message for message, _ in added]
 
-    def _id_in(self, change: Change, match: Match) -> str:
-        return change.tables.identity.digest(*identity_of(self.header.host, match.said))
+    def _id_in(self, txn: WriteTransaction, match: Match) -> str:
+        return txn.tables.identity.digest(*identity_of(self.header.host, match.said))
 
     def _pass_known(self, said: logs.Said, state: State) -> None:
         self.tally.known += 1
@@ -354,11 +358,11 @@ class Recorder:
         if self.listener and self.source:
             self.listener(Miss("skipped", reason, self.source, said.line))
 
-    def _note(self, change: Change, gap: Gap, line: int | None = None) -> None:
-        project, session = change.view.project, change.caller.session
-        detail = redact(change.tables.screens.redact(gap.detail))
+    def _note(self, txn: WriteTransaction, gap: Gap, line: int | None = None) -> None:
+        project, session = txn.view.project, txn.caller.session
+        detail = redact(txn.tables.screens.redact(gap.detail))
         gap = replace(gap, detail=detail, project=project, session=session)
-        gap_id, is_new = change.tables.exhibits.add_gap(replace(gap, source=self.source))
+        gap_id, is_new = txn.tables.exhibits.add_gap(replace(gap, source=self.source))
         self.open_gaps.add(gap_id)
         self.tally.gaps += is_new
         if self.listener and self.source:

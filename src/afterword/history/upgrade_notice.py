@@ -13,13 +13,13 @@ NOTICE = (
 
 
 def is_notice_due(workspace: Workspace) -> bool:
-    with suppress(AfterwordError), workspace.inspecting() as access:
-        is_in_force = access.settings.captures and access.settings.capture == "work"
-        return is_in_force and access.tables.switches.former_default() == "untold"
+    with suppress(AfterwordError), workspace.read_unchecked() as txn:
+        is_in_force = txn.settings.captures and txn.settings.capture == "work"
+        return is_in_force and txn.tables.switches.former_default() == "untold"
     return False
 
 
 def mark_told(workspace: Workspace) -> None:
     """If that fails, they are told again."""
-    with suppress(AfterwordError), workspace.runtime.database.writing() as tables:
+    with suppress(AfterwordError), workspace.runtime.database.write() as tables:
         tables.switches.mark_told_of_default()

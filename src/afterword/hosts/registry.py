@@ -10,7 +10,7 @@ from afterword.hosts.dsh import server
 from afterword.hosts.dsh.guard import fixed_places
 from afterword.hosts.dsh.manifest import manifest
 from afterword.hosts.installers import install, probe
-from afterword.hosts.installers.specs import PLACES, Place
+from afterword.hosts.installers.specs import PLACES, HostSpec
 from afterword.hosts.reports import HostChange, HostState
 from afterword.locations import Locations
 from afterword.settings import Settings
@@ -37,7 +37,7 @@ class Host:
     serve: Callable[[], None] | None = None
 
 
-def _host_at(place: Place) -> Host:
+def _host_at(place: HostSpec) -> Host:
     def change(action: Callable[..., HostChange], request: Request) -> HostChange:
         if request.profile is not None:
             raise HostError(f"Only dsh takes --profile. Leave it out for {place.id}.")

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from afterword.importers.native.edges_and_settings import travels
 from afterword.locations import Locations
 from afterword.memory.import_side_effects import Leftover, command_for
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Scope
 from afterword.settings import OPTIONS
 from afterword.store.purge import tombstones
 from afterword.store.sync.state import Remote
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 
-def of_projects(access: Access, projects: list[str]) -> Iterator[Leftover]:
-    tables = access.tables
+def of_projects(txn: ReadTransaction, projects: list[str]) -> Iterator[Leftover]:
+    tables = txn.tables
     with_raw = {each.project for each in tables.exhibits.raw()}
     for project in projects:
-        name = None if project == access.view.project else tables.projects.name(project)
+        name = None if project == txn.view.project else tables.projects.name(project)
         for what, command in _of_project(tables, project, has_raw=project in with_raw):
             yield Leftover(what, command, name)
     if any(tables.uses.sessions(tables.projects.members(each)) for each in projects):
@@ -28,7 +28,7 @@ def of_projects(access: Access, projects: list[str]) -> Iterator[Leftover]:
 def of_library(tables: Tables, locations: Locations) -> Iterator[Leftover]:
     for ref in sorted(tables.vault.all()):
         yield Leftover(f"the vault entry {ref}", command_for("vault", "set", ref))
-    for source in tables.passages.sources(View(None)):
+    for source in tables.passages.sources(Visibility(None)):
         yield Leftover("a bound folder", command_for("source", "add", source.path, "--personal"))
     if Remote(tables.connection).binding():
         yield Leftover("the sync with other devices", command_for("sync", "init", "TARGET"))
@@ -43,7 +43,7 @@ def of_library(tables: Tables, locations: Locations) -> Iterator[Leftover]:
 
 
 def _of_project(tables: Tables, project: str, *, has_raw: bool) -> Iterator[tuple[str, str | None]]:
-    view = View(project, only=Scope.PROJECT)
+    view = Visibility(project, only=Scope.PROJECT)
     for source in tables.passages.sources(view):
         yield "a bound folder", command_for("source", "add", source.path)
     for path, keys in tables.legacy.in_view(view).items():

@@ -7,25 +7,27 @@ from collections.abc import Sequence
 from itertools import count
 
 from afterword.importers.native.fields import Row
-from afterword.memory.read_transaction import Access
-from afterword.store.projects.detection import Place, named_place
+from afterword.memory.read_transaction import ReadTransaction
+from afterword.store.projects.detection import ProjectLocation, named_location
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
 
 
-def place_of(access: Access, own: Place, name: str, rows: Sequence[Row]) -> Place:
+def place_of(
+    txn: ReadTransaction, own: ProjectLocation, name: str, rows: Sequence[Row]
+) -> ProjectLocation:
     """`own` is the working directory's, and `rows` are the first lines that have this name."""
-    tables, here = access.tables, access.view.project
+    tables, here = txn.tables, txn.view.project
     names = {x: (tables.projects.name(x) or "").casefold() for x in tables.projects.ids()}
     namesakes = [x for x in names if names[x] == name.casefold()]
-    places = (named_place(f"{name} ({n})" if n > 1 else name) for n in count(1))
-    made: dict[str, Place] = {}
+    places = (named_location(f"{name} ({n})" if n > 1 else name) for n in count(1))
+    made: dict[str, ProjectLocation] = {}
     while known := tables.resolver.find(unused := next(places)):
         made.setdefault(known, unused)
     # What an earlier run decided holds, from whichever folder the import is repeated.
     for project in (*made, *namesakes):
         if any(_has(tables, project, row) for row in rows):
-            return made.get(project) or Place(name, {}, id=project)
+            return made.get(project) or ProjectLocation(name, {}, id=project)
     is_ambiguous = any(x != here and tables.projects.has_folder(x) for x in (*namesakes, *made))
     if here in made or (own.name.casefold() == name.casefold() and not is_ambiguous):
         return own

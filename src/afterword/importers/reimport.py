@@ -11,7 +11,7 @@ from afterword.importers.items import Found
 from afterword.importers.native import fields
 from afterword.memory.permissions import NeedsApproval
 from afterword.memory.supersede import title_after
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory, Trust, now
 from afterword.text.display import title_for, well_formed
 from afterword.text.similarity import canonical, overlap, term_set
@@ -41,7 +41,7 @@ class Reimport:
     _files: dict[str, Path] = field(default_factory=dict)
     _matches: dict[tuple[Path | None, str], Earlier] = field(default_factory=dict)
 
-    def read(self, change: Change, batch: Sequence[Found]) -> None:
+    def read(self, txn: WriteTransaction, batch: Sequence[Found]) -> None:
         self._files, self._matches = {x.place: x.file for x in batch if x.file}, {}
         by_file: dict[Path, list[Found]] = defaultdict(list)
         for found in batch:
@@ -49,27 +49,27 @@ class Reimport:
                 by_file[found.file].append(found)
         refs = {file: well_formed(str(found[0].row["ref"])) for file, found in by_file.items()}
         by_ref: dict[str | None, list[Memory]] = defaultdict(list)
-        for memory in change.tables.memories.with_refs(change.whole_project, {*refs.values()}):
+        for memory in txn.tables.memories.with_refs(txn.whole_project, {*refs.values()}):
             by_ref[memory.ref].append(memory)
         for file, some in by_file.items():
-            if earlier := [*_earlier(change, file, by_ref[refs[file]])]:
-                for text, match in _matched([*_entries(change, some)], earlier):
+            if earlier := [*_earlier(txn, file, by_ref[refs[file]])]:
+                for text, match in _matched([*_entries(txn, some)], earlier):
                     self._matches[file, text] = match
 
     def earlier(self, place: str, entry: Memory) -> Earlier | None:
         return self._matches.get((self._files.get(place), canonical(entry.text)))
 
-    def trace(self, change: Change, place: str, memory_id: str) -> None:
+    def trace(self, txn: WriteTransaction, place: str, memory_id: str) -> None:
         if file := self._files.get(place):
-            change.tables.marks.add(_FROM_FILE, memory_id)
-            change.tables.marks.add(_FROM_FILE, memory_id, str(file))
+            txn.tables.marks.add(_FROM_FILE, memory_id)
+            txn.tables.marks.add(_FROM_FILE, memory_id, str(file))
 
 
 def is_edited(earlier: Earlier, entry: Memory) -> bool:
     return canonical(entry.text) not in map(canonical, (earlier.imported.text, earlier.memory.text))
 
 
-def update(change: Change, earlier: Earlier, entry: Memory) -> bool:
+def update(txn: WriteTransaction, earlier: Earlier, entry: Memory) -> bool:
     """Give it the entry's words, and keep all else. False if that has to wait for review."""
     memory, imported = earlier.memory, earlier.imported
     has_new_heading = entry.title not in (imported.title, title_for(entry.text))
@@ -79,15 +79,15 @@ def update(change: Change, earlier: Earlier, entry: Memory) -> bool:
     wanted = replace(memory, text=entry.text, title=title, updated=updated)
     is_reviewed = memory.trust is Trust.CONFIRMED and entry.trust is not Trust.CONFIRMED
     if memory.text == imported.text and not is_reviewed:
-        with suppress(NeedsApproval), change.tables.savepoint():
-            change.save(wanted, _IMPORT)
+        with suppress(NeedsApproval), txn.tables.savepoint():
+            txn.save(wanted, _IMPORT)
             return True
-    change.propose_change("update", wanted, "its file was edited", ("title", "text"))
+    txn.propose_change("update", wanted, "its file was edited", ("title", "text"))
     return False
 
 
-def _earlier(change: Change, file: Path, namesakes: Iterable[Memory]) -> Iterator[Earlier]:
-    tables = change.tables
+def _earlier(txn: WriteTransaction, file: Path, namesakes: Iterable[Memory]) -> Iterator[Earlier]:
+    tables = txn.tables
     for memory in namesakes:
         is_traced = tables.marks.has(_FROM_FILE, memory.id, str(file))
         if is_traced or not tables.marks.has(_FROM_FILE, memory.id):
@@ -97,11 +97,11 @@ def _earlier(change: Change, file: Path, namesakes: Iterable[Memory]) -> Iterato
                 yield Earlier(memory, imported, is_traced)
 
 
-def _entries(change: Change, batch: Iterable[Found]) -> Iterator[Memory]:
+def _entries(txn: WriteTransaction, batch: Iterable[Found]) -> Iterator[Memory]:
     for found in batch:
         # The import itself reports it.
         with suppress(InvalidInput, Refused):
-            yield fields.memory(change, fields.lowered(found.row))[0]
+            yield fields.memory(txn, fields.lowered(found.row))[0]
 
 
 def _matched(entries: list[Memory], earlier: list[Earlier]) -> Iterator[tuple[str, Earlier]]:

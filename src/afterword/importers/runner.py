@@ -13,7 +13,7 @@ from afterword.importers.writer import Intake
 from afterword.memory import import_side_effects
 from afterword.memory.permissions import require_own_project
 from afterword.runtime import Progress, Workspace
-from afterword.store.projects.detection import find_place
+from afterword.store.projects.detection import locate_project
 from afterword.store.revision_log import Stamp
 from afterword.text.display import shortened, well_formed
 from afterword.text.secrets import redact
@@ -69,7 +69,7 @@ class _Runner:
         self._batches: dict[_Home, list[Found]] = {}
         self._count = self._size = 0
         self._file: Path | None = None
-        with workspace.runtime.database.reading() as tables:
+        with workspace.runtime.database.read() as tables:
             self._present = import_side_effects.present(tables)
 
     def add(self, found: Found, home: _Home) -> None:
@@ -102,13 +102,13 @@ class _Runner:
     def finish(self) -> None:
         self._flush()
         if self._intake.has_more:
-            with self._own.changing(stamp=self._stamp) as change:
-                self._intake.finish(change)
+            with self._own.write(stamp=self._stamp) as txn:
+                self._intake.finish(txn)
 
     def note_leftovers(self) -> None:
         has_history, database = bool(self._report.harvested), self._own.runtime.database
         if self._report.carried or has_history:
-            with database.writing() as tables:
+            with database.write() as tables:
                 added = import_side_effects.present(tables) - self._present
                 import_side_effects.note(tables, self._stamp.change, added, has_history=has_history)
 
@@ -128,11 +128,11 @@ class _Runner:
                     self._report.note("skipped", f"{_name_of(home)}: {error}", each.place)
 
     def _take(self, workspace: Workspace, batch: list[Found]) -> None:
-        with workspace.changing(adds=True, stamp=self._stamp) as change:
+        with workspace.write(adds=True, stamp=self._stamp) as txn:
             placed = ((each.place, each.row) for each in batch)
             self._intake.past_budget = {each.place for each in batch if each.past_budget}
-            self._intake.files.read(change, batch)
-            self._intake.take(change, placed, is_here=workspace is self._own)
+            self._intake.files.read(txn, batch)
+            self._intake.take(txn, placed, is_here=workspace is self._own)
 
     def _workspace(self, home: _Home, batch: Sequence[Found] = ()) -> Workspace:
         if home not in self._workspaces:
@@ -143,15 +143,17 @@ class _Runner:
 
     def _find(self, home: Path | str, batch: Sequence[Found]) -> Workspace:
         own = self._own.place(self._own.runtime.layers())
-        with self._own.inspecting() as access:
+        with self._own.read_unchecked() as txn:
             if isinstance(home, Path):
-                place = find_place(home)
-                is_own = place.marks == own.marks or place.root == find_place(self._own.cwd).root
+                place = locate_project(home)
+                is_own = (
+                    place.marks == own.marks or place.root == locate_project(self._own.cwd).root
+                )
             else:
-                place = named_projects.place_of(access, own, _name_of(home), [x.row for x in batch])
+                place = named_projects.place_of(txn, own, _name_of(home), [x.row for x in batch])
                 is_own = place is own
-            known = access.tables.resolver.find(place)
-        if is_own or (known is not None and known == access.view.project):
+            known = txn.tables.resolver.find(place)
+        if is_own or (known is not None and known == txn.view.project):
             return self._own
         return replace(self._own, cwd=place.root or self._own.cwd, at=place)
 

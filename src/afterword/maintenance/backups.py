@@ -21,7 +21,7 @@ REMOTE = "remote"
 
 
 @dataclass(frozen=True)
-class Remnant:
+class RemainingCopy:
     """A copy that a purge did not reach."""
 
     place: str
@@ -95,17 +95,17 @@ class Backups:
         """The snapshots, and the backups that were made or restored here, newest first."""
         return self._snapshots.all()
 
-    def remnants(self) -> list[Remnant]:
+    def remnants(self) -> list[RemainingCopy]:
         """The copies that hold, or may hold, records that are purged here."""
         found = []
         if copies := self.copies():
             key = self._database.working_key()
-            with self._database.reading() as tables:
+            with self._database.read() as tables:
                 for copy in copies:
                     holds = snapshots.holds_purged(Path(copy.path), key, tables)
                     # Nothing can vouch for what its damaged pages hold.
                     if holds is not False or copy.kind == DAMAGED:
-                        found.append(Remnant(copy.path, copy.kind, certain=bool(holds)))
+                        found.append(RemainingCopy(copy.path, copy.kind, certain=bool(holds)))
         return found
 
     def _salvage_first(self, backup: Path, key: RecoveryKey) -> None:
@@ -127,7 +127,7 @@ def take_daily(runtime: Runtime) -> None:
         database.require_undamaged()
         # Which also leaves `status` only the pages that have changed since.
         database.check_pages(None)
-        with database.reading() as tables:
+        with database.read() as tables:
             # Every page can be sound while a record is not.
             repair.require_sound_log(tables)
             repair.require_sound_ledger(tables)

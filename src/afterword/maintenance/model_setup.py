@@ -21,16 +21,16 @@ def install(runtime: Runtime, source: Path | None, progress: Progress | None) ->
         )
     model = install_model(name, runtime.locations.models_dir, source=source, progress=progress)
     embed_backlog(runtime, progress)
-    if meaning := runtime.meaning():
-        with runtime.database.writing() as tables:
+    if meaning := runtime.embedder():
+        with runtime.database.write() as tables:
             meaning.drop_other_models(tables)
     return model
 
 
 def long_backlog(runtime: Runtime) -> frozenset[tuple[Corpus, int]]:
     """The history that awaits vectors, if it is too much to embed along with other work."""
-    if meaning := runtime.meaning():
-        with runtime.database.reading() as tables:
+    if meaning := runtime.embedder():
+        with runtime.database.read() as tables:
             docs = meaning.unembedded_history(tables)
         if len(docs) > LONG_BACKLOG:
             return docs
@@ -42,8 +42,8 @@ def embed_backlog(
 ) -> None:
     """Give every record a vector of the current model, if there is one. Raises ModelError."""
     catch_up(runtime.database)
-    if meaning := runtime.meaning():
-        with runtime.database.reading() as tables:
+    if meaning := runtime.embedder():
+        with runtime.database.read() as tables:
             total = meaning.backlog(tables) - len(skip)
         done = 0
         for batch in meaning.embed_backlog(runtime.database, skip=skip):

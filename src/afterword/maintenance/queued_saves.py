@@ -62,8 +62,8 @@ def queue(workspace: Workspace, text: str, fault: Exception) -> None:
     workspace.require_project()
     with suppress(LibraryDamaged):
         workspace.require_mode_on()
-        with workspace.inspecting() as access:
-            if access.tables.screens.current().holds(text):
+        with workspace.read_unchecked() as txn:
+            if txn.tables.screens.current().holds(text):
                 raise Refused("Not stored: it holds a value from the vault, or a purged text.")
     layers, caller = workspace.runtime.layers(), workspace.caller
     settings = layers.resolve()
@@ -89,8 +89,8 @@ def _store(locations: Locations, save: Mapping[str, Any], seconds: float) -> Non
     with closing(_AsTyped(locations, save)) as runtime:
         start = save["start"] and Path(save["start"])
         workspace = Workspace(runtime, Path(save["cwd"]), caller, start=start)
-        with runtime.database.waiting_at_most(seconds), workspace.changing(adds=True) as change:
-            writes.remember(change, checked({"text": save["text"]}), Query.of(save["text"], None))
+        with runtime.database.waiting_at_most(seconds), workspace.write(adds=True) as txn:
+            writes.remember(txn, checked({"text": save["text"]}), Query.of(save["text"], None))
 
 
 class _AsTyped(Runtime):

@@ -7,7 +7,7 @@ from afterword.errors import RESTORE_REMEDY, LibraryDamaged, ModelError
 from afterword.history.commits import read_commits
 from afterword.history.excerpts.job import catch_up
 from afterword.maintenance import model_setup, queued_saves
-from afterword.recall.semantic import Meaning
+from afterword.recall.semantic import Embedder
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.reindex import CORPORA, Derived
@@ -23,7 +23,7 @@ _LEAST_COSINE = 0.98
 def require_sound_file(database: Database, seconds: float | None = None) -> None:
     """Check every page and b-tree, and note the verdict. Raises LibraryDamaged or OutOfTime."""
     try:
-        with database.reading() as tables, tables.within(seconds):
+        with database.read() as tables, tables.within(seconds):
             tables.check_integrity()
     except LibraryDamaged:
         database.damage.write()
@@ -57,7 +57,7 @@ def require_sound_ledger(tables: Tables) -> None:
         )
 
 
-def first_difference(tables: Tables, meaning: Meaning | None, *, embed: bool) -> str | None:
+def first_difference(tables: Tables, meaning: Embedder | None, *, embed: bool) -> str | None:
     """With `embed`, a sample of the records is embedded again and compared."""
     derived = Derived(tables)
     if difference := derived.first_difference(*_shape(meaning)):
@@ -96,9 +96,9 @@ def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
     runtime = workspace.runtime
     if not runtime.database.exists():
         return False
-    meaning = runtime.meaning()
+    meaning = runtime.embedder()
     can_embed = meaning is not None and answers(meaning)
-    with runtime.database.writing() as tables:
+    with runtime.database.write() as tables:
         # Or the altered text would be indexed as if it were true.
         require_sound_log(tables)
         require_sound_ledger(tables)
@@ -111,13 +111,13 @@ def _derive(workspace: Workspace, progress: Progress | None) -> None:
     runtime = workspace.runtime
     catch_up(runtime.database)
     read_commits(runtime, workspace.cwd)
-    if (meaning := runtime.meaning()) and answers(meaning):
+    if (meaning := runtime.embedder()) and answers(meaning):
         model_setup.embed_backlog(runtime, progress)
 
 
-def answers(meaning: Meaning) -> bool:
+def answers(meaning: Embedder) -> bool:
     return meaning.embed("Does the model answer?") is not None
 
 
-def _shape(meaning: Meaning | None) -> tuple[str, int]:
+def _shape(meaning: Embedder | None) -> tuple[str, int]:
     return (meaning.model.id, meaning.model.dimensions) if meaning else ("", 0)

@@ -7,14 +7,14 @@ from itertools import islice
 from afterword.errors import InvalidInput
 from afterword.git.file_drift import Worktree
 from afterword.records import Anchor, Memory
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.entities import entities
 
 MAX_FOUND = 8
 MAX_ANCHORS = 64
 
 
-def given_anchors(view: View, memory: Memory, wanted: Iterable[Anchor]) -> tuple[Anchor, ...]:
+def given_anchors(view: Visibility, memory: Memory, wanted: Iterable[Anchor]) -> tuple[Anchor, ...]:
     """The files that a caller listed, as they are now. Raises InvalidInput."""
     anchors: dict[str, Anchor] = {}
     for each in wanted:
@@ -30,7 +30,7 @@ def given_anchors(view: View, memory: Memory, wanted: Iterable[Anchor]) -> tuple
     return tuple(anchors.values())
 
 
-def anchored(view: View, before: Memory | None, memory: Memory) -> Memory:
+def anchored(view: Visibility, before: Memory | None, memory: Memory) -> Memory:
     """`memory` with the state of its files, if its text is new. A candidate gets none yet."""
     if memory.project is None:
         return replace(memory, anchors=()) if memory.anchors else memory

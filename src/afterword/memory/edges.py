@@ -6,17 +6,17 @@ from dataclasses import replace
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.blocked_text import refuse_in_texts
 from afterword.memory.validation import checked
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.graph import ends_of
 from afterword.records import Author, Edge
 from afterword.text.entities import entity_key
 
 
-def connect(change: Change, source: str, relation: str, target: str) -> Edge:
+def connect(txn: WriteTransaction, source: str, relation: str, target: str) -> Edge:
     edge = replace(checked_edge(source, relation, target), author=Author.PERSON)
-    project, graph = change.view.project, change.tables.graph
+    project, graph = txn.view.project, txn.tables.graph
     assert project
-    refuse_in_texts(change.tables, edge.source, edge.relation, edge.target)
+    refuse_in_texts(txn.tables, edge.source, edge.relation, edge.target)
     known = next((x for x in graph.edges(project) if identity(x) == identity(edge)), None)
     if known is None or known.author is not Author.PERSON:
         if known:
@@ -37,23 +37,23 @@ def identity(edge: Edge) -> Hashable:
     return entity_key(edge.source), edge.relation, frozenset(ends_of(edge))
 
 
-def disconnect(change: Change, source: str, target: str) -> list[Edge]:
+def disconnect(txn: WriteTransaction, source: str, target: str) -> list[Edge]:
     """Remove the edges between two entities, in either direction."""
-    project, ends = change.view.project, ends_of(Edge(source, "", target))
-    found = [edge for edge in change.tables.graph.edges(project) if ends_of(edge) == ends]
+    project, ends = txn.view.project, ends_of(Edge(source, "", target))
+    found = [edge for edge in txn.tables.graph.edges(project) if ends_of(edge) == ends]
     if not (project and found):
         raise NotFound("You have drawn no edge between these. `afterword graph` lists them.")
     for edge in found:
-        change.tables.graph.remove_edge(project, edge)
-        for member in change.tables.projects.members(project):
-            change.tables.marks.add(*_removal(member, edge))
+        txn.tables.graph.remove_edge(project, edge)
+        for member in txn.tables.projects.members(project):
+            txn.tables.marks.add(*_removal(member, edge))
     return found
 
 
-def was_removed(change: Change, project: str, edge: Edge) -> bool:
+def was_removed(txn: WriteTransaction, project: str, edge: Edge) -> bool:
     """Whether the person has ever removed it, so that an import must not draw it again."""
-    members = change.tables.projects.members(project)
-    return any(change.tables.marks.has(*_removal(member, edge)) for member in members)
+    members = txn.tables.projects.members(project)
+    return any(txn.tables.marks.has(*_removal(member, edge)) for member in members)
 
 
 def _removal(project: str, edge: Edge) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from afterword.errors import AmbiguousId, NotFound, Refused
 from afterword.memory.anchors import given_anchors
 from afterword.memory.supersede import title_after
 from afterword.memory.topics import TOPICS, find_topic, topics_for
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
@@ -21,15 +21,15 @@ MAX_SUGGESTED_PARENTS = 5
 _RELATED_EVIDENCE = 0.6
 
 
-def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
+def edited(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> Memory:
     """`memory` with `fields`, whose id prefixes are looked up. Raises NotFound or Refused."""
     values = dict(fields)
     if "personal" in values and values.pop("personal") != (memory.scope is Scope.PERSONAL):
-        project = None if memory.project else change.view.project
+        project = None if memory.project else txn.view.project
         topic = memory.parent if memory.parent in TOPICS else None
         values = {"project": project, "task": None, "parent": topic, **values}
         # What a person types as personal owes nothing to the folder that they typed it in.
-        if project is None and (memory.revision or change.caller.is_agent or "evidence" in values):
+        if project is None and (memory.revision or txn.caller.is_agent or "evidence" in values):
             values["derived_from"] = memory.project
     if "evidence" in values:
         values["evidence"] = tuple(dict.fromkeys(memory.evidence + values["evidence"]))
@@ -38,63 +38,63 @@ def edited(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Memory:
         values["updated"] = now()
     values["title"] = values.get("title", title_after(memory, text)) or title_for(text)
     if values.get("parent"):
-        values["parent"] = _parent_id(change, memory, values["parent"])
+        values["parent"] = _parent_id(txn, memory, values["parent"])
     if values.get("supersedes"):
-        values["supersedes"] = _replaceable(change, memory, values["supersedes"])
+        values["supersedes"] = _replaceable(txn, memory, values["supersedes"])
     if values.get("merges"):
-        values["merges"] = tuple(_replaceable(change, memory, each) for each in values["merges"])
+        values["merges"] = tuple(_replaceable(txn, memory, each) for each in values["merges"])
     result = replace(memory, **values)
     if "anchors" in values:
-        result = replace(result, anchors=given_anchors(change.view, result, values["anchors"]))
-    _check_parent(change, memory, result)
+        result = replace(result, anchors=given_anchors(txn.view, result, values["anchors"]))
+    _check_parent(txn, memory, result)
     return result
 
 
-def _parent_id(change: Change, memory: Memory, name: str) -> str:
+def _parent_id(txn: WriteTransaction, memory: Memory, name: str) -> str:
     try:
-        return (find_topic(name) or change.find_active(name)).id
+        return (find_topic(name) or txn.find_active(name)).id
     except AmbiguousId:
         raise
     except NotFound as error:
-        raise NotFound(f"{error} {_suggestions(change, memory)}") from None
+        raise NotFound(f"{error} {_suggestions(txn, memory)}") from None
 
 
-def _replaceable(change: Change, memory: Memory, prefix: str) -> str:
-    old = change.find_memory(prefix)
+def _replaceable(txn: WriteTransaction, memory: Memory, prefix: str) -> str:
+    old = txn.find_memory(prefix)
     if old.id == memory.id:
         raise Refused("A memory cannot replace itself. Name the older one.")
     # Repeating a write that went through is no error.
     if not old.is_active and old.superseded_by != memory.id:
-        raise change.not_active(old)
+        raise txn.not_active(old)
     return old.id
 
 
-def _check_parent(change: Change, before: Memory, after: Memory) -> None:
-    if after.parent and after.parent != before.parent and not change.can_hold(after.parent, after):
-        raise Refused(f"A parent must be live and in the same scope. {_suggestions(change, after)}")
+def _check_parent(txn: WriteTransaction, before: Memory, after: Memory) -> None:
+    if after.parent and after.parent != before.parent and not txn.can_hold(after.parent, after):
+        raise Refused(f"A parent must be live and in the same scope. {_suggestions(txn, after)}")
     # A person may have stored it without one, and an agent may still propose other changes to it.
     had_none = before.parent is None and _needs_parent(before) and before.merges == after.merges
     has_parent = after.parent is not None and after.parent not in after.replaces
-    if change.caller.is_agent and _needs_parent(after) and not (has_parent or had_none):
+    if txn.caller.is_agent and _needs_parent(after) and not (has_parent or had_none):
         what = "A merge" if after.merges else "An important memory"
-        raise Refused(f"Not stored. {what} needs a parent. {_suggestions(change, after)}")
+        raise Refused(f"Not stored. {what} needs a parent. {_suggestions(txn, after)}")
 
 
 def _needs_parent(memory: Memory) -> bool:
     return memory.importance is Importance.IMPORTANT or bool(memory.merges)
 
 
-def _suggestions(change: Change, memory: Memory) -> str:
+def _suggestions(txn: WriteTransaction, memory: Memory) -> str:
     """Memories on the same subject, then the topics, then other memories at the top."""
-    view = replace(change.view, only=memory.scope)
-    found = search_memories(change.tables, view, Query.of(memory.text, None))
+    view = replace(txn.view, only=memory.scope)
+    found = search_memories(txn.tables, view, Query.of(memory.text, None))
     related = (each.record for each in found if each.shared >= _RELATED_EVIDENCE)
-    roots = (each for each in change.tables.memories.recallable(view) if each.parent is None)
+    roots = (each for each in txn.tables.memories.recallable(view) if each.parent is None)
     taken = {memory.id, *memory.replaces}
 
     def lines(options: Iterable[Record], most: int) -> list[str]:
-        fitting = (x for x in options if x.id not in taken and change.can_hold(x.id, memory))
-        hits = hits_of(change.tables, list(islice(fitting, most)))
+        fitting = (x for x in options if x.id not in taken and txn.can_hold(x.id, memory))
+        hits = hits_of(txn.tables, list(islice(fitting, most)))
         taken.update(hit.id for hit in hits)
         return [f"[{hit.short_id}] {quoted(hit.title)}" for hit in hits]
 

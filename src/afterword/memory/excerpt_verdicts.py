@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from afterword.errors import Refused
 from afterword.memory.validation import checked
-from afterword.memory.write_transaction import WITHDRAW, Change
+from afterword.memory.write_transaction import WITHDRAW, WriteTransaction
 from afterword.recall.render import labelled
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
 from afterword.store.memories import VERDICT_SCORE
@@ -20,49 +20,49 @@ _KINDS = {
 }
 
 
-def approve(change: Change, excerpt: Excerpt) -> Memory:
+def approve(txn: WriteTransaction, excerpt: Excerpt) -> Memory:
     """Make it a confirmed memory, which then takes its place."""
     text = labelled(excerpt)
-    _withdraw_candidates(change, excerpt)
-    memories = change.tables.memories.with_text(text)
-    if same := next((x for x in memories if x.is_active and change.view.covers(x)), None):
-        return change.save(replace(same, trust=Trust.CONFIRMED), "approve")
-    return change.save(_draft(change, excerpt, checked({"text": text})["text"]), "approve")
+    _withdraw_candidates(txn, excerpt)
+    memories = txn.tables.memories.with_text(text)
+    if same := next((x for x in memories if x.is_active and txn.view.covers(x)), None):
+        return txn.save(replace(same, trust=Trust.CONFIRMED), "approve")
+    return txn.save(_draft(txn, excerpt, checked({"text": text})["text"]), "approve")
 
 
-def reject(change: Change, excerpt: Excerpt) -> Memory:
+def reject(txn: WriteTransaction, excerpt: Excerpt) -> Memory:
     """As a rejected candidate, whose words are kept out of every excerpt."""
-    if earlier := change.rejection_of(excerpt):
+    if earlier := txn.rejection_of(excerpt):
         return earlier
-    _withdraw_candidates(change, excerpt)
-    draft = replace(_draft(change, excerpt, excerpt.text), score=VERDICT_SCORE)
-    return change.save(replace(draft, trust=Trust.PENDING, state=State.REJECTED), "reject")
+    _withdraw_candidates(txn, excerpt)
+    draft = replace(_draft(txn, excerpt, excerpt.text), score=VERDICT_SCORE)
+    return txn.save(replace(draft, trust=Trust.PENDING, state=State.REJECTED), "reject")
 
 
-def forget(change: Change, excerpt: Excerpt) -> Outcome:
-    note = "It was forgotten already." if change.rejection_of(excerpt) else None
-    reject(change, excerpt)
+def forget(txn: WriteTransaction, excerpt: Excerpt) -> Outcome:
+    note = "It was forgotten already." if txn.rejection_of(excerpt) else None
+    reject(txn, excerpt)
     return Outcome("forgotten", replace(excerpt, state=State.FORGOTTEN), note=note)
 
 
-def restore(change: Change, excerpt: Excerpt) -> Outcome:
-    if change.caller.is_agent:
+def restore(txn: WriteTransaction, excerpt: Excerpt) -> Outcome:
+    if txn.caller.is_agent:
         raise Refused("Only the person can restore history. Ask them to run this command.")
-    if (rejection := change.rejection_of(excerpt)) is None:
+    if (rejection := txn.rejection_of(excerpt)) is None:
         return Outcome("unchanged", excerpt, note="It is live already.")
-    change.save(replace(rejection, state=State.FORGOTTEN), "restore")
+    txn.save(replace(rejection, state=State.FORGOTTEN), "restore")
     return Outcome("restored", replace(excerpt, state=State.LIVE))
 
 
-def _withdraw_candidates(change: Change, excerpt: Excerpt) -> None:
+def _withdraw_candidates(txn: WriteTransaction, excerpt: Excerpt) -> None:
     """The same words need no second review."""
-    for each in change.tables.memories.candidates_from(excerpt.evidence):
-        if each.state is State.LIVE and each.text == excerpt.text and not change.caller.is_agent:
-            change.save(replace(each, state=State.FORGOTTEN), WITHDRAW)
+    for each in txn.tables.memories.candidates_from(excerpt.evidence):
+        if each.state is State.LIVE and each.text == excerpt.text and not txn.caller.is_agent:
+            txn.save(replace(each, state=State.FORGOTTEN), WITHDRAW)
 
 
-def _draft(change: Change, excerpt: Excerpt, text: str) -> Memory:
-    draft = change.draft(text)
+def _draft(txn: WriteTransaction, excerpt: Excerpt, text: str) -> Memory:
+    draft = txn.draft(text)
     return replace(
         draft,
         kind=_KINDS[excerpt.kind],

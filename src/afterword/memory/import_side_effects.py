@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from afterword.settings import OPTIONS
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 _BROUGHT = "brought"
 
@@ -79,7 +79,7 @@ def _everything(tables: Tables) -> Iterator[tuple[str, Key, str, str]]:
             parts = (edge.source, edge.relation, edge.target)
             unlink = command_for("graph", edge.source, "--unlink", edge.target)
             yield project, ("edge", *parts), f"the edge {' '.join(parts)}", unlink
-        for path, keys in tables.legacy.in_view(View(project)).items():
+        for path, keys in tables.legacy.in_view(Visibility(project)).items():
             for key in keys:
                 remove = command_for("source", "remove", key)
                 yield project, ("binding", path, key), f"the binding of {key} in {path}", remove

@@ -8,23 +8,23 @@ from afterword.errors import InvalidInput, Refused
 from afterword.memory import writes
 from afterword.memory.edit import edited
 from afterword.memory.validation import checked
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import HOUSEKEEPER, Importance, Kind, Memory, Outcome, State
 from afterword.text.similarity import canonical
 
 _Item = TypeVar("_Item")
 
 
-def merge(change: Change, prefixes: Sequence[str], fields: Mapping[str, Any]) -> Outcome:
+def merge(txn: WriteTransaction, prefixes: Sequence[str], fields: Mapping[str, Any]) -> Outcome:
     """Without a `text`, the merged memory has the originals' texts one below the other."""
-    originals = mergeable(map(change.find_active, prefixes))
+    originals = mergeable(map(txn.find_active, prefixes))
     fields = {**checked({"text": fields.get("text") or joined(originals)}), **fields}
-    draft = combined(change, originals, fields["text"])
+    draft = combined(txn, originals, fields["text"])
     if "parent" in fields:
         draft = replace(draft, parent=None)
     # `merges` is given as an edit, so that the rule about an agent's parents sees it.
-    memory = edited(change, replace(draft, merges=()), {**fields, "merges": draft.merges})
-    return writes.store(change, memory, "merge")
+    memory = edited(txn, replace(draft, merges=()), {**fields, "merges": draft.merges})
+    return writes.store(txn, memory, "merge")
 
 
 def mergeable(memories: Iterable[Memory]) -> list[Memory]:
@@ -44,14 +44,14 @@ def joined(originals: Iterable[Memory]) -> str:
     return "\n".join({canonical(each.text): each.text for each in originals}.values())
 
 
-def combined(change: Change, originals: Sequence[Memory], text: str) -> Memory:
+def combined(txn: WriteTransaction, originals: Sequence[Memory], text: str) -> Memory:
     """A draft that says `text` in the place of `originals`, which share their scope and task."""
-    first, draft = originals[0], change.draft(text)
+    first, draft = originals[0], txn.draft(text)
     alike = (each for each in originals if canonical(each.text) == canonical(text))
     kinds = [each.kind for each in originals]
     return replace(
         draft,
-        **_inherited(change, originals),
+        **_inherited(txn, originals),
         title=next((x.title for x in alike if x.title != draft.title), draft.title),
         project=first.project,
         task=first.task,
@@ -60,35 +60,37 @@ def combined(change: Change, originals: Sequence[Memory], text: str) -> Memory:
     )
 
 
-def is_outdated(change: Change, proposal: Memory) -> bool:
+def is_outdated(txn: WriteTransaction, proposal: Memory) -> bool:
     """Whether a merge that housekeeping proposed no longer covers what its originals say."""
     return any(
         each is None
         or not each.is_active
         or each.updated > proposal.created
         or (each.project, each.task, each.kind) != (proposal.project, proposal.task, proposal.kind)
-        for each in map(change.tables.memories.get, proposal.merges)
+        for each in map(txn.tables.memories.get, proposal.merges)
     )
 
 
-def up_to_date(change: Change, proposal: Memory) -> Memory:
+def up_to_date(txn: WriteTransaction, proposal: Memory) -> Memory:
     """A merge that housekeeping proposed, with what its originals have gained while it waited."""
     if not proposal.merges or proposal.provenance.host != HOUSEKEEPER:
         return proposal
-    if is_outdated(change, proposal):
+    if is_outdated(txn, proposal):
         raise Refused("One of these memories has changed since. Reject the proposal.")
-    originals = [*filter(None, map(change.tables.memories.get, proposal.merges))]
-    return replace(proposal, **_inherited(change, [proposal, *originals]))
+    originals = [*filter(None, map(txn.tables.memories.get, proposal.merges))]
+    return replace(proposal, **_inherited(txn, [proposal, *originals]))
 
 
-def revive_originals(change: Change, merged: Memory, staying: Iterable[str], action: str) -> None:
+def revive_originals(
+    txn: WriteTransaction, merged: Memory, staying: Iterable[str], action: str
+) -> None:
     """Bring back those of `staying` that `merged` stood for."""
-    for each in map(change.tables.memories.get, staying):
+    for each in map(txn.tables.memories.get, staying):
         if each and each.state is State.SUPERSEDED and each.superseded_by == merged.id:
-            change.save(replace(each, state=State.LIVE, superseded_by=None), action)
+            txn.save(replace(each, state=State.LIVE, superseded_by=None), action)
 
 
-def _inherited(change: Change, originals: Sequence[Memory]) -> dict[str, Any]:
+def _inherited(txn: WriteTransaction, originals: Sequence[Memory]) -> dict[str, Any]:
     ids = {each.id for each in originals}
     refs = _union((each.ref, *each.refs) for each in originals)
     parents = _union([each.parent] for each in originals)
@@ -99,7 +101,7 @@ def _inherited(change: Change, originals: Sequence[Memory]) -> dict[str, Any]:
         **{name: _union(getattr(each, name) for each in originals) for name in lists},
         "ref": next(iter(refs), None),
         "refs": refs[1:],
-        "parent": next((x for x in parents if ids.isdisjoint(change.line_of(x))), None),
+        "parent": next((x for x in parents if ids.isdisjoint(txn.line_of(x))), None),
         "pinned": any(each.pinned for each in originals),
         "importance": Importance.IMPORTANT if is_important else Importance.NORMAL,
         "expires": None if None in expiries else max(filter(None, expiries)),

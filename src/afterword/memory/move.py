@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from afterword.memory import dedupe, purge
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory
 from afterword.settings import Settings
 from afterword.store.history import session_moves
@@ -33,13 +33,13 @@ def move_records(tables: Tables, records: Records, project: str, home: str) -> N
     tables.excerpts.clear_commits(tables.projects.members(project))
 
 
-def mend_references(change: Change, *projects: str) -> None:
+def mend_references(txn: WriteTransaction, *projects: str) -> None:
     """Once they are apart, no memory may depend on a merge or a parent in the other project."""
-    dedupe.part(change, *projects)
+    dedupe.part(txn, *projects)
     for project in projects:
-        for memory in change.tables.memories.of_project(project):
-            if memory.is_active and memory.parent and not change.can_hold(memory.parent, memory):
-                change.save(replace(memory, parent=None), "attach")
+        for memory in txn.tables.memories.of_project(project):
+            if memory.is_active and memory.parent and not txn.can_hold(memory.parent, memory):
+                txn.save(replace(memory, parent=None), "attach")
 
 
 def _with_proposals(tables: Tables, ids: Collection[str], project: str) -> list[Memory]:

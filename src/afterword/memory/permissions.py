@@ -1,7 +1,7 @@
 """What an agent may write by itself. Every revision is judged here."""
 
 from afterword.errors import Refused
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Caller, Kind, Memory, State, Trust
 from afterword.text.similarity import canonical, term_set
 from afterword.text.tokenize import weight
@@ -26,14 +26,14 @@ def require_own_project(caller: Caller, *, is_own: bool) -> None:
         raise Refused("an agent cannot import into another project")
 
 
-def authorize(access: Access, before: Memory | None, after: Memory) -> None:
+def authorize(txn: ReadTransaction, before: Memory | None, after: Memory) -> None:
     """Raises NeedsApproval, or Refused, unless the caller may turn `before` into `after`."""
-    if not access.caller.is_agent:
+    if not txn.caller.is_agent:
         return
     if before is not None and before.trust is Trust.CONFIRMED:
-        if not (_only_settles(before, after) or _is_correction(access, before, after)):
+        if not (_only_settles(before, after) or _is_correction(txn, before, after)):
             raise NeedsApproval("it would change a memory that the person confirmed")
-    elif after.trust is Trust.CONFIRMED and (before or not quotes_person(access, after.text)):
+    elif after.trust is Trust.CONFIRMED and (before or not quotes_person(txn, after.text)):
         raise NeedsApproval("only the person can confirm a memory")
     if after.is_active and set(after.overrides) - set(before.overrides if before else ()):
         raise NeedsApproval("it would change a memory that the person confirmed")
@@ -47,7 +47,7 @@ def authorize(access: Access, before: Memory | None, after: Memory) -> None:
         raise NeedsApproval("the person rejected it")
     if steers_every_session(after):
         raise NeedsApproval("a personal memory, a rule or a pin would steer every session")
-    if after.trust is Trust.AGENT and access.view.strict:
+    if after.trust is Trust.AGENT and txn.view.strict:
         raise NeedsApproval("strict mode is on")
 
 
@@ -55,10 +55,10 @@ def steers_every_session(memory: Memory) -> bool:
     return memory.project is None or memory.kind is Kind.RULE or memory.pinned or bool(memory.skill)
 
 
-def quotes_person(access: Access, text: str) -> bool:
+def quotes_person(txn: ReadTransaction, text: str) -> bool:
     """Whether `text` is the person's whole message of this turn, which an agent may confirm."""
-    said = access.caller.said
-    if said is None or access.view.strict or len(said) > MAX_QUOTE_CHARACTERS:
+    said = txn.caller.said
+    if said is None or txn.view.strict or len(said) > MAX_QUOTE_CHARACTERS:
         return False
     return canonical(said) == canonical(text)
 
@@ -81,17 +81,17 @@ def _only_settles(before: Memory, after: Memory) -> bool:
     return before.state is State.HELD and after.state is State.LIVE and same_words
 
 
-def _is_correction(access: Access, before: Memory, after: Memory) -> bool:
+def _is_correction(txn: ReadTransaction, before: Memory, after: Memory) -> bool:
     """Whether `before` gives way to the person's own words, said in this session."""
     if after.state is not State.SUPERSEDED or after.superseded_by is None:
         return False
-    words = access.tables.memories.get(after.superseded_by)
+    words = txn.tables.memories.get(after.superseded_by)
     return (
         words is not None
         and words.trust is Trust.CONFIRMED
-        and words.provenance.session == access.caller.session
+        and words.provenance.session == txn.caller.session
         and len(words.text) <= MAX_QUOTE_CHARACTERS
-        and not access.view.strict
+        and not txn.view.strict
         and not steers_every_session(before)
         and same_subject(words.text, before.text)
     )

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from afterword.errors import OverBudget
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.recall.hits import hits_of
 from afterword.recall.pinned import framed_size, line_size
 from afterword.records import Hit, Kind, Memory
 from afterword.settings import Settings
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import quoted
 
 _SUGGESTED = 5
@@ -28,9 +28,9 @@ class Usage:
     """Largest first."""
 
 
-def usage_here(access: Access) -> Usage:
-    standing = access.tables.memories.standing(access.view)
-    return _usage(hits_of(access.tables, standing), access.settings)
+def usage_here(txn: ReadTransaction) -> Usage:
+    standing = txn.tables.memories.standing(txn.view)
+    return _usage(hits_of(txn.tables, standing), txn.settings)
 
 
 def _usage(hits: Iterable[Hit], settings: Settings) -> Usage:
@@ -45,7 +45,7 @@ class BudgetWatch:
     """
 
     def __init__(
-        self, tables: Tables, view: View, settings_of: Callable[[str | None], Settings]
+        self, tables: Tables, view: Visibility, settings_of: Callable[[str | None], Settings]
     ) -> None:
         self._tables = tables
         self._view = view
@@ -69,7 +69,7 @@ class BudgetWatch:
         after = self._standing()
         here = (self._view.project, self._view.task)
         for project, task in dict.fromkeys([here, *((x.project, x.task) for x, _ in after)]):
-            settings, view = self._settings_of(project), View(project, task)
+            settings, view = self._settings_of(project), Visibility(project, task)
             is_injected = project is not None and settings.mode != "off" and settings.pinned_bytes
             if project != self._view.project and not is_injected:
                 continue

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 from afterword.errors import Refused
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Caller, Memory
 from afterword.store.tables import Tables
 
@@ -36,29 +36,29 @@ class Mark:
     has_stopped: bool = False
 
 
-def new_mark(access: Access, *, is_private_turn: bool) -> Mark:
-    caller, project = access.caller, access.view.project
+def new_mark(txn: ReadTransaction, *, is_private_turn: bool) -> Mark:
+    caller, project = txn.caller, txn.view.project
     assert caller.session
     return Mark(
         caller.session, caller.host, _process(caller), project, time.time(), is_private_turn
     )
 
 
-def marks_after_prompt(access: Access) -> list[Mark]:
+def marks_after_prompt(txn: ReadTransaction) -> list[Mark]:
     """Those that change because the person has sent another message."""
-    caller, process = access.caller, _process(access.caller)
+    caller, process = txn.caller, _process(txn.caller)
     changed = []
-    for mark in _marks(access.tables):
+    for mark in _marks(txn.tables):
         if mark.session == caller.session:
-            changed.append(new_mark(access, is_private_turn=False))
+            changed.append(new_mark(txn, is_private_turn=False))
         elif process and mark.process == process:
             # The process has gone on to another session, as after /clear.
             changed.append(replace(mark, process=None, is_private_turn=False))
     return changed
 
 
-def marks_after_stop(access: Access) -> list[Mark]:
-    own = (x for x in _marks(access.tables) if x.session == access.caller.session)
+def marks_after_stop(txn: ReadTransaction) -> list[Mark]:
+    own = (x for x in _marks(txn.tables) if x.session == txn.caller.session)
     return [replace(x, has_stopped=True) for x in own if x.is_private_turn and not x.has_stopped]
 
 
@@ -83,14 +83,14 @@ def earliest(first: Mapping[str, float], second: Mapping[str, float]) -> Words:
     return {**first, **{x: min(since, first.get(x, since)) for x, since in second.items()}}
 
 
-def refuse_private(access: Access, before: Memory | None, after: Memory) -> None:
+def refuse_private(txn: ReadTransaction, before: Memory | None, after: Memory) -> None:
     """Raises Refused if an agent's revision brings words that the person keeps private."""
-    if not access.caller.is_agent or not (new := _wording(after) - _wording(before)):
+    if not txn.caller.is_agent or not (new := _wording(after) - _wording(before)):
         return
-    for mark in _marks(access.tables):
-        if not _may_be_callers(access, mark):
+    for mark in _marks(txn.tables):
+        if not _may_be_callers(txn, mark):
             continue
-        is_sure = _is_callers(access.caller, mark)
+        is_sure = _is_callers(txn.caller, mark)
         if mark.is_private_turn and (is_sure or not mark.has_stopped):
             raise Refused(
                 "Not stored: the person marked this turn as #private. Do not save it later. "
@@ -98,7 +98,7 @@ def refuse_private(access: Access, before: Memory | None, after: Memory) -> None
             )
         from afterword.text.private_words import without_private_words
 
-        hashes = words_of(access.tables, mark.session).keys()
+        hashes = words_of(txn.tables, mark.session).keys()
         if any(without_private_words(text, hashes) != text for text in new):
             raise Refused(
                 "Not stored: it has words that the person put in <private> tags. Leave them out."
@@ -121,17 +121,17 @@ def _is_callers(caller: Caller, mark: Mark) -> bool:
     return mark.process is not None and mark.process == _process(caller)
 
 
-def _may_be_callers(access: Access, mark: Mark) -> bool:
+def _may_be_callers(txn: ReadTransaction, mark: Mark) -> bool:
     """A caller that cannot be told from the marked session, such as a subagent, counts as it."""
-    caller = access.caller
+    caller = txn.caller
     if _is_callers(caller, mark):
         return True
     session = caller.acts_for or caller.session
-    is_another = _process(caller) or (session and access.tables.session_notes.get(session))
+    is_another = _process(caller) or (session and txn.tables.session_notes.get(session))
     return (
         not is_another
         and mark.host == caller.host
-        and mark.project in (None, access.view.project)
+        and mark.project in (None, txn.view.project)
         and time.time() - mark.time < _LONGEST_TURN_SECONDS
     )
 

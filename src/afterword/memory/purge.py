@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from afterword.errors import Refused
 from afterword.memory import merge
-from afterword.memory.read_transaction import Access
-from afterword.memory.write_transaction import Change
+from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import (
     HOUSEKEEPER,
     Author,
@@ -26,7 +26,7 @@ from afterword.store.history.excerpts import PURGED_COMMIT
 from afterword.store.purge.blocklist import Fact, redacted
 from afterword.store.revision_log import PRUNE, PURGE, Stamp
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.similarity import canonical
 from afterword.text.value_matcher import Fingerprint, Screen
 
@@ -34,42 +34,42 @@ from afterword.text.value_matcher import Fingerprint, Screen
 MIN_QUOTED_BYTES = 12
 
 
-def unattended(tables: Tables, project: str | None, settings: Settings) -> Change:
+def unattended(tables: Tables, project: str | None, settings: Settings) -> WriteTransaction:
     """For a purge that is passed on: as the person, who alone can purge, and with no budget."""
-    view, caller = View(project, all_tasks=True), Caller(Author.PERSON, HOUSEKEEPER)
-    return Change(tables, view, caller, settings, Stamp(Author.PERSON))
+    view, caller = Visibility(project, all_tasks=True), Caller(Author.PERSON, HOUSEKEEPER)
+    return WriteTransaction(tables, view, caller, settings, Stamp(Author.PERSON))
 
 
-def purge(change: Change, record: Record) -> Record:
+def purge(txn: WriteTransaction, record: Record) -> Record:
     """Returns the tombstone."""
-    change.tables.outbox.erase_texts()
+    txn.tables.outbox.erase_texts()
     if isinstance(record, Excerpt):
-        return _purge_excerpt(change, record)
+        return _purge_excerpt(txn, record)
     if record.state is not State.PURGED:
         if isinstance(record, Memory):
-            _purge_quotations(change, record)
-            _purge_with_merges(change, record)
-            change.tables.passages.erase_purged()
+            _purge_quotations(txn, record)
+            _purge_with_merges(txn, record)
+            txn.tables.passages.erase_purged()
         else:
-            purge_messages(change, [record.id])
-    return change.get(record.id) or record
+            purge_messages(txn, [record.id])
+    return txn.get(record.id) or record
 
 
-def _purge_excerpt(change: Change, excerpt: Excerpt) -> Excerpt:
+def _purge_excerpt(txn: WriteTransaction, excerpt: Excerpt) -> Excerpt:
     if not excerpt.evidence:
         raise Refused(
             "That is a commit message, which goes when Git no longer has it. "
-            f"`afterword forget {change.short_id(excerpt)}` stops it from being recalled."
+            f"`afterword forget {txn.short_id(excerpt)}` stops it from being recalled."
         )
-    purge_messages(change, excerpt.evidence)
+    purge_messages(txn, excerpt.evidence)
     return replace(excerpt, parts=(Part(excerpt.parts[0].role, ""),), state=State.PURGED)
 
 
-def holders(access: Access, text: str) -> list[Memory]:
+def holders(txn: ReadTransaction, text: str) -> list[Memory]:
     """The memories that repeat `text`, if only in a revision. A purge of another leaves them."""
     if len(text.encode()) < MIN_QUOTED_BYTES:
         return []
-    return access.tables.memories.holding(text, access.whole_project)
+    return txn.tables.memories.holding(text, txn.whole_project)
 
 
 def typed_in(tables: Tables, project: str, session: str) -> list[Memory]:
@@ -82,32 +82,32 @@ def typed_in(tables: Tables, project: str, session: str) -> list[Memory]:
     ]
 
 
-def purge_session(change: Change, project: str, session: str) -> tuple[int, int]:
+def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[int, int]:
     """Returns how many memories and messages it had."""
-    ids = change.tables.messages.ids(project, session=session)
-    memories = typed_in(change.tables, project, session)
-    purge_messages(change, ids)
+    ids = txn.tables.messages.ids(project, session=session)
+    memories = typed_in(txn.tables, project, session)
+    purge_messages(txn, ids)
     # Each as it is by then, since one can take another along.
-    for memory in filter(None, map(change.tables.memories.get, (x.id for x in memories))):
-        purge(change, memory)
-    erase_beside_session(change.tables, project, session)
-    change.tables.sessions.clear(change.tables.projects.members(project), session)
+    for memory in filter(None, map(txn.tables.memories.get, (x.id for x in memories))):
+        purge(txn, memory)
+    erase_beside_session(txn.tables, project, session)
+    txn.tables.sessions.clear(txn.tables.projects.members(project), session)
     return len(memories), len(ids)
 
 
-def purge_project(change: Change, project: str) -> tuple[int, int]:
+def purge_project(txn: WriteTransaction, project: str) -> tuple[int, int]:
     """Returns how many memories and messages it had, personal ones derived from it included."""
-    tables = change.tables
+    tables = txn.tables
     members, ids = tables.projects.members(project), tables.messages.ids(project)
     memories = {x.id: x for member in members for x in tables.memories.of_project(member)}
     for memory in memories.values():
         if memory.project:
             # Its children and copies go too, so none needs looking for.
-            tables.heads.purge(memory, change.stamp)
+            tables.heads.purge(memory, txn.stamp)
     for memory in memories.values():
         if not memory.project:
-            purge_memory(change, memory)
-    purge_messages(change, ids)
+            purge_memory(txn, memory)
+    purge_messages(txn, ids)
     tables.sessions.clear(members, None)
     tables.uses.erase_records(list(memories))
     erase_beside_project(tables, project)
@@ -126,7 +126,7 @@ def erase_beside_project(tables: Tables, project: str) -> None:
     tables.outbox.erase_texts()
     tables.exhibits.erase(project, None)
     tables.uses.erase(tables.projects.members(project), None)
-    for source in tables.passages.sources(View(project, only=Scope.PROJECT)):
+    for source in tables.passages.sources(Visibility(project, only=Scope.PROJECT)):
         tables.passages.unbind(source)
     tables.legacy.erase(project)
     tables.excerpts.remove_commits(tables.projects.members(project))
@@ -135,57 +135,57 @@ def erase_beside_project(tables: Tables, project: str) -> None:
         tables.graph.remove_edge(project, edge)
 
 
-def prune(change: Change) -> int:
+def prune(txn: WriteTransaction) -> int:
     """Erase this project's history that is older than `history_days`."""
-    project, days = change.view.project, change.settings.history_days
+    project, days = txn.view.project, txn.settings.history_days
     if project is None or not days:
         return 0
-    cutoff = change.tables.clock.confirmed() - timedelta(days=days)
-    change.tables.ledger.note_time()
-    ids = change.tables.messages.ids(project, before=cutoff)
-    purge_messages(change, ids, PRUNE)
-    change.tables.exhibits.erase_older(project, cutoff)
+    cutoff = txn.tables.clock.confirmed() - timedelta(days=days)
+    txn.tables.ledger.note_time()
+    ids = txn.tables.messages.ids(project, before=cutoff)
+    purge_messages(txn, ids, PRUNE)
+    txn.tables.exhibits.erase_older(project, cutoff)
     return len(ids)
 
 
-def purge_messages(change: Change, ids: Sequence[str], action: str = PURGE) -> None:
-    first = change.tables.messages.get(ids[0]) if ids else None
+def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURGE) -> None:
+    first = txn.tables.messages.get(ids[0]) if ids else None
     if first is None:
         return
-    ids = list(dict.fromkeys([*ids, *change.tables.messages.superseded_by(ids)]))
-    for candidate in change.tables.memories.candidates_from(ids):
-        for each in (*_undone_merges(change, candidate), candidate):
-            change.tables.heads.purge(each, change.stamp, action)
-    sessions = change.tables.messages.erase(ids, action, change.stamp)
-    change.tables.uses.erase_records(ids)
+    ids = list(dict.fromkeys([*ids, *txn.tables.messages.superseded_by(ids)]))
+    for candidate in txn.tables.memories.candidates_from(ids):
+        for each in (*_undone_merges(txn, candidate), candidate):
+            txn.tables.heads.purge(each, txn.stamp, action)
+    sessions = txn.tables.messages.erase(ids, action, txn.stamp)
+    txn.tables.uses.erase_records(ids)
     # Raw evidence is verbatim, so one message cannot be cut out of it.
-    change.tables.exhibits.erase(first.project, sessions, kinds=["raw"])
+    txn.tables.exhibits.erase(first.project, sessions, kinds=["raw"])
 
 
-def _purge_quotations(change: Change, memory: Memory) -> None:
+def _purge_quotations(txn: WriteTransaction, memory: Memory) -> None:
     """Erase the history that repeats the memory. Another project loses only its words."""
     if memory.proposal:
         return
-    tables = change.tables
+    tables = txn.tables
     texts = [x for x in tables.memories.texts_of(memory) if len(x.encode()) >= MIN_QUOTED_BYTES]
     for project in [memory.project] if memory.project else tables.projects.ids():
         ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
-        is_other = project not in (memory.project, change.view.project)
+        is_other = project not in (memory.project, txn.view.project)
         kept = ids.difference(memory.evidence) if is_other else set()
-        purge_messages(change, sorted(ids - kept))
-        _redact_messages(change, sorted(kept), Screen(texts))
+        purge_messages(txn, sorted(ids - kept))
+        _redact_messages(txn, sorted(kept), Screen(texts))
         for text in texts:
             for name in tables.excerpts.remove_commits(tables.projects.members(project), text):
                 tables.marks.add(PURGED_COMMIT, name)
     # For the logs that have not been read yet.
     until = max(now(), memory.updated).timestamp()
     facts = [Fact(Fingerprint.of(x), memory.project, until) for x in texts]
-    tables.screens.bar_facts(facts, change.stamp)
+    tables.screens.bar_facts(facts, txn.stamp)
     if tables.memories.is_from_excerpt(memory):
         # It quotes them in pieces.
-        purge_messages(change, memory.evidence)
+        purge_messages(txn, memory.evidence)
     # Raw evidence also has the call that stored it, and each injection, which names its id.
-    marks = Screen([*texts, change.short_id(memory)])
+    marks = Screen([*texts, txn.short_id(memory)])
     pieces = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))
     for project, session in {
         (x.project, x.session) for x in pieces if tables.exhibits.holds(x, marks)
@@ -194,18 +194,18 @@ def _purge_quotations(change: Change, memory: Memory) -> None:
         tables.sessions.bar_copies([session])
 
 
-def _redact_messages(change: Change, ids: Sequence[str], screen: Screen) -> None:
-    tables = change.tables
+def _redact_messages(txn: WriteTransaction, ids: Sequence[str], screen: Screen) -> None:
+    tables = txn.tables
     for message in filter(None, map(tables.messages.get, ids)):
         tables.messages.rewrite(redacted(message, screen))
     for candidate in tables.memories.candidates_from(ids):
         if screen.holds(candidate.text):
-            tables.heads.purge(candidate, change.stamp)
+            tables.heads.purge(candidate, txn.stamp)
 
 
-def _purge_with_merges(change: Change, memory: Memory) -> None:
+def _purge_with_merges(txn: WriteTransaction, memory: Memory) -> None:
     """A merge or capsule that repeats its text goes too, and gives its other originals back."""
-    memories = change.tables.memories
+    memories = txn.tables.memories
     merges = [] if memory.trust is Trust.PENDING else memories.merges_in(memory.project)
     texts = {canonical(text) for text in memories.texts_of(memory)}
     long_texts = [text for text in texts if len(text.encode()) >= MIN_QUOTED_BYTES]
@@ -224,32 +224,32 @@ def _purge_with_merges(change: Change, memory: Memory) -> None:
                 waiting.append(other)
     for each in going.values():
         if each.id != memory.id and each.state in (State.LIVE, State.SUPERSEDED):
-            merge.revive_originals(change, each, set(each.merges) - going.keys(), "restore")
+            merge.revive_originals(txn, each, set(each.merges) - going.keys(), "restore")
             # The proposals that were approved into it would otherwise go as its copies.
             for copy in memories.copies_of(each.id):
                 if copy.trust is Trust.PENDING and not (copy.proposal or repeats(copy)):
-                    change.save(replace(copy, state=State.LIVE, superseded_by=None), "restore")
+                    txn.save(replace(copy, state=State.LIVE, superseded_by=None), "restore")
     for each in going.values():
-        purge_memory(change, each)
-    change.waive_budget()
+        purge_memory(txn, each)
+    txn.waive_budget()
 
 
-def purge_memory(change: Change, memory: Memory) -> None:
+def purge_memory(txn: WriteTransaction, memory: Memory) -> None:
     """With its unseen copies, but not the history or the merges that repeat it."""
-    memories = change.tables.memories
+    memories = txn.tables.memories
     current = memories.get(memory.id)
     if current is None or current.state is State.PURGED:
         return
     # Forgetting it first finds its children a new parent.
-    change.save(replace(current, state=State.FORGOTTEN), "forget")
-    for copy in (*_copies(change, current), current):
-        change.tables.heads.purge(copy, change.stamp)
-        change.tables.uses.erase_records([copy.id])
+    txn.save(replace(current, state=State.FORGOTTEN), "forget")
+    for copy in (*_copies(txn, current), current):
+        txn.tables.heads.purge(copy, txn.stamp)
+        txn.tables.uses.erase_records([copy.id])
 
 
-def _copies(change: Change, memory: Memory) -> list[Memory]:
+def _copies(txn: WriteTransaction, memory: Memory) -> list[Memory]:
     """The proposals, settled holds and retired twins in which the text would live on unseen."""
-    memories = change.tables.memories
+    memories = txn.tables.memories
     twins = [
         twin
         for twin in memories.with_text(memory.text)
@@ -261,13 +261,13 @@ def _copies(change: Change, memory: Memory) -> list[Memory]:
     while waiting:
         if (copy := waiting.pop()).id not in found:
             found[copy.id] = copy
-            waiting += [*memories.copies_of(copy.id), *_undone_merges(change, copy)]
+            waiting += [*memories.copies_of(copy.id), *_undone_merges(txn, copy)]
     return [copy for copy in found.values() if copy.id != memory.id]
 
 
-def _undone_merges(change: Change, memory: Memory) -> list[Memory]:
+def _undone_merges(txn: WriteTransaction, memory: Memory) -> list[Memory]:
     """Those that it went into as a proposal. They do not name it among their originals."""
-    tables = change.tables
+    tables = txn.tables
     past = (each.memory for each in tables.past.of(memory.id))
     targets = {x.superseded_by for x in past if x.state is State.APPLIED and x.superseded_by}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from afterword.memory import purge
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Gap, RawEvidence, State, Trust
 from afterword.settings import Settings
 from afterword.store.projects.table import leader_of
@@ -162,6 +162,6 @@ class _Repetition:
             self.tables.projects.recreate(project, self.purges.projects[project])
         return leader_of(self.tables.connection, project)
 
-    def _change(self, project: str | None, *, is_deleted: bool = False) -> Change:
+    def _change(self, project: str | None, *, is_deleted: bool = False) -> WriteTransaction:
         change = purge.unattended(self.tables, project, Settings())
         return replace(change, stamp=self.deletion) if is_deleted else change

@@ -21,23 +21,23 @@ from afterword.records import (
 )
 from afterword.settings import Settings
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 MIN_PREFIX = 4
 NEIGHBOURS = 2
 
 
 @dataclass(frozen=True)
-class Access:
+class ReadTransaction:
     """One caller inside one transaction."""
 
     tables: Tables
-    view: View
+    view: Visibility
     caller: Caller
     settings: Settings
 
     @property
-    def whole_project(self) -> View:
+    def whole_project(self) -> Visibility:
         """A person manages all of a project's tasks. An agent sees only its own."""
         return replace(self.view, all_tasks=not self.caller.is_agent)
 

@@ -9,7 +9,7 @@ from afterword.records import Author
 from afterword.store.ids import new_id
 from afterword.store.projects.birth_time import birth_time, inode_of
 from afterword.store.projects.checkouts import Checkout, Occupant
-from afterword.store.projects.detection import AliasKind, Place, top_of
+from afterword.store.projects.detection import AliasKind, ProjectLocation, top_of
 from afterword.store.projects.resolver import Match
 from afterword.store.projects.table import sync_mark
 from afterword.store.tables import Tables
@@ -22,7 +22,9 @@ class Registration(NamedTuple):
     checkout: str | None
 
 
-def register(tables: Tables, place: Place, author: Author, *, create: bool = True) -> Registration:
+def register(
+    tables: Tables, place: ProjectLocation, author: Author, *, create: bool = True
+) -> Registration:
     """The project at `place`. Only with `create` is one made if there is none."""
     resolver = tables.resolver
     if place.id:
@@ -38,7 +40,7 @@ def register(tables: Tables, place: Place, author: Author, *, create: bool = Tru
     return _Registrar(tables, place, author).run()
 
 
-def detach(tables: Tables, place: Place, author: Author) -> None:
+def detach(tables: Tables, place: ProjectLocation, author: Author) -> None:
     """Give the one checkout at `place` a new, empty project, whatever its remote or parent says."""
     shared, project = tables.resolver.own_project(place), new_id()
     assert shared
@@ -54,7 +56,7 @@ def detach(tables: Tables, place: Place, author: Author) -> None:
 
 
 class _Registrar:
-    def __init__(self, tables: Tables, place: Place, author: Author) -> None:
+    def __init__(self, tables: Tables, place: ProjectLocation, author: Author) -> None:
         self._tables = tables
         self._place = place
         self._author = author
@@ -192,7 +194,7 @@ class _Registrar:
         checkouts.occupy(folder, occupant._replace(since=time.time()) if is_unknown else occupant)
 
 
-def _kind_of(place: Place, match: Match | None) -> AliasKind | None:
+def _kind_of(place: ProjectLocation, match: Match | None) -> AliasKind | None:
     """That of the alias by which the checkout is known from now on."""
     if place.clone:
         return "worktree" if match and match.kind in ("worktree", "checkout") else "clone"
@@ -201,7 +203,7 @@ def _kind_of(place: Place, match: Match | None) -> AliasKind | None:
     return match.kind if match else "folder" if place.root else "name"
 
 
-def _aliases(tables: Tables, place: Place, kinds: Iterable[AliasKind]) -> dict[str, str]:
+def _aliases(tables: Tables, place: ProjectLocation, kinds: Iterable[AliasKind]) -> dict[str, str]:
     return {tables.aliases.new(kind, place.marks[kind]): kind for kind in kinds}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from afterword.errors import InvalidInput, NotFound
-from afterword.memory.read_transaction import MIN_PREFIX, Access
+from afterword.memory.read_transaction import MIN_PREFIX, ReadTransaction
 from afterword.recall.hits import hits_of
 from afterword.recall.near_duplicates import newest_version_first
 from afterword.recall.query import Query
@@ -58,10 +58,10 @@ class LogEntry:
     """Whether the action and the author are what an imported file said."""
 
 
-def log(access: Access, prefix: str) -> list[LogEntry]:
+def log(txn: ReadTransaction, prefix: str) -> list[LogEntry]:
     """Oldest first, with secrets redacted. It lacks the revisions that the caller may not read."""
     entries, before = [], None
-    for number, version in _readable(access, prefix).items():
+    for number, version in _readable(txn, prefix).items():
         memory = version.memory
         changes = tuple(differences(before, memory)) if before else ()
         when = (version.action, version.author, version.time)
@@ -71,10 +71,10 @@ def log(access: Access, prefix: str) -> list[LogEntry]:
     return entries
 
 
-def earlier(access: Access, prefix: str, revision: int | str | None) -> Memory:
+def earlier(txn: ReadTransaction, prefix: str, revision: int | str | None) -> Memory:
     """The revision with this number or id, or else the latest that says something else."""
-    versions = {number: each.memory for number, each in _readable(access, prefix).items()}
-    current, wanted = access.find_memory(prefix), str(revision).strip().lower()
+    versions = {number: each.memory for number, each in _readable(txn, prefix).items()}
+    current, wanted = txn.find_memory(prefix), str(revision).strip().lower()
     if revision is None:
         found = [
             x
@@ -88,7 +88,7 @@ def earlier(access: Access, prefix: str, revision: int | str | None) -> Memory:
             if wanted[MIN_PREFIX - 1 :] and x.revision.startswith(wanted)
         ]
     if len(found) != 1:
-        short_id = access.short_id(current)
+        short_id = txn.short_id(current)
         which = "earlier revision that differs" if revision is None else f"revision {wanted[:40]!r}"
         raise NotFound(f"{short_id} has no {which}. `afterword log {short_id}` lists them.")
     return found[0]
@@ -105,15 +105,15 @@ def moment_of(as_of: object) -> datetime:
             raise unclear from None
 
 
-def recall_as_of(access: Access, query: Query, limit: int, moment: datetime) -> list[Hit]:
+def recall_as_of(txn: ReadTransaction, query: Query, limit: int, moment: datetime) -> list[Hit]:
     """The memories that were live at `moment`, as they read then, and what had been said."""
-    tables, view = access.tables, access.view
+    tables, view = txn.tables, txn.view
     believed: dict[int, Memory] = {}
     sizes: dict[int, int] = {}
     marks: dict[str, tuple[str, ...]] = {}
     for life in tables.past.in_view(view):
-        version, current = _standing(access, life, moment), life[-1].memory
-        if version and version.doc and _was_recallable(access, version.memory, current, moment):
+        version, current = _standing(txn, life, moment), life[-1].memory
+        if version and version.doc and _was_recallable(txn, version.memory, current, moment):
             believed[version.doc], sizes[version.doc] = version.memory, version.size
             marks[current.id] = _fate(version.memory, current)
     notes = NoteSearch(tables, "memory", sizes, query).ranked(limit + SPARE, records=believed)
@@ -125,14 +125,14 @@ def recall_as_of(access: Access, query: Query, limit: int, moment: datetime) -> 
     return [replace(x, marks=marks.get(x.id, x.marks)) for x in hits_of(tables, found[:limit])]
 
 
-def _standing(access: Access, life: list[Version], moment: datetime) -> Version | None:
+def _standing(txn: ReadTransaction, life: list[Version], moment: datetime) -> Version | None:
     """The revision in force. Before its import, a memory goes by the dates that it brought."""
     if stored := [each for each in life if each.time <= moment]:
         return stored[-1]
     first = life[0]
     if first.action != "import" or first.memory.updated > moment:
         return None
-    heir = access.tables.memories.get(life[-1].memory.superseded_by or "")
+    heir = txn.tables.memories.get(life[-1].memory.superseded_by or "")
     if heir is None:
         return first
     if heir.created <= moment:
@@ -140,12 +140,12 @@ def _standing(access: Access, life: list[Version], moment: datetime) -> Version 
     return replace(first, memory=replace(first.memory, state=State.LIVE))
 
 
-def _was_recallable(access: Access, then: Memory, current: Memory, moment: datetime) -> bool:
-    is_trusted = then.trust is Trust.CONFIRMED or not access.view.strict
+def _was_recallable(txn: ReadTransaction, then: Memory, current: Memory, moment: datetime) -> bool:
+    is_trusted = then.trust is Trust.CONFIRMED or not txn.view.strict
     was_live = then.is_active and then.state is State.LIVE
     had_expired = then.expires is not None and then.expires <= moment
-    is_here = access.view.covers(then) and access.view.only in (None, then.scope)
-    is_readable = access.may_read(current) and _may_show(access, then, current)
+    is_here = txn.view.covers(then) and txn.view.only in (None, then.scope)
+    is_readable = txn.may_read(current) and _may_show(txn, then, current)
     return was_live and is_trusted and not had_expired and is_here and is_readable
 
 
@@ -157,20 +157,20 @@ def _fate(then: Memory, current: Memory) -> tuple[str, ...]:
     return ("since changed",) * (then.text != current.text)
 
 
-def _readable(access: Access, prefix: str) -> dict[int, Version]:
-    current = access.find_memory(prefix)
-    if not access.may_read(current):
-        raise NotFound(str(access.not_active(current)))
-    versions = enumerate(access.tables.past.of(current.id), 1)
-    return {number: each for number, each in versions if _may_show(access, each.memory, current)}
+def _readable(txn: ReadTransaction, prefix: str) -> dict[int, Version]:
+    current = txn.find_memory(prefix)
+    if not txn.may_read(current):
+        raise NotFound(str(txn.not_active(current)))
+    versions = enumerate(txn.tables.past.of(current.id), 1)
+    return {number: each for number, each in versions if _may_show(txn, each.memory, current)}
 
 
-def _may_show(access: Access, then: Memory, current: Memory) -> bool:
-    if access.caller.is_agent and not access.may_read(then):
+def _may_show(txn: ReadTransaction, then: Memory, current: Memory) -> bool:
+    if txn.caller.is_agent and not txn.may_read(then):
         return False
     # The same words may have been purged as another memory.
     is_former = then.text != current.text
-    return not (is_former and access.tables.memories.was_purged(then.text, then.project))
+    return not (is_former and txn.tables.memories.was_purged(then.text, then.project))
 
 
 def differences(before: Memory, after: Memory) -> Iterator[Difference]:

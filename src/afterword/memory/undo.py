@@ -6,8 +6,8 @@ from dataclasses import replace
 from afterword.errors import NotFound, Outdated, Refused
 from afterword.memory import import_side_effects
 from afterword.memory.permissions import NeedsApproval
-from afterword.memory.read_transaction import Access
-from afterword.memory.write_transaction import Change
+from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, Message, Record, State
 from afterword.store.history.excerpts import FORGET_COMMITS
 from afterword.store.memories import VERDICT_SCORE
@@ -24,125 +24,123 @@ class Undone(list[Record]):
     stays: tuple[import_side_effects.Leftover, ...] = ()
 
 
-def undo(change: Change, prefix: str | None, expected: str | None = None) -> Undone:
+def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None) -> Undone:
     """Take back the latest change in this scope, or the latest one to the named record."""
-    latest = latest_entry(change, prefix)
+    latest = latest_entry(txn, prefix)
     if expected not in (None, latest.change):
         raise Outdated("Nothing was undone, because that change is no longer the latest.")
-    entries = change.tables.log.entries_of_change(latest.change)
+    entries = txn.tables.log.entries_of_change(latest.change)
     if any(entry.action in (PURGE, SCREEN) for entry in entries):
         raise Refused(
             "The latest change was a purge, which cannot be undone. To undo an earlier change, "
             "name its memory: `afterword undo ID`."
         )
-    if not (prefix or expected) and change.tables.marks.has(_BEFORE_IMPORT, latest.change):
+    if not (prefix or expected) and txn.tables.marks.has(_BEFORE_IMPORT, latest.change):
         raise Refused(
             "Nothing was undone. The latest change was an import that brought nothing here that "
             "`undo` takes back. To undo the change before it: "
-            f"`afterword undo {change.tables.short_id(latest.subject)}`."
+            f"`afterword undo {txn.tables.short_id(latest.subject)}`."
         )
-    if change.caller.is_agent and any(entry.author is Author.PERSON for entry in entries):
+    if txn.caller.is_agent and any(entry.author is Author.PERSON for entry in entries):
         raise Refused("The person made the latest change, so only they can undo it.")
-    if change.caller.is_agent and not all(_began_here(change, x.subject) for x in entries):
+    if txn.caller.is_agent and not all(_began_here(txn, x.subject) for x in entries):
         raise Refused(
             "The latest change may be another project's. To undo an earlier change, name its "
             "memory: `afterword undo ID`."
         )
     try:
-        undone = Undone(_take_back(change, latest, "undo"))
+        undone = Undone(_take_back(txn, latest, "undo"))
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
-    undone.stays = tuple(
-        import_side_effects.of_change(change.tables, latest.change, change.view.project)
-    )
+    undone.stays = tuple(import_side_effects.of_change(txn.tables, latest.change, txn.view.project))
     return undone
 
 
-def end_of_log(access: Access) -> int:
-    """The row of the latest entry that any `undo` can reach, for `shield`."""
-    return next((entry.n for entry in access.tables.log.standing_entries()), 0)
+def end_of_log(txn: ReadTransaction) -> int:
+    """The row of the latest entry that any `undo` can reach, for `add_undo_barrier`."""
+    return next((entry.n for entry in txn.tables.log.standing_entries()), 0)
 
 
-def shield(change: Change, end: int) -> None:
+def add_undo_barrier(txn: WriteTransaction, end: int) -> None:
     """After an import that began at `end`, so that `undo` takes no earlier change in its place.
 
     Logs, settings and other projects' records leave nothing here for `undo` to find.
     """
     with suppress(NotFound):
-        if (latest := latest_entry(change, None)).n <= end:
-            change.tables.marks.add(_BEFORE_IMPORT, latest.change)
+        if (latest := latest_entry(txn, None)).n <= end:
+            txn.tables.marks.add(_BEFORE_IMPORT, latest.change)
 
 
-def _began_here(access: Access, subject: str) -> bool:
+def _began_here(txn: ReadTransaction, subject: str) -> bool:
     """A proposal for personal memory is in every project's scope, wherever an agent made it."""
-    record = access.get(subject)
+    record = txn.get(subject)
     if not isinstance(record, Memory) or record.project is not None:
-        return record is None or record.project == access.view.project
-    session = access.caller.session
+        return record is None or record.project == txn.view.project
+    session = txn.caller.session
     is_own = session is not None and record.provenance.session == session
-    return is_own or record.derived_from == access.view.project
+    return is_own or record.derived_from == txn.view.project
 
 
-def unfold(change: Change, subject: str, above: str | None = None) -> None:
+def unfold(txn: WriteTransaction, subject: str, above: str | None = None) -> None:
     """Take back the foldings that came last to a memory, down to the change `above`.
 
     Unlike the person's own `undo` of one, this leaves the duplicates free to fold again.
     """
-    while (latest := next(change.tables.log.standing_entries(subject), None)) is not None:
+    while (latest := next(txn.tables.log.standing_entries(subject), None)) is not None:
         if latest.change == above or latest.action not in _FOLDING:
             return
-        _take_back(replace(change, stamp=Stamp(change.stamp.author)), latest, UNFOLD)
+        _take_back(replace(txn, stamp=Stamp(txn.stamp.author)), latest, UNFOLD)
 
 
-def _take_back(change: Change, latest: Entry, action: str) -> list[Record]:
-    entries = change.tables.log.entries_of_change(latest.change)
+def _take_back(txn: WriteTransaction, latest: Entry, action: str) -> list[Record]:
+    entries = txn.tables.log.entries_of_change(latest.change)
     first_rows = {entry.subject: entry.n for entry in reversed(entries)}
     for subject in first_rows:
-        unfold(change, subject, latest.change)
-    change = replace(change, stamp=replace(change.stamp, undoes=latest.change))
+        unfold(txn, subject, latest.change)
+    txn = replace(txn, stamp=replace(txn.stamp, undoes=latest.change))
     earlier = [
-        state for subject, n in first_rows.items() if (state := _before(change, subject, n, latest))
+        state for subject, n in first_rows.items() if (state := _before(txn, subject, n, latest))
     ]
-    records: list[Record] = [*_save_all(change, earlier, action), *_undo_history(change, entries)]
-    commits = _undo_commits(change, entries)
+    records: list[Record] = [*_save_all(txn, earlier, action), *_undo_history(txn, entries)]
+    commits = _undo_commits(txn, entries)
     return records or commits
 
 
-def _undo_commits(change: Change, entries: list[Entry]) -> list[Record]:
-    excerpts, commits = change.tables.excerpts, list[Record]()
+def _undo_commits(txn: WriteTransaction, entries: list[Entry]) -> list[Record]:
+    excerpts, commits = txn.tables.excerpts, list[Record]()
     for entry in entries:
         if entry.action == FORGET_COMMITS:
-            change.tables.log.append(entry.subject, FORGET_COMMITS, {}, change.stamp)
+            txn.tables.log.append(entry.subject, FORGET_COMMITS, {}, txn.stamp)
             commits += excerpts.by_docs(excerpts.commits(entry.subject).values()).values()
     return commits
 
 
-def _undo_history(change: Change, entries: list[Entry]) -> list[Message]:
+def _undo_history(txn: WriteTransaction, entries: list[Entry]) -> list[Message]:
     undone: list[Message] = []
     for entry in entries:
         state = State.LIVE if entry.action == "forget" else State.FORGOTTEN
-        undone += change.mark(change.tables.messages.of_entry(entry.n), state, "undo")
+        undone += txn.mark(txn.tables.messages.of_entry(entry.n), state, "undo")
     return undone
 
 
-def latest_entry(change: Access, prefix: str | None) -> Entry:
-    subject = _subject(change, prefix) if prefix else None
-    for entry in change.tables.log.standing_entries(subject):
+def latest_entry(txn: ReadTransaction, prefix: str | None) -> Entry:
+    subject = _subject(txn, prefix) if prefix else None
+    for entry in txn.tables.log.standing_entries(subject):
         # Nobody asked for a folding, so it is undone only by name.
         # So is another device's change.
         if subject is None and (entry.action in _FOLDING or not entry.is_own):
             continue
-        if _concerns_no_record(change, entry):
+        if _concerns_no_record(txn, entry):
             return entry
-        record = change.get(entry.subject)
-        if record is not None and change.whole_project.covers(record):
+        record = txn.get(entry.subject)
+        if record is not None and txn.whole_project.covers(record):
             return entry
     raise NotFound("There is no change to undo here.")
 
 
-def _concerns_no_record(access: Access, entry: Entry) -> bool:
+def _concerns_no_record(txn: ReadTransaction, entry: Entry) -> bool:
     """Whether it is a change here all the same."""
-    tables, project = access.tables, access.view.project
+    tables, project = txn.tables, txn.view.project
     if entry.action == FORGET_COMMITS:
         return project is not None and entry.subject in tables.projects.members(project)
     # After `purge --text`, an undo must not take an earlier change in its place.
@@ -151,33 +149,33 @@ def _concerns_no_record(access: Access, entry: Entry) -> bool:
     )
 
 
-def _subject(change: Access, prefix: str) -> str:
+def _subject(txn: ReadTransaction, prefix: str) -> str:
     """An excerpt changes only through the verdict on it."""
-    if (excerpt := change.find_excerpt(prefix)) is None:
-        return change.find(prefix).id
-    same = change.tables.memories.with_text(excerpt.text)
-    verdicts = [x for x in same if x.score == VERDICT_SCORE and change.view.covers(x)]
+    if (excerpt := txn.find_excerpt(prefix)) is None:
+        return txn.find(prefix).id
+    same = txn.tables.memories.with_text(excerpt.text)
+    verdicts = [x for x in same if x.score == VERDICT_SCORE and txn.view.covers(x)]
     return max(verdicts, key=lambda each: each.updated).id if verdicts else excerpt.id
 
 
-def _before(change: Change, subject: str, n: int, undone: Entry) -> Memory | None:
+def _before(txn: WriteTransaction, subject: str, n: int, undone: Entry) -> Memory | None:
     """The state that the memory had before log row `n`. None if it is purged or history."""
-    current = change.tables.memories.get(subject)
+    current = txn.tables.memories.get(subject)
     if current is None or current.state is State.PURGED:
         return None
-    if next(change.tables.log.standing_entries(subject), undone).change != undone.change:
-        short_id = change.short_id(current)
+    if next(txn.tables.log.standing_entries(subject), undone).change != undone.change:
+        short_id = txn.short_id(current)
         raise Refused(
             f"{short_id} has changed since. Undo that first: `afterword undo {short_id}`."
         )
-    return change.tables.memories.before(current, n) or replace(current, state=State.FORGOTTEN)
+    return txn.tables.memories.before(current, n) or replace(current, state=State.FORGOTTEN)
 
 
-def _save_all(change: Change, earlier: list[Memory], action: str) -> list[Memory]:
+def _save_all(txn: WriteTransaction, earlier: list[Memory], action: str) -> list[Memory]:
     # Memories come back before their places in the tree do, so no order of saving can lose one.
     for memory in sorted(earlier, key=lambda each: not each.is_active):
-        change.save(replace(memory, parent=None) if memory.is_active else memory, action)
+        txn.save(replace(memory, parent=None) if memory.is_active else memory, action)
     for memory in earlier:
         if memory.is_active and memory.parent:
-            change.save(memory, action)
-    return [saved for memory in earlier if (saved := change.tables.memories.get(memory.id))]
+            txn.save(memory, action)
+    return [saved for memory in earlier if (saved := txn.tables.memories.get(memory.id))]

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from afterword.errors import InvalidInput, LibraryBusy, NotFound, Refused
 from afterword.memory import writes
 from afterword.memory.permissions import require_person
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.validation import MAX_TEXT_BYTES
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Caller, Record, State
 from afterword.store.database import Database
 from afterword.store.tables import Tables
@@ -42,8 +42,8 @@ class _Workspace(Protocol):
     def caller(self) -> Caller: ...
     @property
     def runtime(self) -> _Runtime: ...
-    def reading(self) -> AbstractContextManager[Access]: ...
-    def changing(self, *, adds: bool = False) -> AbstractContextManager[Change]: ...
+    def read(self) -> AbstractContextManager[ReadTransaction]: ...
+    def write(self, *, adds: bool = False) -> AbstractContextManager[WriteTransaction]: ...
 
 
 @dataclass(frozen=True)
@@ -64,32 +64,32 @@ class Vault:
         self._workspace = workspace
 
     def refs(self) -> list[str]:
-        with self._workspace.runtime.database.reading() as tables:
+        with self._workspace.runtime.database.read() as tables:
             return sorted(tables.vault.all())
 
     def listed(self) -> list[str]:
         """The refs that the caller may see: for an agent, those that its memories point to."""
-        with self._workspace.reading() as access:
-            refs = sorted(access.tables.vault.all())
-            if not access.caller.is_agent:
+        with self._workspace.read() as txn:
+            refs = sorted(txn.tables.vault.all())
+            if not txn.caller.is_agent:
                 return refs
-            text = "\n".join(x.text for x in access.tables.memories.recallable(access.view))
+            text = "\n".join(x.text for x in txn.tables.memories.recallable(txn.view))
         return [ref for ref in refs if re.search(rf"vault: ?{re.escape(ref)}{_END_OF_REF}", text)]
 
     def value(self, ref: str) -> str:
         """For Afterword's own use, whoever the caller is. Never show it. Raises NotFound."""
-        with self._workspace.runtime.database.reading() as tables:
+        with self._workspace.runtime.database.read() as tables:
             return tables.vault.open(_entry(tables, ref))
 
     def check(self) -> int:
         """Decrypt every entry, and count them. Raises LibraryDamaged."""
-        with self._workspace.runtime.database.reading() as tables:
+        with self._workspace.runtime.database.read() as tables:
             return len([tables.vault.open(entry) for entry in tables.vault.all().values()])
 
     def entry(self, ref: str) -> Sealed:
         """Raises NotFound."""
-        with self._workspace.reading() as access:
-            return _entry(access.tables, ref)
+        with self._workspace.read() as txn:
+            return _entry(txn.tables, ref)
 
     def get(self, ref: str) -> str:
         """Reveal a value to the person. Raises NotFound or Refused."""
@@ -109,18 +109,18 @@ class Vault:
         sought = value.strip() if len(value.strip()) >= SHORTEST_VALUE else None
         if find_secrets(ref) or (sought and sought in ref):
             raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
-        with self._workspace.changing(adds=True) as change:
-            tables = change.tables
+        with self._workspace.write(adds=True) as txn:
+            tables = txn.tables
             is_known = ref in tables.vault.all()
-            if is_known and change.caller.is_agent:
+            if is_known and txn.caller.is_agent:
                 raise Refused(
                     f"The vault already has {ref}, and only the person can replace it. Choose "
                     "another ref, or ask them to run `afterword vault set`."
                 )
-            tables.vault.put(ref, value, change.stamp)
-            erases = not (change.caller.is_agent or erase is False) and (erase or _is_secret(value))
-            erased = purge_text.erase(tables, sought, change.stamp) if sought and erases else []
-            copies = _left(change, Screen([sought])) if sought and not erases else ()
+            tables.vault.put(ref, value, txn.stamp)
+            erases = not (txn.caller.is_agent or erase is False) and (erase or _is_secret(value))
+            erased = purge_text.erase(tables, sought, txn.stamp) if sought and erases else []
+            copies = _left(txn, Screen([sought])) if sought and not erases else ()
         if sought and erased:
             # A later purge of any kind rewrites what lingers.
             with suppress(LibraryBusy):
@@ -133,9 +133,9 @@ class Vault:
     def remove(self, ref: str) -> str:
         """Erase an entry for good, and return its ref. Raises NotFound or Refused."""
         require_person(self._workspace.caller, "remove a vault entry")
-        with self._workspace.changing() as change:
-            ref = _entry(change.tables, ref).ref
-            change.tables.vault.remove(ref, change.stamp)
+        with self._workspace.write() as txn:
+            ref = _entry(txn.tables, ref).ref
+            txn.tables.vault.remove(ref, txn.stamp)
         self._erase_leftovers()
         return ref
 
@@ -176,18 +176,18 @@ def _is_secret(value: str) -> bool:
     return not re.fullmatch(_ORDINARY_WORD, value.strip())
 
 
-def _left(change: Change, screen: Screen) -> tuple[str, ...]:
+def _left(txn: WriteTransaction, screen: Screen) -> tuple[str, ...]:
     """The records that hold the value. An agent cannot erase, but can stop them being recalled."""
     from afterword.store.purge import redaction
 
-    tables = change.tables
+    tables = txn.tables
     found = redaction.find(tables, screen)
     records: list[Record] = [*filter(None, map(tables.memories.get, found.bodies))]
     records += found.messages
-    if change.caller.is_agent:
-        records = [each for each in records if change.view.covers(each)]
+    if txn.caller.is_agent:
+        records = [each for each in records if txn.view.covers(each)]
         live = (x for x in found.messages if x in records and x.state is State.LIVE)
-        writes.forget_messages(change, [each.id for each in live])
+        writes.forget_messages(txn, [each.id for each in live])
     return tuple(tables.short_id(each.id) for each in records)
 
 

@@ -11,7 +11,7 @@ from afterword.memory.blocked_text import refuse_in_memory
 from afterword.memory.permissions import NeedsApproval, authorize, quotes_person
 from afterword.memory.pin_budget import BudgetWatch
 from afterword.memory.privacy import refuse_private
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.supersede import overriding
 from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.ids import new_id
@@ -22,7 +22,7 @@ WITHDRAW = "withdraw"
 
 
 @dataclass(frozen=True)
-class Change(Access):
+class WriteTransaction(ReadTransaction):
     stamp: Stamp
     budget: BudgetWatch | None = None
     """None for housekeeping, which never adds to the pinned memories and rules."""

@@ -9,7 +9,7 @@ from afterword.errors import Refused
 from afterword.memory.edit import edited
 from afterword.memory.permissions import NeedsApproval, quotes_person, steers_every_session
 from afterword.memory.supersede import consequences, inheriting
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.hits import hits_of
 from afterword.recall.query import Query
 from afterword.recall.search import similar_memories
@@ -29,34 +29,34 @@ _DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from")
 
 
 def remember(
-    change: Change, fields: Mapping[str, Any], query: Query, *, hold: bool = False
+    txn: WriteTransaction, fields: Mapping[str, Any], query: Query, *, hold: bool = False
 ) -> Outcome:
     """Store a new memory. With `hold`, the person's words wait for the assistant to place them."""
-    if existing := duplicate_of(change, fields):
-        return _repeat(change, existing, fields)
-    memory = edited(change, change.draft(fields["text"]), fields)
-    is_quote = change.caller.is_agent and quotes_person(change, memory.text)
+    if existing := duplicate_of(txn, fields):
+        return _repeat(txn, existing, fields)
+    memory = edited(txn, txn.draft(fields["text"]), fields)
+    is_quote = txn.caller.is_agent and quotes_person(txn, memory.text)
     if is_quote and not steers_every_session(memory):
-        memory = as_said(change.draft(memory.text), memory)
+        memory = as_said(txn.draft(memory.text), memory)
     told: list[str] = []
-    if not change.caller.is_agent:
-        memory, told = _succeeding(change, memory, fields)
-    nearby = similar_memories(change.tables, change.view, query)
+    if not txn.caller.is_agent:
+        memory, told = _succeeding(txn, memory, fields)
+    nearby = similar_memories(txn.tables, txn.view, query)
     placed = (memory.parent, *memory.replaces)
-    similar = hits_of(change.tables, [each for each in nearby if each.record.id not in placed])
-    if hold or (change.caller.is_agent and similar and not memory.replaces):
+    similar = hits_of(txn.tables, [each for each in nearby if each.record.id not in placed])
+    if hold or (txn.caller.is_agent and similar and not memory.replaces):
         memory = replace(memory, state=State.HELD)
-    outcome = store(change, memory, "remember")
+    outcome = store(txn, memory, "remember")
     note = outcome.note or " ".join(told) or None
     return replace(outcome, similar=tuple(similar[:MAX_SIMILAR]), note=note)
 
 
 def _succeeding(
-    change: Change, memory: Memory, fields: Mapping[str, Any]
+    txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]
 ) -> tuple[Memory, list[str]]:
     """It takes over from what it replaces, but for the fields that the person gave."""
     given = {name: fields[name] for name in fields.keys() & {"kind", "pinned"}}
-    replaced = [replace(each, **given) for each in change.replaced_by(memory)]
+    replaced = [replace(each, **given) for each in txn.replaced_by(memory)]
     return inheriting(memory, replaced), consequences(memory, replaced)
 
 
@@ -72,28 +72,28 @@ def as_said(words: Memory, wanted: Memory) -> Memory:
     )
 
 
-def store(change: Change, memory: Memory, action: str) -> Outcome:
+def store(txn: WriteTransaction, memory: Memory, action: str) -> Outcome:
     """Save a new or held memory, or as much of that as the caller may, and propose the rest."""
     try:
-        with change.tables.savepoint():
-            saved = change.save_replacing(memory, action)
+        with txn.tables.savepoint():
+            saved = txn.save_replacing(memory, action)
     except NeedsApproval as reason:
         if memory.trust is not Trust.CONFIRMED:
-            return change.propose(memory, str(reason))
+            return txn.propose(memory, str(reason))
         # The person's words stand in any case. Only what they would replace has to wait.
-        saved = change.save(replace(memory, supersedes=None), action)
-        proposal = change.propose_change("update", memory, str(reason), ("supersedes",))
+        saved = txn.save(replace(memory, supersedes=None), action)
+        proposal = txn.propose_change("update", memory, str(reason), ("supersedes",))
         return Outcome("stored", saved, note=f"The older memory stays for now. {proposal.note}")
     return Outcome("held" if saved.state is State.HELD else "stored", saved)
 
 
-def update(change: Change, memory: Memory, fields: Mapping[str, Any]) -> Outcome:
+def update(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> Outcome:
     if memory.state not in (State.LIVE, State.HELD):
-        raise change.not_active(memory)
-    return revise(change, memory, edited(change, memory, fields), "update")
+        raise txn.not_active(memory)
+    return revise(txn, memory, edited(txn, memory, fields), "update")
 
 
-def revise(change: Change, memory: Memory, wanted: Memory, action: str) -> Outcome:
+def revise(txn: WriteTransaction, memory: Memory, wanted: Memory, action: str) -> Outcome:
     """Save `wanted` as the next revision of `memory`, or propose it if the caller may not."""
     changed = tuple(
         each.name
@@ -107,61 +107,61 @@ def revise(change: Change, memory: Memory, wanted: Memory, action: str) -> Outco
         if proposal := memory.proposal:
             all_changed = tuple(dict.fromkeys(proposal.fields + changed))
             wanted = replace(wanted, proposal=replace(proposal, fields=all_changed))
-        return Outcome("updated", change.save(wanted, action))
-    if not change.caller.is_agent:
+        return Outcome("updated", txn.save(wanted, action))
+    if not txn.caller.is_agent:
         wanted = replace(wanted, trust=Trust.CONFIRMED)
     # Only newly named memories are replaced: an earlier one may have been restored since.
-    save = change.save_replacing if wanted.replaces != memory.replaces else change.save
+    save = txn.save_replacing if wanted.replaces != memory.replaces else txn.save
     try:
-        with change.tables.savepoint():
+        with txn.tables.savepoint():
             return Outcome("updated", save(wanted, action))
     except NeedsApproval as reason:
-        return change.propose_change("update", wanted, str(reason), changed)
+        return txn.propose_change("update", wanted, str(reason), changed)
 
 
-def forget(change: Change, prefix: str) -> Outcome:
-    record = change.find(prefix)
+def forget(txn: WriteTransaction, prefix: str) -> Outcome:
+    record = txn.find(prefix)
     if record.state is State.FORGOTTEN:
         return Outcome("forgotten", record, note="It was forgotten already.")
     if record.state not in (State.LIVE, State.HELD, State.SUPERSEDED):
-        raise change.not_active(record)
+        raise txn.not_active(record)
     if isinstance(record, Message):
-        forget_messages(change, [record.id])
+        forget_messages(txn, [record.id])
         return Outcome("forgotten", replace(record, state=State.FORGOTTEN))
     try:
-        with change.tables.savepoint():
-            forgotten, twins = change.turn_down(record, State.FORGOTTEN, "forget")
+        with txn.tables.savepoint():
+            forgotten, twins = txn.turn_down(record, State.FORGOTTEN, "forget")
             note = "Unreviewed copies of it were forgotten too." if twins else None
             return Outcome("forgotten", forgotten, note=note)
     except NeedsApproval as reason:
-        return change.propose_change("forget", record, str(reason))
+        return txn.propose_change("forget", record, str(reason))
 
 
-def forget_messages(change: Change, ids: Sequence[str]) -> None:
+def forget_messages(txn: WriteTransaction, ids: Sequence[str]) -> None:
     """Forget the messages, and withdraw the candidates that have no other evidence."""
-    change.tables.messages.set_state(ids, State.FORGOTTEN, "forget", change.stamp)
-    for candidate in change.tables.memories.candidates_from(ids):
-        if candidate.state is State.LIVE and not change.evidence(candidate):
-            change.save(replace(candidate, state=State.FORGOTTEN), "forget")
+    txn.tables.messages.set_state(ids, State.FORGOTTEN, "forget", txn.stamp)
+    for candidate in txn.tables.memories.candidates_from(ids):
+        if candidate.state is State.LIVE and not txn.evidence(candidate):
+            txn.save(replace(candidate, state=State.FORGOTTEN), "forget")
 
 
-def restore(change: Change, prefix: str) -> Outcome:
-    record = change.find(prefix)
+def restore(txn: WriteTransaction, prefix: str) -> Outcome:
+    record = txn.find(prefix)
     if record.state in (State.PURGED, State.APPLIED):
-        raise change.not_active(record)
+        raise txn.not_active(record)
     if isinstance(record, Message):
-        if change.caller.is_agent:
+        if txn.caller.is_agent:
             raise Refused("Only the person can restore history. Ask them to run this command.")
         if record.state is State.LIVE:
             return Outcome("unchanged", record, note="It is live already.")
-        return Outcome("restored", change.mark([record], State.LIVE, "restore")[0])
+        return Outcome("restored", txn.mark([record], State.LIVE, "restore")[0])
     if record.state in (State.LIVE, State.HELD) and not record.is_expired:
         return Outcome("unchanged", record, note="It is live already.")
     try:
-        with change.tables.savepoint():
-            return Outcome("restored", change.save(revived(record), "restore"))
+        with txn.tables.savepoint():
+            return Outcome("restored", txn.save(revived(record), "restore"))
     except NeedsApproval as reason:
-        return change.propose_change("restore", record, str(reason))
+        return txn.propose_change("restore", record, str(reason))
 
 
 def revived(memory: Memory) -> Memory:
@@ -169,34 +169,34 @@ def revived(memory: Memory) -> Memory:
     return replace(memory, state=State.LIVE, superseded_by=None, expires=expires)
 
 
-def duplicate_of(change: Change, fields: Mapping[str, Any]) -> Memory | None:
+def duplicate_of(txn: WriteTransaction, fields: Mapping[str, Any]) -> Memory | None:
     """The memory that already says exactly this, wherever the new one would apply."""
-    for memory in change.tables.memories.with_text(fields["text"]):
-        applies = memory.project is None if fields.get("personal") else change.view.covers(memory)
-        is_hidden = change.caller.is_agent and change.view.strict and memory.trust is Trust.AGENT
+    for memory in txn.tables.memories.with_text(fields["text"]):
+        applies = memory.project is None if fields.get("personal") else txn.view.covers(memory)
+        is_hidden = txn.caller.is_agent and txn.view.strict and memory.trust is Trust.AGENT
         if applies and memory.is_active and not memory.is_expired and not is_hidden:
             return memory
     return None
 
 
-def _repeat(change: Change, existing: Memory, fields: Mapping[str, Any]) -> Outcome:
+def _repeat(txn: WriteTransaction, existing: Memory, fields: Mapping[str, Any]) -> Outcome:
     """Saying a thing again adds no memory, but it may confirm one or say more about it."""
     asked = fields
-    if change.caller.is_agent:
+    if txn.caller.is_agent:
         fields = {name: fields[name] for name in fields.keys() & {"supersedes", "merges"}}
     else:
         fields = _additions(existing, fields)
         if existing.trust is not Trust.CONFIRMED:
             confirmed = replace(existing, trust=Trust.CONFIRMED, state=State.LIVE)
-            existing = change.save(confirmed, "approve")
-    result = update(change, existing, fields)
+            existing = txn.save(confirmed, "approve")
+    result = update(txn, existing, fields)
     if result.status == "pending":
         return result
-    if result.record.state is State.HELD and change.caller.is_agent:
-        nearby = similar_memories(change.tables, change.view, Query.of(existing.text, None))
-        return Outcome("held", result.record, tuple(hits_of(change.tables, nearby[:MAX_SIMILAR])))
+    if result.record.state is State.HELD and txn.caller.is_agent:
+        nearby = similar_memories(txn.tables, txn.view, Query.of(existing.text, None))
+        return Outcome("held", result.record, tuple(hits_of(txn.tables, nearby[:MAX_SIMILAR])))
     assert isinstance(result.record, Memory)
-    note = None if change.caller.is_agent else _repeat_note(existing, result.record, asked)
+    note = None if txn.caller.is_agent else _repeat_note(existing, result.record, asked)
     return Outcome("duplicate", result.record, note=note)
 
 

@@ -9,7 +9,7 @@ from afterword.errors import LibraryBusy
 from afterword.notify import format
 from afterword.notify.config import Account
 from afterword.runtime import Runtime
-from afterword.store.outbox import Letter
+from afterword.store.outbox import OutboxMessage
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
@@ -44,18 +44,18 @@ def deliver(
     from afterword.notify.lark import Lark  # The HTTP client is slow to import.
 
     lark, end = Lark(account), time.time() + seconds
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         ids = [x.id for x in tables.outbox.letters() if x.state == "waiting"]
     queue, pauses = [x for x in ids if only in (None, x)], 0
     while queue and time.time() < end:
         deadline = min(end, time.time() + _ATTEMPT_SECONDS)
-        with runtime.database.writing() as tables:
+        with runtime.database.write() as tables:
             letter = _claim(tables, account, queue.pop(0), eager=eager or pauses > 0)
             if letter is None:
                 continue
             text = format.written(tables, runtime.layers(), letter)
         result = lark.send(text, letter.id, deadline)
-        with runtime.database.writing() as tables:
+        with runtime.database.write() as tables:
             _settle(tables, letter, result)
         if result.pause is not None:
             is_short = result.pause <= min(_LONGEST_PAUSE_SAT_OUT, end - time.time() - 1)
@@ -65,19 +65,19 @@ def deliver(
             time.sleep(result.pause)
         elif queue:
             time.sleep(_SPACING_SECONDS)
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         has_erased = any(x.id in ids and x.text == "" for x in tables.outbox.letters())
     if has_erased:
         erase_leftovers(runtime)
 
 
-def lapse(runtime: Runtime) -> list[Letter]:
+def lapse(runtime: Runtime) -> list[OutboxMessage]:
     """Close or remove the letters whose time is up, and return all that remain."""
-    with runtime.database.reading() as tables:
+    with runtime.database.read() as tables:
         letters = tables.outbox.letters()
     if all(as_of_now(letter) == letter for letter in letters):
         return letters
-    with runtime.database.writing() as tables:
+    with runtime.database.write() as tables:
         for letter in tables.outbox.letters():
             if current := as_of_now(letter):
                 tables.outbox.put(current)
@@ -88,7 +88,7 @@ def lapse(runtime: Runtime) -> list[Letter]:
     return letters
 
 
-def as_of_now(letter: Letter) -> Letter | None:
+def as_of_now(letter: OutboxMessage) -> OutboxMessage | None:
     moment = time.time()
     if moment - letter.created > KEPT_SECONDS:
         return None
@@ -110,11 +110,13 @@ def erase_leftovers(runtime: Runtime) -> None:
         runtime.database.erase_leftovers(rewrite=False)
 
 
-def _is_claimed(letter: Letter, moment: float) -> bool:
+def _is_claimed(letter: OutboxMessage, moment: float) -> bool:
     return 0 < letter.claimed_until - moment <= _CLAIM_SECONDS
 
 
-def _claim(tables: Tables, account: Account, letter_id: str, *, eager: bool) -> Letter | None:
+def _claim(
+    tables: Tables, account: Account, letter_id: str, *, eager: bool
+) -> OutboxMessage | None:
     """The letter as it was, if it is ours to send."""
     moment, stored = time.time(), tables.outbox.get(letter_id)
     letter = stored and as_of_now(stored)
@@ -138,7 +140,7 @@ def _claim(tables: Tables, account: Account, letter_id: str, *, eager: bool) -> 
     return letter
 
 
-def _settle(tables: Tables, before: Letter, result: "Result") -> None:
+def _settle(tables: Tables, before: OutboxMessage, result: "Result") -> None:
     letter, moment = tables.outbox.get(before.id), time.time()
     if letter is None:
         return

@@ -5,9 +5,9 @@ import re
 from afterword.errors import InvalidInput
 from afterword.records import Caller
 from afterword.settings import Layers
-from afterword.store.outbox import Letter
+from afterword.store.outbox import OutboxMessage
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import counted, shortened, visible, well_formed
 from afterword.text.secrets import REDACTED, redact
 
@@ -35,7 +35,7 @@ def heading(caller: Caller) -> str:
     return f"[Afterword] Sent by an agent ({caller.host})" if caller.is_agent else ""
 
 
-def written(tables: Tables, layers: Layers, letter: Letter) -> str:
+def written(tables: Tables, layers: Layers, letter: OutboxMessage) -> str:
     name = letter.project and tables.projects.name(letter.project)
     place = f" in {shortened(redact(name), _LINE_LENGTH)}" if name else ""
     text = _digest(tables, layers, letter.project, place) if letter.text is None else letter.text
@@ -49,7 +49,7 @@ def _redacted(tables: Tables, text: str) -> str:
 
 def _digest(tables: Tables, layers: Layers, project: str | None, place: str) -> str:
     strict = layers.resolve(tables.switches.of(project)).strict
-    waiting = tables.memories.awaiting_review(View(project, strict=strict, all_tasks=True))
+    waiting = tables.memories.awaiting_review(Visibility(project, strict=strict, all_tasks=True))
     lines = [f"{counted(len(waiting), 'proposal waits', 'proposals wait')} for review{place}."]
     for memory in waiting[:_DIGEST_LINES]:
         what = memory.proposal.action if memory.proposal else memory.kind

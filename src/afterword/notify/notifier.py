@@ -10,7 +10,7 @@ from afterword.notify.config import Account, find_account
 from afterword.records import Author
 from afterword.runtime import Workspace, require_person
 from afterword.store.ids import new_id
-from afterword.store.outbox import Letter, LetterState
+from afterword.store.outbox import LetterState, OutboxMessage
 from afterword.store.tables import SHORT_ID_LENGTH, Tables
 
 AGENT_MESSAGES_AN_HOUR = 10
@@ -33,7 +33,7 @@ class Receipt:
     detail: str
 
     @classmethod
-    def of(cls, letter: Letter) -> "Receipt":
+    def of(cls, letter: OutboxMessage) -> "Receipt":
         created = datetime.fromtimestamp(letter.created, UTC)
         short_id = letter.id[:SHORT_ID_LENGTH]
         return cls(short_id, letter.state, letter.author, created, letter.attempts, letter.detail)
@@ -48,15 +48,15 @@ class Notifier:
 
     def send(self, text: str) -> Receipt:
         account = find_account(self._workspace)
-        with self._runtime.database.reading() as tables:
+        with self._runtime.database.read() as tables:
             text = format.checked(tables, text, account.app_secret)
         return self._post(account, text)
 
     def send_digest(self) -> Receipt | None:
         """Send what waits for review here. None, and no message, if nothing does."""
         account = find_account(self._workspace)
-        with self._workspace.reading() as access:
-            if not access.tables.memories.count_awaiting_review(access.whole_project):
+        with self._workspace.read() as txn:
+            if not txn.tables.memories.count_awaiting_review(txn.whole_project):
                 return None
         return self._post(account, None)
 
@@ -83,13 +83,15 @@ class Notifier:
         """Send a message of unknown outcome as a new one, at the risk of showing it twice."""
         require_person(self._workspace.caller, "resend a message")
         account = find_account(self._workspace)
-        with self._runtime.database.writing() as tables:
+        with self._runtime.database.write() as tables:
             old = _find(tables, id)
             if old.state != "unknown" or old.text == "":
                 why = "its text is erased" if old.text == "" else "it is still being retried"
                 raise Refused(f"{id} cannot be resent: {why}. See `afterword notify --list`.")
             origin = (old.author, old.project, old.heading)
-            letter = Letter(new_id(), account.base, account.chat, *origin, old.text, time.time())
+            letter = OutboxMessage(
+                new_id(), account.base, account.chat, *origin, old.text, time.time()
+            )
             tables.outbox.remove(old)
             tables.outbox.put(letter)
         return self._attempt(account, letter)
@@ -97,7 +99,7 @@ class Notifier:
     def discard(self, id: str) -> Receipt:
         """Give up a message, and erase its text."""
         require_person(self._workspace.caller, "discard a message")
-        with self._runtime.database.writing() as tables:
+        with self._runtime.database.write() as tables:
             letter = _find(tables, id)
             if _is_open(letter):
                 letter = replace(letter, state="failed", text="", detail="It was discarded.")
@@ -109,11 +111,11 @@ class Notifier:
         caller = self._workspace.caller
         if caller.is_agent:
             self._workspace.require_mode_on()
-        with self._workspace.inspecting() as access:
-            origin = (caller.author, access.view.project, format.heading(caller))
+        with self._workspace.read_unchecked() as txn:
+            origin = (caller.author, txn.view.project, format.heading(caller))
         delivery.lapse(self._runtime)
-        with self._runtime.database.writing(create=True) as tables:
-            letter = Letter(new_id(), account.base, account.chat, *origin, text, time.time())
+        with self._runtime.database.write(create=True) as tables:
+            letter = OutboxMessage(new_id(), account.base, account.chat, *origin, text, time.time())
             letters = tables.outbox.letters()
             # Whoever hears "not sent yet" is likely to ask again.
             if twin := next((x for x in letters if _repeats(letter, x)), None):
@@ -123,26 +125,26 @@ class Notifier:
                 tables.outbox.put(letter)
         return self._attempt(account, letter)
 
-    def _attempt(self, account: Account, letter: Letter) -> Receipt:
+    def _attempt(self, account: Account, letter: OutboxMessage) -> Receipt:
         seconds = _SEND_SECONDS if self._runtime.patient else _HOST_SEND_SECONDS
         eager = not self._workspace.caller.is_agent
         delivery.deliver(self._runtime, account, seconds, eager=eager, only=letter.id)
-        with self._runtime.database.reading() as tables:
+        with self._runtime.database.read() as tables:
             return Receipt.of(tables.outbox.get(letter.id) or letter)
 
 
-def _is_open(letter: Letter) -> bool:
+def _is_open(letter: OutboxMessage) -> bool:
     return letter.state in ("waiting", "unknown")
 
 
-def _repeats(new: Letter, old: Letter) -> bool:
+def _repeats(new: OutboxMessage, old: OutboxMessage) -> bool:
     same = ("base", "chat", "author", "project", "text")
     # A digest of unknown outcome must not hold back the next day's.
     is_pending = old.state == "waiting" or (old.state == "unknown" and old.text is not None)
     return is_pending and all(getattr(new, name) == getattr(old, name) for name in same)
 
 
-def _require_room(letters: list[Letter], new: Letter) -> None:
+def _require_room(letters: list[OutboxMessage], new: OutboxMessage) -> None:
     recent = [x for x in letters if x.author == Author.AGENT and x.created > new.created - 3600]
     if new.author == Author.AGENT and len(recent) >= AGENT_MESSAGES_AN_HOUR:
         raise Refused(
@@ -153,7 +155,7 @@ def _require_room(letters: list[Letter], new: Letter) -> None:
         raise Refused(f"{MOST_UNSENT} messages are unsent. Run `afterword notify --flush` first.")
 
 
-def _find(tables: Tables, prefix: str) -> Letter:
+def _find(tables: Tables, prefix: str) -> OutboxMessage:
     found = [x for x in tables.outbox.letters() if prefix and x.id.startswith(prefix)]
     if len(found) == 1 and (letter := delivery.as_of_now(found[0])):
         return letter

@@ -21,14 +21,14 @@ class Effective:
 
 def effective(workspace: Workspace) -> list[Effective]:
     layers = workspace.runtime.layers()
-    with workspace.inspecting() as access:
+    with workspace.read_unchecked() as txn:
         origins = {
             **dict.fromkeys(layers.file, "file"),
             **dict.fromkeys(layers.other_files, "other file"),
-            **dict.fromkeys(access.tables.switches.of(access.view.project), "project"),
+            **dict.fromkeys(txn.tables.switches.of(txn.view.project), "project"),
             **dict.fromkeys(layers.environment, "environment"),
         }
-        values = {name: getattr(access.settings, name) for name in OPTIONS}
+        values = {name: getattr(txn.settings, name) for name in OPTIONS}
         values |= {name: "(set)" for name, o in OPTIONS.items() if o.is_secret and values[name]}
         return [
             Effective(name, values[name], origins.get(name, "default"), o.meaning)
@@ -72,7 +72,7 @@ def _note_switches(workspace: Workspace, name: str) -> None:
 def _change_for_project(workspace: Workspace, name: str, value: Value | None) -> None:
     if not OPTIONS[name].per_project:
         raise InvalidInput(f"{name} applies to all projects. Leave out --project.")
-    with workspace.configuring() as (tables, project):
+    with workspace.write_settings() as (tables, project):
         for member in tables.projects.members(project):
             tables.switches.set(member, name, value)
 

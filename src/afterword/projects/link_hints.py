@@ -26,8 +26,8 @@ class LinkHint(NamedTuple):
 
 def link_hint(workspace: Workspace) -> LinkHint | None:
     """It names another project, so it is not for an agent."""
-    with suppress(AfterwordError), workspace.inspecting() as access:
-        tables = access.tables
+    with suppress(AfterwordError), workspace.read_unchecked() as txn:
+        tables = txn.tables
         place = tables.resolver.effective(workspace.place(workspace.runtime.layers()))
         match = tables.resolver.match(place)
         here = place.marks.get("clone") or place.marks.get("folder", "")
@@ -43,14 +43,14 @@ def link_hint(workspace: Workspace) -> LinkHint | None:
             if tables.origins.has_unknown(other) and not tables.marks.has(WAS_SPLIT, other):
                 text += "\nTo get only what was stored from here: afterword project split"
             return LinkHint(text, (_TOLD, here, other), tables.marks.has(_TOLD, here, other))
-        if (own := access.view.project) and _may_be_mixed(tables, own):
+        if (own := txn.view.project) and _may_be_mixed(tables, own):
             return LinkHint(_MIXED, (_TOLD, here, own), tables.marks.has(_TOLD, here, own))
     return None
 
 
 def mark_told(workspace: Workspace, hint: LinkHint) -> None:
     """If that fails, they are told again."""
-    with suppress(AfterwordError), workspace.runtime.database.writing() as tables:
+    with suppress(AfterwordError), workspace.runtime.database.write() as tables:
         tables.marks.add(*hint.key)
 
 

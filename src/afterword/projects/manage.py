@@ -16,7 +16,7 @@ from afterword.memory.validation import checked
 from afterword.records import Project
 from afterword.runtime import Workspace, require_person
 from afterword.settings import Value
-from afterword.store.projects.detection import Place, find_place, top_of
+from afterword.store.projects.detection import ProjectLocation, locate_project, top_of
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
 
@@ -37,10 +37,10 @@ class Contents:
 def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
     """Every project, latest first, and the id of the working directory's."""
     require_person(workspace.caller, "list the projects")
-    with workspace.inspecting() as access:
-        tables = access.tables
+    with workspace.read_unchecked() as txn:
+        tables = txn.tables
         found = [replace(x, folder=_folder(tables, x.id)) for x in tables.projects.listing()]
-        return found, access.view.project
+        return found, txn.view.project
 
 
 def labels(listed: Sequence[Project]) -> dict[str, str]:
@@ -60,8 +60,8 @@ def contents(workspace: Workspace) -> Contents:
     """What deleting or purging the project would erase."""
     require_person(workspace.caller, "purge")
     members = list(linked(workspace).values())
-    with workspace.inspecting() as access:
-        tables, project = access.tables, known_project(access)
+    with workspace.read_unchecked() as txn:
+        tables, project = txn.tables, known_project(txn)
         name = tables.projects.name(project) or workspace.place(workspace.runtime.layers()).name
         counts = tables.projects.count_erasable(project)
         return Contents(project, name, _folder(tables, project), members, *counts)
@@ -91,27 +91,27 @@ def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False)
         ids = ", ".join(x.id[:8] + (f" in {x.folder}" if x.folder else "") for x in found)
         raise AmbiguousId(f"More than one project is called {wanted} ({ids}). Give its id.")
     if found:
-        return replace(workspace, at=Place(found[0].name, {}, id=found[0].id))
+        return replace(workspace, at=ProjectLocation(found[0].name, {}, id=found[0].id))
     if (folder := Path(wanted).expanduser()).is_dir():
-        return replace(workspace, at=find_place(folder))
+        return replace(workspace, at=locate_project(folder))
     raise NotFound(f"There is no project or folder {wanted}. `afterword project list` shows them.")
 
 
 def by_id(workspace: Workspace, project: str) -> Workspace:
     """Like `select`, for a whole id. For the working directory's project it keeps the files."""
     require_person(workspace.caller, "list the projects")
-    with workspace.inspecting() as access:
-        if project == access.view.project:
+    with workspace.read_unchecked() as txn:
+        if project == txn.view.project:
             return workspace
-        if name := access.tables.projects.name(project):
-            return replace(workspace, at=Place(name, {}, id=project))
+        if name := txn.tables.projects.name(project):
+            return replace(workspace, at=ProjectLocation(name, {}, id=project))
     raise NotFound("There is no such project. It may have been deleted.")
 
 
 def name_of(workspace: Workspace) -> str:
     """With its folder, if another project has the same name."""
-    with workspace.inspecting() as access:
-        tables, own = access.tables, access.view.project
+    with workspace.read_unchecked() as txn:
+        tables, own = txn.tables, txn.view.project
         name = own and tables.projects.name(own)
         if (
             own
@@ -125,8 +125,8 @@ def name_of(workspace: Workspace) -> str:
 def linked(workspace: Workspace) -> dict[str, str]:
     """The name of each project that was linked into this one, by id."""
     require_person(workspace.caller, "list the projects")
-    with workspace.inspecting() as access:
-        projects, own = access.tables.projects, access.view.project
+    with workspace.read_unchecked() as txn:
+        projects, own = txn.tables.projects, txn.view.project
         return {x: projects.name(x) or "" for x in projects.members(own)[1:]} if own else {}
 
 
@@ -148,7 +148,7 @@ def _merge(workspace: Workspace, target: Workspace) -> tuple[str, dict[str, Valu
     before = [asdict(each.settings()) for each in (workspace, target)]
     workspace.runtime.note_switches(create=True)
     author = workspace.caller.author
-    with workspace.runtime.database.writing(create=True) as tables:
+    with workspace.runtime.database.write(create=True) as tables:
         into, project = (register(tables, x.place(layers), author)[0] for x in (target, workspace))
         assert into and project
         if project != into:
@@ -166,21 +166,21 @@ def unlink(workspace: Workspace) -> str | None:
     """
     require_person(workspace.caller, "unlink a project")
     place = workspace.place(workspace.runtime.layers())
-    with workspace.changing() as change:
-        projects, shared = change.tables.projects, known_project(change)
-        match = change.tables.resolver.match(place)
+    with workspace.write() as txn:
+        projects, shared = txn.tables.projects, known_project(txn)
+        match = txn.tables.resolver.match(place)
         assert match
         if match.project != shared:
-            dedupe.unfold_all(change)
-            projects.split(match.project, change.caller.author)
-            move.mend_references(change, match.project, shared)
-            change.waive_budget()
+            dedupe.unfold_all(txn)
+            projects.split(match.project, txn.caller.author)
+            move.mend_references(txn, match.project, shared)
+            txn.waive_budget()
             return None
         if not (place.clone or match.kind == "subfolder"):
             raise Refused(
                 "This folder is not linked to another project. Unlink from the other one."
             )
-        detach(change.tables, place, change.caller.author)
+        detach(txn.tables, place, txn.caller.author)
         return shared
 
 
@@ -188,15 +188,15 @@ def release(workspace: Workspace, member: str) -> None:
     """Take one of the `linked` projects out again, with what it brought."""
     if (name := linked(workspace).get(member)) is None:
         raise NotFound("That project is not linked into this one.")
-    unlink(replace(workspace, at=Place(name, {}, id=member)))
+    unlink(replace(workspace, at=ProjectLocation(name, {}, id=member)))
 
 
 def rename(workspace: Workspace, name: str) -> None:
     require_person(workspace.caller, "rename a project")
     if not (name := checked({"title": name})["title"]):
         raise InvalidInput("The name is empty. Give the project a name.")
-    with workspace.changing() as change:
-        change.tables.projects.rename(known_project(change), name, change.caller.author)
+    with workspace.write() as txn:
+        txn.tables.projects.rename(known_project(txn), name, txn.caller.author)
 
 
 def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
@@ -206,14 +206,14 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
     """
     require_person(workspace.caller, "delete a project")
     read_before_purging(workspace)
-    with workspace.changing() as change:
-        project = known_project(change)
-        if named is not None and named.strip() != change.tables.projects.name(project):
+    with workspace.write() as txn:
+        project = known_project(txn)
+        if named is not None and named.strip() != txn.tables.projects.name(project):
             raise Refused("Nothing was erased, because that is not the project's name.")
         # First, so that a synced device does not take each record's purge for one of its own.
-        change.tables.projects.erase_names(project, change.stamp)
-        removal = purge_project(change)
-        change.tables.checkouts.erase(change.tables.projects.members(project))
+        txn.tables.projects.erase_names(project, txn.stamp)
+        removal = purge_project(txn)
+        txn.tables.checkouts.erase(txn.tables.projects.members(project))
     workspace.runtime.database.erase_leftovers()
     return removal
 

@@ -50,9 +50,9 @@ def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> Publication
             x.name.removeprefix(MEMORY_PREFIX): portable.lineage(x)
             for x in portable.memory_folders(root)
         }
-        with workspace.inspecting() as access:
-            tables, project = access.tables, known_project(access)
-            live = tables.memories.live(access.whole_project)
+        with workspace.read_unchecked() as txn:
+            tables, project = txn.tables, known_project(txn)
+            live = tables.memories.live(txn.whole_project)
             chosen = [x for x in live if x.project == project and _is_public(x)]
             _scan(tables, chosen)
             wanted: dict[str, Content | None] = {

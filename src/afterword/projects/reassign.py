@@ -15,7 +15,7 @@ from afterword.memory.register_checkout import register
 from afterword.projects.link_hints import WAS_SPLIT
 from afterword.records import Author, Memory
 from afterword.runtime import Runtime, Workspace, require_person
-from afterword.store.projects.detection import Place, top_of
+from afterword.store.projects.detection import ProjectLocation, top_of
 from afterword.store.projects.origins import BY_HAND, Records
 from afterword.store.tables import Tables
 from afterword.text.display import well_formed
@@ -48,11 +48,11 @@ def split(workspace: Workspace, *, dry_run: bool = False) -> Split:
     """Move each record in the library to the project that its checkout is in now."""
     require_person(workspace.caller, "split a project")
     runtime = workspace.runtime
-    with workspace.inspecting() as access:
-        tables = access.tables
+    with workspace.read_unchecked() as txn:
+        tables = txn.tables
         unknown = {x for each in _projects(tables) for x in tables.origins.records(None, each)[1]}
     places = dict(_logged_places(runtime, unknown))
-    with suppress(_DryRun), runtime.database.writing() as tables:
+    with suppress(_DryRun), runtime.database.write() as tables:
         here, _ = register(tables, workspace.place(runtime.layers()), Author.PERSON, create=False)
         for project in _projects(tables):
             _assign_by_logs(tables, project, places)
@@ -67,8 +67,8 @@ def split(workspace: Workspace, *, dry_run: bool = False) -> Split:
 def move(workspace: Workspace, wanted: Sequence[str], target: Workspace) -> Move:
     """Move memories, and sessions with the memories that they gave, to the target's project."""
     require_person(workspace.caller, "move records between projects")
-    with workspace.changing() as change:
-        tables, project = change.tables, known_project(change)
+    with workspace.write() as txn:
+        tables, project = txn.tables, known_project(txn)
         place = target.place(workspace.runtime.layers())
         leader, _ = register(tables, place, Author.PERSON)
         home = tables.resolver.own_project(place)
@@ -77,12 +77,12 @@ def move(workspace: Workspace, wanted: Sequence[str], target: Workspace) -> Move
         memories, sessions = set[str](), set[str]()
         for each in wanted:
             try:
-                memory = change.find_memory(each)
+                memory = txn.find_memory(each)
             except (NotFound, Refused):
-                sessions.add(find_session(change, each))
+                sessions.add(find_session(txn, each))
                 continue
             if memory.project is None:
-                raise Refused(f"{change.short_id(memory)} is personal, and in every project.")
+                raise Refused(f"{txn.short_id(memory)} is personal, and in every project.")
             memories.add(memory.id)
         own = (x for x in tables.memories.of_project(project) if x.project)
         memories.update(x.id for x in own if _session_of(tables, x) in sessions)
@@ -98,7 +98,9 @@ def _projects(tables: Tables) -> list[str]:
     return [x for x in ids if not tables.aliases.of(tables.projects.members(x), "name")]
 
 
-def _logged_places(runtime: Runtime, sessions: Collection[str]) -> Iterator[tuple[str, Place]]:
+def _logged_places(
+    runtime: Runtime, sessions: Collection[str]
+) -> Iterator[tuple[str, ProjectLocation]]:
     """Where these sessions began, if their logs are still there and leave no doubt."""
     for path in (x for host in logs.log_folders() for x in harvest.logs_of(host) if sessions):
         header = header_of(path)
@@ -108,14 +110,14 @@ def _logged_places(runtime: Runtime, sessions: Collection[str]) -> Iterator[tupl
                 yield well_formed(header.session), place
 
 
-def _was_there(place: Place, log: Path) -> bool:
+def _was_there(place: ProjectLocation, log: Path) -> bool:
     if place.root is None or not os.path.lexists(place.root):
         return False
     created = place.clone.created if place.clone else None
     return (created or 0) / 1e9 <= project_assignment.last_written(log)
 
 
-def _assign_by_logs(tables: Tables, project: str, places: dict[str, Place]) -> None:
+def _assign_by_logs(tables: Tables, project: str, places: dict[str, ProjectLocation]) -> None:
     unknown = tables.origins.records(None, project)
     by_session: dict[str | None, list[str]] = {}
     for memory in filter(None, map(tables.memories.get, unknown.memories if places else ())):

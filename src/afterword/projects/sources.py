@@ -11,7 +11,7 @@ from afterword.recall.sources import portable
 from afterword.recall.sources.wiki import is_there
 from afterword.records import Scope, Source
 from afterword.runtime import Progress, Workspace, require_person
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import well_formed
 
 WITHHELD_REMEDY = (
@@ -46,9 +46,9 @@ def add(
     if not Path(path).is_dir() or well_formed(path) != path:
         raise InvalidInput(f"{folder} is not a folder. Name one that holds Markdown pages.")
     runtime = workspace.runtime
-    with workspace.configuring(has_project=not personal) as (tables, own):
+    with workspace.write_settings(has_project=not personal) as (tables, own):
         project = own or None
-        bound = [x for x in tables.passages.sources(View(project)) if x.path == path]
+        bound = [x for x in tables.passages.sources(Visibility(project)) if x.path == path]
         # One that is bound to all projects is bound to this one.
         source = bound[0] if bound else tables.passages.bind(project, path)
     problems = runtime.wiki.refresh(source, progress=progress)
@@ -58,8 +58,8 @@ def add(
 
 def listing(workspace: Workspace) -> list[Binding]:
     require_person(workspace.caller, "list the sources")
-    with workspace.inspecting() as access:
-        sources = access.tables.passages.sources(access.view)
+    with workspace.read_unchecked() as txn:
+        sources = txn.tables.passages.sources(txn.view)
     for source in sources:
         # Or the count would include the memories that are named as withheld.
         if portable.is_repository(Path(source.path)):
@@ -72,15 +72,15 @@ def remove(workspace: Workspace, wanted: str) -> Binding:
     path = str(Path(wanted).expanduser().resolve())
     for binding in listing(workspace):
         if binding.path == path or (len(wanted) >= MIN_PREFIX and binding.id.startswith(wanted)):
-            with workspace.changing() as change:
-                change.tables.passages.unbind(Source(binding.id, None, binding.path))
+            with workspace.write() as txn:
+                txn.tables.passages.unbind(Source(binding.id, None, binding.path))
             workspace.runtime.database.erase_leftovers()
             return binding
     raise NotFound(f"{wanted} is not bound here. `afterword source list` shows what is.")
 
 
 def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Binding:
-    with workspace.runtime.database.reading() as tables:
+    with workspace.runtime.database.read() as tables:
         pages, span = tables.passages.count_pages(source), tables.passages.span(source)
     scope = Scope.PROJECT if source.project else Scope.PERSONAL
     root = Path(source.path)

@@ -73,7 +73,7 @@ def bind(workspace: Workspace, path: Path, session_keys: Sequence[str]) -> bool:
         raise InvalidInput("A session key is not text. Name the source by its id.")
     if not session_keys:
         return False
-    with workspace.configuring() as (tables, project):
+    with workspace.write_settings() as (tables, project):
         return tables.legacy.bind(project, str(real), session_keys)
 
 
@@ -110,8 +110,8 @@ def remove(workspace: Workspace, wanted: str) -> list[str]:
     Returns the session keys, of which there are none if `wanted` names nothing that is bound here.
     """
     require_person(workspace.caller, "remove a source")
-    with workspace.inspecting() as access:
-        bound = access.tables.legacy.in_view(access.view)
+    with workspace.read_unchecked() as read_txn:
+        bound = read_txn.tables.legacy.in_view(read_txn.view)
     given = Path(wanted).expanduser().absolute()
     names = {str(given), os.path.realpath(given)}
     pairs = [(path, key) for path, keys in bound.items() for key in keys]
@@ -121,24 +121,24 @@ def remove(workspace: Workspace, wanted: str) -> list[str]:
         if len(going) > 1:
             raise NotFound(f"{wanted} begins more than one id. Give more of it.")
     if going:
-        with workspace.changing() as change:
-            change.tables.legacy.unbind(change.view.project, going)
+        with workspace.write() as write_txn:
+            write_txn.tables.legacy.unbind(write_txn.view.project, going)
     return [key for _, key in going]
 
 
 def listing(workspace: Workspace, path: Path | None = None) -> list[File]:
     """That file, or else those that any project uses and the one in the usual place."""
     require_person(workspace.caller, "list the sources")
-    with workspace.inspecting() as access:
-        known = access.tables.legacy.paths()
+    with workspace.read_unchecked() as txn:
+        known = txn.tables.legacy.paths()
     paths = [str(_named(path))] if path else _with_usual(known)
     return [_describe(workspace, each, LISTING_SECONDS / len(paths)) for each in paths]
 
 
 def health(workspace: Workspace, *, thorough: bool = False) -> list[Health]:
     """Of this project's files. Only a person is told of one that could be bound."""
-    with workspace.inspecting() as access:
-        bound = access.tables.legacy.in_view(access.view)
+    with workspace.read_unchecked() as txn:
+        bound = txn.tables.legacy.in_view(txn.view)
     paths = list(bound) if workspace.caller.is_agent else _with_usual(list(bound))
     return [_health(path, len(bound.get(path, ())), thorough) for path in paths]
 
@@ -163,9 +163,9 @@ def _describe(workspace: Workspace, path: str, seconds: float) -> File:
         tallies, fault = _read(path, Rows.tallies, seconds), None
     except LegacyError as error:
         tallies, state, fault = {}, error.state, str(error)
-    with workspace.inspecting() as access:
-        projects, here = access.tables.legacy.projects(path), access.view.project
-        names = {x: access.tables.projects.name(x) or "" for ids in projects.values() for x in ids}
+    with workspace.read_unchecked() as txn:
+        projects, here = txn.tables.legacy.projects(path), txn.view.project
+        names = {x: txn.tables.projects.name(x) or "" for ids in projects.values() for x in ids}
     sources = []
     for key in sorted(tallies.keys() | projects.keys()):
         tally, ids = tallies.get(key, Tally()), projects.get(key, [])

@@ -12,7 +12,7 @@ from afterword.recall.search import HISTORY_DISCOUNT, PASSAGE_DISCOUNT, discount
 from afterword.recall.sources.portable_dedupe import without_doubles
 from afterword.recall.sources.tencentdb import LegacyLane
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.similarity import containment, restates, term_set
 
 CONSIDERED = 6
@@ -22,7 +22,7 @@ _COMPARED_CHARACTERS = 4000
 
 
 def worth_injecting(
-    tables: Tables, view: View, query: Query, limit: int, legacy: LegacyLane | None = None
+    tables: Tables, view: Visibility, query: Query, limit: int, legacy: LegacyLane | None = None
 ) -> list[Candidate]:
     """The records that the prompt needs, best first. `limit` is how many can be injected."""
     most = max(CONSIDERED, limit + 1)
@@ -60,7 +60,7 @@ def _tells(message: str, query: Query) -> bool:
 
 
 def _news(
-    tables: Tables, view: View, messages: list[Candidate], notes: list[Candidate]
+    tables: Tables, view: Visibility, messages: list[Candidate], notes: list[Candidate]
 ) -> list[Candidate]:
     chosen: list[Candidate] = []
     for message in messages:
@@ -72,7 +72,7 @@ def _news(
     return chosen
 
 
-def _is_news(tables: Tables, view: View, found: Candidate, others: list[Candidate]) -> bool:
+def _is_news(tables: Tables, view: Visibility, found: Candidate, others: list[Candidate]) -> bool:
     """Whether it neither repeats another hit nor states a memory that was retired."""
     if tables.rejections.stated_in(found.record.text, view.project):
         return False

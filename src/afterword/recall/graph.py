@@ -11,7 +11,7 @@ from afterword.records import Author, Edge, Record, Scope
 from afterword.store.graph import Mention
 from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import counted
 from afterword.text.entities import entities, entity_key
 from afterword.text.similarity import term_set
@@ -46,7 +46,7 @@ class Neighbourhood:
 class Walker:
     """The graph as one view sees it."""
 
-    def __init__(self, tables: Tables, view: View) -> None:
+    def __init__(self, tables: Tables, view: Visibility) -> None:
         self._tables = tables
         self._graph = tables.graph
         self._visible: dict[str, Mapping[int, int]] = {
@@ -147,7 +147,7 @@ class Walker:
 
 
 def one_hop(
-    tables: Tables, view: View, query: Query, hits: Sequence[Record]
+    tables: Tables, view: Visibility, query: Query, hits: Sequence[Record]
 ) -> Mapping[_Corpus, Mapping[int, float]]:
     """Scores for the records that name a neighbour of what the query or its best hits name."""
     walker = Walker(tables, view)

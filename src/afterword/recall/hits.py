@@ -22,7 +22,7 @@ from afterword.records import (
     local_day,
 )
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import quoted, title_for
 from afterword.text.secrets import redact
 
@@ -40,7 +40,7 @@ _LEGACY_ID_LENGTH = 12
 def hits_of(
     tables: Tables,
     found: Iterable[Candidate | Record],
-    view: View | None = None,
+    view: Visibility | None = None,
     shown: Mapping[str, str] = {},
 ) -> list[Hit]:
     """With `view`, their files are checked, unless `shown` has that revision of them already."""

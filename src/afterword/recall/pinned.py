@@ -9,7 +9,7 @@ from afterword.recall.token_budget import Limit, fit
 from afterword.records import Hit
 from afterword.settings import Settings
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 OVER_BUDGET = "over budget"
 """Where a session keeps the warning that it was given, among the ids that it was shown."""
@@ -18,7 +18,7 @@ _NAMED_IDS = 12
 
 
 def standing_hits(
-    tables: Tables, view: View, settings: Settings, shown: Mapping[str, str]
+    tables: Tables, view: Visibility, settings: Settings, shown: Mapping[str, str]
 ) -> tuple[list[Hit], str]:
     """Those that fit `pinned_bytes`, pins first, and a warning if any was cut or left out."""
     memories = sorted(

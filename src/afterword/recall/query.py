@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from afterword.recall.semantic import Meaning
+from afterword.recall.semantic import Embedder
 from afterword.records import now
 from afterword.store.search_index import CONCEPT_MARK
 from afterword.text.date_ranges import Period, find_periods
@@ -23,13 +23,13 @@ class Query:
     terms: tuple[str, ...]
     request: str = ""
     """The person's own words, without what they pasted."""
-    meaning: Meaning | None = None
+    meaning: Embedder | None = None
     wait: Callable[[], bytes | None] = field(default=lambda: None, repr=False)
     is_follow_up: bool = False
     """Whether it is the assistant's proposal, which the person has accepted."""
 
     @classmethod
-    def of(cls, text: str, meaning: Meaning | None) -> "Query":
+    def of(cls, text: str, meaning: Embedder | None) -> "Query":
         parts = focus(text)
         # A record can hold a random id that it calls one, and that id alone must find it.
         text = redact(well_formed(parts.text), is_id=True).replace("[redacted]", " ").strip()

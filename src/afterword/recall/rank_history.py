@@ -16,7 +16,7 @@ from afterword.records import Message
 from afterword.store.history import doc_id
 from afterword.store.history.doc_id import ASKS_BIT, PLACE_SHIFT, SESSION_SHIFT, USER_BIT
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.date_ranges import Period
 from afterword.text.similarity import term_set
 from afterword.text.tokenize import weight
@@ -94,7 +94,7 @@ class HistorySearch:
     def __init__(
         self,
         tables: Tables,
-        view: View,
+        view: Visibility,
         query: Query,
         *,
         within: Collection[int] | None = None,

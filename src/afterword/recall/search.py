@@ -15,7 +15,7 @@ from afterword.recall.sources.portable_dedupe import is_double, without_doubles
 from afterword.recall.sources.tencentdb import LegacyLane
 from afterword.records import Message, moment_of
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.date_ranges import Period
 from afterword.text.similarity import overlap, term_set
 
@@ -32,7 +32,7 @@ _CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
 
 def search(
     tables: Tables,
-    view: View,
+    view: Visibility,
     query: Query,
     limit: int,
     period: Period | None,
@@ -71,11 +71,13 @@ def search(
     return best_first(found)[:limit]
 
 
-def search_memories(tables: Tables, view: View, query: Query, limit: int = 10) -> list[Candidate]:
+def search_memories(
+    tables: Tables, view: Visibility, query: Query, limit: int = 10
+) -> list[Candidate]:
     return NoteSearch(tables, "memory", tables.memories.sizes(view), query).ranked(limit)
 
 
-def similar_memories(tables: Tables, view: View, query: Query) -> list[Candidate]:
+def similar_memories(tables: Tables, view: Visibility, query: Query) -> list[Candidate]:
     """The live memories that say nearly what the query says, or its opposite."""
     words = term_set(query.text)
     # A near copy shares the rare words too, and those take the least reading.
@@ -96,7 +98,9 @@ def discounted(found: list[Candidate], discount: float) -> list[Candidate]:
     ]
 
 
-def _sizes(tables: Tables, view: View, corpus: _Corpus, period: Period | None) -> Mapping[int, int]:
+def _sizes(
+    tables: Tables, view: Visibility, corpus: _Corpus, period: Period | None
+) -> Mapping[int, int]:
     table = tables.memories if corpus == "memory" else tables.passages
     sizes = table.sizes(view)
     if period is None:
@@ -112,7 +116,7 @@ def _in_named_periods(tables: Tables, corpus: _Corpus, query: Query) -> dict[int
     return {doc: PERIOD_SCORE for docs in periods for doc in docs}
 
 
-def _written_in(tables: Tables, view: View, period: Period, limit: int) -> list[Candidate]:
+def _written_in(tables: Tables, view: Visibility, period: Period, limit: int) -> list[Candidate]:
     """Memories and pages before history, and the person's words before the assistant's."""
     records = [
         record

@@ -10,13 +10,13 @@ from afterword.recall.hits import hits_of
 from afterword.recall.pinned import OVER_BUDGET, standing_hits
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
-from afterword.recall.semantic import Meaning
+from afterword.recall.semantic import Embedder
 from afterword.recall.sources.tencentdb import LegacyLane
 from afterword.recall.token_budget import Budget, Limit, fit, fit_titles_first
 from afterword.records import Hit, Kind, Memory, Record
 from afterword.settings import Settings
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 # In order of their claim on the budget.
 _BRIEF = {Kind.PROGRESS: 2, Kind.NEXT: 5, Kind.FAILURE: 3}
@@ -28,12 +28,12 @@ class Request:
     """One moment of recall: what is known of it, and what has been chosen so far."""
 
     tables: Tables
-    view: View
+    view: Visibility
     settings: Settings
     shown: Mapping[str, str]
     """The revision of each record that the session has already."""
     budget: Budget
-    meaning: Callable[[], Meaning | None]
+    embedder: Callable[[], Embedder | None]
     """Looks for the model, which takes a while."""
     query: Query | None = None
     paths: Sequence[str] = ()
@@ -59,7 +59,7 @@ class Request:
 
     @cached_property
     def excerpts(self) -> Selection:
-        meaning = self.query.meaning if self.query else self.meaning()
+        meaning = self.query.meaning if self.query else self.embedder()
         return Selection(self.tables, self.view, self.shown, meaning)
 
     def fit_excerpts(

@@ -42,7 +42,7 @@ _HISTORY: tuple[Corpus, ...] = ("excerpt", "message")
 _FITTED_MODEL = DEFAULT_MODEL, 384
 
 
-class Meaning:
+class Embedder:
     """With its own model it waits for that and the vectors to load. A host's turn never does."""
 
     def __init__(self, model: "InstalledModel", encoder: "AnyEncoder", use: "Use") -> None:
@@ -132,7 +132,7 @@ class Meaning:
     def load_vectors(self, database: Database) -> None:
         """Read the vectors now, so that no query has to."""
         for corpus in RECORD_TOKENS:
-            with database.reading() as tables, self.vectors(tables, corpus):
+            with database.read() as tables, self.vectors(tables, corpus):
                 pass
 
     def backlog(self, tables: Tables) -> int:
@@ -148,7 +148,7 @@ class Meaning:
         """
         for corpus in RECORD_TOKENS:
             if history or corpus not in _HISTORY:
-                with database.reading() as tables:
+                with database.read() as tables:
                     waiting = self._unembedded(tables, corpus)
                 docs = (doc for doc in waiting if (corpus, doc) not in skip)
                 while batch := list(islice(docs, _BATCH)):
@@ -170,11 +170,11 @@ class Meaning:
         )
 
     def _embed(self, database: Database, corpus: Corpus, docs: list[int]) -> None:
-        with database.reading() as tables:
+        with database.read() as tables:
             records = tables.corpus(corpus).by_docs(docs)
         vectors = self.vectors_for(corpus, records)
         priors = self._priors(records, vectors) if corpus == "excerpt" else {}
-        with database.writing() as tables:
+        with database.write() as tables:
             # A purge may have redacted one meanwhile.
             stored = tables.corpus(corpus).by_docs(docs)
             same = {

@@ -63,7 +63,7 @@ class Database:
             return self._connect() is not None
 
     @contextmanager
-    def reading(self) -> Iterator[Tables]:
+    def read(self) -> Iterator[Tables]:
         """A consistent view. Before the first write it is that of an empty library."""
         with self._translating(), self._transaction("BEGIN") as connection:
             unlocked_at = self._unlocked_at
@@ -72,7 +72,7 @@ class Database:
                 raise LibraryBusy("The library was written to while it was read. Try again.")
 
     @contextmanager
-    def writing(self, *, create: bool = False) -> Iterator[Tables]:
+    def write(self, *, create: bool = False) -> Iterator[Tables]:
         """A transaction that holds the write lock and is durable once the block has ended.
 
         Without `create`, a write to a library that does not exist yet finds no records.

@@ -10,7 +10,7 @@ import apsw
 from afterword.records import Kind, Scope, Trust
 from afterword.store.history.doc_id import SESSION_SHIFT, USER_BIT
 from afterword.store.search_index import Bindings
-from afterword.store.visibility import IS_BELIEVED, IS_RETIRED_MEMORY, View
+from afterword.store.visibility import IS_BELIEVED, IS_RETIRED_MEMORY, Visibility
 from afterword.text.tokenize import terms
 
 TOP = ""
@@ -60,7 +60,7 @@ class Listings:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def memories(self, view: View, selection: Selection) -> list[int]:
+    def memories(self, view: Visibility, selection: Selection) -> list[int]:
         """Their rows, newest first. In the tree, those with children come before the rest."""
         typed, bindings = _typed(selection.words)
         conditions = [
@@ -88,7 +88,7 @@ class Listings:
     def id_at(self, row: int) -> str:
         return str(self._connection.execute("SELECT id FROM memories WHERE rowid = ?", (row,)).get)
 
-    def count_children(self, view: View, parents: list[str]) -> dict[str, int]:
+    def count_children(self, view: Visibility, parents: list[str]) -> dict[str, int]:
         rows = self._connection.execute(
             # The plus keeps SQLite from walking the project's whole index.
             f"""SELECT parent, count(*) FROM memories WHERE +({IS_BELIEVED})

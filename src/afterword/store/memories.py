@@ -34,7 +34,7 @@ from afterword.store.visibility import (
     IS_RECALLABLE,
     IS_RETIRED,
     IS_RETIRED_MEMORY,
-    View,
+    Visibility,
 )
 from afterword.text.display import opens_with
 from afterword.text.similarity import canonical
@@ -110,17 +110,17 @@ class Memories:
         """Every text that the memory has had."""
         return {old.text for _, old in self._revisions(memory)}
 
-    def live(self, view: View) -> list[Memory]:
+    def live(self, view: Visibility) -> list[Memory]:
         """Unreviewed notes are listed even under `strict`, which only hides them from agents."""
         return self._select(IS_BELIEVED, view.bindings)
 
-    def recallable(self, view: View) -> list[Memory]:
+    def recallable(self, view: Visibility) -> list[Memory]:
         return self._select(IS_RECALLABLE, view.bindings)
 
-    def retired(self, view: View) -> list[Memory]:
+    def retired(self, view: Visibility) -> list[Memory]:
         return self._select(IS_RETIRED_MEMORY, view.bindings)
 
-    def sizes(self, view: View) -> Mapping[int, int]:
+    def sizes(self, view: Visibility) -> Mapping[int, int]:
         """The size in terms of each recallable memory, by document."""
 
         def read() -> dict[int, int]:
@@ -138,7 +138,7 @@ class Memories:
         query = "SELECT doc FROM memories WHERE updated >= ? AND updated < ? AND doc NOT NULL"
         return [x for (x,) in self._connection.execute(query, (start.timestamp(), end.timestamp()))]
 
-    def nearest(self, view: View, like: Iterable[str], most: int) -> list[Memory]:
+    def nearest(self, view: Visibility, like: Iterable[str], most: int) -> list[Memory]:
         """Those in scope, of any state and trust, that share the most words with `like`."""
         rows = self._connection.execute(
             f"""SELECT doc FROM json_each(:docs) CROSS JOIN memories ON doc = value
@@ -147,7 +147,7 @@ class Memories:
         )
         return list(self.by_docs(doc for (doc,) in rows).values())
 
-    def former_texts(self, view: View, like: Iterable[str]) -> dict[str, bool]:
+    def former_texts(self, view: Visibility, like: Iterable[str]) -> dict[str, bool]:
         """The nearest texts, by terms, that no longer hold: retired, or since reworded.
 
         With each, whether it is a verdict on an excerpt.
@@ -166,7 +166,7 @@ class Memories:
         query = f"SELECT {_IS_FROM_EXCERPT} FROM memories WHERE id = ?"
         return bool(self._connection.execute(query, (memory.id,)).get)
 
-    def standing(self, view: View) -> list[Memory]:
+    def standing(self, view: Visibility) -> list[Memory]:
         """Pinned memories and confirmed rules."""
         standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
         # The plus keeps SQLite from walking the project's whole index.
@@ -176,12 +176,12 @@ class Memories:
         """The pinned memories and confirmed rules of every project and task."""
         standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
         condition = f"{standing} AND +({IS_CURRENT} AND trust != 'pending')"
-        return self._select(condition, View(None).bindings)
+        return self._select(condition, Visibility(None).bindings)
 
     def settled(self, project: str | None, before: datetime, most: int) -> list[Memory]:
         """A random sample of one scope's live, confirmed memories whose text is that old."""
         sample = f"SELECT id FROM memories WHERE {_IS_SETTLED} ORDER BY random() LIMIT :most"
-        wanted = {**View(project).bindings, "before": before.timestamp(), "most": most}
+        wanted = {**Visibility(project).bindings, "before": before.timestamp(), "most": most}
         return self._select(f"memories.id IN ({sample})", wanted)
 
     def settled_duplicates(self, project: str | None, before: datetime) -> list[list[str]]:
@@ -189,7 +189,7 @@ class Memories:
         rows = self._connection.execute(
             f"""SELECT json_group_array(id) FROM memories WHERE {_IS_SETTLED}
                 GROUP BY fingerprint, task, kind HAVING count(*) > 1""",
-            {**View(project).bindings, "before": before.timestamp()},
+            {**Visibility(project).bindings, "before": before.timestamp()},
         )
         return [json.loads(ids) for (ids,) in rows]
 
@@ -202,23 +202,23 @@ class Memories:
         )
 
     def awaiting_review(
-        self, view: View, candidates: int | None = SHOWN_CANDIDATES
+        self, view: Visibility, candidates: int | None = SHOWN_CANDIDATES
     ) -> list[Memory]:
         """Proposals, oldest first, and then candidates, best first."""
         best = sorted(self.candidates(view), key=lambda x: (x.score, x.updated), reverse=True)
         return self._select(_IS_PROPOSAL, view.bindings) + best[:candidates]
 
-    def candidates(self, view: View) -> list[Memory]:
+    def candidates(self, view: Visibility) -> list[Memory]:
         """All that are waiting."""
         return self._select(_IS_CANDIDATE, view.bindings)
 
-    def weakest_candidate(self, view: View, once_there_are: int) -> Memory | None:
+    def weakest_candidate(self, view: Visibility, once_there_are: int) -> Memory | None:
         if self._count(_IS_CANDIDATE, view) < once_there_are:
             return None
         weakest = f"SELECT id FROM memories WHERE {_IS_CANDIDATE} ORDER BY score"
         return self.get(self._connection.execute(f"{weakest}, created LIMIT 1", view.bindings).get)
 
-    def latest(self, view: View, kind: Kind, limit: int) -> list[Memory]:
+    def latest(self, view: Visibility, kind: Kind, limit: int) -> list[Memory]:
         """The project's newest recallable memories of a kind."""
         newest = f"""SELECT id FROM memories WHERE kind = :kind AND project = :project
                      AND {IS_RECALLABLE} ORDER BY updated DESC LIMIT :limit"""
@@ -244,12 +244,14 @@ class Memories:
             {"ids": json.dumps(list(messages))},
         )
 
-    def anchored(self, view: View) -> list[Memory]:
+    def anchored(self, view: Visibility) -> list[Memory]:
         """The live memories that have anchors."""
         has_some = "json_array_length(body, '$.anchors')"
         return self._select(f"{IS_BELIEVED} AND {has_some}", view.bindings)
 
-    def anchored_to(self, view: View, paths: Iterable[str], kinds: Iterable[Kind]) -> list[Memory]:
+    def anchored_to(
+        self, view: Visibility, paths: Iterable[str], kinds: Iterable[Kind]
+    ) -> list[Memory]:
         """The recallable memories of these kinds that are anchored to any of the files."""
         return self._select(
             f"""{IS_RECALLABLE} AND kind IN (SELECT value FROM json_each(:kinds)) AND EXISTS (
@@ -258,7 +260,7 @@ class Memories:
             {**view.bindings, "kinds": json.dumps([*kinds]), "paths": json.dumps([*paths])},
         )
 
-    def claims(self, view: View) -> dict[int, tuple[str, list[str]]]:
+    def claims(self, view: Visibility) -> dict[int, tuple[str, list[str]]]:
         """The text and terms of each live memory, by document, but for reports on work in hand."""
         rows = self._connection.execute(
             f"""SELECT doc, body ->> 'text', terms FROM memories CROSS JOIN bodies ON n = head
@@ -278,14 +280,14 @@ class Memories:
         """Every memory whose text is exactly `text`, in any scope and state."""
         return self._select("fingerprint = :mark", {"mark": self.fingerprint(text)})
 
-    def with_refs(self, view: View, refs: Collection[str]) -> list[Memory]:
+    def with_refs(self, view: Visibility, refs: Collection[str]) -> list[Memory]:
         """Those in any state that have one of these as their outside id."""
         condition = f"{IN_SCOPE} AND body ->> 'ref' IN (SELECT value FROM json_each(:refs))"
         return (
             self._select(condition, {**view.bindings, "refs": json.dumps([*refs])}) if refs else []
         )
 
-    def holding(self, text: str, view: View) -> list[Memory]:
+    def holding(self, text: str, view: Visibility) -> list[Memory]:
         """Those in any state that have `text` within one of their revisions."""
         return self._select(
             f"""{IN_SCOPE} AND memories.id IN (
@@ -302,7 +304,7 @@ class Memories:
             {"id": memory_id},
         )
 
-    def exportable(self, view: View | None) -> Iterator[Memory]:
+    def exportable(self, view: Visibility | None) -> Iterator[Memory]:
         """All that still have a text of their own, in `view` or else in the whole library."""
         condition = f"{IN_SCOPE if view else 'true'} AND state NOT IN ('purged', 'applied')"
         return (memory for _, memory in self._rows(condition, view.bindings if view else {}))
@@ -312,17 +314,17 @@ class Memories:
         rows = self._connection.execute("SELECT contests FROM memories WHERE contests IS NOT NULL")
         return {memory_id for (ids,) in rows for memory_id in ids.split()}
 
-    def count_recallable(self, view: View) -> int:
+    def count_recallable(self, view: Visibility) -> int:
         return len(self.sizes(view))
 
-    def count_awaiting_review(self, view: View) -> int:
+    def count_awaiting_review(self, view: Visibility) -> int:
         candidates = min(self._count(_IS_CANDIDATE, view), SHOWN_CANDIDATES)
         return self._count(_IS_PROPOSAL, view) + candidates
 
-    def count_in_all_projects(self, view: View) -> int:
+    def count_in_all_projects(self, view: Visibility) -> int:
         return self._count(f"{IS_CURRENT} AND trust IN ('confirmed', 'agent')", view)
 
-    def count_elsewhere(self, view: View) -> int:
+    def count_elsewhere(self, view: Visibility) -> int:
         return self._count(f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", view)
 
     def was_purged(self, text: str, project: str | None) -> bool:
@@ -358,7 +360,7 @@ class Memories:
             if revision in heads and substance(body) != said
         ]
 
-    def with_parents(self, view: View) -> list[Memory]:
+    def with_parents(self, view: Visibility) -> list[Memory]:
         return [
             x for x in self._select(f"parent NOT NULL AND {IN_SCOPE}", view.bindings) if x.is_active
         ]
@@ -405,7 +407,7 @@ class Memories:
 
         return [(n, from_body(id, body, project_of(home))) for n, id, body, home in rows]
 
-    def _count(self, condition: str, view: View) -> int:
+    def _count(self, condition: str, view: Visibility) -> int:
         query = f"SELECT count(*) FROM memories WHERE {condition}"
         return int(self._connection.execute(query, view.bindings).get)
 

@@ -9,7 +9,7 @@ LetterState = Literal["waiting", "sent", "failed", "unknown"]
 
 
 @dataclass(frozen=True)
-class Letter:
+class OutboxMessage:
     id: str
     """Also the request's `uuid`, by which the service knows a repeat."""
     base: str
@@ -35,21 +35,21 @@ class Outbox:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def letters(self) -> list[Letter]:
+    def letters(self) -> list[OutboxMessage]:
         """Oldest first."""
         rows = self._connection.execute("SELECT * FROM outbox ORDER BY created, id")
-        return [Letter(*row) for row in rows]
+        return [OutboxMessage(*row) for row in rows]
 
-    def get(self, letter_id: str) -> Letter | None:
+    def get(self, letter_id: str) -> OutboxMessage | None:
         row = self._connection.execute("SELECT * FROM outbox WHERE id = ?", (letter_id,)).fetchone()
-        return Letter(*row) if row else None
+        return OutboxMessage(*row) if row else None
 
-    def put(self, letter: Letter) -> None:
+    def put(self, letter: OutboxMessage) -> None:
         values = astuple(letter)
         marks = ",".join("?" * len(values))
         self._connection.execute(f"INSERT OR REPLACE INTO outbox VALUES ({marks})", values)
 
-    def remove(self, letter: Letter) -> None:
+    def remove(self, letter: OutboxMessage) -> None:
         self._connection.execute("DELETE FROM outbox WHERE id = ?", (letter.id,))
 
     def erase_texts(self) -> None:

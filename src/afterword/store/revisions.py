@@ -11,7 +11,7 @@ import apsw
 from afterword.records import Author, Memory
 from afterword.store.codec import from_body
 from afterword.store.search_index import Bindings
-from afterword.store.visibility import IN_SCOPE, View
+from afterword.store.visibility import IN_SCOPE, Visibility
 
 
 class Origin(TypedDict):
@@ -48,7 +48,7 @@ class Past:
         """Oldest first."""
         return next(self._lives("memories.id = :id", {"id": memory_id}), [])
 
-    def in_view(self, view: View) -> Iterator[list[Version]]:
+    def in_view(self, view: Visibility) -> Iterator[list[Version]]:
         """The revisions of each memory that is in scope now and is more than a proposal."""
         condition = f"{IN_SCOPE} AND state != 'purged' AND trust != 'pending'"
         return self._lives(condition, view.bindings)

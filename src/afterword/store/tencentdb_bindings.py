@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 import apsw
 
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 
 class LegacyBindings:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def in_view(self, view: View) -> dict[str, list[str]]:
+    def in_view(self, view: Visibility) -> dict[str, list[str]]:
         """The session keys that may be searched, by file. Personal scope has none."""
         rows = self._connection.execute(
             """SELECT path, json_group_array(DISTINCT session_key) FROM legacy_bindings
@@ -37,7 +37,7 @@ class LegacyBindings:
 
     def bind(self, project: str, path: str, session_keys: Iterable[str]) -> bool:
         """False if the project had them all."""
-        fresh = set(session_keys).difference(self.in_view(View(project)).get(path, ()))
+        fresh = set(session_keys).difference(self.in_view(Visibility(project)).get(path, ()))
         self._connection.executemany(
             "INSERT INTO legacy_bindings VALUES (?1, ?1, ?2, ?3, NULL)",
             [(project, path, key) for key in sorted(fresh)],

@@ -25,7 +25,7 @@ IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_IN_FORCE}
 
 
 @dataclass(frozen=True)
-class View:
+class Visibility:
     """`project` is None where the library knows nothing of the working directory yet."""
 
     project: str | None

@@ -12,7 +12,7 @@ from afterword.store.cache import Memo
 from afterword.store.graph import Graph
 from afterword.store.ids import Identity, new_id
 from afterword.store.search_index import Bindings, Index, terms_with_triggers
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 _IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
 
@@ -37,7 +37,7 @@ class Passages:
         self._memo = memo
         self.index = Index(connection, "passage", "passages")
 
-    def sources(self, view: View) -> list[Source]:
+    def sources(self, view: Visibility) -> list[Source]:
         rows = self._connection.execute(
             f"SELECT id, project, path FROM sources WHERE {_IN_SCOPE} ORDER BY rowid", view.bindings
         )
@@ -142,7 +142,7 @@ class Passages:
         self.index.remove(docs)
         self._graph.forget_mentions("passage", docs)
 
-    def sizes(self, view: View) -> Mapping[int, int]:
+    def sizes(self, view: Visibility) -> Mapping[int, int]:
         """The size in terms of each passage in view, by document."""
         sources = tuple(source.id for source in self.sources(view))
         if not (sources and view.pages):

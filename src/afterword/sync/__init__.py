@@ -6,6 +6,6 @@ from afterword.store.sync.state import Remote
 
 def remote_names(workspace: Workspace) -> list[str]:
     """The remotes whose batches keep, encrypted, whatever was sent before a purge."""
-    with workspace.runtime.database.reading() as tables:
+    with workspace.runtime.database.read() as tables:
         binding = Remote(tables.connection).binding()
     return [binding.target] if binding else []

@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword.history.corrections import Corrections
 from afterword.memory import purge, rejected_text
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store.history import session_moves
@@ -202,5 +202,5 @@ class Applier:
         if self._tables.projects.name(project) is None:
             raise ValueError(f"it names the unknown project {project}")
 
-    def _change(self, project: str | None) -> Change:
+    def _change(self, project: str | None) -> WriteTransaction:
         return purge.unattended(self._tables, project, self._settings)

@@ -78,7 +78,7 @@ class Exchange:
 
     def _keys(self, keyrings: Keyrings, stamps: Mapping[Slot, str]) -> list[bytes]:
         keys = keyrings.keys_in_use(stamps)
-        with self.runtime.database.writing() as tables:
+        with self.runtime.database.write() as tables:
             stored = RemoteKeys(tables.connection)
             if keys:
                 if keys != stored.current():
@@ -97,7 +97,7 @@ class Exchange:
 
     def _compare(self, stamps: Mapping[Slot, str]) -> Streams:
         """If the remote has lost or changed a batch that we took, it is all read again."""
-        with self.runtime.database.reading() as tables:
+        with self.runtime.database.read() as tables:
             remote = RemoteBatches(tables.connection)
             streams = Streams(stamps, remote.taken(), remote.replaced(announced=True))
             is_idle = not Remote(tables.connection).count_unsent(history=self.binding.history)
@@ -113,7 +113,7 @@ class Exchange:
         if doubtful <= stamps.keys():
             read = self.transport.read(sorted(doubtful))
             same = {x for x, blob in read if hashlib.sha256(blob).digest() == taken[x].hash}
-        with self.runtime.database.writing() as tables:
+        with self.runtime.database.write() as tables:
             remote = RemoteBatches(tables.connection)
             if same != doubtful:
                 remote.note_replaced(streams.reach, announced=False)
@@ -125,7 +125,7 @@ class Exchange:
 
     def _prepare_to_send(self, streams: Streams) -> str:
         """Returns a device id whose next number no other batch has had."""
-        with self.runtime.database.writing() as tables:
+        with self.runtime.database.write() as tables:
             tables.projects.join_namesakes()
             self._give_up_on_overwritten(tables, streams)
             device = tables.device
@@ -158,14 +158,14 @@ class Exchange:
         database = self.runtime.database
         key = database.working_key()
         # A writer reads the id once it has the lock.
-        with database.writing():
+        with database.write():
             return register_device(database.locations.device, key).id
 
     def _push(self, device: str, key: bytes, streams: Streams) -> bool:
         """False if there was nothing to send."""
         has_sent = False
         while True:
-            with self.runtime.database.reading() as tables:
+            with self.runtime.database.read() as tables:
                 batch = _next_batch(tables, streams.reach, history=self.binding.history)
                 had = RemoteBatches(tables.connection).replaced(announced=False)
             is_last = not (batch.entries or batch.messages)
@@ -178,7 +178,7 @@ class Exchange:
                 has_sent = True
             if is_last:
                 if had:
-                    with self.runtime.database.writing() as tables:
+                    with self.runtime.database.write() as tables:
                         RemoteBatches(tables.connection).finish_replacing()
                 return has_sent
 
@@ -189,7 +189,7 @@ class Exchange:
             raise SyncError("One change is too large for a batch of 4 MiB. Report this as a bug.")
         slot, stamp = self.transport.put(device, number, blob)
         taken = Taken(stamp, hashlib.sha256(blob).digest())
-        with self.runtime.database.writing() as tables:
+        with self.runtime.database.write() as tables:
             record(tables, slot, taken, batch)
         streams.take(slot, taken)
         streams.replace(batch.replaces)

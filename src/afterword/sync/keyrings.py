@@ -42,7 +42,7 @@ class Keyrings:
         An old keyring that someone copies there must not let in the devices of a remote that we
         left, so the key of that one counts only `with_former`.
         """
-        with self._database.reading() as tables:
+        with self._database.read() as tables:
             stored = RemoteKeys(tables.connection)
             ours, former = stored.current(), [] if with_former else stored.former()
             has_ours = not stored.own_keyrings().isdisjoint(map(_hash, self._blobs.values()))
@@ -57,7 +57,7 @@ class Keyrings:
     def leave(self, keys: Sequence[bytes], device: str) -> None:
         """Make our recovery code, and no former one, lead to the keys, and each to the others."""
         first, *others = keys
-        with self._database.reading() as tables:
+        with self._database.read() as tables:
             known = RemoteKeys(tables.connection).own_keyrings()
         own = self.opened_by(self._code)
         outdated = [x for x, blob in self._blobs.items() if x not in own and _hash(blob) in known]
@@ -71,7 +71,7 @@ class Keyrings:
                 if inner not in self.opened_by(outer).values():
                     self._put(_new_name(), inner, outer)
         if (hashes := {_hash(self._blobs[x]) for x in (*own, *outdated)}) != known:
-            with self._database.writing() as tables:
+            with self._database.write() as tables:
                 RemoteKeys(tables.connection).set_own_keyrings(hashes)
 
     def _sealing(self, keys: Sequence[bytes], slots: Iterable[Slot]) -> list[bytes]:

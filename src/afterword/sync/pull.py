@@ -101,7 +101,7 @@ class Puller:
     def _take(self, slot: Slot, taken: Taken, batch: Batch) -> bool:
         is_old, before = batch.builds_on is None, self.tally.received
         try:
-            with self.runtime.database.writing() as tables:
+            with self.runtime.database.write() as tables:
                 if not self._is_ready(tables, batch):
                     detail = "builds on changes that have not arrived"
                     self.streams.faults[slot] = Fault(Cause.WAITING, detail, is_old)

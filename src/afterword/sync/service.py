@@ -57,7 +57,7 @@ class Sync:
         if targets.is_folder(target):
             with suppress(OSError):  # The transport says what is wrong with it.
                 Path(target).mkdir(exist_ok=True)
-        with self._database.writing(create=True):
+        with self._database.write(create=True):
             pass
         ask = code if callable(code) else lambda: code or ""
         has_asked = self._bind(target, ask, history=history)
@@ -80,7 +80,7 @@ class Sync:
     def stop(self) -> str | None:
         """Return the former target. The library and the remote keep what they have."""
         require_person(self._workspace.caller, "stop sync")
-        with self._database.writing() as tables:
+        with self._database.write() as tables:
             remote = Remote(tables.connection)
             binding = remote.binding()
             remote.unbind()
@@ -96,7 +96,7 @@ class Sync:
             if has_asked := must_ask or bool(keyrings and not keys):
                 given = _opened(keyrings, ask())
                 keys = keyrings.keys_in_use(slots, given=given, with_former=True)
-            with self._database.writing() as tables:
+            with self._database.write() as tables:
                 stored, taken = RemoteKeys(tables.connection), RemoteBatches(tables.connection)
                 if not set(keys) & set(stored.current()):
                     taken.forget()
@@ -114,7 +114,7 @@ class Sync:
 
     def _exchange(self) -> Exchange:
         with self._alone():
-            with self._database.reading() as tables:
+            with self._database.read() as tables:
                 binding = Remote(tables.connection).binding()
             if binding is None:
                 raise Refused(NOT_SET_UP)
@@ -130,14 +130,14 @@ class Sync:
                         redact_snapshots(self._database, Screen(fingerprints=barred))
                     if exchange.tally.received:
                         self._database.erase_leftovers(rewrite=exchange.tally.has_purged)
-            with self._database.writing() as tables:
+            with self._database.write() as tables:
                 Remote(tables.connection).note_outcome(exchange.failure, exchange.warning)
         return exchange
 
     def _outcome(self, exchange: Exchange) -> Synced:
         if exchange.failure:
             raise SyncError(exchange.failure)
-        with self._database.reading() as tables:
+        with self._database.read() as tables:
             conflicts = len(tables.memories.forked())
         counts = exchange.sent, exchange.tally.received, conflicts
         return Synced(exchange.binding.target, *counts, tuple(exchange.notes), exchange.warning)
@@ -147,7 +147,7 @@ class Sync:
         try:
             yield
         except AfterwordError as error:
-            with suppress(LibraryError), self._database.writing() as tables:
+            with suppress(LibraryError), self._database.write() as tables:
                 Remote(tables.connection).note_outcome(str(error), None)
             raise
 

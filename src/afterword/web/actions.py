@@ -113,8 +113,8 @@ def _folder(library: Library, typed: str) -> Path:
     path = Path(typed).expanduser()
     if path.is_absolute():
         return path
-    with library.workspace.inspecting() as access:
-        if access.view.worktree is None:
+    with library.workspace.read_unchecked() as txn:
+        if txn.view.worktree is None:
             raise InvalidInput("This project is not the one that is open. Give the full path.")
     return library.workspace.cwd / path
 

@@ -38,7 +38,7 @@ class Desk:
 
         def start() -> None:
             runtime = self._workspace.runtime
-            if runtime.database.exists() and (meaning := runtime.meaning()):
+            if runtime.database.exists() and (meaning := runtime.embedder()):
                 meaning.warm_up()
                 helper._thread.submit(meaning.load_vectors, helper._workspace.runtime.database)
 

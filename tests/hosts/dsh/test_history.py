@@ -191,7 +191,7 @@ def test_a_harvest_in_progress_ends_with_a_killed_engine(at_home, library):
     library.history.allow(["dsh"])
     log_of(at_home, at_home.run(FACT).session_id)
     # The lock keeps the harvest from finishing by itself.
-    with library.workspace.runtime.database.writing():
+    with library.workspace.runtime.database.write():
         at_home.mount()
         (harvester,) = wait_until(lambda: descendants(at_home, "afterword.history"), "a harvest")
         harvester.parent().kill()

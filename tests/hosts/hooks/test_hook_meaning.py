@@ -54,14 +54,14 @@ def test_of_a_large_history_a_hook_reads_only_the_keyword_candidates(
     monkeypatch.setattr(semantic, "_MOST_READ_FOR_ONE_QUERY", 2)
     monkeypatch.setattr(semantic, "HOOK_WAIT_SECONDS", 60)
     held = []
-    close = semantic.Meaning.close
+    close = semantic.Embedder.close
 
     def counting(self):
         if cache := self._caches.get("excerpt"):
             held.append(cache._count)
         close(self)
 
-    monkeypatch.setattr(semantic.Meaning, "close", counting)
+    monkeypatch.setattr(semantic.Embedder, "close", counting)
     with wire(project) as engine:
         engine.call("memory_tree")
         host = HookedHost("claude-code", home, project)

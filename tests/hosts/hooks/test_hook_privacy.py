@@ -32,8 +32,8 @@ def save_over_mcp(host, text, thread=None):
 
 
 def notes(library):
-    with library.workspace.reading() as access:
-        return texts(access.tables.memories.live(access.view))
+    with library.workspace.read() as txn:
+        return texts(txn.tables.memories.live(txn.view))
 
 
 def test_an_agent_saves_nothing_until_the_next_ordinary_prompt(host, library):

@@ -72,7 +72,7 @@ def test_a_typed_fact_is_queued_even_if_the_damage_is_met_first(host, library):
 def test_a_locked_library_ends_at_the_deadline(host, library):
     library.remember(FACT)
     event = host.event("UserPromptSubmit", prompt="remember: Releases are cut on Tuesdays")
-    with library.workspace.runtime.database.writing() as tables:
+    with library.workspace.runtime.database.write() as tables:
         # Against readers too. Behind a writer alone, the save is queued, often in time.
         tables.connection.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
     library.remember("Builds run on the big runner")

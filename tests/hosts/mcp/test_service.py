@@ -70,8 +70,8 @@ def test_without_a_project_only_personal_memory_is_written(home, library, monkey
         }.items():
             with pytest.raises(Refused, match="--project"):
                 service.call(name, arguments, [])
-        with library.workspace.inspecting() as access:
-            assert access.tables.projects.listing() == []
+        with library.workspace.read_unchecked() as txn:
+            assert txn.tables.projects.listing() == []
         monkeypatch.setenv("AFTERWORD_PROJECT", "named")
         assert service.call("memory_remember", {"text": "The port is 8443"}, []).project == "named"
     assert texts(library.memories()) == ["I prefer tabs", "The port is 8443"]

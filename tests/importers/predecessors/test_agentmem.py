@@ -106,8 +106,8 @@ def test_a_windows_checkout_still_verifies(library, root):
 
 
 def history(library):
-    with library.workspace.reading() as access:
-        return [x.text for x in access.tables.messages.exportable(access.view)]
+    with library.workspace.read() as txn:
+        return [x.text for x in txn.tables.messages.exportable(txn.view)]
 
 
 @pytest.mark.parametrize("is_harvested_first", [True, False])

@@ -46,8 +46,8 @@ def folder(tmp_path):
 
 
 def edges(library):
-    with library.workspace.reading() as access:
-        return [(x.source, x.target) for x in access.tables.graph.edges(access.view.project)]
+    with library.workspace.read() as txn:
+        return [(x.source, x.target) for x in txn.tables.graph.edges(txn.view.project)]
 
 
 def check_result(library):

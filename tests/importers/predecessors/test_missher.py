@@ -61,8 +61,8 @@ def database(home, project, other):
 
 
 def bound(library):
-    with library.workspace.reading() as access:
-        return [key for keys in access.tables.legacy.in_view(access.view).values() for key in keys]
+    with library.workspace.read() as txn:
+        return [key for keys in txn.tables.legacy.in_view(txn.view).values() for key in keys]
 
 
 def test_memories_capsules_switches_and_bindings_carry_over(library, database):

@@ -185,8 +185,8 @@ def test_its_text_is_never_stored(library, agent, tmp_path):
     assert (
         agent.recall("gateway") and agent.context("Which port does the staging gateway use?").hits
     )
-    with library.workspace.inspecting() as access:
-        execute = access.tables.connection.execute
+    with library.workspace.read_unchecked() as txn:
+        execute = txn.tables.connection.execute
         names = execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
         stored = repr([execute(f"SELECT * FROM {name}").fetchall() for (name,) in names])
     assert "shop" in stored

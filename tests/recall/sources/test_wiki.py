@@ -29,8 +29,8 @@ def bind(library, folder, *, personal=False):
 
 
 def leftovers(library):
-    with library.workspace.inspecting() as access:
-        tables = access.tables
+    with library.workspace.read_unchecked() as txn:
+        tables = txn.tables
         return tables.graph.mentions_of(None), tables.passages.index.frequencies(["8443"])
 
 
@@ -173,7 +173,7 @@ def test_setup_offers_the_wiki_and_only_a_person_manages_it(project, tmp_path, m
 def test_automatic_recall_says_when_the_wiki_was_left_out(library, page, monkeypatch):
     monkeypatch.setattr("afterword.runtime.LOCK_WAIT_SECONDS", 0.01)
     write(page, "# Ops\nStaging listens on port 9443.\n")
-    with afterword.open(library.workspace.cwd) as other, library.workspace.changing():
+    with afterword.open(library.workspace.cwd) as other, library.workspace.write():
         context = other.context("Which port does staging listen on?")
     assert context.hits == ()
     assert context.faults[0].startswith("The wiki was left out")

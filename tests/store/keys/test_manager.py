@@ -208,9 +208,9 @@ def test_a_rotation_can_be_killed_at_each_step(library, runtime_folder, has_pass
             run_json("lock")
             run_json("unlock", stdin=TYPED)
         outcomes.append({old: "old", child.stdout.strip(): "new"}[code()])
-        with library.workspace.inspecting() as access:
-            access.tables.check_integrity()
-            assert access.tables.log.first_altered() is None
+        with library.workspace.read_unchecked() as txn:
+            txn.tables.check_integrity()
+            assert txn.tables.log.first_altered() is None
         if child.returncode == 0:
             break
     assert outcomes[:2] == ["old", "old"]

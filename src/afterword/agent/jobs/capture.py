@@ -24,7 +24,7 @@ _MOST_ENDED_TURNS = 64
 _Job = tuple[Callable[[Capture], list[Message]], Future[list[Message]]]
 
 
-class Scribe:
+class CaptureJob:
     """Captures events in order, on a thread and a connection of its own."""
 
     def __init__(self, runtime: Runtime, on_stored: Callable[[], None]) -> None:

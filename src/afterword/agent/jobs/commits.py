@@ -9,14 +9,14 @@ from pathlib import Path
 from afterword.agent.jobs.harvest import start_job
 from afterword.errors import AfterwordError
 from afterword.git import commands
-from afterword.store.projects.detection import find_place
+from afterword.store.projects.detection import locate_project
 
 _LOOK_SECONDS = 10.0
 _READ_SECONDS = 600.0
 _MOST_FOLDERS = 8
 
 
-class CommitWatcher:
+class CommitsJob:
     """Starts a process when a working tree's head has moved, so that no turn is slowed."""
 
     def __init__(self, library: Path) -> None:
@@ -47,7 +47,7 @@ class CommitWatcher:
             self._has_work.clear()
             for folder, known in list(self._heads.items()):
                 with suppress(AfterwordError, OSError, subprocess.TimeoutExpired):
-                    root = find_place(folder).root if self._library.exists() else None
+                    root = locate_project(folder).root if self._library.exists() else None
                     if root and (head := commands.head(root)) != known and not self._is_stopping:
                         self._heads[folder] = head
                         self._read(root)

@@ -9,7 +9,7 @@ from afterword.errors import AfterwordError
 from afterword.files import held_alone
 from afterword.history.excerpts.job import catch_up
 from afterword.locations import Locations
-from afterword.recall.semantic import Meaning
+from afterword.recall.semantic import Embedder
 from afterword.store.database import Database
 
 LOOK_SECONDS = 2.0
@@ -21,18 +21,18 @@ _PASS_SECONDS = 10.0
 _STOP_WAIT_SECONDS = 2.0
 
 
-class Embedder:
+class EmbedJob:
     """Gives new records their vectors, on a thread and a connection of its own."""
 
     def __init__(self, locations: Locations) -> None:
         self._locations = locations
-        self._meaning: Meaning | None = None
+        self._meaning: Embedder | None = None
         self._has_work = threading.Event()
         self._is_stopping = False
         self._thread = threading.Thread(target=self._run, name="embedder", daemon=True)
         self._thread.start()
 
-    def use(self, meaning: Meaning | None) -> None:
+    def use(self, meaning: Embedder | None) -> None:
         self._meaning = meaning
         self.wake()
 
@@ -61,7 +61,7 @@ class Embedder:
                     if was_woken:
                         logging.getLogger(__name__).warning("embedding: %s", type(error).__name__)
 
-    def _embed(self, meaning: Meaning, database: Database) -> None:
+    def _embed(self, meaning: Embedder, database: Database) -> None:
         meaning.load_vectors(database)
         ends_at = time.monotonic() + _PASS_SECONDS
         # Engines share one model, so several on the same long backlog would only slow it down.

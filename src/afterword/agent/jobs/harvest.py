@@ -25,7 +25,7 @@ def start_job(host_settings: Mapping[str, object], *arguments: str) -> subproces
     return process
 
 
-class Harvester:
+class HarvestJob:
     """Catches up from the hosts' logs once, in a process that ends with this one."""
 
     def __init__(self) -> None:

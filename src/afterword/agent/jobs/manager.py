@@ -4,13 +4,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.agent.jobs.capture import Scribe
-from afterword.agent.jobs.commits import CommitWatcher
-from afterword.agent.jobs.embed import Embedder
-from afterword.agent.jobs.harvest import Harvester
-from afterword.agent.jobs.outbox import Courier
-from afterword.agent.jobs.snapshot import Archivist
-from afterword.agent.jobs.sync import Syncer
+from afterword.agent.jobs.capture import CaptureJob
+from afterword.agent.jobs.commits import CommitsJob
+from afterword.agent.jobs.embed import EmbedJob
+from afterword.agent.jobs.harvest import HarvestJob
+from afterword.agent.jobs.outbox import OutboxJob
+from afterword.agent.jobs.snapshot import SnapshotJob
+from afterword.agent.jobs.sync import SyncJob
 from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest
 from afterword.runtime import Runtime
@@ -18,21 +18,21 @@ from afterword.runtime import Runtime
 _MOST_CATCH_UP_SECONDS = 10.0
 
 
-class Background:
+class JobManager:
     """`harvest` and `embed` can raise AfterwordError. Neither creates the library."""
 
     def __init__(self, runtime: Runtime, host: str) -> None:
         self._runtime = runtime
         self._host = host
-        self._embedder = Embedder(runtime.locations)
-        self._harvester = Harvester()
-        self._commits = CommitWatcher(runtime.locations.library)
-        self._courier = Courier(runtime.locations, host)
-        self._archivist = Archivist(runtime.locations)
-        self._syncer = Syncer(runtime.locations)
+        self._embedder = EmbedJob(runtime.locations)
+        self._harvester = HarvestJob()
+        self._commits = CommitsJob(runtime.locations.library)
+        self._courier = OutboxJob(runtime.locations, host)
+        self._archivist = SnapshotJob(runtime.locations)
+        self._syncer = SyncJob(runtime.locations)
         self._started = time.time()
         self._was_locked = False
-        self.scribe = Scribe(runtime, self._embedder.wake)
+        self.scribe = CaptureJob(runtime, self._embedder.wake)
 
     def harvest(self, created_before: float | None = None) -> None:
         if self._runtime.database.exists():
@@ -51,7 +51,7 @@ class Background:
         if self._was_locked:
             self._was_locked = False
             self._harvester.stop()
-            self._harvester = Harvester()
+            self._harvester = HarvestJob()
             self.harvest(time.time())
 
     def finish_hooks_work(self) -> None:
@@ -63,7 +63,7 @@ class Background:
         self._commits.watch(folder, self._runtime.host_settings)
 
     def embed(self) -> None:
-        meaning = self._runtime.meaning()
+        meaning = self._runtime.embedder()
         if meaning and self._runtime.database.exists():
             meaning.warm_up()
         # Even without a library, which a hook may create at any moment.

@@ -13,7 +13,7 @@ from afterword.store.projects.detection import NOWHERE
 LOOK_SECONDS = 15.0
 
 
-class Courier:
+class OutboxJob:
     """On a thread and a connection of its own. A faulty library is for a turn to report."""
 
     def __init__(self, locations: Locations, host: str) -> None:

@@ -11,7 +11,7 @@ from afterword.runtime import Runtime
 FIRST_LOOK_SECONDS = 20.0
 
 
-class Archivist:
+class SnapshotJob:
     """On a thread and a connection of its own. One that fails is tried again later."""
 
     def __init__(self, locations: Locations) -> None:

@@ -15,7 +15,7 @@ EVERY_SECONDS = 120.0
 _LONGEST_SECONDS = 1800.0
 
 
-class Syncer:
+class SyncJob:
     """Starts a process for each sync, but only where sync is set up and memory is on."""
 
     def __init__(self, locations: Locations) -> None:
@@ -46,5 +46,5 @@ class Syncer:
         with closing(Runtime(self._locations)) as runtime:
             if not runtime.is_in_use():
                 return False
-            with runtime.database.reading() as tables:
+            with runtime.database.read() as tables:
                 return Remote(tables.connection).binding() is not None

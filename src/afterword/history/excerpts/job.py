@@ -39,12 +39,12 @@ def catch_up(database: Database, seconds: float = math.inf) -> None:
     has_more = True
     while waiting or has_more:
         if not waiting:
-            with database.reading() as tables:
+            with database.read() as tables:
                 waiting, has_more = tables.excerpts.stale_sessions(), False
             if not waiting:
                 return
         batch = list(_batch(database, waiting, deadline))
-        with database.writing() as tables, tables.excerpts.index.gathering():
+        with database.write() as tables, tables.excerpts.index.gathering():
             for session, window, found in batch:
                 tables.excerpts.replace_session(session, found, window.since, window.until)
                 has_more |= window.until is not None
@@ -65,7 +65,7 @@ def _batch(
     size = 0
     while waiting and size < _BATCH_EXCERPTS and (not size or time.monotonic() < deadline):
         session = waiting.pop(0)
-        with database.reading() as tables:
+        with database.read() as tables:
             window = _window(tables, session)
         found = [indexed(each) for each in _derive(window) if each.parts]
         size += len(found) + 1

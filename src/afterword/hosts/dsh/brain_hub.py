@@ -53,5 +53,5 @@ def hits_named(offer: Offer, handles: Container[str]) -> list[Hit]:
 
 def count(workspace: Workspace) -> int:
     """The live memories of all projects, since the Hub asks without naming one."""
-    with workspace.inspecting() as access:
-        return access.tables.memories.count_in_all_projects(access.view)
+    with workspace.read_unchecked() as txn:
+        return txn.tables.memories.count_in_all_projects(txn.view)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from afterword.agent.guard.calls import denial
-from afterword.agent.jobs.manager import Background
+from afterword.agent.jobs.manager import JobManager
 from afterword.agent.notices import Notice
 from afterword.agent.session_state import Session
 from afterword.agent.tools.base import Question
@@ -43,7 +43,7 @@ class Engine:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._turns = Turns(runtime, HOST, interactive=False)
-        self._background = Background(runtime, HOST)
+        self._background = JobManager(runtime, HOST)
         self._distilling: dict[object, tuple[Workspace, list[Message]]] = {}
         self._undelivered: dict[object, Step] = {}
         self._offers: dict[object, Offer] = {}
@@ -182,7 +182,7 @@ class Engine:
             return {}
         header = header_of(params)
         self._background.catch_up()
-        with self._runtime.database.reading() as tables:
+        with self._runtime.database.read() as tables:
             # As they are now, since a purge may have come in between.
             ids = [each.id for each in self._background.scribe.latest_turn(header.session)]
             messages = [x for x in map(tables.messages.get, ids) if x and x.state is State.LIVE]

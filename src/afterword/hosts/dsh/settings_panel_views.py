@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from afterword.api.browse import Case
+from afterword.api.browse import ReviewItem
 from afterword.api.library import Library
 from afterword.memory.revisions import Difference
 from afterword.projects import config, manage, sources, tencentdb_sources
@@ -46,7 +46,7 @@ def _review(library: Library, given: Given) -> Values:
     return {"cases": [_case(x) for x in page.items], "page": page.number, "last": page.last}
 
 
-def _case(case: Case) -> Values:
+def _case(case: ReviewItem) -> Values:
     memory, hit = case.memory, case.hit
     return {
         "id": hit.id,

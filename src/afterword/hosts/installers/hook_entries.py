@@ -6,7 +6,7 @@ from typing import Any
 
 from afterword.hosts.installers import launch, powershell
 from afterword.hosts.installers.document import Document, Keys
-from afterword.hosts.installers.specs import Place
+from afterword.hosts.installers.specs import HostSpec
 
 MODULE = "afterword.hosts.hooks"
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -28,7 +28,7 @@ def find(document: Document) -> dict[Keys, Handler]:
     }
 
 
-def add(place: Place, document: Document) -> None:
+def add(place: HostSpec, document: Document) -> None:
     """In place or at the end, because Codex ties its trust in each hook to the hook's position."""
     wanted = _handler(place)
     first = {keys[1]: keys for keys in reversed(find(document))}
@@ -63,13 +63,13 @@ def command_of(handler: Handler) -> list[str]:
         return []
 
 
-def can_start(place: Place, handler: Handler) -> bool:
+def can_start(place: HostSpec, handler: Handler) -> bool:
     """False for a command that was quoted for cmd.exe, where the host uses PowerShell."""
     is_for_powershell = sys.platform == "win32" and not place.hooks_take_arguments
     return not is_for_powershell or powershell.starts_a_program(str(handler.get("command", "")))
 
 
-def _handler(place: Place) -> Handler:
+def _handler(place: HostSpec) -> Handler:
     # A shell that misses the interpreter exits 127 and a Python that misses the module exits 1.
     # Neither blocks the host, as 2 would.
     home = launch.library_home()

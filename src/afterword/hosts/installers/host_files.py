@@ -11,13 +11,13 @@ from pathlib import Path
 from afterword.hosts import file_transaction
 from afterword.hosts.installers.document import Document
 from afterword.hosts.installers.json_document import JsonDocument
-from afterword.hosts.installers.specs import Place
+from afterword.hosts.installers.specs import HostSpec
 from afterword.hosts.installers.toml_document import TomlDocument
 
 NOTE = "afterword-uninstall.json"
 
 
-def paths_of(place: Place) -> list[Path]:
+def paths_of(place: HostSpec) -> list[Path]:
     folder = place.folder()
     return [place.servers_file(folder), *([folder / place.hooks_file] if place.hooks_file else [])]
 
@@ -25,7 +25,7 @@ def paths_of(place: Place) -> list[Path]:
 class HostFiles:
     """Raises HostError if any of them cannot be read."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: HostSpec) -> None:
         self._folder = place.folder()
         self._hollows: dict[str, dict[str, str]] = {}
         self._made = sum(not each.exists() for each in (self._folder, *self._folder.parents))

@@ -3,12 +3,12 @@
 from afterword.hosts import instructions
 from afterword.hosts.installers import hook_entries, server_entry
 from afterword.hosts.installers.host_files import HostFiles
-from afterword.hosts.installers.specs import Place
+from afterword.hosts.installers.specs import HostSpec
 from afterword.hosts.reports import HostChange
 from afterword.settings import Settings
 
 
-def install(place: Place, settings: Settings, *, dry_run: bool = False) -> HostChange:
+def install(place: HostSpec, settings: Settings, *, dry_run: bool = False) -> HostChange:
     """Raises HostError, with nothing changed if any file is refused."""
     host = HostFiles(place)
     server_entry.add(place, host.servers)
@@ -17,7 +17,7 @@ def install(place: Place, settings: Settings, *, dry_run: bool = False) -> HostC
     return _commit(place, host, settings, remove=False, dry_run=dry_run)
 
 
-def uninstall(place: Place, settings: Settings, *, dry_run: bool = False) -> HostChange:
+def uninstall(place: HostSpec, settings: Settings, *, dry_run: bool = False) -> HostChange:
     """Raises HostError, with nothing changed if any file is refused."""
     host = HostFiles(place)
     server_entry.remove(place, host.servers)
@@ -30,7 +30,7 @@ def uninstall(place: Place, settings: Settings, *, dry_run: bool = False) -> Hos
 
 
 def _commit(
-    place: Place, host: HostFiles, settings: Settings, *, remove: bool, dry_run: bool
+    place: HostSpec, host: HostFiles, settings: Settings, *, remove: bool, dry_run: bool
 ) -> HostChange:
     def rules(*, dry_run: bool) -> tuple[str, ...]:
         if host.hooks:

@@ -12,7 +12,7 @@ from afterword.hosts.hooks.entry import DOCTOR_EVENT
 from afterword.hosts.installers import child_process, hook_entries, server_entry
 from afterword.hosts.installers.codex_trust import why_skipped
 from afterword.hosts.installers.host_files import HostFiles, paths_of
-from afterword.hosts.installers.specs import WORKSPACE_FOLDER, Place
+from afterword.hosts.installers.specs import WORKSPACE_FOLDER, HostSpec
 from afterword.hosts.reports import Fault, HostState
 from afterword.locations import HOME_VARIABLE
 from afterword.settings import Settings
@@ -33,7 +33,7 @@ class _Installed:
     """Why the host will not run the hooks, though they are sound."""
 
 
-def state(place: Place, settings: Settings | None) -> HostState:
+def state(place: HostSpec, settings: Settings | None) -> HostState:
     """What the host's files say. Starts nothing. Without settings, the rules are not compared."""
     try:
         installed = _installed(place)
@@ -42,7 +42,7 @@ def state(place: Place, settings: Settings | None) -> HostState:
     return _skipped(place, installed) or _sound(place, settings, "is installed", "are installed")
 
 
-def probe(place: Place, settings: Settings | None) -> HostState:
+def probe(place: HostSpec, settings: Settings | None) -> HostState:
     """Start each installed command as the host would."""
     try:
         installed = _installed(place)
@@ -54,14 +54,14 @@ def probe(place: Place, settings: Settings | None) -> HostState:
     return _skipped(place, installed) or _sound(place, settings, "answers", "answer")
 
 
-def _skipped(place: Place, installed: _Installed) -> HostState | None:
+def _skipped(place: HostSpec, installed: _Installed) -> HostState | None:
     if installed.why_skipped is None:
         return None
     detail = f"Only the MCP server is in use. {installed.why_skipped}"
     return HostState(place.id, "not connected", detail, place.next_step)
 
 
-def _sound(place: Place, settings: Settings | None, singular: str, plural: str) -> HostState:
+def _sound(place: HostSpec, settings: Settings | None, singular: str, plural: str) -> HostState:
     if place.hooks_file:
         return HostState(place.id, "ok", f"The MCP server and the hooks {plural}.")
     detail = f"The MCP server {singular}."
@@ -76,15 +76,15 @@ def _sound(place: Place, settings: Settings | None, singular: str, plural: str) 
     return HostState(place.id, "ok", f"{detail} The rules are {rules}.", _reinstall(place))
 
 
-def _state_of(place: Place, fault: Fault) -> HostState:
+def _state_of(place: HostSpec, fault: Fault) -> HostState:
     return fault.of(place.id, _reinstall(place))
 
 
-def _reinstall(place: Place) -> str:
+def _reinstall(place: HostSpec) -> str:
     return f"Run `afterword install {place.id}`."
 
 
-def _installed(place: Place) -> _Installed:
+def _installed(place: HostSpec) -> _Installed:
     try:
         host = HostFiles(place)
         server = server_entry.find(place, host.servers)
@@ -123,7 +123,7 @@ def _installed(place: Place) -> _Installed:
     return installed
 
 
-def _is_mentioned(place: Place) -> bool:
+def _is_mentioned(place: HostSpec) -> bool:
     """A broken file that never had us in it is not our fault to report."""
     for path in paths_of(place):
         with suppress(HostError):
@@ -133,7 +133,7 @@ def _is_mentioned(place: Place) -> bool:
     return False
 
 
-def _not_connected(place: Place) -> Fault:
+def _not_connected(place: HostSpec) -> Fault:
     if place.folder().is_dir():
         return Fault("not connected", f"Afterword is not in {place.title}'s settings.")
     return Fault("not connected", f"{place.title} was not found.", "")

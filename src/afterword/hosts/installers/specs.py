@@ -10,7 +10,7 @@ from afterword.hosts.instructions import find_target
 
 
 @dataclass(frozen=True)
-class Place:
+class HostSpec:
     id: str
     title: str
     servers_file: Callable[[Path], Path]
@@ -49,7 +49,7 @@ def _opencode_file(folder: Path) -> Path:
 
 
 PLACES = (
-    Place(
+    HostSpec(
         "claude-code",
         "Claude Code",
         servers_file=_claude_file,
@@ -58,7 +58,7 @@ PLACES = (
         hooks_file="settings.json",
         hooks_take_arguments=True,
     ),
-    Place(
+    HostSpec(
         "codex",
         "Codex",
         servers_file=lambda folder: folder / "config.toml",
@@ -69,19 +69,19 @@ PLACES = (
         next_step="In Codex, open /hooks and trust Afterword's three hooks. "
         "Until then it skips them, and nothing is recalled or captured.",
     ),
-    Place(
+    HostSpec(
         "gemini",
         "Gemini CLI",
         servers_file=lambda folder: folder / "settings.json",
     ),
-    Place(
+    HostSpec(
         "cursor",
         "Cursor",
         servers_file=lambda folder: folder / "mcp.json",
         project=WORKSPACE_FOLDER,
         recorded_variables=environment.FOLDERS,
     ),
-    Place(
+    HostSpec(
         "opencode",
         "OpenCode",
         servers_file=_opencode_file,

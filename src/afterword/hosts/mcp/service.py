@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterword.agent.jobs.manager import Background
+from afterword.agent.jobs.manager import JobManager
 from afterword.agent.session_state import Session
 from afterword.agent.system_prompt import rules_text
 from afterword.agent.tools.base import Answer, Question, Tool
@@ -61,7 +61,7 @@ class Service:
         self._id = f"mcp-{uuid.uuid4().hex}"
         self._host: str | None = None
         self._turns = Turns(runtime, UNKNOWN_HOST, interactive=False)
-        self._background = Background(runtime, UNKNOWN_HOST)
+        self._background = JobManager(runtime, UNKNOWN_HOST)
         self._sessions: dict[Path | None, Session] = {}
 
     def manifest(self) -> Manifest:

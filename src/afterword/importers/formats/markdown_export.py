@@ -13,11 +13,11 @@ from afterword.importers import parsing
 from afterword.importers.items import Format, Found, Item, LeftOut
 from afterword.importers.native import jsonl, project_refs
 from afterword.importers.report import ExportReport
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.projects.manage import name_of
 from afterword.records import Memory, Scope, local_day
 from afterword.runtime import Workspace
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import well_formed
 from afterword.text.jsonl import parse_object
 
@@ -34,21 +34,21 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
     folder = jsonl.checked_target(workspace, folder / _PROJECT_FILE).parent
     pages: dict[Path, bytes] = {}
     here = name_of(workspace)
-    with workspace.reading() as access:
-        projects, own = access.tables.projects, access.view.project
-        parts = [(_PROJECT_FILE, here, View(own, only=Scope.PROJECT))]
-        parts.append((_PERSONAL_FILE, "Personal memory", View(None, only=Scope.PERSONAL)))
+    with workspace.read() as txn:
+        projects, own = txn.tables.projects, txn.view.project
+        parts = [(_PROJECT_FILE, here, Visibility(own, only=Scope.PROJECT))]
+        parts.append((_PERSONAL_FILE, "Personal memory", Visibility(None, only=Scope.PERSONAL)))
         for other in projects.listing() if everything else ():
             if other.id != own and other.memories:
                 name = re.sub(r"[^\w]+", "-", other.name)[:40]
-                view = View(other.id, only=Scope.PROJECT)
+                view = Visibility(other.id, only=Scope.PROJECT)
                 parts.append((f"projects/{name}-{other.id[:8]}/{_PROJECT_FILE}", other.name, view))
-        count, refs = 0, project_refs.of_library(access.tables) if everything else {}
+        count, refs = 0, project_refs.of_library(txn.tables) if everything else {}
         for name, title, view in parts:
-            memories = access.tables.memories.live(replace(view, all_tasks=True))
-            pages[folder / name] = _sealed(_page(access, refs, title, memories))
+            memories = txn.tables.memories.live(replace(view, all_tasks=True))
+            pages[folder / name] = _sealed(_page(txn, refs, title, memories))
             count += len(memories)
-        elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
+        elsewhere = 0 if everything else txn.tables.memories.count_elsewhere(txn.view)
     try:
         for path in pages:
             _refuse_foreign(path)
@@ -60,10 +60,10 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
     return ExportReport(str(folder), count, elsewhere)
 
 
-def _page(access: Access, refs: jsonl.Refs, title: str, memories: Iterable[Memory]) -> str:
+def _page(txn: ReadTransaction, refs: jsonl.Refs, title: str, memories: Iterable[Memory]) -> str:
     blocks = [f"# {' '.join(title.split())}"]
     for memory in memories:
-        row = jsonl.row_of(access, refs, memory)
+        row = jsonl.row_of(txn, refs, memory)
         kept = {name: row[name] for name in _IN_COMMENT + _IN_COMMENT_TOO if name in row}
         kept["digest"] = _digest(row["text"])
         labels = [memory.kind, memory.trust, local_day(memory.updated), "pinned" * memory.pinned]
@@ -134,18 +134,18 @@ def _row(lines: list[str], workspace: Workspace) -> parsing.Fields:
     if match and row.pop("digest", None) != _digest(text):
         # The person has reworded it, so it is theirs, and replaces what it was made from.
         row |= dict.fromkeys(("trust", "updated", "anchors", "created"))
-        with workspace.inspecting() as access:
-            was = access.tables.memories.get(well_formed(str(row.get("id"))))
+        with workspace.read_unchecked() as txn:
+            was = txn.tables.memories.get(well_formed(str(row.get("id"))))
             # An earlier edit of this section has taken its place already.
-            while was and (later := _successor(access, was)):
+            while was and (later := _successor(txn, was)):
                 was = later
         if was is not None and _digest(was.text) != _digest(text):
             row |= {"id": f"edited:{was.id}", "supersedes": was.id}
     return row | {"title": lines[0].removeprefix("## "), "text": text}
 
 
-def _successor(access: Access, memory: Memory) -> Memory | None:
-    later = access.tables.memories.get(memory.superseded_by or "")
+def _successor(txn: ReadTransaction, memory: Memory) -> Memory | None:
+    later = txn.tables.memories.get(memory.superseded_by or "")
     return later if later and later.created > memory.created else None
 
 

@@ -11,7 +11,7 @@ from afterword.importers.native.fields import Row, lowered
 from afterword.importers.parsing import word
 from afterword.memory import edges
 from afterword.memory.validation import choice
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, now
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
 from afterword.store.tables import Tables
@@ -44,17 +44,17 @@ def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
         yield {"edge": parts | ({"author": edge.author} if edge.author else {})}
 
 
-def take_edge(change: Change, project: str, given: object, known: KnownEdges) -> str | None:
+def take_edge(txn: WriteTransaction, project: str, given: object, known: KnownEdges) -> str | None:
     """Returns the reason if it stays out."""
-    parts, graph = lowered(given), change.tables.graph
-    texts = (change.tables.screens.redact(word(parts.get(name))) for name in _EDGE_PARTS)
+    parts, graph = lowered(given), txn.tables.graph
+    texts = (txn.tables.screens.redact(word(parts.get(name))) for name in _EDGE_PARTS)
     author = choice(Author, "author", parts["author"]) if "author" in parts else None
     edge = replace(edges.checked_edge(*map(redact, texts)), author=author)
     if project not in known:
         known[project] = set(map(edges.identity, graph.edges(project)))
     if edges.identity(edge) in known[project]:
         return "already in the library"
-    if edges.was_removed(change, project, edge):
+    if edges.was_removed(txn, project, edge):
         return "the edge was removed earlier; `afterword graph --link` draws it again"
     graph.add_edge(project, edge)
     known[project].add(edges.identity(edge))

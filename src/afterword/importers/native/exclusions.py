@@ -12,7 +12,7 @@ from afterword.errors import InvalidInput
 from afterword.history import capture_off_messages, harvest
 from afterword.importers.native import fields
 from afterword.locations import Locations
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import now
 from afterword.store.history import exclusions
 from afterword.store.history.exclusions import Span
@@ -45,9 +45,9 @@ def overall_lines(tables: Tables) -> Iterator[dict[str, Any]]:
         yield {KEY: {"plugin_since": since}}
 
 
-def take(change: Change, locations: Locations, row: fields.Row) -> bool:
+def take(txn: WriteTransaction, locations: Locations, row: fields.Row) -> bool:
     """Returns whether any of it was new."""
-    given, tables = fields.lowered(row[KEY]), change.tables
+    given, tables = fields.lowered(row[KEY]), txn.tables
     spans = {Span(*each) for each in _entries(given, "spans", "[0-9a-f]{20}")}
     periods, overall = (
         {Period(*each) for each in _entries(given, name, "|".join(PERIOD_KINDS))}
@@ -61,7 +61,7 @@ def take(change: Change, locations: Locations, row: fields.Row) -> bool:
     if overall:
         tables.switches.add_periods(OVERALL, overall := _new(overall, _periods(tables, OVERALL)))
     if periods:
-        project = fields.project(change, row)
+        project = fields.project(txn, row)
         periods = _new(periods, _periods(tables, project) | _periods(tables, OVERALL))
         for member in tables.projects.members(project):
             tables.switches.add_periods(member, periods)

@@ -16,7 +16,7 @@ from afterword.memory.validation import (
     choice,
     label,
 )
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
 from afterword.text.display import shortened, well_formed
 from afterword.text.secrets import redact
@@ -35,11 +35,11 @@ def lowered(given: object) -> Row:
     return {name.strip().lower(): value for name, value in items if value not in ("", None)}
 
 
-def memory(change: Change, row: Row) -> tuple[Memory, dict[str, Any]]:
+def memory(txn: WriteTransaction, row: Row) -> tuple[Memory, dict[str, Any]]:
     """Checked and without secrets: the memory, and apart from it the fields that name others."""
 
     def redacted(value: Any) -> Any:
-        return change.tables.screens.redact(value) if isinstance(value, str) else value
+        return txn.tables.screens.redact(value) if isinstance(value, str) else value
 
     given = {name: redacted(row[name]) for name in row.keys() & FIELD_NAMES}
     given |= {name: [*map(redacted, x)] for name, x in given.items() if isinstance(x, list)}
@@ -49,7 +49,7 @@ def memory(change: Change, row: Row) -> tuple[Memory, dict[str, Any]]:
     links = {name: fields.pop(name, None) for name in _LINKS}
     links["overrides"] = checked({"merges": row.get("overrides")}).get("merges")
     links["superseded_by"] = optional(row, "superseded_by")
-    return _built(change, row, fields), {name: value for name, value in links.items() if value}
+    return _built(txn, row, fields), {name: value for name, value in links.items() if value}
 
 
 def has_long_title(row: Row) -> bool:
@@ -66,7 +66,7 @@ def _with_title_in_text(title: str, text: object) -> dict[str, object]:
     return {"title": shortened(whole, MAX_TITLE_CHARACTERS), "text": text}
 
 
-def _built(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
+def _built(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Memory:
     scope = choice(Scope, "scope", row.get("scope") or Scope.PROJECT)
     is_personal = fields.pop("personal", False) or scope is Scope.PERSONAL
     trust = choice(Trust, "trust", row.get("trust") or Trust.CONFIRMED)
@@ -75,13 +75,13 @@ def _built(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
     state = choice(State, "state", row.get("state") or State.LIVE)
     if state in (State.PURGED, State.APPLIED):
         raise InvalidInput(f"a memory that was {state} cannot be imported")
-    draft = change.draft(fields["text"])
+    draft = txn.draft(fields["text"])
     dates = [row.get(name) for name in ("created", "time", "date", "updated")]
     created = parse_time(next(filter(None, dates), draft.created), "created")
     built = replace(
         draft,
         **{**fields, "title": fields.get("title") or draft.title},
-        project=None if is_personal else project(change, row),
+        project=None if is_personal else project(txn, row),
         task=None if is_personal else optional(row, "task") or draft.task,
         trust=trust,
         state=State.LIVE if state is State.HELD else state,
@@ -94,13 +94,13 @@ def _built(change: Change, row: Row, fields: dict[str, Any]) -> Memory:
         else None,
         score=row["score"] if trust is Trust.PENDING and type(row.get("score")) is float else None,
     )
-    if change.caller.is_agent:
+    if txn.caller.is_agent:
         trust = Trust.AGENT if trust is Trust.CONFIRMED else trust
         task = None if is_personal else draft.task
         # An agent's important memory needs a parent, which a file cannot be trusted to bring.
         return replace(built, trust=trust, importance=Importance.NORMAL, task=task)
     if is_personal and (origin := row.get("derived_from")):
-        built = replace(built, derived_from=project(change, {"project": origin}))
+        built = replace(built, derived_from=project(txn, {"project": origin}))
     if isinstance(marks := row.get("settled"), list):
         built = replace(
             built, settled=tuple(x for x in map(str, marks) if re.fullmatch(_SETTLED, x))
@@ -129,19 +129,19 @@ def _refs(row: Row) -> tuple[str, ...]:
     return tuple(redact(ref, is_id=True) for each in given if (ref := label("refs", each)))
 
 
-def project(change: Change, row: Row) -> str:
+def project(txn: WriteTransaction, row: Row) -> str:
     """This project, unless the line is from an export of a whole library, which names its own."""
     other = lowered(row.get("project"))
-    assert change.view.project is not None
+    assert txn.view.project is not None
     if not other:
-        return change.view.project
+        return txn.view.project
     known = str(other.get("id"))
     if not re.fullmatch(ID, known):
         raise InvalidInput("project has no id")
-    known = project_refs.find(change, known, other) or known
-    is_own = change.tables.projects.leader(known) == change.view.project
-    require_own_project(change.caller, is_own=is_own)
-    return project_refs.adopt(change, known, optional(other, "name") or known[:8], other)
+    known = project_refs.find(txn, known, other) or known
+    is_own = txn.tables.projects.leader(known) == txn.view.project
+    require_own_project(txn.caller, is_own=is_own)
+    return project_refs.adopt(txn, known, optional(other, "name") or known[:8], other)
 
 
 def proposal(row: Row, pending: Memory) -> Proposal | None:

@@ -18,7 +18,7 @@ from afterword.importers.report import ExportReport
 from afterword.importers.writer import was_undone
 from afterword.locations import Locations
 from afterword.memory.import_side_effects import Leftover, command_for
-from afterword.memory.read_transaction import Access
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory, Message, Record, Scope, State, Trust
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.history.metadata import cleaned
@@ -72,15 +72,15 @@ def export_file(workspace: Workspace, path: Path, selection: Selection) -> Expor
                 count += exclusions.KEY not in row
     except OSError as error:
         raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
-    with workspace.reading() as access:
-        elsewhere = 0 if everything else access.tables.memories.count_elsewhere(access.view)
-        left_out = [*export_gaps.of_projects(access, _projects(access, selection))]
-        records = () if selection.forgotten else _records(access, selection)
-        if hidden := sum(_is_forgotten(access.tables, x) for x in records):
+    with workspace.read() as txn:
+        elsewhere = 0 if everything else txn.tables.memories.count_elsewhere(txn.view)
+        left_out = [*export_gaps.of_projects(txn, _projects(txn, selection))]
+        records = () if selection.forgotten else _records(txn, selection)
+        if hidden := sum(_is_forgotten(txn.tables, x) for x in records):
             command = command_for("export", "--forgotten", *["--all"] * everything, "FILE")
             left_out.append(Leftover(counted(hidden, "forgotten record"), command))
         if selection.personal:
-            left_out += export_gaps.of_library(access.tables, workspace.runtime.locations)
+            left_out += export_gaps.of_library(txn.tables, workspace.runtime.locations)
     return ExportReport(str(path), count, elsewhere, left_out=tuple(left_out))
 
 
@@ -103,10 +103,10 @@ def as_json(row: dict[str, Any]) -> str:
     return json.dumps(row, ensure_ascii=False, default=datetime.isoformat)
 
 
-def row_of(access: Access, refs: Refs, record: Record) -> dict[str, Any]:
+def row_of(txn: ReadTransaction, refs: Refs, record: Record) -> dict[str, Any]:
     row = {name: value for name, value in asdict(record).items() if value}
     # A record can be older than the vault entry whose value it holds.
-    redact = access.tables.screens.redact
+    redact = txn.tables.screens.redact
     row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
     row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
     if isinstance(record, Message) and (metadata := cleaned(record.metadata, redact)):
@@ -120,50 +120,50 @@ def _line(row: dict[str, Any]) -> bytes:
     return f"{as_json(row)}\n".encode()
 
 
-def _projects(access: Access, selection: Selection) -> list[str]:
-    ids = access.tables.projects.ids() if selection.everything else [access.view.project]
+def _projects(txn: ReadTransaction, selection: Selection) -> list[str]:
+    ids = txn.tables.projects.ids() if selection.everything else [txn.view.project]
     return [each for each in ids if each]
 
 
 def _rows(workspace: Workspace, selection: Selection) -> Generator[dict[str, Any], None, None]:
-    with workspace.reading() as access:
-        tables, projects = access.tables, _projects(access, selection)
+    with workspace.read() as txn:
+        tables, projects = txn.tables, _projects(txn, selection)
         refs = project_refs.of_library(tables) if selection.everything else {}
         # First, since a setting can be what makes room for the pinned memories.
         for project in filter(tables.projects.name, projects):
             periods = exclusions.period_lines(tables, project, with_overall=not refs)
             for line in (*edges_and_settings.lines_of(tables, project), *periods):
                 yield line | _project(refs, project)
-        yield from _exclusions(access, workspace.runtime.locations, selection)
+        yield from _exclusions(txn, workspace.runtime.locations, selection)
         has_personal = selection.everything or selection.personal or selection.derived
         scopes = {*projects, None} if has_personal else {*projects}
-        for record in _records(access, selection):
+        for record in _records(txn, selection):
             if selection.forgotten or not _is_forgotten(tables, record):
-                row = row_of(access, refs, record)
+                row = row_of(txn, refs, record)
                 if isinstance(record, Memory):
-                    row |= revisions.exported(tables, record, scopes, partial(row_of, access, refs))
+                    row |= revisions.exported(tables, record, scopes, partial(row_of, txn, refs))
                     row |= _origins(tables, record, projects, refs)
                 yield row
 
 
 def _exclusions(
-    access: Access, locations: Locations, selection: Selection
+    txn: ReadTransaction, locations: Locations, selection: Selection
 ) -> Iterator[dict[str, Any]]:
     """A harvest reads every project's logs, so a person's own export has those of all sessions."""
     lines = partial(
-        exclusions.session_lines, access.tables, locations, forgotten=not selection.forgotten
+        exclusions.session_lines, txn.tables, locations, forgotten=not selection.forgotten
     )
     if selection.everything:
-        yield from exclusions.overall_lines(access.tables)
+        yield from exclusions.overall_lines(txn.tables)
     if selection.everything or selection.personal:
         yield from lines(None)
-    elif access.view.project:
-        yield from lines(access.view.project)
+    elif txn.view.project:
+        yield from lines(txn.view.project)
 
 
-def _records(access: Access, selection: Selection) -> Iterator[Memory | Message]:
-    tables, project = access.tables, access.view.project
-    scope = replace(access.whole_project, only=None if selection.personal else Scope.PROJECT)
+def _records(txn: ReadTransaction, selection: Selection) -> Iterator[Memory | Message]:
+    tables, project = txn.tables, txn.view.project
+    scope = replace(txn.whole_project, only=None if selection.personal else Scope.PROJECT)
     view = None if selection.everything else scope
     derived: dict[str, Memory] = {}
     for member in tables.projects.members(project) if project and selection.derived else ():

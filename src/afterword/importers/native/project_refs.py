@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.store.tables import Tables
 
 Ref = dict[str, Any]
@@ -31,23 +31,23 @@ def of_library(tables: Tables) -> dict[str, Ref]:
     return refs
 
 
-def find(change: Change, project: str, ref: Mapping[str, Any]) -> str | None:
+def find(txn: WriteTransaction, project: str, ref: Mapping[str, Any]) -> str | None:
     """The project with this id, or else with one of the marks. It may be a deleted one."""
-    tables = change.tables
+    tables = txn.tables
     if tables.projects.name(project) is not None:
         return project
-    owners = tables.memo.get("project marks", change.stamp.change, lambda: _owners(tables))
+    owners = tables.memo.get("project marks", txn.stamp.change, lambda: _owners(tables))
     return next(filter(None, map(owners.get, _marks(ref, "remotes", "places"))), None)
 
 
-def adopt(change: Change, project: str, name: str, ref: Mapping[str, Any]) -> str:
+def adopt(txn: WriteTransaction, project: str, name: str, ref: Mapping[str, Any]) -> str:
     """Make room for the records of a project. A later clone of its remote will find them."""
-    tables = change.tables
+    tables = txn.tables
     if not (known := tables.projects.name(project)):
         remotes = _marks(ref, "remotes")[:1] if known is None else []
         aliases = {tables.aliases.new("remote", mark): "remote" for mark in remotes}
         mark = next(iter(_marks(ref, "remotes", "places")), None)
-        tables.projects.record(project, name, aliases, change.caller.author, mark)
+        tables.projects.record(project, name, aliases, txn.caller.author, mark)
     return tables.projects.leader(project)
 
 

@@ -9,7 +9,7 @@ from afterword.errors import InvalidInput
 from afterword.importers.native import fields
 from afterword.memory.anchors import anchored
 from afterword.memory.validation import choice
-from afterword.memory.write_transaction import Change
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, State, now
 from afterword.store.revisions import Origin, Version
 from afterword.store.tables import Tables
@@ -45,23 +45,25 @@ def exported(
     return {"revised": revised} | ({"revisions": earlier} if earlier else {})
 
 
-def save_with_past(change: Change, memory: Memory, row: fields.Row, local_id: LocalId) -> Memory:
+def save_with_past(
+    txn: WriteTransaction, memory: Memory, row: fields.Row, local_id: LocalId
+) -> Memory:
     """Store a new memory after what it was before. An agent's word on the past is not taken."""
-    if change.caller.is_agent or not (row.get("revisions") or row.get("revised")):
-        return change.save(memory, _IMPORT)
+    if txn.caller.is_agent or not (row.get("revisions") or row.get("revised")):
+        return txn.save(memory, _IMPORT)
     time = None
     for given in _listed(row):
-        version = _version(change, memory, given, local_id)
-        time, origin = _origin(change, given, time)
-        if not change.tables.memories.was_purged(version.text, version.project):
-            _put(_at(change, time), version, origin)
-    time, origin = _origin(change, row, time)
-    change = _at(change, time)
+        version = _version(txn, memory, given, local_id)
+        time, origin = _origin(txn, given, time)
+        if not txn.tables.memories.was_purged(version.text, version.project):
+            _put(_at(txn, time), version, origin)
+    time, origin = _origin(txn, row, time)
+    txn = _at(txn, time)
     if not (memory.anchors and row.get("revisions")):
-        return change.save(memory, _IMPORT, origin=origin)
+        return txn.save(memory, _IMPORT, origin=origin)
     # Saved as a rewording, it would take the files as they are now for what it is about.
-    _put(change, memory := anchored(change.view, None, memory), origin)
-    return change.save(memory, _IMPORT)
+    _put(txn, memory := anchored(txn.view, None, memory), origin)
+    return txn.save(memory, _IMPORT)
 
 
 def was_restored(memory: Memory, row: fields.Row) -> bool:
@@ -78,12 +80,12 @@ def _listed(row: fields.Row) -> Iterator[fields.Row]:
     return map(fields.lowered, listed)
 
 
-def _version(change: Change, memory: Memory, given: fields.Row, local_id: LocalId) -> Memory:
+def _version(txn: WriteTransaction, memory: Memory, given: fields.Row, local_id: LocalId) -> Memory:
     """Its links are only ever shown, so they need not lead anywhere."""
     # It may have been held or applied, as no memory that arrives can be.
     if (state := choice(State, "state", given.get("state") or State.LIVE)) is State.PURGED:
         raise InvalidInput("a revision that was purged cannot be imported")
-    old, links = fields.memory(change, {**given, "state": None})
+    old, links = fields.memory(txn, {**given, "state": None})
     parent, supersedes, superseded_by = (
         local_id(links.get(name, "")) for name in ("parent", "supersedes", "superseded_by")
     )
@@ -101,22 +103,24 @@ def _version(change: Change, memory: Memory, given: fields.Row, local_id: LocalI
     )
 
 
-def _origin(change: Change, row: fields.Row, previous: datetime | None) -> tuple[datetime, Origin]:
+def _origin(
+    txn: WriteTransaction, row: fields.Row, previous: datetime | None
+) -> tuple[datetime, Origin]:
     """The time keeps the order of the file, and is never in the future."""
     given = fields.lowered(row.get("revised"))
     action = str(given.get("action", _IMPORT)).strip().lower()
     if not (action.isascii() and action.isalpha() and len(action) <= _LONGEST_ACTION):
         raise InvalidInput("a revision's action is one word, such as update")
-    author = choice(Author, "a revision's author", given.get("author") or change.caller.author)
+    author = choice(Author, "a revision's author", given.get("author") or txn.caller.author)
     time = min(parse_time(given.get("time") or now(), "a revision's time"), now())
     return max(time, previous or time), Origin(action=action, author=author)
 
 
-def _at(change: Change, time: datetime) -> Change:
-    return replace(change, stamp=replace(change.stamp, time=time))
+def _at(txn: WriteTransaction, time: datetime) -> WriteTransaction:
+    return replace(txn, stamp=replace(txn.stamp, time=time))
 
 
-def _put(change: Change, version: Memory, origin: Origin) -> None:
-    if change.budget:
-        change.budget.notice(version)
-    change.tables.heads.put(version, _IMPORT, change.stamp, origin=origin)
+def _put(txn: WriteTransaction, version: Memory, origin: Origin) -> None:
+    if txn.budget:
+        txn.budget.notice(version)
+    txn.tables.heads.put(version, _IMPORT, txn.stamp, origin=origin)

@@ -201,7 +201,7 @@ def _record(
 def _note_gaps(session: _Session, workspace: Workspace) -> bool:
     require_person(workspace.caller, "record gaps that belong to no project")
     gaps = [replace(gap_of(each), source=session.source) for each in session.gaps.values()]
-    with workspace.runtime.database.writing(create=True) as tables:
+    with workspace.runtime.database.write(create=True) as tables:
         return sum(tables.exhibits.add_gap(each)[1] for each in gaps) > 0
 
 

@@ -21,13 +21,13 @@ def once(
 
     def run(workspace: Workspace) -> bool:
         require_person(workspace.caller, "import vault entries, project links or bindings")
-        with workspace.runtime.database.reading() as tables:
+        with workspace.runtime.database.read() as tables:
             project = tables.resolver.find(workspace.place(workspace.runtime.layers()))
             members = tables.projects.members(project) if project else []
             if any(tables.marks.has(_CARRIED, x, *name) for x in (members if by_project else [""])):
                 return False
         has_changed = action(workspace)
-        with workspace.configuring(has_project=by_project) as (tables, project):
+        with workspace.write_settings(has_project=by_project) as (tables, project):
             tables.marks.add(_CARRIED, project, *name)
         return has_changed
 

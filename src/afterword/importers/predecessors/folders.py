@@ -7,7 +7,7 @@ from pathlib import Path
 
 from afterword.history import logs
 from afterword.history.logs.reader import header_of
-from afterword.store.projects.detection import find_place
+from afterword.store.projects.detection import locate_project
 
 _SEARCH_SECONDS = 20
 
@@ -33,7 +33,7 @@ def checkout_of(repository: str, cwd: Path) -> Path | None:
     """
     found: dict[str, Path] = {}
     for folder in known_folders(cwd) if "/" in repository else [cwd]:
-        remote = find_place(folder).marks.get("remote", "")
+        remote = locate_project(folder).marks.get("remote", "")
         if f"/{remote}".casefold().endswith(f"/{repository}".casefold()):
             if folder == cwd:
                 return cwd

@@ -17,7 +17,7 @@ from afterword.locations import usual_legacy_file
 from afterword.projects import manage, tencentdb_sources
 from afterword.runtime import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting
-from afterword.store.projects.detection import find_place, named_place
+from afterword.store.projects.detection import locate_project, named_location
 from afterword.text.timestamps import parse_time
 
 _SETTINGS = {
@@ -53,7 +53,7 @@ def find_folders(state: State, cwd: Path) -> dict[str, list[Path]]:
                         found[project_key].append(folder)
     for project_key, project in state.projects.items():
         # An export is of one project, which the person has brought to a folder of its name.
-        if state.is_export and not found[project_key] and find_place(cwd).name == project.name:
+        if state.is_export and not found[project_key] and locate_project(cwd).name == project.name:
             found[project_key].append(cwd)
     return found
 
@@ -69,9 +69,11 @@ def items(
     home = home_of(project, folders)
     place = f"project {home.name}"
     step = partial(Step, folder=home.folder, project=home.name)
-    with ours.inspecting() as access:
-        waiting = access.tables.resolver.find(named_place(home.name))
-        known = [access.tables.resolver.find(find_place(x)) or find_place(x).name for x in folders]
+    with ours.read_unchecked() as txn:
+        waiting = txn.tables.resolver.find(named_location(home.name))
+        known = [
+            txn.tables.resolver.find(locate_project(x)) or locate_project(x).name for x in folders
+        ]
     if home.folder and waiting and waiting != known[0]:
         yield step(place, "project links", once(partial(_adopt, waiting), "missher", home.name))
     if len(set(known)) > 1:

@@ -11,7 +11,7 @@ from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.records import Excerpt, ExcerptKind, Message, Role
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import estimate_tokens
 from afterword.text.paste_detection import typed_text
 from afterword.text.similarity import term_set
@@ -26,7 +26,7 @@ _POOL = 20
 _NUDGE = 1e-6
 
 
-def fixes_and_commits(tables: Tables, view: View, query: Query, most: int) -> list[Candidate]:
+def fixes_and_commits(tables: Tables, view: Visibility, query: Query, most: int) -> list[Candidate]:
     """No message holds these, so the search of history cannot find them."""
     among = tables.excerpts.of_kinds(view, (ExcerptKind.FIX, ExcerptKind.COMMIT))
     if not among:
@@ -56,7 +56,7 @@ def fixes_and_commits(tables: Tables, view: View, query: Query, most: int) -> li
 
 
 def with_answers(
-    tables: Tables, view: View, query: Query, said: Sequence[Candidate]
+    tables: Tables, view: Visibility, query: Query, said: Sequence[Candidate]
 ) -> list[Candidate]:
     """`said`, with the best ones' answers after them, and what may have changed them before."""
     index = ExcerptIndex(tables, view, query.meaning)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from afterword.recall import scoring
-from afterword.recall.semantic import Meaning
+from afterword.recall.semantic import Embedder
 from afterword.store.history.excerpts import term_prefix
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 NEIGHBOURS = 24
 USUAL_COSINE = 0.8
@@ -37,7 +37,7 @@ class TermMatches:
 
 
 class ExcerptIndex:
-    def __init__(self, tables: Tables, view: View, meaning: Meaning | None) -> None:
+    def __init__(self, tables: Tables, view: Visibility, meaning: Embedder | None) -> None:
         self._tables = tables
         self._meaning = meaning
         self._groups = tables.excerpts.groups(view)

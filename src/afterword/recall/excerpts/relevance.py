@@ -19,7 +19,7 @@ from afterword.recall.scoring import Candidate
 from afterword.records import Excerpt, ExcerptKind, Role, now
 from afterword.store.search_index import CONCEPT_MARK
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import estimate_tokens
 from afterword.text.sentences import is_question
 from afterword.text.similarity import term_set
@@ -79,7 +79,7 @@ class Match(NamedTuple):
         return Candidate(self.excerpt, why)
 
 
-def matches_for(tables: Tables, view: View, index: ExcerptIndex, query: Query) -> list[Match]:
+def matches_for(tables: Tables, view: Visibility, index: ExcerptIndex, query: Query) -> list[Match]:
     """The nearest excerpts by words and by meaning, each with what speaks for it."""
     in_view = set(tables.excerpts.in_view(view))
     words = index.match([*query.terms, *query.triggers])

@@ -18,7 +18,7 @@ from afterword.records import Excerpt, ExcerptKind, Role
 from afterword.store.history.excerpts import terms_of
 from afterword.store.search_index import CONCEPT_MARK
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.discourse import Marker, shows, without
 from afterword.text.follow_ups import is_correction
 from afterword.text.sentences import is_question, sentences
@@ -56,7 +56,7 @@ class Later(NamedTuple):
 
 
 def changes_to(
-    tables: Tables, view: View, index: ExcerptIndex, doc: int, excerpt: Excerpt
+    tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, excerpt: Excerpt
 ) -> Iterator[tuple[int, Excerpt]]:
     """What may have changed it, then what may have changed that, and so on."""
     for least in _LEAST_LOG_ODDS:
@@ -69,7 +69,7 @@ def changes_to(
 
 
 def later_statements(
-    tables: Tables, view: View, index: ExcerptIndex, doc: int, earlier: Excerpt
+    tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, earlier: Excerpt
 ) -> Iterator[Later]:
     """The later excerpts on the same subject, each with what suggests that it changes it."""
     words = index.match(terms_of(earlier.text))

@@ -12,10 +12,10 @@ from afterword.recall.excerpts.relevance import Match
 from afterword.recall.excerpts.verdicts import contradicts, holds, is_on_branch
 from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
-from afterword.recall.semantic import Meaning
+from afterword.recall.semantic import Embedder
 from afterword.records import Excerpt, ExcerptKind, Hit, Part, Record, Role, Trust, now
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.display import estimate_tokens
 from afterword.text.passages import passages
 from afterword.text.similarity import restates, term_set
@@ -44,7 +44,7 @@ class Selection:
     """For one moment of one session. Under `strict` it gives nothing."""
 
     def __init__(
-        self, tables: Tables, view: View, shown: Mapping[str, str], meaning: Meaning | None
+        self, tables: Tables, view: Visibility, shown: Mapping[str, str], meaning: Embedder | None
     ) -> None:
         self._tables = tables
         self._view = view

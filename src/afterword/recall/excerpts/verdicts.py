@@ -2,7 +2,7 @@
 
 from afterword.records import Excerpt, ExcerptKind, Memory, Role, Trust
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.similarity import containment, restates, term_set
 
 _NEAREST_MEMORIES = 5
@@ -11,21 +11,21 @@ _LEAST_COMPARED = 0.2
 _MOST_OF_IT = 0.8
 
 
-def holds(tables: Tables, view: View, excerpt: Excerpt) -> bool:
+def holds(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
     is_commit = excerpt.kind is ExcerptKind.COMMIT
     if is_commit and excerpt.time.timestamp() <= tables.excerpts.commits_forgotten_until(view):
         return False
     return not _is_overruled(tables, view, excerpt) and is_on_branch(view, excerpt)
 
 
-def is_on_branch(view: View, excerpt: Excerpt) -> bool:
+def is_on_branch(view: Visibility, excerpt: Excerpt) -> bool:
     """False for a commit that the working tree's head does not have."""
     if excerpt.kind is not ExcerptKind.COMMIT:
         return True
     return bool(view.worktree and excerpt.ref and view.worktree.has_commit(excerpt.ref))
 
 
-def _is_overruled(tables: Tables, view: View, excerpt: Excerpt) -> bool:
+def _is_overruled(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
     """Whether it holds a retired text, or a confirmed memory has taken its place."""
     words = term_set(excerpt.text)
     for text, is_verdict in tables.memories.former_texts(view, words).items():

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from afterword.recall.scoring import Candidate
 from afterword.records import Passage, Record, Trust
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.store.wiki import published_id
 
 
-def without_doubles(tables: Tables, view: View, found: Iterable[Candidate]) -> list[Candidate]:
+def without_doubles(
+    tables: Tables, view: Visibility, found: Iterable[Candidate]
+) -> list[Candidate]:
     return [each for each in found if not is_double(tables, view, each.record)]
 
 
-def is_double(tables: Tables, view: View, record: Record) -> bool:
+def is_double(tables: Tables, view: Visibility, record: Record) -> bool:
     """Whether the library has the same text, or knows better what has become of the memory."""
     if not isinstance(record, Passage) or (name := published_id(record.ref)) is None:
         return False

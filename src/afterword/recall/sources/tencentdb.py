@@ -7,7 +7,7 @@ from afterword.recall.query import Query
 from afterword.recall.scoring import Candidate
 from afterword.records import LegacyRecord
 from afterword.store.tables import Tables
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.date_ranges import Period
 
 AUTOMATIC_SECONDS = 1.0
@@ -25,7 +25,7 @@ class LegacyLane:
     def ranked(
         self,
         tables: Tables,
-        view: View,
+        view: Visibility,
         query: Query,
         most: int,
         period: Period | None = None,

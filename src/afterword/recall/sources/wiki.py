@@ -42,7 +42,7 @@ class Wiki:
         If `seconds` run out, the changed pages that are left are dropped: absent, but not stale.
         """
         started = time.monotonic()
-        with self._database.reading() as tables:
+        with self._database.read() as tables:
             known = tables.passages.stamps(source)
         root, until = Path(source.path), None if seconds is None else started + seconds
         nested: list[str] = []
@@ -66,7 +66,7 @@ class Wiki:
             if progress:
                 progress("Reading pages", min(start + _PAGES_PER_WRITE, len(changed)), len(changed))
         if gone := [page for page in gone if page in known]:
-            with self._database.writing() as tables:
+            with self._database.write() as tables:
                 tables.passages.drop_pages(source, gone)
         self._rest_until[source.id], self._seen[source.path] = started + rest, found
         return problems
@@ -102,7 +102,7 @@ class Wiki:
                 reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
                 problems.append(f"{page}: {reason}")
                 pages[page] = 0.0, []
-        with self._database.writing() as tables:
+        with self._database.write() as tables:
             for page, (modified, parts) in pages.items():
                 clean = [(tables.screens.redact(x), tables.screens.redact(y)) for x, y in parts]
                 tables.passages.put_page(source, page, stamps[page], modified, clean)

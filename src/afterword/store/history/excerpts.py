@@ -16,7 +16,7 @@ from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.ids import Identity
 from afterword.store.revision_log import Log, Stamp
 from afterword.store.search_index import Bindings, Index, terms_with_triggers
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 
 RULES_VERSION = 2
 """Raise it when the same messages would give other excerpts, terms or priors."""
@@ -65,26 +65,26 @@ class Excerpts:
     def by_docs(self, docs: Iterable[int]) -> dict[int, Excerpt]:
         return self._select(f"doc IN {_GIVEN}", {"docs": json.dumps(list(docs))})
 
-    def recallable(self, view: View, docs: Iterable[int]) -> dict[int, Excerpt]:
+    def recallable(self, view: Visibility, docs: Iterable[int]) -> dict[int, Excerpt]:
         """Those of `docs` that have not lapsed, and that the model does not have in view."""
         wanted = {**view.bindings, "docs": json.dumps(list(docs))}
         return self._select(f"doc IN {_GIVEN} AND {_IS_RECALLABLE}", wanted)
 
-    def unexpired(self, view: View, docs: Iterable[int]) -> dict[int, Excerpt]:
+    def unexpired(self, view: Visibility, docs: Iterable[int]) -> dict[int, Excerpt]:
         wanted = {**view.bindings, "docs": json.dumps(list(docs))}
         return self._select(f"doc IN {_GIVEN} AND {_IS_UNEXPIRED}", wanted)
 
-    def in_view(self, view: View) -> list[int]:
+    def in_view(self, view: Visibility) -> list[int]:
         """The documents from the part of its own session that the model still has."""
         query = f"SELECT doc FROM excerpts WHERE {_IS_OF_OWN_SESSION}"
         return [doc for (doc,) in self._connection.execute(query, view.bindings)]
 
-    def groups(self, view: View) -> dict[int, int]:
+    def groups(self, view: Visibility) -> dict[int, int]:
         """How many searchable excerpts each of the project's groups has, by tag."""
         query = "SELECT tag, size FROM excerpt_groups WHERE project = :project AND size"
         return dict(self._connection.execute(query, view.bindings))
 
-    def instructions(self, view: View, most: int) -> dict[int, Excerpt]:
+    def instructions(self, view: Visibility, most: int) -> dict[int, Excerpt]:
         """The project's latest standing instructions."""
         return self._select(
             f"""doc IN ({_OF_PROJECT} AND prior > 0 AND {_IS_RECALLABLE}
@@ -92,7 +92,7 @@ class Excerpts:
             {**view.bindings, "kind": ExcerptKind.INSTRUCTION, "most": most},
         )
 
-    def hand_off(self, view: View, branch: str | None) -> Excerpt | None:
+    def hand_off(self, view: Visibility, branch: str | None) -> Excerpt | None:
         """The latest on this branch. An unknown branch matches any. A script's comes last."""
         is_scripted = "(SELECT is_scripted IS true FROM sessions WHERE n = session)"
         found = self._select(
@@ -102,7 +102,7 @@ class Excerpts:
         )
         return next(iter(found.values()), None)
 
-    def of_kinds(self, view: View, kinds: Iterable[ExcerptKind]) -> set[int]:
+    def of_kinds(self, view: Visibility, kinds: Iterable[ExcerptKind]) -> set[int]:
         query = f"SELECT json_group_array(doc) FROM ({_OF_PROJECT})"
         found = (self._connection.execute(query, {**view.bindings, "kind": x}).get for x in kinds)
         return {doc for docs in found for doc in json.loads(docs)}
@@ -112,7 +112,7 @@ class Excerpts:
         own = "kind = 'discussion' AND session = (SELECT session FROM excerpts WHERE doc = :doc)"
         return next(iter(self._select(own, {"doc": doc}).values()), None)
 
-    def exchanges_of(self, view: View, message_id: str) -> dict[int, Excerpt]:
+    def exchanges_of(self, view: Visibility, message_id: str) -> dict[int, Excerpt]:
         """Those of the message's own round."""
         found = self._select(
             f"""session = (SELECT doc >> {SESSION_SHIFT} FROM messages WHERE id = :id)
@@ -237,7 +237,7 @@ class Excerpts:
 
     def forget_commits(self, project: str, log: Log, stamp: Stamp) -> None:
         """All up to now, read or not. It is an entry of the log, for `undo` to take back."""
-        until, moment = self.commits_forgotten_until(View(project)), now().timestamp()
+        until, moment = self.commits_forgotten_until(Visibility(project)), now().timestamp()
         rows = self._connection.execute(
             "SELECT home FROM excerpt_groups WHERE project = ?", (project,)
         )
@@ -247,7 +247,7 @@ class Excerpts:
                 Clock(self._connection).note(moment)
                 log.append(home, FORGET_COMMITS, {"until": moment}, stamp)
 
-    def commits_forgotten_until(self, view: View) -> float:
+    def commits_forgotten_until(self, view: Visibility) -> float:
         rows = self._connection.execute(
             f"""SELECT body ->> 'until' FROM excerpt_groups CROSS JOIN log ON subject = home
                 CROSS JOIN bodies USING (n) WHERE project = :project

@@ -17,7 +17,7 @@ from afterword.store.history.metadata import merged
 from afterword.store.history.sessions import Sessions
 from afterword.store.revision_log import Log, Stamp
 from afterword.store.search_index import Bindings, Index
-from afterword.store.visibility import View
+from afterword.store.visibility import Visibility
 from afterword.text.tokenize import terms
 
 MAX_MESSAGE_BYTES = 1024 * 1024
@@ -98,14 +98,14 @@ class Messages:
         wanted = {"docs": json.dumps(list(docs))}
         return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
 
-    def searchable(self, view: View, docs: Iterable[int]) -> dict[int, Message]:
+    def searchable(self, view: Visibility, docs: Iterable[int]) -> dict[int, Message]:
         wanted = {**view.bindings, "docs": json.dumps(list(docs))}
         # The plus keeps SQLite from walking the project's whole index.
         return dict(
             self._rows(f"doc IN (SELECT value FROM json_each(:docs)) AND +{_IS_LIVE}", wanted)
         )
 
-    def extent(self, view: View, roles: Sequence[str] = ("user", "assistant")) -> Extent:
+    def extent(self, view: Visibility, roles: Sequence[str] = ("user", "assistant")) -> Extent:
         sizes: dict[int, int] = dict(
             self._connection.execute(
                 f"SELECT tag, sum(size) FROM sessions WHERE {_SHARES_TAG} GROUP BY tag",
@@ -130,7 +130,7 @@ class Messages:
             {n for (n,) in self._connection.execute(foreign, view.bindings)},
         )
 
-    def session_numbers(self, view: View) -> list[int]:
+    def session_numbers(self, view: Visibility) -> list[int]:
         query = "SELECT json_group_array(n) FROM sessions WHERE project = :project"
         return list(json.loads(self._connection.execute(query, view.bindings).get))
 
@@ -144,7 +144,7 @@ class Messages:
         )
         return list(rows)
 
-    def last_reply(self, view: View) -> str:
+    def last_reply(self, view: Visibility) -> str:
         """The latest that the assistant said in the caller's own session."""
         text = self._connection.execute(
             f"""SELECT text FROM sessions CROSS JOIN messages
@@ -168,7 +168,7 @@ class Messages:
 
     def said_between(
         self,
-        view: View,
+        view: Visibility,
         start: datetime,
         end: datetime,
         most: int = -1,
@@ -239,13 +239,13 @@ class Messages:
         )
         return [message_id for (message_id,) in rows]
 
-    def exportable(self, view: View | None, *, forgotten: bool = False) -> Iterator[Message]:
+    def exportable(self, view: Visibility | None, *, forgotten: bool = False) -> Iterator[Message]:
         state = "state IN ('live', 'forgotten')" if forgotten else "state = 'live'"
         condition = f"project = :project AND {state}" if view else state
         rows = self._rows(condition, view.bindings if view else {})
         return (message for _, message in rows)
 
-    def count(self, view: View) -> int:
+    def count(self, view: Visibility) -> int:
         query = f"SELECT count(*) FROM messages WHERE {_IS_LIVE}"
         return int(self._connection.execute(query, view.bindings).get)
 

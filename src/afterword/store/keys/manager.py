@@ -77,7 +77,7 @@ class Custody:
     def rotate(self, show: Callable[[str], None], passphrase: str = "") -> str:
         """Return the new recovery code. `show` gets it before the old one stops working."""
         self._require_library()
-        with self._database.writing():
+        with self._database.write():
             pass  # A lost device file is renewed now, which takes the same lock as we do below.
         with self._database.changing_keys():
             if wrapped := recovery.read_wrapped(self._path):
@@ -96,7 +96,7 @@ class Custody:
             self._store([old, new], wrapped, passphrase)
             self._database.rekey(new)
             try:
-                with self._database.writing() as tables:
+                with self._database.write() as tables:
                     tables.vault.renew_key(Stamp(Author.PERSON))
                 recovery.note_key(self._database.locations.device, new)
                 self._retire(old, new)

@@ -32,7 +32,7 @@ class Clone:
 
 
 @dataclass(frozen=True)
-class Place:
+class ProjectLocation:
     """A project as seen from one directory: a name to show and the marks that identify it."""
 
     name: str
@@ -44,26 +44,26 @@ class Place:
     checkout: str | None = None
     """With `id`, the checkout that was in the directory at an earlier time."""
     clone: Clone | None = None
-    submodule: "Place | None" = None
+    submodule: "ProjectLocation | None" = None
     """The submodule that holds the directory, which can have been given a project of its own."""
 
 
-NOWHERE = Place("no project", {})
+NOWHERE = ProjectLocation("no project", {})
 """For a host that names no project. Only the personal memory is there."""
 
 
-def named_place(name: str) -> Place:
-    return Place(name, {"checkout": name, "name": name})
+def named_location(name: str) -> ProjectLocation:
+    return ProjectLocation(name, {"checkout": name, "name": name})
 
 
-def find_place(directory: Path) -> Place:
+def locate_project(directory: Path) -> ProjectLocation:
     """The Git repository around `directory`, or else the folder itself.
 
     A submodule is part of its superproject. A repository at or above the home folder, which is
     usually for dotfiles, does not include the folders in the home folder.
     """
     directory, home = Path(os.path.realpath(directory)), home_folder()
-    inner: list[Place] = []
+    inner: list[ProjectLocation] = []
     try:
         for folder in (directory, *directory.parents):
             if folder == home != directory:
@@ -79,10 +79,10 @@ def find_place(directory: Path) -> Place:
     if inner:
         return replace(inner[-1], submodule=inner[0]) if inner[1:] else inner[0]
     marks: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), spelling(directory))
-    return Place(well_formed(directory.name or str(directory)), marks, directory)
+    return ProjectLocation(well_formed(directory.name or str(directory)), marks, directory)
 
 
-def clone_at(git_dir: Path) -> Place | None:
+def clone_at(git_dir: Path) -> ProjectLocation | None:
     """The repository that has this Git directory now, as seen from its main worktree."""
     try:
         return _repository(git_dir, top_of(git_dir)) if (git_dir / "HEAD").is_file() else None
@@ -115,11 +115,11 @@ def was_cloned(clone: Clone) -> bool:
         return False
 
 
-def working_tree(place: Place, cwd: Path) -> Path | None:
+def working_tree(place: ProjectLocation, cwd: Path) -> Path | None:
     """The top of the place's working tree, or of another worktree of its clone that holds `cwd`."""
     if place.clone is None or cwd == place.root:
         return place.root
-    here = find_place(cwd)
+    here = locate_project(cwd)
     return here.root if here.marks.get("clone") == place.marks["clone"] else place.root
 
 
@@ -172,7 +172,7 @@ def _has_submodule(worktree: Path, folder: Path | None) -> bool:
     return bool(re.search(rf'(?m)^\s*path\s*=\s*"?{path}/?"?\s*$', _read_path(listing)))
 
 
-def _repository(git_dir: Path, worktree: Path) -> Place:
+def _repository(git_dir: Path, worktree: Path) -> ProjectLocation:
     root, stamp = top_of(git_dir), config_stamp(git_dir)
     marks: dict[AliasKind, str] = {"checkout": spelling(worktree), "folder": spelling(root)}
     if stamp and (urls := _remote_urls(git_dir / "config", stamp)):
@@ -188,7 +188,7 @@ def _repository(git_dir: Path, worktree: Path) -> Place:
     if (own := _git_dir(worktree)).parent.name == "worktrees":
         marks["worktree"] = f"{marks['clone']}:{own.name}"
     name = well_formed(root.name.removesuffix(".git"))
-    return Place(name, marks, worktree, clone=Clone(git_dir, created, stamp))
+    return ProjectLocation(name, marks, worktree, clone=Clone(git_dir, created, stamp))
 
 
 @lru_cache(maxsize=64)

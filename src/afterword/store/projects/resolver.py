@@ -12,10 +12,10 @@ from afterword.store.projects.birth_time import birth_time, inode_of
 from afterword.store.projects.checkouts import Checkout, Checkouts, Occupant
 from afterword.store.projects.detection import (
     AliasKind,
-    Place,
+    ProjectLocation,
     clone_at,
     config_stamp,
-    find_place,
+    locate_project,
     spelling,
     top_of,
     was_cloned,
@@ -37,22 +37,22 @@ class Resolver:
         self._aliases = aliases
         self._checkouts = checkouts
 
-    def find(self, place: Place) -> str | None:
+    def find(self, place: ProjectLocation) -> str | None:
         """The id of the project at `place`, if the library knows it."""
         own = self.own_project(place)
         return own and self._projects.leader(own)
 
-    def own_project(self, place: Place) -> str | None:
+    def own_project(self, place: ProjectLocation) -> str | None:
         """The project that the aliases of `place` name, even if it was merged into another."""
         match = self.match(place)
         return match.project if match else None
 
-    def effective(self, place: Place) -> Place:
+    def effective(self, place: ProjectLocation) -> ProjectLocation:
         """Its submodule, if that has a project of its own."""
         inner = place.submodule
         return inner if inner and self._aliases.known("clone", inner.marks["clone"]) else place
 
-    def match(self, place: Place) -> Match | None:
+    def match(self, place: ProjectLocation) -> Match | None:
         if place.id:
             return Match(place.id, "checkout", place.checkout)
         place = self.effective(place)
@@ -62,7 +62,7 @@ class Resolver:
             return self._folder(place.root)
         return self._known("name", place.marks.get("name"))
 
-    def at_time(self, place: Place, folder: Path, time: float) -> Place:
+    def at_time(self, place: ProjectLocation, folder: Path, time: float) -> ProjectLocation:
         """What was in `folder` at that time, where `place` is now."""
         folder, match = Path(os.path.realpath(folder)), self.match(place)
         for each in (folder, *folder.parents):
@@ -82,13 +82,15 @@ class Resolver:
                 break
         return place
 
-    def of_session(self, place: Place, session: str) -> Place:
+    def of_session(self, place: ProjectLocation, session: str) -> ProjectLocation:
         """The project that the session began in, if `place` is in another."""
         checkout = self._checkouts.start_of(session)
         project = self._aliases.project(checkout)
         if project is None or self.find(place) == self._projects.leader(project):
             return place
-        return Place(self._projects.name(project) or place.name, {}, id=project, checkout=checkout)
+        return ProjectLocation(
+            self._projects.name(project) or place.name, {}, id=project, checkout=checkout
+        )
 
     def occupant(self, folder: str, match: Match | None) -> Occupant | None:
         """What was last seen in the folder. Format 1 recorded only the project."""
@@ -99,14 +101,14 @@ class Resolver:
             Occupant(project, None, 0) if project and project != (match and match.project) else None
         )
 
-    def arrival(self, place: Place) -> float:
+    def arrival(self, place: ProjectLocation) -> float:
         """When the checkout came to be in its folder, as far as the files tell."""
         assert place.root
         if place.clone and place.clone.created and not self._clone(place):
             return place.clone.created / 1e9
         return place.root.stat().st_ctime
 
-    def fits(self, place: Place, match: Match) -> bool:
+    def fits(self, place: ProjectLocation, match: Match) -> bool:
         """Whether a clone's remote is that of its project."""
         if place.clone is None or match.kind in ("worktree", "checkout"):
             return True
@@ -128,7 +130,9 @@ class Resolver:
             leader in map(self._projects.leader, owners) or self._projects.was_placed(match.project)
         )
 
-    def changed_checkouts(self, place: Place, match: Match | None) -> Iterator[Place]:
+    def changed_checkouts(
+        self, place: ProjectLocation, match: Match | None
+    ) -> Iterator[ProjectLocation]:
         """The other checkouts that `place` would share with, if they may have changed."""
         if place.id is None and place.clone is None and place.root and match:
             yield from self._renamed_away(place.root, match)
@@ -142,12 +146,12 @@ class Resolver:
             if is_changed and (other := self.still_there(each)):
                 yield other
 
-    def still_there(self, checkout: Checkout) -> Place | None:
+    def still_there(self, checkout: Checkout) -> ProjectLocation | None:
         found = clone_at(checkout.path)
         is_same = found and self._aliases.known("clone", found.marks["clone"]) == checkout.id
         return found if is_same else None
 
-    def is_recorded(self, place: Place, match: Match) -> bool:
+    def is_recorded(self, place: ProjectLocation, match: Match) -> bool:
         """Whether the library has the checkout as it is now. Its settings' stamp may be old."""
         place = self.effective(place)
         if place.id or not (place.root and os.path.lexists(place.root)):
@@ -170,14 +174,14 @@ class Resolver:
             place.clone.git_dir if checkout.is_clone and place.clone else place.root
         )
 
-    def is_current(self, place: Place, match: Match | None) -> bool:
+    def is_current(self, place: ProjectLocation, match: Match | None) -> bool:
         """Whether `match` holds, or a change of a remote has to be followed first."""
         place = self.effective(place)
         return not any(self.changed_checkouts(place, match)) and (
             match is None or self.fits(place, match)
         )
 
-    def near_match(self, place: Place, match: Match | None) -> str | None:
+    def near_match(self, place: ProjectLocation, match: Match | None) -> str | None:
         """A project that the person may expect here, and that the place is kept apart from."""
         if match and (checkout := self._checkouts.get(match.checkout)):
             found = [checkout.parted_from]
@@ -198,7 +202,7 @@ class Resolver:
         project = self._aliases.project(alias)
         return Match(project, kind, alias) if project else None
 
-    def _worktree(self, place: Place) -> Match | None:
+    def _worktree(self, place: ProjectLocation) -> Match | None:
         """One that a person unlinked from its clone."""
         if "worktree" not in place.marks:
             return None
@@ -209,7 +213,7 @@ class Resolver:
         kinds: tuple[AliasKind, ...] = ("worktree", "clone")
         return None if found and any(self._aliases.of([found.project], x) for x in kinds) else found
 
-    def _clone(self, place: Place) -> Match | None:
+    def _clone(self, place: ProjectLocation) -> Match | None:
         assert place.clone
         if found := self._known("clone", place.marks["clone"]):
             return found
@@ -225,7 +229,7 @@ class Resolver:
                 return Match(project, "clone", each.id)
         return None
 
-    def _new_clone(self, place: Place) -> Match | None:
+    def _new_clone(self, place: ProjectLocation) -> Match | None:
         """The folder that `git init` was run in, or else the project that has the remote."""
         assert place.clone
         top = top_of(place.clone.git_dir)
@@ -276,7 +280,7 @@ class Resolver:
                     return None if is_part else Match(project, "folder", each.id)
         return None
 
-    def _renamed_away(self, folder: Path, match: Match) -> Iterator[Place]:
+    def _renamed_away(self, folder: Path, match: Match) -> Iterator[ProjectLocation]:
         """The folder that was at this path, if it now lies beside it."""
         before = self._checkouts.get(match.checkout) if match.kind == "folder" else None
         with suppress(OSError):
@@ -285,7 +289,7 @@ class Resolver:
                     same = [Path(x.path) for x in listing if x.inode() == before.created]
                 for each in same:
                     if _is_same_folder(before, each) and not self._known_folder(each):
-                        yield find_place(each)
+                        yield locate_project(each)
 
     def _known_folder(self, folder: Path) -> Match | None:
         """Not a repository that was at its path."""

@@ -10,7 +10,7 @@ import apsw
 from afterword.records import Author, Project
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.projects.aliases import Aliases, shared_mark
-from afterword.store.projects.detection import AliasKind, Place
+from afterword.store.projects.detection import AliasKind, ProjectLocation
 from afterword.store.projects.origins import Origins
 from afterword.store.projects.settings import Switches
 from afterword.store.revision_log import LINK, PURGE, Log, Stamp
@@ -318,7 +318,7 @@ class Projects:
         self._aliases.add(project, aliases)
 
 
-def sync_mark(place: Place) -> str:
+def sync_mark(place: ProjectLocation) -> str:
     """What another device would call the place, if anything.
 
     It has no key, and is erased with the project's name.

@@ -24,7 +24,7 @@ from afterword.text.value_matcher import Fingerprint, Screen
 
 def redact_snapshots(database: Database, screen: Screen) -> set[str]:
     """Returns the paths that it has dealt with. One that it cannot rewrite stays as it is."""
-    with database.reading() as tables:
+    with database.read() as tables:
         barred = tables.screens.barred()
     key, done = database.working_key(), set()
     for copy in Snapshots(database.locations).all():
