@@ -174,5 +174,5 @@ PIECES = "0|5|31|2024|-|/| |in |may|last |week| ago|年|月|日|十|两|半|前|
 
 @settings(deadline=None)
 @given(st.lists(st.sampled_from(PIECES.split("|"))).map("".join))
-def test_any_text_gives_sound_periods(text):
+def test_any_text_gives_valid_date_ranges(text):
     assert all(period.start < period.end for period in find_periods(text, TODAY))

@@ -37,7 +37,7 @@ def test_the_first_stage_keeps_lasting_words(text):
 
 
 @pytest.mark.parametrize("text", [RULE, "金额一律用分存", "from now on, no emojis in commits"])
-def test_words_alone_tell_a_plain_instruction(text):
+def test_lexical_features_alone_find_a_plain_instruction(text):
     assert standing(text) == [text]
 
 

@@ -46,7 +46,7 @@ def test_typed_words_stay_as_written(message):
         f"<system-reminder>{RULE}</system-reminder>",
     ],
 )
-def test_a_paste_goes_and_the_words_around_it_stay(paste):
+def test_a_paste_is_dropped_and_the_words_around_it_stay(paste):
     assert typed_text(paste) == ""
     before, after = "hm the build broke", "why does it say so?"
     assert typed_text(f"{before}\n\n{paste}\n\n{after}") == f"{before}\n\n{after}"

@@ -167,7 +167,7 @@ def test_a_secret_uncovered_by_redaction_is_found_too():
     assert redact(fill(RECOVERY_CODE) + REGULAR_TOKEN + " end") == "[redacted][redacted] end"
 
 
-def test_a_secret_beside_a_mark_is_still_found():
+def test_a_secret_beside_a_placeholder_is_still_found():
     assert redact("password=[redacted] pwd=hunter2!x") == "password=[redacted] pwd=[redacted]"
 
 
@@ -175,7 +175,7 @@ def test_a_long_value_is_redacted_whole():
     assert redact(fill("API_TOKEN=‹a9000› next")) == "API_TOKEN=[redacted] next"
 
 
-def test_text_that_keeps_uncovering_secrets_is_given_up_whole():
+def test_text_that_keeps_uncovering_secrets_is_redacted_whole():
     assert redact(fill(RECOVERY_CODE + "SG.‹a22›.‹a43›" * 20) + " end") == "[redacted] end"
     assert redact(fill(RECOVERY_CODE) + REGULAR_TOKEN * 20 + " end") == "[redacted]"
 

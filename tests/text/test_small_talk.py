@@ -7,7 +7,7 @@ from afterword.text.small_talk import is_chatter
     "message",
     ["ok", "继续", "lgtm, carry on!", "yep the second one", "收到，辛苦了", "嗯嗯明白了", "👍"],
 )
-def test_chatter(message):
+def test_small_talk(message):
     assert is_chatter(message)
 
 
@@ -19,7 +19,7 @@ def test_a_short_message_can_have_a_subject(message):
 
 
 @pytest.mark.parametrize("message", ["hang on", "retry", "ok, proceed", "wait a sec", "重试"])
-def test_a_whole_phrase_is_chatter(message):
+def test_a_whole_phrase_is_small_talk(message):
     assert is_chatter(message)
 
 

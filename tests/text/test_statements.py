@@ -100,7 +100,7 @@ def test_a_finding_keeps_its_reason_and_drops_the_rest():
     assert found.text == f"{RULE} {reason}"
 
 
-def test_an_opening_question_stays_only_if_it_holds_the_subject():
+def test_an_opening_question_stays_only_if_it_contains_the_subject():
     [found] = find_statements(f"Why did the build change? {RULE}")
     assert found.text == RULE
     needed = "Did you edit the generated client? Never edit it by hand, the build overwrites it."

@@ -27,7 +27,7 @@ def test_an_identifier_gives_its_parts_and_its_whole(spelling):
     assert set(terms(spelling)) == {"format", "money", "formatmoney"}
 
 
-def test_a_name_with_humps_is_found_in_lower_case():
+def test_a_camel_case_name_is_found_in_lower_case():
     assert set(terms("postgresql")) <= set(terms("PostgreSQL"))
 
 
@@ -37,11 +37,11 @@ def test_a_hash_stays_whole():
 
 @settings(derandomize=True, database=None, max_examples=300)
 @given(st.text())
-def test_no_term_holds_a_space_or_a_quotation_mark(text):
+def test_no_term_contains_a_space_or_a_quotation_mark(text):
     assert not [term for term in terms(text) if not term or '"' in term or term.split() != [term]]
 
 
-def test_likeness():
+def test_similarity():
     short, long = term_set("Builds use Node"), term_set("Builds use Node and pnpm workspaces")
     assert containment(short, long) == 1
     assert 0.6 < overlap(short, long) < 0.8

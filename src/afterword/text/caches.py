@@ -1,4 +1,4 @@
-"""Empties the caches that are keyed by a text or a word."""
+"""Clears the caches that are keyed by a text or a word."""
 
 import sys
 
@@ -6,15 +6,16 @@ from afterword.text.word_cache import WordCache
 
 
 def clear_caches() -> None:
-    """They answer only a caller who has the text, but would keep an erased one in the process.
+    """Clear every such cache, so that purged text does not stay in the process's memory.
 
-    They are found by their type, so that a new one needs no registering.
+    A cache returns a text only to a caller who already has it. Caches are found by their type, so
+    that a new one needs no registration.
     """
     for name, module in list(sys.modules.items()):
         if name.startswith("afterword."):
             for value in list(vars(module).values()):
                 if isinstance(value, WordCache):
                     value.clear()
-                # An unbounded one holds rules and tables, never a text.
+                # An unbounded cache contains rules and tables, never a text.
                 elif hasattr(type(value), "cache_info") and value.cache_info().maxsize:
                     value.cache_clear()

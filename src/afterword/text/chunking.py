@@ -1,4 +1,4 @@
-"""Cuts a Markdown page into pieces that can be ranked and cited on their own."""
+"""Splits a Markdown page into chunks that can be ranked and cited on their own."""
 
 import re
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ MAX_HEADING_CHARACTERS = 200
 
 @dataclass(frozen=True)
 class Section:
+    """A chunk of a page, with its heading path and line number."""
+
     heading: str
     """The headings above the text, as "A > B". Empty before the first."""
     text: str
@@ -24,9 +26,9 @@ class Section:
 
 
 def sections(markdown: str, *, bare: bool = False) -> list[Section]:
-    """The text under each heading, in pieces of at most `MAX_CHARACTERS`.
+    """Split the text under each heading into chunks of at most `MAX_CHARACTERS`.
 
-    With `bare`, a heading with nothing at all under it is given too, with no text.
+    With `bare`, a heading with nothing at all under it also makes a chunk, with no text.
     """
     lines = re.split(r"\r\n?|\n", markdown.removeprefix("\ufeff"))
     skipped = front_matter_length(lines)
@@ -39,7 +41,7 @@ def sections(markdown: str, *, bare: bool = False) -> list[Section]:
 
     def close(end: int, next_depth: int = 0) -> None:
         heading, before = " > ".join(filter(None, path.values())), len(found)
-        for line, text in _pieces(lines, [*block_starts, end]):
+        for line, text in _merge_parts(lines, [*block_starts, end]):
             if text.strip():
                 found.append(Section(heading, text.rstrip(), line + 1))
         if bare and heading and len(found) == before and next_depth <= max(path):
@@ -53,7 +55,7 @@ def sections(markdown: str, *, bare: bool = False) -> list[Section]:
             depth = int(token.tag[1])
             close(token.map[0], depth)
             path = {above: title for above, title in path.items() if above < depth}
-            path[depth] = _plain(tokens[index + 1].content)
+            path[depth] = _heading_text(tokens[index + 1].content)
             block_starts = [token.map[1]]
         else:
             block_starts.append(token.map[0])
@@ -62,20 +64,21 @@ def sections(markdown: str, *, bare: bool = False) -> list[Section]:
 
 
 def front_matter_length(lines: list[str]) -> int:
+    """Return the number of lines of YAML front matter, or 0."""
     if lines[0].rstrip() != "---":
         return 0
     for number, line in enumerate(lines[1:], 1):
         if line.rstrip() in ("---", "..."):
-            # A page may also open with a rule, and have another further down.
+            # A page may also open with a horizontal rule, and have another further down.
             first = next((one for one in lines[1:number] if one.strip() and one[0] != "#"), "")
             return number + 1 if re.match(r"[^:]+:(\s|$)", first) else 0
     return 0
 
 
-def _pieces(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
-    """Join neighbouring parts for as long as they fit."""
+def _merge_parts(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
+    """Merge adjacent parts into chunks for as long as they fit."""
     start, text = 0, ""
-    for line, part in _parts(lines, bounds):
+    for line, part in _split_blocks(lines, bounds):
         if text and len(text) + len(part.rstrip()) > MAX_CHARACTERS:
             yield start, text
             text = ""
@@ -86,8 +89,8 @@ def _pieces(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
     yield start, text
 
 
-def _parts(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
-    """Whole blocks, so that a code fence stays together; failing that lines, or parts of one."""
+def _split_blocks(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
+    """Yield whole blocks, so that a code fence stays together, or else lines or parts of one."""
     for start, end in pairwise(bounds):
         while start < end and not lines[start].strip():
             yield start, "\n"
@@ -97,21 +100,21 @@ def _parts(lines: list[str], bounds: list[int]) -> Iterator[tuple[int, str]]:
             yield start, block
         else:
             for number in range(start, end):
-                yield from ((number, part) for part in _cut(lines[number]))
+                yield from ((number, part) for part in _split_line(lines[number]))
 
 
-def _cut(line: str) -> Iterator[str]:
+def _split_line(line: str) -> Iterator[str]:
     position = 0
     while len(line) - position > MAX_CHARACTERS:
         earliest, limit = position + MAX_CHARACTERS // 2, position + MAX_CHARACTERS
-        end = max(line.rfind(mark, earliest, limit) for mark in " 。；，") + 1 or limit
+        end = max(line.rfind(separator, earliest, limit) for separator in " 。；，") + 1 or limit
         yield line[position:end]
         position = end
     yield line[position:] + "\n"
 
 
-def _plain(heading: str) -> str:
-    """A heading's words without their markup."""
+def _heading_text(heading: str) -> str:
+    """Return a heading's text without its markup."""
     inline = _parser(inline=True).parseInline(heading[:MAX_CHARACTERS].replace("\n", " "))[0]
     words = (token.content for token in inline.children or () if token.type != "html_inline")
     return " ".join("".join(words).split())[:MAX_HEADING_CHARACTERS]

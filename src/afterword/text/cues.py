@@ -7,7 +7,7 @@ from pathlib import Path
 
 START, EDGE = "~", "^"
 
-# A clause starts afresh after these: "and never push" holds the order "never push".
+# A new clause starts after these: "and never push" contains the order "never push".
 _OPENERS = frozenset(
     ["and", "but", "so", "please", "pls", "just", "also", "then", "ok", "okay", "oh", "btw", "请"]
 )
@@ -28,11 +28,15 @@ class _Node:
     """A trie of phrases, by word or Han character."""
 
     classes: list[str] = field(default_factory=list)
-    following: dict[str, "_Node"] = field(default_factory=dict)
+    children: dict[str, "_Node"] = field(default_factory=dict)
 
 
 def tokens(sentence: str) -> list[str]:
-    """Lower-case words, Han characters, and marks for numbers, names, the start and edges."""
+    """Tokenize a sentence into lower-case words and Han characters.
+
+    Numbers become "0", and quotations, flags and paths "NAME". `START` begins the list, and `EDGE`
+    is a clause boundary.
+    """
     text = _pattern(_NAMED).sub(" NAME ", sentence.lower()).replace("'", "").replace("’", "")
     text = _pattern(r"\d[\d.,:]*(?<=\d)").sub("0", text)
     found = [START, EDGE]
@@ -45,21 +49,21 @@ def tokens(sentence: str) -> list[str]:
 
 
 def cues_in(words: list[str]) -> set[str]:
-    """The classes that a sentence's `tokens` show."""
-    # No phrase goes on with the last entry, so the walk below needs no bounds check.
+    """Return the classes of the cue phrases in a tokenized sentence."""
+    # No phrase contains this sentinel, so the walk below needs no bounds check.
     words = [*words, "\n"]
-    first = _trie().following
+    first = _trie().children
     found: set[str] = set()
     resume = 0
-    for place, word in enumerate(words):
-        node = first.get(word) if place >= resume else None
-        end = place + 1
+    for index, word in enumerate(words):
+        node = first.get(word) if index >= resume else None
+        end = index + 1
         classes: list[str] = []
         while node:
             classes += node.classes
             if "ignored" in node.classes:
                 resume, classes = end, []
-            node = node.following.get(words[end])
+            node = node.children.get(words[end])
             end += 1
         found.update(classes)
     return found
@@ -72,21 +76,22 @@ def _trie() -> _Node:
     root = _Node()
     source = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
     for name, phrases in tomllib.loads(source).items():
-        for phrase in (form for text in phrases.split() for form in _forms(text)):
+        for phrase in (form for text in phrases.split() for form in _expand(text)):
             node = root
             for word in _pattern("[a-z]+|NAME|[^_]").findall(phrase):
-                if word not in node.following:
-                    node.following[word] = _Node()
-                node = node.following[word]
+                if word not in node.children:
+                    node.children[word] = _Node()
+                node = node.children[word]
             node.classes.append(name)
     return root
 
 
-def _forms(phrase: str) -> list[str]:
+def _expand(phrase: str) -> list[str]:
+    """Expand a phrase's `{a,b}` alternatives and final `*`."""
     if "{" in phrase:
         head, _, rest = phrase.partition("{")
         choices, _, tail = rest.partition("}")
-        return [form for choice in choices.split(",") for form in _forms(head + choice + tail)]
+        return [form for choice in choices.split(",") for form in _expand(head + choice + tail)]
     if not phrase.endswith("*"):
         return [phrase]
     word = phrase[:-1]

@@ -1,4 +1,4 @@
-"""Finds the days, weeks, months and years that a query names, in English or in Chinese."""
+"""Parses the dates and date ranges that a query mentions, in English or in Chinese."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,43 +19,49 @@ FOREVER = datetime(3000, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Period:
-    """From `start` up to but not including `end`, both in this machine's time zone."""
+    """A date range: from `start` up to but not including `end`, in this machine's time zone."""
 
     start: datetime
     end: datetime
 
 
 def find_periods(text: str, today: datetime) -> list[Period]:
-    """The periods that `text` names, in order. One without a year is given for each recent year.
+    """Return the date ranges that `text` mentions, in order.
 
-    Weeks begin on Monday. `today` is any moment of the present day, in any zone.
+    A date without a year gives a range for each recent year. Weeks begin on Monday. `today` is any
+    moment of the present day, in any zone.
     """
-    found = _expressions(text, today.astimezone().date())
-    return [_period(days) for days in dict.fromkeys(days for *_, some in found for days in some)]
+    found = _find_expressions(text, today.astimezone().date())
+    return [
+        _to_date_range(days)
+        for days in dict.fromkeys(days for *_, ranges in found for days in ranges)
+    ]
 
 
-def parse_period(spelling: str, today: datetime) -> Period:
-    """One expression, or a range of two with either left out. Raises `InvalidInput`."""
+def parse_period(expression: str, today: datetime) -> Period:
+    """Parse one date expression, or a range of two with either left out. Raises InvalidInput."""
     day = today.astimezone().date()
-    ends = re.split(r" ?(?:\.{2,3}|[~〜至到–—]) ?| to | - ", _folded(" ".join(spelling.split())))
-    readings = [_alone(end, day) for end in ends[:3]]
-    shown = repr(spelling[:60])
-    understood = all(some or not end for end, some in zip(ends, readings, strict=False))
-    if len(ends) > 2 or not any(ends) or not understood:
+    ends = re.split(
+        r" ?(?:\.{2,3}|[~〜至到–—]) ?| to | - ", _normalize(" ".join(expression.split()))
+    )
+    readings = [_parse_standalone(end, day) for end in ends[:3]]
+    shown = repr(expression[:60])
+    is_valid = all(ranges or not end for end, ranges in zip(ends, readings, strict=False))
+    if len(ends) > 2 or not any(ends) or not is_valid:
         raise InvalidInput(
             f"{shown} is not a clear date. Write it year first, as 2026-03-05, 2026-03 or 2026, "
             'in words, as "last week", or as a range, as 2026-03-01..2026-03-15.'
         )
     if len(ends) == 1:
-        return _period(readings[0][0])
+        return _to_date_range(readings[0][0])
     firsts, lasts = readings
     if not firsts:
-        return Period(BEGINNING, _period(lasts[0]).end)
+        return Period(BEGINNING, _to_date_range(lasts[0]).end)
     if not lasts:
-        return Period(_period(firsts[0]).start, FOREVER)
+        return Period(_to_date_range(firsts[0]).start, FOREVER)
     for start, _ in firsts:
         if later := [end for _, end in lasts if end > start]:
-            return _period((start, min(later)))
+            return _to_date_range((start, min(later)))
     raise InvalidInput(f"The range {shown} ends before it begins. Put the earlier date first.")
 
 
@@ -63,7 +69,7 @@ _Days = tuple[date, date]
 _Match = re.Match[str]
 
 _MONTHS = {
-    spelling: number for number, name in enumerate(MONTHS, 1) for spelling in (name, name[:3])
+    expression: number for number, name in enumerate(MONTHS, 1) for expression in (name, name[:3])
 } | {"sept": 9}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = "one two three four five six seven eight nine ten eleven twelve"
@@ -101,18 +107,18 @@ _ZH_WEEKDAY = (
 _ZH_WHICH = "(?<![线马加以晚早网版脚成基文])(?P<which>上上|上|本|这)个?"
 
 
-def _calendar(match: _Match, today: date) -> list[_Days]:
-    """Some of a year, a month and a day. Without a year, the recent occurrences."""
+def _parse_calendar_date(match: _Match, today: date) -> list[_Days]:
+    """Parse any of a year, a month and a day. Without a year, return the recent occurrences."""
     parts = match.groupdict()
-    month = _number(parts["month"]) if parts.get("month") else None
-    day = _number(parts["day"]) if parts.get("day") else None
+    month = _parse_number(parts["month"]) if parts.get("month") else None
+    day = _parse_number(parts["day"]) if parts.get("day") else None
 
     def within(year: int) -> _Days:
         start = date(year, 1 if month is None else month, 1 if day is None else day)
-        return _whole("year" if month is None else "month" if day is None else "day", start)
+        return _unit_range("year" if month is None else "month" if day is None else "day", start)
 
     if parts.get("year"):
-        year = _number(parts["year"])
+        year = _parse_number(parts["year"])
         return [within(year + 2000 if len(parts["year"]) == 2 else year)]
     if parts.get("which"):
         return [within(today.year - _STEPS_BACK[parts["which"]])]
@@ -124,78 +130,79 @@ def _calendar(match: _Match, today: date) -> list[_Days]:
     return found
 
 
-def _year_last(match: _Match, today: date) -> list[_Days]:
+def _parse_year_last(match: _Match, today: date) -> list[_Days]:
+    """Parse a numeric date that ends in its year, unless either number could be the month."""
     month, day = sorted((int(match["one"]), int(match["other"])))
     if month != day <= 12:
         return []
-    return [_whole("day", date(int(match["year"]), month, day))]
+    return [_unit_range("day", date(int(match["year"]), month, day))]
 
 
-def _named_month(match: _Match, today: date) -> list[_Days]:
-    found = _calendar(match, today)
+def _parse_named_month(match: _Match, today: date) -> list[_Days]:
+    found = _parse_calendar_date(match, today)
     if match["lead"] == "last":
         return [days for days in found if days[1] <= today][:1]
     return found[:1] if match["lead"] == "this" else found
 
 
-def _quarter(match: _Match, today: date) -> list[_Days]:
-    return [_whole("quarter", date(int(match["year"]), int(match["quarter"]) * 3, 1))]
+def _parse_quarter(match: _Match, today: date) -> list[_Days]:
+    return [_unit_range("quarter", date(int(match["year"]), int(match["quarter"]) * 3, 1))]
 
 
-def _named_day(match: _Match, today: date) -> list[_Days]:
+def _parse_named_day(match: _Match, today: date) -> list[_Days]:
     words = match[0]
     back = 2 if "before" in words else 1 if "yesterday" in words or "last" in words else 0
-    return [_whole("day", today, back)]
+    return [_unit_range("day", today, back)]
 
 
-def _relative(match: _Match, today: date) -> list[_Days]:
-    """This or an earlier unit of the calendar, or one day of it."""
+def _parse_relative(match: _Match, today: date) -> list[_Days]:
+    """Parse the current or an earlier calendar unit ("last week"), or one day of it."""
     parts = match.groupdict()
     unit = parts.get("unit") or "day"
-    start, end = _whole(_UNITS.get(unit, unit), today, _STEPS_BACK[parts["which"]])
+    start, end = _unit_range(_UNITS.get(unit, unit), today, _STEPS_BACK[parts["which"]])
     if parts.get("day"):
-        return [_whole("day", start.replace(day=_number(parts["day"])))]
+        return [_unit_range("day", start.replace(day=_parse_number(parts["day"])))]
     return [_in_week(start, parts["weekday"]) if parts.get("weekday") else (start, end)]
 
 
-def _weekday(match: _Match, today: date) -> list[_Days]:
-    """The latest such day. After "last", the latest that is over."""
-    start, end = _in_week(_whole("week", today)[0], match["weekday"])
+def _parse_weekday(match: _Match, today: date) -> list[_Days]:
+    """Parse a weekday as its latest occurrence, or after "last" the latest that is over."""
+    start, end = _in_week(_unit_range("week", today)[0], match["weekday"])
     which = match.groupdict().get("which")
     if which != "this" and (end if which == "last" else start) > today:
         return [(start - timedelta(7), end - timedelta(7))]
     return [(start, end)]
 
 
-def _ago(match: _Match, today: date) -> list[_Days]:
-    unit, fewest, most = _amount(match)
-    return [(_whole(unit, today, most)[0], _whole(unit, today, fewest)[1])]
+def _parse_ago(match: _Match, today: date) -> list[_Days]:
+    unit, minimum, maximum = _parse_amount(match)
+    return [(_unit_range(unit, today, maximum)[0], _unit_range(unit, today, minimum)[1])]
 
 
-def _recent(match: _Match, today: date) -> list[_Days]:
-    unit, _, most = _amount(match)
+def _parse_recent(match: _Match, today: date) -> list[_Days]:
+    unit, _, maximum = _parse_amount(match)
     if unit in _MONTHS_IN:
-        first, after = _whole("month", today, most * _MONTHS_IN[unit])
+        first, after = _unit_range("month", today, maximum * _MONTHS_IN[unit])
         start = min(first + timedelta(today.day - 1), after - timedelta(1))
     else:
-        start = today - timedelta(most * (7 if unit == "week" else 1))
+        start = today - timedelta(maximum * (7 if unit == "week" else 1))
     return [(start, today + timedelta(1))]
 
 
-def _amount(match: _Match) -> tuple[str, int, int]:
-    """A unit, and the fewest and the most of it that the words can mean."""
+def _parse_amount(match: _Match) -> tuple[str, int, int]:
+    """Return a unit, and the minimum and maximum count that the words can mean."""
     unit, count = _UNITS.get(match["unit"], match["unit"]), match["count"] or "a"
     if count == "半":
         return {"year": ("month", 6, 6), "month": ("week", 2, 2)}.get(unit, (unit, 0, 0))
     if count == "几" or "few" in count or "couple" in count:
         return unit, 2, 3 if "couple" in count else 5
-    number = 1 if count in ("a", "an") else _number(count)
+    number = 1 if count in ("a", "an") else _parse_number(count)
     return unit, number, number
 
 
 class _Rule(NamedTuple):
     cues: str
-    """Words, or Chinese characters, one of which the text must hold. Compiling is the main cost."""
+    """Words or Chinese characters, one of which must occur. A prefilter, as compiling is slow."""
     pattern: str
     read: Callable[[_Match, date], list[_Days]]
 
@@ -206,36 +213,40 @@ _A_YEAR = "0000"
 
 @cache
 def _rules(chinese: bool) -> list[_Rule]:
-    """The rules in order of precedence."""
+    """Return the rules in order of precedence."""
     if chinese:
         return [
-            _Rule("月", f"{_ZH_WHICH}(?P<unit>月)(?![份度]){_ZH_DAY}?", _relative),
+            _Rule("月", f"{_ZH_WHICH}(?P<unit>月)(?![份度]){_ZH_DAY}?", _parse_relative),
             _Rule(
                 "月",
                 rf"(?<![\d.每过统])(?:{_ZH_YEAR}的? ?)?{_ZH_START}(?P<month>{_ZH_NUMBER}) ?月"
                 rf"(?![前内])(?:{_ZH_DAY}|份)?",
-                _calendar,
+                _parse_calendar_date,
             ),
-            _Rule("前", rf"{_ZH_START}(?!\d{{3}} ?年){_ZH_COUNT}[以之]?前(?!端)", _ago),
-            _Rule("近 过", f"(?:最近|过去|(?<![将接附])近)的? ?{_ZH_COUNT}内?", _recent),
-            _Rule("前 这", f"(?<![提之])(?:这|前(?=[几两])){_ZH_COUNT}", _recent),
+            _Rule("前", rf"{_ZH_START}(?!\d{{3}} ?年){_ZH_COUNT}[以之]?前(?!端)", _parse_ago),
+            _Rule("近 过", f"(?:最近|过去|(?<![将接附])近)的? ?{_ZH_COUNT}内?", _parse_recent),
+            _Rule("前 这", f"(?<![提之])(?:这|前(?=[几两])){_ZH_COUNT}", _parse_recent),
             _Rule(
                 "年",
                 r"(?<![\d.过失之以目当提如])(?:(?P<year>(?:19|20)\d\d|[一二][〇零九]"
                 r"[〇零一二三四五六七八九]{2}) ?|(?P<which>今|去|前))年",
-                _calendar,
+                _parse_calendar_date,
             ),
-            _Rule("周 期 拜", f"{_ZH_WHICH}(?P<unit>周|星期|礼拜)(?!期){_ZH_WEEKDAY}?", _relative),
-            _Rule("季", f"{_ZH_WHICH}(?P<unit>季度)", _relative),
+            _Rule(
+                "周 期 拜",
+                f"{_ZH_WHICH}(?P<unit>周|星期|礼拜)(?!期){_ZH_WEEKDAY}?",
+                _parse_relative,
+            ),
+            _Rule("季", f"{_ZH_WHICH}(?P<unit>季度)", _parse_relative),
             _Rule(
                 "周 期 拜",
                 rf"(?<![每下个\d一两三四])(?:周|星期|礼拜){_ZH_WEEKDAY}",
-                _weekday,
+                _parse_weekday,
             ),
             _Rule(
                 "今 昨 前",
                 "(?<![之以目当提如])(?P<which>今|昨|大前|前)(?:天|(?<!前)[日晚早])",
-                _relative,
+                _parse_relative,
             ),
         ]
     months, weekdays = " ".join(_MONTHS), " ".join(_WEEKDAYS) + " weekend"
@@ -245,42 +256,54 @@ def _rules(chinese: bool) -> list[_Rule]:
             _A_YEAR,
             rf"{_ON}{_YEAR}(?P<mark>[-/])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)"
             r"(?:t\d\d:[\d:.]{2,15}(?:z|[+-][\d:]{2,5})?)?",
-            _calendar,
+            _parse_calendar_date,
         ),
-        (_A_YEAR, rf"{_ON}(?P<one>\d\d?)[/-](?P<other>\d\d?)[/-]{_YEAR}", _year_last),
-        (_A_YEAR, rf"{_ON}{_YEAR}-(?P<month>\d\d)", _calendar),
-        (months, rf"{_ON}(?:the )?{_DAY}(?: of |[ -]){_MONTH}\.?{_OF_YEAR}", _calendar),
-        (months, rf"{_ON}{_MONTH}\.? (?:the )?{_DAY}{_OF_YEAR}?{_NO_UNIT}", _calendar),
-        (months, rf"{_ON}{_MONTH}\.?{_OF_YEAR}{_NO_UNIT}", _calendar),
-        (months, rf"{_ON}(?:the )?{_DAY}(?: of)? {_MONTH}", _calendar),
+        (_A_YEAR, rf"{_ON}(?P<one>\d\d?)[/-](?P<other>\d\d?)[/-]{_YEAR}", _parse_year_last),
+        (_A_YEAR, rf"{_ON}{_YEAR}-(?P<month>\d\d)", _parse_calendar_date),
+        (months, rf"{_ON}(?:the )?{_DAY}(?: of |[ -]){_MONTH}\.?{_OF_YEAR}", _parse_calendar_date),
+        (months, rf"{_ON}{_MONTH}\.? (?:the )?{_DAY}{_OF_YEAR}?{_NO_UNIT}", _parse_calendar_date),
+        (months, rf"{_ON}{_MONTH}\.?{_OF_YEAR}{_NO_UNIT}", _parse_calendar_date),
+        (months, rf"{_ON}(?:the )?{_DAY}(?: of)? {_MONTH}", _parse_calendar_date),
         (
             months,
             r"(?:in (?=early|mid|late))?(?P<lead>in|during|since|from|of|last|this|early|mid|late)"
             f"[ -]{_MONTH}",
-            _named_month,
+            _parse_named_month,
         ),
-        ("q", rf"{_ON}q(?P<quarter>[1-4]) (?:of )?{_YEAR}", _quarter),
+        ("q", rf"{_ON}q(?P<quarter>[1-4]) (?:of )?{_YEAR}", _parse_quarter),
         (
             _A_YEAR,
             rf"(?:in|during|since|throughout) (?P<year>199\d|20[0-3]\d){_NO_UNIT}",
-            _calendar,
+            _parse_calendar_date,
         ),
-        ("ago", f"{_COUNT} {_UNIT}s? ago", _ago),
-        ("last past", f"{_ON}(?:the )?(?:last|past) {_COUNT} {_UNIT}s?(?! of)", _recent),
-        ("last past", f"(?:(?:in|over) the last|(?:the )?past) (?P<count>){_UNIT}(?! of)", _recent),
-        (weekdays, f"{_ON}{weekday},? (?:of )?(?P<which>last|this) (?P<unit>week)", _relative),
-        (weekdays, f"(?P<which>last|this) (?P<unit>week),? (?:on )?{weekday}", _relative),
-        (weekdays, f"(?P<which>last|this|on|since|from)(?: past| the)? {weekday}(?! of)", _weekday),
+        ("ago", f"{_COUNT} {_UNIT}s? ago", _parse_ago),
+        ("last past", f"{_ON}(?:the )?(?:last|past) {_COUNT} {_UNIT}s?(?! of)", _parse_recent),
+        (
+            "last past",
+            f"(?:(?:in|over) the last|(?:the )?past) (?P<count>){_UNIT}(?! of)",
+            _parse_recent,
+        ),
+        (
+            weekdays,
+            f"{_ON}{weekday},? (?:of )?(?P<which>last|this) (?P<unit>week)",
+            _parse_relative,
+        ),
+        (weekdays, f"(?P<which>last|this) (?P<unit>week),? (?:on )?{weekday}", _parse_relative),
+        (
+            weekdays,
+            f"(?P<which>last|this|on|since|from)(?: past| the)? {weekday}(?! of)",
+            _parse_weekday,
+        ),
         (
             "week month quarter year",
             f"(?P<which>last|this|previous) (?!day){_UNIT}(?! of)(?:['’]s)?",
-            _relative,
+            _parse_relative,
         ),
         (
             "yesterday today tonight night morning afternoon evening",
             "(?:(?:(?:the )?day before )?yesterday|today|tonight|last night"
             "|this (?:morning|afternoon|evening))(?:['’]s)?",
-            _named_day,
+            _parse_named_day,
         ),
     ]
     return [_Rule(cues, _BEFORE + pattern + _AFTER, read) for cues, pattern, read in rules]
@@ -292,33 +315,33 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
-def _expressions(text: str, today: date) -> list[tuple[int, int, list[_Days]]]:
-    """Where each expression starts and ends in `text`, and its readings."""
-    folded = _folded(text)
-    present = set(_compiled("[a-z]+").findall(folded))
-    if _compiled(r"(?:19|20)\d\d").search(folded):
+def _find_expressions(text: str, today: date) -> list[tuple[int, int, list[_Days]]]:
+    """Return the start, end and possible date ranges of each date expression in `text`."""
+    normalized = _normalize(text)
+    present = set(_compiled("[a-z]+").findall(normalized))
+    if _compiled(r"(?:19|20)\d\d").search(normalized):
         present.add(_A_YEAR)
     rules = _rules(False)
     if not text.isascii():
-        present.update(character for character in set(folded) if not character.isascii())
+        present.update(character for character in set(normalized) if not character.isascii())
         rules = _rules(True) + rules
-    taken = bytearray(len(text))
+    consumed = bytearray(len(text))
     found = []
     for rule in rules:
         if present.isdisjoint(rule.cues.split()):
             continue
-        for match in _compiled(rule.pattern).finditer(folded):
+        for match in _compiled(rule.pattern).finditer(normalized):
             start, end = match.span()
-            if any(taken[start:end]) or _is_lookalike(match, text):
+            if any(consumed[start:end]) or _is_lookalike(match, text):
                 continue
-            # An impossible date takes its place too, or a part of it would be read instead.
-            taken[start:end] = b"\1" * (end - start)
-            if readings := list(_readings(rule.read, match, today)):
+            # An impossible date consumes its span too, or a part of it would be parsed instead.
+            consumed[start:end] = b"\1" * (end - start)
+            if readings := list(_valid_ranges(rule.read, match, today)):
                 found.append((start, end, readings))
     return sorted(found)
 
 
-def _readings(
+def _valid_ranges(
     read: Callable[[_Match, date], list[_Days]], match: _Match, today: date
 ) -> Iterator[_Days]:
     with suppress(ValueError, OverflowError):
@@ -329,10 +352,10 @@ def _readings(
 
 def _is_lookalike(match: _Match, text: str) -> bool:
     """Whether the words are a version, the verb "may", a person called Jan or `sep` in code."""
-    parts, folded = match.groupdict(), match.string
-    if folded.endswith(("version ", "version: ", "port ", "版本", "版本 "), 0, match.start()):
+    parts, normalized = match.groupdict(), match.string
+    if normalized.endswith(("version ", "version: ", "port ", "版本", "版本 "), 0, match.start()):
         # A report of a day is no port.
-        return match[0][0].isdigit() and not folded.endswith("report ", 0, match.start())
+        return match[0][0].isdigit() and not normalized.endswith("report ", 0, match.start())
     month = parts.get("month") or ""
     if month not in _MONTHS or len(month) > 3 or parts.get("year") or parts.get("which"):
         return False
@@ -345,54 +368,54 @@ def _is_lookalike(match: _Match, text: str) -> bool:
     if month != "may":
         return not parts.get("day") and (month in ("dec", "oct", "sep") or parts["lead"] != "in")
     verb_follows = _compiled(r"\s{1,9}(?!(?:we|i|you|and|or|when|about|for|to|the)\b)[a-z]")
-    return parts.get("lead") == "this" or verb_follows.match(folded, match.end()) is not None
+    return parts.get("lead") == "this" or verb_follows.match(normalized, match.end()) is not None
 
 
-def _alone(spelling: str, today: date) -> list[_Days]:
-    """The readings of a text that is known to be a date, so needs no words around it."""
+def _parse_standalone(expression: str, today: date) -> list[_Days]:
+    """Return the possible ranges of a text that is known to be a date, so needs no context."""
     for pattern in (
         r"(?P<year>\d{4})(?:[-/.](?P<month>\d\d?)(?:[-/.](?P<day>\d\d?))?)?",
         r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
         rf"(?P<month>\d\d?)[-/]{_YEAR}",
     ):
-        if match := _compiled(pattern).fullmatch(spelling):
-            return list(_readings(_calendar, match, today))
+        if match := _compiled(pattern).fullmatch(expression):
+            return list(_valid_ranges(_parse_calendar_date, match, today))
     for lead in ("", "in ", "on "):
-        text = (lead + spelling).title()
-        for start, end, readings in _expressions(text, today):
-            # "Since May" is not May, and a time of day would be dropped without a word.
-            if (start, end) == (0, len(text)) and not re.search("^since|^from|:", spelling):
+        text = (lead + expression).title()
+        for start, end, readings in _find_expressions(text, today):
+            # "Since May" is not May, and a time of day would be dropped silently.
+            if (start, end) == (0, len(text)) and not re.search("^since|^from|:", expression):
                 return readings
     return []
 
 
-def _folded(text: str) -> str:
-    """Lower case with ASCII digits, and every character still at its own offset."""
-    return text.lower() if text.isascii() else text.translate(_narrow()).lower()
+def _normalize(text: str) -> str:
+    """Lower-case the text and convert full-width characters to ASCII, preserving offsets."""
+    return text.lower() if text.isascii() else text.translate(_ascii_table()).lower()
 
 
 @cache
-def _narrow() -> dict[int, int]:
+def _ascii_table() -> dict[int, int]:
     full_width = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
     # U+0130 is the one character whose lower case is longer.
     return full_width | {0x130: ord("i"), 0xA0: ord(" "), 0x3000: ord(" ")}
 
 
-def _number(spelling: str) -> int:
-    if spelling in _MONTHS:
-        return _MONTHS[spelling]
-    if spelling.isascii():
-        return int(spelling) if spelling.isdigit() else _COUNTS.split().index(spelling) + 1
-    tens, ten, ones = spelling.replace("两", "二").replace("〇", "零").partition("十")
+def _parse_number(expression: str) -> int:
+    if expression in _MONTHS:
+        return _MONTHS[expression]
+    if expression.isascii():
+        return int(expression) if expression.isdigit() else _COUNTS.split().index(expression) + 1
+    tens, ten, ones = expression.replace("两", "二").replace("〇", "零").partition("十")
     if ten:
-        return _number(tens or "一") * 10 + _number(ones or "零")
+        return _parse_number(tens or "一") * 10 + _parse_number(ones or "零")
     if 1 < len(tens) < 4:
-        raise ValueError(spelling)  # 两三 is "two or three", not 23.
+        raise ValueError(expression)  # 两三 is "two or three", not 23.
     return int("".join(str(_DIGITS.index(digit)) for digit in tens))
 
 
-def _whole(unit: str, day: date, back: int = 0) -> _Days:
-    """The day, week, month, quarter or year that holds `day`, or the one `back` before it."""
+def _unit_range(unit: str, day: date, back: int = 0) -> _Days:
+    """Return the day, week, month, quarter or year of `day`, or the one `back` units earlier."""
     if unit not in _MONTHS_IN:
         length = 7 if unit == "week" else 1
         start = day - timedelta(day.weekday() % length + back * length)
@@ -407,10 +430,10 @@ def _in_week(monday: date, name: str) -> _Days:
     if name in ("weekend", "末"):
         return monday + timedelta(5), monday + timedelta(7)
     if name in _WEEKDAYS:
-        return _whole("day", monday + timedelta(_WEEKDAYS.index(name)))
-    return _whole("day", monday + timedelta(6 if name in "日天" else _number(name) - 1))
+        return _unit_range("day", monday + timedelta(_WEEKDAYS.index(name)))
+    return _unit_range("day", monday + timedelta(6 if name in "日天" else _parse_number(name) - 1))
 
 
-def _period(days: _Days) -> Period:
+def _to_date_range(days: _Days) -> Period:
     # Each midnight takes its own offset, so a day on which the clocks change has 23 or 25 hours.
     return Period(*(datetime.combine(day, time()).astimezone() for day in days))

@@ -1,4 +1,4 @@
-"""Discourse markers: wording that shows what a sentence does, in English and Chinese."""
+"""Discourse markers: phrases that signal a sentence's function, in English and Chinese."""
 
 import re
 from enum import Enum
@@ -6,7 +6,10 @@ from functools import cache
 
 
 class Marker(Enum):
-    """Each value is a pattern over lower case. A Han character counts as a word boundary."""
+    """A class of discourse markers, whose value is a pattern over lower-case text.
+
+    A Han character counts as a word boundary.
+    """
 
     ASSENT = r"""
         \b(?:y|ye[sapt]h?|yup|ok(?:ay)?|sure|agreed?|lgtm|sgtm|please\ do|go\ (?:ahead|for|with)
@@ -55,11 +58,12 @@ class Marker(Enum):
 
 
 def shows(marker: Marker, text: str) -> bool:
+    """Whether `text` contains a marker of this class."""
     return _pattern(marker).search(text.lower().replace("’", "'")) is not None
 
 
 def without(marker: Marker, text: str) -> str:
-    """In lower case."""
+    """Return `text` in lower case, with each marker of this class replaced by a space."""
     return _pattern(marker).sub(" ", text.lower())
 
 

@@ -1,4 +1,4 @@
-"""Makes stored text safe to show: to a model inside a frame, and to a person in a terminal."""
+"""Escapes, truncates and measures text for display to a model, a terminal or a browser."""
 
 import json
 import re
@@ -10,37 +10,37 @@ _HIDDEN = (
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
     "\U000e0000-\U000e007f]"
 )
-# What would open or close our frame or a host's, or act as one of a model's own tokens.
+# A `<` that would open or close our wrapper tag or a host's, or start a model's special token.
 _MARKUP = r"(?i)<(?=\s*(?:/|afterword|system|[|｜]))"
 
 
 def quoted(text: str) -> str:
-    """One line, a JSON string, that can neither end its frame nor pass for another line of it."""
+    """Quote text as a one-line JSON string, which cannot close its wrapper tag or forge a line."""
     line = visible(json.dumps(text, ensure_ascii=False))
     return re.sub(_MARKUP, r"\\u003c", line)
 
 
 def visible(text: str) -> str:
-    """Spell out the characters that a terminal would obey or hide. Newlines and tabs stay."""
+    """Escape the characters that a terminal would interpret or hide. Newlines and tabs stay."""
     return re.sub(
         _HIDDEN, lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), text
     )
 
 
 def for_browser(text: str) -> str:
-    """A person must see all that they approve, also the characters that a browser would hide."""
+    """Escape the characters that a browser would hide: a person must see all that they approve."""
     return visible(text.replace("\r\n", "\n"))
 
 
 def well_formed(text: str) -> str:
-    """Text that can be stored: halves of surrogate pairs and NUL become U+FFFD."""
+    """Make text storable: replace unpaired surrogates and NUL with U+FFFD."""
     if text.isascii() and "\0" not in text:
         return text
     return re.sub("[\x00\ud800-\udfff]", "\ufffd", text)
 
 
 def shortened(text: str, length: int) -> str:
-    """`text` on one line of at most `length` characters."""
+    """Truncate `text` to one line of at most `length` characters."""
     line = " ".join(text.lstrip()[: length * 4].split())
     if len(line) <= length:
         return line
@@ -50,7 +50,7 @@ def shortened(text: str, length: int) -> str:
 
 
 def title_for(text: str) -> str:
-    """The title of a text that was given none: its first sentence, or the start of it."""
+    """Derive a title for an untitled text: its first sentence, or the start of it."""
     start = text.strip()[: TITLE_LENGTH * 4]
     sentence_end = re.compile(r"\n|(?<=\w\w)[.!?](?=\s+[A-Z])|[。！？]").search(start, 8)
     return shortened(start[: sentence_end.start()] if sentence_end else start, TITLE_LENGTH)
@@ -62,10 +62,11 @@ def opens_with(text: str, title: str) -> bool:
 
 
 def estimate_tokens(text: str) -> int:
-    """About four ASCII characters make a token, and one and a half of any others."""
+    """Estimate model tokens: one for each 4 ASCII characters, or 1.5 other characters."""
     plain = len(text.encode("ascii", "ignore"))
     return round(plain / 4 + (len(text) - plain) / 1.5)
 
 
 def counted(number: int, singular: str, plural: str | None = None) -> str:
+    """Format a number with its noun, as in "1 file" and "1,200 files"."""
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"

@@ -1,4 +1,4 @@
-"""Finds the things that a text names: paths, identifiers, services, products and tags."""
+"""Rule-based entity extraction: paths, identifiers, services, products and tags."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ _CHINESE_KINDS = (
     "操作 文件 分布式 后端 前端 后台 本地 远程 线上 外部 内部 第三方 公共 相关 数据 生产"
 )
 
-# Names that are known whatever their case and place in the sentence.
+# Names that are known whatever their case and position in the sentence.
 _PRODUCTS = """
     airflow android angular ansible argocd aws azure bazel bigquery c# c++ cassandra celery
     clickhouse cloudflare cmake cypress datadog debian deno django docker dynamodb elasticsearch
@@ -65,7 +65,7 @@ _pattern: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 
 def entities(text: str) -> list[str]:
-    """The first names in `text`, each as it was first spelled."""
+    """Return the first `MAX_ENTITIES` distinct entities in `text`, each as first spelled."""
     found: dict[str, str] = {}
     for name in _names(text):
         if len(name) <= MAX_LENGTH and (key := entity_key(name)):
@@ -76,7 +76,7 @@ def entities(text: str) -> list[str]:
 
 
 def entity_key(name: str) -> str:
-    """One form for `BillingService`, `billing-service`, "the billing service" and their like."""
+    """Normalize a name: `BillingService`, `billing-service` and "the billing service" are equal."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().strip().strip("`").split())
     key = key.removeprefix("the ").removeprefix("#").removesuffix("()").replace("\\", "/")
     if "/" in key:
@@ -101,12 +101,12 @@ def _latin_names(line: str) -> Iterator[tuple[int, str]]:
     words = [(token["word"] or "").rstrip(".:?") for token in tokens]
 
     def joined(index: int) -> bool:
-        """Whether one space alone stands between this word and the next."""
+        """Whether one space alone separates this word and the next."""
         if index < 0 or index + 1 >= len(tokens):
             return False
         return line[tokens[index].start() + len(words[index]) : tokens[index + 1].start()] == " "
 
-    # In a heading or in shouting every word has a capital, which then says nothing.
+    # In a heading or in all-caps text every word has a capital, so that is no evidence of a name.
     is_title = len(words) > 2 and line.isascii() and not any(w.islower() and w[3:] for w in words)
     is_title = is_title and sum(word[:1].isupper() for word in words) > 2
     resume, plain = 0, _plain_words()
@@ -115,10 +115,10 @@ def _latin_names(line: str) -> Iterator[tuple[int, str]]:
             continue
         start = token.start()
         if token["code"]:
-            yield from ((start, name) for name in _in_backticks(token["code"].strip()))
+            yield from ((start, name) for name in _names_in_backticks(token["code"].strip()))
         elif index < resume or not word:
             continue
-        elif name := _by_shape(word, called=line.startswith("()", token.end())):
+        elif name := _name_by_shape(word, called=line.startswith("()", token.end())):
             yield start, name
         elif _is_ordinary(word) or not word.replace("-", "").isalpha():
             continue
@@ -138,10 +138,10 @@ def _latin_names(line: str) -> Iterator[tuple[int, str]]:
             yield start, " ".join(words[index:resume])
 
 
-def _in_backticks(code: str) -> Iterator[str]:
+def _names_in_backticks(code: str) -> Iterator[str]:
     if "://" in code or code.lower() in _words(_NOT_NAMES):
         return
-    if name := _by_shape(code, called=True) if " " not in code else None:
+    if name := _name_by_shape(code, called=True) if " " not in code else None:
         yield name
     elif _pattern(r"-{0,2}[^\W\d][\w-]+(?: [a-z][\w:-]*){0,2}").fullmatch(code):
         if not _is_noise(code):
@@ -150,8 +150,8 @@ def _in_backticks(code: str) -> Iterator[str]:
         yield from (name for _, name in _latin_names(code))
 
 
-def _by_shape(word: str, *, called: bool = False) -> str | None:
-    """The name in a word that is one wherever it stands."""
+def _name_by_shape(word: str, *, called: bool = False) -> str | None:
+    """Return the name in a word whose form alone makes it an entity, in any context."""
     if word.isalpha() and (word.islower() or word.istitle() or word.isupper()):
         is_known = word.lower() in _words(_PRODUCTS)
         is_known |= word.istitle() and word.lower() in _words(_CAPITALIZED_PRODUCTS)
@@ -172,7 +172,7 @@ def _by_shape(word: str, *, called: bool = False) -> str | None:
 
 
 def _is_path(word: str) -> bool:
-    """Not "and/or" or "read/write/delete"."""
+    """Whether a word with slashes is a path, unlike "and/or" or "read/write/delete"."""
     parts = word.replace("\\", "/").split("/")
     return (
         _pattern(r"/\w\w|[~.@]|[A-Za-z]:[/\\]").match(word) is not None
@@ -199,12 +199,12 @@ def _is_identifier(word: str) -> bool:
         if first in _words(_PRODUCTS) or first in _words(_CAPITALIZED_PRODUCTS):
             return not last.endswith(("ed", "like", "only", "specific", "style"))
         return last in _words(_LAST_PARTS) or (word.count("-") > 1 and last.isdigit())
-    has_hump = _pattern(r"[a-z]\d*[A-Z]|[A-Z]{2}[a-z]{2}").search(word) is not None
-    return has_hump and word.isalnum() and word[0].isalpha()
+    is_camel_case = _pattern(r"[a-z]\d*[A-Z]|[A-Z]{2}[a-z]{2}").search(word) is not None
+    return is_camel_case and word.isalnum() and word[0].isalpha()
 
 
 def _is_noise(word: str) -> bool:
-    """Numbers, versions, hashes and random keys."""
+    """Whether the word is a number, a version, a hash or a random key."""
     return (
         _pattern(r"[^\W\d_]").search(word) is None
         or _pattern(r"v?\d+(?:\.[\dx]+)+(?:-?[a-z]+[.\d]*)?|(?=.*\d)[\da-f-]{7,}").fullmatch(word)
@@ -230,7 +230,7 @@ def _ordinary_words() -> frozenset[str]:
 
 @cache
 def _plain_words() -> frozenset[str]:
-    """Most words of a text. Spelled so, they name nothing unless they are called."""
+    """Return the common words that, in lower case, are entities only as calls: `run()`."""
     return frozenset(filter(str.isalpha, _ordinary_words())) - _words(_PRODUCTS)
 
 

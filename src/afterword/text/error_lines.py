@@ -1,9 +1,9 @@
-"""Picks the lines of a failed command's output that say what went wrong."""
+"""Extracts the error messages from a failed command's output."""
 
 import re
 
-_MOST_LINES = 4
-_LINE_CHARACTERS = 2000
+_MAX_LINES = 4
+_MAX_LINE_CHARACTERS = 2000
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07?)"
 # A label that a task runner or CI puts before each line.
 _LABEL = r"(?:\[[\w:./ -]{1,40}\] )?"
@@ -36,7 +36,7 @@ _NOISE = (
 )
 _SUCCESS = rf"(?i){_LABEL}(?:\(pass\)|[✓✔]|ok\s|pass\b|--- pass|=== run|(?:npm )?warn)"
 _NONE_FAILED = r"\b0 fail"
-_NO_FAULTS = r"(?i)\b(?:0|no) (?:fail|error)\w*|\b(?:fail|error)\w*[:=] ?0\b"
+_NO_ERRORS = r"(?i)\b(?:0|no) (?:fail|error)\w*|\b(?:fail|error)\w*[:=] ?0\b"
 _EXITED = r"\bexit(?:ed)?\b\D{0,16}[1-9]|\bfailing\b|\bfailures\b|\bpanic|\bERR!"
 # Their output is a file's content, in which any word can occur.
 _PRINTS_FILES = (
@@ -47,23 +47,26 @@ _PRINTS_FILES = (
 
 
 def error_lines(command: str, output: str) -> list[str]:
-    """A few lines, in their order. None rather than a file's content."""
+    """Return a few error lines, in order. Returns no lines rather than a file's content."""
     lines = [line for line in _lines(output) if not re.match(_NOISE, line)]
     found = [line for line in lines if re.match(_DIAGNOSTIC, line)]
     if not found and not re.search(_PRINTS_FILES, command):
         found = [line for line in lines if re.search(_CUE, line)] or lines[-1:]
-    return found[:_MOST_LINES]
+    return found[:_MAX_LINES]
 
 
 def may_report_failure(output: str) -> bool:
-    """What comes before a summary of no failures is what the tests logged."""
+    """Whether the output may report a failure.
+
+    What precedes a summary of no failures is ignored, since it is what the tests logged.
+    """
     lines = _lines(output)
-    start = max((at for at, x in enumerate(lines) if re.search(_NONE_FAILED, x)), default=0)
-    rest = (re.sub(_NO_FAULTS, "", x) for x in lines[start:] if not re.match(_SUCCESS, x))
+    start = max((index for index, x in enumerate(lines) if re.search(_NONE_FAILED, x)), default=0)
+    rest = (re.sub(_NO_ERRORS, "", x) for x in lines[start:] if not re.match(_SUCCESS, x))
     return any(re.match(_DIAGNOSTIC, x) or re.search(f"{_CUE}|{_EXITED}", x) for x in rest)
 
 
 def _lines(output: str) -> list[str]:
     plain = re.sub(_ESCAPE, "", output) if "\x1b" in output else output
-    stripped = (" ".join(line[:_LINE_CHARACTERS].split()) for line in plain.splitlines())
+    stripped = (" ".join(line[:_MAX_LINE_CHARACTERS].split()) for line in plain.splitlines())
     return [line for line in dict.fromkeys(stripped) if line]

@@ -1,4 +1,4 @@
-"""Tells whether a command worked when its exit status is that of a filter, as in `make | tail`."""
+"""Infers whether a command succeeded when its exit status is masked, as in `make | tail`."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from afterword.text.error_lines import may_report_failure
 from afterword.text.shell_commands import OMITTED
 
-# These only look. Their failure is an answer, and their success repairs nothing.
+# Read-only commands. Their failure is a result rather than an error, and their success is no fix.
 INSPECTS = r"""(?x)
     (?:ls|ll|cat|head|tail|grep|egrep|rg|ag|find|fd|sed\ -n|awk|wc|nl|echo|printf|pwd|which|type
     |test|\[|stat|file|diff|cmp|tree|jq|sort|du|df|ps|lsof|sleep|true|date|less|cd|printenv
@@ -24,11 +24,15 @@ _DISCARDS = r"(?<![02-9])>>? ?[^&\s]|2> ?/dev/null"
 
 
 def is_masked(command: str) -> bool:
+    """Whether a pipe, `;`, `||` or a later line can hide a failure from the exit status."""
     return any(_masked_pipelines(command))
 
 
 def has_worked(command: str, output: str) -> bool:
-    """For one that exited with 0. Where that is masked, its output must show nothing amiss."""
+    """Whether a command that exited with 0 succeeded.
+
+    If the status is masked, the end of the output must be visible and must report no failure.
+    """
     pipelines = list(_masked_pipelines(command))
     is_shown = all(
         not re.search(_DISCARDS, program) and all(_shows_end(x, output) for x in filters)
@@ -38,19 +42,21 @@ def has_worked(command: str, output: str) -> bool:
 
 
 def _masked_pipelines(command: str) -> Iterator[list[str]]:
-    """Each program that does work and whose failure the status would not show, with its filters."""
+    """Yield each program that does work and whose failure would be masked, with its filters."""
     if not re.search(r"[|;\n]", command):
         return
     plain = re.sub(_HEREDOC_REST, "", re.sub(_QUOTED, "_", command.replace("\\\n", " ")))
     pieces = re.split(_OPERATOR, plain.strip("; \n"))
     parts, operators = [x.strip(" \t()") for x in pieces[::2]], [*pieces[1::2], ""]
-    ignoring = ("||",) if re.search(r"\bset -\w*e", plain) else ("||", ";", "\n")
-    last_ignored = max((at for at, x in enumerate(operators) if x in ignoring), default=-1)
+    masking_operators = ("||",) if re.search(r"\bset -\w*e", plain) else ("||", ";", "\n")
+    last_ignored = max(
+        (index for index, x in enumerate(operators) if x in masking_operators), default=-1
+    )
     has_pipefail, start = "pipefail" in plain, 0
     for end, operator in enumerate(operators):
         if operator in _PIPES:
             continue
-        first = next((at for at in range(start, end + 1) if _does_work(parts[at])), None)
+        first = next((index for index in range(start, end + 1) if _does_work(parts[index])), None)
         if first is not None and (end <= last_ignored or (first < end and not has_pipefail)):
             yield parts[first : end + 1]
         start = end + 1
@@ -61,6 +67,7 @@ def _does_work(part: str) -> bool:
 
 
 def _shows_end(filter_: str, output: str) -> bool:
+    """Whether the filter has let the end of the output through."""
     if head := re.match(_HEAD, filter_):
         # Hosts trim blank lines, so only a clearly shorter output is known to be whole.
         return output.count("\n") + 3 < int(head[1] or 10)

@@ -1,4 +1,4 @@
-"""Tells how long words such as "tomorrow" and "for now" let a statement hold."""
+"""Derives a statement's lifetime from words such as "tomorrow" and "for now"."""
 
 import re
 from datetime import timedelta
@@ -25,8 +25,8 @@ _DAYS = {
         |这个月|本月|(?<!每)月底之?前|下个?迭代""",
     62: r"next[ ]month|下个月",
 }
-_PERIOD = "|".join(f"(?P<days{days}>{words})" for days, words in _DAYS.items())
-_LASTING = r"""(?x)
+_TIME_PHRASE = "|".join(f"(?P<days{days}>{words})" for days, words in _DAYS.items())
+_PERMANENT = r"""(?x)
     \b(?:from[ ]now[ ]on|going[ ]forward|for[ ]good|permanently|ever[ ]again|never[ ]again
       |(?:as[ ]of|starting|from|since|effective)[ ](?:today|tomorrow|(?:this|next)[ ]\w+))\b
   | (?:^|[\s，。,])(?:以后(?!再)|今后|往后)|永远|[今明]天(?:起|开始)|从[这本下]个?[周月]
@@ -45,24 +45,31 @@ _pattern = cache(lambda source: re.compile(source, re.ASCII))
 
 
 def unlapsed(text: str, age: timedelta, *, is_report: bool) -> str:
-    """The sentences that still hold. In a report "today" dates an event more often than not."""
+    """Return the sentences of `text` that have not expired at this age.
+
+    In a report, "today" mostly dates an event, so a lifetime of one day is ignored there.
+    """
     if lapses_after(text) is None:
         return text
-    least = timedelta(days=is_report)
-    kept = (x for x in sentences(text) if not least < (lapses_after(x) or least) < age)
+    min_lifetime = timedelta(days=is_report)
+    kept = (
+        x for x in sentences(text) if not min_lifetime < (lapses_after(x) or min_lifetime) < age
+    )
     return "".join(kept).strip()
 
 
 def lapses_after(text: str) -> timedelta | None:
-    """How long after it was said `text` stops holding. None if its words set no limit."""
+    """Return how long after it was said `text` expires. None if its words set no limit."""
     text = text.lower()
-    period = _pattern(rf"(?x)(?:(?<![\w./-])|(?=[^\0-~]))(?:{_PERIOD})(?:(?![\w(/])|(?<=[^\0-~]))")
-    if not period.search(text) or _pattern(_LASTING).search(text):
+    time_phrase = _pattern(
+        rf"(?x)(?:(?<![\w./-])|(?=[^\0-~]))(?:{_TIME_PHRASE})(?:(?![\w(/])|(?<=[^\0-~]))"
+    )
+    if not time_phrase.search(text) or _pattern(_PERMANENT).search(text):
         return None
     limits = [
         int(str(found.lastgroup).removeprefix("days"))
         for clause in _pattern(_CLAUSE_END).split(_pattern(_QUOTED).sub(" ", text))
-        for found in period.finditer(clause)
+        for found in time_phrase.finditer(clause)
         if not (_pattern(_CAN_DATE_EVENT).match(found[0]) and _pattern(_PAST).search(clause))
     ]
     return timedelta(days=max(limits)) if limits else None

@@ -1,4 +1,4 @@
-"""Finds the proposal that a message such as "2" or "yes, do that" accepts."""
+"""Resolves a follow-up such as "2" or "yes, do that" to the suggestion that it accepts."""
 
 import re
 
@@ -6,8 +6,8 @@ from afterword.text.discourse import Marker, shows
 from afterword.text.passages import abridged, plain_lines
 from afterword.text.tokenize import terms, weight
 
-_MOST_CHARACTERS = 160
-_MOST_WEIGHT = 2.5
+_MAX_CHARACTERS = 160
+_MAX_WEIGHT = 2.5
 _PROPOSAL_TOKENS = 90
 _LAST_LINES = 2
 _OPTION = r"(?i)(?:#+ |[-*] )?(?:option |方案 ?)?([1-9a-e])[.):：、]"
@@ -26,21 +26,21 @@ _ORDINALS = {
 
 
 def may_follow_up(message: str) -> bool:
-    """Whether it may lean on the previous reply, which `accepted_proposal` then needs."""
-    return bool(_choice(message)) or (_is_brief(message) and shows(Marker.ASSENT, message))
+    """Whether the message may refer to the previous reply, which `accepted_proposal` then needs."""
+    return bool(_chosen_option(message)) or (_is_short(message) and shows(Marker.ASSENT, message))
 
 
 def is_correction(message: str) -> bool:
-    """Whether it changes what was just said without naming it, as "make it 10" does."""
-    return _is_brief(message) and shows(Marker.CORRECTION, message)
+    """Whether the message amends the previous one without naming it, as "make it 10" does."""
+    return _is_short(message) and shows(Marker.CORRECTION, message)
 
 
 def accepted_proposal(message: str, previous_reply: str) -> str | None:
-    """The part of the previous reply that `message` takes up, if it leans on that."""
+    """Return the part of the previous reply that `message` accepts, if any."""
     if not may_follow_up(message):
         return None
     lines = plain_lines(previous_reply)
-    if choice := _choice(message):
+    if choice := _chosen_option(message):
         options = [x for x in lines if (m := re.match(_OPTION, x)) and m[1].lower() == choice]
         if options:
             return abridged(options[-1], _PROPOSAL_TOKENS)
@@ -49,11 +49,12 @@ def accepted_proposal(message: str, previous_reply: str) -> str | None:
     return abridged(" ".join(lines[-_LAST_LINES:]), _PROPOSAL_TOKENS) or None
 
 
-def _is_brief(message: str) -> bool:
-    return len(message) <= _MOST_CHARACTERS and weight(set(terms(message))) <= _MOST_WEIGHT
+def _is_short(message: str) -> bool:
+    return len(message) <= _MAX_CHARACTERS and weight(set(terms(message))) <= _MAX_WEIGHT
 
 
-def _choice(message: str) -> str | None:
-    found = re.search(_CHOICE, message[:_MOST_CHARACTERS])
+def _chosen_option(message: str) -> str | None:
+    """Return the number or letter of the option that the message picks, if any."""
+    found = re.search(_CHOICE, message[:_MAX_CHARACTERS])
     word = found and next(filter(None, found.groups())).lower()
     return _ORDINALS.get(word, word) if word else None

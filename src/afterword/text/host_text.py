@@ -49,7 +49,7 @@ _NOTIFICATION_TAIL = (
 _PLAN_OPENING = "Implement the following plan:"
 _PLAN_TAIL = "\n\nIf you need specific details from before exiting plan mode"
 _PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
-# Their arguments are options of the host, and are not said to the model.
+# Their arguments are options of the host, and are not sent to the model.
 _SETTINGS_COMMANDS = (
     "add-dir agents clear color config copy effort exit export fast hooks ide login logout mcp "
     "model output-style permissions plugin plugins rename resume sandbox status theme"
@@ -73,7 +73,7 @@ def without_host_markup(message: str) -> str:
 
 
 def without_host_text(message: str) -> str:
-    """The person's part of a message that has their role."""
+    """Return only what the person wrote in a message with the user role."""
     words = without_host_markup(message).strip()
     if "</task-notification>" in message:
         words = re.sub(_NOTIFICATION_TAIL, "", words).strip()
@@ -83,7 +83,11 @@ def without_host_text(message: str) -> str:
 
 
 def handed_plan(message: str, plan: str | None = None) -> HandedPlan | None:
-    """`plan` is the host's own record of it. Without that, the opening alone could be typed."""
+    """Parse a prompt that hands over an approved plan. None if it is not one.
+
+    `plan` is the host's own record of the plan. Without it, both the opening and the closing text
+    are required, since a person could type the opening.
+    """
     if plan is None and not (message.startswith(_PLAN_OPENING) and _PLAN_TAIL in message):
         return None
     before, has_tail, after = message.rpartition(_PLAN_TAIL)
@@ -93,7 +97,7 @@ def handed_plan(message: str, plan: str | None = None) -> HandedPlan | None:
 
 
 def command_arguments(message: str) -> str:
-    """What was typed after a slash command, from the markup in which Claude Code logs it."""
+    """Return a slash command's arguments, from the markup in which Claude Code logs it."""
     if not message.lstrip().startswith("<command-"):
         return ""
     head, _, rest = message.partition("<command-args>")

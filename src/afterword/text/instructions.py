@@ -1,6 +1,6 @@
-"""Finds standing instructions: the person's own words that are meant to outlast the task.
+"""Classifier of standing instructions: the person's words that are meant to outlast the task.
 
-Two logistic regressions score a span, one by its words alone and one with its embedding too.
+Two logistic regressions score a span, one on lexical features alone and one on its embedding too.
 `benchmarks/fit_instructions.py` fits them and writes `instructions.json`.
 """
 
@@ -23,8 +23,8 @@ from afterword.text.spans import typed_spans
 
 WEIGHTS = Path(__file__).with_suffix(".json")
 
-_FLOOR = -3.0
-_LONG_FLOOR = 1.0
+_MIN_LOGIT = -3.0
+_MIN_LOGIT_IF_LONG = 1.0
 _LONG_CHARACTERS = 450
 _SIZES = (4, 10, 20)
 _SHAPES = {
@@ -39,66 +39,76 @@ _pattern = cache(re.compile)
 
 
 def find_instructions(message: str) -> list[str]:
-    """The typed spans that may be meant to last, verbatim. Most are not: `log_odds` decides."""
+    """Return the typed spans that may be standing instructions, verbatim.
+
+    This is a loose first stage: most of them are not, and `log_odds` decides.
+    """
     spans = typed_spans(message)
-    floor = floor_for(spans)
-    spans = [span for span in spans if log_odds(span, None) > floor and not is_chatter(span)]
+    threshold = floor_for(spans)
+    spans = [span for span in spans if log_odds(span, None) > threshold and not is_chatter(span)]
     # What follows `remember:` is saved as a memory.
     return spans if spans and read_prompt(message).fact is None else []
 
 
 def floor_for(spans: Sequence[str]) -> float:
-    """What one of a message's spans must score by its words to be worth storing and embedding."""
+    """Return the lexical logit that each of the spans must exceed to be stored and embedded."""
     # A long message is mostly a specification or a draft, whose sentences read like rules.
-    return _LONG_FLOOR if sum(map(len, spans)) > _LONG_CHARACTERS else _FLOOR
+    return _MIN_LOGIT_IF_LONG if sum(map(len, spans)) > _LONG_CHARACTERS else _MIN_LOGIT
 
 
 def log_odds(text: str, vector: Sequence[float] | None) -> float:
-    """Above zero, `text` is a standing instruction.
+    """Return the logit that `text` is a standing instruction. Above zero, it counts as one.
 
-    `vector` is the default model's unit vector of `text`. One of another length is ignored.
+    `vector` is the default model's unit-length embedding of `text`. One of another length is
+    ignored.
     """
     model = _weights()["meaning"]
     if vector is None or len(vector) != len(model["dimensions"]):
-        return _log_odds_by_words(text)
+        return _lexical_logit(text)
     by_vector: float = sum(map(mul, model["dimensions"], vector))
-    return _total(model, features(text)) + by_vector
+    return _linear_score(model, features(text)) + by_vector
 
 
 # A span is scored for candidates, for reversals, and later for each excerpt that quotes it.
 @lru_cache(maxsize=8192)
-def _log_odds_by_words(text: str) -> float:
-    return _total(_weights()["words"], features(text))
+def _lexical_logit(text: str) -> float:
+    return _linear_score(_weights()["words"], features(text))
 
 
 def cues_of(text: str) -> set[str]:
-    """The classes of cue phrases in the sentences that are no questions."""
+    """Return the classes of cue phrases in the sentences that are not questions."""
     return {name.removeprefix("cue:") for name in features(text) if name.startswith("cue:")}
 
 
 @lru_cache(maxsize=64)
 def features(text: str) -> Mapping[str, float]:
-    """Cue classes, the span's shape, and its words and pairs of words."""
-    named = {f"shape:{name}" for name, source in _SHAPES.items() if _pattern(source).search(text)}
+    """Return the feature vector: cue classes, the span's shape, and its word n-grams."""
+    indicators = {
+        f"shape:{name}" for name, source in _SHAPES.items() if _pattern(source).search(text)
+    }
     size = estimate_tokens(text)
-    named.update(f"shape:{least} tokens" for least in _SIZES if size >= least)
+    indicators.update(f"shape:{min_size} tokens" for min_size in _SIZES if size >= min_size)
     grams: set[str] = set()
-    asks = []
+    is_question_by_sentence = []
     for sentence in sentences(text):
         words = tokens(sentence)
-        asks.append(is_question(sentence))
-        named.update(f"{'asked' if asks[-1] else 'cue'}:{name}" for name in cues_in(words))
+        is_question_by_sentence.append(is_question(sentence))
+        indicators.update(
+            f"{'asked' if is_question_by_sentence[-1] else 'cue'}:{name}" for name in cues_in(words)
+        )
         grams.update(words, map(" ".join, pairwise(words)))
         grams.add(" ".join(words[:3]))
-    if any(asks):
-        named.add("shape:only questions" if all(asks) else "shape:a question")
+    if any(is_question_by_sentence):
+        indicators.add(
+            "shape:only questions" if all(is_question_by_sentence) else "shape:a question"
+        )
     grams -= {START, EDGE, f"{START} {EDGE}"}
-    # So that a long span does not outweigh a short one by its number of words.
-    share = max(len(grams), 1) ** -0.5
-    return dict.fromkeys(named, 1.0) | dict.fromkeys(grams, share)
+    # L2-normalized, so that a long span does not outweigh a short one by its number of words.
+    gram_value = max(len(grams), 1) ** -0.5
+    return dict.fromkeys(indicators, 1.0) | dict.fromkeys(grams, gram_value)
 
 
-def _total(model: Mapping[str, Any], values: Mapping[str, float]) -> float:
+def _linear_score(model: Mapping[str, Any], values: Mapping[str, float]) -> float:
     weights: dict[str, float] = model["features"]
     # An exact sum, which the order of a set cannot change.
     total = fsum(map(mul, map(weights.get, values, repeat(0.0)), values.values()))

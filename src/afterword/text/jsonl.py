@@ -10,13 +10,13 @@ from afterword.errors import InvalidInput
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 _PIECE_BYTES = 1024 * 1024
-# Parsed, a value of two bytes can take a hundred.
-_MOST_TOKENS = 1_000_000
+# Bounds memory: once parsed, a value of two bytes can take a hundred.
+_MAX_TOKENS = 1_000_000
 _TOKEN = rb'(?s)"(?:[^"\\]++|\\.)*+"?|[,\[{]'
 
 
 def read_lines(stream: IO[bytes]) -> Iterator[bytes | None]:
-    """Each line without its ending, or None in place of one that is past the limit."""
+    """Yield each line without its ending, or None in place of one over `MAX_LINE_BYTES`."""
     while piece := stream.readline(_PIECE_BYTES):
         if piece.endswith(b"\n") and len(piece) <= MAX_LINE_BYTES:
             yield piece.rstrip(b"\r\n")
@@ -32,7 +32,7 @@ def read_lines(stream: IO[bytes]) -> Iterator[bytes | None]:
 
 
 def parse_object(line: bytes | None) -> dict[str, Any]:
-    """Raises InvalidInput, whose message never repeats the line."""
+    """Parse a line as a JSON object. Raises InvalidInput, whose message never repeats the line."""
     if line is None:
         raise InvalidInput("the line is longer than 64 MiB")
     if has_too_many_tokens(line):
@@ -51,11 +51,14 @@ def parse_object(line: bytes | None) -> dict[str, Any]:
 
 
 def parse_row(line: bytes | None) -> dict[str, Any]:
-    """Like `parse_object`, and twice as fast. For logs, since the import takes milliseconds."""
+    """Parse a line like `parse_object`, but twice as fast, with orjson.
+
+    Meant for session logs, since importing orjson takes milliseconds.
+    """
     import orjson
 
-    # It takes several times a line's size in memory, and refuses halves of surrogate pairs.
-    if line is not None and len(line) <= _MOST_TOKENS:
+    # orjson takes several times a line's size in memory, and rejects unpaired surrogates.
+    if line is not None and len(line) <= _MAX_TOKENS:
         try:
             if isinstance(value := orjson.loads(line), dict):
                 return value
@@ -65,7 +68,7 @@ def parse_row(line: bytes | None) -> dict[str, Any]:
 
 
 def has_too_many_tokens(text: bytes) -> bool:
-    return len(text) > _MOST_TOKENS and any(islice(re.finditer(_TOKEN, text), _MOST_TOKENS, None))
+    return len(text) > _MAX_TOKENS and any(islice(re.finditer(_TOKEN, text), _MAX_TOKENS, None))
 
 
 def is_blank(line: bytes | None) -> bool:

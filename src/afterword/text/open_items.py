@@ -1,4 +1,4 @@
-"""Tells what a report leaves open, and whether a later one finishes it."""
+"""Finds the unfinished work in an agent's report, and whether a later report finishes it."""
 
 import re
 from collections.abc import Sequence
@@ -9,13 +9,13 @@ from afterword.text.sentences import sentences
 from afterword.text.tokenize import salience, terms, weight
 
 _LIST_MARKER = r"(?:[-*+•]|\d{1,2}[.)、])\s*(?:\[ \]\s*)?"
-_MOST_HEADING_CHARACTERS = 60
+_MAX_HEADING_CHARACTERS = 60
 _FINISHED_SHARE = 0.5
 _FINISHED_WEIGHT = 3.0
 
 
 def split_open_items(lines: Sequence[str]) -> tuple[list[str], list[str]]:
-    """A report's other sentences, and those that name unfinished work."""
+    """Split a report into its other sentences and its open items, in that order."""
     rest: list[str] = []
     items: list[str] = []
     in_open_section = in_open_list = False
@@ -31,19 +31,21 @@ def split_open_items(lines: Sequence[str]) -> tuple[list[str], list[str]]:
         else:
             *others, last = (each.strip() for each in sentences(line))
             introduces = last.endswith((":", "："))
-            in_open_list = introduces and shows(Marker.UNFINISHED, last[-_MOST_HEADING_CHARACTERS:])
+            in_open_list = introduces and shows(Marker.UNFINISHED, last[-_MAX_HEADING_CHARACTERS:])
             for sentence in others if in_open_list else [*others, last]:
                 (items if shows(Marker.UNFINISHED, sentence) else rest).append(sentence)
     return rest, items
 
 
 def is_finished_by(item: str, report: str, *, is_commit: bool = False) -> bool:
-    """Whether the report names most of the item as done. All that a commit names is."""
-    wanted = subject_terms(item)
+    """Whether the report says that most of the item is done. All of a commit counts as done."""
+    item_terms = subject_terms(item)
     rest, _ = split_open_items(plain_lines(report))
     done = (each for each in rest if is_commit or _reports_completion(each))
-    shared = weight(wanted.intersection(terms(" ".join(done))))
-    return bool(wanted) and shared >= min(_FINISHED_SHARE * weight(wanted), _FINISHED_WEIGHT)
+    shared = weight(item_terms.intersection(terms(" ".join(done))))
+    return bool(item_terms) and shared >= min(
+        _FINISHED_SHARE * weight(item_terms), _FINISHED_WEIGHT
+    )
 
 
 def _reports_completion(sentence: str) -> bool:
@@ -52,4 +54,5 @@ def _reports_completion(sentence: str) -> bool:
 
 
 def subject_terms(item: str) -> frozenset[str]:
+    """Return the item's salient terms."""
     return frozenset(term for term in terms(item) if salience(term) > 0.5)

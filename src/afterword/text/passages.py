@@ -1,4 +1,4 @@
-"""Cuts a long text into passages, and picks the one that matches a query."""
+"""Splits a long text into passages, and picks the one that best matches a query."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -8,14 +8,14 @@ from afterword.text.sentences import sentences
 from afterword.text.tokenize import terms, weight
 
 _FENCED = r"(?ms)^[ \t]*(`{3,}|~{3,})[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)"
-_MOST_CODE_CHARACTERS = 240
+_MAX_CODE_CHARACTERS = 240
 _LINK = r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)"
 
 
 def plain_lines(markdown: str) -> list[str]:
-    """Its lines without emphasis, link targets, rules and long blocks of code."""
+    """Return the lines without bold markup, link targets, horizontal rules or long code blocks."""
     if "```" in markdown or "~~~" in markdown:
-        markdown = re.sub(_FENCED, _short_code, markdown)
+        markdown = re.sub(_FENCED, _keep_short_code, markdown)
     if "](" in markdown:
         markdown = re.sub(_LINK, r"\1", markdown)
     lines = (" ".join(line.split()) for line in markdown.replace("**", "").splitlines())
@@ -23,15 +23,15 @@ def plain_lines(markdown: str) -> list[str]:
 
 
 def passages(lines: list[str], tokens: int) -> Iterator[str]:
-    """Runs of whole lines, or else of sentences, of about that size. A heading begins its run."""
+    """Yield runs of lines, or else of sentences, of about `tokens`. A heading begins its run."""
     run: list[str] = []
     size = 0
-    for piece in _pieces(lines, tokens):
+    for piece in _split_lines(lines, tokens):
         length = estimate_tokens(piece)
         # A short last piece would say nothing by itself, so a run may grow a little past the size.
         is_full = size + length > tokens * 1.2 or (piece[0] == "#" and size > tokens / 2)
         if run and is_full:
-            opening = [run.pop()] if run[1:] and _introduces(run[-1]) else []
+            opening = [run.pop()] if run[1:] and _is_introduction(run[-1]) else []
             yield "\n".join(run)
             run, size = opening, sum(map(estimate_tokens, opening))
         run.append(piece)
@@ -40,16 +40,21 @@ def passages(lines: list[str], tokens: int) -> Iterator[str]:
         yield "\n".join(run)
 
 
-def best_passage(text: str, wanted: Collection[str], tokens: int) -> str | None:
-    """The sentences, in order, that have most of the wanted terms. None if none has any."""
-    pieces = [x for line in plain_lines(text) for y in sentences(line) for x in _cut(y, tokens)]
-    matches = [frozenset(terms(piece)).intersection(wanted) for piece in pieces]
+def best_passage(text: str, query_terms: Collection[str], tokens: int) -> str | None:
+    """Return the sentence that best matches the query terms, with as much context as fits.
+
+    None if no sentence has any of the terms.
+    """
+    pieces = [
+        x for line in plain_lines(text) for y in sentences(line) for x in _split_sentence(y, tokens)
+    ]
+    matches = [frozenset(terms(piece)).intersection(query_terms) for piece in pieces]
     if not any(matches):
         return None
-    first = last = max(range(len(pieces)), key=lambda at: weight(matches[at]))
-    room = tokens - estimate_tokens(pieces[first])
+    first = last = max(range(len(pieces)), key=lambda index: weight(matches[index]))
+    budget = tokens - estimate_tokens(pieces[first])
     # What follows a match is more often its answer than what precedes it.
-    while last + 1 < len(pieces) and (room := room - estimate_tokens(pieces[last + 1])) >= 0:
+    while last + 1 < len(pieces) and (budget := budget - estimate_tokens(pieces[last + 1])) >= 0:
         last += 1
     if first and estimate_tokens(" ".join(pieces[first - 1 : last + 1])) <= tokens:
         first -= 1
@@ -58,7 +63,7 @@ def best_passage(text: str, wanted: Collection[str], tokens: int) -> str | None:
 
 
 def abridged(text: str, tokens: int) -> str:
-    """On one line, and if it is longer than that, only its start and its end."""
+    """Put text on one line, and cut out its middle if it is longer than `tokens`."""
     line = " ".join(text.split())
     size = estimate_tokens(line)
     if size <= tokens:
@@ -68,23 +73,25 @@ def abridged(text: str, tokens: int) -> str:
     return f"{start.rpartition(' ')[0] or start} … {end.partition(' ')[2] or end}"
 
 
-def _short_code(block: re.Match[str]) -> str:
-    return block[2] if len(block[2]) <= _MOST_CODE_CHARACTERS else ""
+def _keep_short_code(block: re.Match[str]) -> str:
+    return block[2] if len(block[2]) <= _MAX_CODE_CHARACTERS else ""
 
 
-def _introduces(line: str) -> bool:
+def _is_introduction(line: str) -> bool:
     return line.startswith("#") or line.endswith((":", "："))
 
 
-def _pieces(lines: list[str], tokens: int) -> Iterator[str]:
+def _split_lines(lines: list[str], tokens: int) -> Iterator[str]:
     for line in lines:
         if len(line) <= tokens or estimate_tokens(line) <= tokens:
             yield line
         else:
-            yield from (x for sentence in sentences(line) for x in _cut(sentence, tokens))
+            yield from (
+                x for sentence in sentences(line) for x in _split_sentence(sentence, tokens)
+            )
 
 
-def _cut(sentence: str, tokens: int) -> list[str]:
+def _split_sentence(sentence: str, tokens: int) -> list[str]:
     sentence = sentence.strip()
     step = max(1, len(sentence) * tokens // max(estimate_tokens(sentence), tokens))
     return [sentence[start : start + step] for start in range(0, len(sentence), step)]

@@ -101,7 +101,7 @@ _pattern = cache(re.compile)
 
 @dataclass
 class _Block:
-    """Lines with no blank line between them."""
+    """The analysis of one paragraph."""
 
     typed: list[str] = field(default_factory=list)
     has_paste: bool = False
@@ -110,24 +110,25 @@ class _Block:
 
 
 def typed_text(message: str) -> str:
-    """The lines that the person typed, as written. A blank line stands where a paste was."""
+    """Return the lines that the person typed, verbatim. A blank line replaces each paste."""
     text = without_host_markup(message).replace("\r\n", "\n")
     if "```" in text or "~~~" in text:
-        # An empty quotation, which reads as a paste that is over.
+        # Replaced by an empty quotation, which counts as a paste that has ended.
         text = _pattern(_FENCED, re.MULTILINE).sub("\n\n>\n\n", text)
     if "#" in text:
         text = _pattern(_ATTACHMENT).sub("\n", text)
-    return _typed_part(_edges(text))
+    return _typed_part(_head_and_tail(text))
 
 
 # A prompt is read for candidates, for reversals, and later for each kind of excerpt.
 @lru_cache(maxsize=2048)
 def _typed_part(edges: str) -> str:
     paragraphs = [x for x in _pattern(r"\n(?:[ \t]*+\n)+").split(edges) if x.strip()]
-    return "\n\n".join("\n".join(lines) for lines in _typed(paragraphs) if lines)
+    return "\n\n".join("\n".join(lines) for lines in _typed_lines(paragraphs) if lines)
 
 
-def _edges(text: str) -> str:
+def _head_and_tail(text: str) -> str:
+    """Return the text, or only its start and end if it is long."""
     if len(text) <= 2 * _EDGE_CHARACTERS:
         return text.strip("\n").rstrip()
     head, tail = text[:_EDGE_CHARACTERS], text[-_EDGE_CHARACTERS:].rstrip()
@@ -137,33 +138,34 @@ def _edges(text: str) -> str:
     return f"{head.strip()}\n\n{last if gap else ''}"
 
 
-def _typed(paragraphs: list[str]) -> Iterator[list[str]]:
+def _typed_lines(paragraphs: list[str]) -> Iterator[list[str]]:
+    """Yield the typed lines of each paragraph."""
     if len(paragraphs) > 1 and _pattern(_ASKS_ABOUT_QUOTATION).match(paragraphs[-1].strip()):
-        yield from (_opening(paragraphs[0]), _block(paragraphs[-1]).typed)
+        yield from (_typed_opening(paragraphs[0]), _parse_block(paragraphs[-1]).typed)
         return
-    blocks = [_block(each, n < len(paragraphs)) for n, each in enumerate(paragraphs, 1)]
+    blocks = [_parse_block(each, n < len(paragraphs)) for n, each in enumerate(paragraphs, 1)]
     start = _start_of_pasted_prose(paragraphs, blocks)
-    for place, block in enumerate(blocks[:start]):
-        follows_paste = place > 0 and blocks[place - 1].has_paste
-        is_inside = follows_paste and any(each.has_paste for each in blocks[place:])
-        if not is_inside or (not block.has_paste and _is_remark(paragraphs[place])):
+    for index, block in enumerate(blocks[:start]):
+        follows_paste = index > 0 and blocks[index - 1].has_paste
+        is_inside = follows_paste and any(each.has_paste for each in blocks[index:])
+        if not is_inside or (not block.has_paste and _is_remark(paragraphs[index])):
             yield block.typed
     if start == 0 and paragraphs:
-        yield _opening(paragraphs[0])
+        yield _typed_opening(paragraphs[0])
     # Pasted prose has no visible end, so only a short closing remark is taken for the person's.
     if start < len(blocks) - 1 and _is_remark(last := paragraphs[-1]) and not _is_document(last):
         yield blocks[-1].typed if last[0].islower() or last.endswith(("?", "？")) else []
 
 
 def _start_of_pasted_prose(paragraphs: list[str], blocks: list[_Block]) -> int:
-    """The first paragraph of somebody else's prose, or the number of paragraphs."""
-    for place, (paragraph, block) in enumerate(zip(paragraphs, blocks, strict=True)):
+    """Return the index of the first paragraph of pasted prose, or the number of paragraphs."""
+    for index, (paragraph, block) in enumerate(zip(paragraphs, blocks, strict=True)):
         # Output that follows an introduction has a visible end.
-        if place and blocks[place - 1].introduces and (block.typed or not block.has_paste):
-            return place
+        if index and blocks[index - 1].introduces and (block.typed or not block.has_paste):
+            return index
         if _is_document(paragraph):
             # A document begins before its first heading, unless the person was still speaking.
-            return next((n for n in range(place) if not _is_remark(paragraphs[n])), place)
+            return next((n for n in range(index) if not _is_remark(paragraphs[n])), index)
     return len(paragraphs)
 
 
@@ -177,9 +179,9 @@ def _is_document(paragraph: str) -> bool:
     return is_long and ("—" in paragraph or _pattern(_CITATION).search(paragraph) is not None)
 
 
-def _opening(paragraph: str) -> list[str]:
-    """The person's words before a paste that begins in the same paragraph."""
-    first = _block(paragraph.partition("\n")[0])
+def _typed_opening(paragraph: str) -> list[str]:
+    """Return the person's words before a paste that begins in the same paragraph."""
+    first = _parse_block(paragraph.partition("\n")[0])
     is_theirs = first.typed and _is_remark(first.typed[0]) and not _is_document(first.typed[0])
     return first.typed if is_theirs and not first.typed[0][0].isupper() else []
 
@@ -192,11 +194,11 @@ def _is_remark(text: str) -> bool:
     )
 
 
-def _block(paragraph: str, has_more: bool = False) -> _Block:
-    """`has_more` says that another paragraph follows, which this one could announce."""
+def _parse_block(paragraph: str, has_more: bool = False) -> _Block:
+    """Analyze a paragraph. `has_more` says that another follows, which this one could announce."""
     block = _Block()
     lines = paragraph.split("\n")
-    for place, line in enumerate(lines):
+    for index, line in enumerate(lines):
         if _is_output(line):
             block.has_paste = True
             last = lines[-1].rstrip()
@@ -212,15 +214,15 @@ def _block(paragraph: str, has_more: bool = False) -> _Block:
             block.typed.append(words)
         if line[end:].strip():
             block.has_paste = True
-            block.introduces = not any(map(_is_output, lines[place + 1 : place + 3]))
+            block.introduces = not any(map(_is_output, lines[index + 1 : index + 3]))
             break
         block.introduces = end <= len(line) or (
-            (place < len(lines) - 1 or has_more) and _announces(line)
+            (index < len(lines) - 1 or has_more) and _announces_paste(line)
         )
     return block
 
 
-def _announces(line: str) -> bool:
+def _announces_paste(line: str) -> bool:
     if line.rstrip().endswith((":", "：")) and _pattern(_LAST_INTRODUCTION).match(line):
         return True
     return _pattern(_ANNOUNCEMENT).search(line) is not None
@@ -239,9 +241,9 @@ def _is_output(line: str) -> bool:
     return _pattern(_OUTPUT_SIGN).search(line[: _start_of_paste(line)].rstrip()) is not None
 
 
-@lru_cache(maxsize=1)  # Asked twice in a row for each line.
+@lru_cache(maxsize=1)  # Called twice in a row for each line.
 def _start_of_paste(line: str) -> int:
-    """Where a paste starts within a line, or a place beyond its end."""
+    """Return the offset at which a paste starts within a line, or one beyond the line's end."""
     starts = [len(line) + 1]
     for colon in _pattern(r"[:：](?![/:\d])").finditer(line):
         if _pattern(_INTRODUCTION).search(line, max(0, colon.end() - 50), colon.end()):

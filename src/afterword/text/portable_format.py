@@ -1,4 +1,4 @@
-"""One revision of a published memory: a Markdown file that is named by its own hash."""
+"""The portable repository's file format: a revision as Markdown, named by its own hash."""
 
 import hashlib
 import json
@@ -14,6 +14,8 @@ _YEARS = range(2, 9999)  # Any time zone can show these.
 
 @dataclass(frozen=True)
 class Content:
+    """The published fields of a memory."""
+
     title: str
     text: str
     kind: str
@@ -24,14 +26,17 @@ class Content:
 
 @dataclass(frozen=True)
 class Published:
-    """`content` is None for a revocation."""
+    """One revision of a published memory. `content` is None for a revocation."""
 
     memory: str
     parents: tuple[str, ...]
     content: Content | None
 
     def markdown(self) -> str:
-        """The values are JSON, which is YAML too, and cannot break out of their line."""
+        """Serialize the revision as Markdown with front matter.
+
+        The values are JSON, which is YAML too, and cannot break out of their line.
+        """
         header: dict[str, object] = {"memory": self.memory, "parents": sorted(self.parents)}
         header["status"] = "active" if self.content else "revoked"
         if content := self.content:
@@ -46,7 +51,7 @@ class Published:
 
 
 def with_line_feeds(text: str) -> str:
-    """Git may change line endings at checkout, so they are no part of a revision."""
+    """Normalize line endings. Git may change them at checkout, so they are not hashed."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -55,13 +60,13 @@ def file_name(markdown: str) -> str:
 
 
 def parse(name: str, data: bytes) -> Published:
-    """Raises ValueError, with a reason that does not quote the file."""
+    """Parse and verify a file. Raises ValueError, with a reason that does not quote the file."""
     markdown = with_line_feeds(data.decode("utf-8-sig", errors="replace"))
     if file_name(markdown) != name:
         raise ValueError("does not match the hash in its name")
     try:
-        revision = _read(markdown)
-        # Writing it again shows up unknown keys, wrong types and any other second spelling.
+        revision = _parse_markdown(markdown)
+        # The round trip rejects unknown keys, wrong types and any other non-canonical form.
         if revision.markdown() == markdown and all(map(_ID.fullmatch, revision.parents)):
             return revision
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -69,7 +74,7 @@ def parse(name: str, data: bytes) -> Published:
     raise ValueError("is not a revision in this format")
 
 
-def _read(markdown: str) -> Published:
+def _parse_markdown(markdown: str) -> Published:
     head, _, body = markdown.removeprefix("---\n").partition("\n---\n")
     pairs = (line.split(": ", 1) for line in head.split("\n"))
     header = {key: json.loads(value) for key, value in pairs}
@@ -80,13 +85,13 @@ def _read(markdown: str) -> Published:
             body[1:-1],
             str(header["kind"]),
             tuple(map(str, header.get("tags", ()))),
-            _moment(header["date"]),
-            _moment(header["expires"]) if "expires" in header else None,
+            _parse_time(header["date"]),
+            _parse_time(header["expires"]) if "expires" in header else None,
         )
     return Published(str(header["memory"]), tuple(header["parents"]), content)
 
 
-def _moment(text: str) -> datetime:
+def _parse_time(text: str) -> datetime:
     moment = datetime.fromisoformat(text)
     if moment.tzinfo is None or moment.year not in _YEARS:
         raise ValueError(text)

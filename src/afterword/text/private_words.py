@@ -1,4 +1,4 @@
-"""Recognizes the words of a `<private>` span in other texts, from their hashes alone."""
+"""Redacts the words of a `<private>` span from other texts, knowing only their hashes."""
 
 import hashlib
 import re
@@ -12,25 +12,31 @@ from afterword.text.tokenize import is_unspaced, salience
 # Small units, so that `ada_quist`, `AdaQuist` and `Ada%20Quist` have the same words.
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"[^\W\d_{_CJK}]"
-_HUMP = r"(?<=[a-z])[A-Z]"
-_WORD = rf"[{_CJK}]|\d+|(?:{_LETTER}(?!{_HUMP}))*{_LETTER}"
-_PHRASE_WORDS = 3
-_SHORTEST_WORD = 3
+_CAMEL_BOUNDARY = r"(?<=[a-z])[A-Z]"
+_WORD = rf"[{_CJK}]|\d+|(?:{_LETTER}(?!{_CAMEL_BOUNDARY}))*{_LETTER}"
+_MAX_PHRASE_WORDS = 3
+_MIN_WORD_CHARACTERS = 3
 # In a longer span, such as a pasted document, ordinary words count only as phrases.
 _SHORT_SPAN_WORDS = 30
 
 
 def hashes_in(message: str) -> frozenset[str]:
-    """Of its spans' phrases and telling words, unless it also has those outside the tags."""
+    """Return hashes of the distinctive words and phrases in the message's `<private>` spans.
+
+    Those that also occur outside the tags are left out.
+    """
     if not (spans := private_parts(message)):
         return frozenset()
     public = _words(f"{without_private_parts(message)} {REDACTED}")
-    said_openly = {phrase for _, _, phrase in _phrases(public)}
-    found = {x for span in spans for x in _telling(_words(span)) if x not in said_openly}
+    public_phrases = {phrase for _, _, phrase in _phrases(public)}
+    found = {
+        x for span in spans for x in _distinctive_phrases(_words(span)) if x not in public_phrases
+    }
     return frozenset(map(_hash, found))
 
 
 def without_private_words(text: str, hashes: Set[str]) -> str:
+    """Redact each word or phrase whose hash is in `hashes`."""
     if not hashes:
         return text
     words = list(re.finditer(_WORD, text))
@@ -39,11 +45,11 @@ def without_private_words(text: str, hashes: Set[str]) -> str:
         if _hash(phrase) in hashes:
             hidden.update(range(start, end))
     kept, position = [], 0
-    for at in sorted(hidden):
-        between = text[position : words[at].start()]
-        if at - 1 not in hidden or len(between) > 1 or between == "\n":
+    for index in sorted(hidden):
+        between = text[position : words[index].start()]
+        if index - 1 not in hidden or len(between) > 1 or between == "\n":
             kept += [between, REDACTED]
-        position = words[at].end()
+        position = words[index].end()
     return "".join([*kept, text[position:]])
 
 
@@ -52,29 +58,30 @@ def _words(text: str) -> list[str]:
 
 
 def _phrases(words: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    """Yield each word n-gram as its start, its end and its case-folded words, joined."""
     folded = [word.casefold() for word in words]
     for start in range(len(words)):
-        for end in range(start + 1, min(start + _PHRASE_WORDS, len(words)) + 1):
+        for end in range(start + 1, min(start + _MAX_PHRASE_WORDS, len(words)) + 1):
             yield start, end, "".join(folded[start:end])
 
 
-def _telling(words: Sequence[str]) -> Iterator[str]:
+def _distinctive_phrases(words: Sequence[str]) -> Iterator[str]:
     is_short = len(words) <= _SHORT_SPAN_WORDS
     for start, end, phrase in _phrases(words):
         part = words[start:end]
         if len(part) == len(words):
-            is_telling = True
-        elif len(part) == _PHRASE_WORDS:
-            is_telling = not all(map(_is_common, part))
+            is_distinctive = True
+        elif len(part) == _MAX_PHRASE_WORDS:
+            is_distinctive = not all(map(_is_common, part))
         elif len(part) == 2:
             # Most words of Chinese have two characters, and a number can have a separator.
             is_word = is_short and all(map(is_unspaced, part)) and salience(phrase) > 0.5
-            is_telling = is_word or (phrase.isdigit() and len(phrase) > _SHORTEST_WORD)
+            is_distinctive = is_word or (phrase.isdigit() and len(phrase) > _MIN_WORD_CHARACTERS)
         else:
             is_name = part[0][0].isupper() and len(phrase) > 1
-            is_long = len(phrase) >= _SHORTEST_WORD and (is_short or phrase.isdigit())
-            is_telling = (is_name or is_long) and not _is_common(phrase)
-        if is_telling:
+            is_long = len(phrase) >= _MIN_WORD_CHARACTERS and (is_short or phrase.isdigit())
+            is_distinctive = (is_name or is_long) and not _is_common(phrase)
+        if is_distinctive:
             yield phrase
 
 

@@ -1,4 +1,4 @@
-"""Reads what a person's message asks of memory."""
+"""Parses the directives in a prompt: `remember:`, `#nomem`, `#private` and `<private>` tags."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _NO_RECALL = rf"{_BEFORE}[/#](?i:nomem){_AFTER}"
 # Looser than the other marker, since missing this one would keep what should not be kept.
 _PRIVATE = r"(?<![A-Za-z0-9_/])[#＃](?i:private)(?![A-Za-z0-9_])"
 _MARKER = rf"(?:{_NO_RECALL}|{_PRIVATE})"
-_LONGEST_MARKER = len("#private")
+_MAX_MARKER_LENGTH = len("#private")
 # A Latin name ends where Chinese text is glued to it.
 _SKILL = r"\A\s*\$skill[:：][ \t]*(?:[A-Za-z0-9_./:@-]+|[\w./:@-]+)"
 _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
@@ -23,8 +23,10 @@ LEFT_OUT = "This turn is marked as private, and stays out of history."
 
 @dataclass(frozen=True)
 class Prompt:
+    """A prompt's search query and directives."""
+
     query: str
-    """What to search for. Empty if the message holds none of the person's words."""
+    """What to search for. Empty if the message contains none of the person's words."""
     skips_recall: bool
     fact: str | None
     """What follows a prefix such as `remember:`, which may be nothing. None without a prefix."""
@@ -33,18 +35,18 @@ class Prompt:
 def read_prompt(message: str) -> Prompt:
     words = without_private_parts(without_host_text(message))
     skips_recall = re.search(_NO_RECALL, words) is not None
-    words = _trimmed(re.sub(_SKILL, "", _trimmed(words)))
+    words = _strip_markers(re.sub(_SKILL, "", _strip_markers(words)))
     prefix = re.match(_SAVE, words)
-    fact = _trimmed(words[prefix.end() :]) if prefix else None
+    fact = _strip_markers(words[prefix.end() :]) if prefix else None
     return Prompt(words if fact is None else fact, skips_recall, fact)
 
 
-def _trimmed(words: str) -> str:
-    """Without a marker at either end. One in the middle is part of the person's sentence."""
+def _strip_markers(words: str) -> str:
+    """Strip a marker from either end. One in the middle is part of the person's sentence."""
     words = words.strip()
     first = re.match(_MARKER, words)
     start = first.end() if first else 0
-    last = re.compile(rf"{_MARKER}\Z").search(words, max(start, len(words) - _LONGEST_MARKER))
+    last = re.compile(rf"{_MARKER}\Z").search(words, max(start, len(words) - _MAX_MARKER_LENGTH))
     return words[start : last.start() if last else None].strip()
 
 
@@ -57,7 +59,7 @@ def is_private(message: str) -> bool:
 
 
 def typed_words(message: str) -> str:
-    """What may be kept of a message that has the person's role.
+    """Return what may be stored of a message with the user role.
 
     One that is all in `<private>` tags stays as it is, so that its whole turn is left out.
     """
@@ -67,7 +69,7 @@ def typed_words(message: str) -> str:
 
 
 def private_parts(message: str) -> list[str]:
-    """What the person put in `<private>` tags."""
+    """Return the contents of the message's `<private>` tags."""
     if "<private>" not in message.lower():
         return []
     found = re.finditer(f"{CODE}|({_PRIVATE_TAG})", without_host_text(message))
@@ -75,7 +77,7 @@ def private_parts(message: str) -> list[str]:
 
 
 def without_private_parts(message: str) -> str:
-    """Without what is in `<private>` tags, which other memory tools have taught people to use."""
+    """Remove `<private>` tags and their contents. People know the tags from other memory tools."""
     if "<private>" not in message.lower():
         return message
     return re.sub(f"{CODE}|({_PRIVATE_TAG})", lambda match: "" if match[1] else match[0], message)

@@ -1,4 +1,4 @@
-"""Finds the informative parts of a long prompt: the request, and the errors in what was pasted."""
+"""Extracts a search query from a long prompt: the request, and the errors in what was pasted."""
 
 import re
 from dataclasses import dataclass
@@ -24,31 +24,33 @@ _CODE = (
 
 @dataclass(frozen=True)
 class Focus:
+    """A prompt, split into the request, the pasted error lines, and the other pasted lines."""
+
     request: str
     errors: str = ""
     rest: str = ""
 
     @property
     def text(self) -> str:
-        """The parts in the order in which they deserve a bounded reader's attention."""
+        """The parts joined, most informative first, for a consumer that truncates."""
         return "\n".join(filter(None, (self.request, self.errors, self.rest)))
 
 
 def focus(prompt: str, *, is_pasted: bool = False) -> Focus:
-    """`is_pasted` says that none of it is a request."""
+    """Split a prompt into parts of bounded size. `is_pasted` says that none of it is a request."""
     if len(prompt) > 2 * END_CHARACTERS:
         prompt = f"{prompt[:END_CHARACTERS]}\n{prompt[-END_CHARACTERS:]}"
     prompt = prompt.strip()
     if len(prompt) <= SHORT_CHARACTERS and not is_pasted:
         return Focus(prompt)
     lines = [line.rstrip() for line in prompt.splitlines() if line.strip()]
-    opening = [] if is_pasted else _prose(lines)
-    closing = [] if is_pasted else _prose(lines[len(opening) :][::-1])[::-1]
+    opening = [] if is_pasted else _leading_prose(lines)
+    closing = [] if is_pasted else _leading_prose(lines[len(opening) :][::-1])[::-1]
     middle = lines[len(opening) : len(lines) - len(closing)]
     if middle and not closing and len(middle[-1]) > _LINE_CHARACTERS:
         # A question can follow what was pasted on the same line.
         middle.append(middle[-1][_LINE_CHARACTERS:][-_LINE_CHARACTERS:])
-    # A log repeats itself with other numbers.
+    # Deduplicate lines that differ only in their numbers, as a program's log lines do.
     pasted = {
         re.sub(r"\d+", "", line[:_LINE_CHARACTERS]): line[:_LINE_CHARACTERS].strip()
         for line in middle
@@ -56,19 +58,19 @@ def focus(prompt: str, *, is_pasted: bool = False) -> Focus:
     errors = dict.fromkeys(line for line in pasted.values() if re.search(_ERROR, line.lower()))
     rest = (line for line in pasted.values() if line not in errors)
     return Focus(
-        _ends("\n".join([*opening, *closing]), _REQUEST_CHARACTERS),
+        _truncate_middle("\n".join([*opening, *closing]), _REQUEST_CHARACTERS),
         # A Python trace names its cause last, and a compiler first.
-        _ends("\n".join(errors), _ERROR_CHARACTERS),
+        _truncate_middle("\n".join(errors), _ERROR_CHARACTERS),
         "\n".join(rest)[:_REST_CHARACTERS],
     )
 
 
-def _ends(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most * 2 // 3]}\n{text[-most // 3 :]}"
+def _truncate_middle(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit * 2 // 3]}\n{text[-limit // 3 :]}"
 
 
-def _prose(lines: list[str]) -> list[str]:
-    """The lines at the start that a person wrote. Only the very first may be a word or two."""
+def _leading_prose(lines: list[str]) -> list[str]:
+    """Return the leading lines that a person wrote. Only the very first may be a word or two."""
     found: list[str] = []
     for line in lines[:_REQUEST_LINES]:
         start = line[:_LINE_CHARACTERS]

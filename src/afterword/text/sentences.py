@@ -1,9 +1,9 @@
-"""Splits typed text into sentences, and tells which of them are questions."""
+"""Splits typed text into sentences, and detects questions and requests."""
 
 import re
 from functools import cache
 
-# The look-ahead spares most characters the alternatives.
+# For speed: the look-ahead rules out most positions before the alternatives are tried.
 _END = r"""(?x)(?=[。！？.!?,，])(?:
     [。！？]+[”」]?\s*
   | (?<!e\.g)(?<!i\.e)(?<!vs)(?<!etc)[.!?]++["”)]?\s+
@@ -28,14 +28,14 @@ _pattern = cache(lambda source: re.compile(source, re.ASCII))
 
 
 def sentences(line: str) -> list[str]:
-    """Pieces that keep their trailing space, so that neighbours join as they were written."""
+    """Split a line into sentences. Each keeps its trailing space, so they join up again."""
     ends = [match.end() for match in _pattern(_END).finditer(line)]
     spans = zip([0, *ends], [*ends, len(line)], strict=True)
     return [line[start:end] for start, end in spans if start < end]
 
 
 def is_question(sentence: str) -> bool:
-    """With or without a question mark. A polite request counts as one."""
+    """Whether it is a question, with or without a question mark. A polite request counts."""
     return _pattern(_QUESTION).search(sentence.strip().lower()) is not None
 
 

@@ -1,4 +1,4 @@
-"""How alike two texts are, by their words alone."""
+"""Lexical similarity of two texts, over term sets weighted by salience."""
 
 import unicodedata
 from functools import lru_cache
@@ -10,7 +10,7 @@ _COMPARED_CHARACTERS = 4000
 
 
 def canonical(text: str) -> str:
-    """The form in which exact duplicates are equal. Case stays: `PATH` is not `path`."""
+    """Normalize a text for exact deduplication. Case stays: `PATH` is not `path`."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
@@ -21,18 +21,18 @@ def term_set(text: str) -> frozenset[str]:
 
 
 def overlap(first: frozenset[str], second: frozenset[str]) -> float:
-    """The shared part of both texts, from 0 to 1. It cannot see a negation."""
+    """Return the weighted Dice coefficient of two term sets, from 0 to 1. It ignores negation."""
     total = weight(first) + weight(second)
     return 2 * weight(first & second) / total if total else 0.0
 
 
 def containment(part: frozenset[str], whole: frozenset[str]) -> float:
-    """How much of `part` occurs in `whole`, from 0 to 1."""
+    """Return the weighted fraction of `part` that occurs in `whole`, from 0 to 1."""
     total = weight(part)
     return weight(part & whole) / total if total else 0.0
 
 
 def restates(first: str, second: str) -> bool:
-    """Whether either has most of the other's words."""
+    """Whether either text contains most of the other's terms."""
     one, other = (term_set(text[:_COMPARED_CHARACTERS]) for text in (first, second))
     return max(containment(one, other), containment(other, one)) >= RESTATES

@@ -1,4 +1,4 @@
-"""Tells a message that only keeps the conversation going from one that has a subject."""
+"""Detects small talk: a message that has no subject to search for."""
 
 import re
 from functools import cache
@@ -7,7 +7,7 @@ from afterword.text.stopwords import FUNCTION_CHARACTERS
 from afterword.text.tokenize import is_unspaced, salience, terms
 
 MAX_CHARACTERS = 200
-_TELLING = 0.6
+_MIN_SALIENCE = 0.6
 
 _INTERJECTIONS = """
     absolutely agree agreed ah aha alright amazing anyway awesome brb brilliant bye cheers cool
@@ -43,7 +43,7 @@ _PHRASES = """
 
 
 def is_chatter(message: str) -> bool:
-    """True for "ok", "thanks, carry on" and "收到，继续吧"."""
+    """Whether the message is small talk, such as "ok", "thanks, carry on" or "收到，继续吧"."""
     if len(message) >= MAX_CHARACTERS:
         return False
     if re.search(_CHINESE_QUESTION, message) and re.search(_CHINESE_SUBJECT, message):
@@ -57,11 +57,11 @@ def is_chatter(message: str) -> bool:
 def _has_subject(term: str) -> bool:
     if is_unspaced(term):
         return len(term) == 1 and term not in FUNCTION_CHARACTERS
-    return salience(term) >= _TELLING and term not in _stems()
+    return salience(term) >= _MIN_SALIENCE and term not in _interjection_stems()
 
 
 @cache
-def _stems() -> frozenset[str]:
+def _interjection_stems() -> frozenset[str]:
     return frozenset(terms(_INTERJECTIONS))
 
 

@@ -1,4 +1,4 @@
-"""Word lists that search leans on."""
+"""Stop words and other low-information words, in English and Chinese."""
 
 STOP_WORDS = frozenset(
     """
@@ -26,7 +26,7 @@ COMMON_WORDS = frozenset(
     update use using via want way well without work write wrong yeah yep yes
     """.split()  # noqa: SIM905
 )
-"""Words of any request. They are indexed, but sharing one says little about the subject."""
+"""Words common to all requests. They are indexed, but sharing one says little about the subject."""
 
 FUNCTION_CHARACTERS = frozenset(
     "的了是在我你他她它们这那个吗呢吧啊呀哦嗯和与或也都就还又很太不没有要会能可以把被给让请帮一下些么什怎哪好"

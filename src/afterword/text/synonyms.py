@@ -1,4 +1,4 @@
-"""Finds the developer words in a text that have other names, in English or in Chinese."""
+"""Finds the synonym groups of `synonyms.txt` that a text mentions, in English or in Chinese."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ _NO_CONCEPT = "!"
 _MAX_PHRASE_WORDS = 3
 # Punctuation is a token too, so that a phrase cannot reach across the end of a clause.
 _WORD = r"[A-Za-z0-9]+|[^A-Za-z0-9 \t_.\-]+|\.(?![A-Za-z])"
-_HUMP = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
+_CAMEL_PART = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+"
 _ENDINGS = (
     ("s", ""),
     ("es", ""),
@@ -30,21 +30,21 @@ _ENDINGS = (
 _pattern = cache(re.compile)
 
 _Mention = tuple[str, tuple[str, ...]]
-"""A spelling and its keys."""
+"""A word or phrase as written, and the keys of its groups."""
 
 
-class _Glossary(NamedTuple):
+class _SynonymTable(NamedTuple):
     keys: dict[str, tuple[str, ...]]
-    """By entry. A phrase is written without its spaces."""
+    """The group keys of each entry. A phrase is written without its spaces."""
     phrases: set[str]
     phrase_starts: dict[str, str]
     """By a phrase's first word, the letters with which its second can begin."""
     longest_chinese: dict[str, int]
-    """By first two characters."""
+    """The length of the longest Chinese entry, by its first two characters."""
 
 
 def concepts(text: str) -> dict[str, tuple[str, ...]]:
-    """The key of each group that `text` mentions, with the terms of the words that did."""
+    """Return the key of each group that `text` mentions, with the terms of the matching words."""
     found: dict[str, dict[str, None]] = {}
     for spelling, keys in dict.fromkeys(_mentions(text)):
         for key in keys:
@@ -53,7 +53,7 @@ def concepts(text: str) -> dict[str, tuple[str, ...]]:
 
 
 def concept_keys(text: str) -> list[str]:
-    """Only the keys of `concepts`."""
+    """Return only the keys of `concepts`."""
     return list({key: None for _, keys in _mentions(text) for key in keys})
 
 
@@ -70,7 +70,7 @@ def _mentions(text: str) -> list[_Mention]:
         if position < resume:
             continue
         may_be_phrase = initials and position < last and words[position + 1][0] in initials
-        if may_be_phrase and (phrase := _phrase(words, position)):
+        if may_be_phrase and (phrase := _match_phrase(words, position)):
             resume = position + phrase[0].count(" ") + 1
             found.append(phrase)
         else:
@@ -79,43 +79,47 @@ def _mentions(text: str) -> list[_Mention]:
 
 
 def _look_up(word: str) -> tuple[tuple[_Mention, ...], str] | None:
-    """Its own mentions and its `phrase_starts`, or None if it has neither."""
+    """Return a word's mentions and its `phrase_starts`, or None if it has neither."""
     if word.isascii():
-        own = _english(word) if len(word) <= 64 else ()
-        initials = _glossary().phrase_starts.get(word.lower(), "")
+        own = _english_mentions(word) if len(word) <= 64 else ()
+        initials = _synonym_table().phrase_starts.get(word.lower(), "")
     else:
-        own, initials = tuple(_chinese(word)), ""
+        own, initials = tuple(_chinese_mentions(word)), ""
     return (own, initials) if own or initials else None
 
 
 _by_word = WordCache(_look_up)
 
 
-def _phrase(words: list[str], position: int) -> _Mention | None:
-    glossary = _glossary()
+def _match_phrase(words: list[str], position: int) -> _Mention | None:
+    table = _synonym_table()
     for length in range(_MAX_PHRASE_WORDS, 1, -1):
         spelling = " ".join(words[position : position + length])
         for form in _base_forms(spelling.lower()):
-            if form in glossary.phrases:
-                return spelling, glossary.keys[form.replace(" ", "")]
+            if form in table.phrases:
+                return spelling, table.keys[form.replace(" ", "")]
     return None
 
 
-def _english(word: str) -> tuple[_Mention, ...]:
-    keys = _glossary().keys
+def _english_mentions(word: str) -> tuple[_Mention, ...]:
+    keys = _synonym_table().keys
     for form in _base_forms(word.lower()):
         if form in keys:
             return ((word, keys[form]),)
     if word.islower() or not word.isalpha():
         return ()
-    humps = _pattern(_HUMP).findall(word)
-    # The short humps of a random string would pass for abbreviations.
-    parts = [hump for hump in humps if len(hump) > 2 or len(humps) <= 3] if len(humps) > 1 else []
-    return tuple(mention for part in parts for mention in _english(part))
+    camel_parts = _pattern(_CAMEL_PART).findall(word)
+    # The short camel-case parts of a random string would pass for abbreviations.
+    parts = (
+        [camel_part for camel_part in camel_parts if len(camel_part) > 2 or len(camel_parts) <= 3]
+        if len(camel_parts) > 1
+        else []
+    )
+    return tuple(mention for part in parts for mention in _english_mentions(part))
 
 
 def _base_forms(word: str) -> Iterator[str]:
-    """Not the stemmer, which makes one word of "product" and "production"."""
+    """Yield a word and its uninflected forms. Stemming would conflate "product", "production"."""
     yield word
     if not word.endswith(("s", "ed", "ing")) or word.endswith("ss"):
         return
@@ -128,23 +132,23 @@ def _base_forms(word: str) -> Iterator[str]:
                     yield base[:-1]
 
 
-def _chinese(run: str) -> Iterator[_Mention]:
-    glossary = _glossary()
+def _chinese_mentions(run: str) -> Iterator[_Mention]:
+    table = _synonym_table()
     position = 0
     while position < len(run) - 1:
         step = 1
-        for length in range(glossary.longest_chinese.get(run[position : position + 2], 0), 1, -1):
+        for length in range(table.longest_chinese.get(run[position : position + 2], 0), 1, -1):
             word = run[position : position + length]
-            if word in glossary.keys:
-                yield word, glossary.keys[word]
+            if word in table.keys:
+                yield word, table.keys[word]
                 step = length
                 break
         position += step
 
 
 @cache
-def _glossary() -> _Glossary:
-    keys, phrases, phrase_starts, longest = glossary = _Glossary({}, set(), {}, {})
+def _synonym_table() -> _SynonymTable:
+    keys, phrases, phrase_starts, longest = table = _SynonymTable({}, set(), {}, {})
     for line in Path(__file__).with_name("synonyms.txt").read_text(encoding="utf-8").splitlines():
         if not line or line[0] == "#":
             continue
@@ -166,4 +170,4 @@ def _glossary() -> _Glossary:
                 keys[entry] = own
             elif own[0] not in keys[entry]:
                 keys[entry] += own
-    return glossary
+    return table

@@ -1,4 +1,4 @@
-"""Reads the dates and times that people and other programs write."""
+"""Parses the dates and times that people and other programs write."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -18,64 +18,66 @@ _NAMED_MONTHS = (
     rf"{_WEEKDAY}{_MONTH} {_DAY},? (?P<year>\d{{4}})",
 )
 _CLOCK = r"(?:,? (?:AT )?|T)(\d{1,2})((?::\d\d){1,2}(?:[.,]\d+)?)(?: ?([AP])\.?M\.?)? ?(.*)"
-_AS_LOGGED = r"(?a)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)"
-_LONGEST = 100
+_RFC_3339 = r"(?a)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)"
+_MAX_LENGTH = 100
 # As seconds this is the year 5138; as milliseconds, 1973.
 _MILLISECONDS_FROM = 1e11
 # The first and last years are placeholders, and overflow when they are shown in another zone.
 _YEARS = range(2, 9999)
 
 
-def parse_time(given: object, name: str, *, end_of_day: bool = False) -> datetime:
-    """A date or time that can mean only one thing, or seconds or milliseconds since 1970.
+def parse_time(value: object, name: str, *, end_of_day: bool = False) -> datetime:
+    """Parse an unambiguous date or time, or Unix seconds or milliseconds, into UTC.
 
-    No zone means local. With `end_of_day`, a bare date stands for the end of that day.
+    No zone means local. With `end_of_day`, a bare date means the end of that day. Raises
+    InvalidInput, whose message calls the value `name`.
     """
     try:
-        moment = given if isinstance(given, datetime) else _read(str(given).strip(), end_of_day)
+        moment = value if isinstance(value, datetime) else _parse(str(value).strip(), end_of_day)
         if moment.year not in _YEARS:
             raise ValueError(moment.year)
         return moment.astimezone(UTC)
     except (ValueError, OverflowError, OSError):
         raise InvalidInput(
-            f"{name} is {str(given)[:40]!r}, which is not a clear date. "
+            f"{name} is {str(value)[:40]!r}, which is not a clear date. "
             "Write it year first, as 2026-03-05 or 2026-03-05T14:30:00Z."
         ) from None
 
 
-def _read(spelling: str, end_of_day: bool) -> datetime:
-    # A harvest reads one for each message, and those need none of the rewriting below.
-    if re.fullmatch(_AS_LOGGED, spelling):
-        return datetime.fromisoformat(spelling)
-    if re.fullmatch(r"\d{9,}(\.\d+)?", spelling):
-        number = float(spelling)
+def _parse(text: str, end_of_day: bool) -> datetime:
+    # Fast path: a harvest parses one for each message, and those need no rewriting.
+    if re.fullmatch(_RFC_3339, text):
+        return datetime.fromisoformat(text)
+    if re.fullmatch(r"\d{9,}(\.\d+)?", text):
+        number = float(text)
         seconds = number / 1000 if number >= _MILLISECONDS_FROM else number
         return datetime.fromtimestamp(seconds, UTC)
-    if len(spelling) > _LONGEST:
-        raise ValueError(spelling)
-    iso = _year_first(" ".join(spelling.upper().split()))
+    if len(text) > _MAX_LENGTH:
+        raise ValueError(text)
+    iso = _to_iso_date(" ".join(text.upper().split()))
     if clock := re.fullmatch(_CLOCK, iso[len("YYYY-MM-DD") :]):
         hour, rest, half, zone = int(clock[1]), *clock.groups()[1:]
         if half and hour > 12:
-            raise ValueError(spelling)
+            raise ValueError(text)
         hour = hour % 12 + 12 * (half == "P") if half else hour
         iso = f"{iso[:10]}T{hour:02}{rest}{zone}"
     moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", iso))
     return moment + timedelta(days=end_of_day and len(iso) <= len("YYYY-MM-DD"))
 
 
-def _year_first(spelling: str) -> str:
-    if found := re.match(_YEAR_FIRST, spelling):
+def _to_iso_date(text: str) -> str:
+    """Rewrite a leading date as YYYY-MM-DD."""
+    if found := re.match(_YEAR_FIRST, text):
         year, month, day = map(int, found.groups())
-    elif found := re.match(_YEAR_LAST, spelling):
+    elif found := re.match(_YEAR_LAST, text):
         month, day = sorted(map(int, found.groups()[:2]))
         year = int(found[3])
         if month != day <= len(MONTHS):
             raise ValueError("either number could be the month")
-    elif found := next(filter(None, (re.match(each, spelling) for each in _NAMED_MONTHS)), None):
+    elif found := next(filter(None, (re.match(each, text) for each in _NAMED_MONTHS)), None):
         name = found["month"].lower()
         month = next((n for n, each in enumerate(MONTHS, 1) if each.startswith(name)), 0)
         year, day = int(found["year"]), int(found["day"])
     else:
-        return spelling
-    return f"{year:04}-{month:02}-{day:02}{spelling[found.end() :]}"
+        return text
+    return f"{year:04}-{month:02}-{day:02}{text[found.end() :]}"

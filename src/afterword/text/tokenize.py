@@ -1,4 +1,8 @@
-"""Turns text into search terms. The index and the queries both go through here."""
+"""The search tokenizer, for both the index and queries.
+
+It splits identifiers, drops stop words and stems English. CJK text gives character unigrams and
+bigrams.
+"""
 
 import re
 import threading
@@ -28,7 +32,7 @@ _RUN = f"([{''.join(map('-'.join, _UNSPACED))}]+)"
 _TOKEN = r"[^\W_]++(?:[._\-/]{1,2}+[^\W_]++)*+(?:\+\+|#(?!\w))?+"
 _ASCII_TOKEN = r"[A-Za-z0-9]++(?:[._\-/]{1,2}+[A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?+"
 _PIECE = r"\d+(?:\.\d+)+|[^\W_]+(?:\+\+|#)?"
-_HUMP = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+"
+_CAMEL_PART = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+"
 
 _pattern = cache(re.compile)
 # A stemmer keeps state, so threads cannot share one.
@@ -36,14 +40,14 @@ _per_thread = threading.local()
 
 
 def terms(text: str) -> list[str]:
-    """The terms of `text` in order, with repeats."""
+    """Return the terms of `text` in order, with repeats."""
     # No term reaches across white space, and splitting there is far quicker than a pattern.
     return list(chain.from_iterable(map(_by_chunk.__getitem__, text.split())))
 
 
 @lru_cache(maxsize=32_768)
 def salience(term: str) -> float:
-    """How much sharing `term` says about sharing a subject, before any library is looked at."""
+    """Return a term's prior weight, from 0 to 1: like IDF, but independent of any library."""
     if is_unspaced(term):
         if term in COMMON_PAIRS or not FUNCTION_CHARACTERS.isdisjoint(term):
             return 0.05
@@ -55,15 +59,17 @@ def salience(term: str) -> float:
 
 
 def weight(some_terms: Iterable[str]) -> float:
+    """Return the sum of the terms' salience."""
     return sum(map(salience, some_terms))
 
 
 def is_unspaced(term: str) -> bool:
+    """Whether the term is in a script written without spaces: Han, kana or Hangul."""
     return term >= "\u3040" and any(first <= term[0] <= last for first, last in _UNSPACED)
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
-    """Of text without white space."""
+    """Return the terms of a text without white space."""
     if chunk.isascii():
         return _by_word[chunk] if chunk.isalnum() else _token_terms(_ASCII_TOKEN, chunk)
     found: list[str] = []
@@ -84,23 +90,23 @@ def _token_terms(token: str, text: str) -> tuple[str, ...]:
 
 
 def _word_terms(word: str) -> tuple[str, ...]:
-    """An identifier's parts and also its whole, so `fooBar`, `foo_bar` and `foobar` all meet."""
+    """Return an identifier's parts and its whole, so `fooBar`, `foo_bar` and `foobar` all match."""
     if word.isascii() and word.isalpha() and word[1:].islower():
         return (term,) if (term := _by_part[word]) else ()
     pieces: list[str] = _pattern(_PIECE).findall(_without_accents(word))
-    parts = [*pieces, *chain.from_iterable(map(_humps, pieces))]
+    parts = [*pieces, *chain.from_iterable(map(_split_camel_case, pieces))]
     if len(pieces) > 1:
         parts.append("".join(pieces))
     return tuple(filter(None, map(_by_part.__getitem__, parts)))
 
 
-def _humps(piece: str) -> list[str]:
+def _split_camel_case(piece: str) -> list[str]:
     if not (piece.isascii() and piece.isalnum()) or (piece.isalpha() and piece.islower()):
         return []
-    humps = _pattern(_HUMP).findall(piece)
-    # The humps of a hash or a key are noise.
-    is_name = 1 < len(humps) <= max(3, len(piece) // 3)
-    return [hump for hump in humps if len(hump) > 1] if is_name else []
+    parts = _pattern(_CAMEL_PART).findall(piece)
+    # The camel-case parts of a hash or a key are noise.
+    is_name = 1 < len(parts) <= max(3, len(piece) // 3)
+    return [part for part in parts if len(part) > 1] if is_name else []
 
 
 def _part_term(part: str) -> str | None:

@@ -13,12 +13,12 @@ SHORTEST_VALUE = 6
 """In characters. A shorter value would match by chance."""
 
 _WINDOW = SHORTEST_VALUE - 1
-_SHORTEST_CUT = 8
-_CUT = "…".encode()
+_MIN_TRUNCATED_BYTES = 8
+_ELLIPSIS = "…".encode()
 
 
 class Fingerprint(NamedTuple):
-    """Recognizes a value without holding it."""
+    """A salted hash that identifies a value without containing it."""
 
     length: int
     anchor: str
@@ -28,11 +28,11 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def of(cls, value: str) -> "Fingerprint":
-        data, salt = _folded(_encoded(value)), os.urandom(16).hex()
+        data, salt = _normalize(_to_bytes(value)), os.urandom(16).hex()
         return cls(len(data), _window_hashes(data)[:2].hex(), salt, _digest(salt, data))
 
     def is_of(self, value: str) -> bool:
-        return _digest(self.salt, _folded(_encoded(value))) == self.digest
+        return _digest(self.salt, _normalize(_to_bytes(value))) == self.digest
 
 
 class Screen:
@@ -48,7 +48,7 @@ class Screen:
         *,
         cut: bool = False,
     ) -> None:
-        self._values = [_folded(_encoded(value)) for value in values]
+        self._values = [_normalize(_to_bytes(value)) for value in values]
         self._cut = cut
         self._by_anchor: dict[bytes, list[Fingerprint]] = {}
         lengths = [len(value) for value in self._values]
@@ -62,12 +62,13 @@ class Screen:
         return bool(self.longest)
 
     def holds(self, text: str | bytes) -> bool:
-        return bool(self) and any(find_encoded(_encoded(text), self._find))
+        """Whether `text` contains any of the values."""
+        return bool(self) and any(find_encoded(_to_bytes(text), self._find))
 
     def redact(self, text: str) -> str:
         if not self:
             return text
-        data, kept, position = _encoded(text), [], 0
+        data, kept, position = _to_bytes(text), [], 0
         for start, end in sorted(find_encoded(data, self._find)):
             if start >= position:
                 kept.append(data[position:start])
@@ -77,27 +78,27 @@ class Screen:
         return REDACTED.encode().join([*kept, data[position:]]).decode(errors="replace")
 
     def _find(self, data: bytes) -> Iterator[Span]:
-        data = _folded(data)
+        data = _normalize(data)
         for value in self._values:
-            yield from ((at, at + len(value)) for at in _positions(data, value))
-            for end in _positions(data, _CUT) if self._cut else ():
-                start = data.rfind(value[:_SHORTEST_CUT], max(0, end - len(value)), end)
+            yield from ((position, position + len(value)) for position in _positions(data, value))
+            for end in _positions(data, _ELLIPSIS) if self._cut else ():
+                start = data.rfind(value[:_MIN_TRUNCATED_BYTES], max(0, end - len(value)), end)
                 if start >= 0 and value.startswith(data[start:end]):
                     yield start, end
         hashes = _window_hashes(data) if self._by_anchor else b""
         for anchor, fingerprints in self._by_anchor.items():
-            for at in _positions(hashes, anchor):
+            for position in _positions(hashes, anchor):
                 for length, _, salt, digest in fingerprints:
-                    if _digest(salt, data[at : at + length]) == digest:
-                        yield at, at + length
+                    if _digest(salt, data[position : position + length]) == digest:
+                        yield position, position + length
 
 
-def _encoded(text: str | bytes) -> bytes:
+def _to_bytes(text: str | bytes) -> bytes:
     return text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
 
 
-def _folded(data: bytes) -> bytes:
-    """A URL's query spells a space as a plus."""
+def _normalize(data: bytes) -> bytes:
+    """Treat a plus as a space, as a URL's query string does."""
     return data.replace(b"+", b" ")
 
 
@@ -106,9 +107,9 @@ def _digest(salt: str, data: bytes) -> str:
 
 
 def _positions(data: bytes, part: bytes) -> Iterator[int]:
-    at = -1
-    while (at := data.find(part, at + 1)) >= 0:
-        yield at
+    position = -1
+    while (position := data.find(part, position + 1)) >= 0:
+        yield position
 
 
 def _window_hashes(data: bytes) -> bytes:
@@ -121,5 +122,5 @@ def _window_hashes(data: bytes) -> bytes:
 
 @cache
 def _tables() -> list[bytes]:
-    """Stored anchors depend on these."""
+    """Return the tabulation hash's tables. Stored fingerprints depend on these."""
     return [hashlib.shake_128(bytes([offset])).digest(256) for offset in range(_WINDOW)]

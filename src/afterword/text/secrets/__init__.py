@@ -1,8 +1,8 @@
 """Finds and redacts secrets.
 
-`rules` knows providers' formats and programs' arguments. The general detector weighs a value's
-shape (`shapes`) together with its name (`named`), the words around it (`nearby`), or its place in
-a table or manifest (`layouts`).
+`rules` matches providers' formats and programs' arguments. The general detector combines a value's
+shape (`value_shapes`) with its name (`named_values`), the words around it (`unnamed_values`), or
+its position in a table or manifest (`layouts`).
 """
 
 from bisect import bisect_right
@@ -24,18 +24,18 @@ def find_secrets(text: str, *, is_id: bool = False) -> list[Secret]:
     found = _merge(_scan(text, is_id))
     if not found:
         return found
-    # Redacting changes what stands beside the rest, which can uncover another secret.
+    # Redacting changes the context of the rest, which can uncover another secret.
     for _ in range(_MAX_ROUNDS):
         uncovered = _scan(_replace(text, found), is_id)
         if not uncovered:
             return found
         found = _merge([*found, *_map_back(uncovered, found)])
-    # Only contrived text keeps uncovering more. Giving it all up keeps the time linear.
+    # Only contrived text keeps uncovering more. Redacting all of it keeps the time linear.
     return [Secret(found[0].kind, 0, len(text))]
 
 
 def redact(text: str, *, is_id: bool = False) -> str:
-    """Replace each secret with "[redacted]". The result holds no secret that can be found."""
+    """Replace each secret with "[redacted]". The result contains no secret that can be found."""
     return _replace(text, find_secrets(text, is_id=is_id))
 
 
@@ -61,12 +61,12 @@ def _merge(secrets: list[Secret]) -> list[Secret]:
 
 
 def _map_back(secrets: list[Secret], replaced: list[Secret]) -> Iterator[Secret]:
-    """Move spans of the redacted text to the original; one that touches a mark takes all of it."""
+    """Map spans of the redacted text to the original, covering any placeholder that they touch."""
     shifts = [0, *accumulate(old.end - old.start - len(REDACTED) for old in replaced)]
-    mark_ends = [old.end - shift for old, shift in zip(replaced, shifts[1:], strict=True)]
+    placeholder_ends = [old.end - shift for old, shift in zip(replaced, shifts[1:], strict=True)]
 
     def origin(position: int) -> tuple[int, int]:
-        index = bisect_right(mark_ends, position)
+        index = bisect_right(placeholder_ends, position)
         moved = position + shifts[index]
         if index < len(replaced) and moved >= replaced[index].start:
             return replaced[index].start, replaced[index].end

@@ -1,4 +1,4 @@
-"""What a word or a name says about the value beside it."""
+"""Classifies the words and names near a value by the kind of credential that they indicate."""
 
 from enum import IntEnum
 from functools import cache, lru_cache
@@ -11,6 +11,8 @@ FIRST_UNSPACED = "\u0590"
 
 
 class Role(IntEnum):
+    """What a word indicates about the value beside it, from no credential up to a password."""
+
     NONE = 0
     PUBLIC = 1  # id, hash, version
     ACCOUNT = 2  # user, admin
@@ -25,7 +27,7 @@ KINDS = {Role.PASSWORD: "password", Role.SECRET: "secret key", Role.KEY: "key or
 
 @lru_cache(maxsize=4096)
 def role_of(word: str, previous: str = "") -> Role:
-    """For a lower-case word. The one before it tells an API key from a cache key."""
+    """Classify a lower-case word. The previous word tells an API key from a cache key."""
     role = _roles().get(word) or _compound_role(word)
     if role >= Role.KEY and previous in words("public_modifiers"):
         return Role.PUBLIC if role < Role.PASSWORD or word == "pass" else role
@@ -38,7 +40,7 @@ def role_of(word: str, previous: str = "") -> Role:
 
 @lru_cache(maxsize=4096)
 def role_of_name(name: str, previous: str) -> Role:
-    """By its last word, as in DB_PASSWORD and DB_PASSWORD_PROD but not DB_PASSWORD_FILE."""
+    """Classify a name by its last word: DB_PASSWORD and DB_PASSWORD_PROD, not DB_PASSWORD_FILE."""
     parts = [previous, *(split(name) if name.isascii() else tokens(name))]
     while len(parts) > 2 and parts[-1] in words("name_endings"):
         parts.pop()
@@ -47,7 +49,7 @@ def role_of_name(name: str, previous: str) -> Role:
 
 @cache
 def name_cues() -> frozenset[str]:
-    """What to look for in a text, so that every name of a credential is found."""
+    """Return the substrings to search a text for, so that every credential's name is found."""
     common = words("name_cues")
     stems = {*words("password"), *words("password_stems")} - words("ambiguous_names")
     own = {stem for stem in stems if not any(cue in stem for cue in common)}
@@ -55,7 +57,10 @@ def name_cues() -> frozenset[str]:
 
 
 def tokens(text: str) -> list[str]:
-    """Lower-case words, numbers and stops. Of scripts without spaces, only the known words."""
+    """Tokenize into lower-case words, numbers and punctuation.
+
+    Of scripts without spaces, only the known words are returned.
+    """
     spaced = regex("word_break").sub(" ", text).replace("\u0130", "i").lower()
     spaced = regex("login_phrase").sub("login", spaced).replace("mot de passe", "mdp")
     if spaced.isascii():
@@ -70,7 +75,7 @@ def _roles() -> dict[str, Role]:
 
 
 def _compound_role(word: str) -> Role:
-    """For run-together and inflected words, such as PGPASSWORD, Datenbankpasswort and паролем."""
+    """Classify a compound or inflected word, such as PGPASSWORD, Datenbankpasswort or паролем."""
     if len(word) < 5 or word in words("false_compounds"):
         return Role.NONE
     if word.endswith("uid") or (word.endswith("id") and word[:-2] in _roles()):
@@ -91,6 +96,7 @@ def _affixes(name: str) -> tuple[str, ...]:
 
 @cache
 def _unspaced_words() -> str:
+    """Return the known words of scripts without spaces, as regex alternatives."""
     known = {*_roles(), *words("introducers"), *words("offers"), *words("secret_modifiers")}
     known |= words("public_modifiers")
     unspaced = sorted(

@@ -1,4 +1,4 @@
-"""The patterns and word lists beside this file. Each is loaded or compiled when first needed."""
+"""Loads the secret detector's patterns and word lists, each on first use."""
 
 import re
 import tomllib
@@ -9,11 +9,13 @@ from typing import Any
 
 @cache
 def table(name: str) -> dict[str, Any]:
+    """Return the parsed TOML file of this name."""
     return tomllib.loads(_read(f"{name}.toml"))
 
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
+    """Compile a verbose pattern, after substituting its `<<parts>>`."""
     for name, part in table("patterns")["parts"].items():
         pattern = pattern.replace(f"<<{name}>>", part)
     # With ASCII classes a Han character is a word boundary.
@@ -22,11 +24,13 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 @cache
 def regex(name: str) -> re.Pattern[str]:
+    """Return the compiled pattern of this name in `patterns.toml`."""
     return compiled(table("patterns")["patterns"][name])
 
 
 @cache
 def words(name: str) -> frozenset[str]:
+    """Return the word list of this name in `words.toml`."""
     return frozenset(table("words")[name].split())
 
 

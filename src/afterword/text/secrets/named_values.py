@@ -1,4 +1,4 @@
-"""Values that are given a credential's name: in an assignment, after a flag or in a sentence."""
+"""Finds secrets that have a credential's name: in an assignment, after a flag or in a sentence."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -28,13 +28,15 @@ _SEED_WORDS = 12
 
 
 class _Slot(IntEnum):
-    LITERAL = 0  # Nothing but a value can stand here.
+    """How surely the position after a name contains a literal value."""
+
+    LITERAL = 0  # Nothing but a value can occur here.
     OPEN = 1  # So can a variable, a type or a word.
     LOOSE = 2  # The sentence may just go on.
 
 
-# The least shape that counts, for each slot.
-_LEAST = {
+# The minimum shape that counts as a secret, by role and then by slot.
+_MIN_SHAPE = {
     Role.PASSWORD: (Shape.CODE, Shape.UNUSUAL, Shape.NUMBER),
     Role.SECRET: (Shape.UNUSUAL, Shape.LABEL, Shape.CHOSEN),
     Role.KEY: (Shape.TYPICAL, Shape.TYPICAL, Shape.TYPICAL),
@@ -54,30 +56,31 @@ class _Name(NamedTuple):
 class _Value(NamedTuple):
     text: str
     shape: Shape
-    joint: re.Match[str]
-    """What stands between it and its name."""
+    separator: re.Match[str]
+    """The text between the name and the value."""
     is_quoted: bool
     """Backticks do not count, since they also mark names."""
     ends_clause: bool
     ends_line: bool
 
 
-def find(text: str, folded: str, cues: list[str]) -> Iterator[Secret]:
+def find(text: str, lowered: str, cues: list[str]) -> Iterator[Secret]:
+    """Yield the secrets whose names contain one of the cues. `lowered` is `text` in lower case."""
     for cue in cues:
-        position = folded.find(cue)
+        position = lowered.find(cue)
         while position >= 0:
             resume = position + len(cue)
-            for secret, end in _after_cue(text, position, resume):
+            for secret, end in _values_for_cue(text, position, resume):
                 if secret:
                     yield secret
-                # A short rejected value may hold another name. Rereading long ones is quadratic.
+                # A short rejected value may contain another name. Rereading long ones is quadratic.
                 if secret or end - position > MAX_JUDGED:
                     resume = max(resume, end)
-            position = folded.find(cue, resume)
+            position = lowered.find(cue, resume)
 
 
-def _after_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | None, int]]:
-    """Each value that could belong to the name around a cue, and where it ends."""
+def _values_for_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | None, int]]:
+    """Yield the secret, or None, and the end of each possible value of the name around a cue."""
     has_spaces = text[start] < FIRST_UNSPACED
     if has_spaces and (rest := regex("name_rest").match(text, end)):
         end = rest.end()
@@ -90,25 +93,30 @@ def _after_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | None,
         return
     name = _Name(spelled, before[: len(before) - len(lead[1])], role)
     if role == Role.LOGIN or spelled.lower().endswith(("auth", "creds", "credentials")):
-        yield from _pair(text, end)
+        yield from _match_login_pair(text, end)
     if role == Role.LOGIN and text.startswith("=", end):
         name = name._replace(role=Role.KEY)
     if name.role == Role.LOGIN or name.before.endswith(("? '", '? "')):
         return
-    if role == Role.PASSWORD and (secret := _before_name(text, name, start - len(lead[1]), end)):
+    if role == Role.PASSWORD and (
+        secret := _match_before_name(text, name, start - len(lead[1]), end)
+    ):
         yield secret, end
-    for link, slot_of in _LINKS.items():
-        joint = regex(link).match(text, end)
-        if joint and (match := regex("value").match(text, joint.end())):
-            secret = _phrase(name, joint) if link != "space" else None
-            secret = secret or _judge(name, joint, match, slot_of)
+    for link, slot_of in _SEPARATORS.items():
+        separator = regex(link).match(text, end)
+        if separator and (match := regex("value").match(text, separator.end())):
+            secret = _match_passphrase(name, separator) if link != "space" else None
+            secret = secret or _classify(name, separator, match, slot_of)
             yield secret, match.end()
             if secret:
                 return
 
 
-def _before_name(text: str, name: _Name, start: int, end: int) -> Secret | None:
-    """As in "use ... as the password". With digits, the words nearby are enough."""
+def _match_before_name(text: str, name: _Name, start: int, end: int) -> Secret | None:
+    """Match a password before its name, as in "use ... as the password".
+
+    One with digits is left to `unnamed_values`, for which the words nearby are enough.
+    """
     if " as " not in name.before and " is " not in name.before:
         return None
     match = regex("value_first").search(text, start - len(name.before), start)
@@ -119,23 +127,23 @@ def _before_name(text: str, name: _Name, start: int, end: int) -> Secret | None:
     return Secret("password", *match.span(1)) if is_secret and not is_noun_too else None
 
 
-def _pair(text: str, position: int) -> Iterator[tuple[Secret | None, int]]:
-    """As in "log in with ana / ..."."""
+def _match_login_pair(text: str, position: int) -> Iterator[tuple[Secret | None, int]]:
+    """Match the password after a user's name, as in "log in with ana / ..."."""
     match = regex("login_pair").match(text, position)
     if match and role_of(match["user"].lower()) != Role.PUBLIC:
         start, end = span_of(match)
         shape = shape_of(text[start:end])
-        least = Shape.UNUSUAL if regex("clause_end").match(text, end) else Shape.CHOSEN
-        is_secret = shape >= least and shape not in (Shape.NUMBER, Shape.HEX)
+        min_shape = Shape.UNUSUAL if regex("clause_end").match(text, end) else Shape.CHOSEN
+        is_secret = shape >= min_shape and shape not in (Shape.NUMBER, Shape.HEX)
         is_secret = is_secret and ":" not in text[start:end]
         yield Secret("password", start, end) if is_secret else None, match.end()
 
 
-def _phrase(name: _Name, joint: re.Match[str]) -> Secret | None:
-    """Several words without quotation marks, as in a passphrase or a wallet's seed."""
+def _match_passphrase(name: _Name, separator: re.Match[str]) -> Secret | None:
+    """Match several words without quotation marks, as in a passphrase or a wallet's seed."""
     if name.role < Role.SECRET or name.text.lower() in words("ambiguous_names"):
         return None
-    if not (phrase := regex("bare_phrase").match(joint.string, joint.end())):
+    if not (phrase := regex("bare_phrase").match(separator.string, separator.end())):
         return None
     parts = phrase[0].lower().split()
     grammar = sum(part in words("filler") or part in words("predicates") for part in parts)
@@ -146,12 +154,13 @@ def _phrase(name: _Name, joint: re.Match[str]) -> Secret | None:
     return Secret(KINDS[name.role], *phrase.span()) if is_secret else None
 
 
-def _judge(
+def _classify(
     name: _Name,
-    joint: re.Match[str],
+    separator: re.Match[str],
     match: re.Match[str],
     slot_of: Callable[[_Name, _Value], _Slot | None],
 ) -> Secret | None:
+    """Return the value as a secret if its shape suffices for its name and slot."""
     start, end = span_of(match)
     text = match.string[start:end]
     if not (shape := shape_of(text)) or "://" in text:
@@ -159,9 +168,9 @@ def _judge(
     is_quoted = match.lastgroup == "quoted" and "`" not in match[0]
     after = match.end() if match.lastgroup == "quoted" else end
     endings = (bool(regex(x).match(match.string, after)) for x in ("clause_end", "line_end"))
-    value = _Value(text, shape, joint, is_quoted, *endings)
+    value = _Value(text, shape, separator, is_quoted, *endings)
     slot = slot_of(name, value)
-    if slot is None or shape < _least(name, value, slot):
+    if slot is None or shape < _min_shape(name, value, slot):
         return None
     if name.role != Role.PASSWORD and len(text) < 6:
         return None
@@ -171,12 +180,12 @@ def _judge(
     return Secret(KINDS[name.role], start, end)
 
 
-def _least(name: _Name, value: _Value, slot: _Slot) -> Shape:
+def _min_shape(name: _Name, value: _Value, slot: _Slot) -> Shape:
     if value.shape == Shape.NUMBER and slot != _Slot.LITERAL and len(value.text) < 6:
         return Shape.LABEL
     if value.shape == Shape.CODE and " " in value.text:
         # A sentence is a message about the credential, except as a variable of a shell.
-        is_variable = name.text.isupper() and value.joint[0] == "=" and name.role > Role.KEY
+        is_variable = name.text.isupper() and value.separator[0] == "=" and name.role > Role.KEY
         return Shape.CODE if is_variable else Shape.ORDINARY
     if name.text.lower() in words("ambiguous_names"):
         if not (name.before.lower().endswith("mot de ") or name.follows_login):
@@ -189,59 +198,61 @@ def _least(name: _Name, value: _Value, slot: _Slot) -> Shape:
         if name.follows_login:
             return Shape.CHOSEN
     elif name.role == Role.SECRET:
-        if slot == _Slot.LITERAL and "=" in value.joint[0] and len(value.text) >= 16:
+        if slot == _Slot.LITERAL and "=" in value.separator[0] and len(value.text) >= 16:
             return Shape.ORDINARY
         # A secret's name is mostly hyphenated, and its value is not.
         is_no_name = value.text.isalnum() or (value.ends_line and not name.text.isalpha())
         if slot == _Slot.OPEN and is_no_name and len(value.text) >= 8:
             return Shape.UNUSUAL
-    return _LEAST[name.role][slot]
+    return _MIN_SHAPE[name.role][slot]
 
 
-def _assigned(name: _Name, value: _Value) -> _Slot | None:
-    joint = value.joint
-    if joint["call"]:
-        return _Slot.OPEN if regex("setter").search(name.before + name.text + joint[0]) else None
-    if value.is_quoted or joint["element"]:
+def _assignment_slot(name: _Name, value: _Value) -> _Slot | None:
+    separator = value.separator
+    if separator["call"]:
+        return (
+            _Slot.OPEN if regex("setter").search(name.before + name.text + separator[0]) else None
+        )
+    if value.is_quoted or separator["element"]:
         return _Slot.LITERAL
-    if joint[0][-1] == " " and not value.ends_clause:
+    if separator[0][-1] == " " and not value.ends_clause:
         return _Slot.OPEN if name.follows_login else _Slot.LOOSE
-    is_variable = name.text.isupper() and ("_" in name.text or joint[0] == "=")
-    is_option = joint[0] == "=" and (name.text[0] == "-" or name.before.endswith(tuple(";?&=")))
-    if (is_variable and joint[0] == "=") or is_option:
+    is_variable = name.text.isupper() and ("_" in name.text or separator[0] == "=")
+    is_option = separator[0] == "=" and (name.text[0] == "-" or name.before.endswith(tuple(";?&=")))
+    if (is_variable and separator[0] == "=") or is_option:
         return _Slot.LITERAL
-    if is_variable and joint[0] == ": " and value.ends_line and not is_predicate(value.text):
+    if is_variable and separator[0] == ": " and value.ends_line and not is_predicate(value.text):
         return _Slot.LITERAL
-    # Beside a user's name, even an ordinary word is meant as it stands.
+    # Beside a user's name, even an ordinary word is meant literally.
     is_word = regex("small_letters").fullmatch(value.text) and not is_predicate(value.text)
-    is_setting = is_word and (":" in joint[0] or "-" in value.text) and value.ends_line
+    is_setting = is_word and (":" in separator[0] or "-" in value.text) and value.ends_line
     return _Slot.LITERAL if is_setting and name.follows_login else _Slot.OPEN
 
 
-def _said(name: _Name, value: _Value) -> _Slot | None:
-    whose = tokens(value.joint["whose"] or "")
-    if whose and whose[0].isascii() and whose[0] not in words("owners") and is_ordinary(whose[0]):
+def _sentence_slot(name: _Name, value: _Value) -> _Slot | None:
+    owner = tokens(value.separator["whose"] or "")
+    if owner and owner[0].isascii() and owner[0] not in words("owners") and is_ordinary(owner[0]):
         return None  # "The password manager is ..." is about something else.
-    if whose and value.shape == Shape.HEX and name.role == Role.PASSWORD:
+    if owner and value.shape == Shape.HEX and name.role == Role.PASSWORD:
         return None
-    if whose and role_of(whose[-1]) == Role.PUBLIC and value.shape >= Shape.HEX:
+    if owner and role_of(owner[-1]) == Role.PUBLIC and value.shape >= Shape.HEX:
         return None
     if value.is_quoted:
-        return _Slot.OPEN if whose else _Slot.LITERAL
+        return _Slot.OPEN if owner else _Slot.LITERAL
     for copula, adjective in (("copula", "adjective"), ("foreign_copula", "foreign_adjective")):
-        if value.joint.groupdict().get(copula) and regex(adjective).fullmatch(value.text):
+        if value.separator.groupdict().get(copula) and regex(adjective).fullmatch(value.text):
             return None
-    if value.shape == Shape.LABEL and whose and not value.ends_clause:
+    if value.shape == Shape.LABEL and owner and not value.ends_clause:
         return None
     return _Slot.OPEN if value.shape > Shape.UNUSUAL or value.ends_clause else _Slot.LOOSE
 
 
-def _changed(name: _Name, value: _Value) -> _Slot | None:
-    is_change = regex("changes").search(name.before + name.text + value.joint[0])
-    return _said(name, value) if is_change else None
+def _change_slot(name: _Name, value: _Value) -> _Slot | None:
+    is_change = regex("changes").search(name.before + name.text + value.separator[0])
+    return _sentence_slot(name, value) if is_change else None
 
 
-def _spaced(name: _Name, value: _Value) -> _Slot | None:
+def _space_slot(name: _Name, value: _Value) -> _Slot | None:
     is_flag = name.text[0] == "-"
     if value.is_quoted and (is_flag or name.text.isupper()):
         return _Slot.LITERAL
@@ -250,7 +261,7 @@ def _spaced(name: _Name, value: _Value) -> _Slot | None:
     if is_flag or regex("directive").search(name.before + name.text):
         return _Slot.OPEN
     if name.role == Role.PASSWORD and not regex("adjective").fullmatch(value.text):
-        is_set_off = value.joint[0].strip() or regex("gives").search(name.before)
+        is_set_off = value.separator[0].strip() or regex("gives").search(name.before)
         is_given = is_set_off or not name.text.isascii() or name.follows_login
         is_word = value.shape <= Shape.UNUSUAL
         if value.is_quoted or (value.ends_clause and (is_given or not is_word)):
@@ -261,10 +272,10 @@ def _spaced(name: _Name, value: _Value) -> _Slot | None:
     return _Slot.LOOSE if value.shape > Shape.LABEL and not is_row_key else None
 
 
-# Each pattern that may join a name to its value, and what kind of slot it makes.
-_LINKS: dict[str, Callable[[_Name, _Value], _Slot | None]] = {
-    "assignment": _assigned,
-    "sentence": _said,
-    "change": _changed,
-    "space": _spaced,
+# Each pattern that may join a name to its value, and the function that classifies its slot.
+_SEPARATORS: dict[str, Callable[[_Name, _Value], _Slot | None]] = {
+    "assignment": _assignment_slot,
+    "sentence": _sentence_slot,
+    "change": _change_slot,
+    "space": _space_slot,
 }

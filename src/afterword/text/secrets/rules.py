@@ -1,4 +1,4 @@
-"""Applies the rules in `rules.toml`."""
+"""Finds secrets of a known format, by the rules in `rules.toml`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -12,35 +12,38 @@ from afterword.text.secrets.value_shapes import MAX_JUDGED, Shape, is_filled, sh
 _LOOK_BACK = 64
 
 
-def find(text: str, folded: str, cues: list[str]) -> Iterator[Secret]:
+def find(text: str, lowered: str, cues: list[str]) -> Iterator[Secret]:
+    """Yield the secrets that the cues' rules match. `lowered` is `text` in lower case."""
     for cue in cues:
         for rule in by_cue().get(cue, ()):
-            yield from _apply(rule, text, folded, cue)
+            yield from _apply(rule, text, lowered, cue)
 
 
 def find_numbers(text: str) -> Iterator[Secret]:
+    """Yield card and identity numbers, whose rules have no cue."""
     if regex("long_number").search(text):
         for rule in table("rules")["number"]:
             matches = compiled(rule["pattern"]).finditer(text)
-            yield from filter(None, (_judge(rule, match) for match in matches))
+            yield from filter(None, (_validate_match(rule, match) for match in matches))
 
 
-def _apply(rule: dict[str, Any], text: str, folded: str, cue: str) -> Iterator[Secret]:
-    """Try the rule only where its cue stands, which costs far less than a search."""
+def _apply(rule: dict[str, Any], text: str, lowered: str, cue: str) -> Iterator[Secret]:
+    """Try the rule only where its cue occurs, which costs far less than a search."""
     pattern = compiled(rule["pattern"])
-    position = folded.find(cue)
+    position = lowered.find(cue)
     while position >= 0:
         resume = position + 1
         if match := pattern.match(text, position):
-            if secret := _judge(rule, match):
+            if secret := _validate_match(rule, match):
                 yield secret
-            # A short rejected value may hold another cue; rereading long ones would be quadratic.
+            # A short rejected value may contain another cue. Rereading long ones is quadratic.
             if secret or match.end() - position > MAX_JUDGED:
                 resume = match.end()
-        position = folded.find(cue, resume)
+        position = lowered.find(cue, resume)
 
 
-def _judge(rule: dict[str, Any], match: re.Match[str]) -> Secret | None:
+def _validate_match(rule: dict[str, Any], match: re.Match[str]) -> Secret | None:
+    """Return the match's secret if it passes the rule's context conditions and check."""
     text, cue_at = match.string, match.start()
     window = max(0, cue_at - _LOOK_BACK)
     if "after" in rule and not compiled(rule["after"]).search(text, window, cue_at):
@@ -75,6 +78,7 @@ def _is_basic_credentials(value: str) -> bool:
 
 
 def _is_card(value: str) -> bool:
+    """Whether the number has a known issuer, passes the Luhn check and is not a test card."""
     digits = value.replace(" ", "").replace("-", "")
     if digits in words("test_cards") or not regex("issuer").fullmatch(digits):
         return False
@@ -91,7 +95,9 @@ def _is_identity_number(value: str) -> bool:
         return False
     # ISO 7064 MOD 11-2.
     digits = [10 if digit in "Xx" else int(digit) for digit in reversed(value)]
-    return sum(digit << place for place, digit in enumerate(digits)) % 11 == 1
+    return (
+        sum(digit << position_from_end for position_from_end, digit in enumerate(digits)) % 11 == 1
+    )
 
 
 CHECKS: dict[str, Callable[[str], bool]] = {

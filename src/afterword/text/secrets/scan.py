@@ -1,4 +1,4 @@
-"""One pass over a text, by every part of the detector that it concerns."""
+"""One pass of the secret detector: runs the parts that the prefilter selects."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -11,29 +11,29 @@ from afterword.text.secrets.secret import Secret
 from afterword.text.secrets.value_shapes import MAX_JUDGED, Shape, shape_of
 
 # Each costs a search of the whole text.
-_MOST_REPEATED = 32
+_MAX_REPEATED = 32
 
 
 def scan(text: str, is_id: bool) -> list[Secret]:
-    """The more specific finding comes first."""
-    cues, valued = _screen()(text)
+    """Return the secrets in `text`, which may overlap. The more specific come first."""
+    cues, value_words = _prefilter()(text)
     found: list[Secret] = []
     if cues:
-        folded = fold(text)
+        lowered = fold(text)
         names = [cue for cue in cues if cue in name_cues()]
-        found += rules.find(text, folded, cues)
+        found += rules.find(text, lowered, cues)
         if names:
-            found += named_values.find(text, folded, names)
-            found += layouts.find(text, folded, names)
+            found += named_values.find(text, lowered, names)
+            found += layouts.find(text, lowered, names)
     found += rules.find_numbers(text)
     if not is_id:
-        found += unnamed_values.find(text, valued)
-    return found + list(_repeats(text, found)) if found else found
+        found += unnamed_values.find(text, value_words)
+    return found + list(_find_repeats(text, found)) if found else found
 
 
-def _repeats(text: str, found: list[Secret]) -> Iterator[Secret]:
-    """A value is no less secret where it stands again without its name."""
-    kinds = {text[x.start : x.end]: x.kind for x in reversed(found[:_MOST_REPEATED])}
+def _find_repeats(text: str, found: list[Secret]) -> Iterator[Secret]:
+    """Yield the other occurrences of the secrets found, which may lack a name there."""
+    kinds = {text[x.start : x.end]: x.kind for x in reversed(found[:_MAX_REPEATED])}
     for value, kind in kinds.items():
         if not 6 <= len(value) <= MAX_JUDGED or shape_of(value) < Shape.UNUSUAL:
             continue
@@ -46,5 +46,5 @@ def _repeats(text: str, found: list[Secret]) -> Iterator[Secret]:
 
 
 @cache
-def _screen() -> Screen:
+def _prefilter() -> Screen:
     return Screen([*rules.by_cue(), *sorted(name_cues())], unnamed_values.may_hold_value)

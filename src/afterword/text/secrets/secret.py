@@ -1,4 +1,4 @@
-"""What is found, and what takes its place."""
+"""The record of a detected secret, and the placeholder that replaces it."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ class Secret:
 
 
 def span_of(match: re.Match[str]) -> tuple[int, int]:
-    """Of the last group, or else the whole match. A bare value loses trailing punctuation."""
+    """Return the span of the last group, or else of the whole match.
+
+    A group named `bare` loses trailing punctuation.
+    """
     start, end = match.span(match.lastindex or 0)
     if match.lastgroup != "bare":
         return start, end

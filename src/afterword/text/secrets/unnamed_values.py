@@ -1,4 +1,4 @@
-"""Values without a name: their shape and the words around them each give points."""
+"""Finds secrets without a name, by adding up points for a value's shape and its context."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,7 +10,7 @@ from afterword.text.secrets.secret import REDACTED, Secret
 from afterword.text.secrets.value_shapes import MAX_JUDGED, Shape, is_ordinary, shape_of
 from afterword.text.stopwords import STOP_WORDS
 
-_ENOUGH = 4
+_MIN_POINTS = 4
 _SHAPE_POINTS = {
     Shape.LABEL: 1,
     Shape.CHOSEN: 2,
@@ -20,40 +20,41 @@ _SHAPE_POINTS = {
     Shape.COMPLEX: 4,
     Shape.RANDOM: 4,
 }
-_MACHINE_MADE = (Shape.HEX, Shape.SCRAMBLED, Shape.RANDOM)
-_OF_ACCOUNTS = {Role.ACCOUNT, Role.LOGIN, Role.SECRET, Role.PASSWORD}
+_GENERATED = (Shape.HEX, Shape.SCRAMBLED, Shape.RANDOM)
+_ACCOUNT_ROLES = {Role.ACCOUNT, Role.LOGIN, Role.SECRET, Role.PASSWORD}
 _CHARACTERS_BEFORE, _CHARACTERS_AFTER = 120, 60
 _WORDS_BEFORE, _WORDS_AFTER = 14, 7
-_LONGEST_ID, _LONGEST_USUAL_ID = 44, 29
-_SHORTEST, _SHORTEST_WITHOUT_DIGITS = 6, 20
-_FEW = 32
+_MAX_ID_LENGTH, _MAX_USUAL_ID_LENGTH = 44, 29
+_MIN_LENGTH, _MIN_LENGTH_WITHOUT_DIGITS = 6, 20
+_MAX_WORD_LOOKUPS = 32
 _OFFERING_PHRASES = (["it", "s"], ["it", "is"], ["should", "be"])
 _STOPS = frozenset(".。")
 
 
 def may_hold_value(word: str) -> bool:
-    if word.isalpha() and len(word) < _SHORTEST_WITHOUT_DIGITS:
+    """Whether a whitespace-delimited word may contain a secret. Used by the prefilter."""
+    if word.isalpha() and len(word) < _MIN_LENGTH_WITHOUT_DIGITS:
         return False
-    return len(word) >= _SHORTEST and any(map(_candidate, regex("chunk").findall(word)))
+    return len(word) >= _MIN_LENGTH and any(map(_possible_secret, regex("chunk").findall(word)))
 
 
-def find(text: str, valued: list[str]) -> Iterator[Secret]:
-    """`valued` are the words of the text that may hold a value."""
-    for start, end in _places(text, valued):
+def find(text: str, value_words: list[str]) -> Iterator[Secret]:
+    """Yield the secrets in `value_words`, the words of the text that passed the prefilter."""
+    for start, end in _search_spans(text, value_words):
         for chunk in regex("chunk").finditer(text, start, end):
-            if candidate := _candidate(chunk[0]):
+            if candidate := _possible_secret(chunk[0]):
                 offset, size, shape = candidate
-                at = chunk.start() + offset
-                if kind := _judge(text, at, at + size, shape):
-                    yield Secret(kind, at, at + size)
+                value_start = chunk.start() + offset
+                if kind := _classify(text, value_start, value_start + size, shape):
+                    yield Secret(kind, value_start, value_start + size)
 
 
-def _places(text: str, valued: list[str]) -> Iterator[tuple[int, int]]:
-    """A few words are quicker to look up one by one, and many in one pass."""
-    if len(valued) > _FEW:
+def _search_spans(text: str, value_words: list[str]) -> Iterator[tuple[int, int]]:
+    """Yield the spans to search: each word's occurrences, or for many words the whole text."""
+    if len(value_words) > _MAX_WORD_LOOKUPS:
         yield 0, len(text)
         return
-    for word in valued:
+    for word in value_words:
         start = text.find(word)
         while start >= 0:
             end = start + len(word)
@@ -62,13 +63,13 @@ def _places(text: str, valued: list[str]) -> Iterator[tuple[int, int]]:
             start = text.find(word, end)
 
 
-def _candidate(chunk: str) -> tuple[int, int, Shape] | None:
-    """The offset, length and shape of the part of a chunk that could be a secret."""
-    return _judged_part(chunk) if len(chunk) <= MAX_JUDGED else _judged_part.__wrapped__(chunk)
+def _possible_secret(chunk: str) -> tuple[int, int, Shape] | None:
+    """Return the offset, length and shape of the part of a chunk that could be a secret."""
+    return _parse_chunk(chunk) if len(chunk) <= MAX_JUDGED else _parse_chunk.__wrapped__(chunk)
 
 
 @lru_cache(maxsize=4096)
-def _judged_part(chunk: str) -> tuple[int, int, Shape] | None:
+def _parse_chunk(chunk: str) -> tuple[int, int, Shape] | None:
     chunk = chunk.rstrip(".:?")
     if chunk.startswith(("**", "__")):
         chunk = chunk.rstrip("*_")
@@ -83,15 +84,17 @@ def _judged_part(chunk: str) -> tuple[int, int, Shape] | None:
         # Otherwise it is a path, or a branch such as fix/Winter2024.
         user, value = pair[1].lower(), pair[2]
         is_user = user in words("stock_users") or "@" in user
-        if not is_user and (user in words("folders") or shape_of(value) in _MACHINE_MADE):
+        if not is_user and (user in words("folders") or shape_of(value) in _GENERATED):
             return None
-    shape = shape_of(value) if len(value) >= _SHORTEST else Shape.NONE
+    shape = shape_of(value) if len(value) >= _MIN_LENGTH else Shape.NONE
     if shape == Shape.LABEL and not regex("word_and_digits").fullmatch(value):
         return None
     return (len(chunk) - len(value), len(value), shape) if shape in _SHAPE_POINTS else None
 
 
 class _Context(NamedTuple):
+    """Features of the text around a value."""
+
     before: list[str]
     after: list[str]
     pair: int
@@ -100,38 +103,41 @@ class _Context(NamedTuple):
     is_quoted: bool
     is_assigned: bool
     is_like_hash: bool
-    """Of the length of a commit, a SHA-256 or a UUID."""
+    """Whether it has the length of a commit id, a SHA-256 or a UUID."""
 
     @property
     def last(self) -> str:
         return self.before[-1] if self.before and not self.is_alone else ""
 
 
-def _judge(text: str, start: int, end: int, shape: Shape) -> str | None:
-    """The kind of secret that the value is, if any."""
+def _classify(text: str, start: int, end: int, shape: Shape) -> str | None:
+    """Return the kind of secret that the value is, if any."""
     context = _context(text, start, end, shape)
     if not context or _is_public(context, text[start:end], shape):
         return None
     role, points = _context_points(context, shape)
-    if points + _SHAPE_POINTS[shape] < _ENOUGH:
+    if points + _SHAPE_POINTS[shape] < _MIN_POINTS:
         return None
-    return KINDS.get(role, "random token" if shape in _MACHINE_MADE else "password")
+    return KINDS.get(role, "random token" if shape in _GENERATED else "password")
 
 
 def _context(text: str, start: int, end: int, shape: Shape) -> _Context | None:
-    """None if what touches the value shows it to be public, or a piece of code."""
-    # A name that has had its value says nothing about the next one.
+    """Extract a value's context. None if the adjacent text shows it to be public, or code."""
+    # A name whose value is already redacted says nothing about the next value.
     left = text[max(0, start - _CHARACTERS_BEFORE) : start].rpartition(REDACTED)[2]
     right = text[end : end + _CHARACTERS_AFTER].partition("\n")[0]
     if regex("public_before").search(left) or regex("public_after").match(right):
         return None
-    if shape in _MACHINE_MADE and regex("public_talk").search(left):
+    if shape in _GENERATED and regex("public_talk").search(left):
         return None
-    before = tokens(_own_lines(left))[-_WORDS_BEFORE:]
+    before = tokens(_left_context(left))[-_WORDS_BEFORE:]
     clause = regex("next_clause").split(regex("comment").sub("is ", right, 1), 1)[0]
     after = [] if REDACTED in right else tokens(clause)[:_WORDS_AFTER]
-    if shape == Shape.RANDOM and end - start > _LONGEST_ID:
-        before, after = ([x for x in said if x not in words("things")] for said in (before, after))
+    if shape == Shape.RANDOM and end - start > _MAX_ID_LENGTH:
+        before, after = (
+            [x for x in context_words if x not in words("things")]
+            for context_words in (before, after)
+        )
     return _Context(
         before,
         after,
@@ -150,19 +156,19 @@ def _is_public(context: _Context, value: str, shape: Shape) -> bool:
     before = context.before
     subject = next((word for word in before[:-3:-1] if word not in ("is", ":", "=")), "")
     if _roles(before)[-1:] == [Role.KEY] and regex("uuid").fullmatch(value):
-        return True  # "The key 1b9d..." is a row's.
+        return True  # "The key 1b9d..." is a database key.
     if subject in words("user_nouns") and max(_roles(before)) < Role.KEY:
         return True
     for word, role in zip(before[:-5:-1], _roles(before)[:-5:-1], strict=True):
         if (role and word not in words("ambiguous_names")) or word in _STOPS:
             return role == Role.PUBLIC
-        if (shape not in _MACHINE_MADE or context.is_assigned) and word not in words("introducers"):
+        if (shape not in _GENERATED or context.is_assigned) and word not in words("introducers"):
             break
-    could_be_id = len(value.rpartition("_")[2]) <= _LONGEST_USUAL_ID or value.islower()
+    could_be_id = len(value.rpartition("_")[2]) <= _MAX_USUAL_ID_LENGTH or value.islower()
     is_nameless = max(_roles(before) + _roles(context.after), default=Role.NONE) < Role.KEY
     is_example = context.last == "like" or before[-2:] in (["such", "as"], ["g", "."])
     is_id = is_example or (could_be_id and _follows_noun(before))
-    return shape in _MACHINE_MADE and is_nameless and is_id
+    return shape in _GENERATED and is_nameless and is_id
 
 
 def _context_points(context: _Context, shape: Shape) -> tuple[Role, int]:
@@ -172,7 +178,7 @@ def _context_points(context: _Context, shape: Shape) -> tuple[Role, int]:
     named = _named_before(before, roles, shape), _named_after(context, shape)
     role, points = max(named, key=lambda each: each[1])
 
-    if context.pair > 2 or (context.pair and (around & _OF_ACCOUNTS or "auth" in before)):
+    if context.pair > 2 or (context.pair and (around & _ACCOUNT_ROLES or "auth" in before)):
         points = max(points, context.pair + (Role.LOGIN in around) - (shape == Shape.LABEL))
     elif not points and shape != Shape.HEX:
         points = Role.LOGIN in around or (Role.ACCOUNT in around and shape == Shape.TYPICAL)
@@ -183,17 +189,17 @@ def _context_points(context: _Context, shape: Shape) -> tuple[Role, int]:
     if is_offered or context.is_alone or (points and last in words("introducers")):
         points += 1
     elif shape == Shape.HEX and named[0][1] > named[1][1] and max(roles[-reach:]) < Role.KEY:
-        points -= 1  # Hashes stand all over sentences and commands that speak of keys.
+        points -= 1  # Hashes are common in sentences and commands that mention keys.
     if last in words("places") and not context.pair and shape < Shape.COMPLEX:
         points -= 2
-    if shape in _MACHINE_MADE and role < Role.KEY and not context.is_assigned:
+    if shape in _GENERATED and role < Role.KEY and not context.is_assigned:
         close_after = after[: 4 if "is" in after[:1] else 2]
         points -= Role.PUBLIC in (*roles[-8:], *_roles(close_after))
     return role, points
 
 
-def _own_lines(left: str) -> str:
-    """The line above counts too, or for an indented setting the names of its sections."""
+def _left_context(left: str) -> str:
+    """Return the left context: this line and the one above, or an indented setting's sections."""
     above, _, line = left.rpartition("\n")
     line = regex("earlier_command").sub("", line) if "&&" in line or "|" in line else line
     if not above:
@@ -204,12 +210,12 @@ def _own_lines(left: str) -> str:
     return above.rstrip().rpartition("\n")[2] + (" . " if line.strip(" \t`>*-") else " ") + line
 
 
-def _roles(said: list[str]) -> list[Role]:
-    return list(map(role_of, said, ["", *said]))
+def _roles(context_words: list[str]) -> list[Role]:
+    return list(map(role_of, context_words, ["", *context_words]))
 
 
 def _pair_points(left: str) -> int:
-    """For the second half of `user / value` or `user:value`."""
+    """Return the points for being the second half of `user / value` or `user:value`."""
     if not left.endswith(("/", ":", " ", "`", '"', "'")):
         return 0
     if not (pair := regex("pair_reversed").match(left[::-1])):
@@ -221,39 +227,47 @@ def _pair_points(left: str) -> int:
 
 
 def _follows_noun(before: list[str]) -> bool:
-    """As the id does in "the group 00gX..." and "the base is appX..."."""
+    """Whether the value follows a noun, as in "the group 00gX..." and "the base is appX..."."""
     noun = next((word for word in before[:-3:-1] if word != "is"), "")
     return _is_noun(noun) and role_of(noun) != Role.LOGIN
 
 
 def _named_before(before: list[str], roles: list[Role], shape: Shape) -> tuple[Role, int]:
-    place = max((at for at, role in enumerate(roles) if role >= Role.KEY), default=None)
-    if place is None:
+    """Return the role and points of the nearest credential word before the value."""
+    position = max((index for index, role in enumerate(roles) if role >= Role.KEY), default=None)
+    if position is None:
         return Role.NONE, 0
-    between = before[place + 1 :]
-    if shape in _MACHINE_MADE and Role.PUBLIC in roles[place:]:
+    between = before[position + 1 :]
+    if shape in _GENERATED and Role.PUBLIC in roles[position:]:
         return Role.NONE, 0
     is_far = not _STOPS.isdisjoint(between) or len(between) > 8
     # In "the token parser", the word only says which parser.
     is_modifier = bool(between) and _is_noun(between[0])
-    if shape == Shape.HEX and (is_modifier or (roles[place] == Role.PASSWORD and len(between) > 2)):
+    if shape == Shape.HEX and (
+        is_modifier or (roles[position] == Role.PASSWORD and len(between) > 2)
+    ):
         return Role.NONE, 0
-    points = _role_points(roles[place], before[place], shape) - is_far - is_modifier
-    return roles[place], max(0, points)
+    points = _role_points(roles[position], before[position], shape) - is_far - is_modifier
+    return roles[position], max(0, points)
 
 
 def _named_after(context: _Context, shape: Shape) -> tuple[Role, int]:
-    """As in "use this as the password", and in languages that put the name last."""
+    """Return the role and points of a credential word after the value.
+
+    As in "use this as the password", and in languages that put the name last.
+    """
     after = context.after
-    is_quoted = context.is_quoted and shape not in _MACHINE_MADE
-    for place, role in enumerate(_roles(after)):
-        if role == Role.PUBLIC and shape in _MACHINE_MADE:
+    is_quoted = context.is_quoted and shape not in _GENERATED
+    for position, role in enumerate(_roles(after)):
+        if role == Role.PUBLIC and shape in _GENERATED:
             break
         if role >= Role.KEY:
-            is_joined = not words("joiners").isdisjoint(after[:place]) or not after[place].isascii()
-            is_modifier = place + 1 < len(after) and _is_noun(after[place + 1])
+            is_joined = (
+                not words("joiners").isdisjoint(after[:position]) or not after[position].isascii()
+            )
+            is_modifier = position + 1 < len(after) and _is_noun(after[position + 1])
             points = (
-                _role_points(role, after[place], shape)
+                _role_points(role, after[position], shape)
                 - is_modifier
                 - (not is_joined and not is_quoted)
             )
@@ -262,10 +276,10 @@ def _named_after(context: _Context, shape: Shape) -> tuple[Role, int]:
 
 
 def _role_points(role: Role, word: str, shape: Shape) -> int:
-    """People choose passwords, and machines make keys."""
+    """Score how well a shape fits a role: people choose passwords, and machines generate keys."""
     if word in words("ambiguous_names"):
         return 1 if shape != Shape.HEX else 0
-    if role == Role.PASSWORD or shape in _MACHINE_MADE:
+    if role == Role.PASSWORD or shape in _GENERATED:
         return 2
     return int(role == Role.SECRET or shape > Shape.CHOSEN)
 

@@ -1,4 +1,4 @@
-"""What a value looks like by itself, from no secret at all to a random string."""
+"""Classifies a value by its characters alone, from a placeholder up to a random string."""
 
 import re
 from enum import IntEnum
@@ -13,7 +13,7 @@ _ENDINGS = ("s", "es", "er", "ed", "ing")
 
 
 class Shape(IntEnum):
-    """In the order of how little else it takes to call the value a secret."""
+    """A value's lexical class. The higher it is, the less context it needs to count as a secret."""
 
     NONE = 0  # A reference, a placeholder or a path.
     CODE = 1  # form.field, SHA-256
@@ -34,16 +34,17 @@ def shape_of(value: str) -> Shape:
 
 
 def is_filled(value: str) -> bool:
-    """Whether a value is more than a blank to fill in."""
+    """Whether a value is not a placeholder, such as `xxxxxx` or `your_key`."""
     return not regex("blank").search(value)
 
 
 def is_ordinary(word: str) -> bool:
-    """Whether a lower-case word is one of engineering talk, or has the form of a predicate."""
+    """Whether a lower-case word is common engineering vocabulary, or looks like a predicate."""
     return _is_known(word) or is_predicate(word)
 
 
 def is_predicate(word: str) -> bool:
+    """Whether a word is likelier to describe a password ("expired") than to be one."""
     return word in words("predicates") or bool(regex("derived_word").fullmatch(word))
 
 
@@ -55,7 +56,7 @@ def _is_known(word: str) -> bool:
 
 
 def split(name: str) -> list[str]:
-    """The lower-case words of a name in any style."""
+    """Split an identifier of any naming style into lower-case words."""
     return [word.lower() for word in regex("word").findall(name)]
 
 
@@ -100,7 +101,7 @@ def _phrase_shape(value: str) -> Shape:
 
 
 def _name_shape(name: str, parts: list[str]) -> Shape:
-    """For letters, perhaps joined by dots, hyphens or underscores."""
+    """Classify a value of letters, perhaps joined by dots, hyphens or underscores."""
     if words("filler").issuperset(parts):
         return Shape.NONE
     if not words("nouns").isdisjoint(parts):
@@ -124,7 +125,7 @@ def _is_expression(value: str) -> bool:
 
 
 def _machine_shape(value: str) -> Shape | None:
-    """By the runs of letters and digits, since a prefix may be a word."""
+    """Classify a generated value by its alphanumeric runs, since a prefix may be a word."""
     if len(value) < 8:
         return None
     shapes = [shape for run in regex("run").findall(value) if (shape := _run_shape(run))]
@@ -141,8 +142,8 @@ def _machine_shape(value: str) -> Shape | None:
     if has_symbol and regex("escapes").search(value):
         return None
     separators = len(value) - sum(map(str.isalnum, value))
-    shortest = 20 if "." in value and not has_symbol else 12
-    if len(value) >= shortest and separators <= len(value) // (3 if has_symbol else 5):
+    min_length = 20 if "." in value and not has_symbol else 12
+    if len(value) >= min_length and separators <= len(value) // (3 if has_symbol else 5):
         shapes += filter(None, [_run_shape(value)])
     if shapes and has_symbol and (len(value) >= 20 or not regex("code_marks").search(value)):
         return max(Shape.COMPLEX, *shapes)
@@ -152,8 +153,8 @@ def _machine_shape(value: str) -> Shape | None:
 def _run_shape(run: str) -> Shape | None:
     pieces = regex("piece").findall(run)
     size = sum(map(len, pieces))
-    capitals, small = sum(map(str.isupper, run)), sum(map(str.islower, run))
-    if min(capitals, small) < max(2, size // 12):
+    capitals, lower_case = sum(map(str.isupper, run)), sum(map(str.islower, run))
+    if min(capitals, lower_case) < max(2, size // 12):
         return _one_case_shape(run, pieces) if run.isalnum() else None
     if len(pieces) < 5 or size > 3.6 * len(pieces):
         return None
@@ -176,7 +177,7 @@ def _one_case_shape(run: str, pieces: list[str]) -> Shape | None:
 
 
 def _word_share(value: str) -> float:
-    """How many of the letters are in words, or in what could be words."""
+    """Return the fraction of the letters that are in words, or in what could be words."""
     parts = split(value)
     in_words = sum(len(part) for part in parts if _is_wordlike(part))
     return in_words / (sum(map(len, parts)) or 1)
@@ -197,7 +198,7 @@ def _letter_pairs() -> frozenset[tuple[str, str]]:
 
 
 def _chosen_shape(value: str, parts: list[str]) -> Shape:
-    """For words with digits or symbols, as people make up both names and passwords."""
+    """Classify words with digits or symbols, which people make up as both names and passwords."""
     digits = sum(map(str.isdigit, value))
     has_symbol = bool(regex("symbol").search(value))
     is_stock = not words("stock_passwords").isdisjoint(parts)

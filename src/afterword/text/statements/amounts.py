@@ -1,4 +1,4 @@
-"""Reads the amounts in a sentence, so that 60 s equals a minute and 10 MB is not 10 GB."""
+"""Parses the quantities in a sentence, so that 60 s equals a minute and 10 MB is not 10 GB."""
 
 import math
 import re
@@ -8,13 +8,15 @@ from typing import NamedTuple
 from afterword.text.statements.patterns import pattern, table
 
 # A gigabyte is 1,000 or 1,024 megabytes.
-_ROUNDING = 0.05
+_TOLERANCE = 0.05
 
 
 class Amount(NamedTuple):
+    """A number with its dimension, and the factor that converts it to the base unit."""
+
     number: str
     dimension: str = ""
-    """Empty for a bare number, which can be of any."""
+    """Empty for a bare number, which is comparable with any dimension."""
     factor: float = 1
 
     def is_comparable(self, other: "Amount") -> bool:
@@ -24,22 +26,23 @@ class Amount(NamedTuple):
         if self.dimension != other.dimension or self.factor == other.factor:
             return self.number == other.number
         ours, theirs = (float(x.number) * x.factor for x in (self, other))
-        return math.isclose(ours, theirs, rel_tol=_ROUNDING)
+        return math.isclose(ours, theirs, rel_tol=_TOLERANCE)
 
 
 def amounts_in(text: str) -> frozenset[Amount]:
-    return frozenset(map(_amount, _quantity().finditer(text)))
+    return frozenset(map(_parse_amount, _quantity_pattern().finditer(text)))
 
 
 def without_amounts(text: str) -> str:
-    return _quantity().sub(" ", text)
+    return _quantity_pattern().sub(" ", text)
 
 
 def unmatched(ours: frozenset[Amount], theirs: frozenset[Amount]) -> list[Amount]:
+    """Return the amounts in `ours` that equal none in `theirs`."""
     return [each for each in ours if not any(map(each.equals, theirs))]
 
 
-def _amount(found: re.Match[str]) -> Amount:
+def _parse_amount(found: re.Match[str]) -> Amount:
     number = table()["spelled_numbers"].get(found["number"], found["number"])
     if found["unit"] and number.count(".") < 2:
         return Amount(number, *_units()[found["unit"]])
@@ -53,7 +56,7 @@ def _units() -> dict[str, tuple[str, float]]:
 
 
 @cache
-def _quantity() -> re.Pattern[str]:
+def _quantity_pattern() -> re.Pattern[str]:
     units = "|".join(sorted(_units(), key=len, reverse=True))
     number = pattern("number").pattern
     return re.compile(rf"(?P<number>{number})(?:[ -]?(?P<unit>{units})(?![a-z]))?", re.ASCII)

@@ -1,4 +1,4 @@
-"""Compares what two statements claim, by their words alone."""
+"""Lexical comparison of two statements, by the terms that each affirms and denies."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -7,12 +7,14 @@ from afterword.text.similarity import term_set
 from afterword.text.statements.patterns import folded, pattern, shows
 from afterword.text.tokenize import is_unspaced, salience
 
-_SAME = 0.6
-_RELATED = 0.45
+_SAME_THRESHOLD = 0.6
+_RELATED_THRESHOLD = 0.45
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A statement's normalized text, with its terms split into affirmed and denied."""
+
     text: str
     affirmed: frozenset[str]
     denied: frozenset[str]
@@ -38,16 +40,18 @@ def same_statement(first: str, second: str) -> bool:
     if first.split() == second.split():
         return bool(first.strip())
     one, other = claim_of(first), claim_of(second)
-    if one.numbers != other.numbers or _opposed(one, other) or _opposed(other, one):
+    if one.numbers != other.numbers or _is_opposed(one, other) or _is_opposed(other, one):
         return False
-    # With a word of its own on each side, one thing may have been put in place of another.
+    # If each has a salient term that the other lacks, one may have substituted something.
     if names_something(one.terms - other.terms) and names_something(other.terms - one.terms):
         return False
-    return 2 * total(one.terms & other.terms) > _SAME * (total(one.terms) + total(other.terms))
+    return 2 * total(one.terms & other.terms) > _SAME_THRESHOLD * (
+        total(one.terms) + total(other.terms)
+    )
 
 
 def restates(first: str, second: str) -> bool:
-    """`same_statement`, with as many negations, and the same numbers in the same order."""
+    """Whether `same_statement` is true, with as many negations and the same numbers in order."""
     texts = [folded(each) for each in (first, second)]
     one, other = (
         (pattern("number").findall(x), len(pattern("negation").findall(x))) for x in texts
@@ -58,11 +62,11 @@ def restates(first: str, second: str) -> bool:
 def may_conflict(first: str, second: str) -> bool:
     """Whether both are about one subject without making the same claim."""
     one, other = claim_of(first).terms, claim_of(second).terms
-    is_related = total(one & other) >= max(1.0, _RELATED * min(total(one), total(other)))
+    is_related = total(one & other) >= max(1.0, _RELATED_THRESHOLD * min(total(one), total(other)))
     return is_related and not same_statement(first, second)
 
 
-def _opposed(one: Claim, other: Claim) -> bool:
+def _is_opposed(one: Claim, other: Claim) -> bool:
     if total((one.denied - one.affirmed) & (other.affirmed - other.denied)) >= 0.2:
         return True
     if one.denied and not one.affirmed and not other.denied:
@@ -72,21 +76,24 @@ def _opposed(one: Claim, other: Claim) -> bool:
 
 
 def names_something(terms: frozenset[str]) -> bool:
+    """Whether any of the terms is salient."""
     return any(_weight(term) >= 0.5 for term in terms)
 
 
 @lru_cache(maxsize=32_768)
 def _weight(term: str) -> float:
-    """Chinese is compared by character here, so a character counts as half a word."""
+    """Return a term's weight. Chinese is compared by character here, each worth half a word."""
     return salience(term) * (5 if is_unspaced(term) else 1)
 
 
 def total(terms: frozenset[str]) -> float:
+    """Return the sum of the terms' weights."""
     return sum(map(_weight, terms))
 
 
 @lru_cache(maxsize=2048)
 def claim_of(statement: str) -> Claim:
+    """Parse a statement, clause by clause, into affirmed and denied terms."""
     text = folded(statement)
     affirmed: set[str] = set()
     denied: set[str] = set()
@@ -103,7 +110,7 @@ def claim_of(statement: str) -> Claim:
 
 
 def _terms(text: str) -> frozenset[str]:
-    """Without the wording that frames a claim, or the pairs that Chinese word order makes."""
+    """Return the terms, without framing words ("always", "prefer") or Chinese bigrams."""
     terms = term_set(pattern("framing").sub(" ", text))
     sides = pattern("opposites").findall(text)
     return frozenset([*(t for t in terms if len(t) == 1 or not is_unspaced(t)), *sides])

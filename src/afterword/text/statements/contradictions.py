@@ -1,4 +1,7 @@
-"""Tells whether two memories contradict each other. In doubt they do not: a person reads each."""
+"""Rule-based detection of contradictions between two memories.
+
+It favours precision, since a person reviews each one.
+"""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ Conflict = Literal["negation", "number", "choice"]
 
 COMPARED_CHARACTERS = 600
 _COMPARED_SENTENCES = 4
-_MOST_VALUE_WORDS = 4
+_MAX_VALUE_WORDS = 4
 _DENIED_SHARE = 0.8
 
 
@@ -25,7 +28,7 @@ class _Sentence:
     """Its terms without the amounts."""
     amounts: frozenset[Amount]
     labels: frozenset[str]
-    """Numbers that say which thing is meant, as in "issue 412" or `worker-2`."""
+    """Numbers that identify a thing, as in "issue 412" or `worker-2`."""
 
     @property
     def claim(self) -> Claim:
@@ -33,9 +36,9 @@ class _Sentence:
 
 
 def contradiction(first: str, second: str) -> Conflict | None:
-    """How a sentence of one goes against a sentence of the other, if one does."""
-    ours, theirs = _sentences(first), _sentences(second)
-    # Where both say a thing, its rival is one text's own contrast, and no dispute between them.
+    """Return the kind of conflict between a sentence of each text, if there is one."""
+    ours, theirs = _parse_sentences(first), _parse_sentences(second)
+    # Skip sentences that both have: one that conflicts with those is a contrast within one text.
     common = {each.text for each in ours} & {each.text for each in theirs}
     for one in ours:
         for other in theirs:
@@ -50,37 +53,39 @@ def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
     ours, theirs = one.words - other.words, other.words - one.words
     if shared < min(total(ours), total(theirs)) / 2:
         return None
-    is_alike = bool(one.claim.denied) == bool(other.claim.denied)
+    same_polarity = bool(one.claim.denied) == bool(other.claim.denied)
     own, others = unmatched(one.amounts, other.amounts), unmatched(other.amounts, one.amounts)
     if own and others:
         is_one_value = len(own) == len(others) == 1 and own[0].is_comparable(others[0])
-        return "number" if is_alike and is_one_value and _measure_one_thing(one, other) else None
+        return (
+            "number" if same_polarity and is_one_value and _measure_same_thing(one, other) else None
+        )
     if names_something(ours) and names_something(theirs):
-        # Each has a word of its own: they differ in their subject, or in what they choose for it.
-        is_choice = is_alike and not one.claim.denied
+        # Each has a term that the other lacks: they differ in subject, or in the choice for it.
+        is_choice = same_polarity and not one.claim.denied
         return "choice" if is_choice and _chooses_another(one, other) else None
     if _denies(one.claim, other.claim) or _denies(other.claim, one.claim):
         return "negation"
     if _takes_other_side(one.claim, other.claim) and _takes_other_side(other.claim, one.claim):
         return "choice"
-    is_choice = is_alike and not one.claim.denied and are_alternatives(one.text, other.text)
+    is_choice = same_polarity and not one.claim.denied and are_alternatives(one.text, other.text)
     return "choice" if is_choice else None
 
 
-def _measure_one_thing(one: _Sentence, other: _Sentence) -> bool:
+def _measure_same_thing(one: _Sentence, other: _Sentence) -> bool:
     shared = total(one.words & other.words)
     ours, theirs = one.words - other.words, other.words - one.words
     are_both_specific = names_something(ours) and names_something(theirs)
     if not are_both_specific and shared >= max(1, 1.5 * total(ours | theirs)):
         return True
-    # One that reports a change may give other details, but not another subject in the same place.
-    is_news = any(shows("reports_change", each.text) for each in (one, other))
+    # One that reports a change may give other details, but not another subject in that position.
+    reports_change = any(shows("reports_change", each.text) for each in (one, other))
     is_close = shared >= max(1.5, min(total(ours), total(theirs)), total(ours | theirs) / 2)
-    return is_news and is_close and not _name_another(one, other)
+    return reports_change and is_close and not _have_different_subjects(one, other)
 
 
-def _name_another(one: _Sentence, other: _Sentence) -> bool:
-    """Whether a word that only one has stands where the other has a word of its own."""
+def _have_different_subjects(one: _Sentence, other: _Sentence) -> bool:
+    """Whether, at some aligned position, each has a salient term that the other lacks."""
     ours, theirs = (pattern("word").findall(_subject(x.text)) for x in (one, other))
     return any(
         names_something(claim_of(" ".join(ours[start:end])).terms - other.words)
@@ -113,11 +118,11 @@ def _chooses_another(one: _Sentence, other: _Sentence) -> bool:
 
 
 def are_alternatives(first: str, second: str) -> bool:
-    """Whether they name rivals such as npm and pnpm, and are otherwise about the same."""
-    for family in _families():
-        ours, theirs = set(family.findall(first)), set(family.findall(second))
+    """Whether they name alternatives such as npm and pnpm, and are otherwise about the same."""
+    for group in _alternative_groups():
+        ours, theirs = set(group.findall(first)), set(group.findall(second))
         if ours and theirs and ours.isdisjoint(theirs):
-            one, other = (claim_of(family.sub(" ", text)).terms for text in (first, second))
+            one, other = (claim_of(group.sub(" ", text)).terms for text in (first, second))
             if total(one & other) >= 2 * total(one ^ other) and not names_something(
                 min(one - other, other - one, key=total)
             ):
@@ -126,7 +131,7 @@ def are_alternatives(first: str, second: str) -> bool:
 
 
 def _differ_in_value(first: str, second: str) -> bool:
-    """Whether they differ in one place only, after a word such as "with" that brings a choice."""
+    """Whether they differ at one position only, after a word of choice such as "uses"."""
     ours, theirs = (pattern("word").findall(text) for text in (first, second))
     edits = [
         (tag, start, ours[start:end], theirs[other_start:other_end])
@@ -137,13 +142,13 @@ def _differ_in_value(first: str, second: str) -> bool:
         and claim_of(" ".join(ours[start:end] + theirs[other_start:other_end])).terms
     ]
     match edits:
-        case [("replace", start, old, new)] if max(len(old), len(new)) <= _MOST_VALUE_WORDS:
+        case [("replace", start, old, new)] if max(len(old), len(new)) <= _MAX_VALUE_WORDS:
             return pattern("brings_choice").search(" ".join(ours[:start])) is not None
     return False
 
 
 @lru_cache(maxsize=1)
-def _families() -> list[re.Pattern[str]]:
+def _alternative_groups() -> list[re.Pattern[str]]:
     return [
         re.compile("|".join(rf"\b{x}\b" if x.isascii() else x for x in line.split()), re.ASCII)
         for line in table()["alternatives"].strip().splitlines()
@@ -151,14 +156,14 @@ def _families() -> list[re.Pattern[str]]:
 
 
 @lru_cache(maxsize=4096)
-def _sentences(text: str) -> tuple[_Sentence, ...]:
+def _parse_sentences(text: str) -> tuple[_Sentence, ...]:
     parts = pattern("statement_end").split(text[:COMPARED_CHARACTERS].lower())
     if len(text) > COMPARED_CHARACTERS:
         parts.pop()  # Cut short, it may say something else.
-    return tuple(_sentence(x) for x in map(str.strip, parts[:_COMPARED_SENTENCES]) if x)
+    return tuple(_parse_sentence(x) for x in map(str.strip, parts[:_COMPARED_SENTENCES]) if x)
 
 
-def _sentence(text: str) -> _Sentence:
+def _parse_sentence(text: str) -> _Sentence:
     if amounts_in(current := pattern("former_amount").sub(r" \1", text)):
         text = current
     amounts = amounts_in(pattern("label_number").sub(" ", text))

@@ -1,4 +1,4 @@
-"""Picks the standing instructions that are plain enough to propose as memories."""
+"""Extracts the standing instructions that are clear enough to propose as memories."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -17,10 +17,10 @@ from afterword.text.statements.patterns import folded, pattern, shows
 MAX_FINDINGS = 2
 
 _MAX_PROCEDURE_CHARACTERS = 1500
-_PROCEDURE_LOG_ODDS = 1.0
-# The log odds that a span needs: less if it says outright what it is, as "we decided" does.
+_PROCEDURE_LOGIT = 1.0
+# Logit thresholds. A span needs less if it has an explicit cue, such as "we decided".
 _EXPLICIT, _IMPLICIT = -1.0, 0.3
-# The first of these cue classes that a span shows names its kind.
+# The first of these cue classes that a span has determines its kind.
 _KINDS = {
     "method": (Kind.PROCEDURE, _EXPLICIT),
     "answers": (Kind.PREFERENCE, _EXPLICIT),
@@ -45,42 +45,46 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """A statement that is worth proposing as a memory."""
+
     text: str
     kind: Kind
     score: float
-    """From 0 to 1, how surely it is worth keeping. An order, not a probability."""
+    """Confidence from 0 to 1. For ranking only: it is not a probability."""
     is_personal: bool = False
-    """Whether it is a preference that holds in every project."""
+    """Whether it is a preference that applies in every project."""
     lasts: timedelta | None = None
 
 
 def find_statements(message: str) -> list[Finding]:
-    """What the person's message says that is worth keeping, best first. Usually nothing."""
-    best = _best(message)
-    # The whole message is scanned, since what marks a secret may stand outside its sentence.
-    return best if not best or (redacted := redact(message)) == message else _best(redacted)
+    """Return the statements worth keeping in a person's message, best first. Usually none."""
+    best = _top_statements(message)
+    # The whole message is scanned, since what marks a secret may be outside its sentence.
+    return (
+        best if not best or (redacted := redact(message)) == message else _top_statements(redacted)
+    )
 
 
-def kind_of(span: str, odds: float) -> Kind | None:
-    """None if a span with these log odds is no finding."""
+def kind_of(span: str, logit: float) -> Kind | None:
+    """Return the kind of memory that a span makes. None if its logit is below the threshold."""
     cues = cues_of(span)
-    shown = [entry for name, entry in _KINDS.items() if name in cues]
-    shown.append((Kind.FACT, _IMPLICIT))
-    return shown[0][0] if any(odds > needed for _, needed in shown) else None
+    matches = [entry for name, entry in _KINDS.items() if name in cues]
+    matches.append((Kind.FACT, _IMPLICIT))
+    return matches[0][0] if any(logit > threshold for _, threshold in matches) else None
 
 
-def _best(message: str) -> list[Finding]:
-    found = _procedures(message)
+def _top_statements(message: str) -> list[Finding]:
+    found = _find_procedures(message)
     for span in map(_without_opening_questions, find_instructions(message)):
-        odds = log_odds(span, None)
-        kind = kind_of(span, odds)
+        logit = log_odds(span, None)
+        kind = kind_of(span, logit)
         if kind and not any(span.split("\n")[0].strip() in each.text for each in found):
-            found.append(_finding(span, kind, odds))
+            found.append(_build_statement(span, kind, logit))
     return sorted(found, key=lambda finding: -finding.score)[:MAX_FINDINGS]
 
 
 def _without_opening_questions(span: str) -> str:
-    """A memory needs them only if they hold the subject of what follows."""
+    """Drop a span's leading questions, unless they contain the subject of what follows."""
     rest = "".join(dropwhile(is_question, sentences(span)))
     if rest in ("", span) or shows("refers_back", folded(rest)) or is_chatter(rest):
         return span
@@ -88,8 +92,8 @@ def _without_opening_questions(span: str) -> str:
     return rest if kind_of(span, log_odds(span, None)) else span
 
 
-def _procedures(message: str) -> list[Finding]:
-    """A typed line such as "To release:" with all its steps, which may be commands or be long."""
+def _find_procedures(message: str) -> list[Finding]:
+    """Find typed lines such as "To release:" with their steps, which may be commands or long."""
     if not shows("opens_steps", message):
         return []
     found = []
@@ -98,17 +102,17 @@ def _procedures(message: str) -> list[Finding]:
             steps = pattern("steps").match(message.partition(line)[2])
             text = f"{line}\n{steps[1].strip()}" if steps else ""
             if 0 < len(text) <= _MAX_PROCEDURE_CHARACTERS and REDACTED not in text:
-                found.append(_finding(text, Kind.PROCEDURE, _PROCEDURE_LOG_ODDS))
+                found.append(_build_statement(text, Kind.PROCEDURE, _PROCEDURE_LOGIT))
     return found if found and read_prompt(message).fact is None else []
 
 
-def _finding(text: str, kind: Kind, odds: float) -> Finding:
-    gist = folded(text)
+def _build_statement(text: str, kind: Kind, logit: float) -> Finding:
+    normalized = folded(text)
     is_personal = (
         kind is Kind.PREFERENCE
-        and shows("about_answers", gist)
-        and shows("first_person", gist)
-        and not shows("about_project", gist)
+        and shows("about_answers", normalized)
+        and shows("first_person", normalized)
+        and not shows("about_project", normalized)
     )
-    score = round(0.5 + 0.5 * odds / (abs(odds) + 2), 2)
+    score = round(0.5 + 0.5 * logit / (abs(logit) + 2), 2)
     return Finding(text, kind, score, is_personal, lapses_after(text))

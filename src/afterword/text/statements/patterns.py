@@ -1,4 +1,4 @@
-"""Loads `patterns.toml`."""
+"""Loads the regular expressions and tables in `patterns.toml`."""
 
 import re
 from functools import cache
@@ -20,9 +20,10 @@ def pattern(name: str) -> re.Pattern[str]:
 
 
 def shows(name: str, text: str) -> bool:
+    """Whether the pattern of this name occurs in `text`."""
     return pattern(name).search(text) is not None
 
 
 def folded(text: str) -> str:
-    """The form that most patterns read."""
+    """Lower-case the text and drop its apostrophes, as most of the patterns expect."""
     return text.lower().replace("'", "").replace("’", "")
