@@ -1,4 +1,4 @@
-"""Three devices work at random, are copied and rolled back, and all end up alike.
+"""Three devices work at random, are copied and rolled back, and all converge.
 
 Each has its own copy of a shared folder, whose files arrive late, out of order and in part.
 """
@@ -64,7 +64,7 @@ class World:
         return Unreliable(self.folders[workspace.runtime.locations.data_dir], self)
 
     def add(self, library, folder=None):
-        """Give it a copy of the shared folder that holds what `folder` does."""
+        """Give it a copy of the shared folder with the contents of `folder`."""
         self.stack.enter_context(library)
         own = self.folders[home_of(library)] = self.root / f"folder{len(self.folders)}"
         own.mkdir()

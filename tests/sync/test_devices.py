@@ -1,4 +1,4 @@
-"""What travels between devices, and what becomes of changes that do not fit together."""
+"""What is synced between devices, and how conflicting changes are handled."""
 
 from dataclasses import replace
 
@@ -137,7 +137,7 @@ def test_a_purge_beats_an_edit_and_reaches_the_other_devices_history(pair):
         assert not faults(each)
 
 
-def test_a_deleted_project_goes_on_every_device(pair):
+def test_a_deleted_project_is_deleted_on_every_device(pair):
     laptop, desk = pair
     shared(pair)
     import_rows(desk, message("Only the desk heard of zanzibar."))
@@ -293,7 +293,7 @@ def test_a_target_is_known_by_its_form(given, target, tmp_path):
     "given",
     ["", "--help", "git+-v", "ssh://-v/x", "ext::x", "ftp://x/y", "https://me:pw@example.invalid"],
 )
-def test_a_target_that_could_mislead_git_or_holds_a_password_is_refused(given, tmp_path):
+def test_a_target_that_could_mislead_git_or_contains_a_password_is_refused(given, tmp_path):
     with pytest.raises(InvalidInput):
         targets.checked(given, tmp_path)
 

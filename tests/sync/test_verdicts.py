@@ -1,4 +1,4 @@
-"""A verdict on one device holds for what agents store on another."""
+"""A verdict on one device applies to what agents store on another."""
 
 import pytest
 from support.devices import code_of, device, state_of, sync_until_quiet
@@ -9,7 +9,7 @@ from afterword.errors import Refused
 
 
 @pytest.mark.parametrize("verdict", ["reject", "purge"])
-def test_a_note_that_was_stored_before_the_verdict_arrived_goes(tmp_path, verdict):
+def test_a_note_that_was_stored_before_the_verdict_arrived_is_forgotten(tmp_path, verdict):
     with device(tmp_path, "laptop") as laptop, device(tmp_path, "desk") as desk:
         for each in (laptop, desk):
             each.sync.init(str(tmp_path / "remote"), code=lambda: code_of(laptop))

@@ -5,7 +5,7 @@ from afterword.store.sync.state import Remote
 
 
 def remote_names(workspace: Workspace) -> list[str]:
-    """The remotes whose batches keep, encrypted, whatever was sent before a purge."""
+    """Return the configured remote, if any: it keeps, encrypted, what was sent before a purge."""
     with workspace.runtime.database.read() as tables:
         binding = Remote(tables.connection).binding()
     return [binding.target] if binding else []

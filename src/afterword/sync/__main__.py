@@ -1,4 +1,4 @@
-"""The sync that an engine starts. In a process of its own, it cannot slow a turn."""
+"""Background sync, which an engine starts as a subprocess so that it cannot slow a turn."""
 
 import os
 from contextlib import closing, suppress
@@ -15,7 +15,7 @@ from afterword.sync.service import Sync
 def main() -> None:
     if hasattr(os, "nice"):
         os.nice(10)
-    # A failure is on record for `status` and `doctor`.
+    # A failure is recorded for `status` and `doctor`.
     with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
         Sync(Workspace(runtime, Path(), Caller(Author.PERSON, HOUSEKEEPER), NOWHERE)).run()
 

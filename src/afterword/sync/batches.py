@@ -1,4 +1,4 @@
-"""A batch, and a keyring, as the bytes that a remote holds."""
+"""Wire format of batches and keyrings: serialization, compression and encryption."""
 
 import hashlib
 import json
@@ -20,14 +20,14 @@ from afterword.store.sync.state import SHARED_KEYS, Parcel
 
 KEY_BYTES = 32
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
-"""What reading JSON of the wrong shape can raise."""
+"""The errors that parsing JSON of the wrong shape can raise."""
 
 _FORMAT_1 = b"AWS1"
-"""Keyrings still have it. Its batches, tied to the hash of the one before, are only read."""
+"""Still used for keyrings. Its batches, each chained to the previous one's hash, are only read."""
 _FORMAT_2 = b"AWS2"
 _KEY_ID_BYTES = 8
 _NONCE_BYTES = 12
-_MOST_PLAIN_BYTES = 64 * 2**20
+_MAX_PLAINTEXT_BYTES = 64 * 2**20
 
 
 class UnknownKey(ValueError):
@@ -35,7 +35,7 @@ class UnknownKey(ValueError):
 
 
 class Rejection(NamedTuple):
-    """Of an excerpt, which it names by a keyed hash of its text."""
+    """The rejection of an excerpt, which is identified by a keyed hash of its text."""
 
     entry: str
     project: str
@@ -44,19 +44,22 @@ class Rejection(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
+    """The unit of sync: revision log entries and messages, with their keys and dependencies."""
+
     needs: Mapping[str, int]
-    """The last batch of each device that the sender had."""
+    """For each device, the number of the last batch that the sender had."""
     keys: Sequence[tuple[str, bytes]]
     entries: Sequence[Parcel]
     messages: Sequence[Message]
     builds_on: Sequence[str] | None
-    """The entries that it is applied after, whichever batches bring them. None in format 1."""
+    """Ids of the entries that must be applied first, from whichever batch. None in format 1."""
     rejections: Sequence[Rejection]
     replaces: Mapping[str, int] = field(default_factory=dict)
     """All that the sender had from each device's batches up to this number has been sent again."""
 
 
 def seal(batch: Batch, key: bytes, slot: Slot) -> bytes:
+    """Serialize, compress and encrypt a batch for its slot."""
     plain = {
         "needs": batch.needs,
         "builds_on": batch.builds_on,
@@ -70,19 +73,22 @@ def seal(batch: Batch, key: bytes, slot: Slot) -> bytes:
         "messages": [asdict(each) for each in batch.messages],
     }
     text = json.dumps(plain, ensure_ascii=False, default=datetime.isoformat)
-    return _encrypt(key, _prefix(key), zlib.compress(text.encode()), _place(slot))
+    return _encrypt(key, _prefix(key), zlib.compress(text.encode()), _associated_data(slot))
 
 
 def unseal(blob: bytes, keys: Sequence[bytes], slot: Slot, previous: Collection[bytes]) -> Batch:
-    """`previous` has the hashes of the batches with the number before. Raises one of MALFORMED."""
-    if (opened := next(_openings(blob, keys, slot, previous), None)) is None:
-        is_whole = len(blob) > len(_FORMAT_2) + _KEY_ID_BYTES + _NONCE_BYTES
-        is_ours = blob.startswith(tuple(map(_prefix, keys)))
-        if blob.startswith(_FORMAT_2) and is_whole and not is_ours:
+    """Decrypt, parse and validate a batch. Raises one of MALFORMED.
+
+    `previous` has the hashes of the device's batches with the previous number, for format 1.
+    """
+    if (decrypted := next(_decryptions(blob, keys, slot, previous), None)) is None:
+        has_header = len(blob) > len(_FORMAT_2) + _KEY_ID_BYTES + _NONCE_BYTES
+        has_known_key = blob.startswith(tuple(map(_prefix, keys)))
+        if blob.startswith(_FORMAT_2) and has_header and not has_known_key:
             raise UnknownKey("it is sealed under another key")
         raise ValueError("it is incomplete, altered or moved, or a newer release wrote it")
     try:
-        text = zlib.decompressobj().decompress(opened[1], _MOST_PLAIN_BYTES)
+        text = zlib.decompressobj().decompress(decrypted[1], _MAX_PLAINTEXT_BYTES)
     except zlib.error as error:
         raise ValueError("it cannot be unpacked") from error
     plain, types = json.loads(text), list(get_type_hints(Header).values())
@@ -90,13 +96,13 @@ def unseal(blob: bytes, keys: Sequence[bytes], slot: Slot, previous: Collection[
     if any(purpose not in SHARED_KEYS or len(secret) != KEY_BYTES for purpose, secret in shared):
         raise ValueError("it holds a key of an unknown kind")
     return Batch(
-        _numbers(plain["needs"]),
+        _parse_numbers(plain["needs"]),
         shared,
-        [_parcel(types, *each) for each in plain["entries"]],
-        [_message(each) for each in plain["messages"]],
+        [_parse_entry(types, *each) for each in plain["entries"]],
+        [_parse_message(each) for each in plain["messages"]],
         None if is_format_1(blob) else [str(each) for each in plain["builds_on"]],
         [Rejection(*map(str, each)) for each in plain.get("rejections", ())],
-        _numbers(plain.get("replaces", {})),
+        _parse_numbers(plain.get("replaces", {})),
     )
 
 
@@ -105,39 +111,40 @@ def is_format_1(blob: bytes) -> bool:
 
 
 def key_of(blob: bytes, keys: Sequence[bytes], slot: Slot) -> bytes | None:
-    """The one that opens the batch. In format 1 that shows only for a device's first."""
-    return next((key for key, _ in _openings(blob, keys, slot, ())), None)
+    """Return the key that decrypts the batch. In format 1, works only for a device's first."""
+    return next((key for key, _ in _decryptions(blob, keys, slot, ())), None)
 
 
 def wrap(key: bytes, under: bytes) -> bytes:
+    """Encrypt `key` under another key, which makes a keyring."""
     return _encrypt(under, _FORMAT_1, key, b"keyring")
 
 
 def unwrap(keyring: bytes, under: bytes) -> bytes | None:
-    """None if it is wrapped under another key."""
+    """Decrypt a keyring. None if it is wrapped under another key."""
     return _decrypt(under, _FORMAT_1, keyring, b"keyring")
 
 
-def _openings(
+def _decryptions(
     blob: bytes, keys: Sequence[bytes], slot: Slot, previous: Collection[bytes]
 ) -> Iterator[tuple[bytes, bytes]]:
-    """The key that opens the batch, with what it holds."""
+    """Yield each key that decrypts the batch, with the plaintext."""
     for key in keys:
         if is_format_1(blob):
             hashes = [b""] if slot.number == 1 else previous
-            tries = [(_FORMAT_1, _place(slot, each.hex())) for each in hashes]
+            tries = [(_FORMAT_1, _associated_data(slot, each.hex())) for each in hashes]
         else:
-            tries = [(_prefix(key), _place(slot))]
+            tries = [(_prefix(key), _associated_data(slot))]
         for prefix, context in tries:
             if (plain := _decrypt(key, prefix, blob, context)) is not None:
                 yield key, plain
 
 
-def _numbers(given: dict[str, Any]) -> dict[str, int]:
-    return {str(device): int(number) for device, number in given.items()}
+def _parse_numbers(numbers: dict[str, Any]) -> dict[str, int]:
+    return {str(device): int(number) for device, number in numbers.items()}
 
 
-def _parcel(types: list[Any], fields: list[Any], digest: str, chain: str, body: Any) -> Parcel:
+def _parse_entry(types: list[Any], fields: list[Any], digest: str, chain: str, body: Any) -> Parcel:
     header = Header(*fields)
     if not all(map(isinstance, header, types)):
         raise ValueError("an entry has a field of the wrong type")
@@ -149,7 +156,7 @@ def _parcel(types: list[Any], fields: list[Any], digest: str, chain: str, body: 
     return Parcel(header, bytes.fromhex(digest), bytes.fromhex(chain), salted)
 
 
-def _message(fields: dict[str, Any]) -> Message:
+def _parse_message(fields: dict[str, Any]) -> Message:
     if fields["role"] not in ("user", "assistant"):
         raise ValueError("a message has an unknown role")
     fields.update(time=datetime.fromisoformat(fields["time"]), state=State(fields["state"]))
@@ -157,13 +164,13 @@ def _message(fields: dict[str, Any]) -> Message:
     return Message(**fields)
 
 
-def _place(slot: Slot, *more: str) -> bytes:
-    """Ties a batch to its place, so that it opens nowhere else."""
+def _associated_data(slot: Slot, *more: str) -> bytes:
+    """AEAD associated data that binds a batch to its slot, so that it decrypts in no other."""
     return json.dumps([slot.device, slot.number, *more]).encode()
 
 
 def _prefix(key: bytes) -> bytes:
-    """Names the key, so that a batch under another is not taken for a damaged one."""
+    """The format tag and key id. The id tells a batch under another key from a damaged one."""
     return _FORMAT_2 + hashlib.sha256(b"key id" + key).digest()[:_KEY_ID_BYTES]
 
 

@@ -1,7 +1,7 @@
-"""One exchange with a remote: take every batch that can be taken, then send what it lacks.
+"""One sync run: pull every batch that can be applied, then push what the remote lacks.
 
-Each step is recorded as it ends, so an exchange may be cut off anywhere. A device that stops after
-sending a batch finds it on the remote next time, and takes it like any other.
+Each step is recorded as it ends, so a run may be interrupted anywhere. A device that stops after
+sending a batch finds it on the remote next time, and applies it like any other.
 """
 
 import hashlib
@@ -28,8 +28,8 @@ from afterword.sync.transport import MAX_BATCH_BYTES, Transport
 
 # A batch is applied in one transaction, for which a host's writes have to wait.
 BATCH_CHARACTERS = 512 * 1024
-_OVERHEAD = 400
-_COPIED = (
+_ITEM_OVERHEAD_CHARACTERS = 400
+_COPIED_MESSAGE = (
     "This library was copied or rolled back, so it has taken a new device id. The changes of "
     "both copies are kept."
 )
@@ -37,23 +37,25 @@ _COPIED = (
 
 @dataclass
 class Exchange:
+    """One pull and push against a remote, and its results."""
+
     runtime: Runtime
     transport: Transport
     binding: Binding
     tally: Tally = field(default_factory=Tally)
     sent: int = 0
     notes: list[str] = field(default_factory=list)
-    """What it has repaired."""
+    """Messages that report what the run has repaired."""
     warning: str | None = None
     """What to do about devices whose key we do not have."""
     failure: str | None = None
-    """Names the batches that could not be taken. They stop only what builds on them."""
+    """Names the batches that could not be applied. They block only what depends on them."""
 
     def run(self) -> None:
-        """Raises SyncError if the remote cannot be used at all."""
+        """Pull and push. Raises SyncError if the remote cannot be used at all."""
         keyrings, stamps = Keyrings(self.runtime.database, self.transport), self.transport.slots()
-        keys = self._keys(keyrings, stamps)
-        streams = self._compare(stamps)
+        keys = self._resolve_keys(keyrings, stamps)
+        streams = self._load_streams(stamps)
         puller = Puller(self.runtime, self.transport, keyrings, keys, streams, self.tally)
         while True:
             try:
@@ -61,22 +63,23 @@ class Exchange:
             finally:
                 if puller.has_met_copy:
                     puller.has_met_copy = False
-                    self._take_new_id()
-                    self.notes.append(_COPIED)
+                    self._register_new_id()
+                    self.notes.append(_COPIED_MESSAGE)
             device = self._prepare_to_send(streams)
             keyrings.leave(keys, device)
-            # What was sent again may be what the others were waiting for.
+            # Pull again if what was resent may be the dependency that other batches wait for.
             if not (self._push(device, keys[0], streams) and streams.open_faults()):
                 break
-        if strangers := streams.strangers():
+        if devices := streams.strangers():
             self.warning = (
-                f"Device {', '.join(sorted(strangers))} writes to the remote under a key that this "
-                f"one does not have, so the two exchange nothing yet. {self._how_to_join()}"
+                f"Device {', '.join(sorted(devices))} writes to the remote under a key that this "
+                f"one does not have, so the two exchange nothing yet. {self._join_hint()}"
             )
         if failure := streams.failure():
             self.failure = " ".join(filter(None, [failure, self.warning]))
 
-    def _keys(self, keyrings: Keyrings, stamps: Mapping[Slot, str]) -> list[bytes]:
+    def _resolve_keys(self, keyrings: Keyrings, stamps: Mapping[Slot, str]) -> list[bytes]:
+        """Return the remote's keys, the one to write under first. Raises SyncError if none."""
         keys = keyrings.keys_in_use(stamps)
         with self.runtime.database.write() as tables:
             stored = RemoteKeys(tables.connection)
@@ -88,62 +91,71 @@ class Exchange:
                 return stored.current()
         # An empty mount point, or another remote, must not be written to.
         if keyrings:
-            raise SyncError(f"This device has no key to the remote. {self._how_to_join()}")
-        anew = "" if stamps else f" To start a new remote there, run `{self._init_command()}`."
+            raise SyncError(f"This device has no key to the remote. {self._join_hint()}")
+        hint = "" if stamps else f" To start a new remote there, run `{self._init_command()}`."
         raise SyncError(
             "The remote's keyring is missing, so nothing was sent. If the remote is not mounted "
-            f"or is still being copied, wait: sync goes on by itself when the files arrive.{anew}"
+            f"or is still being copied, wait: sync goes on by itself when the files arrive.{hint}"
         )
 
-    def _compare(self, stamps: Mapping[Slot, str]) -> Streams:
-        """If the remote has lost or changed a batch that we took, it is all read again."""
+    def _load_streams(self, stamps: Mapping[Slot, str]) -> Streams:
+        """Compare the remote's listing with the batches that are recorded as applied.
+
+        If the remote has lost or changed one of those, the whole remote is read again.
+        """
         with self.runtime.database.read() as tables:
             remote = RemoteBatches(tables.connection)
             streams = Streams(stamps, remote.taken(), remote.replaced(announced=True))
             is_idle = not Remote(tables.connection).count_unsent(history=self.binding.history)
         taken = streams.taken
-        doubtful = {slot for slot, each in taken.items() if stamps.get(slot) != each.stamp}
+        to_verify = {slot for slot, each in taken.items() if stamps.get(slot) != each.stamp}
         if streams.untaken() or not is_idle:
             # A relay that was rolled back may have been filled up to the same numbers since.
             last = {slot.device: slot for slot in sorted(taken) if not taken[slot].stamp}
-            doubtful.update(last.values())
-        if not doubtful:
+            to_verify.update(last.values())
+        if not to_verify:
             return streams
-        same: set[Slot] = set()
-        if doubtful <= stamps.keys():
-            read = self.transport.read(sorted(doubtful))
-            same = {x for x, blob in read if hashlib.sha256(blob).digest() == taken[x].hash}
+        unchanged: set[Slot] = set()
+        if to_verify <= stamps.keys():
+            read = self.transport.read(sorted(to_verify))
+            unchanged = {x for x, blob in read if hashlib.sha256(blob).digest() == taken[x].hash}
         with self.runtime.database.write() as tables:
             remote = RemoteBatches(tables.connection)
-            if same != doubtful:
+            if unchanged != to_verify:
                 remote.note_replaced(streams.reach, announced=False)
                 remote.forget()
                 return Streams(stamps, {}, {})
-            for slot in same:
+            for slot in unchanged:
                 remote.note(slot, taken[slot]._replace(stamp=stamps[slot]))
         return streams
 
     def _prepare_to_send(self, streams: Streams) -> str:
-        """Returns a device id whose next number no other batch has had."""
+        """Return a device id whose next batch number has never been used."""
         with self.runtime.database.write() as tables:
             tables.projects.join_namesakes()
-            self._give_up_on_overwritten(tables, streams)
+            self._abandon_overwritten(tables, streams)
             device = tables.device
-            had = RemoteBatches(tables.connection).replaced(announced=False).get(device, 0)
-        return device if streams.is_whole(device, had) else self._take_new_id()
+            replaced_up_to = (
+                RemoteBatches(tables.connection).replaced(announced=False).get(device, 0)
+            )
+        return device if streams.is_whole(device, replaced_up_to) else self._register_new_id()
 
-    def _give_up_on_overwritten(self, tables: Tables, streams: Streams) -> None:
-        """In format 1, our batch could overwrite that of a copy, whose later ones need it."""
+    def _abandon_overwritten(self, tables: Tables, streams: Streams) -> None:
+        """Record as replaced the batches under our ids that can never be applied.
+
+        In format 1, our batch could overwrite that of a library copy, whose later batches depend on
+        it.
+        """
         remote = RemoteBatches(tables.connection)
-        had, faults = remote.replaced(announced=False), streams.open_faults()
-        for device in {slot.device for slot in faults} - streams.strangers():
-            numbers = {x.number for x in faults if x.device == device and faults[x].is_format_1}
+        to_replace, failures = remote.replaced(announced=False), streams.open_faults()
+        for device in {slot.device for slot in failures} - streams.strangers():
+            numbers = {x.number for x in failures if x.device == device and failures[x].is_format_1}
             first = streams.reach.get(device, 0) + 1
             if (
                 first in numbers
-                and max(numbers) > had.get(device, 0)
+                and max(numbers) > to_replace.get(device, 0)
                 and not all(
-                    faults[x].cause is Cause.WAITING for x in faults if x[:2] == (device, first)
+                    failures[x].cause is Cause.WAITING for x in failures if x[:2] == (device, first)
                 )
                 and (device == tables.device or tables.log.has_written_as(device))
             ):
@@ -154,7 +166,7 @@ class Exchange:
                     "changes again when it syncs."
                 )
 
-    def _take_new_id(self) -> str:
+    def _register_new_id(self) -> str:
         database = self.runtime.database
         key = database.working_key()
         # A writer reads the id once it has the lock.
@@ -162,22 +174,22 @@ class Exchange:
             return register_device(database.locations.device, key).id
 
     def _push(self, device: str, key: bytes, streams: Streams) -> bool:
-        """False if there was nothing to send."""
+        """Send all unsent changes, in batches. Return whether anything was sent."""
         has_sent = False
         while True:
             with self.runtime.database.read() as tables:
                 batch = _next_batch(tables, streams.reach, history=self.binding.history)
-                had = RemoteBatches(tables.connection).replaced(announced=False)
+                to_replace = RemoteBatches(tables.connection).replaced(announced=False)
             is_last = not (batch.entries or batch.messages)
             if is_last:
-                # Only now is everything that we had from these on the remote again.
-                broken = {x: n for x, n in had.items() if not streams.is_whole(x, n)}
+                # Only now does the remote again have everything that we had from these devices.
+                broken = {x: n for x, n in to_replace.items() if not streams.is_whole(x, n)}
                 batch = replace(batch, replaces=broken)
             if not is_last or batch.replaces:
                 self._put(device, key, batch, streams)
                 has_sent = True
             if is_last:
-                if had:
+                if to_replace:
                     with self.runtime.database.write() as tables:
                         RemoteBatches(tables.connection).finish_replacing()
                 return has_sent
@@ -195,7 +207,7 @@ class Exchange:
         streams.replace(batch.replaces)
         self.sent += len(batch.entries) + len(batch.messages)
 
-    def _how_to_join(self) -> str:
+    def _join_hint(self) -> str:
         return (
             f"Run `{self._init_command()}`, and give the recovery code that `afterword key export` "
             "prints on the other device. If files are still being copied, wait for them first. "
@@ -208,19 +220,24 @@ class Exchange:
 
 
 def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> Batch:
-    remote, room = Remote(tables.connection), BATCH_CHARACTERS
+    """Collect unsent entries, and then unsent messages, up to about `BATCH_CHARACTERS`."""
+    remote, budget = Remote(tables.connection), BATCH_CHARACTERS
     entries: list[Parcel] = []
     messages: list[Message] = []
     for parcel in remote.unsent_entries(history=history):
         entries.append(parcel)
-        if (room := room - _OVERHEAD - len(parcel.body[1] if parcel.body else "")) <= 0:
+        if (
+            budget := budget
+            - _ITEM_OVERHEAD_CHARACTERS
+            - len(parcel.body[1] if parcel.body else "")
+        ) <= 0:
             break
-    # Only after the last entry, which may be the one that makes their project.
-    if history and room > 0:
+    # Only after the last entry, which may be the one that creates their project.
+    if history and budget > 0:
         for message in filter(None, map(tables.messages.get, remote.unsent_messages())):
             messages.append(message)
             size = len(message.text) + len(metadata_to_json(message.metadata) or "")
-            if (room := room - _OVERHEAD - size) <= 0:
+            if (budget := budget - _ITEM_OVERHEAD_CHARACTERS - size) <= 0:
                 break
     builds_on = RemoteBatches(tables.connection).last_entries()
     rejected = list(rejections.among(tables, entries))

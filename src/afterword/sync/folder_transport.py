@@ -1,4 +1,4 @@
-"""A remote that is a folder, such as one that another program copies between machines."""
+"""Sync transport for a folder, such as one that a file-sync program copies between machines."""
 
 import hashlib
 import os
@@ -12,24 +12,27 @@ from afterword.files import write_private
 from afterword.store.sync.batches import Slot
 from afterword.sync.transport import MAX_BATCH_BYTES, NAME
 
-# In a conflict, programs keep the start of a name: `batches 2`, `0000000005 (1).batch`.
+# Conflict copies keep the start of the name: `batches 2`, `0000000005 (1).batch`.
 _DEVICE = rf"[0-9a-f]{{16}}|{NAME}$"
 _BATCH = r"[0-9]{10}(?=.*\.batch)"
 _KEYRING = r"[0-9a-z]"
 
 
 class FolderTransport:
-    """A batch's name ends in its hash, so that no copy of a library can overwrite another's."""
+    """The `Transport` for a folder, with one file for each batch or keyring.
+
+    A batch's name ends in its hash, so that no copy of a library can overwrite another's.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def slots(self) -> dict[Slot, str]:
-        with self._explaining():
+        with self._translate_errors():
             return dict(self._slots())
 
     def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
-        with self._explaining():
+        with self._translate_errors():
             for slot in slots:
                 with suppress(FileNotFoundError):
                     yield slot, _read(self._root / slot.name)
@@ -37,7 +40,7 @@ class FolderTransport:
     def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
         name = f"batches/{device}/{number:010}-{hashlib.sha256(batch).hexdigest()[:16]}.batch"
         path = self._root / name
-        with self._explaining():
+        with self._translate_errors():
             if not path.exists():
                 if any(path.parent.glob(f"{number:010}*.batch")):
                     raise SyncError(
@@ -48,8 +51,8 @@ class FolderTransport:
             return Slot(device, number, name), _stamp(path.stat())
 
     def keyrings(self) -> dict[str, bytes]:
-        """One in a conflict copy of their folder is named by its path."""
-        with self._explaining():
+        """Return every keyring by name. One in a conflict copy of the folder is named by path."""
+        with self._translate_errors():
             return {
                 f"{folder.name}/{file.name}".removeprefix("keyrings/"): _read(Path(file))
                 for folder, _ in _entries(self._root, "keyrings", folders=True)
@@ -57,11 +60,11 @@ class FolderTransport:
             }
 
     def put_keyring(self, name: str, blob: bytes) -> None:
-        with self._explaining():
+        with self._translate_errors():
             _write(self._root / (name if "/" in name else f"keyrings/{name}"), blob)
 
     def close(self) -> None:
-        """Nothing is held open."""
+        """Do nothing: no file stays open."""
 
     def _slots(self) -> Iterator[tuple[Slot, str]]:
         for top, _ in _entries(self._root, "batches", folders=True):
@@ -73,7 +76,7 @@ class FolderTransport:
                             yield slot, _stamp(file.stat())
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             self._root.stat()
             yield
@@ -87,7 +90,7 @@ class FolderTransport:
 def _entries(
     folder: os.PathLike[str], start: str, *, folders: bool = False
 ) -> list[tuple[os.DirEntry[str], str]]:
-    """The files or folders whose names begin with the pattern, each with what it matched."""
+    """Return the files or folders whose names begin with the pattern, each with the match."""
     with os.scandir(folder) as entries:
         return [
             (each, found[0])

@@ -1,4 +1,4 @@
-"""A remote that is a Git repository: the folder's layout, on a branch of its own."""
+"""Sync transport for a Git repository: the folder transport's layout, on a dedicated branch."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ WAIT_SECONDS = 120.0
 _PUSH_ATTEMPTS = 4
 _T = TypeVar("_T")
 
-# The person's settings stay in force for reaching the remote, and for nothing else.
+# Overrides, so that the person's Git configuration affects only how the remote is reached.
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.symlinks=false",
@@ -45,7 +45,10 @@ _ENVIRONMENT = {
 
 
 class GitTransport:
-    """`clone` is a private folder that only one process uses at a time, and that may be deleted."""
+    """The `Transport` for a Git remote, which works through a local clone.
+
+    `clone` is a private folder that only one process uses at a time, and that may be deleted.
+    """
 
     def __init__(self, url: str, clone: Path) -> None:
         self._url = url
@@ -54,29 +57,30 @@ class GitTransport:
         self._is_fresh = False
 
     def slots(self) -> dict[Slot, str]:
-        return self._fresh().slots()
+        return self._refresh().slots()
 
     def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
-        return self._fresh().read(slots)
+        return self._refresh().read(slots)
 
     def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
-        return self._publish(lambda x: x.put(device, number, batch), f"Add batch {number}")
+        return self._commit_and_push(lambda x: x.put(device, number, batch), f"Add batch {number}")
 
     def keyrings(self) -> dict[str, bytes]:
-        return self._fresh().keyrings()
+        return self._refresh().keyrings()
 
     def put_keyring(self, name: str, blob: bytes) -> None:
-        self._publish(lambda folder: folder.put_keyring(name, blob), "Store a keyring")
+        self._commit_and_push(lambda folder: folder.put_keyring(name, blob), "Store a keyring")
 
     def close(self) -> None:
-        """Each Git process has ended by now."""
+        """Do nothing: every Git subprocess has already ended."""
 
-    def _publish(self, write: Callable[[FolderTransport], _T], subject: str) -> _T:
+    def _commit_and_push(self, write: Callable[[FolderTransport], _T], subject: str) -> _T:
+        """Run `write` on the clone, then commit and push. Retries if the push fails."""
         attempts_left = _PUSH_ATTEMPTS
         while True:
             attempts_left -= 1
-            written = write(self._fresh())
-            # Until the push is through, the clone holds what the remote does not.
+            written = write(self._refresh())
+            # Until the push succeeds, the clone is ahead of the remote.
             self._is_fresh = False
             self._git("add", "--all", "--force")
             self._git("commit", "--quiet", "--allow-empty", "--message", subject)
@@ -90,10 +94,10 @@ class GitTransport:
                 self._is_fresh = True
                 return written
 
-    def _fresh(self) -> FolderTransport:
-        """The clone, holding just what the remote holds."""
+    def _refresh(self) -> FolderTransport:
+        """Return the clone's transport, after resetting the clone to the remote if needed."""
         if not self._is_fresh:
-            self._prepare()
+            self._ensure_clone()
             if self._git("ls-remote", "--", self._url, BRANCH):
                 self._git("fetch", "--quiet", "--no-tags", "--", self._url, BRANCH)
                 self._git("reset", "--quiet", "--hard", "FETCH_HEAD")
@@ -104,11 +108,11 @@ class GitTransport:
             self._is_fresh = True
         return self._folder
 
-    def _prepare(self) -> None:
+    def _ensure_clone(self) -> None:
         git_dir = self._clone / ".git"
         attributes = git_dir / "info" / "attributes"
         try:
-            # A lock can only be that of a process that was killed.
+            # A lock file can only have been left by a process that was killed.
             if not attributes.exists() or any(git_dir.rglob("*.lock")):
                 shutil.rmtree(self._clone, ignore_errors=True)
                 make_private_folder(self._clone)
@@ -124,7 +128,7 @@ class GitTransport:
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or name.startswith(_INHERITED)
         }
-        # Named, so that Git never finds a repository around the clone.
+        # Set explicitly, so that Git never finds a repository that encloses the clone.
         environment |= {**_ENVIRONMENT, "GIT_DIR": ".git", "GIT_WORK_TREE": "."}
         try:
             process = subprocess.Popen(
@@ -141,7 +145,7 @@ class GitTransport:
             raise SyncError(f"Git cannot be run: {error.strerror}. Install it.") from error
         with process:
             try:
-                output, complaint = process.communicate(timeout=WAIT_SECONDS)
+                output, stderr = process.communicate(timeout=WAIT_SECONDS)
             except subprocess.TimeoutExpired as error:
                 raise SyncError(
                     f"git {arguments[0]} did not finish in {WAIT_SECONDS:g} s. Check the "
@@ -151,9 +155,9 @@ class GitTransport:
                 if process.returncode is None:
                     _kill(process)
         if process.returncode:
-            said = redact(" ".join(complaint.decode(errors="replace").split()))[:400]
+            reason = redact(" ".join(stderr.decode(errors="replace").split()))[:400]
             raise SyncError(
-                f"git {arguments[0]} failed: {said.rstrip('.')}. Check that Git can reach "
+                f"git {arguments[0]} failed: {reason.rstrip('.')}. Check that Git can reach "
                 f"{self._url} without asking for anything."
             )
         return output

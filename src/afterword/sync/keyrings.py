@@ -1,4 +1,6 @@
-"""Finds a remote's keys, and leaves the keyrings by which other devices find them.
+"""Key distribution: finds a remote's keys, and writes the keyrings that give them to others.
+
+A keyring is a remote's key, wrapped under a recovery code or under another of the remote's keys.
 
 A remote has several keys if devices started it before each other's files had arrived. The first
 device that has two of them wraps each under the other, and then every device has both.
@@ -17,55 +19,63 @@ from afterword.sync.transport import Transport
 
 
 class Keyrings:
+    """The keyrings on a remote, read once through its transport."""
+
     def __init__(self, database: Database, transport: Transport) -> None:
         self._database = database
         self._transport = transport
         self._blobs = transport.keyrings()
-        self._code = database.working_key().keyring_key
+        self._recovery_key = database.working_key().keyring_key
 
     def __len__(self) -> int:
         return len(self._blobs)
 
     def opened_by(self, key: bytes) -> dict[str, bytes]:
-        """By name, the keys that are wrapped under this one."""
+        """Return the keys that are wrapped under `key`, by keyring name."""
         found = {name: batches.unwrap(blob, key) for name, blob in sorted(self._blobs.items())}
         return {name: inner for name, inner in found.items() if inner}
 
     def is_for_another_code(self, name: str) -> bool:
-        return name in self._blobs and name not in self.opened_by(self._code)
+        return name in self._blobs and name not in self.opened_by(self._recovery_key)
 
     def keys_in_use(
         self, slots: Iterable[Slot], *, given: Sequence[bytes] = (), with_former: bool = False
     ) -> list[bytes]:
-        """Those that we can get and that the remote shows to be its own, ours first.
+        """Return the keys that we can obtain and that the remote provably uses, ours first.
 
-        An old keyring that someone copies there must not let in the devices of a remote that we
-        left, so the key of that one counts only `with_former`.
+        An old keyring that someone copies there must not admit the devices of a remote that we
+        left, so that remote's key counts only `with_former`.
         """
         with self._database.read() as tables:
             stored = RemoteKeys(tables.connection)
             ours, former = stored.current(), [] if with_former else stored.former()
             has_ours = not stored.own_keyrings().isdisjoint(map(_hash, self._blobs.values()))
-        found = [*given, *(x for x in self.opened_by(self._code).values() if x not in former)]
+        found = [
+            *given,
+            *(x for x in self.opened_by(self._recovery_key).values() if x not in former),
+        ]
         found += [*(ours[:1] if has_ours else ()), *(key for key in ours if self.opened_by(key))]
         if unproven := [key for key in ours if key not in found]:
-            found += self._sealing(unproven, slots)
-        for key in found:  # Which grows meanwhile.
+            found += self._keys_of_first_batches(unproven, slots)
+        for key in found:  # The list grows during the loop.
             found += set(self.opened_by(key).values()) - set(found)
         return list(dict.fromkeys([*(key for key in ours if key in found), *found]))
 
     def leave(self, keys: Sequence[bytes], device: str) -> None:
-        """Make our recovery code, and no former one, lead to the keys, and each to the others."""
+        """Write keyrings so that our recovery code unwraps the keys, and each key the others.
+
+        Our keyrings under a former recovery code are overwritten.
+        """
         first, *others = keys
         with self._database.read() as tables:
             known = RemoteKeys(tables.connection).own_keyrings()
-        own = self.opened_by(self._code)
+        own = self.opened_by(self._recovery_key)
         outdated = [x for x, blob in self._blobs.items() if x not in own and _hash(blob) in known]
         if not (outdated or set(own.values()) & set(keys)):
             # Format 1 named a keyring after its device.
             outdated = [_new_name(), *[device] * self.is_for_another_code(device)]
         for name in outdated:
-            self._put(name, first, self._code)
+            self._put(name, first, self._recovery_key)
         for other in others:
             for inner, outer in ((first, other), (other, first)):
                 if inner not in self.opened_by(outer).values():
@@ -74,8 +84,8 @@ class Keyrings:
             with self._database.write() as tables:
                 RemoteKeys(tables.connection).set_own_keyrings(hashes)
 
-    def _sealing(self, keys: Sequence[bytes], slots: Iterable[Slot]) -> list[bytes]:
-        """Those of the keys under which some device's first batch is sealed."""
+    def _keys_of_first_batches(self, keys: Sequence[bytes], slots: Iterable[Slot]) -> list[bytes]:
+        """Return those of the keys under which some device's first batch is encrypted."""
         firsts = [next(each) for _, each in groupby(sorted(slots), lambda slot: slot.device)]
         found = (batches.key_of(blob, keys, slot) for slot, blob in self._transport.read(firsts))
         return list(filter(None, found))
@@ -86,7 +96,7 @@ class Keyrings:
 
 
 def _new_name() -> str:
-    """Random, so that copies of a library never write one file."""
+    """Return a random keyring name, so that copies of a library never write the same file."""
     return os.urandom(8).hex()
 
 

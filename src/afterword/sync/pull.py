@@ -1,4 +1,4 @@
-"""Takes every batch that can be taken, each after those that it builds on."""
+"""The pull half of sync: downloads new batches, and applies them in dependency order."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ _BYTES_IN_MEMORY = 16 * 2**20
 
 class _Fetched(NamedTuple):
     rank: int
-    """How many batches its sender had, which is more than any of those had."""
+    """How many batches its sender had. Higher than the rank of any of them, so it sorts later."""
     slot: Slot
     hash: bytes
     offset: int
@@ -38,6 +38,8 @@ class _Fetched(NamedTuple):
 
 @dataclass
 class Puller:
+    """Downloads, verifies and applies the batches that the library does not have yet."""
+
     runtime: Runtime
     transport: Transport
     keyrings: Keyrings
@@ -48,7 +50,7 @@ class Puller:
     """Whether another library has written under this device's id."""
 
     def run(self) -> None:
-        """Leaves the reason for each batch that it does not take in `streams.faults`."""
+        """Pull once. The reason for each batch that is not applied is recorded in `streams`."""
         self._hashes: dict[tuple[str, int], set[bytes]] = defaultdict(set)
         for slot, taken in self.streams.taken.items():
             self._hashes[slot.device, slot.number].add(taken.hash)
@@ -57,54 +59,59 @@ class Puller:
             try:
                 self._fetch(spool, fetched)
             except SyncError:
-                # Or a large remote would never be read over a line that keeps breaking.
-                self._take_all(spool, fetched)
+                # Apply what has arrived, or a large remote would never sync over a flaky link.
+                self._apply_all(spool, fetched)
                 raise
-            self._take_all(spool, fetched)
+            self._apply_all(spool, fetched)
 
     def _fetch(self, spool: IO[bytes], fetched: list[_Fetched]) -> None:
         self.streams.faults.clear()
-        strangers: set[str] = set()
+        unknown_key_devices: set[str] = set()
         for slot, blob in self.transport.read(self.streams.untaken()):
-            digest, is_old = hashlib.sha256(blob).digest(), batches.is_format_1(blob)
+            digest, is_format_1 = hashlib.sha256(blob).digest(), batches.is_format_1(blob)
             self._hashes[slot.device, slot.number].add(digest)
             try:
-                rank = sum(self._open(slot, blob).needs.values())
+                rank = sum(self._decrypt(slot, blob).needs.values())
             except MALFORMED as error:
-                # Format 1 does not name its key, but its sender left a keyring.
-                if is_old and slot.number == 1 and self._may_be_stranger(slot):
-                    strangers.add(slot.device)
-                is_foreign = isinstance(error, UnknownKey) or (is_old and slot.device in strangers)
-                cause = Cause.UNKNOWN_KEY if is_foreign else Cause.UNREADABLE
+                # Format 1 has no key id, but its sender wrote a keyring.
+                if is_format_1 and slot.number == 1 and self._may_have_unknown_key(slot):
+                    unknown_key_devices.add(slot.device)
+                has_unknown_key = isinstance(error, UnknownKey) or (
+                    is_format_1 and slot.device in unknown_key_devices
+                )
+                cause = Cause.UNKNOWN_KEY if has_unknown_key else Cause.UNREADABLE
                 detail = f"does not verify: {error}"
-                self.streams.faults[slot] = Fault(cause, detail, is_old, is_copy(slot))
+                self.streams.faults[slot] = Fault(cause, detail, is_format_1, is_copy(slot))
             else:
                 fetched.append(_Fetched(rank, slot, digest, spool.tell(), len(blob)))
                 spool.write(blob)
 
-    def _may_be_stranger(self, slot: Slot) -> bool:
+    def _may_have_unknown_key(self, slot: Slot) -> bool:
         return not is_copy(slot) and self.keyrings.is_for_another_code(slot.device)
 
-    def _open(self, slot: Slot, blob: bytes) -> Batch:
+    def _decrypt(self, slot: Slot, blob: bytes) -> Batch:
         return batches.unseal(blob, self.keys, slot, self._hashes[slot.device, slot.number - 1])
 
-    def _take_all(self, spool: IO[bytes], fetched: list[_Fetched]) -> None:
-        def take(each: _Fetched) -> bool:
+    def _apply_all(self, spool: IO[bytes], fetched: list[_Fetched]) -> None:
+        """Apply the fetched batches, and retry the others until a pass makes no progress."""
+
+        def try_apply(each: _Fetched) -> bool:
             spool.seek(each.offset)
             taken = Taken(self.streams.stamps[each.slot], each.hash)
-            return self._take(each.slot, taken, self._open(each.slot, spool.read(each.size)))
+            return self._apply(each.slot, taken, self._decrypt(each.slot, spool.read(each.size)))
 
         waiting = sorted(fetched)
-        while len(left := [each for each in waiting if not take(each)]) < len(waiting):
+        while len(left := [each for each in waiting if not try_apply(each)]) < len(waiting):
             waiting = left
 
-    def _take(self, slot: Slot, taken: Taken, batch: Batch) -> bool:
-        is_old, before = batch.builds_on is None, self.tally.received
+    def _apply(self, slot: Slot, taken: Taken, batch: Batch) -> bool:
+        """Apply one batch in its own transaction. Return whether it was applied."""
+        is_format_1, before = batch.builds_on is None, self.tally.received
         try:
             with self.runtime.database.write() as tables:
                 if not self._is_ready(tables, batch):
                     detail = "builds on changes that have not arrived"
-                    self.streams.faults[slot] = Fault(Cause.WAITING, detail, is_old)
+                    self.streams.faults[slot] = Fault(Cause.WAITING, detail, is_format_1)
                     return False
                 headers = (each.header for each in batch.entries)
                 is_ours = slot.device == tables.device or any(
@@ -117,16 +124,18 @@ class Puller:
                 record(tables, slot, taken, batch)
         except (*MALFORMED, apsw.ConstraintError) as error:
             self.tally.received = before
-            self.streams.faults[slot] = Fault(Cause.REFUSED, f"cannot be applied: {error}", is_old)
+            self.streams.faults[slot] = Fault(
+                Cause.REFUSED, f"cannot be applied: {error}", is_format_1
+            )
             return False
-        # One of ours with nothing new is one whose acknowledgement was lost, or that is read again.
+        # Our own batch with nothing new is no sign of a copy: it was unacknowledged, or is reread.
         self.has_met_copy |= is_ours and self.tally.received > before
         self.streams.take(slot, taken)
         self.streams.replace(batch.replaces)
         return True
 
     def _is_ready(self, tables: Tables, batch: Batch) -> bool:
-        """Whether the remote holds what it builds on. That the library does is not enough."""
+        """Whether the remote has the batch's dependencies. That the library does is not enough."""
         remote, log, needed = RemoteBatches(tables.connection), tables.log, batch.builds_on
         if needed is None:
             # Format 1 names only numbers, which two copies of a library may both have used.
@@ -142,7 +151,7 @@ class Puller:
 
 @contextmanager
 def _spool(folder: Path) -> Iterator[IO[bytes]]:
-    """Holds the sealed batches until they are put in order."""
+    """Open a temporary file that buffers the encrypted batches until they are sorted."""
     try:
         with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(folder)) as file:
             yield file
@@ -153,12 +162,12 @@ def _spool(folder: Path) -> Iterator[IO[bytes]]:
 
 
 def record(tables: Tables, slot: Slot, taken: Taken, batch: Batch) -> None:
-    """Note that the remote holds the batch, and all that is in it."""
+    """Record that the remote has the batch and all its contents."""
     remote = RemoteBatches(tables.connection)
     stored = tables.messages.stored(each.id for each in batch.messages)
 
     def is_outdated(sent: Message) -> bool:
-        """Whether we have a correction of it, which is then still to be sent."""
+        """Whether we have a correction of the message, which is then still to be sent."""
         ours = stored.get(sent.id)
         return ours is not None and (
             (ours.metadata is not None and sent.metadata is None)

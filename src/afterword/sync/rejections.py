@@ -1,4 +1,4 @@
-"""Carries the rejection of an excerpt without its text, which stays at home as history does.
+"""Syncs the rejection of an excerpt as a keyed hash, since its text stays local like history.
 
 A copy of the sender's library has the same excerpt, and rejects it too.
 """
@@ -19,6 +19,7 @@ _REJECTED = (VERDICT_SCORE, State.REJECTED)
 
 
 def among(tables: Tables, entries: Iterable[Parcel]) -> Iterator[Rejection]:
+    """Yield the rejections of excerpts that are among the outgoing entries."""
     for header in (x.header for x in entries if x.body is None and x.header.action == "reject"):
         memory = tables.memories.get(header.subject)
         if memory and memory.project and (memory.score, memory.state) == _REJECTED:
@@ -27,12 +28,13 @@ def among(tables: Tables, entries: Iterable[Parcel]) -> Iterator[Rejection]:
 
 
 def repeat(tables: Tables, rejections: Iterable[Rejection], settings: Settings) -> None:
+    """Reject the local excerpts whose text matches a received rejection."""
     digests: dict[str, set[str]] = {}
     for each in rejections:
         digests.setdefault(leader_of(tables.connection, each.project), set()).add(each.digest)
     for project, rejected in digests.items():
-        change = purge.unattended(tables, project, settings)
-        docs = tables.excerpts.of_kinds(change.view, ExcerptKind)
+        txn = purge.unattended(tables, project, settings)
+        docs = tables.excerpts.of_kinds(txn.view, ExcerptKind)
         for excerpt in tables.excerpts.by_docs(docs).values():
             if not rejected.isdisjoint(tables.identity.digests(_PURPOSE, excerpt.text)):
-                excerpt_verdicts.reject(change, excerpt)
+                excerpt_verdicts.reject(txn, excerpt)

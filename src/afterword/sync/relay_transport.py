@@ -1,4 +1,4 @@
-"""The relay's client: logging in, and the transport. It needs none of the server's packages."""
+"""The relay's HTTP client: logins and the sync transport. Needs none of the server's packages."""
 
 import hashlib
 import json
@@ -30,10 +30,10 @@ from afterword.text.secrets import redact
 _TIMEOUT = httpx2.Timeout(30, connect=5)
 _REQUEST_SECONDS = 120
 _PAUSES = (0.05, 0.25, 1.0)
-_REPLICA_FAILED = (502, 503, 504)
-_MOST_REPLY_BYTES = 24 * 2**20
-_MOST_DETAIL = 300
-_MOST_BATCHES = 5_000_000
+_RETRY_STATUSES = (502, 503, 504)
+_MAX_REPLY_BYTES = 24 * 2**20
+_MAX_DETAIL_CHARACTERS = 300
+_MAX_BATCHES = 5_000_000
 
 
 class _LoggedOut(SyncError):
@@ -42,6 +42,8 @@ class _LoggedOut(SyncError):
 
 @dataclass(frozen=True)
 class Login:
+    """This device's stored credentials for one relay."""
+
     url: str
     account: str
     id: str
@@ -50,6 +52,8 @@ class Login:
 
 @dataclass(frozen=True)
 class Device:
+    """A device that is logged in to the account, as the relay lists it."""
+
     id: str
     name: str
     logged_in: datetime
@@ -58,7 +62,7 @@ class Device:
 
 
 def checked_url(url: str) -> str:
-    """One spelling for each relay. Raises InvalidInput, which never repeats the URL."""
+    """Validate and normalize a relay's URL. Raises InvalidInput, which never repeats the URL."""
     try:
         parts = httpx2.URL(url)
     except httpx2.InvalidURL:
@@ -81,13 +85,15 @@ class Logins:
         self._folder = locations.key.parent
 
     def find(self, url: str | None) -> Login:
-        """Without `url`, the only login."""
+        """Return the login for `url`, or without `url` the only login."""
         if url is not None:
             url = checked_url(url)
-            if login := _read(self._file(url)):
+            if login := _read_login(self._file(url)):
                 return login
             raise SyncError(f"This device is not logged in to {url}. {_log_in_remedy(url)}")
-        logins = [x for file in sorted(self._folder.glob("relay-*.json")) if (x := _read(file))]
+        logins = [
+            x for file in sorted(self._folder.glob("relay-*.json")) if (x := _read_login(file))
+        ]
         if not logins:
             raise SyncError(f"This device is not logged in to a relay. {_log_in_remedy('URL')}")
         if len(logins) > 1:
@@ -108,15 +114,15 @@ class Logins:
     def register(
         self, url: str, account: str, password: str, device: str, invitation: str = ""
     ) -> Login:
-        return self._enter(
+        return self._authenticate(
             url, "/v1/accounts", account, device, password=password, invitation=invitation
         )
 
     def log_in(self, url: str, account: str, password: str, device: str) -> Login:
-        return self._enter(url, "/v1/devices", account, device, password=password)
+        return self._authenticate(url, "/v1/devices", account, device, password=password)
 
     def log_out(self, login: Login) -> None:
-        """The file goes only once the token is dead, so that a failure can be tried again."""
+        """Revoke the token, and only then delete its file, so that a failure can be retried."""
         file = self._file(login.url)
         try:
             with suppress(_LoggedOut):
@@ -128,10 +134,10 @@ class Logins:
         file.unlink(missing_ok=True)
 
     def devices(self, login: Login) -> list[Device]:
-        with closing(_Connection(login.url, login.token)) as relay, relay.understood():
+        with closing(_Connection(login.url, login.token)) as relay, relay.translate_errors():
             return [
                 Device(
-                    _name(each["id"]),
+                    _validate_name(each["id"]),
                     str(each["name"]),
                     datetime.fromtimestamp(each["created"], UTC),
                     datetime.fromtimestamp(each["seen"], UTC),
@@ -151,14 +157,18 @@ class Logins:
             _revoke(login, found[0].id)
         return found[0]
 
-    def _enter(self, url: str, route: str, account: str, device: str, **secrets: str) -> Login:
+    def _authenticate(
+        self, url: str, route: str, account: str, device: str, **secrets: str
+    ) -> Login:
         url, account, earlier = checked_url(url), account.lower(), None
         with suppress(SyncError):
-            earlier = _read(self._file(url))
+            earlier = _read_login(self._file(url))
         body = {"account": account, "device": redact(device)[:64], **secrets}
-        with closing(_Connection(url)) as relay, relay.understood():
+        with closing(_Connection(url)) as relay, relay.translate_errors():
             reply = relay.call("POST", route, body)
-            login = Login(url, account, _name(reply["id"]), _token(reply["token"]))
+            login = Login(
+                url, account, _validate_name(reply["id"]), _validate_token(reply["token"])
+            )
         self.keep(login)
         if earlier:
             # If this fails, the old login is still listed and can be revoked.
@@ -179,30 +189,36 @@ class RelayTransport:
 
     def slots(self) -> dict[Slot, str]:
         heads = self.heads()
-        with self._relay.understood():
-            if sum(map(abs, heads.values())) > _MOST_BATCHES:
+        with self._relay.translate_errors():
+            if sum(map(abs, heads.values())) > _MAX_BATCHES:
                 raise ValueError("too many batches")
         return {Slot(device, n + 1): "" for device, head in heads.items() for n in range(head)}
 
     def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
-        # One request gives a run of consecutive numbers.
+        # One paginated read fetches a run of consecutive numbers.
         for _, run in groupby(enumerate(slots), lambda x: (x[1].device, x[1].number - x[0])):
-            wanted = [slot for _, slot in run]
-            given = self.get(wanted[0].device, wanted[0].number)
-            for slot, (_, blob) in zip(wanted, given, strict=False):
+            requested = [slot for _, slot in run]
+            received = self.get(requested[0].device, requested[0].number)
+            for slot, (_, blob) in zip(requested, received, strict=False):
                 yield slot, blob
 
     def heads(self) -> dict[str, int]:
-        with self._relay.understood():
+        """Return each device's highest batch number."""
+        with self._relay.translate_errors():
             reply = self._relay.call("GET", "/v1/streams")
-            return {_name(device): int(head) for device, head in reply.items()}
+            return {_validate_name(device): int(head) for device, head in reply.items()}
 
     def get(self, device: str, first: int) -> Iterator[tuple[int, bytes]]:
+        """Yield a device's batches with their numbers, from `first` on, page by page."""
         more = True
         while more:
-            with self._relay.understood():
-                reply = self._relay.call("GET", f"/v1/streams/{_name(device)}?first={first}")
-                page = [(int(each["number"]), _bytes(each["body"])) for each in reply["batches"]]
+            with self._relay.translate_errors():
+                reply = self._relay.call(
+                    "GET", f"/v1/streams/{_validate_name(device)}?first={first}"
+                )
+                page = [
+                    (int(each["number"]), _decode_base64(each["body"])) for each in reply["batches"]
+                ]
                 more = reply["more"]
                 if more and page[-1][0] < first:
                     raise ValueError("the pages go round in a circle")
@@ -210,24 +226,26 @@ class RelayTransport:
             first = page[-1][0] + 1 if page else first
 
     def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
-        with self._relay.understood():
-            self._relay.call("PUT", f"/v1/streams/{_name(device)}/{number}", batch)
+        with self._relay.translate_errors():
+            self._relay.call("PUT", f"/v1/streams/{_validate_name(device)}/{number}", batch)
         return Slot(device, number), ""
 
     def keyrings(self) -> dict[str, bytes]:
-        with self._relay.understood():
+        with self._relay.translate_errors():
             reply = self._relay.call("GET", "/v1/keyrings")
-            return {_name(name): _bytes(blob) for name, blob in reply.items()}
+            return {_validate_name(name): _decode_base64(blob) for name, blob in reply.items()}
 
     def put_keyring(self, name: str, blob: bytes) -> None:
-        with self._relay.understood():
-            self._relay.call("PUT", f"/v1/keyrings/{_name(name)}", blob)
+        with self._relay.translate_errors():
+            self._relay.call("PUT", f"/v1/keyrings/{_validate_name(name)}", blob)
 
     def close(self) -> None:
         self._relay.close()
 
 
 class _Connection:
+    """An HTTP client for one relay, with retries, and limits on a response's size and time."""
+
     def __init__(self, url: str, token: str | None = None) -> None:
         self._url = url
         # Not compressed, so that the bound on a reply is a bound on memory.
@@ -253,8 +271,8 @@ class _Connection:
         self._client.close()
 
     @contextmanager
-    def understood(self) -> Iterator[None]:
-        """Around the reading of replies, which come from a server that is not trusted."""
+    def translate_errors(self) -> Iterator[None]:
+        """Turn errors from parsing a response into SyncError. The server is not trusted."""
         try:
             yield
         except (
@@ -266,28 +284,31 @@ class _Connection:
             ) from error
 
     def call(self, method: str, route: str, body: bytes | dict[str, str] | None = None) -> Any:
-        """Tries again after a replica fails, unless that could do the thing twice."""
-        is_repeatable = method != "POST"
+        """Send a request, and return the parsed response.
+
+        Retries with backoff after a replica fails, unless the request could then take effect twice.
+        """
+        is_idempotent = method != "POST"
         pauses, deadline = list(_PAUSES), time.monotonic() + _REQUEST_SECONDS
         while True:
             may_retry = bool(pauses) and time.monotonic() < deadline
             try:
-                status, content = self._exchange(method, route, body)
+                status, content = self._send(method, route, body)
             except httpx2.HTTPError as error:
                 is_unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
-                if not (may_retry and (is_repeatable or is_unsent)):
+                if not (may_retry and (is_idempotent or is_unsent)):
                     cause = str(error) if is_unsent else type(error).__name__
                     raise SyncError(
                         f"The relay at {self._url} did not answer ({cause}). Check the URL, the "
                         "network and its certificate, and try again."
                     ) from error
             else:
-                if not (may_retry and is_repeatable and status in _REPLICA_FAILED):
-                    return self._result(method, status, content)
-            # At random, so that the devices of a failed replica do not all return at once.
+                if not (may_retry and is_idempotent and status in _RETRY_STATUSES):
+                    return self._parse_response(method, status, content)
+            # Jitter, so that the clients of a failed replica do not all retry at once.
             time.sleep(pauses.pop(0) * random.uniform(0.5, 1.5))
 
-    def _exchange(
+    def _send(
         self, method: str, route: str, body: bytes | dict[str, str] | None
     ) -> tuple[int, bytes]:
         is_json = isinstance(body, dict)
@@ -298,13 +319,13 @@ class _Connection:
         with self._client.stream(method, url, content=content, headers=headers) as response:
             for chunk in response.iter_raw():
                 reply += chunk
-                if len(reply) > _MOST_REPLY_BYTES:
+                if len(reply) > _MAX_REPLY_BYTES:
                     raise ValueError("the reply is too large")
                 if time.monotonic() > deadline:
                     raise httpx2.ReadTimeout("the reply is too slow")
         return response.status_code, bytes(reply)
 
-    def _result(self, method: str, status: int, content: bytes) -> Any:
+    def _parse_response(self, method: str, status: int, content: bytes) -> Any:
         if status == 401:
             raise _LoggedOut(
                 f"This device is not logged in to {self._url}, or was revoked. "
@@ -318,28 +339,35 @@ class _Connection:
         if status >= 400:
             detail = "Check the URL and the relay's log."
             with suppress(ValueError, LookupError, TypeError):
-                detail = visible(redact(str(json.loads(content)["detail"])[:_MOST_DETAIL]))
+                detail = visible(
+                    redact(str(json.loads(content)["detail"])[:_MAX_DETAIL_CHARACTERS])
+                )
             raise SyncError(f"The relay at {self._url} answered {status}. {detail}")
         if method in ("GET", "POST"):
             return json.loads(content)
-        # Some other site's cheerful 200 must not pass for a stored batch.
+        # A 200 from a server that is not a relay must not count as a stored batch.
         if status != 204:
             raise ValueError(status)
         return None
 
 
 def _revoke(login: Login, device_id: str) -> None:
-    with closing(_Connection(login.url, login.token)) as relay, relay.understood():
+    with closing(_Connection(login.url, login.token)) as relay, relay.translate_errors():
         relay.call("DELETE", f"/v1/devices/{device_id}")
 
 
-def _read(file: Path) -> Login | None:
+def _read_login(file: Path) -> Login | None:
     if own_file(file) is None:
         return None
     try:
-        kept = json.loads(file.read_bytes())
-        url = checked_url(kept["url"])
-        return Login(url, str(kept["account"]), _name(kept["id"]), _token(kept["token"]))
+        stored = json.loads(file.read_bytes())
+        url = checked_url(stored["url"])
+        return Login(
+            url,
+            str(stored["account"]),
+            _validate_name(stored["id"]),
+            _validate_token(stored["token"]),
+        )
     except (OSError, ValueError, KeyError, TypeError, InvalidInput) as error:
         raise SyncError(f"{file} is damaged. {_log_in_remedy('URL')}") from error
 
@@ -348,17 +376,17 @@ def _log_in_remedy(url: str) -> str:
     return f"Run `afterword relay login {url} ACCOUNT`, or `afterword relay register`."
 
 
-def _name(text: str) -> str:
+def _validate_name(text: str) -> str:
     if not re.fullmatch(NAME, text):
         raise ValueError("not a name")
     return text
 
 
-def _token(text: str) -> str:
+def _validate_token(text: str) -> str:
     if not re.fullmatch(r"[\w-]{1,512}", text, re.ASCII):
         raise ValueError("not a token")
     return text
 
 
-def _bytes(text: str) -> bytes:
+def _decode_base64(text: str) -> bytes:
     return b64decode(text, validate=True)

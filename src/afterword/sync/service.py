@@ -1,4 +1,4 @@
-"""Sync, as a program uses it."""
+"""The sync API: sets up, runs and stops sync."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -26,19 +26,24 @@ NOT_SET_UP = "Sync is not set up. The person can run `afterword sync init TARGET
 
 @dataclass(frozen=True)
 class Synced:
+    """The result of a sync."""
+
     target: str
     sent: int
     received: int
     conflicts: int
-    """The memories, of any project, that wait for the person to choose between versions."""
+    """How many memories, of any project, need the person to choose between versions."""
     notes: tuple[str, ...] = ()
-    """What this sync has repaired."""
+    """Messages that report what this sync has repaired."""
     warning: str | None = None
     """What to do about devices on the remote whose key this one does not have."""
 
 
 class Sync:
-    """Every method can raise LibraryError, and those that reach the remote SyncError."""
+    """Syncs the library with its remote.
+
+    Every method can raise LibraryError, and those that reach the remote can raise SyncError.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -55,30 +60,30 @@ class Sync:
         require_person(self._workspace.caller, "set up sync")
         target = targets.checked(target, self._workspace.cwd)
         if targets.is_folder(target):
-            with suppress(OSError):  # The transport says what is wrong with it.
+            with suppress(OSError):  # The transport reports the error.
                 Path(target).mkdir(exist_ok=True)
         with self._database.write(create=True):
             pass
         ask = code if callable(code) else lambda: code or ""
         has_asked = self._bind(target, ask, history=history)
-        exchange = self._exchange()
-        if exchange.warning and not has_asked and (given := ask()):
-            self._bind(target, lambda: given, history=history, must_ask=True)
-            first, exchange = exchange, self._exchange()
+        exchange = self._run_exchange()
+        if exchange.warning and not has_asked and (entered_code := ask()):
+            self._bind(target, lambda: entered_code, history=history, must_ask=True)
+            first, exchange = exchange, self._run_exchange()
             exchange.sent += first.sent
             exchange.tally.received += first.tally.received
-        return self._outcome(exchange)
+        return self._result(exchange)
 
     def run(self) -> Synced:
-        """Take the other devices' changes, and send ours. Raises Refused if it is not set up."""
+        """Pull the other devices' changes, and push ours. Raises Refused if it is not set up."""
         if self._workspace.caller.is_agent:
             self._workspace.require_mode_on()
         if not self._database.exists():
             raise Refused(NOT_SET_UP)
-        return self._outcome(self._exchange())
+        return self._result(self._run_exchange())
 
     def stop(self) -> str | None:
-        """Return the former target. The library and the remote keep what they have."""
+        """Stop syncing, and return the former target. The library and remote keep their data."""
         require_person(self._workspace.caller, "stop sync")
         with self._database.write() as tables:
             remote = Remote(tables.connection)
@@ -89,13 +94,13 @@ class Sync:
     def _bind(
         self, target: str, ask: Callable[[], str], *, history: bool, must_ask: bool = False
     ) -> bool:
-        """Returns whether it asked for a recovery code."""
-        with self._alone(), closing(targets.connect(target, self._workspace)) as transport:
+        """Store the remote and its keys. Return whether a recovery code was asked for."""
+        with self._sync_lock(), closing(targets.connect(target, self._workspace)) as transport:
             keyrings, slots = Keyrings(self._database, transport), transport.slots()
             keys = keyrings.keys_in_use(slots, with_former=True)
             if has_asked := must_ask or bool(keyrings and not keys):
-                given = _opened(keyrings, ask())
-                keys = keyrings.keys_in_use(slots, given=given, with_former=True)
+                unwrapped = _unwrap_keys(keyrings, ask())
+                keys = keyrings.keys_in_use(slots, given=unwrapped, with_former=True)
             with self._database.write() as tables:
                 stored, taken = RemoteKeys(tables.connection), RemoteBatches(tables.connection)
                 if not set(keys) & set(stored.current()):
@@ -104,7 +109,7 @@ class Sync:
                 if keys:
                     stored.move_to(keys)
                 else:
-                    # It may be the remote that we had, whose files have yet to arrive.
+                    # It may be our previous remote, whose files have yet to arrive.
                     stored.keep([os.urandom(batches.KEY_BYTES)])
                     stored.set_own_keyrings([])
                 Remote(tables.connection).bind(target, history=history)
@@ -112,29 +117,29 @@ class Sync:
                 keyrings.leave(keys, tables.device)
         return has_asked
 
-    def _exchange(self) -> Exchange:
-        with self._alone():
+    def _run_exchange(self) -> Exchange:
+        with self._sync_lock():
             with self._database.read() as tables:
                 binding = Remote(tables.connection).binding()
             if binding is None:
                 raise Refused(NOT_SET_UP)
             with (
-                self._noting_failure(),
+                self._record_failure(),
                 closing(targets.connect(binding.target, self._workspace)) as transport,
             ):
                 exchange = Exchange(self._workspace.runtime, transport, binding)
                 try:
                     exchange.run()
                 finally:
-                    if barred := exchange.tally.barred:
-                        redact_snapshots(self._database, Screen(fingerprints=barred))
+                    if fingerprints := exchange.tally.barred:
+                        redact_snapshots(self._database, Screen(fingerprints=fingerprints))
                     if exchange.tally.received:
                         self._database.erase_leftovers(rewrite=exchange.tally.has_purged)
             with self._database.write() as tables:
                 Remote(tables.connection).note_outcome(exchange.failure, exchange.warning)
         return exchange
 
-    def _outcome(self, exchange: Exchange) -> Synced:
+    def _result(self, exchange: Exchange) -> Synced:
         if exchange.failure:
             raise SyncError(exchange.failure)
         with self._database.read() as tables:
@@ -143,7 +148,7 @@ class Sync:
         return Synced(exchange.binding.target, *counts, tuple(exchange.notes), exchange.warning)
 
     @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
+    def _record_failure(self) -> Iterator[None]:
         try:
             yield
         except AfterwordError as error:
@@ -152,10 +157,10 @@ class Sync:
             raise
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _sync_lock(self) -> Iterator[None]:
         path = self._workspace.runtime.locations.data_dir / "sync.lock"
         try:
-            held = filelock.FileLock(path, timeout=_LOCK_WAIT_SECONDS, mode=0o600).acquire()
+            lock = filelock.FileLock(path, timeout=_LOCK_WAIT_SECONDS, mode=0o600).acquire()
         except filelock.Timeout as error:
             raise SyncError("Another process is still syncing. Try again later.") from error
         except OSError as error:
@@ -163,11 +168,11 @@ class Sync:
                 f"{path} cannot be used ({error.strerror}). Check the folder's permissions and "
                 "free space."
             ) from error
-        with held:
+        with lock:
             yield
 
 
-def _opened(keyrings: Keyrings, code: str) -> list[bytes]:
+def _unwrap_keys(keyrings: Keyrings, code: str) -> list[bytes]:
     if code and (keys := keyrings.opened_by(RecoveryKey.from_code(code).keyring_key)):
         return list(keys.values())
     raise InvalidInput(

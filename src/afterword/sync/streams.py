@@ -1,4 +1,4 @@
-"""How each device's numbered batches stand during one sync: listed, taken, replaced or faulty."""
+"""The state of each device's batches during a sync: listed, applied, replaced or failed."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,6 +16,8 @@ _REMEDY = (
 
 
 class Cause(Enum):
+    """Why a batch was not applied."""
+
     UNKNOWN_KEY = auto()
     UNREADABLE = auto()
     WAITING = auto()
@@ -23,14 +25,18 @@ class Cause(Enum):
 
 
 class Fault(NamedTuple):
+    """The failure of one batch."""
+
     cause: Cause
     detail: str
     is_format_1: bool
     is_copy: bool = False
-    """Whether its name is not one that Afterword gives. It may be what is left of a download."""
+    """Whether Afterword did not name the file. It may be a conflict copy or a partial download."""
 
 
 class Streams:
+    """Tracks which of the remote's batches are applied, replaced or failed, by device."""
+
     def __init__(
         self, stamps: Mapping[Slot, str], taken: Mapping[Slot, Taken], replaced: Mapping[str, int]
     ) -> None:
@@ -40,67 +46,76 @@ class Streams:
         self._replaced: dict[str, int] = defaultdict(int)
         self._numbers: dict[str, set[int]] = defaultdict(set)
         self.reach: dict[str, int] = {}
-        """For each device, the number up to which every batch is taken or replaced."""
+        """For each device, the number up to which every batch is applied or replaced."""
         for slot, each in taken.items():
             self.take(slot, each)
         self.replace(replaced)
 
     def take(self, slot: Slot, taken: Taken) -> None:
+        """Record that a batch has been applied or sent."""
         self.taken[slot] = taken
         self.stamps.setdefault(slot, taken.stamp)
         self.faults.pop(slot, None)
         self._numbers[slot.device].add(slot.number)
-        self._extend(slot.device)
+        self._advance(slot.device)
 
     def replace(self, numbers: Mapping[str, int]) -> None:
+        """Record that each device's batches up to its number are no longer needed."""
         for device, number in numbers.items():
             self._replaced[device] = max(self._replaced[device], number)
-            self._extend(device)
+            self._advance(device)
 
     def untaken(self) -> list[Slot]:
         return sorted(self.stamps.keys() - self.taken.keys())
 
     def is_whole(self, device: str, number: int = 0) -> bool:
-        """Whether all its batches are taken, without a gap and at least up to `number`."""
+        """Whether all the device's batches are applied, with no gap and at least up to `number`."""
         numbers = self._numbers[device]
         last = max(*numbers, self._replaced[device], number, 0)
         return len(numbers) == last and all(x.device != device for x in self.untaken())
 
     def open_faults(self) -> dict[Slot, Fault]:
-        """Without those that concern nothing which is still needed."""
+        """Return the failures, except those of batches that are no longer needed."""
 
-        def is_settled(slot: Slot, fault: Fault) -> bool:
+        def is_obsolete(slot: Slot, failure: Fault) -> bool:
             is_replaced = slot.number <= self._replaced[slot.device]
-            if fault.cause is Cause.UNREADABLE:
-                return is_replaced or fault.is_copy
-            return is_replaced and fault.is_format_1 and fault.cause is not Cause.UNKNOWN_KEY
+            if failure.cause is Cause.UNREADABLE:
+                return is_replaced or failure.is_copy
+            return is_replaced and failure.is_format_1 and failure.cause is not Cause.UNKNOWN_KEY
 
-        return {x: fault for x, fault in sorted(self.faults.items()) if not is_settled(x, fault)}
+        return {
+            x: failure for x, failure in sorted(self.faults.items()) if not is_obsolete(x, failure)
+        }
 
     def strangers(self) -> set[str]:
-        """The devices that write under a key that we do not have."""
+        """Return the devices that write under a key that we do not have."""
         return {x.device for x, fault in self.faults.items() if fault.cause is Cause.UNKNOWN_KEY}
 
     def failure(self) -> str | None:
-        """Names the first fault of each device. Batches that wait are named if nothing else is."""
-        faults, strangers = self.open_faults(), self.strangers()
+        """Return an error message that names each device's first failed or missing batch.
+
+        Batches that only wait for dependencies are named if nothing else is.
+        """
+        failures, unknown_key_devices = self.open_faults(), self.strangers()
         found: dict[str, tuple[int, str]] = {}
-        for slot in sorted([*self.taken, *faults]):
-            fault, first = faults.get(slot), self.reach.get(slot.device, 0) + 1
-            if slot.device in found or slot.device in strangers:
+        for slot in sorted([*self.taken, *failures]):
+            failure, first = failures.get(slot), self.reach.get(slot.device, 0) + 1
+            if slot.device in found or slot.device in unknown_key_devices:
                 continue
-            if fault and fault.cause is not Cause.WAITING and slot.number <= first:
-                found[slot.device] = slot.number, fault.detail
-            elif slot.number > first and all(x[:2] != (slot.device, first) for x in faults):
+            if failure and failure.cause is not Cause.WAITING and slot.number <= first:
+                found[slot.device] = slot.number, failure.detail
+            elif slot.number > first and all(x[:2] != (slot.device, first) for x in failures):
                 found[slot.device] = first, "is missing"
         if not found:
-            for slot, fault in faults.items():
-                if slot.device not in strangers:
-                    found.setdefault(slot.device, (slot.number, fault.detail))
-        named = [f"Batch {number} of device {x} {what}." for x, (number, what) in found.items()]
-        return " ".join([*named, _REMEDY]) if named else None
+            for slot, failure in failures.items():
+                if slot.device not in unknown_key_devices:
+                    found.setdefault(slot.device, (slot.number, failure.detail))
+        messages = [
+            f"Batch {number} of device {x} {detail}." for x, (number, detail) in found.items()
+        ]
+        return " ".join([*messages, _REMEDY]) if messages else None
 
-    def _extend(self, device: str) -> None:
+    def _advance(self, device: str) -> None:
         number = max(self.reach.get(device, 0), self._replaced[device])
         while number + 1 in self._numbers[device]:
             number += 1

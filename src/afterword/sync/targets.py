@@ -1,4 +1,4 @@
-"""Reads what a person gives as a remote, and opens its transport."""
+"""Parses a sync target (a folder, a Git remote or a relay's URL), and opens its transport."""
 
 import re
 from pathlib import Path
@@ -15,10 +15,13 @@ _URL = r"([a-z][a-z0-9+.-]*)://(?:([^/@]*)@)?(.*)"
 _SCP = r"(?:[^/@]+@)?([^/:]{2,}):(?!//).+"
 
 
-def checked(given: str, cwd: Path) -> str:
-    """`git+` and an address, a relay's URL, or a folder's absolute path. Raises InvalidInput."""
-    address = given.strip().removeprefix(_GIT)
-    is_git = given.strip() != address or address.rstrip("/").endswith(".git")
+def checked(target: str, cwd: Path) -> str:
+    """Validate and normalize a target. Raises InvalidInput.
+
+    The result is `git+` and an address, a relay's URL, or a folder's absolute path.
+    """
+    address = target.strip().removeprefix(_GIT)
+    is_git = target.strip() != address or address.rstrip("/").endswith(".git")
     url, scp = re.fullmatch(_URL, address), re.fullmatch(_SCP, address)
     host = url[3] if url else scp[1] if scp else ""
     if not address or not address.isprintable() or "::" in address.partition("[")[0]:

@@ -1,4 +1,4 @@
-"""What sync needs of a remote: numbered blobs for each device, and a few named ones."""
+"""The transport interface: numbered batches for each device, and a few named keyrings."""
 
 from __future__ import annotations
 
@@ -14,27 +14,27 @@ NAME = r"[0-9a-z][0-9a-z_-]{0,63}"
 
 
 def is_copy(slot: Slot) -> bool:
-    """Whether the program that copies the folder has named the file, as it does in a conflict."""
+    """Whether a file-sync program has named the file, as it does a conflict copy."""
     return not re.fullmatch(rf"(batches/{NAME}/[0-9]{{10}}(-[0-9a-f]{{16}})?\.batch)?", slot.name)
 
 
 class Transport(Protocol):
-    """Carries ciphertext. Every failure is a `SyncError`, and every wait has a bound."""
+    """Stores ciphertext on a remote. Every failure is a `SyncError`; every wait has a timeout."""
 
     def slots(self) -> dict[Slot, str]:
-        """Every batch, with a stamp that changes when it does, or else an empty one."""
+        """List every batch, with a stamp that changes when it does, or else an empty stamp."""
 
     def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
-        """Those of the sorted slots that are still there, in order."""
+        """Yield the batch in each of the sorted slots that still exists, in order."""
 
     def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
         """Store a batch, from number 1 on. The same bytes again are accepted, others refused."""
 
     def keyrings(self) -> dict[str, bytes]:
-        """Every keyring, by name."""
+        """Return every keyring, by name."""
 
     def put_keyring(self, name: str, blob: bytes) -> None:
         """Store a keyring, in place of any that has the name."""
 
     def close(self) -> None:
-        """Let go of connections and locks."""
+        """Release connections and locks."""
