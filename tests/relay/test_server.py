@@ -84,7 +84,7 @@ def test_an_invitation_works_once_and_no_secret_is_stored(relay):
     assert register("bob", second).status_code == 201
 
 
-def test_open_registration_needs_only_a_sound_password_and_repeats_none(relay):
+def test_open_registration_needs_only_a_valid_password_and_repeats_none(relay):
     guest = relay.client(relay.replica(open_registration=True))
     short = guest.post("/v1/accounts", json=ADA | {"password": "hunter2"})
     assert (short.status_code, "hunter2" in short.text, "12" in short.text) == (422, False, True)
@@ -104,7 +104,7 @@ def test_a_revoked_device_is_refused_at_once_on_every_replica(relay):
 
 
 @on_postgresql
-def test_rates_and_quotas_hold_across_replicas(relay):
+def test_rates_and_quotas_apply_across_replicas(relay):
     limits = {"requests_per_minute": 4, "quota_bytes": 2 * (1000 + policy.ROW_BYTES)}
     one, two = (relay.client(relay.replica(**limits), relay.grant()) for _ in range(2))
     assert put(one, "streams/a/1", bytes(1000)) == put(two, "streams/b/1", bytes(1000)) == 204

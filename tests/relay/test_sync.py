@@ -11,7 +11,7 @@ VAULTED = "tangerine-lighthouse-42"
 
 
 @on_postgresql
-def test_two_devices_sync_and_the_relay_holds_no_plain_text(relay, tmp_path, project, monkeypatch):
+def test_two_devices_sync_and_the_relay_stores_no_plain_text(relay, tmp_path, project, monkeypatch):
     def on(device, *arguments, typed="", code=0):
         monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / device))
         return run_json(*arguments, stdin=typed.encode(), code=code)

@@ -1,4 +1,4 @@
-"""What must hold when real transactions overlap."""
+"""The relay's invariants under concurrent transactions."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

@@ -1,1 +1,1 @@
-"""The relay server: it stores ciphertext for accounts, and knows nothing of memories."""
+"""The relay server: stores each account's encrypted sync data, and cannot read it."""

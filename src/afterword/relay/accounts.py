@@ -1,4 +1,4 @@
-"""Invitations, accounts, and the devices that are logged in to them."""
+"""Relay authentication: invitations, accounts and device logins."""
 
 import secrets
 import time
@@ -15,15 +15,18 @@ from afterword.relay.policy import INVITATION_DAYS, LOGIN_WINDOW_SECONDS, Policy
 from afterword.relay.tables import accounts, invitations, logins
 
 NOT_LOGGED_IN = "This device is not logged in, or was revoked."
-_SEEN_SECONDS = 60
+_LAST_SEEN_INTERVAL_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Login:
+    """The authenticated device that makes a request, and its account."""
+
     id: str
     account: str
 
 
+# `Grant` and `Device` are response bodies: a docstring would be published in openapi.json.
 @dataclass(frozen=True)
 class Grant:
     id: str
@@ -40,16 +43,18 @@ class Device:
 
 @contextmanager
 def writing(engine: Engine, login: Login) -> Iterator[Connection]:
-    """A transaction that has the account to itself, on every replica, until it commits."""
+    """Open a transaction that locks the account, on every replica, until it commits."""
     with engine.begin() as connection:
         _lock(connection, login.account)
-        # Again, since the device may have been revoked while its upload was on the way.
+        # Checked again, since the device may have been revoked during its upload.
         if connection.scalar(select(logins.c.id).where(logins.c.id == login.id)) is None:
             raise Refusal(401, NOT_LOGGED_IN)
         yield connection
 
 
 class Accounts:
+    """Registers accounts, and issues, checks and revokes their devices' tokens."""
+
     def __init__(
         self, engine: Engine, policy: Policy, clock: Callable[[], float] = time.time
     ) -> None:
@@ -58,7 +63,7 @@ class Accounts:
         self._clock = clock
 
     def invite(self) -> str:
-        """A code for one registration."""
+        """Create an invitation code that is valid for one registration."""
         code, now = secrets.token_hex(16), self._now()
         row = {"code_hash": passwords.digest(code), "expires": now + INVITATION_DAYS * 86400}
         with self._engine.begin() as connection:
@@ -103,10 +108,10 @@ class Accounts:
             return self.grant(connection, account, device)
 
     def grant(self, connection: Connection, account: str, device: str) -> Grant:
-        """Log a device in. The caller has checked that it may."""
+        """Issue a token for a new device. The caller has already authenticated it."""
         _lock(connection, account)
-        present = select(func.count()).where(logins.c.account == account)
-        if connection.execute(present).scalar_one() >= self._policy.devices:
+        device_count = select(func.count()).where(logins.c.account == account)
+        if connection.execute(device_count).scalar_one() >= self._policy.devices:
             raise Refusal(403, "The account has too many devices. Revoke one from another device.")
         grant, now = Grant(secrets.token_hex(6), secrets.token_urlsafe(32)), self._now()
         connection.execute(
@@ -122,7 +127,10 @@ class Accounts:
         return grant
 
     def admit(self, token: str) -> Login:
-        """Whose request this is. Nothing is cached, so a revocation holds at once everywhere."""
+        """Authenticate a bearer token, and apply the account's rate limit.
+
+        Nothing is cached, so a revocation takes effect at once on every replica.
+        """
         now = self._now()
         query = select(logins.c.id, logins.c.account, logins.c.seen)
         with self._engine.begin() as connection:
@@ -137,7 +145,7 @@ class Accounts:
                 now=now,
                 what="requests from this account",
             )
-            if now - row.seen >= _SEEN_SECONDS:
+            if now - row.seen >= _LAST_SEEN_INTERVAL_SECONDS:
                 connection.execute(update(logins).where(logins.c.id == row.id).values(seen=now))
         return Login(row.id, row.account)
 
@@ -178,7 +186,7 @@ class Accounts:
                 now=now,
                 what="logins from this address",
             )
-        # Only here can a stranger add buckets.
+        # Swept here, since only login and registration let an unauthenticated client add buckets.
         with self._engine.begin() as connection:
             rates.sweep(connection, now)
 

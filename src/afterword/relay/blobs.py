@@ -1,7 +1,7 @@
-"""An account's ciphertext: a stream of numbered batches for each device, and its keyrings.
+"""Storage of an account's ciphertext: its keyrings, and each device's numbered batches.
 
-A batch is accepted only if the one before it is committed. So whatever a reader sees of a stream
-has no holes, and the next number is a cursor that no late commit can fall behind.
+A batch is accepted only if the one before it is committed. So a reader never sees a gap in a
+stream, and the next number is a cursor that cannot skip a late commit.
 """
 
 from itertools import accumulate
@@ -15,31 +15,35 @@ from afterword.relay.tables import accounts, batches, keyrings, streams
 
 
 class Blobs:
+    """Reads and writes an account's batches and keyrings, within its quota."""
+
     def __init__(self, engine: Engine, policy: Policy) -> None:
         self._engine = engine
         self._policy = policy
 
     def heads(self, login: Login) -> dict[str, int]:
+        """Return each device's highest batch number."""
         query = select(streams.c.device, streams.c.head).where(streams.c.account == login.account)
         with self._engine.begin() as connection:
             return {row.device: row.head for row in connection.execute(query)}
 
     def page(self, login: Login, device: str, first: int) -> tuple[list[tuple[int, bytes]], bool]:
-        """The batches from `first` on that fit a page, and whether there are more."""
-        rest = (
+        """Return one page of batches, from number `first` on, and whether there are more."""
+        remaining = (
             select(batches.c.number)
             .where(batches.c.account == login.account, batches.c.device == device)
             .where(batches.c.number >= first)
             .order_by(batches.c.number)
         )
         with self._engine.begin() as connection:
-            measured = rest.add_columns(func.length(batches.c.body)).limit(PAGE_BATCHES + 1)
-            sizes = [size for _, size in connection.execute(measured)]
+            size_query = remaining.add_columns(func.length(batches.c.body)).limit(PAGE_BATCHES + 1)
+            sizes = [size for _, size in connection.execute(size_query)]
             count = sum(total <= PAGE_BYTES for total in accumulate(sizes[:PAGE_BATCHES]))
-            rows = connection.execute(rest.add_columns(batches.c.body).limit(count))
+            rows = connection.execute(remaining.add_columns(batches.c.body).limit(count))
             return [(row.number, row.body) for row in rows], count < len(sizes)
 
     def put(self, login: Login, device: str, number: int, body: bytes) -> None:
+        """Append the device's next batch. Idempotent: the same bytes again are accepted."""
         stream = {"account": login.account, "device": device}
         with writing(self._engine, login) as connection:
             head = connection.scalar(select(streams.c.head).filter_by(**stream)) or 0
@@ -84,6 +88,7 @@ class Blobs:
                 connection.execute(update(keyrings).filter_by(**key).values(body=body))
 
     def _charge(self, connection: Connection, login: Login, size: int) -> None:
+        """Add `size` to the account's used bytes. Raises Refusal if that exceeds the quota."""
         charged = (
             update(accounts)
             .where(accounts.c.name == login.account)
@@ -98,7 +103,7 @@ class Blobs:
             )
 
 
-def _require_room(connection: Connection, login: Login, table: Table, most: int) -> None:
-    present = select(func.count()).where(table.c.account == login.account)
-    if connection.execute(present).scalar_one() >= most:
-        raise Refusal(507, f"An account holds at most {most} {table.name}. Use a new account.")
+def _require_room(connection: Connection, login: Login, table: Table, limit: int) -> None:
+    count = select(func.count()).where(table.c.account == login.account)
+    if connection.execute(count).scalar_one() >= limit:
+        raise Refusal(507, f"An account holds at most {limit} {table.name}. Use a new account.")

@@ -1,4 +1,4 @@
-"""Opens and migrates the database, which holds all of the relay's state."""
+"""Opens and migrates the database, which contains all of the relay's state."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -13,16 +13,23 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from afterword.relay.errors import SetupError
 
-_WAIT_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _MIGRATION_LOCK = int.from_bytes(b"aw-relay")
 _MIGRATION_SECONDS = 600
-_CONNECTIONS = 10
+_POOL_SIZE = 10
 
 
 @contextmanager
-def opened(place: str) -> Iterator[Engine]:
-    """`place` is a PostgreSQL URL, or the path of a SQLite file. Raises SetupError."""
-    engine = _postgresql(place) if "://" in place else _sqlite(Path(place).expanduser())
+def opened(location: str) -> Iterator[Engine]:
+    """Open and migrate the database. Raises SetupError.
+
+    `location` is a PostgreSQL URL, or the path of a SQLite file.
+    """
+    engine = (
+        _postgresql_engine(location)
+        if "://" in location
+        else _sqlite_engine(Path(location).expanduser())
+    )
     try:
         migrate(engine)
         yield engine
@@ -31,15 +38,15 @@ def opened(place: str) -> Iterator[Engine]:
 
 
 def migrate(engine: Engine) -> None:
-    """One transaction under one lock, so that replicas which start together take turns."""
+    """Upgrade the schema in one transaction, under a lock, since replicas may start together."""
     config = Config()
     folder = str(Path(__file__).with_name("migrations"))
     config.set_main_option("script_location", folder.replace("%", "%%"))
     try:
         with engine.begin() as connection:
             if engine.dialect.name == "postgresql":
-                patience = f"{_MIGRATION_SECONDS}s"
-                connection.execute(select(func.set_config("statement_timeout", patience, True)))
+                timeout = f"{_MIGRATION_SECONDS}s"
+                connection.execute(select(func.set_config("statement_timeout", timeout, True)))
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
@@ -54,32 +61,32 @@ def migrate(engine: Engine) -> None:
         ) from error
 
 
-def _postgresql(place: str) -> Engine:
-    # The URL can hold a password, so no message repeats it.
+def _postgresql_engine(location: str) -> Engine:
+    # The URL can contain a password, so no message repeats it.
     problem = "--database must be a file's path, or a URL like postgresql://USER@HOST/NAME."
     try:
-        url = make_url(place)
+        url = make_url(location)
     except (ArgumentError, ValueError):
         raise SetupError(problem) from None
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise SetupError(problem)
     # The second keeps a frozen replica from holding an account's lock.
     timeouts = ("statement_timeout", "idle_in_transaction_session_timeout")
-    options = [f"-c {name}={_WAIT_SECONDS}s" for name in timeouts]
+    options = [f"-c {name}={_TIMEOUT_SECONDS}s" for name in timeouts]
     options += url.normalized_query.get("options", ())
     return create_engine(
         url.set(drivername="postgresql+psycopg"),
-        connect_args={"connect_timeout": _WAIT_SECONDS, "options": " ".join(options)},
+        connect_args={"connect_timeout": _TIMEOUT_SECONDS, "options": " ".join(options)},
         # A writer must see what was committed while it waited for the account's lock.
         isolation_level="READ COMMITTED",
-        pool_size=_CONNECTIONS,
+        pool_size=_POOL_SIZE,
         max_overflow=0,
-        pool_timeout=_WAIT_SECONDS,
+        pool_timeout=_TIMEOUT_SECONDS,
         hide_parameters=True,
     )
 
 
-def _sqlite(path: Path) -> Engine:
+def _sqlite_engine(path: Path) -> Engine:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
@@ -88,11 +95,11 @@ def _sqlite(path: Path) -> Engine:
         raise SetupError(f"{path} cannot be made: {error.strerror}. Check --database.") from error
     engine = create_engine(
         URL.create("sqlite", database=str(path.absolute())),
-        connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None},
+        connect_args={"timeout": _TIMEOUT_SECONDS, "isolation_level": None},
         # SQLite has one writer, and the pool's queue is fairer than its busy handler.
         pool_size=1,
         max_overflow=0,
-        pool_timeout=_WAIT_SECONDS,
+        pool_timeout=_TIMEOUT_SECONDS,
         hide_parameters=True,
     )
 
@@ -102,7 +109,7 @@ def _sqlite(path: Path) -> Engine:
 
     @event.listens_for(engine, "begin")
     def take_write_lock(connection: Connection) -> None:
-        """Stands in for the row locks and the advisory lock of PostgreSQL."""
+        """Take SQLite's write lock, in place of PostgreSQL's row locks and advisory lock."""
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     return engine

@@ -1,4 +1,4 @@
-"""The relay's own errors. It imports nothing of the library, so they are not AfterwordErrors."""
+"""The relay's errors. They are not AfterwordErrors, since it imports nothing of the library."""
 
 
 class SetupError(Exception):
@@ -6,7 +6,7 @@ class SetupError(Exception):
 
 
 class Refusal(Exception):
-    """A request is not carried out. The message is for the person at the client."""
+    """A refused request, with its HTTP status. The message is shown to the person at the client."""
 
     def __init__(self, status: int, message: str, *, retry_after: int | None = None) -> None:
         super().__init__(message)

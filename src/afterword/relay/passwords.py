@@ -1,4 +1,4 @@
-"""Hashes of passwords, and of the random tokens and codes that the relay hands out."""
+"""Hashing of passwords (Argon2id), and of random tokens and invitation codes (SHA-256)."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ _WAIT_SECONDS = 5
 
 
 def digest(random_text: str) -> str:
-    """Enough for what cannot be guessed."""
+    """SHA-256 of a token or code. A fast hash is enough, since they cannot be guessed."""
     return hashlib.sha256(random_text.encode()).hexdigest()
 
 
@@ -27,30 +27,33 @@ def hashed(password: str) -> str:
     hasher = Argon2id(
         salt=os.urandom(16), length=32, iterations=3, lanes=1, memory_cost=_MEMORY_KIB
     )
-    with _turn():
-        return hasher.derive_phc_encoded(_encoded(password))
+    with _hasher_slot():
+        return hasher.derive_phc_encoded(_encode(password))
 
 
 def matches(password: str, stored: str | None) -> bool:
-    """Without a stored hash it takes as long, so that time does not tell which accounts exist."""
+    """Whether the password matches the stored hash.
+
+    Without a stored hash it takes as long, so that timing does not reveal which accounts exist.
+    """
     if stored is None:
         hashed(password)
         return False
     try:
-        with _turn():
-            Argon2id.verify_phc_encoded(_encoded(password), stored)
+        with _hasher_slot():
+            Argon2id.verify_phc_encoded(_encode(password), stored)
     except InvalidKey:
         return False
     return True
 
 
-def _encoded(password: str) -> bytes:
+def _encode(password: str) -> bytes:
     # Keyboards differ in how they compose accents.
     return unicodedata.normalize("NFKC", password).encode()
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
+def _hasher_slot() -> Iterator[None]:
     if not _HASHERS.acquire(timeout=_WAIT_SECONDS):
         raise Refusal(503, "The relay is busy with other logins. Try again.")
     try:

@@ -1,4 +1,4 @@
-"""What the relay allows."""
+"""The relay's limits: sizes, quotas and rates."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ INVITATION_DAYS = 7
 
 @dataclass(frozen=True)
 class Policy:
-    """Give every replica the same one."""
+    """The configurable limits. Every replica must have the same ones."""
 
     open_registration: bool = False
     quota_bytes: int = 1024 * 2**20

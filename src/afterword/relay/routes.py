@@ -13,7 +13,7 @@ from afterword.relay.blobs import Blobs
 from afterword.relay.errors import Refusal
 from afterword.relay.policy import NAME
 
-_LAST_NUMBER = 2**53
+_MAX_BATCH_NUMBER = 2**53
 _BINARY_BODY = {
     "requestBody": {
         "required": True,
@@ -24,6 +24,7 @@ _BINARY_BODY = {
 Name = Annotated[str, Path(pattern=f"^{NAME}$")]
 
 
+# The request and response bodies. Their names and any docstrings are published in openapi.json.
 class Credentials(BaseModel):
     account: str = Field(pattern=r"^[0-9a-z][0-9a-z_.@+-]{0,63}$")
     password: str = Field(min_length=1, max_length=512)
@@ -46,33 +47,34 @@ class Page(BaseModel):
 
 
 def router(accounts: Accounts, blobs: Blobs) -> APIRouter:
+    """Build the `/v1` routes."""
     routes = APIRouter(prefix="/v1")
     bearer = Depends(HTTPBearer(auto_error=False))
 
-    def admit(given: Annotated[HTTPAuthorizationCredentials | None, bearer]) -> Login:
-        if given is None:
+    def admit(authorization: Annotated[HTTPAuthorizationCredentials | None, bearer]) -> Login:
+        if authorization is None:
             raise Refusal(401, NOT_LOGGED_IN)
-        return accounts.admit(given.credentials)
+        return accounts.admit(authorization.credentials)
 
     caller = Depends(admit)
 
     async def read(request: Request, _login: Annotated[Login, caller]) -> bytes:
-        """Only after the token is checked, so that a stranger cannot make us hold megabytes."""
+        """Read the body after authentication, so that anonymous clients cannot fill memory."""
         return await request.body()
 
     upload = Depends(read)
 
     @routes.post("/accounts", status_code=201)
-    def register(given: Registration, request: Request) -> Grant:
+    def register(body: Registration, request: Request) -> Grant:
         """Make an account, and log this device in."""
         return accounts.register(
-            given.account, given.password, given.device, given.invitation, _address(request)
+            body.account, body.password, body.device, body.invitation, _address(request)
         )
 
     @routes.post("/devices", status_code=201)
-    def log_in(given: Credentials, request: Request) -> Grant:
+    def log_in(body: Credentials, request: Request) -> Grant:
         """Log a device in. The token is shown only this once."""
-        return accounts.log_in(given.account, given.password, given.device, _address(request))
+        return accounts.log_in(body.account, body.password, body.device, _address(request))
 
     @routes.get("/devices")
     def list_devices(login: Annotated[Login, caller]) -> list[Device]:
@@ -93,7 +95,7 @@ def router(accounts: Accounts, blobs: Blobs) -> APIRouter:
     def pull(
         device: Name,
         login: Annotated[Login, caller],
-        first: Annotated[int, Query(ge=1, le=_LAST_NUMBER)] = 1,
+        first: Annotated[int, Query(ge=1, le=_MAX_BATCH_NUMBER)] = 1,
     ) -> Page:
         """One page of a device's batches, from the number `first` on."""
         rows, more = blobs.page(login, device, first)
@@ -102,7 +104,7 @@ def router(accounts: Accounts, blobs: Blobs) -> APIRouter:
     @routes.put("/streams/{device}/{number}", status_code=204, openapi_extra=_BINARY_BODY)
     def push(
         device: Name,
-        number: Annotated[int, Path(ge=1, le=_LAST_NUMBER)],
+        number: Annotated[int, Path(ge=1, le=_MAX_BATCH_NUMBER)],
         login: Annotated[Login, caller],
         body: Annotated[bytes, upload],
     ) -> None:
@@ -129,6 +131,7 @@ def _base64(body: bytes) -> str:
 
 
 def _address(request: Request) -> str:
+    """Return the client's address as a key for rate limits."""
     try:
         address = ipaddress.ip_address(request.client.host if request.client else "")
     except ValueError:

@@ -1,4 +1,4 @@
-"""Puts the relay together and serves it."""
+"""Builds the relay's FastAPI app, and serves it with Uvicorn."""
 
 import logging
 import socket
@@ -19,7 +19,7 @@ from afterword.relay.bodies import BoundedBodies
 from afterword.relay.errors import Refusal, SetupError
 from afterword.relay.policy import Policy
 
-_MOST_CONNECTIONS = 1000
+_MAX_CONNECTIONS = 1000
 _SHUTDOWN_SECONDS = 10
 _log = logging.getLogger(__name__)
 
@@ -32,16 +32,16 @@ def build(engine: Engine, policy: Policy) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        # Its spans and logs could carry what a request held.
+        # Its spans and logs could contain a request's data.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(BoundedBodies, seconds=policy.body_seconds)
     app.include_router(routes.router(Accounts(engine, policy), Blobs(engine, policy)))
-    app.exception_handler(Refusal)(_refused)
-    app.exception_handler(RequestValidationError)(_invalid)
-    app.exception_handler(ClientDisconnect)(_abandoned)
+    app.exception_handler(Refusal)(_handle_refusal)
+    app.exception_handler(RequestValidationError)(_handle_invalid_request)
+    app.exception_handler(ClientDisconnect)(_handle_disconnect)
     for failure in (exc.DBAPIError, exc.TimeoutError):
-        app.exception_handler(failure)(_unavailable)
+        app.exception_handler(failure)(_handle_database_error)
 
     @app.get("/health")
     def health() -> dict[str, str]:
@@ -59,10 +59,10 @@ def build(engine: Engine, policy: Policy) -> FastAPI:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Raises SetupError."""
+    """Open the listening socket. Raises SetupError."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=_MOST_CONNECTIONS)
+        listener = socket.create_server((host, port), family=family, backlog=_MAX_CONNECTIONS)
     except OSError as error:
         raise SetupError(
             f"The relay cannot listen on {host}, port {port}: {error.strerror}. "
@@ -74,7 +74,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def runner(app: FastAPI, proxies: list[str]) -> uvicorn.Server:
-    """`proxies` are the addresses whose X-Forwarded-For is believed."""
+    """Create the Uvicorn server. `proxies` are the addresses whose X-Forwarded-For is trusted."""
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -83,21 +83,21 @@ def runner(app: FastAPI, proxies: list[str]) -> uvicorn.Server:
         ws="none",
         lifespan="off",
         forwarded_allow_ips=proxies,
-        limit_concurrency=_MOST_CONNECTIONS,
+        limit_concurrency=_MAX_CONNECTIONS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     return uvicorn.Server(config)
 
 
-async def _refused(_request: Request, refusal: Refusal) -> Response:
+async def _handle_refusal(_request: Request, refusal: Refusal) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
     if refusal.retry_after is not None:
         headers["Retry-After"] = str(refusal.retry_after)
     return JSONResponse({"detail": str(refusal)}, refusal.status, headers)
 
 
-async def _invalid(_request: Request, error: RequestValidationError) -> Response:
-    """FastAPI's own answer would repeat the input, which can be a password."""
+async def _handle_invalid_request(_request: Request, error: RequestValidationError) -> Response:
+    """Report a validation error. FastAPI's own response repeats the input, even a password."""
     causes = {each["loc"][-1]: each["msg"] for each in error.errors()}
     if "account" in causes:
         causes["account"] = "Use up to 64 letters, digits and _.@+-, a letter or digit first"
@@ -105,11 +105,11 @@ async def _invalid(_request: Request, error: RequestValidationError) -> Response
     return JSONResponse({"detail": " ".join(problems)}, 422)
 
 
-async def _abandoned(_request: Request, _error: ClientDisconnect) -> Response:
+async def _handle_disconnect(_request: Request, _error: ClientDisconnect) -> Response:
     return Response(status_code=400)
 
 
-async def _unavailable(_request: Request, error: exc.SQLAlchemyError) -> Response:
+async def _handle_database_error(_request: Request, error: exc.SQLAlchemyError) -> Response:
     _log.error("The database failed: %s", error)
     return JSONResponse({"detail": "The relay cannot use its database. Try again later."}, 503)
 

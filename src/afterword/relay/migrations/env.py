@@ -1,4 +1,4 @@
-"""Run by Alembic, inside the transaction and the lock of `database.migrate`."""
+"""Alembic's environment script. Runs inside the transaction and lock of `database.migrate`."""
 
 from alembic import context
 
