@@ -1,4 +1,4 @@
-"""What `afterword audit` keeps apart, in each host, and what it does not keep."""
+"""The usage events that `afterword audit` distinguishes in each host, and what it omits."""
 
 from contextlib import closing
 from datetime import timedelta
@@ -167,7 +167,7 @@ def test_a_hooked_session_takes_over_its_calls_to_the_mcp_server(
     assert times(library) == {"opened": 2, "claimed": 1}
 
 
-def test_a_hook_drops_its_note_if_the_library_is_busy(library, host, port):
+def test_a_hook_drops_its_usage_events_if_the_library_is_busy(library, host, port):
     host.ask(PORT)
     with library.workspace.runtime.database.write():
         assert host.ask(UNRELATED) == ""

@@ -61,7 +61,7 @@ def test_repeats_across_sessions_merge_and_rise(library, record, say):
     assert len(library.pending()[0].evidence) == 2
 
 
-def test_a_repeat_renews_what_would_lapse(library, project, tmp_path):
+def test_a_repeat_renews_what_would_expire(library, project, tmp_path):
     text = "For now, never deploy the billing service on Fridays."
     for days in (10, 1):
         start = now() - timedelta(days=days)
@@ -189,7 +189,7 @@ def test_the_queue_stays_short_and_keeps_the_best(library, record, monkeypatch):
     assert texts(library.pending()) == everything[:SHOWN_CANDIDATES]
 
 
-def test_undo_after_a_turn_takes_back_the_persons_change(library, say):
+def test_undo_after_a_turn_reverts_the_persons_change(library, say):
     library.remember("Lint with ruff")
     say(RULE)
     say(RULE)

@@ -29,7 +29,7 @@ def test_neither_the_agent_nor_its_subagent_saves_in_a_private_turn(record, libr
     assert len(notes(library)) == 3 and not is_anywhere(library, "Zorblat")
 
 
-def test_a_marker_in_the_middle_takes_back_the_turns_notes(record, library):
+def test_a_marker_in_the_middle_undoes_the_turns_notes(record, library):
     chat = record()
     chat.say("when do we buy?")
     chat.tool("memory_remember", text="The company is buying nothing in March")

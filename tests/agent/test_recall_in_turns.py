@@ -109,7 +109,7 @@ def test_a_huge_prompt_is_ranked_on_its_ends(library, start):
     assert start().say("log line\n" * 200_000 + QUESTION).summaries == FOUND
 
 
-def test_a_folder_that_was_removed_costs_no_fault(library, start, tmp_path):
+def test_a_folder_that_was_removed_causes_no_error(library, start, tmp_path):
     library.remember(FACT)
     assert start(cwd=tmp_path / "gone").say(QUESTION).summaries == NO_MATCH
 
@@ -164,7 +164,7 @@ def test_the_first_message_reports_nothing_when_all_is_well(library, start):
 
 
 @pytest.mark.parametrize("lost", ["key", "library"])
-def test_a_lost_file_is_a_fault_until_it_is_back(library, start, tmp_path, lost):
+def test_a_lost_file_is_an_error_until_it_is_back(library, start, tmp_path, lost):
     library.remember(FACT)
     library.close()
     path = getattr(Locations.find(), lost)

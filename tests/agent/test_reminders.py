@@ -27,7 +27,7 @@ def test_the_reminder_comes_every_few_turns(start, options, reminded):
     assert [turn for turn in range(1, 7) if work(chat) or chat.stopping()] == reminded
 
 
-def test_it_comes_once_a_turn_and_holds_no_search(library, start):
+def test_it_comes_once_a_turn_and_contains_no_search(library, start):
     library.remember("Fix the build with make clean")
     chat = start(remind_every=1)
     work(chat)

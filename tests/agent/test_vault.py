@@ -1,4 +1,4 @@
-"""The vault, and a locked library, as the person and a running engine meet them."""
+"""The vault and a locked library, as seen by the person and by a running engine."""
 
 import json
 import subprocess

@@ -1,1 +1,1 @@
-"""What every host shares: turn policy, tools and rules."""
+"""The layer that all hosts share: turn policy, tools, system prompt, guard and background jobs."""

@@ -1,4 +1,7 @@
-"""The turn policy where each event is a new process, which has only the notes and the log."""
+"""The turn policy for hosts with hooks.
+
+Each event is a new process, which has only the persisted session state and the session log.
+"""
 
 import time
 from copy import deepcopy
@@ -24,15 +27,21 @@ _DERIVE_SECONDS = 0.05
 
 
 class HookedTurns(Turns):
-    """What only a start or a stop needs is imported there, since the person waits for a prompt."""
+    """Handles the hook events: session start, prompt and stop.
+
+    What only a start or a stop needs is imported there, since the person waits for a prompt's hook.
+    """
 
     def started(self, session: Session, *, has_rules: bool) -> Step:
-        """`has_rules` is whether the host gives the model the rules in some other way."""
+        """Begin a session, and return its opening notices.
+
+        `has_rules` is whether the host gives the model the rules in some other way.
+        """
         from afterword.history import harvest
         from afterword.history.capture_off_messages import mark_actions, mark_session
         from afterword.history.hook_sessions import note_session
 
-        # The library has the other switches on record, but not a variable of this one host.
+        # The library records the other capture settings, but not one host's environment variables.
         variables = self._runtime.layers().environment
         is_off = variables.get("capture") == "off" or variables.get("mode", "on") != "on"
         mark_session(self._runtime.locations, session.id, is_off=is_off)
@@ -49,8 +58,8 @@ class HookedTurns(Turns):
         if settings.captures:
             harvest.allow(self._runtime, self._host, time.time())
             self._runtime.note_switches()
-        if meaning := self._runtime.embedder():
-            meaning.warm_up()
+        if embedder := self._runtime.embedder():
+            embedder.warm_up()
         if not (has_rules or step.notes.has_rules):
             step.notices.append(Notice("Memory: rules", rules_text(settings)))
             step.notes.has_rules = True
@@ -58,7 +67,7 @@ class HookedTurns(Turns):
             if not step.notes.greeted and (greeting := notices.greeting(self._reader(session))):
                 step.notices.append(Notice.of("Memory: on", greeting))
             step.notes.greeted = True
-            self._start(step)
+            self._inject_start_context(step)
         return step
 
     def compacted(self, session: Session) -> None:
@@ -66,18 +75,20 @@ class HookedTurns(Turns):
         super().compacted(session)
 
     def cleared(self, session: Session) -> None:
+        """Reset the session state after the host has cleared the conversation."""
         state = self._sessions.state(session)
         state.notes = PersistedSessionState(read_until=state.notes.read_until)
         self.compacted(session)
 
     def prompted(self, session: Session, prompt: str, typed: str) -> Step:
-        """`prompt` is what may be kept of `typed`."""
-        notes = self._sessions.state(session).notes
+        """Return the notices for a prompt. `prompt` is the part of `typed` that may be stored."""
+        persisted = self._sessions.state(session).notes
         if is_private(prompt):
-            notes.private_prompts += 1
-            self._save_notes(session)
-        # Those are for the start. Here they would come every time that notes cannot be kept.
-        notes.greeted = notes.briefed = True
+            persisted.private_prompts += 1
+            self._save_state(session)
+        # The greeting and brief belong to the session's start. Here they would repeat on every
+        # prompt whenever the session state cannot be saved.
+        persisted.greeted = persisted.briefed = True
         step = self.step(session, _ONLY_TURN, [HumanMessage("", prompt, typed=typed)])
         if self._runtime.layers().resolve().labels != "all":
             # The person cannot see a bare status here, as they can in the Harness.
@@ -85,19 +96,19 @@ class HookedTurns(Turns):
         return step
 
     def forked(self, session: Session, log: Path) -> None:
-        """A fork has a new id, but the model still has what its parent was shown."""
+        """Count what the parent session was shown as shown in its fork, which has a new id."""
         from afterword.agent.forks import inherited
 
-        notes = self._sessions.state(session).notes
+        persisted = self._sessions.state(session).notes
         with self._workspace(session).read_unchecked() as txn:
-            notes.shown = inherited(txn, log) | notes.shown
-        notes.greeted = notes.briefed = notes.has_rules = bool(notes.shown)
-        self._save_notes(session)
+            persisted.shown = inherited(txn, log) | persisted.shown
+        persisted.greeted = persisted.briefed = persisted.has_rules = bool(persisted.shown)
+        self._save_state(session)
 
     def stopped(
         self, session: Session, log: Path | None, reply: str, *, is_continuation: bool
     ) -> list[Notice]:
-        """Capture, settle the holds, and return the reminder to save if one is due."""
+        """Capture the turn, release held memories, and return the save reminder if one is due."""
         from afterword.history.excerpts.job import catch_up
         from afterword.history.hook_capture import Transcript
         from afterword.history.logs.reader import header_of
@@ -106,16 +117,16 @@ class HookedTurns(Turns):
         if header and header.is_subagent:
             return []
         state = self._sessions.state(session)
-        notes, before, due = state.notes, deepcopy(state.notes), []
+        persisted, before, due = state.notes, deepcopy(state.notes), []
         replies = [reply]
         if log and header:
-            transcript = Transcript(self._runtime, log, header, session.cwd, notes.read_until)
-            current = transcript.current_turn(reply, notes.private_prompts)
-            notes.read_until = transcript.capture(current, reply)
+            transcript = Transcript(self._runtime, log, header, session.cwd, persisted.read_until)
+            current = transcript.current_turn(reply, persisted.private_prompts)
+            persisted.read_until = transcript.capture(current, reply)
             catch_up(self._runtime.database, _DERIVE_SECONDS)
             if current:
-                notes.private_prompts = 0
-            self._release_holds_in(session, transcript.tail)
+                persisted.private_prompts = 0
+            self._release_logged_holds(session, transcript.tail)
             adopt_calls(self._runtime, self._host, session, transcript.tail.mentions)
             replies += [x.text for x in current.said if x.role == "assistant"] if current else []
             if current and not is_continuation:
@@ -124,12 +135,12 @@ class HookedTurns(Turns):
             self.trail.replied(session, text)
         if self._workspace(session).settings().mode == "on":
             self.turn_ended(session)
-        if notes != before:
-            self._save_notes(session)
+        if persisted != before:
+            self._save_state(session)
         return due
 
     def write_trail(self) -> None:
-        """Once the host has its answer."""
+        """Write the usage events and start due maintenance. Call it after answering the host."""
         self.trail.write_now(self._runtime)
         launcher.start_if_due(self._runtime)
 
@@ -137,11 +148,11 @@ class HookedTurns(Turns):
         from afterword.agent.tools.default import TOOLS
         from afterword.agent.tools.optional import EXTRA_TOOLS
 
-        prompts = [said.text for said in turn.said if said.role == "user"]
+        prompts = [message.text for message in turn.said if message.role == "user"]
         if not prompts:
             return []
-        storing = tuple(tool.name for tool in TOOLS + EXTRA_TOOLS if tool.stores)
-        has_saved = any(name.endswith(storing) for name in tools) or any(
+        storing_tools = tuple(tool.name for tool in TOOLS + EXTRA_TOOLS if tool.stores)
+        has_saved = any(name.endswith(storing_tools) for name in tools) or any(
             read_prompt(prompt).fact is not None for prompt in prompts
         )
         state = self._sessions.state(session)
@@ -153,16 +164,20 @@ class HookedTurns(Turns):
         state.notes.turns_since_save = 0 if has_saved else state.turns_since_save
         return due
 
-    def _release_holds_in(self, session: Session, tail: "Tail") -> None:
-        """The MCP server may know the session by another name, but its answers are in the log."""
+    def _release_logged_holds(self, session: Session, tail: "Tail") -> None:
+        """Release the held memories whose ids appear in this session's log.
+
+        The MCP server may know the session by another id, but its tool results are in the log.
+        """
         with self._workspace(session).read_unchecked() as txn:
             held = txn.tables.memories.held() if txn.settings.mode == "on" else []
-            ours = [each for each in held if tail.mentions(txn.tables.short_id(each.id))]
-        for name in {each.provenance.session for each in ours}:
-            if name and name != session.id:
-                self.turn_ended(replace(session, id=name))
+            logged = [each for each in held if tail.mentions(txn.tables.short_id(each.id))]
+        for session_id in {each.provenance.session for each in logged}:
+            if session_id and session_id != session.id:
+                self.turn_ended(replace(session, id=session_id))
 
-    def _save_notes(self, session: Session) -> None:
-        # Also when read-only: they hold no content, and each prompt would repeat the last's hits.
+    def _save_state(self, session: Session) -> None:
+        # Also in read-only mode: the state has no content, and without it each prompt would repeat
+        # the previous prompt's hits.
         if self._workspace(session).settings().mode != "off":
             self._sessions.save(session)

@@ -1,4 +1,4 @@
-"""The messages that memory adds to a conversation."""
+"""Notices: the messages that Afterword injects into a conversation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,12 +18,14 @@ NEARLY_EMPTY = 3
 
 @dataclass(frozen=True)
 class Notice:
+    """An injected message: `text` for the model, and a one-line `summary` for display."""
+
     summary: str
     text: str
 
     @classmethod
     def of(cls, summary: str, *body: str) -> "Notice":
-        """A model sees only the text, so that begins with the summary."""
+        """Build a notice whose text begins with the summary, since a model sees only the text."""
         return cls(summary, "\n".join([summary, *filter(None, body)]))
 
 
@@ -39,7 +41,7 @@ def start_notice(context: Context) -> Notice:
 
 
 def fault_line(context: Context) -> str:
-    """What could not be searched, without the remedy, which is for the person."""
+    """Return the first sentence of the first search failure. The remedy is only for the person."""
     return context.faults[0].partition(". ")[0] + "." if context.faults else ""
 
 
@@ -63,7 +65,7 @@ def hold_fact(library: "Library", fact: str, limit: Limit) -> tuple[Notice, list
 
 
 def greeting(library: Reader) -> str:
-    """What is worth knowing at the start of a session, if anything."""
+    """Return the session-start warnings, if any: no library, a nearly empty one, or no model."""
     from afterword.api.status import model_status
 
     workspace = library.workspace

@@ -1,4 +1,4 @@
-"""Puts on record what the person marks as private."""
+"""Records which turns and words the person has marked as private."""
 
 import time
 from collections.abc import Sequence
@@ -11,30 +11,33 @@ from afterword.text.prompt_directives import private_parts
 
 
 def prompted(workspace: Workspace, messages: Sequence[str], *, is_private_turn: bool) -> None:
-    """A turn begins, or the person adds `messages` to it."""
-    words: set[str] = set()
+    """Update the privacy markers when a turn begins or the person adds `messages` to it."""
+    word_hashes: set[str] = set()
     for message in filter(private_parts, messages):
         from afterword.text.private_words import hashes_in
 
-        words |= hashes_in(message)
+        word_hashes |= hashes_in(message)
     with workspace.read_unchecked() as txn:
-        marks = privacy.marks_after_prompt(txn)
-        if (is_private_turn or words) and txn.settings.mode == "on":
-            marks.append(privacy.new_mark(txn, is_private_turn=is_private_turn))
-    _write(workspace, marks, dict.fromkeys(words, time.time()))
+        markers = privacy.marks_after_prompt(txn)
+        if (is_private_turn or word_hashes) and txn.settings.mode == "on":
+            markers.append(privacy.new_mark(txn, is_private_turn=is_private_turn))
+    _write(workspace, markers, dict.fromkeys(word_hashes, time.time()))
 
 
 def stopped(workspace: Workspace) -> None:
+    """Update the privacy markers when a turn ends."""
     with workspace.read_unchecked() as txn:
-        marks = privacy.marks_after_stop(txn)
-    _write(workspace, marks, {})
+        markers = privacy.marks_after_stop(txn)
+    _write(workspace, markers, {})
 
 
-def _write(workspace: Workspace, marks: Sequence[privacy.Mark], words: privacy.Words) -> None:
-    if not marks:
+def _write(
+    workspace: Workspace, markers: Sequence[privacy.Mark], word_hashes: privacy.Words
+) -> None:
+    if not markers:
         return
-    # Recall goes on without it, and the end of the turn makes up for it.
+    # A failed write must not stop recall, and the end of the turn compensates for it.
     with suppress(LibraryError), workspace.runtime.database.write(create=True) as tables:
-        for mark in marks:
-            privacy.put(tables, mark)
-        privacy.add_words(tables, workspace.caller.session or "", words)
+        for marker in markers:
+            privacy.put(tables, marker)
+        privacy.add_words(tables, workspace.caller.session or "", word_hashes)

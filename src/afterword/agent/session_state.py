@@ -1,4 +1,4 @@
-"""What the turn policy knows about a session."""
+"""The turn policy's per-session state, and its cache."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,22 +16,22 @@ MAX_OPEN_SESSIONS = 500
 
 @dataclass(frozen=True)
 class Session:
-    """As the host reports it with each event."""
+    """A session's identity and location, as the host reports them with each event."""
 
     id: str
     cwd: Path
     subagent: bool = False
     at: ProjectLocation | None = None
-    """The project, where `cwd` should not decide it."""
+    """The project location, if it should not be detected from `cwd`."""
     start: Path | None = None
-    """Where it began, if the agent can have moved since."""
+    """The directory in which the session began, if the agent may have left it since."""
     acts_for: str | None = field(default=None, compare=False)
-    """For an MCP connection, the host's own session that made this call, if the host says."""
+    """For an MCP connection, the host session that made this call, if the host reports it."""
 
 
 @dataclass
 class PersistedSessionState:
-    """What has reached the model. It outlives the process, since a session can be resumed."""
+    """What has been injected into a session. It is stored, since a session can be resumed."""
 
     greeted: bool = False
     briefed: bool = False
@@ -43,27 +43,29 @@ class PersistedSessionState:
     """These two count the person's messages and what was injected, since the last compaction."""
     goals: list[str] = field(default_factory=list)
 
-    # The rest stands in for the memory of a running engine, where each event is a new process.
+    # The rest is for hooks, where each event is a new process. An engine keeps it in memory.
     has_rules: bool = False
     turns_since_save: int = 0
     private_prompts: int = 0
-    """How many were sent since the last stop. The host's log may not show them yet."""
+    """Private prompts sent since the last stop. The session log may not show them yet."""
     read_until: float = 0.0
-    """When the latest turn began that was taken from the host's log, or else the session."""
+    """Start time of the latest turn captured from the session log, or else of the session."""
 
     def note_shown(
-        self, hits: Sequence[Hit], lanes: Mapping[str, Sequence[str]], text: str
+        self, hits: Sequence[Hit], sources: Mapping[str, Sequence[str]], text: str
     ) -> None:
-        """`text` is the notice that has the hits."""
-        # One that the brief cut to its title may still be needed in full.
-        whole = (x for x in hits if not (x.is_title_only and "brief" in lanes[x.id]))
-        self.shown.update({hit.id: hit.revision for hit in whole})
+        """Record the hits as shown, and count the tokens of `text`, the notice that has them."""
+        # A hit that the brief cut to its title may still be needed in full.
+        shown_in_full = (x for x in hits if not (x.is_title_only and "brief" in sources[x.id]))
+        self.shown.update({hit.id: hit.revision for hit in shown_in_full})
         if hits:
             self.tokens += estimate_tokens(text)
 
 
 @dataclass
 class Turn:
+    """In-memory state of the current turn."""
+
     number: int = -1
     seen_messages: set[str] = field(default_factory=set)
     said: str | None = None
@@ -76,12 +78,16 @@ class Turn:
 
 @dataclass
 class SessionState:
+    """A session's persisted state, with the state that lives only in this process."""
+
     notes: PersistedSessionState
     turn: Turn = field(default_factory=Turn)
     turns_since_save: int = 0
 
 
 class Sessions:
+    """LRU cache of session states, loaded from the library and saved to it on request."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._states: dict[str, SessionState] = {}

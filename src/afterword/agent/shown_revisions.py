@@ -1,4 +1,4 @@
-"""What the slash commands have shown in a session, since a verdict there is typed as a bare id."""
+"""Tracks the revisions that slash commands have shown, since a verdict there gives only an id."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -7,34 +7,35 @@ from afterword.api.library import Library
 from afterword.errors import LibraryError
 from afterword.records import Hit, Memory, Record
 
-_MOST_KEPT = 500
+_MAX_ENTRIES = 500
 
 
 def note(library: Library, shown: Mapping[str, Mapping[str, str]]) -> None:
-    """`shown` has, for each record, the revisions that a verdict on it goes by."""
+    """Store what was shown: for each record, the revisions that a verdict on it applies to."""
     database = library.workspace.runtime.database
     if not shown:
         return
-    # Without the note, a verdict on a reworded memory is asked for a second time.
+    # If this write fails, a verdict on an edited memory has to be typed a second time.
     with suppress(LibraryError), database.write() as tables:
         earlier = tables.session_notes.get(_key(library))
-        kept = [(id, x) for id, x in earlier.items() if id not in shown][-_MOST_KEPT:]
+        kept = [(id, x) for id, x in earlier.items() if id not in shown][-_MAX_ENTRIES:]
         tables.session_notes.put(_key(library), {**dict(kept), **shown})
 
 
 def note_alone(library: Library, records: Iterable[Hit | Record]) -> None:
+    """Store each record's own revision as shown, without those of related memories."""
     revised = (x for x in records if isinstance(x, Hit | Memory) and x.revision)
     note(library, {x.id: {x.id: x.revision} for x in revised})
 
 
 def revisions(library: Library, record: Record) -> Mapping[str, str] | None:
-    """For `as_shown`. None if there is no telling which of its texts the person has read."""
+    """Return the revisions for `as_shown`, or None if it is unknown which text the person read."""
     if not isinstance(record, Memory):
         return {}
     with library.workspace.read() as txn:
-        noted: dict[str, str] | None = txn.tables.session_notes.get(_key(library)).get(record.id)
-        is_reworded = len(txn.tables.memories.texts_of(record)) > 1
-    return noted or (None if is_reworded else {record.id: record.revision})
+        recorded: dict[str, str] | None = txn.tables.session_notes.get(_key(library)).get(record.id)
+        was_edited = len(txn.tables.memories.texts_of(record)) > 1
+    return recorded or (None if was_edited else {record.id: record.revision})
 
 
 def _key(library: Library) -> str:

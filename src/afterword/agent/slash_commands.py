@@ -1,4 +1,4 @@
-"""Slash commands. A person types them, so they act as that person."""
+"""The slash commands /remember and /memory. The person types them, so they run as the person."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,13 +19,15 @@ _REVIEW_LINES = 20
 
 @dataclass(frozen=True)
 class Command:
+    """A slash command and its handler."""
+
     name: str
     description: str
     hint: str
     handler: Callable[[Library, str], str]
 
     def run(self, library: Library, words: str) -> str:
-        # The frame is for models.
+        # Strip the <afterword-memory> tags, which are only for models.
         lines = self.handler(library, words.strip()).replace(f"{OPENING}\n", "").split("\n")
         return "\n".join(line for line in lines if line != CLOSING)
 
@@ -55,7 +57,7 @@ def _memory(library: Library, words: str) -> str:
         case ["show", record_id]:
             return _show(library, record_id)
         case [verdict, record_id] if verdict in _VERDICTS:
-            return _decide(library, verdict, record_id)
+            return _apply_verdict(library, verdict, record_id)
     hits = library.recall(words.removeprefix("search "), limit=10)
     shown_revisions.note_alone(library, hits)
     return render.search_text(hits)
@@ -71,7 +73,8 @@ def _show(library: Library, record_id: str) -> str:
     return text
 
 
-def _decide(library: Library, verdict: str, record_id: str) -> str:
+def _apply_verdict(library: Library, verdict: str, record_id: str) -> str:
+    """Apply a verdict, or show the record again if it has changed since the person saw it."""
     with library.workspace.read() as txn:
         record = txn.find_any(record_id)
     if (shown := shown_revisions.revisions(library, record)) is not None:
@@ -80,19 +83,21 @@ def _decide(library: Library, verdict: str, record_id: str) -> str:
                 answer = _VERDICTS[verdict](library, record_id)
             shown_revisions.note_alone(library, [library.show(record.id).record])
             return answer
-    again = "Nothing was done, because it has changed. To decide on this, repeat the command:"
-    return f"{again}\n{_show(library, record_id)}"
+    changed_message = (
+        "Nothing was done, because it has changed. To decide on this, repeat the command:"
+    )
+    return f"{changed_message}\n{_show(library, record_id)}"
 
 
 def _status(library: Library) -> str:
     status = library.status()
-    holds = (
+    counts = (
         f"{counted(status.memories, 'memory', 'memories')}, {status.pending:,} waiting for review, "
         f"{counted(status.messages, 'history message')}."
     )
     return "\n".join(
         [
-            f"Memory is {status.mode} in {status.project}. {status.fault or holds}",
+            f"Memory is {status.mode} in {status.project}. {status.fault or counts}",
             status.model.detail,
             f"/memory {_MEMORY_USAGE}",
         ]
@@ -108,12 +113,12 @@ def _undo(library: Library) -> str:
 
 
 def _review(library: Library) -> str:
-    waiting = library.pending()
-    if not waiting:
+    pending = library.pending()
+    if not pending:
         return "Nothing is waiting for review."
-    lines = [f"{counted(len(waiting), 'proposal')}. Use /memory approve ID or /memory reject ID."]
-    shown_revisions.note(library, {x.id: library.shown_with(x) for x in waiting[:_REVIEW_LINES]})
-    for memory in waiting[:_REVIEW_LINES]:
+    lines = [f"{counted(len(pending), 'proposal')}. Use /memory approve ID or /memory reject ID."]
+    shown_revisions.note(library, {x.id: library.shown_with(x) for x in pending[:_REVIEW_LINES]})
+    for memory in pending[:_REVIEW_LINES]:
         lines += [*map(hit_line, library.describe([memory])), f"  {library.effect_of(memory)}"]
     return "\n".join(lines)
 

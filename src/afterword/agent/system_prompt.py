@@ -1,4 +1,4 @@
-"""The standing instructions for a model. They never hold stored text."""
+"""The memory rules for a model's system prompt. They never contain stored text."""
 
 from afterword.settings import Settings
 
@@ -23,7 +23,7 @@ Do not count on notes arriving by themselves: unless some came with the person's
 each new task with memory_recall on its key words. Save nothing from a turn marked #private or \
 from <private> tags. Without the memory tools, ignore these rules."""
 
-_USED = """
+_CITATION_RULES = """
 End your answer with a line for each memory that you read and really used:
 Used: <id> [basis|ref|history] <title, at most 24 characters>
 ref by default; basis only if you verified it in the current scope; history if outdated; the \
@@ -43,9 +43,12 @@ REMINDER = (
 
 
 def rules_text(settings: Settings, *, automatic: bool = True) -> str:
-    """`automatic` is whether the host is known to recall on each of the person's messages."""
+    """Return the rules for these settings.
+
+    `automatic` is whether the host is known to recall on each of the person's messages.
+    """
     rules = _RULES if automatic else _RULES + _SEARCH_FIRST
     if settings.labels == "off":
         return rules
     has_status = automatic and settings.labels == "all"
-    return rules + _USED + (_STATUS if has_status else "") + _STRICT_FORMAT
+    return rules + _CITATION_RULES + (_STATUS if has_status else "") + _STRICT_FORMAT

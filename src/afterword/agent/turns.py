@@ -21,41 +21,46 @@ from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 from afterword.text.prompt_directives import is_private, read_prompt, typed_words
 
-# All that writes is imported where it is used, since a prompt's hook pays for each import.
+# Write-path modules are imported where they are used, since a prompt's hook pays for each import.
 if TYPE_CHECKING:
     from afterword.agent.tools.base import Question, Tool
     from afterword.api.library import Library
 
 DEFAULT_REMIND_EVERY = 3
 ORDINARY_TURNS = 8
-"""The length of session that `session_tokens` is for."""
+"""The session length, in prompts, that the `session_tokens` budget is sized for."""
 
-# What a save's notice may take, so that its instructions and the recall still fit a host's cap.
+# The share of a host's cap that a save notice's hits may use, so that its instructions and the
+# recall still fit.
 _SAVE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class HumanMessage:
+    """A message from the person."""
+
     id: str
     text: str
     identity: tuple[str, ...] = ()
-    """What will identify it in history, so that a memory can lead back to it."""
+    """The key that will identify it in history, so that a memory can link back to it."""
     typed: str = ""
-    """With what is in `<private>` tags, where `text` is without."""
+    """The text including `<private>` sections, where `text` has them removed."""
 
 
 @dataclass(frozen=True)
 class GoalRound:
+    """One round of a goal that the host pursues without a message from the person."""
+
     id: str
     goal: str
-    """Names the goal and its revision."""
+    """Identifies the goal and its revision."""
     round: int
     objective: str
 
 
 @dataclass(frozen=True)
 class FileUse:
-    """The agent has just read, edited or written this file."""
+    """A file that the agent has just read, edited or written."""
 
     id: str
     path: str
@@ -63,7 +68,7 @@ class FileUse:
 
 @dataclass(frozen=True)
 class Step:
-    """Notices for the next model request. They count as shown once `delivered` is told."""
+    """The notices for the next model request. They count as shown once `delivered` is called."""
 
     session: Session
     notices: list[Notice]
@@ -80,17 +85,20 @@ class Step:
 
 @dataclass(frozen=True)
 class Offer:
-    """Recall for a host that picks among the hits. Only those it has `accepted` count as shown."""
+    """Recall results for a host that selects among them. Only `accepted` hits count as shown."""
 
     session: Session
     hits: Sequence[Hit]
     lanes: Lanes
     fault: str
-    """Says so if a source could not be searched."""
+    """The failure message if a source could not be searched, or else empty."""
 
 
 class Turns:
-    """Every method can raise AfterwordError, which the host reports as memory being unavailable."""
+    """The turn policy for one host's sessions.
+
+    Every method can raise AfterwordError, which the host reports as memory being unavailable.
+    """
 
     def __init__(
         self,
@@ -118,11 +126,14 @@ class Turns:
         *,
         recall: bool = True,
     ) -> Step:
-        """`recall` is off for a host that gets its recall through `offer`."""
+        """Process new inputs, and return the notices for the next model request.
+
+        `recall` is off for a host that gets its recall through `offer`.
+        """
         try:
             return self._step(session, number, inputs, recall=recall)
         except LibraryDamaged as error:
-            # Any read can meet the damage before the save is reached.
+            # Any read can hit the damage before the save is reached.
             from afterword.maintenance.queued_saves import queue
 
             seen = self._sessions.state(session).turn.seen_messages
@@ -160,7 +171,7 @@ class Turns:
                 self._on_message(step, state.turn, each, recall=recall)
             elif recall and isinstance(each, GoalRound):
                 self._on_goal_round(step, state.turn, each)
-            # Only now, so that a message that met a fault can be sent again.
+            # Marked last, so that a message whose handling failed can be sent again.
             state.turn.seen_messages.add(each.id)
         paths = [each.path for each in inputs if isinstance(each, FileUse)]
         if paths and recall and not session.subagent:
@@ -168,30 +179,32 @@ class Turns:
         return step
 
     def offer(self, session: Session, prompt: str) -> Offer:
-        """What `step` would recall for the person's message, hit by hit. Nothing is shown yet."""
+        """Return the hits that `step` would recall for the prompt, without counting them shown."""
         step = Step(session, [], deepcopy(self._sessions.state(session).notes))
         context = self._recall(step, prompt)
         self.trail.prompted(session, context, prompt)
         return Offer(session, step.hits, step.lanes, notices.fault_line(context))
 
     def accepted(self, offer: Offer, hits: Sequence[Hit]) -> None:
+        """Record the hits that the host selected from an offer as shown."""
         text = "\n".join(map(hit_line, hits))
         self.trail.delivered(offer.session, text, hits, offer.lanes)
-        notes = self._sessions.state(offer.session).notes
-        notes.note_shown(hits, offer.lanes, text)
-        notes.briefed = True
-        notes.prompts += 1
-        self._save_notes(offer.session)
+        persisted = self._sessions.state(offer.session).notes
+        persisted.note_shown(hits, offer.lanes, text)
+        persisted.briefed = True
+        persisted.prompts += 1
+        self._save_state(offer.session)
 
     def delivered(self, step: Step) -> None:
+        """Commit a step's session state, once its notices have reached the host."""
         self.trail.delivered(step.session, notices.joined(step.notices), step.hits, step.lanes)
         state = self._sessions.state(step.session)
         if state.notes != step.notes:
             state.notes = step.notes
-            self._save_notes(step.session)
+            self._save_state(step.session)
 
     def stopping(self, session: Session, number: int, *, used_tools: bool) -> list[Notice]:
-        """The reminder to save, if one is due."""
+        """Return the save reminder, if one is due."""
         state = self._sessions.state(session)
         turn = state.turn
         if turn.number != number or turn.has_reminded:
@@ -209,6 +222,7 @@ class Turns:
         return [Notice("Memory: save check", REMINDER)]
 
     def turn_ended(self, session: Session) -> None:
+        """Reset the turn state, update the privacy markers and release held memories."""
         state = self._sessions.state(session)
         if state.turn.has_saved:
             state.turns_since_save = 0
@@ -217,18 +231,22 @@ class Turns:
         self._library(session).release_holds()
 
     def compacted(self, session: Session) -> None:
-        """What was injected may be gone from the model's view."""
-        notes = self._sessions.state(session).notes
-        notes.shown.clear()
-        notes.goals.clear()
-        notes.briefed, notes.prompts, notes.tokens = False, 0, 0
-        notes.compacted_at = time.time()
-        self._save_notes(session)
+        """Forget what was injected, since a compaction may have removed it from the context."""
+        persisted = self._sessions.state(session).notes
+        persisted.shown.clear()
+        persisted.goals.clear()
+        persisted.briefed, persisted.prompts, persisted.tokens = False, 0, 0
+        persisted.compacted_at = time.time()
+        self._save_state(session)
 
     def call_tool(
         self, session: Session, name: str, arguments: object, approved: str | None = None
     ) -> "str | Question":
-        """A Question is for the host's prompt. If the person agrees, call again with its token."""
+        """Run a tool by name.
+
+        If it returns a Question, the host asks the person. If they agree, call again with its token
+        as `approved`.
+        """
         from afterword.agent.tools.default import find_tool
 
         tool = find_tool(name, self._runtime.layers().resolve())
@@ -237,7 +255,7 @@ class Turns:
     def run_tool(
         self, session: Session, tool: "Tool", arguments: object, approved: str | None = None
     ) -> "str | Question":
-        """As `call_tool`, for a tool that the host picked and need not have offered."""
+        """Like `call_tool`, for a tool that the host chose and need not have offered the model."""
         library = self._library(session)
         values = tool.checked(arguments)
         shown: Mapping[str, str] = {}
@@ -251,7 +269,7 @@ class Turns:
         with library.as_shown(shown):
             answer = tool.handler(library, **values)
         self._sessions.state(session).turn.has_saved |= tool.stores
-        self._note_answer(session, answer)
+        self._record_tool_usage(session, answer)
         return answer
 
     def run_command(self, session: Session, name: str, words: str) -> str:
@@ -259,7 +277,7 @@ class Turns:
 
         return find_command(name).run(self._library(session, Author.PERSON), words)
 
-    def _note_answer(self, session: Session, answer: str) -> None:
+    def _record_tool_usage(self, session: Session, answer: str) -> None:
         from afterword.agent.tools.base import Answer
 
         if not isinstance(answer, Answer):
@@ -275,27 +293,27 @@ class Turns:
         if not prompt.query and prompt.fact is None and not prompt.skips_recall:
             return
         turn.said, turn.prompt = text, message.identity
-        saving = len(step.notices)
+        save_index = len(step.notices)
         if prompt.fact is not None:
-            person = self._library(step.session, Author.PERSON)
+            person_library = self._library(step.session, Author.PERSON)
             share = Limit(*(each * _SAVE_SHARE for each in astuple(self._cap)))
-            notice, hits = notices.hold_fact(person, prompt.fact, share)
+            notice, hits = notices.hold_fact(person_library, prompt.fact, share)
             turn.has_saved |= bool(hits)
-            # First, since recall need not show what this does.
+            # Added before recall, so that recall skips these hits. It is moved to the end below.
             step.add(notice, hits, {hit.id: ("save",) for hit in hits})
         if recall:
             self.trail.prompted(step.session, self._recall(step, text), text, message.identity)
         elif not prompt.skips_recall:
-            self._warn_of_budget(step)
+            self._warn_if_over_budget(step)
         if prompt.fact is not None:
-            step.notices.append(step.notices.pop(saving))
+            step.notices.append(step.notices.pop(save_index))
 
     def _on_goal_round(self, step: Step, turn: Turn, goal: GoalRound) -> None:
         turn.goal_round = goal.round
         settings = self._workspace(step.session).settings()
         is_first = goal.goal not in step.notes.goals
-        is_regular = goal.round == 1 or goal.round % settings.goal_recall_every == 0
-        if {"first": is_first, "every": is_regular, "off": False}[settings.goal_recall]:
+        is_scheduled = goal.round == 1 or goal.round % settings.goal_recall_every == 0
+        if {"first": is_first, "every": is_scheduled, "off": False}[settings.goal_recall]:
             step.notes.goals.extend([goal.goal] * is_first)
             self.trail.prompted(step.session, self._recall(step, goal.objective))
 
@@ -311,21 +329,21 @@ class Turns:
             self._show(step, Notice.of(summary, context.text), context)
 
     def _recall(self, step: Step, prompt: str) -> Context:
-        library, notes = self._reader(step.session), step.notes
-        notes.prompts += 1
-        context = library.context(prompt, shown=notes.shown, budget=self._budget(step))
+        library, persisted = self._reader(step.session), step.notes
+        persisted.prompts += 1
+        context = library.context(prompt, shown=persisted.shown, budget=self._budget(step))
         if context.status != "off":
-            if self._caveat and not notes.greeted:
+            if self._caveat and not persisted.greeted:
                 step.add(self._caveat)
-            greeting = "" if notes.greeted else notices.greeting(library)
+            greeting = "" if persisted.greeted else notices.greeting(library)
             self._show(step, notices.recall_notice(context, greeting), context)
-            notes.greeted = True
+            persisted.greeted = True
         if context.status in ("found", "no match"):
-            self._start(step)
+            self._inject_start_context(step)
         return context
 
-    def _start(self, step: Step) -> None:
-        """What a session gets once, and again after a compaction."""
+    def _inject_start_context(self, step: Step) -> None:
+        """Inject the session-start context: once, and again after each compaction."""
         if not step.notes.briefed:
             step.notes.briefed = True
             context = self._reader(step.session).context_at(
@@ -341,11 +359,13 @@ class Turns:
 
     def _budget(self, step: Step) -> Budget:
         allowance = self._workspace(step.session).settings().session_tokens
-        left = allowance * max(1, step.notes.prompts / ORDINARY_TURNS) - step.notes.tokens
-        return Budget(self._cap.less(notices.joined(step.notices)), left)
+        remaining_tokens = (
+            allowance * max(1, step.notes.prompts / ORDINARY_TURNS) - step.notes.tokens
+        )
+        return Budget(self._cap.less(notices.joined(step.notices)), remaining_tokens)
 
-    def _warn_of_budget(self, step: Step) -> None:
-        """An offer holds only hits, so the warning that recall would end with comes by itself."""
+    def _warn_if_over_budget(self, step: Step) -> None:
+        """Add the over-budget warning as a notice of its own, since an offer carries only hits."""
         with self._workspace(step.session).read_unchecked() as txn:
             if not txn.settings.recalls:
                 return
@@ -354,7 +374,7 @@ class Turns:
             step.notices.append(Notice.of("Memory: over budget", warning))
             step.notes.shown[OVER_BUDGET] = warning
 
-    def _save_notes(self, session: Session) -> None:
+    def _save_state(self, session: Session) -> None:
         if self._workspace(session).settings().mode == "on":
             self._sessions.save(session)
 
@@ -369,10 +389,10 @@ class Turns:
     def _workspace(self, session: Session, author: Author = Author.AGENT) -> Workspace:
         is_interactive = self._is_interactive(self._runtime.layers().resolve())
         state = self._sessions.state(session)
-        said = state.turn.said if is_interactive else None
+        message_text = state.turn.said if is_interactive else None
         prompt, compacted_at = state.turn.prompt, state.notes.compacted_at
         caller = Caller(
-            author, self._host, session.id, said, prompt, compacted_at, session.acts_for
+            author, self._host, session.id, message_text, prompt, compacted_at, session.acts_for
         )
         return Workspace(self._runtime, session.cwd, caller, session.at, session.start)
 

@@ -1,4 +1,4 @@
-"""Verdicts on whole tool calls, as the engine gives them."""
+"""The guard's decisions on whole tool calls, through the engine."""
 
 import json
 

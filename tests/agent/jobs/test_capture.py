@@ -1,4 +1,4 @@
-"""Live capture and its switches, against the engine in this process."""
+"""Live capture and its settings, against the engine in this process."""
 
 import json
 import threading
@@ -27,7 +27,7 @@ def harvested(*chats):
     return run_json("harvest", "--yes")["messages"]
 
 
-def test_history_holds_only_what_the_person_and_the_assistant_said(library, record):
+def test_history_contains_only_what_the_person_and_the_assistant_said(library, record):
     library.remember("Lint with ruff")
     chat = record()
     assert "ruff" in chat.say("How do we lint? <system-reminder>markup</system-reminder>").text
@@ -189,7 +189,7 @@ def test_what_was_said_with_capture_off_is_never_backfilled(
     assert history(library) == ["Later", "OK."]
 
 
-def test_a_running_engine_follows_its_projects_switch(library, record, tmp_path):
+def test_a_running_engine_follows_its_projects_capture_setting(library, record, tmp_path):
     chat = record()
     chat.converse("Before")
     configure(library, for_project=True, capture="off")

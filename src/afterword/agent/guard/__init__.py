@@ -1,1 +1,1 @@
-"""Stops a host's tool call that would run our writing commands or reach our files by accident."""
+"""The guard: blocks tool calls that would run our write commands or reach our files by accident."""

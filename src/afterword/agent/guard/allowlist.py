@@ -1,4 +1,4 @@
-"""Which forms of the `afterword` command an agent's shell may run. What is not listed is denied."""
+"""Allowlist of the `afterword` commands that an agent's shell may run. All others are denied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ _HELP = ("-h", "--help")
 
 @dataclass(frozen=True)
 class Only:
-    """The limits on a command that other options or a subcommand would turn into a write."""
+    """The arguments allowed for a command that other options or a subcommand would make a write."""
 
     options: tuple[str, ...] = ()
     takes_words: bool = False
@@ -41,7 +41,7 @@ READING: dict[str, Only | None] = {
     **dict.fromkeys(("recall", "context", "show", "list", "brief", "log", "tree")),
     **dict.fromkeys(("check-assets", "sessions", "gaps", "eval", "status", "rules")),
     **dict.fromkeys(("review list", "project list", "source list", "vault list")),
-    # Alone, a group prints its help or the settings. `review` and `sync` start to work.
+    # Without a subcommand, a group prints its help or the settings, except `review` and `sync`.
     **{group: Only() for group in GROUPS if group not in ("review", "sync")},
     "": Only(("--version",)),
     "doctor": Only(),
@@ -59,7 +59,7 @@ NATIVE_TOOLS = {
     "forget": "memory_forget",
 }
 
-# They are denied like any unlisted one. Being here says that this was meant.
+# Denied like any unlisted command. Listing them shows that the denial is deliberate.
 FOR_THE_PERSON = frozenset(
     {
         *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
@@ -82,12 +82,16 @@ ASK_THE_PERSON = "If it is needed, ask the person to run it in their own termina
 
 
 def objection(arguments: Sequence[Word]) -> str | None:
-    """Completes "Afterword blocked ...". It never repeats an argument, which could be a secret."""
+    """Return why `afterword` may not run with these arguments, or None if it may.
+
+    The reason completes "Afterword blocked ...". It never repeats an argument, which could be a
+    secret.
+    """
     texts = [word.text for word in arguments]
     known = {*READING, *NATIVE_TOOLS, *FOR_THE_PERSON}
     path = next(texts[:n] for n in (2, 1, 0) if " ".join(texts[:n]) in known)
     name, rest = " ".join(path), arguments[len(path) :]
-    # Further on, `--help` could be an option's value, or meant for the program of `vault run`.
+    # Later in the line, `--help` could be an option's value, or belong to `vault run`'s program.
     if rest and rest[0].text in _HELP:
         return None
     if name in READING:

@@ -1,4 +1,4 @@
-"""Finds the simple commands in POSIX shell text. Nothing is evaluated."""
+"""Extracts the simple commands from POSIX shell text with tree-sitter. Nothing is evaluated."""
 
 import re
 import time
@@ -11,8 +11,8 @@ from tree_sitter import Language, Node, Parser
 from afterword.agent.guard.tokens import MAX_NESTING, Assignment, Command, Unreadable, Word, joined
 from afterword.locations import APP_NAME
 
-# On broken text the parser takes memory by the square of a pipeline's length, and time by the
-# square of the text's.
+# On malformed text the parser's memory is quadratic in a pipeline's length, and its time is
+# quadratic in the text's length.
 MAX_PIPES = 2000
 _PARSE_SECONDS = 0.5
 _CHUNK_BYTES = 256
@@ -21,12 +21,15 @@ _COMMAND_POSITION = rf"(?im)(?:^|[;&|(`]|\b(?:then|do|else)\s)[ \t]*+(?:[\w.~/-]
 
 
 def read(text: str) -> Iterator[Command | Assignment]:
-    """Also those inside substitutions, loops and functions. Raises Unreadable."""
-    root = _parsed(text.encode(errors="replace"))
-    # The grammar hangs a redirection, and any argument after it, on the enclosing statement.
+    """Yield every command and assignment, also inside substitutions, loops and functions.
+
+    Raises Unreadable.
+    """
+    root = _parse(text.encode(errors="replace"))
+    # The grammar attaches a redirection, and any argument after it, to the enclosing statement.
     redirects: dict[int, list[Node]] = {}
     piped_from: dict[int, Node] = {}
-    found: dict[int, Command] = {}
+    commands: dict[int, Command] = {}
     stack = [(root, 0)]
     while stack:
         node, depth = stack.pop()
@@ -45,29 +48,29 @@ def read(text: str) -> Iterator[Command | Assignment]:
         elif node.type == "variable_assignment" and len(children) == 2:
             yield Assignment(_source(children[0]), _word(children[1]).text)
         elif node.type == "heredoc_redirect":
-            yield from _backticks(node)
+            yield from _backtick_commands(node)
         elif node.type == "command":
-            before = found.get(piped_from[node.id].id) if node.id in piped_from else None
-            found[node.id] = _command([*children, *redirects.get(node.id, ())], before)
-            yield found[node.id]
-    # The grammar refuses some text that a shell accepts, and may then have missed a command.
+            upstream = commands.get(piped_from[node.id].id) if node.id in piped_from else None
+            commands[node.id] = _command([*children, *redirects.get(node.id, ())], upstream)
+            yield commands[node.id]
+    # The grammar rejects some text that a shell accepts, and may then have missed a command.
     if root.has_error and re.search(_COMMAND_POSITION, text):
         raise Unreadable("its syntax could not be read")
 
 
-def _parsed(source: bytes) -> Node:
+def _parse(source: bytes) -> Node:
     if source.count(b"|") > MAX_PIPES:
         raise Unreadable("it is too long to check")
     deadline: float | None = time.thread_time() + _PARSE_SECONDS
 
-    def is_late() -> bool:
+    def is_past_deadline() -> bool:
         return deadline is not None and time.thread_time() > deadline
 
     def chunk(start: int, _point: object) -> bytes:
-        return b"" if is_late() else source[start : start + _CHUNK_BYTES]
+        return b"" if is_past_deadline() else source[start : start + _CHUNK_BYTES]
 
     tree = Parser(Language(tree_sitter_bash.language())).parse(chunk)
-    if is_late():
+    if is_past_deadline():
         raise Unreadable("it is too long to check")
     # The nodes read their text through `chunk` as well.
     deadline = None
@@ -91,8 +94,8 @@ def _last_command(node: Node) -> Node:
     return node
 
 
-def _command(parts: list[Node], before: Command | None) -> Command:
-    stdin = _output(before) if before else ""
+def _command(parts: list[Node], upstream: Command | None) -> Command:
+    stdin = _output(upstream) if upstream else ""
     arguments: list[Node] = []
     for part in parts:
         if part.type == "file_redirect":
@@ -102,47 +105,51 @@ def _command(parts: list[Node], before: Command | None) -> Command:
             stdin = joined(map(_word, part.named_children))
         elif part.type == "heredoc_redirect":
             arguments += part.children_by_field_name("argument")
-            stdin = _body(part)
+            stdin = _heredoc_body(part)
         elif part.type not in ("variable_assignment", "comment"):
             arguments.append(part)
     return Command(_words(arguments), stdin)
 
 
 def _output(command: Command) -> str:
+    """Return what the command pipes onward: the arguments of echo or printf, or else its stdin."""
     if command.words and command.words[0].text in ("echo", "printf"):
         words = [word for word in command.words[1:] if not re.match(r"-[neE]+$|%s", word.text)]
         return joined(words).replace("\\n", "\n")
     return command.stdin
 
 
-def _body(heredoc: Node) -> str:
+def _heredoc_body(heredoc: Node) -> str:
     return "".join(_source(child) for child in heredoc.children if child.type == "heredoc_body")
 
 
-def _backticks(heredoc: Node) -> Iterator[Command]:
-    """The grammar overlooks them in a here-document, where Markdown runs them by accident."""
+def _backtick_commands(heredoc: Node) -> Iterator[Command]:
+    """Yield the backtick substitutions in an unquoted here-document.
+
+    The grammar misses them, and Markdown in a here-document runs them by accident.
+    """
     start = "".join(_source(child) for child in heredoc.children if child.type == "heredoc_start")
     if not re.search(r"""['"\\]""", start):
-        for inner in re.findall(r"`([^`]*)`", re.sub(r"\\.", "", _body(heredoc))):
+        for inner in re.findall(r"`([^`]*)`", re.sub(r"\\.", "", _heredoc_body(heredoc))):
             yield Command((Word("eval"), Word(inner)))
 
 
 def _words(nodes: Sequence[Node]) -> tuple[Word, ...]:
-    """The grammar splits a word at a backslash and newline, where a shell does not."""
+    """Convert nodes to words, rejoining those that the grammar splits at a line continuation."""
     groups: list[list[Word]] = []
-    for before, node in zip([None, *nodes], nodes, strict=False):
+    for previous, node in zip([None, *nodes], nodes, strict=False):
         is_continued = (
-            before is not None
-            and node.start_byte - before.end_byte == len("\\\n")
-            and tuple(node.start_point) == (before.end_point[0] + 1, 0)
+            previous is not None
+            and node.start_byte - previous.end_byte == len("\\\n")
+            and tuple(node.start_point) == (previous.end_point[0] + 1, 0)
         )
         if not is_continued:
             groups.append([])
         groups[-1].append(_word(node))
-    return tuple(map(_concatenated, groups))
+    return tuple(map(_concatenate, groups))
 
 
-def _concatenated(parts: list[Word]) -> Word:
+def _concatenate(parts: list[Word]) -> Word:
     return Word("".join(part.text for part in parts), any(part.computed for part in parts))
 
 
@@ -150,7 +157,7 @@ def _word(node: Node) -> Word:
     source = _source(node)
     match node.type:
         case "command_name" | "concatenation" | "translated_string":
-            return _concatenated([_word(child) for child in node.named_children])
+            return _concatenate([_word(child) for child in node.named_children])
         case "word" | "number":
             return Word(re.sub(r"\\(.)", r"\1", source), bool(re.search(r"[*?\[{]", source)))
         case "raw_string":

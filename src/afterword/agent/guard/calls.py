@@ -1,4 +1,4 @@
-"""Judges one tool call, and says how a host can tell which calls need judging."""
+"""Checks one tool call, and builds the filter by which a host selects the calls to check."""
 
 import json
 import os
@@ -19,37 +19,41 @@ _SHELL_TOOLS: dict[str, tuple[str, shell.Dialect]] = {
 }
 _SEARCH_TOOLS = ("grep",)
 _PATH_KEYS = ("file_path", "path", "paths", "source", "destination")
-# How a tool that runs other tools names them and their arguments.
+# The keys under which a tool that runs other tools gives their names and arguments.
 _NAME_KEYS = ("name", "tool", "tool_name", "recipient_name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
-_USUAL_PLACES = tuple(f"/{APP_NAME}/{name}/" for name in ("library", "keys", "config.toml"))
+_DEFAULT_PATH_MARKERS = tuple(f"/{APP_NAME}/{name}/" for name in ("library", "keys", "config.toml"))
 
 
-def watch_list(places: Sequence[Path]) -> dict[str, Any]:
-    """For the manifest. A package knows no `places`, and goes by their usual names."""
+def watch_list(protected: Sequence[Path]) -> dict[str, Any]:
+    """Return the manifest's filter for calls that need checking.
+
+    The npm package is built without knowing the protected paths, so it matches their default names.
+    """
     return {
         "text_keys": sorted({key for key, _ in _SHELL_TOOLS.values()} | {*_ARGUMENT_KEYS}),
         "markers": [APP_NAME],
         "quoting": shell.QUOTING,
         "path_keys": list(_PATH_KEYS),
-        "places": [str(path) for path in paths.spellings(places)],
-        "path_markers": [] if places else list(_USUAL_PLACES),
+        "places": [str(path) for path in paths.spellings(protected)],
+        "path_markers": [] if protected else list(_DEFAULT_PATH_MARKERS),
         "search_tools": list(_SEARCH_TOOLS),
     }
 
 
-def denial(name: str, arguments: object, cwd: Path, places: Sequence[Path]) -> str | None:
-    """What to tell the model, or None if the call may run."""
+def denial(name: str, arguments: object, cwd: Path, protected: Sequence[Path]) -> str | None:
+    """Return the denial message for the model, or None if the call may run."""
     try:
-        found = next(filter(None, _objections(name, arguments, cwd, places)), None)
+        reason = next(filter(None, _check_calls(name, arguments, cwd, protected)), None)
     except RecursionError:
-        found = "a call whose arguments are nested too deeply to check. Make the call directly."
-    return found and f"Afterword blocked {found}"
+        reason = "a call whose arguments are nested too deeply to check. Make the call directly."
+    return reason and f"Afterword blocked {reason}"
 
 
-def _objections(
-    name: str, arguments: object, cwd: Path, places: Sequence[Path]
+def _check_calls(
+    name: str, arguments: object, cwd: Path, protected: Sequence[Path]
 ) -> Iterator[str | None]:
+    """Yield the result of each check on the call, and on the calls nested in its arguments."""
     pending = [(name, arguments)]
     while pending:
         name, value = pending.pop()
@@ -63,20 +67,20 @@ def _objections(
             if isinstance(text := value.get(key), str):
                 yield shell.objection(text, dialect)
         searches = tool in _SEARCH_TOOLS
-        given = [path for key in _PATH_KEYS for path in _texts(value.get(key))]
-        for path in given or ["."] * searches:
-            yield paths.objection(well_formed(path), cwd, places, searches=searches)
+        path_arguments = [path for key in _PATH_KEYS for path in _strings(value.get(key))]
+        for path in path_arguments or ["."] * searches:
+            yield paths.objection(well_formed(path), cwd, protected, searches=searches)
         inner = next((x for key in _NAME_KEYS if isinstance(x := value.get(key), str)), "")
         for key, each in value.items():
             is_call = inner and key in _ARGUMENT_KEYS
-            pending.append((inner, _decoded(each)) if is_call else ("", each))
+            pending.append((inner, _decode_arguments(each)) if is_call else ("", each))
 
 
-def _texts(value: object) -> list[str]:
+def _strings(value: object) -> list[str]:
     return [x for x in (value if isinstance(value, list) else [value]) if isinstance(x, str)]
 
 
-def _decoded(arguments: object) -> object:
+def _decode_arguments(arguments: object) -> object:
     if isinstance(arguments, str):
         with suppress(ValueError):
             # Python refuses very long integers, and the host does not.

@@ -1,4 +1,4 @@
-"""Keeps file tools away from our own files."""
+"""Blocks file tools from reaching Afterword's own files."""
 
 import os
 from collections.abc import Iterable
@@ -9,34 +9,46 @@ from afterword.store.keys.cache import runtime_folder
 
 
 def own_places(locations: Locations) -> list[Path]:
-    """Not the whole of AFTERWORD_HOME, which may hold other things."""
+    """Return the paths of the library, key, key cache and settings.
+
+    Not the whole of AFTERWORD_HOME, which may contain other things.
+    """
     settings = filter(None, (locations.settings, chosen_settings()))
     unlocked_key = [folder / APP_NAME] if (folder := runtime_folder()) else []
     return [locations.library.parent, locations.key.parent, *unlocked_key, *settings]
 
 
 def spellings(paths: Iterable[Path]) -> list[Path]:
-    """Each with its links followed and not. Hosts differ in whether `..` or a link comes first."""
-    found = []
+    """Return each path normalized, with and without its symlinks resolved.
+
+    Hosts differ in whether they resolve `..` or a symlink first.
+    """
+    variants = []
     for path in paths:
-        plain = os.path.normpath(path.absolute())
-        found += [plain, os.path.realpath(plain), os.path.realpath(path)]
-    return [Path(each) for each in dict.fromkeys(found)]
+        normalized = os.path.normpath(path.absolute())
+        variants += [normalized, os.path.realpath(normalized), os.path.realpath(path)]
+    return [Path(each) for each in dict.fromkeys(variants)]
 
 
-def objection(given: str, cwd: Path, places: Iterable[Path], *, searches: bool) -> str | None:
-    """Completes "Afterword blocked ...". A tool that `searches` reads all below the path."""
-    if "\0" in given:
+def objection(
+    path_text: str, cwd: Path, protected: Iterable[Path], *, searches: bool
+) -> str | None:
+    """Return why a file tool may not use this path, or None if it may.
+
+    The reason completes "Afterword blocked ...". A tool that `searches` reads everything below the
+    path.
+    """
+    if "\0" in path_text:
         return None
-    expanded = Path.home() / given[2:] if given[:2] in ("~", "~/", "~\\") else given
-    targets = _folded(spellings([cwd / given, cwd / expanded]))
-    pairs = [(target, place) for place in _folded(spellings(places)) for target in targets]
-    if any(target.is_relative_to(place) for target, place in pairs):
+    expanded = Path.home() / path_text[2:] if path_text[:2] in ("~", "~/", "~\\") else path_text
+    targets = _lowercase(spellings([cwd / path_text, cwd / expanded]))
+    pairs = [(target, root) for root in _lowercase(spellings(protected)) for target in targets]
+    if any(target.is_relative_to(root) for target, root in pairs):
         return (
             "a file tool from its library, key, settings or plugin. Use the tools memory_recall "
             "and memory_remember, or ask the person to run `afterword config`."
         )
-    if searches and any(place.is_relative_to(target) for target, place in pairs):
+    if searches and any(root.is_relative_to(target) for target, root in pairs):
         return (
             "a search of a folder that holds its library, key, settings or plugin. Search a "
             "narrower folder, or use the tool memory_recall."
@@ -44,6 +56,6 @@ def objection(given: str, cwd: Path, places: Iterable[Path], *, searches: bool) 
     return None
 
 
-def _folded(paths: list[Path]) -> list[Path]:
-    """The file system may ignore case."""
+def _lowercase(paths: list[Path]) -> list[Path]:
+    """Lowercase the paths, since the file system may ignore case."""
     return [Path(str(path).lower()) for path in paths]

@@ -1,4 +1,4 @@
-"""Finds the commands in PowerShell text, by its quoting and separators. Nothing is evaluated."""
+"""Extracts commands from PowerShell text by its quoting and separators. Nothing is evaluated."""
 
 import re
 from collections.abc import Iterator
@@ -16,13 +16,14 @@ _PIECE = r"""(?s)@'\r?\n(.*?)\n'@|'([^']*)'|@"\r?\n(.*?)\n"@|"((?:`.|[^"])*+)"|(
 
 
 def read(text: str) -> Iterator[Command | Assignment]:
+    """Yield every command and assignment. Raises Unreadable."""
     words: list[Word] = []
     outer: list[tuple[list[Word], str]] = []
     stdin, is_called, is_value = "", False, False
     for token in re.finditer(_TOKEN, text + "\n"):
         source = token[0]
         if token.lastgroup == "word":
-            word, expanded = _word(source)
+            word, expanded = _parse_word(source)
             for inner in re.finditer(r"(?<!`)\$\(((?:[^()]|\([^()]*+\))*+)", expanded):
                 yield Command((Word("iex"), Word(inner[1])))
             # A string at the start of a statement is a value, unless & calls it.
@@ -53,8 +54,8 @@ def read(text: str) -> Iterator[Command | Assignment]:
     yield from (Command(tuple(each)) for each in [words, *(each for each, _ in outer)] if each)
 
 
-def _word(source: str) -> tuple[Word, str]:
-    """With the part of it in which PowerShell expands variables and subexpressions."""
+def _parse_word(source: str) -> tuple[Word, str]:
+    """Return the unquoted word, and the part of it in which PowerShell expands expressions."""
     text, expanded = [], []
     for piece in re.finditer(_PIECE, source):
         if piece.lastindex in (1, 2):
@@ -62,5 +63,5 @@ def _word(source: str) -> tuple[Word, str]:
         else:
             expanded.append(piece[piece.lastindex or 0])
             text.append(re.sub(r"`(.)", r"\1", expanded[-1]))
-    live = "".join(expanded)
-    return Word("".join(text), "$" in live or live.startswith("@")), live
+    expandable = "".join(expanded)
+    return Word("".join(text), "$" in expandable or expandable.startswith("@")), expandable

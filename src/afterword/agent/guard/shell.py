@@ -1,4 +1,4 @@
-"""Follows shell text through wrappers and inner shells to each run of `afterword`."""
+"""Finds and checks each run of `afterword` in shell text, through wrappers and nested shells."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,23 +12,23 @@ from afterword.locations import APP_NAME
 Dialect = Literal["bash", "pwsh"]
 
 MAX_CHARACTERS = 128 * 1024
-"""Of one call, with the text of its inner shells."""
+"""The limit for one tool call, counting the text of its nested shells."""
 MAX_DEPTH = 16
 QUOTING = "\\'\"`\r\n"
-"""What can stand inside a word without changing it."""
+"""Characters that can appear inside a shell word without changing it."""
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "runuser", "script")
-_MORE = Word("$@", computed=True)
-# As a path, a requirement for uvx, or the end of `$(which ...)`.
-_OURS = rf"(?:^|[/\\\s-]){APP_NAME}(?:\.exe|\.cmd|[/\\]__main__\.py|[@\[=<>][^/\\]*)?"
+_EXTRA_ARGUMENTS = Word("$@", computed=True)
+# Matches the program as a path, a requirement for uvx, or the end of `$(which ...)`.
+_PROGRAM_PATTERN = rf"(?:^|[/\\\s-]){APP_NAME}(?:\.exe|\.cmd|[/\\]__main__\.py|[@\[=<>][^/\\]*)?"
 
 
 def objection(text: str, dialect: Dialect) -> str | None:
-    """Completes "Afterword blocked ...", or None if the text may run."""
-    if not _mentions_us(text):
+    """Return why the text may not run, or None. The reason completes "Afterword blocked ..."."""
+    if not _mentions_afterword(text):
         return None
     try:
-        return next(filter(None, _Search().text(text, dialect, 0)), None)
+        return next(filter(None, _Scanner().scan(text, dialect, 0)), None)
     except Unreadable as cause:
         return (
             f"a command that mentions afterword, because {cause}. Split it into simpler commands, "
@@ -36,28 +36,28 @@ def objection(text: str, dialect: Dialect) -> str | None:
         )
 
 
-class _Search:
-    """Yields the verdict on each run of `afterword` that it finds."""
+class _Scanner:
+    """Walks shell text and yields, for each run of `afterword`, a denial reason or None."""
 
     def __init__(self) -> None:
         self._characters = 0
         self._variables: dict[str, str] = {}
 
-    def text(self, text: str, dialect: Dialect, depth: int) -> Iterator[str | None]:
-        if not self._variables and not _mentions_us(text):
+    def scan(self, text: str, dialect: Dialect, depth: int) -> Iterator[str | None]:
+        if not self._variables and not _mentions_afterword(text):
             return
-        self._count(text)
+        self._count_characters(text)
         if dialect == "bash":
             from afterword.agent.guard.bash import read
         else:
             from afterword.agent.guard.powershell import read
-        for found in read(text):
-            if not isinstance(found, Assignment):
-                yield from self._command(found, dialect, depth)
-            elif _mentions_us(found.value):
-                self._variables[found.name] = found.value
+        for item in read(text):
+            if not isinstance(item, Assignment):
+                yield from self._command(item, dialect, depth)
+            elif _mentions_afterword(item.value):
+                self._variables[item.name] = item.value
 
-    def _count(self, text: str) -> None:
+    def _count_characters(self, text: str) -> None:
         self._characters += len(text)
         if self._characters > MAX_CHARACTERS:
             raise Unreadable("it is too long to check")
@@ -75,33 +75,35 @@ class _Search:
             return self._command(Command(tuple(words), command.stdin), dialect, depth + 1)
 
         def script(text: str, language: Dialect = dialect) -> Iterator[str | None]:
-            return self.text(text, language, depth + 1)
+            return self.scan(text, language, depth + 1)
 
-        if _is_ours(first):
+        if _is_afterword(first):
             yield allowlist.objection(arguments)
         elif variable and (value := self._variables.get(variable[1])):
-            self._count(value)
-            parts = [value] if _is_ours(Word(value, "$" in value)) else value.split()
+            self._count_characters(value)
+            parts = [value] if _is_afterword(Word(value, "$" in value)) else value.split()
             yield from run([*(Word(part, "$" in part) for part in parts), *arguments])
         elif re.fullmatch(r"(?:python|pypy)[\d.]*w?|py", program) or (
             first.computed and "-m" in texts
         ):
-            yield from run(_run_by_python(arguments))
+            yield from run(_python_command(arguments))
         elif re.fullmatch(rf"{APP_NAME}(?:\.(?!py$|sh$)\w+)+", first.text) and depth:
             yield f"a run of one of its own modules. {allowlist.ASK_THE_PERSON}"
         elif program in _SHELLS:
-            yield from script(_given_script(texts) or command.stdin, "bash")
+            yield from script(_script_argument(texts) or command.stdin, "bash")
         elif program in ("pwsh", "powershell", "cmd"):
             flag = r"(?i)-c(?:om\w*)?|-cwa|/[ck]"
-            at = next((n + 1 for n, text in enumerate(texts) if re.fullmatch(flag, text)), 0)
-            yield from script(f"{joined(arguments[at:])}\n{command.stdin}", "pwsh")
+            index = next((n + 1 for n, text in enumerate(texts) if re.fullmatch(flag, text)), 0)
+            yield from script(f"{joined(arguments[index:])}\n{command.stdin}", "pwsh")
         elif program in ("eval", "iex", "invoke-expression", "trap"):
-            given = [word for word in arguments if word.text.lower() not in ("-command", "--")]
-            yield from script(joined(given[:1] if program == "trap" else given) or command.stdin)
+            operands = [word for word in arguments if word.text.lower() not in ("-command", "--")]
+            yield from script(
+                joined(operands[:1] if program == "trap" else operands) or command.stdin
+            )
         elif program in ("start-process", "start", "saps"):
-            yield from run(_started(arguments))
+            yield from run(_start_process_command(arguments))
         elif program == "find":
-            for words in _run_by_find(arguments):
+            for words in _find_exec_commands(arguments):
                 yield from run(words)
         elif program == "command" and texts[:1] in (["-v"], ["-V"]):
             return
@@ -110,10 +112,10 @@ class _Search:
             if program == "watch" or {"-S", "--split-string", "-c"} & {*texts[: -len(wrapped)]}:
                 yield from script(joined(wrapped))
             appends = program in ("xargs", "parallel")
-            yield from run([*wrapped, _MORE] if appends else wrapped)
+            yield from run([*wrapped, _EXTRA_ARGUMENTS] if appends else wrapped)
 
 
-def _mentions_us(text: str) -> bool:
+def _mentions_afterword(text: str) -> bool:
     return APP_NAME in text.translate(dict.fromkeys(map(ord, QUOTING))).lower()
 
 
@@ -121,44 +123,46 @@ def _program(word: Word) -> str:
     return re.split(r"[/\\]", word.text)[-1].lower().removesuffix(".exe")
 
 
-def _is_ours(word: Word) -> bool:
+def _is_afterword(word: Word) -> bool:
     if word.computed:
-        return bool(re.search(rf"""(?i){_OURS}[\s"')`}}]*(?:\.source)?$""", word.text[-512:]))
+        return bool(
+            re.search(rf"""(?i){_PROGRAM_PATTERN}[\s"')`}}]*(?:\.source)?$""", word.text[-512:])
+        )
     name = re.split(r"[/\\](?!__main__)", word.text)[-1]
-    return bool(re.fullmatch(f"(?i){_OURS}", name))
+    return bool(re.fullmatch(f"(?i){_PROGRAM_PATTERN}", name))
 
 
-def _run_by_python(arguments: Sequence[Word]) -> Sequence[Word]:
-    """The module or script, with its arguments."""
-    at = 0
-    while at < len(arguments) and (text := arguments[at].text).startswith("-"):
+def _python_command(arguments: Sequence[Word]) -> Sequence[Word]:
+    """Return the module or script that Python would run, with its arguments."""
+    index = 0
+    while index < len(arguments) and (text := arguments[index].text).startswith("-"):
         if module := re.fullmatch(r"-[A-Za-z]*?m(.*)", text) if text[1:2] not in "WX" else None:
-            return [*([Word(module[1])] if module[1] else []), *arguments[at + 1 :]]
+            return [*([Word(module[1])] if module[1] else []), *arguments[index + 1 :]]
         if re.fullmatch(r"-[A-Za-z]*c|-", text):
             return ()
-        at += 2 if text in ("-W", "-X") else 1
-    return arguments[at:]
+        index += 2 if text in ("-W", "-X") else 1
+    return arguments[index:]
 
 
-def _given_script(texts: list[str]) -> str:
-    """What follows a shell's -c, which may be one of several letters."""
-    for at, text in enumerate(texts):
+def _script_argument(texts: list[str]) -> str:
+    """Return the argument of a shell's -c option, which may be clustered with others."""
+    for index, text in enumerate(texts):
         if text == "--command" or (re.fullmatch(r"-[A-Za-z]+", text) and "c" in text):
-            return next((each for each in texts[at + 1 :] if not each.startswith("-")), "")
+            return next((each for each in texts[index + 1 :] if not each.startswith("-")), "")
     return ""
 
 
-def _started(arguments: Sequence[Word]) -> list[Word]:
-    """Start-Process takes the arguments as one string or as a list with commas."""
-    own = ("-filepath", "-argumentlist", "-args", "-wait", "-nonewwindow", "-passthru", "/b")
-    given = [word for word in arguments if word.text.lower() not in own]
+def _start_process_command(arguments: Sequence[Word]) -> list[Word]:
+    """Return the command that Start-Process runs. Its arguments are one string or a comma list."""
+    flags = ("-filepath", "-argumentlist", "-args", "-wait", "-nonewwindow", "-passthru", "/b")
+    operands = [word for word in arguments if word.text.lower() not in flags]
     parts = (
-        Word(x, word.computed) for word in given[1:] for x in re.findall(r"[^,\s]+", word.text)
+        Word(x, word.computed) for word in operands[1:] for x in re.findall(r"[^,\s]+", word.text)
     )
-    return [*given[:1], *parts]
+    return [*operands[:1], *parts]
 
 
-def _run_by_find(arguments: Sequence[Word]) -> Iterator[list[Word]]:
+def _find_exec_commands(arguments: Sequence[Word]) -> Iterator[list[Word]]:
     words: list[Word] | None = None
     for word in arguments:
         if words is None:

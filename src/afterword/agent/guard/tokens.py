@@ -1,4 +1,4 @@
-"""What the readers of shell text produce."""
+"""The words, commands and assignments that the shell parsers produce."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,11 +8,13 @@ MAX_NESTING = 300
 
 
 class Unreadable(Exception):
-    """The text is past a bound, or too broken to judge. The message completes "because ..."."""
+    """The text exceeds a limit or cannot be parsed. The message completes "because ..."."""
 
 
 @dataclass(frozen=True)
 class Word:
+    """A shell word. `computed` means that its value depends on an expansion."""
+
     text: str
     """Without its quotes. An expansion stays as it was written."""
     computed: bool = False
@@ -20,13 +22,17 @@ class Word:
 
 @dataclass(frozen=True)
 class Command:
+    """A simple command: the program and its arguments."""
+
     words: tuple[Word, ...]
     stdin: str = ""
-    """As far as the text itself spells it out."""
+    """The standard input, as far as the shell text gives it literally."""
 
 
 @dataclass(frozen=True)
 class Assignment:
+    """A variable assignment."""
+
     name: str
     value: str
 

@@ -1,4 +1,4 @@
-"""Programs that run the command that follows their own options."""
+"""Wrapper programs, such as sudo and env, which run the command that follows their options."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,35 +8,38 @@ from afterword.agent.guard.tokens import Word
 
 @dataclass(frozen=True)
 class Wrapper:
+    """The argument syntax of one wrapper program."""
+
     valued: str = ""
     """The options that take the next word as their value."""
     operands: int = 0
-    """How many words of its own come before the command."""
+    """The number of its own positional arguments before the command."""
     verbs: tuple[str, ...] = ()
-    """If given, it runs a command only after one of these."""
+    """If set, it runs a command only after one of these subcommands."""
 
     def wrapped(self, arguments: Sequence[Word]) -> Sequence[Word]:
-        rest = self._after_options(arguments)
+        """Return the command that the wrapper would run, which is empty if there is none."""
+        rest = self._skip_options(arguments)
         if self.verbs:
             if rest and rest[0].text == "tool":
                 rest = rest[1:]
             if not rest or rest[0].text not in self.verbs:
                 return ()
-            rest = self._after_options(rest[1:])
-        return self._after_options(rest[self.operands :])
+            rest = self._skip_options(rest[1:])
+        return self._skip_options(rest[self.operands :])
 
-    def _after_options(self, words: Sequence[Word]) -> Sequence[Word]:
-        valued, at = self.valued.split(), 0
-        while at < len(words):
-            text = words[at].text
+    def _skip_options(self, words: Sequence[Word]) -> Sequence[Word]:
+        valued, index = self.valued.split(), 0
+        while index < len(words):
+            text = words[index].text
             if text.startswith("-"):
                 ends_cluster = text[1:].isalpha() and f"-{text[-1]}" in valued
-                at += 2 if text in valued or ends_cluster else 1
+                index += 2 if text in valued or ends_cluster else 1
             elif "=" in text and text.partition("=")[0].isidentifier() and "==" not in text:
-                at += 1
+                index += 1
             else:
                 break
-        return words[at:]
+        return words[index:]
 
 
 _UV = (

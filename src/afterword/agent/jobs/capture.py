@@ -1,4 +1,4 @@
-"""Captures in the background."""
+"""Background job that captures a live session's events into history."""
 
 import logging
 import queue
@@ -18,36 +18,37 @@ from afterword.runtime import Runtime
 
 _STOP_WAIT_SECONDS = 10.0
 _DERIVE_SECONDS = 0.05
-_MOST_WAITING_EVENTS = 50_000
-_MOST_ENDED_TURNS = 64
+_MAX_QUEUED_EVENTS = 50_000
+_MAX_ENDED_TURNS = 64
 
 _Job = tuple[Callable[[Capture], list[Message]], Future[list[Message]]]
 
 
 class CaptureJob:
-    """Captures events in order, on a thread and a connection of its own."""
+    """Captures events in order, on a worker thread with its own connection."""
 
     def __init__(self, runtime: Runtime, on_stored: Callable[[], None]) -> None:
         self._engine_runtime = runtime
         self._on_stored = on_stored
         # A full queue blocks, since a dropped event could be the one that made a turn private.
-        self._jobs: queue.Queue[_Job | None] = queue.Queue(_MOST_WAITING_EVENTS)
+        self._jobs: queue.Queue[_Job | None] = queue.Queue(_MAX_QUEUED_EVENTS)
         self._latest_turns: dict[str, Future[list[Message]]] = {}
-        self._awaited: set[Future[list[Message]]] = set()
+        self._timed_out: set[Future[list[Message]]] = set()
         self._thread = threading.Thread(target=self._run, name="scribe", daemon=True)
         self._thread.start()
 
     def observe(self, header: logs.Header, cwd: Path, event: Mapping[str, Any]) -> None:
+        """Queue a session event for capture."""
         stored: Future[list[Message]] = Future()
         self._jobs.put((lambda capture: capture.observe(header, cwd, event), stored))
         if ends_turn(event) and not header.is_subagent:
             self._latest_turns.pop(header.session, None)
             self._latest_turns[header.session] = stored
-            if len(self._latest_turns) > _MOST_ENDED_TURNS:
+            if len(self._latest_turns) > _MAX_ENDED_TURNS:
                 del self._latest_turns[next(iter(self._latest_turns))]
 
     def note(self, entries: list[usage_recorder.Entry]) -> None:
-        """Write a turn policy's trail. That is better lost than waited for."""
+        """Queue usage events for writing. If the queue is full, drop them rather than block."""
 
         def work(capture: Capture) -> list[Message]:
             usage_recorder.write(capture.runtime, entries)
@@ -58,16 +59,16 @@ class CaptureJob:
                 self._jobs.put_nowait((work, Future()))
 
     def catch_up(self, seconds: float, *, without: str | None = None) -> None:
-        """Wait for the ended turns to be stored, except for those of the session `without`.
+        """Wait for ended turns to be stored, except those of the session `without`.
 
-        No turn is waited for twice, so a locked library costs one request the time, not each.
+        No turn is waited for twice, so a locked library delays one request, not every one.
         """
         turns = {turn for session, turn in self._latest_turns.items() if session != without}
-        self._awaited = {turn for turn in self._awaited if not turn.done()}
-        self._awaited |= wait(turns - self._awaited, seconds).not_done
+        self._timed_out = {turn for turn in self._timed_out if not turn.done()}
+        self._timed_out |= wait(turns - self._timed_out, seconds).not_done
 
     def latest_turn(self, session: str) -> list[Message]:
-        """What was stored of the session's last ended turn. Nothing until that is done."""
+        """Return the stored messages of the session's last ended turn: none while it is queued."""
         turn = self._latest_turns.get(session)
         return turn.result() if turn and turn.done() else []
 

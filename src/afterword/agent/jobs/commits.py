@@ -1,4 +1,4 @@
-"""Has commits read in the background."""
+"""Background job that reads new Git commits into history."""
 
 import subprocess
 import threading
@@ -11,13 +11,13 @@ from afterword.errors import AfterwordError
 from afterword.git import commands
 from afterword.store.projects.detection import locate_project
 
-_LOOK_SECONDS = 10.0
-_READ_SECONDS = 600.0
-_MOST_FOLDERS = 8
+_POLL_SECONDS = 10.0
+_READ_TIMEOUT_SECONDS = 600.0
+_MAX_FOLDERS = 8
 
 
 class CommitsJob:
-    """Starts a process when a working tree's head has moved, so that no turn is slowed."""
+    """Polls working trees, and reads commits when HEAD moves: in a subprocess, to slow no turn."""
 
     def __init__(self, library: Path) -> None:
         self._library = library
@@ -31,7 +31,7 @@ class CommitsJob:
     def watch(self, folder: Path, host_settings: Mapping[str, object]) -> None:
         self._settings = host_settings
         if folder not in self._heads:
-            self._heads = dict([*self._heads.items(), (folder, None)][-_MOST_FOLDERS:])
+            self._heads = dict([*self._heads.items(), (folder, None)][-_MAX_FOLDERS:])
             self._has_work.set()
         if self._thread.ident is None:
             self._thread.start()
@@ -45,17 +45,21 @@ class CommitsJob:
     def _run(self) -> None:
         while not self._is_stopping:
             self._has_work.clear()
-            for folder, known in list(self._heads.items()):
+            for folder, last_head in list(self._heads.items()):
                 with suppress(AfterwordError, OSError, subprocess.TimeoutExpired):
                     root = locate_project(folder).root if self._library.exists() else None
-                    if root and (head := commands.head(root)) != known and not self._is_stopping:
+                    if (
+                        root
+                        and (head := commands.head(root)) != last_head
+                        and not self._is_stopping
+                    ):
                         self._heads[folder] = head
-                        self._read(root)
-            self._has_work.wait(_LOOK_SECONDS)
+                        self._read_commits(root)
+            self._has_work.wait(_POLL_SECONDS)
 
-    def _read(self, root: Path) -> None:
+    def _read_commits(self, root: Path) -> None:
         with start_job(self._settings, str(root)) as self._process:
             try:
-                self._process.wait(_READ_SECONDS)
+                self._process.wait(_READ_TIMEOUT_SECONDS)
             finally:
                 self._process.kill()

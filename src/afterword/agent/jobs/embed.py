@@ -1,4 +1,4 @@
-"""Derives excerpts and embeds in the background."""
+"""Background job that derives excerpts and embeds new records."""
 
 import logging
 import threading
@@ -13,27 +13,27 @@ from afterword.recall.semantic import Embedder
 from afterword.store.database import Database
 
 LOOK_SECONDS = 2.0
-"""How often it looks for what other processes wrote. A hook embeds nothing itself."""
+"""How often to poll for other processes' writes. A hook embeds nothing itself."""
 
-# Short, since it competes with turns for the interpreter. A harvest takes on a long backlog.
+# Short, since it competes with turns for the GIL. A harvest handles a long backlog.
 _DERIVE_SECONDS = 0.05
 _PASS_SECONDS = 10.0
 _STOP_WAIT_SECONDS = 2.0
 
 
 class EmbedJob:
-    """Gives new records their vectors, on a thread and a connection of its own."""
+    """Derives excerpts and embeds new records, on a worker thread with its own connection."""
 
     def __init__(self, locations: Locations) -> None:
         self._locations = locations
-        self._meaning: Embedder | None = None
+        self._embedder: Embedder | None = None
         self._has_work = threading.Event()
         self._is_stopping = False
         self._thread = threading.Thread(target=self._run, name="embedder", daemon=True)
         self._thread.start()
 
-    def use(self, meaning: Embedder | None) -> None:
-        self._meaning = meaning
+    def use(self, embedder: Embedder | None) -> None:
+        self._embedder = embedder
         self.wake()
 
     def wake(self) -> None:
@@ -55,19 +55,19 @@ class EmbedJob:
                 try:
                     if database.exists():
                         catch_up(database, _DERIVE_SECONDS)
-                    if (meaning := self._meaning) and database.exists():
-                        self._embed(meaning, database)
+                    if (embedder := self._embedder) and database.exists():
+                        self._embed(embedder, database)
                 except (AfterwordError, OSError) as error:
                     if was_woken:
                         logging.getLogger(__name__).warning("embedding: %s", type(error).__name__)
 
-    def _embed(self, meaning: Embedder, database: Database) -> None:
-        meaning.load_vectors(database)
-        ends_at = time.monotonic() + _PASS_SECONDS
+    def _embed(self, embedder: Embedder, database: Database) -> None:
+        embedder.load_vectors(database)
+        deadline = time.monotonic() + _PASS_SECONDS
         # Engines share one model, so several on the same long backlog would only slow it down.
-        with held_alone(self._locations.library.with_name("embedding.lock")) as is_alone:
-            for _ in meaning.embed_backlog(database, history=is_alone):
+        with held_alone(self._locations.library.with_name("embedding.lock")) as has_lock:
+            for _ in embedder.embed_backlog(database, history=has_lock):
                 # Starting over puts a new memory ahead of a long backlog of history.
-                if self._has_work.is_set() or time.monotonic() > ends_at:
+                if self._has_work.is_set() or time.monotonic() > deadline:
                     self.wake()
                     return

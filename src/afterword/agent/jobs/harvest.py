@@ -1,4 +1,4 @@
-"""Harvests in the background."""
+"""Background job that harvests the hosts' session logs."""
 
 import json
 import subprocess
@@ -11,7 +11,7 @@ _STOP_WAIT_SECONDS = 2.0
 
 
 def start_job(host_settings: Mapping[str, object], *arguments: str) -> subprocess.Popen[bytes]:
-    """A process that ends when its standard input is closed. Raises OSError."""
+    """Start an `afterword.history` subprocess that exits when its stdin closes. Raises OSError."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "afterword.history", *arguments],
         stdin=subprocess.PIPE,
@@ -26,13 +26,16 @@ def start_job(host_settings: Mapping[str, object], *arguments: str) -> subproces
 
 
 class HarvestJob:
-    """Catches up from the hosts' logs once, in a process that ends with this one."""
+    """Harvests the session logs once, in a subprocess that ends with this process."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self, host_settings: Mapping[str, object], created_before: float) -> None:
-        """Later sessions are captured live, and a harvest would race with that in mid-turn."""
+        """Start harvesting the sessions created before that time, unless already started.
+
+        Later sessions are captured live, and a harvest would race with that in mid-turn.
+        """
         if self._process is not None:
             return
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Work that a host's engine does beside its turns."""
+"""Starts and stops the background jobs of an engine or MCP server."""
 
 import time
 from contextlib import suppress
@@ -15,34 +15,38 @@ from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest
 from afterword.runtime import Runtime
 
-_MOST_CATCH_UP_SECONDS = 10.0
+_MAX_CATCH_UP_SECONDS = 10.0
 
 
 class JobManager:
-    """`harvest` and `embed` can raise AfterwordError. Neither creates the library."""
+    """Owns the background jobs.
+
+    `harvest` and `embed` can raise AfterwordError. Neither creates the library.
+    """
 
     def __init__(self, runtime: Runtime, host: str) -> None:
         self._runtime = runtime
         self._host = host
-        self._embedder = EmbedJob(runtime.locations)
-        self._harvester = HarvestJob()
-        self._commits = CommitsJob(runtime.locations.library)
-        self._courier = OutboxJob(runtime.locations, host)
-        self._archivist = SnapshotJob(runtime.locations)
-        self._syncer = SyncJob(runtime.locations)
-        self._started = time.time()
+        self._embed_job = EmbedJob(runtime.locations)
+        self._harvest_job = HarvestJob()
+        self._commits_job = CommitsJob(runtime.locations.library)
+        self._outbox_job = OutboxJob(runtime.locations, host)
+        self._snapshot_job = SnapshotJob(runtime.locations)
+        self._sync_job = SyncJob(runtime.locations)
+        self._started_at = time.time()
         self._was_locked = False
-        self.scribe = CaptureJob(runtime, self._embedder.wake)
+        self.scribe = CaptureJob(runtime, self._embed_job.wake)
 
     def harvest(self, created_before: float | None = None) -> None:
+        """Start the harvest of past sessions, if the library exists."""
         if self._runtime.database.exists():
             if self._runtime.layers().resolve().captures:
-                harvest.allow(self._runtime, self._host, self._started)
-            self._harvester.start(self._runtime.host_settings, created_before or self._started)
-            harvest.note_plugin(self._runtime, self._started)
+                harvest.allow(self._runtime, self._host, self._started_at)
+            self._harvest_job.start(self._runtime.host_settings, created_before or self._started_at)
+            harvest.note_plugin(self._runtime, self._started_at)
 
     def harvest_after_lock(self) -> None:
-        """Once a locked library is open again, catch up on the turns that it missed."""
+        """Once a locked library is unlocked, harvest the turns that were missed."""
         try:
             self._runtime.database.exists()
         except LibraryLocked:
@@ -50,37 +54,38 @@ class JobManager:
             raise
         if self._was_locked:
             self._was_locked = False
-            self._harvester.stop()
-            self._harvester = HarvestJob()
+            self._harvest_job.stop()
+            self._harvest_job = HarvestJob()
             self.harvest(time.time())
 
     def finish_hooks_work(self) -> None:
         """Harvest what no hook saw, such as an interrupted turn that was its session's last."""
         if self._runtime.database.exists():
-            self._harvester.start(self._runtime.host_settings, self._started)
+            self._harvest_job.start(self._runtime.host_settings, self._started_at)
 
     def follow_commits(self, folder: Path) -> None:
-        self._commits.watch(folder, self._runtime.host_settings)
+        self._commits_job.watch(folder, self._runtime.host_settings)
 
     def embed(self) -> None:
-        meaning = self._runtime.embedder()
-        if meaning and self._runtime.database.exists():
-            meaning.warm_up()
+        """Warm up the embedder and wake the embedding job."""
+        embedder = self._runtime.embedder()
+        if embedder and self._runtime.database.exists():
+            embedder.warm_up()
         # Even without a library, which a hook may create at any moment.
-        self._embedder.use(meaning)
+        self._embed_job.use(embedder)
 
     def catch_up(self, *, without: str | None = None) -> None:
-        """Let what was just said become searchable, leaving a recall half of its time."""
-        # Unreadable settings are for the request itself to report.
+        """Wait for ended turns to become searchable, for at most half of the recall timeout."""
+        # The request itself reports unreadable settings.
         with suppress(AfterwordError):
             seconds = self._runtime.layers().resolve().recall_timeout / 2
-            self.scribe.catch_up(min(seconds, _MOST_CATCH_UP_SECONDS), without=without)
+            self.scribe.catch_up(min(seconds, _MAX_CATCH_UP_SECONDS), without=without)
 
     def close(self) -> None:
-        self._courier.stop()
-        self._syncer.stop()
-        self._archivist.stop()
-        self._harvester.stop()
-        self._commits.stop()
+        self._outbox_job.stop()
+        self._sync_job.stop()
+        self._snapshot_job.stop()
+        self._harvest_job.stop()
+        self._commits_job.stop()
         self.scribe.stop()
-        self._embedder.stop()
+        self._embed_job.stop()

@@ -1,4 +1,4 @@
-"""Retries the outbox in the background."""
+"""Background job that retries the notification outbox."""
 
 import threading
 from contextlib import closing, suppress
@@ -14,7 +14,10 @@ LOOK_SECONDS = 15.0
 
 
 class OutboxJob:
-    """On a thread and a connection of its own. A faulty library is for a turn to report."""
+    """Retries due notifications, on a worker thread with its own connection.
+
+    Library errors are ignored here, since the next turn reports them.
+    """
 
     def __init__(self, locations: Locations, host: str) -> None:
         self._locations = locations
@@ -23,7 +26,7 @@ class OutboxJob:
         threading.Thread(target=self._run, name="courier", daemon=True).start()
 
     def stop(self) -> None:
-        """It need not be waited for: the outbox survives the end of a process at any point."""
+        """Signal the thread without joining it: the outbox survives a process exit at any point."""
         self._is_stopping.set()
 
     def _run(self) -> None:

@@ -1,4 +1,4 @@
-"""Takes the daily snapshot in the background."""
+"""Background job that takes the daily snapshot."""
 
 import threading
 from contextlib import closing, suppress
@@ -12,7 +12,7 @@ FIRST_LOOK_SECONDS = 20.0
 
 
 class SnapshotJob:
-    """On a thread and a connection of its own. One that fails is tried again later."""
+    """Takes the snapshot on a worker thread with its own connection. A failure is retried later."""
 
     def __init__(self, locations: Locations) -> None:
         self._locations = locations
@@ -20,9 +20,9 @@ class SnapshotJob:
         threading.Thread(target=self._run, name="archivist", daemon=True).start()
 
     def stop(self) -> None:
-        """It need not be waited for: a snapshot gets its name only once it is whole."""
+        """Signal the thread without joining it: a snapshot gets its name only once complete."""
         self._is_stopping.set()
-        # For sessions that are always too short for the thread.
+        # Covers sessions that always end before the thread's first check.
         launcher.start_if_due(Runtime(self._locations))
 
     def _run(self) -> None:

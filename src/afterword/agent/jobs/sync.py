@@ -1,4 +1,4 @@
-"""Syncs in the background."""
+"""Background job that syncs periodically."""
 
 import subprocess
 import sys
@@ -12,11 +12,11 @@ from afterword.store.sync.state import Remote
 
 FIRST_SECONDS = 5.0
 EVERY_SECONDS = 120.0
-_LONGEST_SECONDS = 1800.0
+_TIMEOUT_SECONDS = 1800.0
 
 
 class SyncJob:
-    """Starts a process for each sync, but only where sync is set up and memory is on."""
+    """Runs each sync in a subprocess, but only where sync is set up and memory is on."""
 
     def __init__(self, locations: Locations) -> None:
         self._locations = locations
@@ -24,25 +24,25 @@ class SyncJob:
         threading.Thread(target=self._run, name="syncer", daemon=True).start()
 
     def stop(self) -> None:
-        """A sync that is under way finishes by itself."""
+        """Signal the thread. A sync in progress runs to completion."""
         self._is_stopping.set()
 
     def _run(self) -> None:
-        pause = FIRST_SECONDS
-        while not self._is_stopping.wait(pause):
-            pause = EVERY_SECONDS
+        delay = FIRST_SECONDS
+        while not self._is_stopping.wait(delay):
+            delay = EVERY_SECONDS
             with suppress(AfterwordError, OSError, subprocess.TimeoutExpired):
-                if self._is_wanted():
+                if self._should_sync():
                     subprocess.run(
                         [sys.executable, "-P", "-m", "afterword.sync"],
                         stdin=subprocess.DEVNULL,
                         stdout=subprocess.DEVNULL,
                         stderr=subprocess.DEVNULL,
-                        timeout=_LONGEST_SECONDS,
+                        timeout=_TIMEOUT_SECONDS,
                         check=False,
                     )
 
-    def _is_wanted(self) -> bool:
+    def _should_sync(self) -> bool:
         with closing(Runtime(self._locations)) as runtime:
             if not runtime.is_in_use():
                 return False

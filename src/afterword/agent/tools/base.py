@@ -1,4 +1,4 @@
-"""What a tool is, and how its arguments are checked."""
+"""Tool definitions, their result types, and argument validation."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,18 +25,19 @@ ANSWER_SCHEMA: Schema = {
 
 
 class Answer(str):
-    """A tool's text, with the same as `data` for a host that takes structured results.
+    """A tool's result text, with the equivalent `data` for hosts that take structured results.
 
-    Some hosts show the model only the data, so its `message` holds all that the rest does not.
+    Some hosts show the model only the data, so its `message` has everything that the other fields
+    lack.
     """
 
     data: dict[str, Any]
     proposal: str | None
-    """The id of what the call left waiting, if the person is worth asking at once."""
+    """The id of a proposal that the call created, if the person should be asked about it now."""
     found: Sequence[Hit] | None = None
-    """What a search returned."""
+    """The hits, if the call was a search."""
     opened: str | None = None
-    """The id of the record that it shows in full."""
+    """The id of the record that it shows in full, if any."""
 
     def __new__(cls, text: str, *, proposal: str | None = None, **data: Any) -> Self:
         answer = super().__new__(cls, text)
@@ -50,11 +51,11 @@ class Answer(str):
 
 @dataclass(frozen=True)
 class Question:
-    """What the host must ask the person before a tool runs."""
+    """A confirmation that the host must get from the person before a tool runs."""
 
     reason: str
     token: str
-    """Names exactly what was asked, so that the answer cannot be used for anything else."""
+    """Identifies exactly what was asked, so that the answer cannot be used for anything else."""
     declined: str = (
         "The person did not agree through a prompt, so it stays queued for their review."
     )
@@ -65,6 +66,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Tool:
+    """An agent tool: its argument schema, its handler and its effects."""
+
     name: str
     description: str
     properties: Mapping[str, Schema]
@@ -72,7 +75,7 @@ class Tool:
     handler: Callable[..., str]
     writes: bool = False
     alters: bool = False
-    """Whether a write changes or retires what is there, rather than adding to it."""
+    """Whether a write changes or retires existing records, rather than adding one."""
     reaches_out: bool = False
     """Whether a call sends something off this machine."""
     question: Callable[..., Question] | None = None
@@ -93,14 +96,14 @@ class Tool:
         }
 
     def checked(self, arguments: object) -> dict[str, Any]:
-        """Raises InvalidInput."""
+        """Validate the arguments against the schema, dropping nulls. Raises InvalidInput."""
         import fastjsonschema
 
         if isinstance(arguments, dict):
             # Models often send null for an argument that they mean to leave out.
             arguments = {name: value for name, value in arguments.items() if value is not None}
         try:
-            return self._validate(arguments)
+            return self._validator(arguments)
         except fastjsonschema.JsonSchemaValueException as error:
             problem = error.message.removeprefix("data.").replace("data ", "the arguments ", 1)
             takes = ", ".join(self.properties) or "no arguments"
@@ -109,7 +112,7 @@ class Tool:
             ) from None
 
     @cached_property
-    def _validate(self) -> Callable[[object], dict[str, Any]]:
+    def _validator(self) -> Callable[[object], dict[str, Any]]:
         import fastjsonschema  # Not needed until a tool is called.
 
         validate: Callable[[object], dict[str, Any]] = fastjsonschema.compile(self.parameters)

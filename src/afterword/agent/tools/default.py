@@ -1,4 +1,4 @@
-"""The agents' tools. Each is defined once here, for every host."""
+"""The default agent tools, and tool lookup. Each tool is defined once, for every host."""
 
 from typing import Any
 
@@ -25,9 +25,9 @@ def find_tool(name: str, settings: Settings) -> Tool:
 def _recall(library: Library, query: str = "", limit: int | None = None, **options: Any) -> str:
     if not (query or options.get("date")):
         raise InvalidInput("Invalid call: give a query or a date.")
-    # One more than fits, so that the answer can say that it was cut.
-    most = limit and min(int(limit), render.SEARCH_HITS + 1)
-    return render.search_text(library.recall(query, most, **options))
+    # One more than fits, so that the result can say that it was truncated.
+    max_hits = limit and min(int(limit), render.SEARCH_HITS + 1)
+    return render.search_text(library.recall(query, max_hits, **options))
 
 
 def _show(library: Library, id: str) -> str:

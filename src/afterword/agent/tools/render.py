@@ -1,4 +1,4 @@
-"""What the library's answers look like as text, for a model or in a host's chat."""
+"""Renders library results as text, for a model or a host's chat."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,11 +16,11 @@ from afterword.text.display import counted, quoted, shortened
 
 SEARCH_HITS = 20
 SEARCH_BYTES = 12 * 1024
-# Leaves room for the sentences that say what was cut or failed.
+# Leaves room for the sentences that report truncation and failures.
 _SEARCH_LIMIT = Limit(SEARCH_HITS, SEARCH_BYTES - 1024)
-_FAULT_CHARACTERS = 200
-_AROUND_CHARACTERS = 600
-_TREE_LINES = 120
+_MAX_FAILURE_CHARACTERS = 200
+_MAX_CONTEXT_CHARACTERS = 600
+_MAX_TREE_LINES = 120
 
 _HEADLINES = {
     "stored": "Stored.",
@@ -32,12 +32,14 @@ _HEADLINES = {
 
 
 class Found(NamedTuple):
+    """The hits that fit an agent's search, and whether any was dropped or shortened."""
+
     hits: Sequence[Hit]
     was_cut: bool
 
 
 def within_agent_limits(hits: Hits) -> Found:
-    """The hits that fit an agent's search. One that only fits by its title loses its text."""
+    """Truncate hits to an agent's search limits. A hit that fits only as a title loses its text."""
     fitted = fit(hits, _SEARCH_LIMIT, terms=hits.terms)
     kept = [replace(hit, text="", parts=()) if hit.is_title_only else hit for hit in fitted]
     return Found(kept, kept != list(hits))
@@ -47,11 +49,11 @@ def search_text(hits: Hits) -> Answer:
     found = within_agent_limits(hits)
     lines = [hit_line(hit) for hit in found.hits]
     cut = f"Cut to {SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
-    faults = (shortened(fault, _FAULT_CHARACTERS) for fault in hits.faults[:2])
-    notes, nothing = [*[cut] * found.was_cut, *faults], "The search ran and found nothing."
+    failures = (shortened(failure, _MAX_FAILURE_CHARACTERS) for failure in hits.faults[:2])
+    footer, no_match = [*[cut] * found.was_cut, *failures], "The search ran and found nothing."
     answer = Answer(
-        "\n".join([framed(lines) or nothing, *notes]),
-        message="\n".join([CAUTION if lines else nothing, *notes]),
+        "\n".join([framed(lines) or no_match, *footer]),
+        message="\n".join([CAUTION if lines else no_match, *footer]),
         status="found" if lines else "no match",
         hits=[{name: getattr(hit, name) for name in HIT_FIELDS} for hit in found.hits],
     )
@@ -59,20 +61,20 @@ def search_text(hits: Hits) -> Answer:
     return answer
 
 
-def graph_text(found: Neighbourhood) -> str:
+def graph_text(neighbourhood: Neighbourhood) -> str:
     lines = [
         f"{quoted(edge.source)} {quoted(edge.relation)} {quoted(edge.target)} "
         f"({basis_of(edge, 'the person')})"
-        for edge in found.edges[:_TREE_LINES]
+        for edge in neighbourhood.edges[:_MAX_TREE_LINES]
     ]
     names = ", ".join(
-        f"{quoted(each.name)} ({each.records})" for each in found.entities[:_TREE_LINES]
+        f"{quoted(each.name)} ({each.records})" for each in neighbourhood.entities[:_MAX_TREE_LINES]
     )
     return framed([f"Entities: {names}"] * bool(names) + lines) or "The graph has no such entity."
 
 
 def outcome_text(library: Reader, outcome: Outcome, *, asks: bool = True) -> Answer:
-    """`asks` is whether a proposal is worth interrupting the person for."""
+    """Render a write's outcome. `asks` is whether to prompt the person about a proposal now."""
     proposal = outcome.id if asks and outcome.status == "pending" else None
     (hit,) = library.describe([outcome.record])
     text = outcome_words(outcome, hit, outcome.similar)
@@ -80,7 +82,7 @@ def outcome_text(library: Reader, outcome: Outcome, *, asks: bool = True) -> Ans
 
 
 def outcome_words(outcome: Outcome, hit: Hit, similar: Sequence[Hit]) -> str:
-    """`hit` is the outcome's record."""
+    """Render an outcome as plain text, given its record as `hit`."""
     if outcome.status == "held":
         return _held_text(hit, similar)
     if outcome.status == "pending":
@@ -107,7 +109,7 @@ def detail_text(library: Reader, detail: Detail) -> str:
         is_message = isinstance(record, Message)
         lines.append("The conversation around it:" if is_message else "It came from:")
         lines += [
-            hit_line(replace(x, text=shortened(x.text, _AROUND_CHARACTERS))) for x in messages
+            hit_line(replace(x, text=shortened(x.text, _MAX_CONTEXT_CHARACTERS))) for x in messages
         ]
     for heading, related in (("Versions:", detail.lineage), ("Children:", detail.children)):
         if related:
@@ -122,7 +124,7 @@ def tree_text(library: Reader, root: str | None) -> str:
     topics = f"\nEmpty topics, each a valid parent: {unused}." * bool(unused)
     if not any(isinstance(node, Memory) for _, node in rows):
         return f"There are no live memories here.{topics}"
-    shown = rows[:_TREE_LINES]
+    shown = rows[:_MAX_TREE_LINES]
     labels = {
         hit.id: f"[{hit.short_id}] {hit.trust} {hit.kind}: {quoted(hit.title)}"
         for hit in library.describe([node for _, node in shown if isinstance(node, Memory)])
@@ -136,7 +138,7 @@ def tree_text(library: Reader, root: str | None) -> str:
 
 
 def _held_text(held: Hit, similar: Sequence[Hit]) -> str:
-    is_persons = held.trust is Trust.CONFIRMED
+    is_confirmed = held.trust is Trust.CONFIRMED
     parts = [
         "Held, not stored yet. It is a fact to save, not a task.",
         framed([hit_line(held)]),
@@ -151,10 +153,12 @@ def _held_text(held: Hit, similar: Sequence[Hit]) -> str:
             framed([hit_line(hit) for hit in similar]),
             f"Settle it with {call}, taking the first that fits:"
             '\n- "update", with target=<id>: it replaces that memory'
-            + ("" if is_persons else merge)
+            + ("" if is_confirmed else merge)
             + '\n- "attach", with target=<id>: it is a detail of that memory'
             '\n- "distinct": it is another fact',
         ]
-    words = "The person's words stay as they are. " if is_persons else ""
-    alone = "Left alone, it is stored as distinct when the turn ends, or after ten minutes."
-    return "\n".join([*parts, words + alone])
+    words = "The person's words stay as they are. " if is_confirmed else ""
+    default_outcome = (
+        "Left alone, it is stored as distinct when the turn ends, or after ten minutes."
+    )
+    return "\n".join([*parts, words + default_outcome])
