@@ -58,7 +58,7 @@ def test_the_settings_chain(package, tmp_path, library, monkeypatch):
         library.workspace.settings()
 
 
-def test_a_packaged_default_does_not_hide_the_persons_own_switches(package, library, monkeypatch):
+def test_a_packaged_default_does_not_hide_the_persons_own_settings(package, library, monkeypatch):
     monkeypatch.setenv("PLUGIN_ROOT", str(package))
     assert library.workspace.settings().auto_inject
     defaults = b'strict = false\nmode = "on"\ncapture = "raw"\nauto_inject = true\n'

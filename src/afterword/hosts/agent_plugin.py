@@ -1,4 +1,4 @@
-"""Writes the portable package of Agent Plugins 1.0."""
+"""Builds the portable plugin package in the Agent Plugins 1.0 format."""
 
 import json
 import os
@@ -28,36 +28,38 @@ auto_inject = true
 
 @dataclass(frozen=True)
 class Package:
+    """The result of writing the plugin package."""
+
     folder: str
     files: tuple[str, ...]
-    """Those that changed."""
+    """The files that changed."""
     notes: tuple[str, ...]
 
 
 def write_package(folder: Path, settings: Settings) -> Package:
-    """Into a new or empty folder, or over an earlier package. Raises HostError."""
+    """Write the package into a new or empty folder, or over an earlier one. Raises HostError."""
     folder = folder.expanduser().absolute()
-    _require_free(folder)
+    _require_empty_or_ours(folder)
     contents = {folder / name: text.encode() for name, text in _contents(settings).items()}
     # Defaults that a distributor has edited survive a rebuild.
     if (folder / PLUGIN_SETTINGS).exists():
         del contents[folder / PLUGIN_SETTINGS]
-    notes = []
+    warnings = []
     if not shutil.which(APP_NAME):
-        notes.append(f"The host starts `{APP_NAME}`, which is not on this PATH. Add its folder.")
-    if moved := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *environment.FOLDERS))):
-        notes.append(f"The package holds no paths, so the host has to pass on {moved}.")
-    return Package(str(folder), file_transaction.commit(contents), tuple(notes))
+        warnings.append(f"The host starts `{APP_NAME}`, which is not on this PATH. Add its folder.")
+    if variables := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *environment.FOLDERS))):
+        warnings.append(f"The package holds no paths, so the host has to pass on {variables}.")
+    return Package(str(folder), file_transaction.commit(contents), tuple(warnings))
 
 
 def _contents(settings: Settings) -> dict[str, str]:
-    about = metadata(APP_NAME)
+    package_metadata = metadata(APP_NAME)
     plugin = {
         "$schema": f"{_SCHEMAS}/plugin.schema.json",
         "name": APP_NAME,
-        "version": about["Version"],
-        "description": about["Summary"],
-        "license": about["License-Expression"],
+        "version": package_metadata["Version"],
+        "description": package_metadata["Summary"],
+        "license": package_metadata["License-Expression"],
         "keywords": ["memory", "mcp"],
     }
     # A bare name needs no shell on any platform: on Windows it is afterword.exe, whereas a script
@@ -73,7 +75,7 @@ def _contents(settings: Settings) -> dict[str, str]:
     }
 
 
-def _require_free(folder: Path) -> None:
+def _require_empty_or_ours(folder: Path) -> None:
     try:
         if not folder.exists() or {entry.name for entry in folder.iterdir()} <= {".git"}:
             return

@@ -1,4 +1,4 @@
-"""Changes a set of the host's files: each one atomically, and all of them or none."""
+"""All-or-nothing writes of a host's files. Each file is replaced atomically."""
 
 import os
 import shutil
@@ -32,11 +32,11 @@ def commit(contents: Mapping[Path, bytes | None], *, dry_run: bool = False) -> t
         if content == before[path]:
             continue
         try:
-            _put(path, content)
+            _write_atomically(path, content)
         except OSError as error:
             for done in reversed(changed):
                 with suppress(OSError):
-                    _put(done, before[done])
+                    _write_atomically(done, before[done])
             raise HostError(
                 f"Cannot write {path}: {error.strerror}. Check its permissions and the free space."
             ) from error
@@ -44,28 +44,28 @@ def commit(contents: Mapping[Path, bytes | None], *, dry_run: bool = False) -> t
     return tuple(map(str, changed))
 
 
-def _put(path: Path, content: bytes | None) -> None:
+def _write_atomically(path: Path, content: bytes | None) -> None:
     # Dotfile managers link these files; the link stays and its target changes.
     target = path.resolve()
     if content is None:
         target.unlink(missing_ok=True)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    temp_path = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
-        with draft.open("xb") as file:
-            # Before the content, since other plugins' rows can hold keys.
+        with temp_path.open("xb") as file:
+            # Set permissions before writing, since other plugins' rows can contain API keys.
             if target.exists():
-                _copy_access(target, draft)
+                _copy_permissions(target, temp_path)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temp_path.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temp_path.unlink(missing_ok=True)
 
 
-def _copy_access(source: Path, target: Path) -> None:
+def _copy_permissions(source: Path, target: Path) -> None:
     shutil.copymode(source, target)
     if hasattr(os, "chown"):
         owner = source.stat()

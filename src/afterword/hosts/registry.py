@@ -1,4 +1,4 @@
-"""The hosts that can be connected."""
+"""Registry of the hosts that can be connected."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from afterword.settings import Settings
 
 @dataclass(frozen=True)
 class Request:
+    """The options of an install or uninstall."""
+
     settings: Settings
     profile: str | None = None
     dry_run: bool = False
@@ -25,6 +27,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Host:
+    """A host's installer and health checks."""
+
     title: str
     is_present: Callable[[], bool]
     install: Callable[[Request], HostChange]
@@ -37,21 +41,21 @@ class Host:
     serve: Callable[[], None] | None = None
 
 
-def _host_at(place: HostSpec) -> Host:
+def _host_from_spec(spec: HostSpec) -> Host:
     def change(action: Callable[..., HostChange], request: Request) -> HostChange:
         if request.profile is not None:
-            raise HostError(f"Only dsh takes --profile. Leave it out for {place.id}.")
-        return action(place, request.settings, dry_run=request.dry_run)
+            raise HostError(f"Only dsh takes --profile. Leave it out for {spec.id}.")
+        return action(spec, request.settings, dry_run=request.dry_run)
 
     return Host(
-        title=place.title,
-        is_present=lambda: place.folder().is_dir() or place.servers_file(place.folder()).exists(),
+        title=spec.title,
+        is_present=lambda: spec.folder().is_dir() or spec.servers_file(spec.folder()).exists(),
         install=partial(change, install.install),
         uninstall=partial(change, install.uninstall),
-        state=partial(probe.state, place),
-        probe=partial(probe.probe, place),
-        captures=place.hooks_file is not None,
-        next_step=place.next_step,
+        state=partial(probe.state, spec),
+        probe=partial(probe.probe, spec),
+        captures=spec.hooks_file is not None,
+        next_step=spec.next_step,
     )
 
 
@@ -59,15 +63,15 @@ HOSTS: Mapping[str, Host] = {
     "dsh": Host(
         title="DeepSeek Harness",
         is_present=lambda: dsh.find_home() is not None,
-        install=lambda asked: dsh.install(
-            manifest(asked.settings, protected=fixed_places(Locations.find())),
-            profile=asked.profile,
-            dry_run=asked.dry_run,
+        install=lambda request: dsh.install(
+            manifest(request.settings, protected=fixed_places(Locations.find())),
+            profile=request.profile,
+            dry_run=request.dry_run,
         ),
-        uninstall=lambda asked: dsh.uninstall(profile=asked.profile, dry_run=asked.dry_run),
+        uninstall=lambda request: dsh.uninstall(profile=request.profile, dry_run=request.dry_run),
         state=lambda _: dsh.state(),
         probe=lambda _: dsh.probe(),
         serve=server.main,
     ),
-    **{place.id: _host_at(place) for place in PLACES},
+    **{spec.id: _host_from_spec(spec) for spec in PLACES},
 }

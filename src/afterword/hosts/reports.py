@@ -1,4 +1,4 @@
-"""What every host's installer reports."""
+"""The result types of the hosts' installers and health checks."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ class HostChange:
 
 @dataclass(frozen=True)
 class HostState:
+    """The health of a host's connection."""
+
     host: str
     state: HealthState
     detail: str
@@ -23,7 +25,7 @@ class HostState:
 
 
 class Fault(Exception):
-    """Ends a check of an installation. Without a `remedy`, it is to install again."""
+    """A failed check of an installation. A `remedy` of None means to install again."""
 
     def __init__(self, state: HealthState, detail: str, remedy: str | None = None) -> None:
         super().__init__(detail)

@@ -1,4 +1,4 @@
-"""The real engine and the real Harness, with a stand-in for Brain Hub."""
+"""The real engine and the real Harness, with a fake Brain Hub."""
 
 import json
 import sys
@@ -120,7 +120,7 @@ def test_a_fact_is_saved_whatever_the_hub_and_the_model_do(harness, library):
     assert stored == [(FACT, "confirmed"), (other, "confirmed")]
 
 
-def test_a_fault_is_told_through_the_hub_and_the_fact_is_sent_again(harness, library):
+def test_a_failure_is_reported_through_the_hub_and_the_fact_is_sent_again(harness, library):
     config = library.workspace.runtime.locations.settings
     config.parent.mkdir(parents=True, exist_ok=True)
     config.write_text("not toml", encoding="utf-8")
@@ -152,7 +152,7 @@ def test_a_source_that_failed_is_told_beside_what_was_found(harness, library, tm
     assert texts(report) == [fault["text"]]
 
 
-def test_a_rewritten_query_that_is_not_answered_in_time_is_told_as_a_fault(harness):
+def test_a_rewritten_query_that_is_not_answered_in_time_is_reported_as_a_failure(harness):
     answers_once = """
 import json, sys
 from afterword.hosts.dsh.manifest import Settings, manifest

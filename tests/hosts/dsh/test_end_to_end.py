@@ -115,7 +115,7 @@ def test_nothing_is_injected_twice_across_a_resume_until_a_compaction(harness):
 
 
 @pytest.mark.usefixtures("with_model")
-def test_recall_by_meaning_uses_no_network_and_ends_with_a_killed_harness(new_harness):
+def test_semantic_recall_uses_no_network_and_ends_with_a_killed_harness(new_harness):
     fact = "Database migrations must be reviewed before they are deployed"
     harness = new_harness()
     harness.mount()

@@ -43,7 +43,7 @@ def test_it_comes_once_after_the_first_read_and_the_session_resumes(anchored):
     assert ABOUT in anchored.run("Go on", [READ, "Done."], session_id=turn.session_id).summaries
 
 
-def test_a_write_by_absolute_path_counts_and_faulty_calls_do_no_harm(anchored):
+def test_a_write_by_absolute_path_counts_and_failed_calls_do_no_harm(anchored):
     write = ToolCall("write", {"file_path": str(anchored.cwd / "pay.py"), "content": "x\n"})
     faulty = [ToolCall("read", {"file_path": x}) for x in (7, "a\0b", "../pay.py", "x" * 300)]
     turn = anchored.run("Make the heading bold", [*faulty, write, "Done."])

@@ -1,4 +1,4 @@
-"""Installing into a Harness home, and telling whether that installation is sound."""
+"""Installing into a Harness home, and the health checks of that installation."""
 
 import itertools
 import json
@@ -334,7 +334,7 @@ def test_the_probe_starts_the_engine_as_the_shim_does(dsh, home, stand_in, monke
         ({"ok": False}, "corrupt"),
     ],
 )
-def test_the_probe_names_a_fault_and_a_remedy(dsh, stand_in, monkeypatch, options, expected):
+def test_the_probe_names_a_failure_and_a_remedy(dsh, stand_in, monkeypatch, options, expected):
     if expected == "timeout":
         monkeypatch.setattr(child_process, "TIMEOUT_SECONDS", 0.3)
     install(MANIFEST)

@@ -116,7 +116,7 @@ def test_a_session_id_with_half_a_surrogate_pair_is_served(tmp_path):
     assert "Node 22" in str(reply["result"]) and log == ""
 
 
-def test_a_fault_after_a_reply_does_not_end_the_engine(tmp_path):
+def test_an_error_after_a_reply_does_not_end_the_engine(tmp_path):
     script = (
         "from afterword.hosts.dsh import engine, server\n"
         "engine.Engine.after_reply = lambda *_: 1 / 0\n"

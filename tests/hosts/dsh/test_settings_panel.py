@@ -295,7 +295,7 @@ def test_a_long_queue_has_pages(pick, agent):
     expect(section.get_by_role("article")).to_have_count(CASES_PER_PAGE)
 
 
-def test_switches_sources_export_and_delete(page, pick, library, wiki):
+def test_settings_sources_export_and_delete(page, pick, library, wiki):
     library.remember(FACT)
     manage.rename(library.workspace, "shop")
     section = pick()
@@ -323,7 +323,7 @@ def test_switches_sources_export_and_delete(page, pick, library, wiki):
     assert library.memories() == []
 
 
-def test_a_legacy_source_is_listed_without_text_bound_and_unbound(web, pick, library):
+def test_a_tencentdb_source_is_listed_without_text_bound_and_unbound(web, pick, library):
     file = build(usual_place(web.harness.folder), "A", [row(FACT)])
     library.remember("Something else")
     section = pick()

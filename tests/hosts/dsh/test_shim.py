@@ -1,4 +1,4 @@
-"""The shim on the real Harness, with a stand-in for the engine."""
+"""The shim on the real Harness, with a fake engine."""
 
 import json
 import threading
@@ -220,7 +220,7 @@ def test_a_missing_engine_costs_one_notice_a_turn(harness, command):
 
 
 @pytest.mark.parametrize("fault", ["crash", "endless line", "endless lines", "error", *MALFORMED])
-def test_a_fault_costs_one_notice_and_the_next_turn_recalls(harness, stand_in, fault):
+def test_a_failure_costs_one_notice_and_the_next_turn_recalls(harness, stand_in, fault):
     harness.mount(command=stand_in.command())
     turn = harness.run(fault, ["The answer."])
     assert (turn.summaries, turn.final_response) == ([UNAVAILABLE], "The answer.")

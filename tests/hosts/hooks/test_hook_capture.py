@@ -75,7 +75,7 @@ def test_what_was_said_while_capture_was_off_is_never_filled_in(host, library):
     assert history_after_harvest(library) == ["Next", "Done."]
 
 
-def test_that_also_holds_when_it_was_off_for_one_process(host, library, monkeypatch):
+def test_that_also_applies_when_it_was_off_for_one_process(host, library, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("AFTERWORD_CAPTURE", "off")
         host.start()

@@ -21,7 +21,7 @@ def encoders():
     return [each for each in alive if "afterword.embedding.worker" in each.cmdline()]
 
 
-def test_hooks_borrow_the_one_model_of_the_engines_and_get_their_vectors(home, project, library):
+def test_hooks_share_the_one_model_of_the_engines_and_get_their_vectors(home, project, library):
     def lent(name):
         """The cosine needs the model, whatever the keywords find."""
         host = HookedHost(name, home, project)

@@ -88,7 +88,7 @@ def test_an_interrupted_private_turn_does_not_outlast_a_clear(new_host, library,
     assert notes(library) == ["Releases are cut on Tuesdays"]
 
 
-def test_notes_from_before_the_marker_are_taken_back(host, library):
+def test_notes_from_before_the_marker_are_undone(host, library):
     host.ask("when do we release?")
     host.use("memory_remember", save_over_mcp(host, "Releases are cut on Tuesdays"))
     host.finish()

@@ -30,7 +30,7 @@ def test_recall_saving_and_capture_stay_with_it_after_a_cd(
     assert [x["name"] for x in run_json("project", "list")["projects"]] == ["project"]
 
 
-def test_a_cd_does_not_get_past_the_projects_switches(host, library, project):
+def test_a_cd_does_not_get_past_the_projects_settings(host, library, project):
     library.remember(FACT)
     configure(library, for_project=True, capture="off")
     host.start()

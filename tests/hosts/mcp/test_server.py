@@ -109,7 +109,7 @@ def test_ending_releases_holds_and_exits_cleanly(project, library, ending):
     assert stored(library, outcome).state is State.LIVE
 
 
-def test_recall_is_by_meaning_once_the_model_loads_and_no_process_outlives_it(
+def test_recall_is_semantic_once_the_model_loads_and_no_process_outlives_it(
     project, library, request
 ):
     library.remember("预发布环境的数据库每晚备份一次")

@@ -1,4 +1,4 @@
-"""Puts recall into the terms of Brain Hub, the Desktop service that merges several memories."""
+"""Converts recall results for Brain Hub, the Desktop service that merges memory providers."""
 
 from collections.abc import Container
 from typing import Any
@@ -8,7 +8,7 @@ from afterword.recall.render import hit_line
 from afterword.records import Hit, Trust, local_day, now
 from afterword.runtime import Workspace
 
-# The Hub shows the kind to the model and ranks by it, so only a person's word is "reviewed".
+# The Hub shows the kind to the model and ranks by it, so only a confirmed memory is "reviewed".
 _KINDS = {Trust.CONFIRMED: "reviewed-memory", Trust.AGENT: "memory-capsule"}
 _LOWEST_KIND = "legacy-memory"
 # Far more than the Hub takes, and within what the shim reads.
@@ -17,6 +17,7 @@ _INCOMPLETE = "Memory: incomplete"
 
 
 def items(offer: Offer) -> list[dict[str, Any]]:
+    """Return the hits as Hub items, after an item for any search failure."""
     hits = [
         {
             "handle": hit.id,
@@ -24,22 +25,22 @@ def items(offer: Offer) -> list[dict[str, Any]]:
             "text": hit_line(hit),
             "reference": hit.short_id,
             "recorded_at": hit.date,
-            # Rules and the brief have no score of their own, but they have a place in the order.
-            "score": 1 / place,
+            # Rules and the brief have no score of their own, so use the reciprocal rank.
+            "score": 1 / rank,
             "pinned": "pinned" in hit.marks,
         }
-        for place, hit in enumerate(offer.hits, 1)
-        if place <= _MAX_ITEMS
+        for rank, hit in enumerate(offer.hits, 1)
+        if rank <= _MAX_ITEMS
     ]
-    return [_fault_item(offer.fault), *hits] if offer.fault else hits
+    return [_failure_item(offer.fault), *hits] if offer.fault else hits
 
 
-def _fault_item(fault: str) -> dict[str, Any]:
-    """The Hub passes on nothing but items, and takes the pinned ones first."""
+def _failure_item(message: str) -> dict[str, Any]:
+    """Wrap a failure as a pinned item: the Hub forwards only items, and takes pinned ones first."""
     return {
         "handle": "fault",
         "kind": _LOWEST_KIND,
-        "text": f"{_INCOMPLETE}. {fault}",
+        "text": f"{_INCOMPLETE}. {message}",
         "reference": _INCOMPLETE,
         "recorded_at": local_day(now()),
         "score": 1,
@@ -52,6 +53,6 @@ def hits_named(offer: Offer, handles: Container[str]) -> list[Hit]:
 
 
 def count(workspace: Workspace) -> int:
-    """The live memories of all projects, since the Hub asks without naming one."""
+    """Count the live memories of all projects, since the Hub's request names no project."""
     with workspace.read_unchecked() as txn:
         return txn.tables.memories.count_in_all_projects(txn.view)

@@ -1,4 +1,4 @@
-"""Translates the shim's requests into calls on the turn policy."""
+"""The Harness engine: translates the shim's requests into calls on the turn policy."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,10 +40,12 @@ Result = dict[str, Any]
 
 
 class Engine:
+    """Handles the shim's requests for all sessions of one Harness process."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._turns = Turns(runtime, HOST, interactive=False)
-        self._background = JobManager(runtime, HOST)
+        self._jobs = JobManager(runtime, HOST)
         self._distilling: dict[object, tuple[Workspace, list[Message]]] = {}
         self._undelivered: dict[object, Step] = {}
         self._offers: dict[object, Offer] = {}
@@ -51,7 +53,10 @@ class Engine:
         self._is_scripted = False
 
     def handle(self, request_id: object, method: str, params: Params) -> Result:
-        """Raises AfterwordError, or KeyError, TypeError or ValueError for a malformed request."""
+        """Dispatch one request and return its result.
+
+        Raises AfterwordError, or KeyError, TypeError or ValueError for a malformed request.
+        """
         match method:
             case "hello":
                 return self._hello(params)
@@ -67,9 +72,9 @@ class Engine:
             case "offer":
                 return self._offer(request_id, params)
             case "guard":
-                places = protected_places(self._runtime.locations)
+                protected = protected_places(self._runtime.locations)
                 cwd = Path(params["cwd"])
-                return {"denial": denial(params["name"], params.get("arguments"), cwd, places)}
+                return {"denial": denial(params["name"], params.get("arguments"), cwd, protected)}
             case "hub_status":
                 return {
                     "in_use": self._runtime.is_in_use(),
@@ -81,59 +86,59 @@ class Engine:
                 )
                 return {"notices": [asdict(notice) for notice in due]}
             case "turn_end":
-                # The holds belong to the directory that the turn worked in.
+                # Held memories belong to the directory that the turn worked in.
                 session = session_of(params)
                 self._turns.turn_ended(self._in_turn.pop(session.id, session))
             case "compacted":
-                self._background.catch_up()
+                self._jobs.catch_up()
                 self._turns.compacted(session_of(params))
             case "event":
                 header = header_of(params, is_scripted=self._is_scripted)
-                self._background.scribe.observe(header, session_of(params).cwd, params["event"])
+                self._jobs.scribe.observe(header, session_of(params).cwd, params["event"])
                 for reply in replies_in(params):
                     self._turns.trail.replied(session_of(params), reply)
             case "distill":
                 return self._distill(request_id, params)
             case "distilled":
-                if asked := self._distilling.pop(params["request"], None):
-                    distill.take_answer(*asked, params["text"])
+                if pending := self._distilling.pop(params["request"], None):
+                    distill.take_answer(*pending, params["text"])
             case "tool":
-                self._background.catch_up()
+                self._jobs.catch_up()
                 call = (self._enter(params), params["name"], params.get("arguments"))
-                return _answer(lambda: self._turns.call_tool(*call, params.get("approved")))
+                return _call_result(lambda: self._turns.call_tool(*call, params.get("approved")))
             case "command":
-                self._background.catch_up()
+                self._jobs.catch_up()
                 session, words = session_of(params), params["input"]
-                return _answer(lambda: self._turns.run_command(session, params["name"], words))
+                return _call_result(lambda: self._turns.run_command(session, params["name"], words))
             case _:
-                raise _out_of_step()
+                raise _protocol_mismatch()
         return {}
 
     def after_reply(self, method: str) -> None:
-        """Work that no turn should wait for. Its faults show up in the next request."""
-        self._background.scribe.note(self._turns.trail.take())
+        """Do the work that no turn should wait for. Its errors surface in the next request."""
+        self._jobs.scribe.note(self._turns.trail.take())
         with suppress(AfterwordError):
             if method in ("hello", "step"):
                 self._runtime.note_switches()
             if method == "hello" and self._runtime.is_in_use():
-                self._background.harvest()
+                self._jobs.harvest()
             if method in ("step", "tool", "command"):
-                self._background.harvest_after_lock()
+                self._jobs.harvest_after_lock()
             if method in ("hello", "step", "tool", "command") and self._runtime.is_in_use():
-                self._background.embed()
+                self._jobs.embed()
                 for session in self._in_turn.values():
-                    self._background.follow_commits(session.start or session.cwd)
+                    self._jobs.follow_commits(session.start or session.cwd)
 
     def close(self) -> None:
         for session in self._in_turn.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
-        self._background.scribe.note(self._turns.trail.take())
-        self._background.close()
+        self._jobs.scribe.note(self._turns.trail.take())
+        self._jobs.close()
 
     def _hello(self, params: Params) -> Result:
         if params.get("protocol") != PROTOCOL:
-            raise _out_of_step()
+            raise _protocol_mismatch()
         self._runtime.host_settings = settings_of(params)
         caveat = NO_GUARD if params.get("unguarded") else None
         self._is_scripted = bool(params.get("scripted"))
@@ -144,7 +149,7 @@ class Engine:
             settings = self._runtime.layers().resolve()
             return manifest(settings, is_in_use=self._runtime.is_in_use(), protected=protected)
         except AfterwordError:
-            # The first message reports the fault, and the tools work once it is mended.
+            # The first message reports the error, and the tools work once it is repaired.
             return manifest(Settings(), protected=protected)
 
     def _check(self) -> Result:
@@ -155,45 +160,48 @@ class Engine:
         inputs = [input_of(message) for message in params["messages"]]
         session = self._enter(params)
         if not all(isinstance(each, FileUse) for each in inputs):
-            # Of a session's own messages, only the reply that a prompt may lean on is waited for.
-            leans = any(isinstance(x, HumanMessage) and may_follow_up(x.text) for x in inputs)
-            self._background.catch_up(without=None if leans else session.id)
+            # Wait for this session's own last turn only if the prompt may be a follow-up to it.
+            is_follow_up = any(
+                isinstance(x, HumanMessage) and may_follow_up(x.text) for x in inputs
+            )
+            self._jobs.catch_up(without=None if is_follow_up else session.id)
         recall = params.get("recall", True)
         step = self._turns.step(session, params["turn"], inputs, recall=recall)
         if recall:
-            _keep(self._undelivered, request_id, step)
+            _put_bounded(self._undelivered, request_id, step)
         notices = list(step.notices)
         if any(isinstance(each, HumanMessage) and is_private(each.text) for each in inputs):
-            here = Workspace(
+            workspace = Workspace(
                 self._runtime, session.start or session.cwd, Caller(Author.AGENT, HOST)
             )
-            notices += [Notice.of("Memory: private turn", LEFT_OUT)] * here.settings().captures
+            notices += [Notice.of("Memory: private turn", LEFT_OUT)] * workspace.settings().captures
         return {"notices": [asdict(notice) for notice in notices]}
 
     def _offer(self, request_id: object, params: Params) -> Result:
         session = session_of(params)
-        self._background.catch_up(without=session.id)
+        self._jobs.catch_up(without=session.id)
         offer = self._turns.offer(session, params["query"])
-        _keep(self._offers, request_id, offer)
+        _put_bounded(self._offers, request_id, offer)
         return {"items": brain_hub.items(offer)}
 
     def _distill(self, request_id: object, params: Params) -> Result:
         if not self._runtime.layers().resolve().distill:
             return {}
         header = header_of(params)
-        self._background.catch_up()
+        self._jobs.catch_up()
         with self._runtime.database.read() as tables:
-            # As they are now, since a purge may have come in between.
-            ids = [each.id for each in self._background.scribe.latest_turn(header.session)]
+            # Read the messages again, since a purge may have run since they were captured.
+            ids = [each.id for each in self._jobs.scribe.latest_turn(header.session)]
             messages = [x for x in map(tables.messages.get, ids) if x and x.state is State.LIVE]
         if not messages:
             return {}
         caller = Caller(Author.AGENT, HOST, header.session)
-        home = Workspace(self._runtime, Path(header.cwd or ""), caller)
-        _keep(self._distilling, request_id, (home, messages))
+        workspace = Workspace(self._runtime, Path(header.cwd or ""), caller)
+        _put_bounded(self._distilling, request_id, (workspace, messages))
         return asdict(distill.request_for(messages))
 
     def _enter(self, params: Params) -> Session:
+        """Return the request's session, and record that it has a turn in progress."""
         session = session_of(params)
         self._in_turn[session.id] = session
         return session
@@ -202,14 +210,14 @@ class Engine:
         return Workspace(self._runtime, Path.home(), Caller(Author.AGENT, HOST))
 
 
-def _keep(unanswered: dict[object, T], request_id: object, value: T) -> None:
-    """For the shim's follow-up to a request, which may never come."""
+def _put_bounded(unanswered: dict[object, T], request_id: object, value: T) -> None:
+    """Keep `value` for the shim's follow-up request. That may never come, so evict the oldest."""
     unanswered[request_id] = value
     if len(unanswered) > _MAX_UNANSWERED:
         del unanswered[next(iter(unanswered))]
 
 
-def _answer(run: Callable[[], str | Question]) -> Result:
+def _call_result(run: Callable[[], str | Question]) -> Result:
     try:
         answer = run()
     except AfterwordError as error:
@@ -220,7 +228,7 @@ def _answer(run: Callable[[], str | Question]) -> Result:
     return {"text": answer, "failed": False}
 
 
-def _out_of_step() -> HostError:
+def _protocol_mismatch() -> HostError:
     return HostError(
         "The plugin is from another release. Run `afterword install dsh` again, "
         "or add the package of this release."

@@ -1,4 +1,4 @@
-"""What the guard protects in the Harness, and what is said where there can be no guard."""
+"""The paths that the guard protects in the Harness, and the notice for when it cannot run."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -16,20 +16,20 @@ NO_GUARD = Notice.of(
 
 
 def fixed_places(locations: Locations) -> list[Path]:
-    """Those that installing does not change, so that a second install writes the same list."""
-    places = own_places(locations)
+    """Return the protected paths that installing does not change, to keep install idempotent."""
+    paths = own_places(locations)
     if home := layout.find_home():
-        places += [home / layout.SHIM_FOLDER, layout.patch_path(home, None)]
-    return places
+        paths += [home / layout.SHIM_FOLDER, layout.patch_path(home, None)]
+    return paths
 
 
 def protected_places(locations: Locations) -> list[Path]:
-    """Our own files, the plugin, and the patch files that hold its row or can override it."""
-    places = fixed_places(locations)
+    """Return our own files, the plugin, and the patch files that have or can override its row."""
+    paths = fixed_places(locations)
     if home := layout.find_home():
         for package in sorted(home.glob(f"profiles/*/node_modules/{layout.PACKAGE}")):
-            places += [package, package.parents[1] / layout.PATCH_FILE]
+            paths += [package, package.parents[1] / layout.PATCH_FILE]
         for path in layout.profile_patch_paths(home):
             with suppress(OSError):
-                places += [path] * (layout.ROW_ID.encode() in path.read_bytes())
-    return places
+                paths += [path] * (layout.ROW_ID.encode() in path.read_bytes())
+    return paths

@@ -44,15 +44,16 @@ def install(
         profiles = [file for file in rows.profile_files(home) if file.inserted]
         earlier = [rows.compose(shared), *(rows.compose(file, shared) for file in profiles)]
         patches = {file.path: file.with_only(None) for file in profiles}
-        patches[shared.path] = shared.with_only(_row(home, _common_settings(earlier)))
+        patches[shared.path] = shared.with_only(_build_row(home, _common_settings(earlier)))
     else:
         profiles = [PatchFile.read(target)]
         if shared.overrides:
-            # They are about to go, so each row that they reached takes over their settings.
+            # The shared overrides are about to be deleted, so each affected row takes their
+            # settings.
             profiles += [file for file in rows.profile_files(home) if file.inserted]
         for file in profiles:
-            settings = _settings(rows.compose(file, shared) or shared.overrides)
-            patches[file.path] = file.with_only(_row(home, settings))
+            settings = _merge_settings(rows.compose(file, shared) or shared.overrides)
+            patches[file.path] = file.with_only(_build_row(home, settings))
         patches[shared.path] = shared.with_only(None)
 
     folder = home / layout.SHIM_FOLDER
@@ -89,7 +90,7 @@ def uninstall(*, profile: str | None = None, dry_run: bool = False) -> HostChang
 
 def _apply(home: Path, contents: Mapping[Path, bytes | None], dry_run: bool) -> HostChange:
     changed = file_transaction.commit(contents, dry_run=dry_run)
-    # A folder is left empty only if it was made for our files, as for a profile never started.
+    # A folder is left empty only if we created it, as for a profile that was never started.
     for path in map(Path, () if dry_run else changed):
         with suppress(OSError):
             for folder in path.relative_to(home).parents[:-1]:
@@ -97,7 +98,7 @@ def _apply(home: Path, contents: Mapping[Path, bytes | None], dry_run: bool) -> 
     return HostChange(HOST, bool(changed), changed)
 
 
-def _row(home: Path, settings: object) -> Row:
+def _build_row(home: Path, settings: object) -> Row:
     config: Row = {"command": launch.command("afterword.hosts.dsh")}
     if library_home := launch.library_home():
         config["home"] = library_home
@@ -107,8 +108,8 @@ def _row(home: Path, settings: object) -> Row:
     return {"id": layout.ROW_ID, "name": module.as_uri(), "config": config}
 
 
-def _settings(duplicates: list[Row]) -> object:
-    """The settings of the rows that one profile loads; the later row wins."""
+def _merge_settings(duplicates: list[Row]) -> object:
+    """Merge the settings of the rows that one profile loads. The later row wins."""
     merged: object = {}
     for settings in filter(None, map(rows.settings_of, duplicates)):
         if isinstance(merged, dict) and isinstance(settings, dict):
@@ -119,14 +120,14 @@ def _settings(duplicates: list[Row]) -> object:
 
 
 def _common_settings(profiles: list[list[Row]]) -> object:
-    """The settings of all profiles together, unless one of them would lose a value."""
-    merged = _settings([row for loaded in profiles for row in loaded])
-    for own in filter(None, map(_settings, profiles)):
-        if isinstance(own, dict) and isinstance(merged, dict):
-            kept = own.items() <= merged.items()
+    """Merge the settings of all profiles. Raises HostError if a profile would lose a value."""
+    merged = _merge_settings([row for loaded in profiles for row in loaded])
+    for profile_settings in filter(None, map(_merge_settings, profiles)):
+        if isinstance(profile_settings, dict) and isinstance(merged, dict):
+            is_preserved = profile_settings.items() <= merged.items()
         else:
-            kept = own == merged
-        if not kept:
+            is_preserved = profile_settings == merged
+        if not is_preserved:
             raise HostError(
                 "Afterword's rows in the Harness's profiles have conflicting `settings`, and one "
                 "row for all profiles cannot keep them. Make them agree, or go on using "

@@ -1,4 +1,4 @@
-"""Where things lie in a Harness home."""
+"""File and folder names in a Harness home and in the shim's bundle."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What the shim registers with the Harness."""
+"""The manifest: the rules, tools, commands and guard filter that the shim registers."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ TOOL_TIMEOUT_MS = 15_000
 def manifest(
     settings: Settings, *, is_in_use: bool = True, protected: Sequence[Path] = ()
 ) -> dict[str, Any]:
-    """Where memory is off in every project, the model is told nothing about it."""
+    """Build the manifest. Where memory is off in every project, it has no rules or tools."""
     return {
         "protocol": PROTOCOL,
         "rules": rules_text(settings) if is_in_use else "",

@@ -1,4 +1,4 @@
-"""Writes the Harness plugin as an npm package. No clock, owner or setting enters it."""
+"""Builds the Harness plugin as a reproducible npm package, without clock, owner or settings."""
 
 import gzip
 import io
@@ -11,7 +11,7 @@ from afterword.hosts.dsh import layout
 from afterword.hosts.dsh.manifest import manifest
 from afterword.settings import Settings
 
-_BESIDE_THE_SHIM = (layout.PATCH_FILE, "LICENSE", "icon.svg", "locale/*.json")
+_EXTRA_FILES = (layout.PATCH_FILE, "LICENSE", "icon.svg", "locale/*.json")
 # The date that npm gives every packed file. Some tools take a date of zero for a missing one.
 _PACKED_AT = 499_162_500
 
@@ -31,7 +31,7 @@ def version() -> str:
 
 def _contents(repository: str | None) -> dict[str, bytes]:
     contents = layout.bundle_files()
-    for pattern in _BESIDE_THE_SHIM:
+    for pattern in _EXTRA_FILES:
         for path in layout.BUNDLE.glob(pattern):
             contents[path.relative_to(layout.BUNDLE).as_posix()] = path.read_bytes()
     # From the defaults, since a package must not carry the settings of whoever built it.

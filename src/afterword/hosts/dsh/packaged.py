@@ -12,6 +12,8 @@ from afterword.hosts.dsh.patch_file import PatchFile, Row
 
 @dataclass(frozen=True)
 class Packaged:
+    """The npm package as one profile has it."""
+
     profile: str
     version: str | None
     """None if its files are missing."""
@@ -19,7 +21,10 @@ class Packaged:
 
 
 def find(home: Path) -> list[Packaged]:
-    """Raises HostError if a patch file that could override the row cannot be read."""
+    """Return the package of each profile that has it.
+
+    Raises HostError if a patch file that could override the row cannot be read.
+    """
     return [
         Packaged(path.parent.name, _version(path.parent), _row(home, path.parent))
         for path in sorted(home.glob("profiles/*/package.json"))
@@ -46,13 +51,13 @@ def _row(home: Path, profile: Path) -> Row:
             if patch.get("id") == layout.PACKAGE and "insert" not in patch:
                 row |= patch
     if layout.PACKAGE not in bundles(profile):
-        # Its card is off.
+        # Its card is switched off in the Harness.
         row["disabled"] = True
     return row
 
 
 def _lookup(path: Path, *keys: str) -> Any:
-    """None if the file does not have it. A damaged profile is for the Harness to report."""
+    """Return the value at `keys` in a JSON file, or None. The Harness reports a damaged profile."""
     try:
         value = json.loads(file_transaction.read(path) or b"")
         for key in keys:

@@ -1,4 +1,4 @@
-"""Reads the parameters of the shim's requests."""
+"""Parses the parameters of the shim's requests."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -45,7 +45,7 @@ def input_of(message: Params) -> HumanMessage | GoalRound | FileUse:
 
 
 def replies_in(params: Params) -> list[str]:
-    """What the assistant said in an event."""
+    """Return the assistant's messages in an event."""
     if params["event"].get("type") != "assistant/message":
         return []
     return [x.text for x in logs.harness_items(params["event"]) if isinstance(x, logs.Said)]
@@ -63,7 +63,7 @@ def _id_of(session: Params) -> str:
 
 
 def _identity(message: Params) -> tuple[str, ...]:
-    """By the same translation as capture will make of the message's event."""
+    """Return the message's key in history, by the same conversion that capture will apply."""
     blocks = [{"type": "text", "text": text} for text in message.get("blocks", [message["text"]])]
     data = {"id": message["id"], "source": {"kind": "user"}, "content": blocks}
     for item in logs.harness_items({"type": "user/message", "data": data}):

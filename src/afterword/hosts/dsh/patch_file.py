@@ -1,4 +1,4 @@
-"""One of the Harness's patch files, and Afterword's rows in it."""
+"""Reads a Harness patch file, and edits Afterword's rows in it."""
 
 import copy
 from collections.abc import Iterator
@@ -38,27 +38,29 @@ class PatchFile:
             text = NEW_FILE if original is None else original.decode("utf-8").removeprefix(BOM)
             patches = yaml_text.load(text)
         except UnicodeDecodeError as error:
-            raise _unusable(path, "it is not UTF-8 text") from error
+            raise _unusable_error(path, "it is not UTF-8 text") from error
         except (YAMLError, ValueError, RecursionError) as error:
-            # The parser's own message quotes the line, which may hold another plugin's key.
+            # The parser's own message quotes the line, which may contain another plugin's API key.
             mark = error.problem_mark if isinstance(error, MarkedYAMLError) else None
-            place = f" at line {mark.line + 1}" if mark else ""
-            raise _unusable(path, f"it is not valid YAML{place}") from error
+            position = f" at line {mark.line + 1}" if mark else ""
+            raise _unusable_error(path, f"it is not valid YAML{position}") from error
         patches = [] if patches is None else patches
         if not isinstance(patches, list) or not all(isinstance(p, dict) for p in patches):
-            raise _unusable(path, "it is not a list of patches")
+            raise _unusable_error(path, "it is not a list of patches")
         return cls(path, original, text, patches)
 
     @property
     def inserted(self) -> list[Row]:
-        return [row for location, row in _ours(self.patches) if len(location) > 1]
+        """Afterword's inserted rows."""
+        return [row for location, row in _our_rows(self.patches) if len(location) > 1]
 
     @property
     def overrides(self) -> list[Row]:
-        return [row for location, row in _ours(self.patches) if len(location) == 1]
+        """The patches that override keys of Afterword's row."""
+        return [row for location, row in _our_rows(self.patches) if len(location) == 1]
 
     def with_only(self, row: Row | None) -> bytes | None:
-        """The file's content with `row` in place of all of ours; None if it should not exist."""
+        """Return the content with `row` replacing all our rows, or None to delete the file."""
         if not self.overrides and self.inserted == ([row] if row else []):
             return self.original
         text, expected = self.text, copy.deepcopy(self.patches)
@@ -69,11 +71,11 @@ class PatchFile:
             if row:
                 text = yaml_text.append(text, {"insert": [row]})
                 expected.append({"insert": [row]})
-            sound = yaml_text.load(text) == expected
+            is_valid = yaml_text.load(text) == expected
         except (YAMLError, ValueError, LookupError, StopIteration):
-            sound = False
-        if not sound:
-            # For one, another row may refer to an anchor inside ours.
+            is_valid = False
+        if not is_valid:
+            # For example, another row may refer to a YAML anchor inside ours.
             raise HostError(
                 f"Cannot edit {self.path} without changing other rows. Remove any `{ROW_ID}` "
                 "row from it by hand, end the file with a line break, and try again."
@@ -84,19 +86,19 @@ class PatchFile:
         return ((BOM if had_bom else "") + text).encode()
 
 
-def _unusable(path: Path, reason: str) -> HostError:
+def _unusable_error(path: Path, reason: str) -> HostError:
     return HostError(f"Cannot use {path}: {reason}. Correct the file and try again.")
 
 
-def _ours(patches: list[Row]) -> Iterator[tuple[Location, Row]]:
+def _our_rows(patches: list[Row]) -> Iterator[tuple[Location, Row]]:
     for index, patch in enumerate(patches):
         if "insert" in patch:
-            yield from _ours_among(patch["insert"], (index, "insert"))
+            yield from _our_rows_in(patch["insert"], (index, "insert"))
         elif patch.get("id") == ROW_ID:
             yield (index,), patch
 
 
-def _ours_among(rows: object, location: Location) -> Iterator[tuple[Location, Row]]:
+def _our_rows_in(rows: object, location: Location) -> Iterator[tuple[Location, Row]]:
     for index, row in enumerate(rows if isinstance(rows, list) else []):
         if not isinstance(row, dict):
             continue
@@ -104,11 +106,11 @@ def _ours_among(rows: object, location: Location) -> Iterator[tuple[Location, Ro
         if row.get("id") == ROW_ID or module.endswith(f"/{SHIM_FOLDER}/{SHIM_ENTRY}"):
             yield (*location, index), row
         elif row.get("group"):
-            yield from _ours_among(row.get("config"), (*location, index, "config"))
+            yield from _our_rows_in(row.get("config"), (*location, index, "config"))
 
 
 def _next_removal(patches: list[Row]) -> Location | None:
-    for location, row in _ours(patches):
+    for location, row in _our_rows(patches):
         patch_is_all_ours = patches[int(location[0])].get("insert") == [row]
         return location[:1] if patch_is_all_ours else location
     return None

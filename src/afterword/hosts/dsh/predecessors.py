@@ -1,4 +1,4 @@
-"""Finds the earlier memory plugins in the Harness's profiles. It only reads."""
+"""Detects predecessor memory plugins in the Harness's profiles. Read-only."""
 
 import json
 import re
@@ -35,35 +35,39 @@ _PLUGINS = (
 
 @dataclass(frozen=True)
 class Predecessor:
+    """A predecessor plugin's row in one profile."""
+
     title: str
     row: Row
     file: PatchFile
-    """The last layer with a say in whether it is on."""
+    """The last patch layer that determines whether it is enabled."""
     folders: tuple[Path, ...]
-    """Where its configuration says that its memory is."""
+    """Its data folders, according to its configuration."""
 
 
 @dataclass(frozen=True)
 class Advice:
+    """An instruction for the person on how to disable some plugins."""
+
     plugins: tuple[str, ...]
     instruction: str
 
 
 def find(home: Path) -> list[Predecessor]:
-    """Once for each profile that has it. Raises HostError if a patch file cannot be read."""
+    """Return each predecessor once per profile. Raises HostError if a patch file is unreadable."""
     shared = PatchFile.read(home / layout.PATCH_FILE)
     profiles: list[Path | None] = [*sorted(home.glob("profiles/*/"))]
     return [
         Predecessor(plugin.title, row, file, _folders(plugin, row))
         for profile in profiles or [None]
-        for row, file in _rows(profile, shared)
+        for row, file in _effective_rows(profile, shared)
         for plugin in _PLUGINS
         if plugin.is_in(row)
     ]
 
 
 def how_to_turn_off(found: Iterable[Predecessor]) -> list[Advice]:
-    """One instruction for each file, since following one could make a second one wrong."""
+    """Return one instruction per file, since following one could invalidate a second."""
     advice: list[Advice] = []
     by_file: dict[Path, list[Predecessor]] = {}
     for each in (x for x in found if is_enabled(x.row)):
@@ -78,43 +82,43 @@ def how_to_turn_off(found: Iterable[Predecessor]) -> list[Advice]:
     return list(dict.fromkeys(advice))
 
 
-def _rows(profile: Path | None, shared: PatchFile) -> list[tuple[Row, PatchFile]]:
-    """The rows as the layers leave them, each with the file in which to turn it off."""
+def _effective_rows(profile: Path | None, shared: PatchFile) -> list[tuple[Row, PatchFile]]:
+    """Return the rows after applying all layers, each with the file in which to disable it."""
     layers = [(shared.patches, shared)]
     if profile:
         own = PatchFile.read(profile / layout.PATCH_FILE)
-        layers[:0] = [(list(_bundled(profile)), own), (own.patches, own)]
+        layers[:0] = [(list(_bundled_patches(profile)), own), (own.patches, own)]
     rows: list[tuple[Row, PatchFile]] = []
     for patches, file in layers:
         for patch in patches:
             if "insert" in patch:
-                rows += [(dict(row), file) for row in _flattened(patch["insert"])]
-            elif at := [
+                rows += [(dict(row), file) for row in _flatten(patch["insert"])]
+            elif matches := [
                 n for n, (row, _) in enumerate(rows) if row.get("id") == patch.get("id", 0)
             ]:
-                row, earlier = rows[at[-1]]
+                row, earlier = rows[matches[-1]]
                 changes = {key: value for key, value in patch.items() if key != "name"}
-                rows[at[-1]] = row | changes, file if "disabled" in patch else earlier
+                rows[matches[-1]] = row | changes, file if "disabled" in patch else earlier
     return rows
 
 
-def _bundled(profile: Path) -> Iterator[Row]:
+def _bundled_patches(profile: Path) -> Iterator[Row]:
     for name in packaged.bundles(profile):
         if any(plugin.is_in({"name": name}) for plugin in _PLUGINS):
             yield from PatchFile.read(profile / "node_modules" / name / layout.PATCH_FILE).patches
 
 
-def _flattened(rows: object) -> Iterator[Row]:
+def _flatten(rows: object) -> Iterator[Row]:
     for row in rows if isinstance(rows, list) else []:
         if isinstance(row, dict) and not row.get("group"):
             yield row
         elif isinstance(row, dict) and is_enabled(row):
-            yield from _flattened(row.get("config"))
+            yield from _flatten(row.get("config"))
 
 
 def _folders(plugin: _Plugin, row: Row) -> tuple[Path, ...]:
-    given = (config_of(row).get(key) for key in plugin.folder_keys)
-    texts = (x for x in given if isinstance(x, str) and "\0" not in x)
+    values = (config_of(row).get(key) for key in plugin.folder_keys)
+    texts = (x for x in values if isinstance(x, str) and "\0" not in x)
     # Not `expanduser` for all, which raises for an unknown user's `~name`.
     paths = (Path(x).expanduser() if x.startswith("~/") else Path(x) for x in texts)
     return tuple(filter(Path.is_absolute, paths))
@@ -123,14 +127,14 @@ def _folders(plugin: _Plugin, row: Row) -> tuple[Path, ...]:
 def _instruction(ids: Iterable[str], file: PatchFile) -> str:
     patches = [json.dumps({"id": each, "disabled": True}, ensure_ascii=False) for each in ids]
     opening = re.search(r"(?m)^( *)(\[|-(?=\s))", file.text)
-    indent, mark = opening.groups() if opening else ("", "-")
+    indent, list_marker = opening.groups() if opening else ("", "-")
     if file.original is None:
-        what, start = f"create {file.path} with this", "-"
-    elif mark == "-":
-        what, start = f"add this to the end of {file.path}", f"{indent}-"
+        action, prefix = f"create {file.path} with this", "-"
+    elif list_marker == "-":
+        action, prefix = f"add this to the end of {file.path}", f"{indent}-"
     elif file.patches:
-        what, start = f"put this before the last `]` in {file.path}", ","
+        action, prefix = f"put this before the last `]` in {file.path}", ","
     else:
         # Text after the `[]` of a new profile would break the file.
-        what, start = f"replace the `[]` in {file.path} with this", "-"
-    return f"{what}:" + "".join(f"\n{start} {each}" for each in patches)
+        action, prefix = f"replace the `[]` in {file.path} with this", "-"
+    return f"{action}:" + "".join(f"\n{prefix} {each}" for each in patches)

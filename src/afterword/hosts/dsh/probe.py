@@ -1,4 +1,4 @@
-"""Tells whether the installation is sound: from its files, and by starting its engine."""
+"""Health checks of the Harness installation: from its files, and by starting its engine."""
 
 import json
 import shutil
@@ -21,11 +21,11 @@ NAME_EXECUTABLE = "Put it on PATH, or give its path as `executable` in the packa
 
 
 def state() -> HostState:
-    """What the Harness's files say. Starts nothing."""
+    """Check the installation from the Harness's files, without starting anything."""
     try:
         return HostState(layout.HOST, "ok", f"Installed for {', '.join(_installed_rows())}.")
-    except Fault as fault:
-        return fault.of(layout.HOST, REINSTALL)
+    except Fault as failure:
+        return failure.of(layout.HOST, REINSTALL)
 
 
 def probe() -> HostState:
@@ -33,15 +33,15 @@ def probe() -> HostState:
     try:
         installed = _installed_rows()
         configs = {repr(config): config for config in map(rows.config_of, installed.values())}
-        details = dict.fromkeys(_check(config) for config in configs.values())
-    except Fault as fault:
-        return fault.of(layout.HOST, REINSTALL)
+        details = dict.fromkeys(_check_engine(config) for config in configs.values())
+    except Fault as failure:
+        return failure.of(layout.HOST, REINSTALL)
     summary = f"The engine answers for {', '.join(installed)}."
     return HostState(layout.HOST, "ok", " ".join([summary, *details]).strip())
 
 
 def _installed_rows() -> dict[str, Row]:
-    """The enabled rows, by a phrase for the profiles that each serves."""
+    """Return the enabled rows, keyed by a description of the profiles that each serves."""
     home = layout.find_home()
     if home is None:
         raise Fault(
@@ -65,8 +65,8 @@ def _installed_rows() -> dict[str, Row]:
             raise Fault("not connected", f"The plugin is not installed in {home}.")
         for each in packages:
             _add_package(loaded, each)
-        if off := [each.profile for each in packages if not rows.is_enabled(each.row)]:
-            loaded[f"all profiles but {', '.join(off)}"] = loaded.pop("all profiles")
+        if disabled := [each.profile for each in packages if not rows.is_enabled(each.row)]:
+            loaded[f"all profiles but {', '.join(disabled)}"] = loaded.pop("all profiles")
     except HostError as error:
         raise Fault("corrupt", str(error), "Correct the file that is named.") from error
 
@@ -85,20 +85,24 @@ def _installed_rows() -> dict[str, Row]:
     return enabled
 
 
-def _add_package(loaded: dict[str, list[Row]], found: packaged.Packaged) -> None:
-    """Beside the installer's row the package is idle, but can turn both off: see bundle/rows.js."""
-    scope = f"profile {found.profile}"
-    if not rows.is_enabled(found.row):
+def _add_package(loaded: dict[str, list[Row]], installed: packaged.Packaged) -> None:
+    """Add the package's row to `loaded`.
+
+    Beside the installer's row the package is idle, but disabling it turns both off: see
+    bundle/rows.js.
+    """
+    scope = f"profile {installed.profile}"
+    if not rows.is_enabled(installed.row):
         loaded.pop(scope, None)
         return
     if loaded.get(scope) or loaded["all profiles"]:
         return
-    if found.version is None:
+    if installed.version is None:
         raise Fault("corrupt", f"The package's files are missing from {scope}.", ADD_AGAIN)
-    if found.version != package.version():
-        detail = f"The package in {scope} is {found.version}, not {package.version()}."
+    if installed.version != package.version():
+        detail = f"The package in {scope} is {installed.version}, not {package.version()}."
         raise Fault("incompatible", detail, ADD_AGAIN)
-    loaded[f"{scope} (as a package)"] = [found.row]
+    loaded[f"{scope} (as a package)"] = [installed.row]
 
 
 def _is_file_at(url: str, path: Path) -> bool:
@@ -131,9 +135,9 @@ def _environment(config: Row) -> dict[str, str]:
     return environment
 
 
-def _check(config: Row) -> str:
+def _check_engine(config: Row) -> str:
     settings = config.get("settings")
-    hello = {"protocol": PROTOCOL, "interactive": False, "settings": _plain(settings)}
+    hello = {"protocol": PROTOCOL, "interactive": False, "settings": _json_settings(settings)}
     with child_process.started(_command(config), _environment(config)) as engine:
         engine.send({"id": 1, "method": "hello", "params": hello})
         engine.send({"id": 2, "method": "check", "params": {}})
@@ -146,8 +150,8 @@ def _check(config: Row) -> str:
     return detail
 
 
-def _plain(settings: object) -> Row:
-    """Without `!!js` values, which only the Harness can evaluate."""
+def _json_settings(settings: object) -> Row:
+    """Return the settings without `!!js` values, which only the Harness can evaluate."""
     items = settings.items() if isinstance(settings, dict) else ()
     plain = {}
     for name, value in items:

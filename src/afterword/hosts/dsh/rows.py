@@ -1,4 +1,4 @@
-"""Works out which of Afterword's rows the Harness will load, as it does from its patch layers."""
+"""Applies patch layers as the Harness does, to find which of Afterword's rows it will load."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from afterword.hosts.dsh.patch_file import PatchFile, Row
 
 
 def profile_files(home: Path) -> list[PatchFile]:
-    """The profiles' patch files that mention us. A fault in another one is not ours to report."""
+    """Return the profiles' patch files that mention us. Errors in others are not ours to report."""
     marker = layout.ROW_ID.encode()
     paths = layout.profile_patch_paths(home)
     return [
@@ -17,7 +17,7 @@ def profile_files(home: Path) -> list[PatchFile]:
 
 
 def compose(*layers: PatchFile) -> list[Row]:
-    """The inserted rows with their overrides, which reach only the last row before them."""
+    """Return the inserted rows with overrides applied. Each affects only the last row before it."""
     rows: list[Row] = []
     for layer in layers:
         rows.extend(dict(row) for row in layer.inserted)

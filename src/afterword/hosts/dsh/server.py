@@ -42,9 +42,9 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             _after_reply(engine, str(request.get("method")))
 
 
-def _start(first: dict[str, Any], cleanup: ExitStack) -> "Engine | Section":
-    """The first request decides, so a process that serves turns never serves the section."""
-    for_section = first.get("method") == "section"
+def _start(first_request: dict[str, Any], cleanup: ExitStack) -> "Engine | Section":
+    """Create the handler for the first request. A process serves turns or Settings, never both."""
+    for_section = first_request.get("method") == "section"
     runtime = cleanup.enter_context(closing(Runtime(Locations.find(), patient=for_section)))
     if not for_section:
         return cleanup.enter_context(closing(Engine(runtime)))

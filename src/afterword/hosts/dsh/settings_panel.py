@@ -1,4 +1,4 @@
-"""Answers the Settings section's requests, as the person, in a process that serves no turn."""
+"""Back end of the Harness's Settings section. It acts as the person, in a process of its own."""
 
 import base64
 from collections.abc import Generator
@@ -26,6 +26,8 @@ Result = dict[str, Any]
 
 
 class Section:
+    """Handles the Settings section's requests. Its process serves no turns."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._caller = shell_caller(HOST)
@@ -33,7 +35,11 @@ class Section:
         self._unsent = bytearray()
 
     def handle(self, request_id: object, method: str, params: Params) -> Result:
-        """The library's refusals are results, so that the shim can tell them from its faults."""
+        """Dispatch one request.
+
+        Library errors are returned as results, so that the shim can tell them from process
+        failures.
+        """
         require_person(self._caller, "use the Settings section")
         if method == "section":
             return self._open(params)
@@ -43,7 +49,7 @@ class Section:
             return {"refusal": visible(str(error)), "kind": kind_of(error)}
 
     def after_reply(self, method: str) -> None:
-        """Unlike the engine, it does nothing that it was not asked for."""
+        """Do nothing: unlike the engine, this has no background work."""
 
     def close(self) -> None:
         if self._export is not None:
@@ -60,19 +66,19 @@ class Section:
     def _answer(self, method: str, params: Params) -> object:
         if method == "more":
             return self._next_chunk()
-        library, given = self._library(Given(params["scope"])), Given(params["given"])
+        library, arguments = self._library(Given(params["scope"])), Given(params["given"])
         match method:
             case "view":
-                return _spelled_out(VIEWS[params["name"]](library, given))
+                return _escape_for_browser(VIEWS[params["name"]](library, arguments))
             case "act":
-                return _spelled_out(_act(library, params["name"], given))
+                return _escape_for_browser(_act(library, params["name"], arguments))
             case "export":
                 self._export = export_lines(library.workspace, PROJECT_COPY)
                 return self._next_chunk()
         raise ValueError(method)
 
     def _library(self, scope: Given) -> Library:
-        """Of the project that the person picked, or else of the open session's folder."""
+        """Open the project that the person picked, or else that of the open session's folder."""
         workspace = Workspace(self._runtime, Path.home(), self._caller, NOWHERE)
         if (folder := Path(scope["folder"])).is_absolute():
             workspace = replace(workspace, cwd=folder, at=None)
@@ -81,7 +87,10 @@ class Section:
         return Library(workspace)
 
     def _next_chunk(self) -> str:
-        """In Base64, since a chunk can end inside a character. An empty one is the last."""
+        """Return the export's next chunk, or an empty one at the end.
+
+        It is Base64, since a chunk can end inside a character.
+        """
         while len(self._unsent) < _CHUNK_BYTES and (line := next(self._export or iter(()), b"")):
             self._unsent += line
         chunk = self._unsent[:_CHUNK_BYTES]
@@ -89,17 +98,24 @@ class Section:
         return base64.b64encode(chunk).decode()
 
 
-def _act(library: Library, name: str, given: Given) -> Result:
+def _act(library: Library, name: str, arguments: Given) -> Result:
     if library.workspace.at is NOWHERE:
         raise NotFound("No project is chosen. Open a session, or pick a project.")
-    done = ACTIONS[name].do(library, given)
-    remnants = library.remnants() if name == "delete" else []
-    return {"note": done["note"], "undo": done["undo"], "remnants": [x.place for x in remnants]}
+    result = ACTIONS[name].do(library, arguments)
+    remaining_copies = library.remnants() if name == "delete" else []
+    return {
+        "note": result["note"],
+        "undo": result["undo"],
+        "remnants": [x.place for x in remaining_copies],
+    }
 
 
-def _spelled_out(value: object) -> object:
+def _escape_for_browser(value: object) -> object:
+    """Make hidden characters visible in every string of a JSON-like value."""
     if isinstance(value, str):
         return for_browser(value)
     if isinstance(value, dict):
-        return {name: _spelled_out(each) for name, each in value.items()}
-    return [_spelled_out(each) for each in value] if isinstance(value, list | tuple) else value
+        return {name: _escape_for_browser(each) for name, each in value.items()}
+    return (
+        [_escape_for_browser(each) for each in value] if isinstance(value, list | tuple) else value
+    )

@@ -1,4 +1,4 @@
-"""What the Settings section reads from the library. `bundle/section/types.d.ts` has the shapes."""
+"""The Settings section's read-only views. `bundle/section/types.d.ts` declares their types."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -16,22 +16,22 @@ from afterword.web.diff import word_diff
 from afterword.web.i18n import catalog
 from afterword.web.params import Given
 
-_SWITCHES = ("mode", "capture", "auto_recall", "strict", "titles_only")
-_EXCERPT = 400
+_SHOWN_SETTINGS = ("mode", "capture", "auto_recall", "strict", "titles_only")
+_PREVIEW_CHARACTERS = 400
 
 Values = dict[str, Any]
 
 
-def _status(library: Library, given: Given) -> Values:
+def _status(library: Library, arguments: Given) -> Values:
     status = library.status()
-    listed, current = ([], None) if status.fault else manage.listing(library.workspace)
+    projects, current = ([], None) if status.fault else manage.listing(library.workspace)
     has_project = library.workspace.at is not NOWHERE
     return {
         "state": status.state,
         "fault": status.fault,
         "library": status.library,
         "project": {"id": current, "name": status.project} if has_project else None,
-        "projects": [{"id": id, "name": name} for id, name in manage.labels(listed).items()],
+        "projects": [{"id": id, "name": name} for id, name in manage.labels(projects).items()],
         "mode": status.mode,
         "memories": status.memories,
         "messages": status.messages,
@@ -41,18 +41,18 @@ def _status(library: Library, given: Given) -> Values:
     }
 
 
-def _review(library: Library, given: Given) -> Values:
-    page = library.browse.queue(given.page)
-    return {"cases": [_case(x) for x in page.items], "page": page.number, "last": page.last}
+def _review(library: Library, arguments: Given) -> Values:
+    page = library.browse.queue(arguments.page)
+    return {"cases": [_review_item(x) for x in page.items], "page": page.number, "last": page.last}
 
 
-def _case(case: ReviewItem) -> Values:
-    memory, hit = case.memory, case.hit
+def _review_item(item: ReviewItem) -> Values:
+    memory, hit = item.memory, item.hit
     return {
         "id": hit.id,
         "revision": hit.revision,
-        "beside": case.beside,
-        "consequences": case.consequences,
+        "beside": item.beside,
+        "consequences": item.consequences,
         "action": memory.proposal.action if memory.proposal else "add",
         "title": "" if opens_with(hit.text, hit.title) else hit.title,
         "text": hit.text,
@@ -64,15 +64,16 @@ def _case(case: ReviewItem) -> Values:
         "until": memory.expires and last_day(memory.expires),
         "skill": memory.skill,
         "words": [*memory.tags, *memory.triggers],
-        "changes": [_change(x) for x in case.changes if not _follows_text(x, hit)],
-        "replaces": [_excerpt(x) for x in case.replaces],
-        "rivals": [_excerpt(x) for x in case.rivals],
-        "similar": [_excerpt(x) for x in case.similar],
-        "evidence": [_excerpt(x) for x in case.evidence],
+        "changes": [_change(x) for x in item.changes if not _is_derived_title(x, hit)],
+        "replaces": [_preview(x) for x in item.replaces],
+        "rivals": [_preview(x) for x in item.rivals],
+        "similar": [_preview(x) for x in item.similar],
+        "evidence": [_preview(x) for x in item.evidence],
     }
 
 
-def _follows_text(change: Difference, hit: Hit) -> bool:
+def _is_derived_title(change: Difference, hit: Hit) -> bool:
+    """Whether the change is to a title that only repeats the start of the text."""
     return change.field == "title" and opens_with(hit.text, change.after)
 
 
@@ -82,15 +83,15 @@ def _change(change: Difference) -> Values:
     return {"field": change.field, "pieces": [piece for piece in pieces if piece[1]]}
 
 
-def _excerpt(hit: Hit) -> str:
-    return shortened(hit.text, _EXCERPT)
+def _preview(hit: Hit) -> str:
+    return shortened(hit.text, _PREVIEW_CHARACTERS)
 
 
-def _project(library: Library, given: Given) -> Values:
+def _project(library: Library, arguments: Given) -> Values:
     workspace = library.workspace
     settings = {each.name: each for each in config.effective(workspace)}
-    listed, current = manage.listing(workspace)
-    own = next((each for each in listed if each.id == current), None)
+    projects, current = manage.listing(workspace)
+    project = next((each for each in projects if each.id == current), None)
     return {
         "switches": [
             {
@@ -99,11 +100,11 @@ def _project(library: Library, given: Given) -> Values:
                 "choices": list(OPTIONS[name].choices or ()),
                 "fixed": settings[name].origin == "environment",
             }
-            for name in _SWITCHES
+            for name in _SHOWN_SETTINGS
         ],
         "links": [{"id": id, "name": name} for id, name in manage.linked(workspace).items()],
         "sources": [_source(each) for each in sources.listing(workspace)],
-        "stored": own and asdict(manage.contents(workspace)),
+        "stored": project and asdict(manage.contents(workspace)),
     }
 
 
@@ -120,14 +121,14 @@ def _source(source: sources.Binding) -> Values:
     }
 
 
-def _legacy(library: Library, given: Given) -> Values:
+def _tencentdb(library: Library, arguments: Given) -> Values:
     files = [
         {
             "path": file.path,
             "state": file.state,
             "fault": file.fault,
             "sources": [
-                _legacy_source(each) for each in file.sources[: tencentdb_sources.MOST_SHOWN]
+                _tencentdb_source(each) for each in file.sources[: tencentdb_sources.MOST_SHOWN]
             ],
             "more": len(file.sources) > tencentdb_sources.MOST_SHOWN,
         }
@@ -136,7 +137,7 @@ def _legacy(library: Library, given: Given) -> Values:
     return {"files": files}
 
 
-def _legacy_source(source: tencentdb_sources.Source) -> Values:
+def _tencentdb_source(source: tencentdb_sources.Source) -> Values:
     return {
         "id": source.id,
         "key": source.session_key,
@@ -153,7 +154,7 @@ VIEWS: dict[str, Callable[[Library, Given], Values]] = {
     "status": _status,
     "review": _review,
     "project": _project,
-    "legacy": _legacy,
-    # The library's own terms, such as kinds and states, in the words that the page has for them.
-    "terms": lambda library, given: dict(catalog("zh")),
+    "legacy": _tencentdb,
+    # The review page's Chinese translations of terms such as kinds and states.
+    "terms": lambda library, arguments: dict(catalog("zh")),
 }

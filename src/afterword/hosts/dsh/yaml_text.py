@@ -29,7 +29,7 @@ class Script:
 
 
 def load(text: str) -> Any:
-    """Raises ruamel.yaml's YAMLError."""
+    """Parse YAML, reading `!!js` values as `Script`. Raises ruamel.yaml's YAMLError."""
     return _yaml().load(text)
 
 
@@ -112,7 +112,7 @@ def _block(item: object, indent: int) -> list[str]:
 
 
 def _flow(item: object) -> str:
-    """JSON where it can be, so that a patch file written as JSON stays so."""
+    """Serialize in flow style, as JSON if possible, so that a JSON patch file stays JSON."""
     try:
         return json.dumps(item, ensure_ascii=False)
     except TypeError:
@@ -136,7 +136,10 @@ def _line_end(text: str, index: int) -> int:
 
 
 def _content_end(node: Node) -> int:
-    """A block's own end mark lies after the comments that follow it, which are not its own."""
+    """Return the offset at which a node's content ends.
+
+    A block's end mark comes after the comments that follow it, which are not part of it.
+    """
     if isinstance(node, MappingNode) and not node.flow_style:
         key, value = node.value[-1]
         # An empty value and an alias have no position of their own.

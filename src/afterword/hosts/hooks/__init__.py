@@ -1,1 +1,1 @@
-"""Answers the hooks of Claude Code and Codex."""
+"""Handles the hooks of Claude Code and Codex."""

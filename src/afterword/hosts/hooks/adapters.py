@@ -1,4 +1,4 @@
-"""How Claude Code and Codex differ, and what each takes as an answer."""
+"""Hook adapters: how Claude Code and Codex differ, and the output format that each expects."""
 
 import json
 import os
@@ -15,18 +15,18 @@ from afterword.text.prompt_directives import typed_words
 
 Output = dict[str, object]
 
-_CAUSE_CHARACTERS = 500
-_OPENING_BYTES = 1024 * 1024
+_MAX_CAUSE_CHARACTERS = 500
+_MAX_FIRST_LINE_BYTES = 1024 * 1024
 
 
 class Dialect:
-    """Claude Code's, which came first."""
+    """The hook adapter for Claude Code, and the base class for other hosts."""
 
     host = "claude-code"
     has_server_rules = True
     """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
     cap = Limit(code_units=9500)
-    """Past 10,000 the model gets only the start. The rest is for lines on faults and the model."""
+    """Past 10,000 the model gets only the start. The margin is for failure and model notices."""
 
     def is_interactive(self, log: Path | None) -> bool:
         # `claude -p` and the SDKs name themselves sdk-cli, sdk-ts and so on.
@@ -37,7 +37,7 @@ class Dialect:
         return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
 
     def is_subagent(self, log: Path | None) -> bool:
-        """Beyond what the event's `agent_id` says."""
+        """Whether the session log shows a subagent that the event's `agent_id` does not."""
         return False
 
     def start(self, log: Path | None) -> str | None:
@@ -49,7 +49,7 @@ class Dialect:
         return header.cwd if (header := header_of(log)) else None
 
     def name_session(self, session: str) -> None:
-        """Have the agent's shell say which session it is in. Only at a session's start."""
+        """Export the session id to the agent's shell. This works only at a session's start."""
         import shlex
 
         if path := os.environ.get("CLAUDE_ENV_FILE"):
@@ -61,37 +61,40 @@ class Dialect:
         return typed_words(prompt)
 
     def go_on(self, text: str) -> Output:
+        """Return the stop hook's output that makes the model continue with `text`."""
         return context("Stop", text)
 
 
 class Codex(Dialect):
+    """The hook adapter for Codex."""
+
     host = "codex"
     has_server_rules = False
     cap = Limit(bytes=9600, tokens=2400)
 
     def is_interactive(self, log: Path | None) -> bool:
-        return _source(log) in ("cli", "vscode")
+        return _session_source(log) in ("cli", "vscode")
 
     def is_scripted(self, log: Path | None) -> bool:
-        return _source(log) == "exec"
+        return _session_source(log) == "exec"
 
     def is_subagent(self, log: Path | None) -> bool:
         # Most sources are plain words, and the log readers are slow to import.
-        if not (log and re.search(rb'"source":\s*\{', _opening(log))):
+        if not (log and re.search(rb'"source":\s*\{', _first_line(log))):
             return False
         from afterword.history.logs.codex import is_subagent_source
 
-        return is_subagent_source(_source(log))
+        return is_subagent_source(_session_source(log))
 
     def start(self, log: Path | None) -> str | None:
         # Only the one string is parsed, since the log readers are slow to import.
-        found = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', _opening(log)) if log else None
+        match = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', _first_line(log)) if log else None
         with suppress(ValueError):
-            return json.loads(found[1]) if found else None
+            return json.loads(match[1]) if match else None
         return None
 
     def name_session(self, session: str) -> None:
-        """Codex does that itself."""
+        """Do nothing, since Codex exports the session id itself."""
 
     def words(self, prompt: str) -> str:
         if not (prompt := super().words(prompt)).startswith("#"):
@@ -105,32 +108,36 @@ class Codex(Dialect):
         return {"decision": "block", "reason": f"<afterword-reminder>{text}</afterword-reminder>"}
 
 
-def find_dialect(words: Sequence[str]) -> Dialect:
+def find_dialect(arguments: Sequence[str]) -> Dialect:
     for dialect in (Dialect(), Codex()):
-        if dialect.host in map(str.lower, words):
+        if dialect.host in map(str.lower, arguments):
             return dialect
     raise InvalidInput("`afterword hook` takes the host's name: claude-code or codex.")
 
 
 def context(event: str, text: str) -> Output:
+    """Return the hook output that adds `text` to the model's context."""
     return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
 
 
 def unavailable(event: str, cause: str) -> Output:
-    """For the person, and before a turn for the model too. At a stop that would prolong it."""
-    notice = f"Memory: unavailable. {shortened(cause, _CAUSE_CHARACTERS)}"
+    """Return the hook output that reports a failure to the person and the model.
+
+    At a stop the model is not told, since that would prolong the turn.
+    """
+    notice = f"Memory: unavailable. {shortened(cause, _MAX_CAUSE_CHARACTERS)}"
     return {"systemMessage": notice, **({} if event == "Stop" else context(event, notice))}
 
 
-def _opening(log: Path) -> bytes:
+def _first_line(log: Path) -> bytes:
     with suppress(OSError):
         if log.is_file():
             with log.open("rb") as file:
-                return file.readline(_OPENING_BYTES)
+                return file.readline(_MAX_FIRST_LINE_BYTES)
     return b""
 
 
-def _source(log: Path | None) -> object:
+def _session_source(log: Path | None) -> object:
     from afterword.history.logs.fields import part
     from afterword.history.logs.reader import first_row
 

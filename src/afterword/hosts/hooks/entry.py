@@ -1,4 +1,4 @@
-"""Runs one hook. Whatever happens, it ends in time, with status 0 and at most one answer."""
+"""Entry point of a hook. It always exits in time, with status 0 and at most one response."""
 
 import gc
 import json
@@ -12,21 +12,21 @@ from typing import NoReturn
 from afterword.errors import AfterwordError, InvalidInput
 
 DOCTOR_EVENT = "AfterwordDoctor"
-"""`doctor` needs an answer, since a broken hook exits with 0 too."""
+"""A health-check event. `doctor` needs a response, since a broken hook exits with 0 too."""
 INPUT_SECONDS = 5.0
 STOP_SECONDS = 10.0
 _GRACE_SECONDS = 1.0
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
-    """For a process of its own, which is too short to need collecting or tearing down."""
+    """Run a hook as its own process, which is too short-lived to need GC or teardown."""
     gc.disable()
     run(arguments)
     os._exit(0)
 
 
 def run(arguments: Sequence[str]) -> None:
-    """Flags but --home are ignored, so that another release's entry still works."""
+    """Run one hook. Flags other than --home are ignored, so another release's entry still works."""
     # Starting its threads is most of the time that numpy takes to import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(arguments)
@@ -46,10 +46,12 @@ def run(arguments: Sequence[str]) -> None:
 
 
 class _Hook:
-    def __init__(self, words: list[str]) -> None:
-        self._words = words
+    """One hook invocation, with a watchdog timer that enforces its deadline."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        self._arguments = arguments
         self._host = self._event = ""
-        self._unanswered = threading.Lock()
+        self._response_lock = threading.Lock()
         self._timer: threading.Timer | None = None
 
     def answer(self) -> None:
@@ -60,7 +62,7 @@ class _Hook:
         from afterword.locations import Locations
         from afterword.runtime import Runtime
 
-        dialect = find_dialect(self._words)
+        dialect = find_dialect(self._arguments)
         self._host = dialect.host
         fields = _read_input()
         name = fields.get("hook_event_name")
@@ -96,17 +98,17 @@ class _Hook:
 
     def _arm(self, seconds: float) -> None:
         self.disarm()
-        self._timer = _after(seconds, lambda: self._give_up(seconds))
+        self._timer = _start_timer(seconds, lambda: self._on_timeout(seconds))
 
-    def _give_up(self, seconds: float) -> None:
+    def _on_timeout(self, seconds: float) -> None:
         # A transaction that is cut short is rolled back, and the next stop captures its turns.
-        _after(_GRACE_SECONDS, lambda: os._exit(0))
+        _start_timer(_GRACE_SECONDS, lambda: os._exit(0))
         self.fail(f"It took longer than {seconds:g} s. If this goes on, run `afterword doctor`.")
         os._exit(0)
 
     def _send(self, output: Mapping[str, object]) -> bool:
-        """Whether the host was given it. In ASCII, which every code page can carry."""
-        if not self._unanswered.acquire(blocking=False) or sys.stdout is None:
+        """Write the one response, as ASCII to suit every code page. Return whether it was sent."""
+        if not self._response_lock.acquire(blocking=False) or sys.stdout is None:
             return False
         try:
             sys.stdout.write(json.dumps(output) + "\n")
@@ -118,7 +120,7 @@ class _Hook:
         return True
 
 
-def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
+def _start_timer(seconds: float, action: Callable[[], None]) -> threading.Timer:
     timer = threading.Timer(seconds, action)
     timer.daemon = True
     timer.start()
@@ -128,8 +130,8 @@ def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
 def _read_input() -> Mapping[str, object]:
     from afterword.text.jsonl import MAX_LINE_BYTES, parse_object
 
-    given = sys.stdin.buffer.read(MAX_LINE_BYTES + 1) if sys.stdin else b""
+    data = sys.stdin.buffer.read(MAX_LINE_BYTES + 1) if sys.stdin else b""
     try:
-        return parse_object(given if len(given) <= MAX_LINE_BYTES else None)
+        return parse_object(data if len(data) <= MAX_LINE_BYTES else None)
     except InvalidInput as error:
         raise InvalidInput(f"The event on standard input cannot be read: {error}.") from None

@@ -20,6 +20,8 @@ Send = Callable[[Output], bool]
 
 
 class Event(NamedTuple):
+    """A hook event, parsed from the host's JSON."""
+
     name: str
     session: Session
     log: Path | None
@@ -32,8 +34,8 @@ class Event(NamedTuple):
         if not session or "\0" in cwd + log or not Path(cwd).is_absolute():
             raise InvalidInput("The event lacks a session_id or an absolute cwd.")
         path = Path(log) if log else None
-        began = Path((dialect.start(path) or "").partition("\0")[0])
-        start = began if began.is_absolute() and began != Path(cwd) else None
+        start_folder = Path((dialect.start(path) or "").partition("\0")[0])
+        start = start_folder if start_folder.is_absolute() and start_folder != Path(cwd) else None
         return cls(name, Session(well_formed(session), Path(cwd), start=start), path, fields)
 
 
@@ -55,11 +57,13 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
     step = turns.started(event.session, has_rules=has_rules)
     workspace = _workspace(runtime, dialect, event)
     has_person = not dialect.is_scripted(event.log)
-    is_told = has_person and upgrade_notice.is_notice_due(workspace)
+    has_upgrade_notice = has_person and upgrade_notice.is_notice_due(workspace)
     hint = link_hints.link_hint(workspace) if has_person else None
-    lines = [upgrade_notice.NOTICE] * is_told + ([hint.text] if hint and not hint.is_told else [])
+    lines = [upgrade_notice.NOTICE] * has_upgrade_notice + (
+        [hint.text] if hint and not hint.is_told else []
+    )
     _deliver(turns, step, event, send, "\n".join(lines))
-    if is_told:
+    if has_upgrade_notice:
         upgrade_notice.mark_told(workspace)
     if hint and not hint.is_told:
         link_hints.mark_told(workspace, hint)
@@ -94,10 +98,10 @@ def _workspace(runtime: Runtime, dialect: Dialect, event: Event) -> Workspace:
     )
 
 
-def _deliver(turns: HookedTurns, step: Step, event: Event, send: Send, for_person: str) -> None:
+def _deliver(turns: HookedTurns, step: Step, event: Event, send: Send, system_message: str) -> None:
     output = context(event.name, joined(step.notices)) if step.notices else {}
-    if for_person:
-        output["systemMessage"] = for_person
+    if system_message:
+        output["systemMessage"] = system_message
     if not output or send(output):
         turns.delivered(step)
     turns.write_trail()

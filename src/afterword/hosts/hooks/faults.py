@@ -1,4 +1,4 @@
-"""Keeps each hook's latest fault for `status`, since a hook's exit status can never show one."""
+"""Stores each hook's latest failure for `status`, since a hook's exit status never shows one."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -9,16 +9,16 @@ from afterword.records import now
 
 
 def record(locations: Locations, host: str, event: str, cause: str) -> None:
-    """`host` and `event` are known names, or empty. Raises OSError."""
+    """Store a failure. `host` and `event` are known names, or empty. Raises OSError."""
     make_private_folder(locations.data_dir)
     make_private_folder(_folder(locations))
-    who = " ".join(filter(None, [host, event])) or "hook"
-    line = f"{who}, {now().astimezone():%Y-%m-%d %H:%M}: {cause}"
+    label = " ".join(filter(None, [host, event])) or "hook"
+    line = f"{label}, {now().astimezone():%Y-%m-%d %H:%M}: {cause}"
     write_private(_file(locations, host, event), line.encode(errors="replace"))
 
 
 def clear(locations: Locations, host: str, event: str) -> None:
-    """A success ends the fault of its own event, and those of events that could not be told."""
+    """Clear the failure of this event, and those whose event or host could not be identified."""
     for key in ((host, event), (host, ""), ("", "")):
         with suppress(OSError):
             _file(locations, *key).unlink()
@@ -31,11 +31,11 @@ def clear_all(locations: Locations) -> None:
 
 
 def latest_faults(locations: Locations) -> list[str]:
-    faults = []
+    failures = []
     for file in sorted(_folder(locations).glob("*.txt")):
         with suppress(OSError):
-            faults.append(file.read_text(encoding="utf-8", errors="replace"))
-    return faults
+            failures.append(file.read_text(encoding="utf-8", errors="replace"))
+    return failures
 
 
 def _file(locations: Locations, host: str, event: str) -> Path:

@@ -1,1 +1,1 @@
-"""Connects the hosts that are set up through a settings file, and what every installer shares."""
+"""Installers for the hosts that are set up through a settings file, and shared installer code."""

@@ -1,4 +1,4 @@
-"""Starts an installed command as its host would, and talks to it in JSON lines, to a deadline."""
+"""Starts an installed command as its host would, and exchanges JSON lines under a deadline."""
 
 import json
 import queue
@@ -21,7 +21,7 @@ SEE_STATUS = "Run `afterword status` to see the cause."
 
 
 class Child:
-    """Its methods raise Fault."""
+    """A JSON-lines client of a subprocess. Its methods raise `Fault`."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         self._process = process
@@ -40,7 +40,7 @@ class Child:
     def send(self, message: Mapping[str, object]) -> None:
         self._input.put(f"{json.dumps(message)}\n".encode())
 
-    def result(self, number: int) -> dict[str, Any]:
+    def result(self, request_id: int) -> dict[str, Any]:
         """The result of the request with this id."""
         while True:
             try:
@@ -54,7 +54,7 @@ class Child:
                 reply = json.loads(line)
             except (ValueError, RecursionError):
                 continue
-            if not isinstance(reply, dict) or reply.get("id") != number:
+            if not isinstance(reply, dict) or reply.get("id") != request_id:
                 continue
             if error := reply.get("error"):
                 cause = error.get("message") if isinstance(error, dict) else error
@@ -95,7 +95,7 @@ class Child:
 
 @contextmanager
 def started(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[Child]:
-    """Raises Fault."""
+    """Start the command, and stop it on exit. Raises `Fault`."""
     try:
         process = subprocess.Popen(
             command,

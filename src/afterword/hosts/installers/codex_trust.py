@@ -11,7 +11,7 @@ from afterword.hosts.installers.document import Document
 
 
 def why_skipped(settings: Document, hooks: Document) -> str | None:
-    """None if all of them run."""
+    """Return why Codex will skip the hooks, or None if it will run all of them."""
     features = _table(settings.get(("features",)))
     if features.get("hooks", features.get("codex_hooks")) is False:
         return f"Hooks are turned off under [features] in {settings.path}."
@@ -31,7 +31,7 @@ def why_skipped(settings: Document, hooks: Document) -> str | None:
 
 
 def _states(settings: Document, hooks: Document) -> dict[str, dict[str, Any]]:
-    """By `event:group:handler`. Codex's own keys begin with the path of the file."""
+    """Return Codex's trust state by `event:group:handler`. Its own keys begin with the path."""
     states = {}
     for key, state in _table(settings.get(("hooks", "state"))).items():
         path, *position = key.rsplit(":", 3)

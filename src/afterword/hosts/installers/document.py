@@ -1,4 +1,4 @@
-"""A host's settings file as text, without its byte order mark and its kind of line ending."""
+"""Base class for editing a host's settings file, preserving its BOM and line endings."""
 
 import codecs
 from abc import ABC, abstractmethod
@@ -12,15 +12,18 @@ Keys = tuple[str | int, ...]
 
 
 class Document(ABC):
-    """Edits stay in memory until `content` is committed. Every method may raise HostError."""
+    """A settings file, as text and as a parsed value.
 
-    def __init__(self, path: Path, hollows: dict[str, str]) -> None:
+    Edits stay in memory until `content` is committed. Every method may raise HostError.
+    """
+
+    def __init__(self, path: Path, empty_containers: dict[str, str]) -> None:
         self.path = path
-        self.hollows = hollows
-        """The text of each part that was there but empty before we filled it."""
+        self.hollows = empty_containers
+        """The original text of each container that existed but was empty before we added to it."""
         self.original = file_transaction.read(path)
         content = self.original or b""
-        self._mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+        self._bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
         self._is_crlf = 0 < content.count(b"\r\n") == content.count(b"\n")
         self.exists = self.original is not None
         try:
@@ -31,13 +34,14 @@ class Document(ABC):
             raise self.refusal(f"cannot be parsed ({error})") from error
 
     def content(self) -> bytes | None:
+        """Return the bytes to write, or None if the file should not exist."""
         # A link's target is not ours to remove.
         if not self.exists and (self.original is None or not self.path.is_symlink()):
             return None
-        return self._mark + self.text.replace("\n", "\r\n" if self._is_crlf else "\n").encode()
+        return self._bom + self.text.replace("\n", "\r\n" if self._is_crlf else "\n").encode()
 
     def get(self, keys: Keys) -> Any:
-        """The value there, or None."""
+        """Return the value at `keys`, or None."""
         value: Any = self.value
         for depth, key in enumerate(keys):
             kind: type[Any] = list if isinstance(key, int) else dict
@@ -52,8 +56,8 @@ class Document(ABC):
     def misshapen(self, keys: Keys) -> HostError:
         return self.refusal(f"has an unexpected kind of value at `{'.'.join(map(str, keys))}`")
 
-    def refusal(self, fault: str) -> HostError:
-        return HostError(f"{self.path} {fault}. Correct it and try again; no file was changed.")
+    def refusal(self, problem: str) -> HostError:
+        return HostError(f"{self.path} {problem}. Correct it and try again; no file was changed.")
 
     @abstractmethod
     def put(self, keys: Keys, value: Any) -> None:
@@ -65,9 +69,9 @@ class Document(ABC):
 
     @abstractmethod
     def _parse(self, text: str) -> dict[str, Any]:
-        """Raises ValueError."""
+        """Parse the text. Raises ValueError."""
 
-    def _change(self, text: str) -> None:
+    def _set_text(self, text: str) -> None:
         try:
             self.value = self._parse(text)
         except ValueError as error:

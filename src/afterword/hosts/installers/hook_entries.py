@@ -1,4 +1,4 @@
-"""Afterword's entries among a host's hooks: by event, then matcher group, then handler."""
+"""Adds and removes Afterword's hooks in a host's settings: by event, matcher group and handler."""
 
 import shlex
 import sys
@@ -11,7 +11,7 @@ from afterword.hosts.installers.specs import HostSpec
 MODULE = "afterword.hosts.hooks"
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 TIMEOUT_SECONDS = 15
-"""A backstop: the hook keeps shorter deadlines of its own."""
+"""A backstop: the hook enforces shorter deadlines of its own."""
 
 Handler = dict[str, Any]
 
@@ -28,22 +28,24 @@ def find(document: Document) -> dict[Keys, Handler]:
     }
 
 
-def add(place: HostSpec, document: Document) -> None:
-    """In place or at the end, because Codex ties its trust in each hook to the hook's position."""
-    wanted = _handler(place)
+def add(spec: HostSpec, document: Document) -> None:
+    """Update our hooks in place or append them, since Codex trusts a hook by its position."""
+    new_handler = _handler(spec)
     first = {keys[1]: keys for keys in reversed(find(document))}
     for keys in reversed(find(document)):
         if keys[1] not in EVENTS or keys != first[keys[1]]:
             _remove(document, keys)
     for event in EVENTS:
         if event in first:
-            earlier = document.get(first[event])
-            own = {key: value for key, value in earlier.items() if key != "args"}
-            document.put(first[event], {"timeout": TIMEOUT_SECONDS} | own | wanted)
+            existing = document.get(first[event])
+            kept_fields = {key: value for key, value in existing.items() if key != "args"}
+            document.put(first[event], {"timeout": TIMEOUT_SECONDS} | kept_fields | new_handler)
         else:
             groups = document.get(("hooks", event))
-            at = len(groups) if isinstance(groups, list) else 0
-            document.put(("hooks", event, at), {"hooks": [wanted | {"timeout": TIMEOUT_SECONDS}]})
+            end = len(groups) if isinstance(groups, list) else 0
+            document.put(
+                ("hooks", event, end), {"hooks": [new_handler | {"timeout": TIMEOUT_SECONDS}]}
+            )
 
 
 def remove(document: Document) -> None:
@@ -63,30 +65,33 @@ def command_of(handler: Handler) -> list[str]:
         return []
 
 
-def can_start(place: HostSpec, handler: Handler) -> bool:
+def can_start(spec: HostSpec, handler: Handler) -> bool:
     """False for a command that was quoted for cmd.exe, where the host uses PowerShell."""
-    is_for_powershell = sys.platform == "win32" and not place.hooks_take_arguments
+    is_for_powershell = sys.platform == "win32" and not spec.hooks_take_arguments
     return not is_for_powershell or powershell.starts_a_program(str(handler.get("command", "")))
 
 
-def _handler(place: HostSpec) -> Handler:
-    # A shell that misses the interpreter exits 127 and a Python that misses the module exits 1.
-    # Neither blocks the host, as 2 would.
+def _handler(spec: HostSpec) -> Handler:
+    # A shell that cannot find the interpreter exits 127, and a Python that cannot find the module
+    # exits 1. Neither blocks the host, as 2 would.
     home = launch.library_home()
-    command = launch.command(MODULE, place.id, *(["--home", home] if home else []))
+    command = launch.command(MODULE, spec.id, *(["--home", home] if home else []))
     if sys.platform != "win32":
         return {"type": "command", "command": shlex.join(command)}
-    if place.hooks_take_arguments:
+    if spec.hooks_take_arguments:
         # There the shell is Git Bash or PowerShell, and no quoting suits both.
         return {"type": "command", "command": command[0], "args": command[1:]}
     return {"type": "command", "command": powershell.join(command)}
 
 
 def _is_ours(command: list[str]) -> bool:
-    """As we write it, or as `afterword hook HOST`; not a script that only mentions us."""
+    """Whether the command is our hook, as installed or as `afterword hook HOST`.
+
+    A script that only mentions Afterword is not.
+    """
     program = command[0].replace("\\", "/").rpartition("/")[2] if command else ""
-    is_by_hand = program in ("afterword", "afterword.exe") and command[1:2] == ["hook"]
-    return is_by_hand or ["-m", MODULE] in (command[1:3], command[2:4])
+    is_manual = program in ("afterword", "afterword.exe") and command[1:2] == ["hook"]
+    return is_manual or ["-m", MODULE] in (command[1:3], command[2:4])
 
 
 def _remove(document: Document, keys: Keys) -> None:

@@ -1,7 +1,7 @@
 """One host's settings files, opened together and committed together.
 
 `uninstall` removes the files, objects and lists that it leaves empty. The exceptions, which the
-settings cannot show, are kept in a note beside them; most installations need none.
+settings cannot show, are recorded in a sidecar file; most installations need none.
 """
 
 import json
@@ -14,46 +14,50 @@ from afterword.hosts.installers.json_document import JsonDocument
 from afterword.hosts.installers.specs import HostSpec
 from afterword.hosts.installers.toml_document import TomlDocument
 
-NOTE = "afterword-uninstall.json"
+UNINSTALL_FILE = "afterword-uninstall.json"
 
 
-def paths_of(place: HostSpec) -> list[Path]:
-    folder = place.folder()
-    return [place.servers_file(folder), *([folder / place.hooks_file] if place.hooks_file else [])]
+def paths_of(spec: HostSpec) -> list[Path]:
+    folder = spec.folder()
+    return [spec.servers_file(folder), *([folder / spec.hooks_file] if spec.hooks_file else [])]
 
 
 class HostFiles:
-    """Raises HostError if any of them cannot be read."""
+    """A host's MCP server settings and hook settings. Raises HostError if one cannot be read."""
 
-    def __init__(self, place: HostSpec) -> None:
-        self._folder = place.folder()
-        self._hollows: dict[str, dict[str, str]] = {}
-        self._made = sum(not each.exists() for each in (self._folder, *self._folder.parents))
-        # Without the note, the most that is lost is an empty object.
+    def __init__(self, spec: HostSpec) -> None:
+        self._folder = spec.folder()
+        self._empty_containers: dict[str, dict[str, str]] = {}
+        self._created_folders = sum(
+            not each.exists() for each in (self._folder, *self._folder.parents)
+        )
+        # Without the sidecar file, at most an empty object is lost.
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            note = json.loads(file_transaction.read(self._folder / NOTE) or b"")
-            self._hollows = {
+            sidecar = json.loads(file_transaction.read(self._folder / UNINSTALL_FILE) or b"")
+            self._empty_containers = {
                 name: {key: str(text) for key, text in parts.items()}
-                for name, parts in note["empty"].items()
+                for name, parts in sidecar["empty"].items()
             }
-            self._made = int(note["folders"])
-        self._documents = [self._open(path) for path in paths_of(place)]
+            self._created_folders = int(sidecar["folders"])
+        self._documents = [self._open(path) for path in paths_of(spec)]
         self.servers = self._documents[0]
-        self.hooks = self._documents[1] if place.hooks_file else None
+        self.hooks = self._documents[1] if spec.hooks_file else None
 
     def commit(self, *, is_installed: bool, dry_run: bool) -> tuple[str, ...]:
         contents = {document.path: document.content() for document in self._documents}
-        hollows = {name: parts for name, parts in self._hollows.items() if parts}
-        note = f"{json.dumps({'empty': hollows, 'folders': self._made}, indent=2)}\n".encode()
-        is_needed = is_installed and (hollows or self._made)
-        contents[self._folder / NOTE] = note if is_needed else None
+        empty = {name: parts for name, parts in self._empty_containers.items() if parts}
+        sidecar = (
+            f"{json.dumps({'empty': empty, 'folders': self._created_folders}, indent=2)}\n".encode()
+        )
+        is_needed = is_installed and (empty or self._created_folders)
+        contents[self._folder / UNINSTALL_FILE] = sidecar if is_needed else None
         return file_transaction.commit(contents, dry_run=dry_run)
 
     def remove_made_folders(self) -> None:
         with suppress(OSError):
-            for folder in (self._folder, *self._folder.parents)[: self._made]:
+            for folder in (self._folder, *self._folder.parents)[: self._created_folders]:
                 folder.rmdir()
 
     def _open(self, path: Path) -> Document:
         kind = TomlDocument if path.suffix == ".toml" else JsonDocument
-        return kind(path, self._hollows.setdefault(path.name, {}))
+        return kind(path, self._empty_containers.setdefault(path.name, {}))

@@ -1,4 +1,4 @@
-"""Adds Afterword to a host's settings, and takes it out again."""
+"""Adds Afterword to a host's settings, and removes it."""
 
 from afterword.hosts import instructions
 from afterword.hosts.installers import hook_entries, server_entry
@@ -8,37 +8,43 @@ from afterword.hosts.reports import HostChange
 from afterword.settings import Settings
 
 
-def install(place: HostSpec, settings: Settings, *, dry_run: bool = False) -> HostChange:
-    """Raises HostError, with nothing changed if any file is refused."""
-    host = HostFiles(place)
-    server_entry.add(place, host.servers)
-    if host.hooks:
-        hook_entries.add(place, host.hooks)
-    return _commit(place, host, settings, remove=False, dry_run=dry_run)
+def install(spec: HostSpec, settings: Settings, *, dry_run: bool = False) -> HostChange:
+    """Add the MCP server, and the hooks or rules.
+
+    Raises HostError, with nothing changed if any file is refused.
+    """
+    files = HostFiles(spec)
+    server_entry.add(spec, files.servers)
+    if files.hooks:
+        hook_entries.add(spec, files.hooks)
+    return _commit(spec, files, settings, remove=False, dry_run=dry_run)
 
 
-def uninstall(place: HostSpec, settings: Settings, *, dry_run: bool = False) -> HostChange:
-    """Raises HostError, with nothing changed if any file is refused."""
-    host = HostFiles(place)
-    server_entry.remove(place, host.servers)
-    if host.hooks:
-        hook_entries.remove(host.hooks)
-    change = _commit(place, host, settings, remove=True, dry_run=dry_run)
+def uninstall(spec: HostSpec, settings: Settings, *, dry_run: bool = False) -> HostChange:
+    """Remove the MCP server, and the hooks or rules.
+
+    Raises HostError, with nothing changed if any file is refused.
+    """
+    files = HostFiles(spec)
+    server_entry.remove(spec, files.servers)
+    if files.hooks:
+        hook_entries.remove(files.hooks)
+    change = _commit(spec, files, settings, remove=True, dry_run=dry_run)
     if change.changed and not dry_run:
-        host.remove_made_folders()
+        files.remove_made_folders()
     return change
 
 
 def _commit(
-    place: HostSpec, host: HostFiles, settings: Settings, *, remove: bool, dry_run: bool
+    spec: HostSpec, files: HostFiles, settings: Settings, *, remove: bool, dry_run: bool
 ) -> HostChange:
     def rules(*, dry_run: bool) -> tuple[str, ...]:
-        if host.hooks:
+        if files.hooks:
             return ()
-        return instructions.apply(place.id, settings, remove=remove, dry_run=dry_run).files
+        return instructions.apply(spec.id, settings, remove=remove, dry_run=dry_run).files
 
-    # Tried first, so that a refused instruction file leaves the settings as they are too.
+    # A dry run first, so that a refused instruction file leaves the settings unchanged too.
     planned = rules(dry_run=True)
-    changed = host.commit(is_installed=not remove, dry_run=dry_run)
+    changed = files.commit(is_installed=not remove, dry_run=dry_run)
     changed += planned if dry_run else rules(dry_run=False)
-    return HostChange(place.id, bool(changed), changed)
+    return HostChange(spec.id, bool(changed), changed)

@@ -19,13 +19,13 @@ def absolute(path: str) -> Path:
 
 
 def command(module: str, *arguments: str) -> list[str]:
-    """Raises HostError if this interpreter will not last."""
+    """Return the command that runs a module. Raises HostError in a temporary environment."""
     # -P, so that a project's own `afterword` folder is never imported in place of ours.
     return [_interpreter(), "-P", "-m", module, *arguments]
 
 
 def library_home() -> str | None:
-    """AFTERWORD_HOME, which a host that is started from the desktop would not have."""
+    """Return AFTERWORD_HOME, which a host started from the desktop would not inherit."""
     home = os.environ.get(HOME_VARIABLE)
     return str(absolute(home)) if home else None
 

@@ -1,4 +1,4 @@
-"""Writes a command for PowerShell, and reads it back."""
+"""Quotes a command line for PowerShell, and parses it back."""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +10,11 @@ _WORD = re.compile(rf"""'((?:[^{_QUOTES}]|[{_QUOTES}]{{2}})*)'|"([^"]*)"|(\S+)""
 
 
 def join(words: Sequence[str]) -> str:
-    """A quoted program is only a string without the call operator. A bare one suits cmd.exe too."""
-    line = " ".join(map(_quoted, words))
+    """Join words into a command line.
+
+    A quoted program needs the call operator, or it is only a string. A bare one suits cmd.exe too.
+    """
+    line = " ".join(map(_quote, words))
     return f"& {line}" if line.startswith("'") else line
 
 
@@ -26,5 +29,5 @@ def starts_a_program(line: str) -> bool:
     return not line.lstrip().startswith(("'", '"'))
 
 
-def _quoted(word: str) -> str:
+def _quote(word: str) -> str:
     return word if _BARE.fullmatch(word) else "'" + re.sub(f"([{_QUOTES}])", r"\1\1", word) + "'"

@@ -1,4 +1,4 @@
-"""Tells whether a host is connected: from its files, and by starting the commands in them."""
+"""Health checks of a host's connection: from its files, and by starting the commands in them."""
 
 import os
 import shutil
@@ -25,107 +25,113 @@ _INITIALIZE = {
 
 
 @dataclass(frozen=True)
-class _Installed:
+class _Installation:
     server: list[str]
     environment: dict[str, str]
     hooks: set[tuple[str, ...]]
     why_skipped: str | None
-    """Why the host will not run the hooks, though they are sound."""
+    """Why the host will not run the hooks, though they are valid."""
 
 
-def state(place: HostSpec, settings: Settings | None) -> HostState:
-    """What the host's files say. Starts nothing. Without settings, the rules are not compared."""
+def state(spec: HostSpec, settings: Settings | None) -> HostState:
+    """Check the host's files, starting nothing. Without `settings`, the rules are not compared."""
     try:
-        installed = _installed(place)
-    except Fault as fault:
-        return _state_of(place, fault)
-    return _skipped(place, installed) or _sound(place, settings, "is installed", "are installed")
+        installed = _read_installation(spec)
+    except Fault as failure:
+        return _failure_state(spec, failure)
+    return _hooks_skipped_state(spec, installed) or _connected_state(
+        spec, settings, "is installed", "are installed"
+    )
 
 
-def probe(place: HostSpec, settings: Settings | None) -> HostState:
+def probe(spec: HostSpec, settings: Settings | None) -> HostState:
     """Start each installed command as the host would."""
     try:
-        installed = _installed(place)
+        installed = _read_installation(spec)
         _check_server(installed)
         for command in installed.hooks:
             _check_hook(command)
-    except Fault as fault:
-        return _state_of(place, fault)
-    return _skipped(place, installed) or _sound(place, settings, "answers", "answer")
+    except Fault as failure:
+        return _failure_state(spec, failure)
+    return _hooks_skipped_state(spec, installed) or _connected_state(
+        spec, settings, "answers", "answer"
+    )
 
 
-def _skipped(place: HostSpec, installed: _Installed) -> HostState | None:
+def _hooks_skipped_state(spec: HostSpec, installed: _Installation) -> HostState | None:
     if installed.why_skipped is None:
         return None
     detail = f"Only the MCP server is in use. {installed.why_skipped}"
-    return HostState(place.id, "not connected", detail, place.next_step)
+    return HostState(spec.id, "not connected", detail, spec.next_step)
 
 
-def _sound(place: HostSpec, settings: Settings | None, singular: str, plural: str) -> HostState:
-    if place.hooks_file:
-        return HostState(place.id, "ok", f"The MCP server and the hooks {plural}.")
+def _connected_state(
+    spec: HostSpec, settings: Settings | None, singular: str, plural: str
+) -> HostState:
+    if spec.hooks_file:
+        return HostState(spec.id, "ok", f"The MCP server and the hooks {plural}.")
     detail = f"The MCP server {singular}."
-    if settings is None or not instructions.find_target(place.id).names:
-        return HostState(place.id, "ok", detail)
+    if settings is None or not instructions.find_target(spec.id).names:
+        return HostState(spec.id, "ok", detail)
     try:
-        rules = instructions.state(place.id, settings)
+        rules = instructions.state(spec.id, settings)
     except HostError as error:
-        return HostState(place.id, "corrupt", str(error))
+        return HostState(spec.id, "corrupt", str(error))
     if rules == "current":
-        return HostState(place.id, "ok", detail)
-    return HostState(place.id, "ok", f"{detail} The rules are {rules}.", _reinstall(place))
+        return HostState(spec.id, "ok", detail)
+    return HostState(spec.id, "ok", f"{detail} The rules are {rules}.", _reinstall_remedy(spec))
 
 
-def _state_of(place: HostSpec, fault: Fault) -> HostState:
-    return fault.of(place.id, _reinstall(place))
+def _failure_state(spec: HostSpec, failure: Fault) -> HostState:
+    return failure.of(spec.id, _reinstall_remedy(spec))
 
 
-def _reinstall(place: HostSpec) -> str:
-    return f"Run `afterword install {place.id}`."
+def _reinstall_remedy(spec: HostSpec) -> str:
+    return f"Run `afterword install {spec.id}`."
 
 
-def _installed(place: HostSpec) -> _Installed:
+def _read_installation(spec: HostSpec) -> _Installation:
     try:
-        host = HostFiles(place)
-        server = server_entry.find(place, host.servers)
-        hooks = hook_entries.find(host.hooks) if host.hooks else {}
+        files = HostFiles(spec)
+        server = server_entry.find(spec, files.servers)
+        hooks = hook_entries.find(files.hooks) if files.hooks else {}
     except HostError as error:
-        if not _is_mentioned(place):
-            raise _not_connected(place) from error
+        if not _is_mentioned(spec):
+            raise _not_connected(spec) from error
         raise Fault("corrupt", str(error), "") from error
     if server is None and not hooks:
-        raise _not_connected(place)
+        raise _not_connected(spec)
     if server is None:
-        raise Fault("corrupt", f"The MCP server is missing from {host.servers.path}.")
+        raise Fault("corrupt", f"The MCP server is missing from {files.servers.path}.")
     if server.get("enabled") is False or server.get("disabled") is True:
-        raise Fault("not connected", f"The MCP server is disabled in {host.servers.path}.", "")
-    if host.hooks:
+        raise Fault("not connected", f"The MCP server is disabled in {files.servers.path}.", "")
+    if files.hooks:
         if sorted(str(keys[1]) for keys in hooks) != sorted(hook_entries.EVENTS):
-            raise Fault("corrupt", f"Hooks are missing or repeated in {host.hooks.path}.")
-        if host.hooks.get(("disableAllHooks",)) is True:
-            raise Fault("not connected", f"All hooks are disabled in {host.hooks.path}.", "")
-    installed = _Installed(
+            raise Fault("corrupt", f"Hooks are missing or repeated in {files.hooks.path}.")
+        if files.hooks.get(("disableAllHooks",)) is True:
+            raise Fault("not connected", f"All hooks are disabled in {files.hooks.path}.", "")
+    installed = _Installation(
         server_entry.command_of(server),
-        {name: str(value) for name, value in server_entry.environment_of(place, server).items()},
+        {name: str(value) for name, value in server_entry.environment_of(spec, server).items()},
         {tuple(hook_entries.command_of(handler)) for handler in hooks.values()},
-        why_skipped(host.servers, host.hooks) if host.hooks and place.hooks_need_trust else None,
+        why_skipped(files.servers, files.hooks) if files.hooks and spec.hooks_need_trust else None,
     )
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:
             raise Fault("corrupt", f"The program {program} does not exist.")
-    if withheld := server_entry.withheld(place, server):
-        # Those that are set here are the ones that already make a difference.
-        example = next(filter(os.environ.get, withheld), withheld[0])
-        detail = f"The entry in {host.servers.path} is out of date: the MCP server does not get"
+    if missing := server_entry.withheld(spec, server):
+        # Prefer a variable that is set here, since its absence already has an effect.
+        example = next(filter(os.environ.get, missing), missing[0])
+        detail = f"The entry in {files.servers.path} is out of date: the MCP server does not get"
         raise Fault("incompatible", f"{detail} variables such as {example}.")
-    if not all(hook_entries.can_start(place, handler) for handler in hooks.values()):
+    if not all(hook_entries.can_start(spec, handler) for handler in hooks.values()):
         raise Fault("incompatible", "The hooks are out of date: PowerShell cannot start them.")
     return installed
 
 
-def _is_mentioned(place: HostSpec) -> bool:
-    """A broken file that never had us in it is not our fault to report."""
-    for path in paths_of(place):
+def _is_mentioned(spec: HostSpec) -> bool:
+    """Whether the host's files mention us. A broken file that does not is not ours to report."""
+    for path in paths_of(spec):
         with suppress(HostError):
             content = file_transaction.read(path) or b""
             if any(each.MODULE.encode() in content for each in (server_entry, hook_entries)):
@@ -133,13 +139,13 @@ def _is_mentioned(place: HostSpec) -> bool:
     return False
 
 
-def _not_connected(place: HostSpec) -> Fault:
-    if place.folder().is_dir():
-        return Fault("not connected", f"Afterword is not in {place.title}'s settings.")
-    return Fault("not connected", f"{place.title} was not found.", "")
+def _not_connected(spec: HostSpec) -> Fault:
+    if spec.folder().is_dir():
+        return Fault("not connected", f"Afterword is not in {spec.title}'s settings.")
+    return Fault("not connected", f"{spec.title} was not found.", "")
 
 
-def _check_server(installed: _Installed) -> None:
+def _check_server(installed: _Installation) -> None:
     command = [str(Path.home()) if word == WORKSPACE_FOLDER else word for word in installed.server]
     with child_process.started(command, _environment() | installed.environment) as server:
         server.send({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE})
@@ -158,5 +164,5 @@ def _check_hook(command: tuple[str, ...]) -> None:
 
 
 def _environment() -> dict[str, str]:
-    """The library is the one that was recorded, whatever this shell has."""
+    """Return the environment without AFTERWORD_HOME, so that the recorded library is used."""
     return {name: value for name, value in os.environ.items() if name != HOME_VARIABLE}

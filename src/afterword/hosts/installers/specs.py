@@ -1,4 +1,4 @@
-"""Where each host keeps its settings for all projects, and what it calls things."""
+"""The specs of the hosts that are set up through a settings file."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -11,23 +11,25 @@ from afterword.hosts.instructions import find_target
 
 @dataclass(frozen=True)
 class HostSpec:
+    """Where a host keeps its user-level settings, and the keys that it uses there."""
+
     id: str
     title: str
     servers_file: Callable[[Path], Path]
-    """Given the folder."""
+    """Maps the host's folder to the file that lists its MCP servers."""
     servers_key: str = "mcpServers"
     server_options: Mapping[str, object] = field(default_factory=dict)
-    """Written unless the person has set them."""
+    """Default fields of the server entry. The person's own values win."""
     project: str | None = None
     """The value of `--project`, for a host that starts its servers outside the project."""
     has_command_list: bool = False
     environment_key: str = "env"
     forwarding_key: str | None = None
-    """Lists the variables to pass on, for a host that gives a server almost none."""
+    """The key that lists variables to forward, for a host that gives a server almost none."""
     recorded_variables: tuple[str, ...] = ()
-    """Written with their values, for a host that may not have the shell's variables."""
+    """Variables written with their values, for a host that may not inherit the shell's."""
     hooks_file: str | None = None
-    """Within the folder. A host without one gets the rules in its instruction file."""
+    """A file in the host's folder. A host without one gets the rules in its instruction file."""
     hooks_take_arguments: bool = False
     hooks_need_trust: bool = False
     next_step: str | None = None

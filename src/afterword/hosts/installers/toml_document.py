@@ -1,4 +1,4 @@
-"""Edits one table of a TOML file. An edit counts only if it changed no other value."""
+"""Edits one table of a TOML file. An edit is refused if it would change any other value."""
 
 import copy
 import re
@@ -15,7 +15,7 @@ from afterword.hosts.installers.document import Document, Keys
 
 
 class TomlDocument(Document):
-    """`keys` are those of a table within a table."""
+    """A TOML settings file. `keys` always name a table within a top-level table."""
 
     def put(self, keys: Keys, value: Any) -> None:
         current = self.get(keys)
@@ -31,10 +31,10 @@ class TomlDocument(Document):
             tree[outer][name] = _inline(value)
             text = tree.as_string()
         else:
-            # At the end, where it comes between no table and the comment above it.
+            # Append, so as not to separate another table from the comment above it.
             body = tomlkit.dumps({key: _inline(each) for key, each in value.items()})
             text = self.text + "\n" * self.exists + f"[{outer}.{name}]\n{body}"
-        self._change_to(text, expected)
+        self._set_text_checked(text, expected)
 
     def remove(self, keys: Keys) -> None:
         outer, name = map(str, keys)
@@ -47,43 +47,45 @@ class TomlDocument(Document):
         tree: Any = tomlkit.parse(self.text)
         if header.search(self.text):
             # tomlkit would remove a table together with the comments that lead into the next.
-            _empty(reduce(getitem, keys, tree))
+            _clear(reduce(getitem, keys, tree))
             text = emptied = tree.as_string()
             for match in reversed(list(header.finditer(emptied))):
                 before, after = text[: match.start()], text[match.end() :]
                 is_needed = before and after and not before.endswith("\n")
                 text = before + "\n" * bool(is_needed) + after
-            was_made = not text and emptied.startswith("[")
+            was_created = not text and emptied.startswith("[")
         else:
             del tree[outer][name]
-            text, was_made = tree.as_string(), False
-        self._change_to(text, expected, outer)
-        self.exists = not was_made
+            text, was_created = tree.as_string(), False
+        self._set_text_checked(text, expected, outer)
+        self.exists = not was_created
 
     def _parse(self, text: str) -> dict[str, Any]:
         return tomllib.loads(text)
 
-    def _change_to(self, text: str, expected: dict[str, Any], may_go: str = "") -> None:
-        self._change(text)
-        if _without_empty(self.value, may_go) != _without_empty(expected, may_go):
+    def _set_text_checked(
+        self, text: str, expected: dict[str, Any], removable_key: str = ""
+    ) -> None:
+        self._set_text(text)
+        if _without_empty(self.value, removable_key) != _without_empty(expected, removable_key):
             raise self.refusal("is laid out in a way that cannot be edited safely")
 
 
 def _update(table: Any, value: Mapping[str, Any]) -> None:
     for key in set(table) - set(value):
         del table[key]
-    for key, wanted in value.items():
-        if isinstance(wanted, dict) and isinstance(table.get(key), Mapping):
-            _update(table[key], wanted)
-        elif table.get(key) != wanted:
-            table[key] = _inline(wanted)
+    for key, new_value in value.items():
+        if isinstance(new_value, dict) and isinstance(table.get(key), Mapping):
+            _update(table[key], new_value)
+        elif table.get(key) != new_value:
+            table[key] = _inline(new_value)
 
 
-def _empty(table: Any) -> None:
+def _clear(table: Any) -> None:
     for key in list(table):
         inner = table[key]
         if isinstance(inner, Table) and not _is_dotted(table, key):
-            _empty(inner)
+            _clear(inner)
         else:
             del table[key]
 

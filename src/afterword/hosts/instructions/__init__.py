@@ -1,4 +1,4 @@
-"""Keeps one marked block of rules in a host's own instruction file."""
+"""Maintains a marked block of rules in a host's instruction file, such as AGENTS.md."""
 
 from afterword.hosts.instructions.block import State
 from afterword.hosts.instructions.edit import apply, state

@@ -1,4 +1,4 @@
-"""`auto_inject`: writes a host's block once, and remembers that it did."""
+"""The `auto_inject` setting: writes a host's block once, and records that it did."""
 
 import json
 from pathlib import Path
@@ -13,11 +13,14 @@ from afterword.settings import Settings
 
 
 def inject_once(target: Target, settings: Settings, locations: Locations) -> Path | None:
-    """The file, if it was written now. A block that the person removes stays removed."""
+    """Write the block on first use, and return the file if it changed.
+
+    A block that the person removes stays removed.
+    """
     if not settings.auto_inject or _record_path(target, locations).exists():
         return None
     path = target.file()
-    # A borrowed file is another host's, and nobody asked for that one to change.
+    # A fallback file belongs to another host, and nobody asked for that one to change.
     if path is None or not target.is_present() or path.parent != target.folder:
         return None
     changed = apply(target.id, settings).changed

@@ -1,4 +1,4 @@
-"""The marked block within a file's bytes. Nothing outside it is decoded or changed."""
+"""Finds and edits the marked block in a file's bytes. Nothing outside it is decoded or changed."""
 
 import codecs
 import re
@@ -21,12 +21,15 @@ class _Block:
     end: int
     body: bytes
     hosts: frozenset[str]
-    """Those that it was written for. Through a link or a fallback, several can read one file."""
+    """The hosts that it was written for. Through a link or a fallback, several can share a file."""
     made_file: bool
 
 
 def state_of(content: bytes | None, host: str, text: str) -> State:
-    """Like the two functions below, raises ValueError if the file cannot be edited safely."""
+    """Return whether the host's block is absent, stale or current.
+
+    Like the two functions below, raises ValueError if the file cannot be edited safely.
+    """
     block = _find(content or b"")
     if block is None or host not in (block.hosts or {host}):
         return "absent"
@@ -39,24 +42,24 @@ def with_block(content: bytes | None, host: str, text: str) -> bytes:
     newline = _newline(block.body if block else before)
     body = newline + text.encode().replace(b"\n", newline) + newline
     if block:
-        marked = _marked(body, block.hosts | {host}, block.made_file)
+        marked = _add_markers(body, block.hosts | {host}, block.made_file)
         return before[: block.start] + marked + before[block.end :]
-    marked = _marked(body, frozenset({host}), made_file=content is None)
+    marked = _add_markers(body, frozenset({host}), made_file=content is None)
     if not before:
         return marked + newline
-    # The file keeps its way of ending, which tells `without_block` what was added.
+    # Preserve whether the file ends in a line break, which tells `without_block` what was added.
     if before.endswith(b"\n"):
         return before + newline + marked + newline
     return before + newline * 2 + marked
 
 
 def without_block(content: bytes | None, host: str) -> bytes | None:
-    """None where the file was made for the block and holds nothing else."""
+    """Remove the host's block. Return None if the file was created for it and is now empty."""
     if content is None or (block := _find(content)) is None:
         return content
     before, after = content[: block.start], content[block.end :]
     if others := block.hosts - {host}:
-        return before + _marked(block.body, others, block.made_file) + after
+        return before + _add_markers(block.body, others, block.made_file) + after
     newline = _newline(block.body)
     if not after:
         before = before.removesuffix(newline * 2)
@@ -84,7 +87,7 @@ def _find(content: bytes) -> _Block | None:
     return _Block(begin.start(), end.end(), body, words - {_NEW_FILE}, _NEW_FILE in words)
 
 
-def _marked(body: bytes, hosts: frozenset[str], made_file: bool) -> bytes:
+def _add_markers(body: bytes, hosts: frozenset[str], made_file: bool) -> bytes:
     words = " ".join([*sorted(hosts), *[_NEW_FILE] * made_file])
     return f"<!-- afterword:begin {words} -->".encode() + body + b"<!-- afterword:end -->"
 

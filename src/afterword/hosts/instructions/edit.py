@@ -15,11 +15,14 @@ from afterword.settings import Settings
 
 
 def state(target_id: str, settings: Settings) -> block.State:
-    """Always `absent` for a host without such a file, as Cursor is. Raises HostError."""
+    """Return the state of the host's block. Raises HostError.
+
+    It is always `absent` for a host without an instruction file, such as Cursor.
+    """
     target = find_target(target_id)
     if (path := target.file()) is None:
         return "absent"
-    with _naming(path):
+    with _as_host_error(path):
         return block.state_of(
             file_transaction.read(path), target.id, rules_text(settings, automatic=False)
         )
@@ -28,17 +31,21 @@ def state(target_id: str, settings: Settings) -> block.State:
 def apply(
     target_id: str, settings: Settings, *, remove: bool = False, dry_run: bool = False
 ) -> HostChange:
-    """Write or remove the block. Raises HostError, and has then changed nothing.
+    """Write or remove the block. Raises HostError, with nothing changed.
 
-    A host without a file for all projects, as Cursor is, is left alone: it gets the rules as the
-    MCP server's instructions.
+    A host without a user-level instruction file, such as Cursor, is left alone: it gets the rules
+    as the MCP server's instructions.
     """
     target = find_target(target_id)
-    # From every candidate, since the one that holds the block may have been hidden since.
-    wanted = _removal(target, target.candidates()) if remove else _addition(target, settings)
-    wanted |= _misplaced(target)
+    # Remove from every candidate, since another file may now shadow the one with the block.
+    contents = (
+        _plan_removal(target, target.candidates()) if remove else _plan_addition(target, settings)
+    )
+    contents |= _plan_cleanup(target)
     changes = {
-        path: content for path, content in wanted.items() if content != file_transaction.read(path)
+        path: content
+        for path, content in contents.items()
+        if content != file_transaction.read(path)
     }
     for path in changes:
         _require_replaceable(path)
@@ -46,39 +53,39 @@ def apply(
     return HostChange(target.id, bool(changed), changed)
 
 
-def _addition(target: Target, settings: Settings) -> dict[Path, bytes | None]:
+def _plan_addition(target: Target, settings: Settings) -> dict[Path, bytes | None]:
     if (path := target.file()) is None:
         return {}
-    with _naming(path):
+    with _as_host_error(path):
         text = rules_text(settings, automatic=False)
         content = block.with_block(file_transaction.read(path), target.id, text)
-        most = target.most_characters
-        if most and len(content.decode(errors="replace")) > most:
-            raise ValueError(f"{target.title} reads only {most} characters of it. Shorten it")
+        limit = target.most_characters
+        if limit and len(content.decode(errors="replace")) > limit:
+            raise ValueError(f"{target.title} reads only {limit} characters of it. Shorten it")
     return {path: content}
 
 
-def _misplaced(target: Target) -> dict[Path, bytes | None]:
-    """Takes the block out of the file that the host does not read, unless a link leads there."""
+def _plan_cleanup(target: Target) -> dict[Path, bytes | None]:
+    """Plan removing the block from the file that the host does not read, unless it is linked."""
     if target.unread is None:
         return {}
     path = target.folder / target.unread
     is_linked = os.path.realpath(path) in map(os.path.realpath, target.candidates())
     with suppress(HostError):
-        return {} if is_linked else _removal(target, [path])
+        return {} if is_linked else _plan_removal(target, [path])
     return {}
 
 
-def _removal(target: Target, paths: list[Path]) -> dict[Path, bytes | None]:
-    wanted = {}
+def _plan_removal(target: Target, paths: list[Path]) -> dict[Path, bytes | None]:
+    contents = {}
     for path in paths:
-        with _naming(path):
-            wanted[path] = block.without_block(file_transaction.read(path), target.id)
-    return wanted
+        with _as_host_error(path):
+            contents[path] = block.without_block(file_transaction.read(path), target.id)
+    return contents
 
 
 def _require_replaceable(path: Path) -> None:
-    with _naming(path):
+    with _as_host_error(path):
         if path.exists() and path.stat().st_nlink > 1:
             raise ValueError("replacing it would cut its hard link. Use a symbolic link")
         if path.exists() and not os.access(path, os.W_OK):
@@ -86,7 +93,8 @@ def _require_replaceable(path: Path) -> None:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _as_host_error(path: Path) -> Iterator[None]:
+    """Convert a ValueError to a HostError that names the file."""
     try:
         yield
     except ValueError as problem:

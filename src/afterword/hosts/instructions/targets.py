@@ -1,4 +1,4 @@
-"""Where each host reads the person's standing instructions."""
+"""Where each host reads its user-level instruction file."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput
 from afterword.hosts import file_transaction
 
-# Gemini's and Qwen's settings may hold comments, and only the first name is wanted.
+# A regex, since Gemini's and Qwen's settings may have comments and only the first name is needed.
 _GEMINI_FILE_NAME = re.compile(
     rb'(?:"context"\s*:\s*\{[^}]*?"fileName"|"contextFileName")\s*:\s*\[?\s*"([\w.-]+)"'
 )
@@ -16,41 +16,43 @@ _GEMINI_FILE_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Target:
+    """A host's instruction files, and how it chooses among them."""
+
     id: str
     title: str
     default_folder: str
-    """Below the home folder."""
+    """Relative to the home folder."""
     names: tuple[str, ...] = ("AGENTS.md",)
-    """The host reads the first that exists. None, if it has no file for all projects."""
+    """File names, of which the host reads the first that exists. Empty if it has no such file."""
     variable: str | None = None
-    """Moves the folder."""
+    """An environment variable that relocates the folder."""
     below_variable: str = ""
     override: str | None = None
-    """A file that hides all the others unless it is empty."""
+    """A file that shadows all the others unless it is empty."""
     borrows: str | None = None
-    """The file below the home folder that it reads when it has none of its own."""
+    """A file, relative to the home folder, that the host reads when it has none of its own."""
     most_characters: int | None = None
-    """How much of the file it reads."""
+    """How much of the file the host reads."""
     unread: str | None = None
-    """A file in the folder that it does not read, but where 0.1.0 put its block."""
+    """A file in the folder that the host does not read, but where 0.1.0 put its block."""
 
     @property
     def folder(self) -> Path:
-        if self.variable and (moved := os.environ.get(self.variable)):
-            return Path(moved).expanduser().absolute() / self.below_variable
+        if self.variable and (root := os.environ.get(self.variable)):
+            return Path(root).expanduser().absolute() / self.below_variable
         return Path.home() / self.default_folder
 
     def is_present(self) -> bool:
         return bool(self.default_folder) and os.path.isdir(self.folder)  # noqa: PTH112 - never raises
 
     def candidates(self) -> list[Path]:
-        """Every file that the host may read, those that hide the others first."""
+        """Return every file that the host may read, in order of precedence."""
         names = [*filter(None, [self.override]), *self._names()]
-        borrowed = [Path.home() / self.borrows] if self.borrows else []
-        return [self.folder / name for name in names] + borrowed
+        fallback = [Path.home() / self.borrows] if self.borrows else []
+        return [self.folder / name for name in names] + fallback
 
     def file(self) -> Path | None:
-        """The one that the host reads now. Only if there is none, the one to create."""
+        """Return the file that the host reads now or, if none exists, the one to create."""
         for path in self.candidates():
             content = file_transaction.read(path)
             if content is not None and (content.strip() or path.name != self.override):
@@ -103,7 +105,7 @@ TARGETS = {
 
 
 def find_target(target_id: str) -> Target:
-    """Also takes `claude-code`, the name that `install` uses."""
+    """Return the target with this id. Also accepts `claude-code`, the name that `install` uses."""
     name = target_id.lower()
     if target := TARGETS.get("claude" if name == "claude-code" else name):
         return target

@@ -1,4 +1,4 @@
-"""Tools, answers and questions in the form that MCP gives them."""
+"""Converts tools, results and confirmation questions to MCP types."""
 
 from mcp import types
 
@@ -6,7 +6,7 @@ from afterword.agent.tools.base import ANSWER_SCHEMA, Question, Tool
 from afterword.hosts.mcp.service import Reply
 from afterword.text.display import well_formed
 
-_AGREE = "confirm"
+_CONFIRM_FIELD = "confirm"
 
 
 def listed(tool: Tool) -> types.Tool:
@@ -41,9 +41,13 @@ def failure(message: str) -> types.CallToolResult:
 
 
 def form(question: Question) -> types.ElicitRequest:
-    # Some clients accept a form with no fields by themselves, so agreeing takes a tick.
-    tick = {"type": "boolean", "title": "Yes. Otherwise it waits for `afterword review`"}
-    schema = {"type": "object", "properties": {_AGREE: tick}, "required": [_AGREE]}
+    # Some clients auto-accept a form with no fields, so agreeing requires a checkbox.
+    checkbox = {"type": "boolean", "title": "Yes. Otherwise it waits for `afterword review`"}
+    schema = {
+        "type": "object",
+        "properties": {_CONFIRM_FIELD: checkbox},
+        "required": [_CONFIRM_FIELD],
+    }
     params = types.ElicitRequestFormParams(message=question.reason, requested_schema=schema)
     return types.ElicitRequest(params=params)
 
@@ -51,4 +55,4 @@ def form(question: Question) -> types.ElicitRequest:
 def is_agreement(response: object) -> bool:
     if not isinstance(response, types.ElicitResult) or response.action != "accept":
         return False
-    return (response.content or {}).get(_AGREE) is True
+    return (response.content or {}).get(_CONFIRM_FIELD) is True

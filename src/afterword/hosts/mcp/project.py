@@ -1,4 +1,4 @@
-"""Decides which folder a client is working in."""
+"""Determines the project folder of an MCP client."""
 
 import os
 from collections.abc import Sequence
@@ -12,21 +12,24 @@ from afterword.locations import plugin_folders
 HOST_VARIABLE = "CLAUDE_PROJECT_DIR"
 
 
-def find_project(given: Path | None, roots: Sequence[str]) -> Path | None:
-    """`--project`, the client's roots, the host's variable, or where the server was started.
+def find_project(explicit: Path | None, roots: Sequence[str]) -> Path | None:
+    """Return the project folder, or None.
 
-    The first source that names anything decides. If what it names is unusable there is no project,
-    since the next source may well name another one.
+    The sources are, in order: `--project`, the client's roots, the host's variable, and the
+    server's working directory. The first that names anything decides. If what it names is unusable
+    there is no project, since the next source may well name another one.
     """
-    if given is not None:
-        return _usable(given)
+    if explicit is not None:
+        return _usable_folder(explicit)
     variable = os.environ.get(HOST_VARIABLE)
-    here = _usable(Path(variable)) if variable else _started_in()
+    current = _usable_folder(Path(variable)) if variable else _working_directory()
     if not roots:
-        return here
-    folders = [folder for uri in roots if (path := _path_of(uri)) and (folder := _usable(path))]
-    around = (folder for folder in folders if here and here.is_relative_to(folder))
-    return next(around, folders[0] if folders else None)
+        return current
+    folders = [
+        folder for uri in roots if (path := _path_of(uri)) and (folder := _usable_folder(path))
+    ]
+    enclosing = (folder for folder in folders if current and current.is_relative_to(folder))
+    return next(enclosing, folders[0] if folders else None)
 
 
 def in_plugin_folder(path: Path) -> bool:
@@ -34,7 +37,7 @@ def in_plugin_folder(path: Path) -> bool:
     return any(real.is_relative_to(os.path.realpath(each)) for each in plugin_folders().values())
 
 
-def _usable(path: Path) -> Path | None:
+def _usable_folder(path: Path) -> Path | None:
     try:
         folder = path.expanduser().resolve(strict=True)
     except (OSError, RuntimeError, ValueError):
@@ -43,9 +46,12 @@ def _usable(path: Path) -> Path | None:
     return folder if is_usable else None
 
 
-def _started_in() -> Path | None:
-    """Terminal hosts start a server in the person's project; desktop ones, wherever they are."""
-    folder = None if plugin_folders() else _usable(Path())
+def _working_directory() -> Path | None:
+    """Return the working directory, if it can be a project.
+
+    Terminal hosts start a server in the person's project; desktop hosts start it anywhere.
+    """
+    folder = None if plugin_folders() else _usable_folder(Path())
     if folder is None or Path.home().resolve().is_relative_to(folder):
         return None
     programs = ("SYSTEMROOT", "PROGRAMFILES")

@@ -26,7 +26,7 @@ from afterword.runtime import Runtime
 from afterword.text.display import well_formed
 
 ROOTS_SECONDS = 5.0
-# Codex and the Harness give up on a call after a minute, and the model has to learn the outcome.
+# Codex and the Harness time out a call after a minute, and the model has to learn the outcome.
 PERSON_SECONDS = 55.0
 _CLOSE_SECONDS = 10.0
 _MAX_UNANSWERED = 64
@@ -50,7 +50,10 @@ def serve(project: Path | None) -> None:
 
 
 class Connection:
-    """Since protocol 2026-07-28 a server asks by returning its question, and is called again."""
+    """One MCP client connection.
+
+    Since protocol 2026-07-28 a server asks by returning its question, and is called again.
+    """
 
     def __init__(self, service: Service, worker: ThreadPoolExecutor, manifest: Manifest) -> None:
         self._service = service
@@ -68,24 +71,27 @@ class Connection:
             on_call_tool=self._call_tool,
         )
         if sys.platform != "win32":
-            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self._end_now)
+            for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(signal_number, self._exit_now)
         async with stdio_server() as (requests, replies):
             await server.run(requests, replies, server.create_initialization_options())
 
-    def _end_now(self) -> None:
-        """Cancelling would wait for the SDK's read of stdin, which the host may never close."""
+    def _exit_now(self) -> None:
+        """Close the service and exit on a signal.
+
+        Cancelling would wait for the SDK's read of stdin, which the host may never close.
+        """
         try:
             self._worker.submit(self._service.close).result(_CLOSE_SECONDS)
         finally:
             os._exit(0)
 
     async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
-        self._meet(context)
+        self._identify_client(context)
         return types.ListToolsResult(tools=[convert.listed(tool) for tool in self._manifest.tools])
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
-        self._meet(context)
+        self._identify_client(context)
         try:
             return await self._answer(context, params)
         except AfterwordError as error:
@@ -102,46 +108,48 @@ class Connection:
         is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
         responses, state = params.input_responses or {}, params.request_state
         if state not in (None, _ROOTS):
-            if (asked := self._unanswered.pop(state or "", None)) is None:
+            if (pending := self._unanswered.pop(state or "", None)) is None:
                 return convert.failure(
                     "That question has lapsed. `afterword review` has the queue."
                 )
-            return await self._conclude(asked, responses.get(_VERDICT))
+            return await self._apply_verdict(pending, responses.get(_VERDICT))
 
         client = context.session.client_capabilities or types.ClientCapabilities()
         if client.roots is not None:
-            ask = types.ListRootsRequest()
+            roots_request = types.ListRootsRequest()
             if is_modern and state is None:
-                return types.InputRequiredResult(input_requests={_ROOTS: ask}, request_state=_ROOTS)
+                return types.InputRequiredResult(
+                    input_requests={_ROOTS: roots_request}, request_state=_ROOTS
+                )
             roots: object = responses.get(_ROOTS)
             if not is_modern:
-                roots = await _request(context, ask, types.ListRootsResult, ROOTS_SECONDS)
+                roots = await _request(context, roots_request, types.ListRootsResult, ROOTS_SECONDS)
             if isinstance(roots, types.ListRootsResult):
                 self._roots = [str(root.uri) for root in roots.roots]
 
         call = (params.name, params.arguments or {}, self._roots, _thread_of(params))
-        reply = await self._do(self._service.call, *call)
-        if reply.prompt is None or not _shows_forms(client):
+        reply = await self._run_on_worker(self._service.call, *call)
+        if reply.prompt is None or not _supports_forms(client):
             return convert.result(reply)
         form = convert.form(reply.prompt.question)
         if not is_modern:
             verdict = await _request(context, form, types.ElicitResult, PERSON_SECONDS)
-            return await self._conclude(reply, verdict)
+            return await self._apply_verdict(reply, verdict)
         self._unanswered[key := secrets.token_hex()] = reply
         if len(self._unanswered) > _MAX_UNANSWERED:
             del self._unanswered[next(iter(self._unanswered))]
         return types.InputRequiredResult(input_requests={_VERDICT: form}, request_state=key)
 
-    async def _conclude(self, reply: Reply, verdict: object) -> types.CallToolResult:
+    async def _apply_verdict(self, reply: Reply, verdict: object) -> types.CallToolResult:
         if convert.is_agreement(verdict):
-            reply = await self._do(self._service.agreed, reply.prompt)
+            reply = await self._run_on_worker(self._service.agreed, reply.prompt)
         return convert.result(reply)
 
-    def _meet(self, context: Context) -> None:
+    def _identify_client(self, context: Context) -> None:
         if client := context.session.client_params:
             self._worker.submit(self._service.meet, client.client_info.name)
 
-    async def _do(self, work: Callable[..., T], *arguments: object) -> T:
+    async def _run_on_worker(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._worker.submit(work, *arguments))
 
 
@@ -155,12 +163,12 @@ async def _request(
 
 
 def _thread_of(params: types.CallToolRequestParams) -> str | None:
-    """Codex names the session that calls, as it does to the hooks."""
+    """Return the calling session's id, which Codex sends here as it does to the hooks."""
     thread = (params.meta or {}).get("threadId")
     return well_formed(thread) if isinstance(thread, str) else None
 
 
-def _shows_forms(client: types.ClientCapabilities) -> bool:
+def _supports_forms(client: types.ClientCapabilities) -> bool:
     modes = client.elicitation
     # Before there were modes, an empty capability meant forms.
     return modes is not None and (modes.form is not None or modes.url is None)

@@ -1,4 +1,4 @@
-"""One client's calls on the turn policy. One thread uses it, and it knows nothing of the SDK."""
+"""The MCP server's logic, independent of the SDK."""
 
 import logging
 import uuid
@@ -31,6 +31,8 @@ _HOSTS = ("claude-code", "codex", "gemini", "cursor", "opencode", "dsh", "qwen",
 
 @dataclass(frozen=True)
 class Manifest:
+    """The instructions and tools that the server advertises."""
+
     instructions: str | None
     tools: tuple[Tool, ...]
 
@@ -47,7 +49,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Reply:
-    """With a `prompt`, `answer` is what holds unless the person agrees."""
+    """A tool call's result. With a `prompt`, `answer` applies unless the person agrees."""
 
     answer: Answer
     project: str | None
@@ -55,91 +57,96 @@ class Reply:
 
 
 class Service:
+    """Runs one client's calls on the turn policy. Only one thread may use it."""
+
     def __init__(self, runtime: Runtime, project: Path | None) -> None:
         self._runtime = runtime
         self._project = project
         self._id = f"mcp-{uuid.uuid4().hex}"
         self._host: str | None = None
         self._turns = Turns(runtime, UNKNOWN_HOST, interactive=False)
-        self._background = JobManager(runtime, UNKNOWN_HOST)
+        self._jobs = JobManager(runtime, UNKNOWN_HOST)
         self._sessions: dict[Path | None, Session] = {}
 
     def manifest(self) -> Manifest:
-        """Where memory is off in every project, the model is told nothing about it."""
+        """Build the manifest, which is empty where memory is off in every project."""
         try:
             if not self._runtime.is_in_use():
                 return Manifest(None, ())
             settings = self._runtime.layers().resolve()
         except AfterwordError:
-            # The first call reports the fault, and the tools work once it is mended.
+            # The first call reports the error, and the tools work once it is repaired.
             settings = Settings()
         return Manifest(rules_text(settings, automatic=False), offered_tools(settings))
 
     def meet(self, client: str) -> None:
-        """Learn which host this is. Only the first call counts."""
+        """Identify the host by its client name, and set it up. Later calls do nothing."""
         if self._host is not None:
             return
         self._host = next(filter(client.lower().startswith, _HOSTS), UNKNOWN_HOST)
         self._turns = Turns(self._runtime, self._host, interactive=False)
-        log = logging.getLogger(__name__)
+        logger = logging.getLogger(__name__)
         try:
             if self._host != UNKNOWN_HOST and self._runtime.is_in_use():
-                self._require_lasting_library()
+                self._require_persistent_library()
                 if self._host in ("claude-code", "codex"):
-                    self._background.finish_hooks_work()
+                    self._jobs.finish_hooks_work()
                 settings, target = self._runtime.layers().resolve(), find_target(self._host)
                 if path := inject_once(target, settings, self._runtime.locations):
                     undo = f"afterword inject --id {target.id} --remove"
-                    log.warning("Added the memory rules to %s. `%s` takes them out.", path, undo)
+                    logger.warning("Added the memory rules to %s. `%s` takes them out.", path, undo)
         except AfterwordError as error:
-            log.warning("%s", error)
+            logger.warning("%s", error)
 
     def call(
         self, name: str, arguments: object, roots: Sequence[str], thread: str | None = None
     ) -> Reply:
-        """`thread` is the host's own session. Raises AfterwordError."""
-        self._require_lasting_library()
+        """Run a tool. `thread` is the host's own session id. Raises AfterwordError."""
+        self._require_persistent_library()
         tool = find_tool(name, self._runtime.layers().resolve())
         session = replace(self._session(roots), acts_for=thread)
         reply = self._run(session, tool, arguments)
         if reply.answer.proposal is None:
             return reply
-        # The write has happened. Failing to word a question must not hide that.
+        # The write has happened. A failure to build the question must not hide that.
         with suppress(AfterwordError):
-            asking = self._run(session, CONFIRM, {"id": reply.answer.proposal})
-            return Reply(reply.answer, reply.project, asking.prompt)
+            confirmation = self._run(session, CONFIRM, {"id": reply.answer.proposal})
+            return Reply(reply.answer, reply.project, confirmation.prompt)
         return reply
 
     def agreed(self, prompt: Prompt) -> Reply:
-        """The only way in which the server acts as the person. Raises AfterwordError."""
+        """Run a call that the person has confirmed. Raises AfterwordError.
+
+        This is the only way in which the server acts as the person.
+        """
         return self._run(prompt.session, prompt.tool, prompt.arguments, prompt.question.token)
 
     def tend(self) -> None:
-        """Work that no call should wait for. Its faults show up in the next call."""
-        self._background.scribe.note(self._turns.trail.take())
+        """Do the work that no call should wait for. Its errors surface in the next call."""
+        self._jobs.scribe.note(self._turns.trail.take())
         with suppress(AfterwordError):
-            self._require_lasting_library()
+            self._require_persistent_library()
             self._runtime.note_switches()
             if self._runtime.is_in_use():
-                self._background.embed()
+                self._jobs.embed()
                 for folder in filter(None, self._sessions or [find_project(self._project, ())]):
-                    self._background.follow_commits(folder)
+                    self._jobs.follow_commits(folder)
 
     def close(self) -> None:
         # MCP has no turns, so the end of the connection is what releases the holds.
         for session in self._sessions.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
-        self._background.scribe.note(self._turns.trail.take())
-        self._background.close()
+        self._jobs.scribe.note(self._turns.trail.take())
+        self._jobs.close()
         self._runtime.close()
 
     def _run(
         self, session: Session, tool: Tool, arguments: object, approved: str | None = None
     ) -> Reply:
         workspace = Workspace(self._runtime, session.cwd, Caller(Author.AGENT, ""), session.at)
-        place = workspace.place(self._runtime.layers())
-        project = None if place is NOWHERE else place.name
+        location = workspace.place(self._runtime.layers())
+        project = None if location is NOWHERE else location.name
         answer = self._turns.run_tool(session, tool, arguments, approved)
         if isinstance(answer, Question):
             queued = Answer(answer.declined, status="pending")
@@ -154,7 +161,7 @@ class Service:
         self._sessions[folder] = session
         return session
 
-    def _require_lasting_library(self) -> None:
+    def _require_persistent_library(self) -> None:
         locations = self._runtime.locations
         if in_plugin_folder(locations.library) or in_plugin_folder(locations.key):
             raise HostError(
