@@ -1,4 +1,4 @@
-"""Records the state of a project's files, and later tells which of them have drifted."""
+"""Anchors memories to files by MinHash, and detects drift: files since changed or deleted."""
 
 import os
 import stat
@@ -17,6 +17,8 @@ LEAST_SHARED = 0.5
 
 @dataclass(frozen=True)
 class Worktree:
+    """A project's working tree, and the caller's current directory."""
+
     root: Path
     cwd: Path
 
@@ -26,8 +28,8 @@ class Worktree:
 
     @property
     def folder(self) -> str | None:
-        """`cwd` from the root. None at the root, and outside it."""
-        path = self._inside(self.cwd)
+        """`cwd` relative to the root. None at the root and outside it."""
+        path = self._relative_path(self.cwd)
         return None if path == "." else path
 
     def has_commit(self, commit: str) -> bool:
@@ -36,49 +38,53 @@ class Worktree:
         return is_on_head(self.root, commit)
 
     def path_of(self, name: str) -> str | None:
-        """`name`, as a shell in `cwd` would take it, from the root. None if it leads outside."""
-        return self._inside(self.cwd / name)
+        """Resolve `name` against `cwd`, and return it relative to the root. None if outside."""
+        return self._relative_path(self.cwd / name)
 
     def anchor(self, name: str, *, given: bool) -> Anchor | None:
-        """The state of the regular file that `name` means, from `cwd` or else from the root."""
+        """Return an anchor for the regular file `name`, relative to `cwd` or else to the root."""
         for folder in dict.fromkeys((self.cwd, self.root)):
             file = f"{folder}/{name}" if not Path(name).is_absolute() else name
-            # Most names in a text are no file, which is quicker to learn than where they lead.
-            if os.path.isfile(file) and (path := self._inside(Path(file))):  # noqa: PTH113
+            # Most names in a text are not files, and checking that is faster than resolving them.
+            if os.path.isfile(file) and (path := self._relative_path(Path(file))):  # noqa: PTH113
                 return self.recorded(Anchor(path, given=given))
         return None
 
     def recorded(self, anchor: Anchor) -> Anchor | None:
-        """`anchor` with its file's present state. None if that is gone or cannot be read."""
+        """Return `anchor` with its file's current MinHash. None if it is missing or unreadable."""
         try:
-            found = self._sketch(anchor.path)
+            signature = self._minhash(anchor.path)
         except OSError:
             return None
-        return Anchor(anchor.path, found, anchor.given) if found else None
+        return Anchor(anchor.path, signature, anchor.given) if signature else None
 
     def drift(self, anchor: Anchor) -> Drift | None:
+        """Return how the anchored file has drifted, or None if it has not."""
         try:
-            found = self._sketch(anchor.path)
+            signature = self._minhash(anchor.path)
         except OSError:
             # A file that cannot be read says nothing about the memory.
             return None
-        if found is None:
+        if signature is None:
             return Drift(anchor.path, "gone")
-        is_changed = anchor.sketch and shared_part(anchor.sketch, found) < LEAST_SHARED
+        is_changed = anchor.sketch and shared_part(anchor.sketch, signature) < LEAST_SHARED
         return Drift(anchor.path, "changed") if is_changed else None
 
-    def _sketch(self, path: str) -> str | None:
-        """None if no regular file of the worktree is there."""
+    def _minhash(self, path: str) -> str | None:
+        """Return the MinHash of the file, or None unless it is a regular file in the worktree."""
         file = self.root / path
         try:
             status = file.stat()
         except (FileNotFoundError, NotADirectoryError):
             return None
-        if not stat.S_ISREG(status.st_mode) or not self._inside(file):
+        if not stat.S_ISREG(status.st_mode) or not self._relative_path(file):
             return None
-        return _read(file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return _read_minhash(
+            file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        )
 
-    def _inside(self, file: Path) -> str | None:
+    def _relative_path(self, file: Path) -> str | None:
+        """Return the real path relative to the root. None if it is outside, or in `.git`."""
         try:
             path = Path(os.path.realpath(file)).relative_to(self.root)
         except ValueError:
@@ -87,27 +93,28 @@ class Worktree:
 
 
 class DriftCheck:
-    """Looks at each file once, and at no more than `most` of them."""
+    """Checks anchors for drift, caching the results and reading at most `max_files` files."""
 
-    def __init__(self, worktree: Worktree | None, most: int | None = None) -> None:
+    def __init__(self, worktree: Worktree | None, max_files: int | None = None) -> None:
         self._worktree = worktree
-        self._most = most
+        self._max_files = max_files
         self._paths: set[str] = set()
-        self._known: dict[Anchor, Drift | None] = {}
+        self._cache: dict[Anchor, Drift | None] = {}
 
     def of(self, anchors: Iterable[Anchor]) -> Iterator[Drift]:
         for anchor in anchors:
-            has_room = anchor.path in self._paths or len(self._paths) != self._most
-            if self._worktree and has_room and anchor not in self._known:
+            has_room = anchor.path in self._paths or len(self._paths) != self._max_files
+            if self._worktree and has_room and anchor not in self._cache:
                 self._paths.add(anchor.path)
-                self._known[anchor] = self._worktree.drift(anchor)
-            if drift := self._known.get(anchor):
+                self._cache[anchor] = self._worktree.drift(anchor)
+            if drift := self._cache.get(anchor):
                 yield drift
 
 
 @lru_cache(maxsize=1024)
-def _read(file: Path, _version: object) -> str:
-    # It may have become a pipe since it was looked at, and opening that would wait for a writer.
+def _read_minhash(file: Path, _version: object) -> str:
+    """Return the MinHash of the start of a file. `_version` is only part of the cache key."""
+    # It may have become a FIFO since the stat call, and opening one blocks until it has a writer.
     flags = getattr(os, "O_NONBLOCK", 0)
     with open(file, "rb", opener=lambda name, mode: os.open(name, mode | flags)) as stream:
         return sketch(stream.read(SKETCHED_BYTES) or b"")

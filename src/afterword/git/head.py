@@ -12,7 +12,7 @@ _NO_BRANCH = ".invalid"
 
 
 def current_branch(root: Path) -> str | None:
-    """None outside Git, and on a detached HEAD."""
+    """Return the checked-out branch, or None outside Git and on a detached HEAD."""
     git_dir = root / ".git"
     try:
         if git_dir.is_file():

@@ -1,18 +1,19 @@
-"""A message's document number, which says all that ranking needs to know about it.
+"""Packs a message's ranking features into its integer document id.
 
-From the top: its session, its position there, its size, whether it asks a question and whether
-the person said it. So search finds neighbours and weighs a match without reading any row.
+From the high bits down: session number, position in the session, size class, whether it is a
+question, and whether the person wrote it. Search can therefore find neighbours and score a match
+without reading any row.
 """
 
 import math
 
 SESSION_SHIFT = 28
 PLACE_SHIFT = 6
-"""Shifted by this, neighbours in a session differ by one."""
+"""After a right shift by this, the ids of adjacent messages in a session differ by one."""
 ASKS_BIT = 2
 USER_BIT = 1
 FIRST_POSITION = 64
-"""The positions below stay free, so that no window reaches into another session."""
+"""Lower positions are unused, so that a context window never reaches into another session."""
 
 _SIZE_SHIFT = 2
 _SIZE_CLASSES = 16
@@ -23,9 +24,10 @@ SIZES = tuple(2 ** (size / _CLASSES_PER_DOUBLING) - 1 for size in range(_SIZE_CL
 
 
 def message_doc(session: int, position: int, size: int, *, asks: bool, is_user: bool) -> int:
+    """Return the document id of a message that has `size` terms."""
     size_class = min(round(_CLASSES_PER_DOUBLING * math.log2(size + 1)), _SIZE_CLASSES - 1)
-    place = session << SESSION_SHIFT | FIRST_POSITION + position << PLACE_SHIFT
-    return place | size_class << _SIZE_SHIFT | asks * ASKS_BIT | is_user * USER_BIT
+    high_bits = session << SESSION_SHIFT | FIRST_POSITION + position << PLACE_SHIFT
+    return high_bits | size_class << _SIZE_SHIFT | asks * ASKS_BIT | is_user * USER_BIT
 
 
 def size_class(doc: int) -> int:
@@ -33,4 +35,5 @@ def size_class(doc: int) -> int:
 
 
 def position(doc: int) -> int:
+    """Return the message's zero-based position in its session."""
     return (doc % (1 << SESSION_SHIFT) >> PLACE_SHIFT) - FIRST_POSITION

@@ -1,4 +1,4 @@
-"""What the ledger holds besides messages: gaps, and raw evidence."""
+"""Storage for the ledger's records other than messages: gaps and raw evidence."""
 
 import hashlib
 import json
@@ -20,25 +20,27 @@ if TYPE_CHECKING:
     from afterword.text.value_matcher import Screen
 
 CHUNK_BYTES = 256 * 1024
-"""Cut at fixed offsets, a log that has grown shares all but its last chunk with the older copy."""
+"""With fixed-size chunks, a grown log shares all but the last chunk of its older copy."""
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-# A decompressor returns all that its input holds, which can be 32,768 times as much.
+# Bounds memory: a decompressor expands its whole input at once, by up to 32,768 times.
 _FEED_BYTES = 1024
-# How much longer than a value its escaped form can be.
-_MOST_EXPANSION = 12
+# The maximum ratio of a value's escaped length to its own.
+_MAX_EXPANSION = 12
 
 
 class Exhibits:
+    """Gaps and raw evidence (the `exhibits` table), with content-addressed, compressed chunks."""
+
     def __init__(self, connection: apsw.Connection, ledger: Ledger, identity: Identity) -> None:
         self._connection = connection
         self._ledger = ledger
         self._identity = identity
 
     def add_gap(self, gap: Gap) -> tuple[str, bool]:
-        """Its id, and whether it is new. Finding the same gap again adds nothing."""
-        place = None if gap.reason == "unknown event" else gap.line
-        parts = (gap.session or gap.source, gap.reason, gap.detail, str(place))
+        """Record or reopen a gap, and return its id and whether it is new. Idempotent."""
+        line = None if gap.reason == "unknown event" else gap.line
+        parts = (gap.session or gap.source, gap.reason, gap.detail, str(line))
         gap_id = self._identity.digest("gap", *parts)
         self._connection.execute(
             "UPDATE exhibits SET closed = 0 WHERE id = ? AND closed", (gap_id,)
@@ -46,7 +48,7 @@ class Exhibits:
         return gap_id, self._add("gap", gap_id, gap)
 
     def close_gaps(self, source: str, still_open: Collection[str]) -> None:
-        """Close the gaps that a new reading of the file did not meet again."""
+        """Close the file's gaps that did not recur when it was read again."""
         rows = self._connection.execute(
             """UPDATE exhibits SET closed = 1
                WHERE kind = 'gap' AND NOT closed AND body ->> 'source' = ?
@@ -58,19 +60,21 @@ class Exhibits:
             self._ledger.append("closed", str(gap_id))
 
     def gaps(self) -> list[Gap]:
+        """Return the open gaps, oldest first."""
         return [Gap(**body) for body in self._bodies("gap")]
 
     def put_chunk(self, data: bytes) -> str:
+        """Compress and store a chunk unless it is already stored, and return its SHA-256."""
         import zstandard  # Only raw capture needs it.
 
         digest = hashlib.sha256(data).hexdigest()
         if not self._connection.execute("SELECT 1 FROM chunks WHERE digest = ?", (digest,)).get:
-            packed = zstandard.compress(data)
-            self._connection.execute("INSERT INTO chunks VALUES (?, ?)", (digest, packed))
+            compressed = zstandard.compress(data)
+            self._connection.execute("INSERT INTO chunks VALUES (?, ?)", (digest, compressed))
         return digest
 
     def add_raw(self, raw: RawEvidence) -> bool:
-        """False if these bytes are kept already."""
+        """Record raw evidence. Returns False if these bytes were recorded before."""
         return self._add("raw", self._identity.digest("raw", raw.session, *raw.chunks), raw)
 
     def raw(self) -> list[RawEvidence]:
@@ -78,13 +82,15 @@ class Exhibits:
         return [replace(x, chunks=tuple(x.chunks), related=tuple(x.related)) for x in found]
 
     def content(self, raw: RawEvidence) -> Iterator[bytes]:
-        """The bytes as they were delivered. Raises LibraryDamaged."""
+        """Yield the original bytes by chunk. Raises LibraryDamaged on a checksum mismatch."""
         import zstandard
 
         for digest in raw.chunks:
-            packed = self._connection.execute("SELECT data FROM chunks WHERE digest = ?", (digest,))
+            compressed = self._connection.execute(
+                "SELECT data FROM chunks WHERE digest = ?", (digest,)
+            )
             try:
-                data = zstandard.decompress(packed.get or b"")
+                data = zstandard.decompress(compressed.get or b"")
             except zstandard.ZstdError:
                 data = b""
             if hashlib.sha256(data).hexdigest() != digest:
@@ -94,31 +100,31 @@ class Exhibits:
                 )
             yield data
 
-    def holds(self, raw: RawEvidence, screen: "Screen") -> bool:
-        """True too if that cannot be told."""
+    def holds(self, raw: RawEvidence, matcher: "Screen") -> bool:
+        """Whether the evidence contains one of the matcher's values. True too if unreadable."""
         import zstandard
 
-        overlap, seen = screen.longest * _MOST_EXPANSION, b""
+        overlap, window = matcher.longest * _MAX_EXPANSION, b""
         try:
-            for piece in _unpacked(self.content(raw)) if screen else ():
-                if screen.holds(seen := seen[-overlap:] + piece):
+            for piece in _decompress(self.content(raw)) if matcher else ():
+                if matcher.holds(window := window[-overlap:] + piece):
                     return True
         except (zstandard.ZstdError, LibraryDamaged):
             return True
         return False
 
-    def holding(self, screen: "Screen") -> dict[str, RawEvidence | Gap]:
-        """By id, closed gaps included."""
+    def holding(self, matcher: "Screen") -> dict[str, RawEvidence | Gap]:
+        """Return, by id, the records that contain one of the values, closed gaps included."""
         found: dict[str, RawEvidence | Gap] = {}
         rows = self._connection.execute("SELECT id, kind, project, body FROM exhibits")
         for exhibit_id, kind, project, text in list(rows):
-            fields = _fields(project, text)
+            fields = _parse_body(project, text)
             record = RawEvidence(**fields) if kind == "raw" else Gap(**fields)
             if isinstance(record, RawEvidence):
-                is_held = screen.holds(record.name) or self.holds(record, screen)
+                is_match = matcher.holds(record.name) or self.holds(record, matcher)
             else:
-                is_held = screen.holds(f"{record.detail}\0{record.source or ''}")
-            if is_held:
+                is_match = matcher.holds(f"{record.detail}\0{record.source or ''}")
+            if is_match:
                 found[exhibit_id] = record
         return found
 
@@ -139,7 +145,10 @@ class Exhibits:
         *,
         kinds: Collection[str] = ("gap", "raw"),
     ) -> None:
-        """Erase those of the sessions, and of sessions that repeat them; or else of the project."""
+        """Erase the records of `sessions` and of sessions that repeat their messages.
+
+        If `sessions` is None, erase those of the whole project.
+        """
         self._erase_where(
             """kind IN (SELECT value FROM json_each(?1)) AND CASE WHEN ?3 = 'null' THEN project = ?2
                ELSE project = ?2 AND body ->> 'session' IN (SELECT value FROM json_each(?3))
@@ -165,7 +174,7 @@ class Exhibits:
             )
 
     def _add(self, kind: Literal["gap", "raw"], exhibit_id: str, record: Gap | RawEvidence) -> bool:
-        # The ledger is asked, not the table, so that what was erased does not come back.
+        # Checks the ledger, not the table, so that an erased record is not added again.
         if self._connection.execute(
             "SELECT 1 FROM ledger WHERE subject = ? AND kind IN ('gap', 'raw')", (exhibit_id,)
         ).get:
@@ -185,16 +194,16 @@ class Exhibits:
             "SELECT project, body FROM exhibits WHERE kind = ? AND NOT closed ORDER BY time, rowid",
             (kind,),
         )
-        return (_fields(project, text) for project, text in rows)
+        return (_parse_body(project, text) for project, text in rows)
 
 
-def _fields(project: str | None, text: str) -> dict[str, Any]:
+def _parse_body(project: str | None, text: str) -> dict[str, Any]:
     body: dict[str, Any] = json.loads(text)
     return body | {"project": project, "time": datetime.fromisoformat(body["time"])}
 
 
-def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The text of a log that its host may have compressed."""
+def _decompress(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield a session log's bytes, decompressed if its host wrote it with Zstandard."""
     import zstandard
 
     first = next(chunks, b"")

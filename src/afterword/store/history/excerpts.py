@@ -1,6 +1,7 @@
-"""The excerpts that are derived from history and commits, and which sessions' are out of date.
+"""Storage for the excerpts derived from history and commits, and for which sessions are stale.
 
-A document number is its group's tag and then a serial number, so a project's are one range.
+An excerpt's document id is its group's tag followed by a serial number, so each group is one
+contiguous range. There is a group for each `home`: a project's own id, before links are followed.
 """
 
 import json
@@ -19,11 +20,11 @@ from afterword.store.search_index import Bindings, Index, terms_with_triggers
 from afterword.store.visibility import Visibility
 
 RULES_VERSION = 2
-"""Raise it when the same messages would give other excerpts, terms or priors."""
+"""Increment it when the same messages would give different excerpts, terms or priors."""
 
 FORGET_COMMITS = "forget commits"
 PURGED_COMMIT = "purged commit"
-"""The mark of a commit's hash that keeps it from being read again."""
+"""The flag on a commit's hash that keeps the commit from being read again."""
 
 _OF_PROJECT = f"""SELECT doc FROM excerpt_groups CROSS JOIN excerpts
     ON kind = :kind AND doc >= tag << {SESSION_SHIFT} AND doc < tag + 1 << {SESSION_SHIFT}
@@ -31,21 +32,26 @@ _OF_PROJECT = f"""SELECT doc FROM excerpt_groups CROSS JOIN excerpts
 _OWN_SESSION = "SELECT n FROM sessions WHERE project = :project AND name = :session"
 _IS_OF_OWN_SESSION = f"session IN ({_OWN_SESSION}) AND time > :visible_since"
 # A commit that was made since the session began is most likely its own work.
-_IS_IN_VIEW = f"""({_IS_OF_OWN_SESSION} OR session IS NULL AND time > max(:visible_since,
+_IS_IN_CONTEXT = f"""({_IS_OF_OWN_SESSION} OR session IS NULL AND time > max(:visible_since,
     (SELECT min(time) FROM excerpts WHERE session IN ({_OWN_SESSION}))))"""
 _IS_UNEXPIRED = "coalesce(expires > :now, true)"
-_IS_RECALLABLE = f"{_IS_UNEXPIRED} AND NOT coalesce({_IS_IN_VIEW}, false)"
-_GIVEN = "(SELECT value FROM json_each(:docs))"
+_IS_RECALLABLE = f"{_IS_UNEXPIRED} AND NOT coalesce({_IS_IN_CONTEXT}, false)"
+_DOCS = "(SELECT value FROM json_each(:docs))"
 
 
 class Indexed(NamedTuple):
-    """An excerpt with the terms that it is found by. Without any, it is not searched."""
+    """An excerpt with its index terms. One without terms is not searchable."""
 
     excerpt: Excerpt
     terms: Collection[str]
 
 
 class StaleSession(NamedTuple):
+    """A session whose excerpts are out of date from the time `since`.
+
+    `changes` is its change counter, for optimistic concurrency control.
+    """
+
     number: int
     home: str
     project: str
@@ -54,6 +60,8 @@ class StaleSession(NamedTuple):
 
 
 class Excerpts:
+    """The `excerpts` table and its term index."""
+
     def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
         self._connection = connection
         self._identity = identity
@@ -63,37 +71,40 @@ class Excerpts:
         return next(iter(self._select("id = :id", {"id": excerpt_id}).values()), None)
 
     def by_docs(self, docs: Iterable[int]) -> dict[int, Excerpt]:
-        return self._select(f"doc IN {_GIVEN}", {"docs": json.dumps(list(docs))})
+        return self._select(f"doc IN {_DOCS}", {"docs": json.dumps(list(docs))})
 
     def recallable(self, view: Visibility, docs: Iterable[int]) -> dict[int, Excerpt]:
-        """Those of `docs` that have not lapsed, and that the model does not have in view."""
-        wanted = {**view.bindings, "docs": json.dumps(list(docs))}
-        return self._select(f"doc IN {_GIVEN} AND {_IS_RECALLABLE}", wanted)
+        """Return those of `docs` that have not expired and are not in the model's context."""
+        bindings = {**view.bindings, "docs": json.dumps(list(docs))}
+        return self._select(f"doc IN {_DOCS} AND {_IS_RECALLABLE}", bindings)
 
     def unexpired(self, view: Visibility, docs: Iterable[int]) -> dict[int, Excerpt]:
-        wanted = {**view.bindings, "docs": json.dumps(list(docs))}
-        return self._select(f"doc IN {_GIVEN} AND {_IS_UNEXPIRED}", wanted)
+        bindings = {**view.bindings, "docs": json.dumps(list(docs))}
+        return self._select(f"doc IN {_DOCS} AND {_IS_UNEXPIRED}", bindings)
 
     def in_view(self, view: Visibility) -> list[int]:
-        """The documents from the part of its own session that the model still has."""
+        """Return the documents from the part of the caller's session that is still in context."""
         query = f"SELECT doc FROM excerpts WHERE {_IS_OF_OWN_SESSION}"
         return [doc for (doc,) in self._connection.execute(query, view.bindings)]
 
     def groups(self, view: Visibility) -> dict[int, int]:
-        """How many searchable excerpts each of the project's groups has, by tag."""
+        """Return the number of searchable excerpts in each of the project's groups, by tag."""
         query = "SELECT tag, size FROM excerpt_groups WHERE project = :project AND size"
         return dict(self._connection.execute(query, view.bindings))
 
-    def instructions(self, view: Visibility, most: int) -> dict[int, Excerpt]:
-        """The project's latest standing instructions."""
+    def instructions(self, view: Visibility, limit: int) -> dict[int, Excerpt]:
+        """Return the project's latest recallable instructions that have a positive prior."""
         return self._select(
             f"""doc IN ({_OF_PROJECT} AND prior > 0 AND {_IS_RECALLABLE}
                         ORDER BY time DESC LIMIT :most)""",
-            {**view.bindings, "kind": ExcerptKind.INSTRUCTION, "most": most},
+            {**view.bindings, "kind": ExcerptKind.INSTRUCTION, "most": limit},
         )
 
     def hand_off(self, view: Visibility, branch: str | None) -> Excerpt | None:
-        """The latest on this branch. An unknown branch matches any. A script's comes last."""
+        """Return the latest hand-off on this branch.
+
+        An unknown branch matches any. Hand-offs of scripted sessions rank last.
+        """
         is_scripted = "(SELECT is_scripted IS true FROM sessions WHERE n = session)"
         found = self._select(
             f"""doc IN ({_OF_PROJECT} AND coalesce(branch = :branch, true) AND state = 'live'
@@ -103,17 +114,20 @@ class Excerpts:
         return next(iter(found.values()), None)
 
     def of_kinds(self, view: Visibility, kinds: Iterable[ExcerptKind]) -> set[int]:
+        """Return the document ids of the project's excerpts of these kinds."""
         query = f"SELECT json_group_array(doc) FROM ({_OF_PROJECT})"
         found = (self._connection.execute(query, {**view.bindings, "kind": x}).get for x in kinds)
         return {doc for docs in found for doc in json.loads(docs)}
 
     def discussion_around(self, doc: int) -> Excerpt | None:
-        """That of the excerpt's session, if it was one."""
-        own = "kind = 'discussion' AND session = (SELECT session FROM excerpts WHERE doc = :doc)"
-        return next(iter(self._select(own, {"doc": doc}).values()), None)
+        """Return the discussion excerpt of this excerpt's session, if it has one."""
+        condition = (
+            "kind = 'discussion' AND session = (SELECT session FROM excerpts WHERE doc = :doc)"
+        )
+        return next(iter(self._select(condition, {"doc": doc}).values()), None)
 
     def exchanges_of(self, view: Visibility, message_id: str) -> dict[int, Excerpt]:
-        """Those of the message's own round."""
+        """Return the exchanges derived from the round that contains this message."""
         found = self._select(
             f"""session = (SELECT doc >> {SESSION_SHIFT} FROM messages WHERE id = :id)
                 AND kind = 'exchange' AND instr(evidence, :id) AND {_IS_UNEXPIRED}""",
@@ -123,11 +137,14 @@ class Excerpts:
         return {doc: each for doc, each in found.items() if each.time == first}
 
     def of_session(self, project: str | None, name: str) -> list[Excerpt]:
-        own = "session IN (SELECT n FROM sessions WHERE project = :project AND name = :name)"
-        return list(self._select(own, {"project": project, "name": name}).values())
+        condition = "session IN (SELECT n FROM sessions WHERE project = :project AND name = :name)"
+        return list(self._select(condition, {"project": project, "name": name}).values())
 
     def stale_sessions(self) -> list[StaleSession]:
-        """The latest first. All of a session is stale if other rules derived its excerpts."""
+        """Return the stale sessions, latest first.
+
+        A session whose excerpts were derived under another `RULES_VERSION` is stale from its start.
+        """
         rows = self._connection.execute(
             """SELECT n, home, project, iif(rules_version IS ?1, stale_since, -9e99), changes
                FROM sessions WHERE stale_since NOT NULL OR rules_version IS NOT ?1
@@ -143,9 +160,9 @@ class Excerpts:
         since: float,
         until: float | None,
     ) -> None:
-        """Replace its excerpts of that time, its discussion and its hand-off.
+        """Replace the session's excerpts in [since, until), its discussion and its hand-off.
 
-        Does nothing if a message has changed meanwhile, since it may have been purged.
+        Does nothing if a message has changed since `session` was read, as it may have been purged.
         """
         is_current = self._connection.execute(
             """UPDATE sessions SET stale_since = ?, rules_version = ? WHERE n = ? AND changes = ?
@@ -154,20 +171,18 @@ class Excerpts:
         ).get
         if not is_current:
             return
-        wanted = {self._id(session.home, each.excerpt): each for each in excerpts}
+        by_id = {self._id(session.home, each.excerpt): each for each in excerpts}
         rows = self._connection.execute(
             """SELECT doc, id, state FROM excerpts WHERE session = ?
                AND (time >= ? AND time < coalesce(?, 9e99) OR kind IN (?, ?) OR state != 'live')""",
             (session.number, since, until, ExcerptKind.DISCUSSION, ExcerptKind.HAND_OFF),
         )
-        # Those that stay keep their vectors.
-        self._remove(
-            [doc for doc, id, state in rows if state != "live" or not wanted.pop(id, None)]
-        )
-        self._add(session.home, session.project, session.number, wanted)
+        # Unchanged excerpts are not reinserted, so they keep their vectors.
+        self._remove([doc for doc, id, state in rows if state != "live" or not by_id.pop(id, None)])
+        self._add(session.home, session.project, session.number, by_id)
 
     def commits(self, home: str | None) -> dict[str, int]:
-        """The document of each commit that was read in this project, by hash."""
+        """Return the document id of each stored commit of this project, by hash."""
         rows = self._connection.execute(
             f"""SELECT ref, doc FROM excerpt_groups CROSS JOIN excerpts ON kind = ?
                 AND doc >= tag << {SESSION_SHIFT} AND doc < tag + 1 << {SESSION_SHIFT}
@@ -177,17 +192,19 @@ class Excerpts:
         return dict(rows)
 
     def commits_read(self, home: str | None) -> str | None:
+        """Return the hash of the HEAD up to which the project's commits have been read."""
         query = "SELECT commits_read FROM excerpt_groups WHERE home = ?"
-        stamp: str | None = self._connection.execute(query, (home,)).get
-        return stamp
+        tip: str | None = self._connection.execute(query, (home,)).get
+        return tip
 
     def add_commits(self, home: str, project: str, commits: Iterable[Indexed]) -> None:
         self._add(home, project, None, {self._id(home, each.excerpt): each for each in commits})
 
-    def finish_commits(self, home: str, project: str, stamp: str, gone: Sequence[int]) -> None:
-        self._remove(gone)
+    def finish_commits(self, home: str, project: str, tip: str, orphaned: Sequence[int]) -> None:
+        """Delete the orphaned commits, and record that commits are read up to `tip`."""
+        self._remove(orphaned)
         query = "UPDATE excerpt_groups SET commits_read = ? WHERE tag = ?"
-        self._connection.execute(query, (stamp, self._tag(home, project)))
+        self._connection.execute(query, (tip, self._tag(home, project)))
 
     def set_priors(self, priors: Mapping[int, float]) -> None:
         self._connection.executemany(
@@ -195,25 +212,30 @@ class Excerpts:
         )
 
     def remove_retired(self, sessions: Iterable[int]) -> None:
-        """Erase those of these sessions that quote a message which is no longer live."""
-        query = f"SELECT doc FROM excerpts WHERE session IN {_GIVEN} AND state != 'live'"
+        """Erase these sessions' excerpts that quote a message which is no longer live."""
+        query = f"SELECT doc FROM excerpts WHERE session IN {_DOCS} AND state != 'live'"
         rows = self._connection.execute(query, {"docs": json.dumps(list(sessions))})
         self._remove([doc for (doc,) in rows])
 
-    def remove_commits(self, homes: Iterable[str], holding: str = "") -> list[str]:
-        """Erase these projects' commits, or those with this text. Returns their hashes."""
-        names = {doc: name for home in homes for name, doc in self.commits(home).items()}
-        docs = [doc for doc, commit in self.by_docs(names).items() if holding in commit.text]
+    def remove_commits(self, homes: Iterable[str], containing: str = "") -> list[str]:
+        """Erase these projects' commits, or those containing a text, and return their hashes."""
+        hashes = {
+            doc: commit_hash for home in homes for commit_hash, doc in self.commits(home).items()
+        }
+        docs = [doc for doc, commit in self.by_docs(hashes).items() if containing in commit.text]
         self._remove(docs)
-        return [names[doc] for doc in docs]
+        return [hashes[doc] for doc in docs]
 
     def clear_commits(self, homes: Sequence[str]) -> None:
-        """Have these projects' commits read anew."""
+        """Erase these projects' commits, so that they are read from Git again."""
         self.remove_commits(homes)
-        self._read_commits_anew(homes)
+        self._reset_commit_cursor(homes)
 
     def derive_again(self, session: int, message_id: str) -> None:
-        """Erase those that quote a message whose text has changed. They can hold a piece of it."""
+        """Erase the excerpts that quote a rewritten message, and mark its session stale.
+
+        They may contain a fragment of the old text.
+        """
         self._connection.execute(
             "UPDATE excerpts SET state = 'forgotten' WHERE session = ? AND instr(evidence, ?)",
             (session, message_id),
@@ -222,7 +244,7 @@ class Excerpts:
         self._connection.execute("UPDATE sessions SET rules_version = NULL WHERE n = ?", (session,))
 
     def rewrite(self, doc: int, redacted: Indexed) -> None:
-        """Put its redacted form in place of an excerpt, if that is still there."""
+        """Replace an excerpt with its redacted form, if it still exists."""
         row = self._connection.execute(
             f"""SELECT home, project, session FROM excerpts JOIN excerpt_groups
                 ON tag = doc >> {SESSION_SHIFT} WHERE doc = ?""",
@@ -236,7 +258,10 @@ class Excerpts:
             self._add(home, project, session, {self._id(home, redacted.excerpt): redacted})
 
     def forget_commits(self, project: str, log: Log, stamp: Stamp) -> None:
-        """All up to now, read or not. It is an entry of the log, for `undo` to take back."""
+        """Hide all of the project's commits up to now, whether or not they have been read.
+
+        This is an entry of the revision log, so `undo` can revert it.
+        """
         until, moment = self.commits_forgotten_until(Visibility(project)), now().timestamp()
         rows = self._connection.execute(
             "SELECT home FROM excerpt_groups WHERE project = ?", (project,)
@@ -248,6 +273,7 @@ class Excerpts:
                 log.append(home, FORGET_COMMITS, {"until": moment}, stamp)
 
     def commits_forgotten_until(self, view: Visibility) -> float:
+        """Return the time up to which the project's commits are forgotten, or 0."""
         rows = self._connection.execute(
             f"""SELECT body ->> 'until' FROM excerpt_groups CROSS JOIN log ON subject = home
                 CROSS JOIN bodies USING (n) WHERE project = :project
@@ -258,7 +284,7 @@ class Excerpts:
         return max((Clock(self._connection).corrected(x) for (x,) in rows), default=0.0)
 
     def clear(self) -> None:
-        """Have everything derived anew. The caller empties the indexes."""
+        """Delete all excerpts, so that they are derived again. The caller empties the indexes."""
         self._connection.execute(
             """DELETE FROM excerpts; UPDATE excerpt_groups SET size = 0, commits_read = NULL;
                UPDATE sessions SET rules_version = NULL"""
@@ -269,18 +295,19 @@ class Excerpts:
         return self._identity.digest("excerpt", home, excerpt.kind, *origin, excerpt.text)
 
     def _tag(self, home: str, project: str) -> int:
+        """Return the tag of the group for `home`, creating the group if needed."""
         tag = self._connection.execute("SELECT tag FROM excerpt_groups WHERE home = ?", (home,)).get
         create = "INSERT INTO excerpt_groups (home, project) VALUES (?, ?) RETURNING tag"
         return int(tag or self._connection.execute(create, (home, project)).get)
 
     def _add(
-        self, home: str, project: str, session: int | None, wanted: Mapping[str, Indexed]
+        self, home: str, project: str, session: int | None, by_id: Mapping[str, Indexed]
     ) -> None:
         known = self._connection.execute(
-            f"SELECT id FROM excerpts WHERE id IN {_GIVEN}", {"docs": json.dumps(list(wanted))}
+            f"SELECT id FROM excerpts WHERE id IN {_DOCS}", {"docs": json.dumps(list(by_id))}
         )
         known_ids = {id for (id,) in known}
-        new = {id: each for id, each in wanted.items() if id not in known_ids}
+        new = {id: each for id, each in by_id.items() if id not in known_ids}
         if not new:
             return
         tag = self._tag(home, project)
@@ -306,18 +333,18 @@ class Excerpts:
     def _remove(self, docs: Sequence[int]) -> None:
         if not docs:
             return
-        gone = self._connection.execute(
-            f"DELETE FROM excerpts WHERE doc IN {_GIVEN} RETURNING doc, kind",
+        deleted = self._connection.execute(
+            f"DELETE FROM excerpts WHERE doc IN {_DOCS} RETURNING doc, kind",
             {"docs": json.dumps(docs)},
         )
-        searched = [doc for doc, kind in gone if kind != ExcerptKind.HAND_OFF]
+        searchable = [doc for doc, kind in deleted if kind != ExcerptKind.HAND_OFF]
         self._connection.executemany(
             "UPDATE excerpt_groups SET size = size - 1 WHERE tag = ?",
-            [(doc >> SESSION_SHIFT,) for doc in searched],
+            [(doc >> SESSION_SHIFT,) for doc in searchable],
         )
-        self.index.remove(searched)
+        self.index.remove(searchable)
 
-    def _read_commits_anew(self, homes: Sequence[str]) -> None:
+    def _reset_commit_cursor(self, homes: Sequence[str]) -> None:
         query = "UPDATE excerpt_groups SET commits_read = NULL WHERE home = ?"
         self._connection.executemany(query, [(home,) for home in homes])
 
@@ -350,11 +377,12 @@ class Excerpts:
 
 
 def terms_of(text: str) -> set[str]:
-    """A text without a term is indexed under its prefix alone."""
+    """Return a text's index terms. One without any is indexed under the bare prefix."""
     return set(terms_with_triggers(text)[0]) or {""}
 
 
 def term_prefix(tag: int) -> str:
+    """Return the prefix that partitions the term index by group."""
     return f"{tag}x"
 
 

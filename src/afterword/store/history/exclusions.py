@@ -1,6 +1,6 @@
-"""The parts of the hosts' logs that a harvest leaves out, as one library passes them to another.
+"""Time spans of session logs that a harvest must skip, passed from one library to another.
 
-They are given by time alone, since even a hash of a short text can be guessed at.
+Messages are identified by time alone, since even the hash of a short text can be brute-forced.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from afterword.text.secrets import REDACTED
 
 
 class Span(NamedTuple):
-    """What was said in a session after `since`, up to and including `until`."""
+    """The messages of a session after `since`, up to and including `until`."""
 
     session: str
     """Its `session_key`."""
@@ -23,12 +23,15 @@ class Span(NamedTuple):
 
 
 def session_key(name: str) -> str:
-    """The same in every library."""
+    """Return an unkeyed hash of a session's name, which is the same in every library."""
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:20]
 
 
 def of_library(tables: Tables, project: str | None = None, *, forgotten: bool) -> set[Span]:
-    """What was erased or redacted here, or in an earlier library, and also what is `forgotten`."""
+    """Return the spans that were purged or redacted in this library or an earlier one.
+
+    With `forgotten`, the spans of forgotten messages are included.
+    """
     spans = {Span(*row) for row in tables.connection.execute("SELECT * FROM excluded_spans")}
     if project:
         keys = set(map(session_key, tables.sessions.numbers(project).values()))
@@ -40,8 +43,8 @@ def of_library(tables: Tables, project: str | None = None, *, forgotten: bool) -
             key = session_key(name)
             if cleared := tables.sessions.cleared_at(members, name):
                 spans.add(Span(key, 0.0, cleared))
-            withheld = _withheld(tables, number, forgotten=forgotten, redacted=has_redacted)
-            spans.update(Span(key, *times) for times in withheld)
+            excluded = _excluded_times(tables, number, forgotten=forgotten, redacted=has_redacted)
+            spans.update(Span(key, *times) for times in excluded)
     return spans
 
 
@@ -52,10 +55,10 @@ def add(tables: Tables, spans: Iterable[Span]) -> None:
 
 
 def among(tables: Tables, session: str, times: Collection[float]) -> set[float]:
-    """Those of a log's times whose messages stay out.
+    """Return those of a session log's message times that are excluded.
 
-    A fork repeats its parent's messages under another session's name. They are known by their
-    exact times, unless those are whole seconds, which other sessions can share.
+    A fork repeats its parent's messages under another session's name. These are matched by their
+    exact times, except whole seconds, which other sessions can share.
     """
     rows = tables.connection.execute(
         """SELECT since, until FROM excluded_spans WHERE session = ?
@@ -67,10 +70,13 @@ def among(tables: Tables, session: str, times: Collection[float]) -> set[float]:
     return {x for x in times if any(since < x <= until or x == until for since, until in spans)}
 
 
-def _withheld(
+def _excluded_times(
     tables: Tables, session: int, *, forgotten: bool, redacted: bool
 ) -> Iterator[tuple[float, float]]:
-    """Each from the message before it on, since a hook dates a reply later than its log does."""
+    """Yield a (since, until) pair for each message of the session that is to be excluded.
+
+    A span starts at the previous message, since a hook dates a reply later than the log does.
+    """
     rows = tables.connection.execute(
         f"""SELECT time, state = 'purged' OR ?2 AND state = 'forgotten'
                 OR ?3 AND (instr(text, ?4) OR instr(coalesce(metadata, ''), ?4))
@@ -79,7 +85,7 @@ def _withheld(
         (session, forgotten, redacted, REDACTED),
     )
     previous = None
-    for time, is_withheld in rows:
-        if is_withheld:
+    for time, is_excluded in rows:
+        if is_excluded:
             yield time if previous is None else previous, time
         previous = time

@@ -1,4 +1,4 @@
-"""The evidence ledger: what arrived from past sessions, in order, in one hash chain a device."""
+"""The evidence ledger: an append-only record of captured history, with a hash chain per device."""
 
 import json
 from collections.abc import Iterable
@@ -11,17 +11,20 @@ from afterword.store.hash_chain import body_digest, link
 
 EntryKind = Literal["message", "gap", "raw", "closed", "erased", "redacted", "clock"]
 
-_READING_SECONDS = 3600
+_CLOCK_INTERVAL_SECONDS = 3600
 
-# What the digest of a message covers: not its state or project, which a person can change.
+# The columns that a message's digest covers. State and project can change, so they are omitted.
 MESSAGE_COLUMNS = "id, role, time, speaker, ref, text"
 
 
 def message_body(columns: Iterable[object]) -> str:
+    """Serialize a message's `MESSAGE_COLUMNS` for hashing."""
     return json.dumps(list(columns), ensure_ascii=False)
 
 
 class Ledger:
+    """Appends to this device's hash chain, and verifies the chains of all devices."""
+
     def __init__(self, connection: apsw.Connection, device: str) -> None:
         self._connection = connection
         self._device = device
@@ -30,7 +33,7 @@ class Ledger:
         self.append_all(kind, [(subject, salt, body)])
 
     def append_all(self, kind: EntryKind, entries: Iterable[tuple[str, bytes, str]]) -> None:
-        """Each is a subject, a salt and a body."""
+        """Append one entry for each (subject, salt, body)."""
         last, chain = self._connection.execute(
             "SELECT seq, chain FROM ledger WHERE device = ? ORDER BY seq DESC LIMIT 1",
             (self._device,),
@@ -43,14 +46,14 @@ class Ledger:
         self._connection.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def note_time(self) -> None:
-        """Leave a reading of the clock for `Clock.confirmed`, unless the last entry is one."""
+        """Append a clock reading for `Clock.confirmed`, unless the last entry is within an hour."""
         query = "SELECT time FROM ledger WHERE device = ? ORDER BY seq DESC LIMIT 1"
         last = self._connection.execute(query, (self._device,)).get
-        if last is None or abs(now().timestamp() - last) > _READING_SECONDS:
+        if last is None or abs(now().timestamp() - last) > _CLOCK_INTERVAL_SECONDS:
             self.append("clock", "")
 
     def redactions(self) -> dict[str, list[bytes]]:
-        """The digests that stand in for that of a redacted message or revision, by its id."""
+        """Return the replacement digests of each redacted message or revision, by its id."""
         found: dict[str, list[bytes]] = {}
         query = "SELECT subject, digest FROM ledger WHERE kind = 'redacted'"
         for subject, digest in self._connection.execute(query):
@@ -58,7 +61,7 @@ class Ledger:
         return found
 
     def first_altered(self) -> str | None:
-        """Names the first record that the chain does not vouch for, if there is one."""
+        """Verify the chains, and return the name of the first record that fails, if any."""
         erased = self._subjects("SELECT subject FROM ledger WHERE kind = 'erased'")
         redactions = self.redactions()
         rows = self._connection.execute("SELECT * FROM ledger ORDER BY device, seq")
@@ -66,13 +69,13 @@ class Ledger:
         for *header, digest, chain in rows:
             device, _, kind, subject, _ = header
             if kind == "redacted":
-                is_sound = True  # Its body is compared at the entry that it amends.
+                is_valid = True  # Its body is compared at the entry that it amends.
             elif (body := self._body(kind, subject)) is None:
-                is_sound = subject in erased
+                is_valid = subject in erased
             else:
                 amended = redactions.get(subject) if kind == "message" else None
-                is_sound = body_digest(*body) in (amended or [digest])
-            if not is_sound or link(chains.get(device, b""), header, digest) != chain:
+                is_valid = body_digest(*body) in (amended or [digest])
+            if not is_valid or link(chains.get(device, b""), header, digest) != chain:
                 return f"{kind} {subject}"
             chains[device] = chain
         unlisted = self._subjects(
@@ -82,6 +85,7 @@ class Ledger:
         return next((f"record {subject}" for subject in unlisted), None)
 
     def _body(self, kind: str, subject: str) -> tuple[bytes, str] | None:
+        """Return the salt and body of an entry's subject, or None if it is erased or missing."""
         if kind in ("closed", "erased", "clock"):
             return b"", ""
         if kind != "message":

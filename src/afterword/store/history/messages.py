@@ -1,4 +1,4 @@
-"""History: the messages of past sessions."""
+"""Storage for the messages of past sessions, and their term index."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,22 +22,22 @@ from afterword.text.tokenize import terms
 
 MAX_MESSAGE_BYTES = 1024 * 1024
 
-_IS_IN_VIEW = "session IS :session AND time > :visible_since"
+_IS_IN_CONTEXT = "session IS :session AND time > :visible_since"
 _SHARES_TAG = "tag IN (SELECT tag FROM sessions WHERE project = :project)"
 _IS_LIVE = "project = :project AND state = 'live'"
-_GIVEN = "id IN (SELECT value FROM json_each(?1))"
-# Another device, or this one before it was rolled back, purged it before it was read here.
-_PURGED_UNREAD = f"awaited_messages WHERE {_GIVEN} AND state = 'purged'"
+_HAS_ID = "id IN (SELECT value FROM json_each(?1))"
+# Tombstones of messages not yet read here: purged on another device, or here before a rollback.
+_PURGED_UNREAD = f"awaited_messages WHERE {_HAS_ID} AND state = 'purged'"
 
 
 class Extent(NamedTuple):
-    """The part of history that one search covers."""
+    """The part of history that one search covers: its size, term prefixes and filters."""
 
     size: int
     prefixes: list[str]
-    """What its terms begin with in the index."""
+    """The prefixes of its terms in the index."""
     hidden: set[int]
-    """The documents in it that are not live, or that the model has in view already."""
+    """The documents to skip: those that are not live, or are already in the model's context."""
     scripted: set[int]
     """The sessions whose prompts a program wrote."""
     foreign: set[int]
@@ -45,17 +45,19 @@ class Extent(NamedTuple):
 
 
 class Stored(NamedTuple):
+    """What is stored under a message's id, without the text."""
+
     state: State
     session: str
     metadata: MessageMetadata | None
 
 
 class Cut(NamedTuple):
-    """A message's terms. Cutting is slow, and can be done before the lock is taken."""
+    """A message's index terms. Tokenizing is slow, so it can be done before the write lock."""
 
     terms: set[str]
     size: int
-    """With repeats."""
+    """The number of terms, counting repeats."""
 
     @classmethod
     def of(cls, text: str) -> "Cut":
@@ -64,12 +66,15 @@ class Cut(NamedTuple):
 
 
 def within_limit(text: str) -> str:
+    """Truncate a text to `MAX_MESSAGE_BYTES` of UTF-8."""
     if len(text) * 4 <= MAX_MESSAGE_BYTES:
         return text
     return text.encode()[:MAX_MESSAGE_BYTES].decode(errors="ignore")
 
 
 class Messages:
+    """The `messages` table and its term index."""
+
     def __init__(
         self,
         connection: apsw.Connection,
@@ -95,17 +100,19 @@ class Messages:
         return doc
 
     def by_docs(self, docs: Iterable[int]) -> dict[int, Message]:
-        wanted = {"docs": json.dumps(list(docs))}
-        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
+        bindings = {"docs": json.dumps(list(docs))}
+        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", bindings))
 
     def searchable(self, view: Visibility, docs: Iterable[int]) -> dict[int, Message]:
-        wanted = {**view.bindings, "docs": json.dumps(list(docs))}
-        # The plus keeps SQLite from walking the project's whole index.
+        """Return those of `docs` that are live and belong to the caller's project."""
+        bindings = {**view.bindings, "docs": json.dumps(list(docs))}
+        # The unary plus keeps SQLite from scanning the project's whole index.
         return dict(
-            self._rows(f"doc IN (SELECT value FROM json_each(:docs)) AND +{_IS_LIVE}", wanted)
+            self._rows(f"doc IN (SELECT value FROM json_each(:docs)) AND +{_IS_LIVE}", bindings)
         )
 
     def extent(self, view: Visibility, roles: Sequence[str] = ("user", "assistant")) -> Extent:
+        """Return the part of history that a search for messages of these roles covers."""
         sizes: dict[int, int] = dict(
             self._connection.execute(
                 f"SELECT tag, sum(size) FROM sessions WHERE {_SHARES_TAG} GROUP BY tag",
@@ -117,7 +124,7 @@ class Messages:
                 AND state IN ('forgotten', 'superseded') UNION ALL
                 SELECT doc FROM sessions CROSS JOIN messages
                 ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
-                WHERE sessions.project = :project AND name = :session AND {_IS_IN_VIEW}""",
+                WHERE sessions.project = :project AND name = :session AND {_IS_IN_CONTEXT}""",
             view.bindings,
         )
         scripted = "SELECT n FROM sessions WHERE project = :project AND is_scripted"
@@ -135,7 +142,7 @@ class Messages:
         return list(json.loads(self._connection.execute(query, view.bindings).get))
 
     def timeline(self, session: int) -> list[tuple[float, int]]:
-        """The time and document of each message of a session, in the order of speaking."""
+        """Return the time and document id of each message of a session, in time order."""
         rows = self._connection.execute(
             f"""SELECT time, doc FROM messages WHERE state != 'superseded'
                 AND doc >= ?1 << {SESSION_SHIFT} AND doc < ?1 + 1 << {SESSION_SHIFT}
@@ -145,7 +152,7 @@ class Messages:
         return list(rows)
 
     def last_reply(self, view: Visibility) -> str:
-        """The latest that the assistant said in the caller's own session."""
+        """Return the text of the assistant's latest message in the caller's session."""
         text = self._connection.execute(
             f"""SELECT text FROM sessions CROSS JOIN messages
                 ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
@@ -156,13 +163,13 @@ class Messages:
         return str(text or "")
 
     def speakers_around(self, docs: Iterable[int]) -> dict[int, str | None]:
-        """Who said each of these messages and its neighbours, by document."""
-        places = {(doc >> PLACE_SHIFT) + step for doc in docs for step in (-1, 0, 1)}
+        """Return the speaker of each of these messages and their neighbours, by document id."""
+        positions = {(doc >> PLACE_SHIFT) + step for doc in docs for step in (-1, 0, 1)}
         rows = self._connection.execute(
             f"""SELECT doc, speaker FROM json_each(?) CROSS JOIN messages
                 ON doc >= value << {PLACE_SHIFT} AND doc < value + 1 << {PLACE_SHIFT}
                 WHERE state = 'live'""",
-            (json.dumps(sorted(places)),),
+            (json.dumps(sorted(positions)),),
         )
         return dict(rows)
 
@@ -171,23 +178,23 @@ class Messages:
         view: Visibility,
         start: datetime,
         end: datetime,
-        most: int = -1,
+        limit: int = -1,
         *,
         users_first: bool = False,
     ) -> set[int]:
-        """The documents of that time, or the latest `most` of them."""
+        """Return the document ids of the live messages in [start, end), or the latest `limit`."""
         found = self._connection.execute(
             f"""SELECT json_group_array(doc) FROM (
                     SELECT doc FROM messages WHERE {_IS_LIVE} AND time >= :start AND time < :end
                     ORDER BY {f"doc & {USER_BIT} DESC," * users_first} time DESC LIMIT :most)""",
-            {**view.bindings, "start": start.timestamp(), "end": end.timestamp(), "most": most},
+            {**view.bindings, "start": start.timestamp(), "end": end.timestamp(), "most": limit},
         ).get
         return set(json.loads(found))
 
     def known(self, ids: Iterable[str]) -> dict[str, tuple[State, str]]:
-        """The state and session of each of these messages that has been here."""
+        """Return the state and session of each of these ids that is known, tombstones included."""
         rows = self._connection.execute(
-            f"""SELECT id, state, session FROM messages WHERE {_GIVEN}
+            f"""SELECT id, state, session FROM messages WHERE {_HAS_ID}
                 UNION ALL SELECT id, state, '' FROM {_PURGED_UNREAD}""",
             (json.dumps(list(ids)),),
         )
@@ -196,7 +203,7 @@ class Messages:
     def stored(self, ids: Iterable[str]) -> dict[str, Stored]:
         """Like `known`, with the metadata."""
         rows = self._connection.execute(
-            f"""SELECT id, state, session, metadata FROM messages WHERE {_GIVEN}
+            f"""SELECT id, state, session, metadata FROM messages WHERE {_HAS_ID}
                 UNION ALL SELECT id, state, '', NULL FROM {_PURGED_UNREAD}""",
             (json.dumps(list(ids)),),
         )
@@ -205,13 +212,13 @@ class Messages:
             for message_id, state, session, metadata in rows
         }
 
-    def around(self, message: Message, reach: int) -> list[Message]:
-        """The message among its live neighbours, in the order in which they were said."""
+    def around(self, message: Message, radius: int) -> list[Message]:
+        """Return the message and its live neighbours within `radius` positions, in time order."""
         doc = self.doc_of(message.id) or 0
-        place = doc >> PLACE_SHIFT
+        position = doc >> PLACE_SHIFT
         span = {
-            "first": place - reach << PLACE_SHIFT,
-            "last": (place + reach + 1 << PLACE_SHIFT) - 1,
+            "first": position - radius << PLACE_SHIFT,
+            "last": (position + radius + 1 << PLACE_SHIFT) - 1,
             "doc": doc,
         }
         found = self._select(
@@ -228,14 +235,14 @@ class Messages:
         holding: str | None = None,
         states: Iterable[State] = (State.LIVE, State.FORGOTTEN, State.SUPERSEDED),
     ) -> list[str]:
-        """The ids of a project's messages, or of those that meet each given condition."""
-        sought = holding, holding and json.dumps(holding, ensure_ascii=False)[1:-1]
+        """Return the ids of a project's messages that meet every given condition."""
+        needles = holding, holding and json.dumps(holding, ensure_ascii=False)[1:-1]
         rows = self._connection.execute(
             """SELECT id FROM messages WHERE project = ?1
                AND state IN (SELECT value FROM json_each(?2)) AND (?3 IS NULL OR session = ?3)
                AND time < coalesce(?4, 9e99) AND (?5 IS NULL OR instr(text, ?5)
                    OR instr(metadata -> '$.actions', ?6))""",
-            (project, json.dumps(list(states)), session, before and before.timestamp(), *sought),
+            (project, json.dumps(list(states)), session, before and before.timestamp(), *needles),
         )
         return [message_id for (message_id,) in rows]
 
@@ -250,7 +257,7 @@ class Messages:
         return int(self._connection.execute(query, view.bindings).get)
 
     def add(self, message: Message) -> bool:
-        """False if the id is known, which includes a message that was forgotten or purged."""
+        """Store a message. Returns False if its id is known, even as forgotten or purged."""
         return bool(self.add_all([(message, Cut.of(message.text))]))
 
     def add_all(self, messages: Iterable[tuple[Message, Cut]]) -> set[str]:
@@ -259,8 +266,8 @@ class Messages:
         One that another device has forgotten already is stored as forgotten, and is not returned.
         """
         new: dict[str, tuple[Message, Cut]] = {}
-        for message, cut in messages:
-            new.setdefault(message.id, (message, cut))
+        for message, tokenized in messages:
+            new.setdefault(message.id, (message, tokenized))
         for message_id in self.known(new):
             del new[message_id]
         if not new:
@@ -269,18 +276,18 @@ class Messages:
         session, tag, start = self._sessions.take_places(
             first.project, first.session, first.host, len(new)
         )
-        query = f"DELETE FROM awaited_messages WHERE {_GIVEN} RETURNING id, state"
+        query = f"DELETE FROM awaited_messages WHERE {_HAS_ID} RETURNING id, state"
         awaited: dict[str, str] = dict(self._connection.execute(query, (json.dumps(list(new)),)))
         rows, bodies = [], []
-        for position, (message, cut) in enumerate(new.values(), start):
-            asks, is_user = message.text.endswith(("?", "？")), message.role == "user"
-            doc = message_doc(session, position, cut.size, asks=asks, is_user=is_user)
+        for position, (message, tokenized) in enumerate(new.values(), start):
+            is_question, is_user = message.text.endswith(("?", "？")), message.role == "user"
+            doc = message_doc(session, position, tokenized.size, asks=is_question, is_user=is_user)
             time, salt = message.time.timestamp(), new_salt()
             columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
-            beside = (message.project, message.session, awaited.get(message.id, message.state))
-            rows.append((doc, *beside, metadata_to_json(message.metadata), salt, *columns))
+            unhashed = (message.project, message.session, awaited.get(message.id, message.state))
+            rows.append((doc, *unhashed, metadata_to_json(message.metadata), salt, *columns))
             bodies.append((message.id, salt, message_body(columns)))
-            self._unindexed[message.id] = doc, cut.terms, term_prefix(tag, message.role)
+            self._unindexed[message.id] = doc, tokenized.terms, term_prefix(tag, message.role)
         self._connection.executemany(
             f"""INSERT INTO messages (doc, project, session, state, metadata, salt,
                 {MESSAGE_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?)""",
@@ -290,38 +297,44 @@ class Messages:
         return new.keys() - awaited.keys()
 
     def index_new(self) -> None:
-        """Index what was added, in one go: any statement in between makes FTS5 write a segment."""
+        """Index the added messages in one batch.
+
+        Any other statement between the inserts would make FTS5 flush a segment.
+        """
         if self._unindexed:
-            # One may have been rolled back with a savepoint since, or purged.
+            # A message may since have been rolled back with a savepoint, or purged.
             kept = (x for x, (state, _) in self.known(self._unindexed).items() if state != "purged")
             for entry in sorted((self._unindexed[x] for x in kept), key=lambda entry: entry[0]):
                 self.index.add(*entry)
             self._unindexed.clear()
 
     def set_state(self, ids: Sequence[str], state: State, action: str, stamp: Stamp) -> None:
-        """One entry of the log, filed under the first message, names them all and has no text."""
+        """Set the messages' state, and record that in one entry of the revision log.
+
+        The entry's subject is the first message. It lists all the ids and contains no text.
+        """
         if ids:
             self._log.append(ids[0], action, {"messages": ids, "state": state}, stamp)
             self._connection.executemany(
                 "UPDATE messages SET state = ? WHERE id = ?", [(state, each) for each in ids]
             )
 
-    def update_metadata(self, message_id: str, read: MessageMetadata) -> None:
-        """Add what a later reading knows. A purged message stays without."""
+    def update_metadata(self, message_id: str, parsed: MessageMetadata) -> None:
+        """Merge newly parsed metadata into a stored message, unless it is purged."""
         stored = self.stored([message_id]).get(message_id)
         if stored is None or stored.state is State.PURGED:
             return
-        if (metadata := merged(stored.metadata, read)) != stored.metadata:
+        if (metadata := merged(stored.metadata, parsed)) != stored.metadata:
             query = "UPDATE messages SET metadata = ? WHERE id = ?"
             self._connection.execute(query, (metadata_to_json(metadata), message_id))
-            self._send_again(message_id)
+            self._queue_for_sync(message_id)
 
     def rewrite(self, message: Message) -> None:
-        """Put its redacted form in place of a stored message."""
+        """Replace a stored message with its redacted form, and reindex it."""
         self.index_new()
         time, salt = message.time.timestamp(), new_salt()
         columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
-        # Its time is read back, since the hash is of the stored number.
+        # The time is read back, since the digest must cover the stored value.
         doc, time, tag = self._connection.execute(
             f"""UPDATE messages SET speaker = ?4, ref = ?5, text = ?6, salt = ?7, metadata = ?8
                 WHERE id = ?1 RETURNING doc, time,
@@ -335,16 +348,19 @@ class Messages:
         self._excerpts.derive_again(doc >> SESSION_SHIFT, message.id)
 
     def supersede(self, ids: Iterable[str]) -> None:
-        """Hide messages that were misread. The log has no entry for it, as for their arrival."""
+        """Hide misparsed messages. Like their insertion, this adds no revision log entry."""
         query = (
             "UPDATE messages SET state = 'superseded' WHERE id = ? AND state = 'live' RETURNING 1"
         )
         for message_id in ids:
             if self._connection.execute(query, (message_id,)).get:
-                self._send_again(message_id)
+                self._queue_for_sync(message_id)
 
     def superseded_by(self, ids: Sequence[str]) -> list[str]:
-        """The ids of the misread forms of these messages. A plan's can be in the next session."""
+        """Return the ids of the misparsed forms that these messages replaced.
+
+        That of a plan can be in the next session.
+        """
         rows = self._connection.execute(
             """SELECT DISTINCT old.id FROM json_each(?) CROSS JOIN messages AS new ON new.id = value
                CROSS JOIN messages AS old ON old.project = new.project AND old.state = 'superseded'
@@ -356,7 +372,7 @@ class Messages:
         return [message_id for (message_id,) in rows]
 
     def of_entry(self, n: int) -> list[Message]:
-        """The messages that log row `n` named, unless they have been purged."""
+        """Return the messages listed in row `n` of the revision log, except purged ones."""
         named = "SELECT value FROM bodies, json_each(body, '$.messages') WHERE n = :n"
         return self._select(f"id IN ({named}) AND state != 'purged'", {"n": n})
 
@@ -375,8 +391,8 @@ class Messages:
         self._ledger.append_all("erased", [(message_id, b"", "") for message_id in ids])
         return set(sessions.values())
 
-    def _send_again(self, message_id: str) -> None:
-        """Other devices do not have its log, and learn of the change by sync."""
+    def _queue_for_sync(self, message_id: str) -> None:
+        """Queue the message for sync again, since other devices cannot reread its session log."""
         self._connection.execute("DELETE FROM remote_messages WHERE id = ?", (message_id,))
 
     def _select(self, condition: str, bindings: Bindings) -> list[Message]:
@@ -408,4 +424,5 @@ class Messages:
 
 
 def term_prefix(tag: int, role: str) -> str:
+    """Return the prefix that partitions the term index by project tag and role."""
     return f"{tag}{role[0]}"

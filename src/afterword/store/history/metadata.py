@@ -1,4 +1,4 @@
-"""The limits of a message's metadata, and how two readings of it combine."""
+"""Size limits of a message's metadata, and merging of stored with newly parsed metadata."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,39 +11,39 @@ MOST_ACTIONS = 500
 MOST_COMMAND_BYTES = 1000
 MOST_ERROR_BYTES = 300
 
-_CUT = "…"
+_ELLIPSIS = "…"
 
 
 def cut_command(text: str) -> str:
-    return _cut(text, MOST_COMMAND_BYTES)
+    return _truncate(text, MOST_COMMAND_BYTES)
 
 
 def cut_error(text: str) -> str:
-    return _cut(text, MOST_ERROR_BYTES)
+    return _truncate(text, MOST_ERROR_BYTES)
 
 
-def merged(stored: MessageMetadata | None, read: MessageMetadata) -> MessageMetadata:
-    """All that either knows, since a reading may have seen only a part of the log.
+def merged(stored: MessageMetadata | None, parsed: MessageMetadata) -> MessageMetadata:
+    """Merge stored and newly parsed metadata, as either may come from only part of the log.
 
-    Stored texts stay, so a value that has left the vault is not filled back in.
+    Stored texts win, so a redacted value that has since left the vault is not restored.
     """
     if stored is None:
-        return read
+        return parsed
     return MessageMetadata(
-        opens_turn=stored.opens_turn or read.opens_turn,
-        is_scripted=read.is_scripted,
-        is_rewound=stored.is_rewound or read.is_rewound,
-        follows_gap=stored.follows_gap or read.follows_gap,
-        branch=stored.branch or read.branch,
-        folder=stored.folder or read.folder,
-        actions=tuple(_fuller(*pair) for pair in zip_longest(stored.actions, read.actions)),
+        opens_turn=stored.opens_turn or parsed.opens_turn,
+        is_scripted=parsed.is_scripted,
+        is_rewound=stored.is_rewound or parsed.is_rewound,
+        follows_gap=stored.follows_gap or parsed.follows_gap,
+        branch=stored.branch or parsed.branch,
+        folder=stored.folder or parsed.folder,
+        actions=tuple(_merge_action(*pair) for pair in zip_longest(stored.actions, parsed.actions)),
     )
 
 
 def cleaned(
     metadata: MessageMetadata | None, clean: Callable[[str], str]
 ) -> MessageMetadata | None:
-    """With `clean` applied to each text in it, and within the limits."""
+    """Return the metadata with `clean` applied to each text, truncated to the limits."""
     if metadata is None:
         return None
     return replace(
@@ -57,19 +57,20 @@ def cleaned(
     )
 
 
-def _fuller(stored: Action | None, read: Action | None) -> Action:
-    if stored and read and (stored.kind, stored.text) == (read.kind, read.text):
-        # An earlier reading may have believed a masked exit status.
-        is_doubtful = stored.outcome == "ok" != read.outcome and is_masked(read.text)
-        if stored.outcome == "unknown" or is_doubtful:
-            return read
-    action = stored or read
+def _merge_action(stored: Action | None, parsed: Action | None) -> Action:
+    """Return the stored action, unless the parsed one has a more reliable outcome for it."""
+    if stored and parsed and (stored.kind, stored.text) == (parsed.kind, parsed.text):
+        # An earlier parse may have trusted a masked exit status.
+        is_unreliable = stored.outcome == "ok" != parsed.outcome and is_masked(parsed.text)
+        if stored.outcome == "unknown" or is_unreliable:
+            return parsed
+    action = stored or parsed
     assert action
     return action
 
 
-def _cut(text: str, most_bytes: int) -> str:
+def _truncate(text: str, max_bytes: int) -> str:
     data = text.encode()
-    if len(data) <= most_bytes:
+    if len(data) <= max_bytes:
         return text
-    return data[: most_bytes - len(_CUT.encode())].decode(errors="ignore") + _CUT
+    return data[: max_bytes - len(_ELLIPSIS.encode())].decode(errors="ignore") + _ELLIPSIS

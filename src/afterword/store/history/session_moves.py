@@ -1,4 +1,4 @@
-"""Moves sessions between projects. The log has an entry for each move, so other devices follow."""
+"""Moves sessions between projects. Each move is in the revision log, so it syncs."""
 
 import json
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from afterword.store.tables import Tables
 
 
 def move(tables: Tables, names: Collection[str], project: str, home: str, stamp: Stamp) -> None:
-    """From `project`, a leader, to `home`."""
+    """Move the named sessions from `project`, the leader of its linked projects, to `home`."""
     if names:
         digests = [tables.identity.digest("session", name) for name in names]
         tables.log.append(home, MOVE, {"from": project, "sessions": digests}, stamp)
@@ -17,7 +17,7 @@ def move(tables: Tables, names: Collection[str], project: str, home: str, stamp:
 
 
 def follow(tables: Tables) -> None:
-    """Put each session where the latest move of any device says."""
+    """Replay the moves of all devices, so that each session is where its latest move put it."""
     rows = tables.connection.execute(
         f"""SELECT subject, body ->> 'from', body -> 'sessions' FROM projects
             CROSS JOIN log ON subject = projects.id CROSS JOIN bodies USING (n)
@@ -37,7 +37,7 @@ def follow(tables: Tables) -> None:
 
 
 def _move(tables: Tables, names: Collection[str], project: str, home: str) -> None:
-    """The messages keep their place in the term index. Their excerpts are derived anew."""
+    """Reassign the sessions' rows. Their index entries stay, and excerpts are derived again."""
     named = "(SELECT value FROM json_each(:names))"
     sessions = f"SELECT n FROM sessions WHERE project = :project AND name IN {named}"
     tables.connection.execute(

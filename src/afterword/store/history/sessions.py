@@ -1,4 +1,4 @@
-"""The sessions that history holds, and the log files that they were read from."""
+"""Storage for past sessions, their purge cutoffs, and which session logs have been read."""
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
@@ -10,12 +10,14 @@ from afterword.store.clock import Clock
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.ids import Identity
 
-_AHEAD_SECONDS = 60
-_COPIES = "raw"
-"""In place of a project, marks a clearing that holds for verbatim copies only."""
+_CLOCK_SKEW_SECONDS = 60
+_RAW_COPIES = "raw"
+"""A pseudo project id in `clearings`, for rows that only block raw copies of a session."""
 
 
 class Sessions:
+    """The `sessions`, `clearings` (purge cutoffs) and `files_read` tables."""
+
     def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
         self._connection = connection
         self._identity = identity
@@ -27,7 +29,10 @@ class Sessions:
         return number
 
     def take_places(self, project: str, name: str, host: str, count: int) -> tuple[int, int, int]:
-        """The session's number and tag, and the first position of its next `count` messages."""
+        """Allocate `count` message positions in a session, creating it if needed.
+
+        Returns the session's number, its term index tag and the first position.
+        """
         number = (
             self.number(project, name)
             or self._connection.execute(
@@ -44,15 +49,17 @@ class Sessions:
         return number, tag, position
 
     def numbers(self, project: str | None) -> dict[int, str]:
+        """Return the names of the project's sessions, by number."""
         rows = self._connection.execute(
             "SELECT n, name FROM sessions WHERE project = ?", (project,)
         )
         return dict(rows)
 
     def listing(self, project: str | None) -> list[PastSession]:
-        """Those with a message that was not purged, oldest first. Only live messages count.
+        """Return the sessions that have an unpurged message, oldest first.
 
-        A forgotten one is listed, since purging it takes its id. It reads an index, and no message.
+        Only live messages are counted. A forgotten session is listed, since the person needs its id
+        to purge it. The query reads a covering index and no message.
         """
         rows = self._connection.execute(
             f"""SELECT name, host, sum(said), min(first), max(last) FROM (
@@ -68,18 +75,20 @@ class Sessions:
         ]
 
     def twin(self, message: Message) -> State | None:
-        """The state of the same message under another id, as another library's export gives it.
-
-        A purged one has no text left to compare, so it is known by its speaker and time.
-        """
+        """Return the state of the message's duplicate, if there is one."""
         return self.find_twin(message)[1]
 
     def twin_id(self, message: Message) -> str | None:
-        """The id of its `twin`, unless that was purged."""
+        """Return the id of the message's duplicate, unless that was purged."""
         twin_id, state = self.find_twin(message)
         return None if state is State.PURGED else twin_id
 
     def find_twin(self, message: Message) -> tuple[str | None, State | None]:
+        """Return the id and state of the same message stored under another id.
+
+        Importing another library's export creates such duplicates. A purged one has no text to
+        compare, so it is matched by role and time.
+        """
         row = self._connection.execute(
             """SELECT id, state FROM messages WHERE project = ? AND time = ? AND session = ?
                AND role = ? AND state IN ('live', 'forgotten', 'purged')
@@ -96,7 +105,7 @@ class Sessions:
         return (str(row[0]), State(row[1])) if row else (None, None)
 
     def states(self, project: str | None, name: str) -> list[State]:
-        """The states that the session's messages have, other than `superseded`."""
+        """Return the distinct states of the session's messages, other than `superseded`."""
         rows = self._connection.execute(
             f"""SELECT DISTINCT state FROM sessions CROSS JOIN messages
                 ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
@@ -106,18 +115,22 @@ class Sessions:
         return [State(state) for (state,) in rows]
 
     def cleared_at(self, projects: Iterable[str], name: str | None) -> float:
-        """Until when the session, or its whole project, was purged. What is older stays out."""
+        """Return when the session or its whole project was last purged, or 0.
+
+        Older messages are never captured again.
+        """
         return max(
-            map(Clock(self._connection).corrected, self._clearings(projects, name)), default=0.0
+            map(Clock(self._connection).corrected, self._purge_times(projects, name)), default=0.0
         )
 
     def cleared_alone_at(self, projects: Iterable[str], name: str) -> float:
         """Like `cleared_at`, but only for a purge of the session itself."""
-        times = self._clearings(projects, name, whole=False)
+        times = self._purge_times(projects, name, include_project=False)
         return max(map(Clock(self._connection).corrected, times), default=0.0)
 
     def clear(self, projects: Iterable[str], name: str | None) -> None:
-        session, moment = self._clearing_key(name), now().timestamp()
+        """Record the current time as the purge cutoff of a session, or with None of all."""
+        session, moment = self._purge_key(name), now().timestamp()
         Clock(self._connection).note(moment)
         self._connection.executemany(
             "INSERT OR REPLACE INTO clearings (project, session, time) VALUES (?, ?, ?)",
@@ -125,40 +138,43 @@ class Sessions:
         )
 
     def bar_copies(self, names: Iterable[str]) -> None:
-        """The logs of these sessions hold purged text, so they are never again kept verbatim."""
+        """Block raw copies of these sessions for good, since their logs contain purged text."""
         for name in names:
-            self.clear([_COPIES], name)
+            self.clear([_RAW_COPIES], name)
 
     def are_copies_barred(self, names: Iterable[str]) -> bool:
-        return any(self._clearings([_COPIES], name) for name in names)
+        return any(self._purge_times([_RAW_COPIES], name) for name in names)
 
     def stamps(self) -> Mapping[str, str]:
-        """For each file that was read to its end, by `file_key`, what it was like then.
+        """Return the fingerprint of each file that was read to its end, by `file_key`.
 
-        Not one that was read while the clock was ahead, when its turns may have seemed too old.
+        Omits files that were read while the clock was ahead, when their turns may have seemed too
+        old.
         """
         query = "SELECT file, stamp FROM files_read WHERE time <= ?"
-        return dict(self._connection.execute(query, (now().timestamp() + _AHEAD_SECONDS,)))
+        return dict(self._connection.execute(query, (now().timestamp() + _CLOCK_SKEW_SECONDS,)))
 
     def file_key(self, path: str) -> str:
+        """Return the keyed hash under which a file's path is stored."""
         return self._identity.digest("file", path)
 
-    def mark_read(self, path: str, stamp: str) -> None:
-        # Engines that harvest together mark the same files. A commit that changes nothing does not
-        # wait for the disk, and so frees the lock at once.
+    def mark_read(self, path: str, fingerprint: str) -> None:
+        """Record that a file with this fingerprint was read to its end."""
+        # Concurrent harvests record the same files. A commit that changes nothing does not wait
+        # for the disk, so it releases the lock at once.
         self._connection.execute(
             """INSERT INTO files_read VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET stamp = ?2, time = ?3 WHERE stamp != ?2 OR time > ?3""",
-            (self.file_key(path), stamp, now().timestamp()),
+            (self.file_key(path), fingerprint, now().timestamp()),
         )
 
-    def _clearings(
-        self, projects: Iterable[str], name: str | None, *, whole: bool = True
+    def _purge_times(
+        self, projects: Iterable[str], name: str | None, *, include_project: bool = True
     ) -> list[float]:
         query = "SELECT time FROM clearings WHERE project = ? AND session IN (?, ?)"
-        session, execute = self._clearing_key(name), self._connection.execute
-        keys = (session, "" if whole else session)
+        session, execute = self._purge_key(name), self._connection.execute
+        keys = (session, "" if include_project else session)
         return [time for each in projects for (time,) in execute(query, (each, *keys))]
 
-    def _clearing_key(self, name: str | None) -> str:
+    def _purge_key(self, name: str | None) -> str:
         return "" if name is None else self._identity.digest("session", name)
