@@ -1,4 +1,4 @@
-"""What was not to be captured is never read from the logs."""
+"""Private turns, and turns from when capture was off, are never harvested."""
 
 import os
 
@@ -12,7 +12,7 @@ import afterword
 
 @pytest.fixture
 def three_sessions(home, project):
-    """Said two hours ago, half an hour ago, and after whatever the test does."""
+    """Messages from two hours ago, half an hour ago, and after whatever the test does."""
     for turn, minutes in zip(TURNS, (120, 30, -30), strict=True):
         host_log(home, project, [turn], session=f"s{minutes}", start=ago(minutes=minutes))
 
@@ -73,7 +73,7 @@ class TestOffPeriods:
         assert sorted(history(library)) == WITHOUT_THE_SECOND
 
 
-def test_a_projects_switch_overrides_the_overall_one_for_it_alone(library, project, home):
+def test_a_projects_setting_overrides_the_overall_one_for_it_alone(library, project, home):
     configure(library, capture="off")
     configure(library, for_project=True, capture="conversation")
     host_log(home, project, start=ago(minutes=-1))

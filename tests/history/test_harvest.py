@@ -1,4 +1,4 @@
-"""Logs become history once, in the right project, and what is missed is reported."""
+"""Session logs are imported once, into the right project, and what is missed is reported."""
 
 import shutil
 import subprocess
@@ -49,7 +49,7 @@ def test_recorded_harness_logs_import_without_gaps(library, version):
     assert (report.failed, reasons(library)) == (0, [])
 
 
-def test_old_logs_wait_for_the_persons_leave(library, agent, project, home):
+def test_old_logs_wait_for_the_persons_permission(library, agent, project, home):
     host_log(home, project)
     host_log(home, project, [("A recent question", "Yes")], session="new", start=ago(hours=1))
     assert library.history.harvest().files == 0

@@ -1,4 +1,4 @@
-"""What is stored beside a message's text, and whose words are whose."""
+"""Message metadata, and the attribution of text to the person or the assistant."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -137,7 +137,7 @@ def test_paths_of_another_system_are_relative_too(library, home):
     assert "src/a.py" in sql(library, "SELECT metadata FROM messages")[0][0]
 
 
-def test_actions_hold_no_secret_or_file_content(read, library, log):
+def test_actions_contain_no_secret_or_file_content(read, library, log):
     library.vault.set("db", "plain quokka words")
     log.user("Go")
     log.run("DB_PASSWORD=made-up-value-91 make", error="error: plain quokka words is wrong")
@@ -205,7 +205,7 @@ def test_no_actions_are_kept_of_the_time_when_capture_was_conversation(read, lib
 
 
 @pytest.mark.parametrize("when", ["in one batch", "in a later batch", "in a later harvest"])
-def test_a_rewound_turn_is_marked_and_gives_no_candidate(read, library, log, when, monkeypatch):
+def test_a_rewound_turn_is_flagged_and_gives_no_candidate(read, library, log, when, monkeypatch):
     fork = log.turn("Add a session cache")
     log.turn(RULE, "Memcached it is.")
     log.turn("Go on")
@@ -221,7 +221,7 @@ def test_a_rewound_turn_is_marked_and_gives_no_candidate(read, library, log, whe
 
 
 @pytest.mark.parametrize("interactive", [None, True])
-def test_a_scripts_prompts_are_marked_and_give_no_candidates(read, library, project, interactive):
+def test_a_scripts_prompts_are_flagged_and_give_no_candidates(read, library, project, interactive):
     configure(library, interactive=interactive)
     logs = [Transcript(project, f"s{n}", entrypoint="sdk-cli") for n in range(12)]
     for log in logs:

@@ -133,7 +133,7 @@ def test_a_purged_session_may_go_on(library, project, home):
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.zstd"])
-def test_a_purged_memory_takes_the_raw_evidence_that_holds_it(library, project, home, name):
+def test_purging_a_memory_erases_the_raw_evidence_that_contains_it(library, project, home, name):
     configure(library, capture="raw")
     text = 'The "quokka" key 在保险箱里'
     memory, folder = library.remember(text), home / ".dsh/sessions"
@@ -187,7 +187,7 @@ def test_history_days_prunes_old_history_but_no_memory(library, project, home, f
 
 
 @pytest.mark.parametrize("for_project", [False, True])
-def test_lifting_history_days_reads_what_it_had_kept_out(library, project, home, for_project):
+def test_lifting_history_days_reads_what_it_had_excluded(library, project, home, for_project):
     configure(library, for_project=for_project, history_days=30)
     host_log(home, project, start=ago(days=40))
     assert harvest(library).messages == 0

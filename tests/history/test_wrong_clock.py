@@ -1,4 +1,4 @@
-"""One wrong reading of the clock loses nothing."""
+"""Capture, purge and pruning lose nothing when the system clock is briefly wrong."""
 
 import os
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ def said(past, text, **span):
 
 
 @pytest.mark.parametrize("hours", [8, -8])
-def test_a_purge_keeps_out_what_came_before_it_and_no_more(past, library, clock, hours):
+def test_a_purge_blocks_what_came_before_it_and_no_more(past, library, clock, hours):
     past.read(said(past, "read", hours=2))
     said(past, "unread", hours=1).write(past.home)
     with clock(hours=hours):
@@ -83,7 +83,7 @@ def test_time_that_has_really_passed_prunes_a_day_later(past, library, clock):
 @pytest.mark.parametrize(
     ("at_off", "talking", "at_on"), [(0, 8, 0), (0, 0, -8), (0, 0, 8), (8, 0, 0)]
 )
-def test_capture_off_keeps_out_its_own_turns_and_no_more(
+def test_capture_off_blocks_its_own_turns_and_no_more(
     past, library, clock, monkeypatch, at_off, talking, at_on
 ):
     def after(minutes, *, wrong_by=0):

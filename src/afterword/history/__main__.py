@@ -1,4 +1,7 @@
-"""An engine's harvest, or with a folder its commits. As a process, it cannot slow a turn."""
+"""An engine's background subprocess: harvests session logs or, given a folder, reads its commits.
+
+It is a separate process so that it cannot slow a turn.
+"""
 
 import json
 import os

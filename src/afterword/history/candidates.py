@@ -1,4 +1,4 @@
-"""Queues what a conversation suggests is worth keeping. Nothing here becomes memory by itself."""
+"""Queues statements from conversations as candidates. None becomes a memory without review."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,38 +21,43 @@ from afterword.text.tokenize import salience
 MAX_WAITING = 200
 MAX_EVIDENCE = 10
 RISE_PER_SESSION = 0.25
-_NEAREST = 5
+_TOP_K = 5
 _MATCH_TERMS = 24
-_MOST_POSTINGS = 200
-_MOST_COMPARED = 30
-_MOST_OBJECTION_CHARACTERS = 2000
+_MAX_POSTINGS = 200
+_MAX_COMPARED = 30
+_MAX_OBJECTION_CHARACTERS = 2000
 _TURN_MESSAGES = 100
 
 
-def update_queue(txn: WriteTransaction, said: Sequence[tuple[Message, Sequence[Finding]]]) -> int:
-    """Take in one session's new messages, in order. Returns how many candidates were added."""
+def update_queue(
+    txn: WriteTransaction, messages: Sequence[tuple[Message, Sequence[Finding]]]
+) -> int:
+    """Update the review queue from a session's new messages, given in order.
+
+    Expires the candidates that a message reverses, and returns how many were added.
+    """
     added = 0
-    waiting = None
-    for message, findings in said:
+    pending = None
+    for message, findings in messages:
         if speaks_for_person(message.role, message.metadata):
-            waiting = txn.tables.memories.candidates(txn.view) if waiting is None else waiting
-            lapsed = _reversed_by(txn, message, waiting)
-            for candidate in lapsed:
+            pending = txn.tables.memories.candidates(txn.view) if pending is None else pending
+            contradicted = _reversed_by(txn, message, pending)
+            for candidate in contradicted:
                 txn.save(replace(candidate, expires=message.time), SUGGEST)
-            findings = findings or _objections(txn, message)
+            findings = findings or _find_objections(txn, message)
             added += sum(suggest(txn, each, message) for each in findings)
-            if lapsed or findings:
-                waiting = None
+            if contradicted or findings:
+                pending = None
     return added
 
 
 def speaks_for_person(role: str, metadata: MessageMetadata | None) -> bool:
-    """A rewound turn and a script's prompt do not."""
+    """Whether a message is the person's own: a user message that is not rewound or scripted."""
     return role == "user" and not (metadata and (metadata.is_rewound or metadata.is_scripted))
 
 
 def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
-    """Queue a finding, or strengthen the candidate that says the same. True if it is new."""
+    """Queue a finding, or raise the score of an equivalent candidate. Returns True if it is new."""
     memories = txn.tables.memories
     expires = message.time + finding.lasts if finding.lasts else None
     candidate = replace(
@@ -65,22 +70,22 @@ def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
         evidence=(message.id,),
         score=finding.score,
     )
-    said = message.metadata or MessageMetadata()
-    origin = replace(candidate.provenance, branch=said.branch, folder=said.folder)
+    metadata = message.metadata or MessageMetadata()
+    origin = replace(candidate.provenance, branch=metadata.branch, folder=metadata.folder)
     candidate = replace(candidate, provenance=origin)
     if finding.is_personal:
         candidate = replace(candidate, project=None, task=None, derived_from=message.project)
     if candidate.is_expired or rejected_text.repeats(txn, candidate):
         return False
     terms = Query.of(finding.text, None).terms[:_MATCH_TERMS]
-    same = _same(txn, finding.text, terms)
+    equivalent = _find_equivalent(txn, finding.text, terms)
     # A memory or a verdict, even one since forgotten, means that the person has dealt with it.
-    if any(x.score is None or x.state in (State.REJECTED, State.APPLIED) for x in same):
+    if any(x.score is None or x.state in (State.REJECTED, State.APPLIED) for x in equivalent):
         return False
-    if waiting := next((x for x in same if x.state is State.LIVE and not x.is_expired), None):
-        _strengthen(txn, waiting, candidate, message)
+    if pending := next((x for x in equivalent if x.state is State.LIVE and not x.is_expired), None):
+        _reinforce(txn, pending, candidate, message)
         return False
-    # So does a text that they reworded before their verdict.
+    # So does a candidate's earlier text, if they reworded it before their verdict.
     if any(same_statement(x, finding.text) for x in memories.former_texts(txn.view, terms)):
         return False
     if _is_reversed_since(txn, message, finding.text, terms):
@@ -93,34 +98,42 @@ def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
     return True
 
 
-def _objections(txn: WriteTransaction, message: Message) -> list[Finding]:
-    """Words that go against a confirmed memory, which only the person can replace."""
+def _find_objections(txn: WriteTransaction, message: Message) -> list[Finding]:
+    """Return a finding if the message contradicts a confirmed memory.
+
+    Only the person can replace such a memory.
+    """
     memories = txn.tables.memories
-    if len(message.text) > _MOST_OBJECTION_CHARACTERS or not memories.sizes(txn.view):
+    if len(message.text) > _MAX_OBJECTION_CHARACTERS or not memories.sizes(txn.view):
         return []
-    for memory in memories.nearest(txn.view, term_set(message.text), _NEAREST):
+    for memory in memories.nearest(txn.view, term_set(message.text), _TOP_K):
         is_earlier = memory.trust is Trust.CONFIRMED and memory.updated < message.time
-        if is_earlier and memory.is_active and (words := objection(message.text, memory.text)):
+        if is_earlier and memory.is_active and (statement := objection(message.text, memory.text)):
             is_own_memory = read_prompt(message.text).fact is not None
-            return [] if is_own_memory or REDACTED in words else [Finding(words, memory.kind, 1.0)]
+            return (
+                []
+                if is_own_memory or REDACTED in statement
+                else [Finding(statement, memory.kind, 1.0)]
+            )
     return []
 
 
 def _reversed_by(
-    txn: WriteTransaction, message: Message, waiting: Sequence[Memory]
+    txn: WriteTransaction, message: Message, pending: Sequence[Memory]
 ) -> list[Memory]:
-    earlier = [each for each in waiting if each.updated <= message.time]
-    stated = assertions(message.text) if earlier else []
-    retracted = _previous(txn, message) if earlier and retracts(message.text) else None
+    """Return the pending candidates that the message retracts or contradicts."""
+    earlier = [each for each in pending if each.updated <= message.time]
+    claims = assertions(message.text) if earlier else []
+    retracted = _previous_prompt_id(txn, message) if earlier and retracts(message.text) else None
     return [
         each
         for each in earlier
-        if each.evidence == (retracted,) or any(reverses(x, each.text) for x in stated)
+        if each.evidence == (retracted,) or any(reverses(x, each.text) for x in claims)
     ]
 
 
-def _previous(txn: WriteTransaction, message: Message) -> str | None:
-    """The id of the person's message before this one."""
+def _previous_prompt_id(txn: WriteTransaction, message: Message) -> str | None:
+    """Return the id of the person's message before this one."""
     around = txn.tables.messages.around(message, _TURN_MESSAGES)
     ids = [each.id for each in around if each.role == "user"]
     return next((one for one, following in pairwise(ids) if following == message.id), None)
@@ -129,17 +142,20 @@ def _previous(txn: WriteTransaction, message: Message) -> str | None:
 def _is_reversed_since(
     txn: WriteTransaction, message: Message, text: str, terms: Sequence[str]
 ) -> bool:
-    """Whether a later message that is in history already reverses it. Logs come in any order."""
+    """Whether a later message already in history reverses the text.
+
+    Session logs are read in any order.
+    """
     messages = txn.tables.messages
     prefixes = messages.extent(txn.view, roles=["user"]).prefixes
-    sharing = Counter(
+    shared_terms = Counter(
         doc
         for term in terms
         if salience(term) > 0.5
         for prefix in prefixes
-        for doc in messages.index.holders(prefix + term, _MOST_POSTINGS)
+        for doc in messages.index.holders(prefix + term, _MAX_POSTINGS)
     )
-    nearest = messages.searchable(txn.view, (x for x, _ in sharing.most_common(_MOST_COMPARED)))
+    nearest = messages.searchable(txn.view, (x for x, _ in shared_terms.most_common(_MAX_COMPARED)))
     return any(
         reverses(assertion, text)
         for later in nearest.values()
@@ -148,18 +164,20 @@ def _is_reversed_since(
     )
 
 
-def _same(txn: WriteTransaction, text: str, terms: Sequence[str]) -> list[Memory]:
+def _find_equivalent(txn: WriteTransaction, text: str, terms: Sequence[str]) -> list[Memory]:
+    """Return the memories and candidates that have this text or make the same statement."""
     memories = txn.tables.memories
-    nearest = memories.nearest(txn.view, terms, _NEAREST)
+    nearest = memories.nearest(txn.view, terms, _TOP_K)
     exact = filter(txn.view.covers, memories.with_text(text))
     return [*exact, *(each for each in nearest if same_statement(each.text, text))]
 
 
-def _strengthen(txn: WriteTransaction, candidate: Memory, repeat: Memory, message: Message) -> None:
+def _reinforce(txn: WriteTransaction, candidate: Memory, repeat: Memory, message: Message) -> None:
+    """Add the message to a candidate's evidence and raise its score, once per session."""
     sessions = {each.session for each in txn.evidence(candidate)}
     if message.session in sessions or len(candidate.evidence) >= MAX_EVIDENCE:
         return
-    risen = replace(
+    reinforced = replace(
         candidate,
         evidence=(*candidate.evidence, message.id),
         score=(candidate.score or 0) + RISE_PER_SESSION,
@@ -167,5 +185,5 @@ def _strengthen(txn: WriteTransaction, candidate: Memory, repeat: Memory, messag
         expires=candidate.expires and repeat.expires and max(candidate.expires, repeat.expires),
     )
     if candidate.kind is Kind.PROCEDURE:
-        risen = replace(risen, skill=candidate.skill or skill_name(candidate))
-    txn.save(risen, SUGGEST)
+        reinforced = replace(reinforced, skill=candidate.skill or skill_name(candidate))
+    txn.save(reinforced, SUGGEST)

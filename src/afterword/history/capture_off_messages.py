@@ -1,7 +1,8 @@
-"""Marks the messages that an engine saw while its capture was off.
+"""Markers for the messages and periods in which capture was off, so that a harvest skips them.
 
-Capture can be off for one process alone, and while the library is locked or does not exist, so
-the marks are in a file of their own. They are hashes of the hosts' random ids and hold no text.
+Capture can be off for a single process, and while the library is locked or does not exist, so the
+markers are in an append-only file of their own. They are hashes of the hosts' random ids and
+contain no text.
 """
 
 import hashlib
@@ -17,22 +18,27 @@ from afterword.locations import Locations
 from afterword.settings import Layers
 
 _ACTIONS = "actions of {}"
-# A message's mark, or a session's with the two ends of a time in which its capture was off.
-_PORTABLE = rb"([0-9a-f]{20})(?:@([0-9]{1,19})-([0-9]{1,19}))?"
+# A message's marker, or a session's with the start and end of a period with capture off.
+_EXPORTED_MARKER = rb"([0-9a-f]{20})(?:@([0-9]{1,19})-([0-9]{1,19}))?"
 
 
-def mark_of(said: Said) -> bytes:
-    return _digest(said.key)
+def mark_of(message: Said) -> bytes:
+    """Return a message's marker: the hash of its key."""
+    return _digest(message.key)
 
 
-def add_mark(locations: Locations, said: Said) -> None:
-    _append(locations, mark_of(said))
+def add_mark(locations: Locations, message: Said) -> None:
+    """Record that capture was off for this message."""
+    _append(locations, mark_of(message))
 
 
 def mark_session(
     locations: Locations, session: str, *, is_off: bool, since: datetime | None = None
 ) -> None:
-    """From now on by default. For hooks, which never see a turn that the person interrupts."""
+    """Record that a session's capture is off or on, from `since` or else from now.
+
+    Hooks need this, because they never see a turn that the person interrupts.
+    """
     if is_off != (len(switches_of(read_marks(locations), session)) % 2 == 1):
         moment = int(since.timestamp() * 1000 - 1) * 1_000_000 if since else time.time_ns()
         _append(locations, b"%s@%d" % (_digest(session), moment))
@@ -41,39 +47,45 @@ def mark_session(
 def mark_actions(
     locations: Locations, session: str, layers: Layers, since: datetime | None = None
 ) -> None:
-    """Notes whether this process alone keeps no actions. The file's `capture` is on record."""
+    """Record whether action capture is off for this process alone.
+
+    The library already records the `capture` value of the settings file.
+    """
     is_off = layers.resolve().capture == "conversation" != layers.file.get("capture")
     mark_session(locations, _ACTIONS.format(session), is_off=is_off, since=since)
 
 
-def action_switches_of(marks: Collection[bytes], session: str) -> list[int]:
-    return switches_of(marks, _ACTIONS.format(session))
+def action_switches_of(markers: Collection[bytes], session: str) -> list[int]:
+    """Return the times at which the session's capture of actions was toggled."""
+    return switches_of(markers, _ACTIONS.format(session))
 
 
-def switches_of(marks: Collection[bytes], session: str) -> list[int]:
-    """When the session's capture went off, on again, and so on, in nanoseconds."""
+def switches_of(markers: Collection[bytes], session: str) -> list[int]:
+    """Return when the session's capture went off, on again, and so on, in nanoseconds."""
     start = _digest(session) + b"@"
-    return _switches([mark[len(start) :] for mark in marks if mark.startswith(start)])
+    return _merge_periods([marker[len(start) :] for marker in markers if marker.startswith(start)])
 
 
 def portable_marks(locations: Locations) -> list[str]:
-    """For another library. A session whose capture is still off is given as off until now."""
+    """Return the markers for export. A period that is still open is closed at the current time."""
     found, times = _by_session(read_marks(locations))
     for key, each in times.items():
-        switches = [*_switches(each), time.time_ns()]
-        found += (b"%s@%d-%d" % (key, *x) for x in zip(switches[::2], switches[1::2], strict=False))
-    return sorted(mark.decode() for mark in found if re.fullmatch(_PORTABLE, mark))
+        toggles = [*_merge_periods(each), time.time_ns()]
+        found += (b"%s@%d-%d" % (key, *x) for x in zip(toggles[::2], toggles[1::2], strict=False))
+    return sorted(marker.decode() for marker in found if re.fullmatch(_EXPORTED_MARKER, marker))
 
 
-def add_portable_marks(locations: Locations, marks: Iterable[str]) -> bool:
-    """Returns whether any was new. None reaches into the future."""
+def add_portable_marks(locations: Locations, markers: Iterable[str]) -> bool:
+    """Import markers, and return whether any was new. Periods are clamped to the current time."""
     known, new = read_marks(locations), []
     _, times = _by_session(known)
-    for match in filter(None, (re.fullmatch(_PORTABLE, x.encode(errors="replace")) for x in marks)):
+    for match in filter(
+        None, (re.fullmatch(_EXPORTED_MARKER, x.encode(errors="replace")) for x in markers)
+    ):
         if match[2]:
             span = b"%s-%d" % (match[2], min(int(match[3]), time.time_ns()))
-            own = times.get(match[1], [])
-            if _switches([*own, span]) != _switches(own):
+            local = times.get(match[1], [])
+            if _merge_periods([*local, span]) != _merge_periods(local):
                 new.append(b"%s@%s" % (match[1], span))
         elif match[0] not in known:
             new.append(match[0])
@@ -82,8 +94,9 @@ def add_portable_marks(locations: Locations, marks: Iterable[str]) -> bool:
     return bool(new)
 
 
-def was_off(switches: Sequence[int], moment: datetime) -> bool:
-    return sum(each <= moment.timestamp() * 1e9 for each in switches) % 2 == 1
+def was_off(toggles: Sequence[int], moment: datetime) -> bool:
+    """Whether capture was off at `moment`, given the times at which it was toggled."""
+    return sum(each <= moment.timestamp() * 1e9 for each in toggles) % 2 == 1
 
 
 def read_marks(locations: Locations) -> frozenset[bytes]:
@@ -93,38 +106,41 @@ def read_marks(locations: Locations) -> frozenset[bytes]:
         return frozenset()
 
 
-def _by_session(marks: Iterable[bytes]) -> tuple[list[bytes], dict[bytes, list[bytes]]]:
-    """The messages' marks, and what follows the @ in each session's."""
-    plain, times = list[bytes](), dict[bytes, list[bytes]]()
-    for key, _, rest in (mark.partition(b"@") for mark in marks):
-        (times.setdefault(key, []) if rest else plain).append(rest or key)
-    return plain, times
+def _by_session(markers: Iterable[bytes]) -> tuple[list[bytes], dict[bytes, list[bytes]]]:
+    """Split markers into those of messages and, by session, the times after the @."""
+    message_markers, times = list[bytes](), dict[bytes, list[bytes]]()
+    for key, _, rest in (marker.partition(b"@") for marker in markers):
+        (times.setdefault(key, []) if rest else message_markers).append(rest or key)
+    return message_markers, times
 
 
-def _switches(times: Sequence[bytes]) -> list[int]:
-    """Capture is off between each pair of this library's switches, and in each imported span."""
-    own = sorted(int(each) for each in times if each.isdigit())
-    steps = [(moment, -1 if n % 2 else 1) for n, moment in enumerate(own)]
+def _merge_periods(times: Sequence[bytes]) -> list[int]:
+    """Return the toggle times of the union of the local and the imported off periods.
+
+    Local times pair up as off and on. An imported period is written `since-until`.
+    """
+    local = sorted(int(each) for each in times if each.isdigit())
+    steps = [(moment, -1 if n % 2 else 1) for n, moment in enumerate(local)]
     for since, _, until in (each.partition(b"-") for each in times):
         if since.isdigit() and until.isdigit() and int(since) < int(until):
             steps += [(int(since), 1), (int(until), -1)]
-    switches, depth = [], 0
+    toggles, depth = [], 0
     for moment, step in sorted(steps, key=lambda each: (each[0], -each[1])):
         if 0 in (depth, depth := depth + step):
-            switches.append(moment)
-    return switches
+            toggles.append(moment)
+    return toggles
 
 
 def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:20].encode()
 
 
-def _append(locations: Locations, mark: bytes) -> None:
+def _append(locations: Locations, marker: bytes) -> None:
     if not locations.uncaptured.exists():
         make_private_folder(locations.data_dir)
         make_private_folder(locations.uncaptured.parent)
     descriptor = os.open(locations.uncaptured, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     with os.fdopen(descriptor, "ab") as file:
-        file.write(b"\n" + mark)
+        file.write(b"\n" + marker)
         file.flush()
         os.fsync(descriptor)

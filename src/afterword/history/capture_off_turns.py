@@ -1,6 +1,6 @@
-"""Marks the turns of a period in which capture is off, before it ends.
+"""Writes markers for the turns of a capture-off period, before capture is turned on again.
 
-A harvest goes by the turns' times, and a clock that was wrong could put one after that end.
+A harvest filters by timestamp, and a wrong clock could date a turn after the period's end.
 """
 
 import time
@@ -19,6 +19,7 @@ _TOLERANCE_SECONDS = 60
 
 
 def mark_off_turns(runtime: Runtime) -> None:
+    """Write a marker for each prompt in a recent session log that was sent with capture off."""
     with runtime.database.read() as tables:
         projects = (OVERALL, *tables.switches.projects())
         if all(tables.switches.timeline(each).modes[-1] != "off" for each in projects):
@@ -33,19 +34,20 @@ def _mark_log(runtime: Runtime, path: Path) -> None:
     items = logs.read_log(path)
     if not isinstance(header := next(items, None), logs.Header):
         return
-    place = project_assignment.place_of_log(runtime, header, path)
+    location = project_assignment.place_of_log(runtime, header, path)
     with runtime.database.read() as tables:
-        timeline = tables.switches.timeline(tables.resolver.own_project(place))
+        timeline = tables.switches.timeline(tables.resolver.own_project(location))
     if timeline.modes[-1] != "off":
         return
-    said = [each for each in items if isinstance(each, logs.Said)]
-    # The clock that dated the last message also dated the file, unless the log was made up.
+    messages = [each for each in items if isinstance(each, logs.Said)]
+    # The same clock dated the last message and the file, unless the log is synthetic.
     if (
-        said
-        and said[-1].time.timestamp() <= project_assignment.last_written(path) + _TOLERANCE_SECONDS
+        messages
+        and messages[-1].time.timestamp()
+        <= project_assignment.last_written(path) + _TOLERANCE_SECONDS
     ):
         known = read_marks(runtime.locations)
-        for each in said:
+        for each in messages:
             if (
                 each.role == "user"
                 and timeline.at(each.time) == "off"

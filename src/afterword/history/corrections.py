@@ -1,4 +1,4 @@
-"""Changes stored messages where a later reading of their log knows better."""
+"""Corrects stored messages after their session log has been parsed again."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from afterword.store.revision_log import SUGGEST
 
 @dataclass
 class Corrections:
-    """By the messages' ids."""
+    """Pending changes by message id: metadata to merge, and messages to supersede or purge."""
 
     metadata: dict[str, MessageMetadata] = field(default_factory=dict)
     misread: set[str] = field(default_factory=set)
@@ -32,21 +32,27 @@ class Corrections:
         tables.messages.supersede(self.misread)
         for message_id, metadata in self.metadata.items():
             if stored := tables.messages.get(message_id):
-                clean = tables.screens.redact_message(replace(stored, text="", metadata=metadata))
-                tables.messages.update_metadata(message_id, clean.metadata or metadata)
-        doubtful = (key for key, x in self.metadata.items() if x.is_rewound or x.is_scripted)
-        _withdraw_candidates(txn, {*self.misread, *doubtful})
+                redacted = tables.screens.redact_message(
+                    replace(stored, text="", metadata=metadata)
+                )
+                tables.messages.update_metadata(message_id, redacted.metadata or metadata)
+        disqualified = (key for key, x in self.metadata.items() if x.is_rewound or x.is_scripted)
+        _withdraw_candidates(txn, {*self.misread, *disqualified})
 
 
 def _withdraw_candidates(txn: WriteTransaction, ids: set[str]) -> None:
-    """Under SUGGEST, which `undo` passes over."""
+    """Forget the candidates from these messages that have no valid evidence left.
+
+    The action is SUGGEST, which `undo` skips.
+    """
     for candidate in txn.tables.memories.candidates_from(ids) if ids else ():
         evidence = map(txn.tables.messages.get, candidate.evidence)
-        if candidate.state is State.LIVE and not _supports(evidence):
+        if candidate.state is State.LIVE and not _has_valid_evidence(evidence):
             txn.save(replace(candidate, state=State.FORGOTTEN), SUGGEST)
 
 
-def _supports(evidence: Iterable[Message | None]) -> bool:
+def _has_valid_evidence(evidence: Iterable[Message | None]) -> bool:
+    """Whether any of the messages is live and the person's own."""
     return any(
         x and x.state is State.LIVE and speaks_for_person(x.role, x.metadata) for x in evidence
     )

@@ -1,4 +1,4 @@
-"""Runs the folding of duplicates over the whole library, away from any turn."""
+"""Background job that deduplicates memories across the whole library."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,20 +14,20 @@ from afterword.settings import Settings
 from afterword.store.revision_log import Stamp
 from afterword.store.visibility import Visibility
 
-# It only rearranges what the person confirmed, and only they may take that back.
+# The job only rearranges what the person confirmed, and only they may undo that.
 _CALLER = Caller(Author.PERSON, HOUSEKEEPER)
 # Short transactions, so that a running host can write in between.
 _CAPSULES_PER_WRITE = 50
 
 
 def fold_duplicates(runtime: Runtime) -> None:
-    """Fold and propose in the personal scope and every project, where memory is on."""
+    """Merge duplicates and propose merges of near duplicates, in each scope where memory is on."""
     if not runtime.database.exists():
         return
     layers = runtime.layers()
     with runtime.database.read() as tables:
         scopes = {x: layers.resolve(tables.switches.of(x)) for x in [None, *tables.projects.ids()]}
-    # The caller's own work is done, and the next pass catches up.
+    # A busy library is no error here: the caller's work is done, and the next pass catches up.
     with suppress(LibraryBusy):
         for project, settings in scopes.items():
             if settings.mode == "on":
@@ -36,7 +36,7 @@ def fold_duplicates(runtime: Runtime) -> None:
 
 
 class _Pass:
-    """Searches while reading, and takes the write lock only if there is something to do."""
+    """One scope's pass. It searches in read transactions, and locks only to make a change."""
 
     def __init__(self, runtime: Runtime, view: Visibility, settings: Settings) -> None:
         self._database = runtime.database
@@ -44,37 +44,37 @@ class _Pass:
         self._settings = settings
 
     def run(self) -> None:
-        with self._reading() as read_txn:
+        with self._read() as read_txn:
             has_proposals = bool(dedupe.waiting_merges(read_txn))
         if has_proposals:
-            with self._changing() as write_txn:
+            with self._write() as write_txn:
                 dedupe.withdraw_outdated(write_txn)
-        while self._fold():
+        while self._merge_duplicates():
             pass
-        with self._reading() as read_txn:
+        with self._read() as read_txn:
             pairs = dedupe.near_duplicates(read_txn)
         for pair in pairs:
-            with self._changing() as write_txn:
+            with self._write() as write_txn:
                 dedupe.propose(write_txn, pair)
 
-    def _fold(self) -> int:
-        with self._reading() as read_txn:
-            sets = dedupe.duplicates(read_txn)
-        folded = 0
-        for start in range(0, len(sets), _CAPSULES_PER_WRITE):
-            with self._changing() as write_txn:
-                for ids in sets[start : start + _CAPSULES_PER_WRITE]:
-                    # A change of its own for each, so that each can be undone alone.
-                    folded += dedupe.fold(replace(write_txn, stamp=Stamp(_CALLER.author)), ids)
-        return folded
+    def _merge_duplicates(self) -> int:
+        with self._read() as read_txn:
+            groups = dedupe.duplicates(read_txn)
+        merged = 0
+        for start in range(0, len(groups), _CAPSULES_PER_WRITE):
+            with self._write() as write_txn:
+                for ids in groups[start : start + _CAPSULES_PER_WRITE]:
+                    # One change per group, so that each can be undone separately.
+                    merged += dedupe.fold(replace(write_txn, stamp=Stamp(_CALLER.author)), ids)
+        return merged
 
     @contextmanager
-    def _reading(self) -> Iterator[ReadTransaction]:
+    def _read(self) -> Iterator[ReadTransaction]:
         with self._database.read() as tables:
             yield ReadTransaction(tables, self._view, _CALLER, self._settings)
 
     @contextmanager
-    def _changing(self) -> Iterator[WriteTransaction]:
+    def _write(self) -> Iterator[WriteTransaction]:
         with self._database.write() as tables:
             yield WriteTransaction(
                 tables, self._view, _CALLER, self._settings, Stamp(_CALLER.author)

@@ -1,4 +1,4 @@
-"""Lets the person's own model propose candidates. Its answer is untrusted input."""
+"""Extracts candidates from a turn with the person's own LLM, whose answer is untrusted input."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -21,8 +21,8 @@ MAX_TOKENS = 1024
 SCORE = 0.9
 _MIN_QUOTE_CHARACTERS = 6
 _MESSAGE_CHARACTERS = 3000
-_MOST_MESSAGES = 6
-_SHORT_LIVED = dict.fromkeys([Kind.PROGRESS, Kind.NEXT], timedelta(days=30))
+_MAX_MESSAGES = 6
+_TTL_BY_KIND = dict.fromkeys([Kind.PROGRESS, Kind.NEXT], timedelta(days=30))
 
 INSTRUCTIONS = f"""\
 You read one turn between a developer and a coding agent, given as JSON, and pick what is worth \
@@ -36,21 +36,26 @@ statement that stands alone, in the speaker's language), "kind" (one of {", ".jo
 
 @dataclass(frozen=True)
 class Request:
+    """A completion request for the host's model."""
+
     system: str
     prompt: str
     max_tokens: int = MAX_TOKENS
 
 
 def request_for(messages: Sequence[Message]) -> Request:
-    """History's own text is sent, so secrets are redacted and private turns never get here."""
-    chosen = [*messages[:1], *messages[1:][1 - _MOST_MESSAGES :]]
+    """Build the extraction request from a turn's first message and its last few.
+
+    It uses stored messages, so secrets are already redacted and private turns are absent.
+    """
+    chosen = [*messages[:1], *messages[1:][1 - _MAX_MESSAGES :]]
     turn = [{"role": each.role, "text": each.text[:_MESSAGE_CHARACTERS]} for each in chosen]
     return Request(INSTRUCTIONS, json.dumps(turn, ensure_ascii=False))
 
 
 def take_answer(workspace: Workspace, messages: Sequence[Message], answer: str) -> int:
-    """Queue the valid findings, and return how many were new."""
-    found = list(_findings(messages, answer))[:MAX_FINDINGS]
+    """Queue the valid findings in the model's answer, and return how many were new."""
+    found = list(_parse_findings(messages, answer))[:MAX_FINDINGS]
     if not found:
         return 0
     with workspace.write(adds=True) as txn:
@@ -59,9 +64,10 @@ def take_answer(workspace: Workspace, messages: Sequence[Message], answer: str) 
         return sum(suggest(txn, each, message) for each, message in found if message.id in live)
 
 
-def _findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[Finding, Message]]:
+def _parse_findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[Finding, Message]]:
+    """Parse and validate the answer. Yield each finding with the message that it quotes."""
     try:
-        # Models like to wrap JSON in a code fence or a sentence.
+        # Models often wrap JSON in a code fence or a sentence.
         items = json.loads(answer[answer.index("[") : answer.rindex("]") + 1])
     except (ValueError, RecursionError):
         return
@@ -74,9 +80,9 @@ def _findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[Findin
             continue
         text, kind, quote = fields["text"], fields["kind"], canonical(item["quote"])
         source = next((each for each in messages if quote in canonical(each.text)), None)
-        is_sound = len(text) <= MAX_FINDING_CHARACTERS and REDACTED not in text + quote
-        if source and is_sound and len(quote.encode()) >= _MIN_QUOTE_CHARACTERS:
+        is_valid = len(text) <= MAX_FINDING_CHARACTERS and REDACTED not in text + quote
+        if source and is_valid and len(quote.encode()) >= _MIN_QUOTE_CHARACTERS:
             yield (
-                Finding(text, kind, SCORE, lasts=_SHORT_LIVED.get(kind) or lapses_after(text)),
+                Finding(text, kind, SCORE, lasts=_TTL_BY_KIND.get(kind) or lapses_after(text)),
                 source,
             )

@@ -1,4 +1,4 @@
-"""Catches up from the hosts' logs."""
+"""Harvest: incremental import of the hosts' session logs into history."""
 
 import math
 import time
@@ -33,10 +33,10 @@ from afterword.text.display import well_formed
 # Short transactions, so that a running host can write in between.
 _BATCH_CHARACTERS = 256 * 1024
 _FILES_PER_WRITE = 25
-_MOST_TURN_CHARACTERS = 8 * 1024 * 1024
-# Raised whenever logs are read differently, so that each is read again.
+_MAX_TURN_CHARACTERS = 8 * 1024 * 1024
+# Increment it whenever parsing changes, so that every log is read again.
 _READING = 3
-_FROM = "harvest {} from"
+_HARVEST_FROM = "harvest {} from"
 _PLUGIN_SINCE = "plugin since"
 _SAME_MOMENT_SECONDS = 60
 _CAPTURE_OFF = "capture is off in its project"
@@ -44,6 +44,8 @@ _CAPTURE_OFF = "capture is off in its project"
 
 @dataclass
 class HarvestReport(Tally):
+    """Counts of the files and messages that a harvest processed."""
+
     files: int = 0
     unchanged: int = 0
     skipped: int = 0
@@ -51,28 +53,32 @@ class HarvestReport(Tally):
     unreadable: int = 0
     """Files that could not be read to their end. The next harvest tries them again."""
     remaining: int = 0
-    """Files that were not begun, because the time was up."""
+    """Files that were not started before the deadline."""
 
 
 @dataclass(frozen=True)
 class LogFile:
+    """A session log to read. Messages up to the time `since` are skipped."""
+
     path: Path
     since: float = 0.0
     is_named: bool = True
-    """Whether a person asked for this one. A harvest finds its own."""
+    """Whether the person named this file, as opposed to a harvest discovering it."""
 
 
-class _Ended(NamedTuple):
+class _FileResult(NamedTuple):
+    """The result of reading one file, buffered until the next write transaction."""
+
     path: Path
-    stamp: str | None
+    fingerprint: str | None
     """None if it could not be read to its end."""
     open_gaps: set[str]
-    unfiled: list[logs.Gap]
+    unassigned_gaps: list[logs.Gap]
 
 
 def allow(runtime: Runtime, host: str, since: float) -> None:
-    """Let harvests read what the host has logged since then. An earlier leave still holds."""
-    name = _FROM.format(host)
+    """Permit harvests to read what the host logged after `since`. An earlier start time is kept."""
+    name = _HARVEST_FROM.format(host)
     with runtime.database.read() as tables:
         known = tables.switches.of(OVERALL).get(name)
     if known is None or since < float(known):
@@ -81,7 +87,10 @@ def allow(runtime: Runtime, host: str, since: float) -> None:
 
 
 def note_plugin(runtime: Runtime, since: float) -> None:
-    """The Harness's plugin runs. Harvests catch up on its turns, and on no later one without it."""
+    """Record that the Harness plugin has run since this time.
+
+    Harvests then import the turns that had the plugin, and skip later turns that did not.
+    """
     with runtime.database.read() as tables:
         is_earlier = since < plugin_since(tables)
     if is_earlier:
@@ -94,8 +103,10 @@ def set_plugin_since(tables: Tables, since: float) -> None:
 
 
 def plugin_since(tables: Tables) -> float:
+    """Return when the Harness plugin first ran, or infinity if it never has."""
     changes = tables.switches.changes(OVERALL)
-    # Format 1 has only the leave that the plugin gave itself, which began when it was recorded.
+    # A format 1 library has only the harvest permission that the plugin granted itself, which is
+    # recognized by starting when it was recorded.
     return min(
         (
             float(value)
@@ -103,7 +114,10 @@ def plugin_since(tables: Tables) -> float:
             if value
             and (
                 name == _PLUGIN_SINCE
-                or (name == _FROM.format("dsh") and recorded - float(value) < _SAME_MOMENT_SECONDS)
+                or (
+                    name == _HARVEST_FROM.format("dsh")
+                    and recorded - float(value) < _SAME_MOMENT_SECONDS
+                )
             )
         ),
         default=math.inf,
@@ -111,11 +125,11 @@ def plugin_since(tables: Tables) -> float:
 
 
 def allowed(runtime: Runtime) -> dict[str, float]:
-    """Since when each host's logs may be read."""
+    """Return, by host, the time from which its logs may be read."""
     with runtime.database.read() as tables:
-        switches = tables.switches.of(OVERALL)
-    names = {host: _FROM.format(host) for host in logs.log_folders()}
-    return {host: float(switches[name]) for host, name in names.items() if name in switches}
+        settings = tables.switches.of(OVERALL)
+    names = {host: _HARVEST_FROM.format(host) for host in logs.log_folders()}
+    return {host: float(settings[name]) for host, name in names.items() if name in settings}
 
 
 def logs_of(host: str) -> Iterator[Path]:
@@ -123,8 +137,9 @@ def logs_of(host: str) -> Iterator[Path]:
 
 
 def withdraw(runtime: Runtime, host: str) -> None:
+    """Revoke the permission to harvest a host's logs."""
     with runtime.database.write() as tables:
-        tables.switches.set(OVERALL, _FROM.format(host), None)
+        tables.switches.set(OVERALL, _HARVEST_FROM.format(host), None)
 
 
 def harvest(
@@ -133,26 +148,26 @@ def harvest(
     only: ProjectLocation | None = None,
     deadline: float | None = None,
 ) -> HarvestReport:
-    """Read what is new in the logs that may be read."""
+    """Import what is new in the logs that may be read."""
     return read_logs(runtime, _allowed_logs(runtime), progress, only, deadline)
 
 
 def harvest_unasked(
     runtime: Runtime, created_before: float = math.inf, progress: Progress | None = None
 ) -> HarvestReport:
-    """Takes only what a plugin or hook was there for but missed."""
+    """Run the background harvest, which imports only what a running plugin or hook missed."""
     hooked = HookedSessions(runtime.locations)
 
-    def is_passed_over(header: logs.Header, modified: float) -> bool:
+    def should_skip(header: logs.Header, modified: float) -> bool:
         is_live = header.created is not None and header.created.timestamp() >= created_before
         return is_live or hooked.ran_without_hooks(header, modified)
 
-    return read_logs(runtime, _allowed_logs(runtime), progress, is_passed_over=is_passed_over)
+    return read_logs(runtime, _allowed_logs(runtime), progress, should_skip=should_skip)
 
 
 def _allowed_logs(runtime: Runtime) -> list[LogFile]:
-    marks = allowed(runtime).items()
-    return [LogFile(x, since, is_named=False) for host, since in marks for x in logs_of(host)]
+    start_times = allowed(runtime).items()
+    return [LogFile(x, since, is_named=False) for host, since in start_times for x in logs_of(host)]
 
 
 def read_logs(
@@ -162,32 +177,36 @@ def read_logs(
     only: ProjectLocation | None = None,
     deadline: float | None = None,
     listener: Listener | None = None,
-    is_passed_over: Callable[[logs.Header, float], bool] | None = None,
+    should_skip: Callable[[logs.Header, float], bool] | None = None,
 ) -> HarvestReport:
-    """With `only`, sessions of any other project are skipped.
+    """Import the files that changed since they were last read.
 
-    `is_passed_over` is given a log's header and modification time. Such a log stays unread.
+    With `only`, sessions of any other project are skipped. `should_skip` is called with a log's
+    header and modification time, and a log for which it is true stays unread.
     """
     run = _Run(runtime, only, listener)
-    due = list(run.due(files))
-    total, done = sum(size for _, size, _ in due), 0
-    for file, size, stamp in due:
-        if is_passed_over and _holds_for(file.path, is_passed_over):
+    changed = list(run.changed_files(files))
+    total, done = sum(size for _, size, _ in changed), 0
+    for file, size, fingerprint in changed:
+        if should_skip and _header_matches(file.path, should_skip):
             continue
         if deadline is not None and time.monotonic() > deadline:
             run.report.remaining += 1
             continue
-        report = partial(_advance, progress, done, total)
-        run.read(file, size, stamp, report)
-        report(size)
+        report_progress = partial(_advance, progress, done, total)
+        run.read(file, size, fingerprint, report_progress)
+        report_progress(size)
         done += size
-    run.note_ended()
-    run.keep_subagents()
+    run.flush_results()
+    run.copy_subagent_logs()
     return run.report
 
 
-def _holds_for(path: Path, condition: Callable[[logs.Header, float], bool]) -> bool:
-    """False for a log without a header, whose reading reports it."""
+def _header_matches(path: Path, condition: Callable[[logs.Header, float], bool]) -> bool:
+    """Apply `condition` to a log's header and modification time.
+
+    False for a log without a header, so that it is read and the problem is reported.
+    """
     with suppress(OSError):
         if header := header_of(path):
             return condition(header, path.stat().st_mtime)
@@ -200,6 +219,8 @@ def _advance(progress: Progress | None, before: int, total: int, consumed: int) 
 
 
 class _Run:
+    """The state of one harvest."""
+
     def __init__(
         self, runtime: Runtime, only: ProjectLocation | None, listener: Listener | None
     ) -> None:
@@ -207,11 +228,11 @@ class _Run:
         self._runtime = runtime
         self._only = only
         self._listener = listener
-        self._ended: list[_Ended] = []
+        self._results: list[_FileResult] = []
         self._subagents: list[tuple[Recorder, Path, int]] = []
 
-    def due(self, files: Iterable[LogFile]) -> Iterator[tuple[LogFile, int, str]]:
-        """The files that differ from when they were last read, oldest first, with size and stamp.
+    def changed_files(self, files: Iterable[LogFile]) -> Iterator[tuple[LogFile, int, str]]:
+        """Return the changed files, oldest first, each with its size and fingerprint.
 
         A changed file is read from its start, because hosts also rewrite their logs in place.
         """
@@ -221,28 +242,32 @@ class _Run:
         settings = self._runtime.layers().resolve()
         found = []
         with self._runtime.database.read() as tables:
-            stamps = tables.sessions.stamps()
-            # What else decides what is taken from a file. A later release may read more of it.
-            rules = f"{tables.switches.version()} {settings.capture} {settings.history_days}"
-            rules += f" {settings.interactive} {version('afterword')} {_READING}"
+            fingerprints = tables.sessions.stamps()
+            # The fingerprint also covers the settings and versions that affect what is imported.
+            config = f"{tables.switches.version()} {settings.capture} {settings.history_days}"
+            config += f" {settings.interactive} {version('afterword')} {_READING}"
             for file in files:
                 with suppress(FileNotFoundError):
                     status = file.path.stat()
-                    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-                    stamp += f" {file.since} {rules}"
-                    is_same = stamps.get(tables.sessions.file_key(str(file.path))) == stamp
+                    fingerprint = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+                    fingerprint += f" {file.since} {config}"
+                    is_same = (
+                        fingerprints.get(tables.sessions.file_key(str(file.path))) == fingerprint
+                    )
                     if is_same or status.st_mtime < file.since:
                         self.report.unchanged += 1
                         self._skip(file, "the log has not changed since it was read")
                     else:
-                        found.append((status.st_mtime, file, status.st_size, stamp))
+                        found.append((status.st_mtime, file, status.st_size, fingerprint))
         # A fork comes after its parent, so the messages that they share are filed under the parent.
         return (entry[1:] for entry in sorted(found, key=lambda entry: entry[0]))
 
-    def read(self, file: LogFile, size: int, stamp: str, progress: Callable[[int], None]) -> None:
+    def read(
+        self, file: LogFile, size: int, fingerprint: str, progress: Callable[[int], None]
+    ) -> None:
         source = well_formed(str(file.path))
         items = logs.read_log(file.path, progress)
-        header, gaps = _opening(items)
+        header, gaps = _read_header(items)
         recorder = None
         try:
             if header is not None:
@@ -251,8 +276,8 @@ class _Run:
                     return
                 if header.is_subagent:
                     self._skip(file, "a subagent's session is not history")
-                self._take(recorder, items, gaps)
-                self._keep_raw(recorder, file.path, size)
+                self._record_items(recorder, items, gaps)
+                self._capture_raw(recorder, file.path, size)
         except Refused:
             # The project was turned off while its log was being read.
             self.report.skipped += 1
@@ -264,33 +289,42 @@ class _Run:
         self.report.files += 1
         self.report.unreadable += is_unreadable
         # Without a recorder there is no project to file the gaps under.
-        still_open, unfiled = (recorder.open_gaps, []) if recorder else (set(), gaps)
-        self._ended.append(_Ended(file.path, None if is_unreadable else stamp, still_open, unfiled))
-        if unfiled or len(self._ended) == _FILES_PER_WRITE:
-            self.note_ended()
+        still_open, unassigned_gaps = (recorder.open_gaps, []) if recorder else (set(), gaps)
+        self._results.append(
+            _FileResult(
+                file.path, None if is_unreadable else fingerprint, still_open, unassigned_gaps
+            )
+        )
+        if unassigned_gaps or len(self._results) == _FILES_PER_WRITE:
+            self.flush_results()
 
-    def note_ended(self) -> None:
-        """Files whose end is not noted are read again, which adds nothing."""
-        ended, self._ended = self._ended, []
-        if ended:
-            with self._runtime.database.write(create=any(x.unfiled for x in ended)) as tables:
-                for each in ended:
-                    self._note(tables, each)
+    def flush_results(self) -> None:
+        """Write the buffered file results. If they are lost, the files are harmlessly reread."""
+        results, self._results = self._results, []
+        if results:
+            with self._runtime.database.write(
+                create=any(x.unassigned_gaps for x in results)
+            ) as tables:
+                for each in results:
+                    self._save_result(tables, each)
 
-    def _note(self, tables: Tables, ended: _Ended) -> None:
-        source, still_open = well_formed(str(ended.path)), set(ended.open_gaps)
-        for gap in ended.unfiled:
+    def _save_result(self, tables: Tables, result: _FileResult) -> None:
+        source, still_open = well_formed(str(result.path)), set(result.open_gaps)
+        for gap in result.unassigned_gaps:
             gap_id, is_new = tables.exhibits.add_gap(replace(gap_of(gap), source=source))
             still_open.add(gap_id)
             self.report.gaps += is_new
             if self._listener:
                 self._listener(Miss.of_gap(gap_of(gap), source))
         tables.exhibits.close_gaps(source, still_open)
-        if ended.stamp:
-            tables.sessions.mark_read(str(ended.path), ended.stamp)
+        if result.fingerprint:
+            tables.sessions.mark_read(str(result.path), result.fingerprint)
 
-    def keep_subagents(self) -> None:
-        """A subagent's log may quote its parent's, so it is kept only while that one is."""
+    def copy_subagent_logs(self) -> None:
+        """Store raw copies of subagents' logs, but only if the parent's log has one.
+
+        A subagent's log may quote its parent's.
+        """
         if not self._subagents:
             return
         with self._runtime.database.read() as tables:
@@ -302,46 +336,50 @@ class _Run:
                 self._copy(recorder, path, size)
 
     def _recorder(self, header: logs.Header, file: LogFile, source: str) -> Recorder | None:
-        place = project_assignment.place_of_log(self._runtime, header, file.path)
+        """Return a recorder for the log's session, or None if the log is to be skipped."""
+        location = project_assignment.place_of_log(self._runtime, header, file.path)
         if not file.is_named and project_assignment.may_be_switched_off(
-            self._runtime, place, file.path
+            self._runtime, location, file.path
         ):
             self._skip(file, "its folder is gone, and may have been in a project with capture off")
             return None
         recorder = Recorder(
             self._runtime,
             header,
-            place,
+            location,
             self.report,
             file.since,
-            # Read anew for each file, since a session with capture off may be running right now.
+            # Reread for each file, since a session with capture off may be running right now.
             read_marks(self._runtime.locations),
             source,
             self._listener,
         )
-        # A log from elsewhere says nothing about the plugin here.
+        # The plugin's start time applies only to this machine's own Harness logs.
         if any(map(file.path.is_relative_to, logs.log_folders()["dsh"])):
             with self._runtime.database.read() as tables:
                 recorder.plugin_since = plugin_since(tables)
         with recorder.workspace.read_unchecked() as txn:
-            is_wanted = (
+            is_in_scope = (
                 self._only is None
-                or (place.id is None and place.marks == self._only.marks)
+                or (location.id is None and location.marks == self._only.marks)
                 or (
                     txn.view.project is not None
                     and txn.view.project == txn.tables.resolver.find(self._only)
                 )
             )
-            if is_wanted and txn.settings.captures:
+            if is_in_scope and txn.settings.captures:
                 return recorder
-        self._skip(file, _CAPTURE_OFF if is_wanted else "the log is another project's")
+        self._skip(file, _CAPTURE_OFF if is_in_scope else "the log is another project's")
         return None
 
     def _skip(self, file: LogFile, reason: str) -> None:
         if self._listener:
             self._listener(Miss("skipped", reason, well_formed(str(file.path))))
 
-    def _take(self, recorder: Recorder, items: Iterator[logs.Item], gaps: list[logs.Gap]) -> None:
+    def _record_items(
+        self, recorder: Recorder, items: Iterator[logs.Item], gaps: list[logs.Gap]
+    ) -> None:
+        """Group the items into turns, and record them in batches."""
         batch, size = [Exchange()], 0
         for item in items:
             if isinstance(item, logs.Gap):
@@ -357,12 +395,12 @@ class _Run:
                 batch.append(Exchange())
             else:
                 batch[-1].add(item)
-                if batch[-1].size > _MOST_TURN_CHARACTERS:
+                if batch[-1].size > _MAX_TURN_CHARACTERS:
                     recorder.record(batch, ())
                     batch, size = [batch[-1].continued()], 0
         recorder.record(batch, gaps)
 
-    def _keep_raw(self, recorder: Recorder, path: Path, size: int) -> None:
+    def _capture_raw(self, recorder: Recorder, path: Path, size: int) -> None:
         if recorder.capture == "raw":
             if recorder.header.is_subagent:
                 self._subagents.append((recorder, path, size))
@@ -377,7 +415,8 @@ class _Run:
             recorder.record((), [logs.Gap("read failure", error.strerror or "unreadable")])
 
 
-def _opening(items: Iterator[logs.Item]) -> tuple[logs.Header | None, list[logs.Gap]]:
+def _read_header(items: Iterator[logs.Item]) -> tuple[logs.Header | None, list[logs.Gap]]:
+    """Consume items up to the header, and return it with the gaps before it."""
     gaps: list[logs.Gap] = []
     for item in items:
         if isinstance(item, logs.Header):

@@ -1,6 +1,7 @@
-"""The sessions in which the hooks ran. The hosts' logs do not show when they were switched off.
+"""Records the sessions in which hooks ran, since a session log does not show if they were off.
 
-It is a file of its own, since a hook also runs while the library is locked. It holds no text.
+The record is a file of its own, since a hook also runs while the library is locked. It contains no
+conversation text.
 """
 
 import hashlib
@@ -16,7 +17,8 @@ from afterword.locations import Locations
 
 
 def note_session(locations: Locations, host: str, session: str) -> None:
-    # Without its line, a session is still captured live, and by `afterword harvest`.
+    """Record that a hook ran in this session."""
+    # If this fails, the session is still captured live, and by `afterword harvest`.
     with suppress(OSError):
         if not (path := _path(locations)).exists():
             make_private_folder(locations.data_dir)
@@ -26,6 +28,8 @@ def note_session(locations: Locations, host: str, session: str) -> None:
 
 
 class HookedSessions:
+    """The sessions in which hooks ran, and when each host's hooks first did."""
+
     def __init__(self, locations: Locations) -> None:
         self._since: dict[str, float] = {}
         self._sessions: set[str] = set()
@@ -37,7 +41,7 @@ class HookedSessions:
                     self._sessions.add(digest)
 
     def ran_without_hooks(self, header: Header, modified: float) -> bool:
-        """Whether a log that changed after its host's hooks first ran is of a session without."""
+        """Whether the log changed after its host's hooks first ran, yet its session had none."""
         if modified <= self._since.get(header.host, math.inf):
             return False
         owner = header.parent if header.is_subagent else header.session

@@ -1,4 +1,4 @@
-"""Matches the turns of a log against the library: what is new, known, or stored wrongly."""
+"""Matches a session log's messages to stored ones, to find which are new, known or misparsed."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
@@ -20,30 +20,35 @@ from afterword.text.prompt_directives import without_private_parts
 _REMOVED = (State.FORGOTTEN, State.PURGED)
 
 
-def identity_of(host: str, said: logs.Said, key: str | None = None) -> tuple[str, ...]:
-    """What makes it the same message in the live event, the log, and any copy or fork of that."""
-    return "said", host, key or said.key, said.role, said.text
+def identity_of(host: str, logged: logs.Said, key: str | None = None) -> tuple[str, ...]:
+    """Return the fields hashed into a message's id: the same live, in the log and in any fork."""
+    return "said", host, key or logged.key, logged.role, logged.text
 
 
 def early_key(first: logs.Said) -> str:
-    """For a reply that a hook was given before the host had logged it, and so has no key yet."""
+    """Return a provisional key for a reply that a hook received before the host logged it.
+
+    `first` is the first message of the reply's turn.
+    """
     return f"{first.key}>reply"
 
 
 class Match(NamedTuple):
+    """A logged message, and its stored counterpart if it has one."""
+
     said: logs.Said
     id: str
-    """The stored message's, if there is one."""
+    """The stored message's id, or else the id that it will get."""
     stored: Stored | None
     barred_by: State | None = None
-    """For a new message, what the person did to the one that it corrects, or to its turn."""
+    """For a new message: FORGOTTEN or PURGED if the person removed its earlier form or turn."""
     is_repeat: bool = False
     """Whether it is a plan that is stored with another session, which proposed it."""
 
 
 @dataclass
 class Matcher:
-    """For one transaction. It notes in `corrections` what must be superseded or erased."""
+    """Matches within one transaction, and collects in `corrections` what to supersede or purge."""
 
     tables: Tables
     header: logs.Header
@@ -52,23 +57,25 @@ class Matcher:
     corrections: Corrections = field(default_factory=Corrections)
     has_private_parts: bool = False
 
-    def match(self, exchanges: Sequence[Exchange]) -> Iterator[list[Match]]:
-        """For each exchange, a match for each of its messages."""
-        early = map(_early_keys, exchanges)
+    def match(self, turns: Sequence[Exchange]) -> Iterator[list[Match]]:
+        """Yield, for each turn, a match for each of its messages."""
+        provisional = map(_provisional_keys, turns)
         ids = [
-            [self._ids(said, keys) for said in exchange.said]
-            for exchange, keys in zip(exchanges, early, strict=True)
+            [self._ids(logged, keys) for logged in turn.said]
+            for turn, keys in zip(turns, provisional, strict=True)
         ]
-        stored = self.tables.messages.stored(x for turn in ids for some in turn for x in some)
-        for exchange, turn in zip(exchanges, ids, strict=True):
+        stored = self.tables.messages.stored(
+            x for turn_ids in ids for candidate_ids in turn_ids for x in candidate_ids
+        )
+        for turn, turn_ids in zip(turns, ids, strict=True):
             matches = []
-            for said, some in zip(exchange.said, turn, strict=True):
-                message_id = next((x for x in some if x in stored), some[0])
-                matches.append(Match(said, message_id, stored.get(message_id)))
-            yield self._corrected(exchange, self._with_repeats(matches))
+            for logged, candidate_ids in zip(turn.said, turn_ids, strict=True):
+                message_id = next((x for x in candidate_ids if x in stored), candidate_ids[0])
+                matches.append(Match(logged, message_id, stored.get(message_id)))
+            yield self._reconcile(turn, self._flag_repeats(matches))
 
     def erase_holders(self, matches: Iterable[Match], private_words: Set[str]) -> None:
-        """Of the stored messages, those that an earlier reading left with private words."""
+        """Add to `corrections` the stored messages that still contain private words."""
         for match in matches if private_words else ():
             if match.stored and (message := self.tables.messages.get(match.id)):
                 actions = message.metadata.actions if message.metadata else ()
@@ -76,78 +83,94 @@ class Matcher:
                 if any(without_private_words(x, private_words) != x for x in texts):
                     self.corrections.private.add(match.id)
 
-    def _with_repeats(self, matches: list[Match]) -> list[Match]:
+    def _flag_repeats(self, matches: list[Match]) -> list[Match]:
         # A fork's whole turn is stored with its parent.
-        own = {x.stored.session for x in matches if x.stored and not is_plan_key(x.said.key)}
-        own.add(well_formed(self.header.session))
+        own_sessions = {
+            x.stored.session for x in matches if x.stored and not is_plan_key(x.said.key)
+        }
+        own_sessions.add(well_formed(self.header.session))
         return [
-            x._replace(is_repeat=True) if x.stored and x.stored.session not in own else x
+            x._replace(is_repeat=True) if x.stored and x.stored.session not in own_sessions else x
             for x in matches
         ]
 
-    def _ids(self, said: logs.Said, early_keys: Sequence[str]) -> list[str]:
-        """Its own id, and those under which a hook may have stored it."""
-        may_be_early = said.role == "assistant" and self.header.host != "dsh"
-        keys = [said.key, *early_keys] if may_be_early else [said.key]
-        return [self.tables.identity.digest(*identity_of(self.header.host, said, x)) for x in keys]
+    def _ids(self, logged: logs.Said, provisional_keys: Sequence[str]) -> list[str]:
+        """Return the message's id, then the provisional ids that a hook may have used for it."""
+        may_be_provisional = logged.role == "assistant" and self.header.host != "dsh"
+        keys = [logged.key, *provisional_keys] if may_be_provisional else [logged.key]
+        return [
+            self.tables.identity.digest(*identity_of(self.header.host, logged, x)) for x in keys
+        ]
 
-    def _corrected(self, exchange: Exchange, matches: list[Match]) -> list[Match]:
+    def _reconcile(self, turn: Exchange, matches: list[Match]) -> list[Match]:
+        """Collect the turn's corrections, and block new messages whose old form was removed."""
         removed: dict[datetime, State] = {}
         states = [x.stored.state for x in matches if x.stored and not x.is_repeat]
-        for said in exchange.misread:
-            has_private_part = said.role == "user" and without_private_parts(said.text) != said.text
+        for logged in turn.misread:
+            has_private_part = (
+                logged.role == "user" and without_private_parts(logged.text) != logged.text
+            )
             self.has_private_parts |= has_private_part
-            message_id, state = self._find(said, _early_keys(exchange))
+            message_id, state = self._find(logged, _provisional_keys(turn))
             if message_id is None or state is None:
                 continue
-            if state is not State.PURGED and (exchange.is_private or has_private_part):
+            if state is not State.PURGED and (turn.is_private or has_private_part):
                 self.corrections.private.add(message_id)
             elif state is State.LIVE:
                 self.corrections.misread.add(message_id)
             if state in _REMOVED:
-                removed[said.time] = state
+                removed[logged.time] = state
             states.append(state)
         for match in matches:
             is_purged = removed.get(match.said.time) is State.PURGED
             # The session that proposed a purged plan has just brought it back.
-            if is_purged if match.is_repeat else exchange.is_private:
-                self._erase(match)
+            if is_purged if match.is_repeat else turn.is_private:
+                self._queue_purge(match)
             if not (match.stored or is_subkey(match.said.key) or match.said.time in removed):
                 states.append(State.LIVE)
         return [
-            match._replace(barred_by=removed.get(match.said.time) or self._removed(match, states))
+            match._replace(
+                barred_by=removed.get(match.said.time) or self._inherited_removal(match, states)
+            )
             if match.stored is None
             else match
             for match in matches
         ]
 
-    def _removed(self, match: Match, states: Sequence[State]) -> State | None:
-        """Words that format 1 passed over stay out of a turn or session that was removed since."""
+    def _inherited_removal(self, match: Match, states: Sequence[State]) -> State | None:
+        """Return the removed state that a message skipped by format 1 inherits, if any.
+
+        Such a message is not added to a turn or session that has since been forgotten or purged.
+        """
         if not is_subkey(match.said.key):
             return None
         if not states:
             states = self.tables.sessions.states(self.project, well_formed(self.header.session))
         return states[0] if states and all(each in _REMOVED for each in states) else None
 
-    def _erase(self, match: Match) -> None:
+    def _queue_purge(self, match: Match) -> None:
         found = (match.id, match.stored.state) if match.stored else self._find(match.said, ())
         if found[0] and found[1] is not State.PURGED:
             self.corrections.private.add(found[0])
 
-    def _find(self, said: logs.Said, early_keys: Sequence[str]) -> tuple[str | None, State | None]:
-        """By its id, or else as the export of another library brought it."""
-        for message_id, stored in self.tables.messages.stored(self._ids(said, early_keys)).items():
+    def _find(
+        self, logged: logs.Said, provisional_keys: Sequence[str]
+    ) -> tuple[str | None, State | None]:
+        """Return the stored message's id and state, by id or else as an imported duplicate."""
+        for message_id, stored in self.tables.messages.stored(
+            self._ids(logged, provisional_keys)
+        ).items():
             return message_id, stored.state
         session = well_formed(self.header.session)
         if self.project is None or not self.tables.sessions.number(self.project, session):
             return None, None
-        text = within_limit(self.describer.clean(said.text))
-        message = as_message(said, self.header, self.project, text)
+        text = within_limit(self.describer.clean(logged.text))
+        message = as_message(logged, self.header, self.project, text)
         return self.tables.sessions.find_twin(message)
 
 
 def as_message(
-    said: logs.Said,
+    logged: logs.Said,
     header: logs.Header,
     project: str,
     text: str,
@@ -159,15 +182,15 @@ def as_message(
         project=project,
         session=well_formed(header.session),
         host=header.host,
-        role=said.role,
+        role=logged.role,
         text=text,
-        time=said.time,
+        time=logged.time,
         metadata=metadata,
     )
 
 
-def _early_keys(exchange: Exchange) -> list[str]:
-    """A turn could begin with another message in format 1."""
-    plain = next((x for x in exchange.said if not is_subkey(x.key)), None)
-    firsts = filter(None, [*exchange.said[:1], *exchange.misread[:1], plain])
+def _provisional_keys(turn: Exchange) -> list[str]:
+    """Return the provisional reply keys of a turn. In format 1 its first message could differ."""
+    plain = next((x for x in turn.said if not is_subkey(x.key)), None)
+    firsts = filter(None, [*turn.said[:1], *turn.misread[:1], plain])
     return list(dict.fromkeys(map(early_key, firsts)))

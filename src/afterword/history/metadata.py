@@ -1,4 +1,4 @@
-"""Turns what a log shows beside a message into its metadata, fit to be stored."""
+"""Builds a message's metadata (branch, folder, actions) from its log, redacted and truncated."""
 
 import posixpath
 import re
@@ -23,11 +23,11 @@ _ABSOLUTE = r"/|[A-Za-z]:/"
 
 
 class Describer:
-    """For one session's messages."""
+    """Builds the metadata and redacts the text of one session's messages, with caching."""
 
-    def __init__(self, header: Header, screen: Screen) -> None:
-        self._home = header.cwd or ""
-        self._screen = screen
+    def __init__(self, header: Header, blocklist: Screen) -> None:
+        self._session_cwd = header.cwd or ""
+        self._blocklist = blocklist
         self._roots: dict[str, str] = {}
         self._paths: dict[tuple[str, str], str | None] = {}
         self._names: dict[str, str] = {}
@@ -40,65 +40,75 @@ class Describer:
             self._private = private_words
             self._paths, self._names, self._commands = {}, {}, {}
 
-    def metadata(self, said: Said, calls: Sequence[Call], *, opens_turn: bool) -> MessageMetadata:
-        folder = self._path(".", said.cwd)
+    def metadata(
+        self, message: Said, calls: Sequence[Call], *, opens_turn: bool
+    ) -> MessageMetadata:
+        folder = self._path(".", message.cwd)
         return MessageMetadata(
             opens_turn=opens_turn,
-            is_scripted=said.is_scripted,
-            is_rewound=said.is_rewound,
-            branch=said.branch and self._name(said.branch),
+            is_scripted=message.is_scripted,
+            is_rewound=message.is_rewound,
+            branch=message.branch and self._redact_name(message.branch),
             folder=None if folder == "." else folder,
             actions=tuple(filter(None, map(self._action, calls[:MOST_ACTIONS]))),
         )
 
     def clean(self, text: str, *, is_id: bool = False) -> str:
-        redacted = redact(self._screen.redact(well_formed(text)), is_id=is_id)
+        """Redact blocklisted values, detected secrets and private words."""
+        redacted = redact(self._blocklist.redact(well_formed(text)), is_id=is_id)
         return without_private_words(redacted, self._private)
 
     def _action(self, call: Call) -> Action | None:
         if call.kind == "edit":
             path = self._path(call.text, call.cwd)
             return Action("edit", path, call.outcome) if path else None
-        command = self._command(call.text)
+        command = self._redact_command(call.text)
         if call.outcome != "failed":
             return Action("command", command, call.outcome)
         lines = error_lines(call.text, self.clean(call.output))
         return Action("command", command, "failed", cut_error("\n".join(lines)))
 
-    def _command(self, text: str) -> str:
+    def _redact_command(self, text: str) -> str:
         if text not in self._commands:
-            # Each text is redacted before it is cut, since half of a secret would not be found.
+            # Redact before truncating, since half of a secret would not be detected.
             self._commands[text] = cut_command(without_inline_text(self.clean(text)))
         return self._commands[text]
 
-    def _name(self, name: str) -> str:
+    def _redact_name(self, name: str) -> str:
         if name not in self._names:
             self._names[name] = self.clean(name, is_id=True)
         return self._names[name]
 
     def _path(self, name: str, cwd: str | None) -> str | None:
-        """From the root of the working tree. None if it is outside, or in `.git`."""
-        cwd = cwd or self._home
+        """Return the path relative to the worktree's root. None if it is outside, or in `.git`."""
+        cwd = cwd or self._session_cwd
         if (name, cwd) not in self._paths:
-            path = _from_root(name, cwd, self._root(cwd)) if self._home else None
-            self._paths[name, cwd] = path and self._name(path)
+            path = _relative_to_root(name, cwd, self._root(cwd)) if self._session_cwd else None
+            self._paths[name, cwd] = path and self._redact_name(path)
         return self._paths[name, cwd]
 
     def _root(self, cwd: str) -> str:
-        """Of the session's working tree, or of another one of its repository that holds `cwd`."""
+        """Return the root of the session's worktree, or of a sibling worktree containing `cwd`."""
         if cwd not in self._roots:
-            self._roots[cwd] = self._home
+            self._roots[cwd] = self._session_cwd
             with suppress(InvalidInput):
-                if Path(self._home).is_absolute():
-                    home = locate_project(Path(self._home))
-                    here = locate_project(Path(self._home, cwd)) if cwd != self._home else home
-                    is_same = here.marks["folder"] == home.marks["folder"]
-                    self._roots[cwd] = str((here if is_same else home).root)
+                if Path(self._session_cwd).is_absolute():
+                    initial = locate_project(Path(self._session_cwd))
+                    current = (
+                        locate_project(Path(self._session_cwd, cwd))
+                        if cwd != self._session_cwd
+                        else initial
+                    )
+                    is_same = current.marks["folder"] == initial.marks["folder"]
+                    self._roots[cwd] = str((current if is_same else initial).root)
         return self._roots[cwd]
 
 
-def _from_root(name: str, cwd: str, root: str) -> str | None:
-    """By spelling first, since the log may be from another system, or its folders gone."""
+def _relative_to_root(name: str, cwd: str, root: str) -> str | None:
+    """Return the path relative to `root`, or None if it is outside or in `.git`.
+
+    Tries lexically first, since the log may be from another system, or its folders deleted.
+    """
     top, folder, file = (_with_slashes(x, root) for x in (root, cwd, name))
     file = posixpath.normpath(file if re.match(_ABSOLUTE, file) else f"{folder}/{file}")
     start = top.rstrip("/") + "/"

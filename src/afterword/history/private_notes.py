@@ -1,4 +1,4 @@
-"""Takes back what an agent saved in a turn that became private midway, or was not marked."""
+"""Forgets the notes that an agent saved in a turn that was only later found to be private."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,11 @@ def forget_notes(
     end: float | None = None,
     is_logged: Callable[[str], bool] = lambda _: False,
 ) -> None:
-    """An MCP server's have another session's name, so they are known by their id in the log."""
+    """Forget the session's notes created in [start, end), and restore those that they replaced.
+
+    Notes saved through an MCP server carry another session's name, so they are recognized by their
+    id appearing in the session log (`is_logged`).
+    """
 
     def notes(read_txn: ReadTransaction) -> list[Memory]:
         memories, caller = read_txn.tables.memories, read_txn.caller

@@ -1,4 +1,4 @@
-"""Decides which project a host's log is filed under."""
+"""Decides which project a session log belongs to."""
 
 import os
 import time
@@ -13,35 +13,35 @@ from afterword.text.display import well_formed
 
 
 def place_of(runtime: Runtime, header: logs.Header) -> ProjectLocation:
-    """What is now in the folder in which the session began."""
-    # Only the file's `project` applies: a variable set for one shell must not gather in
+    """Return the project location that the session's starting folder has now."""
+    # Only the settings file's `project` applies: a variable set for one shell must not claim
     # the sessions of every other project.
     if name := runtime.layers().file.get("project"):
         return named_location(str(name))
     if header.cwd and "\0" not in header.cwd and os.path.isabs(header.cwd):  # noqa: PTH117
         return locate_project(Path(header.cwd))
-    # Another system's path would otherwise be taken as lying below the current directory.
+    # Another system's path would otherwise be resolved against the current directory.
     return named_location(well_formed(header.cwd or "unknown"))
 
 
 def place_of_log(runtime: Runtime, header: logs.Header, log: Path) -> ProjectLocation:
-    """What was in that folder when the log was last written."""
-    place = place_of(runtime, header)
-    if place.root is None or not header.cwd:
-        return place
+    """Return the project location that the starting folder had when the log was last written."""
+    location = place_of(runtime, header)
+    if location.root is None or not header.cwd:
+        return location
     with Workspace(
-        runtime, place.root, Caller(Author.AGENT, header.host), place
-    ).read_unchecked() as x:
-        return x.tables.resolver.at_time(place, Path(header.cwd), last_written(log))
+        runtime, location.root, Caller(Author.AGENT, header.host), location
+    ).read_unchecked() as txn:
+        return txn.tables.resolver.at_time(location, Path(header.cwd), last_written(log))
 
 
-def may_be_switched_off(runtime: Runtime, place: ProjectLocation, log: Path) -> bool:
-    """Whether its folder is gone, and may have been a worktree of a project with capture off."""
-    if place.root is None or os.path.lexists(place.root):
+def may_be_switched_off(runtime: Runtime, location: ProjectLocation, log: Path) -> bool:
+    """Whether the folder is deleted, and may have been a worktree of a project with capture off."""
+    if location.root is None or os.path.lexists(location.root):
         return False
     written = datetime.fromtimestamp(last_written(log), UTC)
     with runtime.database.read() as tables:
-        if tables.resolver.match(place):
+        if tables.resolver.match(location):
             return False
         repositories = filter(tables.aliases.is_repository, tables.switches.projects())
         timelines = map(tables.switches.timeline, repositories)
@@ -49,6 +49,7 @@ def may_be_switched_off(runtime: Runtime, place: ProjectLocation, log: Path) -> 
 
 
 def last_written(log: Path) -> float:
+    """Return the file's modification time, or the current time if that cannot be read."""
     try:
         return log.stat().st_mtime
     except OSError:

@@ -1,4 +1,4 @@
-"""Takes one session's turns into history. Live capture and harvest both go through here."""
+"""Filters, redacts and stores one session's turns. Live capture and harvest both use it."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -35,13 +35,13 @@ from afterword.text.value_matcher import Screen
 
 NO_RAW_COPY = "no raw copy"
 UNREAD_REST = ("unsupported format", "read failure")
-"""The gaps at which the reading of a log stops."""
+"""The gap reasons at which reading a log stops."""
 _KNOWN = "already in the library"
 _PURGED = "purged earlier"
 
 
 class Miss(NamedTuple):
-    """A log, or a line of one, that did not reach history as it is."""
+    """A session log, or a line of one, that was skipped, failed or left a gap."""
 
     outcome: Literal["skipped", "failed", "gap"]
     reason: str
@@ -59,6 +59,8 @@ Listener = Callable[[Miss], None]
 
 @dataclass
 class Tally:
+    """Counts of what a recorder stored and skipped."""
+
     messages: int = 0
     known: int = 0
     left_out: int = 0
@@ -67,29 +69,35 @@ class Tally:
     gaps: int = 0
 
 
-class _Turn(NamedTuple):
-    exchange: Exchange
+class _FilteredTurn(NamedTuple):
+    """A turn after filtering, with what is needed to build its messages' metadata."""
+
+    turn: Exchange
     matches: dict[int, Match]
-    """Of the messages that may be kept, by their place in the exchange."""
+    """The messages that may be stored, by their position in the turn."""
     has_actions: bool
     follows_gap: bool
     private_words: frozenset[str]
 
 
-class _Fresh(NamedTuple):
+class _PreparedMessage(NamedTuple):
+    """A new message, redacted and tokenized before the write lock is taken."""
+
     match: Match
     metadata: MessageMetadata
     text: str
-    """Redacted, but not yet cut."""
-    cut: Cut
+    """Redacted, but not yet truncated."""
+    tokenized: Cut
     findings: Sequence[Finding]
 
 
 def gap_of(gap: logs.Gap) -> Gap:
+    """Convert a parser's gap to a gap record."""
     return Gap(reason=gap.reason, detail=gap.detail, line=gap.line, time=now())
 
 
 def cut_gap(message: Message) -> Gap:
+    """Return the gap that records a message's truncation."""
     return Gap(
         reason="cut message",
         detail=f"message {message.id[:12]} was cut at 1 MiB",
@@ -101,6 +109,8 @@ def cut_gap(message: Message) -> Gap:
 
 @dataclass
 class Recorder:
+    """Stores one session's turns, a batch at a time."""
+
     runtime: Runtime
     header: logs.Header
     place: ProjectLocation
@@ -110,58 +120,65 @@ class Recorder:
     source: str | None = None
     listener: Listener | None = None
     plugin_since: float = math.inf
-    """From then on, what was said without the Harness's plugin stays out."""
+    """After this time, messages logged without the Harness plugin are excluded."""
     is_whole: bool = True
-    """False once anything was left out or found purged, which rules out a verbatim copy."""
+    """False once anything was excluded or found purged, which rules out a raw copy."""
     is_purged: bool = False
-    """Whether all so far is from before a purge of the session. Then even its gaps stay out."""
+    """Whether every message so far predates a purge of the session. Then gaps are skipped too."""
     related: set[str] = field(default_factory=set)
     open_gaps: set[str] = field(default_factory=set)
     capture: str = ""
-    """The setting, as of the latest batch."""
+    """The `capture` setting, as of the latest batch."""
     follows_gap: bool = False
-    """Whether the latest turn so far was left out."""
+    """Whether the latest turn so far was excluded."""
     _latest: float = 0.0
     _private: privacy.Words = field(default_factory=dict)
     _ids: list[str] = field(default_factory=list)
-    """Of all messages so far, for a rewind that reaches into an earlier batch."""
+    """The ids of all messages so far, for a rewind that reaches into an earlier batch."""
 
     @property
     def workspace(self) -> Workspace:
         caller = Caller(Author.AGENT, self.header.host, well_formed(self.header.session))
         return Workspace(self.runtime, Path(self.header.cwd or ""), caller, self.place)
 
-    def record(self, exchanges: Sequence[Exchange], gaps: Sequence[logs.Gap]) -> list[Message]:
-        """Returns the new messages. Raises Refused if memory is not on in the project."""
+    def record(self, turns: Sequence[Exchange], gaps: Sequence[logs.Gap]) -> list[Message]:
+        """Store a batch of turns and gaps, and return the new messages.
+
+        Raises Refused if memory is not on in the project.
+        """
         with self.workspace.read_unchecked() as read_txn:
-            describer = Describer(self.header, read_txn.tables.screens.current())
-            matcher = Matcher(read_txn.tables, self.header, read_txn.view.project, describer)
+            builder = Describer(self.header, read_txn.tables.screens.current())
+            matcher = Matcher(read_txn.tables, self.header, read_txn.view.project, builder)
             is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
-            turns = self._turns(read_txn, matcher, exchanges, is_partial)
+            filtered = self._filter_turns(read_txn, matcher, turns, is_partial)
             settings, corrections = read_txn.settings, matcher.corrections
-            screened = read_txn.tables.screens.version()
+            blocklist_version = read_txn.tables.screens.version()
         self.capture = settings.capture
         self.is_whole &= not matcher.has_private_parts
         if self.is_purged:
             return []
-        # The slow work comes before the lock is taken.
-        fresh: dict[str, _Fresh] = {}
-        for match, metadata in self._described(turns, describer, settings):
+        # Redact and tokenize before taking the write lock, since both are slow.
+        prepared: dict[str, _PreparedMessage] = {}
+        for match, metadata in self._with_metadata(filtered, builder, settings):
             if match.stored is None:
-                fresh.setdefault(match.id, self._prepared(match, metadata, describer))
+                prepared.setdefault(match.id, self._prepare(match, metadata, builder))
             elif merged(match.stored.metadata, metadata) != match.stored.metadata:
                 corrections.metadata[match.id] = metadata
-        if not (fresh or gaps or corrections):
+        if not (prepared or gaps or corrections):
             return []
         with self.workspace.write(adds=True) as write_txn:
             for gap in gaps:
-                self._note(write_txn, gap_of(gap))
+                self._record_gap(write_txn, gap_of(gap))
             privacy.add_words(write_txn.tables, well_formed(self.header.session), self._private)
-            screens = write_txn.tables.screens
+            blocklist = write_txn.tables.screens
             # A value may have been purged since the texts were prepared.
-            late = Screen() if screens.version() == screened else screens.current()
-            wanted = _screened(fresh.values(), late, screens.facts_of(write_txn.view.project))
-            added = self._store(write_txn, wanted, corrections)
+            late_values = (
+                Screen() if blocklist.version() == blocklist_version else blocklist.current()
+            )
+            redacted = _redact_all(
+                prepared.values(), late_values, blocklist.facts_of(write_txn.view.project)
+            )
+            added = self._store(write_txn, redacted, corrections)
         if corrections.private:
             # A host cannot wait for the library to be rewritten.
             with suppress(LibraryBusy):
@@ -170,7 +187,7 @@ class Recorder:
         return added
 
     def rewind(self, count: int) -> None:
-        """Mark the latest `count` messages that `record` was given."""
+        """Flag as rewound the latest `count` messages that `record` was given."""
         with self.runtime.database.read() as tables:
             stored = tables.messages.stored(self._ids[-count:] if count else ())
         corrections = Corrections()
@@ -182,7 +199,7 @@ class Recorder:
                 corrections.apply(txn)
 
     def keep_raw(self, name: str, stream: IO[bytes], size: int) -> None:
-        """Keep a verbatim copy, or record why not."""
+        """Store a raw copy, or record a gap that says why not."""
         if self.is_purged:
             return
         related = {*self.related, self.header.parent or ""} - {self.header.session, ""}
@@ -197,168 +214,182 @@ class Recorder:
         except Refused as reason:
             with self.workspace.write(adds=True) as txn:
                 gap = Gap(reason=NO_RAW_COPY, detail=str(reason), time=now())
-                self._note(txn, gap)
+                self._record_gap(txn, gap)
 
-    def _turns(
+    def _filter_turns(
         self,
         txn: ReadTransaction,
         matcher: Matcher,
-        exchanges: Sequence[Exchange],
+        turns: Sequence[Exchange],
         is_partial: bool,
-    ) -> list[_Turn]:
-        # Not the project that it was linked to, which has off periods and purges of its own.
+    ) -> list[_FilteredTurn]:
+        """Match the turns to stored messages, and apply the privacy, capture and age filters."""
+        # Use the session's own project: a linked one has its own capture-off periods and purges.
         tables, project = txn.tables, txn.tables.resolver.own_project(self.place)
         timeline, days = tables.switches.timeline(project), txn.settings.history_days
-        cleared = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
+        purged_at = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
         oldest = (tables.clock.confirmed() - timedelta(days=days)).timestamp() if days else 0
-        cutoff = max(self.since, cleared, oldest)
-        times = {said.time.timestamp() for exchange in exchanges for said in exchange.said}
+        cutoff = max(self.since, purged_at, oldest)
+        times = {logged.time.timestamp() for turn in turns for logged in turn.said}
         excluded = exclusions.among(tables, self.header.session, times) if self.source else set()
         self._latest = max([self._latest, *times])
-        self.is_purged = bool(self.source and cleared and self._latest <= cleared)
+        self.is_purged = bool(self.source and purged_at and self._latest <= purged_at)
         if is_partial and (cutoff or "off" in timeline.modes):
-            # Nothing shows when the unread part was said.
+            # The unread part has no known times, so it may include excluded messages.
             self.is_whole = False
-        switches = switches_of(self.uncaptured, self.header.session)
-        action_switches = action_switches_of(self.uncaptured, self.header.session)
-        self._note_private_words(tables, exchanges)
-        turns = []
-        for exchange, matches in zip(exchanges, matcher.match(exchanges), strict=True):
+        toggles = switches_of(self.uncaptured, self.header.session)
+        action_toggles = action_switches_of(self.uncaptured, self.header.session)
+        self._collect_private_words(tables, turns)
+        filtered = []
+        for turn, matches in zip(turns, matcher.match(turns), strict=True):
             self._ids += ("" if x.is_repeat else x.id for x in matches)
-            modes = {timeline.at(said.time) for said in exchange.said} if self.source else set()
-            exchange.is_left_out |= "off" in modes or any(
-                (self.uncaptured and mark_of(said) in self.uncaptured)
-                or was_off(switches, said.time)
-                or (said.lacks_plugin and said.time.timestamp() > self.plugin_since)
-                for said in exchange.said
+            modes = {timeline.at(logged.time) for logged in turn.said} if self.source else set()
+            turn.is_left_out |= "off" in modes or any(
+                (self.uncaptured and mark_of(logged) in self.uncaptured)
+                or was_off(toggles, logged.time)
+                or (logged.lacks_plugin and logged.time.timestamp() > self.plugin_since)
+                for logged in turn.said
             )
             kept = {}
-            for place, match in enumerate(matches):
+            for position, match in enumerate(matches):
                 if match.stored is None and match.said.time.timestamp() in excluded:
                     match = match._replace(barred_by=State.PURGED)
-                if self._is_kept(exchange, match, cutoff, cleared):
+                if self._accept(turn, match, cutoff, purged_at):
                     if not match.is_repeat:
-                        kept[place] = match
-                    elif place == 0:
-                        # Its turn begins with the next message.
-                        calls = exchange.calls
+                        kept[position] = match
+                    elif position == 0:
+                        # The repeated plan is skipped, so its calls go to the next message.
+                        calls = turn.calls
                         calls[-1] = calls.get(-1, []) + calls.pop(0, [])
             has_actions = {*modes, txn.settings.capture} <= WITH_ACTIONS and not any(
-                was_off(action_switches, said.time) for said in exchange.said
+                was_off(action_toggles, logged.time) for logged in turn.said
             )
-            private = self._private_by(exchange)
+            private = self._private_words_at(turn)
             matcher.erase_holders(kept.values(), private)
-            turns.append(_Turn(exchange, kept, has_actions, self.follows_gap, private))
-            if exchange.said:
-                self.follows_gap = exchange.is_left_out
-        return turns
+            filtered.append(_FilteredTurn(turn, kept, has_actions, self.follows_gap, private))
+            if turn.said:
+                self.follows_gap = turn.is_left_out
+        return filtered
 
-    def _note_private_words(self, tables: Tables, exchanges: Sequence[Exchange]) -> None:
-        # A fork's model has seen what its parent was told.
+    def _collect_private_words(self, tables: Tables, turns: Sequence[Exchange]) -> None:
+        # A fork's model has seen the private words of the parent session.
         for session in filter(None, [self.header.parent, self.header.session]):
             known = privacy.words_of(tables, well_formed(session))
             self._private = privacy.earliest(self._private, known)
-        for exchange in exchanges:
-            for said in (x for x in exchange.said if x.private_words):
-                words = dict.fromkeys(said.private_words, exchange.said[0].time.timestamp())
+        for turn in turns:
+            for logged in (x for x in turn.said if x.private_words):
+                words = dict.fromkeys(logged.private_words, turn.said[0].time.timestamp())
                 self._private = privacy.earliest(self._private, words)
         self.is_whole &= not self._private
 
-    def _private_by(self, exchange: Exchange) -> frozenset[str]:
-        """The words that are private in this turn. An earlier one had them openly."""
-        if not (self._private and exchange.said):
+    def _private_words_at(self, turn: Exchange) -> frozenset[str]:
+        """Return the hashes of the words that were made private by the end of this turn.
+
+        Turns before that are not redacted.
+        """
+        if not (self._private and turn.said):
             return frozenset()
-        end = exchange.said[-1].time.timestamp()
+        end = turn.said[-1].time.timestamp()
         return frozenset(word for word, since in self._private.items() if since <= end)
 
-    def _is_kept(self, exchange: Exchange, match: Match, cutoff: float, cleared: float) -> bool:
-        said = match.said
-        if exchange.is_left_out or said.time.timestamp() <= cutoff:
+    def _accept(self, turn: Exchange, match: Match, cutoff: float, purged_at: float) -> bool:
+        """Whether a message may be stored or updated. Also counts the excluded and known ones."""
+        logged = match.said
+        if turn.is_left_out or logged.time.timestamp() <= cutoff:
             self.tally.left_out += 1
             self.is_whole = False
-            self._skip(said, _why_left_out(exchange, said, cleared))
+            self._skip(logged, _exclusion_reason(turn, logged, purged_at))
             return False
         if state := match.stored.state if match.stored else match.barred_by:
-            self._pass_known(said, state)
+            self._skip_known(logged, state)
             self.is_whole &= state is not State.PURGED
         if match.stored:
             self.related.add(match.stored.session)
         return match.barred_by is None
 
-    def _described(
-        self, turns: Sequence[_Turn], describer: Describer, settings: Settings
+    def _with_metadata(
+        self, turns: Sequence[_FilteredTurn], builder: Describer, settings: Settings
     ) -> Iterator[tuple[Match, MessageMetadata]]:
-        for exchange, matches, has_actions, follows_gap, private_words in turns:
-            describer.hide(private_words)
-            calls = exchange.calls if has_actions else {}
-            for number, (place, match) in enumerate(matches.items()):
+        """Yield each unpurged message with its metadata."""
+        for turn, matches, has_actions, follows_gap, private_words in turns:
+            builder.hide(private_words)
+            calls = turn.calls if has_actions else {}
+            for number, (position, match) in enumerate(matches.items()):
                 stored = match.stored
                 if stored and stored.state is State.PURGED:
                     continue
-                own = calls.get(place, []) if number else calls.get(-1, []) + calls.get(place, [])
-                opens_turn = number == 0 and not exchange.is_continued
-                metadata = describer.metadata(match.said, own, opens_turn=opens_turn)
+                own_calls = (
+                    calls.get(position, [])
+                    if number
+                    else calls.get(-1, []) + calls.get(position, [])
+                )
+                opens_turn = number == 0 and not turn.is_continued
+                metadata = builder.metadata(match.said, own_calls, opens_turn=opens_turn)
                 if opens_turn and follows_gap:
                     metadata = replace(metadata, follows_gap=True)
                 if settings.interactive:
                     metadata = replace(metadata, is_scripted=False)
                 elif self.source and stored and stored.metadata:
-                    # The host's own process knew more: its settings, and what kind of run it was.
+                    # Live capture knew the host's settings and kind of run, so its value wins.
                     metadata = replace(metadata, is_scripted=stored.metadata.is_scripted)
                 yield match, metadata
 
-    def _prepared(self, match: Match, metadata: MessageMetadata, describer: Describer) -> _Fresh:
-        role, text = match.said.role, describer.clean(match.said.text)
+    def _prepare(
+        self, match: Match, metadata: MessageMetadata, builder: Describer
+    ) -> _PreparedMessage:
+        role, text = match.said.role, builder.clean(match.said.text)
         findings = find_statements(text) if speaks_for_person(role, metadata) else []
-        return _Fresh(match, metadata, text, Cut.of(within_limit(text)), findings)
+        return _PreparedMessage(match, metadata, text, Cut.of(within_limit(text)), findings)
 
     def _store(
-        self, txn: WriteTransaction, fresh: Sequence[_Fresh], corrections: Corrections
+        self, txn: WriteTransaction, prepared: Sequence[_PreparedMessage], corrections: Corrections
     ) -> list[Message]:
         tables, project = txn.tables, txn.view.project
         assert project and txn.caller.session
-        # Before any is added, since a log without times can say the same thing twice.
+        # Look for duplicates before adding any: a log without times can repeat a message.
         is_known = self.source and tables.sessions.number(project, txn.caller.session)
-        if fresh and fresh[0].match.id != self._id_in(txn, fresh[0].match):
-            # The library, and so the key of its ids, was created after they were looked for.
-            ids = {each.match.id: self._id_in(txn, each.match) for each in fresh}
+        if prepared and prepared[0].match.id != self._message_id(txn, prepared[0].match):
+            # The library, and so the key of its ids, was created after the ids were computed.
+            ids = {each.match.id: self._message_id(txn, each.match) for each in prepared}
             self._ids = [ids.get(each, each) for each in self._ids]
-            fresh = [x._replace(match=x.match._replace(id=ids[x.match.id])) for x in fresh]
-        wanted: list[tuple[Message, _Fresh]] = []
-        for each in fresh:
-            said = each.match.said
+            prepared = [x._replace(match=x.match._replace(id=ids[x.match.id])) for x in prepared]
+        to_add: list[tuple[Message, _PreparedMessage]] = []
+        for each in prepared:
+            logged = each.match.said
             text = within_limit(each.text)
-            message = as_message(said, self.header, project, text, each.match.id, each.metadata)
-            twin_id, twin = tables.sessions.find_twin(message) if is_known else (None, None)
-            if twin_id and twin:
-                self._pass_known(said, twin)
-                self.is_whole &= twin is not State.PURGED
-                corrections.metadata[twin_id] = each.metadata
+            message = as_message(logged, self.header, project, text, each.match.id, each.metadata)
+            duplicate_id, duplicate_state = (
+                tables.sessions.find_twin(message) if is_known else (None, None)
+            )
+            if duplicate_id and duplicate_state:
+                self._skip_known(logged, duplicate_state)
+                self.is_whole &= duplicate_state is not State.PURGED
+                corrections.metadata[duplicate_id] = each.metadata
             else:
-                wanted.append((message, each))
-            if said.role == "user":
-                tables.uses.link(message, said.text)
+                to_add.append((message, each))
+            if logged.role == "user":
+                tables.uses.link(message, logged.text)
         corrections.apply(txn)
-        new = tables.messages.add_all((message, each.cut) for message, each in wanted)
-        added = [(message, each) for message, each in wanted if message.id in new]
+        new = tables.messages.add_all((message, each.tokenized) for message, each in to_add)
+        added = [(message, each) for message, each in to_add if message.id in new]
         for message, each in added:
             if message.text != each.text:
-                self._note(txn, cut_gap(message), each.match.said.line)
+                self._record_gap(txn, cut_gap(message), each.match.said.line)
         self.tally.candidates += update_queue(txn, [(x, each.findings) for x, each in added])
         return [message for message, _ in added]
 
-    def _id_in(self, txn: WriteTransaction, match: Match) -> str:
+    def _message_id(self, txn: WriteTransaction, match: Match) -> str:
         return txn.tables.identity.digest(*identity_of(self.header.host, match.said))
 
-    def _pass_known(self, said: logs.Said, state: State) -> None:
+    def _skip_known(self, logged: logs.Said, state: State) -> None:
         self.tally.known += 1
-        self._skip(said, _PURGED if state is State.PURGED else _KNOWN)
+        self._skip(logged, _PURGED if state is State.PURGED else _KNOWN)
 
-    def _skip(self, said: logs.Said, reason: str) -> None:
+    def _skip(self, logged: logs.Said, reason: str) -> None:
         if self.listener and self.source:
-            self.listener(Miss("skipped", reason, self.source, said.line))
+            self.listener(Miss("skipped", reason, self.source, logged.line))
 
-    def _note(self, txn: WriteTransaction, gap: Gap, line: int | None = None) -> None:
+    def _record_gap(self, txn: WriteTransaction, gap: Gap, line: int | None = None) -> None:
         project, session = txn.view.project, txn.caller.session
         detail = redact(txn.tables.screens.redact(gap.detail))
         gap = replace(gap, detail=detail, project=project, session=session)
@@ -369,20 +400,28 @@ class Recorder:
             self.listener(Miss.of_gap(gap, self.source, line))
 
 
-def _screened(fresh: Iterable[_Fresh], screen: Screen, facts: PurgedFacts) -> list[_Fresh]:
-    return [_without(_without(x, screen), facts.at(x.match.said.time.timestamp())) for x in fresh]
+def _redact_all(
+    prepared: Iterable[_PreparedMessage], values: Screen, purged_facts: PurgedFacts
+) -> list[_PreparedMessage]:
+    """Redact newly blocklisted values and the text of purged memories from the messages."""
+    return [
+        _redact(_redact(x, values), purged_facts.at(x.match.said.time.timestamp()))
+        for x in prepared
+    ]
 
 
-def _without(fresh: _Fresh, screen: Screen) -> _Fresh:
-    if not screen:
-        return fresh
-    fresh = fresh._replace(metadata=cleaned(fresh.metadata, screen.redact) or fresh.metadata)
-    if (text := screen.redact(fresh.text)) == fresh.text:
-        return fresh
-    return fresh._replace(text=text, cut=Cut.of(within_limit(text)), findings=())
+def _redact(prepared: _PreparedMessage, values: Screen) -> _PreparedMessage:
+    if not values:
+        return prepared
+    prepared = prepared._replace(
+        metadata=cleaned(prepared.metadata, values.redact) or prepared.metadata
+    )
+    if (text := values.redact(prepared.text)) == prepared.text:
+        return prepared
+    return prepared._replace(text=text, tokenized=Cut.of(within_limit(text)), findings=())
 
 
-def _why_left_out(exchange: Exchange, said: logs.Said, cleared: float) -> str:
-    if exchange.is_left_out:
+def _exclusion_reason(turn: Exchange, logged: logs.Said, purged_at: float) -> str:
+    if turn.is_left_out:
         return "the turn is private, or capture was off"
-    return _PURGED if said.time.timestamp() <= cleared else "older than history_days"
+    return _PURGED if logged.time.timestamp() <= purged_at else "older than history_days"

@@ -1,4 +1,4 @@
-"""Forgets, purges and prunes history by the session or the project."""
+"""Forgets, purges and prunes history, by session or by project."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,52 +17,61 @@ from afterword.store.visibility import Visibility
 
 @dataclass(frozen=True)
 class Removal:
+    """How many memories and messages were forgotten or purged."""
+
     memories: int
     messages: int
     quotes: tuple[Quote, ...] = field(default=(), compare=False)
-    """After a purge, what still repeats its text."""
+    """After a purge, the records that still quote the purged text."""
 
 
-def find_session(txn: ReadTransaction, wanted: str) -> str:
-    """The session that has this id or the start of it, or that holds the message with this id."""
+def find_session(txn: ReadTransaction, reference: str) -> str:
+    """Resolve a session id, a prefix of one, or a message id to the session's id."""
     tables, project = txn.tables, txn.view.project
     names = set(tables.sessions.numbers(project).values())
     if project:
-        # One that was not captured may still be in the audit.
+        # A session that was not captured may still be in the usage audit.
         names |= tables.uses.sessions(tables.projects.members(project))
-    found = {wanted} & names or {name for name in names if wanted and name.startswith(wanted)}
+    found = {reference} & names or {
+        name for name in names if reference and name.startswith(reference)
+    }
     if len(found) > 1:
-        raise AmbiguousId(f"{wanted} begins more than one session's id. Give more of it.")
+        raise AmbiguousId(f"{reference} begins more than one session's id. Give more of it.")
     if found:
         return found.pop()
     with suppress(NotFound):
-        if isinstance(record := txn.find(wanted), Message):
+        if isinstance(record := txn.find(reference), Message):
             return record.session
-    raise NotFound(f"This project has no session {wanted[:60]!r}. `afterword sessions` lists them.")
+    raise NotFound(
+        f"This project has no session {reference[:60]!r}. `afterword sessions` lists them."
+    )
 
 
-def forget_session(txn: WriteTransaction, wanted: str) -> Removal:
-    session = find_session(txn, wanted)
+def forget_session(txn: WriteTransaction, reference: str) -> Removal:
+    session = find_session(txn, reference)
     ids = txn.tables.messages.ids(txn.view.project, session=session, states=[State.LIVE])
     writes.forget_messages(txn, ids)
     return Removal(0, len(ids))
 
 
 def read_before_purging(workspace: Workspace) -> None:
-    """What has been read stays out by its id, which unlike its time needs no right clock."""
+    """Harvest the project's logs ahead of a purge, so that their messages get tombstones.
+
+    A tombstone blocks a message by id, which unlike a time cutoff works with a wrong clock.
+    """
     runtime = workspace.runtime
     if harvest.allowed(runtime):
         harvest.harvest(runtime, only=workspace.place(runtime.layers()))
 
 
-def purge_session(txn: WriteTransaction, wanted: str) -> Removal:
-    session = find_session(txn, wanted)
+def purge_session(txn: WriteTransaction, reference: str) -> Removal:
+    session = find_session(txn, reference)
     tables, project = txn.tables, known_project(txn)
     messages = map(tables.messages.get, tables.messages.ids(project, session=session))
-    words = quotations_of(
+    quotations = quotations_of(
         tables, [*purge.typed_in(tables, project, session), *filter(None, messages)]
     )
-    return Removal(*purge.purge_session(txn, project, session), still_quoting(tables, words))
+    return Removal(*purge.purge_session(txn, project, session), still_quoting(tables, quotations))
 
 
 def forget_project(txn: WriteTransaction) -> Removal:
@@ -84,11 +93,12 @@ def forget_project(txn: WriteTransaction) -> Removal:
 def purge_project(txn: WriteTransaction) -> Removal:
     tables, project = txn.tables, known_project(txn)
     messages = tables.messages.exportable(Visibility(project), forgotten=True)
-    words = quotations_of(tables, [*tables.memories.of_project(project), *messages])
-    return Removal(*purge.purge_project(txn, project), still_quoting(tables, words))
+    quotations = quotations_of(tables, [*tables.memories.of_project(project), *messages])
+    return Removal(*purge.purge_project(txn, project), still_quoting(tables, quotations))
 
 
 def known_project(txn: ReadTransaction) -> str:
+    """Return the caller's project id. Raises NotFound if the library does not have the project."""
     if txn.view.project is None:
         raise NotFound("The library holds nothing of this project.")
     return txn.view.project
@@ -102,13 +112,13 @@ def prune(runtime: Runtime) -> int:
     erased = 0
     for project, settings in projects.items():
         if settings.history_days:
-            # The person set the limit, so the erasing is theirs.
+            # The person set the limit, so the purge is attributed to them.
             caller, stamp = Caller(Author.PERSON, HOUSEKEEPER), Stamp(Author.PERSON)
             with runtime.database.write() as tables:
                 erased += purge.prune(
                     WriteTransaction(tables, Visibility(project), caller, settings, stamp)
                 )
     if erased:
-        # This runs unasked every day, and must not keep the hosts from writing.
+        # This runs in the background every day, and must not block the hosts' writes.
         runtime.database.erase_leftovers(rewrite=False)
     return erased

@@ -1,11 +1,11 @@
-"""Groups what was said and done into turns, which are kept or left out whole."""
+"""Groups a session log's messages and tool calls into turns, which are stored or excluded whole."""
 
 from dataclasses import dataclass, field, replace
 
 from afterword.history.logs import Call, Item, Misread, Said
 from afterword.text.prompt_directives import is_private
 
-# Counted for each call, since its output comes after it was added.
+# An allowance for each call's output, which arrives after the call is added.
 _CALL_SIZE = 1024
 
 
@@ -15,16 +15,16 @@ class Exchange:
 
     said: list[Said] = field(default_factory=list)
     calls: dict[int, list[Call]] = field(default_factory=dict)
-    """By the place in `said` of the message that they followed, which is -1 before the first."""
+    """Tool calls by the index of the message that they followed, or -1 before the first."""
     misread: list[Said] = field(default_factory=list)
     size: int = 0
     is_left_out: bool = False
     is_private: bool = False
-    """Whether it is left out at the person's own word, so that any stored part must go too."""
+    """Whether the person marked it private, so that any stored part must be purged too."""
     is_continued: bool = False
 
     def add(self, item: Item) -> None:
-        """Items that are no part of a turn are ignored."""
+        """Add a message, call or misparsed message. Other items are ignored."""
         if isinstance(item, Said):
             self.is_private |= item.role == "user" and is_private(item.text)
             self.is_left_out |= self.is_private
@@ -38,6 +38,7 @@ class Exchange:
             self.size += len(item.said.text)
 
     def continued(self) -> "Exchange":
+        """Return an empty continuation of this turn, with the same privacy flags."""
         return Exchange(
             is_left_out=self.is_left_out,
             is_private=self.is_private,
@@ -45,12 +46,12 @@ class Exchange:
         )
 
 
-def rewind(exchanges: list[Exchange], count: int) -> int:
-    """Mark the latest `count` messages, and return how many of those came before `exchanges`."""
-    for exchange in reversed(exchanges):
+def rewind(turns: list[Exchange], count: int) -> int:
+    """Flag the latest `count` messages as rewound, and return how many precede these turns."""
+    for turn in reversed(turns):
         if count == 0:
             break
-        kept = max(len(exchange.said) - count, 0)
-        count -= len(exchange.said) - kept
-        exchange.said[kept:] = [replace(each, is_rewound=True) for each in exchange.said[kept:]]
+        kept = max(len(turn.said) - count, 0)
+        count -= len(turn.said) - kept
+        turn.said[kept:] = [replace(each, is_rewound=True) for each in turn.said[kept:]]
     return count

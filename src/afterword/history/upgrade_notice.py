@@ -1,4 +1,4 @@
-"""Tells the owner of a library from format 1, once, that capture now keeps more by default."""
+"""One-time notice, for a library migrated from format 1, that capture now keeps more by default."""
 
 from contextlib import suppress
 
@@ -14,12 +14,12 @@ NOTICE = (
 
 def is_notice_due(workspace: Workspace) -> bool:
     with suppress(AfterwordError), workspace.read_unchecked() as txn:
-        is_in_force = txn.settings.captures and txn.settings.capture == "work"
-        return is_in_force and txn.tables.switches.former_default() == "untold"
+        is_default = txn.settings.captures and txn.settings.capture == "work"
+        return is_default and txn.tables.switches.former_default() == "untold"
     return False
 
 
 def mark_told(workspace: Workspace) -> None:
-    """If that fails, they are told again."""
+    """Record that the notice was shown. If this fails, it is shown again."""
     with suppress(AfterwordError), workspace.runtime.database.write() as tables:
         tables.switches.mark_told_of_default()

@@ -1,4 +1,4 @@
-"""What is derived from a round, and that deriving in steps gives the same."""
+"""Exchange excerpts, and that incremental derivation equals a full one."""
 
 import pytest
 from support.history import faults
@@ -41,7 +41,7 @@ def test_a_choice_is_joined_to_its_option(past, choice):
 
 
 @pytest.mark.parametrize("assent", ["yes, do that", "yep go for it", "好的，就这样"])
-def test_assent_is_joined_to_the_proposal(past, assent):
+def test_an_acceptance_is_joined_to_the_suggestion(past, assent):
     past.session(("the cache is cold", "I could warm it at start-up. Shall I?"), (assent, "Done."))
     accepted = max(past.excerpts("exchange"), key=lambda each: each.time)
     assert "I could warm it at start-up." in accepted.text

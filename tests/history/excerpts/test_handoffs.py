@@ -1,4 +1,4 @@
-"""Where the last session on this branch stopped."""
+"""Hand-off excerpts: where the last session on this branch stopped."""
 
 import pytest
 from support.history import harvest

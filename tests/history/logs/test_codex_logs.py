@@ -201,7 +201,7 @@ def test_an_answer_is_the_persons_and_a_plan_the_assistants(read):
     ]
 
 
-def test_each_rollback_counts_the_turns_that_still_stand(read):
+def test_each_rollback_counts_the_remaining_turns(read):
     back = event("thread_rolled_back", num_turns=1)
     items = read([*codex_rows(TURNS), back, back, back])
     assert [item.count for item in items if isinstance(item, Rewind)] == [2, 4]

@@ -1,4 +1,4 @@
-"""What holds for every format."""
+"""Behaviour that all session log formats share."""
 
 import os
 import subprocess
@@ -49,7 +49,7 @@ def test_a_grown_log_keeps_its_keys(read, build):
     assert identities(read(build(TURNS)))[:4] == identities(read(build(TURNS[:2])))
 
 
-def test_separate_sayings_of_one_text_differ(read, build):
+def test_repeats_of_one_text_have_different_keys(read, build):
     both = identities(read(build(TURNS))) + identities(read(build(TURNS, session="s2")))
     assert len(set(both)) == 12
 

@@ -1,4 +1,4 @@
-"""Fixes: a shell command that failed, and the variant or the step that made it work."""
+"""Derives fix excerpts: a shell command that failed, and the variant or step that made it work."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,16 +10,16 @@ from afterword.records import Action, Excerpt, ExcerptKind, Message, Part, Role
 from afterword.text.exit_status import INSPECTS
 from afterword.text.passages import abridged
 
-_MOST_ACTIONS_BETWEEN = 8
-_MOST_STEPS = 2
+_MAX_ACTIONS_BETWEEN = 8
+_MAX_STEPS = 2
 _COMMAND_TOKENS = 50
 _ERROR_TOKENS = 45
-_MOST_DROPPED_WORDS = 2
-_MOST_WRAPPER_WORDS = 6
+_MAX_DROPPED_WORDS = 2
+_MAX_WRAPPER_WORDS = 6
 _TASK = r"test|build|lint|migrat|install|deploy|bench|format|flash|gen|check|serve|dev"
 _TARGET = r"^[^-=]*(?:[^.=]/|\.\w{1,4}$)[^=]*$"
 # These skip the check that failed, or run only a part of it.
-_EVADES = r"--no-verify|-DskipTests|--skip-?tests?|-run|-k|--grep|--testNamePattern|--deselect"
+_SKIPS_CHECK = r"--no-verify|-DskipTests|--skip-?tests?|-run|-k|--grep|--testNamePattern|--deselect"
 _EDITS_IN_PLACE = r"\b(?:python3?|node|perl) +(?:-[ce]|-? *<<)|\bsed -i|\bgit (?:stash|apply)\b"
 _SEPARATOR = r"&&|\|\||;|\n"
 _WORD = r"""[^\s"']+"""
@@ -33,11 +33,11 @@ class _Step(NamedTuple):
     message: Message
     action: Action
     words: tuple[str, ...]
-    """Of a command, without the parts that only look."""
+    """A command's words, without its read-only parts. Empty for an edit."""
 
 
 def fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
-    """Each has the time of the round in which the command worked."""
+    """Yield the fixes in these rounds, each dated by the round in which the command worked."""
     steps = [
         _Step(number, message, action, _words(action.text) if action.kind == "command" else ())
         for number, each in enumerate(rounds)
@@ -45,11 +45,11 @@ def fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
     ]
     steps = [step for step in steps if step.words or step.action.kind == "edit"]
     used: set[int] = set()
-    for at, failed in enumerate(steps):
+    for index, failed in enumerate(steps):
         if not (failed.words and failed.action.outcome == "failed" and failed.action.error):
             continue
-        later = steps[at + 1 : at + 2 + _MOST_ACTIONS_BETWEEN]
-        remedy = _remedy(failed, [step for step in later if step.round <= failed.round + 1])
+        later = steps[index + 1 : index + 2 + _MAX_ACTIONS_BETWEEN]
+        remedy = _find_remedy(failed, [step for step in later if step.round <= failed.round + 1])
         if remedy and id(remedy[-1]) not in used:
             used.add(id(remedy[-1]))
             parts = [
@@ -61,8 +61,8 @@ def fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
             yield excerpt_of(ExcerptKind.FIX, parts, quoted, rounds[remedy[-1].round].time)
 
 
-def _remedy(failed: _Step, later: Sequence[_Step]) -> list[_Step]:
-    """The steps that made the difference. None if that was a change to the code, or chance."""
+def _find_remedy(failed: _Step, later: Sequence[_Step]) -> list[_Step]:
+    """Return the steps that fixed the command. Empty if a code change or a mere retry did."""
     between: list[_Step] = []
     uncertain = 0
     for step in later:
@@ -72,9 +72,9 @@ def _remedy(failed: _Step, later: Sequence[_Step]) -> list[_Step]:
         if step.action.outcome != "ok":
             continue
         if step.words == failed.words:
-            return between if len(between) + uncertain <= _MOST_STEPS else []
+            return between if len(between) + uncertain <= _MAX_STEPS else []
         if step.words and _is_variant(failed.words, step.words, is_next=step is later[0]):
-            return [*between, step] if len(between) < _MOST_STEPS else [step]
+            return [*between, step] if len(between) < _MAX_STEPS else [step]
         between.append(step)
     return []
 
@@ -86,21 +86,21 @@ def _changes_code(action: Action) -> bool:
 
 
 def _is_variant(failed: Sequence[str], worked: Sequence[str], *, is_next: bool) -> bool:
-    """Whether it does the same in another way, and not less of it or something else."""
+    """Whether the working command does the same job another way, not less of it or another job."""
     added = [word for word in worked if word not in failed]
     removed = [word for word in failed if word not in worked]
-    if any(re.fullmatch(_EVADES, word) for word in (worked if removed else added)):
+    if any(re.fullmatch(_SKIPS_CHECK, word) for word in (worked if removed else added)):
         return False
     if _tasks(failed) and _tasks(worked) and not _tasks(failed) & _tasks(worked):
         return False
     if not added:
-        return len(removed) <= _MOST_DROPPED_WORDS and len(removed) < len(worked)
+        return len(removed) <= _MAX_DROPPED_WORDS and len(removed) < len(worked)
     if all(any(re.search(_TARGET, word) for word in each) for each in (added, removed)):
         return False
     if len(removed) <= len(failed) / 2:
         return True
     # A script or a wrapper, tried at once in its place, shares only the name of the task.
-    is_other_program = failed[0] != worked[0] and len(worked) <= _MOST_WRAPPER_WORDS
+    is_other_program = failed[0] != worked[0] and len(worked) <= _MAX_WRAPPER_WORDS
     return is_next and is_other_program and bool(_tasks(failed) & _tasks(worked))
 
 
@@ -115,6 +115,7 @@ def _part(step: _Step) -> Part:
 
 @lru_cache(maxsize=256)  # A session runs the same commands again and again.
 def _words(command: str) -> tuple[str, ...]:
+    """Split a command into words, leaving out read-only commands and pipe targets."""
     found: list[str] = []
     for part in re.split(_SEPARATOR, command):
         # What a command's output is piped through does not decide whether it works.

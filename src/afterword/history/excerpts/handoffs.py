@@ -1,4 +1,4 @@
-"""Hand-offs: where a session stopped."""
+"""Derives hand-off excerpts: a session's last task, result, open items and edited files."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -15,13 +15,13 @@ LAST_ROUNDS = 4
 _TASK_TOKENS = 30
 _DONE_TOKENS = 50
 _ITEM_TOKENS = 60
-_MOST_ITEMS = 4
-_MOST_FILES = 4
-_LEAST_REPORT_TOKENS = 15
+_MAX_ITEMS = 4
+_MAX_FILES = 4
+_MIN_REPORT_TOKENS = 15
 
 
 def hand_off(rounds: Sequence[Round]) -> Excerpt | None:
-    """`rounds` ends with the session's last."""
+    """Return the session's hand-off, if it has one. `rounds` must end with its last round."""
     recent = [each for each in rounds if each.replies][-LAST_ROUNDS:]
     if not recent:
         return None
@@ -29,13 +29,13 @@ def hand_off(rounds: Sequence[Round]) -> Excerpt | None:
     recent = [each for each in recent if metadata_of(each.replies[-1]).branch == branch]
     reports = [each for each in recent if _is_report(each)]
     source, unfinished = _open_items(recent)
-    items, paths = list(dict.fromkeys(unfinished))[-_MOST_ITEMS:], _edited(recent)
+    items, paths = list(dict.fromkeys(unfinished))[-_MAX_ITEMS:], _edited_paths(recent)
     last = (reports or recent)[-1]
-    # A script that only asked something is nobody's work in hand.
+    # A script that only asked a question leaves no work in progress.
     if not (items or paths or (reports and not last.is_scripted)):
         return None
-    asked = [x for x in recent if x.time <= last.time and x.typed and not is_chatter(x.typed)]
-    task = asked[-1] if asked and not last.is_scripted else None
+    requests = [x for x in recent if x.time <= last.time and x.typed and not is_chatter(x.typed)]
+    task = requests[-1] if requests and not last.is_scripted else None
     done, _ = split_open_items(last.answer)
     parts = [
         *(problem_of(task, _TASK_TOKENS) if task else ()),
@@ -50,27 +50,27 @@ def hand_off(rounds: Sequence[Round]) -> Excerpt | None:
 
 
 def _is_report(current: Round) -> bool:
-    """False for the reply to "commit" or "thanks"."""
+    """Whether the reply reports on work, unlike the reply to "commit" or "thanks"."""
     is_chore = current.is_chore and not split_open_items(current.answer)[1]
-    return not is_chore and sum(map(estimate_tokens, current.answer)) >= _LEAST_REPORT_TOKENS
+    return not is_chore and sum(map(estimate_tokens, current.answer)) >= _MIN_REPORT_TOKENS
 
 
 def _open_items(recent: Sequence[Round]) -> tuple[Message | None, list[str]]:
-    """The latest reply that names any, and those that no later one reports as done."""
-    for at in reversed(range(len(recent))):
-        if items := split_open_items(recent[at].answer)[1]:
-            later = ["\n".join(each.answer) for each in recent[at + 1 :]]
-            left = [x for x in items if not any(is_finished_by(x, text) for text in later)]
-            return recent[at].replies[-1], left
+    """Return the latest reply that lists open items, and those not reported done since."""
+    for index in reversed(range(len(recent))):
+        if items := split_open_items(recent[index].answer)[1]:
+            later = ["\n".join(each.answer) for each in recent[index + 1 :]]
+            remaining = [x for x in items if not any(is_finished_by(x, text) for text in later)]
+            return recent[index].replies[-1], remaining
     return None, []
 
 
-def _edited(recent: Sequence[Round]) -> dict[str, Message]:
-    """The latest paths, each with a message that names it."""
+def _edited_paths(recent: Sequence[Round]) -> dict[str, Message]:
+    """Return the most recently edited paths, each with a message that has an edit of it."""
     edits = [
         (x.text, message)
         for each in recent
         for message, x in each.actions
         if x.kind == "edit" and x.outcome in ("ok", "unknown")
     ]
-    return dict(islice(dict(reversed(edits)).items(), _MOST_FILES))
+    return dict(islice(dict(reversed(edits)).items(), _MAX_FILES))

@@ -1,4 +1,4 @@
-"""Brings the excerpts up to date with history."""
+"""Incrementally derives the excerpts of stale sessions."""
 
 import math
 import time
@@ -20,11 +20,11 @@ from afterword.store.tables import Tables
 
 # Short transactions, so that a running host can write in between.
 _BATCH_EXCERPTS = 600
-_MOST_PROMPTS = 300
+_MAX_PROMPTS = 300
 
 
 class _Window(NamedTuple):
-    """The part of a session that is derived again, after some rounds of context."""
+    """The part of a session to derive again, preceded by some rounds of context."""
 
     messages: list[Message]
     since: float
@@ -33,17 +33,20 @@ class _Window(NamedTuple):
 
 
 def catch_up(database: Database, seconds: float = math.inf) -> None:
-    """The latest to change first. After `seconds` no other is begun. Raises LibraryError."""
+    """Derive the excerpts of stale sessions, latest first. Raises LibraryError.
+
+    No further session is started after `seconds`.
+    """
     deadline = time.monotonic() + seconds
-    waiting: list[StaleSession] = []
+    pending: list[StaleSession] = []
     has_more = True
-    while waiting or has_more:
-        if not waiting:
+    while pending or has_more:
+        if not pending:
             with database.read() as tables:
-                waiting, has_more = tables.excerpts.stale_sessions(), False
-            if not waiting:
+                pending, has_more = tables.excerpts.stale_sessions(), False
+            if not pending:
                 return
-        batch = list(_batch(database, waiting, deadline))
+        batch = list(_derive_batch(database, pending, deadline))
         with database.write() as tables, tables.excerpts.index.gathering():
             for session, window, found in batch:
                 tables.excerpts.replace_session(session, found, window.since, window.until)
@@ -53,34 +56,35 @@ def catch_up(database: Database, seconds: float = math.inf) -> None:
 
 
 def indexed(excerpt: Excerpt) -> Indexed:
+    """Return the excerpt with its prior and index terms. A hand-off gets neither."""
     if excerpt.kind is ExcerptKind.HAND_OFF:
         return Indexed(excerpt, ())
     return Indexed(replace(excerpt, prior=prior_of(excerpt, None)), terms_of(excerpt.text))
 
 
-def _batch(
-    database: Database, waiting: list[StaleSession], deadline: float
+def _derive_batch(
+    database: Database, pending: list[StaleSession], deadline: float
 ) -> Iterator[tuple[StaleSession, _Window, list[Indexed]]]:
-    """Takes sessions off `waiting`. The slow work is done without the lock."""
+    """Pop sessions from `pending` and derive their excerpts, without the write lock."""
     size = 0
-    while waiting and size < _BATCH_EXCERPTS and (not size or time.monotonic() < deadline):
-        session = waiting.pop(0)
+    while pending and size < _BATCH_EXCERPTS and (not size or time.monotonic() < deadline):
+        session = pending.pop(0)
         with database.read() as tables:
-            window = _window(tables, session)
+            window = _load_window(tables, session)
         found = [indexed(each) for each in _derive(window) if each.parts]
         size += len(found) + 1
         yield session, window, found
 
 
-def _window(tables: Tables, session: StaleSession) -> _Window:
+def _load_window(tables: Tables, session: StaleSession) -> _Window:
     timeline = tables.messages.timeline(session.number)
     prompts = [moment for moment, doc in timeline if doc & USER_BIT]
-    at = bisect_right(prompts, session.since)
-    # From the round before, which a new message may continue.
-    since = prompts[at - 2] if at >= 2 else -math.inf
-    until = next((x for x in prompts[at + _MOST_PROMPTS :] if x > session.since), None)
+    index = bisect_right(prompts, session.since)
+    # Start one round earlier, which a new message may continue.
+    since = prompts[index - 2] if index >= 2 else -math.inf
+    until = next((x for x in prompts[index + _MAX_PROMPTS :] if x > session.since), None)
     is_whole = len(prompts) <= discussions.MOST_ROUNDS
-    context = at - 2 - handoffs.LAST_ROUNDS
+    context = index - 2 - handoffs.LAST_ROUNDS
     start = -math.inf if is_whole or context < 0 else prompts[context]
     docs = [doc for moment, doc in timeline if start <= moment < (until or math.inf)]
     messages = tables.messages.by_docs(docs)
@@ -90,14 +94,14 @@ def _window(tables: Tables, session: StaleSession) -> _Window:
 def _derive(window: _Window) -> Iterator[Excerpt]:
     rounds = rounds_of(window.messages)
     yield from (each for each in fixes(rounds) if each.time.timestamp() >= window.since)
-    yield from _of_each_round(rounds, window.since)
+    yield from _derive_per_round(rounds, window.since)
     if window.is_whole and (found := discussions.discussion(rounds)):
         yield found
     if window.until is None and (found := handoffs.hand_off(rounds)):
         yield found
 
 
-def _of_each_round(rounds: Sequence[Round], since: float) -> Iterator[Excerpt]:
+def _derive_per_round(rounds: Sequence[Round], since: float) -> Iterator[Excerpt]:
     for previous, current in zip([None, *rounds], rounds, strict=False):
         if current.time.timestamp() >= since:
             stated = instructions(current)

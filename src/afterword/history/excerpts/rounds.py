@@ -1,4 +1,4 @@
-"""Groups a session's messages into rounds: what the person said, and what followed."""
+"""Groups a session's messages into rounds: a prompt and the replies that follow it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -43,10 +43,10 @@ class Round:
 
     @cached_property
     def said(self) -> str:
-        """The prompt with what was pasted into it."""
+        """The prompt's text, including pasted content."""
         if self.prompt is None:
             return ""
-        request = read_prompt(_ends(self.prompt.text))
+        request = read_prompt(_head_and_tail(self.prompt.text))
         # After `remember:` it is a memory already, with a verdict and revisions of its own.
         return request.query if request.fact is None else ""
 
@@ -56,6 +56,7 @@ class Round:
 
     @cached_property
     def typed(self) -> str:
+        """The prompt's text without pasted content."""
         return typed_text(self.said)
 
     @property
@@ -74,7 +75,7 @@ class Round:
 
 
 def rounds_of(messages: Iterable[Message]) -> list[Round]:
-    """A message that was retired or rewound is left out, but it still begins its round."""
+    """Group messages into rounds. One that is rewound or not live is omitted, but can start one."""
     rounds: list[Round] = []
     for message in messages:
         metadata = metadata_of(message)
@@ -92,7 +93,10 @@ def rounds_of(messages: Iterable[Message]) -> list[Round]:
 def excerpt_of(
     kind: ExcerptKind, parts: Iterable[Part], quoted: Sequence[Message], time: datetime
 ) -> Excerpt:
-    """`quoted` must have every message that it draws on, so that it goes with any of them."""
+    """Build an excerpt from parts of the `quoted` messages.
+
+    `quoted` must list every source message, so that removing any of them removes the excerpt.
+    """
     metadata = metadata_of(quoted[-1])
     return Excerpt(
         kind=kind,
@@ -106,15 +110,18 @@ def excerpt_of(
 
 
 def lines_of(message: Message) -> list[str]:
-    """A `Used:` line only repeats a memory's title, and would outlive that memory."""
-    return [line for line in plain_lines(_ends(message.text)) if not is_claim(line)]
+    """Return a message's plain-text lines, without citations.
+
+    A `Used:` line only repeats a memory's title, and would outlive that memory.
+    """
+    return [line for line in plain_lines(_head_and_tail(message.text)) if not is_claim(line)]
 
 
 def metadata_of(message: Message) -> MessageMetadata:
     return message.metadata or _NO_METADATA
 
 
-def _ends(text: str) -> str:
+def _head_and_tail(text: str) -> str:
     if len(text) <= _READ_CHARACTERS:
         return text
     return f"{text[: _READ_CHARACTERS * 3 // 4]}\n{text[-_READ_CHARACTERS // 4 :]}"

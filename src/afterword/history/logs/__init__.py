@@ -1,4 +1,4 @@
-"""Reads the hosts' session logs. Knows nothing of the library."""
+"""Parsers for the hosts' session logs. They do not depend on the library."""
 
 from afterword.history.logs.discovery import find_logs, log_folders
 from afterword.history.logs.events import Call, Gap, Header, Item, Misread, Rewind, Said, TurnStart

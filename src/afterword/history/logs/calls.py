@@ -1,4 +1,4 @@
-"""Pairs the agent's calls with their results, in any host's log."""
+"""Pairs an agent's tool calls with their results, in any host's session log."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,20 +9,20 @@ from afterword.history.logs.fields import Row, encodable, name, objects, string
 from afterword.text.exit_status import has_worked
 from afterword.text.shell_commands import patched_paths, without_heredocs
 
-# Far more than is stored, so that a secret is redacted before the cut that would hide its form.
+# Far more than is stored, so that a secret is redacted before truncation hides its pattern.
 _COMMAND_CHARACTERS = 16 * 1024
 _OUTPUT_CHARACTERS = 8 * 1024
-_MOST_PATHS = 1000
-_MOST_REMEMBERED = 1000
+_MAX_PATHS = 1000
+_DEFAULT_CAPACITY = 1000
 
 T = TypeVar("T")
 
 
 class Recent(Generic[T]):
-    """Values by id, of which only the latest are kept."""
+    """A bounded map by id, which evicts its oldest entry (FIFO)."""
 
-    def __init__(self, most: int = _MOST_REMEMBERED) -> None:
-        self._most = most
+    def __init__(self, capacity: int = _DEFAULT_CAPACITY) -> None:
+        self._capacity = capacity
         self._values: dict[str | None, T] = {}
 
     def get(self, key: str | None) -> T | None:
@@ -31,11 +31,13 @@ class Recent(Generic[T]):
     def put(self, key: str | None, value: T) -> None:
         if key is not None:
             self._values[key] = value
-            if len(self._values) > self._most:
+            if len(self._values) > self._capacity:
                 del self._values[next(iter(self._values))]
 
 
 class Calls:
+    """Tracks recent commands and edits by call id, and fills in their outcomes."""
+
     def __init__(self) -> None:
         self._calls: Recent[list[Call]] = Recent()
 
@@ -43,9 +45,11 @@ class Calls:
         return self._calls.get(call_id) is not None
 
     def awaits(self, call_id: str | None) -> bool:
+        """Whether the call is known and has no final outcome yet."""
         return any(not call.has_ended for call in self._calls.get(call_id) or ())
 
     def command(self, call_id: str | None, command: object, cwd: str | None) -> list[Item]:
+        """Start tracking a shell command, or the edits that it makes if it is `apply_patch`."""
         text = string(command).strip()
         if "apply_patch" in text and (paths := patched_paths(text)):
             return self.edits(call_id, paths, cwd)
@@ -53,23 +57,24 @@ class Calls:
         return self._start(call_id, [Call("command", text, cwd)] if text else [])
 
     def edits(self, call_id: str | None, paths: Sequence[object], cwd: str | None) -> list[Item]:
-        named = dict.fromkeys(name({"path": path}, "path") for path in paths[:_MOST_PATHS])
+        """Start tracking an edit of each path."""
+        named = dict.fromkeys(name({"path": path}, "path") for path in paths[:_MAX_PATHS])
         return self._start(call_id, [Call("edit", path, cwd) for path in named if path])
 
     def printed(self, call_id: str | None, output: str) -> None:
-        """For a command that is still running."""
+        """Append output to a command that is still running."""
         for call in self._calls.get(call_id) or ():
             if call.kind == "command" and not call.has_ended:
-                call.output = _ends(f"{call.output}\n{_ends(output)}")
+                call.output = _head_and_tail(f"{call.output}\n{_head_and_tail(output)}")
 
     def finish(self, call_id: str | None, outcome: Outcome, output: str = "") -> None:
-        """The first result that tells the outcome counts, since hosts log some twice."""
+        """Set the call's outcome. The first known one wins, since hosts log some results twice."""
         self.printed(call_id, output)
         for call in self._calls.get(call_id) or ():
             if not call.has_ended:
-                is_judged = call.kind == "command" and outcome == "ok"
-                is_doubtful = is_judged and not has_worked(call.text, call.output)
-                call.outcome = "unknown" if is_doubtful else outcome
+                needs_check = call.kind == "command" and outcome == "ok"
+                is_unverified = needs_check and not has_worked(call.text, call.output)
+                call.outcome = "unknown" if is_unverified else outcome
                 call.output = encodable(call.output) if outcome == "failed" else ""
                 call.has_ended = outcome != "unknown"
 
@@ -79,19 +84,25 @@ class Calls:
 
 
 def dialog(question: Row, answers: Iterable[object]) -> list[tuple[Role, str]]:
-    """The agent's question, with what it said of the chosen options, and the person's answer."""
-    given = list(dict.fromkeys(filter(None, (string(each).strip() for each in answers))))
+    """Return a question dialog as two messages: the agent's question and the person's answer.
+
+    The question includes the descriptions of the chosen options. Empty if there is no answer.
+    """
+    chosen = list(dict.fromkeys(filter(None, (string(each).strip() for each in answers))))
     described = [
         f"- {string(option['label'])}: {description}"
         for option in objects(question.get("options"))
-        if option.get("label") in given and (description := string(option.get("description")))
+        if option.get("label") in chosen and (description := string(option.get("description")))
     ]
-    asked = "\n".join([string(question.get("question")), *described])
-    return [("assistant", asked), ("user", "\n".join(given))] if given else []
+    question_text = "\n".join([string(question.get("question")), *described])
+    return [("assistant", question_text), ("user", "\n".join(chosen))] if chosen else []
 
 
-def _ends(output: str) -> str:
-    """The end begins with a whole line, since a cut one could show half of a secret."""
+def _head_and_tail(output: str) -> str:
+    """Keep the head and tail of a long output.
+
+    The tail starts at a whole line, since a partial one could show half of a secret.
+    """
     if len(output) <= 2 * _OUTPUT_CHARACTERS:
         return output
     start, end = output[:_OUTPUT_CHARACTERS], output[-_OUTPUT_CHARACTERS:]

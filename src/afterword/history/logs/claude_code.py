@@ -1,4 +1,4 @@
-"""Claude Code transcripts."""
+"""Parser for Claude Code's session logs (transcripts)."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -23,12 +23,20 @@ from afterword.history.logs.known_types import CLAUDE_CODE_BOOKKEEPING
 from afterword.history.logs.message_keys import Repeats, digest, plan_key, subkey
 from afterword.text.host_text import command_arguments, handed_plan
 
-_NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
+_HOST_GENERATED_FLAGS = (
+    "isMeta",
+    "isCompactSummary",
+    "isApiErrorMessage",
+    "isVisibleInTranscriptOnly",
+)
 _DETACHED = "HEAD"
 
 
 class ClaudeCodeReader:
-    """A transcript has no header row, so the header comes from the rows up to the first message."""
+    """Parses a transcript's rows, in order, into items.
+
+    A transcript has no header row, so the header is built from the rows up to the first message.
+    """
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -41,10 +49,10 @@ class ClaudeCodeReader:
         self._tools = Tools()
         self._branches = Branches()
         self._queue = Queue()
-        self._messages = 0
+        self._message_count = 0
         self._last_plan = ""
         self._context: Row = {}
-        """The latest row that named its folder."""
+        """The latest row that had a `cwd`."""
 
     @staticmethod
     def recognizes(row: Row) -> bool:
@@ -85,22 +93,22 @@ class ClaudeCodeReader:
         if "cwd" in row:
             self._context = row
         if kind == "user" and not _is_result(row):
-            return self._prompt(row)
-        if any(map(row.get, _NOT_SAID)):
+            return self._parse_prompt(row)
+        if any(map(row.get, _HOST_GENERATED_FLAGS)):
             return []
         if kind == "user":
-            return self._results(row)
+            return self._parse_results(row)
         if kind == "assistant":
-            return self._reply(row)
+            return self._parse_reply(row)
         if kind == "attachment":
-            return self._attachment(row)
+            return self._parse_attachment(row)
         return [unknown(kind)]
 
     def finish(self) -> list[Item]:
         # Older transcripts hold sidechains inline, so only the whole file shows whose it is.
         return [self._subagent] if self._subagent and not self._has_header else []
 
-    def _prompt(self, row: Row) -> list[Item]:
+    def _parse_prompt(self, row: Row) -> list[Item]:
         if row.get("isCompactSummary"):
             self._branches.compacted()
             return []
@@ -108,48 +116,50 @@ class ClaudeCodeReader:
         blocks = texts(content) or []
         self._queue.logged(words(blocks, "user") if self._queue else "")
         items = self._sent_mid_turn(row)
-        if count := self._branches.rewound_by(row, self._messages):
+        if count := self._branches.rewound_by(row, self._message_count):
             items.append(Rewind(count))
-        if any(map(row.get, _NOT_SAID)):
+        if any(map(row.get, _HOST_GENERATED_FLAGS)):
             return items
         self._turn_is_new = True
         if not _is_human(row):
             return items
         if handed := handed_plan("\n\n".join(blocks), string(row.get("planContent")) or None):
             self._last_plan = ""
-            items += self._plan(row, handed.plan)
-            items += self._part(row, "feedback", "user", handed.feedback)
-            return items + self._message(row, "user", content, is_own=False)
+            items += self._parse_plan(row, handed.plan)
+            items += self._parse_embedded(row, "feedback", "user", handed.feedback)
+            return items + self._parse_message(row, "user", content, is_own=False)
         for text in blocks:
-            items += self._part(row, "arguments", "user", command_arguments(text))
-        return items + self._message(row, "user", content)
+            items += self._parse_embedded(row, "arguments", "user", command_arguments(text))
+        return items + self._parse_message(row, "user", content)
 
-    def _results(self, row: Row) -> list[Item]:
+    def _parse_results(self, row: Row) -> list[Item]:
         items: list[Item] = []
         for number, block in enumerate(_blocks(row, "tool_result")):
-            items += self._plan(row, self._tools.plan_in(row, block))
-            for place, (role, text) in enumerate(self._tools.result(row, block)):
-                items += self._part(row, f"{number}.{place}", role, text)
+            items += self._parse_plan(row, self._tools.plan_in(row, block))
+            for index, (role, text) in enumerate(self._tools.result(row, block)):
+                items += self._parse_embedded(row, f"{number}.{index}", role, text)
         if _is_human(row):
             for number, block in enumerate(_blocks(row, "text")):
-                items += self._part(row, f"note{number}", "user", string(block.get("text")))
+                items += self._parse_embedded(
+                    row, f"note{number}", "user", string(block.get("text"))
+                )
         return items
 
-    def _reply(self, row: Row) -> list[Item]:
+    def _parse_reply(self, row: Row) -> list[Item]:
         message = part(row, "message")
         if not row.get("parentUuid"):
             self._branches.is_linked = False
         if message.get("model") == "<synthetic>":
             return []
         items = self._sent_mid_turn(row, self._clock.now()) if self._queue else []
-        items += self._message(row, "assistant", message.get("content"))
+        items += self._parse_message(row, "assistant", message.get("content"))
         for block in _blocks(row, "tool_use"):
-            items += self._plan(row, self._tools.plan_in(row, block))
+            items += self._parse_plan(row, self._tools.plan_in(row, block))
             if calls := self._tools.use(block, name(self._context, "cwd")):
-                items += calls if isinstance(calls[0], Gap) else self._opening(row) + calls
+                items += calls if isinstance(calls[0], Gap) else self._emit_preamble(row) + calls
         return items
 
-    def _attachment(self, row: Row) -> list[Item]:
+    def _parse_attachment(self, row: Row) -> list[Item]:
         attachment = part(row, "attachment")
         if attachment.get("type") != "queued_command":
             return []
@@ -159,59 +169,64 @@ class ClaudeCodeReader:
             and not attachment.get("isMeta")
             and _is_human(attachment)
         )
-        return self._message(row, "user", attachment.get("prompt")) if is_typed else []
+        return self._parse_message(row, "user", attachment.get("prompt")) if is_typed else []
 
     def _sent_mid_turn(self, row: Row, before: datetime | None = None) -> list[Item]:
         items: list[Item] = []
         for each in self._queue.take_sent(before):
             key = subkey("queue", each.stamp)
-            items += self._said(row, key, "user", each.text, each.typed, each.time)
+            items += self._emit_message(row, key, "user", each.text, each.typed, each.time)
         return items
 
-    def _message(self, row: Row, role: Role, content: object, *, is_own: bool = True) -> list[Item]:
-        """The row's own text. Unless `is_own`, that is not its speaker's."""
+    def _parse_message(
+        self, row: Row, role: Role, content: object, *, is_own: bool = True
+    ) -> list[Item]:
+        """Parse the row's own text. Unless `is_own`, the host wrote it and it yields no message."""
         blocks = texts(content)
         if blocks is None:
             return [unreadable(row["type"])]
         if not blocks:
             return []
-        text, former = words(blocks, role) if is_own else "", former_words(blocks)
-        if not (text or former):
+        text, format_1_text = words(blocks, role) if is_own else "", former_words(blocks)
+        if not (text or format_1_text):
             return []
-        items = self._opening(row, text or former)
+        items = self._emit_preamble(row, text or format_1_text)
         if key := _id_of(row):
             self._repeats.enter(key)
         else:
             # The time tells apart two forks that go on from one message with the same words.
             key = f"{self._repeats.key(role, text)}@{name(row, 'timestamp') or ''}"
-        if former and former != text:
-            items.append(Misread(Said(key, role, former, self._clock.now())))
-        return items + self._said(row, key, role, text, blocks) if text else items
+        if format_1_text and format_1_text != text:
+            items.append(Misread(Said(key, role, format_1_text, self._clock.now())))
+        return items + self._emit_message(row, key, role, text, blocks) if text else items
 
-    def _part(self, row: Row, which: str, role: Role, given: str) -> list[Item]:
-        if not (text := given and words([given], role)):
+    def _parse_embedded(self, row: Row, label: str, role: Role, raw_text: str) -> list[Item]:
+        """Parse a message embedded in the row, such as an answer inside a tool result."""
+        if not (text := raw_text and words([raw_text], role)):
             return []
         key = _id_of(row) or f"{self._repeats.scope}@{name(row, 'timestamp') or ''}"
-        return self._said(row, subkey(key, which), role, text, [given])
+        return self._emit_message(row, subkey(key, label), role, text, [raw_text])
 
-    def _plan(self, row: Row, plan: str) -> list[Item]:
+    def _parse_plan(self, row: Row, plan: str) -> list[Item]:
         if not plan or (text := words([plan], "assistant")) in ("", self._last_plan):
             return []
         self._last_plan = text
-        return self._said(row, plan_key(f"{name(self._context, 'cwd')} {text}"), "assistant", text)
+        return self._emit_message(
+            row, plan_key(f"{name(self._context, 'cwd')} {text}"), "assistant", text
+        )
 
-    def _said(
+    def _emit_message(
         self,
         row: Row,
         key: str,
         role: Role,
         text: str,
-        typed: Sequence[str] = (),
+        raw_blocks: Sequence[str] = (),
         time: datetime | None = None,
     ) -> list[Item]:
-        self._messages += 1
+        self._message_count += 1
         branch = name(self._context, "gitBranch")
-        said = Said(
+        message = Said(
             key,
             role,
             text,
@@ -219,12 +234,12 @@ class ClaudeCodeReader:
             cwd=name(self._context, "cwd"),
             branch=None if branch == _DETACHED else branch,
             is_scripted=(name(self._context, "entrypoint") or "").startswith("sdk-"),
-            private_words=private_words(typed, role),
+            private_words=private_words(raw_blocks, role),
         )
-        return [*self._opening(row, text), said]
+        return [*self._emit_preamble(row, text), message]
 
-    def _opening(self, row: Row, text: str = "") -> list[Item]:
-        """The header and the start of the turn, if they are still due."""
+    def _emit_preamble(self, row: Row, text: str = "") -> list[Item]:
+        """Return the header and the turn's start, if they have not been emitted yet."""
         items: list[Item] = []
         if not self._has_header:
             self._has_header = True
@@ -239,7 +254,7 @@ class ClaudeCodeReader:
 
 
 class ClaudeCodeLookback:
-    """Reading backwards, tells whether a rewind may reach further than the rows seen so far."""
+    """Tracks, while reading backwards, whether a rewind may reach beyond the rows seen so far."""
 
     def __init__(self) -> None:
         self._parents: set[str] = set()

@@ -1,4 +1,4 @@
-"""What a Claude Code transcript shows only by the order of its rows: rewinds, and its queue."""
+"""Infers rewinds and queued prompts from the order of a Claude Code transcript's rows."""
 
 from collections import deque
 from datetime import datetime
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from afterword.history.logs.fields import Row, name, texts, words
 
-_MOST_QUEUED = 100
+_MAX_QUEUED = 100
 
 
 class Branches:
-    """Finds rewinds: a prompt that has the same parent row as an earlier one replaces that one.
+    """Detects rewinds: a prompt with the same parent row as an earlier one replaces that one.
 
-    Parallel tool calls share parents too, but are no prompts.
+    Parallel tool calls also share parents, but are not prompts.
     """
 
     def __init__(self) -> None:
@@ -22,11 +22,11 @@ class Branches:
         self._prompts: dict[str | None, tuple[str, int]] = {}
 
     def compacted(self) -> None:
-        """The rows after a compaction have a root of their own."""
+        """Forget the root prompt, since the rows after a compaction have a new root."""
         self._prompts.pop(None, None)
 
     def rewound_by(self, row: Row, messages: int) -> int:
-        """How many of the `messages` so far this prompt takes back."""
+        """Return how many of the `messages` so far this prompt rewinds."""
         uuid, parent = name(row, "uuid"), name(row, "parentUuid")
         if uuid is None or "parentUuid" not in row:
             return 0
@@ -43,28 +43,31 @@ class Branches:
 
 
 class Queued(NamedTuple):
+    """A prompt that was typed while the agent was working."""
+
     text: str
     stamp: str
     time: datetime
     typed: list[str]
-    """With what is in `<private>` tags."""
+    """The original text blocks, including the content of `<private>` tags."""
 
 
 class Queue:
-    """What was typed while the agent worked.
+    """Replays Claude Code's queue of prompts typed while the agent was working.
 
-    It leaves the queue as the next prompt (`dequeue`), or goes to the model within the turn
-    (`remove`). Only newer releases then log it again, as an attachment.
+    A prompt leaves the queue as the next turn (`dequeue`), or goes to the model within the current
+    turn (`remove`). Only newer releases then log it again, as an attachment.
     """
 
     def __init__(self) -> None:
-        self._waiting: deque[Queued] = deque(maxlen=_MOST_QUEUED)
-        self._sent: deque[Queued] = deque(maxlen=_MOST_QUEUED)
+        self._waiting: deque[Queued] = deque(maxlen=_MAX_QUEUED)
+        self._sent: deque[Queued] = deque(maxlen=_MAX_QUEUED)
 
     def __bool__(self) -> bool:
         return bool(self._sent)
 
     def operate(self, row: Row, time: datetime) -> None:
+        """Apply a `queue-operation` row."""
         typed = texts(row.get("content")) or []
         text = words(typed, "user")
         operation = row.get("operation")
@@ -77,18 +80,21 @@ class Queue:
             self._sent += (each._replace(time=time) for each in sent)
             self._waiting = _without(self._waiting, sent)
         elif operation != "dequeue":
-            # The person took it back to edit it.
+            # The person withdrew it for editing.
             self._waiting.clear()
         elif self._waiting:
             self._waiting.popleft()
 
     def logged(self, text: str) -> None:
-        """The message has a row of its own."""
+        """Drop a prompt that has a row of its own, so that it is not emitted twice."""
         self._sent = _without(self._sent, [x for x in self._sent if x.text in text][:1])
         self._waiting = _without(self._waiting, [x for x in self._waiting if x.text == text][:1])
 
     def take_sent(self, before: datetime | None = None) -> list[Queued]:
-        """Queue rows can be written ahead of earlier replies, so only a later one ends the wait."""
+        """Pop the prompts that were sent mid-turn, or only those sent by the time `before`.
+
+        Queue rows can be written ahead of earlier replies, so a prompt waits for a later reply.
+        """
         taken = [each for each in self._sent if before is None or each.time <= before]
         self._sent = _without(self._sent, taken)
         return taken
@@ -98,5 +104,5 @@ def _is_command(text: str) -> bool:
     return text.startswith("/") and "/" not in text.split()[0][1:]
 
 
-def _without(queue: deque[Queued], gone: list[Queued]) -> deque[Queued]:
-    return deque((x for x in queue if x not in gone), _MOST_QUEUED) if gone else queue
+def _without(queue: deque[Queued], removed: list[Queued]) -> deque[Queued]:
+    return deque((x for x in queue if x not in removed), _MAX_QUEUED) if removed else queue

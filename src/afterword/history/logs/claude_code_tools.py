@@ -1,4 +1,4 @@
-"""Claude Code's tool calls, and the person's words that their results can hold."""
+"""Parses Claude Code's tool calls, and the person's messages inside their results."""
 
 import re
 
@@ -13,7 +13,7 @@ _PATH_FIELDS: dict[str | None, str] = {
     "NotebookEdit": "notebook_path",
     "Write": "file_path",
 }
-_MOST_EARLY_RESULTS = 8
+_MAX_EARLY_RESULTS = 8
 _ANSWERS_CHARACTERS = 30_000
 _QUESTION, _PLAN = "AskUserQuestion", "ExitPlanMode"
 _REFUSALS = (
@@ -30,29 +30,32 @@ _ANSWER = r'(?s)"([^"]{1,2000})"="(.{1,20000}?)"(?=, "|\.\s*\Z|\. You can now| u
 
 
 class Tools:
+    """Extracts commands, edits, plans and dialogs from one transcript's tool blocks."""
+
     def __init__(self) -> None:
         self._calls = Calls()
         self._names: Recent[str | None] = Recent()
         # A quick call's result can be logged a few rows before the call.
-        self._early_results: Recent[tuple[Row, Row]] = Recent(_MOST_EARLY_RESULTS)
+        self._early_results: Recent[tuple[Row, Row]] = Recent(_MAX_EARLY_RESULTS)
 
     def use(self, block: Row, cwd: str | None) -> list[Item]:
-        tool, call_id, given = name(block, "name"), name(block, "id"), block.get("input")
+        """Return the commands or edits of a `tool_use` block."""
+        tool, call_id, arguments = name(block, "name"), name(block, "id"), block.get("input")
         self._names.put(call_id, tool)
         if tool not in _SHELLS and tool not in _PATH_FIELDS:
             return []
-        if not isinstance(given, dict):
+        if not isinstance(arguments, dict):
             return [unreadable("tool_use")]
         if tool in _SHELLS:
-            calls = self._calls.command(call_id, given.get("command"), cwd)
+            calls = self._calls.command(call_id, arguments.get("command"), cwd)
         else:
-            calls = self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], cwd)
+            calls = self._calls.edits(call_id, [arguments.get(_PATH_FIELDS[tool])], cwd)
         if early := self._early_results.get(call_id):
             self.result(*early)
         return calls
 
     def result(self, row: Row, block: Row) -> list[tuple[Role, str]]:
-        """Records the call's outcome, and returns what was said in its dialog."""
+        """Record the call's outcome, and return the messages of its dialog, if any."""
         call_id = name(block, "tool_use_id")
         if self._names.get(call_id) is None:
             self._early_results.put(call_id, (row, block))
@@ -62,11 +65,11 @@ class Tools:
             if not re.match(_IN_BACKGROUND, output):
                 self._calls.finish(call_id, "ok", output)
             return _answers(row, output) if self._names.get(call_id) == _QUESTION else []
-        # A tool that ran can print anything, these sentences too.
+        # A tool that ran can print anything, including these sentences.
         if output.startswith(_REFUSALS) and decision.get("decision") != "accept":
             self._calls.finish(call_id, "refused")
-            said = re.fullmatch(_REFUSAL_WORDS, output)
-            return [("user", said[1])] if said else []
+            feedback = re.fullmatch(_REFUSAL_WORDS, output)
+            return [("user", feedback[1])] if feedback else []
         has_run = not output.startswith(_NOT_RUN) and decision.get("decision") != "reject"
         is_edit = self._names.get(call_id) in _PATH_FIELDS
         outcome: Outcome = "failed" if has_run or is_edit else "unknown"
@@ -74,7 +77,10 @@ class Tools:
         return []
 
     def plan_in(self, row: Row, block: Row) -> str:
-        """Some releases log the plan in the call, and others only in its result."""
+        """Return the plan in an `ExitPlanMode` call or result, or "".
+
+        Some releases log the plan in the call, and others only in its result.
+        """
         if block.get("type") == "tool_use":
             return string(part(block, "input").get("plan")) if block.get("name") == _PLAN else ""
         is_plan = self._names.get(name(block, "tool_use_id")) == _PLAN
@@ -87,9 +93,9 @@ def _answers(row: Row, output: str) -> list[tuple[Role, str]]:
     if not answers and re.match(_ANSWERED, output):
         answers = dict(re.findall(_ANSWER, output[:_ANSWERS_CHARACTERS]))
     questions = {string(each.get("question")): each for each in objects(result.get("questions"))}
-    said = []
+    messages = []
     for question, answer in answers.items():
         notes = part(part(result, "annotations"), question).get("notes")
-        given = answer if isinstance(answer, list) else [answer]
-        said += dialog(questions.get(question, {"question": question}), [*given, notes])
-    return said
+        chosen = answer if isinstance(answer, list) else [answer]
+        messages += dialog(questions.get(question, {"question": question}), [*chosen, notes])
+    return messages

@@ -1,6 +1,6 @@
-"""Codex rollouts: the older form with message events, and the newer one with completed items.
+"""Parser for Codex's session logs (rollouts), with message events (older) or completed items.
 
-Keys use neither a row's time, which a fork stamps anew, nor an item's id, which the older form
+Message keys use neither a row's time, which a fork rewrites, nor an item's id, which the older form
 lacks. They count repeats within the turn, or within the session where turns have no unique id.
 """
 
@@ -37,15 +37,19 @@ _REQUEST_HEADING = "## My request for Codex:"
 
 
 def is_subagent_source(source: object) -> bool:
+    """Whether a session's `source` field says that it is a subagent's or an internal one."""
     return isinstance(source, dict) and ("subagent" in source or "internal" in source)
 
 
 def request_in(prompt: str) -> str:
+    """Return the person's request, without the context that the editor extension prepends."""
     is_wrapped = prompt.startswith("# ") and _REQUEST_HEADING in prompt
     return prompt.partition(_REQUEST_HEADING)[2].strip() if is_wrapped else prompt
 
 
 class CodexReader:
+    """Parses a rollout's rows, in order, into items."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._has_header = False
@@ -63,8 +67,8 @@ class CodexReader:
         self._cwd: str | None = None
         self._branch: str | None = None
         self._is_scripted = False
-        self._messages = 0
-        # For each prompt that still stands, how many messages came before it.
+        self._message_count = 0
+        # For each prompt that was not rolled back, how many messages came before it.
         self._prompts: list[int] = []
 
     @staticmethod
@@ -91,11 +95,11 @@ class CodexReader:
         self._clock.see(row.get("timestamp"))
         kind, payload = name(row, "type"), part(row, "payload")
         if kind == "event_msg":
-            return self._event(payload)
+            return self._parse_event(payload)
         if kind == "session_meta":
-            return self._meta(payload)
+            return self._parse_meta(payload)
         if kind == "response_item":
-            return self._response(payload)
+            return self._parse_response(payload)
         if kind == "turn_context":
             self._cwd = name(payload, "cwd") or self._cwd
         return [] if kind in CODEX_ROWS else [unknown(kind)]
@@ -107,7 +111,7 @@ class CodexReader:
             ]
         return []
 
-    def _meta(self, meta: Row) -> list[Item]:
+    def _parse_meta(self, meta: Row) -> list[Item]:
         session, forked_from = name(meta, "id"), name(meta, "forked_from_id")
         if session is None:
             return [unreadable("session_meta")]
@@ -127,58 +131,60 @@ class CodexReader:
         parent = name(spawn, "parent_thread_id") or forked_from
         return [Header("codex", session, name(meta, "cwd"), is_subagent_source(source), parent)]
 
-    def _response(self, item: Row) -> list[Item]:
+    def _parse_response(self, item: Row) -> list[Item]:
         self._has_replies |= item.get("role") == "assistant"
         if item.get("type") in _CALLS:
-            return self._in_turn(self._tools.call(item, self._cwd))
+            return self._emit_calls(self._tools.call(item, self._cwd))
         items: list[Item] = []
         if item.get("type") in _OUTPUTS:
             for number, (role, text) in enumerate(self._tools.output(item)):
                 key = subkey(name(item, "call_id") or "", str(number))
-                items += self._said(key, role, words([text], role), [text])
+                items += self._emit_message(key, role, words([text], role), [text])
         return items
 
     def _rollback(self, turns: object) -> list[Item]:
-        """Codex counts each message of the person's as a turn."""
+        """Convert a rollback of `turns` to a rewind. Codex counts each prompt as a turn."""
         if not isinstance(turns, int) or turns < 1 or not self._prompts:
             return []
         before = self._prompts[-turns:][0]
         del self._prompts[-turns:]
-        return [Rewind(self._messages - before)]
+        return [Rewind(self._message_count - before)]
 
-    def _completed(
+    def _parse_completed(
         self, kind: str | None, call_id: str | None, item: Row, turn: str | None
     ) -> list[Item]:
         if kind in ("exec_command_end", "CommandExecution"):
             calls = self._tools.command_ended(call_id, item, self._cwd)
             # A command can outlast its turn, which may have been private.
-            return self._in_turn(calls) if turn in (None, self._turn) else []
+            return self._emit_calls(calls) if turn in (None, self._turn) else []
         if kind in ("patch_apply_end", "FileChange"):
-            return self._in_turn(self._tools.patch_ended(call_id, item, self._cwd))
+            return self._emit_calls(self._tools.patch_ended(call_id, item, self._cwd))
         if kind == "Plan":
             plan = words([string(item.get("text"))], "assistant")
-            return self._said(subkey(self._repeats.scope, "plan"), "assistant", plan)
+            return self._emit_message(subkey(self._repeats.scope, "plan"), "assistant", plan)
         return self._rollback(item.get("num_turns")) if kind == "thread_rolled_back" else []
 
-    def _event(self, event: Row) -> list[Item]:
+    def _parse_event(self, event: Row) -> list[Item]:
         kind, turn = name(event, "type"), name(event, "turn_id")
         if kind in CODEX_EVENTS:
-            return self._completed(kind, name(event, "call_id"), event, turn)
+            return self._parse_completed(kind, name(event, "call_id"), event, turn)
         if kind in _EVENT_ROLES:
             if event.get("kind") in ("user_instructions", "environment_context"):
                 return []
-            return self._message(_EVENT_ROLES[kind], event.get("message"), turn, is_item=False)
+            return self._parse_message(
+                _EVENT_ROLES[kind], event.get("message"), turn, is_item=False
+            )
         if kind == "item_completed":
             item = part(event, "item")
             item_kind = name(item, "type")
             if item_kind in _ITEM_ROLES:
                 role = _ITEM_ROLES[item_kind]
-                return self._message(role, item.get("content"), turn, is_item=True)
+                return self._parse_message(role, item.get("content"), turn, is_item=True)
             if item_kind in CODEX_ITEMS:
-                return self._completed(item_kind, name(item, "id"), item, turn)
+                return self._parse_completed(item_kind, name(item, "id"), item, turn)
             return [unknown(item_kind, kind)]
         if kind in ("task_started", "turn_started"):
-            self._enter(turn)
+            self._enter_turn(turn)
             self._turn_is_open = self._turn_is_new = True
         elif kind in ("task_complete", "turn_complete", "turn_aborted"):
             self._turn_is_open = False
@@ -187,53 +193,59 @@ class CodexReader:
         self._unpaired.clear()
         return []
 
-    def _message(
+    def _parse_message(
         self, role: Role, content: object, turn: str | None, *, is_item: bool
     ) -> list[Item]:
         blocks = texts(content)
         if blocks is None:
             return [unreadable(f"{role} message")]
-        text, former = words(blocks, role), former_words(blocks)
+        text, format_1_text = words(blocks, role), former_words(blocks)
         if role == "user":
-            text, former = request_in(text), request_in(former)
-        if not (text or former):
+            text, format_1_text = request_in(text), request_in(format_1_text)
+        if not (text or format_1_text):
             return []
         self._has_messages = True
-        saying = digest(f"{role} {text or former}")
-        is_twin = self._unpaired[not is_item, saying] > 0
+        text_digest = digest(f"{role} {text or format_1_text}")
+        is_duplicate = self._unpaired[not is_item, text_digest] > 0
         is_next_turn = turn != self._turn if turn else not self._turn_is_open
         if turn:
-            self._enter(turn)
-        if is_twin:
-            self._unpaired[not is_item, saying] -= 1
+            self._enter_turn(turn)
+        if is_duplicate:
+            self._unpaired[not is_item, text_digest] -= 1
             return []
         if role == "user" and is_next_turn:
             self._turn_is_new = True
             self._unpaired.clear()
-        self._unpaired[is_item, saying] += 1
-        items = self._opening(text or former)
-        if former and former != text:
-            items.append(Misread(Said(self._repeats.key(role, former), role, former, self._time())))
+        self._unpaired[is_item, text_digest] += 1
+        items = self._emit_preamble(text or format_1_text)
+        if format_1_text and format_1_text != text:
+            items.append(
+                Misread(
+                    Said(self._repeats.key(role, format_1_text), role, format_1_text, self._time())
+                )
+            )
         if text and role == "user":
-            self._prompts.append(self._messages)
-        return items + self._said(self._repeats.key(role, text), role, text, blocks)
+            self._prompts.append(self._message_count)
+        return items + self._emit_message(self._repeats.key(role, text), role, text, blocks)
 
-    def _said(self, key: str, role: Role, text: str, typed: Sequence[str] = ()) -> list[Item]:
+    def _emit_message(
+        self, key: str, role: Role, text: str, raw_blocks: Sequence[str] = ()
+    ) -> list[Item]:
         if not text:
             return []
-        self._messages += 1
+        self._message_count += 1
         context = self._cwd, self._branch, self._is_scripted
-        said = Said(key, role, text, self._time(), None, *context)
-        said.private_words = private_words(typed, role)
-        return [*self._opening(text), said]
+        message = Said(key, role, text, self._time(), None, *context)
+        message.private_words = private_words(raw_blocks, role)
+        return [*self._emit_preamble(text), message]
 
-    def _in_turn(self, calls: list[Item]) -> list[Item]:
+    def _emit_calls(self, calls: list[Item]) -> list[Item]:
         if not calls or isinstance(calls[0], Gap):
             return calls
-        return self._opening("") + calls if self._has_header else []
+        return self._emit_preamble("") + calls if self._has_header else []
 
-    def _opening(self, text: str) -> list[Item]:
-        """The header and the start of the turn, if they are still due."""
+    def _emit_preamble(self, text: str) -> list[Item]:
+        """Return the header and the turn's start, if they have not been emitted yet."""
         items: list[Item] = []
         if not self._has_header:
             self._has_header = True
@@ -245,14 +257,17 @@ class CodexReader:
             items.append(TurnStart())
         return items
 
-    def _enter(self, turn: str | None) -> None:
+    def _enter_turn(self, turn: str | None) -> None:
         # Early versions number the turns from 0 in every session.
         if turn and turn != self._turn and re.fullmatch(_UUID, turn):
             self._repeats.enter(turn)
         self._turn = turn
 
     def _time(self) -> datetime:
-        """For a row that a fork replays, when its turn began, which a version 7 id tells."""
+        """Return the current row's time.
+
+        A row that a fork replays gets the start time of its turn, from the turn's UUIDv7.
+        """
         turn = self._turn
         if self._forked_at and turn and re.fullmatch(_UUID, turn) and turn[14] == "7":
             since_1970 = timedelta(milliseconds=int(turn[:8] + turn[9:13], 16))
@@ -263,7 +278,7 @@ class CodexReader:
 
 
 class CodexLookback:
-    """Reading backwards, tells whether a rollback reaches further than the rows seen so far."""
+    """Tracks, while reading backwards, whether a rollback reaches beyond the rows seen so far."""
 
     def __init__(self) -> None:
         self._turns = 0

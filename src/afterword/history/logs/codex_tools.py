@@ -1,4 +1,4 @@
-"""Codex's tool calls, in the forms that its releases have logged them in."""
+"""Parses Codex's tool calls, in each form that its releases have logged."""
 
 import re
 import shlex
@@ -18,6 +18,8 @@ _HEADER_CHARACTERS = 32 * 1024
 
 
 class Tools:
+    """Extracts commands, edits and dialogs from one rollout's tool calls."""
+
     def __init__(self) -> None:
         self._calls = Calls()
         # A command that outlasts its call is polled by `write_stdin`, under its process's id.
@@ -26,69 +28,79 @@ class Tools:
         self._questions: Recent[list[Row]] = Recent()
 
     def call(self, item: Row, cwd: str | None) -> list[Item]:
+        """Return the commands or edits of a tool call."""
         tool, call_id = name(item, "name"), name(item, "call_id")
         if item.get("type") == "local_shell_call":
             return self._calls.command(call_id, _command(part(item, "action").get("command")), cwd)
         if tool not in _TOOLS:
             return []
-        given = {"input": item["input"]} if "input" in item else json_object(item.get("arguments"))
-        if given is None:
+        arguments = (
+            {"input": item["input"]} if "input" in item else json_object(item.get("arguments"))
+        )
+        if arguments is None:
             return [unreadable("function_call")]
         if tool == "write_stdin":
-            self._polled.put(call_id, self._started_by.get(str(given.get("session_id"))))
+            self._polled.put(call_id, self._started_by.get(str(arguments.get("session_id"))))
             return []
         if tool == "request_user_input":
-            self._questions.put(call_id, objects(given.get("questions")))
+            self._questions.put(call_id, objects(arguments.get("questions")))
             return []
-        if workdir := name(given, "workdir"):
+        if workdir := name(arguments, "workdir"):
             cwd = str(PurePosixPath(cwd or "", workdir)) if ":" not in workdir[:2] else workdir
         if tool == "apply_patch":
-            return self._calls.edits(call_id, patched_paths(string(given.get("input"))), cwd)
-        return self._calls.command(call_id, _command(given.get("cmd") or given.get("command")), cwd)
+            return self._calls.edits(call_id, patched_paths(string(arguments.get("input"))), cwd)
+        return self._calls.command(
+            call_id, _command(arguments.get("cmd") or arguments.get("command")), cwd
+        )
 
     def output(self, item: Row) -> list[tuple[Role, str]]:
-        """Records the call's outcome, and returns what was said in its dialog."""
+        """Record the call's outcome, and return the messages of its dialog, if any."""
         call_id, output = name(item, "call_id"), item.get("output")
         if questions := self._questions.get(call_id):
             answers = part(json_object(output) or {}, "answers")
-            return [said for each in questions for said in dialog(each, _answers(answers, each))]
+            return [
+                message for each in questions for message in dialog(each, _answers(answers, each))
+            ]
         polled = self._polled.get(call_id)
         if self._calls.awaits(polled or call_id):
             if not isinstance(output, str):
                 output = "\n".join(string(each.get("text")) for each in objects(output))
-            self._settle(polled or call_id, output, is_poll=bool(polled))
+            self._parse_outcome(polled or call_id, output, is_poll=bool(polled))
         return []
 
     def command_ended(self, call_id: str | None, end: Row, cwd: str | None) -> list[Item]:
-        """A command that a script of the agent's ran has no call of its own."""
+        """Record a command's outcome, and return the command if no call announced it.
+
+        One that the agent ran from a script has no call of its own.
+        """
         is_agents = end.get("source") not in ("user_shell", "unified_exec_interaction")
         is_new = is_agents and call_id is not None and not self._calls.has(call_id)
         items = self._calls.command(call_id, _command(end.get("command")), cwd) if is_new else []
         if end.get("status") == "declined":
-            self._declined(call_id, end)
+            self._record_declined(call_id, end)
         elif isinstance(code := end.get("exit_code"), int):
-            self._exited(call_id, code, string(end.get("aggregated_output")))
+            self._record_exit(call_id, code, string(end.get("aggregated_output")))
         return items
 
     def patch_ended(self, call_id: str | None, end: Row, cwd: str | None) -> list[Item]:
         is_new = call_id is not None and not self._calls.has(call_id)
         items = self._calls.edits(call_id, list(part(end, "changes")), cwd) if is_new else []
         if end.get("status") == "declined":
-            self._declined(call_id, end)
+            self._record_declined(call_id, end)
         else:
             is_applied = end.get("success", end.get("status") == "completed")
             self._calls.finish(call_id, "ok" if is_applied else "failed")
         return items
 
-    def _settle(self, call_id: str | None, output: str, *, is_poll: bool) -> None:
+    def _parse_outcome(self, call_id: str | None, output: str, *, is_poll: bool) -> None:
         wrapped = json_object(output) if output.startswith('{"output"') else None
         if wrapped and isinstance(code := part(wrapped, "metadata").get("exit_code"), int):
-            return self._exited(call_id, code, string(wrapped["output"]))
+            return self._record_exit(call_id, code, string(wrapped["output"]))
         start = output[:_HEADER_CHARACTERS].replace("\nOutput:\nExit code: ", "\nExit code: ", 1)
         if status := re.search(_STATUS, start.partition("\nOutput:\n")[0]):
             printed = output.partition("\nOutput:\n")[2]
             if status[1]:
-                return self._exited(call_id, int(status[1]), printed)
+                return self._record_exit(call_id, int(status[1]), printed)
             self._started_by.put(status[2], call_id)
             self._calls.printed(call_id, printed)
         elif denial := re.match(_SANDBOX_DENIAL, start):
@@ -100,20 +112,20 @@ class Tools:
             self._calls.finish(call_id, "ok" if start.startswith("Success.") else "failed")
         return None
 
-    def _declined(self, call_id: str | None, end: Row) -> None:
-        """Codex also declines what it could not ask the person about."""
+    def _record_declined(self, call_id: str | None, end: Row) -> None:
+        """Record a refusal only if it was the person's: Codex also declines when it cannot ask."""
         if re.match(_REFUSED, string(end.get("stderr")) or string(end.get("aggregated_output"))):
             self._calls.finish(call_id, "refused")
 
-    def _exited(self, call_id: str | None, code: int, output: str) -> None:
+    def _record_exit(self, call_id: str | None, code: int, output: str) -> None:
         self._calls.finish(call_id, "failed" if code else "ok", output)
 
 
-def _command(given: object) -> str:
-    """From a string, or from arguments such as `bash -lc COMMAND`."""
-    if not isinstance(given, list):
-        return string(given)
-    arguments = [string(each) for each in given]
+def _command(value: object) -> str:
+    """Return a command's text, from a string or from an argv such as `bash -lc COMMAND`."""
+    if not isinstance(value, list):
+        return string(value)
+    arguments = [string(each) for each in value]
     is_wrapped = len(arguments) > 2 and arguments[-2].lower() in ("-c", "-lc", "-command")
     is_shell = is_wrapped and re.search(r"(?i)(?:sh|shell)(?:\.exe)?$", arguments[0])
     if arguments[:1] == ["apply_patch"]:
@@ -122,5 +134,7 @@ def _command(given: object) -> str:
 
 
 def _answers(answers: Row, question: Row) -> list[str]:
-    given = part(answers, string(question.get("id"))).get("answers")
-    return [string(x).removeprefix("user_note: ") for x in given] if isinstance(given, list) else []
+    chosen = part(answers, string(question.get("id"))).get("answers")
+    return (
+        [string(x).removeprefix("user_note: ") for x in chosen] if isinstance(chosen, list) else []
+    )

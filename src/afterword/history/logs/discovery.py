@@ -1,4 +1,4 @@
-"""Where the hosts keep their logs, and which files in a folder may be logs."""
+"""Finds the hosts' session log folders, and the files in them that may be logs."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _HARNESS_LOG = r"session(?:\.v([0-9]+))?\.jsonl(?:\.zstd)?"
 
 
 def log_folders() -> dict[str, list[Path]]:
-    """Each host's folders, whether or not they exist."""
+    """Return each host's log folders, whether or not they exist."""
     codex = _home("CODEX_HOME", ".codex")
     return {
         "dsh": [_home("DSH_HOME", ".dsh") / "sessions"],
@@ -23,20 +23,20 @@ def log_folders() -> dict[str, list[Path]]:
 
 
 def find_logs(folder: Path) -> Iterator[Path]:
-    """The files that are named like logs, in order of their paths. None is opened.
+    """Yield the files that are named like logs, in path order, without opening them.
 
-    A folder that cannot be listed is given too, so that reading it reports the failure.
+    A folder that cannot be listed is yielded too, so that reading it reports the failure.
     """
     visited: set[tuple[int, int]] = set()
-    waiting = [folder]
-    while waiting:
-        current = waiting.pop()
+    stack = [folder]
+    while stack:
+        current = stack.pop()
         try:
             status = current.stat()
             if (status.st_dev, status.st_ino) in visited:
                 continue
             visited.add((status.st_dev, status.st_ino))
-            files, folders = _listing(current)
+            files, folders = _list_folder(current)
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
@@ -45,7 +45,7 @@ def find_logs(folder: Path) -> Iterator[Path]:
         if "projects" in folders or "sessions" in folders:
             files = [file for file in files if file not in _INDEXES]
         yield from (current / file for file in _without_migrated(files))
-        waiting.extend(current / name for name in reversed(folders))
+        stack.extend(current / name for name in reversed(folders))
 
 
 def _home(variable: str, default: str) -> Path:
@@ -53,7 +53,7 @@ def _home(variable: str, default: str) -> Path:
     return Path(configured).expanduser().absolute() if configured else Path.home() / default
 
 
-def _listing(folder: Path) -> tuple[list[str], list[str]]:
+def _list_folder(folder: Path) -> tuple[list[str], list[str]]:
     files, folders = [], []
     with os.scandir(folder) as entries:
         for entry in entries:
@@ -61,17 +61,17 @@ def _listing(folder: Path) -> tuple[list[str], list[str]]:
                 if entry.is_dir():
                     if entry.name not in _SKIPPED_FOLDERS:
                         folders.append(entry.name)
-                # macOS leaves a `._` twin of each file that it copies to a foreign disk.
+                # macOS leaves a `._` sidecar for each file that it copies to a non-Apple disk.
                 elif entry.name.endswith(_SUFFIXES) and entry.name[:2] != "._" and entry.is_file():
                     files.append(entry.name)
             except OSError:
-                # A link that leads back to itself, or to somewhere closed.
+                # A symlink loop, or a link to an inaccessible path.
                 continue
     return sorted(files), sorted(folders)
 
 
 def _without_migrated(files: list[str]) -> list[str]:
-    """The Harness keeps a session's older file when it writes one in a newer format."""
+    """Keep only the newest format of a Harness log, since a migration leaves the older file."""
     matches = (re.fullmatch(_HARNESS_LOG, file) for file in files)
     versions = {match[0]: int(match[1] or 0) for match in matches if match}
     newest = max(versions.values(), default=0)

@@ -1,4 +1,4 @@
-"""What a host's log is read into."""
+"""The host-independent items that a session log is parsed into."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,6 +19,8 @@ GapReason = Literal[
 
 @dataclass(frozen=True)
 class Header:
+    """Identifies the session that a log belongs to."""
+
     host: Host
     session: str
     cwd: str | None
@@ -26,17 +28,19 @@ class Header:
     parent: str | None = None
     """The session that this one was forked from or delegated by."""
     is_scripted: bool = False
-    """For a live session. In a log, each message tells."""
+    """Set for a live session only. In a log, each message has its own flag."""
     created: datetime | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True)
 class Said:
+    """A message of the person or the assistant, as parsed from a session log."""
+
     key: str
-    """With the host, role and text, this identifies one saying in every copy of a log."""
+    """With the host, role and text, this identifies the message in every copy of a log."""
     role: Role
     text: str
-    """Without host markup, stripped and never empty, but not yet redacted or cut."""
+    """Without host markup, stripped and never empty, but not yet redacted or truncated."""
     time: datetime
     line: int | None = field(default=None, compare=False)
     cwd: str | None = None
@@ -73,18 +77,20 @@ class Rewind:
 
 @dataclass(frozen=True)
 class Misread:
-    """What format 1 stored for a row that is now read differently, or not at all."""
+    """The message that library format 1 stored for a row now parsed differently, or not at all."""
 
     said: Said
 
 
 @dataclass(frozen=True)
 class TurnStart:
-    """Comes before all else of a turn. A message typed mid-turn starts none."""
+    """The first item of a turn. A message typed mid-turn does not start one."""
 
 
 @dataclass(frozen=True)
 class Gap:
+    """A part of a log that could not be parsed."""
+
     reason: GapReason
     detail: str
     """Never quotes the conversation. For an unknown event, the name of its type."""

@@ -1,4 +1,4 @@
-"""Reads the parts that rows of every format have, trusting none of their types."""
+"""Defensive accessors for the fields of a session log's JSON rows, whose types are untrusted."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _STAMPS_KEPT = 16
 
 
 class Clock:
-    """The time of the latest row that had one. Most rows say nothing, so it parses on demand."""
+    """Tracks the latest valid row timestamp. Parses lazily, since most rows have no message."""
 
     def __init__(self, start: datetime) -> None:
         self._time = start
@@ -42,12 +42,13 @@ class Clock:
 
 
 def part(row: Row, field: str) -> Row:
+    """Return a field that is an object, or else an empty one."""
     value = row.get(field)
     return value if isinstance(value, dict) else {}
 
 
 def name(row: Row, field: str) -> str | None:
-    """An id, a type or a path, if it is one that can be stored."""
+    """Return a field that is a storable id, type or path, or else None."""
     value = row.get(field)
     if isinstance(value, str) and 0 < len(value) <= _NAME_CHARACTERS and "\0" not in value:
         return value if value.isascii() else encodable(value)
@@ -55,15 +56,17 @@ def name(row: Row, field: str) -> str | None:
 
 
 def objects(value: object) -> list[Row]:
+    """Return the objects in a list. Empty for any other value."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def string(value: object) -> str:
+    """Return a string made valid for UTF-8, or "" for any other value."""
     return encodable(value) if isinstance(value, str) else ""
 
 
 def json_object(value: object) -> Row | None:
-    """An object that a row holds as it is or as JSON text, such as a call's arguments."""
+    """Return an object given directly or as JSON text, such as a call's arguments, or else None."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
@@ -71,7 +74,7 @@ def json_object(value: object) -> Row | None:
 
 
 def texts(content: object) -> list[str] | None:
-    """The texts in a string or in a list of blocks. None for other shapes."""
+    """Return the texts in a string or a list of content blocks. None for other shapes."""
     if isinstance(content, str):
         return [content]
     if not isinstance(content, list):
@@ -88,29 +91,35 @@ def texts(content: object) -> list[str] | None:
 
 
 def words(blocks: Iterable[str], role: Role) -> str:
-    """What the speaker said in these texts, which may be nothing."""
+    """Join the blocks into a message's text, without host markup or private parts. May be ""."""
     clean = typed_words if role == "user" else without_host_markup
     return encodable("\n\n".join(filter(None, (clean(text).strip() for text in blocks))))
 
 
 def private_words(blocks: Iterable[str], role: Role) -> frozenset[str]:
+    """Return the hashes of the words that the person put in `<private>` tags."""
     return frozenset[str]().union(*map(hashes_in, blocks)) if role == "user" else frozenset()
 
 
 def unknown(kind: str | None, within: str = "") -> Gap:
+    """Return the gap for a row of an unknown or missing type."""
     if kind is None:
         return Gap("malformed row", "the row has no type")
-    # Anything but an identifier could be somebody's words.
+    # Anything but an identifier could be conversation text.
     shown = kind[:_TYPE_CHARACTERS] if re.fullmatch(r"[\w./:@-]+", kind, re.ASCII) else "(unnamed)"
     return Gap("unknown event", f"{within}/{shown}" if within else shown)
 
 
 def unreadable(kind: str) -> Gap:
+    """Return the gap for a row that lacks the fields of its type."""
     return Gap("malformed row", f"the {kind} row does not have the expected fields")
 
 
 def encodable(text: str) -> str:
-    """JavaScript hosts cut strings inside surrogate pairs, and UTF-8 cannot hold the halves."""
+    """Replace lone surrogates, which UTF-8 cannot encode.
+
+    JavaScript hosts produce them by cutting strings inside surrogate pairs.
+    """
     try:
         if not text.isascii():
             text.encode()

@@ -1,4 +1,4 @@
-"""The text that format 1 took from a row. It is part of the id under which that was stored."""
+"""Reproduces the text that library format 1 extracted from a row, which its stored id hashes."""
 
 import re
 from collections.abc import Iterable
@@ -10,13 +10,14 @@ _OPENING_TAG = rf"<({'|'.join(APPENDED_TAGS + LINE_TAGS)})(?: [^<>]{{0,200}})?>"
 
 
 def former_words(blocks: Iterable[str]) -> str:
+    """Return the message text that format 1 extracted from these blocks."""
     stripped = (_without_elements(text).strip() for text in blocks)
     kept = (re.sub(HOST_OPENING, "", x) if x.startswith(("<", "[")) else x for x in stripped)
     return encodable("\n\n".join(filter(None, kept)))
 
 
 def _without_elements(text: str) -> str:
-    """It dropped a host's element wherever that stood."""
+    """Remove the host's XML elements wherever they occur, as format 1 did."""
     if "<" not in text:
         return text
     kept: list[str] = []

@@ -1,4 +1,4 @@
-"""DeepSeek Harness events, live or in a session log."""
+"""Parser for DeepSeek Harness events, live or in a session log."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -41,26 +41,31 @@ _STILL_RUNNING = r"\Astarted background job |\[still running\b[^\n]*\]"
 _MARKER_CHARACTERS = 600
 # A call that a script of the agent's made, with its result.
 _DISPATCHES = ("tool/ptc-dispatch", "tool/code-dispatch")
-# From the rules as every release has worded them. An MCP server's rules have the second part too.
+# Phrases that every release has in its system prompt. Only the MCP server's has the second too.
 _IN_ALL_RULES = "Notes from earlier sessions arrive in <afterword-memory>."
 _IN_MCP_RULES = "Do not count on notes arriving by themselves"
 
 
 def has_plugin_rules(system_prompt: str) -> bool:
-    """The plugin adds them even when its engine fails, so they show whether it was loaded."""
+    """Whether a system prompt contains the plugin's rules.
+
+    The plugin adds them even when its engine fails, so they show whether it was loaded.
+    """
     return system_prompt.count(_IN_ALL_RULES) > system_prompt.count(_IN_MCP_RULES)
 
 
 def harness_items(event: Mapping[str, Any]) -> list[Item]:
-    """What one event says by itself. The caller leaves out the events of a subagent's session."""
+    """Parse one event without context. The caller filters out the events of subagents' sessions."""
     return HarnessEvents().read(event)
 
 
 class HarnessReader:
+    """Parses a Harness session log: its header row, then its events."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._has_header = False
-        self._waiting: Header | None = None
+        self._pending_header: Header | None = None
         self._events = HarnessEvents(clock)
 
     @staticmethod
@@ -83,20 +88,23 @@ class HarnessReader:
         header = Header("dsh", session, cwd, is_subagent, parent, created=self._clock.now())
         version = row.get("version")
         if version in _FORMATS:
-            self._waiting = header
+            self._pending_header = header
             return []
         number = f"{version}"[:10] if isinstance(version, int) else "(unnumbered)"
         known = ", ".join(map(str, _FORMATS))
         return [header, Gap("unsupported format", f"Harness format {number}; {known} can be read")]
 
     def finish(self) -> list[Item]:
-        """The header waits for the first turn, since a client can move the session until then."""
-        header, self._waiting = self._waiting, None
+        """Emit the header if it is still pending.
+
+        It is deferred to the first turn, since a client can change the session's folder until then.
+        """
+        header, self._pending_header = self._pending_header, None
         return [replace(header, cwd=self._events.cwd or header.cwd)] if header else []
 
 
 class HarnessEvents:
-    """Reads one session's events, in order."""
+    """Parses one session's events, in order, into items."""
 
     def __init__(self, clock: Clock | None = None) -> None:
         self._clock = clock
@@ -113,66 +121,66 @@ class HarnessEvents:
         if kind == "turn/start":
             return [TurnStart()]
         if kind == "assistant/message":
-            return self._message(kind, part(data, "message"), "assistant", clock)
+            return self._parse_message(kind, part(data, "message"), "assistant", clock)
         if kind == "user/message":
             source = name(part(data, "source"), "kind")
             if source is None:
                 return [unreadable(kind)]
-            return self._message(kind, data, "user", clock) if source == "user" else []
+            return self._parse_message(kind, data, "user", clock) if source == "user" else []
         if kind == "tool/call":
-            return self._call(name(data, "callId"), data, clock)
+            return self._parse_call(name(data, "callId"), data, clock)
         if kind == "tool/result":
             message = part(data, "message")
             # Before format 4, the result is a block of the message.
             nested = [x for x in objects(message.get("content")) if x.get("type") == "tool-result"]
             result = nested[0] if nested else message
-            return self._result(name(result, "toolCallId"), result, clock)
+            return self._parse_result(name(result, "toolCallId"), result, clock)
         if kind in _DISPATCHES:
             call_id = name(data, "subCallId")
-            return self._call(call_id, data, clock) + self._result(call_id, data, clock)
+            return self._parse_call(call_id, data, clock) + self._parse_result(call_id, data, clock)
         if kind == "working-directory/change":
             self.cwd = name(data, "cwd")
         elif system_prompt := _system_prompt(kind, data):
             self._lacks_plugin = not has_plugin_rules(system_prompt)
         return [] if kind in HARNESS_BOOKKEEPING else [unknown(kind)]
 
-    def _message(self, kind: str, message: Row, role: Role, clock: Clock) -> list[Item]:
+    def _parse_message(self, kind: str, message: Row, role: Role, clock: Clock) -> list[Item]:
         blocks = texts(message.get("content"))
         if blocks is None:
             return [unreadable(kind)]
-        text, former = words(blocks, role), former_words(blocks)
+        text, format_1_text = words(blocks, role), former_words(blocks)
         # Not `seq`, which a migration renumbers.
         key = name(message, "id") or clock.now().isoformat()
         items: list[Item] = []
-        if former and former != text:
-            items.append(Misread(Said(key, role, former, clock.now())))
-        return items + self._said(key, role, text, clock, blocks)
+        if format_1_text and format_1_text != text:
+            items.append(Misread(Said(key, role, format_1_text, clock.now())))
+        return items + self._emit_message(key, role, text, clock, blocks)
 
-    def _call(self, call_id: str | None, call: Row, clock: Clock) -> list[Item]:
+    def _parse_call(self, call_id: str | None, call: Row, clock: Clock) -> list[Item]:
         tool = name(call, "name")
         self._tools.put(call_id, tool)
         if tool not in (*_SHELLS, *_PATH_FIELDS, _QUESTION, _PLAN):
             return []
-        if (given := json_object(call.get("arguments"))) is None:
+        if (arguments := json_object(call.get("arguments"))) is None:
             return [unreadable("tool/call")]
         if tool in _SHELLS:
-            return self._calls.command(call_id, given.get("command"), self.cwd)
+            return self._calls.command(call_id, arguments.get("command"), self.cwd)
         if tool == _PLAN:
-            plan = words([string(given.get("plan"))], "assistant")
-            return self._said(subkey(call_id or "", "plan"), "assistant", plan, clock)
+            plan = words([string(arguments.get("plan"))], "assistant")
+            return self._emit_message(subkey(call_id or "", "plan"), "assistant", plan, clock)
         if tool == _QUESTION:
-            self._questions.put(call_id, objects(given.get("questions")))
-        elif given.get("command") != "view":
-            return self._calls.edits(call_id, [given.get(_PATH_FIELDS[tool])], self.cwd)
+            self._questions.put(call_id, objects(arguments.get("questions")))
+        elif arguments.get("command") != "view":
+            return self._calls.edits(call_id, [arguments.get(_PATH_FIELDS[tool])], self.cwd)
         return []
 
-    def _result(self, call_id: str | None, result: Row, clock: Clock) -> list[Item]:
+    def _parse_result(self, call_id: str | None, result: Row, clock: Clock) -> list[Item]:
         tool, output = self._tools.get(call_id), "\n".join(texts(result.get("content")) or ())
-        said: list[tuple[Role, str]] = []
+        messages: list[tuple[Role, str]] = []
         if questions := self._questions.get(call_id):
-            said = _answered(questions, output)
+            messages = _parse_answers(questions, output)
         elif tool == _PLAN and output.startswith(_PLAN_FEEDBACK):
-            said = [("user", output.removeprefix(_PLAN_FEEDBACK))]
+            messages = [("user", output.removeprefix(_PLAN_FEEDBACK))]
         elif result.get("isError"):
             self._calls.finish(
                 call_id, "refused" if output.startswith(_REFUSAL) else "failed", output
@@ -185,31 +193,34 @@ class HarnessEvents:
         elif not re.search(_STILL_RUNNING, output[-_MARKER_CHARACTERS:]):
             self._calls.finish(call_id, "ok", output.replace("[stderr]\n", ""))
         items: list[Item] = []
-        for number, (role, text) in enumerate(said):
+        for number, (role, text) in enumerate(messages):
             key = subkey(call_id or "", str(number))
-            items += self._said(key, role, words([text], role), clock, [text])
+            items += self._emit_message(key, role, words([text], role), clock, [text])
         return items
 
-    def _said(
-        self, key: str, role: Role, text: str, clock: Clock, typed: Sequence[str] = ()
+    def _emit_message(
+        self, key: str, role: Role, text: str, clock: Clock, raw_blocks: Sequence[str] = ()
     ) -> list[Item]:
-        said = Said(key, role, text, clock.now(), cwd=self.cwd, lacks_plugin=self._lacks_plugin)
-        said.private_words = private_words(typed, role)
-        return [said] if text else []
+        message = Said(key, role, text, clock.now(), cwd=self.cwd, lacks_plugin=self._lacks_plugin)
+        message.private_words = private_words(raw_blocks, role)
+        return [message] if text else []
 
 
 def _system_prompt(kind: str | None, data: Row) -> str:
-    """It is logged whole each time that it changes, in format 0 with the request's header."""
+    """Return the system prompt that an event carries, or "".
+
+    It is logged whole each time that it changes, in format 0 with the request's header.
+    """
     if kind == "system/message":
         return "".join(texts(part(data, "message").get("content")) or ())
     return string(part(data, "header").get("system")) if kind == "request/header" else ""
 
 
-def _answered(questions: list[Row], output: str) -> list[tuple[Role, str]]:
+def _parse_answers(questions: list[Row], output: str) -> list[tuple[Role, str]]:
     answers = {string(x.get("id")): x for x in objects((json_object(output) or {}).get("answers"))}
-    said = []
+    messages = []
     for question in questions:
         answer = answers.get(string(question.get("id")), {})
         chosen = answer["selected"] if isinstance(answer.get("selected"), list) else []
-        said += dialog(question, [*chosen, answer.get("custom")])
-    return said
+        messages += dialog(question, [*chosen, answer.get("custom")])
+    return messages

@@ -1,4 +1,4 @@
-"""The types of rows that hold no conversation. Any other type is reported as a gap."""
+"""Known row types of each host's session log. A type that no parser knows is reported as a gap."""
 
 
 def _names(listed: str) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""A log file's rows, whether or not it is compressed, and what is wrong with them."""
+"""Streams the rows of a JSONL file, plain or Zstandard-compressed, and reports damage as gaps."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -11,21 +11,21 @@ from afterword.text.jsonl import is_blank, parse_row, read_lines
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _READ_BYTES = 256 * 1024
-# A decompressor returns all that its input holds, which can be 32,768 times as much.
+# Bounds memory: a decompressor expands its whole input at once, by up to 32,768 times.
 _FEED_BYTES = 256
-# Real logs stay far below these; past them, a small file could keep a reader busy for hours.
-_FREE_BYTES = 256 * 1024 * 1024
-_FREE_LINES = 100_000
+# Limits against decompression bombs, which could take hours to read. Real logs stay far below.
+_BASE_BYTE_LIMIT = 256 * 1024 * 1024
+_BASE_LINE_LIMIT = 100_000
 _MAX_EXPANSION = 1000
 
 
 def read_rows(
     file: IO[bytes], progress: Callable[[int], None] | None = None
 ) -> Iterator[tuple[int, Row | Gap]]:
-    """Each row, or the gap in its place, with its line number."""
-    content = _Content(file, progress)
+    """Yield each line's number with its row, or with a gap if it cannot be parsed."""
+    content = _DecompressedStream(file, progress)
     number = 0
-    # Held back, because only the end of the file shows whether the line was torn.
+    # Deferred, because only the end of the file shows whether the line was torn.
     unparsed: tuple[int, Gap] | None = None
     with io.BufferedReader(content, _READ_BYTES) as stream:
         for number, line in enumerate(read_lines(stream), 1):
@@ -52,8 +52,11 @@ def read_rows(
         yield number + 1, content.problem
 
 
-class _Content(io.RawIOBase):
-    """Ends early with a `problem` instead of raising, so that no row before it is lost."""
+class _DecompressedStream(io.RawIOBase):
+    """A stream of the file's decompressed bytes.
+
+    On bad data it sets `problem` and ends instead of raising, so that no earlier row is lost.
+    """
 
     def __init__(self, file: IO[bytes], progress: Callable[[int], None] | None) -> None:
         self.problem: Gap | None = None
@@ -79,24 +82,24 @@ class _Content(io.RawIOBase):
     def _all_pieces(self) -> Iterator[bytes]:
         is_compressed = self._file.read(len(_ZSTD_MAGIC)) == _ZSTD_MAGIC
         self._file.seek(0)
-        yield from self._decompressed() if is_compressed else self._stored()
+        yield from self._decompress() if is_compressed else self._read_blocks()
 
-    def _stored(self) -> Iterator[bytes]:
+    def _read_blocks(self) -> Iterator[bytes]:
         while piece := self._file.read(_READ_BYTES):
             if self._progress:
                 self._progress(self._file.tell())
             yield piece
 
-    def _decompressed(self) -> Iterator[bytes]:
+    def _decompress(self) -> Iterator[bytes]:
         import zstandard
 
         decompressor = zstandard.ZstdDecompressor()
         frame = None
-        taken = given = lines = 0
-        for stored in self._stored():
-            for start in range(0, len(stored), _FEED_BYTES):
-                feed = stored[start : start + _FEED_BYTES]
-                taken += len(feed)
+        bytes_in = bytes_out = lines = 0
+        for block in self._read_blocks():
+            for start in range(0, len(block), _FEED_BYTES):
+                feed = block[start : start + _FEED_BYTES]
+                bytes_in += len(feed)
                 while feed:
                     frame = frame or decompressor.decompressobj()
                     try:
@@ -109,9 +112,12 @@ class _Content(io.RawIOBase):
                         feed, frame = frame.unused_data, None
                     if not piece:
                         continue
-                    given += len(piece)
+                    bytes_out += len(piece)
                     lines += piece.count(b"\n")
-                    if given > _FREE_BYTES + taken * _MAX_EXPANSION or lines > _FREE_LINES + taken:
+                    if (
+                        bytes_out > _BASE_BYTE_LIMIT + bytes_in * _MAX_EXPANSION
+                        or lines > _BASE_LINE_LIMIT + bytes_in
+                    ):
                         self.problem = Gap("read failure", "the file expands far more than a log")
                         return
                     yield piece

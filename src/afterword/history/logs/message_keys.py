@@ -1,4 +1,4 @@
-"""Keys for messages that have no lasting id of their own."""
+"""Keys for messages that have no stable id of their own."""
 
 from collections import Counter
 from hashlib import blake2b
@@ -14,17 +14,17 @@ def digest(text: str) -> bytes:
 
 
 def subkey(key: str, part: str) -> str:
-    """For words that are logged inside something else, such as a tool's result."""
+    """Return the key of a message that is logged inside something else, such as a tool's result."""
     return f"{key}{_PART}{part}"
 
 
 def is_subkey(key: str) -> bool:
-    """Format 1 read no such message."""
+    """Whether the key is that of an embedded message. Library format 1 stored none of those."""
     return _PART in key
 
 
 def plan_key(plan: str) -> str:
-    """A plan is logged again in the session that carries it out."""
+    """Return a content-based key, since a plan is logged again in the session that executes it."""
     return subkey(_PLAN, digest(plan).hex())
 
 
@@ -33,9 +33,9 @@ def is_plan_key(key: str) -> bool:
 
 
 class Repeats:
-    """Numbers the sayings of each text within a scope, such as a turn.
+    """Numbers the occurrences of each text within a scope, such as a turn.
 
-    Unlike a position in the file, that number stays when other rows are lost or dropped.
+    Unlike a position in the file, that number is stable when other rows are lost or dropped.
     """
 
     def __init__(self) -> None:
@@ -48,6 +48,7 @@ class Repeats:
             self._counts.clear()
 
     def key(self, role: Role, text: str) -> str:
-        saying = digest(f"{role} {text}")
-        self._counts[saying] += 1
-        return f"{self.scope}#{self._counts[saying]}"
+        """Count one more occurrence of the message, and return its key."""
+        text_digest = digest(f"{role} {text}")
+        self._counts[text_digest] += 1
+        return f"{self.scope}#{self._counts[text_digest]}"

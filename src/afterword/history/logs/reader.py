@@ -1,4 +1,4 @@
-"""Tells the formats apart, and holds every one of them to the same order and limits."""
+"""Detects a session log's format and parses it, with one item order and gap limit for all hosts."""
 
 import errno
 import os
@@ -22,37 +22,37 @@ _Reader = HarnessReader | CodexReader | ClaudeCodeReader
 _Rows = Iterator[tuple[int, Row | Gap]]
 
 _READERS: tuple[type[_Reader], ...] = (HarnessReader, CodexReader, ClaudeCodeReader)
-_OPENING_ROWS = 50
+_DETECTION_ROWS = 50
 _MAX_BAD_ROWS = 20
 _MAX_UNKNOWN_TYPES = 100
 _NOT_A_LOG = Gap("unsupported format", "not a Harness, Claude Code or Codex log in UTF-8")
 
 
 def read_log(path: Path, progress: Callable[[int], None] | None = None) -> Iterator[Item]:
-    """The header, if there is one, and then the conversation. A bad file gives gaps, not errors.
+    """Yield the header, if any, and then the conversation. A bad file yields gaps, not errors.
 
-    `progress` is given the number of the file's bytes read so far.
+    `progress` is called with the number of the file's bytes read so far.
     """
-    return _header_first(_with_few_gaps(_items(path, progress)))
+    return _header_first(_limit_gaps(_items(path, progress)))
 
 
 def is_log(path: Path) -> bool:
     """Whether the file begins like a host's session log."""
     try:
         with _open(path) as file:
-            return _recognize(read_rows(file))[0] is not None
+            return _detect_format(read_rows(file))[0] is not None
     except OSError:
         return False
 
 
 def header_of(path: Path) -> Header | None:
-    """None if the log cannot be read, or does not say yet whose it is."""
+    """Return the log's header, or None if it is unreadable or does not identify its session yet."""
     first = next(read_log(path), None)
     return first if isinstance(first, Header) else None
 
 
 def first_row(path: Path) -> Row:
-    """Empty if there is none."""
+    """Return the log's first row, or an empty one if that is missing or unreadable."""
     with suppress(OSError), _open(path) as file:
         for _, row in read_rows(file):
             return {} if isinstance(row, Gap) else row
@@ -66,32 +66,32 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _recognize(rows: _Rows) -> tuple[type[_Reader] | None, list[tuple[int, Row | Gap]]]:
-    """The format, and the rows that were used up to find it."""
-    opening: list[tuple[int, Row | Gap]] = []
+def _detect_format(rows: _Rows) -> tuple[type[_Reader] | None, list[tuple[int, Row | Gap]]]:
+    """Return the reader class for the format, and the rows that were consumed to detect it."""
+    first_rows: list[tuple[int, Row | Gap]] = []
     for number, row in rows:
         if not isinstance(row, Gap):
             if "text" in row and "sessionId" not in row:
                 return None, [(number, _NOT_A_LOG)]
             for reader in _READERS:
                 if reader.recognizes(row):
-                    return reader, [*opening, (number, row)]
+                    return reader, [*first_rows, (number, row)]
             row = unknown(name(row, "type"))
-        opening.append((number, row))
-        if len(opening) == _OPENING_ROWS:
+        first_rows.append((number, row))
+        if len(first_rows) == _DETECTION_ROWS:
             break
-    return None, opening
+    return None, first_rows
 
 
 def _items(path: Path, progress: Callable[[int], None] | None) -> Iterator[Item]:
     try:
         with _open(path) as file:
             rows = read_rows(file, progress)
-            format_, opening = _recognize(rows)
+            format_, first_rows = _detect_format(rows)
             if format_:
-                yield from _read(format_(Clock(_modified(file))), chain(opening, rows))
-            elif opening:
-                yield _why_unrecognized(*opening[0])
+                yield from _read(format_(Clock(_modification_time(file))), chain(first_rows, rows))
+            elif first_rows:
+                yield _why_unrecognized(*first_rows[0])
     except OSError as error:
         yield Gap("read failure", error.strerror or "the file cannot be read")
 
@@ -102,7 +102,7 @@ def _why_unrecognized(number: int, first: Row | Gap) -> Gap:
     return _NOT_A_LOG
 
 
-def _modified(file: IO[bytes]) -> datetime:
+def _modification_time(file: IO[bytes]) -> datetime:
     try:
         return datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
     except (ValueError, OverflowError):
@@ -124,37 +124,41 @@ def _read(reader: _Reader, rows: _Rows) -> Iterator[Item]:
     yield from reader.finish()
 
 
-def _with_few_gaps(items: Iterable[Item]) -> Iterator[Item]:
+def _limit_gaps(items: Iterable[Item]) -> Iterator[Item]:
+    """Report each unknown type once, and cap the number of unknown types and bad rows."""
     types: set[str] = set()
-    bad_rows, left_out = 0, False
+    bad_rows, has_omitted = 0, False
     for item in items:
         if isinstance(item, Gap) and item.reason == "unknown event":
             if item.detail in types:
                 continue
             if len(types) == _MAX_UNKNOWN_TYPES:
-                left_out = True
+                has_omitted = True
                 continue
             types.add(item.detail)
         elif isinstance(item, Gap) and item.reason in ("malformed row", "oversized row"):
             bad_rows += 1
             if bad_rows > _MAX_BAD_ROWS:
-                left_out = True
+                has_omitted = True
                 continue
         yield item
-    if left_out:
+    if has_omitted:
         # Without the count, so that the gap is the same one when the file has grown.
         yield Gap("malformed row", "more rows could not be read than are listed")
 
 
 def _header_first(items: Iterator[Item]) -> Iterator[Item]:
-    """Gaps wait for the header, so that the caller knows whose they are."""
-    waiting: list[Item] = []
+    """Buffer gaps until the header, so that the caller knows their session.
+
+    A subagent's log ends after its header.
+    """
+    buffered: list[Item] = []
     for item in items:
         if isinstance(item, Header):
             yield item
             if item.is_subagent:
                 return
             break
-        waiting.append(item)
-    yield from waiting
+        buffered.append(item)
+    yield from buffered
     yield from items

@@ -1,4 +1,4 @@
-"""Reads the last turns of a log from its end, in a time that does not grow with the log."""
+"""Reads the last turns of a session log backwards, in time independent of the log's length."""
 
 import os
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ _BLOCK_BYTES = 256 * 1024
 
 @dataclass
 class Tail:
+    """The last turns of a session log, parsed and as raw lines."""
+
     turns: list[list[Item]] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
     """The names of the tools that the last turn called."""
@@ -32,42 +34,44 @@ class Tail:
 
 
 def read_tail(path: Path, header: Header, since: float) -> Tail:
-    """Whole turns, back to one that began by `since`, as far as `MOST_BYTES` allow.
+    """Read whole turns back to one that began by `since`, as far as `MOST_BYTES` allow.
 
-    Earlier turns come too if these rewind them. They have the keys that `read_log` gives.
-    What cannot be read is left for that to report. Raises OSError.
+    Earlier turns are included if these rewind them. Messages get the same keys as from `read_log`,
+    which is also left to report unreadable rows. Raises OSError.
     """
-    kind = CodexReader if header.host == "codex" else ClaudeCodeReader
+    reader_class = CodexReader if header.host == "codex" else ClaudeCodeReader
     lookback = CodexLookback() if header.host == "codex" else ClaudeCodeLookback()
     rows: list[tuple[bytes, Row]] = []
-    whole, is_early_enough = 0, False
+    whole_turn_rows, is_early_enough = 0, False
     with path.open("rb") as file:
-        for line in _backwards(file):
+        for line in _reverse_lines(file):
             if line is None:
-                whole = whole if is_early_enough else len(rows)
+                whole_turn_rows = whole_turn_rows if is_early_enough else len(rows)
                 break
             with suppress(InvalidInput):
                 row: Row = parse_row(line)
                 rows.append((line, row))
-                is_kept = kind.opens_turn(row) and (not is_early_enough or lookback.is_rewound(row))
+                is_kept = reader_class.opens_turn(row) and (
+                    not is_early_enough or lookback.is_rewound(row)
+                )
                 lookback.see(row, is_kept_turn=is_kept)
                 if is_kept:
-                    whole = len(rows)
+                    whole_turn_rows = len(rows)
                     is_early_enough |= _time_of(row) <= since
                 if is_early_enough and not lookback.is_open():
                     break
-    reader, tail = kind(Clock(datetime.now(UTC))), Tail()
+    reader, tail = reader_class(Clock(datetime.now(UTC))), Tail()
     # A rollout that lost its header begins with some other row, which must not be read twice.
-    if kind is CodexReader and (first := first_row(path)).get("type") == "session_meta":
+    if reader_class is CodexReader and (first := first_row(path)).get("type") == "session_meta":
         reader.read(first)
-    for line, row in reversed(rows[:whole]):
+    for line, row in reversed(rows[:whole_turn_rows]):
         for item in reader.read(row):
             if isinstance(item, TurnStart):
                 tail.turns.append([])
                 tail.tools.clear()
             elif tail.turns and not isinstance(item, Gap):
                 tail.turns[-1].append(item)
-        tail.tools += kind.tools_called(row)
+        tail.tools += reader_class.tools_called(row)
         tail.lines.append(line)
     return tail
 
@@ -78,8 +82,8 @@ def _time_of(row: Row) -> float:
     return clock.now().timestamp()
 
 
-def _backwards(file: IO[bytes]) -> Iterator[bytes | None]:
-    """The lines from the last, and then None if the start of the file was reached."""
+def _reverse_lines(file: IO[bytes]) -> Iterator[bytes | None]:
+    """Yield the lines in reverse, and then None if the start of the file was reached."""
     position = file.seek(0, os.SEEK_END)
     limit, rest = position - MOST_BYTES, b""
     while position > max(limit, 0):
