@@ -1,4 +1,4 @@
-"""Sources as people really have them, and second runs after the person has changed things."""
+"""Messy real-world sources, and re-imports after the person has changed things."""
 
 import json
 

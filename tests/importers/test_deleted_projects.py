@@ -1,4 +1,4 @@
-"""A project's export is a copy of all that its deletion erases, and brings that back."""
+"""A project's export contains all that its deletion erases, and restores it."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What a library left out of its history stays out after an export, an import and a harvest."""
+"""Exclusions from history survive an export, an import and a harvest."""
 
 import json
 from contextlib import ExitStack
@@ -43,7 +43,7 @@ def said(library):
 
 
 @pytest.mark.parametrize("options", [{"everything": True}, {}, {"personal": False}])
-def test_purges_and_off_periods_hold(library, home, project, move, options):
+def test_purges_and_off_periods_survive(library, home, project, move, options):
     host_log(home, project, KEPT, session="kept")
     host_log(home, project, SECRET, session="purged")
     host_log(home, project, SECRET, session="forgotten")

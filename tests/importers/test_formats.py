@@ -280,7 +280,7 @@ def test_claude_mems_database_is_read_whole_and_left_as_it_is(library, tmp_path,
     assert [(x.text, x.created.day) for x in library.memories()] == [("Ours", 25)]
 
 
-def test_a_legacy_database_is_pointed_to_source_add(library, tmp_path):
+def test_a_tencentdb_database_is_pointed_to_source_add(library, tmp_path):
     with closing(apsw.Connection(str(tmp_path / "vectors.db"))) as legacy:
         legacy.execute("CREATE TABLE l1_records (record_id, content)")
     for path in (tmp_path, tmp_path / "vectors.db"):

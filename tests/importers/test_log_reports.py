@@ -1,4 +1,4 @@
-"""An import of logs says where each thing that it left out is, and why."""
+"""An import of session logs reports the position of each skipped item, and the reason."""
 
 import shutil
 
@@ -29,7 +29,7 @@ def test_lines_are_named_by_file_and_number(library, project, tmp_path):
     }
 
 
-def test_what_is_known_is_told_from_what_was_purged(library, project, tmp_path):
+def test_duplicates_and_purged_messages_are_reported_separately(library, project, tmp_path):
     log = claude_log(tmp_path / "s1.jsonl", TURNS[:1], cwd=project)
     library.import_file(log)
     assert places(library.import_file(log)) == {

@@ -137,14 +137,14 @@ def test_an_agents_import_gives_at_most_agent_trust(library, agent, tmp_path):
         agent.export_file(tmp_path / "out.jsonl")
 
 
-def test_a_proposal_does_not_keep_out_the_persons_own_record(library, agent):
+def test_a_proposal_does_not_block_the_persons_own_record(library, agent):
     configure(library, strict=True)
     assert [import_rows(agent, {"text": "Lint with ruff"}).imported for _ in "12"] == [1, 0]
     import_rows(library, {"text": "Lint with ruff"})
     assert texts(agent.memories()) == ["Lint with ruff"]
 
 
-def test_one_undo_takes_back_a_whole_import_and_it_can_be_run_again(library, monkeypatch):
+def test_one_undo_reverts_a_whole_import_and_it_can_be_run_again(library, monkeypatch):
     monkeypatch.setattr("afterword.importers.runner._BATCH_RECORDS", 2)
     old = library.remember("Old kiln")
     rows = [{"text": "New kiln", "supersedes": old.id}, {"text": "Spare kiln"}]

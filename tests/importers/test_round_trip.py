@@ -280,7 +280,7 @@ def test_markdown_is_readable_and_comes_back(library, agent, fresh, tmp_path):
         agent.export_markdown(folder)
 
 
-def test_markdown_keeps_off_other_files_and_takes_edits_back(library, tmp_path):
+def test_markdown_overwrites_no_other_files_and_imports_edits(library, tmp_path):
     library.remember("Staging uses port 8443", title="Port")
     (tmp_path / "USER.md").write_text("Mine", encoding="utf-8")
     with pytest.raises(InvalidInput, match="not from an export"):

@@ -64,7 +64,7 @@ def test_what_a_model_wrote_does_not_steer_every_session_unreviewed(library):
     assert texts(library.pending()) == ["Note 0", "Note 1", "Note 2"]
 
 
-def test_every_place_is_reported_up_to_the_bound(library, monkeypatch):
+def test_every_position_is_reported_up_to_the_bound(library, monkeypatch):
     monkeypatch.setattr("afterword.importers.report.MAX_PLACES", 70)
     skipped = [LeftOut(f"entry {n}", f"reason {n}") for n in range(72)]
     report = run(library, *skipped, LeftOut("last", "broken", "failed"))

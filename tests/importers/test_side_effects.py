@@ -1,4 +1,4 @@
-"""An undo and an export say what they did not cover, and the commands that they give work."""
+"""Undo and export list what they did not cover, and the commands that they suggest work."""
 
 import shlex
 

@@ -1,1 +1,1 @@
-"""Reading and writing files of records."""
+"""Import and export of records, in Afterword's formats and those of other tools."""

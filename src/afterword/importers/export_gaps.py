@@ -1,4 +1,4 @@
-"""What a library has that its export lacks, with the command that sets each up again."""
+"""Lists the data that an export omits, with the command that recreates each item."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ from afterword.store.visibility import Visibility
 
 
 def of_projects(txn: ReadTransaction, projects: list[str]) -> Iterator[Leftover]:
+    """Yield what the export omits of these projects: sources, some settings, evidence, usage."""
     tables = txn.tables
     with_raw = {each.project for each in tables.exhibits.raw()}
     for project in projects:
@@ -26,6 +27,7 @@ def of_projects(txn: ReadTransaction, projects: list[str]) -> Iterator[Leftover]
 
 
 def of_library(tables: Tables, locations: Locations) -> Iterator[Leftover]:
+    """Yield the library-wide data that the export omits, such as the vault and sync setup."""
     for ref in sorted(tables.vault.all()):
         yield Leftover(f"the vault entry {ref}", command_for("vault", "set", ref))
     for source in tables.passages.sources(Visibility(None)):

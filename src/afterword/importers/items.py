@@ -1,4 +1,7 @@
-"""What the reader of another tool's files yields. Readers parse; they write nothing."""
+"""The importer interface: a `Format`, and the items that its reader yields.
+
+Readers only parse; they write nothing.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,23 +13,25 @@ from afterword.runtime import Workspace
 
 @dataclass(frozen=True)
 class Found:
-    """A memory or a message, in the shape of a line of the native format."""
+    """A parsed record, as a row of the native format: a memory, message, edge or setting."""
 
     place: str
-    """Where a person would look for it, such as `MEMORY.md entry 4`. It never quotes the text."""
+    """The source position, such as `MEMORY.md entry 4`. It never quotes the text."""
     row: Mapping[str, Any]
     folder: Path | None = None
-    """Its project's folder, if the source says that and it is not the working directory."""
+    """The project's folder, if the source gives one. None means the working directory."""
     project: str | None = None
-    """Its project's name, if the source knows no folder."""
+    """The project's name, used if the source gives no folder."""
     past_budget: bool = False
-    """Whether a pin or rule stands even past `pinned_bytes`, as its source cannot be trimmed."""
+    """Whether a pin or rule may exceed `pinned_bytes`, because its source cannot be trimmed."""
     file: Path | None = None
-    """The file of which it is an entry, if a second import is to follow edits. It needs a `ref`."""
+    """The file that contains the entry, if a re-import should apply edits. Requires a `ref`."""
 
 
 @dataclass(frozen=True)
 class LeftOut:
+    """A source record that was skipped, failed or was altered, and the reason for the report."""
+
     place: str
     reason: str
     outcome: Literal["skipped", "failed", "altered"] = "skipped"
@@ -34,16 +39,16 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Step:
-    """What carries over besides records: a switch, an edge, a vault entry or a binding."""
+    """An import action that is not a row, such as adding a vault entry or binding a source."""
 
     place: str
     what: str
     run: Callable[[Workspace], int]
-    """Returns how many it brought, where True is one. It can raise InvalidInput or Refused."""
+    """Returns how many items it imported (True counts as 1). May raise InvalidInput or Refused."""
     folder: Path | None = None
     project: str | None = None
     brings_records: bool = False
-    """Whether they count as imported, like the messages that go the way of a harvest."""
+    """Whether the count is of imported records, such as messages recorded as in a harvest."""
 
 
 Item = Found | LeftOut | Step
@@ -51,11 +56,13 @@ Item = Found | LeftOut | Step
 
 @dataclass(frozen=True)
 class Format:
+    """An import format: how to detect it and how to read it."""
+
     title: str
     recognizes: Callable[[Path], bool]
     read: Callable[[Path, Workspace], Iterator[Item]]
     """Raises InvalidInput if nothing of the source can be read."""
     usual_places: Callable[[], Iterable[Path]] = tuple
-    """Where `setup` looks for it."""
+    """Returns the default paths that `setup` checks."""
     name: str = ""
-    """For `--format`. By default it is made from the title."""
+    """The value for `--format`. Defaults to a slug of the title."""

@@ -1,4 +1,4 @@
-"""Joins imported memories to what they name, once all of the file has arrived."""
+"""Resolves the references between imported memories, after the whole file has been read."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,29 +14,32 @@ from afterword.records import Memory, Proposal, State, Trust
 
 @dataclass(frozen=True)
 class Links:
-    """A memory's references, by the file's ids."""
+    """A memory's unresolved references, as the file's ids."""
 
     place: str
     memory: str
     fields: Mapping[str, Any]
     proposal: Proposal | None
     retires: bool
-    """Whether what it replaces is still to be superseded."""
+    """Whether the memories that it replaces still have to be superseded."""
 
 
 @dataclass
 class Linker:
+    """Collects references during an import, and resolves them at its end."""
+
     waiting: list[Links] = field(default_factory=list)
     local_ids: dict[str, str] = field(default_factory=dict)
-    """What each of the file's ids became."""
+    """Maps the file's ids to the library's."""
     wanted: set[str] = field(default_factory=set)
-    """The messages that are evidence. They follow the memories, and the others need no note."""
+    """Ids of messages cited as evidence. Messages follow memories, so only these need mapping."""
     restored: set[str] = field(default_factory=set)
-    """The memories that were superseded once and, by their revisions, are no longer."""
+    """Ids of memories whose revisions show that they were superseded and later restored."""
 
     def join(self, txn: WriteTransaction, report: ImportReport) -> None:
-        # Parents first, so that a superseded one hands its children on.
-        for step in (self._attach, self._replace):
+        """Apply all pending references. One that is refused is dropped and reported."""
+        # Parents first, so that superseding a parent moves its children to the successor.
+        for step in (self._link_parent, self._link_others):
             for links in self.waiting:
                 memory = txn.tables.memories.get(links.memory)
                 try:
@@ -46,29 +49,34 @@ class Linker:
                 except Refused as error:
                     report.note("altered", f"a link was dropped: {error}", links.place)
 
-    def _attach(self, txn: WriteTransaction, memory: Memory, links: Links) -> None:
+    def _link_parent(self, txn: WriteTransaction, memory: Memory, links: Links) -> None:
         if "parent" in links.fields:
-            named = links.fields["parent"]
-            parent = named if named in TOPICS else self._linked(txn, named, memory)
+            parent_ref = links.fields["parent"]
+            parent = (
+                parent_ref if parent_ref in TOPICS else self._resolve_id(txn, parent_ref, memory)
+            )
             if memory.is_active and not txn.can_hold(parent, memory):
                 raise Refused("the parent is not live, or is in another scope")
             if parent != memory.parent:
                 txn.save(replace(memory, parent=parent), "import")
 
-    def _replace(self, txn: WriteTransaction, memory: Memory, links: Links) -> None:
+    def _link_others(self, txn: WriteTransaction, memory: Memory, links: Links) -> None:
+        """Apply every reference but the parent: supersession, merges, proposal and evidence."""
         values: dict[str, Any] = {
-            name: self._linked(txn, links.fields[name], memory)
+            name: self._resolve_id(txn, links.fields[name], memory)
             for name in links.fields.keys() & {"supersedes", "superseded_by"}
         }
         if "merges" in links.fields:
-            values["merges"] = tuple(self._linked(txn, x, memory) for x in links.fields["merges"])
+            values["merges"] = tuple(
+                self._resolve_id(txn, x, memory) for x in links.fields["merges"]
+            )
         if "overrides" in links.fields:
             # An export of one project has no personal memory, and loses nothing without the link.
             ids = (self.local_ids.get(each, each) for each in links.fields["overrides"])
             personal = filter(None, map(txn.tables.memories.get, ids))
             values["overrides"] = tuple(x.id for x in personal if x.project is None)
         if links.proposal:
-            target = self._linked(txn, links.proposal.target, memory)
+            target = self._resolve_id(txn, links.proposal.target, memory)
             values["proposal"] = replace(links.proposal, target=target)
         if evidence := self._evidence(txn, links):
             values["evidence"] = evidence
@@ -77,26 +85,29 @@ class Linker:
             return
         if txn.caller.is_agent and linked.merges and linked.parent is None:
             raise Refused("an agent's merge needs a parent")
-        retires = links.retires and self.restored.isdisjoint(linked.replaces)
-        if retires and not set(linked.replaces).isdisjoint(_successors(txn, linked)):
+        supersedes = links.retires and self.restored.isdisjoint(linked.replaces)
+        if supersedes and not set(linked.replaces).isdisjoint(_successors(txn, linked)):
             raise Refused("the memories would supersede each other")
         try:
             with txn.tables.savepoint():
-                # One that a later line has retired meanwhile still retires its own forerunner.
-                (txn.save_replacing if retires else txn.save)(linked, "import")
+                # A memory that a later line has superseded still supersedes its own predecessor.
+                (txn.save_replacing if supersedes else txn.save)(linked, "import")
         except NeedsApproval:
             txn.save(replace(linked, trust=Trust.PENDING), "import")
 
-    def _linked(self, txn: WriteTransaction, outside_id: str, memory: Memory) -> str:
-        other = txn.tables.memories.get(self.local_ids.get(outside_id, outside_id))
+    def _resolve_id(self, txn: WriteTransaction, external_id: str, memory: Memory) -> str:
+        """Return the library's id for a reference. Raises Refused if missing or out of scope."""
+        other = txn.tables.memories.get(self.local_ids.get(external_id, external_id))
         if other is not None and txn.caller.is_agent and not txn.view.covers(other):
             other = None
         # A memory that was made personal keeps its links into the project that it left.
-        has_left = (
-            memory.project is None and outside_id in self.local_ids and not txn.caller.is_agent
+        was_made_personal = (
+            memory.project is None and external_id in self.local_ids and not txn.caller.is_agent
         )
-        is_near = other is not None and (has_left or other.project in (None, memory.project))
-        if other is None or other.id == memory.id or not is_near:
+        is_in_scope = other is not None and (
+            was_made_personal or other.project in (None, memory.project)
+        )
+        if other is None or other.id == memory.id or not is_in_scope:
             raise Refused("it names a memory that is neither in the file nor in this project")
         return other.id
 

@@ -1,4 +1,4 @@
-"""The tools whose memory has no place that can be read, so that the person has to export it."""
+"""Tools whose storage cannot be read directly, so the person has to export from them first."""
 
 import shutil
 from collections.abc import Callable
@@ -11,14 +11,16 @@ from afterword.importers.predecessors import missher
 
 @dataclass(frozen=True)
 class Exporter:
+    """A tool that needs a manual export, with the instructions that `setup` shows."""
+
     title: str
-    """Also that of its plugin for the Harness, if it has one."""
+    """The tool's name, which is also that of its Harness plugin, if it has one."""
     how: str
     file: str
-    """What its export is called, for the command that imports it."""
+    """The export's file name, as shown in the suggested import command."""
     is_installed: Callable[[], bool] = bool
     needless_with: str | None = None
-    """The format that has all that its export does."""
+    """The title of a format that contains the same data, and so makes the export unnecessary."""
 
 
 def _has_respire() -> bool:

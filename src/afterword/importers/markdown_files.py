@@ -17,25 +17,27 @@ from afterword.text.display import well_formed
 
 MAX_PAGES = 50_000
 MAX_PAGE_BYTES = 4 * 1024 * 1024
-_MOST_YAML_CHARACTERS = 16 * 1024
+_MAX_YAML_CHARACTERS = 16 * 1024
 _NULLS = ("null", "Null", "NULL", "~")
 _SUFFIXES = (".md", ".markdown")
 
 
 @dataclass(frozen=True)
 class Page:
+    """A parsed Markdown file."""
+
     path: Path
     name: str
-    """From the folder that is imported."""
+    """The path relative to the imported folder."""
     front: Fields
     body: str
-    """With blank lines in place of the front matter, so that lines keep their numbers."""
+    """The text, with the front matter replaced by blank lines to preserve line numbers."""
     dates: Fields
     """`created` and `updated`."""
 
     @cached_property
     def file(self) -> Path:
-        """The same from wherever it is imported."""
+        """The resolved path, which does not depend on where the import is run."""
         return self.path.resolve()
 
     def place(self, line: int) -> str:
@@ -43,13 +45,16 @@ class Page:
 
 
 def find_pages(path: Path) -> Iterator[Path]:
-    """Hidden files and folders, links to folders and `node_modules` are passed over."""
+    """Yield the Markdown files at or under `path`.
+
+    Skips hidden files and folders, symlinks to folders, and `node_modules`.
+    """
     if not path.is_dir():
         yield from [path] * (path.suffix.lower() in _SUFFIXES)
     for folder, folders, files in os.walk(path):
         folders[:] = sorted(x for x in folders if x[0] != "." and x != "node_modules")
-        named = (x for x in sorted(files) if x[0] != "." and x.lower().endswith(_SUFFIXES))
-        yield from filter(Path.is_file, (Path(folder, x) for x in named))
+        names = (x for x in sorted(files) if x[0] != "." and x.lower().endswith(_SUFFIXES))
+        yield from filter(Path.is_file, (Path(folder, x) for x in names))
 
 
 def read_pages(path: Path, prefix: str = "") -> Iterator[Page | LeftOut]:
@@ -68,40 +73,43 @@ def read_pages(path: Path, prefix: str = "") -> Iterator[Page | LeftOut]:
 
 
 def split_front_matter(text: str) -> tuple[Fields, str]:
+    """Return the parsed front matter, and the text with that replaced by blank lines."""
     lines = text.split("\n")
     start = next((n for n, line in enumerate(lines) if line.strip()), 0)
     end = start + front_matter_length(lines[start:])
-    front = _yaml(lines[start + 1 : end - 1]) if end > start else {}
+    front = _parse_yaml(lines[start + 1 : end - 1]) if end > start else {}
     front = {name: value for name, value in front.items() if value not in _NULLS}
     return front, "\n" * end + "\n".join(lines[end:])
 
 
 def keyed_lines(lines: list[str]) -> Fields:
-    """The lines of the form `key: value`."""
+    """Parse the lines of the form `key: value`."""
     pairs = (line.partition(":") for line in lines)
     return fields({key: value.strip().strip("\"'") for key, colon, value in pairs if colon})
 
 
-def _yaml(lines: list[str]) -> Fields:
+def _parse_yaml(lines: list[str]) -> Fields:
     from ruamel.yaml import YAML  # Slow to import.
     from ruamel.yaml.error import YAMLError
 
-    if len(text := "\n".join(lines)) <= _MOST_YAML_CHARACTERS:
+    if len(text := "\n".join(lines)) <= _MAX_YAML_CHARACTERS:
         try:
-            # This loader makes only texts, lists and mappings, so dates stay as they were typed.
+            # The base loader builds only strings, lists and mappings, so dates stay as typed.
             return fields(YAML(typ="base", pure=True).load(text))
         except (YAMLError, RecursionError, ValueError, TypeError, AssertionError):
             pass
-    # Models and people write `description: a: b`, which is no YAML.
+    # Models and people write `description: a: b`, which is invalid YAML.
     return keyed_lines(lines)
 
 
 def _dates(file: Path, front: Fields) -> Fields:
-    def given(*names: str) -> str | None:
+    """Return `created` and `updated`, from the front matter, the file's name or its mtime."""
+
+    def first_value(*names: str) -> str | None:
         return next(filter(None, (word(front.get(name)) for name in names)), None)
 
     in_name = re.match(r"(19|20)\d\d-(0\d|1[0-2])-[0-3]\d", file.name)
-    created = given("created", "createdat", "date") or (in_name and in_name[0])
-    updated = given("modified", "updated", "updatedat") or created
+    created = first_value("created", "createdat", "date") or (in_name and in_name[0])
+    updated = first_value("modified", "updated", "updatedat") or created
     last = updated or datetime.fromtimestamp(file.stat().st_mtime, UTC)
     return {"created": created or last, "updated": last}

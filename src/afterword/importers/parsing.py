@@ -1,4 +1,4 @@
-"""What the readers of other tools' files share: bounded reads, and loose keys and lists."""
+"""Parsing helpers for importers: size-limited reads, and lenient keys and lists."""
 
 import json
 import os
@@ -21,7 +21,10 @@ Fields = dict[str, Any]
 
 
 def head(path: Path) -> str:
-    """The start of a file, to recognize it by. A pipe has none, since reading would use it up."""
+    """Return the start of a file, for format detection.
+
+    Returns "" for a pipe, since reading would consume it.
+    """
     if not path.is_file():
         return ""
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -29,17 +32,17 @@ def head(path: Path) -> str:
 
 
 def json_keys(start: str) -> set[str]:
-    """The keys, at any depth, in the start of a JSON text."""
-    return {_plain(key) for key in re.findall(r'"([\w -]{1,40})"\s*:', start)}
+    """Return the normalized keys, at any depth, in the start of a JSON text."""
+    return {_normalize_key(key) for key in re.findall(r'"([\w -]{1,40})"\s*:', start)}
 
 
-def read_text(path: Path, most_bytes: int) -> str:
-    """Raises InvalidInput, whose message is about "the file"."""
+def read_text(path: Path, max_bytes: int) -> str:
+    """Read a UTF-8 file. Raises InvalidInput, whose message calls it "the file"."""
     try:
-        if path.stat().st_size > most_bytes:
-            raise InvalidInput(f"the file is larger than {most_bytes >> 20} MiB; split it")
+        if path.stat().st_size > max_bytes:
+            raise InvalidInput(f"the file is larger than {max_bytes >> 20} MiB; split it")
         with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(most_bytes)
+            text = stream.read(max_bytes)
     except UnicodeDecodeError:
         raise InvalidInput("the file is not UTF-8; save it as UTF-8") from None
     except OSError as error:
@@ -50,7 +53,7 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 
 def read_whole(path: Path) -> str:
-    """The text of a source that is one file."""
+    """Read a single-file source. Raises InvalidInput, whose message names the path."""
     try:
         return read_text(path, MAX_JSON_BYTES)
     except InvalidInput as error:
@@ -67,34 +70,36 @@ def read_json(path: Path) -> object:
 
 
 def fields(record: object) -> Fields:
-    """An object's filled fields, under keys in lower case and without `_`, `-` or spaces."""
+    """Return an object's non-empty fields, with keys in lower case and no `_`, `-` or spaces."""
     items = record.items() if isinstance(record, dict) else ()
-    return {_plain(str(key)): value for key, value in items if value not in (None, "")}
+    return {_normalize_key(str(key)): value for key, value in items if value not in (None, "")}
 
 
-def records(given: object, noun: str) -> Iterator[tuple[str, Fields] | LeftOut]:
-    """Each object of a JSON list with its place."""
-    if not isinstance(given, list):
+def records(value: object, noun: str) -> Iterator[tuple[str, Fields] | LeftOut]:
+    """Yield each object of a JSON list with its source position."""
+    if not isinstance(value, list):
         raise InvalidInput(f"The file has no list of {noun}s. Export it again.")
-    for number, each in enumerate(given, 1):
-        place = f"{noun} {number}"
+    for number, each in enumerate(value, 1):
+        position = f"{noun} {number}"
         is_object = isinstance(each, dict)
-        yield (place, fields(each)) if is_object else LeftOut(place, "not an object", "failed")
+        yield (
+            (position, fields(each)) if is_object else LeftOut(position, "not an object", "failed")
+        )
 
 
 def word(value: object) -> str:
-    """A text or a number as text, and anything else as none."""
+    """Return a string or number as a stripped string, and anything else as ""."""
     return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
 def words(value: object) -> list[str]:
-    """From a list, or from comma-separated text."""
+    """Return the distinct non-empty strings of a list or a comma-separated string."""
     items = value if isinstance(value, list) else re.split("[,，]", word(value))
     return list(dict.fromkeys(filter(None, map(word, items))))
 
 
 def listed(value: object) -> list[str]:
-    """From a list, or from a column that holds one as JSON."""
+    """Return the distinct non-empty strings of a list, a JSON-encoded list or a single value."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
@@ -102,12 +107,12 @@ def listed(value: object) -> list[str]:
 
 
 def kind(value: object) -> str | None:
-    """The name, if it is that of one of our kinds."""
+    """Return the value in lower case if it names a `Kind`, or else None."""
     return name if (name := word(value).lower()) in list(Kind) else None
 
 
 def memory(
-    place: str,
+    position: str,
     row: Fields,
     *,
     title: object = None,
@@ -116,39 +121,44 @@ def memory(
     project: str | None = None,
     file: Path | None = None,
 ) -> Iterator[Item]:
-    """A record whose tags are made to fit, since they must not cost it its place."""
+    """Yield a memory's item. Excess tags are dropped and reported, so that it still validates."""
     labels = list(dict.fromkeys(tags))
     row = {**row, "title": word(title), "tags": labels[:MAX_LABELS]}
-    yield Found(place, row, folder, project, file=file)
+    yield Found(position, row, folder, project, file=file)
     if len(labels) > MAX_LABELS:
-        yield LeftOut(place, f"only the first {MAX_LABELS} tags were kept", "altered")
+        yield LeftOut(position, f"only the first {MAX_LABELS} tags were kept", "altered")
 
 
 def edge(
-    place: str,
+    position: str,
     source: object,
     relation: object,
     target: object,
     project: str | None = None,
     author: Author = Author.AGENT,
 ) -> Found:
+    """Return the item for a graph edge."""
     parts = {"source": word(source), "relation": word(relation), "target": word(target)}
-    return Found(place, {"edge": parts | {"author": author}}, project=project)
+    return Found(position, {"edge": parts | {"author": author}}, project=project)
 
 
 def spans_projects(names: Iterable[object]) -> bool:
-    """An export of one project goes where it is imported, as our own does."""
+    """Whether the records name more than one project.
+
+    If not, they go to the importing project, as those of a native single-project export do.
+    """
     return len(set(filter(None, map(word, names)))) > 1
 
 
 def with_files(text: str, files: list[str]) -> str:
-    """Named in the text, those that the project has become anchors and the others do no harm."""
+    """Append a list of files to the text. Those that exist in the project become anchors."""
     return f"{text}\n\nFiles: {', '.join(files)}" if text and files else text
 
 
 def variable_path(name: str) -> list[Path]:
+    """Return the path in an environment variable as a list, which is empty if it is unset."""
     return [Path(value).expanduser()] if (value := os.environ.get(name, "").strip()) else []
 
 
-def _plain(key: str) -> str:
+def _normalize_key(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).lower()

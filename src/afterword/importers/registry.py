@@ -1,4 +1,4 @@
-"""The formats that `afterword import` knows, and which of them a path holds."""
+"""The registry of import formats, and format detection."""
 
 import re
 from contextlib import suppress
@@ -24,7 +24,7 @@ from afterword.store.external import sqlite_import
 from afterword.text.jsonl import parse_object
 
 FORMATS: tuple[Format, ...] = (
-    # Its files have the names of dsh-memory's, and a first line that no other has.
+    # First: its files are named like dsh-memory's, but start with a unique header.
     markdown_export.FORMAT,
     *predecessors.FORMATS,
     claude_mem.DATABASE,
@@ -37,7 +37,7 @@ FORMATS: tuple[Format, ...] = (
     basic_memory.FORMAT,
     markdown_notes.FORMAT,
 )
-"""All but the two below, the most specific first."""
+"""All formats but `NATIVE` and `LOGS`, in detection order: the most specific first."""
 
 NATIVE = Format(
     "Afterword JSON Lines",
@@ -45,22 +45,25 @@ NATIVE = Format(
     lambda path, _: jsonl.read(path),
     name="native",
 )
-LOGS = Format("session logs", lambda path: _holds_logs(path), lambda *_: iter(()), name="logs")
-"""A harvest reads these, so they yield no items."""
+LOGS = Format("session logs", lambda path: _contains_logs(path), lambda *_: iter(()), name="logs")
+"""Session logs are read by a harvest, so this format yields no items."""
 
 _NATIVE_KEYS = {"text", "edge", "setting", "exclude"}
-_LEGACY_TABLES = {"l1_records", "l0_conversations"}
+_TENCENTDB_TABLES = {"l1_records", "l0_conversations"}
 
 
 def recognize(path: Path) -> list[Format]:
-    """One format, or two for Claude Code's own folders. Raises InvalidInput if there is none."""
+    """Detect the format of `path`. Raises InvalidInput if there is none.
+
+    Returns one format, or two for Claude Code's folders, which have session logs and memory.
+    """
     if _is_native(path):
         return [NATIVE]
     found = next((each for each in FORMATS if each.recognizes(path)), None)
     if found not in (None, claude_code.FORMAT, basic_memory.FORMAT, markdown_notes.FORMAT):
         return [found]
-    _refuse_legacy(path)
-    # A host's folder has instructions in Markdown besides its logs, and those are no notes.
+    _reject_tencentdb(path)
+    # A host's folder has Markdown instructions beside its logs, which are not notes to import.
     if LOGS.recognizes(path):
         return [LOGS, found] if found is claude_code.FORMAT else [LOGS]
     if found:
@@ -86,20 +89,21 @@ def recognize(path: Path) -> list[Format]:
 
 
 def named(name: str) -> Format:
+    """Return the format with this `--format` name. Raises InvalidInput."""
     if (found := _by_name().get(name.strip().lower())) is None:
         raise InvalidInput(f"{name!r} is not a format. Give one of: {', '.join(_by_name())}.")
     return found
 
 
 def _by_name() -> dict[str, Format]:
-    every = (NATIVE, LOGS, *FORMATS)
-    return {each.name or re.sub(r"\W+", "-", each.title.lower()): each for each in every}
+    formats = (NATIVE, LOGS, *FORMATS)
+    return {each.name or re.sub(r"\W+", "-", each.title.lower()): each for each in formats}
 
 
 def _is_native(path: Path) -> bool:
-    """Asked first, since a memory's text can quote any other format."""
+    """Whether `path` is native JSON Lines. Checked first, as a memory can quote any format."""
     if not (path.is_file() or path.is_dir()):
-        return True  # A pipe, which a look at its start would use up.
+        return True  # A pipe, which detection would consume.
     with suppress(InvalidInput):
         first = parse_object(parsing.head(path).partition("\n")[0].encode())
         return bool(parsing.fields(first).keys() & _NATIVE_KEYS) and not logs.is_log(path)
@@ -107,7 +111,7 @@ def _is_native(path: Path) -> bool:
 
 
 def _is_array(path: Path) -> bool:
-    """Not JSON Lines of which only the first is an array."""
+    """Whether the file is one JSON array, rather than JSON Lines whose first line is an array."""
     start = parsing.head(path)
     is_first_of_many = start.partition("\n")[0].rstrip().endswith("]") and _has_object_lines(path)
     return bool(re.match(r"\[\s*\{", start)) and not is_first_of_many
@@ -117,14 +121,14 @@ def _has_object_lines(path: Path) -> bool:
     return bool(re.search(r"(?m)^\{.*\}\s*$", parsing.head(path)))
 
 
-def _holds_logs(path: Path) -> bool:
+def _contains_logs(path: Path) -> bool:
     files = logs.find_logs(path) if path.is_dir() else [path]
     return any(file.is_file() and logs.is_log(file) for file in files)
 
 
-def _refuse_legacy(path: Path) -> None:
+def _reject_tencentdb(path: Path) -> None:
     file = path / LEGACY_FILE if path.is_dir() else path
-    if sqlite_import.is_database(file) and sqlite_import.tables(file) & _LEGACY_TABLES:
+    if sqlite_import.is_database(file) and sqlite_import.tables(file) & _TENCENTDB_TABLES:
         raise InvalidInput(
             f"{file} is a legacy TencentDB database, which is searched where it is and never "
             f"imported. Bind it with `afterword source add {file}`."

@@ -1,4 +1,4 @@
-"""Finds the memory that an entry of a Markdown file became before, so that an edit updates it."""
+"""Matches Markdown entries to the memories of an earlier import, so that edits update them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,128 +17,139 @@ from afterword.text.display import title_for, well_formed
 from afterword.text.similarity import canonical, overlap, term_set
 
 _IMPORT = "import"
-_FROM_FILE = "imported from"
-_LEAST_OVERLAP = 0.4
-# An earlier release, or another device, left only the file's name, which other files may share.
-_LEAST_OVERLAP_BY_NAME = 0.6
-_MOST_PAIRS = 250_000
+_FROM_FILE_FLAG = "imported from"
+_MIN_OVERLAP = 0.4
+# An older release or another device recorded only the file's name, which may not be unique.
+_MIN_OVERLAP_BY_NAME = 0.6
+_MAX_PAIRS = 250_000
 
 
 @dataclass(frozen=True)
 class Earlier:
+    """A memory that an earlier import created."""
+
     memory: Memory
-    """As it is now."""
+    """Its current revision."""
     imported: Memory
-    """As its file last had it."""
+    """Its revision as last imported."""
     is_traced: bool
-    """Whether it is known to be from this very file."""
+    """Whether it is recorded as coming from this path, not just from a file of the same name."""
 
 
 @dataclass
 class Reimport:
-    """For one batch, which has each of its files whole."""
+    """The matches for one batch. A batch contains all the entries of each of its files."""
 
     _files: dict[str, Path] = field(default_factory=dict)
     _matches: dict[tuple[Path | None, str], Earlier] = field(default_factory=dict)
 
     def read(self, txn: WriteTransaction, batch: Sequence[Found]) -> None:
+        """Compute the matches for a batch, replacing those of the previous one."""
         self._files, self._matches = {x.place: x.file for x in batch if x.file}, {}
         by_file: dict[Path, list[Found]] = defaultdict(list)
-        for found in batch:
-            if found.file:
-                by_file[found.file].append(found)
-        refs = {file: well_formed(str(found[0].row["ref"])) for file, found in by_file.items()}
+        for parsed in batch:
+            if parsed.file:
+                by_file[parsed.file].append(parsed)
+        refs = {file: well_formed(str(parsed[0].row["ref"])) for file, parsed in by_file.items()}
         by_ref: dict[str | None, list[Memory]] = defaultdict(list)
         for memory in txn.tables.memories.with_refs(txn.whole_project, {*refs.values()}):
             by_ref[memory.ref].append(memory)
-        for file, some in by_file.items():
-            if earlier := [*_earlier(txn, file, by_ref[refs[file]])]:
-                for text, match in _matched([*_entries(txn, some)], earlier):
+        for file, file_items in by_file.items():
+            if earlier := [*_find_earlier(txn, file, by_ref[refs[file]])]:
+                for text, match in _match_entries([*_parse_entries(txn, file_items)], earlier):
                     self._matches[file, text] = match
 
-    def earlier(self, place: str, entry: Memory) -> Earlier | None:
-        return self._matches.get((self._files.get(place), canonical(entry.text)))
+    def earlier(self, position: str, entry: Memory) -> Earlier | None:
+        """Return the previously imported memory that matches this entry, if any."""
+        return self._matches.get((self._files.get(position), canonical(entry.text)))
 
-    def trace(self, txn: WriteTransaction, place: str, memory_id: str) -> None:
-        if file := self._files.get(place):
-            txn.tables.marks.add(_FROM_FILE, memory_id)
-            txn.tables.marks.add(_FROM_FILE, memory_id, str(file))
+    def trace(self, txn: WriteTransaction, position: str, memory_id: str) -> None:
+        """Record which file the memory came from."""
+        if file := self._files.get(position):
+            txn.tables.marks.add(_FROM_FILE_FLAG, memory_id)
+            txn.tables.marks.add(_FROM_FILE_FLAG, memory_id, str(file))
 
 
 def is_edited(earlier: Earlier, entry: Memory) -> bool:
+    """Whether the entry's text differs from both the last imported and the current text."""
     return canonical(entry.text) not in map(canonical, (earlier.imported.text, earlier.memory.text))
 
 
 def update(txn: WriteTransaction, earlier: Earlier, entry: Memory) -> bool:
-    """Give it the entry's words, and keep all else. False if that has to wait for review."""
+    """Update the memory's text and title from the entry. Returns False if that needs review."""
     memory, imported = earlier.memory, earlier.imported
     has_new_heading = entry.title not in (imported.title, title_for(entry.text))
     title = entry.title if has_new_heading else title_after(memory, entry.text)
-    # A date in the front matter often stays as it was.
+    # An edit often leaves the date in the front matter unchanged.
     updated = entry.updated if entry.updated > memory.updated else now()
-    wanted = replace(memory, text=entry.text, title=title, updated=updated)
+    edited = replace(memory, text=entry.text, title=title, updated=updated)
     is_reviewed = memory.trust is Trust.CONFIRMED and entry.trust is not Trust.CONFIRMED
     if memory.text == imported.text and not is_reviewed:
         with suppress(NeedsApproval), txn.tables.savepoint():
-            txn.save(wanted, _IMPORT)
+            txn.save(edited, _IMPORT)
             return True
-    txn.propose_change("update", wanted, "its file was edited", ("title", "text"))
+    txn.propose_change("update", edited, "its file was edited", ("title", "text"))
     return False
 
 
-def _earlier(txn: WriteTransaction, file: Path, namesakes: Iterable[Memory]) -> Iterator[Earlier]:
+def _find_earlier(
+    txn: WriteTransaction, file: Path, candidates: Iterable[Memory]
+) -> Iterator[Earlier]:
     tables = txn.tables
-    for memory in namesakes:
-        is_traced = tables.marks.has(_FROM_FILE, memory.id, str(file))
-        if is_traced or not tables.marks.has(_FROM_FILE, memory.id):
-            standing = tables.log.standing_entries(memory.id)
-            latest = next((each.n for each in standing if each.action == _IMPORT), None)
+    for memory in candidates:
+        is_traced = tables.marks.has(_FROM_FILE_FLAG, memory.id, str(file))
+        if is_traced or not tables.marks.has(_FROM_FILE_FLAG, memory.id):
+            log_entries = tables.log.standing_entries(memory.id)
+            latest = next((each.n for each in log_entries if each.action == _IMPORT), None)
             if latest and (imported := tables.memories.before(memory, latest + 1)):
                 yield Earlier(memory, imported, is_traced)
 
 
-def _entries(txn: WriteTransaction, batch: Iterable[Found]) -> Iterator[Memory]:
-    for found in batch:
-        # The import itself reports it.
+def _parse_entries(txn: WriteTransaction, batch: Iterable[Found]) -> Iterator[Memory]:
+    for item in batch:
+        # Invalid entries are reported when they are written.
         with suppress(InvalidInput, Refused):
-            yield fields.memory(txn, fields.lowered(found.row))[0]
+            yield fields.memory(txn, fields.lowered(item.row))[0]
 
 
-def _matched(entries: list[Memory], earlier: list[Earlier]) -> Iterator[tuple[str, Earlier]]:
-    """Each entry's text with its memory: the one of the same text, or else the most alike."""
-    fresh = {canonical(each.text): each for each in entries}
+def _match_entries(entries: list[Memory], earlier: list[Earlier]) -> Iterator[tuple[str, Earlier]]:
+    """Pair each entry's canonical text with its memory: by equal text, or else by similarity."""
+    unmatched = {canonical(each.text): each for each in entries}
     scopes = {each.project is None for each in entries}
-    gone = []
+    orphans = []
     for each in sorted(earlier, key=lambda x: not x.memory.is_active):
         if (each.imported.project is None) not in scopes:
             continue
         texts = map(canonical, (each.imported.text, each.memory.text))
-        if text := next((x for x in texts if x in fresh), None):
-            del fresh[text]
+        if text := next((x for x in texts if x in unmatched), None):
+            del unmatched[text]
             yield text, each
         elif each.memory.is_active:
-            gone.append(each)
-    if len(fresh) * len(gone) > _MOST_PAIRS:
+            orphans.append(each)
+    if len(unmatched) * len(orphans) > _MAX_PAIRS:
         return
     headings = Counter(x.title for x in (*entries, *(each.imported for each in earlier)))
     pairs = sorted(
         (
-            (_likeness(entry, old, is_section=headings[entry.title] == 2), text, number)
-            for text, entry in fresh.items()
-            for number, old in enumerate(gone)
+            (_similarity(entry, old, is_section=headings[entry.title] == 2), text, number)
+            for text, entry in unmatched.items()
+            for number, old in enumerate(orphans)
         ),
         reverse=True,
     )
     taken: set[str | int] = set()
-    for likeness, text, number in pairs:
-        if likeness and taken.isdisjoint((text, number)):
+    for score, text, number in pairs:
+        if score and taken.isdisjoint((text, number)):
             taken |= {text, number}
-            yield text, gone[number]
+            yield text, orphans[number]
 
 
-def _likeness(entry: Memory, old: Earlier, *, is_section: bool) -> float:
-    """Zero if they are not one entry. `is_section` if its heading has no other, now or before."""
+def _similarity(entry: Memory, old: Earlier, *, is_section: bool) -> float:
+    """Score a pair, or return 0 if they are different entries.
+
+    `is_section` means that no other entry has this heading, now or at the earlier import.
+    """
     shared = overlap(term_set(entry.text), term_set(old.imported.text))
     if old.is_traced and is_section and entry.title == old.imported.title:
         return 1 + shared
-    return shared if shared >= (_LEAST_OVERLAP if old.is_traced else _LEAST_OVERLAP_BY_NAME) else 0
+    return shared if shared >= (_MIN_OVERLAP if old.is_traced else _MIN_OVERLAP_BY_NAME) else 0

@@ -1,4 +1,4 @@
-"""What an import or an export did."""
+"""The reports of an import and of an export."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,14 +8,14 @@ from afterword.memory.import_side_effects import Leftover
 from afterword.text.display import well_formed
 
 MAX_PLACES = 100_000
-"""For each outcome. Past it, records are only counted."""
+"""The maximum number of source positions listed per outcome. Further records are only counted."""
 
 Outcome = Literal["skipped", "failed", "altered", "gap"]
 
 
 @dataclass
 class Reason:
-    """Why records were left out or altered, and where in the source they are."""
+    """Why records were skipped, failed or were altered, with their source positions."""
 
     outcome: Outcome
     reason: str
@@ -25,59 +25,66 @@ class Reason:
 
 @dataclass
 class ImportReport:
+    """The counts of an import, and the reasons for whatever was not imported unchanged."""
+
     imported: int = 0
     skipped: int = 0
     failed: int = 0
     reasons: list[Reason] = field(default_factory=list)
     warning: str | None = None
     format: str = ""
-    """What the source was recognized as."""
+    """The detected format."""
     dry_run: bool = False
     carried: dict[str, int] = field(default_factory=dict)
-    """What came besides records, such as edges and settings, with its number."""
+    """Counts of imported items other than records, such as edges and settings."""
     harvested: int = 0
-    """How many of the imported records are messages from logs, which `undo` does not reach."""
+    """How many imported records are messages from session logs, which `undo` does not revert."""
     projects: dict[str, int] = field(default_factory=dict)
     """How many of the imported records went to each other project."""
     unlinked: dict[str, str] = field(default_factory=dict)
-    """The id and name of each project that the source names and no folder leads to."""
+    """The name, by id, of each project in the source that has no folder."""
 
     def __post_init__(self) -> None:
-        self._known = {f"{each.outcome} {each.reason}": each for each in self.reasons}
+        self._reason_by_key = {f"{each.outcome} {each.reason}": each for each in self.reasons}
         self._noted: Counter[str] = Counter()
 
-    def note(self, outcome: Outcome, reason: str, place: str) -> None:
-        # Both can name a file or an id of the source, which may be no valid text.
-        reason, place = well_formed(reason), well_formed(place)
+    def note(self, outcome: Outcome, reason: str, position: str) -> None:
+        """Count an outcome, and list its source position under its reason."""
+        # Both can include a file name or id from the source, which may be invalid Unicode.
+        reason, position = well_formed(reason), well_formed(position)
         self.skipped += outcome == "skipped"
         self.failed += outcome == "failed"
         self._noted[outcome] += 1
         has_room = self._noted[outcome] <= MAX_PLACES
-        if not has_room and f"{outcome} {reason}" not in self._known:
+        if not has_room and f"{outcome} {reason}" not in self._reason_by_key:
             reason = "other reasons"
-        if (entry := self._known.get(key := f"{outcome} {reason}")) is None:
-            entry = self._known[key] = Reason(outcome, reason)
+        if (entry := self._reason_by_key.get(key := f"{outcome} {reason}")) is None:
+            entry = self._reason_by_key[key] = Reason(outcome, reason)
             self.reasons.append(entry)
         entry.count += 1
         if has_room:
-            entry.places.append(place)
+            entry.places.append(position)
 
     def elsewhere(self, project: str, name: str, count: int, has_folder: bool) -> None:
+        """Count records that went to a project other than the current one."""
         if count:
             self.projects[name] = self.projects.get(name, 0) + count
         if not has_folder:
             self.unlinked[project] = name
 
     def carry(self, what: str) -> None:
+        """Count an imported item that is not a record."""
         self.carried[what] = self.carried.get(what, 0) + 1
 
 
 @dataclass(frozen=True)
 class ExportReport:
+    """The counts of an export, and what it omitted."""
+
     path: str
     exported: int
     skipped: int
-    """The memories of other projects, when only one project was asked for."""
+    """The number of memories in other projects, if only one project was exported."""
     failed: int = 0
     left_out: tuple[Leftover, ...] = ()
-    """What the library has that JSON Lines does not carry."""
+    """The library's data that the JSON Lines file omits."""

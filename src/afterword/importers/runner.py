@@ -1,4 +1,4 @@
-"""Takes what a reader yields into the library, each item into its own project."""
+"""Runs an import: batches a reader's items by project, and writes each batch in a transaction."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,9 +21,9 @@ from afterword.text.secrets import redact
 # Short transactions, so that a running host can write in between.
 _BATCH_RECORDS = 500
 _BATCH_CHARACTERS = 2 * 1024 * 1024
-_NAME_LENGTH = 200
+_MAX_NAME_LENGTH = 200
 
-_Home = Path | str | None
+_Target = Path | str | None
 """A project's folder or name, or None for that of the working directory."""
 
 
@@ -36,7 +36,10 @@ def run(
     here: bool = False,
     is_native: bool = False,
 ) -> None:
-    """Steps run in their turn. With `here`, all goes to the project of the working directory."""
+    """Import the items, and run each step after the rows that precede it.
+
+    With `here`, everything goes to the project of the working directory.
+    """
     runner, done = _Runner(workspace, report, is_native=is_native), 0
     try:
         for done, item in enumerate(items, 1):
@@ -50,66 +53,69 @@ def run(
                 progress("Importing", done, 0)
         runner.finish()
     finally:
-        # A reader may hold a temporary copy, which must not wait for the garbage collector.
+        # A reader may have a temporary copy, whose deletion must not wait for garbage collection.
         getattr(items, "close", tuple)()
         # Also after an interruption, which is a likely reason to undo.
         with suppress(LibraryError):
-            runner.note_leftovers()
+            runner.record_side_effects()
     if progress and done:
         progress("Importing", done, done)
 
 
 class _Runner:
+    """Buffers rows by target project, and flushes them when the batch is full."""
+
     def __init__(self, workspace: Workspace, report: ImportReport, *, is_native: bool) -> None:
-        self._own = workspace
+        self._current = workspace
         self._report = report
-        self._intake = Intake(report, workspace.runtime.locations, is_native)
+        self._writer = Intake(report, workspace.runtime.locations, is_native)
         self._stamp = Stamp(workspace.caller.author)
-        self._workspaces: dict[_Home, Workspace] = {None: workspace}
-        self._batches: dict[_Home, list[Found]] = {}
+        self._workspaces: dict[_Target, Workspace] = {None: workspace}
+        self._batches: dict[_Target, list[Found]] = {}
         self._count = self._size = 0
         self._file: Path | None = None
         with workspace.runtime.database.read() as tables:
-            self._present = import_side_effects.present(tables)
+            self._side_effects_before = import_side_effects.present(tables)
 
-    def add(self, found: Found, home: _Home) -> None:
-        # A batch has each file whole, since an edited entry is told by the rest of its file.
-        if found.file and found.file != self._file:
+    def add(self, item: Found, target: _Target) -> None:
+        # Never split a file across batches: matching an edited entry needs all the file's entries.
+        if item.file and item.file != self._file:
             self._flush_if_full()
-        self._file = found.file
-        self._batches.setdefault(home, []).append(found)
+        self._file = item.file
+        self._batches.setdefault(target, []).append(item)
         self._count += 1
-        self._size += len(str(found.row))
-        if not found.file:
+        self._size += len(str(item.row))
+        if not item.file:
             self._flush_if_full()
 
-    def step(self, step: Step, home: _Home) -> None:
+    def step(self, step: Step, target: _Target) -> None:
         self._flush()
         try:
-            has_run = step.run(self._workspace(home))
+            count = step.run(self._workspace(target))
         except (InvalidInput, Refused) as error:
             is_refused = isinstance(error, Refused)
             self._report.note("skipped" if is_refused else "failed", str(error), step.place)
             return
-        if has_run and step.brings_records:
-            self._report.imported += has_run
-            self._report.harvested += has_run
-        elif has_run:
+        if count and step.brings_records:
+            self._report.imported += count
+            self._report.harvested += count
+        elif count:
             self._report.carry(step.what)
         else:
             self._report.note("skipped", "already in the library", step.place)
 
     def finish(self) -> None:
         self._flush()
-        if self._intake.has_more:
-            with self._own.write(stamp=self._stamp) as txn:
-                self._intake.finish(txn)
+        if self._writer.has_more:
+            with self._current.write(stamp=self._stamp) as txn:
+                self._writer.finish(txn)
 
-    def note_leftovers(self) -> None:
-        has_history, database = bool(self._report.harvested), self._own.runtime.database
+    def record_side_effects(self) -> None:
+        """Record the side effects that `undo` cannot revert, so that it can list them."""
+        has_history, database = bool(self._report.harvested), self._current.runtime.database
         if self._report.carried or has_history:
             with database.write() as tables:
-                added = import_side_effects.present(tables) - self._present
+                added = import_side_effects.present(tables) - self._side_effects_before
                 import_side_effects.note(tables, self._stamp.change, added, has_history=has_history)
 
     def _flush_if_full(self) -> None:
@@ -118,45 +124,48 @@ class _Runner:
 
     def _flush(self) -> None:
         batches, self._batches, self._count, self._size = self._batches, {}, 0, 0
-        for home, batch in batches.items():
+        for target, batch in batches.items():
             try:
-                self._take(self._workspace(home, batch), batch)
+                self._write_batch(self._workspace(target, batch), batch)
             except Refused as error:
-                if home is None:
+                if target is None:
                     raise
                 for each in batch:
-                    self._report.note("skipped", f"{_name_of(home)}: {error}", each.place)
+                    self._report.note("skipped", f"{_name_of(target)}: {error}", each.place)
 
-    def _take(self, workspace: Workspace, batch: list[Found]) -> None:
+    def _write_batch(self, workspace: Workspace, batch: list[Found]) -> None:
         with workspace.write(adds=True, stamp=self._stamp) as txn:
-            placed = ((each.place, each.row) for each in batch)
-            self._intake.past_budget = {each.place for each in batch if each.past_budget}
-            self._intake.files.read(txn, batch)
-            self._intake.take(txn, placed, is_here=workspace is self._own)
+            rows = ((each.place, each.row) for each in batch)
+            self._writer.past_budget = {each.place for each in batch if each.past_budget}
+            self._writer.files.read(txn, batch)
+            self._writer.take(txn, rows, is_here=workspace is self._current)
 
-    def _workspace(self, home: _Home, batch: Sequence[Found] = ()) -> Workspace:
-        if home not in self._workspaces:
-            assert home is not None
-            self._workspaces[home] = self._find(home, batch)
-        require_own_project(self._own.caller, is_own=self._workspaces[home] is self._own)
-        return self._workspaces[home]
+    def _workspace(self, target: _Target, batch: Sequence[Found] = ()) -> Workspace:
+        if target not in self._workspaces:
+            assert target is not None
+            self._workspaces[target] = self._resolve_workspace(target, batch)
+        require_own_project(self._current.caller, is_own=self._workspaces[target] is self._current)
+        return self._workspaces[target]
 
-    def _find(self, home: Path | str, batch: Sequence[Found]) -> Workspace:
-        own = self._own.place(self._own.runtime.layers())
-        with self._own.read_unchecked() as txn:
-            if isinstance(home, Path):
-                place = locate_project(home)
+    def _resolve_workspace(self, target: Path | str, batch: Sequence[Found]) -> Workspace:
+        current = self._current.place(self._current.runtime.layers())
+        with self._current.read_unchecked() as txn:
+            if isinstance(target, Path):
+                location = locate_project(target)
                 is_own = (
-                    place.marks == own.marks or place.root == locate_project(self._own.cwd).root
+                    location.marks == current.marks
+                    or location.root == locate_project(self._current.cwd).root
                 )
             else:
-                place = named_projects.place_of(txn, own, _name_of(home), [x.row for x in batch])
-                is_own = place is own
-            known = txn.tables.resolver.find(place)
+                location = named_projects.place_of(
+                    txn, current, _name_of(target), [x.row for x in batch]
+                )
+                is_own = location is current
+            known = txn.tables.resolver.find(location)
         if is_own or (known is not None and known == txn.view.project):
-            return self._own
-        return replace(self._own, cwd=place.root or self._own.cwd, at=place)
+            return self._current
+        return replace(self._current, cwd=location.root or self._current.cwd, at=location)
 
 
-def _name_of(home: Path | str) -> str:
-    return shortened(redact(well_formed(str(home))), _NAME_LENGTH) or "unnamed"
+def _name_of(target: Path | str) -> str:
+    return shortened(redact(well_formed(str(target))), _MAX_NAME_LENGTH) or "unnamed"

@@ -1,4 +1,4 @@
-"""Moving in from agentmem."""
+"""Importing from agentmem."""
 
 import subprocess
 

@@ -1,4 +1,4 @@
-"""Moving in from dsh-memory."""
+"""Importing from dsh-memory."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""Moving in from Missher."""
+"""Importing from Missher."""
 
 import json
 import sqlite3
@@ -65,7 +65,7 @@ def bound(library):
         return [key for keys in txn.tables.legacy.in_view(txn.view).values() for key in keys]
 
 
-def test_memories_capsules_switches_and_bindings_carry_over(library, database):
+def test_memories_capsules_settings_and_bindings_carry_over(library, database):
     before = snapshot(database.parent)
     report = library.import_file(database)
     found = everything(library)
@@ -114,7 +114,7 @@ def test_a_harness_session_shows_where_a_project_is(library, database, other, ho
         assert "The other one ships on Fridays." in everything(there)
 
 
-def test_a_switch_that_the_person_set_or_removed_stays_so(library, database):
+def test_a_setting_that_the_person_set_or_removed_stays_so(library, database):
     configure(library, for_project=True, recall_limit=9)
     library.import_file(database)
     configure(library, for_project=True, capture=None)
@@ -162,7 +162,7 @@ def test_a_later_version_is_refused(library, tmp_path):
         library.import_file(missher_database(tmp_path / "m", [], version=3))
 
 
-def test_an_agent_changes_no_switch_binding_or_other_project(library, agent, database):
+def test_an_agent_changes_no_setting_binding_or_other_project(library, agent, database):
     report = agent.import_file(database)
     assert (report.carried, bound(library)) == ({}, [])
     assert library.workspace.settings().capture == "work"

@@ -1,4 +1,4 @@
-"""basic-memory's notes: a memory for each, with its observations as children."""
+"""Importer for basic-memory: one memory for each note, with its observations as children."""
 
 import re
 from collections.abc import Iterator
@@ -27,54 +27,56 @@ def _recognizes(path: Path) -> bool:
         # Static site generators have permalinks too.
         if {"permalink", "type"} <= front.keys() and "layout" not in front:
             return True
-        is_marked = "permalink" in front or path.name == "basic-memory"
-        is_marked |= bool(re.search(r"(?im)^#+ observations\b", body)) or "[[" in body
-        if is_marked and any(re.fullmatch(_OBSERVATION, x) for x in body.split("\n")):
+        has_signature = "permalink" in front or path.name == "basic-memory"
+        has_signature |= bool(re.search(r"(?im)^#+ observations\b", body)) or "[[" in body
+        if has_signature and any(re.fullmatch(_OBSERVATION, x) for x in body.split("\n")):
             return True
     return False
 
 
 def _read(path: Path) -> Iterator[Item]:
     for page in read_pages(path):
-        yield from [page] if isinstance(page, LeftOut) else _note(page)
+        yield from [page] if isinstance(page, LeftOut) else _note_items(page)
 
 
-def _note(page: Page) -> Iterator[Item]:
+def _note_items(page: Page) -> Iterator[Item]:
+    """Yield a note's memory, followed by its observations and relations."""
     title = word(page.front.get("title")) or page.path.stem
     ref = word(page.front.get("permalink")) or page.path.name
-    # Its tools are there for a model to write with, and a note does not say who did.
+    # The trust is `agent`: notes record no author, and basic-memory is built for models to write.
     common = {"trust": "agent", "ref": ref, **page.dates}
-    note, child = f"basic-memory:{page.name}", {"id": "basic-memory", **common}
+    note_id, child = f"basic-memory:{page.name}", {"id": "basic-memory", **common}
     memory = partial(parsing.memory, title=title, file=page.file)
     prose: list[str] = []
-    found: list[Item] = []
+    items: list[Item] = []
     is_code = False
     for number, line in enumerate(map(str.rstrip, page.body.split("\n")), 1):
         is_code ^= line.lstrip().startswith(("```", "~~~"))
         if not is_code and (link := re.fullmatch(_RELATION, line)):
             relation, target = (link[1] or "links_to").strip(' "'), link[2].partition("|")[0]
-            found.append(parsing.edge(page.place(number), title, relation, target))
-            # An edge cannot keep an aside, and a sentence that ends in a link must be recalled.
+            items.append(parsing.edge(page.place(number), title, relation, target))
+            # Keep the line as text too if it has a parenthetical, which an edge cannot store, or is
+            # a sentence that ends in a link, which must stay searchable.
             if link[3] or len(relation.split()) > _RELATION_WORDS:
                 prose.append(line)
         elif not is_code and (fact := re.fullmatch(_OBSERVATION, line)):
             category = fact[1].strip().lower()
-            # A tag stays in the text, where it can be a word of the sentence, or a colour.
-            row = {**child, "text": fact[2], "kind": parsing.kind(category), "parent": note}
+            # Tags stay in the text, since a `#word` can be part of the sentence, or a colour.
+            row = {**child, "text": fact[2], "kind": parsing.kind(category), "parent": note_id}
             tags = re.findall(_TAG, fact[2]) + [category] * (row["kind"] is None)
-            found += memory(page.place(number), row, tags=tags)
+            items += memory(page.place(number), row, tags=tags)
         else:
             prose.append(line)
-    # A heading with nothing left under it falls away.
+    # Headings with no remaining text are dropped.
     parts = [(x.heading.rpartition(" > ")[2], x.text) for x in sections("\n".join(prose))]
     pieces = [text if heading in ("", title) else f"{heading}\n{text}" for heading, text in parts]
-    whole = "\n\n".join(pieces) or title
-    first, *rest = [whole] if len(whole.encode()) <= MAX_TEXT_BYTES else pieces
-    row = {**common, "id": note, "text": first, "kind": parsing.kind(page.front.get("type"))}
+    full_text = "\n\n".join(pieces) or title
+    first, *rest = [full_text] if len(full_text.encode()) <= MAX_TEXT_BYTES else pieces
+    row = {**common, "id": note_id, "text": first, "kind": parsing.kind(page.front.get("type"))}
     yield from memory(page.name, row, tags=words(page.front.get("tags")))
     for text in rest:
-        yield from memory(page.name, {**child, "text": text, "parent": note})
-    yield from found
+        yield from memory(page.name, {**child, "text": text, "parent": note_id})
+    yield from items
 
 
 FORMAT = Format(

@@ -1,4 +1,7 @@
-"""Claude Code's auto memory: `projects/<folder>/memory/`, a file for each memory and an index."""
+"""Importer for Claude Code's auto memory.
+
+Each `projects/<folder>/memory/` has one file per memory, and an index.
+"""
 
 import re
 from collections.abc import Iterator
@@ -18,67 +21,73 @@ from afterword.runtime import Workspace
 
 _INDEX = "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}
-_POINTER = r"\[[^\]]*\]\([^)]*\.md\)"
+_INDEX_LINK = r"\[[^\]]*\]\([^)]*\.md\)"
 _SAMPLED_FILES = 20
-_MOST_LISTED_FOLDERS = 200
+_MAX_LISTED_FOLDERS = 200
 
 
 def _memory_folders(path: Path) -> list[Path]:
-    """Those at or under Claude Code's home, its `projects`, or one of them."""
+    """Return the memory folders at or under `path`.
+
+    `path` can be Claude Code's home, its `projects` folder, one project or a memory folder.
+    """
     patterns = ("memory", "*/memory", "projects/*/memory")
     found = [path, *(x for pattern in patterns for x in sorted(path.glob(pattern)))]
-    return [x for x in found if _is_in_place(x) and any(find_pages(x))]
+    return [x for x in found if _is_memory_folder(x) and any(find_pages(x))]
 
 
-def _is_in_place(folder: Path) -> bool:
+def _is_memory_folder(folder: Path) -> bool:
     parts = folder.resolve().parts[-3:]
-    # The name of an absolute path's folder begins with that of its root.
+    # The slug of an absolute path starts with that of its root: `-`, or `C--` on Windows.
     return parts[::2] == ("projects", "memory") and bool(re.match("-|[A-Za-z]--", parts[1]))
 
 
 def _recognizes(path: Path) -> bool:
-    if _memory_folders(path) if path.is_dir() else _is_in_place(path.parent):
+    if _memory_folders(path) if path.is_dir() else _is_memory_folder(path.parent):
         return True
     # Moved by the `autoMemoryDirectory` setting, or copied.
     if path.is_dir() and not (path / _INDEX).is_file():
         return False
     pages = islice(find_pages(path), _SAMPLED_FILES)
-    fronts = (split_front_matter(parsing.head(each))[0] for each in pages)
-    # People's own notes have types too, but other keys besides.
-    return any(_type(x) in _KINDS and not x.keys() & {"title", "tags", "permalink"} for x in fronts)
+    front_matters = (split_front_matter(parsing.head(each))[0] for each in pages)
+    # Ordinary Markdown notes can have a `type` too, but they also have these other keys.
+    return any(
+        _type(x) in _KINDS and not x.keys() & {"title", "tags", "permalink"} for x in front_matters
+    )
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
     sources = _memory_folders(path) or [path]
     for source in sources:
-        inside = (source if source.is_dir() else source.parent).resolve()
+        directory = (source if source.is_dir() else source.parent).resolve()
         folder = name = None
-        if _is_in_place(inside):
-            folder = _project_folder(inside.parent, workspace.cwd)
-            name = inside.parent.name.lstrip("-")
-        for page in read_pages(source, f"{inside.parent.name}/" if source != path else ""):
+        if _is_memory_folder(directory):
+            folder = _project_folder(directory.parent, workspace.cwd)
+            name = directory.parent.name.lstrip("-")
+        for page in read_pages(source, f"{directory.parent.name}/" if source != path else ""):
             if isinstance(page, LeftOut):
                 yield page
                 continue
-            for place, title, row in _memories(page):
+            for position, title, row in _memories(page):
                 row |= {"id": "claude-code", "ref": page.path.name, "trust": "agent", **page.dates}
                 yield from parsing.memory(
-                    place, row, title=title, folder=folder, project=name, file=page.file
+                    position, row, title=title, folder=folder, project=name, file=page.file
                 )
             if not page.body.strip() and "description" not in page.front:
                 yield LeftOut(page.name, "the file is empty")
 
 
 def _memories(page: Page) -> Iterator[tuple[str, str, Fields]]:
+    """Yield the source position, title and fields of each memory in the file."""
     if page.path.name != _INDEX and page.front:
         description = word(page.front.get("description"))
         if text := page.body.strip() or description:
             title = description or word(page.front.get("name"))
             yield page.name, title, {"text": text, "kind": _KINDS.get(_type(page.front))}
         return
-    # An index can hold notes of its own, and a file without front matter a whole topic.
+    # The index can contain entries of its own, and a file without front matter a whole topic.
     for entry in markdown_notes.entries(page):
-        if not (page.path.name == _INDEX and re.match(_POINTER, entry.text)):
+        if not (page.path.name == _INDEX and re.match(_INDEX_LINK, entry.text)):
             yield page.place(entry.line), entry.heading, {"text": entry.text}
 
 
@@ -86,24 +95,27 @@ def _type(front: Fields) -> str:
     return word(front.get("type") or fields(front.get("metadata")).get("type")).lower()
 
 
-def _project_folder(home: Path, cwd: Path) -> Path | None:
-    """The folder that `home` is named after. Its name alone cannot be turned back into a path."""
+def _project_folder(log_folder: Path, cwd: Path) -> Path | None:
+    """Return the folder whose slug is the name of `log_folder`, or None.
+
+    Slugs are lossy, so this tries the working directory, the session logs and the file system.
+    """
     for folder in (cwd, *cwd.parents):
-        if _slug(str(folder)) == home.name:
+        if _slug(str(folder)) == log_folder.name:
             return folder
-    for log in islice(logs.find_logs(home), _SAMPLED_FILES):
+    for log in islice(logs.find_logs(log_folder), _SAMPLED_FILES):
         with suppress(InvalidInput):
             if (header := header_of(log)) and header.cwd:
                 for folder in (Path(header.cwd), *Path(header.cwd).parents):
-                    if folder.is_absolute() and _slug(str(folder)) == home.name:
+                    if folder.is_absolute() and _slug(str(folder)) == log_folder.name:
                         return folder
-    # Logs are deleted after a month, so look for the one folder that has this name.
-    found, waiting = list[Path](), [Path(cwd.anchor)]
-    for folder in islice(waiting, _MOST_LISTED_FOLDERS):
+    # Session logs are deleted after a month, so search the file system for a unique match.
+    found, queue = list[Path](), [Path(cwd.anchor)]
+    for folder in islice(queue, _MAX_LISTED_FOLDERS):
         with suppress(OSError):
             for each in folder.iterdir():
-                if f"{home.name}-".startswith(f"{_slug(str(each))}-") and each.is_dir():
-                    (found if _slug(str(each)) == home.name else waiting).append(each)
+                if f"{log_folder.name}-".startswith(f"{_slug(str(each))}-") and each.is_dir():
+                    (found if _slug(str(each)) == log_folder.name else queue).append(each)
     return found[0] if len(found) == 1 else None
 
 
@@ -111,8 +123,8 @@ def _slug(path: str) -> str:
     return re.sub("[^A-Za-z0-9]", "-", path)
 
 
-def _usual_places() -> list[Path]:
+def _default_paths() -> list[Path]:
     return [x for projects in logs.log_folders()["claude-code"] for x in _memory_folders(projects)]
 
 
-FORMAT = Format("Claude Code auto memory", _recognizes, _read, _usual_places, name="claude-code")
+FORMAT = Format("Claude Code auto memory", _recognizes, _read, _default_paths, name="claude-code")

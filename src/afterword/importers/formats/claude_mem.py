@@ -1,4 +1,4 @@
-"""claude-mem: its database, and its JSON export."""
+"""Importer for claude-mem's database and its JSON export."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -25,31 +25,31 @@ _KINDS = {
 }
 _SUMMARY_PARTS = ("Request", "Investigated", "Learned", "Completed", "Next steps", "Notes")
 
-_NO_TEXT = "[media prompt]"
+_MEDIA_PLACEHOLDER = "[media prompt]"
 _FOLDER_VARIABLE = "CLAUDE_MEM_DATA_DIR"
 _SENSITIVE = "it waits for review, since claude-mem marked it as sensitive"
 
-_Placed = tuple[str, Fields] | LeftOut
+_PositionedRecord = tuple[str, Fields] | LeftOut
 
 
 def _is_database(path: Path) -> bool:
-    file = _file(path)
-    is_ours = sqlite_import.is_database(file) and {
+    file = _database_path(path)
+    has_tables = sqlite_import.is_database(file) and {
         "observations",
         "sdk_sessions",
     } <= sqlite_import.tables(file)
-    return is_ours or (file.name == _DATABASE and file.is_file())
+    return has_tables or (file.name == _DATABASE and file.is_file())
 
 
-def _file(path: Path) -> Path:
+def _database_path(path: Path) -> Path:
     return path / _DATABASE if path.is_dir() else path
 
 
 def _read_database(path: Path) -> Iterator[Item]:
-    if "observations" not in (tables := sqlite_import.tables(file := _file(path))):
+    if "observations" not in (tables := sqlite_import.tables(file := _database_path(path))):
         raise InvalidInput(f"{path} has no table of observations. Name claude-mem's database.")
 
-    def rows(table: str) -> Iterator[_Placed]:
+    def rows(table: str) -> Iterator[_PositionedRecord]:
         for number, row in enumerate(sqlite_import.rows(file, table), 1):
             yield f"{table} {word(row.get('id')) or number}", fields(row)
 
@@ -60,8 +60,8 @@ def _read_database(path: Path) -> Iterator[Item]:
 def _is_export(path: Path) -> bool:
     start = parsing.head(path)
     keys = parsing.json_keys(start)
-    is_ours = bool(keys & {"memorysessionid", "sdksessionid", "narrative", "summaries"})
-    return start.startswith("{") and "observations" in keys and is_ours
+    has_keys = bool(keys & {"memorysessionid", "sdksessionid", "narrative", "summaries"})
+    return start.startswith("{") and "observations" in keys and has_keys
 
 
 def _read_export(path: Path) -> Iterator[Item]:
@@ -73,14 +73,15 @@ def _read_export(path: Path) -> Iterator[Item]:
     return _items(lists, by_project=parsing.spans_projects(names))
 
 
-def _items(lists: Mapping[str, Iterable[_Placed]], *, by_project: bool) -> Iterator[Item]:
+def _items(lists: Mapping[str, Iterable[_PositionedRecord]], *, by_project: bool) -> Iterator[Item]:
+    """Convert claude-mem's records to memories and messages. Sessions must come first."""
     sessions: dict[str, Fields] = {}
-    for name, listed in lists.items():
-        for each in listed:
+    for name, records in lists.items():
+        for each in records:
             if isinstance(each, LeftOut):
                 yield each
                 continue
-            place, record = each
+            position, record = each
             session_id = word(record.get("contentsessionid") or record.get("claudesessionid"))
             if name == "sessions":
                 sessions[session_id] = record
@@ -89,26 +90,29 @@ def _items(lists: Mapping[str, Iterable[_Placed]], *, by_project: bool) -> Itera
             project = _project(record) or _project(session) if by_project else None
             time = record.get("createdatepoch") or record.get("createdat")
             if name != "prompts":
-                yield from _memory(place, name, record, time, project)
+                yield from _memory(position, name, record, time, project)
             elif is_private(word(record.get("prompttext"))):
-                yield LeftOut(place, "the prompt is marked #private")
-            elif word(record.get("prompttext")) == _NO_TEXT:
-                yield LeftOut(place, "the prompt has no text")
+                yield LeftOut(position, "the prompt is marked #private")
+            elif word(record.get("prompttext")) == _MEDIA_PLACEHOLDER:
+                yield LeftOut(position, "the prompt has no text")
             elif by_project and project is None:
-                yield LeftOut(place, "the prompt's session, and so its project, is unknown")
+                yield LeftOut(position, "the prompt's session, and so its project, is unknown")
             else:
                 row = {"role": "user", "session": session_id, "host": "claude-mem"}
-                said = {"text": record.get("prompttext"), "time": time or session.get("startedat")}
-                yield Found(place, row | said, project=project)
+                content = {
+                    "text": record.get("prompttext"),
+                    "time": time or session.get("startedat"),
+                }
+                yield Found(position, row | content, project=project)
 
 
 def _memory(
-    place: str, table: str, record: Fields, time: object, project: str | None
+    position: str, table: str, record: Fields, time: object, project: str | None
 ) -> Iterator[Item]:
     title, kind = record.get("title"), _KINDS.get(word(record.get("type")).lower())
     if table == "summaries":
-        given = ((x, word(record.get(x.lower().replace(" ", "")))) for x in _SUMMARY_PARTS)
-        text = "\n".join(f"{part}: {said}" for part, said in given if said)
+        parts = ((x, word(record.get(x.lower().replace(" ", "")))) for x in _SUMMARY_PARTS)
+        text = "\n".join(f"{part}: {value}" for part, value in parts if value)
         title, kind = word(record.get("request"))[:200], "progress"
     else:
         prose = (word(record.get(name)) for name in ("subtitle", "narrative", "text"))
@@ -116,37 +120,40 @@ def _memory(
         text = "\n".join(filter(None, (*prose, *facts))) or word(title)
         text = parsing.with_files(text, parsing.listed(record.get("filesmodified")))
     if not text:
-        yield LeftOut(place, "the record is empty")
+        yield LeftOut(position, "the record is empty")
         return
     ref = f"claude-mem:{table}:{word(record.get('id'))}"
     row = {"id": ref, "ref": ref, "text": text, "trust": "agent", "kind": kind, "created": time}
     tags = parsing.listed(record.get("concepts"))
     if word(record.get("type")).lower() == "sensitive":
         row["trust"], tags = "pending", ["sensitive", *tags]
-        yield LeftOut(place, _SENSITIVE, "altered")
-    yield from parsing.memory(place, row, title=title, tags=tags, project=project)
+        yield LeftOut(position, _SENSITIVE, "altered")
+    yield from parsing.memory(position, row, title=title, tags=tags, project=project)
 
 
 def _project(record: Fields) -> str | None:
     return word(record.get("mergedintoproject") or record.get("project")) or None
 
 
-def _usual_places() -> list[Path]:
-    """Its folder is moved by a variable, or by the same name in its settings."""
-    usual = Path.home() / ".claude-mem"
+def _default_paths() -> list[Path]:
+    """Return the possible database paths.
+
+    An environment variable, or the setting of the same name, overrides the default folder.
+    """
+    default = Path.home() / ".claude-mem"
     folders = parsing.variable_path(_FOLDER_VARIABLE)
     with suppress(InvalidInput, RuntimeError):
-        settings = fields(parsing.read_json(usual / "settings.json"))
-        if moved := word((settings | fields(settings.get("env"))).get("claudememdatadir")):
-            folders.append(Path(moved).expanduser())
-    return [folder / _DATABASE for folder in (*folders, usual)]
+        settings = fields(parsing.read_json(default / "settings.json"))
+        if configured := word((settings | fields(settings.get("env"))).get("claudememdatadir")):
+            folders.append(Path(configured).expanduser())
+    return [folder / _DATABASE for folder in (*folders, default)]
 
 
 DATABASE = Format(
     "claude-mem database",
     _is_database,
     lambda path, _: _read_database(path),
-    _usual_places,
+    _default_paths,
     name="claude-mem",
 )
 EXPORT = Format(

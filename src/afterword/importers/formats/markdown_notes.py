@@ -1,4 +1,4 @@
-"""Plain Markdown notes: a memory for each section, or for each item of a bare list."""
+"""Importer for plain Markdown notes: one memory per section, or per item of a bare list."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ _BULLET = r"[-*+][ \t]"
 
 
 def entries(page: Page, *, bare: bool = False) -> Iterator[Section]:
+    """Split a file into sections, and each section that is only a list into its items."""
     for section in sections(page.body, bare=bare):
         if not section.text:
             yield section
@@ -22,12 +23,12 @@ def entries(page: Page, *, bare: bool = False) -> Iterator[Section]:
         starts = [n for n, line in enumerate(lines) if re.match(_BULLET, line)]
         if is_list and starts[:1] == [0]:
             parts = zip(starts, [*starts[1:], len(lines)], strict=True)
-            found = [(start, "\n".join(lines[start:end])[2:]) for start, end in parts]
+            chunks = [(start, "\n".join(lines[start:end])[2:]) for start, end in parts]
         else:
-            found = [(0, section.text)]
-        for offset, text in found:
+            chunks = [(0, section.text)]
+        for offset, text in chunks:
             text = "\n".join(line.rstrip() for line in text.split("\n")).strip()
-            # Not a mere rule or bullet.
+            # Skip horizontal rules and empty bullets.
             if text.strip("-*_ \n"):
                 yield Section(section.heading, text, section.line + offset)
 
@@ -37,12 +38,12 @@ def _read(path: Path) -> Iterator[Item]:
         if isinstance(page, LeftOut):
             yield page
             continue
-        found, front = list(entries(page, bare=True)), page.front
-        if not any(entry.text for entry in found):
+        page_entries, front = list(entries(page, bare=True)), page.front
+        if not any(entry.text for entry in page_entries):
             yield LeftOut(page.name, "the file has no text besides headings")
             continue
         pinned = word(front.get("pinned")).lower()
-        for entry in found:
+        for entry in page_entries:
             if not entry.text:
                 yield LeftOut(page.place(entry.line), "the heading has no text under it")
                 continue

@@ -1,4 +1,4 @@
-"""The knowledge graph of the reference MCP memory server: an entity or a relation on each line."""
+"""Importer for the reference MCP memory server's graph: one entity or relation per line."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -16,8 +16,8 @@ def _recognizes(path: Path) -> bool:
 
 
 def _read(path: Path) -> Iterator[Item]:
-    # The server keeps no dates.
-    saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    # The server stores no dates, so use the file's mtime.
+    mtime = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     for line in jsonl.read(path):
         if isinstance(line, LeftOut):
             yield line
@@ -28,23 +28,25 @@ def _read(path: Path) -> Iterator[Item]:
             ends = (record.get("from"), record.get("relationtype"), record.get("to"))
             yield parsing.edge(line.place, *ends)
         elif kind == "entity" and word(record.get("name")):
-            yield from _entity(line.place, record, saved)
+            yield from _entity(line.place, record, mtime)
         else:
             yield LeftOut(line.place, "it is neither a named entity nor a relation", "failed")
 
 
-def _entity(place: str, record: Fields, saved: datetime) -> Iterator[Item]:
+def _entity(position: str, record: Fields, mtime: datetime) -> Iterator[Item]:
     name, kind = word(record["name"]), word(record.get("entitytype"))
     title = f"{name} ({kind})" if kind else name
-    given = record.get("observations") or [kind or name]
-    for number, each in enumerate(given if isinstance(given, list) else [given], 1):
-        where = f"{place} observation {number}"
-        if not (said := word(each)):
-            yield LeftOut(where, "the observation is no text")
+    observations = record.get("observations") or [kind or name]
+    for number, each in enumerate(
+        observations if isinstance(observations, list) else [observations], 1
+    ):
+        observation_position = f"{position} observation {number}"
+        if not (text := word(each)):
+            yield LeftOut(observation_position, "the observation is no text")
             continue
-        # An observation has no subject of its own.
-        row = {"id": "mcp-memory", "text": f"{name}: {said}", "trust": "agent", "created": saved}
-        yield from parsing.memory(where, row, title=title, tags=[name])
+        # Prefix the entity's name, since an observation omits its subject.
+        row = {"id": "mcp-memory", "text": f"{name}: {text}", "trust": "agent", "created": mtime}
+        yield from parsing.memory(observation_position, row, title=title, tags=[name])
 
 
 FORMAT = Format(

@@ -1,4 +1,4 @@
-"""mem0: what `get_all()` returns, saved as JSON, and its editor plugin's Markdown export."""
+"""Importer for mem0: the JSON result of `get_all()`, and its editor plugin's Markdown export."""
 
 import re
 from collections.abc import Iterator
@@ -23,29 +23,31 @@ _KEY_LINE = r"(?i)\s*(id|created_?at|type|confidence|branch|files|categories)\s*
 
 def _is_json(path: Path) -> bool:
     start = parsing.head(path)
-    opens = re.match(r'(?i)\[|\{\s*"(results|memories|count|relations)"', start)
-    return bool(opens) and bool(parsing.json_keys(start) & {"memory", "results"})
+    has_prefix = re.match(r'(?i)\[|\{\s*"(results|memories|count|relations)"', start)
+    return bool(has_prefix) and bool(parsing.json_keys(start) & {"memory", "results"})
 
 
 def _read_json(path: Path) -> Iterator[Item]:
     document = parsing.read_json(path)
     top = fields(document)
-    listed = list(parsing.records(top.get("results", top.get("memories", document)), "record"))
-    spans = parsing.spans_projects(_project(x[1]) for x in listed if not isinstance(x, LeftOut))
-    for each in listed:
+    records = list(parsing.records(top.get("results", top.get("memories", document)), "record"))
+    is_multi_project = parsing.spans_projects(
+        _project(x[1]) for x in records if not isinstance(x, LeftOut)
+    )
+    for each in records:
         if isinstance(each, LeftOut):
             yield each
             continue
-        place, record = each
-        project = _project(record) if spans else None
-        yield from _memory(place, fields(record.get("metadata")) | record, project)
+        position, record = each
+        project = _project(record) if is_multi_project else None
+        yield from _memory(position, fields(record.get("metadata")) | record, project)
     for each in parsing.records(top.get("relations", []), "relation"):
         if isinstance(each, LeftOut):
             yield each
             continue
-        place, link = each
+        position, link = each
         target = link.get("target") or link.get("destination")
-        yield parsing.edge(place, link.get("source"), link.get("relationship"), target)
+        yield parsing.edge(position, link.get("source"), link.get("relationship"), target)
 
 
 def _project(record: Fields) -> str | None:
@@ -66,14 +68,17 @@ def _read_markdown(path: Path) -> Iterator[Item]:
 
 
 def _blocks(text: str) -> Iterator[tuple[int, Fields]]:
-    """A `---` in a memory's text is no header, since no such keys follow it."""
+    """Yield the line number and fields of each memory in the Markdown export.
+
+    A `---` opens a header only if known keys follow it, so a memory's text may contain one.
+    """
     lines = text.split("\n")
-    rules = [n for n, line in enumerate(lines) if line.strip() == "---"]
+    delimiters = [n for n, line in enumerate(lines) if line.strip() == "---"]
     headers: list[tuple[int, int]] = []
-    for start, end in pairwise(rules):
+    for start, end in pairwise(delimiters):
         is_keyed = all(re.match(_KEY_LINE, line) for line in lines[start + 1 : end])
-        is_free = not headers or headers[-1][1] < start
-        if is_keyed and is_free and "id" in keyed_lines(lines[start + 1 : end]):
+        is_disjoint = not headers or headers[-1][1] < start
+        if is_keyed and is_disjoint and "id" in keyed_lines(lines[start + 1 : end]):
             headers.append((start, end))
     for number, (start, end) in enumerate(headers, 1):
         stop = headers[number][0] if number < len(headers) else len(lines)
@@ -81,11 +86,11 @@ def _blocks(text: str) -> Iterator[tuple[int, Fields]]:
         yield start + 1, keyed_lines(lines[start + 1 : end]) | {"memory": body}
 
 
-def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
-    outside_id, kind = word(record.get("id")), word(record.get("type")).lower()
+def _memory(position: str, record: Fields, project: str | None) -> Iterator[Item]:
+    external_id, kind = word(record.get("id")), word(record.get("type")).lower()
     row = {
-        "id": f"mem0:{outside_id}",
-        "ref": outside_id,
+        "id": f"mem0:{external_id}",
+        "ref": external_id,
         "text": parsing.with_files(word(record.get("memory")), words(record.get("files"))),
         "trust": "agent",
         "kind": _KINDS.get(kind),
@@ -93,7 +98,7 @@ def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
         "updated": record.get("updatedat"),
         "expires": record.get("expirationdate"),
     }
-    return parsing.memory(place, row, tags=words(record.get("categories")), project=project)
+    return parsing.memory(position, row, tags=words(record.get("categories")), project=project)
 
 
 JSON = Format("mem0 export", _is_json, lambda path, _: _read_json(path), name="mem0")

@@ -1,4 +1,4 @@
-"""The JSON array that Respire's `rsrs export` writes."""
+"""Importer for the JSON array that Respire's `rsrs export` writes."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,52 +27,66 @@ def _recognizes(path: Path) -> bool:
 
 
 def _read(path: Path) -> Iterator[Item]:
-    listed = list(parsing.records(parsing.read_json(path), "record"))
-    placed = [each for each in listed if not isinstance(each, LeftOut)]
-    yield from (each for each in listed if isinstance(each, LeftOut))
-    by_id = {word(record["id"]): (place, record) for place, record in placed if "id" in record}
-    spans = parsing.spans_projects(record.get("project") for _, record in placed)
+    parsed = list(parsing.records(parsing.read_json(path), "record"))
+    records = [each for each in parsed if not isinstance(each, LeftOut)]
+    yield from (each for each in parsed if isinstance(each, LeftOut))
+    by_id = {
+        word(record["id"]): (position, record) for position, record in records if "id" in record
+    }
+    is_multi_project = parsing.spans_projects(record.get("project") for _, record in records)
 
     def project_of(record: Fields) -> str | None:
-        return word(record.get("project")) or None if spans else None
+        return word(record.get("project")) or None if is_multi_project else None
 
-    successors = {word(record.get("supersedes")): record for _, record in placed}
+    successors = {word(record.get("supersedes")): record for _, record in records}
 
-    def within(project: str | None, record: Fields) -> Fields:
-        """A link cannot cross projects, but what it superseded must not be live again."""
+    def scoped_to(project: str | None, record: Fields) -> Fields:
+        """Return the record without supersession links that leave `project`.
+
+        Links cannot cross projects, but a superseded record must not become live again.
+        """
         successor = successors.get(word(record["id"])) if "id" in record else None
-        _, forerunner = by_id.get(word(record.get("supersedes")), (None, record))
-        is_linked = project_of(record) == project_of(forerunner) == project
-        # `superseded_by` alone is all that is left where the successor was not exported.
-        is_retired = project_of(successor) != project if successor else "supersededby" in record
+        _, predecessor = by_id.get(word(record.get("supersedes")), (None, record))
+        is_linked = project_of(record) == project_of(predecessor) == project
+        # If the successor was not exported, only `superseded_by` shows the supersession.
+        is_superseded = project_of(successor) != project if successor else "supersededby" in record
         supersedes = record.get("supersedes") if is_linked else None
-        return {**record, "supersedes": supersedes, "state": "superseded" if is_retired else None}
+        return {
+            **record,
+            "supersedes": supersedes,
+            "state": "superseded" if is_superseded else None,
+        }
 
     copied: set[tuple[str | None, str]] = set()
-    for place, record in placed:
+    for position, record in records:
         project = project_of(record)
-        yield from _memory(place, within(project, record), project)
+        yield from _memory(position, scoped_to(project, record), project)
         for other in words(record.get("seealso")):
             ends = (record.get("title"), by_id[other][1].get("title") if other in by_id else None)
             if all(ends):
-                yield parsing.edge(place, ends[0], "see also", ends[1], project)
+                yield parsing.edge(position, ends[0], "see also", ends[1], project)
             else:
-                yield LeftOut(place, "a see_also was dropped: it names no titled record", "altered")
-        # Respire has one tree for all projects. Each of ours gets the branches that it hangs on.
-        while (above := word(record.get("parentid"))) in by_id and (project, above) not in copied:
-            copied.add((project, above))
-            place, record = by_id[above]
+                yield LeftOut(
+                    position, "a see_also was dropped: it names no titled record", "altered"
+                )
+        # Respire has one tree for all projects, so copy a record's ancestors into its project.
+        while (parent_id := word(record.get("parentid"))) in by_id and (
+            project,
+            parent_id,
+        ) not in copied:
+            copied.add((project, parent_id))
+            position, record = by_id[parent_id]
             if project_of(record) != project:
-                yield from _memory(place, within(project, record), project)
+                yield from _memory(position, scoped_to(project, record), project)
 
 
-def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
+def _memory(position: str, record: Fields, project: str | None) -> Iterator[Item]:
     def key(name: str) -> str | None:
         return f"respire:{project or ''}:{word(record[name])}" if record.get(name) else None
 
     kind = word(record.get("kind") or record.get("type")).lower()
     importance = word(record.get("importance")).lower()
-    # A trivial record is a diary entry, which tells of work that was done.
+    # A trivial record is a diary entry: it describes finished work.
     is_done = (kind, importance) == ("task", "trivial")
     row = {
         "id": key("id"),
@@ -90,7 +104,7 @@ def _memory(place: str, record: Fields, project: str | None) -> Iterator[Item]:
         "expires": record.get("validuntil"),
     }
     tags = words(record.get("tags")) + [kind] * bool(kind and kind not in _KINDS)
-    return parsing.memory(place, row, title=record.get("title"), tags=tags, project=project)
+    return parsing.memory(position, row, title=record.get("title"), tags=tags, project=project)
 
 
 FORMAT = Format("Respire export", _recognizes, lambda path, _: _read(path), name="respire")

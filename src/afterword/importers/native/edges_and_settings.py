@@ -1,4 +1,4 @@
-"""The lines of the native format that are no records: edges, and a project's settings."""
+"""Exports and imports the `edge` and `setting` lines of the native format."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -19,19 +19,20 @@ from afterword.text.secrets import redact
 from afterword.text.timestamps import parse_time
 
 Timeline = list[tuple[Value | None, float]]
-"""A setting's values, each with the time from which it held."""
+"""A setting's values, each with the time at which it took effect."""
 
 KnownEdges = dict[str, set[Hashable]]
-"""Each project's, read once in a transaction."""
+"""A cache of each project's edge identities, valid for one transaction."""
 
 _EDGE_PARTS = ("source", "relation", "target")
 
 LAST_SETTINGS = ("mode", "task")
-"""These would change how the rest of the file is imported."""
+"""Settings that are applied last, as they would change how the rest of the file is imported."""
 
 
 def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
-    # With their past, which says what must stay out when old logs are read.
+    """Yield the export lines for a project's settings and edges."""
+    # Include each setting's earlier values, which decide what a harvest of old session logs skips.
     for name, changes in groupby(tables.switches.changes(project), key=lambda each: each[0]):
         if name in OPTIONS and travels(name):
             *earlier, last = (
@@ -44,9 +45,9 @@ def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
         yield {"edge": parts | ({"author": edge.author} if edge.author else {})}
 
 
-def take_edge(txn: WriteTransaction, project: str, given: object, known: KnownEdges) -> str | None:
-    """Returns the reason if it stays out."""
-    parts, graph = lowered(given), txn.tables.graph
+def take_edge(txn: WriteTransaction, project: str, raw: object, known: KnownEdges) -> str | None:
+    """Import an edge. Returns the reason if it is skipped."""
+    parts, graph = lowered(raw), txn.tables.graph
     texts = (txn.tables.screens.redact(word(parts.get(name))) for name in _EDGE_PARTS)
     author = choice(Author, "author", parts["author"]) if "author" in parts else None
     edge = replace(edges.checked_edge(*map(redact, texts)), author=author)
@@ -61,34 +62,39 @@ def take_edge(txn: WriteTransaction, project: str, given: object, known: KnownEd
     return None
 
 
-def read_setting(given: object) -> tuple[str, Timeline]:
-    setting = lowered(given)
+def read_setting(raw: object) -> tuple[str, Timeline]:
+    """Parse and validate a `setting` line into the setting's name and timeline."""
+    setting = lowered(raw)
     name = setting_name(str(setting.get("name")), "setting")
     if not travels(name):
         raise InvalidInput(f"{name} cannot be imported. Set it with `afterword config set`.")
     earlier = setting.get("earlier")
-    steps = [*map(lowered, earlier if isinstance(earlier, list) else ()), setting]
-    return name, [_step(name, each) for each in steps]
+    changes = [*map(lowered, earlier if isinstance(earlier, list) else ()), setting]
+    return name, [_parse_change(name, each) for each in changes]
 
 
 def take_setting(tables: Tables, project: str, name: str, timeline: Timeline) -> None:
+    """Store a setting's timeline for the project and those linked into it."""
     for member in tables.projects.members(project):
         for value, since in timeline:
             tables.switches.set(member, name, value, since)
 
 
 def is_set(tables: Tables, project: str, name: str) -> bool:
-    """Whether the person has ever decided this here, which then stands."""
+    """Whether the project has ever had this setting changed. An import never overrides that."""
     members = tables.projects.members(project)
     return any(each[0] == name for member in members for each in tables.switches.changes(member))
 
 
-def _step(name: str, step: Row) -> tuple[Value | None, float]:
-    value = parse_setting(name, step["value"], "setting")[1] if "value" in step else None
-    since = min(parse_time(step.get("since") or now(), "since"), now())
+def _parse_change(name: str, change: Row) -> tuple[Value | None, float]:
+    value = parse_setting(name, change["value"], "setting")[1] if "value" in change else None
+    since = min(parse_time(change.get("since") or now(), "since"), now())
     return value, since.timestamp()
 
 
 def travels(name: str) -> bool:
-    """A file must not be able to send searches to a server, nor give away its token."""
+    """Whether a setting can be exported and imported.
+
+    The `remote_` settings cannot: a file must not redirect searches to a server, or leak its token.
+    """
     return OPTIONS[name].per_project and not name.startswith("remote_")

@@ -1,6 +1,6 @@
 """The `exclude` lines of the native format, which keep a later harvest from undoing a purge.
 
-They name times and hashes of the hosts' random ids. Importing them erases nothing.
+They contain times, and hashes of the hosts' random ids. Importing them erases nothing.
 """
 
 import math
@@ -21,36 +21,40 @@ from afterword.store.tables import Tables
 
 KEY = "exclude"
 _ENTRIES_PER_LINE = 50_000
-_DAMAGED = "the exclusions are not as an export writes them"
+_MALFORMED = "the exclusions are not as an export writes them"
 
 
 def session_lines(
     tables: Tables, locations: Locations, project: str | None, *, forgotten: bool
 ) -> Iterator[dict[str, Any]]:
-    """Of one project's sessions, or of all. With `forgotten`, those messages are excluded too."""
+    """Yield the exclusions of one project's sessions, or of all sessions if `project` is None.
+
+    With `forgotten`, forgotten messages are excluded too.
+    """
     yield from _lines("spans", sorted(exclusions.of_library(tables, project, forgotten=forgotten)))
-    # These do not say whose they are.
+    # These markers record no project, so all of them are exported.
     yield from _lines("marks", capture_off_messages.portable_marks(locations))
 
 
 def period_lines(tables: Tables, project: str, *, with_overall: bool) -> Iterator[dict[str, Any]]:
-    """`with_overall`, the periods of all projects are passed on as this one's."""
+    """Yield a project's excluded periods. `with_overall` adds the library-wide ones to them."""
     periods = _periods(tables, project) | (_periods(tables, OVERALL) if with_overall else set())
     return _lines("periods", sorted(periods))
 
 
 def overall_lines(tables: Tables) -> Iterator[dict[str, Any]]:
+    """Yield the library-wide exclusions."""
     yield from _lines("overall", sorted(_periods(tables, OVERALL)))
     if (since := harvest.plugin_since(tables)) < math.inf:
         yield {KEY: {"plugin_since": since}}
 
 
 def take(txn: WriteTransaction, locations: Locations, row: fields.Row) -> bool:
-    """Returns whether any of it was new."""
-    given, tables = fields.lowered(row[KEY]), txn.tables
-    spans = {Span(*each) for each in _entries(given, "spans", "[0-9a-f]{20}")}
+    """Import an `exclude` line. Returns whether any of it was new."""
+    payload, tables = fields.lowered(row[KEY]), txn.tables
+    spans = {Span(*each) for each in _entries(payload, "spans", "[0-9a-f]{20}")}
     periods, overall = (
-        {Period(*each) for each in _entries(given, name, "|".join(PERIOD_KINDS))}
+        {Period(*each) for each in _entries(payload, name, "|".join(PERIOD_KINDS))}
         for name in ("periods", "overall")
     )
     if spans:
@@ -59,19 +63,21 @@ def take(txn: WriteTransaction, locations: Locations, row: fields.Row) -> bool:
         spans = {each for each in spans - known if each.until > cleared.get(each.session, -1)}
         exclusions.add(tables, spans)
     if overall:
-        tables.switches.add_periods(OVERALL, overall := _new(overall, _periods(tables, OVERALL)))
+        tables.switches.add_periods(
+            OVERALL, overall := _uncovered(overall, _periods(tables, OVERALL))
+        )
     if periods:
         project = fields.project(txn, row)
-        periods = _new(periods, _periods(tables, project) | _periods(tables, OVERALL))
+        periods = _uncovered(periods, _periods(tables, project) | _periods(tables, OVERALL))
         for member in tables.projects.members(project):
             tables.switches.add_periods(member, periods)
-    since = given.get("plugin_since")
+    since = payload.get("plugin_since")
     if is_earlier := isinstance(since, float) and 0 < since < harvest.plugin_since(tables):
-        harvest.set_plugin_since(tables, given["plugin_since"])
-    has_marks = capture_off_messages.add_portable_marks(
-        locations, map(str, _listed(given, "marks"))
+        harvest.set_plugin_since(tables, payload["plugin_since"])
+    has_new_markers = capture_off_messages.add_portable_marks(
+        locations, map(str, _get_list(payload, "marks"))
     )
-    return bool(spans or overall or periods or is_earlier or has_marks)
+    return bool(spans or overall or periods or is_earlier or has_new_markers)
 
 
 def _periods(tables: Tables, project: str) -> set[Period]:
@@ -79,12 +85,14 @@ def _periods(tables: Tables, project: str) -> set[Period]:
         return {*tables.switches.overall_periods(), *tables.switches.imported_periods(OVERALL)}
     members = tables.projects.members(project)
     found = {each for member in members for each in tables.switches.imported_periods(member)}
-    # Not a purge from before a link, which was of the one project only.
+    # The minimum ignores a purge from before a link, which covered only one of the members.
     cleared = min(tables.sessions.cleared_at([member], None) for member in members)
     return found | ({Period(PURGED, 0.0, cleared)} if cleared else set())
 
 
-def _new(periods: set[Period], known: set[Period]) -> set[Period]:
+def _uncovered(periods: set[Period], known: set[Period]) -> set[Period]:
+    """Return the periods that no known period covers."""
+
     def covers(outer: Period, inner: Period) -> bool:
         return outer.kind == inner.kind and outer.since <= inner.since <= inner.until <= outer.until
 
@@ -96,21 +104,24 @@ def _lines(name: str, entries: Sequence[object]) -> Iterator[dict[str, Any]]:
         yield {KEY: {name: entries[start : start + _ENTRIES_PER_LINE]}}
 
 
-def _listed(given: fields.Row, name: str) -> list[Any]:
-    if not isinstance(listed := given.get(name, []), list):
-        raise InvalidInput(_DAMAGED)
-    return listed
+def _get_list(payload: fields.Row, name: str) -> list[Any]:
+    if not isinstance(values := payload.get(name, []), list):
+        raise InvalidInput(_MALFORMED)
+    return values
 
 
-def _entries(given: fields.Row, name: str, pattern: str) -> Iterator[tuple[str, float, float]]:
-    """A word and two times. A file excludes nothing that is still to be said."""
-    moment = now().timestamp()
-    for entry in _listed(given, name):
+def _entries(payload: fields.Row, name: str, pattern: str) -> Iterator[tuple[str, float, float]]:
+    """Parse the `[key, since, until]` entries of a list.
+
+    Ranges are clipped to the present, so that a file cannot exclude future messages.
+    """
+    current_time = now().timestamp()
+    for entry in _get_list(payload, name):
         match entry:
-            case [str(word), int(since) | float(since), int(until) | float(until)] if (
-                re.fullmatch(pattern, word) and 0 <= since <= until < math.inf
+            case [str(key), int(since) | float(since), int(until) | float(until)] if (
+                re.fullmatch(pattern, key) and 0 <= since <= until < math.inf
             ):
-                if since <= moment:
-                    yield word, float(since), float(min(until, moment))
+                if since <= current_time:
+                    yield key, float(since), float(min(until, current_time))
             case _:
-                raise InvalidInput(_DAMAGED)
+                raise InvalidInput(_MALFORMED)

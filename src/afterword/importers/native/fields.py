@@ -1,4 +1,4 @@
-"""Reads the fields of a line of the native format."""
+"""Parses and validates the fields of a row of the native format."""
 
 import re
 from collections.abc import Mapping
@@ -23,33 +23,33 @@ from afterword.text.secrets import redact
 from afterword.text.timestamps import parse_time
 
 ID = "[0-9a-f]{32}"
-_SETTLED = "[0-9a-f]{16}"
+_SETTLED_FINGERPRINT = "[0-9a-f]{16}"
 _LINKS = ("parent", "supersedes", "merges")
 
 Row = Mapping[str, Any]
 
 
-def lowered(given: object) -> Row:
-    """An object's filled fields, under keys in lower case."""
-    items = given.items() if isinstance(given, Mapping) else ()
+def lowered(raw: object) -> Row:
+    """Return an object's non-empty fields, with lower-case keys."""
+    items = raw.items() if isinstance(raw, Mapping) else ()
     return {name.strip().lower(): value for name, value in items if value not in ("", None)}
 
 
 def memory(txn: WriteTransaction, row: Row) -> tuple[Memory, dict[str, Any]]:
-    """Checked and without secrets: the memory, and apart from it the fields that name others."""
+    """Parse, validate and redact a memory. Returns it and, separately, its references."""
 
     def redacted(value: Any) -> Any:
         return txn.tables.screens.redact(value) if isinstance(value, str) else value
 
-    given = {name: redacted(row[name]) for name in row.keys() & FIELD_NAMES}
-    given |= {name: [*map(redacted, x)] for name, x in given.items() if isinstance(x, list)}
-    if has_long_title(given):
-        given |= _with_title_in_text(given["title"], given.get("text"))
-    fields = checked({**given, "text": given.get("text") or ""}, redacting=True)
+    values = {name: redacted(row[name]) for name in row.keys() & FIELD_NAMES}
+    values |= {name: [*map(redacted, x)] for name, x in values.items() if isinstance(x, list)}
+    if has_long_title(values):
+        values |= _with_title_in_text(values["title"], values.get("text"))
+    fields = checked({**values, "text": values.get("text") or ""}, redacting=True)
     links = {name: fields.pop(name, None) for name in _LINKS}
     links["overrides"] = checked({"merges": row.get("overrides")}).get("merges")
     links["superseded_by"] = optional(row, "superseded_by")
-    return _built(txn, row, fields), {name: value for name, value in links.items() if value}
+    return _build_memory(txn, row, fields), {name: value for name, value in links.items() if value}
 
 
 def has_long_title(row: Row) -> bool:
@@ -58,15 +58,16 @@ def has_long_title(row: Row) -> bool:
 
 
 def _with_title_in_text(title: str, text: object) -> dict[str, object]:
-    # Before it is cut, since half of a secret would not be recognized.
-    whole = " ".join(redact(well_formed(title)).split())
-    if isinstance(text, str) and whole not in " ".join(text.split()):
-        joined = f"{whole}\n\n{well_formed(text)}"
+    """Truncate a long title, and prepend the full title to the text if it fits."""
+    # Redact before truncating, since part of a secret would not be recognized.
+    full_title = " ".join(redact(well_formed(title)).split())
+    if isinstance(text, str) and full_title not in " ".join(text.split()):
+        joined = f"{full_title}\n\n{well_formed(text)}"
         text = joined if len(joined.encode()) <= MAX_TEXT_BYTES else text
-    return {"title": shortened(whole, MAX_TITLE_CHARACTERS), "text": text}
+    return {"title": shortened(full_title, MAX_TITLE_CHARACTERS), "text": text}
 
 
-def _built(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Memory:
+def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Memory:
     scope = choice(Scope, "scope", row.get("scope") or Scope.PROJECT)
     is_personal = fields.pop("personal", False) or scope is Scope.PERSONAL
     trust = choice(Trust, "trust", row.get("trust") or Trust.CONFIRMED)
@@ -88,7 +89,7 @@ def _built(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Memory:
         created=created,
         updated=parse_time(row.get("updated") or created, "updated"),
         evidence=(),
-        refs=_refs(row),
+        refs=_parse_refs(row),
         skill=skill
         if re.fullmatch("[a-z0-9-]{1,60}", skill := str(row.get("skill", "")))
         else None,
@@ -97,15 +98,18 @@ def _built(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Memory:
     if txn.caller.is_agent:
         trust = Trust.AGENT if trust is Trust.CONFIRMED else trust
         task = None if is_personal else draft.task
-        # An agent's important memory needs a parent, which a file cannot be trusted to bring.
+        # An agent's important memory needs a parent, which the file may not provide.
         return replace(built, trust=trust, importance=Importance.NORMAL, task=task)
     if is_personal and (origin := row.get("derived_from")):
         built = replace(built, derived_from=project(txn, {"project": origin}))
-    if isinstance(marks := row.get("settled"), list):
+    if isinstance(fingerprints := row.get("settled"), list):
         built = replace(
-            built, settled=tuple(x for x in map(str, marks) if re.fullmatch(_SETTLED, x))
+            built,
+            settled=tuple(
+                x for x in map(str, fingerprints) if re.fullmatch(_SETTLED_FINGERPRINT, x)
+            ),
         )
-    # Where the import is run says nothing about where it holds.
+    # The branch and folder in which the import runs say nothing about where the memory applies.
     provenance = replace(draft.provenance, branch=None, folder=None)
     if origin := lowered(row.get("provenance")):
         provenance = replace(
@@ -123,39 +127,44 @@ def _built(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Memory:
     return replace(built, provenance=provenance)
 
 
-def _refs(row: Row) -> tuple[str, ...]:
-    if not isinstance(given := row.get("refs", []), list):
+def _parse_refs(row: Row) -> tuple[str, ...]:
+    if not isinstance(values := row.get("refs", []), list):
         raise InvalidInput("refs must be a list of texts")
-    return tuple(redact(ref, is_id=True) for each in given if (ref := label("refs", each)))
+    return tuple(redact(ref, is_id=True) for each in values if (ref := label("refs", each)))
 
 
 def project(txn: WriteTransaction, row: Row) -> str:
-    """This project, unless the line is from an export of a whole library, which names its own."""
-    other = lowered(row.get("project"))
+    """Return the id of the row's project, creating the project if necessary.
+
+    That is the current one, unless the row is from a whole-library export and names its own.
+    """
+    ref = lowered(row.get("project"))
     assert txn.view.project is not None
-    if not other:
+    if not ref:
         return txn.view.project
-    known = str(other.get("id"))
-    if not re.fullmatch(ID, known):
+    project_id = str(ref.get("id"))
+    if not re.fullmatch(ID, project_id):
         raise InvalidInput("project has no id")
-    known = project_refs.find(txn, known, other) or known
-    is_own = txn.tables.projects.leader(known) == txn.view.project
+    project_id = project_refs.find(txn, project_id, ref) or project_id
+    is_own = txn.tables.projects.leader(project_id) == txn.view.project
     require_own_project(txn.caller, is_own=is_own)
-    return project_refs.adopt(txn, known, optional(other, "name") or known[:8], other)
+    return project_refs.adopt(txn, project_id, optional(ref, "name") or project_id[:8], ref)
 
 
 def proposal(row: Row, pending: Memory) -> Proposal | None:
-    given = lowered(row.get("proposal"))
-    if not given or pending.trust is not Trust.PENDING:
+    """Parse the proposal of a pending memory, if it has one."""
+    values = lowered(row.get("proposal"))
+    if not values or pending.trust is not Trust.PENDING:
         return None
-    action, names = given.get("action"), given.get("fields") or []
+    action, names = values.get("action"), values.get("fields") or []
     allowed = (FIELD_NAMES - {"personal"}) | {"project", "task"}
     is_known = isinstance(names, list) and all(isinstance(x, str) and x in allowed for x in names)
     if action not in ("update", "forget", "restore") or not is_known:
         raise InvalidInput("the proposal has an unknown action or field")
-    return Proposal(action, well_formed(str(given.get("target"))), tuple(names))
+    return Proposal(action, well_formed(str(values.get("target"))), tuple(names))
 
 
 def optional(row: Row, name: str) -> str | None:
+    """Return an optional label field, validated and redacted."""
     text = None if row.get(name) is None else label(name, row[name])
     return text and redact(text, is_id=True)

@@ -1,4 +1,4 @@
-"""The native file format: JSON Lines of memories and history messages."""
+"""Reads and exports the native format: JSON Lines of memories and history messages."""
 
 import json
 from collections.abc import Generator, Iterator, Mapping
@@ -26,23 +26,28 @@ from afterword.store.tables import Tables
 from afterword.text.display import counted
 from afterword.text.jsonl import is_blank, parse_object, read_lines
 
-_LINES_PER_STEP = 500
+_PROGRESS_INTERVAL_LINES = 500
 
 Refs = Mapping[str, project_refs.Ref]
-"""What names each project. It is empty for an export of one, which goes where it is imported."""
+"""Project references by project id.
+
+Empty for a single-project export, whose records go to the project that imports it.
+"""
 
 
 @dataclass(frozen=True)
 class Selection:
+    """What an export includes."""
+
     everything: bool = False
     personal: bool = True
     forgotten: bool = False
     derived: bool = False
-    """Without `personal`: the personal memories that came from the project, and personal pasts."""
+    """Even without `personal`, include the project's personal memories and personal revisions."""
 
 
 PROJECT_COPY = Selection(personal=False, forgotten=True, derived=True)
-"""All that deleting the project erases, as far as a file can hold it."""
+"""Everything that deleting the project erases, as far as the format can represent it."""
 
 
 def read(path: Path, progress: Progress | None = None) -> Iterator[Found | LeftOut]:
@@ -55,7 +60,7 @@ def read(path: Path, progress: Progress | None = None) -> Iterator[Found | LeftO
                 yield Found(f"line {number}", parse_object(line))
             except InvalidInput as error:
                 yield LeftOut(f"line {number}", str(error), "failed")
-            if progress and size and not number % _LINES_PER_STEP:
+            if progress and size and not number % _PROGRESS_INTERVAL_LINES:
                 progress("Importing", stream.tell(), size)
         if progress and size:
             progress("Importing", size, size)
@@ -68,35 +73,39 @@ def export_file(workspace: Workspace, path: Path, selection: Selection) -> Expor
     try:
         with closing(_rows(workspace, selection)) as rows, files.replacing(target) as file:
             for row in rows:
-                file.write(_line(row))
+                file.write(_encode_line(row))
                 count += exclusions.KEY not in row
     except OSError as error:
         raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
     with workspace.read() as txn:
         elsewhere = 0 if everything else txn.tables.memories.count_elsewhere(txn.view)
-        left_out = [*export_gaps.of_projects(txn, _projects(txn, selection))]
+        omitted = [*export_gaps.of_projects(txn, _projects(txn, selection))]
         records = () if selection.forgotten else _records(txn, selection)
-        if hidden := sum(_is_forgotten(txn.tables, x) for x in records):
+        if forgotten_count := sum(_is_forgotten(txn.tables, x) for x in records):
             command = command_for("export", "--forgotten", *["--all"] * everything, "FILE")
-            left_out.append(Leftover(counted(hidden, "forgotten record"), command))
+            omitted.append(Leftover(counted(forgotten_count, "forgotten record"), command))
         if selection.personal:
-            left_out += export_gaps.of_library(txn.tables, workspace.runtime.locations)
-    return ExportReport(str(path), count, elsewhere, left_out=tuple(left_out))
+            omitted += export_gaps.of_library(txn.tables, workspace.runtime.locations)
+    return ExportReport(str(path), count, elsewhere, left_out=tuple(omitted))
 
 
 def checked_target(workspace: Workspace, path: Path) -> Path:
+    """Return the output path with its folder resolved.
+
+    Raises InvalidInput if it is in the library's or the key's folder, or is not a regular file.
+    """
     target, locations = path.parent.resolve() / path.name, workspace.runtime.locations
-    ours = (locations.library.parent.resolve(), locations.key.parent.resolve())
-    if target.resolve().parent in ours or (target.exists() and not target.is_file()):
+    reserved = (locations.library.parent.resolve(), locations.key.parent.resolve())
+    if target.resolve().parent in reserved or (target.exists() and not target.is_file()):
         raise InvalidInput(f"{path} is not a place for an export. Name a new or ordinary file.")
     return target
 
 
 def export_lines(workspace: Workspace, selection: Selection) -> Generator[bytes, None, None]:
-    """It holds a transaction open until it is used up or closed."""
+    """Stream an export. A transaction stays open until the generator is exhausted or closed."""
     require_person(workspace.caller, "export the library")
     with closing(_rows(workspace, selection)) as rows:
-        yield from map(_line, rows)
+        yield from map(_encode_line, rows)
 
 
 def as_json(row: dict[str, Any]) -> str:
@@ -104,8 +113,9 @@ def as_json(row: dict[str, Any]) -> str:
 
 
 def row_of(txn: ReadTransaction, refs: Refs, record: Record) -> dict[str, Any]:
+    """Serialize a record as a row, with vault values redacted."""
     row = {name: value for name, value in asdict(record).items() if value}
-    # A record can be older than the vault entry whose value it holds.
+    # A record can predate the vault entry whose value it contains.
     redact = txn.tables.screens.redact
     row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
     row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
@@ -113,10 +123,10 @@ def row_of(txn: ReadTransaction, refs: Refs, record: Record) -> dict[str, Any]:
         row["metadata"] = {name: value for name, value in asdict(metadata).items() if value}
     for name in ("revision", "track", "lifecycle", "project", "evidence", "derived_from"):
         row.pop(name, None)
-    return row | _project(refs, record.project)
+    return row | _project_field(refs, record.project)
 
 
-def _line(row: dict[str, Any]) -> bytes:
+def _encode_line(row: dict[str, Any]) -> bytes:
     return f"{as_json(row)}\n".encode()
 
 
@@ -129,11 +139,11 @@ def _rows(workspace: Workspace, selection: Selection) -> Generator[dict[str, Any
     with workspace.read() as txn:
         tables, projects = txn.tables, _projects(txn, selection)
         refs = project_refs.of_library(tables) if selection.everything else {}
-        # First, since a setting can be what makes room for the pinned memories.
+        # Settings come first, since one may raise the budget that the pinned memories need.
         for project in filter(tables.projects.name, projects):
             periods = exclusions.period_lines(tables, project, with_overall=not refs)
             for line in (*edges_and_settings.lines_of(tables, project), *periods):
-                yield line | _project(refs, project)
+                yield line | _project_field(refs, project)
         yield from _exclusions(txn, workspace.runtime.locations, selection)
         has_personal = selection.everything or selection.personal or selection.derived
         scopes = {*projects, None} if has_personal else {*projects}
@@ -149,7 +159,10 @@ def _rows(workspace: Workspace, selection: Selection) -> Generator[dict[str, Any
 def _exclusions(
     txn: ReadTransaction, locations: Locations, selection: Selection
 ) -> Iterator[dict[str, Any]]:
-    """A harvest reads every project's logs, so a person's own export has those of all sessions."""
+    """Yield the `exclude` lines.
+
+    A harvest reads every project's session logs, so a personal export covers all sessions.
+    """
     lines = partial(
         exclusions.session_lines, txn.tables, locations, forgotten=not selection.forgotten
     )
@@ -175,7 +188,7 @@ def _records(txn: ReadTransaction, selection: Selection) -> Iterator[Memory | Me
 
 
 def _is_forgotten(tables: Tables, record: Memory | Message) -> bool:
-    """Also a proposal or candidate that only repeats what is forgotten."""
+    """Whether a record is forgotten, or is a proposal or candidate whose sources all are."""
     if isinstance(record, Message) or record.trust is not Trust.PENDING:
         return record.state is State.FORGOTTEN
     target = record.proposal and tables.memories.get(record.proposal.target)
@@ -185,7 +198,7 @@ def _is_forgotten(tables: Tables, record: Memory | Message) -> bool:
 
 
 def _origins(tables: Tables, memory: Memory, projects: list[str], refs: Refs) -> dict[str, Any]:
-    """What it came from, as far as that is exported too."""
+    """Return a memory's `evidence` and `derived_from`, limited to what is exported too."""
     row: dict[str, Any] = {}
     messages = filter(None, map(tables.messages.get, memory.evidence))
     if ids := [x.id for x in messages if x.project in projects and x.state is not State.PURGED]:
@@ -195,6 +208,6 @@ def _origins(tables: Tables, memory: Memory, projects: list[str], refs: Refs) ->
     return row
 
 
-def _project(refs: Refs, project: str | None) -> dict[str, Any]:
-    """A line with no project goes to the one in which the file is imported."""
+def _project_field(refs: Refs, project: str | None) -> dict[str, Any]:
+    """Return the row's `project` field. A row without one goes to the importing project."""
     return {"project": refs[project]} if project and refs else {}

@@ -1,7 +1,7 @@
-"""How an export of the whole library names a project, and how another library finds it again.
+"""Project references in a whole-library export, and their resolution on import.
 
-Besides the id and the name it gives what sync goes by: hashes of the project's remotes, or of
-its folder if it is no repository.
+Besides the id and name, a reference has the fingerprints that sync matches on: hashes of the
+project's remotes, or of its folder if it is not a repository.
 """
 
 import re
@@ -16,48 +16,53 @@ Ref = dict[str, Any]
 
 
 def of_library(tables: Tables) -> dict[str, Ref]:
-    """By project."""
+    """Return the reference of each project, by project id."""
     projects, outlines = tables.projects, tables.projects.outlines()
-    marks = {x: {y: outlines[y].mark for y in projects.members(x)} for x in projects.ids()}
-    # Projects that a person has parted would otherwise be joined again.
-    owners = Counter(mark for each in marks.values() for mark in {*each.values()})
+    fingerprints = {x: {y: outlines[y].mark for y in projects.members(x)} for x in projects.ids()}
+    # Omit shared fingerprints, or the import would merge projects that the person has unlinked.
+    owners = Counter(
+        fingerprint for each in fingerprints.values() for fingerprint in {*each.values()}
+    )
     refs: dict[str, Ref] = {}
-    for project, members in marks.items():
+    for project, members in fingerprints.items():
         ref = refs.setdefault(project, {"id": project, "name": outlines[project].name})
-        for member, mark in members.items():
-            if mark and owners[mark] == 1:
+        for member, fingerprint in members.items():
+            if fingerprint and owners[fingerprint] == 1:
                 kind = "remotes" if tables.aliases.has_remote(member) else "places"
-                ref[kind] = [*dict.fromkeys([*ref.get(kind, ()), mark])]
+                ref[kind] = [*dict.fromkeys([*ref.get(kind, ()), fingerprint])]
     return refs
 
 
 def find(txn: WriteTransaction, project: str, ref: Mapping[str, Any]) -> str | None:
-    """The project with this id, or else with one of the marks. It may be a deleted one."""
+    """Return the project with this id, or else with a matching fingerprint. It may be deleted."""
     tables = txn.tables
     if tables.projects.name(project) is not None:
         return project
     owners = tables.memo.get("project marks", txn.stamp.change, lambda: _owners(tables))
-    return next(filter(None, map(owners.get, _marks(ref, "remotes", "places"))), None)
+    return next(filter(None, map(owners.get, _fingerprints(ref, "remotes", "places"))), None)
 
 
 def adopt(txn: WriteTransaction, project: str, name: str, ref: Mapping[str, Any]) -> str:
-    """Make room for the records of a project. A later clone of its remote will find them."""
+    """Create the project if it is missing or deleted, and return the id of its group's leader.
+
+    A new project gets its remote as an alias, so that a later clone finds the records.
+    """
     tables = txn.tables
-    if not (known := tables.projects.name(project)):
-        remotes = _marks(ref, "remotes")[:1] if known is None else []
-        aliases = {tables.aliases.new("remote", mark): "remote" for mark in remotes}
-        mark = next(iter(_marks(ref, "remotes", "places")), None)
-        tables.projects.record(project, name, aliases, txn.caller.author, mark)
+    if not (known_name := tables.projects.name(project)):
+        remotes = _fingerprints(ref, "remotes")[:1] if known_name is None else []
+        aliases = {tables.aliases.new("remote", fingerprint): "remote" for fingerprint in remotes}
+        fingerprint = next(iter(_fingerprints(ref, "remotes", "places")), None)
+        tables.projects.record(project, name, aliases, txn.caller.author, fingerprint)
     return tables.projects.leader(project)
 
 
 def _owners(tables: Tables) -> dict[str, str]:
-    """Of several projects with one mark, one that a folder leads to."""
+    """Map each fingerprint to its project, preferring a project that has a folder."""
     projects, outlines = tables.projects, tables.projects.outlines()
     ordered = sorted(outlines, key=lambda each: projects.has_folder(projects.leader(each)))
-    return {mark: each for each in ordered if (mark := outlines[each].mark)}
+    return {fingerprint: each for each in ordered if (fingerprint := outlines[each].mark)}
 
 
-def _marks(ref: Mapping[str, Any], *kinds: str) -> list[str]:
+def _fingerprints(ref: Mapping[str, Any], *kinds: str) -> list[str]:
     lists = (ref[kind] for kind in kinds if isinstance(ref.get(kind), list))
     return [x for each in lists for x in map(str, each) if re.fullmatch("[0-9a-f]{64}", x)]

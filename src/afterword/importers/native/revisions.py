@@ -1,4 +1,4 @@
-"""A memory's past, as the `revisions` and `revised` of its line."""
+"""Exports and imports a memory's revision history: the `revisions` and `revised` fields."""
 
 from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
@@ -16,10 +16,10 @@ from afterword.store.tables import Tables
 from afterword.text.timestamps import parse_time
 
 _IMPORT = "import"
-_LONGEST_ACTION = 20
+_MAX_ACTION_LENGTH = 20
 
 LocalId = Callable[[str], str | None]
-"""What the id that a link has in the file is in this library."""
+"""Maps a linked id in the file to its id in this library."""
 
 
 def exported(
@@ -28,7 +28,10 @@ def exported(
     scopes: Container[str | None],
     row_of: Callable[[Memory], dict[str, Any]],
 ) -> dict[str, Any]:
-    """Without what it said outside `scopes`, where None is personal, or in purged words."""
+    """Return the `revised` and `revisions` fields of a memory's row.
+
+    Omits revisions outside `scopes` (where None means personal) and those whose text was purged.
+    """
     versions = tables.past.of(memory.id)
     head = next((x for x in versions if x.memory.revision == memory.revision), versions[-1])
     earlier = [
@@ -48,44 +51,48 @@ def exported(
 def save_with_past(
     txn: WriteTransaction, memory: Memory, row: fields.Row, local_id: LocalId
 ) -> Memory:
-    """Store a new memory after what it was before. An agent's word on the past is not taken."""
+    """Store a new memory after its earlier revisions. An agent's import ignores the revisions."""
     if txn.caller.is_agent or not (row.get("revisions") or row.get("revised")):
         return txn.save(memory, _IMPORT)
     time = None
-    for given in _listed(row):
-        version = _version(txn, memory, given, local_id)
-        time, origin = _origin(txn, given, time)
+    for revision_row in _revision_rows(row):
+        version = _parse_version(txn, memory, revision_row, local_id)
+        time, origin = _parse_origin(txn, revision_row, time)
         if not txn.tables.memories.was_purged(version.text, version.project):
-            _put(_at(txn, time), version, origin)
-    time, origin = _origin(txn, row, time)
-    txn = _at(txn, time)
+            _write_revision(_at_time(txn, time), version, origin)
+    time, origin = _parse_origin(txn, row, time)
+    txn = _at_time(txn, time)
     if not (memory.anchors and row.get("revisions")):
         return txn.save(memory, _IMPORT, origin=origin)
-    # Saved as a rewording, it would take the files as they are now for what it is about.
-    _put(txn, memory := anchored(txn.view, None, memory), origin)
+    # Write this revision directly: saved as an edit, it would be anchored to the files as they are
+    # now.
+    _write_revision(txn, memory := anchored(txn.view, None, memory), origin)
     return txn.save(memory, _IMPORT)
 
 
 def was_restored(memory: Memory, row: fields.Row) -> bool:
-    return memory.is_active and any(x.get("state") == State.SUPERSEDED for x in _listed(row))
+    """Whether the memory is active although an earlier revision was superseded."""
+    return memory.is_active and any(x.get("state") == State.SUPERSEDED for x in _revision_rows(row))
 
 
 def _revised(version: Version) -> dict[str, Any]:
     return {"action": version.action, "author": version.author, "time": version.time}
 
 
-def _listed(row: fields.Row) -> Iterator[fields.Row]:
-    if not isinstance(listed := row.get("revisions") or [], list):
+def _revision_rows(row: fields.Row) -> Iterator[fields.Row]:
+    if not isinstance(rows := row.get("revisions") or [], list):
         raise InvalidInput("revisions must be a list")
-    return map(fields.lowered, listed)
+    return map(fields.lowered, rows)
 
 
-def _version(txn: WriteTransaction, memory: Memory, given: fields.Row, local_id: LocalId) -> Memory:
-    """Its links are only ever shown, so they need not lead anywhere."""
-    # It may have been held or applied, as no memory that arrives can be.
-    if (state := choice(State, "state", given.get("state") or State.LIVE)) is State.PURGED:
+def _parse_version(
+    txn: WriteTransaction, memory: Memory, revision_row: fields.Row, local_id: LocalId
+) -> Memory:
+    """Parse an earlier revision. Its links are only displayed, so they may dangle."""
+    # Unlike an imported memory, an earlier revision may be in the held or applied state.
+    if (state := choice(State, "state", revision_row.get("state") or State.LIVE)) is State.PURGED:
         raise InvalidInput("a revision that was purged cannot be imported")
-    old, links = fields.memory(txn, {**given, "state": None})
+    old, links = fields.memory(txn, {**revision_row, "state": None})
     parent, supersedes, superseded_by = (
         local_id(links.get(name, "")) for name in ("parent", "supersedes", "superseded_by")
     )
@@ -94,7 +101,7 @@ def _version(txn: WriteTransaction, memory: Memory, given: fields.Row, local_id:
         id=memory.id,
         created=memory.created,
         state=state,
-        # `revert` brings anchors back unchecked, and only one with a state has a checked path.
+        # `revert` does not validate anchors, and only those with a MinHash have a validated path.
         anchors=tuple(each for each in old.anchors if each.sketch),
         parent=parent,
         supersedes=supersedes,
@@ -103,24 +110,24 @@ def _version(txn: WriteTransaction, memory: Memory, given: fields.Row, local_id:
     )
 
 
-def _origin(
+def _parse_origin(
     txn: WriteTransaction, row: fields.Row, previous: datetime | None
 ) -> tuple[datetime, Origin]:
-    """The time keeps the order of the file, and is never in the future."""
-    given = fields.lowered(row.get("revised"))
-    action = str(given.get("action", _IMPORT)).strip().lower()
-    if not (action.isascii() and action.isalpha() and len(action) <= _LONGEST_ACTION):
+    """Parse `revised`. The time is clamped to between the previous revision's and now."""
+    revised = fields.lowered(row.get("revised"))
+    action = str(revised.get("action", _IMPORT)).strip().lower()
+    if not (action.isascii() and action.isalpha() and len(action) <= _MAX_ACTION_LENGTH):
         raise InvalidInput("a revision's action is one word, such as update")
-    author = choice(Author, "a revision's author", given.get("author") or txn.caller.author)
-    time = min(parse_time(given.get("time") or now(), "a revision's time"), now())
+    author = choice(Author, "a revision's author", revised.get("author") or txn.caller.author)
+    time = min(parse_time(revised.get("time") or now(), "a revision's time"), now())
     return max(time, previous or time), Origin(action=action, author=author)
 
 
-def _at(txn: WriteTransaction, time: datetime) -> WriteTransaction:
+def _at_time(txn: WriteTransaction, time: datetime) -> WriteTransaction:
     return replace(txn, stamp=replace(txn.stamp, time=time))
 
 
-def _put(txn: WriteTransaction, version: Memory, origin: Origin) -> None:
+def _write_revision(txn: WriteTransaction, version: Memory, origin: Origin) -> None:
     if txn.budget:
         txn.budget.notice(version)
     txn.tables.heads.put(version, _IMPORT, txn.stamp, origin=origin)

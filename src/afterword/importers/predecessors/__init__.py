@@ -1,4 +1,4 @@
-"""Readers for the memory plugins that the Harness had before Afterword."""
+"""Importers for the memory plugins that the Harness had before Afterword."""
 
 from afterword.importers.items import Format
 from afterword.importers.predecessors import agentmem, agentmem_spool, dsh_memory, missher

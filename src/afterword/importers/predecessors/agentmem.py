@@ -1,4 +1,4 @@
-"""agentmem's portable repository."""
+"""Importer for agentmem's portable repository."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -12,42 +12,43 @@ from afterword.importers.predecessors.agentmem_revisions import Revision, read_c
 from afterword.importers.predecessors.common import id_for
 from afterword.runtime import Workspace
 
-_MARKER = "portable-memory-repository.yaml"
+_MARKER_FILE = "portable-memory-repository.yaml"
 _KINDS = {"constraint": "rule", "directive": "preference"}
 
 
 def _root(path: Path) -> Path:
-    return path.parent if path.name == _MARKER else path
+    return path.parent if path.name == _MARKER_FILE else path
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
     root = _root(path)
-    if not (root / _MARKER).is_file():
-        raise InvalidInput(f"{root} has no {_MARKER}. Name the top folder of the repository.")
+    if not (root / _MARKER_FILE).is_file():
+        raise InvalidInput(f"{root} has no {_MARKER_FILE}. Name the top folder of the repository.")
 
     @cache
     def checkout_of(repository: str) -> Path | None:
         return folders.checkout_of(repository, workspace.cwd)
 
     for folder in sorted(root.glob("memories/*/*/")):
-        place = f"{folder.parent.relative_to(root).as_posix()}/{folder.name[:19]}"
+        position = f"{folder.parent.relative_to(root).as_posix()}/{folder.name[:19]}"
         try:
             chain = read_chain(folder)
         except InvalidInput as error:
-            yield LeftOut(place, str(error), "failed")
+            yield LeftOut(position, str(error), "failed")
         except OSError as error:
-            yield LeftOut(place, f"it cannot be read: {error.strerror}", "failed")
+            yield LeftOut(position, f"it cannot be read: {error.strerror}", "failed")
         else:
-            yield from _items(chain, place, checkout_of)
+            yield from _items(chain, position, checkout_of)
     for loadout in sorted(root.glob("loadouts/*.json")):
         yield LeftOut(f"loadouts/{loadout.name[:12]}", "a loadout only selects memories")
 
 
 def _items(
-    chain: list[Revision], place: str, checkout_of: Callable[[str], Path | None]
+    chain: list[Revision], position: str, checkout_of: Callable[[str], Path | None]
 ) -> Iterator[Item]:
+    """Convert a revision chain to memories, each of which supersedes the one before."""
     if chain[-1].text is None:
-        yield LeftOut(place, "it was revoked")
+        yield LeftOut(position, "it was revoked")
         return
     kind, value = chain[0].scope
     scope: dict[str, Any] = {}
@@ -56,13 +57,13 @@ def _items(
         scope = {"scope": "personal"}
     elif kind == "agent":
         scope = {"scope": "personal", "tags": [value], "trust": "pending"}
-        yield LeftOut(place, "it was for one host only, so it waits for review", "altered")
+        yield LeftOut(position, "it was for one host only, so it waits for review", "altered")
     elif kind == "task":
         scope = {"task": value}
     elif kind in ("repository", "project"):
         project, folder = value, checkout_of(value) if kind == "repository" else None
     else:
-        yield LeftOut(place, "its scope is of an unknown kind", "failed")
+        yield LeftOut(position, "its scope is of an unknown kind", "failed")
         return
     ids = [id_for("agentmem", each.id) for each in chain]
     for number, revision in enumerate(chain):
@@ -72,7 +73,7 @@ def _items(
             "ref": revision.id,
             "text": revision.text,
             "kind": _KINDS.get(str(revision.header.get("kind")), "fact"),
-            # The files hold no time.
+            # The files contain no timestamp.
             "created": revision.path.stat().st_mtime,
             "supersedes": ids[number - 1] if number else None,
             "superseded_by": successor,
@@ -81,9 +82,12 @@ def _items(
         }
         if successor:
             row.pop("trust", None)
-        yield Found(f"{place} revision {number + 1}", row, folder, project, past_budget=True)
+        yield Found(f"{position} revision {number + 1}", row, folder, project, past_budget=True)
 
 
 REPOSITORY = Format(
-    "agentmem repository", lambda path: (_root(path) / _MARKER).is_file(), _read, name="agentmem"
+    "agentmem repository",
+    lambda path: (_root(path) / _MARKER_FILE).is_file(),
+    _read,
+    name="agentmem",
 )

@@ -1,4 +1,4 @@
-"""One memory of an agentmem portable repository: its revision files, verified and in order."""
+"""Reads, verifies and orders the revision files of one memory in an agentmem repository."""
 
 import hashlib
 import json
@@ -28,11 +28,13 @@ _KEYS = (
     "privacy",
 )
 _MAX_BYTES = 256 * 1024
-_RESTORE = "restore the memory's folder from Git"
+_RESTORE_REMEDY = "restore the memory's folder from Git"
 
 
 @dataclass(frozen=True)
 class Revision:
+    """A verified revision file."""
+
     path: Path
     header: dict[str, Any]
     text: str | None
@@ -48,7 +50,10 @@ class Revision:
 
 
 def read_chain(folder: Path) -> list[Revision]:
-    """Oldest first. Any fault raises InvalidInput, since the faulty file may be a revocation."""
+    """Return a memory's revisions, oldest first.
+
+    Any invalid file raises InvalidInput for the whole chain, since it may be a revocation.
+    """
     if folder.is_symlink():
         raise InvalidInput("it is a link; name the repository that holds the files")
     revisions = [_read(path) for path in sorted(folder.glob("[!.]*.md"))]
@@ -59,50 +64,52 @@ def read_chain(folder: Path) -> list[Revision]:
     while child := children.pop(chain[-1].id if chain else "", None):
         chain.append(child)
     if children or not chain:
-        raise InvalidInput(f"one of its revisions is missing; {_RESTORE}")
+        raise InvalidInput(f"one of its revisions is missing; {_RESTORE_REMEDY}")
     root = chain[0]
     identity = {
         "version": "memory-identity/v1alpha1",
         "redacted_text_sha256": root.header.get("text_sha256"),
         "scope": dict(zip(("kind", "value"), root.scope, strict=True)),
     }
-    expected = f"memory-{_sha256(_compact(identity))}", root.scope
+    expected = f"memory-{_sha256(_go_json(identity))}", root.scope
     if any((each.header.get("memory_id"), each.scope) != expected for each in chain):
-        raise InvalidInput(f"its id does not match its first text and its scope; {_RESTORE}")
+        raise InvalidInput(f"its id does not match its first text and its scope; {_RESTORE_REMEDY}")
     if any(each.text is None for each in chain[:-1]):
-        raise InvalidInput(f"a revision follows its revocation; {_RESTORE}")
+        raise InvalidInput(f"a revision follows its revocation; {_RESTORE_REMEDY}")
     return chain
 
 
 def _read(path: Path) -> Revision:
     if path.is_symlink() or not path.is_file() or path.stat().st_size > _MAX_BYTES:
-        raise InvalidInput(f"a revision is a link, or no file of at most 256 KiB; {_RESTORE}")
+        raise InvalidInput(
+            f"a revision is a link, or no file of at most 256 KiB; {_RESTORE_REMEDY}"
+        )
     try:
         content = path.read_bytes().decode("utf-8-sig")
         _, head, body = re.split(r"(?m)^---[ \t]*\r?(?:\n|\Z)", content, maxsplit=2)
         pairs = (line.split(":", 1) for line in head.split("\n") if line.strip())
         header = {key.strip().lower(): json.loads(value) for key, value in pairs}
     except (ValueError, RecursionError):
-        raise InvalidInput(f"a revision is not UTF-8 with a header; {_RESTORE}") from None
+        raise InvalidInput(f"a revision is not UTF-8 with a header; {_RESTORE_REMEDY}") from None
     if header.get("schema_version") != _SCHEMA:
         raise InvalidInput(f"a revision is not of {_SCHEMA}, the only version that can be read")
     hashed = {key: header[key] for key in _KEYS if key in header} | {"revision_id": ""}
-    if header.get("revision_id") != f"portable-revision-{_sha256(_compact(hashed))}":
-        raise InvalidInput(f"a revision's header does not match its hash; {_RESTORE}")
+    if header.get("revision_id") != f"portable-revision-{_sha256(_go_json(hashed))}":
+        raise InvalidInput(f"a revision's header does not match its hash; {_RESTORE_REMEDY}")
     if header.get("status") == "revoked":
         return Revision(path, header, None)
-    # Git and editors change how lines and files end. The hash says how it was.
+    # Git and editors change line endings and trailing whitespace, so try variants against the hash.
     for text in (body, body.replace("\r\n", "\n"), "\n".join(map(str.rstrip, body.split("\n")))):
-        for spelling in (text, text.strip(), f"{text.strip()}\n"):
-            if _sha256(spelling) == header.get("text_sha256"):
-                return Revision(path, header, spelling)
-    raise InvalidInput(f"a revision's text does not match its hash; {_RESTORE}")
+        for variant in (text, text.strip(), f"{text.strip()}\n"):
+            if _sha256(variant) == header.get("text_sha256"):
+                return Revision(path, header, variant)
+    raise InvalidInput(f"a revision's text does not match its hash; {_RESTORE_REMEDY}")
 
 
-def _compact(value: object) -> str:
-    """JSON as Go writes it."""
+def _go_json(value: object) -> str:
+    """Serialize to compact JSON, with the escapes that Go's encoder uses."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub("[<>&\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _sha256(text: str) -> str:

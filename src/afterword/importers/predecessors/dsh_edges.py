@@ -1,4 +1,4 @@
-"""The edges that a person wrote into the table of dsh-memory's wiki."""
+"""Imports graph edges from the hand-written relations table in dsh-memory's wiki."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from afterword.records import Author
 
 FILE = "_meta/relations.md"
 _MAX_BYTES = 4 * 1024 * 1024
-_MOST_EDGES_IN_A_ROW = 400
+_MAX_EDGES_PER_ROW = 400
 
 
 def items(folder: Path) -> Iterator[Item]:
@@ -29,21 +29,23 @@ def _read(path: Path) -> Iterator[Item]:
         return
     is_in_table = False
     lines = [*map(str.strip, text.splitlines()), ""]
-    for number, (line, below) in enumerate(pairwise(lines), 1):
+    for number, (line, next_line) in enumerate(pairwise(lines), 1):
         is_in_table |= bool(re.match(r"##\s*关系边", line))
-        is_header = bool(re.match(r"\|\s*:?-+:?\s*\|", below))
+        is_header = bool(re.match(r"\|\s*:?-+:?\s*\|", next_line))
         if is_header or not (is_in_table and line.startswith("|")):
             continue
-        place = f"{path.name} line {number}"
+        position = f"{path.name} line {number}"
         cells = [x.strip().replace(r"\|", "|") for x in re.split(r"(?<!\\)\|", line.strip("|"))]
         if re.match(r"(?i)实体\s*A|:?-+:?$", cells[0]) or not any(cells):
             continue
         sources, targets = _names(cells[0]), _names(cells[2]) if len(cells) > 2 else []
-        if not 0 < len(sources) * len(targets) <= _MOST_EDGES_IN_A_ROW:
-            yield LeftOut(place, "a row is | A | relation | B |, with a few names a cell", "failed")
+        if not 0 < len(sources) * len(targets) <= _MAX_EDGES_PER_ROW:
+            yield LeftOut(
+                position, "a row is | A | relation | B |, with a few names a cell", "failed"
+            )
             continue
         for source, target in product(sources, targets):
-            yield parsing.edge(place, source, cells[1], target, author=Author.PERSON)
+            yield parsing.edge(position, source, cells[1], target, author=Author.PERSON)
 
 
 def _names(cell: str) -> list[str]:

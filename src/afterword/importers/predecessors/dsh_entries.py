@@ -1,4 +1,4 @@
-"""The marks inside one entry of dsh-memory."""
+"""Parses dsh-memory entries and their inline markup: tags, trigger phrases and dates."""
 
 import re
 from dataclasses import dataclass
@@ -14,21 +14,24 @@ _COMMENT = r"(?i)<!--\s{0,9}(trigger|v)\s{0,9}[:：]([^\n<>]{0,2000})-->"
 _TAG = r"(?<![A-Za-z0-9/&#])#(?!\d+\b)(\w[\w-]{0,99})"
 _VALID_UNTIL = r"有效期至\s{0,9}[:：]?\s{0,9}(\d[\d./年月-]{4,20}\d日?)"
 _RULE_TAGS = frozenset({"规则", "边界", "红线", "硬约束", "常驻"})
-_AGELESS_TAGS = _RULE_TAGS | {"安全", "身份"}
+_IMPORTANT_TAGS = _RULE_TAGS | {"安全", "身份"}
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One entry of a dsh-memory file, with its markup."""
+
     marked: str
 
     @property
     def text(self) -> str:
+        """The text without markup comments."""
         lines = re.sub(_COMMENT, "", self.marked).split("\n")
         return "\n".join(map(str.rstrip, lines)).strip()
 
     @property
     def wording(self) -> str:
-        """What a proposal and the entry that it became have in common."""
+        """The text with whitespace normalized, for matching an entry to its proposal."""
         return " ".join(self.text.split())
 
     @property
@@ -36,18 +39,18 @@ class Entry:
         return not _RULE_TAGS.isdisjoint(re.findall(_TAG, self.text))
 
     def fields(self) -> dict[str, Any]:
-        """Raises InvalidInput for a date that is not clear."""
-        marks: dict[str, list[str]] = {"trigger": [], "v": []}
+        """Return the entry as native fields. Raises InvalidInput for an unclear date."""
+        markup: dict[str, list[str]] = {"trigger": [], "v": []}
         for name, values in re.findall(_COMMENT, self.marked):
-            marks[name.lower()] += words(values)
-        dates = [parse_time(each, "the `v` mark") for each in marks["v"]]
+            markup[name.lower()] += words(values)
+        dates = [parse_time(each, "the `v` mark") for each in markup["v"]]
         tags = list(dict.fromkeys(re.findall(_TAG, self.text)))
         until = re.search(_VALID_UNTIL, self.text)
         fields = {
             "text": self.text,
             "tags": tags[:MAX_LABELS],
-            "triggers": marks["trigger"][:MAX_LABELS],
-            "importance": "important" if _AGELESS_TAGS.intersection(tags) else None,
+            "triggers": markup["trigger"][:MAX_LABELS],
+            "importance": "important" if _IMPORTANT_TAGS.intersection(tags) else None,
             "created": min(dates, default=None),
             "updated": max(dates, default=None),
             "expires": until and until[1],
@@ -56,10 +59,11 @@ class Entry:
 
 
 def entries(text: str) -> list[Entry]:
-    """A § within a line is a section sign, and parts nothing."""
+    """Split a file at lines that are only a §. Within a line, § is an ordinary section sign."""
     parts = re.split(_SEPARATOR, text.replace("\r\n", "\n").replace("\r", "\n"))
     return [Entry(each) for each in parts if each.strip()]
 
 
 def has_marks(text: str) -> bool:
+    """Whether the text has dsh-memory's separators or markup comments."""
     return bool(re.search(_SEPARATOR, text) or re.search(_COMMENT, text))

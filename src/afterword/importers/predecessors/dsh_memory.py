@@ -1,4 +1,4 @@
-"""A dsh-memory folder. It served every project, so its entries are personal memories."""
+"""Importer for a dsh-memory folder. It served all projects, so its entries become personal."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _FILES = {"memory": "MEMORY.md", "user": "USER.md"}
 _PROPOSALS = "SUGGESTIONS.jsonl"
 _MAX_BYTES = 16 * 1024 * 1024
 _FROM_LOGS = "it was made from the Harness's logs, which `afterword harvest` reads"
-_NOT_MEMORY = {
+_SKIP_REASONS = {
     "corrections.jsonl": _FROM_LOGS,
     "index.sqlite": _FROM_LOGS,
     "DREAMS.md": "it is an audit log",
@@ -31,7 +31,7 @@ _NOT_MEMORY = {
 _Proposal = tuple[str, Fields]
 
 
-def _usual_places() -> list[Path]:
+def _default_paths() -> list[Path]:
     # The plugin's default ignores DSH_HOME.
     return [Path.home() / ".dsh" / "memories", harness_home() / "memories"]
 
@@ -44,25 +44,25 @@ def _recognizes(path: Path) -> bool:
         return True
     # Other tools have a MEMORY.md too.
     files = [path / name for name in _FILES.values() if (path / name).is_file()]
-    is_in_place = path.resolve() in (each.resolve() for each in _usual_places())
-    return any(is_in_place or has_marks(parsing.head(each)) for each in files)
+    is_default_path = path.resolve() in (each.resolve() for each in _default_paths())
+    return any(is_default_path or has_marks(parsing.head(each)) for each in files)
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
     folder = path if path.is_dir() else path.parent
 
-    def is_wanted(name: str) -> bool:
+    def is_selected(name: str) -> bool:
         return (folder / name).is_file() and path in (folder, folder / name)
 
     proposals: list[_Proposal] = []
-    for each in _proposals(folder / _PROPOSALS):
+    for each in _read_proposals(folder / _PROPOSALS):
         if not isinstance(each, LeftOut):
             proposals.append(each)
-        elif is_wanted(_PROPOSALS):
+        elif is_selected(_PROPOSALS):
             yield each
-    kept: set[str] = set()
-    # The vault comes first, so that its values are kept out of the texts.
-    for name in filter(is_wanted, (dsh_vault.FILE, *_FILES.values())):
+    entry_texts: set[str] = set()
+    # The vault comes first, so that its values are redacted from the texts.
+    for name in filter(is_selected, (dsh_vault.FILE, *_FILES.values())):
         try:
             text = parsing.read_text(folder / name, _MAX_BYTES)
         except InvalidInput as error:
@@ -71,32 +71,34 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
         if name == dsh_vault.FILE:
             yield from dsh_vault.items(folder, text, workspace)
         else:
-            kept.update(entry.wording for entry in entries(text))
-            yield from _approved(folder / name, text, proposals)
-    if is_wanted(_PROPOSALS):
-        for place, proposal in proposals:
-            yield from _proposed(place, proposal, kept if path == folder else None)
+            entry_texts.update(entry.wording for entry in entries(text))
+            yield from _entry_items(folder / name, text, proposals)
+    if is_selected(_PROPOSALS):
+        for position, proposal in proposals:
+            yield from _proposal_items(position, proposal, entry_texts if path == folder else None)
     if path == folder:
         yield from dsh_edges.items(folder.absolute())
-        yield from (LeftOut(x, why) for x, why in _NOT_MEMORY.items() if (folder / x).exists())
+        yield from (
+            LeftOut(x, reason) for x, reason in _SKIP_REASONS.items() if (folder / x).exists()
+        )
 
 
-def _proposals(path: Path) -> Iterator[_Proposal | LeftOut]:
+def _read_proposals(path: Path) -> Iterator[_Proposal | LeftOut]:
     if not path.is_file():
         return
     for line in jsonl.read(path):
-        place = f"{_PROPOSALS} {line.place}"
+        position = f"{_PROPOSALS} {line.place}"
         if isinstance(line, LeftOut):
-            yield replace(line, place=place)
+            yield replace(line, place=position)
             continue
-        given = parsing.fields(line.row)
-        words = {name: word(given.get(name)).lower() for name in ("status", "lifecycle")}
-        track = word(given.get("track")).lower() or "memory"
-        yield place, {**given, **words, "track": track, "content": word(given.get("content"))}
+        record = parsing.fields(line.row)
+        states = {name: word(record.get(name)).lower() for name in ("status", "lifecycle")}
+        track = word(record.get("track")).lower() or "memory"
+        yield position, {**record, **states, "track": track, "content": word(record.get("content"))}
 
 
-def _approved(path: Path, text: str, proposals: list[_Proposal]) -> Iterator[Item]:
-    """The file lacks an entry's lifecycle and expiry, which stay with its proposal."""
+def _entry_items(path: Path, text: str, proposals: list[_Proposal]) -> Iterator[Item]:
+    """Yield the entries of a memory file, with the lifecycle and expiry from their proposals."""
     track = next(track for track, name in _FILES.items() if name == path.name)
     origins = {
         entry.wording: proposal
@@ -113,45 +115,52 @@ def _approved(path: Path, text: str, proposals: list[_Proposal]) -> Iterator[Ite
         yield _memory(f"{path.name} entry {number}", entry, origin, row)
 
 
-def _proposed(place: str, proposal: Fields, kept: set[str] | None) -> Iterator[Item]:
-    """`kept` has the wordings of the entries, if those were read."""
+def _proposal_items(
+    position: str, proposal: Fields, entry_texts: set[str] | None
+) -> Iterator[Item]:
+    """Yield a pending proposal as a memory, or else the reason for skipping it, if any.
+
+    `entry_texts` has the entries' normalized texts, or is None if the entries were not read.
+    """
     status, track, content = proposal["status"], proposal["track"], proposal["content"]
     if status not in ("pending", "confirmed", "rejected") or track not in (*_FILES, "skill"):
-        yield LeftOut(place, "the proposal has an unknown status or track", "failed")
+        yield LeftOut(position, "the proposal has an unknown status or track", "failed")
     elif status == "rejected":
-        yield LeftOut(place, "the proposal was rejected")
+        yield LeftOut(position, "the proposal was rejected")
     elif status == "pending":
-        identity = id_for(
+        memory_id = id_for(
             "dsh-memory proposal", word(proposal.get("id")), " ".join(content.split())
         )
-        row = {"id": identity, "trust": "pending", "created": proposal.get("ts")}
+        row = {"id": memory_id, "trust": "pending", "created": proposal.get("ts")}
         if track == "skill":
-            named = re.search(r"(?im)^name:\s*([a-z0-9-]{1,60})", content)
-            row["skill"] = named[1].lower() if named else f"procedure-{identity[:8]}"
-            row["title"] = named and named[1]
-        yield _memory(place, Entry(content), proposal, row)
+            name_match = re.search(r"(?im)^name:\s*([a-z0-9-]{1,60})", content)
+            row["skill"] = name_match[1].lower() if name_match else f"procedure-{memory_id[:8]}"
+            row["title"] = name_match and name_match[1]
+        yield _memory(position, Entry(content), proposal, row)
     elif track == "skill":
-        yield LeftOut(place, "an approved skill stays in the Harness's folder of skills")
-    elif kept is None:
-        yield LeftOut(place, f"an approved proposal comes in with {_FILES[track]}")
-    elif kept.isdisjoint(entry.wording for entry in entries(content)):
-        yield LeftOut(place, f"the proposal was approved, but {_FILES[track]} no longer has it")
+        yield LeftOut(position, "an approved skill stays in the Harness's folder of skills")
+    elif entry_texts is None:
+        yield LeftOut(position, f"an approved proposal comes in with {_FILES[track]}")
+    elif entry_texts.isdisjoint(entry.wording for entry in entries(content)):
+        yield LeftOut(position, f"the proposal was approved, but {_FILES[track]} no longer has it")
 
 
-def _memory(place: str, entry: Entry, proposal: Fields, row: dict[str, Any]) -> Item:
+def _memory(position: str, entry: Entry, proposal: Fields, row: dict[str, Any]) -> Item:
     try:
-        marks = entry.fields()
+        entry_fields = entry.fields()
     except InvalidInput as error:
-        return LeftOut(place, str(error), "failed")
+        return LeftOut(position, str(error), "failed")
     lifecycle = proposal.get("lifecycle") or ("rule" if entry.is_rule else "stable")
     if lifecycle not in ("rule", "stable", "situational", "record"):
-        return LeftOut(place, "its proposal has an unknown lifecycle", "failed")
-    usual = {"memory": "fact", "user": "preference", "skill": "procedure"}[proposal["track"]]
-    kind = "rule" if lifecycle == "rule" and proposal["track"] != "skill" else usual
-    given = {"ref": word(proposal.get("id")), "expires": proposal.get("expires")}
+        return LeftOut(position, "its proposal has an unknown lifecycle", "failed")
+    default_kind = {"memory": "fact", "user": "preference", "skill": "procedure"}[proposal["track"]]
+    kind = "rule" if lifecycle == "rule" and proposal["track"] != "skill" else default_kind
+    proposal_fields = {"ref": word(proposal.get("id")), "expires": proposal.get("expires")}
     return Found(
-        place, {"scope": "personal", "kind": kind, **given, **row, **marks}, past_budget=True
+        position,
+        {"scope": "personal", "kind": kind, **proposal_fields, **row, **entry_fields},
+        past_budget=True,
     )
 
 
-FORMAT = Format("dsh-memory folder", _recognizes, _read, _usual_places, name="dsh-memory")
+FORMAT = Format("dsh-memory folder", _recognizes, _read, _default_paths, name="dsh-memory")

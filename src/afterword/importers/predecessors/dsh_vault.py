@@ -1,4 +1,4 @@
-"""dsh-memory's encrypted vault. No value gets into a report or a message."""
+"""Imports dsh-memory's encrypted vault. No value appears in a report or an error message."""
 
 import json
 import os
@@ -26,26 +26,28 @@ def items(folder: Path, content: str, workspace: Workspace) -> Iterator[Item]:
         yield LeftOut(FILE, "only a person can import a vault")
         return
     try:
-        entries = _opened(token, folder)
+        entries = _decrypt(token, folder)
     except InvalidInput as error:
         yield LeftOut(FILE, str(error), "failed")
         return
     for number, (ref, value) in enumerate(entries.items(), 1):
-        # By number, since a ref can give its value away.
-        place = f"{FILE} entry {number}"
+        # Report entries by number, since a ref can reveal its value.
+        position = f"{FILE} entry {number}"
         yield Step(
-            place, "vault entries", once(partial(_put, ref, value), FILE, ref, by_project=False)
+            position,
+            "vault entries",
+            once(partial(_store_entry, ref, value), FILE, ref, by_project=False),
         )
 
 
-def _opened(token: str, folder: Path) -> dict[str, object]:
+def _decrypt(token: str, folder: Path) -> dict[str, object]:
     from cryptography.fernet import Fernet, InvalidToken  # Slow to import.
 
     keys = [os.environ.get(_KEY_VARIABLE, "")]
-    for place in (folder.absolute().parent, folder, Path.home() / ".dsh"):
+    for directory in (folder.absolute().parent, folder, Path.home() / ".dsh"):
         with suppress(OSError, UnicodeDecodeError):
-            if (place / _KEY_FILE).is_file():
-                keys.append((place / _KEY_FILE).read_text(encoding="utf-8-sig"))
+            if (directory / _KEY_FILE).is_file():
+                keys.append((directory / _KEY_FILE).read_text(encoding="utf-8-sig"))
     remedy = f"put its key in {_KEY_VARIABLE}, or in {_KEY_FILE} beside the folder"
     if not any(key.strip() for key in keys):
         raise InvalidInput(f"the vault's key was not found; {remedy}")
@@ -56,12 +58,12 @@ def _opened(token: str, folder: Path) -> dict[str, object]:
     raise InvalidInput(f"the key does not open the vault, or the vault is damaged; {remedy}")
 
 
-def _put(ref: str, value: object, workspace: Workspace) -> bool:
+def _store_entry(ref: str, value: object, workspace: Workspace) -> bool:
     if not isinstance(value, str):
         raise InvalidInput("the value is not text; add it with `afterword vault set`")
     vault, ref = Vault(workspace), checked_ref(ref)
     if ref not in vault.refs():
-        vault.set(ref, value, erase=False)  # Nobody has asked an import to purge.
+        vault.set(ref, value, erase=False)  # An import must not purge anything.
         return True
     if vault.value(ref) != value:
         raise Refused(f"the vault has another value for {ref}; `afterword vault set` replaces it")

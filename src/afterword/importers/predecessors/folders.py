@@ -1,4 +1,4 @@
-"""The folders that may be a predecessor's projects, since it stores no paths."""
+"""Finds candidate folders for a predecessor's projects, since it stores no paths."""
 
 import os
 import time
@@ -17,9 +17,9 @@ def harness_home() -> Path:
 
 
 def known_folders(cwd: Path) -> Iterator[Path]:
-    """The working directory, those in which Harness sessions began, and the folders above them."""
+    """Yield the working directory, the folders where Harness sessions began, and their parents."""
     seen: set[Path] = set()
-    for start in _starts(cwd):
+    for start in _start_folders(cwd):
         for folder in (start, *start.parents):
             if folder not in seen:
                 seen.add(folder)
@@ -27,9 +27,10 @@ def known_folders(cwd: Path) -> Iterator[Path]:
 
 
 def checkout_of(repository: str, cwd: Path) -> Path | None:
-    """The working directory if its remote ends in `repository`, or else the one other that does.
+    """Return the folder whose Git remote ends in `repository`.
 
-    Only `owner/name` is looked for elsewhere, since a bare name can be any client's.
+    That is the working directory if it matches, or else the only other match. Only `owner/name` is
+    searched for elsewhere, since a bare name could be any client's.
     """
     found: dict[str, Path] = {}
     for folder in known_folders(cwd) if "/" in repository else [cwd]:
@@ -41,7 +42,7 @@ def checkout_of(repository: str, cwd: Path) -> Path | None:
     return next(iter(found.values())) if len(found) == 1 else None
 
 
-def _starts(cwd: Path) -> Iterator[Path]:
+def _start_folders(cwd: Path) -> Iterator[Path]:
     yield Path(os.path.realpath(cwd))
     deadline = time.monotonic() + _SEARCH_SECONDS
     for path in logs.find_logs(harness_home() / "sessions"):

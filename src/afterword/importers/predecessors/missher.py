@@ -1,4 +1,4 @@
-"""Missher's `state.db`, and its export of one project."""
+"""Importer for Missher's `state.db` and its single-project export."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,33 +18,33 @@ from afterword.runtime import Workspace
 from afterword.store.external import sqlite_import
 
 _DATABASE = "state.db"
-_NEEDED = {"projects", "candidates", "approved_memories"}
-_OPTIONAL = {"metadata", "project_aliases", "settings", "bindings", "memory_capsules"}
+_REQUIRED_TABLES = {"projects", "candidates", "approved_memories"}
+_OPTIONAL_TABLES = {"metadata", "project_aliases", "settings", "bindings", "memory_capsules"}
 _LATEST_VERSION = 2
 
 
-def _usual_folder() -> Path:
+def _default_folder() -> Path:
     return harness_home() / "missher-memory"
 
 
-def _file(path: Path) -> Path:
+def _database_path(path: Path) -> Path:
     return path / _DATABASE if path.is_dir() else path
 
 
 def _is_database(path: Path) -> bool:
-    if not (file := _file(path)).is_file():
+    if not (file := _database_path(path)).is_file():
         return False
-    # By its place as well, so that a damaged one is reported as that.
-    is_in_place = file.name == _DATABASE and (file.parent / KEY_FILE).exists()
-    return is_in_place or (
-        sqlite_import.is_database(file) and sqlite_import.tables(file) >= _NEEDED
+    # Also match by name and key file, so that a corrupt database is reported as corrupt.
+    has_known_layout = file.name == _DATABASE and (file.parent / KEY_FILE).exists()
+    return has_known_layout or (
+        sqlite_import.is_database(file) and sqlite_import.tables(file) >= _REQUIRED_TABLES
     )
 
 
 def _read_database(path: Path, workspace: Workspace) -> Iterator[Item]:
-    file = _file(path)
-    names = sqlite_import.tables(file) & (_NEEDED | _OPTIONAL)
-    if sqlite_import.version(file) > _LATEST_VERSION or not names >= _NEEDED:
+    file = _database_path(path)
+    names = sqlite_import.tables(file) & (_REQUIRED_TABLES | _OPTIONAL_TABLES)
+    if sqlite_import.version(file) > _LATEST_VERSION or not names >= _REQUIRED_TABLES:
         raise InvalidInput(
             f"{file} is not a Missher state.db of version 1 or 2. Import Missher's export."
         )
@@ -63,77 +63,89 @@ def _is_export(path: Path) -> bool:
 
 
 def _read_export(path: Path, workspace: Workspace) -> Iterator[Item]:
-    key = Key.read(path.parent) or Key.read(_usual_folder())
+    key = Key.read(path.parent) or Key.read(_default_folder())
     return _items(missher_state.of_export(parsing.read_json(path), key), workspace)
 
 
 def _items(state: State, workspace: Workspace) -> Iterator[Item]:
-    homes: dict[str, Home] = {}
+    targets: dict[str, Home] = {}
     for project_key, folders in missher_projects.find_folders(state, workspace.cwd).items():
         project = state.projects[project_key]
-        homes[project_key] = missher_projects.home_of(project, folders)
+        targets[project_key] = missher_projects.home_of(project, folders)
         yield from missher_projects.items(project, folders, state.key, workspace)
-    for place, row, outcome in _records(state):
+    for position, row, outcome in _records(state):
         if isinstance(outcome, LeftOut):
             yield outcome
             continue
         if _kind(row) is None:
-            yield LeftOut(place, "its kind is unknown, so it is a fact", "altered")
-        if _said(row, "scope") == "personal":
-            yield Found(place, {**_memory(row), **outcome, "scope": "personal"}, past_budget=True)
-        elif _said(row, "scope") == "project" and (home := homes.get(word(row.get("projectkey")))):
+            yield LeftOut(position, "its kind is unknown, so it is a fact", "altered")
+        if _lower_field(row, "scope") == "personal":
             yield Found(
-                place, {**_memory(row), **outcome}, home.folder, home.name, past_budget=True
+                position, {**_memory(row), **outcome, "scope": "personal"}, past_budget=True
+            )
+        elif _lower_field(row, "scope") == "project" and (
+            target := targets.get(word(row.get("projectkey")))
+        ):
+            yield Found(
+                position, {**_memory(row), **outcome}, target.folder, target.name, past_budget=True
             )
         else:
-            yield LeftOut(place, "it is neither personal nor of a project in the file", "failed")
+            yield LeftOut(position, "it is neither personal nor of a project in the file", "failed")
 
 
 def _records(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftOut]]:
-    """Each row with what sets it apart, or with the reason that it stays out."""
+    """Yield each row's position, the row, and its id and state fields or a reason to skip it."""
     forgotten = {
-        word(x.get("candidateid")) for _, x in state.candidates if _said(x, "status") == "forgotten"
+        word(x.get("candidateid"))
+        for _, x in state.candidates
+        if _lower_field(x, "status") == "forgotten"
     }
-    gone = {word(x.get("memoryid")) for _, x in state.memories if forgotten & {*_sources(x)}}
+    forgotten_memories = {
+        word(x.get("memoryid")) for _, x in state.memories if forgotten & {*_candidate_ids(x)}
+    }
     ids = {word(row.get("memoryid")): _id_of(row) for _, row in state.memories}
     capsules: dict[str, str] = {}
-    for place, row in state.capsules:
+    for position, row in state.capsules:
         originals, ref = parsing.listed(row.get("sourceidsjson")), word(row.get("capsuleid"))
-        if _said(row, "status") != "active" or gone.intersection(originals):
-            yield place, row, LeftOut(place, "the capsule was superseded or forgotten")
+        if _lower_field(row, "status") != "active" or forgotten_memories.intersection(originals):
+            yield position, row, LeftOut(position, "the capsule was superseded or forgotten")
             continue
-        capsules |= dict.fromkeys(originals, own := id_for("missher capsule", ref))
+        capsules |= dict.fromkeys(originals, capsule_id := id_for("missher capsule", ref))
         merges = [ids[x] for x in originals if x in ids][:MAX_LABELS]
-        yield place, row, {"id": own, "ref": ref, "merges": merges}
-    for place, row in state.memories:
+        yield position, row, {"id": capsule_id, "ref": ref, "merges": merges}
+    for position, row in state.memories:
         ref = word(row.get("memoryid"))
-        if ref in gone:
-            yield place, row, LeftOut(place, "it was forgotten")
-        elif _said(row, "lifecyclestate") in ("", "active"):
-            yield place, row, {"id": ids[ref], "ref": ref}
+        if ref in forgotten_memories:
+            yield position, row, LeftOut(position, "it was forgotten")
+        elif _lower_field(row, "lifecyclestate") in ("", "active"):
+            yield position, row, {"id": ids[ref], "ref": ref}
         elif ref in capsules:
-            retired = {"state": "superseded", "superseded_by": capsules[ref]}
-            yield place, row, {"id": ids[ref], "ref": ref, **retired}
+            superseded = {"state": "superseded", "superseded_by": capsules[ref]}
+            yield position, row, {"id": ids[ref], "ref": ref, **superseded}
         else:
-            yield place, row, LeftOut(place, "it was archived")
+            yield position, row, LeftOut(position, "it was archived")
     yield from _candidates(state)
 
 
 def _candidates(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftOut]]:
-    approved = {each for _, row in state.memories for each in _sources(row)}
-    for place, row in state.candidates:
-        ref, status = word(row.get("candidateid")), _said(row, "status")
+    approved = {each for _, row in state.memories for each in _candidate_ids(row)}
+    for position, row in state.candidates:
+        ref, status = word(row.get("candidateid")), _lower_field(row, "status")
         if status == "pending":
-            yield place, row, {"id": id_for("missher candidate", ref), "ref": ref, "trust": status}
+            yield (
+                position,
+                row,
+                {"id": id_for("missher candidate", ref), "ref": ref, "trust": status},
+            )
         elif status == "forgotten":
-            yield place, row, LeftOut(place, "it was forgotten")
+            yield position, row, LeftOut(position, "it was forgotten")
         elif status != "approved":
-            yield place, row, LeftOut(place, "the candidate has an unknown status", "failed")
+            yield position, row, LeftOut(position, "the candidate has an unknown status", "failed")
         elif state.is_export and ref not in approved:
             # An export has personal and archived memories only as their candidates.
-            yield place, row, {"id": id_for("missher", ref)}
+            yield position, row, {"id": id_for("missher", ref)}
         else:
-            yield place, row, LeftOut(place, "its approved memory stands for the candidate")
+            yield position, row, LeftOut(position, "its approved memory stands for the candidate")
 
 
 def _memory(row: Fields) -> dict[str, Any]:
@@ -147,23 +159,23 @@ def _memory(row: Fields) -> dict[str, Any]:
 
 
 def _kind(row: Fields) -> str | None:
-    return parsing.kind(_said(row, "kind").rpartition("-")[2])
+    return parsing.kind(_lower_field(row, "kind").rpartition("-")[2])
 
 
-def _sources(memory: Fields) -> list[str]:
+def _candidate_ids(memory: Fields) -> list[str]:
     return parsing.listed(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
 
 
 def _id_of(memory: Fields) -> str:
-    """By its candidate, which is all that an export may have of it."""
-    return id_for("missher", next(iter(_sources(memory)), word(memory.get("memoryid"))))
+    """Derive a memory's id from its candidate, since an export may contain only the candidate."""
+    return id_for("missher", next(iter(_candidate_ids(memory)), word(memory.get("memoryid"))))
 
 
-def _said(row: Fields, name: str) -> str:
+def _lower_field(row: Fields, name: str) -> str:
     return word(row.get(name)).lower()
 
 
 DATABASE = Format(
-    "Missher database", _is_database, _read_database, lambda: [_usual_folder()], name="missher"
+    "Missher database", _is_database, _read_database, lambda: [_default_folder()], name="missher"
 )
 EXPORT = Format("Missher export", _is_export, _read_export)

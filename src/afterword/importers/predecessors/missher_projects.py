@@ -1,4 +1,4 @@
-"""Finds Missher's projects here, and carries over their switches and bindings."""
+"""Matches Missher's projects to local folders, and imports their settings and bindings."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,20 +30,20 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Home:
-    """Where a project's records go: to a folder's project, or else to one of this name."""
+    """The destination of a project's records: a folder's project, or else one with this name."""
 
     folder: Path | None
     name: str
 
 
 def find_folders(state: State, cwd: Path) -> dict[str, list[Path]]:
-    """The folders of each project, as far as its hashes can be matched."""
+    """Return the folders of each project, found by matching known paths to Missher's hashes."""
     found: dict[str, list[Path]] = {each: [] for each in state.projects}
     if state.key is not None:
-        # A project's folder often lies in or beside another one that is known.
+        # A project's folder is often a child or a sibling of a known folder.
         names = {x.name for x in state.projects.values() if "\0" not in x.name}
-        for known in known_folders(cwd):
-            for folder in (known, *(known / name for name in names)):
+        for known_folder in known_folders(cwd):
+            for folder in (known_folder, *(known_folder / name for name in names)):
                 alias = state.key.alias(folder)
                 for project_key, project in state.projects.items():
                     is_match = alias in project.aliases or (
@@ -52,77 +52,89 @@ def find_folders(state: State, cwd: Path) -> dict[str, list[Path]]:
                     if is_match and folder not in found[project_key]:
                         found[project_key].append(folder)
     for project_key, project in state.projects.items():
-        # An export is of one project, which the person has brought to a folder of its name.
+        # An export has one project: assume the working directory if that has the same name.
         if state.is_export and not found[project_key] and locate_project(cwd).name == project.name:
             found[project_key].append(cwd)
     return found
 
 
 def home_of(project: Project, folders: list[Path]) -> Home:
-    # With the hash, so that it is not taken for a namesake.
+    # The hash distinguishes it from other projects with the same name.
     return Home(next(iter(folders), None), f"{project.name}-{project.short_hash}")
 
 
 def items(
-    project: Project, folders: list[Path], key: Key | None, ours: Workspace
+    project: Project, folders: list[Path], key: Key | None, workspace: Workspace
 ) -> Iterator[Item]:
-    home = home_of(project, folders)
-    place = f"project {home.name}"
-    step = partial(Step, folder=home.folder, project=home.name)
-    with ours.read_unchecked() as txn:
-        waiting = txn.tables.resolver.find(named_location(home.name))
+    """Yield the items that import a project's link, settings and TencentDB bindings."""
+    target = home_of(project, folders)
+    position = f"project {target.name}"
+    step = partial(Step, folder=target.folder, project=target.name)
+    with workspace.read_unchecked() as txn:
+        unlinked = txn.tables.resolver.find(named_location(target.name))
         known = [
             txn.tables.resolver.find(locate_project(x)) or locate_project(x).name for x in folders
         ]
-    if home.folder and waiting and waiting != known[0]:
-        yield step(place, "project links", once(partial(_adopt, waiting), "missher", home.name))
+    if target.folder and unlinked and unlinked != known[0]:
+        yield step(
+            position,
+            "project links",
+            once(partial(_link_project, unlinked), "missher", target.name),
+        )
     if len(set(known)) > 1:
         others = ", ".join(map(str, folders[1:]))
         yield LeftOut(
-            place, f"it was also used in {others}; see `afterword project link`", "altered"
+            position, f"it was also used in {others}; see `afterword project link`", "altered"
         )
     for column, setting in _SETTINGS.items():
         if project.settings.get(column) is not None:
             try:
-                value = _value(setting, project.settings[column])
+                value = _convert_setting(setting, project.settings[column])
             except InvalidInput as error:
-                yield LeftOut(f"{place} {setting}", str(error), "failed")
+                yield LeftOut(f"{position} {setting}", str(error), "failed")
                 continue
             if value is not None:
-                given = {"name": setting, "value": value, "since": _since(project.settings)}
-                yield Found(f"{place} {setting}", {"setting": given}, home.folder, home.name)
+                change = {"name": setting, "value": value, "since": _since(project.settings)}
+                yield Found(
+                    f"{position} {setting}", {"setting": change}, target.folder, target.name
+                )
     for number, row in enumerate(project.bindings, 1):
-        where = f"{place} binding {number}"
+        binding_position = f"{position} binding {number}"
         if key is None:
-            yield LeftOut(where, f"it cannot be decrypted without {KEY_FILE}", "failed")
+            yield LeftOut(binding_position, f"it cannot be decrypted without {KEY_FILE}", "failed")
         else:
             bind = partial(_bind, key, row.get("sessionciphertext"))
-            yield step(where, "bindings", once(bind, "binding", str(row.get("sessionhash"))))
+            yield step(
+                binding_position, "bindings", once(bind, "binding", str(row.get("sessionhash")))
+            )
 
 
-def _value(setting: str, given: object) -> Value | None:
-    """None for a switch that was on. That is the default, and must not undo an overall `off`."""
+def _convert_setting(setting: str, raw: object) -> Value | None:
+    """Convert a setting's value.
+
+    Returns None for an enabled boolean: that is the default, and must not override a global `off`.
+    """
     if OPTIONS[setting].type is int:
         low, high = OPTIONS[setting].bounds
-        fitted = min(max(given, low), high) if isinstance(given, int) else given
-        return parse_setting(setting, fitted, "Missher's settings")[1]
-    if parse_setting("auto_recall", given, "Missher's settings")[1]:
+        clamped = min(max(raw, low), high) if isinstance(raw, int) else raw
+        return parse_setting(setting, clamped, "Missher's settings")[1]
+    if parse_setting("auto_recall", raw, "Missher's settings")[1]:
         return None
     return "off" if setting == "capture" else False
 
 
 def _since(row: Fields) -> datetime | None:
-    """So that a harvest leaves out what was said while Missher did not capture."""
+    """Return when the settings changed, so that a harvest skips the time when capture was off."""
     with suppress(InvalidInput):
         return parse_time(row.get("updatedat"), "its date")
     return None
 
 
-def _bind(key: Key, sealed: object, workspace: Workspace) -> bool:
-    return tencentdb_sources.bind(workspace, usual_legacy_file(), [key.session_key(sealed)])
+def _bind(key: Key, ciphertext: object, workspace: Workspace) -> bool:
+    return tencentdb_sources.bind(workspace, usual_legacy_file(), [key.session_key(ciphertext)])
 
 
-def _adopt(waiting: str, workspace: Workspace) -> bool:
-    """An earlier import did not know the folder, and kept the records apart."""
-    manage.adopt(workspace, waiting)
+def _link_project(unlinked: str, workspace: Workspace) -> bool:
+    """Link in the project that an earlier import created when it did not know the folder."""
+    manage.adopt(workspace, unlinked)
     return True

@@ -1,4 +1,4 @@
-"""What Missher's `state.db` and its export hold, in one shape."""
+"""Loads Missher's `state.db` or its export into one data model."""
 
 import base64
 import hashlib
@@ -19,6 +19,8 @@ _KEY_BYTES = 32
 
 @dataclass(frozen=True)
 class Key:
+    """Missher's secret key, which hashes folder paths and encrypts session keys."""
+
     secret: bytes = field(repr=False)
 
     @classmethod
@@ -31,18 +33,20 @@ class Key:
 
     @property
     def check(self) -> str:
+        """The key check value, which the database stores to identify its key."""
         return self._digest("missher-memory:key-check")
 
     def alias(self, folder: Path) -> str:
+        """Return the HMAC by which Missher identifies a folder."""
         return self._digest(f"missher-memory:cwd\0{unicodedata.normalize('NFC', str(folder))}")
 
-    def session_key(self, sealed: object) -> str:
-        """Raises InvalidInput."""
+    def session_key(self, ciphertext: object) -> str:
+        """Decrypt a binding's session key. Raises InvalidInput."""
         from cryptography.exceptions import InvalidTag  # Slow to import.
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         with suppress(ValueError, InvalidTag):
-            nonce, data, tag = map(base64.b64decode, str(sealed).removeprefix("v1:").split(":"))
+            nonce, data, tag = map(base64.b64decode, str(ciphertext).removeprefix("v1:").split(":"))
             return AESGCM(self.secret).decrypt(nonce, data + tag, None).decode()
         raise InvalidInput("it cannot be decrypted; bind that source with `afterword source`")
 
@@ -52,6 +56,8 @@ class Key:
 
 @dataclass
 class Project:
+    """A Missher project, with its folder hashes, settings and bindings."""
+
     name: str
     short_hash: str
     aliases: set[str] = field(default_factory=set)
@@ -61,6 +67,8 @@ class Project:
 
 @dataclass
 class State:
+    """The contents of a database or export. Each row is paired with its source position."""
+
     key: Key | None
     projects: dict[str, Project]
     memories: list[tuple[str, Fields]]
@@ -70,6 +78,7 @@ class State:
 
 
 def of_tables(tables: Mapping[str, Iterable[Fields]], key: Key | None) -> State:
+    """Load the database's tables. A key that fails the key check is discarded."""
     rows = {name: [fields(row) for row in each] for name, each in tables.items()}
     checks = [x.get("value") for x in rows.get("metadata", []) if x.get("key") == "key_check"]
     projects = {str(x.get("projectkey")): _project(x) for x in rows["projects"]}
@@ -84,35 +93,37 @@ def of_tables(tables: Mapping[str, Iterable[Fields]], key: Key | None) -> State:
             else:
                 project.aliases.add(str(row.get("aliashash")))
 
-    def placed(table: str) -> list[tuple[str, Fields]]:
+    def positioned_rows(table: str) -> list[tuple[str, Fields]]:
         return [(f"{table} row {n}", row) for n, row in enumerate(rows.get(table, []), 1)]
 
     return State(
         key if key and checks in ([], [key.check]) else None,
         projects,
-        placed("approved_memories"),
-        placed("memory_capsules"),
-        placed("candidates"),
+        positioned_rows("approved_memories"),
+        positioned_rows("memory_capsules"),
+        positioned_rows("candidates"),
     )
 
 
 def of_export(document: object, key: Key | None) -> State:
-    """Raises InvalidInput."""
-    given = fields(document)
-    if given.get("schemaversion") not in (1, "1"):
+    """Load a parsed export. Raises InvalidInput."""
+    export = fields(document)
+    if export.get("schemaversion") not in (1, "1"):
         raise InvalidInput("Only a Missher export of schemaVersion 1 can be read. Name state.db.")
-    if not (head := fields(given.get("project"))):
+    if not (project_row := fields(export.get("project"))):
         raise InvalidInput("The Missher export names no project. Export it again.")
-    project, project_key = _project(head), str(head.get("projectkey"))
-    project.settings = {"updatedat": given.get("exportedat"), **head}
+    project, project_key = _project(project_row), str(project_row.get("projectkey"))
+    project.settings = {"updatedat": export.get("exportedat"), **project_row}
 
-    def placed(name: str) -> list[tuple[str, Fields]]:
-        if not isinstance(rows := given.get(name.lower()) or [], list):
+    def positioned_rows(name: str) -> list[tuple[str, Fields]]:
+        if not isinstance(rows := export.get(name.lower()) or [], list):
             raise InvalidInput(f"The Missher export's {name} is not a list. Export it again.")
-        own = {"projectkey": project_key}
-        return [(f"{name} item {n}", {**fields(row), **own}) for n, row in enumerate(rows, 1)]
+        project_field = {"projectkey": project_key}
+        return [
+            (f"{name} item {n}", {**fields(row), **project_field}) for n, row in enumerate(rows, 1)
+        ]
 
-    memories, candidates = placed("approvedMemories"), placed("candidates")
+    memories, candidates = positioned_rows("approvedMemories"), positioned_rows("candidates")
     return State(key, {project_key: project}, memories, [], candidates, is_export=True)
 
 
