@@ -108,7 +108,7 @@ def test_heads_are_recalled_as_external_and_followed(author, library, folder, po
     assert texts(library.recall("staging port")) == [NEW_PORT]
 
 
-def test_a_resting_host_notices_a_revocation(author, library, folder, port, monkeypatch):
+def test_a_throttled_host_notices_a_revocation(author, library, folder, port, monkeypatch):
     monkeypatch.setattr(wiki, "_QUICK_SECONDS", 0)
     monkeypatch.setattr(wiki, "_REST_FACTOR", 1e9)
     with closing(Runtime(library.workspace.runtime.locations, patient=False)) as runtime:
@@ -159,7 +159,7 @@ def test_two_people_merge_in_git_and_a_crlf_checkout_verifies(author, library, f
 
 
 @pytest.mark.parametrize("fault", ["edited", "renamed", "orphaned", "linked", "forked"])
-def test_a_faulty_memory_is_withheld_and_named(author, library, folder, port, tmp_path, fault):
+def test_an_invalid_memory_is_withheld_and_named(author, library, folder, port, tmp_path, fault):
     first = Path(library.recall("staging")[0].ref)
     branch = shutil.copytree(folder, tmp_path / "branch")
     author.update(port.id, text=NEW_PORT)

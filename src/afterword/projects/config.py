@@ -1,4 +1,4 @@
-"""Shows and changes settings, overall and for one project."""
+"""Shows and changes settings, globally and for one project."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from afterword.store.projects.settings import CAPTURE_DEFAULTS
 
 @dataclass(frozen=True)
 class Effective:
+    """A setting's effective value, the layer that it comes from, and its description."""
+
     name: str
     value: Value | None
     origin: str
@@ -20,6 +22,7 @@ class Effective:
 
 
 def effective(workspace: Workspace) -> list[Effective]:
+    """Return every setting's effective value, with secrets masked."""
     layers = workspace.runtime.layers()
     with workspace.read_unchecked() as txn:
         origins = {
@@ -36,32 +39,32 @@ def effective(workspace: Workspace) -> list[Effective]:
         ]
 
 
-def change(workspace: Workspace, name: str, given: object | None, *, for_project: bool) -> str:
+def change(workspace: Workspace, name: str, raw: object | None, *, for_project: bool) -> str:
     """Set a setting, or with None remove it, and return its canonical name."""
     require_person(workspace.caller, "change settings")
     name = setting_name(name, "config")
-    value = None if given is None else parse_setting(name, given, "config")[1]
+    value = None if raw is None else parse_setting(name, raw, "config")[1]
     if (name, value) == ("capture", "raw"):
         require_private_place(workspace.runtime.locations)
     if name in CAPTURE_DEFAULTS:
-        from afterword.history.capture_off_turns import mark_off_turns  # It reads logs.
+        from afterword.history.capture_off_turns import mark_off_turns  # Imports the log readers.
 
-        # The settings must stay open to change while the library is locked or damaged.
+        # Settings must remain changeable while the library is locked or damaged.
         with suppress(LibraryError):
             mark_off_turns(workspace.runtime)
     if for_project:
         _change_for_project(workspace, name, value)
     else:
-        # A hand edit has to be on record before this overwrites it, or the date of it.
-        _note_switches(workspace, name)
+        # Record any manual edit first, since this write overwrites its value or its mtime.
+        _record_settings(workspace, name)
         _change_file(workspace, name, value)
-        _note_switches(workspace, name)
+        _record_settings(workspace, name)
     return name
 
 
-def _note_switches(workspace: Workspace, name: str) -> None:
+def _record_settings(workspace: Workspace, name: str) -> None:
     if name in CAPTURE_DEFAULTS:
-        # A file with a wrong value must stay open to correction.
+        # An invalid value in the file must not prevent correcting it.
         with suppress(InvalidInput):
             workspace.runtime.note_switches(create=True)
     else:

@@ -1,4 +1,4 @@
-"""Tells a person how to link a checkout that was kept apart from a project it may be."""
+"""Hints that suggest `project link` or `project split` when a checkout may be misassigned."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,29 +9,31 @@ from afterword.store.tables import Tables
 from afterword.text.display import quoted
 
 WAS_SPLIT = "split"
-"""The mark of a project that `project split` has looked through."""
+"""The flag of a project that `project split` has processed."""
 
-_TOLD = "told how to link"
-_MIXED = (
+_SHOWN_FLAG = "told how to link"
+_MIXED_HINT = (
     "This project's memory may hold records of a checkout that has another remote. "
     "To take them apart: afterword project split"
 )
 
 
 class LinkHint(NamedTuple):
+    """A hint's text, the key of its "shown" flag, and whether it has been shown."""
+
     text: str
     key: tuple[str, ...]
     is_told: bool
 
 
 def link_hint(workspace: Workspace) -> LinkHint | None:
-    """It names another project, so it is not for an agent."""
+    """Return the hint for this checkout, if any. Not for agents: it can name another project."""
     with suppress(AfterwordError), workspace.read_unchecked() as txn:
         tables = txn.tables
-        place = tables.resolver.effective(workspace.place(workspace.runtime.layers()))
-        match = tables.resolver.match(place)
-        here = place.marks.get("clone") or place.marks.get("folder", "")
-        if (other := tables.resolver.near_match(place, match)) and tables.projects.has_records(
+        location = tables.resolver.effective(workspace.place(workspace.runtime.layers()))
+        match = tables.resolver.match(location)
+        checkout = location.marks.get("clone") or location.marks.get("folder", "")
+        if (other := tables.resolver.near_match(location, match)) and tables.projects.has_records(
             other
         ):
             name = quoted(tables.projects.name(other) or "")
@@ -42,20 +44,29 @@ def link_hint(workspace: Workspace) -> LinkHint | None:
             )
             if tables.origins.has_unknown(other) and not tables.marks.has(WAS_SPLIT, other):
                 text += "\nTo get only what was stored from here: afterword project split"
-            return LinkHint(text, (_TOLD, here, other), tables.marks.has(_TOLD, here, other))
+            return LinkHint(
+                text, (_SHOWN_FLAG, checkout, other), tables.marks.has(_SHOWN_FLAG, checkout, other)
+            )
         if (own := txn.view.project) and _may_be_mixed(tables, own):
-            return LinkHint(_MIXED, (_TOLD, here, own), tables.marks.has(_TOLD, here, own))
+            return LinkHint(
+                _MIXED_HINT,
+                (_SHOWN_FLAG, checkout, own),
+                tables.marks.has(_SHOWN_FLAG, checkout, own),
+            )
     return None
 
 
 def mark_told(workspace: Workspace, hint: LinkHint) -> None:
-    """If that fails, they are told again."""
+    """Record that the hint was shown. If that fails, it is shown again."""
     with suppress(AfterwordError), workspace.runtime.database.write() as tables:
         tables.marks.add(*hint.key)
 
 
 def _may_be_mixed(tables: Tables, project: str) -> bool:
-    """Format 1 let clones with different remotes share a project, and recorded no origins."""
+    """Whether the project may contain records from clones with different remotes.
+
+    Format 1 let such clones share a project, and recorded no origins.
+    """
     own = [project]
     has_others = tables.checkouts.parted_from(own) or (
         len(tables.aliases.of(own, "clone")) > 1 and len(tables.aliases.of(own, "remote")) > 1

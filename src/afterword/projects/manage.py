@@ -23,6 +23,8 @@ from afterword.text.display import well_formed
 
 @dataclass(frozen=True)
 class Contents:
+    """A project's identity and record counts, shown before it is purged or deleted."""
+
     id: str
     name: str
     folder: str | None
@@ -30,12 +32,12 @@ class Contents:
     """The names of the projects that were linked into it."""
     memories: int
     personal: int
-    """The personal memories that came from it."""
+    """The number of personal memories derived from it."""
     messages: int
 
 
 def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
-    """Every project, latest first, and the id of the working directory's."""
+    """Return every project, latest first, and the id of the working directory's project."""
     require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
         tables = txn.tables
@@ -43,21 +45,21 @@ def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
         return found, txn.view.project
 
 
-def labels(listed: Sequence[Project]) -> dict[str, str]:
-    """By id. Projects of one name are told apart by their folders, or else by their ids."""
-    names = Counter(each.name for each in listed)
-    places = Counter((each.name, each.folder) for each in listed)
+def labels(projects: Sequence[Project]) -> dict[str, str]:
+    """Return display names by project id. Duplicate names get their folder, or else their id."""
+    names = Counter(each.name for each in projects)
+    name_and_folder_counts = Counter((each.name, each.folder) for each in projects)
 
     def label(project: Project) -> str:
-        is_clear = project.folder and places[project.name, project.folder] == 1
-        detail = project.folder if is_clear else project.id[:8]
+        is_unique = project.folder and name_and_folder_counts[project.name, project.folder] == 1
+        detail = project.folder if is_unique else project.id[:8]
         return project.name if names[project.name] == 1 else f"{project.name} ({detail})"
 
-    return {each.id: label(each) for each in listed}
+    return {each.id: label(each) for each in projects}
 
 
 def contents(workspace: Workspace) -> Contents:
-    """What deleting or purging the project would erase."""
+    """Return what deleting or purging the project would erase."""
     require_person(workspace.caller, "purge")
     members = list(linked(workspace).values())
     with workspace.read_unchecked() as txn:
@@ -67,38 +69,43 @@ def contents(workspace: Workspace) -> Contents:
         return Contents(project, name, _folder(tables, project), members, *counts)
 
 
-def named(workspace: Workspace, wanted: str) -> list[Project]:
-    """The projects with this name, or else with this start of an id."""
+def named(workspace: Workspace, selector: str) -> list[Project]:
+    """Return the projects with this name, or else with this id prefix."""
     projects, _ = listing(workspace)
     names = labels(projects)
-    return [each for each in projects if wanted in (each.name, names[each.id])] or [
-        each for each in projects if len(wanted) >= MIN_PREFIX and each.id.startswith(wanted)
+    return [each for each in projects if selector in (each.name, names[each.id])] or [
+        each for each in projects if len(selector) >= MIN_PREFIX and each.id.startswith(selector)
     ]
 
 
-def select(workspace: Workspace, wanted: str | None, *, elsewhere: bool = False) -> Workspace:
-    """The workspace of the project with this id, name or folder. None is the current one.
+def select(workspace: Workspace, selector: str | None, *, elsewhere: bool = False) -> Workspace:
+    """Return the workspace of the project with this id, name or folder. None is the current one.
 
     With `elsewhere`, a name that the current project shares with another means the other.
     """
-    if wanted is None:
+    if selector is None:
         return workspace
-    found = named(workspace, wanted)
+    found = named(workspace, selector)
     if elsewhere and len(found) > 1:
         current = listing(workspace)[1]
         found = [each for each in found if each.id != current]
     if len(found) > 1:
         ids = ", ".join(x.id[:8] + (f" in {x.folder}" if x.folder else "") for x in found)
-        raise AmbiguousId(f"More than one project is called {wanted} ({ids}). Give its id.")
+        raise AmbiguousId(f"More than one project is called {selector} ({ids}). Give its id.")
     if found:
         return replace(workspace, at=ProjectLocation(found[0].name, {}, id=found[0].id))
-    if (folder := Path(wanted).expanduser()).is_dir():
+    if (folder := Path(selector).expanduser()).is_dir():
         return replace(workspace, at=locate_project(folder))
-    raise NotFound(f"There is no project or folder {wanted}. `afterword project list` shows them.")
+    raise NotFound(
+        f"There is no project or folder {selector}. `afterword project list` shows them."
+    )
 
 
 def by_id(workspace: Workspace, project: str) -> Workspace:
-    """Like `select`, for a whole id. For the working directory's project it keeps the files."""
+    """Return the workspace of the project with this full id.
+
+    For the current project that is `workspace` itself, which keeps access to the checkout's files.
+    """
     require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
         if project == txn.view.project:
@@ -109,7 +116,7 @@ def by_id(workspace: Workspace, project: str) -> Workspace:
 
 
 def name_of(workspace: Workspace) -> str:
-    """With its folder, if another project has the same name."""
+    """Return the project's name, with its folder if another project has the same name."""
     with workspace.read_unchecked() as txn:
         tables, own = txn.tables, txn.view.project
         name = own and tables.projects.name(own)
@@ -123,7 +130,7 @@ def name_of(workspace: Workspace) -> str:
 
 
 def linked(workspace: Workspace) -> dict[str, str]:
-    """The name of each project that was linked into this one, by id."""
+    """Return the name of each project that was linked into this one, by id."""
     require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
         projects, own = txn.tables.projects, txn.view.project
@@ -138,7 +145,7 @@ def adopt(workspace: Workspace, other: str) -> dict[str, Value]:
 def link(workspace: Workspace, other: str) -> tuple[str, dict[str, Value]]:
     """Merge this project into the other.
 
-    Returns that one's name, and the settings that the link changed for either of the two.
+    Returns the other's name, and the settings that the link changed for either of the two.
     """
     return _merge(workspace, select(workspace, other, elsewhere=True))
 
@@ -160,15 +167,15 @@ def _merge(workspace: Workspace, target: Workspace) -> tuple[str, dict[str, Valu
 
 
 def unlink(workspace: Workspace) -> str | None:
-    """Part this directory from the project that it shares.
+    """Detach this directory from the project that it shares.
 
-    Returns that project's id if the directory starts empty, and None if it took records back.
+    Returns that project's id if the directory starts empty, or None if it gets its records back.
     """
     require_person(workspace.caller, "unlink a project")
-    place = workspace.place(workspace.runtime.layers())
+    location = workspace.place(workspace.runtime.layers())
     with workspace.write() as txn:
         projects, shared = txn.tables.projects, known_project(txn)
-        match = txn.tables.resolver.match(place)
+        match = txn.tables.resolver.match(location)
         assert match
         if match.project != shared:
             dedupe.unfold_all(txn)
@@ -176,16 +183,16 @@ def unlink(workspace: Workspace) -> str | None:
             move.mend_references(txn, match.project, shared)
             txn.waive_budget()
             return None
-        if not (place.clone or match.kind == "subfolder"):
+        if not (location.clone or match.kind == "subfolder"):
             raise Refused(
                 "This folder is not linked to another project. Unlink from the other one."
             )
-        detach(txn.tables, place, txn.caller.author)
+        detach(txn.tables, location, txn.caller.author)
         return shared
 
 
 def release(workspace: Workspace, member: str) -> None:
-    """Take one of the `linked` projects out again, with what it brought."""
+    """Unlink one of the linked projects, together with its records."""
     if (name := linked(workspace).get(member)) is None:
         raise NotFound("That project is not linked into this one.")
     unlink(replace(workspace, at=ProjectLocation(name, {}, id=member)))
@@ -200,9 +207,9 @@ def rename(workspace: Workspace, name: str) -> None:
 
 
 def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
-    """Purge the project and the personal memory derived from it, and forget its name.
+    """Purge the project and the personal memories derived from it, and erase its name.
 
-    `named` is the name as the person typed it, to show that they mean this one.
+    `named` is the name that the person typed as confirmation.
     """
     require_person(workspace.caller, "delete a project")
     read_before_purging(workspace)
@@ -210,7 +217,7 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
         project = known_project(txn)
         if named is not None and named.strip() != txn.tables.projects.name(project):
             raise Refused("Nothing was erased, because that is not the project's name.")
-        # First, so that a synced device does not take each record's purge for one of its own.
+        # First, so that a synced device attributes the records' purges to the deletion.
         txn.tables.projects.erase_names(project, txn.stamp)
         removal = purge_project(txn)
         txn.tables.checkouts.erase(txn.tables.projects.members(project))

@@ -24,12 +24,12 @@ agents recall them. Each folder under `memories` is one memory, and each file is
 its SHA-256. Do not edit the files: an edited one withholds its memory. Change the memory, and
 publish again.
 """
-_IN_A_NEW_REPOSITORY = (".", "README", "LICENSE")
+_NEW_REPOSITORY_PREFIXES = (".", "README", "LICENSE")
 
 
 @dataclass
 class Publication:
-    """What a publish did. The lists have the files that it wrote, from `path`."""
+    """The result of a publish. The lists of written files are relative to `path`."""
 
     path: str
     added: list[str] = field(default_factory=list)
@@ -37,29 +37,34 @@ class Publication:
     revoked: list[str] = field(default_factory=list)
     unchanged: int = 0
     withheld: list[str] = field(default_factory=list)
-    """Anyone's memories that do not verify, and why. Nothing is added to a damaged one."""
+    """Memories of any author that fail verification, and why. A damaged one gets no revision."""
 
 
 def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> Publication:
-    """Raises Refused for an agent, and SecretRefused with nothing written."""
+    """Write a revision file for each memory that was added, changed or withdrawn.
+
+    Raises Refused for an agent, and SecretRefused with nothing written.
+    """
     require_person(workspace.caller, "publish memories")
     root = Path(folder).expanduser().resolve()
     try:
-        _check_target(root)
-        there = {
+        _validate_target(root)
+        existing = {
             x.name.removeprefix(MEMORY_PREFIX): portable.lineage(x)
             for x in portable.memory_folders(root)
         }
         with workspace.read_unchecked() as txn:
             tables, project = txn.tables, known_project(txn)
             live = tables.memories.live(txn.whole_project)
-            chosen = [x for x in live if x.project == project and _is_public(x)]
-            _scan(tables, chosen)
-            wanted: dict[str, Content | None] = {
-                tables.passages.publishing_id(x.id): _content(x) for x in chosen
+            selected = [x for x in live if x.project == project and _is_publishable(x)]
+            _require_no_secrets(tables, selected)
+            desired: dict[str, Content | None] = {
+                tables.passages.publishing_id(x.id): _content(x) for x in selected
             }
-            wanted |= {x: None for x in there.keys() - wanted.keys() if _is_withdrawn(tables, x)}
-        return _write(root, there, wanted)
+            desired |= {
+                x: None for x in existing.keys() - desired.keys() if _is_withdrawn(tables, x)
+            }
+        return _write(root, existing, desired)
     except OSError as error:
         raise InvalidInput(
             f"{root} cannot be written ({error.strerror}). Check its permissions and free space, "
@@ -67,44 +72,50 @@ def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> Publication
         ) from error
 
 
-def _check_target(root: Path) -> None:
+def _validate_target(root: Path) -> None:
     if portable.is_repository(root):
-        if fault := portable.format_fault(root):
-            raise InvalidInput(f"In {root}, {fault}. Upgrade Afterword, or restore that file.")
+        if problem := portable.format_fault(root):
+            raise InvalidInput(f"In {root}, {problem}. Upgrade Afterword, or restore that file.")
         if (root / MEMORIES).is_symlink():
             raise InvalidInput(f"{root / MEMORIES} is a link. Put the folder itself there.")
-    elif root.exists() and not all(x.name.startswith(_IN_A_NEW_REPOSITORY) for x in root.iterdir()):
+    elif root.exists() and not all(
+        x.name.startswith(_NEW_REPOSITORY_PREFIXES) for x in root.iterdir()
+    ):
         raise InvalidInput(
             f"{root} holds other files, and is no portable repository. Name a new folder."
         )
 
 
-def _is_public(memory: Memory) -> bool:
+def _is_publishable(memory: Memory) -> bool:
     is_confirmed = memory.trust is Trust.CONFIRMED and memory.state is State.LIVE
     return is_confirmed and bool(memory.project) and not (memory.task or memory.is_expired)
 
 
 def _is_withdrawn(tables: Tables, name: str) -> bool:
-    """Only this library's own can be, and not one that another of its projects still has."""
+    """Whether a published memory should be revoked.
+
+    Only this library's own can be, and not while it is publishable in another of its projects.
+    """
     memory = tables.memories.get(tables.passages.published_from(name) or "")
     if memory is None:
         return False
     # Two libraries that imported the same record give it two first revisions once they sync.
-    return not _is_public(memory) or tables.passages.publishing_id(memory.id) != name
+    return not _is_publishable(memory) or tables.passages.publishing_id(memory.id) != name
 
 
-def _scan(tables: Tables, memories: Iterable[Memory]) -> None:
-    hits = []
+def _require_no_secrets(tables: Tables, memories: Iterable[Memory]) -> None:
+    """Raise SecretRefused if any of the memories contains a secret or a vault value."""
+    offenders = []
     for memory in memories:
         texts = (memory.title, memory.text, *memory.tags)
         kinds = [x.kind for text in (memory.title, memory.text) for x in find_secrets(text)]
         kinds += [x.kind for tag in memory.tags for x in find_secrets(tag, is_id=True)]
         kinds += ["vault value" for text in texts if tables.screens.current().holds(text)]
         if kinds:
-            hits.append(f"{tables.short_id(memory.id)} ({kinds[0]})")
-    if hits:
+            offenders.append(f"{tables.short_id(memory.id)} ({kinds[0]})")
+    if offenders:
         raise SecretRefused(
-            f"Nothing was published, because these memories hold a secret: {', '.join(hits)}. "
+            f"Nothing was published, because these memories hold a secret: {', '.join(offenders)}. "
             "Take it out with `afterword update ID --text`, or `afterword purge` them."
         )
 
@@ -121,32 +132,32 @@ def _content(memory: Memory) -> Content:
 
 
 def _write(
-    root: Path, there: Mapping[str, portable.Lineage], wanted: Mapping[str, Content | None]
+    root: Path, existing: Mapping[str, portable.Lineage], desired: Mapping[str, Content | None]
 ) -> Publication:
-    done = Publication(str(root))
+    result = Publication(str(root))
     if not portable.is_repository(root):
-        # The same for everyone, so that two branches that both begin the repository still merge.
-        _put(root / portable.MARKER, f"{portable.FORMAT}\n")
+        # These files are constant, so two branches that both create the repository still merge.
+        _write_file(root / portable.MARKER, f"{portable.FORMAT}\n")
         if not os.path.lexists(root / "README.md"):
-            _put(root / "README.md", _README)
-    for name, content in sorted(wanted.items()):
-        lineage = there.get(name, portable.Lineage({}))
+            _write_file(root / "README.md", _README)
+    for name, content in sorted(desired.items()):
+        lineage = existing.get(name, portable.Lineage({}))
         if lineage.damage:
             continue
         if not lineage.fault and lineage.content == content:
-            done.unchanged += content is not None
+            result.unchanged += content is not None
             continue
-        # On top of every head, which also ends a fork.
+        # Every head becomes a parent, which also resolves a fork.
         markdown = Published(name, tuple(lineage.heads), content).markdown()
         page = f"{MEMORIES}/{MEMORY_PREFIX}{name}/{file_name(markdown)}"
-        _put(root / page, markdown)
-        written = done.changed if lineage.heads else done.added
-        (written if content else done.revoked).append(page)
-    done.withheld = portable.withheld(root)
-    return done
+        _write_file(root / page, markdown)
+        written = result.changed if lineage.heads else result.added
+        (written if content else result.revoked).append(page)
+    result.withheld = portable.withheld(root)
+    return result
 
 
-def _put(path: Path, text: str) -> None:
+def _write_file(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with files.replacing(path, mode=0o666) as file:
         file.write(text.encode())

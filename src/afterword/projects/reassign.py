@@ -1,4 +1,4 @@
-"""Takes apart projects whose records are mixed: by where each record came from, or by hand."""
+"""Moves records between projects: by the checkout that they came from, or by explicit id."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -23,21 +23,25 @@ from afterword.text.display import well_formed
 
 @dataclass(frozen=True)
 class Move:
+    """A summary of the records moved from one project to another."""
+
     source: str
     target: str
-    """The projects' names, with the start of their ids."""
+    """Like `source`, a project's name followed by its id prefix."""
     folder: str | None
-    """Of the checkout that the records came from."""
+    """The folder of the checkout that the records came from."""
     memories: int
     sessions: int
 
 
 @dataclass(frozen=True)
 class Split:
+    """The result of `project split`."""
+
     moves: list[Move]
     unknown_memories: int
     unknown_sessions: int
-    """These two count the records here whose checkout nothing tells."""
+    """Like `unknown_memories`, a count of this project's records whose checkout is unknown."""
 
 
 class _DryRun(Exception):
@@ -50,32 +54,38 @@ def split(workspace: Workspace, *, dry_run: bool = False) -> Split:
     runtime = workspace.runtime
     with workspace.read_unchecked() as txn:
         tables = txn.tables
-        unknown = {x for each in _projects(tables) for x in tables.origins.records(None, each)[1]}
-    places = dict(_logged_places(runtime, unknown))
+        unknown = {
+            x
+            for each in _splittable_projects(tables)
+            for x in tables.origins.records(None, each)[1]
+        }
+    locations = dict(_locations_from_logs(runtime, unknown))
     with suppress(_DryRun), runtime.database.write() as tables:
-        here, _ = register(tables, workspace.place(runtime.layers()), Author.PERSON, create=False)
-        for project in _projects(tables):
-            _assign_by_logs(tables, project, places)
+        current, _ = register(
+            tables, workspace.place(runtime.layers()), Author.PERSON, create=False
+        )
+        for project in _splittable_projects(tables):
+            _assign_by_logs(tables, project, locations)
             tables.marks.add(WAS_SPLIT, project)
         moves = [each for project in tables.projects.ids() for each in _move_out(tables, project)]
-        result = Split(moves, *map(len, tables.origins.records(None, here or "")))
+        result = Split(moves, *map(len, tables.origins.records(None, current or "")))
         if dry_run:
             raise _DryRun
     return result
 
 
-def move(workspace: Workspace, wanted: Sequence[str], target: Workspace) -> Move:
-    """Move memories, and sessions with the memories that they gave, to the target's project."""
+def move(workspace: Workspace, record_ids: Sequence[str], target: Workspace) -> Move:
+    """Move memories, and sessions with the memories derived from them, to the target's project."""
     require_person(workspace.caller, "move records between projects")
     with workspace.write() as txn:
         tables, project = txn.tables, known_project(txn)
-        place = target.place(workspace.runtime.layers())
-        leader, _ = register(tables, place, Author.PERSON)
-        home = tables.resolver.own_project(place)
-        if home is None or leader == project:
+        location = target.place(workspace.runtime.layers())
+        leader, _ = register(tables, location, Author.PERSON)
+        destination = tables.resolver.own_project(location)
+        if destination is None or leader == project:
             raise Refused("Nothing was moved, because that is this project. Name another.")
         memories, sessions = set[str](), set[str]()
-        for each in wanted:
+        for each in record_ids:
             try:
                 memory = txn.find_memory(each)
             except (NotFound, Refused):
@@ -88,54 +98,65 @@ def move(workspace: Workspace, wanted: Sequence[str], target: Workspace) -> Move
         memories.update(x.id for x in own if _session_of(tables, x) in sessions)
         records = Records(sorted(memories), sorted(sessions))
         tables.origins.assign(BY_HAND, project, records)
-        move_records(tables, records, project, home)
-        return _described(tables, project, home, None, records)
+        move_records(tables, records, project, destination)
+        return _describe_move(tables, project, destination, None, records)
 
 
-def _projects(tables: Tables) -> list[str]:
-    """Not those that the setting `project` names, which take records from any folder."""
+def _splittable_projects(tables: Tables) -> list[str]:
+    """Return the project ids, except those named by the `project` setting.
+
+    Those accept records from any folder.
+    """
     ids = tables.projects.ids()
     return [x for x in ids if not tables.aliases.of(tables.projects.members(x), "name")]
 
 
-def _logged_places(
+def _locations_from_logs(
     runtime: Runtime, sessions: Collection[str]
 ) -> Iterator[tuple[str, ProjectLocation]]:
-    """Where these sessions began, if their logs are still there and leave no doubt."""
+    """Yield where each session began, if its session log still exists and is unambiguous."""
     for path in (x for host in logs.log_folders() for x in harvest.logs_of(host) if sessions):
         header = header_of(path)
         if header and not header.is_subagent and well_formed(header.session) in sessions:
-            place = project_assignment.place_of_log(runtime, header, path)
-            if place.checkout or (place.id is None and _was_there(place, path)):
-                yield well_formed(header.session), place
+            location = project_assignment.place_of_log(runtime, header, path)
+            if location.checkout or (location.id is None and _existed_at_log_time(location, path)):
+                yield well_formed(header.session), location
 
 
-def _was_there(place: ProjectLocation, log: Path) -> bool:
-    if place.root is None or not os.path.lexists(place.root):
+def _existed_at_log_time(location: ProjectLocation, log: Path) -> bool:
+    """Whether the folder exists and, if it is a clone, predates the session log's last write."""
+    if location.root is None or not os.path.lexists(location.root):
         return False
-    created = place.clone.created if place.clone else None
+    created = location.clone.created if location.clone else None
     return (created or 0) / 1e9 <= project_assignment.last_written(log)
 
 
-def _assign_by_logs(tables: Tables, project: str, places: dict[str, ProjectLocation]) -> None:
+def _assign_by_logs(tables: Tables, project: str, locations: dict[str, ProjectLocation]) -> None:
+    """Set the checkout of records that have none, from where their sessions began."""
     unknown = tables.origins.records(None, project)
     by_session: dict[str | None, list[str]] = {}
-    for memory in filter(None, map(tables.memories.get, unknown.memories if places else ())):
+    for memory in filter(None, map(tables.memories.get, unknown.memories if locations else ())):
         by_session.setdefault(_session_of(tables, memory), []).append(memory.id)
-    for session in places.keys() & unknown.sessions:
-        if checkout := register(tables, places[session], Author.PERSON).checkout:
+    for session in locations.keys() & unknown.sessions:
+        if checkout := register(tables, locations[session], Author.PERSON).checkout:
             records = Records(by_session.get(session, []), [session])
             tables.origins.assign(checkout, project, records)
 
 
 def _move_out(tables: Tables, project: str) -> Iterator[Move]:
     for checkout in sorted(tables.origins.checkouts(tables.projects.members(project))):
-        home = tables.aliases.project(checkout)
-        if home and tables.projects.leader(home) != project and tables.projects.name(home):
-            records = move_checkout(tables, checkout, project, home)
+        destination = tables.aliases.project(checkout)
+        if (
+            destination
+            and tables.projects.leader(destination) != project
+            and tables.projects.name(destination)
+        ):
+            records = move_checkout(tables, checkout, project, destination)
             known = tables.checkouts.get(checkout)
             if any(records):
-                yield _described(tables, project, home, known and top_of(known.path), records)
+                yield _describe_move(
+                    tables, project, destination, known and top_of(known.path), records
+                )
 
 
 def _session_of(tables: Tables, memory: Memory) -> str | None:
@@ -143,11 +164,12 @@ def _session_of(tables: Tables, memory: Memory) -> str | None:
     return next((message.session for message in quoted), memory.provenance.session)
 
 
-def _described(
-    tables: Tables, project: str, home: str, folder: Path | None, records: Records
+def _describe_move(
+    tables: Tables, project: str, destination: str, folder: Path | None, records: Records
 ) -> Move:
     source, target = (
-        f"{tables.projects.name(x)} ({x[:8]})" for x in (project, tables.projects.leader(home))
+        f"{tables.projects.name(x)} ({x[:8]})"
+        for x in (project, tables.projects.leader(destination))
     )
     shown = well_formed(str(folder)) if folder else None
     return Move(source, target, shown, *map(len, records))

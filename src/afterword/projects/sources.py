@@ -21,20 +21,22 @@ WITHHELD_REMEDY = (
 
 @dataclass(frozen=True)
 class Binding:
+    """A bound folder and its status."""
+
     id: str
     path: str
     scope: str
     pages: int
     state: str
-    """`ok`, or `missing` if the folder is not there now."""
+    """`ok`, or `missing` if the folder does not exist now."""
     problems: tuple[str, ...] = ()
     kind: str = "wiki"
-    """Or `portable`, whose `pages` are the memories that can be recalled."""
+    """`wiki` or `portable`. For the latter, `pages` counts the memories that can be recalled."""
     withheld: tuple[str, ...] = ()
-    """The published memories that do not verify, and why."""
+    """The published memories that fail verification, and why."""
     first: datetime | None = None
     last: datetime | None = None
-    """The dates of its oldest and newest text."""
+    """`first` and `last` are the dates of its oldest and newest text."""
 
 
 def add(
@@ -49,7 +51,7 @@ def add(
     with workspace.write_settings(has_project=not personal) as (tables, own):
         project = own or None
         bound = [x for x in tables.passages.sources(Visibility(project)) if x.path == path]
-        # One that is bound to all projects is bound to this one.
+        # A folder that is bound to all projects counts as bound to this one.
         source = bound[0] if bound else tables.passages.bind(project, path)
     problems = runtime.wiki.refresh(source, progress=progress)
     model_setup.embed_backlog(runtime, progress, skip=model_setup.long_backlog(runtime))
@@ -61,22 +63,24 @@ def listing(workspace: Workspace) -> list[Binding]:
     with workspace.read_unchecked() as txn:
         sources = txn.tables.passages.sources(txn.view)
     for source in sources:
-        # Or the count would include the memories that are named as withheld.
+        # Refresh first, or the page count would include withheld memories.
         if portable.is_repository(Path(source.path)):
             workspace.runtime.wiki.refresh(source)
     return [_describe(workspace, source, []) for source in sources]
 
 
-def remove(workspace: Workspace, wanted: str) -> Binding:
+def remove(workspace: Workspace, path_or_id: str) -> Binding:
     """Unbind a folder, named by its path or id, and erase what was read from it."""
-    path = str(Path(wanted).expanduser().resolve())
+    path = str(Path(path_or_id).expanduser().resolve())
     for binding in listing(workspace):
-        if binding.path == path or (len(wanted) >= MIN_PREFIX and binding.id.startswith(wanted)):
+        if binding.path == path or (
+            len(path_or_id) >= MIN_PREFIX and binding.id.startswith(path_or_id)
+        ):
             with workspace.write() as txn:
                 txn.tables.passages.unbind(Source(binding.id, None, binding.path))
             workspace.runtime.database.erase_leftovers()
             return binding
-    raise NotFound(f"{wanted} is not bound here. `afterword source list` shows what is.")
+    raise NotFound(f"{path_or_id} is not bound here. `afterword source list` shows what is.")
 
 
 def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Binding:

@@ -1,4 +1,4 @@
-"""Lists the sources of legacy TencentDB databases, and binds them to projects."""
+"""Lists the sources in TencentDB databases, and binds them to projects."""
 
 import hashlib
 import os
@@ -18,10 +18,10 @@ from afterword.store.external.tencentdb import Rows, Tally
 from afterword.text.display import counted, well_formed
 
 MOST_SHOWN = 100
-"""Of one file's sources, in a browser."""
+"""The maximum number of one file's sources that a browser page lists."""
 
 LISTING_SECONDS = 5.0
-_GLANCE_SECONDS = 0.5
+_PROBE_SECONDS = 0.5
 _CHECK_SECONDS = 30.0
 
 _Answer = TypeVar("_Answer")
@@ -29,7 +29,7 @@ _Answer = TypeVar("_Answer")
 
 @dataclass(frozen=True)
 class Source:
-    """What one session key has in a file. It holds none of the text."""
+    """Statistics of one session key in a TencentDB file, without any of its text."""
 
     id: str
     session_key: str
@@ -40,35 +40,40 @@ class Source:
     here: bool
     """Whether it is bound to this project."""
     projects: tuple[str, ...]
-    """The names of all that have it."""
+    """The names of all projects that it is bound to."""
 
 
 @dataclass(frozen=True)
 class File:
+    """A TencentDB file, with its state and its sources."""
+
     path: str
     state: HealthState
     fault: str | None
     sources: tuple[Source, ...]
-    """This project's first, then the latest. While there is a fault, only the bound ones."""
+    """This project's first, then the latest. If the file is unreadable, only the bound ones."""
 
 
 @dataclass(frozen=True)
 class Health:
+    """The health of a TencentDB file, as `status` and `doctor` report it."""
+
     path: str
     state: HealthState
     detail: str
     bound: int
-    """How many of its sources this project has."""
+    """How many of its sources are bound to this project."""
 
 
 def bind(workspace: Workspace, path: Path, session_keys: Sequence[str]) -> bool:
-    """Let this project search those sources of the file, which need not be there now.
+    """Bind these sources of the file to this project. The file need not exist yet.
 
-    False if it had them all. Raises Refused for an agent, and InvalidInput for a link.
+    Returns False if all were bound already. Raises Refused for an agent, and InvalidInput for a
+    symlink.
     """
     require_person(workspace.caller, "bind a source")
     workspace.require_project()
-    real = _named(path)
+    real = _validate_path(path)
     if any(well_formed(x) != x for x in session_keys):
         raise InvalidInput("A session key is not text. Name the source by its id.")
     if not session_keys:
@@ -77,69 +82,69 @@ def bind(workspace: Workspace, path: Path, session_keys: Sequence[str]) -> bool:
         return tables.legacy.bind(project, str(real), session_keys)
 
 
-def add(workspace: Workspace, path: Path | None, wanted: Sequence[str] | None) -> list[Source]:
-    """Bind the sources with those session keys or ids, or with None all that no project has.
+def add(workspace: Workspace, path: Path | None, selectors: Sequence[str] | None) -> list[Source]:
+    """Bind the sources with these session keys or ids, or with None all that are unbound.
 
     Without `path`, the file is the one that `listing` shows. Raises LegacyError or NotFound.
     """
     require_person(workspace.caller, "bind a source")
     files = listing(workspace, path)
-    if wanted and len(files) > 1:
-        files = [x for x in files if all(_matching(x.sources, each) for each in wanted)] or files
+    if selectors and len(files) > 1:
+        files = [x for x in files if all(_matching(x.sources, each) for each in selectors)] or files
     if len(files) != 1:
-        cause = "Several legacy databases are known" if files else f"{_usual()} is not there"
+        cause = "Several legacy databases are known" if files else f"{_default_path()} is not there"
         raise NotFound(f"{cause}. Name the file.")
     (file,) = files
     if file.fault:
         raise LegacyError(file.state, file.fault)
-    chosen = [x for x in file.sources if x.here or not x.projects] if wanted is None else []
-    for each in wanted or ():
+    selected = [x for x in file.sources if x.here or not x.projects] if selectors is None else []
+    for each in selectors or ():
         if len(found := _matching(file.sources, each)) != 1:
             raise NotFound(
                 f"{each[:80]!r} names {counted(len(found), 'source')} of {file.path}. "
                 "Give a session key or id from `afterword source list`."
             )
-        chosen += [x for x in found if x not in chosen]
-    bind(workspace, Path(file.path), [x.session_key for x in chosen])
-    return chosen
+        selected += [x for x in found if x not in selected]
+    bind(workspace, Path(file.path), [x.session_key for x in selected])
+    return selected
 
 
-def remove(workspace: Workspace, wanted: str) -> list[str]:
+def remove(workspace: Workspace, selector: str) -> list[str]:
     """Unbind a source by its session key or id, or all of a file by its path, without reading it.
 
-    Returns the session keys, of which there are none if `wanted` names nothing that is bound here.
+    Returns the unbound session keys, which is none if `selector` matches nothing bound here.
     """
     require_person(workspace.caller, "remove a source")
     with workspace.read_unchecked() as read_txn:
         bound = read_txn.tables.legacy.in_view(read_txn.view)
-    given = Path(wanted).expanduser().absolute()
-    names = {str(given), os.path.realpath(given)}
+    absolute = Path(selector).expanduser().absolute()
+    names = {str(absolute), os.path.realpath(absolute)}
     pairs = [(path, key) for path, keys in bound.items() for key in keys]
-    going = [(path, key) for path, key in pairs if path in names or key == wanted]
-    if not going and len(wanted) >= MIN_PREFIX:
-        going = [pair for pair in pairs if _id(*pair).startswith(wanted)]
-        if len(going) > 1:
-            raise NotFound(f"{wanted} begins more than one id. Give more of it.")
-    if going:
+    to_unbind = [(path, key) for path, key in pairs if path in names or key == selector]
+    if not to_unbind and len(selector) >= MIN_PREFIX:
+        to_unbind = [pair for pair in pairs if _id(*pair).startswith(selector)]
+        if len(to_unbind) > 1:
+            raise NotFound(f"{selector} begins more than one id. Give more of it.")
+    if to_unbind:
         with workspace.write() as write_txn:
-            write_txn.tables.legacy.unbind(write_txn.view.project, going)
-    return [key for _, key in going]
+            write_txn.tables.legacy.unbind(write_txn.view.project, to_unbind)
+    return [key for _, key in to_unbind]
 
 
 def listing(workspace: Workspace, path: Path | None = None) -> list[File]:
-    """That file, or else those that any project uses and the one in the usual place."""
+    """Describe the file at `path`, or else every bound file and the one at the default path."""
     require_person(workspace.caller, "list the sources")
     with workspace.read_unchecked() as txn:
         known = txn.tables.legacy.paths()
-    paths = [str(_named(path))] if path else _with_usual(known)
+    paths = [str(_validate_path(path))] if path else _with_default(known)
     return [_describe(workspace, each, LISTING_SECONDS / len(paths)) for each in paths]
 
 
 def health(workspace: Workspace, *, thorough: bool = False) -> list[Health]:
-    """Of this project's files. Only a person is told of one that could be bound."""
+    """Check this project's files. The default file, if unbound, is shown only to the person."""
     with workspace.read_unchecked() as txn:
         bound = txn.tables.legacy.in_view(txn.view)
-    paths = list(bound) if workspace.caller.is_agent else _with_usual(list(bound))
+    paths = list(bound) if workspace.caller.is_agent else _with_default(list(bound))
     return [_health(path, len(bound.get(path, ())), thorough) for path in paths]
 
 
@@ -151,7 +156,7 @@ def _health(path: str, bound: int, thorough: bool) -> Health:
         if thorough:
             _read(path, Rows.check, _CHECK_SECONDS)
         else:
-            _read(path, lambda _: None, _GLANCE_SECONDS)
+            _read(path, lambda _: None, _PROBE_SECONDS)
     except LegacyError as error:
         return Health(path, error.state, str(error), bound)
     return Health(path, "ok", f"{path}: {counted(bound, 'source')} bound here.", bound)
@@ -160,20 +165,20 @@ def _health(path: str, bound: int, thorough: bool) -> Health:
 def _describe(workspace: Workspace, path: str, seconds: float) -> File:
     state: HealthState = "ok"
     try:
-        tallies, fault = _read(path, Rows.tallies, seconds), None
+        stats_by_key, problem = _read(path, Rows.tallies, seconds), None
     except LegacyError as error:
-        tallies, state, fault = {}, error.state, str(error)
+        stats_by_key, state, problem = {}, error.state, str(error)
     with workspace.read_unchecked() as txn:
-        projects, here = txn.tables.legacy.projects(path), txn.view.project
+        projects, current = txn.tables.legacy.projects(path), txn.view.project
         names = {x: txn.tables.projects.name(x) or "" for ids in projects.values() for x in ids}
     sources = []
-    for key in sorted(tallies.keys() | projects.keys()):
-        tally, ids = tallies.get(key, Tally()), projects.get(key, [])
-        counts = (tally.facts, tally.messages, tally.first, tally.last)
+    for key in sorted(stats_by_key.keys() | projects.keys()):
+        stats, ids = stats_by_key.get(key, Tally()), projects.get(key, [])
+        counts = (stats.facts, stats.messages, stats.first, stats.last)
         owners = tuple(sorted(names[x] for x in ids))
-        sources.append(Source(_id(path, key), key, *counts, here in ids, owners))
+        sources.append(Source(_id(path, key), key, *counts, current in ids, owners))
     sources.sort(key=lambda x: (not x.here, -x.last.timestamp() if x.last else 0))
-    return File(path, state, fault, tuple(sources))
+    return File(path, state, problem, tuple(sources))
 
 
 def _read(path: str, work: Callable[[Rows], _Answer], seconds: float) -> _Answer:
@@ -186,7 +191,7 @@ def _read(path: str, work: Callable[[Rows], _Answer], seconds: float) -> _Answer
     return readonly_sqlite.read(file, lambda connection: work(Rows(connection, file)), deadline)
 
 
-def _named(path: Path) -> Path:
+def _validate_path(path: Path) -> Path:
     if well_formed(str(path)) != str(path):
         raise InvalidInput("The file's path is not text. Rename its folder.")
     try:
@@ -195,23 +200,25 @@ def _named(path: Path) -> Path:
         raise InvalidInput(str(error)) from error
 
 
-def _usual() -> str:
-    """An unsafe one stays as it was given, so that reading it says what is wrong."""
+def _default_path() -> str:
+    """Return the default file's path. An unsafe one is left as is, so that reading reports it."""
     path = usual_legacy_file()
     try:
-        return str(_named(path) if path.is_absolute() and ".." not in path.parts else path)
+        return str(_validate_path(path) if path.is_absolute() and ".." not in path.parts else path)
     except InvalidInput:
         return str(path)
 
 
-def _with_usual(paths: list[str]) -> list[str]:
-    usual = _usual()
-    return [*paths, usual] if usual not in paths and os.path.lexists(usual) else paths
+def _with_default(paths: list[str]) -> list[str]:
+    default = _default_path()
+    return [*paths, default] if default not in paths and os.path.lexists(default) else paths
 
 
-def _matching(sources: Sequence[Source], wanted: str) -> list[Source]:
-    by_key = [x for x in sources if x.session_key == wanted]
-    return by_key or [x for x in sources if len(wanted) >= MIN_PREFIX and x.id.startswith(wanted)]
+def _matching(sources: Sequence[Source], selector: str) -> list[Source]:
+    by_key = [x for x in sources if x.session_key == selector]
+    return by_key or [
+        x for x in sources if len(selector) >= MIN_PREFIX and x.id.startswith(selector)
+    ]
 
 
 def _id(path: str, session_key: str) -> str:
