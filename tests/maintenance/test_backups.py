@@ -147,7 +147,7 @@ def test_another_library_is_kept_with_its_key(library, file, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["altered", "cut", "empty", "text"])
-def test_a_faulty_backup_changes_nothing(library, file, places, fault):
+def test_an_invalid_backup_changes_nothing(library, file, places, fault):
     library.remember(LATER)
     if fault == "altered":
         spoil(file, -200)
@@ -225,7 +225,7 @@ def test_an_engine_takes_the_daily_snapshot(file, places, monkeypatch):
 
 
 @pytest.mark.parametrize("form", ["id", "purge --session s", "purge --project", "project delete"])
-def test_a_purge_names_the_copies_that_hold_the_text(library, file, tmp_path, form):
+def test_a_purge_names_the_copies_that_contain_the_text(library, file, tmp_path, form):
     import_rows(library, message("We moved the queue."))
     later = library.remember(LATER)
     holding = library.backups.write(file.with_name("later.backup")).path
@@ -236,7 +236,7 @@ def test_a_purge_names_the_copies_that_hold_the_text(library, file, tmp_path, fo
     assert [x.certain for x in library.backups.remnants()] == [False, False]
 
 
-def test_a_purge_names_the_remote_and_a_new_one_can_take_its_place(library, file, tmp_path):
+def test_a_purge_names_the_remote_and_a_new_one_can_replace_it(library, file, tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     later = library.remember(LATER)
     run_json("sync", "init", old)

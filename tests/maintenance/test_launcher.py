@@ -31,7 +31,7 @@ def places(library, project, monkeypatch):
 
 @pytest.fixture
 def started(monkeypatch):
-    """The housekeeping processes, as they are started."""
+    """The maintenance subprocesses that were started."""
     processes, start = [], subprocess.Popen
 
     def noting(command, **options):

@@ -1,1 +1,1 @@
-"""Status and health checks."""
+"""Library maintenance: backups, repair, model installation and queued saves."""

@@ -1,4 +1,7 @@
-"""The housekeeping process. Its arguments are the folders of the library's `Locations`."""
+"""The maintenance subprocess: stores queued saves, then takes the daily snapshot.
+
+Its arguments are the folders of the library's `Locations`.
+"""
 
 import os
 import sys
@@ -15,7 +18,7 @@ _LOCK_WAIT_SECONDS = 600.0
 
 def main() -> None:
     locations = Locations(*map(Path, sys.argv[1:]))
-    # Whatever fails is tried again by a later process, and damage is on record for `status`.
+    # A later process retries whatever fails, and damage is recorded for `status`.
     with suppress(AfterwordError, OSError):
         queued_saves.store_all(locations, _LOCK_WAIT_SECONDS)
     if hasattr(os, "nice"):

@@ -1,6 +1,6 @@
-"""Starts the process that takes the daily snapshot and stores queued saves.
+"""Starts the subprocess that takes the daily snapshot and stores queued saves.
 
-No hook, command or program waits for it, so none of them needs an engine for either.
+It is detached, so hooks, commands and programs get both without waiting and without an engine.
 """
 
 import os
@@ -13,18 +13,18 @@ from afterword.locations import Locations
 from afterword.runtime import Runtime
 
 LOOK_SECONDS = 1800.0
-# A throwaway library, as in a program's tests, is gone by then, and starts no process.
-_NEW_SECONDS = 600.0
+# Skip libraries younger than this, so that temporary ones, as in tests, start no process.
+_MIN_LIBRARY_AGE_SECONDS = 600.0
 
 
 def start_if_due(runtime: Runtime) -> None:
-    """Costs a few file look-ups, and never raises."""
-    places = runtime.locations
+    """Start the subprocess if it has work. Costs a few file lookups, and never raises."""
+    locations = runtime.locations
     with suppress(OSError, AfterwordError):
         if runtime.database.damage.is_current():
             return
-        if _is_snapshot_due(runtime) or has_queued_saves(places):
-            start(places)
+        if _is_snapshot_due(runtime) or has_queued_saves(locations):
+            start(locations)
 
 
 def has_queued_saves(locations: Locations) -> bool:
@@ -33,6 +33,7 @@ def has_queued_saves(locations: Locations) -> bool:
 
 
 def start(locations: Locations) -> None:
+    """Start the subprocess, detached. A failure to start is ignored."""
     import subprocess  # Slow to import, and seldom needed.
     import threading
 
@@ -52,19 +53,22 @@ def start(locations: Locations) -> None:
 
 
 def _is_snapshot_due(runtime: Runtime) -> bool:
-    """True at most once in LOOK_SECONDS, so that one that fails is not tried at each turn."""
-    places, moment = runtime.locations, time.time()
-    looked = places.library.with_name("snapshot-check")
+    """Whether the daily snapshot is due.
+
+    True at most once per `LOOK_SECONDS`, so that a failing snapshot is not retried on every turn.
+    """
+    locations, now = runtime.locations, time.time()
+    marker = locations.library.with_name("snapshot-check")
     with suppress(FileNotFoundError):
-        # Either way round, since the clock may have been set back.
-        if abs(moment - looked.stat().st_mtime) < LOOK_SECONDS:
+        # Use the absolute difference, since the clock may have been set back.
+        if abs(now - marker.stat().st_mtime) < LOOK_SECONDS:
             return False
-    if 0 <= moment - places.device.stat().st_mtime < _NEW_SECONDS:
+    if 0 <= now - locations.device.stat().st_mtime < _MIN_LIBRARY_AGE_SECONDS:
         return False
     if not runtime.layers().resolve().daily_snapshots:
         return False
     from afterword.store.snapshots import Snapshots
 
-    looked.touch(0o600)
-    os.utime(looked, (moment, moment))
-    return Snapshots(places).is_daily_due()
+    marker.touch(0o600)
+    os.utime(marker, (now, now))
+    return Snapshots(locations).is_daily_due()

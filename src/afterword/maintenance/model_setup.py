@@ -1,4 +1,4 @@
-"""Installs the embedding model and keeps the vectors in step with it."""
+"""Installs the embedding model, and backfills missing vectors."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -21,17 +21,17 @@ def install(runtime: Runtime, source: Path | None, progress: Progress | None) ->
         )
     model = install_model(name, runtime.locations.models_dir, source=source, progress=progress)
     embed_backlog(runtime, progress)
-    if meaning := runtime.embedder():
+    if embedder := runtime.embedder():
         with runtime.database.write() as tables:
-            meaning.drop_other_models(tables)
+            embedder.drop_other_models(tables)
     return model
 
 
 def long_backlog(runtime: Runtime) -> frozenset[tuple[Corpus, int]]:
-    """The history that awaits vectors, if it is too much to embed along with other work."""
-    if meaning := runtime.embedder():
+    """Return the unembedded history documents if there are too many to embed inline, else none."""
+    if embedder := runtime.embedder():
         with runtime.database.read() as tables:
-            docs = meaning.unembedded_history(tables)
+            docs = embedder.unembedded_history(tables)
         if len(docs) > LONG_BACKLOG:
             return docs
     return frozenset()
@@ -40,13 +40,13 @@ def long_backlog(runtime: Runtime) -> frozenset[tuple[Corpus, int]]:
 def embed_backlog(
     runtime: Runtime, progress: Progress | None, skip: Collection[tuple[Corpus, int]] = ()
 ) -> None:
-    """Give every record a vector of the current model, if there is one. Raises ModelError."""
+    """Embed the records that lack a vector from the current model, if any. Raises ModelError."""
     catch_up(runtime.database)
-    if meaning := runtime.embedder():
+    if embedder := runtime.embedder():
         with runtime.database.read() as tables:
-            total = meaning.backlog(tables) - len(skip)
+            total = embedder.backlog(tables) - len(skip)
         done = 0
-        for batch in meaning.embed_backlog(runtime.database, skip=skip):
+        for batch in embedder.embed_backlog(runtime.database, skip=skip):
             done += batch
             if progress:
                 progress("Embedding", done, max(total, done))

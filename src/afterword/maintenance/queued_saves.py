@@ -1,4 +1,4 @@
-"""Keeps what the person typed to be remembered while the library takes no writes."""
+"""Queues the person's saves while the library is busy or damaged, and stores them later."""
 
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
@@ -17,12 +17,12 @@ from afterword.records import Author, Caller, Outcome
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Layers
 
-# Well within a host's deadline, at which the process can be ended.
+# Well within a host's deadline, after which the process may be killed.
 _WAIT_SECONDS = 0.5
 
 
 def save_or_queue(workspace: Workspace, text: str, save: Callable[[str], Outcome]) -> Outcome | str:
-    """What `save(text)` gives, or else a sentence that says when it will be stored."""
+    """Return `save(text)`, or else queue the text and return a message that says so."""
     runtime = workspace.runtime
     seconds = min(_WAIT_SECONDS, runtime.layers().resolve().recall_timeout / 4)
     try:
@@ -38,24 +38,30 @@ def save_or_queue(workspace: Workspace, text: str, save: Callable[[str], Outcome
 
 
 def store_all(locations: Locations, seconds: float) -> None:
-    """Waits that long for the write lock. Can raise AfterwordError and OSError."""
+    """Store all queued saves, waiting up to `seconds` for the write lock.
+
+    Can raise AfterwordError and OSError.
+    """
     if not launcher.has_queued_saves(locations):
         return
     from afterword.store.save_queue import SaveQueue  # `cryptography` is slow to import.
 
-    with files.held_alone(locations.queued_saves / "lock") as is_ours:
-        while is_ours and (waiting := list(SaveQueue(locations).waiting())):
-            for path, save in waiting:
-                # As it would have been refused at once, had the library been free.
+    with files.held_alone(locations.queued_saves / "lock") as has_lock:
+        while has_lock and (queued := list(SaveQueue(locations).waiting())):
+            for path, save in queued:
+                # Drop an invalid save, which an available library would have refused too.
                 with suppress(InvalidInput, Refused):
                     _store(locations, save, seconds)
                 path.unlink()
-        if is_ours:
+        if has_lock:
             SaveQueue(locations).set_aside_unreadable()
 
 
-def queue(workspace: Workspace, text: str, fault: Exception) -> None:
-    """Raises what the save itself would, as far as that can be told without writing."""
+def queue(workspace: Workspace, text: str, error: Exception) -> None:
+    """Validate a save as far as possible without writing, and add it to the queue.
+
+    Raises what the save itself would raise, or `error` if it cannot be queued.
+    """
     from afterword.store.save_queue import SaveQueue
 
     checked({"text": text})
@@ -68,7 +74,7 @@ def queue(workspace: Workspace, text: str, fault: Exception) -> None:
     layers, caller = workspace.runtime.layers(), workspace.caller
     settings = layers.resolve()
     if settings.mode != "on" and "mode" in layers.environment:
-        raise fault
+        raise error
     save = {
         "text": text,
         "cwd": str(workspace.cwd),
@@ -80,21 +86,21 @@ def queue(workspace: Workspace, text: str, fault: Exception) -> None:
     try:
         SaveQueue(workspace.runtime.locations).add(save)
     except OSError:
-        raise fault from None
+        raise error from None
 
 
 def _store(locations: Locations, save: Mapping[str, Any], seconds: float) -> None:
     host, session, prompt = save["caller"]
     caller = Caller(Author.PERSON, host, session, prompt=tuple(prompt))
-    with closing(_AsTyped(locations, save)) as runtime:
+    with closing(_QueuedSaveRuntime(locations, save)) as runtime:
         start = save["start"] and Path(save["start"])
         workspace = Workspace(runtime, Path(save["cwd"]), caller, start=start)
         with runtime.database.waiting_at_most(seconds), workspace.write(adds=True) as txn:
             writes.remember(txn, checked({"text": save["text"]}), Query.of(save["text"], None))
 
 
-class _AsTyped(Runtime):
-    """With the settings of the process that queued the save, which decide its project and task."""
+class _QueuedSaveRuntime(Runtime):
+    """A runtime with the queuing process's settings, which decide the save's project and task."""
 
     def __init__(self, locations: Locations, save: Mapping[str, Any]) -> None:
         super().__init__(locations)

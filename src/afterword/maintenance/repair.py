@@ -1,4 +1,4 @@
-"""Compares what is derived with its source, rebuilds it, and salvages a damaged library."""
+"""Integrity checks, rebuilding of derived indexes, and salvage of a damaged library."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -17,18 +17,21 @@ if TYPE_CHECKING:
     from afterword.store.salvage.report import Salvaged
 
 _SAMPLED_VECTORS = 16
-_LEAST_COSINE = 0.98
+_MIN_COSINE = 0.98
 
 
 def require_sound_file(database: Database, seconds: float | None = None) -> None:
-    """Check every page and b-tree, and note the verdict. Raises LibraryDamaged or OutOfTime."""
+    """Check every page and b-tree, and update the damage marker.
+
+    Raises LibraryDamaged or OutOfTime.
+    """
     try:
         with database.read() as tables, tables.within(seconds):
             tables.check_integrity()
     except LibraryDamaged:
         database.damage.write()
         raise
-    # SQLite has not read the free pages, and may have had others in its cache.
+    # SQLite's check skips free pages, and may have read others from its cache.
     if database.check_pages(seconds):
         raise OutOfTime
     database.damage.remove()
@@ -43,6 +46,7 @@ def is_damaged(database: Database) -> bool:
 
 
 def require_sound_log(tables: Tables) -> None:
+    """Raise LibraryDamaged if the revision log fails verification."""
     if altered := tables.log.first_altered():
         raise LibraryDamaged(
             f"A revision of {altered} was altered or removed outside Afterword. {RESTORE_REMEDY}"
@@ -50,6 +54,7 @@ def require_sound_log(tables: Tables) -> None:
 
 
 def require_sound_ledger(tables: Tables) -> None:
+    """Raise LibraryDamaged if the evidence ledger fails verification."""
     if altered := tables.ledger.first_altered():
         raise LibraryDamaged(
             f"The evidence ledger's {altered} was altered or removed outside Afterword. "
@@ -57,27 +62,30 @@ def require_sound_ledger(tables: Tables) -> None:
         )
 
 
-def first_difference(tables: Tables, meaning: Embedder | None, *, embed: bool) -> str | None:
-    """With `embed`, a sample of the records is embedded again and compared."""
+def first_difference(tables: Tables, embedder: Embedder | None, *, embed: bool) -> str | None:
+    """Return the name of the first derived data that differs from its source, or None.
+
+    With `embed`, a sample of the records is embedded again and compared.
+    """
     derived = Derived(tables)
-    if difference := derived.first_difference(*_shape(meaning)):
+    if difference := derived.first_difference(*_model_id_and_dimensions(embedder)):
         return difference
-    if embed and meaning and answers(meaning):
+    if embed and embedder and answers(embedder):
         from afterword.recall.vectors import stored_cosine
 
         for corpus in CORPORA:
-            stored = derived.sample_vectors(corpus, meaning.model.id, _SAMPLED_VECTORS)
+            stored = derived.sample_vectors(corpus, embedder.model.id, _SAMPLED_VECTORS)
             try:
-                fresh = meaning.vectors_for(corpus, tables.corpus(corpus).by_docs(stored))
+                fresh = embedder.vectors_for(corpus, tables.corpus(corpus).by_docs(stored))
             except ModelError:
-                return None  # That is for the model's own check to report.
-            if any(stored_cosine(stored[doc], vector) < _LEAST_COSINE for doc, vector in fresh):
+                return None  # The model's own health check reports this.
+            if any(stored_cosine(stored[doc], vector) < _MIN_COSINE for doc, vector in fresh):
                 return f"{corpus} vectors"
     return None
 
 
 def salvage(workspace: Workspace, progress: Progress | None) -> "Salvaged | None":
-    """None unless the file is damaged."""
+    """Salvage a damaged library, and store the queued saves. Returns None if it is intact."""
     from afterword.store.salvage import job
 
     require_person(workspace.caller, "salvage the library")
@@ -86,38 +94,43 @@ def salvage(workspace: Workspace, progress: Progress | None) -> "Salvaged | None
         return None
     report = job.salvage(runtime.database, progress)
     queued_saves.store_all(runtime.locations, LOCK_WAIT_SECONDS)
-    _derive(workspace, progress)
+    _refresh_derived(workspace, progress)
     return report
 
 
 def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
-    """False if there is no library. Raises LibraryDamaged, changing nothing, if a source is."""
+    """Rebuild the derived indexes. Returns False if there is no library.
+
+    Raises LibraryDamaged, and changes nothing, if the source data is damaged.
+    """
     require_person(workspace.caller, "rebuild the indexes")
     runtime = workspace.runtime
     if not runtime.database.exists():
         return False
-    meaning = runtime.embedder()
-    can_embed = meaning is not None and answers(meaning)
+    embedder = runtime.embedder()
+    can_embed = embedder is not None and answers(embedder)
     with runtime.database.write() as tables:
-        # Or the altered text would be indexed as if it were true.
+        # Verify first, or altered text would be indexed as genuine.
         require_sound_log(tables)
         require_sound_ledger(tables)
-        Derived(tables).rebuild(*_shape(meaning), drop_vectors=can_embed)
-    _derive(workspace, progress)
+        Derived(tables).rebuild(*_model_id_and_dimensions(embedder), drop_vectors=can_embed)
+    _refresh_derived(workspace, progress)
     return True
 
 
-def _derive(workspace: Workspace, progress: Progress | None) -> None:
+def _refresh_derived(workspace: Workspace, progress: Progress | None) -> None:
+    """Bring the excerpts, commits and vectors up to date."""
     runtime = workspace.runtime
     catch_up(runtime.database)
     read_commits(runtime, workspace.cwd)
-    if (meaning := runtime.embedder()) and answers(meaning):
+    if (embedder := runtime.embedder()) and answers(embedder):
         model_setup.embed_backlog(runtime, progress)
 
 
-def answers(meaning: Embedder) -> bool:
-    return meaning.embed("Does the model answer?") is not None
+def answers(embedder: Embedder) -> bool:
+    """Whether the model returns an embedding for a test text."""
+    return embedder.embed("Does the model answer?") is not None
 
 
-def _shape(meaning: Embedder | None) -> tuple[str, int]:
-    return (meaning.model.id, meaning.model.dimensions) if meaning else ("", 0)
+def _model_id_and_dimensions(embedder: Embedder | None) -> tuple[str, int]:
+    return (embedder.model.id, embedder.model.dimensions) if embedder else ("", 0)
