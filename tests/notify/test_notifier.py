@@ -122,7 +122,7 @@ def test_the_code_in_the_body_decides(library, lark, script, status, requests):
     assert (len(lark.texts), len(set(lark.uuids))) == (int(status != "failed"), 1)
 
 
-def test_a_rate_limit_holds_for_every_message_and_for_flush(library, lark):
+def test_a_rate_limit_applies_to_every_message_and_to_flush(library, lark):
     lark.script.append(LIMITED)
     assert states(map(library.notify.send, ("one", "two", "two"))) == ["waiting"] * 3
     assert (states(library.notify.flush()), len(lark.uuids)) == (["waiting"] * 2, 1)

@@ -1,1 +1,1 @@
-"""Messages to the Feishu or Lark chat that a person configured."""
+"""Notifications to the Feishu or Lark chat that the person has configured."""

@@ -1,4 +1,4 @@
-"""Where messages go, and the app that sends them."""
+"""Loads the notification settings and the Lark app's credentials."""
 
 import os
 import re
@@ -18,6 +18,8 @@ CREDENTIALS = ("LARK_APP_ID", "LARK_APP_SECRET")
 
 @dataclass(frozen=True, repr=False)
 class Account:
+    """The API base URL, the recipient chat and the sending app's credentials."""
+
     base: str
     chat: str
     app_id: str
@@ -25,12 +27,13 @@ class Account:
 
 
 def find_account(workspace: Workspace) -> Account:
-    """Raises InvalidInput, which says what the person has yet to set."""
+    """Load the account. Raises InvalidInput, which names the missing setting or credential."""
     layers = workspace.runtime.layers()
     settings = layers.resolve()
     chat, base = settings.notify_chat, settings.notify_base
     if workspace.caller.is_agent:
-        # An agent can set variables, and through them name other settings files.
+        # Read only the main settings file: an agent can set environment variables, and through them
+        # name other settings files.
         chat = str(layers.file.get("notify_chat", ""))
         base = str(layers.file.get("notify_base", Settings.notify_base))
     if not chat or not re.fullmatch(r"oc_[\w-]+", chat, re.ASCII):
@@ -41,16 +44,17 @@ def find_account(workspace: Workspace) -> Account:
     return Account(base_url(base), chat, *_credentials(workspace))
 
 
-def base_url(given: str) -> str:
-    url = BASES.get(given.lower(), given).rstrip("/")
+def base_url(setting: str) -> str:
+    """Expand and validate `notify_base`. It must be HTTPS, or HTTP on a loopback address."""
+    url = BASES.get(setting.lower(), setting).rstrip("/")
     try:
         parts = urlsplit(url)
         host = parts.hostname if parts.port != 0 else None
     except ValueError:
         host = None
     if host and re.fullmatch(r"[!-~]+", url) and not set("@?#") & set(url):
-        is_private = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host))
-        if is_private:
+        is_secure = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host))
+        if is_secure:
             return url
     raise InvalidInput(
         "The setting notify_base must be feishu, lark, an https URL or a loopback one. "
@@ -59,10 +63,11 @@ def base_url(given: str) -> str:
 
 
 def _credentials(workspace: Workspace) -> list[str]:
+    """Return the app id and secret, each from the environment, `~/.env` or else the vault."""
     found: dict[str, str] = {}
     for source in (lambda: os.environ, _dotenv, lambda: _from_vault(workspace)):
-        given = source()
-        found = {x: value for x in CREDENTIALS if (value := (given.get(x) or "").strip())} | found
+        values = source()
+        found = {x: value for x in CREDENTIALS if (value := (values.get(x) or "").strip())} | found
         if len(found) == len(CREDENTIALS):
             return [found[name] for name in CREDENTIALS]
     missing = next(name for name in CREDENTIALS if name not in found)
@@ -77,11 +82,11 @@ def _dotenv() -> dict[str, str | None]:
 
     from dotenv import dotenv_values
 
-    # The file is shared with other programs, whose lines are not ours to complain about.
+    # Other programs share the file, so do not warn about lines that fail to parse.
     logging.getLogger("dotenv.main").setLevel(logging.ERROR)
     path = Path.home() / ".env"
     try:
-        # Not a pipe, as some password managers put there: reading one can wait for ever.
+        # Some password managers make this a named pipe, and reading one can block forever.
         if not path.is_file():
             return {}
         with path.open(encoding="utf-8-sig", errors="replace") as stream:

@@ -1,4 +1,4 @@
-"""The text of a message as the chat gets it."""
+"""Validates, redacts and renders the text of a notification."""
 
 import re
 
@@ -20,7 +20,7 @@ _TAG = r"(?i)<(?=\s*/?\s*(?:at|[abius])\b)"
 
 
 def checked(tables: Tables, text: str, app_secret: str) -> str:
-    """What may wait in the outbox."""
+    """Validate and redact a text before it enters the outbox. Raises InvalidInput."""
     text = well_formed(text).replace("\r\n", "\n").strip()
     if not text:
         raise InvalidInput("The message is empty. Give a text, or ask for the digest.")
@@ -28,33 +28,40 @@ def checked(tables: Tables, text: str, app_secret: str) -> str:
         raise InvalidInput(
             f"The message has {len(text):,} characters. Shorten it to {MAX_CHARACTERS:,}."
         )
-    return _redacted(tables, text.replace(app_secret, REDACTED))
+    return _redact(tables, text.replace(app_secret, REDACTED))
 
 
 def heading(caller: Caller) -> str:
+    """Return the line that attributes a message to an agent, or "" for the person."""
     return f"[Afterword] Sent by an agent ({caller.host})" if caller.is_agent else ""
 
 
-def written(tables: Tables, layers: Layers, letter: OutboxMessage) -> str:
-    name = letter.project and tables.projects.name(letter.project)
-    place = f" in {shortened(redact(name), _LINE_LENGTH)}" if name else ""
-    text = _digest(tables, layers, letter.project, place) if letter.text is None else letter.text
-    whole = f"{letter.heading}{place}:\n{text}" if letter.heading else text
-    return re.sub(_TAG, "＜", visible(whole)).replace("](", "] (")
+def written(tables: Tables, layers: Layers, message: OutboxMessage) -> str:
+    """Render the final text, with markup neutralized. A message without text is the digest."""
+    name = message.project and tables.projects.name(message.project)
+    in_project = f" in {shortened(redact(name), _LINE_LENGTH)}" if name else ""
+    text = (
+        _digest(tables, layers, message.project, in_project)
+        if message.text is None
+        else message.text
+    )
+    full_text = f"{message.heading}{in_project}:\n{text}" if message.heading else text
+    return re.sub(_TAG, "＜", visible(full_text)).replace("](", "] (")
 
 
-def _redacted(tables: Tables, text: str) -> str:
+def _redact(tables: Tables, text: str) -> str:
     return redact(tables.screens.redact(text))
 
 
-def _digest(tables: Tables, layers: Layers, project: str | None, place: str) -> str:
+def _digest(tables: Tables, layers: Layers, project: str | None, in_project: str) -> str:
+    """Render the list of proposals that await review."""
     strict = layers.resolve(tables.switches.of(project)).strict
-    waiting = tables.memories.awaiting_review(Visibility(project, strict=strict, all_tasks=True))
-    lines = [f"{counted(len(waiting), 'proposal waits', 'proposals wait')} for review{place}."]
-    for memory in waiting[:_DIGEST_LINES]:
-        what = memory.proposal.action if memory.proposal else memory.kind
-        excerpt = shortened(_redacted(tables, memory.text), _LINE_LENGTH)
-        lines.append(f"- {tables.short_id(memory.id)} {what}: {excerpt}")
-    if len(waiting) > _DIGEST_LINES:
-        lines.append(f"- and {len(waiting) - _DIGEST_LINES:,} more")
+    pending = tables.memories.awaiting_review(Visibility(project, strict=strict, all_tasks=True))
+    lines = [f"{counted(len(pending), 'proposal waits', 'proposals wait')} for review{in_project}."]
+    for memory in pending[:_DIGEST_LINES]:
+        label = memory.proposal.action if memory.proposal else memory.kind
+        preview = shortened(_redact(tables, memory.text), _LINE_LENGTH)
+        lines.append(f"- {tables.short_id(memory.id)} {label}: {preview}")
+    if len(pending) > _DIGEST_LINES:
+        lines.append(f"- and {len(pending) - _DIGEST_LINES:,} more")
     return "\n".join([*lines, "Decide with: afterword review"])

@@ -1,4 +1,4 @@
-"""The two calls of the Feishu and Lark API that sending a text takes."""
+"""A minimal Feishu and Lark API client: fetches a token and sends a text message."""
 
 import json
 import re
@@ -17,9 +17,9 @@ from afterword.recall.sources.remote_client import is_loopback
 
 _TOKEN_PATH = "/open-apis/auth/v3/tenant_access_token/internal"
 _SEND_PATH = "/open-apis/im/v1/messages?receive_id_type=chat_id"
-_MOST_REPLY_BYTES = 256 * 1024
-_USUAL_PAUSE_SECONDS = 10
-_LONGEST_PAUSE_SECONDS = 3600
+_MAX_REPLY_BYTES = 256 * 1024
+_DEFAULT_PAUSE_SECONDS = 10
+_MAX_PAUSE_SECONDS = 3600
 
 _TOKEN_INVALID = (99991663, 99991664, 99991671)
 _RATE_LIMITED = (99991400, 230020)
@@ -42,12 +42,15 @@ _REFUSALS = {
 
 @dataclass(frozen=True)
 class Result:
-    """After `later` the message is known not to have gone out. After `unsure` it may have."""
+    """The result of a send attempt.
+
+    After `later`, the message is known not to have been sent. After `unsure`, it may have been.
+    """
 
     outcome: Literal["sent", "refused", "later", "unsure"]
     detail: str = ""
     pause: float | None = None
-    """The seconds for which a rate limit holds."""
+    """How many seconds to wait, after a rate limit."""
 
 
 @dataclass(frozen=True)
@@ -63,28 +66,38 @@ class _Reply:
 
     @property
     def reference(self) -> str:
-        """Never the server's own words, which can repeat the text or the secret."""
-        said = f"HTTP {self.status}" if self.code is None else f"code {self.code}"
+        """The error code or HTTP status, and the request id, for error messages.
+
+        Never includes the server's message, which can echo the text or the secret.
+        """
+        status = f"HTTP {self.status}" if self.code is None else f"code {self.code}"
         request = self.headers.get("x-tt-logid", "")
-        return f"({said}, log id {request})" if re.fullmatch(r"\w{1,64}", request) else f"({said})"
+        return (
+            f"({status}, log id {request})" if re.fullmatch(r"\w{1,64}", request) else f"({status})"
+        )
 
 
 class _Stop(Exception):
+    """Aborts an attempt with its result."""
+
     def __init__(self, result: Result) -> None:
         self.result = result
 
 
 class Lark:
-    """For one round of sending, which is over long before a token runs out."""
+    """An API client for one delivery round, which is much shorter than a token's lifetime."""
 
     def __init__(self, account: Account) -> None:
         self._account = account
         self._token = ""
 
     def send(self, text: str, uuid: str, deadline: float) -> Result:
-        """`deadline` is by the wall clock, which unlike the monotonic one runs during a suspend."""
+        """Send a text, with `uuid` as the idempotency key.
+
+        `deadline` is wall-clock time, which unlike monotonic time advances during a suspend.
+        """
         results: list[Result] = []
-        # A thread can be left behind in what no timeout reaches, such as looking up a name.
+        # A thread can be abandoned in a call that has no timeout, such as a DNS lookup.
         worker = threading.Thread(
             target=lambda: results.append(self._attempt(text, uuid, deadline)), daemon=True
         )
@@ -100,7 +113,7 @@ class Lark:
                 self._token = self._token or self._new_token(deadline)
                 reply = self._post(_SEND_PATH, body | {"uuid": uuid}, deadline)
                 if reply.code not in _TOKEN_INVALID:
-                    return _judged(reply)
+                    return _classify(reply)
                 self._token = ""
         except _Stop as stop:
             return stop.result
@@ -132,7 +145,9 @@ class Lark:
             raise _Stop(Result("later", detail)) from error
         try:
             with client, client.stream("POST", url, content=content, headers=headers) as response:
-                reply = _Reply(response.status_code, response.headers, _body(response, deadline))
+                reply = _Reply(
+                    response.status_code, response.headers, _read_body(response, deadline)
+                )
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.InvalidURL) as error:
             detail = "The service cannot be reached. Check the network and notify_base."
             raise _Stop(Result("later", detail)) from error
@@ -140,15 +155,15 @@ class Lark:
             detail = f"The service did not answer ({type(error).__name__})."
             raise _Stop(Result("unsure" if path == _SEND_PATH else "later", detail)) from error
         if reply.code in _RATE_LIMITED or (reply.status == 429 and reply.code is None):
-            raise _Stop(_rate_limited(reply))
+            raise _Stop(_rate_limit_result(reply))
         return reply
 
 
-def _body(response: httpx2.Response, deadline: float) -> dict[str, Any]:
+def _read_body(response: httpx2.Response, deadline: float) -> dict[str, Any]:
     content = b""
     for chunk in response.iter_bytes():
         content += chunk
-        if len(content) > _MOST_REPLY_BYTES or time.time() > deadline:
+        if len(content) > _MAX_REPLY_BYTES or time.time() > deadline:
             break
     try:
         body = json.loads(content)
@@ -157,15 +172,15 @@ def _body(response: httpx2.Response, deadline: float) -> dict[str, Any]:
     return body if isinstance(body, dict) else {}
 
 
-def _rate_limited(reply: _Reply) -> Result:
+def _rate_limit_result(reply: _Reply) -> Result:
     reset = reply.headers.get("x-ogw-ratelimit-reset", "")
-    pause = int(reset) if re.fullmatch(r"[0-9]{1,9}", reset) else _USUAL_PAUSE_SECONDS
+    pause = int(reset) if re.fullmatch(r"[0-9]{1,9}", reset) else _DEFAULT_PAUSE_SECONDS
     detail = f"The service's rate limit was reached {reply.reference}."
-    return Result("later", detail, min(pause, _LONGEST_PAUSE_SECONDS))
+    return Result("later", detail, min(pause, _MAX_PAUSE_SECONDS))
 
 
-def _judged(reply: _Reply) -> Result:
-    """By the code in the body, since a failure can come with HTTP 200."""
+def _classify(reply: _Reply) -> Result:
+    """Classify a reply by the code in its body, since a failure can come with HTTP 200."""
     if reply.code == 0:
         return Result("sent")
     if reply.code in _REFUSALS:
