@@ -16,7 +16,7 @@ FACT = "Staging uses port 8443"
 
 @pytest.fixture
 def places(library):
-    """The locations of a closed library that holds one fact."""
+    """The locations of a closed library that contains one fact."""
     library.remember(FACT)
     library.close()
     return library.workspace.runtime.locations
@@ -95,7 +95,7 @@ def assert_refused_untouched(library, home, error, remedy):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_names_its_remedy_and_changes_nothing(library, places, home, fault):
+def test_a_failure_names_its_remedy_and_changes_nothing(library, places, home, fault):
     damage, error, remedy = FAULTS[fault]
     damage(places)
     assert_refused_untouched(library, home, error, remedy)
@@ -120,7 +120,7 @@ def test_a_linked_folder_is_fine(library, places):
     assert len(library.memories()) == 2
 
 
-def test_starting_over_does_not_replay_the_old_librarys_log(library, places):
+def test_starting_over_does_not_replay_the_old_librarys_wal(library, places):
     library.remember("Fonts load from the CDN")
     log = places.library.with_name("library.db-wal")
     left_by_a_crash = log.read_bytes()
@@ -180,6 +180,6 @@ def test_importing_a_key_keeps_the_one_that_it_replaces(library, places):
         "DELETE FROM bodies WHERE n = 1; DELETE FROM log WHERE n = 1",
     ],
 )
-def test_doctor_notices_an_altered_log(library, places, tampering):
+def test_doctor_notices_an_altered_revision_log(library, places, tampering):
     execute(library, tampering)
     assert {check.name: check.state for check in library.doctor()}["revisions"] == "corrupt"

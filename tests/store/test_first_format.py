@@ -25,7 +25,7 @@ def old(library, monkeypatch):
     return library
 
 
-def test_all_that_it_held_is_there(old):
+def test_all_of_its_records_are_there(old):
     assert [(x.text, x.trust, x.kind, x.scope, x.pinned) for x in old.memories()] == [
         ("The gateway fronts every service", "confirmed", "fact", "project", False),
         ("Staging listens on port 8443", "confirmed", "fact", "project", False),

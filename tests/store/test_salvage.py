@@ -1,4 +1,4 @@
-"""A damaged page shows, and `doctor --fix` salvages what can be read."""
+"""Damaged pages are detected, and `doctor --fix` salvages what can be read."""
 
 import os
 import random
@@ -86,7 +86,7 @@ def salvaged(library):
         ("sqlite_schema", "leaf", 0),
     ],
 )
-def test_a_page_that_holds_no_only_copy_costs_no_record(original, damaged, name, kind, at):
+def test_a_page_with_only_redundant_data_loses_no_record(original, damaged, name, kind, at):
     library = damaged(name, kind, at=at)
     assert salvaged(library).lost == ()
     assert original.lost_in(library) == set()
@@ -129,7 +129,7 @@ def test_a_redacted_record_is_filled_only_from_a_redacted_copy(
     assert (before == (texts(library.memories()), history(library))) == (copy == "snapshot")
 
 
-def test_another_device_joins_a_library_that_lost_its_whole_log(tmp_path):
+def test_another_device_joins_a_library_that_lost_its_whole_revision_log(tmp_path):
     with device(tmp_path, "a") as ours, device(tmp_path, "b") as theirs:
         ours.remember(FACT)
         roots = sql(ours, "SELECT rootpage FROM sqlite_schema WHERE tbl_name = 'log'")
@@ -187,7 +187,7 @@ def test_a_harvest_brings_lost_messages_back(library, past):
     assert (sorted(history(library)), faults(library)) == (sorted(said), [])
 
 
-def test_from_damage_to_a_sound_library_as_a_user_meets_it(
+def test_from_damage_to_a_valid_library_as_a_user_meets_it(
     library, project, home, chat, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(project)
@@ -243,7 +243,7 @@ def test_a_library_of_the_first_format_is_salvaged(library, monkeypatch):
     assert (len(library.memories()), library.vault.get("db")) == (8, "a made-up password")
 
 
-def test_a_sound_file_that_is_copied_back_takes_writes(library):
+def test_an_intact_file_that_is_copied_back_takes_writes(library):
     library.remember(FACT)
     library.close()
     sound = file_of(library).read_bytes()

@@ -9,7 +9,7 @@ def tables(library):
         yield tables
 
 
-def test_gathered_documents_can_be_found_and_removed_meanwhile(tables):
+def test_batched_documents_can_be_found_and_removed_meanwhile(tables):
     index = tables.memories.index
     with index.gathering():
         index.add(1, ["quokka"])
@@ -22,7 +22,7 @@ def test_gathered_documents_can_be_found_and_removed_meanwhile(tables):
     assert index.holders("quokka") == [2, 3, 4]
 
 
-def test_gathered_documents_share_a_segment(tables):
+def test_batched_documents_share_a_segment(tables):
     with tables.memories.index.gathering():
         for doc in (1, 2, 3):
             with tables.savepoint():

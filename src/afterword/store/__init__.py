@@ -1,1 +1,1 @@
-"""All SQL, migrations and keys."""
+"""The storage layer: all SQL, migrations and keys."""

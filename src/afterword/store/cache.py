@@ -1,15 +1,18 @@
-"""Answers that outlive a transaction, for as long as the library is open."""
+"""A cache of query results that lasts across transactions while the library is open."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-_MOST_ENTRIES = 32
+_MAX_ENTRIES = 32
 
 _Value = TypeVar("_Value")
 
 
 class Memo:
-    """`source` names the files that the answers came from."""
+    """An LRU cache whose entries are recomputed when their version changes.
+
+    `source` identifies the library and key files that the results were read from.
+    """
 
     def __init__(self, source: Hashable = None) -> None:
         self.source = source
@@ -17,7 +20,10 @@ class Memo:
         self._entries: dict[Hashable, tuple[Hashable, Any]] = {}
 
     def follow(self, schema_version: object) -> None:
-        """A purge or a rebuild changes answers, and of all versions only the schema's."""
+        """Clear the cache if the schema version has changed.
+
+        A purge or a rebuild changes results without changing any entry's own version.
+        """
         if schema_version != self._schema_version:
             if self._schema_version is not None:
                 from afterword.text.caches import clear_caches  # A hook seldom gets here.
@@ -27,11 +33,12 @@ class Memo:
             self._schema_version = schema_version
 
     def get(self, key: Hashable, version: Hashable, compute: Callable[[], _Value]) -> _Value:
+        """Return the value cached for `key` at `version`, computing it on a miss."""
         entry = self._entries.pop(key, None)
         if entry is None or entry[0] != version:
             entry = (version, compute())
         self._entries[key] = entry
-        if len(self._entries) > _MOST_ENTRIES:
+        if len(self._entries) > _MAX_ENTRIES:
             del self._entries[next(iter(self._entries))]
         value: _Value = entry[1]
         return value

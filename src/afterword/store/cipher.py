@@ -1,4 +1,4 @@
-"""Opens an encrypted file: the library, or a snapshot of it."""
+"""Connections to an encrypted SQLite file: the library, or a snapshot of it."""
 
 import os
 import time
@@ -11,25 +11,25 @@ from afterword.store.keys.recovery import RecoveryKey
 
 PAGE_BYTES = 4096
 UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.IOError, apsw.FullError)
-"""What opening raises where SQLite cannot make its files beside the library."""
+"""The errors raised on opening where SQLite cannot create its `-wal` and `-shm` files."""
 
 _WAIT_SECONDS = 30.0
-_LONGEST_PAUSE, _SHORTEST_PAUSE = 0.025, 0.001
-_PAUSE_HALVES_EVERY = 0.15
+_MAX_PAUSE, _MIN_PAUSE = 0.025, 0.001
+_PAUSE_HALF_LIFE = 0.15
 
 
 def connect(
     path: Path, key: RecoveryKey, wait_seconds: float = _WAIT_SECONDS, *, writes: bool = True
 ) -> apsw.Connection:
-    """Raises apsw.NotADBError if `key` does not open it."""
+    """Open the file with `key`. Raises apsw.NotADBError if the key is wrong."""
     flags = apsw.SQLITE_OPEN_READWRITE if writes else apsw.SQLITE_OPEN_READONLY
-    return _unlock(apsw.Connection(str(path), flags=flags), path, key, wait_seconds)
+    return _configure(apsw.Connection(str(path), flags=flags), path, key, wait_seconds)
 
 
 def connect_without_locks(path: Path, key: RecoveryKey) -> apsw.Connection:
-    """For reading on a full disk or in a read-only folder.
+    """Open the file read-only and without locks, for a full disk or a read-only folder.
 
-    What it reads is consistent only while `version_of(path)` stays the same.
+    Reads are consistent only while `version_of(path)` stays the same.
     """
     # In exclusive mode the write-ahead log is indexed in memory, but it has to exist.
     system = "win32" if os.name == "nt" else "unix"
@@ -38,7 +38,7 @@ def connect_without_locks(path: Path, key: RecoveryKey) -> apsw.Connection:
     connection = apsw.Connection(f"{path.absolute().as_uri()}?{options}", flags=flags)
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
     connection.pragma("locking_mode", "exclusive")
-    return _unlock(connection, path, key, 0)
+    return _configure(connection, path, key, 0)
 
 
 def takes_locks(connection: apsw.Connection) -> bool:
@@ -46,29 +46,30 @@ def takes_locks(connection: apsw.Connection) -> bool:
 
 
 def version_of(path: Path) -> tuple[int, ...]:
-    """Differs once anything was written to the file or its write-ahead log."""
-    written = [path.stat()]
-    # The last connection to close deletes the log, at any moment.
+    """Return a value that changes on any write to the file or its write-ahead log."""
+    statuses = [path.stat()]
+    # The last connection to close deletes the write-ahead log, which can happen at any moment.
     with suppress(FileNotFoundError):
-        if (log := Path(f"{path}-wal").stat()).st_size:
-            written.append(log)
-    return tuple(x for each in written for x in (each.st_size, each.st_mtime_ns))
+        if (wal := Path(f"{path}-wal").stat()).st_size:
+            statuses.append(wal)
+    return tuple(x for each in statuses for x in (each.st_size, each.st_mtime_ns))
 
 
 def log_size(path: Path) -> int:
-    """Of the file's write-ahead log."""
+    """Return the size in bytes of the file's write-ahead log, or 0 if there is none."""
     try:
         return Path(f"{path}-wal").stat().st_size
     except OSError:
         return 0
 
 
-def _unlock(
+def _configure(
     connection: apsw.Connection, path: Path, key: RecoveryKey, wait_seconds: float
 ) -> apsw.Connection:
+    """Set the key and pragmas, and test the key with a read. Closes the connection on failure."""
     try:
         wait_for_locks(connection, wait_seconds)
-        # Or SQLite plans a statement anew for each bound limit, as in every lookup of a term.
+        # Otherwise SQLite replans a statement for each bound LIMIT, as in every term lookup.
         connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         connection.pragma("cipher", "chacha20")
         # A raw key skips the passphrase derivation, which a random key does not need.
@@ -81,7 +82,8 @@ def _unlock(
         ).fetchall()
     except BaseException:
         if log_size(path):
-            # The log can hold a rotation's pages, which a wrong key must not copy.
+            # The write-ahead log can contain pages from a key rotation, which a connection with the
+            # wrong key must not checkpoint.
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         connection.close()
         raise
@@ -89,22 +91,22 @@ def _unlock(
 
 
 def wait_for_locks(connection: apsw.Connection, seconds: float) -> None:
-    """Whoever has waited longest asks most often.
+    """Install a busy handler that retries more often the longer it has waited.
 
-    SQLite's own wait does the opposite, so among many writers the unlucky ones starve.
+    SQLite's own handler backs off instead, which starves some writers when there are many.
     """
-    began = 0.0
+    started = 0.0
 
-    def asks_again(tries: int) -> bool:
-        nonlocal began
+    def should_retry(tries: int) -> bool:
+        nonlocal started
         if not tries:
-            began = time.monotonic()
-        waited = time.monotonic() - began
+            started = time.monotonic()
+        waited = time.monotonic() - started
         if waited >= seconds:
             return False
-        # Most locks are free again at once, so the first tries are quick as well.
-        pause = _LONGEST_PAUSE * 0.5 ** (waited / _PAUSE_HALVES_EVERY) if tries > 2 else 0.0
-        time.sleep(max(_SHORTEST_PAUSE, min(pause, seconds - waited)))
+        # Most locks are released at once, so the first retries are quick as well.
+        pause = _MAX_PAUSE * 0.5 ** (waited / _PAUSE_HALF_LIFE) if tries > 2 else 0.0
+        time.sleep(max(_MIN_PAUSE, min(pause, seconds - waited)))
         return True
 
-    connection.set_busy_handler(asks_again)
+    connection.set_busy_handler(should_retry)

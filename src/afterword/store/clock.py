@@ -1,4 +1,4 @@
-"""Second readings of the time, so that a wrong system clock loses nothing."""
+"""Cross-checks of the system clock, so that a wrong clock causes no data loss."""
 
 import os
 import time
@@ -16,14 +16,17 @@ _TOLERANCE_SECONDS = 60
 
 
 class Clock:
+    """Checks wall-clock times against the ledger's timestamps and the machine's uptime."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def confirmed(self) -> datetime:
-        """A time that has surely passed: a reading from which the clock has since gone on.
+        """Return a time that has certainly passed: a ledger timestamp at least a day old.
 
-        The readings are the ledger's. The last by number counts, so one that was ahead is void
-        once the clock has been set back.
+        Each device's last entry by sequence number counts, so a timestamp from a clock that was
+        ahead is ignored once the clock has been set back. In a younger ledger it is the first
+        entry's time, and in an empty one the current time.
         """
         moment = now()
         reading = self._connection.execute(
@@ -37,19 +40,21 @@ class Clock:
         return moment if reading is None else min(moment, datetime.fromtimestamp(reading, UTC))
 
     def note(self, reading: float) -> None:
-        """Keep the machine's uptime beside a reading of this moment, for `corrected`."""
+        """Record the machine's uptime with a timestamp taken just now, for `corrected`."""
         query = "INSERT OR REPLACE INTO uptimes VALUES (?, ?, ?)"
-        self._connection.execute(query, (reading, _machine(), _uptime()))
+        self._connection.execute(query, (reading, _machine_id(), _uptime()))
 
     def corrected(self, reading: float, *, trusts_unnoted: bool = False) -> float:
-        """The latest that a past moment can have been, by the clock as it is now."""
+        """Return a past timestamp, lowered if the uptime shows that the clock was ahead then."""
         moment = now().timestamp()
         query = "SELECT uptime FROM uptimes WHERE time = ? AND machine = ?"
-        if (then := self._connection.execute(query, (reading, _machine())).get) is None:
-            # One that lies ahead says nothing about when it was.
+        if (
+            recorded_uptime := self._connection.execute(query, (reading, _machine_id())).get
+        ) is None:
+            # Without a recorded uptime, a timestamp in the future says nothing about the real time.
             return reading if trusts_unnoted or reading <= moment + _TOLERANCE_SECONDS else 0.0
         # At least this much has passed, also if the machine has slept or restarted in between.
-        elapsed = uptime - then if (uptime := _uptime()) >= then else uptime
+        elapsed = uptime - recorded_uptime if (uptime := _uptime()) >= recorded_uptime else uptime
         latest: float = moment - elapsed
         return reading if reading <= latest + _TOLERANCE_SECONDS else latest
 
@@ -61,8 +66,8 @@ def _uptime() -> float:
 
 
 @cache
-def _machine() -> str:
-    """Another machine's uptime says nothing here."""
+def _machine_id() -> str:
+    """Identify this machine, since uptimes of different machines are not comparable."""
     name = os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
     with suppress(OSError):
         name += Path("/etc/machine-id").read_text(encoding="ascii", errors="replace")[:8]

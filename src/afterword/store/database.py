@@ -28,7 +28,7 @@ from afterword.store.salvage.damage_marker import DamageNote
 from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
-_BEGIN_TRIES = 8
+_BEGIN_ATTEMPTS = 8
 _RECHECK_SECONDS = 1.0
 _SCANNING_CACHE_KIB = 1000
 
@@ -41,59 +41,59 @@ class Database:
     def __init__(
         self, locations: Locations, *, wait_seconds: float = LOCK_WAIT_SECONDS, scans: bool = False
     ) -> None:
-        """One that mostly `scans` reads each page once, and keeps few of them in memory."""
+        """Set `scans` for a connection that reads most pages once. It gets a small page cache."""
         self.locations = locations
         self._scans = scans
         self._wait_seconds = wait_seconds
         self._connection: apsw.Connection | None = None
-        self._memo = Memo()
+        self._cache = Memo()
         self._inode = 0
-        self._unlocked_at: tuple[int, ...] | None = None
-        """The files' version, while the connection is one that takes no locks."""
+        self._lockless_version: tuple[int, ...] | None = None
+        """The file version at opening, if the connection takes no locks. Otherwise None."""
         self.damage = DamageNote(locations.library)
 
     def close(self) -> None:
-        connection, self._connection, self._memo = self._connection, None, Memo()
-        self._unlocked_at = None
+        connection, self._connection, self._cache = self._connection, None, Memo()
+        self._lockless_version = None
         if connection is not None:
             connection.close(force=True)
 
     def exists(self) -> bool:
-        with self._translating():
+        with self._translate_errors():
             return self._connect() is not None
 
     @contextmanager
     def read(self) -> Iterator[Tables]:
-        """A consistent view. Before the first write it is that of an empty library."""
-        with self._translating(), self._transaction("BEGIN") as connection:
-            unlocked_at = self._unlocked_at
-            yield Tables(connection, "", self._memo)
-            if unlocked_at and unlocked_at != cipher.version_of(self.locations.library):
+        """Run a read transaction. Before the first write it sees an empty library."""
+        with self._translate_errors(), self._transaction("BEGIN") as connection:
+            lockless_version = self._lockless_version
+            yield Tables(connection, "", self._cache)
+            if lockless_version and lockless_version != cipher.version_of(self.locations.library):
                 raise LibraryBusy("The library was written to while it was read. Try again.")
 
     @contextmanager
     def write(self, *, create: bool = False) -> Iterator[Tables]:
-        """A transaction that holds the write lock and is durable once the block has ended.
+        """Run a write transaction, which takes the write lock and is durable once the block ends.
 
         Without `create`, a write to a library that does not exist yet finds no records.
         """
-        with self._translating():
+        with self._translate_errors():
             device = ""
-            if fault := self.read_only_fault():
-                raise LibraryError(fault)
+            if reason := self.read_only_fault():
+                raise LibraryError(reason)
             if create or self._connect() is not None:
                 device = self._ensure_files().id
                 self.require_undamaged()
             with self._transaction("BEGIN IMMEDIATE") as connection:
                 if device:
-                    device = self._device_once_locked()
-                yield (tables := Tables(connection, device, self._memo))
+                    device = self._device_id_under_lock()
+                yield (tables := Tables(connection, device, self._cache))
                 tables.messages.index_new()
 
     def read_only_fault(self) -> str | None:
-        """Says so if the library can only be read."""
+        """Return an error message if the library is read-only, and otherwise None."""
         if self._is_read_only():
-            self.close()  # There may be room again.
+            self.close()  # Reopen it, since disk space may have been freed.
         if not (self.exists() and self._is_read_only()):
             return None
         return (
@@ -102,7 +102,7 @@ class Database:
         )
 
     def require_undamaged(self) -> None:
-        """Raises LibraryDamaged if damage is known. It looks for none."""
+        """Raise LibraryDamaged if damage has been recorded. Does not search for new damage."""
         if not self.damage.exists():
             return
         if self.damage.is_current() or self.check_pages(_RECHECK_SECONDS):
@@ -110,20 +110,23 @@ class Database:
         self.damage.remove()
 
     def check_pages(self, seconds: float | None) -> int:
-        """Authenticate them. Returns how many there was no time for. Raises LibraryDamaged."""
+        """Authenticate pages for up to `seconds`, and return how many were left unchecked.
+
+        Raises LibraryDamaged.
+        """
         from afterword.store.salvage.page_scan import scan  # A hook has no need of `cryptography`.
 
-        with self._translating():
-            found = scan(self.locations.library, self.working_key, seconds)
-        if found.damaged:
+        with self._translate_errors():
+            result = scan(self.locations.library, self.working_key, seconds)
+        if result.damaged:
             self.damage.write()
             raise self.damage.error()
-        return found.unchecked
+        return result.unchecked
 
     @contextmanager
     def waiting_at_most(self, seconds: float) -> Iterator[None]:
-        """For writes that are better lost than waited for."""
-        with self._translating():
+        """Shorten the busy timeout for the block, for writes that are better lost than delayed."""
+        with self._translate_errors():
             connection = self._connect()
         if connection is not None:
             cipher.wait_for_locks(connection, seconds)
@@ -134,10 +137,10 @@ class Database:
                 cipher.wait_for_locks(connection, self._wait_seconds)
 
     def erase_leftovers(self, *, rewrite: bool = True) -> None:
-        """Empty the write-ahead log, where deleted text lingers, having rewritten the library.
+        """Erase purged bytes from disk: rewrite the library, then truncate the write-ahead log.
 
-        Without `rewrite`, which takes a while, scraps can stay: in spite of `secure_delete`,
-        SQLite keeps words as the keys of index pages, and stale copies of rows that it has moved.
+        Without `rewrite`, which is slow, fragments can remain: in spite of `secure_delete`, SQLite
+        keeps words as the keys of index pages, and stale copies of rows that it has moved.
         """
         from afterword.store.purge import purged_ids  # Only a purge needs it.
 
@@ -148,7 +151,7 @@ class Database:
                     write_anew(connection)
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
-        with self._translating():
+        with self._translate_errors():
             try:
                 self._with_current_key(erase)
             except apsw.BusyError as error:
@@ -161,8 +164,8 @@ class Database:
         return self.working_key().code
 
     def working_key(self) -> RecoveryKey:
-        """Of the stored keys, the one that opens the library."""
-        with self._translating():
+        """Return the stored key that opens the library, or without a library the newest one."""
+        with self._translate_errors():
             if self._connect() is not None:
                 connection, key = self._open_with_stored_key()
                 connection.close()
@@ -174,13 +177,13 @@ class Database:
 
     @contextmanager
     def changing_keys(self) -> Iterator[None]:
-        """Keeps other processes from changing the key file."""
-        with self._translating(), self._setup_lock():
+        """Lock the key file against changes by other processes."""
+        with self._translate_errors(), self._setup_lock():
             yield
 
     def rekey(self, key: RecoveryKey) -> None:
-        """Encrypt every page anew, in one transaction. `key` must be in the key file already."""
-        with self._translating():
+        """Re-encrypt every page in one transaction. `key` must be in the key file already."""
+        with self._translate_errors():
             self.close()
             with closing(self._open_with_stored_key()[0]) as connection:
                 connection.pragma("rekey", "raw:" + key.database_key.hex())
@@ -192,12 +195,12 @@ class Database:
                     "The library could not be encrypted anew, and the old recovery code still "
                     "holds. Check the free space, and try again."
                 ) from None
-            # Until then the file itself still holds the pages under the old key.
+            # Until a checkpoint, the main file still contains the pages under the old key.
             with closing(connection), suppress(apsw.BusyError):
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def import_key(self, code: str) -> None:
-        """Make `code` this device's key. A key that it replaces is kept beside it."""
+        """Make `code` this device's key. A key that it replaces is kept in a separate file."""
         key = RecoveryKey.from_code(code)
         library, key_file = self.locations.library, self.locations.key
         with self.changing_keys():
@@ -211,14 +214,17 @@ class Database:
                     ) from None
             recovery.replace_key(key_file, key)
             if status:
-                # The library may be an older copy, which must not reuse this device's numbers.
+                # The library may be an older copy, which must not reuse this device's sequence
+                # numbers.
                 recovery.register_device(self.locations.device, key)
 
     def _is_read_only(self) -> bool:
-        return bool(self._unlocked_at or (self._connection and self._connection.readonly("main")))
+        return bool(
+            self._lockless_version or (self._connection and self._connection.readonly("main"))
+        )
 
     @contextmanager
-    def _noting_damage(self) -> Iterator[None]:
+    def _record_damage(self) -> Iterator[None]:
         try:
             yield
         except (apsw.CorruptError, apsw.NotADBError):
@@ -227,12 +233,15 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
-        with self._noting_damage(), ExitStack() as stack:
-            yield self._with_current_key(lambda: stack.enter_context(self._begun(begin)))
+        with self._record_damage(), ExitStack() as stack:
+            yield self._with_current_key(lambda: stack.enter_context(self._begin(begin)))
 
     def _with_current_key(self, action: Callable[[], T]) -> T:
-        """A rotation looks like damage to a connection that has the old key, so it is reopened."""
-        for _ in range(_BEGIN_TRIES - 1):
+        """Run `action`, reconnecting and retrying on corruption errors.
+
+        A key rotation looks like corruption to a connection that has the old key.
+        """
+        for _ in range(_BEGIN_ATTEMPTS - 1):
             try:
                 return action()
             except (apsw.CorruptError, apsw.NotADBError):
@@ -240,16 +249,17 @@ class Database:
         return action()
 
     @contextmanager
-    def _begun(self, begin: str) -> Iterator[apsw.Connection]:
+    def _begin(self, begin: str) -> Iterator[apsw.Connection]:
+        """Begin a transaction, migrating first if needed. A missing library reads as empty."""
         connection = self._connect()
         if connection is None:
             with closing(apsw.Connection(":memory:")) as empty:
                 schema.create(empty)
                 yield empty
             return
-        if self._unlocked_at and not schema.is_current(connection):
+        if self._lockless_version and not schema.is_current(connection):
             connection.close()
-            self._connection = connection = self._migrated_in_memory()
+            self._connection = connection = self._migrate_in_memory()
         if not schema.is_current(connection):
             self.require_undamaged()
             with _atomic(connection, "BEGIN IMMEDIATE"):
@@ -259,10 +269,11 @@ class Database:
         with _atomic(connection, begin):
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
-            self._memo.follow(connection.execute("PRAGMA schema_version").get)
+            self._cache.follow(connection.execute("PRAGMA schema_version").get)
             yield connection
 
-    def _migrated_in_memory(self) -> apsw.Connection:
+    def _migrate_in_memory(self) -> apsw.Connection:
+        """Return a migrated in-memory copy of a library that cannot be written."""
         with closing(self._open_with_stored_key()[0]) as connection:
             image = bytearray(connection.serialize("main"))
         image[18:20] = b"\1\1"  # A database in memory cannot have a write-ahead log.
@@ -280,8 +291,11 @@ class Database:
         connection.close()
         Snapshots(self.locations).take_before_migration(key)
 
-    def _device_once_locked(self) -> str:
-        """A restore that held the lock before us has renewed the id, or even the file."""
+    def _device_id_under_lock(self) -> str:
+        """Return the device id, read again now that the write lock is taken.
+
+        A restore that had the lock before us has renewed the id, or even replaced the file.
+        """
         device = recovery.read_device(self.locations.device)
         library = files.own_file(self.locations.library)
         if not (device and library) or library.st_ino != self._inode:
@@ -291,56 +305,64 @@ class Database:
         return device.id
 
     def _connect(self) -> apsw.Connection | None:
-        """The connection to the files as they are now, or None if there never was a library."""
-        places = self.locations
-        # In the reverse of the order of creation, so that a racing first write looks whole.
-        was_created = files.own_file(places.device) is not None
-        library = files.own_file(places.library)
-        key_file = files.own_file(places.key)
+        """Return a connection to the current files, or None if there never was a library."""
+        locations = self.locations
+        # Checked in reverse order of creation, so that a concurrent first write never looks like a
+        # missing file.
+        was_created = files.own_file(locations.device) is not None
+        library = files.own_file(locations.library)
+        key_file = files.own_file(locations.key)
         if library is None and not was_created:
             self.close()
             return None
         if library is None or library.st_size == 0:
             # SQLite would take an empty file for a new library under any key.
             self.close()
-            leftovers = f"{places.library} and {places.device}" if library else places.device
-            raise LibraryMissing(
-                f"The library {places.library} is {'empty' if library else 'missing'}. "
-                f"{RESTORE_REMEDY} To start a new one instead, delete {leftovers}."
+            to_delete = (
+                f"{locations.library} and {locations.device}" if library else locations.device
             )
-        if library.st_size % cipher.PAGE_BYTES and _ends_mid_page(places.library):
-            # SQLite would round the size up, and take writes until it came to read that page.
+            raise LibraryMissing(
+                f"The library {locations.library} is {'empty' if library else 'missing'}. "
+                f"{RESTORE_REMEDY} To start a new one instead, delete {to_delete}."
+            )
+        if library.st_size % cipher.PAGE_BYTES and _ends_mid_page(locations.library):
+            # SQLite would round the size up, and accept writes until it came to read that page.
             self.close()
-            raise LibraryDamaged(f"{places.library} is cut short. {SALVAGE_REMEDY}")
+            raise LibraryDamaged(f"{locations.library} is cut short. {SALVAGE_REMEDY}")
         current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
-        is_stale = self._unlocked_at and self._unlocked_at != cipher.version_of(places.library)
-        if self._connection is None or current_files != self._memo.source or is_stale:
+        is_stale = self._lockless_version and self._lockless_version != cipher.version_of(
+            locations.library
+        )
+        if self._connection is None or current_files != self._cache.source or is_stale:
             self.close()
-            version = cipher.version_of(places.library)
-            with self._noting_damage():
+            version = cipher.version_of(locations.library)
+            with self._record_damage():
                 self._connection, _ = self._open_with_stored_key()
-            self._unlocked_at = None if cipher.takes_locks(self._connection) else version
-            self._memo, self._inode = Memo(current_files), library.st_ino
+            self._lockless_version = None if cipher.takes_locks(self._connection) else version
+            self._cache, self._inode = Memo(current_files), library.st_ino
         return self._connection
 
     def _open_with_stored_key(self) -> tuple[apsw.Connection, RecoveryKey]:
-        places = self.locations
+        locations = self.locations
         tried: list[RecoveryKey] = []
-        # Read again after a failure, since a whole rotation may have passed in between.
-        while untried := [key for key in recovery.read_keys(places.key) if key not in tried]:
+        # Read the key file again after a failure, since a whole rotation may have happened in
+        # between.
+        while untried := [key for key in recovery.read_keys(locations.key) if key not in tried]:
             tried.append(untried[0])
             with suppress(apsw.NotADBError):
-                return self._open(places.library, untried[0]), untried[0]
+                return self._open(locations.library, untried[0]), untried[0]
         if not tried:
-            raise LibraryLocked(f"The library's key {places.key} is missing. {IMPORT_REMEDY}")
-        device = recovery.read_device(places.device)
+            raise LibraryLocked(f"The library's key {locations.key} is missing. {IMPORT_REMEDY}")
+        device = recovery.read_device(locations.device)
         if device and device.key_fingerprint in (key.fingerprint for key in tried):
             raise LibraryDamaged(
-                f"{places.library} is damaged, or is another library than the key's. "
+                f"{locations.library} is damaged, or is another library than the key's. "
                 f"{SALVAGE_REMEDY} For another library, run `afterword key import` with its "
                 "recovery code; for a copy, `afterword backup --restore FILE`."
             )
-        raise LibraryLocked(f"The key {places.key} does not open {places.library}. {IMPORT_REMEDY}")
+        raise LibraryLocked(
+            f"The key {locations.key} does not open {locations.library}. {IMPORT_REMEDY}"
+        )
 
     def _open(self, path: Path, key: RecoveryKey) -> apsw.Connection:
         try:
@@ -355,18 +377,18 @@ class Database:
 
     def _ensure_files(self) -> recovery.Device:
         """Create whichever of key, library and device file a first write still lacks."""
-        places = self.locations
-        if self._connect() is not None and (device := recovery.read_device(places.device)):
+        locations = self.locations
+        if self._connect() is not None and (device := recovery.read_device(locations.device)):
             return device
         with self._setup_lock():
             is_new = self._connect() is None
-            if not recovery.read_keys(places.key):
-                recovery.write_key(places.key, RecoveryKey.generate())
+            if not recovery.read_keys(locations.key):
+                recovery.write_key(locations.key, RecoveryKey.generate())
             key = self.working_key()
             if is_new:
                 self._create_library(key)
-            return recovery.read_device(places.device) or recovery.register_device(
-                places.device, key
+            return recovery.read_device(locations.device) or recovery.register_device(
+                locations.device, key
             )
 
     def _create_library(self, key: RecoveryKey) -> None:
@@ -374,7 +396,7 @@ class Database:
         files.make_private_folder(self.locations.data_dir)
         files.make_private_folder(library.parent)
         for suffix in ("-wal", "-shm"):
-            # SQLite would replay a deleted library's log into the new one.
+            # SQLite would replay a deleted library's write-ahead log into the new one.
             library.with_name(library.name + suffix).unlink(missing_ok=True)
         draft = files.draft_beside(library)
         try:
@@ -401,8 +423,8 @@ class Database:
             ) from error
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
-        """The one place where SQLite's and the system's errors become ours."""
+    def _translate_errors(self) -> Iterator[None]:
+        """Translate SQLite and OS errors into LibraryError and its subclasses."""
         library = self.locations.library
         try:
             yield
@@ -426,28 +448,34 @@ class Database:
 
 
 def write_anew(connection: apsw.Connection) -> None:
-    """Leave no scrap of deleted text in the indexes or in any page."""
+    """Rebuild the term indexes and VACUUM, so that no deleted text remains in any page."""
     for index in ("memory_terms", "message_terms", "passage_terms", "excerpt_terms"):
         connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
     connection.execute("VACUUM")
 
 
 def _ends_mid_page(library: Path) -> bool:
-    """False while the write-ahead log may hold the rest, as after a checkpoint on a full disk."""
+    """Whether the file is truncated in the middle of a page.
+
+    False while the write-ahead log may contain the rest, as after a checkpoint on a full disk.
+    """
     return not cipher.log_size(library) and library.stat().st_size % cipher.PAGE_BYTES != 0
 
 
 @contextmanager
-def _closing_cursors(connection: apsw.Connection) -> Iterator[None]:
-    """A half-read cursor can outlive its transaction, and would pin us to that snapshot."""
-    # Not a WeakSet, which runs Python code as each statement's cursor comes and goes.
+def _close_cursors_on_exit(connection: apsw.Connection) -> Iterator[None]:
+    """Close the cursors that the block opened.
+
+    A half-read cursor can outlive its transaction, and would pin the connection to that snapshot.
+    """
+    # Not a WeakSet, which runs Python code whenever a statement's cursor is created or freed.
     cursors: set[ref[apsw.Cursor]] = set()
 
-    def tracked(owner: apsw.Connection) -> apsw.Cursor:
+    def tracking_cursor(owner: apsw.Connection) -> apsw.Cursor:
         cursors.add(ref(cursor := apsw.Cursor(owner), cursors.discard))
         return cursor
 
-    connection.cursor_factory = tracked
+    connection.cursor_factory = tracking_cursor
     try:
         yield
     finally:
@@ -460,7 +488,7 @@ def _closing_cursors(connection: apsw.Connection) -> Iterator[None]:
 def _atomic(connection: apsw.Connection, begin: str) -> Iterator[None]:
     connection.execute(begin)
     try:
-        with _closing_cursors(connection):
+        with _close_cursors_on_exit(connection):
             yield
         connection.execute("COMMIT")
     finally:

@@ -1,4 +1,4 @@
-"""A copy of the library to try writes on."""
+"""A throwaway copy of the library, for dry runs of writes."""
 
 from contextlib import closing
 
@@ -13,14 +13,14 @@ from afterword.store.keys.recovery import RecoveryKey
 
 
 class Rehearsal(Database):
-    """The copy is encrypted like the library, and its key is only ever held in memory."""
+    """A database on a copy of the library. It is encrypted, and its key is never written."""
 
     def __init__(self, original: Database, locations: Locations) -> None:
         super().__init__(locations)
         exists = original.exists()
         self._key = original.working_key() if exists else RecoveryKey.generate()
         self._device = new_id()
-        with self._translating():
+        with self._translate_errors():
             locations.library.touch(0o600)
             copy = self._connect()
             if exists:
@@ -44,8 +44,8 @@ class Rehearsal(Database):
     def _ensure_files(self) -> recovery.Device:
         return recovery.Device(self._device, self._key.fingerprint)
 
-    def _device_once_locked(self) -> str:
+    def _device_id_under_lock(self) -> str:
         return self._device
 
     def _snapshot_before_migration(self) -> None:
-        """The library itself is the snapshot."""
+        """Do nothing: the original library serves as the snapshot."""

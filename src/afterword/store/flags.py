@@ -1,4 +1,4 @@
-"""Facts that must outlast what they are about, such as that a person removed an edge."""
+"""Flags that must outlast their subject, such as that a person removed an edge."""
 
 import json
 
@@ -8,7 +8,7 @@ from afterword.store.ids import Identity
 
 
 class Marks:
-    """Only a keyed hash is kept, so a purge has nothing to erase here."""
+    """A set of flags. Only keyed hashes are stored, so a purge has nothing to erase here."""
 
     def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
         self._connection = connection

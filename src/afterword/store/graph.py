@@ -1,4 +1,4 @@
-"""Which records name which entities, and the edges that a person has drawn between them."""
+"""The entity graph: which records mention which entities, and the edges between entities."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -12,6 +12,8 @@ from afterword.text.entities import entities, entity_key
 
 
 class Mention(NamedTuple):
+    """One document's mention of an entity: its normalized `key`, and its `name` as written."""
+
     corpus: Corpus
     doc: int
     key: str
@@ -19,10 +21,13 @@ class Mention(NamedTuple):
 
 
 class Graph:
+    """The `mentions` and `edges` tables."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def note_mentions(self, corpus: Corpus, doc: int, text: str, tags: Iterable[str] = ()) -> None:
+        """Index the tags, and the entities extracted from `text`, as the document's mentions."""
         self._connection.executemany(
             "INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)",
             [(corpus, doc, entity_key(name), name) for name in (*tags, *entities(text))],
@@ -34,16 +39,20 @@ class Graph:
         )
 
     def mentions_of(self, keys: Iterable[str] | None) -> list[Mention]:
-        """In every scope, so the caller keeps to the documents that it may see."""
+        """Return the mentions of these entities, or of all with None.
+
+        They are from every scope, so the caller must filter for the documents that it may see.
+        """
         if keys is None:
             return self._mentions("true")
         return self._mentions("key IN (SELECT value FROM json_each(?))", json.dumps(list(keys)))
 
     def mentions_in(self, corpus: Corpus, docs: Iterable[int]) -> list[Mention]:
-        which = "corpus = ? AND doc IN (SELECT value FROM json_each(?))"
-        return self._mentions(which, corpus, json.dumps(list(docs)))
+        condition = "corpus = ? AND doc IN (SELECT value FROM json_each(?))"
+        return self._mentions(condition, corpus, json.dumps(list(docs)))
 
     def holders(self, corpus: Corpus, key: str) -> list[int]:
+        """Return the entity's posting list: the documents that mention it."""
         query = "SELECT json_group_array(doc) FROM mentions WHERE key = ? AND corpus = ?"
         return list(json.loads(self._connection.execute(query, (key, corpus)).get))
 

@@ -1,4 +1,4 @@
-"""The hashes that make the log and the ledger tamper-evident."""
+"""The hash chain that makes the revision log and the ledger tamper-evident."""
 
 import hashlib
 import json
@@ -9,12 +9,12 @@ _REDACTED = b"redacted"
 
 
 def new_salt(*, redacted: bool = False) -> bytes:
-    """Erased with its body, after which the digest says nothing about the text."""
+    """Return a salt for a body. It is erased with the body, so the digest then reveals nothing."""
     return _REDACTED * redacted + os.urandom(16)
 
 
 def is_redacted(salt: bytes) -> bool:
-    """Whether its body has replaced the one that the entry's digest is of."""
+    """Whether the body was redacted, and so no longer matches its entry's digest."""
     return salt.startswith(_REDACTED)
 
 
@@ -23,4 +23,5 @@ def body_digest(salt: bytes, body: str) -> bytes:
 
 
 def link(previous: bytes, header: Sequence[object], digest: bytes) -> bytes:
+    """Return an entry's chain hash, which covers the previous hash, its header and its digest."""
     return hashlib.sha256(previous + json.dumps(header).encode() + digest).digest()

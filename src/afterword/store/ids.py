@@ -1,4 +1,4 @@
-"""Ids, and the keyed hashes that stand in for paths, addresses and texts."""
+"""Random ids, and the keyed hashes that are stored instead of paths, URLs and texts."""
 
 import hmac
 import json
@@ -15,19 +15,21 @@ def new_id() -> str:
 
 
 class Identity:
+    """Computes HMACs under the library's identity keys."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def digest(self, *parts: str | None) -> str:
-        """A hash of `parts` in the form of an id. Without the key it cannot be guessed at."""
-        return _digest(self._hashes[0], parts)
+        """Return the keyed hash of `parts`, in the form of an id. Unguessable without the key."""
+        return _digest(self._hmacs[0], parts)
 
     def digests(self, *parts: str | None) -> list[str]:
-        """That hash, and then the one that each library that this one syncs with would give."""
-        return [_digest(each, parts) for each in self._hashes]
+        """Return this library's hash of `parts`, then that of each library that it syncs with."""
+        return [_digest(each, parts) for each in self._hmacs]
 
     @cached_property
-    def _hashes(self) -> list[hmac.HMAC]:
+    def _hmacs(self) -> list[hmac.HMAC]:
         # Other libraries' keys have versions below zero.
         query = "SELECT secret FROM keys WHERE purpose = 'identity' ORDER BY version DESC"
         return [hmac.new(key, digestmod="sha256") for (key,) in self._connection.execute(query)]

@@ -1,4 +1,4 @@
-"""Long lists, a page at a time, for people who browse."""
+"""Queries for browsing long lists a page at a time."""
 
 import json
 import re
@@ -14,12 +14,12 @@ from afterword.store.visibility import IS_BELIEVED, IS_RETIRED_MEMORY, Visibilit
 from afterword.text.tokenize import terms
 
 TOP = ""
-"""In place of a parent, the top of the tree."""
+"""As a `parent`, selects the top level of the tree."""
 
-_MOST_TYPED = 200
-_LEAD_CHARACTERS = 3
+_MAX_FILTER_CHARACTERS = 200
+_PREFIX_CHARACTERS = 3
 _MATCHES = "doc IN (SELECT rowid FROM memory_terms(:{}))"
-_SPELLS_TAIL = """(SELECT instr(lower((body ->> 'title') || (body ->> 'text')), :tail)
+_CONTAINS_TAIL = """(SELECT instr(lower((body ->> 'title') || (body ->> 'text')), :tail)
                    FROM bodies WHERE n = doc)"""
 _IS_AT_TOP = f"""(parent IS NULL OR parent NOT GLOB 'topic:*' AND NOT EXISTS (
                   SELECT 1 FROM memories AS above WHERE id = memories.parent AND {IS_BELIEVED}))"""
@@ -27,6 +27,8 @@ _HAS_CHILDREN = "id IN (SELECT parent FROM memories WHERE parent NOT NULL)"
 
 
 class Special(StrEnum):
+    """A category of memories that a listing can be limited to."""
+
     STANDING = "standing"
     """Pinned memories and confirmed rules."""
     MERGED = "merged"
@@ -34,20 +36,20 @@ class Special(StrEnum):
     EXPIRING = "expiring"
 
 
-_IS_SPECIAL = {
+_CATEGORY_CONDITIONS = {
     Special.STANDING: "rowid IN (SELECT rowid FROM memories WHERE standing)",
     Special.MERGED: "rowid IN (SELECT rowid FROM memories WHERE merged)",
     Special.EXPIRING: "expires NOT NULL",
 }
-_IS_IN = {Scope.PERSONAL: "project IS NULL", Scope.PROJECT: "project NOT NULL"}
+_SCOPE_CONDITIONS = {Scope.PERSONAL: "project IS NULL", Scope.PROJECT: "project NOT NULL"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Which memories to list. Each field that is given narrows it."""
+    """A filter for listing memories. Each field that is set narrows the list."""
 
     words: str = ""
-    """As far as they are typed, so the last may be unfinished. Or the start of an id."""
+    """Search-as-you-type text, whose last word may be incomplete. Or an id prefix."""
     retired: bool = False
     kind: Kind | None = None
     trust: Trust | None = None
@@ -57,61 +59,65 @@ class Selection:
 
 
 class Listings:
+    """Lists memories and messages by row number, so that a caller loads only one page of them."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def memories(self, view: Visibility, selection: Selection) -> list[int]:
-        """Their rows, newest first. In the tree, those with children come before the rest."""
-        typed, bindings = _typed(selection.words)
+    def memories(self, visibility: Visibility, selection: Selection) -> list[int]:
+        """Return the matching rowids, newest first. In the tree, those with children lead."""
+        text_conditions, bindings = _text_conditions(selection.words)
         conditions = [
             IS_RETIRED_MEMORY if selection.retired else IS_BELIEVED,
-            *typed,
+            *text_conditions,
             *["kind = :kind"] * bool(selection.kind),
             *["trust = :trust"] * bool(selection.trust),
-            *([_IS_SPECIAL[selection.only]] if selection.only else []),
-            *([_IS_IN[selection.scope]] if selection.scope else []),
+            *([_CATEGORY_CONDITIONS[selection.only]] if selection.only else []),
+            *([_SCOPE_CONDITIONS[selection.scope]] if selection.scope else []),
         ]
         if selection.parent is not None:
             conditions.append("parent = :parent" if selection.parent else _IS_AT_TOP)
-        chosen = {"kind": selection.kind, "trust": selection.trust, "parent": selection.parent}
+        filters = {"kind": selection.kind, "trust": selection.trust, "parent": selection.parent}
         index = "memories_by_parent" if selection.parent else "memories_by_date"
-        rows = self._rows(
+        rows = self._select_rowids(
             f"""SELECT rowid AS n FROM memories INDEXED BY {index}
                 WHERE {" AND ".join(conditions)} ORDER BY updated DESC, doc DESC""",
-            {**view.bindings, **bindings, **chosen},
+            {**visibility.bindings, **bindings, **filters},
         )
         if selection.parent is not None:
-            parents = set(self._rows(f"SELECT rowid AS n FROM memories WHERE {_HAS_CHILDREN}", {}))
+            parents = set(
+                self._select_rowids(f"SELECT rowid AS n FROM memories WHERE {_HAS_CHILDREN}", {})
+            )
             rows.sort(key=parents.__contains__, reverse=True)
         return rows
 
     def id_at(self, row: int) -> str:
         return str(self._connection.execute("SELECT id FROM memories WHERE rowid = ?", (row,)).get)
 
-    def count_children(self, view: Visibility, parents: list[str]) -> dict[str, int]:
+    def count_children(self, visibility: Visibility, parents: list[str]) -> dict[str, int]:
         rows = self._connection.execute(
-            # The plus keeps SQLite from walking the project's whole index.
+            # The unary plus stops SQLite from scanning the project's whole index.
             f"""SELECT parent, count(*) FROM memories WHERE +({IS_BELIEVED})
                 AND parent IN (SELECT value FROM json_each(:parents)) GROUP BY parent""",
-            {**view.bindings, "parents": json.dumps(parents)},
+            {**visibility.bindings, "parents": json.dumps(parents)},
         )
         return dict(rows)
 
     def said_in(self, project: str | None, session: str) -> list[int]:
-        """The documents of its live messages, in the order in which they were said."""
-        return [doc for (doc,) in self._of_session("ORDER BY time, doc", project, session)]
+        """Return the documents of the session's live messages, in chronological order."""
+        return [doc for (doc,) in self._session_docs("ORDER BY time, doc", project, session)]
 
     def opening_of(self, project: str | None, session: str) -> int | None:
-        """The document of the first thing that the person said in it."""
-        doc: int | None = self._of_session(f"AND doc & {USER_BIT} LIMIT 1", project, session).get
+        """Return the document of the person's first message in the session."""
+        doc: int | None = self._session_docs(f"AND doc & {USER_BIT} LIMIT 1", project, session).get
         return doc
 
-    def _rows(self, query: str, bindings: Bindings) -> list[int]:
-        # One row of JSON crosses into Python far quicker than a row for each memory.
-        gathered = f"SELECT json_group_array(n) FROM ({query})"
-        return list(json.loads(self._connection.execute(gathered, bindings).get))
+    def _select_rowids(self, query: str, bindings: Bindings) -> list[int]:
+        # One row of JSON is much faster to fetch than a row for each memory.
+        aggregate = f"SELECT json_group_array(n) FROM ({query})"
+        return list(json.loads(self._connection.execute(aggregate, bindings).get))
 
-    def _of_session(self, rest: str, project: str | None, session: str) -> apsw.Cursor:
+    def _session_docs(self, rest: str, project: str | None, session: str) -> apsw.Cursor:
         return self._connection.execute(
             f"""SELECT doc FROM sessions CROSS JOIN messages
                 ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
@@ -120,27 +126,37 @@ class Listings:
         )
 
 
-def _typed(words: str) -> tuple[list[str], dict[str, str]]:
-    """The conditions for what is typed, and their bindings."""
-    *finished, tail = ["", *words[:_MOST_TYPED].split()]
-    before, own = terms(" ".join(finished)), terms(tail)
-    bindings = {"before": _all_of(before), "own": _all_of(own), "tail": tail.lower()}
-    conditions = [_MATCHES.format("before")] * bool(before)
+def _text_conditions(words: str) -> tuple[list[str], dict[str, str]]:
+    """Return the SQL conditions for search-as-you-type text, and their bindings."""
+    *finished, tail = ["", *words[:_MAX_FILTER_CHARACTERS].split()]
+    finished_terms, tail_terms = terms(" ".join(finished)), terms(tail)
+    bindings = {
+        "before": _match_all(finished_terms),
+        "own": _match_all(tail_terms),
+        "tail": tail.lower(),
+    }
+    conditions = [_MATCHES.format("before")] * bool(finished_terms)
     if not tail:
         return conditions, bindings
-    ways = [_MATCHES.format("own")] * bool(own)
-    # The index has stems, and "stagin" is not the start of "stage". So the text itself is read,
-    # of those memories that the other words leave, or else the first letters.
-    if before:
-        ways.append(_SPELLS_TAIL if own else "true")
-    elif lead := (own or re.findall(r"[^\W_]+", tail.lower()) or [""])[0][:_LEAD_CHARACTERS]:
-        bindings["lead"] = f'"{lead}"*'
-        ways.append(_MATCHES.format("lead") + f" AND {_SPELLS_TAIL}" * (lead != bindings["tail"]))
+    alternatives = [_MATCHES.format("own")] * bool(tail_terms)
+    # The index stores stems, and "stagin" is not a prefix of "stage". So the text itself is
+    # scanned, for the memories that match the other words, or else the first letters.
+    if finished_terms:
+        alternatives.append(_CONTAINS_TAIL if tail_terms else "true")
+    elif prefix := (tail_terms or re.findall(r"[^\W_]+", tail.lower()) or [""])[0][
+        :_PREFIX_CHARACTERS
+    ]:
+        bindings["lead"] = f'"{prefix}"*'
+        alternatives.append(
+            _MATCHES.format("lead") + f" AND {_CONTAINS_TAIL}" * (prefix != bindings["tail"])
+        )
     if re.fullmatch("[0-9a-f]{4,32}", bindings["tail"]):
-        ways.append("rowid IN (SELECT rowid FROM memories WHERE id >= :tail AND id < :tail || '~')")
-    return [*conditions, f"({' OR '.join(ways) or 'false'})"], bindings
+        alternatives.append(
+            "rowid IN (SELECT rowid FROM memories WHERE id >= :tail AND id < :tail || '~')"
+        )
+    return [*conditions, f"({' OR '.join(alternatives) or 'false'})"], bindings
 
 
-def _all_of(some_terms: list[str]) -> str:
-    # A term holds no quotation mark, so in quotes it is never syntax.
-    return " AND ".join(f'"{term}"' for term in dict.fromkeys(some_terms))
+def _match_all(query_terms: list[str]) -> str:
+    # A term contains no quotation mark, so quoting it escapes all FTS5 syntax.
+    return " AND ".join(f'"{term}"' for term in dict.fromkeys(query_terms))

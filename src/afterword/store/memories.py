@@ -1,4 +1,4 @@
-"""The ways to look memories up. `heads` writes them."""
+"""Queries that read memories. `memory_writer` writes them."""
 
 import json
 from collections import Counter
@@ -40,44 +40,44 @@ from afterword.text.display import opens_with
 from afterword.text.similarity import canonical
 from afterword.text.tokenize import salience
 
-_MAY_WAIT = """memories.rowid IN (
+_MAY_NEED_REVIEW = """memories.rowid IN (
     SELECT rowid FROM memories WHERE trust != 'confirmed'
     AND trust IN ('pending', iif(:strict, 'agent', '')) AND state IN ('live', 'held'))"""
-# The plus keeps SQLite from walking the project's whole index.
-_IS_PROPOSAL = f"""{_MAY_WAIT} AND +({IN_SCOPE} AND (
+# The unary plus stops SQLite from scanning the project's whole index.
+_IS_PROPOSAL = f"""{_MAY_NEED_REVIEW} AND +({IN_SCOPE} AND (
     trust = 'pending' AND state = 'live' AND score IS NULL OR trust = 'agent' AND {IS_CURRENT}))"""
-# Counted for each new one, so the other projects' queues must not be read.
+# Candidates are counted whenever one is added, so this must not scan other projects' queues.
 _IS_CANDIDATE = f"""memories.rowid IN (
     SELECT rowid FROM memories WHERE project = :project AND state = 'live' AND trust = 'pending'
     UNION ALL
     SELECT rowid FROM memories WHERE project IS NULL AND state = 'live' AND trust = 'pending')
     AND +({IN_SCOPE} AND score IS NOT NULL AND {IS_CURRENT})"""
-_IS_SETTLED = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
+_IS_CONFIRMED_BEFORE = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
                   AND updated <= :before"""
 _IS_FROM_EXCERPT = """(SELECT action = 'approve' FROM log AS first
     WHERE first.subject = memories.id ORDER BY first.n LIMIT 1)"""
-# Undoing a merge or an approval says nothing against the words that it was made of.
-_IS_UNMADE = f"""state = 'forgotten'
+# Undoing a merge or an approval is not a rejection of the text that it was made from.
+_IS_UNDONE_CREATION = f"""state = 'forgotten'
     AND (SELECT undoes NOT NULL FROM log AS latest WHERE latest.n = head)
     AND (json_array_length(body, '$.merges') OR {_IS_FROM_EXCERPT})"""
 
 VERDICT_SCORE = 0
-"""Marks the candidate that stands for a rejected excerpt."""
+"""The score of a placeholder candidate that records the rejection of an excerpt."""
 IS_VERDICT = f"body ->> 'score' IS {VERDICT_SCORE}"
 
 PRECEDENCE = f"action IN {ERASING} DESC, clock DESC, log.id DESC"
-"""Puts the revision in force first, on every device alike."""
+"""An ORDER BY clause that puts the current revision first, identically on every device."""
 
 _RAREST_TERMS = 12
-_MOST_POSTINGS = 1000
-_MOST_SHARING = 100
+_MAX_POSTINGS = 1000
+_MAX_OVERLAPPING_DOCS = 100
 
 SHOWN_CANDIDATES = 20
-"""The queue holds every proposal, but only this many of the best candidates."""
+"""The review queue shows every proposal, but only this many of the best candidates."""
 
 
 def searchable_text(record: Record) -> str:
-    """All that a record can be found by."""
+    """Return the text that a record is indexed under."""
     if isinstance(record, Message | Excerpt):
         return record.text
     title = "" if opens_with(record.text, record.title) else record.title
@@ -86,10 +86,12 @@ def searchable_text(record: Record) -> str:
 
 
 class Memories:
+    """Read access to the `memories` table and each memory's revisions."""
+
     def __init__(
-        self, connection: apsw.Connection, log: Log, identity: Identity, memo: Memo
+        self, connection: apsw.Connection, log: Log, identity: Identity, cache: Memo
     ) -> None:
-        self._memo = memo
+        self._cache = cache
         self._connection = connection
         self._log = log
         self._identity = identity
@@ -99,66 +101,71 @@ class Memories:
         return next(iter(self._select("memories.id = :id", {"id": memory_id})), None)
 
     def by_docs(self, docs: Iterable[int]) -> dict[int, Memory]:
-        wanted = {"docs": json.dumps(list(docs))}
-        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
+        parameters = {"docs": json.dumps(list(docs))}
+        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", parameters))
 
     def before(self, memory: Memory, n: int) -> Memory | None:
-        """The memory as it was before log row `n`, or None if that row created it."""
+        """Return the memory as it was before revision log row `n`. None if that row created it."""
         return next((old for row, old in self._revisions(memory) if row < n), None)
 
     def texts_of(self, memory: Memory) -> set[str]:
-        """Every text that the memory has had."""
+        """Return every text that the memory has had."""
         return {old.text for _, old in self._revisions(memory)}
 
-    def live(self, view: Visibility) -> list[Memory]:
-        """Unreviewed notes are listed even under `strict`, which only hides them from agents."""
-        return self._select(IS_BELIEVED, view.bindings)
+    def live(self, visibility: Visibility) -> list[Memory]:
+        """Return the live memories in scope.
 
-    def recallable(self, view: Visibility) -> list[Memory]:
-        return self._select(IS_RECALLABLE, view.bindings)
+        Unreviewed notes are included even under `strict`, which only hides them from agents.
+        """
+        return self._select(IS_BELIEVED, visibility.bindings)
 
-    def retired(self, view: Visibility) -> list[Memory]:
-        return self._select(IS_RETIRED_MEMORY, view.bindings)
+    def recallable(self, visibility: Visibility) -> list[Memory]:
+        return self._select(IS_RECALLABLE, visibility.bindings)
 
-    def sizes(self, view: Visibility) -> Mapping[int, int]:
-        """The size in terms of each recallable memory, by document."""
+    def retired(self, visibility: Visibility) -> list[Memory]:
+        return self._select(IS_RETIRED_MEMORY, visibility.bindings)
+
+    def sizes(self, visibility: Visibility) -> Mapping[int, int]:
+        """Return the length in terms of each recallable memory, by document."""
 
         def read() -> dict[int, int]:
             docs, sizes = self._connection.execute(
                 f"""SELECT json_group_array(doc), json_group_array(size) FROM memories
                     WHERE {IS_RECALLABLE}""",
-                view.bindings,
+                visibility.bindings,
             ).get
             return dict(zip(json.loads(docs), json.loads(sizes), strict=True))
 
-        key = ("sizes", replace(view, session=None, visible_since=0.0, worktree=None))
-        return self._memo.get(key, self.version(), read)
+        key = ("sizes", replace(visibility, session=None, visible_since=0.0, worktree=None))
+        return self._cache.get(key, self.version(), read)
 
     def written_between(self, start: datetime, end: datetime) -> list[int]:
         query = "SELECT doc FROM memories WHERE updated >= ? AND updated < ? AND doc NOT NULL"
         return [x for (x,) in self._connection.execute(query, (start.timestamp(), end.timestamp()))]
 
-    def nearest(self, view: Visibility, like: Iterable[str], most: int) -> list[Memory]:
-        """Those in scope, of any state and trust, that share the most words with `like`."""
+    def nearest(
+        self, visibility: Visibility, query_terms: Iterable[str], limit: int
+    ) -> list[Memory]:
+        """Return the memories in scope, of any state and trust, with the most term overlap."""
         rows = self._connection.execute(
             f"""SELECT doc FROM json_each(:docs) CROSS JOIN memories ON doc = value
                 WHERE {IN_SCOPE} LIMIT :most""",
-            {**view.bindings, "docs": self._sharing_words(like), "most": most},
+            {**visibility.bindings, "docs": self._overlapping_docs(query_terms), "most": limit},
         )
         return list(self.by_docs(doc for (doc,) in rows).values())
 
-    def former_texts(self, view: Visibility, like: Iterable[str]) -> dict[str, bool]:
-        """The nearest texts, by terms, that no longer hold: retired, or since reworded.
+    def former_texts(self, visibility: Visibility, query_terms: Iterable[str]) -> dict[str, bool]:
+        """Return the retired or since edited texts with the most term overlap.
 
-        With each, whether it is a verdict on an excerpt.
+        Each maps to whether it is a verdict on an excerpt.
         """
         rows = self._connection.execute(
             f"""SELECT body ->> 'text', {IS_VERDICT}
                 FROM json_each(:docs) CROSS JOIN log ON log.n = value
                 CROSS JOIN memories ON memories.id = subject CROSS JOIN bodies ON bodies.n = log.n
                 WHERE {IN_SCOPE} AND (trust != 'pending' OR state IN ('rejected', 'applied'))
-                AND (doc IS NOT log.n OR {IS_RETIRED}) AND NOT ({_IS_UNMADE}) LIMIT 10""",
-            {**view.bindings, "docs": self._sharing_words(like)},
+                AND (doc IS NOT log.n OR {IS_RETIRED}) AND NOT ({_IS_UNDONE_CREATION}) LIMIT 10""",
+            {**visibility.bindings, "docs": self._overlapping_docs(query_terms)},
         )
         return {text: bool(is_verdict) for text, is_verdict in rows}
 
@@ -166,35 +173,40 @@ class Memories:
         query = f"SELECT {_IS_FROM_EXCERPT} FROM memories WHERE id = ?"
         return bool(self._connection.execute(query, (memory.id,)).get)
 
-    def standing(self, view: Visibility) -> list[Memory]:
-        """Pinned memories and confirmed rules."""
+    def standing(self, visibility: Visibility) -> list[Memory]:
+        """Return the pinned memories and confirmed rules."""
         standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
-        # The plus keeps SQLite from walking the project's whole index.
-        return self._select(f"{standing} AND +({IS_RECALLABLE})", view.bindings)
+        # The unary plus stops SQLite from scanning the project's whole index.
+        return self._select(f"{standing} AND +({IS_RECALLABLE})", visibility.bindings)
 
     def standing_anywhere(self) -> list[Memory]:
-        """The pinned memories and confirmed rules of every project and task."""
+        """Return the pinned memories and confirmed rules of every project and task."""
         standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
         condition = f"{standing} AND +({IS_CURRENT} AND trust != 'pending')"
         return self._select(condition, Visibility(None).bindings)
 
-    def settled(self, project: str | None, before: datetime, most: int) -> list[Memory]:
-        """A random sample of one scope's live, confirmed memories whose text is that old."""
-        sample = f"SELECT id FROM memories WHERE {_IS_SETTLED} ORDER BY random() LIMIT :most"
-        wanted = {**Visibility(project).bindings, "before": before.timestamp(), "most": most}
-        return self._select(f"memories.id IN ({sample})", wanted)
+    def settled(self, project: str | None, before: datetime, limit: int) -> list[Memory]:
+        """Return a random sample of one scope's live, confirmed memories updated by `before`."""
+        sample = (
+            f"SELECT id FROM memories WHERE {_IS_CONFIRMED_BEFORE} ORDER BY random() LIMIT :most"
+        )
+        parameters = {**Visibility(project).bindings, "before": before.timestamp(), "most": limit}
+        return self._select(f"memories.id IN ({sample})", parameters)
 
     def settled_duplicates(self, project: str | None, before: datetime) -> list[list[str]]:
-        """Of all such memories, the ids of each set with one text, task and kind."""
+        """Group one scope's live, confirmed memories updated by `before` into exact duplicates.
+
+        Returns the ids of each group with the same text, task and kind.
+        """
         rows = self._connection.execute(
-            f"""SELECT json_group_array(id) FROM memories WHERE {_IS_SETTLED}
+            f"""SELECT json_group_array(id) FROM memories WHERE {_IS_CONFIRMED_BEFORE}
                 GROUP BY fingerprint, task, kind HAVING count(*) > 1""",
             {**Visibility(project).bindings, "before": before.timestamp()},
         )
         return [json.loads(ids) for (ids,) in rows]
 
     def merges_in(self, project: str | None, trust: Trust | None = None) -> list[Memory]:
-        """One scope's merges and capsules, in any state."""
+        """Return one scope's merges and capsules, in any state."""
         return self._select(
             """memories.id IN (SELECT id FROM memories WHERE merged) AND +project IS :project
                AND (:trust IS NULL OR +trust = :trust)""",
@@ -202,32 +214,35 @@ class Memories:
         )
 
     def awaiting_review(
-        self, view: Visibility, candidates: int | None = SHOWN_CANDIDATES
+        self, visibility: Visibility, candidates: int | None = SHOWN_CANDIDATES
     ) -> list[Memory]:
-        """Proposals, oldest first, and then candidates, best first."""
-        best = sorted(self.candidates(view), key=lambda x: (x.score, x.updated), reverse=True)
-        return self._select(_IS_PROPOSAL, view.bindings) + best[:candidates]
+        """Return the review queue: proposals, oldest first, and then candidates, best first."""
+        best = sorted(self.candidates(visibility), key=lambda x: (x.score, x.updated), reverse=True)
+        return self._select(_IS_PROPOSAL, visibility.bindings) + best[:candidates]
 
-    def candidates(self, view: Visibility) -> list[Memory]:
-        """All that are waiting."""
-        return self._select(_IS_CANDIDATE, view.bindings)
+    def candidates(self, visibility: Visibility) -> list[Memory]:
+        """Return all candidates that await review."""
+        return self._select(_IS_CANDIDATE, visibility.bindings)
 
-    def weakest_candidate(self, view: Visibility, once_there_are: int) -> Memory | None:
-        if self._count(_IS_CANDIDATE, view) < once_there_are:
+    def weakest_candidate(self, visibility: Visibility, min_count: int) -> Memory | None:
+        """Return the lowest-scoring candidate, or None if there are fewer than `min_count`."""
+        if self._count(_IS_CANDIDATE, visibility) < min_count:
             return None
         weakest = f"SELECT id FROM memories WHERE {_IS_CANDIDATE} ORDER BY score"
-        return self.get(self._connection.execute(f"{weakest}, created LIMIT 1", view.bindings).get)
+        return self.get(
+            self._connection.execute(f"{weakest}, created LIMIT 1", visibility.bindings).get
+        )
 
-    def latest(self, view: Visibility, kind: Kind, limit: int) -> list[Memory]:
-        """The project's newest recallable memories of a kind."""
+    def latest(self, visibility: Visibility, kind: Kind, limit: int) -> list[Memory]:
+        """Return the project's newest recallable memories of a kind."""
         newest = f"""SELECT id FROM memories WHERE kind = :kind AND project = :project
                      AND {IS_RECALLABLE} ORDER BY updated DESC LIMIT :limit"""
-        wanted = {**view.bindings, "kind": kind, "limit": limit}
-        found = self._select(f"memories.id IN ({newest})", wanted)
+        parameters = {**visibility.bindings, "kind": kind, "limit": limit}
+        found = self._select(f"memories.id IN ({newest})", parameters)
         return sorted(found, key=lambda each: each.updated, reverse=True)
 
     def of_project(self, project: str) -> list[Memory]:
-        """All that belong to the project or came out of it, in any state but purged."""
+        """Return the unpurged memories that belong to the project or were derived from it."""
         return self._select(
             "(project = :id OR project IS NULL AND body ->> 'derived_from' = :id"
             " OR project IS NULL AND body ->> 'derived_from' IN ("
@@ -236,7 +251,7 @@ class Memories:
         )
 
     def candidates_from(self, messages: Iterable[str]) -> list[Memory]:
-        """The candidates, waiting or turned down, that quote any of these messages."""
+        """Return the candidates, pending or rejected, that quote any of these messages."""
         return self._select(
             """trust = 'pending' AND body ->> 'score' IS NOT NULL AND EXISTS (
                    SELECT 1 FROM json_each(body, '$.evidence')
@@ -244,29 +259,29 @@ class Memories:
             {"ids": json.dumps(list(messages))},
         )
 
-    def anchored(self, view: Visibility) -> list[Memory]:
-        """The live memories that have anchors."""
-        has_some = "json_array_length(body, '$.anchors')"
-        return self._select(f"{IS_BELIEVED} AND {has_some}", view.bindings)
+    def anchored(self, visibility: Visibility) -> list[Memory]:
+        """Return the live memories that have anchors."""
+        has_anchors = "json_array_length(body, '$.anchors')"
+        return self._select(f"{IS_BELIEVED} AND {has_anchors}", visibility.bindings)
 
     def anchored_to(
-        self, view: Visibility, paths: Iterable[str], kinds: Iterable[Kind]
+        self, visibility: Visibility, paths: Iterable[str], kinds: Iterable[Kind]
     ) -> list[Memory]:
-        """The recallable memories of these kinds that are anchored to any of the files."""
+        """Return the recallable memories of these kinds that are anchored to any of the files."""
         return self._select(
             f"""{IS_RECALLABLE} AND kind IN (SELECT value FROM json_each(:kinds)) AND EXISTS (
                     SELECT 1 FROM json_each(body, '$.anchors')
                     WHERE value ->> 'path' IN (SELECT value FROM json_each(:paths)))""",
-            {**view.bindings, "kinds": json.dumps([*kinds]), "paths": json.dumps([*paths])},
+            {**visibility.bindings, "kinds": json.dumps([*kinds]), "paths": json.dumps([*paths])},
         )
 
-    def claims(self, view: Visibility) -> dict[int, tuple[str, list[str]]]:
-        """The text and terms of each live memory, by document, but for reports on work in hand."""
+    def claims(self, visibility: Visibility) -> dict[int, tuple[str, list[str]]]:
+        """Return each live memory's text and terms by document, except `progress` and `next`."""
         rows = self._connection.execute(
             f"""SELECT doc, body ->> 'text', terms FROM memories CROSS JOIN bodies ON n = head
                 CROSS JOIN memory_terms ON memory_terms.rowid = doc
                 WHERE {IS_BELIEVED} AND {IS_IN_FORCE} AND kind NOT IN ('progress', 'next')""",
-            view.bindings,
+            visibility.bindings,
         )
         return {doc: (text, terms.split()) for doc, text, terms in rows}
 
@@ -277,111 +292,122 @@ class Memories:
         return [each for each in self._select("parent = :id", {"id": parent}) if each.is_active]
 
     def with_text(self, text: str) -> list[Memory]:
-        """Every memory whose text is exactly `text`, in any scope and state."""
+        """Return every memory whose text has the fingerprint of `text`, in any scope and state."""
         return self._select("fingerprint = :mark", {"mark": self.fingerprint(text)})
 
-    def with_refs(self, view: Visibility, refs: Collection[str]) -> list[Memory]:
-        """Those in any state that have one of these as their outside id."""
+    def with_refs(self, visibility: Visibility, refs: Collection[str]) -> list[Memory]:
+        """Return the memories, in any state, whose external id is one of `refs`."""
         condition = f"{IN_SCOPE} AND body ->> 'ref' IN (SELECT value FROM json_each(:refs))"
         return (
-            self._select(condition, {**view.bindings, "refs": json.dumps([*refs])}) if refs else []
+            self._select(condition, {**visibility.bindings, "refs": json.dumps([*refs])})
+            if refs
+            else []
         )
 
-    def holding(self, text: str, view: Visibility) -> list[Memory]:
-        """Those in any state that have `text` within one of their revisions."""
+    def holding(self, text: str, visibility: Visibility) -> list[Memory]:
+        """Return the memories, in any state, with `text` as a substring of any revision."""
         return self._select(
             f"""{IN_SCOPE} AND memories.id IN (
                     SELECT subject FROM bodies CROSS JOIN log USING (n)
                     WHERE instr(body ->> 'text', :text))""",
-            {**view.bindings, "text": text},
+            {**visibility.bindings, "text": text},
         )
 
     def copies_of(self, memory_id: str) -> list[Memory]:
-        """The proposals about a memory and the holds that went into it: they repeat its text."""
+        """Return the records that repeat a memory's text: its proposals, and holds placed in it."""
         return self._select(
             """json_extract(body, '$.proposal.target') = :id
                OR state = 'applied' AND json_extract(body, '$.superseded_by') = :id""",
             {"id": memory_id},
         )
 
-    def exportable(self, view: Visibility | None) -> Iterator[Memory]:
-        """All that still have a text of their own, in `view` or else in the whole library."""
-        condition = f"{IN_SCOPE if view else 'true'} AND state NOT IN ('purged', 'applied')"
-        return (memory for _, memory in self._rows(condition, view.bindings if view else {}))
+    def exportable(self, visibility: Visibility | None) -> Iterator[Memory]:
+        """Return the memories that are neither purged nor applied. None means every scope."""
+        condition = f"{IN_SCOPE if visibility else 'true'} AND state NOT IN ('purged', 'applied')"
+        return (
+            memory for _, memory in self._rows(condition, visibility.bindings if visibility else {})
+        )
 
     def contested(self) -> set[str]:
-        """The ids of the memories that a waiting proposal would change or replace."""
+        """Return the ids of the memories that a pending proposal would change or replace."""
         rows = self._connection.execute("SELECT contests FROM memories WHERE contests IS NOT NULL")
         return {memory_id for (ids,) in rows for memory_id in ids.split()}
 
-    def count_recallable(self, view: Visibility) -> int:
-        return len(self.sizes(view))
+    def count_recallable(self, visibility: Visibility) -> int:
+        return len(self.sizes(visibility))
 
-    def count_awaiting_review(self, view: Visibility) -> int:
-        candidates = min(self._count(_IS_CANDIDATE, view), SHOWN_CANDIDATES)
-        return self._count(_IS_PROPOSAL, view) + candidates
+    def count_awaiting_review(self, visibility: Visibility) -> int:
+        candidates = min(self._count(_IS_CANDIDATE, visibility), SHOWN_CANDIDATES)
+        return self._count(_IS_PROPOSAL, visibility) + candidates
 
-    def count_in_all_projects(self, view: Visibility) -> int:
-        return self._count(f"{IS_CURRENT} AND trust IN ('confirmed', 'agent')", view)
+    def count_in_all_projects(self, visibility: Visibility) -> int:
+        return self._count(f"{IS_CURRENT} AND trust IN ('confirmed', 'agent')", visibility)
 
-    def count_elsewhere(self, view: Visibility) -> int:
-        return self._count(f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", view)
+    def count_elsewhere(self, visibility: Visibility) -> int:
+        return self._count(
+            f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", visibility
+        )
 
     def was_purged(self, text: str, project: str | None) -> bool:
+        """Whether a tombstone blocks `text` in the project or in all projects."""
         query = "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project IN (?, '')"
         return any(
-            self._connection.execute(query, (mark, project or "")).get
-            for mark in self._identity.digests("text", canonical(text))
+            self._connection.execute(query, (fingerprint, project or "")).get
+            for fingerprint in self._identity.digests("text", canonical(text))
         )
 
     def tombstones_of(self, text: str) -> list[str]:
-        """The hashes by which a purged text is recognized, exactly and in another wording."""
+        """Return the fingerprints that recognize a purged text: exact, and of normalized text."""
         from afterword.text.normalized_text import keys_of
 
         return [self.fingerprint(text), *(self._identity.digest(*key) for key in keys_of(text))]
 
     def forked(self) -> set[str]:
-        """The ids of the memories that devices have changed in different ways."""
+        """Return the ids of the memories with conflicting changes from different devices."""
         return {memory_id for (memory_id,) in self._connection.execute("SELECT id FROM forks")}
 
     def other_heads(self, memory_id: str) -> list[Memory]:
-        """The revisions that nothing builds on and that differ from the one in force."""
+        """Return the memory's conflicting heads: those that differ from the current revision."""
         heads = self._log.heads(memory_id)
-        (_, in_force, _), *others = self._connection.execute(
+        (_, current_body, _), *others = self._connection.execute(
             f"""SELECT id, body, body ->> 'home' FROM log JOIN bodies USING (n)
                 WHERE subject = ? ORDER BY {PRECEDENCE}""",
             (memory_id,),
         )
-        if (said := substance(in_force))["state"] == State.PURGED:
+        if (current := substance(current_body))["state"] == State.PURGED:
             return []
         return [
             from_body(revision, body, home and leader_of(self._connection, home))
             for revision, body, home in others
-            if revision in heads and substance(body) != said
+            if revision in heads and substance(body) != current
         ]
 
-    def with_parents(self, view: Visibility) -> list[Memory]:
+    def with_parents(self, visibility: Visibility) -> list[Memory]:
         return [
-            x for x in self._select(f"parent NOT NULL AND {IN_SCOPE}", view.bindings) if x.is_active
+            x
+            for x in self._select(f"parent NOT NULL AND {IN_SCOPE}", visibility.bindings)
+            if x.is_active
         ]
 
-    def _sharing_words(self, like: Iterable[str]) -> str:
-        """As JSON, the documents of any project that hold the most of its rarer words."""
-        telling = tuple(term for term in like if salience(term) > 0.5)
-        return self._memo.get(
-            "sharing", (telling, self._log.version()), lambda: self._share(telling)
+    def _overlapping_docs(self, query_terms: Iterable[str]) -> str:
+        """Return as JSON the documents, of any project, that contain the most of the rare terms."""
+        salient_terms = tuple(term for term in query_terms if salience(term) > 0.5)
+        return self._cache.get(
+            "sharing",
+            (salient_terms, self._log.version()),
+            lambda: self._rank_by_overlap(salient_terms),
         )
 
-    def _share(self, telling: Iterable[str]) -> str:
-        frequencies = self.index.frequencies(telling)
+    def _rank_by_overlap(self, salient_terms: Iterable[str]) -> str:
+        frequencies = self.index.frequencies(salient_terms)
         shared: Counter[int] = Counter()
         for term in sorted(frequencies, key=frequencies.__getitem__)[:_RAREST_TERMS]:
-            if shared.total() < _MOST_POSTINGS:
+            if shared.total() < _MAX_POSTINGS:
                 shared.update(self.index.holders(term))
-        return json.dumps([doc for doc, _ in shared.most_common()[:_MOST_SHARING]])
+        return json.dumps([doc for doc, _ in shared.most_common()[:_MAX_OVERLAPPING_DOCS]])
 
     def version(self) -> tuple[object, ...]:
-        """Differs once a memory has changed, by a write or because its time has come."""
+        """Return a value that changes when any memory is written or expires, or a hold ends."""
         latest, moment = self._log.version(), now().timestamp()
         query = """SELECT expires FROM memories WHERE expires NOT NULL
                    UNION SELECT created + ? FROM memories WHERE state = 'held'"""
@@ -389,9 +415,10 @@ class Memories:
         def read() -> list[float]:
             return [x for (x,) in self._connection.execute(query, (HOLD_TIME.total_seconds(),))]
 
-        return latest, sum(time <= moment for time in self._memo.get("times", latest, read))
+        return latest, sum(time <= moment for time in self._cache.get("times", latest, read))
 
     def fingerprint(self, text: str) -> str:
+        """Return the keyed hash of the text's canonical form."""
         return self._identity.digest("text", canonical(text))
 
     def _revisions(self, memory: Memory) -> list[tuple[int, Memory]]:
@@ -402,14 +429,14 @@ class Memories:
         )
 
         def project_of(home: str | None) -> str | None:
-            """Each keeps its own scope, which a later revision may have changed."""
+            """Return a revision's own scope, which a later revision may have changed."""
             return home and (memory.project or leader_of(self._connection, home))
 
         return [(n, from_body(id, body, project_of(home))) for n, id, body, home in rows]
 
-    def _count(self, condition: str, view: Visibility) -> int:
+    def _count(self, condition: str, visibility: Visibility) -> int:
         query = f"SELECT count(*) FROM memories WHERE {condition}"
-        return int(self._connection.execute(query, view.bindings).get)
+        return int(self._connection.execute(query, visibility.bindings).get)
 
     def _select(self, condition: str, bindings: Bindings) -> list[Memory]:
         return [memory for _, memory in self._rows(condition, bindings)]

@@ -1,4 +1,4 @@
-"""Writes memories: each revision goes to the log, and the head and the indexes follow it."""
+"""Writes memories: appends each revision to the log, then updates the head and the indexes."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -22,6 +22,8 @@ from afterword.store.search_index import terms_with_triggers
 
 
 class Heads:
+    """Appends and replays memory revisions, and keeps the derived tables in step."""
+
     def __init__(
         self, connection: apsw.Connection, log: Log, graph: Graph, memories: Memories
     ) -> None:
@@ -30,12 +32,12 @@ class Heads:
         self._graph = graph
         self._memories = memories
 
-    def put(self, memory: Memory, action: str, stamp: Stamp, **beside: object) -> Memory:
-        """Append a revision and make it the head. The write rules are the caller's to check."""
-        return self._put(memory, action, stamp, None, beside)
+    def put(self, memory: Memory, action: str, stamp: Stamp, **extra_fields: object) -> Memory:
+        """Append a revision and make it the head. The caller must check the write rules."""
+        return self._put(memory, action, stamp, None, extra_fields)
 
     def move(self, memory: Memory, home: str, stamp: Stamp) -> None:
-        """To another project, which it also stays with through an unlink."""
+        """Move a memory to another project, where it also stays after an unlink."""
         self._put(replace(memory, project=leader_of(self._connection, home)), MOVE, stamp, home, {})
 
     def _put(
@@ -44,7 +46,7 @@ class Heads:
         action: str,
         stamp: Stamp,
         home: str | None,
-        beside: Mapping[str, object],
+        extra_fields: Mapping[str, object],
     ) -> Memory:
         former_home, is_forked = self._connection.execute(
             """SELECT coalesce((SELECT home FROM memories WHERE id = ?1 AND project = ?2), ?2),
@@ -53,60 +55,60 @@ class Heads:
         ).get
         home, parents = home or former_home, None
         if is_forked and action not in (RESOLVE, *ERASING):
-            unsettled = {each.revision for each in self._memories.other_heads(memory.id)}
-            parents = [x for x in self._log.heads(memory.id) if x not in unsettled]
-        body = {**to_body(memory), "home": home, **beside}
+            conflicting = {each.revision for each in self._memories.other_heads(memory.id)}
+            parents = [x for x in self._log.heads(memory.id) if x not in conflicting]
+        body = {**to_body(memory), "home": home, **extra_fields}
         n = self._log.append(memory.id, action, body, stamp, parents)
         self._set_head(memory, n, home)
         if is_forked:
-            self._note_fork(memory.id)
+            self._update_fork(memory.id)
         revision = self._connection.execute("SELECT id FROM log WHERE n = ?", (n,)).get
         return replace(memory, revision=revision)
 
     def replay(self, n: int) -> None:
-        """Make log row `n` the head, unless one that goes before it is here."""
+        """Make revision log row `n` the head, unless a stored revision takes precedence."""
         self._replay(n, self._connection.execute("SELECT subject FROM log WHERE n = ?", (n,)).get)
 
     def rebuild(self, memory_id: str) -> None:
-        """Work out its head and indexes anew, after a revision was redacted."""
+        """Recompute a memory's head and index entries, after a revision was redacted."""
         execute = self._connection.execute
-        own = "n IN (SELECT n FROM log WHERE subject = ?)"
-        rows = sorted(execute(f"DELETE FROM bodies WHERE {own} RETURNING *", (memory_id,)))
+        condition = "n IN (SELECT n FROM log WHERE subject = ?)"
+        rows = sorted(execute(f"DELETE FROM bodies WHERE {condition} RETURNING *", (memory_id,)))
         docs = [n for n, *_ in rows]
         self._memories.index.remove(docs)
         self._graph.forget_mentions("memory", docs)
         execute("DELETE FROM memories WHERE id = ?", (memory_id,))
-        # One at a time, as they first came, since each wording has a document of its own.
+        # Replayed one at a time in their original order, since each text has its own document.
         for row in rows:
             execute("INSERT INTO bodies VALUES (?, ?, ?)", row)
             self._replay(row[0], memory_id)
-        self._note_fork(memory_id)
+        self._update_fork(memory_id)
 
     def as_written(self, body: str, home: str | None, state: str) -> Memory:
-        """The memory of a revision, in the state that it was given, even if a hold has run out."""
+        """Deserialize a revision in its stored state, even if its hold has since expired."""
         memory = from_body("", body, home and leader_of(self._connection, home))
         return memory if memory.state == state else replace(memory, state=State(state))
 
     def receive(self, n: int, memory: Memory, home: str | None) -> None:
-        """Take in another device's revision. A purge erases the others, whichever came first."""
+        """Apply another device's revision. A purge erases the others, whichever arrived first."""
         actions = self._connection.execute(
             "SELECT action FROM log WHERE subject = ?", (memory.id,)
         ).fetchall()
         if any(action in ERASING for (action,) in actions):
             query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
             self.bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
-            self._erase(memory.id, bars=(PURGE,) in actions)
+            self._erase(memory.id, add_tombstones=(PURGE,) in actions)
         if len(actions) == 1:
             self._set_head(memory, n, home)
         else:
             self._replay(n, memory.id)
-            self._note_fork(memory.id)
+            self._update_fork(memory.id)
 
     def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
         """Erase every revision's text and leave a tombstone, in each scope that it has had."""
-        # That history has grown old is no verdict on the candidates that came from it.
+        # Pruning old history is not a verdict on the candidates that came from it.
         is_verdict = action == PURGE or memory.state is State.REJECTED
-        barred = self._erase(memory.id, bars=is_verdict)
+        tombstones = self._erase(memory.id, add_tombstones=is_verdict)
         tombstone = Memory(
             id=memory.id,
             title="",
@@ -118,18 +120,18 @@ class Heads:
             created=memory.created,
             updated=memory.updated,
         )
-        return self.put(tombstone, action, stamp, barred=barred)
+        return self.put(tombstone, action, stamp, barred=tombstones)
 
     def bar(self, tombstones: Iterable[tuple[str, str]]) -> None:
-        """Keep imports from bringing back the texts with these fingerprints, each in its scope."""
-        for mark, project in tombstones:
+        """Store tombstones, as (fingerprint, project), which stop imports from restoring a text."""
+        for fingerprint, project in tombstones:
             self._connection.execute(
                 "INSERT OR IGNORE INTO tombstones VALUES (?1, ?2), (?1, ?3)",
-                (mark, project, leader_of(self._connection, project)),
+                (fingerprint, project, leader_of(self._connection, project)),
             )
 
-    def _erase(self, memory_id: str, *, bars: bool) -> list[tuple[str, str]]:
-        """Returns the tombstones that it left."""
+    def _erase(self, memory_id: str, *, add_tombstones: bool) -> list[tuple[str, str]]:
+        """Erase a memory's bodies and index entries, and return the tombstones that were added."""
         rows = self._connection.execute(
             """SELECT n, body ->> 'text', body ->> 'project'
                FROM log JOIN bodies USING (n) WHERE subject = ?""",
@@ -137,19 +139,19 @@ class Heads:
         )
         versions: list[tuple[int, str, str | None]] = list(rows)
         current = self._memories.get(memory_id)
-        barred = {
-            (mark, scope or "")
+        tombstones = {
+            (fingerprint, scope or "")
             for _, text, earlier_project in versions
             for scope in (earlier_project, current.project if current else earlier_project)
-            if text and bars
-            for mark in self._memories.tombstones_of(text)
+            if text and add_tombstones
+            for fingerprint in self._memories.tombstones_of(text)
         }
-        self.bar(barred)
+        self.bar(tombstones)
         docs = [n for n, *_ in versions]
         self._memories.index.remove(docs)
         self._graph.forget_mentions("memory", docs)
         self._log.erase_bodies(memory_id)
-        return sorted(barred)
+        return sorted(tombstones)
 
     def _replay(self, n: int, memory_id: str) -> None:
         first, body, home, state = self._connection.execute(
@@ -160,16 +162,16 @@ class Heads:
         if first == n:
             self._set_head(self.as_written(body, home, state), n, home)
 
-    def _note_fork(self, memory_id: str) -> None:
+    def _update_fork(self, memory_id: str) -> None:
         self._connection.execute("DELETE FROM forks WHERE id = ?", (memory_id,))
         if self._memories.other_heads(memory_id):
             self._connection.execute("INSERT INTO forks VALUES (?)", (memory_id,))
 
     def _set_head(self, memory: Memory, head: int, home: str | None) -> None:
-        is_waiting = memory.trust is Trust.PENDING and memory.state is State.LIVE
+        is_pending = memory.trust is Trust.PENDING and memory.state is State.LIVE
         targets = (memory.proposal.target,) if memory.proposal else ()
-        # That two memories say the same casts no doubt on either.
-        is_contesting = is_waiting and memory.provenance.host != HOUSEKEEPER
+        # A housekeeping proposal to merge duplicates does not contest either memory.
+        is_contesting = is_pending and memory.provenance.host != HOUSEKEEPER
         doc, size = self._reindex(memory, head)
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
         self._connection.execute(
@@ -189,7 +191,7 @@ class Heads:
                 memory.created.timestamp(),
                 memory.expires.timestamp() if memory.expires else None,
                 memory.kind,
-                memory.score if is_waiting else None,
+                memory.score if is_pending else None,
                 home,
                 memory.updated.timestamp(),
                 size,
@@ -199,7 +201,10 @@ class Heads:
         )
 
     def _reindex(self, memory: Memory, head: int) -> tuple[int | None, int]:
-        """The memory's document, which is a new one only if its words changed, and its size."""
+        """Index the memory, and return its document and its length in terms.
+
+        The document is a new one only if the searchable text has changed.
+        """
         doc, size = self._connection.execute(
             "SELECT doc, size FROM memories WHERE id = ?", (memory.id,)
         ).get or (None, 0)
@@ -208,12 +213,12 @@ class Heads:
         if doc is not None:
             if is_indexed and searchable_text(self._memories.by_docs([doc])[doc]) == text:
                 return doc, size
-            # Its terms stay, so that history that states the old text can be recognized.
+            # The old terms stay, so that history that states the old text can be recognized.
             self._memories.index.remove_vectors(doc)
             self._graph.forget_mentions("memory", [doc])
         if not is_indexed:
             return None, 0
-        found, size = terms_with_triggers(text)
-        self._memories.index.add(head, found)
+        index_terms, size = terms_with_triggers(text)
+        self._memories.index.add(head, index_terms)
         self._graph.note_mentions("memory", head, f"{memory.title}\n{memory.text}", memory.tags)
         return head, size

@@ -1,6 +1,7 @@
-"""The wordings that the person has rejected, forgotten, edited out or purged, as keyed hashes.
+"""Keyed hashes of the texts that the person has rejected, forgotten, edited out or purged.
 
-All but the purged ones are derived from the log, so undo, restore and sync need no code here.
+All but the purged ones are derived from the revision log, so undo, restore and sync need no code
+here.
 """
 
 import json
@@ -18,54 +19,58 @@ if TYPE_CHECKING:
     from afterword.text.normalized_text import Key
 
 _IMPORT = "import"
-_RETIRING = ("forget", "reject", RESOLVE, _IMPORT)
-_REPLACING = ("supersede", "approve", "place")
-_GIVEN = "(SELECT value FROM json_each(:marks))"
+_RETIRING_ACTIONS = ("forget", "reject", RESOLVE, _IMPORT)
+_REPLACING_ACTIONS = ("supersede", "approve", "place")
+_HASHES = "(SELECT value FROM json_each(:marks))"
 
 
 class _Revision(NamedTuple):
     id: str
     parents: str
     change: str
-    stands: bool
+    is_effective: bool
     """Neither undone, nor itself an undo or a move to another project."""
     action: str
     author: str
     text: str
     state: str
     successor: str | None
-    has_own_words: bool
+    has_own_text: bool
     """False for a proposal that only repeats the text of the memories that it is about."""
     is_excerpt: bool
     follows_messages: bool
-    """Whether it is a candidate that only went with its messages, which can be restored."""
+    """Whether it is a candidate forgotten only along with its messages, which can be restored."""
 
 
 class Rejections:
+    """The index of rejected texts, by the keys of their normalized form."""
+
     def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
         self._connection = connection
         self._identity = identity
 
     def any_in(self, project: str | None) -> bool:
+        """Whether any rejection or tombstone may apply to the project."""
         query = """SELECT EXISTS (SELECT 1 FROM tombstones) OR EXISTS (
             SELECT 1 FROM rejections CROSS JOIN memories ON id = memory
             WHERE project IS NULL OR project = ?)"""
         return bool(self._connection.execute(query, (project,)).get)
 
     def among(self, keys: Iterable["Key"], project: str | None, change: str = "") -> set["Key"]:
-        """Those that are turned down in the project or for all projects, but not by `change`."""
-        by_mark = {mark: key for key in keys for mark in self._identity.digests(*key)}
+        """Return the keys rejected in the project or in all projects, other than by `change`."""
+        by_hash = {digest: key for key in keys for digest in self._identity.digests(*key)}
         rows = self._connection.execute(
             f"""SELECT mark FROM rejections CROSS JOIN memories ON id = memory
-                WHERE mark IN {_GIVEN} AND (project IS NULL OR project = :project)
+                WHERE mark IN {_HASHES} AND (project IS NULL OR project = :project)
                 AND change != :change
                 UNION SELECT fingerprint FROM tombstones
-                WHERE fingerprint IN {_GIVEN} AND project IN (:project, '')""",
-            {"marks": json.dumps([*by_mark]), "project": project, "change": change},
+                WHERE fingerprint IN {_HASHES} AND project IN (:project, '')""",
+            {"marks": json.dumps([*by_hash]), "project": project, "change": change},
         )
-        return {by_mark[mark] for (mark,) in rows}
+        return {by_hash[digest] for (digest,) in rows}
 
     def stated_in(self, text: str, project: str | None) -> bool:
+        """Whether any span of `text` is a rejected text."""
         if not self.any_in(project):
             return False
         from afterword.text.normalized_text import Key, spans  # Most projects never get here.
@@ -77,17 +82,17 @@ class Rejections:
         return bool(self._connection.execute(query, (memory,)).get)
 
     def refresh(self) -> None:
-        """Take in the log's new entries."""
+        """Update the index from the revision log entries added since the last refresh."""
         execute = self._connection.execute
-        read, last = execute(
+        last_indexed, last = execute(
             "SELECT (SELECT coalesce(max(n), 0) FROM rejections_read), (SELECT max(n) FROM log)"
         ).get
-        if read == (last or 0):
+        if last_indexed == (last or 0):
             return
         changed = execute(
             """SELECT DISTINCT subject FROM log CROSS JOIN memories ON memories.id = subject
                WHERE n > ? AND (parents != '[]' OR state NOT IN ('live', 'held'))""",
-            (read,),
+            (last_indexed,),
         ).fetchall()
         for memory in (str(subject) for (subject,) in changed):
             execute("DELETE FROM rejections WHERE memory = ?", (memory,))
@@ -102,40 +107,40 @@ class Rejections:
         self.refresh()
 
     def _verdicts(self, memory: str) -> Iterator[tuple["Key", str]]:
-        """Each with the change that gave it."""
+        """Yield each key rejected in a memory's revisions, with the change that rejected it."""
         revisions = self._revisions(memory)
         text, state = self._head(memory)
-        decided = [x for x in revisions if x.stands and x.author == Author.PERSON]
+        decided = [x for x in revisions if x.is_effective and x.author == Author.PERSON]
         if not decided or state == State.PURGED:
             return
-        from afterword.text import normalized_text  # Most writes hold no verdict.
+        from afterword.text import normalized_text  # Most writes contain no verdict.
 
         texts = {each.id: each.text for each in revisions}
         for each in decided:
-            # An import follows its file, which may go back to an earlier wording.
+            # An import follows its file, which may go back to an earlier text.
             parents = json.loads(each.parents) if each.action != _IMPORT else ()
             for old in {texts.get(parent, each.text) for parent in parents} - {each.text}:
                 keys = normalized_text.removed_keys(old, each.text) & normalized_text.removed_keys(
                     old, text
                 )
                 yield from ((key, each.change) for key in keys)
-        last = [each for each in revisions if each.stands][-1]
-        if last is decided[-1] and last.state == state and last.has_own_words:
-            yield from ((key, last.change) for key in self._retired_by(last))
+        last = [each for each in revisions if each.is_effective][-1]
+        if last is decided[-1] and last.state == state and last.has_own_text:
+            yield from ((key, last.change) for key in self._keys_retired_by(last))
 
-    def _retired_by(self, last: _Revision) -> Collection["Key"]:
+    def _keys_retired_by(self, last: _Revision) -> Collection["Key"]:
         from afterword.text import normalized_text
 
         if last.follows_messages:
             return ()
-        if last.state in (State.FORGOTTEN, State.REJECTED) and last.action in _RETIRING:
-            # A verdict on a long excerpt is none on each of its sentences.
+        if last.state in (State.FORGOTTEN, State.REJECTED) and last.action in _RETIRING_ACTIONS:
+            # Rejecting a long excerpt does not reject each of its sentences.
             return [
                 x
                 for x in normalized_text.keys_of(last.text)
                 if x.role == "whole" or not last.is_excerpt
             ]
-        if last.successor and last.action in _REPLACING:
+        if last.successor and last.action in _REPLACING_ACTIONS:
             return normalized_text.removed_keys(last.text, self._head(last.successor)[0])
         return ()
 

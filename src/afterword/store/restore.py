@@ -1,4 +1,4 @@
-"""Puts a snapshot in the library's place, and keeps what was there."""
+"""Restores the library from a snapshot, and keeps a copy of the replaced library."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -25,24 +25,26 @@ from afterword.store.tables import Tables
 
 Repurge = Callable[[Tables, Purges], Erased]
 
-_ALTERED = (ValueError, KeyError, TypeError)
-"""What a body raises that was changed outside Afterword."""
+_MALFORMED_BODY_ERRORS = (ValueError, KeyError, TypeError)
+"""The errors raised on reading a body that was changed outside Afterword."""
 
 
 @dataclass(frozen=True)
 class Restored:
+    """The result of a restore."""
+
     kept: str | None
-    """The library that was replaced."""
+    """The path of the copy of the replaced library."""
     kept_key: str | None
-    """Its key file, if this machine's key is now another."""
+    """The path of the replaced key file, if this machine's key has changed."""
     code_changed: bool
     """Whether this machine's recovery code is now the backup's, which it was not before."""
     purged: Erased | None
-    """What the snapshot held that was purged since. None if no library could be read for that."""
+    """The snapshot's records that had been purged since. None if the library was unreadable."""
 
 
 def usable_keys(locations: Locations) -> list[RecoveryKey]:
-    """Empty while the key file is locked, damaged or gone."""
+    """Return the stored keys, or none if the key file is locked, damaged or missing."""
     try:
         return recovery.read_keys(locations.key)
     except LibraryLocked:
@@ -50,85 +52,96 @@ def usable_keys(locations: Locations) -> list[RecoveryKey]:
 
 
 def restore(database: Database, snapshot: Path, key: RecoveryKey, repurge: Repurge) -> Restored:
-    """`key` opens `snapshot`. Raises LibraryError; for a faulty snapshot, with nothing changed."""
-    places = database.locations
+    """Replace the library with `snapshot`, which `key` opens, and reapply later purges.
+
+    Raises LibraryError. If the snapshot is invalid, nothing has been changed.
+    """
+    locations = database.locations
     database.close()
     with database.changing_keys():
         with closing(cipher.connect(snapshot, key, writes=False)) as source:
             snapshots.verify(source, snapshot)
             schema.is_current(source)
-        files.make_private_folder(places.data_dir)
-        files.make_private_folder(places.library.parent)
-        was_there = files.own_file(places.library) is not None
-        kept = Snapshots(places).new_path(REPLACED)
-        candidates = [*usable_keys(places), key]
-        ours = next((x for x in candidates if snapshots.opens(places.library, x)), None)
-        job = _Replacement(places, snapshot, key, kept, repurge)
-        if ours and (final := job.overwrite(ours)):
-            if final != ours:
-                return Restored(str(kept), _adopt(database, ours, final), True, job.purged)
-            key = final
+        files.make_private_folder(locations.data_dir)
+        files.make_private_folder(locations.library.parent)
+        existed = files.own_file(locations.library) is not None
+        kept = Snapshots(locations).new_path(REPLACED)
+        candidates = [*usable_keys(locations), key]
+        current_key = next((x for x in candidates if snapshots.opens(locations.library, x)), None)
+        job = _Replacement(locations, snapshot, key, kept, repurge)
+        if current_key and (final_key := job.overwrite(current_key)):
+            if final_key != current_key:
+                return Restored(
+                    str(kept), _adopt_key(database, current_key, final_key), True, job.purged
+                )
+            key = final_key
         else:
-            job.replace_file(ours)
-        is_new = not _is_stored(places, key)
-        kept_key = recovery.replace_key(places.key, key) if is_new else None
-        recovery.note_key(places.device, key)
-        return Restored(str(kept) if was_there else None, kept_key, is_new, job.purged)
+            job.replace_file(current_key)
+        is_new = not _is_key_stored(locations, key)
+        kept_key = recovery.replace_key(locations.key, key) if is_new else None
+        recovery.note_key(locations.device, key)
+        return Restored(str(kept) if existed else None, kept_key, is_new, job.purged)
 
 
 @dataclass
 class _Replacement:
-    """What carries over goes into a draft, so that no crash leaves a library without it."""
+    """One restore. Purges and settings are applied to a draft first, so no crash can lose them."""
 
-    places: Locations
+    locations: Locations
     snapshot: Path
     key: RecoveryKey
     kept: Path
     repurge: Repurge
     purged: Erased | None = None
 
-    def overwrite(self, ours: RecoveryKey) -> RecoveryKey | None:
-        """In one transaction. Returns the key that the library should have, or None if damaged.
+    def overwrite(self, current_key: RecoveryKey) -> RecoveryKey | None:
+        """Overwrite the library in one transaction, through the backup API.
 
-        An earlier state of the same library does not bring back a code that was rotated away.
+        Returns the key that the library should have, or None if it is damaged. Restoring an earlier
+        state of the same library does not bring back a recovery code that was rotated away.
         """
-        library = self.places.library
+        library = self.locations.library
         try:
             with (
                 self._draft() as draft,
                 closing(cipher.connect(draft, self.key)) as source,
-                closing(cipher.connect(library, ours)) as live,
+                closing(cipher.connect(library, current_key)) as live,
             ):
                 is_same = Identity(live).digest("library") == Identity(source).digest("library")
                 with live.backup("main", source, "main") as backup:
                     # This copies nothing but takes the write lock, so no write or purge is missed.
                     backup.step(0)
-                    snapshots.write_copy(library, ours, self.kept, ours)
-                    # The old id has used numbers that the snapshot does not know of.
-                    device = recovery.register_device(self.places.device, ours)
+                    snapshots.write_copy(library, current_key, self.kept, current_key)
+                    # The old device id has used sequence numbers that the snapshot lacks.
+                    device = recovery.register_device(self.locations.device, current_key)
                     if is_same:
-                        _carry_switches(source, self.kept, ours)
-                    self._carry_purges(source, device, _purges_of(self.kept, ours))
+                        _carry_settings(source, self.kept, current_key)
+                    self._carry_purges(source, device, _read_purges(self.kept, current_key))
                     backup.step()
                 with suppress(apsw.BusyError):
                     live.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         except (LibraryDamaged, apsw.CorruptError, apsw.NotADBError):
             return None
-        return ours if is_same else self.key
+        return current_key if is_same else self.key
 
-    def replace_file(self, ours: RecoveryKey | None) -> None:
-        """For a library that the backup API cannot write to. A writer checks for it once locked."""
-        library = self.places.library
+    def replace_file(self, current_key: RecoveryKey | None) -> None:
+        """Replace the file itself, for a library that the backup API cannot write to.
+
+        Other writers check for a replaced file once they have the write lock.
+        """
+        library = self.locations.library
         with self._draft() as draft, ExitStack() as stack:
-            if ours and os.name == "posix":  # Windows itself refuses to move an open file.
-                # A damaged library can still take writes, and one under way must end first.
+            if current_key and os.name == "posix":  # Windows itself refuses to move an open file.
+                # A damaged library can still accept writes, and one in progress must end first.
                 with suppress(apsw.CorruptError, apsw.NotADBError):
-                    live = stack.enter_context(closing(cipher.connect(library, ours)))
+                    live = stack.enter_context(closing(cipher.connect(library, current_key)))
                     live.execute("BEGIN IMMEDIATE")
-            device = recovery.register_device(self.places.device, self.key)
+            device = recovery.register_device(self.locations.device, self.key)
             with closing(cipher.connect(draft, self.key)) as source:
-                # The damage may lie in pages that say nothing of purges.
-                self._carry_purges(source, device, _purges_of(library, ours) if ours else None)
+                # The pages that record purges may still be intact.
+                self._carry_purges(
+                    source, device, _read_purges(library, current_key) if current_key else None
+                )
                 source.pragma("journal_mode", "wal")
             for suffix in ("", *SIDE_FILES):
                 with suppress(FileNotFoundError):
@@ -137,27 +150,27 @@ class _Replacement:
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
-        """Among the snapshots, where one that a crash has left is cleared away."""
+        """Yield a copy of the snapshot, in the folder where drafts left by a crash are deleted."""
         with snapshots.draft_beside(self.kept) as draft:
             snapshots.write_copy(self.snapshot, self.key, draft, self.key)
             yield draft
 
-    def _carry_purges(self, draft: apsw.Connection, device: Device, found: Purges | None) -> None:
+    def _carry_purges(self, draft: apsw.Connection, device: Device, purges: Purges | None) -> None:
         with draft:
             schema.migrate(draft)
             tables, changes = Tables(draft, device.id, Memo()), draft.total_changes()
-            if found is None:
-                has_erased = purged_ids.purge_again(tables, self.places.library)
+            if purges is None:
+                has_erased = purged_ids.purge_again(tables, self.locations.library)
             else:
-                self.purged = self.repurge(tables, found)
+                self.purged = self.repurge(tables, purges)
                 has_erased = draft.total_changes() != changes
-                _recreate_switched(tables, found.projects)
+                _recreate_projects_with_settings(tables, purges.projects)
         if has_erased:
             write_anew(draft)
 
 
-def _purges_of(library: Path, key: RecoveryKey) -> Purges | None:
-    """None if they cannot be read, which must not stand in the way of a restore."""
+def _read_purges(library: Path, key: RecoveryKey) -> Purges | None:
+    """Read a library's purges. None if they are unreadable, which must not block a restore."""
     try:
         with closing(cipher.connect(library, key, writes=False)) as connection:
             if schema.is_current(connection):
@@ -169,12 +182,15 @@ def _purges_of(library: Path, key: RecoveryKey) -> Purges | None:
                 with connection:
                     schema.migrate(connection)
                 return tombstones.read(Tables(connection, "", Memo()))
-    except (LibraryError, apsw.Error, *_ALTERED):
+    except (LibraryError, apsw.Error, *_MALFORMED_BODY_ERRORS):
         return None
 
 
-def _carry_switches(draft: apsw.Connection, kept: Path, key: RecoveryKey) -> None:
-    """Or a harvest would take what was said while capture was off from the hosts' logs."""
+def _carry_settings(draft: apsw.Connection, kept: Path, key: RecoveryKey) -> None:
+    """Copy the setting changes made since the snapshot into the draft.
+
+    Otherwise a harvest would import messages from times when capture was off.
+    """
     with closing(cipher.connect(kept, key, writes=False)) as replaced:
         since = draft.execute("SELECT coalesce(max(time), 0) FROM switches").get
         later = replaced.execute(
@@ -186,30 +202,33 @@ def _carry_switches(draft: apsw.Connection, kept: Path, key: RecoveryKey) -> Non
         )
 
 
-def _recreate_switched(tables: Tables, projects: Mapping[str, Outline]) -> None:
-    """Or the folder of a project from after the backup would get a new one, with capture on."""
+def _recreate_projects_with_settings(tables: Tables, projects: Mapping[str, Outline]) -> None:
+    """Recreate the projects that are newer than the backup and have settings of their own.
+
+    Otherwise their folders would get new projects, with capture on.
+    """
     for project, outline in projects.items():
         if tables.projects.name(project) is None and tables.switches.changes(project):
             tables.projects.recreate(project, outline)
 
 
-def _adopt(database: Database, old: RecoveryKey, new: RecoveryKey) -> str | None:
-    """Another library brings its own code, which its other devices and backups share.
+def _adopt_key(database: Database, old: RecoveryKey, new: RecoveryKey) -> str | None:
+    """Switch to the key of a restored other library, which its devices and backups share.
 
-    Returns where the old key is kept.
+    Returns the path where the old key is kept.
     """
-    places = database.locations
-    # Both keys first, so that the library opens wherever this is cut off.
-    kept_key = recovery.replace_key(places.key, old, new)
+    locations = database.locations
+    # Store both keys first, so that the library opens wherever this is interrupted.
+    kept_key = recovery.replace_key(locations.key, old, new)
     database.rekey(new)
-    recovery.note_key(places.device, new)
-    recovery.write_key(places.key, new)
+    recovery.note_key(locations.device, new)
+    recovery.write_key(locations.key, new)
     return kept_key
 
 
-def _is_stored(places: Locations, key: RecoveryKey) -> bool:
-    """Then the key file stays as it is, and with it any passphrase."""
+def _is_key_stored(locations: Locations, key: RecoveryKey) -> bool:
+    """Whether the key file already has `key`. If so it is left alone, with any passphrase."""
     with suppress(LibraryLocked):
-        if wrapped := recovery.read_wrapped(places.key):
+        if wrapped := recovery.read_wrapped(locations.key):
             return key.fingerprint in wrapped.fingerprints
-    return key in usable_keys(places)
+    return key in usable_keys(locations)

@@ -1,7 +1,7 @@
-"""The log of immutable revisions: one hash chain for each device.
+"""The append-only log of immutable revisions, with one hash chain for each device.
 
 Copies of a library that write under one device id give that device's chain several branches. The
-column `device` names the branch: the id for the first that is here, and `ID~ENTRY` for any other.
+column `device` names the branch: the id for the first one stored, and `ID~ENTRY` for any other.
 Hashes cover only the id, so libraries need not agree on those names.
 """
 
@@ -23,30 +23,30 @@ SUGGEST = "suggest"
 PRUNE = "prune"
 FOLD = "fold"
 CAPSULE = "capsule"
-"""Folding retires each original with FOLD, and makes the capsule and moves children with this."""
+"""Making a capsule retires each original with FOLD. Its own entry and child moves use this."""
 UNFOLD = "unfold"
 REVERT = "revert"
 VAULT = "vault"
 LINK = "link"
 MOVE = "move"
-"""To another project: a memory's revision, or sessions under the project that they go to."""
+"""A move between projects. Its subject is the memory, or for sessions the target project."""
 RESOLVE = "resolve"
-"""The one action that ends a conflict between devices."""
+"""The only action that ends a conflict between devices."""
 SALVAGED = "salvaged"
-"""A stand-in for an entry that damage destroyed."""
+"""A placeholder for an entry that was lost to corruption."""
 WAIVER = "waiver"
-"""Says that a salvage could not keep the hashes of the entry whose id is its subject."""
+"""Exempts the entry named as its subject from hash checks, since a salvage lost its hashes."""
 ERASING = (PURGE, PRUNE)
 
 IS_ERASED = f"""EXISTS (SELECT 1 FROM log AS later WHERE later.subject = log.subject AND (
     later.action IN {ERASING} AND log.action NOT IN {ERASING}
         AND (log.action != 'project' OR later.clock >= log.clock)
     OR later.action = '{VAULT}' AND instr(later.parents, log.id)))"""
-"""Whether a row of `log` has had its body erased. A deleted project can be named again."""
+"""SQL: whether a row of `log` has had its body erased. A deleted project can be named again."""
 
 
 class Header(NamedTuple):
-    """All of an entry that the chain covers, but for the digest of its body."""
+    """The fields of an entry that the chain hash covers, apart from the body's digest."""
 
     id: str
     device: str
@@ -66,35 +66,41 @@ HEADER_AS_WRITTEN = HEADER.replace("device", "substr(device, 1, instr(device || 
 
 
 class Position(NamedTuple):
+    """An entry's position in the hash chains: its branch and sequence number."""
+
     branch: str
     seq: int
 
 
 @dataclass(frozen=True)
 class Stamp:
-    """What the entries of one change share. `undo` takes back a whole change."""
+    """The metadata shared by the entries of one change. `undo` reverts a whole change."""
 
     author: Author
     change: str = field(default_factory=new_id)
     undoes: str | None = None
     time: datetime | None = None
-    """When an imported revision was first made. Any other is dated now."""
+    """When an imported revision was first made. None means now."""
     clock: int | None = None
-    """That of the entry which this one repeats after a restore. Any other comes after all."""
+    """The logical clock of the entry that this one repeats after a restore. None means next."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A summary of one revision log entry. `n` is its row."""
+
     n: int
     subject: str
     action: str
     author: Author
     change: str
     is_own: bool
-    """False if sync brought it."""
+    """False if it arrived by sync."""
 
 
 class Log:
+    """Appends to, reads and verifies the `log` and `bodies` tables."""
+
     def __init__(self, connection: apsw.Connection, device: str) -> None:
         self._connection = connection
         self._device = device
@@ -132,21 +138,23 @@ class Log:
     def receive(
         self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
     ) -> int | None:
-        """Add another device's entry. None if it is here already.
+        """Add another device's entry, and return its row. None if it is already stored.
 
         Raises ValueError unless it follows an entry of that device's chain.
         """
-        if known := self._connection.execute("SELECT chain FROM log WHERE id = ?", header[:1]).get:
+        if stored_chain := self._connection.execute(
+            "SELECT chain FROM log WHERE id = ?", header[:1]
+        ).get:
             if self._is_waived(header.id):
-                return self._replace_stand_in(header, digest, chain, body)
-            if known != chain:
+                return self._replace_placeholder(header, digest, chain, body)
+            if stored_chain != chain:
                 raise ValueError(f"entry {header.id} is here with other content")
             return None
-        if (before := self.predecessor(header, digest, chain)) is None:
+        if (predecessor := self.predecessor(header, digest, chain)) is None:
             raise ValueError(f"entry {header.id} does not follow the one before it")
-        self._check_body(header, digest, body)
-        is_at_end = self.end_of(before.branch)[0] == before.seq
-        branch = before.branch if is_at_end else f"{header.device}~{header.id}"
+        self._verify_body(header, digest, body)
+        is_at_end = self.end_of(predecessor.branch)[0] == predecessor.seq
+        branch = predecessor.branch if is_at_end else f"{header.device}~{header.id}"
         n = self._insert(header._replace(device=branch), digest, chain, body)
         self._connection.execute("INSERT INTO arrivals VALUES (?, ?)", (n, body is None))
         return n
@@ -156,7 +164,10 @@ class Log:
         return Position(*row) if row else None
 
     def predecessor(self, header: Header, digest: bytes, chain: bytes) -> Position | None:
-        """Where the entry is that this one's hash builds on, if it is here. The start is at 0."""
+        """Return the position of the stored entry that this one's hash builds on, if any.
+
+        The start of a chain has sequence number 0.
+        """
         branch, seq = header.device, header.seq - 1
         while branch:
             query = "SELECT chain FROM log WHERE device = ? AND seq = ?"
@@ -170,17 +181,18 @@ class Log:
         return Position(header.device, seq) if self._is_waived(header.id) else None
 
     def has_written_as(self, device: str) -> bool:
+        """Whether this library has itself written entries under that device id."""
         query = "SELECT 1 FROM log WHERE device = ? AND n NOT IN (SELECT n FROM arrivals) LIMIT 1"
         return bool(self._connection.execute(query, (device,)).get)
 
     def end_of(self, branch: str) -> tuple[int, bytes]:
-        """The number and hash of the branch's last entry."""
+        """Return the sequence number and chain hash of the branch's last entry."""
         return self._connection.execute(
             "SELECT seq, chain FROM log WHERE device = ? ORDER BY seq DESC LIMIT 1", (branch,)
         ).fetchone() or (0, b"")
 
     def version(self) -> str | None:
-        """The latest entry's id. Unlike its number, one that was rolled back is never reused."""
+        """Return the latest entry's id. Unlike a row number, it is not reused after a rollback."""
         latest: str | None = self._connection.execute(
             "SELECT id FROM log ORDER BY n DESC LIMIT 1"
         ).get
@@ -199,25 +211,28 @@ class Log:
         ]
 
     def heads(self, subject: str) -> list[str]:
-        """The revisions that no other builds on. More than one is a conflict."""
+        """Return the ids of the revisions without a child. More than one is a conflict."""
         revisions = self.revisions(subject)
-        built_on = {parent for revision in revisions for parent in revision.parents}
-        return [revision.id for revision in revisions if revision.id not in built_on]
+        parent_ids = {parent for revision in revisions for parent in revision.parents}
+        return [revision.id for revision in revisions if revision.id not in parent_ids]
 
     def entries_of_change(self, change: str) -> list[Entry]:
         return list(self._entries("change = ? ORDER BY n", change))
 
     def standing_entries(self, subject: str | None = None) -> Iterator[Entry]:
-        """The entries that `undo` can still reach, newest first. It passes over housekeeping."""
-        standing = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}', '{WAIVER}')
+        """Return the entries that `undo` can still revert, newest first, without housekeeping."""
+        undoable = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}', '{WAIVER}')
             AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
             AND action NOT IN ('{VAULT}', '{MOVE}') ORDER BY n DESC"""
         if subject is None:
-            return self._entries(standing)
-        return self._entries(f"subject = ? AND {standing}", subject)
+            return self._entries(undoable)
+        return self._entries(f"subject = ? AND {undoable}", subject)
 
     def erase_bodies(self, subject: str) -> None:
-        """Those of purges and links stay. They hold no text, and other devices need them."""
+        """Erase a subject's bodies, except those of purges and links.
+
+        Those contain no text, and other devices need them.
+        """
         self._connection.execute(
             """DELETE FROM bodies WHERE n IN (
                    SELECT n FROM log WHERE subject = ? AND action NOT IN (?, ?, ?))""",
@@ -230,7 +245,7 @@ class Log:
         )
 
     def first_altered(self) -> str | None:
-        """The subject of the first entry that its hashes do not vouch for, if there is one."""
+        """Verify all hashes, and return the subject of the first entry that fails, if any."""
         rows = self._connection.execute(
             f"""SELECT device, {HEADER_AS_WRITTEN}, digest, chain, salt, body, is_bare OR EXISTS (
                     SELECT 1 FROM log AS purge WHERE purge.subject = log.subject
@@ -243,19 +258,19 @@ class Log:
         redactions = self._ledger.redactions()
         for branch, *fields, digest, chain, salt, body, purged in rows:
             header = Header(*fields)
-            wanted = redactions.get(header.id, [digest])
-            body_is_sound = purged if body is None else body_digest(salt, body) in wanted
+            valid_digests = redactions.get(header.id, [digest])
+            is_body_valid = purged if body is None else body_digest(salt, body) in valid_digests
             if branch in chains:
                 follows = link(chains[branch], header, digest) == chain
                 is_linked = follows or self._is_waived(header.id)
             else:
                 is_linked = self.predecessor(header, digest, chain) is not None
-            if not (body_is_sound and is_linked):
+            if not (is_body_valid and is_linked):
                 return header.subject
             chains[branch] = chain
         return None
 
-    def _check_body(self, header: Header, digest: bytes, body: tuple[bytes, str] | None) -> None:
+    def _verify_body(self, header: Header, digest: bytes, body: tuple[bytes, str] | None) -> None:
         if body and is_redacted(body[0]):
             self._ledger.append("redacted", header.id, *body)
         elif body and body_digest(*body) != digest:
@@ -265,10 +280,13 @@ class Log:
         query = f"SELECT 1 FROM log WHERE subject = ? AND action = '{WAIVER}' LIMIT 1"
         return bool(self._connection.execute(query, (entry_id,)).get)
 
-    def _replace_stand_in(
+    def _replace_placeholder(
         self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
     ) -> int | None:
-        """Its row, if this is the original of an entry that was lost, and not erased since."""
+        """Replace a salvage placeholder with the original entry, and return its row.
+
+        None if there is nothing to replace, or the entry has been erased since.
+        """
         n: int | None = self._connection.execute(
             f"""SELECT n FROM log WHERE id = ? AND NOT ({IS_ERASED})
                 AND (action = '{SALVAGED}' OR n NOT IN (SELECT n FROM bodies))""",
@@ -276,7 +294,7 @@ class Log:
         ).get
         if n is None or body is None or header.action == SALVAGED:
             return None
-        self._check_body(header, digest, body)
+        self._verify_body(header, digest, body)
         self._connection.execute(
             """UPDATE log SET action = ?, parents = ?, author = ?, time = ?, digest = ?, chain = ?
                WHERE n = ?; INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)""",

@@ -1,4 +1,4 @@
-"""What memories said before: their revisions, and the one that stood at a given time."""
+"""The revision history of memories, for listing it and for reading as of a past time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,10 +15,10 @@ from afterword.store.visibility import IN_SCOPE, Visibility
 
 
 class Origin(TypedDict):
-    """What an imported file says was done, and by whom.
+    """The action and author that an imported file reports for a revision.
 
-    It is kept in the body. The entry itself is the importer's `import`, which is what undo and
-    sync go by.
+    It is stored in the body. The entry itself is the importer's `import`, which is what undo and
+    sync use.
     """
 
     action: str
@@ -27,34 +27,41 @@ class Origin(TypedDict):
 
 @dataclass(frozen=True)
 class Version:
+    """A memory as of one revision, with who changed it, how and when."""
+
     memory: Memory
-    """As it was, in the scope that it had then."""
+    """The memory as it was, in the scope that it had then."""
     action: str
     author: Author
     time: datetime
     doc: int | None
-    """Where the term index has these words. It keeps those of earlier revisions."""
+    """This text's document in the term index, which keeps those of earlier revisions."""
     size: int
-    """In terms, of the memory as it is now."""
+    """The length in terms of the memory's current revision."""
     imported: bool
     """Whether the action and the author are those of an `Origin`."""
 
 
 class Past:
+    """Reads the past versions of memories from the revision log."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def of(self, memory_id: str) -> list[Version]:
-        """Oldest first."""
-        return next(self._lives("memories.id = :id", {"id": memory_id}), [])
+        """Return the memory's versions, oldest first."""
+        return next(self._histories("memories.id = :id", {"id": memory_id}), [])
 
-    def in_view(self, view: Visibility) -> Iterator[list[Version]]:
-        """The revisions of each memory that is in scope now and is more than a proposal."""
+    def in_view(self, visibility: Visibility) -> Iterator[list[Version]]:
+        """Yield the versions of each memory that is in scope now, and is not pending or purged."""
         condition = f"{IN_SCOPE} AND state != 'purged' AND trust != 'pending'"
-        return self._lives(condition, view.bindings)
+        return self._histories(condition, visibility.bindings)
 
     def changed_messages(self) -> set[str]:
-        """Those that an entry names which was not undone. It is filed under the first alone."""
+        """Return the ids of the messages named by any entry that was not undone.
+
+        Such an entry has only the first of its messages as its subject, so the bodies are read.
+        """
         rows = self._connection.execute(
             """SELECT value FROM messages CROSS JOIN log ON subject = messages.id
                CROSS JOIN bodies USING (n), json_each(body, '$.messages') WHERE undoes IS NULL
@@ -62,7 +69,7 @@ class Past:
         )
         return {message_id for (message_id,) in rows}
 
-    def _lives(self, condition: str, bindings: Bindings) -> Iterator[list[Version]]:
+    def _histories(self, condition: str, bindings: Bindings) -> Iterator[list[Version]]:
         rows = self._connection.execute(
             f"""SELECT subject, n, log.id, change, time, body, size,
                     coalesce(body ->> '$.origin.action', action),
@@ -74,7 +81,7 @@ class Past:
             bindings,
         )
         for _, revisions in groupby(rows, key=lambda row: row[0]):
-            life: list[Version] = []
+            versions: list[Version] = []
             latest_imported: dict[str, int] = {}
             doc = None
             for _, n, revision, change, time, body, size, *rest in revisions:
@@ -82,11 +89,11 @@ class Past:
                 doc = n if is_doc else doc
                 memory, moment = from_body(revision, body, project), datetime.fromisoformat(time)
                 if is_imported:
-                    latest_imported[change] = len(life)
+                    latest_imported[change] = len(versions)
                 elif action == "import" and (at := latest_imported.get(change)) is not None:
-                    # An import adds the links of the last revision once all of the file is in.
-                    life[at] = replace(life[at], memory=memory, doc=doc)
+                    # An import adds the last revision's links after it has read the whole file.
+                    versions[at] = replace(versions[at], memory=memory, doc=doc)
                     continue
-                done = action, Author(author), moment
-                life.append(Version(memory, *done, doc, size, bool(is_imported)))
-            yield life
+                event = action, Author(author), moment
+                versions.append(Version(memory, *event, doc, size, bool(is_imported)))
+            yield versions

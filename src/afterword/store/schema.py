@@ -508,7 +508,7 @@ KEY_PURPOSES = ("identity", "vault", "sync")
 
 
 def create(connection: apsw.Connection) -> None:
-    """Fill a new database."""
+    """Create the schema and the random keys in a new database."""
     with connection:
         _apply(connection, 0)
         connection.executemany(
@@ -517,7 +517,7 @@ def create(connection: apsw.Connection) -> None:
 
 
 def is_current(connection: apsw.Connection) -> bool:
-    """False if migrations are due. Raises LibraryTooNew, having changed nothing."""
+    """Whether no migration is due. Raises LibraryTooNew or LibraryDamaged, changing nothing."""
     version = _version(connection)
     if version > len(MIGRATIONS):
         raise LibraryTooNew(

@@ -1,6 +1,7 @@
-"""The derived indexes of one corpus: its terms and its vectors.
+"""The search indexes of one corpus: an inverted index (FTS5) and the embedding vectors.
 
-The term index only says which documents hold a term. How often made no difference to ranking.
+The inverted index stores only which documents contain a term. Term frequency did not improve
+ranking.
 """
 
 import json
@@ -17,53 +18,55 @@ Bindings = Mapping[str, str | float | None]
 Corpus = Literal["memory", "message", "passage", "excerpt"]
 
 CONCEPT_MARK = "+"
-"""Begins a trigger word that was generated from the glossary. No ordinary term begins so."""
+"""The prefix of a concept term, generated from the synonyms. No ordinary term starts with it."""
 
-_MOST_SINGLE_REMOVALS = 1000
+_MAX_SINGLE_REMOVALS = 1000
 _VECTORS_PER_READ = 512
 
 
 def terms_with_triggers(text: str) -> tuple[list[str], int]:
-    """What a memory or passage is indexed under, and how long it is in terms."""
-    found = terms(text)
-    return [*found, *(CONCEPT_MARK + key for key in concept_keys(text))], len(found)
+    """Return a memory's or passage's terms plus its concept terms, and its length without them."""
+    text_terms = terms(text)
+    return [*text_terms, *(CONCEPT_MARK + key for key in concept_keys(text))], len(text_terms)
 
 
 class Index:
+    """The posting lists and vectors of one corpus, by document number."""
+
     def __init__(self, connection: apsw.Connection, corpus: Corpus, table: str) -> None:
         self._connection = connection
         self.corpus = corpus
         self._table = table
         self._terms = f"{corpus}_terms"
         self._vectors = f"{corpus}_vectors"
-        self._gathered: dict[int, str] | None = None
+        self._batch: dict[int, str] | None = None
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """Write what the block adds in one go. The block must roll nothing back but as a whole.
+        """Batch the block's additions into one write. The block must not roll back in part.
 
         Any other write between two documents makes FTS5 write a segment, and later merge it.
         """
-        self._gathered = {}
+        self._batch = {}
         try:
             yield
-            self._write_gathered()
+            self._flush_batch()
         finally:
-            self._gathered = None
+            self._batch = None
 
-    def add(self, doc: int, some_terms: Iterable[str], prefix: str = "") -> None:
-        words = prefix + f" {prefix}".join(set(some_terms))
-        if self._gathered is None:
+    def add(self, doc: int, tokens: Iterable[str], prefix: str = "") -> None:
+        words = prefix + f" {prefix}".join(set(tokens))
+        if self._batch is None:
             self._insert([(doc, words)])
         else:
-            self._gathered[doc] = words
+            self._batch[doc] = words
 
     def remove(self, docs: Sequence[int]) -> None:
-        """Leave no trace of the documents' terms in the index."""
-        self._write_gathered()
+        """Delete the documents' terms and vectors, leaving no trace of the terms in the index."""
+        self._flush_batch()
         index, execute = self._terms, self._connection.execute
-        # Past a point, rewriting the whole index is quicker than cutting each term out of it.
-        is_bulk = len(docs) > _MOST_SINGLE_REMOVALS
+        # For many documents, rebuilding the index is faster than securely deleting each term.
+        is_bulk = len(docs) > _MAX_SINGLE_REMOVALS
         if is_bulk:
             execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 0)")
         for doc in sorted(docs):
@@ -76,31 +79,31 @@ class Index:
     def remove_vectors(self, doc: int) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE doc = ?", (doc,))
 
-    def holders(self, term: str, most: int = -1) -> list[int]:
-        """The documents that hold the term, or the newest `most` of them."""
-        self._write_gathered()
-        # One row of JSON crosses into Python far quicker than a row for each document.
+    def holders(self, term: str, limit: int = -1) -> list[int]:
+        """Return the term's posting list, or its newest `limit` documents."""
+        self._flush_batch()
+        # One row of JSON is much faster to fetch than a row for each document.
         found = self._connection.execute(
             f"""SELECT json_group_array(rowid) FROM (SELECT rowid FROM {self._terms}(?)
-                ORDER BY rowid {"ASC" if most < 0 else "DESC"} LIMIT ?)""",
-            # A term holds no quotation mark, so in quotes it is never syntax.
-            (f'"{term}"', most),
+                ORDER BY rowid {"ASC" if limit < 0 else "DESC"} LIMIT ?)""",
+            # A term contains no quotation mark, so quoting it escapes all FTS5 syntax.
+            (f'"{term}"', limit),
         ).get
         docs: list[int] = json.loads(found)
         return docs
 
-    def frequencies(self, some_terms: Iterable[str]) -> dict[str, int]:
-        """In how many documents each term occurs, for those that do."""
-        self._write_gathered()
+    def frequencies(self, tokens: Iterable[str]) -> dict[str, int]:
+        """Return the document frequency of each of these terms that is in the index."""
+        self._flush_batch()
         rows = self._connection.execute(
             f"""SELECT term, doc FROM json_each(?) CROSS JOIN {self.corpus}_vocabulary
                 ON term = value""",
-            (json.dumps(list(some_terms)),),
+            (json.dumps(list(tokens)),),
         )
         return dict(rows)
 
     def unembedded(self, model: str) -> list[int]:
-        """The documents that still need a vector of `model`, newest first."""
+        """Return the documents that still need a vector of `model`, newest first."""
         newest = "time" if self.corpus in ("message", "excerpt") else "doc"
         searched = "kind != 'hand-off'" if self.corpus == "excerpt" else "doc NOT NULL"
         found = self._connection.execute(
@@ -114,7 +117,7 @@ class Index:
         return docs
 
     def add_vectors(self, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
-        """Keep the vectors whose documents have not changed or gone in the meantime."""
+        """Store the vectors, skipping documents that have been changed or deleted meanwhile."""
         self._connection.executemany(
             f"""INSERT OR IGNORE INTO {self._vectors} (doc, model, vector)
                 SELECT doc, ?, ? FROM {self._table} WHERE doc = ? AND state != 'purged'""",
@@ -126,7 +129,7 @@ class Index:
         return int(self._connection.execute(query, (self._vectors,)).get or 0)
 
     def vectors_between(self, model: str, after: int, last: int) -> Iterator[tuple[str, bytes]]:
-        """In blocks: the documents as a JSON list, and their vectors end to end."""
+        """Yield a row range's vectors in blocks: (documents as JSON, concatenated vectors)."""
         for start in range(after, last, _VECTORS_PER_READ):
             docs, vectors = self._connection.execute(
                 f"""SELECT json_group_array(doc), CAST(group_concat(vector, '') AS BLOB)
@@ -137,14 +140,14 @@ class Index:
                 yield docs, vectors
 
     def vectors_of(
-        self, model: str, after: int, some_docs: Sequence[int]
+        self, model: str, after: int, doc_ids: Sequence[int]
     ) -> Iterator[tuple[str, bytes]]:
         """Like `vectors_between`, for these documents only."""
         docs, vectors = self._connection.execute(
             f"""SELECT json_group_array(doc), CAST(group_concat(vector, '') AS BLOB)
                 FROM json_each(?) CROSS JOIN {self._vectors} ON doc = value
                 WHERE model = ? AND n > ?""",
-            (json.dumps(sorted(some_docs)), model, after),
+            (json.dumps(sorted(doc_ids)), model, after),
         ).get
         if vectors:
             yield docs, vectors
@@ -152,10 +155,10 @@ class Index:
     def drop_other_models(self, model: str) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE model != ?", (model,))
 
-    def _write_gathered(self) -> None:
-        if self._gathered:
-            self._insert(sorted(self._gathered.items()))
-            self._gathered.clear()
+    def _flush_batch(self) -> None:
+        if self._batch:
+            self._insert(sorted(self._batch.items()))
+            self._batch.clear()
 
     def _insert(self, rows: Sequence[tuple[int, str]]) -> None:
         self._connection.executemany(

@@ -1,4 +1,4 @@
-"""What the turn policy remembers about a session between processes."""
+"""Session state that the turn policy persists between processes."""
 
 import json
 from datetime import timedelta
@@ -12,28 +12,30 @@ KEPT_FOR = timedelta(days=90)
 
 
 class SessionNotes:
+    """A JSON object for each session. Old ones are deleted on a write."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def get(self, session: str) -> dict[str, Any]:
-        notes = self._connection.execute(
+        state = self._connection.execute(
             "SELECT notes FROM session_notes WHERE session = ?", (session,)
         ).get
-        return dict(json.loads(notes or "{}"))
+        return dict(json.loads(state or "{}"))
 
-    def beginning(self, start: str) -> list[dict[str, Any]]:
-        """All whose name begins with `start`."""
+    def beginning(self, prefix: str) -> list[dict[str, Any]]:
+        """Return the state of every session whose name starts with `prefix`."""
         query = (
             "SELECT notes FROM session_notes WHERE session >= ?1 AND session < ?1 || char(0x10FFFF)"
         )
-        return [json.loads(str(notes)) for (notes,) in self._connection.execute(query, (start,))]
+        return [json.loads(str(state)) for (state,) in self._connection.execute(query, (prefix,))]
 
-    def put(self, session: str, notes: dict[str, Any]) -> None:
+    def put(self, session: str, state: dict[str, Any]) -> None:
         moment = now()
         self._connection.execute(
             "DELETE FROM session_notes WHERE time < ?", ((moment - KEPT_FOR).timestamp(),)
         )
         self._connection.execute(
             "INSERT OR REPLACE INTO session_notes VALUES (?, ?, ?)",
-            (session, json.dumps(notes), moment.timestamp()),
+            (session, json.dumps(state), moment.timestamp()),
         )

@@ -1,4 +1,4 @@
-"""Copies of the library. Each is one file, encrypted like the library and under its key."""
+"""Snapshots and backups. Each is one file, encrypted under the library's key."""
 
 import json
 import os
@@ -24,30 +24,32 @@ DAILY, MIGRATION, REPLACED, BACKUP = "daily", "migration", "replaced", "backup"
 DAMAGED = "damaged"
 SIDE_FILES = ("-wal", "-shm", "-journal")
 _MIGRATIONS_KEPT = 2
-_DRAFT_SECONDS = 3600
+_MAX_DRAFT_AGE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Copy:
+    """A snapshot or backup file."""
+
     path: str
     kind: str
     """`daily`, `migration`, `replaced` by a restore, `damaged` and salvaged, or a `backup`."""
     time: datetime
     size: int | None
-    """None for a backup whose folder is not there now, as on an unplugged disk."""
+    """None for a backup whose folder is unavailable, as on an unplugged disk."""
 
 
 class Snapshots:
-    """Those beside the library, and the list of backups, which is readable without it."""
+    """The snapshot folder, and the list of backups, which is readable without the library."""
 
     def __init__(self, locations: Locations) -> None:
         self._library = locations.library
         self._folder = locations.snapshots
-        self._list = self._folder / "backups.json"
+        self._backup_list = self._folder / "backups.json"
 
     def all(self) -> list[Copy]:
-        """Newest first."""
-        found = [x for kind in (DAILY, MIGRATION, REPLACED, DAMAGED) for x in self._of(kind)]
+        """Return all snapshots and backups, newest first."""
+        found = [x for kind in (DAILY, MIGRATION, REPLACED, DAMAGED) for x in self._of_kind(kind)]
         return sorted([*found, *self._backups()], key=lambda x: x.time, reverse=True)
 
     def new_path(self, kind: str) -> Path:
@@ -55,15 +57,15 @@ class Snapshots:
         return self._folder / f"{kind}-{now():%Y%m%dT%H%M%S%f}.db"
 
     def take_daily(self, key: RecoveryKey, keep: int) -> None:
-        """Unless today has one. Older ones go only once a sound one has taken their place."""
+        """Take today's snapshot if it is due. Older ones are deleted only once it is verified."""
         files.make_private_folder(self._folder)
-        with files.held_alone(self._folder / "daily.lock") as is_ours:
-            if is_ours and self.is_daily_due():
+        with files.held_alone(self._folder / "daily.lock") as has_lock:
+            if has_lock and self.is_daily_due():
                 self._take(DAILY, key, keep)
 
     def is_daily_due(self) -> bool:
         today = now().astimezone().date()
-        return all(x.time.astimezone().date() != today for x in self._of(DAILY))
+        return all(x.time.astimezone().date() != today for x in self._of_kind(DAILY))
 
     def take_before_migration(self, key: RecoveryKey) -> None:
         self._take(MIGRATION, key, _MIGRATIONS_KEPT)
@@ -72,17 +74,19 @@ class Snapshots:
         try:
             write_copy(self._library, key, target, key)
         except LibraryDamaged as error:
-            (note := DamageNote(self._library)).write()
-            raise note.error() from error
+            (marker := DamageNote(self._library)).write()
+            raise marker.error() from error
 
     def note_backup(self, path: Path, time: datetime) -> None:
-        """The caller keeps other processes from doing the same."""
+        """Add a backup to the list. The caller must lock out other processes."""
         known = {x.path: x.time for x in self._backups()} | {str(path): time}
         files.make_private_folder(self._folder)
-        files.write_private(self._list, json.dumps(known, default=datetime.isoformat).encode())
+        files.write_private(
+            self._backup_list, json.dumps(known, default=datetime.isoformat).encode()
+        )
 
     def rekey(self, old: RecoveryKey, new: RecoveryKey) -> None:
-        """A code is rotated because it may be known, so it must not open what lies here."""
+        """Re-encrypt the snapshots, since the old recovery code may have leaked."""
         from afterword.store.salvage import page_reader  # `cryptography` is slow to import.
 
         for draft in self._folder.glob(".*.part*"):
@@ -94,38 +98,39 @@ class Snapshots:
                     write_copy(path, old, path, new)
                     is_done = True
             if not (is_done or opens(path, new)):
-                # Another library's stays as it is.
+                # This leaves another library's snapshot as it is.
                 page_reader.rekey_damaged(path, old, new)
             os.utime(path, (copy.time.timestamp(),) * 2)
 
     def _take(self, kind: str, key: RecoveryKey, keep: int) -> None:
         for draft in self._folder.glob(".*.part*"):
             with suppress(FileNotFoundError):
-                # Left by an engine that ended in the middle of one.
-                if now() - _written(draft.stat()) > timedelta(seconds=_DRAFT_SECONDS):
+                # Left by an engine that exited in the middle of a snapshot.
+                if now() - _modified_time(draft.stat()) > timedelta(seconds=_MAX_DRAFT_AGE_SECONDS):
                     draft.unlink()
-        edition = _edition(self._library, key)
+        version = _schema_version(self._library, key)
         self.copy_library(key, path := self.new_path(kind))
-        # After it has its name: then a purge either finds it, or is noticed here.
-        if _edition(self._library, key) != edition:
+        # Checked after the file is published, so a concurrent purge either finds it or is noticed
+        # here.
+        if _schema_version(self._library, key) != version:
             path.unlink()
             raise LibraryBusy("The library was rewritten while it was copied. Try again.")
-        others = [x.path for x in self._of(kind) if x.path != str(path)]
+        others = [x.path for x in self._of_kind(kind) if x.path != str(path)]
         for old in sorted(others, reverse=True)[keep - 1 :]:
             Path(old).unlink(missing_ok=True)
 
-    def _of(self, kind: str) -> Iterator[Copy]:
+    def _of_kind(self, kind: str) -> Iterator[Copy]:
         for path in self._folder.glob(f"{kind}-*.db"):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                yield Copy(str(path), kind, _written(status), status.st_size)
+                yield Copy(str(path), kind, _modified_time(status), status.st_size)
 
     def _backups(self) -> Iterator[Copy]:
         try:
-            listed = json.loads(self._list.read_bytes()).items()
+            listed = json.loads(self._backup_list.read_bytes()).items()
             known = {Path(path): datetime.fromisoformat(x).astimezone(UTC) for path, x in listed}
         except (OSError, ValueError, TypeError, AttributeError):
-            return  # A lost list must not stand in the way of a new backup.
+            return  # A lost list must not block a new backup.
         for path, time in known.items():
             try:
                 yield Copy(str(path), BACKUP, time, path.stat().st_size)
@@ -135,18 +140,18 @@ class Snapshots:
 
 
 def write_copy(source: Path, key: RecoveryKey, target: Path, target_key: RecoveryKey) -> None:
-    """One moment of `source`, whoever writes to it meanwhile. Raises LibraryError.
+    """Write a consistent copy of `source`, even during concurrent writes. Raises LibraryError.
 
-    `target` appears whole and verified, or not at all.
+    `target` appears complete and verified, or not at all.
     """
-    with _copying(source, target), draft_beside(target) as draft:
+    with _translate_copy_errors(source, target), draft_beside(target) as draft:
         with (
-            _reading(source, key) as original,
+            _open_for_reading(source, key) as original,
             closing(cipher.connect(draft, target_key)) as copy,
         ):
             with copy.backup("main", original, "main") as backup:
                 backup.step()
-            # Or reading it would need files beside it, which a read-only disk cannot have.
+            # In WAL mode, reading it would need side files, which a read-only disk cannot have.
             copy.pragma("journal_mode", "delete")
         with closing(cipher.connect(draft, target_key, writes=False)) as written:
             verify(written, source)
@@ -155,7 +160,7 @@ def write_copy(source: Path, key: RecoveryKey, target: Path, target_key: Recover
 
 @contextmanager
 def draft_beside(target: Path) -> Iterator[Path]:
-    """An empty file for a database, of which nothing is left unless it is published."""
+    """Yield an empty temporary database file, which is deleted unless it is published."""
     draft = files.draft_beside(target)
     try:
         yield draft
@@ -169,11 +174,11 @@ def verify(connection: apsw.Connection, name: Path) -> None:
     try:
         Tables(connection, "", Memo()).check_integrity()
     except (LibraryDamaged, apsw.CorruptError, apsw.NotADBError) as error:
-        raise _damaged(name) from error
+        raise _damaged_error(name) from error
 
 
 def opens(path: Path, key: RecoveryKey) -> bool:
-    """False too for an empty file, which SQLite would open under any key."""
+    """Whether `key` opens the file. False for an empty one, which SQLite opens under any key."""
     try:
         with closing(cipher.connect(path, key, writes=False)) as connection:
             return bool(connection.pragma("user_version"))
@@ -197,16 +202,16 @@ def holds_purged(path: Path, key: RecoveryKey, library: Tables) -> bool | None:
         return None
 
 
-def _edition(library: Path, key: RecoveryKey) -> int | None:
-    """Differs once a purge or a restore has rewritten the library."""
-    with suppress(apsw.Error), _reading(library, key) as connection:
+def _schema_version(library: Path, key: RecoveryKey) -> int | None:
+    """Return the schema version, which changes when a purge or a restore rewrites the library."""
+    with suppress(apsw.Error), _open_for_reading(library, key) as connection:
         return int(connection.pragma("schema_version"))
     return None
 
 
 @contextmanager
-def _reading(path: Path, key: RecoveryKey) -> Iterator[apsw.Connection]:
-    """Also on a full disk, or in a read-only folder."""
+def _open_for_reading(path: Path, key: RecoveryKey) -> Iterator[apsw.Connection]:
+    """Open the file read-only, without locks on a full disk or in a read-only folder."""
     version = None
     try:
         connection = cipher.connect(path, key, writes=False)
@@ -220,11 +225,11 @@ def _reading(path: Path, key: RecoveryKey) -> Iterator[apsw.Connection]:
 
 
 @contextmanager
-def _copying(source: Path, target: Path) -> Iterator[None]:
+def _translate_copy_errors(source: Path, target: Path) -> Iterator[None]:
     try:
         yield
     except (apsw.CorruptError, apsw.NotADBError) as error:
-        raise _damaged(source) from error
+        raise _damaged_error(source) from error
     except (apsw.Error, OSError) as error:
         raise LibraryError(
             f"{source} could not be copied to {target} ({error}). Check that folder's "
@@ -232,12 +237,12 @@ def _copying(source: Path, target: Path) -> Iterator[None]:
         ) from error
 
 
-def _damaged(path: Path) -> LibraryDamaged:
+def _damaged_error(path: Path) -> LibraryDamaged:
     return LibraryDamaged(
         f"{path} is damaged, so nothing was copied from it. `afterword backup --list` shows "
         "the other copies."
     )
 
 
-def _written(status: os.stat_result) -> datetime:
+def _modified_time(status: os.stat_result) -> datetime:
     return datetime.fromtimestamp(status.st_mtime, UTC)

@@ -1,4 +1,4 @@
-"""The library's tables, as one transaction sees them."""
+"""Access to all of the library's tables within one transaction."""
 
 import time
 from collections.abc import Hashable, Iterator
@@ -46,10 +46,12 @@ SHORT_ID_LENGTH = 8
 
 
 class OutOfTime(Exception):
-    """Ends a block that `Tables.within` bounds."""
+    """Raised when a block passes the deadline that `Tables.within` set."""
 
 
 class Tables:
+    """One accessor object for each group of tables, sharing a connection and its transaction."""
+
     def __init__(self, connection: apsw.Connection, device: str, memo: Memo) -> None:
         self._connection = connection
         self.device = device
@@ -95,20 +97,20 @@ class Tables:
 
     @property
     def connection(self) -> apsw.Connection:
-        """For the modules of `store` that work across all tables."""
+        """The raw connection, for the modules of `store` that work across all tables."""
         return self._connection
 
     @contextmanager
     def within(self, seconds: float | None) -> Iterator[None]:
-        """Bound a block of reads. Raises OutOfTime."""
-        end = time.monotonic() + (seconds or 0)
+        """Put a timeout on a block of reads. Raises OutOfTime."""
+        deadline = time.monotonic() + (seconds or 0)
 
-        def watch() -> bool:
-            if time.monotonic() > end:
+        def check_deadline() -> bool:
+            if time.monotonic() > deadline:
                 raise OutOfTime
             return False
 
-        self._connection.set_progress_handler(None if seconds is None else watch, 100)
+        self._connection.set_progress_handler(None if seconds is None else check_deadline, 100)
         try:
             yield
         finally:
@@ -122,34 +124,34 @@ class Tables:
         return self.memories if name == "memory" else self.passages
 
     def version(self, corpus: Corpus) -> Hashable:
-        """Differs once the corpus has gained a record, or one of its records has changed."""
-        gained = {
+        """Return a value that changes when a record of the corpus is added or changed."""
+        queries = {
             "memory": "NULL",
             "message": "SELECT sum(size) FROM sessions",
             "passage": "SELECT max(doc) FROM passages",
             "excerpt": "SELECT sum(serial) FROM excerpt_groups",
         }
-        return self.log.version(), self._connection.execute(f"SELECT ({gained[corpus]})").get
+        return self.log.version(), self._connection.execute(f"SELECT ({queries[corpus]})").get
 
     def edition(self) -> Hashable:
-        """Differs once the library was replaced, restored in place, or rewritten by a purge."""
+        """Return a value that changes when the library is replaced, restored or purged."""
         library = self.memo.get("library", None, lambda: self.identity.digest("library"))
         return self.memo.source, library, self._connection.execute("PRAGMA schema_version").get
 
     def new_edition(self) -> None:
-        """Have every process drop what it has cached, since records have changed in place."""
+        """Invalidate every process's caches, after records have been changed in place."""
         version = self._connection.pragma("schema_version") + 1
         self._connection.pragma("schema_version", version)
         self.memo.follow(version)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """An error inside the block takes back the block's writes and no others."""
+        """Run the block in a savepoint, so that an error rolls back only its writes."""
         with self._connection:
             yield
 
     def ids_beginning(self, prefix: str) -> list[str]:
-        """The ids of all records, of any project, that begin with `prefix`."""
+        """Return the ids of all records, of any project, that start with `prefix`."""
         rows = self._connection.execute(
             """SELECT id FROM memories WHERE id >= ?1 AND id < ?1 || '~'
                UNION ALL SELECT id FROM messages WHERE id >= ?1 AND id < ?1 || '~'
@@ -160,17 +162,17 @@ class Tables:
         return [record_id for (record_id,) in rows]
 
     def short_id(self, record_id: str) -> str:
-        """The start of the id, long enough that no other record shares it."""
+        """Return the id's shortest unique prefix of at least SHORT_ID_LENGTH characters."""
         length = SHORT_ID_LENGTH
         while set(self.ids_beginning(record_id[:length])) - {record_id}:
             length += 1
         return record_id[:length]
 
     def check_integrity(self) -> None:
-        """Read every page. Raises LibraryDamaged, but not for the term indexes' contents."""
-        verdicts = self._connection.execute("PRAGMA integrity_check(10)").fetchall()
-        faults = (x for (x,) in verdicts if x != "ok" and "fts5" not in str(x).lower())
-        if verdict := next(faults, None):
+        """Run SQLite's integrity check. Raises LibraryDamaged, except for FTS5 contents."""
+        results = self._connection.execute("PRAGMA integrity_check(10)").fetchall()
+        problems = (x for (x,) in results if x != "ok" and "fts5" not in str(x).lower())
+        if problem := next(problems, None):
             raise LibraryDamaged(
-                f"{self._connection.filename} is damaged ({verdict}). {SALVAGE_REMEDY}"
+                f"{self._connection.filename} is damaged ({problem}). {SALVAGE_REMEDY}"
             )

@@ -1,4 +1,4 @@
-"""Which sources of which legacy databases a person has bound to each project."""
+"""Which sources of which TencentDB databases a person has bound to each project."""
 
 import json
 from collections.abc import Iterable
@@ -9,25 +9,27 @@ from afterword.store.visibility import Visibility
 
 
 class LegacyBindings:
+    """The bindings of projects to sources. A source is one session key of a database file."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def in_view(self, view: Visibility) -> dict[str, list[str]]:
-        """The session keys that may be searched, by file. Personal scope has none."""
+    def in_view(self, visibility: Visibility) -> dict[str, list[str]]:
+        """Return the session keys that may be searched, by file. Personal scope has none."""
         rows = self._connection.execute(
             """SELECT path, json_group_array(DISTINCT session_key) FROM legacy_bindings
                WHERE project = :project GROUP BY path""",
-            view.bindings,
+            visibility.bindings,
         )
         return {path: json.loads(keys) for path, keys in rows}
 
     def paths(self) -> list[str]:
-        """The files of all projects."""
+        """Return the database files that any project is bound to."""
         rows = self._connection.execute("SELECT DISTINCT path FROM legacy_bindings ORDER BY path")
         return [path for (path,) in rows]
 
     def projects(self, path: str) -> dict[str, list[str]]:
-        """The ids of the projects that have each bound source of the file."""
+        """Return the ids of the bound projects, by session key of the file."""
         rows = self._connection.execute(
             """SELECT session_key, json_group_array(DISTINCT project) FROM legacy_bindings
                WHERE path = ? GROUP BY session_key""",
@@ -36,16 +38,16 @@ class LegacyBindings:
         return {key: json.loads(projects) for key, projects in rows}
 
     def bind(self, project: str, path: str, session_keys: Iterable[str]) -> bool:
-        """False if the project had them all."""
-        fresh = set(session_keys).difference(self.in_view(Visibility(project)).get(path, ()))
+        """Bind the sources to the project. Returns False if all were bound already."""
+        new_keys = set(session_keys).difference(self.in_view(Visibility(project)).get(path, ()))
         self._connection.executemany(
             "INSERT INTO legacy_bindings VALUES (?1, ?1, ?2, ?3, NULL)",
-            [(project, path, key) for key in sorted(fresh)],
+            [(project, path, key) for key in sorted(new_keys)],
         )
-        return bool(fresh)
+        return bool(new_keys)
 
     def unbind(self, project: str | None, sources: Iterable[tuple[str, str]]) -> None:
-        """`sources` are paths with session keys."""
+        """Remove the bindings of `sources`, given as (path, session key)."""
         self._connection.executemany(
             "DELETE FROM legacy_bindings WHERE project = ? AND path = ? AND session_key = ?",
             [(project, *source) for source in sources],

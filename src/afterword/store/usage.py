@@ -1,4 +1,4 @@
-"""What sessions did with memory. It holds ids and numbers only, and recall never reads it."""
+"""The usage log: what sessions did with memory. It has no text, and recall never reads it."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -17,21 +17,23 @@ KEPT_FOR = timedelta(days=90)
 
 UseKind = Literal["prompt", "delivery", "search", "show", "tool", "reply"]
 Stage = Literal["retrieved", "injected", "opened", "listed", "claimed", "claimed_unseen"]
-"""A tool's answer `listed` a record in passing. The last is never stored: a report derives it."""
+"""`listed`: mentioned in a tool's output. `claimed_unseen` is derived by reports, not stored."""
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
+_IN_IDS = "IN (SELECT value FROM json_each(?))"
 
 
 class Touch(NamedTuple):
+    """What one event did with one record, and which retrievers found the record."""
+
     record: str
     stage: Stage
     lanes: tuple[str, ...] = ()
     note: str = ""
-    """A claim's label, or that only the title was injected."""
+    """A claim's label, or a marker that only the title was injected."""
 
 
 class Use(NamedTuple):
-    """One event of a session."""
+    """One event of a session: a prompt, a delivery, a tool call or a reply."""
 
     kind: UseKind
     session: str
@@ -45,77 +47,87 @@ class Use(NamedTuple):
 
 
 class Uses:
-    """A row stays with the project that it began in, so `projects` are all the linked ones."""
+    """The `uses` and `touches` tables.
+
+    A row keeps its original project, so pass all linked projects as `projects`.
+    """
 
     def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
         self._connection = connection
         self._identity = identity
 
     def add(self, project: str, use: Use, prompt: str = "") -> None:
-        """`prompt` is for one whose id is not known yet. Only its keyed hash waits for `link`."""
-        mark = self._mark(prompt) if prompt else None
-        # Counted from a use that is a day old, since the clock may be ahead just now.
+        """Record an event, and delete the expired ones.
+
+        Pass `prompt` if its message id is not known yet. Only its keyed hash is stored, for `link`.
+        """
+        prompt_hash = self._prompt_hash(prompt) if prompt else None
+        # Retention is measured from an event at least a day old, since the clock may be ahead just
+        # now.
         self._connection.execute(
             "DELETE FROM uses WHERE time < (SELECT max(time) FROM uses WHERE time <= ?) - ?",
             ((now() - CONFIRMED_AFTER).timestamp(), KEPT_FOR.total_seconds()),
         )
         n = self._connection.execute(
             "INSERT INTO uses VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING n",
-            (project, *use[:4], use.tokens, use.searched, use.message, mark),
+            (project, *use[:4], use.tokens, use.searched, use.message, prompt_hash),
         ).get
         self._connection.executemany(
             "INSERT OR IGNORE INTO touches VALUES (?, ?, ?, ?, ?)",
             [(n, x.record, x.stage, " ".join(x.lanes), x.note) for x in use.touches],
         )
 
-    def link(self, message: Message, as_said: str) -> None:
-        """Tell the prompt that a hook saw which message it has become."""
-        waiting = "SELECT 1 FROM uses WHERE session = ? AND mark NOT NULL LIMIT 1"
-        if not self._connection.execute(waiting, (message.session,)).get:
+    def link(self, message: Message, prompt: str) -> None:
+        """Set the message id on the event of a prompt that a hook saw before it was captured."""
+        unlinked = "SELECT 1 FROM uses WHERE session = ? AND mark NOT NULL LIMIT 1"
+        if not self._connection.execute(unlinked, (message.session,)).get:
             return
         self._connection.execute(
             """UPDATE uses SET message = ?, mark = NULL WHERE n = (
                    SELECT n FROM uses WHERE session = ? AND mark = ? ORDER BY abs(time - ?))""",
-            (message.id, message.session, self._mark(as_said), message.time.timestamp()),
+            (message.id, message.session, self._prompt_hash(prompt), message.time.timestamp()),
         )
 
     def of(
         self, projects: Sequence[str], session: str | None = None, since: float = 0
     ) -> list[Use]:
-        """Oldest first."""
+        """Return the projects' events, oldest first."""
         rows = self._connection.execute(
             f"""SELECT n, kind, session, host, time, tokens, searched, message,
                        record, stage, lanes, note
                 FROM uses LEFT JOIN touches ON use = n
-                WHERE project {_AMONG} AND time >= ? AND {"session = ?" if session else "? ISNULL"}
+                WHERE project {_IN_IDS} AND time >= ? AND {"session = ?" if session else "? ISNULL"}
                 ORDER BY time, n, touches.rowid""",
             (json.dumps(projects), max(since, oldest_kept()), session),
         )
-        found = []
-        for head, group in groupby(rows, key=lambda row: row[:8]):
-            _, kind, name, host, time, tokens, searched, message = head
+        events = []
+        for event_row, group in groupby(rows, key=lambda row: row[:8]):
+            _, kind, name, host, time, tokens, searched, message = event_row
             touches = [Touch(x[8], x[9], tuple(x[10].split()), x[11]) for x in group if x[8]]
-            found.append(Use(kind, name, host, time, touches, tokens, bool(searched), message))
-        return found
+            events.append(Use(kind, name, host, time, touches, tokens, bool(searched), message))
+        return events
 
     def moments(self, projects: Sequence[str], record: str | None) -> list[tuple[str, float]]:
-        """The session and time of each prompt, or of each showing of `record`. Latest first."""
-        showing = (
+        """Return (session, time) of each prompt, or each time `record` was shown. Latest first."""
+        is_shown = (
             "kind NOT IN ('prompt', 'reply') AND n IN (SELECT use FROM touches WHERE record = ?3)"
         )
         rows = self._connection.execute(
-            f"""SELECT session, time FROM uses WHERE project {_AMONG} AND time >= ?2
-                AND {showing if record else "kind = 'prompt' AND ?3 ISNULL"} ORDER BY time DESC""",
+            f"""SELECT session, time FROM uses WHERE project {_IN_IDS} AND time >= ?2
+                AND {is_shown if record else "kind = 'prompt' AND ?3 ISNULL"} ORDER BY time DESC""",
             (json.dumps(projects), oldest_kept(), record),
         )
         return list(rows)
 
     def sessions(self, projects: Sequence[str]) -> set[str]:
-        query = f"SELECT DISTINCT session FROM uses WHERE project {_AMONG}"
+        query = f"SELECT DISTINCT session FROM uses WHERE project {_IN_IDS}"
         return {name for (name,) in self._connection.execute(query, (json.dumps(projects),))}
 
     def recalled_since(self, time: float) -> set[str]:
-        """In any project, since a personal memory serves them all."""
+        """Return the ids of the records recalled since `time`.
+
+        Every project counts, since a personal memory serves them all.
+        """
         rows = self._connection.execute(
             """SELECT DISTINCT record FROM uses JOIN touches ON use = n WHERE time >= ?
                AND stage IN ('retrieved', 'injected', 'opened') AND lanes != 'save'""",
@@ -132,10 +144,14 @@ class Uses:
         return [record for (record,) in rows]
 
     def strays(self, projects: Sequence[str], host: str, session: str) -> list[tuple[int, str]]:
-        """The row and record of each call since the session's last prompt, by a promptless one."""
+        """Return (row, record) of the tool calls that may belong to `session`.
+
+        These are the host's calls since the session's last prompt, from sessions without any
+        prompt.
+        """
         rows = self._connection.execute(
             f"""SELECT n, record FROM uses AS call JOIN touches ON use = n
-                WHERE project {_AMONG} AND host = ? AND kind IN ('search', 'show', 'tool')
+                WHERE project {_IN_IDS} AND host = ? AND kind IN ('search', 'show', 'tool')
                 AND time >= (SELECT max(time) FROM uses WHERE session = ? AND kind = 'prompt')
                 AND NOT EXISTS (
                     SELECT 1 FROM uses WHERE session = call.session AND kind = 'prompt')""",
@@ -144,24 +160,27 @@ class Uses:
         return [(n, record) for n, record in rows]
 
     def reassign(self, rows: Iterable[int], session: str) -> None:
-        query = f"UPDATE uses SET session = ? WHERE n {_AMONG}"
+        query = f"UPDATE uses SET session = ? WHERE n {_IN_IDS}"
         self._connection.execute(query, (session, json.dumps(list(rows))))
 
     def erase_records(self, ids: Sequence[str]) -> None:
-        """A prompt's row stays as the start of its turn, and no longer leads anywhere."""
-        wanted = (json.dumps(ids),)
-        self._connection.execute(f"DELETE FROM touches WHERE record {_AMONG}", wanted)
-        self._connection.execute(f"UPDATE uses SET message = NULL WHERE message {_AMONG}", wanted)
+        """Remove references to these records. A prompt's row stays, as the start of its turn."""
+        parameters = (json.dumps(ids),)
+        self._connection.execute(f"DELETE FROM touches WHERE record {_IN_IDS}", parameters)
+        self._connection.execute(
+            f"UPDATE uses SET message = NULL WHERE message {_IN_IDS}", parameters
+        )
 
     def erase(self, projects: Sequence[str], session: str | None) -> None:
         self._connection.execute(
-            f"DELETE FROM uses WHERE project {_AMONG} AND session = coalesce(?, session)",
+            f"DELETE FROM uses WHERE project {_IN_IDS} AND session = coalesce(?, session)",
             (json.dumps(projects), session),
         )
 
-    def _mark(self, prompt: str) -> str:
+    def _prompt_hash(self, prompt: str) -> str:
         return self._identity.digest("prompt", well_formed(prompt).strip())
 
 
 def oldest_kept() -> float:
+    """Return the timestamp at which the retention period starts."""
     return (now() - KEPT_FOR).timestamp()

@@ -1,4 +1,4 @@
-"""The vault's entries. They are revisions in the log, and only the latest keeps its body."""
+"""Storage of vault entries. Each is a revision in the log, and only the latest keeps its body."""
 
 import base64
 import json
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Sealed:
+    """An encrypted vault entry. `token` is its Fernet token."""
+
     ref: str
     revision: str
     key_version: int
@@ -27,13 +29,15 @@ class Sealed:
 
 
 class VaultEntries:
-    def __init__(self, connection: apsw.Connection, log: Log, memo: Memo) -> None:
+    """Encrypts, stores and reads vault entries."""
+
+    def __init__(self, connection: apsw.Connection, log: Log, cache: Memo) -> None:
         self._connection = connection
         self._log = log
-        self._memo = memo
+        self._cache = cache
 
     def all(self) -> dict[str, Sealed]:
-        """Where devices set one ref apart, the values that lost have `~` and an id after it."""
+        """Return the entries by ref. After a conflict, each losing value's ref ends in `~ID`."""
         rows = self._connection.execute(
             f"""SELECT id, body FROM log INDEXED BY log_of_vault JOIN bodies USING (n)
                 WHERE action = '{VAULT}' AND body != '{{}}' ORDER BY clock DESC, id DESC"""
@@ -47,7 +51,7 @@ class VaultEntries:
         return entries
 
     def open(self, entry: Sealed) -> str:
-        """Raises LibraryDamaged."""
+        """Decrypt an entry. Raises LibraryDamaged."""
         from cryptography.fernet import InvalidToken
 
         try:
@@ -67,30 +71,33 @@ class VaultEntries:
         self._append(ref, {}, stamp)
 
     def renew_key(self, stamp: Stamp) -> None:
-        """Earlier versions stay, since another device may still write under one."""
+        """Rotate the vault key, and re-encrypt the entries.
+
+        Earlier key versions are kept, since another device may still write under one.
+        """
         self._connection.execute(
             "INSERT INTO keys VALUES ('vault', ?, ?)", (self._key_version() + 1, os.urandom(32))
         )
-        for ref, value in self._readable().items():
+        for ref, value in self._decrypt_all().items():
             self.put(ref, value, stamp)
 
     def sought(self) -> Mapping[str, str]:
-        """The values that must stay out of other text, longest first, each with its ref."""
+        """Return the values to redact from other text, longest first, each with its ref."""
 
         def compute() -> dict[str, str]:
             from afterword.text.value_matcher import SHORTEST_VALUE  # Most vaults are empty.
 
-            refs = {value.strip(): ref for ref, value in self._readable().items()}
+            refs = {value.strip(): ref for ref, value in self._decrypt_all().items()}
             values = sorted(refs, key=len, reverse=True)
             return {value: refs[value] for value in values if len(value) >= SHORTEST_VALUE}
 
         latest = self._connection.execute(
             f"SELECT id FROM log WHERE action = '{VAULT}' ORDER BY n DESC LIMIT 1"
         ).get
-        return self._memo.get("vault", latest, compute) if latest else {}
+        return self._cache.get("vault", latest, compute) if latest else {}
 
     def removed(self) -> set[str]:
-        """The subjects of the entries that were removed."""
+        """Return the revision log subjects of the entries that were removed."""
         rows = self._connection.execute(
             f"""SELECT subject FROM log INDEXED BY log_of_vault JOIN bodies USING (n)
                 WHERE action = '{VAULT}' GROUP BY subject HAVING min(body = '{{}}')"""
@@ -99,13 +106,16 @@ class VaultEntries:
 
     def remove_subjects(self, subjects: set[str], stamp: Stamp) -> None:
         query = "SELECT subject FROM log WHERE id = ?"
-        # From the last, so that no removal changes the ref of one that is still to come.
+        # In reverse order, so that no removal changes the ref of an entry still to come.
         for ref, entry in reversed(self.all().items()):
             if self._connection.execute(query, (entry.revision,)).get in subjects:
                 self.remove(ref, stamp)
 
-    def _readable(self) -> dict[str, str]:
-        """A damaged entry is for `doctor` to report. It must not stop every write."""
+    def _decrypt_all(self) -> dict[str, str]:
+        """Return the values by ref, skipping damaged entries.
+
+        `doctor` reports those. They must not block every write.
+        """
         values = {}
         for ref, entry in self.all().items():
             try:
@@ -126,7 +136,10 @@ class VaultEntries:
         return int(self._connection.execute(query).get)
 
     def _fernet(self, version: int) -> "MultiFernet":
-        """Writes under that version. Each library counts its own, so it reads under any key."""
+        """Return a cipher that encrypts under that key version and decrypts under any.
+
+        Each library numbers its own versions, so another device's number may mean another key.
+        """
         # Slow to import, and most vaults are empty.
         from cryptography.fernet import Fernet, MultiFernet
 

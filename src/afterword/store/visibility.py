@@ -1,4 +1,4 @@
-"""Which records one caller is looking at."""
+"""Which records are visible to a caller, as SQL conditions and their bindings."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ IS_LIVE = "(state = 'live' OR state = 'held' AND created <= :held_before)"
 IS_CURRENT = f"{IS_LIVE} AND (expires IS NULL OR expires > :now)"
 IS_BELIEVED = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
 IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
-# A candidate that lapsed or was withdrawn unseen never was a memory.
+# A candidate that expired or was withdrawn unreviewed never was a memory.
 IS_RETIRED_MEMORY = f"""{IN_SCOPE} AND {IS_RETIRED} AND (trust != 'pending' OR state = 'rejected'
                         OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
 IS_IN_FORCE = f"""(project NOT NULL OR doc NOT IN (
@@ -19,14 +19,17 @@ IS_IN_FORCE = f"""(project NOT NULL OR doc NOT IN (
         SELECT value FROM memories INDEXED BY memories_overriding, json_each(overrides)
         WHERE overrides IS NOT NULL AND project = :project AND {IS_CURRENT}
         AND (task IS NULL OR task = :task OR :all_tasks) AND trust = 'confirmed')))"""
-"""False for a personal memory that one of this project's overrides."""
+"""False for a personal memory that a memory of this project overrides."""
 IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_IN_FORCE}
                     AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
 
 
 @dataclass(frozen=True)
 class Visibility:
-    """`project` is None where the library knows nothing of the working directory yet."""
+    """A caller's project, task and filters.
+
+    `project` is None if the library has no project for the working directory yet.
+    """
 
     project: str | None
     task: str | None = None
@@ -37,13 +40,13 @@ class Visibility:
     """False while the wiki's passages could not be brought up to date."""
     session: str | None = None
     visible_since: float = 0.0
-    """The messages of `session` since then are in the model's view, and need no recalling."""
+    """Messages of `session` since this time are in the model's context, so recall skips them."""
     worktree: Worktree | None = None
     """Where the project's files are, if the caller is in a folder of it."""
 
     @property
     def bindings(self) -> dict[str, str | float | None]:
-        """The values of the parameters in the conditions above."""
+        """The values of the parameters in this module's SQL conditions."""
         moment = now()
         return {
             "project": None if self.only is Scope.PERSONAL else self.project,
@@ -58,6 +61,7 @@ class Visibility:
         }
 
     def covers(self, record: Record) -> bool:
+        """Whether the record is personal, or in this project and task."""
         if record.project is None:
             return True
         task = record.task if isinstance(record, Memory) else None

@@ -1,4 +1,4 @@
-"""The wiki folders that a person has bound, and the passages cut from their pages."""
+"""Storage of the wiki folders that a person has bound, and of their pages' passages."""
 
 import json
 import re
@@ -22,24 +22,27 @@ _PUBLISHED = f"{MEMORIES}/{MEMORY_PREFIX}"
 
 
 def published_id(ref: str) -> str | None:
-    """If `ref` is a file of a published memory, the id under which that was published."""
-    found = re.search(rf"/{_PUBLISHED}([0-9a-f]{{32}})/[^/]+$", ref)
-    return found[1] if found else None
+    """Return the publishing id if `ref` is a file of a published memory, and otherwise None."""
+    match = re.search(rf"/{_PUBLISHED}([0-9a-f]{{32}})/[^/]+$", ref)
+    return match[1] if match else None
 
 
 class Passages:
+    """The `sources`, `pages` and `passages` tables, with the passages' search index."""
+
     def __init__(
-        self, connection: apsw.Connection, identity: Identity, graph: Graph, memo: Memo
+        self, connection: apsw.Connection, identity: Identity, graph: Graph, cache: Memo
     ) -> None:
         self._connection = connection
         self._identity = identity
         self._graph = graph
-        self._memo = memo
+        self._cache = cache
         self.index = Index(connection, "passage", "passages")
 
-    def sources(self, view: Visibility) -> list[Source]:
+    def sources(self, visibility: Visibility) -> list[Source]:
         rows = self._connection.execute(
-            f"SELECT id, project, path FROM sources WHERE {_IN_SCOPE} ORDER BY rowid", view.bindings
+            f"SELECT id, project, path FROM sources WHERE {_IN_SCOPE} ORDER BY rowid",
+            visibility.bindings,
         )
         return [Source(*row) for row in rows]
 
@@ -55,49 +58,52 @@ class Passages:
         self._connection.execute("DELETE FROM sources WHERE id = ?", (source.id,))
 
     def stamps(self, source: Source) -> dict[str, str]:
-        """What each page was like when it was read."""
+        """Return each page's file stamp from when it was last read, for change detection."""
         query = "SELECT json_group_object(page, stamp) FROM pages WHERE source = ?"
         return dict(json.loads(self._connection.execute(query, (source.id,)).get))
 
     def drop_pages(self, source: Source, pages: Sequence[str]) -> None:
-        which = "source = ? AND page IN (SELECT value FROM json_each(?))"
+        condition = "source = ? AND page IN (SELECT value FROM json_each(?))"
         values = (source.id, json.dumps(pages))
-        rows = self._connection.execute(f"DELETE FROM passages WHERE {which} RETURNING doc", values)
+        rows = self._connection.execute(
+            f"DELETE FROM passages WHERE {condition} RETURNING doc", values
+        )
         docs = [doc for (doc,) in rows]
         self.index.remove(docs)
         self._graph.forget_mentions("passage", docs)
-        self._connection.execute(f"DELETE FROM pages WHERE {which}", values)
+        self._connection.execute(f"DELETE FROM pages WHERE {condition}", values)
 
     def put_page(
         self, source: Source, page: str, stamp: str, time: float, parts: Iterable[tuple[str, str]]
     ) -> None:
-        """Replace a page by its new (title, text) parts. Unchanged ones keep ids and vectors."""
+        """Replace a page's passages with (title, text) parts. Unchanged ones keep id and vector."""
         if not self._connection.execute("SELECT 1 FROM sources WHERE id = ?", (source.id,)).get:
             return  # Another process unbound it while the page was being read.
-        wanted = {self._identity.digest(source.id, page, *part): part for part in parts}
+        parts_by_id = {self._identity.digest(source.id, page, *part): part for part in parts}
         rows = self._connection.execute(
             """DELETE FROM passages WHERE source = ? AND page = ?
                AND id NOT IN (SELECT value FROM json_each(?)) RETURNING doc""",
-            (source.id, page, json.dumps(list(wanted))),
+            (source.id, page, json.dumps(list(parts_by_id))),
         )
-        gone = [doc for (doc,) in rows]
-        self.index.remove(gone)
-        self._graph.forget_mentions("passage", gone)
-        for passage_id, (title, text) in wanted.items():
-            found, size = terms_with_triggers(f"{title}\n{text}")
+        removed = [doc for (doc,) in rows]
+        self.index.remove(removed)
+        self._graph.forget_mentions("passage", removed)
+        for passage_id, (title, text) in parts_by_id.items():
+            index_terms, size = terms_with_triggers(f"{title}\n{text}")
             doc = self._connection.execute(
                 """INSERT INTO passages VALUES (NULL, ?, ?, ?, 'live', ?, ?, ?, ?)
                    ON CONFLICT DO NOTHING RETURNING doc""",
                 (passage_id, source.id, page, size, time, title, text),
             ).get
             if doc is not None:
-                self.index.add(doc, found)
+                self.index.add(doc, index_terms)
                 self._graph.note_mentions("passage", doc, f"{title}\n{text}")
         self._connection.execute(
             "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", (source.id, page, stamp)
         )
 
     def rewrite_page(self, source: Source, page: str, redact: Callable[[str], str]) -> None:
+        """Apply `redact` to the titles and texts of a page's passages."""
         rows = self._connection.execute(
             """SELECT stamp, time, title, text FROM pages JOIN passages USING (source, page)
                WHERE source = ? AND page = ? ORDER BY doc""",
@@ -108,30 +114,33 @@ class Passages:
         self.put_page(source, page, stamps[0], times[0], parts)
 
     def count_pages(self, source: Source) -> int:
-        """Of a portable repository, only the memories that can be recalled."""
+        """Count the source's pages. In a portable repository only recallable memories count."""
         query = f"""SELECT count(*) FROM pages WHERE source = ?
                     AND (page NOT GLOB '{_PUBLISHED}*' OR page GLOB '*.md')"""
         return int(self._connection.execute(query, (source.id,)).get)
 
     def span(self, source: Source) -> list[datetime]:
-        """The dates of its oldest and newest passage, if it has any."""
+        """Return the dates of the source's oldest and newest passage, if it has any."""
         query = "SELECT min(time), max(time) FROM passages WHERE source = ?"
         times = self._connection.execute(query, (source.id,)).get
         return [datetime.fromtimestamp(x, UTC) for x in times if x is not None]
 
     def publishing_id(self, memory_id: str) -> str:
-        """Its first revision's id, which all of a person's devices share and no import copies."""
+        """Return the id that a memory is published under: that of its first revision.
+
+        All of a person's devices share it, and no import copies it.
+        """
         query = "SELECT min(id) FROM log WHERE subject = ? AND parents = '[]'"
         return str(self._connection.execute(query, (memory_id,)).get)
 
     def published_from(self, publishing_id: str) -> str | None:
-        """The id of the memory, if it is this library's."""
+        """Return the id of the memory with this publishing id, if it is in this library."""
         query = "SELECT subject FROM log WHERE id = ?"
         memory_id: str | None = self._connection.execute(query, (publishing_id,)).get
         return memory_id
 
     def erase_purged(self) -> None:
-        """Erase what was read from the published files of memories that are purged here."""
+        """Erase the passages read from the published files of memories that are purged here."""
         rows = self._connection.execute(
             f"""DELETE FROM passages WHERE page GLOB '{_PUBLISHED}*' AND EXISTS (
                     SELECT 1 FROM log JOIN memories ON memories.id = subject
@@ -142,12 +151,12 @@ class Passages:
         self.index.remove(docs)
         self._graph.forget_mentions("passage", docs)
 
-    def sizes(self, view: Visibility) -> Mapping[int, int]:
-        """The size in terms of each passage in view, by document."""
-        sources = tuple(source.id for source in self.sources(view))
-        if not (sources and view.pages):
+    def sizes(self, visibility: Visibility) -> Mapping[int, int]:
+        """Return the length in terms of each visible passage, by document."""
+        sources = tuple(source.id for source in self.sources(visibility))
+        if not (sources and visibility.pages):
             return {}
-        # Numbers only grow, except in a restored library, where the id tells them apart.
+        # Document numbers only grow, except in a restored library, where the id tells them apart.
         version = self._connection.execute(
             """SELECT doc, id, (SELECT count(*) FROM passages) FROM passages
                ORDER BY doc DESC LIMIT 1"""
@@ -158,7 +167,7 @@ class Passages:
                        ON source = id WHERE id IN (SELECT value FROM json_each(?))
                        GROUP BY path || '/' || page
                    ) CROSS JOIN passages USING (source, page)"""
-        return self._memo.get(
+        return self._cache.get(
             sources, version, lambda: dict(self._connection.execute(query, (json.dumps(sources),)))
         )
 
@@ -170,8 +179,8 @@ class Passages:
         return next((x for _, x in self._rows("passages.id = :id", {"id": passage_id})), None)
 
     def by_docs(self, docs: Iterable[int]) -> dict[int, Passage]:
-        wanted = {"docs": json.dumps(list(docs))}
-        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", wanted))
+        parameters = {"docs": json.dumps(list(docs))}
+        return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", parameters))
 
     def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Passage]]:
         rows = self._connection.execute(

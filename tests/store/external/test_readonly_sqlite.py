@@ -1,4 +1,4 @@
-"""Reading another program's database: nothing is touched, nothing torn, nothing waits."""
+"""Reading another program's database: no writes, no torn reads and no blocking."""
 
 import os
 import shutil
@@ -38,14 +38,14 @@ def file(tmp_path):
     return build(tmp_path / "old ?#%20" / "vectors.db", "B", [row("one")])
 
 
-def test_a_live_log_is_read_and_left_as_it_is(file, tmp_path):
+def test_a_live_wal_is_read_and_left_as_it_is(file, tmp_path):
     with closing(sqlite3.connect(file)) as owner:
         add_fact(owner, "two")
         insert(owner, "B", "x", *row("not committed"))
         before = traces(file)
         assert facts_in(file) == 2
         assert traces(file) == before
-        # What a crash leaves, or a copy that leaves out the index of the log.
+        # What a crash leaves, or a copy that leaves out the write-ahead log's index.
         left = shutil.copytree(file.parent, tmp_path / "left") / file.name
     for _ in range(2):
         before = traces(left)
@@ -54,7 +54,7 @@ def test_a_live_log_is_read_and_left_as_it_is(file, tmp_path):
         left.with_name("vectors.db-shm").unlink(missing_ok=True)
 
 
-def test_an_answer_is_dropped_if_the_file_changed_meanwhile(file):
+def test_a_result_is_dropped_if_the_file_changed_meanwhile(file):
     counts = []
 
     def count(connection):
@@ -82,7 +82,7 @@ def test_a_lock_is_no_obstacle_but_a_half_written_file_is(tmp_path):
     assert facts_in(file) == 101
 
 
-def test_the_deadline_holds_when_the_disk_does_not_answer(file):
+def test_the_deadline_is_met_when_the_disk_hangs(file):
     release, calls = threading.Event(), []
 
     def hang(connection):

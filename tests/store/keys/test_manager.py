@@ -24,7 +24,7 @@ from afterword.store.keys import cache, recovery
 FACT = "Staging listens on port 8443"
 TYPED = f"{PASSPHRASE}\n".encode()
 
-# Counts the writes of a rotation, and dies before the one that it is told.
+# Counts the writes of a rotation, and exits before the given one.
 KILLED_ROTATION = """
 import os, signal, sys
 import afterword
@@ -83,7 +83,7 @@ def test_an_open_library_follows_lock_and_unlock(library, runtime_folder, home, 
         assert run_json("lock")["locked"]
 
 
-def test_copies_of_the_key_go_and_other_libraries_keys_stay(runtime_folder, home):
+def test_copies_of_the_key_are_deleted_and_other_libraries_keys_stay(runtime_folder, home):
     secret, other, path = code(), recovery.RecoveryKey.generate(), Locations.find().key
     path.write_text(secret[:-2], encoding="utf-8")
     run_json("key", "import", stdin=secret.encode())
@@ -114,14 +114,14 @@ def test_the_recovery_code_replaces_a_forgotten_passphrase(library, runtime_fold
     assert not library.custody.has_passphrase()
 
 
-def test_a_folder_on_disk_never_holds_the_key(library, monkeypatch):
+def test_a_folder_on_disk_never_caches_the_key(library, monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", "/")
     with pytest.raises(Refused, match="no keyring"):
         library.custody.set_passphrase(PASSPHRASE)
     assert texts(library.recall("staging")) == [FACT]
 
 
-def test_without_a_runtime_folder_only_a_system_keyring_holds_it(library, monkeypatch):
+def test_without_a_runtime_folder_only_a_system_keyring_caches_it(library, monkeypatch):
     held = {}
 
     class Ring(KeyringBackend):

@@ -318,7 +318,7 @@ def test_a_repository_in_the_home_folder_does_not_include_its_folders(home):
 
 
 @pytest.mark.parametrize("was_seen", [True, False])
-def test_a_removed_worktrees_log_keeps_to_its_repositorys_switch(tmp_path, home, was_seen):
+def test_a_removed_worktrees_log_keeps_to_its_repositorys_setting(tmp_path, home, was_seen):
     api, fix = repository(tmp_path / "api"), tmp_path / "fix"
     git(api, "commit", "--allow-empty", "-m", "Start")
     with chdir(api):

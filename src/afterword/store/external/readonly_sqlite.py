@@ -1,8 +1,8 @@
-"""Reads another program's SQLite file without writing to it, beside it, or locking it.
+"""Reads another program's SQLite file without writing to it, locking it or creating files.
 
-SQLite's own read-only mode creates `-wal` and `-shm` files, and its immutable mode misses what
-is in the write-ahead log. Here the log is indexed in memory. With no lock to keep the owner out,
-an answer counts only if the file was the same before and after.
+SQLite's own read-only mode creates `-wal` and `-shm` files, and its immutable mode misses what is
+in the write-ahead log. Here that log is indexed in memory. As there is no lock to keep the owner
+out, a result is accepted only if the file was the same before and after the read.
 """
 
 import os
@@ -25,86 +25,88 @@ _BASE_VFS = "win32" if os.name == "nt" else "unix"
 _VFS = "afterword-onlooker"
 _SIDE_FILES = ("-wal", "-journal")
 _HEADER_BYTES = 32
-# File times move in ticks, so a second write within the same one would go unseen.
-_TICK_SECONDS = 0.02
-_ONE_VFS = threading.Lock()
+# File times are coarse, so a second write within the same tick would go undetected.
+_MTIME_RESOLUTION_SECONDS = 0.02
+_VFS_LOCK = threading.Lock()
 
 _Answer = TypeVar("_Answer")
 
 
-class _Edition(NamedTuple):
-    """Frames that are appended to the log leave a reader's view whole, so they do not count."""
+class _FileVersion(NamedTuple):
+    """A file's state. Frames appended to the write-ahead log do not affect a reader, or this."""
 
     inode: int
     size: int
     modified: float
-    log_header: bytes
+    wal_header: bytes
     is_half_written: bool
 
 
-def checked_path(given: Path) -> Path:
-    """The absolute path of a file that need not exist. Raises LegacyError for a link."""
-    path = given.expanduser().absolute()
+def checked_path(raw_path: Path) -> Path:
+    """Return the absolute path of a file, which need not exist. Raises LegacyError for a link."""
+    path = raw_path.expanduser().absolute()
     try:
-        # Links further up are the system's, such as /home or /var, and are settled once, here.
+        # Symlinks further up are the system's, such as /home or /var, and are resolved once, here.
         if path.is_symlink() or path.parent.is_symlink():
-            raise _unsafe(path, "is reached through a link")
+            raise _unsafe_path_error(path, "is reached through a link")
         return Path(os.path.realpath(path))
     except OSError as error:
-        raise _unreadable(path, error.strerror) from error
+        raise _unreadable_error(path, error.strerror) from error
 
 
 def read(path: Path, work: Callable[[apsw.Connection], _Answer], deadline: float) -> _Answer:
-    """What `work` makes of one committed state of the file. Raises LegacyError.
+    """Run `work` on one committed state of the file, and return its result. Raises LegacyError.
 
-    `deadline` is on the monotonic clock. It holds even on a disk that has stopped answering.
+    `deadline` is on the monotonic clock. It is met even if the disk hangs.
     """
-    answers: list[_Answer] = []
+    results: list[_Answer] = []
     errors: list[Exception] = []
 
     def run() -> None:
         try:
-            answers.append(_read_whole(path, work, deadline))
+            results.append(_read_consistently(path, work, deadline))
         except Exception as error:  # noqa: BLE001 (raised again in the caller's thread)
             errors.append(error)
 
-    late = f"late reading {path}"
-    # One thread is all that a dead disk gets.
-    if not any(each.name == late for each in threading.enumerate()):
+    stuck_name = f"late reading {path}"
+    # A hung disk ties up at most one thread.
+    if not any(each.name == stuck_name for each in threading.enumerate()):
         worker = threading.Thread(target=run, name="legacy", daemon=True)
         worker.start()
-        worker.join(max(deadline - time.monotonic(), 0) + _TICK_SECONDS)
-        worker.name = late
-    if answers:
-        return answers[0]
-    raise errors[0] if errors else _late(path)
+        worker.join(max(deadline - time.monotonic(), 0) + _MTIME_RESOLUTION_SECONDS)
+        worker.name = stuck_name
+    if results:
+        return results[0]
+    raise errors[0] if errors else _timeout_error(path)
 
 
-def _read_whole(path: Path, work: Callable[[apsw.Connection], _Answer], deadline: float) -> _Answer:
+def _read_consistently(
+    path: Path, work: Callable[[apsw.Connection], _Answer], deadline: float
+) -> _Answer:
     while time.monotonic() < deadline:
-        before = _edition(path)
-        if 0 <= time.time() - before.modified < _TICK_SECONDS or before.is_half_written:
-            time.sleep(_TICK_SECONDS)
+        before = _file_version(path)
+        if 0 <= time.time() - before.modified < _MTIME_RESOLUTION_SECONDS or before.is_half_written:
+            time.sleep(_MTIME_RESOLUTION_SECONDS)
             if before.is_half_written:
                 continue
         try:
-            answer = _read_once(path, work, deadline, has_log=bool(before.log_header))
+            result = _read_once(path, work, deadline, has_wal=bool(before.wal_header))
         except LegacyError:
-            # A file that changed under the reader only looks damaged.
-            if _edition(path) == before:
+            # A file that changed during the read only looks corrupt.
+            if _file_version(path) == before:
                 raise
         else:
-            if _edition(path) == before:
-                return answer
-    raise _late(path)
+            if _file_version(path) == before:
+                return result
+    raise _timeout_error(path)
 
 
 def _read_once(
-    path: Path, work: Callable[[apsw.Connection], _Answer], deadline: float, *, has_log: bool
+    path: Path, work: Callable[[apsw.Connection], _Answer], deadline: float, *, has_wal: bool
 ) -> _Answer:
-    with _ONE_VFS:
+    with _VFS_LOCK:
         _register_vfs()
-    uri = f"{path.as_uri()}?immutable={int(not has_log)}"
+    uri = f"{path.as_uri()}?immutable={int(not has_wal)}"
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     try:
         with closing(apsw.Connection(uri, flags=flags, vfs=_VFS)) as connection:
@@ -114,15 +116,15 @@ def _read_once(
             connection.config(apsw.SQLITE_DBCONFIG_ENABLE_VIEW, 0)
             connection.limit(apsw.SQLITE_LIMIT_LENGTH, 8 * MAX_VALUE_BYTES)
             connection.set_progress_handler(lambda: time.monotonic() > deadline, 2000)
-            # In exclusive mode, the log's index needs no `-shm` file.
+            # In exclusive mode, the write-ahead log's index needs no `-shm` file.
             connection.execute(
                 "PRAGMA locking_mode = exclusive; PRAGMA cell_size_check = on; BEGIN"
             ).fetchall()
             return work(connection)
     except apsw.InterruptError:
-        raise _late(path) from None
+        raise _timeout_error(path) from None
     except (apsw.CantOpenError, apsw.IOError, apsw.ReadOnlyError) as error:
-        raise _unreadable(path, "it does not open") from error
+        raise _unreadable_error(path, "it does not open") from error
     except (apsw.CorruptError, apsw.NotADBError) as error:
         # SQLite's message can quote the file, so it is left out.
         raise damaged(path) from error
@@ -130,59 +132,59 @@ def _read_once(
         raise incompatible(path, "its tables cannot be read") from error
 
 
-def _edition(path: Path) -> _Edition:
+def _file_version(path: Path) -> _FileVersion:
     try:
         if Path(os.path.realpath(path)) != path:
-            raise _unsafe(path, "is reached through a link")
-        status = _plain_file(path)
-        log, journal = (_header(Path(f"{path}{suffix}")) for suffix in _SIDE_FILES)
+            raise _unsafe_path_error(path, "is reached through a link")
+        status = _stat_regular_file(path)
+        wal, journal = (_read_header(Path(f"{path}{suffix}")) for suffix in _SIDE_FILES)
     except (FileNotFoundError, NotADirectoryError):
         raise LegacyError(
             "not connected", f"{path} is missing. Put it back, or `afterword source remove` it."
         ) from None
     except OSError as error:
-        raise _unreadable(path, error.strerror) from error
-    return _Edition(status.st_ino, status.st_size, status.st_mtime, log, any(journal[:1]))
+        raise _unreadable_error(path, error.strerror) from error
+    return _FileVersion(status.st_ino, status.st_size, status.st_mtime, wal, any(journal[:1]))
 
 
-def _plain_file(path: Path) -> os.stat_result:
+def _stat_regular_file(path: Path) -> os.stat_result:
     status = path.lstat()
-    # Under a second name, a file's log would be looked for in the wrong place.
+    # Through a link, the write-ahead log would be looked for under the wrong name.
     if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
-        raise _unsafe(path, "is a link, or not a regular file")
+        raise _unsafe_path_error(path, "is a link, or not a regular file")
     return status
 
 
-def _header(side_file: Path) -> bytes:
+def _read_header(side_file: Path) -> bytes:
     try:
-        _plain_file(side_file)
+        _stat_regular_file(side_file)
         with side_file.open("rb") as file:
             return file.read(_HEADER_BYTES)
     except FileNotFoundError:
         return b""
 
 
-class _Unlocked(apsw.VFSFile):
+class _LocklessFile(apsw.VFSFile):
     def xLock(self, level: int) -> None:
-        """A lock would hold up the file's owner."""
+        """Do nothing, since a lock would block the file's owner."""
 
     def xUnlock(self, level: int) -> None:
-        """None was taken."""
+        """Do nothing, since no lock was taken."""
 
 
-class _Onlooker(apsw.VFS):
+class _ReadOnlyVFS(apsw.VFS):
     def xOpen(self, name: str | apsw.URIFilename | None, flags: list[int]) -> apsw.VFSFile:
         writing = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
         flags[0] = flags[0] & ~writing | apsw.SQLITE_OPEN_READONLY
-        return _Unlocked(_BASE_VFS, name, flags)
+        return _LocklessFile(_BASE_VFS, name, flags)
 
     def xDelete(self, filename: str, syncdir: bool) -> None:
-        """SQLite would tidy away a log that it takes for a leftover."""
+        """Do nothing, since SQLite would delete a write-ahead log that it considers stale."""
 
 
 @cache
 def _register_vfs() -> apsw.VFS:
-    return _Onlooker(_VFS, _BASE_VFS)
+    return _ReadOnlyVFS(_VFS, _BASE_VFS)
 
 
 def damaged(path: Path) -> LegacyError:
@@ -194,14 +196,14 @@ def incompatible(path: Path, cause: str) -> LegacyError:
     return LegacyError("incompatible", f"{path} is in no known layout: {cause}. {remedy}")
 
 
-def _unsafe(path: Path, cause: str) -> LegacyError:
+def _unsafe_path_error(path: Path, cause: str) -> LegacyError:
     return LegacyError("unsafe path", f"{path} {cause}. Name the file itself, by its real path.")
 
 
-def _unreadable(path: Path, cause: str | None) -> LegacyError:
+def _unreadable_error(path: Path, cause: str | None) -> LegacyError:
     return LegacyError("locked", f"{path} cannot be read ({cause}). Check its permissions.")
 
 
-def _late(path: Path) -> LegacyError:
+def _timeout_error(path: Path) -> LegacyError:
     remedy = "Bind fewer of its sources, or let the program that writes to it finish."
     return LegacyError("timeout", f"{path} was not read in time. {remedy}")

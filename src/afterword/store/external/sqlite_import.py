@@ -31,33 +31,34 @@ def is_database(path: Path) -> bool:
 
 
 def tables(path: Path) -> set[str]:
-    """Raises InvalidInput, as `rows` does."""
+    """Return the names of the file's tables. Raises InvalidInput, as `rows` does."""
     query = "SELECT name FROM sqlite_schema WHERE type = 'table'"
     return _read(path, lambda connection: {name for (name,) in connection.execute(query)})
 
 
 def version(path: Path) -> int:
+    """Return the file's `user_version`."""
     return _read(path, lambda connection: int(connection.pragma("user_version")))
 
 
 def rows(path: Path, table: str) -> Iterator[dict[str, Any]]:
-    """A page at a time, so rows that the owner adds meanwhile may be among them."""
+    """Yield a table's rows. They are read in batches, so rows added meanwhile may be included."""
     after = -(2**63)
 
     def page(connection: apsw.Connection) -> list[tuple[int, dict[str, Any]]]:
         query = f'SELECT rowid, * FROM "{table}" WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE_ROWS}'
-        cursor, found, size = connection.execute(query, (after,)), [], 0
+        cursor, batch, size = connection.execute(query, (after,)), [], 0
         for rowid, *values in cursor:
             names = (name for name, _ in cursor.get_description()[1:])
-            found.append((rowid, dict(zip(names, values, strict=True))))
+            batch.append((rowid, dict(zip(names, values, strict=True))))
             size += sum(len(x) for x in values if isinstance(x, str | bytes))
             if size > _PAGE_CHARACTERS:
                 break
-        return found
+        return batch
 
-    while found := _read(path, page):
-        after = found[-1][0]
-        yield from (row for _, row in found)
+    while batch := _read(path, page):
+        after = batch[-1][0]
+        yield from (row for _, row in batch)
 
 
 def _read(path: Path, work: Callable[[apsw.Connection], _Answer]) -> _Answer:

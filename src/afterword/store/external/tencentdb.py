@@ -1,7 +1,7 @@
-"""The facts and messages of a TencentDB `vectors.db`, in either of its layouts.
+"""Reads the facts and messages of a TencentDB `vectors.db`, in either of its layouts.
 
-Its full-text indexes are not used. One layout holds a Chinese sentence as a single word, and the
-other as the words of a segmenter that we do not have.
+Its full-text indexes are not used. One layout indexes a Chinese sentence as a single token, and the
+other uses a word segmenter that we do not have.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ from afterword.text.timestamps import parse_time
 
 FACTS, MESSAGES = "l1", "l0"
 
-# Each layer's table, its text, and the columns that may date a row, best first.
+# Each layer's table, its text column, and its possible time columns, best first.
 _LAYERS = {
     FACTS: (
         "l1_records",
@@ -34,16 +34,20 @@ _LAYERS = {
     ),
     MESSAGES: ("l0_conversations", "message_text", ("timestamp", "recorded_at")),
 }
-_FIRST, _LAST = int(BEGINNING.timestamp()), int(FOREVER.timestamp())
+_MIN_TIME, _MAX_TIME = int(BEGINNING.timestamp()), int(FOREVER.timestamp())
 
 
 class Address(NamedTuple):
+    """The location of a row: its layer (facts or messages) and its rowid."""
+
     layer: str
     rowid: int
 
 
 @dataclass(frozen=True)
 class Row:
+    """A fact or a message."""
+
     id: str
     role: str | None
     """None for a fact."""
@@ -53,6 +57,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Tally:
+    """One source's row counts and date range."""
+
     facts: int = 0
     messages: int = 0
     first: datetime | None = None
@@ -60,31 +66,34 @@ class Tally:
 
 
 class Rows:
-    """Only `tallies` and `check` look beyond `session_keys` and `period`."""
+    """Queries on one database. All but `tallies` and `check` apply the session and date filters."""
 
     def __init__(
         self,
         connection: apsw.Connection,
         path: Path,
         session_keys: Sequence[str] = (),
-        period: Period | None = None,
+        date_range: Period | None = None,
         *,
         users_only: bool = False,
     ) -> None:
         self._connection = connection
         self._path = path
-        connection.create_scalar_function("parse_time", _seconds, 1, deterministic=True)
-        self._layers = {x: query for x in _LAYERS if (query := self._select(x))}
+        connection.create_scalar_function("parse_time", _parse_seconds, 1, deterministic=True)
+        self._layers = {x: query for x in _LAYERS if (query := self._layer_query(x))}
         if not self._layers:
             raise incompatible(path, "it has neither l1_records nor l0_conversations")
         self._values: dict[str, str | float] = {"keys": json.dumps(list(session_keys))}
-        self._wanted = "session_key IN (SELECT value FROM json_each(:keys))"
-        self._wanted += f" AND size BETWEEN 1 AND {MAX_VALUE_BYTES} AND record_id NOT NULL"
+        self._filter = "session_key IN (SELECT value FROM json_each(:keys))"
+        self._filter += f" AND size BETWEEN 1 AND {MAX_VALUE_BYTES} AND record_id NOT NULL"
         if users_only:
-            self._wanted += " AND (role IS NULL OR role = 'user')"
-        if period:
-            self._wanted += " AND time >= :start AND time < :end"
-            self._values |= {"start": period.start.timestamp(), "end": period.end.timestamp()}
+            self._filter += " AND (role IS NULL OR role = 'user')"
+        if date_range:
+            self._filter += " AND time >= :start AND time < :end"
+            self._values |= {
+                "start": date_range.start.timestamp(),
+                "end": date_range.end.timestamp(),
+            }
 
     def check(self) -> None:
         """Read every page of the two tables."""
@@ -93,84 +102,87 @@ class Rows:
                 raise damaged(self._path)
 
     def tallies(self) -> dict[str, Tally]:
-        """Of every source, by session key. No text is read."""
+        """Return the counts and date range of every source, by session key. No text is read."""
         rows = " UNION ALL ".join(
             f"""SELECT session_key, '{layer}' AS layer, count(*) AS n, min(time) AS first,
                        max(time) AS last
                 FROM (SELECT session_key, time FROM ({query}) LIMIT -1) GROUP BY session_key"""
             for layer, query in self._layers.items()
         )
-        found = self._connection.execute(
+        result = self._connection.execute(
             f"""SELECT CAST(session_key AS TEXT), total(n * (layer = '{FACTS}')), sum(n),
                        min(first), max(last)
                 FROM ({rows}) WHERE session_key NOT NULL GROUP BY 1"""
         )
         return {
-            key: Tally(int(facts), count - int(facts), _moment(first), _moment(last))
-            for key, facts, count, first, last in found
+            key: Tally(int(facts), count - int(facts), _to_datetime(first), _to_datetime(last))
+            for key, facts, count, first, last in result
         }
 
-    def holding(self, needles: Sequence[Sequence[str]]) -> tuple[dict[int, list[Address]], int]:
-        """The rows that hold a needle, by which they hold (bit n for the nth), and how many
-        rows there are in all. Facts come first.
+    def holding(self, prefixes: Sequence[Sequence[str]]) -> tuple[dict[int, list[Address]], int]:
+        """Scan for word prefixes. Returns the matching rows by bit mask, and the total row count.
 
-        A needle is the spellings of one word's start. There can be up to 60.
+        Bit n of a mask is set if the row matches the nth prefix. Each prefix is given as its
+        spelling variants, and there can be up to 60. Facts come first.
         """
         values, bits = dict(self._values), ["0"]
-        for number, spellings in enumerate(needles):
-            tests = []
-            for spelling in spellings:
+        for number, variants in enumerate(prefixes):
+            conditions = []
+            for variant in variants:
                 name = f"v{len(values)}"
-                values[name] = spelling
-                tests.append(_test(name, spelling))
-            bits.append(f"(CASE WHEN {' OR '.join(tests)} THEN {1 << number} ELSE 0 END)")
+                values[name] = variant
+                conditions.append(_prefix_condition(name, variant))
+            bits.append(f"(CASE WHEN {' OR '.join(conditions)} THEN {1 << number} ELSE 0 END)")
         groups: dict[int, list[Address]] = defaultdict(list)
         size = 0
         for layer, query in self._layers.items():
-            found = self._connection.execute(
-                f"SELECT {' + '.join(bits)}, n FROM ({query}) WHERE {self._wanted}", values
+            result = self._connection.execute(
+                f"SELECT {' + '.join(bits)}, n FROM ({query}) WHERE {self._filter}", values
             )
-            rows: list[tuple[int, int]] = list(found)
+            rows: list[tuple[int, int]] = list(result)
             size += len(rows)
-            for held, rowid in reversed(rows):
-                if held:
-                    groups[held].append(Address(layer, rowid))
+            for mask, rowid in reversed(rows):
+                if mask:
+                    groups[mask].append(Address(layer, rowid))
         return groups, size
 
-    def latest(self, most: int) -> Iterator[Address]:
-        """So many facts, and so many messages."""
+    def latest(self, limit: int) -> Iterator[Address]:
+        """Yield the newest `limit` facts, and the newest `limit` messages."""
         for layer, query in self._layers.items():
-            found = self._connection.execute(
-                f"SELECT n FROM ({query}) WHERE {self._wanted} ORDER BY time DESC LIMIT {most:d}",
+            result = self._connection.execute(
+                f"SELECT n FROM ({query}) WHERE {self._filter} ORDER BY time DESC LIMIT {limit:d}",
                 self._values,
             )
-            yield from (Address(layer, rowid) for (rowid,) in found)
+            yield from (Address(layer, rowid) for (rowid,) in result)
 
     def with_id(self, prefix: str) -> Iterator[Address]:
         for layer, query in self._layers.items():
-            found = self._connection.execute(
-                f"SELECT n, record_id FROM ({query}) WHERE {self._wanted}", self._values
+            result = self._connection.execute(
+                f"SELECT n, record_id FROM ({query}) WHERE {self._filter}", self._values
             )
-            for rowid, record_id in found:
-                if _id(layer, record_id).startswith(prefix):
+            for rowid, record_id in result:
+                if _row_id(layer, record_id).startswith(prefix):
                     yield Address(layer, rowid)
 
     def get(self, address: Address) -> Row:
-        """A row that has no date gets that of the file."""
-        found = self._connection.execute(
+        """Read a row. One without a date gets the file's modification time."""
+        result = self._connection.execute(
             f"""SELECT record_id, role, CAST(text AS BLOB), time
-                FROM ({self._layers[address.layer]}) WHERE n = :n AND {self._wanted}""",
+                FROM ({self._layers[address.layer]}) WHERE n = :n AND {self._filter}""",
             self._values | {"n": address.rowid},
         ).get
-        if found is None:
+        if result is None:
             raise damaged(self._path)  # An index names a row that its table does not have.
-        record_id, role, data, seconds = found
+        record_id, role, data, seconds = result
         text = well_formed(data.decode(self._connection.pragma("encoding"), "replace"))
-        time = _moment(seconds) or datetime.fromtimestamp(self._path.stat().st_mtime, UTC)
-        return Row(_id(address.layer, record_id), role, text, time)
+        time = _to_datetime(seconds) or datetime.fromtimestamp(self._path.stat().st_mtime, UTC)
+        return Row(_row_id(address.layer, record_id), role, text, time)
 
-    def _select(self, layer: str) -> str | None:
-        """The layer under the names that both layouts share. None if the file lacks its table."""
+    def _layer_query(self, layer: str) -> str | None:
+        """Return a query for the layer with the same columns in both layouts.
+
+        None if the file lacks the layer's table.
+        """
         table, text, dates = _LAYERS[layer]
         is_stored = self._connection.execute(
             """SELECT type = 'table' AND rootpage > 0 FROM sqlite_schema
@@ -188,41 +200,48 @@ class Rows:
         if missing := sorted(needed - columns):
             raise incompatible(self._path, f"{table} has no {missing[0]}")
         role = "iif(lower(role) = 'user', 'user', 'assistant')" if layer == MESSAGES else "NULL"
-        times = ", ".join([*(_time_of(x) for x in dates if x in columns), "NULL", "NULL"])
+        times = ", ".join([*(_timestamp_sql(x) for x in dates if x in columns), "NULL", "NULL"])
         return f"""SELECT _rowid_ AS n, CAST(record_id AS BLOB) AS record_id, session_key,
                           {role} AS role, {text} AS text, octet_length({text}) AS size,
                           coalesce({times}) AS time
                    FROM {table}"""
 
 
-def _test(name: str, spelling: str) -> str:
-    """Whether a word of the text starts so. Only letters and digits get into a pattern."""
-    if not re.fullmatch("[a-z0-9]+", spelling):
-        return f"instr(lower(text), :{name})" if spelling.isascii() else f"instr(text, :{name})"
-    # LIKE is the quick one. The rest keeps "port" out of "import", but not out of "httpPort".
-    return f"""(text LIKE '%{spelling}%' AND (' ' || lower(text) GLOB '*[^a-z]{spelling}*'
-                OR instr(text, '{spelling.capitalize()}')))"""
+def _prefix_condition(name: str, variant: str) -> str:
+    """Return SQL for whether a word of the text starts with `variant`.
+
+    Only letters and digits are put into a pattern.
+    """
+    if not re.fullmatch("[a-z0-9]+", variant):
+        return f"instr(lower(text), :{name})" if variant.isascii() else f"instr(text, :{name})"
+    # LIKE is the fast prefilter. The rest stops "port" from matching "import", but not "httpPort".
+    return f"""(text LIKE '%{variant}%' AND (' ' || lower(text) GLOB '*[^a-z]{variant}*'
+                OR instr(text, '{variant.capitalize()}')))"""
 
 
-def _time_of(column: str) -> str:
-    """Seconds since 1970, or NULL. The two usual spellings do not need Python."""
+def _timestamp_sql(column: str) -> str:
+    """Return SQL for the column as Unix seconds, or NULL. The two usual formats avoid Python."""
     return f"""CASE
-        WHEN typeof({column}) = 'integer' AND {column} BETWEEN 1e11 AND {_LAST}000
+        WHEN typeof({column}) = 'integer' AND {column} BETWEEN 1e11 AND {_MAX_TIME}000
             THEN {column} / 1000
         WHEN {column} GLOB '2*Z' THEN unixepoch({column})
         WHEN octet_length({column}) BETWEEN 8 AND 40 THEN parse_time(CAST({column} AS TEXT)) END"""
 
 
-def _seconds(*values: object) -> float | None:
+def _parse_seconds(*values: object) -> float | None:
     with suppress(InvalidInput):
         return parse_time(values[0], "time").timestamp()
     return None
 
 
-def _moment(seconds: float | None) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if seconds and _FIRST < seconds < _LAST else None
+def _to_datetime(seconds: float | None) -> datetime | None:
+    return (
+        datetime.fromtimestamp(seconds, UTC)
+        if seconds and _MIN_TIME < seconds < _MAX_TIME
+        else None
+    )
 
 
-def _id(layer: str, record_id: bytes) -> str:
-    """It begins with the 16 digits by which the file's earlier reader cited the row."""
+def _row_id(layer: str, record_id: bytes) -> str:
+    """Return a row's id. Its first 16 digits are those that the file's earlier reader cited."""
     return hashlib.sha256(layer.encode() + b"\0" + record_id).hexdigest()[:32]

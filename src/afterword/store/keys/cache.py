@@ -1,4 +1,4 @@
-"""Where an unlocked key is held: a runtime folder in memory, or else the system's keyring."""
+"""Caches for an unlocked key: a runtime folder in memory, or else the system's keyring."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ from afterword.locations import APP_NAME
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
 
-# Named one by one, because a plugin can add a backend that writes plain text to a file.
+# An allowlist, because a plugin can add a backend that writes plain text to a file.
 SYSTEM_KEYRINGS = (
     "keyring.backends.macOS.Keyring",
     "keyring.backends.Windows.WinVaultKeyring",
@@ -32,6 +32,8 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class Folder:
+    """A key cache in a private folder on a file system in memory."""
+
     place: str
 
     def __str__(self) -> str:
@@ -54,54 +56,57 @@ class Folder:
 
 @dataclass(frozen=True)
 class Keyring:
+    """A key cache in the system's keyring."""
+
     place: str
 
     def __str__(self) -> str:
         return "the system's keyring"
 
     def read(self, name: str) -> str | None:
-        return self._ask(lambda ring: ring.get_password(APP_NAME, name))
+        return self._call(lambda backend: backend.get_password(APP_NAME, name))
 
     def write(self, name: str, codes: str) -> None:
-        self._ask(lambda ring: ring.set_password(APP_NAME, name, codes))
+        self._call(lambda backend: backend.set_password(APP_NAME, name, codes))
 
     def erase(self, name: str) -> None:
         if self.read(name) is not None:
-            self._ask(lambda ring: ring.delete_password(APP_NAME, name))
+            self._call(lambda backend: backend.delete_password(APP_NAME, name))
 
-    def _ask(self, request: "Callable[[KeyringBackend], _Value]") -> _Value:
-        """On a thread, since a keyring can wait without end for a dialog that nobody sees."""
+    def _call(self, request: "Callable[[KeyringBackend], _Value]") -> _Value:
+        """Run `request` with a timeout, since a keyring can block on a dialog that nobody sees."""
         from keyring.core import load_keyring  # Slow to import.
 
-        answers: list[_Value] = []
-        faults: list[str] = []
+        results: list[_Value] = []
+        errors: list[str] = []
 
         def run() -> None:
             try:
-                answers.append(request(load_keyring(self.place)))
+                results.append(request(load_keyring(self.place)))
             except Exception as error:  # noqa: BLE001 - the thread's top level
-                faults.append(type(error).__name__)
+                errors.append(type(error).__name__)
 
         thread = threading.Thread(target=run, name="keyring", daemon=True)
         thread.start()
         thread.join(_KEYRING_WAIT_SECONDS)
-        if not answers:
+        if not results:
             raise LibraryLocked(
-                f"The system's keyring cannot be used ({faults[0] if faults else 'no answer'}). "
+                f"The system's keyring cannot be used ({errors[0] if errors else 'no answer'}). "
                 "Unlock the keyring, or run `afterword lock --remove` in your desktop session."
             )
-        return answers[0]
+        return results[0]
 
 
 Holder = Folder | Keyring
 
 
-def holder_at(place: str) -> Holder:
-    return Keyring(place) if place in SYSTEM_KEYRINGS else Folder(place)
+def holder_at(location: str) -> Holder:
+    """Return the key cache at a keyring backend's name or a folder's path."""
+    return Keyring(location) if location in SYSTEM_KEYRINGS else Folder(location)
 
 
 def find_holder() -> Holder:
-    """Raises Refused if the key could only be held on disk."""
+    """Choose a key cache. Raises Refused if the key could only be cached on disk."""
     if folder := runtime_folder():
         return Folder(str(folder / APP_NAME))
     import keyring
@@ -118,7 +123,10 @@ def find_holder() -> Holder:
 
 
 def runtime_folder() -> Path | None:
-    """Not from platformdirs, which falls back to folders on disk."""
+    """Return the user's runtime folder, if it is private and in memory.
+
+    platformdirs is not used, since it falls back to folders on disk.
+    """
     if sys.platform != "linux":
         return None
     try:
@@ -127,8 +135,8 @@ def runtime_folder() -> Path | None:
         mounts = Path("/proc/self/mounts").read_text(encoding="utf-8", errors="replace")
     except OSError:
         return None
-    kinds = {Path(row[1]): row[2] for row in map(str.split, mounts.splitlines())}
-    kind = next((kinds[each] for each in (folder, *folder.parents) if each in kinds), None)
+    fs_types = {Path(row[1]): row[2] for row in map(str.split, mounts.splitlines())}
+    fs_type = next((fs_types[each] for each in (folder, *folder.parents) if each in fs_types), None)
     is_private = status.st_uid == os.geteuid() and status.st_mode & 0o777 == 0o700
-    is_real = is_private and stat.S_ISDIR(status.st_mode) and kind in ("tmpfs", "ramfs")
-    return folder if is_real else None
+    is_safe = is_private and stat.S_ISDIR(status.st_mode) and fs_type in ("tmpfs", "ramfs")
+    return folder if is_safe else None

@@ -17,13 +17,14 @@ from afterword.store.save_queue import SaveQueue
 from afterword.store.snapshots import Snapshots
 
 SHORTEST_PASSPHRASE = 8
-_TELLING_LETTERS = 12
+_CODE_FRAGMENT_LENGTH = 12
 
 
 class Custody:
-    """Every method can raise LibraryError, and InvalidInput for a wrong passphrase.
+    """Sets and removes the passphrase, and locks, unlocks and rotates the key.
 
-    Each step replaces the key file whole, which also tells running processes to read it again.
+    Every method can raise LibraryError, and InvalidInput for a wrong passphrase. Each step replaces
+    the key file atomically, which also makes running processes read it again.
     """
 
     def __init__(self, database: Database) -> None:
@@ -37,48 +38,54 @@ class Custody:
             return recovery.read_wrapped(self._path) is not None
 
     def set_passphrase(self, new: str, current: str = "") -> None:
-        """Leaves the library locked. Raises Refused if it could never be unlocked here."""
+        """Set or change the passphrase, leaving the library locked.
+
+        Raises Refused if it could never be unlocked on this machine.
+        """
         if len(new) < SHORTEST_PASSPHRASE:
             raise InvalidInput(f"Choose a passphrase of at least {SHORTEST_PASSPHRASE} characters.")
         find_holder()
         with self._database.changing_keys():
             if wrapped := recovery.read_wrapped(self._path):
-                ours = recovery.parse(wrapped.unwrap(current))
+                keys = recovery.parse(wrapped.unwrap(current))
                 wrapped.release()
             else:
                 self._require_library()
-                ours = recovery.read_keys(self._path)
-            self._erase_copies(ours)
-            _wrap(Wrapped.new(), ours, new).write(self._path)
+                keys = recovery.read_keys(self._path)
+            self._erase_copies(keys)
+            _wrap(Wrapped.new(), keys, new).write(self._path)
 
     def remove_passphrase(self, passphrase: str) -> None:
-        with self._wrapped() as wrapped:
-            ours = recovery.parse(wrapped.unwrap(passphrase))
-            recovery.write_key(self._path, *ours)
+        with self._lock_wrapped_key() as wrapped:
+            keys = recovery.parse(wrapped.unwrap(passphrase))
+            recovery.write_key(self._path, *keys)
             recovery.release_quietly(wrapped)
 
     def lock(self) -> None:
-        with self._wrapped() as wrapped:
+        with self._lock_wrapped_key() as wrapped:
             wrapped.release()
             replace(wrapped, held_in=None).write(self._path)
 
     def unlock(self, passphrase: str) -> Holder:
-        """Raises Refused if the key could only be held on disk."""
-        holder = find_holder()
-        with self._wrapped() as wrapped:
+        """Put the key in a key cache, and return that. Raises Refused if there is no safe one."""
+        key_cache = find_holder()
+        with self._lock_wrapped_key() as wrapped:
             codes = wrapped.unwrap(passphrase)
-            if wrapped.holder != holder:
+            if wrapped.holder != key_cache:
                 recovery.release_quietly(wrapped)
-            # The file first, so that no key is ever held where `lock` would not look.
-            replace(wrapped, held_in=holder.place).write(self._path)
-            holder.write(wrapped.salt, codes)
-        return holder
+            # Write the key file first, so that no key is ever cached where `lock` would not look.
+            replace(wrapped, held_in=key_cache.place).write(self._path)
+            key_cache.write(wrapped.salt, codes)
+        return key_cache
 
     def rotate(self, show: Callable[[str], None], passphrase: str = "") -> str:
-        """Return the new recovery code. `show` gets it before the old one stops working."""
+        """Rotate the key, and return the new recovery code.
+
+        `show` is called with it before the old one stops working.
+        """
         self._require_library()
         with self._database.write():
-            pass  # A lost device file is renewed now, which takes the same lock as we do below.
+            pass  # Recreates a lost device file now, since that takes the same lock as below.
         with self._database.changing_keys():
             if wrapped := recovery.read_wrapped(self._path):
                 wrapped.unwrap(passphrase)
@@ -91,7 +98,7 @@ class Custody:
             old = self._database.working_key()
             for other in recovery.read_keys(self._path):
                 if other != old:
-                    # Left by a rotation that was cut short, and about to be dropped.
+                    # Left by an interrupted rotation, and about to be dropped.
                     self._retire(other, old)
             self._store([old, new], wrapped, passphrase)
             self._database.rekey(new)
@@ -109,22 +116,26 @@ class Custody:
         return new.code
 
     def _retire(self, old: RecoveryKey, new: RecoveryKey) -> None:
+        """Re-encrypt the snapshots and queued saves, and delete the copies of the old key."""
         Snapshots(self._database.locations).rekey(old, new)
         SaveQueue(self._database.locations).rekey(old, new)
         self._erase_copies([old])
 
-    def _store(self, ours: Sequence[RecoveryKey], wrapped: Wrapped | None, passphrase: str) -> None:
+    def _store(self, keys: Sequence[RecoveryKey], wrapped: Wrapped | None, passphrase: str) -> None:
         if wrapped is None:
-            recovery.write_key(self._path, *ours)
+            recovery.write_key(self._path, *keys)
             return
         if wrapped.holder:
-            wrapped.holder.write(wrapped.salt, recovery.spell(ours))
-        _wrap(wrapped, ours, passphrase).write(self._path)
+            wrapped.holder.write(wrapped.salt, recovery.spell(keys))
+        _wrap(wrapped, keys, passphrase).write(self._path)
 
-    def _erase_copies(self, ours: Sequence[RecoveryKey]) -> None:
-        """Those that an import or a crash left, even damaged. Other libraries' keys stay."""
-        codes = [key.code.replace("-", "") for key in ours]
-        parts = re.findall(f".{{{_TELLING_LETTERS}}}", "\n".join(codes))
+    def _erase_copies(self, keys: Sequence[RecoveryKey]) -> None:
+        """Delete the copies of these keys that an import or a crash left, even damaged ones.
+
+        Other libraries' keys are kept.
+        """
+        codes = [key.code.replace("-", "") for key in keys]
+        parts = re.findall(f".{{{_CODE_FRAGMENT_LENGTH}}}", "\n".join(codes))
         folder = self._path.parent
         for draft in folder.glob(".*.key.*.part"):
             draft.unlink(missing_ok=True)
@@ -138,12 +149,12 @@ class Custody:
             raise LibraryMissing("There is no library or key yet. Run `afterword setup`.")
 
     @contextmanager
-    def _wrapped(self) -> Iterator[Wrapped]:
+    def _lock_wrapped_key(self) -> Iterator[Wrapped]:
         with self._database.changing_keys():
             if (wrapped := recovery.read_wrapped(self._path)) is None:
                 raise InvalidInput("The library has no passphrase. `afterword lock` sets one.")
             yield wrapped
 
 
-def _wrap(wrapped: Wrapped, ours: Sequence[RecoveryKey], passphrase: str) -> Wrapped:
-    return wrapped.around(recovery.spell(ours), [key.fingerprint for key in ours], passphrase)
+def _wrap(wrapped: Wrapped, keys: Sequence[RecoveryKey], passphrase: str) -> Wrapped:
+    return wrapped.around(recovery.spell(keys), [key.fingerprint for key in keys], passphrase)

@@ -1,4 +1,4 @@
-"""A key file that a passphrase protects."""
+"""Passphrase protection of the key file, with Argon2id and Fernet."""
 
 import base64
 import json
@@ -15,19 +15,21 @@ from afterword.store.keys.cache import Holder, holder_at
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
-# The second choice of RFC 9106. Each file names its own, so that these can be raised.
+# RFC 9106's second recommendation. Each file stores its own costs, so these can be raised.
 ARGON2_COSTS = {"iterations": 3, "lanes": 4, "memory_cost": 64 * 1024}
 
 
 @dataclass(frozen=True)
 class Wrapped:
+    """The contents of a key file that a passphrase protects."""
+
     salt: str
-    """Also the name under which the unlocked key is held."""
+    """Also the name under which the unlocked key is cached."""
     costs: dict[str, int]
     token: str = field(default="", repr=False)
     fingerprints: list[str] = field(default_factory=list)
     held_in: str | None = None
-    """Written down, since hosts differ in which variables they pass on to a process."""
+    """The key cache's location. Stored, since hosts differ in which variables they pass on."""
 
     @classmethod
     def new(cls) -> Self:
@@ -35,7 +37,7 @@ class Wrapped:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises ValueError, KeyError or TypeError."""
+        """Parse a key file. Raises ValueError, KeyError or TypeError."""
         stored = json.loads(text)
         return cls(
             bytes.fromhex(stored["salt"]).hex(),
@@ -50,18 +52,21 @@ class Wrapped:
         return holder_at(self.held_in) if self.held_in else None
 
     def held(self) -> str | None:
+        """Return the unlocked recovery codes from the key cache, or None if locked."""
         return self.holder.read(self.salt) if self.holder else None
 
     def release(self) -> None:
+        """Erase the unlocked key from the key cache."""
         if self.holder:
             self.holder.erase(self.salt)
 
     def around(self, codes: str, fingerprints: list[str], passphrase: str) -> Self:
+        """Return a copy that contains `codes`, encrypted under the passphrase."""
         token = self._fernet(passphrase).encrypt(codes.encode()).decode()
         return replace(self, token=token, fingerprints=fingerprints)
 
     def unwrap(self, passphrase: str) -> str:
-        """Raises InvalidInput."""
+        """Decrypt the recovery codes. Raises InvalidInput."""
         from cryptography.fernet import InvalidToken
 
         try:
@@ -76,7 +81,7 @@ class Wrapped:
         write_private(path, json.dumps(asdict(self)).encode())
 
     def _fernet(self, passphrase: str) -> "Fernet":
-        # Slow to import, and reading a held key needs neither.
+        # Slow to import, and reading a cached key needs neither.
         from cryptography.fernet import Fernet
         from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
@@ -87,6 +92,6 @@ class Wrapped:
             lanes=self.costs["lanes"],
             memory_cost=self.costs["memory_cost"],
         )
-        # Keyboards differ in how they spell an accented letter.
-        spelling = unicodedata.normalize("NFKC", passphrase).encode(errors="surrogatepass")
-        return Fernet(base64.urlsafe_b64encode(derivation.derive(spelling)))
+        # Keyboards differ in how they encode an accented letter.
+        normalized = unicodedata.normalize("NFKC", passphrase).encode(errors="surrogatepass")
+        return Fernet(base64.urlsafe_b64encode(derivation.derive(normalized)))

@@ -1,7 +1,7 @@
-"""The recovery code, the key file that holds it, and this device's identity.
+"""The recovery code, the key file that stores it, and the device file.
 
-The database key is derived from the recovery code and all other keys are kept inside the
-database, so the library file and the code are always enough to get everything back.
+The database key is derived from the recovery code and all other keys are kept inside the database,
+so the library file and the code are always enough to recover everything.
 """
 
 import base64
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from afterword.store.keys.passphrase import Wrapped
 
 _CODE_PREFIX = "AW1"
-_BETWEEN_CODES = ";"
+_CODE_SEPARATOR = ";"
 _SECRET_BYTES = 32
-_CHECK_BYTES = 3
+_CHECKSUM_BYTES = 3
 # The alphabet has no 0, 1 or 8, so these can only be misread letters.
 _LOOK_ALIKES = str.maketrans("018", "OIB")
 
@@ -35,6 +35,8 @@ IMPORT_REMEDY = "Run `afterword key import` and give it this library's recovery 
 
 @dataclass(frozen=True)
 class RecoveryKey:
+    """The root secret that a recovery code encodes, and the keys derived from it."""
+
     secret: bytes = field(repr=False)
 
     @classmethod
@@ -43,14 +45,14 @@ class RecoveryKey:
 
     @classmethod
     def from_code(cls, code: str) -> "RecoveryKey":
-        """Read a code in any letter case and spacing. Raises InvalidInput."""
+        """Parse a code in any letter case and spacing. Raises InvalidInput."""
         letters = re.sub(r"[\W_]", "", code.upper()).removeprefix(_CODE_PREFIX)
         try:
             raw = base64.b32decode(letters.translate(_LOOK_ALIKES))
         except ValueError:
             raw = b""
         secret = raw[:_SECRET_BYTES]
-        if len(secret) != _SECRET_BYTES or raw != secret + _check(secret):
+        if len(secret) != _SECRET_BYTES or raw != secret + _checksum(secret):
             raise InvalidInput(
                 "That is not a recovery code, or it has a typing mistake. A code is "
                 f"{_CODE_PREFIX}- and 14 groups of 4 characters."
@@ -59,7 +61,7 @@ class RecoveryKey:
 
     @property
     def code(self) -> str:
-        letters = base64.b32encode(self.secret + _check(self.secret)).decode()
+        letters = base64.b32encode(self.secret + _checksum(self.secret)).decode()
         return "-".join([_CODE_PREFIX, *re.findall("....", letters)])
 
     @property
@@ -76,7 +78,7 @@ class RecoveryKey:
 
     @property
     def fingerprint(self) -> str:
-        """Tells keys apart and gives nothing away."""
+        """An identifier of the key that reveals nothing about it."""
         return self._derive("fingerprint")[:8].hex()
 
     def _derive(self, purpose: str) -> bytes:
@@ -85,14 +87,14 @@ class RecoveryKey:
 
 @dataclass(frozen=True)
 class Device:
-    """Written once a library exists here, which is how we know later that one has gone missing."""
+    """The device file's contents. It is written with a library, so a missing one is detected."""
 
     id: str
     key_fingerprint: str
 
 
 def read_keys(path: Path) -> list[RecoveryKey]:
-    """One key; or during a rotation the old and the new; or none. Raises LibraryLocked."""
+    """Read the key file: one key, none, or in a rotation the old and new. Raises LibraryLocked."""
     if (wrapped := read_wrapped(path)) is not None:
         with suppress(InvalidInput):
             return parse(wrapped.held() or "")
@@ -102,11 +104,11 @@ def read_keys(path: Path) -> list[RecoveryKey]:
     try:
         return parse(path.read_text(encoding="utf-8-sig"))
     except (InvalidInput, UnicodeDecodeError):
-        raise _damaged(path) from None
+        raise _damaged_error(path) from None
 
 
 def read_wrapped(path: Path) -> "Wrapped | None":
-    """None unless a passphrase protects the key file."""
+    """Return the passphrase-protected key, or None if the key file has no passphrase."""
     if own_file(path) is None or not (content := path.read_bytes()).startswith(b"{"):
         return None
     from afterword.store.keys.passphrase import Wrapped  # Most libraries have no passphrase.
@@ -114,16 +116,17 @@ def read_wrapped(path: Path) -> "Wrapped | None":
     try:
         return Wrapped.parse(content.decode())
     except (ValueError, KeyError, TypeError):
-        raise _damaged(path) from None
+        raise _damaged_error(path) from None
 
 
 def parse(codes: str) -> list[RecoveryKey]:
-    """Raises InvalidInput."""
-    return [RecoveryKey.from_code(code) for code in codes.split(_BETWEEN_CODES)]
+    """Parse a list of recovery codes. Raises InvalidInput."""
+    return [RecoveryKey.from_code(code) for code in codes.split(_CODE_SEPARATOR)]
 
 
 def spell(keys: Sequence[RecoveryKey]) -> str:
-    return _BETWEEN_CODES.join(key.code for key in keys)
+    """Serialize keys as a list of recovery codes."""
+    return _CODE_SEPARATOR.join(key.code for key in keys)
 
 
 def write_key(path: Path, *keys: RecoveryKey) -> None:
@@ -131,7 +134,7 @@ def write_key(path: Path, *keys: RecoveryKey) -> None:
 
 
 def replace_key(path: Path, *keys: RecoveryKey) -> str | None:
-    """Store `keys` without a passphrase. Returns where any other key that was there is kept."""
+    """Store `keys` without a passphrase. Returns the path of the copy of any replaced key."""
     wrapped = kept = None
     if own_file(path):
         old = path.read_bytes()
@@ -149,7 +152,7 @@ def replace_key(path: Path, *keys: RecoveryKey) -> str | None:
 
 
 def release_quietly(wrapped: "Wrapped") -> None:
-    """A keyring that is out of reach must not stand between the person and their library."""
+    """Erase the cached key if possible. An unreachable keyring must not lock the person out."""
     with suppress(LibraryLocked):
         wrapped.release()
 
@@ -165,20 +168,21 @@ def read_device(path: Path) -> Device | None:
 
 
 def register_device(path: Path, key: RecoveryKey) -> Device:
+    """Write a device file with a new device id."""
     device = Device(os.urandom(8).hex(), key.fingerprint)
     write_private(path, json.dumps(asdict(device)).encode())
     return device
 
 
 def note_key(path: Path, key: RecoveryKey) -> None:
-    """The same device, with another key."""
+    """Update the key fingerprint in the device file, keeping the device id."""
     if device := read_device(path):
         write_private(path, json.dumps(asdict(Device(device.id, key.fingerprint))).encode())
 
 
-def _damaged(path: Path) -> LibraryLocked:
+def _damaged_error(path: Path) -> LibraryLocked:
     return LibraryLocked(f"The key file {path} is damaged. {IMPORT_REMEDY}")
 
 
-def _check(secret: bytes) -> bytes:
-    return hashlib.sha256(secret).digest()[:_CHECK_BYTES]
+def _checksum(secret: bytes) -> bytes:
+    return hashlib.sha256(secret).digest()[:_CHECKSUM_BYTES]

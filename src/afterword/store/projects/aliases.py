@@ -1,4 +1,4 @@
-"""The keyed hashes of remotes, clones, folders and names, and the project that each leads to."""
+"""Project aliases: keyed hashes of remotes, clones, folders and names, mapped to projects."""
 
 import hashlib
 import json
@@ -9,46 +9,57 @@ import apsw
 from afterword.store.ids import Identity
 from afterword.store.projects.detection import AliasKind
 
-# Of a project's remotes, only the one that it got last counts.
+# Only a project's latest remote counts.
 _CURRENT_REMOTE = """SELECT alias FROM aliases WHERE project = ? AND kind = 'remote'
                      ORDER BY rowid DESC LIMIT 1"""
 _NO_REMOTE = "no remote:"
 
 
-def shared_mark(kind: AliasKind, mark: str) -> str:
-    """A hash without a key, which is the same in every library."""
-    return hashlib.sha256(json.dumps([kind, mark]).encode()).hexdigest()
+def shared_mark(kind: AliasKind, identifier: str) -> str:
+    """Return an unkeyed hash of the identifier, which is the same in every library."""
+    return hashlib.sha256(json.dumps([kind, identifier]).encode()).hexdigest()
 
 
 class Aliases:
+    """The `aliases` table."""
+
     def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
         self._connection = connection
         self._identity = identity
 
-    def new(self, kind: AliasKind, mark: str) -> str:
-        return self._identity.digest(kind, mark)
+    def new(self, kind: AliasKind, identifier: str) -> str:
+        """Return this library's alias for an identifier, without storing it."""
+        return self._identity.digest(kind, identifier)
 
     def no_remote(self, project: str) -> str:
-        """The remote alias that says that the project has left its remote."""
+        """Return the remote alias which records that the project no longer has a remote."""
         return _NO_REMOTE + project
 
-    def known(self, kind: AliasKind, mark: str | None) -> str | None:
-        """The mark's alias, if this library or one that it syncs with has recorded it."""
-        return next(filter(self.project, self._identity.digests(kind, mark) if mark else ()), None)
+    def known(self, kind: AliasKind, identifier: str | None) -> str | None:
+        """Return the identifier's alias, if this library or one it syncs with has recorded it."""
+        return next(
+            filter(self.project, self._identity.digests(kind, identifier) if identifier else ()),
+            None,
+        )
 
     def project(self, alias: str | None) -> str | None:
         query = "SELECT project FROM aliases WHERE alias = ?"
         project: str | None = self._connection.execute(query, (alias,)).get
         return project
 
-    def owner(self, kind: AliasKind, mark: str | None) -> str | None:
-        return self.project(self.known(kind, mark))
+    def owner(self, kind: AliasKind, identifier: str | None) -> str | None:
+        """Return the project that the identifier is an alias of, if any."""
+        return self.project(self.known(kind, identifier))
 
     def owners_of_remote(self, remote: str | None) -> list[str]:
-        """The projects that have it now. Devices can each have made one."""
-        # A project that an import made knows its remote only by the hash.
-        marks = (remote, shared_mark("remote", remote)) if remote else ()
-        aliases = (alias for mark in marks for alias in self._identity.digests("remote", mark))
+        """Return the projects whose current remote this is. Each device may have created one."""
+        # A project created by an import has only the unkeyed hash of its remote.
+        identifiers = (remote, shared_mark("remote", remote)) if remote else ()
+        aliases = (
+            alias
+            for identifier in identifiers
+            for alias in self._identity.digests("remote", identifier)
+        )
         owners = ((alias, self.project(alias)) for alias in aliases)
         return [x for alias, x in owners if x and self._remote_of(x) == alias]
 

@@ -1,4 +1,4 @@
-"""When a folder was made. With its inode, which is reused, that tells it from any other."""
+"""A folder's birth time and inode. Together they identify it, although inodes are reused."""
 
 import os
 import struct
@@ -10,7 +10,7 @@ _STATX_BYTES, _BTIME_OFFSET = 256, 80
 
 
 def birth_time(path: Path) -> str:
-    """Empty if the system or the file system does not tell."""
+    """Return the path's birth time, or an empty string if the system does not report it."""
     if sys.platform != "linux":
         return str(getattr(path.stat(), "st_birthtime", ""))
     import ctypes  # Python has no `statx` of its own.
@@ -19,11 +19,11 @@ def birth_time(path: Path) -> str:
     statx = getattr(ctypes.CDLL(None), "statx", None)
     if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, status):
         return ""
-    (known,) = struct.unpack_from("I", status)
+    (mask,) = struct.unpack_from("I", status)
     seconds, nanoseconds = struct.unpack_from("qI", status, _BTIME_OFFSET)
-    return f"{seconds}.{nanoseconds:09}" if known & _STATX_BTIME else ""
+    return f"{seconds}.{nanoseconds:09}" if mask & _STATX_BTIME else ""
 
 
 def inode_of(path: Path) -> int:
-    """Within SQLite's integers, which some file systems' inodes exceed."""
+    """Return the inode, reduced to SQLite's integer range, which some file systems exceed."""
     return path.stat().st_ino % 2**63

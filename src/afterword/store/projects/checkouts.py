@@ -15,6 +15,8 @@ from afterword.store.ids import Identity
 
 
 class Checkout(NamedTuple):
+    """A clone or a plain folder, as last seen."""
+
     id: str
     path: Path
     """Its Git directory, or the folder."""
@@ -24,10 +26,12 @@ class Checkout(NamedTuple):
     stamp: str
     """For a clone, its `config_stamp`. For a folder, its `birth_time`."""
     parted_from: str | None = None
-    """A project that it may be the same as, and that it was kept apart from."""
+    """A project that it may be the same as, but was kept separate from."""
 
 
 class Occupant(NamedTuple):
+    """The project and checkout that were in a folder from a given time on."""
+
     project: str
     checkout: str | None
     """None if it is from format 1."""
@@ -35,6 +39,8 @@ class Occupant(NamedTuple):
 
 
 class Checkouts:
+    """The `checkouts`, `occupants` and `session_starts` tables."""
+
     def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
         self._connection = connection
         self._identity = identity
@@ -43,7 +49,7 @@ class Checkouts:
         return next(iter(self._select("id = ?", checkout)), None)
 
     def of(self, projects: Iterable[str]) -> list[Checkout]:
-        """In the order in which they were first seen."""
+        """Return the projects' checkouts, in the order in which they were first seen."""
         aliases = "SELECT alias FROM aliases WHERE project IN (SELECT value FROM json_each(?))"
         return self._select(f"id IN ({aliases})", json.dumps(list(projects)))
 
@@ -69,7 +75,7 @@ class Checkouts:
         )
 
     def replace(self, old: str, new: str) -> None:
-        """For a checkout that is known by another alias from now on."""
+        """Point references to a checkout at its new alias, and delete its old row."""
         self._connection.execute(
             """DELETE FROM checkouts WHERE id = :old;
                UPDATE occupants SET checkout = :new WHERE checkout = :old;
@@ -82,7 +88,7 @@ class Checkouts:
         self._connection.executemany("DELETE FROM checkouts WHERE id = ?", ids)
 
     def occupant(self, folder: str, at: float = 9e99) -> Occupant | None:
-        """What was in the folder with this mark at that time. By default, what was seen last."""
+        """Return what was in the folder (a normalized path) at that time. By default the latest."""
         row = self._connection.execute(
             """SELECT coalesce((SELECT project FROM aliases WHERE alias = checkout), project),
                    checkout, since
@@ -98,13 +104,14 @@ class Checkouts:
         )
 
     def start_of(self, session: str) -> str | None:
+        """Return the checkout that the session started in, if it is recorded."""
         query = "SELECT checkout FROM session_starts WHERE session = ?"
         key = self._identity.digest("session", session)
         checkout: str | None = self._connection.execute(query, (key,)).get
         return checkout
 
     def note_start(self, session: str, checkout: str) -> None:
-        """The first one stays."""
+        """Record the checkout that a session started in, unless one is recorded already."""
         key = self._identity.digest("session", session)
         query = "INSERT OR IGNORE INTO session_starts VALUES (?, ?)"
         self._connection.execute(query, (key, checkout))

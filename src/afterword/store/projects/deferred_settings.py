@@ -1,4 +1,4 @@
-"""Changes of mode and capture that were seen while the library was locked or did not exist."""
+"""A file of mode and capture changes seen while the library was locked or did not exist."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from afterword.locations import Locations
 from afterword.settings import Value
 
 Switch = tuple[str, Value, float | None]
-"""A setting's name, its value, and since when it has had that."""
+"""A setting's name, its value, and the time from which it has had that value."""
 
 
 def read(path: Path) -> list[Switch]:
@@ -20,6 +20,7 @@ def read(path: Path) -> list[Switch]:
 
 
 def add(locations: Locations, seen: Mapping[str, tuple[Value, float]]) -> None:
+    """Append each setting whose value differs from its latest one in the file."""
     earlier = read(path := locations.deferred_switches)
     latest = {name: value for name, value, _ in earlier}
     if new := [(name, *dated) for name, dated in seen.items() if latest.get(name) != dated[0]]:

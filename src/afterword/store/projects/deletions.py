@@ -1,6 +1,6 @@
-"""The records that went with a project's deletion, which the project's export may bring back.
+"""The records deleted with a project, which importing the project's export may restore.
 
-Their ids stay purged. Each returns under an id that every device derives from the old one.
+Their ids stay purged. Each is restored under an id that every device derives from the old one.
 """
 
 import hashlib
@@ -12,11 +12,12 @@ from afterword.store.tables import Tables
 
 
 def successor(record_id: str) -> str:
+    """Return the id under which a deleted record is restored."""
     return hashlib.sha256(f"returned {record_id}".encode()).hexdigest()[:32]
 
 
 class Deleted:
-    """As of when it was made. A record that was purged by itself is not among them."""
+    """The ids deleted with a project, as of construction. Excludes records purged singly."""
 
     def __init__(self, tables: Tables) -> None:
         self._ids: set[str] = set()
@@ -29,7 +30,7 @@ class Deleted:
         for subject, messages in rows:
             self._ids.update(json.loads(messages) if messages else [subject])
         self._tombstones: dict[str, set[tuple[str, str]]] = {}
-        self._lasting: set[tuple[str, str]] = set()
+        self._permanent_tombstones: set[tuple[str, str]] = set()
         if self._ids:
             self._read_tombstones(tables)
 
@@ -37,30 +38,32 @@ class Deleted:
         return record_id in self._ids
 
     def latest_id(self, record_id: str) -> str:
-        """The id itself, unless it was deleted. A project can be deleted more than once."""
+        """Follow successors to the first undeleted id. A project can be deleted more than once."""
         while record_id in self._ids:
             record_id = successor(record_id)
         return record_id
 
     def has_returned(self, record_id: str) -> bool:
-        return record_id in self._successors
+        """Whether the id is the successor of a deleted record."""
+        return record_id in self._old_ids
 
-    def lift_tombstones(self, tables: Tables, returned: str) -> None:
-        """Allow the texts of a memory that returns, but for any that another purge bars."""
-        while old := self._successors.get(returned):
+    def lift_tombstones(self, tables: Tables, restored_id: str) -> None:
+        """Remove the tombstones of a restored memory, except those that another purge added."""
+        while old := self._old_ids.get(restored_id):
             tables.connection.executemany(
                 "DELETE FROM tombstones WHERE fingerprint = ? AND project = ?",
-                list(self._tombstones.get(old, set()) - self._lasting),
+                list(self._tombstones.get(old, set()) - self._permanent_tombstones),
             )
-            returned = old
+            restored_id = old
 
     def lift_for_returned(self, tables: Tables) -> None:
+        """Remove the tombstones of every deleted memory that has been restored."""
         for each in map(successor, self._tombstones):
             if tables.memories.get(each):
                 self.lift_tombstones(tables, each)
 
     @cached_property
-    def _successors(self) -> dict[str, str]:
+    def _old_ids(self) -> dict[str, str]:
         return {successor(each): each for each in self._ids}
 
     def _read_tombstones(self, tables: Tables) -> None:
@@ -69,8 +72,12 @@ class Deleted:
                 CROSS JOIN log ON subject = memories.id CROSS JOIN bodies USING (n)
                 WHERE state = 'purged' AND action IN {ERASING}"""
         )
-        for subject, barred in list(rows):
+        for subject, tombstones_json in list(rows):
             is_deleted = subject in self._ids
-            found = self._tombstones.setdefault(subject, set()) if is_deleted else self._lasting
-            for mark, scope in json.loads(barred or "[]"):
-                found |= {(mark, scope), (mark, tables.projects.leader(scope))}
+            tombstones = (
+                self._tombstones.setdefault(subject, set())
+                if is_deleted
+                else self._permanent_tombstones
+            )
+            for fingerprint, scope in json.loads(tombstones_json or "[]"):
+                tombstones |= {(fingerprint, scope), (fingerprint, tables.projects.leader(scope))}

@@ -1,4 +1,4 @@
-"""Works out which project a directory belongs to."""
+"""Detects the repository or folder that a directory belongs to, from the file system alone."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from afterword.text.display import well_formed
 AliasKind = Literal["checkout", "name", "remote", "clone", "worktree", "folder", "subfolder"]
 
 _GIT_WAIT_SECONDS = 2
-# A port counts only on loopback, where each tunnel has its own. Elsewhere it is SSH's or HTTP's.
+# A port counts only on loopback, where it tells tunnels apart. Elsewhere it is SSH's or HTTP's.
 _URL = r"(?:[a-z][a-z0-9+.-]*://(?:[^/]*@)?((?:localhost|127\.0\.0\.1):\d+|[^/:]+)(?::\d*)?/|(?:[^/@]*@)?([^/:]{2,}):(?!//))(.+)"
 
 
@@ -26,14 +26,14 @@ class Clone:
 
     git_dir: Path
     created: int | None
-    """In nanoseconds. None if Git's template left out the file that tells."""
+    """The mtime of Git's `description` file in nanoseconds. None if the template left it out."""
     config_stamp: str
-    """Changes when the remote may have."""
+    """Changes whenever the remote may have changed."""
 
 
 @dataclass(frozen=True)
 class ProjectLocation:
-    """A project as seen from one directory: a name to show and the marks that identify it."""
+    """A project as seen from one directory: a display name and the values that identify it."""
 
     name: str
     marks: Mapping[AliasKind, str]
@@ -45,19 +45,20 @@ class ProjectLocation:
     """With `id`, the checkout that was in the directory at an earlier time."""
     clone: Clone | None = None
     submodule: "ProjectLocation | None" = None
-    """The submodule that holds the directory, which can have been given a project of its own."""
+    """The submodule that contains the directory, which may have a project of its own."""
 
 
 NOWHERE = ProjectLocation("no project", {})
-"""For a host that names no project. Only the personal memory is there."""
+"""The location for a host that names no project. Only personal memories are in scope."""
 
 
 def named_location(name: str) -> ProjectLocation:
+    """Return the location of a project that is given by name, not by directory."""
     return ProjectLocation(name, {"checkout": name, "name": name})
 
 
 def locate_project(directory: Path) -> ProjectLocation:
-    """The Git repository around `directory`, or else the folder itself.
+    """Return the Git repository that contains `directory`, or else the folder itself.
 
     A submodule is part of its superproject. A repository at or above the home folder, which is
     usually for dotfiles, does not include the folders in the home folder.
@@ -72,30 +73,33 @@ def locate_project(directory: Path) -> ProjectLocation:
             if os.path.lexists(f"{folder}/.git") and (git_dir := _shared_git_dir(folder)):
                 if inner and not _has_submodule(folder, inner[-1].root):
                     break
-                inner.append(_repository(git_dir, folder))
+                inner.append(_repository_location(git_dir, folder))
     except OSError as error:
         if not inner:
             raise InvalidInput(f"The project of {directory} cannot be read: {error}.") from error
     if inner:
         return replace(inner[-1], submodule=inner[0]) if inner[1:] else inner[0]
-    marks: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), spelling(directory))
-    return ProjectLocation(well_formed(directory.name or str(directory)), marks, directory)
+    identifiers: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), spelling(directory))
+    return ProjectLocation(well_formed(directory.name or str(directory)), identifiers, directory)
 
 
 def clone_at(git_dir: Path) -> ProjectLocation | None:
-    """The repository that has this Git directory now, as seen from its main worktree."""
+    """Return the repository that has this Git directory now, as seen from its main worktree."""
     try:
-        return _repository(git_dir, top_of(git_dir)) if (git_dir / "HEAD").is_file() else None
+        return (
+            _repository_location(git_dir, top_of(git_dir)) if (git_dir / "HEAD").is_file() else None
+        )
     except OSError:
         return None
 
 
 def top_of(git_dir: Path) -> Path:
+    """Return the main worktree of a Git directory, or the directory itself if it is not `.git`."""
     return git_dir.parent if git_dir.name == ".git" else git_dir
 
 
 def config_stamp(git_dir: str | Path) -> str:
-    """Empty if the repository has no settings, or is gone."""
+    """Return the inode, mtime and size of the Git config file. Empty if it is missing."""
     try:
         status = os.stat(f"{git_dir}/config")  # noqa: PTH116 - once for each clone in every turn
     except OSError:
@@ -104,7 +108,7 @@ def config_stamp(git_dir: str | Path) -> str:
 
 
 def was_cloned(clone: Clone) -> bool:
-    """As opposed to made by `git init`. The first line of the reflog tells."""
+    """Whether it was made by `git clone` and not `git init`, going by the reflog's first line."""
     try:
         with (clone.git_dir / "logs/HEAD").open("rb") as reflog:
             return b"\tclone: " in reflog.readline()
@@ -115,22 +119,22 @@ def was_cloned(clone: Clone) -> bool:
         return False
 
 
-def working_tree(place: ProjectLocation, cwd: Path) -> Path | None:
-    """The top of the place's working tree, or of another worktree of its clone that holds `cwd`."""
-    if place.clone is None or cwd == place.root:
-        return place.root
+def working_tree(location: ProjectLocation, cwd: Path) -> Path | None:
+    """Return the location's root, or that of another worktree of its clone if `cwd` is in one."""
+    if location.clone is None or cwd == location.root:
+        return location.root
     here = locate_project(cwd)
-    return here.root if here.marks.get("clone") == place.marks["clone"] else place.root
+    return here.root if here.marks.get("clone") == location.marks["clone"] else location.root
 
 
 def is_in_worktree(path: Path) -> bool:
-    """Whether Git could pick up `path`, as it is spelt or where its links lead."""
+    """Whether `path` is inside a Git worktree, as written or with symlinks resolved."""
     folders = {*path.absolute().parents, *path.resolve().parents}
     return any(map(_shared_git_dir, folders | {folder.resolve() for folder in folders}))
 
 
 def normalize_remote(url: str) -> str:
-    """One spelling for all the ways to reach a repository, without credentials."""
+    """Return one canonical form for all URLs of a repository, without credentials."""
     match = re.fullmatch(_URL, url.strip(), re.IGNORECASE)
     if match is None:
         return url.strip().removeprefix("file://").rstrip("/").removesuffix("/.git")
@@ -139,7 +143,7 @@ def normalize_remote(url: str) -> str:
 
 
 def spelling(path: Path) -> str:
-    """A folder's mark."""
+    """Return the normalized path (case and Unicode form) that identifies a folder."""
     return unicodedata.normalize("NFC", os.path.normcase(path))
 
 
@@ -155,7 +159,7 @@ def _git_dir(worktree: Path) -> Path:
 
 
 def _shared_git_dir(folder: Path) -> Path | None:
-    """The Git directory that all worktrees of the repository at `folder` share."""
+    """Return the Git directory that all worktrees of the repository at `folder` share."""
     git_dir = _git_dir(folder)
     if not (git_dir / "HEAD").is_file():
         return None
@@ -172,28 +176,28 @@ def _has_submodule(worktree: Path, folder: Path | None) -> bool:
     return bool(re.search(rf'(?m)^\s*path\s*=\s*"?{path}/?"?\s*$', _read_path(listing)))
 
 
-def _repository(git_dir: Path, worktree: Path) -> ProjectLocation:
+def _repository_location(git_dir: Path, worktree: Path) -> ProjectLocation:
     root, stamp = top_of(git_dir), config_stamp(git_dir)
-    marks: dict[AliasKind, str] = {"checkout": spelling(worktree), "folder": spelling(root)}
+    identifiers: dict[AliasKind, str] = {"checkout": spelling(worktree), "folder": spelling(root)}
     if stamp and (urls := _remote_urls(git_dir / "config", stamp)):
         remotes = map(normalize_remote, urls)
-        whole = {spelling((root / x).resolve()) if x.startswith(".") else x for x in remotes}
-        marks["remote"] = " ".join(sorted(whole))
+        absolute = {spelling((root / x).resolve()) if x.startswith(".") else x for x in remotes}
+        identifiers["remote"] = " ".join(sorted(absolute))
     # Git writes this file once. With the inode, its time tells this clone from any other, and
     # both survive a move or a change of remote.
     description = git_dir / "description"
     created = description.stat().st_mtime_ns if description.is_file() else None
     # Inodes are reused, so without that time a change of remote has to count as another clone.
-    marks["clone"] = f"{git_dir.stat().st_ino}:{created or marks.get('remote')}"
+    identifiers["clone"] = f"{git_dir.stat().st_ino}:{created or identifiers.get('remote')}"
     if (own := _git_dir(worktree)).parent.name == "worktrees":
-        marks["worktree"] = f"{marks['clone']}:{own.name}"
+        identifiers["worktree"] = f"{identifiers['clone']}:{own.name}"
     name = well_formed(root.name.removesuffix(".git"))
-    return ProjectLocation(name, marks, worktree, clone=Clone(git_dir, created, stamp))
+    return ProjectLocation(name, identifiers, worktree, clone=Clone(git_dir, created, stamp))
 
 
 @lru_cache(maxsize=64)
 def _remote_urls(config: Path, _version: object) -> tuple[str, ...]:
-    """The address of `origin`. Without one all count, since any could be a shared starter."""
+    """Return the URL of `origin`, or else all URLs, since any one may be a shared template."""
     if b"[remote" not in config.read_bytes().lower():
         return ()
     import subprocess  # Slow to import, and many directories never get here.

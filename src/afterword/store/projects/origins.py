@@ -1,4 +1,4 @@
-"""Which checkout each record came from, so that a checkout can take its records with it."""
+"""Which checkout each record came from, so that records can move with their checkout."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -8,28 +8,33 @@ from typing import NamedTuple
 import apsw
 
 BY_HAND = ""
-"""In place of a checkout, for a record that a person moved."""
+"""The origin of a record that a person moved, instead of a checkout."""
 
-# These have a column for it. Memories have a table, since their rows are derived from the log.
-_BOUND = ("sources", "legacy_bindings", "edges")
-_TABLES = ("sessions", *_BOUND)
+# These have a `checkout` column. Memories use a separate table, since their rows are derived from
+# the revision log.
+_BINDING_TABLES = ("sources", "legacy_bindings", "edges")
+_TABLES = ("sessions", *_BINDING_TABLES)
 _MEMORIES = "memories LEFT JOIN origins ON memory = id"
 _HERE = "project = :project"
 
 
 class Records(NamedTuple):
+    """A set of memories (by id) and sessions (by name)."""
+
     memories: list[str]
     sessions: list[str]
     """By name."""
 
 
 class Origins:
+    """Records and queries the checkout of origin of memories, sessions, sources and edges."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     @contextmanager
     def recording(self, checkout: str | None, project: str | None) -> Iterator[None]:
-        """Note the checkout as the origin of all that the block adds to the project."""
+        """Record the checkout as the origin of everything that the block adds to the project."""
         tables = ("log", *_TABLES)
         last_rows = ", ".join(f"(SELECT coalesce(max(rowid), 0) FROM {x})" for x in tables)
         values = dict(zip(tables, self._connection.execute(f"SELECT {last_rows}").get, strict=True))
@@ -42,7 +47,7 @@ class Origins:
             )
 
     def assume(self, checkout: str, project: str) -> None:
-        """Note the checkout as the origin of the project's records that have none."""
+        """Record the checkout as the origin of the project's records that have none."""
         self._set(_HERE, _HERE, {"checkout": checkout, "project": project})
 
     def replace(self, old: str, new: str) -> None:
@@ -60,15 +65,15 @@ class Origins:
         )
 
     def checkouts(self, projects: Iterable[str]) -> set[str]:
-        """Those that the records which began in these projects came from."""
-        began = "home IN (SELECT value FROM json_each(?1)) AND checkout != ''"
+        """Return the checkouts of the records that were created in these projects."""
+        condition = "home IN (SELECT value FROM json_each(?1)) AND checkout != ''"
         query = " UNION ".join(
-            f"SELECT checkout FROM {x} WHERE {began}" for x in (_MEMORIES, *_TABLES)
+            f"SELECT checkout FROM {x} WHERE {condition}" for x in (_MEMORIES, *_TABLES)
         )
         return {x for (x,) in self._connection.execute(query, (json.dumps(list(projects)),))}
 
     def records(self, checkout: str | None, project: str) -> Records:
-        """The project's records from that checkout, or with None those of unknown origin."""
+        """Return the project's records from that checkout, or with None those of unknown origin."""
         memories, sessions = (
             [x for (x,) in self._connection.execute(query, (checkout, project))]
             for query in (
@@ -86,8 +91,8 @@ class Origins:
         return bool(self._connection.execute(query, (project,)).get)
 
     def move_bindings(self, checkout: str, project: str, home: str, leader: str) -> None:
-        """Move the sources and edges that came from the checkout. They are not in the log."""
-        for table in _BOUND:
+        """Move the sources and edges that came from the checkout. The revision log omits them."""
+        for table in _BINDING_TABLES:
             self._connection.execute(
                 f"UPDATE {table} SET project = ?, home = ? WHERE project = ? AND checkout = ?",
                 (leader, home, project, checkout),

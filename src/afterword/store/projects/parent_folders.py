@@ -1,4 +1,4 @@
-"""Tells whether a folder outside Git is part of a folder above it, or only kept in it."""
+"""Heuristics for whether a folder outside Git is part of a parent folder's project."""
 
 import os
 from collections.abc import Iterator
@@ -24,8 +24,8 @@ _PROJECT_FILES = (
     *("AGENTS.md", "CLAUDE.md", ".hg", ".svn", "Cargo.toml", "composer.json", "Gemfile"),
     *("go.mod", "package.json", "pom.xml", "pyproject.toml"),
 )
-# What people call a part of a project, and not a project.
-_PARTS = frozenset(
+# Common names for a part of a project, rather than for a project.
+_SUBFOLDER_NAMES = frozenset(
     """api app apps archive assets backend bin build chapters client cmd components conf config
     content core css data db deploy dist doc docs drafts examples figures files fixtures frontend
     images img include infra input inner internal js lib libs logs migrations misc models modules
@@ -33,11 +33,11 @@ _PARTS = frozenset(
     scripts server services source spec src static sub subdir subfolder templates test tests
     third_party tmp tools ui util utils vendor web""".split()  # noqa: SIM905
 )
-_MOST_ENTRIES, _LEAST_FILES = 200, 3
+_MAX_ENTRIES, _MIN_FILES = 200, 3
 
 
 def parents_of(folder: Path) -> Iterator[Path]:
-    """Nearest first, as far as the first that is known to hold unrelated things."""
+    """Yield parents, nearest first, stopping before one known to contain unrelated projects."""
     home = home_folder()
     for parent in folder.parents:
         name = parent.name.casefold()
@@ -53,18 +53,18 @@ def parents_of(folder: Path) -> Iterator[Path]:
 
 
 def is_part_of(parent: Path, folder: Path) -> bool:
-    """Only if something shows that `parent` is one project, and not where several are kept."""
+    """Whether there is evidence that `parent` is one project that includes `folder`."""
     if _looks_like_project(parent):
         return True
     if any(_looks_like_project(x) for x in (folder, *folder.parents) if parent in x.parents):
         return False
     with suppress(OSError), os.scandir(parent) as listing:
-        entries = [x for x in islice(listing, _MOST_ENTRIES) if not x.name.startswith(".")]
+        entries = [x for x in islice(listing, _MAX_ENTRIES) if not x.name.startswith(".")]
         if any(os.path.lexists(f"{each.path}/.git") for each in entries):
             return False
         files = sum(each.is_file() for each in entries)
-        is_mostly_files = files >= _LEAST_FILES and files > 2 * (len(entries) - files)
-        return is_mostly_files or folder.relative_to(parent).parts[0].casefold() in _PARTS
+        is_mostly_files = files >= _MIN_FILES and files > 2 * (len(entries) - files)
+        return is_mostly_files or folder.relative_to(parent).parts[0].casefold() in _SUBFOLDER_NAMES
     return False
 
 

@@ -1,4 +1,4 @@
-"""Decides which project a place belongs to. It only reads; `memory.register_checkout` writes."""
+"""Resolves a location to its project. It only reads; `memory.register_checkout` writes."""
 
 import os
 from collections.abc import Iterator
@@ -24,104 +24,113 @@ from afterword.store.projects.table import Projects
 
 
 class Match(NamedTuple):
+    """The project that a location resolved to, and the kind of alias that matched."""
+
     project: str
-    """The one that the aliases name, even if it was merged into another."""
+    """The project that the aliases name, even if it was merged into another."""
     kind: AliasKind
     checkout: str | None
-    """The alias by which the place was known. None if it is new to the project."""
+    """The alias that the location was known by. None if it is new to the project."""
 
 
 class Resolver:
+    """Matches project locations against the stored aliases and checkouts."""
+
     def __init__(self, projects: Projects, aliases: Aliases, checkouts: Checkouts) -> None:
         self._projects = projects
         self._aliases = aliases
         self._checkouts = checkouts
 
-    def find(self, place: ProjectLocation) -> str | None:
-        """The id of the project at `place`, if the library knows it."""
-        own = self.own_project(place)
+    def find(self, location: ProjectLocation) -> str | None:
+        """Return the id of the project at `location`, following merges, if the library has one."""
+        own = self.own_project(location)
         return own and self._projects.leader(own)
 
-    def own_project(self, place: ProjectLocation) -> str | None:
-        """The project that the aliases of `place` name, even if it was merged into another."""
-        match = self.match(place)
+    def own_project(self, location: ProjectLocation) -> str | None:
+        """Return the project that the location's aliases name, even if it has been merged."""
+        match = self.match(location)
         return match.project if match else None
 
-    def effective(self, place: ProjectLocation) -> ProjectLocation:
-        """Its submodule, if that has a project of its own."""
-        inner = place.submodule
-        return inner if inner and self._aliases.known("clone", inner.marks["clone"]) else place
+    def effective(self, location: ProjectLocation) -> ProjectLocation:
+        """Return the location's submodule if that has its own project, and else the location."""
+        inner = location.submodule
+        return inner if inner and self._aliases.known("clone", inner.marks["clone"]) else location
 
-    def match(self, place: ProjectLocation) -> Match | None:
-        if place.id:
-            return Match(place.id, "checkout", place.checkout)
-        place = self.effective(place)
-        if place.clone:
-            return self._worktree(place) or self._clone(place) or self._new_clone(place)
-        if place.root:
-            return self._folder(place.root)
-        return self._known("name", place.marks.get("name"))
+    def match(self, location: ProjectLocation) -> Match | None:
+        """Match a location by its id, worktree, clone, remote, folder or name."""
+        if location.id:
+            return Match(location.id, "checkout", location.checkout)
+        location = self.effective(location)
+        if location.clone:
+            return (
+                self._match_worktree(location)
+                or self._match_clone(location)
+                or self._match_new_clone(location)
+            )
+        if location.root:
+            return self._match_folder(location.root)
+        return self._match_alias("name", location.marks.get("name"))
 
-    def at_time(self, place: ProjectLocation, folder: Path, time: float) -> ProjectLocation:
-        """What was in `folder` at that time, where `place` is now."""
-        folder, match = Path(os.path.realpath(folder)), self.match(place)
+    def at_time(self, location: ProjectLocation, folder: Path, time: float) -> ProjectLocation:
+        """Return `location` with the project and checkout that were in `folder` at `time`."""
+        folder, match = Path(os.path.realpath(folder)), self.match(location)
         for each in (folder, *folder.parents):
             is_gone, latest = not os.path.lexists(each), self.occupant(spelling(each), match)
-            then = self._checkouts.occupant(spelling(each), time) or latest
-            if then and (
-                then != latest
+            occupant_then = self._checkouts.occupant(spelling(each), time) or latest
+            if occupant_then and (
+                occupant_then != latest
                 or is_gone
                 or (
-                    each == place.root
-                    and then.checkout != (match and match.checkout)
-                    and time < self.arrival(place)
+                    each == location.root
+                    and occupant_then.checkout != (match and match.checkout)
+                    and time < self.arrival(location)
                 )
             ):
-                return replace(place, id=then.project, checkout=then.checkout)
-            if not is_gone and (place.clone is None or each == place.root):
+                return replace(location, id=occupant_then.project, checkout=occupant_then.checkout)
+            if not is_gone and (location.clone is None or each == location.root):
                 break
-        return place
+        return location
 
-    def of_session(self, place: ProjectLocation, session: str) -> ProjectLocation:
-        """The project that the session began in, if `place` is in another."""
+    def of_session(self, location: ProjectLocation, session: str) -> ProjectLocation:
+        """Return the location of the project that the session started in, if that differs."""
         checkout = self._checkouts.start_of(session)
         project = self._aliases.project(checkout)
-        if project is None or self.find(place) == self._projects.leader(project):
-            return place
+        if project is None or self.find(location) == self._projects.leader(project):
+            return location
         return ProjectLocation(
-            self._projects.name(project) or place.name, {}, id=project, checkout=checkout
+            self._projects.name(project) or location.name, {}, id=project, checkout=checkout
         )
 
     def occupant(self, folder: str, match: Match | None) -> Occupant | None:
-        """What was last seen in the folder. Format 1 recorded only the project."""
-        if found := self._checkouts.occupant(folder):
-            return found
+        """Return what was last seen in the folder. Format 1 recorded only the project."""
+        if result := self._checkouts.occupant(folder):
+            return result
         project = self._aliases.project(self._aliases.new("folder", folder))
         return (
             Occupant(project, None, 0) if project and project != (match and match.project) else None
         )
 
-    def arrival(self, place: ProjectLocation) -> float:
-        """When the checkout came to be in its folder, as far as the files tell."""
-        assert place.root
-        if place.clone and place.clone.created and not self._clone(place):
-            return place.clone.created / 1e9
-        return place.root.stat().st_ctime
+    def arrival(self, location: ProjectLocation) -> float:
+        """Estimate from file times when the checkout arrived in its folder."""
+        assert location.root
+        if location.clone and location.clone.created and not self._match_clone(location):
+            return location.clone.created / 1e9
+        return location.root.stat().st_ctime
 
-    def fits(self, place: ProjectLocation, match: Match) -> bool:
-        """Whether a clone's remote is that of its project."""
-        if place.clone is None or match.kind in ("worktree", "checkout"):
+    def fits(self, location: ProjectLocation, match: Match) -> bool:
+        """Whether a clone's remote agrees with that of the matched project."""
+        if location.clone is None or match.kind in ("worktree", "checkout"):
             return True
         if match.kind == "subfolder":
             # A repository is a project of its own, wherever it was made.
             return False
-        owners = self._aliases.owners_of_remote(place.marks.get("remote"))
+        owners = self._aliases.owners_of_remote(location.marks.get("remote"))
         if match.project in owners:
             return True
         group = self._projects.sharing_remote(match.project)
         if any(map(self._aliases.has_remote, group)):
             return any(each in group for each in owners)
-        if "remote" not in place.marks:
+        if "remote" not in location.marks:
             # Format 1 gave a new repository the project of the one that had been at its path.
             clones = [x.id for x in self._checkouts.of([match.project]) if x.is_clone]
             return not clones or match.checkout in clones
@@ -131,14 +140,14 @@ class Resolver:
         )
 
     def changed_checkouts(
-        self, place: ProjectLocation, match: Match | None
+        self, location: ProjectLocation, match: Match | None
     ) -> Iterator[ProjectLocation]:
-        """The other checkouts that `place` would share with, if they may have changed."""
-        if place.id is None and place.clone is None and place.root and match:
-            yield from self._renamed_away(place.root, match)
-        if place.id or place.clone is None:
+        """Yield the other checkouts of the same project whose remote or path may have changed."""
+        if location.id is None and location.clone is None and location.root and match:
+            yield from self._find_renamed_folders(location.root, match)
+        if location.id or location.clone is None:
             return
-        owners = self._aliases.owners_of_remote(place.marks.get("remote"))
+        owners = self._aliases.owners_of_remote(location.marks.get("remote"))
         leaders = set(map(self._projects.leader, [*owners, match.project] if match else owners))
         for each in self._checkouts.of(x for y in leaders for x in self._projects.members(y)):
             is_other = each.is_clone and not (match and each.id == match.checkout)
@@ -147,119 +156,129 @@ class Resolver:
                 yield other
 
     def still_there(self, checkout: Checkout) -> ProjectLocation | None:
-        found = clone_at(checkout.path)
-        is_same = found and self._aliases.known("clone", found.marks["clone"]) == checkout.id
-        return found if is_same else None
+        """Return the clone's location, if the same clone is still at its recorded path."""
+        result = clone_at(checkout.path)
+        is_same = result and self._aliases.known("clone", result.marks["clone"]) == checkout.id
+        return result if is_same else None
 
-    def is_recorded(self, place: ProjectLocation, match: Match) -> bool:
-        """Whether the library has the checkout as it is now. Its settings' stamp may be old."""
-        place = self.effective(place)
-        if place.id or not (place.root and os.path.lexists(place.root)):
+    def is_recorded(self, location: ProjectLocation, match: Match) -> bool:
+        """Whether the checkout is recorded as it is now. Its config stamp may be out of date."""
+        location = self.effective(location)
+        if location.id or not (location.root and os.path.lexists(location.root)):
             return True
         if not self._projects.name(match.project):
-            # It was deleted, and its path with it.
+            # The project was deleted, and its path with it.
             return True
-        if place.clone:
+        if location.clone:
             kind: AliasKind = "worktree" if match.kind == "worktree" else "clone"
-            if self._aliases.known(kind, place.marks[kind]) != match.checkout:
+            if self._aliases.known(kind, location.marks[kind]) != match.checkout:
                 return False
         elif match.checkout is None:
-            # Merely looking from a subfolder does not tie it to its parent.
+            # A read from a subfolder does not bind it to its parent's project.
             return True
         checkout = self._checkouts.get(match.checkout)
-        occupant = self._checkouts.occupant(place.marks["checkout"])
+        occupant = self._checkouts.occupant(location.marks["checkout"])
         if checkout is None or occupant is None or occupant.checkout != checkout.id:
             return False
         return checkout.path == (
-            place.clone.git_dir if checkout.is_clone and place.clone else place.root
+            location.clone.git_dir if checkout.is_clone and location.clone else location.root
         )
 
-    def is_current(self, place: ProjectLocation, match: Match | None) -> bool:
-        """Whether `match` holds, or a change of a remote has to be followed first."""
-        place = self.effective(place)
-        return not any(self.changed_checkouts(place, match)) and (
-            match is None or self.fits(place, match)
+    def is_current(self, location: ProjectLocation, match: Match | None) -> bool:
+        """Whether `match` is valid, with no change of remote or path to apply first."""
+        location = self.effective(location)
+        return not any(self.changed_checkouts(location, match)) and (
+            match is None or self.fits(location, match)
         )
 
-    def near_match(self, place: ProjectLocation, match: Match | None) -> str | None:
-        """A project that the person may expect here, and that the place is kept apart from."""
+    def near_match(self, location: ProjectLocation, match: Match | None) -> str | None:
+        """Return a project that the person may expect here, but that is kept separate."""
         if match and (checkout := self._checkouts.get(match.checkout)):
-            found = [checkout.parted_from]
+            result = [checkout.parted_from]
         else:
-            before = self.occupant(place.marks.get("checkout", ""), match)
-            found = [
-                self._aliases.owner("remote", place.marks.get("remote")),
+            before = self.occupant(location.marks.get("checkout", ""), match)
+            result = [
+                self._aliases.owner("remote", location.marks.get("remote")),
                 before.project if before else None,
             ]
-            if place.root and not place.clone and (nearest := self._nearest_parent(place.root)):
-                found.append(nearest[1])
+            if (
+                location.root
+                and not location.clone
+                and (nearest := self._nearest_parent(location.root))
+            ):
+                result.append(nearest[1])
         own = match and self._projects.leader(match.project)
-        others = (self._projects.leader(each) for each in found if each)
+        others = (self._projects.leader(each) for each in result if each)
         return next((x for x in others if x != own and self._projects.name(x)), None)
 
-    def _known(self, kind: AliasKind, mark: str | None) -> Match | None:
-        alias = self._aliases.known(kind, mark)
+    def _match_alias(self, kind: AliasKind, identifier: str | None) -> Match | None:
+        alias = self._aliases.known(kind, identifier)
         project = self._aliases.project(alias)
         return Match(project, kind, alias) if project else None
 
-    def _worktree(self, place: ProjectLocation) -> Match | None:
-        """One that a person unlinked from its clone."""
-        if "worktree" not in place.marks:
+    def _match_worktree(self, location: ProjectLocation) -> Match | None:
+        """Match a worktree that a person unlinked from its clone."""
+        if "worktree" not in location.marks:
             return None
-        if found := self._known("worktree", place.marks["worktree"]):
-            return found
-        # Format 1 knew it by its path, which holds until it has been seen again.
-        found = self._known("checkout", place.marks["checkout"])
+        if result := self._match_alias("worktree", location.marks["worktree"]):
+            return result
+        # Format 1 identified it by its path, which applies until it has been seen again.
+        result = self._match_alias("checkout", location.marks["checkout"])
         kinds: tuple[AliasKind, ...] = ("worktree", "clone")
-        return None if found and any(self._aliases.of([found.project], x) for x in kinds) else found
+        return (
+            None if result and any(self._aliases.of([result.project], x) for x in kinds) else result
+        )
 
-    def _clone(self, place: ProjectLocation) -> Match | None:
-        assert place.clone
-        if found := self._known("clone", place.marks["clone"]):
-            return found
+    def _match_clone(self, location: ProjectLocation) -> Match | None:
+        assert location.clone
+        if result := self._match_alias("clone", location.marks["clone"]):
+            return result
         # Restoring it, or moving it to another disk, gives it a new inode.
-        git_dir, created = place.clone.git_dir, place.clone.created
+        git_dir, created = location.clone.git_dir, location.clone.created
         for each in self._checkouts.clones_created_at(created):
             if (project := self._aliases.project(each.id)) is None:
                 continue
             is_moved = top_of(each.path).name == top_of(git_dir).name and not each.path.exists()
-            # Without a time, it is only the same if it has just got its first remote.
-            is_same = created or ("remote" in place.marks and not self._aliases.has_remote(project))
+            # Without a creation time, it is only the same clone if it has just got its first
+            # remote.
+            is_same = created or (
+                "remote" in location.marks and not self._aliases.has_remote(project)
+            )
             if is_same and (each.path == git_dir or (created and is_moved)):
                 return Match(project, "clone", each.id)
         return None
 
-    def _new_clone(self, place: ProjectLocation) -> Match | None:
-        """The folder that `git init` was run in, or else the project that has the remote."""
-        assert place.clone
-        top = top_of(place.clone.git_dir)
-        if (folder := self._known_folder(top)) and not was_cloned(place.clone):
+    def _match_new_clone(self, location: ProjectLocation) -> Match | None:
+        """Match the folder that `git init` was run in, or else the project that has the remote."""
+        assert location.clone
+        top = top_of(location.clone.git_dir)
+        if (folder := self._match_known_folder(top)) and not was_cloned(location.clone):
             before = self._checkouts.get(folder.checkout)
             if before is None or _is_same_folder(before, top):
                 return folder
-        owners = self._aliases.owners_of_remote(place.marks.get("remote"))
+        owners = self._aliases.owners_of_remote(location.marks.get("remote"))
         return Match(owners[0], "remote", None) if owners else None
 
-    def _folder(self, folder: Path) -> Match | None:
-        if found := self._known_folder(folder) or self._moved_folder(folder):
-            return found
-        # A log or a session can name a worktree, or a folder in one, that has gone since.
+    def _match_folder(self, folder: Path) -> Match | None:
+        if result := self._match_known_folder(folder) or self._match_moved_folder(folder):
+            return result
+        # A session or its log can name a worktree, or a folder in one, that has since been deleted.
         for each in (folder, *folder.parents):
             if os.path.lexists(each):
                 break
             last = self.occupant(spelling(each), None)
             if last and self._aliases.is_repository(last.project):
                 return Match(last.project, "checkout", None)
-        return self._parent(folder)
+        return self._match_parent(folder)
 
-    def _parent(self, folder: Path) -> Match | None:
+    def _match_parent(self, folder: Path) -> Match | None:
         from afterword.store.projects.parent_folders import is_part_of
 
         if (nearest := self._nearest_parent(folder)) is None:
             return None
         parent, project = nearest
-        beside = (x for x in self._checkouts.below(parent) if x.path.parent == parent)
-        others = filter(None, (self._aliases.project(each.id) for each in beside))
+        siblings = (x for x in self._checkouts.below(parent) if x.path.parent == parent)
+        others = filter(None, (self._aliases.project(each.id) for each in siblings))
         is_shared = any(self._projects.leader(x) != self._projects.leader(project) for x in others)
         is_part = not is_shared and is_part_of(parent, folder)
         return Match(project, "subfolder", None) if is_part else None
@@ -267,11 +286,11 @@ class Resolver:
     def _nearest_parent(self, folder: Path) -> tuple[Path, str] | None:
         from afterword.store.projects.parent_folders import parents_of
 
-        known = ((each, self._known_folder(each)) for each in parents_of(folder))
+        known = ((each, self._match_known_folder(each)) for each in parents_of(folder))
         return next(((parent, match.project) for parent, match in known if match), None)
 
-    def _moved_folder(self, folder: Path) -> Match | None:
-        """The folder that it was before it was renamed or moved."""
+    def _match_moved_folder(self, folder: Path) -> Match | None:
+        """Match a folder that was renamed or moved, by its inode and birth time."""
         with suppress(OSError):
             for each in self._checkouts.folders_with_inode(inode_of(folder)):
                 project = self._aliases.project(each.id)
@@ -280,23 +299,23 @@ class Resolver:
                     return None if is_part else Match(project, "folder", each.id)
         return None
 
-    def _renamed_away(self, folder: Path, match: Match) -> Iterator[ProjectLocation]:
-        """The folder that was at this path, if it now lies beside it."""
+    def _find_renamed_folders(self, folder: Path, match: Match) -> Iterator[ProjectLocation]:
+        """Yield the folder that used to be at this path, if it was renamed within its parent."""
         before = self._checkouts.get(match.checkout) if match.kind == "folder" else None
         with suppress(OSError):
             if before and before.stamp and before.created != inode_of(folder):
                 with os.scandir(folder.parent) as listing:
                     same = [Path(x.path) for x in listing if x.inode() == before.created]
                 for each in same:
-                    if _is_same_folder(before, each) and not self._known_folder(each):
+                    if _is_same_folder(before, each) and not self._match_known_folder(each):
                         yield locate_project(each)
 
-    def _known_folder(self, folder: Path) -> Match | None:
-        """Not a repository that was at its path."""
+    def _match_known_folder(self, folder: Path) -> Match | None:
+        """Match a plain folder by its path, ignoring any repository that was at that path."""
         for kind in ("folder", "subfolder"):
-            found = self._known(kind, spelling(folder))
-            if found and not self._aliases.is_repository(found.project):
-                return found
+            result = self._match_alias(kind, spelling(folder))
+            if result and not self._aliases.is_repository(result.project):
+                return result
         return None
 
 

@@ -1,4 +1,4 @@
-"""Each project's own settings, and the record of when capture was off."""
+"""Per-project settings, and the history of when capture was off."""
 
 import json
 from bisect import bisect_right
@@ -15,18 +15,18 @@ from afterword.settings import Layers, Settings, Value
 from afterword.store.clock import Clock
 
 OVERALL = ""
-"""Stands for all projects."""
+"""The project id under which the global settings are recorded."""
 
 CAPTURE_DEFAULTS: Mapping[str, Value] = {"mode": "on", "capture": "work"}
 """The settings that decide whether a conversation is captured."""
 
 # Format 1's default was `conversation`, and it recorded only a change from that. So the migration
 # sets this to "unchecked". It becomes "chosen" if the person had set that value themselves, and
-# otherwise "untold" until they have been told of the new default.
+# otherwise "untold" until they have been notified of the new default.
 _FORMER_DEFAULT = "former capture default"
 
-# The settings that a link must not loosen, with their values from the most cautious on.
-_BY_CAUTION: Mapping[str, tuple[Value, ...]] = {
+# The settings that a link must not loosen, with their values from strictest to loosest.
+_VALUES_BY_STRICTNESS: Mapping[str, tuple[Value, ...]] = {
     "mode": ("off", "read-only", "on"),
     "capture": ("off", "conversation", "work", "raw"),
     "strict": (True, False),
@@ -39,7 +39,7 @@ PERIOD_KINDS = ("mode off", "capture off", "capture conversation", PURGED)
 
 
 class Period(NamedTuple):
-    """A time in which the overall settings captured less, or whose history was purged."""
+    """A time range in which the global settings captured less, or whose history was purged."""
 
     kind: str
     since: float
@@ -48,7 +48,7 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True)
 class CaptureTimeline:
-    """How one project was captured over time. `modes` has one more entry than `changes`."""
+    """One project's capture mode over time. `modes` has one more entry than `changes`."""
 
     changes: list[float]
     modes: list[Value]
@@ -58,13 +58,16 @@ class CaptureTimeline:
 
 
 class Switches:
-    """Linked projects each have their own rows, so that neither takes on the other's past."""
+    """The history of each project's settings, and of the global mode and capture settings.
+
+    Linked projects each keep their own rows, so that neither inherits the other's history.
+    """
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def of(self, project: str | None) -> dict[str, Value]:
-        """The settings that `project` has of its own."""
+        """Return the current values of the project's own settings."""
         rows = self._connection.execute(
             "SELECT name, value FROM switches WHERE project = ? ORDER BY n", (project,)
         )
@@ -72,7 +75,7 @@ class Switches:
         return {name: value for name, value in latest.items() if value is not None}
 
     def changes(self, project: str) -> list[tuple[str, Value | None, float]]:
-        """Each value that the project's own settings have had, by name and then by time."""
+        """Return each value that the project's own settings have had, by name and then by time."""
         query = "SELECT name, value, time FROM switches WHERE project = ? ORDER BY name, n"
         rows = self._connection.execute(query, (project,))
         return [(name, json.loads(value), time) for name, value, time in rows]
@@ -88,7 +91,7 @@ class Switches:
     ) -> None:
         """Record that the setting has this value, from now on by default. None removes it."""
         is_same = self.of(project).get(name) == value
-        if not is_same or not (by_link or self._chosen(project, name) == value):
+        if not is_same or not (by_link or self._chosen_value(project, name) == value):
             if since is None and name in CAPTURE_DEFAULTS:
                 self._correct_times()
                 Clock(self._connection).note(since := now().timestamp())
@@ -101,19 +104,22 @@ class Switches:
             )
 
     def align(self, projects: Iterable[str]) -> None:
-        """Give all these projects the most cautious switches that were chosen for any of them."""
-        own = {x: {name: self._chosen(x, name) for name in _BY_CAUTION} for x in projects}
+        """Give all these projects the strictest settings that were chosen for any of them."""
+        own = {
+            x: {name: self._chosen_value(x, name) for name in _VALUES_BY_STRICTNESS}
+            for x in projects
+        }
         overall = self.of(OVERALL)
-        for name, order in _BY_CAUTION.items():
+        for name, order in _VALUES_BY_STRICTNESS.items():
             default = getattr(Settings(), name)
-            cautious = order[: order.index(default)]
-            # `min` takes the first of equals: an own "off" outlasts an inherited one, and an
-            # inherited "on" is easier to end than an own one.
-            values = (*cautious, None, *order[len(cautious) :])
-            given = [x for x in values if any(each.get(name) == x for each in own.values())]
-            ranks = [order.index(overall.get(name, default) if x is None else x) for x in given]
+            stricter = order[: order.index(default)]
+            # `min` takes the first of equals: an explicit "off" outlasts an inherited one, and an
+            # inherited "on" is easier to turn off than an explicit one.
+            values = (*stricter, None, *order[len(stricter) :])
+            present = [x for x in values if any(each.get(name) == x for each in own.values())]
+            ranks = [order.index(overall.get(name, default) if x is None else x) for x in present]
             for project in own:
-                self.set(project, name, given[ranks.index(min(ranks))], by_link=True)
+                self.set(project, name, present[ranks.index(min(ranks))], by_link=True)
 
     def copy(self, project: str, to: str) -> None:
         self._connection.execute(
@@ -131,27 +137,28 @@ class Switches:
         return any(self.of(each).get("mode", "off") != "off" for each in self.projects())
 
     def projects(self) -> list[str]:
-        """Those that have ever had a setting of their own."""
+        """Return the projects that have ever had a setting of their own."""
         rows = self._connection.execute("SELECT DISTINCT project FROM switches WHERE project != ''")
         return [project for (project,) in rows]
 
     def former_default(self) -> Value | None:
-        """None unless the library was migrated from format 1."""
+        """Return the state of the change of capture default. None unless migrated from format 1."""
         return self.of(OVERALL).get(_FORMER_DEFAULT)
 
     def check_former_default(self, layers: Layers) -> None:
-        """At the first look at a migrated library's settings."""
+        """Decide, on the first read after a migration, whether the old default was a choice."""
         if self.former_default() == "unchecked":
             is_chosen = layers.resolve().capture == "conversation"
             self.set(OVERALL, _FORMER_DEFAULT, "chosen" if is_chosen else "untold")
             if is_chosen and "capture" not in layers.file:
-                # A variable or a host's setting chose it, and those hold for one process only.
+                # A variable or a host's setting chose it, and those apply to one process only.
                 self.set(OVERALL, "capture", CAPTURE_DEFAULTS["capture"])
 
     def mark_told_of_default(self) -> None:
         self.set(OVERALL, _FORMER_DEFAULT, None)
 
     def timeline(self, project: str | None) -> CaptureTimeline:
+        """Combine the global, project and imported settings into the project's capture timeline."""
         rows = self._connection.execute(
             """SELECT project != '', name, value, time FROM switches
                WHERE project IN ('', ?) AND name IN ('mode', 'capture') ORDER BY time, n""",
@@ -162,7 +169,7 @@ class Switches:
         layers: tuple[dict[str, Value | None], ...] = ({}, {})
         defaults = self._capture_defaults()
         timeline = CaptureTimeline([], [defaults["capture"]])
-        changes = [(own, name, x, self._corrected(at)) for own, name, x, at in list(rows)]
+        changes = [(own, name, x, self._corrected_time(at)) for own, name, x, at in list(rows)]
         for is_own, name, value, time in sorted([*changes, *bounds], key=lambda row: row[3]):
             layers[is_own][name] = json.loads(value)
             mode, capture = (layers[0].get(each) or default for each, default in defaults.items())
@@ -176,7 +183,7 @@ class Switches:
         return timeline
 
     def overall_periods(self) -> list[Period]:
-        """One that still lasts is given as ending now."""
+        """Return the periods in which global settings limited capture. An open one ends now."""
         periods, changes = [], self.changes(OVERALL)
         for name, default in self._capture_defaults().items():
             steps = [(x or default, time) for each, x, time in changes if each == name]
@@ -188,7 +195,7 @@ class Switches:
         return periods
 
     def imported_periods(self, *projects: str | None) -> list[Period]:
-        """Those of an earlier library. A project's own setting overrides them as it did there."""
+        """Return the periods imported from another library. A project's setting overrides them."""
         query = "SELECT kind, since, until FROM imported_periods WHERE project = ?"
         return [Period(*row) for x in projects for row in self._connection.execute(query, (x,))]
 
@@ -199,7 +206,7 @@ class Switches:
         )
 
     def version(self) -> int:
-        """Changes whenever a switch does that decides what a harvest takes."""
+        """Return a number that changes with any setting that decides what a harvest captures."""
         query = """SELECT coalesce(max(n), 0) FROM switches
                    WHERE name IN ('mode', 'capture', 'history_days')"""
         return int(self._connection.execute(query).get)
@@ -208,18 +215,18 @@ class Switches:
         is_former = self.former_default() in ("unchecked", "chosen")
         return {**CAPTURE_DEFAULTS, "capture": "conversation"} if is_former else CAPTURE_DEFAULTS
 
-    def _corrected(self, time: float) -> float:
+    def _corrected_time(self, time: float) -> float:
         return Clock(self._connection).corrected(time, trusts_unnoted=True)
 
     def _correct_times(self) -> None:
-        """For good, since a restart ends the uptime that shows that the clock was ahead."""
+        """Store the corrected times, since a restart resets the uptime that corrects them."""
         for n, time in list(self._connection.execute("SELECT n, time FROM switches")):
-            if (corrected := self._corrected(time)) != time:
+            if (corrected := self._corrected_time(time)) != time:
                 query = "UPDATE switches SET time = ? WHERE n = ?"
                 self._connection.execute(query, (corrected, n))
 
-    def _chosen(self, project: str, name: str) -> Value | None:
-        """The project's own value, whatever a link has made of it."""
+    def _chosen_value(self, project: str, name: str) -> Value | None:
+        """Return the value chosen for the project, ignoring any that a link has set."""
         text = self._connection.execute(
             """SELECT value FROM switches WHERE project = ? AND name = ? AND NOT by_link
                ORDER BY n DESC LIMIT 1""",

@@ -1,4 +1,4 @@
-"""Projects: their names, and the links between them."""
+"""The projects table: names, and the links that merge projects."""
 
 import json
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ PROJECT = "project"
 
 
 class Outline(NamedTuple):
-    """What a project is recognized by."""
+    """The name and aliases that a project is recognized by."""
 
     name: str
     aliases: dict[str, AliasKind]
@@ -33,7 +33,7 @@ class _Link(NamedTuple):
 
 
 def leader_of(connection: apsw.Connection, project: str) -> str:
-    """The project that holds its records now."""
+    """Follow merges to the project that has this project's records now."""
     query = "SELECT merged_into FROM projects WHERE id = ?"
     while into := connection.execute(query, (project,)).get:
         project = into
@@ -41,6 +41,8 @@ def leader_of(connection: apsw.Connection, project: str) -> str:
 
 
 class Projects:
+    """Creates, renames, merges, splits and deletes projects, through the revision log."""
+
     def __init__(
         self, connection: apsw.Connection, log: Log, aliases: Aliases, origins: Origins
     ) -> None:
@@ -48,7 +50,7 @@ class Projects:
         self._log = log
         self._aliases = aliases
         self._origins = origins
-        self._switches = Switches(connection)
+        self._settings = Switches(connection)
 
     def leader(self, project: str) -> str:
         return leader_of(self._connection, project)
@@ -61,7 +63,7 @@ class Projects:
         author: Author,
         mark: str | None = None,
     ) -> None:
-        """Make the project, or give it this name and more aliases. `mark` is a `sync_mark`."""
+        """Create the project, or give it this name and more aliases. `mark` is a `sync_mark`."""
         body = {"name": name, "aliases": aliases, "mark": mark}
         self._log.append(project, PROJECT, body, Stamp(author))
         self._connection.execute(
@@ -71,7 +73,7 @@ class Projects:
         self._add_aliases(project, aliases)
 
     def outlines(self) -> dict[str, Outline]:
-        """Without the checkouts that a person placed, which belong to a link or an unlink."""
+        """Return each project's name and aliases, without those added by a link or an unlink."""
         rows = self._connection.execute(
             f"""SELECT id, name,
                     (SELECT json_group_object(alias, kind ORDER BY rowid) FROM aliases
@@ -84,7 +86,7 @@ class Projects:
         return {x: Outline(name, json.loads(aliases), mark) for x, name, aliases, mark in rows}
 
     def recreate(self, project: str, outline: Outline) -> None:
-        """Make a project that a restore took back. An alias that leads elsewhere is left alone."""
+        """Recreate a project that a restore removed. Aliases that are in use are left alone."""
         taken = {alias for (alias,) in self._connection.execute("SELECT alias FROM aliases")}
         free = {alias: kind for alias, kind in outline.aliases.items() if alias not in taken}
         if outline.name:
@@ -93,7 +95,7 @@ class Projects:
             self.receive(project, free)
 
     def name(self, project: str) -> str | None:
-        """Empty for a project that was deleted."""
+        """Return the project's name: empty if it was deleted, and None if it is unknown."""
         name: str | None = self._connection.execute(
             "SELECT name FROM projects WHERE id = ?", (project,)
         ).get
@@ -121,7 +123,10 @@ class Projects:
         return bool(self._connection.execute(query, (project,)).get)
 
     def count_erasable(self, project: str) -> tuple[int, int, int]:
-        """Its memories, the personal ones that came from it, and its messages. Retired ones too."""
+        """Count the project's memories, the personal ones derived from it, and its messages.
+
+        Retired ones are included.
+        """
         kept = "state != 'purged' AND trust != 'pending'"
         counts: tuple[int, int, int] = self._connection.execute(
             f"""SELECT (SELECT count(*) FROM memories WHERE project = ?1 AND {kept}),
@@ -145,12 +150,12 @@ class Projects:
         self.record(project, name, {}, author)
 
     def members(self, project: str) -> list[str]:
-        """The project, and all that were merged into it."""
+        """Return the project, and all that were merged into it."""
         rows = self._connection.execute("SELECT id FROM projects WHERE merged_into = ?", (project,))
         return [project, *(x for row in rows.fetchall() for x in self.members(str(row[0])))]
 
     def sharing_remote(self, project: str) -> list[str]:
-        """The project, and those that were merged with it for their remote and not by a person."""
+        """Return the project, and those merged with it for a shared remote and not by a person."""
         if self.members(self.leader(project)) == [project]:
             return [project]
         latest = {each.project: each for each in self._links()}.values()
@@ -165,9 +170,9 @@ class Projects:
         return any(x.project == project and not self._is_by_remote(x) for x in self._links())
 
     def inherit(self, shared: str, project: str) -> None:
-        """Give a project that was taken out of `shared` its settings, and what it has purged."""
-        self._switches.copy(shared, project)
-        self._switches.align([project])
+        """Copy the settings and purges of `shared` to a project that was split from it."""
+        self._settings.copy(shared, project)
+        self._settings.align([project])
         self.copy_purges(shared, project)
 
     def copy_purges(self, shared: str, project: str) -> None:
@@ -184,19 +189,19 @@ class Projects:
         self._set_leader(project, into, author, by_remote=by_remote)
         self._move(project, into, None)
         self._copy_tombstones(project, into)
-        self._switches.align(self.members(into))
+        self._settings.align(self.members(into))
 
     def split(self, project: str, author: Author) -> None:
-        """Undo a merge. What the project brought along goes back with it."""
+        """Undo a merge. The records that were created in the project move back with it."""
         leader = self.leader(project)
         self._set_leader(project, None, author, by_remote=False)
         self._move(leader, project, self.members(project))
         self._copy_tombstones(leader, project)
         for each in (leader, project):
-            self._switches.align(self.members(each))
+            self._settings.align(self.members(each))
 
     def receive(self, project: str, aliases: Mapping[str, str]) -> None:
-        """Take in another device's entry that names or deletes the project."""
+        """Apply another device's entry that names or deletes the project."""
         self._connection.execute(
             f"""DELETE FROM bodies WHERE n IN (
                     SELECT n FROM log WHERE subject = :id AND action = '{PROJECT}' AND clock <= (
@@ -210,31 +215,36 @@ class Projects:
         self._add_aliases(project, aliases)
 
     def follow_links(self) -> None:
-        """Arrange the projects as all devices' links say. One that would close a ring is void."""
+        """Recompute the merges from all devices' links, ignoring any that would form a cycle."""
         parents: dict[str, str | None] = {}
 
-        def line(project: str | None) -> list[str]:
-            return [project, *line(parents.get(project))] if project else []
+        def ancestry(project: str | None) -> list[str]:
+            return [project, *ancestry(parents.get(project))] if project else []
 
         for project, into, _ in self._links():
-            if project not in line(into):
+            if project not in ancestry(into):
                 parents[project] = into
-        was = {x: self.leader(x) for (x,) in self._connection.execute("SELECT id FROM projects")}
-        changed = {x: (old, line(x)[-1]) for x, old in was.items() if line(x)[-1] != old}
+        old_leaders = {
+            x: self.leader(x) for (x,) in self._connection.execute("SELECT id FROM projects")
+        }
+        changed = {
+            x: (old, ancestry(x)[-1]) for x, old in old_leaders.items() if ancestry(x)[-1] != old
+        }
         for each in {x for pair in changed.values() for x in pair}:
             self._assume_origins(each)
         self._connection.executemany(
-            "UPDATE projects SET merged_into = ? WHERE id = ?", [(parents.get(x), x) for x in was]
+            "UPDATE projects SET merged_into = ? WHERE id = ?",
+            [(parents.get(x), x) for x in old_leaders],
         )
         for project, (old, new) in changed.items():
             self._move(old, new, [project])
             self._copy_tombstones(old, new)
             for each in {self.leader(old), new}:
-                self._switches.align(self.members(each))
+                self._settings.align(self.members(each))
 
     def join_namesakes(self) -> None:
-        """Merge the projects that devices made for one place, unless a person parted them."""
-        parted = {project for project, into, _ in self._links() if into is None}
+        """Merge the projects that devices created for one location, unless a person split them."""
+        unlinked = {project for project, into, _ in self._links() if into is None}
         rows = self._connection.execute(
             f"""SELECT json_group_array(subject) FROM (
                     SELECT subject, device, body ->> 'mark' AS mark, max(clock) FROM projects
@@ -244,17 +254,20 @@ class Projects:
         )
         for (ids,) in rows.fetchall():
             # Into the lowest id, so that devices which do this at once do the same.
-            leaders = sorted({self.leader(x) for x in json.loads(str(ids)) if x not in parted})
+            leaders = sorted({self.leader(x) for x in json.loads(str(ids)) if x not in unlinked})
             for project in leaders[1:]:
                 self.merge(project, leaders[0], Author.PERSON, by_remote=True)
 
     def erase_names(self, project: str, stamp: Stamp) -> None:
-        """The aliases stay, as hashes, so that the project's old logs are still recognized."""
+        """Erase the names of the project and its members.
+
+        The aliases stay, as hashes, so that the project's old session logs are still recognized.
+        """
         for member in self.members(project):
             self._log.erase_bodies(member)
             self._log.append(member, PURGE, {}, stamp)
             self._connection.execute("UPDATE projects SET name = '' WHERE id = ?", (member,))
-            self._switches.erase(member, "task")
+            self._settings.erase(member, "task")
 
     def _set_leader(
         self, project: str, into: str | None, author: Author, *, by_remote: bool
@@ -273,15 +286,19 @@ class Projects:
         return [_Link(*row) for row in rows]
 
     def _is_by_remote(self, link: _Link) -> bool:
-        """Format 1 does not say. There it was if the two had the same place on two devices."""
+        """Whether the link was made for a shared remote.
+
+        Format 1 did not record this. There it was so if the two had the same location on two
+        devices.
+        """
         if link.by_remote is not None or link.into is None:
             return bool(link.by_remote)
-        marks = f"""SELECT body ->> 'mark' FROM log JOIN bodies USING (n)
+        hashes = f"""SELECT body ->> 'mark' FROM log JOIN bodies USING (n)
                     WHERE subject = ? AND action = '{PROJECT}' AND body ->> 'mark' != ''"""
-        return bool(self._connection.execute(f"{marks} INTERSECT {marks}", link[:2]).fetchall())
+        return bool(self._connection.execute(f"{hashes} INTERSECT {hashes}", link[:2]).fetchall())
 
     def _assume_origins(self, project: str) -> None:
-        """Before a project with one checkout gets another: all that it has so far is that one's."""
+        """Attribute a project's records to its only checkout, before it gets another."""
         clones = self._aliases.of([project], "clone")
         if len(clones) == 1 and self.members(self.leader(project)) == [project]:
             self._origins.assume(clones[0], project)
@@ -294,7 +311,7 @@ class Projects:
         )
 
     def _move(self, source: str, target: str, homes: list[str] | None) -> None:
-        """Move the records that began in one of `homes`, or with None all of them."""
+        """Move the records that were created in one of `homes`, or with None all of them."""
         which = "(:homes IS NULL OR home IN (SELECT value FROM json_each(:homes)))"
         self._connection.execute(
             f"""UPDATE memories SET project = :target WHERE project = :source AND {which};
@@ -318,11 +335,11 @@ class Projects:
         self._aliases.add(project, aliases)
 
 
-def sync_mark(place: ProjectLocation) -> str:
-    """What another device would call the place, if anything.
+def sync_mark(location: ProjectLocation) -> str:
+    """Return the hash by which another device recognizes the location, or an empty string.
 
-    It has no key, and is erased with the project's name.
+    It is unkeyed, and so is erased with the project's name.
     """
-    marks = place.marks
-    kinds: list[AliasKind] = ["remote"] if "clone" in marks else ["name", "folder"]
-    return next((shared_mark(kind, marks[kind]) for kind in kinds if kind in marks), "")
+    identifiers = location.marks
+    kinds: list[AliasKind] = ["remote"] if "clone" in identifiers else ["name", "folder"]
+    return next((shared_mark(kind, identifiers[kind]) for kind in kinds if kind in identifiers), "")

@@ -1,6 +1,6 @@
-"""The texts that must stay out of the library: vault values, and what a person has purged.
+"""The blocklist of texts that must stay out of the library: vault values and purged texts.
 
-A purged text is known by its fingerprint, in an entry of the log, so sync takes it along.
+A purged text is stored as a fingerprint in a revision log entry, so it syncs.
 """
 
 import json
@@ -24,7 +24,7 @@ SCREEN_FACT = "screen fact"
 
 
 class Fact(NamedTuple):
-    """A purged memory's text. It stays out of what was said in its project before the purge."""
+    """A purged memory's fingerprint. It is redacted from its project's messages before `until`."""
 
     fingerprint: Fingerprint
     project: str | None
@@ -33,66 +33,72 @@ class Fact(NamedTuple):
 
 @dataclass(frozen=True)
 class PurgedFacts:
-    """Those of one project."""
+    """One project's purged facts."""
 
     facts: list[Fact]
-    _screens: dict[int, Screen] = field(default_factory=dict)
+    _matchers: dict[int, Screen] = field(default_factory=dict)
 
     def at(self, time: float) -> Screen:
-        """For what was said at that time."""
+        """Return a matcher of the facts to redact from a message of that time."""
         later = [fact.fingerprint for fact in self.facts if time <= fact.until]
-        if len(later) not in self._screens:
-            self._screens[len(later)] = Screen(fingerprints=later)
-        return self._screens[len(later)]
+        if len(later) not in self._matchers:
+            self._matchers[len(later)] = Screen(fingerprints=later)
+        return self._matchers[len(later)]
 
 
 class Screens:
+    """Reads and extends the blocklist, and redacts text with it."""
+
     def __init__(
-        self, connection: apsw.Connection, log: Log, vault: VaultEntries, memo: Memo
+        self, connection: apsw.Connection, log: Log, vault: VaultEntries, cache: Memo
     ) -> None:
         self._connection = connection
         self._log = log
         self._vault = vault
-        self._memo = memo
+        self._cache = cache
 
     def version(self) -> tuple[str | None, ...]:
-        return tuple(map(self._latest, (VAULT, SCREEN, SCREEN_FACT)))
+        return tuple(map(self._latest_entry_id, (VAULT, SCREEN, SCREEN_FACT)))
 
     def current(self) -> Screen:
-        """For any text on its way in or out."""
+        """Return a matcher of the vault values and purged values, for any text stored or shown."""
 
         def compute() -> Screen:
             values = self._vault.sought()
             return Screen(values, (x for x in self.barred() if not any(map(x.is_of, values))))
 
-        return self._memo.get("screen", (self._latest(VAULT), self._latest(SCREEN)), compute)
+        return self._cache.get(
+            "screen", (self._latest_entry_id(VAULT), self._latest_entry_id(SCREEN)), compute
+        )
 
     def redact(self, text: str) -> str:
         return self.current().redact(text)
 
     def redact_message(self, message: Message) -> Message:
-        """Also of its project's purged facts."""
+        """Redact the blocked values, and the project's purged facts, from a message."""
         facts = self.facts_of(message.project).at(message.time.timestamp())
         return redacted(redacted(message, self.current()), facts)
 
     def barred(self) -> list[Fingerprint]:
-        """The values that were purged, and not allowed again."""
+        """Return the fingerprints of the values that were purged, and not unblocked since."""
         bodies = self._bodies(SCREEN)
-        lifted = self.lifted()
+        unblocked = self.lifted()
         found = (x for body in bodies for x in fingerprints_in(body))
-        return list(dict.fromkeys(x for x in found if x.digest not in lifted))
+        return list(dict.fromkeys(x for x in found if x.digest not in unblocked))
 
     def lifted(self) -> set[str]:
+        """Return the digests of the purged values that were unblocked."""
         return {digest for body in self._bodies(SCREEN) for digest in body.get("lifted", ())}
 
     def bar(self, fingerprints: Iterable[Fingerprint], stamp: Stamp) -> list[Fingerprint]:
-        """Returns those that are new."""
+        """Block the values, and return the fingerprints that are new."""
         known = {x.digest for x in self.barred()} | self.lifted()
         if new := [x for x in fingerprints if x.digest not in known]:
             self._log.append(new_id(), SCREEN, {"values": new}, stamp)
         return new
 
     def lift(self, digests: Iterable[str], stamp: Stamp) -> None:
+        """Unblock the values with these digests."""
         if new := sorted(set(digests) & {x.digest for x in self.barred()}):
             self._log.append(new_id(), SCREEN, {"lifted": new}, stamp)
 
@@ -103,18 +109,18 @@ class Screens:
         def compute() -> PurgedFacts:
             facts = self.facts()
             homes = {x.project for x in facts if x.project}
-            here = {None, *(x for x in homes if leader_of(self._connection, x) == project)}
-            return PurgedFacts([x for x in facts if x.project in here])
+            projects = {None, *(x for x in homes if leader_of(self._connection, x) == project)}
+            return PurgedFacts([x for x in facts if x.project in projects])
 
-        if self._latest(SCREEN_FACT) is None:
+        if self._latest_entry_id(SCREEN_FACT) is None:
             return PurgedFacts([])
-        return self._memo.get(("facts", project), self._log.version(), compute)
+        return self._cache.get(("facts", project), self._log.version(), compute)
 
     def bar_facts(self, facts: list[Fact], stamp: Stamp) -> None:
         if facts:
             self._log.append(new_id(), SCREEN_FACT, {"facts": facts}, stamp)
 
-    def _latest(self, action: str) -> str | None:
+    def _latest_entry_id(self, action: str) -> str | None:
         query = f"SELECT id FROM log WHERE action = '{action}' ORDER BY n DESC LIMIT 1"
         latest: str | None = self._connection.execute(query).get
         return latest
@@ -124,34 +130,35 @@ class Screens:
         return [json.loads(body) for (body,) in self._connection.execute(query)]
 
 
-def redacted(message: Message, screen: Screen) -> Message:
-    if not screen:
+def redacted(message: Message, matcher: Screen) -> Message:
+    """Return the message with every match redacted from its text fields and metadata."""
+    if not matcher:
         return message
     return replace(
         message,
-        text=screen.redact(message.text),
-        speaker=message.speaker and screen.redact(message.speaker),
-        ref=message.ref and screen.redact(message.ref),
-        metadata=cleaned(message.metadata, screen.redact),
+        text=matcher.redact(message.text),
+        speaker=message.speaker and matcher.redact(message.speaker),
+        ref=message.ref and matcher.redact(message.ref),
+        metadata=cleaned(message.metadata, matcher.redact),
     )
 
 
 def fingerprints_in(body: Mapping[str, Any]) -> list[Fingerprint]:
-    """Of a SCREEN entry. Raises ValueError or TypeError."""
+    """Parse the body of an entry that blocks values. Raises ValueError or TypeError."""
     if not all(isinstance(digest, str) for digest in body.get("lifted", ())):
         raise ValueError("a digest is not text")
-    return [_fingerprint(*each) for each in body.get("values", ())]
+    return [_parse_fingerprint(*each) for each in body.get("values", ())]
 
 
 def facts_in(body: Mapping[str, Any]) -> list[Fact]:
-    """Of a SCREEN_FACT entry. Raises ValueError, TypeError or KeyError."""
+    """Parse the body of an entry that blocks facts. Raises ValueError, TypeError or KeyError."""
     return [
-        Fact(_fingerprint(*fields), None if project is None else str(project), float(until))
+        Fact(_parse_fingerprint(*fields), None if project is None else str(project), float(until))
         for fields, project, until in body["facts"]
     ]
 
 
-def _fingerprint(length: int, anchor: str, salt: str, digest: str) -> Fingerprint:
+def _parse_fingerprint(length: int, anchor: str, salt: str, digest: str) -> Fingerprint:
     if int(length) < 1 or len(bytes.fromhex(anchor)) != 2:
         raise ValueError("it is no fingerprint")
     return Fingerprint(int(length), anchor, str(salt), str(digest))

@@ -1,6 +1,6 @@
-"""The ids of purged records, in a file beside the library, so that they outlast damage to it.
+"""The ids of purged records, in a file beside the library, so that they survive corruption.
 
-An id says nothing about a text.
+An id reveals nothing about a text.
 """
 
 import json
@@ -16,17 +16,18 @@ from afterword.store.tables import Tables
 
 
 def note(connection: apsw.Connection, library: Path) -> None:
+    """Write the ids of all purged memories and messages to the file."""
     rows = connection.execute(
         """SELECT id FROM memories WHERE state = 'purged'
            UNION ALL SELECT id FROM messages WHERE state = 'purged'"""
     )
-    # The purge itself must not fail for want of room for this.
+    # The purge itself must not fail if there is no disk space for this.
     with suppress(OSError):
         write_private(_file(library), "\n".join(x for (x,) in rows).encode())
 
 
 def purge_again(tables: Tables, library: Path) -> bool:
-    """Whether a copy had brought any of them back."""
+    """Purge the listed records that a restore or salvage brought back. Returns whether any were."""
     try:
         ids = json.dumps(_file(library).read_text(encoding="ascii", errors="ignore").split())
     except FileNotFoundError:
@@ -44,7 +45,7 @@ def purge_again(tables: Tables, library: Path) -> bool:
         tables.messages.erase(messages, PURGE, stamp)
     if memories or messages:
         tables.outbox.erase_texts()
-        # Any of it may quote them, and the hosts' logs have it too.
+        # Any raw evidence may quote them, and the hosts' session logs have it too.
         for raw in tables.exhibits.raw():
             tables.exhibits.erase(raw.project, [raw.session], kinds=["raw"])
     return bool(memories or messages)

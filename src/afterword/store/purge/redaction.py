@@ -1,4 +1,4 @@
-"""Finds values in every table, and replaces them with a mark while the rest of a record stays."""
+"""Finds values in every table and replaces them with a marker, keeping the rest of a record."""
 
 import json
 from collections import Counter
@@ -19,12 +19,12 @@ from afterword.store.tables import Tables
 from afterword.text.display import title_for
 from afterword.text.value_matcher import Screen
 
-# The other fields of a log body are ids, dates and states, which must stay as they are.
-_FREE_TEXT = frozenset(
+# The other fields of a revision's body are ids, dates and states, which must not change.
+_FREE_TEXT_FIELDS = frozenset(
     {"title", "text", "tags", "triggers", "path", "ref", "refs", "task", "skill"}
     | {"branch", "folder", "name"}
 )
-_ROWS_AT_ONCE = 200
+_BATCH_SIZE = 200
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Column:
     condition: str = "true"
 
 
-# Those that no hash, index or vector depends on.
+# The columns that no hash, index or vector depends on.
 _PLAIN_COLUMNS = (
     _Column("project name", "projects", "name"),
     _Column("setting", "switches", "value", is_json=True, condition="name = 'task'"),
@@ -50,103 +50,109 @@ _PLAIN_COLUMNS = (
 
 @dataclass(frozen=True)
 class Found:
-    """What holds a value, as it is before the redaction."""
+    """The records that contain a value, as they are before the redaction."""
 
     bodies: dict[str, dict[int, str]]
-    """By subject and log row, each as it will be."""
+    """The redacted bodies, by subject and revision log row."""
     messages: list[Message]
     excerpts: dict[int, Excerpt]
     pages: list[tuple[Source, str]]
     exhibits: dict[str, RawEvidence | Gap]
     cells: list[tuple[_Column, int, str]]
-    """With the row, and the text as it will be."""
+    """Each as (column, rowid, redacted text)."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
     def other_kinds(self) -> Counter[str]:
+        """Count the matching rows of the plain columns, by kind."""
         return Counter(kind for kind, _ in {(column.kind, row) for column, row, _ in self.cells})
 
 
-def find(tables: Tables, screen: Screen) -> Found:
+def find(tables: Tables, matcher: Screen) -> Found:
+    """Find every record that contains a match. Nothing is changed."""
     execute = tables.connection.execute
     rows = execute("SELECT doc, text, speaker, ref, metadata FROM messages WHERE state != 'purged'")
-    messages = tables.messages.by_docs(_holding(rows, screen)).values()
+    messages = tables.messages.by_docs(_matching_keys(rows, matcher)).values()
     rows = execute("SELECT doc, parts, branch, folder FROM excerpts")
-    excerpts = tables.excerpts.by_docs(_holding(rows, screen))
-    docs = json.dumps(_holding(execute("SELECT doc, title, text FROM passages"), screen))
+    excerpts = tables.excerpts.by_docs(_matching_keys(rows, matcher))
+    docs = json.dumps(_matching_keys(execute("SELECT doc, title, text FROM passages"), matcher))
     pages = execute(
         """SELECT DISTINCT sources.id, project, sources.path, page FROM json_each(?)
            CROSS JOIN passages ON doc = value JOIN sources ON sources.id = source""",
         (docs,),
     )
     return Found(
-        _bodies(tables, screen, 0),
-        [x for x in messages if redacted(x, screen) != x],
-        {doc: x for doc, x in excerpts.items() if _redacted_excerpt(x, screen) != x},
+        _redact_bodies(tables, matcher, 0),
+        [x for x in messages if redacted(x, matcher) != x],
+        {doc: x for doc, x in excerpts.items() if _redact_excerpt(x, matcher) != x},
         [(Source(*source), page) for *source, page in pages],
-        tables.exhibits.holding(screen),
-        [cell for column in _PLAIN_COLUMNS for cell in _cells(tables, column, screen)],
+        tables.exhibits.holding(matcher),
+        [cell for column in _PLAIN_COLUMNS for cell in _redact_cells(tables, column, matcher)],
     )
 
 
-def redact(tables: Tables, screen: Screen) -> Found:
-    """The caller then rewrites the file, in whose indexes and pages scraps remain."""
-    found = find(tables, screen)
-    _rewrite_bodies(tables, found.bodies)
-    for message in found.messages:
-        tables.messages.rewrite(redacted(message, screen))
-    for doc, excerpt in found.excerpts.items():
-        clean = _redacted_excerpt(excerpt, screen)
+def redact(tables: Tables, matcher: Screen) -> Found:
+    """Redact every match. The caller must then rewrite the file, where purged bytes remain."""
+    matches = find(tables, matcher)
+    _rewrite_bodies(tables, matches.bodies)
+    for message in matches.messages:
+        tables.messages.rewrite(redacted(message, matcher))
+    for doc, excerpt in matches.excerpts.items():
+        clean = _redact_excerpt(excerpt, matcher)
         tables.excerpts.rewrite(doc, Indexed(clean, terms_of(clean.text)))
-    for source, page in found.pages:
-        tables.passages.rewrite_page(source, page, screen.redact)
+    for source, page in matches.pages:
+        tables.passages.rewrite_page(source, page, matcher.redact)
     # Raw evidence is verbatim, so nothing can be cut out of it.
-    tables.exhibits.erase_ids(found.exhibits)
-    for column, row, text in found.cells:
+    tables.exhibits.erase_ids(matches.exhibits)
+    for column, row, text in matches.cells:
         query = f"UPDATE {column.table} SET {column.name} = ? WHERE rowid = ?"
         tables.connection.execute(query, (text, row))
-    if found:
+    if matches:
         tables.new_edition()
-    return found
+    return matches
 
 
 def last_row(tables: Tables) -> int:
+    """Return the number of the revision log's last row."""
     return int(tables.connection.execute("SELECT coalesce(max(n), 0) FROM log").get)
 
 
-def redact_entries(tables: Tables, screen: Screen, after: int) -> bool:
-    """Only the log rows after that one. Returns whether any held a value."""
-    bodies = _bodies(tables, screen, after) if screen else {}
+def redact_entries(tables: Tables, matcher: Screen, after: int) -> bool:
+    """Redact only the revision log rows after `after`. Returns whether any had a match."""
+    bodies = _redact_bodies(tables, matcher, after) if matcher else {}
     _rewrite_bodies(tables, bodies)
     return bool(bodies)
 
 
-def columns_holding(connection: apsw.Connection, screen: Screen) -> Iterator[str]:
-    """Of a library of any format. It knows no table by name, and so misses none."""
+def columns_holding(connection: apsw.Connection, matcher: Screen) -> Iterator[str]:
+    """Yield each `table.column` that contains a match, in a library of any format.
+
+    The tables are listed from the schema, so none is missed.
+    """
     tables = connection.execute("SELECT name FROM pragma_table_list WHERE type = 'table'")
     for (table,) in tables.fetchall():
         query = "SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'"
         for (name,) in connection.execute(query, (table,)).fetchall():
             cells = connection.execute(f'SELECT DISTINCT "{name!s}" FROM "{table!s}"')
-            if any(screen.holds(_joined(batch)) for batch in _batches(cells)):
+            if any(matcher.holds(_join_texts(batch)) for batch in _batches(cells)):
                 yield f"{table!s}.{name!s}"
-    if Exhibits(connection, Ledger(connection, ""), Identity(connection)).holding(screen):
+    if Exhibits(connection, Ledger(connection, ""), Identity(connection)).holding(matcher):
         yield "chunks.data"
 
 
-def _bodies(tables: Tables, screen: Screen, after: int) -> dict[str, dict[int, str]]:
-    execute, found = tables.connection.execute, dict[str, dict[int, str]]()
-    for n in _holding(execute("SELECT n, body FROM bodies WHERE n > ?", (after,)), screen):
+def _redact_bodies(tables: Tables, matcher: Screen, after: int) -> dict[str, dict[int, str]]:
+    execute, matches = tables.connection.execute, dict[str, dict[int, str]]()
+    for n in _matching_keys(execute("SELECT n, body FROM bodies WHERE n > ?", (after,)), matcher):
         query = "SELECT subject, body FROM log JOIN bodies USING (n) WHERE n = ?"
         subject, text = execute(query, (n,)).get
         body = json.loads(text)
-        if (clean := _redacted_json(body, screen, is_text=False)) != body:
+        if (clean := _redact_json(body, matcher, is_text=False)) != body:
             if "title" in body and body["title"] == title_for(body["text"]):
-                # It may have been cut in the middle of the value.
+                # The title may have been truncated in the middle of the value.
                 clean["title"] = title_for(clean["text"])
-            found.setdefault(subject, {})[n] = json.dumps(clean, ensure_ascii=False)
-    return found
+            matches.setdefault(subject, {})[n] = json.dumps(clean, ensure_ascii=False)
+    return matches
 
 
 def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
@@ -155,7 +161,8 @@ def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
         for n, text in revisions.items():
             salt = new_salt(redacted=True)
             execute("UPDATE bodies SET salt = ?, body = ? WHERE n = ?", (salt, text, n))
-            # The entry's digest is of the former body, so the ledger vouches for this one.
+            # The entry's digest is of the former body, so the ledger records the digest of this
+            # one.
             revision = execute("SELECT id FROM log WHERE n = ?", (n,)).get
             tables.ledger.append("redacted", revision, salt, text)
         if tables.memories.get(subject):
@@ -163,50 +170,52 @@ def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
         elif tables.projects.name(subject):
             tables.projects.receive(subject, {})
     if bodies:
-        # A verdict now holds for the redacted wording.
+        # Verdicts now apply to the redacted text.
         tables.rejections.rebuild()
 
 
-def _redacted_json(value: Any, screen: Screen, *, is_text: bool) -> Any:
+def _redact_json(value: Any, matcher: Screen, *, is_text: bool) -> Any:
     if isinstance(value, dict):
         return {
-            name: _redacted_json(each, screen, is_text=is_text or name in _FREE_TEXT)
+            name: _redact_json(each, matcher, is_text=is_text or name in _FREE_TEXT_FIELDS)
             for name, each in value.items()
         }
     if isinstance(value, list):
-        return [_redacted_json(each, screen, is_text=is_text) for each in value]
-    return screen.redact(value) if is_text and isinstance(value, str) else value
+        return [_redact_json(each, matcher, is_text=is_text) for each in value]
+    return matcher.redact(value) if is_text and isinstance(value, str) else value
 
 
-def _redacted_excerpt(excerpt: Excerpt, screen: Screen) -> Excerpt:
+def _redact_excerpt(excerpt: Excerpt, matcher: Screen) -> Excerpt:
     return replace(
         excerpt,
-        parts=tuple(Part(role, screen.redact(text)) for role, text in excerpt.parts),
-        branch=excerpt.branch and screen.redact(excerpt.branch),
-        folder=excerpt.folder and screen.redact(excerpt.folder),
+        parts=tuple(Part(role, matcher.redact(text)) for role, text in excerpt.parts),
+        branch=excerpt.branch and matcher.redact(excerpt.branch),
+        folder=excerpt.folder and matcher.redact(excerpt.folder),
     )
 
 
-def _cells(tables: Tables, column: _Column, screen: Screen) -> Iterator[tuple[_Column, int, str]]:
+def _redact_cells(
+    tables: Tables, column: _Column, matcher: Screen
+) -> Iterator[tuple[_Column, int, str]]:
     query = f"SELECT rowid, {column.name} FROM {column.table} WHERE {column.condition}"
     for row, text in tables.connection.execute(query):
-        if text and screen.holds(text):
+        if text and matcher.holds(text):
             if column.is_json:
-                clean = _redacted_json(json.loads(text), screen, is_text=True)
+                clean = _redact_json(json.loads(text), matcher, is_text=True)
                 yield column, row, json.dumps(clean)
             else:
-                yield column, row, screen.redact(text)
+                yield column, row, matcher.redact(text)
 
 
-def _holding(rows: apsw.Cursor, screen: Screen) -> list[int]:
-    """The first column of each row whose other columns hold a value."""
-    return [key for key, *texts in rows if screen.holds("\0".join(filter(None, texts)))]
+def _matching_keys(rows: apsw.Cursor, matcher: Screen) -> list[int]:
+    """Return the first column of each row whose other columns contain a match."""
+    return [key for key, *texts in rows if matcher.holds("\0".join(filter(None, texts)))]
 
 
 def _batches(rows: apsw.Cursor) -> Iterator[list[Any]]:
-    while batch := [row for _, row in zip(range(_ROWS_AT_ONCE), rows, strict=False)]:
+    while batch := [row for _, row in zip(range(_BATCH_SIZE), rows, strict=False)]:
         yield batch
 
 
-def _joined(rows: list[Any]) -> str:
+def _join_texts(rows: list[Any]) -> str:
     return "\0".join(text for (text,) in rows if text)

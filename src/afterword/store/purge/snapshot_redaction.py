@@ -22,29 +22,29 @@ from afterword.store.tables import Tables
 from afterword.text.value_matcher import Fingerprint, Screen
 
 
-def redact_snapshots(database: Database, screen: Screen) -> set[str]:
-    """Returns the paths that it has dealt with. One that it cannot rewrite stays as it is."""
+def redact_snapshots(database: Database, matcher: Screen) -> set[str]:
+    """Redact each snapshot and return the paths handled. One that fails is left as it is."""
     with database.read() as tables:
-        barred = tables.screens.barred()
+        blocked = tables.screens.barred()
     key, done = database.working_key(), set()
     for copy in Snapshots(database.locations).all():
         with suppress(LibraryError, apsw.Error, OSError):
             if copy.kind != BACKUP and snapshots.opens(Path(copy.path), key):
-                _redact(Path(copy.path), key, screen, barred)
+                _redact(Path(copy.path), key, matcher, blocked)
                 done.add(copy.path)
     return done
 
 
-def holds_value(path: Path, key: RecoveryKey, screen: Screen) -> bool | None:
-    """None if the copy cannot be read."""
+def holds_value(path: Path, key: RecoveryKey, matcher: Screen) -> bool | None:
+    """Whether the copy contains a match. None if it cannot be read."""
     try:
         with closing(cipher.connect(path, key, writes=False)) as connection:
-            return any(redaction.columns_holding(connection, screen))
+            return any(redaction.columns_holding(connection, matcher))
     except apsw.Error:
         return None
 
 
-def _redact(path: Path, key: RecoveryKey, screen: Screen, barred: Sequence[Fingerprint]) -> None:
+def _redact(path: Path, key: RecoveryKey, matcher: Screen, blocked: Sequence[Fingerprint]) -> None:
     status = path.stat()
     with snapshots.draft_beside(path) as draft:
         snapshots.write_copy(path, key, draft, key)
@@ -52,11 +52,11 @@ def _redact(path: Path, key: RecoveryKey, screen: Screen, barred: Sequence[Finge
             was_current = schema.is_current(connection)
             with connection:
                 schema.migrate(connection)
-                # As a device of its own, since the real one has used the next numbers.
+                # Under a new device id, since the real one has used the next sequence numbers.
                 tables = Tables(connection, new_id()[:16], Memo())
                 # So that no harvest brings the value back if this copy is all that is left.
-                tables.screens.bar(barred, Stamp(Author.PERSON))
-                found = redaction.redact(tables, screen)
+                tables.screens.bar(blocked, Stamp(Author.PERSON))
+                found = redaction.redact(tables, matcher)
             if not (found or was_current):
                 return  # An earlier release can still open it.
             write_anew(connection)

@@ -1,4 +1,4 @@
-"""Every text that the library has from a person, an agent or a file, in any project and state."""
+"""Iterates over every stored text from a person, an agent or a file, in any project and state."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from afterword.store.history.doc_id import SESSION_SHIFT
 
 
 class StoredText(NamedTuple):
+    """A stored text, with the kind and name of its record."""
+
     kind: str
     name: str
     """An id, a commit's hash or a file."""
@@ -17,7 +19,10 @@ class StoredText(NamedTuple):
 
 
 def stored_texts(connection: apsw.Connection) -> Iterator[StoredText]:
-    """A memory comes once for each of its wordings. Excerpts of history only repeat messages."""
+    """Yield every stored text. A memory is yielded once for each text that it has had.
+
+    Excerpts of history are skipped, since they only repeat messages.
+    """
     rows = connection.execute(
         f"""SELECT DISTINCT 'memory', memories.id, project,
                (body ->> 'title') || char(10) || (body ->> 'text')

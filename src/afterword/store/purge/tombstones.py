@@ -1,4 +1,4 @@
-"""What a library has purged, in a form that holds none of the text and that another can take on."""
+"""A library's purges without any of their text, so that a restore can reapply them."""
 
 import json
 from collections.abc import Iterator
@@ -17,25 +17,31 @@ from afterword.text.value_matcher import Fingerprint
 
 
 class Tombstone(NamedTuple):
+    """A purged memory, with the (fingerprint, project) pairs that block its texts."""
+
     memory: Memory
-    """In the project that it began in."""
+    """With its original project, before any merge."""
     barred: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class Erased:
+    """The numbers of records that were erased."""
+
     memories: int
     messages: int
 
 
 @dataclass(frozen=True)
 class Purges:
+    """Everything that a library has purged, pruned, deleted or blocked."""
+
     library: str
     tombstones: list[Tombstone]
-    """In the order of the log."""
+    """In revision log order."""
     messages: list[Message]
     deletions: dict[str, int]
-    """The clock of each project's latest deletion."""
+    """The logical clock of each project's latest deletion."""
     deleted: Deleted
     projects: dict[str, Outline]
     barred: list[tuple[str, str]]
@@ -47,18 +53,18 @@ class Purges:
     vault_entries: set[str]
     values: list[Fingerprint]
     allowed: set[str]
-    """The digests of the values that were purged, and then allowed again."""
+    """The digests of the values that were purged, and then unblocked."""
     facts: list[Fact]
 
     def are_from(self, tables: Tables) -> bool:
-        """Whether these are of that same library, at whatever time."""
+        """Whether these purges are from the library of `tables`, at any point in its history."""
         return self.library == tables.identity.digest("library")
 
     def bar_texts(self, tables: Tables) -> None:
         tables.heads.bar(self.barred)
 
     def add_clearings(self, tables: Tables) -> None:
-        """With their own times, so that what was said after a purge is still captured."""
+        """Copy the purge times of sessions and projects, so later messages are still captured."""
         tables.connection.executemany(
             """INSERT INTO clearings (project, session, time) VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET time = ?3 WHERE time < ?3""",
@@ -70,6 +76,7 @@ class Purges:
 
 
 def read(tables: Tables) -> Purges:
+    """Collect a library's purges."""
     states, execute = Remote(tables.connection).message_states(), tables.connection.execute
     messages = (tables.messages.get(x) for x, state in states.items() if state is State.PURGED)
     erased = (x for (x,) in execute("SELECT id FROM messages WHERE state = 'purged'"))
@@ -93,6 +100,7 @@ def read(tables: Tables) -> Purges:
 
 
 def deletions(tables: Tables) -> dict[str, int]:
+    """Return the logical clock of each project's latest deletion."""
     rows = tables.connection.execute(
         """SELECT subject, max(clock) FROM projects CROSS JOIN log ON subject = projects.id
            WHERE action = ? GROUP BY subject""",
@@ -102,7 +110,7 @@ def deletions(tables: Tables) -> dict[str, int]:
 
 
 def count_unpurged(tables: Tables) -> tuple[int, int]:
-    """The memories, without proposals and candidates, and the messages."""
+    """Count the unpurged memories (without proposals and candidates) and messages."""
     memories, messages = tables.connection.execute(
         """SELECT (SELECT count(*) FROM memories WHERE state != 'purged' AND trust != 'pending'),
                   (SELECT count(*) FROM messages WHERE state != 'purged')"""

@@ -1,1 +1,1 @@
-"""Builds a sound library from what can be read of a damaged one."""
+"""Builds a valid library from whatever can be read of a damaged one."""

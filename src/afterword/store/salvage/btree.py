@@ -1,6 +1,6 @@
-"""SQLite's b-tree pages and records, as its "Database File Format" describes them.
+"""A parser of SQLite's b-tree pages and records, following its "Database File Format".
 
-Whatever is malformed raises one of MALFORMED.
+Malformed input raises one of MALFORMED.
 """
 
 import struct
@@ -20,17 +20,21 @@ _INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13
 _FILE_HEADER = 100
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
 _CONSTANTS = {0: None, 8: 0, 9: 1}
-_LEAST_LOCAL = (USABLE_BYTES - 12) * 32 // 255 - 23
+_MIN_LOCAL = (USABLE_BYTES - 12) * 32 // 255 - 23
 
 
 class Record(NamedTuple):
+    """The rowid and column values of one cell."""
+
     rowid: int | None
     values: list[Value]
     is_authentic: bool
-    """False if any of it lies on a damaged page, so that any value may be wrong."""
+    """False if any part is on a damaged page, in which case any value may be wrong."""
 
 
 class Page(NamedTuple):
+    """A decrypted page, and whether it passed authentication."""
+
     number: int
     data: bytes
     is_authentic: bool
@@ -52,45 +56,49 @@ class Page(NamedTuple):
         return self.data[self.start] in (_INDEX_INTERIOR, _TABLE_INTERIOR)
 
     def cells(self) -> list[int]:
-        first, end = self._pointers()
+        """Return the offset of each cell."""
+        first, end = self._cell_pointer_range()
         return [x for (x,) in struct.iter_unpack(">H", self.data[first:end])]
 
     def children(self) -> list[int]:
-        places = [*self.cells(), self.start + 8] if self.is_interior else []
-        return [int.from_bytes(self.data[at : at + 4]) for at in places]
+        """Return the numbers of the child pages."""
+        offsets = [*self.cells(), self.start + 8] if self.is_interior else []
+        return [int.from_bytes(self.data[offset : offset + 4]) for offset in offsets]
 
     def without_stray_bytes(self) -> bytes:
-        """With zeros between the cell pointers and the cells, as SQLite mostly leaves it."""
-        _, end = self._pointers()
+        """Return the data with the unallocated region zeroed, as SQLite mostly leaves it."""
+        _, end = self._cell_pointer_range()
         content = int.from_bytes(self.data[self.start + 5 : self.start + 7])
         if not end <= content <= USABLE_BYTES:
             return self.data
         return self.data[:end] + bytes(content - end) + self.data[content:]
 
-    def _pointers(self) -> tuple[int, int]:
+    def _cell_pointer_range(self) -> tuple[int, int]:
         first = self.start + (12 if self.is_interior else 8)
         count = int.from_bytes(self.data[self.start + 3 : self.start + 5])
         return first, min(first + 2 * count, USABLE_BYTES)
 
 
 class BTreeFile:
+    """Reads the pages and records of an encrypted database file, including damaged ones."""
+
     def __init__(self, path: Path, key: RecoveryKey) -> None:
         self._file, self._cipher = PageFile(path), PageCipher(key)
         self.count = self._file.count
         self.damaged: set[int] = set()
-        """Of the pages that were asked for."""
+        """The pages read so far that failed authentication."""
         self.page = lru_cache(maxsize=64)(self._read)
 
     def close(self) -> None:
         self._file.close()
 
     def records(self, page: Page) -> Iterator[Record | None]:
-        """None for each cell that cannot be read."""
+        """Yield the page's records, with None for each cell that cannot be parsed."""
         if page.is_btree and not (page.is_interior and page.has_rowids):
             for cell in page.cells():
                 record = None
                 with suppress(*MALFORMED):
-                    record = self._record(page, cell + 4 * page.is_interior)
+                    record = self._parse_record(page, cell + 4 * page.is_interior)
                 yield record
 
     def _read(self, number: int) -> Page:
@@ -101,56 +109,57 @@ class BTreeFile:
         page = Page(number, self._cipher.decrypt(number, stored), is_authentic)
         if not is_authentic:
             self.damaged.add(number)
-            # A page of a small table is mostly unused, and so most damage to it spoils nothing.
+            # A page of a small table is mostly unused, so most damage to it is harmless.
             if self._cipher.is_content(number, stored, data := page.without_stray_bytes()):
                 return Page(number, data, is_authentic=True)
         return page
 
-    def _record(self, page: Page, at: int) -> Record:
-        size, at = _varint(page.data, at)
+    def _parse_record(self, page: Page, offset: int) -> Record:
+        size, offset = _read_varint(page.data, offset)
         rowid = None
         if page.has_rowids:
-            rowid, at = _varint(page.data, at)
+            rowid, offset = _read_varint(page.data, offset)
             rowid -= (rowid >> 63) << 64
         local = _local_bytes(size, page)
-        payload, is_authentic = bytearray(page.data[at : at + local]), page.is_authentic
-        following, seen = page.data[at + local : at + local + 4], set()
+        payload, is_authentic = bytearray(page.data[offset : offset + local]), page.is_authentic
+        next_page, seen = page.data[offset + local : offset + local + 4], set()
         while len(payload) < size:
-            if (number := int.from_bytes(following)) in seen or not 1 < number <= self.count:
+            if (number := int.from_bytes(next_page)) in seen or not 1 < number <= self.count:
                 raise ValueError("the overflow chain is broken")
             seen.add(number)
             overflow = self.page(number)
-            following, is_authentic = overflow.data[:4], is_authentic and overflow.is_authentic
+            next_page, is_authentic = overflow.data[:4], is_authentic and overflow.is_authentic
             payload += overflow.data[4 : 4 + size - len(payload)]
-        return Record(rowid, _values(bytes(payload)), is_authentic)
+        return Record(rowid, _parse_values(bytes(payload)), is_authentic)
 
 
 def _local_bytes(size: int, page: Page) -> int:
-    most = USABLE_BYTES - 35 if page.has_rowids else (USABLE_BYTES - 12) * 64 // 255 - 23
-    if size <= most:
+    """Return how much of a payload is stored on the b-tree page, and not on overflow pages."""
+    max_local = USABLE_BYTES - 35 if page.has_rowids else (USABLE_BYTES - 12) * 64 // 255 - 23
+    if size <= max_local:
         return size
-    surplus = _LEAST_LOCAL + (size - _LEAST_LOCAL) % (USABLE_BYTES - 4)
-    return surplus if surplus <= most else _LEAST_LOCAL
+    surplus = _MIN_LOCAL + (size - _MIN_LOCAL) % (USABLE_BYTES - 4)
+    return surplus if surplus <= max_local else _MIN_LOCAL
 
 
-def _values(payload: bytes) -> list[Value]:
-    header_end, at = _varint(payload, 0)
+def _parse_values(payload: bytes) -> list[Value]:
+    header_end, offset = _read_varint(payload, 0)
     values: list[Value] = []
     start = end = header_end
-    while at < header_end:
-        kind, at = _varint(payload, at)
-        if kind >= 12:
-            end = start + (kind - 12) // 2
+    while offset < header_end:
+        serial_type, offset = _read_varint(payload, offset)
+        if serial_type >= 12:
+            end = start + (serial_type - 12) // 2
             data = payload[start:end]
-            values.append(data.decode(errors="replace") if kind & 1 else data)
-        elif kind in _INTEGER_BYTES:
-            end = start + _INTEGER_BYTES[kind]
+            values.append(data.decode(errors="replace") if serial_type & 1 else data)
+        elif serial_type in _INTEGER_BYTES:
+            end = start + _INTEGER_BYTES[serial_type]
             values.append(int.from_bytes(payload[start:end], signed=True))
-        elif kind == 7:
+        elif serial_type == 7:
             end = start + 8
             values.append(struct.unpack_from(">d", payload, start)[0])
-        elif kind in _CONSTANTS:
-            values.append(_CONSTANTS[kind])
+        elif serial_type in _CONSTANTS:
+            values.append(_CONSTANTS[serial_type])
         else:
             raise ValueError("a serial type is reserved")
         start = end
@@ -159,11 +168,11 @@ def _values(payload: bytes) -> list[Value]:
     return values
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """Its value, and where it ends."""
+def _read_varint(data: bytes, offset: int) -> tuple[int, int]:
+    """Return a varint's value, and the offset after it."""
     value = 0
-    for end in range(at + 1, at + 9):
+    for end in range(offset + 1, offset + 9):
         value = value << 7 | (byte := data[end - 1]) & 0x7F
         if byte < 0x80:
             return value, end
-    return value << 8 | data[at + 8], at + 9
+    return value << 8 | data[offset + 8], offset + 9

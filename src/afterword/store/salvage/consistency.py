@@ -1,4 +1,4 @@
-"""Turns the rows that were copied into a consistent library, and says what is lost."""
+"""Repairs the copied rows into a consistent library, and reports what is lost."""
 
 import json
 import os
@@ -20,10 +20,10 @@ from afterword.store.sync.batches import RemoteBatches
 from afterword.store.sync.state import Remote
 from afterword.store.tables import Tables
 
-# Those whose losses are made good, or are reported by record.
-_ACCOUNTED_FOR = {"log", "bodies", "arrivals", "memories", "ledger", "exhibits", "chunks", "keys"}
-_ACCOUNTED_FOR |= {"sessions", "projects", "switches", "excerpt_groups"}
-_KINDS = {
+# The tables whose losses are repaired, or are reported record by record.
+_HANDLED_TABLES = {"log", "bodies", "arrivals", "memories", "ledger", "exhibits", "chunks", "keys"}
+_HANDLED_TABLES |= {"sessions", "projects", "switches", "excerpt_groups"}
+_LOSS_DESCRIPTIONS = {
     "aliases": ("ties between folders and projects", "`afterword project link` makes one anew."),
     "awaited_messages": ("other devices' verdicts on messages that are not here yet", ""),
     "checkouts": ("notes of this device's checkouts", "Each is noted again when it is used."),
@@ -48,18 +48,18 @@ _KINDS = {
 
 
 def mend(tables: Tables, gaps: Mapping[str, Gap]) -> list[Loss]:
-    """Foreign keys must be off."""
-    losses = [*_renew_keys(tables), *LogMender(tables, gaps).run()]
+    """Repair all tables and return the losses. Foreign keys must be off."""
+    losses = [*_replace_lost_keys(tables), *LogMender(tables, gaps).run()]
     _recreate_projects(tables, gaps)
     losses += [*HistoryMender(tables, gaps).run(), *_stop_capture(tables, gaps)]
     _drop_dangling(tables)
     _rebuild(tables, gaps)
-    if any(gap.from_snapshot for gap in gaps.values()) and (screen := tables.screens.current()):
-        redaction.redact(tables, screen)
+    if any(gap.from_snapshot for gap in gaps.values()) and (matcher := tables.screens.current()):
+        redaction.redact(tables, matcher)
     return [*losses, *_drop_undecryptable(tables), *_other_losses(gaps)]
 
 
-def _renew_keys(tables: Tables) -> Iterator[Loss]:
+def _replace_lost_keys(tables: Tables) -> Iterator[Loss]:
     for purpose in KEY_PURPOSES:
         query = "SELECT 1 FROM keys WHERE purpose = ? AND version > 0"
         if tables.connection.execute(query, (purpose,)).fetchone():
@@ -74,11 +74,11 @@ def _renew_keys(tables: Tables) -> Iterator[Loss]:
             yield Loss("keys by which folders and messages are recognized", 1, advice=advice)
         elif purpose == "sync" and Remote(tables.connection).binding():
             Remote(tables.connection).unbind()
-            yield Loss(_KINDS["remote"][0], 1, advice=_KINDS["remote"][1])
+            yield Loss(_LOSS_DESCRIPTIONS["remote"][0], 1, advice=_LOSS_DESCRIPTIONS["remote"][1])
 
 
 def _recreate_projects(tables: Tables, gaps: Mapping[str, Gap]) -> None:
-    """From the log, which has every name, alias and link."""
+    """Recreate lost projects from the revision log, which has every name, alias and link."""
     execute = tables.connection.execute
     if "projects" in gaps:
         named = f"SELECT subject FROM log WHERE action = '{PROJECT}' UNION SELECT id FROM projects"
@@ -90,24 +90,27 @@ def _recreate_projects(tables: Tables, gaps: Mapping[str, Gap]) -> None:
         if project:
             insert(tables.connection, "projects", {"id": project, "name": UNNAMED_PROJECT})
     if "log" in gaps:
-        # Another device takes no record of a project that it has not heard of.
+        # Another device accepts no record of a project that it does not know.
         outlines = tables.projects.outlines().items()
         prepend(tables.connection, [(x, PROJECT, outline._asdict()) for x, outline in outlines])
     if "projects" in gaps:
         tables.projects.follow_links()
     if gap := gaps.get("aliases"):
-        listed = {row.get("alias"): key for key, row in gap.missing.items()}
+        missing_keys = {row.get("alias"): key for key, row in gap.missing.items()}
         query = f"""SELECT key, value, subject FROM log JOIN bodies USING (n),
                     json_each(body, '$.aliases') WHERE action = '{PROJECT}' ORDER BY clock DESC"""
         for alias, kind, project in list(execute(query)):
-            if alias in listed or not gap.is_counted:
-                known = gap.missing.pop(listed.get(alias), {})
+            if alias in missing_keys or not gap.is_counted:
+                known = gap.missing.pop(missing_keys.get(alias), {})
                 row = {"alias": alias, "kind": kind, "project": project}
                 insert(tables.connection, "aliases", row | known)
 
 
 def _stop_capture(tables: Tables, gaps: Mapping[str, Gap]) -> Iterator[Loss]:
-    """A lost setting may have turned it off, and what was said then must stay out."""
+    """Turn capture off where settings were lost.
+
+    A lost setting may have turned it off, and the messages of that time must stay out.
+    """
     if (gap := gaps.get("switches")) is None:
         return
     projects = {row["project"] for row in gap.missing.values()}
@@ -115,7 +118,7 @@ def _stop_capture(tables: Tables, gaps: Mapping[str, Gap]) -> Iterator[Loss]:
         projects |= {OVERALL, *tables.projects.ids()}
     for project in projects:
         row = {"project": project, "name": "capture", "value": '"off"'}
-        # For all projects it is on again once the settings file is next read.
+        # The global setting is restored when the settings file is next read.
         for time in (0.0, now().timestamp()):
             insert(tables.connection, "switches", row | {"time": time})
     if names := sorted(filter(None, map(tables.projects.name, projects))):
@@ -145,11 +148,11 @@ def _rebuild(tables: Tables, gaps: Mapping[str, Gap]) -> None:
         execute("UPDATE pages SET stamp = ''")
     if "tombstones" in gaps:
         query = f"SELECT body -> 'barred' FROM log JOIN bodies USING (n) WHERE action IN {ERASING}"
-        for (barred,) in list(execute(query)):
-            tables.heads.bar(json.loads(barred or "[]"))
+        for (tombstones,) in list(execute(query)):
+            tables.heads.bar(json.loads(tombstones or "[]"))
     purged = [x for (x,) in execute("SELECT id FROM memories WHERE state = 'purged'")]
     Derived(tables).rebuild("", 0, drop_vectors=False)
-    # Its purge is lost, and a snapshot had its text.
+    # Purge again any memory whose purge entry was lost and whose text came from a snapshot.
     for memory in filter(None, map(tables.memories.get, purged)):
         if memory.state is not State.PURGED:
             tables.heads.purge(memory, Stamp(Author.PERSON))
@@ -165,7 +168,10 @@ def _rebuild(tables: Tables, gaps: Mapping[str, Gap]) -> None:
 
 
 def _drop_undecryptable(tables: Tables) -> Iterator[Loss]:
-    """Only here: removing them would remove them from the devices that have their key."""
+    """Drop the vault entries that cannot be decrypted, on this device only.
+
+    A normal removal would sync to the devices that have their key.
+    """
     refs = []
     for ref, entry in tables.vault.all().items():
         try:
@@ -181,9 +187,9 @@ def _drop_undecryptable(tables: Tables) -> Iterator[Loss]:
 
 def _other_losses(gaps: Mapping[str, Gap]) -> Iterator[Loss]:
     for table, gap in gaps.items():
-        if table in _ACCOUNTED_FOR or is_rebuilt(table):
+        if table in _HANDLED_TABLES or is_rebuilt(table):
             continue
-        kind, advice = _KINDS.get(table, (f"rows of the table {table}", ""))
+        kind, advice = _LOSS_DESCRIPTIONS.get(table, (f"rows of the table {table}", ""))
         if not gap.is_counted:
             yield Loss(kind, None, advice=advice)
         elif gap.missing and table != "messages":

@@ -1,4 +1,4 @@
-"""The note, beside the library, that it was found damaged. While it stands, nothing is written."""
+"""A marker file which records that the library is damaged. Writes are refused while it exists."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +8,8 @@ from afterword.files import write_private
 
 
 class DamageNote:
+    """The marker file, which contains the damaged file's inode, size and mtime."""
+
     def __init__(self, library: Path) -> None:
         self._library = library
         self._path = library.with_name("damaged")
@@ -16,14 +18,14 @@ class DamageNote:
         return self._path.exists()
 
     def is_current(self) -> bool:
-        """False once the file has changed, since a sound one may have been copied over it."""
+        """Whether the library is unchanged since. If not, an intact copy may have replaced it."""
         try:
             return self._path.read_bytes() == self._version()
         except OSError:
             return False
 
     def write(self) -> None:
-        # Where no note can be written, the library cannot be either.
+        # Where the marker cannot be written, the library cannot be either.
         with suppress(OSError):
             write_private(self._path, self._version())
 

@@ -1,4 +1,4 @@
-"""Makes sessions, messages, raw evidence and the ledger agree again, after some are lost."""
+"""Makes sessions, messages, raw evidence and the ledger consistent after rows are lost."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -11,11 +11,13 @@ from afterword.store.salvage.copy_rows import Gap, insert, select
 from afterword.store.salvage.report import Loss
 from afterword.store.tables import Tables
 
-_AGAIN = "`afterword harvest` reads those again that the hosts' logs still have."
+_HARVEST_ADVICE = "`afterword harvest` reads those again that the hosts' logs still have."
 _ERASED = "SELECT subject FROM ledger WHERE kind = 'erased'"
 
 
 class HistoryMender:
+    """Repairs the history tables of a salvaged library."""
+
     def __init__(self, tables: Tables, gaps: Mapping[str, Gap]) -> None:
         self._tables = tables
         self._connection = tables.connection
@@ -24,39 +26,39 @@ class HistoryMender:
     def run(self) -> list[Loss]:
         self._recreate_sessions()
         messages = self._lost_messages()
-        self._keep_retired_out()
+        self._add_tombstones()
         self._erase_again()
         if "messages" in self._gaps:
-            self._close_up()
-        exhibits = self._lost_exhibits()
+            self._renumber_messages()
+        evidence = self._lost_evidence()
         if self._gaps.keys() & {"ledger", "messages", "exhibits", "chunks"}:
-            self._chain_again()
+            self._rebuild_ledger_chain()
         if self._gaps.keys() & {"ledger", "messages", "bodies"}:
-            self._note_redactions()
+            self._record_redactions()
         if self._gaps.keys() & {"messages", "exhibits", "chunks"}:
             self._connection.execute("DELETE FROM files_read")
-        lost = {"messages": messages, "raw logs and gaps": exhibits}
-        return [Loss(kind, len(ids), (*ids,), _AGAIN) for kind, ids in lost.items() if ids]
+        lost = {"messages": messages, "raw logs and gaps": evidence}
+        return [Loss(kind, len(ids), (*ids,), _HARVEST_ADVICE) for kind, ids in lost.items() if ids]
 
     def _recreate_sessions(self) -> None:
-        listed = {row["n"]: row for row in self._gaps.get("sessions", Gap()).missing.values()}
+        indexed = {row["n"]: row for row in self._gaps.get("sessions", Gap()).missing.values()}
         query = f"""SELECT doc >> {SESSION_SHIFT} AS n, project, session AS name FROM messages
                     WHERE n NOT IN (SELECT n FROM sessions) GROUP BY n"""
         for row in list(select(self._connection, query)):
-            usual = {"home": row["project"], "host": "unknown", "tag": row["n"]}
-            insert(self._connection, "sessions", usual | listed.get(row["n"], {}) | row)
+            defaults = {"home": row["project"], "host": "unknown", "tag": row["n"]}
+            insert(self._connection, "sessions", defaults | indexed.get(row["n"], {}) | row)
 
     def _lost_messages(self) -> list[str]:
         rows = self._connection.execute(
             f"""SELECT subject FROM ledger WHERE kind = 'message'
                 EXCEPT SELECT id FROM messages EXCEPT {_ERASED}"""
         )
-        listed = self._gaps.get("messages", Gap()).missing.values()
-        unpurged = (x["id"] for x in listed if "id" in x and x.get("state") != "purged")
+        indexed = self._gaps.get("messages", Gap()).missing.values()
+        unpurged = (x["id"] for x in indexed if "id" in x and x.get("state") != "purged")
         return sorted({*(x for (x,) in rows), *unpurged})
 
-    def _keep_retired_out(self) -> None:
-        """A tombstone for each that was not live, or a harvest would bring it back."""
+    def _add_tombstones(self) -> None:
+        """Add a tombstone for each lost message that was not live, so no harvest restores it."""
         for row in self._gaps.get("messages", Gap()).missing.values():
             if row.get("state", "live") != "live":
                 query = "SELECT name FROM sessions WHERE n = ?"
@@ -66,7 +68,7 @@ class HistoryMender:
                 insert(self._connection, "messages", row | blank)
 
     def _erase_again(self) -> None:
-        """A snapshot, or a page that is out of date, can hold what was erased since."""
+        """Reapply purges, since a snapshot or a stale page can contain what was erased since."""
         self._connection.execute(
             f"""UPDATE messages
                 SET state = 'purged', text = '', speaker = NULL, ref = NULL, salt = NULL,
@@ -77,19 +79,20 @@ class HistoryMender:
                 DELETE FROM exhibits WHERE id IN ({_ERASED})"""
         )
 
-    def _close_up(self) -> None:
-        """A session's next message takes the position that equals its size."""
+    def _renumber_messages(self) -> None:
+        """Close the gaps in message positions: a session's size is its next message's position."""
         execute, session, position = self._connection.execute, None, 0
         for (doc,) in list(execute("SELECT doc FROM messages ORDER BY doc")):
             position = position + 1 if doc >> SESSION_SHIFT == session else 0
             session = doc >> SESSION_SHIFT
-            if spare := doc_id.position(doc) - position:
-                moved = (doc, doc - (spare << doc_id.PLACE_SHIFT))
+            if shift := doc_id.position(doc) - position:
+                moved = (doc, doc - (shift << doc_id.PLACE_SHIFT))
                 execute("UPDATE messages SET doc = ?2 WHERE doc = ?1", moved)
                 execute("DELETE FROM message_vectors WHERE doc = ?2 AND ?1", moved)
                 execute("UPDATE message_vectors SET doc = ?2 WHERE doc = ?1", moved)
 
-    def _lost_exhibits(self) -> list[str]:
+    def _lost_evidence(self) -> list[str]:
+        """Delete incomplete evidence and unused chunks, and return the ids of the lost evidence."""
         self._connection.execute(
             """DELETE FROM exhibits WHERE EXISTS (SELECT 1 FROM json_each(body, '$.chunks')
                    WHERE value NOT IN (SELECT digest FROM chunks));
@@ -102,8 +105,8 @@ class HistoryMender:
         )
         return [x for (x,) in rows]
 
-    def _chain_again(self) -> None:
-        """No other device has the ledger, so it is simply made to list what there is."""
+    def _rebuild_ledger_chain(self) -> None:
+        """Rewrite the ledger to list what survived, which is safe since it is never synced."""
         execute, ledger = self._connection.execute, self._tables.ledger
         execute(
             f"""DELETE FROM ledger WHERE kind NOT IN ('erased', 'clock') AND subject NOT IN (
@@ -124,8 +127,8 @@ class HistoryMender:
         rows = execute(f"SELECT id FROM messages WHERE state = 'purged' EXCEPT {_ERASED}")
         ledger.append_all("erased", [(x, b"", "") for (x,) in rows])
 
-    def _note_redactions(self) -> None:
-        """Those of a snapshot's rows, and those whose entries are lost."""
+    def _record_redactions(self) -> None:
+        """Add ledger entries for redactions in a snapshot's rows, or whose entries were lost."""
         execute, ledger = self._connection.execute, self._tables.ledger
         first = dict(execute("SELECT subject, digest FROM ledger WHERE kind = 'message'"))
         first |= dict(execute("SELECT id, digest FROM log"))
@@ -134,11 +137,11 @@ class HistoryMender:
             ((x[0], salt or b"", message_body(x)) for salt, *x in rows),
             execute("SELECT id, salt, body FROM log JOIN bodies USING (n)"),
         )
-        amended = ledger.redactions()
+        redactions = ledger.redactions()
         differing = [
             (subject, salt, text)
             for subject, salt, text in texts
-            if (subject in amended or "ledger" in self._gaps)
-            and body_digest(salt, text) not in amended.get(subject, [first.get(subject)])
+            if (subject in redactions or "ledger" in self._gaps)
+            and body_digest(salt, text) not in redactions.get(subject, [first.get(subject)])
         ]
         ledger.append_all("redacted", differing)

@@ -1,4 +1,4 @@
-"""Sets the damaged file aside, and puts what was salvaged from it in its place."""
+"""Runs a salvage: builds a new library, replaces the damaged file, and keeps a copy of it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -30,30 +30,30 @@ _STAGE = "Salvaging"
 
 
 def salvage(database: Database, progress: Callable[[str, int, int], None] | None) -> Salvaged:
-    """Raises LibraryError, and then the library is as it was."""
-    places = database.locations
+    """Salvage the library. Raises LibraryError, in which case the library is unchanged."""
+    locations = database.locations
     database.close()
     with database.changing_keys():
-        key = _key_of(places)
-        kept = Snapshots(places).new_path(DAMAGED)
+        key = _find_key(locations)
+        kept = Snapshots(locations).new_path(DAMAGED)
         with (
             snapshots.draft_beside(kept) as original,
             snapshots.draft_beside(kept) as draft,
             ExitStack() as lock,
         ):
-            # No write is acknowledged and then left behind: one that waits for the lock
-            # checks the file once it has it, and the note stops those that need none.
-            _take_write_lock(places.library, key, lock)
+            # No write is acknowledged and then lost: a writer that waits for the lock checks the
+            # file once it has it, and the damage marker stops those that need no lock.
+            _take_write_lock(locations.library, key, lock)
             database.damage.write()
-            _copy_pages(places.library, key, original)
+            _copy_pages(locations.library, key, original)
             with closing(BTreeFile(original, key)) as file:
-                report = _Job(places, key, file, draft, progress).run(kept)
+                report = _Job(locations, key, file, draft, progress).run(kept)
             files.publish(original, kept)
             if os.name != "posix":
                 lock.close()  # Windows cannot replace a file that is open.
             for suffix in SIDE_FILES:
-                Path(f"{places.library}{suffix}").unlink(missing_ok=True)
-            files.publish(draft, places.library)
+                Path(f"{locations.library}{suffix}").unlink(missing_ok=True)
+            files.publish(draft, locations.library)
         database.damage.remove()
     return report
 
@@ -61,13 +61,13 @@ def salvage(database: Database, progress: Callable[[str, int, int], None] | None
 class _Job:
     def __init__(
         self,
-        places: Locations,
+        locations: Locations,
         key: RecoveryKey,
         file: BTreeFile,
         draft: Path,
         progress: Callable[[str, int, int], None] | None,
     ) -> None:
-        self._places = places
+        self._locations = locations
         self._key = key
         self._file = file
         self._draft = draft
@@ -79,13 +79,13 @@ class _Job:
             with draft:
                 gaps, snapshot = self._copy(draft)
                 schema.migrate(draft)
-                # The old id has used numbers that may be among the lost.
-                device = recovery.register_device(self._places.device, self._key)
+                # The old device id has used sequence numbers that may be among the lost.
+                device = recovery.register_device(self._locations.device, self._key)
                 tables = Tables(draft, device.id, Memo())
                 lost = mend(tables, gaps)
-                purged_ids.purge_again(tables, self._places.library)
+                purged_ids.purge_again(tables, self._locations.library)
                 counts = tombstones.count_unpurged(tables)
-            # Text that a snapshot gave and a purge took again leaves scraps.
+            # Text that came from a snapshot and was purged again leaves bytes in free pages.
             draft.execute("VACUUM")
             snapshots.verify(draft, self._draft)
             draft.pragma("journal_mode", "wal")
@@ -95,73 +95,77 @@ class _Job:
 
     def _copy(self, draft: apsw.Connection) -> tuple[dict[str, Gap], str | None]:
         with ExitStack() as stack:
-            copies = dict(self._copies(stack))
-            layout = Layout(self._file, map(roots_of, copies.values()))
-            create_tables(draft, layout.version)
+            copies = dict(self._open_snapshots(stack))
+            owners = Layout(self._file, map(roots_of, copies.values()))
+            create_tables(draft, owners.version)
             draft.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
-            copier = Copier(layout, draft)
+            copier = Copier(owners, draft)
             for done, table in enumerate(tables := copier.tables(), 1):
                 copier.copy(table)
                 self._progress(_STAGE, done, len(tables))
-            fitting = (path for path, x in copies.items() if self._fits(Path(path), x, draft))
-            snapshot = next(fitting, None) if copier.gaps else None
+            usable = (
+                path for path, x in copies.items() if self._is_usable_snapshot(Path(path), x, draft)
+            )
+            snapshot = next(usable, None) if copier.gaps else None
             copier.fill(copies.get(snapshot or ""))
             draft.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 1)
         return copier.gaps, snapshot
 
-    def _copies(self, stack: ExitStack) -> Iterator[tuple[str, apsw.Connection]]:
-        """Newest first."""
-        for copy in Snapshots(self._places).all():
+    def _open_snapshots(self, stack: ExitStack) -> Iterator[tuple[str, apsw.Connection]]:
+        """Yield the path and connection of each snapshot that the key opens, newest first."""
+        for copy in Snapshots(self._locations).all():
             if copy.kind not in (DAMAGED, REPLACED) and snapshots.opens(Path(copy.path), self._key):
                 connection = cipher.connect(Path(copy.path), self._key, writes=False)
                 yield copy.path, stack.enter_context(closing(connection))
 
-    def _fits(self, path: Path, copy: apsw.Connection, draft: apsw.Connection) -> bool:
-        """Whether it is sound, and of this library: a new one can have an old one's key."""
+    def _is_usable_snapshot(
+        self, path: Path, copy: apsw.Connection, draft: apsw.Connection
+    ) -> bool:
+        """Whether the snapshot is intact and of this library. A new library can reuse a key."""
         try:
             snapshots.verify(copy, path)
         except LibraryDamaged:
             return False
-        signs = """SELECT secret FROM keys WHERE purpose = 'identity' AND version > 0
+        identifying_rows = """SELECT secret FROM keys WHERE purpose = 'identity' AND version > 0
                    UNION ALL SELECT * FROM (SELECT id FROM log ORDER BY n LIMIT 1000)"""
-        ours = {*draft.execute(signs)}
-        return not ours or not ours.isdisjoint(copy.execute(signs))
+        draft_rows = {*draft.execute(identifying_rows)}
+        return not draft_rows or not draft_rows.isdisjoint(copy.execute(identifying_rows))
 
 
-def _key_of(places: Locations) -> RecoveryKey:
-    """The stored key under which the most pages are authentic. The first may be among the lost."""
-    with closing(PageFile(places.library)) as file:
+def _find_key(locations: Locations) -> RecoveryKey:
+    """Return the stored key that authenticates the most pages. Page 1 alone may be damaged."""
+    with closing(PageFile(locations.library)) as file:
         step = file.count // _SAMPLED_PAGES + 1
         pages = {number: file.read(number) for number in range(1, file.count + 1, step)}
 
-    def authentic(key: RecoveryKey) -> int:
+    def count_authentic(key: RecoveryKey) -> int:
         checker = PageCipher(key)
-        latest = pages | WriteAheadLog(places.library, checker).pages
+        latest = pages | WriteAheadLog(locations.library, checker).pages
         return sum(checker.is_authentic(*each) for each in latest.items())
 
-    key = max(recovery.read_keys(places.key), key=authentic, default=None)
-    if key is None or not authentic(key):
+    key = max(recovery.read_keys(locations.key), key=count_authentic, default=None)
+    if key is None or not count_authentic(key):
         raise LibraryDamaged(
-            f"The key opens no page of {places.library}, so nothing can be salvaged. If it is "
+            f"The key opens no page of {locations.library}, so nothing can be salvaged. If it is "
             f"another library, run `afterword key import` with its code. {RESTORE_REMEDY}"
         )
     return key
 
 
 def _take_write_lock(library: Path, key: RecoveryKey, stack: ExitStack) -> None:
-    """As far as the library still opens."""
+    """Take the write lock, if the library still opens."""
     with suppress(apsw.CorruptError, apsw.NotADBError, apsw.IOError):
         connection = stack.enter_context(closing(cipher.connect(library, key)))
         connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-        # So that a crash, once the write-ahead log is deleted, leaves the file whole.
+        # So that a crash after the write-ahead log is deleted leaves the file complete.
         with suppress(apsw.BusyError):
             connection.wal_checkpoint()
         connection.execute("BEGIN IMMEDIATE")
 
 
 def _copy_pages(library: Path, key: RecoveryKey, target: Path) -> None:
-    """As they are, but with those of the write-ahead log in their places."""
-    log = WriteAheadLog(library, PageCipher(key))
+    """Copy the raw pages, with those committed to the write-ahead log applied."""
+    wal = WriteAheadLog(library, PageCipher(key))
     with closing(PageFile(library)) as file, target.open("wb") as copy:
-        for number in range(1, (log.count or file.count) + 1):
-            copy.write(log.pages.get(number) or file.read(number))
+        for number in range(1, (wal.count or file.count) + 1):
+            copy.write(wal.pages.get(number) or file.read(number))

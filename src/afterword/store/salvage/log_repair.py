@@ -1,7 +1,8 @@
-"""Gives the log a stand-in for each entry or body that is lost, so that its chains go on.
+"""Repairs the revision log with a placeholder for each lost entry or body.
 
-A stand-in keeps the entry's id, number and clock, which the indexes hold. Its hashes cannot be the
-old ones, so another entry waives them. If a remote has the original, sync puts it back.
+A placeholder keeps the entry's id, sequence number and clock, which the indexes contain. Its hashes
+cannot be the old ones, so a waiver entry exempts it from verification. If a remote has the
+original, sync restores it.
 """
 
 import json
@@ -45,10 +46,12 @@ _ACTION_BY_FIELD = {"aliases": PROJECT, "into": LINK, "token": VAULT, "sessions"
 _ACTION_BY_FIELD |= {"until": FORGET_COMMITS, "facts": SCREEN_FACT}
 _ACTION_BY_FIELD |= {"values": SCREEN, "lifted": SCREEN}
 _ACTION_BY_STATE = {State.PURGED: PURGE, State.FORGOTTEN: "forget"}
-_BY_SYNC = "A sync brings back those that had been sent."
+_SYNC_ADVICE = "A sync brings back those that had been sent."
 
 
 class LogMender:
+    """Repairs the revision log of a salvaged library, so that its hash chains can continue."""
+
     def __init__(self, tables: Tables, gaps: Mapping[str, Gap]) -> None:
         self._tables = tables
         self._connection = tables.connection
@@ -63,35 +66,36 @@ class LogMender:
         if self._gaps.keys() & {"log", "bodies", "arrivals"}:
             self._replace_bodies()
         if "log" in self._gaps:
-            self._waived += self._unlinked()
-        self._waive()
+            self._waived += self._broken_links()
+        self._add_waivers()
         losses = [
-            Loss(kind, len({*x}), (*dict.fromkeys(x),), _BY_SYNC) for kind, x in self._lost.items()
+            Loss(kind, len({*x}), (*dict.fromkeys(x),), _SYNC_ADVICE)
+            for kind, x in self._lost.items()
         ]
         if not self._gaps.get("log", Gap(is_counted=True)).is_counted:
-            losses.append(Loss("changes of which no trace is left", None, advice=_BY_SYNC))
+            losses.append(Loss("changes of which no trace is left", None, advice=_SYNC_ADVICE))
         return losses
 
     def _replace_headers(self, gap: Gap) -> None:
         execute = self._connection.execute
-        listed = {row["n"]: row for row in gap.missing.values()}
+        indexed = {row["n"]: row for row in gap.missing.values()}
         orphans = execute("SELECT n FROM bodies WHERE n NOT IN (SELECT n FROM log)")
-        for n in sorted({*listed, *(n for (n,) in orphans)}):
+        for n in sorted({*indexed, *(n for (n,) in orphans)}):
             salt, text = execute("SELECT salt, body FROM bodies WHERE n = ?", (n,)).get or (b"", "")
-            known, body = listed.get(n, {}), json.loads(text) if text else None
-            if not (subject := known.get("subject") or self._subject(body or {})):
+            known, body = indexed.get(n, {}), json.loads(text) if text else None
+            if not (subject := known.get("subject") or self._infer_subject(body or {})):
                 continue
-            header = self._header(n, subject, known, body)
+            header = self._infer_header(n, subject, known, body)
             if body and header.action == SALVAGED and "trust" not in body:
-                # Nothing says what it is the body of, and other devices would refuse it.
+                # Nothing shows which action the body belongs to, and other devices would reject it.
                 execute("DELETE FROM bodies WHERE n = ?", (n,))
             digest = body_digest(salt, text)
             hashes = {"digest": digest, "chain": link(b"", header, digest)}
             if insert(self._connection, "log", {"n": n, **header._asdict(), **hashes}):
                 self._waived.append(header.id)
 
-    def _subject(self, body: Body) -> str | None:
-        """None where it was a project that the body does not name."""
+    def _infer_subject(self, body: Body) -> str | None:
+        """Infer an entry's subject from its body. None for a project that it does not name."""
         if "aliases" in body:
             query = "SELECT project FROM aliases WHERE alias IN (SELECT key FROM json_each(?))"
             projects = self._connection.execute(query, (json.dumps(body["aliases"]),))
@@ -100,28 +104,29 @@ class LogMender:
             return None
         return str(body.get("id") or body.get("messages", [new_id()])[0])
 
-    def _header(self, n: int, subject: str, listed: Row, body: Body | None) -> Header:
+    def _infer_header(self, n: int, subject: str, indexed: Row, body: Body | None) -> Header:
         fields, execute = body or {}, self._connection.execute
         query = "SELECT id FROM log WHERE subject = ? AND n < ? ORDER BY n DESC LIMIT 1"
         parents = [x for (x,) in execute(query, (subject, n))]
         query = "SELECT time, clock FROM log WHERE n < ? ORDER BY n DESC LIMIT 1"
         time, clock = execute(query, (n,)).get or (now().isoformat(), 0)
-        is_agents = fields.get("trust", Trust.CONFIRMED) != Trust.CONFIRMED
+        is_by_agent = fields.get("trust", Trust.CONFIRMED) != Trust.CONFIRMED
         return Header(
-            id=listed.get("id") or new_id(),
-            device=listed.get("device") or _new_device(),
-            seq=listed.get("seq", 1),
+            id=indexed.get("id") or new_id(),
+            device=indexed.get("device") or _new_device(),
+            seq=indexed.get("seq", 1),
             subject=subject,
-            action=listed.get("action") or self._action(subject, body, listed.get("undoes")),
+            action=indexed.get("action")
+            or self._infer_action(subject, body, indexed.get("undoes")),
             parents=json.dumps(parents),
-            change=listed.get("change") or new_id(),
-            undoes=listed.get("undoes"),
-            author=Author.AGENT if is_agents else Author.PERSON,
+            change=indexed.get("change") or new_id(),
+            undoes=indexed.get("undoes"),
+            author=Author.AGENT if is_by_agent else Author.PERSON,
             time=fields.get("updated", time),
-            clock=listed.get("clock", clock + 1),
+            clock=indexed.get("clock", clock + 1),
         )
 
-    def _action(self, subject: str, body: Body | None, undoes: str | None) -> str:
+    def _infer_action(self, subject: str, body: Body | None, undoes: str | None) -> str:
         if body is None:
             return SALVAGED
         if not body and undoes:
@@ -135,7 +140,7 @@ class LogMender:
         return PURGE if body.get("state") == State.PURGED else SALVAGED
 
     def _erase_again(self) -> None:
-        """A snapshot, or a page that is out of date, can hold a body that was erased since."""
+        """Reapply purges, since a snapshot or a stale page can contain a body erased since."""
         self._connection.execute(
             f"""DELETE FROM bodies WHERE n NOT IN (SELECT n FROM log) OR n IN (
                 SELECT n FROM log JOIN bodies USING (n) WHERE {IS_ERASED}
@@ -148,7 +153,7 @@ class LogMender:
                     AND (action = '{LINK}' OR NOT ({IS_ERASED})) ORDER BY n"""
         for entry in list(select(self._connection, query)):
             self._waived.append(entry["id"])
-            if (body := self._stand_in(entry)) is None:
+            if (body := self._placeholder_body(entry)) is None:
                 query = "INSERT OR REPLACE INTO arrivals VALUES (?, true)"
                 self._connection.execute(query, (entry["n"],))
                 continue
@@ -166,8 +171,8 @@ class LogMender:
                 | {"digest": body_digest(salt, text)},
             )
 
-    def _stand_in(self, entry: Row) -> Body | None:
-        """What the tables say that the entry did. None leaves it without a body."""
+    def _placeholder_body(self, entry: Row) -> Body | None:
+        """Reconstruct an entry's body from the other tables. None leaves it without a body."""
         subject, action, execute = entry["subject"], entry["action"], self._connection.execute
         project = execute("SELECT name, merged_into FROM projects WHERE id = ?", (subject,)).get
         if action == LINK:
@@ -179,18 +184,18 @@ class LogMender:
         if project:
             return {} if action == PURGE else None
         if state := execute("SELECT state FROM messages WHERE id = ?", (subject,)).get:
-            return self._of_messages(subject, State.PURGED if action in ERASING else State(state))
+            return self._messages_body(subject, State.PURGED if action in ERASING else State(state))
         if action == VAULT:
-            self._lose("vault entries", subject)
+            self._record_loss("vault entries", subject)
             return None
         if action in (SCREEN, SCREEN_FACT):
-            self._lose("bars against the return of a purged text", subject)
+            self._record_loss("bars against the return of a purged text", subject)
             execute("UPDATE log SET action = ? WHERE n = ?", (SALVAGED, entry["n"]))
             return None
-        return self._of_memory(entry)
+        return self._memory_body(entry)
 
-    def _of_messages(self, first: str, state: State) -> Body:
-        """With all that are in this state for no reason that is still on record."""
+    def _messages_body(self, first: str, state: State) -> Body:
+        """Return a body naming `first`, and every message in this state that no entry explains."""
         rows = self._connection.execute(
             """SELECT id FROM messages WHERE state = ?1 AND ?1 != 'live' EXCEPT
                SELECT value FROM bodies, json_each(body, '$.messages')
@@ -199,7 +204,7 @@ class LogMender:
         )
         return {"messages": [*dict.fromkeys([first, *(x for (x,) in rows)])], "state": state}
 
-    def _of_memory(self, entry: Row) -> Body | None:
+    def _memory_body(self, entry: Row) -> Body | None:
         subject, connection = entry["subject"], self._connection
         head = next(select(connection, "SELECT * FROM memories WHERE id = ?", subject), {})
         time = datetime.fromisoformat(entry["time"])
@@ -210,55 +215,58 @@ class LogMender:
         others = [x for x in bodies if "trust" in x]
         latest = connection.execute("SELECT max(n) FROM log WHERE subject = ?", (subject,)).get
         if entry["n"] != head.get("head", latest) or not (head or others):
-            # Those that came by sync without a body never had one.
+            # Entries that arrived by sync without a body have lost nothing.
             if "arrivals" not in self._gaps or "bodies" in self._gaps:
-                self._lose("earlier revisions and other changes", subject)
+                self._record_loss("earlier revisions and other changes", subject)
             return None
         fingerprint = self._tables.memories.fingerprint
         for body in others:
             if fingerprint(body["text"]) == head.get("fingerprint"):
-                self._lose("latest changes to memories whose text is kept", subject)
+                self._record_loss("latest changes to memories whose text is kept", subject)
                 return placeholders.as_head(body, head)
         # A proposal's text means nothing without its target.
         if head.get("trust", Trust.PENDING) != Trust.PENDING:
             rows = (x for x in self._gaps.get("bodies", Gap()).unproven if x["n"] == entry["n"])
             for text in (text for row in rows for text in placeholders.texts_in(row["body"])):
                 if fingerprint(text) == head["fingerprint"]:
-                    self._lose("titles, tags and sources of memories whose text is kept", subject)
+                    self._record_loss(
+                        "titles, tags and sources of memories whose text is kept", subject
+                    )
                     return placeholders.with_text(text, head, time)
-        self._lose("memories", subject)
-        # An earlier text was corrected for a reason, so it is for the person to restore.
+        self._record_loss("memories", subject)
+        # The earlier text was corrected for a reason, so only the person may restore it.
         return {**others[0], "state": State.FORGOTTEN} if others else None
 
-    def _unlinked(self) -> Iterator[str]:
+    def _broken_links(self) -> Iterator[str]:
+        """Yield the ids of the entries whose chain hash follows no stored entry."""
         rows = self._connection.execute(f"SELECT {HEADER_AS_WRITTEN}, digest, chain FROM log")
         for *fields, digest, chain in rows:
             header = Header(*fields)
             if self._tables.log.predecessor(header, digest, chain) is None:
                 yield header.id
 
-    def _waive(self) -> None:
+    def _add_waivers(self) -> None:
         waived, execute = list(dict.fromkeys(self._waived)), self._connection.execute
-        for place in prepend(self._connection, [(x, WAIVER, {}) for x in waived]):
-            execute("DELETE FROM bodies WHERE n = ?", (place,))
-            execute("INSERT OR REPLACE INTO arrivals VALUES (?, true)", (place,))
+        for row_number in prepend(self._connection, [(x, WAIVER, {}) for x in waived]):
+            execute("DELETE FROM bodies WHERE n = ?", (row_number,))
+            execute("INSERT OR REPLACE INTO arrivals VALUES (?, true)", (row_number,))
 
-    def _lose(self, kind: str, subject: str) -> None:
+    def _record_loss(self, kind: str, subject: str) -> None:
         self._lost.setdefault(kind, []).append(subject)
 
 
 def prepend(connection: apsw.Connection, entries: Sequence[tuple[str, str, Body]]) -> range:
-    """Put them before all others, for sync to send first, in a chain of their own.
+    """Insert entries before all others, in a chain of their own, so that sync sends them first.
 
     Each is a subject, an action and a body. Returns their rows.
     """
     log, end = Log(connection, _new_device()), connection.execute("SELECT min(n) FROM log").get
-    places = range(min(end or 0, 0) - len(entries), min(end or 0, 0))
-    for place, entry in zip(places, entries, strict=True):
+    row_numbers = range(min(end or 0, 0) - len(entries), min(end or 0, 0))
+    for row_number, entry in zip(row_numbers, entries, strict=True):
         n = log.append(*entry, Stamp(Author.PERSON, clock=1), ())
         for table in ("log", "bodies"):
-            connection.execute(f"UPDATE {table} SET n = ? WHERE n = ?", (place, n))
-    return places
+            connection.execute(f"UPDATE {table} SET n = ? WHERE n = ?", (row_number, n))
+    return row_numbers
 
 
 def _new_device() -> str:

@@ -1,4 +1,4 @@
-"""Stand-ins for a memory's lost revision, from its row in `memories` and what else is left."""
+"""Placeholder bodies for a memory's lost revision, from its `memories` row and what is left."""
 
 import json
 import re
@@ -16,18 +16,19 @@ _TEXT = r'"text": ("(?:[^"\\]|\\.)*")'
 
 
 def tombstone(memory_id: str, head: Row, time: datetime) -> Row:
-    """`head` is empty if that is lost too."""
-    memory = replace(_bare(memory_id, head, time), state=State.PURGED)
+    """Return the body of a purge. `head` is empty if that row is lost too."""
+    memory = replace(_empty_memory(memory_id, head, time), state=State.PURGED)
     return {**to_body(memory), "home": head.get("home"), "barred": []}
 
 
 def with_text(text: str, head: Row, time: datetime) -> Row:
-    memory = replace(_bare(head["id"], head, time), title=title_for(text), text=text)
+    """Return a body with the recovered text and the fields of `head`."""
+    memory = replace(_empty_memory(head["id"], head, time), title=title_for(text), text=text)
     return as_head(to_body(memory), head)
 
 
 def as_head(body: Row, head: Row) -> Row:
-    """`body`, with each field that decides where and whether it is recalled as `head` has it."""
+    """Return `body`, with the fields that decide where and whether it is recalled from `head`."""
     names = ("state", "trust", "kind", "parent", "task", "project", "home")
     is_rule = head["kind"] == Kind.RULE
     return {
@@ -39,12 +40,13 @@ def as_head(body: Row, head: Row) -> Row:
 
 
 def texts_in(damaged_body: str) -> Iterator[str]:
+    """Yield each `text` value that can still be parsed from a damaged JSON body."""
     for quoted in re.findall(_TEXT, damaged_body):
         with suppress(ValueError):
             yield json.loads(quoted)
 
 
-def _bare(memory_id: str, head: Row, time: datetime) -> Memory:
+def _empty_memory(memory_id: str, head: Row, time: datetime) -> Memory:
     created = datetime.fromtimestamp(head["created"], UTC) if head else time
     trust = Trust(head.get("trust", Trust.CONFIRMED))
     author = Author.PERSON if trust is Trust.CONFIRMED else Author.AGENT

@@ -1,4 +1,4 @@
-"""What the records of each table and index look like, as SQLite's pragmas give it."""
+"""The record layout of each table and index, read from SQLite's pragmas."""
 
 import re
 from dataclasses import dataclass
@@ -11,11 +11,13 @@ from afterword.store.salvage.btree import Record
 Row = dict[str, Any]
 ROWID = "rowid"
 
-_ONE_VALUE = r"WHERE (\w+) = '([^']*)'$"
+_EQUALITY_CONDITION = r"WHERE (\w+) = '([^']*)'$"
 _TYPES = {"TEXT": (str,), "BLOB": (bytes,), "INTEGER": (int,), "REAL": (float, int)}
 
 
 class Column(NamedTuple):
+    """A column's name and constraints."""
+
     name: str
     type: str = ""
     is_required: bool = False
@@ -23,6 +25,7 @@ class Column(NamedTuple):
     """A row lacks the columns that a migration added after it was written."""
 
     def takes(self, value: object) -> bool:
+        """Whether the value is valid for the column's type and NOT NULL constraint."""
         if value is None:
             return not self.is_required
         return isinstance(value, _TYPES.get(self.type, object))
@@ -30,6 +33,8 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
+    """The record layout of one table or index."""
+
     name: str
     table: str
     columns: tuple[Column, ...]
@@ -42,10 +47,10 @@ class Shape:
     implied: tuple[tuple[str, str], ...] = ()
     """The column and value that a partial index is limited to."""
     is_shadow: bool = False
-    """Part of a term index."""
+    """Whether it is an FTS5 shadow table, or one of SQLite's own."""
 
     def row(self, record: Record) -> Row | None:
-        """None if the record cannot be one of its own."""
+        """Convert a record to a row. None if it does not match this layout."""
         stored, absent = self.columns[: len(record.values)], self.columns[len(record.values) :]
         if len(stored) < len(record.values) or not all(x.may_be_absent for x in absent):
             return None
@@ -76,47 +81,51 @@ SCHEMA = Shape(
 
 
 def shapes_of(connection: apsw.Connection, first_format: apsw.Connection) -> dict[str, Shape]:
-    """By name, but for the schema's own table."""
-    found = {}
+    """Return the layout of every table and index by name, except `sqlite_schema`."""
+    layouts = {}
     tables = """SELECT name, type = 'shadow' OR name LIKE 'sqlite%', wr FROM pragma_table_list
                 WHERE schema = 'main' AND type IN ('table', 'shadow') AND name != 'sqlite_schema'"""
-    described = 'SELECT name, type, "notnull", dflt_value, pk FROM pragma_table_info(?)'
-    for table, is_shadow, lacks_rowids in _all(connection, tables):
-        info, columns = _all(connection, described, table), {}
-        original = len(_all(first_format, described, table)) or len(info)
-        for at, (name, kind, is_required, _, _) in enumerate(info):
-            columns[name] = Column(name, kind, bool(is_required), at >= original)
-        primary = tuple(name for name, *_, place in info if place)
+    column_query = 'SELECT name, type, "notnull", dflt_value, pk FROM pragma_table_info(?)'
+    for table, is_shadow, lacks_rowids in _fetch_all(connection, tables):
+        info, columns = _fetch_all(connection, column_query, table), {}
+        original = len(_fetch_all(first_format, column_query, table)) or len(info)
+        for position, (name, kind, is_required, _, _) in enumerate(info):
+            columns[name] = Column(name, kind, bool(is_required), position >= original)
+        primary = tuple(name for name, *_, key_position in info if key_position)
         is_alias = len(primary) == 1 and columns[primary[0]].type == "INTEGER" and not lacks_rowids
         alias = primary[0] if is_alias else None
-        stored = _indexed(connection, table, columns, None) if lacks_rowids else columns.values()
-        found[table] = Shape(
+        stored = (
+            _index_columns(connection, table, columns, None) if lacks_rowids else columns.values()
+        )
+        layouts[table] = Shape(
             table, table, (*stored,), not lacks_rowids, alias, primary, is_shadow=bool(is_shadow)
         )
         indexes = 'SELECT name, "unique", partial, origin FROM pragma_index_list(?)'
-        for name, is_unique, is_partial, origin in _all(connection, indexes, table):
+        for name, is_unique, is_partial, origin in _fetch_all(connection, indexes, table):
             if not (lacks_rowids and origin == "pk"):
-                keyed = _all(connection, "SELECT name FROM pragma_index_info(?)", name)
+                keyed = _fetch_all(connection, "SELECT name FROM pragma_index_info(?)", name)
                 query = "SELECT sql FROM sqlite_schema WHERE name = ?"
                 definition = connection.execute(query, (name,)).get
-                found[name] = Shape(
+                layouts[name] = Shape(
                     name,
                     table,
-                    _indexed(connection, name, columns, alias),
+                    _index_columns(connection, name, columns, alias),
                     unique=tuple(x for (x,) in keyed) if is_unique else (),
                     is_partial=bool(is_partial),
-                    implied=(*re.findall(_ONE_VALUE, definition or ""),),
+                    implied=(*re.findall(_EQUALITY_CONDITION, definition or ""),),
                 )
-    return found
+    return layouts
 
 
-def _indexed(
+def _index_columns(
     connection: apsw.Connection, index: str, columns: dict[str, Column], alias: str | None
 ) -> tuple[Column, ...]:
     special = {-1: Column(alias or ROWID, "INTEGER", is_required=True), -2: Column("")}
-    rows = _all(connection, "SELECT cid, name FROM pragma_index_xinfo(?) ORDER BY seqno", index)
+    rows = _fetch_all(
+        connection, "SELECT cid, name FROM pragma_index_xinfo(?) ORDER BY seqno", index
+    )
     return tuple(special.get(number) or columns[name] for number, name in rows)
 
 
-def _all(connection: apsw.Connection, query: str, *values: str) -> list[tuple[Any, ...]]:
+def _fetch_all(connection: apsw.Connection, query: str, *values: str) -> list[tuple[Any, ...]]:
     return connection.execute(query, values).fetchall()

@@ -1,7 +1,7 @@
-"""Decides by their hashes whether rows from a snapshot or a damaged page are the lost ones.
+"""Verifies by their hashes that rows from a snapshot or a damaged page are the lost ones.
 
-Each proof gives the row to store, or None. `beside` is None for a snapshot's row, and otherwise
-all the rows that were read from damaged pages.
+Each verifier returns the row to store, or None. `damaged_rows` is None for a snapshot's row, and
+otherwise all the rows that were read from damaged pages.
 """
 
 import hashlib
@@ -16,45 +16,45 @@ from afterword.store.history.ledger import MESSAGE_COLUMNS, message_body
 from afterword.store.revision_log import Header
 from afterword.store.salvage.record_layout import Row
 
-Beside = Sequence[Row] | None
+DamagedRows = Sequence[Row] | None
 
 
-def _entry(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
-    # The chain does not cover an entry's number, by which it has its body.
+def _verify_entry(draft: apsw.Connection, row: Row, damaged_rows: DamagedRows) -> Row | None:
+    # The chain hash does not cover the row number, which joins an entry to its body.
     body = draft.execute("SELECT salt, body FROM bodies WHERE n = ?", (row["n"],)).get
     if body and not is_redacted(body[0]) and body_digest(*body) != row["digest"]:
         return None
-    if beside is None:
+    if damaged_rows is None:
         return row  # An entry never changes.
     header = Header(*(row[x] for x in Header._fields))
     written = header._replace(device=header.device.partition("~")[0])
-    return row if _is_linked(draft, "log", written, row, beside) else None
+    return row if _is_linked(draft, "log", written, row, damaged_rows) else None
 
 
-def _ledger_entry(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
+def _verify_ledger_entry(draft: apsw.Connection, row: Row, damaged_rows: DamagedRows) -> Row | None:
     header = (row["device"], row["seq"], row["kind"], row["subject"], float(row["time"]))
-    return row if _is_linked(draft, "ledger", header, row, beside or ()) else None
+    return row if _is_linked(draft, "ledger", header, row, damaged_rows or ()) else None
 
 
-def _body(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
+def _verify_body(draft: apsw.Connection, row: Row, damaged_rows: DamagedRows) -> Row | None:
     query = "SELECT id, subject, digest FROM log WHERE n = ?"
     entry_id, subject, digest = draft.execute(query, (row["n"],)).get or ("", None, b"")
     redacted = _digests(draft, "redacted", entry_id)
-    if redacted and beside is None:
-        # Each copy is redacted under a salt of its own. One that is not has the purged text.
+    if redacted and damaged_rows is None:
+        # Each copy is redacted under a salt of its own. An unredacted one has the purged text.
         is_same = json.loads(row["body"]).get("id", subject) == subject
         return row if is_same and is_redacted(row["salt"]) else None
     return row if body_digest(row["salt"], row["body"]) in (redacted or [digest]) else None
 
 
-def _message(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
+def _verify_message(draft: apsw.Connection, row: Row, damaged_rows: DamagedRows) -> Row | None:
     if row["state"] == "purged":
-        return None if beside else row
+        return None if damaged_rows else row
     columns = (float(row[x]) if x == "time" else row[x] for x in MESSAGE_COLUMNS.split(", "))
     redacted, first = (_digests(draft, x, row["id"]) for x in ("redacted", "message"))
     digest = body_digest(row["salt"] or b"", message_body(columns))
-    if beside is None:
-        # Where the ledger is lost too, a snapshot's word is all there is.
+    if damaged_rows is None:
+        # If the ledger entry is lost too, the snapshot has to be trusted.
         return row if not first or (digest in first) != bool(redacted) else None
     if digest not in (redacted or first):
         return None
@@ -64,12 +64,12 @@ def _message(draft: apsw.Connection, row: Row, beside: Beside) -> Row | None:
     return {name: x for name, x in row.items() if name != "metadata"} | {"session": session}
 
 
-def _exhibit(draft: apsw.Connection, row: Row, _: Beside) -> Row | None:
+def _verify_evidence(draft: apsw.Connection, row: Row, _: DamagedRows) -> Row | None:
     is_same = body_digest(row["salt"], row["body"]) in _digests(draft, row["kind"], row["id"])
     return row if is_same else None
 
 
-def _chunk(_draft: apsw.Connection, row: Row, _: Beside) -> Row | None:
+def _verify_chunk(_draft: apsw.Connection, row: Row, _: DamagedRows) -> Row | None:
     import zstandard
 
     try:
@@ -80,12 +80,16 @@ def _chunk(_draft: apsw.Connection, row: Row, _: Beside) -> Row | None:
 
 
 def _is_linked(
-    draft: apsw.Connection, table: str, header: Sequence[object], row: Row, beside: Iterable[Row]
+    draft: apsw.Connection,
+    table: str,
+    header: Sequence[object],
+    row: Row,
+    damaged_rows: Iterable[Row],
 ) -> bool:
-    place = row["device"], row["seq"] - 1
+    previous_position = row["device"], row["seq"] - 1
     query = f"SELECT chain FROM {table} WHERE device = ? AND seq = ?"
-    before = [draft.execute(query, place).get or b""]
-    before += [x["chain"] for x in beside if x["seq"] == place[1]]
+    before = [draft.execute(query, previous_position).get or b""]
+    before += [x["chain"] for x in damaged_rows if x["seq"] == previous_position[1]]
     return any(link(x, header, row["digest"]) == row["chain"] for x in before)
 
 
@@ -99,11 +103,11 @@ def _digests(draft: apsw.Connection, kind: str, subject: str) -> list[bytes]:
     return [digest for (digest,) in draft.execute(query, (subject, kind))]
 
 
-PROOFS: dict[str, Callable[[apsw.Connection, Row, Beside], Row | None]] = {
-    "log": _entry,
-    "ledger": _ledger_entry,
-    "bodies": _body,
-    "messages": _message,
-    "exhibits": _exhibit,
-    "chunks": _chunk,
+PROOFS: dict[str, Callable[[apsw.Connection, Row, DamagedRows], Row | None]] = {
+    "log": _verify_entry,
+    "ledger": _verify_ledger_entry,
+    "bodies": _verify_body,
+    "messages": _verify_message,
+    "exhibits": _verify_evidence,
+    "chunks": _verify_chunk,
 }

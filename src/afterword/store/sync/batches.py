@@ -1,6 +1,6 @@
-"""Which batches of the remote the library has taken, and so which of its entries the remote holds.
+"""Which of the remote's batches have been applied, and so which entries the remote has.
 
-A batch is taken only after those that it builds on. What is recorded here is therefore what a new
+A batch is applied only after those that it builds on. What is recorded here is therefore what a new
 device could read from the remote, and everything else is still to be sent.
 """
 
@@ -14,7 +14,7 @@ from afterword.store.revision_log import Position
 
 
 class Slot(NamedTuple):
-    """Where the remote keeps a batch. A folder can have several with one device and number."""
+    """A batch's address on the remote. A folder can have several with one device and number."""
 
     device: str
     number: int
@@ -22,12 +22,16 @@ class Slot(NamedTuple):
 
 
 class Taken(NamedTuple):
+    """The identity of a batch that has been applied."""
+
     stamp: str
     """Changes when the file does. Empty if the transport cannot tell."""
     hash: bytes
 
 
 class RemoteBatches:
+    """Tracks the batches, entries and messages that the remote is known to have."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
@@ -35,11 +39,12 @@ class RemoteBatches:
         rows = self._connection.execute("SELECT * FROM remote_batches")
         return {Slot(*slot): Taken(stamp, digest) for *slot, stamp, digest in rows}
 
-    def note(self, slot: Slot, taken: Taken) -> None:
+    def note(self, slot: Slot, applied: Taken) -> None:
         query = "INSERT OR REPLACE INTO remote_batches VALUES (?, ?, ?, ?, ?)"
-        self._connection.execute(query, (*slot, *taken))
+        self._connection.execute(query, (*slot, *applied))
 
     def note_contents(self, entries: Sequence[str], messages: Iterable[str]) -> None:
+        """Record that the remote has these revision log entries and messages."""
         self._connection.execute(
             """INSERT INTO remote_entries SELECT device, max(seq) FROM json_each(?) CROSS JOIN log
                WHERE log.id = value GROUP BY device
@@ -51,20 +56,22 @@ class RemoteBatches:
         )
 
     def holds(self, position: Position | None) -> bool:
+        """Whether the remote has the entry at this position."""
         query = "SELECT ?2 <= coalesce((SELECT seq FROM remote_entries WHERE device = ?1), 0)"
         return position is not None and bool(self._connection.execute(query, position).get)
 
     def last_entries(self) -> list[str]:
-        """Of each branch of the log, the last entry that the remote holds."""
+        """Return the id of the last entry that the remote has of each revision log branch."""
         rows = self._connection.execute(
             "SELECT id FROM remote_entries JOIN log USING (device, seq)"
         )
         return [entry_id for (entry_id,) in rows]
 
     def replaced(self, *, announced: bool) -> dict[str, int]:
-        """Up to which number each device's batches are no longer needed.
+        """Return, by device, the number up to which its batches are no longer needed.
 
-        Either a batch has `announced` that their contents were sent again, or that is ours to do.
+        With `announced`, a batch has declared that their contents were sent again. Without it, this
+        library has yet to send them again.
         """
         query = "SELECT device, number FROM remote_replaced WHERE is_announced = ?"
         return dict(self._connection.execute(query, (announced,)))
@@ -80,7 +87,7 @@ class RemoteBatches:
         self._connection.execute("DELETE FROM remote_replaced WHERE NOT is_announced")
 
     def forget(self) -> None:
-        """The next sync reads the whole remote, and sends what it lacks."""
+        """Reset the tracking, so the next sync reads the whole remote and sends what it lacks."""
         self._connection.execute(
             """DELETE FROM remote_batches; DELETE FROM remote_entries; DELETE FROM remote_messages;
                DELETE FROM remote_replaced WHERE is_announced"""

@@ -8,27 +8,30 @@ _CURRENT, _FORMER = "sync", "former sync"
 
 
 class RemoteKeys:
+    """Stores the current and former sync keys, and the hashes of this library's keyrings."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
     def current(self) -> list[bytes]:
-        """The library writes under the first, and reads under all."""
-        return self._of(_CURRENT)
+        """Return the current remote's keys. The first encrypts, and all of them decrypt."""
+        return self._get(_CURRENT)
 
     def former(self) -> list[bytes]:
-        """Those of the remotes that it has left."""
-        return self._of(_FORMER)
+        """Return the keys of former remotes."""
+        return self._get(_FORMER)
 
     def keep(self, keys: Sequence[bytes]) -> None:
         self._set(_CURRENT, keys)
 
     def move_to(self, keys: Sequence[bytes]) -> None:
+        """Switch to another remote's keys, keeping the previous ones as former keys."""
         known = dict.fromkeys([*self.former(), *self.current()])
         self._set(_FORMER, [key for key in known if key not in keys])
         self.keep(keys)
 
     def own_keyrings(self) -> set[bytes]:
-        """Their hashes, by which they are still known once the code has been rotated."""
+        """Return the hashes of this library's keyrings, which identify them after a rotation."""
         return {digest for (digest,) in self._connection.execute("SELECT * FROM remote_keyrings")}
 
     def set_own_keyrings(self, hashes: Iterable[bytes]) -> None:
@@ -36,7 +39,7 @@ class RemoteKeys:
         query = "INSERT INTO remote_keyrings VALUES (?)"
         self._connection.executemany(query, [(each,) for each in hashes])
 
-    def _of(self, purpose: str) -> list[bytes]:
+    def _get(self, purpose: str) -> list[bytes]:
         query = "SELECT secret FROM keys WHERE purpose = ? ORDER BY version"
         return [secret for (secret,) in self._connection.execute(query, (purpose,))]
 

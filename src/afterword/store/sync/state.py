@@ -1,4 +1,4 @@
-"""Where the library syncs to, and what that remote still lacks."""
+"""The sync state: where the library syncs to, and what that remote still lacks."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,7 +22,7 @@ _UNSENT_ENTRIES = """(
     SELECT n FROM devices CROSS JOIN log ON device = devices.id
     AND seq > coalesce((SELECT seq FROM remote_entries WHERE device = devices.id), 0))"""
 _UNSENT_MESSAGES = "messages WHERE state != 'purged' AND id NOT IN (SELECT id FROM remote_messages)"
-# A candidate quotes history. It stays here, unless it has been approved before.
+# A candidate quotes history, so it is not synced unless it has been approved before.
 _IS_CANDIDATE = """body ->> 'score' NOT NULL AND NOT EXISTS (
     SELECT 1 FROM log AS earlier JOIN bodies AS its ON its.n = earlier.n
     WHERE earlier.subject = log.subject AND earlier.n < log.n AND its.body ->> 'score' IS NULL)"""
@@ -30,6 +30,8 @@ _IS_CANDIDATE = """body ->> 'score' NOT NULL AND NOT EXISTS (
 
 @dataclass(frozen=True)
 class Binding:
+    """The configured sync target, and the outcome of the last sync."""
+
     target: str
     history: bool
     synced: datetime | None
@@ -38,7 +40,7 @@ class Binding:
 
 
 class Parcel(NamedTuple):
-    """An entry of the log on its way. It has no body if that was erased or must stay at home."""
+    """A revision log entry in transit. It has no body if that was erased or is local only."""
 
     header: Header
     digest: bytes
@@ -47,6 +49,8 @@ class Parcel(NamedTuple):
 
 
 class Remote:
+    """Reads and writes the sync target, the shared keys and the unsent records."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
@@ -75,7 +79,7 @@ class Remote:
         return list(self._connection.execute(query))
 
     def adopt_keys(self, keys: Iterable[tuple[str, bytes]]) -> None:
-        """Below version zero, where they are used for reading only."""
+        """Store other libraries' keys under negative versions, which are only used for reading."""
         self._connection.executemany(
             """INSERT INTO keys SELECT ?1, (SELECT min(min(version), 0) - 1 FROM keys), ?2
                WHERE NOT EXISTS (SELECT 1 FROM keys WHERE secret = ?2)""",
@@ -83,12 +87,16 @@ class Remote:
         )
 
     def unsent_entries(self, *, history: bool) -> Iterator[Parcel]:
-        """Of any device, since a restored library holds some that its old self never sent."""
-        # A verdict on an excerpt or a candidate travels with the history that it quotes.
+        """Yield the revision log entries that the remote lacks.
+
+        They can be of any device, since a restored library has some that its old device id never
+        sent.
+        """
+        # A verdict on an excerpt or a candidate is synced only with the history that it quotes.
         is_verdict = f"{IS_VERDICT} OR body ->> 'state' = 'rejected'"
-        stays = f"{_IS_CANDIDATE} AND NOT ({is_verdict})" if history else _IS_CANDIDATE
+        is_local_only = f"{_IS_CANDIDATE} AND NOT ({is_verdict})" if history else _IS_CANDIDATE
         rows = self._connection.execute(
-            f"""SELECT {HEADER_AS_WRITTEN}, digest, chain, salt, iif({stays}, NULL, body)
+            f"""SELECT {HEADER_AS_WRITTEN}, digest, chain, salt, iif({is_local_only}, NULL, body)
                 FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""
         )
         for *header, digest, chain, salt, body in rows:
@@ -103,7 +111,10 @@ class Remote:
         return sum(self._connection.execute(f"SELECT count(*) FROM {x}").get for x in sources)
 
     def message_states(self) -> dict[str, State]:
-        """What all devices' entries make of the messages that they name. Each prunes its own."""
+        """Return the state that all devices' entries give each message that they name.
+
+        Prunes are left out, since each device prunes its own history.
+        """
         rows = self._connection.execute(
             f"""SELECT body -> 'messages', body ->> 'state' FROM log CROSS JOIN bodies USING (n)
                 WHERE action NOT IN ('{PRUNE}', '{VAULT}')
@@ -113,7 +124,7 @@ class Remote:
         return {each: State(state) for ids, state in rows for each in json.loads(ids)}
 
     def await_messages(self, states: Mapping[str, State]) -> None:
-        """Those that are not here get these states if a harvest, import or sync brings them."""
+        """Record states for absent messages, to apply if a harvest, import or sync adds them."""
         self._connection.execute(
             """INSERT INTO awaited_messages SELECT key, value FROM json_each(?)
                WHERE key NOT IN (SELECT id FROM messages)
