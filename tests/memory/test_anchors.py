@@ -1,4 +1,4 @@
-"""Memories that are tied to files."""
+"""Anchors, and memories that go stale when their files change."""
 
 import json
 import os
@@ -59,7 +59,7 @@ def test_only_a_large_change_makes_it_stale(library, file, content, is_stale):
     assert (POSSIBLY_STALE in library.context(f"Why is it that {TEXT}").text) == is_stale
 
 
-def test_accepting_clears_the_mark_and_can_be_undone(library, agent, file):
+def test_accepting_clears_the_stale_label_and_can_be_undone(library, agent, file):
     note = agent.remember(TEXT)
     file.unlink()
     assert [(x.path, x.state) for x in library.truth.stale()[0].files] == [("src/pay.py", "gone")]

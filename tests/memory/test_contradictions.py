@@ -1,4 +1,4 @@
-"""Finding and settling contradictions between live memories."""
+"""Finding and resolving contradictions between live memories."""
 
 import json
 from dataclasses import replace
@@ -71,14 +71,14 @@ def test_an_open_library_follows_changes_and_compares_only_new_pairs(library, pr
         assert pairs(library) == []
 
 
-def test_what_one_project_doubts_is_not_reused_for_another(library, tmp_path):
+def test_one_projects_contradictions_are_not_reused_for_another(library, tmp_path):
     library.remember(OLD)
     library.remember(NEW)
     other = afterword.Library(replace(library.workspace, cwd=tmp_path))
     assert (len(pairs(library)), pairs(other)) == (1, [])
 
 
-def test_both_hold_until_either_text_changes(library, project, tmp_path):
+def test_keeping_both_lasts_until_either_text_changes(library, project, tmp_path):
     old, new = library.remember(OLD), library.remember(NEW)
     library.truth.keep_both(old.id, new.id)
     library.undo()

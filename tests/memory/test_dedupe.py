@@ -1,4 +1,4 @@
-"""Exact duplicates fold by themselves, and near-duplicates are proposed."""
+"""Exact duplicates are deduplicated automatically, and merges of near-duplicates are proposed."""
 
 import subprocess
 import sys
@@ -23,7 +23,7 @@ def old(text=FACT, **fields):
 
 @pytest.fixture
 def unfolded(library, monkeypatch):
-    """Two old duplicates with a child, as they are before any folding."""
+    """Two old duplicates with a child, as they are before deduplication."""
     with monkeypatch.context() as patch:
         patch.setattr("afterword.api.imports.fold_duplicates", lambda runtime: None)
         rows = [
@@ -56,7 +56,7 @@ def test_a_capsule_loses_nothing_and_its_undoing_is_exact_and_lasts(library, unf
     assert state(library) == before
 
 
-def test_the_background_process_folds(library, unfolded):
+def test_the_background_process_deduplicates(library, unfolded):
     command = [sys.executable, "-m", "afterword.history"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
         process.stdin.write(b"{}\n")
@@ -76,12 +76,12 @@ def test_the_background_process_folds(library, unfolded):
     ],
     ids=lambda fields: next(iter(fields)),
 )
-def test_only_old_unpinned_confirmed_twins_of_one_place_fold(library, other):
+def test_only_old_unpinned_confirmed_duplicates_of_one_scope_are_deduplicated(library, other):
     import_rows(library, old(ref="a"), old(ref="b", **other))
     assert texts(library.memories()) == [FACT, FACT]
 
 
-def test_nothing_folds_unless_memory_is_on(library, unfolded):
+def test_nothing_is_deduplicated_unless_memory_is_on(library, unfolded):
     configure(library, mode="read-only")
     library.tidy.fold()
     assert len(library.memories()) == 3
@@ -127,7 +127,7 @@ def test_purging_an_original_purges_its_capsule(library, unfolded):
 
 
 @pytest.mark.parametrize("edited", [False, True])
-def test_a_link_folds_and_an_unlink_gives_each_project_its_own(library, tmp_path, edited):
+def test_a_link_deduplicates_and_an_unlink_gives_each_project_its_own(library, tmp_path, edited):
     (tmp_path / "other").mkdir()
     with afterword.open(tmp_path / "other") as other:
         import_rows(library, old(ref="a"))

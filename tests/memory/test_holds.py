@@ -72,7 +72,7 @@ def test_attach_and_distinct_keep_both(agent, old, held, placement):
     assert texts(agent.memories()) == [OLD, NEW]
 
 
-def test_repeating_a_held_text_with_its_place_settles_it(library, agent, old, held):
+def test_repeating_a_held_text_with_its_placement_places_it(library, agent, old, held):
     assert agent.remember(NEW, supersedes=old.id).status == "stored"
     assert texts(agent.recall("staging")) == [NEW]
 
@@ -83,7 +83,7 @@ def test_a_person_who_repeats_a_held_text_stores_it_at_once(library, held):
 
 
 @pytest.mark.parametrize("placement", ["update", "merge", "distinct"])
-def test_settling_gives_no_more_than_the_agent_could_write(library, agent, old, held, placement):
+def test_placing_gives_no_more_than_the_agent_could_write(library, agent, old, held, placement):
     topic = agent.remember("Environments")
     library.approve(old.id)
     fields = {"text": "Both ports", "parent": topic.id, "pinned": placement == "distinct"}
@@ -106,7 +106,7 @@ def test_the_persons_held_words_stay_theirs_and_may_correct(library, by_repeatin
     assert [(x.text, x.trust) for x in library.memories()] == [(NEW, "confirmed")]
 
 
-def test_a_wider_reach_for_the_persons_words_is_only_proposed(library, agent):
+def test_a_wider_scope_for_the_persons_words_is_only_proposed(library, agent):
     words = library.hold("Never force-push")
     record = agent.place(words.id, "distinct", kind="rule", personal=True).record
     assert (record.state, record.kind, record.scope) == ("live", "fact", "project")

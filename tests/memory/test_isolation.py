@@ -1,4 +1,4 @@
-"""Every lane finds its own project's records, and none of another's."""
+"""Every retriever finds its own project's records, and none of another's."""
 
 import pytest
 from support.library import as_agent, import_rows
@@ -6,7 +6,7 @@ from support.two_projects import NAMES, TwoProjects, marks_in
 
 from afterword.errors import Refused
 
-# Without these, a lane that found nothing at all would pass for one that leaks nothing.
+# Without these, a retriever that found nothing at all would pass for one that leaks nothing.
 EXPECTED = {
     **{lane: lane for lane in ("keyword", "trigger", "history", "graph", "wiki", "brief", "file")},
     **dict.fromkeys(("as_of", "tree", "tool", "context", "offer"), "keyword"),
@@ -23,7 +23,7 @@ def world(tmp_path):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_lane_keeps_to_its_project(world, name):
+def test_each_retriever_keeps_to_its_project(world, name):
     found = {lane: marks_in(repr(each)) for lane, each in world.lanes(name).items()}
     assert found.pop("personal") == set()
     assert found.keys() == EXPECTED.keys()
@@ -32,7 +32,7 @@ def test_each_lane_keeps_to_its_project(world, name):
         assert all(mark.startswith(name) for mark in marks), lane
 
 
-def test_meaning_keeps_to_its_project(with_model, world):
+def test_vector_search_keeps_to_its_project(with_model, world):
     for name, person in world.people.items():
         person.remember(f"Invoices are rounded per line by {name}_meaning.py.")
     for name, person in world.people.items():
@@ -43,7 +43,7 @@ def test_meaning_keeps_to_its_project(with_model, world):
 
 @pytest.mark.parametrize("state", ["superseded", "forgotten"])
 @pytest.mark.parametrize("reach", [{"personal": True}, {"pinned": True}, {"kind": "rule"}])
-def test_an_agent_cannot_import_a_retired_memory_of_wide_reach(library, agent, state, reach):
+def test_an_agent_cannot_import_a_retired_memory_of_wide_scope(library, agent, state, reach):
     report = import_rows(agent, {"text": "Push to main.", "state": state, **reach})
     assert (report.imported, report.failed) == (0, 1)
     assert library.memories(retired=True) == library.pending() == []

@@ -112,7 +112,7 @@ def test_a_later_project_keeps_its_settings_and_the_time_that_it_was_off(
     assert faults(library) == []
 
 
-def test_every_text_of_a_purged_memory_stays_barred_and_the_answer_says_so(
+def test_every_text_of_a_purged_memory_stays_blocked_and_the_answer_says_so(
     library, file, monkeypatch
 ):
     monkeypatch.chdir(library.workspace.cwd)

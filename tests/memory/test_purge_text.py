@@ -1,4 +1,4 @@
-"""`purge --text` erases a value from every table and snapshot, and keeps it out."""
+"""`purge --text` erases a value from every table and snapshot, and blocklists it."""
 
 import base64
 import json
@@ -192,7 +192,7 @@ def test_every_device_erases_it_whenever_it_wrote_or_joined(tmp_path):
             assert (len(each.memories()), len(history(each))) == (3, 2)
 
 
-def test_the_command_shows_the_places_and_never_the_value(library, project, monkeypatch):
+def test_the_command_shows_the_locations_and_never_the_value(library, project, monkeypatch):
     monkeypatch.chdir(project)
     memory, given = library.remember(f"The phrase is {VALUE} today"), f"{VALUE}\n".encode()
     unasked = run("purge", "--text", stdin=given)
@@ -241,7 +241,7 @@ def test_an_open_library_serves_nothing_from_before(past, library, project):
     assert similarity.term_set.cache_info().misses == misses + 1
 
 
-def test_the_vault_erases_older_copies_and_screens_encoded_ones(past, library):
+def test_the_vault_erases_older_copies_and_blocks_encoded_ones(past, library):
     past.session((f"The kiln opens with {VALUE}", "Noted."))
     library.remember(f"The phrase is {VALUE}")
     backups.take_daily(library.workspace.runtime)
@@ -276,7 +276,7 @@ def test_a_purged_fact_stays_out_of_a_log_that_is_read_later(past, library):
     assert f"I checked again, and {fact}" in history(library)
 
 
-def test_a_verdict_holds_for_the_redacted_wording(library, agent):
+def test_a_verdict_applies_to_the_redacted_text(library, agent):
     library.reject(agent.remember(f"Always open the kiln with {VALUE} at night").id)
     library.purge_text(VALUE)
     with library.workspace.read() as txn:

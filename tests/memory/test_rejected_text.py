@@ -1,4 +1,4 @@
-"""What the person turned down stays out, and no action changes more than it says."""
+"""Text that the person rejected stays blocked, and no action changes more than it says."""
 
 import pytest
 from support.library import import_rows, stored, texts
@@ -63,7 +63,7 @@ def test_no_agent_or_import_brings_it_back_but_the_person_can(library, agent, ve
     ("one", "other"),
     [("Wait 1.5 s", "Wait 15 s"), ("Use C#", "Use C"), ("Use C++", "Use C"), ("a < 5", "a > 5")],
 )
-def test_marks_that_carry_meaning_make_other_words(one, other):
+def test_significant_symbols_make_a_different_text(one, other):
     assert wording(one) != wording(other)
 
 
@@ -74,7 +74,7 @@ def test_a_verdict_is_for_its_own_project_and_ends_with_undo(library, agent, els
     assert agent.remember(WORDINGS[1]).status == "stored"
 
 
-def test_an_agent_may_take_back_its_own_forgetting_but_not_the_persons(library, agent):
+def test_an_agent_may_undo_its_own_forgetting_but_not_the_persons(library, agent):
     note = agent.remember(SAID)
     agent.forget(note.id)
     assert agent.restore(note.id).status == "restored"
@@ -109,7 +109,7 @@ def test_what_the_first_format_stored_still_counts(library, agent):
             agent.remember(text)
 
 
-def test_wording_that_a_merge_left_out_is_not_injected_from_history(past, agent):
+def test_text_that_a_merge_left_out_is_not_injected_from_history(past, agent):
     kept, dropped = "From now on, always use pnpm here.", "Never run the linter on generated files."
     past.session(kept)
     past.session(dropped)
@@ -122,7 +122,7 @@ def test_wording_that_a_merge_left_out_is_not_injected_from_history(past, agent)
         agent.remember(dropped)
 
 
-def test_a_restored_message_is_not_held_back_by_its_withdrawn_candidate(past):
+def test_a_restored_message_is_not_blocked_by_its_withdrawn_candidate(past):
     past.session("From now on, always use pnpm here.")
     (said,) = past.library.pending()[0].evidence
     past.library.forget(said)

@@ -59,7 +59,7 @@ def test_a_confirmed_memory_changes_only_once_approved(library, agent, request_,
     assert (texts(agent.recall("staging")), len(library.pending())) == ([PORT], 1)
 
 
-def test_a_rejected_proposal_leaves_no_mark_and_is_not_made_again(library, agent):
+def test_a_rejected_proposal_leaves_no_trace_and_is_not_made_again(library, agent):
     fact = library.remember(PORT)
     library.reject(agent.forget(fact.id).id)
     assert agent.recall("staging")[0].marks == ()
@@ -184,7 +184,7 @@ def test_proposals_and_a_note_are_approved_as_one_and_undone_as_one(library, age
         assert [(x.id, x.parent) for x in now] == [(x.id, x.parent) for x in earlier]
 
 
-def test_a_merge_of_proposals_leaves_no_twin_and_no_text_after_a_purge(library, agent):
+def test_a_merge_of_proposals_leaves_no_duplicate_and_no_text_after_a_purge(library, agent):
     library.remember(PORT)
     ids = [agent.suggest(f"Quokka fact {n}").id for n in range(2)]
     merged = library.approve_as_one(dict.fromkeys(ids), PORT)

@@ -1,4 +1,4 @@
-"""The log of a memory, going back in it, and searching the past."""
+"""A memory's revision log, reverting, and point-in-time search."""
 
 import pytest
 from support.library import configure, import_rows, message, stored, texts
@@ -42,7 +42,7 @@ def test_an_agents_revert_of_a_confirmed_memory_is_a_proposal(library, agent, ch
     assert library.approve(proposal.id).text == OLD
 
 
-def test_an_agent_never_sees_the_wording_that_was_only_proposed(library, agent):
+def test_an_agent_never_sees_the_text_that_was_only_proposed(library, agent):
     proposal = library.suggest(OLD)
     then = now()
     library.update(proposal.id, text=NEW)
@@ -115,7 +115,7 @@ def test_an_unclear_request_for_the_past_is_refused(library, options):
 
 
 @pytest.mark.usefixtures("with_model")
-def test_with_the_model_a_replaced_wording_is_still_found(library, changed):
+def test_with_the_model_a_replaced_text_is_still_found(library, changed):
     library.remember("Invoices are printed on Mondays.")
     assert texts(library.recall("rabbitmq queue", as_of=changed[1])) == [OLD]
     assert texts(library.recall("which message broker", 1, as_of=now())) == [NEW]

@@ -58,7 +58,7 @@ def test_an_old_memory_is_shown_with_its_date(library):
     assert library.recall("CLI")[0].date == local_day(then)
 
 
-def test_a_forgotten_memory_holds_no_result_slot_and_can_be_restored(library):
+def test_a_forgotten_memory_takes_no_result_slot_and_can_be_restored(library):
     best = library.remember("Redis eviction is allkeys-lru")
     library.remember("Sessions live in Redis")
     library.forget(best.id)

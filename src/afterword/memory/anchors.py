@@ -1,4 +1,4 @@
-"""Ties a memory to the files that it names or was given."""
+"""Anchors: links from a memory to the files that its text mentions or its author listed."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,10 +14,12 @@ MAX_FOUND = 8
 MAX_ANCHORS = 64
 
 
-def given_anchors(view: Visibility, memory: Memory, wanted: Iterable[Anchor]) -> tuple[Anchor, ...]:
-    """The files that a caller listed, as they are now. Raises InvalidInput."""
+def given_anchors(
+    view: Visibility, memory: Memory, requested: Iterable[Anchor]
+) -> tuple[Anchor, ...]:
+    """Resolve the paths that a caller listed, with current signatures. Raises InvalidInput."""
     anchors: dict[str, Anchor] = {}
-    for each in wanted:
+    for each in requested:
         if memory.project is None:
             raise InvalidInput("A personal memory has no files. Leave out the anchors.")
         anchor = view.worktree.anchor(each.path, given=True) if view.worktree else None
@@ -31,7 +33,7 @@ def given_anchors(view: Visibility, memory: Memory, wanted: Iterable[Anchor]) ->
 
 
 def anchored(view: Visibility, before: Memory | None, memory: Memory) -> Memory:
-    """`memory` with the state of its files, if its text is new. A candidate gets none yet."""
+    """Return `memory` with its anchors refreshed if its text is new. A candidate gets none yet."""
     if memory.project is None:
         return replace(memory, anchors=()) if memory.anchors else memory
     worktree = view.worktree
@@ -43,17 +45,17 @@ def anchored(view: Visibility, before: Memory | None, memory: Memory) -> Memory:
     if is_reworded:
         kept = [worktree.recorded(each) or each for each in memory.anchors if each.given]
     else:
-        # An export brings the state that its files had. Another file brings only their names.
+        # Afterword's own export includes the files' signatures. Other formats have only paths.
         states = (x if x.sketch else worktree.anchor(x.path, given=True) for x in memory.anchors)
         kept = list(filter(None, states))
     anchors: dict[str, Anchor] = {}
-    for anchor in (*kept, *_named(worktree, memory)):
+    for anchor in (*kept, *_mentioned_files(worktree, memory)):
         anchors.setdefault(anchor.path, anchor)
     found = tuple(anchors.values())[:MAX_ANCHORS]
     return memory if found == memory.anchors else replace(memory, anchors=found)
 
 
-def _named(worktree: Worktree, memory: Memory) -> Iterable[Anchor]:
+def _mentioned_files(worktree: Worktree, memory: Memory) -> Iterable[Anchor]:
     names = entities(f"{memory.text}\n{memory.title}")
     found = (worktree.anchor(name.replace("\\", "/"), given=False) for name in names)
     return islice(filter(None, found), MAX_FOUND)

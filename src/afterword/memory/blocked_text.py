@@ -1,4 +1,4 @@
-"""Refuses a write that holds a vault value or a purged text."""
+"""Refuses a write that contains a vault value or a purged text."""
 
 from afterword.errors import SecretRefused
 from afterword.records import Memory
@@ -6,16 +6,20 @@ from afterword.store.tables import Tables
 
 
 def refuse_in_memory(tables: Tables, before: Memory | None, memory: Memory) -> None:
-    """One that held a value before the vault did can still be forgotten or moved."""
+    """Raise SecretRefused if a new or changed field contains a blocked text.
+
+    Unchanged fields are skipped, so a memory that had a value before the vault did can still be
+    forgotten or moved.
+    """
     old = _texts(before) if before else ()
     refuse_in_texts(tables, *(text for text in _texts(memory) if text not in old))
 
 
 def refuse_in_texts(tables: Tables, *texts: str) -> None:
-    """Raises SecretRefused."""
+    """Raise SecretRefused if any of `texts` contains a vault value or a purged text."""
     if not (texts and any(map(tables.screens.current().holds, texts))):
         return
-    from afterword.text.value_matcher import Screen  # Kept off the path of a search.
+    from afterword.text.value_matcher import Screen  # Searches need not import it.
 
     for value, ref in tables.vault.sought().items():
         if any(map(Screen([value]).holds, texts)):

@@ -1,4 +1,4 @@
-"""Picks the pairs of memories that are worth comparing, without looking at every pair."""
+"""Blocking: picks the pairs of memories worth comparing, without an all-pairs scan."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -7,34 +7,34 @@ from itertools import chain
 from afterword.text.tokenize import salience
 
 _RAREST_TERMS = 6
-_MOST_POSTINGS = 150
-_NEAREST = 3
-_LEAST_SHARED = 0.3
+_MAX_POSTINGS = 150
+_TOP_K = 3
+_MIN_OVERLAP = 0.3
 
 
 def neighbours(terms_by_doc: Mapping[int, list[str]]) -> Iterator[tuple[int, int]]:
-    """Each document with the few that share most of its rarer words. The work is linear."""
+    """Pair each document with the few that share most of its rare terms, in linear time."""
     vocabulary = set(chain.from_iterable(terms_by_doc.values()))
-    telling = {term for term in vocabulary if salience(term) > 0.5 and not term[0].isdigit()}
-    words = {doc: telling.intersection(terms) for doc, terms in terms_by_doc.items()}
-    holders: dict[str, list[int]] = defaultdict(list)
-    for doc in sorted(words, reverse=True):
-        for term in words[doc]:
-            holders[term].append(doc)
-    # Terms are ranked once, so that each document has only numbers to sort.
-    by_rarity = sorted((len(docs), term) for term, docs in holders.items() if len(docs) > 1)
+    salient = {term for term in vocabulary if salience(term) > 0.5 and not term[0].isdigit()}
+    salient_by_doc = {doc: salient.intersection(terms) for doc, terms in terms_by_doc.items()}
+    docs_by_term: dict[str, list[int]] = defaultdict(list)
+    for doc in sorted(salient_by_doc, reverse=True):
+        for term in salient_by_doc[doc]:
+            docs_by_term[term].append(doc)
+    # Terms are ranked by rarity once, so that each document sorts only integers.
+    by_rarity = sorted((len(docs), term) for term, docs in docs_by_term.items() if len(docs) > 1)
     ranks = {term: rank for rank, (_, term) in enumerate(by_rarity, 1)}
-    postings = [[], *(holders[term] for _, term in by_rarity)]
+    postings = [[], *(docs_by_term[term] for _, term in by_rarity)]
     seen: set[tuple[int, int]] = set()
-    for doc, ours in words.items():
-        read: list[int] = []
+    for doc, ours in salient_by_doc.items():
+        scanned: list[int] = []
         for rank in sorted(filter(None, map(ranks.get, ours)))[:_RAREST_TERMS]:
-            read += postings[rank][: _MOST_POSTINGS - len(read)]
-        shared = Counter(read)
+            scanned += postings[rank][: _MAX_POSTINGS - len(scanned)]
+        shared = Counter(scanned)
         del shared[doc]
-        for other in sorted(shared, key=shared.__getitem__, reverse=True)[:_NEAREST]:
-            pair, theirs = (min(doc, other), max(doc, other)), words[other]
-            least = _LEAST_SHARED * min(len(ours), len(theirs))
-            if pair not in seen and len(ours & theirs) >= least:
+        for other in sorted(shared, key=shared.__getitem__, reverse=True)[:_TOP_K]:
+            pair, theirs = (min(doc, other), max(doc, other)), salient_by_doc[other]
+            min_shared = _MIN_OVERLAP * min(len(ours), len(theirs))
+            if pair not in seen and len(ours & theirs) >= min_shared:
                 seen.add(pair)
                 yield pair

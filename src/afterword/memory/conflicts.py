@@ -1,4 +1,4 @@
-"""What two devices did that does not fit together, and a person's verdict on it."""
+"""Sync conflicts (concurrent edits, parent cycles and orphans), and how a person resolves them."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -12,13 +12,16 @@ from afterword.store.revision_log import RESOLVE
 
 @dataclass(frozen=True)
 class Conflict:
+    """A memory on which two devices' changes disagree. `others` are its competing heads."""
+
     reason: Literal["edits", "cycle", "orphan"]
     memory: Memory
-    """The revision in force."""
+    """The current revision."""
     others: tuple[Memory, ...] = ()
 
 
 def listed(txn: ReadTransaction) -> list[Conflict]:
+    """Return the conflicts that the caller can see."""
     memories, view = txn.tables.memories, txn.whole_project
     forked = [*filter(None, map(memories.get, sorted(memories.forked())))]
     found = (
@@ -28,26 +31,27 @@ def listed(txn: ReadTransaction) -> list[Conflict]:
 
 
 def of(txn: ReadTransaction, memory: Memory) -> Conflict | None:
+    """Return the memory's conflict, if it has one."""
     if others := txn.tables.memories.other_heads(memory.id):
         return Conflict("edits", memory, tuple(others))
-    reason = _misplaced(txn, memory)
+    reason = _parent_problem(txn, memory)
     return reason and Conflict(reason, memory)
 
 
 def settle(txn: WriteTransaction, prefix: str, revision: str | None) -> Memory:
-    """Keep one version, by default the one in force, and drop a parent that cannot hold it."""
+    """Resolve a conflict: keep one head, by default the current one, and drop an invalid parent."""
     current = txn.find_memory(prefix)
     if (conflict := of(txn, current)) is None:
         raise Refused(f"{txn.short_id(current)} has no conflict. `afterword review` lists them.")
-    wanted = (revision or current.revision).strip().lower()
-    found = [x for x in (current, *conflict.others) if x.revision.startswith(wanted)]
-    if len(found) != 1 or len(wanted) < MIN_PREFIX:
+    revision_prefix = (revision or current.revision).strip().lower()
+    found = [x for x in (current, *conflict.others) if x.revision.startswith(revision_prefix)]
+    if len(found) != 1 or len(revision_prefix) < MIN_PREFIX:
         raise NotFound("That is none of its versions. `afterword review list` shows them.")
-    kept = replace(found[0], parent=None) if _misplaced(txn, found[0]) else found[0]
+    kept = replace(found[0], parent=None) if _parent_problem(txn, found[0]) else found[0]
     return txn.save(kept, RESOLVE)
 
 
-def _misplaced(txn: ReadTransaction, memory: Memory) -> Literal["cycle", "orphan"] | None:
+def _parent_problem(txn: ReadTransaction, memory: Memory) -> Literal["cycle", "orphan"] | None:
     if not (memory.is_active and memory.parent):
         return None
     if memory.id in txn.line_of(memory.parent):

@@ -1,4 +1,4 @@
-"""Folds exact duplicates into capsules, and proposes merges of near-duplicates."""
+"""Deduplicates exact duplicates into capsules, and proposes merges of near-duplicates."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,28 +21,28 @@ from afterword.text.statements.claims import restates
 
 SETTLING_TIME = timedelta(days=7)
 MAX_PROPOSED = 3
-"""How many merges wait for review in one scope at a time."""
+"""The most merge proposals that may wait for review in one scope."""
 
-_COMPARED_PER_PASS = 100
-_COMPARED_CHARACTERS = 2000
+_SAMPLE_SIZE = 100
+_MAX_COMPARED_CHARACTERS = 2000
 
 
 def duplicates(txn: ReadTransaction) -> list[list[str]]:
-    """The ids of each set of exact duplicates that can be folded."""
+    """Return the ids of each group of exact duplicates that can become a capsule."""
     memories = txn.tables.memories
-    sets = memories.settled_duplicates(txn.view.project, _settled_before())
-    return [ids for ids in sets if _foldable(txn, ids)]
+    groups = memories.settled_duplicates(txn.view.project, _age_cutoff())
+    return [ids for ids in groups if _capsule_members(txn, ids)]
 
 
 def fold(txn: WriteTransaction, ids: Sequence[str]) -> int:
     """Replace the duplicates among `ids` by a capsule, and return how many there were."""
-    if not (originals := _foldable(txn, ids)):
+    if not (originals := _capsule_members(txn, ids)):
         return 0
     capsule = merge.combined(txn, originals, originals[0].text)
-    # Folding is no news, so recall keeps showing the date of the words.
+    # The content is not new, so recall keeps showing the date of the newest original.
     txn.save(replace(capsule, updated=max(each.updated for each in originals)), CAPSULE)
     memories = txn.tables.memories
-    # Moved here and not on retiring their parents, so that every entry reads as housekeeping.
+    # Reparent here, and not when the parents retire, so that each entry is logged as housekeeping.
     for child in (x for each in originals for x in memories.children(each.id)):
         if child.id not in capsule.merges:
             txn.save(replace(child, parent=capsule.id), CAPSULE)
@@ -52,7 +52,7 @@ def fold(txn: WriteTransaction, ids: Sequence[str]) -> int:
 
 
 def unfold_all(txn: WriteTransaction) -> None:
-    """Open this project's capsules, unless they have changed. They may fold again."""
+    """Undo this project's capsules, unless they have changed. They may be deduplicated again."""
     for memory in reversed(txn.tables.memories.merges_in(txn.view.project)):
         if memory.is_active:
             with suppress(Refused), txn.tables.savepoint():
@@ -65,55 +65,61 @@ def part(txn: WriteTransaction, *projects: str) -> None:
     for merged in (x for project in projects for x in memories.merges_in(project)):
         if merged.state in (State.LIVE, State.SUPERSEDED):
             originals = filter(None, map(memories.get, merged.merges))
-            parted = [each.id for each in originals if each.project != merged.project]
-            merge.revive_originals(txn, merged, parted, UNFOLD)
+            separated = [each.id for each in originals if each.project != merged.project]
+            merge.revive_originals(txn, merged, separated, UNFOLD)
 
 
 def near_duplicates(txn: ReadTransaction) -> list[tuple[Memory, Memory]]:
-    """Pairs worth proposing. A pass looks at a random sample, so all get their turn in time."""
+    """Return pairs worth proposing. Each pass samples at random, so all are compared in time."""
     tables, pairs = txn.tables, list[tuple[Memory, Memory]]()
-    waiting = waiting_merges(txn)
-    taken = tables.memories.contested().union(*(each.merges for each in waiting))
+    proposals = waiting_merges(txn)
+    excluded = tables.memories.contested().union(*(each.merges for each in proposals))
     known = {_texts(txn, x.merges) for x in tables.memories.merges_in(txn.view.project)}
-    sample = tables.memories.settled(txn.view.project, _settled_before(), _COMPARED_PER_PASS)
+    sample = tables.memories.settled(txn.view.project, _age_cutoff(), _SAMPLE_SIZE)
     for memory in sample:
-        if len(waiting) + len(pairs) >= MAX_PROPOSED:
+        if len(proposals) + len(pairs) >= MAX_PROPOSED:
             break
-        if memory.id in taken or len(memory.text) > _COMPARED_CHARACTERS:
+        if memory.id in excluded or len(memory.text) > _MAX_COMPARED_CHARACTERS:
             continue
         for found in similar_memories(tables, txn.view, Query.of(memory.text, None)):
             other = found.record
-            if not isinstance(other, Memory) or other.id in taken or not _is_near(memory, other):
+            if (
+                not isinstance(other, Memory)
+                or other.id in excluded
+                or not _is_near_duplicate(memory, other)
+            ):
                 continue
-            # By text, so that a verdict outlasts the folding or a new import of either memory.
+            # Keyed by text, so that a verdict survives deduplication or a reimport of either one.
             if (texts := _texts(txn, (memory.id, other.id))) not in known:
                 pairs.append((memory, other))
-                taken |= {memory.id, other.id}
+                excluded |= {memory.id, other.id}
                 known.add(texts)
                 break
     return pairs
 
 
 def propose(txn: WriteTransaction, pair: tuple[Memory, Memory]) -> bool:
-    """Queue a merge with the fuller text, unless another process has got there first."""
-    waiting = waiting_merges(txn)
-    is_taken = any(each.id in proposal.merges for each in pair for proposal in waiting)
+    """Propose a merge with the longer text, unless another process has got there first."""
+    proposals = waiting_merges(txn)
+    is_taken = any(each.id in proposal.merges for each in pair for proposal in proposals)
     has_changed = any(txn.tables.memories.get(each.id) != each for each in pair)
-    if is_taken or has_changed or len(waiting) >= MAX_PROPOSED:
+    if is_taken or has_changed or len(proposals) >= MAX_PROPOSED:
         return False
-    fuller = sorted(pair, key=lambda each: (len(each.text), each.updated), reverse=True)
-    merged = merge.combined(txn, fuller, fuller[0].text)
+    longest_first = sorted(pair, key=lambda each: (len(each.text), each.updated), reverse=True)
+    merged = merge.combined(txn, longest_first, longest_first[0].text)
     txn.save(replace(merged, trust=Trust.PENDING), SUGGEST)
     return True
 
 
 def withdraw_outdated(txn: WriteTransaction) -> None:
+    """Withdraw the automatic merge proposals whose originals have changed."""
     for proposal in waiting_merges(txn):
         if merge.is_outdated(txn, proposal):
             txn.save(replace(proposal, state=State.FORGOTTEN), SUGGEST)
 
 
 def waiting_merges(txn: ReadTransaction) -> list[Memory]:
+    """Return the automatic merge proposals that wait for review."""
     return [
         each
         for each in txn.tables.memories.merges_in(txn.view.project, Trust.PENDING)
@@ -121,18 +127,21 @@ def waiting_merges(txn: ReadTransaction) -> list[Memory]:
     ]
 
 
-def _foldable(txn: ReadTransaction, ids: Sequence[str]) -> list[Memory]:
-    """Two or more that fit one capsule, or none. Those with a proposal about them wait for it."""
+def _capsule_members(txn: ReadTransaction, ids: Sequence[str]) -> list[Memory]:
+    """Return two or more memories that fit one capsule, or none.
+
+    A memory with an open proposal about it is skipped until that is decided.
+    """
     memories = txn.tables.memories
-    taken = memories.contested().union(*(each.merges for each in waiting_merges(txn)))
-    alike: dict[object, list[Memory]] = defaultdict(list)
+    excluded = memories.contested().union(*(each.merges for each in waiting_merges(txn)))
+    groups: dict[object, list[Memory]] = defaultdict(list)
     for each in filter(None, map(memories.get, ids)):
-        if _is_settled(each) and each.id not in taken and not _was_taken_out(txn, each):
-            alike[_place(each), canonical(each.text)].append(each)
-    largest = max(alike.values(), key=len, default=[])
+        if _is_eligible(each) and each.id not in excluded and not _was_separated(txn, each):
+            groups[_group_key(each), canonical(each.text)].append(each)
+    largest = max(groups.values(), key=len, default=[])
     # An earlier capsule comes first, so that its ref and parent stay.
     found = sorted(largest, key=lambda each: (not each.merges, each.created))
-    # No list of a memory may outgrow what an import accepts.
+    # No list field may grow past the limit that an import accepts.
     found = found[:MAX_LABELS]
     while len(found) > 1 and not _labels_fit(found):
         found.pop()
@@ -146,29 +155,30 @@ def _labels_fit(memories: Sequence[Memory]) -> bool:
     )
 
 
-def _was_taken_out(txn: ReadTransaction, memory: Memory) -> bool:
-    """Whether the person undid its folding, or restored it."""
+def _was_separated(txn: ReadTransaction, memory: Memory) -> bool:
+    """Whether the person undid its deduplication, or restored it."""
     actions = (version.action for version in txn.tables.past.of(memory.id))
     return any(first == FOLD and then in ("undo", "restore") for first, then in pairwise(actions))
 
 
-def _is_near(memory: Memory, other: Memory) -> bool:
+def _is_near_duplicate(memory: Memory, other: Memory) -> bool:
     return (
-        _is_settled(other)
-        and _place(memory) == _place(other)
+        _is_eligible(other)
+        and _group_key(memory) == _group_key(other)
         and canonical(memory.text) != canonical(other.text)
         and _labels_fit([memory, other])
         and restates(memory.text, other.text)
     )
 
 
-def _is_settled(memory: Memory) -> bool:
+def _is_eligible(memory: Memory) -> bool:
+    """Whether it is live, confirmed, unpinned, and unchanged for long enough to deduplicate."""
     is_live = memory.state is State.LIVE and not memory.is_expired
-    is_old = memory.updated <= _settled_before()
+    is_old = memory.updated <= _age_cutoff()
     return is_live and is_old and memory.trust is Trust.CONFIRMED and not memory.pinned
 
 
-def _place(memory: Memory) -> object:
+def _group_key(memory: Memory) -> object:
     return memory.project, memory.task, memory.kind
 
 
@@ -176,5 +186,5 @@ def _texts(txn: ReadTransaction, ids: Sequence[str]) -> frozenset[str]:
     return frozenset(canonical(x.text) for x in map(txn.tables.memories.get, ids) if x)
 
 
-def _settled_before() -> datetime:
+def _age_cutoff() -> datetime:
     return now() - SETTLING_TIME

@@ -1,4 +1,4 @@
-"""The edges that a person draws between entities."""
+"""Explicit graph edges, which a person adds between entities."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -13,19 +13,21 @@ from afterword.text.entities import entity_key
 
 
 def connect(txn: WriteTransaction, source: str, relation: str, target: str) -> Edge:
+    """Add an edge as the person's, replacing an equivalent one by another author."""
     edge = replace(checked_edge(source, relation, target), author=Author.PERSON)
     project, graph = txn.view.project, txn.tables.graph
     assert project
     refuse_in_texts(txn.tables, edge.source, edge.relation, edge.target)
-    known = next((x for x in graph.edges(project) if identity(x) == identity(edge)), None)
-    if known is None or known.author is not Author.PERSON:
-        if known:
-            graph.remove_edge(project, known)
+    existing = next((x for x in graph.edges(project) if identity(x) == identity(edge)), None)
+    if existing is None or existing.author is not Author.PERSON:
+        if existing:
+            graph.remove_edge(project, existing)
         graph.add_edge(project, edge)
     return edge
 
 
 def checked_edge(source: str, relation: str, target: str) -> Edge:
+    """Validate the three parts and return the edge. Raises InvalidInput."""
     edge = Edge(*(checked({"title": part})["title"] for part in (source, relation, target)))
     if not (edge.source and edge.relation and edge.target) or len(ends_of(edge)) < 2:
         raise InvalidInput("An edge needs two different entities and a relation between them.")
@@ -33,7 +35,7 @@ def checked_edge(source: str, relation: str, target: str) -> Edge:
 
 
 def identity(edge: Edge) -> Hashable:
-    """The same for two spellings of one edge."""
+    """Return a key that is equal for two spellings of the same edge."""
     return entity_key(edge.source), edge.relation, frozenset(ends_of(edge))
 
 
@@ -46,15 +48,15 @@ def disconnect(txn: WriteTransaction, source: str, target: str) -> list[Edge]:
     for edge in found:
         txn.tables.graph.remove_edge(project, edge)
         for member in txn.tables.projects.members(project):
-            txn.tables.marks.add(*_removal(member, edge))
+            txn.tables.marks.add(*_removal_flag(member, edge))
     return found
 
 
 def was_removed(txn: WriteTransaction, project: str, edge: Edge) -> bool:
-    """Whether the person has ever removed it, so that an import must not draw it again."""
+    """Whether the person has ever removed the edge, so that an import must not add it again."""
     members = txn.tables.projects.members(project)
-    return any(txn.tables.marks.has(*_removal(member, edge)) for member in members)
+    return any(txn.tables.marks.has(*_removal_flag(member, edge)) for member in members)
 
 
-def _removal(project: str, edge: Edge) -> tuple[object, ...]:
+def _removal_flag(project: str, edge: Edge) -> tuple[object, ...]:
     return "removed edge", project, entity_key(edge.source), edge.relation, sorted(ends_of(edge))

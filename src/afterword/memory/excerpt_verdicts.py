@@ -1,4 +1,7 @@
-"""Verdicts on excerpts. Each is kept as a memory, so it outlasts a rebuild, syncs and is undone."""
+"""Verdicts on excerpts.
+
+Each is stored as a memory, so that it survives a rebuild, syncs and can be undone.
+"""
 
 from dataclasses import replace
 
@@ -13,7 +16,7 @@ _KINDS = {
     ExcerptKind.EXCHANGE: Kind.FACT,
     ExcerptKind.DISCUSSION: Kind.DECISION,
     ExcerptKind.FIX: Kind.FAILURE,
-    # So that it goes on coming in every session.
+    # So that it is still injected in every session.
     ExcerptKind.INSTRUCTION: Kind.RULE,
     ExcerptKind.HAND_OFF: Kind.PROGRESS,
     ExcerptKind.COMMIT: Kind.DECISION,
@@ -21,7 +24,7 @@ _KINDS = {
 
 
 def approve(txn: WriteTransaction, excerpt: Excerpt) -> Memory:
-    """Make it a confirmed memory, which then takes its place."""
+    """Store the excerpt as a confirmed memory, which is then recalled instead of it."""
     text = labelled(excerpt)
     _withdraw_candidates(txn, excerpt)
     memories = txn.tables.memories.with_text(text)
@@ -31,7 +34,7 @@ def approve(txn: WriteTransaction, excerpt: Excerpt) -> Memory:
 
 
 def reject(txn: WriteTransaction, excerpt: Excerpt) -> Memory:
-    """As a rejected candidate, whose words are kept out of every excerpt."""
+    """Store the excerpt as a rejected candidate, which blocks its text in every excerpt."""
     if earlier := txn.rejection_of(excerpt):
         return earlier
     _withdraw_candidates(txn, excerpt)
@@ -55,7 +58,7 @@ def restore(txn: WriteTransaction, excerpt: Excerpt) -> Outcome:
 
 
 def _withdraw_candidates(txn: WriteTransaction, excerpt: Excerpt) -> None:
-    """The same words need no second review."""
+    """Withdraw the candidates with the same text, which need no second review."""
     for each in txn.tables.memories.candidates_from(excerpt.evidence):
         if each.state is State.LIVE and each.text == excerpt.text and not txn.caller.is_agent:
             txn.save(replace(each, state=State.FORGOTTEN), WITHDRAW)

@@ -1,4 +1,4 @@
-"""Settles held memories."""
+"""Places held memories: writes that were parked until the agent says where they belong."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -22,21 +22,22 @@ def place(
     targets: Sequence[str],
     fields: Mapping[str, Any],
 ) -> Outcome:
+    """Place a held memory: update, merge with or attach to `targets`, or keep it distinct."""
     if held.state is not State.HELD:
-        return _settled_already(txn, held)
+        return _already_placed(txn, held)
     if placement is not Placement.DISTINCT and not targets:
         raise InvalidInput(f"To {placement}, give the id of the similar memory as the target.")
     if placement in (Placement.UPDATE, Placement.ATTACH) and len(targets) > 1:
         raise InvalidInput(f"To {placement}, give one target.")
-    txn = _continuing(txn, held)
+    txn = _join_original_change(txn, held)
     if placement is Placement.ATTACH:
         fields = {**fields, "parent": targets[0]}
     if held.trust is Trust.CONFIRMED and txn.caller.is_agent:
-        return _place_persons_words(txn, held, placement, targets, fields)
+        return _place_confirmed(txn, held, placement, targets, fields)
     if placement is Placement.UPDATE:
-        # The other fields are for the target alone: the spent hold must not gain a wider reach.
-        words = {name: fields[name] for name in fields.keys() & {"text", "title"}}
-        return _pour_into(txn, edited(txn, held, words), targets[0], fields)
+        # The other fields apply only to the target: the applied hold must not get a wider scope.
+        text_fields = {name: fields[name] for name in fields.keys() & {"text", "title"}}
+        return _update_target(txn, edited(txn, held, text_fields), targets[0], fields)
     if placement is Placement.MERGE:
         if "text" not in fields:
             raise InvalidInput("To merge, give the text that combines the memories.")
@@ -45,26 +46,30 @@ def place(
     placed = replace(edited(txn, held, fields), state=State.LIVE, trust=trust)
     outcome = writes.store(txn, placed, "place")
     if outcome.id != held.id:
-        # The same had been proposed before, so the hold is not needed.
+        # An identical proposal already exists, so the hold is not needed.
         txn.save(replace(held, state=State.APPLIED, superseded_by=outcome.id), "place")
     return outcome
 
 
 def release(txn: WriteTransaction) -> None:
-    """Store the holds of the caller's session as they are."""
+    """Make the held memories of the caller's session live, unchanged."""
     for held in of_session(txn):
-        # If `strict` came on meanwhile, the hold runs out by itself and then waits for review.
+        # If `strict` was turned on meanwhile, the hold expires and then waits for review.
         with suppress(NeedsApproval):
-            _continuing(txn, held).save(replace(held, state=State.LIVE), "place")
+            _join_original_change(txn, held).save(replace(held, state=State.LIVE), "place")
 
 
 def of_session(txn: ReadTransaction) -> list[Memory]:
+    """Return the held memories of the caller's session."""
     held = txn.tables.memories.held()
     return [each for each in held if each.provenance.session == txn.caller.session]
 
 
 def settle_by_repeating(txn: WriteTransaction, fields: Mapping[str, Any]) -> Outcome | None:
-    """Saying a held text again settles it: for a person always, for an agent if it adds a place."""
+    """Place a held memory whose text is remembered again. None if that does not apply.
+
+    A person's repeat always places it, and an agent's only if it gives `parent` or `supersedes`.
+    """
     held = writes.duplicate_of(txn, fields)
     if held is None or held.state is not State.HELD:
         return None
@@ -73,13 +78,13 @@ def settle_by_repeating(txn: WriteTransaction, fields: Mapping[str, Any]) -> Out
     return place(txn, held, Placement.DISTINCT, (), fields)
 
 
-def _continuing(txn: WriteTransaction, held: Memory) -> WriteTransaction:
-    """Settling belongs to the change that made the hold, so one `undo` takes back both."""
+def _join_original_change(txn: WriteTransaction, held: Memory) -> WriteTransaction:
+    """Return `txn` under the id of the change that made the hold, so one `undo` reverts both."""
     *_, first = txn.tables.log.standing_entries(held.id)
     return replace(txn, stamp=replace(txn.stamp, change=first.change))
 
 
-def _settled_already(txn: WriteTransaction, memory: Memory) -> Outcome:
+def _already_placed(txn: WriteTransaction, memory: Memory) -> Outcome:
     if memory.state is State.APPLIED and memory.superseded_by:
         memory = txn.find_memory(memory.superseded_by)
     if not memory.is_active:
@@ -87,7 +92,7 @@ def _settled_already(txn: WriteTransaction, memory: Memory) -> Outcome:
     return Outcome("unchanged", memory, note="It is no longer held: it has been stored as shown.")
 
 
-def _pour_into(
+def _update_target(
     txn: WriteTransaction, held: Memory, target_id: str, fields: Mapping[str, Any]
 ) -> Outcome:
     target = txn.find_active(target_id)
@@ -98,7 +103,7 @@ def _pour_into(
     return outcome
 
 
-def _place_persons_words(
+def _place_confirmed(
     txn: WriteTransaction,
     held: Memory,
     placement: Placement,
@@ -113,12 +118,14 @@ def _place_persons_words(
         )
     if placement is Placement.UPDATE:
         fields = {**fields, "supersedes": targets[0]}
-    wanted = edited(txn, held, fields)
-    steers = steers_every_session(wanted)
-    words = writes.as_said(held, replace(wanted, kind=held.kind) if steers else wanted)
-    outcome = writes.store(txn, replace(words, state=State.LIVE), "place")
+    requested = edited(txn, held, fields)
+    steers = steers_every_session(requested)
+    confirmed = writes.as_said(held, replace(requested, kind=held.kind) if steers else requested)
+    outcome = writes.store(txn, replace(confirmed, state=State.LIVE), "place")
     if steers and isinstance(outcome.record, Memory):
-        reach = {name: fields[name] for name in fields.keys() & {"kind", "personal", "pinned"}}
-        proposal = writes.update(txn, outcome.record, reach)
+        scope_fields = {
+            name: fields[name] for name in fields.keys() & {"kind", "personal", "pinned"}
+        }
+        proposal = writes.update(txn, outcome.record, scope_fields)
         return replace(outcome, note=f"Its wider reach is only proposed. {proposal.note}")
     return outcome

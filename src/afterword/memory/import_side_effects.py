@@ -1,6 +1,6 @@
-"""What an import brought besides records. `undo` leaves it, and says how to remove it.
+"""Tracks what an import added besides records. `undo` leaves those, and says how to remove them.
 
-Taking it back could erase the only copy of a secret, or rewrite when capture was off.
+Undoing them could erase the only copy of a secret, or rewrite the periods when capture was off.
 """
 
 import shlex
@@ -11,14 +11,14 @@ from afterword.settings import OPTIONS
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
-_BROUGHT = "brought"
+_IMPORTED_FLAG = "brought"
 
 Key = tuple[object, ...]
 
 
 @dataclass(frozen=True)
 class Leftover:
-    """Something that an undo or an export did not cover."""
+    """Something that an undo or an export did not cover, with the command that deals with it."""
 
     what: str
     command: str | None = None
@@ -36,38 +36,39 @@ _HISTORY = Leftover(
 
 
 def present(tables: Tables) -> set[tuple[str, Key]]:
-    """All that there is now, so that an import can tell what it added."""
-    return {(project, key) for project, key, _, _ in _everything(tables)}
+    """Return the keys of all items that exist now, so that an import can tell what it added."""
+    return {(project, key) for project, key, _, _ in _all_items(tables)}
 
 
 def note(tables: Tables, change: str, added: set[tuple[str, Key]], *, has_history: bool) -> None:
-    tables.marks.add(_BROUGHT, change)
+    """Record the items that the import `change` added."""
+    tables.marks.add(_IMPORTED_FLAG, change)
     for project, key in added:
-        tables.marks.add(_BROUGHT, change, project, *key)
+        tables.marks.add(_IMPORTED_FLAG, change, project, *key)
     if has_history:
-        tables.marks.add(_BROUGHT, change, "history")
+        tables.marks.add(_IMPORTED_FLAG, change, "history")
 
 
-def of_change(tables: Tables, change: str, here: str | None) -> list[Leftover]:
-    """As far as it is still there, and as it was brought."""
-    if not tables.marks.has(_BROUGHT, change):
+def of_change(tables: Tables, change: str, current_project: str | None) -> list[Leftover]:
+    """Return the side effects of `change` that still exist unmodified."""
+    if not tables.marks.has(_IMPORTED_FLAG, change):
         return []
     found = []
-    for project, key, what, command in _everything(tables):
+    for project, key, what, command in _all_items(tables):
         # The project may have been linked into another since.
         members = tables.projects.members(project) if project else [project]
-        if any(tables.marks.has(_BROUGHT, change, each, *key) for each in members):
-            name = None if project in ("", here) else tables.projects.name(project)
+        if any(tables.marks.has(_IMPORTED_FLAG, change, each, *key) for each in members):
+            name = None if project in ("", current_project) else tables.projects.name(project)
             found.append(Leftover(what, command, name))
-    return found + [_HISTORY] * tables.marks.has(_BROUGHT, change, "history")
+    return found + [_HISTORY] * tables.marks.has(_IMPORTED_FLAG, change, "history")
 
 
 def command_for(*words: str) -> str:
     return shlex.join(["afterword", *words])
 
 
-def _everything(tables: Tables) -> Iterator[tuple[str, Key, str, str]]:
-    """Each with its project, its key, a description and the command that removes it."""
+def _all_items(tables: Tables) -> Iterator[tuple[str, Key, str, str]]:
+    """Yield each item's project, key and description, and the command that removes it."""
     for ref in sorted(tables.vault.all()):
         yield "", ("vault", ref), f"the vault entry {ref}", command_for("vault", "remove", ref)
     for project in tables.projects.ids():

@@ -16,19 +16,19 @@ _Item = TypeVar("_Item")
 
 
 def merge(txn: WriteTransaction, prefixes: Sequence[str], fields: Mapping[str, Any]) -> Outcome:
-    """Without a `text`, the merged memory has the originals' texts one below the other."""
+    """Merge the memories. Without a `text`, the originals' texts are joined line by line."""
     originals = mergeable(map(txn.find_active, prefixes))
     fields = {**checked({"text": fields.get("text") or joined(originals)}), **fields}
     draft = combined(txn, originals, fields["text"])
     if "parent" in fields:
         draft = replace(draft, parent=None)
-    # `merges` is given as an edit, so that the rule about an agent's parents sees it.
+    # `merges` is passed as an edit, so that the rule that an agent's merge needs a parent applies.
     memory = edited(txn, replace(draft, merges=()), {**fields, "merges": draft.merges})
     return writes.store(txn, memory, "merge")
 
 
 def mergeable(memories: Iterable[Memory]) -> list[Memory]:
-    """Each of them once. Raises InvalidInput or Refused unless they can become one."""
+    """Return the distinct memories. Raises InvalidInput or Refused unless they can be merged."""
     originals = list({each.id: each for each in memories}.values())
     if len(originals) < 2:
         raise InvalidInput("A merge needs two different memories. Give their ids.")
@@ -41,18 +41,19 @@ def mergeable(memories: Iterable[Memory]) -> list[Memory]:
 
 
 def joined(originals: Iterable[Memory]) -> str:
+    """Join the distinct texts with newlines."""
     return "\n".join({canonical(each.text): each.text for each in originals}.values())
 
 
 def combined(txn: WriteTransaction, originals: Sequence[Memory], text: str) -> Memory:
-    """A draft that says `text` in the place of `originals`, which share their scope and task."""
+    """Draft a memory with `text` that replaces `originals`, which share their scope and task."""
     first, draft = originals[0], txn.draft(text)
-    alike = (each for each in originals if canonical(each.text) == canonical(text))
+    same_text = (each for each in originals if canonical(each.text) == canonical(text))
     kinds = [each.kind for each in originals]
     return replace(
         draft,
-        **_inherited(txn, originals),
-        title=next((x.title for x in alike if x.title != draft.title), draft.title),
+        **_inherited_fields(txn, originals),
+        title=next((x.title for x in same_text if x.title != draft.title), draft.title),
         project=first.project,
         task=first.task,
         kind=Kind.RULE if Kind.RULE in kinds else first.kind,
@@ -61,7 +62,7 @@ def combined(txn: WriteTransaction, originals: Sequence[Memory], text: str) -> M
 
 
 def is_outdated(txn: WriteTransaction, proposal: Memory) -> bool:
-    """Whether a merge that housekeeping proposed no longer covers what its originals say."""
+    """Whether the originals of an automatic merge proposal have changed since it was made."""
     return any(
         each is None
         or not each.is_active
@@ -72,25 +73,25 @@ def is_outdated(txn: WriteTransaction, proposal: Memory) -> bool:
 
 
 def up_to_date(txn: WriteTransaction, proposal: Memory) -> Memory:
-    """A merge that housekeeping proposed, with what its originals have gained while it waited."""
+    """Return an automatic merge proposal with the fields that its originals have gained since."""
     if not proposal.merges or proposal.provenance.host != HOUSEKEEPER:
         return proposal
     if is_outdated(txn, proposal):
         raise Refused("One of these memories has changed since. Reject the proposal.")
     originals = [*filter(None, map(txn.tables.memories.get, proposal.merges))]
-    return replace(proposal, **_inherited(txn, [proposal, *originals]))
+    return replace(proposal, **_inherited_fields(txn, [proposal, *originals]))
 
 
 def revive_originals(
-    txn: WriteTransaction, merged: Memory, staying: Iterable[str], action: str
+    txn: WriteTransaction, merged: Memory, original_ids: Iterable[str], action: str
 ) -> None:
-    """Bring back those of `staying` that `merged` stood for."""
-    for each in map(txn.tables.memories.get, staying):
+    """Make live again those of `original_ids` that `merged` superseded."""
+    for each in map(txn.tables.memories.get, original_ids):
         if each and each.state is State.SUPERSEDED and each.superseded_by == merged.id:
             txn.save(replace(each, state=State.LIVE, superseded_by=None), action)
 
 
-def _inherited(txn: WriteTransaction, originals: Sequence[Memory]) -> dict[str, Any]:
+def _inherited_fields(txn: WriteTransaction, originals: Sequence[Memory]) -> dict[str, Any]:
     ids = {each.id for each in originals}
     refs = _union((each.ref, *each.refs) for each in originals)
     parents = _union([each.parent] for each in originals)

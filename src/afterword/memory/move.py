@@ -12,29 +12,31 @@ from afterword.store.projects.origins import Records
 from afterword.store.tables import Tables
 
 
-def move_checkout(tables: Tables, checkout: str, project: str, home: str) -> Records:
-    """Move all that came from the checkout out of `project`, a leader, and return it."""
+def move_checkout(tables: Tables, checkout: str, project: str, destination: str) -> Records:
+    """Move a checkout's records from `project`, a leader, to `destination`, and return them."""
     records = tables.origins.records(checkout, project)
-    move_records(tables, records, project, home)
-    tables.origins.move_bindings(checkout, project, home, tables.projects.leader(home))
+    move_records(tables, records, project, destination)
+    tables.origins.move_bindings(
+        checkout, project, destination, tables.projects.leader(destination)
+    )
     return records
 
 
-def move_records(tables: Tables, records: Records, project: str, home: str) -> None:
-    """From `project`, a leader, to `home`. `undo` passes over it."""
-    change, leader = purge.unattended(tables, project, Settings()), tables.projects.leader(home)
-    session_moves.move(tables, records.sessions, project, home, change.stamp)
+def move_records(tables: Tables, records: Records, project: str, destination: str) -> None:
+    """Move records from `project`, a leader, to `destination`. `undo` skips this change."""
+    txn, leader = purge.unattended(tables, project, Settings()), tables.projects.leader(destination)
+    session_moves.move(tables, records.sessions, project, destination, txn.stamp)
     if records.memories:
-        dedupe.unfold_all(change)
+        dedupe.unfold_all(txn)
         for memory in _with_proposals(tables, set(records.memories), project):
-            tables.heads.move(memory, home, change.stamp)
-        mend_references(change, project, leader)
-    # Each checkout's are read again, for the project that it is in now.
+            tables.heads.move(memory, destination, txn.stamp)
+        mend_references(txn, project, leader)
+    # Each checkout's commits are read again, for the project that it is in now.
     tables.excerpts.clear_commits(tables.projects.members(project))
 
 
 def mend_references(txn: WriteTransaction, *projects: str) -> None:
-    """Once they are apart, no memory may depend on a merge or a parent in the other project."""
+    """After a split, remove references to a merge or a parent in the other project."""
     dedupe.part(txn, *projects)
     for project in projects:
         for memory in txn.tables.memories.of_project(project):
@@ -43,7 +45,7 @@ def mend_references(txn: WriteTransaction, *projects: str) -> None:
 
 
 def _with_proposals(tables: Tables, ids: Collection[str], project: str) -> list[Memory]:
-    """A proposal to change a memory goes where that memory is."""
+    """Return the memories with `ids`, and the proposals to change them, which move with them."""
     return [
         memory
         for memory in tables.memories.of_project(project)

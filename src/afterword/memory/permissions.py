@@ -1,4 +1,4 @@
-"""What an agent may write by itself. Every revision is judged here."""
+"""Authorization: what an agent may write without approval. Every revision is checked here."""
 
 from afterword.errors import Refused
 from afterword.memory.read_transaction import ReadTransaction
@@ -14,6 +14,7 @@ class NeedsApproval(Refused):
 
 
 def require_person(caller: Caller, action: str) -> None:
+    """Raise Refused if the caller is an agent. `action` completes "Only a person can"."""
     if caller.is_agent:
         raise Refused(
             f"Only a person can {action}, and this is an agent's shell. "
@@ -27,18 +28,18 @@ def require_own_project(caller: Caller, *, is_own: bool) -> None:
 
 
 def authorize(txn: ReadTransaction, before: Memory | None, after: Memory) -> None:
-    """Raises NeedsApproval, or Refused, unless the caller may turn `before` into `after`."""
+    """Raise NeedsApproval, or Refused, unless the caller may turn `before` into `after`."""
     if not txn.caller.is_agent:
         return
     if before is not None and before.trust is Trust.CONFIRMED:
-        if not (_only_settles(before, after) or _is_correction(txn, before, after)):
+        if not (_only_releases_hold(before, after) or _is_correction(txn, before, after)):
             raise NeedsApproval("it would change a memory that the person confirmed")
     elif after.trust is Trust.CONFIRMED and (before or not quotes_person(txn, after.text)):
         raise NeedsApproval("only the person can confirm a memory")
     if after.is_active and set(after.overrides) - set(before.overrides if before else ()):
         raise NeedsApproval("it would change a memory that the person confirmed")
     if not after.is_active:
-        # A retired one can still be shown in every project, and restored as it is.
+        # A retired memory can still be shown in every project, and restored as it is.
         widens = steers_every_session(after) and not (before and steers_every_session(before))
         if widens and after.trust is not Trust.PENDING:
             raise Refused("Only the person can store a retired personal memory, rule or pin.")
@@ -52,22 +53,23 @@ def authorize(txn: ReadTransaction, before: Memory | None, after: Memory) -> Non
 
 
 def steers_every_session(memory: Memory) -> bool:
+    """Whether it is personal, a rule, pinned or a skill, and so affects every session."""
     return memory.project is None or memory.kind is Kind.RULE or memory.pinned or bool(memory.skill)
 
 
 def quotes_person(txn: ReadTransaction, text: str) -> bool:
     """Whether `text` is the person's whole message of this turn, which an agent may confirm."""
-    said = txn.caller.said
-    if said is None or txn.view.strict or len(said) > MAX_QUOTE_CHARACTERS:
+    message = txn.caller.said
+    if message is None or txn.view.strict or len(message) > MAX_QUOTE_CHARACTERS:
         return False
-    return canonical(said) == canonical(text)
+    return canonical(message) == canonical(text)
 
 
 def same_subject(first: str, second: str) -> bool:
-    """Whether two texts share enough words that one could correct the other.
+    """Whether two texts share enough terms that one could correct the other.
 
-    Numbers do not count, since a correction often changes just those. Only words are used, so
-    the verdict does not depend on whether the model has loaded.
+    Numbers do not count, since a correction often changes just those. The test is lexical, so the
+    result does not depend on whether the model has loaded.
     """
     ours, theirs = ({t for t in term_set(text) if not t[0].isdigit()} for text in (first, second))
     shared = weight(ours & theirs)
@@ -75,23 +77,23 @@ def same_subject(first: str, second: str) -> bool:
     return shared >= 0.6 and shared >= smaller / 3 and (shared >= larger / 4 or shared >= 2)
 
 
-def _only_settles(before: Memory, after: Memory) -> bool:
-    """Whether the person's held words become live as they are."""
+def _only_releases_hold(before: Memory, after: Memory) -> bool:
+    """Whether the change only makes a held memory live, with the same text and title."""
     same_words = (before.text, before.title) == (after.text, after.title)
     return before.state is State.HELD and after.state is State.LIVE and same_words
 
 
 def _is_correction(txn: ReadTransaction, before: Memory, after: Memory) -> bool:
-    """Whether `before` gives way to the person's own words, said in this session."""
+    """Whether `before` is superseded by a quote of the person from this session."""
     if after.state is not State.SUPERSEDED or after.superseded_by is None:
         return False
-    words = txn.tables.memories.get(after.superseded_by)
+    quote = txn.tables.memories.get(after.superseded_by)
     return (
-        words is not None
-        and words.trust is Trust.CONFIRMED
-        and words.provenance.session == txn.caller.session
-        and len(words.text) <= MAX_QUOTE_CHARACTERS
+        quote is not None
+        and quote.trust is Trust.CONFIRMED
+        and quote.provenance.session == txn.caller.session
+        and len(quote.text) <= MAX_QUOTE_CHARACTERS
         and not txn.view.strict
         and not steers_every_session(before)
-        and same_subject(words.text, before.text)
+        and same_subject(quote.text, before.text)
     )

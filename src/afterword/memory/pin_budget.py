@@ -13,14 +13,14 @@ from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.display import quoted
 
-_SUGGESTED = 5
+_MAX_SUGGESTIONS = 5
 
-_Standing = list[tuple[Memory, Hit]]
+_PinnedHits = list[tuple[Memory, Hit]]
 
 
 @dataclass(frozen=True)
 class Usage:
-    """What a session is given before anything else."""
+    """The bytes that pinned memories and rules take in a session, and the limit."""
 
     used: int
     limit: int
@@ -29,8 +29,9 @@ class Usage:
 
 
 def usage_here(txn: ReadTransaction) -> Usage:
-    standing = txn.tables.memories.standing(txn.view)
-    return _usage(hits_of(txn.tables, standing), txn.settings)
+    """Return the budget usage of the caller's project and task."""
+    pinned = txn.tables.memories.standing(txn.view)
+    return _usage(hits_of(txn.tables, pinned), txn.settings)
 
 
 def _usage(hits: Iterable[Hit], settings: Settings) -> Usage:
@@ -39,9 +40,10 @@ def _usage(hits: Iterable[Hit], settings: Settings) -> Usage:
 
 
 class BudgetWatch:
-    """Judges the net effect of a transaction's writes, since a replacement adds before it retires.
+    """Checks the net effect of a transaction's writes on the pin budget.
 
-    Nothing is measured until a pin or a rule is touched.
+    Only the net effect counts, since a replacement adds before it retires. Nothing is measured
+    until a pin or a rule is touched.
     """
 
     def __init__(
@@ -50,53 +52,53 @@ class BudgetWatch:
         self._tables = tables
         self._view = view
         self._settings_of = settings_of
-        self._before: _Standing | None = None
+        self._before: _PinnedHits | None = None
 
     def notice(self, *revisions: Memory | None) -> None:
-        """Call before a write, with the memory as it is and as it will be."""
+        """Take the baseline if needed. Call it before a write, with the old and new revision."""
         if self._before is None and any(x and (x.pinned or x.kind is Kind.RULE) for x in revisions):
-            self._before = self._standing()
+            self._before = self._pinned_hits()
 
     def waive(self) -> None:
-        """Let the writes so far stand. If they exceed the budget, sessions are told."""
+        """Exempt the writes so far. If they exceed the budget, sessions are warned."""
         self._before = None
 
     def check(self) -> None:
-        """Raises OverBudget if the writes since the last check grew a session past its budget."""
+        """Raise OverBudget if the writes since the last check grew a session past its budget."""
         before, self._before = self._before, None
         if before is None:
             return
-        after = self._standing()
+        after = self._pinned_hits()
         here = (self._view.project, self._view.task)
         for project, task in dict.fromkeys([here, *((x.project, x.task) for x, _ in after)]):
             settings, view = self._settings_of(project), Visibility(project, task)
             is_injected = project is not None and settings.mode != "off" and settings.pinned_bytes
             if project != self._view.project and not is_injected:
                 continue
-            was, now = (
+            old, new = (
                 _usage((hit for memory, hit in each if view.covers(memory)), settings)
                 for each in (before, after)
             )
-            if now.used > max(now.limit, was.used):
-                raise OverBudget(self._refusal(project, was, now))
+            if new.used > max(new.limit, old.used):
+                raise OverBudget(self._error_message(project, old, new))
 
-    def _standing(self) -> _Standing:
+    def _pinned_hits(self) -> _PinnedHits:
         memories = self._tables.memories.standing_anywhere()
         return list(zip(memories, hits_of(self._tables, memories), strict=True))
 
-    def _refusal(self, project: str | None, was: Usage, now: Usage) -> str:
+    def _error_message(self, project: str | None, old: Usage, new: Usage) -> str:
         where = ""
         if project and project != self._view.project:
             where = f" in the project {quoted(self._tables.projects.name(project) or '')}"
-        staying = {hit.id for hit in now.sizes}
+        remaining_ids = {hit.id for hit in new.sizes}
         lines = [
             f"\n[{hit.short_id}] {size:,} bytes: {quoted(hit.title)}"
-            for hit, size in was.sizes.items()
-            if hit.id in staying
+            for hit, size in old.sizes.items()
+            if hit.id in remaining_ids
         ]
         return (
-            f"Not stored: pinned memories and rules would take {now.used:,} bytes{where}, and "
-            f"pinned_bytes is {now.limit:,}. Shorten this one, or raise the setting."
+            f"Not stored: pinned memories and rules would take {new.used:,} bytes{where}, and "
+            f"pinned_bytes is {new.limit:,}. Shorten this one, or raise the setting."
             + " Or shorten, unpin or forget one of these:" * bool(lines)
-            + "".join(lines[:_SUGGESTED])
+            + "".join(lines[:_MAX_SUGGESTIONS])
         )

@@ -1,7 +1,7 @@
-"""Keeps what the person marked as private out of what an agent saves.
+"""Stops an agent from saving what the person marked as private.
 
-The prompt, the MCP server and the agent's shell are different processes, so the marks are in the
-library.
+The prompt hook, the MCP server and the agent's shell are different processes, so the markers are
+stored in the library.
 """
 
 import os
@@ -15,16 +15,16 @@ from afterword.records import Caller, Memory
 from afterword.store.tables import Tables
 
 Words = dict[str, float]
-"""The hash of each private word, and since when it is private."""
+"""Maps the hash of each private word to the time when it became private."""
 
-_MARK, _WORDS = "private mark of ", "private words of "
-# A host that is interrupted and closed never says that its turn has ended.
-_LONGEST_TURN_SECONDS = 6 * 3600
+_MARKER_PREFIX, _WORDS_PREFIX = "private mark of ", "private words of "
+# A host that is interrupted and closed never reports the end of its turn.
+_MAX_TURN_SECONDS = 6 * 3600
 
 
 @dataclass(frozen=True)
 class Mark:
-    """A session in which the person has used `#private` or `<private>`."""
+    """The marker of a session in which the person has used `#private` or `<private>`."""
 
     session: str
     host: str
@@ -32,7 +32,7 @@ class Mark:
     project: str | None
     time: float
     is_private_turn: bool
-    """Until the person's next message, since work can go on after the turn's last reply."""
+    """True until the person's next message, since work can go on after the turn's last reply."""
     has_stopped: bool = False
 
 
@@ -40,105 +40,111 @@ def new_mark(txn: ReadTransaction, *, is_private_turn: bool) -> Mark:
     caller, project = txn.caller, txn.view.project
     assert caller.session
     return Mark(
-        caller.session, caller.host, _process(caller), project, time.time(), is_private_turn
+        caller.session, caller.host, _process_key(caller), project, time.time(), is_private_turn
     )
 
 
 def marks_after_prompt(txn: ReadTransaction) -> list[Mark]:
-    """Those that change because the person has sent another message."""
-    caller, process = txn.caller, _process(txn.caller)
+    """Return the markers that change because the person has sent another message."""
+    caller, process = txn.caller, _process_key(txn.caller)
     changed = []
-    for mark in _marks(txn.tables):
-        if mark.session == caller.session:
+    for marker in _markers(txn.tables):
+        if marker.session == caller.session:
             changed.append(new_mark(txn, is_private_turn=False))
-        elif process and mark.process == process:
+        elif process and marker.process == process:
             # The process has gone on to another session, as after /clear.
-            changed.append(replace(mark, process=None, is_private_turn=False))
+            changed.append(replace(marker, process=None, is_private_turn=False))
     return changed
 
 
 def marks_after_stop(txn: ReadTransaction) -> list[Mark]:
-    own = (x for x in _marks(txn.tables) if x.session == txn.caller.session)
+    """Return the markers that change because the agent has ended its turn."""
+    own = (x for x in _markers(txn.tables) if x.session == txn.caller.session)
     return [replace(x, has_stopped=True) for x in own if x.is_private_turn and not x.has_stopped]
 
 
-def put(tables: Tables, mark: Mark) -> None:
-    tables.session_notes.put(_MARK + mark.session, asdict(mark))
-    # They last as long as their session is in use.
-    if words := words_of(tables, mark.session):
-        tables.session_notes.put(_WORDS + mark.session, words)
+def put(tables: Tables, marker: Mark) -> None:
+    """Store a session's marker."""
+    tables.session_notes.put(_MARKER_PREFIX + marker.session, asdict(marker))
+    # Rewritten so that the private words do not expire while their session is in use.
+    if words := words_of(tables, marker.session):
+        tables.session_notes.put(_WORDS_PREFIX + marker.session, words)
 
 
 def words_of(tables: Tables, session: str) -> Words:
-    return tables.session_notes.get(_WORDS + session)
+    return tables.session_notes.get(_WORDS_PREFIX + session)
 
 
 def add_words(tables: Tables, session: str, words: Mapping[str, float]) -> None:
     known = words_of(tables, session) if words else {}
     if (joined := earliest(known, words)) != known:
-        tables.session_notes.put(_WORDS + session, joined)
+        tables.session_notes.put(_WORDS_PREFIX + session, joined)
 
 
 def earliest(first: Mapping[str, float], second: Mapping[str, float]) -> Words:
+    """Merge two maps of private words, keeping the earlier time of each."""
     return {**first, **{x: min(since, first.get(x, since)) for x, since in second.items()}}
 
 
 def refuse_private(txn: ReadTransaction, before: Memory | None, after: Memory) -> None:
-    """Raises Refused if an agent's revision brings words that the person keeps private."""
-    if not txn.caller.is_agent or not (new := _wording(after) - _wording(before)):
+    """Raise Refused if an agent's revision adds text in a private turn, or with private words."""
+    if not txn.caller.is_agent or not (new := _texts(after) - _texts(before)):
         return
-    for mark in _marks(txn.tables):
-        if not _may_be_callers(txn, mark):
+    for marker in _markers(txn.tables):
+        if not _may_belong_to_caller(txn, marker):
             continue
-        is_sure = _is_callers(txn.caller, mark)
-        if mark.is_private_turn and (is_sure or not mark.has_stopped):
+        is_certain = _belongs_to_caller(txn.caller, marker)
+        if marker.is_private_turn and (is_certain or not marker.has_stopped):
             raise Refused(
                 "Not stored: the person marked this turn as #private. Do not save it later. "
                 "They can keep a fact themselves with `remember:`."
             )
         from afterword.text.private_words import without_private_words
 
-        hashes = words_of(txn.tables, mark.session).keys()
+        hashes = words_of(txn.tables, marker.session).keys()
         if any(without_private_words(text, hashes) != text for text in new):
             raise Refused(
                 "Not stored: it has words that the person put in <private> tags. Leave them out."
             )
 
 
-def _wording(memory: Memory | None) -> set[str]:
+def _texts(memory: Memory | None) -> set[str]:
     if memory is None:
         return set()
     return {memory.text, memory.title, *memory.tags, *memory.triggers, memory.ref or ""} - {""}
 
 
-def _marks(tables: Tables) -> list[Mark]:
-    return [Mark(**each) for each in tables.session_notes.beginning(_MARK)]
+def _markers(tables: Tables) -> list[Mark]:
+    return [Mark(**each) for each in tables.session_notes.beginning(_MARKER_PREFIX)]
 
 
-def _is_callers(caller: Caller, mark: Mark) -> bool:
-    if mark.session in (caller.session, caller.acts_for):
+def _belongs_to_caller(caller: Caller, marker: Mark) -> bool:
+    if marker.session in (caller.session, caller.acts_for):
         return True
-    return mark.process is not None and mark.process == _process(caller)
+    return marker.process is not None and marker.process == _process_key(caller)
 
 
-def _may_be_callers(txn: ReadTransaction, mark: Mark) -> bool:
-    """A caller that cannot be told from the marked session, such as a subagent, counts as it."""
+def _may_belong_to_caller(txn: ReadTransaction, marker: Mark) -> bool:
+    """Whether the marker may belong to the caller's session.
+
+    A caller that cannot be told apart from that session, such as a subagent, counts as it.
+    """
     caller = txn.caller
-    if _is_callers(caller, mark):
+    if _belongs_to_caller(caller, marker):
         return True
     session = caller.acts_for or caller.session
-    is_another = _process(caller) or (session and txn.tables.session_notes.get(session))
+    is_another = _process_key(caller) or (session and txn.tables.session_notes.get(session))
     return (
         not is_another
-        and mark.host == caller.host
-        and mark.project in (None, txn.view.project)
-        and time.time() - mark.time < _LONGEST_TURN_SECONDS
+        and marker.host == caller.host
+        and marker.project in (None, txn.view.project)
+        and time.time() - marker.time < _MAX_TURN_SECONDS
     )
 
 
-def _process(caller: Caller) -> str | None:
-    """A name that one Claude Code gives its hooks, MCP servers and shells alike.
+def _process_key(caller: Caller) -> str | None:
+    """Return an id that one Claude Code process shares with its hooks, MCP servers and shells.
 
-    The session's id will not do, since a server keeps the one that it was started with.
+    The session id is unsuitable, since a server keeps the one that it was started with.
     """
     return os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET") if caller.host == "claude-code" else None

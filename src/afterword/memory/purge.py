@@ -1,4 +1,4 @@
-"""Erases records for good, with everything that repeats their text."""
+"""Erases records permanently, with everything that repeats their text."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,13 +35,16 @@ MIN_QUOTED_BYTES = 12
 
 
 def unattended(tables: Tables, project: str | None, settings: Settings) -> WriteTransaction:
-    """For a purge that is passed on: as the person, who alone can purge, and with no budget."""
+    """Return a transaction for an automatic change, such as a replayed purge.
+
+    It acts as the person, who alone can purge, and has no pin budget.
+    """
     view, caller = Visibility(project, all_tasks=True), Caller(Author.PERSON, HOUSEKEEPER)
     return WriteTransaction(tables, view, caller, settings, Stamp(Author.PERSON))
 
 
 def purge(txn: WriteTransaction, record: Record) -> Record:
-    """Returns the tombstone."""
+    """Erase a record and what repeats it, and return its tombstone."""
     txn.tables.outbox.erase_texts()
     if isinstance(record, Excerpt):
         return _purge_excerpt(txn, record)
@@ -66,14 +69,14 @@ def _purge_excerpt(txn: WriteTransaction, excerpt: Excerpt) -> Excerpt:
 
 
 def holders(txn: ReadTransaction, text: str) -> list[Memory]:
-    """The memories that repeat `text`, if only in a revision. A purge of another leaves them."""
+    """Return the memories that contain `text` in any revision. Purging another one leaves them."""
     if len(text.encode()) < MIN_QUOTED_BYTES:
         return []
     return txn.tables.memories.holding(text, txn.whole_project)
 
 
 def typed_in(tables: Tables, project: str, session: str) -> list[Memory]:
-    """The memories that the person stored from within the session, as with `remember:`."""
+    """Return the memories that the person stored from within the session, as with `remember:`."""
     return [
         memory
         for memory in tables.memories.of_project(project)
@@ -83,11 +86,11 @@ def typed_in(tables: Tables, project: str, session: str) -> list[Memory]:
 
 
 def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[int, int]:
-    """Returns how many memories and messages it had."""
+    """Purge a session, and return how many memories and messages it had."""
     ids = txn.tables.messages.ids(project, session=session)
     memories = typed_in(txn.tables, project, session)
     purge_messages(txn, ids)
-    # Each as it is by then, since one can take another along.
+    # Re-read each one, since purging one memory can purge another.
     for memory in filter(None, map(txn.tables.memories.get, (x.id for x in memories))):
         purge(txn, memory)
     erase_beside_session(txn.tables, project, session)
@@ -96,13 +99,16 @@ def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[in
 
 
 def purge_project(txn: WriteTransaction, project: str) -> tuple[int, int]:
-    """Returns how many memories and messages it had, personal ones derived from it included."""
+    """Purge a project, and return how many memories and messages it had.
+
+    The personal memories that were derived from it are included.
+    """
     tables = txn.tables
     members, ids = tables.projects.members(project), tables.messages.ids(project)
     memories = {x.id: x for member in members for x in tables.memories.of_project(member)}
     for memory in memories.values():
         if memory.project:
-            # Its children and copies go too, so none needs looking for.
+            # Its children and copies are purged too, so there is no need to look for them.
             tables.heads.purge(memory, txn.stamp)
     for memory in memories.values():
         if not memory.project:
@@ -115,14 +121,14 @@ def purge_project(txn: WriteTransaction, project: str) -> tuple[int, int]:
 
 
 def erase_beside_session(tables: Tables, project: str, session: str) -> None:
-    """All that it leaves other than messages."""
+    """Erase a session's data other than its messages."""
     tables.outbox.erase_texts()
     tables.exhibits.erase(project, [session])
     tables.uses.erase(tables.projects.members(project), session)
 
 
 def erase_beside_project(tables: Tables, project: str) -> None:
-    """All that it has other than memories and messages."""
+    """Erase a project's data other than its memories and messages."""
     tables.outbox.erase_texts()
     tables.exhibits.erase(project, None)
     tables.uses.erase(tables.projects.members(project), None)
@@ -149,6 +155,7 @@ def prune(txn: WriteTransaction) -> int:
 
 
 def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURGE) -> None:
+    """Erase messages, with the candidates, usage and raw evidence that came from them."""
     first = txn.tables.messages.get(ids[0]) if ids else None
     if first is None:
         return
@@ -163,7 +170,7 @@ def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURG
 
 
 def _purge_quotations(txn: WriteTransaction, memory: Memory) -> None:
-    """Erase the history that repeats the memory. Another project loses only its words."""
+    """Erase the history that quotes the memory. Other projects' messages are only redacted."""
     if memory.proposal:
         return
     tables = txn.tables
@@ -171,40 +178,40 @@ def _purge_quotations(txn: WriteTransaction, memory: Memory) -> None:
     for project in [memory.project] if memory.project else tables.projects.ids():
         ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
         is_other = project not in (memory.project, txn.view.project)
-        kept = ids.difference(memory.evidence) if is_other else set()
-        purge_messages(txn, sorted(ids - kept))
-        _redact_messages(txn, sorted(kept), Screen(texts))
+        to_redact = ids.difference(memory.evidence) if is_other else set()
+        purge_messages(txn, sorted(ids - to_redact))
+        _redact_messages(txn, sorted(to_redact), Screen(texts))
         for text in texts:
             for name in tables.excerpts.remove_commits(tables.projects.members(project), text):
                 tables.marks.add(PURGED_COMMIT, name)
-    # For the logs that have not been read yet.
+    # Blocklist the texts, for the session logs that have not been read yet.
     until = max(now(), memory.updated).timestamp()
     facts = [Fact(Fingerprint.of(x), memory.project, until) for x in texts]
     tables.screens.bar_facts(facts, txn.stamp)
     if tables.memories.is_from_excerpt(memory):
-        # It quotes them in pieces.
+        # It quotes its evidence in pieces, which the search by text misses.
         purge_messages(txn, memory.evidence)
     # Raw evidence also has the call that stored it, and each injection, which names its id.
-    marks = Screen([*texts, txn.short_id(memory)])
-    pieces = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))
+    matcher = Screen([*texts, txn.short_id(memory)])
+    raw_evidence = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))
     for project, session in {
-        (x.project, x.session) for x in pieces if tables.exhibits.holds(x, marks)
+        (x.project, x.session) for x in raw_evidence if tables.exhibits.holds(x, matcher)
     }:
         tables.exhibits.erase(project, [session], kinds=["raw"])
         tables.sessions.bar_copies([session])
 
 
-def _redact_messages(txn: WriteTransaction, ids: Sequence[str], screen: Screen) -> None:
+def _redact_messages(txn: WriteTransaction, ids: Sequence[str], matcher: Screen) -> None:
     tables = txn.tables
     for message in filter(None, map(tables.messages.get, ids)):
-        tables.messages.rewrite(redacted(message, screen))
+        tables.messages.rewrite(redacted(message, matcher))
     for candidate in tables.memories.candidates_from(ids):
-        if screen.holds(candidate.text):
+        if matcher.holds(candidate.text):
             tables.heads.purge(candidate, txn.stamp)
 
 
 def _purge_with_merges(txn: WriteTransaction, memory: Memory) -> None:
-    """A merge or capsule that repeats its text goes too, and gives its other originals back."""
+    """Purge a memory with the merges and capsules that repeat it; revive their other originals."""
     memories = txn.tables.memories
     merges = [] if memory.trust is Trust.PENDING else memories.merges_in(memory.project)
     texts = {canonical(text) for text in memories.texts_of(memory)}
@@ -214,33 +221,33 @@ def _purge_with_merges(txn: WriteTransaction, memory: Memory) -> None:
         theirs = map(canonical, memories.texts_of(other))
         return any(x in texts or any(text in x for text in long_texts) for x in theirs)
 
-    going, waiting = {memory.id: memory}, [memory]
-    while waiting and merges:
-        current = waiting.pop()
+    to_purge, stack = {memory.id: memory}, [memory]
+    while stack and merges:
+        current = stack.pop()
         originals = (x for x in map(memories.get, current.merges) if x and not x.is_active)
         for other in (*(x for x in merges if current.id in x.merges), *originals):
-            if other.id not in going and repeats(other):
-                going[other.id] = other
-                waiting.append(other)
-    for each in going.values():
+            if other.id not in to_purge and repeats(other):
+                to_purge[other.id] = other
+                stack.append(other)
+    for each in to_purge.values():
         if each.id != memory.id and each.state in (State.LIVE, State.SUPERSEDED):
-            merge.revive_originals(txn, each, set(each.merges) - going.keys(), "restore")
-            # The proposals that were approved into it would otherwise go as its copies.
+            merge.revive_originals(txn, each, set(each.merges) - to_purge.keys(), "restore")
+            # The proposals that were approved into it would otherwise be purged as its copies.
             for copy in memories.copies_of(each.id):
                 if copy.trust is Trust.PENDING and not (copy.proposal or repeats(copy)):
                     txn.save(replace(copy, state=State.LIVE, superseded_by=None), "restore")
-    for each in going.values():
+    for each in to_purge.values():
         purge_memory(txn, each)
     txn.waive_budget()
 
 
 def purge_memory(txn: WriteTransaction, memory: Memory) -> None:
-    """With its unseen copies, but not the history or the merges that repeat it."""
+    """Purge a memory and its hidden copies, but not the history or the merges that repeat it."""
     memories = txn.tables.memories
     current = memories.get(memory.id)
     if current is None or current.state is State.PURGED:
         return
-    # Forgetting it first finds its children a new parent.
+    # Forgetting it first reparents its children.
     txn.save(replace(current, state=State.FORGOTTEN), "forget")
     for copy in (*_copies(txn, current), current):
         txn.tables.heads.purge(copy, txn.stamp)
@@ -248,25 +255,25 @@ def purge_memory(txn: WriteTransaction, memory: Memory) -> None:
 
 
 def _copies(txn: WriteTransaction, memory: Memory) -> list[Memory]:
-    """The proposals, settled holds and retired twins in which the text would live on unseen."""
+    """Return the proposals, applied holds and retired duplicates that also contain its text."""
     memories = txn.tables.memories
-    twins = [
-        twin
-        for twin in memories.with_text(memory.text)
-        # A proposal repeats the text of its target, which is not the proposal's to take along.
-        if twin.project == memory.project and not twin.is_active and not memory.proposal
+    duplicates = [
+        duplicate
+        for duplicate in memories.with_text(memory.text)
+        # A proposal repeats its target's text, but purging it must not purge the target.
+        if duplicate.project == memory.project and not duplicate.is_active and not memory.proposal
     ]
     found: dict[str, Memory] = {}
-    waiting = [memory, *twins]
-    while waiting:
-        if (copy := waiting.pop()).id not in found:
+    stack = [memory, *duplicates]
+    while stack:
+        if (copy := stack.pop()).id not in found:
             found[copy.id] = copy
-            waiting += [*memories.copies_of(copy.id), *_undone_merges(txn, copy)]
+            stack += [*memories.copies_of(copy.id), *_undone_merges(txn, copy)]
     return [copy for copy in found.values() if copy.id != memory.id]
 
 
 def _undone_merges(txn: WriteTransaction, memory: Memory) -> list[Memory]:
-    """Those that it went into as a proposal. They do not name it among their originals."""
+    """Return the undone merges that it went into as a proposal. Their `merges` omit it."""
     tables = txn.tables
     past = (each.memory for each in tables.past.of(memory.id))
     targets = {x.superseded_by for x in past if x.state is State.APPLIED and x.superseded_by}

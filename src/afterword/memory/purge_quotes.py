@@ -9,17 +9,17 @@ from afterword.store.purge.texts import stored_texts
 from afterword.store.tables import Tables
 from afterword.text.quotations import Quotations
 
-# A token that more records have is a name, such as "sha256sum".
-_MOST_SHARING_A_TOKEN = 5
+# A token that occurs in more records is a common name, such as "sha256sum".
+_MAX_TOKEN_FREQUENCY = 5
 _TOKEN_WEIGHT = 10
-_MOST_SHORT_TEXTS = 100
+_MAX_SHORT_TEXTS = 100
 
-_Holder = tuple[str, str, str | None]
+_RecordKey = tuple[str, str, str | None]
 
 
 @dataclass(frozen=True)
 class Quote:
-    """A record that repeats words which were purged."""
+    """A record that still repeats purged text."""
 
     kind: str
     """`memory`, `message`, `commit` or `wiki page`."""
@@ -29,26 +29,26 @@ class Quote:
 
 
 def quotations_of(tables: Tables, records: Iterable[Record]) -> Quotations:
-    """Call it before the purge."""
+    """Collect the records' texts for matching afterwards. Call it before the purge."""
     records = list(records)
     texts = [text for record in records for text in _texts(tables, record)]
-    # Among a whole session's, a short message such as "please continue" is nobody's own.
-    stated = [x.text for x in records if len(records) == 1 or not isinstance(x, Message)]
-    return Quotations(texts, stated[:_MOST_SHORT_TEXTS])
+    # In a whole session, a short message such as "please continue" is not distinctive.
+    short_candidates = [x.text for x in records if len(records) == 1 or not isinstance(x, Message)]
+    return Quotations(texts, short_candidates[:_MAX_SHORT_TEXTS])
 
 
 def still_quoting(tables: Tables, purged: Quotations) -> tuple[Quote, ...]:
-    """Those come first that repeat the most of what few others have."""
-    holders: dict[int | str, set[_Holder]] = defaultdict(set)
+    """Return the records that quote `purged`, those with the most and the rarest matches first."""
+    postings: dict[int | str, set[_RecordKey]] = defaultdict(set)
     for kind, name, project, text in stored_texts(tables.connection):
         shared: list[int | str] = [*purged.shared_runs(text), *purged.shared_tokens(text)]
         for each in shared:
-            holders[each].add((kind, name, project))
-    scores: dict[_Holder, float] = defaultdict(float)
-    for part, some in holders.items():
+            postings[each].add((kind, name, project))
+    scores: dict[_RecordKey, float] = defaultdict(float)
+    for part, keys in postings.items():
         is_token = isinstance(part, str)
-        for holder in () if is_token and len(some) > _MOST_SHARING_A_TOKEN else some:
-            scores[holder] += (_TOKEN_WEIGHT if is_token else 1) / len(some) ** 2
+        for key in () if is_token and len(keys) > _MAX_TOKEN_FREQUENCY else keys:
+            scores[key] += (_TOKEN_WEIGHT if is_token else 1) / len(keys) ** 2
     return tuple(
         Quote(
             kind,

@@ -1,4 +1,4 @@
-"""Repeats, in a library that is being restored, the purges of the one that it replaces."""
+"""Replays the purges of a library in the backup that is being restored over it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -16,13 +16,14 @@ from afterword.text.value_matcher import Screen
 
 
 def repeat(tables: Tables, purges: Purges) -> Erased:
-    """As entries of this device, so that sync passes on a purge that was never sent.
+    """Replay `purges`, and return how much that erased.
 
-    A record from after the backup gets its tombstone too, or a harvest or a sync would bring it
-    back. Of another library's purges, only those of records that are here apply.
+    They are logged as entries of this device, so that sync passes on a purge that was never sent. A
+    record from after the backup gets its tombstone too, or a harvest or a sync would bring it back.
+    Of another library's purges, only those of records that are here apply.
     """
     before, changes = count_unpurged(tables), tables.connection.total_changes()
-    _Repetition(tables, purges, purges.are_from(tables)).run()
+    _Replay(tables, purges, purges.are_from(tables)).run()
     if tables.connection.total_changes() != changes:
         tables.outbox.erase_texts()
         tables.passages.erase_purged()
@@ -30,20 +31,20 @@ def repeat(tables: Tables, purges: Purges) -> Erased:
 
 
 @dataclass
-class _Repetition:
+class _Replay:
     tables: Tables
     purges: Purges
     is_same_library: bool
     emptied: set[str] = field(default_factory=set)
     """The projects that were purged as a whole."""
     deletion: Stamp = field(default_factory=lambda: Stamp(Author.PERSON))
-    """A deleted project and its records share a change, by which its export can bring them back."""
+    """A deleted project and its records share a change id, by which its export can restore them."""
 
     def run(self) -> None:
         self._delete_projects()
         self._purge_messages()
         if self.is_same_library:
-            self._clear()
+            self._purge_sessions_and_projects()
         self._purge_memories()
         if self.is_same_library:
             self.purges.bar_texts(self.tables)
@@ -56,46 +57,46 @@ class _Repetition:
             if message.state is not State.PURGED:
                 by_project.setdefault(message.project, []).append(message.id)
         for project, ids in by_project.items():
-            purge.purge_messages(self._change(project), ids, PRUNE)
+            purge.purge_messages(self._transaction(project), ids, PRUNE)
         self.tables.exhibits.erase_ids(self.purges.exhibits)
 
     def _purge_values(self) -> None:
-        tables, screens, stamp = self.tables, self.tables.screens, Stamp(Author.PERSON)
+        tables, blocklist, stamp = self.tables, self.tables.screens, Stamp(Author.PERSON)
         tables.vault.remove_subjects(self.purges.vault_entries, stamp)
-        screens.lift(self.purges.allowed, stamp)
-        if new := screens.bar(self.purges.values, stamp):
+        blocklist.lift(self.purges.allowed, stamp)
+        if new := blocklist.bar(self.purges.values, stamp):
             redaction.redact(tables, Screen(fingerprints=new))
-        known = set(screens.facts())
-        screens.bar_facts([x for x in self.purges.facts if x not in known], stamp)
+        known = set(blocklist.facts())
+        blocklist.bar_facts([x for x in self.purges.facts if x not in known], stamp)
 
     def _delete_projects(self) -> None:
         projects, done = self.tables.projects, deletions(self.tables)
         for project, clock in self.purges.deletions.items():
             is_here = projects.name(project) is not None
             if clock > done.get(project, 0) and (is_here or self.is_same_library):
-                # Under its first clock, so that it spares what the project was given since.
+                # With its original clock, so that what the project gained since is spared.
                 self.tables.log.append(project, PURGE, {}, replace(self.deletion, clock=clock))
                 projects.receive(project, {})
                 self.tables.switches.erase(project, "task")
                 if not is_here:
                     projects.recreate(project, self.purges.projects[project]._replace(name=""))
 
-    def _clear(self) -> None:
-        """What the purge of a session or a project erases besides the records that it names."""
+    def _purge_sessions_and_projects(self) -> None:
+        """Erase what a session's or a project's purge covers besides the records that it names."""
         tables, sessions = self.tables, self.tables.sessions
         for project, _, _ in self.purges.clearings:
             if project in self.purges.projects:
                 self._leader(project)
         raw = [x for x in tables.exhibits.raw() if not sessions.are_copies_barred([x.session])]
-        before = self._clearings()
+        before = self._purged_until()
         self.purges.add_clearings(tables)
-        for (project, session), time in self._clearings().items():
+        for (project, session), time in self._purged_until().items():
             if time <= before[project, session]:
                 continue
             ids = tables.messages.ids(
                 project, session=session, before=datetime.fromtimestamp(time, UTC)
             )
-            purge.purge_messages(self._change(project), ids)
+            purge.purge_messages(self._transaction(project), ids)
             if session is None:
                 purge.erase_beside_project(tables, project)
                 self.emptied.add(project)
@@ -105,8 +106,11 @@ class _Repetition:
             if sessions.are_copies_barred([piece.session]):
                 tables.exhibits.erase(piece.project, [piece.session], kinds=["raw"])
 
-    def _clearings(self) -> dict[tuple[str, str | None], float]:
-        """Until when each session, and with None each project, is purged in all its members."""
+    def _purged_until(self) -> dict[tuple[str, str | None], float]:
+        """Map each session, and each project under None, to the time up to which it is purged.
+
+        That is the earliest such time among the project's members.
+        """
         tables = self.tables
         exhibits: list[RawEvidence | Gap] = [*tables.exhibits.raw(), *tables.exhibits.gaps()]
         found = {}
@@ -131,37 +135,40 @@ class _Repetition:
                 key = message.id in self.purges.deleted, message.project
                 groups.setdefault(key, []).append(message.id)
         for (is_deleted, project), ids in sorted(groups.items()):
-            purge.purge_messages(self._change(project, is_deleted=is_deleted), ids)
+            purge.purge_messages(self._transaction(project, is_deleted=is_deleted), ids)
 
     def _purge_memories(self) -> None:
-        tables, other = self.tables, Stamp(Author.PERSON)
+        tables, default_stamp = self.tables, Stamp(Author.PERSON)
         for tombstone, barred in self.purges.tombstones:
             is_deleted = tombstone.id in self.purges.deleted
-            stamp = self.deletion if is_deleted else other
+            stamp = self.deletion if is_deleted else default_stamp
             memory = tables.memories.get(tombstone.id)
             if memory is None:
                 if self.is_same_library:
-                    placed = replace(
+                    relocated = replace(
                         tombstone, project=tombstone.project and self._leader(tombstone.project)
                     )
-                    tables.heads.put(placed, PURGE, stamp, barred=barred)
+                    tables.heads.put(relocated, PURGE, stamp, barred=barred)
             elif memory.state is State.PURGED:
                 continue
             elif memory.project in self.emptied or tombstone.trust is Trust.PENDING:
-                # Whatever went with it has a tombstone of its own, and nothing else depends on it.
+                # All that was purged with it has its own tombstone, and nothing else depends on it.
                 tables.heads.purge(memory, stamp)
                 tables.uses.erase_records([memory.id])
             elif is_deleted:
-                purge.purge_memory(self._change(memory.project, is_deleted=True), memory)
+                purge.purge_memory(self._transaction(memory.project, is_deleted=True), memory)
             else:
-                purge.purge(self._change(memory.project), memory)
+                purge.purge(self._transaction(memory.project), memory)
 
     def _leader(self, project: str) -> str:
-        """One from after the backup is made again, so that its logs are known to be its own."""
+        """Return the project's leader.
+
+        A project from after the backup is recreated, so that its session logs are attributed to it.
+        """
         if self.tables.projects.name(project) is None:
             self.tables.projects.recreate(project, self.purges.projects[project])
         return leader_of(self.tables.connection, project)
 
-    def _change(self, project: str | None, *, is_deleted: bool = False) -> WriteTransaction:
-        change = purge.unattended(self.tables, project, Settings())
-        return replace(change, stamp=self.deletion) if is_deleted else change
+    def _transaction(self, project: str | None, *, is_deleted: bool = False) -> WriteTransaction:
+        txn = purge.unattended(self.tables, project, Settings())
+        return replace(txn, stamp=self.deletion) if is_deleted else txn

@@ -1,4 +1,4 @@
-"""Erases one value from every record that holds it, in all projects, and keeps it out."""
+"""Redacts one value from every record that contains it, in all projects, and blocklists it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _CONTEXT_CHARACTERS = 70
 
 @dataclass(frozen=True)
 class Occurrence:
-    """A record that holds a value. No field of it has the value."""
+    """A record that contains a value. The value itself appears in none of these fields."""
 
     kind: str
     """Such as `memory`, `message`, `commit` or `wiki page`."""
@@ -33,8 +33,9 @@ class Occurrence:
     """The name under which a memory was written as a skill."""
 
 
-def checked_value(given: str) -> str:
-    value = given.strip()
+def checked_value(text: str) -> str:
+    """Return the stripped value. Raises InvalidInput if it is too short, too long or not UTF-8."""
+    value = text.strip()
     if len(value) < SHORTEST_VALUE or value in REDACTED:
         raise InvalidInput(
             f"Give at least {SHORTEST_VALUE} characters of the text, at the prompt or on standard "
@@ -50,65 +51,72 @@ def screen_for(value: str) -> Screen:
 
 
 def find(tables: Tables, value: str) -> list[Occurrence]:
-    screen = screen_for(value)
-    return list(_occurrences(tables, redaction.find(tables, screen), screen))
+    matcher = screen_for(value)
+    return list(_occurrences(tables, redaction.find(tables, matcher), matcher))
 
 
 def erase(tables: Tables, value: str, stamp: Stamp) -> list[Occurrence]:
-    """After the commit, the caller goes on to `erase_copies`."""
+    """Blocklist and redact `value`. After the commit, the caller must call `erase_copies`."""
     if not any(each.is_of(value) for each in tables.screens.barred()):
         tables.screens.bar([Fingerprint.of(value)], stamp)
-    screen = screen_for(value)
-    return list(_occurrences(tables, redaction.redact(tables, screen), screen))
+    matcher = screen_for(value)
+    return list(_occurrences(tables, redaction.redact(tables, matcher), matcher))
 
 
 def erase_copies(database: Database, value: str) -> set[str]:
-    """Returns the snapshots that are rid of it. Raises LibraryBusy if scraps may remain."""
+    """Redact `value` in the snapshots and free pages, and return the snapshots that are clean.
+
+    Raises LibraryBusy if fragments may remain.
+    """
     done = redact_snapshots(database, screen_for(value))
     database.erase_leftovers()
     return done
 
 
 def allow(tables: Tables, value: str, stamp: Stamp) -> bool:
-    """False if the value was not being kept out."""
+    """Remove `value` from the blocklist, and return whether it was on it."""
     digests = [each.digest for each in tables.screens.barred() if each.is_of(value)]
     tables.screens.lift(digests, stamp)
     return bool(digests)
 
 
-def _occurrences(tables: Tables, found: redaction.Found, screen: Screen) -> Iterator[Occurrence]:
-    def safe(text: str) -> str:
-        return redact(tables.screens.redact(screen.redact(text)))
+def _occurrences(tables: Tables, found: redaction.Found, matcher: Screen) -> Iterator[Occurrence]:
+    def redacted_text(text: str) -> str:
+        return redact(tables.screens.redact(matcher.redact(text)))
 
-    def at(
+    def occurrence(
         kind: str, name: str, project: str | None, text: str = "", skill: str = ""
     ) -> Occurrence:
-        place = project and safe(tables.projects.name(project) or "")
+        project_name = project and redacted_text(tables.projects.name(project) or "")
         return Occurrence(
-            kind, screen.redact(name), place, _context(safe(text)), safe(skill) or None
+            kind,
+            matcher.redact(name),
+            project_name,
+            _context(redacted_text(text)),
+            redacted_text(skill) or None,
         )
 
     for subject in found.bodies:
         if memory := tables.memories.get(subject):
             kind = "proposal" if memory.trust is Trust.PENDING else "memory"
             name = tables.short_id(subject)
-            yield at(kind, name, memory.project, memory.text, memory.skill or "")
+            yield occurrence(kind, name, memory.project, memory.text, memory.skill or "")
         else:
-            yield at("log entry", subject[:8], None)
+            yield occurrence("log entry", subject[:8], None)
     for message in found.messages:
-        text = _changed_part(message, redacted(message, screen))
-        yield at("message", tables.short_id(message.id), message.project, text)
+        text = _changed_part(message, redacted(message, matcher))
+        yield occurrence("message", tables.short_id(message.id), message.project, text)
     for excerpt in found.excerpts.values():
-        # The others quote messages, which are named already.
+        # Other excerpts quote messages, which are already listed.
         if excerpt.kind is ExcerptKind.COMMIT:
-            yield at("commit", (excerpt.ref or "")[:12], excerpt.project, excerpt.text)
+            yield occurrence("commit", (excerpt.ref or "")[:12], excerpt.project, excerpt.text)
     for source, page in found.pages:
-        yield at("wiki page", f"{source.path}/{page}", source.project)
-    for exhibit in found.exhibits.values():
-        kind = "raw evidence" if isinstance(exhibit, RawEvidence) else "gap"
-        yield at(kind, exhibit.session or "", exhibit.project)
+        yield occurrence("wiki page", f"{source.path}/{page}", source.project)
+    for evidence in found.exhibits.values():
+        kind = "raw evidence" if isinstance(evidence, RawEvidence) else "gap"
+        yield occurrence(kind, evidence.session or "", evidence.project)
     for kind, count in found.other_kinds().items():
-        yield at(kind, counted(count, "row"), None)
+        yield occurrence(kind, counted(count, "row"), None)
 
 
 def _changed_part(before: Message, after: Message) -> str:
@@ -122,7 +130,7 @@ def _parts(message: Message) -> list[str]:
 
 
 def _context(text: str) -> str:
-    """The words around the first mark."""
+    """Return the text around the first redaction placeholder."""
     line = " ".join(text.split())
     start = max(0, line.find(REDACTED) - _CONTEXT_CHARACTERS // 2)
     return shortened("…" * bool(start) + line[start:], _CONTEXT_CHARACTERS)

@@ -1,4 +1,4 @@
-"""Finds the record that an id or its prefix names, as far as the caller may see it."""
+"""The read transaction: resolves ids and prefixes to the records that the caller may see."""
 
 import re
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ NEIGHBOURS = 2
 
 @dataclass(frozen=True)
 class ReadTransaction:
-    """One caller inside one transaction."""
+    """The tables, visibility, caller and settings of one transaction."""
 
     tables: Tables
     view: Visibility
@@ -38,11 +38,11 @@ class ReadTransaction:
 
     @property
     def whole_project(self) -> Visibility:
-        """A person manages all of a project's tasks. An agent sees only its own."""
+        """The widest visibility: all of a project's tasks, but for an agent only its own."""
         return replace(self.view, all_tasks=not self.caller.is_agent)
 
     def find(self, prefix: str) -> Memory | Message:
-        """A record that can be changed. Raises as `find_any` does, or Refused for a wiki page."""
+        """Find a record that can be changed. Raises as `find_any` does, or Refused for others."""
         record = self.find_any(prefix)
         if isinstance(record, LegacyRecord):
             raise Refused(
@@ -59,36 +59,40 @@ class ReadTransaction:
         return record
 
     def find_excerpt(self, prefix: str) -> Excerpt | None:
-        """None if it is another kind of record. Raises as `find_any` does."""
+        """Find an excerpt. None for another kind of record. Raises as `find_any` does."""
         record = self.find_any(prefix)
         return record if isinstance(record, Excerpt) else None
 
     def rejection_of(self, excerpt: Excerpt) -> Memory | None:
+        """Return the rejected candidate that blocks the excerpt, if there is one."""
         verdicts = self.tables.memories.with_text(excerpt.text)
         return next(
             (x for x in verdicts if x.state is State.REJECTED and self.view.covers(x)), None
         )
 
     def find_any(self, prefix: str) -> Record:
-        """Raises NotFound, or Refused if it is a proposal and the caller an agent."""
-        wanted = str(prefix).strip().strip("[]").lower().removeprefix(LEGACY_REF)
-        if not re.fullmatch(rf"[0-9a-f]{{{MIN_PREFIX},32}}", wanted):
+        """Find a visible record of any kind by its id or a prefix of it.
+
+        Raises NotFound, or Refused if it awaits review and the caller is an agent.
+        """
+        needle = str(prefix).strip().strip("[]").lower().removeprefix(LEGACY_REF)
+        if not re.fullmatch(rf"[0-9a-f]{{{MIN_PREFIX},32}}", needle):
             raise NotFound(
-                f"{wanted[:40]!r} is not an id. Give at least {MIN_PREFIX} characters of one that "
+                f"{needle[:40]!r} is not an id. Give at least {MIN_PREFIX} characters of one that "
                 "a search or list showed."
             )
-        records = filter(None, map(self.get, self.tables.ids_beginning(wanted)))
+        records = filter(None, map(self.get, self.tables.ids_beginning(needle)))
         found = [record for record in records if self.whole_project.covers(record)]
-        found = found or self._in_legacy_files(wanted)
+        found = found or self._find_in_tencentdb(needle)
         if not found:
             raise NotFound(
-                f"No record of this project has the id {wanted}. Search or list to get the id."
+                f"No record of this project has the id {needle}. Search or list to get the id."
             )
         if len(found) > 1:
             ids = ", ".join(self.short_id(record) for record in found[:5])
-            raise AmbiguousId(f"{wanted} begins more than one id ({ids}). Give more of it.")
+            raise AmbiguousId(f"{needle} begins more than one id ({ids}). Give more of it.")
         if self._awaits_review(found[0]):
-            raise Refused(f"{wanted} is waiting for the person to review it. Leave it to them.")
+            raise Refused(f"{needle} is waiting for the person to review it. Leave it to them.")
         return found[0]
 
     def find_memory(self, prefix: str) -> Memory:
@@ -98,7 +102,7 @@ class ReadTransaction:
         return record
 
     def require_revision(self, prefix: str, revision: str) -> None:
-        """Raises Outdated unless the memory is still as the caller saw it."""
+        """Raise Outdated unless `revision` is still the memory's head."""
         if (memory := self.find_memory(prefix)).revision != revision:
             raise Outdated(
                 f"{self.short_id(memory)} has changed since it was shown. Read it again."
@@ -111,7 +115,7 @@ class ReadTransaction:
         return memory
 
     def not_active(self, record: Record) -> Refused:
-        """The error for a record that is in no state for the request."""
+        """Return the error for a record whose state does not allow the request."""
         if isinstance(record, Memory) and record.superseded_by:
             remedy = f"Use {self.tables.short_id(record.superseded_by)}, which took its place."
         elif record.state is State.PURGED:
@@ -123,6 +127,7 @@ class ReadTransaction:
         return Refused(f"{self.short_id(record)} was {record.state}. {remedy}")
 
     def get(self, record_id: str) -> Record | None:
+        """Return the record with this full id, without checking its visibility."""
         tables = self.tables
         found = tables.memories.get(record_id) or tables.messages.get(record_id)
         if not found and (excerpt := tables.excerpts.get(record_id)):
@@ -155,7 +160,7 @@ class ReadTransaction:
         )
 
     def evidence(self, memory: Memory | Excerpt) -> tuple[Message, ...]:
-        """The live messages that it came from. An agent sees only this project's."""
+        """Return the live messages that it came from. An agent sees only this project's."""
         found = filter(None, map(self.tables.messages.get, memory.evidence))
         return tuple(
             message
@@ -165,7 +170,7 @@ class ReadTransaction:
         )
 
     def replaced_by(self, memory: Memory) -> list[Memory]:
-        """The live memories whose place it is to take."""
+        """Return the active memories that `memory` would replace."""
         return [x for x in map(self.tables.memories.get, memory.replaces) if x and x.is_active]
 
     def can_hold(self, parent_id: str, child: Memory) -> bool:
@@ -182,21 +187,21 @@ class ReadTransaction:
         )
 
     def line_of(self, memory_id: str | None) -> set[str]:
-        """The memory and its ancestors."""
-        line: set[str] = set()
-        while memory_id and memory_id not in line:
-            line.add(memory_id)
+        """Return the ids of the memory and its ancestors."""
+        ancestry: set[str] = set()
+        while memory_id and memory_id not in ancestry:
+            ancestry.add(memory_id)
             memory = self.tables.memories.get(memory_id)
             memory_id = memory.parent if memory else None
-        return line
+        return ancestry
 
-    def _in_legacy_files(self, prefix: str) -> list[Record]:
-        if not (bound := self.tables.legacy.in_view(self.view)):
+    def _find_in_tencentdb(self, prefix: str) -> list[Record]:
+        if not (bindings := self.tables.legacy.in_view(self.view)):
             return []
         from afterword.recall.sources import tencentdb_search
 
         try:
-            return [*tencentdb_search.with_id(bound, self.view.project, prefix)]
+            return [*tencentdb_search.with_id(bindings, self.view.project, prefix)]
         except LegacyError as error:
             raise NotFound(
                 f"The library has no {prefix} here, and a legacy database that may have it was "
@@ -204,7 +209,7 @@ class ReadTransaction:
             ) from error
 
     def _revisions(self, memory: Memory) -> tuple[Revision, ...]:
-        """As `log` shows them, unless a purge has left only their entries."""
+        """Return the revisions as `truth.log` shows them, or after a purge the bare entries."""
         entries = {each.id: each for each in self.tables.log.revisions(memory.id)}
         if memory.state is State.PURGED:
             return tuple(entries.values())
@@ -214,13 +219,13 @@ class ReadTransaction:
         )
 
     def _lineage(self, memory: Memory) -> list[Memory]:
-        found, waiting = {memory.id: memory}, [memory]
-        while waiting:
-            current = waiting.pop()
+        found, stack = {memory.id: memory}, [memory]
+        while stack:
+            current = stack.pop()
             for linked in {*current.replaces, current.superseded_by or current.id} - found.keys():
                 if other := self.tables.memories.get(linked):
                     found[linked] = other
-                    waiting.append(other)
+                    stack.append(other)
         return sorted(found.values(), key=lambda each: each.created)
 
     def may_read(self, record: Record) -> bool:

@@ -1,4 +1,4 @@
-"""A person's verdict on proposals and on agents' notes."""
+"""Review: approving, amending and rejecting proposals and agents' notes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -29,37 +29,37 @@ _TITLE_LENGTH = 60
 
 def approve(txn: WriteTransaction, prefix: str) -> Memory:
     """Confirm the revision that is waiting, and return the memory that it affected."""
-    waiting = reviewable(txn, prefix)
-    if waiting.proposal is not None:
-        result = _carry_out(txn, waiting, waiting.proposal)
-        txn.save(replace(waiting, state=State.APPLIED, superseded_by=result.id), "approve")
+    pending = reviewable(txn, prefix)
+    if pending.proposal is not None:
+        result = _apply_proposal(txn, pending, pending.proposal)
+        txn.save(replace(pending, state=State.APPLIED, superseded_by=result.id), "approve")
         return result
-    waiting = merge.up_to_date(txn, waiting)
-    confirmed = replace(waiting, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
-    if waiting.trust is Trust.AGENT:
+    pending = merge.up_to_date(txn, pending)
+    confirmed = replace(pending, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
+    if pending.trust is Trust.AGENT:
         return txn.save(confirmed, "approve")
-    confirmed = _over_twin(txn, confirmed)
+    confirmed = _supersede_duplicate(txn, confirmed)
     return txn.save_replacing(inheriting(confirmed, txn.replaced_by(confirmed)), "approve")
 
 
 def approve_into(txn: WriteTransaction, prefix: str, into: str, text: str | None) -> Memory:
     """Approve a new memory as the next revision of an existing one, with `text` or its own."""
-    waiting, target = reviewable(txn, prefix), txn.find_active(into)
-    if waiting.proposal is not None or target.id == waiting.id:
+    pending, target = reviewable(txn, prefix), txn.find_active(into)
+    if pending.proposal is not None or target.id == pending.id:
         raise Refused("Only a new memory can be merged, and only into another one.")
-    if waiting.project is None and target.project:
+    if pending.project is None and target.project:
         raise Refused(
             "This is meant for all projects, and that memory is this project's alone. Give both "
             "the same scope first, or approve it by itself."
         )
-    merged = edited(txn, target, {"text": text or waiting.text, "evidence": waiting.evidence})
-    merged = inheriting(merged, [waiting])
-    txn.save(replace(waiting, state=State.APPLIED, superseded_by=target.id), "approve")
+    merged = edited(txn, target, {"text": text or pending.text, "evidence": pending.evidence})
+    merged = inheriting(merged, [pending])
+    txn.save(replace(pending, state=State.APPLIED, superseded_by=target.id), "approve")
     return txn.save(replace(merged, trust=Trust.CONFIRMED), "update")
 
 
 def mergeable(txn: ReadTransaction, prefixes: Iterable[str]) -> list[Memory]:
-    """The proposals or notes named. Raises InvalidInput or Refused unless they can merge."""
+    """Return the named proposals or notes. Raises InvalidInput or Refused unless they can merge."""
     originals = [reviewable(txn, prefix) for prefix in prefixes]
     for each in originals:
         if each.proposal or each.skill or (each.trust is Trust.PENDING and each.replaces):
@@ -71,13 +71,13 @@ def mergeable(txn: ReadTransaction, prefixes: Iterable[str]) -> list[Memory]:
 
 
 def approve_as_one(txn: WriteTransaction, prefixes: Iterable[str], text: str | None) -> Memory:
-    """Confirm one new memory in the place of several, with `text` or all of theirs."""
+    """Approve several as one new confirmed memory, with `text` or their joined texts."""
     originals = mergeable(txn, prefixes)
     text = checked({"text": merge.joined(originals) if text is None else text})["text"]
-    # A proposal never was a memory, so it is not among those that the new one stands for.
+    # A proposal was never a memory, so it is not listed among the originals.
     notes = tuple(each.id for each in originals if each.is_active)
     merged = replace(merge.combined(txn, originals, text), merges=notes)
-    merged = _over_twin(txn, merged)
+    merged = _supersede_duplicate(txn, merged)
     merged = txn.save_replacing(inheriting(merged, txn.replaced_by(merged)), "merge")
     for each in originals:
         if not each.is_active:
@@ -88,7 +88,7 @@ def approve_as_one(txn: WriteTransaction, prefixes: Iterable[str], text: str | N
 def amend(
     txn: WriteTransaction, prefix: str, fields: Mapping[str, Any], more_tags: Sequence[str]
 ) -> Memory:
-    """A proposal goes on waiting. A note is confirmed, as by any edit of a person's."""
+    """Edit a proposal, which stays pending, or a note, which a person's edit confirms."""
     memory = reviewable(txn, prefix)
     if memory.proposal and memory.proposal.action != "update":
         raise Refused(
@@ -103,7 +103,7 @@ def amend(
 
 
 def suggest(txn: WriteTransaction, fields: Mapping[str, Any], *, skill: bool) -> Outcome:
-    """Queue a new memory that the caller could perhaps have stored without asking."""
+    """Propose a new memory, even if the caller could have stored it without approval."""
     if not skill and (existing := writes.duplicate_of(txn, fields)):
         return Outcome("duplicate", existing)
     memory = edited(txn, txn.draft(fields["text"]), fields)
@@ -112,63 +112,70 @@ def suggest(txn: WriteTransaction, fields: Mapping[str, Any], *, skill: bool) ->
     return txn.propose(memory, "it was only suggested")
 
 
-def rivals(txn: ReadTransaction, waiting: Memory) -> list[Memory]:
-    """The live memories on the same subject, first those that it contradicts."""
-    found = search_memories(txn.tables, txn.view, Query.of(waiting.text, None))
+def rivals(txn: ReadTransaction, pending: Memory) -> list[Memory]:
+    """Return the live memories on the same subject, first those that it contradicts."""
+    found = search_memories(txn.tables, txn.view, Query.of(pending.text, None))
     related = [
         memory
         for memory in (each.record for each in found)
         if isinstance(memory, Memory)
-        and memory.id not in (waiting.id, *waiting.merges)
-        and (may_conflict(memory.text, waiting.text) or same_statement(memory.text, waiting.text))
+        and memory.id not in (pending.id, *pending.merges)
+        and (may_conflict(memory.text, pending.text) or same_statement(memory.text, pending.text))
     ]
-    return sorted(related, key=lambda x: not conflicts_with(waiting, x.text))[:MAX_RIVALS]
+    return sorted(related, key=lambda x: not conflicts_with(pending, x.text))[:MAX_RIVALS]
 
 
-def conflicts_with(waiting: Memory, text: str) -> bool:
-    return bool(contradiction(text, waiting.text) or objection(waiting.text, text))
+def conflicts_with(pending: Memory, text: str) -> bool:
+    return bool(contradiction(text, pending.text) or objection(pending.text, text))
 
 
-def consequences_of(txn: ReadTransaction, waiting: Memory) -> list[str]:
-    """What approving does besides adding it."""
-    if waiting.trust is not Trust.PENDING:
+def consequences_of(txn: ReadTransaction, pending: Memory) -> list[str]:
+    """Describe the side effects of approving it, such as an inherited pin."""
+    if pending.trust is not Trust.PENDING:
         return []
-    heir = waiting if waiting.proposal else _over_twin(txn, waiting)
-    return consequences(heir, txn.replaced_by(heir))
+    successor = pending if pending.proposal else _supersede_duplicate(txn, pending)
+    return consequences(successor, txn.replaced_by(successor))
 
 
 def reject(txn: WriteTransaction, prefix: str) -> Memory:
     return txn.turn_down(reviewable(txn, prefix), State.REJECTED, "reject")[0]
 
 
-def revisions_concerned(txn: ReadTransaction, waiting: Memory) -> dict[str, str]:
-    """Its own revision, and those of the memories here that approving it would change."""
-    ids = [waiting.proposal.target] if waiting.proposal else []
-    others = map(txn.tables.memories.get, [*ids, *waiting.replaces])
-    concerned = [waiting, *(x for x in others if x and txn.whole_project.covers(x))]
+def revisions_concerned(txn: ReadTransaction, pending: Memory) -> dict[str, str]:
+    """Map id to revision for it, and for the visible memories that approving it would change."""
+    ids = [pending.proposal.target] if pending.proposal else []
+    others = map(txn.tables.memories.get, [*ids, *pending.replaces])
+    concerned = [pending, *(x for x in others if x and txn.whole_project.covers(x))]
     return {each.id: each.revision for each in concerned}
 
 
-def effect(txn: ReadTransaction, waiting: Memory) -> str:
-    """What approving would do, with all that the person needs to judge it."""
-    proposal = waiting.proposal
+def effect(txn: ReadTransaction, pending: Memory) -> str:
+    """Describe in one line what approving would do, with enough detail to judge it."""
+    proposal = pending.proposal
     if proposal is None:
-        reach = f"{'pinned ' * waiting.pinned}{waiting.scope} {waiting.kind}"
-        steps = [f"Adds a {reach}", *[f"writes the skill {waiting.skill}"] * bool(waiting.skill)]
+        description = f"{'pinned ' * pending.pinned}{pending.scope} {pending.kind}"
+        steps = [
+            f"Adds a {description}",
+            *[f"writes the skill {pending.skill}"] * bool(pending.skill),
+        ]
     elif proposal.action == "update":
-        changes = (_change_text(txn, name, waiting) for name in proposal.fields)
-        steps = [f"Changes {_named(txn, proposal.target)}", *filter(None, changes)]
+        changes = (_describe_change(txn, name, pending) for name in proposal.fields)
+        steps = [f"Changes {_describe_memory(txn, proposal.target)}", *filter(None, changes)]
     else:
         # The proposal shows the text that its target had then.
         target = txn.tables.memories.get(proposal.target)
-        is_reworded = target is not None and target.text != waiting.text
-        name = _named(txn, proposal.target) if is_reworded else None
+        is_reworded = target is not None and target.text != pending.text
+        name = _describe_memory(txn, proposal.target) if is_reworded else None
         steps = [f"{proposal.action.capitalize()}s {name or txn.tables.short_id(proposal.target)}"]
-    line = "; ".join(steps + [f"replaces {_named(txn, old)}" for old in waiting.replaces])
-    return f"{line}. {' '.join(told)}" if (told := consequences_of(txn, waiting)) else line
+    line = "; ".join(steps + [f"replaces {_describe_memory(txn, old)}" for old in pending.replaces])
+    return (
+        f"{line}. {' '.join(side_effects)}"
+        if (side_effects := consequences_of(txn, pending))
+        else line
+    )
 
 
-def _named(txn: ReadTransaction, memory_id: str) -> str:
+def _describe_memory(txn: ReadTransaction, memory_id: str) -> str:
     if memory_id in TOPICS:
         return memory_id
     memory = txn.tables.memories.get(memory_id)
@@ -176,23 +183,24 @@ def _named(txn: ReadTransaction, memory_id: str) -> str:
     return f"{txn.tables.short_id(memory_id)} {text}".strip()
 
 
-def _change_text(txn: ReadTransaction, name: str, waiting: Memory) -> str | None:
-    value = getattr(waiting, name)
+def _describe_change(txn: ReadTransaction, name: str, pending: Memory) -> str | None:
+    value = getattr(pending, name)
     if name in ("supersedes", "merges", "task") or (
-        name == "title" and value == title_for(waiting.text)
+        name == "title" and value == title_for(pending.text)
     ):
         return None
     if name == "project":
-        return f"makes it {waiting.scope}"
+        return f"makes it {pending.scope}"
     if name == "text":
         return "gives it this text"
     if name == "parent" and value:
-        return f"puts it under {_named(txn, value)}"
+        return f"puts it under {_describe_memory(txn, value)}"
     shown = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
     return f"sets {name} to {quoted(shown)}"
 
 
 def reviewable(txn: ReadTransaction, prefix: str) -> Memory:
+    """Find a proposal or an unreviewed note. Raises Refused for any other record."""
     memory = txn.find_memory(prefix)
     if memory.state not in (State.LIVE, State.HELD):
         raise txn.not_active(memory)
@@ -203,16 +211,16 @@ def reviewable(txn: ReadTransaction, prefix: str) -> Memory:
     return memory
 
 
-def _over_twin(txn: ReadTransaction, memory: Memory) -> Memory:
-    """It takes the place of a live memory that has the very same text."""
-    for twin in txn.tables.memories.with_text(memory.text):
-        is_other = twin.is_active and twin.id not in memory.merges
-        if is_other and twin.project == memory.project and not memory.supersedes:
-            return replace(memory, supersedes=twin.id)
+def _supersede_duplicate(txn: ReadTransaction, memory: Memory) -> Memory:
+    """Return `memory` set to supersede an active memory with identical text, if there is one."""
+    for duplicate in txn.tables.memories.with_text(memory.text):
+        is_other = duplicate.is_active and duplicate.id not in memory.merges
+        if is_other and duplicate.project == memory.project and not memory.supersedes:
+            return replace(memory, supersedes=duplicate.id)
     return memory
 
 
-def _carry_out(txn: WriteTransaction, waiting: Memory, proposal: Proposal) -> Memory:
+def _apply_proposal(txn: WriteTransaction, pending: Memory, proposal: Proposal) -> Memory:
     # A proposal to make a memory personal is reviewed from any project.
     target = txn.tables.memories.get(proposal.target)
     if target is None:
@@ -220,23 +228,26 @@ def _carry_out(txn: WriteTransaction, waiting: Memory, proposal: Proposal) -> Me
     if proposal.action == "forget":
         return txn.save(replace(target, state=State.FORGOTTEN), "forget")
     if proposal.action == "restore":
-        return txn.save(_confirmed(writes.revived(target), waiting), "restore")
+        return txn.save(_confirm(writes.revived(target), pending), "restore")
     if not target.is_active:
         raise Refused(f"{txn.not_active(target)} Or reject this proposal.")
     # Only the proposed fields change, so the person's other edits since then survive.
-    values = {name: getattr(waiting, name) for name in proposal.fields}
+    values = {name: getattr(pending, name) for name in proposal.fields}
     if "project" in values:
-        values["derived_from"] = waiting.derived_from
+        values["derived_from"] = pending.derived_from
     if "text" in values:
-        values = {"title": title_after(target, waiting.text), **values, "updated": waiting.updated}
-    wanted = _confirmed(replace(target, **values), waiting)
-    if wanted.replaces == target.replaces:
-        return txn.save(wanted, "update")
-    return txn.save_replacing(inheriting(wanted, txn.replaced_by(wanted)), "update")
+        values = {"title": title_after(target, pending.text), **values, "updated": pending.updated}
+    updated = _confirm(replace(target, **values), pending)
+    if updated.replaces == target.replaces:
+        return txn.save(updated, "update")
+    return txn.save_replacing(inheriting(updated, txn.replaced_by(updated)), "update")
 
 
-def _confirmed(memory: Memory, reviewed: Memory) -> Memory:
-    """An agent can reword its note while a proposal about it waits. Nobody has read those words."""
+def _confirm(memory: Memory, reviewed: Memory) -> Memory:
+    """Return `memory` as confirmed. Raises Refused if its text is not the one that was reviewed.
+
+    An agent can reword its note while a proposal about it is pending.
+    """
     is_reworded = (memory.title, memory.text) != (reviewed.title, reviewed.text)
     if is_reworded and memory.trust is not Trust.CONFIRMED:
         raise Refused("The note was reworded after this was proposed. Reject the proposal.")

@@ -1,4 +1,4 @@
-"""A memory's earlier revisions: listing them, going back to one, and searching among them."""
+"""A memory's earlier revisions: listing, reverting to one, and point-in-time search."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ RESTORED = (
     "anchors",
     "expires",
 )
-"""What `revert` brings back. A memory keeps its scope, and its place among the others."""
+"""The fields that `revert` restores. A memory keeps its scope and its links to other memories."""
 
 _LINKS = ("parent", "supersedes", "merges", "superseded_by")
 _COMPARED = (*RESTORED, *_LINKS, "state", "trust", "scope", "task", "ref")
@@ -38,6 +38,8 @@ _COMPARED = (*RESTORED, *_LINKS, "state", "trust", "scope", "task", "ref")
 
 @dataclass(frozen=True)
 class Difference:
+    """One field that differs between two revisions, formatted for display."""
+
     field: str
     before: str
     after: str
@@ -45,6 +47,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class LogEntry:
+    """One revision in a memory's revision log, for display."""
+
     number: int
     revision: str
     action: str
@@ -53,28 +57,28 @@ class LogEntry:
     title: str
     text: str
     changes: tuple[Difference, ...]
-    """Against the entry before it."""
+    """The differences from the previous entry."""
     imported: bool
-    """Whether the action and the author are what an imported file said."""
+    """Whether the action and the author were taken from an imported file."""
 
 
 def log(txn: ReadTransaction, prefix: str) -> list[LogEntry]:
-    """Oldest first, with secrets redacted. It lacks the revisions that the caller may not read."""
+    """Return the revisions that the caller may read, oldest first, with secrets redacted."""
     entries, before = [], None
-    for number, version in _readable(txn, prefix).items():
+    for number, version in _readable_versions(txn, prefix).items():
         memory = version.memory
         changes = tuple(differences(before, memory)) if before else ()
         when = (version.action, version.author, version.time)
-        words = redact(memory.title), redact(memory.text)
-        entries.append(LogEntry(number, memory.revision, *when, *words, changes, version.imported))
+        texts = redact(memory.title), redact(memory.text)
+        entries.append(LogEntry(number, memory.revision, *when, *texts, changes, version.imported))
         before = memory
     return entries
 
 
 def earlier(txn: ReadTransaction, prefix: str, revision: int | str | None) -> Memory:
-    """The revision with this number or id, or else the latest that says something else."""
-    versions = {number: each.memory for number, each in _readable(txn, prefix).items()}
-    current, wanted = txn.find_memory(prefix), str(revision).strip().lower()
+    """Return the revision with this number or id, or by default the latest that differs."""
+    versions = {number: each.memory for number, each in _readable_versions(txn, prefix).items()}
+    current, requested = txn.find_memory(prefix), str(revision).strip().lower()
     if revision is None:
         found = [
             x
@@ -82,60 +86,71 @@ def earlier(txn: ReadTransaction, prefix: str, revision: int | str | None) -> Me
             if any(d.field in RESTORED for d in differences(x, current))
         ][-1:]
     else:
-        found = [x for number, x in versions.items() if str(number) == wanted] or [
+        found = [x for number, x in versions.items() if str(number) == requested] or [
             x
             for x in versions.values()
-            if wanted[MIN_PREFIX - 1 :] and x.revision.startswith(wanted)
+            if requested[MIN_PREFIX - 1 :] and x.revision.startswith(requested)
         ]
     if len(found) != 1:
         short_id = txn.short_id(current)
-        which = "earlier revision that differs" if revision is None else f"revision {wanted[:40]!r}"
+        which = (
+            "earlier revision that differs" if revision is None else f"revision {requested[:40]!r}"
+        )
         raise NotFound(f"{short_id} has no {which}. `afterword log {short_id}` lists them.")
     return found[0]
 
 
 def moment_of(as_of: object) -> datetime:
-    """A time, or the end of a day or period. Raises InvalidInput."""
+    """Parse a time, or a day or date range as its end. Raises InvalidInput."""
     try:
         return parse_time(as_of, "as_of", end_of_day=True)
-    except InvalidInput as unclear:
+    except InvalidInput as error:
         try:
             return parse_period(str(as_of), now().astimezone()).end.astimezone(UTC)
         except InvalidInput:
-            raise unclear from None
+            raise error from None
 
 
 def recall_as_of(txn: ReadTransaction, query: Query, limit: int, moment: datetime) -> list[Hit]:
-    """The memories that were live at `moment`, as they read then, and what had been said."""
+    """Search the memories that were live at `moment`, as they were then, and history up to it."""
     tables, view = txn.tables, txn.view
-    believed: dict[int, Memory] = {}
+    live_then: dict[int, Memory] = {}
     sizes: dict[int, int] = {}
-    marks: dict[str, tuple[str, ...]] = {}
-    for life in tables.past.in_view(view):
-        version, current = _standing(txn, life, moment), life[-1].memory
+    labels: dict[str, tuple[str, ...]] = {}
+    for versions in tables.past.in_view(view):
+        version, current = _version_at(txn, versions, moment), versions[-1].memory
         if version and version.doc and _was_recallable(txn, version.memory, current, moment):
-            believed[version.doc], sizes[version.doc] = version.memory, version.size
-            marks[current.id] = _fate(version.memory, current)
-    notes = NoteSearch(tables, "memory", sizes, query).ranked(limit + SPARE, records=believed)
-    said = tables.messages.said_between(view, datetime.min.replace(tzinfo=UTC), moment)
-    history = HistorySearch(tables, view, query, within=said).ranked(limit) if said else []
-    found = best_first(
-        [*newest_version_first(notes, query.terms), *discounted(history, HISTORY_DISCOUNT)]
+            live_then[version.doc], sizes[version.doc] = version.memory, version.size
+            labels[current.id] = _change_labels(version.memory, current)
+    memory_hits = NoteSearch(tables, "memory", sizes, query).ranked(
+        limit + SPARE, records=live_then
     )
-    return [replace(x, marks=marks.get(x.id, x.marks)) for x in hits_of(tables, found[:limit])]
+    message_docs = tables.messages.said_between(view, datetime.min.replace(tzinfo=UTC), moment)
+    history = (
+        HistorySearch(tables, view, query, within=message_docs).ranked(limit)
+        if message_docs
+        else []
+    )
+    found = best_first(
+        [*newest_version_first(memory_hits, query.terms), *discounted(history, HISTORY_DISCOUNT)]
+    )
+    return [replace(x, marks=labels.get(x.id, x.marks)) for x in hits_of(tables, found[:limit])]
 
 
-def _standing(txn: ReadTransaction, life: list[Version], moment: datetime) -> Version | None:
-    """The revision in force. Before its import, a memory goes by the dates that it brought."""
-    if stored := [each for each in life if each.time <= moment]:
+def _version_at(txn: ReadTransaction, versions: list[Version], moment: datetime) -> Version | None:
+    """Return the revision that was current at `moment`.
+
+    For a time before its import, a memory's own imported dates decide.
+    """
+    if stored := [each for each in versions if each.time <= moment]:
         return stored[-1]
-    first = life[0]
+    first = versions[0]
     if first.action != "import" or first.memory.updated > moment:
         return None
-    heir = txn.tables.memories.get(life[-1].memory.superseded_by or "")
-    if heir is None:
+    successor = txn.tables.memories.get(versions[-1].memory.superseded_by or "")
+    if successor is None:
         return first
-    if heir.created <= moment:
+    if successor.created <= moment:
         return None
     return replace(first, memory=replace(first.memory, state=State.LIVE))
 
@@ -149,7 +164,8 @@ def _was_recallable(txn: ReadTransaction, then: Memory, current: Memory, moment:
     return was_live and is_trusted and not had_expired and is_here and is_readable
 
 
-def _fate(then: Memory, current: Memory) -> tuple[str, ...]:
+def _change_labels(then: Memory, current: Memory) -> tuple[str, ...]:
+    """Return the label, if any, that says what has happened to the memory since."""
     if current.state is not State.LIVE:
         return (f"since {current.state}",)
     if current.is_expired:
@@ -157,7 +173,7 @@ def _fate(then: Memory, current: Memory) -> tuple[str, ...]:
     return ("since changed",) * (then.text != current.text)
 
 
-def _readable(txn: ReadTransaction, prefix: str) -> dict[int, Version]:
+def _readable_versions(txn: ReadTransaction, prefix: str) -> dict[int, Version]:
     current = txn.find_memory(prefix)
     if not txn.may_read(current):
         raise NotFound(str(txn.not_active(current)))
@@ -168,23 +184,26 @@ def _readable(txn: ReadTransaction, prefix: str) -> dict[int, Version]:
 def _may_show(txn: ReadTransaction, then: Memory, current: Memory) -> bool:
     if txn.caller.is_agent and not txn.may_read(then):
         return False
-    # The same words may have been purged as another memory.
+    # The same text may have been purged as another memory.
     is_former = then.text != current.text
     return not (is_former and txn.tables.memories.was_purged(then.text, then.project))
 
 
 def differences(before: Memory, after: Memory) -> Iterator[Difference]:
+    """Yield the fields that differ, formatted and redacted."""
     for name in _COMPARED:
         old, new = getattr(before, name), getattr(after, name)
         if old != new:
-            shown = _shown(old)
-            is_rerecorded = name == "anchors" and shown == _shown(new)
-            yield Difference(name, shown, _shown(new) + " (recorded anew)" * is_rerecorded)
+            formatted = _format_value(old)
+            is_rerecorded = name == "anchors" and formatted == _format_value(new)
+            yield Difference(
+                name, formatted, _format_value(new) + " (recorded anew)" * is_rerecorded
+            )
 
 
-def _shown(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, tuple):
-        return ", ".join(map(_shown, value))
+        return ", ".join(map(_format_value, value))
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M}"
     if isinstance(value, bool):

@@ -16,6 +16,7 @@ _DESCRIPTION_CHARACTERS = 300
 
 
 def skill_name(memory: Memory) -> str:
+    """Derive a skill's name, as a slug, from the memory's title."""
     words = [x for x in re.findall("[a-z][a-z0-9]+", memory.title.lower()) if x not in STOP_WORDS]
     return "-".join(words[:_NAME_WORDS])[:60].rstrip("-") or f"procedure-{memory.id[:8]}"
 

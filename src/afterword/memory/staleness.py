@@ -1,7 +1,7 @@
-"""Live memories that may no longer be true, and a person's verdict on them.
+"""Stale memories and contradictions, and a person's verdict on them.
 
-Both kinds are worked out when they are asked for. So no write waits for them, and it makes no
-difference how a memory arrived.
+Both are computed on demand. So no write waits for them, and it makes no difference how a memory
+arrived.
 """
 
 import hashlib
@@ -26,26 +26,30 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class Stale:
+    """A memory whose anchored files have been deleted or have changed substantially."""
+
     memory: Memory
     files: tuple[Drift, ...]
 
 
 @dataclass(frozen=True)
 class Contradiction:
+    """Two live memories that seem to contradict each other."""
+
     older: Memory
     newer: Memory
     reason: Conflict
 
 
 def stale(txn: ReadTransaction) -> list[Stale]:
-    """The memories whose files have gone or changed a lot, newest first."""
+    """Return the memories whose files are deleted or substantially changed, newest first."""
     check = DriftCheck(txn.view.worktree)
-    anchored = _kept(txn, "anchored", txn.tables.memories.anchored)
+    anchored = _cached(txn, "anchored", txn.tables.memories.anchored)
     return [Stale(x, files) for x in reversed(anchored) if (files := tuple(check.of(x.anchors)))]
 
 
 def accept(txn: WriteTransaction, prefix: str) -> Memory:
-    """Record its files as they are now, and let go of those that are gone."""
+    """Record the current signatures of its files, and drop the anchors of deleted ones."""
     memory, worktree = txn.find_active(prefix), txn.view.worktree
     if worktree is None or not memory.anchors:
         raise Refused(f"{txn.short_id(memory)} has no files here, so there is nothing to accept.")
@@ -56,21 +60,21 @@ def accept(txn: WriteTransaction, prefix: str) -> Memory:
 
 
 def contradictions(txn: ReadTransaction) -> list[Contradiction]:
-    """The pairs that nobody has settled, newest first."""
-    suspects = _kept(txn, "suspects", partial(_suspects, txn.tables))
-    by_doc = txn.tables.memories.by_docs({doc for pair in suspects for doc in pair})
+    """Return the unresolved contradictions, newest first."""
+    pairs = _cached(txn, "suspects", partial(_contradicting_pairs, txn.tables))
+    by_doc = txn.tables.memories.by_docs({doc for pair in pairs for doc in pair})
     found = []
-    for pair, reason in suspects.items():
+    for pair, reason in pairs.items():
         older, newer = sorted((by_doc[doc] for doc in pair), key=lambda each: each.updated)
-        meet = older.task == newer.task or None in (older.task, newer.task)
-        if meet and not both_hold(older, newer):
+        tasks_overlap = older.task == newer.task or None in (older.task, newer.task)
+        if tasks_overlap and not both_hold(older, newer):
             found.append(Contradiction(older, newer, reason))
     return sorted(found, key=lambda x: (x.newer.updated, x.older.updated), reverse=True)
 
 
 def keep(txn: WriteTransaction, prefix: str, over: str) -> Memory:
     """Confirm one memory, and let it supersede the other, or override it if that is personal."""
-    kept, other = _pair(txn, prefix, over)
+    kept, other = _find_pair(txn, prefix, over)
     kept = overriding(inheriting(replace(kept, trust=Trust.CONFIRMED), [other]), [other])
     if other.id in kept.overrides:
         return txn.save(kept, "settle")
@@ -80,46 +84,48 @@ def keep(txn: WriteTransaction, prefix: str, over: str) -> Memory:
 
 
 def keep_both(txn: WriteTransaction, first: str, second: str) -> tuple[Memory, Memory]:
-    # A project's memory carries the mark, so that a personal one does not gather every project's.
-    one, other = sorted(_pair(txn, first, second), key=lambda each: each.project is None)
+    """Record that two memories do not contradict each other."""
+    # The key is stored on the project's memory, so a personal one does not collect every project's.
+    one, other = sorted(_find_pair(txn, first, second), key=lambda each: each.project is None)
     if not both_hold(one, other):
-        one = txn.save(replace(one, settled=(*one.settled, _mark(one, other))), "settle")
+        one = txn.save(replace(one, settled=(*one.settled, _pair_key(one, other))), "settle")
     return one, other
 
 
 def both_hold(one: Memory, other: Memory) -> bool:
+    """Whether the person kept both, or one overrides the other."""
     is_overridden = one.id in other.overrides or other.id in one.overrides
-    return is_overridden or _mark(one, other) in (*one.settled, *other.settled)
+    return is_overridden or _pair_key(one, other) in (*one.settled, *other.settled)
 
 
-def _mark(*pair: Memory) -> str:
-    """Names both texts by when they were written, so that it keeps nothing of a purged one."""
+def _pair_key(*pair: Memory) -> str:
+    """Hash the pair's ids and edit times. Not their texts, so that a purged one leaves no trace."""
     versions = sorted(f"{each.id}@{each.updated.timestamp()}" for each in pair)
     return hashlib.sha256(" ".join(versions).encode()).hexdigest()[:16]
 
 
-def _pair(txn: WriteTransaction, first: str, second: str) -> tuple[Memory, Memory]:
+def _find_pair(txn: WriteTransaction, first: str, second: str) -> tuple[Memory, Memory]:
     one, other = txn.find_active(first), txn.find_active(second)
     if one.id == other.id:
         raise Refused("Both ids name the same memory. `afterword review list` shows the pairs.")
     return one, other
 
 
-def _kept(txn: ReadTransaction, name: str, read: Callable[[Visibility], _Value]) -> _Value:
-    """What `read` finds in the project, which is reused until a memory changes."""
+def _cached(txn: ReadTransaction, name: str, read: Callable[[Visibility], _Value]) -> _Value:
+    """Return `read` for the project, cached until a memory changes."""
     tables, view = txn.tables, txn.whole_project
     return tables.memo.get(name, (view, tables.memories.version()), lambda: read(view))
 
 
-def _suspects(tables: Tables, view: Visibility) -> dict[tuple[int, int], Conflict]:
+def _contradicting_pairs(tables: Tables, view: Visibility) -> dict[tuple[int, int], Conflict]:
     claims = tables.memories.claims(view)
-    # A change leaves nearly all pairs as they were, and comparing their texts is the slow part.
-    verdicts: dict[int, Conflict | None] = tables.memo.get("verdicts", None, dict)
-    earlier, suspects = verdicts.copy(), {}
-    verdicts.clear()
+    # Cached per pair: a write leaves nearly all pairs as they were, and comparing texts is slow.
+    results: dict[int, Conflict | None] = tables.memo.get("verdicts", None, dict)
+    previous, pairs = results.copy(), {}
+    results.clear()
     for first, second in neighbours({doc: terms for doc, (_, terms) in claims.items()}):
         key = hash(texts := (claims[first][0], claims[second][0]))
-        reason = verdicts[key] = earlier[key] if key in earlier else contradiction(*texts)
+        reason = results[key] = previous[key] if key in previous else contradiction(*texts)
         if reason:
-            suspects[first, second] = reason
-    return suspects
+            pairs[first, second] = reason
+    return pairs

@@ -1,4 +1,4 @@
-"""What a memory keeps when its text is replaced, and takes over from one that it replaces."""
+"""What a memory keeps when its text is replaced, and inherits from a memory that it replaces."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,60 +9,62 @@ from afterword.text.similarity import term_set
 from afterword.text.tokenize import salience
 
 
-def inheriting(heir: Memory, replaced: Iterable[Memory | None]) -> Memory:
-    """`heir` as a rule or pinned if one of them is, and with their tags and triggers.
+def inheriting(successor: Memory, replaced: Iterable[Memory | None]) -> Memory:
+    """Return `successor` with the rule kind, pin, tags, triggers and overrides of `replaced`.
 
-    A personal memory takes nothing from a project's, since that would reach every project.
+    A personal memory inherits nothing from a project's, since that would affect every project.
     """
     for old in filter(None, replaced):
-        if heir.project or not old.project:
-            heir = replace(
-                heir,
-                kind=Kind.RULE if old.kind is Kind.RULE else heir.kind,
-                pinned=heir.pinned or old.pinned,
-                tags=tuple(dict.fromkeys(heir.tags + old.tags)),
-                triggers=tuple(dict.fromkeys(heir.triggers + old.triggers)),
-                overrides=tuple(dict.fromkeys(heir.overrides + old.overrides)),
+        if successor.project or not old.project:
+            successor = replace(
+                successor,
+                kind=Kind.RULE if old.kind is Kind.RULE else successor.kind,
+                pinned=successor.pinned or old.pinned,
+                tags=tuple(dict.fromkeys(successor.tags + old.tags)),
+                triggers=tuple(dict.fromkeys(successor.triggers + old.triggers)),
+                overrides=tuple(dict.fromkeys(successor.overrides + old.overrides)),
             )
-    return heir
+    return successor
 
 
-def overriding(heir: Memory, replaced: Iterable[Memory]) -> Memory:
-    """A project's memory retires no personal one. It takes its place in that project alone."""
-    personal = [old.id for old in replaced if heir.project and old.project is None]
+def overriding(successor: Memory, replaced: Iterable[Memory]) -> Memory:
+    """Turn a project memory's replacement of personal ones into overrides in that project only."""
+    personal = [old.id for old in replaced if successor.project and old.project is None]
     return replace(
-        heir,
-        overrides=tuple(dict.fromkeys((*heir.overrides, *personal))),
-        supersedes=None if heir.supersedes in personal else heir.supersedes,
-        merges=tuple(each for each in heir.merges if each not in personal),
+        successor,
+        overrides=tuple(dict.fromkeys((*successor.overrides, *personal))),
+        supersedes=None if successor.supersedes in personal else successor.supersedes,
+        merges=tuple(each for each in successor.merges if each not in personal),
     )
 
 
-def consequences(heir: Memory, replaced: Iterable[Memory]) -> list[str]:
-    """What the person must be told before or after `heir` takes their place."""
+def consequences(successor: Memory, replaced: Iterable[Memory]) -> list[str]:
+    """Describe, for the person, the side effects of `successor` replacing those memories."""
     replaced = list(replaced)
-    after, found = inheriting(heir, replaced), []
-    if after.kind is not heir.kind:
+    after, found = inheriting(successor, replaced), []
+    if after.kind is not successor.kind:
         found.append("It becomes a rule, like the one that it replaces.")
-    if after.pinned != heir.pinned:
+    if after.pinned != successor.pinned:
         found.append("It becomes pinned, like the one that it replaces.")
-    if any(_steers(old) for old in replaced) and not _steers(after):
+    if any(_is_pin_or_rule(old) for old in replaced) and not _is_pin_or_rule(after):
         found.append("It is personal, so it does not take over this project’s rule or pin.")
-    if heir.project and any(old.project is None for old in replaced):
+    if successor.project and any(old.project is None for old in replaced):
         found.append("The personal memory stays in force in other projects.")
     return found
 
 
 def title_after(memory: Memory, text: str) -> str:
-    """Its title for a new text. A given title stays unless the edit may have outdated it."""
+    """Return the title for a new text. A custom title stays unless it may be outdated."""
     if text == memory.text:
         return memory.title
-    if memory.title == title_for(memory.text) or _is_outdated(memory.title, memory.text, text):
+    if memory.title == title_for(memory.text) or _is_title_outdated(
+        memory.title, memory.text, text
+    ):
         return title_for(text)
     return memory.title
 
 
-def _is_outdated(title: str, old: str, new: str) -> bool:
+def _is_title_outdated(title: str, old: str, new: str) -> bool:
     from afterword.text.statements.claims import claim_of  # Slow to import, and rarely needed.
     from afterword.text.statements.contradictions import contradiction
 
@@ -76,5 +78,5 @@ def _is_outdated(title: str, old: str, new: str) -> bool:
     )
 
 
-def _steers(memory: Memory) -> bool:
+def _is_pin_or_rule(memory: Memory) -> bool:
     return memory.pinned or memory.kind is Kind.RULE

@@ -1,4 +1,4 @@
-"""The standard topics: parents that fit in every scope. They are constants, and not memories."""
+"""The built-in topics: parents that are valid in every scope. They are constants, not memories."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,12 @@ _PREFIX = "topic:"
 
 @dataclass(frozen=True)
 class Topic:
+    """A built-in parent for memories."""
+
     id: str
     title: str
     kinds: tuple[Kind, ...]
-    """The memories that it fits best."""
+    """The kinds of memory that it fits best."""
 
 
 TOPICS = {
@@ -30,10 +32,10 @@ TOPICS = {
 
 
 def find_topic(name: str) -> Topic | None:
-    """The topic with this id or bare name. Neither can be the start of a record's id."""
+    """Return the topic with this id or bare name. Neither can be a prefix of a record's id."""
     return TOPICS.get(_PREFIX + name.strip().strip("[]").lower().removeprefix(_PREFIX))
 
 
 def topics_for(kind: Kind) -> list[Topic]:
-    """Every topic, the most fitting first."""
+    """Return every topic, those that fit `kind` first."""
     return sorted(TOPICS.values(), key=lambda topic: kind not in topic.kinds)

@@ -1,4 +1,4 @@
-"""Lays memories out under their parents and topics."""
+"""Arranges memories as a tree, under their parents and topics."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,39 +9,41 @@ from afterword.records import Memory
 
 
 class Branch(NamedTuple):
+    """One row of the flattened tree."""
+
     depth: int
     node: Memory | Topic
 
 
 def outline(memories: Sequence[Memory], root: str | None = None) -> list[Branch]:
-    """Depth first: the topics in use, the other parents, then the rest, newest first.
+    """Flatten the tree depth first: topics in use, other parents, then the rest, newest first.
 
-    `root` is the whole id of the one memory or topic to start from.
+    `root` is the full id of the one memory or topic to start from.
     """
     nodes: dict[str, Memory | Topic] = {**TOPICS, **{memory.id: memory for memory in memories}}
     children: dict[str | None, list[Memory]] = defaultdict(list)
     for memory in reversed(memories):
-        is_placed = memory.parent in nodes and not _is_in_ring(memory, nodes)
-        children[memory.parent if is_placed else None].append(memory)
+        has_parent = memory.parent in nodes and not _is_in_cycle(memory, nodes)
+        children[memory.parent if has_parent else None].append(memory)
     top: list[Memory | Topic]
     if root:
         top = [nodes[root]] if root in nodes else []
     else:
         top = [topic for topic in TOPICS.values() if children[topic.id]]
         top += sorted(children[None], key=lambda each: not children[each.id])
-    found, waiting = [], [Branch(0, node) for node in reversed(top)]
-    while waiting:
-        found.append(branch := waiting.pop())
-        waiting += [Branch(branch.depth + 1, x) for x in reversed(children[branch.node.id])]
+    found, stack = [], [Branch(0, node) for node in reversed(top)]
+    while stack:
+        found.append(branch := stack.pop())
+        stack += [Branch(branch.depth + 1, x) for x in reversed(children[branch.node.id])]
     return found
 
 
-def _is_in_ring(memory: Memory, nodes: dict[str, Memory | Topic]) -> bool:
-    """Two devices can each put one memory under the other."""
-    above, seen = nodes.get(memory.parent or ""), set()
-    while isinstance(above, Memory) and above.id not in seen:
-        seen.add(above.id)
-        above = nodes.get(above.parent or "")
+def _is_in_cycle(memory: Memory, nodes: dict[str, Memory | Topic]) -> bool:
+    """Whether it is its own ancestor, as when two devices each put one memory under the other."""
+    ancestor, seen = nodes.get(memory.parent or ""), set()
+    while isinstance(ancestor, Memory) and ancestor.id not in seen:
+        seen.add(ancestor.id)
+        ancestor = nodes.get(ancestor.parent or "")
     return memory.id in seen
 
 

@@ -1,4 +1,4 @@
-"""Takes changes back."""
+"""Undoes changes from the revision log."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -14,18 +14,18 @@ from afterword.store.memories import VERDICT_SCORE
 from afterword.store.purge.blocklist import SCREEN
 from afterword.store.revision_log import CAPSULE, FOLD, PURGE, UNFOLD, VAULT, Entry, Stamp
 
-_FOLDING = (FOLD, CAPSULE)
+_DEDUPE_ACTIONS = (FOLD, CAPSULE)
 _BEFORE_IMPORT = "before an import"
 
 
 class Undone(list[Record]):
-    """The records that an undo changed. `stays` is what else came with them in an import."""
+    """The records that an undo changed, with the side effects of an import that it left."""
 
     stays: tuple[import_side_effects.Leftover, ...] = ()
 
 
 def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None) -> Undone:
-    """Take back the latest change in this scope, or the latest one to the named record."""
+    """Undo the latest change in this scope, or the latest one to the named record."""
     latest = latest_entry(txn, prefix)
     if expected not in (None, latest.change):
         raise Outdated("Nothing was undone, because that change is no longer the latest.")
@@ -43,13 +43,13 @@ def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None)
         )
     if txn.caller.is_agent and any(entry.author is Author.PERSON for entry in entries):
         raise Refused("The person made the latest change, so only they can undo it.")
-    if txn.caller.is_agent and not all(_began_here(txn, x.subject) for x in entries):
+    if txn.caller.is_agent and not all(_originated_here(txn, x.subject) for x in entries):
         raise Refused(
             "The latest change may be another project's. To undo an earlier change, name its "
             "memory: `afterword undo ID`."
         )
     try:
-        undone = Undone(_take_back(txn, latest, "undo"))
+        undone = Undone(_revert_change(txn, latest, "undo"))
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
     undone.stays = tuple(import_side_effects.of_change(txn.tables, latest.change, txn.view.project))
@@ -57,22 +57,25 @@ def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None)
 
 
 def end_of_log(txn: ReadTransaction) -> int:
-    """The row of the latest entry that any `undo` can reach, for `add_undo_barrier`."""
+    """Return the row of the latest entry that `undo` can reach, for `add_undo_barrier`."""
     return next((entry.n for entry in txn.tables.log.standing_entries()), 0)
 
 
 def add_undo_barrier(txn: WriteTransaction, end: int) -> None:
-    """After an import that began at `end`, so that `undo` takes no earlier change in its place.
+    """After an import that began at row `end`, stop `undo` from reverting an earlier change.
 
-    Logs, settings and other projects' records leave nothing here for `undo` to find.
+    An import of session logs, settings or other projects' records leaves nothing here to undo.
     """
     with suppress(NotFound):
         if (latest := latest_entry(txn, None)).n <= end:
             txn.tables.marks.add(_BEFORE_IMPORT, latest.change)
 
 
-def _began_here(txn: ReadTransaction, subject: str) -> bool:
-    """A proposal for personal memory is in every project's scope, wherever an agent made it."""
+def _originated_here(txn: ReadTransaction, subject: str) -> bool:
+    """Whether the record originated in the caller's project or session.
+
+    Visibility is not enough: a proposal for personal memory is in every project's scope.
+    """
     record = txn.get(subject)
     if not isinstance(record, Memory) or record.project is not None:
         return record is None or record.project == txn.view.project
@@ -82,24 +85,26 @@ def _began_here(txn: ReadTransaction, subject: str) -> bool:
 
 
 def unfold(txn: WriteTransaction, subject: str, above: str | None = None) -> None:
-    """Take back the foldings that came last to a memory, down to the change `above`.
+    """Undo a memory's most recent deduplications, stopping at the change `above`.
 
-    Unlike the person's own `undo` of one, this leaves the duplicates free to fold again.
+    Unlike the person's own `undo` of one, this lets the duplicates be deduplicated again.
     """
     while (latest := next(txn.tables.log.standing_entries(subject), None)) is not None:
-        if latest.change == above or latest.action not in _FOLDING:
+        if latest.change == above or latest.action not in _DEDUPE_ACTIONS:
             return
-        _take_back(replace(txn, stamp=Stamp(txn.stamp.author)), latest, UNFOLD)
+        _revert_change(replace(txn, stamp=Stamp(txn.stamp.author)), latest, UNFOLD)
 
 
-def _take_back(txn: WriteTransaction, latest: Entry, action: str) -> list[Record]:
+def _revert_change(txn: WriteTransaction, latest: Entry, action: str) -> list[Record]:
     entries = txn.tables.log.entries_of_change(latest.change)
     first_rows = {entry.subject: entry.n for entry in reversed(entries)}
     for subject in first_rows:
         unfold(txn, subject, latest.change)
     txn = replace(txn, stamp=replace(txn.stamp, undoes=latest.change))
     earlier = [
-        state for subject, n in first_rows.items() if (state := _before(txn, subject, n, latest))
+        state
+        for subject, n in first_rows.items()
+        if (state := _state_before(txn, subject, n, latest))
     ]
     records: list[Record] = [*_save_all(txn, earlier, action), *_undo_history(txn, entries)]
     commits = _undo_commits(txn, entries)
@@ -124,13 +129,13 @@ def _undo_history(txn: WriteTransaction, entries: list[Entry]) -> list[Message]:
 
 
 def latest_entry(txn: ReadTransaction, prefix: str | None) -> Entry:
+    """Return the log entry whose change `undo` would revert. Raises NotFound."""
     subject = _subject(txn, prefix) if prefix else None
     for entry in txn.tables.log.standing_entries(subject):
-        # Nobody asked for a folding, so it is undone only by name.
-        # So is another device's change.
-        if subject is None and (entry.action in _FOLDING or not entry.is_own):
+        # Deduplication is automatic, so it is undone only by id. So is another device's change.
+        if subject is None and (entry.action in _DEDUPE_ACTIONS or not entry.is_own):
             continue
-        if _concerns_no_record(txn, entry):
+        if _is_recordless_change(txn, entry):
             return entry
         record = txn.get(entry.subject)
         if record is not None and txn.whole_project.covers(record):
@@ -138,19 +143,19 @@ def latest_entry(txn: ReadTransaction, prefix: str | None) -> Entry:
     raise NotFound("There is no change to undo here.")
 
 
-def _concerns_no_record(txn: ReadTransaction, entry: Entry) -> bool:
-    """Whether it is a change here all the same."""
+def _is_recordless_change(txn: ReadTransaction, entry: Entry) -> bool:
+    """Whether the entry has no record as its subject, but still counts as a change here."""
     tables, project = txn.tables, txn.view.project
     if entry.action == FORGET_COMMITS:
         return project is not None and entry.subject in tables.projects.members(project)
-    # After `purge --text`, an undo must not take an earlier change in its place.
+    # After `purge --text`, an undo must not revert an earlier change instead.
     return entry.action == SCREEN and all(
         each.action != VAULT for each in tables.log.entries_of_change(entry.change)
     )
 
 
 def _subject(txn: ReadTransaction, prefix: str) -> str:
-    """An excerpt changes only through the verdict on it."""
+    """Return the id to look for in the revision log. For an excerpt, that of the verdict on it."""
     if (excerpt := txn.find_excerpt(prefix)) is None:
         return txn.find(prefix).id
     same = txn.tables.memories.with_text(excerpt.text)
@@ -158,8 +163,8 @@ def _subject(txn: ReadTransaction, prefix: str) -> str:
     return max(verdicts, key=lambda each: each.updated).id if verdicts else excerpt.id
 
 
-def _before(txn: WriteTransaction, subject: str, n: int, undone: Entry) -> Memory | None:
-    """The state that the memory had before log row `n`. None if it is purged or history."""
+def _state_before(txn: WriteTransaction, subject: str, n: int, undone: Entry) -> Memory | None:
+    """Return the memory as it was before log row `n`. None if it is purged or is a message."""
     current = txn.tables.memories.get(subject)
     if current is None or current.state is State.PURGED:
         return None
@@ -172,7 +177,7 @@ def _before(txn: WriteTransaction, subject: str, n: int, undone: Entry) -> Memor
 
 
 def _save_all(txn: WriteTransaction, earlier: list[Memory], action: str) -> list[Memory]:
-    # Memories come back before their places in the tree do, so no order of saving can lose one.
+    # Restore the memories first and their parents second, so that no save order loses a parent.
     for memory in sorted(earlier, key=lambda each: not each.is_active):
         txn.save(replace(memory, parent=None) if memory.is_active else memory, action)
     for memory in earlier:

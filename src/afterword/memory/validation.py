@@ -1,4 +1,4 @@
-"""Checks what a caller wants a memory to hold, whichever front end it came through."""
+"""Validates and normalizes a memory's fields, whichever front end they came through."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
 class Fields(TypedDict, total=False):
-    """What can be said about a memory besides its text. None leaves a field as it is.
+    """A memory's optional fields, besides its text. None leaves a field as it is.
 
     An empty string clears `title`, `parent`, `expires` or `ref`.
     """
@@ -44,17 +44,17 @@ class Fields(TypedDict, total=False):
     ref: str | None
 
 
-def checked(given: Mapping[str, object], *, redacting: bool = False) -> dict[str, Any]:
-    """The given fields in their stored form. Raises InvalidInput or SecretRefused.
+def checked(raw: Mapping[str, object], *, redacting: bool = False) -> dict[str, Any]:
+    """Validate fields and return their stored form. Raises InvalidInput or SecretRefused.
 
-    With `redacting`, a secret is replaced instead of refused.
+    With `redacting`, a secret is redacted instead of refused.
     """
     fields: dict[str, Any] = {}
-    for name, value in given.items():
-        if name not in _READERS:
-            raise InvalidInput(f"A memory has no field {name!r}. It has: {', '.join(_READERS)}.")
+    for name, value in raw.items():
+        if name not in _PARSERS:
+            raise InvalidInput(f"A memory has no field {name!r}. It has: {', '.join(_PARSERS)}.")
         if value is not None:
-            fields[name] = _READERS[name](name, value)
+            fields[name] = _PARSERS[name](name, value)
     for name in fields.keys() & {"text", "title", "ref"}:
         fields[name] = fields[name] and _without_secrets(name, fields[name], redacting)
     for name in fields.keys() & {"tags", "triggers"}:
@@ -68,6 +68,7 @@ def checked(given: Mapping[str, object], *, redacting: bool = False) -> dict[str
 
 
 def choice(kind: type[_Choice], name: str, value: object) -> _Choice:
+    """Parse `value` as a member of the enum `kind`. Raises InvalidInput."""
     try:
         return kind(str(value).strip().lower())
     except ValueError:
@@ -77,8 +78,8 @@ def choice(kind: type[_Choice], name: str, value: object) -> _Choice:
 
 
 def label(name: str, value: object) -> str | None:
-    """A short text such as an id or a path. Files often give these as numbers."""
-    text = _string(name, str(value) if type(value) is int else value).strip()
+    """Parse a short text such as an id or a path. Imported files often give these as numbers."""
+    text = _parse_string(name, str(value) if type(value) is int else value).strip()
     if len(text) > MAX_LABEL_CHARACTERS:
         raise TooLong(f"{name} is longer than {MAX_LABEL_CHARACTERS} characters. Shorten it.")
     return text or None
@@ -96,14 +97,14 @@ def _without_secrets(name: str, text: str, redacting: bool) -> str:
     return text
 
 
-def _string(name: str, value: object) -> str:
+def _parse_string(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise InvalidInput(f"{name} must be text, not {type(value).__name__}.")
     return well_formed(value)
 
 
-def _text(name: str, value: object) -> str:
-    text = _string(name, value).strip()
+def _parse_text(name: str, value: object) -> str:
+    text = _parse_string(name, value).strip()
     if not text:
         raise InvalidInput("Not stored: the text is empty. Say what should be remembered.")
     if (size := len(text.encode())) > MAX_TEXT_BYTES:
@@ -114,8 +115,8 @@ def _text(name: str, value: object) -> str:
     return text
 
 
-def _title(name: str, value: object) -> str:
-    title = " ".join(_string(name, value).split())
+def _parse_title(name: str, value: object) -> str:
+    title = " ".join(_parse_string(name, value).split())
     if len(title) > MAX_TITLE_CHARACTERS:
         raise TooLong(
             f"Not stored: the title has {len(title):,} characters and the limit is "
@@ -124,53 +125,53 @@ def _title(name: str, value: object) -> str:
     return title
 
 
-def _flag(name: str, value: object) -> bool:
+def _parse_bool(name: str, value: object) -> bool:
     spelling = str(value).strip().lower()
     if spelling not in ("true", "false", "1", "0"):
         raise InvalidInput(f"{name} must be true or false.")
     return spelling in ("true", "1")
 
 
-def _labels(name: str, value: object) -> tuple[str, ...]:
+def _parse_labels(name: str, value: object) -> tuple[str, ...]:
     items = re.split("[,，]", value) if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or len(items) > MAX_LABELS:
         raise InvalidInput(f"{name} must be a list of at most {MAX_LABELS} texts.")
     return tuple(dict.fromkeys(filter(None, (label(name, item) for item in items))))
 
 
-def _anchors(name: str, value: object) -> tuple[Anchor, ...]:
-    """Paths, or the paths with their recorded states that an export has."""
+def _parse_anchors(name: str, value: object) -> tuple[Anchor, ...]:
+    """Parse a list of paths, or of paths with their signatures as an export has them."""
     if not isinstance(value, list | tuple) or len(value) > MAX_LABELS:
-        return tuple(map(Anchor, _labels(name, value)))
+        return tuple(map(Anchor, _parse_labels(name, value)))
     rows = (each if isinstance(each, dict) else {"path": each} for each in value)
-    return tuple(filter(None, (_anchor(name, row) for row in rows)))
+    return tuple(filter(None, (_parse_anchor(name, row) for row in rows)))
 
 
-def _anchor(name: str, row: Mapping[str, object]) -> Anchor | None:
-    given, sketch = row.get("path"), row.get("sketch")
-    path = label(name, str(given) if isinstance(given, PurePath | Anchor) else given)
+def _parse_anchor(name: str, row: Mapping[str, object]) -> Anchor | None:
+    raw, signature = row.get("path"), row.get("sketch")
+    path = label(name, str(raw) if isinstance(raw, PurePath | Anchor) else raw)
     if path is None:
         return None
     is_relative = not path.startswith("/") and ".." not in path.split("/")
-    if is_relative and isinstance(sketch, str) and is_sketch(sketch):
-        return Anchor(path, sketch, row.get("given") is not False)
+    if is_relative and isinstance(signature, str) and is_sketch(signature):
+        return Anchor(path, signature, row.get("given") is not False)
     return Anchor(path)
 
 
-_READERS: dict[str, Callable[[str, object], object]] = {
-    "text": _text,
-    "title": _title,
+_PARSERS: dict[str, Callable[[str, object], object]] = {
+    "text": _parse_text,
+    "title": _parse_title,
     "kind": lambda name, value: choice(Kind, name, value),
-    "personal": _flag,
+    "personal": _parse_bool,
     "importance": lambda name, value: choice(Importance, name, value),
-    "pinned": _flag,
-    "tags": _labels,
-    "triggers": _labels,
-    "anchors": _anchors,
+    "pinned": _parse_bool,
+    "tags": _parse_labels,
+    "triggers": _parse_labels,
+    "anchors": _parse_anchors,
     "parent": label,
     "supersedes": label,
-    "merges": _labels,
+    "merges": _parse_labels,
     "expires": lambda name, value: parse_time(value, name, end_of_day=True) if value else None,
     "ref": label,
 }
-FIELD_NAMES = frozenset(_READERS)
+FIELD_NAMES = frozenset(_PARSERS)

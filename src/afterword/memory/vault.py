@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 MAX_REF_CHARACTERS = 200
 _END_OF_REF = r"(?![./_~-]?[A-Za-z0-9])"
-_MOST_COPIES_NAMED = 10
-# Such as "postgres", which older records are likely to hold for another reason.
+_MAX_COPIES_NAMED = 10
+# Such as "postgres", which older records are likely to contain for another reason.
 _ORDINARY_WORD = "[A-Za-z][a-z]{,11}"
 
 
@@ -48,17 +48,22 @@ class _Workspace(Protocol):
 
 @dataclass(frozen=True)
 class Kept:
+    """The result of storing a value in the vault."""
+
     status: Literal["stored", "replaced"]
     ref: str
     pointer: str
     copies: tuple[str, ...]
-    """The short ids of records, from before, that still hold the value."""
+    """The short ids of older records that still contain the value."""
     note: str | None
     erased: "tuple[Occurrence, ...]" = ()
 
 
 class Vault:
-    """Every method can raise LibraryError, and one that takes a ref InvalidInput."""
+    """The encrypted store of secrets, by ref.
+
+    Every method can raise LibraryError, and one that takes a ref can raise InvalidInput.
+    """
 
     def __init__(self, workspace: _Workspace) -> None:
         self._workspace = workspace
@@ -68,7 +73,7 @@ class Vault:
             return sorted(tables.vault.all())
 
     def listed(self) -> list[str]:
-        """The refs that the caller may see: for an agent, those that its memories point to."""
+        """Return the refs that the caller may see: for an agent, those that memories point to."""
         with self._workspace.read() as txn:
             refs = sorted(txn.tables.vault.all())
             if not txn.caller.is_agent:
@@ -77,9 +82,9 @@ class Vault:
         return [ref for ref in refs if re.search(rf"vault: ?{re.escape(ref)}{_END_OF_REF}", text)]
 
     def value(self, ref: str) -> str:
-        """For Afterword's own use, whoever the caller is. Never show it. Raises NotFound."""
+        """Decrypt a value for internal use, for any caller. Never show it. Raises NotFound."""
         with self._workspace.runtime.database.read() as tables:
-            return tables.vault.open(_entry(tables, ref))
+            return tables.vault.open(_find_entry(tables, ref))
 
     def check(self) -> int:
         """Decrypt every entry, and count them. Raises LibraryDamaged."""
@@ -87,9 +92,9 @@ class Vault:
             return len([tables.vault.open(entry) for entry in tables.vault.all().values()])
 
     def entry(self, ref: str) -> Sealed:
-        """Raises NotFound."""
+        """Return an entry, still encrypted. Raises NotFound."""
         with self._workspace.read() as txn:
-            return _entry(txn.tables, ref)
+            return _find_entry(txn.tables, ref)
 
     def get(self, ref: str) -> str:
         """Reveal a value to the person. Raises NotFound or Refused."""
@@ -97,17 +102,17 @@ class Vault:
         return self.value(ref)
 
     def set(self, ref: str, value: str, *, erase: bool | None = None) -> Kept:
-        """Only the person can replace an entry. Raises Refused.
+        """Store a value. Only the person can replace an entry. Raises Refused.
 
         With `erase`, the person's value is purged from older records. That is the default, unless
-        it is an ordinary word. For an agent, this project's messages that hold it are forgotten.
+        it is an ordinary word. For an agent, this project's messages that contain it are forgotten.
         """
         from afterword.memory import purge_text  # A hook only reads the vault.
 
         ref = checked_ref(ref)
         _check_value(value)
-        sought = value.strip() if len(value.strip()) >= SHORTEST_VALUE else None
-        if find_secrets(ref) or (sought and sought in ref):
+        needle = value.strip() if len(value.strip()) >= SHORTEST_VALUE else None
+        if find_secrets(ref) or (needle and needle in ref):
             raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
         with self._workspace.write(adds=True) as txn:
             tables = txn.tables
@@ -119,35 +124,35 @@ class Vault:
                 )
             tables.vault.put(ref, value, txn.stamp)
             erases = not (txn.caller.is_agent or erase is False) and (erase or _is_secret(value))
-            erased = purge_text.erase(tables, sought, txn.stamp) if sought and erases else []
-            copies = _left(txn, Screen([sought])) if sought and not erases else ()
-        if sought and erased:
-            # A later purge of any kind rewrites what lingers.
+            erased = purge_text.erase(tables, needle, txn.stamp) if needle and erases else []
+            copies = _remaining_copies(txn, Screen([needle])) if needle and not erases else ()
+        if needle and erased:
+            # Any later purge erases the bytes that remain.
             with suppress(LibraryBusy):
-                purge_text.erase_copies(self._workspace.runtime.database, sought)
+                purge_text.erase_copies(self._workspace.runtime.database, needle)
         elif is_known:
-            self._erase_leftovers()
+            self._erase_freed_bytes()
         status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
-        return Kept(status, ref, f"→ vault:{ref}", copies, _note(sought, copies), tuple(erased))
+        return Kept(status, ref, f"→ vault:{ref}", copies, _warning(needle, copies), tuple(erased))
 
     def remove(self, ref: str) -> str:
-        """Erase an entry for good, and return its ref. Raises NotFound or Refused."""
+        """Erase an entry permanently, and return its ref. Raises NotFound or Refused."""
         require_person(self._workspace.caller, "remove a vault entry")
         with self._workspace.write() as txn:
-            ref = _entry(txn.tables, ref).ref
+            ref = _find_entry(txn.tables, ref).ref
             txn.tables.vault.remove(ref, txn.stamp)
-        self._erase_leftovers()
+        self._erase_freed_bytes()
         return ref
 
-    def _erase_leftovers(self) -> None:
-        # What lingers is a token in the write-ahead log, which later writes overwrite.
+    def _erase_freed_bytes(self) -> None:
+        # Only ciphertext remains, in the write-ahead log, and later writes overwrite it.
         with suppress(LibraryBusy):
             self._workspace.runtime.database.erase_leftovers(rewrite=False)
 
 
-def checked_ref(given: str) -> str:
-    """Also takes a whole pointer, as a memory spells it."""
-    ref = unicodedata.normalize("NFC", given).strip()
+def checked_ref(text: str) -> str:
+    """Validate and normalize a ref. Also accepts a whole `→ vault:<ref>` pointer."""
+    ref = unicodedata.normalize("NFC", text).strip()
     ref = ref.removeprefix("→").strip().removeprefix("vault:").strip()
     if not (0 < len(ref) <= MAX_REF_CHARACTERS and ref.isprintable()):
         raise InvalidInput(
@@ -165,10 +170,10 @@ def _check_value(value: str) -> None:
         raise InvalidInput("Not stored: the value is over 64 KiB. Remember where the file is.")
 
 
-def _entry(tables: Tables, ref: str) -> Sealed:
+def _find_entry(tables: Tables, ref: str) -> Sealed:
     if entry := tables.vault.all().get(checked_ref(ref)):
         return entry
-    # Without the ref, in case a value was given in its place.
+    # The message omits the ref, in case a secret was passed instead of it.
     raise NotFound("The vault has no entry of that name. `afterword vault list` shows them.")
 
 
@@ -176,12 +181,15 @@ def _is_secret(value: str) -> bool:
     return not re.fullmatch(_ORDINARY_WORD, value.strip())
 
 
-def _left(txn: WriteTransaction, screen: Screen) -> tuple[str, ...]:
-    """The records that hold the value. An agent cannot erase, but can stop them being recalled."""
+def _remaining_copies(txn: WriteTransaction, matcher: Screen) -> tuple[str, ...]:
+    """Return the short ids of the records that contain the value.
+
+    An agent cannot erase them, so for an agent the live messages among them are forgotten.
+    """
     from afterword.store.purge import redaction
 
     tables = txn.tables
-    found = redaction.find(tables, screen)
+    found = redaction.find(tables, matcher)
     records: list[Record] = [*filter(None, map(tables.memories.get, found.bodies))]
     records += found.messages
     if txn.caller.is_agent:
@@ -191,8 +199,8 @@ def _left(txn: WriteTransaction, screen: Screen) -> tuple[str, ...]:
     return tuple(tables.short_id(each.id) for each in records)
 
 
-def _note(sought: str | None, copies: tuple[str, ...]) -> str | None:
-    if sought is None:
+def _warning(needle: str | None, copies: tuple[str, ...]) -> str | None:
+    if needle is None:
         return (
             f"A value of under {SHORTEST_VALUE} characters is not kept out of history and "
             "memories, since it would match by chance."
@@ -201,6 +209,6 @@ def _note(sought: str | None, copies: tuple[str, ...]) -> str | None:
         return None
     return (
         f"The value is also in {counted(len(copies), 'earlier record')}: "
-        f"{', '.join(copies[:_MOST_COPIES_NAMED])}. The person can erase it everywhere with "
+        f"{', '.join(copies[:_MAX_COPIES_NAMED])}. The person can erase it everywhere with "
         "`afterword purge --text`."
     )

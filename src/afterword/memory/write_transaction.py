@@ -1,4 +1,4 @@
-"""One change to the library: a group of revisions that stand or are undone together."""
+"""The write transaction: one change, a group of revisions that commit and are undone together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,12 +23,14 @@ WITHDRAW = "withdraw"
 
 @dataclass(frozen=True)
 class WriteTransaction(ReadTransaction):
+    """A transaction that can write. `save` applies the write rules to each revision."""
+
     stamp: Stamp
     budget: BudgetWatch | None = None
     """None for housekeeping, which never adds to the pinned memories and rules."""
 
     def draft(self, text: str) -> Memory:
-        """A new memory of this project by this caller. It is not stored yet."""
+        """Return a new, unsaved memory of this project by this caller."""
         moment, caller, worktree = now(), self.caller, self.view.worktree
         return Memory(
             id=new_id(),
@@ -51,13 +53,13 @@ class WriteTransaction(ReadTransaction):
             evidence=(self.tables.identity.digest(*caller.prompt),) if caller.prompt else (),
         )
 
-    def save(self, memory: Memory, action: str, **beside: object) -> Memory:
-        """Write a revision and keep the tree whole. Raises NeedsApproval or Refused."""
+    def save(self, memory: Memory, action: str, **extra: object) -> Memory:
+        """Check and write a revision, and keep parents valid. Raises NeedsApproval or Refused."""
         before = self.tables.memories.get(memory.id)
         if memory.is_active and memory.parent and not self.can_hold(memory.parent, memory):
-            memory = replace(memory, parent=self._heir_of_parent(memory))
+            memory = replace(memory, parent=self._successor_of_parent(memory))
         refuse_in_memory(self.tables, before, memory)
-        # Going back to an earlier text also goes back to the files as they were then.
+        # Reverting to an earlier text also restores its anchors as they were then.
         if action != REVERT and self.stamp.undoes is None:
             memory = anchored(self.view, before, memory)
         self._refuse_rejected(before, memory, action)
@@ -65,25 +67,25 @@ class WriteTransaction(ReadTransaction):
         if action != SUGGEST:
             refuse_private(self, before, memory)
         authorize(self, before, memory)
-        # A ring that sync made is for review, and does not stop other edits.
+        # A cycle that sync created is left for review, and does not block other edits.
         if memory.is_active and not (
             before and before.is_active and before.parent == memory.parent
         ):
             self._refuse_cycle(memory)
         if self.budget:
             self.budget.notice(before, memory)
-        saved = self.tables.heads.put(memory, action, self.stamp, **beside)
+        saved = self.tables.heads.put(memory, action, self.stamp, **extra)
         if before is not None:
-            self._rehome_children(saved)
+            self._reparent_children(saved)
         return saved
 
     def check_budget(self) -> None:
-        """Raises Refused if the writes so far exceed `pinned_bytes`. Every commit does this."""
+        """Raise Refused if the writes so far exceed `pinned_bytes`. Every commit does this."""
         if self.budget:
             self.budget.check()
 
     def waive_budget(self) -> None:
-        """For writes that must not be refused for their size, such as those of a purge."""
+        """Exempt the writes so far from the pin budget, as a purge needs."""
         if self.budget:
             self.budget.waive()
 
@@ -100,29 +102,29 @@ class WriteTransaction(ReadTransaction):
         return self.tables.memories.get(memory.id) or memory
 
     def turn_down(self, memory: Memory, state: State, action: str) -> tuple[Memory, int]:
-        """Retire it, and for the person also the unreviewed memories with the same words.
+        """Retire `memory`, and if the caller is a person, also its unreviewed duplicates.
 
-        Returns it, and how many those were.
+        Returns the retired memory and the number of duplicates.
         """
         is_verdict = not self.caller.is_agent and rejected_text.has_own_words(memory)
-        twins = rejected_text.unreviewed_twins(self, memory) if is_verdict else []
+        duplicates = rejected_text.unreviewed_twins(self, memory) if is_verdict else []
         retired = self.save(replace(memory, state=state), action)
         # Read one by one, since retiring a parent moves its children.
-        for twin in filter(None, map(self.tables.memories.get, (x.id for x in twins))):
-            self.save(replace(twin, state=State.FORGOTTEN), WITHDRAW)
-        return retired, len(twins)
+        for duplicate in filter(None, map(self.tables.memories.get, (x.id for x in duplicates))):
+            self.save(replace(duplicate, state=State.FORGOTTEN), WITHDRAW)
+        return retired, len(duplicates)
 
     def mark(self, messages: Sequence[Message], state: State, action: str) -> list[Message]:
-        """Give history messages a new state, in one entry of the log."""
+        """Set the state of history messages, in one entry of the revision log."""
         self.tables.messages.set_state([each.id for each in messages], state, action, self.stamp)
         return [replace(each, state=state) for each in messages]
 
     def propose(self, memory: Memory, reason: str) -> Outcome:
-        """Queue `memory` for review, once."""
+        """Queue `memory` for review, unless the same proposal is already pending."""
         proposal = replace(memory, trust=Trust.PENDING, state=State.LIVE)
         note = f"It waits for the person's review, because {reason}."
         for earlier in self.tables.memories.with_text(memory.text):
-            if earlier.trust is Trust.PENDING and _request(earlier) == _request(proposal):
+            if earlier.trust is Trust.PENDING and _proposal_key(earlier) == _proposal_key(proposal):
                 if earlier.state is State.REJECTED:
                     raise Refused("The person has rejected this before. Do not propose it again.")
                 if earlier.state is State.LIVE:
@@ -132,50 +134,50 @@ class WriteTransaction(ReadTransaction):
     def propose_change(
         self,
         action: Literal["update", "forget", "restore"],
-        wanted: Memory,
+        updated: Memory,
         reason: str,
         fields: tuple[str, ...] = (),
     ) -> Outcome:
-        """Queue an action on an existing memory. `wanted` is that memory as it would become."""
-        fresh = self.draft(wanted.text)
+        """Queue an action on an existing memory. `updated` is that memory as it would become."""
+        fresh = self.draft(updated.text)
         proposal = replace(
-            wanted,
+            updated,
             id=fresh.id,
             created=fresh.created,
             provenance=fresh.provenance,
-            proposal=Proposal(action, wanted.id, fields),
-            supersedes=wanted.supersedes if "supersedes" in fields else None,
-            merges=wanted.merges if "merges" in fields else (),
-            expires=wanted.expires if "expires" in fields else None,
+            proposal=Proposal(action, updated.id, fields),
+            supersedes=updated.supersedes if "supersedes" in fields else None,
+            merges=updated.merges if "merges" in fields else (),
+            expires=updated.expires if "expires" in fields else None,
             superseded_by=None,
         )
         return self.propose(proposal, reason)
 
-    def _heir_of_parent(self, child: Memory) -> str | None:
-        """The merge or capsule that its parent went into while the child was away."""
+    def _successor_of_parent(self, child: Memory) -> str | None:
+        """Return the merge or capsule that replaced its parent while the child was retired."""
         memories, seen = self.tables.memories, set()
         parent = memories.get(child.parent or "")
         while parent and parent.superseded_by and parent.id not in seen:
             seen.add(parent.id)
-            heir = memories.get(parent.superseded_by)
-            if heir is None or parent.id not in heir.merges:
+            successor = memories.get(parent.superseded_by)
+            if successor is None or parent.id not in successor.merges:
                 return None
-            if self.can_hold(heir.id, child):
-                return None if child.id in self.line_of(heir.id) else heir.id
-            parent = heir
+            if self.can_hold(successor.id, child):
+                return None if child.id in self.line_of(successor.id) else successor.id
+            parent = successor
         return None
 
-    def _rehome_children(self, memory: Memory) -> None:
-        """Hand the children of a memory that can no longer hold them to its heir or its parent."""
+    def _reparent_children(self, memory: Memory) -> None:
+        """Move the children of a parent that is no longer valid to its successor or parent."""
         for child in self.tables.memories.children(memory.id):
             if not self.can_hold(memory.id, child):
-                heir = memory.superseded_by
-                if heir is None or child.id in self.line_of(heir):
-                    heir = None if child.id in self.line_of(memory.parent) else memory.parent
-                self.save(replace(child, parent=heir), "attach")
+                successor = memory.superseded_by
+                if successor is None or child.id in self.line_of(successor):
+                    successor = None if child.id in self.line_of(memory.parent) else memory.parent
+                self.save(replace(child, parent=successor), "attach")
 
     def _refuse_rejected(self, before: Memory | None, memory: Memory, action: str) -> None:
-        # A proposed change has been tried as the change itself, and was judged then.
+        # A proposed change was first attempted as the change itself, and was checked then.
         if not (self.caller.is_agent and rejected_text.is_current(memory)) or memory.proposal:
             return
         if rejected_text.repeats(self, memory, before) and not quotes_person(self, memory.text):
@@ -188,7 +190,7 @@ class WriteTransaction(ReadTransaction):
             raise Refused("That parent is the memory itself or lies under it. Choose another.")
 
 
-def _request(memory: Memory) -> tuple[Any, ...]:
-    """What makes two proposals with the same text the same."""
+def _proposal_key(memory: Memory) -> tuple[Any, ...]:
+    """Return the key under which two proposals with the same text are duplicates."""
     changed = [getattr(memory, name) for name in memory.proposal.fields] if memory.proposal else []
     return memory.project, memory.proposal, memory.replaces, memory.skill, changed

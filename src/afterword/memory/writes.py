@@ -1,4 +1,4 @@
-"""Remembering, updating, forgetting and restoring."""
+"""The basic writes: remember, update, forget and restore."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields as dataclass_fields
@@ -31,44 +31,44 @@ _DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from")
 def remember(
     txn: WriteTransaction, fields: Mapping[str, Any], query: Query, *, hold: bool = False
 ) -> Outcome:
-    """Store a new memory. With `hold`, the person's words wait for the assistant to place them."""
+    """Store a new memory. With `hold`, it is held until the assistant places it."""
     if existing := duplicate_of(txn, fields):
-        return _repeat(txn, existing, fields)
+        return _handle_duplicate(txn, existing, fields)
     memory = edited(txn, txn.draft(fields["text"]), fields)
     is_quote = txn.caller.is_agent and quotes_person(txn, memory.text)
     if is_quote and not steers_every_session(memory):
         memory = as_said(txn.draft(memory.text), memory)
-    told: list[str] = []
+    side_effects: list[str] = []
     if not txn.caller.is_agent:
-        memory, told = _succeeding(txn, memory, fields)
+        memory, side_effects = _inherit_from_replaced(txn, memory, fields)
     nearby = similar_memories(txn.tables, txn.view, query)
-    placed = (memory.parent, *memory.replaces)
-    similar = hits_of(txn.tables, [each for each in nearby if each.record.id not in placed])
+    linked_ids = (memory.parent, *memory.replaces)
+    similar = hits_of(txn.tables, [each for each in nearby if each.record.id not in linked_ids])
     if hold or (txn.caller.is_agent and similar and not memory.replaces):
         memory = replace(memory, state=State.HELD)
     outcome = store(txn, memory, "remember")
-    note = outcome.note or " ".join(told) or None
+    note = outcome.note or " ".join(side_effects) or None
     return replace(outcome, similar=tuple(similar[:MAX_SIMILAR]), note=note)
 
 
-def _succeeding(
+def _inherit_from_replaced(
     txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]
 ) -> tuple[Memory, list[str]]:
-    """It takes over from what it replaces, but for the fields that the person gave."""
-    given = {name: fields[name] for name in fields.keys() & {"kind", "pinned"}}
-    replaced = [replace(each, **given) for each in txn.replaced_by(memory)]
+    """Inherit from the replaced memories, except for explicit fields, and describe the effects."""
+    explicit = {name: fields[name] for name in fields.keys() & {"kind", "pinned"}}
+    replaced = [replace(each, **explicit) for each in txn.replaced_by(memory)]
     return inheriting(memory, replaced), consequences(memory, replaced)
 
 
-def as_said(words: Memory, wanted: Memory) -> Memory:
-    """The person's `words`, confirmed, with only their place taken from the agent's `wanted`."""
+def as_said(quote: Memory, requested: Memory) -> Memory:
+    """Return the person's `quote` as confirmed, with only its classification from `requested`."""
     return replace(
-        words,
+        quote,
         trust=Trust.CONFIRMED,
-        kind=wanted.kind,
-        importance=wanted.importance,
-        parent=wanted.parent,
-        supersedes=wanted.supersedes,
+        kind=requested.kind,
+        importance=requested.importance,
+        parent=requested.parent,
+        supersedes=requested.supersedes,
     )
 
 
@@ -80,7 +80,7 @@ def store(txn: WriteTransaction, memory: Memory, action: str) -> Outcome:
     except NeedsApproval as reason:
         if memory.trust is not Trust.CONFIRMED:
             return txn.propose(memory, str(reason))
-        # The person's words stand in any case. Only what they would replace has to wait.
+        # The person's text is stored in any case. Only superseding the older memory needs approval.
         saved = txn.save(replace(memory, supersedes=None), action)
         proposal = txn.propose_change("update", memory, str(reason), ("supersedes",))
         return Outcome("stored", saved, note=f"The older memory stays for now. {proposal.note}")
@@ -93,30 +93,30 @@ def update(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> 
     return revise(txn, memory, edited(txn, memory, fields), "update")
 
 
-def revise(txn: WriteTransaction, memory: Memory, wanted: Memory, action: str) -> Outcome:
-    """Save `wanted` as the next revision of `memory`, or propose it if the caller may not."""
+def revise(txn: WriteTransaction, memory: Memory, updated: Memory, action: str) -> Outcome:
+    """Save `updated` as the next revision of `memory`, or propose it if the caller may not."""
     changed = tuple(
         each.name
         for each in dataclass_fields(Memory)
-        if each.name not in _DERIVED and getattr(wanted, each.name) != getattr(memory, each.name)
+        if each.name not in _DERIVED and getattr(updated, each.name) != getattr(memory, each.name)
     )
     if not changed:
         return Outcome("unchanged", memory)
     if memory.trust is Trust.PENDING:
-        # A person may polish a proposal. It takes effect only when they approve it.
+        # A person may edit a proposal. It takes effect only when they approve it.
         if proposal := memory.proposal:
             all_changed = tuple(dict.fromkeys(proposal.fields + changed))
-            wanted = replace(wanted, proposal=replace(proposal, fields=all_changed))
-        return Outcome("updated", txn.save(wanted, action))
+            updated = replace(updated, proposal=replace(proposal, fields=all_changed))
+        return Outcome("updated", txn.save(updated, action))
     if not txn.caller.is_agent:
-        wanted = replace(wanted, trust=Trust.CONFIRMED)
+        updated = replace(updated, trust=Trust.CONFIRMED)
     # Only newly named memories are replaced: an earlier one may have been restored since.
-    save = txn.save_replacing if wanted.replaces != memory.replaces else txn.save
+    save = txn.save_replacing if updated.replaces != memory.replaces else txn.save
     try:
         with txn.tables.savepoint():
-            return Outcome("updated", save(wanted, action))
+            return Outcome("updated", save(updated, action))
     except NeedsApproval as reason:
-        return txn.propose_change("update", wanted, str(reason), changed)
+        return txn.propose_change("update", updated, str(reason), changed)
 
 
 def forget(txn: WriteTransaction, prefix: str) -> Outcome:
@@ -130,8 +130,8 @@ def forget(txn: WriteTransaction, prefix: str) -> Outcome:
         return Outcome("forgotten", replace(record, state=State.FORGOTTEN))
     try:
         with txn.tables.savepoint():
-            forgotten, twins = txn.turn_down(record, State.FORGOTTEN, "forget")
-            note = "Unreviewed copies of it were forgotten too." if twins else None
+            forgotten, duplicates = txn.turn_down(record, State.FORGOTTEN, "forget")
+            note = "Unreviewed copies of it were forgotten too." if duplicates else None
             return Outcome("forgotten", forgotten, note=note)
     except NeedsApproval as reason:
         return txn.propose_change("forget", record, str(reason))
@@ -165,12 +165,13 @@ def restore(txn: WriteTransaction, prefix: str) -> Outcome:
 
 
 def revived(memory: Memory) -> Memory:
+    """Return `memory` as live again, without its expiry if that has passed."""
     expires = None if memory.is_expired else memory.expires
     return replace(memory, state=State.LIVE, superseded_by=None, expires=expires)
 
 
 def duplicate_of(txn: WriteTransaction, fields: Mapping[str, Any]) -> Memory | None:
-    """The memory that already says exactly this, wherever the new one would apply."""
+    """Return the active memory with exactly this text, in the scope of the new one."""
     for memory in txn.tables.memories.with_text(fields["text"]):
         applies = memory.project is None if fields.get("personal") else txn.view.covers(memory)
         is_hidden = txn.caller.is_agent and txn.view.strict and memory.trust is Trust.AGENT
@@ -179,13 +180,15 @@ def duplicate_of(txn: WriteTransaction, fields: Mapping[str, Any]) -> Memory | N
     return None
 
 
-def _repeat(txn: WriteTransaction, existing: Memory, fields: Mapping[str, Any]) -> Outcome:
-    """Saying a thing again adds no memory, but it may confirm one or say more about it."""
-    asked = fields
+def _handle_duplicate(
+    txn: WriteTransaction, existing: Memory, fields: Mapping[str, Any]
+) -> Outcome:
+    """Handle a duplicate write. It adds no memory, but may confirm the old one or add fields."""
+    requested = fields
     if txn.caller.is_agent:
         fields = {name: fields[name] for name in fields.keys() & {"supersedes", "merges"}}
     else:
-        fields = _additions(existing, fields)
+        fields = _additive_fields(existing, fields)
         if existing.trust is not Trust.CONFIRMED:
             confirmed = replace(existing, trust=Trust.CONFIRMED, state=State.LIVE)
             existing = txn.save(confirmed, "approve")
@@ -196,12 +199,12 @@ def _repeat(txn: WriteTransaction, existing: Memory, fields: Mapping[str, Any]) 
         nearby = similar_memories(txn.tables, txn.view, Query.of(existing.text, None))
         return Outcome("held", result.record, tuple(hits_of(txn.tables, nearby[:MAX_SIMILAR])))
     assert isinstance(result.record, Memory)
-    note = None if txn.caller.is_agent else _repeat_note(existing, result.record, asked)
+    note = None if txn.caller.is_agent else _duplicate_note(existing, result.record, requested)
     return Outcome("duplicate", result.record, note=note)
 
 
-def _additions(existing: Memory, fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that take nothing away from it. A form sends its defaults along."""
+def _additive_fields(existing: Memory, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields that only add to `existing`, since a form also sends its defaults."""
     added = {name: x for name, x in fields.items() if x and name not in ("text", "personal")}
     for name in added.keys() & {"tags", "triggers"}:
         added[name] = tuple(dict.fromkeys(getattr(existing, name) + added[name]))
@@ -210,21 +213,21 @@ def _additions(existing: Memory, fields: Mapping[str, Any]) -> dict[str, Any]:
     if added.get("importance") is Importance.NORMAL:
         del added["importance"]
     if existing.project is None and not fields.get("personal"):
-        # What was asked for one project must not change all the others.
+        # A write for one project must not change a personal memory, which all projects share.
         return {name: added[name] for name in added.keys() & {"supersedes", "merges"}}
     return added
 
 
-def _repeat_note(before: Memory, after: Memory, asked: Mapping[str, Any]) -> str | None:
+def _duplicate_note(before: Memory, after: Memory, requested: Mapping[str, Any]) -> str | None:
     changed = [f"Its kind is now {after.kind}."] * (after.kind is not before.kind)
     changed += ["It is now pinned."] * (after.pinned != before.pinned)
     changed += [f"Its tags are now {', '.join(after.tags)}."] * (after.tags != before.tags)
-    is_as_asked = (
-        asked.get("kind", after.kind) is after.kind
-        and asked.get("pinned", after.pinned) == after.pinned
-        and set(asked.get("tags", ())) <= set(after.tags)
+    is_as_requested = (
+        requested.get("kind", after.kind) is after.kind
+        and requested.get("pinned", after.pinned) == after.pinned
+        and set(requested.get("tags", ())) <= set(after.tags)
     )
-    stays = (
+    unchanged_note = (
         f"It stays a {'pinned ' * after.pinned}{after.scope} {after.kind}. Edit it to change that."
     )
-    return " ".join(changed if is_as_asked else [*changed, stays]) or None
+    return " ".join(changed if is_as_requested else [*changed, unchanged_note]) or None
