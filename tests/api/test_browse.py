@@ -1,4 +1,4 @@
-"""The lists behind the page."""
+"""The paginated views that the web page uses."""
 
 from datetime import timedelta
 

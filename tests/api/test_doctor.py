@@ -82,7 +82,7 @@ def test_every_layer_has_a_stable_state_and_a_remedy(library, project, monkeypat
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_damage_to_what_is_derived_is_found_and_mended(filled, damage):
+def test_damage_to_what_is_derived_is_found_and_repaired(filled, damage):
     found, kept = results(filled), truth(filled)
     assert faults(filled) == {}
     sql(filled, damage)
@@ -103,7 +103,7 @@ def test_an_open_library_follows_a_fix_and_purges_still_erase(filled):
     assert not is_anywhere(filled, "数据")
 
 
-def test_damaged_vectors_are_found_and_made_anew(filled, tmp_path, monkeypatch):
+def test_damaged_vectors_are_found_and_rebuilt(filled, tmp_path, monkeypatch):
     monkeypatch.setenv("AFTERWORD_MODEL", "tiny")
     model_setup.install(filled.workspace.runtime, write_tiny_model(tmp_path / "tiny", seed=1), None)
     found = results(filled)

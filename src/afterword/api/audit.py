@@ -1,4 +1,4 @@
-"""Reports what agents did with a project's memory."""
+"""Usage reports: what agents retrieved, were shown and used of a project's memory."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,12 +19,17 @@ from afterword.text.secrets import redact
 _TURNS_PER_PAGE = 15
 _PROMPT_CHARACTERS = 300
 _STAGES = ("retrieved", "injected", "opened", "claimed", "claimed_unseen")
-_SPENT_ON = {"delivery": "injected", "search": "searches", "show": "opened", "tool": "other_tools"}
+_TOKEN_CATEGORIES = {
+    "delivery": "injected",
+    "search": "searches",
+    "show": "opened",
+    "tool": "other_tools",
+}
 
 
 @dataclass(frozen=True)
 class Item:
-    """A record, by its title of today. That is None if it is gone, or never was one here."""
+    """A record in a report, with its current title. That is None if it is gone or not visible."""
 
     id: str
     short_id: str
@@ -37,13 +42,19 @@ class Item:
 
 @dataclass(frozen=True)
 class Count:
+    """How many events there were, and how many distinct records they concerned."""
+
     times: int
     records: int
 
 
 @dataclass(frozen=True)
 class Lane:
-    """Of the records that it helped to show, each once a session, those then opened or claimed."""
+    """One retriever's hit rate.
+
+    `shown` counts the records that it contributed to, once a session each, and `used` those that
+    were then opened or claimed.
+    """
 
     name: str
     shown: int
@@ -53,7 +64,7 @@ class Lane:
 
 @dataclass(frozen=True)
 class Miss:
-    """`prompt` is None unless history has the message."""
+    """A prompt for which recall found nothing. `prompt` is None unless history has the message."""
 
     time: datetime
     session: str
@@ -62,6 +73,8 @@ class Miss:
 
 @dataclass(frozen=True)
 class AuditedSession:
+    """The usage totals of one session."""
+
     id: str
     host: str
     last_active: datetime
@@ -71,11 +84,14 @@ class AuditedSession:
 
 @dataclass(frozen=True)
 class Report:
-    """`found_nothing` and `sessions` have the latest first, `never_recalled` the oldest."""
+    """A project's usage totals since a given time.
+
+    `found_nothing` and `sessions` have the latest first, `never_recalled` the oldest.
+    """
 
     since: datetime
     prompts: int
-    """Those for which memory was searched."""
+    """The prompts for which memory was searched."""
     searches: int
     empty_searches: int
     stages: dict[str, Count]
@@ -89,7 +105,7 @@ class Report:
 
 @dataclass
 class AuditedTurn:
-    """A prompt and what followed it. What came before any prompt is a turn without one."""
+    """A prompt and the events after it. Events before any prompt form a turn without one."""
 
     time: datetime
     has_prompt: bool
@@ -101,6 +117,8 @@ class AuditedTurn:
 
 @dataclass(frozen=True)
 class PastTurn:
+    """An audited turn with the session that it belongs to."""
+
     session: str
     host: str
     message: str | None
@@ -110,13 +128,15 @@ class PastTurn:
 
 @dataclass
 class Day:
+    """The usage totals of one day."""
+
     date: date
     prompts: int = 0
-    """Those for which memory was searched."""
+    """The prompts for which memory was searched."""
     answered: int = 0
     """Of those, the ones for which it found something."""
     shown: int = 0
-    """Records, each once a session."""
+    """The records shown, each counted once a session."""
     used: int = 0
     """Of those, the ones that the model then opened or claimed."""
     tokens: int = 0
@@ -128,22 +148,24 @@ class Day:
 
 @dataclass(frozen=True)
 class Trend:
+    """Usage by day and by retriever."""
+
     days: list[Day]
     lanes: list[Lane]
 
 
 @dataclass
-class _Showing:
-    """One record in one session."""
+class _Impression:
+    """One record that was shown in one session."""
 
     time: float
     lanes: frozenset[str] = frozenset()
     used_lanes: frozenset[str] = frozenset()
-    """Those that had brought it when the model last took it up."""
+    """The retrievers that had returned it when the model last opened or claimed it."""
 
 
 class Audit:
-    """Only a person may read it, since it quotes prompts and spans all tasks."""
+    """The usage reports. Only a person may read them: they quote prompts and span all tasks."""
 
     def __init__(self, workspace: Workspace) -> None:
         require_person(workspace.caller, "audit the agents' use of memory")
@@ -153,13 +175,13 @@ class Audit:
         start = max(since.timestamp() if since else 0.0, oldest_kept())
         with self._workspace.read() as txn:
             # Earlier events too, which tell whether a claimed record had been shown.
-            uses = [use for use in _judged(_uses(txn)) if use.time >= start]
+            uses = [use for use in _classify_claims(_uses(txn)) if use.time >= start]
             recalled = txn.tables.uses.recalled_since(start)
             live = txn.tables.memories.live(txn.whole_project)
             unused = [_item(txn, Touch(x.id, "listed")) for x in live if x.id not in recalled]
             prompts = [use for use in uses if use.searched]
             misses = [
-                Miss(_moment(use.time), use.session, _prompt(txn, use))
+                Miss(_to_datetime(use.time), use.session, _prompt(txn, use))
                 for use in reversed(prompts)
                 if not use.touches
             ]
@@ -167,16 +189,16 @@ class Audit:
         searches = [use for use in uses if use.kind == "search"]
         records = {stage: [x.record for x in touches if x.stage == stage] for stage in _STAGES}
         return Report(
-            since=_moment(start),
+            since=_to_datetime(start),
             prompts=len(prompts),
             searches=len(searches),
             empty_searches=sum(not use.touches for use in searches),
             stages={stage: Count(len(ids), len(set(ids))) for stage, ids in records.items()},
             labels=dict(Counter(x.note for x in touches if x.stage == "claimed").most_common()),
-            lanes=_lanes(_showings(uses)),
+            lanes=_retriever_stats(_impressions(uses)),
             tokens={
                 name: sum(use.tokens for use in uses if use.kind == kind)
-                for kind, name in _SPENT_ON.items()
+                for kind, name in _TOKEN_CATEGORIES.items()
             },
             never_recalled=unused,
             found_nothing=misses,
@@ -184,16 +206,16 @@ class Audit:
         )
 
     def turns(self, session: str, since: datetime | None = None) -> list[AuditedTurn]:
-        """One session, oldest turn first. It takes the start of an id, and can raise NotFound."""
+        """Return one session's turns, oldest first. Takes an id prefix, and can raise NotFound."""
         with self._workspace.read() as txn:
             turns = [_turn(txn, x) for x in _by_turn(txn, find_session(txn, session))]
         return [turn for turn in turns if not since or turn.time.timestamp() >= since.timestamp()]
 
     def latest_turns(self, record: str | None = None, page: int = 1) -> Page[PastTurn]:
-        """Of all sessions, or only those in which the model was shown `record`. Latest first."""
+        """Return a page of all sessions' turns, or of those that showed `record`, latest first."""
         with self._workspace.read() as txn:
-            wanted = record and txn.find_any(record).id
-            found = paged(txn.tables.uses.moments(_members(txn), wanted), page, _TURNS_PER_PAGE)
+            record_id = record and txn.find_any(record).id
+            found = paged(txn.tables.uses.moments(_members(txn), record_id), page, _TURNS_PER_PAGE)
             sessions = {name: _by_turn(txn, name) for name in dict(found.items)}
             turns = {
                 (name, uses[0].time): uses
@@ -207,29 +229,29 @@ class Audit:
         return found.holding(items)
 
     def trend(self, days: int) -> Trend:
-        """The last `days` days, today included."""
+        """Return the usage of the last `days` days, today included."""
         if not 1 <= days <= KEPT_FOR.days:
             raise InvalidInput(f"days must be from 1 to {KEPT_FOR.days}, not {days}.")
         today = now().astimezone().date()
         by_day = {x: Day(x) for x in (today - timedelta(back) for back in reversed(range(days)))}
         start = datetime.combine(min(by_day), datetime.min.time()).timestamp()
         with self._workspace.read() as txn:
-            uses = list(_judged(txn.tables.uses.of(_members(txn), since=start)))
+            uses = list(_classify_claims(txn.tables.uses.of(_members(txn), since=start)))
 
         def day_of(time: float) -> Day:
-            return by_day[min(_moment(time).astimezone().date(), today)]
+            return by_day[min(_to_datetime(time).astimezone().date(), today)]
 
         for use in uses:
             day = day_of(use.time)
             day.prompts += use.searched
             day.answered += use.searched and bool(use.touches)
             day.tokens += use.tokens
-        showings = _showings(uses)
-        for showing in showings:
-            day = day_of(showing.time)
+        impressions = _impressions(uses)
+        for impression in impressions:
+            day = day_of(impression.time)
             day.shown += 1
-            day.used += bool(showing.used_lanes)
-        return Trend(list(by_day.values()), _lanes(showings))
+            day.used += bool(impression.used_lanes)
+        return Trend(list(by_day.values()), _retriever_stats(impressions))
 
 
 def _members(txn: ReadTransaction) -> list[str]:
@@ -242,7 +264,7 @@ def _uses(txn: ReadTransaction, session: str | None = None) -> list[Use]:
 
 def _by_turn(txn: ReadTransaction, session: str) -> list[list[Use]]:
     turns: list[list[Use]] = []
-    for use in _judged(_uses(txn, session)):
+    for use in _classify_claims(_uses(txn, session)):
         if use.kind == "prompt" or not turns:
             turns.append([])
         turns[-1].append(use)
@@ -252,7 +274,9 @@ def _by_turn(txn: ReadTransaction, session: str) -> list[list[Use]]:
 def _turn(txn: ReadTransaction, uses: Sequence[Use]) -> AuditedTurn:
     first, tokens = uses[0], sum(use.tokens for use in uses)
     prompt = _prompt(txn, first)
-    turn = AuditedTurn(_moment(first.time), first.kind == "prompt", prompt, first.searched, tokens)
+    turn = AuditedTurn(
+        _to_datetime(first.time), first.kind == "prompt", prompt, first.searched, tokens
+    )
     for use in uses:
         for touch in use.touches:
             if touch.stage in _STAGES:
@@ -260,8 +284,8 @@ def _turn(txn: ReadTransaction, uses: Sequence[Use]) -> AuditedTurn:
     return turn
 
 
-def _judged(uses: Iterable[Use]) -> Iterator[Use]:
-    """With each claim once a turn, and set apart if its session had not been shown the record."""
+def _classify_claims(uses: Iterable[Use]) -> Iterator[Use]:
+    """Deduplicate claims within a turn, and flag those of records the session never saw."""
     shown: dict[str, set[str]] = defaultdict(set)
     claimed: dict[str, set[str]] = defaultdict(set)
     for use in uses:
@@ -278,23 +302,23 @@ def _judged(uses: Iterable[Use]) -> Iterator[Use]:
         yield use
 
 
-def _showings(uses: Iterable[Use]) -> list[_Showing]:
-    found: dict[tuple[str, str], _Showing] = {}
+def _impressions(uses: Iterable[Use]) -> list[_Impression]:
+    found: dict[tuple[str, str], _Impression] = {}
     for use in uses:
         for touch in use.touches:
-            showing = found.get(key := (use.session, touch.record))
-            # What a prompt retrieves has not reached the model yet, and may never.
+            impression = found.get(key := (use.session, touch.record))
+            # What a prompt retrieves has not reached the model yet, and may never reach it.
             if use.kind in ("delivery", "search"):
-                found[key] = showing = showing or _Showing(use.time)
-                showing.lanes = showing.lanes.union(touch.lanes)
-            elif showing and touch.stage in ("opened", "claimed"):
-                showing.used_lanes = showing.lanes
+                found[key] = impression = impression or _Impression(use.time)
+                impression.lanes = impression.lanes.union(touch.lanes)
+            elif impression and touch.stage in ("opened", "claimed"):
+                impression.used_lanes = impression.lanes
     return list(found.values())
 
 
-def _lanes(showings: Sequence[_Showing]) -> list[Lane]:
-    shown = Counter(lane for each in showings for lane in sorted(each.lanes))
-    used = Counter(lane for each in showings for lane in each.used_lanes)
+def _retriever_stats(impressions: Sequence[_Impression]) -> list[Lane]:
+    shown = Counter(retriever for each in impressions for retriever in sorted(each.lanes))
+    used = Counter(retriever for each in impressions for retriever in each.used_lanes)
     return [Lane(x, count, used[x], round(used[x] / count, 3)) for x, count in shown.most_common()]
 
 
@@ -306,7 +330,7 @@ def _sessions(uses: Sequence[Use]) -> list[AuditedSession]:
         AuditedSession(
             name,
             own[0].host,
-            _moment(own[0].time),
+            _to_datetime(own[0].time),
             prompts=sum(use.kind == "prompt" for use in own),
             tokens=sum(use.tokens for use in own),
         )
@@ -321,7 +345,9 @@ def _item(txn: ReadTransaction, touch: Touch, time: float | None = None) -> Item
             title = redact(record.title)
         elif record.state is State.LIVE:
             title = title_for(redact(record.text))
-        is_edited = bool(time and isinstance(record, Memory) and record.updated > _moment(time))
+        is_edited = bool(
+            time and isinstance(record, Memory) and record.updated > _to_datetime(time)
+        )
     short_id = txn.tables.short_id(touch.record) if record else touch.record[:SHORT_ID_LENGTH]
     return Item(touch.record, short_id, title, touch.lanes, touch.note, is_edited)
 
@@ -333,5 +359,5 @@ def _prompt(txn: ReadTransaction, use: Use) -> str | None:
     return shortened(redact(message.text), _PROMPT_CHARACTERS)
 
 
-def _moment(time: float) -> datetime:
+def _to_datetime(time: float) -> datetime:
     return datetime.fromtimestamp(time, UTC)

@@ -1,4 +1,4 @@
-"""Pages of the library for a person to look through."""
+"""Paginated, read-only views of the library for the web page and the settings panel."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,27 +21,29 @@ from afterword.text.secrets import redact
 PAGE_SIZE = 30
 CASES_PER_PAGE = 10
 
-_EVIDENCE_SHOWN = 3
+_MAX_EVIDENCE = 3
 _OPENING_CHARACTERS = 140
-_DRAWN_ENTITIES = 24
-_NAMING_RECORDS = 10
+_MAX_GRAPH_ENTITIES = 24
+_MAX_MENTIONS = 10
 
 
 @dataclass(frozen=True)
 class MemoryRow:
+    """A memory in a listing, with its number of children."""
+
     hit: Hit
     children: int
 
 
 @dataclass(frozen=True)
 class ReviewItem:
-    """Something that waits for a verdict, with all that it takes to give one."""
+    """A proposal or note that waits for a verdict, with the context needed to give one."""
 
     memory: Memory
     hit: Hit
     evidence: Sequence[Hit]
     lead_in: Hit | None
-    """What was said just before that, since "no, use the other one" means little alone."""
+    """The message before the evidence, since "no, use the other one" means little alone."""
     rivals: Sequence[Hit]
     """The live memories that it seems to contradict."""
     similar: Sequence[Hit]
@@ -52,11 +54,13 @@ class ReviewItem:
     """What approving would alter in `target`."""
     consequences: Sequence[str]
     beside: str
-    """The other memories that a verdict goes by, as `ID:REVISION`, spaced."""
+    """The other memories that a verdict depends on, as space-separated `ID:REVISION`."""
 
 
 @dataclass(frozen=True)
 class SessionSummary:
+    """A session on the timeline, with its opening text and its number of gaps."""
+
     session: PastSession
     opening: str
     gaps: int
@@ -64,7 +68,7 @@ class SessionSummary:
 
 @dataclass(frozen=True)
 class Pause:
-    """A time in which nothing was captured. `ended` is None if it still lasts."""
+    """A period in which capture was off. `ended` is None if it is still off."""
 
     started: datetime
     ended: datetime | None
@@ -72,6 +76,8 @@ class Pause:
 
 @dataclass(frozen=True)
 class Transcript:
+    """One page of a session's messages."""
+
     session: str
     messages: Page[Message]
     """With secrets redacted."""
@@ -79,7 +85,7 @@ class Transcript:
 
 
 class Browse:
-    """A page number past the end gives the last page."""
+    """Paginated views, for a person only. A page number past the end gives the last page."""
 
     def __init__(self, workspace: Workspace) -> None:
         require_person(workspace.caller, "browse the library")
@@ -87,14 +93,14 @@ class Browse:
 
     def memories(self, selection: Selection, page: int = 1) -> Page[MemoryRow]:
         with self._workspace.read() as txn:
-            found = _selected(txn, selection, page, PAGE_SIZE)
+            found = _list_memories(txn, selection, page, PAGE_SIZE)
             ids = [memory.id for memory in found.items]
             children = txn.tables.listings.count_children(txn.whole_project, ids)
-            listed = [MemoryRow(_hit(txn, x), children.get(x.id, 0)) for x in found.items]
-        return found.holding(listed)
+            rows = [MemoryRow(_hit(txn, x), children.get(x.id, 0)) for x in found.items]
+        return found.holding(rows)
 
     def topics(self) -> dict[Topic, int]:
-        """Those in use, and how many memories lie directly under each."""
+        """Return the topics in use, with the number of memories directly under each."""
         with self._workspace.read() as txn:
             counts = txn.tables.listings.count_children(txn.whole_project, [*TOPICS])
         return {topic: counts[name] for name, topic in TOPICS.items() if name in counts}
@@ -104,29 +110,29 @@ class Browse:
             return txn.tables.memories.count_awaiting_review(txn.whole_project)
 
     def queue(self, page: int = 1) -> Page[ReviewItem]:
-        """Proposals, and then the best candidates."""
+        """Return a page of the review queue: proposals, and then the best candidates."""
         with self._workspace.read() as txn:
-            waiting = txn.tables.memories.awaiting_review(txn.whole_project)
-            return _cases(txn, paged(waiting, page, CASES_PER_PAGE))
+            pending = txn.tables.memories.awaiting_review(txn.whole_project)
+            return _review_items(txn, paged(pending, page, CASES_PER_PAGE))
 
     def notes(self, page: int = 1) -> Page[ReviewItem]:
-        """What agents stored by themselves, and nobody has reviewed."""
+        """Return a page of the agents' unreviewed notes."""
         with self._workspace.read() as txn:
             unreviewed = Selection(trust=Trust.AGENT)
-            return _cases(txn, _selected(txn, unreviewed, page, CASES_PER_PAGE))
+            return _review_items(txn, _list_memories(txn, unreviewed, page, CASES_PER_PAGE))
 
     def case(self, id: str) -> ReviewItem:
         with self._workspace.read() as txn:
-            return _case(txn, review.reviewable(txn, id))
+            return _review_item(txn, review.reviewable(txn, id))
 
     def merger(self, ids: Sequence[str]) -> tuple[list[Hit], str]:
-        """Proposals or notes that can be approved as one, and the text to start from."""
+        """Return the proposals or notes to approve as one, and their joined text as a draft."""
         with self._workspace.read() as txn:
             originals = review.mergeable(txn, ids)
             return [_hit(txn, x) for x in originals], redact(merge.joined(originals))
 
     def timeline(self, page: int = 1) -> Page[SessionSummary | Pause | Gap]:
-        """Sessions, the times when capture was off, and gaps outside any session. Latest first."""
+        """Return a page of sessions, capture pauses and gaps outside any session, latest first."""
         with self._workspace.read() as txn:
             tables, project = txn.tables, txn.view.project
             sessions = tables.memo.get(
@@ -143,12 +149,16 @@ class Browse:
             events.sort(key=lambda x: x.time if isinstance(x, Gap) else x.started, reverse=True)
             found = paged(events, page, PAGE_SIZE)
             items = [
-                _sitting(txn, x, gaps) if isinstance(x, PastSession) else x for x in found.items
+                _session_summary(txn, x, gaps) if isinstance(x, PastSession) else x
+                for x in found.items
             ]
         return found.holding(items)
 
     def transcript(self, session: str, page: int | None = None) -> Transcript:
-        """`session` can also be a message's id, and the page is by default the one with that."""
+        """Return a page of a session's messages.
+
+        `session` can also be a message's id. The default page is then the one with that message.
+        """
         with self._workspace.read() as txn:
             tables, name = txn.tables, find_session(txn, session)
             docs = tables.listings.said_in(txn.view.project, name)
@@ -157,21 +167,23 @@ class Browse:
             found = paged(docs, page or 1, PAGE_SIZE)
             by_doc = tables.messages.by_docs(found.items)
             gaps = [gap for gap in _gaps(txn) if gap.session == name]
-        said = [replace(by_doc[doc], text=redact(by_doc[doc].text)) for doc in found.items]
-        return Transcript(name, found.holding(said), gaps)
+        messages = [replace(by_doc[doc], text=redact(by_doc[doc].text)) for doc in found.items]
+        return Transcript(name, found.holding(messages), gaps)
 
     def graph(self, entity: str | None = None) -> tuple[Neighbourhood, list[Hit]]:
-        """As much of the graph as can be drawn, and the latest records that name `entity`."""
+        """Return as much of the graph as can be drawn, and the latest records naming `entity`."""
         with self._workspace.read() as txn:
             tables, view = txn.tables, txn.whole_project
             walker = Walker(tables, view)
-            naming = walker.records_naming(entity, _NAMING_RECORDS) if entity else []
-            return walker.picture(entity, _DRAWN_ENTITIES), hits_of(tables, naming, view)
+            mentions = walker.records_naming(entity, _MAX_MENTIONS) if entity else []
+            return walker.picture(entity, _MAX_GRAPH_ENTITIES), hits_of(tables, mentions, view)
 
 
-def _selected(txn: ReadTransaction, selection: Selection, page: int, size: int) -> Page[Memory]:
+def _list_memories(
+    txn: ReadTransaction, selection: Selection, page: int, size: int
+) -> Page[Memory]:
     tables, view = txn.tables, txn.whole_project
-    # Only the latest list is kept, which is what turning its pages needs.
+    # Only the latest listing is cached, which is enough for paging through it.
     version = (view, selection, tables.memories.version())
     rows = tables.memo.get("listing", version, lambda: tables.listings.memories(view, selection))
     found = paged(rows, page, size)
@@ -180,41 +192,41 @@ def _selected(txn: ReadTransaction, selection: Selection, page: int, size: int) 
 
 
 def _hit(txn: ReadTransaction, record: Record) -> Hit:
-    """One at a time, so that each has its files checked."""
+    """Convert one record to a hit. One at a time, so that each has its anchors checked."""
     return hits_of(txn.tables, [record], txn.view)[0]
 
 
-def _cases(txn: ReadTransaction, found: Page[Memory]) -> Page[ReviewItem]:
-    return found.holding([_case(txn, x) for x in found.items])
+def _review_items(txn: ReadTransaction, found: Page[Memory]) -> Page[ReviewItem]:
+    return found.holding([_review_item(txn, x) for x in found.items])
 
 
-def _case(txn: ReadTransaction, waiting: Memory) -> ReviewItem:
-    tables, proposal = txn.tables, waiting.proposal
+def _review_item(txn: ReadTransaction, pending: Memory) -> ReviewItem:
+    tables, proposal = txn.tables, pending.proposal
     target = tables.memories.get(proposal.target) if proposal else None
     proposed = {"scope" if x == "project" else x for x in proposal.fields} if proposal else ()
-    named = (target and target.id, *waiting.replaces)
-    evidence = txn.evidence(waiting)[-_EVIDENCE_SHOWN:]
+    named = (target and target.id, *pending.replaces)
+    evidence = txn.evidence(pending)[-_MAX_EVIDENCE:]
     around = tables.messages.around(evidence[0], 1) if evidence else []
-    related = hits_of(tables, [x for x in review.rivals(txn, waiting) if x.id not in named])
-    rivals = [each for each in related if review.conflicts_with(waiting, each.text)]
-    concerned = review.revisions_concerned(txn, waiting)
+    related = hits_of(tables, [x for x in review.rivals(txn, pending) if x.id not in named])
+    contradicted = [each for each in related if review.conflicts_with(pending, each.text)]
+    concerned = review.revisions_concerned(txn, pending)
     return ReviewItem(
-        waiting,
-        _hit(txn, waiting),
+        pending,
+        _hit(txn, pending),
         hits_of(tables, evidence),
         _hit(txn, around[0]) if around and around[0].id != evidence[0].id else None,
-        rivals,
-        [each for each in related if each not in rivals],
-        hits_of(tables, filter(None, map(tables.memories.get, waiting.replaces))),
+        contradicted,
+        [each for each in related if each not in contradicted],
+        hits_of(tables, filter(None, map(tables.memories.get, pending.replaces))),
         _hit(txn, target) if target else None,
-        [x for x in differences(target, waiting) if x.field in proposed] if target else [],
-        review.consequences_of(txn, waiting),
-        " ".join(f"{id}:{revision}" for id, revision in concerned.items() if id != waiting.id),
+        [x for x in differences(target, pending) if x.field in proposed] if target else [],
+        review.consequences_of(txn, pending),
+        " ".join(f"{id}:{revision}" for id, revision in concerned.items() if id != pending.id),
     )
 
 
 def _gaps(txn: ReadTransaction) -> list[Gap]:
-    """Of a log that could not be read at all, nobody knows the project."""
+    """Return this project's gaps, and those of unreadable session logs, which have no project."""
     return [x for x in txn.tables.exhibits.gaps() if x.project in (None, txn.view.project)]
 
 
@@ -231,9 +243,11 @@ def _pauses(txn: ReadTransaction) -> list[Pause]:
     return pauses
 
 
-def _sitting(txn: ReadTransaction, session: PastSession, gaps: Sequence[Gap]) -> SessionSummary:
+def _session_summary(
+    txn: ReadTransaction, session: PastSession, gaps: Sequence[Gap]
+) -> SessionSummary:
     doc = txn.tables.listings.opening_of(txn.view.project, session.id)
     text = txn.tables.messages.by_docs([doc])[doc].text if doc else ""
-    # Cut first, and far enough out that no secret in the part that is shown is cut in two.
+    # Truncate before redacting, but far enough out that no secret in the shown part is split.
     opening = shortened(redact(text[: _OPENING_CHARACTERS * 50]), _OPENING_CHARACTERS)
     return SessionSummary(session, opening, sum(gap.session == session.id for gap in gaps))

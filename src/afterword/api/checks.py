@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""The result type of the doctor's health checks."""
 
 import re
 from dataclasses import dataclass
@@ -8,16 +8,18 @@ from afterword.errors import AfterwordError, HealthState, LibraryError
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one health check."""
+
     name: str
     state: HealthState
     detail: str
     remedy: str | None = None
     complete: bool = True
-    """False for one that was cut short or left out, which says nothing against its layer."""
+    """False if the check was cut short or skipped, which does not count as a failure."""
 
     @property
     def is_healthy(self) -> bool:
-        """Nothing was found broken, though something may not be set up."""
+        """Whether nothing was found broken, though something may not be set up."""
         return self.state in ("ok", "not connected") or not self.complete
 
     @classmethod
@@ -27,7 +29,7 @@ class Check:
 
     @classmethod
     def of_message(cls, name: str, state: HealthState, message: str) -> "Check":
-        """The message is a sentence for the cause, and then the remedy."""
+        """Split `message` into its first sentence, the cause, and the rest, the remedy."""
         cause, *remedy = re.split(r"(?<=\.) (?=[A-Z`])", message, maxsplit=1)
         usual = None if state == "ok" else "Correct it."
         return cls(name, state, cause, remedy[0] if remedy else usual)

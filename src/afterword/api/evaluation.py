@@ -14,10 +14,12 @@ from afterword.text.jsonl import is_blank, parse_object, read_lines
 # A ref such as "24" would otherwise also name every record whose id begins that way.
 MIN_ID_PREFIX = 6
 _MAX_GRADE = 1_000_000
-_CHATTER = "ok"
+_SMALL_TALK = "ok"
 
 
 class Searchable(Protocol):
+    """The part of `Library` that an evaluation calls."""
+
     def recall(self, query: str, limit: int) -> list[Hit]: ...
 
     def context(self, prompt: str) -> Context: ...
@@ -25,7 +27,7 @@ class Searchable(Protocol):
 
 @dataclass(frozen=True)
 class Case:
-    """A query, with the grade of each record that helps. None helps if `relevant` is empty."""
+    """A query with the relevance grade of each relevant record. `relevant` may be empty."""
 
     query: str
     relevant: Mapping[str, float]
@@ -35,17 +37,18 @@ class Case:
 
 @dataclass(frozen=True)
 class Answer:
-    """The records that came back for a case, each under the name that the case gives it."""
+    """The records returned for a query, each under the ref or id that its labels use."""
 
     case: Case
     ranked: Sequence[str]
     injected: Sequence[str] | None
     """None if automatic recall is off."""
     standing: Sequence[str] = ()
-    """What is injected whatever the prompt. It can meet a need, and never counts as noise."""
+    """What is injected for any prompt. It can satisfy a query, and never counts as noise."""
 
     @property
     def has_needed(self) -> bool:
+        """Whether a record with the top grade was injected."""
         grades = self.case.relevant
         top = max(grades.values(), default=math.inf)
         return any(grades.get(name) == top for name in (*(self.injected or ()), *self.standing))
@@ -53,7 +56,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Scores:
-    """Shares are from 0 to 1. A figure is None if no query bears on it."""
+    """Retrieval metrics. Rates are from 0 to 1, and a metric is None if no query applies to it."""
 
     queries: int
     empty: int
@@ -66,6 +69,8 @@ class Scores:
 
 @dataclass(frozen=True)
 class Miss:
+    """A query that failed, with its line in the file."""
+
     line: int
     query: str
     problem: str
@@ -73,6 +78,8 @@ class Miss:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The metrics overall and by group, and the queries that failed."""
+
     limit: int
     overall: Scores
     groups: dict[str, Scores]
@@ -80,14 +87,14 @@ class Evaluation:
 
 
 def read_cases(path: Path) -> list[Case]:
-    """Raises InvalidInput, which names the first bad line."""
+    """Parse a JSON Lines file of queries. Raises InvalidInput, which names the first bad line."""
     cases = []
     try:
         with path.open("rb") as stream:
             for number, line in enumerate(read_lines(stream), start=1):
                 try:
                     if not is_blank(line):
-                        cases.append(_case(parse_object(line), number))
+                        cases.append(_parse_case(parse_object(line), number))
                 except InvalidInput as error:
                     raise InvalidInput(f"{path}, line {number}: {error}.") from None
     except OSError as error:
@@ -102,17 +109,17 @@ def read_cases(path: Path) -> list[Case]:
 def ask(
     library: Searchable, cases: Sequence[Case], limit: int, progress: Progress | None = None
 ) -> list[Answer]:
-    """Put each case to explicit and to automatic recall."""
-    # Chatter brings out only the pinned memories and the rules.
-    standing = library.context(_CHATTER).hits
-    standing_ids = {hit.id for hit in standing}
+    """Run each query through explicit and automatic recall."""
+    # Small talk returns only the pinned memories and the rules.
+    pinned = library.context(_SMALL_TALK).hits
+    pinned_ids = {hit.id for hit in pinned}
     answers = []
     for done, case in enumerate(cases, start=1):
         ranked = _names(library.recall(case.query, limit), case)
         context = library.context(case.query)
-        injected = _names((hit for hit in context.hits if hit.id not in standing_ids), case)
+        injected = _names((hit for hit in context.hits if hit.id not in pinned_ids), case)
         is_off = context.status == "off"
-        answers.append(Answer(case, ranked, None if is_off else injected, _names(standing, case)))
+        answers.append(Answer(case, ranked, None if is_off else injected, _names(pinned, case)))
         if progress:
             progress("Searching", done, len(cases))
     return answers
@@ -146,18 +153,18 @@ def score(answers: Sequence[Answer], limit: int) -> Scores:
 
 
 def recall_at(ranked: Sequence[str], relevant: Mapping[str, float], limit: int) -> float:
-    """The share of the relevant records that are among the first `limit`."""
+    """Recall@k: the fraction of the relevant records that are among the first `limit`."""
     return len(relevant.keys() & ranked[:limit]) / len(relevant)
 
 
 def ndcg_at(ranked: Sequence[str], relevant: Mapping[str, float], limit: int) -> float:
-    """The grade is the gain, and a record earns it once."""
-    unearned = dict(relevant)
-    gains = [unearned.pop(name, 0) for name in ranked[:limit]]
-    return _discounted(gains) / _discounted(sorted(relevant.values(), reverse=True)[:limit])
+    """nDCG@k, with the grade as the gain. A record counts only once."""
+    remaining = dict(relevant)
+    gains = [remaining.pop(name, 0) for name in ranked[:limit]]
+    return _dcg(gains) / _dcg(sorted(relevant.values(), reverse=True)[:limit])
 
 
-def _discounted(gains: Sequence[float]) -> float:
+def _dcg(gains: Sequence[float]) -> float:
     return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, start=1))
 
 
@@ -184,7 +191,7 @@ def _names(hits: Iterable[Hit], case: Case) -> list[str]:
     return [name(hit) for hit in hits]
 
 
-def _case(fields: Mapping[str, Any], line: int) -> Case:
+def _parse_case(fields: Mapping[str, Any], line: int) -> Case:
     query, relevant, group = (fields.get(name) for name in ("query", "relevant", "group"))
     if not isinstance(query, str) or not query.strip():
         raise InvalidInput('"query" must be a text that is not empty')

@@ -1,4 +1,4 @@
-"""History as a program uses it."""
+"""The API for history: harvesting, listing, forgetting and purging sessions."""
 
 import math
 import time
@@ -28,7 +28,7 @@ class History:
         self._runtime = workspace.runtime
 
     def unread_logs(self) -> dict[str, int]:
-        """How many logs each host has, for the hosts whose old logs may not be read yet."""
+        """Count the session logs of each host whose old logs the harvest may not read yet."""
         allowed = harvest.allowed(self._runtime)
         hosts = (host for host in logs.log_folders() if allowed.get(host) != 0)
         counts = {host: sum(1 for _ in harvest.logs_of(host)) for host in hosts}
@@ -41,7 +41,7 @@ class History:
             harvest.allow(self._runtime, host, since.timestamp() if since else 0.0)
 
     def disallow(self, host: str) -> None:
-        """Stop harvesting a host, so that what is said while it is disconnected stays out."""
+        """Stop harvesting a host, so that sessions while it is disconnected are not captured."""
         require_person(self._workspace.caller, "stop a harvest")
         with suppress(LibraryError):
             harvest.withdraw(self._runtime, host)
@@ -49,12 +49,12 @@ class History:
     def harvest(
         self, *, progress: Progress | None = None, seconds: float | None = None
     ) -> HarvestReport:
-        """Catch up from the logs that may be read, and from this folder's commits.
+        """Catch up from the allowed session logs, and from this folder's commits.
 
-        After `seconds`, no further file is begun.
+        After `seconds`, no further file is started.
         """
         deadline = None if seconds is None else time.monotonic() + seconds
-        report = harvest.harvest(self._runtime, progress, self._only(), deadline)
+        report = harvest.harvest(self._runtime, progress, self._project_filter(), deadline)
         read_commits(self._runtime, self._workspace.cwd)
         catch_up(self._runtime.database, math.inf if seconds is None else seconds)
         if not self._workspace.caller.is_agent:
@@ -68,9 +68,11 @@ class History:
         progress: Progress | None = None,
         listener: Listener | None = None,
     ) -> HarvestReport:
-        """Read these logs, whatever their age. The `listener` is told of all that stays out."""
+        """Read these session logs, whatever their age. `listener` is told what is skipped."""
         files = (LogFile(path.absolute()) for path in paths)
-        report = harvest.read_logs(self._runtime, files, progress, self._only(), listener=listener)
+        report = harvest.read_logs(
+            self._runtime, files, progress, self._project_filter(), listener=listener
+        )
         catch_up(self._runtime.database)
         return report
 
@@ -79,13 +81,13 @@ class History:
             return txn.tables.sessions.listing(txn.view.project)
 
     def gaps(self) -> list[Gap]:
-        """What history lacks, oldest first: in all projects, or for an agent in this one."""
+        """Return history's gaps, oldest first: of all projects, or for an agent of this one."""
         with self._workspace.read() as txn:
             gaps, project = txn.tables.exhibits.gaps(), txn.view.project
         return [x for x in gaps if not txn.caller.is_agent or (project and x.project == project)]
 
     def forget(self, session: str | None) -> Removal:
-        """Stop recalling one session, or with None the whole project. `undo` takes it back."""
+        """Stop recalling one session, or with None the whole project. `undo` reverts it."""
         require_person(self._workspace.caller, "forget a whole session or project")
         with self._workspace.write() as txn:
             if session is None:
@@ -93,7 +95,7 @@ class History:
             return retention.forget_session(txn, session)
 
     def purge(self, session: str | None) -> Removal:
-        """Erase one session, or with None the whole project, for good."""
+        """Permanently erase one session, or with None the whole project."""
         require_person(self._workspace.caller, "purge")
         retention.read_before_purging(self._workspace)
         with self._workspace.write() as txn:
@@ -108,7 +110,8 @@ class History:
         require_person(self._workspace.caller, "export raw evidence")
         return raw_evidence.export(self._workspace, folder)
 
-    def _only(self) -> ProjectLocation | None:
+    def _project_filter(self) -> ProjectLocation | None:
+        """Return the project to which an agent's harvest is limited, or None for a person."""
         if not self._workspace.caller.is_agent:
             return None
         if not self._workspace.settings().captures:

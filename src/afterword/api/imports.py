@@ -1,4 +1,4 @@
-"""Imports whatever is at a path."""
+"""Imports a file or folder in any supported format, optionally as a dry run."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ def import_path(
     here: bool = False,
     dry_run: bool = False,
 ) -> ImportReport:
-    """A `dry_run` is the same import into a copy of the library."""
+    """Import `path`. A `dry_run` runs the same import against a copy of the library."""
     if dry_run:
         with rehearsing(workspace) as scratch:
             return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
@@ -41,18 +41,18 @@ def import_path(
     try:
         report = _import(workspace, path, progress, format, here=here)
     except KeyboardInterrupt:
-        _shield(workspace, end)
+        _add_undo_barrier(workspace, end)
         raise
     if report.imported or report.carried:
-        _shield(workspace, end)
-    # An agent brings no confirmed memory, and its turn should not wait.
+        _add_undo_barrier(workspace, end)
+    # An agent imports no confirmed memory, and its turn should not wait.
     if report.format != registry.LOGS.title and not workspace.caller.is_agent:
         fold_duplicates(workspace.runtime)
     return report
 
 
-def _shield(workspace: Workspace, end: int) -> None:
-    # What was imported is in, and its report should not be lost to this.
+def _add_undo_barrier(workspace: Workspace, end: int) -> None:
+    # The import has committed, so a failure here must not lose its report.
     with suppress(LibraryError, Refused), workspace.write() as txn:
         undo.add_undo_barrier(txn, end)
 
@@ -88,28 +88,29 @@ def _import_logs(
     files = list(logs.find_logs(path)) if path.is_dir() else [path]
     folder = well_formed(str((path if path.is_dir() else path.parent).absolute()))
 
-    def note(miss: Miss) -> None:
+    def record_skip(miss: Miss) -> None:
         name = miss.source.removeprefix(folder).lstrip(os.sep)
         report.note(miss.outcome, miss.reason, f"{name} line {miss.line}" if miss.line else name)
 
-    report.harvested = History(workspace).read(files, progress, note).messages
+    report.harvested = History(workspace).read(files, progress, record_skip).messages
     report.imported += report.harvested
 
 
 @contextmanager
 def rehearsing(workspace: Workspace) -> Iterator[Workspace]:
+    """Yield a workspace on a temporary copy of the library, for a dry run."""
     real = workspace.runtime
-    real.layers()  # A fault in the settings should name their file, and not its copy.
+    real.layers()  # An error in the settings should name the real file, and not its copy.
     with TemporaryDirectory(prefix="afterword-") as folder:
-        places = replace(real.locations, data_dir=Path(folder), config_dir=Path(folder))
-        places.library.parent.mkdir()
+        locations = replace(real.locations, data_dir=Path(folder), config_dir=Path(folder))
+        locations.library.parent.mkdir()
         # These decide what is captured.
         for name in ("settings", "uncaptured", "deferred_switches"):
-            source, copy = getattr(real.locations, name), getattr(places, name)
+            source, copy = getattr(real.locations, name), getattr(locations, name)
             if source.exists():
                 (shutil.copytree if source.is_dir() else shutil.copy2)(source, copy)
-        with closing(Runtime(places)) as runtime:
+        with closing(Runtime(locations)) as runtime:
             runtime.host_settings = real.host_settings
-            runtime.database = Rehearsal(real.database, places)
+            runtime.database = Rehearsal(real.database, locations)
             runtime.wiki = Wiki(runtime.database)
             yield replace(workspace, runtime=runtime)

@@ -1,4 +1,4 @@
-"""The library as a program uses it. Every front end goes through this class."""
+"""`Library`, the public API. Every front end goes through this class."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from afterword.sync.service import Sync
     from afterword.text.quotations import Quotations
 
-_MOST_EMBEDDED_TOKENS = 24
+_MAX_EMBEDDED_TOKENS = 24
 
 
 class Library(Reader):
@@ -67,7 +67,7 @@ class Library(Reader):
     _has_written = False
 
     def close(self) -> None:
-        """New memories get their vectors here or at the next search, so that writes stay quick."""
+        """Embed new memories and close. Writes leave that to now or the next search, for speed."""
         if self._has_written:
             with suppress(AfterwordError):
                 self._embed_memories()
@@ -85,7 +85,7 @@ class Library(Reader):
 
     @property
     def custody(self) -> "Custody":
-        """The passphrase, and the rotation of keys. Raises Refused for an agent."""
+        """The key manager: the passphrase and key rotation. Raises Refused for an agent."""
         from afterword.store.keys.manager import Custody
 
         require_person(self.workspace.caller, "lock, unlock or change the key")
@@ -145,12 +145,12 @@ class Library(Reader):
             self.workspace = before
 
     def shown_with(self, waiting: Memory) -> dict[str, str]:
-        """For `as_shown`: a proposal, and the memories that it would change as they are now."""
+        """Return the revisions of a proposal and the memories it would change, for `as_shown`."""
         with self.workspace.read() as txn:
             return review.revisions_concerned(txn, waiting)
 
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
-        """Store a memory. Raises InvalidInput, or SecretRefused if it holds a secret."""
+        """Store a memory. Raises InvalidInput, or SecretRefused if it contains a secret."""
         return self._remember({"text": text or "", **fields}, hold=False)
 
     def remember_from(self, message: str, text: str, **fields: Unpack[Fields]) -> Outcome:
@@ -159,7 +159,7 @@ class Library(Reader):
         return self._remember({"text": text or "", **fields}, hold=False, evidence=source.id)
 
     def live_message(self, id: str) -> Message:
-        """Raises Refused for a forgotten one, and for any other kind of record."""
+        """Return a live message. Raises Refused for a forgotten one, or another kind of record."""
         with self.workspace.read() as txn:
             source = txn.detail(id).record
             if not isinstance(source, Message):
@@ -177,7 +177,7 @@ class Library(Reader):
             return review.suggest(txn, values, skill=skill)
 
     def hold(self, text: str) -> Outcome:
-        """Keep the person's words safe until an assistant places them, or the turn ends."""
+        """Store the person's text as held, until an assistant places it or the turn ends."""
         return self._remember({"text": text}, hold=True)
 
     def place(
@@ -189,7 +189,7 @@ class Library(Reader):
         text: str | None = None,
         **fields: Unpack[Fields],
     ) -> Outcome:
-        """Settle a held memory: `update` a target, `merge` with it, `attach` to it, `distinct`."""
+        """Place a held memory: `update` a target, `merge` with it, `attach` to it, `distinct`."""
         how, values = choice(Placement, "place", placement), checked({"text": text, **fields})
         with self.workspace.write() as txn:
             outcome = holds.place(txn, txn.find_memory(id), how, targets, values)
@@ -197,7 +197,7 @@ class Library(Reader):
         return outcome
 
     def release_holds(self) -> None:
-        """Store what this session left unplaced, as it is."""
+        """Make this session's held memories live, unchanged."""
         with self.workspace.read_unchecked() as read_txn:
             if not holds.of_session(read_txn):
                 return
@@ -243,7 +243,7 @@ class Library(Reader):
             return writes.restore(txn, id)
 
     def undo(self, id: str | None = None, *, expected: str | None = None) -> Undone:
-        """Take back the latest change here, or the latest to one record. Returns what changed.
+        """Undo the latest change here, or the latest to one record, and return what changed.
 
         With `expected`, only if that is still the `change` of `last_change`.
         """
@@ -251,13 +251,13 @@ class Library(Reader):
             return undo(txn, id, expected)
 
     def last_change(self, id: str) -> Entry | None:
-        """What `undo(id)` would take back."""
+        """Return the log entry that `undo(id)` would revert, if there is one."""
         with self.workspace.read() as txn, suppress(NotFound):
             return latest_entry(txn, id)
         return None
 
     def purge(self, id: str) -> Record:
-        """Erase every revision of a record for good, and return its tombstone.
+        """Permanently erase every revision of a record, and return its tombstone.
 
         An excerpt is erased by erasing the messages that it quotes.
         """
@@ -268,31 +268,31 @@ class Library(Reader):
         return tombstone
 
     def find_text(self, text: str) -> list["Occurrence"]:
-        """The records of all projects that hold `text`, also in an encoding or a revision."""
+        """Find the records of all projects that contain `text`, also encoded or in a revision."""
         from afterword.api import purge_text
 
         return purge_text.find(self.workspace, text)
 
     def purge_text(self, text: str) -> "TextPurge":
-        """Redact `text` for good in all projects and the snapshots, and keep it out from now on."""
+        """Permanently redact `text` in all projects and the snapshots, and blocklist it."""
         from afterword.api import purge_text
 
         return purge_text.purge(self.workspace, text)
 
     def allow_text(self, text: str) -> None:
-        """Stop keeping a purged text out. Nothing that was erased comes back."""
+        """Remove a purged text from the blocklist. Nothing that was erased comes back."""
         from afterword.api import purge_text
 
         purge_text.allow(self.workspace, text)
 
     def holding(self, text: str) -> list[Memory]:
-        """The memories and proposals here that have `text` in any revision, retired ones too."""
+        """Return the memories and proposals here with `text` in any revision, retired ones too."""
         require_person(self.workspace.caller, "search revisions")
         with self.workspace.read() as txn:
             return purge.holders(txn, text)
 
     def quotations_of(self, id: str) -> "Quotations":
-        """The words of a record that is about to be purged, for `still_quoting`."""
+        """Collect the text of a record that is about to be purged, for `still_quoting`."""
         from afterword.memory.purge_quotes import quotations_of
 
         require_person(self.workspace.caller, "purge")
@@ -302,7 +302,7 @@ class Library(Reader):
             return quotations_of(txn.tables, quoted or [record])
 
     def still_quoting(self, purged: "Quotations") -> tuple["Quote", ...]:
-        """The records of any project that repeat those words, if only in a revision."""
+        """Return the records of any project that repeat the purged text in any revision."""
         from afterword.memory.purge_quotes import still_quoting
 
         require_person(self.workspace.caller, "search all projects")
@@ -310,7 +310,7 @@ class Library(Reader):
             return still_quoting(txn.tables, purged)
 
     def remnants(self) -> list["RemainingCopy"]:
-        """The snapshots, backups and remotes in which purged text may live on."""
+        """Return the snapshots, backups and remotes that may still contain purged text."""
         from afterword.maintenance.backups import REMOTE, RemainingCopy
         from afterword.sync import remote_names
 
@@ -318,34 +318,36 @@ class Library(Reader):
         return [*self.backups.remnants(), *remotes]
 
     def connect(self, source: str, relation: str, target: str) -> Edge:
+        """Add an edge between two entities of the graph."""
         require_person(self.workspace.caller, "draw an edge")
         with self.workspace.write(adds=True) as txn:
             return edges.connect(txn, source, relation, target)
 
     def disconnect(self, source: str, target: str) -> list[Edge]:
+        """Remove the edges between two entities, and return them."""
         require_person(self.workspace.caller, "remove an edge")
         with self.workspace.write() as txn:
             return edges.disconnect(txn, source, target)
 
     def pending(self, *, everything: bool = False) -> list[Memory]:
-        """The review queue: proposals, then the best candidates or with `everything` all."""
+        """Return the review queue: proposals, then the best candidates or with `everything` all."""
         require_person(self.workspace.caller, "see the review queue")
         with self.workspace.read() as txn:
-            most = None if everything else SHOWN_CANDIDATES
-            return txn.tables.memories.awaiting_review(txn.whole_project, most)
+            limit = None if everything else SHOWN_CANDIDATES
+            return txn.tables.memories.awaiting_review(txn.whole_project, limit)
 
     def awaiting_verdict(self, id: str) -> Memory:
-        """The proposal or unreviewed note with this id. Raises Refused if it is neither."""
+        """Return the proposal or unreviewed note with this id. Raises Refused if it is neither."""
         with self.workspace.read() as txn:
             return review.reviewable(txn, id)
 
     def rivals(self, waiting: Memory) -> list[Hit]:
-        """The live memories on a proposal's subject, first those that it contradicts."""
+        """Return the live memories on a proposal's subject, first those that it contradicts."""
         with self.workspace.read() as txn:
             return hits_of(txn.tables, review.rivals(txn, waiting))
 
     def effect_of(self, waiting: Memory) -> str:
-        """One line on what approving a proposal would do."""
+        """Describe in one line what approving a proposal would do."""
         with self.workspace.read_unchecked() as txn:
             return review.effect(txn, waiting)
 
@@ -378,7 +380,7 @@ class Library(Reader):
                 writes.update(txn, memory, edits)
                 memory = txn.find_memory(memory.id)
             if is_skill:
-                txn.check_budget()  # A refusal at the commit could not take the file back.
+                txn.check_budget()  # A refusal at commit time could not undo writing the file.
                 write_skill(memory, txn.view.worktree)
         self._has_written = True
         return memory
@@ -401,7 +403,7 @@ class Library(Reader):
         more_tags: Sequence[str] = (),
         **fields: Unpack[Fields],
     ) -> list[Memory]:
-        """Edit several proposals or notes in one change. The proposals go on waiting."""
+        """Edit several proposals or notes in one change. The proposals stay pending."""
         require_person(self.workspace.caller, "edit the review queue")
         values, tags = checked(fields), checked({"tags": more_tags})["tags"]
         if not (values or tags):
@@ -414,7 +416,7 @@ class Library(Reader):
         return amended
 
     def reject(self, id: str, *, revision: str | None = None) -> Memory:
-        """Turn it down, with the unreviewed notes and proposals that have the same words."""
+        """Reject a proposal, note or excerpt, with the unreviewed memories of the same text."""
         require_person(self.workspace.caller, "reject a proposal")
         with self.as_shown({id: revision}), self.workspace.write() as txn:
             if excerpt := txn.find_excerpt(id):
@@ -430,10 +432,10 @@ class Library(Reader):
         here: bool = False,
         progress: Progress | None = None,
     ) -> ImportReport:
-        """Read an export, another tool's memory, notes or logs, until all of it is searchable.
+        """Import an export, another tool's memory, Markdown notes or session logs, and index it.
 
-        `format` overrides what it is recognized as, and with `here` the projects that another
-        tool names count for nothing. A `dry_run` gives the same report and changes nothing.
+        `format` overrides format detection, and `here` ignores the projects that another tool
+        names. A `dry_run` gives the same report and changes nothing.
         """
         from afterword.api.imports import import_path
 
@@ -481,7 +483,7 @@ class Library(Reader):
         return publish(self.workspace, folder)
 
     def status(self) -> status.Status:
-        """The state of library, project and model. A fault is reported, not raised."""
+        """Report the state of library, project and model. A failure is reported, not raised."""
         return status.report(self.workspace)
 
     def doctor(self, *, quick: bool = False) -> list["Check"]:
@@ -491,13 +493,13 @@ class Library(Reader):
         return examine(self.workspace, quick=quick)
 
     def salvage(self, *, progress: Progress | None = None) -> "Salvaged | None":
-        """Put what can be read of a damaged library in its place. None if it is not damaged."""
+        """Replace a damaged library with what can be read of it. None if it is not damaged."""
         from afterword.maintenance.repair import salvage
 
         return salvage(self.workspace, progress)
 
     def rebuild(self, *, progress: Progress | None = None) -> bool:
-        """Work out heads, indexes and vectors anew. False if there is no library yet."""
+        """Rebuild heads, indexes and vectors. False if there is no library yet."""
         from afterword.maintenance.repair import rebuild
 
         return rebuild(self.workspace, progress)
@@ -510,13 +512,13 @@ class Library(Reader):
             values["evidence"] = (evidence,)
         if not values.get("personal"):
             self.workspace.require_project()
-        # A long text is slow to embed, and a near copy of one shares its words anyway.
-        is_short = estimate_tokens(values["text"]) <= _MOST_EMBEDDED_TOKENS
+        # A long text is slow to embed, and a near-duplicate of one shares its terms anyway.
+        is_short = estimate_tokens(values["text"]) <= _MAX_EMBEDDED_TOKENS
         query = self._query(values["text"]) if is_short else Query.of(values["text"], None)
         query.wait()
         with self.workspace.write(adds=True) as txn:
-            settled = None if hold else holds.settle_by_repeating(txn, values)
-            outcome = settled or writes.remember(txn, values, query, hold=hold)
+            placed = None if hold else holds.settle_by_repeating(txn, values)
+            outcome = placed or writes.remember(txn, values, query, hold=hold)
         self._has_written = True
         return outcome
 
@@ -524,7 +526,7 @@ class Library(Reader):
 def open(
     cwd: str | os.PathLike[str] | None = None, *, home: str | os.PathLike[str] | None = None
 ) -> Library:
-    """The library as seen from `cwd`. Nothing is created until the first write.
+    """Open the library for the project of `cwd`. Nothing is created until the first write.
 
     `home` overrides `AFTERWORD_HOME`. Inside an agent's shell, the library acts as that agent.
     """

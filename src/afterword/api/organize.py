@@ -1,4 +1,4 @@
-"""Tidying as a program uses it."""
+"""The API for organizing memory: merging, deduplication, the pin budget and script search."""
 
 from collections.abc import Sequence
 from typing import Unpack
@@ -14,7 +14,10 @@ from afterword.store.projects.detection import NOWHERE, locate_project
 
 
 class Tidy:
-    """To attach or pin a memory, use `Library.update` with `parent` or `pinned`."""
+    """The object behind `Library.tidy`.
+
+    To attach or pin a memory, use `Library.update` with `parent` or `pinned`.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -22,24 +25,26 @@ class Tidy:
     def merge(
         self, ids: Sequence[str], text: str | None = None, **fields: Unpack[Fields]
     ) -> Outcome:
-        """Replace memories by one that has all their labels and children. `undo` takes it back."""
+        """Replace memories by one that has all their labels and children. `undo` reverts it."""
         values = checked({"text": text, **fields})
         with self._workspace.write(adds=True) as txn:
             return merge.merge(txn, ids, values)
 
     def fold(self) -> None:
-        """Fold duplicates now. Imports, harvests, links and engines do so by themselves."""
+        """Deduplicate now. Imports, harvests, links and engines do so automatically."""
         fold_duplicates(self._workspace.runtime)
 
     def budget(self) -> Usage:
-        """How much of `pinned_bytes` a session here takes, and with what."""
+        """Return how much of `pinned_bytes` a session here uses, and for which memories."""
         with self._workspace.read() as txn:
             return usage_here(txn)
 
     def check_assets(self, keywords: str) -> Assets:
-        """The scripts and skills that may already do the job. It reads files, not the library."""
-        at = self._workspace.at
+        """Find scripts and skills that may already do the job. It reads files, not the library."""
+        location = self._workspace.at
         root = (
-            None if at is NOWHERE else (at and at.root) or locate_project(self._workspace.cwd).root
+            None
+            if location is NOWHERE
+            else (location and location.root) or locate_project(self._workspace.cwd).root
         )
         return find_assets(keywords, root)

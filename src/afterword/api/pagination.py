@@ -1,4 +1,4 @@
-"""One page of a long list."""
+"""Pagination of long lists."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,12 @@ _Other = TypeVar("_Other")
 
 @dataclass(frozen=True)
 class Page(Generic[_Item]):
+    """One page of a list, with the list's total length."""
+
     items: Sequence[_Item]
     total: int
     number: int
-    """From 1."""
+    """1-based."""
     size: int
 
     @property
@@ -23,11 +25,12 @@ class Page(Generic[_Item]):
         return max(1, -(-self.total // self.size))
 
     def holding(self, items: Sequence[_Other]) -> "Page[_Other]":
+        """Return the same page with other items."""
         return Page(items, self.total, self.number, self.size)
 
 
 def paged(items: Sequence[_Other], page: int, size: int) -> Page[_Other]:
-    """A number past the end gives the last page."""
+    """Return one page of `items`. A number past the end gives the last page."""
     if page < 1:
         raise InvalidInput(f"There is no page {page}. They are numbered from 1.")
     number = min(page, Page((), len(items), page, size).last)

@@ -1,4 +1,4 @@
-"""`purge --text`: erases a value everywhere in the library, and names what is beyond its reach."""
+"""`purge --text`: erases a value everywhere in the library, and lists the copies outside it."""
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
@@ -30,9 +30,11 @@ VAULT_ENTRY = "vault entry"
 
 @dataclass(frozen=True)
 class TextPurge:
+    """The result of purging a text."""
+
     erased: list[Occurrence]
     copies: list[RemainingCopy]
-    """Where the value is, or may be, still."""
+    """Where the value still is, or may be."""
 
 
 def find(workspace: Workspace, value: str) -> list[Occurrence]:
@@ -45,7 +47,7 @@ def purge(workspace: Workspace, value: str) -> TextPurge:
     require_person(workspace.caller, "purge")
     value, database = checked_value(value), workspace.runtime.database
     queued_saves.store_all(database.locations, LOCK_WAIT_SECONDS)
-    # Even before there is a library, since the first harvest would bring the value.
+    # Even before there is a library, since the first harvest would capture the value.
     with database.write(create=True) as tables:
         erased = purge_text.erase(tables, value, Stamp(Author.PERSON))
     clean = purge_text.erase_copies(database, value)
@@ -63,33 +65,33 @@ def allow(workspace: Workspace, value: str) -> None:
 def remnants(
     workspace: Workspace, value: str, erased: Sequence[Occurrence], clean: Container[str] = ()
 ) -> list[RemainingCopy]:
-    """The copies that are known to be `clean` are not searched again."""
-    database, screen = workspace.runtime.database, purge_text.screen_for(value)
+    """List the copies that may still contain `value`. Snapshots in `clean` are not searched."""
+    database, matcher = workspace.runtime.database, purge_text.screen_for(value)
     with database.read() as tables:
-        found = list(_known_to_library(tables, screen))
+        found = list(_copies_named_in_library(tables, matcher))
     with suppress(LibraryMissing):
         key = database.working_key()
         for copy in (x for x in Snapshots(database.locations).all() if x.path not in clean):
-            if (holds := holds_value(Path(copy.path), key, screen)) is not False:
-                found.append(RemainingCopy(copy.path, copy.kind, certain=bool(holds)))
+            if (contains := holds_value(Path(copy.path), key, matcher)) is not False:
+                found.append(RemainingCopy(copy.path, copy.kind, certain=bool(contains)))
     if (clone := database.locations.sync_clone).is_dir():
         found.append(RemainingCopy(str(clone), "this device's clone of the remote", certain=False))
     for each in erased:
         if each.kind in ("commit", "wiki page"):
-            place = f"{each.name} in {each.project}" if each.kind == "commit" else each.name
-            found.append(RemainingCopy(place, each.kind, certain=True))
+            location = f"{each.name} in {each.project}" if each.kind == "commit" else each.name
+            found.append(RemainingCopy(location, each.kind, certain=True))
         elif each.skill:
             found.append(RemainingCopy(f"skills/{each.skill}/SKILL.md", "skill", certain=False))
     folders = (x for folders in logs.log_folders().values() for x in folders if x.is_dir())
     found += (RemainingCopy(str(x), "host's logs", certain=False) for x in folders)
-    return [RemainingCopy(screen.redact(x.place), x.kind, x.certain) for x in dict.fromkeys(found)]
+    return [RemainingCopy(matcher.redact(x.place), x.kind, x.certain) for x in dict.fromkeys(found)]
 
 
-def _known_to_library(tables: Tables, screen: Screen) -> Iterator[RemainingCopy]:
-    for column in redaction.columns_holding(tables.connection, screen):
+def _copies_named_in_library(tables: Tables, matcher: Screen) -> Iterator[RemainingCopy]:
+    for column in redaction.columns_holding(tables.connection, matcher):
         yield RemainingCopy(column, "a name or address in the library", certain=True)
     for value, ref in tables.vault.sought().items():
-        if screen.holds(value):
+        if matcher.holds(value):
             yield RemainingCopy(ref, VAULT_ENTRY, certain=True)
     for project in tables.projects.ids():
         for path in tables.legacy.in_view(Visibility(project)):

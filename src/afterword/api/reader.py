@@ -1,4 +1,4 @@
-"""Looking things up. It is apart from the rest so that a one-shot search has less to import."""
+"""The read-only half of `Library`, kept separate so that a one-shot search imports less."""
 
 import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -94,8 +94,8 @@ class Reader:
     ) -> Hits:
         """Search all sources, best first. `scope` is `project` or `personal`; both by default.
 
-        `date` keeps to a day or range, and needs no query. `deep` follows the graph one hop, and
-        raises the default limit from 5 to 15. `as_of` searches what was believed at that time.
+        `date` filters to a day or range, and needs no query. `deep` follows the graph one hop, and
+        raises the default limit from 5 to 15. `as_of` searches the library as it was at that time.
         Without `remote`, the query does not leave this machine.
         """
         limit = (DEEP_HITS if deep else DEFAULT_HITS) if limit is None else limit
@@ -106,27 +106,27 @@ class Reader:
             if date or deep or not query.strip():
                 raise InvalidInput("as_of needs a query, and goes with neither date nor deep.")
             return self._recall_as_of(query, limit, only, as_of)
-        period = parse_period(str(date), now().astimezone()) if date else None
-        prepared, legacy = self._query(query), LegacyLane(EXPLICIT_SECONDS)
+        date_range = parse_period(str(date), now().astimezone()) if date else None
+        prepared, tencentdb = self._query(query), LegacyLane(EXPLICIT_SECONDS)
         settings = self.workspace.settings()
-        found, faults = self._with_pages(
+        found, failures = self._read_with_wiki(
             lambda x: search(
-                x.tables, replace(x.view, only=only), prepared, limit, period, deep, legacy
+                x.tables, replace(x.view, only=only), prepared, limit, date_range, deep, tencentdb
             ),
             lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
         )
-        if remote and not (only or period):
+        if remote and not (only or date_range):
             sendable = partial(self._without_vault_values, query)
-            found = with_remote(found, settings, sendable, faults)[:limit]
-        faults += [*legacy.faults, *_model_faults(prepared)]
+            found = with_remote(found, settings, sendable, failures)[:limit]
+        failures += [*tencentdb.faults, *_model_failures(prepared)]
         hits = Hits(self.describe(found))
-        hits.faults, hits.terms = tuple(faults), prepared.terms
+        hits.faults, hits.terms = tuple(failures), prepared.terms
         return hits
 
     def context(
         self, prompt: str, *, shown: Mapping[str, str] | None = None, budget: Budget | None = None
     ) -> Context:
-        """What automatic recall injects for `prompt`.
+        """Return what automatic recall injects for `prompt`.
 
         `shown` maps the ids of hits that the session already has to their revisions.
         """
@@ -135,19 +135,19 @@ class Reader:
         request = read_prompt(prompt)
         if request.skips_recall or not request.query:
             return Context("skipped")
-        query, legacy = self._query_for(request.query), LegacyLane(AUTOMATIC_SECONDS)
+        query, tencentdb = self._query_for(request.query), LegacyLane(AUTOMATIC_SECONDS)
 
         def read(txn: ReadTransaction) -> Context:
-            asked = self._request(txn, shown, budget)
-            return recall_at("prompt", replace(asked, query=query, legacy=legacy))
+            recall_request = self._request(txn, shown, budget)
+            return recall_at("prompt", replace(recall_request, query=query, legacy=tencentdb))
 
         if query is None:
             with self.workspace.read() as txn:
                 return read(txn)
-        context, faults = self._with_pages(
+        context, failures = self._read_with_wiki(
             read, lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref)
         )
-        return replace(context, faults=(*faults, *context.faults))
+        return replace(context, faults=(*failures, *context.faults))
 
     def context_at(
         self,
@@ -157,22 +157,22 @@ class Reader:
         shown: Mapping[str, str] | None = None,
         budget: Budget | None = None,
     ) -> Context:
-        """What automatic recall injects at a moment that has no prompt."""
+        """Return what automatic recall injects for a recall trigger that has no prompt."""
         if not self.workspace.settings().recalls:
             return Context("off")
         if trigger == "start":
-            self._derive()
+            self._derive_excerpts()
         with self.workspace.read() as txn:
             return recall_at(trigger, replace(self._request(txn, shown, budget), paths=paths))
 
     def brief(self, *, shown: Iterable[str] = ()) -> Context:
-        """Where the project was left, and the person's standing instructions.
+        """Return the brief: where the project was left, and the person's standing instructions.
 
         The records whose ids are in `shown` are left out.
         """
-        self._derive()
+        self._derive_excerpts()
         with self.workspace.read() as txn:
-            # 0 only keeps them out of sessions. A person can still ask for them.
+            # A limit of 0 only disables injection. A person can still ask for the brief.
             settings = replace(
                 txn.settings,
                 brief_bytes=txn.settings.brief_bytes or Settings().brief_bytes,
@@ -182,28 +182,29 @@ class Reader:
             return recall_at("brief", replace(self._request(txn, known, None), settings=settings))
 
     def graph(self, entity: str | None = None, depth: int = 1) -> Neighbourhood:
-        """What `entity` is connected with, or else the entities that are named most."""
+        """Return the neighbourhood of `entity`, or by default the most mentioned entities."""
         if not 1 <= depth <= MAX_GRAPH_DEPTH:
             raise InvalidInput(f"depth must be from 1 to {MAX_GRAPH_DEPTH}, not {depth}.")
-        pages = not self._refresh_pages()
+        pages = not self._refresh_wiki()
         with self.workspace.read() as txn:
             walker = Walker(txn.tables, replace(txn.view, pages=pages))
             return walker.around(entity, depth) if entity else walker.overview()
 
     def show(self, id: str) -> Detail:
+        """Return a record with its related records. A changed wiki page is re-read first."""
         with self.workspace.read() as txn:
             detail = txn.detail(id)
         if isinstance(detail.record, Passage) and self._runtime.wiki.notice_changes(
             [detail.record.ref]
         ):
-            if faults := self._refresh_pages():
-                raise LibraryError(faults[0])
+            if failures := self._refresh_wiki():
+                raise LibraryError(failures[0])
             with self.workspace.read() as txn:
                 return txn.detail(id)
         return detail
 
     def memories(self, *, retired: bool = False) -> list[Memory]:
-        """Every live memory, oldest first; or else those forgotten, superseded or expired."""
+        """Return every live memory, oldest first, or the forgotten, superseded and expired ones."""
         if retired:
             require_person(self.workspace.caller, "list retired memories")
         with self.workspace.read() as txn:
@@ -213,23 +214,23 @@ class Reader:
             return (memories.retired if retired else memories.live)(txn.whole_project)
 
     def tree(self, root: str | None = None) -> list[Branch]:
-        """The live memories in outline order, or those from the memory or topic `root` down."""
+        """Return the live memories in outline order, or the subtree of a memory or topic."""
         top = (find_topic(root) or self.show(root).record).id if root else None
         return outline(self.memories(), top)
 
     def describe(self, records: Sequence[Record | Candidate]) -> list[Hit]:
-        """Records in the form of hits: redacted, with short ids and marks."""
+        """Convert records to hits: redacted, with short ids and labels."""
         with self.workspace.read_unchecked() as txn:
             return hits_of(txn.tables, records, txn.view)
 
     def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
         from afterword.memory import revisions  # An everyday search need not import it.
 
-        moment, prepared = revisions.moment_of(as_of), self._query(query)
+        timestamp, prepared = revisions.moment_of(as_of), self._query(query)
         with self.workspace.read() as txn:
             scoped = replace(txn, view=replace(txn.view, only=only))
-            hits = Hits(revisions.recall_as_of(scoped, prepared, limit, moment))
-        hits.faults = tuple(_model_faults(prepared))
+            hits = Hits(revisions.recall_as_of(scoped, prepared, limit, timestamp))
+        hits.faults = tuple(_model_failures(prepared))
         return hits
 
     def _without_vault_values(self, text: str) -> str:
@@ -240,21 +241,24 @@ class Reader:
         self, txn: ReadTransaction, shown: Mapping[str, str] | None, budget: Budget | None
     ) -> Request:
         # A copy, since recall may be run again if a page changes meanwhile.
-        left = copy(budget) if budget else Budget()
-        meaning = self._runtime.embedder
-        return Request(txn.tables, txn.view, txn.settings, shown or {}, left, meaning)
+        remaining = copy(budget) if budget else Budget()
+        embedder = self._runtime.embedder
+        return Request(txn.tables, txn.view, txn.settings, shown or {}, remaining, embedder)
 
-    def _query_for(self, words: str) -> Query | None:
-        """None for small talk. "Yes, do it" stands for the proposal that it accepts."""
-        if may_follow_up(words):
+    def _query_for(self, text: str) -> Query | None:
+        """Build a prompt's query. None for small talk.
+
+        A follow-up such as "Yes, do it" is expanded with the suggestion that it accepts.
+        """
+        if may_follow_up(text):
             with self.workspace.read() as txn:
                 reply = txn.tables.messages.last_reply(txn.view)
-            if proposal := accepted_proposal(words, reply):
-                return replace(self._query(f"{words}\n{proposal}"), is_follow_up=True)
-        return None if is_chatter(words) else self._query(words)
+            if proposal := accepted_proposal(text, reply):
+                return replace(self._query(f"{text}\n{proposal}"), is_follow_up=True)
+        return None if is_chatter(text) else self._query(text)
 
-    def _derive(self) -> None:
-        """Capture derives from what it stores, but a sync, a restore or an upgrade does not."""
+    def _derive_excerpts(self) -> None:
+        """Derive the excerpts of stale sessions. Capture does; sync, restore and upgrade do not."""
         with self._runtime.database.read() as tables:
             is_stale = tables.excerpts.stale_sessions()
         if is_stale:
@@ -269,31 +273,34 @@ class Reader:
     def _query(self, text: str) -> Query:
         if not self._runtime.database.exists():
             return Query.of(text, None)
-        # The query comes first, so that the model works while the backlog is looked for.
+        # Start the query first, so that it is embedded while the backlog is looked up.
         query = Query.of(text, self._runtime.embedder())
         if self._runtime.patient:
-            self._derive()
+            self._derive_excerpts()
             # For a program that runs for days.
             launcher.start_if_due(self._runtime)
         self._embed_memories()
         return query
 
-    def _with_pages(
+    def _read_with_wiki(
         self, read: Callable[[ReadTransaction], _Found], cited: Callable[[_Found], Iterable[str]]
     ) -> tuple[_Found, list[str]]:
-        """What `read` finds, and why the wiki was left out if it was. `cited` names its pages."""
+        """Run `read` on a refreshed wiki. Return its result, and why any source was left out.
+
+        `cited` returns the wiki pages that a result cites.
+        """
 
         def attempt() -> tuple[_Found, list[str]]:
-            faults = self._refresh_pages()
+            failures = self._refresh_wiki()
             with self.workspace.read() as txn:
-                found = read(replace(txn, view=replace(txn.view, pages=not faults)))
-            return found, [_DAMAGED] * self._runtime.database.damage.is_current() + faults
+                found = read(replace(txn, view=replace(txn.view, pages=not failures)))
+            return found, [_DAMAGED] * self._runtime.database.damage.is_current() + failures
 
         first = attempt()
-        # A host rests between looks at a large folder, so it checks the pages that it would cite.
+        # In a host, rescans of a large folder are throttled, so recheck the pages that are cited.
         return attempt() if self._runtime.wiki.notice_changes(cited(first[0])) else first
 
-    def _refresh_pages(self) -> list[str]:
+    def _refresh_wiki(self) -> list[str]:
         """Bring the bound wiki folders up to date, and return why that failed if it did."""
         with self.workspace.read_unchecked() as txn:
             sources = txn.tables.passages.sources(txn.view)
@@ -308,15 +315,15 @@ class Reader:
         return []
 
     def _embed_memories(self) -> None:
-        """Give new memories their vectors. In a host, a background thread does that instead."""
-        if self._runtime.patient and (meaning := self._runtime.embedder()):
+        """Embed new memories. In a host, a background thread does that instead."""
+        if self._runtime.patient and (embedder := self._runtime.embedder()):
             # Vectors are derived: without them a record is still stored and found by keyword.
             with suppress(ModelError, LibraryError):
-                batches = meaning.embed_backlog(self._runtime.database, history=False)
+                batches = embedder.embed_backlog(self._runtime.database, history=False)
                 for _ in zip(range(_CATCH_UP_BATCHES), batches, strict=False):
                     pass
 
 
-def _model_faults(query: Query) -> list[str]:
-    fault = query.meaning.fault if query.meaning else None
-    return [f"Searched by keyword only. {fault}"] if fault else []
+def _model_failures(query: Query) -> list[str]:
+    failure = query.meaning.fault if query.meaning else None
+    return [f"Searched by keyword only. {failure}"] if failure else []

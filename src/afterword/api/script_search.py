@@ -26,12 +26,32 @@ SECONDS = 3.0
 _KEYWORD_CHARACTERS = 500
 _LINE_CHARACTERS = 160
 _SKILL_FILE = "skill.md"
-_RUNNERS = {"makefile", "justfile", "rakefile", "package.json", "taskfile.yml", "taskfile.yaml"}
-_SHELL = {".sh", ".bash", ".zsh", ".fish", ".ps1", ".psm1", ".bat", ".cmd", ".mk"}
-_CODE = {".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua", ".r", ".sql", ".go"}
+_TASK_RUNNER_FILES = {
+    "makefile",
+    "justfile",
+    "rakefile",
+    "package.json",
+    "taskfile.yml",
+    "taskfile.yaml",
+}
+_SHELL_SUFFIXES = {".sh", ".bash", ".zsh", ".fish", ".ps1", ".psm1", ".bat", ".cmd", ".mk"}
+_CODE_SUFFIXES = {
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".rb",
+    ".pl",
+    ".php",
+    ".lua",
+    ".r",
+    ".sql",
+    ".go",
+}
 _SCRIPT_FOLDERS = {"scripts", "script", "bin", "tools", "tasks", "hack", "utils", "ci", "脚本"}
-# Every asset is one of these, so they tell none from another.
-_GENERIC = r"(?i)\b(?:scripts?|skills?)\b|脚本|技能"
+# Every result is a script or a skill, so these words do not discriminate.
+_GENERIC_WORDS = r"(?i)\b(?:scripts?|skills?)\b|脚本|技能"
 
 AssetKind = Literal["skill", "script", "code"]
 
@@ -41,21 +61,21 @@ HEAD_BYTES = 16 * 1024
 _PROJECT_HOSTS = (".dsh", ".agents", ".claude", ".codex", ".gemini", ".cursor", ".opencode")
 _SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "venv", "site-packages"})
 # Set inside a Git hook, where they would point Git at another repository.
-_GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_GIT_PATH_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 def skill_folders(root: Path | None) -> list[Path]:
-    """The project's and then the person's, whether or not they exist."""
+    """Return the project's skill folders and then the person's, whether or not they exist."""
     home = Path.home()
     hosts = [folders[0].parent for folders in log_folders().values()]
     hosts += [
-        _moved("DSH_AGENTS_HOME", home / ".agents"),
+        _path_from_env("DSH_AGENTS_HOME", home / ".agents"),
         home / ".agents",
-        _moved("GEMINI_CLI_HOME", home) / ".gemini",
+        _path_from_env("GEMINI_CLI_HOME", home) / ".gemini",
         home / ".cursor",
-        _moved("XDG_CONFIG_HOME", home / ".config") / "opencode",
+        _path_from_env("XDG_CONFIG_HOME", home / ".config") / "opencode",
     ]
-    # The person may keep a whole host's folder elsewhere. A project gets no such trust.
+    # The person may symlink a host's folder elsewhere. A project's symlinks are not trusted.
     own = [Path(os.path.realpath(host / "skills")) for host in hosts]
     plugins = Path(os.path.realpath(log_folders()["claude-code"][0].with_name("plugins") / "cache"))
     shared = [root / host / "skills" for host in _PROJECT_HOSTS] if root else []
@@ -64,40 +84,40 @@ def skill_folders(root: Path | None) -> list[Path]:
 
 @dataclass
 class Listing:
-    """Lists files until the `deadline`, and notes why it left any out."""
+    """Lists files until the `deadline`, and records why it left any out."""
 
     deadline: float
     faults: set[str] = field(default_factory=set)
     _seen: int = 0
 
     def project(self, root: Path) -> Iterator[Path]:
-        return self._not_ignored(root) if is_in_worktree(root / ".git") else self.folder(root)
+        return self._git_files(root) if is_in_worktree(root / ".git") else self.folder(root)
 
     def folder(self, top: Path) -> Iterator[Path]:
-        """Shallow files first, without links, hidden folders and dependencies."""
-        waiting = deque([top] if is_unlinked(top) else [])
-        while waiting:
+        """Walk breadth first, skipping symlinks, hidden folders and dependencies."""
+        queue = deque([top] if is_unlinked(top) else [])
+        while queue:
             try:
-                with os.scandir(waiting.popleft()) as entries:
+                with os.scandir(queue.popleft()) as entries:
                     for entry in entries:
-                        if not self._goes_on():
+                        if not self._count_and_continue():
                             return
                         if entry.is_file(follow_symlinks=False):
                             yield Path(entry.path)
                         elif entry.is_dir(follow_symlinks=False) and not _is_skipped(entry.name):
-                            waiting.append(Path(entry.path))
+                            queue.append(Path(entry.path))
             except OSError:
-                # Most hosts' folders do not exist, and a closed one holds nothing usable.
+                # Most hosts' folders do not exist, and an unreadable one has nothing usable.
                 continue
 
-    def _not_ignored(self, root: Path) -> Iterator[Path]:
+    def _git_files(self, root: Path) -> Iterator[Path]:
         # A repository's own settings could otherwise name a program to run.
         command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others"]
         try:
             names = subprocess.run(
                 [*command, "--exclude-standard"],
                 cwd=root,
-                env={name: x for name, x in os.environ.items() if name not in _GIT_PLACES},
+                env={name: x for name, x in os.environ.items() if name not in _GIT_PATH_VARIABLES},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=max(self.deadline - time.monotonic(), 0.1),
@@ -107,11 +127,11 @@ class Listing:
             self.faults.add("The project was left out, because `git ls-files` failed or was slow.")
             return
         for name in filter(None, names.split(b"\0", MAX_LISTED + 1)):
-            if not self._goes_on():
+            if not self._count_and_continue():
                 return
             yield root / os.fsdecode(name)
 
-    def _goes_on(self) -> bool:
+    def _count_and_continue(self) -> bool:
         self._seen += 1
         if self._seen > MAX_LISTED or time.monotonic() > self.deadline:
             self.faults.add("There were too many files to list them all.")
@@ -120,7 +140,7 @@ class Listing:
 
 
 def read_head(path: Path) -> str | None:
-    """None unless it is an ordinary text file that no link leads to."""
+    """Read the start of a file. None unless it is a regular text file on a symlink-free path."""
     try:
         if not (is_unlinked(path) and stat.S_ISREG(path.lstat().st_mode)):
             return None
@@ -129,16 +149,17 @@ def read_head(path: Path) -> str | None:
     except OSError:
         return None
     if len(head) == HEAD_BYTES:
-        # Half a secret would not be recognized as one.
+        # Drop the partial last line: half a secret would not be recognized as one.
         head = head[: head.rfind(b"\n") + 1]
-    return _decoded(head)
+    return _decode(head)
 
 
 def is_unlinked(path: Path) -> bool:
+    """Whether no component of `path` is a symlink."""
     return Path(os.path.realpath(path)) == path
 
 
-def _decoded(head: bytes) -> str | None:
+def _decode(head: bytes) -> str | None:
     # Windows PowerShell writes UTF-16, and Chinese Windows editors GBK.
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         return head.decode("utf-16", "ignore")
@@ -154,13 +175,15 @@ def _is_skipped(folder: str) -> bool:
     return folder.startswith(".") or folder in _SKIPPED_FOLDERS
 
 
-def _moved(variable: str, default: Path) -> Path:
+def _path_from_env(variable: str, default: Path) -> Path:
     configured = os.environ.get(variable, "").strip()
     return Path(configured).expanduser().absolute() if configured else default
 
 
 @dataclass(frozen=True)
 class Asset:
+    """A script, skill or source file that matches the keywords."""
+
     path: str
     kind: AssetKind
     line: str
@@ -169,9 +192,11 @@ class Asset:
 
 @dataclass(frozen=True)
 class Assets:
+    """The results of a script search."""
+
     assets: tuple[Asset, ...]
     faults: tuple[str, ...]
-    """Why the search was not complete, so that nothing found is not taken for nothing there."""
+    """Why the search was incomplete, so that an empty result is not taken as conclusive."""
 
 
 class _File(NamedTuple):
@@ -184,29 +209,29 @@ class _File(NamedTuple):
 class _Keywords:
     def __init__(self, text: str) -> None:
         text = text[:_KEYWORD_CHARACTERS]
-        telling = re.sub(_GENERIC, " ", text)
-        text = telling if terms(telling) else text
-        every = set(terms(text))
-        self._terms = {term for term in every if salience(term) >= 0.5} or every
+        specific = re.sub(_GENERIC_WORDS, " ", text)
+        text = specific if terms(specific) else text
+        all_terms = set(terms(text))
+        self._terms = {term for term in all_terms if salience(term) >= 0.5} or all_terms
         self._concepts = concepts(text)
         if not self._terms:
             raise InvalidInput("Give keywords for what the script or skill would do.")
 
     def score(self, text: str) -> float:
-        """A synonym or a translation counts nearly as much as the word itself."""
+        """Score `text` by keyword overlap. A synonym or translation counts nearly as much."""
         shared = self._terms.intersection(terms(text))
-        unmet = {key for key, words in self._concepts.items() if shared.isdisjoint(words)}
-        return weight(shared) + (0.8 * len(unmet & concepts(text).keys()) if unmet else 0.0)
+        unmatched = {key for key, words in self._concepts.items() if shared.isdisjoint(words)}
+        return weight(shared) + (0.8 * len(unmatched & concepts(text).keys()) if unmatched else 0.0)
 
 
 def find_assets(keywords: str, root: Path | None) -> Assets:
-    """The best matches in the project at `root` and in the hosts' skill folders."""
-    wanted, start = _Keywords(keywords), time.monotonic()
+    """Return the best matches in the project at `root` and in the hosts' skill folders."""
+    query, start = _Keywords(keywords), time.monotonic()
     listing = Listing(start + SECONDS / 2)
     files = {file.path: file for file in _files(listing, root)}
     by_name: dict[_File, float] = {}
     for file in files.values():
-        by_name[file] = wanted.score(file.name) if time.monotonic() < start + SECONDS / 1.5 else 0
+        by_name[file] = query.score(file.name) if time.monotonic() < start + SECONDS / 1.5 else 0
     scored: list[tuple[float, _File, str]] = []
     # The likeliest first, in case time runs out.
     likely = sorted(by_name, key=lambda file: (-by_name[file], file.kind == "code", file.path))
@@ -219,11 +244,11 @@ def find_assets(keywords: str, root: Path | None) -> Assets:
             continue
         if head.startswith("#!") and file.kind == "code":
             file = file._replace(kind="script")
-        if score := wanted.score(f"{file.name}\n{head}") + wanted.score(file.name):
+        if score := query.score(f"{file.name}\n{head}") + query.score(file.name):
             scored.append((score * (0.6 if file.kind == "code" else 1), file, head))
     scored.sort(key=lambda each: -each[0])
     assets = [
-        Asset(redact(well_formed(str(file.path))), file.kind, _best_line(wanted, head))
+        Asset(redact(well_formed(str(file.path))), file.kind, _best_line(query, head))
         for score, file, head in scored[:MAX_ASSETS]
         if score >= scored[0][0] / 4
     ]
@@ -242,18 +267,23 @@ def _files(listing: Listing, root: Path | None) -> Iterator[_File]:
 
 def _is_named_as_code(path: Path) -> bool:
     name, suffix = path.name.lower(), path.suffix.lower()
-    return name == _SKILL_FILE or name in _RUNNERS or suffix in _SHELL or suffix in _CODE
+    return (
+        name == _SKILL_FILE
+        or name in _TASK_RUNNER_FILES
+        or suffix in _SHELL_SUFFIXES
+        or suffix in _CODE_SUFFIXES
+    )
 
 
 def _kind(path: Path) -> AssetKind:
     if path.name.lower() == _SKILL_FILE:
         return "skill"
-    is_run = path.name.lower() in _RUNNERS or path.suffix.lower() in _SHELL
+    is_run = path.name.lower() in _TASK_RUNNER_FILES or path.suffix.lower() in _SHELL_SUFFIXES
     return "script" if is_run or _SCRIPT_FOLDERS.intersection(path.parts[:-1]) else "code"
 
 
-def _best_line(wanted: _Keywords, head: str) -> str:
+def _best_line(query: _Keywords, head: str) -> str:
     # Redacted as a whole, since a secret can span lines.
     lines = [x for x in redact(head).splitlines() if re.search(r"\w", x) and x[:2] != "#!"]
-    best = max(lines, key=lambda x: (wanted.score(x), x.startswith("description:")), default="")
+    best = max(lines, key=lambda x: (query.score(x), x.startswith("description:")), default="")
     return shortened(best, _LINE_CHARACTERS)

@@ -1,4 +1,4 @@
-"""A quick account of the library, the project and the model."""
+"""`afterword status`: a quick summary of the library, the project, the model and sync."""
 
 import os
 from dataclasses import dataclass, replace
@@ -17,6 +17,8 @@ from afterword.text.display import counted
 
 @dataclass(frozen=True)
 class SyncStatus:
+    """The state of sync with the remote."""
+
     target: str
     history: bool
     waiting: int
@@ -36,12 +38,12 @@ class SyncStatus:
         )
         waiting = counted(self.waiting, "change waits", "changes wait")
         conflicts = f" {counted(self.conflicts, 'conflict waits', 'conflicts wait')} for review."
-        said = f"{self.target}: {when}, {waiting} to be sent.{conflicts * bool(self.conflicts)}"
-        return f"{said} {self.warning}" if self.warning else said
+        summary = f"{self.target}: {when}, {waiting} to be sent.{conflicts * bool(self.conflicts)}"
+        return f"{summary} {self.warning}" if self.warning else summary
 
 
 def sync_status(tables: Tables) -> SyncStatus | None:
-    """None if sync is not set up."""
+    """Return the state of sync, or None if it is not set up."""
     remote = Remote(tables.connection)
     if (binding := remote.binding()) is None:
         return None
@@ -53,11 +55,13 @@ def sync_status(tables: Tables) -> SyncStatus | None:
 if TYPE_CHECKING:
     from afterword.projects.tencentdb_sources import Health
 
-_SCAN_SECONDS, _HOST_SECONDS = 5.0, 0.3
+_SCAN_SECONDS, _HOST_SCAN_SECONDS = 5.0, 0.3
 
 
 @dataclass(frozen=True)
 class ModelStatus:
+    """Whether the embedding model is usable, and the remedy if it is not."""
+
     name: str
     state: HealthState
     detail: str
@@ -67,6 +71,8 @@ class ModelStatus:
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
+    """What `Library.status` reports."""
+
     library: str
     state: HealthState
     """`not connected` before the first write. A LibraryError's message is in `fault`."""
@@ -80,20 +86,20 @@ class Status:
     pending: int = 0
     messages: int = 0
     link_hint: str | None = None
-    """For a person, if this checkout was kept apart from a project that it may be."""
+    """For a person: a hint that this checkout may belong to another project."""
     remote_hint: str | None = None
     unembedded: int = 0
     """Records that are found by keyword only, until they have a vector of the current model."""
     read_only: str | None = None
     """Why nothing can be saved, on a full disk or in a read-only folder."""
     unchecked_pages: int = 0
-    """Those of a very large library that there was no time to authenticate."""
+    """The pages of a very large library that there was no time to authenticate."""
     sync: SyncStatus | None = None
     legacy: "tuple[Health, ...]" = ()
 
 
 def legacy_status(workspace: Workspace, *, thorough: bool = False) -> "tuple[Health, ...]":
-    """Most people have no legacy database, and for them its reader is not imported."""
+    """Check the TencentDB databases. Most people have none, so the reader is imported lazily."""
     with workspace.read_unchecked() as txn:
         is_bound = bool(txn.tables.legacy.in_view(txn.view))
     if not (is_bound or os.path.lexists(usual_legacy_file())):
@@ -140,12 +146,12 @@ def report(workspace: Workspace) -> Status:
         if not workspace.caller.is_agent and (hint := link_hint(workspace)):
             status = replace(status, link_hint=hint.text)
         unchecked = runtime.database.check_pages(
-            _SCAN_SECONDS if runtime.patient else _HOST_SECONDS
+            _SCAN_SECONDS if runtime.patient else _HOST_SCAN_SECONDS
         )
         runtime.database.require_undamaged()
         status = replace(status, read_only=runtime.database.read_only_fault())
         with workspace.read_unchecked() as txn:
-            tables, view, meaning = txn.tables, txn.whole_project, runtime.embedder()
+            tables, view, embedder = txn.tables, txn.whole_project, runtime.embedder()
             return replace(
                 status,
                 state="ok",
@@ -155,7 +161,7 @@ def report(workspace: Workspace) -> Status:
                 memories=tables.memories.count_recallable(view),
                 pending=tables.memories.count_awaiting_review(view),
                 messages=tables.messages.count(view),
-                unembedded=meaning.backlog(tables) if meaning else 0,
+                unembedded=embedder.backlog(tables) if embedder else 0,
                 unchecked_pages=unchecked,
                 sync=sync_status(tables),
             )

@@ -1,4 +1,4 @@
-"""Keeping memories true, as a program does it."""
+"""The API for keeping memories accurate: revisions, conflicts, staleness and contradictions."""
 
 from dataclasses import replace
 
@@ -21,54 +21,54 @@ class Truth:
         self._workspace = workspace
 
     def log(self, id: str) -> list[LogEntry]:
-        """A memory's revisions, oldest first, each with what it changed."""
+        """Return a memory's revisions, oldest first, each with what it changed."""
         with self._workspace.read() as txn:
             return revisions.log(txn, id)
 
     def revert(self, id: str, revision: int | str | None = None) -> Outcome:
-        """Add a revision that says what an earlier one did: by default, the last that differs."""
+        """Add a revision with an earlier one's content: by default, the last that differs."""
         with self._workspace.write(adds=True) as txn:
             memory, old = txn.find_active(id), revisions.earlier(txn, id, revision)
             values = {name: getattr(old, name) for name in revisions.RESTORED}
             anchors, expires = values.pop("anchors"), values.pop("expires")
-            # Checked again, since today's rules may know a secret that those of its day did not.
-            wanted = edited(txn, memory, checked(values))
-            # Going back to a date that has passed would retire the memory.
+            # Validate again, since today's rules may detect a secret that older ones did not.
+            reverted = edited(txn, memory, checked(values))
+            # Restoring an expiry date that has passed would retire the memory.
             expires = memory.expires if old.is_expired else expires
-            wanted = replace(wanted, anchors=anchors if memory.project else (), expires=expires)
-            return writes.revise(txn, memory, wanted, REVERT)
+            reverted = replace(reverted, anchors=anchors if memory.project else (), expires=expires)
+            return writes.revise(txn, memory, reverted, REVERT)
 
     def conflicts(self) -> list[Conflict]:
-        """What devices did that does not fit together: differing edits, cycles and orphans."""
+        """Return the sync conflicts: concurrent edits, parent cycles and orphans."""
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
             return conflicts.listed(txn)
 
     def settle(self, id: str, *, keep: str | None = None) -> Memory:
-        """End a conflict with the revision `keep`, or else with the one in force."""
+        """Resolve a conflict with the revision `keep`, or by default with the current one."""
         require_person(self._workspace.caller, "settle a conflict")
         with self._workspace.write() as txn:
             return conflicts.settle(txn, id, keep)
 
     def stale(self) -> list[Stale]:
-        """The memories whose files have gone or changed a lot, newest first."""
+        """Return the memories whose files are deleted or substantially changed, newest first."""
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
             return staleness.stale(txn)
 
     def drifts(self, memory: Memory) -> list[Drift]:
-        """Which of its files have gone or changed a lot."""
+        """Return the memory's anchored files that are deleted or substantially changed."""
         with self._workspace.read() as txn:
             return list(DriftCheck(txn.view.worktree).of(memory.anchors))
 
     def accept(self, id: str) -> Memory:
-        """Say that a memory still holds for its files as they are now."""
+        """Confirm that a memory is still true of its files as they are now."""
         require_person(self._workspace.caller, "accept a file's new state")
         with self._workspace.write() as txn:
             return staleness.accept(txn, id)
 
     def contradictions(self) -> list[Contradiction]:
-        """The unsettled pairs of live memories that seem to contradict each other, newest first."""
+        """Return the unresolved pairs of live memories that seem contradictory, newest first."""
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
             return staleness.contradictions(txn)
@@ -80,7 +80,7 @@ class Truth:
             return staleness.keep(txn, id, over)
 
     def keep_both(self, id: str, other: str) -> tuple[Memory, Memory]:
-        """Say that both hold. They are not listed again until either text changes."""
+        """Confirm that both are true. They are not listed again until either text changes."""
         require_person(self._workspace.caller, "settle a contradiction")
         with self._workspace.write() as txn:
             return staleness.keep_both(txn, id, other)
