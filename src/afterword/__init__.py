@@ -30,7 +30,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    # On demand, because hooks and the model's process pass through here and need little of it.
+    # Imported lazily: hooks and the embedding worker import this package but need little of it.
     if name not in __all__:
         raise AttributeError(f"module 'afterword' has no attribute {name!r}")
     module = {"AfterwordError": "errors", "Library": "api.library", "open": "api.library"}.get(

@@ -35,7 +35,7 @@ SALVAGE_REMEDY = "Run `afterword doctor --fix`, which salvages every record that
 
 
 class AfterwordError(Exception):
-    """The base of the family."""
+    """The base class of every Afterword error."""
 
 
 class InvalidInput(AfterwordError):
@@ -43,11 +43,11 @@ class InvalidInput(AfterwordError):
 
 
 class SecretRefused(InvalidInput):
-    """A memory holds a secret."""
+    """A memory contains a secret."""
 
 
 class TooLong(InvalidInput):
-    """A text, title or label is past its limit."""
+    """A text, title or label exceeds its length limit."""
 
 
 class InvalidSetting(InvalidInput):
@@ -87,13 +87,13 @@ class LibraryLocked(LibraryError):
 
 
 class LibraryMissing(LibraryError):
-    """A library that once held data is gone or empty."""
+    """A library that existed before is now missing or empty."""
 
     state = "corrupt"
 
 
 class LibraryDamaged(LibraryError):
-    """The file is not a sound library."""
+    """The file is corrupt, or is not a library."""
 
     state = "corrupt"
 
@@ -105,7 +105,7 @@ class LibraryTooNew(LibraryError):
 
 
 class LibraryBusy(LibraryError):
-    """Another process held the write lock for longer than we wait."""
+    """Timed out waiting for another process to release the write lock."""
 
     state = "timeout"
 
@@ -115,7 +115,7 @@ class UnsafePath(LibraryError):
 
 
 class LegacyError(AfterwordError):
-    """A legacy database cannot be read. The library is not affected."""
+    """A TencentDB database cannot be read. The library is not affected."""
 
     def __init__(self, state: HealthState, message: str) -> None:
         super().__init__(message)
@@ -135,4 +135,4 @@ class HostError(AfterwordError):
 
 
 class SyncError(AfterwordError):
-    """A remote cannot be reached, refuses a request, or holds something that does not verify."""
+    """A remote cannot be reached, refuses a request, or has data that fails verification."""

@@ -1,4 +1,4 @@
-"""Private files and folders."""
+"""File helpers: owner-only permissions, atomic writes and a non-blocking lock."""
 
 import os
 import stat
@@ -11,9 +11,9 @@ from afterword.errors import UnsafePath
 
 
 def own_file(path: Path) -> os.stat_result | None:
-    """The file's status, or None if nothing is there.
+    """Return the file's `lstat`, or None if it does not exist.
 
-    Raises UnsafePath unless it is a regular file of this user. Its folder may be a link.
+    Raises UnsafePath unless it is a regular file of this user. Its folder may be a symlink.
     """
     try:
         status = path.lstat()
@@ -32,9 +32,9 @@ def own_file(path: Path) -> os.stat_result | None:
 
 
 def make_private_folder(folder: Path) -> None:
-    """Create `folder` for this user alone and keep it out of Git.
+    """Create `folder` with owner-only permissions and a `.gitignore`.
 
-    A folder that already holds the person's own files is left as it is.
+    A folder that already contains the person's own files is left as it is.
     """
     folder.parent.mkdir(parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -50,7 +50,7 @@ def write_private(path: Path, content: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
-    """Replace `path` all at once and durably, by default with a file for this user alone."""
+    """Replace `path` atomically and durably, by default with an owner-only file."""
     draft = draft_beside(path, mode)
     try:
         with draft.open("wb") as file:
@@ -61,21 +61,21 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
 
 
 def draft_beside(path: Path, mode: int = 0o600) -> Path:
-    """A new, empty file that can later take the place of `path`."""
+    """Create an empty temporary file beside `path`, to be renamed over it later."""
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
     draft.touch(mode=mode, exist_ok=False)
     return draft
 
 
 def publish(draft: Path, path: Path) -> None:
-    """Put a finished file in its place, so that a power cut leaves the old one or the new one."""
-    _flush(draft, os.O_RDWR)
+    """Fsync `draft` and rename it to `path`, so that a power cut leaves the old or the new file."""
+    _fsync(draft, os.O_RDWR)
     draft.replace(path)
     if os.name == "posix":
-        _flush(path.parent, os.O_RDONLY)
+        _fsync(path.parent, os.O_RDONLY)
 
 
-def _flush(path: Path, flags: int) -> None:
+def _fsync(path: Path, flags: int) -> None:
     descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
@@ -85,14 +85,14 @@ def _flush(path: Path, flags: int) -> None:
 
 @contextmanager
 def held_alone(lock: Path) -> Iterator[bool]:
-    """Whether no other process holds `lock`. Never waits."""
+    """Try to take the file lock without blocking, and yield whether it was acquired."""
     import filelock  # Slow to import, so a hook's usual path must not come here.
 
-    # A lender releases it on another thread than the one that took it.
-    held = filelock.FileLock(lock, timeout=0, mode=0o600, thread_local=False)
+    # The embedding socket server releases it on another thread than the one that acquired it.
+    file_lock = filelock.FileLock(lock, timeout=0, mode=0o600, thread_local=False)
     with suppress(filelock.Timeout):
-        held.acquire()
+        file_lock.acquire()
     try:
-        yield held.is_locked
+        yield file_lock.is_locked
     finally:
-        held.release()
+        file_lock.release()

@@ -1,4 +1,4 @@
-"""Where Afterword's files are. Nothing here touches the disk."""
+"""The paths of Afterword's files. Nothing here touches the disk."""
 
 import os
 from dataclasses import dataclass
@@ -18,13 +18,15 @@ PLUGIN_SETTINGS = "afterword.toml"
 
 @dataclass(frozen=True)
 class Locations:
+    """The data, config and model directories, and the paths inside them."""
+
     data_dir: Path
     config_dir: Path
     models_dir: Path
 
     @classmethod
     def find(cls, home: str | os.PathLike[str] | None = None) -> "Locations":
-        """The places under `home` or `AFTERWORD_HOME`, or else the platform's usual ones."""
+        """Resolve the directories from `home`, `AFTERWORD_HOME` or the platform's defaults."""
         models_dir = platformdirs.user_cache_path(APP_NAME) / "models"
         if home := home or os.environ.get(HOME_VARIABLE):
             folder = Path(home).expanduser().absolute()
@@ -67,7 +69,10 @@ class Locations:
 
     @property
     def sockets(self) -> Path:
-        """Beside the models, since hosts differ in which variables they pass on to a process."""
+        """The folder of the embedding servers' sockets.
+
+        It is beside the models, since hosts differ in which variables they pass on to a process.
+        """
         return self.models_dir.with_name("sockets")
 
     @cached_property
@@ -80,17 +85,21 @@ class Locations:
 
 
 def plugin_folders() -> dict[str, Path]:
-    """Those that an Agent Plugins host gave this process, by variable. It may delete them."""
+    """Return the folders that an Agent Plugins host gave this process, by variable name.
+
+    The host may delete them.
+    """
     names = ("PLUGIN_ROOT", "PLUGIN_DATA")
     return {name: Path(os.environ[name]) for name in names if os.environ.get(name)}
 
 
 def usual_legacy_file() -> Path:
-    """Where the plugin that used TencentDB kept its file, on every platform."""
+    """Return the default path of the TencentDB plugin's database, the same on every platform."""
     folder = os.environ.get(LEGACY_VARIABLE) or "~/.local/share/missher-memory/tencentdb"
     return Path(folder).expanduser() / LEGACY_FILE
 
 
 def chosen_settings() -> Path | None:
-    given = os.environ.get(CONFIG_VARIABLE)
-    return Path(given).expanduser() if given else None
+    """Return the settings file that `AFTERWORD_CONFIG` names, if it is set."""
+    value = os.environ.get(CONFIG_VARIABLE)
+    return Path(value).expanduser() if value else None

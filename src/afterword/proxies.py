@@ -1,4 +1,4 @@
-"""The proxy variables, as the HTTP clients need them."""
+"""Normalizes the proxy environment variables for the HTTP clients."""
 
 import os
 
@@ -6,7 +6,10 @@ _VARIABLES = ("all_proxy", "http_proxy", "https_proxy")
 
 
 def accept_socks_alias() -> None:
-    """Rewrite `socks://`, which GNOME exports for SOCKS 5. One such variable stops every client."""
+    """Rewrite `socks://` to `socks5://` in the proxy variables.
+
+    GNOME exports the former, and one such variable makes every HTTP client fail.
+    """
     for name, value in os.environ.items():
         if name.lower() in _VARIABLES and value.lower().startswith("socks://"):
             os.environ[name] = "socks5" + value[len("socks") :]

@@ -1,4 +1,4 @@
-"""The records that the library keeps and the answers that it gives."""
+"""The data types that all layers share: stored records, and the results of reads and writes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ HOLD_TIME = timedelta(minutes=10)
 """How long a held memory waits to be placed before it counts as stored."""
 
 HOUSEKEEPER = "afterword"
-"""The host on record for what the library does by itself."""
+"""The `host` recorded for changes that the library makes automatically."""
 
 
 def now() -> datetime:
@@ -18,17 +18,17 @@ def now() -> datetime:
 
 
 def local_day(moment: datetime) -> str:
-    """The date as the person saw it, in ISO form."""
+    """Return the date in the local time zone, in ISO format."""
     return moment.astimezone().date().isoformat()
 
 
 def last_day(expires: datetime) -> str:
-    """A memory that is given a day expires when that day is over."""
+    """Return the last local date before `expires`. An expiry date means the end of that day."""
     return local_day(expires - timedelta(seconds=1))
 
 
 class Trust(StrEnum):
-    """Who stands behind a record. The members are in order, most trusted first."""
+    """A record's trust level. The members are in order, most trusted first."""
 
     CONFIRMED = "confirmed"
     AGENT = "agent"
@@ -38,6 +38,8 @@ class Trust(StrEnum):
 
 
 class Kind(StrEnum):
+    """The category of a memory."""
+
     FACT = "fact"
     DECISION = "decision"
     ARCHITECTURE = "architecture"
@@ -50,11 +52,15 @@ class Kind(StrEnum):
 
 
 class Importance(StrEnum):
+    """A memory's importance. An agent must give an important memory a parent."""
+
     NORMAL = "normal"
     IMPORTANT = "important"
 
 
 class Scope(StrEnum):
+    """Whether a memory belongs to one project or applies to all of the person's projects."""
+
     PROJECT = "project"
     PERSONAL = "personal"
 
@@ -68,29 +74,35 @@ class Track(StrEnum):
 
 
 class Lifecycle(StrEnum):
+    """How long a memory applies. Derived from its kind and its expiry."""
+
     RULE = "rule"
     STABLE = "stable"
     SITUATIONAL = "situational"
 
 
 class State(StrEnum):
+    """A record's state: live, held for placement, or retired in one of several ways."""
+
     LIVE = "live"
     HELD = "held"
     SUPERSEDED = "superseded"
     FORGOTTEN = "forgotten"
     REJECTED = "rejected"
     APPLIED = "applied"
-    """A hold or proposal whose content went into the memory named by `superseded_by`."""
+    """A held memory or proposal whose content went into the memory named by `superseded_by`."""
     PURGED = "purged"
 
 
 class Author(StrEnum):
+    """Who made a change."""
+
     PERSON = "person"
     AGENT = "agent"
 
 
 class Placement(StrEnum):
-    """The ways to settle a held memory, in the order in which to consider them."""
+    """The ways to place a held memory, in the order in which to consider them."""
 
     UPDATE = "update"
     MERGE = "merge"
@@ -108,11 +120,11 @@ class Caller:
     said: str | None = None
     """The person's message of this turn, if the session is interactive."""
     prompt: tuple[str, ...] = ()
-    """What identifies that message in history, in any session."""
+    """The values whose digest is that message's id in history, in any session."""
     compacted_at: float = 0.0
-    """Since when the model has had the session's own messages in view."""
+    """When the context was last compacted. The model still sees the session's later messages."""
     acts_for: str | None = None
-    """The host's own session, where `session` is an MCP connection and the host says."""
+    """The host's own session id, if `session` is an MCP connection and the host reports it."""
 
     @property
     def is_agent(self) -> bool:
@@ -121,6 +133,8 @@ class Caller:
 
 @dataclass(frozen=True)
 class Provenance:
+    """Who created a memory, where and when."""
+
     author: Author
     host: str
     session: str | None
@@ -128,7 +142,7 @@ class Provenance:
     time: datetime
     branch: str | None = None
     folder: str | None = None
-    """From the root of the working tree. None at the root."""
+    """Relative to the root of the working tree. None at the root."""
 
 
 @dataclass(frozen=True)
@@ -145,11 +159,11 @@ class Anchor:
     """A file that a memory is about."""
 
     path: str
-    """From the root of the working tree, so that any clone can check it."""
+    """Relative to the root of the working tree, so that any clone can check it."""
     sketch: str = ""
-    """Its state when the memory was written. Empty until that is recorded."""
+    """The file's MinHash signature when the memory was written. Empty until that is recorded."""
     given: bool = True
-    """False if it was found in the text, with which it then comes and goes."""
+    """False if the path was extracted from the text. It is then extracted again after an edit."""
 
     def __str__(self) -> str:
         return self.path
@@ -157,7 +171,7 @@ class Anchor:
 
 @dataclass(frozen=True)
 class Drift:
-    """What has become of an anchored file."""
+    """An anchored file that has been deleted or has changed substantially."""
 
     path: str
     state: Literal["gone", "changed"]
@@ -185,7 +199,7 @@ class Memory:
     triggers: tuple[str, ...] = ()
     anchors: tuple[Anchor, ...] = ()
     settled: tuple[str, ...] = ()
-    """Marks the seeming contradictions with other memories of which a person said both hold."""
+    """Hashes of the apparent contradictions for which the person kept both memories."""
     parent: str | None = None
     supersedes: str | None = None
     merges: tuple[str, ...] = ()
@@ -195,7 +209,7 @@ class Memory:
     expires: datetime | None = None
     ref: str | None = None
     refs: tuple[str, ...] = ()
-    """For a merge or a capsule, the further refs of its originals."""
+    """For a merge or a capsule, the other refs of its originals."""
     proposal: Proposal | None = None
     evidence: tuple[str, ...] = ()
     """The ids of the history messages that it came from."""
@@ -204,7 +218,7 @@ class Memory:
     score: float | None = None
     """For a candidate found in a conversation, how likely it is to be worth keeping."""
     skill: str | None = None
-    """The name under which approving writes it as a skill."""
+    """The name of the skill file to write on approval."""
     revision: str = ""
     scope: Scope = field(init=False)
     track: Track = field(init=False)
@@ -219,12 +233,12 @@ class Memory:
 
     @property
     def replaces(self) -> tuple[str, ...]:
-        """The memories that this one takes the place of."""
+        """The ids of the memories that this one supersedes or merges."""
         return (self.supersedes, *self.merges) if self.supersedes else self.merges
 
     @property
     def is_active(self) -> bool:
-        """Stored or about to be: not retired, and not merely proposed."""
+        """Whether it is live or held, and not merely a proposal."""
         return self.state in (State.LIVE, State.HELD) and self.trust is not Trust.PENDING
 
     @property
@@ -233,7 +247,7 @@ class Memory:
 
 
 DERIVED_FIELDS = ("revision", "scope", "track", "lifecycle")
-"""The fields of a Memory that follow from the others, or from its place in the log."""
+"""The fields of a Memory that are computed from the others, or from the revision log."""
 
 
 @dataclass(frozen=True)
@@ -242,7 +256,7 @@ class Action:
 
     kind: Literal["command", "edit"]
     text: str
-    """The command, or the path from the root of the working tree."""
+    """The command, or the path relative to the root of the working tree."""
     outcome: Literal["ok", "failed", "refused", "unknown"] = "ok"
     error: str = ""
     """The error lines of a failed command."""
@@ -250,7 +264,7 @@ class Action:
 
 @dataclass(frozen=True, kw_only=True)
 class MessageMetadata:
-    """What the host's log shows about a message besides its text."""
+    """What the host's session log records about a message besides its text."""
 
     opens_turn: bool = False
     is_scripted: bool = False
@@ -261,7 +275,7 @@ class MessageMetadata:
     """Whether the turn before it was private, or was not captured."""
     branch: str | None = None
     folder: str | None = None
-    """From the root of the working tree. None at the root."""
+    """Relative to the root of the working tree. None at the root."""
     actions: tuple[Action, ...] = ()
     """What the agent did between this message and the next."""
 
@@ -281,7 +295,7 @@ class Message:
     ref: str | None = None
     state: State = State.LIVE
     metadata: MessageMetadata | None = None
-    """None if it was not read from a host's log, or not since format 1."""
+    """None if it was not read from a session log, or not since format 1."""
 
 
 @dataclass(frozen=True)
@@ -298,17 +312,19 @@ class Passage:
 
 
 LEGACY_REF = "mem_"
-"""Begins the `ref` of a LegacyRecord. The start of its id follows."""
+"""The prefix of a TencentDB record's `ref`. The start of its id follows."""
 
 
 @dataclass(frozen=True)
 class LegacyRecord(Passage):
-    """A row of a legacy database. `role` is None for a fact, and else says who spoke."""
+    """A row of a TencentDB database. `role` is the speaker, or None for a fact."""
 
     role: str | None = None
 
 
 class ExcerptKind(StrEnum):
+    """The category of an excerpt."""
+
     EXCHANGE = "exchange"
     DISCUSSION = "discussion"
     FIX = "fix"
@@ -318,7 +334,7 @@ class ExcerptKind(StrEnum):
 
 
 class Role(StrEnum):
-    """What a part of an excerpt is. The value is its label."""
+    """The role of one part of an excerpt. The value is its display label."""
 
     PERSON = "the person said"
     ASSISTANT = "the assistant said"
@@ -332,13 +348,15 @@ class Role(StrEnum):
 
 
 class Part(NamedTuple):
+    """One quotation in an excerpt."""
+
     role: Role
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Excerpt:
-    """Quotations from history or from a commit that together carry an answer. It is derived."""
+    """Quotations from history or a commit that together answer a question. Derived data."""
 
     id: str = ""
     project: str = ""
@@ -354,7 +372,7 @@ class Excerpt:
     folder: str | None = None
     expires: datetime | None = None
     prior: float = 0.0
-    """The log-odds that it is of lasting use, whatever the prompt."""
+    """The prior logit that it is of lasting use, independent of the prompt."""
     state: State = State.LIVE
 
     @property
@@ -369,13 +387,13 @@ Record = Memory | Message | Passage | Excerpt
 
 
 def moment_of(record: Record) -> datetime:
-    """The date that recall shows for it."""
+    """Return the timestamp that recall shows for the record."""
     return record.updated if isinstance(record, Memory) else record.time
 
 
 @dataclass(frozen=True)
 class Source:
-    """A folder of Markdown pages, bound to one project or with None to all."""
+    """A folder of Markdown pages, bound to one project, or to all if `project` is None."""
 
     id: str
     project: str | None
@@ -384,17 +402,21 @@ class Source:
 
 @dataclass(frozen=True)
 class Edge:
+    """A relation between two entities of the graph."""
+
     source: str
     relation: str
     target: str
     count: int | None = None
-    """How many records name both. None for an edge that was drawn or imported."""
+    """How many records mention both. None for an explicit edge, added by hand or imported."""
     author: Author | None = field(default=None, compare=False)
-    """Who made that one, if it is known."""
+    """Who added an explicit edge, if that is known."""
 
 
 @dataclass(frozen=True)
 class PastSession:
+    """A summary of one session in history."""
+
     id: str
     """The host's own id for it."""
     host: str
@@ -405,18 +427,20 @@ class PastSession:
 
 @dataclass(frozen=True)
 class Project:
+    """A summary of one project, for listings."""
+
     id: str
     name: str
     memories: int
     messages: int
     last_used: datetime | None
     folder: str | None = None
-    """Of its first checkout on this device."""
+    """The path of its first checkout on this device."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gap:
-    """Something that history lacks, and why. It never quotes the conversation."""
+    """Something that is missing from history, and why. It never quotes the conversation."""
 
     reason: str
     detail: str
@@ -430,7 +454,7 @@ class Gap:
 
 @dataclass(frozen=True, kw_only=True)
 class RawEvidence:
-    """A log file, or one turn's events, exactly as delivered."""
+    """A session log, or one turn's events, stored verbatim."""
 
     project: str
     session: str
@@ -439,12 +463,12 @@ class RawEvidence:
     size: int
     chunks: tuple[str, ...]
     related: tuple[str, ...] = ()
-    """The sessions whose words it may repeat, as a fork or a subagent does."""
+    """The sessions whose text it may repeat, as a fork or a subagent does."""
 
 
 @dataclass(frozen=True)
 class Revision:
-    """One entry of the log, as people see it."""
+    """One entry of the revision log, for display."""
 
     id: str
     action: str
@@ -472,26 +496,26 @@ class Hit:
     refs: tuple[str, ...] = ()
     revision: str = ""
     why: Mapping[str, float] = field(default_factory=dict, compare=False)
-    """Each lane's part in the score."""
+    """Each retriever's contribution to the score."""
     parts: tuple[Part, ...] = ()
-    """For an excerpt, `text` by who said it."""
+    """For an excerpt, `text` split by role."""
     follows: str | None = None
     """The id of the hit without which it must not be shown."""
     is_title_only: bool = False
-    """Whether there was room for its title only."""
+    """Whether only its title fitted the budget."""
 
 
 class Hits(list[Hit]):
-    """A search's results. `faults` says which lanes failed, so that less is not taken for all."""
+    """Search results. `faults` names the sources that failed, so a partial result is evident."""
 
     faults: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
-    """The query's, by which a long text's passage is chosen."""
+    """The query's terms, used to choose the snippet of a long text."""
 
 
 @dataclass(frozen=True)
 class Context:
-    """What automatic recall puts in front of the model for one prompt."""
+    """What automatic recall injects into the model's context for one prompt."""
 
     status: Literal["found", "no match", "skipped", "off"]
     text: str = ""
@@ -499,7 +523,7 @@ class Context:
     warning: str = ""
     """The end of `text`, if pinned memories and rules did not all fit."""
     retrieved: Mapping[str, Mapping[str, float]] | None = field(default=None, compare=False)
-    """The `why` of all that passed the gate, by id, in `hits` or not. None if no search ran."""
+    """The `why` of each record that passed the gate, in `hits` or not. None if no search ran."""
     faults: tuple[str, ...] = ()
     """The sources that could not be searched."""
     sections: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -521,7 +545,7 @@ WriteStatus = Literal[
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a write did. For `pending`, `record` is the proposal and `note` says why."""
+    """The result of a write. For `pending`, `record` is the proposal and `note` says why."""
 
     status: WriteStatus
     record: Record
@@ -535,7 +559,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Detail:
-    """A record with what surrounds it."""
+    """A record with its related records and revisions."""
 
     record: Record
     lineage: tuple[Memory, ...] = ()

@@ -1,4 +1,4 @@
-"""What a process holds open, and the transactions through which each caller uses it."""
+"""A process's open resources (`Runtime`), and each caller's transactions on them (`Workspace`)."""
 
 import os
 import time
@@ -34,16 +34,16 @@ from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
 Progress = Callable[[str, int, int], None]
-"""Told the name of a stage, how much of it is done, and its size."""
+"""A callback that takes a stage's name, the count done and the total."""
 
 NO_MODEL = "none"
 NO_PROJECT = (
     "No project is known, so only personal memory can be used. The person can add `--project DIR` "
     "to the server's arguments, or set AFTERWORD_PROJECT to a name."
 )
-_REGISTER_SECONDS = 0.02
+_REGISTER_TIMEOUT_SECONDS = 0.02
 CLAUDE_SESSION = "AFTERWORD_CLAUDE_SESSION_ID"
-"""Claude Code does not name the session in its shell, so our hook does."""
+"""Set by our hook, since Claude Code does not export the session id to its shell."""
 AGENT_MARKERS = {
     "DSH_SESSION_ID": "dsh",
     CLAUDE_SESSION: "claude-code",
@@ -62,7 +62,7 @@ AGENT_MARKERS = {
 
 
 def shell_caller(front_end: str) -> Caller:
-    """A person, unless this process was started from an agent's shell."""
+    """Identify the caller: an agent if this process was started from its shell, else a person."""
     for marker, host in AGENT_MARKERS.items():
         if (value := os.environ.get(marker)) and not (host == "opencode" and _is_opencode_panel()):
             return Caller(Author.AGENT, host, value if marker.endswith("_ID") else None)
@@ -70,15 +70,19 @@ def shell_caller(front_end: str) -> Caller:
 
 
 def _is_opencode_panel() -> bool:
-    """The person's terminal in OpenCode has the agent's variables. The agent has no terminal."""
+    """Whether this is the person's terminal panel in OpenCode.
+
+    The panel has the agent's environment variables, but the agent has no TTY.
+    """
     return bool(os.environ.get("OPENCODE_TERMINAL")) and any(map(os.isatty, range(3)))
 
 
 class Runtime:
-    """The open library and model. One thread uses it at a time.
+    """The open database and embedder. One thread uses it at a time.
 
-    A `patient` one waits for the model to load and for other writers. A host's does not.
-    A `one_shot` one, a hook's, lives for one event and can only borrow a running engine's model.
+    A `patient` runtime waits for the model to load and for other writers; a host's does not. A
+    `one_shot` runtime, a hook's, lives for one event and can only connect to a running engine's
+    model.
     """
 
     def __init__(
@@ -90,20 +94,20 @@ class Runtime:
         self.database = Database(locations, wait_seconds=LOCK_WAIT_SECONDS if patient else 2.0)
         self.host_settings: Mapping[str, object] = {}
         self.wiki = Wiki(self.database)
-        self._meaning: Embedder | None = None
-        self._noted: Mapping[str, Value] | None = None
+        self._embedder: Embedder | None = None
+        self._recorded_capture_settings: Mapping[str, Value] | None = None
 
     def close(self) -> None:
         self.database.close()
-        if self._meaning is not None:
-            self._meaning.close()
+        if self._embedder is not None:
+            self._embedder.close()
 
     def layers(self) -> Layers:
-        """Read anew each time, so that a running host follows the settings file."""
+        """Load the settings layers. Not cached, so that a running host sees edits to the file."""
         return Layers.load(self.locations.settings, self.host_settings)
 
     def is_in_use(self) -> bool:
-        """False where memory is off in every project."""
+        """Whether memory is enabled, if only read-only, in at least one project."""
         layers = self.layers()
         if layers.resolve().mode != "off":
             return True
@@ -111,44 +115,47 @@ class Runtime:
             return "mode" not in layers.environment and tables.switches.any_project_is_on()
 
     def note_switches(self, *, create: bool = False) -> None:
-        """Record the file's mode and capture: the hosts' logs will not show when they were off."""
-        wanted = _capture_switches(self.layers().file)
-        waiting = self.locations.deferred_switches
+        """Record the settings file's `mode` and `capture` in the library.
+
+        A later harvest needs this, since session logs do not show when either was off.
+        """
+        current = _capture_settings(self.layers().file)
+        deferred_path = self.locations.deferred_switches
         try:
             with self.database.read() as tables:
-                recorded = _capture_switches(tables.switches.of(OVERALL))
+                recorded = _capture_settings(tables.switches.of(OVERALL))
                 is_migrated = tables.switches.former_default() == "unchecked"
         except LibraryLocked:
-            self._defer(wanted)
+            self._defer(current)
             return
-        if (switches := deferred_settings.read(waiting)) or wanted != recorded or is_migrated:
+        if (changes := deferred_settings.read(deferred_path)) or current != recorded or is_migrated:
             if not (create or self.database.exists()):
-                self._defer(wanted)
+                self._defer(current)
                 return
-            switches += [(name, value, self._edited(value)) for name, value in wanted.items()]
+            changes += [(name, value, self._edit_time(value)) for name, value in current.items()]
             with self.database.write(create=create) as tables:
-                for name, value, since in switches:
-                    if value != _capture_switches(tables.switches.of(OVERALL))[name]:
+                for name, value, since in changes:
+                    if value != _capture_settings(tables.switches.of(OVERALL))[name]:
                         tables.switches.set(OVERALL, name, value, since)
                 tables.switches.check_former_default(self.layers())
-            waiting.unlink(missing_ok=True)
-        self._noted = wanted
+            deferred_path.unlink(missing_ok=True)
+        self._recorded_capture_settings = current
 
-    def _defer(self, wanted: Mapping[str, Value]) -> None:
-        """Keep them for a library that is locked, or does not exist yet."""
-        seen = {name: (x, self._edited(x) or time.time()) for name, x in wanted.items()}
+    def _defer(self, current: Mapping[str, Value]) -> None:
+        """Queue the capture settings in a file while the library is locked or does not exist."""
+        seen = {name: (x, self._edit_time(x) or time.time()) for name, x in current.items()}
         with suppress(OSError):
             deferred_settings.add(self.locations, seen)
-        self._noted = None
+        self._recorded_capture_settings = None
 
     def follow_switches(self, layers: Layers) -> None:
-        """Put a hand edit on record at the first chance, since it may be taken back unseen."""
-        if _capture_switches(layers.file) != self._noted:
+        """Record a manual edit of the capture settings at once, before it can be reverted."""
+        if _capture_settings(layers.file) != self._recorded_capture_settings:
             with suppress(LibraryError):
                 self.note_switches()
 
-    def _edited(self, value: Value) -> float | None:
-        """When the file got this value. Of its two dates, the one by which less is captured."""
+    def _edit_time(self, value: Value) -> float | None:
+        """Estimate when the file got `value`: its mtime or ctime, whichever captures less."""
         try:
             status = self.locations.settings.stat()
         except OSError:
@@ -157,99 +164,101 @@ class Runtime:
         return min(min(dates) if value in ("off", "read-only") else max(dates), time.time())
 
     def embedder(self) -> Embedder | None:
-        """None if the model is turned off or not installed."""
+        """Return the embedder, opened lazily. None if the model is turned off or not installed."""
         settings = self.layers().resolve()
         name = settings.model
-        if name.lower() == NO_MODEL and self._meaning is None:
+        if name.lower() == NO_MODEL and self._embedder is None:
             return None
         from afterword.embedding import find_model, runtime_available
 
         model = None if name.lower() == NO_MODEL else find_model(name, self.locations.models_dir)
-        if self._meaning is not None and self._meaning.model != model:
-            self._meaning.close()
-            self._meaning = None
-        if self._meaning is None and model is not None and runtime_available():
+        if self._embedder is not None and self._embedder.model != model:
+            self._embedder.close()
+            self._embedder = None
+        if self._embedder is None and model is not None and runtime_available():
             from afterword.embedding.factory import Use, open_encoder
 
             use: Use = "borrow" if self.one_shot else "own" if self.patient else "share"
             sockets, idle = self.locations.sockets, settings.model_idle_seconds
-            self._meaning = Embedder(
+            self._embedder = Embedder(
                 model, open_encoder(model, use, sockets, idle_seconds=idle), use
             )
-        return self._meaning
+        return self._embedder
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """One caller in one directory."""
+    """One caller in one directory. It resolves the project and opens transactions."""
 
     runtime: Runtime
     cwd: Path
     caller: Caller
     at: ProjectLocation | None = None
-    """The project, where neither the directory nor the settings should decide it."""
+    """An explicit project location, which overrides the directory and the settings."""
     start: Path | None = None
-    """Where the caller's session began. It keeps that project wherever `cwd` goes."""
+    """The directory in which the session began. It decides the project even if `cwd` changes."""
     shown: tuple[tuple[str, str], ...] = ()
     """The ids and revisions that the caller saw. A write is refused if one has changed since."""
 
     @contextmanager
     def read_unchecked(self) -> Iterator[ReadTransaction]:
-        """A read that the mode does not restrict."""
+        """Open a read transaction without checking the mode."""
         layers = self.runtime.layers()
         self.runtime.follow_switches(layers)
-        place = self.place(layers)
+        location = self.place(layers)
         for may_register in (True, False):
             with self.runtime.database.read() as tables:
                 resolver = tables.resolver
-                match = resolver.match(place)
-                is_current = resolver.is_current(place, match)
-                is_recorded = match is None or resolver.is_recorded(place, match)
+                match = resolver.match(location)
+                is_current = resolver.is_current(location, match)
+                is_recorded = match is None or resolver.is_recorded(location, match)
                 if (is_current and is_recorded) or not may_register:
                     project = tables.projects.leader(match.project) if match else None
                     settings = _settings(tables, layers, project)
-                    # Until a change of remote is on record, whose the records are is in doubt.
-                    view = self._view(project if is_current else None, settings, place)
+                    # Until a changed remote is recorded, it is unclear which project this is.
+                    view = self._visibility(project if is_current else None, settings, location)
                     yield ReadTransaction(tables, view, self.caller, settings)
                     return
-            self._register(place, is_urgent=not is_current)
+            self._register(location, is_urgent=not is_current)
 
     @contextmanager
     def read(self) -> Iterator[ReadTransaction]:
+        """Open a read transaction. Raises Refused for an agent if the mode is `off`."""
         with self.read_unchecked() as txn:
             if self.caller.is_agent and txn.settings.mode == "off":
-                raise _refusal(txn.settings, self.runtime.layers())
+                raise _mode_error(txn.settings, self.runtime.layers())
             yield txn
 
     @contextmanager
     def write(
         self, *, adds: bool = False, stamp: Stamp | None = None
     ) -> Iterator[WriteTransaction]:
-        """A write, under the rules in force when the lock is taken.
+        """Open a write transaction, under the settings that are current once the lock is taken.
 
-        Only one that `adds` creates the library. A person may always tidy what is there.
+        Only a write that `adds` content creates the library. A person may make other writes in any
+        mode.
         """
         database, layers = self.runtime.database, self.runtime.layers()
         self.runtime.follow_switches(layers)
-        place = self.place(layers)
+        location = self.place(layers)
         if adds and not database.exists() and layers.resolve().mode != "on":
-            raise _refusal(layers.resolve(), layers)
+            raise _mode_error(layers.resolve(), layers)
         with database.write(create=adds) as tables:
             project = checkout = None
-            if place is not NOWHERE:
-                # Before the settings are read, since it can merge two projects.
-                project, checkout = register(tables, place, self.caller.author, create=adds)
+            if location is not NOWHERE:
+                # Before the settings are read, since registering can merge two projects.
+                project, checkout = register(tables, location, self.caller.author, create=adds)
             settings = _settings(tables, layers, project)
             if settings.mode != "on" and (adds or self.caller.is_agent):
-                raise _refusal(settings, self.runtime.layers())
+                raise _mode_error(settings, self.runtime.layers())
             stamp = stamp or Stamp(self.caller.author)
-            view = self._view(project, settings, place)
+            view = self._visibility(project, settings, location)
             budget = BudgetWatch(tables, view, lambda each: _settings(tables, layers, each))
             with tables.origins.recording(checkout, project):
                 txn = WriteTransaction(tables, view, self.caller, settings, stamp, budget)
                 for each in self.shown:
                     txn.require_revision(*each)
-                # Before, for what a sync or an older release wrote. After, for those who only read.
+                # Refresh before, for what a sync or an older release wrote, and after, for readers.
                 tables.rejections.refresh()
                 yield txn
                 tables.rejections.refresh()
@@ -257,12 +266,12 @@ class Workspace:
 
     @contextmanager
     def write_settings(self, *, has_project: bool = True) -> Iterator[tuple[Tables, str]]:
-        """A write of the settings or sources of this project, or of OVERALL, in any mode."""
-        place = self.place(self.runtime.layers())
+        """Open a write of the settings or sources of this project, or of OVERALL, in any mode."""
+        location = self.place(self.runtime.layers())
         with self.runtime.database.write(create=True) as tables:
             project = checkout = None
             if has_project:
-                project, checkout = register(tables, place, self.caller.author)
+                project, checkout = register(tables, location, self.caller.author)
             with tables.origins.recording(checkout, project):
                 yield tables, project or OVERALL
 
@@ -272,29 +281,34 @@ class Workspace:
 
     def require_mode_on(self) -> None:
         if (settings := self.settings()).mode != "on":
-            raise _refusal(settings, self.runtime.layers())
+            raise _mode_error(settings, self.runtime.layers())
 
     def require_project(self) -> None:
         if self.at is NOWHERE:
             raise Refused(f"Nothing was written. {NO_PROJECT}")
 
     def place(self, layers: Layers) -> ProjectLocation:
+        """Return the project location: `at`, else the `project` setting, else the directory."""
         name = layers.resolve().project
         return self.at or (named_location(name) if name else locate_project(self.start or self.cwd))
 
-    def _register(self, place: ProjectLocation, *, is_urgent: bool) -> None:
-        """A read goes on without it, on a busy library or a read-only disk."""
+    def _register(self, location: ProjectLocation, *, is_urgent: bool) -> None:
+        """Register the checkout if possible. A busy or read-only library must not fail a read."""
         database = self.runtime.database
-        bound = nullcontext() if is_urgent else database.waiting_at_most(_REGISTER_SECONDS)
-        with suppress(LibraryError), bound, database.write() as tables:
-            register(tables, place, self.caller.author, create=False)
+        timeout = (
+            nullcontext() if is_urgent else database.waiting_at_most(_REGISTER_TIMEOUT_SECONDS)
+        )
+        with suppress(LibraryError), timeout, database.write() as tables:
+            register(tables, location, self.caller.author, create=False)
 
-    def _view(self, project: str | None, settings: Settings, place: ProjectLocation) -> Visibility:
+    def _visibility(
+        self, project: str | None, settings: Settings, location: ProjectLocation
+    ) -> Visibility:
         session, since = self.caller.session, self.caller.compacted_at
         # A project that the settings name has no folder of its own.
-        if place.root is None and not self.at:
-            place = locate_project(self.start or self.cwd)
-        root = working_tree(place, self.cwd) if self.start else place.root
+        if location.root is None and not self.at:
+            location = locate_project(self.start or self.cwd)
+        root = working_tree(location, self.cwd) if self.start else location.root
         return Visibility(
             project,
             settings.task,
@@ -305,8 +319,8 @@ class Workspace:
         )
 
 
-def _capture_switches(given: Mapping[str, Value]) -> dict[str, Value]:
-    return {name: given.get(name, default) for name, default in CAPTURE_DEFAULTS.items()}
+def _capture_settings(values: Mapping[str, Value]) -> dict[str, Value]:
+    return {name: values.get(name, default) for name, default in CAPTURE_DEFAULTS.items()}
 
 
 def open_workspace(
@@ -314,7 +328,7 @@ def open_workspace(
     cwd: str | os.PathLike[str] | None = None,
     home: str | os.PathLike[str] | None = None,
 ) -> Workspace:
-    """For a program or a command, which acts as whoever started it."""
+    """Open a workspace for a program or a command, which acts as whoever started it."""
     try:
         directory = Path(cwd or Path.cwd()).expanduser().resolve(strict=True)
     except OSError as error:
@@ -322,18 +336,18 @@ def open_workspace(
             f"The working directory {cwd or '.'} cannot be used: {error.strerror}."
         ) from error
     workspace = Workspace(Runtime(Locations.find(home)), directory, shell_caller(front_end))
-    return _in_its_session(workspace)
+    return _bind_to_session(workspace)
 
 
-def _in_its_session(workspace: Workspace) -> Workspace:
-    """An agent's shell keeps its session's project, whichever folder it has changed to."""
+def _bind_to_session(workspace: Workspace) -> Workspace:
+    """Bind an agent's shell to its session's project, whichever directory it has changed to."""
     runtime, session = workspace.runtime, workspace.caller.session
     if session is None:
         return workspace
-    # The call that follows reports any fault.
+    # The call that follows reports any error.
     with suppress(AfterwordError), runtime.database.read() as tables:
-        place = tables.resolver.of_session(workspace.place(runtime.layers()), session)
-        return replace(workspace, at=place) if place.id else workspace
+        location = tables.resolver.of_session(workspace.place(runtime.layers()), session)
+        return replace(workspace, at=location) if location.id else workspace
     return workspace
 
 
@@ -341,7 +355,7 @@ def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:
     return layers.resolve(tables.switches.of(project))
 
 
-def _refusal(settings: Settings, layers: Layers) -> Refused:
+def _mode_error(settings: Settings, layers: Layers) -> Refused:
     if layers.is_unguarded and settings.mode == "read-only":
         return Refused(
             "Memory is read-only, because this host cannot guard tool calls. The person can "

@@ -1,4 +1,4 @@
-"""The settings: their names, defaults and meanings, and the layers that they come from."""
+"""The settings: their names, defaults and descriptions, and the layers that they come from."""
 
 import os
 import tomllib
@@ -13,17 +13,17 @@ from afterword.locations import CONFIG_VARIABLE, PLUGIN_SETTINGS, chosen_setting
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 VARIABLE_PREFIX = "AFTERWORD_"
 UNGUARDED = "host is unguarded"
-"""Among a host's settings, it turns the mode `on` into `read-only`, whichever layer set it."""
+"""A host setting that forces the mode `on` to `read-only`, whichever layer set it."""
 
 WITH_ACTIONS = frozenset({"work", "raw"})
 """The values of `capture` under which commands and edited paths are kept."""
 
 Value = bool | int | float | str
 
-# What the person has said about these stands, whatever a package's defaults are.
-_PERSONS_OWN = frozenset({"strict", "mode", "capture", "auto_inject"})
+# A plugin package's defaults never override the person's own value for these.
+_PROTECTED_SETTINGS = frozenset({"strict", "mode", "capture", "auto_inject"})
 
-_SWITCH_WORDS = {
+_BOOLEAN_WORDS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
@@ -31,7 +31,7 @@ _SWITCH_WORDS = {
 
 @dataclass(frozen=True)
 class Option:
-    """What one setting means and which values it takes."""
+    """The description, type and allowed values of one setting."""
 
     meaning: str
     type: type[Value]
@@ -40,19 +40,19 @@ class Option:
     per_project: bool = True
     is_secret: bool = False
 
-    def parse(self, given: object) -> Value:
-        """Accept the value itself or its spelling, as variables and commands give it."""
-        word = str(given).strip()
+    def parse(self, raw: object) -> Value:
+        """Parse a value or its string form. Raises ValueError, which says what was expected."""
+        word = str(raw).strip()
         if self.type is bool:
-            if word.lower() in _SWITCH_WORDS:
-                return _SWITCH_WORDS[word.lower()]
+            if word.lower() in _BOOLEAN_WORDS:
+                return _BOOLEAN_WORDS[word.lower()]
             raise ValueError("true or false")
         if self.choices:
             if word.lower() in self.choices:
                 return word.lower()
             raise ValueError("one of " + ", ".join(f'"{choice}"' for choice in self.choices))
         if self.type is str:
-            if isinstance(given, str) and word:
+            if isinstance(raw, str) and word:
                 return word
             raise ValueError("a text")
         low, high = self.bounds
@@ -66,12 +66,14 @@ class Option:
         return number
 
 
-def _setting(default: Value | None, kind: type[Value], meaning: str, **limits: Any) -> Any:
-    return field(default=default, metadata={"option": Option(meaning, kind, **limits)})
+def _setting(default: Value | None, kind: type[Value], description: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"option": Option(description, kind, **limits)})
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The effective settings, after all layers are merged."""
+
     mode: Literal["on", "read-only", "off"] = _setting(
         "on",
         str,
@@ -227,19 +229,20 @@ class Settings:
 OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
 
 
-def parse_setting(name: str, given: object, origin: str) -> tuple[str, Value]:
-    """Check one setting and return its canonical name and value. Raises InvalidInput."""
+def parse_setting(name: str, raw: object, origin: str) -> tuple[str, Value]:
+    """Validate one setting and return its canonical name and value. Raises InvalidInput."""
     canonical = setting_name(name, origin)
     try:
-        return canonical, OPTIONS[canonical].parse(given)
+        return canonical, OPTIONS[canonical].parse(raw)
     except ValueError as expected:
-        raise InvalidSetting(f"{origin}: {canonical} must be {expected}, not {given!r}.") from None
+        raise InvalidSetting(f"{origin}: {canonical} must be {expected}, not {raw!r}.") from None
 
 
 def setting_name(name: str, origin: str) -> str:
+    """Return the canonical spelling of a setting's name. Raises InvalidInput if it is unknown."""
     canonical = name.strip().lower().replace("-", "_")
     if canonical not in OPTIONS:
-        # A misspelt `strict` or `mode` must not pass for the unsafe default.
+        # A misspelt `strict` or `mode` must not silently leave the unsafe default.
         raise InvalidInput(f"{origin}: {name!r} is not a setting. `afterword config` lists them.")
     return canonical
 
@@ -262,7 +265,7 @@ class Layers:
         return cls(
             is_unguarded=bool(host.pop(UNGUARDED, False)),
             file=file,
-            other_files=_other_files(file),
+            other_files=_load_other_files(file),
             host=_parse_all(host, "The plugin's settings"),
             environment=dict(
                 parse_setting(name, os.environ[variable], variable)
@@ -272,6 +275,7 @@ class Layers:
         )
 
     def resolve(self, project: Mapping[str, Value] | None = None) -> Settings:
+        """Merge the layers, with the project's own settings if they are given."""
         files = {**self.file, **self.other_files}
         values: dict[str, Any] = {**files, **self.host, **(project or {}), **self.environment}
         if self.is_unguarded and values.get("mode") != "off":
@@ -279,23 +283,26 @@ class Layers:
         return Settings(**values)
 
 
-def _other_files(own: Mapping[str, Value]) -> dict[str, Value]:
-    """AFTERWORD_CONFIG wins over the plugin's data folder, and that over the package's defaults."""
+def _load_other_files(main_file: Mapping[str, Value]) -> dict[str, Value]:
+    """Load the additional settings files.
+
+    AFTERWORD_CONFIG overrides the plugin's data folder, which overrides the package's defaults.
+    """
     values: dict[str, Value] = {}
     for variable, folder in plugin_folders().items():
         path = folder / PLUGIN_SETTINGS
-        kept = _PERSONS_OWN & own.keys() if variable == "PLUGIN_ROOT" else ()
-        given = _parse_all(_read(path), str(path))
-        values |= {name: value for name, value in given.items() if name not in kept}
-    if chosen := chosen_settings():
-        if not chosen.exists():
-            raise InvalidInput(f"{CONFIG_VARIABLE} names {chosen}, which is missing. Correct it.")
-        values |= _parse_all(_read(chosen), str(chosen))
+        protected = _PROTECTED_SETTINGS & main_file.keys() if variable == "PLUGIN_ROOT" else ()
+        raw = _parse_all(_read(path), str(path))
+        values |= {name: value for name, value in raw.items() if name not in protected}
+    if override := chosen_settings():
+        if not override.exists():
+            raise InvalidInput(f"{CONFIG_VARIABLE} names {override}, which is missing. Correct it.")
+        values |= _parse_all(_read(override), str(override))
     return values
 
 
-def _parse_all(given: Mapping[str, object], origin: str) -> dict[str, Value]:
-    return dict(parse_setting(name, value, origin) for name, value in given.items())
+def _parse_all(raw: Mapping[str, object], origin: str) -> dict[str, Value]:
+    return dict(parse_setting(name, value, origin) for name, value in raw.items())
 
 
 def _read(path: Path) -> Mapping[str, object]:
