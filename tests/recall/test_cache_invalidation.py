@@ -1,4 +1,4 @@
-"""What an open library keeps in memory never outlives the facts."""
+"""An open library's in-memory caches are invalidated when the data changes."""
 
 import shutil
 from datetime import timedelta
@@ -80,7 +80,7 @@ def test_vectors_do_not_outlive_their_library(with_model, library, tmp_path, how
 
 
 @pytest.mark.parametrize("how", ["forget", "purge"])
-def test_removed_messages_hold_no_slot(with_model, library, load, how):
+def test_removed_messages_take_no_slot(with_model, library, load, how):
     wanted = "customers settle their bills through Stripe"
     crowd = (message(f"how do we get paid, take {n}", session="crowd") for n in range(60))
     load(message(wanted), *crowd)
@@ -93,7 +93,7 @@ def test_the_sign_bit_pass_agrees_with_an_exact_scan():
     random = np.random.default_rng(1)
 
     def like(topics):
-        # As a model's vectors do, they lean one way and gather around topics.
+        # Like a model's vectors, they share a large mean and cluster around topics.
         vectors = lean + topics + random.normal(size=topics.shape)
         return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype("<f4")
 

@@ -1,4 +1,4 @@
-"""The `recall` and `context` commands, and the lanes as an agent's tools."""
+"""The `recall` and `context` commands, and the retrievers as an agent's tools."""
 
 import subprocess
 import sys

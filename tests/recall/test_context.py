@@ -129,7 +129,7 @@ def test_stored_text_cannot_close_or_imitate_its_frame(library, attack):
     assert json.loads(line[line.index('"') :]) == text
 
 
-def test_a_pin_takes_no_place_from_what_the_prompt_needs(library, monkeypatch):
+def test_a_pin_takes_no_slot_from_what_the_prompt_needs(library, monkeypatch):
     library.remember("Staging port: ask Dana", pinned=True)
     library.remember("The staging port is 8443 behind the proxy")
     monkeypatch.setenv("AFTERWORD_RECALL_LIMIT", "1")
@@ -146,7 +146,7 @@ def test_a_pasted_trace_is_ranked_on_its_error(lanes, library, load):
     assert injected(library, f"what is going on here?\n{trace}") == [needed]
 
 
-def test_the_gate_holds_among_ten_thousand_records_and_history(library, load):
+def test_the_gate_works_among_ten_thousand_records_and_history(library, load):
     random = Random(1)
     common = [
         "add",

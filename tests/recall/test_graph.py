@@ -39,7 +39,9 @@ def test_deep_follows_a_drawn_edge_while_it_is_there(library, near, far, query):
     assert library.recall(query, deep=True) == []
 
 
-def test_no_lane_shows_what_the_caller_may_not_see(library, agent, load, tmp_path, monkeypatch):
+def test_no_retriever_shows_what_the_caller_may_not_see(
+    library, agent, load, tmp_path, monkeypatch
+):
     load(USES)
     (tmp_path / "other").mkdir()
     with afterword.open(tmp_path / "other") as other:

@@ -52,7 +52,7 @@ def test_titles_tags_and_triggers_are_searched(library):
 @pytest.mark.parametrize(
     "query", ["why would customers see an outdated script after a release", "how do we get paid"]
 )
-def test_meaning_finds_what_shares_no_word(with_model, library, load, query):
+def test_vector_search_finds_what_shares_no_word(with_model, library, load, query):
     cache, money = (
         "部署前必须先清理 CDN 缓存，否则用户会拿到旧版本的脚本",
         "Payments go through Stripe",

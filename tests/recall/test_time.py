@@ -34,7 +34,7 @@ def test_a_day_is_the_persons_own(library, load, zone, name, day, other):
         assert library.recall(query, date=f"2026-03-{other}") == []
 
 
-def test_a_range_needs_no_query_and_forgotten_rows_hold_no_slot(library, load):
+def test_a_range_needs_no_query_and_forgotten_rows_take_no_slot(library, load):
     load(*(message(f"note {n}", time=f"2026-03-{n}T12:00:00") for n in range(10, 20)))
     for hit in library.recall(date="2026-03-11..2026-03-17", limit=3):
         library.forget(hit.id)

@@ -1,1 +1,1 @@
-"""Finding, ranking, gating and rendering records."""
+"""Retrieval: search, ranking, the relevance gate, the token budget and rendering of hits."""

@@ -1,4 +1,7 @@
-"""Decides which memories and pages are worth injecting unasked. Usually none is."""
+"""The relevance gate: selects the memories and passages that automatic recall injects.
+
+For most prompts it selects none.
+"""
 
 import re
 
@@ -15,72 +18,83 @@ from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.similarity import containment, restates, term_set
 
-CONSIDERED = 6
-"""The fewest candidates of each source that are judged."""
-_MOST_LEGACY_MESSAGES = 2
+MIN_CANDIDATES = 6
+"""The minimum number of candidates of each source that the gate scores."""
+_MAX_TENCENTDB_MESSAGES = 2
 _COMPARED_CHARACTERS = 4000
 
 
 def worth_injecting(
-    tables: Tables, view: Visibility, query: Query, limit: int, legacy: LegacyLane | None = None
+    tables: Tables, view: Visibility, query: Query, limit: int, tencentdb: LegacyLane | None = None
 ) -> list[Candidate]:
-    """The records that the prompt needs, best first. `limit` is how many can be injected."""
-    most = max(CONSIDERED, limit + 1)
+    """Return the candidates that pass the gate, best first.
+
+    `limit` is how many can be injected. It sizes the candidate pool and does not cut the result.
+    """
+    top_k = max(MIN_CANDIDATES, limit + 1)
     sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
     memories = NoteSearch(tables, "memory", sizes, towards_memories(query))
     pages = NoteSearch(tables, "passage", page_sizes, query)
 
-    needed = gate_model.likely(memories.ranked(most), query, len(sizes))
-    needed = newest_version_first(needed, query.terms)
-    found = gate_model.likely(pages.ranked(most), query, len(page_sizes), gate_model.PAGE_DOUBT)
-    needed += discounted(without_doubles(tables, view, found), PASSAGE_DISCOUNT)
-    if legacy:
-        facts, said = legacy.ranked(tables, view, query, most, automatic=True)
-        # A small library has a lower bar, but nobody chose these few rows to be remembered.
-        size = max(legacy.size, gate_model.USUAL_SIZE)
+    passed = gate_model.likely(memories.ranked(top_k), query, len(sizes))
+    passed = newest_version_first(passed, query.terms)
+    passages = gate_model.likely(pages.ranked(top_k), query, len(page_sizes), gate_model.PAGE_DOUBT)
+    passed += discounted(without_doubles(tables, view, passages), PASSAGE_DISCOUNT)
+    if tencentdb:
+        facts, messages = tencentdb.ranked(tables, view, query, top_k, automatic=True)
+        # A small corpus lowers the threshold. These rows are uncurated, so they get no such bonus.
+        size = max(tencentdb.size, gate_model.USUAL_SIZE)
         for fact in gate_model.likely(facts, query, size, gate_model.PAGE_DOUBT):
-            # The file is never corrected, so the library has the last word.
-            if _is_news(tables, view, fact, needed):
-                needed += discounted([fact], PASSAGE_DISCOUNT)
-        messages = _news(tables, view, _telling(said, query, size), needed)
-        needed += discounted(messages, HISTORY_DISCOUNT)
-    return best_first(needed)
+            # The TencentDB database is never corrected, so the library takes precedence.
+            if _is_novel(tables, view, fact, passed):
+                passed += discounted([fact], PASSAGE_DISCOUNT)
+        novel = _novel_messages(tables, view, _relevant_messages(messages, query, size), passed)
+        passed += discounted(novel, HISTORY_DISCOUNT)
+    return best_first(passed)
 
 
-def _telling(said: list[Candidate], query: Query, size: int) -> list[Candidate]:
+def _relevant_messages(messages: list[Candidate], query: Query, size: int) -> list[Candidate]:
     return gate_model.likely(
-        said, query, size, gate_model.HISTORY_DOUBT, lambda x: _tells(x.record.text, query)
+        messages,
+        query,
+        size,
+        gate_model.HISTORY_DOUBT,
+        lambda x: _is_informative(x.record.text, query),
     )
 
 
-def _tells(message: str, query: Query) -> bool:
-    """Having asked something before, or the same as now, is nothing that the model can use."""
+def _is_informative(message: str, query: Query) -> bool:
+    """Whether the message is neither a lone question nor a repeat of the query."""
     is_one_question = message.endswith(("?", "？")) and not re.search(r"[.!;] |[\n。！；]", message)
-    return not is_one_question and containment(_words(message), frozenset(query.terms)) < 0.9
+    return (
+        not is_one_question and containment(_leading_terms(message), frozenset(query.terms)) < 0.9
+    )
 
 
-def _news(
-    tables: Tables, view: Visibility, messages: list[Candidate], notes: list[Candidate]
+def _novel_messages(
+    tables: Tables, view: Visibility, messages: list[Candidate], others: list[Candidate]
 ) -> list[Candidate]:
     chosen: list[Candidate] = []
     for message in messages:
-        if _is_news(tables, view, message, [*notes, *chosen]):
+        if _is_novel(tables, view, message, [*others, *chosen]):
             chosen.append(message)
-        # Beside what someone chose to remember, one excerpt is enough.
-        if len(chosen) == (1 if notes else _MOST_LEGACY_MESSAGES):
+        # When a memory, passage or fact is injected too, one message is enough.
+        if len(chosen) == (1 if others else _MAX_TENCENTDB_MESSAGES):
             break
     return chosen
 
 
-def _is_news(tables: Tables, view: Visibility, found: Candidate, others: list[Candidate]) -> bool:
-    """Whether it neither repeats another hit nor states a memory that was retired."""
-    if tables.rejections.stated_in(found.record.text, view.project):
+def _is_novel(
+    tables: Tables, view: Visibility, candidate: Candidate, others: list[Candidate]
+) -> bool:
+    """Whether the candidate repeats none of `others` and no rejected or retired memory."""
+    if tables.rejections.stated_in(candidate.record.text, view.project):
         return False
-    words = _words(found.record.text)
+    terms = _leading_terms(candidate.record.text)
     covered = [each.record.text for each in others]
-    covered += tables.memories.former_texts(view, words)
-    return not any(restates(found.record.text, text) for text in covered)
+    covered += tables.memories.former_texts(view, terms)
+    return not any(restates(candidate.record.text, text) for text in covered)
 
 
-def _words(text: str) -> frozenset[str]:
+def _leading_terms(text: str) -> frozenset[str]:
     return term_set(text[:_COMPARED_CHARACTERS])

@@ -1,4 +1,7 @@
-"""How likely it is that a prompt needs a record. benchmarks/fit_gate.py writes the weights."""
+"""The gate's linear model: a logit for "this prompt needs this record".
+
+benchmarks/fit_gate.py fits the weights.
+"""
 
 import json
 import math
@@ -17,82 +20,107 @@ WEIGHTS_FILE = Path(__file__).with_name("gate_model.json")
 USUAL_SIZE = 60
 """The size of the libraries that the weights were fitted on."""
 
+# Subtracted from the logits of wiki passages and of messages.
 PAGE_DOUBT = 0.5
 HISTORY_DOUBT = 1.0
 MARGIN = 2.4
-"""A hit whose log-odds are this far behind the best one's is noise beside it."""
-SURE = 3.0
-"""Unless they reach this, a probability of 95%: a better hit does not make it less needed."""
+"""A candidate whose logit is more than this below the best one's is dropped as noise."""
+CONFIDENT_LOGIT = 3.0
+"""A candidate with at least this logit (a probability of 95%) is kept regardless of `MARGIN`."""
 
-_FEWEST = 5
-_TELLING_EVIDENCE = 0.6
-_DOUBT_WHEN_SMALLER = 0.45
-_DOUBT_WHEN_LARGER = 0.6
-_WORDS_ALONE_DOUBT = 1.0
-_WORDS_ALONE_COSINE = 0.79
+_MIN_CORPUS_SIZE = 5
+_MIN_IDF_FOR_FULL_COVERAGE = 0.6
+_SMALL_CORPUS_SLOPE = 0.45
+_LARGE_CORPUS_SLOPE = 0.6
+_KEYWORD_FALLBACK_PENALTY = 1.0
+_KEYWORD_FALLBACK_MIN_COSINE = 0.79
 
 
 @dataclass(frozen=True)
 class Weights:
-    """The last of `by_meaning` and of `by_words` is the constant that puts the gate at zero."""
+    """The contents of gate_model.json: weights for the semantic and the keyword-only model.
+
+    The last of `by_meaning` and of `by_words` is the bias, which puts the threshold at zero.
+    """
 
     by_meaning: Sequence[float]
     by_words: Sequence[float]
     specificity: Sequence[float]
-    """The default model's direction from general requests to those about one project."""
+    """A linear probe on the default model's query vector: generic request or project-specific."""
 
 
 def likely(
-    found: list[Candidate],
+    candidates: list[Candidate],
     query: Query,
-    size: int,
-    doubt: float = 0.0,
-    is_fit: Callable[[Candidate], bool] = bool,
+    corpus_size: int,
+    penalty: float = 0.0,
+    is_eligible: Callable[[Candidate], bool] = bool,
 ) -> list[Candidate]:
-    """Those that the prompt probably needs, out of `size` records, in their given order."""
-    if not found:
+    """Return the candidates that the prompt probably needs, in their given order.
+
+    `corpus_size` is how many records they were retrieved from. `penalty` is subtracted from each
+    logit.
+    """
+    if not candidates:
         return []
     weights = _weights()
-    # The more records there are, the better the best chance match.
-    growth = math.log(max(size, _FEWEST) / USUAL_SIZE)
-    doubt += growth * (_DOUBT_WHEN_LARGER if growth > 0 else _DOUBT_WHEN_SMALLER)
-    leaning = specificity(query, weights.specificity)
-    judged = ((_log_odds(each, leaning, weights) - doubt, each) for each in found)
-    passed = [(odds, each) for odds, each in judged if odds >= 0 and is_fit(each)]
-    least = min(max((odds for odds, _ in passed), default=0.0) - MARGIN, SURE)
-    return [each for odds, each in passed if odds >= least]
+    # The best spurious match improves with the corpus size, so the threshold rises too.
+    log_size_ratio = math.log(max(corpus_size, _MIN_CORPUS_SIZE) / USUAL_SIZE)
+    penalty += log_size_ratio * (_LARGE_CORPUS_SLOPE if log_size_ratio > 0 else _SMALL_CORPUS_SLOPE)
+    query_specificity = specificity(query, weights.specificity)
+    scored = ((_logit(each, query_specificity, weights) - penalty, each) for each in candidates)
+    passed = [(logit, each) for logit, each in scored if logit >= 0 and is_eligible(each)]
+    cutoff = min(max((logit for logit, _ in passed), default=0.0) - MARGIN, CONFIDENT_LOGIT)
+    return [each for logit, each in passed if logit >= cutoff]
 
 
 def specificity_of(query: Query) -> float:
+    """Return the query's `specificity` under the fitted weights."""
     return specificity(query, _weights().specificity)
 
 
 def specificity(query: Query, direction: Sequence[float]) -> float:
-    """Above zero if the prompt reads as being about its project; below for "write a debounce"."""
+    """Score how project-specific the prompt is: negative for one like "write a debounce".
+
+    It is zero without a vector from the default model.
+    """
     if (vector := query.fitted_vector) is None:
         return 0.0
     return _dot(direction, (*struct.unpack(f"<{len(vector) // 4}f", vector), 1.0))
 
 
-def meaning_evidence(candidate: Candidate, leaning: float) -> tuple[float, ...]:
+def meaning_evidence(candidate: Candidate, query_specificity: float) -> tuple[float, ...]:
+    """The feature vector of the semantic model. The final 1.0 is for the bias."""
     keyword, trigger = candidate.why["keyword"], candidate.why.get("trigger", 0.0)
-    return candidate.cosine or 0.0, keyword, trigger, math.sqrt(candidate.shared), leaning, 1.0
+    return (
+        candidate.cosine or 0.0,
+        keyword,
+        trigger,
+        math.sqrt(candidate.shared),
+        query_specificity,
+        1.0,
+    )
 
 
 def word_evidence(candidate: Candidate) -> tuple[float, ...]:
-    # Covering all of a prompt means little if its words are in every other record too.
-    coverage = candidate.coverage * min(1.0, candidate.shared / _TELLING_EVIDENCE)
+    """The feature vector of the keyword-only model. The final 1.0 is for the bias."""
+    # High coverage means little if the matched terms have a low IDF.
+    coverage = candidate.coverage * min(1.0, candidate.shared / _MIN_IDF_FOR_FULL_COVERAGE)
     return math.sqrt(candidate.shared), coverage, 1.0
 
 
-def _log_odds(candidate: Candidate, leaning: float, weights: Weights) -> float:
-    by_words = _dot(weights.by_words, word_evidence(candidate))
+def _logit(candidate: Candidate, query_specificity: float, weights: Weights) -> float:
+    keyword_logit = _dot(weights.by_words, word_evidence(candidate))
     if candidate.cosine is None:
-        return by_words
-    # A prompt that is mostly made of a record's own words needs only the model's mild assent.
-    is_plain = candidate.coverage >= 0.45 and candidate.cosine >= _WORDS_ALONE_COSINE
-    sure_by_words = by_words - _WORDS_ALONE_DOUBT if is_plain else -math.inf
-    return max(_dot(weights.by_meaning, meaning_evidence(candidate, leaning)), sure_by_words)
+        return keyword_logit
+    # A strong keyword match passes at a lower cosine threshold.
+    is_strong_match = (
+        candidate.coverage >= 0.45 and candidate.cosine >= _KEYWORD_FALLBACK_MIN_COSINE
+    )
+    fallback_logit = keyword_logit - _KEYWORD_FALLBACK_PENALTY if is_strong_match else -math.inf
+    return max(
+        _dot(weights.by_meaning, meaning_evidence(candidate, query_specificity)), fallback_logit
+    )
 
 
 def _dot(weights: Sequence[float], values: Sequence[float]) -> float:

@@ -1,4 +1,4 @@
-"""Walks the graph of entities: those that records name together, and those a person has joined."""
+"""The entity graph, with edges from co-occurrence in records and edges that a person curated."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,9 +21,9 @@ SEED_HITS = 2
 HOP_SCORE = 0.6
 MAX_NEIGHBOURS = 12
 MAX_ENTITIES = 40
-# An entity that this many records name, such as the project's own name, connects nothing.
-_MOST_MENTIONS = 30
-_MOST_PICTURED = 2000
+# An entity in more records than this, such as the project's own name, is a hub and is not followed.
+_MAX_MENTIONS = 30
+_MAX_SAMPLED_RECORDS = 2000
 _PUNCTUATION = ".,;:!?()\"'，。？"
 
 _Corpus = Literal["memory", "passage"]
@@ -32,19 +32,23 @@ _CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
 
 @dataclass(frozen=True)
 class Entity:
+    """A graph node: an entity and the number of visible records that mention it."""
+
     name: str
     records: int
 
 
 @dataclass(frozen=True)
 class Neighbourhood:
+    """A subgraph of the entity graph."""
+
     entities: tuple[Entity, ...]
     edges: tuple[Edge, ...]
-    """Those found by co-occurrence have the relation `with`, and a count."""
+    """Co-occurrence edges have the relation `with`, and a count."""
 
 
 class Walker:
-    """The graph as one view sees it."""
+    """Queries on the entity graph, limited to the records that are visible in `view`."""
 
     def __init__(self, tables: Tables, view: Visibility) -> None:
         self._tables = tables
@@ -56,10 +60,11 @@ class Walker:
         self._curated = [] if view.only is Scope.PERSONAL else tables.graph.edges(view.project)
 
     def overview(self) -> Neighbourhood:
-        """The entities that are named most, and every curated edge."""
+        """Return the most mentioned entities, and every curated edge."""
         return Neighbourhood(self._entities(self.mentions(None))[:MAX_ENTITIES], (*self._curated,))
 
     def around(self, name: str, depth: int) -> Neighbourhood:
+        """Return the subgraph within `depth` hops of an entity, by breadth-first search."""
         seen = {entity_key(name)}
         frontier = set(seen)
         edges: dict[tuple[frozenset[str], str], Edge] = {}
@@ -71,44 +76,50 @@ class Walker:
             seen |= frontier
         return Neighbourhood(self._entities(self.mentions(seen)), tuple(edges.values()))
 
-    def picture(self, centre: str | None, most: int) -> Neighbourhood:
-        """At most `most` entities, around `centre` if it is given, with every edge among them.
+    def picture(self, centre: str | None, limit: int) -> Neighbourhood:
+        """Return a subgraph to draw: up to `limit` entities, around `centre` if given.
 
-        They are chosen by the latest records, so that it is quick. The counts are of all records.
+        It has every edge among them. For speed, the entities are chosen from the latest records,
+        but the counts are over all records.
         """
         key = entity_key(centre or "")
-        pool = self._holders(key) if centre else {x: set(self._visible[x]) for x in _CORPORA}
-        latest = (self._graph.mentions_in(x, sorted(pool[x])[-_MOST_PICTURED:]) for x in _CORPORA)
-        named = [entity.name for entity in self._entities(chain(*latest))[:most]]
+        pool = self._postings(key) if centre else {x: set(self._visible[x]) for x in _CORPORA}
+        latest = (
+            self._graph.mentions_in(x, sorted(pool[x])[-_MAX_SAMPLED_RECORDS:]) for x in _CORPORA
+        )
+        named = [entity.name for entity in self._entities(chain(*latest))[:limit]]
         curated = [x for x in self._curated if not centre or key in ends_of(x)]
-        drawn = [name for edge in curated for name in (edge.source, edge.target)]
-        names = {entity_key(x): x for x in (*drawn[: most // 2], *named)}
-        # Another entity can be in all the same records, and be counted first.
+        linked = [name for edge in curated for name in (edge.source, edge.target)]
+        names = {entity_key(x): x for x in (*linked[: limit // 2], *named)}
+        # Put the centre first: another entity in all the same records could outrank it.
         names = ({key: centre} if centre and names else {}) | names
-        holders = {x: self._holders(x) for x in islice(names, most)}
-        together = (
+        postings = {x: self._postings(x) for x in islice(names, limit)}
+        co_occurrences = (
             Edge(names[one], CO_OCCURS, names[other], count)
-            for one, other in combinations(holders, 2)
-            if (count := sum(len(holders[one][x] & holders[other][x]) for x in _CORPORA))
+            for one, other in combinations(postings, 2)
+            if (count := sum(len(postings[one][x] & postings[other][x]) for x in _CORPORA))
         )
         return Neighbourhood(
-            tuple(Entity(names[x], sum(map(len, docs.values()))) for x, docs in holders.items()),
-            (*(edge for edge in self._curated if ends_of(edge) <= holders.keys()), *together),
+            tuple(Entity(names[x], sum(map(len, docs.values()))) for x, docs in postings.items()),
+            (
+                *(edge for edge in self._curated if ends_of(edge) <= postings.keys()),
+                *co_occurrences,
+            ),
         )
 
-    def records_naming(self, name: str, most: int) -> list[Record]:
-        """The latest memories that name it, and then pages."""
+    def records_naming(self, name: str, limit: int) -> list[Record]:
+        """Return the latest records that mention the entity: memories first, then passages."""
         records: list[Record] = []
-        for corpus, holders in self._holders(entity_key(name)).items():
-            docs = sorted(holders, reverse=True)[:most]
+        for corpus, postings in self._postings(entity_key(name)).items():
+            docs = sorted(postings, reverse=True)[:limit]
             found = self._tables.corpus(corpus).by_docs(docs)
             records += (found[doc] for doc in docs)
-        return records[:most]
+        return records[:limit]
 
     def edges_of(self, key: str) -> list[Edge]:
-        """The curated edges, and then the entities most often named along with it."""
+        """Return an entity's curated edges, then its most frequent co-occurrence edges."""
         own = self.mentions([key])
-        together = self._entities(
+        neighbours = self._entities(
             mention
             for corpus in _CORPORA
             for mention in self._graph.mentions_in(
@@ -118,26 +129,26 @@ class Walker:
         )
         return [
             *(edge for edge in self._curated if key in ends_of(edge)),
-            *(Edge(own[0].name, CO_OCCURS, x.name, x.records) for x in together[:MAX_NEIGHBOURS]),
+            *(Edge(own[0].name, CO_OCCURS, x.name, x.records) for x in neighbours[:MAX_NEIGHBOURS]),
         ]
 
     def mentions(self, keys: Iterable[str] | None) -> list[Mention]:
         return [x for x in self._graph.mentions_of(keys) if x.doc in self._visible[x.corpus]]
 
     def drawn_from(self, query: Query) -> Iterator[Mention]:
-        """The records that hold the far end of each curated edge whose near end the query holds.
+        """For each curated edge with one end in the query, yield the mentions of its other end.
 
-        By words, since a person can join any names, not only those that are known as entities.
+        Matching is by terms, since a person can link any names, not only extracted entities.
         """
         for edge in self._curated:
             for near, far in ((edge.source, edge.target), (edge.target, edge.source)):
                 if term_set(near) and term_set(near) <= set(query.terms) and term_set(far):
                     for corpus in _CORPORA:
-                        holders = map(self._tables.corpus(corpus).index.holders, term_set(far))
-                        for doc in set(self._visible[corpus]).intersection(*holders):
+                        postings = map(self._tables.corpus(corpus).index.holders, term_set(far))
+                        for doc in set(self._visible[corpus]).intersection(*postings):
                             yield Mention(corpus, doc, entity_key(far), far)
 
-    def _holders(self, key: str) -> dict[_Corpus, set[int]]:
+    def _postings(self, key: str) -> dict[_Corpus, set[int]]:
         return {x: self._visible[x].keys() & self._graph.holders(x, key) for x in _CORPORA}
 
     def _entities(self, mentions: Iterable[Mention]) -> tuple[Entity, ...]:
@@ -149,33 +160,34 @@ class Walker:
 def one_hop(
     tables: Tables, view: Visibility, query: Query, hits: Sequence[Record]
 ) -> Mapping[_Corpus, Mapping[int, float]]:
-    """Scores for the records that name a neighbour of what the query or its best hits name."""
+    """The graph retriever: score records one hop from the entities of the query or of `hits`."""
     walker = Walker(tables, view)
     words = [word.strip(_PUNCTUATION) for word in query.request.split()[:MAX_ENTITIES]]
-    asked = {entity_key(name) for name in (*entities(query.text), *words)}
+    query_keys = {entity_key(name) for name in (*entities(query.text), *words)}
     strengths = {entity_key(x): 0.7 for hit in hits for x in entities(searchable_text(hit))}
-    for key in asked:
+    for key in query_keys:
         for edge in walker.edges_of(key):
             for other in ends_of(edge):
                 strength = 0.7 if edge.relation == CO_OCCURS else 1.0
                 strengths[other] = max(strengths.get(other, 0.0), strength)
-    drawn = list(walker.drawn_from(query))
-    strengths |= {mention.key: 1.0 for mention in drawn}
-    mentions = {x[:3] for x in (*walker.mentions(strengths.keys() - asked), *drawn)}
+    linked = list(walker.drawn_from(query))
+    strengths |= {mention.key: 1.0 for mention in linked}
+    mentions = {x[:3] for x in (*walker.mentions(strengths.keys() - query_keys), *linked)}
     counts = Counter(key for _, _, key in mentions)
     scores: dict[_Corpus, dict[int, float]] = defaultdict(dict)
     for corpus, doc, key in mentions:
-        if corpus in ("memory", "passage") and counts[key] <= _MOST_MENTIONS:
+        if corpus in ("memory", "passage") and counts[key] <= _MAX_MENTIONS:
             scores[corpus][doc] = max(scores[corpus].get(doc, 0.0), HOP_SCORE * strengths[key])
     return scores
 
 
 def ends_of(edge: Edge) -> frozenset[str]:
+    """Return the entity keys of an edge's two ends."""
     return frozenset((entity_key(edge.source), entity_key(edge.target)))
 
 
 def basis_of(edge: Edge, person: str) -> str:
-    """Why the edge is there, for a reader to whom the person is `person`."""
+    """Describe the edge's origin. `person` is how the text refers to the person."""
     if edge.count:
         return counted(edge.count, "record")
     if edge.author is None:

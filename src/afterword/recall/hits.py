@@ -1,4 +1,4 @@
-"""Turns records into hits."""
+"""Converts ranked records into `Hit`s: redacted, and labelled with trust and state."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -27,14 +27,14 @@ from afterword.text.display import quoted, title_for
 from afterword.text.secrets import redact
 
 REMOTE = "remote:"
-"""Begins the `ref` of a result of the remote search."""
+"""The prefix of the `ref` of a remote search result."""
 
 CORRECTION_PROPOSED = "correction proposed"
 IN_CONFLICT = "edited differently on another device"
 POSSIBLY_STALE = "possibly stale"
 MOST_FILES_CHECKED = 32
-# The other ids of its file are not known, so this many digits have to set it apart.
-_LEGACY_ID_LENGTH = 12
+# The other ids in its database are unknown, so a short id needs this many digits to be unique.
+_TENCENTDB_ID_LENGTH = 12
 
 
 def hits_of(
@@ -43,7 +43,11 @@ def hits_of(
     view: Visibility | None = None,
     shown: Mapping[str, str] = {},
 ) -> list[Hit]:
-    """With `view`, their files are checked, unless `shown` has that revision of them already."""
+    """Convert candidates or records into hits, in order.
+
+    With `view`, a memory's anchored files are checked for drift, unless `shown` already has that
+    revision of it.
+    """
     contested, forked = tables.memories.contested(), tables.memories.forked()
     scored = (x if isinstance(x, Candidate) else Candidate(x, {}) for x in found)
     worktree = view.worktree if view else None
@@ -51,9 +55,9 @@ def hits_of(
     branch, folder = (worktree.branch, worktree.folder) if worktree else (None, None)
     hits = []
     for candidate in scored:
-        hit, record = _hit(tables, candidate, contested), candidate.record
+        hit, record = _build_hit(tables, candidate, contested), candidate.record
         if worktree:
-            hit = replace(hit, marks=(*hit.marks, *_elsewhere(record, branch, folder)))
+            hit = replace(hit, marks=(*hit.marks, *_origin_labels(record, branch, folder)))
         if hit.id in forked:
             hit = replace(hit, marks=(*hit.marks, IN_CONFLICT))
         anchors = record.anchors if isinstance(record, Memory) and record.is_active else ()
@@ -63,75 +67,79 @@ def hits_of(
     return hits
 
 
-def _elsewhere(record: Record, branch: str | None, folder: str | None) -> Iterator[str]:
-    """Marks for what was said on another branch or in another package, and may hold only there."""
+def _origin_labels(record: Record, branch: str | None, folder: str | None) -> Iterator[str]:
+    """Yield labels for a record from another branch or package, which may apply only there."""
     if isinstance(record, Excerpt):
-        theirs = record.branch, record.folder
+        origin = record.branch, record.folder
     elif isinstance(record, Memory) and record.project:
         # A pin or a rule is meant for every branch.
-        is_standing = record.pinned or record.kind is Kind.RULE
-        theirs = None if is_standing else record.provenance.branch, record.provenance.folder
+        is_pin_or_rule = record.pinned or record.kind is Kind.RULE
+        origin = None if is_pin_or_rule else record.provenance.branch, record.provenance.folder
     else:
         return
-    if theirs[0] not in (None, branch, *TRUNKS):
-        yield f"on branch {quoted(redact(theirs[0] or '', is_id=True))}"
-    if theirs[1] and not f"{folder}/".startswith(f"{theirs[1]}/"):
-        yield f"in {quoted(redact(theirs[1], is_id=True))}"
+    if origin[0] not in (None, branch, *TRUNKS):
+        yield f"on branch {quoted(redact(origin[0] or '', is_id=True))}"
+    if origin[1] and not f"{folder}/".startswith(f"{origin[1]}/"):
+        yield f"in {quoted(redact(origin[1], is_id=True))}"
 
 
 def _is_remote(record: Record) -> bool:
     return isinstance(record, Passage) and record.ref.startswith(REMOTE)
 
 
-def _screened(tables: Tables, record: Record) -> Record:
-    """For what is read from outside the library, where no purge reaches."""
+def _redact_blocklisted(tables: Tables, record: Record) -> Record:
+    """Apply the purge blocklist to a record from outside the library, which no purge rewrites."""
     text = tables.screens.redact(record.text)
     if text == record.text or not isinstance(record, Passage):
         return record
     return replace(record, text=text, title=title_for(text))
 
 
-def _hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
+def _build_hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
     record = candidate.record
     if isinstance(record, LegacyRecord) or _is_remote(record):
-        record = _screened(tables, record)
-    # What was stored may hold a secret that only today's rules know.
+        record = _redact_blocklisted(tables, record)
+    # Stored text may contain a secret that only the current rules detect.
     text = redact(record.text)
-    marks = [] if record.state is State.LIVE else [record.state.value]
+    labels = [] if record.state is State.LIVE else [record.state.value]
     parts: tuple[Part, ...] = ()
     if isinstance(record, Memory):
-        title, trust, moment = redact(record.title), record.trust, record.updated
+        title, trust, timestamp = redact(record.title), record.trust, record.updated
         kind, revision = record.kind.value, record.revision
-        marks += ["pinned"] * record.pinned + ["expired"] * record.is_expired
-        marks += [CORRECTION_PROPOSED] * (record.id in contested)
+        labels += ["pinned"] * record.pinned + ["expired"] * record.is_expired
+        labels += [CORRECTION_PROPOSED] * (record.id in contested)
     elif isinstance(record, Passage):
-        title, trust, moment = redact(record.title), Trust.EXTERNAL, record.time
+        title, trust, timestamp = redact(record.title), Trust.EXTERNAL, record.time
         kind, revision = "remote" if _is_remote(record) else "page", ""
     elif isinstance(record, Excerpt):
         parts = tuple(Part(role, redact(words)) for role, words in record.parts)
         trust = Trust.EXTERNAL if record.kind is ExcerptKind.COMMIT else Trust.HISTORY
-        title, moment = title_for(parts[0].text), record.time
+        title, timestamp = title_for(parts[0].text), record.time
         kind, revision = record.kind.value, ""
     else:
-        title, trust, moment = title_for(text), Trust.HISTORY, record.time
+        title, trust, timestamp = title_for(text), Trust.HISTORY, record.time
         kind, revision = record.role, ""
     short_id = tables.short_id(record.id)
     if isinstance(record, LegacyRecord):
         kind = f"legacy {record.role or 'fact'}"
-        short_id = record.id[: max(len(short_id), _LEGACY_ID_LENGTH)]
+        short_id = record.id[: max(len(short_id), _TENCENTDB_ID_LENGTH)]
     return Hit(
         id=record.id,
         short_id=short_id,
         title=title,
         text=text,
         trust=trust,
-        date=local_day(moment),
+        date=local_day(timestamp),
         ref=record.ref,
         score=round(candidate.score, 4),
-        why={lane: round(part, 4) for lane, part in candidate.why.items() if abs(part) >= 0.0005},
+        why={
+            component: round(part, 4)
+            for component, part in candidate.why.items()
+            if abs(part) >= 0.0005
+        },
         kind=kind,
         scope=Scope.PROJECT if record.project else Scope.PERSONAL,
-        marks=(*marks, *candidate.marks),
+        marks=(*labels, *candidate.marks),
         refs=record.refs if isinstance(record, Memory) else (),
         revision=revision,
         parts=parts,

@@ -1,4 +1,4 @@
-"""Pinned memories and confirmed rules, as every session gets them."""
+"""Pinned memories and confirmed rules, which are injected into every session."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -12,15 +12,15 @@ from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
 OVER_BUDGET = "over budget"
-"""Where a session keeps the warning that it was given, among the ids that it was shown."""
+"""The key under which a session's shown revisions record the over-budget warning."""
 
-_NAMED_IDS = 12
+_MAX_IDS = 12
 
 
 def standing_hits(
     tables: Tables, view: Visibility, settings: Settings, shown: Mapping[str, str]
 ) -> tuple[list[Hit], str]:
-    """Those that fit `pinned_bytes`, pins first, and a warning if any was cut or left out."""
+    """Return the pins, then rules, that fit `pinned_bytes`, and a warning if any was cut."""
     memories = sorted(
         tables.memories.standing(view), key=lambda each: (each.pinned, each.updated), reverse=True
     )
@@ -30,20 +30,21 @@ def standing_hits(
     cut = [hit.short_id for hit in hits if hit.id not in whole]
     if not cut:
         return fitted, ""
-    more = f" and {len(cut) - _NAMED_IDS:,} more" * (len(cut) > _NAMED_IDS)
+    more = f" and {len(cut) - _MAX_IDS:,} more" * (len(cut) > _MAX_IDS)
     return fitted, (
         f"Pinned memories and rules exceed pinned_bytes ({settings.pinned_bytes:,}). Left out or "
-        f"cut to the title: {', '.join(cut[:_NAMED_IDS])}{more}. memory_show reads them. Tell the "
+        f"cut to the title: {', '.join(cut[:_MAX_IDS])}{more}. memory_show reads them. Tell the "
         "person: `afterword pin` shows what to trim."
     )
 
 
 def line_size(hit: Hit, settings: Settings) -> int:
-    """The bytes that it takes. Marks that come and go by themselves are not charged to it."""
-    lasting = replace(hit, marks=tuple(mark for mark in hit.marks if mark == "pinned"))
-    return len(hit_line(lasting, with_text=not settings.titles_only).encode()) + len("\n")
+    """The size of the hit's rendered line in bytes, not counting transient labels."""
+    stable = replace(hit, marks=tuple(label for label in hit.marks if label == "pinned"))
+    return len(hit_line(stable, with_text=not settings.titles_only).encode()) + len("\n")
 
 
 def framed_size(line_sizes: Iterable[int]) -> int:
+    """The total size in bytes of these lines and their frame. Zero if there are no lines."""
     total = sum(line_sizes)
     return total and total + len(framed([""]).encode()) - len("\n")

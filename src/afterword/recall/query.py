@@ -1,4 +1,4 @@
-"""A prompt or a search, cut down to what is ranked on."""
+"""Query analysis: reduces a prompt or search text to its terms, concepts, dates and vector."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,46 +19,52 @@ MAX_TERMS = 96
 
 @dataclass(frozen=True)
 class Query:
+    """An analyzed query. Its vector is computed in the background."""
+
     text: str
     terms: tuple[str, ...]
     request: str = ""
     """The person's own words, without what they pasted."""
     meaning: Embedder | None = None
     wait: Callable[[], bytes | None] = field(default=lambda: None, repr=False)
+    """Blocks until the query's vector is computed, and returns it."""
     is_follow_up: bool = False
-    """Whether it is the assistant's proposal, which the person has accepted."""
+    """Whether the query is a proposal by the assistant, which the person has accepted."""
 
     @classmethod
-    def of(cls, text: str, meaning: Embedder | None) -> "Query":
+    def of(cls, text: str, embedder: Embedder | None) -> "Query":
+        """Analyze `text`, and start embedding it if there is an embedder."""
         parts = focus(text)
-        # A record can hold a random id that it calls one, and that id alone must find it.
+        # A record may store a random string that it labels as an id. Searching for that id alone
+        # must find it.
         text = redact(well_formed(parts.text), is_id=True).replace("[redacted]", " ").strip()
-        pending = meaning.begin(text) if meaning and text else lambda: None
-        found = list(dict.fromkeys(terms(text)))
-        if len(found) > MAX_TERMS:
-            found = sorted(found, key=lambda term: salience(term) < 0.5)[:MAX_TERMS]
-        return cls(text, tuple(found), parts.request, meaning, pending)
+        pending = embedder.begin(text) if embedder and text else lambda: None
+        unique = list(dict.fromkeys(terms(text)))
+        if len(unique) > MAX_TERMS:
+            unique = sorted(unique, key=lambda term: salience(term) < 0.5)[:MAX_TERMS]
+        return cls(text, tuple(unique), parts.request, embedder, pending)
 
     @property
     def vector(self) -> bytes | None:
-        """Waits for the model, which has been at work since the query was made."""
+        """The query's embedding. Blocks until the request started by `of` has finished."""
         return self.wait()
 
     @property
     def fitted_vector(self) -> bytes | None:
-        """The vector, if it is of the model for which the lens and the gate were fitted."""
+        """The vector, if it is from the model that the query adapter and gate were fitted on."""
         return self.vector if self.meaning and self.meaning.is_fitted else None
 
     @property
     def expects_vector(self) -> bool:
-        """Whether the model is at work on it, which is known without waiting."""
+        """Whether a vector is being computed. Does not wait for it."""
         return self.meaning is not None and self.meaning.will_answer
 
     @cached_property
     def triggers(self) -> Mapping[str, tuple[str, ...]]:
-        """The trigger words that the query sets off, each with the terms that did so."""
+        """Synonym expansion: each concept's index term, with the query terms that matched it."""
         return {CONCEPT_MARK + key: found for key, found in concepts(self.text).items()}
 
     @cached_property
     def periods(self) -> list[Period]:
+        """The date ranges that the request mentions."""
         return find_periods(self.request, now().astimezone())

@@ -1,7 +1,7 @@
-"""Turns a prompt's vector towards the memories that such a prompt needs.
+"""A low-rank linear adapter for query embeddings.
 
-The model finds texts that say the same. A task seldom says the same as what it needs: "the page
-is blank" needs a note on hydration. benchmarks/fit_gate.py fits the difference.
+The embedding model finds paraphrases, but a task seldom paraphrases the memory that it needs: "the
+page is blank" needs a memory about hydration. benchmarks/fit_gate.py fits the correction.
 """
 
 from dataclasses import replace
@@ -19,33 +19,34 @@ LENS_FILE = Path(__file__).with_name("query_adapter.npy")
 
 
 def towards_memories(query: Query) -> Query:
-    """The same query, whose cosines say how likely a memory is to be needed."""
+    """Return the query with an adapted vector, whose cosines predict which memory it needs."""
 
     @cache
     def vector() -> bytes | None:
-        plain = query.fitted_vector
-        return turned(plain, _lens()) if plain else query.vector
+        original = query.fitted_vector
+        return turned(original, _load_adapter()) if original else query.vector
 
     return replace(query, wait=vector)
 
 
-def turned(vector: bytes, lens: "NDArray[np.float32]") -> bytes:
-    """`lens` is two matrices of one shape: the first picks out traits, the second adds for each.
+def turned(vector: bytes, adapter: "NDArray[np.float32]") -> bytes:
+    """Add the adapter's low-rank correction to a vector.
 
-    Their last column stands for a constant.
+    `adapter` stacks two matrices of one shape: the down-projection, whose last column is a bias,
+    and the up-projection, whose last column is padding.
     """
     import numpy as np  # Keyword search never loads numpy.
 
     values = np.frombuffer(vector, "<f4")
-    # Not matrix products, whose library would start a thread for each core.
-    traits = np.einsum("ij,j->i", lens[0], np.append(values, np.float32(1)))
-    moved: NDArray[np.float32] = values + np.einsum("i,ij->j", traits, lens[1, :, :-1])
-    return moved.astype("<f4").tobytes()
+    # Not matmul: BLAS would start a thread for each core.
+    projected = np.einsum("ij,j->i", adapter[0], np.append(values, np.float32(1)))
+    adapted: NDArray[np.float32] = values + np.einsum("i,ij->j", projected, adapter[1, :, :-1])
+    return adapted.astype("<f4").tobytes()
 
 
 @cache
-def _lens() -> "NDArray[np.float32]":
+def _load_adapter() -> "NDArray[np.float32]":
     import numpy as np
 
-    lens: NDArray[np.float32] = np.load(LENS_FILE).astype(np.float32)
-    return lens
+    adapter: NDArray[np.float32] = np.load(LENS_FILE).astype(np.float32)
+    return adapter

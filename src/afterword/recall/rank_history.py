@@ -1,4 +1,4 @@
-"""Ranks history. A message is also judged by its neighbours and its session."""
+"""Ranks history messages with a linear model over each message, its neighbours and its session."""
 
 import heapq
 import math
@@ -23,8 +23,11 @@ from afterword.text.tokenize import weight
 
 
 class Features(NamedTuple):
+    """The ranking features of one message. Keyword scores are sums of BM25 term weights."""
+
     own_words: float
     next_door_words: float
+    """From the message and those within two positions of it."""
     nearby_words: float
     session_words: float
     own_meaning: float
@@ -35,8 +38,10 @@ class Features(NamedTuple):
     named_speaker: float
     by_person: float
     substance: float
+    """The log of the message's length, capped."""
     asks: float
     answers: float
+    """The keyword score of the previous message, if that is a question."""
     opens_session: float
     by_script: float
 
@@ -58,38 +63,38 @@ WEIGHTS = Features(
     asks=-0.9,
     answers=0.85,
     opens_session=0.45,
-    # Not fitted, since no set has any. It outweighs being the person's.
+    # Not fitted, since no data set has scripted prompts. It outweighs `by_person`.
     by_script=-4.0,
 )
-_LANES = {
+_WHY_COMPONENTS = {
     "own_words": "keyword",
     "own_meaning": "meaning",
     **dict.fromkeys(("in_period", "near_period"), "time"),
     **dict.fromkeys(("named_speaker", "by_person", "by_script"), "speaker"),
     **dict.fromkeys(("substance", "asks", "opens_session"), "form"),
 }
-"""The lane that `--why` counts a feature under. The others are context."""
+"""The `--why` component that each feature is reported under. The default is "context"."""
 
-_USUAL_SIZE = 150
-_LENGTH_FACTORS = [scoring.length_factor(size, _USUAL_SIZE) for size in doc_id.SIZES]
-_SUBSTANCE = [math.log(min(size, 25) + 1) for size in doc_id.SIZES]
-_NEARBY = 6
-_POOL = 50
-_MOST_TERMS = 24
-_SEARCH_POSTINGS = 20_000
-_COMMON = 1000
-_RESCORED = 200
-_MOST_IN_PERIOD = 5000
-# People often tell of a thing some days after it happened.
-_IN_PERIOD = timedelta(days=1), timedelta(days=3)
-_NEAR_PERIOD = timedelta(days=14), timedelta(days=14)
+_AVERAGE_LENGTH = 150
+_LENGTH_FACTORS = [scoring.length_factor(size, _AVERAGE_LENGTH) for size in doc_id.SIZES]
+_LOG_LENGTHS = [math.log(min(size, 25) + 1) for size in doc_id.SIZES]
+_NEARBY_WINDOW = 6
+_MIN_POOL = 50
+_MAX_TERMS = 24
+_MAX_POSTINGS = 20_000
+_MIN_CACHED_FREQUENCY = 1000
+_VECTOR_SHORTLIST = 200
+_MAX_IN_DATE_RANGE = 5000
+# Margins before and after a date range. People often mention an event some days after it.
+_IN_RANGE_MARGINS = timedelta(days=1), timedelta(days=3)
+_NEAR_RANGE_MARGINS = timedelta(days=14), timedelta(days=14)
 _SCORE_PER_LOGIT = 0.25
 _SHORT_CHARACTERS = 60
 _NEAR_COSINE = 0.85
 
 
 class HistorySearch:
-    """Making one runs the keyword lane. `ranked` then adds the others."""
+    """A search of history. The constructor runs the keyword retriever; `ranked` runs the rest."""
 
     def __init__(
         self,
@@ -104,109 +109,125 @@ class HistorySearch:
         self._query = query
         self._within = within
         self._extent = tables.messages.extent(view)
-        self._weights: dict[str, float] = {}
+        self._term_weights: dict[str, float] = {}
         self._frequencies: dict[str, int] = {}
-        self._holders: dict[str, list[int]] = {}
-        self._words: dict[int, float] = defaultdict(float)
+        self._postings: dict[str, list[int]] = {}
+        self._keyword_scores: dict[int, float] = defaultdict(float)
         if self._extent.size:
-            self._match()
+            self._match_keywords()
 
     @property
     def size(self) -> int:
         return self._extent.size
 
-    def ranked(self, most: int) -> list[Candidate]:
-        features, cosines = self.features(most)
-        scores = {doc: _weighted(each) for doc, each in features.items()}
-        best = heapq.nlargest(most * 2, scores, lambda doc: (scores[doc], doc))
+    def ranked(self, limit: int) -> list[Candidate]:
+        """Return the top `limit` messages, best first."""
+        features, cosines = self.features(limit)
+        scores = {doc: _logit(each) for doc, each in features.items()}
+        best = heapq.nlargest(limit * 2, scores, lambda doc: (scores[doc], doc))
         records = self._tables.messages.searchable(self._view, best)
-        best = [x for x in best if x in records and _is_result(records[x], features[x])][:most]
+        best = [x for x in best if x in records and _is_result(records[x], features[x])][:limit]
         if not best:
             return []
-        # Context orders history. Its place among other records is set by words and meaning alone.
-        level = max(sum(self._own_parts(doc, cosines).values()) for doc in best)
+        # All features order the messages among themselves. Their level relative to other sources is
+        # set by keyword and semantic scores alone.
+        level = max(sum(self._base_scores(doc, cosines).values()) for doc in best)
         offset = level - _SCORE_PER_LOGIT * scores[best[0]]
-        return [Candidate(records[x], _why(features[x], offset), cosines.get(x)) for x in best]
+        return [
+            Candidate(records[x], _explain_score(features[x], offset), cosines.get(x)) for x in best
+        ]
 
-    def features(self, most: int) -> tuple[dict[int, Features], dict[int, float]]:
-        """What speaks for each candidate, and the cosines that are known."""
+    def features(self, limit: int) -> tuple[dict[int, Features], dict[int, float]]:
+        """Retrieve candidates, and return their features and known cosines, by document."""
         if not self.size:
             return {}, {}
-        inside, near = self._in_periods(*_IN_PERIOD), self._in_periods(*_NEAR_PERIOD)
-        pool = max(_POOL, most)
+        inside, near = (
+            self._docs_in_date_ranges(*_IN_RANGE_MARGINS),
+            self._docs_in_date_ranges(*_NEAR_RANGE_MARGINS),
+        )
+        pool = max(_MIN_POOL, limit)
         nearest = self._nearest(pool)
         seeds = {
-            *self._best_by_words(pool * 2, inside),
+            *self._top_by_keywords(pool * 2, inside),
             *(doc for doc, cosine in nearest.items() if cosine >= scoring.FOUND_COSINE),
             *heapq.nlargest(
                 pool // 2, filter(self._is_allowed, inside), lambda doc: doc & USER_BIT
             ),
         }
         speakers = self._tables.messages.speakers_around(seeds)
-        by_place = {doc >> PLACE_SHIFT: doc for doc in speakers}
-        named = _named(speakers.values(), self._query)
+        by_position = {doc >> PLACE_SHIFT: doc for doc in speakers}
+        named = _speakers_in_query(speakers.values(), self._query)
         cosines = self._cosines(speakers, nearest)
-        typical = sum(cosines.values()) / len(cosines) if cosines else scoring.UNRELATED_COSINE
-        meanings = {doc: scoring.meaning_score(cosines.get(doc, typical)) for doc in speakers}
+        mean_cosine = sum(cosines.values()) / len(cosines) if cosines else scoring.UNRELATED_COSINE
+        semantic_scores = {
+            doc: scoring.meaning_score(cosines.get(doc, mean_cosine)) for doc in speakers
+        }
         session_best: dict[int, float] = defaultdict(lambda: -math.inf)
-        for doc, score in meanings.items():
+        for doc, score in semantic_scores.items():
             session_best[doc >> SESSION_SHIFT] = max(session_best[doc >> SESSION_SHIFT], score)
-        # A speaker's name says who, not what: among the words it would drown the subject.
+        # A speaker's name is a feature of its own. As a keyword it would outweigh the topic.
         names = {term for speaker in named for term in term_set(speaker)}
-        own, next_door, nearby, session = self._words_around(speakers, names)
+        own, adjacent, nearby, session = self._keyword_features(speakers, names)
 
-        found = {}
+        features = {}
         for doc in filter(self._is_allowed, speakers):
-            before, after = (by_place.get((doc >> PLACE_SHIFT) + step, doc) for step in (-1, 1))
-            found[doc] = Features(
+            before, after = (by_position.get((doc >> PLACE_SHIFT) + step, doc) for step in (-1, 1))
+            features[doc] = Features(
                 own_words=own[doc],
-                next_door_words=next_door[doc],
+                next_door_words=adjacent[doc],
                 nearby_words=nearby[doc],
                 session_words=session[doc >> SESSION_SHIFT],
-                own_meaning=meanings[doc],
-                next_door_meaning=(2 * meanings[before] + meanings[after]) / 3,
+                own_meaning=semantic_scores[doc],
+                next_door_meaning=(2 * semantic_scores[before] + semantic_scores[after]) / 3,
                 session_meaning=session_best[doc >> SESSION_SHIFT],
                 in_period=doc in inside,
                 near_period=doc in near,
                 named_speaker=len(named) == 1 and speakers[doc] in named,
                 by_person=doc & USER_BIT,
-                substance=_SUBSTANCE[doc_id.size_class(doc)],
+                substance=_LOG_LENGTHS[doc_id.size_class(doc)],
                 asks=doc & ASKS_BIT != 0,
                 answers=own[before] if before != doc and before & ASKS_BIT else 0.0,
                 opens_session=doc_id.position(doc) < 2,
                 by_script=self._is_by_script(doc),
             )
-        return found, cosines
+        return features, cosines
 
-    def _match(self) -> None:
+    def _match_keywords(self) -> None:
         index, prefixes = self._tables.messages.index, self._extent.prefixes
-        # Counting a common term takes long, and its count hardly changes.
+        # A common term's document frequency is slow to count and hardly changes, so it is cached.
         common = self._tables.memo.get("common terms", self.size.bit_length(), dict[str, int])
-        wanted = [prefix + term for prefix in prefixes for term in self._query.terms]
-        counts = index.frequencies(term for term in wanted if term not in common)
-        common.update((term, count) for term, count in counts.items() if count >= _COMMON)
-        counts |= {term: common[term] for term in wanted if term in common}
+        index_terms = [prefix + term for prefix in prefixes for term in self._query.terms]
+        counts = index.frequencies(term for term in index_terms if term not in common)
+        common.update(
+            (term, count) for term, count in counts.items() if count >= _MIN_CACHED_FREQUENCY
+        )
+        counts |= {term: common[term] for term in index_terms if term in common}
         for term in self._query.terms:
             self._frequencies[term] = sum(counts.get(prefix + term, 0) for prefix in prefixes)
         weights = {x: scoring.rank_weight(x, n, self.size) for x, n in self._frequencies.items()}
         scale = scoring.norm(weights.values())
-        self._weights = {term: weight / scale for term, weight in weights.items()}
-        budget = _SEARCH_POSTINGS
-        # The commonest terms cost the most and say the least, so they are the ones left out.
+        self._term_weights = {term: weight / scale for term, weight in weights.items()}
+        budget = _MAX_POSTINGS
+        # Prune the commonest terms: they have the longest posting lists and the lowest IDF.
         present = [term for term, frequency in self._frequencies.items() if frequency]
-        for term in sorted(present, key=weights.__getitem__, reverse=True)[:_MOST_TERMS]:
-            if self._frequencies[term] > budget and self._holders:
+        for term in sorted(present, key=weights.__getitem__, reverse=True)[:_MAX_TERMS]:
+            if self._frequencies[term] > budget and self._postings:
                 continue
-            most = budget if self._frequencies[term] > budget and self._within is None else -1
+            max_postings = (
+                budget if self._frequencies[term] > budget and self._within is None else -1
+            )
             docs = [
-                x for p in prefixes if p + term in counts for x in index.holders(p + term, most)
+                x
+                for p in prefixes
+                if p + term in counts
+                for x in index.holders(p + term, max_postings)
             ]
             if foreign := self._extent.foreign:
                 docs = [doc for doc in docs if doc >> SESSION_SHIFT not in foreign]
-            self._holders[term], weight = docs, self._weights[term]
+            self._postings[term], weight = docs, self._term_weights[term]
             budget -= len(docs)
             for doc in docs:
-                self._words[doc] += weight
+                self._keyword_scores[doc] += weight
 
     def _is_by_script(self, doc: int) -> bool:
         return bool(doc & USER_BIT) and doc >> SESSION_SHIFT in self._extent.scripted
@@ -214,65 +235,69 @@ class HistorySearch:
     def _is_allowed(self, doc: int) -> bool:
         return doc not in self._extent.hidden and (self._within is None or doc in self._within)
 
-    def _best_by_words(self, most: int, favoured: Collection[int]) -> list[int]:
-        words, factors = self._words, _LENGTH_FACTORS
+    def _top_by_keywords(self, limit: int, boosted: Collection[int]) -> list[int]:
+        scores, factors = self._keyword_scores, _LENGTH_FACTORS
         if self._extent.hidden or self._within is not None:
-            words = {doc: words[doc] for doc in filter(self._is_allowed, words)}
+            scores = {doc: scores[doc] for doc in filter(self._is_allowed, scores)}
         if self._extent.scripted:
-            # One template, sent many times, would fill the pool.
-            words = {doc: x / 4 if self._is_by_script(doc) else x for doc, x in words.items()}
-        # Weighing every match by its length would take longer than all the rest.
-        rough = scoring.top(words, most * 6)
-        rough += words.keys() & favoured
+            # A scripted prompt that is sent many times would otherwise fill the pool.
+            scores = {doc: x / 4 if self._is_by_script(doc) else x for doc, x in scores.items()}
+        # Shortlist first: length-normalizing every match would dominate the search time.
+        shortlist = scoring.top(scores, limit * 6)
+        shortlist += scores.keys() & boosted
 
         def score(doc: int) -> float:
-            bonus = 0.25 * (doc & USER_BIT) + 0.5 * (doc in favoured)
-            return words[doc] * (0.5 + factors[doc_id.size_class(doc)]) / 1.5 + bonus
+            bonus = 0.25 * (doc & USER_BIT) + 0.5 * (doc in boosted)
+            return scores[doc] * (0.5 + factors[doc_id.size_class(doc)]) / 1.5 + bonus
 
-        return scoring.top({doc: score(doc) for doc in rough}, most)
+        return scoring.top({doc: score(doc) for doc in shortlist}, limit)
 
-    def _words_around(
+    def _keyword_features(
         self, docs: Collection[int], ignored: Collection[str]
     ) -> tuple[dict[int, float], ...]:
-        """The weight of the terms in each message, next to it, near it, and in each session."""
-        own, next_door, nearby, session = (defaultdict[int, float](float) for _ in range(4))
-        for term in self._holders.keys() - ignored:
-            weight = self._weights[term]
-            holders = [0, *sorted(self._holders[term]), 1 << 62]
-            for number in {doc >> SESSION_SHIFT for doc in holders}:
+        """Return keyword scores for each message, its adjacent and nearby ones, and its session."""
+        own, adjacent, nearby, session = (defaultdict[int, float](float) for _ in range(4))
+        for term in self._postings.keys() - ignored:
+            weight = self._term_weights[term]
+            postings = [0, *sorted(self._postings[term]), 1 << 62]
+            for number in {doc >> SESSION_SHIFT for doc in postings}:
                 session[number] += weight
             for doc in docs:
-                place, index = doc >> PLACE_SHIFT, bisect_left(holders, doc)
-                after, before = holders[index], holders[index - 1]
-                ahead, behind = (after >> PLACE_SHIFT) - place, place - (before >> PLACE_SHIFT)
+                position, index = doc >> PLACE_SHIFT, bisect_left(postings, doc)
+                after, before = postings[index], postings[index - 1]
+                ahead, behind = (
+                    (after >> PLACE_SHIFT) - position,
+                    position - (before >> PLACE_SHIFT),
+                )
                 distance, nearest = (ahead, after) if ahead < behind else (behind, before)
-                if distance <= _NEARBY:
-                    # A long reply holds most words, so it says less about what is near it.
+                if distance <= _NEARBY_WINDOW:
+                    # A long reply matches most terms, so it is weaker evidence for its neighbours.
                     part = weight * _LENGTH_FACTORS[doc_id.size_class(nearest)]
                     nearby[doc] += part
-                    next_door[doc] += part * (1.0 if distance <= 1 else 0.7 * (distance == 2))
+                    adjacent[doc] += part * (1.0 if distance <= 1 else 0.7 * (distance == 2))
                     own[doc] += part * (distance == 0)
-        return own, next_door, nearby, session
+        return own, adjacent, nearby, session
 
-    def _in_periods(self, before: timedelta, after: timedelta) -> set[int]:
+    def _docs_in_date_ranges(self, before: timedelta, after: timedelta) -> set[int]:
         widened = (Period(x.start - before, x.end + after) for x in self._query.periods)
         between = self._tables.messages.said_between
         return {
-            doc for x in widened for doc in between(self._view, x.start, x.end, _MOST_IN_PERIOD)
+            doc for x in widened for doc in between(self._view, x.start, x.end, _MAX_IN_DATE_RANGE)
         }
 
-    def _own_parts(self, doc: int, cosines: Mapping[int, float]) -> dict[str, float]:
+    def _base_scores(self, doc: int, cosines: Mapping[int, float]) -> dict[str, float]:
         return {
-            "keyword": self._words.get(doc, 0.0) * min(_LENGTH_FACTORS[doc_id.size_class(doc)], 1),
+            "keyword": self._keyword_scores.get(doc, 0.0)
+            * min(_LENGTH_FACTORS[doc_id.size_class(doc)], 1),
             "meaning": scoring.meaning_score(cosines.get(doc, scoring.UNRELATED_COSINE)),
         }
 
-    def _nearest(self, most: int) -> dict[int, float]:
-        meaning = self._query.meaning
-        if meaning is None or not self._query.expects_vector:
+    def _nearest(self, limit: int) -> dict[int, float]:
+        embedder = self._query.meaning
+        if embedder is None or not self._query.expects_vector:
             return {}
-        likely = partial(self._best_by_words, _RESCORED, ())
-        with meaning.vectors(self._tables, "message", likely) as vectors:
+        shortlist = partial(self._top_by_keywords, _VECTOR_SHORTLIST, ())
+        with embedder.vectors(self._tables, "message", shortlist) as vectors:
             if vectors is None:
                 return {}
             if self._within is not None:
@@ -282,20 +307,20 @@ class HistorySearch:
                     self._tables.messages.session_numbers(self._view),
                     without=self._extent.hidden,
                 )
-            # Only now, so that the work above went on beside the model's.
+            # Wait for the vector last, so that the work above overlaps with embedding the query.
             vector = self._query.vector
-            return vectors.nearest(vector, rows, most) if vector else {}
+            return vectors.nearest(vector, rows, limit) if vector else {}
 
     def _cosines(self, docs: Collection[int], nearest: dict[int, float]) -> dict[int, float]:
-        meaning, vector = self._query.meaning, self._query.vector
-        if not nearest or meaning is None or vector is None:
+        embedder, vector = self._query.meaning, self._query.vector
+        if not nearest or embedder is None or vector is None:
             return {}
-        with meaning.vectors(self._tables, "message") as vectors:
+        with embedder.vectors(self._tables, "message") as vectors:
             return nearest | (vectors.cosines(vector, vectors.rows_of(docs)) if vectors else {})
 
 
 def _is_result(message: Message, features: Features) -> bool:
-    """False for a rewound turn, and for a few words that only their neighbours speak for."""
+    """False for a rewound turn, and for a short message that matches only through neighbours."""
     if message.metadata and message.metadata.is_rewound:
         return False
     has_content = len(message.text) > _SHORT_CHARACTERS or weight(term_set(message.text)) > 2
@@ -303,17 +328,17 @@ def _is_result(message: Message, features: Features) -> bool:
     return bool(has_content or features.own_words or is_near or features.in_period)
 
 
-def _weighted(features: Features) -> float:
+def _logit(features: Features) -> float:
     return sum(map(float.__mul__, WEIGHTS, features))
 
 
-def _why(features: Features, offset: float) -> dict[str, float]:
+def _explain_score(features: Features, offset: float) -> dict[str, float]:
     why: dict[str, float] = defaultdict(float, source=offset)
     for name, factor, value in zip(Features._fields, WEIGHTS, features, strict=True):
-        why[_LANES.get(name, "context")] += _SCORE_PER_LOGIT * factor * value
+        why[_WHY_COMPONENTS.get(name, "context")] += _SCORE_PER_LOGIT * factor * value
     return why
 
 
-def _named(speakers: Iterable[str | None], query: Query) -> set[str]:
+def _speakers_in_query(speakers: Iterable[str | None], query: Query) -> set[str]:
     names = ((speaker, term_set(speaker)) for speaker in set(speakers) if speaker)
     return {speaker for speaker, name in names if name and name <= set(query.terms)}

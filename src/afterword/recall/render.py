@@ -1,4 +1,4 @@
-"""Writes hits for a model: quoted, dated and labelled."""
+"""Renders hits as text for a language model: quoted, dated and labelled."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,34 +12,39 @@ TITLE_ONLY = "title only"
 
 _SPEAKERS = {"user": Role.PERSON, "assistant": Role.ASSISTANT}
 _HASH_LENGTH = 10
-# The labels of their parts say enough about these.
+# Kinds that are not printed, since the labels of their parts identify them.
 _UNNAMED_KINDS = (ExcerptKind.EXCHANGE, ExcerptKind.INSTRUCTION)
 
 
 def rendered(hits: Iterable[Hit]) -> str:
+    """Render hits as one framed block. Empty if there are none."""
     return framed([hit_line(hit) for hit in hits])
 
 
 def framed(lines: Sequence[str]) -> str:
+    """Wrap lines in the `<afterword-memory>` frame. Empty if there are none."""
     return "\n".join([OPENING, *lines, CLOSING]) if lines else ""
 
 
 def labelled(record: Hit | Excerpt) -> str:
-    """Its text for a person. An excerpt of several parts has a line and a label for each."""
+    """Return the text to show a person, with a labelled line for each part if it has several."""
     if len(record.parts) < 2:
         return record.text
     return "\n".join(f"{role.capitalize()}: {text}" for role, text in record.parts)
 
 
 def hit_line(hit: Hit, *, with_text: bool = True) -> str:
+    """Render one hit as one line: id, date, trust, labels and quoted text."""
     label = f"{hit.trust} {hit.kind}"
     if hit.kind in _SPEAKERS:
         label = f"{hit.trust}, {_SPEAKERS[hit.kind]}"
     elif hit.kind in _UNNAMED_KINDS:
         label = hit.trust
-    notes = ["unreviewed"] * (hit.trust is Trust.AGENT) + list(hit.marks)
-    notes += [Scope.PERSONAL.value] * (hit.scope is Scope.PERSONAL)
-    head = f"[{hit.short_id}] {hit.date} {label}" + (f" ({', '.join(notes)})" if notes else "")
+    annotations = ["unreviewed"] * (hit.trust is Trust.AGENT) + list(hit.marks)
+    annotations += [Scope.PERSONAL.value] * (hit.scope is Scope.PERSONAL)
+    head = f"[{hit.short_id}] {hit.date} {label}" + (
+        f" ({', '.join(annotations)})" if annotations else ""
+    )
     if hit.kind == ExcerptKind.COMMIT:
         head += f" {(hit.ref or '')[:_HASH_LENGTH]}"
     elif hit.trust is Trust.EXTERNAL:

@@ -1,4 +1,4 @@
-"""What the lanes share: their candidates, and the scales on which they score."""
+"""The candidate type and the scoring functions that all retrievers share."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -10,22 +10,24 @@ from afterword.text.tokenize import is_unspaced, salience
 UNRELATED_COSINE = 0.75
 COSINE_WEIGHT = 12.0
 FOUND_COSINE = 0.78
-"""Below this, a record that shares no word with the query is not a result."""
+"""The minimum cosine for a result that shares no term with the query."""
 
-_SATURATION = 0.7
-_PRIOR_DOCUMENTS = 50
+_BM25_K1 = 0.7
+_SMOOTHING_DOCUMENTS = 50
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A retrieved record with its score components and its features for the gate."""
+
     record: Record
     why: Mapping[str, float]
-    """Each lane's part in the score."""
+    """The components of the score, by retriever or adjustment."""
     cosine: float | None = None
     shared: float = 0.0
-    """The evidence in the words that it shares with the query. A rare word gives about 1."""
+    """The summed normalized IDF of the query terms that it matches. A rare term gives about 1."""
     coverage: float = 0.0
-    """`shared` as a part of what the whole query could give."""
+    """That sum as a fraction of the sum over all query terms."""
     marks: tuple[str, ...] = ()
     follows: str | None = None
     """The id of the record without which it must not be shown."""
@@ -39,34 +41,41 @@ def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda each: each.score, reverse=True)
 
 
-def top(scores: Mapping[int, float], most: int) -> list[int]:
-    """The best documents, best first. At these sizes, sorting is quicker than a heap."""
-    return sorted(scores, key=scores.__getitem__, reverse=True)[:most]
+def top(scores: Mapping[int, float], k: int) -> list[int]:
+    """Return the top-k documents, best first. At these sizes, sorting is faster than a heap."""
+    return sorted(scores, key=scores.__getitem__, reverse=True)[:k]
 
 
-def rank_weight(term: str, frequency: int, size: int) -> float:
-    """BM25's weight of a term that `frequency` of `size` documents hold."""
-    rarity = math.log(1 + (max(size - frequency, 0) + 0.5) / (frequency + 0.5))
+def rank_weight(term: str, frequency: int, corpus_size: int) -> float:
+    """BM25's IDF of a term in `frequency` of `corpus_size` documents, scaled by its salience.
+
+    Terms of scripts without spaces, such as Chinese, have fixed factors instead.
+    """
+    idf = math.log(1 + (max(corpus_size - frequency, 0) + 0.5) / (frequency + 0.5))
     if is_unspaced(term):
-        return rarity * (1.0 if len(term) == 1 else 0.7)
-    return rarity * math.sqrt(salience(term))
+        return idf * (1.0 if len(term) == 1 else 0.7)
+    return idf * math.sqrt(salience(term))
 
 
-def evidence_weight(term: str, frequency: int, size: int) -> float:
-    """From 0 to 1 in any library. The prior keeps a word rare among three records."""
-    size = max(size, frequency) + _PRIOR_DOCUMENTS
-    return salience(term) * math.log(size / max(frequency, 1)) / math.log(size)
+def evidence_weight(term: str, frequency: int, corpus_size: int) -> float:
+    """The term's IDF times its salience, normalized to 0..1 for any corpus size.
+
+    The corpus size is smoothed, so that a term can be rare even among three records.
+    """
+    corpus_size = max(corpus_size, frequency) + _SMOOTHING_DOCUMENTS
+    return salience(term) * math.log(corpus_size / max(frequency, 1)) / math.log(corpus_size)
 
 
-def length_factor(size: float, usual: float) -> float:
-    """BM25's discount for a long document."""
-    return (1 + _SATURATION) / (1 + _SATURATION * (0.25 + 0.75 * size / usual))
+def length_factor(length: float, average_length: float) -> float:
+    """BM25's length normalization, for a term frequency of 1 and b = 0.75."""
+    return (1 + _BM25_K1) / (1 + _BM25_K1 * (0.25 + 0.75 * length / average_length))
 
 
 def meaning_score(cosine: float) -> float:
+    """Map a cosine onto the scale of keyword scores. An unrelated text scores zero."""
     return COSINE_WEIGHT * (cosine - UNRELATED_COSINE)
 
 
 def norm(weights: Iterable[float]) -> float:
-    """Dividing by this puts short and long queries on one scale."""
+    """The L2 norm of the query's term weights, which makes queries of any length comparable."""
     return math.hypot(*weights) or 1.0

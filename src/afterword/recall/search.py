@@ -1,4 +1,4 @@
-"""Explicit search: runs the lanes and fuses them on the record."""
+"""Explicit search: runs the retrievers over all local sources and merges results by score."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +21,7 @@ from afterword.text.similarity import overlap, term_set
 
 NEAR_COSINE = 0.94
 SPARE = 5
-"""Ranked beyond the limit, so that a newer version can still overtake an older one."""
+"""How many extra candidates are ranked, so that a newer version can overtake an older one."""
 
 PASSAGE_DISCOUNT = 0.1
 HISTORY_DISCOUNT = 0.4
@@ -37,38 +37,48 @@ def search(
     limit: int,
     period: Period | None,
     deep: bool,
-    legacy: LegacyLane | None = None,
+    tencentdb: LegacyLane | None = None,
 ) -> list[Candidate]:
-    """The best records of all local sources, best first. `period` leaves out all others."""
-    facts, said = legacy.ranked(tables, view, query, limit, period) if legacy else ([], [])
+    """Return the top records of all local sources, best first. `period` filters by date."""
+    facts, external_messages = (
+        tencentdb.ranked(tables, view, query, limit, period) if tencentdb else ([], [])
+    )
     if period and not query.text:
-        return best_first([*_written_in(tables, view, period, limit), *facts, *said])[:limit]
-    notes = {
-        corpus: NoteSearch(tables, corpus, _sizes(tables, view, corpus, period), query)
+        return best_first(
+            [*_list_date_range(tables, view, period, limit), *facts, *external_messages]
+        )[:limit]
+    searches = {
+        corpus: NoteSearch(tables, corpus, _eligible_sizes(tables, view, corpus, period), query)
         for corpus in _CORPORA
     }
     within = tables.messages.said_between(view, period.start, period.end) if period else None
     history = HistorySearch(tables, view, query, within=within)
     boosts: dict[_Corpus, dict[str, Mapping[int, float]]] = {
-        corpus: {"time": _in_named_periods(tables, corpus, query)} for corpus in _CORPORA
+        corpus: {"time": _date_boosts(tables, corpus, query)} for corpus in _CORPORA
     }
     if deep:
-        best = [x.record for lane in notes.values() for x in lane.ranked(graph.SEED_HITS)]
+        best = [x.record for one in searches.values() for x in one.ranked(graph.SEED_HITS)]
         for corpus, scores in graph.one_hop(tables, view, query, best).items():
             boosts[corpus]["graph"] = scores
-    pages = without_doubles(tables, view, notes["passage"].ranked(limit + SPARE, boosts["passage"]))
-    messages, work = history.ranked(limit), []
-    # A query that names a time asks what held then.
+    pages = without_doubles(
+        tables, view, searches["passage"].ranked(limit + SPARE, boosts["passage"])
+    )
+    messages, excerpts = history.ranked(limit), []
+    # A query with a date asks what was true then, so later statements are not added.
     if not (period or query.periods):
         messages = with_answers(tables, view, query, messages)
         ids = {each.record.id for each in messages}
-        work = [x for x in fixes_and_commits(tables, view, query, limit) if x.record.id not in ids]
-    found = [
-        *newest_version_first(notes["memory"].ranked(limit + SPARE, boosts["memory"]), query.terms),
+        excerpts = [
+            x for x in fixes_and_commits(tables, view, query, limit) if x.record.id not in ids
+        ]
+    candidates = [
+        *newest_version_first(
+            searches["memory"].ranked(limit + SPARE, boosts["memory"]), query.terms
+        ),
         *discounted([*pages, *facts], PASSAGE_DISCOUNT),
-        *discounted([*messages, *work, *said], HISTORY_DISCOUNT),
+        *discounted([*messages, *excerpts, *external_messages], HISTORY_DISCOUNT),
     ]
-    return best_first(found)[:limit]
+    return best_first(candidates)[:limit]
 
 
 def search_memories(
@@ -78,27 +88,27 @@ def search_memories(
 
 
 def similar_memories(tables: Tables, view: Visibility, query: Query) -> list[Candidate]:
-    """The live memories that say nearly what the query says, or its opposite."""
-    words = term_set(query.text)
-    # A near copy shares the rare words too, and those take the least reading.
-    lane = NoteSearch(tables, "memory", tables.memories.sizes(view), query, postings=600)
+    """Return the live memories that nearly duplicate the query, or state its opposite."""
+    terms = term_set(query.text)
+    # A near-duplicate shares the rare terms too, and their posting lists are short.
+    memories = NoteSearch(tables, "memory", tables.memories.sizes(view), query, postings=600)
     return [
         each
-        for each in lane.ranked(SPARE)
+        for each in memories.ranked(SPARE)
         if (each.cosine or 0) >= NEAR_COSINE
-        or (each.coverage > 0.1 and overlap(words, term_set(each.record.text)) >= NEAR_OVERLAP)
+        or (each.coverage > 0.1 and overlap(terms, term_set(each.record.text)) >= NEAR_OVERLAP)
     ]
 
 
-def discounted(found: list[Candidate], discount: float) -> list[Candidate]:
-    """What nobody chose to remember has to be the better match to outrank a memory."""
+def discounted(candidates: list[Candidate], discount: float) -> list[Candidate]:
+    """Lower the scores of an uncurated source, so that a memory wins when both match as well."""
     return [
         replace(each, why={**each.why, "source": each.why.get("source", 0.0) - discount})
-        for each in found
+        for each in candidates
     ]
 
 
-def _sizes(
+def _eligible_sizes(
     tables: Tables, view: Visibility, corpus: _Corpus, period: Period | None
 ) -> Mapping[int, int]:
     table = tables.memories if corpus == "memory" else tables.passages
@@ -110,24 +120,26 @@ def _sizes(
     }
 
 
-def _in_named_periods(tables: Tables, corpus: _Corpus, query: Query) -> dict[int, float]:
+def _date_boosts(tables: Tables, corpus: _Corpus, query: Query) -> dict[int, float]:
     table = tables.memories if corpus == "memory" else tables.passages
     periods = (table.written_between(period.start, period.end) for period in query.periods)
     return {doc: PERIOD_SCORE for docs in periods for doc in docs}
 
 
-def _written_in(tables: Tables, view: Visibility, period: Period, limit: int) -> list[Candidate]:
-    """Memories and pages before history, and the person's words before the assistant's."""
+def _list_date_range(
+    tables: Tables, view: Visibility, period: Period, limit: int
+) -> list[Candidate]:
+    """List a date range's records: memories and passages, the person's messages, then replies."""
     records = [
         record
         for corpus in _CORPORA
         for record in tables.corpus(corpus)
-        .by_docs(sorted(_sizes(tables, view, corpus, period))[-limit:])
+        .by_docs(sorted(_eligible_sizes(tables, view, corpus, period))[-limit:])
         .values()
         if not is_double(tables, view, record)
     ]
-    said = tables.messages.said_between(view, period.start, period.end, limit, users_first=True)
-    records += tables.messages.searchable(view, said).values()
+    docs = tables.messages.said_between(view, period.start, period.end, limit, users_first=True)
+    records += tables.messages.searchable(view, docs).values()
     records.sort(key=moment_of, reverse=True)
 
     def score(record: object) -> float:

@@ -1,4 +1,4 @@
-"""The parts that an injection is made of. Each gives the hits that fit its share of the budget."""
+"""The sections of an injection. Each returns the hits that fit its share of the budget."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,23 +18,23 @@ from afterword.settings import Settings
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
-# In order of their claim on the budget.
-_BRIEF = {Kind.PROGRESS: 2, Kind.NEXT: 5, Kind.FAILURE: 3}
-_ABOUT_FILES = (Kind.RULE, Kind.FAILURE)
+# How many memories of each kind the brief has, in order of priority for the budget.
+_BRIEF_QUOTAS = {Kind.PROGRESS: 2, Kind.NEXT: 5, Kind.FAILURE: 3}
+_FILE_RECALL_KINDS = (Kind.RULE, Kind.FAILURE)
 
 
 @dataclass
 class Request:
-    """One moment of recall: what is known of it, and what has been chosen so far."""
+    """The inputs of one automatic recall, and the hits selected so far."""
 
     tables: Tables
     view: Visibility
     settings: Settings
     shown: Mapping[str, str]
-    """The revision of each record that the session has already."""
+    """The revision of each record that the session has already been shown."""
     budget: Budget
     embedder: Callable[[], Embedder | None]
-    """Looks for the model, which takes a while."""
+    """Returns the embedder. Called lazily, since finding the model is slow."""
     query: Query | None = None
     paths: Sequence[str] = ()
     legacy: LegacyLane | None = None
@@ -59,13 +59,13 @@ class Request:
 
     @cached_property
     def excerpts(self) -> Selection:
-        meaning = self.query.meaning if self.query else self.embedder()
-        return Selection(self.tables, self.view, self.shown, meaning)
+        embedder = self.query.meaning if self.query else self.embedder()
+        return Selection(self.tables, self.view, self.shown, embedder)
 
     def fit_excerpts(
         self, found: Iterable[Candidate], limit: Limit, after: Sequence[Hit] = ()
     ) -> list[Hit]:
-        # The others are not refused for the session's allowance, but they do count against it.
+        # All hits count against the session's budget, but only excerpts are dropped for it.
         limit = self.budget.limit(limit, for_excerpts=True)
         return fit(self.new_hits(found), limit, after=after, titles_only=self.settings.titles_only)
 
@@ -76,8 +76,8 @@ class Request:
 
 
 def standing(request: Request) -> list[Hit]:
-    """Pinned memories and confirmed rules, and what the person has since said against them."""
-    # Those already shown keep their share of pinned_bytes, or the rest would follow behind them.
+    """Pinned memories and confirmed rules, with the person's later contradictions of them."""
+    # Those already shown still count against pinned_bytes, or the overflow would be injected next.
     hits, warning = request.standing
     if warning and request.shown.get(OVER_BUDGET) != warning:
         request.warning = warning
@@ -87,7 +87,7 @@ def standing(request: Request) -> list[Hit]:
 
 
 def instructions(request: Request) -> list[Hit]:
-    """The person's own words that were meant to last."""
+    """The person's standing instructions, as excerpts from history."""
     if not request.settings.instruction_tokens:
         return []
     found = request.excerpts.instructions()
@@ -100,19 +100,23 @@ def brief(request: Request) -> list[Hit]:
         return []
     tables, view, excerpts = request.tables, request.view, request.excerpts
     limit = Limit(bytes=request.settings.brief_bytes)
-    latest = (x for kind, most in _BRIEF.items() for x in tables.memories.latest(view, kind, most))
-    notes = request.new_hits(
+    latest = (
+        x
+        for kind, count in _BRIEF_QUOTAS.items()
+        for x in tables.memories.latest(view, kind, count)
+    )
+    memories = request.new_hits(
         x for x in latest if not (x.kind is Kind.NEXT and excerpts.is_finished(x.text, x.updated))
     )
     hand_off = request.fit_excerpts(excerpts.hand_off(), limit)
     limit = request.budget.limit(limit)
     if request.settings.titles_only:
-        return [*hand_off, *fit(notes, limit, after=hand_off, titles_only=True)]
-    return [*hand_off, *fit_titles_first(notes, limit, after=hand_off)]
+        return [*hand_off, *fit(memories, limit, after=hand_off, titles_only=True)]
+    return [*hand_off, *fit_titles_first(memories, limit, after=hand_off)]
 
 
 def matches(request: Request) -> list[Hit]:
-    """What the query needs: memories and pages, and then excerpts that add to them."""
+    """Hits for the query: memories and passages that pass the gate, then novel excerpts."""
     query, limit = request.query, request.recall_limit
     if query is None:
         return []
@@ -121,10 +125,10 @@ def matches(request: Request) -> list[Hit]:
     )
     excerpts = request.excerpts.needed_by(query, [each.record for each in passed])
     request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
-    taken = {hit.id for hit in request.standing[0]}
-    needed = [x for x in passed if x.record.id not in taken][: request.settings.recall_limit]
+    pinned_ids = {hit.id for hit in request.standing[0]}
+    selected = [x for x in passed if x.record.id not in pinned_ids][: request.settings.recall_limit]
     hits = fit(
-        request.new_hits(needed),
+        request.new_hits(selected),
         request.budget.limit(limit),
         titles_only=request.settings.titles_only,
         terms=query.terms,
@@ -135,19 +139,22 @@ def matches(request: Request) -> list[Hit]:
 
 
 def about_files(request: Request) -> list[Hit]:
-    """Rules and then failures, newest first, without what the session itself wrote."""
+    """Rules, then failures, that are anchored to the request's files, newest first.
+
+    Those that this session wrote, and still has in its context, are left out.
+    """
     view = request.view
     if view.worktree is None:
         return []
 
-    def is_in_view(memory: Memory) -> bool:
+    def is_in_context(memory: Memory) -> bool:
         is_own = memory.provenance.session == view.session
         return is_own and memory.created.timestamp() > view.visible_since
 
     paths = filter(None, map(view.worktree.path_of, request.paths))
-    anchored = request.tables.memories.anchored_to(view, paths, _ABOUT_FILES)
+    anchored = request.tables.memories.anchored_to(view, paths, _FILE_RECALL_KINDS)
     found = sorted(
-        (x for x in anchored if request.shown.get(x.id) != x.revision and not is_in_view(x)),
+        (x for x in anchored if request.shown.get(x.id) != x.revision and not is_in_context(x)),
         key=lambda each: (each.kind is Kind.RULE, each.updated),
         reverse=True,
     )
@@ -159,6 +166,9 @@ def about_files(request: Request) -> list[Hit]:
 
 
 def _with_contradictions(request: Request, hits: list[Hit], limit: Limit) -> list[Hit]:
-    """These are never refused for the session's allowance, since the memory alone would mislead."""
+    """Append the excerpts that contradict these hits.
+
+    They are exempt from the session's budget, since the memory alone would mislead.
+    """
     found = request.new_hits(request.excerpts.contradicting(hits)) if hits else []
     return [*hits, *fit(found, request.budget.limit(limit), after=hits)]

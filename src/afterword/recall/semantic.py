@@ -1,4 +1,4 @@
-"""Recall by meaning: embeds queries and records, and keeps the records' vectors at hand."""
+"""Semantic search: embeds queries and records, and caches the records' vectors."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,62 +27,67 @@ RECORD_TOKENS: Mapping[Corpus, int] = {
     "excerpt": 256,
     "message": 128,
 }
-"""How much of each record is embedded, in the order in which backlogs are worked off."""
+"""How many tokens of a record are embedded, by corpus. Backlogs are embedded in this order."""
 
 LOAD_WAIT_SECONDS = 60.0
 HOST_WAIT_SECONDS = 1.0
 HOOK_WAIT_SECONDS = 0.5
-"""Enough for a lender to load an idle model on a quiet machine."""
+"""Enough for the serving engine to reload an idle model on a lightly loaded machine."""
 
 _MOST_READ_FOR_ONE_QUERY = 5000
 _VECTORS_WAIT_SECONDS = 0.05
-_BATCH = 32
-_HISTORY: tuple[Corpus, ...] = ("excerpt", "message")
+_BATCH_SIZE = 32
+_HISTORY_CORPORA: tuple[Corpus, ...] = ("excerpt", "message")
 # The name alone is not enough, since any folder can be installed under it.
 _FITTED_MODEL = DEFAULT_MODEL, 384
 
 
 class Embedder:
-    """With its own model it waits for that and the vectors to load. A host's turn never does."""
+    """Embeds queries and records with one model, and owns a vector cache for each corpus.
+
+    With `use` "own" it waits for the model and the vectors to load. In a host's turn it falls back
+    on keywords instead.
+    """
 
     def __init__(self, model: "InstalledModel", encoder: "AnyEncoder", use: "Use") -> None:
         self.model = model
         self.fault: str | None = None
-        """Why the last query could not be embedded, if the model is at fault."""
-        self._patient = use == "own"
+        """The model error that kept the last query from being embedded, if any."""
+        self._waits_for_load = use == "own"
         self._is_one_shot = use == "borrow"
         self._is_closed = False
         self._encoder = encoder
         self._caches: dict[Corpus, VectorCache] = {}
-        self._sender: ThreadPoolExecutor | None = None
+        self._executor: ThreadPoolExecutor | None = None
 
     def close(self) -> None:
         self._is_closed = True
         self._encoder.close()
-        if self._sender:
-            self._sender.shutdown(wait=False, cancel_futures=True)
+        if self._executor:
+            self._executor.shutdown(wait=False, cancel_futures=True)
 
     def warm_up(self) -> None:
         self._encoder.start()
 
     @property
     def is_fitted(self) -> bool:
-        """Whether it is the model whose vectors the fitted weights are for."""
+        """Whether this is the model that the fitted weights were trained on."""
         return (self.model.name, self.model.dimensions) == _FITTED_MODEL
 
     @property
     def will_answer(self) -> bool:
+        """Whether a query can expect a vector."""
         if self._is_one_shot and self.fault:
             return False
-        return self._patient or self._encoder.ready
+        return self._waits_for_load or self._encoder.ready
 
     def embed(self, text: str) -> bytes | None:
-        """The vector of a query, or None if keywords have to do for now."""
+        """Return a query's vector, or None if the model is not ready or fails."""
         try:
-            if not self._patient and not self._encoder.ready:
+            if not self._waits_for_load and not self._encoder.ready:
                 self._encoder.start()
                 return None
-            timeout = LOAD_WAIT_SECONDS if self._patient else HOST_WAIT_SECONDS
+            timeout = LOAD_WAIT_SECONDS if self._waits_for_load else HOST_WAIT_SECONDS
             timeout = HOOK_WAIT_SECONDS if self._is_one_shot else timeout
             (vector,) = self._encoder.encode([text], max_tokens=QUERY_TOKENS, timeout=timeout)
         except ModelError as error:
@@ -94,22 +99,22 @@ class Embedder:
         return vector
 
     def begin(self, text: str) -> Callable[[], bytes | None]:
-        """Start `embed`, so that the model works while the keyword lanes do."""
+        """Start `embed` on a thread, to overlap with keyword search. The result waits for it."""
         if self._is_one_shot and not self._encoder.ready:
             return lambda: None
-        if self._sender is None:
+        if self._executor is None:
             from concurrent.futures import ThreadPoolExecutor
 
-            self._sender = ThreadPoolExecutor(1, "query")
-        return self._sender.submit(self.embed, text).result
+            self._executor = ThreadPoolExecutor(1, "query")
+        return self._executor.submit(self.embed, text).result
 
     @contextmanager
     def vectors(
-        self, tables: Tables, corpus: Corpus, likely: Callable[[], Sequence[int]] | None = None
+        self, tables: Tables, corpus: Corpus, shortlist: Callable[[], Sequence[int]] | None = None
     ) -> Iterator["VectorCache | None"]:
-        """The corpus's vectors, up to date. None while another thread is still reading them.
+        """Lock, refresh and yield the corpus's vector cache, or None if it is still loading.
 
-        Of a large corpus, a process that answers one query reads only the `likely` documents'.
+        For a large corpus, a one-shot process loads only the vectors of the `shortlist` documents.
         """
         from afterword.recall.vectors import VectorCache  # Keyword search never loads numpy.
 
@@ -117,20 +122,20 @@ class Embedder:
         if cache is None or cache.source != edition:
             cache = VectorCache(self.model.id, self.model.dimensions, edition)
             self._caches[corpus] = cache
-        seconds = LOAD_WAIT_SECONDS if self._patient else _VECTORS_WAIT_SECONDS
+        seconds = LOAD_WAIT_SECONDS if self._waits_for_load else _VECTORS_WAIT_SECONDS
         if not cache.lock.acquire(timeout=seconds):
             yield None
             return
         try:
             index = _index(tables, corpus)
-            is_too_many = self._is_one_shot and index.last_vector_row() > _MOST_READ_FOR_ONE_QUERY
-            cache.top_up(index, likely() if likely and is_too_many else None)
+            is_too_large = self._is_one_shot and index.last_vector_row() > _MOST_READ_FOR_ONE_QUERY
+            cache.top_up(index, shortlist() if shortlist and is_too_large else None)
             yield cache
         finally:
             cache.lock.release()
 
     def load_vectors(self, database: Database) -> None:
-        """Read the vectors now, so that no query has to."""
+        """Preload the vector caches, so that no query has to."""
         for corpus in RECORD_TOKENS:
             with database.read() as tables, self.vectors(tables, corpus):
                 pass
@@ -142,21 +147,21 @@ class Embedder:
     def embed_backlog(
         self, database: Database, *, history: bool = True, skip: Container[tuple[Corpus, int]] = ()
     ) -> Iterator[int]:
-        """Embed what lacks a vector, yielding the size of each stored batch.
+        """Embed the records that lack a vector, yielding the size of each stored batch.
 
-        `skip` names documents. Raises ModelError or LibraryError; what was stored until then stays.
+        `skip` names documents. Raises ModelError or LibraryError; batches already stored are kept.
         """
         for corpus in RECORD_TOKENS:
-            if history or corpus not in _HISTORY:
+            if history or corpus not in _HISTORY_CORPORA:
                 with database.read() as tables:
-                    waiting = self._unembedded(tables, corpus)
-                docs = (doc for doc in waiting if (corpus, doc) not in skip)
-                while batch := list(islice(docs, _BATCH)):
-                    self._embed(database, corpus, batch)
+                    pending = self._unembedded(tables, corpus)
+                docs = (doc for doc in pending if (corpus, doc) not in skip)
+                while batch := list(islice(docs, _BATCH_SIZE)):
+                    self._embed_batch(database, corpus, batch)
                     yield len(batch)
 
     def unembedded_history(self, tables: Tables) -> frozenset[tuple[Corpus, int]]:
-        return frozenset((x, doc) for x in _HISTORY for doc in self._unembedded(tables, x))
+        return frozenset((x, doc) for x in _HISTORY_CORPORA for doc in self._unembedded(tables, x))
 
     def drop_other_models(self, tables: Tables) -> None:
         for corpus in RECORD_TOKENS:
@@ -169,7 +174,7 @@ class Embedder:
             ("backlog", corpus), version, lambda: index.unembedded(self.model.id)
         )
 
-    def _embed(self, database: Database, corpus: Corpus, docs: list[int]) -> None:
+    def _embed_batch(self, database: Database, corpus: Corpus, docs: list[int]) -> None:
         with database.read() as tables:
             records = tables.corpus(corpus).by_docs(docs)
         vectors = self.vectors_for(corpus, records)
@@ -177,10 +182,12 @@ class Embedder:
         with database.write() as tables:
             # A purge may have redacted one meanwhile.
             stored = tables.corpus(corpus).by_docs(docs)
-            same = {
+            unchanged = {
                 doc for doc, x in stored.items() if doc in records and x.text == records[doc].text
             }
-            _index(tables, corpus).add_vectors(self.model.id, [x for x in vectors if x[0] in same])
+            _index(tables, corpus).add_vectors(
+                self.model.id, [x for x in vectors if x[0] in unchanged]
+            )
             tables.excerpts.set_priors(priors)
 
     def _priors(
@@ -196,7 +203,7 @@ class Embedder:
         }
 
     def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[tuple[int, bytes]]:
-        """Each document with its vector, as it is stored. Raises ModelError."""
+        """Embed records into (document, quantized vector) pairs. Raises ModelError."""
         from afterword.recall.vectors import compact
 
         # One text a call, so that a query never waits behind a whole batch.

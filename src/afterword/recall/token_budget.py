@@ -1,4 +1,4 @@
-"""Decides how much of each hit fits: all of it, the passage that matters, or its title."""
+"""The token budget: fits each hit in full, as its best passage, or as its title."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -17,17 +17,20 @@ _HEADING = "Memory: where this project was left\n\n\n"
 
 @dataclass(frozen=True)
 class Limit:
+    """Upper bounds on the number of hits and on the size of their rendered text."""
+
     hits: float = math.inf
     bytes: float = math.inf
     tokens: float = math.inf
     code_units: float = math.inf
-    """Of UTF-16, which is how a JavaScript host counts."""
+    """UTF-16 code units, in which a JavaScript host measures length."""
 
     def allows(self, hits: Sequence[Hit]) -> bool:
         left = self.less(rendered(hits))
         return len(hits) <= self.hits and min(left.bytes, left.tokens, left.code_units) >= 0
 
     def less(self, text: str) -> "Limit":
+        """Return what remains of the limit after `text`."""
         return Limit(
             self.hits,
             self.bytes - len(text.encode(errors="replace")),
@@ -36,6 +39,7 @@ class Limit:
         )
 
     def within(self, other: "Limit") -> "Limit":
+        """Return the tighter of the two limits in each dimension."""
         return Limit(*map(min, vars(self).values(), vars(other).values()))
 
 
@@ -43,10 +47,10 @@ NO_LIMIT = Limit()
 
 
 class Budget:
-    """What one injection may still take.
+    """The remaining budget of one injection.
 
-    `host` is the host's cap on one answer. `session_tokens` is what is left of the session's
-    allowance. Only excerpts are refused for that, since nobody chose to have them recalled.
+    `host` is the host's cap on one response. `session_tokens` is what remains of the session's
+    budget. Only excerpts are dropped for that, since they are uncurated.
     """
 
     def __init__(self, host: Limit = NO_LIMIT, session_tokens: float = math.inf) -> None:
@@ -58,10 +62,12 @@ class Budget:
         self._session_tokens -= estimate_tokens(text)
 
     def limit(self, own: Limit, *, for_excerpts: bool = False) -> Limit:
+        """Return a section's `own` limit, tightened to what remains of the budget."""
         session = Limit(tokens=self._session_tokens) if for_excerpts else NO_LIMIT
         return own.within(self.host.less(_HEADING)).within(session)
 
     def take(self, hits: Sequence[Hit]) -> None:
+        """Charge the hits' rendered lines to the budget."""
         self.spend("".join(f"{hit_line(hit)}\n" for hit in hits))
 
 
@@ -73,9 +79,10 @@ def fit(
     titles_only: bool = False,
     terms: Collection[str] = (),
 ) -> list[Hit]:
-    """Each hit that fits, in order and in its fullest form. `after` shares the limit with them.
+    """Return the hits that fit, in order, each in its fullest form that does.
 
-    A hit that follows another is left out with that one. `terms` choose a long text's passage.
+    The hits in `after` count against the same limit. A hit is dropped with the one that it
+    `follows`. `terms` select the passage of a long text.
     """
     fitted, dropped = list(after), set()
     for hit in hits:
@@ -89,18 +96,19 @@ def fit(
 
 
 def fit_titles_first(hits: Sequence[Hit], limit: Limit, *, after: Sequence[Hit]) -> list[Hit]:
-    """Like `fit`, but every title has its place before any text takes the room of the others."""
+    """Like `fit`, but fits all titles first, and then expands them while there is room."""
     fitted = fit(hits, limit, after=after, titles_only=True)
-    for at, hit in enumerate(fitted):
-        fuller = [*fitted[:at], replace(hit, is_title_only=False), *fitted[at + 1 :]]
-        if limit.allows([*after, *fuller]):
-            fitted[at] = fuller[at]
+    for index, hit in enumerate(fitted):
+        expanded = [*fitted[:index], replace(hit, is_title_only=False), *fitted[index + 1 :]]
+        if limit.allows([*after, *expanded]):
+            fitted[index] = expanded[index]
     return fitted
 
 
 def _forms(hit: Hit, limit: Limit, terms: Collection[str], *, titles_only: bool) -> Iterator[Hit]:
+    """Yield the forms in which a hit can be injected, longest first."""
     if titles_only and hit.parts:
-        # Its opening is only the problem.
+        # An excerpt's first part only states the problem, so take the title from its last.
         hit = replace(hit, title=title_for(hit.parts[-1].text))
     if not titles_only:
         if len(hit.text) <= limit.bytes:

@@ -1,4 +1,4 @@
-"""The moments at which memory is recalled unasked, and what may come at each."""
+"""Recall triggers: the events that start automatic recall, and the sections of each."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal
@@ -18,17 +18,18 @@ TRIGGERS: Mapping[Trigger, Mapping[str, Section]] = {
         "brief": sections.brief,
         "instruction": sections.instructions,
     },
-    # The person asks where the project was left.
+    # The person asks for the brief.
     "brief": {"brief": sections.brief, "instruction": sections.instructions},
     # The person's message, or a goal's objective. A rule may have been added since the start.
     "prompt": {"match": sections.matches, "standing": sections.standing},
     # The agent has read or edited files.
     "files": {"file": sections.about_files},
 }
-"""Each trigger's sections, by the name that the audit gives them, in order of their claim."""
+"""Each trigger's sections, keyed by their name in the audit, in order of budget priority."""
 
 
 def recall_at(trigger: Trigger, request: Request) -> Context:
+    """Run the trigger's sections and render their hits, pins and rules first."""
     origins: dict[str, str] = {}
     for name, section in TRIGGERS[trigger].items():
         hits = section(request)

@@ -1,4 +1,4 @@
-"""The vectors of one corpus, held in memory and topped up from the library."""
+"""An in-memory cache of one corpus's quantized vectors, with nearest-neighbour search."""
 
 import json
 import threading
@@ -12,51 +12,54 @@ from afterword.store.search_index import Index
 
 Rows = NDArray[np.intp]
 
-# Up to here, comparing every vector in full is as quick as choosing which to compare.
-_MOST_COMPARED_IN_FULL = 4096
+# Up to this size, an exact scan is as fast as shortlisting by sign bits.
+_MAX_EXACT_SCAN = 4096
 _SHORTLIST = 800
-_SAMPLE = 2048
-# Small, since the allocator keeps what a block needed for as long as the engine runs.
-_BLOCK = 256
+_CENTRE_SAMPLE_SIZE = 2048
+# Small, since the allocator retains a block's temporary memory for the life of the engine.
+_BLOCK_ROWS = 256
 
 
 def compact(vector: bytes) -> bytes:
-    """A scale and one byte a dimension, which changes a cosine by about 0.001."""
+    """Quantize a vector to a scale and an int8 per dimension. Cosines change by about 0.001."""
     floats = np.frombuffer(vector, "<f4")
     scale = np.float32(np.abs(floats).max() / 127)
     return b"".join([scale.astype("<f4").tobytes(), np.rint(floats / scale).astype("i1").tobytes()])
 
 
 def expanded(stored: bytes) -> NDArray[np.float32]:
-    """The vector that `compact` was given, nearly."""
+    """Dequantize a stored vector."""
     scale = np.frombuffer(stored, "<f4", 1)
     floats: NDArray[np.float32] = np.frombuffer(stored, "i1", offset=4) * scale
     return floats
 
 
 def stored_cosine(first: bytes, second: bytes) -> float:
-    """Between two vectors that `compact` made."""
+    """The cosine of two quantized vectors."""
     one, other = (np.frombuffer(x, "i1", offset=4).astype(np.float32) for x in (first, second))
     return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
 
 
 class VectorCache:
-    """Hold `lock` while using it."""
+    """The vectors of one corpus and model. Acquire `lock` before using it."""
 
     def __init__(self, model: str, dimensions: int, source: Hashable) -> None:
         self.source = source
         self.lock = threading.Lock()
         self._model = model
-        self._stored = np.dtype([("scale", "<f4"), ("levels", np.int8, dimensions)])
-        self._last_row = self._count = self._signed = 0
+        self._dtype = np.dtype([("scale", "<f4"), ("levels", np.int8, dimensions)])
+        self._last_row = self._count = self._rows_with_signs = 0
         self._docs: NDArray[np.int64] = np.empty(0, np.int64)
-        self._vectors: NDArray[np.void] = np.empty(0, self._stored)
+        self._vectors: NDArray[np.void] = np.empty(0, self._dtype)
         self._signs: NDArray[np.uint64] = np.empty((-(-dimensions // 64), 0), np.uint64)
         self._by_doc: Rows = np.empty(0, np.intp)
         self._centre: NDArray[np.float32] = np.zeros(dimensions, np.float32)
 
     def top_up(self, index: Index, only: Sequence[int] | None = None) -> None:
-        """A document's vector never changes, so only new rows need reading."""
+        """Load the rows added since the last call, or `only` those of some documents.
+
+        A document's vector never changes, so older rows need no reload.
+        """
         last = index.last_vector_row()
         if last <= self._last_row:
             return
@@ -66,54 +69,58 @@ class VectorCache:
         if only is not None:
             blocks = index.vectors_of(self._model, self._last_row, only)
         for docs, vectors in blocks:
-            block = np.frombuffer(vectors, self._stored)
+            block = np.frombuffer(vectors, self._dtype)
             self._docs[count : count + len(block)] = json.loads(docs)
             self._vectors[count : count + len(block)] = block
             count += len(block)
         self._count, self._last_row = count, last
         self._by_doc = np.argsort(self._docs[:count], kind="stable")
-        if count > _MOST_COMPARED_IN_FULL:
-            self._sign_new_rows()
+        if count > _MAX_EXACT_SCAN:
+            self._update_sign_bits()
 
     def rows_of(self, docs: Collection[int]) -> Rows:
-        """The rows of those documents that have a vector."""
+        """Return the cache rows of those documents that have a vector."""
         if not self._count:
             return self._by_doc
-        wanted, held = np.fromiter(docs, np.int64, len(docs)), self._docs[: self._count]
-        places = np.searchsorted(held, wanted, sorter=self._by_doc)
-        rows = self._by_doc[np.minimum(places, self._count - 1)]
-        return rows.compress(held[rows] == wanted)
+        targets, cached = np.fromiter(docs, np.int64, len(docs)), self._docs[: self._count]
+        positions = np.searchsorted(cached, targets, sorter=self._by_doc)
+        rows = self._by_doc[np.minimum(positions, self._count - 1)]
+        return rows.compress(cached[rows] == targets)
 
     def rows_of_groups(self, groups: Iterable[int], *, without: Collection[int]) -> Rows:
-        """A group is what a document's number begins with: a session, or a project's excerpts."""
-        wanted = np.isin(self._docs[: self._count] >> SESSION_SHIFT, list(groups), kind="table")
-        wanted[self.rows_of(without)] = False
-        return np.flatnonzero(wanted)
+        """Return the cache rows of these groups, except the documents in `without`.
+
+        A group is the high bits of a document number: a session, or a project's excerpts.
+        """
+        mask = np.isin(self._docs[: self._count] >> SESSION_SHIFT, list(groups), kind="table")
+        mask[self.rows_of(without)] = False
+        return np.flatnonzero(mask)
 
     def vector_of(self, doc: int) -> bytes | None:
         rows = self.rows_of([doc])
         return expanded(self._vectors[rows[0]].tobytes()).tobytes() if len(rows) else None
 
     def cosines(self, query: bytes, rows: Rows) -> dict[int, float]:
-        values = self._compare(np.frombuffer(query, "<f4"), rows)
+        values = self._dot_products(np.frombuffer(query, "<f4"), rows)
         return dict(zip(self._docs[rows].tolist(), values.tolist(), strict=True))
 
-    def nearest(self, query: bytes, rows: Rows, most: int) -> dict[int, float]:
-        """The best cosines among `rows`, by document, best first."""
+    def nearest(self, query: bytes, rows: Rows, k: int) -> dict[int, float]:
+        """Return the top-k cosines among `rows`, by document, best first."""
         vector = np.frombuffer(query, "<f4")
-        if len(rows) > max(_MOST_COMPARED_IN_FULL, _SHORTLIST + most):
-            # Sign bits are a rough measure, but 100,000 of them are compared in a millisecond.
+        if len(rows) > max(_MAX_EXACT_SCAN, _SHORTLIST + k):
+            # Shortlist by Hamming distance of sign bits: approximate, but 100,000 take a
+            # millisecond.
             distances = np.zeros(self._count, np.uint16)
-            for theirs, ours in zip(self._signs, self._signs_of(vector[None])[:, 0], strict=True):
+            for theirs, ours in zip(self._signs, self._sign_bits(vector[None])[:, 0], strict=True):
                 distances += np.bitwise_count(theirs[: self._count] ^ ours)
-            rows = rows[np.argpartition(distances[rows], _SHORTLIST + most)[: _SHORTLIST + most]]
-        values = self._compare(vector, rows)
-        best = np.argsort(-values)[:most]
+            rows = rows[np.argpartition(distances[rows], _SHORTLIST + k)[: _SHORTLIST + k]]
+        values = self._dot_products(vector, rows)
+        best = np.argsort(-values)[:k]
         return dict(zip(self._docs[rows[best]].tolist(), values[best].tolist(), strict=True))
 
-    def _compare(self, vector: NDArray[np.float32], rows: Rows) -> NDArray[np.float32]:
+    def _dot_products(self, vector: NDArray[np.float32], rows: Rows) -> NDArray[np.float32]:
         chosen = self._vectors.take(rows)
-        # Not a matrix product, whose library would start a thread for each core.
+        # Not matmul: BLAS would start a thread for each core.
         products: NDArray[np.float32] = np.einsum("ij,j->i", chosen["levels"], vector)
         products *= chosen["scale"]
         return products
@@ -122,27 +129,27 @@ class VectorCache:
         if rows > len(self._docs):
             # Spare rows take no memory until they are written.
             capacity, count = rows + rows // 4 + 1024, self._count
-            docs, vectors = np.empty(capacity, np.int64), np.empty(capacity, self._stored)
+            docs, vectors = np.empty(capacity, np.int64), np.empty(capacity, self._dtype)
             signs = np.empty((len(self._signs), capacity), np.uint64)
             docs[:count], vectors[:count] = self._docs[:count], self._vectors[:count]
             signs[:, :count] = self._signs[:, :count]
             self._docs, self._vectors, self._signs = docs, vectors, signs
 
-    def _sign_new_rows(self) -> None:
-        if not self._signed:
-            # All of a model's vectors lean one way. Only what is left of them tells them apart.
-            sample = self._vectors[: self._count : self._count // _SAMPLE]
+    def _update_sign_bits(self) -> None:
+        if not self._rows_with_signs:
+            # A model's vectors share a large mean, so signs are taken after centring.
+            sample = self._vectors[: self._count : self._count // _CENTRE_SAMPLE_SIZE]
             self._centre = np.einsum("ij,i->j", sample["levels"], sample["scale"]) / len(sample)
-        for start in range(self._signed, self._count, _BLOCK):
-            block = slice(start, min(start + _BLOCK, self._count))
-            self._signs[:, block] = self._signs_of(self._floats(block))
-        self._signed = self._count
+        for start in range(self._rows_with_signs, self._count, _BLOCK_ROWS):
+            block = slice(start, min(start + _BLOCK_ROWS, self._count))
+            self._signs[:, block] = self._sign_bits(self._dequantize_rows(block))
+        self._rows_with_signs = self._count
 
-    def _floats(self, rows: slice) -> NDArray[np.float32]:
+    def _dequantize_rows(self, rows: slice) -> NDArray[np.float32]:
         chosen = self._vectors[rows]
         floats: NDArray[np.float32] = chosen["levels"] * chosen["scale"][:, None]
         return floats
 
-    def _signs_of(self, vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
+    def _sign_bits(self, vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
         packed = np.packbits(vectors > self._centre, axis=1)
         return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64).T

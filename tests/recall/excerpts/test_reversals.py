@@ -1,4 +1,4 @@
-"""The later word wins, and what was temporary lapses."""
+"""Later statements supersede earlier ones, and temporary ones expire."""
 
 import pytest
 from support.library import texts
@@ -64,13 +64,13 @@ def test_a_reversed_instruction_does_not_stand_alone(lanes, past, old, new):
         "明天之前不要部署到生产环境。",
     ],
 )
-def test_what_was_temporary_lapses(past, words):
+def test_what_was_temporary_expires(past, words):
     past.session((words, "Understood, I will keep to that and say so before any deploy."), days=42)
     assert words not in past.start() + past.recalled("can I deploy to production? 部署到生产环境")
     assert past.library.pending() == []
 
 
-def test_it_holds_until_then(past):
+def test_it_is_valid_until_then(past):
     past.session("For now, always skip the browser tests when you deploy.", days=1)
     assert "skip the browser tests" in past.start()
 
@@ -120,7 +120,7 @@ def test_rules_on_other_subjects_do_not_reverse_each_other(lanes, past):
 
 
 @pytest.mark.parametrize(("days", "holds"), [(1, True), (40, False)])
-def test_a_replys_tomorrow_lapses_too(past, days, holds):
+def test_a_replys_tomorrow_expires_too(past, days, holds):
     reply = "The deploy freeze for the billing service ends tomorrow. Tags begin with rel-billing."
     past.session(("is there a deploy freeze for the billing service?", reply), days=days)
     shown = past.recalled("the billing service deploy freeze") + past.start()

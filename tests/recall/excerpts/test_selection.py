@@ -1,4 +1,4 @@
-"""Which excerpts a prompt gets, and where they hold."""
+"""Which excerpts are injected for a prompt, and how they are labelled."""
 
 import json
 
@@ -41,7 +41,7 @@ def test_a_request_that_merely_resembles_an_earlier_one_gets_nothing(lanes, past
 
 
 @pytest.mark.parametrize("assent", ["yes, do it", "ship it", "好，做吧"])
-def test_assent_is_recalled_on_the_proposal(past, assent):
+def test_an_acceptance_is_recalled_on_the_proposal(past, assent):
     past.library.remember("Never reseed the preview database, it holds the only copy of the notes")
     host = past.host()
     host.turn("the page looks odd", "The rows have drifted. Shall I reseed the preview database?")
@@ -126,7 +126,7 @@ def test_another_branchs_records_say_so(past):
     assert '(on branch "tax", in "workers")' in past.recalled(f"again, {PROBLEM}")
 
 
-def test_a_fork_is_not_given_again_what_its_transcript_holds(past):
+def test_a_fork_is_not_given_again_what_its_transcript_contains(past):
     past.library.remember("Never push on Fridays", kind="rule")
     past.library.remember("Finish the exporter", kind="next")
     parent, fork = past.host(), past.host()
@@ -163,7 +163,7 @@ def test_pasted_orders_are_not_the_persons(past):
 
 
 @pytest.mark.parametrize("how", ["harvest", "hooks"])
-def test_assent_is_not_joined_across_a_private_turn(past, how):
+def test_an_acceptance_is_not_joined_across_a_private_turn(past, how):
     turns = [
         ("the pool is too small", "It has four connections. Shall I raise the pool to forty?"),
         ("#private my salary is too low", "Shall I draft a resignation letter?"),

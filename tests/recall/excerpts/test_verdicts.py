@@ -1,4 +1,4 @@
-"""An excerpt leads to its evidence, goes with it, and obeys the person's verdict."""
+"""An excerpt links to its evidence, is deleted with it, and obeys the person's verdict."""
 
 import pytest
 from support.cli import run, run_json
@@ -31,7 +31,7 @@ def test_show_leads_to_the_evidence(past, exchange, agent):
 
 
 @pytest.mark.parametrize("back", ["restore", "undo"])
-def test_forget_stops_it_through_a_rebuild_until_it_is_taken_back(past, exchange, back):
+def test_forget_stops_it_through_a_rebuild_until_it_is_undone(past, exchange, back):
     assert run("forget", exchange.short_id).code == 0
     past.library.rebuild()
     assert (is_recalled(past), past.library.show(exchange.id).record.state) == (False, "forgotten")
@@ -48,7 +48,7 @@ def test_an_agent_can_forget_one_but_not_restore_or_approve_it(past, exchange, a
     assert not is_recalled(past)
 
 
-def test_approving_makes_a_memory_that_takes_its_place(past, exchange):
+def test_approving_makes_a_memory_that_replaces_it(past, exchange):
     assert run("review", "approve", exchange.short_id).code == 0
     (memory,) = past.library.memories()
     assert (memory.trust, texts(past.library.show(memory.id).messages)) == (
@@ -75,7 +75,7 @@ def test_rejected_words_stay_out_of_every_kind_of_excerpt(past, what):
 
 
 @pytest.mark.parametrize("how", ["forget", "forget session", "purge", "purge it", "prune"])
-def test_it_goes_with_its_source(past, exchange, how):
+def test_it_is_deleted_with_its_source(past, exchange, how):
     library, reply = past.library, past.library.show(exchange.id).messages[1]
     if how == "prune":
         configure(library, history_days=1)

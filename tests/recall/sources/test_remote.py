@@ -305,7 +305,7 @@ def test_the_token_goes_only_to_its_own_endpoint(library, bridge, serve, monkeyp
     assert {headers["Authorization"] for _, headers in other.seen} == {None}
 
 
-def test_a_failure_is_told_and_leaves_the_local_hits(library, bridge, project):
+def test_a_failure_is_reported_and_leaves_the_local_hits(library, bridge, project):
     bridge.on_any = lambda handler: handler.send(500)
     hits = library.recall("staging")
     assert hits[0].text == LOCAL and "remote search was left out" in hits.faults[0]

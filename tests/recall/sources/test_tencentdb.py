@@ -1,4 +1,4 @@
-"""Recall from a legacy database, in both layouts."""
+"""Recall from a TencentDB database, in both layouts."""
 
 import hashlib
 import subprocess
@@ -109,7 +109,7 @@ def test_automatic_recall_is_labelled_and_gated(library, file):
         assert library.context(prompt).hits == (), prompt
 
 
-def test_the_library_has_the_last_word(library, tmp_path):
+def test_the_library_takes_precedence(library, tmp_path):
     bound(library, tmp_path, ROWS)
     prompt = "Which port does the staging gateway listen on?"
     outcome = library.remember(PORT)
@@ -118,7 +118,7 @@ def test_the_library_has_the_last_word(library, tmp_path):
     assert library.context(prompt).hits == ()
 
 
-def test_with_the_model_it_is_ranked_and_gated_by_meaning_too(with_model, library, tmp_path):
+def test_with_the_model_it_is_ranked_and_gated_by_cosine_too(with_model, library, tmp_path):
     bound(library, tmp_path, ROWS)
     library.remember("The staging area of the warehouse is swept on Fridays")
     best = library.recall("which port does staging listen on")[0]

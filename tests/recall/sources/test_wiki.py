@@ -44,7 +44,7 @@ def page(tmp_path, library):
 
 @pytest.fixture
 def host(library, monkeypatch):
-    """As a host sees a folder so large that it is not looked at again for a long time."""
+    """Throttle rescans for a long time, as a host does for a very large folder."""
     monkeypatch.setattr(wiki_module, "_QUICK_SECONDS", 0)
     monkeypatch.setattr(wiki_module, "_REST_FACTOR", 1e9)
     with closing(Runtime(library.workspace.runtime.locations, patient=False)) as runtime:

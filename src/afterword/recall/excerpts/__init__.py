@@ -1,1 +1,1 @@
-"""Finds the excerpts that a moment needs."""
+"""Retrieval, scoring and selection of history excerpts."""

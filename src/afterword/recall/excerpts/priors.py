@@ -1,4 +1,4 @@
-"""How likely an excerpt is to be of lasting use, before any prompt is known."""
+"""The query-independent prior that an excerpt is of lasting use."""
 
 import math
 from collections.abc import Sequence
@@ -12,25 +12,25 @@ from afterword.text.display import estimate_tokens
 
 
 def prior_of(excerpt: Excerpt, vector: Sequence[float] | None) -> float:
-    """As log-odds. `vector` is the default model's, of the excerpt's text."""
+    """Return the excerpt's prior as a logit. `vector` is its embedding by the default model."""
     if excerpt.kind is ExcerptKind.INSTRUCTION:
         return instructions.log_odds(excerpt.text, vector)
     if vector is None:
         return weights.log_odds("prior by words", features(excerpt))
-    by_vector = sum(map(mul, weights.fitted()["prior direction"], vector))
-    return float(weights.log_odds("prior by meaning", features(excerpt)) + by_vector)
+    vector_logit = sum(map(mul, weights.fitted()["prior direction"], vector))
+    return float(weights.log_odds("prior by meaning", features(excerpt)) + vector_logit)
 
 
 def features(excerpt: Excerpt) -> dict[str, float]:
-    said = " ".join(excerpt.texts(Role.PERSON, Role.SCRIPT))
+    prompt = " ".join(excerpt.texts(Role.PERSON, Role.SCRIPT))
     answer = " ".join(excerpt.texts(Role.ASSISTANT, Role.MESSAGE))
     return {
         excerpt.kind: 1.0,
-        "has a prompt": bool(said),
+        "has a prompt": bool(prompt),
         "has an error": bool(excerpt.texts(Role.ERROR)),
         "accepts a proposal": len(excerpt.texts(Role.PERSON)) == 2,
-        "prompt length": math.log1p(estimate_tokens(said)),
+        "prompt length": math.log1p(estimate_tokens(prompt)),
         "answer length": math.log1p(estimate_tokens(answer)),
         "answer gives a reason": shows(Marker.REASON, answer),
-        "prompt instructs": instructions.log_odds(said, None) if said else 0.0,
+        "prompt instructs": instructions.log_odds(prompt, None) if prompt else 0.0,
     }

@@ -1,4 +1,4 @@
-"""How likely it is that a prompt needs an excerpt."""
+"""The relevance model for excerpts: features and a logit for "this prompt needs this excerpt"."""
 
 import math
 from typing import NamedTuple
@@ -25,51 +25,62 @@ from afterword.text.sentences import is_question
 from afterword.text.similarity import term_set
 
 _POOL = 12
-_RARE = 0.6
-_PLAIN_COVERAGE = 0.6
-_PLAIN_EVIDENCE = 1.5
-_MOST_FOR_PLAIN = 300
+_RARE_IDF = 0.6
+_STRONG_MATCH_MIN_COVERAGE = 0.6
+_STRONG_MATCH_MIN_IDF = 1.5
+_STRONG_MATCH_MAX_CORPUS = 300
 # The weights were not fitted beyond these.
-_OLDEST_FITTED_DAYS = 90
-_LONGEST_FITTED_SESSION = 200
-# On real sessions such an exchange is junk far more often than on the stories.
-_PENALTY_FOR_STATUS = 1.0
-_PENALTY_WHEN_LARGER = 0.3
+_MAX_FITTED_AGE_DAYS = 90
+_MAX_FITTED_SESSION_LENGTH = 200
+# For an exchange with a negative prior, which is irrelevant far more often in real sessions than in
+# the training stories.
+_LOW_PRIOR_PENALTY = 1.0
+_LARGE_CORPUS_SLOPE = 0.3
 
 
 class Match(NamedTuple):
+    """A retrieved excerpt with its relevance features."""
+
     doc: int
     excerpt: Excerpt
     features: dict[str, float]
     size: int
-    """Of the project's excerpts."""
+    """The number of excerpts in the project."""
 
     @property
     def log_odds(self) -> float:
         model = "relevance by meaning" if "cosine" in self.features else "relevance by words"
-        # The more there are, the better the best chance match.
-        penalty = _PENALTY_WHEN_LARGER * math.log(max(self.size / weights.LARGE, 1))
+        # The best spurious match improves with the corpus size.
+        penalty = _LARGE_CORPUS_SLOPE * math.log(max(self.size / weights.LARGE, 1))
         if self.excerpt.kind is ExcerptKind.EXCHANGE and self.features["prior"] < 0:
-            penalty += _PENALTY_FOR_STATUS
-        found = weights.log_odds(model, self.inputs) - penalty
-        return max(found, 0.0) if self._is_plain else found
+            penalty += _LOW_PRIOR_PENALTY
+        logit = weights.log_odds(model, self.inputs) - penalty
+        return max(logit, 0.0) if self._is_strong_match else logit
 
     @property
-    def _is_plain(self) -> bool:
-        """Whether it has most of a specific prompt's words, which few of the fitted cases do.
+    def _is_strong_match(self) -> bool:
+        """Whether it matches most of a specific prompt's terms, which is rare in training data.
 
-        Among many excerpts such a match is mostly a request that recurs, so there it is no proof.
+        In a large corpus such a match is usually a recurring request, so it does not count there.
         """
         features = self.features
-        is_best = features["share of best words"] == 1 and features["coverage"] >= _PLAIN_COVERAGE
-        is_specific = features["three rarest shared words"] >= _PLAIN_EVIDENCE
-        return is_best and is_specific and self.size <= _MOST_FOR_PLAIN
+        is_best = (
+            features["share of best words"] == 1
+            and features["coverage"] >= _STRONG_MATCH_MIN_COVERAGE
+        )
+        is_specific = features["three rarest shared words"] >= _STRONG_MATCH_MIN_IDF
+        return is_best and is_specific and self.size <= _STRONG_MATCH_MAX_CORPUS
 
     @property
     def inputs(self) -> dict[str, float]:
-        found = self.features
-        above = found["adapted cosine"] - found["above neighbours"] if "cosine" in found else None
-        return weights.interpolated(found, self.size, above)
+        """The features as the model takes them, split between its sparse and dense weights."""
+        features = self.features
+        density = (
+            features["adapted cosine"] - features["above neighbours"]
+            if "cosine" in features
+            else None
+        )
+        return weights.interpolated(features, self.size, density)
 
     @property
     def candidate(self) -> Candidate:
@@ -80,34 +91,36 @@ class Match(NamedTuple):
 
 
 def matches_for(tables: Tables, view: Visibility, index: ExcerptIndex, query: Query) -> list[Match]:
-    """The nearest excerpts by words and by meaning, each with what speaks for it."""
-    in_view = set(tables.excerpts.in_view(view))
-    words = index.match([*query.terms, *query.triggers])
+    """Retrieve excerpts by keyword and by vector, and compute their relevance features."""
+    in_context = set(tables.excerpts.in_view(view))
+    keywords = index.match([*query.terms, *query.triggers])
     adapted, nearest = towards_memories(query), {}
     if query.expects_vector:
-        nearest = index.nearest(lambda: adapted.vector, NEIGHBOURS, words, in_view)
-    docs = {*words.best(_POOL, in_view), *list(nearest)[:_POOL]}
-    by_meaning = _meaning_features(index, query, adapted, nearest, docs, in_view) if nearest else {}
-    best = max((words.scores.get(doc, 0.0) for doc in docs), default=0.0)
+        nearest = index.nearest(lambda: adapted.vector, NEIGHBOURS, keywords, in_context)
+    docs = {*keywords.best(_POOL, in_context), *list(nearest)[:_POOL]}
+    semantic = (
+        _semantic_features(index, query, adapted, nearest, docs, in_context) if nearest else {}
+    )
+    best = max((keywords.scores.get(doc, 0.0) for doc in docs), default=0.0)
     common = {
         "prompt length": math.log1p(min(estimate_tokens(query.text), 1000)),
-        "prompt evidence": math.sqrt(sum(words.weights[term] for term in query.terms)),
+        "prompt evidence": math.sqrt(sum(keywords.weights[term] for term in query.terms)),
         "asks": is_question(query.request),
         "follows up": query.is_follow_up,
-        "session length": math.log1p(min(len(in_view), _LONGEST_FITTED_SESSION)),
-        "words in view": math.sqrt(max((words.scores.get(x, 0) for x in in_view), default=0)),
+        "session length": math.log1p(min(len(in_context), _MAX_FITTED_SESSION_LENGTH)),
+        "words in view": math.sqrt(max((keywords.scores.get(x, 0) for x in in_context), default=0)),
     }
     branch = view.worktree.branch if view.worktree else None
-    found = []
+    matches = []
     for doc, excerpt in tables.excerpts.recallable(view, docs).items():
-        features = common | _own_features(excerpt, branch) | by_meaning.get(doc, {})
-        features |= _word_features(doc, excerpt, words, best)
-        found.append(Match(doc, excerpt, features, index.size))
-    return found
+        features = common | _excerpt_features(excerpt, branch) | semantic.get(doc, {})
+        features |= _keyword_features(doc, excerpt, keywords, best)
+        matches.append(Match(doc, excerpt, features, index.size))
+    return matches
 
 
-def _own_features(excerpt: Excerpt, branch: str | None) -> dict[str, float]:
-    days = min(max((now() - excerpt.time).total_seconds() / 86_400, 0), _OLDEST_FITTED_DAYS)
+def _excerpt_features(excerpt: Excerpt, branch: str | None) -> dict[str, float]:
+    days = min(max((now() - excerpt.time).total_seconds() / 86_400, 0), _MAX_FITTED_AGE_DAYS)
     features: dict[str, float] = {
         excerpt.kind: 1.0,
         "instruction prior" if excerpt.kind is ExcerptKind.INSTRUCTION else "prior": excerpt.prior,
@@ -119,58 +132,62 @@ def _own_features(excerpt: Excerpt, branch: str | None) -> dict[str, float]:
     return features | {"age": math.log1p(days), "months": days / 30}
 
 
-def _meaning_features(
+def _semantic_features(
     index: ExcerptIndex,
     query: Query,
     adapted: Query,
     nearest: dict[int, float],
     docs: set[int],
-    in_view: set[int],
+    in_context: set[int],
 ) -> dict[int, dict[str, float]]:
-    """For the documents that have a vector."""
-    plain, cosines = (
+    """Return the semantic features of those documents that have a vector."""
+    unadapted, cosines = (
         index.cosines(query.vector, docs),
-        index.cosines(adapted.vector, docs | in_view),
+        index.cosines(adapted.vector, docs | in_context),
     )
-    own = max((cosines.get(doc, 0.0) for doc in in_view), default=0.0)
-    usual, specificity = background(nearest), gate_model.specificity_of(query)
+    best_in_context = max((cosines.get(doc, 0.0) for doc in in_context), default=0.0)
+    neighbour_mean, specificity = background(nearest), gate_model.specificity_of(query)
     return {
         doc: {
-            "cosine": plain[doc] - USUAL_COSINE,
-            "plain below best": max(plain.values()) - plain[doc],
+            "cosine": unadapted[doc] - USUAL_COSINE,
+            "plain below best": max(unadapted.values()) - unadapted[doc],
             "adapted cosine": cosines[doc] - USUAL_COSINE,
             "below best": max(nearest.values()) - cosines[doc],
-            "above neighbours": cosines[doc] - usual,
-            "nearer in view": max(own - cosines[doc], 0.0),
+            "above neighbours": cosines[doc] - neighbour_mean,
+            "nearer in view": max(best_in_context - cosines[doc], 0.0),
             "specificity": specificity,
         }
-        for doc in plain
+        for doc in unadapted
     }
 
 
-def _word_features(doc: int, excerpt: Excerpt, words: TermMatches, best: float) -> dict[str, float]:
-    present = words.terms_in(doc)
-    shared = {term: words.weights[term] for term in present if not term.startswith(CONCEPT_MARK)}
-    wanted = {term: x for term, x in words.weights.items() if not term.startswith(CONCEPT_MARK)}
-    possible, rarest = sum(wanted.values()) or 1.0, sorted(shared.values(), reverse=True)
+def _keyword_features(
+    doc: int, excerpt: Excerpt, keywords: TermMatches, best: float
+) -> dict[str, float]:
+    present = keywords.terms_in(doc)
+    shared = {term: keywords.weights[term] for term in present if not term.startswith(CONCEPT_MARK)}
+    query_weights = {
+        term: x for term, x in keywords.weights.items() if not term.startswith(CONCEPT_MARK)
+    }
+    query_idf, rarest = sum(query_weights.values()) or 1.0, sorted(shared.values(), reverse=True)
 
     def terms_of(*roles: Role) -> frozenset[str]:
         return term_set(" ".join(excerpt.texts(*roles)))
 
-    def evidence(terms: frozenset[str]) -> float:
+    def matched_idf(terms: frozenset[str]) -> float:
         return sum(x for term, x in shared.items() if term in terms)
 
-    asked = terms_of(Role.PERSON, Role.SCRIPT)
+    prompt = terms_of(Role.PERSON, Role.SCRIPT)
     answer = terms_of(Role.ASSISTANT, Role.MESSAGE, Role.WORKED)
     return {
         "shared words": math.sqrt(sum(rarest)),
-        "shared concepts": math.sqrt(sum(words.weights[x] for x in present if x not in shared)),
+        "shared concepts": math.sqrt(sum(keywords.weights[x] for x in present if x not in shared)),
         "rarest shared word": sum(rarest[:1]),
         "three rarest shared words": sum(rarest[:3]),
-        "rare shared words": math.log1p(sum(x > _RARE for x in rarest)),
-        "coverage": sum(rarest) / possible,
-        "share of best words": words.scores.get(doc, 0.0) / (best or 1.0),
-        "shared with its prompt": math.sqrt(evidence(asked)),
-        "shared with its error": math.sqrt(evidence(terms_of(Role.ERROR))),
-        "shared with its answer only": math.sqrt(evidence(answer - asked)),
+        "rare shared words": math.log1p(sum(x > _RARE_IDF for x in rarest)),
+        "coverage": sum(rarest) / query_idf,
+        "share of best words": keywords.scores.get(doc, 0.0) / (best or 1.0),
+        "shared with its prompt": math.sqrt(matched_idf(prompt)),
+        "shared with its error": math.sqrt(matched_idf(terms_of(Role.ERROR))),
+        "shared with its answer only": math.sqrt(matched_idf(answer - prompt)),
     }

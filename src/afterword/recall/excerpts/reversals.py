@@ -1,4 +1,4 @@
-"""Finds the later statement that may have changed an earlier one."""
+"""Reversal detection: finds later excerpts that may supersede an earlier one."""
 
 import math
 import re
@@ -25,44 +25,53 @@ from afterword.text.sentences import is_question, sentences
 from afterword.text.similarity import term_set
 from afterword.text.tokenize import salience
 
-_LEAST_COMPARED_COVERAGE = 0.25
-_SURE_LOG_ODDS = 100.0
-# Excerpts are nearer to each other than to a prompt.
-_NEARER = 0.03
+_MIN_COMPARED_COVERAGE = 0.25
+_CERTAIN_LOGIT = 100.0
+# Excerpts have higher cosines with each other than with a prompt, by about this much.
+_EXCERPT_COSINE_OFFSET = 0.03
 _TEMPLATE_CHARACTERS = 40
-_AMOUNT = r"\d+(?:\.\d+)*"
-# For each step. One that goes on from a guess has to be surer.
-_LEAST_LOG_ODDS = (0.0, 1.0, 1.0)
+_NUMBER_PATTERN = r"\d+(?:\.\d+)*"
+# The threshold for each step of a chain. Later steps build on a guess, so theirs is higher.
+_STEP_THRESHOLDS = (0.0, 1.0, 1.0)
 
 
 class Later(NamedTuple):
+    """A later excerpt that may reverse an earlier one, with its features for the model."""
+
     doc: int
     excerpt: Excerpt
     features: dict[str, float]
     size: int
     is_sure: bool
-    """Whether its words alone show it."""
+    """Whether a text rule alone shows the reversal, whatever the model scores."""
 
     @property
     def log_odds(self) -> float:
         model = "reversal by meaning" if "cosine" in self.features else "reversal by words"
-        return weights.log_odds(model, self.inputs) + (_SURE_LOG_ODDS if self.is_sure else 0.0)
+        return weights.log_odds(model, self.inputs) + (_CERTAIN_LOGIT if self.is_sure else 0.0)
 
     @property
     def inputs(self) -> dict[str, float]:
-        found = self.features
-        above = found["cosine"] - found["above neighbours"] - _NEARER if "cosine" in found else None
-        return weights.interpolated(found, max(self.size, weights.SMALL), above)
+        """The features as the model takes them, split between its sparse and dense weights."""
+        features = self.features
+        density = (
+            features["cosine"] - features["above neighbours"] - _EXCERPT_COSINE_OFFSET
+            if "cosine" in features
+            else None
+        )
+        return weights.interpolated(features, max(self.size, weights.SMALL), density)
 
 
 def changes_to(
     tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, excerpt: Excerpt
 ) -> Iterator[tuple[int, Excerpt]]:
-    """What may have changed it, then what may have changed that, and so on."""
-    for least in _LEAST_LOG_ODDS:
-        found = later_statements(tables, view, index, doc, excerpt)
-        likely = sorted((x for x in found if x.log_odds >= least), key=lambda x: -x.log_odds)
-        if (later := next((x for x in likely if holds(tables, view, x.excerpt)), None)) is None:
+    """Yield the chain of likely reversals: of `excerpt`, then of that one, and so on."""
+    for threshold in _STEP_THRESHOLDS:
+        candidates = later_statements(tables, view, index, doc, excerpt)
+        passed = sorted(
+            (x for x in candidates if x.log_odds >= threshold), key=lambda x: -x.log_odds
+        )
+        if (later := next((x for x in passed if holds(tables, view, x.excerpt)), None)) is None:
             return
         doc, excerpt = later.doc, later.excerpt
         yield doc, excerpt
@@ -71,55 +80,58 @@ def changes_to(
 def later_statements(
     tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, earlier: Excerpt
 ) -> Iterator[Later]:
-    """The later excerpts on the same subject, each with what suggests that it changes it."""
-    words = index.match(terms_of(earlier.text))
+    """Yield the later excerpts on the same subject, each with its reversal features."""
+    keywords = index.match(terms_of(earlier.text))
     vector = index.vector_of(doc)
-    nearest = index.nearest(lambda: vector, NEIGHBOURS, words, [doc]) if vector else {}
-    docs = {*words.best(NEIGHBOURS, [doc]), *nearest}
-    found = tables.excerpts.unexpired(view, docs)
-    found = {other: later for other, later in found.items() if _may_change(earlier, later)}
-    cosines = index.cosines(vector, found) if nearest else {}
-    best = max((words.scores.get(other, 0.0) for other in found), default=0.0)
-    for other, later in found.items():
-        features = _word_features(earlier, later, words, other)
-        features["share of best words"] = words.scores.get(other, 0.0) / (best or 1.0)
+    nearest = index.nearest(lambda: vector, NEIGHBOURS, keywords, [doc]) if vector else {}
+    docs = {*keywords.best(NEIGHBOURS, [doc]), *nearest}
+    candidates = tables.excerpts.unexpired(view, docs)
+    candidates = {
+        other: later for other, later in candidates.items() if _may_supersede(earlier, later)
+    }
+    cosines = index.cosines(vector, candidates) if nearest else {}
+    best = max((keywords.scores.get(other, 0.0) for other in candidates), default=0.0)
+    for other, later in candidates.items():
+        features = _keyword_features(earlier, later, keywords, other)
+        features["share of best words"] = keywords.scores.get(other, 0.0) / (best or 1.0)
         if other in cosines:
             features["cosine"] = cosines[other] - USUAL_COSINE
             features["above neighbours"] = cosines[other] - background(nearest)
             features["below best"] = max(cosines.values()) - cosines[other]
-        is_sure = _is_sure(earlier, later, features["coverage"])
+        is_sure = _is_certain_reversal(earlier, later, features["coverage"])
         yield Later(other, later, features, index.size, is_sure)
 
 
-def _is_sure(earlier: Excerpt, later: Excerpt, coverage: float) -> bool:
-    said = later.texts(Role.PERSON)
-    if len(said) > 1:
-        return later.evidence[0] in earlier.evidence and is_correction(said[-1])
-    # Comparing claims is slow, and needs shared words anyway.
-    stated = earlier.texts(Role.PERSON)[-1:] if coverage >= _LEAST_COMPARED_COVERAGE else []
+def _is_certain_reversal(earlier: Excerpt, later: Excerpt, coverage: float) -> bool:
+    prompts = later.texts(Role.PERSON)
+    if len(prompts) > 1:
+        return later.evidence[0] in earlier.evidence and is_correction(prompts[-1])
+    # Contradiction detection is slow, and needs shared terms anyway.
+    stated = earlier.texts(Role.PERSON)[-1:] if coverage >= _MIN_COMPARED_COVERAGE else []
     return any(contradicts(later, text) for text in stated if not is_question(text))
 
 
-def _word_features(
-    earlier: Excerpt, later: Excerpt, words: TermMatches, doc: int
+def _keyword_features(
+    earlier: Excerpt, later: Excerpt, keywords: TermMatches, doc: int
 ) -> dict[str, float]:
-    shared = {x: words.weights[x] for x in words.terms_in(doc)}
-    stated = term_set(" ".join(earlier.texts(Role.PERSON)) or earlier.text)
-    said = " ".join(later.texts(Role.PERSON, Role.MESSAGE))
-    named = [x for term, x in shared.items() if term in stated]
-    amounts = [set(re.findall(_AMOUNT, each.text)) for each in (earlier, later)]
+    shared = {x: keywords.weights[x] for x in keywords.terms_in(doc)}
+    earlier_terms = term_set(" ".join(earlier.texts(Role.PERSON)) or earlier.text)
+    prompt = " ".join(later.texts(Role.PERSON, Role.MESSAGE))
+    matched_idfs = [x for term, x in shared.items() if term in earlier_terms]
+    amounts = [set(re.findall(_NUMBER_PATTERN, each.text)) for each in (earlier, later)]
     return {
         "shared words": math.sqrt(sum(x for t, x in shared.items() if t[0] != CONCEPT_MARK)),
         "shared concepts": math.sqrt(sum(x for t, x in shared.items() if t[0] == CONCEPT_MARK)),
-        "rarest shared word": max(named, default=0.0),
-        "coverage": sum(named) / (sum(words.weights.get(term, 0.0) for term in stated) or 1.0),
-        "named in its prompt": math.sqrt(sum(shared.get(term, 0.0) for term in term_set(said))),
-        "prompt marks a change": shows(Marker.CHANGE, said),
+        "rarest shared word": max(matched_idfs, default=0.0),
+        "coverage": sum(matched_idfs)
+        / (sum(keywords.weights.get(term, 0.0) for term in earlier_terms) or 1.0),
+        "named in its prompt": math.sqrt(sum(shared.get(term, 0.0) for term in term_set(prompt))),
+        "prompt marks a change": shows(Marker.CHANGE, prompt),
         "marks a change": shows(Marker.CHANGE, later.text),
         "follows up": len(later.texts(Role.PERSON)) > 1,
-        "has no prompt": not said,
+        "has no prompt": not prompt,
         "is of another kind": earlier.kind in (ExcerptKind.FIX, ExcerptKind.COMMIT),
-        "asks": is_question(said),
+        "asks": is_question(prompt),
         "other amounts": bool(amounts[0] and amounts[1] - amounts[0]),
         "is an instruction": later.kind is ExcerptKind.INSTRUCTION,
         "of an instruction": earlier.kind is ExcerptKind.INSTRUCTION,
@@ -127,9 +139,9 @@ def _word_features(
     }
 
 
-def _may_change(earlier: Excerpt, later: Excerpt) -> bool:
+def _may_supersede(earlier: Excerpt, later: Excerpt) -> bool:
     is_fix = [each.kind is ExcerptKind.FIX for each in (earlier, later)]
-    # A discussion ends with its own last word.
+    # A discussion already includes the later rounds of its own session.
     is_part = earlier.kind is ExcerptKind.DISCUSSION and earlier.session == later.session
     # A script does not overrule the person.
     may_overrule = is_fix[0] >= is_fix[1] and not later.texts(Role.SCRIPT)
@@ -139,7 +151,7 @@ def _may_change(earlier: Excerpt, later: Excerpt) -> bool:
 
 
 def _share_a_template(earlier: Excerpt, later: Excerpt) -> bool:
-    """Requests of two sessions that have a whole sentence in common are alike only in form."""
+    """Whether prompts of two sessions share a whole sentence, and so are alike only in form."""
     ours, theirs = (
         {x.strip() for text in each.texts(Role.PERSON) for x in sentences(text)}
         for each in (earlier, later)
@@ -149,9 +161,12 @@ def _share_a_template(earlier: Excerpt, later: Excerpt) -> bool:
 
 
 def _are_separate_rules(earlier: Excerpt, later: Excerpt) -> bool:
-    """Two rules are alike in wording and in meaning even when their subjects differ."""
-    said = [" ".join(each.texts(Role.PERSON)) for each in (earlier, later)]
-    if not all(shows(Marker.STANDING, each) for each in said):
+    """Whether both are standing instructions, on different subjects.
+
+    Any two such rules have similar terms and embeddings, even when their subjects differ.
+    """
+    prompts = [" ".join(each.texts(Role.PERSON)) for each in (earlier, later)]
+    if not all(shows(Marker.STANDING, each) for each in prompts):
         return False
     ours, theirs = (terms_of(without(Marker.STANDING, each.text)) for each in (earlier, later))
-    return not (any(salience(x) > 0.5 for x in ours & theirs) or contradicts(later, said[0]))
+    return not (any(salience(x) > 0.5 for x in ours & theirs) or contradicts(later, prompts[0]))

@@ -1,4 +1,4 @@
-"""Chooses the excerpts to inject, and holds them to verdicts, memories and later statements."""
+"""Selects the excerpts to inject, subject to verdicts, memories and later reversals."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,86 +21,90 @@ from afterword.text.passages import passages
 from afterword.text.similarity import restates, term_set
 from afterword.text.tokenize import weight
 
-MOST_HITS = 2
+MAX_HITS = 2
 MARGIN = 1.5
-"""A hit whose log-odds are this far behind the best one's is noise beside it."""
+"""A match whose logit is more than this below the best one's is dropped as noise."""
 
-_MOST_INSTRUCTIONS = 24
-_NEW_TO_PROMPT = 0.15
-_NEW_TO_HITS = 0.6
-_NEW_AS_A_RULE = 0.25
-_SHORT = 12
+_MAX_INSTRUCTIONS = 24
+# The share of an excerpt's term weight that must be absent from each text it is compared with.
+_MIN_NOVELTY_VS_PROMPT = 0.15
+_MIN_NOVELTY_VS_HITS = 0.6
+_MIN_NOVELTY_OF_RULE = 0.25
+_SHORT_EXCERPT_TERMS = 12
 _COMPARED_CHARACTERS = 4000
 _LATER_ANSWER_TOKENS = 70
 _POOL = 8
-# Open work stays open.
-_LAPSING = (Role.PERSON, Role.ASSISTANT, Role.MESSAGE)
-_SHARED_TOKENS = 230
-_SURE_LOG_ODDS = 1.0
-_DAYS_PER_LOG_ODDS = 15
+# The parts whose temporary statements expire. Open items do not.
+_EXPIRING_ROLES = (Role.PERSON, Role.ASSISTANT, Role.MESSAGE)
+_TRIMMED_DISCUSSION_TOKENS = 230
+_MAX_PRIOR_LOGIT = 1.0
+_DAYS_PER_LOGIT = 15
 
 
 class Selection:
-    """For one moment of one session. Under `strict` it gives nothing."""
+    """Selects excerpts for one recall in one session. Under `strict` it selects none."""
 
     def __init__(
-        self, tables: Tables, view: Visibility, shown: Mapping[str, str], meaning: Embedder | None
+        self, tables: Tables, view: Visibility, shown: Mapping[str, str], embedder: Embedder | None
     ) -> None:
         self._tables = tables
         self._view = view
         self._shown = shown
-        self._index = ExcerptIndex(tables, view, meaning)
+        self._index = ExcerptIndex(tables, view, embedder)
         self._is_off = view.strict or view.project is None
 
-    def needed_by(self, query: Query, beside: Sequence[Record]) -> list[Candidate]:
-        """Those that answer the query, and add something to the records `beside` them."""
+    def needed_by(self, query: Query, selected: Sequence[Record]) -> list[Candidate]:
+        """Return the excerpts that are relevant to the query and novel given `selected`."""
         if self._is_off or not self._index.size:
             return []
-        found = relevance.matches_for(self._tables, self._view, self._index, query)
-        known = [each.text for each in beside]
+        matches = relevance.matches_for(self._tables, self._view, self._index, query)
+        known = [each.text for each in selected]
         chosen: list[Candidate] = []
-        # Beside what someone chose to remember, one excerpt is enough.
-        left = 1 if beside else MOST_HITS
-        # An earlier request that this one merely repeats tells the model nothing.
-        fresh = [x for x in found if _is_new(x.excerpt, [query.text], _NEW_TO_PROMPT)]
-        for match in _passing(fresh):
-            if not (left and _unlapsed(match.excerpt).parts and self._holds(match.excerpt)):
+        # When another record is injected too, one excerpt is enough.
+        slots = 1 if selected else MAX_HITS
+        # An earlier request that this one merely repeats adds no information.
+        novel = [x for x in matches if _is_novel(x.excerpt, [query.text], _MIN_NOVELTY_VS_PROMPT)]
+        for match in _above_threshold(novel):
+            if not (
+                slots and _without_expired(match.excerpt).parts and self._is_valid(match.excerpt)
+            ):
                 continue
-            # A decision has much of the wording of its amendment.
+            # A decision shares many terms with its amendment, so it needs less novelty.
             is_decision = match.excerpt.kind is ExcerptKind.DISCUSSION
-            share = _NEW_AS_A_RULE if is_decision else _NEW_TO_HITS
-            if _is_new(match.excerpt, [*known, *self._shown_texts], share):
-                group = self._with_changes(match.doc, match.candidate)
+            share = _MIN_NOVELTY_OF_RULE if is_decision else _MIN_NOVELTY_VS_HITS
+            if _is_novel(match.excerpt, [*known, *self._shown_texts], share):
+                group = self._with_reversals(match.doc, match.candidate)
                 chosen += (x for x in group if all(x.record.id != y.record.id for y in chosen))
                 known += (each.record.text for each in group)
-            # One that the session has already uses up its place, or worse ones would move up.
-            left -= 1
-        return [_trimmed(each, is_alone=len(chosen) == 1) for each in chosen]
+            # One that was already shown still uses its slot, or worse ones would move up.
+            slots -= 1
+        return [_trim(each, is_alone=len(chosen) == 1) for each in chosen]
 
     def instructions(self) -> list[Candidate]:
-        """The likeliest and latest first."""
+        """Return the standing instructions, deduplicated, by prior and recency."""
         if self._is_off:
             return []
-        found = self._tables.excerpts.instructions(self._view, _MOST_INSTRUCTIONS)
+        found = self._tables.excerpts.instructions(self._view, _MAX_INSTRUCTIONS)
         distinct: dict[int, Excerpt] = {}
         for doc, excerpt in sorted(found.items(), key=lambda each: each[1].time, reverse=True):
-            if _is_new(excerpt, (each.text for each in distinct.values()), _NEW_AS_A_RULE):
+            if _is_novel(excerpt, (each.text for each in distinct.values()), _MIN_NOVELTY_OF_RULE):
                 distinct[doc] = excerpt
         chosen: dict[str, Candidate] = {}
-        for doc, excerpt in sorted(distinct.items(), key=lambda each: -_claim(each[1])):
-            if self._holds(excerpt):
-                for each in self._with_changes(doc, Candidate(excerpt, {})):
+        for doc, excerpt in sorted(distinct.items(), key=lambda each: -_priority(each[1])):
+            if self._is_valid(excerpt):
+                for each in self._with_reversals(doc, Candidate(excerpt, {})):
                     chosen.setdefault(each.record.id, each)
         return list(chosen.values())
 
     def hand_off(self) -> list[Candidate]:
+        """Return the hand-off, if there is one, without its expired and finished parts."""
         branch = self._view.worktree.branch if self._view.worktree else None
         found = None if self._is_off else self._tables.excerpts.hand_off(self._view, branch)
-        if found is None or not self._holds(found):
+        if found is None or not self._is_valid(found):
             return []
         parts = tuple(
             part
-            for part in _unlapsed(found).parts
+            for part in _without_expired(found).parts
             if not (part.role is Role.OPEN and self.is_finished(part.text, found.time))
         )
         return [Candidate(replace(found, parts=parts), {})] if parts else []
@@ -118,56 +122,56 @@ class Selection:
                 is_commit=later.kind is ExcerptKind.COMMIT,
             )
             and is_on_branch(self._view, later)
-            for later in self._later(subject_terms(step), since)
+            for later in self._search_since(subject_terms(step), since)
         )
 
     def contradicting(self, hits: Iterable[Hit]) -> Iterator[Candidate]:
-        """What the person has said against these confirmed memories since they were written."""
+        """Yield the person's latest contradiction of each confirmed memory since its last edit."""
         if self._is_off or not self._index.size:
             return
         for hit in hits:
             memory = self._tables.memories.get(hit.id) if hit.trust is Trust.CONFIRMED else None
             if memory is None:
                 continue
-            later = self._later(term_set(memory.text), memory.updated)
-            against = [x for x in later if contradicts(x, memory.text) and self._holds(x)]
-            if against:
+            later = self._search_since(term_set(memory.text), memory.updated)
+            contradictions = [x for x in later if contradicts(x, memory.text) and self._is_valid(x)]
+            if contradictions:
                 # The latest, and of that round the shortest.
-                last = max(against, key=lambda each: (each.time, -len(each.text)))
+                last = max(contradictions, key=lambda each: (each.time, -len(each.text)))
                 yield Candidate(last, {}, marks=(f"may contradict {hit.short_id}",), follows=hit.id)
 
-    def _later(self, terms: Iterable[str], since: datetime) -> list[Excerpt]:
+    def _search_since(self, terms: Iterable[str], since: datetime) -> list[Excerpt]:
         docs = self._index.match(terms).best(_POOL)
         found = self._tables.excerpts.unexpired(self._view, docs).values()
         return [each for each in found if each.time > since]
 
-    def _with_changes(self, doc: int, earlier: Candidate) -> list[Candidate]:
-        """It and the statements that may have changed it, the latest first."""
+    def _with_reversals(self, doc: int, earlier: Candidate) -> list[Candidate]:
+        """Return the excerpt and its chain of likely reversals, the latest first."""
         chain, excerpt = [earlier], earlier.record
         assert isinstance(excerpt, Excerpt)
         for other, later in reversals.changes_to(
             self._tables, self._view, self._index, doc, excerpt
         ):
-            if other in self._in_view:
-                # The model has the later word already.
+            if other in self._in_context:
+                # The reversal is already in the session's context.
                 return []
-            whole = (
+            discussion = (
                 excerpt.kind is ExcerptKind.DISCUSSION
                 and self._tables.excerpts.discussion_around(other)
             )
-            later = whole if whole and self._holds(whole) else later
+            later = discussion if discussion and self._is_valid(discussion) else later
             if later.id == chain[0].record.id:
                 continue
-            mark = f"see the later {self._tables.short_id(later.id)}"
-            chain[0] = replace(chain[0], marks=(mark,), follows=later.id)
-            chain.insert(0, Candidate(_shortened(later), earlier.why))
+            label = f"see the later {self._tables.short_id(later.id)}"
+            chain[0] = replace(chain[0], marks=(label,), follows=later.id)
+            chain.insert(0, Candidate(_shorten_answer(later), earlier.why))
         return chain
 
-    def _holds(self, excerpt: Excerpt) -> bool:
+    def _is_valid(self, excerpt: Excerpt) -> bool:
         return holds(self._tables, self._view, excerpt)
 
     @cached_property
-    def _in_view(self) -> set[int]:
+    def _in_context(self) -> set[int]:
         return set(self._tables.excerpts.in_view(self._view))
 
     @cached_property
@@ -175,45 +179,54 @@ class Selection:
         return [each.text for each in map(self._tables.excerpts.get, self._shown) if each]
 
 
-def _passing(found: Sequence[Match]) -> list[Match]:
-    """Best first. A discussion stands in for its rounds, which may be overtaken within it."""
-    odds = {each.doc: each.log_odds for each in found}
-    least = max(0.0, max(odds.values(), default=0.0) - MARGIN)
-    whole = {x.excerpt.session: x for x in found if x.excerpt.kind is ExcerptKind.DISCUSSION}
+def _above_threshold(matches: Sequence[Match]) -> list[Match]:
+    """Return the matches above the threshold, best first.
+
+    A round is replaced by its session's discussion, in which it may have been superseded.
+    """
+    logits = {each.doc: each.log_odds for each in matches}
+    cutoff = max(0.0, max(logits.values(), default=0.0) - MARGIN)
+    discussions = {
+        x.excerpt.session: x for x in matches if x.excerpt.kind is ExcerptKind.DISCUSSION
+    }
     passed: dict[int, Match] = {}
-    for each in sorted(found, key=lambda x: -odds[x.doc]):
-        if odds[each.doc] >= least and not _is_template(each.excerpt, found):
+    for each in sorted(matches, key=lambda x: -logits[x.doc]):
+        if logits[each.doc] >= cutoff and not _is_template(each.excerpt, matches):
             is_round = each.excerpt.kind in (ExcerptKind.EXCHANGE, ExcerptKind.INSTRUCTION)
-            match = whole.get(each.excerpt.session, each) if is_round else each
-            match = match if odds[match.doc] >= -MARGIN else each
+            match = discussions.get(each.excerpt.session, each) if is_round else each
+            match = match if logits[match.doc] >= -MARGIN else each
             passed.setdefault(match.doc, match)
     return list(passed.values())
 
 
-def _is_template(excerpt: Excerpt, found: Sequence[Match]) -> bool:
+def _is_template(excerpt: Excerpt, matches: Sequence[Match]) -> bool:
     """Whether a script sent much the same prompt in another session too."""
     return any(
         other.excerpt.session != excerpt.session and restates(ours, theirs)
         for ours in excerpt.texts(Role.SCRIPT)
-        for other in found
+        for other in matches
         for theirs in other.excerpt.texts(Role.SCRIPT)
     )
 
 
-def _trimmed(found: Candidate, *, is_alone: bool) -> Candidate:
-    """Without what has lapsed. Beside another excerpt, a discussion is cut to its end."""
-    excerpt = found.record
+def _trim(candidate: Candidate, *, is_alone: bool) -> Candidate:
+    """Remove expired sentences. Unless it is alone, also cut a discussion down to its end."""
+    excerpt = candidate.record
     assert isinstance(excerpt, Excerpt)
-    parts = list(_unlapsed(excerpt).parts or excerpt.parts)
-    room = _SHARED_TOKENS if excerpt.kind is ExcerptKind.DISCUSSION and not is_alone else math.inf
-    while len(parts) > 1 and estimate_tokens("".join(x.text for x in parts)) > room:
-        # The subject goes last.
+    parts = list(_without_expired(excerpt).parts or excerpt.parts)
+    max_tokens = (
+        _TRIMMED_DISCUSSION_TOKENS
+        if excerpt.kind is ExcerptKind.DISCUSSION and not is_alone
+        else math.inf
+    )
+    while len(parts) > 1 and estimate_tokens("".join(x.text for x in parts)) > max_tokens:
+        # Drop the middle parts first, and the subject only after them.
         del parts[1 if len(parts) > 2 else 0]
-    return replace(found, record=replace(excerpt, parts=tuple(parts)))
+    return replace(candidate, record=replace(excerpt, parts=tuple(parts)))
 
 
-def _shortened(later: Excerpt) -> Excerpt:
-    """What changed is in the prompt and at the start of the answer."""
+def _shorten_answer(later: Excerpt) -> Excerpt:
+    """Cut an exchange to its prompt and the start of its answer, which state the change."""
     *subject, (role, answer) = later.parts
     if later.kind is not ExcerptKind.EXCHANGE or role is not Role.ASSISTANT:
         return later
@@ -221,14 +234,17 @@ def _shortened(later: Excerpt) -> Excerpt:
     return replace(later, parts=(*subject, Part(role, start)))
 
 
-def _unlapsed(excerpt: Excerpt) -> Excerpt:
-    """Without the sentences whose "tomorrow" or "for now" is over. Empty if they were its point."""
+def _without_expired(excerpt: Excerpt) -> Excerpt:
+    """Remove the sentences whose "tomorrow" or "for now" has expired.
+
+    If that empties the last part, no part is kept, except in a discussion or a hand-off.
+    """
     from afterword.text.expiry import unlapsed  # Slow to compile, and not for each prompt.
 
     age = now() - excerpt.time
     parts = [
         Part(role, unlapsed(text, age, is_report=role is not Role.PERSON))
-        if role in _LAPSING
+        if role in _EXPIRING_ROLES
         else Part(role, text)
         for role, text in excerpt.parts
     ]
@@ -236,17 +252,21 @@ def _unlapsed(excerpt: Excerpt) -> Excerpt:
     return replace(excerpt, parts=tuple(x for x in parts if x.text and has_point))
 
 
-def _claim(instruction: Excerpt) -> float:
-    """Its claim on the budget. Of those that are sure enough, the later has more."""
+def _priority(instruction: Excerpt) -> float:
+    """An instruction's priority for the budget: its prior, capped, plus a recency bonus."""
     days = instruction.time.timestamp() / 86_400
-    return min(instruction.prior, _SURE_LOG_ODDS) + days / _DAYS_PER_LOG_ODDS
+    return min(instruction.prior, _MAX_PRIOR_LOGIT) + days / _DAYS_PER_LOGIT
 
 
-def _is_new(excerpt: Excerpt, known: Iterable[str], share: float) -> bool:
-    """Whether that share of its words is in none of the texts. Another number is enough."""
+def _is_novel(excerpt: Excerpt, known: Iterable[str], share: float) -> bool:
+    """Whether, against each known text, at least `share` of its term weight is new.
+
+    For a short excerpt, a different number is enough.
+    """
     own = term_set(excerpt.text)
     unknown = (own - term_set(text[:_COMPARED_CHARACTERS]) for text in known)
     return all(
-        weight(terms) >= share * weight(own) or (len(own) < _SHORT and any(map(str.isdigit, terms)))
+        weight(terms) >= share * weight(own)
+        or (len(own) < _SHORT_EXCERPT_TERMS and any(map(str.isdigit, terms)))
         for terms in unknown
     )

@@ -1,4 +1,4 @@
-"""The fitted weights of the logistic regressions that judge excerpts."""
+"""The fitted logistic regressions that score excerpts: prior, relevance and reversal."""
 
 import json
 import math
@@ -10,37 +10,42 @@ from typing import Any
 FILE = Path(__file__).with_suffix(".json")
 
 SMALL, LARGE = 80, 3000
-"""The numbers of excerpts in the smallest and the largest of the usual fitted libraries."""
+"""The excerpt counts of the smallest and the largest typical libraries in the training data."""
 
 # The neighbours' mean cosine rises by this much from a sparse subject to a dense one.
-_DENSE = 0.08
+_DENSITY_RANGE = 0.08
 
 
-def interpolated(features: Mapping[str, float], size: int, above: float | None) -> dict[str, float]:
-    """Between two sets of weights: where many excerpts are alike, rare words count for more.
+def interpolated(
+    features: Mapping[str, float], corpus_size: int, density: float | None
+) -> dict[str, float]:
+    """Split each feature between the model's "sparse" and "dense" weights.
 
-    `above` is how far the neighbours' mean cosine exceeds that of a sparse subject. Without
-    vectors, the library's size stands in for it.
+    This interpolates two weight sets: where many excerpts are alike, rare terms count for more.
+    `density` is how far the neighbours' mean cosine exceeds that of a sparse subject. Without
+    vectors it is None, and the corpus size is used instead.
     """
-    grown = _clamped(math.log(size / SMALL) / math.log(LARGE / SMALL))
-    dense = grown if above is None else _clamped(above / _DENSE)
+    relative_size = _clamp(math.log(corpus_size / SMALL) / math.log(LARGE / SMALL))
+    dense = relative_size if density is None else _clamp(density / _DENSITY_RANGE)
     return (
         {f"sparse: {name}": value * (1 - dense) for name, value in features.items()}
         | {f"dense: {name}": value * dense for name, value in features.items()}
-        | {"dense": dense, "size": grown, "few": math.log(max(SMALL / size, 1.0))}
+        | {"dense": dense, "size": relative_size, "few": math.log(max(SMALL / corpus_size, 1.0))}
     )
 
 
-def _clamped(share: float) -> float:
+def _clamp(share: float) -> float:
     return min(max(share, 0.0), 1.0)
 
 
 def log_odds(model: str, features: Mapping[str, float]) -> float:
+    """Return the named model's logit. Features that it has no weight for are ignored."""
     weights: dict[str, float] = fitted()[model]
     return weights["bias"] + sum(weights.get(name, 0.0) * x for name, x in features.items())
 
 
 @cache
 def fitted() -> dict[str, Any]:
+    """Return the contents of weights.json."""
     models: dict[str, Any] = json.loads(FILE.read_bytes())
     return models

@@ -19,17 +19,18 @@ MARKER = "afterword-portable.txt"
 FORMAT = "Afterword portable repository, format 1"
 MAX_REVISION_BYTES = 256 * 1024
 _MEMORY_FOLDER = re.compile(rf"{MEMORY_PREFIX}[0-9a-f]{{32}}")
-_LEAST_VERIFIED = 50
+_MIN_VERIFIED = 50
 
 
 class Lineage(NamedTuple):
-    """The revisions of one memory that nothing builds on, by id; or else what is wrong."""
+    """The head revisions of one published memory, by id, or why they cannot be read."""
 
     heads: "Mapping[str, Published]"
     damage: str | None = None
 
     @property
     def fault(self) -> str | None:
+        """Why the memory is withheld (damage or a fork), or None."""
         forked = f"it has forked into {len(self.heads)} revisions" if len(self.heads) > 1 else None
         return self.damage or forked
 
@@ -47,14 +48,15 @@ def is_memory_folder(name: str) -> bool:
 
 
 def format_fault(root: Path) -> str | None:
+    """Return an error message unless the marker file names the supported format."""
     with suppress(OSError, ValueError):
-        if _bytes(root / MARKER).decode("utf-8-sig").strip() == FORMAT:
+        if _read_bytes(root / MARKER).decode("utf-8-sig").strip() == FORMAT:
             return None
     return f"{MARKER} names no format that this release reads"
 
 
 def memory_folders(root: Path) -> list[Path]:
-    """Links are not followed out of the repository."""
+    """List the repository's memory folders, without following symbolic links."""
     try:
         if not all(stat.S_ISDIR(x.lstat().st_mode) for x in (root, root / MEMORIES)):
             return []
@@ -64,7 +66,10 @@ def memory_folders(root: Path) -> list[Path]:
 
 
 def lineage(folder: Path) -> Lineage:
-    """One bad file withholds them all, or damaging a revocation would bring its parent back."""
+    """Read and verify a memory's revisions, and return its heads.
+
+    One bad file invalidates them all, or damaging a revocation would bring its parent back.
+    """
     revisions = {}
     try:
         if folder.is_symlink():
@@ -83,62 +88,66 @@ def lineage(folder: Path) -> Lineage:
 
 
 def revision(path: Path) -> "Published":
-    """Raises ValueError and OSError."""
+    """Read and verify one revision file. Raises ValueError and OSError."""
     from afterword.text.portable_format import parse  # Most recalls find no file changed.
 
-    found = parse(path.name, _bytes(path))
+    found = parse(path.name, _read_bytes(path))
     if MEMORY_PREFIX + found.memory != path.parent.name:
         raise ValueError("belongs to another memory")
     return found
 
 
 def withheld(root: Path) -> list[str]:
-    """Each memory that does not verify, and why."""
+    """Return a message for each memory that fails verification."""
     if not is_repository(root):
         return []
-    if fault := format_fault(root):
-        return [f"every memory: {fault}"]
-    faults = ((x.name, lineage(x).fault) for x in memory_folders(root))
-    return [f"{MEMORIES}/{name}: {fault}" for name, fault in faults if fault]
+    if error := format_fault(root):
+        return [f"every memory: {error}"]
+    errors = ((x.name, lineage(x).fault) for x in memory_folders(root))
+    return [f"{MEMORIES}/{name}: {error}" for name, error in errors if error]
 
 
-def pages(root: Path, known: Mapping[str, str], until: float | None) -> Iterator[tuple[str, str]]:
-    """For each memory its active head, or else its folder, with a stamp of all its files.
+def pages(
+    root: Path, known: Mapping[str, str], deadline: float | None
+) -> Iterator[tuple[str, str]]:
+    """Yield (path, fingerprint) for each memory: its active head's path, or else its folder's.
 
-    Only what differs from `known` is verified. Past the time `until`, that is left out instead.
+    The fingerprint covers all its files. Only memories that differ from `known` are verified, and
+    once `deadline` has passed they are skipped instead.
     """
     earlier = {"/".join(page.split("/")[:2]): page for page in known}
     verified = 0
     for folder in [] if format_fault(root) else memory_folders(root):
-        name, stamp = f"{MEMORIES}/{folder.name}", _stamp(folder)
-        if (page := earlier.get(name)) and _holds(known[page], stamp):
+        name, fingerprint = f"{MEMORIES}/{folder.name}", _fingerprint(folder)
+        if (page := earlier.get(name)) and _is_current(known[page], fingerprint):
             yield page, known[page]
-        elif until is None or verified < _LEAST_VERIFIED or time.monotonic() < until:
+        elif deadline is None or verified < _MIN_VERIFIED or time.monotonic() < deadline:
             verified += 1
             content = (found := lineage(folder)).content
             expires = content.expires.timestamp() if content and content.expires else None
             if content and (expires is None or expires > time.time()):
-                yield f"{name}/{next(iter(found.heads))}.md", f"{stamp} {expires or ''}"
+                yield f"{name}/{next(iter(found.heads))}.md", f"{fingerprint} {expires or ''}"
             else:
-                yield name, f"{stamp} "
+                yield name, f"{fingerprint} "
 
 
-def is_as_stamped(head: Path, stamp: str) -> bool:
-    return _holds(stamp, _stamp(head.parent))
+def is_as_stamped(head: Path, fingerprint: str) -> bool:
+    """Whether the memory of `head` still has this fingerprint and has not expired."""
+    return _is_current(fingerprint, _fingerprint(head.parent))
 
 
-def _holds(stored: str, stamp: str) -> bool:
+def _is_current(stored: str, fingerprint: str) -> bool:
     files, _, expires = stored.partition(" ")
-    return files == stamp and (not expires or float(expires) > time.time())
+    return files == fingerprint and (not expires or float(expires) > time.time())
 
 
-def _stamp(folder: Path) -> str:
+def _fingerprint(folder: Path) -> str:
     try:
         found = [(x.name, x.stat(follow_symlinks=False)) for x in _entries(folder)]
     except OSError:
         return "unreadable"
-    facts = [(name, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for name, x in found]
-    return hashlib.sha256(ascii((folder.is_symlink(), facts)).encode()).hexdigest()[:32]
+    stats = [(name, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for name, x in found]
+    return hashlib.sha256(ascii((folder.is_symlink(), stats)).encode()).hexdigest()[:32]
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -146,7 +155,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         return sorted((x for x in entries if not x.name.startswith(".")), key=lambda x: x.name)
 
 
-def _bytes(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytes:
     status = path.lstat()
     if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_REVISION_BYTES:
         raise ValueError("is not a regular file of at most 256 KiB")

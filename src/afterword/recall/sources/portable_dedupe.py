@@ -1,4 +1,4 @@
-"""Keeps published memories from standing beside the person's own."""
+"""Drops published memories that duplicate the library's own from the results."""
 
 from collections.abc import Iterable
 
@@ -10,23 +10,23 @@ from afterword.store.wiki import published_id
 
 
 def without_doubles(
-    tables: Tables, view: Visibility, found: Iterable[Candidate]
+    tables: Tables, view: Visibility, candidates: Iterable[Candidate]
 ) -> list[Candidate]:
-    return [each for each in found if not is_double(tables, view, each.record)]
+    return [each for each in candidates if not is_double(tables, view, each.record)]
 
 
 def is_double(tables: Tables, view: Visibility, record: Record) -> bool:
-    """Whether the library has the same text, or knows better what has become of the memory."""
+    """Whether the record is a published memory that the library duplicates or has retired."""
     if not isinstance(record, Passage) or (name := published_id(record.ref)) is None:
         return False
     original = tables.memories.get(tables.passages.published_from(name) or "")
     if original and (view.covers(original) or not original.is_active):
         return True
     return any(
-        twin.is_active
-        and not twin.is_expired
-        and view.covers(twin)
-        and view.only in (None, twin.scope)
-        and (twin.trust is Trust.CONFIRMED or not view.strict)
-        for twin in tables.memories.with_text(record.text)
+        memory.is_active
+        and not memory.is_expired
+        and view.covers(memory)
+        and view.only in (None, memory.scope)
+        and (memory.trust is Trust.CONFIRMED or not view.strict)
+        for memory in tables.memories.with_text(record.text)
     )

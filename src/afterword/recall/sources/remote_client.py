@@ -1,4 +1,4 @@
-"""Asks a search tool behind an MCP Streamable HTTP endpoint, under one deadline."""
+"""An MCP Streamable HTTP client that calls one search tool under one deadline."""
 
 import ipaddress
 import logging
@@ -16,20 +16,20 @@ from afterword.text.secrets import REDACTED, redact
 MAX_HITS = 20
 MAX_HIT_CHARACTERS = 4000
 MAX_REPLY_BYTES = 4 * 1024 * 1024
-# How long an answer that has arrived is held back so that its session can be closed.
-_GOODBYE_SECONDS = 0.25
+# How long to wait for the MCP session to close after the result has arrived.
+_CLOSE_WAIT_SECONDS = 0.25
 
 
 def search_remote(url: str, token: str | None, tool: str, query: str, timeout: float) -> list[str]:
     """The texts that `tool` finds for `query`, best first. Raises `RemoteError`."""
     deadline = time.monotonic() + timeout
-    search = _Search(_endpoint(url.strip(), (token or "").strip()), tool, query, deadline)
-    # A thread has an event loop of its own, and can be left behind in what no cancellation
-    # reaches: importing the SDK, looking up a name, or the SDK's own clean-up.
+    search = _Search(_parse_endpoint(url.strip(), (token or "").strip()), tool, query, deadline)
+    # A thread has its own event loop, and can be abandoned in work that cannot be cancelled:
+    # importing the SDK, a DNS lookup, or the SDK's own clean-up.
     worker = threading.Thread(target=search.run, name="afterword-remote", daemon=True)
     worker.start()
     search.settled.wait(max(0, deadline - time.monotonic()))
-    worker.join(max(0, min(_GOODBYE_SECONDS, deadline - time.monotonic())))
+    worker.join(max(0, min(_CLOSE_WAIT_SECONDS, deadline - time.monotonic())))
     if isinstance(search.outcome, list):
         return search.outcome
     problem = search.outcome or (
@@ -43,11 +43,11 @@ class _Endpoint:
     url: str
     token: str
     name: str
-    """The host and port. The rest of a URL can hold a key."""
+    """The host and port. The rest of a URL can contain a key."""
     is_loopback: bool
 
 
-def _endpoint(url: str, token: str) -> _Endpoint:
+def _parse_endpoint(url: str, token: str) -> _Endpoint:
     try:
         parts = urlsplit(url)
         host, port = parts.hostname, parts.port
@@ -97,23 +97,23 @@ class _Search:
         try:
             import anyio
 
-            anyio.run(self._ask)
-        except Exception as error:  # noqa: BLE001 - the top of a thread; the caller is told
-            self._settle(self._explained(error))
+            anyio.run(self._call_tool)
+        except Exception as error:  # noqa: BLE001 - the top of a thread; reported to the caller
+            self._set_outcome(self._describe_error(error))
 
-    def _settle(self, outcome: list[str] | str) -> None:
-        """The first outcome stands: a failure to close the session does not undo an answer."""
+    def _set_outcome(self, outcome: list[str] | str) -> None:
+        """Set the outcome once, so that a failure to close the session cannot replace a result."""
         if self.outcome is None:
             self.outcome = outcome
             self.settled.set()
 
-    async def _ask(self) -> None:
+    async def _call_tool(self) -> None:
         import anyio
         import httpx2
         from mcp import Client
         from mcp.client.streamable_http import streamable_http_client
 
-        settle = self._settle
+        set_outcome = self._set_outcome
 
         class Bounded(httpx2.AsyncByteStream):
             def __init__(self, stream: httpx2.AsyncByteStream) -> None:
@@ -124,14 +124,14 @@ class _Search:
                 async for chunk in self._stream:
                     size += len(chunk)
                     if size > MAX_REPLY_BYTES:
-                        settle(f"sent more than {MAX_REPLY_BYTES >> 20} MB. Narrow the query.")
+                        set_outcome(f"sent more than {MAX_REPLY_BYTES >> 20} MB. Narrow the query.")
                         raise httpx2.ReadError("reply too large")
                     yield chunk
 
             async def aclose(self) -> None:
                 await self._stream.aclose()
 
-        async def watch(response: httpx2.Response) -> None:
+        async def on_response(response: httpx2.Response) -> None:
             # The SDK reports neither the status of a refusal nor the size of a JSON reply.
             if response.request.method == "POST":
                 self._status = response.status_code
@@ -145,7 +145,7 @@ class _Search:
         http = httpx2.AsyncClient(
             headers=headers,
             timeout=None,
-            event_hooks={"response": [watch]},
+            event_hooks={"response": [on_response]},
             # A proxy named in the environment would see the token of a plain loopback request.
             trust_env=not self.endpoint.is_loopback,
         )
@@ -160,15 +160,15 @@ class _Search:
                     result = await client.call_tool(self._tool, {"query": well_formed(self._query)})
                     texts = [item.text for item in result.content if item.type == "text"]
                     if result.is_error:
-                        settle(self._failure(" ".join(texts)))
+                        set_outcome(self._failure_message(" ".join(texts)))
                     else:
-                        settle(self._hits(texts))
+                        set_outcome(self._hits(texts))
 
     def _hits(self, texts: list[str]) -> list[str]:
         kept = [text.strip() for text in texts if text.strip()][:MAX_HITS]
         return [well_formed(text[:MAX_HIT_CHARACTERS]) for text in kept]
 
-    def _explained(self, error: BaseException) -> str:
+    def _describe_error(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ImportError):
@@ -179,13 +179,13 @@ class _Search:
             return "redirects elsewhere, which is not followed. Set the URL to the final address."
         if self._status >= 400:
             return f"answered HTTP {self._status}. Check the URL and the server's log."
-        # A parser quotes its input cut short, and a part of the token could not be found in that.
+        # Parse errors quote truncated input, in which part of the token would escape redaction.
         if isinstance(error, ValueError) or str(error).startswith("Failed to parse"):
             return "did not answer in MCP. Check the URL."
-        return self._failure(str(error) or type(error).__name__)
+        return self._failure_message(str(error) or type(error).__name__)
 
-    def _failure(self, words: str) -> str:
+    def _failure_message(self, reason: str) -> str:
         if self.endpoint.token:
-            words = words.replace(self.endpoint.token, REDACTED)
-        shown = visible(shortened(redact(words[:2000]), 200)).rstrip(".") or "no reason given"
+            reason = reason.replace(self.endpoint.token, REDACTED)
+        shown = visible(shortened(redact(reason[:2000]), 200)).rstrip(".") or "no reason given"
         return f"failed: {shown}. Check the URL, the tool's name and that the server is running."

@@ -1,4 +1,4 @@
-"""One search's use of legacy databases. Where none is bound, their reader is not even imported."""
+"""The TencentDB retriever. The database reader is imported only if a source is bound."""
 
 import time
 from dataclasses import replace
@@ -15,8 +15,10 @@ EXPLICIT_SECONDS = 4.0
 
 
 class LegacyLane:
+    """Searches the bound TencentDB databases for one request, within a time budget."""
+
     def __init__(self, seconds: float) -> None:
-        """`seconds` is for all files and all tries together."""
+        """`seconds` is the total for all files and all calls."""
         self._seconds = seconds
         self.size = 0
         """How many rows were searched."""
@@ -27,25 +29,25 @@ class LegacyLane:
         tables: Tables,
         view: Visibility,
         query: Query,
-        most: int,
+        limit: int,
         period: Period | None = None,
         *,
         automatic: bool = False,
     ) -> tuple[list[Candidate], list[Candidate]]:
-        """The best facts, and the best messages: if `automatic`, only the person's."""
+        """Return the top facts and the top messages. If `automatic`, only the person's messages."""
         if not (query.text or period) or not (bound := tables.legacy.in_view(view)):
             return [], []
         from afterword.recall.sources import tencentdb_search
 
         deadline = time.monotonic() + self._seconds
         found, self.size, self.faults = tencentdb_search.search(
-            bound, query, most, period, deadline, automatic=automatic
+            bound, query, limit, period, deadline, automatic=automatic
         )
         self._seconds = deadline - time.monotonic()
         facts: list[Candidate] = []
         messages: list[Candidate] = []
         for each in found:
             assert isinstance(each.record, LegacyRecord)
-            here = replace(each, record=replace(each.record, project=view.project))
-            (messages if each.record.role else facts).append(here)
-        return facts[:most], messages[:most]
+            in_project = replace(each, record=replace(each.record, project=view.project))
+            (messages if each.record.role else facts).append(in_project)
+        return facts[:limit], messages[:limit]

@@ -1,4 +1,4 @@
-"""Searches the bound sources of legacy databases, where they lie."""
+"""Searches the bound sources of TencentDB databases in place."""
 
 import re
 import struct
@@ -27,9 +27,9 @@ from afterword.text.display import title_for
 from afterword.text.secrets import redact
 from afterword.text.tokenize import is_unspaced, salience, terms
 
-MOST_NEEDLES = 16
-_MOST_READ = 2000
-_MOST_EMBEDDED = 4
+MAX_NEEDLES = 16
+_MAX_ROWS_READ = 2000
+_MAX_EMBEDDED = 4
 _RANKED_CHARACTERS = 16_000
 _EMBEDDED_CHARACTERS = 1000
 _SHOW_SECONDS = 2.0
@@ -47,37 +47,40 @@ class _Score(NamedTuple):
 def search(
     bound: Bound,
     query: Query,
-    most: int,
+    limit: int,
     period: Period | None,
     deadline: float,
     *,
     automatic: bool,
 ) -> tuple[list[Candidate], int, list[str]]:
-    """The best facts and messages, how many rows they are out of, and which files failed."""
+    """Return the top facts and messages, the number of rows searched, and error messages."""
     found: dict[str, Candidate] = {}
-    size, faults = 0, []
-    rank = partial(_ranked, query, most) if query.text else partial(_latest, most)
+    size, errors = 0, []
+    rank = partial(_rank_rows, query, limit) if query.text else partial(_latest, limit)
 
     def work(path: Path, connection: apsw.Connection) -> tuple[list[Candidate], int]:
         return rank(Rows(connection, path, bound[str(path)], period, users_only=automatic))
 
     for number, path in enumerate(map(Path, bound)):
-        # A slow file leaves the later ones their share of the time.
+        # Split the remaining time evenly, so that a slow file cannot starve later ones.
         share = (deadline - time.monotonic()) / (len(bound) - number)
         try:
             best, rows = readonly_sqlite.read(path, partial(work, path), time.monotonic() + share)
         except LegacyError as error:
-            faults.append(f"A legacy database was left out ({error.state}). {error}")
+            errors.append(f"A legacy database was left out ({error.state}). {error}")
         else:
             found = {each.record.id: each for each in best} | found
             size += rows
-    # The gate is given only those that the model has a say on.
-    best = best_first(found.values())[: _MOST_EMBEDDED if automatic else None]
-    return _with_meaning(best, query, deadline), size, faults
+    # The gate gets only the candidates that will be embedded.
+    best = best_first(found.values())[: _MAX_EMBEDDED if automatic else None]
+    return _rerank_by_embedding(best, query, deadline), size, errors
 
 
 def with_id(bound: Bound, project: str | None, prefix: str) -> list[LegacyRecord]:
-    """Up to two records of each file. Raises LegacyError if one that failed may have had it."""
+    """Look up records by id prefix, at most two for each file.
+
+    Raises LegacyError if none was found and a file could not be read.
+    """
 
     def work(path: Path, connection: apsw.Connection) -> list[Row]:
         rows = Rows(connection, path, bound[str(path)])
@@ -96,75 +99,79 @@ def with_id(bound: Bound, project: str | None, prefix: str) -> list[LegacyRecord
     return [replace(_record(row), project=project) for row in found.values()]
 
 
-def _latest(most: int, rows: Rows) -> tuple[list[Candidate], int]:
-    """On the scale that memories and history have when only a date is asked for."""
-    parts = {None: 1, "user": 2, "assistant": 4}
-    found = map(rows.get, list(rows.latest(most)))
-    return [Candidate(_record(x), {"time": PERIOD_SCORE / parts[x.role]}) for x in found], 0
+def _latest(limit: int, rows: Rows) -> tuple[list[Candidate], int]:
+    """Return the latest rows, scored like memories and history in a date-only search."""
+    divisors = {None: 1, "user": 2, "assistant": 4}
+    found = map(rows.get, list(rows.latest(limit)))
+    return [Candidate(_record(x), {"time": PERIOD_SCORE / divisors[x.role]}) for x in found], 0
 
 
-def _ranked(query: Query, most: int, rows: Rows) -> tuple[list[Candidate], int]:
-    """One scan finds the rows with the rarest words. Only those are read and cut into terms."""
+def _rank_rows(query: Query, limit: int, rows: Rows) -> tuple[list[Candidate], int]:
+    """Rank rows by BM25. One scan finds those with the rarest terms; only they are tokenized."""
     needles = _needles(query)
     groups, size = rows.holding(list(needles.values())) if needles else ({}, 0)
     frequencies = {
-        term: sum(len(group) for held, group in groups.items() if held >> bit & 1)
+        term: sum(len(group) for mask, group in groups.items() if mask >> bit & 1)
         for bit, term in enumerate(needles)
     }
-    promises = [scoring.rank_weight(term, count, size) for term, count in frequencies.items()]
+    idfs = [scoring.rank_weight(term, count, size) for term, count in frequencies.items()]
     order = sorted(
         groups,
-        key=lambda held: -sum(x for bit, x in enumerate(promises) if held >> bit & 1),
+        key=lambda mask: -sum(x for bit, x in enumerate(idfs) if mask >> bit & 1),
     )
     pool: dict[str, tuple[Row, list[str]]] = {}
-    for address in islice(chain.from_iterable(map(groups.__getitem__, order)), _MOST_READ):
+    for address in islice(chain.from_iterable(map(groups.__getitem__, order)), _MAX_ROWS_READ):
         row = rows.get(address)
-        # Or a search for part of a secret would tell whether the row has it.
-        words = terms(redact(_around(row.text, needles.values())))
-        if not needles.keys().isdisjoint(words):
-            pool.setdefault(row.text, (row, words))
-        if len(pool) >= max(MIN_POOL, most) * 2:
+        # Redact first, or a search for part of a secret would reveal that the row has it.
+        row_terms = terms(redact(_match_window(row.text, needles.values())))
+        if not needles.keys().isdisjoint(row_terms):
+            pool.setdefault(row.text, (row, row_terms))
+        if len(pool) >= max(MIN_POOL, limit) * 2:
             break
     if not pool:
         return [], size
-    # The terms that the scan left out are taken to be as common as they are in the pool.
-    seen = Counter(term for _, words in pool.values() for term in set(words))
+    # Estimate the document frequency of the terms that were not scanned for from the pool.
+    seen = Counter(term for _, row_terms in pool.values() for term in set(row_terms))
     estimated = {term: seen[term] * size // len(pool) for term in query.terms}
-    usual = sum(len(words) for _, words in pool.values()) / len(pool)
-    score = _scorer(query, estimated | frequencies, size, usual)
-    scored = [(row, score(row, words)) for row, words in pool.values()]
+    average_length = sum(len(row_terms) for _, row_terms in pool.values()) / len(pool)
+    score = _scorer(query, estimated | frequencies, size, average_length)
+    scored = [(row, score(row, row_terms)) for row, row_terms in pool.values()]
     scored.sort(key=lambda each: -sum(each[1].why.values()))
     facts = [each for each in scored if each[0].role is None]
     messages = [each for each in scored if each[0].role]
     # Only these are redacted in full, which takes a while for a long row.
-    best = (*facts[:most], *messages[:most])
+    best = (*facts[:limit], *messages[:limit])
     return [Candidate(_record(row), x.why, None, x.shared, x.coverage) for row, x in best], size
 
 
 def _scorer(
-    query: Query, frequencies: Mapping[str, int], size: int, usual: float
+    query: Query, frequencies: Mapping[str, int], size: int, average_length: float
 ) -> Callable[[Row, list[str]], _Score]:
     weights = {x: scoring.rank_weight(x, frequencies[x], size) for x in query.terms}
-    evidence = {x: scoring.evidence_weight(x, frequencies[x], size) for x in query.terms}
-    norm, most_evidence = scoring.norm(weights.values()), sum(evidence.values()) or 1.0
+    idfs = {x: scoring.evidence_weight(x, frequencies[x], size) for x in query.terms}
+    norm, query_idf = scoring.norm(weights.values()), sum(idfs.values()) or 1.0
 
-    def score(row: Row, words: list[str]) -> _Score:
-        common = sorted(weights.keys() & words)
-        keyword = sum(weights[x] for x in common) * scoring.length_factor(len(words), usual) / norm
-        is_named = any(period.start <= row.time < period.end for period in query.periods)
-        shared = sum(evidence[x] for x in common)
-        why = {"keyword": keyword, "time": PERIOD_SCORE * is_named}
-        return _Score(why, shared, shared / most_evidence)
+    def score(row: Row, row_terms: list[str]) -> _Score:
+        common = sorted(weights.keys() & row_terms)
+        keyword = (
+            sum(weights[x] for x in common)
+            * scoring.length_factor(len(row_terms), average_length)
+            / norm
+        )
+        is_in_date_range = any(period.start <= row.time < period.end for period in query.periods)
+        matched_idf = sum(idfs[x] for x in common)
+        why = {"keyword": keyword, "time": PERIOD_SCORE * is_in_date_range}
+        return _Score(why, matched_idf, matched_idf / query_idf)
 
     return score
 
 
 def _needles(query: Query) -> dict[str, list[str]]:
-    """The most telling terms, each with the ways in which a word that has it can begin."""
+    """Map the most salient query terms to the word prefixes to scan for."""
     paired = {character for x in query.terms if is_unspaced(x) and len(x) > 1 for character in x}
-    telling = sorted((x for x in query.terms if x not in paired), key=salience, reverse=True)
+    salient = sorted((x for x in query.terms if x not in paired), key=salience, reverse=True)
     # The stemmer makes "retri" of "retry", and "make" of "making".
-    needles = {x: [re.sub("(?<=[a-z]{3})[ie]$", "", x)] for x in telling[:MOST_NEEDLES]}
+    needles = {x: [re.sub("(?<=[a-z]{3})[ie]$", "", x)] for x in salient[:MAX_NEEDLES]}
     # SQLite folds neither accents nor the case of other alphabets.
     for word in dict.fromkeys(re.findall(r"\w+", query.text)):
         if not (word.isascii() or any(map(is_unspaced, word))):
@@ -174,8 +181,8 @@ def _needles(query: Query) -> dict[str, list[str]]:
     return needles
 
 
-def _around(text: str, needles: Iterable[Sequence[str]]) -> str:
-    """Of a long text, the part that begins shortly before the first needle."""
+def _match_window(text: str, needles: Iterable[Sequence[str]]) -> str:
+    """Cut a long text to a window that begins shortly before the first needle."""
     if len(text) <= _RANKED_CHARACTERS:
         return text
     first = re.search("|".join(map(re.escape, chain.from_iterable(needles))), text, re.IGNORECASE)
@@ -183,27 +190,29 @@ def _around(text: str, needles: Iterable[Sequence[str]]) -> str:
     return text[start : start + _RANKED_CHARACTERS]
 
 
-def _with_meaning(found: list[Candidate], query: Query, deadline: float) -> list[Candidate]:
-    """Embed the best few, which puts them on the other lanes' scale. No vector is kept."""
-    if not found or query.meaning is None or (wanted := query.vector) is None:
-        return found
+def _rerank_by_embedding(
+    candidates: list[Candidate], query: Query, deadline: float
+) -> list[Candidate]:
+    """Embed the top few and add semantic scores, as other sources have. No vector is stored."""
+    if not candidates or query.meaning is None or (query_vector := query.vector) is None:
+        return candidates
     cosines: dict[str, float] = {}
-    for each in found[:_MOST_EMBEDDED]:
+    for each in candidates[:_MAX_EMBEDDED]:
         text = each.record.text[:_EMBEDDED_CHARACTERS]
         if time.monotonic() > deadline or (vector := query.meaning.embed(text)) is None:
             break
-        cosines[each.record.id] = sum(map(mul, _floats(wanted), _floats(vector)))
+        cosines[each.record.id] = sum(map(mul, _floats(query_vector), _floats(vector)))
     if not cosines:
-        return found
-    # The rest matched fewer words, so they are taken to be no nearer than the furthest of these.
-    least = min(cosines.values())
+        return candidates
+    # The rest matched fewer terms, so they are given the lowest of these cosines.
+    min_cosine = min(cosines.values())
     return best_first(
         replace(
             x,
-            why={**x.why, "meaning": scoring.meaning_score(cosines.get(x.record.id, least))},
+            why={**x.why, "meaning": scoring.meaning_score(cosines.get(x.record.id, min_cosine))},
             cosine=cosines.get(x.record.id),
         )
-        for x in found
+        for x in candidates
     )
 
 

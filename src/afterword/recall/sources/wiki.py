@@ -1,4 +1,4 @@
-"""Keeps the passages of bound Markdown folders in step with their files."""
+"""Incremental indexing of bound Markdown folders into passages."""
 
 import os
 import stat
@@ -18,17 +18,19 @@ MAX_PAGES = 20_000
 _SUFFIXES = (".md", ".markdown")
 _PAGES_PER_WRITE = 50
 _TITLE_CHARACTERS = 200
-# A host looks at a folder again after this many times as long as the last look took. So a small
-# one is always current, and a large one costs at most this fraction of the time.
+# Rescans are throttled: a host waits this multiple of the last scan's duration, which bounds the
+# share of time spent on a large folder. A small one is not throttled, so it is always current.
 _REST_FACTOR = 20
 _QUICK_SECONDS = 0.003
 
 
 class Wiki:
+    """Keeps the passages of bound folders in sync with their files."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._rest_until: dict[str, float] = {}
-        self._seen: dict[str, dict[str, str]] = {}
+        self._next_scan_at: dict[str, float] = {}
+        self._fingerprints: dict[str, dict[str, str]] = {}
 
     def refresh(
         self,
@@ -37,67 +39,73 @@ class Wiki:
         seconds: float | None = None,
         progress: Callable[[str, int, int], None] | None = None,
     ) -> list[str]:
-        """Read what has changed, and return why any page could not be read.
+        """Index the pages that changed, and return why any could not be read.
 
         If `seconds` run out, the changed pages that are left are dropped: absent, but not stale.
         """
         started = time.monotonic()
         with self._database.read() as tables:
             known = tables.passages.stamps(source)
-        root, until = Path(source.path), None if seconds is None else started + seconds
+        root, deadline = Path(source.path), None if seconds is None else started + seconds
         nested: list[str] = []
         is_portable = portable.is_repository(root)
-        pages = portable.pages(root, known, until) if is_portable else _pages(root, nested)
+        pages = portable.pages(root, known, deadline) if is_portable else _scan_pages(root, nested)
         found = dict(islice(pages, MAX_PAGES))
-        looked = time.monotonic() - started
-        rest = looked * _REST_FACTOR if looked > _QUICK_SECONDS else 0.0
-        changed = [page for page, stamp in found.items() if known.get(page) != stamp]
-        gone = list(known.keys() - found.keys())
+        scan_seconds = time.monotonic() - started
+        delay = scan_seconds * _REST_FACTOR if scan_seconds > _QUICK_SECONDS else 0.0
+        changed = [page for page, fingerprint in found.items() if known.get(page) != fingerprint]
+        removed = list(known.keys() - found.keys())
         problems = [f"{x}: published memories need their own `source add`" for x in nested]
         if len(found) == MAX_PAGES:
             problems.append(f"any page beyond the first {MAX_PAGES:,}")
         for start in range(0, len(changed), _PAGES_PER_WRITE):
             if seconds is not None and start and time.monotonic() - started > seconds:
-                gone += changed[start:]
-                rest = 0.0
+                removed += changed[start:]
+                delay = 0.0
                 break
-            stamps = {x: found[x] for x in changed[start:][:_PAGES_PER_WRITE]}
-            problems += self._read(source, stamps, is_portable)
+            fingerprints = {x: found[x] for x in changed[start:][:_PAGES_PER_WRITE]}
+            problems += self._index_pages(source, fingerprints, is_portable)
             if progress:
                 progress("Reading pages", min(start + _PAGES_PER_WRITE, len(changed)), len(changed))
-        if gone := [page for page in gone if page in known]:
+        if removed := [page for page in removed if page in known]:
             with self._database.write() as tables:
-                tables.passages.drop_pages(source, gone)
-        self._rest_until[source.id], self._seen[source.path] = started + rest, found
+                tables.passages.drop_pages(source, removed)
+        self._next_scan_at[source.id], self._fingerprints[source.path] = started + delay, found
         return problems
 
     def is_due(self, source: Source) -> bool:
-        return time.monotonic() >= self._rest_until.get(source.id, 0.0)
+        """Whether the throttle allows another scan of the folder."""
+        return time.monotonic() >= self._next_scan_at.get(source.id, 0.0)
 
     def notice_changes(self, refs: Iterable[str]) -> bool:
-        """Whether any of these pages changed since the last look, which makes all folders due."""
-        if all(map(self._is_as_seen, refs)):
+        """Whether any of these pages changed since the last scan. If so, all folders become due."""
+        if all(map(self._is_unchanged, refs)):
             return False
-        self._rest_until.clear()
+        self._next_scan_at.clear()
         return True
 
-    def _is_as_seen(self, ref: str) -> bool:
+    def _is_unchanged(self, ref: str) -> bool:
         seen = {
-            stamps.get(ref.removeprefix(f"{folder}/")) for folder, stamps in self._seen.items()
+            fingerprints.get(ref.removeprefix(f"{folder}/"))
+            for folder, fingerprints in self._fingerprints.items()
         } - {None}
         if portable.is_memory_folder(Path(ref).parent.name):
             # A revocation is a new file beside the one that is cited.
             return bool(seen) and all(x and portable.is_as_stamped(Path(ref), x) for x in seen)
         try:
-            return seen == {_stamp(os.lstat(ref))}
+            return seen == {_fingerprint(os.lstat(ref))}
         except OSError:
             return False
 
-    def _read(self, source: Source, stamps: dict[str, str], is_portable: bool) -> list[str]:
+    def _index_pages(
+        self, source: Source, fingerprints: dict[str, str], is_portable: bool
+    ) -> list[str]:
         pages, problems = {}, []
-        for page in stamps:
+        for page in fingerprints:
             try:
-                pages[page] = (_published if is_portable else _parts)(Path(source.path, page))
+                pages[page] = (_read_published if is_portable else _read_page)(
+                    Path(source.path, page)
+                )
             except (OSError, ValueError) as error:
                 reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
                 problems.append(f"{page}: {reason}")
@@ -105,21 +113,25 @@ class Wiki:
         with self._database.write() as tables:
             for page, (modified, parts) in pages.items():
                 clean = [(tables.screens.redact(x), tables.screens.redact(y)) for x, y in parts]
-                tables.passages.put_page(source, page, stamps[page], modified, clean)
+                tables.passages.put_page(source, page, fingerprints[page], modified, clean)
             if is_portable:
                 tables.passages.erase_purged()
         return problems
 
 
 def is_there(folder: Path) -> bool:
-    """A link in its place, as a checkout can bring, leads to what the person never bound."""
+    """Whether the path is a directory, and not a symbolic link.
+
+    A checkout can replace the folder with a link to something that the person never bound.
+    """
     try:
         return stat.S_ISDIR(folder.lstat().st_mode)
     except OSError:
         return False
 
 
-def _parts(path: Path) -> tuple[float, list[tuple[str, str]]]:
+def _read_page(path: Path) -> tuple[float, list[tuple[str, str]]]:
+    """Return a page's modification time and its redacted (title, text) passages."""
     from afterword.text.chunking import sections  # Most recalls find no page changed.
 
     status = path.stat()
@@ -135,8 +147,11 @@ def _parts(path: Path) -> tuple[float, list[tuple[str, str]]]:
     return status.st_mtime, parts
 
 
-def _published(path: Path) -> tuple[float, list[tuple[str, str]]]:
-    """A memory stays whole. A folder stands for one that is revoked, expired or withheld."""
+def _read_published(path: Path) -> tuple[float, list[tuple[str, str]]]:
+    """Return a published memory's date, and its whole text as one passage.
+
+    A folder's path means a revoked, expired or withheld memory, which has no passage.
+    """
     content = None if portable.is_memory_folder(path.name) else portable.revision(path).content
     if content is None:
         return 0.0, []
@@ -144,14 +159,15 @@ def _published(path: Path) -> tuple[float, list[tuple[str, str]]]:
     return content.date.timestamp(), [(title, redact(content.text))]
 
 
-def _pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:
-    """Each page's path below `root`, and its stamp. Links are not followed out of the folder.
+def _scan_pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield each page's path below `root` and its fingerprint, without following links.
 
-    Published memories are never read as pages. `nested` gets the repositories passed over.
+    Published memories are never read as pages. Skipped portable repositories are appended to
+    `nested`.
     """
-    waiting = [("", str(root))] if is_there(root) else []
-    while waiting:
-        prefix, folder = waiting.pop()
+    stack = [("", str(root))] if is_there(root) else []
+    while stack:
+        prefix, folder = stack.pop()
         # Also without its repository's marker, which anyone could delete.
         if portable.is_memory_folder(folder.rpartition(os.sep)[2]):
             continue
@@ -165,12 +181,12 @@ def _pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:
                 if name.startswith(".") or name == "node_modules" or well_formed(name) != name:
                     continue
                 if entry.is_dir(follow_symlinks=False):
-                    waiting.append((f"{prefix}{name}/", entry.path))
+                    stack.append((f"{prefix}{name}/", entry.path))
                 elif name.lower().endswith(_SUFFIXES) and entry.is_file(follow_symlinks=False):
-                    yield prefix + name, _stamp(entry.stat())
+                    yield prefix + name, _fingerprint(entry.stat())
         except OSError:
             continue
 
 
-def _stamp(status: os.stat_result) -> str:
+def _fingerprint(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
