@@ -1,4 +1,4 @@
-"""The life of the child process, and every way in which it can let the parent down."""
+"""The lifecycle of the worker subprocess, and every way in which it can fail."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ import pytest
 from afterword.embedding import client, worker_handle
 from afterword.errors import ModelError
 
-# The real worker, with a place to put a fault.
+# The real worker, with a hook for injecting a failure.
 WORKER = """
 import os, pathlib, sys, time
 from afterword.embedding import inference, worker
@@ -215,7 +215,7 @@ def test_a_missing_interpreter_is_explained(tiny, open_encoder, tmp_path, monkey
         one(encoder, "first")
 
 
-def test_a_query_goes_between_the_turns_of_a_backlog(
+def test_a_query_goes_between_the_batches_of_a_backlog(
     tiny, open_encoder, faulty, tmp_path, wait_until, expected
 ):
     faulty("before('encode', lambda texts, _: texts[0] in ('early', 'late') and hold(texts[0]))")

@@ -1,4 +1,4 @@
-"""One process lends the model, and the others borrow it."""
+"""One process serves the model, and the others connect to it."""
 
 import os
 import socket
@@ -82,7 +82,7 @@ def test_a_hook_that_does_not_wait_for_the_load_leaves_it_going(engine, hook, wa
     assert hook.wake()
 
 
-def test_an_engine_loads_its_own_model_beside_a_suspended_lender(engine, hook, address):
+def test_an_engine_loads_its_own_model_beside_a_suspended_server(engine, hook, address):
     address.socket.parent.mkdir(mode=0o700)
     with held_alone(address.lock), socket.socket(socket.AF_UNIX) as deaf, address.name() as name:
         deaf.bind(name)

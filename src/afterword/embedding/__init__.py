@@ -1,4 +1,4 @@
-"""The embedding model: install it once, then turn texts into vectors in a child process.
+"""The embedding model: its installation, and inference in a worker subprocess.
 
 Importing this package loads none of the numeric or network libraries.
 """
@@ -25,7 +25,7 @@ _ON_DEMAND = {"Encoder": "client", "install_model": "install"}
 
 
 def __getattr__(name: str) -> object:
-    # A hook passes through here, and neither starts nor installs a model.
+    # Lazy, since a hook imports this package but neither starts nor installs a model.
     if name not in _ON_DEMAND:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_ON_DEMAND[name]}"), name)

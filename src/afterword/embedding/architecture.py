@@ -1,4 +1,4 @@
-"""Reads a ModernBERT's shape from the configuration files of its source folder."""
+"""Parses a ModernBERT's hyperparameters from the configuration files of its source folder."""
 
 import json
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _POOLING_MODES = {"cls_token": "cls", "mean_tokens": "mean"}
 
 @dataclass(frozen=True)
 class Architecture:
-    """All that decides the vectors, besides the weights and the tokenizer."""
+    """The hyperparameters that determine the vectors, besides the weights and the tokenizer."""
 
     vocabulary: int
     width: int
@@ -26,7 +26,7 @@ class Architecture:
     heads: int
     positions: int
     local_layers: tuple[bool, ...]
-    reach: int  # How many tokens a local layer sees each way.
+    reach: int  # The local attention window, in tokens on each side.
     local_theta: float
     global_theta: float
     epsilon: float
@@ -35,14 +35,14 @@ class Architecture:
 
 
 def read_architecture(source: Path) -> Architecture:
-    """Raises `ModelError` unless `source` describes a ModernBERT embedding model we can run."""
+    """Parse the configuration. Raises `ModelError` unless it is a supported ModernBERT."""
     try:
         config = json.loads((source / CONFIG).read_bytes())
         kinds = config.get("architectures") or ["ModernBertModel"]
         if config.get("model_type") != "modernbert" or "ModernBertModel" not in kinds:
             found = config.get("architectures") or config.get("model_type")
             raise _unsupported(f"it is not a ModernBERT embedding model ({CONFIG} says {found})")
-        shape = Architecture(
+        architecture = Architecture(
             vocabulary=int(config["vocab_size"]),
             width=int(config["hidden_size"]),
             inner_width=int(config["intermediate_size"]),
@@ -50,8 +50,8 @@ def read_architecture(source: Path) -> Architecture:
             positions=int(config["max_position_embeddings"]),
             local_layers=_local_layers(config),
             reach=int(config["local_attention"]) // 2,
-            local_theta=_theta(config, "sliding_attention", "local_rope_theta"),
-            global_theta=_theta(config, "full_attention", "global_rope_theta"),
+            local_theta=_rope_theta(config, "sliding_attention", "local_rope_theta"),
+            global_theta=_rope_theta(config, "full_attention", "global_rope_theta"),
             epsilon=float(config.get("norm_eps", 1e-5)),
             activation=str(config.get("hidden_activation", "gelu")),
             pooling=_pooling(source, config),
@@ -60,13 +60,17 @@ def read_architecture(source: Path) -> Architecture:
         raise ModelError(
             f"The model's {CONFIG} is damaged or incomplete ({error!r}). Fetch the model again."
         ) from error
-    if shape.activation not in ("gelu", "silu"):
-        raise _unsupported(f"its activation is {shape.activation}, not gelu or silu")
-    if shape.pooling not in _POOLING_MODES.values():
-        raise _unsupported(f"its pooling is {shape.pooling}, not cls or mean")
-    if not shape.local_layers or shape.heads < 1 or shape.width % (2 * shape.heads):
+    if architecture.activation not in ("gelu", "silu"):
+        raise _unsupported(f"its activation is {architecture.activation}, not gelu or silu")
+    if architecture.pooling not in _POOLING_MODES.values():
+        raise _unsupported(f"its pooling is {architecture.pooling}, not cls or mean")
+    if (
+        not architecture.local_layers
+        or architecture.heads < 1
+        or architecture.width % (2 * architecture.heads)
+    ):
         raise _unsupported("its numbers of layers, heads and dimensions do not fit together")
-    return shape
+    return architecture
 
 
 def _local_layers(config: dict[str, Any]) -> tuple[bool, ...]:
@@ -76,7 +80,7 @@ def _local_layers(config: dict[str, Any]) -> tuple[bool, ...]:
     return tuple(layer % every != 0 for layer in range(config["num_hidden_layers"]))
 
 
-def _theta(config: dict[str, Any], layer_type: str, older_key: str) -> float:
+def _rope_theta(config: dict[str, Any], layer_type: str, older_key: str) -> float:
     if parameters := config.get("rope_parameters"):
         if parameters[layer_type].get("rope_type", "default") != "default":
             raise _unsupported("it scales its rotary positions")

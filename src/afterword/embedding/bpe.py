@@ -1,7 +1,7 @@
-"""Byte-pair merging over a sorted file, which is usable as soon as it has been read.
+"""Byte-pair encoding over a sorted vocabulary file, which needs no compilation to load.
 
 The file has a line for each token: `token id cut:rank cut:rank ...`, where merge number `rank`
-joins `token[:cut]` and `token[cut:]`. Tokens hold nothing that sorts before a space.
+joins `token[:cut]` and `token[cut:]`. Tokens contain nothing that sorts before a space.
 """
 
 import heapq
@@ -18,14 +18,17 @@ def write_vocabulary(path: Path, ids: Mapping[str, int], merges: Iterable[list[s
 
 
 class Vocabulary:
-    """With `whole_words`, a word that is itself a token skips the merges."""
+    """A BPE vocabulary, looked up by binary search.
+
+    With `whole_words`, a word that is itself a token skips the merges.
+    """
 
     def __init__(self, path: Path, *, whole_words: bool) -> None:
         self._lines = path.read_bytes().decode().split("\n")
         self._whole_words = whole_words
 
     def ids(self, word: str) -> list[int]:
-        """The word's tokens. A character that is not in the vocabulary is dropped."""
+        """Return the word's token ids. A character that is not in the vocabulary is dropped."""
         if self._whole_words and (fields := self._fields(word)):
             return [int(fields[0])]
         known = "".join(character for character in word if self._fields(character))
@@ -34,8 +37,8 @@ class Vocabulary:
     def _merge(self, word: str) -> list[str]:
         """Join neighbours until none can be joined: lowest rank first, then leftmost."""
         # The current tokens, as spans of `word` that can be looked up from either end.
-        end_of = {at: at + 1 for at in range(len(word))}
-        start_of = {at + 1: at for at in range(len(word))}
+        end_of = {index: index + 1 for index in range(len(word))}
+        start_of = {index + 1: index for index in range(len(word))}
         candidates: list[tuple[int, int, int, int]] = []
 
         def consider(cut: int) -> None:
@@ -59,7 +62,7 @@ class Vocabulary:
 
     def _fields(self, token: str) -> list[str]:
         """The rest of the token's line; empty if there is no such token."""
-        at = bisect_left(self._lines, token)
-        if at < len(self._lines) and self._lines[at].startswith(token + " "):
-            return self._lines[at].split(" ")[1:]
+        index = bisect_left(self._lines, token)
+        if index < len(self._lines) and self._lines[index].startswith(token + " "):
+            return self._lines[index].split(" ")[1:]
         return []

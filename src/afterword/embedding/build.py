@@ -1,4 +1,4 @@
-"""Turns a model's source folder into the files that the encoder loads."""
+"""Converts a model's source folder into the files that the encoder loads."""
 
 import hashlib
 import json
@@ -20,19 +20,24 @@ from afterword.errors import ModelError
 
 
 def build_model(name: str, source: Path, folder: Path) -> installed.InstalledModel:
-    """Fill the empty `folder`. Each weight goes into the graph or the token table, never both."""
-    shape = read_architecture(source)
-    weights = Weights(source / WEIGHTS)
-    max_tokens = min(shape.positions, MAX_TOKENS)
+    """Build the model in the empty `folder`.
 
-    table, dtype = weights.raw("embeddings.tok_embeddings.weight", shape.vocabulary, shape.width)
+    Each weight goes into the ONNX graph or the token embedding table, never both.
+    """
+    architecture = read_architecture(source)
+    weights = Weights(source / WEIGHTS)
+    max_tokens = min(architecture.positions, MAX_TOKENS)
+
+    table, dtype = weights.raw(
+        "embeddings.tok_embeddings.weight", architecture.vocabulary, architecture.width
+    )
     (folder / installed.EMBEDDINGS).write_bytes(table)
     del table
-    (folder / installed.GRAPH).write_bytes(build_graph(shape, weights, max_tokens))
+    (folder / installed.GRAPH).write_bytes(build_graph(architecture, weights, max_tokens))
     parameters = {
         "dtype": dtype,
-        "width": shape.width,
-        "reach": shape.reach,
+        "width": architecture.width,
+        "reach": architecture.reach,
         "max_tokens": max_tokens,
     }
     (folder / installed.PARAMETERS).write_text(json.dumps(parameters), encoding="utf-8")
@@ -42,12 +47,14 @@ def build_model(name: str, source: Path, folder: Path) -> installed.InstalledMod
         raise ModelError(
             f"The model's {TOKENIZER} is damaged or truncated ({error}). Fetch the model again."
         ) from error
-    return installed.InstalledModel(name, _model_id(source, shape), folder, shape.width)
+    return installed.InstalledModel(
+        name, _model_id(source, architecture), folder, architecture.width
+    )
 
 
-def _model_id(source: Path, shape: Architecture) -> str:
+def _model_id(source: Path, architecture: Architecture) -> str:
     # From the inputs, not the built files, so that it is the same on every machine.
-    digest = hashlib.sha256(json.dumps([installed.BUILDER_VERSION, asdict(shape)]).encode())
+    digest = hashlib.sha256(json.dumps([installed.BUILDER_VERSION, asdict(architecture)]).encode())
     for name in (WEIGHTS, TOKENIZER):
         with (source / name).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())

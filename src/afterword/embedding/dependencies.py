@@ -1,4 +1,4 @@
-"""The packages that recall by meaning needs, which some platforms lack."""
+"""Checks for the packages that semantic search needs, which some platforms lack."""
 
 from importlib.util import find_spec
 

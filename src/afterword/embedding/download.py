@@ -33,7 +33,10 @@ _MIRROR_REMEDY = (
 
 
 def download_model(name: str, folder: Path, progress: Callable[[int, int], None]) -> None:
-    """Fill `folder`, keeping the files that an earlier attempt completed. Raises `ModelError`."""
+    """Download the model into `folder`, keeping the files that an earlier attempt completed.
+
+    Raises `ModelError`.
+    """
     accept_socks_alias()
     try:
         with _without_xet():
@@ -58,7 +61,7 @@ def download_model(name: str, folder: Path, progress: Callable[[int, int], None]
 
 @contextmanager
 def _without_xet() -> Iterator[None]:
-    """Xet fetches large files from servers of its own, past HF_ENDPOINT."""
+    """Disable Xet, which fetches large files from its own servers and bypasses HF_ENDPOINT."""
     before, constants.HF_HUB_DISABLE_XET = constants.HF_HUB_DISABLE_XET, True
     try:
         yield
@@ -132,7 +135,7 @@ def _list_files(name: str, endpoint: str | None) -> dict[str, HfFileMetadata]:
 
 
 def _verify(path: Path, metadata: HfFileMetadata) -> None:
-    """The hub's tag for a large file is its SHA-256. The client checks only the size."""
+    """Verify a large file against its ETag, a SHA-256. The hub client checks only the size."""
     if not re.fullmatch("[0-9a-f]{64}", metadata.etag or ""):
         return
     with path.open("rb") as file:

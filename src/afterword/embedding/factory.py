@@ -1,4 +1,4 @@
-"""Decides where a process gets its vectors from."""
+"""Chooses a process's encoder: its own worker, a shared one, or a socket client."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,11 +8,11 @@ from afterword.embedding.installed import InstalledModel
 from afterword.embedding.socket_path import Address
 
 Use = Literal["own", "share", "borrow"]
-"""A command loads its own model, engines share one, and a hook can only borrow theirs."""
+"""A command loads its own model, engines share one, and a hook only connects to an engine's."""
 
 
 class AnyEncoder(Protocol):
-    """See `Encoder`."""
+    """The interface of all encoders. `Encoder` documents the methods."""
 
     @property
     def ready(self) -> bool: ...

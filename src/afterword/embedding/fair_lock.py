@@ -7,27 +7,30 @@ from contextlib import contextmanager
 
 
 class FairLock:
-    """With `threading.Lock`, a thread that releases and acquires in a loop can starve others."""
+    """A FIFO lock with a timeout.
+
+    With `threading.Lock`, a thread that releases and acquires in a loop can starve others.
+    """
 
     def __init__(self) -> None:
-        self._line: deque[object] = deque()
-        self._moved = threading.Condition()
+        self._queue: deque[object] = deque()
+        self._condition = threading.Condition()
 
     def __len__(self) -> int:
         """How many threads hold the lock or wait for it."""
-        return len(self._line)
+        return len(self._queue)
 
     @contextmanager
     def turn(self, timeout: float) -> Iterator[bool]:
-        """Yields whether the lock was acquired within `timeout`."""
+        """Hold the lock for the block. Yields whether it was acquired within `timeout`."""
         ticket = object()
-        with self._moved:
-            self._line.append(ticket)
+        with self._condition:
+            self._queue.append(ticket)
         try:
-            with self._moved:
-                acquired = self._moved.wait_for(lambda: self._line[0] is ticket, timeout)
+            with self._condition:
+                acquired = self._condition.wait_for(lambda: self._queue[0] is ticket, timeout)
             yield acquired
         finally:
-            with self._moved:
-                self._line.remove(ticket)
-                self._moved.notify_all()
+            with self._condition:
+                self._queue.remove(ticket)
+                self._condition.notify_all()

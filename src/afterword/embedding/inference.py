@@ -1,4 +1,4 @@
-"""Runs an installed model. Only the child process imports this."""
+"""Runs an installed model with ONNX Runtime. Only the worker subprocess imports this."""
 
 import json
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class LoadedModel:
         parameters = json.loads((folder / PARAMETERS).read_bytes())
         self._dtype: str = parameters["dtype"]
         self._row_bytes: int = parameters["width"] * ITEM_BYTES[self._dtype]
-        self._reach: int = parameters["reach"]
+        self._local_window: int = parameters["reach"]
         self._max_tokens: int = parameters["max_tokens"]
         # Read row by row: a memory map would in time count the whole table as resident.
         self._table = (folder / EMBEDDINGS).open("rb", buffering=0)
@@ -40,18 +40,20 @@ class LoadedModel:
         self._tokenizer = TextTokenizer(folder)
 
     def encode(self, texts: Sequence[str], max_tokens: int) -> bytes:
-        """The texts' unit vectors, end to end, as little-endian float32.
+        """Return the texts' unit vectors, concatenated, as little-endian float32.
 
         Texts run one at a time. On one core a padded batch gains little and takes more memory,
         and this way a vector never depends on the texts around it.
         """
         rows = (self._tokenizer.ids(text, min(max_tokens, self._max_tokens)) for text in texts)
-        return b"".join(self._vector(ids).astype("<f4").tobytes() for ids in rows)
+        return b"".join(self._embed(ids).astype("<f4").tobytes() for ids in rows)
 
-    def _vector(self, ids: list[int]) -> Floats:
-        tokens = to_floats(b"".join(map(self._row, ids)), self._dtype).reshape(1, len(ids), -1)
+    def _embed(self, ids: list[int]) -> Floats:
+        tokens = to_floats(b"".join(map(self._read_token_embedding, ids)), self._dtype).reshape(
+            1, len(ids), -1
+        )
         positions = np.arange(len(ids))
-        mask = (np.abs(positions[:, None] - positions) > self._reach) * _MASKED
+        mask = (np.abs(positions[:, None] - positions) > self._local_window) * _MASKED
         (pooled,) = self._session.run(None, {"tokens": tokens, "local_mask": mask[None, None]})
         length = np.linalg.norm(pooled)
         if not 0 < length < np.inf:
@@ -59,7 +61,7 @@ class LoadedModel:
         vector: Floats = pooled[0] / length
         return vector
 
-    def _row(self, token: int) -> bytes:
+    def _read_token_embedding(self, token: int) -> bytes:
         self._table.seek(token * self._row_bytes)
         row = self._table.read(self._row_bytes)
         if len(row) != self._row_bytes:

@@ -1,4 +1,4 @@
-"""Installs a model: fetch, build, try, publish."""
+"""Installs a model: download, build, smoke-test, publish."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ Progress = Callable[[str, int, int], None]
 
 # Long enough for another process to download the model over a slow line.
 LOCK_SECONDS = 1800.0
-_TRIAL_TEXTS = ("", "Back up the database before a deploy. 部署之前先备份。" * 20)
+_SMOKE_TEST_TEXTS = ("", "Back up the database before a deploy. 部署之前先备份。" * 20)
 
 
 def install_model(
@@ -23,7 +23,7 @@ def install_model(
 ) -> InstalledModel:
     """Install `name` from the hub, unless it is there already, or replace it from `source`.
 
-    `source` holds config.json, tokenizer.json and model.safetensors, and is not needed afterwards.
+    `source` has config.json, tokenizer.json and model.safetensors, and is not needed afterwards.
     `progress(stage, done, total)` reports "download" in bytes, then "build" as 0 and 1 of 1.
     Safe to run from several processes and to kill: readers see the old model or the new one.
 
@@ -80,13 +80,13 @@ def _install(name: str, home: Path, source: Path | None, progress: Progress) -> 
     staging.mkdir(mode=0o700)
     try:
         staged = build_model(name, source or downloads, staging)
-        _try_out(staged)
+        _smoke_test(staged)
         # Before publishing, since nothing would come back to remove them after a kill.
         shutil.rmtree(downloads, ignore_errors=True)
         model = publish(staged, home)
     except ModelError:
         if source is None:
-            shutil.rmtree(downloads, ignore_errors=True)  # They would only fail again.
+            shutil.rmtree(downloads, ignore_errors=True)  # A retry with these files would fail too.
         raise
     finally:
         shutil.rmtree(staging, ignore_errors=True)
@@ -94,10 +94,10 @@ def _install(name: str, home: Path, source: Path | None, progress: Progress) -> 
     return model
 
 
-def _try_out(staged: InstalledModel) -> None:
+def _smoke_test(staged: InstalledModel) -> None:
     encoder = Encoder(staged)
     try:
-        encoder.encode(_TRIAL_TEXTS, max_tokens=256, timeout=LOAD_SECONDS)
+        encoder.encode(_SMOKE_TEST_TEXTS, max_tokens=256, timeout=LOAD_SECONDS)
     except ModelError as error:
         raise ModelError(
             f"{staged.name} does not run here, so it was not installed "

@@ -1,9 +1,9 @@
-"""How an installed model lies on disk.
+"""The on-disk layout of an installed model.
 
     <models>/<name>-<hash>/model.json    the manifest; writing it publishes a build
     <models>/<name>-<hash>/<id>/         the build
 
-A build's folder is named by its id, so a process that holds an older `InstalledModel` can never
+A build's folder is named by its id, so a process that has an older `InstalledModel` can never
 load other weights under that id.
 """
 
@@ -46,7 +46,7 @@ def model_home(name: str, models_dir: Path) -> Path:
 
 
 def find_model(name: str, models_dir: Path) -> InstalledModel | None:
-    """The model, or None unless it is completely installed. Downloads and creates nothing."""
+    """Return the model, or None unless it is fully installed. Downloads and creates nothing."""
     home = model_home(name, models_dir)
     try:
         match json.loads((home / MANIFEST).read_bytes()):

@@ -16,14 +16,14 @@ from afterword.embedding.architecture import Architecture
 from afterword.embedding.weights import Weights
 
 _CONTRIB = "com.microsoft"
-_MIXED_TOGETHER = 128
+_HADAMARD_BLOCK = 128
 _WEIGHT_LEVELS = 127
-# Seven bits, because without VNNI an x86 adds two products in 16 bits, which eight would overflow.
+# Seven bits: without VNNI, x86 sums pairs of products in 16 bits, which 8-bit inputs overflow.
 _INPUT_LEVELS = 63
 
 
 def build_graph(shape: Architecture, weights: Weights, max_tokens: int) -> bytes:
-    """The serialized graph, for texts of up to `max_tokens`."""
+    """Return the serialized ONNX graph, for texts of up to `max_tokens`."""
     return _Builder(shape, weights, max_tokens).build()
 
 
@@ -36,8 +36,8 @@ class _Builder:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._zero = self._integers(0)
-        self._rotations = {
-            local: self._rotation(shape.local_theta if local else shape.global_theta, max_tokens)
+        self._rope_tables = {
+            local: self._rope_table(shape.local_theta if local else shape.global_theta, max_tokens)
             for local in sorted(set(shape.local_layers))
         }
 
@@ -58,8 +58,11 @@ class _Builder:
         axis = self._integers(1)
         self._nodes.append(helper.make_node("ReduceMean", [state, axis], ["pooled"], keepdims=0))
 
-        inputs = [_port("tokens", 1, "n", shape.width), _port("local_mask", 1, 1, "n", "n")]
-        outputs = [_port("pooled", 1, shape.width)]
+        inputs = [
+            _tensor_info("tokens", 1, "n", shape.width),
+            _tensor_info("local_mask", 1, 1, "n", "n"),
+        ]
+        outputs = [_tensor_info("pooled", 1, shape.width)]
         graph = helper.make_graph(self._nodes, "modernbert", inputs, outputs, self._constants)
         # Fixed versions: onnx's defaults can be newer than the installed onnxruntime reads.
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_CONTRIB, 1)]
@@ -71,7 +74,7 @@ class _Builder:
         query, key, value = self._split(self._linear(state, f"{name}.Wqkv", width, 3 * width), 3)
         query, key = (
             self._node(
-                "RotaryEmbedding", part, self._zero, *self._rotations[local], domain=_CONTRIB
+                "RotaryEmbedding", part, self._zero, *self._rope_tables[local], domain=_CONTRIB
             )
             for part in (query, key)
         )
@@ -92,27 +95,29 @@ class _Builder:
         return self._linear(self._node("Mul", active, gate), f"{name}.Wo", inner, width)
 
     def _linear(self, state: str, name: str, inputs: int, outputs: int) -> str:
-        """In integers, with one scale for each token and one for each output.
+        """An int8 linear layer, with one scale for each token and one for each output channel.
 
-        A few inputs are far larger than the rest and would leave them no levels. So both sides
-        are first mixed by the same orthogonal matrix, which leaves their product as it is.
+        A few outlier activations would use up the quantization range. So inputs and weights are
+        first rotated by the same Hadamard matrix, which leaves their product unchanged.
         """
-        mixer = _hadamard(math.gcd(inputs, _MIXED_TOGETHER))
+        rotation = _hadamard(math.gcd(inputs, _HADAMARD_BLOCK))
         matrix = self._weights.floats(f"{name}.weight", outputs, inputs)
-        matrix = (matrix.reshape(-1, len(mixer)) @ mixer).reshape(outputs, inputs)
+        matrix = (matrix.reshape(-1, len(rotation)) @ rotation).reshape(outputs, inputs)
         peaks = np.abs(matrix).max(axis=1)
         scales = np.where(peaks > 0, peaks / _WEIGHT_LEVELS, 1).astype(np.float32)
-        levels = np.rint(matrix.T / scales).astype(np.int8)
+        quantized = np.rint(matrix.T / scales).astype(np.int8)
 
-        state = self._node("Reshape", state, self._integers(-1, len(mixer)))
-        state = self._node("MatMul", state, self._constant(mixer))
+        state = self._node("Reshape", state, self._integers(-1, len(rotation)))
+        state = self._node("MatMul", state, self._constant(rotation))
         state = self._node("Reshape", state, self._integers(1, -1, inputs))
         peak = self._node("ReduceMax", self._node("Abs", state), self._integers(2))
         peak = self._node("Max", peak, self._constant(np.array(1e-20, np.float32)))
-        step = self._constant(np.array(1 / _INPUT_LEVELS, np.float32))
-        middle = self._constant(np.array(_INPUT_LEVELS + 1, np.uint8))
-        state = self._node("QuantizeLinear", self._node("Div", state, peak), step, middle)
-        operands = state, self._constant(levels), step, self._constant(scales), middle
+        input_scale = self._constant(np.array(1 / _INPUT_LEVELS, np.float32))
+        zero_point = self._constant(np.array(_INPUT_LEVELS + 1, np.uint8))
+        state = self._node(
+            "QuantizeLinear", self._node("Div", state, peak), input_scale, zero_point
+        )
+        operands = state, self._constant(quantized), input_scale, self._constant(scales), zero_point
         product = self._node("MatMulIntegerToFloat", *operands, domain=_CONTRIB)
         product = self._node("Mul", product, peak)
         bias = self._bias(name, outputs)
@@ -129,7 +134,7 @@ class _Builder:
             return []
         return [self._constant(self._weights.floats(f"{name}.bias", size))]
 
-    def _rotation(self, theta: float, max_tokens: int) -> list[str]:
+    def _rope_table(self, theta: float, max_tokens: int) -> list[str]:
         head_width = self._shape.width // self._shape.heads
         frequencies = theta ** -(np.arange(0, head_width, 2) / head_width)
         angles = np.outer(np.arange(max_tokens), frequencies)
@@ -155,11 +160,11 @@ class _Builder:
 
 
 def _hadamard(size: int) -> NDArray[np.float32]:
-    """An orthogonal matrix whose entries are all of one magnitude. `size` is a power of two."""
-    places = np.arange(size)
-    signs = (-1.0) ** np.bitwise_count(places[:, None] & places)
+    """A normalized Hadamard matrix, which is orthogonal. `size` is a power of two."""
+    indices = np.arange(size)
+    signs = (-1.0) ** np.bitwise_count(indices[:, None] & indices)
     return np.asarray(signs / math.sqrt(size), np.float32)
 
 
-def _port(name: str, *shape: int | str) -> onnx.ValueInfoProto:
+def _tensor_info(name: str, *shape: int | str) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)

@@ -1,6 +1,6 @@
-"""The frames that the encoder and its child exchange.
+"""The framed protocol between an encoder and its worker subprocess.
 
-The child first writes `GREETING`; whatever came before is noise from Python's start-up. Then it
+The worker first writes `GREETING`; whatever came before is noise from Python's start-up. Then it
 sends READY once, VECTORS for each REQUEST, and IDLE or FAILED just before it exits.
 """
 
@@ -13,10 +13,11 @@ from typing import IO, NamedTuple
 GREETING = b"afterword encoder\n"
 # Attention's memory grows with the square of this.
 MAX_TOKENS = 512
-MIN_TOKENS = 3  # One of text between the two special ones.
-# Prose has about four. Only text that is mostly padding loses tokens by this cut.
+MIN_TOKENS = 3  # One token of text between the two special tokens.
+# For truncating before tokenizing. Prose has about four, so only text that is mostly padding loses
+# tokens.
 CHARACTERS_PER_TOKEN = 12
-# A longer call takes several turns, so that another thread's query can go in between.
+# The batch size. A longer call is split, so that another thread's query can run in between.
 TEXTS_PER_TURN = 8
 
 _HEADER = struct.Struct("<BQI")
@@ -24,6 +25,8 @@ _MAX_BODY_BYTES = 1 << 22
 
 
 class Kind(IntEnum):
+    """The type of a frame."""
+
     REQUEST = 1
     READY = 2
     VECTORS = 3
@@ -32,8 +35,10 @@ class Kind(IntEnum):
 
 
 class Frame(NamedTuple):
+    """One message of the protocol."""
+
     kind: Kind
-    serial: int = 0  # Ties an answer to its request.
+    serial: int = 0  # Matches a response to its request.
     body: bytes = b""
 
 
@@ -56,15 +61,16 @@ def read_frame(pipe: IO[bytes]) -> Frame | None:
 
 
 def within_limits(texts: Sequence[str], max_tokens: int) -> tuple[list[str], int]:
+    """Clamp `max_tokens` to the supported range, and truncate the texts to match."""
     max_tokens = max(MIN_TOKENS, min(max_tokens, MAX_TOKENS))
     return [text[: max_tokens * CHARACTERS_PER_TOKEN] for text in texts], max_tokens
 
 
 def unit_vectors(body: bytes, count: int, dimensions: int) -> list[bytes] | None:
-    """The vectors in a frame, or None if it holds anything else."""
+    """Split a frame's body into `count` unit vectors, or return None if it is anything else."""
     layout = struct.Struct(f"<{dimensions}f")
     if len(body) != count * layout.size or not all(
         abs(math.hypot(*vector) - 1) < 0.01 for vector in layout.iter_unpack(body)
     ):
         return None
-    return [body[at : at + layout.size] for at in range(0, len(body), layout.size)]
+    return [body[offset : offset + layout.size] for offset in range(0, len(body), layout.size)]

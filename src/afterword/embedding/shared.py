@@ -1,4 +1,4 @@
-"""One loaded model for all of a user's running engines."""
+"""Shares one loaded model among all of a user's running engines."""
 
 import math
 import threading
@@ -15,80 +15,83 @@ from afterword.embedding.socket_server import Lender
 from afterword.errors import ModelError
 
 STANDBY_SECONDS = 1.0
-_SHUN_SECONDS = 30.0
+_UNRESPONSIVE_BACKOFF_SECONDS = 30.0
 
 T = TypeVar("T")
 
 
 class SharedEncoder:
-    """Has the methods of `Encoder`. It lends the model if nobody does, and otherwise borrows it.
+    """An encoder that serves the model on a socket, or connects to the engine that already does.
 
-    Where neither works it loads a model of its own.
+    Where neither works it loads a private model.
     """
 
     def __init__(self, model: InstalledModel, address: Address, *, idle_seconds: float) -> None:
         self._address = address
         self._own = Encoder(model, idle_seconds=idle_seconds)
-        self._borrower = Borrower(address, model.dimensions)
-        self._lender: Lender | None = None
-        self._changing = threading.Lock()
+        self._client = Borrower(address, model.dimensions)
+        self._server: Lender | None = None
+        self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._shunned_until = -math.inf
-        self._lends()
+        self._retry_server_at = -math.inf
+        self._try_serve()
         threading.Thread(target=self._stand_by, name="afterword-standby", daemon=True).start()
 
     @property
     def ready(self) -> bool:
-        return not self._closed.is_set() and self._use(self._borrower.wake, lambda: self._own.ready)
+        return not self._closed.is_set() and self._dispatch(
+            self._client.wake, lambda: self._own.ready
+        )
 
     def start(self) -> None:
         with suppress(ModelError):
-            self._use(self._borrower.wake, self._own.start)
+            self._dispatch(self._client.wake, self._own.start)
 
     def encode(self, texts: Sequence[str], *, max_tokens: int, timeout: float) -> list[bytes]:
         deadline = time.monotonic() + timeout
 
-        def with_(encoder: Borrower | Encoder) -> list[bytes]:
+        def encode_with(encoder: Borrower | Encoder) -> list[bytes]:
             return encoder.encode(texts, max_tokens=max_tokens, timeout=deadline - time.monotonic())
 
-        return self._use(lambda: with_(self._borrower), lambda: with_(self._own))
+        return self._dispatch(lambda: encode_with(self._client), lambda: encode_with(self._own))
 
     def close(self) -> None:
-        """For good, unlike an `Encoder`."""
-        with self._changing:
+        """Close permanently. Unlike an `Encoder`, it cannot be used again."""
+        with self._lock:
             self._closed.set()
-            if self._lender:
-                self._lender.close()
+            if self._server:
+                self._server.close()
         self._own.close()
 
-    def _use(self, borrowed: Callable[[], T], own: Callable[[], T]) -> T:
+    def _dispatch(self, remote: Callable[[], T], local: Callable[[], T]) -> T:
         if self._closed.is_set():
             raise ModelError("The embedding model was closed. Try again.")
-        if self._lender is None and time.monotonic() >= self._shunned_until:
-            # Twice, since a third engine may have taken over from the lender that has gone.
+        if self._server is None and time.monotonic() >= self._retry_server_at:
+            # Retry once, since a third engine may have replaced the server that exited.
             for _ in range(2):
                 try:
-                    return borrowed()
+                    return remote()
                 except SilentLender:
-                    self._shunned_until = time.monotonic() + _SHUN_SECONDS
+                    self._retry_server_at = time.monotonic() + _UNRESPONSIVE_BACKOFF_SECONDS
                     break
                 except NoLender:
-                    if self._lends():
+                    if self._try_serve():
                         break
-        return own()
+        return local()
 
     def _stand_by(self) -> None:
-        """Take over even while this engine has no use for the model, since hooks do."""
+        """Poll to take over as server, even while this engine is idle, since hooks need one."""
         while not self._closed.wait(STANDBY_SECONDS):
-            self._lends()
+            self._try_serve()
 
-    def _lends(self) -> bool:
-        with self._changing:
+    def _try_serve(self) -> bool:
+        """Become the server if there is none, and return whether this engine is the server."""
+        with self._lock:
             if self._closed.is_set():
                 return False
-            if self._lender and not self._lender.is_reachable:
-                self._lender.close()
-                self._lender = None
+            if self._server and not self._server.is_reachable:
+                self._server.close()
+                self._server = None
             with suppress(OSError):
-                self._lender = self._lender or Lender(self._address, self._own)
-            return self._lender is not None
+                self._server = self._server or Lender(self._address, self._own)
+            return self._server is not None

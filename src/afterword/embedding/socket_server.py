@@ -1,4 +1,4 @@
-"""Serves a loaded model to this user's other processes: text in, vector out."""
+"""Serves a loaded embedding model to this user's other processes over a Unix socket."""
 
 import json
 import socket
@@ -11,33 +11,36 @@ from afterword.embedding.socket_path import Address
 from afterword.errors import ModelError
 from afterword.files import held_alone, make_private_folder
 
-_MOST_CALLERS = 32
-_CALLER_SECONDS = 2.0
-# Not the borrower's own limit: a timeout replaces the model's process, and a hook's is short.
+_MAX_CONNECTIONS = 32
+_SOCKET_TIMEOUT_SECONDS = 2.0
+# Not the client's timeout: a timeout restarts the worker, and a hook's is short.
 _ENCODE_SECONDS = 60.0
 
 
 class Lender:
-    """Raises OSError if another process is the lender, or no socket can be made there."""
+    """The embedding server, with a thread for each connection.
+
+    Raises OSError if another process is already the server, or the socket cannot be created.
+    """
 
     def __init__(self, address: Address, encoder: Encoder) -> None:
         self._address = address
         self._encoder = encoder
-        self._callers = threading.BoundedSemaphore(_MOST_CALLERS)
+        self._slots = threading.BoundedSemaphore(_MAX_CONNECTIONS)
         self._is_closed = False
         make_private_folder(address.socket.parent)
-        with ExitStack() as held, address.name() as name:
-            if not held.enter_context(held_alone(address.lock)):
+        with ExitStack() as resources, address.name() as name:
+            if not resources.enter_context(held_alone(address.lock)):
                 raise BlockingIOError("another process lends the model")
-            # The lock ends with its process, so a socket that is still there has no owner.
+            # The lock is released when its process exits, so an existing socket is stale.
             address.socket.unlink(missing_ok=True)
-            self._listener = held.enter_context(socket.socket(socket.AF_UNIX))
+            self._listener = resources.enter_context(socket.socket(socket.AF_UNIX))
             self._listener.bind(name)
             address.socket.chmod(0o600)
             self._inode = address.socket.stat().st_ino
-            self._listener.listen(_MOST_CALLERS)
-            self._listener.settimeout(_CALLER_SECONDS)
-            self._held = held.pop_all()
+            self._listener.listen(_MAX_CONNECTIONS)
+            self._listener.settimeout(_SOCKET_TIMEOUT_SECONDS)
+            self._resources = resources.pop_all()
         threading.Thread(target=self._accept, name="afterword-lender", daemon=True).start()
 
     @property
@@ -54,48 +57,48 @@ class Lender:
             if self.is_reachable:
                 self._address.socket.unlink()
             self._listener.shutdown(socket.SHUT_RDWR)
-        self._held.close()
+        self._resources.close()
 
     def _accept(self) -> None:
         while not self._is_closed:
             try:
-                line, _ = self._listener.accept()
+                connection, _ = self._listener.accept()
             except (TimeoutError, ConnectionAbortedError):
                 continue
             except OSError:
-                # Without its socket the lender counts as unreachable, and is replaced.
+                # Without its socket the server counts as unreachable, and is replaced.
                 with suppress(OSError):
                     if not self._is_closed and self.is_reachable:
                         self._address.socket.unlink()
                 return
-            if self._callers.acquire(blocking=False):
-                threading.Thread(target=self._serve, args=(line,), daemon=True).start()
+            if self._slots.acquire(blocking=False):
+                threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
             else:
-                line.close()
+                connection.close()
 
-    def _serve(self, line: socket.socket) -> None:
-        with suppress(OSError, ValueError, RecursionError), line:
-            line.settimeout(_CALLER_SECONDS)
-            with line.makefile("rb") as incoming, line.makefile("wb") as outgoing:
-                texts, max_tokens = _request(read_frame(incoming))
+    def _serve(self, connection: socket.socket) -> None:
+        with suppress(OSError, ValueError, RecursionError), connection:
+            connection.settimeout(_SOCKET_TIMEOUT_SECONDS)
+            with connection.makefile("rb") as incoming, connection.makefile("wb") as outgoing:
+                texts, max_tokens = _parse_request(read_frame(incoming))
                 if not self._is_closed:
                     self._encoder.start()
                     write_frame(outgoing, Frame(Kind.READY if self._encoder.ready else Kind.IDLE))
-                    if texts and (answer := self._answer(texts, max_tokens)):
-                        write_frame(outgoing, answer)
-        self._callers.release()
+                    if texts and (response := self._encode(texts, max_tokens)):
+                        write_frame(outgoing, response)
+        self._slots.release()
 
-    def _answer(self, texts: list[str], max_tokens: int) -> Frame | None:
+    def _encode(self, texts: list[str], max_tokens: int) -> Frame | None:
         try:
             vectors = self._encoder.encode(texts, max_tokens=max_tokens, timeout=_ENCODE_SECONDS)
         except ModelError as error:
-            # Hanging up tells the borrower to look for the next lender.
+            # Closing without a response makes the client look for the next server.
             failure = Frame(Kind.FAILED, body=str(error).encode(errors="replace"))
             return None if self._is_closed else failure
         return Frame(Kind.VECTORS, body=b"".join(vectors))
 
 
-def _request(frame: Frame | None) -> tuple[list[str], int]:
+def _parse_request(frame: Frame | None) -> tuple[list[str], int]:
     match json.loads(frame.body) if frame and frame.kind is Kind.REQUEST else None:
         case [list(texts), int(max_tokens)] if len(texts) <= TEXTS_PER_TURN:
             if all(isinstance(text, str) for text in texts):

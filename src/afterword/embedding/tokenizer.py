@@ -32,7 +32,7 @@ _SURROGATE = r"[\ud800-\udfff]"
 
 
 def write_tokenizer(original: Path, folder: Path) -> None:
-    """Write what `TextTokenizer` loads."""
+    """Convert the `original` tokenizer.json into the files that `TextTokenizer` loads."""
     spec = json.loads(original.read_bytes())
     if _is_plain_byte_level(spec):
         model = spec["model"]
@@ -72,7 +72,7 @@ class TextTokenizer:
         whole_words = bool(spec["model"].get("ignore_merges"))
         self._vocabulary = Vocabulary(folder / _VOCABULARY, whole_words=whole_words)
         spec["model"].update(
-            vocab={token: number for number, token in enumerate(_BYTE_TOKENS)},
+            vocab={token: token_id for token_id, token in enumerate(_BYTE_TOKENS)},
             continuing_subword_prefix=_CONTINUES,
             ignore_merges=False,
         )
@@ -81,7 +81,8 @@ class TextTokenizer:
         # Compiling renumbers the added tokens to follow the small vocabulary.
         original = {token["content"]: token["id"] for token in spec["added_tokens"]}
         self._added = {
-            number: original[token.content] for number, token in self._compiled.added_tokens.items()
+            token_id: original[token.content]
+            for token_id, token in self._compiled.added_tokens.items()
         }
 
     def ids(self, text: str, max_tokens: int) -> list[int]:
@@ -89,20 +90,20 @@ class TextTokenizer:
         text = re.sub(_SURROGATE, "\ufffd", text)
         if self._vocabulary is None:
             return self._compiled.encode(text, padding=None, truncation=Truncation(max_tokens)).ids
-        inner = islice(self._merged(text, self._vocabulary), max_tokens - 2)
+        inner = islice(self._bpe_ids(text, self._vocabulary), max_tokens - 2)
         return [self._opening, *inner, self._closing]
 
-    def _merged(self, text: str, vocabulary: Vocabulary) -> Iterator[int]:
+    def _bpe_ids(self, text: str, vocabulary: Vocabulary) -> Iterator[int]:
         split = self._compiled.encode(text, add_special_tokens=False, padding=None, truncation=None)
         word = ""
-        for number in split.ids:
-            if len(_ALPHABET) <= number < len(_BYTE_TOKENS):
-                word += _ALPHABET[number - len(_ALPHABET)]
+        for token_id in split.ids:
+            if len(_ALPHABET) <= token_id < len(_BYTE_TOKENS):
+                word += _ALPHABET[token_id - len(_ALPHABET)]
                 continue
             yield from vocabulary.ids(word)
-            if number in self._added:
-                yield self._added[number]
+            if token_id in self._added:
+                yield self._added[token_id]
                 word = ""
             else:
-                word = _ALPHABET[number]
+                word = _ALPHABET[token_id]
         yield from vocabulary.ids(word)

@@ -24,7 +24,10 @@ def to_floats(raw: bytes, dtype: str) -> Floats:
 
 
 class Weights:
-    """The tensors of one file. Raises `ModelError` if one is absent, cut short or misshapen."""
+    """The tensors of a safetensors file.
+
+    Raises `ModelError` if one is missing, truncated or of the wrong shape.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path

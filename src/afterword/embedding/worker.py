@@ -1,4 +1,4 @@
-"""The child process: `python -m afterword.embedding.worker FOLDER IDLE_SECONDS`."""
+"""The worker subprocess: `python -m afterword.embedding.worker FOLDER IDLE_SECONDS`."""
 
 import json
 import os
@@ -35,15 +35,15 @@ def main() -> NoReturn:
 def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
     """Move the protocol off the standard streams, where any library may print."""
     pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nothing = os.open(os.devnull, os.O_RDWR)
+    devnull = os.open(os.devnull, os.O_RDWR)
     for standard in (0, 1, 2):
-        os.dup2(nothing, standard)
-    os.close(nothing)
+        os.dup2(devnull, standard)
+    os.close(devnull)
     return pipes
 
 
 def _receive(pipe: IO[bytes], requests: queue.SimpleQueue[Frame]) -> NoReturn:
-    """Ends the process when the parent's end closes, even in the middle of a load."""
+    """Queue requests, and exit when the parent closes the pipe, even in the middle of a load."""
     try:
         while frame := read_frame(pipe):
             requests.put(frame)

@@ -35,7 +35,7 @@ _ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Child:
-    """A worker. Threads do all reading and writing, so a stuck pipe never holds up a caller.
+    """A worker subprocess. Threads do all pipe I/O, so a stuck pipe never blocks a caller.
 
     Raises `OSError` if the process cannot be started.
     """
@@ -45,7 +45,7 @@ class Child:
         self.loaded = False
         self.ended_at: float | None = None
         self.failure: str | None = None  # Stays None if it went idle or was told to stop.
-        self._answer: Frame | None = None
+        self._response: Frame | None = None
         self._serial = 0
         self._changed = threading.Condition()
         self._outbox: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
@@ -68,13 +68,16 @@ class Child:
             thread.start()
 
     def ask(self, request: bytes, timeout: float) -> bytes | None:
-        """The answer, or None if time ran out or the worker ended. One caller at a time."""
+        """Send a request and return the response, or None on a timeout or if the worker ended.
+
+        One caller at a time.
+        """
         with self._changed:
             self._serial += 1
-            self._answer = None
+            self._response = None
             self._outbox.put(Frame(Kind.REQUEST, self._serial, request))
-            self._changed.wait_for(lambda: self._answer or self.ended_at is not None, timeout)
-            return self._answer.body if self._answer else None
+            self._changed.wait_for(lambda: self._response or self.ended_at is not None, timeout)
+            return self._response.body if self._response else None
 
     def end(self, failure: str | None = None) -> None:
         """Kill the worker, which has nothing to save. The first cause given is the one kept."""
@@ -107,15 +110,15 @@ class Child:
         self._exit_status()
 
     def _listen(self, pipe: IO[bytes]) -> str | None:
-        """Take frames until the worker is finished, and return its failure, if any."""
+        """Read frames until the worker is finished, and return its failure, if any."""
         noise = b""
         for _ in range(_MAX_NOISE_LINES):
             line = pipe.readline(1 << 16)
             if line.endswith(GREETING):
                 break
             if not line:
-                last_words = noise.decode(errors="replace").strip()[:300]
-                return f"it exited at start with status {self._exit_status()} {last_words}".strip()
+                last_output = noise.decode(errors="replace").strip()[:300]
+                return f"it exited at start with status {self._exit_status()} {last_output}".strip()
             noise = line
         else:
             raise ValueError("no greeting")
@@ -129,7 +132,7 @@ class Child:
                 if frame.kind is Kind.READY:
                     self.loaded = True
                 elif frame.kind is Kind.VECTORS and frame.serial == self._serial:
-                    self._answer = frame
+                    self._response = frame
                     self._changed.notify_all()
         return f"it exited with status {self._exit_status()}"
 
