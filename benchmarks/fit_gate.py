@@ -1,4 +1,4 @@
-"""Fits the lens and the gate of automatic recall on the project's own coding prompts.
+"""Fits the query adapter and the relevance gate on the project's own coding prompts.
 
     python -m benchmarks.fit_gate
 
@@ -21,7 +21,7 @@ from benchmarks.corpora import OWN, OWN_TUNED, own_sets
 from benchmarks.fit_query_adapter import Lesson, fit_query_adapter
 from benchmarks.fitting import fit_softmax, libraries
 
-SILENCE = 0.9
+SILENCE_TARGET = 0.9
 RIDGE = 1.0
 CANDIDATES = 20
 FOLDS = 5
@@ -29,6 +29,8 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Prompt:
+    """A labelled prompt, with its vector and its retrieved candidates."""
+
     vector: np.ndarray | None
     found: list[Candidate]
     relevant: dict[str, int]
@@ -36,10 +38,12 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Project:
+    """The training data of one corpus."""
+
     prompts: list[Prompt]
-    """Those that reach the gate."""
-    chatter: int
-    """How many empty ones do not."""
+    """The prompts that reach the gate."""
+    small_talk: int
+    """How many prompts with no relevant memory are filtered out earlier, as small talk."""
     memories: dict[str | None, np.ndarray | None]
     """The vectors, by ref."""
 
@@ -47,44 +51,50 @@ class Project:
 def main() -> None:
     corpora = [OWN / corpus.name for corpus in own_sets()[OWN_TUNED]]
     projects = _projects(corpora, with_model=True)
-    evidence = {}
+    features = {}
     for fold in range(FOLDS):
-        # Each project is judged by what was fitted on others, as an unseen one will be.
+        # Cross-validation: each project's features come from an adapter fitted on the others.
         others = [each for n, each in enumerate(projects) if n % FOLDS != fold]
-        turn, direction = _lens(others), _direction(others)
+        adapter, direction = _fit_adapter(others), _fit_specificity(others)
         for n in range(fold, len(projects), FOLDS):
-            evidence[n] = [_evidence(x, projects[n], turn, direction) for x in projects[n].prompts]
-    plain = _projects(corpora, with_model=False)
-    words = [list(map(gate_model.word_evidence, x.found)) for each in plain for x in each.prompts]
+            features[n] = [
+                _semantic_features(x, projects[n], adapter, direction) for x in projects[n].prompts
+            ]
+    keyword_projects = _projects(corpora, with_model=False)
+    keyword_rows = [
+        list(map(gate_model.word_evidence, x.found))
+        for each in keyword_projects
+        for x in each.prompts
+    ]
     weights = {
-        "by_meaning": _fit(projects, [rows for n in sorted(evidence) for rows in evidence[n]]),
-        "by_words": _fit(plain, words),
-        "specificity": _direction(projects),
+        "by_meaning": _fit_gate(projects, [rows for n in sorted(features) for rows in features[n]]),
+        "by_words": _fit_gate(keyword_projects, keyword_rows),
+        "specificity": _fit_specificity(projects),
     }
     lines = [f'"{name}": {json.dumps(each.round(3).tolist())}' for name, each in weights.items()]
     gate_model.WEIGHTS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-    np.save(query_adapter.LENS_FILE, _lens(projects).astype("<f2"))
+    np.save(query_adapter.LENS_FILE, _fit_adapter(projects).astype("<f2"))
     print(*lines[:2], sep="\n")
 
 
 def _projects(corpora: list[Path], *, with_model: bool) -> list[Project]:
     projects = []
     for library, queries in libraries(corpora, with_model):
-        meaning = library.workspace.runtime.embedder()
-        prompts, chatter = [], 0
+        embedder = library.workspace.runtime.embedder()
+        prompts, small_talk = [], 0
         for row in queries:
             if is_chatter(row["query"]):
-                chatter += not row["relevant"]
+                small_talk += not row["relevant"]
                 continue
-            query = Query.of(row["query"], meaning)
+            query = Query.of(row["query"], embedder)
             with library.workspace.read() as txn:
                 found = search_memories(txn.tables, txn.view, query, CANDIDATES)
             prompts.append(Prompt(_array(query.vector), found, row["relevant"]))
         memories = {
-            each.ref: _array(meaning and meaning.embed(searchable_text(each)))
+            each.ref: _array(embedder and embedder.embed(searchable_text(each)))
             for each in library.memories()
         }
-        projects.append(Project(prompts, chatter, memories))
+        projects.append(Project(prompts, small_talk, memories))
     return projects
 
 
@@ -92,66 +102,67 @@ def _array(vector: bytes | None) -> np.ndarray | None:
     return np.frombuffer(vector, "<f4") if vector else None
 
 
-def _lens(projects: list[Project]) -> np.ndarray:
-    lessons = []
+def _fit_adapter(projects: list[Project]) -> np.ndarray:
+    training_sets = []
     for project in projects:
-        needy = [each for each in project.prompts if each.relevant]
-        shared = [{x.record.ref: x.shared for x in each.found} for each in needy]
-        lessons.append(
+        positives = [each for each in project.prompts if each.relevant]
+        shared = [{x.record.ref: x.shared for x in each.found} for each in positives]
+        training_sets.append(
             Lesson(
-                prompts=np.array([each.vector for each in needy]),
+                prompts=np.array([each.vector for each in positives]),
                 memories=np.array([*project.memories.values()]),
                 shared=np.array([[x.get(ref, 0.0) for ref in project.memories] for x in shared]),
-                right=np.array([[_worth(x, ref) for ref in project.memories] for x in needy]),
+                right=np.array([[_gain(x, ref) for ref in project.memories] for x in positives]),
             )
         )
-    return fit_query_adapter(lessons)
+    return fit_query_adapter(training_sets)
 
 
-def _worth(prompt: Prompt, ref: str | None) -> int:
+def _gain(prompt: Prompt, ref: str | None) -> int:
     return prompt.relevant.get(str(ref), 0) ** 3
 
 
-def _direction(projects: list[Project]) -> np.ndarray:
+def _fit_specificity(projects: list[Project]) -> np.ndarray:
+    """Fit the specificity probe: a ridge regression of "needs a memory" on the prompt's vector."""
     prompts = [prompt for project in projects for prompt in project.prompts]
     vectors = np.array([each.vector for each in prompts], float)
-    needs = np.array([bool(each.relevant) for each in prompts], float)
+    labels = np.array([bool(each.relevant) for each in prompts], float)
     centred = vectors - vectors.mean(axis=0)
-    spread = centred.T @ centred + RIDGE * np.eye(vectors.shape[1])
-    direction = np.linalg.solve(spread, centred.T @ (needs - needs.mean()))
+    gram = centred.T @ centred + RIDGE * np.eye(vectors.shape[1])
+    direction = np.linalg.solve(gram, centred.T @ (labels - labels.mean()))
     return np.append(direction, -vectors.mean(axis=0) @ direction)
 
 
-def _evidence(
-    prompt: Prompt, project: Project, turn: np.ndarray, direction: np.ndarray
+def _semantic_features(
+    prompt: Prompt, project: Project, adapter: np.ndarray, direction: np.ndarray
 ) -> list[tuple[float, ...]]:
-    turned = _array(query_adapter.turned(prompt.vector.tobytes(), turn))
-    leaning = np.append(prompt.vector, 1) @ direction
+    adapted = _array(query_adapter.turned(prompt.vector.tobytes(), adapter))
+    specificity = np.append(prompt.vector, 1) @ direction
     return [
         gate_model.meaning_evidence(
-            replace(x, cosine=turned @ project.memories[x.record.ref]), leaning
+            replace(x, cosine=adapted @ project.memories[x.record.ref]), specificity
         )
         for x in prompt.found
     ]
 
 
-def _fit(projects: list[Project], evidence: list[list[tuple[float, ...]]]) -> np.ndarray:
-    """Choosing among the candidates and "nothing", with the gate then moved to SILENCE."""
+def _fit_gate(projects: list[Project], features: list[list[tuple[float, ...]]]) -> np.ndarray:
+    """Fit a softmax over the candidates and "nothing", then set the bias for `SILENCE_TARGET`."""
     prompts = [prompt for project in projects for prompt in project.prompts]
     problems = []
-    for prompt, rows in zip(prompts, evidence, strict=True):
-        grades = [_worth(prompt, each.record.ref) for each in prompt.found]
+    for prompt, rows in zip(prompts, features, strict=True):
+        grades = [_gain(prompt, each.record.ref) for each in prompt.found]
         if rows:
             choices = np.array([*rows, np.zeros(len(rows[0]))])
             problems.append((choices, np.array([*grades, not any(grades)], float), 1.0))
     weights = fit_softmax(problems, 1e-5)
     best = [
         max((np.dot(row, weights) for row in rows), default=-99.0)
-        for prompt, rows in zip(prompts, evidence, strict=True)
+        for prompt, rows in zip(prompts, features, strict=True)
         if not prompt.relevant
     ]
-    chatter = sum(project.chatter for project in projects)
-    weights[-1] -= np.quantile([*best, *[-99.0] * chatter], SILENCE)
+    small_talk = sum(project.small_talk for project in projects)
+    weights[-1] -= np.quantile([*best, *[-99.0] * small_talk], SILENCE_TARGET)
     return weights
 
 

@@ -20,7 +20,7 @@ SETS = ("locomo", "beam")
 def main(data: Path) -> None:
     problems = []
     for name in SETS:
-        found = []
+        examples = []
         for with_model in (True, False):
             for library, queries in libraries(
                 sorted((data / "recall" / name).iterdir()), with_model
@@ -30,10 +30,14 @@ def main(data: Path) -> None:
                     with library.workspace.read() as txn:
                         features, _ = HistorySearch(txn.tables, txn.view, query).features(10)
                         messages = txn.tables.messages.by_docs(features)
-                    wanted = np.array([messages[doc].ref in row["relevant"] for doc in features])
-                    if wanted.any():
-                        found.append((np.array([*features.values()], float), wanted, with_model))
-        problems += [(x, y, (2 if full else 0.6) / len(found)) for x, y, full in found]
+                    is_relevant = np.array(
+                        [messages[doc].ref in row["relevant"] for doc in features]
+                    )
+                    if is_relevant.any():
+                        examples.append(
+                            (np.array([*features.values()], float), is_relevant, with_model)
+                        )
+        problems += [(x, y, (2 if full else 0.6) / len(examples)) for x, y, full in examples]
     for name, weight in zip(Features._fields, fit_softmax(problems, 0.001), strict=True):
         print(f"{name}={weight:.2f},")
 

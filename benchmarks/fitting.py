@@ -1,4 +1,4 @@
-"""What the scripts that fit recall's weights share."""
+"""Helpers shared by the scripts that fit recall's weights."""
 
 import json
 import os
@@ -13,13 +13,13 @@ import numpy as np
 import afterword
 
 Problem = tuple[np.ndarray, np.ndarray, float]
-"""The features of each choice, how right each is, and how much the whole counts."""
+"""One softmax example: a feature row for each choice, their relevance, and a sample weight."""
 
 
 def libraries(
     corpora: Iterable[Path], with_model: bool
 ) -> Iterator[tuple[afterword.Library, list[dict[str, Any]]]]:
-    """A scratch library of each corpus, with its queries."""
+    """Yield a scratch library of each corpus, with its queries."""
     for corpus in corpora:
         with (
             tempfile.TemporaryDirectory() as scratch,
@@ -32,16 +32,18 @@ def libraries(
 
 
 def fit_softmax(problems: Sequence[Problem], penalty: float) -> np.ndarray:
-    """The weights under which the right choices are likeliest, by Newton's method."""
+    """Fit an L2-regularized softmax ranking model by Newton's method."""
     weights = np.zeros(problems[0][0].shape[1])
     for step in range(20):
-        slope, curvature = penalty * weights, penalty * np.eye(len(weights))
-        for features, right, share in problems:
+        gradient, hessian = penalty * weights, penalty * np.eye(len(weights))
+        for features, relevance, sample_weight in problems:
             scores = features @ weights
-            odds = np.exp(scores - scores.max())
-            odds /= odds.sum()
-            mean = odds @ features
-            slope += share * (mean - right @ features / right.sum())
-            curvature += share * ((features.T * odds) @ features - np.outer(mean, mean))
-        weights -= np.linalg.solve(curvature, slope) * (0.3 if step < 8 else 1.0)
+            probabilities = np.exp(scores - scores.max())
+            probabilities /= probabilities.sum()
+            mean = probabilities @ features
+            gradient += sample_weight * (mean - relevance @ features / relevance.sum())
+            hessian += sample_weight * (
+                (features.T * probabilities) @ features - np.outer(mean, mean)
+            )
+        weights -= np.linalg.solve(hessian, gradient) * (0.3 if step < 8 else 1.0)
     return weights

@@ -1,1 +1,1 @@
-"""Fits the weights that judge excerpts."""
+"""Fits the prior, relevance and reversal models for excerpts."""

@@ -15,15 +15,16 @@ from benchmarks.fit_excerpts.trace import Trace, trace
 from benchmarks.replay.stories import OWN_FITTING
 from benchmarks.replay.story import stories_in
 
-# The log-odds from which an excerpt is injected, and a later one is shown with it, for a sparse
-# and a dense subject. They were chosen on the fitting data: for 85% silence in the stories,
-# for useful injections in the real sessions, and for 5% stale sessions.
+# The logit thresholds for injecting an excerpt and for showing a later one with it, for a sparse
+# and a dense subject. They were tuned on the training data: for 85% silence in the stories, for
+# useful injections in the real sessions, and for 5% stale sessions.
 THRESHOLDS = {
     "relevance by meaning": (-0.35, 0.3),
     "relevance by words": (-0.4, 0.3),
     "reversal by meaning": (-2.0, -2.0),
     "reversal by words": (-2.0, -2.0),
 }
+# The features whose weights must be positive, and those whose weights must be negative.
 _FOR = """cosine, adapted cosine, above neighbours, prior, instruction prior, same branch, coverage,
     shared words, shared concepts, rarest shared word, three rarest shared words, rare shared words,
     share of best words, shared with its error, shared with its answer only, named in its prompt,
@@ -41,7 +42,7 @@ _FIRST_DAYS = 4
 
 
 def traces_of(data: Path, real: Sequence[timelines.Timeline], *, model: bool) -> list[list[Trace]]:
-    """Those of whole stories, of real sessions, and of the other arrangements."""
+    """Return three lists of traces: whole stories, real sessions, and the other timelines."""
     stories = stories_in(OWN_FITTING, data / "stories/weeks")
     others = [
         *map(timelines.of_story, stories_in(data / "stories/decisions")),
@@ -60,25 +61,25 @@ def traces_of(data: Path, real: Sequence[timelines.Timeline], *, model: bool) ->
 
 
 def fit_priors(labelled: Sequence[Trace], traces: Sequence[Trace], *, model: bool) -> Model:
-    """Also gives the traces priors that have not seen their own group."""
+    """Fit the prior model, and replace the traces' "prior" features with out-of-fold values."""
     lasting = list(examples.lasting(labelled))
     penalties = (_PENALTY, _VECTOR_PENALTY) if model else (_PENALTY,)
-    whole, unseen = fit(lasting, *penalties), cross_fitted(lasting, *penalties)
+    full_model, out_of_fold = fit(lasting, *penalties), cross_fitted(lasting, *penalties)
     for each in traces:
         vectors = {excerpt.id: vector for excerpt, vector in each.excerpts}
-        judged: list[tuple[Excerpt, dict[str, float]]] = [
+        scored: list[tuple[Excerpt, dict[str, float]]] = [
             *((x.excerpt, x.features) for probe in each.probes for x in probe.matches),
             *((later.excerpt, later.features) for _, later in each.pairs),
         ]
         priors: dict[str, float] = {}
-        for excerpt, features in judged:
+        for excerpt, features in scored:
             if excerpt.kind is not ExcerptKind.INSTRUCTION and excerpt.id in vectors:
                 if excerpt.id not in priors:
                     group = examples.group_of(each, excerpt.session)
                     example = examples.prior_example(excerpt, vectors[excerpt.id], group)
-                    priors[excerpt.id] = unseen.get(group, whole).log_odds(example)
+                    priors[excerpt.id] = out_of_fold.get(group, full_model).log_odds(example)
                 features["prior"] = priors[excerpt.id]
-    return whole
+    return full_model
 
 
 def fitted(stories: list[Trace], real: list[Trace], others: list[Trace]) -> dict[str, Model]:

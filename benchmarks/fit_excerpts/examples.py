@@ -11,7 +11,7 @@ from benchmarks.fit_excerpts import labels
 from benchmarks.fit_excerpts.regression import Example
 from benchmarks.fit_excerpts.trace import Probe, Trace
 
-# A story names only what a turn needs, so another lasting fact is not sure to be junk.
+# A story labels only what a turn needs, so another lasting fact is not certain to be irrelevant.
 _NEEDED_WEIGHT = 2.5
 _UNNEEDED_WEIGHT = 0.3
 _REAL_PAIR_WEIGHT = 0.05
@@ -24,14 +24,14 @@ def needs_of(probe: Probe) -> set[str]:
 
 
 def group_of(trace: Trace, session: str | None) -> str:
-    """A story, or a share of a repository's sessions."""
+    """Return the cross-validation group: a story, or a hash bucket of real sessions."""
     if story := trace.timeline.story:
         return story.folder.name
     return f"real {sum((session or '').encode()) % _FOLDS_OF_REAL}"
 
 
 def lasting(traces: Iterable[Trace]) -> Iterator[Example]:
-    """In a story, an excerpt lasts if it holds one of the facts."""
+    """Yield examples for the prior model. In a story, a positive contains one of its facts."""
     for trace in traces:
         story = trace.timeline.story
         for excerpt, vector in () if trace.timeline.is_crowded else trace.excerpts:
@@ -53,21 +53,21 @@ def prior_example(
 
 def relevance(traces: Iterable[Trace]) -> Iterator[Example]:
     probes = ((trace, probe) for trace in traces for probe in trace.probes)
-    judged = (_relevance(trace, probe, each) for trace, probe in probes for each in probe.matches)
-    return filter(None, judged)
+    examples = (_relevance(trace, probe, each) for trace, probe in probes for each in probe.matches)
+    return filter(None, examples)
 
 
 def _relevance(trace: Trace, probe: Probe, match: Match) -> Example | None:
     story, group = trace.timeline.story, group_of(trace, probe.prompt.session)
     if story is None:
         label = labels.read("useful").get(labels.pair_key(probe.prompt, match.excerpt))
-        # The likely ones were labelled, so the rest are nearly all junk.
+        # The likely ones were labelled, so the rest are nearly all negatives.
         weight = 0.1 if label is None else 1.0
         return Example(match.inputs, bool(label), weight, group)
-    held, needs = story.facts_in(match.excerpt.text), needs_of(probe)
-    if any(story.facts[name].get("replaced_by") in needs for name in held - needs):
+    facts, needs = story.facts_in(match.excerpt.text), needs_of(probe)
+    if any(story.facts[name].get("replaced_by") in needs for name in facts - needs):
         return None
-    if held & needs:
+    if facts & needs:
         # Where a story is one decision, its discussion is what should come.
         is_round = "age" in match.features and story.folder.parent.name == "decisions"
         return None if is_round else Example(match.inputs, True, _NEEDED_WEIGHT, group)
@@ -75,9 +75,10 @@ def _relevance(trace: Trace, probe: Probe, match: Match) -> Example | None:
 
 
 def reversals(traces: Iterable[Trace]) -> Iterator[Example]:
-    """In a story, only from excerpts that hold a fact, since others are seldom recalled.
+    """Yield examples for the reversal model.
 
-    Real sessions are not labelled for this. Reversals are rare there, so all count as none.
+    In a story they start only from excerpts that contain a fact, since others are seldom recalled.
+    Real sessions are not labelled for this. Reversals are rare there, so all count as negatives.
     """
     for trace in traces:
         story = trace.timeline.story
@@ -87,7 +88,9 @@ def reversals(traces: Iterable[Trace]) -> Iterator[Example]:
                 continue
             if story is None:
                 yield Example(later.inputs, False, _REAL_PAIR_WEIGHT, group)
-            elif held := story.facts_in(earlier.text):
-                wanted = {story.facts[name].get("replaced_by") for name in held} - held - {None}
-                is_reversal = bool(wanted & story.facts_in(later.excerpt.text))
+            elif facts := story.facts_in(earlier.text):
+                replacements = (
+                    {story.facts[name].get("replaced_by") for name in facts} - facts - {None}
+                )
+                is_reversal = bool(replacements & story.facts_in(later.excerpt.text))
                 yield Example(later.inputs, is_reversal, 1.0, group)

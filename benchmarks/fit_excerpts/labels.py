@@ -1,4 +1,4 @@
-"""Model-made labels of real sessions. They are kept by digest, so that no text is."""
+"""Model-made labels of real sessions, keyed by digest so that no session text is stored."""
 
 from functools import cache
 
@@ -18,6 +18,6 @@ def pair_key(prompt: Message, excerpt: Excerpt) -> str:
 
 @cache
 def read(name: str) -> dict[str, bool]:
-    """`lasting` says which excerpts are of lasting use, and `useful` which helped a prompt."""
+    """Read a label file: `lasting` (excerpts of lasting use) or `useful` (helped a prompt)."""
     lines = (FOLDER / f"{name}.txt").read_text(encoding="utf-8").splitlines()
     return {key: label == "1" for key, label in map(str.split, lines)}

@@ -9,6 +9,8 @@ _STEPS = 25
 
 
 class Example(NamedTuple):
+    """A weighted, labelled training example."""
+
     features: Mapping[str, float]
     label: bool
     weight: float
@@ -18,6 +20,8 @@ class Example(NamedTuple):
 
 
 class Model(NamedTuple):
+    """A logistic regression: weights by feature name, and optionally for a vector."""
+
     weights: dict[str, float]
     direction: np.ndarray | None
 
@@ -31,7 +35,10 @@ Fit = Callable[..., Model]
 
 
 def fit(examples: Sequence[Example], penalty: float, vector_penalty: float | None = None) -> Model:
-    """Named features are standardized for the penalty. With `vector_penalty`, vectors count."""
+    """Fit by Newton's method, with named features standardized for the L2 penalty.
+
+    With `vector_penalty`, the examples' vectors are features too.
+    """
     names = sorted({str(name) for each in examples for name in each.features})
     values = np.array(
         [[each.features.get(name, 0.0) for name in names] for each in examples], float
@@ -44,23 +51,31 @@ def fit(examples: Sequence[Example], penalty: float, vector_penalty: float | Non
     means = values.mean(0)
     design = np.hstack([(values - means) / scales, np.ones((len(values), 1))])
     labels = np.array([each.label for each in examples], float)
-    shares, ridge = np.array([each.weight for each in examples]), np.diag([*penalties, 1e-6])
-    found = np.zeros(design.shape[1])
+    sample_weights, ridge = (
+        np.array([each.weight for each in examples]),
+        np.diag([*penalties, 1e-6]),
+    )
+    coefficients = np.zeros(design.shape[1])
     for _ in range(_STEPS):
-        chance = 1 / (1 + np.exp(-design @ found))
-        curvature = (design.T * (shares * chance * (1 - chance))) @ design + ridge
-        step = np.linalg.solve(curvature, design.T @ (shares * (chance - labels)) + ridge @ found)
-        found -= step
+        probability = 1 / (1 + np.exp(-design @ coefficients))
+        hessian = (design.T * (sample_weights * probability * (1 - probability))) @ design + ridge
+        step = np.linalg.solve(
+            hessian, design.T @ (sample_weights * (probability - labels)) + ridge @ coefficients
+        )
+        coefficients -= step
         if np.abs(step).max() < 1e-4:
             break
-    slopes = found[:-1] / scales
+    slopes = coefficients[:-1] / scales
     weights = dict(zip(names, slopes.tolist(), strict=False))
-    weights["bias"] = float(found[-1] - slopes @ means)
+    weights["bias"] = float(coefficients[-1] - slopes @ means)
     return Model(weights, slopes[len(names) :] if vector_penalty else None)
 
 
 def fit_monotone(examples: Sequence[Example], penalty: float, signs: Mapping[str, int]) -> Model:
-    """Drops the features whose weights have the wrong sign, which would misjudge plain cases."""
+    """Fit repeatedly, dropping features whose weights contradict `signs`.
+
+    A weight of the wrong sign would misrank obvious cases.
+    """
     while True:
         model = fit(examples, penalty)
         wrong = {x for x, w in model.weights.items() if w * signs.get(x.split(": ")[-1], 0) < 0}
@@ -78,7 +93,7 @@ def folds(examples: Sequence[Example], count: int = 5) -> dict[str, int]:
 
 
 def cross_fitted(examples: Sequence[Example], *options: Any, how: Fit = fit) -> dict[str, Model]:
-    """For each group, a model that has not seen it."""
+    """Return, for each group, a model that was fitted without it."""
     fold_of = folds(examples)
     models = {
         fold: how([x for x in examples if fold_of[x.group] != fold], *options)

@@ -1,4 +1,4 @@
-"""A project's messages and commits in the order of time, from a story or from real sessions."""
+"""A project's messages and commits in chronological order, from a story or from real sessions."""
 
 import random
 import re
@@ -22,12 +22,14 @@ _START = datetime(2026, 1, 1, tzinfo=UTC)
 
 @dataclass
 class Timeline:
+    """The messages and commits to replay, and the prompts at which recall is probed."""
+
     name: str
     messages: list[Message]
     commits: list[commands.Commit]
     story: Story | None = None
     probes: dict[str, Record] = field(default_factory=dict)
-    """The turn of each prompt that is put to recall, by message. Empty for a real prompt."""
+    """The story's turn for each probed prompt, by message id. Empty for a real prompt."""
     start_needs: dict[str, list[str]] = field(default_factory=dict)
     is_crowded: bool = False
 
@@ -55,16 +57,16 @@ def of_story(story: Story, crowd: Sequence[Story] = ()) -> Timeline:
 
 
 def first_days(story: Story, seed: int) -> Timeline:
-    """A library that is nearly empty: a few turns of the past, and one probing session."""
-    chance = random.Random(f"{story.folder.name} {seed}")
-    probe = chance.choice(story.probes)
+    """Return a timeline for a nearly empty library: a few past turns and one probing session."""
+    rng = random.Random(f"{story.folder.name} {seed}")
+    probe = rng.choice(story.probes)
     needs = {name for turn in probe["turns"] for name in turn["need"] or ()}
-    wanted = [story.facts[name]["regex"] for name in sorted(needs)]
-    share = chance.choice([0.0, 0.03, 0.15])
+    patterns = [story.facts[name]["regex"] for name in sorted(needs)]
+    share = rng.choice([0.0, 0.03, 0.15])
 
     def is_kept(turn: Record) -> bool:
-        is_needed = any(re.search(x, turn["prompt"] + turn["reply"], re.I | re.S) for x in wanted)
-        return chance.random() < (0.4 if is_needed else share)
+        is_needed = any(re.search(x, turn["prompt"] + turn["reply"], re.I | re.S) for x in patterns)
+        return rng.random() < (0.4 if is_needed else share)
 
     past = [each | {"turns": [*filter(is_kept, each["turns"])]} for each in story.past]
     return of_story(replace(story, past=past, probes=[probe]))
@@ -83,7 +85,9 @@ def of_repository(folder: Path) -> Timeline:
             library.history.read(sorted(logs.iterdir()))
             with library.workspace.read() as txn:
                 stored = txn.tables.messages.exportable(None)
-                messages = sorted((_moved(x, project) for x in stored), key=lambda x: x.time)
+                messages = sorted(
+                    (_normalize_paths(x, project) for x in stored), key=lambda x: x.time
+                )
         (project / ".git/objects/info/alternates").write_text(str(repository.objects), "utf-8")
         tip = repository.commit_before(messages[-1].time.timestamp())
         commits = commands.read_commits(project, commands.newest_hashes(project, 20_000, tip))
@@ -95,17 +99,18 @@ def of_repository(folder: Path) -> Timeline:
     return Timeline(repository.name, messages, commits, probes=probes)
 
 
-def _moved(message: Message, project: Path) -> Message:
-    """Without the scratch folder's name, so that labels fit every run."""
+def _normalize_paths(message: Message, project: Path) -> Message:
+    """Replace the scratch folder's path, so that label digests are the same on every run."""
 
-    def moved(text: str) -> str:
+    def normalize(text: str) -> str:
         return text.replace(str(project), "/project")
 
     actions = (
-        replace(x, text=moved(x.text), error=moved(x.error)) for x in message.metadata.actions
+        replace(x, text=normalize(x.text), error=normalize(x.error))
+        for x in message.metadata.actions
     )
     metadata = replace(message.metadata, actions=tuple(actions))
-    return replace(message, text=moved(message.text), metadata=metadata)
+    return replace(message, text=normalize(message.text), metadata=metadata)
 
 
 def _messages(name: str, session: Record, start: datetime) -> Iterator[Message]:

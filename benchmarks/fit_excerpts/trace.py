@@ -1,4 +1,4 @@
-"""Plays a timeline through the turn policy in this process, and keeps what the weights judged."""
+"""Replays a timeline through the turn policy in this process, and records the scored features."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -28,22 +28,26 @@ from benchmarks.sandbox import Record
 
 @dataclass
 class Probe:
+    """One probed prompt: the excerpts that were scored, and what was injected."""
+
     prompt: Message
     turn: Record
     previous_reply: str
     matches: list[relevance.Match]
     injected: str
     hits: list[Hit]
-    """Those that the prompt brought, and not the session's start."""
+    """The hits for the prompt itself, without those of the session's start."""
 
 
 @dataclass
 class Trace:
+    """What was recorded while one timeline was replayed."""
+
     timeline: Timeline
     has_model: bool
     probes: list[Probe] = field(default_factory=list)
     excerpts: list[tuple[Excerpt, bytes | None]] = field(default_factory=list)
-    """All that there are at the end, with their vectors."""
+    """All excerpts at the end of the replay, with their vectors."""
     pairs: list[tuple[Excerpt, reversals.Later]] = field(default_factory=list)
 
 
@@ -75,11 +79,11 @@ class _Player:
         self._timeline = timeline
         self._turns = Turns(self._runtime, "claude-code", interactive=False)
         self._commits = sorted(timeline.commits, key=lambda each: each.time)
-        self._waiting: list[Message] = []
+        self._pending: list[Message] = []
         self._replies: dict[str, str] = {}
 
     def add(self, message: Message) -> None:
-        self._waiting.append(message)
+        self._pending.append(message)
         if message.role == "assistant":
             self._replies[message.session] = message.text
 
@@ -88,15 +92,15 @@ class _Player:
         del self._commits[: len(due)]
         with self._workspace.write(adds=True) as txn:
             tables, project = txn.tables, txn.view.project
-            for message in self._waiting:
+            for message in self._pending:
                 tables.messages.add(replace(message, project=project))
             tables.excerpts.add_commits(project, project, commits.excerpts_of(due, Screen()))
-        self._waiting.clear()
+        self._pending.clear()
         catch_up(self._runtime.database)
-        if meaning := self._runtime.embedder():
+        if embedder := self._runtime.embedder():
             with mock.patch.dict("afterword.recall.semantic.RECORD_TOKENS") as corpora:
                 del corpora["message"]
-                sum(meaning.embed_backlog(self._runtime.database))
+                sum(embedder.embed_backlog(self._runtime.database))
 
     def probe(self, prompt: Message, matches: Sequence[relevance.Match]) -> Probe:
         self.store(prompt.time)
@@ -125,7 +129,7 @@ def _read_excerpts(library: afterword.Library, found: Trace, with_pairs: bool) -
 
 @contextmanager
 def _recording() -> Iterator[tuple[list[datetime], list[relevance.Match]]]:
-    """Gives the clock's time, to be set, and the matches that have been judged."""
+    """Patch the clock and the relevance model. Yields the settable time and the scored matches."""
     clock: list[datetime] = []
     matches: list[relevance.Match] = []
     matches_for = relevance.matches_for
