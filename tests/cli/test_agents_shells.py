@@ -1,4 +1,4 @@
-"""Whose shell it is, and what an agent's is shown of the vault."""
+"""Telling an agent's shell from the person's, and which vault refs an agent can list."""
 
 import pytest
 from support.cli import run, run_json

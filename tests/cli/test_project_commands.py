@@ -48,7 +48,7 @@ def names():
     return sorted(each["name"] for each in run_json("project", "list")["projects"])
 
 
-def test_link_shares_and_unlink_takes_back_what_was_brought(project, other, home):
+def test_link_shares_and_unlink_restores_what_was_brought(project, other, home):
     run_json("remember", "Mine")
     host_log(home, project)
     run_json("harvest")
@@ -118,7 +118,7 @@ def test_gaining_a_known_remote_joins_its_project_until_unlinked(project, tmp_pa
     assert contents(project) == ["Later", "Mine"]
 
 
-def test_an_unlinked_clone_starts_empty_with_its_switches_and_may_move(tmp_path):
+def test_an_unlinked_clone_starts_empty_with_its_settings_and_may_move(tmp_path):
     first, second = (repository(tmp_path / name, REMOTE) for name in "ab")
     at(first, "remember", "Theirs")
     at(first, "config", "set", "capture", "off", "--project")

@@ -24,7 +24,7 @@ def review_at_a_terminal(*lines):
         command, stdin=terminal, stdout=terminal, stderr=terminal, env=environment
     ) as process:
         os.close(terminal)
-        # An end of input follows, so that an unexpected question fails and does not hang.
+        # EOF follows, so that an unexpected question fails and does not hang.
         os.write(keyboard, "".join(f"{line}\n" for line in lines).encode() + b"\x04")
         screen = b""
         # Linux reports a closed terminal as an error.
@@ -87,7 +87,7 @@ def test_without_a_terminal_it_only_lists(library, contradiction):
     assert "second lock file" in listed["messages"][0]["text"]
 
 
-def test_one_undo_takes_back_an_edited_and_pinned_approval(library, contradiction):
+def test_one_undo_reverts_an_edited_and_pinned_approval(library, contradiction):
     (waiting,) = library.pending()
     approved = run_json("review", "approve", waiting.id, "--text", "Use pnpm", "--pin")
     assert (approved["text"], approved["pinned"]) == ("Use pnpm", True)

@@ -1,4 +1,4 @@
-"""`source`, `status` and `doctor` with a legacy database."""
+"""`source`, `status` and `doctor` with a TencentDB database."""
 
 import os
 

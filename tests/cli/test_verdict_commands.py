@@ -1,4 +1,4 @@
-"""A verdict in the terminal is on the revision that was printed."""
+"""A verdict in the terminal applies only to the revision that was printed."""
 
 import pytest
 import typer

@@ -1,4 +1,4 @@
-"""The `afterword` command."""
+"""The `afterword` command line: entry point, and one module for each group of commands."""
 
 import gc
 import io
@@ -16,14 +16,14 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # A legacy code page cannot hold most of what people store.
+            # A legacy code page cannot encode most of what people store.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & {*arguments}:
-        # Never through the parser, whose exit code 2 would block the person's prompt.
+        # Bypass Typer: its exit code 2 for a usage error would block the person's prompt.
         from afterword.hosts.hooks import entry
 
         return (entry.main if is_own_process else entry.run)(arguments[1:])
-    with _never_collected() if is_own_process else nullcontext():
+    with _gc_paused() if is_own_process else nullcontext():
         from afterword.cli import fast_path, output
 
     try:
@@ -33,7 +33,7 @@ def main(arguments: list[str] | None = None) -> None:
             build()(arguments, prog_name="afterword")
         sys.stdout.flush()
     except BrokenPipeError:
-        # As after `| head`. Python would complain again when it flushes on the way out.
+        # For example after `| head`. Python would raise again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except AfterwordError as error:
@@ -44,8 +44,11 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 @contextmanager
-def _never_collected() -> Iterator[None]:
-    """For imports, in which the collector would search many times and find nothing to free."""
+def _gc_paused() -> Iterator[None]:
+    """Disable garbage collection for the block, and then freeze what it allocated.
+
+    Meant for imports, during which the collector would run many times and free nothing.
+    """
     gc.disable()
     try:
         yield

@@ -1,4 +1,4 @@
-"""Puts what an agent looks up from its shell on record, as its tool calls are."""
+"""Records the lookups that an agent runs from its shell, as its tool calls are recorded."""
 
 import sys
 from collections.abc import Iterator
@@ -13,10 +13,13 @@ UNNAMED_SESSION = "shell"
 
 @contextmanager
 def noting(workspace: Workspace) -> Iterator[tuple[Trail, Session]]:
-    """For an agent's command that has printed its answer."""
+    """Yield a usage recorder and the agent's session, and write the usage on exit.
+
+    Enter it after the command has printed its output, which is flushed before the write.
+    """
     caller = workspace.caller
-    trail = Trail(caller.host)
-    yield trail, Session(caller.session or UNNAMED_SESSION, workspace.cwd, at=workspace.at)
+    recorder = Trail(caller.host)
+    yield recorder, Session(caller.session or UNNAMED_SESSION, workspace.cwd, at=workspace.at)
     sys.stdout.flush()
     with closing(workspace.runtime):
-        trail.write_now(workspace.runtime)
+        recorder.write_now(workspace.runtime)

@@ -1,4 +1,4 @@
-"""Puts the commands together."""
+"""Builds the Typer application from the command modules."""
 
 from typing import Annotated
 
@@ -72,8 +72,8 @@ def build() -> typer.Typer:
     return app
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         say(f"afterword {version('afterword')}")

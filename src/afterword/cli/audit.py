@@ -1,4 +1,4 @@
-"""The command that shows what agents did with memory."""
+"""The `audit` command: a report of how agents used memory."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,9 +15,9 @@ from afterword.text.timestamps import parse_time
 
 commands = typer.Typer()
 
-_LISTED = 10
-_NOT_KEPT = "(text not in history)"
-_MEANINGS = {
+_MAX_ROWS = 10
+_NOT_IN_HISTORY = "(text not in history)"
+_STAGE_DESCRIPTIONS = {
     "retrieved": "passed the gate, or was returned by an agent's search",
     "injected": "was delivered to the model unasked",
     "opened": "was read in full by an agent",
@@ -35,7 +35,7 @@ def audit(
         str | None, typer.Option(metavar="ID", help="Show one session, turn by turn.")
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help=f"Do not cut the lists to {_LISTED} rows.")
+        bool, typer.Option("--all", help=f"Do not cut the lists to {_MAX_ROWS} rows.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -46,12 +46,12 @@ def audit(
     if as_json:
         print_json(result if isinstance(result, Report) else {"turns": result})
     elif isinstance(result, Report):
-        _print_report(result, None if everything else _LISTED)
+        _print_report(result, None if everything else _MAX_ROWS)
     else:
         _print_turns(result)
 
 
-def _print_report(report: Report, most: int | None) -> None:
+def _print_report(report: Report, max_rows: int | None) -> None:
     if not report.sessions:
         say(f"No agent's use of memory is on record here since {local_day(report.since)}.")
         return
@@ -63,16 +63,18 @@ def _print_report(report: Report, most: int | None) -> None:
         "",
     )
     labels = ", ".join(f"{count:,} {label}" for label, count in report.labels.items())
-    meanings = _MEANINGS | ({"claimed": f"{_MEANINGS['claimed']} ({labels})"} if labels else {})
+    descriptions = _STAGE_DESCRIPTIONS | (
+        {"claimed": f"{_STAGE_DESCRIPTIONS['claimed']} ({labels})"} if labels else {}
+    )
     print_table(
         ["", "Times", "Records", "The record"],
         [
-            [_words(x), f"{y.times:,}", f"{y.records:,}", meanings[x]]
+            [_humanize(x), f"{y.times:,}", f"{y.records:,}", descriptions[x]]
             for x, y in report.stages.items()
         ],
     )
-    spent = ", ".join(f"{_words(name)} {count:,}" for name, count in report.tokens.items())
-    say("", f"Tokens, estimated: {sum(report.tokens.values()):,} ({spent})")
+    breakdown = ", ".join(f"{_humanize(name)} {count:,}" for name, count in report.tokens.items())
+    say("", f"Tokens, estimated: {sum(report.tokens.values()):,} ({breakdown})")
     if report.lanes:
         say("", "Hit rate: of the records that a lane showed, those then opened or claimed")
         print_table(
@@ -80,14 +82,15 @@ def _print_report(report: Report, most: int | None) -> None:
             [[x.name, f"{x.shown:,}", f"{x.used:,}", f"{x.hit_rate:.0%}"] for x in report.lanes],
         )
     unused = [[x.short_id, x.title or ""] for x in report.never_recalled]
-    _print_list("Memories never recalled", unused, most)
+    _print_list("Memories never recalled", unused, max_rows)
     misses = [
-        [_minute(x.time), shortened(x.prompt or _NOT_KEPT, 100)] for x in report.found_nothing
+        [_format_time(x.time), shortened(x.prompt or _NOT_IN_HISTORY, 100)]
+        for x in report.found_nothing
     ]
-    _print_list("Prompts that found nothing", misses, most)
+    _print_list("Prompts that found nothing", misses, max_rows)
     sessions = [
         [
-            _minute(x.last_active),
+            _format_time(x.last_active),
             x.host,
             counted(x.prompts, "prompt"),
             counted(x.tokens, "token"),
@@ -95,12 +98,12 @@ def _print_report(report: Report, most: int | None) -> None:
         ]
         for x in report.sessions
     ]
-    _print_list("Sessions, for `afterword audit --session ID`", sessions, most)
+    _print_list("Sessions, for `afterword audit --session ID`", sessions, max_rows)
 
 
-def _print_list(heading: str, rows: Sequence[Sequence[str]], most: int | None) -> None:
+def _print_list(heading: str, rows: Sequence[Sequence[str]], max_rows: int | None) -> None:
     say("", f"{heading}: {len(rows):,}")
-    if shown := rows[:most]:
+    if shown := rows[:max_rows]:
         print_table([""] * len(shown[0]), shown)
     if len(shown) < len(rows):
         say(f"And {len(rows) - len(shown):,} more, which --all lists.")
@@ -110,10 +113,10 @@ def _print_turns(turns: Sequence[AuditedTurn]) -> None:
     if not turns:
         say("No use of memory is on record for that session and time.")
     for number, turn in enumerate(turns):
-        prompt = turn.prompt or (_NOT_KEPT if turn.has_prompt else "(no prompt)")
-        say(*[""] * bool(number), f"{_minute(turn.time)}  {prompt}")
+        prompt = turn.prompt or (_NOT_IN_HISTORY if turn.has_prompt else "(no prompt)")
+        say(*[""] * bool(number), f"{_format_time(turn.time)}  {prompt}")
         rows = [
-            [f"  {_words(stage)}", item.short_id, _described(item)]
+            [f"  {_humanize(stage)}", item.short_id, _describe_item(item)]
             for stage, items in turn.stages.items()
             for item in items
         ]
@@ -125,14 +128,14 @@ def _print_turns(turns: Sequence[AuditedTurn]) -> None:
             say(f"  About {counted(turn.tokens, 'token')}.")
 
 
-def _described(item: Item) -> str:
-    notes = ", ".join(filter(None, [*item.lanes, item.note, "edited since" * item.edited_since]))
-    return (item.title or "(not in this project's memory)") + (f" ({notes})" if notes else "")
+def _describe_item(item: Item) -> str:
+    details = ", ".join(filter(None, [*item.lanes, item.note, "edited since" * item.edited_since]))
+    return (item.title or "(not in this project's memory)") + (f" ({details})" if details else "")
 
 
-def _words(name: str) -> str:
+def _humanize(name: str) -> str:
     return name.replace("_", " ")
 
 
-def _minute(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"

@@ -1,4 +1,4 @@
-"""Backups."""
+"""The `backup` command: write, restore and list encrypted backups."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,16 +40,17 @@ def backup(
             _list(library.backups, as_json)
 
 
-def report_remnants(remnants: Sequence["RemainingCopy"]) -> None:
+def report_remnants(copies: Sequence["RemainingCopy"]) -> None:
+    """Print the copies that may still contain purged text, and how to remove them."""
     from afterword.maintenance.backups import REMOTE  # Only a purge needs that module.
 
-    if files := [each for each in remnants if each.kind != REMOTE]:
+    if files := [each for each in copies if each.kind != REMOTE]:
         say("Purged text can still be read from these copies:")
         for each in files:
-            doubt = "" if each.certain else "; not checked, and may be another library"
-            say(f"  {each.place}  ({each.kind}{doubt})")
+            caveat = "" if each.certain else "; not checked, and may be another library"
+            say(f"  {each.place}  ({each.kind}{caveat})")
         say("To be rid of it, make a new backup with `afterword backup FILE` and delete these.")
-    for remote in (each for each in remnants if each.kind == REMOTE):
+    for remote in (each for each in copies if each.kind == REMOTE):
         say(
             f"The remote {remote.place} keeps, encrypted, whatever was synced before. To be rid "
             "of it, sync every device, move them to an empty remote with `afterword sync stop` "
@@ -63,7 +64,7 @@ def _write(backups: "Backups", file: Path, as_json: bool) -> None:
         print_json(copy)
     else:
         say(
-            f"Wrote and verified {copy.path} ({_size(copy.size)}).",
+            f"Wrote and verified {copy.path} ({_format_size(copy.size)}).",
             "Only the recovery code opens it elsewhere. `afterword key export` prints the code.",
         )
 
@@ -76,14 +77,15 @@ def _restore(backups: "Backups", file: Path, as_json: bool) -> None:
     new_code = "This machine's key is now the backup's recovery code, without a passphrase."
     say(
         f"Restored the library from {file}.",
-        _about_purges(restored, file),
+        _purge_notice(restored, file),
         restored.kept and f"The library that was here is kept as {restored.kept}",
         restored.kept_key and f"Its key is kept as {restored.kept_key}",
         new_code if restored.code_changed else None,
     )
 
 
-def _about_purges(restored: "Restored", file: Path) -> str | None:
+def _purge_notice(restored: "Restored", file: Path) -> str | None:
+    """Return a message on how earlier purges affect the restored library, if they do."""
     if (purged := restored.purged) is None:
         return restored.kept and (
             "The library that was here could not be read. Records that were purged on this machine "
@@ -113,7 +115,8 @@ def _list(backups: "Backups", as_json: bool) -> None:
         print_json({"copies": copies})
     elif copies:
         rows = [
-            [f"{x.time.astimezone():%Y-%m-%d %H:%M}", x.kind, _size(x.size), x.path] for x in copies
+            [f"{x.time.astimezone():%Y-%m-%d %H:%M}", x.kind, _format_size(x.size), x.path]
+            for x in copies
         ]
         print_table(["Made", "Kind", "Size", "File"], rows)
         say("To go back to one: afterword backup --restore FILE")
@@ -121,5 +124,5 @@ def _list(backups: "Backups", as_json: bool) -> None:
         say("No copy is known here. To make one: afterword backup FILE")
 
 
-def _size(size: int | None) -> str:
+def _format_size(size: int | None) -> str:
     return "missing" if size is None else f"{size / 1e6:,.1f} MB"

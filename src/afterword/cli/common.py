@@ -1,4 +1,4 @@
-"""What the commands share."""
+"""Options, prompts and helpers that the commands share."""
 
 import os
 import shlex
@@ -25,15 +25,17 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
 def open_library() -> Library:
+    """Open the library, first showing the one-time upgrade notice to a person at a terminal."""
     workspace = open_workspace("cli")
-    is_seen = sys.stderr.isatty() and not workspace.caller.is_agent
-    if is_seen and upgrade_notice.is_notice_due(workspace):
+    is_person_watching = sys.stderr.isatty() and not workspace.caller.is_agent
+    if is_person_watching and upgrade_notice.is_notice_due(workspace):
         warn(upgrade_notice.NOTICE)
         upgrade_notice.mark_told(workspace)
     return Library(workspace)
 
 
 def confirm_erasing(library: Library, what: str, yes: bool) -> None:
+    """Raise Refused unless the caller is the person and confirms the purge of `what`."""
     require_person(library.workspace.caller, "purge")
     if not yes:
         warn(what)
@@ -42,25 +44,25 @@ def confirm_erasing(library: Library, what: str, yes: bool) -> None:
 
 
 def describe_project(workspace: Workspace) -> str:
-    """All that erasing it takes."""
+    """Describe everything that deleting the project would erase."""
     from afterword.projects.manage import contents
 
-    found = contents(workspace)
-    where = f" in {found.folder}" if found.folder else ""
+    info = contents(workspace)
+    where = f" in {info.folder}" if info.folder else ""
     lines = [
-        f"The project {found.name} ({found.id[:8]}){where}: "
-        f"{counted(found.memories, 'memory', 'memories')} and {counted(found.messages, 'message')}."
+        f"The project {info.name} ({info.id[:8]}){where}: "
+        f"{counted(info.memories, 'memory', 'memories')} and {counted(info.messages, 'message')}."
     ]
-    if found.linked:
-        lines.append(f"That includes the projects linked to it: {', '.join(found.linked)}.")
-    if found.personal:
-        personal = counted(found.personal, "personal memory", "personal memories")
+    if info.linked:
+        lines.append(f"That includes the projects linked to it: {', '.join(info.linked)}.")
+    if info.personal:
+        personal = counted(info.personal, "personal memory", "personal memories")
         lines.append(f"{personal} that came from it will go too.")
     return "\n".join(lines)
 
 
 def ask(question: str, *, yes: bool, default: bool) -> bool:
-    """The person's answer. Raises Refused if nobody is there to give one."""
+    """Ask a yes/no question, unless `yes` is set. Raises Refused if stdin is not a terminal."""
     if yes:
         return True
     if not sys.stdin.isatty():
@@ -69,30 +71,37 @@ def ask(question: str, *, yes: bool, default: bool) -> bool:
 
 
 def ask_path(question: str) -> Path | None:
-    """An existing file or folder, or None for an empty answer. Only for a terminal."""
+    """Prompt for an existing file or folder. Returns None for an empty answer.
+
+    Requires a terminal.
+    """
     while typed := typer.prompt(question, default="", show_default=False, err=True).strip():
-        spellings = [typed]
+        variants = [typed]
         # A terminal quotes or escapes a file that is dragged into it.
         with suppress(ValueError):
-            spellings += words if len(words := shlex.split(typed)) == 1 else []
-        for spelling in map(os.path.expanduser, spellings):
-            if os.path.exists(spelling):  # noqa: PTH110 (a Path raises for a name that is too long)
-                return Path(spelling).absolute()
+            variants += words if len(words := shlex.split(typed)) == 1 else []
+        for variant in map(os.path.expanduser, variants):
+            if os.path.exists(variant):  # noqa: PTH110 (a Path raises for a name that is too long)
+                return Path(variant).absolute()
         warn(f"{typed} is not there. Give another path, or press Enter to skip.")
     return None
 
 
 def read_hidden(name: str, *, twice: bool = False, whole: bool = False) -> str:
-    """A secret from a prompt that does not echo, or else the next line of standard input.
+    """Read a secret from a prompt without echo, or else from the next line of standard input.
 
-    With `whole` it is all of standard input, but for one line ending.
+    With `whole`, read all of standard input, less one trailing line ending.
     """
     if sys.stdin.isatty():
         return str(typer.prompt(name, hide_input=True, confirmation_prompt=twice, err=True))
     return text_or_stdin(STANDARD_INPUT, one_line=not whole).removesuffix("\n").removesuffix("\r")
 
 
-def print_leftovers(heading: str, leftovers: Sequence[Leftover]) -> None:
-    """All of them, since an undo cannot be asked again, and as lines, so commands can be copied."""
-    if leftovers:
-        say(heading, *(f"  {each}" for each in leftovers))
+def print_leftovers(heading: str, items: Sequence[Leftover]) -> None:
+    """Print items under a heading, if there are any.
+
+    The list is never truncated, because an undo cannot be repeated to see the rest. It is plain
+    lines and not a table, so that commands in it can be copied.
+    """
+    if items:
+        say(heading, *(f"  {each}" for each in items))

@@ -1,4 +1,4 @@
-"""Settings."""
+"""The `config` commands: show and change settings."""
 
 import json
 from typing import Annotated
@@ -27,7 +27,7 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         print_json({"file": str(path), "settings": settings})
         return
-    rows = [[x.name, shortened(_spelling(x.value), 20), x.origin, x.meaning] for x in settings]
+    rows = [[x.name, shortened(_format_value(x.value), 20), x.origin, x.meaning] for x in settings]
     print_table(["Setting", "Value", "From", "Meaning"], rows)
     say(f"The settings file is {path}")
 
@@ -55,20 +55,20 @@ def _change(name: str, value: str | None, for_project: bool, as_json: bool) -> N
         try:
             (result,) = (x for x in config.effective(library.workspace) if x.name == name)
         except LibraryLocked:
-            # The file has changed all the same, and capture must be open to turning off.
-            note = f"{name} is changed in the settings file. The library is locked."
+            # The file was still written: turning capture off must work in a locked library.
+            message = f"{name} is changed in the settings file. The library is locked."
             if as_json:
-                print_json({"name": name, "note": note})
+                print_json({"name": name, "note": message})
             else:
-                say(note)
+                say(message)
             return
     if as_json:
         print_json(result)
         return
-    say(f"Here, {name} is now {_spelling(result.value)} ({result.origin}).")
+    say(f"Here, {name} is now {_format_value(result.value)} ({result.origin}).")
     if name in ("mode", "labels", "recall_timeout"):
         say("A running host renews its rules and tools when it restarts.")
 
 
-def _spelling(value: object) -> str:
+def _format_value(value: object) -> str:
     return value if isinstance(value, str) else "unset" if value is None else json.dumps(value)

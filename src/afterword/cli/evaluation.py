@@ -1,4 +1,4 @@
-"""The command that measures recall on a person's own queries."""
+"""The `eval` command: measures recall quality on the person's labelled queries."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from afterword.api.evaluation import Evaluation, Scores
 
 DEFAULT_LIMIT = 10
-_SHOWN_MISSES = 10
-_SHOWN_CHARACTERS = 80
+_MAX_MISSES = 10
+_MAX_QUERY_LENGTH = 80
 
 commands = typer.Typer()
 
@@ -66,23 +66,23 @@ def _print(result: "Evaluation") -> None:
         print_table(
             ["line", "problem", "query"],
             [
-                [str(miss.line), miss.problem, " ".join(miss.query.split())[:_SHOWN_CHARACTERS]]
-                for miss in result.misses[:_SHOWN_MISSES]
+                [str(miss.line), miss.problem, " ".join(miss.query.split())[:_MAX_QUERY_LENGTH]]
+                for miss in result.misses[:_MAX_MISSES]
             ],
         )
-    if len(result.misses) > _SHOWN_MISSES:
+    if len(result.misses) > _MAX_MISSES:
         say(f"--json lists all {len(result.misses):,} misses.")
 
 
 def _row(name: str, scores: "Scores") -> list[str]:
-    def share(value: float | None) -> str:
+    def percent(value: float | None) -> str:
         return "-" if value is None else f"{value:.1%}"
 
     return [
         name,
         str(scores.queries),
-        *map(share, (scores.recall, scores.ndcg, scores.injected)),
+        *map(percent, (scores.recall, scores.ndcg, scores.injected)),
         str(scores.empty),
-        share(scores.silent),
+        percent(scores.silent),
         "-" if scores.mean_hits is None else f"{scores.mean_hits:.1f}",
     ]

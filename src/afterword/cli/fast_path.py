@@ -1,4 +1,7 @@
-"""`recall` and `context`. Scripts call them often, so they import neither Typer nor Rich."""
+"""Fast path for `recall` and `context`.
+
+Scripts call these two often, so this module imports neither Typer nor Rich.
+"""
 
 from collections.abc import Sequence
 
@@ -20,16 +23,19 @@ _NOTHING_INJECTED = {
 
 
 def run_if_plain(arguments: Sequence[str]) -> bool:
-    """Run the everyday forms of the two commands. The full parser takes longer than they do."""
-    words = list(arguments)
-    if len(words) > 2 and words[-2] == "--" and not words[-1].startswith("-"):
-        del words[-2]
-    # Elsewhere it may be a mistake, which is the full parser's to report.
-    if as_json := "--json" in (*words[1:3], *words[-1:]):
-        words.remove("--json")
-    if len(words) < 2 or not words[1] or (words[1].startswith("-") and words[1] != STANDARD_INPUT):
+    """Run the common forms of `recall` and `context`, and return whether one matched.
+
+    Loading the full parser takes longer than either command.
+    """
+    args = list(arguments)
+    if len(args) > 2 and args[-2] == "--" and not args[-1].startswith("-"):
+        del args[-2]
+    # In any other position `--json` may be a usage error, which the full parser reports.
+    if as_json := "--json" in (*args[1:3], *args[-1:]):
+        args.remove("--json")
+    if len(args) < 2 or not args[1] or (args[1].startswith("-") and args[1] != STANDARD_INPUT):
         return False
-    match words:
+    match args:
         case ["context", prompt]:
             context(prompt, as_json)
         case ["recall", query]:
@@ -52,23 +58,24 @@ def recall(
     why: bool = False,
     as_of: str | None = None,
 ) -> None:
+    """Search and print the hits. For an agent, also cap the output and record the usage."""
     with Reader(open_workspace("cli")) as reader:
         hits = reader.recall(
             text_or_stdin(query), limit, scope=scope, date=date, deep=deep, as_of=as_of
         )
-    for fault in hits.faults:
-        warn(fault)
+    for failure in hits.faults:
+        warn(failure)
     if reader.workspace.caller.is_agent:
         from afterword.agent.tools.render import search_text, within_agent_limits
         from afterword.cli.agent_usage import noting
 
-        found, answer = within_agent_limits(hits), search_text(hits)
+        capped, output = within_agent_limits(hits), search_text(hits)
         if as_json:
-            print_json({"hits": found.hits, "cut": found.was_cut, "faults": hits.faults})
+            print_json({"hits": capped.hits, "cut": capped.was_cut, "faults": hits.faults})
         else:
-            say(answer)
-        with noting(reader.workspace) as (trail, session):
-            trail.searched(session, answer, found.hits)
+            say(output)
+        with noting(reader.workspace) as (recorder, session):
+            recorder.searched(session, output, capped.hits)
     elif as_json:
         print_json({"hits": hits, "faults": hits.faults})
     elif hits:
@@ -78,13 +85,14 @@ def recall(
 
 
 def context(prompt: str, as_json: bool) -> None:
+    """Print what automatic recall would inject for `prompt`."""
     with Reader(open_workspace("cli")) as reader:
         result = reader.context(text_or_stdin(prompt))
-        meaning = reader.workspace.runtime.embedder()
-    if meaning and meaning.fault:
-        warn(f"Searched by keyword only. {meaning.fault}")
-    for fault in result.faults:
-        warn(fault)
+        embedder = reader.workspace.runtime.embedder()
+    if embedder and embedder.fault:
+        warn(f"Searched by keyword only. {embedder.fault}")
+    for failure in result.faults:
+        warn(failure)
     if as_json:
         print_json(result)
     elif result.text:
@@ -94,21 +102,25 @@ def context(prompt: str, as_json: bool) -> None:
 
 
 def hit_cells(hit: Hit, *, with_text: bool = True, why: bool = False) -> list[str]:
-    marks = ["personal"] * (hit.scope is Scope.PERSONAL) + list(hit.marks)
+    """Return a hit's table row. With `why`, include each retriever's share of the score."""
+    labels = ["personal"] * (hit.scope is Scope.PERSONAL) + list(hit.marks)
     lines = [shortened(hit.text, _EXCERPT_LENGTH)] if with_text else []
     if not (with_text and opens_with(hit.text, hit.title)):
         lines.insert(0, hit.title)
-    lines[0] += f" ({', '.join(marks)})" if marks else ""
+    lines[0] += f" ({', '.join(labels)})" if labels else ""
     if hit.trust is Trust.EXTERNAL and hit.ref:
         lines.append(hit.ref)
     if why:
-        parts = ", ".join(f"{lane} {part:+.2f}" for lane, part in hit.why.items())
+        parts = ", ".join(f"{retriever} {part:+.2f}" for retriever, part in hit.why.items())
         lines.append(f"score {hit.score:.2f}: {parts}")
     return [hit.short_id, hit.date, hit.trust, hit.kind, "\n".join(lines)]
 
 
 def _print_columns(rows: list[list[str]]) -> None:
-    """All columns but the last are ASCII, so their lengths are their widths."""
+    """Print an aligned table without Rich.
+
+    All columns but the last are ASCII, so their lengths are their display widths.
+    """
     widths = [max(len(row[column]) for row in rows) + 2 for column in range(len(HIT_HEADINGS))]
     for *cells, text in rows:
         start = "".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))

@@ -1,4 +1,4 @@
-"""Commands that say how things stand."""
+"""The `status` and `doctor` commands."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -20,7 +20,7 @@ from afterword.text.display import counted
 
 commands = typer.Typer()
 
-_MOST_NAMED = 20
+_MAX_IDS = 20
 
 
 @commands.command()
@@ -30,17 +30,17 @@ def status(as_json: AsJson = False) -> None:
 
     with open_library() as library:
         report = library.status()
-        settings = _settings(library)
-        hook_faults = latest_faults(library.workspace.runtime.locations)
+        settings = _settings_if_valid(library)
+        hook_errors = latest_faults(library.workspace.runtime.locations)
     hosts = [host.state(settings) for host in HOSTS.values()]
     if as_json:
-        print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_faults})
+        print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_errors})
     else:
         contents = (
             f"{counted(report.memories, 'memory', 'memories')}, {report.pending:,} waiting for "
             f"review, {counted(report.messages, 'history message')}"
         )
-        model = _sentences(report.model.detail, report.model.remedy)
+        model = _join_sentences(report.model.detail, report.model.remedy)
         if report.unembedded:
             waiting = counted(report.unembedded, "record has", "records have")
             model += f" {waiting} no vector of this model yet; `afterword model install` adds them."
@@ -51,14 +51,14 @@ def status(as_json: AsJson = False) -> None:
             ["Project", mode, report.project + ("" if report.fault else f": {contents}")],
             ["Model", report.model.state, model],
             *(["Legacy", each.state, each.detail] for each in report.legacy),
-            *([each.host, each.state, _sentences(each.detail, each.remedy)] for each in hosts),
-            *(["Hook", "failed", fault] for fault in hook_faults),
+            *([each.host, each.state, _join_sentences(each.detail, each.remedy)] for each in hosts),
+            *(["Hook", "failed", error] for error in hook_errors),
         ]
         if report.read_only:
             rows[0] = ["Library", "read-only", report.read_only]
         if sync := report.sync:
             state = "failed" if sync.failure else "incomplete" if sync.warning else "ok"
-            rows.insert(3, ["Sync", state, _sentences(sync.summary, sync.failure)])
+            rows.insert(3, ["Sync", state, _join_sentences(sync.summary, sync.failure)])
         if report.remote_hint:
             rows.append(["Remote", "not connected", report.remote_hint])
         if report.acting_as != "person":
@@ -86,29 +86,29 @@ def doctor(
             salvaged = library.salvage(progress=progress) if fix else None
             rebuilt = fix and bool(salvaged or library.rebuild(progress=progress))
         if salvaged:
-            # Or `status` would go on naming the remedy that has just been applied.
+            # Otherwise `status` would keep suggesting the remedy that was just applied.
             clear_all(library.workspace.runtime.locations)
         checks = library.doctor()
-        settings = _settings(library)
-    checks += [_check_of(host.probe(settings)) for host in HOSTS.values()]
-    faults = [check for check in checks if not check.is_healthy]
+        settings = _settings_if_valid(library)
+    checks += [_host_check(host.probe(settings)) for host in HOSTS.values()]
+    failed = [check for check in checks if not check.is_healthy]
     if as_json:
-        print_json({"ok": not faults, "rebuilt": rebuilt, "salvaged": salvaged, "checks": checks})
+        print_json({"ok": not failed, "rebuilt": rebuilt, "salvaged": salvaged, "checks": checks})
     else:
         if salvaged:
-            _say_salvaged(salvaged)
+            _print_salvaged(salvaged)
         elif rebuilt:
             say("Rebuilt all that is derived.", "")
         rows = [
             [x.name, x.state, x.detail + (f"\n→ {x.remedy}" if x.remedy else "")] for x in checks
         ]
         print_table(["Check", "State", "Detail, and what to do"], rows)
-    if faults:
-        warn(f"{faults[0].name}: {_sentences(faults[0].detail, faults[0].remedy)}")
+    if failed:
+        warn(f"{failed[0].name}: {_join_sentences(failed[0].detail, failed[0].remedy)}")
         raise typer.Exit(1)
 
 
-def _say_salvaged(salvaged: Salvaged) -> None:
+def _print_salvaged(salvaged: Salvaged) -> None:
     memories = counted(salvaged.memories, "memory", "memories")
     say(
         f"Salvaged {memories} and {counted(salvaged.messages, 'message')}, in all projects.",
@@ -117,24 +117,26 @@ def _say_salvaged(salvaged: Salvaged) -> None:
     )
     for loss in salvaged.lost:
         count = "perhaps some" if loss.count is None else f"{loss.count:,}"
-        ids = [x[:SHORT_ID_LENGTH] if len(x) == 2 * ID_BYTES else x for x in loss.ids[:_MOST_NAMED]]
-        more = ["more with --json"] * (len(loss.ids) > _MOST_NAMED)
+        ids = [x[:SHORT_ID_LENGTH] if len(x) == 2 * ID_BYTES else x for x in loss.ids[:_MAX_IDS]]
+        more = ["more with --json"] * (len(loss.ids) > _MAX_IDS)
         named = f" ({', '.join(ids + more)})" * bool(ids)
         say(f"  {loss.kind}: {count}{named}. {loss.advice}".rstrip())
     say(f"The damaged file is kept as {salvaged.kept}", "")
 
 
-def _settings(library: Library) -> Settings | None:
+def _settings_if_valid(library: Library) -> Settings | None:
     try:
         return library.workspace.runtime.layers().resolve()
     except InvalidInput:
-        return None  # The report names that fault.
+        return None  # The report already includes this error.
 
 
-def _check_of(state: HostState) -> Check:
-    usual = None if state.state == "ok" else f"`afterword install {state.host}` connects it."
-    return Check(state.host, state.state, state.detail, state.remedy or usual)
+def _host_check(state: HostState) -> Check:
+    default_remedy = (
+        None if state.state == "ok" else f"`afterword install {state.host}` connects it."
+    )
+    return Check(state.host, state.state, state.detail, state.remedy or default_remedy)
 
 
-def _sentences(*parts: str | None) -> str:
+def _join_sentences(*parts: str | None) -> str:
     return " ".join(filter(None, parts))

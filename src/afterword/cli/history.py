@@ -1,4 +1,4 @@
-"""Commands about past sessions."""
+"""Commands for session history: `harvest`, `sessions`, `gaps`, `evidence` and `brief`."""
 
 import sys
 from pathlib import Path
@@ -41,7 +41,7 @@ def harvest(
 
 
 def choose_logs(library: Library, *, yes: bool) -> list[str]:
-    """The hosts whose old logs the person wants to have read."""
+    """Ask which hosts' unread session logs to harvest, and return those hosts."""
     return [
         host
         for host, count in library.history.unread_logs().items()

@@ -1,4 +1,4 @@
-"""Commands that connect and disconnect a host."""
+"""Commands that connect, disconnect or serve a host."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -30,7 +30,7 @@ DryRun = Annotated[
     bool, typer.Option("--dry-run", help="List the files that would change, and change none.")
 ]
 
-_CAPTURED = {
+_CAPTURE_NOTICES = {
     "work": "From now on, your and the assistant's messages are captured, with its shell commands, "
     "their error lines and the paths that it edits. Secrets are redacted. #private keeps a turn "
     "out, and `afterword config set capture off` all of them.",
@@ -39,8 +39,10 @@ _CAPTURED = {
     "raw": "From now on, every event and log is captured as it is, secrets included.",
     "off": "Conversations are not captured, except in projects where you have turned that on.",
 }
-_TOOLS_ONLY = "This host's conversations are not captured, and the model recalls by calling a tool."
-_STORED = (
+_TOOLS_ONLY_NOTICE = (
+    "This host's conversations are not captured, and the model recalls by calling a tool."
+)
+_STORAGE_NOTICE = (
     "What you ask it to remember and the model's own notes are stored. "
     "Recalled text is sent to the model's provider."
 )
@@ -52,7 +54,7 @@ def install(
 ) -> None:
     """Connect a host."""
     with open_library() as library:
-        change = connect(library, _host(name), profile=profile, dry_run=dry_run, quiet=as_json)
+        change = connect(library, _find_host(name), profile=profile, dry_run=dry_run, quiet=as_json)
     if as_json:
         print_json(change)
 
@@ -66,26 +68,26 @@ def uninstall(
 
     with open_library() as library:
         require_person(library.workspace.caller, "uninstall")
-        host = _host(name)
-        # The defaults, so that a broken settings file cannot keep anyone from leaving.
+        host = _find_host(name)
+        # Use the default settings, so that a broken settings file cannot block an uninstall.
         change = host.uninstall(Request(Settings(), profile, dry_run))
         if change.changed and profile is None and not dry_run:
             library.history.disallow(change.host)
-        kept = library.workspace.runtime.locations.library
+        library_path = library.workspace.runtime.locations.library
     if as_json:
         print_json(asdict(change) | {"dry_run": dry_run})
     elif not change.changed:
         say(f"{host.title} was not connected.")
     elif dry_run:
-        say(f"Disconnecting {host.title} would change:", *_listed(change))
+        say(f"Disconnecting {host.title} would change:", *_file_lines(change))
     else:
-        say(f"Disconnected {host.title}; restart it. The library is kept: {kept}")
+        say(f"Disconnected {host.title}; restart it. The library is kept: {library_path}")
 
 
 @commands.command(hidden=True)
 def engine(name: HostName) -> None:
     """Serve a host's plugin over standard input and output."""
-    if (serve := _host(name).serve) is None:
+    if (serve := _find_host(name).serve) is None:
         raise typer.BadParameter("this host uses `afterword mcp`", param_hint="HOST")
     serve()
 
@@ -109,43 +111,51 @@ def connect(
     dry_run: bool = False,
     quiet: bool,
 ) -> dict[str, Any]:
+    """Install Afterword into a host, print what changed, and return the result for `--json`."""
     from afterword.hosts.registry import Request
 
     settings = library.workspace.runtime.layers().resolve()
     change = host.install(Request(settings, profile, dry_run))
-    captured = _CAPTURED[settings.capture if settings.captures else "off"]
-    notes = [
-        captured if host.captures else _TOOLS_ONLY,
-        _STORED,
+    captured = _CAPTURE_NOTICES[settings.capture if settings.captures else "off"]
+    notices = [
+        captured if host.captures else _TOOLS_ONLY_NOTICE,
+        _STORAGE_NOTICE,
         f"Restart {host.title} to load Afterword, then check with: afterword doctor",
         *filter(None, [host.next_step]),
     ]
     if not change.changed:
-        lines = [f"{host.title} is already connected.", *notes]
+        lines = [f"{host.title} is already connected.", *notices]
     elif dry_run:
-        lines = [f"Connecting {host.title} would change:", *_listed(change)]
+        lines = [f"Connecting {host.title} would change:", *_file_lines(change)]
     else:
-        lines = [f"{host.title} is now connected, through:", *_summarized(change), *notes]
+        lines = [
+            f"{host.title} is now connected, through:",
+            *_collapsed_file_lines(change),
+            *notices,
+        ]
     if not quiet:
         say(*lines)
-    return asdict(change) | {"dry_run": dry_run, "notes": notes}
+    return asdict(change) | {"dry_run": dry_run, "notes": notices}
 
 
-def _listed(change: "HostChange") -> list[str]:
+def _file_lines(change: "HostChange") -> list[str]:
     return [f"  {path}" for path in change.files]
 
 
-def _summarized(change: "HostChange") -> list[str]:
-    """The plugin's folder takes one line, or it would scroll `setup`'s recovery code away."""
+def _collapsed_file_lines(change: "HostChange") -> list[str]:
+    """List the changed files, with the plugin's folder collapsed to one line.
+
+    The full list would scroll the recovery code that `setup` printed off the screen.
+    """
     from afterword.hosts.dsh.layout import SHIM_FOLDER
 
-    def shown(file: Path) -> Path:
+    def collapse(file: Path) -> Path:
         return next((folder for folder in file.parents if folder.name == SHIM_FOLDER), file)
 
-    return [f"  {path}" for path in dict.fromkeys(shown(Path(file)) for file in change.files)]
+    return [f"  {path}" for path in dict.fromkeys(collapse(Path(file)) for file in change.files)]
 
 
-def _host(name: str) -> "Host":
+def _find_host(name: str) -> "Host":
     from afterword.hosts.registry import HOSTS  # The installers are slow to import.
 
     if name.lower() not in HOSTS:

@@ -1,4 +1,4 @@
-"""Commands that move records in and out."""
+"""The `import` and `export` commands."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,8 +10,8 @@ from afterword.cli.output import print_json, print_table, progress_bars, say, wa
 from afterword.importers.report import ExportReport, ImportReport, Reason
 from afterword.text.display import counted
 
-_SHOWN_REASONS = 20
-_SHOWN_PLACES = 5
+_MAX_REASONS = 20
+_MAX_POSITIONS = 5
 
 commands = typer.Typer()
 
@@ -50,7 +50,7 @@ def import_records(
         first = next(each for each in report.reasons if each.outcome == "failed")
         warn(
             f"Not all of {path} {'can' if dry_run else 'could'} be imported: "
-            f"{_with_places(first)}. Correct that and import it again."
+            f"{_format_reason(first)}. Correct that and import it again."
         )
         raise typer.Exit(1)
 
@@ -64,15 +64,15 @@ def report_import(report: ImportReport) -> None:
         say(f"Imported {imported}, skipped {skipped}, failed {failed}.")
     rows = [["also", f"{count:,}", what] for what, count in report.carried.items()]
     rows += [["elsewhere", f"{n:,}", f"in the project {x}"] for x, n in report.projects.items()]
-    reasons = report.reasons[:_SHOWN_REASONS]
-    rows += [[each.outcome, f"{each.count:,}", _with_places(each)] for each in reasons]
+    reasons = report.reasons[:_MAX_REASONS]
+    rows += [[each.outcome, f"{each.count:,}", _format_reason(each)] for each in reasons]
     if rows:
         print_table(["", "", ""], rows)
-    if reasons != report.reasons or any(len(x.places) > _SHOWN_PLACES for x in reasons):
+    if reasons != report.reasons or any(len(x.places) > _MAX_POSITIONS for x in reasons):
         say("--json lists every place and reason.")
-    lasting = [*report.carried, *["history from logs"] * bool(report.harvested)]
-    if lasting and not report.dry_run:
-        say(f"`afterword undo` does not take back the {' or the '.join(lasting)}.")
+    not_undoable = [*report.carried, *["history from logs"] * bool(report.harvested)]
+    if not_undoable and not report.dry_run:
+        say(f"`afterword undo` does not take back the {' or the '.join(not_undoable)}.")
     for project, name in report.unlinked.items():
         link = f"To use them, run `afterword project link {project[:8]}` in its folder."
         link = "The import will say how to link it." if report.dry_run else link
@@ -120,6 +120,6 @@ def report_export(report: ExportReport, as_json: bool, note: str = "") -> None:
             say("`afterword backup FILE` keeps the whole library, encrypted.")
 
 
-def _with_places(reason: Reason) -> str:
-    shown = ", ".join(reason.places[:_SHOWN_PLACES]) + ", …" * (reason.count > _SHOWN_PLACES)
+def _format_reason(reason: Reason) -> str:
+    shown = ", ".join(reason.places[:_MAX_POSITIONS]) + ", …" * (reason.count > _MAX_POSITIONS)
     return reason.reason + (f" ({shown})" if reason.places else "")

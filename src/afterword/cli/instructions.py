@@ -1,4 +1,4 @@
-"""Commands that give the rules to hosts with no hooks."""
+"""The `rules` and `inject` commands, which give the model's rules to hosts without hooks."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
@@ -60,7 +60,9 @@ def inject(
         if remove:
             require_person(library.workspace.caller, "remove the rules")
         runtime = library.workspace.runtime
-        rows = [_visit(each, runtime, writes, remove) for each in _chosen(host, auto)]
+        rows = [
+            _process_target(each, runtime, writes, remove) for each in _select_targets(host, auto)
+        ]
     if as_json:
         print_json({"targets": rows})
     elif rows:
@@ -72,7 +74,7 @@ def inject(
         raise typer.Exit(1)
 
 
-def _chosen(host: str | None, auto: bool) -> list["Target"]:
+def _select_targets(host: str | None, auto: bool) -> list["Target"]:
     from afterword.hosts.instructions import TARGETS, find_target
 
     if host is None:
@@ -83,8 +85,11 @@ def _chosen(host: str | None, auto: bool) -> list["Target"]:
         raise typer.BadParameter(str(error), param_hint="--id") from None
 
 
-def _visit(target: "Target", runtime: Runtime, writes: bool, remove: bool) -> _Row:
-    """One host's faulty file does not stop the others."""
+def _process_target(target: "Target", runtime: Runtime, writes: bool, remove: bool) -> _Row:
+    """Check, write or remove the block of rules for one host.
+
+    A HostError goes into the row, so that one host's invalid file does not stop the others.
+    """
     from afterword.hosts import instructions
     from afterword.hosts.instructions import auto_inject
 

@@ -1,4 +1,4 @@
-"""The recovery code."""
+"""The `key` commands: export, import and rotate the recovery code."""
 
 import sys
 
@@ -48,7 +48,7 @@ def rotate(yes: Yes = False, as_json: AsJson = False) -> None:
     """Encrypt the library and the vault under new keys, and print the new recovery code."""
 
     def show(code: str) -> None:
-        # Before anything changes, so that a crash cannot leave a code that nobody has seen.
+        # Runs before anything changes, so that a crash cannot leave a code that nobody has seen.
         (warn if as_json else say)(f"The new recovery code is\n\n  {code}\n")
         sys.stdout.flush()
         warn(f"{KEEP_IT_SAFE} Keep the old one too: the backups that you made need it.")
@@ -56,8 +56,10 @@ def rotate(yes: Yes = False, as_json: AsJson = False) -> None:
             raise Refused("Nothing was changed. The old code still holds.")
 
     with open_library() as library:
-        custody = library.custody
-        code = custody.rotate(show, read_hidden("Passphrase") if custody.has_passphrase() else "")
+        key_manager = library.custody
+        code = key_manager.rotate(
+            show, read_hidden("Passphrase") if key_manager.has_passphrase() else ""
+        )
     if as_json:
         print_json({"code": code})
     else:

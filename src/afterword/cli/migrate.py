@@ -1,4 +1,4 @@
-"""The part of `setup` that offers other tools' memory, and says how to turn their plugins off."""
+"""The migration step of `setup`: imports other tools' memory and says how to disable them."""
 
 import os
 import shlex
@@ -23,11 +23,13 @@ from afterword.text.display import counted
 
 Tell = Callable[[str], None]
 
-_OTHERS = "Markdown notes, or another tool's export"
+_OTHER_SOURCES = "Markdown notes, or another tool's export"
 
 
 @dataclass
 class Offer:
+    """A file or folder of another tool's memory that can be imported, and the outcome."""
+
     format: str
     path: str
     preview: ImportReport | None = None
@@ -42,7 +44,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Export:
-    """A tool that is here, and whose memory the person has to export first."""
+    """An installed tool whose memory the person has to export before it can be imported."""
 
     tool: str
     how: str
@@ -50,6 +52,7 @@ class Export:
 
 
 def find_plugins() -> list[Predecessor]:
+    """Return the other memory plugins in DeepSeek Harness. A failure is only a warning."""
     try:
         return predecessors.find(home) if (home := layout.find_home()) else []
     except HostError as error:
@@ -58,17 +61,19 @@ def find_plugins() -> list[Predecessor]:
 
 
 def find_sources(plugins: Iterable[Predecessor]) -> list[Offer]:
+    """Find importable data at each format's default paths and in the plugins' folders."""
     configured = [folder for each in plugins for folder in each.folders]
     offers: dict[str, Offer] = {}
     for each in FORMATS:
         for path in (*each.usual_places(), *configured):
             real = os.path.realpath(path)
-            if real not in offers and _holds(each, path):
+            if real not in offers and _has_format(each, path):
                 offers[real] = Offer(each.title, str(path))
     return list(offers.values())
 
 
 def find_exports(plugins: Iterable[Predecessor], offers: Iterable[Offer]) -> list[Export]:
+    """Return the installed tools that need a manual export."""
     titles = {each.title for each in plugins}
     readable = {each.format for each in offers if not each.fault}
     return [
@@ -78,60 +83,65 @@ def find_exports(plugins: Iterable[Predecessor], offers: Iterable[Offer]) -> lis
     ]
 
 
-def mention_files(exports: Iterable[Export], tell: Tell) -> None:
+def mention_files(exports: Iterable[Export], echo: Tell) -> None:
+    """Print how to export and import each tool's memory later."""
     for each in exports:
-        tell(f"Not imported: {each.tool}. To bring it in, {each.how}. Then: {each.command}")
-    tell(f"To bring in {_OTHERS}: afterword import PATH")
+        echo(f"Not imported: {each.tool}. To bring it in, {each.how}. Then: {each.command}")
+    echo(f"To bring in {_OTHER_SOURCES}: afterword import PATH")
 
 
 def ask_for_files(
-    library: Library, exports: Iterable[Export], tell: Tell, *, quiet: bool
+    library: Library, exports: Iterable[Export], echo: Tell, *, quiet: bool
 ) -> list[Offer]:
-    """Asks for each tool's export, and then for anything else."""
+    """Prompt for each tool's export and then for any other file, and offer to import each."""
     offers: list[Offer] = []
 
-    def take(title: str, question: str) -> bool:
-        """Whether the person named something. If it cannot be read, they are asked again."""
+    def prompt_for(title: str, question: str) -> bool:
+        """Prompt until a path is readable or the person skips. Returns False for a skip."""
         while path := ask_path(f"{question} (Enter skips)"):
-            offers.append(named := Offer(title, str(path)))
-            offer(library, [named], tell, yes=False, quiet=quiet)
-            if not named.fault:
+            offers.append(source := Offer(title, str(path)))
+            offer(library, [source], echo, yes=False, quiet=quiet)
+            if not source.fault:
                 return True
         return False
 
-    here = manage.name_of(library.workspace)
-    tell(f"A file that you name next goes to the project {here}, unless it names its own.")
+    project_name = manage.name_of(library.workspace)
+    echo(f"A file that you name next goes to the project {project_name}, unless it names its own.")
     for each in exports:
-        tell(f"Found: {each.tool}. To bring it in, {each.how}.")
-        if not take(each.tool, "The exported file"):
-            tell(f"To import it later: {each.command}")
-    take("the file or folder", f"A file or folder with {_OTHERS}")
+        echo(f"Found: {each.tool}. To bring it in, {each.how}.")
+        if not prompt_for(each.tool, "The exported file"):
+            echo(f"To import it later: {each.command}")
+    prompt_for("the file or folder", f"A file or folder with {_OTHER_SOURCES}")
     return offers
 
 
-def mention(offers: Iterable[Offer], tell: Tell) -> None:
+def mention(offers: Iterable[Offer], echo: Tell) -> None:
+    """Print the command that imports each source later."""
     for each in offers:
-        tell(f"Not imported: {each.format}. To bring it in: {each.command}")
+        echo(f"Not imported: {each.format}. To bring it in: {each.command}")
 
 
-def offer(library: Library, offers: Iterable[Offer], tell: Tell, *, yes: bool, quiet: bool) -> None:
-    """A source that cannot be read does not stop the set-up."""
+def offer(library: Library, offers: Iterable[Offer], echo: Tell, *, yes: bool, quiet: bool) -> None:
+    """Preview, confirm and import each source. An unreadable one does not stop the setup."""
     for each in offers:
         try:
-            _offer(library, each, tell, yes=yes, quiet=quiet)
+            _offer_import(library, each, echo, yes=yes, quiet=quiet)
         except (InvalidInput, Refused) as error:
             each.fault = str(error)
             warn(f"Not imported: {each.format}. {error}")
 
 
-def offer_legacy(library: Library, tell: Tell) -> list[tencentdb_sources.File]:
-    """Only the person knows which project each of its sources belongs to."""
+def offer_legacy(library: Library, echo: Tell) -> list[tencentdb_sources.File]:
+    """Report the TencentDB sources that are bound to no project, and return all databases.
+
+    Nothing is bound here, because only the person knows which project a source belongs to.
+    """
     files = tencentdb_sources.listing(library.workspace)
     for file in files:
         if file.fault:
             warn(file.fault)
         elif unbound := sum(not each.projects for each in file.sources):
-            tell(
+            echo(
                 f"The legacy database {file.path} has {counted(unbound, 'source')} without a "
                 "project. `afterword source list` shows them. In the project that one belongs "
                 "to, run: afterword source add --session KEY"
@@ -139,43 +149,44 @@ def offer_legacy(library: Library, tell: Tell) -> list[tencentdb_sources.File]:
     return files
 
 
-def advise(plugins: Iterable[Predecessor], tell: Tell) -> list[Advice]:
+def advise(plugins: Iterable[Predecessor], echo: Tell) -> list[Advice]:
+    """Print and return the instructions for disabling the other memory plugins."""
     advice = predecessors.how_to_turn_off(plugins)
     for each in advice:
         names = ", ".join(each.plugins)
-        tell(f"Still on in the Harness: {names}. To turn that off, {each.instruction}")
+        echo(f"Still on in the Harness: {names}. To turn that off, {each.instruction}")
     if advice:
-        tell("Then restart the Harness. The plugins' files and memory stay as they are.")
+        echo("Then restart the Harness. The plugins' files and memory stay as they are.")
     return advice
 
 
-def _holds(format: Format, path: Path) -> bool:
+def _has_format(format: Format, path: Path) -> bool:
     with suppress(OSError, InvalidInput):
         return path.exists() and format.recognizes(path)
     return False
 
 
-def _offer(library: Library, each: Offer, tell: Tell, *, yes: bool, quiet: bool) -> None:
+def _offer_import(library: Library, item: Offer, echo: Tell, *, yes: bool, quiet: bool) -> None:
     if not yes:
         with progress_bars() as progress:
-            each.preview = library.import_file(each.path, progress=progress, dry_run=True)
-        each.format = each.preview.format
-        tell(f"Found: {each.format}, {each.path}. It would bring {_counts(each.preview)}.")
-        if not (each.preview.imported or each.preview.carried):
+            item.preview = library.import_file(item.path, progress=progress, dry_run=True)
+        item.format = item.preview.format
+        echo(f"Found: {item.format}, {item.path}. It would bring {_format_counts(item.preview)}.")
+        if not (item.preview.imported or item.preview.carried):
             return
         if not ask("Import it?", yes=False, default=True):
-            mention([each], tell)
+            mention([item], echo)
             return
-    tell(f"Importing {each.path}")
+    echo(f"Importing {item.path}")
     with progress_bars() as progress:
-        each.report = report = library.import_file(each.path, progress=progress)
+        item.report = report = library.import_file(item.path, progress=progress)
     if not quiet:
         report_import(report)
     if report.warning:
         warn(report.warning)
 
 
-def _counts(report: ImportReport) -> str:
-    besides = "".join(f"; {what}: {count:,}" for what, count in report.carried.items())
+def _format_counts(report: ImportReport) -> str:
+    extras = "".join(f"; {what}: {count:,}" for what, count in report.carried.items())
     left_out = f"{report.skipped:,} skipped, {report.failed:,} failed"
-    return f"{counted(report.imported, 'record')} ({left_out}){besides}"
+    return f"{counted(report.imported, 'record')} ({left_out}){extras}"

@@ -1,4 +1,4 @@
-"""Messages to a Feishu or Lark chat."""
+"""The `notify` command: sends messages to a Feishu or Lark chat."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,4 +1,4 @@
-"""Commands that arrange memories, and the search for existing scripts and skills."""
+"""Commands that organize memories (`tree`, `attach`, `merge`, `pin`), and `check-assets`."""
 
 from typing import Annotated, Any
 
@@ -16,7 +16,7 @@ from afterword.text.display import quoted
 
 commands = typer.Typer()
 
-_DEEPEST_INDENT = 12
+_MAX_INDENT = 12
 
 
 @commands.command()
@@ -37,7 +37,7 @@ def tree(
         return
     for depth, node in branches:
         label = f"{node.id}  {node.title}" if isinstance(node, Topic) else _label(hits[node.id])
-        say("  " * min(depth, _DEEPEST_INDENT) + label)
+        say("  " * min(depth, _MAX_INDENT) + label)
     if not memories:
         say("There are no live memories here.")
     if not root and (unused := unused_topics(branches)):
@@ -111,23 +111,28 @@ def check_assets(
         say(f"{each.kind:6}  {each.path}".replace("\n", r"\n"), f"        {quoted(each.line)}")
     if not found.assets:
         say("No script or skill matches.")
-    for fault in found.faults:
-        warn(fault)
+    for error in found.faults:
+        warn(error)
 
 
 def _branch_json(branch: Branch, hits: dict[str, Hit]) -> dict[str, Any]:
     depth, node = branch
-    place = {"id": node.id, "depth": depth}
+    position = {"id": node.id, "depth": depth}
     if isinstance(node, Topic):
-        return place | {"parent": None, "kind": "topic", "title": node.title}
+        return position | {"parent": None, "kind": "topic", "title": node.title}
     title = hits[node.id].title
-    return place | {"parent": node.parent, "kind": node.kind, "title": title, "trust": node.trust}
+    return position | {
+        "parent": node.parent,
+        "kind": node.kind,
+        "title": title,
+        "trust": node.trust,
+    }
 
 
 def _label(hit: Hit) -> str:
-    notes = [hit.kind, *["unreviewed"] * (hit.trust is Trust.AGENT), *hit.marks]
-    notes += ["personal"] * (hit.scope is Scope.PERSONAL)
-    return f"{hit.short_id}  {hit.title} ({', '.join(notes)})"
+    labels = [hit.kind, *["unreviewed"] * (hit.trust is Trust.AGENT), *hit.marks]
+    labels += ["personal"] * (hit.scope is Scope.PERSONAL)
+    return f"{hit.short_id}  {hit.title} ({', '.join(labels)})"
 
 
 def _print_budget(library: Library, as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""How commands answer: JSON for programs, tables and sentences for people."""
+"""Command output: JSON for programs, tables and text for people."""
 
 import json
 import sys
@@ -29,12 +29,12 @@ _PIPE_WIDTH = 200
 
 
 def print_json(result: object) -> None:
-    # JSON escapes most control characters by itself, and `visible` spells the rest the same way.
-    print(visible(json.dumps(result, ensure_ascii=False, indent=2, default=_plain)))
+    # JSON escapes most control characters by itself, and `visible` escapes the rest the same way.
+    print(visible(json.dumps(result, ensure_ascii=False, indent=2, default=_json_default)))
 
 
 def record_json(record: Record) -> dict[str, Any]:
-    """A record's fields, with any secret that only today's rules know redacted."""
+    """Return a record's fields, redacting secrets that rules added since it was stored detect."""
     fields = asdict(record)
     if isinstance(record, Excerpt):
         fields |= {"text": record.text, "parts": [(x.role, redact(x.text)) for x in record.parts]}
@@ -42,16 +42,17 @@ def record_json(record: Record) -> dict[str, Any]:
 
 
 def say(*lines: str | None) -> None:
-    """Print lines that may hold stored text."""
+    """Print lines to stdout, skipping None and escaping control characters in stored text."""
     print(visible("\n".join(line for line in lines if line is not None)))
 
 
 def warn(message: str) -> None:
+    """Print to stderr, escaping control characters."""
     print(visible(message), file=sys.stderr)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: int = -1) -> None:
-    """Only the column `wrap` gives way in a narrow terminal. Empty headings are left out."""
+    """Print a table. Only column `wrap` wraps, and a header of empty headings is omitted."""
     from rich.table import Table
     from rich.text import Text
 
@@ -70,7 +71,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress | None]:
-    """A bar on stderr for each stage of long work, if a person is watching."""
+    """Yield a callback that draws a progress bar for each stage, or None if stderr is no TTY."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -94,7 +95,7 @@ def _console() -> "Console":
     return Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 
 
-def _plain(value: object) -> object:
+def _json_default(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat()
     if is_dataclass(value) and not isinstance(value, type):

@@ -1,4 +1,4 @@
-"""Commands that write Afterword as a package for a host's plugin system."""
+"""The `package` commands: build Afterword as a package for a host's plugin system."""
 
 from pathlib import Path
 from typing import Annotated

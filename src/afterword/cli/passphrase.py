@@ -1,4 +1,4 @@
-"""The passphrase."""
+"""The `lock` and `unlock` commands."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,23 +27,23 @@ def lock(
     if change and remove:
         raise typer.BadParameter("Give either --change or --remove.")
     with open_library() as library:
-        custody = library.custody
-        is_first = not custody.has_passphrase()
+        key_manager = library.custody
+        is_first = not key_manager.has_passphrase()
         if is_first and (change or remove):
             raise InvalidInput("The library has no passphrase. `afterword lock` sets one.")
         if remove:
-            custody.remove_passphrase(read_hidden("Passphrase"))
+            key_manager.remove_passphrase(read_hidden("Passphrase"))
             _catch_up(library)
             message = "The passphrase is removed, and the library is open."
         elif is_first or change:
             current = read_hidden("Current passphrase") if change else ""
-            custody.set_passphrase(read_hidden("New passphrase", twice=True), current)
+            key_manager.set_passphrase(read_hidden("New passphrase", twice=True), current)
             message = (
                 f"The passphrase is set. {_LOCKED}\nIf you forget it, only the recovery code "
                 "opens the library. `afterword key export` shows that while it is unlocked."
             )
         else:
-            custody.lock()
+            key_manager.lock()
             message = _LOCKED
     if as_json:
         print_json({"locked": not remove, "passphrase": not remove})
@@ -57,17 +57,17 @@ def unlock(as_json: AsJson = False) -> None:
     with open_library() as library:
         if not library.custody.has_passphrase():
             raise InvalidInput("The library has no passphrase, so there is nothing to unlock.")
-        holder = library.custody.unlock(read_hidden("Passphrase"))
+        key_cache = library.custody.unlock(read_hidden("Passphrase"))
         captured = _catch_up(library)
     if as_json:
-        print_json({"locked": False, "held_in": holder.place, "captured": captured})
+        print_json({"locked": False, "held_in": key_cache.place, "captured": captured})
     else:
         caught_up = f"Caught up on {counted(captured, 'message')}." if captured else None
-        say(f"Unlocked. The key is held in {holder} until `afterword lock`.", caught_up)
+        say(f"Unlocked. The key is held in {key_cache} until `afterword lock`.", caught_up)
 
 
 def _catch_up(library: "Library") -> int:
-    """Take what was said meanwhile from the hosts' logs, and count the messages."""
+    """Harvest the messages logged while the library was locked, and return their count."""
     from afterword.history import harvest
 
     try:

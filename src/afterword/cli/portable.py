@@ -1,4 +1,4 @@
-"""Portable repositories."""
+"""The `portable` commands: publish memories to a portable repository."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Projects."""
+"""The `project` commands: list, link, split, move, rename, export and delete."""
 
 import json
 from dataclasses import asdict
@@ -18,7 +18,7 @@ from afterword.text.display import counted
 
 commands = typer.Typer(help="List and manage projects.", no_args_is_help=True)
 
-Which = Annotated[
+ProjectArgument = Annotated[
     str | None,
     typer.Argument(metavar="[PROJECT]", help="Its name, id or folder. This one by default."),
 ]
@@ -28,9 +28,9 @@ Which = Annotated[
 def list_projects(as_json: AsJson = False) -> None:
     """List the projects that the library knows."""
     with open_library() as library:
-        found, current = manage.listing(library.workspace)
+        projects, current = manage.listing(library.workspace)
     if as_json:
-        print_json({"projects": [asdict(x) | {"current": x.id == current} for x in found]})
+        print_json({"projects": [asdict(x) | {"current": x.id == current} for x in projects]})
         return
     rows = [
         [
@@ -41,7 +41,7 @@ def list_projects(as_json: AsJson = False) -> None:
             each.name + " (here)" * (each.id == current),
             each.folder or "",
         ]
-        for each in found
+        for each in projects
     ]
     if rows:
         print_table(["Id", "Last used", "Memories", "Messages", "Name", "Folder"], rows)
@@ -66,12 +66,14 @@ def link(
 def unlink(as_json: AsJson = False) -> None:
     """Give this directory a memory of its own, with what it had before it was linked."""
     with open_library() as library:
-        left = manage.unlink(library.workspace)
+        previous_id = manage.unlink(library.workspace)
     start = "with what it had before the link."
-    if left:
-        start = f"which starts empty. To go back: afterword project link {left[:8]}"
+    if previous_id:
+        start = f"which starts empty. To go back: afterword project link {previous_id[:8]}"
         start += "\nTo bring what was stored from here: afterword project split"
-    _report(as_json, f"This directory now has a memory of its own, {start}", restored=not left)
+    _report(
+        as_json, f"This directory now has a memory of its own, {start}", restored=not previous_id
+    )
 
 
 @commands.command()
@@ -84,7 +86,7 @@ def split(
     with open_library() as library:
         result = reassign.split(library.workspace, dry_run=dry_run or not yes)
         if result.moves and not as_json:
-            rows = [[x.source, x.target, _amount(x), x.folder or ""] for x in result.moves]
+            rows = [[x.source, x.target, _format_counts(x), x.folder or ""] for x in result.moves]
             print_table(["From", "To", "Records", "Checkout"], rows)
         if result.moves and not (dry_run or yes):
             if not ask("Move them?", yes=False, default=True):
@@ -113,13 +115,13 @@ def move(
     with open_library() as library:
         target = manage.select(library.workspace, to, elsewhere=True)
         moved = reassign.move(library.workspace, ids, target)
-    _report(as_json, f"Moved {_amount(moved)} to {moved.target}.", **asdict(moved))
+    _report(as_json, f"Moved {_format_counts(moved)} to {moved.target}.", **asdict(moved))
 
 
 @commands.command()
 def rename(
     name: Annotated[str, typer.Argument(help="The new name.")],
-    which: Which = None,
+    which: ProjectArgument = None,
     as_json: AsJson = False,
 ) -> None:
     """Change the name under which a project is shown."""
@@ -131,7 +133,7 @@ def rename(
 @commands.command()
 def export(
     file: Annotated[Path, typer.Argument(help="The JSON Lines file to write.")],
-    which: Which = None,
+    which: ProjectArgument = None,
     as_json: AsJson = False,
 ) -> None:
     """Export all that `delete` erases, forgotten records and derived personal memories too."""
@@ -147,7 +149,7 @@ def export(
 
 
 @commands.command()
-def delete(which: Which = None, yes: Yes = False, as_json: AsJson = False) -> None:
+def delete(which: ProjectArgument = None, yes: Yes = False, as_json: AsJson = False) -> None:
     """Erase a project for good, with the personal memories that were derived from it."""
     with open_library() as library:
         workspace = manage.select(library.workspace, which)
@@ -156,7 +158,7 @@ def delete(which: Which = None, yes: Yes = False, as_json: AsJson = False) -> No
         report_removal("deleted", removal, as_json, library.remnants())
 
 
-def _amount(move: reassign.Move) -> str:
+def _format_counts(move: reassign.Move) -> str:
     return f"{counted(move.memories, 'memory', 'memories')} and {counted(move.sessions, 'session')}"
 
 

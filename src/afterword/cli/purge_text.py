@@ -1,4 +1,4 @@
-"""`purge --text`, and what `vault set` shares with it."""
+"""`purge --text`, and the prompts and reports that `vault set` shares with it."""
 
 import sys
 from collections.abc import Sequence
@@ -17,10 +17,11 @@ NO_ARGUMENT = (
     "The text is never taken from arguments, which other programs and the shell's history can "
     "see. Give only --text, and the text at the prompt or on standard input."
 )
-_MOST_LISTED = 30
+_MAX_LISTED = 30
 
 
 def run(library: Library, *, allow: bool, yes: bool, as_json: bool) -> None:
+    """Purge a text from all projects or, with `allow`, take it off the blocklist."""
     require_person(library.workspace.caller, "purge")
     if allow:
         _allow(library, as_json=as_json)
@@ -29,40 +30,48 @@ def run(library: Library, *, allow: bool, yes: bool, as_json: bool) -> None:
 
 
 def ask_to_erase(library: Library, value: str) -> bool | None:
-    """For a new vault value. None where nobody can be asked, or nothing needs asking."""
+    """Ask whether to erase a new vault value from the records that contain it.
+
+    Returns None if no person is at a terminal, or the value is invalid or in no record.
+    """
     if library.workspace.caller.is_agent or not sys.stdin.isatty():
         return None
     try:
-        found = library.find_text(value)
+        occurrences = library.find_text(value)
     except InvalidInput:
-        return None  # The vault says what is wrong with it.
-    if not found:
+        return None  # The vault reports the invalid value.
+    if not occurrences:
         return None
-    warn("\n".join(_listing("It is in", found)))
+    warn("\n".join(_format_occurrences("It is in", occurrences)))
     return ask("Erase it from these for good?", yes=False, default=True)
 
 
 def report_erased(erased: Sequence[Occurrence], *, is_listed: bool) -> None:
+    """Print what the text was erased from: only a count if the records were already listed."""
     if is_listed or not erased:
         say(f"Erased it from {counted(len(erased), 'record')}.")
     else:
-        say(*_listing("Erased it from", erased))
+        say(*_format_occurrences("Erased it from", erased))
 
 
 def _purge(library: Library, *, yes: bool, as_json: bool) -> None:
     value = read_hidden("Text to erase", whole=True)
     if not yes:
-        found = library.find_text(value)
-        warn("\n".join(_listing("It is in", found)) if found else "No record holds it now.")
+        occurrences = library.find_text(value)
+        warn(
+            "\n".join(_format_occurrences("It is in", occurrences))
+            if occurrences
+            else "No record holds it now."
+        )
         if not ask("Erase it for good, and keep it out from now on?", yes=False, default=False):
             raise Refused("Nothing was erased.")
-    done = library.purge_text(value)
+    result = library.purge_text(value)
     if as_json:
-        print_json({"status": "purged", "erased": done.erased, "copies": done.copies})
+        print_json({"status": "purged", "erased": result.erased, "copies": result.copies})
         return
-    report_erased(done.erased, is_listed=not yes)
+    report_erased(result.erased, is_listed=not yes)
     say("It stays out of later harvests, imports and restores, and of devices that sync.")
-    report_beyond(done.copies)
+    report_beyond(result.copies)
 
 
 def _allow(library: Library, *, as_json: bool) -> None:
@@ -73,17 +82,18 @@ def _allow(library: Library, *, as_json: bool) -> None:
         say("It can be stored again, unless it is in the vault. What was erased stays erased.")
 
 
-def _listing(lead: str, found: Sequence[Occurrence]) -> list[str]:
-    lines = [f"{lead} {counted(len(found), 'record')}:"]
-    for each in found[:_MOST_LISTED]:
+def _format_occurrences(prefix: str, occurrences: Sequence[Occurrence]) -> list[str]:
+    lines = [f"{prefix} {counted(len(occurrences), 'record')}:"]
+    for each in occurrences[:_MAX_LISTED]:
         parts = (f"{each.kind} {each.name}", each.project and f"({each.project})", each.context)
         lines.append("  " + "  ".join(filter(None, parts)))
-    if len(found) > _MOST_LISTED:
-        lines.append(f"  and {len(found) - _MOST_LISTED:,} more")
+    if len(occurrences) > _MAX_LISTED:
+        lines.append(f"  and {len(occurrences) - _MAX_LISTED:,} more")
     return lines
 
 
 def report_beyond(copies: Sequence[RemainingCopy]) -> None:
+    """Print the copies that the purge did not reach."""
     say("Afterword did not erase it from:")
     for each in copies:
         if each.kind != REMOTE:

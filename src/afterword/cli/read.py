@@ -1,4 +1,4 @@
-"""Commands that look memories up."""
+"""Commands that read memories: `recall`, `context`, `show`, `list` and `graph`."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -72,8 +72,8 @@ def show(record_id: RecordId, as_json: AsJson = False) -> None:
         else:
             _print_detail(library, detail)
         if library.workspace.caller.is_agent:
-            with noting(library.workspace) as (trail, session):
-                trail.answered(session, detail_text(library, detail), opened=detail.record.id)
+            with noting(library.workspace) as (recorder, session):
+                recorder.answered(session, detail_text(library, detail), opened=detail.record.id)
 
 
 @commands.command("list")
@@ -106,11 +106,11 @@ def _print_detail(library: Library, detail: Detail) -> None:
     record = detail.record
     (hit,) = library.describe([record])
     say(*([] if opens_with(hit.text, hit.title) else [hit.title, ""]), labelled(hit), "")
-    facts: dict[str, str | None] = {"Id": record.id, "Date": hit.date, "Trust": hit.trust}
-    facts |= {"State": ", ".join(dict.fromkeys([record.state, *hit.marks])), "Ref": record.ref}
+    fields: dict[str, str | None] = {"Id": record.id, "Date": hit.date, "Trust": hit.trust}
+    fields |= {"State": ", ".join(dict.fromkeys([record.state, *hit.marks])), "Ref": record.ref}
     if isinstance(record, Memory):
         origin = record.provenance
-        facts |= {
+        fields |= {
             "Kind": f"{record.kind}, {record.importance} importance",
             "Scope": f"{record.scope}, task {record.task}" if record.task else record.scope,
             "Other refs": ", ".join(record.refs),
@@ -124,10 +124,10 @@ def _print_detail(library: Library, detail: Detail) -> None:
             "Revisions": ", ".join(f"{x.action} {local_day(x.time)}" for x in detail.revisions),
         }
     elif isinstance(record, Message):
-        facts |= {"Said by": record.speaker or record.role, "Session": record.session}
+        fields |= {"Said by": record.speaker or record.role, "Session": record.session}
     elif isinstance(record, Excerpt):
-        facts |= {"Kind": record.kind, "Session": record.session, "Branch": record.branch}
-    print_table(["", ""], [[name, value] for name, value in facts.items() if value])
+        fields |= {"Kind": record.kind, "Session": record.session, "Branch": record.branch}
+    print_table(["", ""], [[name, value] for name, value in fields.items() if value])
     if detail.messages:
         say("", "The conversation around it" if isinstance(record, Message) else "It came from")
         _print_hits(library.describe(detail.messages), with_text=True)

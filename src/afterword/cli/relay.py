@@ -1,4 +1,4 @@
-"""Running a relay, and logging in to one."""
+"""The `relay` commands: run a relay server, or manage this device's login to one."""
 
 import platform
 import sys
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 
 commands = typer.Typer(help="Run a relay for sync, or log in to one.", no_args_is_help=True)
 
-_EXTRA = ("alembic", "fastapi", "psycopg", "sqlalchemy", "uvicorn")
+_RELAY_DEPENDENCIES = ("alembic", "fastapi", "psycopg", "sqlalchemy", "uvicorn")
 
 Url = Annotated[str, typer.Argument(metavar="URL", help="The relay. HTTPS, except on loopback.")]
 Account = Annotated[
     str, typer.Argument(metavar="ACCOUNT", help="Its name: letters, digits and _.@+-")
 ]
-Which = Annotated[
+UrlOption = Annotated[
     str | None, typer.Option("--url", help="Which relay, if you are logged in to several.")
 ]
 DeviceName = Annotated[
@@ -113,29 +113,29 @@ def register(
     as_json: AsJson = False,
 ) -> None:
     """Make an account and log in. The password is read from a prompt or standard input."""
-    logins, password = _logins(), _password(url, twice=True)
-    _welcome(logins.register(url, account, password, _device(name), invitation), as_json)
+    logins, password = _logins(), _read_password(url, twice=True)
+    _report_login(logins.register(url, account, password, _device_name(name), invitation), as_json)
 
 
 @commands.command()
 def login(url: Url, account: Account, name: DeviceName = None, as_json: AsJson = False) -> None:
     """Log this device in. The password is read from a prompt or standard input."""
-    _welcome(_logins().log_in(url, account, _password(url), _device(name)), as_json)
+    _report_login(_logins().log_in(url, account, _read_password(url), _device_name(name)), as_json)
 
 
 @commands.command()
-def logout(url: Which = None, as_json: AsJson = False) -> None:
+def logout(url: UrlOption = None, as_json: AsJson = False) -> None:
     """Revoke this device's token and delete it."""
     logins = _logins()
-    logins.log_out(ended := logins.find(url))
+    logins.log_out(current := logins.find(url))
     if as_json:
-        print_json({"status": "logged out", "url": ended.url})
+        print_json({"status": "logged out", "url": current.url})
     else:
-        say(f"Logged out of {ended.url}.")
+        say(f"Logged out of {current.url}.")
 
 
 @commands.command()
-def devices(url: Which = None, as_json: AsJson = False) -> None:
+def devices(url: UrlOption = None, as_json: AsJson = False) -> None:
     """List the devices that are logged in to the account."""
     logins = _logins()
     found = logins.devices(logins.find(url))
@@ -154,7 +154,7 @@ def devices(url: Which = None, as_json: AsJson = False) -> None:
 @commands.command()
 def revoke(
     device: Annotated[str, typer.Argument(metavar="DEVICE", help="Its id or its name.")],
-    url: Which = None,
+    url: UrlOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Shut a device out of the relay."""
@@ -173,41 +173,42 @@ def _logins() -> "Logins":
     return Logins(Locations.find())
 
 
-def _password(url: str, *, twice: bool = False) -> str:
+def _read_password(url: str, *, twice: bool = False) -> str:
     from afterword.sync.relay_transport import checked_url
 
-    checked_url(url)  # Before the person types anything.
+    checked_url(url)  # Reject a bad URL before the person types a password.
     return read_hidden("Password", twice=twice)
 
 
-def _device(name: str | None) -> str:
+def _device_name(name: str | None) -> str:
     return name or platform.node() or "device"
 
 
-def _welcome(entered: "Login", as_json: bool) -> None:
+def _report_login(new_login: "Login", as_json: bool) -> None:
     if as_json:
-        print_json({"url": entered.url, "account": entered.account, "id": entered.id})
+        print_json({"url": new_login.url, "account": new_login.account, "id": new_login.id})
     else:
         say(
-            f"Logged in to {entered.url} as {entered.account}.",
-            f"To sync through it: afterword sync init {entered.url}",
+            f"Logged in to {new_login.url} as {new_login.account}.",
+            f"To sync through it: afterword sync init {new_login.url}",
         )
 
 
 @contextmanager
-def _database(place: str | None) -> Iterator["Engine"]:
+def _database(location: str | None) -> Iterator["Engine"]:
+    """Open the relay's database, after checking the caller and the optional dependencies."""
     from importlib.util import find_spec
 
     require_person(shell_caller("cli"), "run a relay")
-    if lacking := [name for name in _EXTRA if find_spec(name) is None]:
+    if missing := [name for name in _RELAY_DEPENDENCIES if find_spec(name) is None]:
         raise InvalidInput(
-            f"A relay needs {', '.join(lacking)}. Install Afterword with its relay extra; in a "
+            f"A relay needs {', '.join(missing)}. Install Afterword with its relay extra; in a "
             "clone: pip install '.[relay]'"
         )
     from afterword.relay.database import opened
 
     try:
-        with opened(place or str(Locations.find().data_dir / "relay" / "relay.db")) as engine:
+        with opened(location or str(Locations.find().data_dir / "relay" / "relay.db")) as engine:
             yield engine
     except SetupError as error:
         raise SyncError(str(error)) from error

@@ -1,4 +1,4 @@
-"""The review queue."""
+"""The `review` commands: list the review queue and give verdicts non-interactively."""
 
 import sys
 from collections.abc import Iterator
@@ -44,23 +44,23 @@ def list_pending(
     """List what waits for review: proposals, candidates, contradictions and stale memories."""
     with open_library() as library:
         waiting = library.pending(everything=everything)
-        listed, left_out = review_interactive.listed(library, everything=everything)
+        issues, omitted = review_interactive.listed(library, everything=everything)
         if as_json:
             pending = [_as_json(library, memory) for memory in waiting]
             others = {
-                name: [*map(review_interactive.doubt_json, some)] for name, some in listed.items()
+                name: [*map(review_interactive.doubt_json, group)] for name, group in issues.items()
             }
-            print_json({"pending": pending, **others, "left_out": left_out})
+            print_json({"pending": pending, **others, "left_out": omitted})
             return
         for memory in waiting:
             review_interactive.print_proposal(library, memory)
             say("")
-        for doubt in chain(*listed.values()):
-            review_interactive.print_doubt(library, doubt)
+        for issue in chain(*issues.values()):
+            review_interactive.print_doubt(library, issue)
             say("")
-    if left_out:
-        say(f"{left_out:,} more are shown with --all.")
-    is_empty = not (waiting or any(listed.values()))
+    if omitted:
+        say(f"{omitted:,} more are shown with --all.")
+    is_empty = not (waiting or any(issues.values()))
     say("Nothing is waiting for review." if is_empty else "Decide with: afterword review")
 
 
@@ -77,7 +77,7 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Confirm a proposal, or an agent's note."""
-    with _as_shown(revisions, record_id, into) as library:
+    with _open_at_revisions(revisions, record_id, into) as library:
         memory = library.approve(record_id, text=text, pinned=pin, into=into)
         _report(library, "approved", memory, as_json)
 
@@ -85,7 +85,7 @@ def approve(
 @commands.command()
 def reject(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = False) -> None:
     """Turn down a proposal, or an agent's note."""
-    with _as_shown(revisions, record_id) as library:
+    with _open_at_revisions(revisions, record_id) as library:
         _report(library, "rejected", library.reject(record_id), as_json)
 
 
@@ -97,7 +97,7 @@ def keep(
     as_json: AsJson = False,
 ) -> None:
     """Settle a contradiction in favour of one memory."""
-    with _as_shown(revisions, record_id, over) as library:
+    with _open_at_revisions(revisions, record_id, over) as library:
         _report(library, "kept", library.truth.keep(record_id, over=over), as_json)
 
 
@@ -109,7 +109,7 @@ def both(
     as_json: AsJson = False,
 ) -> None:
     """Settle a seeming contradiction: both memories hold."""
-    with _as_shown(revisions, record_id, other) as library:
+    with _open_at_revisions(revisions, record_id, other) as library:
         pair = library.truth.keep_both(record_id, other)
     if as_json:
         print_json({"status": "both hold", "memories": [record_json(each) for each in pair]})
@@ -120,7 +120,7 @@ def both(
 @commands.command()
 def accept(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = False) -> None:
     """Say that a stale memory still holds, for its files as they are now."""
-    with _as_shown(revisions, record_id) as library:
+    with _open_at_revisions(revisions, record_id) as library:
         _report(library, "accepted", library.truth.accept(record_id), as_json)
 
 
@@ -139,8 +139,9 @@ def settle(
 
 
 @contextmanager
-def _as_shown(revisions: list[str] | None, *given: str | None) -> Iterator[Library]:
-    ids = [*filter(None, given)]
+def _open_at_revisions(revisions: list[str] | None, *record_ids: str | None) -> Iterator[Library]:
+    """Open the library so that a write raises Outdated unless each id is at its `--revision`."""
+    ids = [*filter(None, record_ids)]
     if revisions and len(revisions) != len(ids):
         raise typer.BadParameter("give one for each id", param_hint="--revision")
     with open_library() as library, library.as_shown(dict(zip(ids, revisions or (), strict=False))):

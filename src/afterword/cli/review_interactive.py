@@ -1,4 +1,4 @@
-"""The review queue, one item at a time."""
+"""Interactive review in the terminal, and the listing of review items that `review list` shares."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,23 +20,24 @@ from afterword.memory.supersede import consequences
 from afterword.records import Memory, Trust, local_day
 from afterword.text.display import counted, opens_with, shortened
 
-_CHOICES = ("approve", "edit", "merge", "pin", "reject", "skip", "quit")
-_PAIR_CHOICES = ("older", "newer", "both", "skip", "quit")
+_PROPOSAL_CHOICES = ("approve", "edit", "merge", "pin", "reject", "skip", "quit")
+_CONTRADICTION_CHOICES = ("older", "newer", "both", "skip", "quit")
 _STALE_CHOICES = ("accept", "edit", "forget", "skip", "quit")
-_EVIDENCE_SHOWN = 3
+_MAX_EVIDENCE = 3
 _EXCERPT_LENGTH = 300
 
 Doubt = Conflict | Contradiction | Stale
+"""An issue with stored memories that the person has to resolve."""
 
 SHOWN = 20
-"""Of each kind, unless all are asked for."""
+"""How many issues of each kind are listed without `--all`."""
 
-_REASONS = {
+_CONTRADICTION_REASONS = {
     "negation": "One denies what the other says.",
     "number": "They give different numbers.",
     "choice": "They make different choices.",
 }
-_CONFLICTS = {
+_CONFLICT_REASONS = {
     "edits": "Devices changed this memory in different ways.",
     "cycle": "Devices put memories under each other. Settling moves this one to the top.",
     "orphan": "Another device retired or moved its parent. Settling moves it to the top.",
@@ -45,9 +46,12 @@ _DRIFTS = {"gone": "is gone", "changed": "has changed a lot"}
 
 
 def walk(library: Library) -> None:
-    waiting: list[Callable[[], str]] = [partial(_decide, library, x.id) for x in library.pending()]
-    listed, left_out = review_interactive.listed(library)
-    waiting += [partial(_settle, library, doubt) for doubt in chain(*listed.values())]
+    """Prompt for a verdict on each proposal, conflict, contradiction and stale memory in turn."""
+    waiting: list[Callable[[], str]] = [
+        partial(_review_proposal, library, x.id) for x in library.pending()
+    ]
+    issues, omitted = review_interactive.listed(library)
+    waiting += [partial(_review_issue, library, issue) for issue in chain(*issues.values())]
     if not waiting:
         say("Nothing is waiting for review.")
         return
@@ -58,13 +62,14 @@ def walk(library: Library) -> None:
         if verdict == "quit":
             break
         decided += verdict == "decided"
-    way_back = " `afterword undo` takes back the last." * bool(decided)
-    say("", f"Decided on {counted(decided, 'item')}.{way_back}")
-    if left_out:
-        say(f"{left_out:,} more follow once these are settled.")
+    undo_hint = " `afterword undo` takes back the last." * bool(decided)
+    say("", f"Decided on {counted(decided, 'item')}.{undo_hint}")
+    if omitted:
+        say(f"{omitted:,} more follow once these are settled.")
 
 
 def print_proposal(library: Library, memory: Memory) -> None:
+    """Print a pending memory with its effect, its evidence and similar memories."""
     (hit,) = library.describe([memory])
     title = [] if opens_with(hit.text, hit.title) else [hit.title]
     until = f" until {local_day(memory.expires)}" if memory.expires else ""
@@ -72,9 +77,12 @@ def print_proposal(library: Library, memory: Memory) -> None:
         [hit.short_id, "\n".join([*title, hit.text])],
         ["Effect", f"{library.effect_of(memory)} ({memory.track}, {memory.lifecycle}{until})"],
     ]
-    for said in library.describe(library.show(memory.id).messages[-_EVIDENCE_SHOWN:]):
+    for message in library.describe(library.show(memory.id).messages[-_MAX_EVIDENCE:]):
         rows.append(
-            ["Evidence", f"{said.date} {said.kind}: {shortened(said.text, _EXCERPT_LENGTH)}"]
+            [
+                "Evidence",
+                f"{message.date} {message.kind}: {shortened(message.text, _EXCERPT_LENGTH)}",
+            ]
         )
     for rival in library.rivals(memory):
         rows.append(
@@ -86,46 +94,48 @@ def print_proposal(library: Library, memory: Memory) -> None:
     print_table(["", ""], rows)
 
 
-def _decide(library: Library, record_id: str) -> str:
+def _review_proposal(library: Library, record_id: str) -> str:
+    """Prompt for a verdict on one proposal. Returns "decided", "skip" or "quit"."""
     while True:
         try:
             memory = library.awaiting_verdict(record_id)
         except (NotFound, Refused):
             say("It has been dealt with meanwhile.")
             return "skip"
-        shown = library.shown_with(memory)
+        revisions = library.shown_with(memory)
         print_proposal(library, memory)
         try:
-            with library.as_shown(shown):
-                if verdict := _act(library, memory, _choose(_CHOICES)):
+            with library.as_shown(revisions):
+                if verdict := _apply_choice(library, memory, _choose(_PROPOSAL_CHOICES)):
                     return verdict
         except (InvalidInput, NotFound, Refused) as error:
             warn(str(error))
 
 
-def _settle(library: Library, listed: review_interactive.Doubt) -> str:
-    while doubt := review_interactive.as_it_is_now(library, listed):
-        review_interactive.print_doubt(library, doubt)
-        if isinstance(doubt, Conflict):
-            numbers = [str(number + 1) for number in range(1 + len(doubt.others))]
+def _review_issue(library: Library, original: review_interactive.Doubt) -> str:
+    """Prompt to resolve one issue. Returns "decided", "skip" or "quit"."""
+    while issue := review_interactive.as_it_is_now(library, original):
+        review_interactive.print_doubt(library, issue)
+        if isinstance(issue, Conflict):
+            numbers = [str(number + 1) for number in range(1 + len(issue.others))]
             choice = _choose([*numbers, "skip", "quit"], "Keep ")
-        elif isinstance(doubt, Stale):
+        elif isinstance(issue, Stale):
             choice = _choose(_STALE_CHOICES)
         else:
-            choice = _choose(_PAIR_CHOICES, "Keep ")
+            choice = _choose(_CONTRADICTION_CHOICES, "Keep ")
         if choice in ("skip", "quit"):
             return choice
         try:
             with library.as_shown(
-                {x.id: x.revision for x in review_interactive.memories_of(doubt)}
+                {x.id: x.revision for x in review_interactive.memories_of(issue)}
             ):
-                if isinstance(doubt, Conflict):
-                    kept = (doubt.memory, *doubt.others)[int(choice) - 1]
+                if isinstance(issue, Conflict):
+                    kept = (issue.memory, *issue.others)[int(choice) - 1]
                     library.truth.settle(kept.id, keep=kept.revision)
-                elif isinstance(doubt, Stale):
-                    _settle_stale(library, doubt.memory, choice)
+                elif isinstance(issue, Stale):
+                    _resolve_stale(library, issue.memory, choice)
                 else:
-                    _settle_pair(library, doubt, choice)
+                    _resolve_contradiction(library, issue, choice)
         except (InvalidInput, NotFound, Refused) as error:
             warn(str(error))
         else:
@@ -134,7 +144,7 @@ def _settle(library: Library, listed: review_interactive.Doubt) -> str:
     return "skip"
 
 
-def _settle_stale(library: Library, memory: Memory, choice: str) -> None:
+def _resolve_stale(library: Library, memory: Memory, choice: str) -> None:
     if choice == "forget":
         library.forget(memory.id)
     elif choice == "accept":
@@ -143,7 +153,7 @@ def _settle_stale(library: Library, memory: Memory, choice: str) -> None:
         raise InvalidInput("The text is as it was. If it still holds, accept it.")
 
 
-def _settle_pair(library: Library, pair: Contradiction, choice: str) -> None:
+def _resolve_contradiction(library: Library, pair: Contradiction, choice: str) -> None:
     if choice == "both":
         library.truth.keep_both(pair.newer.id, pair.older.id)
     elif choice == "older":
@@ -152,18 +162,19 @@ def _settle_pair(library: Library, pair: Contradiction, choice: str) -> None:
         library.truth.keep(pair.newer.id, over=pair.older.id)
 
 
-def _choose(choices: Sequence[str], lead: str = "") -> str:
-    menu = lead + ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
+def _choose(choices: Sequence[str], prefix: str = "") -> str:
+    """Prompt until the input is a prefix of a choice, and return that choice."""
+    menu = prefix + ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
     while True:
-        # All that was typed must fit, or "abort" would approve.
+        # Match the whole input, not its first letter, or "abort" would approve.
         typed = typer.prompt(menu, "s").strip().lower() or "s"
         for choice in choices:
             if choice.startswith(typed):
                 return choice
 
 
-def _act(library: Library, memory: Memory, choice: str) -> str | None:
-    """None shows the proposal again."""
+def _apply_choice(library: Library, memory: Memory, choice: str) -> str | None:
+    """Apply a choice to a proposal. Returns the outcome, or None to show the proposal again."""
     if choice in ("approve", "pin"):
         library.approve(memory.id, pinned=choice == "pin")
     elif choice == "reject":
@@ -187,14 +198,16 @@ def _act(library: Library, memory: Memory, choice: str) -> str | None:
 
 
 def _ask_target(library: Library, memory: Memory) -> Memory | None:
-    likely = next((rival.short_id for rival in library.rivals(memory)), "")
-    while into := typer.prompt("Merge into which memory", likely, show_default=bool(likely)):
+    suggestion = next((rival.short_id for rival in library.rivals(memory)), "")
+    while into := typer.prompt(
+        "Merge into which memory", suggestion, show_default=bool(suggestion)
+    ):
         try:
             with library.workspace.read() as txn:
                 return txn.find_active(into)
         except (NotFound, Refused) as error:
             warn(str(error))
-            likely = ""
+            suggestion = ""
     return None
 
 
@@ -203,82 +216,90 @@ def _ask_text(question: str, memory: Memory) -> str:
 
 
 def listed(library: Library, *, everything: bool = False) -> tuple[dict[str, Sequence[Doubt]], int]:
-    """Each kind by its name, and how many were left out."""
-    truth, most = library.truth, None if everything else SHOWN
+    """Return the conflicts, contradictions and stale memories by kind, and the number omitted."""
+    truth, limit = library.truth, None if everything else SHOWN
     found: dict[str, Sequence[Doubt]] = {
         "conflicts": truth.conflicts(),
         "contradictions": truth.contradictions(),
         "stale": truth.stale(),
     }
-    left_out = 0 if everything else sum(len(some[SHOWN:]) for some in found.values())
-    return {name: some[:most] for name, some in found.items()}, left_out
+    omitted = 0 if everything else sum(len(group[SHOWN:]) for group in found.values())
+    return {name: group[:limit] for name, group in found.items()}, omitted
 
 
-def print_doubt(library: Library, doubt: Doubt) -> None:
-    if isinstance(doubt, Conflict):
-        rows = [["Conflict", _CONFLICTS[doubt.reason]]]
-        for number, version in enumerate((doubt.memory, *doubt.others), 1):
-            label, words = _row(library, f"{number}: {version.revision[:8]}", version)
-            found = differences(doubt.memory, version)
+def print_doubt(library: Library, issue: Doubt) -> None:
+    """Print a conflict, contradiction or stale memory."""
+    if isinstance(issue, Conflict):
+        rows = [["Conflict", _CONFLICT_REASONS[issue.reason]]]
+        for number, version in enumerate((issue.memory, *issue.others), 1):
+            label, text = _row(library, f"{number}: {version.revision[:8]}", version)
+            changes = differences(issue.memory, version)
             rest = [
-                f"{x.field}: {x.after or 'none'}" for x in found if x.field not in ("text", "title")
+                f"{x.field}: {x.after or 'none'}"
+                for x in changes
+                if x.field not in ("text", "title")
             ]
             rows.append(
                 [
                     label,
                     "\n".join(
-                        [words, *rest] if number > 1 else [words, f"in force, {version.state}"]
+                        [text, *rest] if number > 1 else [text, f"in force, {version.state}"]
                     ),
                 ]
             )
-    elif isinstance(doubt, Stale):
-        files = "\n".join(f"{each.path} {_DRIFTS[each.state]}" for each in doubt.files)
-        rows = [["Stale?", files], _row(library, "Memory", doubt.memory)]
+    elif isinstance(issue, Stale):
+        files = "\n".join(f"{each.path} {_DRIFTS[each.state]}" for each in issue.files)
+        rows = [["Stale?", files], _row(library, "Memory", issue.memory)]
     else:
         rows = [
-            ["Contradiction?", _REASONS[doubt.reason]],
-            _row(library, "Older", doubt.older),
-            _row(library, "Newer", doubt.newer),
+            ["Contradiction?", _CONTRADICTION_REASONS[issue.reason]],
+            _row(library, "Older", issue.older),
+            _row(library, "Newer", issue.newer),
         ]
         for name, kept, other in (
-            ("older", doubt.older, doubt.newer),
-            ("newer", doubt.newer, doubt.older),
+            ("older", issue.older, issue.newer),
+            ("newer", issue.newer, issue.older),
         ):
             rows += [[f"If the {name}", each] for each in consequences(kept, [other])]
     print_table(["", ""], rows)
 
 
-def doubt_json(doubt: Doubt) -> dict[str, object]:
-    if isinstance(doubt, Conflict):
-        versions = [record_json(each) for each in (doubt.memory, *doubt.others)]
-        return {"reason": doubt.reason, "id": doubt.memory.id, "versions": versions}
-    if isinstance(doubt, Stale):
-        return record_json(doubt.memory) | {"files": doubt.files}
-    pair = {"older": record_json(doubt.older), "newer": record_json(doubt.newer)}
-    return {"reason": doubt.reason, **pair}
+def doubt_json(issue: Doubt) -> dict[str, object]:
+    if isinstance(issue, Conflict):
+        versions = [record_json(each) for each in (issue.memory, *issue.others)]
+        return {"reason": issue.reason, "id": issue.memory.id, "versions": versions}
+    if isinstance(issue, Stale):
+        return record_json(issue.memory) | {"files": issue.files}
+    pair = {"older": record_json(issue.older), "newer": record_json(issue.newer)}
+    return {"reason": issue.reason, **pair}
 
 
-def memories_of(doubt: Doubt) -> list[Memory]:
-    return [doubt.older, doubt.newer] if isinstance(doubt, Contradiction) else [doubt.memory]
+def memories_of(issue: Doubt) -> list[Memory]:
+    return [issue.older, issue.newer] if isinstance(issue, Contradiction) else [issue.memory]
 
 
-def as_it_is_now(library: Library, doubt: Doubt) -> Doubt | None:
-    """None once another verdict has retired or reworded one of its memories."""
-    if isinstance(doubt, Conflict):
+def as_it_is_now(library: Library, issue: Doubt) -> Doubt | None:
+    """Reload an issue from the library.
+
+    Returns None if another verdict has resolved it, or retired or edited one of its memories.
+    """
+    if isinstance(issue, Conflict):
         with library.workspace.read_unchecked() as txn:
-            current = txn.tables.memories.get(doubt.memory.id)
+            current = txn.tables.memories.get(issue.memory.id)
             return conflicts.of(txn, current) if current else None
-    listed = memories_of(doubt)
+    originals = memories_of(issue)
     with library.workspace.read_unchecked() as txn:
-        found = [txn.tables.memories.get(memory.id) for memory in listed]
-    same = [
-        x for x, was in zip(found, listed, strict=True) if x and x.is_active and x.text == was.text
+        found = [txn.tables.memories.get(memory.id) for memory in originals]
+    unchanged = [
+        x
+        for x, original in zip(found, originals, strict=True)
+        if x and x.is_active and x.text == original.text
     ]
-    if len(same) < len(listed):
+    if len(unchanged) < len(originals):
         return None
-    if isinstance(doubt, Stale):
-        return replace(doubt, memory=same[0])
-    return None if both_hold(*same) else replace(doubt, older=same[0], newer=same[1])
+    if isinstance(issue, Stale):
+        return replace(issue, memory=unchanged[0])
+    return None if both_hold(*unchanged) else replace(issue, older=unchanged[0], newer=unchanged[1])
 
 
 def _row(library: Library, label: str, memory: Memory) -> list[str]:

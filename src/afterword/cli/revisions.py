@@ -1,4 +1,4 @@
-"""Commands for a memory's earlier revisions."""
+"""The `log` and `revert` commands, for a memory's earlier revisions."""
 
 import re
 from difflib import SequenceMatcher, unified_diff
@@ -15,7 +15,7 @@ from afterword.text.display import opens_with
 commands = typer.Typer()
 
 _WORD = r"[A-Za-z0-9_]+|\s+|."
-_LONGEST_BY_WORD = 2000
+_MAX_WORD_DIFF_LENGTH = 2000
 
 
 @commands.command()
@@ -28,9 +28,9 @@ def log(record_id: RecordId, as_json: AsJson = False) -> None:
         return
     for entry in entries:
         when = f"{entry.time.astimezone():%Y-%m-%d %H:%M}"
-        done = f"{entry.action} by the {entry.author}" + " (imported)" * entry.imported
-        say(f"{entry.number}  {when}  {done}")
-        say(*(f"    {line}" for line in _lines(entry, is_first=entry is entries[0])), "")
+        action = f"{entry.action} by the {entry.author}" + " (imported)" * entry.imported
+        say(f"{entry.number}  {when}  {action}")
+        say(*(f"    {line}" for line in _format_entry(entry, is_first=entry is entries[0])), "")
     if len(entries) > 1:
         say("Go back to one with: afterword revert ID NUMBER")
 
@@ -51,7 +51,7 @@ def revert(
         report(library, library.truth.revert(record_id, revision), as_json)
 
 
-def _lines(entry: LogEntry, *, is_first: bool) -> list[str]:
+def _format_entry(entry: LogEntry, *, is_first: bool) -> list[str]:
     has_own_title = not opens_with(entry.text, entry.title)
     if is_first:
         return [entry.title] * has_own_title + entry.text.splitlines()
@@ -59,16 +59,16 @@ def _lines(entry: LogEntry, *, is_first: bool) -> list[str]:
     lines = []
     for change in entry.changes:
         if change.field == "text":
-            lines += _text_lines(change)
+            lines += _diff_text(change)
         elif change.field != "title" or has_own_title or not is_reworded:
             lines.append(f"{change.field}: {change.before or 'none'} → {change.after or 'none'}")
     return lines
 
 
-def _text_lines(change: Difference) -> list[str]:
-    """One line is compared word by word, in Git's notation, and a longer text line by line."""
+def _diff_text(change: Difference) -> list[str]:
+    """Diff a text: by word in Git's notation if it is one short line, otherwise by line."""
     both = change.before + change.after
-    if "\n" in both or len(both) > _LONGEST_BY_WORD:
+    if "\n" in both or len(both) > _MAX_WORD_DIFF_LENGTH:
         lines = unified_diff(
             change.before.splitlines(), change.after.splitlines(), lineterm="", n=1
         )
@@ -76,7 +76,7 @@ def _text_lines(change: Difference) -> list[str]:
     old, new = re.findall(_WORD, change.before), re.findall(_WORD, change.after)
     parts = []
     for tag, start, end, new_start, new_end in SequenceMatcher(str.isspace, old, new).get_opcodes():
-        gone, come = "".join(old[start:end]), "".join(new[new_start:new_end])
-        marked = f"[-{gone}-]" * bool(gone) + f"{{+{come}+}}" * bool(come)
-        parts.append(gone if tag == "equal" else marked)
+        removed, added = "".join(old[start:end]), "".join(new[new_start:new_end])
+        marked = f"[-{removed}-]" * bool(removed) + f"{{+{added}+}}" * bool(added)
+        parts.append(removed if tag == "equal" else marked)
     return ["".join(parts)]

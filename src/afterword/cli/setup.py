@@ -1,4 +1,4 @@
-"""Commands that set Afterword up: the library, the model and the hosts."""
+"""The `setup` and `model install` commands."""
 
 import os
 import sys
@@ -54,7 +54,7 @@ def setup(
     from afterword.hosts.registry import HOSTS
     from afterword.recall.sources.remote import unused_endpoint
 
-    tell = warn if as_json else say
+    echo = warn if as_json else say
     with open_library() as library:
         require_person(library.workspace.caller, "run the set-up")
         runtime = library.workspace.runtime
@@ -74,7 +74,7 @@ def setup(
                     KEEP_IT_SAFE,
                 )
         else:
-            tell(f"The library is at {result['library']}. `afterword key export` shows its code.")
+            echo(f"The library is at {result['library']}. `afterword key export` shows its code.")
 
         result["cautious"] = cautious or (
             is_new and not yes and ask(_CAUTIOUS, yes=False, default=False)
@@ -82,7 +82,7 @@ def setup(
         if result["cautious"]:
             config.change(library.workspace, "strict", True, for_project=False)
             config.change(library.workspace, "mode", "off", for_project=False)
-            tell(_TURN_ON)
+            echo(_TURN_ON)
 
         question = "Download the model for recall by meaning (about 220 MB)?"
         if model_status(runtime).installable and ask(question, yes=yes, default=True):
@@ -92,51 +92,51 @@ def setup(
             except ModelError as error:
                 warn(str(error))
         result["model"] = model_status(runtime)
-        tell(result["model"].detail)
+        echo(result["model"].detail)
 
-        result["hosts"], faults = [], []
+        result["hosts"], errors = [], []
         for name, host in HOSTS.items():
             if not host.is_present():
-                tell(f"{host.title} was not found. Connect it later with: afterword install {name}")
+                echo(f"{host.title} was not found. Connect it later with: afterword install {name}")
             elif ask(f"Connect {host.title}?", yes=yes, default=True):
                 try:
                     result["hosts"].append(connect(library, host, quiet=as_json))
                 except HostError as error:
-                    faults.append(str(error))
+                    errors.append(str(error))
 
         wiki = Path(os.environ.get("DSH_WIKI_ROOT") or os.devnull).expanduser()
         if wiki.is_dir() and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
             result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
 
         if hint := unused_endpoint(library.workspace.settings()):
-            tell(hint)
+            echo(hint)
 
-        # A script has to ask for these and for old logs by name: they may hold years of other
-        # work. Imports come first, since a predecessor may have had a project's capture off.
+        # Imports and old session logs may contain years of unrelated work, so a script must pass
+        # their flags. Import first, since another tool may have had a project's capture off.
         plugins = migrate.find_plugins()
         result["imports"] = migrate.find_sources(plugins)
-        is_attended = not yes and sys.stdin.isatty()
-        if (bring or is_attended) and not result["cautious"]:
-            migrate.offer(library, result["imports"], tell, yes=bring, quiet=as_json)
+        is_interactive = not yes and sys.stdin.isatty()
+        if (bring or is_interactive) and not result["cautious"]:
+            migrate.offer(library, result["imports"], echo, yes=bring, quiet=as_json)
         else:
-            migrate.mention(result["imports"], tell)
+            migrate.mention(result["imports"], echo)
         result["exports"] = migrate.find_exports(plugins, result["imports"])
-        if is_attended and not result["cautious"]:
+        if is_interactive and not result["cautious"]:
             result["imports"] += migrate.ask_for_files(
-                library, result["exports"], tell, quiet=as_json
+                library, result["exports"], echo, quiet=as_json
             )
         else:
-            migrate.mention_files(result["exports"], tell)
-        result["legacy"] = migrate.offer_legacy(library, tell)
+            migrate.mention_files(result["exports"], echo)
+        result["legacy"] = migrate.offer_legacy(library, echo)
 
         if (harvest or not yes) and not result["cautious"]:
             library.history.allow(hosts := choose_logs(library, yes=harvest))
             result["harvest"] = run_harvest(library, quiet=as_json) if hosts else None
-        result["predecessors"] = migrate.advise(plugins, tell)
+        result["predecessors"] = migrate.advise(plugins, echo)
     if as_json:
         print_json(result)
-    if faults:
-        raise HostError("\n".join(faults))
+    if errors:
+        raise HostError("\n".join(errors))
 
 
 @model_commands.command("install")

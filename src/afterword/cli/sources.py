@@ -1,4 +1,4 @@
-"""Wiki folders, portable repositories and legacy databases."""
+"""The `source` commands: bind wiki folders, portable repositories and TencentDB databases."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,15 +50,18 @@ def add(
         else:
             from afterword.cli import sources_tencentdb
 
-            wanted = None if every else session or []
-            sources_tencentdb.add(library.workspace, path and _database_in(path), wanted, as_json)
+            selected = None if every else session or []
+            sources_tencentdb.add(
+                library.workspace, path and _database_path(path), selected, as_json
+            )
 
 
-def _database_in(path: Path) -> Path:
+def _database_path(path: Path) -> Path:
     return path / LEGACY_FILE if path.expanduser().is_dir() else path
 
 
 def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> sources.Binding:
+    """Bind a wiki folder or portable repository, and report what could not be read."""
     with progress_bars() as progress:
         binding = sources.add(library.workspace, folder, personal=personal, progress=progress)
     if not quiet:
@@ -91,15 +94,15 @@ def list_sources(
     from afterword.projects import tencentdb_sources
 
     with open_library() as library:
-        found = [] if path else sources.listing(library.workspace)
-        files = tencentdb_sources.listing(library.workspace, path and _database_in(path))
+        bindings = [] if path else sources.listing(library.workspace)
+        files = tencentdb_sources.listing(library.workspace, path and _database_path(path))
     if as_json:
-        print_json({"sources": found, "legacy": files})
+        print_json({"sources": bindings, "legacy": files})
         return
-    if found:
-        rows = [[x.id[:8], x.kind, x.scope, x.state, f"{x.pages:,}", x.path] for x in found]
+    if bindings:
+        rows = [[x.id[:8], x.kind, x.scope, x.state, f"{x.pages:,}", x.path] for x in bindings]
         print_table(["Id", "Kind", "Scope", "State", "Pages", "Folder"], rows)
-        report_withheld([f"{x.path}: {each}" for x in found for each in x.withheld])
+        report_withheld([f"{x.path}: {each}" for x in bindings for each in x.withheld])
     elif not files:
         say("No folder is bound here. Try: afterword source add docs")
     print_files(files)

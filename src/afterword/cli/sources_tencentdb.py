@@ -1,4 +1,4 @@
-"""What the `source` commands do with a legacy database."""
+"""The part of the `source` commands that handles TencentDB databases."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,23 +11,27 @@ from afterword.runtime import Workspace
 from afterword.text.display import counted
 
 
-def add(workspace: Workspace, path: Path | None, wanted: list[str] | None, as_json: bool) -> None:
-    """None binds all that no project has. An empty `wanted` only shows what there is to choose."""
-    if wanted == []:
+def add(workspace: Workspace, path: Path | None, selected: list[str] | None, as_json: bool) -> None:
+    """Bind the `selected` sources of a database to this project.
+
+    None binds every source that has no project. An empty list prints the available sources and
+    raises InvalidInput.
+    """
+    if selected == []:
         (file,) = tencentdb_sources.listing(workspace, path)
         if file.fault:
             raise LegacyError(file.state, file.fault)
         if not as_json:
             print_files([file], with_advice=False)
         raise InvalidInput("Nothing was bound. Choose with --session KEY, or give --all.")
-    bound = tencentdb_sources.add(workspace, path, wanted)
+    bound = tencentdb_sources.add(workspace, path, selected)
     facts, messages = sum(x.facts for x in bound), sum(x.messages for x in bound)
     if as_json:
         keys = [x.session_key for x in bound]
         print_json({"bound": keys, "facts": facts, "messages": messages})
     elif bound:
-        holdings = f"{counted(facts, 'fact')} and {counted(messages, 'message')}"
-        say(f"Bound {counted(len(bound), 'source')}, with {holdings}.")
+        totals = f"{counted(facts, 'fact')} and {counted(messages, 'message')}"
+        say(f"Bound {counted(len(bound), 'source')}, with {totals}.")
     else:
         say("Nothing was bound: the file has no source that is without a project.")
 

@@ -1,4 +1,4 @@
-"""Text given on standard input."""
+"""Reads a text argument from standard input when it is `-`."""
 
 import sys
 

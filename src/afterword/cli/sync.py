@@ -1,4 +1,4 @@
-"""Sync between devices."""
+"""The `sync` commands."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,6 +56,7 @@ def stop(as_json: AsJson = False) -> None:
 
 
 def _report(library: Library, synced: "Synced", as_json: bool) -> None:
+    """Embed the records that were received, and print the result of the sync."""
     if synced.received:
         try:
             with progress_bars() as progress:
@@ -66,8 +67,8 @@ def _report(library: Library, synced: "Synced", as_json: bool) -> None:
         print_json(synced)
         return
     say(f"Sent {counted(synced.sent, 'change')} and received {synced.received:,}: {synced.target}")
-    for note in synced.notes:
-        say(note)
+    for notice in synced.notes:
+        say(notice)
     if synced.warning:
         warn(synced.warning)
     if synced.conflicts:

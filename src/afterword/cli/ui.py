@@ -1,4 +1,4 @@
-"""The command that serves the local page."""
+"""The `ui` command, which serves the local web page."""
 
 import sys
 import threading
@@ -42,11 +42,11 @@ def ui(
         except OSError as error:
             warn(f"The browser was not started: {error.strerror}. Open the link yourself.")
         else:
-            # Some browsers return only when they are closed.
+            # With some browsers, `open` blocks until the browser exits.
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
     with open_library() as library:
-        # An agent, or a library that is locked, is refused here and not on every page.
+        # Fail once here, not on every page, if the caller is an agent or the library is locked.
         library.browse.count_waiting()
     workspace = library.workspace
     with ExitStack() as redirects:

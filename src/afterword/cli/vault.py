@@ -1,4 +1,4 @@
-"""The vault."""
+"""The `vault` commands: store secrets, and pass them to other programs."""
 
 import os
 import re
@@ -20,7 +20,7 @@ Ref = Annotated[str, typer.Argument(metavar="REF", help="The entry's name, like 
 _BINDING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
 
 
-# The parser's own complaint about an extra argument would repeat it.
+# Accept extra arguments, because the parser's error would echo them and they may be secret.
 @commands.command(
     "set", context_settings={"allow_extra_args": True, "ignore_unknown_options": True}
 )
@@ -37,18 +37,18 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
     ref = checked_ref(ref)
     with open_library() as library:
         value = read_hidden("Value", whole=True)
-        kept = library.vault.set(ref, value, erase=purge_text.ask_to_erase(library, value))
-        beyond = remnants(library.workspace, value.strip(), kept.erased) if kept.erased else []
-        beyond = [x for x in beyond if (x.kind, x.place) != (VAULT_ENTRY, ref)]
+        stored = library.vault.set(ref, value, erase=purge_text.ask_to_erase(library, value))
+        copies = remnants(library.workspace, value.strip(), stored.erased) if stored.erased else []
+        copies = [x for x in copies if (x.kind, x.place) != (VAULT_ENTRY, ref)]
     if as_json:
-        print_json({**asdict(kept), "beyond": beyond})
+        print_json({**asdict(stored), "beyond": copies})
     else:
-        say(f"{kept.status.capitalize()} {ref}. In a memory, write: {kept.pointer}")
-        if kept.note:
-            warn(kept.note)
-        if kept.erased:
-            purge_text.report_erased(kept.erased, is_listed=sys.stdin.isatty())
-            purge_text.report_beyond(beyond)
+        say(f"{stored.status.capitalize()} {ref}. In a memory, write: {stored.pointer}")
+        if stored.note:
+            warn(stored.note)
+        if stored.erased:
+            purge_text.report_erased(stored.erased, is_listed=sys.stdin.isatty())
+            purge_text.report_beyond(copies)
 
 
 @commands.command("get")
@@ -97,17 +97,17 @@ def run_with(
     as_json: AsJson = False,
 ) -> None:
     """Run a command with values in its environment, and exit as it does."""
-    cut = words.index("--") if "--" in words else 0
-    as_json |= "--json" in words[:cut]
-    given = [_BINDING.fullmatch(word) for word in words[:cut] if word != "--json"]
-    bindings, command = [each for each in given if each], words[cut + 1 :]
-    if not (bindings and command and command[0]) or len(bindings) < len(given):
+    separator = words.index("--") if "--" in words else 0
+    as_json |= "--json" in words[:separator]
+    matches = [_BINDING.fullmatch(word) for word in words[:separator] if word != "--json"]
+    bindings, command = [each for each in matches if each], words[separator + 1 :]
+    if not (bindings and command and command[0]) or len(bindings) < len(matches):
         raise typer.BadParameter("Write it as: afterword vault run NAME=REF -- COMMAND")
     with open_library() as library:
         environment = os.environ | {each[1]: library.vault.get(each[2]) for each in bindings}
     try:
         if os.name == "posix" and not as_json:
-            _become(command, environment)
+            _exec(command, environment)
         # With --json, standard output is for the result alone.
         code = subprocess.call(command, env=environment, stdout=2 if as_json else None)
     except OSError as error:
@@ -120,8 +120,11 @@ def run_with(
     raise typer.Exit(code)
 
 
-def _become(command: list[str], environment: dict[str, str]) -> None:
-    """So that signals reach the command, and no process with the library's key stays behind."""
+def _exec(command: list[str], environment: dict[str, str]) -> None:
+    """Replace this process with the command.
+
+    Signals then reach the command directly, and no process that has the library's key remains.
+    """
     import signal
 
     # Python ignores these, and the command would inherit that.

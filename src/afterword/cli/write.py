@@ -1,4 +1,4 @@
-"""Commands that change memories."""
+"""Commands that store, update, forget, restore, undo and purge memories."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -58,7 +58,9 @@ Target = Annotated[
 Session = Annotated[
     str | None, typer.Option(metavar="ID", help="A whole session, by its id or a message's.")
 ]
-Whole = Annotated[bool, typer.Option("--project", help="All of this project's memory and history.")]
+WholeProject = Annotated[
+    bool, typer.Option("--project", help="All of this project's memory and history.")
+]
 
 _MAX_LISTED = 10
 _VERBS = {"duplicate": "Already stored as", "pending": "Proposed", "held": "Held"}
@@ -148,7 +150,7 @@ def update(
 def forget(
     record_id: Target = None,
     session: Session = None,
-    project: Whole = False,
+    project: WholeProject = False,
     as_json: AsJson = False,
 ) -> None:
     """Stop recalling a record, a session or this project. `restore` or `undo` brings it back."""
@@ -188,13 +190,13 @@ def undo(
         )
 
 
-# The parser's own complaint about an extra argument would repeat it, and it may be a secret.
+# Accept extra arguments, because the parser's error would echo them and they may be secret.
 @commands.command(context_settings={"allow_extra_args": True})
 def purge(
     context: typer.Context,
     record_id: Target = None,
     session: Session = None,
-    project: Whole = False,
+    project: WholeProject = False,
     text: Annotated[
         bool,
         typer.Option(
@@ -240,27 +242,28 @@ def purge(
 
 
 def _purge_record(library: Library, record_id: str, as_json: bool) -> None:
-    text, words = "", library.quotations_of(record_id)
-    # Whether it may be purged is for the purge to say. What is purged already cannot be shown.
+    text, quotations = "", library.quotations_of(record_id)
+    # `purge` does its own checks, and `show` fails for a record that is already purged.
     with suppress(NotFound, Refused):
         text = library.show(record_id).record.text
     tombstone = library.purge(record_id)
-    quotes, remnants = library.still_quoting(words), library.remnants()
+    quotes, copies = library.still_quoting(quotations), library.remnants()
     if as_json:
         similar = library.describe(library.holding(text))
-        beside = {"similar": similar, "note": None, "quotes": quotes, "copies": remnants}
-        print_json({"status": "purged", **record_json(tombstone), **beside})
+        extras = {"similar": similar, "note": None, "quotes": quotes, "copies": copies}
+        print_json({"status": "purged", **record_json(tombstone), **extras})
         return
     (hit,) = library.describe([tombstone])
     say(f"Purged {hit.short_id}")
     _report_quotes(quotes)
-    report_remnants(remnants)
+    report_remnants(copies)
 
 
 def _report_quotes(quotes: "Sequence[Quote]") -> None:
+    """Print the records that still quote part of the purged text."""
     for each in quotes[:_MAX_LISTED]:
-        place = f"in {each.project}" if each.project else "personal"
-        say(f"Some of its text is also in {each.name}  ({each.kind}, {place})")
+        scope = f"in {each.project}" if each.project else "personal"
+        say(f"Some of its text is also in {each.name}  ({each.kind}, {scope})")
     if len(quotes) > _MAX_LISTED:
         say(f"It is in {counted(len(quotes) - _MAX_LISTED, 'more record')}, in part.")
     if quotes:
@@ -271,18 +274,19 @@ def _report_quotes(quotes: "Sequence[Quote]") -> None:
 
 
 def report_removal(
-    status: str, removal: "Removal", as_json: bool, remnants: "list[RemainingCopy] | None" = None
+    status: str, removal: "Removal", as_json: bool, copies: "list[RemainingCopy] | None" = None
 ) -> None:
+    """Print what forgetting or purging a session or project removed, and what remains."""
     if as_json:
         counts = {"memories": removal.memories, "messages": removal.messages}
-        left = {} if remnants is None else {"quotes": removal.quotes, "copies": remnants}
-        print_json({"status": status, **counts, **left})
+        remaining = {} if copies is None else {"quotes": removal.quotes, "copies": copies}
+        print_json({"status": status, **counts, **remaining})
     else:
         memories = counted(removal.memories, "memory", "memories")
         say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
         _report_quotes(removal.quotes)
-        if remnants:
-            report_remnants(remnants)
+        if copies:
+            report_remnants(copies)
 
 
 def _require_one(record_id: str | None, session: str | None, project: bool) -> None:
@@ -291,10 +295,11 @@ def _require_one(record_id: str | None, session: str | None, project: bool) -> N
 
 
 def report(library: Library, outcome: Outcome, as_json: bool) -> None:
+    """Print the outcome of a write, with any similar memories."""
     record = record_json(outcome.record)
     (hit,) = library.describe([outcome.record])
     if library.workspace.caller.is_agent and outcome.status in ("pending", "forgotten"):
-        # An agent may not read what is forgotten, which a proposal to restore would repeat.
+        # An agent may not read forgotten text, which a proposal to restore it would echo.
         record, hit = {"id": outcome.id}, replace(hit, title="")
     if as_json:
         print_json(
