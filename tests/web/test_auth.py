@@ -1,4 +1,4 @@
-"""Who gets in, and what the command does."""
+"""The page's authentication, and the `ui` command."""
 
 import re
 import socket
@@ -62,7 +62,7 @@ def test_another_host_or_origin_is_refused(person, library):
     assert texts(library.memories()) == ["Meant"]
 
 
-def test_every_answer_has_the_policy(person):
+def test_every_response_has_the_security_headers(person):
     for address in ("review", "nothing", "../static/page.js", "/"):
         headers = person.get(address).headers
         policy = headers["content-security-policy"]

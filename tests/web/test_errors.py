@@ -1,4 +1,4 @@
-"""On the Chinese page, an error's English message has a Chinese lead."""
+"""On the Chinese page, an error's English message is preceded by a Chinese summary."""
 
 import asyncio
 
@@ -16,7 +16,7 @@ SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 
 @pytest.fixture
 def refusal(library, monkeypatch):
-    """What the page says to an action. It is served in this process, so that it waits less."""
+    """Return an action's error message. Served in this process, to shorten the lock timeout."""
     monkeypatch.setattr("afterword.runtime.LOCK_WAIT_SECONDS", 0.01)
     entry = Pass(8400)
     with Site(library.workspace, entry) as site, asyncio.Runner() as runner:
@@ -35,7 +35,7 @@ def refusal(library, monkeypatch):
         runner.run(client.aclose())
 
 
-def test_every_kind_of_error_has_a_lead_of_its_own():
+def test_every_kind_of_error_has_a_summary_of_its_own():
     kinds = {x.__name__ for x in vars(errors).values() if isinstance(x, type)}
     assert len(kinds) > 15
     assert len({catalog("zh")[name] for name in kinds}) == len(kinds)

@@ -1,4 +1,4 @@
-"""Quick hands: nothing typed is lost, and nothing is decided or passed over unseen."""
+"""Fast input: nothing typed is lost, and no card is decided or skipped unseen."""
 
 from playwright.sync_api import expect
 from support.library import texts
@@ -86,7 +86,7 @@ def test_budgets_are_typed_one_after_another(visit, library):
     assert (settings.recall_limit, settings.recall_tokens) == (4, 450)
 
 
-def test_a_switch_ends_where_the_last_press_left_it(visit, library):
+def test_a_toggle_ends_where_the_last_press_left_it(visit, library):
     library.remember("Anything")
     page = visit("project")
     with page.expect_response(lambda x: '"false"' in (x.request.post_data or "")):

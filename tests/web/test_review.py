@@ -141,7 +141,7 @@ def test_an_edit_is_approved_and_a_refused_one_keeps_what_was_typed(visit, libra
     assert texts(library.memories()) == ["Deploys go out on 周三"]
 
 
-def test_a_candidate_stands_beside_its_evidence_and_rival_and_is_merged(
+def test_a_candidate_is_shown_beside_its_evidence_and_rival_and_is_merged(
     visit, library, home, project
 ):
     old = library.remember("Staging listens on port 8443.")
@@ -181,7 +181,7 @@ def test_a_note_that_was_reworded_meanwhile_is_not_approved_unread(visit, librar
     assert stored(library, note).trust is Trust.AGENT
 
 
-def test_undo_never_takes_back_a_later_change_from_elsewhere(visit, library, proposals):
+def test_undo_never_reverts_a_later_change_from_elsewhere(visit, library, proposals):
     page = visit()
     page.keyboard.press("a")
     expect(toast(page)).to_have_text("Approved")
@@ -203,7 +203,7 @@ def test_one_refusal_in_a_selection_leaves_that_card(visit, library, agent):
     assert texts(library.memories()) == ["Short"]
 
 
-def test_doubts_are_settled(visit, library, project):
+def test_contradictions_and_stale_memories_are_settled(visit, library, project):
     (project / "run.sh").write_text("make\n", encoding="utf-8")
     library.remember("Builds start with run.sh")
     (project / "run.sh").unlink()

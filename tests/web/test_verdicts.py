@@ -1,4 +1,4 @@
-"""A verdict on the page is on what the page showed, in the project that it showed."""
+"""A verdict on the page applies only to the revision and the project that the page showed."""
 
 from urllib.parse import urljoin
 

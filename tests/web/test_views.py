@@ -200,7 +200,7 @@ def test_a_project_is_set_up_exported_and_deleted(visit, library, tmp_path):
     expect(page.locator(".row")).to_contain_text(["The sibling uses Go"])
 
 
-def test_a_legacy_source_is_listed_without_text_bound_and_unbound(visit, library, home):
+def test_a_tencentdb_source_is_listed_without_text_bound_and_unbound(visit, library, home):
     build(usual_place(home), "B", [row(PORT, "<b>shop</b>"), row("Thanks", "<b>shop</b>", "user")])
     card = visit("project").get_by_role("region", name="Legacy database")
     expect(card).to_contain_text("<b>shop</b>")

@@ -1,1 +1,1 @@
-"""The local page behind `afterword ui`."""
+"""The local web page that `afterword ui` serves."""

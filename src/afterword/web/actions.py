@@ -1,4 +1,4 @@
-"""What each button asks of the library."""
+"""The page's POST actions, each of which maps a form to a library call."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -12,30 +12,35 @@ from afterword.projects import config, manage, sources, tencentdb_sources
 from afterword.web.params import Given
 from afterword.web.worker import HERE
 
-_QUOTES_NAMED = 10
+_MAX_QUOTES = 10
 
 
 @dataclass(frozen=True)
 class Done:
+    """The result of an action, sent to the browser as JSON."""
+
     go: str | None = None
-    """The view to show next, if it is another."""
+    """The view to navigate to, or None to stay."""
     note: str = ""
     undo: list[dict[str, str]] = field(default_factory=list)
-    """What `undo` is to be given."""
+    """The parameters of the `undo` actions that revert it."""
 
 
 @dataclass(frozen=True)
 class Action:
+    """An action's handler, with what is needed to schedule and undo it."""
+
     run: Callable[[Library, Given], object]
     changes: tuple[str, ...] = ()
-    """The fields that name the memories which it may change, besides those of a selection."""
+    """The parameters with the ids of the memories that it may change, besides a selection."""
     is_slow: bool = False
 
-    def do(self, library: Library, given: Given) -> dict[str, Any]:
-        named = [*(given[x] for x in self.changes), *given.shown]
-        before = {record: library.last_change(record) for record in named}
-        with library.as_shown(given.seen):
-            result = self.run(library, given)
+    def do(self, library: Library, params: Given) -> dict[str, Any]:
+        """Run the handler against the revisions that the form showed, and collect undo steps."""
+        record_ids = [*(params[x] for x in self.changes), *params.shown]
+        before = {record: library.last_change(record) for record in record_ids}
+        with library.as_shown(params.seen):
+            result = self.run(library, params)
         done = result if isinstance(result, Done) else Done()
         for record, earlier in before.items():
             # An action that changed nothing must not offer to undo the change before it.
@@ -44,72 +49,75 @@ class Action:
         return asdict(done) | {"waiting": library.browse.count_waiting()}
 
 
-def _approve(library: Library, given: Given) -> None:
-    library.approve(given["id"], text=given.get("text"), pinned=bool(given["pin"]))
+def _approve(library: Library, params: Given) -> None:
+    library.approve(params["id"], text=params.get("text"), pinned=bool(params["pin"]))
 
 
-def _merge(library: Library, given: Given) -> Done:
-    library.approve(given["id"], into=given["into"], text=given["text"])
+def _merge(library: Library, params: Given) -> Done:
+    library.approve(params["id"], into=params["into"], text=params["text"])
     return Done("review")
 
 
-def _amend(library: Library, given: Given) -> None:
-    library.amend(given.shown, more_tags=given["more_tags"], **_fields(given))
+def _amend(library: Library, params: Given) -> None:
+    library.amend(params.shown, more_tags=params["more_tags"], **_fields(params))
 
 
-def _remember(library: Library, given: Given) -> Done:
-    if given["message"]:
-        outcome = library.remember_from(given["message"], given["text"], **_fields(given))
+def _remember(library: Library, params: Given) -> Done:
+    if params["message"]:
+        outcome = library.remember_from(params["message"], params["text"], **_fields(params))
     else:
-        outcome = library.remember(given["text"], **_fields(given))
+        outcome = library.remember(params["text"], **_fields(params))
     last = library.last_change(outcome.id) if outcome.status == "stored" else None
     undo = [{"id": outcome.id, "change": last.change}] if last else []
     return Done(f"memory?id={outcome.id}", outcome.note or "", undo)
 
 
-def _update(library: Library, given: Given) -> None:
-    if given.values.keys() & FIELD_NAMES:
-        library.update(given["id"], text=given.get("text"), **_fields(given))
+def _update(library: Library, params: Given) -> None:
+    if params.values.keys() & FIELD_NAMES:
+        library.update(params["id"], text=params.get("text"), **_fields(params))
 
 
-def _fields(given: Given) -> Fields:
-    return cast(Fields, {x: given[x] for x in given.values.keys() & (FIELD_NAMES - {"text"})})
+def _fields(params: Given) -> Fields:
+    return cast(Fields, {x: params[x] for x in params.values.keys() & (FIELD_NAMES - {"text"})})
 
 
-def _configure(library: Library, given: Given) -> None:
-    config.change(library.workspace, given["name"], given["value"] or None, for_project=True)
+def _configure(library: Library, params: Given) -> None:
+    config.change(library.workspace, params["name"], params["value"] or None, for_project=True)
 
 
-def _link(library: Library, given: Given) -> Done:
-    other = _filled(given, "other")
+def _link(library: Library, params: Given) -> Done:
+    other = _required(params, "other")
     if not manage.named(library.workspace, other):
-        other = str(_folder(library, other))
+        other = str(_resolve_folder(library, other))
     changed = manage.adopt(library.workspace, other)
     return Done(note=", ".join(f"{name} = {value}" for name, value in changed.items()))
 
 
-def _bind(library: Library, given: Given) -> Done:
-    folder, personal = _folder(library, _filled(given, "path")), given["personal"] == "true"
+def _bind(library: Library, params: Given) -> Done:
+    folder, personal = (
+        _resolve_folder(library, _required(params, "path")),
+        params["personal"] == "true",
+    )
     binding = sources.add(library.workspace, folder, personal=personal, progress=None)
     return Done(note="\n".join((*binding.problems, *binding.withheld)))
 
 
-def _unbind_legacy(library: Library, given: Given) -> None:
-    if not tencentdb_sources.remove(library.workspace, _filled(given, "id")):
+def _unbind_tencentdb(library: Library, params: Given) -> None:
+    if not tencentdb_sources.remove(library.workspace, _required(params, "id")):
         raise NotFound("That source is not bound here. Look at the list again.")
 
 
-def _delete(library: Library, given: Given) -> Done:
-    quotes = manage.delete(library.workspace, named=given["name"]).quotes
-    names = [f"{x.name} ({x.project})" if x.project else x.name for x in quotes[:_QUOTES_NAMED]]
-    quoted = ", ".join(names) + ", …" * (len(quotes) > _QUOTES_NAMED)
+def _delete(library: Library, params: Given) -> Done:
+    quotes = manage.delete(library.workspace, named=params["name"]).quotes
+    names = [f"{x.name} ({x.project})" if x.project else x.name for x in quotes[:_MAX_QUOTES]]
+    quoted = ", ".join(names) + ", …" * (len(quotes) > _MAX_QUOTES)
     return Done(
         f"../{HERE}/projects?deleted=1", quoted and f"Some of its text is also in: {quoted}"
     )
 
 
-def _folder(library: Library, typed: str) -> Path:
-    """A relative path is in the project that is shown, wherever this process was started."""
+def _resolve_folder(library: Library, typed: str) -> Path:
+    """Resolve a path. A relative one is in the project shown, wherever the server was started."""
     path = Path(typed).expanduser()
     if path.is_absolute():
         return path
@@ -119,44 +127,48 @@ def _folder(library: Library, typed: str) -> Path:
     return library.workspace.cwd / path
 
 
-def _filled(given: Given, name: str) -> str:
-    """As a path, nothing would mean the working directory."""
-    if not given[name].strip():
+def _required(params: Given, name: str) -> str:
+    """Return a parameter that must not be blank. A blank path would mean the working directory."""
+    if not params[name].strip():
         raise InvalidInput("The field is empty. Fill it in.")
-    return given[name].strip()
+    return params[name].strip()
 
 
-_ONE, _PAIR = ("id",), ("id", "other")
+_ID, _ID_PAIR = ("id",), ("id", "other")
 
 ACTIONS = {
-    "approve": Action(_approve, _ONE),
-    "merge": Action(_merge, _ONE),
-    "combine": Action(lambda x, given: x.approve_as_one(given.shown, given["text"])),
+    "approve": Action(_approve, _ID),
+    "merge": Action(_merge, _ID),
+    "combine": Action(lambda x, params: x.approve_as_one(params.shown, params["text"])),
     "amend": Action(_amend),
-    "reject": Action(lambda x, given: x.reject(given["id"]), _ONE),
-    "undo": Action(lambda x, given: x.undo(_filled(given, "id"), expected=given["change"])),
-    "keep": Action(lambda x, given: x.truth.keep(given["id"], over=given["other"]), _PAIR),
-    "keep-other": Action(lambda x, given: x.truth.keep(given["other"], over=given["id"]), _PAIR),
-    "keep-both": Action(lambda x, given: x.truth.keep_both(given["id"], given["other"]), _PAIR),
-    "accept": Action(lambda x, given: x.truth.accept(given["id"]), _ONE),
-    "settle": Action(lambda x, given: x.truth.settle(given["id"], keep=given["keep"]), _ONE),
+    "reject": Action(lambda x, params: x.reject(params["id"]), _ID),
+    "undo": Action(lambda x, params: x.undo(_required(params, "id"), expected=params["change"])),
+    "keep": Action(lambda x, params: x.truth.keep(params["id"], over=params["other"]), _ID_PAIR),
+    "keep-other": Action(
+        lambda x, params: x.truth.keep(params["other"], over=params["id"]), _ID_PAIR
+    ),
+    "keep-both": Action(
+        lambda x, params: x.truth.keep_both(params["id"], params["other"]), _ID_PAIR
+    ),
+    "accept": Action(lambda x, params: x.truth.accept(params["id"]), _ID),
+    "settle": Action(lambda x, params: x.truth.settle(params["id"], keep=params["keep"]), _ID),
     "remember": Action(_remember),
-    "update": Action(_update, _ONE),
-    "revert": Action(lambda x, given: x.truth.revert(given["id"], given["to"]), _ONE),
-    "forget": Action(lambda x, given: x.forget(given["id"]), _ONE),
-    "restore": Action(lambda x, given: x.restore(given["id"]), _ONE),
+    "update": Action(_update, _ID),
+    "revert": Action(lambda x, params: x.truth.revert(params["id"], params["to"]), _ID),
+    "forget": Action(lambda x, params: x.forget(params["id"]), _ID),
+    "restore": Action(lambda x, params: x.restore(params["id"]), _ID),
     "configure": Action(_configure),
-    "rename": Action(lambda x, given: manage.rename(x.workspace, given["name"])),
+    "rename": Action(lambda x, params: manage.rename(x.workspace, params["name"])),
     "link": Action(_link, is_slow=True),
-    "unlink": Action(lambda x, given: manage.release(x.workspace, given["id"]), is_slow=True),
+    "unlink": Action(lambda x, params: manage.release(x.workspace, params["id"]), is_slow=True),
     "bind": Action(_bind, is_slow=True),
     "unbind": Action(
-        lambda x, given: sources.remove(x.workspace, _filled(given, "id")), is_slow=True
+        lambda x, params: sources.remove(x.workspace, _required(params, "id")), is_slow=True
     ),
     "bind-legacy": Action(
-        lambda x, given: tencentdb_sources.add(x.workspace, None, [_filled(given, "id")]),
+        lambda x, params: tencentdb_sources.add(x.workspace, None, [_required(params, "id")]),
         is_slow=True,
     ),
-    "unbind-legacy": Action(_unbind_legacy),
+    "unbind-legacy": Action(_unbind_tencentdb),
     "delete": Action(_delete, is_slow=True),
 }

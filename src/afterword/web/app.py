@@ -1,4 +1,4 @@
-"""Routes a request to its view or action, and an error to an answer that names it."""
+"""The ASGI application: routes requests to views and actions, and maps errors to responses."""
 
 import json
 from collections.abc import AsyncIterator, Generator
@@ -40,39 +40,41 @@ _STATUSES = {InvalidInput: 400, NotFound: 404, Refused: 409}
 
 
 class Site:
-    def __init__(self, workspace: Workspace, entry: Pass) -> None:
+    """The page's routes and workers. `app` is the ASGI application, behind authentication."""
+
+    def __init__(self, workspace: Workspace, credentials: Pass) -> None:
         self._workspace = workspace
-        # What can take seconds has its own desk, so that the other views do not wait behind it.
-        self._desks = {False: Desk(workspace), True: Desk(workspace)}
-        self._renderer = Renderer(entry.root)
+        # Keyed by `is_slow`. Slow requests have their own worker, so they do not block the rest.
+        self._workers = {False: Desk(workspace), True: Desk(workspace)}
+        self._renderer = Renderer(credentials.root)
         routes = [
-            Route("/", lambda _: RedirectResponse(f"{entry.root}{HERE}/{_FIRST_VIEW}", 303)),
+            Route("/", lambda _: RedirectResponse(f"{credentials.root}{HERE}/{_FIRST_VIEW}", 303)),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
             Route("/{project}/export", self._export),
             Route("/{project}/act/{name}", self._act, methods=["POST"]),
             Route("/{project}/{name}", self._view, methods=["GET", "POST"]),
         ]
-        site = Starlette(routes=[Mount(entry.root.rstrip("/"), routes=routes)])
-        self.app = Gate(site, entry, self._turned_away)
+        site = Starlette(routes=[Mount(credentials.root.rstrip("/"), routes=routes)])
+        self.app = Gate(site, credentials, self._forbidden_page)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for desk in self._desks.values():
-            desk.close()
+        for worker in self._workers.values():
+            worker.close()
 
     def rehearse(self) -> None:
-        """Pay now for what the first view would wait for: the library, patterns and templates."""
-        desk = self._desks[False]
+        """Open the library and compile regexes and templates, so that the first view is fast."""
+        worker = self._workers[False]
 
         def render() -> None:
-            values = _values(views.VIEWS[_FIRST_VIEW], desk.library(HERE), Given({}))
+            values = _template_values(views.VIEWS[_FIRST_VIEW], worker.library(HERE), Given({}))
             self._renderer.rehearse(_FIRST_VIEW, values)
 
-        # The view itself will say what is wrong.
+        # The first request reports the error.
         with suppress(AfterwordError):
-            desk.wait_for(render)
+            worker.wait_for(render)
 
     async def _view(self, request: Request) -> Response:
         name, project = request.path_params["name"], request.path_params["project"]
@@ -80,43 +82,45 @@ class Site:
         try:
             if view is None:
                 raise NotFound("There is no such page.")
-            desk, given = self._desks[view.is_slow], await _given(request)
+            worker, params = self._workers[view.is_slow], await _read_params(request)
 
             def render() -> str:
                 return self._renderer.render(
-                    request, name, _values(view, desk.library(project), given)
+                    request, name, _template_values(view, worker.library(project), params)
                 )
 
-            page = await desk.run(render)
+            page = await worker.run(render)
             if view.leads_to_search:
-                desk.load_model(helper=self._desks[True])
+                worker.load_model(helper=self._workers[True])
             return HTMLResponse(page)
         except AfterwordError as error:
-            return (self._failure if not view or view.section else _refusal)(request, error)
+            return (self._error_page if not view or view.section else _error_json)(request, error)
 
     async def _act(self, request: Request) -> Response:
         action = actions.ACTIONS.get(request.path_params["name"])
         try:
             if action is None:
                 raise NotFound("There is no such action.")
-            desk, given = self._desks[action.is_slow], await _given(request)
+            worker, params = self._workers[action.is_slow], await _read_params(request)
             project = request.path_params["project"]
-            return JSONResponse(await desk.run(lambda: action.do(desk.library(project), given)))
+            return JSONResponse(
+                await worker.run(lambda: action.do(worker.library(project), params))
+            )
         except AfterwordError as error:
-            return _refusal(request, error)
+            return _error_json(request, error)
 
     async def _export(self, request: Request) -> Response:
-        """Straight to the browser, so that no plain copy is left anywhere else."""
-        desk = Desk(self._workspace)
+        """Stream the project's export to the browser, so that no plaintext copy is left on disk."""
+        worker = Desk(self._workspace)
 
         def read() -> Generator[bytes, None, None]:
-            workspace = desk.library(request.path_params["project"]).workspace
+            workspace = worker.library(request.path_params["project"]).workspace
             yield from export_lines(workspace, PROJECT_COPY)
 
         lines = read()
 
         async def next_chunk() -> bytes:
-            return await desk.run(lambda: b"".join(islice(lines, _LINES_PER_CHUNK)))
+            return await worker.run(lambda: b"".join(islice(lines, _LINES_PER_CHUNK)))
 
         async def chunks(chunk: bytes) -> AsyncIterator[bytes]:
             try:
@@ -124,35 +128,36 @@ class Site:
                     yield chunk
                     chunk = await next_chunk()
             finally:
-                desk.close(lines.close)
+                worker.close(lines.close)
 
         try:
             first = await next_chunk()
         except AfterwordError as error:
-            desk.close()
-            return self._failure(request, error)
-        naming = {"Content-Disposition": 'attachment; filename="afterword-export.jsonl"'}
-        return StreamingResponse(chunks(first), headers=naming, media_type="application/jsonl")
+            worker.close()
+            return self._error_page(request, error)
+        headers = {"Content-Disposition": 'attachment; filename="afterword-export.jsonl"'}
+        return StreamingResponse(chunks(first), headers=headers, media_type="application/jsonl")
 
-    def _failure(self, request: Request, error: AfterwordError) -> Response:
+    def _error_page(self, request: Request, error: AfterwordError) -> Response:
         page = self._renderer.render(
             request, "failure", {"error": explained(error, language_of(request))}
         )
-        return HTMLResponse(page, _status(error))
+        return HTMLResponse(page, _http_status(error))
 
-    def _turned_away(self, request: Request) -> Response:
+    def _forbidden_page(self, request: Request) -> Response:
         return HTMLResponse(self._renderer.render(request, "turned-away", {}), 403)
 
 
-def _values(view: views.View, library: Library, given: Given) -> views.Values:
-    values = view.look(library, given) | {"given": given, "section": view.section}
+def _template_values(view: views.View, library: Library, params: Given) -> views.Values:
+    values = view.look(library, params) | {"given": params, "section": view.section}
     if view.section:
         values["project_name"] = manage.name_of(library.workspace)
         values["waiting"] = library.browse.count_waiting()
     return values
 
 
-async def _given(request: Request) -> Given:
+async def _read_params(request: Request) -> Given:
+    """Parse a request's parameters: the JSON body of a POST, or else the query string."""
     if request.method != "POST":
         return Given(request.query_params)
     body = b""
@@ -168,10 +173,12 @@ async def _given(request: Request) -> Given:
     return Given(values)
 
 
-def _refusal(request: Request, error: AfterwordError) -> Response:
+def _error_json(request: Request, error: AfterwordError) -> Response:
     message = visible(explained(error, language_of(request)))
-    return JSONResponse({"error": message, "outdated": isinstance(error, Outdated)}, _status(error))
+    return JSONResponse(
+        {"error": message, "outdated": isinstance(error, Outdated)}, _http_status(error)
+    )
 
 
-def _status(error: AfterwordError) -> int:
+def _http_status(error: AfterwordError) -> int:
     return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)

@@ -1,4 +1,4 @@
-"""Lets in only the browser that followed the printed link."""
+"""Authentication: only the browser that followed the one-time link is admitted."""
 
 import secrets
 from collections.abc import Callable
@@ -26,10 +26,10 @@ HEADERS = {
 
 
 class Pass:
-    """The secrets of one run.
+    """The secrets of one server run: a path prefix, a one-time token and a session cookie.
 
-    A browser sends a host's cookies to all of its ports. This one is kept to a path that no other
-    local server can guess.
+    A browser sends a host's cookies to all of its ports, so the cookie is scoped to a path that no
+    other local server can guess.
     """
 
     def __init__(self, port: int) -> None:
@@ -41,19 +41,22 @@ class Pass:
         self.link = f"{self.origin}{self.root}?token={self._token}"
 
     def redeem(self, token: str) -> bool:
-        if self._token is None or not _is_same(token, self._token):
+        """Consume the one-time token. Returns whether `token` matched and was still unused."""
+        if self._token is None or not _matches_secret(token, self._token):
             return False
         self._token = None
         return True
 
 
 class Gate:
+    """ASGI middleware that checks Host, Origin, path and cookie, and adds security headers."""
+
     def __init__(
-        self, app: ASGIApp, entry: Pass, turned_away: Callable[[Request], Response]
+        self, app: ASGIApp, credentials: Pass, forbidden_page: Callable[[Request], Response]
     ) -> None:
         self._app = app
-        self._pass = entry
-        self._turned_away = turned_away
+        self._credentials = credentials
+        self._forbidden_page = forbidden_page
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -61,30 +64,34 @@ class Gate:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        answer = self._stop(Request(scope)) or self._app
-        await answer(scope, receive, send_with_headers)
+        handler = self._intercept(Request(scope)) or self._app
+        await handler(scope, receive, send_with_headers)
 
-    def _stop(self, request: Request) -> Response | None:
-        """The answer to a request that is not to reach the library."""
-        entry, path = self._pass, request.scope["path"]
-        if request.headers.get("host") != entry.host:
+    def _intercept(self, request: Request) -> Response | None:
+        """Return a rejection or the login redirect, or None to let the request through."""
+        credentials, path = self._credentials, request.scope["path"]
+        if request.headers.get("host") != credentials.host:
             return PlainTextResponse("This page answers only at the printed address.", 403)
-        # A browser leaves the origin out of a GET, and those change nothing.
-        origin = request.headers.get("origin", entry.origin if request.method == "GET" else None)
-        if origin != entry.origin:
+        # Browsers omit Origin from a GET, and GET requests change nothing.
+        origin = request.headers.get(
+            "origin", credentials.origin if request.method == "GET" else None
+        )
+        if origin != credentials.origin:
             return PlainTextResponse("This page takes no request from another one.", 403)
-        if not _is_same(path[: len(entry.root)], entry.root):
+        if not _matches_secret(path[: len(credentials.root)], credentials.root):
             return PlainTextResponse("Open the link that `afterword ui` printed.", 403)
-        if path.startswith(f"{entry.root}static/") or _is_same(
-            request.cookies.get(COOKIE, ""), entry.cookie
+        if path.startswith(f"{credentials.root}static/") or _matches_secret(
+            request.cookies.get(COOKIE, ""), credentials.cookie
         ):
             return None
-        if not entry.redeem(request.query_params.get("token", "")):
-            return self._turned_away(request)
-        welcome = RedirectResponse(entry.root, 303)
-        welcome.set_cookie(COOKIE, entry.cookie, path=entry.root, httponly=True, samesite="lax")
-        return welcome
+        if not credentials.redeem(request.query_params.get("token", "")):
+            return self._forbidden_page(request)
+        redirect = RedirectResponse(credentials.root, 303)
+        redirect.set_cookie(
+            COOKIE, credentials.cookie, path=credentials.root, httponly=True, samesite="lax"
+        )
+        return redirect
 
 
-def _is_same(given: str, secret: str) -> bool:
-    return given.isascii() and secrets.compare_digest(given, secret)
+def _matches_secret(value: str, secret: str) -> bool:
+    return value.isascii() and secrets.compare_digest(value, secret)

@@ -1,4 +1,4 @@
-"""The translations. The Settings section needs them without the templates."""
+"""Translation catalogs. Separate from the templates, because the Settings section uses them too."""
 
 import tomllib
 from collections.abc import Mapping
@@ -10,20 +10,20 @@ from afterword.errors import AfterwordError
 
 @cache
 def catalog(language: str) -> Mapping[str, str]:
-    """The translation of each English text."""
+    """Return the mapping from English texts to their translations."""
     if language == "en":
         return {}
     return tomllib.loads(files("afterword.web").joinpath(f"{language}.toml").read_text("utf-8"))
 
 
 def explained(error: AfterwordError, language: str) -> str:
-    """Its message is English, so another language gets a line before it on the kind of error."""
-    lead = catalog(language).get(kind_of(error))
-    return f"{lead}\n{error}" if lead else str(error)
+    """Return an error's English message, preceded by a translated line on its kind, if any."""
+    summary = catalog(language).get(kind_of(error))
+    return f"{summary}\n{error}" if summary else str(error)
 
 
 def kind_of(error: AfterwordError) -> str:
-    """The name under which a catalog has its lead: that of its nearest class in `errors`."""
+    """Return an error's catalog key: the name of its nearest class in `afterword.errors`."""
     return next(
         x.__name__ for x in type(error).__mro__ if x.__module__ == AfterwordError.__module__
     )

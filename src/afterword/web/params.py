@@ -1,4 +1,4 @@
-"""What a request says, in its query or its JSON."""
+"""Request parameters, from the query string or a JSON body."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -12,7 +12,10 @@ _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
 class Given:
-    """A form sends every value as text, and of its editable fields only those that changed."""
+    """A request's parameters. A missing one reads as an empty string.
+
+    A form sends every value as text, and only those of its editable fields that changed.
+    """
 
     def __init__(self, values: Mapping[str, object]) -> None:
         self.values = {name: well_formed(x) for name, x in values.items() if isinstance(x, str)}
@@ -36,16 +39,16 @@ class Given:
 
     @property
     def shown(self) -> dict[str, str]:
-        """The ids of a selection, with their revisions."""
+        """The selected memories, as a mapping from id to revision."""
         return self._revisions("shown")
 
     @property
     def seen(self) -> dict[str, str]:
-        """The revision of all that the form showed: its memory, those `beside` it, a selection."""
+        """The revision of every memory that the form showed: its own, `beside` and the selected."""
         return {self["id"]: self["revision"], **self._revisions("beside"), **self.shown}
 
     def _revisions(self, name: str) -> dict[str, str]:
-        """They are sent as `ID:REVISION`, spaced."""
+        """Parse a parameter of space-separated `ID:REVISION` pairs."""
         return {id: revision for id, _, revision in (x.partition(":") for x in self[name].split())}
 
     @property

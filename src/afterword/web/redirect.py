@@ -1,4 +1,4 @@
-"""Hands the link to a browser in a file, since other users can read a program's arguments."""
+"""Passes the login link to a browser in a file, since other users can read process arguments."""
 
 import html
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_KEPT_SECONDS = 120
+_LIFETIME_SECONDS = 120
 _PAGE = """<!doctype html>
 <meta charset="utf-8"><meta http-equiv="refresh" content="0;url={link}">
 <title>Afterword</title><a href="{link}">Open Afterword</a>
@@ -17,12 +17,12 @@ _PAGE = """<!doctype html>
 
 @contextmanager
 def redirect_to(link: str) -> Iterator[str]:
-    """The URL of a file, for this user alone, that leads to `link`. Raises OSError."""
+    """Yield the URL of a private temporary file that redirects to `link`. Raises OSError."""
     # A browser from Snap, as on Ubuntu, can read neither /tmp nor hidden folders.
     has_snap = any(Path("/snap/bin", name).exists() for name in ("firefox", "chromium", "brave"))
     descriptor, name = tempfile.mkstemp(".html", "afterword-", Path.home() if has_snap else None)
-    # Also by time, since a closed terminal ends the command without a chance to tidy up.
-    removal = threading.Timer(_KEPT_SECONDS, Path(name).unlink, [True])
+    # Also delete it on a timer, since closing the terminal kills the command before any cleanup.
+    removal = threading.Timer(_LIFETIME_SECONDS, Path(name).unlink, [True])
     removal.daemon = True
     removal.start()
     try:

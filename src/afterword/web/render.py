@@ -1,4 +1,4 @@
-"""Fills the templates, in the person's language. Whatever goes into one is escaped."""
+"""Renders the Jinja templates in the person's language, with autoescaping."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -22,50 +22,57 @@ THEMES = ("light", "dark")
 
 
 class Renderer:
+    """Renders a template in the language and theme of a request."""
+
     def __init__(self, root: str) -> None:
         self._environments = {language: environment(language) for language in LANGUAGES}
         self._root = root
 
     def render(self, request: Request, template: str, values: Mapping[str, Any]) -> str:
         theme = request.cookies.get("afterword-theme", "")
-        return self._fill(language_of(request), theme if theme in THEMES else "", template, values)
+        return self._render(
+            language_of(request), theme if theme in THEMES else "", template, values
+        )
 
     def rehearse(self, template: str, values: Mapping[str, Any]) -> None:
-        """Each language compiles a template, and those that it uses, when it first fills it."""
+        """Render once in each language, which compiles the template and those that it uses."""
         for language in LANGUAGES:
-            self._fill(language, "", template, values)
+            self._render(language, "", template, values)
 
-    def _fill(self, language: str, theme: str, template: str, values: Mapping[str, Any]) -> str:
+    def _render(self, language: str, theme: str, template: str, values: Mapping[str, Any]) -> str:
         page = self._environments[language].get_template(f"{template}.html")
         defaults = {"section": None, "project_name": "", "waiting": 0}
         return page.render({**defaults, **values}, root=self._root, theme=theme)
 
 
 def language_of(request: Request) -> str:
-    wanted = request.cookies.get("afterword-language") or request.headers.get("accept-language", "")
-    return "zh" if wanted.lower().startswith("zh") else "en"
+    preferred = request.cookies.get("afterword-language") or request.headers.get(
+        "accept-language", ""
+    )
+    return "zh" if preferred.lower().startswith("zh") else "en"
 
 
 def environment(language: str) -> Environment:
-    made = Environment(
+    """Build the Jinja environment for a language, with the page's globals and filters."""
+    env = Environment(
         loader=PackageLoader("afterword.web"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_as_it_is,
+        finalize=_reveal_hidden,
         extensions=["jinja2.ext.i18n"],
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
-    words = catalog(language)
-    made.install_gettext_callables(  # type: ignore[attr-defined]  # The extension adds it.
-        lambda text: words.get(text, text),
-        lambda one, many, count: words.get(many, one if count == 1 else many),
+    translations = catalog(language)
+    env.install_gettext_callables(  # type: ignore[attr-defined]  # The extension adds it.
+        lambda text: translations.get(text, text),
+        lambda one, many, count: translations.get(many, one if count == 1 else many),
         newstyle=True,
     )
-    made.globals |= {
+    env.globals |= {
         "language": language,
-        "to": _address,
+        "to": _view_url,
         "kinds": list(Kind),
         "topics": TOPICS,
         "options": OPTIONS,
@@ -73,34 +80,36 @@ def environment(language: str) -> Environment:
         "word_diff": word_diff,
         "drawing": charts,
     }
-    made.filters |= {
-        "word": partial(_word, words),
+    env.filters |= {
+        "word": partial(_translate_term, translations),
         "day": local_day,
         "last_day": last_day,
-        "clock": _clock,
-        "moment": lambda moment: f"{local_day(moment)} {_clock(moment)}",
+        "clock": _format_time,
+        "moment": lambda moment: f"{local_day(moment)} {_format_time(moment)}",
         "number": lambda number: f"{number:,}",
         "shortened": shortened,
     }
-    return made
+    return env
 
 
-def _word(words: Mapping[str, str], value: object) -> str:
-    """For the library's own terms, such as a kind or a state."""
-    return words.get(str(value), str(value))
+def _translate_term(translations: Mapping[str, str], value: object) -> str:
+    """Translate one of the library's own terms, such as a kind or a state."""
+    return translations.get(str(value), str(value))
 
 
-def _as_it_is(value: object) -> object:
+def _reveal_hidden(value: object) -> object:
+    """Make hidden characters visible in every string that a template outputs."""
     if not isinstance(value, str):
         return value
     shown = for_browser(str(value))
     return value if shown == value else type(value)(shown)
 
 
-def _address(view: str, kept: Mapping[str, str] | None = None, **changed: object) -> str:
-    query = urlencode({name: x for name, x in {**(kept or {}), **changed}.items() if x})
+def _view_url(view: str, base: Mapping[str, str] | None = None, **overrides: object) -> str:
+    """Build a view's relative URL from `base` and `overrides`, omitting empty parameters."""
+    query = urlencode({name: x for name, x in {**(base or {}), **overrides}.items() if x})
     return f"{view}?{query}" if query else view
 
 
-def _clock(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment.astimezone():%H:%M}"

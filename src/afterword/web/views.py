@@ -1,4 +1,4 @@
-"""What each view reads from the library. Its template has the same name."""
+"""The page's views. Each loads the values for the template of the same name."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,83 +23,89 @@ Values = dict[str, Any]
 
 _NEAR_MISSES = 6
 _REVISIONS_PER_PAGE = 10
-_DOUBTS_PER_PAGE = 20
+_ISSUES_PER_PAGE = 20
 _DEFAULT_DAYS = 30
 
 
 @dataclass(frozen=True)
 class View:
+    """A view's loader, with how it is shown and scheduled."""
+
     look: Callable[[Library, Given], Values]
     section: str | None = None
-    """Its place in the menu. None for a part that another view loads."""
+    """The menu entry that it belongs to. None for a fragment that another view loads."""
     is_slow: bool = False
     leads_to_search: bool = False
-    """The model loads while the person types."""
+    """Whether to start loading the embedding model, since a search is likely to follow."""
 
 
-def _review(library: Library, given: Given) -> Values:
-    tab = given["tab"] if given["tab"] in ("notes", "doubts") else "waiting"
+def _review(library: Library, params: Given) -> Values:
+    tab = params["tab"] if params["tab"] in ("notes", "doubts") else "waiting"
     if tab == "doubts":
         return {"tab": tab}
     read = library.browse.notes if tab == "notes" else library.browse.queue
-    return {"tab": tab, "cases": read(given.page)}
+    return {"tab": tab, "cases": read(params.page)}
 
 
-def _doubts(library: Library, given: Given) -> Values:
+def _issues(library: Library, params: Given) -> Values:
+    """Load a page of conflicts, contradictions and stale memories."""
     truth = library.truth
     kinds = (truth.conflicts(), truth.contradictions(), truth.stale())
-    doubts = paged([each for kind in kinds for each in kind], given.page, _DOUBTS_PER_PAGE)
+    issues = paged([each for kind in kinds for each in kind], params.page, _ISSUES_PER_PAGE)
     return {
-        "doubts": doubts,
+        "doubts": issues,
         "differences": differences,
         "consequences": consequences,
         "hit": _describer(library),
     }
 
 
-def _merge(library: Library, given: Given) -> Values:
-    case = library.browse.case(given["id"])
-    if given["into"]:
-        target = library.show(given["into"]).record
-        told = consequences(target, [case.memory]) if isinstance(target, Memory) else []
-        return {"case": case, "into": _describer(library)(target), "consequences": told}
-    if given["q"]:
-        options = [x.hit for x in library.browse.memories(Selection(words=given["q"])).items]
+def _merge(library: Library, params: Given) -> Values:
+    item = library.browse.case(params["id"])
+    if params["into"]:
+        target = library.show(params["into"]).record
+        effects = consequences(target, [item.memory]) if isinstance(target, Memory) else []
+        return {"case": item, "into": _describer(library)(target), "consequences": effects}
+    if params["q"]:
+        options = [x.hit for x in library.browse.memories(Selection(words=params["q"])).items]
     else:
-        found = library.recall(case.hit.text, _NEAR_MISSES, remote=False)
+        found = library.recall(item.hit.text, _NEAR_MISSES, remote=False)
         options = [x for x in found if x.trust in (Trust.CONFIRMED, Trust.AGENT)]
-    return {"case": case, "options": [x for x in options if x.id != case.hit.id]}
+    return {"case": item, "options": [x for x in options if x.id != item.hit.id]}
 
 
-def _combine(library: Library, given: Given) -> Values:
-    originals, text = library.browse.merger(given["ids"].split())
+def _combine(library: Library, params: Given) -> Values:
+    originals, text = library.browse.merger(params["ids"].split())
     return {"originals": originals, "text": text}
 
 
-def _memories(library: Library, given: Given) -> Values:
+def _memories(library: Library, params: Given) -> Values:
     selection = Selection(
-        words=given["q"],
-        retired=given["state"] == "retired",
-        kind=given.one_of(Kind, "kind"),
-        trust=given.one_of(Trust, "trust"),
-        scope=given.one_of(Scope, "scope"),
-        only=given.one_of(Special, "only"),
+        words=params["q"],
+        retired=params["state"] == "retired",
+        kind=params.one_of(Kind, "kind"),
+        trust=params.one_of(Trust, "trust"),
+        scope=params.one_of(Scope, "scope"),
+        only=params.one_of(Special, "only"),
     )
-    listed = library.browse.memories(selection, given.page)
+    listed = library.browse.memories(selection, params.page)
     return {"listed": listed, "is_narrowed": selection != Selection()}
 
 
-def _tree(library: Library, given: Given) -> Values:
-    return _branch(library, given) | {"used_topics": library.browse.topics()}
+def _tree(library: Library, params: Given) -> Values:
+    return _branch(library, params) | {"used_topics": library.browse.topics()}
 
 
-def _branch(library: Library, given: Given) -> Values:
-    under = given["parent"] or TOP
-    return {"listed": library.browse.memories(Selection(parent=under), given.page), "under": under}
+def _branch(library: Library, params: Given) -> Values:
+    parent = params["parent"] or TOP
+    return {
+        "listed": library.browse.memories(Selection(parent=parent), params.page),
+        "under": parent,
+    }
 
 
-def _memory(library: Library, given: Given) -> Values:
-    detail, hit = library.show(given["id"]), _describer(library)
+def _memory(library: Library, params: Given) -> Values:
+    detail, hit = library.show(params["id"]), _describer(library)
     record = detail.record
     if not isinstance(record, Memory):
         message = record if isinstance(record, Message) else None
@@ -116,7 +122,7 @@ def _memory(library: Library, given: Given) -> Values:
         "lineage": library.describe([x for x in detail.lineage if x.id != record.id]),
         "rivals": library.rivals(record) if record.is_active else [],
         "drifts": library.truth.drifts(record),
-        "revisions": paged(library.truth.log(record.id)[::-1], given.page, _REVISIONS_PER_PAGE),
+        "revisions": paged(library.truth.log(record.id)[::-1], params.page, _REVISIONS_PER_PAGE),
         "folding": last if last and record.merges and last.action in (CAPSULE, "merge") else None,
     }
 
@@ -128,61 +134,62 @@ def _parent(library: Library, memory: Memory) -> Topic | Hit | None:
     return None
 
 
-def _compose(library: Library, given: Given) -> Values:
-    source = given["message"] and library.describe([library.live_message(given["message"])])[0]
+def _compose(library: Library, params: Given) -> Values:
+    source = params["message"] and library.describe([library.live_message(params["message"])])[0]
     return {"source": source}
 
 
-def _recall(library: Library, given: Given) -> Values:
-    turns = library.audit.latest_turns(given["record"] or None, given.page)
-    record = given["record"] and _hit_of(library, given["record"])
+def _recall(library: Library, params: Given) -> Values:
+    turns = library.audit.latest_turns(params["record"] or None, params.page)
+    record = params["record"] and _hit_of(library, params["record"])
     return {"turns": turns, "record": record}
 
 
-def _trial(library: Library, given: Given) -> Values:
-    context = library.context(given["prompt"])
-    taken = {hit.id for hit in context.hits}
+def _recall_preview(library: Library, params: Given) -> Values:
+    """Load what automatic recall would inject for a prompt, and the near misses."""
+    context = library.context(params["prompt"])
+    injected = {hit.id for hit in context.hits}
     was_searched = context.retrieved is not None
-    near = library.recall(given["prompt"], _NEAR_MISSES, remote=False) if was_searched else []
+    near = library.recall(params["prompt"], _NEAR_MISSES, remote=False) if was_searched else []
     return {
         "context": context,
         "tokens": estimate_tokens(context.text),
-        "misses": [hit for hit in near if hit.id not in taken],
+        "misses": [hit for hit in near if hit.id not in injected],
         "model": model_status(library.workspace.runtime),
     }
 
 
-def _history(library: Library, given: Given) -> Values:
-    return {"events": library.browse.timeline(given.page)}
+def _history(library: Library, params: Given) -> Values:
+    return {"events": library.browse.timeline(params.page)}
 
 
-def _session(library: Library, given: Given) -> Values:
-    page = given.page if given["page"] else None
-    return {"transcript": library.browse.transcript(given["id"], page)}
+def _session(library: Library, params: Given) -> Values:
+    page = params.page if params["page"] else None
+    return {"transcript": library.browse.transcript(params["id"], page)}
 
 
-def _graph(library: Library, given: Given) -> Values:
-    found, naming = library.browse.graph(given["entity"].strip() or None)
-    return {"found": found, "naming": naming}
+def _graph(library: Library, params: Given) -> Values:
+    graph, mentions = library.browse.graph(params["entity"].strip() or None)
+    return {"found": graph, "naming": mentions}
 
 
-def _health(library: Library, given: Given) -> Values:
-    trend = library.audit.trend(given.number("days", _DEFAULT_DAYS))
+def _health(library: Library, params: Given) -> Values:
+    trend = library.audit.trend(params.number("days", _DEFAULT_DAYS))
     return {"trend": trend, "budget": library.tidy.budget()}
 
 
-def _projects(library: Library, given: Given) -> Values:
+def _projects(library: Library, params: Given) -> Values:
     listed, current = manage.listing(library.workspace)
-    remnants = library.remnants() if given["deleted"] else []
+    copies = library.remnants() if params["deleted"] else []
     return {
         "projects": listed,
         "labels": manage.labels(listed),
         "current": current,
-        "remnants": remnants,
+        "remnants": copies,
     }
 
 
-def _project(library: Library, given: Given) -> Values:
+def _project(library: Library, params: Given) -> Values:
     workspace = library.workspace
     listed, current = manage.listing(workspace)
     return {
@@ -194,7 +201,7 @@ def _project(library: Library, given: Given) -> Values:
     }
 
 
-def _legacy(library: Library, given: Given) -> Values:
+def _tencentdb(library: Library, params: Given) -> Values:
     return {
         "files": tencentdb_sources.listing(library.workspace),
         "most": tencentdb_sources.MOST_SHOWN,
@@ -213,14 +220,14 @@ VIEWS = {
     "review": View(_review, "review"),
     "merge": View(_merge, "review"),
     "combine": View(_combine, "review"),
-    "doubts": View(_doubts, is_slow=True),
+    "doubts": View(_issues, is_slow=True),
     "memories": View(_memories, "memories"),
     "tree": View(_tree, "memories"),
     "branch": View(_branch),
     "memory": View(_memory, "memories"),
     "compose": View(_compose, "memories", leads_to_search=True),
     "recall": View(_recall, "recall", leads_to_search=True),
-    "trial": View(_trial),
+    "trial": View(_recall_preview),
     "history": View(_history, "history"),
     "session": View(_session, "history"),
     "graph": View(_graph, "graph"),
@@ -229,5 +236,5 @@ VIEWS = {
     "checks": View(lambda library, _: {"checks": library.doctor()}, is_slow=True),
     "projects": View(_projects, "projects"),
     "project": View(_project, "projects"),
-    "legacy": View(_legacy, is_slow=True),
+    "legacy": View(_tencentdb, is_slow=True),
 }

@@ -1,4 +1,4 @@
-"""A library of its own, and the one thread that may use it."""
+"""A worker thread with its own connection to the library."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,42 +11,47 @@ from afterword.projects import manage
 from afterword.runtime import Runtime, Workspace
 
 HERE = "here"
-"""In an address, the project of the directory in which the command runs."""
+"""The URL segment for the project of the directory in which the command runs."""
 
 _Result = TypeVar("_Result")
 
 
 class Desk:
+    """Runs jobs in order on one thread, which is the only user of its runtime."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = replace(workspace, runtime=Runtime(workspace.runtime.locations))
-        self._thread = ThreadPoolExecutor(1, "afterword-page")
+        self._executor = ThreadPoolExecutor(1, "afterword-page")
 
     async def run(self, job: Callable[[], _Result]) -> _Result:
-        return await asyncio.wrap_future(self._thread.submit(job))
+        return await asyncio.wrap_future(self._executor.submit(job))
 
     def library(self, project: str) -> Library:
-        """For a job to call. Raises NotFound."""
+        """Return the library for a project id or `HERE`. Call it in a job. Raises NotFound."""
         workspace = self._workspace
         return Library(workspace if project == HERE else manage.by_id(workspace, project))
 
     def wait_for(self, job: Callable[[], object]) -> None:
-        """For before the server runs."""
-        self._thread.submit(job).result()
+        """Run a job and block until it ends. For use before the event loop starts."""
+        self._executor.submit(job).result()
 
     def load_model(self, helper: "Desk") -> None:
-        """Returns at once. `helper` reads the vectors, so that this desk's views need not wait."""
+        """Start loading the embedding model, and return at once.
+
+        `helper` loads the vectors, so that this worker's views are not blocked.
+        """
 
         def start() -> None:
             runtime = self._workspace.runtime
-            if runtime.database.exists() and (meaning := runtime.embedder()):
-                meaning.warm_up()
-                helper._thread.submit(meaning.load_vectors, helper._workspace.runtime.database)
+            if runtime.database.exists() and (embedder := runtime.embedder()):
+                embedder.warm_up()
+                helper._executor.submit(embedder.load_vectors, helper._workspace.runtime.database)
 
-        # Nobody reads its outcome: the search that needs the model meets the same fault.
-        self._thread.submit(start)
+        # The result is ignored: a search that needs the model gets the same error.
+        self._executor.submit(start)
 
-    def close(self, first: Callable[[], None] = lambda: None) -> None:
-        """Once the jobs before it are done."""
-        self._thread.submit(first)
-        self._thread.submit(self._workspace.runtime.close)
-        self._thread.shutdown(wait=False)
+    def close(self, cleanup: Callable[[], None] = lambda: None) -> None:
+        """Queue `cleanup` and the closing of the runtime behind the pending jobs. Does not wait."""
+        self._executor.submit(cleanup)
+        self._executor.submit(self._workspace.runtime.close)
+        self._executor.shutdown(wait=False)
