@@ -1,4 +1,4 @@
-// Sends actions one after another, and keeps what it takes to undo them.
+// Sends actions to the server one at a time, and keeps the undo stack.
 
 import { all, remove, selected, setAside, showSelection, takeBack, touchesOthers } from "./cards.js";
 import { refresh } from "./loading.js";
@@ -8,36 +8,39 @@ import { noteSaved } from "./typing.js";
 
 /** @typedef {import("./requests.js").Change} Change */
 /** @typedef {import("./requests.js").Done} Done */
-/** @typedef {{form: HTMLFormElement, button: HTMLButtonElement | null}} Press */
+/** @typedef {{form: HTMLFormElement, button: HTMLButtonElement | null}} Submission */
 
-// Each project has its own, and they last as long as the tab.
+// Each project has its own undo stack, which lasts as long as the tab.
 const UNDO_KEY = `undo ${new URL(".", location.href).pathname}`;
-const NEWS_KEY = "news";
+const FLASH_KEY = "news";
 
 let queue = Promise.resolve();
 let areCardsOutdated = false;
 
 /** @returns {Change[][]} */
-const undoable = () => JSON.parse(sessionStorage.getItem(UNDO_KEY) ?? "[]");
+const loadUndoStack = () => JSON.parse(sessionStorage.getItem(UNDO_KEY) ?? "[]");
 /** @param {Change[][]} steps */
-const keep = (steps) => sessionStorage.setItem(UNDO_KEY, JSON.stringify(steps));
+const saveUndoStack = (steps) => sessionStorage.setItem(UNDO_KEY, JSON.stringify(steps));
 
-/** @param {string} address @param {object} values @returns {Promise<Done>} */
-async function send(address, values) {
-  const done = await (await request(address, values)).json();
+/** @param {string} url @param {object} values @returns {Promise<Done>} */
+async function send(url, values) {
+  const done = await (await request(url, values)).json();
   for (const badge of all("[data-waiting]")) badge.textContent = done.waiting || "";
   return done;
 }
 
-/** Several presses are one step for undo. One that fails does not stop the others. @param {Press[]} presses */
-export function act(presses) {
-  const jobs = presses
+/**
+ * Submits forms as one undo step. One that fails does not stop the others.
+ * @param {Submission[]} submissions
+ */
+export function act(submissions) {
+  const jobs = submissions
     .filter(({ form }) => "onChange" in form.dataset || !form.hasAttribute("aria-busy"))
     .map(({ form, button }) => ({
       form,
       values: valuesOf(form, button),
-      address: button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "",
-      said: button?.dataset.done ?? form.dataset.done ?? "",
+      url: button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "",
+      successText: button?.dataset.done ?? form.dataset.done ?? "",
     }));
   for (const { form } of jobs) setAside(form);
   showSelection();
@@ -46,21 +49,21 @@ export function act(presses) {
     const changes = [];
     /** @type {unknown[]} */
     const failures = [];
-    let news = "";
+    let message = "";
     let go;
     let isShown = false;
-    for (const [number, { form, values, address, said }] of jobs.entries()) {
+    for (const [number, { form, values, url, successText }] of jobs.entries()) {
       try {
-        const done = await send(address, values);
+        const done = await send(url, values);
         changes.push(...done.undo);
         const count = number + 1 - failures.length;
-        news = [count > 1 ? `${said}: ${count}` : said, done.note].filter(Boolean).join("\n");
+        message = [count > 1 ? `${successText}: ${count}` : successText, done.note].filter(Boolean).join("\n");
         go = done.go ?? form.dataset.then;
         if ("card" in form.dataset) {
           areCardsOutdated ||= !form.isConnected || touchesOthers(form);
           remove(form);
         }
-        // A setting shows its own value, and the next one may be half typed. An empty one gets its default.
+        // No refresh for a setting: it shows its value, and the next may be half typed. An empty one needs its default.
         if ("onChange" in form.dataset && values.value) {
           noteSaved(form, values.value);
           form.removeAttribute("aria-busy");
@@ -73,31 +76,31 @@ export function act(presses) {
         if ("onChange" in form.dataset) form.reset();
       }
     }
-    if (changes.length) keep([...undoable(), changes]);
+    if (changes.length) saveUndoStack([...loadUndoStack(), changes]);
     if (go) {
-      sessionStorage.setItem(NEWS_KEY, JSON.stringify([news, changes.length > 0]));
+      sessionStorage.setItem(FLASH_KEY, JSON.stringify([message, changes.length > 0]));
       return location.assign(go);
     }
-    // With cards left, the rest of the queue stays put under the person's eyes, unless it has changed.
+    // While cards remain, refresh only if they are outdated, so that the queue does not shift.
     if (areCardsOutdated && !all("[data-card][aria-busy]").length) {
       areCardsOutdated = false;
       await refresh();
-    } else if (news && !isShown && !all("[data-card]").length) await refresh();
-    else if (news && jobs.some(({ form }) => form.closest("dialog"))) {
+    } else if (message && !isShown && !all("[data-card]").length) await refresh();
+    else if (message && jobs.some(({ form }) => form.closest("dialog"))) {
       await refresh();
       selected()[0]?.focus();
     }
     showSelection();
     if (failures.length) complain(failures[0]);
-    else if (news) tell(news, { canUndo: changes.length > 0 });
+    else if (message) tell(message, { canUndo: changes.length > 0 });
   });
 }
 
 export function undo() {
   queue = queue.then(async () => {
-    const steps = undoable();
+    const steps = loadUndoStack();
     const changes = steps.pop();
-    keep(steps);
+    saveUndoStack(steps);
     if (!changes) return tell(document.body.dataset.nothingToUndo ?? "");
     /** @type {unknown[]} */
     const failures = [];
@@ -109,9 +112,9 @@ export function undo() {
   });
 }
 
-/** What the action on the page before this one did. */
+/** Shows the result of the action that navigated to this page. */
 export function tellNews() {
-  const [news, canUndo] = JSON.parse(sessionStorage.getItem(NEWS_KEY) ?? "[]");
-  sessionStorage.removeItem(NEWS_KEY);
-  if (news) tell(news, { canUndo });
+  const [message, canUndo] = JSON.parse(sessionStorage.getItem(FLASH_KEY) ?? "[]");
+  sessionStorage.removeItem(FLASH_KEY);
+  if (message) tell(message, { canUndo });
 }

@@ -24,7 +24,11 @@ export function makeCurrent(card) {
   for (const each of all("[data-card]")) each.classList.toggle("is-current", each === card);
 }
 
-/** At once and not on the answer, so that the next key already means the next card. @param {HTMLElement} card */
+/**
+ * Marks a card busy and moves on without waiting for the response, so that the next key applies to
+ * the next card.
+ * @param {HTMLElement} card
+ */
 export function setAside(card) {
   const cards = all(OPEN);
   const at = cards.indexOf(card);
@@ -33,13 +37,13 @@ export function setAside(card) {
   if (next) next.focus();
 }
 
-/** The rest of the list has moved up, so what comes next is now on this page. @param {Element} card */
+/** Removes a card. Later items move up, so the Next link must reload this page. @param {Element} card */
 export function remove(card) {
   card.remove();
   for (const link of all("a[rel=next]")) link.setAttribute("href", location.pathname + location.search);
 }
 
-/** A person who types on after a refused edit must not decide the next card. @param {Element} card */
+/** Refocuses a failed card's editor, so that further typing cannot decide the next card. @param {Element} card */
 export function takeBack(card) {
   card.removeAttribute("aria-busy");
   const editor = card.querySelector("textarea:not([hidden])");
@@ -50,7 +54,7 @@ export function takeBack(card) {
 export function showSelection() {
   const count = selected().length;
   for (const bar of all("[data-bulk]")) bar.hidden = !count;
-  for (const place of all("[data-selected]")) place.textContent = String(count);
+  for (const counter of all("[data-selected]")) counter.textContent = String(count);
   for (const box of all("[data-select-all]")) {
     if (box instanceof HTMLInputElement) box.checked = count > 0 && count === all(OPEN).length;
   }
@@ -72,7 +76,7 @@ export function select(ids) {
   showSelection();
 }
 
-/** Leaving the editor drops the edit, so that what is approved is what is shown. @param {Element} card */
+/** Closing the editor discards the edit, so that what is approved is what is shown. @param {Element} card */
 export function toggleEditor(card) {
   const editor = card.querySelector("textarea");
   if (!editor || !(card instanceof HTMLElement)) return;

@@ -1,4 +1,4 @@
-// Puts what the server rendered into the page.
+// Loads server-rendered HTML fragments into the page.
 
 import { all, current, idOf, makeCurrent, select, selected } from "./cards.js";
 import { parse, request, valuesOf } from "./requests.js";
@@ -9,31 +9,31 @@ import { replaceContent } from "./typing.js";
 const latest = new WeakMap();
 
 /**
- * An answer that a later request has overtaken is dropped.
- * @param {Element} place
- * @param {string} address
- * @param {{values?: object, part?: string}} [how] `part` picks one element of a whole page.
+ * Loads a URL's HTML into an element. A response is dropped if a later request has superseded it.
+ * @param {Element} target
+ * @param {string} url
+ * @param {{values?: object, part?: string}} [options] `part` picks one element of a whole page.
  */
-export async function fill(place, address, { values, part = "body" } = {}) {
+export async function fill(target, url, { values, part = "body" } = {}) {
   const ticket = Symbol();
-  latest.set(place, ticket);
-  place.setAttribute("aria-busy", "true");
+  latest.set(target, ticket);
+  target.setAttribute("aria-busy", "true");
   try {
-    const page = parse(await (await request(address, values)).text());
-    if (latest.get(place) !== ticket) return;
+    const page = parse(await (await request(url, values)).text());
+    if (latest.get(target) !== ticket) return;
     if (part === "#main") all(".current-project")[0]?.replaceWith(page.querySelector(".current-project") ?? "");
     const ids = selected().map(idOf);
-    replaceContent(place, page.querySelector(part)?.childNodes ?? []);
+    replaceContent(target, page.querySelector(part)?.childNodes ?? []);
     select(ids);
-    settle(place);
+    settle(target);
   } catch (error) {
     complain(error);
   } finally {
-    if (latest.get(place) === ticket) place.removeAttribute("aria-busy");
+    if (latest.get(target) === ticket) target.removeAttribute("aria-busy");
   }
 }
 
-/** Loads the slow parts of new content. @param {ParentNode} content */
+/** Loads the lazy fragments of new content, and sets the cursor. @param {ParentNode} content */
 export function settle(content) {
   for (const part of content.querySelectorAll("div[data-load]")) {
     void fill(part, part.getAttribute("data-load") ?? "");
@@ -41,7 +41,7 @@ export function settle(content) {
   if (!current()) makeCurrent(all("[data-card]")[0]);
 }
 
-/** Shows the view anew, with the focus where it was. */
+/** Reloads the view, preserving the focus. */
 export async function refresh() {
   const focused = document.activeElement?.id;
   for (const main of all("#main")) await fill(main, location.href, { part: "#main" });
@@ -51,7 +51,7 @@ export async function refresh() {
 /** Search as you type. @param {HTMLFormElement} form */
 export function search(form) {
   const filled = Object.entries(valuesOf(form)).filter(([, value]) => value);
-  const address = `${form.getAttribute("action")}?${new URLSearchParams(filled)}`;
-  history.replaceState(null, "", address);
-  for (const results of all("#results")) void fill(results, address, { part: "#results" });
+  const url = `${form.getAttribute("action")}?${new URLSearchParams(filled)}`;
+  history.replaceState(null, "", url);
+  for (const results of all("#results")) void fill(results, url, { part: "#results" });
 }

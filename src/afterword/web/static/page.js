@@ -1,4 +1,4 @@
-// Connects events to what they do. Templates ask for a behaviour with a `data-` attribute.
+// The entry point: delegated event handlers. Templates opt in with `data-` attributes.
 
 import { act, tellNews, undo } from "./acting.js";
 import { all, current, makeCurrent, move, selectAll, selected, showSelection, toggleEditor } from "./cards.js";
@@ -8,31 +8,31 @@ import { actOnSelected } from "./selection.js";
 import { dismiss } from "./toast.js";
 
 const PASSAGE_KEY = "passage";
-const DECIDING = "[formaction], [data-each], [data-undo]";
-const YEAR = 365 * 24 * 3600;
+const VERDICT_CONTROLS = "[formaction], [data-each], [data-undo]";
+const YEAR_SECONDS = 365 * 24 * 3600;
 
 /** @param {string} name @param {string} value */
-function prefer(name, value) {
-  // A cookie, unlike storage, is shared by all ports, and each run has another.
-  document.cookie = `afterword-${name}=${value}; path=/; max-age=${YEAR}; samesite=lax`;
+function savePreference(name, value) {
+  // A cookie, unlike storage, is shared by all ports, and each run uses a different port.
+  document.cookie = `afterword-${name}=${value}; path=/; max-age=${YEAR_SECONDS}; samesite=lax`;
 }
 
 /** @type {Record<string, (element: HTMLElement, value: string) => unknown>} */
-const CLICKS = {
+const CLICK_HANDLERS = {
   "data-undo": undo,
   "data-dismiss": dismiss,
   "data-each": (_, key) => actOnSelected(key),
   "data-edit": (button) => toggleEditor(button.closest("[data-card]") ?? button),
-  "data-fetch": (button, address) => fill(button.parentElement ?? button, address),
+  "data-fetch": (button, url) => fill(button.parentElement ?? button, url),
   "data-open": (_, id) => /** @type {HTMLDialogElement} */ (document.getElementById(id)).showModal(),
   "data-language": (_, language) => {
-    prefer("language", language);
+    savePreference("language", language);
     location.reload();
   },
   "data-flip-theme": () => {
     const root = document.documentElement.dataset;
     const isDark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    prefer("theme", (root.theme = isDark ? "light" : "dark"));
+    savePreference("theme", (root.theme = isDark ? "light" : "dark"));
   },
   "data-takes-passage": (link) => {
     const selection = getSelection();
@@ -44,8 +44,8 @@ const CLICKS = {
 document.addEventListener("click", (event) => {
   const { target } = event;
   // By the second click of a double click, another card's button has moved under the pointer.
-  if (event.detail > 1 && target instanceof Element && target.closest(DECIDING)) return event.preventDefault();
-  for (const [attribute, run] of Object.entries(CLICKS)) {
+  if (event.detail > 1 && target instanceof Element && target.closest(VERDICT_CONTROLS)) return event.preventDefault();
+  for (const [attribute, run] of Object.entries(CLICK_HANDLERS)) {
     const element = target instanceof Element && target.closest(`[${attribute}]`);
     if (element instanceof HTMLElement) run(element, element.getAttribute(attribute) ?? "");
   }
@@ -57,8 +57,8 @@ document.addEventListener("submit", (event) => {
   const method = button?.getAttribute("formmethod") ?? form.getAttribute("method");
   if (method !== "post" && !("live" in form.dataset)) return;
   event.preventDefault();
-  const place = document.getElementById(form.dataset.into ?? "");
-  if (place) void fill(place, form.getAttribute("action") ?? "", { values: valuesOf(form) });
+  const container = document.getElementById(form.dataset.into ?? "");
+  if (container) void fill(container, form.getAttribute("action") ?? "", { values: valuesOf(form) });
   else if (method === "post") act([{ form, button }]);
   else search(form);
 });

@@ -1,4 +1,4 @@
-// Talks to the server. All HTML comes from its templates, which have escaped it.
+// HTTP requests and form serialization. All HTML comes from the server's templates, already escaped.
 
 /** @typedef {{id: string, change: string}} Change */
 /** @typedef {{go: string | null, note: string, undo: Change[], waiting: number}} Done */
@@ -7,17 +7,17 @@
 export class Outdated extends Error {}
 
 /**
- * Rejects with an Error whose message is for the person.
- * @param {string} address
- * @param {object} [values] With them, it is a POST.
+ * Fetches a URL. Rejects with an Error whose message is for the person.
+ * @param {string} url
+ * @param {object} [values] If given, they are POSTed as JSON.
  */
-export async function request(address, values) {
+export async function request(url, values) {
   const init = values && {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(values),
   };
-  const response = await fetch(address, init).catch(() => {
+  const response = await fetch(url, init).catch(() => {
     throw new Error(document.body.dataset.unreachable);
   });
   if (response.ok) return response;
@@ -49,8 +49,8 @@ export function isAsItWas(field) {
 }
 
 /**
- * A field marked `data-if-changed` is left out unless it was, so that it overwrites nothing.
- * So is a closed editor, whose text nobody sees.
+ * Serializes a form. An unchanged field marked `data-if-changed` is omitted, so that it overwrites
+ * nothing. So is a closed editor, whose text nobody sees.
  * @param {HTMLFormElement} form
  * @param {HTMLButtonElement | null} [button]
  */

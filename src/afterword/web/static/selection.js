@@ -1,11 +1,11 @@
-// What a key or a button does to the selected cards.
+// Bulk actions on the selected cards.
 
 import { act } from "./acting.js";
 import { idOf, selected } from "./cards.js";
 import { request, valuesOf } from "./requests.js";
 import { complain } from "./toast.js";
 
-/** It passes over the cards that have no control with this key. @param {string} key */
+/** Runs a shortcut on the selected cards, skipping those that lack its control. @param {string} key */
 export function actOnSelected(key) {
   const controls = selected().flatMap((card) => [...card.querySelectorAll(`[data-key="${key}"]`)]);
   const cards = controls.flatMap((control) => control.closest("form") ?? []);
@@ -26,8 +26,8 @@ function openEditor(cards) {
   dialog.showModal();
 }
 
-/** Asked first, so that a refusal leaves the selection as it is. @param {Element[]} cards */
+/** Fetches the view before navigating, so that an error preserves the selection. @param {Element[]} cards */
 function merge(cards) {
-  const address = `combine?${new URLSearchParams({ ids: cards.map(idOf).join(" ") })}`;
-  request(address).then(() => location.assign(address), complain);
+  const url = `combine?${new URLSearchParams({ ids: cards.map(idOf).join(" ") })}`;
+  request(url).then(() => location.assign(url), complain);
 }

@@ -1,24 +1,24 @@
-// The one line that says what happened.
+// The toast: a one-line message with the result of the last action.
 
-const SECONDS = 8;
+const VISIBLE_SECONDS = 8;
 
 const toast = /** @type {HTMLElement} */ (document.getElementById("toast"));
 let timer = 0;
 
 /**
- * A failure stays until it is dismissed or replaced.
+ * Shows a toast. A failure stays until it is dismissed or replaced.
  * @param {string} text
- * @param {{failed?: boolean, canUndo?: boolean}} [how]
+ * @param {{failed?: boolean, canUndo?: boolean}} [options]
  */
 export function tell(text, { failed = false, canUndo = false } = {}) {
-  for (const place of [toast.querySelector("span"), document.getElementById("announcer")]) {
-    if (place) place.textContent = text;
+  for (const element of [toast.querySelector("span"), document.getElementById("announcer")]) {
+    if (element) element.textContent = text;
   }
   toast.querySelector("[data-undo]")?.toggleAttribute("hidden", !canUndo);
   toast.classList.toggle("failed", failed);
   toast.hidden = false;
   clearTimeout(timer);
-  if (!failed) timer = setTimeout(dismiss, SECONDS * 1000);
+  if (!failed) timer = setTimeout(dismiss, VISIBLE_SECONDS * 1000);
 }
 
 /** @param {unknown} error */

@@ -1,35 +1,35 @@
-// What a person has typed outlives the answer to another action.
+// Preserves unsent form input when the page's content is replaced.
 
 import { toggleEditor } from "./cards.js";
 import { fieldsOf, isAsItWas } from "./requests.js";
 
-/** The same for a form and its next rendering. @param {Element} form */
+/** A key that identifies a form across renderings. @param {Element} form */
 const signature = (form) => String(fieldsOf(form).map((x) => (x.name === "id" ? x.value : x.name)));
 
-/** Shows new content, with what was typed and not yet sent. @param {Element} place @param {Iterable<Node>} content */
-export function replaceContent(place, content) {
-  const unsent = [...place.querySelectorAll("form:not([aria-busy], [data-on-change], [data-live], dialog *)")];
+/** Replaces content, carrying over unsent input. @param {Element} target @param {Iterable<Node>} content */
+export function replaceContent(target, content) {
+  const unsent = [...target.querySelectorAll("form:not([aria-busy], [data-on-change], [data-live], dialog *)")];
   const focused = document.activeElement;
-  place.replaceChildren(...content);
+  target.replaceChildren(...content);
   for (const form of unsent.filter((x) => !fieldsOf(x).every(isAsItWas))) {
-    const twin = [...place.querySelectorAll("form")].find((x) => signature(x) === signature(form));
-    if (!twin) continue;
-    const editor = twin.querySelector("textarea");
-    // With its old revision, an edit of a text that has changed meanwhile is refused.
+    const newForm = [...target.querySelectorAll("form")].find((x) => signature(x) === signature(form));
+    if (!newForm) continue;
+    const editor = newForm.querySelector("textarea");
+    // If the text has changed meanwhile, keep the old revision, so that the server rejects the edit.
     const isOutdated = editor?.defaultValue !== form.querySelector("textarea")?.defaultValue;
-    const fresh = fieldsOf(twin);
+    const newFields = fieldsOf(newForm);
     for (const [number, field] of fieldsOf(form).entries()) {
-      const other = fresh[number];
-      if (!other || (isAsItWas(field) && !(isOutdated && ["revision", "beside"].includes(field.name)))) continue;
-      if (other.hidden) toggleEditor(twin);
-      other.value = field.value;
-      if (other instanceof HTMLInputElement && field instanceof HTMLInputElement) other.checked = field.checked;
-      if (field === focused) other.focus();
+      const newField = newFields[number];
+      if (!newField || (isAsItWas(field) && !(isOutdated && ["revision", "beside"].includes(field.name)))) continue;
+      if (newField.hidden) toggleEditor(newForm);
+      newField.value = field.value;
+      if (newField instanceof HTMLInputElement && field instanceof HTMLInputElement) newField.checked = field.checked;
+      if (field === focused) newField.focus();
     }
   }
 }
 
-/** What a setting goes back to if a later change is refused. @param {Element} form @param {string} value */
+/** Sets the value that a setting resets to if a later change fails. @param {Element} form @param {string} value */
 export function noteSaved(form, value) {
   const field = fieldsOf(form).find((x) => x.name === "value");
   if (field instanceof HTMLSelectElement) {

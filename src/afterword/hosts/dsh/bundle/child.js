@@ -1,4 +1,4 @@
-// One engine process, and the JSON lines that go to it and come back.
+// One engine subprocess, with requests and replies as JSON lines over its stdin and stdout.
 /** @import { Failure, Launch, Log, Outcome } from './types.js' */
 import { spawn } from 'node:child_process'
 import { isRecord, oneLine } from './replies.js'
@@ -15,12 +15,12 @@ const LAST_OUTPUT_MS = 100
 export const failure = (reason, uncertain = false) => ({ ok: false, reason, uncertain })
 
 export class Child {
-  /** @type {string | undefined} Why the process is gone; undefined while it runs. */
+  /** @type {string | undefined} Why the process ended; undefined while it runs. */
   ended
   /** @type {import('node:child_process').ChildProcess | undefined} */
   #process
   /** @type {Map<unknown, (outcome: Outcome<unknown>) => void>} */
-  #waiting = new Map()
+  #pending = new Map()
   #partialLine = ''
   #strayLines = 0
   #missedDeadlines = 0
@@ -40,7 +40,7 @@ export class Child {
     this.#maxLine = maxLine
     this.#log = log
     this.#onEnd = onEnd
-    const unstartable = () => this.kill('the engine could not be started')
+    const onSpawnError = () => this.kill('the engine could not be started')
     try {
       // Its stderr is dropped, because a traceback can quote a prompt.
       const child = spawn(program, args, {
@@ -51,20 +51,20 @@ export class Child {
       })
       this.#process = child
       const stopped = () => this.kill('the engine stopped')
-      child.on('error', unstartable).on('close', stopped)
-      // 'close' never comes while a grandchild holds the pipe.
+      child.on('error', onSpawnError).on('close', stopped)
+      // 'close' never fires while a grandchild keeps the pipe open.
       child.on('exit', () => setTimeout(stopped, LAST_OUTPUT_MS).unref())
       // A broken pipe shows as an exit or as missed deadlines.
       child.stdin.on('error', () => {})
       child.stdout.setEncoding('utf8').on('error', stopped)
       child.stdout.on('data', (chunk) => this.#receive(String(chunk)))
     } catch {
-      unstartable()
+      onSpawnError()
     }
   }
 
   /**
-   * Settles when the reply comes or the process ends; the caller keeps the deadline.
+   * Resolves when the reply arrives or the process ends. The caller enforces the timeout.
    * @param {number} id
    * @param {string} method
    * @param {object} params
@@ -75,7 +75,7 @@ export class Child {
     if (!this.send({ id, method, params })) {
       return Promise.resolve(failure('the request could not be sent'))
     }
-    return new Promise((resolve) => this.#waiting.set(id, resolve))
+    return new Promise((resolve) => this.#pending.set(id, resolve))
   }
 
   /** @param {object} message */
@@ -103,7 +103,7 @@ export class Child {
     if (++this.#missedDeadlines >= MAX_MISSED_DEADLINES) this.kill('the engine stopped answering')
   }
 
-  /** Lets the engine finish what it was sent, unless it never said anything. */
+  /** Closes stdin and lets the engine finish its work. One that never replied is killed at once. */
   async close() {
     this.#closing = true
     const child = this.#process
@@ -123,7 +123,7 @@ export class Child {
 
   /**
    * @param {string} category a constant, since it is logged
-   * @param {string} [reason] what callers are told
+   * @param {string} [reason] the failure that pending requests get
    */
   kill(category, reason = category) {
     if (this.ended) return
@@ -133,8 +133,8 @@ export class Child {
     if (this.#process?.pid) this.#process.kill('SIGKILL')
     this.#process?.stdin?.destroy()
     this.#process?.stdout?.destroy()
-    for (const settle of this.#waiting.values()) settle(failure(reason, true))
-    this.#waiting.clear()
+    for (const settle of this.#pending.values()) settle(failure(reason, true))
+    this.#pending.clear()
     if (!this.#closing) this.#log(category)
     this.#onEnd()
   }
@@ -163,9 +163,9 @@ export class Child {
   #settle(line) {
     const reply = parse(line)
     if (!isRecord(reply) || typeof reply.id !== 'number') return false
-    const settle = this.#waiting.get(reply.id)
+    const settle = this.#pending.get(reply.id)
     if (!settle) return false
-    this.#waiting.delete(reply.id)
+    this.#pending.delete(reply.id)
     settle(
       typeof reply.error === 'string'
         ? failure(oneLine(reply.error, MAX_ERROR) || 'the engine failed')

@@ -1,5 +1,5 @@
-// What the Harness runs in the browser. Any plugin that fails or waits for a service keeps its whole
-// UI from starting, so this one needs nothing, and fetches the section only afterwards.
+// The plugin's browser entry point. A plugin that fails or waits for a service keeps the Harness's
+// whole UI from starting, so this one has no dependencies and loads the Settings section lazily.
 window.__ModuleLoader__.load({
   id: 'dsh-afterword',
   factory: (require) => ({

@@ -1,22 +1,22 @@
-// The processes that serve the Settings section. None is the engine, so no turn waits behind them.
+// Worker processes for the Settings section, separate from the engine so that they never block a turn.
 /** @import { Launch, Log, Outcome } from './types.js' */
 import { Child, failure } from './child.js'
 import { within } from './engine.js'
 import { PROTOCOL } from './replies.js'
 
 const IDLE_MS = 120_000
-const MAX_CLERKS = 4
-/** A page of the queue has its texts in full, with their hidden characters spelled out. */
+const MAX_DEDICATED = 4
+/** Large, because a page of the review queue has full texts, with hidden characters escaped. */
 const MAX_LINE = 64 * 1024 * 1024
 
-/** One process, which answers in order and ends when it has been idle. No method rejects. */
+/** One worker process, which answers requests in order and exits when idle. No method rejects. */
 export class Clerk {
   #child
-  #opened
+  #handshake
   #lastId = 0
-  #unanswered = 0
+  #inFlight = 0
   /** @type {NodeJS.Timeout | undefined} */
-  #idle
+  #idleTimer
   dismissed = false
 
   /**
@@ -26,7 +26,7 @@ export class Clerk {
    */
   constructor(launch, host, log) {
     this.#child = new Child(launch, log, () => (this.dismissed = true), MAX_LINE)
-    this.#opened = this.#child.request(++this.#lastId, 'section', { protocol: PROTOCOL, ...host })
+    this.#handshake = this.#child.request(++this.#lastId, 'section', { protocol: PROTOCOL, ...host })
   }
 
   /**
@@ -36,30 +36,31 @@ export class Clerk {
    * @returns {Promise<Outcome<unknown>>}
    */
   async ask(method, params, timeoutMs) {
-    clearTimeout(this.#idle)
-    this.#unanswered++
-    const reply = this.#opened.then((opened) => {
-      if (opened.ok) return this.#child.request(++this.#lastId, method, params)
+    clearTimeout(this.#idleTimer)
+    this.#inFlight++
+    const reply = this.#handshake.then((handshake) => {
+      if (handshake.ok) return this.#child.request(++this.#lastId, method, params)
       this.dismiss()
-      return failure(opened.reason)
+      return failure(handshake.reason)
     })
     const outcome = await within(reply, timeoutMs)
-    if (--this.#unanswered === 0) this.#idle = setTimeout(() => this.dismiss(), IDLE_MS).unref()
+    if (--this.#inFlight === 0) this.#idleTimer = setTimeout(() => this.dismiss(), IDLE_MS).unref()
     if (typeof outcome !== 'string') return outcome
     this.#child.kill('the engine did not answer in time')
     return failure('the engine did not answer in time', true)
   }
 
   dismiss() {
-    clearTimeout(this.#idle)
+    clearTimeout(this.#idleTimer)
     if (!this.dismissed) void this.#child.close()
     this.dismissed = true
   }
 }
 
+/** One shared worker, and a limited number of dedicated ones. */
 export class Desk {
   /** @type {Clerk[]} */
-  #clerks = []
+  #dedicated = []
   /** @type {Clerk | undefined} */
   #shared
   #start
@@ -73,22 +74,22 @@ export class Desk {
     this.#start = () => new Clerk(launch, host, log)
   }
 
-  /** The one for quick requests. */
+  /** The worker for quick requests, started on demand. */
   shared() {
     if (!this.#shared || this.#shared.dismissed) this.#shared = this.#start()
     return this.#shared
   }
 
-  /** One for a single slow job, for the caller to dismiss. Undefined if too many are at work. */
+  /** Starts a worker for one slow job, which the caller must close. Undefined if too many are running. */
   spare() {
-    this.#clerks = this.#clerks.filter((clerk) => !clerk.dismissed)
-    if (this.#clerks.length >= MAX_CLERKS) return undefined
-    const clerk = this.#start()
-    this.#clerks.push(clerk)
-    return clerk
+    this.#dedicated = this.#dedicated.filter((worker) => !worker.dismissed)
+    if (this.#dedicated.length >= MAX_DEDICATED) return undefined
+    const worker = this.#start()
+    this.#dedicated.push(worker)
+    return worker
   }
 
   close() {
-    for (const clerk of [this.#shared, ...this.#clerks]) clerk?.dismiss()
+    for (const worker of [this.#shared, ...this.#dedicated]) worker?.dismiss()
   }
 }

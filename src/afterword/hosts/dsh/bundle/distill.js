@@ -1,4 +1,4 @@
-// Puts the engine's question about a finished turn to the person's own model, outside the conversation.
+// Distillation: sends the engine's prompt about a finished turn to the person's model, outside the conversation.
 /** @import { Agent, Context, Log } from './types.js' */
 /** @import { Engine } from './engine.js' */
 import { randomUUID } from 'node:crypto'
@@ -10,7 +10,7 @@ const MODEL_TIMEOUT_MS = 60_000
 const MAX_ANSWER = 64 * 1024
 
 /**
- * Never rejects.
+ * Gets a prompt from the engine, runs it, and sends the model's answer back. Never rejects.
  * @param {Context} ctx
  * @param {Engine} engine
  * @param {Agent} agent

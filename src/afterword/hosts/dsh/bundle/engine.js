@@ -1,15 +1,15 @@
-// Keeps one engine running, and puts a deadline on every call. No method throws or rejects.
+// Supervises the engine process: restarts with backoff, and a timeout on every call. No method throws or rejects.
 /** @import { Failure, Launch, Log, Manifest, Outcome, Reader } from './types.js' */
 import { readFileSync } from 'node:fs'
 import { Child, failure } from './child.js'
 import { PROTOCOL, readManifest } from './replies.js'
 
 const HELLO_TIMEOUT_MS = 3000
-/** By the number of children in a row that ended without serving a call. */
+/** Indexed by the number of consecutive children that ended without serving a call. */
 const RESTART_DELAYS_MS = [0, 0, 1000, 2000, 5000, 15_000, 30_000]
 
 /** @type {Manifest} */
-const BARE_MANIFEST = {
+const EMPTY_MANIFEST = {
   rules: '',
   tools: [],
   commands: [],
@@ -20,9 +20,9 @@ const BARE_MANIFEST = {
 }
 
 export class Engine {
-  /** The installer's until an engine has sent its own. */
+  /** The manifest that the installer wrote, until an engine sends its own. */
   manifest = installedManifest()
-  /** @type {{ child: Child, greeted: Promise<void> } | undefined} */
+  /** @type {{ child: Child, handshake: Promise<void> } | undefined} */
   #current
   #lastId = 0
   #failures = 0
@@ -49,7 +49,7 @@ export class Engine {
   }
 
   async start() {
-    await within(this.#connect().greeted, HELLO_TIMEOUT_MS)
+    await within(this.#connect().handshake, HELLO_TIMEOUT_MS)
     return this.manifest
   }
 
@@ -64,18 +64,18 @@ export class Engine {
    */
   async call(method, params, read, timeoutMs, signal) {
     if (signal?.aborted) return failure('the call was cancelled')
-    const { child, greeted } = this.#connect()
+    const { child, handshake } = this.#connect()
     const deadline = performance.now() + timeoutMs
     // Nothing is sent to an engine that is still starting: it would do the work too late.
-    const ready = await within(greeted, timeoutMs, signal)
-    if (ready) return this.#gaveUp(child, ready, false)
+    const interrupted = await within(handshake, timeoutMs, signal)
+    if (interrupted) return this.#abandon(child, interrupted, false)
     if (signal?.aborted) return failure('the call was cancelled')
 
     const request = child.request(++this.#lastId, method, params)
     const outcome = await within(request, deadline - performance.now(), signal)
-    if (typeof outcome === 'string') return this.#gaveUp(child, outcome, true)
+    if (typeof outcome === 'string') return this.#abandon(child, outcome, true)
     if (!outcome.ok) return outcome
-    const value = checked(read, outcome.value)
+    const value = validate(read, outcome.value)
     if (value === undefined) {
       this.#log('the engine sent a malformed reply')
       return failure('the engine sent a malformed reply', true)
@@ -85,7 +85,8 @@ export class Engine {
   }
 
   /**
-   * Writes at once, because a headless Harness exits right after its last event.
+   * Sends a notification without waiting for the handshake, because a headless Harness exits
+   * right after its last event.
    * @param {string} method
    * @param {object} params
    */
@@ -98,7 +99,7 @@ export class Engine {
     await this.#current?.child.close()
   }
 
-  /** The running child or a new one; during the back-off, the dead one, which knows its cause. */
+  /** Returns the running child or starts one. During backoff, returns the dead one, which has the cause. */
   #connect() {
     const mayRestart = !this.alive && !this.#closed && performance.now() >= this.#restartAt
     if (!this.#current || mayRestart) {
@@ -106,16 +107,16 @@ export class Engine {
         const delay = RESTART_DELAYS_MS[++this.#failures] ?? Math.max(...RESTART_DELAYS_MS)
         this.#restartAt = performance.now() + delay
       })
-      this.#current = { child, greeted: this.#greet(child) }
+      this.#current = { child, handshake: this.#sendHello(child) }
     }
     return this.#current
   }
 
   /** @param {Child} child */
-  async #greet(child) {
+  async #sendHello(child) {
     const outcome = await child.request(++this.#lastId, 'hello', this.#hello)
     if (!outcome.ok) return child.kill('the engine refused to start', outcome.reason)
-    const manifest = checked(readManifest, outcome.value)
+    const manifest = validate(readManifest, outcome.value)
     if (!manifest) return child.kill('the engine does not match the plugin')
     this.manifest = manifest
   }
@@ -126,7 +127,7 @@ export class Engine {
    * @param {boolean} sent
    * @returns {Failure}
    */
-  #gaveUp(child, cause, sent) {
+  #abandon(child, cause, sent) {
     if (cause === 'cancelled') return failure('the call was cancelled', sent)
     child.missedDeadline()
     return failure('the engine did not answer in time', sent)
@@ -134,6 +135,7 @@ export class Engine {
 }
 
 /**
+ * Resolves to the result of `work`, or to 'late' on timeout, or to 'cancelled' on abort.
  * @template T
  * @param {Promise<T>} work never rejects
  * @param {number} timeoutMs
@@ -161,7 +163,7 @@ export function within(work, timeoutMs, signal) {
  * @param {Reader<T>} read
  * @param {unknown} value
  */
-function checked(read, value) {
+function validate(read, value) {
   try {
     return read(value)
   } catch {
@@ -173,8 +175,8 @@ function checked(read, value) {
 function installedManifest() {
   try {
     const text = readFileSync(new URL('./manifest.json', import.meta.url), 'utf8')
-    return readManifest(JSON.parse(text)) ?? BARE_MANIFEST
+    return readManifest(JSON.parse(text)) ?? EMPTY_MANIFEST
   } catch {
-    return BARE_MANIFEST
+    return EMPTY_MANIFEST
   }
 }

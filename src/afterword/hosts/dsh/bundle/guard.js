@@ -1,4 +1,4 @@
-// Puts to the engine each tool call that mentions Afterword, and holds the Harness to the verdict.
+// The guard: sends each tool call that mentions Afterword to the engine, and enforces its decision.
 /** @import { Context, Execution, Log, WatchList } from './types.js' */
 /** @import { Engine } from './engine.js' */
 import { readlinkSync, realpathSync } from 'node:fs'
@@ -7,7 +7,7 @@ import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import { describeSession } from './harness.js'
 import { readVerdict } from './replies.js'
 
-const MAX_STEPS = 256
+const MAX_RESOLVE_STEPS = 256
 const UNCHECKED = 'Afterword blocked a call that mentions it or its files, because'
 const CHANGED =
   `${UNCHECKED} another plugin changed the call or kept it from being checked. ` +
@@ -17,27 +17,28 @@ const CHANGED =
 export const canGuard = (ctx) => typeof ctx.tools.guard === 'function'
 
 /**
- * `tools.guard` has the last word but cannot wait, so the engine is asked in `tools/pre-execute`.
+ * Installs the guard. `tools.guard` decides last but is synchronous, so the engine is asked
+ * earlier, in `tools/pre-execute`.
  * @param {Context} ctx
  * @param {Engine} engine
  * @param {Log} log
  */
 export function guardTools(ctx, engine, log) {
   if (!canGuard(ctx)) return
-  /** @type {WeakMap<Execution, { judged: string, denial: string | null }>} */
-  const verdicts = new WeakMap()
+  /** @type {WeakMap<Execution, { checked: string, denial: string | null }>} */
+  const results = new WeakMap()
 
   /**
-   * What the engine must judge, or undefined for an ordinary call.
+   * Serializes a call that the engine must check. Returns undefined for any other call.
    * @param {Execution} exec
    * @param {unknown} args
    */
-  function question({ name, agent }, args) {
+  function serializeIfWatched({ name, agent }, args) {
     const { guard, tools } = engine.manifest
     if (!guard || tools.some((tool) => tool.name === name)) return undefined
     try {
       const cwd = agent ? describeSession(ctx, agent.session).cwd : process.cwd()
-      if (!mentionsUs(guard, name, args, cwd)) return undefined
+      if (!mentionsAfterword(guard, name, args, cwd)) return undefined
       return JSON.stringify({ name, arguments: args, cwd })
     } catch {
       log('a tool call could not be read')
@@ -50,25 +51,25 @@ export function guardTools(ctx, engine, log) {
    * @param {unknown} args
    */
   function denialOf(exec, args) {
-    const asked = question(exec, args)
-    if (asked === undefined) return undefined
-    const verdict = verdicts.get(exec)
-    return verdict?.judged === asked ? (verdict.denial ?? undefined) : CHANGED
+    const call = serializeIfWatched(exec, args)
+    if (call === undefined) return undefined
+    const result = results.get(exec)
+    return result?.checked === call ? (result.denial ?? undefined) : CHANGED
   }
 
   ctx.on(
     'tools/pre-execute',
     async (exec, next) => {
       const decision = await next()
-      const judged = decision.kind === 'deny' ? undefined : question(exec, exec.arguments)
-      if (judged === undefined) return decision
+      const checked = decision.kind === 'deny' ? undefined : serializeIfWatched(exec, exec.arguments)
+      if (checked === undefined) return decision
       const timeoutMs = engine.manifest.stepTimeoutMs
-      const outcome = await engine.call('guard', JSON.parse(judged), readVerdict, timeoutMs, exec.signal)
+      const outcome = await engine.call('guard', JSON.parse(checked), readVerdict, timeoutMs, exec.signal)
       const denial = outcome.ok
         ? outcome.value
         : `${UNCHECKED} it could not be checked (${outcome.reason.replace(/\.$/, '')}). ` +
           'Try again, or ask the person to run `afterword doctor`.'
-      verdicts.set(exec, { judged, denial })
+      results.set(exec, { checked, denial })
       // Denying here as well spares the person an approval prompt for a call that cannot run.
       return denial ? { kind: 'deny', reason: denial } : decision
     },
@@ -92,12 +93,13 @@ export function guardTools(ctx, engine, log) {
 }
 
 /**
+ * Whether a call's arguments contain a watched word or path, or it searches a folder above one.
  * @param {WatchList} watch
  * @param {string} name
  * @param {unknown} args
  * @param {string} cwd
  */
-function mentionsUs(watch, name, args, cwd) {
+function mentionsAfterword(watch, name, args, cwd) {
   const paths = []
   /** @type {[string, unknown][]} */
   const entries = [['', args]]
@@ -109,42 +111,43 @@ function mentionsUs(watch, name, args, cwd) {
     } else if (typeof value === 'string' && watch.pathKeys.includes(key)) {
       paths.push(value)
     } else if (typeof value === 'string' && watch.textKeys.includes(key)) {
-      const bare = [...watch.quoting].reduce((text, mark) => text.replaceAll(mark, ''), value)
-      if (watch.markers.some((marker) => bare.toLowerCase().includes(marker))) return true
+      const unquoted = [...watch.quoting].reduce((text, quote) => text.replaceAll(quote, ''), value)
+      if (watch.markers.some((marker) => unquoted.toLowerCase().includes(marker))) return true
     }
   }
   const searches = watch.searchTools.includes(name)
   if (searches && paths.length === 0) paths.push('.')
-  const places = watch.places.map(folded)
+  const watched = watch.places.map(normalize)
   return paths
-    .flatMap((path) => spellings(path, cwd))
+    .flatMap((path) => pathVariants(path, cwd))
     .some(
       (path) =>
         watch.pathMarkers.some((marker) => path.includes(marker)) ||
-        places.some((place) => path.startsWith(place) || (searches && place.startsWith(path))),
+        watched.some((root) => path.startsWith(root) || (searches && root.startsWith(path))),
     )
 }
 
 /**
- * @param {string} given
+ * The normalized paths that `original` may refer to: with and without `~` and symlinks resolved.
+ * @param {string} original
  * @param {string} cwd
  */
-function spellings(given, cwd) {
-  const expanded = given.replace(/^~(?=$|[/\\])/, homedir)
-  return [...new Set([given, expanded])].flatMap((path) => {
-    // Not `join`, which would apply a `..` before the link in front of it.
-    const whole = isAbsolute(path) ? path : cwd + sep + path
-    return [resolve(whole), followed(resolve(whole)), followed(whole)].map(folded)
+function pathVariants(original, cwd) {
+  const expanded = original.replace(/^~(?=$|[/\\])/, homedir)
+  return [...new Set([original, expanded])].flatMap((path) => {
+    // Not `join`, which would apply a `..` before resolving the symlink in front of it.
+    const absolute = isAbsolute(path) ? path : cwd + sep + path
+    return [resolve(absolute), resolveSymlinks(resolve(absolute)), resolveSymlinks(absolute)].map(normalize)
   })
 }
 
 /**
- * With its links followed, also where the file at the end does not exist yet.
+ * Resolves symlinks, even if the end of the path does not exist yet.
  * @param {string} path
  */
-function followed(path) {
+function resolveSymlinks(path) {
   let missing = ''
-  for (let step = 0; step < MAX_STEPS && dirname(path) !== path; step++) {
+  for (let step = 0; step < MAX_RESOLVE_STEPS && dirname(path) !== path; step++) {
     try {
       return join(realpathSync.native(path), missing)
     } catch {
@@ -161,4 +164,4 @@ function followed(path) {
 }
 
 /** @param {string} path */
-const folded = (path) => `${path}/`.replace(/[/\\]+/g, '/').toLowerCase()
+const normalize = (path) => `${path}/`.replace(/[/\\]+/g, '/').toLowerCase()

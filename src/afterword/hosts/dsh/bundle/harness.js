@@ -5,17 +5,17 @@ import { randomUUID } from 'node:crypto'
 export const PLUGIN = 'afterword'
 
 const FILE_TOOLS = ['read', 'edit', 'write']
-const LONGEST_PATH = 4096
-const MOST_HOMES = 500
+const MAX_PATH_LENGTH = 4096
+const MAX_CACHED_HOMES = 500
 const UNATTENDED_ROW = /^@deepseek-ai\/dsh-(headless|sdk-jsonrpc-server)$/
 const USER_INTERFACE_ROW = /^@deepseek-ai\/dsh-(web-app|client-ui-chat)$|\bdsh-tui\b/
 
-/** @type {Map<string, string | undefined>} By session, least recently used first. */
+/** @type {Map<string, string | undefined>} LRU cache of each session's home folder. */
 const homes = new Map()
 
 /**
- * Whether a person sits at a UI. A profile can have any name, so its rows are what tells. An
- * unknown front end counts as unattended, because that is the side on which less is trusted.
+ * Whether a person is at a UI, judged by the profile's rows because its name is arbitrary. An
+ * unknown front end counts as unattended, which is trusted less.
  * @param {Context} ctx
  */
 export const isInteractive = (ctx) => hasRow(ctx, USER_INTERFACE_ROW) && !isScripted(ctx)
@@ -49,7 +49,7 @@ export function describeSession(ctx, session) {
 }
 
 /**
- * The folder of its first turn, which decides its project. A subagent has its parent's.
+ * The working directory at a session's first turn, which decides its project. A subagent has its parent's.
  * @param {Session} session
  */
 function homeOf(session) {
@@ -61,12 +61,12 @@ function homeOf(session) {
   if (isSubagent(session) && parentSession) home = homes.get(parentSession) ?? home
   homes.delete(id)
   homes.set(id, home)
-  if (homes.size > MOST_HOMES) homes.delete(homes.keys().next().value ?? id)
+  if (homes.size > MAX_CACHED_HOMES) homes.delete(homes.keys().next().value ?? id)
   return home
 }
 
 /**
- * With the session that it came from, which its history needs.
+ * Describes a session together with its parent session, which history needs.
  * @param {Context} ctx
  * @param {Session} session
  */
@@ -108,17 +108,18 @@ export function describeFileUse({ name, callId, arguments: json }) {
   if (!name || !json || !FILE_TOOLS.includes(name)) return []
   try {
     const path = JSON.parse(json).file_path
-    const isPath = typeof path === 'string' && path.length <= LONGEST_PATH
+    const isPath = typeof path === 'string' && path.length <= MAX_PATH_LENGTH
     return isPath ? [{ id: String(callId), kind: 'file', path }] : []
   } catch {
-    // The model wrote the arguments, and the tool reports their faults.
+    // The model wrote the arguments, and the tool reports any error in them.
     return []
   }
 }
 
 /**
- * Log format 4 refuses the source kind "plugin", which earlier formats expect. A missing id or
- * a key of our own would make the session impossible to resume.
+ * Wraps a notice as a Harness message.
+ * Session log format 4 rejects the source kind "plugin", which earlier formats expect. A missing
+ * id or an extra key would make the session impossible to resume.
  * @param {Session} session
  * @param {Notice} notice
  * @returns {Message}
@@ -142,7 +143,7 @@ export function unavailable(reason) {
 }
 
 /**
- * The person's words among a step's input, joined as Brain Hub joins them.
+ * The person's messages in a step's input, joined as Brain Hub joins them.
  * @param {Message[]} messages
  */
 export function humanText(messages) {

@@ -1,17 +1,17 @@
-// Serves recall through Brain Hub, which then adds the one message for all of its providers.
+// Serves recall through Brain Hub, which adds a single message for all of its providers.
 /** @import { Batch, Context, Decision, Item, Log, Offer, Outcome, Provider, StepPayload } from './types.js' */
 /** @import { Engine } from './engine.js' */
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { describeSession, humanText, isSubagent, PLUGIN, unavailable } from './harness.js'
 import { readHubStatus, readItems } from './replies.js'
 
-/** The Hub waits 150 ms, and then discards what every provider gave, not only the late one. */
+/** The Hub waits 150 ms, and then discards every provider's results, not only the late one's. */
 const PREPARE_TIMEOUT_MS = 100
 const STATUS_TIMEOUT_MS = 1500
 const BYTE_BUDGET = 4000
 
 /**
- * @typedef {object} Visit what passed between the Hub and the engine in one step
+ * @typedef {object} StepState the state of one step, shared with the provider's `prepare`
  * @property {StepPayload} payload
  * @property {string} query
  * @property {Outcome<Item[]>} [found] for `query`
@@ -21,8 +21,8 @@ const BYTE_BUDGET = 4000
 export class Hub {
   /** False where there is no Hub, or it refused the provider. */
   joined = false
-  /** @type {AsyncLocalStorage<Visit>} The Hub names no directory, and an early one no session. */
-  #visits = new AsyncLocalStorage()
+  /** @type {AsyncLocalStorage<StepState>} The Hub passes no directory, and early versions no session. */
+  #steps = new AsyncLocalStorage()
   #ctx
   #engine
 
@@ -36,11 +36,11 @@ export class Hub {
     this.#engine = engine
     ctx.inject(['missherBrain'], (scope) => {
       try {
-        const leave = scope.missherBrain.register(this.#provider())
+        const unregister = scope.missherBrain.register(this.#provider())
         this.joined = true
         scope.effect(() => () => {
           this.joined = false
-          leave()
+          unregister()
         })
       } catch {
         log('Brain Hub refused the provider')
@@ -49,24 +49,24 @@ export class Hub {
   }
 
   /**
-   * Runs the rest of a step's chain, in which the Hub asks. The search changes nothing, so it is
-   * done first, and none of it is spent from the deadline that the providers share.
+   * Runs the rest of a step's listener chain, in which the Hub calls `prepare`. The search has no
+   * side effects, so it is prefetched and does not count against the providers' shared deadline.
    * @param {StepPayload} payload
    * @param {() => Promise<Decision>} next
    */
   async around(payload, next) {
-    /** @type {Visit} */
-    const visit = { payload, query: '' }
+    /** @type {StepState} */
+    const state = { payload, query: '' }
     try {
-      visit.query = payload.step === 1 ? humanText(payload.messages) : ''
-      if (visit.query && !isSubagent(payload.agent.session)) {
-        visit.found = await this.#search(payload, visit.query, payload.signal)
+      state.query = payload.step === 1 ? humanText(payload.messages) : ''
+      if (state.query && !isSubagent(payload.agent.session)) {
+        state.found = await this.#search(payload, state.query, payload.signal)
       }
     } catch {
-      // `prepare` searches for itself.
+      // `prepare` then runs the search itself.
     }
-    const decision = await this.#visits.run(visit, next)
-    return { decision, accepted: visit.accepted, failed: visit.found?.ok === false }
+    const decision = await this.#steps.run(state, next)
+    return { decision, accepted: state.accepted, failed: state.found?.ok === false }
   }
 
   /** @returns {Provider} */
@@ -75,7 +75,7 @@ export class Hub {
       protocolVersion: 1,
       id: PLUGIN,
       byteBudget: BYTE_BUDGET,
-      prepare: (input) => this.#prepare(input).catch(() => batch([faultItem('the request could not be read')])),
+      prepare: (input) => this.#prepare(input).catch(() => batch([failureItem('the request could not be read')])),
       status: async () => {
         const outcome = await this.#engine.call('hub_status', {}, readHubStatus, STATUS_TIMEOUT_MS)
         return outcome.ok ? outcome.value : { state: 'unavailable', count: 0 }
@@ -85,25 +85,25 @@ export class Hub {
 
   /** @type {Provider['prepare']} */
   async #prepare({ sessionId, query }) {
-    const visit = this.#visits.getStore()
-    if (!visit) return batch([])
-    const { session } = visit.payload.agent
+    const state = this.#steps.getStore()
+    if (!state) return batch([])
+    const { session } = state.payload.agent
     if (isSubagent(session) || (sessionId ?? session.header.id) !== session.header.id) return batch([])
-    const early = query.trim() === visit.query ? visit.found : undefined
-    const found = early ?? (await this.#searchInTime(visit.payload, query))
-    if (!found.ok) return batch([faultItem(found.reason)])
+    const prefetched = query.trim() === state.query ? state.found : undefined
+    const found = prefetched ?? (await this.#searchWithDeadline(state.payload, query))
+    if (!found.ok) return batch([failureItem(found.reason)])
     return batch(found.value, (handles) => {
-      visit.accepted = { request: found.id, handles }
+      state.accepted = { request: found.id, handles }
     })
   }
 
   /**
-   * For a message that another plugin rewrote. It is cancelled rather than timed out, because an
-   * engine is not hung for missing so short a deadline.
+   * Searches within the Hub's deadline, for a message that another plugin rewrote. The call is
+   * cancelled rather than timed out, because missing so short a deadline does not mean a hung engine.
    * @param {StepPayload} payload
    * @param {string} query
    */
-  async #searchInTime(payload, query) {
+  async #searchWithDeadline(payload, query) {
     const deadline = new AbortController()
     const timer = setTimeout(() => deadline.abort(), PREPARE_TIMEOUT_MS)
     const found = await this.#search(payload, query, deadline.signal).finally(() => clearTimeout(timer))
@@ -142,11 +142,12 @@ function batch(items, onAccept) {
 }
 
 /**
- * Without it the model would take a fault for "nothing is known", or a fact for saved.
+ * An item that reports a failure. Without it the model would assume that nothing is known, or
+ * that a fact was saved.
  * @param {string} reason
  * @returns {Item}
  */
-function faultItem(reason) {
+function failureItem(reason) {
   const { summary, text } = unavailable(reason)
   const recordedAt = new Date().toISOString()
   return { handle: 'fault', kind: 'legacy-memory', text, reference: summary, recordedAt, score: 0, pinned: true }

@@ -1,4 +1,4 @@
-// Afterword's plugin for DeepSeek Harness. It holds no policy: one Python child decides everything.
+// Afterword's plugin for DeepSeek Harness. It contains no policy: one Python child decides everything.
 /** @import { Config, Context, Log } from './types.js' */
 import { Desk } from './desk.js'
 import { Engine } from './engine.js'

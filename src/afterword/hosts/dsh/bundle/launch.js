@@ -1,4 +1,4 @@
-// How the engine's process is started.
+// Builds the engine's command line, working directory and environment.
 /** @import { Config, Launch } from './types.js' */
 import { existsSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
@@ -16,7 +16,7 @@ export function launchFor({ executable = 'afterword', command = [executable, 'en
   return { command: Array.isArray(command) ? command.map(String) : [], cwd, env }
 }
 
-/** The list is a data file because `afterword doctor` starts the engine in the same way. */
+/** The allowlisted environment. The list is a data file because `afterword doctor` uses it too. */
 function allowedVariables() {
   /** @type {{ names: string[], prefixes: string[], integrations: string[] }} */
   const allowed = JSON.parse(readFileSync(new URL('./environment.json', import.meta.url), 'utf8'))
@@ -25,8 +25,8 @@ function allowedVariables() {
   const env = {}
   for (const [name, value] of Object.entries(process.env)) {
     const key = process.platform === 'win32' ? name.toUpperCase() : name
-    const wanted = names.includes(key) || allowed.prefixes.some((p) => key.startsWith(p))
-    if (wanted && value !== undefined) env[key] = value
+    const isAllowed = names.includes(key) || allowed.prefixes.some((p) => key.startsWith(p))
+    if (isAllowed && value !== undefined) env[key] = value
   }
   return env
 }

@@ -41,7 +41,7 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
    * @param {string} reason
    * @param {Call} call
    */
-  async function personAgrees(toolName, reason, { agent, callId, signal }) {
+  async function requestApproval(toolName, reason, { agent, callId, signal }) {
     try {
       const verdict = await ctx.get('approval')?.request({ agent, toolName, callId, reason, signal })
       return verdict === 'allowed-once'
@@ -60,7 +60,7 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
       async execute(args, call) {
         const params = { name, arguments: args ?? {} }
         let answer = await ask('tool', params, writes, call)
-        if (answer.ask && (await personAgrees(name, answer.ask.reason, call))) {
+        if (answer.ask && (await requestApproval(name, answer.ask.reason, call))) {
           answer = await ask('tool', { ...params, approved: answer.ask.token }, writes, call)
         }
         const { text, failed } = answer

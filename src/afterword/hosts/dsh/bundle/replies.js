@@ -1,4 +1,4 @@
-// Checks the shape and size of everything that the engine says, before the Harness sees it.
+// Validates the shape and size of every engine reply before the Harness sees it.
 /** @import { Answer, Command, HubStatus, Item, Manifest, Notice, Reader, SideRequest, Tool, WatchList } from './types.js' */
 
 export const PROTOCOL = 1
@@ -73,8 +73,8 @@ export function readManifest(result) {
   if (!isText(rules, MAX_DEFINITION) || !tools || !commands) return undefined
   if (!isTimeout(stepTimeoutMs) || !isTimeout(toolTimeoutMs)) return undefined
   const guard = readWatchList(result.guard)
-  const wants = { events: result.events === true, distill: result.distill === true, guard }
-  return { rules: rules.toWellFormed(), tools, commands, ...wants, stepTimeoutMs, toolTimeoutMs }
+  const features = { events: result.events === true, distill: result.distill === true, guard }
+  return { rules: rules.toWellFormed(), tools, commands, ...features, stepTimeoutMs, toolTimeoutMs }
 }
 
 /** @type {Reader<string | null>} null if the call may run */
@@ -104,7 +104,7 @@ function readWatchList(value) {
 function readNotice(value) {
   if (!isRecord(value)) return undefined
   const { summary, text } = value
-  // Model providers refuse a request that holds a blank text block.
+  // Model providers refuse a request that contains a blank text block.
   if (!isText(summary, MAX_TEXT) || !isText(text, MAX_TEXT) || !text.trim()) return undefined
   return { summary: oneLine(summary, MAX_SUMMARY), text: text.toWellFormed() }
 }
@@ -133,8 +133,8 @@ function readTool(value) {
 function readCommand(value) {
   if (!isRecord(value)) return undefined
   const { name, description, hint } = value
-  const sound = isName(name) && isText(description, MAX_DEFINITION) && isText(hint, MAX_DEFINITION)
-  return sound ? { name, description, hint: hint.trim() } : undefined
+  const isValid = isName(name) && isText(description, MAX_DEFINITION) && isText(hint, MAX_DEFINITION)
+  return isValid ? { name, description, hint: hint.trim() } : undefined
 }
 
 /**

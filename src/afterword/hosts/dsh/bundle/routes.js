@@ -1,4 +1,4 @@
-// The Settings section's routes. The Harness checks the login, Host and Origin before each.
+// The Settings section's HTTP routes. The Harness checks the login, Host and Origin before each.
 /** @import { Context, Log, Outcome } from './types.js' */
 /** @import { Clerk, Desk } from './desk.js' */
 import { readdirSync } from 'node:fs'
@@ -17,19 +17,19 @@ const HEADERS = { 'cache-control': 'no-store', 'x-content-type-options': 'nosnif
 const BUSY = 'Too many long tasks are running. Try again when one has ended.'
 
 /**
- * Does nothing in a profile or release without such routes.
+ * Registers the routes. Does nothing in a profile or release that has no plugin routes.
  * @param {Context} ctx
- * @param {() => Desk} openDesk
+ * @param {() => Desk} createPool
  * @param {Log} log
  */
-export function addRoutes(ctx, openDesk, log) {
+export function addRoutes(ctx, createPool, log) {
   ctx.inject(['connection'], (scope) => {
     /**
      * @param {string} method
      * @param {string} name
-     * @param {(request: Request) => Promise<Response>} answer
+     * @param {(request: Request) => Promise<Response>} handler
      */
-    function add(method, name, answer) {
+    function add(method, name, handler) {
       scope.connection.fetch?.register({
         path: `${ROOT}/${name}`,
         methods: [method],
@@ -37,26 +37,26 @@ export function addRoutes(ctx, openDesk, log) {
         async fetch(request) {
           // A page on another port gets the cookie too, and its links and images send no Origin.
           if (request.headers.get('sec-fetch-site') === 'same-site') {
-            return refuse(403, "Another page sent this request. Use the Harness's Settings.")
+            return errorResponse(403, "Another page sent this request. Use the Harness's Settings.")
           }
-          return answer(request).catch(() => {
+          return handler(request).catch(() => {
             log('a request of the Settings section failed')
-            return refuse(500, 'The plugin failed. Run `afterword doctor`.')
+            return errorResponse(500, 'The plugin failed. Run `afterword doctor`.')
           })
         },
       })
     }
 
     try {
-      const desk = openDesk()
-      scope.effect(() => () => desk.close())
-      for (const name of VIEWS) add('GET', name, (request) => view(desk, name, request))
+      const pool = createPool()
+      scope.effect(() => () => pool.close())
+      for (const name of VIEWS) add('GET', name, (request) => serveView(pool, name, request))
       for (const name of [...QUICK_ACTIONS, ...SLOW_ACTIONS]) {
-        add('POST', name, (request) => act(desk, name, request))
+        add('POST', name, (request) => serveAction(pool, name, request))
       }
-      add('GET', 'export', (request) => download(desk, request))
+      add('GET', 'export', (request) => serveExport(pool, request))
       for (const name of readdirSync(FILES).filter((each) => /\.(js|css)$/.test(each))) {
-        add('GET', `section/${name}`, () => file(name))
+        add('GET', `section/${name}`, () => serveFile(name))
       }
     } catch {
       log('the Settings section could not be added')
@@ -65,56 +65,56 @@ export function addRoutes(ctx, openDesk, log) {
 }
 
 /** @param {string} name */
-async function file(name) {
+async function serveFile(name) {
   const type = `text/${name.endsWith('.css') ? 'css' : 'javascript'}; charset=utf-8`
   const headers = { ...HEADERS, 'content-type': type }
   return new Response(await readFile(new URL(name, FILES)), { headers })
 }
 
 /**
- * @param {Desk} desk
+ * @param {Desk} pool
  * @param {string} name
  * @param {Request} request
  */
-async function view(desk, name, request) {
-  return respond(await desk.shared().ask('view', { name, ...queryOf(request) }, QUICK_MS))
+async function serveView(pool, name, request) {
+  return respond(await pool.shared().ask('view', { name, ...queryOf(request) }, QUICK_MS))
 }
 
 /**
- * A change is finished even if the browser stops waiting for it.
- * @param {Desk} desk
+ * Runs an action, to completion even if the browser stops waiting for it.
+ * @param {Desk} pool
  * @param {string} name
  * @param {Request} request
  */
-async function act(desk, name, request) {
+async function serveAction(pool, name, request) {
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? '')) {
-    return refuse(415, 'The request is not JSON. Send it as application/json.')
+    return errorResponse(415, 'The request is not JSON. Send it as application/json.')
   }
   const body = await request.blob()
-  if (body.size > MAX_BODY) return refuse(413, 'That is more than 1 MiB of text. Shorten it.')
+  if (body.size > MAX_BODY) return errorResponse(413, 'That is more than 1 MiB of text. Shorten it.')
   const given = await body.text().then(JSON.parse).catch(() => undefined)
-  if (!isRecord(given)) return refuse(400, 'The request is not a JSON object.')
+  if (!isRecord(given)) return errorResponse(400, 'The request is not a JSON object.')
   const params = { name, scope: queryOf(request).scope, given }
-  if (QUICK_ACTIONS.includes(name)) return respond(await desk.shared().ask('act', params, QUICK_MS))
-  const clerk = desk.spare()
-  if (!clerk) return refuse(429, BUSY)
-  const outcome = await clerk.ask('act', params, SLOW_MS)
-  clerk.dismiss()
+  if (QUICK_ACTIONS.includes(name)) return respond(await pool.shared().ask('act', params, QUICK_MS))
+  const worker = pool.spare()
+  if (!worker) return errorResponse(429, BUSY)
+  const outcome = await worker.ask('act', params, SLOW_MS)
+  worker.dismiss()
   return respond(outcome)
 }
 
 /**
- * Reads a chunk only when the browser has taken the one before, and writes no file.
- * @param {Desk} desk
+ * Streams the export with backpressure, and writes no file.
+ * @param {Desk} pool
  * @param {Request} request
  */
-async function download(desk, request) {
-  const clerk = desk.spare()
-  if (!clerk) return refuse(429, BUSY)
-  const outcome = await clerk.ask('export', queryOf(request), QUICK_MS)
+async function serveExport(pool, request) {
+  const worker = pool.spare()
+  if (!worker) return errorResponse(429, BUSY)
+  const outcome = await worker.ask('export', queryOf(request), QUICK_MS)
   const first = chunkOf(outcome)
   if (!first) {
-    clerk.dismiss()
+    worker.dismiss()
     return respond(outcome)
   }
   const headers = {
@@ -122,25 +122,25 @@ async function download(desk, request) {
     'content-type': 'application/jsonl',
     'content-disposition': 'attachment; filename="afterword-export.jsonl"',
   }
-  return new Response(ReadableStream.from(chunks(clerk, first, request.signal)), { headers })
+  return new Response(ReadableStream.from(chunks(worker, first, request.signal)), { headers })
 }
 
 /**
- * @param {Clerk} clerk
+ * @param {Clerk} worker
  * @param {Buffer} first
- * @param {AbortSignal} signal the Harness reads on after the browser has left
+ * @param {AbortSignal} signal needed because the Harness keeps reading after the browser disconnects
  */
-async function* chunks(clerk, first, signal) {
+async function* chunks(worker, first, signal) {
   try {
     for (let chunk = first; chunk.length > 0 && !signal.aborted; ) {
       yield chunk
-      const next = chunkOf(await clerk.ask('more', {}, QUICK_MS))
-      // This breaks the connection, so that a part is not taken for the whole.
+      const next = chunkOf(await worker.ask('more', {}, QUICK_MS))
+      // This breaks the connection, so that a partial export is not mistaken for a complete one.
       if (!next) throw new Error('afterword: the export broke off')
       chunk = next
     }
   } finally {
-    clerk.dismiss()
+    worker.dismiss()
   }
 }
 
@@ -164,7 +164,7 @@ function respond(outcome) {
     return Response.json({ unavailable: cause, uncertain }, { status: 503, headers: HEADERS })
   }
   const { value, refusal, kind } = isRecord(outcome.value) ? outcome.value : {}
-  return typeof refusal === 'string' ? refuse(409, refusal, kind) : Response.json(value, { headers: HEADERS })
+  return typeof refusal === 'string' ? errorResponse(409, refusal, kind) : Response.json(value, { headers: HEADERS })
 }
 
 /**
@@ -172,4 +172,4 @@ function respond(outcome) {
  * @param {string} error
  * @param {unknown} [kind] of the library's error
  */
-const refuse = (status, error, kind) => Response.json({ error, kind }, { status, headers: HEADERS })
+const errorResponse = (status, error, kind) => Response.json({ error, kind }, { status, headers: HEADERS })

@@ -1,16 +1,17 @@
-// A profile can have both the package's row and the installer's. Memory runs from one of them.
+// Picks one plugin row (an entry of a Harness profile) to run, if both the package and the
+// installer have added one.
 /** @import { Context } from './types.js' */
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
 const INSTALLER_ROW = 'afterword'
 const PACKAGE = 'dsh-afterword'
-// Each row loads its own copy of this module, so the copies meet on the global object.
+// Each row loads its own copy of this module, so the copies share state on the global object.
 const RUNNING = Symbol.for('afterword.running')
 
 /**
- * Runs `start` while this row is the one to run: the installer's if there are both, as it knows
- * its engine's path. Turning either off stops both, so that no switch shows Off while memory runs.
+ * Runs `start` while this row is the active one. The installer's row wins, as it has the engine's
+ * path. Disabling either stops both, so that no toggle shows Off while memory runs.
  * @param {Context} ctx
  * @param {(scope: Context) => Promise<void>} start
  */
@@ -23,12 +24,12 @@ export async function runInCharge(ctx, start) {
   /** @type {ReturnType<Context['plugin']> | undefined} */
   let fiber
 
-  const follow = async () => {
+  const reconcile = async () => {
     const other = [...(ctx.get('loader')?.entries() ?? [])].find((row) => row.options.id === otherId)
     const isOff = other?.disabled || other?.options.config?.enabled === false || isCardOff(ctx)
-    // A row that is added to a running Harness finds the other one at work already.
-    const isOthersTurn = running.has(otherId) || (other && own === PACKAGE && !fiber)
-    if (isOff || isOthersTurn) {
+    // A row that is added to a running Harness finds the other one already running.
+    const isOtherActive = running.has(otherId) || (other && own === PACKAGE && !fiber)
+    if (isOff || isOtherActive) {
       const stopped = fiber
       fiber = undefined
       await stopped?.dispose()
@@ -44,12 +45,13 @@ export async function runInCharge(ctx, start) {
     }
   }
   // An unhandled rejection would end the Harness.
-  ctx.on('plugin-manager/changed', () => void follow().catch(() => {}))
-  await follow()
+  ctx.on('plugin-manager/changed', () => void reconcile().catch(() => {}))
+  await reconcile()
 }
 
 /**
- * The package's card leaves it among the profile's dependencies, but not among its bundles.
+ * Whether the package is turned off on its card in the Harness's UI, which leaves it among the
+ * profile's dependencies but not among its bundles.
  * @param {Context} ctx
  */
 function isCardOff(ctx) {

@@ -1,4 +1,4 @@
-// Forwards the course of each turn to the engine, and puts its notices into the conversation.
+// Forwards each turn's events to the engine, and injects the engine's notices into the conversation.
 /** @import { Agent, Context, Decision, Log, Message, Session, SessionEvent, StepPayload, TurnPayload } from './types.js' */
 /** @import { Engine } from './engine.js' */
 /** @import { Hub } from './hub.js' */
@@ -9,15 +9,15 @@ import { readNotices } from './replies.js'
 const STOPPING_TIMEOUT_MS = 1500
 
 /**
- * @typedef {object} Progress
+ * @typedef {object} SessionState
  * @property {boolean} answered the engine has answered a step of this session
- * @property {Agent} [agent] once it has had an answer
+ * @property {Agent} [agent] set once the engine has answered a step
  * @property {boolean} usedTools in the current turn
  * @property {object[]} [files] that tools have used since the last step
- * @property {number} [warnedTurn] the last turn that was told of a fault
- * @property {number} [stoppedTurn] the last turn whose end was put to the engine
+ * @property {number} [warnedTurn] the last turn that got a failure notice
+ * @property {number} [stoppedTurn] the last turn for which the engine got `stopping`
  * @property {{ request: number, handles?: string[], lastMessage: string }} [undelivered]
- * @property {object[]} [unheard] steps of this turn that the engine may have missed
+ * @property {object[]} [missedSteps] steps of this turn that the engine may have missed
  */
 
 /**
@@ -27,14 +27,14 @@ const STOPPING_TIMEOUT_MS = 1500
  * @param {Log} log
  */
 export function followTurns(ctx, engine, hub, log) {
-  /** @type {WeakMap<Session, Progress>} */
+  /** @type {WeakMap<Session, SessionState>} */
   const sessions = new WeakMap()
 
   /** @param {Session} session */
-  function progressOf(session) {
-    const progress = sessions.get(session) ?? { answered: false, usedTools: false }
-    sessions.set(session, progress)
-    return progress
+  function stateOf(session) {
+    const state = sessions.get(session) ?? { answered: false, usedTools: false }
+    sessions.set(session, state)
+    return state
   }
 
   /**
@@ -45,10 +45,10 @@ export function followTurns(ctx, engine, hub, log) {
   async function noticesFor({ agent, turn, signal }, input) {
     const { session } = agent
     if (signal.aborted || isSubagent(session)) return []
-    const progress = progressOf(session)
-    const files = progress.files?.splice(0) ?? []
+    const state = stateOf(session)
+    const files = state.files?.splice(0) ?? []
     // An engine that has failed in this turn is not waited for again after each tool.
-    const messages = [...describeInput(ctx, agent, input), ...(progress.warnedTurn === turn ? [] : files)]
+    const messages = [...describeInput(ctx, agent, input), ...(state.warnedTurn === turn ? [] : files)]
     if (messages.length === 0) return []
 
     const params = { session: describeSession(ctx, session), turn, messages }
@@ -56,20 +56,20 @@ export function followTurns(ctx, engine, hub, log) {
     const outcome = await engine.call('step', params, readNotices, timeoutMs, signal)
     if (signal.aborted) return []
     if (!outcome.ok) {
-      if (progress.warnedTurn === turn) return []
-      progress.warnedTurn = turn
+      if (state.warnedTurn === turn) return []
+      state.warnedTurn = turn
       return [noticeMessage(session, unavailable(outcome.reason))]
     }
-    progress.answered = true
-    progress.agent = agent
+    state.answered = true
+    state.agent = agent
     const notices = outcome.value.map((notice) => noticeMessage(session, notice))
     const last = notices.at(-1)
-    progress.undelivered = last && { request: outcome.id, lastMessage: last.id }
+    state.undelivered = last && { request: outcome.id, lastMessage: last.id }
     return notices
   }
 
   /**
-   * The Hub does the recalling. The engine must still hear the message, which may ask for a save.
+   * A step in which the Hub does the recall. The engine still gets the message, which may ask for a save.
    * @param {StepPayload} payload
    * @param {() => Promise<Decision>} next
    * @returns {Promise<Decision>}
@@ -82,17 +82,17 @@ export function followTurns(ctx, engine, hub, log) {
       if (decision.kind !== 'enter' || signal.aborted || isSubagent(session)) return decision
       const messages = describeInput(ctx, agent, decision.messages)
       if (messages.length === 0) return decision
-      const progress = progressOf(session)
+      const state = stateOf(session)
       const last = decision.messages.at(-1)
-      progress.undelivered = accepted && last && { ...accepted, lastMessage: last.id }
+      state.undelivered = accepted && last && { ...accepted, lastMessage: last.id }
 
       const params = { session: describeSession(ctx, session), turn, messages, recall: false }
       // An engine that has just failed is not waited for twice.
       const timeoutMs = engine.manifest.stepTimeoutMs
       if (!failed && (await engine.call('step', params, readNotices, timeoutMs, signal)).ok) {
-        progress.agent = agent
+        state.agent = agent
       } else if (!signal.aborted) {
-        progress.unheard = [...(progress.unheard ?? []), params]
+        state.missedSteps = [...(state.missedSteps ?? []), params]
       }
     } catch {
       log('a step could not be read')
@@ -120,19 +120,19 @@ export function followTurns(ctx, engine, hub, log) {
 
   // Only the outermost listener knows that no other plugin will reject the step. One that loads
   // later can get ahead of ours, so ours moves back to the front as each turn starts.
-  let leaveChain = ctx.on('agent/pre-step', beforeStep, { prepend: true })
+  let removeListener = ctx.on('agent/pre-step', beforeStep, { prepend: true })
   function moveToFront() {
-    leaveChain()
-    leaveChain = ctx.on('agent/pre-step', beforeStep, { prepend: true })
+    removeListener()
+    removeListener = ctx.on('agent/pre-step', beforeStep, { prepend: true })
   }
 
   ctx.on('agent/turn-stopping', async ({ agent, turn, signal }) => {
     try {
-      const progress = progressOf(agent.session)
-      if (hub.joined || !progress.answered || progress.stoppedTurn === turn || !engine.alive) return
-      progress.stoppedTurn = turn
+      const state = stateOf(agent.session)
+      if (hub.joined || !state.answered || state.stoppedTurn === turn || !engine.alive) return
+      state.stoppedTurn = turn
       const session = describeSession(ctx, agent.session)
-      const params = { session, turn, used_tools: progress.usedTools }
+      const params = { session, turn, used_tools: state.usedTools }
       const outcome = await engine.call('stopping', params, readNotices, STOPPING_TIMEOUT_MS, signal)
       if (!outcome.ok || signal.aborted) return
       for (const notice of outcome.value) agent.steer(noticeMessage(agent.session, notice))
@@ -147,28 +147,28 @@ export function followTurns(ctx, engine, hub, log) {
    */
   function observe(session, event) {
     const { type, data } = event
-    const progress = progressOf(session)
+    const state = stateOf(session)
     // Events alone start no engine, or a crashing one would be restarted many times a turn.
     if (engine.manifest.events && (engine.alive || type === 'turn/start')) {
       engine.notify('event', { session: describeOrigin(ctx, session), event })
     }
     if (type === 'turn/start') {
-      progress.usedTools = false
-      progress.files = []
+      state.usedTools = false
+      state.files = []
       moveToFront()
     } else if (type === 'tool/call') {
-      progress.usedTools = true
-      progress.files?.push(...describeFileUse(data))
+      state.usedTools = true
+      state.files?.push(...describeFileUse(data))
     } else if (type === 'user/message') {
-      // The log is the proof of delivery: a step can still be cancelled after our listener.
-      const { undelivered } = progress
+      // The session log is the proof of delivery: a step can still be cancelled after our listener.
+      const { undelivered } = state
       if (!undelivered || undelivered.lastMessage !== data.id) return
-      progress.undelivered = undefined
+      state.undelivered = undefined
       engine.notify('delivered', { request: undelivered.request, handles: undelivered.handles })
     } else if (type === 'turn/end') {
-      for (const params of progress.unheard?.splice(0) ?? []) engine.notify('step', params)
+      for (const params of state.missedSteps?.splice(0) ?? []) engine.notify('step', params)
       engine.notify('turn_end', { session: describeSession(ctx, session), turn: data.turn })
-      if (engine.manifest.distill && progress.agent) void distill(ctx, engine, progress.agent, log)
+      if (engine.manifest.distill && state.agent) void distill(ctx, engine, state.agent, log)
     } else if (type === 'compaction/end' && data.error === undefined) {
       engine.notify('compacted', { session: describeSession(ctx, session) })
     }

@@ -30,7 +30,7 @@ export interface Manifest {
 export interface Failure { ok: false; reason: string; uncertain: boolean }
 export type Outcome<T> = { ok: true; id: number; value: T } | Failure
 
-/** Returns undefined for a value of the wrong shape or size. */
+/** A validator. Returns undefined for a value of the wrong shape or size. */
 export type Reader<T> = (value: unknown) => T | undefined
 export type Log = (category: string) => void
 
@@ -89,7 +89,7 @@ export interface Agent {
 }
 export interface Call { agent?: Agent; signal?: AbortSignal; callId?: string }
 export interface Execution extends Call { name: string; arguments: unknown }
-export interface Gate { kind: string; reason?: string }
+export interface ToolDecision { kind: string; reason?: string }
 export interface TurnPayload { agent: Agent; turn: number; signal: AbortSignal }
 export interface StepPayload extends TurnPayload { step: number; messages: Message[] }
 export type Decision = { kind: 'enter'; messages: Message[] } | { kind: 'reject' }
@@ -97,7 +97,7 @@ export type Decision = { kind: 'enter'; messages: Message[] } | { kind: 'reject'
 interface Events {
   'agent/pre-step'(payload: StepPayload, next: () => Promise<Decision>): Promise<Decision>
   'agent/turn-stopping'(payload: TurnPayload): Promise<void>
-  'tools/pre-execute'(exec: Execution, next: () => Promise<Gate>): Promise<Gate>
+  'tools/pre-execute'(exec: Execution, next: () => Promise<ToolDecision>): Promise<ToolDecision>
   'plugin-manager/changed'(): void
   'session/event'(session: Session, event: SessionEvent): void
 }

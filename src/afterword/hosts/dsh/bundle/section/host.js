@@ -1,19 +1,19 @@
-// The Harness's React and language, which a module cannot import.
+// The Harness's React and locale service. They cannot be imported, so they are set at start-up.
 /** @import { Locale, React } from './types.js' */
 
 /** @type {React} */
 export let react
-/** @type {React['createElement']} It makes text of every string, so nothing stored can be markup. */
+/** @type {React['createElement']} Renders every string as text, so stored text cannot inject markup. */
 export let h
 /** @type {Locale} */
 export let locale
 
 /**
- * @param {React} theirReact
- * @param {Locale} theirLocale
+ * @param {React} hostReact
+ * @param {Locale} hostLocale
  */
-export function borrow(theirReact, theirLocale) {
-  react = theirReact
-  h = theirReact.createElement
-  locale = theirLocale
+export function borrow(hostReact, hostLocale) {
+  react = hostReact
+  h = hostReact.createElement
+  locale = hostLocale
 }

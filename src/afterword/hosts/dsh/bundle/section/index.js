@@ -1,11 +1,12 @@
-// Puts the section into the Harness's Settings.
+// Registers Afterword's section in the Harness's Settings.
 /** @import { Context, React } from './types.js' */
 import { borrow } from './host.js'
 import { Section } from './section.js'
 import { t } from './words.js'
 
 const SLOT = 'settings.section'
-const AFTER_THE_HARNESS_OWN = 60
+/** After the Harness's own sections. */
+const ORDER = 60
 
 let added = false
 
@@ -27,6 +28,6 @@ export function add(ctx, react) {
       added = false
     }
   })
-  const entry = { name: SLOT, id: 'afterword', order: AFTER_THE_HARNESS_OWN, label: () => t('Memory') }
+  const entry = { name: SLOT, id: 'afterword', order: ORDER, label: () => t('Memory') }
   ctx.slots.inject(SLOT, () => ctx.slots.register(entry, Section))
 }

@@ -1,4 +1,4 @@
-// The sources of legacy databases. They are a view of their own, because counting them can be slow.
+// The sources of TencentDB databases. A separate view, because counting their rows can be slow.
 /** @import { LegacyFile, Tab } from './types.js' */
 import { h, react } from './host.js'
 import { days, group, hint, pending, row, rowButton, tag } from './parts.js'
@@ -9,14 +9,14 @@ import { counted, t, term } from './words.js'
 export function Legacy({ scope, changes, act }) {
   const { value, error } = useView('legacy', scope, changes)
   if (!value) return error ? pending(error) : null
-  return h(react.Fragment, null, ...value.files.map((file) => sourcesOf(file, act)))
+  return h(react.Fragment, null, ...value.files.map((file) => databaseGroup(file, act)))
 }
 
 /**
  * @param {LegacyFile} file
  * @param {Tab['act']} act
  */
-function sourcesOf({ path, state, fault, sources, more }, act) {
+function databaseGroup({ path, state, fault, sources, more }, act) {
   return group(t('Legacy database'),
     h('div', { className: 'aw-line' }, h('code', null, path), fault && tag(term(state), 'warn')),
     hint(fault ?? t('Recall searches only the sources that you bind to this project. The file is only read.')),

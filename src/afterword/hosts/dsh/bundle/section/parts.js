@@ -1,22 +1,23 @@
-// The small pieces that the tabs share.
+// Small UI components that the tabs share.
 import { h } from './host.js'
 import { counted, t } from './words.js'
 
 /**
  * @param {string} label
  * @param {() => unknown} onClick
- * @param {object} [more]
+ * @param {object} [props]
  */
-export const button = (label, onClick, more) => h('button', { type: 'button', onClick, ...more }, label)
+export const button = (label, onClick, props) => h('button', { type: 'button', onClick, ...props }, label)
 
 /**
- * For an action that removes its row. By a double click's second click, the next row's is there.
+ * A button for an action that removes its row. It ignores the second click of a double click,
+ * which would hit the next row's button.
  * @type {typeof button}
  */
-export function rowButton(label, onClick, more) {
+export function rowButton(label, onClick, props) {
   /** @param {{ detail: number }} event */
   const onFirstClick = (event) => event.detail > 1 || onClick()
-  return h('button', { type: 'button', onClick: onFirstClick, ...more }, label)
+  return h('button', { type: 'button', onClick: onFirstClick, ...props }, label)
 }
 
 /**
@@ -58,7 +59,7 @@ export function pending(error) {
 }
 
 /**
- * A range of days, to follow a count.
+ * A date range, formatted to follow a count.
  * @param {string | null} first
  * @param {string | null} last
  */
@@ -66,12 +67,12 @@ export const days = (first, last) => (first ? ` · ${first === last ? first : `$
 
 /** @param {{ memories: number, messages: number }} counts */
 export function holdings({ memories, messages }) {
-  const kept = counted(memories, '{n} memory', '{n} memories')
-  return `${kept} · ${counted(messages, '{n} message', '{n} messages')}`
+  const memoryCount = counted(memories, '{n} memory', '{n} memories')
+  return `${memoryCount} · ${counted(messages, '{n} message', '{n} messages')}`
 }
 
 /**
- * A form that is emptied once what it asked for is done.
+ * A form that resets when `submit` succeeds.
  * @param {(value: (name: string) => string) => Promise<boolean>} submit
  * @param {unknown[]} children
  */
@@ -89,9 +90,9 @@ export function form(submit, ...children) {
 /**
  * @param {string} name
  * @param {string} label
- * @param {object} [more]
+ * @param {object} [props]
  */
-export function field(name, label, more) {
-  const plain = { type: 'text', required: true, autoComplete: 'off', spellCheck: false }
-  return h('input', { ...plain, name, placeholder: label, 'aria-label': label, ...more })
+export function field(name, label, props) {
+  const defaults = { type: 'text', required: true, autoComplete: 'off', spellCheck: false }
+  return h('input', { ...defaults, name, placeholder: label, 'aria-label': label, ...props })
 }

@@ -1,4 +1,4 @@
-// One project's switches, links, sources, export and deletion.
+// The Project tab: one project's settings, links, sources, export and deletion.
 /** @import { Named, Source, Status, Stored, Switch, Tab } from './types.js' */
 import { h, react } from './host.js'
 import { Legacy } from './legacy.js'
@@ -8,7 +8,7 @@ import { counted, t, term } from './words.js'
 
 /** @typedef {Parameters<typeof t>[0]} Text */
 /** @type {Record<string, [Text, Text]>} */
-const SWITCHES = {
+const SETTING_TEXTS = {
   mode: ['Memory', 'Read-only recalls, but stores nothing.'],
   capture: ['Capture', 'What is kept of sessions. Raw keeps secrets too.'],
   auto_recall: ['Automatic recall', 'Search on each of your messages.'],
@@ -22,7 +22,7 @@ export function Project({ scope, changes, act, status }) {
   if (!value) return pending(error)
   const others = status.projects.filter(({ id }) => id !== status.project?.id)
   return h(react.Fragment, null,
-    group(t('Switches'), value.switches.map((each) => switchRow(each, act))),
+    group(t('Switches'), value.switches.map((each) => settingRow(each, act))),
     links(value.links, others, act),
     sources(value.sources, act),
     h(Legacy, { scope, changes, act }),
@@ -36,8 +36,8 @@ export function Project({ scope, changes, act, status }) {
  * @param {Switch} setting
  * @param {Tab['act']} act
  */
-function switchRow({ name, value, choices, fixed }, act) {
-  const texts = SWITCHES[name]
+function settingRow({ name, value, choices, fixed }, act) {
+  const texts = SETTING_TEXTS[name]
   if (!texts) return null
   const id = `afterword-${name}`
   /** @param {string | boolean} next */
@@ -48,8 +48,8 @@ function switchRow({ name, value, choices, fixed }, act) {
     ? h('select', { id, value, disabled: fixed, onChange },
         choices.map((choice) => h('option', { key: choice, value: choice }, term(choice))))
     : button('', () => set(!value), { id, role: 'switch', 'aria-checked': value, disabled: fixed })
-  const meaning = fixed ? t('An environment variable sets this.') : t(texts[1])
-  return row(name, h('label', { htmlFor: id }, t(texts[0])), hint(meaning), control)
+  const description = fixed ? t('An environment variable sets this.') : t(texts[1])
+  return row(name, h('label', { htmlFor: id }, t(texts[0])), hint(description), control)
 }
 
 /**
@@ -93,17 +93,17 @@ function sources(bound, act) {
 
 /** @param {{ stored: Stored } & Pick<Tab, 'scope' | 'act'>} props */
 function Data({ stored, scope, act }) {
-  const [asking, ask] = react.useState(false)
+  const [confirming, setConfirming] = react.useState(false)
   return h(react.Fragment, null,
     row('export', t('Export'),
       hint(t('All that Delete erases, as JSON Lines: forgotten records too, and the personal memories that came from it. The file is not encrypted.')),
       h('a', { className: 'aw-button', href: address('export', scope), download: '' }, t('Export'))),
     row('delete', t('Delete'), hint(t('Erases its memories and history, and the personal memories that came from it.')),
-      button(asking ? t('Cancel') : t('Delete…'), () => ask(!asking), {
-        className: asking ? undefined : 'aw-bad',
-        'aria-expanded': asking,
+      button(confirming ? t('Cancel') : t('Delete…'), () => setConfirming(!confirming), {
+        className: confirming ? undefined : 'aw-bad',
+        'aria-expanded': confirming,
       })),
-    asking && h('div', { className: 'aw-danger' },
+    confirming && h('div', { className: 'aw-danger' },
       h('p', null, t('Delete {name}? This cannot be undone.', { name: stored.name })),
       stored.folder && h('p', null, h('code', null, stored.folder)),
       hint(holdings(stored)),

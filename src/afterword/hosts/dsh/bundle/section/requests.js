@@ -3,7 +3,7 @@
 import { react } from './host.js'
 import { explained, t } from './words.js'
 
-/** Past the plugin's own deadlines, which name the cause better. */
+/** Longer than the plugin's own timeouts, whose errors are more specific. */
 const VIEW_MS = 70_000
 const ACTION_MS = 610_000
 
@@ -28,27 +28,27 @@ async function request(url, options) {
   const problem = body?.unavailable
     ? t('Memory is unavailable ({cause}). Run “afterword doctor”.', { cause: body.unavailable })
     : t('The Harness did not answer. Check that it is running.')
-  const inDoubt = options.method === 'POST' && (body?.uncertain ?? true)
-  throw new Error(inDoubt ? `${problem} ${t('The change may or may not have been made.')}` : problem)
+  const isUncertain = options.method === 'POST' && (body?.uncertain ?? true)
+  throw new Error(isUncertain ? `${problem} ${t('The change may or may not have been made.')}` : problem)
 }
 
 /**
  * @param {string} name
  * @param {Scope} scope
- * @param {Fields} given
+ * @param {Fields} fields
  * @returns {Promise<Done>}
  */
-export function send(name, scope, given) {
+export function send(name, scope, fields) {
   return request(address(name, scope), {
     method: 'POST',
     headers: { 'content-type': 'application/json' },
-    body: JSON.stringify(given),
+    body: JSON.stringify(fields),
     signal: AbortSignal.timeout(ACTION_MS),
   })
 }
 
 /**
- * While a view is read again, its last value stays, and with it the keyboard's focus.
+ * Fetches a view. The last value stays during a refetch, which preserves the keyboard focus.
  * @template {keyof Views} Name
  * @param {Name} name
  * @param {Parameters<typeof address>[1] | null} query null if it is not needed
@@ -60,12 +60,12 @@ export function useView(name, query, changes) {
   const url = query && address(name, query)
   react.useEffect(() => {
     if (!url) return
-    let wanted = true
+    let isCurrent = true
     request(url, { signal: AbortSignal.timeout(VIEW_MS) }).then(
-      (value) => wanted && setState({ value }),
-      (error) => wanted && setState({ error: error.message }),
+      (value) => isCurrent && setState({ value }),
+      (error) => isCurrent && setState({ error: error.message }),
     )
-    return () => void (wanted = false)
+    return () => void (isCurrent = false)
   }, [url, changes])
   return state
 }

@@ -1,4 +1,4 @@
-// The review queue.
+// The Review tab: the review queue.
 /** @import { Case, Change, Tab } from './types.js' */
 import { h, react } from './host.js'
 import { button, empty, hint, pending, rowButton, tag } from './parts.js'
@@ -9,8 +9,8 @@ const FREE_TEXT = ['text', 'title', 'tags', 'triggers', 'anchors', 'task']
 
 /** @param {Tab} props */
 export function Review({ scope, changes, act }) {
-  const [wanted, setWanted] = react.useState(1)
-  const { value, error } = useView('review', { ...scope, page: String(wanted) }, changes)
+  const [requestedPage, setRequestedPage] = react.useState(1)
+  const { value, error } = useView('review', { ...scope, page: String(requestedPage) }, changes)
   if (!value) return pending(error)
   const { cases, page, last } = value
   if (cases.length === 0) {
@@ -18,47 +18,47 @@ export function Review({ scope, changes, act }) {
     return empty(t('Nothing is waiting'), advice)
   }
   /** @param {number} number */
-  function turnTo(number) {
-    setWanted(number)
+  function goToPage(number) {
+    setRequestedPage(number)
     document.querySelector('.afterword')?.scrollIntoView()
   }
   return h(react.Fragment, null,
     hint(t('No agent recalls these until you approve them. To edit or merge one, run “afterword ui”.')),
     cases.map((each) => card(each, act)),
     last > 1 && h('nav', { className: 'aw-pages' },
-      page > 1 && button(t('Previous'), () => turnTo(page - 1)),
+      page > 1 && button(t('Previous'), () => goToPage(page - 1)),
       hint(t('Page {page} of {last}', { page, last })),
-      page < last && button(t('Next'), () => turnTo(page + 1))))
+      page < last && button(t('Next'), () => goToPage(page + 1))))
 }
 
 /**
- * @param {Case} waiting
+ * @param {Case} item
  * @param {Tab['act']} act
  */
-function card(waiting, act) {
-  const { id, revision, beside, title, text, changes, words, until, skill } = waiting
+function card(item, act) {
+  const { id, revision, beside, title, text, changes, words, until, skill } = item
   const described = { 'aria-describedby': `afterword-${id}` }
-  const rewording = changes.find((change) => change.field === 'text')
-  return h('article', { key: id, 'aria-label': heading(waiting) },
+  const textChange = changes.find((change) => change.field === 'text')
+  return h('article', { key: id, 'aria-label': heading(item) },
     h('div', { className: 'aw-line' },
-      h('h3', null, heading(waiting)),
-      tag(term(waiting.kind)),
-      waiting.personal && tag(t('For all projects'), 'warn'),
-      waiting.marks.map((mark) => tag(term(mark), 'warn')),
+      h('h3', null, heading(item)),
+      tag(term(item.kind)),
+      item.personal && tag(t('For all projects'), 'warn'),
+      item.marks.map((mark) => tag(term(mark), 'warn')),
       until && tag(t('until {day}', { day: until }))),
     title && h('p', { className: 'aw-stored' }, h('b', null, title)),
-    h('p', { className: 'aw-stored', id: `afterword-${id}` }, rewording ? pieces(rewording) : text),
-    changes.filter((change) => change !== rewording).map((change) =>
-      h('p', { key: change.field, className: 'aw-hint aw-stored' }, `${term(change.field)}: `, pieces(change))),
+    h('p', { className: 'aw-stored', id: `afterword-${id}` }, textChange ? renderDiff(textChange) : text),
+    changes.filter((change) => change !== textChange).map((change) =>
+      h('p', { key: change.field, className: 'aw-hint aw-stored' }, `${term(change.field)}: `, renderDiff(change))),
     words.length > 0 && hint(t('Also found by: {words}', { words: words.join(', ') })),
     skill && hint(t('Approving writes the skill file {name}.', { name: `${skill}/SKILL.md` })),
-    grounds(t('Replaces'), waiting.replaces),
-    waiting.consequences.map((each) => h('p', { key: each, className: 'aw-hint' }, term(each))),
-    grounds(t('May conflict with'), waiting.rivals),
-    grounds(t('Similar'), waiting.similar),
-    grounds(t('Evidence'), waiting.evidence),
+    quotes(t('Replaces'), item.replaces),
+    item.consequences.map((each) => h('p', { key: each, className: 'aw-hint' }, term(each))),
+    quotes(t('May conflict with'), item.rivals),
+    quotes(t('Similar'), item.similar),
+    quotes(t('Evidence'), item.evidence),
     h('footer', null,
-      hint(`${waiting.host} · ${waiting.date}`),
+      hint(`${item.host} · ${item.date}`),
       rowButton(t('Reject'), () => act('reject', { id, revision }, t('Rejected')), described),
       rowButton(t('Approve'), () => act('approve', { id, revision, beside }, t('Approved')), {
         ...described,
@@ -66,7 +66,7 @@ function card(waiting, act) {
       })))
 }
 
-/** @param {Case} waiting */
+/** @param {Case} item */
 function heading({ action, skill }) {
   if (action === 'update') return t('Change a memory')
   if (action === 'forget') return t('Forget a memory')
@@ -75,7 +75,7 @@ function heading({ action, skill }) {
 }
 
 /** @param {Change} change */
-function pieces({ field, pieces }) {
+function renderDiff({ field, pieces }) {
   return pieces.map(([kind, text], key) =>
     h(kind === 'same' ? 'span' : kind, { key }, FREE_TEXT.includes(field) ? text : term(text)))
 }
@@ -84,7 +84,7 @@ function pieces({ field, pieces }) {
  * @param {string} label
  * @param {string[]} texts
  */
-function grounds(label, texts) {
+function quotes(label, texts) {
   return texts.length > 0 && h('blockquote', null,
     hint(label),
     texts.map((text, key) => h('p', { key, className: 'aw-stored' }, text)))

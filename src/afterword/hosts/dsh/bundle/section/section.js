@@ -1,4 +1,4 @@
-// The section's frame: which project it shows, its status, and the tabs.
+// The section's root component: the project picker, the status and the tabs.
 /** @import { Notice, Sessions, SlotProps, Status, Tab } from './types.js' */
 import { h, locale, react } from './host.js'
 import { button, empty, hint, pending } from './parts.js'
@@ -9,7 +9,7 @@ import { facts } from './status.js'
 import { isChinese, learn, t } from './words.js'
 
 /** @param {() => void} changed */
-const onLanguage = (changed) => locale.subscribe(changed)
+const subscribeToLocale = (changed) => locale.subscribe(changed)
 
 /** @param {Sessions} sessions */
 function openFolder({ byId }) {
@@ -18,27 +18,27 @@ function openFolder({ byId }) {
 
 /** @param {SlotProps} props */
 export function Section({ useSessions }) {
-  const chinese = react.useSyncExternalStore(onLanguage, isChinese)
+  const chinese = react.useSyncExternalStore(subscribeToLocale, isChinese)
   const folder = useSessions?.(openFolder) ?? ''
   const [project, pick] = react.useState('')
   const [changes, setChanges] = react.useState(0)
   const [notice, setNotice] = react.useState(/** @type {Notice | null} */ (null))
   const busy = react.useRef(false)
   const scope = { folder, project }
-  // The picker lists what is seen from the folder, whichever project is picked.
+  // The picker always lists the projects as seen from the open folder, whichever one is picked.
   const home = useView('status', { folder }, changes)
   learn(useView('terms', chinese ? {} : null, changes).value)
   const refresh = () => setChanges((count) => count + 1)
 
-  /** @type {Tab['act']} Buttons are not disabled meanwhile, which would take the focus away. */
-  async function act(name, given, done) {
+  /** @type {Tab['act']} Buttons stay enabled while it runs, since disabling one drops the focus. */
+  async function act(name, fields, successText) {
     if (busy.current) return false
     busy.current = true
     setNotice({ text: t('Working…'), tone: 'busy' })
     try {
-      const { note, undo, remnants } = await send(name, scope, given)
+      const { note, undo, remnants } = await send(name, scope, fields)
       const copies = remnants.length ? [t('The erased text may live on in these copies:'), ...remnants] : []
-      setNotice({ text: [done, note, ...copies].filter(Boolean).join('\n'), undo: undo[0] })
+      setNotice({ text: [successText, note, ...copies].filter(Boolean).join('\n'), undo: undo[0] })
       if (name === 'delete') pick('')
       return true
     } catch (error) {
@@ -46,7 +46,7 @@ export function Section({ useSessions }) {
       return false
     } finally {
       busy.current = false
-      // After a refusal too, since its cause may be that what is shown is out of date.
+      // Also after an error, whose cause may be that the view is outdated.
       refresh()
     }
   }
@@ -86,8 +86,8 @@ function picker({ project, projects }, picked, choose) {
   return h('select', { 'aria-label': t('Project'), value: picked, onChange },
     h('option', { value: '' }, project ? t('{name} (this session)', { name: project.name }) : t('Choose a project')),
     others.map(({ id, name }) => {
-      const hasNamesake = projects.some((other) => other.name === name && other.id !== id)
-      return h('option', { key: id, value: id }, hasNamesake ? `${name} · ${id.slice(0, 8)}` : name)
+      const isAmbiguous = projects.some((other) => other.name === name && other.id !== id)
+      return h('option', { key: id, value: id }, isAmbiguous ? `${name} · ${id.slice(0, 8)}` : name)
     }))
 }
 
@@ -119,7 +119,7 @@ function Tabs({ status, tab }) {
     event.currentTarget.querySelectorAll('button')[next]?.focus()
   }
 
-  // A button that was pressed can go away with its row, and the keyboard must not lose its place.
+  // A pressed button can be removed with its row. Keep the keyboard focus in the panel.
   react.useEffect(() => {
     const section = panel.current?.closest('.afterword')
     const observer = new MutationObserver(() => {

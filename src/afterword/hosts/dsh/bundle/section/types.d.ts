@@ -1,4 +1,4 @@
-// For the type check only: the routes' answers, and the parts of React and the Harness in use.
+// For the type check only: the routes' responses, and the parts of React and the Harness in use.
 
 export interface Named { id: string; name: string }
 export interface Scope { folder: string; project: string }
@@ -81,12 +81,12 @@ export interface Views {
 export interface Done { note: string; undo: Fields[]; remnants: string[] }
 export interface Notice { text: string; tone?: 'busy' | 'bad'; undo?: Fields }
 
-/** What each tab is given. `act` resolves to whether the change was made. */
+/** The props of each tab. `act` resolves to whether the change was made. */
 export interface Tab {
   scope: Scope
-  /** Counts the changes, so that views are read again. */
+  /** A counter whose increment makes the views refetch. */
   changes: number
-  act(name: string, given: Fields, done: string): Promise<boolean>
+  act(name: string, fields: Fields, successText: string): Promise<boolean>
 }
 
 export interface React {

@@ -1,4 +1,4 @@
-// Texts in the Harness's language: Chinese, or else English.
+// Translation into the Harness's language: Chinese, or else English.
 /** @import { Fields } from './types.js' */
 import { locale } from './host.js'
 import { CHINESE } from './zh.js'
@@ -36,7 +36,7 @@ const translated = (name) => isChinese() && Object.hasOwn(terms, name) && terms[
 export const term = (name) => translated(name) || name
 
 /**
- * The library's messages are English, so Chinese gets a lead on the kind of error.
+ * Formats an error. The library's messages are English, so in Chinese the kind of error comes first.
  * @param {{ error: string, kind?: string }} refusal
  */
 export const explained = ({ error, kind = '' }) => [translated(kind), error].filter(Boolean).join(' ')

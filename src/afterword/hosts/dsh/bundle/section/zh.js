@@ -1,4 +1,4 @@
-// The section's texts in Chinese. The type check refuses a text that is not listed.
+// The section's texts in Chinese. The type check rejects a text that is not listed.
 export const CHINESE = {
   'Memory': '记忆',
   'Working…': '正在处理…',
