@@ -29,7 +29,7 @@ export function makeCurrent(card) {
  * the next card.
  * @param {HTMLElement} card
  */
-export function setAside(card) {
+export function markBusy(card) {
   const cards = all(OPEN);
   const at = cards.indexOf(card);
   const next = card === current() && (cards[at + 1] ?? cards[at - 1]);
@@ -44,7 +44,7 @@ export function remove(card) {
 }
 
 /** Refocuses a failed card's editor, so that further typing cannot decide the next card. @param {Element} card */
-export function takeBack(card) {
+export function clearBusy(card) {
   card.removeAttribute("aria-busy");
   const editor = card.querySelector("textarea:not([hidden])");
   if (editor instanceof HTMLElement && !document.activeElement?.matches("textarea, input")) editor.focus();

@@ -1,8 +1,8 @@
 // The entry point: delegated event handlers. Templates opt in with `data-` attributes.
 
-import { act, tellNews, undo } from "./acting.js";
+import { act, showFlash, undo } from "./actions.js";
 import { all, current, makeCurrent, move, selectAll, selected, showSelection, toggleEditor } from "./cards.js";
-import { fill, search, settle } from "./loading.js";
+import { initContent, loadInto, search } from "./fragments.js";
 import { valuesOf } from "./requests.js";
 import { actOnSelected } from "./selection.js";
 import { dismiss } from "./toast.js";
@@ -23,7 +23,7 @@ const CLICK_HANDLERS = {
   "data-dismiss": dismiss,
   "data-each": (_, key) => actOnSelected(key),
   "data-edit": (button) => toggleEditor(button.closest("[data-card]") ?? button),
-  "data-fetch": (button, url) => fill(button.parentElement ?? button, url),
+  "data-fetch": (button, url) => loadInto(button.parentElement ?? button, url),
   "data-open": (_, id) => /** @type {HTMLDialogElement} */ (document.getElementById(id)).showModal(),
   "data-language": (_, language) => {
     savePreference("language", language);
@@ -58,7 +58,7 @@ document.addEventListener("submit", (event) => {
   if (method !== "post" && !("live" in form.dataset)) return;
   event.preventDefault();
   const container = document.getElementById(form.dataset.into ?? "");
-  if (container) void fill(container, form.getAttribute("action") ?? "", { values: valuesOf(form) });
+  if (container) void loadInto(container, form.getAttribute("action") ?? "", { values: valuesOf(form) });
   else if (method === "post") act([{ form, button }]);
   else search(form);
 });
@@ -83,7 +83,7 @@ document.addEventListener(
   "toggle",
   ({ target }) => {
     if (target instanceof HTMLDetailsElement && target.open && target.dataset.load && target.lastElementChild) {
-      void fill(target.lastElementChild, target.dataset.load);
+      void loadInto(target.lastElementChild, target.dataset.load);
     }
   },
   true,
@@ -152,5 +152,5 @@ for (const editor of all("textarea[data-passage]")) {
   if (passage && editor instanceof HTMLTextAreaElement) editor.value = passage;
 }
 for (const wide of all(".scrolls")) wide.scrollLeft = (wide.scrollWidth - wide.clientWidth) / 2;
-settle(document);
-tellNews();
+initContent(document);
+showFlash();

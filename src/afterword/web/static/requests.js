@@ -1,7 +1,7 @@
 // HTTP requests and form serialization. All HTML comes from the server's templates, already escaped.
 
 /** @typedef {{id: string, change: string}} Change */
-/** @typedef {{go: string | null, note: string, undo: Change[], waiting: number}} Done */
+/** @typedef {{go: string | null, note: string, undo: Change[], waiting: number}} ActionResult */
 
 /** The memory has changed since it was shown. */
 export class Outdated extends Error {}
@@ -42,7 +42,7 @@ export function fieldsOf(form) {
 }
 
 /** @param {Field} field */
-export function isAsItWas(field) {
+export function isUnchanged(field) {
   if (field instanceof HTMLSelectElement) return field.selectedOptions[0]?.defaultSelected;
   if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked === field.defaultChecked;
   return field.value === field.defaultValue;
@@ -59,7 +59,7 @@ export function valuesOf(form, button) {
   const values = {};
   for (const field of fieldsOf(form)) {
     const isBox = field instanceof HTMLInputElement && field.type === "checkbox";
-    if (!field.hidden && !(isAsItWas(field) && "ifChanged" in field.dataset)) {
+    if (!field.hidden && !(isUnchanged(field) && "ifChanged" in field.dataset)) {
       values[field.name] = isBox ? String(field.checked) : field.value;
     }
   }

@@ -1,15 +1,15 @@
 // Bulk actions on the selected cards.
 
-import { act } from "./acting.js";
+import { act } from "./actions.js";
 import { idOf, selected } from "./cards.js";
 import { request, valuesOf } from "./requests.js";
-import { complain } from "./toast.js";
+import { showError } from "./toast.js";
 
 /** Runs a shortcut on the selected cards, skipping those that lack its control. @param {string} key */
 export function actOnSelected(key) {
   const controls = selected().flatMap((card) => [...card.querySelectorAll(`[data-key="${key}"]`)]);
   const cards = controls.flatMap((control) => control.closest("form") ?? []);
-  if (!cards.length) return complain(document.body.dataset.noneFits);
+  if (!cards.length) return showError(document.body.dataset.noneFits);
   if (key === "e") return openEditor(cards);
   if (key === "m") return cards.length > 1 ? merge(cards) : /** @type {HTMLElement} */ (controls[0]).click();
   act(controls.flatMap((x) => (x instanceof HTMLButtonElement && x.form ? [{ form: x.form, button: x }] : [])));
@@ -29,5 +29,5 @@ function openEditor(cards) {
 /** Fetches the view before navigating, so that an error preserves the selection. @param {Element[]} cards */
 function merge(cards) {
   const url = `combine?${new URLSearchParams({ ids: cards.map(idOf).join(" ") })}`;
-  request(url).then(() => location.assign(url), complain);
+  request(url).then(() => location.assign(url), showError);
 }

@@ -10,7 +10,7 @@ let timer = 0;
  * @param {string} text
  * @param {{failed?: boolean, canUndo?: boolean}} [options]
  */
-export function tell(text, { failed = false, canUndo = false } = {}) {
+export function showToast(text, { failed = false, canUndo = false } = {}) {
   for (const element of [toast.querySelector("span"), document.getElementById("announcer")]) {
     if (element) element.textContent = text;
   }
@@ -22,12 +22,12 @@ export function tell(text, { failed = false, canUndo = false } = {}) {
 }
 
 /** @param {unknown} error */
-export function complain(error) {
+export function showError(error) {
   const text = error instanceof Error ? error.message : String(error);
   // Behind an open dialog, nobody would see it.
   const inDialog = document.querySelector("dialog[open] [data-error]");
   if (inDialog) inDialog.textContent = text;
-  else tell(text, { failed: true });
+  else showToast(text, { failed: true });
 }
 
 export function dismiss() {

@@ -49,7 +49,7 @@ export class Engine {
   }
 
   async start() {
-    await within(this.#connect().handshake, HELLO_TIMEOUT_MS)
+    await withTimeout(this.#connect().handshake, HELLO_TIMEOUT_MS)
     return this.manifest
   }
 
@@ -67,12 +67,12 @@ export class Engine {
     const { child, handshake } = this.#connect()
     const deadline = performance.now() + timeoutMs
     // Nothing is sent to an engine that is still starting: it would do the work too late.
-    const interrupted = await within(handshake, timeoutMs, signal)
+    const interrupted = await withTimeout(handshake, timeoutMs, signal)
     if (interrupted) return this.#abandon(child, interrupted, false)
     if (signal?.aborted) return failure('the call was cancelled')
 
     const request = child.request(++this.#lastId, method, params)
-    const outcome = await within(request, deadline - performance.now(), signal)
+    const outcome = await withTimeout(request, deadline - performance.now(), signal)
     if (typeof outcome === 'string') return this.#abandon(child, outcome, true)
     if (!outcome.ok) return outcome
     const value = validate(read, outcome.value)
@@ -142,7 +142,7 @@ export class Engine {
  * @param {AbortSignal} [signal]
  * @returns {Promise<T | 'late' | 'cancelled'>}
  */
-export function within(work, timeoutMs, signal) {
+export function withTimeout(work, timeoutMs, signal) {
   return new Promise((resolve) => {
     /** @param {T | 'late' | 'cancelled'} result */
     const finish = (result) => {

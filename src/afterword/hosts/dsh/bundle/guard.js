@@ -5,7 +5,7 @@ import { readlinkSync, realpathSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import { describeSession } from './harness.js'
-import { readVerdict } from './replies.js'
+import { readDenial } from './replies.js'
 
 const MAX_RESOLVE_STEPS = 256
 const UNCHECKED = 'Afterword blocked a call that mentions it or its files, because'
@@ -64,7 +64,7 @@ export function guardTools(ctx, engine, log) {
       const checked = decision.kind === 'deny' ? undefined : serializeIfWatched(exec, exec.arguments)
       if (checked === undefined) return decision
       const timeoutMs = engine.manifest.stepTimeoutMs
-      const outcome = await engine.call('guard', JSON.parse(checked), readVerdict, timeoutMs, exec.signal)
+      const outcome = await engine.call('guard', JSON.parse(checked), readDenial, timeoutMs, exec.signal)
       const denial = outcome.ok
         ? outcome.value
         : `${UNCHECKED} it could not be checked (${outcome.reason.replace(/\.$/, '')}). ` +

@@ -1,6 +1,5 @@
 // Afterword's plugin for DeepSeek Harness. It contains no policy: one Python child decides everything.
 /** @import { Config, Context, Log } from './types.js' */
-import { Desk } from './desk.js'
 import { Engine } from './engine.js'
 import { canGuard, guardTools } from './guard.js'
 import { isInteractive, isScripted, PLUGIN } from './harness.js'
@@ -9,8 +8,9 @@ import { launchFor } from './launch.js'
 import { register } from './register.js'
 import { isRecord } from './replies.js'
 import { addRoutes } from './routes.js'
-import { runInCharge } from './rows.js'
-import { followTurns } from './turns.js'
+import { runIfActive } from './rows.js'
+import { forwardTurns } from './turns.js'
+import { WorkerPool } from './workers.js'
 
 const NOT_STARTED = 'the plugin could not start'
 
@@ -32,7 +32,7 @@ export async function apply(ctx, config) {
       // The child's events can arrive after the plugin was unloaded.
     }
   }
-  await runInCharge(ctx, (scope) => start(scope, config ?? {}, log)).catch(() => log(NOT_STARTED))
+  await runIfActive(ctx, (scope) => start(scope, config ?? {}, log)).catch(() => log(NOT_STARTED))
 }
 
 /**
@@ -52,9 +52,9 @@ async function start(ctx, config, log) {
     const engine = new Engine(launch, host, settings, log)
     ctx.effect(() => () => engine.close())
     guardTools(ctx, engine, log)
-    addRoutes(ctx, () => new Desk(launch, { ...host, settings }, log), log)
+    addRoutes(ctx, () => new WorkerPool(launch, { ...host, settings }, log), log)
     register(ctx, engine, await engine.start(), log)
-    followTurns(ctx, engine, new Hub(ctx, engine, log), log)
+    forwardTurns(ctx, engine, new Hub(ctx, engine, log), log)
   } catch {
     log(NOT_STARTED)
   }

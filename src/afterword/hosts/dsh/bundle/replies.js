@@ -78,7 +78,7 @@ export function readManifest(result) {
 }
 
 /** @type {Reader<string | null>} null if the call may run */
-export function readVerdict(result) {
+export function readDenial(result) {
   if (!isRecord(result)) return undefined
   if (result.denial === null) return null
   return isText(result.denial, MAX_DEFINITION) && result.denial ? result.denial : undefined

@@ -1,6 +1,6 @@
 // The Settings section's HTTP routes. The Harness checks the login, Host and Origin before each.
 /** @import { Context, Log, Outcome } from './types.js' */
-/** @import { Clerk, Desk } from './desk.js' */
+/** @import { PanelWorker, WorkerPool } from './workers.js' */
 import { readdirSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { isRecord } from './replies.js'
@@ -19,7 +19,7 @@ const BUSY = 'Too many long tasks are running. Try again when one has ended.'
 /**
  * Registers the routes. Does nothing in a profile or release that has no plugin routes.
  * @param {Context} ctx
- * @param {() => Desk} createPool
+ * @param {() => WorkerPool} createPool
  * @param {Log} log
  */
 export function addRoutes(ctx, createPool, log) {
@@ -72,17 +72,17 @@ async function serveFile(name) {
 }
 
 /**
- * @param {Desk} pool
+ * @param {WorkerPool} pool
  * @param {string} name
  * @param {Request} request
  */
 async function serveView(pool, name, request) {
-  return respond(await pool.shared().ask('view', { name, ...queryOf(request) }, QUICK_MS))
+  return respond(await pool.shared().request('view', { name, ...queryOf(request) }, QUICK_MS))
 }
 
 /**
  * Runs an action, to completion even if the browser stops waiting for it.
- * @param {Desk} pool
+ * @param {WorkerPool} pool
  * @param {string} name
  * @param {Request} request
  */
@@ -95,26 +95,26 @@ async function serveAction(pool, name, request) {
   const given = await body.text().then(JSON.parse).catch(() => undefined)
   if (!isRecord(given)) return errorResponse(400, 'The request is not a JSON object.')
   const params = { name, scope: queryOf(request).scope, given }
-  if (QUICK_ACTIONS.includes(name)) return respond(await pool.shared().ask('act', params, QUICK_MS))
-  const worker = pool.spare()
+  if (QUICK_ACTIONS.includes(name)) return respond(await pool.shared().request('act', params, QUICK_MS))
+  const worker = pool.dedicated()
   if (!worker) return errorResponse(429, BUSY)
-  const outcome = await worker.ask('act', params, SLOW_MS)
-  worker.dismiss()
+  const outcome = await worker.request('act', params, SLOW_MS)
+  worker.close()
   return respond(outcome)
 }
 
 /**
  * Streams the export with backpressure, and writes no file.
- * @param {Desk} pool
+ * @param {WorkerPool} pool
  * @param {Request} request
  */
 async function serveExport(pool, request) {
-  const worker = pool.spare()
+  const worker = pool.dedicated()
   if (!worker) return errorResponse(429, BUSY)
-  const outcome = await worker.ask('export', queryOf(request), QUICK_MS)
+  const outcome = await worker.request('export', queryOf(request), QUICK_MS)
   const first = chunkOf(outcome)
   if (!first) {
-    worker.dismiss()
+    worker.close()
     return respond(outcome)
   }
   const headers = {
@@ -126,7 +126,7 @@ async function serveExport(pool, request) {
 }
 
 /**
- * @param {Clerk} worker
+ * @param {PanelWorker} worker
  * @param {Buffer} first
  * @param {AbortSignal} signal needed because the Harness keeps reading after the browser disconnects
  */
@@ -134,13 +134,13 @@ async function* chunks(worker, first, signal) {
   try {
     for (let chunk = first; chunk.length > 0 && !signal.aborted; ) {
       yield chunk
-      const next = chunkOf(await worker.ask('more', {}, QUICK_MS))
+      const next = chunkOf(await worker.request('more', {}, QUICK_MS))
       // This breaks the connection, so that a partial export is not mistaken for a complete one.
       if (!next) throw new Error('afterword: the export broke off')
       chunk = next
     }
   } finally {
-    worker.dismiss()
+    worker.close()
   }
 }
 

@@ -15,7 +15,7 @@ const RUNNING = Symbol.for('afterword.running')
  * @param {Context} ctx
  * @param {(scope: Context) => Promise<void>} start
  */
-export async function runInCharge(ctx, start) {
+export async function runIfActive(ctx, start) {
   const own = ctx.fiber?.entry?.options.id
   if (own !== INSTALLER_ROW && own !== PACKAGE) return start(ctx)
   const otherId = own === PACKAGE ? INSTALLER_ROW : PACKAGE

@@ -26,7 +26,7 @@ const STOPPING_TIMEOUT_MS = 1500
  * @param {Hub} hub
  * @param {Log} log
  */
-export function followTurns(ctx, engine, hub, log) {
+export function forwardTurns(ctx, engine, hub, log) {
   /** @type {WeakMap<Session, SessionState>} */
   const sessions = new WeakMap()
 

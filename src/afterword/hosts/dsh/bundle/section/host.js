@@ -12,7 +12,7 @@ export let locale
  * @param {React} hostReact
  * @param {Locale} hostLocale
  */
-export function borrow(hostReact, hostLocale) {
+export function setHost(hostReact, hostLocale) {
   react = hostReact
   h = hostReact.createElement
   locale = hostLocale

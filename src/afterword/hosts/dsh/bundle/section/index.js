@@ -1,8 +1,8 @@
 // Registers Afterword's section in the Harness's Settings.
 /** @import { Context, React } from './types.js' */
-import { borrow } from './host.js'
+import { setHost } from './host.js'
+import { t } from './i18n.js'
 import { Section } from './section.js'
-import { t } from './words.js'
 
 const SLOT = 'settings.section'
 /** After the Harness's own sections. */
@@ -17,7 +17,7 @@ let added = false
 export function add(ctx, react) {
   // A profile can have both the package and the installed copy.
   if (added) return
-  borrow(react, ctx.locale)
+  setHost(react, ctx.locale)
   ctx.effect(() => {
     const href = new URL('./section.css', import.meta.url).href
     const style = Object.assign(document.createElement('link'), { rel: 'stylesheet', href })

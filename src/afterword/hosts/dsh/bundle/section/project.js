@@ -1,10 +1,10 @@
 // The Project tab: one project's settings, links, sources, export and deletion.
-/** @import { Named, Source, Status, Stored, Switch, Tab } from './types.js' */
+/** @import { Named, Setting, Source, Status, Stored, Tab } from './types.js' */
+import { button, dateRange, field, form, formatCounts, group, hint, loadingOrError, row, rowButton, tag } from './components.js'
 import { h, react } from './host.js'
-import { Legacy } from './legacy.js'
-import { button, days, field, form, group, hint, holdings, pending, row, rowButton, tag } from './parts.js'
-import { address, useView } from './requests.js'
-import { counted, t, term } from './words.js'
+import { counted, t, term } from './i18n.js'
+import { routeUrl, useView } from './requests.js'
+import { TencentdbSources } from './tencentdb.js'
 
 /** @typedef {Parameters<typeof t>[0]} Text */
 /** @type {Record<string, [Text, Text]>} */
@@ -19,13 +19,13 @@ const SETTING_TEXTS = {
 /** @param {Tab & { status: Status }} props */
 export function Project({ scope, changes, act, status }) {
   const { value, error } = useView('project', scope, changes)
-  if (!value) return pending(error)
+  if (!value) return loadingOrError(error)
   const others = status.projects.filter(({ id }) => id !== status.project?.id)
   return h(react.Fragment, null,
     group(t('Switches'), value.switches.map((each) => settingRow(each, act))),
     links(value.links, others, act),
     sources(value.sources, act),
-    h(Legacy, { scope, changes, act }),
+    h(TencentdbSources, { scope, changes, act }),
     group(t('Data'),
       value.stored
         ? h(Data, { stored: value.stored, scope, act })
@@ -33,7 +33,7 @@ export function Project({ scope, changes, act, status }) {
 }
 
 /**
- * @param {Switch} setting
+ * @param {Setting} setting
  * @param {Tab['act']} act
  */
 function settingRow({ name, value, choices, fixed }, act) {
@@ -77,7 +77,7 @@ function sources(bound, act) {
     hint(t('Folders of Markdown pages that recall searches too. They are only read.')),
     bound.map(({ id, path, kind, personal, state, records, first, last }) => {
       const detail = h('div', { className: 'aw-line' },
-        hint(counted(records, '{n} record', '{n} records') + days(first, last)),
+        hint(counted(records, '{n} record', '{n} records') + dateRange(first, last)),
         tag(term(kind)),
         personal && tag(t('For all projects')),
         state !== 'ok' && tag(term(state), 'warn'))
@@ -97,7 +97,7 @@ function Data({ stored, scope, act }) {
   return h(react.Fragment, null,
     row('export', t('Export'),
       hint(t('All that Delete erases, as JSON Lines: forgotten records too, and the personal memories that came from it. The file is not encrypted.')),
-      h('a', { className: 'aw-button', href: address('export', scope), download: '' }, t('Export'))),
+      h('a', { className: 'aw-button', href: routeUrl('export', scope), download: '' }, t('Export'))),
     row('delete', t('Delete'), hint(t('Erases its memories and history, and the personal memories that came from it.')),
       button(confirming ? t('Cancel') : t('Delete…'), () => setConfirming(!confirming), {
         className: confirming ? undefined : 'aw-bad',
@@ -106,7 +106,7 @@ function Data({ stored, scope, act }) {
     confirming && h('div', { className: 'aw-danger' },
       h('p', null, t('Delete {name}? This cannot be undone.', { name: stored.name })),
       stored.folder && h('p', null, h('code', null, stored.folder)),
-      hint(holdings(stored)),
+      hint(formatCounts(stored)),
       stored.linked.length > 0 && hint(t('Includes the linked projects: {names}', { names: stored.linked.join(', ') })),
       stored.personal > 0 && hint(t('Personal memories that go with it: {n}', { n: String(stored.personal) })),
       form((value) => act('delete', { name: value('name') }, t('Deleted')),

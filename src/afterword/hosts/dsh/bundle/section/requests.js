@@ -1,7 +1,7 @@
 // Calls the plugin's routes. Each failure becomes an Error whose message is for the person.
-/** @import { Done, Fields, Scope, Views } from './types.js' */
+/** @import { ActionResult, Fields, Scope, Views } from './types.js' */
 import { react } from './host.js'
-import { explained, t } from './words.js'
+import { formatError, t } from './i18n.js'
 
 /** Longer than the plugin's own timeouts, whose errors are more specific. */
 const VIEW_MS = 70_000
@@ -11,7 +11,7 @@ const ACTION_MS = 610_000
  * @param {string} name
  * @param {Partial<Scope> & { page?: string }} query
  */
-export function address(name, query) {
+export function routeUrl(name, query) {
   return new URL(`../${name}?${new URLSearchParams(query)}`, import.meta.url).href
 }
 
@@ -23,7 +23,7 @@ async function request(url, options) {
   const response = await fetch(url, options).catch(() => undefined)
   const body = await response?.json().catch(() => undefined)
   if (response?.ok && body) return body
-  if (body?.error) throw new Error(explained(body))
+  if (body?.error) throw new Error(formatError(body))
   if (response?.status === 401) throw new Error(t('You are signed out. Open the Harness’s link again.'))
   const problem = body?.unavailable
     ? t('Memory is unavailable ({cause}). Run “afterword doctor”.', { cause: body.unavailable })
@@ -36,10 +36,10 @@ async function request(url, options) {
  * @param {string} name
  * @param {Scope} scope
  * @param {Fields} fields
- * @returns {Promise<Done>}
+ * @returns {Promise<ActionResult>}
  */
 export function send(name, scope, fields) {
-  return request(address(name, scope), {
+  return request(routeUrl(name, scope), {
     method: 'POST',
     headers: { 'content-type': 'application/json' },
     body: JSON.stringify(fields),
@@ -51,13 +51,13 @@ export function send(name, scope, fields) {
  * Fetches a view. The last value stays during a refetch, which preserves the keyboard focus.
  * @template {keyof Views} Name
  * @param {Name} name
- * @param {Parameters<typeof address>[1] | null} query null if it is not needed
+ * @param {Parameters<typeof routeUrl>[1] | null} query null if it is not needed
  * @param {number} changes
  * @returns {{ value?: Views[Name], error?: string }}
  */
 export function useView(name, query, changes) {
   const [state, setState] = react.useState({})
-  const url = query && address(name, query)
+  const url = query && routeUrl(name, query)
   react.useEffect(() => {
     if (!url) return
     let isCurrent = true

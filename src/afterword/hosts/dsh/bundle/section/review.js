@@ -1,9 +1,9 @@
 // The Review tab: the review queue.
-/** @import { Case, Change, Tab } from './types.js' */
+/** @import { Change, ReviewItem, Tab } from './types.js' */
+import { button, empty, hint, loadingOrError, rowButton, tag } from './components.js'
 import { h, react } from './host.js'
-import { button, empty, hint, pending, rowButton, tag } from './parts.js'
+import { t, term } from './i18n.js'
 import { useView } from './requests.js'
-import { t, term } from './words.js'
 
 const FREE_TEXT = ['text', 'title', 'tags', 'triggers', 'anchors', 'task']
 
@@ -11,7 +11,7 @@ const FREE_TEXT = ['text', 'title', 'tags', 'triggers', 'anchors', 'task']
 export function Review({ scope, changes, act }) {
   const [requestedPage, setRequestedPage] = react.useState(1)
   const { value, error } = useView('review', { ...scope, page: String(requestedPage) }, changes)
-  if (!value) return pending(error)
+  if (!value) return loadingOrError(error)
   const { cases, page, last } = value
   if (cases.length === 0) {
     const advice = t('Proposals from agents, and what seems worth keeping from your conversations, will appear here.')
@@ -32,7 +32,7 @@ export function Review({ scope, changes, act }) {
 }
 
 /**
- * @param {Case} item
+ * @param {ReviewItem} item
  * @param {Tab['act']} act
  */
 function card(item, act) {
@@ -66,7 +66,7 @@ function card(item, act) {
       })))
 }
 
-/** @param {Case} item */
+/** @param {ReviewItem} item */
 function heading({ action, skill }) {
   if (action === 'update') return t('Change a memory')
   if (action === 'forget') return t('Forget a memory')

@@ -1,12 +1,12 @@
 // The section's root component: the project picker, the status and the tabs.
 /** @import { Notice, Sessions, SlotProps, Status, Tab } from './types.js' */
+import { button, empty, hint, loadingOrError } from './components.js'
 import { h, locale, react } from './host.js'
-import { button, empty, hint, pending } from './parts.js'
+import { isChinese, setTerms, t } from './i18n.js'
 import { Project } from './project.js'
 import { send, useView } from './requests.js'
 import { Review } from './review.js'
-import { facts } from './status.js'
-import { isChinese, learn, t } from './words.js'
+import { statusList } from './status.js'
 
 /** @param {() => void} changed */
 const subscribeToLocale = (changed) => locale.subscribe(changed)
@@ -27,7 +27,7 @@ export function Section({ useSessions }) {
   const scope = { folder, project }
   // The picker always lists the projects as seen from the open folder, whichever one is picked.
   const home = useView('status', { folder }, changes)
-  learn(useView('terms', chinese ? {} : null, changes).value)
+  setTerms(useView('terms', chinese ? {} : null, changes).value)
   const refresh = () => setChanges((count) => count + 1)
 
   /** @type {Tab['act']} Buttons stay enabled while it runs, since disabling one drops the focus. */
@@ -64,7 +64,7 @@ export function Section({ useSessions }) {
       home.value && picker(home.value, project, choose)),
     home.value
       ? h(Contents, { key: `${folder} ${project}`, home: home.value, scope, changes, act })
-      : pending(home.error),
+      : loadingOrError(home.error),
     (home.error || home.value?.fault) && button(t('Try again'), refresh),
     h('div', { className: 'aw-notices', role: 'status' },
       notice && h('div', { className: 'aw-notice', 'data-tone': notice.tone },
@@ -95,12 +95,12 @@ function picker({ project, projects }, picked, choose) {
 function Contents({ home, ...tab }) {
   const picked = useView('status', tab.scope.project ? tab.scope : null, tab.changes)
   const status = tab.scope.project ? picked.value : home
-  if (!status) return pending(picked.error)
+  if (!status) return loadingOrError(picked.error)
   const advice = status.projects.length
     ? t('Choose a project above, or open a session in its folder.')
     : t('Open a session in a folder. It becomes a project with its first memory or message.')
   return h(react.Fragment, null,
-    facts(status),
+    statusList(status),
     !status.fault && (status.project ? h(Tabs, { status, tab }) : empty(t('No session is open'), advice)))
 }
 

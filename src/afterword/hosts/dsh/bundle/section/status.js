@@ -1,17 +1,17 @@
 // The status of the library, the project and the model.
 /** @import { Status } from './types.js' */
+import { formatCounts, tag } from './components.js'
 import { h } from './host.js'
-import { holdings, tag } from './parts.js'
-import { t, term } from './words.js'
+import { t, term } from './i18n.js'
 
 /** @param {Status} status */
-export function facts(status) {
+export function statusList(status) {
   const { state, fault, project, mode, sync } = status
   const condition = fault ? term(state) : state === 'ok' ? t('Ready') : t('Nothing stored yet')
   return h('dl', { className: 'aw-facts' },
     fact(t('Library'), tag(condition, fault ? 'warn' : undefined), ' ', h('code', null, status.library)),
     fault && fact(t('Cause'), h('span', { className: 'aw-bad', role: 'alert' }, fault)),
-    project && !fault && fact(t('Holds'), holdings(status), ' ', mode !== 'on' && tag(term(mode), 'warn')),
+    project && !fault && fact(t('Holds'), formatCounts(status), ' ', mode !== 'on' && tag(term(mode), 'warn')),
     fact(t('Recall'), recall(status.model)),
     sync && fact(t('Sync'), sync))
 }

@@ -19,7 +19,7 @@ export interface Status {
   sync: string | null
 }
 export interface Change { field: string; pieces: ['same' | 'del' | 'ins', string][] }
-export interface Case {
+export interface ReviewItem {
   id: string
   revision: string
   beside: string
@@ -41,7 +41,7 @@ export interface Case {
   similar: string[]
   evidence: string[]
 }
-export interface Switch { name: string; value: string | boolean; choices: string[]; fixed: boolean }
+export interface Setting { name: string; value: string | boolean; choices: string[]; fixed: boolean }
 export interface Source {
   id: string
   path: string
@@ -52,7 +52,7 @@ export interface Source {
   first: string | null
   last: string | null
 }
-export interface LegacySource {
+export interface TencentdbSource {
   id: string
   key: string
   facts: number
@@ -62,7 +62,7 @@ export interface LegacySource {
   here: boolean
   projects: string[]
 }
-export interface LegacyFile { path: string; state: string; fault: string | null; sources: LegacySource[]; more: boolean }
+export interface TencentdbFile { path: string; state: string; fault: string | null; sources: TencentdbSource[]; more: boolean }
 export interface Stored {
   name: string
   folder: string | null
@@ -73,12 +73,12 @@ export interface Stored {
 }
 export interface Views {
   status: Status
-  review: { cases: Case[]; page: number; last: number }
-  project: { switches: Switch[]; links: Named[]; sources: Source[]; stored: Stored | null }
-  legacy: { files: LegacyFile[] }
+  review: { cases: ReviewItem[]; page: number; last: number }
+  project: { switches: Setting[]; links: Named[]; sources: Source[]; stored: Stored | null }
+  legacy: { files: TencentdbFile[] }
   terms: Fields
 }
-export interface Done { note: string; undo: Fields[]; remnants: string[] }
+export interface ActionResult { note: string; undo: Fields[]; remnants: string[] }
 export interface Notice { text: string; tone?: 'busy' | 'bad'; undo?: Fields }
 
 /** The props of each tab. `act` resolves to whether the change was made. */

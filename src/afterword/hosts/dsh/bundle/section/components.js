@@ -1,6 +1,6 @@
 // Small UI components that the tabs share.
 import { h } from './host.js'
-import { counted, t } from './words.js'
+import { counted, t } from './i18n.js'
 
 /**
  * @param {string} label
@@ -54,7 +54,7 @@ export function group(title, ...children) {
 export const empty = (title, advice) => h('div', { className: 'aw-empty' }, h('p', null, title), hint(advice))
 
 /** @param {string | undefined} error */
-export function pending(error) {
+export function loadingOrError(error) {
   return error ? h('p', { className: 'aw-bad', role: 'alert' }, error) : hint(t('Loading…'))
 }
 
@@ -63,10 +63,10 @@ export function pending(error) {
  * @param {string | null} first
  * @param {string | null} last
  */
-export const days = (first, last) => (first ? ` · ${first === last ? first : `${first} – ${last}`}` : '')
+export const dateRange = (first, last) => (first ? ` · ${first === last ? first : `${first} – ${last}`}` : '')
 
 /** @param {{ memories: number, messages: number }} counts */
-export function holdings({ memories, messages }) {
+export function formatCounts({ memories, messages }) {
   const memoryCount = counted(memories, '{n} memory', '{n} memories')
   return `${memoryCount} · ${counted(messages, '{n} message', '{n} messages')}`
 }

@@ -1,19 +1,19 @@
 // The sources of TencentDB databases. A separate view, because counting their rows can be slow.
-/** @import { LegacyFile, Tab } from './types.js' */
+/** @import { Tab, TencentdbFile } from './types.js' */
+import { dateRange, group, hint, loadingOrError, row, rowButton, tag } from './components.js'
 import { h, react } from './host.js'
-import { days, group, hint, pending, row, rowButton, tag } from './parts.js'
+import { counted, t, term } from './i18n.js'
 import { useView } from './requests.js'
-import { counted, t, term } from './words.js'
 
 /** @param {Tab} props */
-export function Legacy({ scope, changes, act }) {
+export function TencentdbSources({ scope, changes, act }) {
   const { value, error } = useView('legacy', scope, changes)
-  if (!value) return error ? pending(error) : null
+  if (!value) return error ? loadingOrError(error) : null
   return h(react.Fragment, null, ...value.files.map((file) => databaseGroup(file, act)))
 }
 
 /**
- * @param {LegacyFile} file
+ * @param {TencentdbFile} file
  * @param {Tab['act']} act
  */
 function databaseGroup({ path, state, fault, sources, more }, act) {
@@ -23,7 +23,7 @@ function databaseGroup({ path, state, fault, sources, more }, act) {
     sources.map(({ id, key, facts, messages, first, last, here, projects }) => {
       const counts = `${counted(facts, '{n} fact', '{n} facts')} · ${counted(messages, '{n} message', '{n} messages')}`
       const detail = h('div', { className: 'aw-line' },
-        !fault && hint(counts + days(first, last)),
+        !fault && hint(counts + dateRange(first, last)),
         ...projects.map((name) => tag(name)))
       const control = here
         ? rowButton(t('Unbind'), () => act('unbind-legacy', { id }, t('Unbound')))

@@ -1,9 +1,9 @@
 // Loads server-rendered HTML fragments into the page.
 
 import { all, current, idOf, makeCurrent, select, selected } from "./cards.js";
+import { replaceContent } from "./drafts.js";
 import { parse, request, valuesOf } from "./requests.js";
-import { complain } from "./toast.js";
-import { replaceContent } from "./typing.js";
+import { showError } from "./toast.js";
 
 /** @type {WeakMap<Element, symbol>} */
 const latest = new WeakMap();
@@ -14,7 +14,7 @@ const latest = new WeakMap();
  * @param {string} url
  * @param {{values?: object, part?: string}} [options] `part` picks one element of a whole page.
  */
-export async function fill(target, url, { values, part = "body" } = {}) {
+export async function loadInto(target, url, { values, part = "body" } = {}) {
   const ticket = Symbol();
   latest.set(target, ticket);
   target.setAttribute("aria-busy", "true");
@@ -25,18 +25,18 @@ export async function fill(target, url, { values, part = "body" } = {}) {
     const ids = selected().map(idOf);
     replaceContent(target, page.querySelector(part)?.childNodes ?? []);
     select(ids);
-    settle(target);
+    initContent(target);
   } catch (error) {
-    complain(error);
+    showError(error);
   } finally {
     if (latest.get(target) === ticket) target.removeAttribute("aria-busy");
   }
 }
 
 /** Loads the lazy fragments of new content, and sets the cursor. @param {ParentNode} content */
-export function settle(content) {
+export function initContent(content) {
   for (const part of content.querySelectorAll("div[data-load]")) {
-    void fill(part, part.getAttribute("data-load") ?? "");
+    void loadInto(part, part.getAttribute("data-load") ?? "");
   }
   if (!current()) makeCurrent(all("[data-card]")[0]);
 }
@@ -44,7 +44,7 @@ export function settle(content) {
 /** Reloads the view, preserving the focus. */
 export async function refresh() {
   const focused = document.activeElement?.id;
-  for (const main of all("#main")) await fill(main, location.href, { part: "#main" });
+  for (const main of all("#main")) await loadInto(main, location.href, { part: "#main" });
   if (focused) document.getElementById(focused)?.focus();
 }
 
@@ -53,5 +53,5 @@ export function search(form) {
   const filled = Object.entries(valuesOf(form)).filter(([, value]) => value);
   const url = `${form.getAttribute("action")}?${new URLSearchParams(filled)}`;
   history.replaceState(null, "", url);
-  for (const results of all("#results")) void fill(results, url, { part: "#results" });
+  for (const results of all("#results")) void loadInto(results, url, { part: "#results" });
 }

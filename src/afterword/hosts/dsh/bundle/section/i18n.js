@@ -25,7 +25,7 @@ export function t(text, values = {}) {
 export const counted = (n, one, many) => t(n === 1 ? one : many, { n })
 
 /** @param {Fields | undefined} chinese the library's terms, such as kinds and states */
-export function learn(chinese) {
+export function setTerms(chinese) {
   terms = chinese ?? terms
 }
 
@@ -39,4 +39,4 @@ export const term = (name) => translated(name) || name
  * Formats an error. The library's messages are English, so in Chinese the kind of error comes first.
  * @param {{ error: string, kind?: string }} refusal
  */
-export const explained = ({ error, kind = '' }) => [translated(kind), error].filter(Boolean).join(' ')
+export const formatError = ({ error, kind = '' }) => [translated(kind), error].filter(Boolean).join(' ')

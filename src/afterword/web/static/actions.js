@@ -1,13 +1,13 @@
 // Sends actions to the server one at a time, and keeps the undo stack.
 
-import { all, remove, selected, setAside, showSelection, takeBack, touchesOthers } from "./cards.js";
-import { refresh } from "./loading.js";
+import { all, clearBusy, markBusy, remove, selected, showSelection, touchesOthers } from "./cards.js";
+import { setSavedValue } from "./drafts.js";
+import { refresh } from "./fragments.js";
 import { Outdated, request, valuesOf } from "./requests.js";
-import { complain, tell } from "./toast.js";
-import { noteSaved } from "./typing.js";
+import { showError, showToast } from "./toast.js";
 
 /** @typedef {import("./requests.js").Change} Change */
-/** @typedef {import("./requests.js").Done} Done */
+/** @typedef {import("./requests.js").ActionResult} ActionResult */
 /** @typedef {{form: HTMLFormElement, button: HTMLButtonElement | null}} Submission */
 
 // Each project has its own undo stack, which lasts as long as the tab.
@@ -22,7 +22,7 @@ const loadUndoStack = () => JSON.parse(sessionStorage.getItem(UNDO_KEY) ?? "[]")
 /** @param {Change[][]} steps */
 const saveUndoStack = (steps) => sessionStorage.setItem(UNDO_KEY, JSON.stringify(steps));
 
-/** @param {string} url @param {object} values @returns {Promise<Done>} */
+/** @param {string} url @param {object} values @returns {Promise<ActionResult>} */
 async function send(url, values) {
   const done = await (await request(url, values)).json();
   for (const badge of all("[data-waiting]")) badge.textContent = done.waiting || "";
@@ -42,7 +42,7 @@ export function act(submissions) {
       url: button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "",
       successText: button?.dataset.done ?? form.dataset.done ?? "",
     }));
-  for (const { form } of jobs) setAside(form);
+  for (const { form } of jobs) markBusy(form);
   showSelection();
   queue = queue.then(async () => {
     /** @type {Change[]} */
@@ -65,13 +65,13 @@ export function act(submissions) {
         }
         // No refresh for a setting: it shows its value, and the next may be half typed. An empty one needs its default.
         if ("onChange" in form.dataset && values.value) {
-          noteSaved(form, values.value);
+          setSavedValue(form, values.value);
           form.removeAttribute("aria-busy");
           isShown = true;
         }
       } catch (error) {
         failures.push(error);
-        takeBack(form);
+        clearBusy(form);
         areCardsOutdated ||= error instanceof Outdated && "card" in form.dataset;
         if ("onChange" in form.dataset) form.reset();
       }
@@ -91,8 +91,8 @@ export function act(submissions) {
       selected()[0]?.focus();
     }
     showSelection();
-    if (failures.length) complain(failures[0]);
-    else if (message) tell(message, { canUndo: changes.length > 0 });
+    if (failures.length) showError(failures[0]);
+    else if (message) showToast(message, { canUndo: changes.length > 0 });
   });
 }
 
@@ -101,20 +101,20 @@ export function undo() {
     const steps = loadUndoStack();
     const changes = steps.pop();
     saveUndoStack(steps);
-    if (!changes) return tell(document.body.dataset.nothingToUndo ?? "");
+    if (!changes) return showToast(document.body.dataset.nothingToUndo ?? "");
     /** @type {unknown[]} */
     const failures = [];
     for (const change of changes.reverse()) await send("act/undo", change).catch((error) => failures.push(error));
     await refresh();
     all(`[data-card]:has([value="${changes.at(-1)?.id}"])`)[0]?.focus();
-    if (failures.length) complain(failures[0]);
-    else tell(document.body.dataset.undone ?? "");
+    if (failures.length) showError(failures[0]);
+    else showToast(document.body.dataset.undone ?? "");
   });
 }
 
 /** Shows the result of the action that navigated to this page. */
-export function tellNews() {
+export function showFlash() {
   const [message, canUndo] = JSON.parse(sessionStorage.getItem(FLASH_KEY) ?? "[]");
   sessionStorage.removeItem(FLASH_KEY);
-  if (message) tell(message, { canUndo });
+  if (message) showToast(message, { canUndo });
 }

@@ -1,7 +1,7 @@
 // Worker processes for the Settings section, separate from the engine so that they never block a turn.
 /** @import { Launch, Log, Outcome } from './types.js' */
 import { Child, failure } from './child.js'
-import { within } from './engine.js'
+import { withTimeout } from './engine.js'
 import { PROTOCOL } from './replies.js'
 
 const IDLE_MS = 120_000
@@ -10,14 +10,14 @@ const MAX_DEDICATED = 4
 const MAX_LINE = 64 * 1024 * 1024
 
 /** One worker process, which answers requests in order and exits when idle. No method rejects. */
-export class Clerk {
+export class PanelWorker {
   #child
   #handshake
   #lastId = 0
   #inFlight = 0
   /** @type {NodeJS.Timeout | undefined} */
   #idleTimer
-  dismissed = false
+  closed = false
 
   /**
    * @param {Launch} launch
@@ -25,7 +25,7 @@ export class Clerk {
    * @param {Log} log
    */
   constructor(launch, host, log) {
-    this.#child = new Child(launch, log, () => (this.dismissed = true), MAX_LINE)
+    this.#child = new Child(launch, log, () => (this.closed = true), MAX_LINE)
     this.#handshake = this.#child.request(++this.#lastId, 'section', { protocol: PROTOCOL, ...host })
   }
 
@@ -35,33 +35,33 @@ export class Clerk {
    * @param {number} timeoutMs
    * @returns {Promise<Outcome<unknown>>}
    */
-  async ask(method, params, timeoutMs) {
+  async request(method, params, timeoutMs) {
     clearTimeout(this.#idleTimer)
     this.#inFlight++
     const reply = this.#handshake.then((handshake) => {
       if (handshake.ok) return this.#child.request(++this.#lastId, method, params)
-      this.dismiss()
+      this.close()
       return failure(handshake.reason)
     })
-    const outcome = await within(reply, timeoutMs)
-    if (--this.#inFlight === 0) this.#idleTimer = setTimeout(() => this.dismiss(), IDLE_MS).unref()
+    const outcome = await withTimeout(reply, timeoutMs)
+    if (--this.#inFlight === 0) this.#idleTimer = setTimeout(() => this.close(), IDLE_MS).unref()
     if (typeof outcome !== 'string') return outcome
     this.#child.kill('the engine did not answer in time')
     return failure('the engine did not answer in time', true)
   }
 
-  dismiss() {
+  close() {
     clearTimeout(this.#idleTimer)
-    if (!this.dismissed) void this.#child.close()
-    this.dismissed = true
+    if (!this.closed) void this.#child.close()
+    this.closed = true
   }
 }
 
 /** One shared worker, and a limited number of dedicated ones. */
-export class Desk {
-  /** @type {Clerk[]} */
+export class WorkerPool {
+  /** @type {PanelWorker[]} */
   #dedicated = []
-  /** @type {Clerk | undefined} */
+  /** @type {PanelWorker | undefined} */
   #shared
   #start
 
@@ -71,18 +71,18 @@ export class Desk {
    * @param {Log} log
    */
   constructor(launch, host, log) {
-    this.#start = () => new Clerk(launch, host, log)
+    this.#start = () => new PanelWorker(launch, host, log)
   }
 
   /** The worker for quick requests, started on demand. */
   shared() {
-    if (!this.#shared || this.#shared.dismissed) this.#shared = this.#start()
+    if (!this.#shared || this.#shared.closed) this.#shared = this.#start()
     return this.#shared
   }
 
   /** Starts a worker for one slow job, which the caller must close. Undefined if too many are running. */
-  spare() {
-    this.#dedicated = this.#dedicated.filter((worker) => !worker.dismissed)
+  dedicated() {
+    this.#dedicated = this.#dedicated.filter((worker) => !worker.closed)
     if (this.#dedicated.length >= MAX_DEDICATED) return undefined
     const worker = this.#start()
     this.#dedicated.push(worker)
@@ -90,6 +90,6 @@ export class Desk {
   }
 
   close() {
-    for (const worker of [this.#shared, ...this.#dedicated]) worker?.dismiss()
+    for (const worker of [this.#shared, ...this.#dedicated]) worker?.close()
   }
 }
