@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.api.evaluation import Case, read_cases
+from afterword.api.evaluation import LabelledQuery, read_queries
 from benchmarks.sandbox import BenchmarkError, Record, read_records
 
 OWN = Path(__file__).parent / "data" / "coding"
@@ -18,13 +18,13 @@ class Corpus:
 
     name: str
     records: list[Record]
-    cases: list[Case]
+    cases: list[LabelledQuery]
 
     @classmethod
     def read(cls, folder: Path) -> "Corpus":
         files = (folder / "memories.jsonl", folder / "messages.jsonl")
         records = [record for file in files if file.exists() for record in read_records(file)]
-        return cls(folder.name, records, read_cases(folder / "queries.jsonl"))
+        return cls(folder.name, records, read_queries(folder / "queries.jsonl"))
 
 
 Sets = dict[str, list[Corpus]]

@@ -13,12 +13,12 @@ import numpy as np
 
 from afterword.recall import gate_model, query_adapter
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search_memories
 from afterword.store.memories import searchable_text
-from afterword.text.small_talk import is_chatter
+from afterword.text.small_talk import is_small_talk
 from benchmarks.corpora import OWN, OWN_TUNED, own_sets
-from benchmarks.fit_query_adapter import Lesson, fit_query_adapter
+from benchmarks.fit_query_adapter import TrainingSet, fit_query_adapter
 from benchmarks.fitting import fit_softmax, libraries
 
 SILENCE_TARGET = 0.9
@@ -32,7 +32,7 @@ class Prompt:
     """A labelled prompt, with its vector and its retrieved candidates."""
 
     vector: np.ndarray | None
-    found: list[Candidate]
+    found: list[ScoredRecord]
     relevant: dict[str, int]
 
 
@@ -62,7 +62,7 @@ def main() -> None:
             ]
     keyword_projects = _projects(corpora, with_model=False)
     keyword_rows = [
-        list(map(gate_model.word_evidence, x.found))
+        list(map(gate_model.keyword_features, x.found))
         for each in keyword_projects
         for x in each.prompts
     ]
@@ -73,7 +73,7 @@ def main() -> None:
     }
     lines = [f'"{name}": {json.dumps(each.round(3).tolist())}' for name, each in weights.items()]
     gate_model.WEIGHTS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-    np.save(query_adapter.LENS_FILE, _fit_adapter(projects).astype("<f2"))
+    np.save(query_adapter.ADAPTER_FILE, _fit_adapter(projects).astype("<f2"))
     print(*lines[:2], sep="\n")
 
 
@@ -83,7 +83,7 @@ def _projects(corpora: list[Path], *, with_model: bool) -> list[Project]:
         embedder = library.workspace.runtime.embedder()
         prompts, small_talk = [], 0
         for row in queries:
-            if is_chatter(row["query"]):
+            if is_small_talk(row["query"]):
                 small_talk += not row["relevant"]
                 continue
             query = Query.of(row["query"], embedder)
@@ -106,13 +106,15 @@ def _fit_adapter(projects: list[Project]) -> np.ndarray:
     training_sets = []
     for project in projects:
         positives = [each for each in project.prompts if each.relevant]
-        shared = [{x.record.ref: x.shared for x in each.found} for each in positives]
+        shared = [{x.record.ref: x.matched_idf for x in each.found} for each in positives]
         training_sets.append(
-            Lesson(
+            TrainingSet(
                 prompts=np.array([each.vector for each in positives]),
                 memories=np.array([*project.memories.values()]),
-                shared=np.array([[x.get(ref, 0.0) for ref in project.memories] for x in shared]),
-                right=np.array([[_gain(x, ref) for ref in project.memories] for x in positives]),
+                matched_idf=np.array(
+                    [[x.get(ref, 0.0) for ref in project.memories] for x in shared]
+                ),
+                gains=np.array([[_gain(x, ref) for ref in project.memories] for x in positives]),
             )
         )
     return fit_query_adapter(training_sets)
@@ -136,10 +138,10 @@ def _fit_specificity(projects: list[Project]) -> np.ndarray:
 def _semantic_features(
     prompt: Prompt, project: Project, adapter: np.ndarray, direction: np.ndarray
 ) -> list[tuple[float, ...]]:
-    adapted = _array(query_adapter.turned(prompt.vector.tobytes(), adapter))
+    adapted = _array(query_adapter.apply_adapter(prompt.vector.tobytes(), adapter))
     specificity = np.append(prompt.vector, 1) @ direction
     return [
-        gate_model.meaning_evidence(
+        gate_model.semantic_features(
             replace(x, cosine=adapted @ project.memories[x.record.ref]), specificity
         )
         for x in prompt.found

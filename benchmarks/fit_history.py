@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from afterword.recall.query import Query
-from afterword.recall.rank_history import Features, HistorySearch
+from afterword.recall.rank_history import HistorySearch, MessageFeatures
 from benchmarks.fitting import fit_softmax, libraries
 
 SETS = ("locomo", "beam")
@@ -38,7 +38,7 @@ def main(data: Path) -> None:
                             (np.array([*features.values()], float), is_relevant, with_model)
                         )
         problems += [(x, y, (2 if full else 0.6) / len(examples)) for x, y, full in examples]
-    for name, weight in zip(Features._fields, fit_softmax(problems, 0.001), strict=True):
+    for name, weight in zip(MessageFeatures._fields, fit_softmax(problems, 0.001), strict=True):
         print(f"{name}={weight:.2f},")
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from afterword.embedding import Encoder
 from afterword.settings import DEFAULT_MODEL
 from afterword.text.instructions import WEIGHTS, features
-from afterword.text.small_talk import is_chatter
+from afterword.text.small_talk import is_small_talk
 from afterword.text.statements.extraction import kind_of
 from benchmarks import instructions, vectors
 from benchmarks.instructions import Example, Story
@@ -212,7 +212,7 @@ def main() -> None:
     stories = instructions.stories(options.stories)
     problem = Problem(instructions.examples(options.logs, stories))
     by_words, by_both = problem.cross_validated()
-    passes = by_words > [np.inf if is_chatter(x.text) else x.floor for x in problem.examples]
+    passes = by_words > [np.inf if is_small_talk(x.text) else x.floor for x in problem.examples]
     has_kind = [
         bool(kind_of(x.text, logit)) for x, logit in zip(problem.examples, by_words, strict=True)
     ]

@@ -20,20 +20,19 @@ _SHIFT_RATE = 1e-4
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """One project's training data.
 
-    `shared` (matched IDF) and `right` (relevance gain) have a row for each prompt and a column for
-    each memory.
+    `matched_idf` and `gains` have a row for each prompt and a column for each memory.
     """
 
     prompts: np.ndarray
     memories: np.ndarray
-    shared: np.ndarray
-    right: np.ndarray
+    matched_idf: np.ndarray
+    gains: np.ndarray
 
 
-def fit_query_adapter(projects: Sequence[Lesson]) -> np.ndarray:
+def fit_query_adapter(projects: Sequence[TrainingSet]) -> np.ndarray:
     """Fit the adapter that maximizes the softmax likelihood of each prompt's relevant memories."""
     centre = np.concatenate([each.prompts for each in projects]).mean(axis=0)
     mean_memory = np.concatenate([each.memories for each in projects]).mean(axis=0)
@@ -52,7 +51,7 @@ def fit_query_adapter(projects: Sequence[Lesson]) -> np.ndarray:
 
 
 def _gradient_descent(
-    projects: Sequence[Lesson], centre: np.ndarray, projection: np.ndarray
+    projects: Sequence[TrainingSet], centre: np.ndarray, projection: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit a symmetric matrix on the centred prompt vectors, and a shift for all prompts."""
     centred = np.concatenate([each.prompts for each in projects]) - centre
@@ -72,10 +71,10 @@ def _gradient_descent(
     return matrix, shift
 
 
-def _gradients(project: Lesson, corrections: np.ndarray, memories: np.ndarray) -> np.ndarray:
+def _gradients(project: TrainingSet, corrections: np.ndarray, memories: np.ndarray) -> np.ndarray:
     """The gradient of each prompt's loss with respect to the correction added to its vector."""
     scores = _COSINE_WEIGHT * project.prompts @ project.memories.T + corrections @ memories.T
-    scores += _KEYWORD_WEIGHT * np.sqrt(project.shared)
+    scores += _KEYWORD_WEIGHT * np.sqrt(project.matched_idf)
     exp_scores = np.exp(scores - scores.max(axis=1, keepdims=True))
-    targets = project.right / project.right.sum(axis=1, keepdims=True)
+    targets = project.gains / project.gains.sum(axis=1, keepdims=True)
     return (exp_scores / exp_scores.sum(axis=1, keepdims=True) - targets) @ memories

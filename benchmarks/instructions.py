@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.history.logs import Said, read_log
-from afterword.text.instructions import floor_for
+from afterword.history.logs import LoggedMessage, read_log
+from afterword.text.instructions import min_logit_for
 from afterword.text.spans import typed_spans
 from benchmarks.candidates import SHORT_LIVED
 
@@ -66,7 +66,7 @@ def real_messages(logs: Path) -> Iterator[tuple[str, str]]:
     for repository in REPOSITORIES:
         for file in sorted((logs / repository).glob("*.jsonl")):
             for item in read_log(file):
-                is_prompt = isinstance(item, Said) and item.role == "user"
+                is_prompt = isinstance(item, LoggedMessage) and item.role == "user"
                 if is_prompt and not (item.is_scripted or item.is_rewound):
                     yield repository, item.text
 
@@ -97,7 +97,9 @@ def written() -> Iterator[Example]:
     for text, label, group in messages:
         spans = typed_spans(text)
         if label == "no" or len(spans) == 1:
-            yield from (Example(span, label, "written", group, floor_for(spans)) for span in spans)
+            yield from (
+                Example(span, label, "written", group, min_logit_for(spans)) for span in spans
+            )
 
 
 def _labelled(source: str, messages: Iterable[tuple[str, str]], file: Path) -> Iterator[Example]:
@@ -106,7 +108,7 @@ def _labelled(source: str, messages: Iterable[tuple[str, str]], file: Path) -> I
         spans = typed_spans(message)
         for span in spans:
             if label := labels.get(digest(span)):
-                yield Example(span, label, source, group, floor_for(spans))
+                yield Example(span, label, source, group, min_logit_for(spans))
 
 
 def _rows(file: Path) -> list[dict]:

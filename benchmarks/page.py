@@ -13,7 +13,7 @@ import httpx2
 
 import afterword
 from afterword.records import now
-from afterword.store.usage import Touch, Use
+from afterword.store.usage import RecordTouch, UsageEvent
 from benchmarks import libraries
 from benchmarks.libraries import PROJECT
 from benchmarks.sandbox import BenchmarkError, Record
@@ -47,13 +47,15 @@ def _prepare(workload: Workload, size: Size, prompts_a_day: int) -> dict[str, st
         libraries.load(library, (each | {"trust": "pending"} for each in waiting))
         memories = library.memories()
         with library.workspace.write() as txn:
-            add = partial(txn.tables.uses.add, txn.view.project)
+            add = partial(txn.tables.usage.add, txn.view.project)
             for turn in range(AUDITED_DAYS * prompts_a_day):
                 time = (now() - timedelta(days=turn / prompts_a_day)).timestamp()
-                use = partial(Use, session=f"s{turn // _TURNS_PER_SESSION}", host="dsh", time=time)
+                use = partial(
+                    UsageEvent, session=f"s{turn // _TURNS_PER_SESSION}", host="dsh", time=time
+                )
                 hits = [x.id for x in chance.choices(memories, k=chance.randint(0, 3))]
                 for kind, stage in (("prompt", "retrieved"), ("delivery", "injected")):
-                    touches = [Touch(x, stage, ("keyword",)) for x in hits]
+                    touches = [RecordTouch(x, stage, ("keyword",)) for x in hits]
                     add(use(kind, touches=touches, tokens=60, searched=kind == "prompt"))
         sessions = library.history.sessions()
         entity = library.graph().entities[0].name

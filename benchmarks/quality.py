@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 
-from afterword.api.evaluation import Answer, ask, evaluate, score
+from afterword.api.evaluation import QueryResult, evaluate, run_queries, score
 from benchmarks import libraries, sandbox, vectors
 from benchmarks.corpora import LIMIT, Corpus, Sets, is_message, plain_text
 from benchmarks.sandbox import Record
@@ -57,7 +57,7 @@ def gate_variants(sets: Sets, scale: float) -> Sets:
     return variants
 
 
-def summary(corpora: list[tuple[str, list[Answer]]]) -> Record:
+def summary(corpora: list[tuple[str, list[QueryResult]]]) -> Record:
     """A set's figures, averaged over all of its queries."""
     whole = evaluate([answer for _, answers in corpora for answer in answers], LIMIT)
     return {
@@ -67,9 +67,9 @@ def summary(corpora: list[tuple[str, list[Answer]]]) -> Record:
     }
 
 
-def _answers(corpus: Corpus, model: bool) -> list[Answer]:
+def _answers(corpus: Corpus, model: bool) -> list[QueryResult]:
     with libraries.holding(corpus.records, model=model) as library:
-        return ask(library, corpus.cases, LIMIT)
+        return run_queries(library, corpus.cases, LIMIT)
 
 
 def _split(corpus: Corpus, size: int) -> Iterator[Corpus]:

@@ -24,7 +24,7 @@ from afterword.relay import database, passwords, tables
 from afterword.relay.accounts import Accounts
 from afterword.relay.policy import Policy
 from afterword.runtime import open_workspace
-from afterword.sync.relay_transport import Login, Logins, RelayTransport
+from afterword.sync.relay_transport import LoginStore, RelayLogin, RelayTransport
 from benchmarks import sandbox, timing
 from benchmarks.sandbox import BenchmarkError, Record
 from tests.support import postgres
@@ -130,23 +130,25 @@ def _figures(samples: list[float], seconds: float) -> Record:
     }
 
 
-def _logins(place: str, url: str, count: int) -> list[Login]:
+def _logins(place: str, url: str, count: int) -> list[RelayLogin]:
     """Made in the database, since one address may not log in this often."""
-    logins, password_hash = [], passwords.hashed("no device of the benchmark uses it")
-    with database.opened(place) as engine, engine.begin() as connection:
+    logins, password_hash = [], passwords.hash_password("no device of the benchmark uses it")
+    with database.open_database(place) as engine, engine.begin() as connection:
         accounts = Accounts(engine, Policy())
         for name in (f"account{number}" for number in range(count)):
             row = {"name": name, "password_hash": password_hash, "used_bytes": 0}
             connection.execute(insert(tables.accounts), row)
             for _ in range(PER_ACCOUNT):
-                logins.append(Login(url, name, **asdict(accounts.grant(connection, name, "bench"))))
+                logins.append(
+                    RelayLogin(url, name, **asdict(accounts.issue_token(connection, name, "bench")))
+                )
     return logins
 
 
-def _transport(login: Login, home: Path) -> RelayTransport:
+def _transport(login: RelayLogin, home: Path) -> RelayTransport:
     workspace = open_workspace("benchmark", home=home)
     with closing(workspace.runtime):
-        Logins(workspace.runtime.locations).keep(login)
+        LoginStore(workspace.runtime.locations).save(login)
         return RelayTransport(login.url, workspace)
 
 

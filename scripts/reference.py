@@ -86,7 +86,7 @@ def _settings() -> Iterator[str]:
             ", ".join(f"`{choice}`" for choice in option.choices) or values,
             "unset" if default is None else f"`{json.dumps(default)}`",
             "yes" if option.per_project else "no",
-            option.meaning,
+            option.description,
         ]
         yield f"| {' | '.join(cells)} |"
 

@@ -77,7 +77,7 @@ def fit_priors(labelled: Sequence[Trace], traces: Sequence[Trace], *, model: boo
                 if excerpt.id not in priors:
                     group = examples.group_of(each, excerpt.session)
                     example = examples.prior_example(excerpt, vectors[excerpt.id], group)
-                    priors[excerpt.id] = out_of_fold.get(group, full_model).log_odds(example)
+                    priors[excerpt.id] = out_of_fold.get(group, full_model).logit(example)
                 features["prior"] = priors[excerpt.id]
     return full_model
 

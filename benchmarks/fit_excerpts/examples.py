@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from afterword.recall.excerpts import priors
-from afterword.recall.excerpts.relevance import Match
+from afterword.recall.excerpts.relevance import ExcerptMatch
 from afterword.records import Excerpt, ExcerptKind
 from benchmarks.fit_excerpts import labels
 from benchmarks.fit_excerpts.regression import Example
@@ -57,7 +57,7 @@ def relevance(traces: Iterable[Trace]) -> Iterator[Example]:
     return filter(None, examples)
 
 
-def _relevance(trace: Trace, probe: Probe, match: Match) -> Example | None:
+def _relevance(trace: Trace, probe: Probe, match: ExcerptMatch) -> Example | None:
     story, group = trace.timeline.story, group_of(trace, probe.prompt.session)
     if story is None:
         label = labels.read("useful").get(labels.pair_key(probe.prompt, match.excerpt))
@@ -84,7 +84,7 @@ def reversals(traces: Iterable[Trace]) -> Iterator[Example]:
         story = trace.timeline.story
         for earlier, later in trace.pairs:
             group = group_of(trace, earlier.session)
-            if later.is_sure:
+            if later.is_certain:
                 continue
             if story is None:
                 yield Example(later.inputs, False, _REAL_PAIR_WEIGHT, group)

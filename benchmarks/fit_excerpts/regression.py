@@ -25,7 +25,7 @@ class Model(NamedTuple):
     weights: dict[str, float]
     direction: np.ndarray | None
 
-    def log_odds(self, example: Example) -> float:
+    def logit(self, example: Example) -> float:
         total = sum(self.weights.get(name, 0.0) * x for name, x in example.features.items())
         by_vector = 0.0 if self.direction is None else self.direction @ example.vector
         return float(self.weights["bias"] + total + by_vector)

@@ -10,17 +10,17 @@ from unittest import mock
 
 import afterword
 from afterword import records
-from afterword.agent.notices import joined
+from afterword.agent.notices import join_notices
 from afterword.agent.session_state import Session
 from afterword.agent.turns import HumanMessage, Turns
 from afterword.embedding.client import Encoder
 from afterword.git.file_drift import Worktree
 from afterword.history import commits
-from afterword.history.excerpts.job import catch_up
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.recall.excerpts import relevance, reversals
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.records import Excerpt, Hit, Message
-from afterword.text.value_matcher import Screen
+from afterword.text.value_matcher import ValueMatcher
 from benchmarks import sandbox
 from benchmarks.fit_excerpts.timelines import Timeline
 from benchmarks.sandbox import Record
@@ -33,7 +33,7 @@ class Probe:
     prompt: Message
     turn: Record
     previous_reply: str
-    matches: list[relevance.Match]
+    matches: list[relevance.ExcerptMatch]
     injected: str
     hits: list[Hit]
     """The hits for the prompt itself, without those of the session's start."""
@@ -48,7 +48,7 @@ class Trace:
     probes: list[Probe] = field(default_factory=list)
     excerpts: list[tuple[Excerpt, bytes | None]] = field(default_factory=list)
     """All excerpts at the end of the replay, with their vectors."""
-    pairs: list[tuple[Excerpt, reversals.Later]] = field(default_factory=list)
+    pairs: list[tuple[Excerpt, reversals.ReversalMatch]] = field(default_factory=list)
 
 
 def trace(timeline: Timeline, *, model: bool, with_pairs: bool = False) -> Trace:
@@ -94,15 +94,15 @@ class _Player:
             tables, project = txn.tables, txn.view.project
             for message in self._pending:
                 tables.messages.add(replace(message, project=project))
-            tables.excerpts.add_commits(project, project, commits.excerpts_of(due, Screen()))
+            tables.excerpts.add_commits(project, project, commits.excerpts_of(due, ValueMatcher()))
         self._pending.clear()
-        catch_up(self._runtime.database)
+        refresh_excerpts(self._runtime.database)
         if embedder := self._runtime.embedder():
             with mock.patch.dict("afterword.recall.semantic.RECORD_TOKENS") as corpora:
                 del corpora["message"]
                 sum(embedder.embed_backlog(self._runtime.database))
 
-    def probe(self, prompt: Message, matches: Sequence[relevance.Match]) -> Probe:
+    def probe(self, prompt: Message, matches: Sequence[relevance.ExcerptMatch]) -> Probe:
         self.store(prompt.time)
         folder, branch = self._workspace.cwd, prompt.metadata.branch or "main"
         (folder / ".git/HEAD").write_text(f"ref: refs/heads/{branch}", encoding="utf-8")
@@ -110,9 +110,9 @@ class _Player:
         step = self._turns.step(Session(prompt.session, folder), 0, inputs)
         self._turns.delivered(step)
         shown = [each for each in step.notices if each.text != each.summary]
-        hits = [x for x in step.hits if step.lanes[x.id] not in (("brief",), ("instruction",))]
+        hits = [x for x in step.hits if step.sources[x.id] not in (("brief",), ("instruction",))]
         turn, reply = self._timeline.probes[prompt.id], self._replies.get(prompt.session, "")
-        return Probe(prompt, turn, reply, list(matches), joined(shown), hits)
+        return Probe(prompt, turn, reply, list(matches), join_notices(shown), hits)
 
 
 def _read_excerpts(library: afterword.Library, found: Trace, with_pairs: bool) -> None:
@@ -128,10 +128,10 @@ def _read_excerpts(library: afterword.Library, found: Trace, with_pairs: bool) -
 
 
 @contextmanager
-def _recording() -> Iterator[tuple[list[datetime], list[relevance.Match]]]:
+def _recording() -> Iterator[tuple[list[datetime], list[relevance.ExcerptMatch]]]:
     """Patch the clock and the relevance model. Yields the settable time and the scored matches."""
     clock: list[datetime] = []
-    matches: list[relevance.Match] = []
+    matches: list[relevance.ExcerptMatch] = []
     matches_for = relevance.matches_for
 
     class Clock(datetime):

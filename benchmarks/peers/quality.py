@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from afterword.api.evaluation import Answer, Case
+from afterword.api.evaluation import LabelledQuery, QueryResult
 from afterword.settings import Settings
 from benchmarks.corpora import LIMIT, Corpus, Sets, plain_text
 from benchmarks.peers.bm25 import Bm25
@@ -48,10 +48,10 @@ def _figures(corpora: list[Corpus], rank: Ranker) -> Record:
         [_top(ranking) for each in results.values() for case, ranking in each if not case.relevant]
     )
 
-    def answer(case: Case, ranking: Ranking) -> Answer:
+    def answer(case: LabelledQuery, ranking: Ranking) -> QueryResult:
         refs = [ref for ref, _ in ranking]
         injected = refs[: Settings().recall_limit] if _top(ranking) > threshold else []
-        return Answer(case, refs, injected)
+        return QueryResult(case, refs, injected)
 
     return summary([(name, [answer(*pair) for pair in each]) for name, each in results.items()])
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.text.date_ranges import find_periods, parse_period
+from afterword.text.date_ranges import find_date_ranges, parse_date_range
 from afterword.text.timestamps import parse_time
 from fuzz import seeding
 
@@ -30,8 +30,8 @@ def check(data: bytes, folder: Path) -> None:
         assert parse_time(moment.isoformat(), "it") == moment
         assert all(moment.astimezone(zone) == moment for zone in FAR_ZONES)
     for today in TODAYS:
-        periods = find_periods(text, today)
+        periods = find_date_ranges(text, today)
         with suppress(InvalidInput):
-            periods.append(parse_period(text, today))
+            periods.append(parse_date_range(text, today))
         for period in periods:
             assert period.start.timestamp() < period.end.timestamp()

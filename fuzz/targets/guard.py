@@ -4,7 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
-from afterword.agent.guard.calls import denial
+from afterword.agent.guard.calls import denial_message
 from fuzz import seeding
 
 
@@ -17,7 +17,7 @@ def check(data: bytes, folder: Path) -> None:
     places = [folder / "library"]
 
     def judge(name: str, arguments: object) -> str | None:
-        verdict = denial(name, arguments, folder, places)
+        verdict = denial_message(name, arguments, folder, places)
         assert verdict is None or verdict.startswith("Afterword blocked ")
         return verdict
 

@@ -30,7 +30,7 @@ def check(data: bytes, folder: Path) -> str | None:
         library.recall("queue port", deep=True)
         library.export_file(folder / "export.jsonl", everything=True)
         with library.workspace.read_unchecked() as txn:
-            assert txn.tables.log.first_altered() is None
+            assert txn.tables.revision_log.first_altered() is None
     return report.format if report.imported else None
 
 

@@ -7,7 +7,15 @@ from pathlib import Path
 
 import zstandard
 
-from afterword.history.logs import Gap, Header, Item, Said, TurnStart, is_log, read_log
+from afterword.history.logs import (
+    Item,
+    LogGap,
+    LoggedMessage,
+    SessionHeader,
+    TurnStart,
+    is_log,
+    read_log,
+)
 from afterword.history.logs.tail import read_tail
 from fuzz import seeding
 
@@ -20,11 +28,11 @@ def seeds() -> list[bytes]:
 def check(data: bytes, folder: Path) -> None:
     path = folder / "log.jsonl"
     items = _read(path, data)
-    talk = [item for item in items if not isinstance(item, Gap)]
+    talk = [item for item in items if not isinstance(item, LogGap)]
     if talk:
         header, *rest = talk
-        assert isinstance(header, Header) and items[0] is header and is_log(path)
-        assert not any(isinstance(item, Header) for item in rest)
+        assert isinstance(header, SessionHeader) and items[0] is header and is_log(path)
+        assert not any(isinstance(item, SessionHeader) for item in rest)
         assert not (header.is_subagent and rest)
         if header.host != "dsh":
             assert not rest or isinstance(rest[0], TurnStart)
@@ -37,7 +45,7 @@ def check(data: bytes, folder: Path) -> None:
         values = {each.name: getattr(item, each.name) for each in fields(item)}
         texts = {name: x.encode() for name, x in values.items() if isinstance(x, str)}
         assert all(text or name == "output" for name, text in texts.items())
-        if isinstance(item, Said):
+        if isinstance(item, LoggedMessage):
             assert item.text == item.text.strip() and item.time.utcoffset() == timedelta(0)
     if data.startswith(b"{"):
         said = _said(items)
@@ -55,5 +63,5 @@ def _read(path: Path, data: bytes) -> list[Item]:
     return list(read_log(path))
 
 
-def _said(items: list[Item]) -> list[Said]:
-    return [item for item in items if isinstance(item, Said)]
+def _said(items: list[Item]) -> list[LoggedMessage]:
+    return [item for item in items if isinstance(item, LoggedMessage)]

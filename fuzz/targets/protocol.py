@@ -61,7 +61,7 @@ def check(data: bytes, folder: Path) -> None:
         if _is_well_formed(request):
             assert "Internal error" not in answer.get("error", ""), (request, answer)
     with afterword.open(project, home=home) as library, library.workspace.read_unchecked() as txn:
-        assert txn.tables.log.first_altered() is None
+        assert txn.tables.revision_log.first_altered() is None
 
 
 def _confined(request: Request, project: Path) -> Request:

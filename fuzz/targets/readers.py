@@ -9,7 +9,7 @@ from pathlib import Path
 import afterword
 from afterword.errors import InvalidInput, Refused
 from afterword.importers import registry
-from afterword.importers.items import LeftOut
+from afterword.importers.items import ImportIssue
 from fuzz import seeding
 from fuzz.unpacking import unpack
 
@@ -23,8 +23,8 @@ def check(data: bytes, folder: Path) -> None:
     if not path.exists():
         return
     with afterword.open(folder, home=folder / "home") as library, suppress(InvalidInput, Refused):
-        for found in registry.recognize(path):
+        for found in registry.detect_formats(path):
             for item in found.read(path, library.workspace):
                 assert item.place
-                assert not isinstance(item, LeftOut) or item.reason
+                assert not isinstance(item, ImportIssue) or item.reason
     assert not (folder / "home").exists()

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from afterword.errors import UnsafePath
 
 
-def own_file(path: Path) -> os.stat_result | None:
+def stat_owned_file(path: Path) -> os.stat_result | None:
     """Return the file's `lstat`, or None if it does not exist.
 
     Raises UnsafePath unless it is a regular file of this user. Its folder may be a symlink.
@@ -44,30 +44,30 @@ def make_private_folder(folder: Path) -> None:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(content)
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
     """Replace `path` atomically and durably, by default with an owner-only file."""
-    draft = draft_beside(path, mode)
+    draft = create_temp_beside(path, mode)
     try:
         with draft.open("wb") as file:
             yield file
-        publish(draft, path)
+        durable_rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def draft_beside(path: Path, mode: int = 0o600) -> Path:
+def create_temp_beside(path: Path, mode: int = 0o600) -> Path:
     """Create an empty temporary file beside `path`, to be renamed over it later."""
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
     draft.touch(mode=mode, exist_ok=False)
     return draft
 
 
-def publish(draft: Path, path: Path) -> None:
+def durable_rename(draft: Path, path: Path) -> None:
     """Fsync `draft` and rename it to `path`, so that a power cut leaves the old or the new file."""
     _fsync(draft, os.O_RDWR)
     draft.replace(path)
@@ -84,7 +84,7 @@ def _fsync(path: Path, flags: int) -> None:
 
 
 @contextmanager
-def held_alone(lock: Path) -> Iterator[bool]:
+def try_lock(lock: Path) -> Iterator[bool]:
     """Try to take the file lock without blocking, and yield whether it was acquired."""
     import filelock  # Slow to import, so a hook's usual path must not come here.
 

@@ -10,8 +10,8 @@ import platformdirs
 APP_NAME = "afterword"
 HOME_VARIABLE = "AFTERWORD_HOME"
 CONFIG_VARIABLE = "AFTERWORD_CONFIG"
-LEGACY_FILE = "vectors.db"
-LEGACY_VARIABLE = "MISSHER_TENCENTDB_DIR"
+TENCENTDB_FILE = "vectors.db"
+TENCENTDB_VARIABLE = "MISSHER_TENCENTDB_DIR"
 # Not config.toml: PLUGIN_ROOT may have been inherited from another plugin.
 PLUGIN_SETTINGS = "afterword.toml"
 
@@ -64,7 +64,7 @@ class Locations:
         return self.data_dir / "sync-clone"
 
     @cached_property
-    def deferred_switches(self) -> Path:
+    def deferred_settings(self) -> Path:
         return self.library.with_name("deferred-switches.json")
 
     @property
@@ -93,13 +93,13 @@ def plugin_folders() -> dict[str, Path]:
     return {name: Path(os.environ[name]) for name in names if os.environ.get(name)}
 
 
-def usual_legacy_file() -> Path:
+def default_tencentdb_path() -> Path:
     """Return the default path of the TencentDB plugin's database, the same on every platform."""
-    folder = os.environ.get(LEGACY_VARIABLE) or "~/.local/share/missher-memory/tencentdb"
-    return Path(folder).expanduser() / LEGACY_FILE
+    folder = os.environ.get(TENCENTDB_VARIABLE) or "~/.local/share/missher-memory/tencentdb"
+    return Path(folder).expanduser() / TENCENTDB_FILE
 
 
-def chosen_settings() -> Path | None:
+def settings_override_path() -> Path | None:
     """Return the settings file that `AFTERWORD_CONFIG` names, if it is set."""
     value = os.environ.get(CONFIG_VARIABLE)
     return Path(value).expanduser() if value else None

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 HOLD_TIME = timedelta(minutes=10)
 """How long a held memory waits to be placed before it counts as stored."""
 
-HOUSEKEEPER = "afterword"
+SYSTEM_HOST = "afterword"
 """The `host` recorded for changes that the library makes automatically."""
 
 
@@ -311,12 +311,12 @@ class Passage:
     state: State = State.LIVE
 
 
-LEGACY_REF = "mem_"
+TENCENTDB_REF = "mem_"
 """The prefix of a TencentDB record's `ref`. The start of its id follows."""
 
 
 @dataclass(frozen=True)
-class LegacyRecord(Passage):
+class TencentDBRecord(Passage):
     """A row of a TencentDB database. `role` is the speaker, or None for a fact."""
 
     role: str | None = None
@@ -386,7 +386,7 @@ class Excerpt:
 Record = Memory | Message | Passage | Excerpt
 
 
-def moment_of(record: Record) -> datetime:
+def record_time(record: Record) -> datetime:
     """Return the timestamp that recall shows for the record."""
     return record.updated if isinstance(record, Memory) else record.time
 

@@ -11,25 +11,25 @@ from afterword.errors import AfterwordError, InvalidInput, LibraryError, Library
 from afterword.git.file_drift import Worktree
 from afterword.locations import Locations
 from afterword.memory.permissions import require_person as require_person
-from afterword.memory.pin_budget import BudgetWatch
+from afterword.memory.pin_budget import PinBudgetCheck
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.semantic import Embedder
 from afterword.recall.sources.wiki import Wiki
 from afterword.records import Author, Caller
-from afterword.settings import Layers, Settings, Value
+from afterword.settings import Settings, SettingsLayers, Value
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.projects import deferred_settings
 from afterword.store.projects.detection import (
-    NOWHERE,
+    NO_LOCATION,
     ProjectLocation,
     locate_project,
     named_location,
     working_tree,
 )
-from afterword.store.projects.settings import CAPTURE_DEFAULTS, OVERALL
-from afterword.store.revision_log import Stamp
+from afterword.store.projects.settings import CAPTURE_DEFAULTS, GLOBAL
+from afterword.store.revision_log import ChangeStamp
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
@@ -102,9 +102,9 @@ class Runtime:
         if self._embedder is not None:
             self._embedder.close()
 
-    def layers(self) -> Layers:
+    def layers(self) -> SettingsLayers:
         """Load the settings layers. Not cached, so that a running host sees edits to the file."""
-        return Layers.load(self.locations.settings, self.host_settings)
+        return SettingsLayers.load(self.locations.settings, self.host_settings)
 
     def is_in_use(self) -> bool:
         """Whether memory is enabled, if only read-only, in at least one project."""
@@ -112,19 +112,19 @@ class Runtime:
         if layers.resolve().mode != "off":
             return True
         with self.database.read() as tables:
-            return "mode" not in layers.environment and tables.switches.any_project_is_on()
+            return "mode" not in layers.environment and tables.project_settings.any_project_is_on()
 
-    def note_switches(self, *, create: bool = False) -> None:
+    def record_capture_settings(self, *, create: bool = False) -> None:
         """Record the settings file's `mode` and `capture` in the library.
 
         A later harvest needs this, since session logs do not show when either was off.
         """
         current = _capture_settings(self.layers().file)
-        deferred_path = self.locations.deferred_switches
+        deferred_path = self.locations.deferred_settings
         try:
             with self.database.read() as tables:
-                recorded = _capture_settings(tables.switches.of(OVERALL))
-                is_migrated = tables.switches.former_default() == "unchecked"
+                recorded = _capture_settings(tables.project_settings.of(GLOBAL))
+                is_migrated = tables.project_settings.former_default() == "unchecked"
         except LibraryLocked:
             self._defer(current)
             return
@@ -135,9 +135,9 @@ class Runtime:
             changes += [(name, value, self._edit_time(value)) for name, value in current.items()]
             with self.database.write(create=create) as tables:
                 for name, value, since in changes:
-                    if value != _capture_settings(tables.switches.of(OVERALL))[name]:
-                        tables.switches.set(OVERALL, name, value, since)
-                tables.switches.check_former_default(self.layers())
+                    if value != _capture_settings(tables.project_settings.of(GLOBAL))[name]:
+                        tables.project_settings.set(GLOBAL, name, value, since)
+                tables.project_settings.check_former_default(self.layers())
             deferred_path.unlink(missing_ok=True)
         self._recorded_capture_settings = current
 
@@ -148,11 +148,11 @@ class Runtime:
             deferred_settings.add(self.locations, seen)
         self._recorded_capture_settings = None
 
-    def follow_switches(self, layers: Layers) -> None:
+    def record_capture_edits(self, layers: SettingsLayers) -> None:
         """Record a manual edit of the capture settings at once, before it can be reverted."""
         if _capture_settings(layers.file) != self._recorded_capture_settings:
             with suppress(LibraryError):
-                self.note_switches()
+                self.record_capture_settings()
 
     def _edit_time(self, value: Value) -> float | None:
         """Estimate when the file got `value`: its mtime or ctime, whichever captures less."""
@@ -176,9 +176,9 @@ class Runtime:
             self._embedder.close()
             self._embedder = None
         if self._embedder is None and model is not None and runtime_available():
-            from afterword.embedding.factory import Use, open_encoder
+            from afterword.embedding.factory import EncoderMode, open_encoder
 
-            use: Use = "borrow" if self.one_shot else "own" if self.patient else "share"
+            use: EncoderMode = "borrow" if self.one_shot else "own" if self.patient else "share"
             sockets, idle = self.locations.sockets, settings.model_idle_seconds
             self._embedder = Embedder(
                 model, open_encoder(model, use, sockets, idle_seconds=idle), use
@@ -204,8 +204,8 @@ class Workspace:
     def read_unchecked(self) -> Iterator[ReadTransaction]:
         """Open a read transaction without checking the mode."""
         layers = self.runtime.layers()
-        self.runtime.follow_switches(layers)
-        location = self.place(layers)
+        self.runtime.record_capture_edits(layers)
+        location = self.locate(layers)
         for may_register in (True, False):
             with self.runtime.database.read() as tables:
                 resolver = tables.resolver
@@ -231,7 +231,7 @@ class Workspace:
 
     @contextmanager
     def write(
-        self, *, adds: bool = False, stamp: Stamp | None = None
+        self, *, adds: bool = False, stamp: ChangeStamp | None = None
     ) -> Iterator[WriteTransaction]:
         """Open a write transaction, under the settings that are current once the lock is taken.
 
@@ -239,21 +239,21 @@ class Workspace:
         mode.
         """
         database, layers = self.runtime.database, self.runtime.layers()
-        self.runtime.follow_switches(layers)
-        location = self.place(layers)
+        self.runtime.record_capture_edits(layers)
+        location = self.locate(layers)
         if adds and not database.exists() and layers.resolve().mode != "on":
             raise _mode_error(layers.resolve(), layers)
         with database.write(create=adds) as tables:
             project = checkout = None
-            if location is not NOWHERE:
+            if location is not NO_LOCATION:
                 # Before the settings are read, since registering can merge two projects.
                 project, checkout = register(tables, location, self.caller.author, create=adds)
             settings = _settings(tables, layers, project)
             if settings.mode != "on" and (adds or self.caller.is_agent):
                 raise _mode_error(settings, self.runtime.layers())
-            stamp = stamp or Stamp(self.caller.author)
+            stamp = stamp or ChangeStamp(self.caller.author)
             view = self._visibility(project, settings, location)
-            budget = BudgetWatch(tables, view, lambda each: _settings(tables, layers, each))
+            budget = PinBudgetCheck(tables, view, lambda each: _settings(tables, layers, each))
             with tables.origins.recording(checkout, project):
                 txn = WriteTransaction(tables, view, self.caller, settings, stamp, budget)
                 for each in self.shown:
@@ -267,13 +267,13 @@ class Workspace:
     @contextmanager
     def write_settings(self, *, has_project: bool = True) -> Iterator[tuple[Tables, str]]:
         """Open a write of the settings or sources of this project, or of OVERALL, in any mode."""
-        location = self.place(self.runtime.layers())
+        location = self.locate(self.runtime.layers())
         with self.runtime.database.write(create=True) as tables:
             project = checkout = None
             if has_project:
                 project, checkout = register(tables, location, self.caller.author)
             with tables.origins.recording(checkout, project):
-                yield tables, project or OVERALL
+                yield tables, project or GLOBAL
 
     def settings(self) -> Settings:
         with self.read_unchecked() as txn:
@@ -284,10 +284,10 @@ class Workspace:
             raise _mode_error(settings, self.runtime.layers())
 
     def require_project(self) -> None:
-        if self.at is NOWHERE:
+        if self.at is NO_LOCATION:
             raise Refused(f"Nothing was written. {NO_PROJECT}")
 
-    def place(self, layers: Layers) -> ProjectLocation:
+    def locate(self, layers: SettingsLayers) -> ProjectLocation:
         """Return the project location: `at`, else the `project` setting, else the directory."""
         name = layers.resolve().project
         return self.at or (named_location(name) if name else locate_project(self.start or self.cwd))
@@ -295,9 +295,7 @@ class Workspace:
     def _register(self, location: ProjectLocation, *, is_urgent: bool) -> None:
         """Register the checkout if possible. A busy or read-only library must not fail a read."""
         database = self.runtime.database
-        timeout = (
-            nullcontext() if is_urgent else database.waiting_at_most(_REGISTER_TIMEOUT_SECONDS)
-        )
+        timeout = nullcontext() if is_urgent else database.busy_timeout(_REGISTER_TIMEOUT_SECONDS)
         with suppress(LibraryError), timeout, database.write() as tables:
             register(tables, location, self.caller.author, create=False)
 
@@ -346,16 +344,16 @@ def _bind_to_session(workspace: Workspace) -> Workspace:
         return workspace
     # The call that follows reports any error.
     with suppress(AfterwordError), runtime.database.read() as tables:
-        location = tables.resolver.of_session(workspace.place(runtime.layers()), session)
+        location = tables.resolver.of_session(workspace.locate(runtime.layers()), session)
         return replace(workspace, at=location) if location.id else workspace
     return workspace
 
 
-def _settings(tables: Tables, layers: Layers, project: str | None) -> Settings:
-    return layers.resolve(tables.switches.of(project))
+def _settings(tables: Tables, layers: SettingsLayers, project: str | None) -> Settings:
+    return layers.resolve(tables.project_settings.of(project))
 
 
-def _mode_error(settings: Settings, layers: Layers) -> Refused:
+def _mode_error(settings: Settings, layers: SettingsLayers) -> Refused:
     if layers.is_unguarded and settings.mode == "read-only":
         return Refused(
             "Memory is read-only, because this host cannot guard tool calls. The person can "

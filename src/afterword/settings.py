@@ -8,14 +8,19 @@ from pathlib import Path
 from typing import Any, Literal
 
 from afterword.errors import InvalidInput, InvalidSetting
-from afterword.locations import CONFIG_VARIABLE, PLUGIN_SETTINGS, chosen_settings, plugin_folders
+from afterword.locations import (
+    CONFIG_VARIABLE,
+    PLUGIN_SETTINGS,
+    plugin_folders,
+    settings_override_path,
+)
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 VARIABLE_PREFIX = "AFTERWORD_"
 UNGUARDED = "host is unguarded"
 """A host setting that forces the mode `on` to `read-only`, whichever layer set it."""
 
-WITH_ACTIONS = frozenset({"work", "raw"})
+CAPTURES_ACTIONS = frozenset({"work", "raw"})
 """The values of `capture` under which commands and edited paths are kept."""
 
 Value = bool | int | float | str
@@ -33,7 +38,7 @@ _BOOLEAN_WORDS = {
 class Option:
     """The description, type and allowed values of one setting."""
 
-    meaning: str
+    description: str
     type: type[Value]
     choices: tuple[str, ...] = ()
     bounds: tuple[float, float] = (0, 1_000_000)
@@ -248,7 +253,7 @@ def setting_name(name: str, origin: str) -> str:
 
 
 @dataclass(frozen=True)
-class Layers:
+class SettingsLayers:
     """Settings by origin. Later ones win: file, other files, host, project, environment."""
 
     file: Mapping[str, Value]
@@ -258,7 +263,7 @@ class Layers:
     is_unguarded: bool = False
 
     @classmethod
-    def load(cls, path: Path, host: Mapping[str, object] | None = None) -> "Layers":
+    def load(cls, path: Path, host: Mapping[str, object] | None = None) -> "SettingsLayers":
         variables = {name: VARIABLE_PREFIX + name.upper() for name in OPTIONS}
         file = _parse_all(_read(path), str(path))
         host = dict(host or {})
@@ -294,7 +299,7 @@ def _load_other_files(main_file: Mapping[str, Value]) -> dict[str, Value]:
         protected = _PROTECTED_SETTINGS & main_file.keys() if variable == "PLUGIN_ROOT" else ()
         raw = _parse_all(_read(path), str(path))
         values |= {name: value for name, value in raw.items() if name not in protected}
-    if override := chosen_settings():
+    if override := settings_override_path():
         if not override.exists():
             raise InvalidInput(f"{CONFIG_VARIABLE} names {override}, which is missing. Correct it.")
         values |= _parse_all(_read(override), str(override))

@@ -15,7 +15,7 @@ from afterword.locations import Locations
 from afterword.records import now
 from afterword.runtime import Runtime
 from afterword.store import usage
-from afterword.text.citations import read_claims
+from afterword.text.citations import parse_citations
 
 PORT = "Which port does the staging server listen on?"
 UNRELATED = "Explain how quicksort partitions an array"
@@ -53,7 +53,7 @@ def ids(turn):
 
 def rows(library):
     with library.workspace.read_unchecked() as txn:
-        return txn.tables.uses.of(txn.tables.projects.ids())
+        return txn.tables.usage.of(txn.tables.projects.ids())
 
 
 def serving(project):
@@ -158,7 +158,7 @@ def test_a_hooked_session_takes_over_its_calls_to_the_mcp_server(
     host.ask(UNRELATED)
     with serving(project) as ours, serving(project) as theirs:
         for service in (ours, theirs):
-            service.meet(host.name)
+            service.identify_client(host.name)
         host.use("memory_show", ours.call("memory_show", {"id": backups}, []).answer)
         theirs.call("memory_show", {"id": port}, [])
     host.finish(f"Used: {backups} [basis] Backups")
@@ -244,7 +244,7 @@ def test_old_rows_are_pruned(library, host, port):
 def test_a_clock_that_is_ahead_prunes_no_row(library, host, port, monkeypatch):
     host.ask(PORT)
     with monkeypatch.context() as later:
-        later.setattr(usage, "now", lambda: now() + usage.KEPT_FOR + timedelta(days=1))
+        later.setattr(usage, "now", lambda: now() + usage.RETENTION + timedelta(days=1))
         host.ask(UNRELATED)
     assert library.audit.report().prompts == 2
 
@@ -273,4 +273,4 @@ def test_the_command_keeps_to_the_project_and_the_period(library, host, port, mo
     ],
 )
 def test_claims_are_read_as_models_write_them(reply, claims):
-    assert read_claims(reply) == claims
+    assert parse_citations(reply) == claims

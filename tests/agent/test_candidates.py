@@ -12,7 +12,7 @@ from support.logs import harness_log
 from afterword.history import candidates, recorder
 from afterword.records import Kind, now
 from afterword.store.memories import SHOWN_CANDIDATES
-from afterword.text.statements import Finding
+from afterword.text.statements import ExtractedStatement
 
 RULE = "Always use pnpm in this repo, never npm."
 PREFERENCE = "I prefer short commit messages."
@@ -33,7 +33,7 @@ def fixed_scores(monkeypatch):
 
     def find(text):
         score = {RULE: 0.9, PREFERENCE: 0.7}.get(text, 0.8)
-        return [Finding(text, Kind.FACT, score)]
+        return [ExtractedStatement(text, Kind.FACT, score)]
 
     monkeypatch.setattr(recorder, "find_statements", find)
 
@@ -177,7 +177,7 @@ def test_what_the_person_has_dealt_with_does_not_come_back(library, say, verdict
 
 @pytest.mark.usefixtures("fixed_scores")
 def test_the_queue_stays_short_and_keeps_the_best(library, record, monkeypatch):
-    monkeypatch.setattr(candidates, "MAX_WAITING", SHOWN_CANDIDATES + 2)
+    monkeypatch.setattr(candidates, "MAX_PENDING", SHOWN_CANDIDATES + 2)
     chat = record()
     chat.converse(PREFERENCE)
     for n in range(SHOWN_CANDIDATES + 5):

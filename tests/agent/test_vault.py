@@ -129,7 +129,7 @@ def test_neither_history_nor_raw_evidence_keeps_a_value(library, record):
     harvest.harvest(library.workspace.runtime)
     assert history(library) == ["Keep [redacted] for me", "I kept [redacted]."]
     with library.workspace.read_unchecked() as txn:
-        assert txn.tables.exhibits.raw() == []
+        assert txn.tables.evidence.raw() == []
     assert b"orchard" not in dump(library)
 
 
@@ -175,10 +175,10 @@ def test_an_engine_that_started_locked_harvests_once_it_can(
     started = []
     monkeypatch.setattr(HarvestJob, "start", lambda *_: started.append(True))
     library.remember("Staging listens on port 8443")
-    library.custody.set_passphrase(PASSPHRASE)
+    library.key_manager.set_passphrase(PASSPHRASE)
     chat = start()
     assert "locked" in chat.tool("memory_recall", query="staging")
-    library.custody.unlock(PASSPHRASE)
-    library.custody.rotate(lambda code: None, PASSPHRASE)
+    library.key_manager.unlock(PASSPHRASE)
+    library.key_manager.rotate(lambda code: None, PASSPHRASE)
     assert "8443" in chat.tool("memory_recall", query="staging")
-    assert (started, list(harvest.allowed(library.workspace.runtime))) == ([True], ["dsh"])
+    assert (started, list(harvest.allowed_since(library.workspace.runtime))) == ([True], ["dsh"])

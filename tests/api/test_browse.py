@@ -11,13 +11,13 @@ from afterword import Library
 from afterword.errors import Refused
 from afterword.projects import manage
 from afterword.records import Scope, now
-from afterword.store.listings import TOP, Selection
+from afterword.store.listings import TREE_ROOT, MemoryFilter
 
 NOTES = ["Staging listens on port 8443", "Use the dark theme in fooBar 1.4", "数据库端口是5432"]
 
 
 def listed(library, page=1, **selection):
-    return [x.hit.text for x in library.browse.memories(Selection(**selection), page).items]
+    return [x.hit.text for x in library.browse.memories(MemoryFilter(**selection), page).items]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_the_child_of_an_expired_parent_is_at_the_top(library):
     library.remember(NOTES[1], parent=parent.id)
     assert listed(library, parent=parent.id) == [NOTES[1]]
     sql(library, "UPDATE memories SET expires = 1 WHERE expires")
-    assert listed(library, parent=TOP) == [NOTES[1]]
+    assert listed(library, parent=TREE_ROOT) == [NOTES[1]]
 
 
 def test_a_transcript_opens_at_the_message(library):

@@ -5,13 +5,13 @@ import pytest
 from support.cli import run, run_json
 
 from afterword.api.evaluation import (
-    Answer,
-    Case,
-    ask,
+    LabelledQuery,
+    QueryResult,
     evaluate,
     ndcg_at,
-    read_cases,
+    read_queries,
     recall_at,
+    run_queries,
     score,
 )
 from afterword.errors import InvalidInput
@@ -52,13 +52,13 @@ def test_ndcg_is_whole_when_the_limit_is_filled_and_counts_a_record_once():
 
 
 def test_only_a_top_graded_record_meets_the_need_and_empty_prompts_skip_the_ranking():
-    needs, empty = Case("q", {"a": 2, "b": 1}), Case("q", {})
+    needs, empty = LabelledQuery("q", {"a": 2, "b": 1}), LabelledQuery("q", {})
     scores = score(
         [
-            Answer(needs, ["a", "b"], ["a", "b", "x"]),
-            Answer(needs, ["b"], ["b"]),
-            Answer(empty, ["x"], ["x", "y"]),
-            *[Answer(empty, ["x"], [])] * 3,
+            QueryResult(needs, ["a", "b"], ["a", "b", "x"]),
+            QueryResult(needs, ["b"], ["b"]),
+            QueryResult(empty, ["x"], ["x", "y"]),
+            *[QueryResult(empty, ["x"], [])] * 3,
         ],
         10,
     )
@@ -67,17 +67,17 @@ def test_only_a_top_graded_record_meets_the_need_and_empty_prompts_skip_the_rank
 
 
 def test_a_figure_that_no_query_bears_on_is_none():
-    scores = score([Answer(Case("q", {}), [], [])], 10)
+    scores = score([QueryResult(LabelledQuery("q", {}), [], [])], 10)
     assert (scores.recall, scores.ndcg, scores.injected, scores.mean_hits) == (None,) * 4
 
 
 def test_misses_and_groups_are_told_apart():
     result = evaluate(
         [
-            Answer(Case("one", {"a": 1}, "hard", 1), ["x"], []),
-            Answer(Case("two", {"a": 1}, "hard", 2), ["a"], []),
-            Answer(Case("three", {}, None, 3), [], ["x"]),
-            Answer(Case("four", {"a": 1}, "easy", 4), ["a"], ["a"]),
+            QueryResult(LabelledQuery("one", {"a": 1}, "hard", 1), ["x"], []),
+            QueryResult(LabelledQuery("two", {"a": 1}, "hard", 2), ["a"], []),
+            QueryResult(LabelledQuery("three", {}, None, 3), [], ["x"]),
+            QueryResult(LabelledQuery("four", {"a": 1}, "easy", 4), ["a"], ["a"]),
         ],
         10,
     )
@@ -89,19 +89,24 @@ def test_misses_and_groups_are_told_apart():
 def test_a_record_is_named_by_ref_or_by_a_long_enough_prefix(library):
     stored = library.remember(STAGING, ref="port").id
     names = ["port", stored[:8], stored, stored[:2]]
-    answers = ask(library, [Case("staging gateway port", {name: 1}) for name in names], 5)
+    answers = run_queries(
+        library, [LabelledQuery("staging gateway port", {name: 1}) for name in names], 5
+    )
     assert [score([answer], 5).recall for answer in answers] == [1, 1, 1, 0]
 
 
 def test_a_pinned_memory_can_meet_a_need_and_does_not_break_the_silence(library):
     library.remember(INVOICES, ref="vat", pinned=True)
-    scores = score(ask(library, [Case("zebra", {}), Case("giraffe", {"vat": 1})], 5), 5)
+    scores = score(
+        run_queries(library, [LabelledQuery("zebra", {}), LabelledQuery("giraffe", {"vat": 1})], 5),
+        5,
+    )
     assert (scores.silent, scores.injected) == (1, 1)
 
 
 def test_blank_lines_and_zero_grades_are_left_out(queries):
     file = queries("", {"query": "q", "relevant": {"a": 0, "b": 1.5}, "group": "g"})
-    assert read_cases(file) == [Case("q", {"b": 1.5}, "g", 2)]
+    assert read_queries(file) == [LabelledQuery("q", {"b": 1.5}, "g", 2)]
 
 
 @pytest.mark.parametrize(
@@ -118,14 +123,14 @@ def test_blank_lines_and_zero_grades_are_left_out(queries):
 )
 def test_a_bad_line_is_named(queries, line, complaint):
     with pytest.raises(InvalidInput, match=f"line 2: .*{complaint}"):
-        read_cases(queries({"query": "q", "relevant": {}}, line))
+        read_queries(queries({"query": "q", "relevant": {}}, line))
 
 
 def test_a_missing_or_empty_file_is_an_error(queries, tmp_path):
     with pytest.raises(InvalidInput, match="cannot be read"):
-        read_cases(tmp_path / "absent.jsonl")
+        read_queries(tmp_path / "absent.jsonl")
     with pytest.raises(InvalidInput, match="has no queries"):
-        read_cases(queries(""))
+        read_queries(queries(""))
 
 
 def test_the_command_reports_and_changes_nothing(in_project, library, queries, tmp_path):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from afterword.api.evaluation import Case
+from afterword.api.evaluation import LabelledQuery
 from benchmarks import corpora, engine, libraries, plot, quality, report, sandbox, timing, vectors
 from benchmarks.corpora import Corpus
 from benchmarks.peers.bm25 import Bm25
@@ -19,7 +19,10 @@ MEMORIES = [
     {"ref": "vat", "text": "Invoices are rounded per line, never on the total."},
     {"ref": "zh", "text": "数据库迁移必须先在预发环境执行。"},
 ]
-CASES = [Case("staging gateway port", {"port": 2, "vat": 1}, "direct"), Case("zebra", {}, "far")]
+CASES = [
+    LabelledQuery("staging gateway port", {"port": 2, "vat": 1}, "direct"),
+    LabelledQuery("zebra", {}, "far"),
+]
 SHOP = Corpus("shop", MEMORIES, CASES)
 
 

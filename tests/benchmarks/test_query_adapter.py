@@ -6,7 +6,7 @@ from support.models import write_tiny_model
 
 from afterword.maintenance.model_setup import install
 from afterword.recall.query import Query
-from afterword.recall.query_adapter import towards_memories, turned
+from afterword.recall.query_adapter import adapt_query, apply_adapter
 from afterword.recall.search import search_memories
 from afterword.settings import DEFAULT_MODEL
 from benchmarks import libraries
@@ -29,7 +29,9 @@ def test_a_fitted_lens_finds_what_prompts_need_but_do_not_say():
         [Lesson(vectors(symptoms), vectors(causes), np.zeros((8, 8)), np.eye(8)) for _ in range(30)]
     )
     prompts = vectors(symptoms).astype("<f4")
-    moved = np.array([np.frombuffer(turned(each.tobytes(), lens), "<f4") for each in prompts])
+    moved = np.array(
+        [np.frombuffer(apply_adapter(each.tobytes(), lens), "<f4") for each in prompts]
+    )
     assert found(moved) == list(range(8)) != found(prompts)
     usual = vectors(causes).mean(axis=0)
     assert moved @ usual == pytest.approx(prompts @ usual, abs=0.01)
@@ -48,7 +50,7 @@ def test_the_shipped_lens_ranks_a_held_out_project_better(with_model, library):
         return 1 / ranks[0] if ranks else 0
 
     plain = sum(map(reciprocal_rank, queries, cases))
-    assert sum(map(reciprocal_rank, map(towards_memories, queries), cases)) > plain
+    assert sum(map(reciprocal_rank, map(adapt_query, queries), cases)) > plain
 
 
 @pytest.mark.parametrize("name", ["someone/other", DEFAULT_MODEL])
@@ -57,4 +59,4 @@ def test_another_model_is_used_as_it_is_under_any_name(library, tmp_path, monkey
     install(library.workspace.runtime, write_tiny_model(tmp_path / "tiny", seed=1), None)
     query = Query.of("add a migration", library.workspace.runtime.embedder())
     assert query.vector
-    assert towards_memories(query).vector == query.vector
+    assert adapt_query(query).vector == query.vector

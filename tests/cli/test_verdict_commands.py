@@ -20,7 +20,7 @@ def test_the_queue_shows_again_what_changed_while_it_asked(library, monkeypatch,
 
     answers = typed()
     monkeypatch.setattr(typer, "prompt", lambda *_, **__: next(answers))
-    review_interactive.walk(library)
+    review_interactive.run(library)
     assert "Pears are sold" in capsys.readouterr().out
     assert texts(library.pending()) == ["Pears are sold"]
 

@@ -15,7 +15,7 @@ from afterword.errors import ModelError
 WORKER = """
 import os, pathlib, sys, time
 from afterword.embedding import inference, worker
-from afterword.embedding.protocol import Frame, Kind
+from afterword.embedding.protocol import Frame, FrameKind
 here = pathlib.Path({folder!r})
 def hold(name):
     (here / (name + ".reached")).touch()
@@ -117,7 +117,7 @@ def test_an_idle_exit_that_races_a_request_is_no_error(
     faulty("""
 write = worker.write_frame
 def slow_farewell(pipe, frame):
-    if frame.kind is Kind.IDLE:
+    if frame.kind is FrameKind.IDLE:
         hold("idle")
     write(pipe, frame)
 worker.write_frame = slow_farewell
@@ -220,14 +220,14 @@ def test_a_query_goes_between_the_batches_of_a_backlog(
 ):
     faulty("before('encode', lambda texts, _: texts[0] in ('early', 'late') and hold(texts[0]))")
     encoder = open_encoder(tiny)
-    texts = ["early"] * client.TEXTS_PER_TURN + ["late"]
+    texts = ["early"] * client.BATCH_SIZE + ["late"]
     with ThreadPoolExecutor(2) as pool:
         backlog = pool.submit(encoder.encode, texts, max_tokens=32, timeout=60)
         wait_until((tmp_path / "early.reached").exists)
         with pytest.raises(ModelError, match="did not answer"):
             one(encoder, "second", timeout=0.05)
         query = pool.submit(one, encoder, "first")
-        wait_until(lambda: len(encoder._turns) == 2)
+        wait_until(lambda: len(encoder._request_lock) == 2)
         (tmp_path / "early.released").touch()
         assert query.result(60) == expected["first"]
         assert not backlog.done()

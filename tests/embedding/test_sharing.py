@@ -7,12 +7,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from afterword.embedding.protocol import Frame, Kind, write_frame
+from afterword.embedding.protocol import Frame, FrameKind, write_frame
 from afterword.embedding.shared import SharedEncoder
-from afterword.embedding.socket_client import Borrower, NoLender, SilentLender
-from afterword.embedding.socket_path import Address
+from afterword.embedding.socket_client import EmbeddingClient, NoLender, SilentLender
+from afterword.embedding.socket_path import SocketAddress
 from afterword.errors import ModelError
-from afterword.files import held_alone
+from afterword.files import try_lock
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows does not share the model")
 
@@ -25,7 +25,7 @@ def encode(encoder, timeout=60):
 
 @pytest.fixture
 def address(tiny, tmp_path):
-    return Address.of(tiny, tmp_path / "sockets")
+    return SocketAddress.of(tiny, tmp_path / "sockets")
 
 
 @pytest.fixture
@@ -38,13 +38,17 @@ def engine(tiny, address):
 
 @pytest.fixture
 def hook(tiny, address):
-    return Borrower(address, tiny.dimensions)
+    return EmbeddingClient(address, tiny.dimensions)
 
 
 def test_all_get_the_vectors_of_one_loaded_model(engine, hook, address):
     first, second = engine(), engine()
     assert encode(second) == encode(hook) == encode(first)
-    assert (first._own.ready, second._own.ready, second.ready) == (True, False, True)
+    assert (first._local_encoder.ready, second._local_encoder.ready, second.ready) == (
+        True,
+        False,
+        True,
+    )
     modes = [stat.S_IMODE(x.stat().st_mode) for x in (address.socket.parent, address.socket)]
     assert modes == [0o700, 0o600]
 
@@ -66,7 +70,7 @@ def test_a_deleted_socket_is_made_again(engine, hook, address, wait_until):
 
 def test_a_stale_socket_is_harmless(engine, hook, address):
     address.socket.parent.mkdir(mode=0o700)
-    with socket.socket(socket.AF_UNIX) as dead, address.name() as name:
+    with socket.socket(socket.AF_UNIX) as dead, address.open_path() as name:
         dead.bind(name)
     with pytest.raises(NoLender):
         encode(hook)
@@ -84,7 +88,7 @@ def test_a_hook_that_does_not_wait_for_the_load_leaves_it_going(engine, hook, wa
 
 def test_an_engine_loads_its_own_model_beside_a_suspended_server(engine, hook, address):
     address.socket.parent.mkdir(mode=0o700)
-    with held_alone(address.lock), socket.socket(socket.AF_UNIX) as deaf, address.name() as name:
+    with try_lock(address.lock), socket.socket(socket.AF_UNIX) as deaf, address.open_path() as name:
         deaf.bind(name)
         deaf.listen()
         with pytest.raises(SilentLender):
@@ -102,8 +106,8 @@ def test_nothing_is_sent_into_a_folder_that_others_can_enter(engine, hook, addre
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")  # noqa: PTH112
 def test_a_path_too_long_for_a_socket_still_works(tiny, engine, tmp_path):
-    deep = Address.of(tiny, tmp_path / ("deep" * 40) / "sockets")
-    assert encode(engine(deep)) == encode(Borrower(deep, tiny.dimensions))
+    deep = SocketAddress.of(tiny, tmp_path / ("deep" * 40) / "sockets")
+    assert encode(engine(deep)) == encode(EmbeddingClient(deep, tiny.dimensions))
 
 
 @pytest.mark.parametrize(
@@ -111,17 +115,17 @@ def test_a_path_too_long_for_a_socket_still_works(tiny, engine, tmp_path):
 )
 def test_anything_but_a_request_is_hung_up_on(engine, hook, address, body):
     engine()
-    with socket.socket(socket.AF_UNIX) as line, address.name() as name:
+    with socket.socket(socket.AF_UNIX) as line, address.open_path() as name:
         line.settimeout(60)
         line.connect(name)
         with line.makefile("wb") as outgoing:
-            write_frame(outgoing, Frame(Kind.REQUEST, body=body))
+            write_frame(outgoing, Frame(FrameKind.REQUEST, body=body))
         assert line.recv(1) == b""
     assert hook.wake() is False
 
 
 def test_a_lock_has_one_holder_until_it_is_let_go(tmp_path):
-    with held_alone(tmp_path / "lock") as first, held_alone(tmp_path / "lock") as second:
+    with try_lock(tmp_path / "lock") as first, try_lock(tmp_path / "lock") as second:
         assert (first, second) == (True, False)
-    with held_alone(tmp_path / "lock") as third:
+    with try_lock(tmp_path / "lock") as third:
         assert third

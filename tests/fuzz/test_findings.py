@@ -26,5 +26,5 @@ def test_half_a_surrogate_pair_in_an_id_does_not_end_an_import(library, row):
 
 def test_a_report_can_be_printed_whatever_the_source_calls_its_records():
     report = ImportReport()
-    report.note("failed", f"{HALF} is unknown", f"memory {HALF}")
+    report.record("failed", f"{HALF} is unknown", f"memory {HALF}")
     assert b"memory " in json.dumps(vars(report.reasons[0]), ensure_ascii=False).encode()

@@ -57,7 +57,7 @@ def test_it_follows_a_change_of_branch_at_once_and_a_rebase_at_the_next_reading(
 
 
 def test_only_new_commits_are_read_and_only_the_newest(past, monkeypatch):
-    monkeypatch.setattr(commits, "MOST_COMMITS", 3)
+    monkeypatch.setattr(commits, "MAX_COMMITS", 3)
     read, asked = commits.commands.read_commits, []
     monkeypatch.setattr(
         commits.commands, "read_commits", lambda *x: asked.append(len(x[1])) or read(*x)

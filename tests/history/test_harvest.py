@@ -21,7 +21,7 @@ from support.logs import (
 )
 
 import afterword
-from afterword.agent.jobs.harvest import start_job
+from afterword.agent.jobs.harvest import start_history_process
 from afterword.errors import InvalidInput, Refused
 
 each_host = pytest.mark.parametrize("write", [harness_log, claude_log, codex_log])
@@ -75,7 +75,7 @@ def test_an_engines_harvest_leaves_the_sessions_that_it_captures_live(library, p
         path = home / f".dsh/sessions/p/{session}/session.v4.jsonl.zstd"
         harness_log(path, turns, cwd=project, session=session, start=ago(hours=hours))
     library.history.allow(["dsh"])
-    with start_job({}, "--created-before", str(ago(hours=2).timestamp())) as child:
+    with start_history_process({}, "--created-before", str(ago(hours=2).timestamp())) as child:
         assert child.wait(60) == 0
     assert history(library) == flat(TURNS[:1])
     assert harvest(library).messages == 2
@@ -217,4 +217,4 @@ def test_marking_a_log_as_another_process_did_writes_nothing(library):
         tables.sessions.mark_read("log", "first")
         assert tables.connection.total_changes() == changes
         tables.sessions.mark_read("log", "grown")
-        assert list(tables.sessions.stamps().values()) == ["grown"]
+        assert list(tables.sessions.file_fingerprints().values()) == ["grown"]

@@ -17,7 +17,7 @@ from afterword.history.candidates import suggest
 from afterword.history.upgrade_notice import NOTICE
 from afterword.records import Action, Message, State
 from afterword.store import schema
-from afterword.text.statements import Finding
+from afterword.text.statements import ExtractedStatement
 
 PLAN = "# Plan\n\n" + "The quokka cache must never be written from a worker thread. " * 2 + "Ever."
 QUOTING = "wrap it in <command-name>deploy</command-name> tags"
@@ -100,7 +100,7 @@ def test_misread_messages_are_superseded_and_the_others_get_their_metadata(forme
 def test_its_candidates_are_withdrawn_and_undo_does_not_notice(former, library):
     plan = former.plan()
     with library.workspace.write() as txn:
-        suggest(txn, Finding("The cache must never be written", "rule", 1.0), plan)
+        suggest(txn, ExtractedStatement("The cache must never be written", "rule", 1.0), plan)
     library.remember("Lint with ruff")
     assert len(library.pending()) == 1
     former.read_again()
@@ -179,7 +179,7 @@ def test_an_unchanged_log_is_read_again_when_the_readers_change(former, library,
     former.log.turn("Hello")
     former.log.write(former.home)
     with monkeypatch.context() as patch:
-        patch.setattr(harvesting, "_READING", 1)
+        patch.setattr(harvesting, "_PARSER_VERSION", 1)
         assert (harvest(library).files, harvest(library).files) == (1, 0)
     assert harvest(library).files == 1
 

@@ -28,7 +28,7 @@ def link_with_another(library, tmp_path, *, as_leader):
     with afterword.open(other) as elsewhere:
         elsewhere.remember("Elsewhere")
         leader, member = (library, elsewhere) if as_leader else (elsewhere, library)
-        manage.adopt(leader.workspace, str(member.workspace.cwd))
+        manage.link_into_current(leader.workspace, str(member.workspace.cwd))
 
 
 @pytest.mark.parametrize("as_leader", [True, False])

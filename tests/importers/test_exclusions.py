@@ -12,7 +12,7 @@ from support.logs import START, claude_rows, harness_rows, write_rows
 
 import afterword
 from afterword.history import capture_off_messages
-from afterword.history.harvest import note_plugin
+from afterword.history.harvest import record_plugin_start
 from afterword.projects import manage
 
 KEPT = [("Why is the cache cold?", "It restarts.")]
@@ -58,7 +58,9 @@ def test_purges_and_off_periods_survive(library, home, project, move, options):
     host_log(home, project, SECRET, session="off", start=ago(days=2))
     host_log(home, project, SECRET, session="marked", start=ago(hours=2))
     locations = library.workspace.runtime.locations
-    capture_off_messages.mark_session(locations, "marked", is_off=True, since=ago(hours=3))
+    capture_off_messages.record_session_capture(
+        locations, "marked", is_off=True, since=ago(hours=3)
+    )
     host_log(home, project, [("Later", "Yes.")], session="unread", start=ago(hours=1))
 
     second = move(library, is_harvested=False, **options)
@@ -112,7 +114,7 @@ def test_a_purged_value_stays_out_and_the_file_has_no_hash_of_it(library, home, 
 
 def test_what_was_said_without_the_harness_plugin_stays_out(library, home, project, move):
     library.remember("The cache is cold")
-    note_plugin(library.workspace.runtime, ago(days=2).timestamp())
+    record_plugin_start(library.workspace.runtime, ago(days=2).timestamp())
     for session, turns, days in (("before", KEPT, 3), ("without", SECRET, 1)):
         header, *events = harness_rows(turns, session=session, cwd=project, start=ago(days=days))
         prompt = events[0] | {"type": "request/header", "data": {"header": {"system": "Help."}}}

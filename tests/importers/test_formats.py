@@ -223,7 +223,7 @@ def test_claude_mems_sensitive_notes_wait_and_its_placeholder_is_no_message(libr
 def test_claude_mem_is_looked_for_where_it_was_moved(home, tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_MEM_DATA_DIR", str(tmp_path))
     written(home / ".claude-mem/settings.json", {"CLAUDE_MEM_DATA_DIR": "~/moved"})
-    folders = [path.parent for path in claude_mem.DATABASE.usual_places()]
+    folders = [path.parent for path in claude_mem.DATABASE.default_paths()]
     assert folders == [tmp_path, home / "moved", home / ".claude-mem"]
 
 
@@ -248,7 +248,7 @@ def test_auto_memory_goes_to_the_folders_that_it_is_named_after(library, home, p
         memory = projects / re.sub("[^A-Za-z0-9]", "-", str(folder)) / "memory"
         memory.mkdir(parents=True)
         (memory / "MEMORY.md").write_text(f"- About {folder.name}", encoding="utf-8")
-    assert len([*registry.named("claude-code").usual_places()]) == 3
+    assert len([*registry.get_format("claude-code").default_paths()]) == 3
     report = library.import_file(home / ".claude")
     assert (report.imported, len(report.unlinked)) == (3, 1)
     assert texts(library.memories()) == ["About project"]

@@ -6,7 +6,7 @@ from support.library import configure, import_rows, message, texts
 import afterword
 from afterword.errors import InvalidInput
 from afterword.importers import registry, runner
-from afterword.importers.items import Format, Found, LeftOut, Step
+from afterword.importers.items import Format, ImportIssue, ImportStep, ParsedRow
 from afterword.importers.report import ImportReport
 from afterword.projects import config
 
@@ -23,17 +23,17 @@ def files_under(folder):
 def test_each_record_goes_to_its_own_project(library, project, tmp_path):
     (other := tmp_path / "other").mkdir()
     items = (
-        Found("1", {"text": "By its folder"}, project),
-        Found("2", {"text": "By its name"}, project="Project"),
-        Found("3", {"id": "c", "text": "Child", "parent": "p"}, other),
-        Found("4", {"id": "p", "text": "Parent"}, other),
-        Found("5", {"text": "Far away"}, project="kiln"),
+        ParsedRow("1", {"text": "By its folder"}, project),
+        ParsedRow("2", {"text": "By its name"}, project="Project"),
+        ParsedRow("3", {"id": "c", "text": "Child", "parent": "p"}, other),
+        ParsedRow("4", {"id": "p", "text": "Parent"}, other),
+        ParsedRow("5", {"text": "Far away"}, project="kiln"),
     )
     report = run(library, *items)
     assert (report.projects, [*report.unlinked.values()]) == ({"other": 2, "kiln": 1}, ["kiln"])
     assert texts(library.memories()) == ["By its folder", "By its name"]
     assert run(library, *items).imported == 0
-    namesake = run(library, Found("6", {"text": "Namesake"}, project="other"))
+    namesake = run(library, ParsedRow("6", {"text": "Namesake"}, project="other"))
     assert [*namesake.unlinked.values()] == ["other"]
     with afterword.open(other) as there:
         child, parent = there.memories()
@@ -43,8 +43,10 @@ def test_each_record_goes_to_its_own_project(library, project, tmp_path):
 
 
 def test_an_agent_reaches_no_other_project(agent, tmp_path):
-    step = Step("3", "switches", lambda _: pytest.fail("ran"), tmp_path)
-    report = run(agent, Found("1", {"text": "A"}, tmp_path), Found("2", {"text": "B"}), step)
+    step = ImportStep("3", "switches", lambda _: pytest.fail("ran"), tmp_path)
+    report = run(
+        agent, ParsedRow("1", {"text": "A"}, tmp_path), ParsedRow("2", {"text": "B"}), step
+    )
     assert (report.imported, report.skipped) == (1, 2)
 
 
@@ -52,7 +54,7 @@ def test_a_project_that_is_off_takes_nothing_and_stops_nothing(library, tmp_path
     (folder := tmp_path / "other").mkdir()
     with afterword.open(folder) as other:
         configure(other, for_project=True, mode="off")
-    report = run(library, Found("1", {"text": "A"}, folder), Found("2", {"text": "B"}))
+    report = run(library, ParsedRow("1", {"text": "A"}, folder), ParsedRow("2", {"text": "B"}))
     assert (report.imported, report.reasons[0].places) == (1, ["1"])
 
 
@@ -65,9 +67,9 @@ def test_what_a_model_wrote_does_not_steer_every_session_unreviewed(library):
 
 
 def test_every_position_is_reported_up_to_the_bound(library, monkeypatch):
-    monkeypatch.setattr("afterword.importers.report.MAX_PLACES", 70)
-    skipped = [LeftOut(f"entry {n}", f"reason {n}") for n in range(72)]
-    report = run(library, *skipped, LeftOut("last", "broken", "failed"))
+    monkeypatch.setattr("afterword.importers.report.MAX_POSITIONS", 70)
+    skipped = [ImportIssue(f"entry {n}", f"reason {n}") for n in range(72)]
+    report = run(library, *skipped, ImportIssue("last", "broken", "failed"))
     assert [x.places for x in report.reasons[69:]] == [["entry 69"], [], ["last"]]
     assert (report.skipped, report.reasons[70].count) == (72, 2)
 
@@ -77,11 +79,11 @@ def test_a_dry_run_gives_the_real_report_and_changes_nothing(
     library, home, tmp_path, monkeypatch, has_library
 ):
     def switch(workspace):
-        config.change(workspace, "recall_limit", 3, for_project=False)
+        config.set_value(workspace, "recall_limit", 3, for_project=False)
         return True
 
-    items = [Found("1", {"text": "Known"}), Found("2", message("New")), Found("3", {})]
-    items.append(Step("4", "settings", switch))
+    items = [ParsedRow("1", {"text": "Known"}), ParsedRow("2", message("New")), ParsedRow("3", {})]
+    items.append(ImportStep("4", "settings", switch))
     made_up = Format("Made up", lambda _: False, lambda *_: iter(items))
     monkeypatch.setattr(registry, "FORMATS", (made_up,))
     if has_library:
@@ -91,6 +93,6 @@ def test_a_dry_run_gives_the_real_report_and_changes_nothing(
     assert files_under(home) == before
     assert (preview.imported, preview.failed) == (1 if has_library else 2, 1)
     real = library.import_file(tmp_path, format="made-up")
-    assert vars(preview) | {"dry_run": False, "_noted": real._noted} == vars(real)
+    assert vars(preview) | {"dry_run": False, "_outcome_counts": real._outcome_counts} == vars(real)
     with pytest.raises(InvalidInput, match="native, logs, made-up"):
         library.import_file(tmp_path, format="other")

@@ -16,7 +16,7 @@ from support.predecessors import (
 
 import afterword
 from afterword.importers import runner
-from afterword.importers.items import Found
+from afterword.importers.items import ParsedRow
 from afterword.importers.report import ImportReport
 
 EDGE = {"edge": {"source": "web shop", "relation": "calls", "target": "billing"}}
@@ -55,7 +55,7 @@ def test_undo_passes_over_what_the_person_has_changed_since(library):
     import_rows(library, EDGE, LIMIT, {"text": "Use pnpm"})
     library.disconnect("web shop", "billing")
     configure(library, for_project=True, recall_limit=4)
-    assert library.undo().stays == ()
+    assert library.undo().side_effects == ()
 
 
 def test_undo_names_vault_entries(library, home):
@@ -77,7 +77,7 @@ def test_undo_names_bindings_and_says_in_which_project(library, home, project, t
     assert "afterword source remove shop" in [x["command"] for x in here]
     follow(here)
     with library.workspace.read() as txn:
-        assert txn.tables.legacy.in_view(txn.view) == {}
+        assert txn.tables.tencentdb_bindings.in_view(txn.view) == {}
 
 
 def test_undo_names_history_that_came_from_logs(library, project, tmp_path):
@@ -87,7 +87,7 @@ def test_undo_names_history_that_came_from_logs(library, project, tmp_path):
     (folder / "memory/MEMORY.md").write_text("- Use pnpm\n", encoding="utf-8")
     out = run("import", tmp_path / ".claude", "--here").out
     assert "does not take back the history from logs" in out
-    assert [x.command for x in library.undo().stays] == ["afterword forget --session ID"]
+    assert [x.command for x in library.undo().side_effects] == ["afterword forget --session ID"]
 
 
 @pytest.mark.parametrize(
@@ -131,13 +131,13 @@ def test_undo_takes_no_earlier_change_for_an_interrupted_import_of_logs(library,
 
 def test_an_interrupted_import_is_accounted_for(library, monkeypatch):
     def items():
-        yield from (Found("1", LIMIT), Found("2", {"text": "Use pnpm"}))
+        yield from (ParsedRow("1", LIMIT), ParsedRow("2", {"text": "Use pnpm"}))
         raise KeyboardInterrupt
 
     monkeypatch.setattr(runner, "_BATCH_RECORDS", 1)
     with pytest.raises(KeyboardInterrupt):
         runner.run(library.workspace, items(), ImportReport())
-    assert [x.what for x in library.undo().stays] == ["the setting recall_limit"]
+    assert [x.what for x in library.undo().side_effects] == ["the setting recall_limit"]
 
 
 def test_an_export_that_lacks_nothing_says_nothing(library, tmp_path):

@@ -178,16 +178,16 @@ def test_rotation_covers_snapshots_and_a_restore_keeps_code_and_passphrase(
 ):
     old = code_of(library)
     backups.take_daily(library.workspace.runtime)
-    new = library.custody.rotate(lambda _: None)
+    new = library.key_manager.rotate(lambda _: None)
     (daily,) = (Path(x.path) for x in library.backups.copies() if x.kind == "daily")
-    assert not snapshots.opens(daily, recovery.RecoveryKey.from_code(old))
-    library.custody.set_passphrase(PASSPHRASE)
+    assert not snapshots.can_open(daily, recovery.RecoveryKey.from_code(old))
+    library.key_manager.set_passphrase(PASSPHRASE)
     library.backups.restore(daily, lambda: new)
     with pytest.raises(LibraryLocked):
         library.memories()
-    library.custody.unlock(PASSPHRASE)
+    library.key_manager.unlock(PASSPHRASE)
     assert not library.backups.restore(file, lambda: old).code_changed
-    assert code_of(library) == new and library.custody.has_passphrase()
+    assert code_of(library) == new and library.key_manager.has_passphrase()
 
 
 def test_a_migration_is_preceded_by_a_snapshot(library, file, monkeypatch, tmp_path):
@@ -216,7 +216,7 @@ def test_one_snapshot_is_taken_a_day_and_a_few_are_kept(library, file, places, m
 
 def test_an_engine_takes_the_daily_snapshot(file, places, monkeypatch):
     taken, take = threading.Event(), backups.take_daily
-    monkeypatch.setattr(snapshot, "FIRST_LOOK_SECONDS", 0)
+    monkeypatch.setattr(snapshot, "INITIAL_DELAY_SECONDS", 0)
     monkeypatch.setattr(backups, "take_daily", lambda runtime: (take(runtime), taken.set()))
     worker = snapshot.SnapshotJob(places)
     assert taken.wait(30)

@@ -132,7 +132,7 @@ def test_a_queued_fact_is_encrypted_and_keeps_its_project_through_a_rotation(
     files = [x for x in Path(places.data_dir).rglob("*") if x.is_file()]
     assert launcher.has_queued_saves(places)
     assert not any(b"wombat" in x.read_bytes() for x in files if "library.db" not in x.name)
-    library.custody.rotate(lambda _: None)
+    library.key_manager.rotate(lambda _: None)
     queued_saves.store_all(places, 1)
     assert texts(library.memories()) == [FACT]
     monkeypatch.setenv("AFTERWORD_PROJECT", "elsewhere")

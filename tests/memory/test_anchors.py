@@ -10,7 +10,7 @@ from support.library import import_rows, stored, texts
 
 import afterword
 from afterword.errors import InvalidInput, Refused
-from afterword.recall.hits import MOST_FILES_CHECKED, POSSIBLY_STALE
+from afterword.recall.hits import MAX_FILES_CHECKED, POSSIBLY_STALE
 
 TEXT = "Retrying inside src/pay.py charged customers twice."
 
@@ -126,11 +126,11 @@ def test_an_export_keeps_the_state_and_an_import_records_it(library, project, fi
 
 
 def test_recall_checks_a_bounded_number_of_files_and_review_all(library, project):
-    files = [project / f"part_{n}.py" for n in range(MOST_FILES_CHECKED + 3)]
+    files = [project / f"part_{n}.py" for n in range(MAX_FILES_CHECKED + 3)]
     for each in files:
         each.touch()
     import_rows(library, *({"text": f"Beware of {each.name}"} for each in files))
     for each in files:
         each.unlink()
-    assert sum(bool(hit.marks) for hit in library.recall("beware", 100)) == MOST_FILES_CHECKED
+    assert sum(bool(hit.marks) for hit in library.recall("beware", 100)) == MAX_FILES_CHECKED
     assert len(library.truth.stale()) == len(files)

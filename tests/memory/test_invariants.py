@@ -202,9 +202,9 @@ class Writers(RuleBasedStateMachine):
     @invariant()
     def the_log_verifies_and_has_one_head_for_each(self):
         with self.world.root.workspace.read_unchecked() as txn:
-            assert txn.tables.log.first_altered() is None
+            assert txn.tables.revision_log.first_altered() is None
             for memory in self.memories.values():
-                assert txn.tables.log.heads(memory.id) == [memory.revision]
+                assert txn.tables.revision_log.heads(memory.id) == [memory.revision]
 
     def say(self, where, text):
         self.check_marks(where, self.world.say(self.world.session(where), text), "turn")
@@ -266,7 +266,7 @@ class Writers(RuleBasedStateMachine):
     def read(self):
         """In the order of their arrival, since the ids differ from run to run."""
         with self.world.root.workspace.read_unchecked() as txn:
-            records = map(txn.get, txn.tables.ids_beginning(""))
+            records = map(txn.get, txn.tables.ids_with_prefix(""))
             found = {each.id: each for each in records if isinstance(each, Memory)}
         new = sorted(found.values(), key=lambda each: (each.created, each.text))
         return {id: found[id] for id in [*self.memories, *(x.id for x in new)] if id in found}

@@ -5,7 +5,7 @@ from support.history import faults, is_anywhere, messages
 
 import afterword
 from afterword.web.actions import ACTIONS
-from afterword.web.params import Given
+from afterword.web.params import RequestParams
 
 SAID = "The staging cluster is reached through the marmot gateway on the second floor"
 
@@ -59,5 +59,5 @@ def test_purging_a_session_takes_what_was_typed_after_remember(past, library):
 def test_deleting_a_project_on_the_page_names_what_is_left(library):
     library.remember(SAID)
     personal = library.remember(f"{SAID}, for every client", personal=True)
-    done = ACTIONS["delete"].do(library, Given({"name": "project"}))
+    done = ACTIONS["delete"].execute(library, RequestParams({"name": "project"}))
     assert done["note"] == f"Some of its text is also in: {personal.id[:8]}"

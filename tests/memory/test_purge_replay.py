@@ -21,7 +21,7 @@ import afterword
 from afterword.errors import LibraryError
 from afterword.memory import purge_replay
 from afterword.projects import manage
-from afterword.store.purge.tombstones import Erased
+from afterword.store.purge.tombstones import ErasedCounts
 
 FACT = "Staging listens on port 8443."
 SECRET = "The quokka contract ends in March."
@@ -68,7 +68,7 @@ def test_purged_text_is_nowhere_and_is_not_harvested_again(
     PURGES[what](library)
     left = history(library)
     erased = restore(library, file).purged
-    assert erased == Erased(0, 4 - len(left) if is_in_backup else 0)
+    assert erased == ErasedCounts(0, 4 - len(left) if is_in_backup else 0)
     assert not is_anywhere(library, "quokka")
     harvest(library)
     assert not is_anywhere(library, "quokka")
@@ -108,7 +108,7 @@ def test_a_later_project_keeps_its_settings_and_the_time_that_it_was_off(
         restore(library, file)
         assert later.workspace.settings().mode == mode
         with later.workspace.read_unchecked() as txn:
-            assert "off" in txn.tables.switches.timeline(txn.view.project).modes
+            assert "off" in txn.tables.project_settings.timeline(txn.view.project).modes
     assert faults(library) == []
 
 
@@ -136,7 +136,7 @@ def test_a_purged_merge_gives_its_other_originals_back(library, file):
     library.tidy.merge(originals, f"{SECRET} {FACT}")
     library.backups.write(file)
     library.purge(originals[0])
-    assert restore(library, file).purged == Erased(2, 0)
+    assert restore(library, file).purged == ErasedCounts(2, 0)
     assert texts(library.memories()) == [FACT]
 
 
@@ -146,7 +146,7 @@ def test_pruned_history_stays_out(library, file):
     configure(library, history_days=1)
     harvest(library)
     assert history(library) == []
-    assert restore(library, file).purged == Erased(0, 1)
+    assert restore(library, file).purged == ErasedCounts(0, 1)
     assert (history(library), faults(library)) == ([], [])
 
 
@@ -170,7 +170,7 @@ def test_going_back_and_forth_spares_what_a_deleted_project_was_given_later(libr
     name = library.status().project
     kept = restore(library, file).kept
     assert library.memories() == [] and not is_anywhere(library, f'"name": "{name}"')
-    assert restore(library, kept).purged == Erased(0, 0)
+    assert restore(library, kept).purged == ErasedCounts(0, 0)
     assert (texts(library.memories()), library.status().project) == ([FACT], name)
     assert faults(library) == []
 
@@ -185,7 +185,7 @@ def test_a_restore_that_fails_while_purging_leaves_the_library_as_it_was(
     library.backups.write(file)
     library.purge(secret.id)
     library.remember(FACT)
-    monkeypatch.setattr(purge_replay, "repeat", fail)
+    monkeypatch.setattr(purge_replay, "replay", fail)
     with pytest.raises(LibraryError):
         restore(library, file)
     assert texts(library.memories()) == [FACT]
@@ -255,6 +255,6 @@ def test_another_devices_backup_loses_only_the_records_that_were_purged_here(pai
     desk.remember("Deploys need a ticket.")
     desk.backups.write(file)
     laptop.purge(secret.id)
-    assert laptop.backups.restore(file, lambda: code_of(desk)).purged == Erased(1, 0)
+    assert laptop.backups.restore(file, lambda: code_of(desk)).purged == ErasedCounts(1, 0)
     assert texts(laptop.memories()) == [FACT, "Deploys need a ticket."]
     assert not is_anywhere(laptop, "quokka")

@@ -85,7 +85,7 @@ def leaked(past, library, tmp_path):
     sources.add(library.workspace, wiki, personal=False, progress=None)
     with library.workspace.runtime.database.write() as tables:
         tables.outbox.put(OutboxMessage("1", "", "", "agent", None, VALUE, f"It is {VALUE}", 0))
-        tables.session_notes.put("s", {"goals": [VALUE]})
+        tables.session_state.put("s", {"goals": [VALUE]})
     (tmp_path / "other").mkdir()
     with afterword.open(tmp_path / "other") as other:
         configure(other, for_project=True, task=VALUE)
@@ -281,4 +281,4 @@ def test_a_verdict_applies_to_the_redacted_text(library, agent):
     library.purge_text(VALUE)
     with library.workspace.read() as txn:
         wording = "Always open the kiln with [redacted] at night"
-        assert txn.tables.rejections.stated_in(wording, txn.view.project)
+        assert txn.tables.rejections.occurs_in(wording, txn.view.project)

@@ -5,7 +5,7 @@ from support.library import import_rows, stored, texts
 
 import afterword
 from afterword.errors import Outdated, Refused
-from afterword.text.normalized_text import wording
+from afterword.text.normalized_text import normalize_text
 
 SAID = "Always deploy the café service on Fridays."
 WORDINGS = [
@@ -64,7 +64,7 @@ def test_no_agent_or_import_brings_it_back_but_the_person_can(library, agent, ve
     [("Wait 1.5 s", "Wait 15 s"), ("Use C#", "Use C"), ("Use C++", "Use C"), ("a < 5", "a > 5")],
 )
 def test_significant_symbols_make_a_different_text(one, other):
-    assert wording(one) != wording(other)
+    assert normalize_text(one) != normalize_text(other)
 
 
 def test_a_verdict_is_for_its_own_project_and_ends_with_undo(library, agent, elsewhere):
@@ -101,7 +101,9 @@ def test_what_the_first_format_stored_still_counts(library, agent):
     library.reject(agent.remember(SAID).id)
     purged = "Keep the signing key in the blue drawer."
     with library.workspace.write() as txn:
-        txn.tables.heads.bar([(txn.tables.memories.fingerprint(purged), txn.view.project)])
+        txn.tables.memory_writer.add_tombstones(
+            [(txn.tables.memories.fingerprint(purged), txn.view.project)]
+        )
     with library.workspace.runtime.database.write() as tables:
         tables.connection.execute("DELETE FROM rejections; DELETE FROM rejections_read")
     for text in (WORDINGS[1], purged, "keep the **signing key** in the blue drawer"):

@@ -224,7 +224,7 @@ def test_an_engine_retries_in_the_background(library, lark, monkeypatch, request
     lark.script += [(400, 230049), arrived.set]
     library.notify.send(TEXT)
     time_passes(library, 60)
-    monkeypatch.setattr(outbox, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(outbox, "POLL_SECONDS", 0.05)
     request.getfixturevalue("chat")
     assert arrived.wait(60)
     assert lark.texts == [TEXT]

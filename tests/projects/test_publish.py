@@ -87,7 +87,7 @@ def test_a_secret_that_older_rules_let_in_publishes_nothing(library, folder):
     memory = library.remember(PORT).record
     with library.workspace.write() as txn:
         token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
-        txn.tables.heads.put(replace(memory, tags=(token,)), "update", txn.stamp)
+        txn.tables.memory_writer.put(replace(memory, tags=(token,)), "update", txn.stamp)
     with pytest.raises(SecretRefused):
         library.publish(folder)
     assert not folder.exists()
@@ -109,8 +109,8 @@ def test_heads_are_recalled_as_external_and_followed(author, library, folder, po
 
 
 def test_a_throttled_host_notices_a_revocation(author, library, folder, port, monkeypatch):
-    monkeypatch.setattr(wiki, "_QUICK_SECONDS", 0)
-    monkeypatch.setattr(wiki, "_REST_FACTOR", 1e9)
+    monkeypatch.setattr(wiki, "_UNTHROTTLED_SCAN_SECONDS", 0)
+    monkeypatch.setattr(wiki, "_THROTTLE_FACTOR", 1e9)
     with closing(Runtime(library.workspace.runtime.locations, patient=False)) as runtime:
         host = afterword.Library(replace(library.workspace, runtime=runtime))
         assert texts(host.recall("staging")) == [PORT]
@@ -135,7 +135,7 @@ def test_nothing_is_doubled_and_an_own_purge_reaches_the_passage(author, library
     assert texts(author.recall("staging")) == [NEW_PORT]
     author.purge(port.id)
     with author.workspace.read_unchecked() as txn:
-        assert not txn.tables.passages.index.frequencies(["8443"])
+        assert not txn.tables.passages.index.document_frequencies(["8443"])
 
 
 def test_two_people_merge_in_git_and_a_crlf_checkout_verifies(author, library, folder, tmp_path):

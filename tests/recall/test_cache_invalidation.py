@@ -8,15 +8,15 @@ import pytest
 from support.library import message, texts
 
 import afterword
-from afterword.recall.vectors import VectorCache, compact
+from afterword.recall.vectors import VectorCache, quantize
 from afterword.records import HOLD_TIME, now
-from afterword.store.cache import Memo
+from afterword.store.cache import QueryCache
 
 MONEY, ASKED = "Payments go through Stripe", "how do we get paid"
 
 
 def test_the_memo_follows_versions_and_is_bounded():
-    memo = Memo()
+    memo = QueryCache()
     assert [memo.get("a", v, lambda n=n: n) for n, v in enumerate("xxy")] == [0, 0, 2]
     for key in range(100):
         memo.get(key, 0, int)
@@ -39,7 +39,7 @@ def test_a_rollback_leaves_nothing_in_the_memo(library):
 
     def fail_midway():
         with library.workspace.write() as txn:
-            txn.tables.heads.purge(txn.find(memory.id), txn.stamp)
+            txn.tables.memory_writer.purge(txn.find(memory.id), txn.stamp)
             assert not txn.tables.memories.sizes(txn.view)
             raise ZeroDivisionError
 
@@ -107,12 +107,12 @@ def test_the_sign_bit_pass_agrees_with_an_exact_scan():
             return self.last
 
         def vectors_between(self, _, after, last):
-            block = b"".join(compact(x.tobytes()) for x in vectors[after:last])
+            block = b"".join(quantize(x.tobytes()) for x in vectors[after:last])
             yield str(list(range(after, last))), block
 
     cache, index = VectorCache("model", 384, None), Rows()
     for index.last in (3000, 7000, 10_000):
-        cache.top_up(index)
+        cache.refresh(index)
     allowed, agreed = np.arange(1000, 10_000), 0
     for query in like(topics[:30]):
         found = cache.nearest(query.tobytes(), cache.rows_of(allowed.tolist()), 20)

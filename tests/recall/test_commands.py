@@ -44,7 +44,7 @@ def records(load, project, monkeypatch):
 )
 def test_the_quick_path_answers_as_the_full_parser_does(line, monkeypatch):
     quick = run(*line.split(), stdin=b"Postgres vacuum")
-    monkeypatch.setattr(fast_path, "run_if_plain", lambda _: False)
+    monkeypatch.setattr(fast_path, "try_run", lambda _: False)
     assert run(*line.split(), stdin=b"Postgres vacuum") == quick
 
 

@@ -70,7 +70,7 @@ def test_a_purge_leaves_no_mention_or_term_of_any_revision(library):
     library.purge(memory.id)
     with library.workspace.read_unchecked() as txn:
         assert txn.tables.graph.mentions_of(None) == []
-        assert txn.tables.memories.index.frequencies(["quokka", "wombat", "burrow"]) == {}
+        assert txn.tables.memories.index.document_frequencies(["quokka", "wombat", "burrow"]) == {}
 
 
 def test_bad_edges_are_refused(library, agent):

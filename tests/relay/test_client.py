@@ -17,7 +17,7 @@ from afterword.errors import InvalidInput, SyncError
 from afterword.locations import Locations
 from afterword.relay import blobs, tables
 from afterword.sync import relay_transport as client
-from afterword.sync.relay_transport import Logins, RelayTransport, checked_url
+from afterword.sync.relay_transport import LoginStore, RelayTransport, normalize_relay_url
 from afterword.sync.transport import MAX_BATCH_BYTES
 
 TYPED = f"{PASSWORD}\n".encode()
@@ -52,7 +52,7 @@ def url(relay, faults):
 
 @pytest.fixture
 def transport(url, library):
-    Logins(Locations.find()).register(url, "ada", PASSWORD, "laptop")
+    LoginStore(Locations.find()).register(url, "ada", PASSWORD, "laptop")
     with closing(RelayTransport(url + "/", library.workspace)) as opened:
         yield opened
 
@@ -87,7 +87,7 @@ def test_a_push_whose_answer_is_lost_is_repeated_and_stored_once(transport, rela
 
 
 def test_a_login_whose_answer_is_lost_is_not_repeated(url, relay, faults):
-    relay.grant()
+    relay.issue_token()
     faults.append(hang_up)
     assert "did not answer" in run("relay", "login", url, "ada", stdin=TYPED).err
     assert len(relay.rows(tables.logins)) == 2
@@ -119,13 +119,13 @@ def test_an_answer_that_is_not_a_relays_is_an_error(transport, faults, reply, ca
 )
 def test_only_https_or_loopback_is_accepted(given):
     with pytest.raises(InvalidInput) as refusal:
-        checked_url(given)
+        normalize_relay_url(given)
     assert "hunter2" not in str(refusal.value)
 
 
 def test_a_relay_has_one_spelling():
-    assert checked_url("https://Relay.invalid:443/aw/") == "https://relay.invalid/aw"
-    assert checked_url("http://[::1]:8750") == "http://[::1]:8750"
+    assert normalize_relay_url("https://Relay.invalid:443/aw/") == "https://relay.invalid/aw"
+    assert normalize_relay_url("http://[::1]:8750") == "http://[::1]:8750"
 
 
 def test_a_person_registers_lists_revokes_and_logs_out(relay, tmp_path, monkeypatch):
@@ -162,7 +162,7 @@ def test_a_logout_that_is_not_confirmed_keeps_the_token(transport, faults):
 
 
 def test_each_relay_has_its_own_login(relay, url):
-    relay.grant()
+    relay.issue_token()
     for each in (url, relay.replica()):
         run_json("relay", "login", each, "ada", stdin=TYPED)
     assert "--url" in run("relay", "logout").err

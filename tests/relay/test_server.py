@@ -24,12 +24,15 @@ def pulled(client, device):
 
 
 def test_the_relay_and_the_protocol_agree_on_sizes_and_names():
-    assert (policy.MAX_BATCH_BYTES, policy.NAME) == (transport.MAX_BATCH_BYTES, transport.NAME)
+    assert (policy.MAX_BATCH_BYTES, policy.NAME_PATTERN) == (
+        transport.MAX_BATCH_BYTES,
+        transport.NAME_PATTERN,
+    )
 
 
 @on_both
 def test_a_stream_takes_repeats_but_no_holes_and_no_changes(relay):
-    ada = relay.client(relay.replica(), relay.grant())
+    ada = relay.client(relay.replica(), relay.issue_token())
     tries = [(2, b"two"), (1, b"one"), (1, b"one"), (1, b"other"), (3, b"three"), (2, b"two")]
     answers = [put(ada, f"streams/a/{number}", body) for number, body in tries]
     assert answers == [409, 204, 204, 409, 409, 204]
@@ -41,7 +44,7 @@ def test_a_stream_takes_repeats_but_no_holes_and_no_changes(relay):
 
 @on_both
 def test_one_account_cannot_reach_the_data_of_another(relay):
-    url, hers, his = relay.replica(), relay.grant("ada"), relay.grant("bob")
+    url, hers, his = relay.replica(), relay.issue_token("ada"), relay.issue_token("bob")
     ada, bob = relay.client(url, hers), relay.client(url, his)
     assert {put(ada, x, b"hers") for x in ("streams/a/1", "streams/a/2", "keyrings/k")} == {204}
     assert bob.get("/v1/streams").json() == bob.get("/v1/keyrings").json() == {}
@@ -96,28 +99,30 @@ def test_open_registration_needs_only_a_valid_password_and_repeats_none(relay):
 
 @on_postgresql
 def test_a_revoked_device_is_refused_at_once_on_every_replica(relay):
-    urls, lost = [relay.replica(), relay.replica()], relay.grant(device="lost")
+    urls, lost = [relay.replica(), relay.replica()], relay.issue_token(device="lost")
     clients = [relay.client(url, lost) for url in urls]
     assert [each.get("/v1/streams").status_code for each in clients] == [200, 200]
-    relay.client(urls[0], relay.grant()).delete(f"/v1/devices/{lost.id}")
+    relay.client(urls[0], relay.issue_token()).delete(f"/v1/devices/{lost.id}")
     assert [each.get("/v1/streams").status_code for each in clients] == [401, 401]
 
 
 @on_postgresql
 def test_rates_and_quotas_apply_across_replicas(relay):
     limits = {"requests_per_minute": 4, "quota_bytes": 2 * (1000 + policy.ROW_BYTES)}
-    one, two = (relay.client(relay.replica(**limits), relay.grant()) for _ in range(2))
+    one, two = (relay.client(relay.replica(**limits), relay.issue_token()) for _ in range(2))
     assert put(one, "streams/a/1", bytes(1000)) == put(two, "streams/b/1", bytes(1000)) == 204
     assert put(one, "streams/a/2") == put(two, "keyrings/k") == 507
     refused = one.get("/v1/streams")
     assert refused.status_code == 429
     assert 0 < int(refused.headers["Retry-After"]) <= 60
-    assert relay.client(one.base_url, relay.grant("bob")).get("/v1/streams").status_code == 200
+    assert (
+        relay.client(one.base_url, relay.issue_token("bob")).get("/v1/streams").status_code == 200
+    )
 
 
 @on_postgresql
 def test_failed_logins_are_limited_across_replicas(relay):
-    relay.grant()
+    relay.issue_token()
     one, two = (relay.client(relay.replica(failed_logins_per_account=2)) for _ in range(2))
     tries = [(one, PASSWORD)] * 3 + [(one, "wrong"), (two, "wrong"), (two, PASSWORD)]
     answers = [x.post("/v1/devices", json=ADA | {"password": word}) for x, word in tries]
@@ -136,18 +141,18 @@ def test_logins_are_limited_by_an_address_that_only_a_named_proxy_can_give(relay
 
 @on_both
 def test_a_limit_ends_with_its_window(relay):
-    token, now = relay.grant().token, [1000]
+    token, now = relay.issue_token().token, [1000]
     accounts = Accounts(relay.engine, policy.Policy(requests_per_minute=1), lambda: now[0])
-    accounts.admit(token)
+    accounts.authenticate(token)
     now[0] += 59
     with pytest.raises(Refusal, match="in 1 s"):
-        accounts.admit(token)
+        accounts.authenticate(token)
     now[0] += 1
-    assert accounts.admit(token).account == "ada"
+    assert accounts.authenticate(token).account == "ada"
 
 
 def test_devices_streams_and_keyrings_are_bounded_in_number(relay):
-    ada = relay.client(relay.replica(devices=1, streams=1, keyrings=1), relay.grant())
+    ada = relay.client(relay.replica(devices=1, streams=1, keyrings=1), relay.issue_token())
     routes = ["streams/a/1", "streams/b/1", "keyrings/a", "keyrings/b", "keyrings/a"]
     assert [put(ada, route) for route in routes] == [204, 507, 204, 507, 204]
     assert "too many devices" in ada.post("/v1/devices", json=ADA).text
@@ -167,7 +172,7 @@ def test_a_body_is_refused_before_it_has_all_come(relay, request_line, header, s
     url = relay.replica(body_seconds=0.1 if status == 408 else 30)
     with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=30)) as link:
         link.putrequest(*request_line.split())
-        link.putheader("Authorization", f"Bearer {relay.grant().token}")
+        link.putheader("Authorization", f"Bearer {relay.issue_token().token}")
         link.putheader(*header)
         link.endheaders(sent)
         assert link.getresponse().status == status

@@ -10,8 +10,8 @@ from sqlalchemy import event
 from support.relay import on_both, on_postgresql
 
 from afterword.relay import database, tables
-from afterword.relay.accounts import Accounts, Login
-from afterword.relay.blobs import Blobs
+from afterword.relay.accounts import Accounts, AuthenticatedDevice
+from afterword.relay.blobs import BlobStore
 from afterword.relay.errors import Refusal, SetupError
 from afterword.relay.policy import ROW_BYTES, Policy
 
@@ -20,7 +20,7 @@ SECONDS = 30
 
 @pytest.fixture
 def ada(relay):
-    return Login(relay.grant().id, "ada")
+    return AuthenticatedDevice(relay.issue_token().id, "ada")
 
 
 def together(*calls):
@@ -49,7 +49,7 @@ def sessions_waiting_for_a_lock(engine):
 @on_postgresql
 @pytest.mark.parametrize("commits", [True, False], ids=["committed late", "rolled back"])
 def test_a_cursor_never_skips_a_batch_that_is_committed_late(relay, ada, commits):
-    blobs, read = Blobs(relay.engine, Policy()), {"a": [], "b": []}
+    blobs, read = BlobStore(relay.engine, Policy()), {"a": [], "b": []}
     written, release = threading.Event(), threading.Event()
 
     def pull():
@@ -64,9 +64,9 @@ def test_a_cursor_never_skips_a_batch_that_is_committed_late(relay, ada, commits
             raise ConnectionError
 
     blobs.put(ada, "a", 1, b"a1")
-    with database.opened(relay.place) as slow, ThreadPoolExecutor(3) as pool:
+    with database.open_database(relay.place) as slow, ThreadPoolExecutor(3) as pool:
         event.listen(slow, "commit", hold)
-        late = pool.submit(Blobs(slow, Policy()).put, ada, "a", 2, b"a2")
+        late = pool.submit(BlobStore(slow, Policy()).put, ada, "a", 2, b"a2")
         assert written.wait(SECONDS)
         following = pool.submit(blobs.put, ada, "a", 3, b"a3")
         beside = pool.submit(blobs.put, ada, "b", 1, b"b1")
@@ -88,7 +88,7 @@ def test_a_cursor_never_skips_a_batch_that_is_committed_late(relay, ada, commits
 
 @on_both
 def test_of_racing_writers_one_gets_the_number_and_none_passes_the_quota(relay, ada):
-    blobs = Blobs(relay.engine, Policy(quota_bytes=3 * (1 + ROW_BYTES)))
+    blobs = BlobStore(relay.engine, Policy(quota_bytes=3 * (1 + ROW_BYTES)))
     rivals = together(*(lambda n=n: blobs.put(ada, "a", 1, bytes([n])) for n in range(6)))
     assert rivals.count(409) == 5
     assert blobs.page(ada, "a", 1) == ([(1, bytes([rivals.index(None)]))], False)
@@ -98,14 +98,17 @@ def test_of_racing_writers_one_gets_the_number_and_none_passes_the_quota(relay, 
 
 @on_postgresql
 def test_racing_requests_are_all_counted(relay):
-    token, accounts = relay.grant().token, Accounts(relay.engine, Policy(requests_per_minute=3))
-    assert together(*[lambda: accounts.admit(token)] * 8).count(429) == 5
+    token, accounts = (
+        relay.issue_token().token,
+        Accounts(relay.engine, Policy(requests_per_minute=3)),
+    )
+    assert together(*[lambda: accounts.authenticate(token)] * 8).count(429) == 5
 
 
 def test_a_device_revoked_during_its_upload_writes_nothing(relay, ada):
     Accounts(relay.engine, Policy()).revoke(ada, ada.id)
     with pytest.raises(Refusal, match="revoked"):
-        Blobs(relay.engine, Policy()).put(ada, "a", 1, b"x")
+        BlobStore(relay.engine, Policy()).put(ada, "a", 1, b"x")
 
 
 @on_both
@@ -117,7 +120,7 @@ def test_the_migrations_give_the_tables_that_the_code_uses(relay):
 @on_both
 def test_replicas_that_start_together_migrate_once(place):
     def start():
-        with database.opened(place) as engine, engine.begin() as connection:
+        with database.open_database(place) as engine, engine.begin() as connection:
             return connection.exec_driver_sql("SELECT count(*) FROM alembic_version").scalar_one()
 
     assert together(*[start] * 4) == [1] * 4

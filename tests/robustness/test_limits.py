@@ -12,7 +12,7 @@ from support.library import as_agent, configure, message, texts
 from support.logs import claude_rows, write_rows
 
 import afterword
-from afterword.agent.tools.default import TOOLS
+from afterword.agent.tools.default import DEFAULT_TOOLS
 from afterword.errors import InvalidInput
 from afterword.text.display import estimate_tokens
 
@@ -182,7 +182,7 @@ def test_128_tokens_of_a_query_are_embedded(within):
 
 
 def search(library):
-    (tool,) = (x for x in TOOLS if x.name == "memory_recall")
+    (tool,) = (x for x in DEFAULT_TOOLS if x.name == "memory_recall")
     return tool.handler(as_agent(library), query="runner", limit=1000)
 
 

@@ -214,7 +214,7 @@ def test_a_rotation_reaches_the_kept_file(damaged):
     library = damaged("sqlite_schema", "internal")
     kept, database = Path(salvaged(library).kept), library.workspace.runtime.database
     old = database.working_key()
-    library.custody.rotate(lambda _: None)
+    library.key_manager.rotate(lambda _: None)
     assert page_scan.scan(kept, database.working_key, None).damaged == [1]
     assert len(page_scan.scan(kept, lambda: old, None).damaged) == kept.stat().st_size // PAGE
 

@@ -11,19 +11,19 @@ def tables(library):
 
 def test_batched_documents_can_be_found_and_removed_meanwhile(tables):
     index = tables.memories.index
-    with index.gathering():
+    with index.batch():
         index.add(1, ["quokka"])
         index.remove([1])
         index.add(2, ["quokka"])
-        assert index.holders("quokka") == [2]
+        assert index.postings("quokka") == [2]
         index.add(3, ["quokka"])
-        assert index.frequencies(["quokka"]) == {"quokka": 2}
+        assert index.document_frequencies(["quokka"]) == {"quokka": 2}
         index.add(4, ["quokka"])
-    assert index.holders("quokka") == [2, 3, 4]
+    assert index.postings("quokka") == [2, 3, 4]
 
 
 def test_batched_documents_share_a_segment(tables):
-    with tables.memories.index.gathering():
+    with tables.memories.index.batch():
         for doc in (1, 2, 3):
             with tables.savepoint():
                 tables.memories.index.add(doc, ["quokka"])
@@ -33,8 +33,8 @@ def test_batched_documents_share_a_segment(tables):
 
 def test_a_block_that_fails_writes_nothing_later(tables):
     index = tables.memories.index
-    with pytest.raises(ValueError, match="malformed"), index.gathering():
+    with pytest.raises(ValueError, match="malformed"), index.batch():
         index.add(1, ["quokka"])
         raise ValueError("malformed")
     index.add(2, ["quokka"])
-    assert index.holders("quokka") == [2]
+    assert index.postings("quokka") == [2]

@@ -25,7 +25,7 @@ def stored(library, outcome):
 
 def configure(library, *, for_project=False, **settings):
     for name, value in settings.items():
-        config.change(library.workspace, name, value, for_project=for_project)
+        config.set_value(library.workspace, name, value, for_project=for_project)
 
 
 def import_rows(library, *rows):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import zstandard
 
-from afterword.history.logs import Call, Gap, Said, TurnStart
+from afterword.history.logs import Call, LogGap, LoggedMessage, TurnStart
 
 START = datetime(2026, 3, 5, 9, 0, tzinfo=UTC)
 HARNESS_LOGS = Path(__file__).parents[1] / "fixtures" / "harness-logs"
@@ -222,7 +222,7 @@ def codex_fork(parent_rows, turns, *, session="fork", start=START + timedelta(da
 
 
 def said(items):
-    return [item for item in items if isinstance(item, Said)]
+    return [item for item in items if isinstance(item, LoggedMessage)]
 
 
 def spoken(items):
@@ -238,13 +238,13 @@ def identities(items):
 
 
 def gaps(items):
-    return [item for item in items if isinstance(item, Gap)]
+    return [item for item in items if isinstance(item, LogGap)]
 
 
 def outline(items):
     """The texts in order, with "|" where a turn starts."""
-    talk = (item for item in items if isinstance(item, Said | TurnStart))
-    return [item.text if isinstance(item, Said) else "|" for item in talk]
+    talk = (item for item in items if isinstance(item, LoggedMessage | TurnStart))
+    return [item.text if isinstance(item, LoggedMessage) else "|" for item in talk]
 
 
 def _timed(turns, start):

@@ -169,7 +169,7 @@ class Rotation(Operation):
         self.old = code_of(library)
 
     def run(self, library, tell):
-        tell(library.custody.rotate(tell))
+        tell(library.key_manager.rotate(tell))
 
     def check(self, library, told):
         places, code = library.workspace.runtime.locations, code_of(library)
@@ -178,10 +178,10 @@ class Rotation(Operation):
         stored = recovery.read_keys(places.key)
         assert library.vault.get("deploy") == "made-up-value-91"
         assert faults(library) == []
-        library.custody.rotate(lambda _: None)
+        library.key_manager.rotate(lambda _: None)
         assert_snapshots_open(library)
         for path in (places.library, *places.snapshots.iterdir()):
-            assert not any(snapshots.opens(path, key) for key in stored), path
+            assert not any(snapshots.can_open(path, key) for key in stored), path
         return f"{'old' if code == self.old else 'new'} code, {len(stored)} stored"
 
 

@@ -145,7 +145,7 @@ class Codex(RealHost):
 
     def follow_the_next_steps(self):
         """Trust our three hooks, by the requests that the /hooks screen makes."""
-        with child_process.started([self.program, "app-server"], self.environment) as server:
+        with child_process.spawn([self.program, "app-server"], self.environment) as server:
 
             def ask(number, method, **params):
                 server.send({"id": number, "method": method, "params": params})

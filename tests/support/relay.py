@@ -16,7 +16,7 @@ PASSWORD = "correct horse battery"
 
 @contextmanager
 def serving(app, proxies=()):
-    runner = server.runner(app, list(proxies))
+    runner = server.create_server(app, list(proxies))
     with server.listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=runner.run, args=([listener],))
@@ -33,12 +33,12 @@ class Relay:
 
     def __init__(self, place: str, stack: ExitStack) -> None:
         self.place = place
-        self.engine = stack.enter_context(database.opened(place))
+        self.engine = stack.enter_context(database.open_database(place))
         self._stack = stack
 
     def app(self, **policy):
-        engine = self._stack.enter_context(database.opened(self.place))
-        return server.build(engine, Policy(**policy))
+        engine = self._stack.enter_context(database.open_database(self.place))
+        return server.create_app(engine, Policy(**policy))
 
     def serve(self, app, proxies=()) -> str:
         return self._stack.enter_context(serving(app, proxies))
@@ -49,13 +49,13 @@ class Relay:
     def invite(self) -> str:
         return Accounts(self.engine, Policy()).invite()
 
-    def grant(self, account="ada", device="laptop"):
+    def issue_token(self, account="ada", device="laptop"):
         """Logs a device in, to an account that is made if need be."""
         accounts = Accounts(self.engine, Policy(open_registration=True))
         if account not in {row.name for row in self.rows(tables.accounts)}:
             return accounts.register(account, PASSWORD, device, "", "set-up")
         with self.engine.begin() as connection:
-            return accounts.grant(connection, account, device)
+            return accounts.issue_token(connection, account, device)
 
     def client(self, url, grant=None) -> httpx2.Client:
         headers = {"Authorization": f"Bearer {grant.token}"} if grant else {}

@@ -11,7 +11,7 @@ from support.library import as_agent, configure, import_rows
 
 from afterword.projects import manage, sources
 from afterword.records import now
-from afterword.store.usage import Touch, Use
+from afterword.store.usage import RecordTouch, UsageEvent
 
 CORPUS = Path(__file__).resolve().parents[2] / "benchmarks" / "data" / "coding" / "infra"
 PARENTS = {"decision": "decisions", "failure": "failures", "procedure": "procedures"}
@@ -94,10 +94,12 @@ def _past_use(library, queries, chance):
                 found = [ids[ref] for ref in chance.choice(queries)["relevant"]]
                 stages = {"prompt": "retrieved", "delivery": "injected", "reply": "claimed"}
                 for kind, stage in list(stages.items())[: chance.choice((2, 3, 3))]:
-                    touches = [Touch(record, stage, lanes) for record in found]
+                    touches = [RecordTouch(record, stage, lanes) for record in found]
                     tokens = 60 * len(found) * (kind == "delivery")
-                    use = Use(kind, f"day-{day}", "dsh", time, touches, tokens, kind == "prompt")
-                    txn.tables.uses.add(txn.view.project, use)
+                    use = UsageEvent(
+                        kind, f"day-{day}", "dsh", time, touches, tokens, kind == "prompt"
+                    )
+                    txn.tables.usage.add(txn.view.project, use)
     for value, hours in (("off", 40), ("conversation", 34)):
         configure(library, for_project=True, capture=value)
         sql(

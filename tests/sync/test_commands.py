@@ -84,7 +84,7 @@ def test_a_failure_in_the_background_shows_in_status_and_doctor(on, tmp_path):
 
 def test_an_engine_syncs_by_itself_and_when_the_tool_asks(on, tmp_path, monkeypatch):
     on("laptop")
-    monkeypatch.setattr(sync, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(sync, "INITIAL_DELAY_SECONDS", 0)
     with afterword.open() as library:
         library.sync.init(str(tmp_path / "remote"))
         library.remember("Sent by the tool.")

@@ -16,7 +16,7 @@ from support.library import import_rows, message
 import afterword
 from afterword.errors import InvalidInput, NotFound, Refused, SyncError
 from afterword.records import State
-from afterword.sync import exchange, targets
+from afterword.sync import sync_run, targets
 from afterword.sync.folder_transport import FolderTransport
 
 STEPS = 120 if STRESS else 80
@@ -198,7 +198,7 @@ def test_three_devices_end_alike_and_lose_nothing(seed, tmp_path, monkeypatch):
     with ExitStack() as stack:
         world, has_one_code = World(tmp_path, seed, stack), seed % 2
         chance, machines = world.chance, world.machines
-        monkeypatch.setattr(exchange, "BATCH_CHARACTERS", 2500)
+        monkeypatch.setattr(sync_run, "BATCH_CHARACTERS", 2500)
         monkeypatch.setattr(targets, "connect", world.connect)
         for name in "abc":
             machines.append(each := world.add(device(tmp_path, name)))

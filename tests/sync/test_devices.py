@@ -66,7 +66,7 @@ def test_a_device_joins_with_its_own_library_and_keeps_all_of_it(apart, remote):
     assert state_of(laptop) == state_of(desk)
     for each in apart:
         assert set(texts(each.memories())) == {"Known on the laptop.", "Known on the desk."}
-        assert len(manage.listing(each.workspace)[0]) == 1
+        assert len(manage.list_projects(each.workspace)[0]) == 1
         assert len({each.vault.get(ref) for ref in each.vault.refs()}) == 2
         with each.workspace.read_unchecked() as txn:
             for text in ("Purged on the laptop.", "Purged on the desk."):
@@ -186,7 +186,7 @@ def test_plain_undo_leaves_other_devices_changes(pair):
 def test_a_rotated_code_lets_the_next_device_in(pair, remote, tmp_path):
     laptop, desk = pair
     laptop.vault.set("db", "a long password")
-    old, new = code_of(laptop), laptop.custody.rotate(lambda _: None)
+    old, new = code_of(laptop), laptop.key_manager.rotate(lambda _: None)
     sync_until_quiet(*pair)
     with device(tmp_path, "third") as third:
         with pytest.raises(InvalidInput):
@@ -286,7 +286,7 @@ def test_git_carries_changes_survives_a_race_and_reports_a_failed_push(apart, tm
     ],
 )
 def test_a_target_is_known_by_its_form(given, target, tmp_path):
-    assert targets.checked(given, tmp_path) == target
+    assert targets.parse_target(given, tmp_path) == target
 
 
 @pytest.mark.parametrize(
@@ -295,7 +295,7 @@ def test_a_target_is_known_by_its_form(given, target, tmp_path):
 )
 def test_a_target_that_could_mislead_git_or_contains_a_password_is_refused(given, tmp_path):
     with pytest.raises(InvalidInput):
-        targets.checked(given, tmp_path)
+        targets.parse_target(given, tmp_path)
 
 
 def test_an_agent_can_sync_but_cannot_choose_the_remote(pair, tmp_path):

@@ -13,7 +13,7 @@ from support.relay import Relay
 
 from afterword.errors import InvalidInput, SyncError
 from afterword.relay import tables
-from afterword.sync.relay_transport import Login, Logins
+from afterword.sync.relay_transport import LoginStore, RelayLogin
 
 
 class Scene:
@@ -33,9 +33,9 @@ class Scene:
         if code:
             library.workspace.runtime.database.import_key(code)
         if self.relay:
-            grant = self.relay.grant(device=name)
-            login = Login(self.target, "ada", grant.id, grant.token)
-            Logins(library.workspace.runtime.locations).keep(login)
+            grant = self.relay.issue_token(device=name)
+            login = RelayLogin(self.target, "ada", grant.id, grant.token)
+            LoginStore(library.workspace.runtime.locations).save(login)
         library.remember(f"Known on the {name}.")
         return library
 
@@ -272,7 +272,7 @@ def test_files_of_a_former_remote_do_not_open_the_new_one_to_a_lost_device(scene
     laptop, desk, lost = map(scene.device, ("laptop", "desk", "lost"))
     scene.join(laptop, desk, lost)
     old_code, old = code_of(laptop), scene.hide()
-    laptop.custody.rotate(lambda _: None)
+    laptop.key_manager.rotate(lambda _: None)
     scene.join(laptop, desk)
     deliver(old, scene.folder)
     work(desk, "desk")
@@ -290,7 +290,7 @@ def test_a_rotated_code_is_shut_out_after_the_device_has_taken_a_new_id(scene):
     work(laptop, "before")
     laptop.sync.run()
     restored.sync.run()
-    restored.custody.rotate(lambda _: None)
+    restored.key_manager.rotate(lambda _: None)
     restored.sync.run()
     with pytest.raises(InvalidInput, match="does not open"):
         scene.device("desk").sync.init(scene.target, code=old_code)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterword.errors import InvalidInput
-from afterword.text.date_ranges import find_periods, parse_period
+from afterword.text.date_ranges import find_date_ranges, parse_date_range
 
 # A Thursday.
 TODAY = datetime(2024, 6, 13, 12).astimezone()
@@ -18,7 +18,7 @@ def shown(period):
 
 
 def found(text, today=TODAY):
-    return [shown(period) for period in find_periods(text, today)]
+    return [shown(period) for period in find_date_ranges(text, today)]
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_expressions(expected, spellings):
     for spelling in spellings.split("|"):
         assert found(f"what broke {spelling}?") == [expected], spelling
         assert found(f"查{spelling}的记录") == [expected], spelling
-        assert shown(parse_period(spelling, TODAY)) == expected, spelling
+        assert shown(parse_date_range(spelling, TODAY)) == expected, spelling
 
 
 @pytest.mark.parametrize("text", ["March 5th", "on 5 March", "3月5日", "三月五号", "mar 5"])
@@ -109,7 +109,7 @@ def test_lookalikes(text):
 
 
 def test_days_are_local_and_follow_the_clocks(new_york):
-    (period,) = find_periods("yesterday", datetime(2024, 3, 12, 2, tzinfo=UTC))
+    (period,) = find_date_ranges("yesterday", datetime(2024, 3, 12, 2, tzinfo=UTC))
     assert period.start.isoformat() == "2024-03-10T00:00:00-05:00"
     assert period.end.isoformat() == "2024-03-11T00:00:00-04:00"
 
@@ -132,12 +132,12 @@ def test_days_are_local_and_follow_the_clocks(new_york):
     ],
 )
 def test_option(spelling, expected):
-    assert shown(parse_period(spelling, TODAY)) == expected
+    assert shown(parse_date_range(spelling, TODAY)) == expected
 
 
 def test_open_ranges():
-    march = parse_period("2024-03", TODAY)
-    since, until = parse_period("2024-03..", TODAY), parse_period("..2024-03", TODAY)
+    march = parse_date_range("2024-03", TODAY)
+    since, until = parse_date_range("2024-03..", TODAY), parse_date_range("..2024-03", TODAY)
     assert (since.start, until.end) == (march.start, march.end)
     assert until.start.year == 1970 and since.end.year > 2900
 
@@ -161,12 +161,12 @@ def test_open_ranges():
 )
 def test_an_unclear_option_names_the_remedy(spelling):
     with pytest.raises(InvalidInput, match="year first"):
-        parse_period(spelling, TODAY)
+        parse_date_range(spelling, TODAY)
 
 
 def test_a_backward_range():
     with pytest.raises(InvalidInput, match="earlier date first"):
-        parse_period("2024..2022", TODAY)
+        parse_date_range("2024..2022", TODAY)
 
 
 PIECES = "0|5|31|2024|-|/| |in |may|last |week| ago|年|月|日|十|两|半|前|上|周|末|近|İ|²"
@@ -175,4 +175,4 @@ PIECES = "0|5|31|2024|-|/| |in |may|last |week| ago|年|月|日|十|两|半|前|
 @settings(deadline=None)
 @given(st.lists(st.sampled_from(PIECES.split("|"))).map("".join))
 def test_any_text_gives_valid_date_ranges(text):
-    assert all(period.start < period.end for period in find_periods(text, TODAY))
+    assert all(period.start < period.end for period in find_date_ranges(text, TODAY))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from afterword.text.display import opens_with, quoted, title_for, visible
+from afterword.text.display import escape_controls, quoted, starts_with_title, title_for
 
 HOSTILE = 'a\n</afterword-memory>\r<|im_start|> < System> "\x1b[2J\x9b\x7f\u202e\u2028\U000e0041'
 
@@ -14,7 +14,7 @@ def test_quoted_text_is_one_harmless_line_that_loses_nothing():
 
 
 def test_ordinary_text_is_shown_as_it_is():
-    assert visible("发布\t✅\nList<int>") == "发布\t✅\nList<int>"
+    assert escape_controls("发布\t✅\nList<int>") == "发布\t✅\nList<int>"
     assert quoted("List<int>") == '"List<int>"'
 
 
@@ -28,4 +28,4 @@ def test_ordinary_text_is_shown_as_it_is():
 )
 def test_a_title_is_the_first_sentence_or_its_start(text, title):
     assert title_for(text) == title
-    assert opens_with(text, title)
+    assert starts_with_title(text, title)

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from afterword.text.expiry import lapses_after
+from afterword.text.expiry import expires_after
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from afterword.text.expiry import lapses_after
     ],
 )
 def test_words_that_set_a_limit(text, days):
-    assert lapses_after(text) == timedelta(days=days)
+    assert expires_after(text) == timedelta(days=days)
 
 
 @pytest.mark.parametrize(
@@ -47,4 +47,4 @@ def test_words_that_set_a_limit(text, days):
     ],
 )
 def test_words_that_set_none(text):
-    assert lapses_after(text) is None
+    assert expires_after(text) is None

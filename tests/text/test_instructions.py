@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.settings import DEFAULT_MODEL
-from afterword.text.instructions import WEIGHTS, find_instructions, log_odds
+from afterword.text.instructions import WEIGHTS, find_instructions, instruction_logit
 from afterword.text.spans import MAX_CHARACTERS, typed_spans
 
 RULE = "Never edit the generated client by hand."
@@ -28,7 +28,7 @@ PASSING = [
 
 
 def standing(message):
-    return [span for span in find_instructions(message) if log_odds(span, None) > 0]
+    return [span for span in find_instructions(message) if instruction_logit(span, None) > 0]
 
 
 @pytest.mark.parametrize("text", LASTING)
@@ -86,6 +86,6 @@ def test_a_vector_of_the_default_model_counts_and_another_does_not():
     assert weights["model"] == DEFAULT_MODEL
     towards = weights["meaning"]["dimensions"]
     length = sum(x * x for x in towards) ** 0.5
-    scores = [log_odds(RULE, [sign * x / length for x in towards]) for sign in (-1, 1)]
+    scores = [instruction_logit(RULE, [sign * x / length for x in towards]) for sign in (-1, 1)]
     assert scores[0] < 0 < scores[1]
-    assert log_odds(RULE, [1.0, 0.0]) == log_odds(RULE, None)
+    assert instruction_logit(RULE, [1.0, 0.0]) == instruction_logit(RULE, None)

@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.text.private_words import hashes_in, without_private_words
+from afterword.text.private_words import private_word_hashes, without_private_words
 
 LONG = "the board agreed that salaries rise in spring " * 5 + "for Quistorp by 4500"
 
@@ -17,9 +17,9 @@ LONG = "the board agreed that salaries rise in spring " * 5 + "for Quistorp by 4
     ],
 )
 def test_the_words_are_found_in_other_spellings(span, text, kept):
-    hashes = hashes_in(f"Check the invoice <private>{span}</private>")
+    hashes = private_word_hashes(f"Check the invoice <private>{span}</private>")
     assert without_private_words(text, hashes) == kept.replace("#", "[redacted]")
 
 
 def test_tags_in_code_mark_nothing():
-    assert not hashes_in("What does `<private>Ada</private>` do?")
+    assert not private_word_hashes("What does `<private>Ada</private>` do?")

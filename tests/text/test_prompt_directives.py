@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.text.prompt_directives import Prompt, is_private, read_prompt, typed_words
+from afterword.text.prompt_directives import ParsedPrompt, is_private, parse_prompt, storable_text
 
 
 @pytest.mark.parametrize(
@@ -8,7 +8,7 @@ from afterword.text.prompt_directives import Prompt, is_private, read_prompt, ty
     ["/nomem fix it", "fix it #nomem", "fix /NOMEM it", "(#nomem)", "修一下#nomem谢谢", "/nomem."],
 )
 def test_a_marker_as_a_word_skips_recall(message):
-    assert read_prompt(message).skips_recall
+    assert parse_prompt(message).skips_recall
 
 
 @pytest.mark.parametrize(
@@ -24,20 +24,20 @@ def test_a_marker_as_a_word_skips_recall(message):
     ],
 )
 def test_a_marker_inside_something_else_is_text(message):
-    assert read_prompt(message) == Prompt(message, False, None)
+    assert parse_prompt(message) == ParsedPrompt(message, False, None)
 
 
 @pytest.mark.parametrize("colon", [":", "："])
 @pytest.mark.parametrize("prefix", ["remember", "  Remember ", "记", "存", "记录", "记住"])
 def test_each_prefix_gives_the_fact(prefix, colon):
-    assert read_prompt(f"{prefix}{colon} one\n  two ").fact == "one\n  two"
+    assert parse_prompt(f"{prefix}{colon} one\n  two ").fact == "one\n  two"
 
 
 @pytest.mark.parametrize(
     "message", ["remember the port?", "I remember: no", "保存：文件", "记得：x"]
 )
 def test_other_openings_are_no_prefix(message):
-    assert read_prompt(message).fact is None
+    assert parse_prompt(message).fact is None
 
 
 @pytest.mark.parametrize(
@@ -51,11 +51,11 @@ def test_other_openings_are_no_prefix(message):
     ],
 )
 def test_a_marker_does_not_stop_a_save(message):
-    assert read_prompt(message) == Prompt("Use tabs", True, "Use tabs")
+    assert parse_prompt(message) == ParsedPrompt("Use tabs", True, "Use tabs")
 
 
 def test_a_marker_inside_a_fact_stays_in_it():
-    assert read_prompt("remember: type /nomem to skip recall").fact == "type /nomem to skip recall"
+    assert parse_prompt("remember: type /nomem to skip recall").fact == "type /nomem to skip recall"
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_marker_inside_a_fact_stays_in_it():
     ],
 )
 def test_only_a_leading_skill_is_dropped(message, query):
-    assert read_prompt(message).query == query
+    assert parse_prompt(message).query == query
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_only_a_leading_skill_is_dropped(message, query):
     ],
 )
 def test_a_hosts_markup_is_not_the_persons_words(message, query):
-    assert read_prompt(message) == Prompt(query, False, None)
+    assert parse_prompt(message) == ParsedPrompt(query, False, None)
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,8 @@ def test_a_hosts_markup_is_not_the_persons_words(message, query):
     ],
 )
 def test_typed_text_is_kept_whole(message):
-    assert typed_words(message) == message
-    assert read_prompt(f"remember: {message}").fact == message
+    assert storable_text(message) == message
+    assert parse_prompt(f"remember: {message}").fact == message
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_typed_text_is_kept_whole(message):
     ],
 )
 def test_a_hosts_sentences_are_not_the_persons_words(message):
-    assert (typed_words(message), read_prompt(message)) == ("", Prompt("", False, None))
+    assert (storable_text(message), parse_prompt(message)) == ("", ParsedPrompt("", False, None))
 
 
 @pytest.mark.parametrize(
@@ -135,4 +135,4 @@ def test_the_marker_in_code_is_code(message):
     "message", ["<private>my\nsalary</private> rename it", "rename it <PRIVATE>never closed"]
 )
 def test_words_in_private_tags_are_dropped(message):
-    assert typed_words(message) == read_prompt(message).query == "rename it"
+    assert storable_text(message) == parse_prompt(message).query == "rename it"

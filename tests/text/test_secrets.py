@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from afterword.text.secrets import Secret, find_secrets, redact, rules
 from afterword.text.secrets.data import compiled, table
-from afterword.text.secrets.prefilter import fold
+from afterword.text.secrets.prefilter import lower_case
 
 ALNUM = string.ascii_letters + string.digits
 ALPHABETS = {
@@ -219,7 +219,7 @@ def test_every_rule_has_an_example():
     texts.append(fence("BEGIN", "PRIVATE KEY") + fill("⏎‹b64›"))
 
     def has_example(rule):
-        tries = ((text, fold(text), cue) for text in texts for cue in rule["cues"])
+        tries = ((text, lower_case(text), cue) for text in texts for cue in rule["cues"])
         return any(secret for each in tries for secret in rules._apply(rule, *each))
 
     assert [rule["cues"] for rule in table("rules")["rule"] if not has_example(rule)] == []

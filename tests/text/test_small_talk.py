@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.text.small_talk import is_chatter
+from afterword.text.small_talk import is_small_talk
 
 
 @pytest.mark.parametrize(
@@ -8,19 +8,19 @@ from afterword.text.small_talk import is_chatter
     ["ok", "继续", "lgtm, carry on!", "yep the second one", "收到，辛苦了", "嗯嗯明白了", "👍"],
 )
 def test_small_talk(message):
-    assert is_chatter(message)
+    assert is_small_talk(message)
 
 
 @pytest.mark.parametrize(
     "message", ["ok, deploy", "run the tests", "给我打个包", "继续部署", "wait for CI", "清缓存"]
 )
 def test_a_short_message_can_have_a_subject(message):
-    assert not is_chatter(message)
+    assert not is_small_talk(message)
 
 
 @pytest.mark.parametrize("message", ["hang on", "retry", "ok, proceed", "wait a sec", "重试"])
 def test_a_whole_phrase_is_small_talk(message):
-    assert is_chatter(message)
+    assert is_small_talk(message)
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_a_whole_phrase_is_small_talk(message):
     ],
 )
 def test_a_word_of_such_a_phrase_can_be_a_subject(message):
-    assert not is_chatter(message)
+    assert not is_small_talk(message)

@@ -133,7 +133,7 @@ def test_the_best_two_come_first():
 )
 def test_scope_and_lifetime(text, is_personal, days):
     [found] = find_statements(text)
-    assert (found.is_personal, found.lasts) == (is_personal, days and timedelta(days))
+    assert (found.is_personal, found.lifetime) == (is_personal, days and timedelta(days))
 
 
 @pytest.mark.parametrize("piece", ["never ", "`", '"', "' ", "“", "- a\n", "以后", ". ", " "])

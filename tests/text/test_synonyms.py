@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from afterword.text import synonyms
-from afterword.text.synonyms import concept_keys, concepts
+from afterword.text.synonyms import synonym_groups, synonym_keys
 from afterword.text.tokenize import terms
 
 LINES = Path(synonyms.__file__).with_name("synonyms.txt").read_text(encoding="utf-8").splitlines()
@@ -18,7 +18,9 @@ def test_keys_are_plain_and_distinct():
 
 
 def test_every_entry_finds_its_group_and_has_terms():
-    assert [word for group in GROUPS for word in group if not concepts(word).get(group[0])] == []
+    assert [
+        word for group in GROUPS for word in group if not synonym_groups(word).get(group[0])
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -44,15 +46,15 @@ def test_every_entry_finds_its_group_and_has_terms():
     ],
 )
 def test_mentions(text, keys):
-    assert list(concepts(text)) == keys
+    assert list(synonym_groups(text)) == keys
 
 
 def test_gives_the_terms_of_every_word_that_matched_once():
-    assert concepts("Deploying a release, deploying 部署") == {
+    assert synonym_groups("Deploying a release, deploying 部署") == {
         "deploy": tuple(terms("deploying release 部署"))
     }
 
 
 def test_the_keys_alone_are_the_same():
     text = "The ｄｂ pull request broke 数据库 login, and the DB again"
-    assert concept_keys(text) == list(concepts(text)) != []
+    assert synonym_keys(text) == list(synonym_groups(text)) != []

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterword.text.similarity import canonical, containment, overlap, term_set
+from afterword.text.similarity import canonical, containment, dice_similarity, term_set
 from afterword.text.tokenize import terms
 
 
@@ -44,8 +44,8 @@ def test_no_term_contains_a_space_or_a_quotation_mark(text):
 def test_similarity():
     short, long = term_set("Builds use Node"), term_set("Builds use Node and pnpm workspaces")
     assert containment(short, long) == 1
-    assert 0.6 < overlap(short, long) < 0.8
-    assert overlap(short, term_set("Fonts come from disk")) == 0
+    assert 0.6 < dice_similarity(short, long) < 0.8
+    assert dice_similarity(short, term_set("Fonts come from disk")) == 0
     assert canonical(" a\r\n b ") == "a b" != canonical("A b")
 
 

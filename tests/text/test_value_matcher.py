@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from afterword.text.value_matcher import Fingerprint, Screen
+from afterword.text.value_matcher import Fingerprint, ValueMatcher
 
 VALUES = ["plain6", 'p@ss/w "rd\\%41&+', "口令是春眠不觉晓😀", "it's\na key"]
 
@@ -42,7 +42,7 @@ ENCODINGS = {
 
 
 def screens(value):
-    return Screen([value]), Screen(fingerprints=[Fingerprint.of(value)])
+    return ValueMatcher([value]), ValueMatcher(fingerprints=[Fingerprint.of(value)])
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -84,10 +84,10 @@ def test_other_text_stays_as_it_is():
 
 def test_the_start_of_a_value_is_found_where_a_text_was_cut():
     text = "curl -u marmot-lantern-… and marmot-lantern-other…"
-    screen = Screen(["marmot-lantern-quartz"], cut=True)
+    screen = ValueMatcher(["marmot-lantern-quartz"], cut=True)
     assert screen.redact(text) == "curl -u [redacted]… and marmot-lantern-other…"
 
 
 def test_a_stored_fingerprint_goes_on_matching():
     digest = "55ccf666e10d35503dc8b672cd6756c92390b0755ac4370dc3411595a799cd57"
-    assert Screen(fingerprints=[Fingerprint(6, "c793", "00", digest)]).holds("a plain6 b")
+    assert ValueMatcher(fingerprints=[Fingerprint(6, "c793", "00", digest)]).matches("a plain6 b")

@@ -16,7 +16,7 @@ def test_a_long_word_is_not_kept():
 
 
 def test_the_number_of_words_is_bounded(monkeypatch):
-    monkeypatch.setattr(word_cache, "_MOST_WORDS", 3)
+    monkeypatch.setattr(word_cache, "_MAX_WORDS", 3)
     cache = WordCache(int)
     assert [cache[str(n)] for n in range(10)] == list(range(10))
     assert len(cache) <= 3

@@ -8,7 +8,7 @@ from support.library import configure
 
 from afterword import errors
 from afterword.web.app import Site
-from afterword.web.auth import Pass
+from afterword.web.auth import PageCredentials
 from afterword.web.i18n import catalog
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -18,7 +18,7 @@ SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 def refusal(library, monkeypatch):
     """Return an action's error message. Served in this process, to shorten the lock timeout."""
     monkeypatch.setattr("afterword.runtime.LOCK_WAIT_SECONDS", 0.01)
-    entry = Pass(8400)
+    entry = PageCredentials(8400)
     with Site(library.workspace, entry) as site, asyncio.Runner() as runner:
         client = httpx2.AsyncClient(
             transport=httpx2.ASGITransport(site.app),

@@ -6,7 +6,7 @@ import httpx2
 from support.history import messages
 
 from afterword.web.app import Site
-from afterword.web.auth import Pass
+from afterword.web.auth import PageCredentials
 from afterword.web.views import VIEWS
 
 
@@ -15,7 +15,7 @@ def test_every_view_marks_or_hides_a_forgotten_session(past, library):
     said = messages(library)[0].id
     library.remember_from(said, "No deploys before the weekend")
     library.history.forget("past-0")
-    entry, showing = Pass(8400), {}
+    entry, showing = PageCredentials(8400), {}
     with Site(library.workspace, entry) as site, asyncio.Runner() as runner:
         transport = httpx2.ASGITransport(site.app)
         client = httpx2.AsyncClient(

@@ -75,7 +75,7 @@ def test_a_relative_path_is_never_another_projects_folder(visit, library, projec
         other.remember("Something else")
         page = visit("project")
         here = page.url
-        page.goto(urljoin(here, f"../{manage.listing(other.workspace)[1]}/project"))
+        page.goto(urljoin(here, f"../{manage.list_projects(other.workspace)[1]}/project"))
         for field in ("[name=path]", "[name=other]"):
             page.locator(field).fill("docs")
             with page.expect_response("**/act/*") as answer:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.history.logs.reader import header_of
-from afterword.history.logs.tail import MOST_BYTES
+from afterword.history.logs.tail import MAX_TAIL_BYTES
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory, local_day
 
@@ -14,16 +14,16 @@ _HIT = rb"\\n\[([0-9a-f]{8,32})\] (\d{4}-\d\d-\d\d) "
 _COMPACTION = rb'"subtype":\s*"compact_boundary"|"type":\s*"compacted"'
 
 
-def inherited(txn: ReadTransaction, log: Path) -> dict[str, str]:
+def inherited_revisions(txn: ReadTransaction, log: Path) -> dict[str, str]:
     """Return the revision, by id, of each record shown in the log since its last compaction."""
     content = b""
     with suppress(OSError), log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - MOST_BYTES))
-        content = file.read(MOST_BYTES)
+        file.seek(max(0, log.stat().st_size - MAX_TAIL_BYTES))
+        content = file.read(MAX_TAIL_BYTES)
     *compacted, visible = re.split(_COMPACTION, content)
     shown = {}
     for id_prefix, day in set(re.findall(_HIT, visible)):
-        for record in map(txn.get, txn.tables.ids_beginning(id_prefix.decode())):
+        for record in map(txn.get, txn.tables.ids_with_prefix(id_prefix.decode())):
             if isinstance(record, Memory):
                 # A different date means that the memory was edited after it was shown.
                 if local_day(record.updated) == day.decode():

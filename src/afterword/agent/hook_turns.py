@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 
 from afterword.agent import notices
 from afterword.agent.notices import Notice
-from afterword.agent.session_state import PersistedSessionState, Session, Turn
+from afterword.agent.session_state import PersistedSessionState, Session, TurnState
 from afterword.agent.system_prompt import rules_text
-from afterword.agent.turns import HumanMessage, Step, Turns
-from afterword.agent.usage_recorder import adopt_calls
+from afterword.agent.turns import HumanMessage, Turns, TurnStep
+from afterword.agent.usage_recorder import reassign_mcp_calls
 from afterword.maintenance import launcher
-from afterword.text.prompt_directives import is_private, read_prompt
+from afterword.text.prompt_directives import is_private, parse_prompt
 
 if TYPE_CHECKING:
     from afterword.history.logs.tail import Tail
-    from afterword.history.turn import Exchange
+    from afterword.history.turn import LoggedTurn
 
 _ONLY_TURN = 0
 _DERIVE_SECONDS = 0.05
@@ -32,57 +32,60 @@ class HookedTurns(Turns):
     What only a start or a stop needs is imported there, since the person waits for a prompt's hook.
     """
 
-    def started(self, session: Session, *, has_rules: bool) -> Step:
+    def started(self, session: Session, *, has_rules: bool) -> TurnStep:
         """Begin a session, and return its opening notices.
 
         `has_rules` is whether the host gives the model the rules in some other way.
         """
         from afterword.history import harvest
-        from afterword.history.capture_off_messages import mark_actions, mark_session
-        from afterword.history.hook_sessions import note_session
+        from afterword.history.capture_off_messages import (
+            record_action_capture,
+            record_session_capture,
+        )
+        from afterword.history.hook_sessions import record_hook_session
 
         # The library records the other capture settings, but not one host's environment variables.
         variables = self._runtime.layers().environment
         is_off = variables.get("capture") == "off" or variables.get("mode", "on") != "on"
-        mark_session(self._runtime.locations, session.id, is_off=is_off)
-        mark_actions(self._runtime.locations, session.id, self._runtime.layers())
+        record_session_capture(self._runtime.locations, session.id, is_off=is_off)
+        record_action_capture(self._runtime.locations, session.id, self._runtime.layers())
         locations = self._runtime.locations
         if locations.library.exists() or self._runtime.layers().resolve().captures:
-            note_session(locations, self._host, session.id)
+            record_hook_session(locations, self._host, session.id)
 
-        step = Step(session, [], deepcopy(self._sessions.state(session).notes))
+        step = TurnStep(session, [], deepcopy(self._sessions.state(session).persisted))
         settings = self._workspace(session).settings()
         if settings.mode == "off":
             return step
-        step.notes.read_until = step.notes.read_until or time.time()
+        step.persisted.read_until = step.persisted.read_until or time.time()
         if settings.captures:
             harvest.allow(self._runtime, self._host, time.time())
-            self._runtime.note_switches()
+            self._runtime.record_capture_settings()
         if embedder := self._runtime.embedder():
             embedder.warm_up()
-        if not (has_rules or step.notes.has_rules):
+        if not (has_rules or step.persisted.has_rules):
             step.notices.append(Notice("Memory: rules", rules_text(settings)))
-            step.notes.has_rules = True
+            step.persisted.has_rules = True
         if settings.auto_recall:
-            if not step.notes.greeted and (greeting := notices.greeting(self._reader(session))):
+            if not step.persisted.greeted and (greeting := notices.greeting(self._reader(session))):
                 step.notices.append(Notice.of("Memory: on", greeting))
-            step.notes.greeted = True
+            step.persisted.greeted = True
             self._inject_start_context(step)
         return step
 
     def compacted(self, session: Session) -> None:
-        self._sessions.state(session).notes.has_rules = False
+        self._sessions.state(session).persisted.has_rules = False
         super().compacted(session)
 
     def cleared(self, session: Session) -> None:
         """Reset the session state after the host has cleared the conversation."""
         state = self._sessions.state(session)
-        state.notes = PersistedSessionState(read_until=state.notes.read_until)
+        state.persisted = PersistedSessionState(read_until=state.persisted.read_until)
         self.compacted(session)
 
-    def prompted(self, session: Session, prompt: str, typed: str) -> Step:
+    def prompted(self, session: Session, prompt: str, typed: str) -> TurnStep:
         """Return the notices for a prompt. `prompt` is the part of `typed` that may be stored."""
-        persisted = self._sessions.state(session).notes
+        persisted = self._sessions.state(session).persisted
         if is_private(prompt):
             persisted.private_prompts += 1
             self._save_state(session)
@@ -97,11 +100,11 @@ class HookedTurns(Turns):
 
     def forked(self, session: Session, log: Path) -> None:
         """Count what the parent session was shown as shown in its fork, which has a new id."""
-        from afterword.agent.forks import inherited
+        from afterword.agent.forks import inherited_revisions
 
-        persisted = self._sessions.state(session).notes
+        persisted = self._sessions.state(session).persisted
         with self._workspace(session).read_unchecked() as txn:
-            persisted.shown = inherited(txn, log) | persisted.shown
+            persisted.shown = inherited_revisions(txn, log) | persisted.shown
         persisted.greeted = persisted.briefed = persisted.has_rules = bool(persisted.shown)
         self._save_state(session)
 
@@ -109,59 +112,63 @@ class HookedTurns(Turns):
         self, session: Session, log: Path | None, reply: str, *, is_continuation: bool
     ) -> list[Notice]:
         """Capture the turn, release held memories, and return the save reminder if one is due."""
-        from afterword.history.excerpts.job import catch_up
-        from afterword.history.hook_capture import Transcript
+        from afterword.history.excerpts.job import refresh_excerpts
+        from afterword.history.hook_capture import TranscriptTail
         from afterword.history.logs.reader import header_of
 
         header = header_of(log) if log else None
         if header and header.is_subagent:
             return []
         state = self._sessions.state(session)
-        persisted, before, due = state.notes, deepcopy(state.notes), []
+        persisted, before, due = state.persisted, deepcopy(state.persisted), []
         replies = [reply]
         if log and header:
-            transcript = Transcript(self._runtime, log, header, session.cwd, persisted.read_until)
+            transcript = TranscriptTail(
+                self._runtime, log, header, session.cwd, persisted.read_until
+            )
             current = transcript.current_turn(reply, persisted.private_prompts)
             persisted.read_until = transcript.capture(current, reply)
-            catch_up(self._runtime.database, _DERIVE_SECONDS)
+            refresh_excerpts(self._runtime.database, _DERIVE_SECONDS)
             if current:
                 persisted.private_prompts = 0
             self._release_logged_holds(session, transcript.tail)
-            adopt_calls(self._runtime, self._host, session, transcript.tail.mentions)
-            replies += [x.text for x in current.said if x.role == "assistant"] if current else []
+            reassign_mcp_calls(self._runtime, self._host, session, transcript.tail.mentions)
+            replies += (
+                [x.text for x in current.messages if x.role == "assistant"] if current else []
+            )
             if current and not is_continuation:
                 due = self._reminder(session, current, transcript.tail.tools)
         for text in dict.fromkeys(replies):
-            self.trail.replied(session, text)
+            self.usage.replied(session, text)
         if self._workspace(session).settings().mode == "on":
             self.turn_ended(session)
         if persisted != before:
             self._save_state(session)
         return due
 
-    def write_trail(self) -> None:
+    def flush_usage(self) -> None:
         """Write the usage events and start due maintenance. Call it after answering the host."""
-        self.trail.write_now(self._runtime)
+        self.usage.flush(self._runtime)
         launcher.start_if_due(self._runtime)
 
-    def _reminder(self, session: Session, turn: "Exchange", tools: list[str]) -> list[Notice]:
-        from afterword.agent.tools.default import TOOLS
-        from afterword.agent.tools.optional import EXTRA_TOOLS
+    def _reminder(self, session: Session, turn: "LoggedTurn", tools: list[str]) -> list[Notice]:
+        from afterword.agent.tools.default import DEFAULT_TOOLS
+        from afterword.agent.tools.optional import OPTIONAL_TOOLS
 
-        prompts = [message.text for message in turn.said if message.role == "user"]
+        prompts = [message.text for message in turn.messages if message.role == "user"]
         if not prompts:
             return []
-        storing_tools = tuple(tool.name for tool in TOOLS + EXTRA_TOOLS if tool.stores)
+        storing_tools = tuple(tool.name for tool in DEFAULT_TOOLS + OPTIONAL_TOOLS if tool.stores)
         has_saved = any(name.endswith(storing_tools) for name in tools) or any(
-            read_prompt(prompt).fact is not None for prompt in prompts
+            parse_prompt(prompt).fact is not None for prompt in prompts
         )
         state = self._sessions.state(session)
-        state.turn = Turn(_ONLY_TURN, has_saved=has_saved)
-        state.turns_since_save = state.notes.turns_since_save + 1
+        state.turn = TurnState(_ONLY_TURN, has_saved=has_saved)
+        state.turns_since_save = state.persisted.turns_since_save + 1
         # A host may log the reply to a reminder as a turn of its own, which would not be private.
-        may_remind = self._host_is_interactive and not turn.is_left_out
+        may_remind = self._host_is_interactive and not turn.is_excluded
         due = self.stopping(session, _ONLY_TURN, used_tools=bool(tools)) if may_remind else []
-        state.notes.turns_since_save = 0 if has_saved else state.turns_since_save
+        state.persisted.turns_since_save = 0 if has_saved else state.turns_since_save
         return due
 
     def _release_logged_holds(self, session: Session, tail: "Tail") -> None:

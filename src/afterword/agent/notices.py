@@ -31,7 +31,7 @@ class Notice:
 
 def recall_notice(context: Context, greeting: str) -> Notice:
     result = f"{len(context.hits)} found" if context.hits else context.status
-    return Notice.of(f"Memory: {result}", fault_line(context), context.text, greeting)
+    return Notice.of(f"Memory: {result}", failure_line(context), context.text, greeting)
 
 
 def start_notice(context: Context) -> Notice:
@@ -40,7 +40,7 @@ def start_notice(context: Context) -> Notice:
     return recall_notice(context, "")
 
 
-def fault_line(context: Context) -> str:
+def failure_line(context: Context) -> str:
     """Return the first sentence of the first search failure. The remedy is only for the person."""
     return context.faults[0].partition(". ")[0] + "." if context.faults else ""
 
@@ -50,7 +50,7 @@ def hold_fact(library: "Library", fact: str, limit: Limit) -> tuple[Notice, list
 
     Also returns the hits that the notice shows, which are none if nothing was stored.
     """
-    from afterword.agent.tools.render import outcome_words
+    from afterword.agent.tools.render import format_outcome
     from afterword.maintenance.queued_saves import save_or_queue
 
     try:
@@ -61,7 +61,7 @@ def hold_fact(library: "Library", fact: str, limit: Limit) -> tuple[Notice, list
         return Notice.of("Save: queued", f"{outcome} Do not save it again."), []
     summary = "Save: needs review" if outcome.status == "held" else "Save: already stored"
     hit, *similar = fit([*library.describe([outcome.record]), *outcome.similar], limit)
-    return Notice.of(summary, outcome_words(outcome, hit, similar)), [hit, *similar]
+    return Notice.of(summary, format_outcome(outcome, hit, similar)), [hit, *similar]
 
 
 def greeting(library: Reader) -> str:
@@ -84,5 +84,5 @@ def greeting(library: Reader) -> str:
     return "\n".join(lines)
 
 
-def joined(notices: Sequence[Notice]) -> str:
+def join_notices(notices: Sequence[Notice]) -> str:
     return "\n\n".join(notice.text for notice in notices)

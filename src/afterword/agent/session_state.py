@@ -51,7 +51,7 @@ class PersistedSessionState:
     read_until: float = 0.0
     """Start time of the latest turn captured from the session log, or else of the session."""
 
-    def note_shown(
+    def record_shown(
         self, hits: Sequence[Hit], sources: Mapping[str, Sequence[str]], text: str
     ) -> None:
         """Record the hits as shown, and count the tokens of `text`, the notice that has them."""
@@ -63,13 +63,13 @@ class PersistedSessionState:
 
 
 @dataclass
-class Turn:
+class TurnState:
     """In-memory state of the current turn."""
 
     number: int = -1
     seen_messages: set[str] = field(default_factory=set)
-    said: str | None = None
-    prompt: tuple[str, ...] = ()
+    message: str | None = None
+    message_identity: tuple[str, ...] = ()
     goal_round: int | None = None
     is_private: bool = False
     has_saved: bool = False
@@ -80,12 +80,12 @@ class Turn:
 class SessionState:
     """A session's persisted state, with the state that lives only in this process."""
 
-    notes: PersistedSessionState
-    turn: Turn = field(default_factory=Turn)
+    persisted: PersistedSessionState
+    turn: TurnState = field(default_factory=TurnState)
     turns_since_save: int = 0
 
 
-class Sessions:
+class SessionStateCache:
     """LRU cache of session states, loaded from the library and saved to it on request."""
 
     def __init__(self, database: Database) -> None:
@@ -102,9 +102,9 @@ class Sessions:
     def save(self, session: Session) -> None:
         # At worst a resumed session is shown something again, which is not worth a notice.
         with suppress(LibraryError), self._database.write() as tables:
-            tables.session_notes.put(session.id, asdict(self.state(session).notes))
+            tables.session_state.put(session.id, asdict(self.state(session).persisted))
 
     def _load(self, session: Session) -> PersistedSessionState:
         with suppress(LibraryError), self._database.read() as tables:
-            return PersistedSessionState(**tables.session_notes.get(session.id))
+            return PersistedSessionState(**tables.session_state.get(session.id))
         return PersistedSessionState()

@@ -18,7 +18,7 @@ _REVIEW_LINES = 20
 
 
 @dataclass(frozen=True)
-class Command:
+class SlashCommand:
     """A slash command and its handler."""
 
     name: str
@@ -32,7 +32,7 @@ class Command:
         return "\n".join(line for line in lines if line != CLOSING)
 
 
-def find_command(name: str) -> Command:
+def find_command(name: str) -> SlashCommand:
     for command in COMMANDS:
         if command.name == name:
             return command
@@ -59,7 +59,7 @@ def _memory(library: Library, words: str) -> str:
         case [verdict, record_id] if verdict in _VERDICTS:
             return _apply_verdict(library, verdict, record_id)
     hits = library.recall(words.removeprefix("search "), limit=10)
-    shown_revisions.note_alone(library, hits)
+    shown_revisions.record_own_revisions(library, hits)
     return render.search_text(hits)
 
 
@@ -67,9 +67,9 @@ def _show(library: Library, record_id: str) -> str:
     detail = library.show(record_id)
     text, record = render.detail_text(library, detail), detail.record
     if isinstance(record, Memory) and record.trust is Trust.PENDING:
-        shown_revisions.note(library, {record.id: library.shown_with(record)})
+        shown_revisions.record_shown(library, {record.id: library.shown_with(record)})
         return f"{text}\n{library.effect_of(record)}"
-    shown_revisions.note_alone(library, [record])
+    shown_revisions.record_own_revisions(library, [record])
     return text
 
 
@@ -77,11 +77,11 @@ def _apply_verdict(library: Library, verdict: str, record_id: str) -> str:
     """Apply a verdict, or show the record again if it has changed since the person saw it."""
     with library.workspace.read() as txn:
         record = txn.find_any(record_id)
-    if (shown := shown_revisions.revisions(library, record)) is not None:
+    if (shown := shown_revisions.for_verdict(library, record)) is not None:
         with suppress(Outdated):
             with library.as_shown(shown):
                 answer = _VERDICTS[verdict](library, record_id)
-            shown_revisions.note_alone(library, [library.show(record.id).record])
+            shown_revisions.record_own_revisions(library, [library.show(record.id).record])
             return answer
     changed_message = (
         "Nothing was done, because it has changed. To decide on this, repeat the command:"
@@ -106,9 +106,9 @@ def _status(library: Library) -> str:
 
 def _undo(library: Library) -> str:
     undone = library.undo()
-    shown_revisions.note_alone(library, undone[:_REVIEW_LINES])
-    stays = [f"This stays: {each}" for each in undone.stays[:_REVIEW_LINES]]
-    more = [f"So do {n:,} more."] if (n := len(undone.stays) - len(stays)) else []
+    shown_revisions.record_own_revisions(library, undone[:_REVIEW_LINES])
+    stays = [f"This stays: {each}" for each in undone.side_effects[:_REVIEW_LINES]]
+    more = [f"So do {n:,} more."] if (n := len(undone.side_effects) - len(stays)) else []
     return "\n".join([_titles(library, "Undone:", *undone[:_REVIEW_LINES]), *stays, *more])
 
 
@@ -117,7 +117,9 @@ def _review(library: Library) -> str:
     if not pending:
         return "Nothing is waiting for review."
     lines = [f"{counted(len(pending), 'proposal')}. Use /memory approve ID or /memory reject ID."]
-    shown_revisions.note(library, {x.id: library.shown_with(x) for x in pending[:_REVIEW_LINES]})
+    shown_revisions.record_shown(
+        library, {x.id: library.shown_with(x) for x in pending[:_REVIEW_LINES]}
+    )
     for memory in pending[:_REVIEW_LINES]:
         lines += [*map(hit_line, library.describe([memory])), f"  {library.effect_of(memory)}"]
     return "\n".join(lines)
@@ -136,6 +138,6 @@ _VERDICTS: dict[str, Callable[[Library, str], str]] = {
 }
 
 COMMANDS = (
-    Command("remember", "Store a fact in long-term memory", "the fact", _remember),
-    Command("memory", "Search, review or change long-term memory", _MEMORY_USAGE, _memory),
+    SlashCommand("remember", "Store a fact in long-term memory", "the fact", _remember),
+    SlashCommand("memory", "Search, review or change long-term memory", _MEMORY_USAGE, _memory),
 )

@@ -8,18 +8,23 @@ from typing import TYPE_CHECKING
 
 from afterword.agent import notices, private_turns
 from afterword.agent.notices import Notice
-from afterword.agent.session_state import PersistedSessionState, Session, Sessions, Turn
+from afterword.agent.session_state import (
+    PersistedSessionState,
+    Session,
+    SessionStateCache,
+    TurnState,
+)
 from afterword.agent.system_prompt import REMINDER
-from afterword.agent.usage_recorder import Lanes, Trail, lanes_in
+from afterword.agent.usage_recorder import HitSources, UsageRecorder, hit_sources
 from afterword.api.reader import Reader
 from afterword.errors import LibraryDamaged
-from afterword.recall.pinned import OVER_BUDGET, standing_hits
+from afterword.recall.pinned import OVER_BUDGET, pin_and_rule_hits
 from afterword.recall.render import hit_line
 from afterword.recall.token_budget import NO_LIMIT, Budget, Limit
 from afterword.records import Author, Caller, Context, Hit
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
-from afterword.text.prompt_directives import is_private, read_prompt, typed_words
+from afterword.text.prompt_directives import is_private, parse_prompt, storable_text
 
 # Write-path modules are imported where they are used, since a prompt's hook pays for each import.
 if TYPE_CHECKING:
@@ -27,7 +32,7 @@ if TYPE_CHECKING:
     from afterword.api.library import Library
 
 DEFAULT_REMIND_EVERY = 3
-ORDINARY_TURNS = 8
+TYPICAL_SESSION_PROMPTS = 8
 """The session length, in prompts, that the `session_tokens` budget is sized for."""
 
 # The share of a host's cap that a save notice's hits may use, so that its instructions and the
@@ -67,30 +72,32 @@ class FileUse:
 
 
 @dataclass(frozen=True)
-class Step:
+class TurnStep:
     """The notices for the next model request. They count as shown once `delivered` is called."""
 
     session: Session
     notices: list[Notice]
-    notes: PersistedSessionState
+    persisted: PersistedSessionState
     hits: list[Hit] = field(default_factory=list)
-    lanes: Lanes = field(default_factory=dict)
+    sources: HitSources = field(default_factory=dict)
 
-    def add(self, notice: Notice, hits: Sequence[Hit] = (), lanes: Lanes | None = None) -> None:
+    def add(
+        self, notice: Notice, hits: Sequence[Hit] = (), sources: HitSources | None = None
+    ) -> None:
         self.notices.append(notice)
         self.hits.extend(hits)
-        self.lanes.update(lanes or {})
-        self.notes.note_shown(hits, self.lanes, notice.text)
+        self.sources.update(sources or {})
+        self.persisted.record_shown(hits, self.sources, notice.text)
 
 
 @dataclass(frozen=True)
-class Offer:
+class RecallOffer:
     """Recall results for a host that selects among them. Only `accepted` hits count as shown."""
 
     session: Session
     hits: Sequence[Hit]
-    lanes: Lanes
-    fault: str
+    sources: HitSources
+    failure: str
     """The failure message if a source could not be searched, or else empty."""
 
 
@@ -115,8 +122,8 @@ class Turns:
         self._runtime = runtime
         self._host = host
         self._host_is_interactive = interactive
-        self._sessions = Sessions(runtime.database)
-        self.trail = Trail(host)
+        self._sessions = SessionStateCache(runtime.database)
+        self.usage = UsageRecorder(host)
 
     def step(
         self,
@@ -125,7 +132,7 @@ class Turns:
         inputs: Sequence[HumanMessage | GoalRound | FileUse],
         *,
         recall: bool = True,
-    ) -> Step:
+    ) -> TurnStep:
         """Process new inputs, and return the notices for the next model request.
 
         `recall` is off for a host that gets its recall through `offer`.
@@ -138,7 +145,7 @@ class Turns:
 
             seen = self._sessions.state(session).turn.seen_messages
             typed = (x for x in inputs if isinstance(x, HumanMessage) and x.id not in seen)
-            facts = [fact for x in typed if (fact := read_prompt(x.text).fact)]
+            facts = [fact for x in typed if (fact := parse_prompt(x.text).fact)]
             if session.subagent or not facts:
                 raise
             for fact in facts:
@@ -152,18 +159,18 @@ class Turns:
         inputs: Sequence[HumanMessage | GoalRound | FileUse],
         *,
         recall: bool,
-    ) -> Step:
+    ) -> TurnStep:
         state = self._sessions.state(session)
         is_new = state.turn.number != number
         if is_new:
-            state.turn = Turn(number)
+            state.turn = TurnState(number)
             state.turns_since_save += 1
         typed = [x.typed or x.text for x in inputs if isinstance(x, HumanMessage)]
         if (typed or is_new) and not session.subagent:
-            state.turn.is_private |= any(is_private(typed_words(x)) for x in typed)
+            state.turn.is_private |= any(is_private(storable_text(x)) for x in typed)
             workspace = self._workspace(session)
-            private_turns.prompted(workspace, typed, is_private_turn=state.turn.is_private)
-        step = Step(session, [], deepcopy(state.notes))
+            private_turns.record_prompt(workspace, typed, is_private_turn=state.turn.is_private)
+        step = TurnStep(session, [], deepcopy(state.persisted))
         for each in inputs:
             if session.subagent or each.id in state.turn.seen_messages:
                 continue
@@ -178,29 +185,31 @@ class Turns:
             self._on_files(step, state.turn, paths)
         return step
 
-    def offer(self, session: Session, prompt: str) -> Offer:
+    def offer(self, session: Session, prompt: str) -> RecallOffer:
         """Return the hits that `step` would recall for the prompt, without counting them shown."""
-        step = Step(session, [], deepcopy(self._sessions.state(session).notes))
+        step = TurnStep(session, [], deepcopy(self._sessions.state(session).persisted))
         context = self._recall(step, prompt)
-        self.trail.prompted(session, context, prompt)
-        return Offer(session, step.hits, step.lanes, notices.fault_line(context))
+        self.usage.prompted(session, context, prompt)
+        return RecallOffer(session, step.hits, step.sources, notices.failure_line(context))
 
-    def accepted(self, offer: Offer, hits: Sequence[Hit]) -> None:
+    def accepted(self, offer: RecallOffer, hits: Sequence[Hit]) -> None:
         """Record the hits that the host selected from an offer as shown."""
         text = "\n".join(map(hit_line, hits))
-        self.trail.delivered(offer.session, text, hits, offer.lanes)
-        persisted = self._sessions.state(offer.session).notes
-        persisted.note_shown(hits, offer.lanes, text)
+        self.usage.delivered(offer.session, text, hits, offer.sources)
+        persisted = self._sessions.state(offer.session).persisted
+        persisted.record_shown(hits, offer.sources, text)
         persisted.briefed = True
         persisted.prompts += 1
         self._save_state(offer.session)
 
-    def delivered(self, step: Step) -> None:
+    def delivered(self, step: TurnStep) -> None:
         """Commit a step's session state, once its notices have reached the host."""
-        self.trail.delivered(step.session, notices.joined(step.notices), step.hits, step.lanes)
+        self.usage.delivered(
+            step.session, notices.join_notices(step.notices), step.hits, step.sources
+        )
         state = self._sessions.state(step.session)
-        if state.notes != step.notes:
-            state.notes = step.notes
+        if state.persisted != step.persisted:
+            state.persisted = step.persisted
             self._save_state(step.session)
 
     def stopping(self, session: Session, number: int, *, used_tools: bool) -> list[Notice]:
@@ -226,13 +235,13 @@ class Turns:
         state = self._sessions.state(session)
         if state.turn.has_saved:
             state.turns_since_save = 0
-        state.turn = Turn()
-        private_turns.stopped(self._workspace(session))
+        state.turn = TurnState()
+        private_turns.record_stop(self._workspace(session))
         self._library(session).release_holds()
 
     def compacted(self, session: Session) -> None:
         """Forget what was injected, since a compaction may have removed it from the context."""
-        persisted = self._sessions.state(session).notes
+        persisted = self._sessions.state(session).persisted
         persisted.shown.clear()
         persisted.goals.clear()
         persisted.briefed, persisted.prompts, persisted.tokens = False, 0, 0
@@ -257,7 +266,7 @@ class Turns:
     ) -> "str | Question":
         """Like `call_tool`, for a tool that the host chose and need not have offered the model."""
         library = self._library(session)
-        values = tool.checked(arguments)
+        values = tool.validate(arguments)
         shown: Mapping[str, str] = {}
         if tool.question is not None:
             library.workspace.require_mode_on()
@@ -281,18 +290,20 @@ class Turns:
         from afterword.agent.tools.base import Answer
 
         if not isinstance(answer, Answer):
-            self.trail.answered(session, answer)
+            self.usage.answered(session, answer)
         elif answer.found is None:
-            self.trail.answered(session, answer, opened=answer.opened)
+            self.usage.answered(session, answer, opened=answer.opened)
         else:
-            self.trail.searched(session, answer, answer.found)
+            self.usage.searched(session, answer, answer.found)
 
-    def _on_message(self, step: Step, turn: Turn, message: HumanMessage, *, recall: bool) -> None:
+    def _on_message(
+        self, step: TurnStep, turn: TurnState, message: HumanMessage, *, recall: bool
+    ) -> None:
         text = message.text
-        prompt = read_prompt(text)
+        prompt = parse_prompt(text)
         if not prompt.query and prompt.fact is None and not prompt.skips_recall:
             return
-        turn.said, turn.prompt = text, message.identity
+        turn.message, turn.message_identity = text, message.identity
         save_index = len(step.notices)
         if prompt.fact is not None:
             person_library = self._library(step.session, Author.PERSON)
@@ -302,34 +313,34 @@ class Turns:
             # Added before recall, so that recall skips these hits. It is moved to the end below.
             step.add(notice, hits, {hit.id: ("save",) for hit in hits})
         if recall:
-            self.trail.prompted(step.session, self._recall(step, text), text, message.identity)
+            self.usage.prompted(step.session, self._recall(step, text), text, message.identity)
         elif not prompt.skips_recall:
             self._warn_if_over_budget(step)
         if prompt.fact is not None:
             step.notices.append(step.notices.pop(save_index))
 
-    def _on_goal_round(self, step: Step, turn: Turn, goal: GoalRound) -> None:
+    def _on_goal_round(self, step: TurnStep, turn: TurnState, goal: GoalRound) -> None:
         turn.goal_round = goal.round
         settings = self._workspace(step.session).settings()
-        is_first = goal.goal not in step.notes.goals
+        is_first = goal.goal not in step.persisted.goals
         is_scheduled = goal.round == 1 or goal.round % settings.goal_recall_every == 0
         if {"first": is_first, "every": is_scheduled, "off": False}[settings.goal_recall]:
-            step.notes.goals.extend([goal.goal] * is_first)
-            self.trail.prompted(step.session, self._recall(step, goal.objective))
+            step.persisted.goals.extend([goal.goal] * is_first)
+            self.usage.prompted(step.session, self._recall(step, goal.objective))
 
-    def _on_files(self, step: Step, turn: Turn, paths: Sequence[str]) -> None:
-        if turn.said is not None and read_prompt(turn.said).skips_recall:
+    def _on_files(self, step: TurnStep, turn: TurnState, paths: Sequence[str]) -> None:
+        if turn.message is not None and parse_prompt(turn.message).skips_recall:
             return
         context = self._reader(step.session).context_at(
-            "files", paths=paths, shown=step.notes.shown, budget=self._budget(step)
+            "files", paths=paths, shown=step.persisted.shown, budget=self._budget(step)
         )
         if context.hits:
             files = "this file" if len(set(paths)) == 1 else "these files"
             summary = f"Memory: {len(context.hits)} about {files}"
             self._show(step, Notice.of(summary, context.text), context)
 
-    def _recall(self, step: Step, prompt: str) -> Context:
-        library, persisted = self._reader(step.session), step.notes
+    def _recall(self, step: TurnStep, prompt: str) -> Context:
+        library, persisted = self._reader(step.session), step.persisted
         persisted.prompts += 1
         context = library.context(prompt, shown=persisted.shown, budget=self._budget(step))
         if context.status != "off":
@@ -342,37 +353,38 @@ class Turns:
             self._inject_start_context(step)
         return context
 
-    def _inject_start_context(self, step: Step) -> None:
+    def _inject_start_context(self, step: TurnStep) -> None:
         """Inject the session-start context: once, and again after each compaction."""
-        if not step.notes.briefed:
-            step.notes.briefed = True
+        if not step.persisted.briefed:
+            step.persisted.briefed = True
             context = self._reader(step.session).context_at(
-                "start", shown=step.notes.shown, budget=self._budget(step)
+                "start", shown=step.persisted.shown, budget=self._budget(step)
             )
             if context.text:
                 self._show(step, notices.start_notice(context), context)
 
-    def _show(self, step: Step, notice: Notice, context: Context) -> None:
-        step.add(notice, context.hits, lanes_in(context))
+    def _show(self, step: TurnStep, notice: Notice, context: Context) -> None:
+        step.add(notice, context.hits, hit_sources(context))
         if context.warning:
-            step.notes.shown[OVER_BUDGET] = context.warning
+            step.persisted.shown[OVER_BUDGET] = context.warning
 
-    def _budget(self, step: Step) -> Budget:
+    def _budget(self, step: TurnStep) -> Budget:
         allowance = self._workspace(step.session).settings().session_tokens
         remaining_tokens = (
-            allowance * max(1, step.notes.prompts / ORDINARY_TURNS) - step.notes.tokens
+            allowance * max(1, step.persisted.prompts / TYPICAL_SESSION_PROMPTS)
+            - step.persisted.tokens
         )
-        return Budget(self._cap.less(notices.joined(step.notices)), remaining_tokens)
+        return Budget(self._cap.minus(notices.join_notices(step.notices)), remaining_tokens)
 
-    def _warn_if_over_budget(self, step: Step) -> None:
+    def _warn_if_over_budget(self, step: TurnStep) -> None:
         """Add the over-budget warning as a notice of its own, since an offer carries only hits."""
         with self._workspace(step.session).read_unchecked() as txn:
             if not txn.settings.recalls:
                 return
-            _, warning = standing_hits(txn.tables, txn.view, txn.settings, step.notes.shown)
-        if warning and step.notes.shown.get(OVER_BUDGET) != warning:
+            _, warning = pin_and_rule_hits(txn.tables, txn.view, txn.settings, step.persisted.shown)
+        if warning and step.persisted.shown.get(OVER_BUDGET) != warning:
             step.notices.append(Notice.of("Memory: over budget", warning))
-            step.notes.shown[OVER_BUDGET] = warning
+            step.persisted.shown[OVER_BUDGET] = warning
 
     def _save_state(self, session: Session) -> None:
         if self._workspace(session).settings().mode == "on":
@@ -389,8 +401,8 @@ class Turns:
     def _workspace(self, session: Session, author: Author = Author.AGENT) -> Workspace:
         is_interactive = self._is_interactive(self._runtime.layers().resolve())
         state = self._sessions.state(session)
-        message_text = state.turn.said if is_interactive else None
-        prompt, compacted_at = state.turn.prompt, state.notes.compacted_at
+        message_text = state.turn.message if is_interactive else None
+        prompt, compacted_at = state.turn.message_identity, state.persisted.compacted_at
         caller = Caller(
             author, self._host, session.id, message_text, prompt, compacted_at, session.acts_for
         )

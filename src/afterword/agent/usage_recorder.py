@@ -15,14 +15,14 @@ from afterword.recall.render import TITLE_ONLY
 from afterword.records import Author, Caller, Context, Hit, State
 from afterword.runtime import Runtime, Workspace
 from afterword.store.tables import Tables
-from afterword.store.usage import Touch, Use, UseKind
-from afterword.text.display import estimate_tokens, well_formed
+from afterword.store.usage import RecordTouch, UsageEvent, UsageKind
+from afterword.text.display import estimate_tokens, replace_invalid_characters
 from afterword.text.prompt_directives import is_private
 
-Lanes = dict[str, tuple[str, ...]]
+HitSources = dict[str, tuple[str, ...]]
 """The retrievers or section that produced each record, by record id."""
 
-HURRIED_SECONDS = 0.05
+LOCK_TIMEOUT_SECONDS = 0.05
 """The lock timeout for writing usage events from a process that somebody is waiting for."""
 
 # The score components that are retrievers. The others only rerank what these have found.
@@ -32,37 +32,43 @@ _HIT_LINE = r"(?m)^ *\[([0-9a-f]{8,32})\] (.*)"
 _MAX_BUFFERED = 1000
 
 
-class Entry(NamedTuple):
+class BufferedUsage(NamedTuple):
     """A usage event that has not been written yet."""
 
     session: Session
-    use: Use
+    use: UsageEvent
     prompt: str = ""
     identity: tuple[str, ...] = ()
     """The key that will identify the prompt in history, if the host provides one."""
 
 
-class Trail:
+class UsageRecorder:
     """Buffers one host's usage events in memory until they are written."""
 
     def __init__(self, host: str) -> None:
         self._host = host
-        self._buffer: deque[Entry] = deque(maxlen=_MAX_BUFFERED)
+        self._buffer: deque[BufferedUsage] = deque(maxlen=_MAX_BUFFERED)
 
     def prompted(
         self, session: Session, context: Context, prompt: str = "", identity: tuple[str, ...] = ()
     ) -> None:
         retrieved = context.retrieved or {}
         touches = [
-            Touch(record, "retrieved", _retrievers(score_parts))
+            RecordTouch(record, "retrieved", _retrievers(score_parts))
             for record, score_parts in retrieved.items()
         ]
         use = self._use("prompt", session, touches)._replace(searched=context.retrieved is not None)
-        self._buffer.append(Entry(session, use, "" if is_private(prompt) else prompt, identity))
+        self._buffer.append(
+            BufferedUsage(session, use, "" if is_private(prompt) else prompt, identity)
+        )
 
-    def delivered(self, session: Session, text: str, hits: Iterable[Hit], lanes: Lanes) -> None:
+    def delivered(
+        self, session: Session, text: str, hits: Iterable[Hit], sources: HitSources
+    ) -> None:
         touches = [
-            Touch(hit.id, "injected", lanes[hit.id], TITLE_ONLY if hit.is_title_only else "")
+            RecordTouch(
+                hit.id, "injected", sources[hit.id], TITLE_ONLY if hit.is_title_only else ""
+            )
             for hit in hits
         ]
         if text:
@@ -70,45 +76,54 @@ class Trail:
 
     def searched(self, session: Session, answer: str, hits: Sequence[Hit]) -> None:
         self._append(
-            "search", session, [Touch(x.id, "retrieved", _retrievers(x.why)) for x in hits], answer
+            "search",
+            session,
+            [RecordTouch(x.id, "retrieved", _retrievers(x.why)) for x in hits],
+            answer,
         )
 
     def answered(self, session: Session, answer: str, *, opened: str | None = None) -> None:
         """Record the result of any tool call other than a search."""
-        touches = [Touch(opened, "opened")] if opened else []
-        touches += [Touch(short_id, "listed") for short_id, _ in re.findall(_HIT_LINE, answer)]
+        touches = [RecordTouch(opened, "opened")] if opened else []
+        touches += [
+            RecordTouch(short_id, "listed") for short_id, _ in re.findall(_HIT_LINE, answer)
+        ]
         self._append("show" if opened else "tool", session, touches, answer)
 
     def replied(self, session: Session, reply: str) -> None:
         """Record the memories that the assistant's reply cites."""
-        from afterword.text.citations import read_claims
+        from afterword.text.citations import parse_citations
 
-        if claims := read_claims(reply):
-            self._append("reply", session, [Touch(x, "claimed", (), y) for x, y in claims.items()])
+        if claims := parse_citations(reply):
+            self._append(
+                "reply", session, [RecordTouch(x, "claimed", (), y) for x, y in claims.items()]
+            )
 
-    def take(self) -> list[Entry]:
+    def take(self) -> list[BufferedUsage]:
         """Remove and return the buffered events."""
         entries = list(self._buffer)
         self._buffer.clear()
         return entries
 
-    def write_now(self, runtime: Runtime) -> None:
+    def flush(self, runtime: Runtime) -> None:
         """Write the buffered events, or drop them on failure. For one-shot processes."""
         if entries := self.take():
-            with suppress(AfterwordError), runtime.database.waiting_at_most(HURRIED_SECONDS):
+            with suppress(AfterwordError), runtime.database.busy_timeout(LOCK_TIMEOUT_SECONDS):
                 write(runtime, entries)
 
     def _append(
-        self, kind: UseKind, session: Session, touches: list[Touch], text: str = ""
+        self, kind: UsageKind, session: Session, touches: list[RecordTouch], text: str = ""
     ) -> None:
-        self._buffer.append(Entry(session, self._use(kind, session, touches, text)))
+        self._buffer.append(BufferedUsage(session, self._use(kind, session, touches, text)))
 
-    def _use(self, kind: UseKind, session: Session, touches: list[Touch], text: str = "") -> Use:
-        name = well_formed(session.id)
-        return Use(kind, name, self._host, time.time(), touches, estimate_tokens(text))
+    def _use(
+        self, kind: UsageKind, session: Session, touches: list[RecordTouch], text: str = ""
+    ) -> UsageEvent:
+        name = replace_invalid_characters(session.id)
+        return UsageEvent(kind, name, self._host, time.time(), touches, estimate_tokens(text))
 
 
-def lanes_in(context: Context) -> Lanes:
+def hit_sources(context: Context) -> HitSources:
     retrieved, sections = context.retrieved or {}, context.sections
     return {
         x.id: _retrievers(retrieved[x.id]) if x.id in retrieved else (sections[x.id],)
@@ -116,16 +131,16 @@ def lanes_in(context: Context) -> Lanes:
     }
 
 
-def write(runtime: Runtime, entries: Iterable[Entry]) -> None:
+def write(runtime: Runtime, entries: Iterable[BufferedUsage]) -> None:
     """Write usage events. It never creates the library. Raises AfterwordError."""
     if not runtime.database.exists():
         return
-    by_session: dict[Session, list[Entry]] = {}
+    by_session: dict[Session, list[BufferedUsage]] = {}
     for entry in entries:
         by_session.setdefault(entry.session, []).append(entry)
     for session, session_entries in by_session.items():
         workspace = _workspace(runtime, session)
-        settings, location = workspace.settings(), workspace.place(runtime.layers())
+        settings, location = workspace.settings(), workspace.locate(runtime.layers())
         if settings.mode != "on":
             continue
         if not settings.captures:
@@ -135,13 +150,13 @@ def write(runtime: Runtime, entries: Iterable[Entry]) -> None:
                 # Only a turn that will be captured may record a new project's name.
                 checkout = register(tables, location, Author.AGENT).checkout
                 if checkout:
-                    tables.checkouts.note_start(session.id, checkout)
+                    tables.checkouts.record_start(session.id, checkout)
             project = tables.resolver.own_project(location)
             if project and tables.projects.name(project):
                 _insert(tables, project, session_entries)
 
 
-def adopt_calls(
+def reassign_mcp_calls(
     runtime: Runtime, host: str, session: Session, is_logged: Callable[[str], bool]
 ) -> None:
     """Reassign to a hooked session the tool calls that the MCP server stored under its own id."""
@@ -150,8 +165,8 @@ def adopt_calls(
             rows = _calls_in_log(txn, host, session, is_logged)
         if rows:
             database = runtime.database
-            with database.waiting_at_most(HURRIED_SECONDS), database.write() as tables:
-                tables.uses.reassign(rows, session.id)
+            with database.busy_timeout(LOCK_TIMEOUT_SECONDS), database.write() as tables:
+                tables.usage.reassign(rows, session.id)
 
 
 def _calls_in_log(
@@ -160,22 +175,22 @@ def _calls_in_log(
     tables, project = txn.tables, txn.view.project
     if project is None or txn.settings.mode != "on":
         return set()
-    strays = tables.uses.strays(tables.projects.members(project), host, session.id)
+    strays = tables.usage.unattributed_calls(tables.projects.members(project), host, session.id)
     logged = {x for x in {record for _, record in strays} if is_logged(tables.short_id(x))}
     # All of a result's ids must be in the log, or it was another session's with a hit in common.
     return {n for n, _ in strays} - {n for n, record in strays if record not in logged}
 
 
-def _insert(tables: Tables, project: str, entries: Sequence[Entry]) -> None:
+def _insert(tables: Tables, project: str, entries: Sequence[BufferedUsage]) -> None:
     # Events that were still buffered when a purge ran must not outlive it.
-    cleared_at = tables.sessions.cleared_at([project], entries[0].use.session)
+    purge_cutoff = tables.sessions.purge_cutoff([project], entries[0].use.session)
     for _, use, prompt, identity in entries:
-        if use.time > cleared_at:
+        if use.time > purge_cutoff:
             expanded = (x._replace(record=_full_id(tables, x.record)) for x in use.touches)
             touches = [x for x in expanded if not _is_purged(tables, x.record)]
             message = tables.identity.digest(*identity) if prompt and identity else None
             use = use._replace(touches=touches, message=message)
-            tables.uses.add(project, use, "" if message else prompt)
+            tables.usage.add(project, use, "" if message else prompt)
 
 
 def _full_id(tables: Tables, prefix: str) -> str:
@@ -183,7 +198,7 @@ def _full_id(tables: Tables, prefix: str) -> str:
 
     A remote search result is known only from the event of its retrieval.
     """
-    matches = tables.ids_beginning(prefix) or tables.uses.ids_beginning(prefix)
+    matches = tables.ids_with_prefix(prefix) or tables.usage.ids_with_prefix(prefix)
     return matches[0] if len(matches) == 1 else prefix
 
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
-from afterword.api.pagination import Page, paged
+from afterword.api.pagination import ResultPage, paginate
 from afterword.errors import InvalidInput
 from afterword.history.retention import find_session
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Excerpt, Memory, Message, State, now
 from afterword.runtime import Workspace, require_person
 from afterword.store.tables import SHORT_ID_LENGTH
-from afterword.store.usage import KEPT_FOR, Touch, Use, oldest_kept
-from afterword.text.display import shortened, title_for
+from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, retention_start
+from afterword.text.display import title_for, truncate
 from afterword.text.secrets import redact
 
 _TURNS_PER_PAGE = 15
@@ -28,7 +28,7 @@ _TOKEN_CATEGORIES = {
 
 
 @dataclass(frozen=True)
-class Item:
+class AuditedRecord:
     """A record in a report, with its current title. That is None if it is gone or not visible."""
 
     id: str
@@ -41,7 +41,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Count:
+class StageCount:
     """How many events there were, and how many distinct records they concerned."""
 
     times: int
@@ -49,7 +49,7 @@ class Count:
 
 
 @dataclass(frozen=True)
-class Lane:
+class RetrieverStats:
     """One retriever's hit rate.
 
     `shown` counts the records that it contributed to, once a session each, and `used` those that
@@ -63,7 +63,7 @@ class Lane:
 
 
 @dataclass(frozen=True)
-class Miss:
+class EmptyRecall:
     """A prompt for which recall found nothing. `prompt` is None unless history has the message."""
 
     time: datetime
@@ -83,7 +83,7 @@ class AuditedSession:
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditReport:
     """A project's usage totals since a given time.
 
     `found_nothing` and `sessions` have the latest first, `never_recalled` the oldest.
@@ -94,12 +94,12 @@ class Report:
     """The prompts for which memory was searched."""
     searches: int
     empty_searches: int
-    stages: dict[str, Count]
+    stages: dict[str, StageCount]
     labels: dict[str, int]
-    lanes: list[Lane]
+    lanes: list[RetrieverStats]
     tokens: dict[str, int]
-    never_recalled: list[Item]
-    found_nothing: list[Miss]
+    never_recalled: list[AuditedRecord]
+    found_nothing: list[EmptyRecall]
     sessions: list[AuditedSession]
 
 
@@ -112,7 +112,7 @@ class AuditedTurn:
     prompt: str | None
     searched: bool
     tokens: int = 0
-    stages: dict[str, list[Item]] = field(default_factory=lambda: {x: [] for x in _STAGES})
+    stages: dict[str, list[AuditedRecord]] = field(default_factory=lambda: {x: [] for x in _STAGES})
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class PastTurn:
 
 
 @dataclass
-class Day:
+class DailyUsage:
     """The usage totals of one day."""
 
     date: date
@@ -150,8 +150,8 @@ class Day:
 class Trend:
     """Usage by day and by retriever."""
 
-    days: list[Day]
-    lanes: list[Lane]
+    days: list[DailyUsage]
+    lanes: list[RetrieverStats]
 
 
 @dataclass
@@ -171,29 +171,29 @@ class Audit:
         require_person(workspace.caller, "audit the agents' use of memory")
         self._workspace = workspace
 
-    def report(self, since: datetime | None = None) -> Report:
-        start = max(since.timestamp() if since else 0.0, oldest_kept())
+    def report(self, since: datetime | None = None) -> AuditReport:
+        start = max(since.timestamp() if since else 0.0, retention_start())
         with self._workspace.read() as txn:
             # Earlier events too, which tell whether a claimed record had been shown.
             uses = [use for use in _classify_claims(_uses(txn)) if use.time >= start]
-            recalled = txn.tables.uses.recalled_since(start)
+            recalled = txn.tables.usage.recalled_since(start)
             live = txn.tables.memories.live(txn.whole_project)
-            unused = [_item(txn, Touch(x.id, "listed")) for x in live if x.id not in recalled]
+            unused = [_item(txn, RecordTouch(x.id, "listed")) for x in live if x.id not in recalled]
             prompts = [use for use in uses if use.searched]
             misses = [
-                Miss(_to_datetime(use.time), use.session, _prompt(txn, use))
+                EmptyRecall(_to_datetime(use.time), use.session, _prompt(txn, use))
                 for use in reversed(prompts)
                 if not use.touches
             ]
         touches = [touch for use in uses for touch in use.touches]
         searches = [use for use in uses if use.kind == "search"]
         records = {stage: [x.record for x in touches if x.stage == stage] for stage in _STAGES}
-        return Report(
+        return AuditReport(
             since=_to_datetime(start),
             prompts=len(prompts),
             searches=len(searches),
             empty_searches=sum(not use.touches for use in searches),
-            stages={stage: Count(len(ids), len(set(ids))) for stage, ids in records.items()},
+            stages={stage: StageCount(len(ids), len(set(ids))) for stage, ids in records.items()},
             labels=dict(Counter(x.note for x in touches if x.stage == "claimed").most_common()),
             lanes=_retriever_stats(_impressions(uses)),
             tokens={
@@ -211,11 +211,13 @@ class Audit:
             turns = [_turn(txn, x) for x in _by_turn(txn, find_session(txn, session))]
         return [turn for turn in turns if not since or turn.time.timestamp() >= since.timestamp()]
 
-    def latest_turns(self, record: str | None = None, page: int = 1) -> Page[PastTurn]:
+    def latest_turns(self, record: str | None = None, page: int = 1) -> ResultPage[PastTurn]:
         """Return a page of all sessions' turns, or of those that showed `record`, latest first."""
         with self._workspace.read() as txn:
             record_id = record and txn.find_any(record).id
-            found = paged(txn.tables.uses.moments(_members(txn), record_id), page, _TURNS_PER_PAGE)
+            found = paginate(
+                txn.tables.usage.event_times(_members(txn), record_id), page, _TURNS_PER_PAGE
+            )
             sessions = {name: _by_turn(txn, name) for name in dict(found.items)}
             turns = {
                 (name, uses[0].time): uses
@@ -226,19 +228,21 @@ class Audit:
                 PastTurn(x[0].session, x[0].host, x[0].message, _turn(txn, x))
                 for x in turns.values()
             ]
-        return found.holding(items)
+        return found.with_items(items)
 
     def trend(self, days: int) -> Trend:
         """Return the usage of the last `days` days, today included."""
-        if not 1 <= days <= KEPT_FOR.days:
-            raise InvalidInput(f"days must be from 1 to {KEPT_FOR.days}, not {days}.")
+        if not 1 <= days <= RETENTION.days:
+            raise InvalidInput(f"days must be from 1 to {RETENTION.days}, not {days}.")
         today = now().astimezone().date()
-        by_day = {x: Day(x) for x in (today - timedelta(back) for back in reversed(range(days)))}
+        by_day = {
+            x: DailyUsage(x) for x in (today - timedelta(back) for back in reversed(range(days)))
+        }
         start = datetime.combine(min(by_day), datetime.min.time()).timestamp()
         with self._workspace.read() as txn:
-            uses = list(_classify_claims(txn.tables.uses.of(_members(txn), since=start)))
+            uses = list(_classify_claims(txn.tables.usage.of(_members(txn), since=start)))
 
-        def day_of(time: float) -> Day:
+        def day_of(time: float) -> DailyUsage:
             return by_day[min(_to_datetime(time).astimezone().date(), today)]
 
         for use in uses:
@@ -258,12 +262,12 @@ def _members(txn: ReadTransaction) -> list[str]:
     return txn.tables.projects.members(txn.view.project) if txn.view.project else []
 
 
-def _uses(txn: ReadTransaction, session: str | None = None) -> list[Use]:
-    return txn.tables.uses.of(_members(txn), session)
+def _uses(txn: ReadTransaction, session: str | None = None) -> list[UsageEvent]:
+    return txn.tables.usage.of(_members(txn), session)
 
 
-def _by_turn(txn: ReadTransaction, session: str) -> list[list[Use]]:
-    turns: list[list[Use]] = []
+def _by_turn(txn: ReadTransaction, session: str) -> list[list[UsageEvent]]:
+    turns: list[list[UsageEvent]] = []
     for use in _classify_claims(_uses(txn, session)):
         if use.kind == "prompt" or not turns:
             turns.append([])
@@ -271,7 +275,7 @@ def _by_turn(txn: ReadTransaction, session: str) -> list[list[Use]]:
     return turns
 
 
-def _turn(txn: ReadTransaction, uses: Sequence[Use]) -> AuditedTurn:
+def _turn(txn: ReadTransaction, uses: Sequence[UsageEvent]) -> AuditedTurn:
     first, tokens = uses[0], sum(use.tokens for use in uses)
     prompt = _prompt(txn, first)
     turn = AuditedTurn(
@@ -284,7 +288,7 @@ def _turn(txn: ReadTransaction, uses: Sequence[Use]) -> AuditedTurn:
     return turn
 
 
-def _classify_claims(uses: Iterable[Use]) -> Iterator[Use]:
+def _classify_claims(uses: Iterable[UsageEvent]) -> Iterator[UsageEvent]:
     """Deduplicate claims within a turn, and flag those of records the session never saw."""
     shown: dict[str, set[str]] = defaultdict(set)
     claimed: dict[str, set[str]] = defaultdict(set)
@@ -302,7 +306,7 @@ def _classify_claims(uses: Iterable[Use]) -> Iterator[Use]:
         yield use
 
 
-def _impressions(uses: Iterable[Use]) -> list[_Impression]:
+def _impressions(uses: Iterable[UsageEvent]) -> list[_Impression]:
     found: dict[tuple[str, str], _Impression] = {}
     for use in uses:
         for touch in use.touches:
@@ -316,14 +320,17 @@ def _impressions(uses: Iterable[Use]) -> list[_Impression]:
     return list(found.values())
 
 
-def _retriever_stats(impressions: Sequence[_Impression]) -> list[Lane]:
+def _retriever_stats(impressions: Sequence[_Impression]) -> list[RetrieverStats]:
     shown = Counter(retriever for each in impressions for retriever in sorted(each.lanes))
     used = Counter(retriever for each in impressions for retriever in each.used_lanes)
-    return [Lane(x, count, used[x], round(used[x] / count, 3)) for x, count in shown.most_common()]
+    return [
+        RetrieverStats(x, count, used[x], round(used[x] / count, 3))
+        for x, count in shown.most_common()
+    ]
 
 
-def _sessions(uses: Sequence[Use]) -> list[AuditedSession]:
-    latest_first: dict[str, list[Use]] = defaultdict(list)
+def _sessions(uses: Sequence[UsageEvent]) -> list[AuditedSession]:
+    latest_first: dict[str, list[UsageEvent]] = defaultdict(list)
     for use in reversed(uses):
         latest_first[use.session].append(use)
     return [
@@ -338,7 +345,7 @@ def _sessions(uses: Sequence[Use]) -> list[AuditedSession]:
     ]
 
 
-def _item(txn: ReadTransaction, touch: Touch, time: float | None = None) -> Item:
+def _item(txn: ReadTransaction, touch: RecordTouch, time: float | None = None) -> AuditedRecord:
     record, title, is_edited = txn.get(touch.record), None, False
     if record and txn.whole_project.covers(record):
         if not isinstance(record, Message | Excerpt):
@@ -349,14 +356,14 @@ def _item(txn: ReadTransaction, touch: Touch, time: float | None = None) -> Item
             time and isinstance(record, Memory) and record.updated > _to_datetime(time)
         )
     short_id = txn.tables.short_id(touch.record) if record else touch.record[:SHORT_ID_LENGTH]
-    return Item(touch.record, short_id, title, touch.lanes, touch.note, is_edited)
+    return AuditedRecord(touch.record, short_id, title, touch.lanes, touch.note, is_edited)
 
 
-def _prompt(txn: ReadTransaction, use: Use) -> str | None:
+def _prompt(txn: ReadTransaction, use: UsageEvent) -> str | None:
     message = txn.tables.messages.get(use.message) if use.message else None
     if message is None or message.state is not State.LIVE:
         return None
-    return shortened(redact(message.text), _PROMPT_CHARACTERS)
+    return truncate(redact(message.text), _PROMPT_CHARACTERS)
 
 
 def _to_datetime(time: float) -> datetime:

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from afterword.api.pagination import Page, paged
+from afterword.api.pagination import ResultPage, paginate
 from afterword.history.retention import find_session
 from afterword.memory import merge, review
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.revisions import Difference, differences
 from afterword.memory.topics import TOPICS, Topic
-from afterword.recall.graph import Neighbourhood, Walker
-from afterword.recall.hits import hits_of
+from afterword.recall.graph import EntityGraph, Neighbourhood
+from afterword.recall.hits import build_hits
 from afterword.records import Gap, Hit, Memory, Message, PastSession, Record, Trust, now
 from afterword.runtime import Workspace, require_person
-from afterword.store.listings import Selection
-from afterword.text.display import shortened
+from afterword.store.listings import MemoryFilter
+from afterword.text.display import truncate
 from afterword.text.secrets import redact
 
 PAGE_SIZE = 30
-CASES_PER_PAGE = 10
+REVIEW_PAGE_SIZE = 10
 
 _MAX_EVIDENCE = 3
 _OPENING_CHARACTERS = 140
@@ -75,11 +75,11 @@ class Pause:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class TranscriptPage:
     """One page of a session's messages."""
 
     session: str
-    messages: Page[Message]
+    messages: ResultPage[Message]
     """With secrets redacted."""
     gaps: Sequence[Gap]
 
@@ -91,13 +91,13 @@ class Browse:
         require_person(workspace.caller, "browse the library")
         self._workspace = workspace
 
-    def memories(self, selection: Selection, page: int = 1) -> Page[MemoryRow]:
+    def memories(self, selection: MemoryFilter, page: int = 1) -> ResultPage[MemoryRow]:
         with self._workspace.read() as txn:
             found = _list_memories(txn, selection, page, PAGE_SIZE)
             ids = [memory.id for memory in found.items]
             children = txn.tables.listings.count_children(txn.whole_project, ids)
             rows = [MemoryRow(_hit(txn, x), children.get(x.id, 0)) for x in found.items]
-        return found.holding(rows)
+        return found.with_items(rows)
 
     def topics(self) -> dict[Topic, int]:
         """Return the topics in use, with the number of memories directly under each."""
@@ -109,33 +109,33 @@ class Browse:
         with self._workspace.read() as txn:
             return txn.tables.memories.count_awaiting_review(txn.whole_project)
 
-    def queue(self, page: int = 1) -> Page[ReviewItem]:
+    def queue(self, page: int = 1) -> ResultPage[ReviewItem]:
         """Return a page of the review queue: proposals, and then the best candidates."""
         with self._workspace.read() as txn:
             pending = txn.tables.memories.awaiting_review(txn.whole_project)
-            return _review_items(txn, paged(pending, page, CASES_PER_PAGE))
+            return _review_items(txn, paginate(pending, page, REVIEW_PAGE_SIZE))
 
-    def notes(self, page: int = 1) -> Page[ReviewItem]:
+    def notes(self, page: int = 1) -> ResultPage[ReviewItem]:
         """Return a page of the agents' unreviewed notes."""
         with self._workspace.read() as txn:
-            unreviewed = Selection(trust=Trust.AGENT)
-            return _review_items(txn, _list_memories(txn, unreviewed, page, CASES_PER_PAGE))
+            unreviewed = MemoryFilter(trust=Trust.AGENT)
+            return _review_items(txn, _list_memories(txn, unreviewed, page, REVIEW_PAGE_SIZE))
 
-    def case(self, id: str) -> ReviewItem:
+    def review_item(self, id: str) -> ReviewItem:
         with self._workspace.read() as txn:
-            return _review_item(txn, review.reviewable(txn, id))
+            return _review_item(txn, review.find_reviewable(txn, id))
 
-    def merger(self, ids: Sequence[str]) -> tuple[list[Hit], str]:
+    def merge_preview(self, ids: Sequence[str]) -> tuple[list[Hit], str]:
         """Return the proposals or notes to approve as one, and their joined text as a draft."""
         with self._workspace.read() as txn:
-            originals = review.mergeable(txn, ids)
-            return [_hit(txn, x) for x in originals], redact(merge.joined(originals))
+            originals = review.find_mergeable(txn, ids)
+            return [_hit(txn, x) for x in originals], redact(merge.join_texts(originals))
 
-    def timeline(self, page: int = 1) -> Page[SessionSummary | Pause | Gap]:
+    def timeline(self, page: int = 1) -> ResultPage[SessionSummary | Pause | Gap]:
         """Return a page of sessions, capture pauses and gaps outside any session, latest first."""
         with self._workspace.read() as txn:
             tables, project = txn.tables, txn.view.project
-            sessions = tables.memo.get(
+            sessions = tables.cache.get(
                 ("sessions", project),
                 tables.version("message"),
                 lambda: tables.sessions.listing(project),
@@ -147,57 +147,59 @@ class Browse:
                 *(x for x in gaps if x.session not in names),
             ]
             events.sort(key=lambda x: x.time if isinstance(x, Gap) else x.started, reverse=True)
-            found = paged(events, page, PAGE_SIZE)
+            found = paginate(events, page, PAGE_SIZE)
             items = [
                 _session_summary(txn, x, gaps) if isinstance(x, PastSession) else x
                 for x in found.items
             ]
-        return found.holding(items)
+        return found.with_items(items)
 
-    def transcript(self, session: str, page: int | None = None) -> Transcript:
+    def transcript(self, session: str, page: int | None = None) -> TranscriptPage:
         """Return a page of a session's messages.
 
         `session` can also be a message's id. The default page is then the one with that message.
         """
         with self._workspace.read() as txn:
             tables, name = txn.tables, find_session(txn, session)
-            docs = tables.listings.said_in(txn.view.project, name)
+            docs = tables.listings.session_messages(txn.view.project, name)
             if page is None and (doc := tables.messages.doc_of(session)) in docs:
                 page = docs.index(doc) // PAGE_SIZE + 1
-            found = paged(docs, page or 1, PAGE_SIZE)
+            found = paginate(docs, page or 1, PAGE_SIZE)
             by_doc = tables.messages.by_docs(found.items)
             gaps = [gap for gap in _gaps(txn) if gap.session == name]
         messages = [replace(by_doc[doc], text=redact(by_doc[doc].text)) for doc in found.items]
-        return Transcript(name, found.holding(messages), gaps)
+        return TranscriptPage(name, found.with_items(messages), gaps)
 
     def graph(self, entity: str | None = None) -> tuple[Neighbourhood, list[Hit]]:
         """Return as much of the graph as can be drawn, and the latest records naming `entity`."""
         with self._workspace.read() as txn:
             tables, view = txn.tables, txn.whole_project
-            walker = Walker(tables, view)
-            mentions = walker.records_naming(entity, _MAX_MENTIONS) if entity else []
-            return walker.picture(entity, _MAX_GRAPH_ENTITIES), hits_of(tables, mentions, view)
+            walker = EntityGraph(tables, view)
+            mentions = walker.records_mentioning(entity, _MAX_MENTIONS) if entity else []
+            return walker.top_subgraph(entity, _MAX_GRAPH_ENTITIES), build_hits(
+                tables, mentions, view
+            )
 
 
 def _list_memories(
-    txn: ReadTransaction, selection: Selection, page: int, size: int
-) -> Page[Memory]:
+    txn: ReadTransaction, selection: MemoryFilter, page: int, size: int
+) -> ResultPage[Memory]:
     tables, view = txn.tables, txn.whole_project
     # Only the latest listing is cached, which is enough for paging through it.
     version = (view, selection, tables.memories.version())
-    rows = tables.memo.get("listing", version, lambda: tables.listings.memories(view, selection))
-    found = paged(rows, page, size)
+    rows = tables.cache.get("listing", version, lambda: tables.listings.memories(view, selection))
+    found = paginate(rows, page, size)
     ids = map(tables.listings.id_at, found.items)
-    return found.holding([*filter(None, map(tables.memories.get, ids))])
+    return found.with_items([*filter(None, map(tables.memories.get, ids))])
 
 
 def _hit(txn: ReadTransaction, record: Record) -> Hit:
     """Convert one record to a hit. One at a time, so that each has its anchors checked."""
-    return hits_of(txn.tables, [record], txn.view)[0]
+    return build_hits(txn.tables, [record], txn.view)[0]
 
 
-def _review_items(txn: ReadTransaction, found: Page[Memory]) -> Page[ReviewItem]:
-    return found.holding([_review_item(txn, x) for x in found.items])
+def _review_items(txn: ReadTransaction, found: ResultPage[Memory]) -> ResultPage[ReviewItem]:
+    return found.with_items([_review_item(txn, x) for x in found.items])
 
 
 def _review_item(txn: ReadTransaction, pending: Memory) -> ReviewItem:
@@ -207,31 +209,33 @@ def _review_item(txn: ReadTransaction, pending: Memory) -> ReviewItem:
     named = (target and target.id, *pending.replaces)
     evidence = txn.evidence(pending)[-_MAX_EVIDENCE:]
     around = tables.messages.around(evidence[0], 1) if evidence else []
-    related = hits_of(tables, [x for x in review.rivals(txn, pending) if x.id not in named])
+    related = build_hits(
+        tables, [x for x in review.related_memories(txn, pending) if x.id not in named]
+    )
     contradicted = [each for each in related if review.conflicts_with(pending, each.text)]
-    concerned = review.revisions_concerned(txn, pending)
+    concerned = review.affected_revisions(txn, pending)
     return ReviewItem(
         pending,
         _hit(txn, pending),
-        hits_of(tables, evidence),
+        build_hits(tables, evidence),
         _hit(txn, around[0]) if around and around[0].id != evidence[0].id else None,
         contradicted,
         [each for each in related if each not in contradicted],
-        hits_of(tables, filter(None, map(tables.memories.get, pending.replaces))),
+        build_hits(tables, filter(None, map(tables.memories.get, pending.replaces))),
         _hit(txn, target) if target else None,
         [x for x in differences(target, pending) if x.field in proposed] if target else [],
-        review.consequences_of(txn, pending),
+        review.approval_side_effects(txn, pending),
         " ".join(f"{id}:{revision}" for id, revision in concerned.items() if id != pending.id),
     )
 
 
 def _gaps(txn: ReadTransaction) -> list[Gap]:
     """Return this project's gaps, and those of unreadable session logs, which have no project."""
-    return [x for x in txn.tables.exhibits.gaps() if x.project in (None, txn.view.project)]
+    return [x for x in txn.tables.evidence.gaps() if x.project in (None, txn.view.project)]
 
 
 def _pauses(txn: ReadTransaction) -> list[Pause]:
-    timeline, pauses = txn.tables.switches.timeline(txn.view.project), list[Pause]()
+    timeline, pauses = txn.tables.project_settings.timeline(txn.view.project), list[Pause]()
     for time, before, after in zip(
         timeline.changes, timeline.modes, timeline.modes[1:], strict=False
     ):
@@ -246,8 +250,8 @@ def _pauses(txn: ReadTransaction) -> list[Pause]:
 def _session_summary(
     txn: ReadTransaction, session: PastSession, gaps: Sequence[Gap]
 ) -> SessionSummary:
-    doc = txn.tables.listings.opening_of(txn.view.project, session.id)
+    doc = txn.tables.listings.first_user_message(txn.view.project, session.id)
     text = txn.tables.messages.by_docs([doc])[doc].text if doc else ""
     # Truncate before redacting, but far enough out that no secret in the shown part is split.
-    opening = shortened(redact(text[: _OPENING_CHARACTERS * 50]), _OPENING_CHARACTERS)
+    opening = truncate(redact(text[: _OPENING_CHARACTERS * 50]), _OPENING_CHARACTERS)
     return SessionSummary(session, opening, sum(gap.session == session.id for gap in gaps))

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from afterword.api import doctor
 from afterword.api.checks import Check
-from afterword.api.status import legacy_status, model_status, sync_status
+from afterword.api.status import model_status, sync_status, tencentdb_status
 from afterword.errors import (
     InvalidInput,
     LibraryDamaged,
@@ -19,15 +18,15 @@ from afterword.errors import (
     UnsafePath,
 )
 from afterword.maintenance import repair
-from afterword.memory.pin_budget import usage_here
+from afterword.memory.pin_budget import pin_usage
 from afterword.memory.vault import Vault
-from afterword.notify.delivery import as_of_now
+from afterword.notify.delivery import with_expiry_applied
 from afterword.projects.sources import WITHHELD_REMEDY
 from afterword.recall.sources import portable
 from afterword.records import local_day
 from afterword.runtime import Workspace
 from afterword.store.snapshots import BACKUP, DAMAGED, REPLACED, Snapshots
-from afterword.store.tables import OutOfTime, Tables
+from afterword.store.tables import QueryTimeout, Tables
 from afterword.text.display import counted
 
 QUICK_SECONDS = 0.4
@@ -42,7 +41,7 @@ _MAX_NAMED = 5
 _MAX_QUICK_MEMORIES = 500
 
 
-def examine(workspace: Workspace, *, quick: bool = False) -> list[Check]:
+def run_checks(workspace: Workspace, *, quick: bool = False) -> list[Check]:
     """Run every check. With `quick`, long checks are cut short and reported as incomplete."""
     try:
         workspace.runtime.layers()
@@ -84,7 +83,7 @@ class _CheckRunner:
                     check = step(name)
             except LibraryError as error:
                 check = Check.of_error(name, error)
-            except OutOfTime:
+            except QueryTimeout:
                 detail = f"Left unfinished after {QUICK_SECONDS:g} s, with no fault found so far."
                 check = Check(name, "timeout", detail, _FULL_CHECK_REMEDY, complete=False)
             if name in _PREREQUISITES and not check.is_healthy:
@@ -96,7 +95,7 @@ class _CheckRunner:
 
     def _check_tencentdb(self) -> list[Check]:
         try:
-            files = legacy_status(self._workspace, thorough=not self._quick)
+            files = tencentdb_status(self._workspace, thorough=not self._quick)
         except LibraryError as error:
             return [Check.of_error("legacy", error)]
         return [Check.of_message("legacy", each.state, each.detail) for each in files]
@@ -104,7 +103,7 @@ class _CheckRunner:
     @contextmanager
     def _read(self) -> Iterator[Tables]:
         seconds = QUICK_SECONDS if self._quick else None
-        with self._runtime.database.read() as tables, tables.within(seconds):
+        with self._runtime.database.read() as tables, tables.timeout(seconds):
             yield tables
 
     def _check_key(self, name: str) -> Check:
@@ -122,23 +121,23 @@ class _CheckRunner:
         return Check(name, "ok", f"{key} opens the library.")
 
     def _check_integrity(self, name: str) -> Check:
-        repair.require_sound_file(self._runtime.database, QUICK_SECONDS if self._quick else None)
-        if failure := self._runtime.database.read_only_fault():
+        repair.verify_file(self._runtime.database, QUICK_SECONDS if self._quick else None)
+        if failure := self._runtime.database.read_only_reason():
             raise LibraryError(failure)
         return Check(name, "ok", f"{self._runtime.locations.library}: every page reads back.")
 
     def _check_revisions(self, name: str) -> Check:
         with self._read() as tables:
-            repair.require_sound_log(tables)
+            repair.verify_revision_log(tables)
         return Check(name, "ok", "The hash chain holds.")
 
     def _check_ledger(self, name: str) -> Check:
         with self._read() as tables:
-            repair.require_sound_ledger(tables)
-            for raw in tables.exhibits.raw():
-                for _ in tables.exhibits.content(raw):
+            repair.verify_ledger(tables)
+            for raw in tables.evidence.raw():
+                for _ in tables.evidence.content(raw):
                     pass
-            gaps = len(tables.exhibits.gaps())
+            gaps = len(tables.evidence.gaps())
         listed = f" `afterword gaps` lists {counted(gaps, 'gap')}." * (gaps > 0)
         return Check(name, "ok", f"The hash chain holds.{listed}")
 
@@ -157,11 +156,11 @@ class _CheckRunner:
         status, embedder = model_status(self._runtime), self._runtime.embedder()
         if embedder is None:
             return Check(name, status.state, status.detail, status.remedy)
-        if not repair.answers(embedder):
-            if embedder.fault is None:
+        if not repair.model_responds(embedder):
+            if embedder.last_error is None:
                 return Check(name, "timeout", "It is still loading.", "Ask again.", complete=False)
             remedy = "The person can run `afterword model install` again."
-            return Check(name, "timeout" if self._quick else "corrupt", embedder.fault, remedy)
+            return Check(name, "timeout" if self._quick else "corrupt", embedder.last_error, remedy)
         detail = f"{status.name} answers."
         if self._blocker is None:
             with self._read() as tables:
@@ -184,7 +183,7 @@ class _CheckRunner:
 
     def _check_budgets(self, name: str) -> Check:
         with self._workspace.read_unchecked() as txn:
-            usage = usage_here(txn)
+            usage = pin_usage(txn)
         detail = f"Pinned memories and rules take {usage.used:,} of {usage.limit:,} bytes here."
         if usage.used <= usage.limit:
             return Check(name, "ok", detail)
@@ -194,7 +193,7 @@ class _CheckRunner:
     def _check_queue(self, name: str) -> Check:
         with self._workspace.read_unchecked() as txn:
             pending = txn.tables.memories.count_awaiting_review(txn.whole_project)
-            messages = filter(None, map(as_of_now, txn.tables.outbox.letters()))
+            messages = filter(None, map(with_expiry_applied, txn.tables.outbox.messages()))
         unsent = [x for x in messages if x.state in ("waiting", "unknown")]
         detail = (
             f"{counted(pending, 'proposal waits', 'proposals wait')} for review here, and "
@@ -206,7 +205,7 @@ class _CheckRunner:
         return Check(name, "ok", detail, "Decide with `afterword review`." if pending else None)
 
     def _check_portable(self, name: str) -> Check:
-        return doctor.published(self._workspace, name, quick=self._quick)
+        return check_portable(self._workspace, name, quick=self._quick)
 
     def _check_sync(self, name: str) -> Check:
         with self._read() as tables:
@@ -221,10 +220,10 @@ class _CheckRunner:
         return Check(name, "ok", status.summary)
 
     def _check_last_backup(self, name: str) -> Check:
-        return doctor.last_backup(self._workspace, name, is_damaged=self._is_damaged)
+        return check_last_backup(self._workspace, name, is_damaged=self._is_damaged)
 
 
-def last_backup(workspace: Workspace, name: str, *, is_damaged: bool) -> Check:
+def check_last_backup(workspace: Workspace, name: str, *, is_damaged: bool) -> Check:
     """Check for a backup, or offer the newest copy if damaged. An agent is shown no paths."""
     known = Snapshots(workspace.runtime.locations).all()
     copies = [x for x in known if x.kind not in (REPLACED, DAMAGED)]
@@ -245,7 +244,7 @@ def last_backup(workspace: Workspace, name: str, *, is_damaged: bool) -> Check:
     return Check(name, "not connected", f"No backup is known here.{snapshot_note}", remedy)
 
 
-def published(workspace: Workspace, name: str, *, quick: bool) -> Check:
+def check_portable(workspace: Workspace, name: str, *, quick: bool) -> Check:
     """Verify the portable repositories that are bound to this project."""
     with workspace.read_unchecked() as txn:
         folders = [Path(x.path) for x in txn.tables.passages.sources(txn.view)]

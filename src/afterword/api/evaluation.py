@@ -26,7 +26,7 @@ class Searchable(Protocol):
 
 
 @dataclass(frozen=True)
-class Case:
+class LabelledQuery:
     """A query with the relevance grade of each relevant record. `relevant` may be empty."""
 
     query: str
@@ -36,10 +36,10 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     """The records returned for a query, each under the ref or id that its labels use."""
 
-    case: Case
+    case: LabelledQuery
     ranked: Sequence[str]
     injected: Sequence[str] | None
     """None if automatic recall is off."""
@@ -68,7 +68,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Miss:
+class FailedQuery:
     """A query that failed, with its line in the file."""
 
     line: int
@@ -83,10 +83,10 @@ class Evaluation:
     limit: int
     overall: Scores
     groups: dict[str, Scores]
-    misses: list[Miss]
+    misses: list[FailedQuery]
 
 
-def read_cases(path: Path) -> list[Case]:
+def read_queries(path: Path) -> list[LabelledQuery]:
     """Parse a JSON Lines file of queries. Raises InvalidInput, which names the first bad line."""
     cases = []
     try:
@@ -106,9 +106,12 @@ def read_cases(path: Path) -> list[Case]:
     return cases
 
 
-def ask(
-    library: Searchable, cases: Sequence[Case], limit: int, progress: Progress | None = None
-) -> list[Answer]:
+def run_queries(
+    library: Searchable,
+    cases: Sequence[LabelledQuery],
+    limit: int,
+    progress: Progress | None = None,
+) -> list[QueryResult]:
     """Run each query through explicit and automatic recall."""
     # Small talk returns only the pinned memories and the rules.
     pinned = library.context(_SMALL_TALK).hits
@@ -119,26 +122,28 @@ def ask(
         context = library.context(case.query)
         injected = _names((hit for hit in context.hits if hit.id not in pinned_ids), case)
         is_off = context.status == "off"
-        answers.append(Answer(case, ranked, None if is_off else injected, _names(pinned, case)))
+        answers.append(
+            QueryResult(case, ranked, None if is_off else injected, _names(pinned, case))
+        )
         if progress:
             progress("Searching", done, len(cases))
     return answers
 
 
-def evaluate(answers: Sequence[Answer], limit: int) -> Evaluation:
+def evaluate(answers: Sequence[QueryResult], limit: int) -> Evaluation:
     names = sorted({answer.case.group for answer in answers if answer.case.group})
     groups = {
         name: score([each for each in answers if each.case.group == name], limit) for name in names
     }
     misses = [
-        Miss(answer.case.line, answer.case.query, problem)
+        FailedQuery(answer.case.line, answer.case.query, problem)
         for answer in answers
         if (problem := _problem(answer, limit))
     ]
     return Evaluation(limit, score(answers, limit), groups, misses)
 
 
-def score(answers: Sequence[Answer], limit: int) -> Scores:
+def score(answers: Sequence[QueryResult], limit: int) -> Scores:
     labelled = [answer for answer in answers if answer.case.relevant]
     automatic = [answer for answer in answers if answer.injected is not None]
     return Scores(
@@ -173,7 +178,7 @@ def _mean(values: Iterable[float]) -> float | None:
     return sum(listed) / len(listed) if listed else None
 
 
-def _problem(answer: Answer, limit: int) -> str | None:
+def _problem(answer: QueryResult, limit: int) -> str | None:
     if not answer.case.relevant:
         return "not silent" if answer.injected else None
     if not recall_at(answer.ranked, answer.case.relevant, limit):
@@ -181,7 +186,7 @@ def _problem(answer: Answer, limit: int) -> str | None:
     return None if answer.injected is None or answer.has_needed else "not injected"
 
 
-def _names(hits: Iterable[Hit], case: Case) -> list[str]:
+def _names(hits: Iterable[Hit], case: LabelledQuery) -> list[str]:
     def name(hit: Hit) -> str:
         if ref := next((x for x in (hit.ref, *hit.refs) if x in case.relevant), None):
             return ref
@@ -191,7 +196,7 @@ def _names(hits: Iterable[Hit], case: Case) -> list[str]:
     return [name(hit) for hit in hits]
 
 
-def _parse_case(fields: Mapping[str, Any], line: int) -> Case:
+def _parse_case(fields: Mapping[str, Any], line: int) -> LabelledQuery:
     query, relevant, group = (fields.get(name) for name in ("query", "relevant", "group"))
     if not isinstance(query, str) or not query.strip():
         raise InvalidInput('"query" must be a text that is not empty')
@@ -203,4 +208,6 @@ def _parse_case(fields: Mapping[str, Any], line: int) -> Case:
         raise InvalidInput(f'each grade in "relevant" must be a number from 0 to {_MAX_GRADE}')
     if group is not None and not isinstance(group, str):
         raise InvalidInput('"group" must be a text')
-    return Case(query, {name: grade for name, grade in relevant.items() if grade}, group, line)
+    return LabelledQuery(
+        query, {name: grade for name, grade in relevant.items() if grade}, group, line
+    )

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from afterword.errors import LibraryError, Refused
 from afterword.history import harvest, logs, raw_evidence, retention
-from afterword.history.commits import read_commits
-from afterword.history.dedupe_job import fold_duplicates
-from afterword.history.excerpts.job import catch_up
+from afterword.history.commits import index_commits
+from afterword.history.dedupe_job import deduplicate_library
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.harvest import HarvestReport, LogFile
-from afterword.history.recorder import Listener
+from afterword.history.recorder import IssueListener
 from afterword.history.retention import Removal
 from afterword.records import Gap, PastSession
 from afterword.runtime import Progress, Workspace, require_person
@@ -29,7 +29,7 @@ class History:
 
     def unread_logs(self) -> dict[str, int]:
         """Count the session logs of each host whose old logs the harvest may not read yet."""
-        allowed = harvest.allowed(self._runtime)
+        allowed = harvest.allowed_since(self._runtime)
         hosts = (host for host in logs.log_folders() if allowed.get(host) != 0)
         counts = {host: sum(1 for _ in harvest.logs_of(host)) for host in hosts}
         return {host: count for host, count in counts.items() if count}
@@ -55,25 +55,25 @@ class History:
         """
         deadline = None if seconds is None else time.monotonic() + seconds
         report = harvest.harvest(self._runtime, progress, self._project_filter(), deadline)
-        read_commits(self._runtime, self._workspace.cwd)
-        catch_up(self._runtime.database, math.inf if seconds is None else seconds)
+        index_commits(self._runtime, self._workspace.cwd)
+        refresh_excerpts(self._runtime.database, math.inf if seconds is None else seconds)
         if not self._workspace.caller.is_agent:
             retention.prune(self._runtime)
-            fold_duplicates(self._runtime)
+            deduplicate_library(self._runtime)
         return report
 
     def read(
         self,
         paths: Iterable[Path],
         progress: Progress | None = None,
-        listener: Listener | None = None,
+        listener: IssueListener | None = None,
     ) -> HarvestReport:
         """Read these session logs, whatever their age. `listener` is told what is skipped."""
         files = (LogFile(path.absolute()) for path in paths)
         report = harvest.read_logs(
             self._runtime, files, progress, self._project_filter(), listener=listener
         )
-        catch_up(self._runtime.database)
+        refresh_excerpts(self._runtime.database)
         return report
 
     def sessions(self) -> list[PastSession]:
@@ -83,7 +83,7 @@ class History:
     def gaps(self) -> list[Gap]:
         """Return history's gaps, oldest first: of all projects, or for an agent of this one."""
         with self._workspace.read() as txn:
-            gaps, project = txn.tables.exhibits.gaps(), txn.view.project
+            gaps, project = txn.tables.evidence.gaps(), txn.view.project
         return [x for x in gaps if not txn.caller.is_agent or (project and x.project == project)]
 
     def forget(self, session: str | None) -> Removal:
@@ -97,13 +97,13 @@ class History:
     def purge(self, session: str | None) -> Removal:
         """Permanently erase one session, or with None the whole project."""
         require_person(self._workspace.caller, "purge")
-        retention.read_before_purging(self._workspace)
+        retention.harvest_before_purge(self._workspace)
         with self._workspace.write() as txn:
             if session is None:
                 removal = retention.purge_project(txn)
             else:
                 removal = retention.purge_session(txn, session)
-        self._runtime.database.erase_leftovers()
+        self._runtime.database.erase_purged_bytes()
         return removal
 
     def export_raw(self, folder: Path) -> list[Path]:
@@ -116,4 +116,4 @@ class History:
             return None
         if not self._workspace.settings().captures:
             raise Refused("Capture is off in this project. Only the person can turn it on.")
-        return self._workspace.place(self._runtime.layers())
+        return self._workspace.locate(self._runtime.layers())

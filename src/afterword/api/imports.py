@@ -11,16 +11,16 @@ from tempfile import TemporaryDirectory
 from afterword.api.history import History
 from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.history import logs
-from afterword.history.dedupe_job import fold_duplicates
-from afterword.history.recorder import Miss
+from afterword.history.dedupe_job import deduplicate_library
+from afterword.history.recorder import LogIssue
 from afterword.importers import registry, runner
 from afterword.importers.native import jsonl
 from afterword.importers.report import ImportReport
 from afterword.memory import undo
 from afterword.recall.sources.wiki import Wiki
 from afterword.runtime import Progress, Runtime, Workspace
-from afterword.store.dry_run import Rehearsal
-from afterword.text.display import well_formed
+from afterword.store.dry_run import DryRunDatabase
+from afterword.text.display import replace_invalid_characters
 
 
 def import_path(
@@ -34,7 +34,7 @@ def import_path(
 ) -> ImportReport:
     """Import `path`. A `dry_run` runs the same import against a copy of the library."""
     if dry_run:
-        with rehearsing(workspace) as scratch:
+        with dry_run_workspace(workspace) as scratch:
             return replace(_import(scratch, path, progress, format, here=here), dry_run=True)
     with workspace.read_unchecked() as txn:
         end = undo.end_of_log(txn)
@@ -47,7 +47,7 @@ def import_path(
         _add_undo_barrier(workspace, end)
     # An agent imports no confirmed memory, and its turn should not wait.
     if report.format != registry.LOGS.title and not workspace.caller.is_agent:
-        fold_duplicates(workspace.runtime)
+        deduplicate_library(workspace.runtime)
     return report
 
 
@@ -63,7 +63,7 @@ def _import(
     report = ImportReport()
     try:
         path.stat()
-        found = [registry.named(name)] if name else registry.recognize(path)
+        found = [registry.get_format(name)] if name else registry.detect_formats(path)
         for each in found:
             if each is registry.LOGS:
                 _import_logs(workspace, path, report, progress)
@@ -86,18 +86,18 @@ def _import_logs(
     workspace: Workspace, path: Path, report: ImportReport, progress: Progress | None
 ) -> None:
     files = list(logs.find_logs(path)) if path.is_dir() else [path]
-    folder = well_formed(str((path if path.is_dir() else path.parent).absolute()))
+    folder = replace_invalid_characters(str((path if path.is_dir() else path.parent).absolute()))
 
-    def record_skip(miss: Miss) -> None:
+    def record_skip(miss: LogIssue) -> None:
         name = miss.source.removeprefix(folder).lstrip(os.sep)
-        report.note(miss.outcome, miss.reason, f"{name} line {miss.line}" if miss.line else name)
+        report.record(miss.outcome, miss.reason, f"{name} line {miss.line}" if miss.line else name)
 
     report.harvested = History(workspace).read(files, progress, record_skip).messages
     report.imported += report.harvested
 
 
 @contextmanager
-def rehearsing(workspace: Workspace) -> Iterator[Workspace]:
+def dry_run_workspace(workspace: Workspace) -> Iterator[Workspace]:
     """Yield a workspace on a temporary copy of the library, for a dry run."""
     real = workspace.runtime
     real.layers()  # An error in the settings should name the real file, and not its copy.
@@ -105,12 +105,12 @@ def rehearsing(workspace: Workspace) -> Iterator[Workspace]:
         locations = replace(real.locations, data_dir=Path(folder), config_dir=Path(folder))
         locations.library.parent.mkdir()
         # These decide what is captured.
-        for name in ("settings", "uncaptured", "deferred_switches"):
+        for name in ("settings", "uncaptured", "deferred_settings"):
             source, copy = getattr(real.locations, name), getattr(locations, name)
             if source.exists():
                 (shutil.copytree if source.is_dir() else shutil.copy2)(source, copy)
         with closing(Runtime(locations)) as runtime:
             runtime.host_settings = real.host_settings
-            runtime.database = Rehearsal(real.database, locations)
+            runtime.database = DryRunDatabase(real.database, locations)
             runtime.wiki = Wiki(runtime.database)
             yield replace(workspace, runtime=runtime)

@@ -14,10 +14,10 @@ from afterword.importers.report import ExportReport, ImportReport
 from afterword.maintenance import model_setup
 from afterword.memory import edges, excerpt_verdicts, holds, purge, review, writes
 from afterword.memory.skills import write_skill
-from afterword.memory.undo import Undone, latest_entry, undo
-from afterword.memory.validation import Fields, checked, choice
+from afterword.memory.undo import UndoResult, latest_entry, undo
+from afterword.memory.validation import Fields, parse_choice, validate_fields
 from afterword.memory.vault import Vault
-from afterword.recall.hits import hits_of
+from afterword.recall.hits import build_hits
 from afterword.recall.query import Query
 from afterword.records import (
     Edge,
@@ -33,7 +33,7 @@ from afterword.records import (
 )
 from afterword.runtime import Progress, open_workspace, require_person
 from afterword.store.memories import SHOWN_CANDIDATES
-from afterword.store.revision_log import Entry
+from afterword.store.revision_log import RevisionLogEntry
 from afterword.text.display import estimate_tokens
 
 if TYPE_CHECKING:
@@ -48,11 +48,11 @@ if TYPE_CHECKING:
     from afterword.memory.purge_quotes import Quote
     from afterword.memory.purge_text import Occurrence
     from afterword.notify.notifier import Notifier
-    from afterword.projects.publish import Publication
-    from afterword.store.keys.manager import Custody
-    from afterword.store.salvage.report import Salvaged
+    from afterword.projects.publish import PublishResult
+    from afterword.store.keys.manager import KeyManager
+    from afterword.store.salvage.report import SalvageReport
     from afterword.sync.service import Sync
-    from afterword.text.quotations import Quotations
+    from afterword.text.quotations import QuotationIndex
 
 _MAX_EMBEDDED_TOKENS = 24
 
@@ -84,12 +84,12 @@ class Library(Reader):
         return Vault(self.workspace)
 
     @property
-    def custody(self) -> "Custody":
+    def key_manager(self) -> "KeyManager":
         """The key manager: the passphrase and key rotation. Raises Refused for an agent."""
-        from afterword.store.keys.manager import Custody
+        from afterword.store.keys.manager import KeyManager
 
         require_person(self.workspace.caller, "lock, unlock or change the key")
-        return Custody(self.workspace.runtime.database)
+        return KeyManager(self.workspace.runtime.database)
 
     @property
     def backups(self) -> "Backups":
@@ -147,7 +147,7 @@ class Library(Reader):
     def shown_with(self, waiting: Memory) -> dict[str, str]:
         """Return the revisions of a proposal and the memories it would change, for `as_shown`."""
         with self.workspace.read() as txn:
-            return review.revisions_concerned(txn, waiting)
+            return review.affected_revisions(txn, waiting)
 
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory. Raises InvalidInput, or SecretRefused if it contains a secret."""
@@ -165,12 +165,12 @@ class Library(Reader):
             if not isinstance(source, Message):
                 raise Refused(f"{txn.short_id(source)} is not a message in history.")
             if source.state is not State.LIVE:
-                raise txn.not_active(source)
+                raise txn.inactive_error(source)
         return source
 
     def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
         """Queue a memory for review. Approving a `skill` also writes it as a SKILL.md."""
-        values = checked({"text": text or "", **fields})
+        values = validate_fields({"text": text or "", **fields})
         if not values.get("personal"):
             self.workspace.require_project()
         with self.workspace.write(adds=True) as txn:
@@ -190,7 +190,10 @@ class Library(Reader):
         **fields: Unpack[Fields],
     ) -> Outcome:
         """Place a held memory: `update` a target, `merge` with it, `attach` to it, `distinct`."""
-        how, values = choice(Placement, "place", placement), checked({"text": text, **fields})
+        how, values = (
+            parse_choice(Placement, "place", placement),
+            validate_fields({"text": text, **fields}),
+        )
         with self.workspace.write() as txn:
             outcome = holds.place(txn, txn.find_memory(id), how, targets, values)
         self._has_written = True
@@ -199,7 +202,7 @@ class Library(Reader):
     def release_holds(self) -> None:
         """Make this session's held memories live, unchanged."""
         with self.workspace.read_unchecked() as read_txn:
-            if not holds.of_session(read_txn):
+            if not holds.held_in_session(read_txn):
                 return
         with self.workspace.write() as write_txn:
             holds.release(write_txn)
@@ -213,7 +216,7 @@ class Library(Reader):
         **fields: Unpack[Fields],
     ) -> Outcome:
         """Add a revision with the given fields changed. With `revision`, only on top of that."""
-        values = checked({"text": text, **fields})
+        values = validate_fields({"text": text, **fields})
         if not values:
             raise InvalidInput("Nothing to update. Give a new text or another field.")
         if values.get("personal") is False:
@@ -242,7 +245,7 @@ class Library(Reader):
                 return excerpt_verdicts.restore(txn, excerpt)
             return writes.restore(txn, id)
 
-    def undo(self, id: str | None = None, *, expected: str | None = None) -> Undone:
+    def undo(self, id: str | None = None, *, expected: str | None = None) -> UndoResult:
         """Undo the latest change here, or the latest to one record, and return what changed.
 
         With `expected`, only if that is still the `change` of `last_change`.
@@ -250,7 +253,7 @@ class Library(Reader):
         with self.workspace.write() as txn:
             return undo(txn, id, expected)
 
-    def last_change(self, id: str) -> Entry | None:
+    def last_change(self, id: str) -> RevisionLogEntry | None:
         """Return the log entry that `undo(id)` would revert, if there is one."""
         with self.workspace.read() as txn, suppress(NotFound):
             return latest_entry(txn, id)
@@ -264,7 +267,7 @@ class Library(Reader):
         require_person(self.workspace.caller, "purge")
         with self.workspace.write() as txn:
             tombstone = purge.purge(txn, txn.find_excerpt(id) or txn.find(id))
-        self._runtime.database.erase_leftovers()
+        self._runtime.database.erase_purged_bytes()
         return tombstone
 
     def find_text(self, text: str) -> list["Occurrence"]:
@@ -289,9 +292,9 @@ class Library(Reader):
         """Return the memories and proposals here with `text` in any revision, retired ones too."""
         require_person(self.workspace.caller, "search revisions")
         with self.workspace.read() as txn:
-            return purge.holders(txn, text)
+            return purge.memories_containing(txn, text)
 
-    def quotations_of(self, id: str) -> "Quotations":
+    def quotations_of(self, id: str) -> "QuotationIndex":
         """Collect the text of a record that is about to be purged, for `still_quoting`."""
         from afterword.memory.purge_quotes import quotations_of
 
@@ -301,7 +304,7 @@ class Library(Reader):
             quoted = txn.evidence(record) if isinstance(record, Excerpt) else ()
             return quotations_of(txn.tables, quoted or [record])
 
-    def still_quoting(self, purged: "Quotations") -> tuple["Quote", ...]:
+    def still_quoting(self, purged: "QuotationIndex") -> tuple["Quote", ...]:
         """Return the records of any project that repeat the purged text in any revision."""
         from afterword.memory.purge_quotes import still_quoting
 
@@ -339,17 +342,17 @@ class Library(Reader):
     def awaiting_verdict(self, id: str) -> Memory:
         """Return the proposal or unreviewed note with this id. Raises Refused if it is neither."""
         with self.workspace.read() as txn:
-            return review.reviewable(txn, id)
+            return review.find_reviewable(txn, id)
 
-    def rivals(self, waiting: Memory) -> list[Hit]:
+    def related_memories(self, waiting: Memory) -> list[Hit]:
         """Return the live memories on a proposal's subject, first those that it contradicts."""
         with self.workspace.read() as txn:
-            return hits_of(txn.tables, review.rivals(txn, waiting))
+            return build_hits(txn.tables, review.related_memories(txn, waiting))
 
     def effect_of(self, waiting: Memory) -> str:
         """Describe in one line what approving a proposal would do."""
         with self.workspace.read_unchecked() as txn:
-            return review.effect(txn, waiting)
+            return review.describe_effect(txn, waiting)
 
     def approve(
         self,
@@ -366,10 +369,12 @@ class Library(Reader):
         `revision` is the one that the person read. If it has changed since, nothing is approved.
         """
         require_person(self.workspace.caller, "approve a proposal")
-        edits = checked({"text": text, "pinned": pinned or None})
+        edits = validate_fields({"text": text, "pinned": pinned or None})
         with self.as_shown({id: revision}), self.workspace.write() as txn:
             excerpt = None if into else txn.find_excerpt(id)
-            is_skill = not (excerpt or into) and review.reviewable(txn, id).track is Track.SKILL
+            is_skill = (
+                not (excerpt or into) and review.find_reviewable(txn, id).track is Track.SKILL
+            )
             if excerpt:
                 memory = excerpt_verdicts.approve(txn, excerpt)
             elif into:
@@ -405,7 +410,7 @@ class Library(Reader):
     ) -> list[Memory]:
         """Edit several proposals or notes in one change. The proposals stay pending."""
         require_person(self.workspace.caller, "edit the review queue")
-        values, tags = checked(fields), checked({"tags": more_tags})["tags"]
+        values, tags = validate_fields(fields), validate_fields({"tags": more_tags})["tags"]
         if not (values or tags):
             raise InvalidInput("Nothing to change. Give a kind, a scope, tags or another field.")
         if values.get("personal") is False:
@@ -463,9 +468,11 @@ class Library(Reader):
 
         What is `forgotten` is left out unless it is asked for.
         """
-        from afterword.importers.native.jsonl import Selection, export_file
+        from afterword.importers.native.jsonl import ExportSelection, export_file
 
-        return export_file(self.workspace, Path(path), Selection(everything, personal, forgotten))
+        return export_file(
+            self.workspace, Path(path), ExportSelection(everything, personal, forgotten)
+        )
 
     def export_markdown(
         self, folder: str | os.PathLike[str], *, everything: bool = False
@@ -476,7 +483,7 @@ class Library(Reader):
         require_person(self.workspace.caller, "export the library")
         return export_folder(self.workspace, Path(folder), everything=everything)
 
-    def publish(self, folder: str | os.PathLike[str]) -> "Publication":
+    def publish(self, folder: str | os.PathLike[str]) -> "PublishResult":
         """Write this project's confirmed memories to a portable repository."""
         from afterword.projects.publish import publish
 
@@ -488,11 +495,11 @@ class Library(Reader):
 
     def doctor(self, *, quick: bool = False) -> list["Check"]:
         """Check each layer: thoroughly, or if `quick` within a few seconds."""
-        from afterword.api.doctor import examine
+        from afterword.api.doctor import run_checks
 
-        return examine(self.workspace, quick=quick)
+        return run_checks(self.workspace, quick=quick)
 
-    def salvage(self, *, progress: Progress | None = None) -> "Salvaged | None":
+    def salvage(self, *, progress: Progress | None = None) -> "SalvageReport | None":
         """Replace a damaged library with what can be read of it. None if it is not damaged."""
         from afterword.maintenance.repair import salvage
 
@@ -507,7 +514,7 @@ class Library(Reader):
     def _remember(
         self, fields: Mapping[str, object], *, hold: bool, evidence: str | None = None
     ) -> Outcome:
-        values = checked(fields)
+        values = validate_fields(fields)
         if evidence:
             values["evidence"] = (evidence,)
         if not values.get("personal"):
@@ -515,9 +522,9 @@ class Library(Reader):
         # A long text is slow to embed, and a near-duplicate of one shares its terms anyway.
         is_short = estimate_tokens(values["text"]) <= _MAX_EMBEDDED_TOKENS
         query = self._query(values["text"]) if is_short else Query.of(values["text"], None)
-        query.wait()
+        query.wait_for_vector()
         with self.workspace.write(adds=True) as txn:
-            placed = None if hold else holds.settle_by_repeating(txn, values)
+            placed = None if hold else holds.place_if_repeated(txn, values)
             outcome = placed or writes.remember(txn, values, query, hold=hold)
         self._has_written = True
         return outcome

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from afterword.api.script_search import Assets, find_assets
-from afterword.history.dedupe_job import fold_duplicates
+from afterword.history.dedupe_job import deduplicate_library
 from afterword.memory import merge
-from afterword.memory.pin_budget import Usage, usage_here
-from afterword.memory.validation import Fields, checked
+from afterword.memory.pin_budget import PinUsage, pin_usage
+from afterword.memory.validation import Fields, validate_fields
 from afterword.records import Outcome
 from afterword.runtime import Workspace
-from afterword.store.projects.detection import NOWHERE, locate_project
+from afterword.store.projects.detection import NO_LOCATION, locate_project
 
 
 class Tidy:
@@ -26,25 +26,25 @@ class Tidy:
         self, ids: Sequence[str], text: str | None = None, **fields: Unpack[Fields]
     ) -> Outcome:
         """Replace memories by one that has all their labels and children. `undo` reverts it."""
-        values = checked({"text": text, **fields})
+        values = validate_fields({"text": text, **fields})
         with self._workspace.write(adds=True) as txn:
             return merge.merge(txn, ids, values)
 
     def fold(self) -> None:
         """Deduplicate now. Imports, harvests, links and engines do so automatically."""
-        fold_duplicates(self._workspace.runtime)
+        deduplicate_library(self._workspace.runtime)
 
-    def budget(self) -> Usage:
+    def budget(self) -> PinUsage:
         """Return how much of `pinned_bytes` a session here uses, and for which memories."""
         with self._workspace.read() as txn:
-            return usage_here(txn)
+            return pin_usage(txn)
 
     def check_assets(self, keywords: str) -> Assets:
         """Find scripts and skills that may already do the job. It reads files, not the library."""
         location = self._workspace.at
         root = (
             None
-            if location is NOWHERE
+            if location is NO_LOCATION
             else (location and location.root) or locate_project(self._workspace.cwd).root
         )
         return find_assets(keywords, root)

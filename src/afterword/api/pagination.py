@@ -11,7 +11,7 @@ _Other = TypeVar("_Other")
 
 
 @dataclass(frozen=True)
-class Page(Generic[_Item]):
+class ResultPage(Generic[_Item]):
     """One page of a list, with the list's total length."""
 
     items: Sequence[_Item]
@@ -24,14 +24,14 @@ class Page(Generic[_Item]):
     def last(self) -> int:
         return max(1, -(-self.total // self.size))
 
-    def holding(self, items: Sequence[_Other]) -> "Page[_Other]":
+    def with_items(self, items: Sequence[_Other]) -> "ResultPage[_Other]":
         """Return the same page with other items."""
-        return Page(items, self.total, self.number, self.size)
+        return ResultPage(items, self.total, self.number, self.size)
 
 
-def paged(items: Sequence[_Other], page: int, size: int) -> Page[_Other]:
+def paginate(items: Sequence[_Other], page: int, size: int) -> ResultPage[_Other]:
     """Return one page of `items`. A number past the end gives the last page."""
     if page < 1:
         raise InvalidInput(f"There is no page {page}. They are numbered from 1.")
-    number = min(page, Page((), len(items), page, size).last)
-    return Page(items[(number - 1) * size : number * size], len(items), number, size)
+    number = min(page, ResultPage((), len(items), page, size).last)
+    return ResultPage(items[(number - 1) * size : number * size], len(items), number, size)

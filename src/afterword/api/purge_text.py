@@ -7,23 +7,23 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, LibraryMissing
 from afterword.history import logs
-from afterword.history.excerpts.job import catch_up
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.maintenance import queued_saves
 from afterword.maintenance.backups import REMOTE, RemainingCopy
 from afterword.memory import purge_text
-from afterword.memory.purge_text import Occurrence, checked_value
+from afterword.memory.purge_text import Occurrence, validate_value
 from afterword.records import Author
 from afterword.runtime import Workspace, require_person
 from afterword.store.database import LOCK_WAIT_SECONDS
 from afterword.store.purge import redaction
-from afterword.store.purge.snapshot_redaction import holds_value
-from afterword.store.revision_log import Stamp
+from afterword.store.purge.snapshot_redaction import contains_value
+from afterword.store.revision_log import ChangeStamp
 from afterword.store.snapshots import Snapshots
-from afterword.store.sync.state import Remote
+from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.secrets import redact
-from afterword.text.value_matcher import Screen
+from afterword.text.value_matcher import ValueMatcher
 
 VAULT_ENTRY = "vault entry"
 
@@ -40,39 +40,39 @@ class TextPurge:
 def find(workspace: Workspace, value: str) -> list[Occurrence]:
     require_person(workspace.caller, "search all projects for a text")
     with workspace.runtime.database.read() as tables:
-        return purge_text.find(tables, checked_value(value))
+        return purge_text.find(tables, validate_value(value))
 
 
 def purge(workspace: Workspace, value: str) -> TextPurge:
     require_person(workspace.caller, "purge")
-    value, database = checked_value(value), workspace.runtime.database
+    value, database = validate_value(value), workspace.runtime.database
     queued_saves.store_all(database.locations, LOCK_WAIT_SECONDS)
     # Even before there is a library, since the first harvest would capture the value.
     with database.write(create=True) as tables:
-        erased = purge_text.erase(tables, value, Stamp(Author.PERSON))
+        erased = purge_text.erase(tables, value, ChangeStamp(Author.PERSON))
     clean = purge_text.erase_copies(database, value)
-    catch_up(database)
-    return TextPurge(erased, remnants(workspace, value, erased, clean))
+    refresh_excerpts(database)
+    return TextPurge(erased, remaining_copies(workspace, value, erased, clean))
 
 
 def allow(workspace: Workspace, value: str) -> None:
     require_person(workspace.caller, "allow a purged text again")
     with workspace.runtime.database.write() as tables:
-        if not purge_text.allow(tables, checked_value(value), Stamp(Author.PERSON)):
+        if not purge_text.allow(tables, validate_value(value), ChangeStamp(Author.PERSON)):
             raise InvalidInput("That text has not been purged. Give exactly the one that was.")
 
 
-def remnants(
+def remaining_copies(
     workspace: Workspace, value: str, erased: Sequence[Occurrence], clean: Container[str] = ()
 ) -> list[RemainingCopy]:
     """List the copies that may still contain `value`. Snapshots in `clean` are not searched."""
-    database, matcher = workspace.runtime.database, purge_text.screen_for(value)
+    database, matcher = workspace.runtime.database, purge_text.matcher_for(value)
     with database.read() as tables:
         found = list(_copies_named_in_library(tables, matcher))
     with suppress(LibraryMissing):
         key = database.working_key()
         for copy in (x for x in Snapshots(database.locations).all() if x.path not in clean):
-            if (contains := holds_value(Path(copy.path), key, matcher)) is not False:
+            if (contains := contains_value(Path(copy.path), key, matcher)) is not False:
                 found.append(RemainingCopy(copy.path, copy.kind, certain=bool(contains)))
     if (clone := database.locations.sync_clone).is_dir():
         found.append(RemainingCopy(str(clone), "this device's clone of the remote", certain=False))
@@ -87,14 +87,14 @@ def remnants(
     return [RemainingCopy(matcher.redact(x.place), x.kind, x.certain) for x in dict.fromkeys(found)]
 
 
-def _copies_named_in_library(tables: Tables, matcher: Screen) -> Iterator[RemainingCopy]:
-    for column in redaction.columns_holding(tables.connection, matcher):
+def _copies_named_in_library(tables: Tables, matcher: ValueMatcher) -> Iterator[RemainingCopy]:
+    for column in redaction.columns_containing(tables.connection, matcher):
         yield RemainingCopy(column, "a name or address in the library", certain=True)
-    for value, ref in tables.vault.sought().items():
-        if matcher.holds(value):
+    for value, ref in tables.vault.values_to_redact().items():
+        if matcher.matches(value):
             yield RemainingCopy(ref, VAULT_ENTRY, certain=True)
     for project in tables.projects.ids():
-        for path in tables.legacy.in_view(Visibility(project)):
+        for path in tables.tencentdb_bindings.in_view(Visibility(project)):
             yield RemainingCopy(path, "legacy database", certain=False)
-    if binding := Remote(tables.connection).binding():
+    if binding := SyncState(tables.connection).binding():
         yield RemainingCopy(redact(binding.target), REMOTE, certain=False)

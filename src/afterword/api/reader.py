@@ -13,18 +13,22 @@ from afterword.errors import InvalidInput, LibraryError, ModelError
 from afterword.maintenance import launcher
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.topics import find_topic
-from afterword.memory.tree import Branch, outline
-from afterword.memory.validation import choice
-from afterword.recall.graph import Neighbourhood, Walker
-from afterword.recall.hits import hits_of
+from afterword.memory.tree import TreeRow, outline
+from afterword.memory.validation import parse_choice
+from afterword.recall.graph import EntityGraph, Neighbourhood
+from afterword.recall.hits import build_hits
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search
-from afterword.recall.sections import Request
+from afterword.recall.sections import RecallRequest
 from afterword.recall.sources.remote import with_remote
-from afterword.recall.sources.tencentdb import AUTOMATIC_SECONDS, EXPLICIT_SECONDS, LegacyLane
+from afterword.recall.sources.tencentdb import (
+    AUTOMATIC_SECONDS,
+    EXPLICIT_SECONDS,
+    TencentDBRetriever,
+)
 from afterword.recall.token_budget import Budget
-from afterword.recall.triggers import Trigger, recall_at
+from afterword.recall.triggers import RecallTrigger, recall_at
 from afterword.records import (
     Context,
     Detail,
@@ -38,10 +42,10 @@ from afterword.records import (
 )
 from afterword.runtime import Workspace, require_person
 from afterword.settings import Settings
-from afterword.text.date_ranges import parse_period
-from afterword.text.follow_ups import accepted_proposal, may_follow_up
-from afterword.text.prompt_directives import read_prompt
-from afterword.text.small_talk import is_chatter
+from afterword.text.date_ranges import parse_date_range
+from afterword.text.follow_ups import accepted_suggestion, may_follow_up
+from afterword.text.prompt_directives import parse_prompt
+from afterword.text.small_talk import is_small_talk
 
 MAX_RECALL_LIMIT = 1000
 MAX_GRAPH_DEPTH = 3
@@ -101,13 +105,13 @@ class Reader:
         limit = (DEEP_HITS if deep else DEFAULT_HITS) if limit is None else limit
         if not 1 <= limit <= MAX_RECALL_LIMIT:
             raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
-        only = choice(Scope, "scope", scope) if scope else None
+        only = parse_choice(Scope, "scope", scope) if scope else None
         if as_of:
             if date or deep or not query.strip():
                 raise InvalidInput("as_of needs a query, and goes with neither date nor deep.")
             return self._recall_as_of(query, limit, only, as_of)
-        date_range = parse_period(str(date), now().astimezone()) if date else None
-        prepared, tencentdb = self._query(query), LegacyLane(EXPLICIT_SECONDS)
+        date_range = parse_date_range(str(date), now().astimezone()) if date else None
+        prepared, tencentdb = self._query(query), TencentDBRetriever(EXPLICIT_SECONDS)
         settings = self.workspace.settings()
         found, failures = self._read_with_wiki(
             lambda x: search(
@@ -132,14 +136,14 @@ class Reader:
         """
         if not self.workspace.settings().recalls:
             return Context("off")
-        request = read_prompt(prompt)
+        request = parse_prompt(prompt)
         if request.skips_recall or not request.query:
             return Context("skipped")
-        query, tencentdb = self._query_for(request.query), LegacyLane(AUTOMATIC_SECONDS)
+        query, tencentdb = self._query_for(request.query), TencentDBRetriever(AUTOMATIC_SECONDS)
 
         def read(txn: ReadTransaction) -> Context:
             recall_request = self._request(txn, shown, budget)
-            return recall_at("prompt", replace(recall_request, query=query, legacy=tencentdb))
+            return recall_at("prompt", replace(recall_request, query=query, tencentdb=tencentdb))
 
         if query is None:
             with self.workspace.read() as txn:
@@ -151,7 +155,7 @@ class Reader:
 
     def context_at(
         self,
-        trigger: Trigger,
+        trigger: RecallTrigger,
         *,
         paths: Sequence[str] = (),
         shown: Mapping[str, str] | None = None,
@@ -187,14 +191,14 @@ class Reader:
             raise InvalidInput(f"depth must be from 1 to {MAX_GRAPH_DEPTH}, not {depth}.")
         pages = not self._refresh_wiki()
         with self.workspace.read() as txn:
-            walker = Walker(txn.tables, replace(txn.view, pages=pages))
+            walker = EntityGraph(txn.tables, replace(txn.view, pages=pages))
             return walker.around(entity, depth) if entity else walker.overview()
 
     def show(self, id: str) -> Detail:
         """Return a record with its related records. A changed wiki page is re-read first."""
         with self.workspace.read() as txn:
             detail = txn.detail(id)
-        if isinstance(detail.record, Passage) and self._runtime.wiki.notice_changes(
+        if isinstance(detail.record, Passage) and self._runtime.wiki.detect_changes(
             [detail.record.ref]
         ):
             if failures := self._refresh_wiki():
@@ -213,20 +217,20 @@ class Reader:
                 return memories.recallable(txn.view)
             return (memories.retired if retired else memories.live)(txn.whole_project)
 
-    def tree(self, root: str | None = None) -> list[Branch]:
+    def tree(self, root: str | None = None) -> list[TreeRow]:
         """Return the live memories in outline order, or the subtree of a memory or topic."""
         top = (find_topic(root) or self.show(root).record).id if root else None
         return outline(self.memories(), top)
 
-    def describe(self, records: Sequence[Record | Candidate]) -> list[Hit]:
+    def describe(self, records: Sequence[Record | ScoredRecord]) -> list[Hit]:
         """Convert records to hits: redacted, with short ids and labels."""
         with self.workspace.read_unchecked() as txn:
-            return hits_of(txn.tables, records, txn.view)
+            return build_hits(txn.tables, records, txn.view)
 
     def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
         from afterword.memory import revisions  # An everyday search need not import it.
 
-        timestamp, prepared = revisions.moment_of(as_of), self._query(query)
+        timestamp, prepared = revisions.parse_as_of(as_of), self._query(query)
         with self.workspace.read() as txn:
             scoped = replace(txn, view=replace(txn.view, only=only))
             hits = Hits(revisions.recall_as_of(scoped, prepared, limit, timestamp))
@@ -235,15 +239,15 @@ class Reader:
 
     def _without_vault_values(self, text: str) -> str:
         with self.workspace.read_unchecked() as txn:
-            return txn.tables.screens.redact(text)
+            return txn.tables.blocklist.redact(text)
 
     def _request(
         self, txn: ReadTransaction, shown: Mapping[str, str] | None, budget: Budget | None
-    ) -> Request:
+    ) -> RecallRequest:
         # A copy, since recall may be run again if a page changes meanwhile.
         remaining = copy(budget) if budget else Budget()
         embedder = self._runtime.embedder
-        return Request(txn.tables, txn.view, txn.settings, shown or {}, remaining, embedder)
+        return RecallRequest(txn.tables, txn.view, txn.settings, shown or {}, remaining, embedder)
 
     def _query_for(self, text: str) -> Query | None:
         """Build a prompt's query. None for small talk.
@@ -253,9 +257,9 @@ class Reader:
         if may_follow_up(text):
             with self.workspace.read() as txn:
                 reply = txn.tables.messages.last_reply(txn.view)
-            if proposal := accepted_proposal(text, reply):
+            if proposal := accepted_suggestion(text, reply):
                 return replace(self._query(f"{text}\n{proposal}"), is_follow_up=True)
-        return None if is_chatter(text) else self._query(text)
+        return None if is_small_talk(text) else self._query(text)
 
     def _derive_excerpts(self) -> None:
         """Derive the excerpts of stale sessions. Capture does; sync, restore and upgrade do not."""
@@ -263,12 +267,12 @@ class Reader:
             is_stale = tables.excerpts.stale_sessions()
         if is_stale:
             from afterword.history.excerpts.job import (
-                catch_up,  # Slow to import, and rarely needed.
+                refresh_excerpts,  # Slow to import, and rarely needed.
             )
 
             seconds = _DERIVE_SECONDS if self._runtime.patient else _HOST_DERIVE_SECONDS
             with suppress(LibraryError):
-                catch_up(self._runtime.database, seconds)
+                refresh_excerpts(self._runtime.database, seconds)
 
     def _query(self, text: str) -> Query:
         if not self._runtime.database.exists():
@@ -298,7 +302,7 @@ class Reader:
 
         first = attempt()
         # In a host, rescans of a large folder are throttled, so recheck the pages that are cited.
-        return attempt() if self._runtime.wiki.notice_changes(cited(first[0])) else first
+        return attempt() if self._runtime.wiki.detect_changes(cited(first[0])) else first
 
     def _refresh_wiki(self) -> list[str]:
         """Bring the bound wiki folders up to date, and return why that failed if it did."""
@@ -325,5 +329,5 @@ class Reader:
 
 
 def _model_failures(query: Query) -> list[str]:
-    failure = query.meaning.fault if query.meaning else None
+    failure = query.embedder.last_error if query.embedder else None
     return [f"Searched by keyword only. {failure}"] if failure else []

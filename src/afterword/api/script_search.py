@@ -14,14 +14,14 @@ from typing import Literal, NamedTuple
 from afterword.errors import InvalidInput
 from afterword.history.logs import log_folders
 from afterword.store.projects.detection import is_in_worktree
-from afterword.text.display import shortened, well_formed
+from afterword.text.display import replace_invalid_characters, truncate
 from afterword.text.secrets import redact
-from afterword.text.synonyms import concepts
-from afterword.text.tokenize import salience, terms, weight
+from afterword.text.synonyms import synonym_groups
+from afterword.text.tokenize import salience, terms, total_salience
 
 MAX_ASSETS = 10
 MAX_READ = 3000
-SECONDS = 3.0
+TIMEOUT_SECONDS = 3.0
 
 _KEYWORD_CHARACTERS = 500
 _LINE_CHARACTERS = 160
@@ -83,7 +83,7 @@ def skill_folders(root: Path | None) -> list[Path]:
 
 
 @dataclass
-class Listing:
+class FileLister:
     """Lists files until the `deadline`, and records why it left any out."""
 
     deadline: float
@@ -95,7 +95,7 @@ class Listing:
 
     def folder(self, top: Path) -> Iterator[Path]:
         """Walk breadth first, skipping symlinks, hidden folders and dependencies."""
-        queue = deque([top] if is_unlinked(top) else [])
+        queue = deque([top] if is_symlink_free(top) else [])
         while queue:
             try:
                 with os.scandir(queue.popleft()) as entries:
@@ -142,7 +142,7 @@ class Listing:
 def read_head(path: Path) -> str | None:
     """Read the start of a file. None unless it is a regular text file on a symlink-free path."""
     try:
-        if not (is_unlinked(path) and stat.S_ISREG(path.lstat().st_mode)):
+        if not (is_symlink_free(path) and stat.S_ISREG(path.lstat().st_mode)):
             return None
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
@@ -154,7 +154,7 @@ def read_head(path: Path) -> str | None:
     return _decode(head)
 
 
-def is_unlinked(path: Path) -> bool:
+def is_symlink_free(path: Path) -> bool:
     """Whether no component of `path` is a symlink."""
     return Path(os.path.realpath(path)) == path
 
@@ -213,7 +213,7 @@ class _Keywords:
         text = specific if terms(specific) else text
         all_terms = set(terms(text))
         self._terms = {term for term in all_terms if salience(term) >= 0.5} or all_terms
-        self._concepts = concepts(text)
+        self._concepts = synonym_groups(text)
         if not self._terms:
             raise InvalidInput("Give keywords for what the script or skill would do.")
 
@@ -221,22 +221,26 @@ class _Keywords:
         """Score `text` by keyword overlap. A synonym or translation counts nearly as much."""
         shared = self._terms.intersection(terms(text))
         unmatched = {key for key, words in self._concepts.items() if shared.isdisjoint(words)}
-        return weight(shared) + (0.8 * len(unmatched & concepts(text).keys()) if unmatched else 0.0)
+        return total_salience(shared) + (
+            0.8 * len(unmatched & synonym_groups(text).keys()) if unmatched else 0.0
+        )
 
 
 def find_assets(keywords: str, root: Path | None) -> Assets:
     """Return the best matches in the project at `root` and in the hosts' skill folders."""
     query, start = _Keywords(keywords), time.monotonic()
-    listing = Listing(start + SECONDS / 2)
+    listing = FileLister(start + TIMEOUT_SECONDS / 2)
     files = {file.path: file for file in _files(listing, root)}
     by_name: dict[_File, float] = {}
     for file in files.values():
-        by_name[file] = query.score(file.name) if time.monotonic() < start + SECONDS / 1.5 else 0
+        by_name[file] = (
+            query.score(file.name) if time.monotonic() < start + TIMEOUT_SECONDS / 1.5 else 0
+        )
     scored: list[tuple[float, _File, str]] = []
     # The likeliest first, in case time runs out.
     likely = sorted(by_name, key=lambda file: (-by_name[file], file.kind == "code", file.path))
     for number, file in enumerate(likely):
-        if number >= MAX_READ or time.monotonic() > start + SECONDS:
+        if number >= MAX_READ or time.monotonic() > start + TIMEOUT_SECONDS:
             listing.faults.add(f"Only the likeliest {number:,} of {len(likely):,} files were read.")
             break
         head = read_head(file.path)
@@ -248,21 +252,23 @@ def find_assets(keywords: str, root: Path | None) -> Assets:
             scored.append((score * (0.6 if file.kind == "code" else 1), file, head))
     scored.sort(key=lambda each: -each[0])
     assets = [
-        Asset(redact(well_formed(str(file.path))), file.kind, _best_line(query, head))
+        Asset(
+            redact(replace_invalid_characters(str(file.path))), file.kind, _best_line(query, head)
+        )
         for score, file, head in scored[:MAX_ASSETS]
         if score >= scored[0][0] / 4
     ]
     return Assets(tuple(assets), tuple(sorted(listing.faults)))
 
 
-def _files(listing: Listing, root: Path | None) -> Iterator[_File]:
+def _files(listing: FileLister, root: Path | None) -> Iterator[_File]:
     tops = [(folder, listing.folder(folder)) for folder in skill_folders(root)]
     for top, paths in [*tops, *([(root, listing.project(root))] if root else [])]:
         for path in paths:
             # A file without a suffix may turn out to be a script, by its first line.
             if _is_named_as_code(path) or not (path.suffix or path.name.startswith(".")):
                 name = path.relative_to(top)
-                yield _File(path, well_formed(" ".join(name.parts)), _kind(name))
+                yield _File(path, replace_invalid_characters(" ".join(name.parts)), _kind(name))
 
 
 def _is_named_as_code(path: Path) -> bool:
@@ -286,4 +292,4 @@ def _best_line(query: _Keywords, head: str) -> str:
     # Redacted as a whole, since a secret can span lines.
     lines = [x for x in redact(head).splitlines() if re.search(r"\w", x) and x[:2] != "#!"]
     best = max(lines, key=lambda x: (query.score(x), x.startswith("description:")), default="")
-    return shortened(best, _LINE_CHARACTERS)
+    return truncate(best, _LINE_CHARACTERS)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from afterword.embedding import runtime_available
 from afterword.errors import HealthState, LibraryError
-from afterword.locations import usual_legacy_file
+from afterword.locations import default_tencentdb_path
 from afterword.projects.link_hints import link_hint
 from afterword.runtime import NO_MODEL, Runtime, Workspace
-from afterword.store.sync.state import Remote
+from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
 from afterword.text.display import counted
 
@@ -44,7 +44,7 @@ class SyncStatus:
 
 def sync_status(tables: Tables) -> SyncStatus | None:
     """Return the state of sync, or None if it is not set up."""
-    remote = Remote(tables.connection)
+    remote = SyncState(tables.connection)
     if (binding := remote.binding()) is None:
         return None
     waiting, conflicts = remote.count_unsent(history=binding.history), len(tables.memories.forked())
@@ -53,7 +53,7 @@ def sync_status(tables: Tables) -> SyncStatus | None:
 
 
 if TYPE_CHECKING:
-    from afterword.projects.tencentdb_sources import Health
+    from afterword.projects.tencentdb_sources import TencentDBHealth
 
 _SCAN_SECONDS, _HOST_SCAN_SECONDS = 5.0, 0.3
 
@@ -95,14 +95,16 @@ class Status:
     unchecked_pages: int = 0
     """The pages of a very large library that there was no time to authenticate."""
     sync: SyncStatus | None = None
-    legacy: "tuple[Health, ...]" = ()
+    legacy: "tuple[TencentDBHealth, ...]" = ()
 
 
-def legacy_status(workspace: Workspace, *, thorough: bool = False) -> "tuple[Health, ...]":
+def tencentdb_status(
+    workspace: Workspace, *, thorough: bool = False
+) -> "tuple[TencentDBHealth, ...]":
     """Check the TencentDB databases. Most people have none, so the reader is imported lazily."""
     with workspace.read_unchecked() as txn:
-        is_bound = bool(txn.tables.legacy.in_view(txn.view))
-    if not (is_bound or os.path.lexists(usual_legacy_file())):
+        is_bound = bool(txn.tables.tencentdb_bindings.in_view(txn.view))
+    if not (is_bound or os.path.lexists(default_tencentdb_path())):
         return ()
     from afterword.projects import tencentdb_sources
 
@@ -125,22 +127,22 @@ def model_status(runtime: Runtime) -> ModelStatus:
 
 
 def report(workspace: Workspace) -> Status:
-    from afterword.recall.sources.remote import unused_endpoint
+    from afterword.recall.sources.remote import unused_endpoint_hint
 
     runtime = workspace.runtime
     layers = runtime.layers()
     status = Status(
         library=str(runtime.locations.library),
         state="not connected",
-        project=workspace.place(layers).name,
+        project=workspace.locate(layers).name,
         mode=layers.resolve().mode,
         strict=layers.resolve().strict,
         acting_as=workspace.caller.author,
         model=model_status(runtime),
     )
     try:
-        status = replace(status, legacy=legacy_status(workspace))
-        status = replace(status, remote_hint=unused_endpoint(workspace.settings()))
+        status = replace(status, legacy=tencentdb_status(workspace))
+        status = replace(status, remote_hint=unused_endpoint_hint(workspace.settings()))
         if not runtime.database.exists():
             return status
         if not workspace.caller.is_agent and (hint := link_hint(workspace)):
@@ -149,7 +151,7 @@ def report(workspace: Workspace) -> Status:
             _SCAN_SECONDS if runtime.patient else _HOST_SCAN_SECONDS
         )
         runtime.database.require_undamaged()
-        status = replace(status, read_only=runtime.database.read_only_fault())
+        status = replace(status, read_only=runtime.database.read_only_reason())
         with workspace.read_unchecked() as txn:
             tables, view, embedder = txn.tables, txn.whole_project, runtime.embedder()
             return replace(

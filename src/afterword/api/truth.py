@@ -5,10 +5,10 @@ from dataclasses import replace
 from afterword.git.file_drift import DriftCheck
 from afterword.memory import conflicts, revisions, staleness, writes
 from afterword.memory.conflicts import Conflict
-from afterword.memory.edit import edited
+from afterword.memory.edit import apply_fields
 from afterword.memory.revisions import LogEntry
-from afterword.memory.staleness import Contradiction, Stale
-from afterword.memory.validation import checked
+from afterword.memory.staleness import Contradiction, StaleMemory
+from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
 from afterword.runtime import Workspace, require_person
 from afterword.store.revision_log import REVERT
@@ -28,11 +28,11 @@ class Truth:
     def revert(self, id: str, revision: int | str | None = None) -> Outcome:
         """Add a revision with an earlier one's content: by default, the last that differs."""
         with self._workspace.write(adds=True) as txn:
-            memory, old = txn.find_active(id), revisions.earlier(txn, id, revision)
-            values = {name: getattr(old, name) for name in revisions.RESTORED}
+            memory, old = txn.find_active(id), revisions.find_revision(txn, id, revision)
+            values = {name: getattr(old, name) for name in revisions.REVERTED_FIELDS}
             anchors, expires = values.pop("anchors"), values.pop("expires")
             # Validate again, since today's rules may detect a secret that older ones did not.
-            reverted = edited(txn, memory, checked(values))
+            reverted = apply_fields(txn, memory, validate_fields(values))
             # Restoring an expiry date that has passed would retire the memory.
             expires = memory.expires if old.is_expired else expires
             reverted = replace(reverted, anchors=anchors if memory.project else (), expires=expires)
@@ -42,19 +42,19 @@ class Truth:
         """Return the sync conflicts: concurrent edits, parent cycles and orphans."""
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
-            return conflicts.listed(txn)
+            return conflicts.list_conflicts(txn)
 
     def settle(self, id: str, *, keep: str | None = None) -> Memory:
         """Resolve a conflict with the revision `keep`, or by default with the current one."""
         require_person(self._workspace.caller, "settle a conflict")
         with self._workspace.write() as txn:
-            return conflicts.settle(txn, id, keep)
+            return conflicts.resolve(txn, id, keep)
 
-    def stale(self) -> list[Stale]:
+    def stale(self) -> list[StaleMemory]:
         """Return the memories whose files are deleted or substantially changed, newest first."""
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
-            return staleness.stale(txn)
+            return staleness.find_stale(txn)
 
     def drifts(self, memory: Memory) -> list[Drift]:
         """Return the memory's anchored files that are deleted or substantially changed."""
@@ -71,7 +71,7 @@ class Truth:
         """Return the unresolved pairs of live memories that seem contradictory, newest first."""
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
-            return staleness.contradictions(txn)
+            return staleness.find_contradictions(txn)
 
     def keep(self, id: str, *, over: str) -> Memory:
         """Confirm one memory, which supersedes the other."""

@@ -27,7 +27,7 @@ def main(arguments: list[str] | None = None) -> None:
         from afterword.cli import fast_path, output
 
     try:
-        if not fast_path.run_if_plain(arguments):
+        if not fast_path.try_run(arguments):
             from afterword.cli.app import build
 
             build()(arguments, prog_name="afterword")

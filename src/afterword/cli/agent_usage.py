@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from afterword.agent.session_state import Session
-from afterword.agent.usage_recorder import Trail
+from afterword.agent.usage_recorder import UsageRecorder
 from afterword.runtime import Workspace
 
 UNNAMED_SESSION = "shell"
 
 
 @contextmanager
-def noting(workspace: Workspace) -> Iterator[tuple[Trail, Session]]:
+def recording_usage(workspace: Workspace) -> Iterator[tuple[UsageRecorder, Session]]:
     """Yield a usage recorder and the agent's session, and write the usage on exit.
 
     Enter it after the command has printed its output, which is flushed before the write.
     """
     caller = workspace.caller
-    recorder = Trail(caller.host)
+    recorder = UsageRecorder(caller.host)
     yield recorder, Session(caller.session or UNNAMED_SESSION, workspace.cwd, at=workspace.at)
     sys.stdout.flush()
     with closing(workspace.runtime):
-        recorder.write_now(workspace.runtime)
+        recorder.flush(workspace.runtime)

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from afterword.api.audit import AuditedTurn, Item, Report
+from afterword.api.audit import AuditedRecord, AuditedTurn, AuditReport
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.records import local_day
-from afterword.text.display import counted, shortened
+from afterword.text.display import counted, truncate
 from afterword.text.timestamps import parse_time
 
 commands = typer.Typer()
@@ -44,14 +44,14 @@ def audit(
         auditor, start = library.audit, None if since is None else parse_time(since, "--since")
         result = auditor.report(start) if session is None else auditor.turns(session, start)
     if as_json:
-        print_json(result if isinstance(result, Report) else {"turns": result})
-    elif isinstance(result, Report):
+        print_json(result if isinstance(result, AuditReport) else {"turns": result})
+    elif isinstance(result, AuditReport):
         _print_report(result, None if everything else _MAX_ROWS)
     else:
         _print_turns(result)
 
 
-def _print_report(report: Report, max_rows: int | None) -> None:
+def _print_report(report: AuditReport, max_rows: int | None) -> None:
     if not report.sessions:
         say(f"No agent's use of memory is on record here since {local_day(report.since)}.")
         return
@@ -84,7 +84,7 @@ def _print_report(report: Report, max_rows: int | None) -> None:
     unused = [[x.short_id, x.title or ""] for x in report.never_recalled]
     _print_list("Memories never recalled", unused, max_rows)
     misses = [
-        [_format_time(x.time), shortened(x.prompt or _NOT_IN_HISTORY, 100)]
+        [_format_time(x.time), truncate(x.prompt or _NOT_IN_HISTORY, 100)]
         for x in report.found_nothing
     ]
     _print_list("Prompts that found nothing", misses, max_rows)
@@ -128,7 +128,7 @@ def _print_turns(turns: Sequence[AuditedTurn]) -> None:
             say(f"  About {counted(turn.tokens, 'token')}.")
 
 
-def _describe_item(item: Item) -> str:
+def _describe_item(item: AuditedRecord) -> str:
     details = ", ".join(filter(None, [*item.lanes, item.note, "edited since" * item.edited_since]))
     return (item.title or "(not in this project's memory)") + (f" ({details})" if details else "")
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, open_library, read_hidden
+from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, print_table, say
 from afterword.errors import InvalidInput
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
     from afterword.maintenance.backups import Backups, RemainingCopy
-    from afterword.store.restore import Restored
+    from afterword.store.restore import RestoreResult
 
 commands = typer.Typer()
 
@@ -40,7 +40,7 @@ def backup(
             _list(library.backups, as_json)
 
 
-def report_remnants(copies: Sequence["RemainingCopy"]) -> None:
+def report_remaining_copies(copies: Sequence["RemainingCopy"]) -> None:
     """Print the copies that may still contain purged text, and how to remove them."""
     from afterword.maintenance.backups import REMOTE  # Only a purge needs that module.
 
@@ -84,7 +84,7 @@ def _restore(backups: "Backups", file: Path, as_json: bool) -> None:
     )
 
 
-def _purge_notice(restored: "Restored", file: Path) -> str | None:
+def _purge_notice(restored: "RestoreResult", file: Path) -> str | None:
     """Return a message on how earlier purges affect the restored library, if they do."""
     if (purged := restored.purged) is None:
         return restored.kept and (
@@ -101,7 +101,7 @@ def _purge_notice(restored: "Restored", file: Path) -> str | None:
 
 
 def _ask_for_code() -> str:
-    if code := read_hidden("Recovery code", whole=True).strip():
+    if code := read_secret("Recovery code", whole=True).strip():
         return code
     raise InvalidInput(
         "No key on this machine opens that file. Give its recovery code at the prompt, or on "

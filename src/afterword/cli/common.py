@@ -15,7 +15,7 @@ from afterword.cli.output import say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
 from afterword.history import upgrade_notice
-from afterword.memory.import_side_effects import Leftover
+from afterword.memory.import_side_effects import ManualStep
 from afterword.runtime import Workspace, open_workspace, require_person
 from afterword.text.display import counted
 
@@ -30,11 +30,11 @@ def open_library() -> Library:
     is_person_watching = sys.stderr.isatty() and not workspace.caller.is_agent
     if is_person_watching and upgrade_notice.is_notice_due(workspace):
         warn(upgrade_notice.NOTICE)
-        upgrade_notice.mark_told(workspace)
+        upgrade_notice.record_shown(workspace)
     return Library(workspace)
 
 
-def confirm_erasing(library: Library, what: str, yes: bool) -> None:
+def confirm_purge(library: Library, what: str, yes: bool) -> None:
     """Raise Refused unless the caller is the person and confirms the purge of `what`."""
     require_person(library.workspace.caller, "purge")
     if not yes:
@@ -87,7 +87,7 @@ def ask_path(question: str) -> Path | None:
     return None
 
 
-def read_hidden(name: str, *, twice: bool = False, whole: bool = False) -> str:
+def read_secret(name: str, *, twice: bool = False, whole: bool = False) -> str:
     """Read a secret from a prompt without echo, or else from the next line of standard input.
 
     With `whole`, read all of standard input, less one trailing line ending.
@@ -97,7 +97,7 @@ def read_hidden(name: str, *, twice: bool = False, whole: bool = False) -> str:
     return text_or_stdin(STANDARD_INPUT, one_line=not whole).removesuffix("\n").removesuffix("\r")
 
 
-def print_leftovers(heading: str, items: Sequence[Leftover]) -> None:
+def print_items(heading: str, items: Sequence[ManualStep]) -> None:
     """Print items under a heading, if there are any.
 
     The list is never truncated, because an undo cannot be repeated to see the rest. It is plain

@@ -9,7 +9,7 @@ from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.errors import LibraryLocked
 from afterword.projects import config
-from afterword.text.display import shortened
+from afterword.text.display import truncate
 
 commands = typer.Typer(help="Show or change settings.")
 
@@ -22,12 +22,12 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is not None:
         return
     with open_library() as library:
-        settings = config.effective(library.workspace)
+        settings = config.effective_settings(library.workspace)
         path = library.workspace.runtime.locations.settings
     if as_json:
         print_json({"file": str(path), "settings": settings})
         return
-    rows = [[x.name, shortened(_format_value(x.value), 20), x.origin, x.meaning] for x in settings]
+    rows = [[x.name, truncate(_format_value(x.value), 20), x.origin, x.meaning] for x in settings]
     print_table(["Setting", "Value", "From", "Meaning"], rows)
     say(f"The settings file is {path}")
 
@@ -51,9 +51,9 @@ def unset(name: Name, for_project: ForProject = False, as_json: AsJson = False) 
 
 def _change(name: str, value: str | None, for_project: bool, as_json: bool) -> None:
     with open_library() as library:
-        name = config.change(library.workspace, name, value, for_project=for_project)
+        name = config.set_value(library.workspace, name, value, for_project=for_project)
         try:
-            (result,) = (x for x in config.effective(library.workspace) if x.name == name)
+            (result,) = (x for x in config.effective_settings(library.workspace) if x.name == name)
         except LibraryLocked:
             # The file was still written: turning capture off must work in a locked library.
             message = f"{name} is changed in the settings file. The library is locked."

@@ -37,9 +37,9 @@ def evaluate(
     """
     from afterword.api import evaluation  # Every other command would pay for its import.
 
-    cases = evaluation.read_cases(file)
+    cases = evaluation.read_queries(file)
     with open_library() as library, progress_bars() as progress:
-        answers = evaluation.ask(library, cases, limit, progress)
+        answers = evaluation.run_queries(library, cases, limit, progress)
         status = library.status()
     result = evaluation.evaluate(answers, limit)
     if as_json:

@@ -10,7 +10,7 @@ from afterword.cli.output import print_json, say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.records import Hit, Scope, Trust
 from afterword.runtime import open_workspace
-from afterword.text.display import opens_with, shortened
+from afterword.text.display import starts_with_title, truncate
 
 HIT_HEADINGS = ("Id", "Date", "Trust", "Kind")
 
@@ -22,7 +22,7 @@ _NOTHING_INJECTED = {
 }
 
 
-def run_if_plain(arguments: Sequence[str]) -> bool:
+def try_run(arguments: Sequence[str]) -> bool:
     """Run the common forms of `recall` and `context`, and return whether one matched.
 
     Loading the full parser takes longer than either command.
@@ -66,15 +66,15 @@ def recall(
     for failure in hits.faults:
         warn(failure)
     if reader.workspace.caller.is_agent:
-        from afterword.agent.tools.render import search_text, within_agent_limits
-        from afterword.cli.agent_usage import noting
+        from afterword.agent.tools.render import search_text, truncate_for_agent
+        from afterword.cli.agent_usage import recording_usage
 
-        capped, output = within_agent_limits(hits), search_text(hits)
+        capped, output = truncate_for_agent(hits), search_text(hits)
         if as_json:
             print_json({"hits": capped.hits, "cut": capped.was_cut, "faults": hits.faults})
         else:
             say(output)
-        with noting(reader.workspace) as (recorder, session):
+        with recording_usage(reader.workspace) as (recorder, session):
             recorder.searched(session, output, capped.hits)
     elif as_json:
         print_json({"hits": hits, "faults": hits.faults})
@@ -89,8 +89,8 @@ def context(prompt: str, as_json: bool) -> None:
     with Reader(open_workspace("cli")) as reader:
         result = reader.context(text_or_stdin(prompt))
         embedder = reader.workspace.runtime.embedder()
-    if embedder and embedder.fault:
-        warn(f"Searched by keyword only. {embedder.fault}")
+    if embedder and embedder.last_error:
+        warn(f"Searched by keyword only. {embedder.last_error}")
     for failure in result.faults:
         warn(failure)
     if as_json:
@@ -104,8 +104,8 @@ def context(prompt: str, as_json: bool) -> None:
 def hit_cells(hit: Hit, *, with_text: bool = True, why: bool = False) -> list[str]:
     """Return a hit's table row. With `why`, include each retriever's share of the score."""
     labels = ["personal"] * (hit.scope is Scope.PERSONAL) + list(hit.marks)
-    lines = [shortened(hit.text, _EXCERPT_LENGTH)] if with_text else []
-    if not (with_text and opens_with(hit.text, hit.title)):
+    lines = [truncate(hit.text, _EXCERPT_LENGTH)] if with_text else []
+    if not (with_text and starts_with_title(hit.text, hit.title)):
         lines.insert(0, hit.title)
     lines[0] += f" ({', '.join(labels)})" if labels else ""
     if hit.trust is Trust.EXTERNAL and hit.ref:

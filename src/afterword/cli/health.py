@@ -10,11 +10,11 @@ from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
-from afterword.hosts.hooks.faults import clear_all, latest_faults
+from afterword.hosts.hooks.failures import clear_all, latest_failures
 from afterword.hosts.reports import HostState
 from afterword.settings import Settings
 from afterword.store.ids import ID_BYTES
-from afterword.store.salvage.report import Salvaged
+from afterword.store.salvage.report import SalvageReport
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.text.display import counted
 
@@ -31,7 +31,7 @@ def status(as_json: AsJson = False) -> None:
     with open_library() as library:
         report = library.status()
         settings = _settings_if_valid(library)
-        hook_errors = latest_faults(library.workspace.runtime.locations)
+        hook_errors = latest_failures(library.workspace.runtime.locations)
     hosts = [host.state(settings) for host in HOSTS.values()]
     if as_json:
         print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_errors})
@@ -108,7 +108,7 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _print_salvaged(salvaged: Salvaged) -> None:
+def _print_salvaged(salvaged: SalvageReport) -> None:
     memories = counted(salvaged.memories, "memory", "memories")
     say(
         f"Salvaged {memories} and {counted(salvaged.messages, 'message')}, in all projects.",

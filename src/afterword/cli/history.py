@@ -9,9 +9,9 @@ import typer
 from afterword.api.library import Library
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
-from afterword.recall.render import labelled
+from afterword.recall.render import labelled_text
 from afterword.records import Trust, local_day
-from afterword.text.display import counted, shortened
+from afterword.text.display import counted, truncate
 from afterword.text.timestamps import parse_time
 
 if TYPE_CHECKING:
@@ -34,13 +34,13 @@ def harvest(
             start = parse_time(since, "--since") if since else None
             # Running the command is the consent. At a terminal, the person can still pick hosts.
             agreed = yes or start is not None or not sys.stdin.isatty()
-            library.history.allow(choose_logs(library, yes=agreed), start)
+            library.history.allow(choose_hosts_to_harvest(library, yes=agreed), start)
         report = run_harvest(library, quiet=as_json)
     if as_json:
         print_json(report)
 
 
-def choose_logs(library: Library, *, yes: bool) -> list[str]:
+def choose_hosts_to_harvest(library: Library, *, yes: bool) -> list[str]:
     """Ask which hosts' unread session logs to harvest, and return those hosts."""
     return [
         host
@@ -129,7 +129,7 @@ def brief(as_json: AsJson = False) -> None:
                 hit.short_id,
                 hit.date,
                 "(unreviewed) " * (hit.trust is Trust.AGENT)
-                + shortened(labelled(hit), 400 if hit.parts else 240),
+                + truncate(labelled_text(hit), 400 if hit.parts else 240),
             ]
             for hit in result.hits
         ]

@@ -64,13 +64,13 @@ def uninstall(
     name: HostName, profile: Profile = None, dry_run: DryRun = False, as_json: AsJson = False
 ) -> None:
     """Disconnect a host. The library is kept."""
-    from afterword.hosts.registry import Request
+    from afterword.hosts.registry import InstallRequest
 
     with open_library() as library:
         require_person(library.workspace.caller, "uninstall")
         host = _find_host(name)
         # Use the default settings, so that a broken settings file cannot block an uninstall.
-        change = host.uninstall(Request(Settings(), profile, dry_run))
+        change = host.uninstall(InstallRequest(Settings(), profile, dry_run))
         if change.changed and profile is None and not dry_run:
             library.history.disallow(change.host)
         library_path = library.workspace.runtime.locations.library
@@ -112,10 +112,10 @@ def connect(
     quiet: bool,
 ) -> dict[str, Any]:
     """Install Afterword into a host, print what changed, and return the result for `--json`."""
-    from afterword.hosts.registry import Request
+    from afterword.hosts.registry import InstallRequest
 
     settings = library.workspace.runtime.layers().resolve()
-    change = host.install(Request(settings, profile, dry_run))
+    change = host.install(InstallRequest(settings, profile, dry_run))
     captured = _CAPTURE_NOTICES[settings.capture if settings.captures else "off"]
     notices = [
         captured if host.captures else _TOOLS_ONLY_NOTICE,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, open_library, print_leftovers
+from afterword.cli.common import AsJson, open_library, print_items
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.importers.report import ExportReport, ImportReport, Reason
 from afterword.text.display import counted
@@ -115,7 +115,7 @@ def report_export(report: ExportReport, as_json: bool, note: str = "") -> None:
         say(f"Exported {counted(report.exported, 'record')} to {report.path}, as plain text.")
         if note:
             say(note)
-        print_leftovers("The file does not have these:", report.left_out)
+        print_items("The file does not have these:", report.left_out)
         if report.left_out:
             say("`afterword backup FILE` keeps the whole library, encrypted.")
 

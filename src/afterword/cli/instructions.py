@@ -103,7 +103,7 @@ def _process_target(target: "Target", runtime: Runtime, writes: bool, remove: bo
         row.state = instructions.state(target.id, settings)
     except HostError as error:
         row.error = str(error)
-    row.recorded = auto_inject.recorded(target, runtime.locations)
+    row.recorded = auto_inject.read_record(target, runtime.locations)
     return row
 
 

@@ -4,14 +4,14 @@ import sys
 
 import typer
 
-from afterword.cli.common import AsJson, Yes, ask, open_library, read_hidden
+from afterword.cli.common import AsJson, Yes, ask, open_library, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import Refused
 from afterword.runtime import require_person
 
 commands = typer.Typer(help="Give, take or rotate the recovery code.", no_args_is_help=True)
 
-KEEP_IT_SAFE = (
+RECOVERY_CODE_ADVICE = (
     "Keep it in a password manager. If the key file is lost, nothing else opens the library."
 )
 
@@ -26,7 +26,7 @@ def export_key(as_json: AsJson = False) -> None:
         print_json({"code": code})
     else:
         say(code)
-        warn(KEEP_IT_SAFE)
+        warn(RECOVERY_CODE_ADVICE)
 
 
 @commands.command("import")
@@ -34,7 +34,7 @@ def import_key(as_json: AsJson = False) -> None:
     """Read a recovery code from a prompt or standard input, and make it this device's key."""
     with open_library() as library:
         require_person(library.workspace.caller, "change the key")
-        code = read_hidden("Recovery code", whole=True)
+        code = read_secret("Recovery code", whole=True)
         runtime = library.workspace.runtime
         runtime.database.import_key(code)
     if as_json:
@@ -51,14 +51,14 @@ def rotate(yes: Yes = False, as_json: AsJson = False) -> None:
         # Runs before anything changes, so that a crash cannot leave a code that nobody has seen.
         (warn if as_json else say)(f"The new recovery code is\n\n  {code}\n")
         sys.stdout.flush()
-        warn(f"{KEEP_IT_SAFE} Keep the old one too: the backups that you made need it.")
+        warn(f"{RECOVERY_CODE_ADVICE} Keep the old one too: the backups that you made need it.")
         if sys.stdin.isatty() and not ask("Saved it? Rotate now?", yes=yes, default=False):
             raise Refused("Nothing was changed. The old code still holds.")
 
     with open_library() as library:
-        key_manager = library.custody
+        key_manager = library.key_manager
         code = key_manager.rotate(
-            show, read_hidden("Passphrase") if key_manager.has_passphrase() else ""
+            show, read_secret("Passphrase") if key_manager.has_passphrase() else ""
         )
     if as_json:
         print_json({"code": code})

@@ -13,21 +13,21 @@ from afterword.cli.import_export import report_import
 from afterword.cli.output import progress_bars, warn
 from afterword.errors import HostError, InvalidInput, Refused
 from afterword.hosts.dsh import layout, predecessors
-from afterword.hosts.dsh.predecessors import Advice, Predecessor
+from afterword.hosts.dsh.predecessors import DisableInstruction, Predecessor
 from afterword.importers.items import Format
-from afterword.importers.manual_exports import EXPORTERS
+from afterword.importers.manual_exports import MANUAL_EXPORTS
 from afterword.importers.registry import FORMATS
 from afterword.importers.report import ImportReport
 from afterword.projects import manage, tencentdb_sources
 from afterword.text.display import counted
 
-Tell = Callable[[str], None]
+Echo = Callable[[str], None]
 
 _OTHER_SOURCES = "Markdown notes, or another tool's export"
 
 
 @dataclass
-class Offer:
+class ImportOffer:
     """A file or folder of another tool's memory that can be imported, and the outcome."""
 
     format: str
@@ -43,7 +43,7 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Export:
+class RequiredExport:
     """An installed tool whose memory the person has to export before it can be imported."""
 
     tool: str
@@ -60,30 +60,32 @@ def find_plugins() -> list[Predecessor]:
         return []
 
 
-def find_sources(plugins: Iterable[Predecessor]) -> list[Offer]:
+def find_sources(plugins: Iterable[Predecessor]) -> list[ImportOffer]:
     """Find importable data at each format's default paths and in the plugins' folders."""
     configured = [folder for each in plugins for folder in each.folders]
-    offers: dict[str, Offer] = {}
+    offers: dict[str, ImportOffer] = {}
     for each in FORMATS:
-        for path in (*each.usual_places(), *configured):
+        for path in (*each.default_paths(), *configured):
             real = os.path.realpath(path)
             if real not in offers and _has_format(each, path):
-                offers[real] = Offer(each.title, str(path))
+                offers[real] = ImportOffer(each.title, str(path))
     return list(offers.values())
 
 
-def find_exports(plugins: Iterable[Predecessor], offers: Iterable[Offer]) -> list[Export]:
+def find_exports(
+    plugins: Iterable[Predecessor], offers: Iterable[ImportOffer]
+) -> list[RequiredExport]:
     """Return the installed tools that need a manual export."""
     titles = {each.title for each in plugins}
     readable = {each.format for each in offers if not each.fault}
     return [
-        Export(each.title, each.how, f"afterword import {each.file}")
-        for each in EXPORTERS
-        if (each.title in titles or each.is_installed()) and each.needless_with not in readable
+        RequiredExport(each.title, each.how, f"afterword import {each.file}")
+        for each in MANUAL_EXPORTS
+        if (each.title in titles or each.is_installed()) and each.redundant_with not in readable
     ]
 
 
-def mention_files(exports: Iterable[Export], echo: Tell) -> None:
+def print_export_hints(exports: Iterable[RequiredExport], echo: Echo) -> None:
     """Print how to export and import each tool's memory later."""
     for each in exports:
         echo(f"Not imported: {each.tool}. To bring it in, {each.how}. Then: {each.command}")
@@ -91,21 +93,21 @@ def mention_files(exports: Iterable[Export], echo: Tell) -> None:
 
 
 def ask_for_files(
-    library: Library, exports: Iterable[Export], echo: Tell, *, quiet: bool
-) -> list[Offer]:
+    library: Library, exports: Iterable[RequiredExport], echo: Echo, *, quiet: bool
+) -> list[ImportOffer]:
     """Prompt for each tool's export and then for any other file, and offer to import each."""
-    offers: list[Offer] = []
+    offers: list[ImportOffer] = []
 
     def prompt_for(title: str, question: str) -> bool:
         """Prompt until a path is readable or the person skips. Returns False for a skip."""
         while path := ask_path(f"{question} (Enter skips)"):
-            offers.append(source := Offer(title, str(path)))
-            offer(library, [source], echo, yes=False, quiet=quiet)
+            offers.append(source := ImportOffer(title, str(path)))
+            offer_imports(library, [source], echo, yes=False, quiet=quiet)
             if not source.fault:
                 return True
         return False
 
-    project_name = manage.name_of(library.workspace)
+    project_name = manage.display_name(library.workspace)
     echo(f"A file that you name next goes to the project {project_name}, unless it names its own.")
     for each in exports:
         echo(f"Found: {each.tool}. To bring it in, {each.how}.")
@@ -115,13 +117,15 @@ def ask_for_files(
     return offers
 
 
-def mention(offers: Iterable[Offer], echo: Tell) -> None:
+def print_import_hints(offers: Iterable[ImportOffer], echo: Echo) -> None:
     """Print the command that imports each source later."""
     for each in offers:
         echo(f"Not imported: {each.format}. To bring it in: {each.command}")
 
 
-def offer(library: Library, offers: Iterable[Offer], echo: Tell, *, yes: bool, quiet: bool) -> None:
+def offer_imports(
+    library: Library, offers: Iterable[ImportOffer], echo: Echo, *, yes: bool, quiet: bool
+) -> None:
     """Preview, confirm and import each source. An unreadable one does not stop the setup."""
     for each in offers:
         try:
@@ -131,7 +135,7 @@ def offer(library: Library, offers: Iterable[Offer], echo: Tell, *, yes: bool, q
             warn(f"Not imported: {each.format}. {error}")
 
 
-def offer_legacy(library: Library, echo: Tell) -> list[tencentdb_sources.File]:
+def report_tencentdb_sources(library: Library, echo: Echo) -> list[tencentdb_sources.TencentDBFile]:
     """Report the TencentDB sources that are bound to no project, and return all databases.
 
     Nothing is bound here, because only the person knows which project a source belongs to.
@@ -149,9 +153,9 @@ def offer_legacy(library: Library, echo: Tell) -> list[tencentdb_sources.File]:
     return files
 
 
-def advise(plugins: Iterable[Predecessor], echo: Tell) -> list[Advice]:
+def print_disable_advice(plugins: Iterable[Predecessor], echo: Echo) -> list[DisableInstruction]:
     """Print and return the instructions for disabling the other memory plugins."""
-    advice = predecessors.how_to_turn_off(plugins)
+    advice = predecessors.disable_instructions(plugins)
     for each in advice:
         names = ", ".join(each.plugins)
         echo(f"Still on in the Harness: {names}. To turn that off, {each.instruction}")
@@ -166,7 +170,9 @@ def _has_format(format: Format, path: Path) -> bool:
     return False
 
 
-def _offer_import(library: Library, item: Offer, echo: Tell, *, yes: bool, quiet: bool) -> None:
+def _offer_import(
+    library: Library, item: ImportOffer, echo: Echo, *, yes: bool, quiet: bool
+) -> None:
     if not yes:
         with progress_bars() as progress:
             item.preview = library.import_file(item.path, progress=progress, dry_run=True)
@@ -175,7 +181,7 @@ def _offer_import(library: Library, item: Offer, echo: Tell, *, yes: bool, quiet
         if not (item.preview.imported or item.preview.carried):
             return
         if not ask("Import it?", yes=False, default=True):
-            mention([item], echo)
+            print_import_hints([item], echo)
             return
     echo(f"Importing {item.path}")
     with progress_bars() as progress:

@@ -8,9 +8,9 @@ from afterword.api.library import Library
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.cli.stdin import text_or_stdin
-from afterword.cli.write import KindOption, Parent, Target, Title, report
+from afterword.cli.write import KindOption, OptionalRecordId, Parent, Title, report_outcome
 from afterword.memory.topics import TOPICS, Topic
-from afterword.memory.tree import Branch, unused_topics
+from afterword.memory.tree import TreeRow, unused_topics
 from afterword.records import Hit, Memory, Scope, Trust
 from afterword.text.display import quoted
 
@@ -57,7 +57,7 @@ def attach(
     if bool(parent) == top:
         raise typer.BadParameter("give either PARENT or --top")
     with open_library() as library:
-        report(library, library.update(record_id, parent=parent or ""), as_json)
+        report_outcome(library, library.update(record_id, parent=parent or ""), as_json)
 
 
 @commands.command()
@@ -76,24 +76,24 @@ def merge(
     with open_library() as library:
         merged = text and text_or_stdin(text)
         outcome = library.tidy.merge(ids, merged, title=title, kind=kind, parent=parent)
-        report(library, outcome, as_json)
+        report_outcome(library, outcome, as_json)
 
 
 @commands.command()
-def pin(record_id: Target = None, as_json: AsJson = False) -> None:
+def pin(record_id: OptionalRecordId = None, as_json: AsJson = False) -> None:
     """Inject a memory in every session. Without an id, list pins and rules with their sizes."""
     with open_library() as library:
         if record_id is None:
             _print_budget(library, as_json)
         else:
-            report(library, library.update(record_id, pinned=True), as_json)
+            report_outcome(library, library.update(record_id, pinned=True), as_json)
 
 
 @commands.command()
 def unpin(record_id: RecordId, as_json: AsJson = False) -> None:
     """Recall a memory only where it is needed. A rule is injected whether pinned or not."""
     with open_library() as library:
-        report(library, library.update(record_id, pinned=False), as_json)
+        report_outcome(library, library.update(record_id, pinned=False), as_json)
 
 
 @commands.command("check-assets")
@@ -115,7 +115,7 @@ def check_assets(
         warn(error)
 
 
-def _branch_json(branch: Branch, hits: dict[str, Hit]) -> dict[str, Any]:
+def _branch_json(branch: TreeRow, hits: dict[str, Hit]) -> dict[str, Any]:
     depth, node = branch
     position = {"id": node.id, "depth": depth}
     if isinstance(node, Topic):

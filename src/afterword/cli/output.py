@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from afterword.records import Excerpt, Record
 from afterword.runtime import Progress
-from afterword.text.display import visible
+from afterword.text.display import escape_controls
 from afterword.text.secrets import redact
 
 if TYPE_CHECKING:
@@ -29,8 +29,8 @@ _PIPE_WIDTH = 200
 
 
 def print_json(result: object) -> None:
-    # JSON escapes most control characters by itself, and `visible` escapes the rest the same way.
-    print(visible(json.dumps(result, ensure_ascii=False, indent=2, default=_json_default)))
+    # JSON escapes most control characters by itself. The rest are escaped in the same way.
+    print(escape_controls(json.dumps(result, ensure_ascii=False, indent=2, default=_json_default)))
 
 
 def record_json(record: Record) -> dict[str, Any]:
@@ -43,12 +43,12 @@ def record_json(record: Record) -> dict[str, Any]:
 
 def say(*lines: str | None) -> None:
     """Print lines to stdout, skipping None and escaping control characters in stored text."""
-    print(visible("\n".join(line for line in lines if line is not None)))
+    print(escape_controls("\n".join(line for line in lines if line is not None)))
 
 
 def warn(message: str) -> None:
     """Print to stderr, escaping control characters."""
-    print(visible(message), file=sys.stderr)
+    print(escape_controls(message), file=sys.stderr)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: int = -1) -> None:
@@ -62,7 +62,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap:
         table.add_column(heading, no_wrap=not wraps, overflow="fold")
     for row in rows:
         # As Text, so that brackets in a memory are not read as markup.
-        table.add_row(*(Text(visible(cell), _STYLES.get(cell, "")) for cell in row))
+        table.add_row(*(Text(escape_controls(cell), _STYLES.get(cell, "")) for cell in row))
     console = _console()
     with console.capture() as captured:
         console.print(table)

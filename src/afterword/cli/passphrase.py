@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, open_library, read_hidden
+from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.text.display import counted
@@ -27,17 +27,17 @@ def lock(
     if change and remove:
         raise typer.BadParameter("Give either --change or --remove.")
     with open_library() as library:
-        key_manager = library.custody
+        key_manager = library.key_manager
         is_first = not key_manager.has_passphrase()
         if is_first and (change or remove):
             raise InvalidInput("The library has no passphrase. `afterword lock` sets one.")
         if remove:
-            key_manager.remove_passphrase(read_hidden("Passphrase"))
+            key_manager.remove_passphrase(read_secret("Passphrase"))
             _catch_up(library)
             message = "The passphrase is removed, and the library is open."
         elif is_first or change:
-            current = read_hidden("Current passphrase") if change else ""
-            key_manager.set_passphrase(read_hidden("New passphrase", twice=True), current)
+            current = read_secret("Current passphrase") if change else ""
+            key_manager.set_passphrase(read_secret("New passphrase", twice=True), current)
             message = (
                 f"The passphrase is set. {_LOCKED}\nIf you forget it, only the recovery code "
                 "opens the library. `afterword key export` shows that while it is unlocked."
@@ -55,12 +55,12 @@ def lock(
 def unlock(as_json: AsJson = False) -> None:
     """Unlock the library with its passphrase, read from a prompt or standard input."""
     with open_library() as library:
-        if not library.custody.has_passphrase():
+        if not library.key_manager.has_passphrase():
             raise InvalidInput("The library has no passphrase, so there is nothing to unlock.")
-        key_cache = library.custody.unlock(read_hidden("Passphrase"))
+        key_cache = library.key_manager.unlock(read_secret("Passphrase"))
         captured = _catch_up(library)
     if as_json:
-        print_json({"locked": False, "held_in": key_cache.place, "captured": captured})
+        print_json({"locked": False, "held_in": key_cache.location, "captured": captured})
     else:
         caught_up = f"Caught up on {counted(captured, 'message')}." if captured else None
         say(f"Unlocked. The key is held in {key_cache} until `afterword lock`.", caught_up)
@@ -72,7 +72,9 @@ def _catch_up(library: "Library") -> int:
 
     try:
         with progress_bars() as progress:
-            return harvest.harvest_unasked(library.workspace.runtime, progress=progress).messages
+            return harvest.harvest_in_background(
+                library.workspace.runtime, progress=progress
+            ).messages
     except AfterwordError as error:
         warn(f"Capture has not caught up; `afterword harvest` tries again. {error}")
         return 0

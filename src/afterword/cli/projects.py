@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, Yes, ask, confirm_erasing, describe_project, open_library
+from afterword.cli.common import AsJson, Yes, ask, confirm_purge, describe_project, open_library
 from afterword.cli.import_export import report_export
 from afterword.cli.output import print_json, print_table, say
 from afterword.cli.write import report_removal
@@ -28,7 +28,7 @@ ProjectArgument = Annotated[
 def list_projects(as_json: AsJson = False) -> None:
     """List the projects that the library knows."""
     with open_library() as library:
-        projects, current = manage.listing(library.workspace)
+        projects, current = manage.list_projects(library.workspace)
     if as_json:
         print_json({"projects": [asdict(x) | {"current": x.id == current} for x in projects]})
         return
@@ -153,7 +153,7 @@ def delete(which: ProjectArgument = None, yes: Yes = False, as_json: AsJson = Fa
     """Erase a project for good, with the personal memories that were derived from it."""
     with open_library() as library:
         workspace = manage.select(library.workspace, which)
-        confirm_erasing(library, describe_project(workspace), yes)
+        confirm_purge(library, describe_project(workspace), yes)
         removal = manage.delete(workspace)
         report_removal("deleted", removal, as_json, library.remnants())
 

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Sequence
 
 from afterword.api.library import Library
-from afterword.cli.backups import report_remnants
-from afterword.cli.common import ask, read_hidden
+from afterword.cli.backups import report_remaining_copies
+from afterword.cli.common import ask, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import InvalidInput, Refused
 from afterword.maintenance.backups import REMOTE, RemainingCopy
@@ -13,7 +13,7 @@ from afterword.memory.purge_text import Occurrence
 from afterword.runtime import require_person
 from afterword.text.display import counted
 
-NO_ARGUMENT = (
+TEXT_ARGUMENT_ERROR = (
     "The text is never taken from arguments, which other programs and the shell's history can "
     "see. Give only --text, and the text at the prompt or on standard input."
 )
@@ -55,7 +55,7 @@ def report_erased(erased: Sequence[Occurrence], *, is_listed: bool) -> None:
 
 
 def _purge(library: Library, *, yes: bool, as_json: bool) -> None:
-    value = read_hidden("Text to erase", whole=True)
+    value = read_secret("Text to erase", whole=True)
     if not yes:
         occurrences = library.find_text(value)
         warn(
@@ -71,11 +71,11 @@ def _purge(library: Library, *, yes: bool, as_json: bool) -> None:
         return
     report_erased(result.erased, is_listed=not yes)
     say("It stays out of later harvests, imports and restores, and of devices that sync.")
-    report_beyond(result.copies)
+    report_not_erased(result.copies)
 
 
 def _allow(library: Library, *, as_json: bool) -> None:
-    library.allow_text(read_hidden("Text to allow", whole=True))
+    library.allow_text(read_secret("Text to allow", whole=True))
     if as_json:
         print_json({"status": "allowed"})
     else:
@@ -92,12 +92,12 @@ def _format_occurrences(prefix: str, occurrences: Sequence[Occurrence]) -> list[
     return lines
 
 
-def report_beyond(copies: Sequence[RemainingCopy]) -> None:
+def report_not_erased(copies: Sequence[RemainingCopy]) -> None:
     """Print the copies that the purge did not reach."""
     say("Afterword did not erase it from:")
     for each in copies:
         if each.kind != REMOTE:
             say(f"  {each.place}  ({each.kind}; {'holds it' if each.certain else 'not checked'})")
     say("  exports, published portable folders, and backups that were moved  (not checked)")
-    report_remnants([each for each in copies if each.kind == REMOTE])
+    report_remaining_copies([each for each in copies if each.kind == REMOTE])
     say("If it is a credential, revoke it.")

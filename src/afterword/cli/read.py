@@ -9,13 +9,13 @@ from afterword.agent.tools.render import detail_text
 from afterword.api.library import Library
 from afterword.api.reader import MAX_GRAPH_DEPTH, MAX_RECALL_LIMIT
 from afterword.cli import fast_path
-from afterword.cli.agent_usage import noting
+from afterword.cli.agent_usage import recording_usage
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, print_table, record_json, say
-from afterword.recall.graph import basis_of
-from afterword.recall.render import labelled
+from afterword.recall.graph import describe_edge_origin
+from afterword.recall.render import labelled_text
 from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
-from afterword.text.display import counted, opens_with
+from afterword.text.display import counted, starts_with_title
 
 commands = typer.Typer()
 
@@ -72,7 +72,7 @@ def show(record_id: RecordId, as_json: AsJson = False) -> None:
         else:
             _print_detail(library, detail)
         if library.workspace.caller.is_agent:
-            with noting(library.workspace) as (recorder, session):
+            with recording_usage(library.workspace) as (recorder, session):
                 recorder.answered(session, detail_text(library, detail), opened=detail.record.id)
 
 
@@ -105,7 +105,9 @@ def _print_hits(hits: Sequence[Hit], *, with_text: bool) -> None:
 def _print_detail(library: Library, detail: Detail) -> None:
     record = detail.record
     (hit,) = library.describe([record])
-    say(*([] if opens_with(hit.text, hit.title) else [hit.title, ""]), labelled(hit), "")
+    say(
+        *([] if starts_with_title(hit.text, hit.title) else [hit.title, ""]), labelled_text(hit), ""
+    )
     fields: dict[str, str | None] = {"Id": record.id, "Date": hit.date, "Trust": hit.trust}
     fields |= {"State": ", ".join(dict.fromkeys([record.state, *hit.marks])), "Ref": record.ref}
     if isinstance(record, Memory):
@@ -166,7 +168,7 @@ def graph(
         return
     if not entity and found.entities:
         print_table(["Records", "Entity"], [[f"{x.records:,}", x.name] for x in found.entities])
-    rows = [[x.source, x.relation, x.target, basis_of(x, "you")] for x in found.edges]
+    rows = [[x.source, x.relation, x.target, describe_edge_origin(x, "you")] for x in found.edges]
     if rows:
         print_table(["From", "Relation", "To", "Basis"], rows, wrap=2)
     elif entity or not found.entities:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, read_hidden
+from afterword.cli.common import AsJson, read_secret
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import InvalidInput, SyncError
 from afterword.locations import Locations
@@ -19,7 +19,7 @@ from afterword.runtime import require_person, shell_caller
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-    from afterword.sync.relay_transport import Login, Logins
+    from afterword.sync.relay_transport import LoginStore, RelayLogin
 
 commands = typer.Typer(help="Run a relay for sync, or log in to one.", no_args_is_help=True)
 
@@ -70,7 +70,7 @@ def serve(
         from afterword.recall.sources.remote_client import is_loopback
         from afterword.relay import server
 
-        runner = server.runner(server.build(engine, policy), proxy or [])
+        runner = server.create_server(server.create_app(engine, policy), proxy or [])
         with server.listen(host, port) as listener:
             url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             if not is_loopback(host):
@@ -166,25 +166,25 @@ def revoke(
         say(f"Revoked {revoked.name} ({revoked.id}). It keeps its key and what it has synced.")
 
 
-def _logins() -> "Logins":
-    from afterword.sync.relay_transport import Logins
+def _logins() -> "LoginStore":
+    from afterword.sync.relay_transport import LoginStore
 
     require_person(shell_caller("cli"), "manage a relay's logins")
-    return Logins(Locations.find())
+    return LoginStore(Locations.find())
 
 
 def _read_password(url: str, *, twice: bool = False) -> str:
-    from afterword.sync.relay_transport import checked_url
+    from afterword.sync.relay_transport import normalize_relay_url
 
-    checked_url(url)  # Reject a bad URL before the person types a password.
-    return read_hidden("Password", twice=twice)
+    normalize_relay_url(url)  # Reject a bad URL before the person types a password.
+    return read_secret("Password", twice=twice)
 
 
 def _device_name(name: str | None) -> str:
     return name or platform.node() or "device"
 
 
-def _report_login(new_login: "Login", as_json: bool) -> None:
+def _report_login(new_login: "RelayLogin", as_json: bool) -> None:
     if as_json:
         print_json({"url": new_login.url, "account": new_login.account, "id": new_login.id})
     else:
@@ -205,10 +205,12 @@ def _database(location: str | None) -> Iterator["Engine"]:
             f"A relay needs {', '.join(missing)}. Install Afterword with its relay extra; in a "
             "clone: pip install '.[relay]'"
         )
-    from afterword.relay.database import opened
+    from afterword.relay.database import open_database
 
     try:
-        with opened(location or str(Locations.find().data_dir / "relay" / "relay.db")) as engine:
+        with open_database(
+            location or str(Locations.find().data_dir / "relay" / "relay.db")
+        ) as engine:
             yield engine
     except SetupError as error:
         raise SyncError(str(error)) from error

@@ -33,7 +33,7 @@ def review(context: typer.Context, as_json: AsJson = False) -> None:
         list_pending(as_json=as_json)
     else:
         with open_library() as library:
-            review_interactive.walk(library)
+            review_interactive.run(library)
 
 
 @commands.command("list")
@@ -44,11 +44,11 @@ def list_pending(
     """List what waits for review: proposals, candidates, contradictions and stale memories."""
     with open_library() as library:
         waiting = library.pending(everything=everything)
-        issues, omitted = review_interactive.listed(library, everything=everything)
+        issues, omitted = review_interactive.list_issues(library, everything=everything)
         if as_json:
             pending = [_as_json(library, memory) for memory in waiting]
             others = {
-                name: [*map(review_interactive.doubt_json, group)] for name, group in issues.items()
+                name: [*map(review_interactive.issue_json, group)] for name, group in issues.items()
             }
             print_json({"pending": pending, **others, "left_out": omitted})
             return
@@ -56,7 +56,7 @@ def list_pending(
             review_interactive.print_proposal(library, memory)
             say("")
         for issue in chain(*issues.values()):
-            review_interactive.print_doubt(library, issue)
+            review_interactive.print_issue(library, issue)
             say("")
     if omitted:
         say(f"{omitted:,} more are shown with --all.")
@@ -149,7 +149,7 @@ def _open_at_revisions(revisions: list[str] | None, *record_ids: str | None) -> 
 
 
 def _as_json(library: Library, memory: Memory) -> dict[str, object]:
-    rivals = library.rivals(memory)
+    rivals = library.related_memories(memory)
     conflicts = [each for each in rivals if conflicts_with(memory, each.text)]
     return record_json(memory) | {
         "effect": library.effect_of(memory),

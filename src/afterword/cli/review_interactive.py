@@ -8,17 +8,16 @@ from itertools import chain
 import typer
 
 from afterword.api.library import Library
-from afterword.cli import review_interactive
 from afterword.cli.output import print_table, record_json, say, warn
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.memory import conflicts
 from afterword.memory.conflicts import Conflict
 from afterword.memory.review import conflicts_with
 from afterword.memory.revisions import differences
-from afterword.memory.staleness import Contradiction, Stale, both_hold
-from afterword.memory.supersede import consequences
+from afterword.memory.staleness import Contradiction, StaleMemory, is_resolved
+from afterword.memory.supersede import describe_side_effects
 from afterword.records import Memory, Trust, local_day
-from afterword.text.display import counted, opens_with, shortened
+from afterword.text.display import counted, starts_with_title, truncate
 
 _PROPOSAL_CHOICES = ("approve", "edit", "merge", "pin", "reject", "skip", "quit")
 _CONTRADICTION_CHOICES = ("older", "newer", "both", "skip", "quit")
@@ -26,10 +25,10 @@ _STALE_CHOICES = ("accept", "edit", "forget", "skip", "quit")
 _MAX_EVIDENCE = 3
 _EXCERPT_LENGTH = 300
 
-Doubt = Conflict | Contradiction | Stale
+Issue = Conflict | Contradiction | StaleMemory
 """An issue with stored memories that the person has to resolve."""
 
-SHOWN = 20
+MAX_ISSUES_PER_KIND = 20
 """How many issues of each kind are listed without `--all`."""
 
 _CONTRADICTION_REASONS = {
@@ -45,12 +44,12 @@ _CONFLICT_REASONS = {
 _DRIFTS = {"gone": "is gone", "changed": "has changed a lot"}
 
 
-def walk(library: Library) -> None:
+def run(library: Library) -> None:
     """Prompt for a verdict on each proposal, conflict, contradiction and stale memory in turn."""
     waiting: list[Callable[[], str]] = [
         partial(_review_proposal, library, x.id) for x in library.pending()
     ]
-    issues, omitted = review_interactive.listed(library)
+    issues, omitted = list_issues(library)
     waiting += [partial(_review_issue, library, issue) for issue in chain(*issues.values())]
     if not waiting:
         say("Nothing is waiting for review.")
@@ -71,7 +70,7 @@ def walk(library: Library) -> None:
 def print_proposal(library: Library, memory: Memory) -> None:
     """Print a pending memory with its effect, its evidence and similar memories."""
     (hit,) = library.describe([memory])
-    title = [] if opens_with(hit.text, hit.title) else [hit.title]
+    title = [] if starts_with_title(hit.text, hit.title) else [hit.title]
     until = f" until {local_day(memory.expires)}" if memory.expires else ""
     rows = [
         [hit.short_id, "\n".join([*title, hit.text])],
@@ -81,14 +80,14 @@ def print_proposal(library: Library, memory: Memory) -> None:
         rows.append(
             [
                 "Evidence",
-                f"{message.date} {message.kind}: {shortened(message.text, _EXCERPT_LENGTH)}",
+                f"{message.date} {message.kind}: {truncate(message.text, _EXCERPT_LENGTH)}",
             ]
         )
-    for rival in library.rivals(memory):
+    for rival in library.related_memories(memory):
         rows.append(
             [
                 "Conflict?" if conflicts_with(memory, rival.text) else "Similar",
-                f"{rival.short_id} {rival.date}: {shortened(rival.text, _EXCERPT_LENGTH)}",
+                f"{rival.short_id} {rival.date}: {truncate(rival.text, _EXCERPT_LENGTH)}",
             ]
         )
     print_table(["", ""], rows)
@@ -112,27 +111,25 @@ def _review_proposal(library: Library, record_id: str) -> str:
             warn(str(error))
 
 
-def _review_issue(library: Library, original: review_interactive.Doubt) -> str:
+def _review_issue(library: Library, original: Issue) -> str:
     """Prompt to resolve one issue. Returns "decided", "skip" or "quit"."""
-    while issue := review_interactive.as_it_is_now(library, original):
-        review_interactive.print_doubt(library, issue)
+    while issue := reload_issue(library, original):
+        print_issue(library, issue)
         if isinstance(issue, Conflict):
             numbers = [str(number + 1) for number in range(1 + len(issue.others))]
             choice = _choose([*numbers, "skip", "quit"], "Keep ")
-        elif isinstance(issue, Stale):
+        elif isinstance(issue, StaleMemory):
             choice = _choose(_STALE_CHOICES)
         else:
             choice = _choose(_CONTRADICTION_CHOICES, "Keep ")
         if choice in ("skip", "quit"):
             return choice
         try:
-            with library.as_shown(
-                {x.id: x.revision for x in review_interactive.memories_of(issue)}
-            ):
+            with library.as_shown({x.id: x.revision for x in memories_of(issue)}):
                 if isinstance(issue, Conflict):
                     kept = (issue.memory, *issue.others)[int(choice) - 1]
                     library.truth.settle(kept.id, keep=kept.revision)
-                elif isinstance(issue, Stale):
+                elif isinstance(issue, StaleMemory):
                     _resolve_stale(library, issue.memory, choice)
                 else:
                     _resolve_contradiction(library, issue, choice)
@@ -183,7 +180,7 @@ def _apply_choice(library: Library, memory: Memory, choice: str) -> str | None:
         if (target := _ask_target(library, memory)) is None:
             return None
         (hit,) = library.describe([target])
-        say(f"{hit.short_id} says: {hit.text}", *consequences(target, [memory]))
+        say(f"{hit.short_id} says: {hit.text}", *describe_side_effects(target, [memory]))
         text = _ask_text("The merged text (Enter takes the proposal's)", memory)
         with library.as_shown({target.id: target.revision}):
             library.approve(memory.id, into=target.id, text=text)
@@ -198,7 +195,7 @@ def _apply_choice(library: Library, memory: Memory, choice: str) -> str | None:
 
 
 def _ask_target(library: Library, memory: Memory) -> Memory | None:
-    suggestion = next((rival.short_id for rival in library.rivals(memory)), "")
+    suggestion = next((rival.short_id for rival in library.related_memories(memory)), "")
     while into := typer.prompt(
         "Merge into which memory", suggestion, show_default=bool(suggestion)
     ):
@@ -215,19 +212,21 @@ def _ask_text(question: str, memory: Memory) -> str:
     return str(typer.prompt(question, memory.text, show_default=False))
 
 
-def listed(library: Library, *, everything: bool = False) -> tuple[dict[str, Sequence[Doubt]], int]:
+def list_issues(
+    library: Library, *, everything: bool = False
+) -> tuple[dict[str, Sequence[Issue]], int]:
     """Return the conflicts, contradictions and stale memories by kind, and the number omitted."""
-    truth, limit = library.truth, None if everything else SHOWN
-    found: dict[str, Sequence[Doubt]] = {
+    truth, limit = library.truth, None if everything else MAX_ISSUES_PER_KIND
+    found: dict[str, Sequence[Issue]] = {
         "conflicts": truth.conflicts(),
         "contradictions": truth.contradictions(),
         "stale": truth.stale(),
     }
-    omitted = 0 if everything else sum(len(group[SHOWN:]) for group in found.values())
+    omitted = 0 if everything else sum(len(group[MAX_ISSUES_PER_KIND:]) for group in found.values())
     return {name: group[:limit] for name, group in found.items()}, omitted
 
 
-def print_doubt(library: Library, issue: Doubt) -> None:
+def print_issue(library: Library, issue: Issue) -> None:
     """Print a conflict, contradiction or stale memory."""
     if isinstance(issue, Conflict):
         rows = [["Conflict", _CONFLICT_REASONS[issue.reason]]]
@@ -247,7 +246,7 @@ def print_doubt(library: Library, issue: Doubt) -> None:
                     ),
                 ]
             )
-    elif isinstance(issue, Stale):
+    elif isinstance(issue, StaleMemory):
         files = "\n".join(f"{each.path} {_DRIFTS[each.state]}" for each in issue.files)
         rows = [["Stale?", files], _row(library, "Memory", issue.memory)]
     else:
@@ -260,25 +259,25 @@ def print_doubt(library: Library, issue: Doubt) -> None:
             ("older", issue.older, issue.newer),
             ("newer", issue.newer, issue.older),
         ):
-            rows += [[f"If the {name}", each] for each in consequences(kept, [other])]
+            rows += [[f"If the {name}", each] for each in describe_side_effects(kept, [other])]
     print_table(["", ""], rows)
 
 
-def doubt_json(issue: Doubt) -> dict[str, object]:
+def issue_json(issue: Issue) -> dict[str, object]:
     if isinstance(issue, Conflict):
         versions = [record_json(each) for each in (issue.memory, *issue.others)]
         return {"reason": issue.reason, "id": issue.memory.id, "versions": versions}
-    if isinstance(issue, Stale):
+    if isinstance(issue, StaleMemory):
         return record_json(issue.memory) | {"files": issue.files}
     pair = {"older": record_json(issue.older), "newer": record_json(issue.newer)}
     return {"reason": issue.reason, **pair}
 
 
-def memories_of(issue: Doubt) -> list[Memory]:
+def memories_of(issue: Issue) -> list[Memory]:
     return [issue.older, issue.newer] if isinstance(issue, Contradiction) else [issue.memory]
 
 
-def as_it_is_now(library: Library, issue: Doubt) -> Doubt | None:
+def reload_issue(library: Library, issue: Issue) -> Issue | None:
     """Reload an issue from the library.
 
     Returns None if another verdict has resolved it, or retired or edited one of its memories.
@@ -286,7 +285,7 @@ def as_it_is_now(library: Library, issue: Doubt) -> Doubt | None:
     if isinstance(issue, Conflict):
         with library.workspace.read_unchecked() as txn:
             current = txn.tables.memories.get(issue.memory.id)
-            return conflicts.of(txn, current) if current else None
+            return conflicts.conflict_of(txn, current) if current else None
     originals = memories_of(issue)
     with library.workspace.read_unchecked() as txn:
         found = [txn.tables.memories.get(memory.id) for memory in originals]
@@ -297,13 +296,15 @@ def as_it_is_now(library: Library, issue: Doubt) -> Doubt | None:
     ]
     if len(unchanged) < len(originals):
         return None
-    if isinstance(issue, Stale):
+    if isinstance(issue, StaleMemory):
         return replace(issue, memory=unchanged[0])
-    return None if both_hold(*unchanged) else replace(issue, older=unchanged[0], newer=unchanged[1])
+    return (
+        None if is_resolved(*unchanged) else replace(issue, older=unchanged[0], newer=unchanged[1])
+    )
 
 
 def _row(library: Library, label: str, memory: Memory) -> list[str]:
     (hit,) = library.describe([memory])
-    title = [] if opens_with(hit.text, hit.title) else [hit.title]
+    title = [] if starts_with_title(hit.text, hit.title) else [hit.title]
     head = f"{hit.short_id} {hit.date} {hit.trust} {hit.scope} {hit.kind}"
     return [label, "\n".join([head, *title, hit.text])]

@@ -8,9 +8,9 @@ import typer
 
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, say
-from afterword.cli.write import report
+from afterword.cli.write import report_outcome
 from afterword.memory.revisions import Difference, LogEntry
-from afterword.text.display import opens_with
+from afterword.text.display import starts_with_title
 
 commands = typer.Typer()
 
@@ -48,11 +48,11 @@ def revert(
 ) -> None:
     """Make a memory say what an earlier revision did. This adds a revision."""
     with open_library() as library:
-        report(library, library.truth.revert(record_id, revision), as_json)
+        report_outcome(library, library.truth.revert(record_id, revision), as_json)
 
 
 def _format_entry(entry: LogEntry, *, is_first: bool) -> list[str]:
-    has_own_title = not opens_with(entry.text, entry.title)
+    has_own_title = not starts_with_title(entry.text, entry.title)
     if is_first:
         return [entry.title] * has_own_title + entry.text.splitlines()
     is_reworded = any(change.field == "text" for change in entry.changes)

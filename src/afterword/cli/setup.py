@@ -9,9 +9,9 @@ import typer
 
 from afterword.api.status import model_status
 from afterword.cli.common import AsJson, Yes, ask, open_library
-from afterword.cli.history import choose_logs, run_harvest
+from afterword.cli.history import choose_hosts_to_harvest, run_harvest
 from afterword.cli.hosts import connect
-from afterword.cli.keys import KEEP_IT_SAFE
+from afterword.cli.keys import RECOVERY_CODE_ADVICE
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.cli.sources import bind
 from afterword.errors import HostError, ModelError
@@ -52,7 +52,7 @@ def setup(
     """Create the library, install the model, connect the hosts and offer other tools' memory."""
     from afterword.cli import migrate
     from afterword.hosts.registry import HOSTS
-    from afterword.recall.sources.remote import unused_endpoint
+    from afterword.recall.sources.remote import unused_endpoint_hint
 
     echo = warn if as_json else say
     with open_library() as library:
@@ -71,7 +71,7 @@ def setup(
             if not as_json:
                 say(
                     f"Created the library. Its recovery code is\n\n  {result['code']}\n",
-                    KEEP_IT_SAFE,
+                    RECOVERY_CODE_ADVICE,
                 )
         else:
             echo(f"The library is at {result['library']}. `afterword key export` shows its code.")
@@ -80,8 +80,8 @@ def setup(
             is_new and not yes and ask(_CAUTIOUS, yes=False, default=False)
         )
         if result["cautious"]:
-            config.change(library.workspace, "strict", True, for_project=False)
-            config.change(library.workspace, "mode", "off", for_project=False)
+            config.set_value(library.workspace, "strict", True, for_project=False)
+            config.set_value(library.workspace, "mode", "off", for_project=False)
             echo(_TURN_ON)
 
         question = "Download the model for recall by meaning (about 220 MB)?"
@@ -108,7 +108,7 @@ def setup(
         if wiki.is_dir() and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
             result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
 
-        if hint := unused_endpoint(library.workspace.settings()):
+        if hint := unused_endpoint_hint(library.workspace.settings()):
             echo(hint)
 
         # Imports and old session logs may contain years of unrelated work, so a script must pass
@@ -117,22 +117,22 @@ def setup(
         result["imports"] = migrate.find_sources(plugins)
         is_interactive = not yes and sys.stdin.isatty()
         if (bring or is_interactive) and not result["cautious"]:
-            migrate.offer(library, result["imports"], echo, yes=bring, quiet=as_json)
+            migrate.offer_imports(library, result["imports"], echo, yes=bring, quiet=as_json)
         else:
-            migrate.mention(result["imports"], echo)
+            migrate.print_import_hints(result["imports"], echo)
         result["exports"] = migrate.find_exports(plugins, result["imports"])
         if is_interactive and not result["cautious"]:
             result["imports"] += migrate.ask_for_files(
                 library, result["exports"], echo, quiet=as_json
             )
         else:
-            migrate.mention_files(result["exports"], echo)
-        result["legacy"] = migrate.offer_legacy(library, echo)
+            migrate.print_export_hints(result["exports"], echo)
+        result["legacy"] = migrate.report_tencentdb_sources(library, echo)
 
         if (harvest or not yes) and not result["cautious"]:
-            library.history.allow(hosts := choose_logs(library, yes=harvest))
+            library.history.allow(hosts := choose_hosts_to_harvest(library, yes=harvest))
             result["harvest"] = run_harvest(library, quiet=as_json) if hosts else None
-        result["predecessors"] = migrate.advise(plugins, echo)
+        result["predecessors"] = migrate.print_disable_advice(plugins, echo)
     if as_json:
         print_json(result)
     if errors:

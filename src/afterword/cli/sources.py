@@ -10,7 +10,7 @@ from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
-from afterword.locations import LEGACY_FILE
+from afterword.locations import TENCENTDB_FILE
 from afterword.projects import sources
 from afterword.text.display import counted
 
@@ -57,10 +57,10 @@ def add(
 
 
 def _database_path(path: Path) -> Path:
-    return path / LEGACY_FILE if path.expanduser().is_dir() else path
+    return path / TENCENTDB_FILE if path.expanduser().is_dir() else path
 
 
-def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> sources.Binding:
+def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> sources.FolderBinding:
     """Bind a wiki folder or portable repository, and report what could not be read."""
     with progress_bars() as progress:
         binding = sources.add(library.workspace, folder, personal=personal, progress=progress)

@@ -36,7 +36,9 @@ def add(workspace: Workspace, path: Path | None, selected: list[str] | None, as_
         say("Nothing was bound: the file has no source that is without a project.")
 
 
-def print_files(files: Sequence[tencentdb_sources.File], *, with_advice: bool = True) -> None:
+def print_files(
+    files: Sequence[tencentdb_sources.TencentDBFile], *, with_advice: bool = True
+) -> None:
     for file in files:
         say(f"Legacy database {file.path}: {file.state}")
         if file.sources:
@@ -48,7 +50,7 @@ def print_files(files: Sequence[tencentdb_sources.File], *, with_advice: bool = 
         say("To search one from this project: afterword source add [FILE] --session KEY")
 
 
-def _cells(source: tencentdb_sources.Source, *, is_counted: bool) -> list[str]:
+def _cells(source: tencentdb_sources.TencentDBSource, *, is_counted: bool) -> list[str]:
     counts = [f"{x:,}" if is_counted else "" for x in (source.facts, source.messages)]
     days = [local_day(x) if x else "" for x in (source.first, source.last)]
     projects = ", ".join(source.projects) + " (here)" * source.here

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.api.library import Library
-from afterword.cli.common import AsJson, open_library, read_hidden
+from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.errors import ModelError
 from afterword.maintenance import model_setup
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.sync.service import Synced
+    from afterword.sync.service import SyncResult
 
 commands = typer.Typer(help="Exchange changes with your other devices, end-to-end encrypted.")
 
@@ -38,7 +38,7 @@ def init(
     with open_library() as library:
         synced = library.sync.init(
             target,
-            code=lambda: read_hidden("Recovery code of a device on this remote", whole=True),
+            code=lambda: read_secret("Recovery code of a device on this remote", whole=True),
             history=history,
         )
         _report(library, synced, as_json)
@@ -55,7 +55,7 @@ def stop(as_json: AsJson = False) -> None:
         say(f"This device no longer syncs with {target}." if target else "Sync was not set up.")
 
 
-def _report(library: Library, synced: "Synced", as_json: bool) -> None:
+def _report(library: Library, synced: "SyncResult", as_json: bool) -> None:
     """Embed the records that were received, and print the result of the sync."""
     if synced.received:
         try:

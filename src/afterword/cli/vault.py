@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, open_library, read_hidden
+from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import InvalidInput
-from afterword.memory.vault import checked_ref
+from afterword.memory.vault import validate_ref
 
 commands = typer.Typer(help="Keep secrets that memories only point to.", no_args_is_help=True)
 
@@ -26,7 +26,7 @@ _BINDING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
 )
 def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
     """Store a value, read from a prompt or standard input, and erase it from older records."""
-    from afterword.api.purge_text import VAULT_ENTRY, remnants
+    from afterword.api.purge_text import VAULT_ENTRY, remaining_copies
     from afterword.cli import purge_text
 
     if context.args:
@@ -34,11 +34,15 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
             "A value is never taken from arguments, which other programs and the shell's history "
             "can see. Give only REF, and the value at the prompt or on standard input."
         )
-    ref = checked_ref(ref)
+    ref = validate_ref(ref)
     with open_library() as library:
-        value = read_hidden("Value", whole=True)
+        value = read_secret("Value", whole=True)
         stored = library.vault.set(ref, value, erase=purge_text.ask_to_erase(library, value))
-        copies = remnants(library.workspace, value.strip(), stored.erased) if stored.erased else []
+        copies = (
+            remaining_copies(library.workspace, value.strip(), stored.erased)
+            if stored.erased
+            else []
+        )
         copies = [x for x in copies if (x.kind, x.place) != (VAULT_ENTRY, ref)]
     if as_json:
         print_json({**asdict(stored), "beyond": copies})
@@ -48,7 +52,7 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
             warn(stored.note)
         if stored.erased:
             purge_text.report_erased(stored.erased, is_listed=sys.stdin.isatty())
-            purge_text.report_beyond(copies)
+            purge_text.report_not_erased(copies)
 
 
 @commands.command("get")
@@ -57,7 +61,7 @@ def get_entry(ref: Ref, as_json: AsJson = False) -> None:
     with open_library() as library:
         value = library.vault.get(ref)
     if as_json:
-        print_json({"ref": checked_ref(ref), "value": value})
+        print_json({"ref": validate_ref(ref), "value": value})
     elif sys.stdout.isatty():
         say(value)
     else:
@@ -68,7 +72,7 @@ def get_entry(ref: Ref, as_json: AsJson = False) -> None:
 def list_entries(as_json: AsJson = False) -> None:
     """List the refs, without their values."""
     with open_library() as library:
-        refs = library.vault.listed()
+        refs = library.vault.visible_refs()
     if as_json:
         print_json({"refs": refs})
     elif library.workspace.caller.is_agent:

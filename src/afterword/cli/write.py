@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.api.library import Library
-from afterword.cli.backups import report_remnants
+from afterword.cli.backups import report_remaining_copies
 from afterword.cli.common import (
     AsJson,
     RecordId,
     Yes,
-    confirm_erasing,
+    confirm_purge,
     describe_project,
     open_library,
-    print_leftovers,
+    print_items,
 )
 from afterword.cli.output import print_json, record_json, say
 from afterword.cli.stdin import text_or_stdin
@@ -52,10 +52,10 @@ Expires = Annotated[
     str | None, typer.Option(metavar="DATE", help="The last day on which it holds.")
 ]
 
-Target = Annotated[
+OptionalRecordId = Annotated[
     str | None, typer.Argument(metavar="[ID]", help="An id, or its first characters.")
 ]
-Session = Annotated[
+SessionOption = Annotated[
     str | None, typer.Option(metavar="ID", help="A whole session, by its id or a message's.")
 ]
 WholeProject = Annotated[
@@ -98,7 +98,7 @@ def remember(
             anchors=anchors,
             expires=expires,
         )
-        report(library, outcome, as_json)
+        report_outcome(library, outcome, as_json)
 
 
 @commands.command()
@@ -143,13 +143,13 @@ def update(
             anchors=anchors,
             expires=expires,
         )
-        report(library, outcome, as_json)
+        report_outcome(library, outcome, as_json)
 
 
 @commands.command()
 def forget(
-    record_id: Target = None,
-    session: Session = None,
+    record_id: OptionalRecordId = None,
+    session: SessionOption = None,
     project: WholeProject = False,
     as_json: AsJson = False,
 ) -> None:
@@ -157,7 +157,7 @@ def forget(
     _require_one(record_id, session, project)
     with open_library() as library:
         if record_id:
-            report(library, library.forget(record_id), as_json)
+            report_outcome(library, library.forget(record_id), as_json)
         else:
             report_removal("forgotten", library.history.forget(session), as_json)
 
@@ -166,7 +166,7 @@ def forget(
 def restore(record_id: RecordId, as_json: AsJson = False) -> None:
     """Bring back a record that was forgotten, superseded or rejected, or has expired."""
     with open_library() as library:
-        report(library, library.restore(record_id), as_json)
+        report_outcome(library, library.restore(record_id), as_json)
 
 
 @commands.command()
@@ -180,13 +180,13 @@ def undo(
     with open_library() as library:
         records = library.undo(record_id)
         if as_json:
-            print_json({"undone": [record_json(x) for x in records], "stays": records.stays})
+            print_json({"undone": [record_json(x) for x in records], "stays": records.side_effects})
             return
         say(f"Undid a change to {counted(len(records), 'record')}:")
         for record, hit in zip(records, library.describe(records[:_MAX_LISTED]), strict=False):
             say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
-        print_leftovers(
-            "The import also brought these, which stay until you remove them:", records.stays
+        print_items(
+            "The import also brought these, which stay until you remove them:", records.side_effects
         )
 
 
@@ -194,8 +194,8 @@ def undo(
 @commands.command(context_settings={"allow_extra_args": True})
 def purge(
     context: typer.Context,
-    record_id: Target = None,
-    session: Session = None,
+    record_id: OptionalRecordId = None,
+    session: SessionOption = None,
     project: WholeProject = False,
     text: Annotated[
         bool,
@@ -214,7 +214,7 @@ def purge(
         from afterword.cli import purge_text
 
         if record_id:
-            raise typer.BadParameter(purge_text.NO_ARGUMENT)
+            raise typer.BadParameter(purge_text.TEXT_ARGUMENT_ERROR)
         with open_library() as library:
             purge_text.run(library, allow=allow, yes=yes, as_json=as_json)
         return
@@ -228,7 +228,7 @@ def purge(
                 if session
                 else describe_project(library.workspace)
             )
-            confirm_erasing(library, what, yes)
+            confirm_purge(library, what, yes)
             removal = library.history.purge(session)
             report_removal("purged", removal, as_json, library.remnants())
             return
@@ -237,7 +237,7 @@ def purge(
             also = (
                 f"The messages that {'it quotes' if hit.parts else 'repeat its text'} go with it."
             )
-            confirm_erasing(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
+            confirm_purge(library, f"{hit.short_id}  {hit.title}\n{also}", yes)
         _purge_record(library, record_id, as_json)
 
 
@@ -256,7 +256,7 @@ def _purge_record(library: Library, record_id: str, as_json: bool) -> None:
     (hit,) = library.describe([tombstone])
     say(f"Purged {hit.short_id}")
     _report_quotes(quotes)
-    report_remnants(copies)
+    report_remaining_copies(copies)
 
 
 def _report_quotes(quotes: "Sequence[Quote]") -> None:
@@ -286,7 +286,7 @@ def report_removal(
         say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
         _report_quotes(removal.quotes)
         if copies:
-            report_remnants(copies)
+            report_remaining_copies(copies)
 
 
 def _require_one(record_id: str | None, session: str | None, project: bool) -> None:
@@ -294,7 +294,7 @@ def _require_one(record_id: str | None, session: str | None, project: bool) -> N
         raise typer.BadParameter("give one of ID, --session and --project")
 
 
-def report(library: Library, outcome: Outcome, as_json: bool) -> None:
+def report_outcome(library: Library, outcome: Outcome, as_json: bool) -> None:
     """Print the outcome of a write, with any similar memories."""
     record = record_json(outcome.record)
     (hit,) = library.describe([outcome.record])

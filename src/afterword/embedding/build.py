@@ -15,7 +15,7 @@ from afterword.embedding.architecture import (
 from afterword.embedding.onnx_graph import build_graph
 from afterword.embedding.protocol import MAX_TOKENS
 from afterword.embedding.tokenizer import write_tokenizer
-from afterword.embedding.weights import Weights
+from afterword.embedding.weights import SafetensorsFile
 from afterword.errors import ModelError
 
 
@@ -25,7 +25,7 @@ def build_model(name: str, source: Path, folder: Path) -> installed.InstalledMod
     Each weight goes into the ONNX graph or the token embedding table, never both.
     """
     architecture = read_architecture(source)
-    weights = Weights(source / WEIGHTS)
+    weights = SafetensorsFile(source / WEIGHTS)
     max_tokens = min(architecture.positions, MAX_TOKENS)
 
     table, dtype = weights.raw(

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from afterword.embedding.fair_lock import FairLock
 from afterword.embedding.installed import InstalledModel
-from afterword.embedding.protocol import TEXTS_PER_TURN, unit_vectors, within_limits
-from afterword.embedding.worker_handle import Child
+from afterword.embedding.protocol import BATCH_SIZE, parse_unit_vectors, truncate_inputs
+from afterword.embedding.worker_handle import WorkerHandle
 from afterword.errors import ModelError
 
 LOAD_SECONDS = 120.0
@@ -26,9 +26,9 @@ class Encoder:
     def __init__(self, model: InstalledModel, *, idle_seconds: float = 600) -> None:
         self._model = model
         self._idle_seconds = idle_seconds
-        self._turns = FairLock()
+        self._request_lock = FairLock()
         self._state_lock = threading.Lock()  # Guards the fields below; never held while waiting.
-        self._worker: Child | None = None
+        self._worker: WorkerHandle | None = None
         self._close_count = 0
         self._failure = ""
         self._backoff = 0.0
@@ -61,11 +61,11 @@ class Encoder:
         """
         deadline = time.monotonic() + min(timeout, threading.TIMEOUT_MAX / 2)
         close_count = self._close_count
-        truncated, max_tokens = within_limits(texts, max_tokens)
+        truncated, max_tokens = truncate_inputs(texts, max_tokens)
         vectors: list[bytes] = []
-        for start in range(0, len(truncated), TEXTS_PER_TURN):
-            with self._turns.turn(deadline - time.monotonic()) as acquired:
-                batch = truncated[start : start + TEXTS_PER_TURN]
+        for start in range(0, len(truncated), BATCH_SIZE):
+            with self._request_lock.acquire(deadline - time.monotonic()) as acquired:
+                batch = truncated[start : start + BATCH_SIZE]
                 response = (
                     self._encode_batch(batch, max_tokens, deadline, close_count)
                     if acquired
@@ -102,7 +102,7 @@ class Encoder:
                 if worker is None:
                     raise self._model_error(self._failure)
             was_loaded = worker.loaded
-            response = worker.ask(request, remaining)
+            response = worker.request(request, remaining)
             if response is not None:
                 return self._parse_response(worker, response, len(texts))
             if worker.failure:
@@ -112,8 +112,8 @@ class Encoder:
                 worker.end()
         return None
 
-    def _parse_response(self, worker: Child, response: bytes, count: int) -> list[bytes]:
-        if (vectors := unit_vectors(response, count, self._model.dimensions)) is None:
+    def _parse_response(self, worker: WorkerHandle, response: bytes, count: int) -> list[bytes]:
+        if (vectors := parse_unit_vectors(response, count, self._model.dimensions)) is None:
             failure = "it sent garbage: not the unit vectors that were asked for"
             worker.end(failure)
             raise self._model_error(failure)
@@ -121,7 +121,7 @@ class Encoder:
             self._backoff = 0.0
         return vectors
 
-    def _ensure_worker(self) -> Child | None:
+    def _ensure_worker(self) -> WorkerHandle | None:
         """Return the worker, started if need be, or None during backoff. Needs `_state_lock`."""
         now = time.monotonic()
         if worker := self._worker:
@@ -134,7 +134,7 @@ class Encoder:
             self._worker = None
         if now >= self._retry_at:
             try:
-                self._worker = Child(self._model.folder, self._idle_seconds)
+                self._worker = WorkerHandle(self._model.folder, self._idle_seconds)
             except OSError as error:
                 self._back_off(f"its process could not be started: {error}", now)
         return self._worker

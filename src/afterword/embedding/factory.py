@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from afterword.embedding.installed import InstalledModel
-from afterword.embedding.socket_path import Address
+from afterword.embedding.socket_path import SocketAddress
 
-Use = Literal["own", "share", "borrow"]
+EncoderMode = Literal["own", "share", "borrow"]
 """A command loads its own model, engines share one, and a hook only connects to an engine's."""
 
 
@@ -25,13 +25,13 @@ class AnyEncoder(Protocol):
 
 
 def open_encoder(
-    model: InstalledModel, use: Use, sockets: Path, *, idle_seconds: float
+    model: InstalledModel, use: EncoderMode, sockets: Path, *, idle_seconds: float
 ) -> AnyEncoder:
-    address = Address.of(model, sockets)
+    address = SocketAddress.of(model, sockets)
     if use == "borrow":
-        from afterword.embedding.socket_client import Borrower
+        from afterword.embedding.socket_client import EmbeddingClient
 
-        return Borrower(address, model.dimensions)
+        return EmbeddingClient(address, model.dimensions)
     if use == "share" and address:
         from afterword.embedding.shared import SharedEncoder
 

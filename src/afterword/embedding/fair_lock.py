@@ -21,7 +21,7 @@ class FairLock:
         return len(self._queue)
 
     @contextmanager
-    def turn(self, timeout: float) -> Iterator[bool]:
+    def acquire(self, timeout: float) -> Iterator[bool]:
         """Hold the lock for the block. Yields whether it was acquired within `timeout`."""
         ticket = object()
         with self._condition:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from afterword.embedding.architecture import Architecture
-from afterword.embedding.weights import Weights
+from afterword.embedding.weights import SafetensorsFile
 
 _CONTRIB = "com.microsoft"
 _HADAMARD_BLOCK = 128
@@ -22,7 +22,7 @@ _WEIGHT_LEVELS = 127
 _INPUT_LEVELS = 63
 
 
-def build_graph(shape: Architecture, weights: Weights, max_tokens: int) -> bytes:
+def build_graph(shape: Architecture, weights: SafetensorsFile, max_tokens: int) -> bytes:
     """Return the serialized ONNX graph, for texts of up to `max_tokens`."""
     return _Builder(shape, weights, max_tokens).build()
 
@@ -30,7 +30,7 @@ def build_graph(shape: Architecture, weights: Weights, max_tokens: int) -> bytes
 class _Builder:
     """Each method adds nodes and returns the name of their result."""
 
-    def __init__(self, shape: Architecture, weights: Weights, max_tokens: int) -> None:
+    def __init__(self, shape: Architecture, weights: SafetensorsFile, max_tokens: int) -> None:
         self._shape = shape
         self._weights = weights
         self._nodes: list[onnx.NodeProto] = []

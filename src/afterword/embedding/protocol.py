@@ -18,13 +18,13 @@ MIN_TOKENS = 3  # One token of text between the two special tokens.
 # tokens.
 CHARACTERS_PER_TOKEN = 12
 # The batch size. A longer call is split, so that another thread's query can run in between.
-TEXTS_PER_TURN = 8
+BATCH_SIZE = 8
 
 _HEADER = struct.Struct("<BQI")
 _MAX_BODY_BYTES = 1 << 22
 
 
-class Kind(IntEnum):
+class FrameKind(IntEnum):
     """The type of a frame."""
 
     REQUEST = 1
@@ -37,7 +37,7 @@ class Kind(IntEnum):
 class Frame(NamedTuple):
     """One message of the protocol."""
 
-    kind: Kind
+    kind: FrameKind
     serial: int = 0  # Matches a response to its request.
     body: bytes = b""
 
@@ -53,20 +53,20 @@ def read_frame(pipe: IO[bytes]) -> Frame | None:
     if len(header) < _HEADER.size:
         return None
     number, serial, length = _HEADER.unpack(header)
-    kind = Kind(number)
+    kind = FrameKind(number)
     if length > _MAX_BODY_BYTES:
         raise ValueError(f"a frame of {length} bytes")
     body = pipe.read(length)
     return Frame(kind, serial, body) if len(body) == length else None
 
 
-def within_limits(texts: Sequence[str], max_tokens: int) -> tuple[list[str], int]:
+def truncate_inputs(texts: Sequence[str], max_tokens: int) -> tuple[list[str], int]:
     """Clamp `max_tokens` to the supported range, and truncate the texts to match."""
     max_tokens = max(MIN_TOKENS, min(max_tokens, MAX_TOKENS))
     return [text[: max_tokens * CHARACTERS_PER_TOKEN] for text in texts], max_tokens
 
 
-def unit_vectors(body: bytes, count: int, dimensions: int) -> list[bytes] | None:
+def parse_unit_vectors(body: bytes, count: int, dimensions: int) -> list[bytes] | None:
     """Split a frame's body into `count` unit vectors, or return None if it is anything else."""
     layout = struct.Struct(f"<{dimensions}f")
     if len(body) != count * layout.size or not all(

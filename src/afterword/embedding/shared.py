@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from afterword.embedding.client import Encoder
 from afterword.embedding.installed import InstalledModel
-from afterword.embedding.socket_client import Borrower, NoLender, SilentLender
-from afterword.embedding.socket_path import Address
-from afterword.embedding.socket_server import Lender
+from afterword.embedding.socket_client import EmbeddingClient, NoLender, SilentLender
+from afterword.embedding.socket_path import SocketAddress
+from afterword.embedding.socket_server import EmbeddingServer
 from afterword.errors import ModelError
 
 STANDBY_SECONDS = 1.0
@@ -26,11 +26,13 @@ class SharedEncoder:
     Where neither works it loads a private model.
     """
 
-    def __init__(self, model: InstalledModel, address: Address, *, idle_seconds: float) -> None:
+    def __init__(
+        self, model: InstalledModel, address: SocketAddress, *, idle_seconds: float
+    ) -> None:
         self._address = address
-        self._own = Encoder(model, idle_seconds=idle_seconds)
-        self._client = Borrower(address, model.dimensions)
-        self._server: Lender | None = None
+        self._local_encoder = Encoder(model, idle_seconds=idle_seconds)
+        self._client = EmbeddingClient(address, model.dimensions)
+        self._server: EmbeddingServer | None = None
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._retry_server_at = -math.inf
@@ -40,20 +42,22 @@ class SharedEncoder:
     @property
     def ready(self) -> bool:
         return not self._closed.is_set() and self._dispatch(
-            self._client.wake, lambda: self._own.ready
+            self._client.wake, lambda: self._local_encoder.ready
         )
 
     def start(self) -> None:
         with suppress(ModelError):
-            self._dispatch(self._client.wake, self._own.start)
+            self._dispatch(self._client.wake, self._local_encoder.start)
 
     def encode(self, texts: Sequence[str], *, max_tokens: int, timeout: float) -> list[bytes]:
         deadline = time.monotonic() + timeout
 
-        def encode_with(encoder: Borrower | Encoder) -> list[bytes]:
+        def encode_with(encoder: EmbeddingClient | Encoder) -> list[bytes]:
             return encoder.encode(texts, max_tokens=max_tokens, timeout=deadline - time.monotonic())
 
-        return self._dispatch(lambda: encode_with(self._client), lambda: encode_with(self._own))
+        return self._dispatch(
+            lambda: encode_with(self._client), lambda: encode_with(self._local_encoder)
+        )
 
     def close(self) -> None:
         """Close permanently. Unlike an `Encoder`, it cannot be used again."""
@@ -61,7 +65,7 @@ class SharedEncoder:
             self._closed.set()
             if self._server:
                 self._server.close()
-        self._own.close()
+        self._local_encoder.close()
 
     def _dispatch(self, remote: Callable[[], T], local: Callable[[], T]) -> T:
         if self._closed.is_set():
@@ -93,5 +97,5 @@ class SharedEncoder:
                 self._server.close()
                 self._server = None
             with suppress(OSError):
-                self._server = self._server or Lender(self._address, self._own)
+                self._server = self._server or EmbeddingServer(self._address, self._local_encoder)
             return self._server is not None

@@ -10,15 +10,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from afterword.embedding.protocol import (
-    TEXTS_PER_TURN,
+    BATCH_SIZE,
     Frame,
-    Kind,
+    FrameKind,
+    parse_unit_vectors,
     read_frame,
-    unit_vectors,
-    within_limits,
+    truncate_inputs,
     write_frame,
 )
-from afterword.embedding.socket_path import Address
+from afterword.embedding.socket_path import SocketAddress
 from afterword.errors import ModelError
 
 _HANDSHAKE_SECONDS = 0.3
@@ -32,10 +32,10 @@ class SilentLender(NoLender):
     """The server exists but does not respond, as when its host was suspended with Ctrl-Z."""
 
 
-class Borrower:
+class EmbeddingClient:
     """An encoder that calls the server and never loads the model itself. Thread-safe."""
 
-    def __init__(self, address: Address | None, dimensions: int) -> None:
+    def __init__(self, address: SocketAddress | None, dimensions: int) -> None:
         self._address = address
         self._dimensions = dimensions
 
@@ -55,10 +55,9 @@ class Borrower:
     def encode(self, texts: Sequence[str], *, max_tokens: int, timeout: float) -> list[bytes]:
         """Embed on the server. Raises `NoLender`, or `ModelError` if its model fails or is slow."""
         deadline = time.monotonic() + timeout
-        truncated, max_tokens = within_limits(texts, max_tokens)
+        truncated, max_tokens = truncate_inputs(texts, max_tokens)
         batches = (
-            truncated[start : start + TEXTS_PER_TURN]
-            for start in range(0, len(truncated), TEXTS_PER_TURN)
+            truncated[start : start + BATCH_SIZE] for start in range(0, len(truncated), BATCH_SIZE)
         )
         return [each for batch in batches for each in self._request(batch, max_tokens, deadline)[1]]
 
@@ -76,11 +75,11 @@ class Borrower:
         try:
             with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as incoming:
                 connection.settimeout(_HANDSHAKE_SECONDS)
-                with self._address.name() as name:
+                with self._address.open_path() as name:
                     connection.connect(name)
                 with connection.makefile("wb") as outgoing:
                     request = json.dumps([texts, max_tokens]).encode()
-                    write_frame(outgoing, Frame(Kind.REQUEST, body=request))
+                    write_frame(outgoing, Frame(FrameKind.REQUEST, body=request))
                 state = read_frame(incoming)
                 if state and texts:
                     connection.settimeout(max(deadline - time.monotonic(), 0.001))
@@ -93,13 +92,13 @@ class Borrower:
             raise NoLender(f"The shared embedding model cannot be reached ({error}).") from error
         if state is None or (texts and response is None):
             raise NoLender("The engine that lent the embedding model has gone.")
-        return state.kind is Kind.READY, self._parse_response(
+        return state.kind is FrameKind.READY, self._parse_response(
             response, len(texts)
         ) if response else []
 
     def _parse_response(self, response: Frame, count: int) -> list[bytes]:
-        if response.kind is Kind.FAILED:
+        if response.kind is FrameKind.FAILED:
             raise ModelError(response.body.decode(errors="replace"))
-        if (vectors := unit_vectors(response.body, count, self._dimensions)) is None:
+        if (vectors := parse_unit_vectors(response.body, count, self._dimensions)) is None:
             raise ModelError("The shared embedding model sent garbage. Restart the hosts.")
         return vectors

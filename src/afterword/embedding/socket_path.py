@@ -18,13 +18,13 @@ _PROC_FDS = Path("/proc/self/fd")
 
 
 @dataclass(frozen=True)
-class Address:
+class SocketAddress:
     """The socket and lock file for one model on one machine."""
 
     socket: Path
 
     @classmethod
-    def of(cls, model: InstalledModel, folder: Path) -> "Address | None":
+    def of(cls, model: InstalledModel, folder: Path) -> "SocketAddress | None":
         """Return the model's address in `folder`, or None where the model cannot be shared."""
         if os.name != "posix":
             return None
@@ -39,7 +39,7 @@ class Address:
         return self.socket.with_suffix(".lock")
 
     @contextmanager
-    def name(self) -> Iterator[str]:
+    def open_path(self) -> Iterator[str]:
         """Yield the path to bind or connect to. Raises OSError unless the folder is private."""
         folder = os.open(self.socket.parent, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:

@@ -6,10 +6,10 @@ import threading
 from contextlib import ExitStack, suppress
 
 from afterword.embedding.client import Encoder
-from afterword.embedding.protocol import TEXTS_PER_TURN, Frame, Kind, read_frame, write_frame
-from afterword.embedding.socket_path import Address
+from afterword.embedding.protocol import BATCH_SIZE, Frame, FrameKind, read_frame, write_frame
+from afterword.embedding.socket_path import SocketAddress
 from afterword.errors import ModelError
-from afterword.files import held_alone, make_private_folder
+from afterword.files import make_private_folder, try_lock
 
 _MAX_CONNECTIONS = 32
 _SOCKET_TIMEOUT_SECONDS = 2.0
@@ -17,20 +17,20 @@ _SOCKET_TIMEOUT_SECONDS = 2.0
 _ENCODE_SECONDS = 60.0
 
 
-class Lender:
+class EmbeddingServer:
     """The embedding server, with a thread for each connection.
 
     Raises OSError if another process is already the server, or the socket cannot be created.
     """
 
-    def __init__(self, address: Address, encoder: Encoder) -> None:
+    def __init__(self, address: SocketAddress, encoder: Encoder) -> None:
         self._address = address
         self._encoder = encoder
         self._slots = threading.BoundedSemaphore(_MAX_CONNECTIONS)
         self._is_closed = False
         make_private_folder(address.socket.parent)
-        with ExitStack() as resources, address.name() as name:
-            if not resources.enter_context(held_alone(address.lock)):
+        with ExitStack() as resources, address.open_path() as name:
+            if not resources.enter_context(try_lock(address.lock)):
                 raise BlockingIOError("another process lends the model")
             # The lock is released when its process exits, so an existing socket is stale.
             address.socket.unlink(missing_ok=True)
@@ -83,7 +83,9 @@ class Lender:
                 texts, max_tokens = _parse_request(read_frame(incoming))
                 if not self._is_closed:
                     self._encoder.start()
-                    write_frame(outgoing, Frame(Kind.READY if self._encoder.ready else Kind.IDLE))
+                    write_frame(
+                        outgoing, Frame(FrameKind.READY if self._encoder.ready else FrameKind.IDLE)
+                    )
                     if texts and (response := self._encode(texts, max_tokens)):
                         write_frame(outgoing, response)
         self._slots.release()
@@ -93,14 +95,14 @@ class Lender:
             vectors = self._encoder.encode(texts, max_tokens=max_tokens, timeout=_ENCODE_SECONDS)
         except ModelError as error:
             # Closing without a response makes the client look for the next server.
-            failure = Frame(Kind.FAILED, body=str(error).encode(errors="replace"))
+            failure = Frame(FrameKind.FAILED, body=str(error).encode(errors="replace"))
             return None if self._is_closed else failure
-        return Frame(Kind.VECTORS, body=b"".join(vectors))
+        return Frame(FrameKind.VECTORS, body=b"".join(vectors))
 
 
 def _parse_request(frame: Frame | None) -> tuple[list[str], int]:
-    match json.loads(frame.body) if frame and frame.kind is Kind.REQUEST else None:
-        case [list(texts), int(max_tokens)] if len(texts) <= TEXTS_PER_TURN:
+    match json.loads(frame.body) if frame and frame.kind is FrameKind.REQUEST else None:
+        case [list(texts), int(max_tokens)] if len(texts) <= BATCH_SIZE:
             if all(isinstance(text, str) for text in texts):
                 return texts, max_tokens
     raise ValueError("not a request")

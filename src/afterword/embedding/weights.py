@@ -23,7 +23,7 @@ def to_floats(raw: bytes, dtype: str) -> Floats:
     return np.frombuffer(raw, f"<f{ITEM_BYTES[dtype]}").astype(np.float32)
 
 
-class Weights:
+class SafetensorsFile:
     """The tensors of a safetensors file.
 
     Raises `ModelError` if one is missing, truncated or of the wrong shape.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from afterword.embedding.dependencies import NO_TELEMETRY
-from afterword.embedding.protocol import GREETING, Frame, Kind, read_frame, write_frame
+from afterword.embedding.protocol import GREETING, Frame, FrameKind, read_frame, write_frame
 
 
 def main() -> NoReturn:
@@ -26,7 +26,7 @@ def main() -> NoReturn:
         _serve(Path(sys.argv[1]), float(sys.argv[2]), requests, outgoing)
     except Exception as error:  # noqa: BLE001 - top level; onnxruntime's errors share no base
         reason = f"{type(error).__name__}: {error}".encode(errors="replace")
-        write_frame(outgoing, Frame(Kind.FAILED, body=reason[:500]))
+        write_frame(outgoing, Frame(FrameKind.FAILED, body=reason[:500]))
     finally:
         # A normal exit would wait for the lock of the pipe that the other thread is reading.
         os._exit(0)
@@ -58,15 +58,15 @@ def _serve(
     from afterword.embedding.inference import LoadedModel
 
     model = LoadedModel(folder)
-    write_frame(pipe, Frame(Kind.READY))
+    write_frame(pipe, Frame(FrameKind.READY))
     while True:
         try:
             request = requests.get(timeout=min(idle_seconds, threading.TIMEOUT_MAX))
         except queue.Empty:
-            write_frame(pipe, Frame(Kind.IDLE))
+            write_frame(pipe, Frame(FrameKind.IDLE))
             return
         texts, max_tokens = json.loads(request.body)
-        write_frame(pipe, Frame(Kind.VECTORS, request.serial, model.encode(texts, max_tokens)))
+        write_frame(pipe, Frame(FrameKind.VECTORS, request.serial, model.encode(texts, max_tokens)))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from afterword.embedding.dependencies import NO_TELEMETRY
-from afterword.embedding.protocol import GREETING, Frame, Kind, read_frame, write_frame
+from afterword.embedding.protocol import GREETING, Frame, FrameKind, read_frame, write_frame
 
 WORKER = ("-P", "-m", "afterword.embedding.worker")
 _EXIT_SECONDS = 2.0
@@ -34,7 +34,7 @@ _INHERITED = (
 _ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-class Child:
+class WorkerHandle:
     """A worker subprocess. Threads do all pipe I/O, so a stuck pipe never blocks a caller.
 
     Raises `OSError` if the process cannot be started.
@@ -67,7 +67,7 @@ class Child:
         for thread in self._threads:
             thread.start()
 
-    def ask(self, request: bytes, timeout: float) -> bytes | None:
+    def request(self, request: bytes, timeout: float) -> bytes | None:
         """Send a request and return the response, or None on a timeout or if the worker ended.
 
         One caller at a time.
@@ -75,7 +75,7 @@ class Child:
         with self._changed:
             self._serial += 1
             self._response = None
-            self._outbox.put(Frame(Kind.REQUEST, self._serial, request))
+            self._outbox.put(Frame(FrameKind.REQUEST, self._serial, request))
             self._changed.wait_for(lambda: self._response or self.ended_at is not None, timeout)
             return self._response.body if self._response else None
 
@@ -124,14 +124,14 @@ class Child:
             raise ValueError("no greeting")
 
         while frame := read_frame(pipe):
-            if frame.kind is Kind.IDLE:
+            if frame.kind is FrameKind.IDLE:
                 return None
-            if frame.kind is Kind.FAILED:
+            if frame.kind is FrameKind.FAILED:
                 return frame.body.decode(errors="replace")
             with self._changed:
-                if frame.kind is Kind.READY:
+                if frame.kind is FrameKind.READY:
                     self.loaded = True
-                elif frame.kind is Kind.VECTORS and frame.serial == self._serial:
+                elif frame.kind is FrameKind.VECTORS and frame.serial == self._serial:
                     self._response = frame
                     self._changed.notify_all()
         return f"it exited with status {self._exit_status()}"

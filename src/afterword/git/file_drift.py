@@ -9,10 +9,10 @@ from pathlib import Path
 
 from afterword.git.head import current_branch
 from afterword.records import Anchor, Drift
-from afterword.text.minhash import shared_part, sketch
+from afterword.text.minhash import estimate_similarity, minhash_signature
 
-SKETCHED_BYTES = 128 * 1024
-LEAST_SHARED = 0.5
+MINHASH_BYTES = 128 * 1024
+MIN_SIMILARITY = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Worktree:
             file = f"{folder}/{name}" if not Path(name).is_absolute() else name
             # Most names in a text are not files, and checking that is faster than resolving them.
             if os.path.isfile(file) and (path := self._relative_path(Path(file))):  # noqa: PTH113
-                return self.recorded(Anchor(path, given=given))
+                return self.refresh(Anchor(path, given=given))
         return None
 
-    def recorded(self, anchor: Anchor) -> Anchor | None:
+    def refresh(self, anchor: Anchor) -> Anchor | None:
         """Return `anchor` with its file's current MinHash. None if it is missing or unreadable."""
         try:
             signature = self._minhash(anchor.path)
@@ -67,7 +67,9 @@ class Worktree:
             return None
         if signature is None:
             return Drift(anchor.path, "gone")
-        is_changed = anchor.sketch and shared_part(anchor.sketch, signature) < LEAST_SHARED
+        is_changed = (
+            anchor.sketch and estimate_similarity(anchor.sketch, signature) < MIN_SIMILARITY
+        )
         return Drift(anchor.path, "changed") if is_changed else None
 
     def _minhash(self, path: str) -> str | None:
@@ -117,4 +119,4 @@ def _read_minhash(file: Path, _version: object) -> str:
     # It may have become a FIFO since the stat call, and opening one blocks until it has a writer.
     flags = getattr(os, "O_NONBLOCK", 0)
     with open(file, "rb", opener=lambda name, mode: os.open(name, mode | flags)) as stream:
-        return sketch(stream.read(SKETCHED_BYTES) or b"")
+        return minhash_signature(stream.read(MINHASH_BYTES) or b"")

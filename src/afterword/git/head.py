@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-TRUNKS = ("main", "master", "trunk", "develop")
+TRUNK_BRANCHES = ("main", "master", "trunk", "develop")
 """The usual names of the branch that others start from."""
 
 _BRANCH_REF = "ref: refs/heads/"

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.history import harvest, retention
-from afterword.history.commits import read_commits
-from afterword.history.dedupe_job import fold_duplicates
-from afterword.history.excerpts.job import catch_up
+from afterword.history.commits import index_commits
+from afterword.history.dedupe_job import deduplicate_library
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.locations import Locations
 from afterword.runtime import Runtime
 
@@ -27,15 +27,15 @@ def main() -> None:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
         match sys.argv[1:]:
             case [folder]:
-                read_commits(runtime, Path(folder))
+                index_commits(runtime, Path(folder))
                 return
             case ["--created-before", moment]:
-                harvest.harvest_unasked(runtime, float(moment))
+                harvest.harvest_in_background(runtime, float(moment))
             case _:
-                harvest.harvest_unasked(runtime)
-        catch_up(runtime.database)
+                harvest.harvest_in_background(runtime)
+        refresh_excerpts(runtime.database)
         retention.prune(runtime)
-        fold_duplicates(runtime)
+        deduplicate_library(runtime)
 
 
 def _exit_with_parent() -> None:

@@ -11,16 +11,21 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.records import Kind, Memory, Message, MessageMetadata, State, Trust
 from afterword.store.revision_log import SUGGEST
-from afterword.text.prompt_directives import read_prompt
+from afterword.text.prompt_directives import parse_prompt
 from afterword.text.secrets import REDACTED
 from afterword.text.similarity import term_set
-from afterword.text.statements import Finding, same_statement
-from afterword.text.statements.reversals import assertions, objection, retracts, reverses
+from afterword.text.statements import ExtractedStatement, same_statement
+from afterword.text.statements.reversals import (
+    assertions,
+    find_contradicting_span,
+    retracts,
+    reverses,
+)
 from afterword.text.tokenize import salience
 
-MAX_WAITING = 200
+MAX_PENDING = 200
 MAX_EVIDENCE = 10
-RISE_PER_SESSION = 0.25
+SCORE_PER_SESSION = 0.25
 _TOP_K = 5
 _MATCH_TERMS = 24
 _MAX_POSTINGS = 200
@@ -30,7 +35,7 @@ _TURN_MESSAGES = 100
 
 
 def update_queue(
-    txn: WriteTransaction, messages: Sequence[tuple[Message, Sequence[Finding]]]
+    txn: WriteTransaction, messages: Sequence[tuple[Message, Sequence[ExtractedStatement]]]
 ) -> int:
     """Update the review queue from a session's new messages, given in order.
 
@@ -39,7 +44,7 @@ def update_queue(
     added = 0
     pending = None
     for message, findings in messages:
-        if speaks_for_person(message.role, message.metadata):
+        if is_from_person(message.role, message.metadata):
             pending = txn.tables.memories.candidates(txn.view) if pending is None else pending
             contradicted = _reversed_by(txn, message, pending)
             for candidate in contradicted:
@@ -51,15 +56,15 @@ def update_queue(
     return added
 
 
-def speaks_for_person(role: str, metadata: MessageMetadata | None) -> bool:
+def is_from_person(role: str, metadata: MessageMetadata | None) -> bool:
     """Whether a message is the person's own: a user message that is not rewound or scripted."""
     return role == "user" and not (metadata and (metadata.is_rewound or metadata.is_scripted))
 
 
-def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
+def suggest(txn: WriteTransaction, finding: ExtractedStatement, message: Message) -> bool:
     """Queue a finding, or raise the score of an equivalent candidate. Returns True if it is new."""
     memories = txn.tables.memories
-    expires = message.time + finding.lasts if finding.lasts else None
+    expires = message.time + finding.lifetime if finding.lifetime else None
     candidate = replace(
         txn.draft(finding.text),
         trust=Trust.PENDING,
@@ -75,7 +80,7 @@ def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
     candidate = replace(candidate, provenance=origin)
     if finding.is_personal:
         candidate = replace(candidate, project=None, task=None, derived_from=message.project)
-    if candidate.is_expired or rejected_text.repeats(txn, candidate):
+    if candidate.is_expired or rejected_text.has_rejected_text(txn, candidate):
         return False
     terms = Query.of(finding.text, None).terms[:_MATCH_TERMS]
     equivalent = _find_equivalent(txn, finding.text, terms)
@@ -90,7 +95,7 @@ def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
         return False
     if _is_reversed_since(txn, message, finding.text, terms):
         return False
-    if weakest := memories.weakest_candidate(txn.view, MAX_WAITING):
+    if weakest := memories.lowest_candidate(txn.view, MAX_PENDING):
         if (weakest.score or 0) >= finding.score:
             return False
         txn.save(replace(weakest, state=State.FORGOTTEN), SUGGEST)
@@ -98,7 +103,7 @@ def suggest(txn: WriteTransaction, finding: Finding, message: Message) -> bool:
     return True
 
 
-def _find_objections(txn: WriteTransaction, message: Message) -> list[Finding]:
+def _find_objections(txn: WriteTransaction, message: Message) -> list[ExtractedStatement]:
     """Return a finding if the message contradicts a confirmed memory.
 
     Only the person can replace such a memory.
@@ -106,14 +111,18 @@ def _find_objections(txn: WriteTransaction, message: Message) -> list[Finding]:
     memories = txn.tables.memories
     if len(message.text) > _MAX_OBJECTION_CHARACTERS or not memories.sizes(txn.view):
         return []
-    for memory in memories.nearest(txn.view, term_set(message.text), _TOP_K):
+    for memory in memories.most_overlapping(txn.view, term_set(message.text), _TOP_K):
         is_earlier = memory.trust is Trust.CONFIRMED and memory.updated < message.time
-        if is_earlier and memory.is_active and (statement := objection(message.text, memory.text)):
-            is_own_memory = read_prompt(message.text).fact is not None
+        if (
+            is_earlier
+            and memory.is_active
+            and (statement := find_contradicting_span(message.text, memory.text))
+        ):
+            is_own_memory = parse_prompt(message.text).fact is not None
             return (
                 []
                 if is_own_memory or REDACTED in statement
-                else [Finding(statement, memory.kind, 1.0)]
+                else [ExtractedStatement(statement, memory.kind, 1.0)]
             )
     return []
 
@@ -153,13 +162,13 @@ def _is_reversed_since(
         for term in terms
         if salience(term) > 0.5
         for prefix in prefixes
-        for doc in messages.index.holders(prefix + term, _MAX_POSTINGS)
+        for doc in messages.index.postings(prefix + term, _MAX_POSTINGS)
     )
     nearest = messages.searchable(txn.view, (x for x, _ in shared_terms.most_common(_MAX_COMPARED)))
     return any(
         reverses(assertion, text)
         for later in nearest.values()
-        if later.time > message.time and speaks_for_person(later.role, later.metadata)
+        if later.time > message.time and is_from_person(later.role, later.metadata)
         for assertion in assertions(later.text)
     )
 
@@ -167,7 +176,7 @@ def _is_reversed_since(
 def _find_equivalent(txn: WriteTransaction, text: str, terms: Sequence[str]) -> list[Memory]:
     """Return the memories and candidates that have this text or make the same statement."""
     memories = txn.tables.memories
-    nearest = memories.nearest(txn.view, terms, _TOP_K)
+    nearest = memories.most_overlapping(txn.view, terms, _TOP_K)
     exact = filter(txn.view.covers, memories.with_text(text))
     return [*exact, *(each for each in nearest if same_statement(each.text, text))]
 
@@ -180,7 +189,7 @@ def _reinforce(txn: WriteTransaction, candidate: Memory, repeat: Memory, message
     reinforced = replace(
         candidate,
         evidence=(*candidate.evidence, message.id),
-        score=(candidate.score or 0) + RISE_PER_SESSION,
+        score=(candidate.score or 0) + SCORE_PER_SESSION,
         updated=max(candidate.updated, message.time),
         expires=candidate.expires and repeat.expires and max(candidate.expires, repeat.expires),
     )

@@ -13,71 +13,71 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from afterword.files import make_private_folder
-from afterword.history.logs import Said
+from afterword.history.logs import LoggedMessage
 from afterword.locations import Locations
-from afterword.settings import Layers
+from afterword.settings import SettingsLayers
 
 _ACTIONS = "actions of {}"
 # A message's marker, or a session's with the start and end of a period with capture off.
 _EXPORTED_MARKER = rb"([0-9a-f]{20})(?:@([0-9]{1,19})-([0-9]{1,19}))?"
 
 
-def mark_of(message: Said) -> bytes:
+def marker_of(message: LoggedMessage) -> bytes:
     """Return a message's marker: the hash of its key."""
     return _digest(message.key)
 
 
-def add_mark(locations: Locations, message: Said) -> None:
+def add_marker(locations: Locations, message: LoggedMessage) -> None:
     """Record that capture was off for this message."""
-    _append(locations, mark_of(message))
+    _append(locations, marker_of(message))
 
 
-def mark_session(
+def record_session_capture(
     locations: Locations, session: str, *, is_off: bool, since: datetime | None = None
 ) -> None:
     """Record that a session's capture is off or on, from `since` or else from now.
 
     Hooks need this, because they never see a turn that the person interrupts.
     """
-    if is_off != (len(switches_of(read_marks(locations), session)) % 2 == 1):
+    if is_off != (len(capture_toggles(read_markers(locations), session)) % 2 == 1):
         moment = int(since.timestamp() * 1000 - 1) * 1_000_000 if since else time.time_ns()
         _append(locations, b"%s@%d" % (_digest(session), moment))
 
 
-def mark_actions(
-    locations: Locations, session: str, layers: Layers, since: datetime | None = None
+def record_action_capture(
+    locations: Locations, session: str, layers: SettingsLayers, since: datetime | None = None
 ) -> None:
     """Record whether action capture is off for this process alone.
 
     The library already records the `capture` value of the settings file.
     """
     is_off = layers.resolve().capture == "conversation" != layers.file.get("capture")
-    mark_session(locations, _ACTIONS.format(session), is_off=is_off, since=since)
+    record_session_capture(locations, _ACTIONS.format(session), is_off=is_off, since=since)
 
 
-def action_switches_of(markers: Collection[bytes], session: str) -> list[int]:
+def action_toggles_of(markers: Collection[bytes], session: str) -> list[int]:
     """Return the times at which the session's capture of actions was toggled."""
-    return switches_of(markers, _ACTIONS.format(session))
+    return capture_toggles(markers, _ACTIONS.format(session))
 
 
-def switches_of(markers: Collection[bytes], session: str) -> list[int]:
+def capture_toggles(markers: Collection[bytes], session: str) -> list[int]:
     """Return when the session's capture went off, on again, and so on, in nanoseconds."""
     start = _digest(session) + b"@"
     return _merge_periods([marker[len(start) :] for marker in markers if marker.startswith(start)])
 
 
-def portable_marks(locations: Locations) -> list[str]:
+def export_markers(locations: Locations) -> list[str]:
     """Return the markers for export. A period that is still open is closed at the current time."""
-    found, times = _by_session(read_marks(locations))
+    found, times = _by_session(read_markers(locations))
     for key, each in times.items():
         toggles = [*_merge_periods(each), time.time_ns()]
         found += (b"%s@%d-%d" % (key, *x) for x in zip(toggles[::2], toggles[1::2], strict=False))
     return sorted(marker.decode() for marker in found if re.fullmatch(_EXPORTED_MARKER, marker))
 
 
-def add_portable_marks(locations: Locations, markers: Iterable[str]) -> bool:
+def import_markers(locations: Locations, markers: Iterable[str]) -> bool:
     """Import markers, and return whether any was new. Periods are clamped to the current time."""
-    known, new = read_marks(locations), []
+    known, new = read_markers(locations), []
     _, times = _by_session(known)
     for match in filter(
         None, (re.fullmatch(_EXPORTED_MARKER, x.encode(errors="replace")) for x in markers)
@@ -99,7 +99,7 @@ def was_off(toggles: Sequence[int], moment: datetime) -> bool:
     return sum(each <= moment.timestamp() * 1e9 for each in toggles) % 2 == 1
 
 
-def read_marks(locations: Locations) -> frozenset[bytes]:
+def read_markers(locations: Locations) -> frozenset[bytes]:
     try:
         return frozenset(locations.uncaptured.read_bytes().split())
     except FileNotFoundError:

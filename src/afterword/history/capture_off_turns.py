@@ -9,20 +9,20 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.history import harvest, logs, project_assignment
-from afterword.history.capture_off_messages import add_mark, mark_of, read_marks
+from afterword.history.capture_off_messages import add_marker, marker_of, read_markers
 from afterword.runtime import Runtime
-from afterword.store.projects.settings import OVERALL
+from afterword.store.projects.settings import GLOBAL
 
 # Reading all the logs of a long period would take long, and most clocks are wrong by hours.
 _RECENT_SECONDS = 24 * 3600
 _TOLERANCE_SECONDS = 60
 
 
-def mark_off_turns(runtime: Runtime) -> None:
+def record_capture_off_turns(runtime: Runtime) -> None:
     """Write a marker for each prompt in a recent session log that was sent with capture off."""
     with runtime.database.read() as tables:
-        projects = (OVERALL, *tables.switches.projects())
-        if all(tables.switches.timeline(each).modes[-1] != "off" for each in projects):
+        projects = (GLOBAL, *tables.project_settings.projects())
+        if all(tables.project_settings.timeline(each).modes[-1] != "off" for each in projects):
             return
     for path in (x for host in logs.log_folders() for x in harvest.logs_of(host)):
         with suppress(OSError, InvalidInput):
@@ -32,25 +32,25 @@ def mark_off_turns(runtime: Runtime) -> None:
 
 def _mark_log(runtime: Runtime, path: Path) -> None:
     items = logs.read_log(path)
-    if not isinstance(header := next(items, None), logs.Header):
+    if not isinstance(header := next(items, None), logs.SessionHeader):
         return
-    location = project_assignment.place_of_log(runtime, header, path)
+    location = project_assignment.location_of_log(runtime, header, path)
     with runtime.database.read() as tables:
-        timeline = tables.switches.timeline(tables.resolver.own_project(location))
+        timeline = tables.project_settings.timeline(tables.resolver.own_project(location))
     if timeline.modes[-1] != "off":
         return
-    messages = [each for each in items if isinstance(each, logs.Said)]
+    messages = [each for each in items if isinstance(each, logs.LoggedMessage)]
     # The same clock dated the last message and the file, unless the log is synthetic.
     if (
         messages
         and messages[-1].time.timestamp()
         <= project_assignment.last_written(path) + _TOLERANCE_SECONDS
     ):
-        known = read_marks(runtime.locations)
+        known = read_markers(runtime.locations)
         for each in messages:
             if (
                 each.role == "user"
                 and timeline.at(each.time) == "off"
-                and mark_of(each) not in known
+                and marker_of(each) not in known
             ):
-                add_mark(runtime.locations, each)
+                add_marker(runtime.locations, each)

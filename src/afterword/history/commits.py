@@ -5,19 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from afterword.git import commands
-from afterword.history.excerpts.job import indexed
+from afterword.history.excerpts.job import prepare_for_index
 from afterword.records import Author, Caller, Excerpt, ExcerptKind, Part, Role
 from afterword.runtime import Runtime, Workspace
-from afterword.store.history.excerpts import PURGED_COMMIT, Indexed
+from afterword.store.history.excerpts import PURGED_COMMIT, IndexedExcerpt
 from afterword.store.projects.detection import ProjectLocation, locate_project
-from afterword.text.discourse import Marker, shows
-from afterword.text.display import estimate_tokens, well_formed
-from afterword.text.passages import abridged
+from afterword.text.discourse import Marker, has_marker
+from afterword.text.display import estimate_tokens, replace_invalid_characters
+from afterword.text.passages import abridge
 from afterword.text.prompt_directives import is_private
 from afterword.text.secrets import redact
-from afterword.text.value_matcher import Screen
+from afterword.text.value_matcher import ValueMatcher
 
-MOST_COMMITS = 20_000
+MAX_COMMITS = 20_000
 _BATCH_SIZE = 500
 _MESSAGE_TOKENS = 300
 _MIN_BODY_TOKENS = 25
@@ -25,27 +25,27 @@ _TRAILER = r"(?im)^[ \t]*(?:[a-z]+(?:-[a-z]+)+:[ \t].*|.{0,3}Generated with .*|\
 _LIST_ITEM = r"(?m)^[ \t]*[-*][ \t].*(?:\n[ \t]+\S.*)*"
 
 
-def read_commits(runtime: Runtime, folder: Path) -> None:
+def index_commits(runtime: Runtime, folder: Path) -> None:
     """Index new commits up to HEAD. Raises AfterwordError, but never because of Git."""
     root = locate_project(folder).root
     if root is None or (tip := commands.head(root)) is None:
         return
     workspace = Workspace(runtime, root, Caller(Author.AGENT, "git"))
-    location = workspace.place(runtime.layers())
+    location = workspace.locate(runtime.layers())
     with workspace.read_unchecked() as read_txn:
         tables, settings = read_txn.tables, read_txn.settings
         home = tables.resolver.own_project(location)
-        previous_tip, stored = tables.excerpts.commits_read(home), tables.excerpts.commits(home)
-        blocklist = tables.screens.current()
+        previous_tip, stored = tables.excerpts.last_read_commit(home), tables.excerpts.commits(home)
+        blocklist = tables.blocklist.current()
     if not (settings.captures and settings.capture != "conversation") or previous_tip == tip:
         return
-    if (hashes := commands.newest_hashes(root, MOST_COMMITS, tip)) is None:
+    if (hashes := commands.newest_hashes(root, MAX_COMMITS, tip)) is None:
         return
     # Most commits give no reason and are not stored, so the previous HEAD tells which were seen.
     seen = {
         *stored,
         *(
-            (commands.newest_hashes(root, MOST_COMMITS, previous_tip) if previous_tip else None)
+            (commands.newest_hashes(root, MAX_COMMITS, previous_tip) if previous_tip else None)
             or ()
         ),
     }
@@ -63,37 +63,43 @@ def read_commits(runtime: Runtime, folder: Path) -> None:
 def gives_reason(message: str) -> bool:
     """Whether a commit message explains why. A subject or list of changes only repeats the diff."""
     prose = re.sub(_LIST_ITEM, "", message.partition("\n")[2]).strip()
-    return shows(Marker.REASON, message) or estimate_tokens(prose) >= _MIN_BODY_TOKENS
+    return has_marker(Marker.REASON, message) or estimate_tokens(prose) >= _MIN_BODY_TOKENS
 
 
-def excerpts_of(commits: Iterable[commands.Commit], blocklist: Screen) -> Iterator[Indexed]:
+def excerpts_of(
+    commits: Iterable[commands.Commit], blocklist: ValueMatcher
+) -> Iterator[IndexedExcerpt]:
     """Yield a redacted, abridged excerpt for each commit that gives a reason and is not private."""
     for commit_hash, time, message in commits:
         message = re.sub(_TRAILER, "", message).strip()
         if gives_reason(message) and not is_private(message):
-            text = abridged(redact(blocklist.redact(well_formed(message))), _MESSAGE_TOKENS)
+            text = abridge(
+                redact(blocklist.redact(replace_invalid_characters(message))), _MESSAGE_TOKENS
+            )
             parts = (Part(Role.MESSAGE, text),)
-            yield indexed(Excerpt(kind=ExcerptKind.COMMIT, parts=parts, time=time, ref=commit_hash))
+            yield prepare_for_index(
+                Excerpt(kind=ExcerptKind.COMMIT, parts=parts, time=time, ref=commit_hash)
+            )
 
 
-def _store(workspace: Workspace, location: ProjectLocation, commits: list[Indexed]) -> None:
+def _store(workspace: Workspace, location: ProjectLocation, commits: list[IndexedExcerpt]) -> None:
     if not commits:
         return
     with workspace.write(adds=True) as txn:
         tables, project = txn.tables, txn.view.project
         home = tables.resolver.own_project(location)
         assert project and home
-        purged_at = tables.sessions.cleared_at([home], None)
-        blocklist, purged_facts = tables.screens.current(), tables.screens.facts_of(project)
-        with tables.excerpts.index.gathering():
+        purged_at = tables.sessions.purge_cutoff([home], None)
+        blocklist, purged_facts = tables.blocklist.current(), tables.blocklist.facts_of(project)
+        with tables.excerpts.index.batch():
             fresh = (
                 each
                 for each in commits
                 if each.excerpt.time.timestamp() > purged_at
-                and not tables.marks.has(PURGED_COMMIT, each.excerpt.ref)
-                and not purged_facts.at(each.excerpt.time.timestamp()).holds(each.excerpt.text)
+                and not tables.flags.has(PURGED_COMMIT, each.excerpt.ref)
+                and not purged_facts.at(each.excerpt.time.timestamp()).matches(each.excerpt.text)
                 # A value may have been purged while Git was being read.
-                and not blocklist.holds(each.excerpt.text)
+                and not blocklist.matches(each.excerpt.text)
             )
             tables.excerpts.add_commits(home, project, fresh)
 
@@ -104,7 +110,7 @@ def _find_orphaned(root: Path, stored: Mapping[str, int], on_head: set[str]) -> 
     Those of another branch are kept for when it is checked out.
     """
     others = {commit_hash: doc for commit_hash, doc in stored.items() if commit_hash not in on_head}
-    on_branches = commands.newest_hashes(root, MOST_COMMITS, "--branches") if others else None
+    on_branches = commands.newest_hashes(root, MAX_COMMITS, "--branches") if others else None
     if on_branches is None:
         return []
     reachable = set(on_branches)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from afterword.history.candidates import speaks_for_person
+from afterword.history.candidates import is_from_person
 from afterword.memory import purge
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Message, MessageMetadata, State
@@ -15,11 +15,11 @@ class Corrections:
     """Pending changes by message id: metadata to merge, and messages to supersede or purge."""
 
     metadata: dict[str, MessageMetadata] = field(default_factory=dict)
-    misread: set[str] = field(default_factory=set)
+    misparsed: set[str] = field(default_factory=set)
     private: set[str] = field(default_factory=set)
 
     def __bool__(self) -> bool:
-        return bool(self.metadata or self.misread or self.private)
+        return bool(self.metadata or self.misparsed or self.private)
 
     def apply(self, txn: WriteTransaction) -> None:
         tables = txn.tables
@@ -28,16 +28,16 @@ class Corrections:
             if message.state is not State.PURGED:
                 by_project.setdefault(message.project, []).append(message.id)
         for project, ids in by_project.items():
-            purge.purge_messages(purge.unattended(tables, project, txn.settings), ids)
-        tables.messages.supersede(self.misread)
+            purge.purge_messages(purge.system_transaction(tables, project, txn.settings), ids)
+        tables.messages.supersede(self.misparsed)
         for message_id, metadata in self.metadata.items():
             if stored := tables.messages.get(message_id):
-                redacted = tables.screens.redact_message(
+                redacted = tables.blocklist.redact_message(
                     replace(stored, text="", metadata=metadata)
                 )
                 tables.messages.update_metadata(message_id, redacted.metadata or metadata)
         disqualified = (key for key, x in self.metadata.items() if x.is_rewound or x.is_scripted)
-        _withdraw_candidates(txn, {*self.misread, *disqualified})
+        _withdraw_candidates(txn, {*self.misparsed, *disqualified})
 
 
 def _withdraw_candidates(txn: WriteTransaction, ids: set[str]) -> None:
@@ -53,6 +53,4 @@ def _withdraw_candidates(txn: WriteTransaction, ids: set[str]) -> None:
 
 def _has_valid_evidence(evidence: Iterable[Message | None]) -> bool:
     """Whether any of the messages is live and the person's own."""
-    return any(
-        x and x.state is State.LIVE and speaks_for_person(x.role, x.metadata) for x in evidence
-    )
+    return any(x and x.state is State.LIVE and is_from_person(x.role, x.metadata) for x in evidence)

@@ -8,25 +8,27 @@ from afterword.errors import LibraryBusy
 from afterword.memory import dedupe
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import HOUSEKEEPER, Author, Caller, Scope
+from afterword.records import SYSTEM_HOST, Author, Caller, Scope
 from afterword.runtime import Runtime
 from afterword.settings import Settings
-from afterword.store.revision_log import Stamp
+from afterword.store.revision_log import ChangeStamp
 from afterword.store.visibility import Visibility
 
 # The job only rearranges what the person confirmed, and only they may undo that.
-_CALLER = Caller(Author.PERSON, HOUSEKEEPER)
+_CALLER = Caller(Author.PERSON, SYSTEM_HOST)
 # Short transactions, so that a running host can write in between.
 _CAPSULES_PER_WRITE = 50
 
 
-def fold_duplicates(runtime: Runtime) -> None:
+def deduplicate_library(runtime: Runtime) -> None:
     """Merge duplicates and propose merges of near duplicates, in each scope where memory is on."""
     if not runtime.database.exists():
         return
     layers = runtime.layers()
     with runtime.database.read() as tables:
-        scopes = {x: layers.resolve(tables.switches.of(x)) for x in [None, *tables.projects.ids()]}
+        scopes = {
+            x: layers.resolve(tables.project_settings.of(x)) for x in [None, *tables.projects.ids()]
+        }
     # A busy library is no error here: the caller's work is done, and the next pass catches up.
     with suppress(LibraryBusy):
         for project, settings in scopes.items():
@@ -45,7 +47,7 @@ class _Pass:
 
     def run(self) -> None:
         with self._read() as read_txn:
-            has_proposals = bool(dedupe.waiting_merges(read_txn))
+            has_proposals = bool(dedupe.pending_merges(read_txn))
         if has_proposals:
             with self._write() as write_txn:
                 dedupe.withdraw_outdated(write_txn)
@@ -59,13 +61,15 @@ class _Pass:
 
     def _merge_duplicates(self) -> int:
         with self._read() as read_txn:
-            groups = dedupe.duplicates(read_txn)
+            groups = dedupe.duplicate_groups(read_txn)
         merged = 0
         for start in range(0, len(groups), _CAPSULES_PER_WRITE):
             with self._write() as write_txn:
                 for ids in groups[start : start + _CAPSULES_PER_WRITE]:
                     # One change per group, so that each can be undone separately.
-                    merged += dedupe.fold(replace(write_txn, stamp=Stamp(_CALLER.author)), ids)
+                    merged += dedupe.make_capsule(
+                        replace(write_txn, stamp=ChangeStamp(_CALLER.author)), ids
+                    )
         return merged
 
     @contextmanager
@@ -77,5 +81,5 @@ class _Pass:
     def _write(self) -> Iterator[WriteTransaction]:
         with self._database.write() as tables:
             yield WriteTransaction(
-                tables, self._view, _CALLER, self._settings, Stamp(_CALLER.author)
+                tables, self._view, _CALLER, self._settings, ChangeStamp(_CALLER.author)
             )

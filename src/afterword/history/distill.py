@@ -7,13 +7,13 @@ from datetime import timedelta
 
 from afterword.errors import InvalidInput
 from afterword.history.candidates import suggest
-from afterword.memory.validation import checked
+from afterword.memory.validation import validate_fields
 from afterword.records import Kind, Message, State
 from afterword.runtime import Workspace
-from afterword.text.expiry import lapses_after
+from afterword.text.expiry import expires_after
 from afterword.text.secrets import REDACTED
 from afterword.text.similarity import canonical
-from afterword.text.statements import Finding
+from afterword.text.statements import ExtractedStatement
 
 MAX_FINDINGS = 3
 MAX_FINDING_CHARACTERS = 1500
@@ -35,7 +35,7 @@ statement that stands alone, in the speaker's language), "kind" (one of {", ".jo
 
 
 @dataclass(frozen=True)
-class Request:
+class DistillRequest:
     """A completion request for the host's model."""
 
     system: str
@@ -43,17 +43,17 @@ class Request:
     max_tokens: int = MAX_TOKENS
 
 
-def request_for(messages: Sequence[Message]) -> Request:
+def request_for(messages: Sequence[Message]) -> DistillRequest:
     """Build the extraction request from a turn's first message and its last few.
 
     It uses stored messages, so secrets are already redacted and private turns are absent.
     """
     chosen = [*messages[:1], *messages[1:][1 - _MAX_MESSAGES :]]
     turn = [{"role": each.role, "text": each.text[:_MESSAGE_CHARACTERS]} for each in chosen]
-    return Request(INSTRUCTIONS, json.dumps(turn, ensure_ascii=False))
+    return DistillRequest(INSTRUCTIONS, json.dumps(turn, ensure_ascii=False))
 
 
-def take_answer(workspace: Workspace, messages: Sequence[Message], answer: str) -> int:
+def queue_findings(workspace: Workspace, messages: Sequence[Message], answer: str) -> int:
     """Queue the valid findings in the model's answer, and return how many were new."""
     found = list(_parse_findings(messages, answer))[:MAX_FINDINGS]
     if not found:
@@ -64,7 +64,9 @@ def take_answer(workspace: Workspace, messages: Sequence[Message], answer: str) 
         return sum(suggest(txn, each, message) for each, message in found if message.id in live)
 
 
-def _parse_findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[Finding, Message]]:
+def _parse_findings(
+    messages: Sequence[Message], answer: str
+) -> Iterator[tuple[ExtractedStatement, Message]]:
     """Parse and validate the answer. Yield each finding with the message that it quotes."""
     try:
         # Models often wrap JSON in a code fence or a sentence.
@@ -75,7 +77,9 @@ def _parse_findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[
         if not isinstance(item, dict) or not isinstance(item.get("quote"), str):
             continue
         try:
-            fields = checked({"text": item.get("text") or "", "kind": item.get("kind") or "fact"})
+            fields = validate_fields(
+                {"text": item.get("text") or "", "kind": item.get("kind") or "fact"}
+            )
         except InvalidInput:
             continue
         text, kind, quote = fields["text"], fields["kind"], canonical(item["quote"])
@@ -83,6 +87,8 @@ def _parse_findings(messages: Sequence[Message], answer: str) -> Iterator[tuple[
         is_valid = len(text) <= MAX_FINDING_CHARACTERS and REDACTED not in text + quote
         if source and is_valid and len(quote.encode()) >= _MIN_QUOTE_CHARACTERS:
             yield (
-                Finding(text, kind, SCORE, lasts=_TTL_BY_KIND.get(kind) or lapses_after(text)),
+                ExtractedStatement(
+                    text, kind, SCORE, lifetime=_TTL_BY_KIND.get(kind) or expires_after(text)
+                ),
                 source,
             )

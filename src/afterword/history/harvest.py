@@ -11,31 +11,31 @@ from typing import NamedTuple
 
 from afterword.errors import InvalidInput, Refused
 from afterword.history import logs, project_assignment, raw_evidence
-from afterword.history.capture_off_messages import read_marks
+from afterword.history.capture_off_messages import read_markers
 from afterword.history.hook_sessions import HookedSessions
 from afterword.history.logs.reader import header_of
 from afterword.history.recorder import (
+    FATAL_GAP_REASONS,
     NO_RAW_COPY,
-    UNREAD_REST,
-    Listener,
-    Miss,
+    CaptureCounts,
+    IssueListener,
+    LogIssue,
     Recorder,
-    Tally,
     gap_of,
 )
-from afterword.history.turn import Exchange, rewind
+from afterword.history.turn import LoggedTurn, rewind
 from afterword.runtime import Progress, Runtime
 from afterword.store.projects.detection import ProjectLocation
-from afterword.store.projects.settings import OVERALL
+from afterword.store.projects.settings import GLOBAL
 from afterword.store.tables import Tables
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 # Short transactions, so that a running host can write in between.
 _BATCH_CHARACTERS = 256 * 1024
 _FILES_PER_WRITE = 25
 _MAX_TURN_CHARACTERS = 8 * 1024 * 1024
 # Increment it whenever parsing changes, so that every log is read again.
-_READING = 3
+_PARSER_VERSION = 3
 _HARVEST_FROM = "harvest {} from"
 _PLUGIN_SINCE = "plugin since"
 _SAME_MOMENT_SECONDS = 60
@@ -43,7 +43,7 @@ _CAPTURE_OFF = "capture is off in its project"
 
 
 @dataclass
-class HarvestReport(Tally):
+class HarvestReport(CaptureCounts):
     """Counts of the files and messages that a harvest processed."""
 
     files: int = 0
@@ -73,20 +73,20 @@ class _FileResult(NamedTuple):
     fingerprint: str | None
     """None if it could not be read to its end."""
     open_gaps: set[str]
-    unassigned_gaps: list[logs.Gap]
+    unassigned_gaps: list[logs.LogGap]
 
 
 def allow(runtime: Runtime, host: str, since: float) -> None:
     """Permit harvests to read what the host logged after `since`. An earlier start time is kept."""
     name = _HARVEST_FROM.format(host)
     with runtime.database.read() as tables:
-        known = tables.switches.of(OVERALL).get(name)
+        known = tables.project_settings.of(GLOBAL).get(name)
     if known is None or since < float(known):
         with runtime.database.write(create=True) as tables:
-            tables.switches.set(OVERALL, name, since)
+            tables.project_settings.set(GLOBAL, name, since)
 
 
-def note_plugin(runtime: Runtime, since: float) -> None:
+def record_plugin_start(runtime: Runtime, since: float) -> None:
     """Record that the Harness plugin has run since this time.
 
     Harvests then import the turns that had the plugin, and skip later turns that did not.
@@ -99,12 +99,12 @@ def note_plugin(runtime: Runtime, since: float) -> None:
 
 
 def set_plugin_since(tables: Tables, since: float) -> None:
-    tables.switches.set(OVERALL, _PLUGIN_SINCE, since)
+    tables.project_settings.set(GLOBAL, _PLUGIN_SINCE, since)
 
 
 def plugin_since(tables: Tables) -> float:
     """Return when the Harness plugin first ran, or infinity if it never has."""
-    changes = tables.switches.changes(OVERALL)
+    changes = tables.project_settings.changes(GLOBAL)
     # A format 1 library has only the harvest permission that the plugin granted itself, which is
     # recognized by starting when it was recorded.
     return min(
@@ -124,10 +124,10 @@ def plugin_since(tables: Tables) -> float:
     )
 
 
-def allowed(runtime: Runtime) -> dict[str, float]:
+def allowed_since(runtime: Runtime) -> dict[str, float]:
     """Return, by host, the time from which its logs may be read."""
     with runtime.database.read() as tables:
-        settings = tables.switches.of(OVERALL)
+        settings = tables.project_settings.of(GLOBAL)
     names = {host: _HARVEST_FROM.format(host) for host in logs.log_folders()}
     return {host: float(settings[name]) for host, name in names.items() if name in settings}
 
@@ -139,7 +139,7 @@ def logs_of(host: str) -> Iterator[Path]:
 def withdraw(runtime: Runtime, host: str) -> None:
     """Revoke the permission to harvest a host's logs."""
     with runtime.database.write() as tables:
-        tables.switches.set(OVERALL, _HARVEST_FROM.format(host), None)
+        tables.project_settings.set(GLOBAL, _HARVEST_FROM.format(host), None)
 
 
 def harvest(
@@ -152,13 +152,13 @@ def harvest(
     return read_logs(runtime, _allowed_logs(runtime), progress, only, deadline)
 
 
-def harvest_unasked(
+def harvest_in_background(
     runtime: Runtime, created_before: float = math.inf, progress: Progress | None = None
 ) -> HarvestReport:
     """Run the background harvest, which imports only what a running plugin or hook missed."""
     hooked = HookedSessions(runtime.locations)
 
-    def should_skip(header: logs.Header, modified: float) -> bool:
+    def should_skip(header: logs.SessionHeader, modified: float) -> bool:
         is_live = header.created is not None and header.created.timestamp() >= created_before
         return is_live or hooked.ran_without_hooks(header, modified)
 
@@ -166,7 +166,7 @@ def harvest_unasked(
 
 
 def _allowed_logs(runtime: Runtime) -> list[LogFile]:
-    start_times = allowed(runtime).items()
+    start_times = allowed_since(runtime).items()
     return [LogFile(x, since, is_named=False) for host, since in start_times for x in logs_of(host)]
 
 
@@ -176,8 +176,8 @@ def read_logs(
     progress: Progress | None,
     only: ProjectLocation | None = None,
     deadline: float | None = None,
-    listener: Listener | None = None,
-    should_skip: Callable[[logs.Header, float], bool] | None = None,
+    listener: IssueListener | None = None,
+    should_skip: Callable[[logs.SessionHeader, float], bool] | None = None,
 ) -> HarvestReport:
     """Import the files that changed since they were last read.
 
@@ -202,7 +202,7 @@ def read_logs(
     return run.report
 
 
-def _header_matches(path: Path, condition: Callable[[logs.Header, float], bool]) -> bool:
+def _header_matches(path: Path, condition: Callable[[logs.SessionHeader, float], bool]) -> bool:
     """Apply `condition` to a log's header and modification time.
 
     False for a log without a header, so that it is read and the problem is reported.
@@ -222,7 +222,7 @@ class _Run:
     """The state of one harvest."""
 
     def __init__(
-        self, runtime: Runtime, only: ProjectLocation | None, listener: Listener | None
+        self, runtime: Runtime, only: ProjectLocation | None, listener: IssueListener | None
     ) -> None:
         self.report = HarvestReport()
         self._runtime = runtime
@@ -238,14 +238,16 @@ class _Run:
         """
         from importlib.metadata import version  # Slow to import, and a hook never gets here.
 
-        self._runtime.note_switches(create=True)
+        self._runtime.record_capture_settings(create=True)
         settings = self._runtime.layers().resolve()
         found = []
         with self._runtime.database.read() as tables:
-            fingerprints = tables.sessions.stamps()
+            fingerprints = tables.sessions.file_fingerprints()
             # The fingerprint also covers the settings and versions that affect what is imported.
-            config = f"{tables.switches.version()} {settings.capture} {settings.history_days}"
-            config += f" {settings.interactive} {version('afterword')} {_READING}"
+            config = (
+                f"{tables.project_settings.version()} {settings.capture} {settings.history_days}"
+            )
+            config += f" {settings.interactive} {version('afterword')} {_PARSER_VERSION}"
             for file in files:
                 with suppress(FileNotFoundError):
                     status = file.path.stat()
@@ -265,7 +267,7 @@ class _Run:
     def read(
         self, file: LogFile, size: int, fingerprint: str, progress: Callable[[int], None]
     ) -> None:
-        source = well_formed(str(file.path))
+        source = replace_invalid_characters(str(file.path))
         items = logs.read_log(file.path, progress)
         header, gaps = _read_header(items)
         recorder = None
@@ -284,8 +286,8 @@ class _Run:
             self._skip(file, _CAPTURE_OFF)
             return
         except InvalidInput as error:
-            recorder, gaps = None, [logs.Gap("read failure", str(error))]
-        is_unreadable = any(gap.reason in UNREAD_REST for gap in gaps)
+            recorder, gaps = None, [logs.LogGap("read failure", str(error))]
+        is_unreadable = any(gap.reason in FATAL_GAP_REASONS for gap in gaps)
         self.report.files += 1
         self.report.unreadable += is_unreadable
         # Without a recorder there is no project to file the gaps under.
@@ -309,14 +311,14 @@ class _Run:
                     self._save_result(tables, each)
 
     def _save_result(self, tables: Tables, result: _FileResult) -> None:
-        source, still_open = well_formed(str(result.path)), set(result.open_gaps)
+        source, still_open = replace_invalid_characters(str(result.path)), set(result.open_gaps)
         for gap in result.unassigned_gaps:
-            gap_id, is_new = tables.exhibits.add_gap(replace(gap_of(gap), source=source))
+            gap_id, is_new = tables.evidence.add_gap(replace(gap_of(gap), source=source))
             still_open.add(gap_id)
             self.report.gaps += is_new
             if self._listener:
-                self._listener(Miss.of_gap(gap_of(gap), source))
-        tables.exhibits.close_gaps(source, still_open)
+                self._listener(LogIssue.of_gap(gap_of(gap), source))
+        tables.evidence.close_gaps(source, still_open)
         if result.fingerprint:
             tables.sessions.mark_read(str(result.path), result.fingerprint)
 
@@ -328,17 +330,17 @@ class _Run:
         if not self._subagents:
             return
         with self._runtime.database.read() as tables:
-            kept = {x.session for x in tables.exhibits.raw() if x.name != raw_evidence.EVENTS}
-            withheld = {x.session for x in tables.exhibits.gaps() if x.reason == NO_RAW_COPY}
+            kept = {x.session for x in tables.evidence.raw() if x.name != raw_evidence.EVENTS}
+            withheld = {x.session for x in tables.evidence.gaps() if x.reason == NO_RAW_COPY}
         for recorder, path, size in self._subagents:
-            recorder.is_whole = recorder.header.parent in kept - withheld
+            recorder.allows_raw_copy = recorder.header.parent in kept - withheld
             with suppress(Refused):
                 self._copy(recorder, path, size)
 
-    def _recorder(self, header: logs.Header, file: LogFile, source: str) -> Recorder | None:
+    def _recorder(self, header: logs.SessionHeader, file: LogFile, source: str) -> Recorder | None:
         """Return a recorder for the log's session, or None if the log is to be skipped."""
-        location = project_assignment.place_of_log(self._runtime, header, file.path)
-        if not file.is_named and project_assignment.may_be_switched_off(
+        location = project_assignment.location_of_log(self._runtime, header, file.path)
+        if not file.is_named and project_assignment.may_have_capture_off(
             self._runtime, location, file.path
         ):
             self._skip(file, "its folder is gone, and may have been in a project with capture off")
@@ -350,7 +352,7 @@ class _Run:
             self.report,
             file.since,
             # Reread for each file, since a session with capture off may be running right now.
-            read_marks(self._runtime.locations),
+            read_markers(self._runtime.locations),
             source,
             self._listener,
         )
@@ -361,7 +363,7 @@ class _Run:
         with recorder.workspace.read_unchecked() as txn:
             is_in_scope = (
                 self._only is None
-                or (location.id is None and location.marks == self._only.marks)
+                or (location.id is None and location.identifiers == self._only.identifiers)
                 or (
                     txn.view.project is not None
                     and txn.view.project == txn.tables.resolver.find(self._only)
@@ -374,15 +376,15 @@ class _Run:
 
     def _skip(self, file: LogFile, reason: str) -> None:
         if self._listener:
-            self._listener(Miss("skipped", reason, well_formed(str(file.path))))
+            self._listener(LogIssue("skipped", reason, replace_invalid_characters(str(file.path))))
 
     def _record_items(
-        self, recorder: Recorder, items: Iterator[logs.Item], gaps: list[logs.Gap]
+        self, recorder: Recorder, items: Iterator[logs.Item], gaps: list[logs.LogGap]
     ) -> None:
         """Group the items into turns, and record them in batches."""
-        batch, size = [Exchange()], 0
+        batch, size = [LoggedTurn()], 0
         for item in items:
-            if isinstance(item, logs.Gap):
+            if isinstance(item, logs.LogGap):
                 gaps.append(item)
             elif isinstance(item, logs.Rewind):
                 if earlier := rewind(batch, item.count):
@@ -392,7 +394,7 @@ class _Run:
                 if size >= _BATCH_CHARACTERS:
                     recorder.record(batch, ())
                     batch, size = [], 0
-                batch.append(Exchange())
+                batch.append(LoggedTurn())
             else:
                 batch[-1].add(item)
                 if batch[-1].size > _MAX_TURN_CHARACTERS:
@@ -412,15 +414,15 @@ class _Run:
             with path.open("rb") as stream:
                 recorder.keep_raw(path.name, stream, size)
         except OSError as error:
-            recorder.record((), [logs.Gap("read failure", error.strerror or "unreadable")])
+            recorder.record((), [logs.LogGap("read failure", error.strerror or "unreadable")])
 
 
-def _read_header(items: Iterator[logs.Item]) -> tuple[logs.Header | None, list[logs.Gap]]:
+def _read_header(items: Iterator[logs.Item]) -> tuple[logs.SessionHeader | None, list[logs.LogGap]]:
     """Consume items up to the header, and return it with the gaps before it."""
-    gaps: list[logs.Gap] = []
+    gaps: list[logs.LogGap] = []
     for item in items:
-        if isinstance(item, logs.Header):
+        if isinstance(item, logs.SessionHeader):
             return item, gaps
-        if isinstance(item, logs.Gap):
+        if isinstance(item, logs.LogGap):
             gaps.append(item)
     return None, gaps

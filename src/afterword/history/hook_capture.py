@@ -6,37 +6,37 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from afterword.history import harvest, logs
-from afterword.history.capture_off_messages import add_mark, read_marks
-from afterword.history.live_capture import Capture
-from afterword.history.log_matching import early_key
+from afterword.history.capture_off_messages import add_marker, read_markers
+from afterword.history.live_capture import LiveCapture
+from afterword.history.log_matching import provisional_key
 from afterword.history.logs.tail import read_tail
 from afterword.history.private_notes import forget_notes
 from afterword.history.recorder import Recorder
-from afterword.history.turn import Exchange, rewind
+from afterword.history.turn import LoggedTurn, rewind
 from afterword.records import Author, Caller, now
 from afterword.runtime import Runtime, Workspace
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 from afterword.text.prompt_directives import is_private
 
 
 @dataclass
-class Transcript:
+class TranscriptTail:
     """The last turns of a running session's log. Raises OSError or AfterwordError."""
 
     runtime: Runtime
     path: Path
-    header: logs.Header
+    header: logs.SessionHeader
     cwd: Path
     read_until: float
     """The start time of the last turn already captured, or 0 to read only the latest turn."""
 
     def __post_init__(self) -> None:
-        self._is_off = Capture(self.runtime).setting(self.header, self.cwd) == "off"
+        self._is_off = LiveCapture(self.runtime).setting(self.header, self.cwd) == "off"
         since = math.inf if self._is_off else self.read_until or math.inf
         self.tail = read_tail(self.path, self.header, since)
         self._turns = _group_turns(self.tail.turns)
 
-    def current_turn(self, reply: str, private_prompts: int) -> Exchange | None:
+    def current_turn(self, reply: str, private_prompts: int) -> LoggedTurn | None:
         """Return the turn that ended with `reply`, or None if the host has not logged it yet.
 
         The turn is excluded from capture if the log has fewer new private prompts than the
@@ -46,19 +46,19 @@ class Transcript:
             return None
         last = self._turns[-1]
         fresh = [each for each in self._turns[:-1] if _start_time(each) > self.read_until]
-        prompts = [x.text for each in (*fresh, last) for x in each.said if x.role == "user"]
-        last.is_left_out |= sum(map(is_private, prompts)) < private_prompts
+        prompts = [x.text for each in (*fresh, last) for x in each.messages if x.role == "user"]
+        last.is_excluded |= sum(map(is_private, prompts)) < private_prompts
         is_new = _start_time(last) > self.read_until or (
-            last.said[-1].text == reply and _start_time(last) != self.read_until
+            last.messages[-1].text == reply and _start_time(last) != self.read_until
         )
         return last if is_new else None
 
-    def capture(self, current: Exchange | None, reply: str) -> float:
+    def capture(self, current: LoggedTurn | None, reply: str) -> float:
         """Store the new turns, and return the next `read_until`."""
         if not self._turns:
             return self.read_until
         last, host = self._turns[-1], self.header.host
-        caller = Caller(Author.AGENT, host, well_formed(self.header.session))
+        caller = Caller(Author.AGENT, host, replace_invalid_characters(self.header.session))
         workspace = Workspace(self.runtime, Path(self.header.cwd or self.cwd), caller)
         ends = [*map(_start_time, self._turns[1:]), None]
         for each, end in zip(self._turns, ends, strict=True):
@@ -66,34 +66,36 @@ class Transcript:
                 forget_notes(workspace, _start_time(each), end, self.tail.mentions)
         if self._is_off:
             if current:
-                add_mark(self.runtime.locations, current.said[0])
+                add_marker(self.runtime.locations, current.messages[0])
             return _start_time(current) if current else self.read_until
-        if current and not current.is_left_out:
+        if current and not current.is_excluded:
             harvest.allow(self.runtime, host, _start_time(current) - 0.001)
-            if reply and not any(x.role == "assistant" and x.text == reply for x in last.said):
-                key = early_key(last.said[0])
-                last.add(replace(last.said[-1], key=key, role="assistant", text=reply, time=now()))
+            if reply and not any(x.role == "assistant" and x.text == reply for x in last.messages):
+                key = provisional_key(last.messages[0])
+                last.add(
+                    replace(last.messages[-1], key=key, role="assistant", text=reply, time=now())
+                )
         Recorder(
             self.runtime,
             self.header,
-            workspace.place(self.runtime.layers()),
-            since=harvest.allowed(self.runtime).get(host, math.inf),
-            uncaptured=read_marks(self.runtime.locations),
-            source=well_formed(str(self.path)),
+            workspace.locate(self.runtime.layers()),
+            since=harvest.allowed_since(self.runtime).get(host, math.inf),
+            off_markers=read_markers(self.runtime.locations),
+            source=replace_invalid_characters(str(self.path)),
         ).record(self._turns, ())
         return _start_time(current) if current else self.read_until
 
 
-def _group_turns(item_lists: Sequence[Sequence[logs.Item]]) -> list[Exchange]:
-    turns: list[Exchange] = []
+def _group_turns(item_lists: Sequence[Sequence[logs.Item]]) -> list[LoggedTurn]:
+    turns: list[LoggedTurn] = []
     for items in item_lists:
-        turns.append(Exchange())
+        turns.append(LoggedTurn())
         for item in items:
             if isinstance(item, logs.Rewind):
                 rewind(turns, item.count)
             turns[-1].add(item)
-    return [each for each in turns if each.said]
+    return [each for each in turns if each.messages]
 
 
-def _start_time(turn: Exchange) -> float:
-    return turn.said[0].time.timestamp()
+def _start_time(turn: LoggedTurn) -> float:
+    return turn.messages[0].time.timestamp()

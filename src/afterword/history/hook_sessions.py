@@ -12,11 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.files import make_private_folder
-from afterword.history.logs import Header
+from afterword.history.logs import SessionHeader
 from afterword.locations import Locations
 
 
-def note_session(locations: Locations, host: str, session: str) -> None:
+def record_hook_session(locations: Locations, host: str, session: str) -> None:
     """Record that a hook ran in this session."""
     # If this fails, the session is still captured live, and by `afterword harvest`.
     with suppress(OSError):
@@ -40,7 +40,7 @@ class HookedSessions:
                     self._since.setdefault(host, float(moment))
                     self._sessions.add(digest)
 
-    def ran_without_hooks(self, header: Header, modified: float) -> bool:
+    def ran_without_hooks(self, header: SessionHeader, modified: float) -> bool:
         """Whether the log changed after its host's hooks first ran, yet its session had none."""
         if modified <= self._since.get(header.host, math.inf):
             return False

@@ -11,14 +11,14 @@ from typing import Any
 from afterword.errors import InvalidInput, LibraryError
 from afterword.git.head import current_branch
 from afterword.history import harvest, logs, raw_evidence
-from afterword.history.capture_off_messages import add_mark, mark_actions
+from afterword.history.capture_off_messages import add_marker, record_action_capture
 from afterword.history.logs.harness import HarnessEvents
 from afterword.history.private_notes import forget_notes
 from afterword.history.recorder import Recorder
-from afterword.history.turn import Exchange
+from afterword.history.turn import LoggedTurn
 from afterword.records import Author, Caller, Message
 from afterword.runtime import Runtime, Workspace
-from afterword.settings import WITH_ACTIONS, Settings
+from afterword.settings import CAPTURES_ACTIONS, Settings
 from afterword.store.projects.detection import locate_project
 
 MAX_OPEN_SESSIONS = 500
@@ -33,18 +33,18 @@ def ends_turn(event: Mapping[str, Any]) -> bool:
 class _SessionBuffer:
     """A session's buffered turn. Nothing is stored until it is known not to be private."""
 
-    header: logs.Header
+    header: logs.SessionHeader
     capture: str
     # A turn joined midway has an unknown first message, so it is left for a harvest to import.
-    turn: Exchange = field(default_factory=lambda: Exchange(is_left_out=True))
+    turn: LoggedTurn = field(default_factory=lambda: LoggedTurn(is_excluded=True))
     reader: HarnessEvents = field(default_factory=HarnessEvents)
-    gaps: list[logs.Gap] = field(default_factory=list)
+    gaps: list[logs.LogGap] = field(default_factory=list)
     events: io.BytesIO = field(default_factory=io.BytesIO)
     was_excluded: bool = False
     """Whether the last turn that had any message was excluded."""
 
 
-class Capture:
+class LiveCapture:
     """Buffers each session's events, and stores a turn when it ends.
 
     Every method can raise AfterwordError. A later harvest recovers what that loses.
@@ -54,7 +54,9 @@ class Capture:
         self.runtime = runtime
         self._buffers: dict[str, _SessionBuffer] = {}
 
-    def observe(self, header: logs.Header, cwd: Path, event: Mapping[str, Any]) -> list[Message]:
+    def observe(
+        self, header: logs.SessionHeader, cwd: Path, event: Mapping[str, Any]
+    ) -> list[Message]:
         """Process one event, and return the messages that were stored as a result.
 
         `cwd` is where the agent is now, which need not be where the session began.
@@ -81,47 +83,49 @@ class Capture:
             parent = (
                 self._buffers.get(state.header.parent or "") if state.header.is_subagent else None
             )
-            state.turn = parent.turn.continued() if parent else Exchange()
+            state.turn = parent.turn.continued() if parent else LoggedTurn()
             state.capture = self.setting(state.header, cwd)
-        elif isinstance(item, logs.Gap):
+        elif isinstance(item, logs.LogGap):
             state.gaps += [item] * (item not in state.gaps)
         elif state.header.is_subagent:
             return
-        elif not isinstance(item, logs.Said):
+        elif not isinstance(item, logs.LoggedMessage):
             if isinstance(item, logs.Call):
                 item.cwd = str(cwd)
-            if state.capture in WITH_ACTIONS or not isinstance(item, logs.Call):
+            if state.capture in CAPTURES_ACTIONS or not isinstance(item, logs.Call):
                 state.turn.add(item)
         else:
             branch, is_scripted = _branch(cwd), state.header.is_scripted
             state.turn.add(replace(item, cwd=str(cwd), branch=branch, is_scripted=is_scripted))
             if state.capture == "off" or self.setting(state.header, cwd) == "off":
-                state.turn.is_left_out = True
-                add_mark(self.runtime.locations, item)
-            elif not state.turn.is_left_out and len(state.turn.said) == 1:
+                state.turn.is_excluded = True
+                add_marker(self.runtime.locations, item)
+            elif not state.turn.is_excluded and len(state.turn.messages) == 1:
                 self._allow_harvest(state.header, item)
 
-    def _allow_harvest(self, header: logs.Header, first: logs.Said) -> None:
+    def _allow_harvest(self, header: logs.SessionHeader, first: logs.LoggedMessage) -> None:
         """Permit harvesting at a turn's start, so it is recovered if this process is killed."""
-        mark_actions(self.runtime.locations, header.session, self.runtime.layers(), first.time)
+        record_action_capture(
+            self.runtime.locations, header.session, self.runtime.layers(), first.time
+        )
         with suppress(LibraryError):
             since = first.time.timestamp() - 0.001
             harvest.allow(self.runtime, header.host, since)
-            harvest.note_plugin(self.runtime, since)
-            self.runtime.note_switches()
+            harvest.record_plugin_start(self.runtime, since)
+            self.runtime.record_capture_settings()
 
     def _flush(self, state: _SessionBuffer) -> list[Message]:
         turn, gaps, events = state.turn, state.gaps, state.events
         state.turn, state.gaps, state.events = turn.continued(), [], io.BytesIO()
         follows_gap = state.was_excluded
-        if turn.said:
-            state.was_excluded = turn.is_left_out
+        if turn.messages:
+            state.was_excluded = turn.is_excluded
         workspace = self._workspace(state.header, Path(state.header.cwd or ""))
-        if turn.is_private and turn.said:
-            forget_notes(workspace, turn.said[0].time.timestamp())
-        if (turn.is_left_out and not turn.is_private) or state.capture == "off":
+        if turn.is_private and turn.messages:
+            forget_notes(workspace, turn.messages[0].time.timestamp())
+        if (turn.is_excluded and not turn.is_private) or state.capture == "off":
             return []
-        location = workspace.place(self.runtime.layers())
+        location = workspace.locate(self.runtime.layers())
         recorder = Recorder(self.runtime, state.header, location, follows_gap=follows_gap)
         if turn.is_private:
             # A harvest may have stored its start.
@@ -132,7 +136,7 @@ class Capture:
             recorder.keep_raw(raw_evidence.EVENTS, events, size)
         return messages
 
-    def setting(self, header: logs.Header, cwd: Path) -> str:
+    def setting(self, header: logs.SessionHeader, cwd: Path) -> str:
         """Return the `capture` setting of the folder in which the session began.
 
         It is "off" if capture is off either there or in `cwd`.
@@ -142,14 +146,14 @@ class Capture:
         )
         return at_start.capture if at_start.captures and current.captures else "off"
 
-    def _settings(self, header: logs.Header, cwd: Path) -> Settings:
+    def _settings(self, header: logs.SessionHeader, cwd: Path) -> Settings:
         try:
             return self._workspace(header, cwd).settings()
         except LibraryError:
             # A project's own setting is stored in the library, and a harvest will honour it.
             return self.runtime.layers().resolve()
 
-    def _workspace(self, header: logs.Header, cwd: Path) -> Workspace:
+    def _workspace(self, header: logs.SessionHeader, cwd: Path) -> Workspace:
         return Workspace(self.runtime, cwd, Caller(Author.AGENT, header.host, header.session))
 
 

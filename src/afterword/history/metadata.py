@@ -8,24 +8,24 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.git.file_drift import Worktree
-from afterword.history.logs import Call, Header, Said
+from afterword.history.logs import Call, LoggedMessage, SessionHeader
 from afterword.records import Action, MessageMetadata
-from afterword.store.history.metadata import MOST_ACTIONS, cut_command, cut_error
+from afterword.store.history.metadata import MAX_ACTIONS, truncate_command, truncate_error
 from afterword.store.projects.detection import locate_project
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 from afterword.text.error_lines import error_lines
 from afterword.text.private_words import without_private_words
 from afterword.text.secrets import redact
 from afterword.text.shell_commands import without_inline_text
-from afterword.text.value_matcher import Screen
+from afterword.text.value_matcher import ValueMatcher
 
 _ABSOLUTE = r"/|[A-Za-z]:/"
 
 
-class Describer:
+class MetadataBuilder:
     """Builds the metadata and redacts the text of one session's messages, with caching."""
 
-    def __init__(self, header: Header, blocklist: Screen) -> None:
+    def __init__(self, header: SessionHeader, blocklist: ValueMatcher) -> None:
         self._session_cwd = header.cwd or ""
         self._blocklist = blocklist
         self._roots: dict[str, str] = {}
@@ -34,14 +34,14 @@ class Describer:
         self._commands: dict[str, str] = {}
         self._private: Set[str] = frozenset()
 
-    def hide(self, private_words: Set[str]) -> None:
+    def set_private_words(self, private_words: Set[str]) -> None:
         """From now on, also redact the words that have these hashes."""
         if private_words != self._private:
             self._private = private_words
             self._paths, self._names, self._commands = {}, {}, {}
 
     def metadata(
-        self, message: Said, calls: Sequence[Call], *, opens_turn: bool
+        self, message: LoggedMessage, calls: Sequence[Call], *, opens_turn: bool
     ) -> MessageMetadata:
         folder = self._path(".", message.cwd)
         return MessageMetadata(
@@ -50,12 +50,12 @@ class Describer:
             is_rewound=message.is_rewound,
             branch=message.branch and self._redact_name(message.branch),
             folder=None if folder == "." else folder,
-            actions=tuple(filter(None, map(self._action, calls[:MOST_ACTIONS]))),
+            actions=tuple(filter(None, map(self._action, calls[:MAX_ACTIONS]))),
         )
 
     def clean(self, text: str, *, is_id: bool = False) -> str:
         """Redact blocklisted values, detected secrets and private words."""
-        redacted = redact(self._blocklist.redact(well_formed(text)), is_id=is_id)
+        redacted = redact(self._blocklist.redact(replace_invalid_characters(text)), is_id=is_id)
         return without_private_words(redacted, self._private)
 
     def _action(self, call: Call) -> Action | None:
@@ -66,12 +66,12 @@ class Describer:
         if call.outcome != "failed":
             return Action("command", command, call.outcome)
         lines = error_lines(call.text, self.clean(call.output))
-        return Action("command", command, "failed", cut_error("\n".join(lines)))
+        return Action("command", command, "failed", truncate_error("\n".join(lines)))
 
     def _redact_command(self, text: str) -> str:
         if text not in self._commands:
             # Redact before truncating, since half of a secret would not be detected.
-            self._commands[text] = cut_command(without_inline_text(self.clean(text)))
+            self._commands[text] = truncate_command(without_inline_text(self.clean(text)))
         return self._commands[text]
 
     def _redact_name(self, name: str) -> str:
@@ -99,7 +99,7 @@ class Describer:
                         if cwd != self._session_cwd
                         else initial
                     )
-                    is_same = current.marks["folder"] == initial.marks["folder"]
+                    is_same = current.identifiers["folder"] == initial.identifiers["folder"]
                     self._roots[cwd] = str((current if is_same else initial).root)
         return self._roots[cwd]
 

@@ -9,10 +9,10 @@ from afterword.history import logs
 from afterword.records import Author, Caller
 from afterword.runtime import Runtime, Workspace
 from afterword.store.projects.detection import ProjectLocation, locate_project, named_location
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 
-def place_of(runtime: Runtime, header: logs.Header) -> ProjectLocation:
+def location_of_session(runtime: Runtime, header: logs.SessionHeader) -> ProjectLocation:
     """Return the project location that the session's starting folder has now."""
     # Only the settings file's `project` applies: a variable set for one shell must not claim
     # the sessions of every other project.
@@ -21,12 +21,12 @@ def place_of(runtime: Runtime, header: logs.Header) -> ProjectLocation:
     if header.cwd and "\0" not in header.cwd and os.path.isabs(header.cwd):  # noqa: PTH117
         return locate_project(Path(header.cwd))
     # Another system's path would otherwise be resolved against the current directory.
-    return named_location(well_formed(header.cwd or "unknown"))
+    return named_location(replace_invalid_characters(header.cwd or "unknown"))
 
 
-def place_of_log(runtime: Runtime, header: logs.Header, log: Path) -> ProjectLocation:
+def location_of_log(runtime: Runtime, header: logs.SessionHeader, log: Path) -> ProjectLocation:
     """Return the project location that the starting folder had when the log was last written."""
-    location = place_of(runtime, header)
+    location = location_of_session(runtime, header)
     if location.root is None or not header.cwd:
         return location
     with Workspace(
@@ -35,7 +35,7 @@ def place_of_log(runtime: Runtime, header: logs.Header, log: Path) -> ProjectLoc
         return txn.tables.resolver.at_time(location, Path(header.cwd), last_written(log))
 
 
-def may_be_switched_off(runtime: Runtime, location: ProjectLocation, log: Path) -> bool:
+def may_have_capture_off(runtime: Runtime, location: ProjectLocation, log: Path) -> bool:
     """Whether the folder is deleted, and may have been a worktree of a project with capture off."""
     if location.root is None or os.path.lexists(location.root):
         return False
@@ -43,8 +43,8 @@ def may_be_switched_off(runtime: Runtime, location: ProjectLocation, log: Path) 
     with runtime.database.read() as tables:
         if tables.resolver.match(location):
             return False
-        repositories = filter(tables.aliases.is_repository, tables.switches.projects())
-        timelines = map(tables.switches.timeline, repositories)
+        repositories = filter(tables.aliases.is_repository, tables.project_settings.projects())
+        timelines = map(tables.project_settings.timeline, repositories)
         return any("off" in (each.at(written), each.modes[-1]) for each in timelines)
 
 

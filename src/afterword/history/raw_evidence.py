@@ -16,7 +16,7 @@ EVENTS = "events.jsonl"
 """The name under which a turn's live events are stored. A log file keeps its own name."""
 
 
-def require_private_place(locations: Locations) -> None:
+def require_outside_worktree(locations: Locations) -> None:
     """Raise Refused if the library is inside a Git worktree.
 
     Raw evidence contains unredacted secrets, so it is never kept where Git could publish it.
@@ -32,7 +32,7 @@ def keep(
     workspace: Workspace, name: str, stream: IO[bytes], size: int, related: Collection[str]
 ) -> None:
     """Store the first `size` bytes as evidence of the caller's session. Raises Refused."""
-    require_private_place(workspace.runtime.locations)
+    require_outside_worktree(workspace.runtime.locations)
     # One transaction, or a purge in between could delete the first chunks as unreferenced.
     with workspace.write(adds=True) as txn:
         chunks = (stream.read(min(CHUNK_BYTES, size - at)) for at in range(0, size, CHUNK_BYTES))
@@ -43,28 +43,28 @@ def keep(
             name=name,
             time=now(),
             size=size,
-            chunks=tuple(map(txn.tables.exhibits.put_chunk, chunks)),
+            chunks=tuple(map(txn.tables.evidence.put_chunk, chunks)),
             related=tuple(sorted(related)),
         )
-        blocklist = txn.tables.screens
-        if txn.tables.exhibits.holds(evidence, blocklist.current()):
+        blocklist = txn.tables.blocklist
+        if txn.tables.evidence.contains(evidence, blocklist.current()):
             raise Refused("It holds a value from the vault, or a purged text.")
-        if txn.tables.exhibits.holds(evidence, blocklist.facts_of(evidence.project).at(0)):
+        if txn.tables.evidence.contains(evidence, blocklist.facts_of(evidence.project).at(0)):
             raise Refused("It holds the text of a purged memory.")
-        txn.tables.exhibits.add_raw(evidence)
+        txn.tables.evidence.add_raw(evidence)
 
 
 def export(workspace: Workspace, folder: Path) -> list[Path]:
     """Write each of this project's raw evidence records to a file in `folder`."""
     written = []
     with workspace.read() as txn:
-        store = txn.tables.exhibits
+        store = txn.tables.evidence
         records = [raw for raw in store.raw() if raw.project == txn.view.project]
         try:
             for number, raw in enumerate(records, 1):
                 files.make_private_folder(folder)
                 written.append(folder / f"{number:05}-{Path(raw.name).name}")
-                with files.replacing(written[-1]) as file:
+                with files.atomic_write(written[-1]) as file:
                     file.writelines(store.content(raw))
         except OSError as error:
             raise InvalidInput(f"{folder} cannot be written: {error.strerror}.") from error

@@ -10,37 +10,42 @@ from typing import IO, Literal, NamedTuple
 
 from afterword.errors import LibraryBusy, Refused
 from afterword.history import logs, raw_evidence
-from afterword.history.candidates import speaks_for_person, update_queue
-from afterword.history.capture_off_messages import action_switches_of, mark_of, switches_of, was_off
+from afterword.history.candidates import is_from_person, update_queue
+from afterword.history.capture_off_messages import (
+    action_toggles_of,
+    capture_toggles,
+    marker_of,
+    was_off,
+)
 from afterword.history.corrections import Corrections
-from afterword.history.log_matching import Match, Matcher, as_message, identity_of
-from afterword.history.metadata import Describer
-from afterword.history.turn import Exchange
+from afterword.history.log_matching import MessageMatch, MessageMatcher, as_message, identity_of
+from afterword.history.metadata import MetadataBuilder
+from afterword.history.turn import LoggedTurn
 from afterword.memory import privacy
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
 from afterword.runtime import Runtime, Workspace
-from afterword.settings import WITH_ACTIONS, Settings
+from afterword.settings import CAPTURES_ACTIONS, Settings
 from afterword.store.history import exclusions
-from afterword.store.history.messages import Cut, within_limit
-from afterword.store.history.metadata import cleaned, merged
+from afterword.store.history.messages import TokenizedText, truncate_message
+from afterword.store.history.metadata import clean_metadata, merge_metadata
 from afterword.store.projects.detection import ProjectLocation
 from afterword.store.purge.blocklist import PurgedFacts
 from afterword.store.tables import Tables
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 from afterword.text.secrets import redact
-from afterword.text.statements import Finding, find_statements
-from afterword.text.value_matcher import Screen
+from afterword.text.statements import ExtractedStatement, find_statements
+from afterword.text.value_matcher import ValueMatcher
 
 NO_RAW_COPY = "no raw copy"
-UNREAD_REST = ("unsupported format", "read failure")
+FATAL_GAP_REASONS = ("unsupported format", "read failure")
 """The gap reasons at which reading a log stops."""
 _KNOWN = "already in the library"
 _PURGED = "purged earlier"
 
 
-class Miss(NamedTuple):
+class LogIssue(NamedTuple):
     """A session log, or a line of one, that was skipped, failed or left a gap."""
 
     outcome: Literal["skipped", "failed", "gap"]
@@ -49,16 +54,16 @@ class Miss(NamedTuple):
     line: int | None = None
 
     @classmethod
-    def of_gap(cls, gap: Gap, source: str, line: int | None = None) -> "Miss":
-        outcome: Literal["failed", "gap"] = "failed" if gap.reason in UNREAD_REST else "gap"
+    def of_gap(cls, gap: Gap, source: str, line: int | None = None) -> "LogIssue":
+        outcome: Literal["failed", "gap"] = "failed" if gap.reason in FATAL_GAP_REASONS else "gap"
         return cls(outcome, f"{gap.reason}: {gap.detail}", source, line or gap.line)
 
 
-Listener = Callable[[Miss], None]
+IssueListener = Callable[[LogIssue], None]
 
 
 @dataclass
-class Tally:
+class CaptureCounts:
     """Counts of what a recorder stored and skipped."""
 
     messages: int = 0
@@ -72,8 +77,8 @@ class Tally:
 class _FilteredTurn(NamedTuple):
     """A turn after filtering, with what is needed to build its messages' metadata."""
 
-    turn: Exchange
-    matches: dict[int, Match]
+    turn: LoggedTurn
+    matches: dict[int, MessageMatch]
     """The messages that may be stored, by their position in the turn."""
     has_actions: bool
     follows_gap: bool
@@ -83,20 +88,20 @@ class _FilteredTurn(NamedTuple):
 class _PreparedMessage(NamedTuple):
     """A new message, redacted and tokenized before the write lock is taken."""
 
-    match: Match
+    match: MessageMatch
     metadata: MessageMetadata
     text: str
     """Redacted, but not yet truncated."""
-    tokenized: Cut
-    findings: Sequence[Finding]
+    tokenized: TokenizedText
+    findings: Sequence[ExtractedStatement]
 
 
-def gap_of(gap: logs.Gap) -> Gap:
+def gap_of(gap: logs.LogGap) -> Gap:
     """Convert a parser's gap to a gap record."""
     return Gap(reason=gap.reason, detail=gap.detail, line=gap.line, time=now())
 
 
-def cut_gap(message: Message) -> Gap:
+def truncation_gap(message: Message) -> Gap:
     """Return the gap that records a message's truncation."""
     return Gap(
         reason="cut message",
@@ -112,16 +117,16 @@ class Recorder:
     """Stores one session's turns, a batch at a time."""
 
     runtime: Runtime
-    header: logs.Header
-    place: ProjectLocation
-    tally: Tally = field(default_factory=Tally)
+    header: logs.SessionHeader
+    location: ProjectLocation
+    tally: CaptureCounts = field(default_factory=CaptureCounts)
     since: float = 0.0
-    uncaptured: Collection[bytes] = ()
+    off_markers: Collection[bytes] = ()
     source: str | None = None
-    listener: Listener | None = None
+    listener: IssueListener | None = None
     plugin_since: float = math.inf
     """After this time, messages logged without the Harness plugin are excluded."""
-    is_whole: bool = True
+    allows_raw_copy: bool = True
     """False once anything was excluded or found purged, which rules out a raw copy."""
     is_purged: bool = False
     """Whether every message so far predates a purge of the session. Then gaps are skipped too."""
@@ -132,29 +137,31 @@ class Recorder:
     follows_gap: bool = False
     """Whether the latest turn so far was excluded."""
     _latest: float = 0.0
-    _private: privacy.Words = field(default_factory=dict)
+    _private: privacy.PrivateWords = field(default_factory=dict)
     _ids: list[str] = field(default_factory=list)
     """The ids of all messages so far, for a rewind that reaches into an earlier batch."""
 
     @property
     def workspace(self) -> Workspace:
-        caller = Caller(Author.AGENT, self.header.host, well_formed(self.header.session))
-        return Workspace(self.runtime, Path(self.header.cwd or ""), caller, self.place)
+        caller = Caller(
+            Author.AGENT, self.header.host, replace_invalid_characters(self.header.session)
+        )
+        return Workspace(self.runtime, Path(self.header.cwd or ""), caller, self.location)
 
-    def record(self, turns: Sequence[Exchange], gaps: Sequence[logs.Gap]) -> list[Message]:
+    def record(self, turns: Sequence[LoggedTurn], gaps: Sequence[logs.LogGap]) -> list[Message]:
         """Store a batch of turns and gaps, and return the new messages.
 
         Raises Refused if memory is not on in the project.
         """
         with self.workspace.read_unchecked() as read_txn:
-            builder = Describer(self.header, read_txn.tables.screens.current())
-            matcher = Matcher(read_txn.tables, self.header, read_txn.view.project, builder)
-            is_partial = any(gap.reason in UNREAD_REST for gap in gaps)
+            builder = MetadataBuilder(self.header, read_txn.tables.blocklist.current())
+            matcher = MessageMatcher(read_txn.tables, self.header, read_txn.view.project, builder)
+            is_partial = any(gap.reason in FATAL_GAP_REASONS for gap in gaps)
             filtered = self._filter_turns(read_txn, matcher, turns, is_partial)
             settings, corrections = read_txn.settings, matcher.corrections
-            blocklist_version = read_txn.tables.screens.version()
+            blocklist_version = read_txn.tables.blocklist.version()
         self.capture = settings.capture
-        self.is_whole &= not matcher.has_private_parts
+        self.allows_raw_copy &= not matcher.has_private_parts
         if self.is_purged:
             return []
         # Redact and tokenize before taking the write lock, since both are slow.
@@ -162,18 +169,20 @@ class Recorder:
         for match, metadata in self._with_metadata(filtered, builder, settings):
             if match.stored is None:
                 prepared.setdefault(match.id, self._prepare(match, metadata, builder))
-            elif merged(match.stored.metadata, metadata) != match.stored.metadata:
+            elif merge_metadata(match.stored.metadata, metadata) != match.stored.metadata:
                 corrections.metadata[match.id] = metadata
         if not (prepared or gaps or corrections):
             return []
         with self.workspace.write(adds=True) as write_txn:
             for gap in gaps:
                 self._record_gap(write_txn, gap_of(gap))
-            privacy.add_words(write_txn.tables, well_formed(self.header.session), self._private)
-            blocklist = write_txn.tables.screens
+            privacy.add_words(
+                write_txn.tables, replace_invalid_characters(self.header.session), self._private
+            )
+            blocklist = write_txn.tables.blocklist
             # A value may have been purged since the texts were prepared.
             late_values = (
-                Screen() if blocklist.version() == blocklist_version else blocklist.current()
+                ValueMatcher() if blocklist.version() == blocklist_version else blocklist.current()
             )
             redacted = _redact_all(
                 prepared.values(), late_values, blocklist.facts_of(write_txn.view.project)
@@ -182,7 +191,7 @@ class Recorder:
         if corrections.private:
             # A host cannot wait for the library to be rewritten.
             with suppress(LibraryBusy):
-                self.runtime.database.erase_leftovers(rewrite=self.runtime.patient)
+                self.runtime.database.erase_purged_bytes(rewrite=self.runtime.patient)
         self.tally.messages += len(added)
         return added
 
@@ -204,13 +213,15 @@ class Recorder:
             return
         related = {*self.related, self.header.parent or ""} - {self.header.session, ""}
         with self.runtime.database.read() as tables:
-            is_barred = tables.sessions.are_copies_barred([self.header.session, *related])
+            is_barred = tables.sessions.are_raw_copies_blocked([self.header.session, *related])
         try:
-            if not self.is_whole or (self.source and is_barred):
+            if not self.allows_raw_copy or (self.source and is_barred):
                 raise Refused(
                     "It holds turns that are private, purged, or were not to be captured."
                 )
-            raw_evidence.keep(self.workspace, well_formed(name), stream, size, related)
+            raw_evidence.keep(
+                self.workspace, replace_invalid_characters(name), stream, size, related
+            )
         except Refused as reason:
             with self.workspace.write(adds=True) as txn:
                 gap = Gap(reason=NO_RAW_COPY, detail=str(reason), time=now())
@@ -219,41 +230,43 @@ class Recorder:
     def _filter_turns(
         self,
         txn: ReadTransaction,
-        matcher: Matcher,
-        turns: Sequence[Exchange],
+        matcher: MessageMatcher,
+        turns: Sequence[LoggedTurn],
         is_partial: bool,
     ) -> list[_FilteredTurn]:
         """Match the turns to stored messages, and apply the privacy, capture and age filters."""
         # Use the session's own project: a linked one has its own capture-off periods and purges.
-        tables, project = txn.tables, txn.tables.resolver.own_project(self.place)
-        timeline, days = tables.switches.timeline(project), txn.settings.history_days
-        purged_at = tables.sessions.cleared_at(filter(None, [project]), self.header.session)
+        tables, project = txn.tables, txn.tables.resolver.own_project(self.location)
+        timeline, days = tables.project_settings.timeline(project), txn.settings.history_days
+        purged_at = tables.sessions.purge_cutoff(filter(None, [project]), self.header.session)
         oldest = (tables.clock.confirmed() - timedelta(days=days)).timestamp() if days else 0
         cutoff = max(self.since, purged_at, oldest)
-        times = {logged.time.timestamp() for turn in turns for logged in turn.said}
-        excluded = exclusions.among(tables, self.header.session, times) if self.source else set()
+        times = {logged.time.timestamp() for turn in turns for logged in turn.messages}
+        excluded = (
+            exclusions.excluded_times(tables, self.header.session, times) if self.source else set()
+        )
         self._latest = max([self._latest, *times])
         self.is_purged = bool(self.source and purged_at and self._latest <= purged_at)
         if is_partial and (cutoff or "off" in timeline.modes):
             # The unread part has no known times, so it may include excluded messages.
-            self.is_whole = False
-        toggles = switches_of(self.uncaptured, self.header.session)
-        action_toggles = action_switches_of(self.uncaptured, self.header.session)
+            self.allows_raw_copy = False
+        toggles = capture_toggles(self.off_markers, self.header.session)
+        action_toggles = action_toggles_of(self.off_markers, self.header.session)
         self._collect_private_words(tables, turns)
         filtered = []
         for turn, matches in zip(turns, matcher.match(turns), strict=True):
             self._ids += ("" if x.is_repeat else x.id for x in matches)
-            modes = {timeline.at(logged.time) for logged in turn.said} if self.source else set()
-            turn.is_left_out |= "off" in modes or any(
-                (self.uncaptured and mark_of(logged) in self.uncaptured)
+            modes = {timeline.at(logged.time) for logged in turn.messages} if self.source else set()
+            turn.is_excluded |= "off" in modes or any(
+                (self.off_markers and marker_of(logged) in self.off_markers)
                 or was_off(toggles, logged.time)
                 or (logged.lacks_plugin and logged.time.timestamp() > self.plugin_since)
-                for logged in turn.said
+                for logged in turn.messages
             )
             kept = {}
             for position, match in enumerate(matches):
-                if match.stored is None and match.said.time.timestamp() in excluded:
-                    match = match._replace(barred_by=State.PURGED)
+                if match.stored is None and match.logged.time.timestamp() in excluded:
+                    match = match._replace(blocked_by=State.PURGED)
                 if self._accept(turn, match, cutoff, purged_at):
                     if not match.is_repeat:
                         kept[position] = match
@@ -261,58 +274,60 @@ class Recorder:
                         # The repeated plan is skipped, so its calls go to the next message.
                         calls = turn.calls
                         calls[-1] = calls.get(-1, []) + calls.pop(0, [])
-            has_actions = {*modes, txn.settings.capture} <= WITH_ACTIONS and not any(
-                was_off(action_toggles, logged.time) for logged in turn.said
+            has_actions = {*modes, txn.settings.capture} <= CAPTURES_ACTIONS and not any(
+                was_off(action_toggles, logged.time) for logged in turn.messages
             )
             private = self._private_words_at(turn)
-            matcher.erase_holders(kept.values(), private)
+            matcher.purge_private_words(kept.values(), private)
             filtered.append(_FilteredTurn(turn, kept, has_actions, self.follows_gap, private))
-            if turn.said:
-                self.follows_gap = turn.is_left_out
+            if turn.messages:
+                self.follows_gap = turn.is_excluded
         return filtered
 
-    def _collect_private_words(self, tables: Tables, turns: Sequence[Exchange]) -> None:
+    def _collect_private_words(self, tables: Tables, turns: Sequence[LoggedTurn]) -> None:
         # A fork's model has seen the private words of the parent session.
         for session in filter(None, [self.header.parent, self.header.session]):
-            known = privacy.words_of(tables, well_formed(session))
-            self._private = privacy.earliest(self._private, known)
+            known = privacy.words_of(tables, replace_invalid_characters(session))
+            self._private = privacy.merge_words(self._private, known)
         for turn in turns:
-            for logged in (x for x in turn.said if x.private_words):
-                words = dict.fromkeys(logged.private_words, turn.said[0].time.timestamp())
-                self._private = privacy.earliest(self._private, words)
-        self.is_whole &= not self._private
+            for logged in (x for x in turn.messages if x.private_words):
+                words = dict.fromkeys(logged.private_words, turn.messages[0].time.timestamp())
+                self._private = privacy.merge_words(self._private, words)
+        self.allows_raw_copy &= not self._private
 
-    def _private_words_at(self, turn: Exchange) -> frozenset[str]:
+    def _private_words_at(self, turn: LoggedTurn) -> frozenset[str]:
         """Return the hashes of the words that were made private by the end of this turn.
 
         Turns before that are not redacted.
         """
-        if not (self._private and turn.said):
+        if not (self._private and turn.messages):
             return frozenset()
-        end = turn.said[-1].time.timestamp()
+        end = turn.messages[-1].time.timestamp()
         return frozenset(word for word, since in self._private.items() if since <= end)
 
-    def _accept(self, turn: Exchange, match: Match, cutoff: float, purged_at: float) -> bool:
+    def _accept(
+        self, turn: LoggedTurn, match: MessageMatch, cutoff: float, purged_at: float
+    ) -> bool:
         """Whether a message may be stored or updated. Also counts the excluded and known ones."""
-        logged = match.said
-        if turn.is_left_out or logged.time.timestamp() <= cutoff:
+        logged = match.logged
+        if turn.is_excluded or logged.time.timestamp() <= cutoff:
             self.tally.left_out += 1
-            self.is_whole = False
+            self.allows_raw_copy = False
             self._skip(logged, _exclusion_reason(turn, logged, purged_at))
             return False
-        if state := match.stored.state if match.stored else match.barred_by:
+        if state := match.stored.state if match.stored else match.blocked_by:
             self._skip_known(logged, state)
-            self.is_whole &= state is not State.PURGED
+            self.allows_raw_copy &= state is not State.PURGED
         if match.stored:
             self.related.add(match.stored.session)
-        return match.barred_by is None
+        return match.blocked_by is None
 
     def _with_metadata(
-        self, turns: Sequence[_FilteredTurn], builder: Describer, settings: Settings
-    ) -> Iterator[tuple[Match, MessageMetadata]]:
+        self, turns: Sequence[_FilteredTurn], builder: MetadataBuilder, settings: Settings
+    ) -> Iterator[tuple[MessageMatch, MessageMetadata]]:
         """Yield each unpurged message with its metadata."""
         for turn, matches, has_actions, follows_gap, private_words in turns:
-            builder.hide(private_words)
+            builder.set_private_words(private_words)
             calls = turn.calls if has_actions else {}
             for number, (position, match) in enumerate(matches.items()):
                 stored = match.stored
@@ -324,7 +339,7 @@ class Recorder:
                     else calls.get(-1, []) + calls.get(position, [])
                 )
                 opens_turn = number == 0 and not turn.is_continued
-                metadata = builder.metadata(match.said, own_calls, opens_turn=opens_turn)
+                metadata = builder.metadata(match.logged, own_calls, opens_turn=opens_turn)
                 if opens_turn and follows_gap:
                     metadata = replace(metadata, follows_gap=True)
                 if settings.interactive:
@@ -335,11 +350,13 @@ class Recorder:
                 yield match, metadata
 
     def _prepare(
-        self, match: Match, metadata: MessageMetadata, builder: Describer
+        self, match: MessageMatch, metadata: MessageMetadata, builder: MetadataBuilder
     ) -> _PreparedMessage:
-        role, text = match.said.role, builder.clean(match.said.text)
-        findings = find_statements(text) if speaks_for_person(role, metadata) else []
-        return _PreparedMessage(match, metadata, text, Cut.of(within_limit(text)), findings)
+        role, text = match.logged.role, builder.clean(match.logged.text)
+        findings = find_statements(text) if is_from_person(role, metadata) else []
+        return _PreparedMessage(
+            match, metadata, text, TokenizedText.of(truncate_message(text)), findings
+        )
 
     def _store(
         self, txn: WriteTransaction, prepared: Sequence[_PreparedMessage], corrections: Corrections
@@ -355,73 +372,75 @@ class Recorder:
             prepared = [x._replace(match=x.match._replace(id=ids[x.match.id])) for x in prepared]
         to_add: list[tuple[Message, _PreparedMessage]] = []
         for each in prepared:
-            logged = each.match.said
-            text = within_limit(each.text)
+            logged = each.match.logged
+            text = truncate_message(each.text)
             message = as_message(logged, self.header, project, text, each.match.id, each.metadata)
             duplicate_id, duplicate_state = (
-                tables.sessions.find_twin(message) if is_known else (None, None)
+                tables.sessions.find_duplicate(message) if is_known else (None, None)
             )
             if duplicate_id and duplicate_state:
                 self._skip_known(logged, duplicate_state)
-                self.is_whole &= duplicate_state is not State.PURGED
+                self.allows_raw_copy &= duplicate_state is not State.PURGED
                 corrections.metadata[duplicate_id] = each.metadata
             else:
                 to_add.append((message, each))
             if logged.role == "user":
-                tables.uses.link(message, logged.text)
+                tables.usage.link(message, logged.text)
         corrections.apply(txn)
         new = tables.messages.add_all((message, each.tokenized) for message, each in to_add)
         added = [(message, each) for message, each in to_add if message.id in new]
         for message, each in added:
             if message.text != each.text:
-                self._record_gap(txn, cut_gap(message), each.match.said.line)
+                self._record_gap(txn, truncation_gap(message), each.match.logged.line)
         self.tally.candidates += update_queue(txn, [(x, each.findings) for x, each in added])
         return [message for message, _ in added]
 
-    def _message_id(self, txn: WriteTransaction, match: Match) -> str:
-        return txn.tables.identity.digest(*identity_of(self.header.host, match.said))
+    def _message_id(self, txn: WriteTransaction, match: MessageMatch) -> str:
+        return txn.tables.identity.digest(*identity_of(self.header.host, match.logged))
 
-    def _skip_known(self, logged: logs.Said, state: State) -> None:
+    def _skip_known(self, logged: logs.LoggedMessage, state: State) -> None:
         self.tally.known += 1
         self._skip(logged, _PURGED if state is State.PURGED else _KNOWN)
 
-    def _skip(self, logged: logs.Said, reason: str) -> None:
+    def _skip(self, logged: logs.LoggedMessage, reason: str) -> None:
         if self.listener and self.source:
-            self.listener(Miss("skipped", reason, self.source, logged.line))
+            self.listener(LogIssue("skipped", reason, self.source, logged.line))
 
     def _record_gap(self, txn: WriteTransaction, gap: Gap, line: int | None = None) -> None:
         project, session = txn.view.project, txn.caller.session
-        detail = redact(txn.tables.screens.redact(gap.detail))
+        detail = redact(txn.tables.blocklist.redact(gap.detail))
         gap = replace(gap, detail=detail, project=project, session=session)
-        gap_id, is_new = txn.tables.exhibits.add_gap(replace(gap, source=self.source))
+        gap_id, is_new = txn.tables.evidence.add_gap(replace(gap, source=self.source))
         self.open_gaps.add(gap_id)
         self.tally.gaps += is_new
         if self.listener and self.source:
-            self.listener(Miss.of_gap(gap, self.source, line))
+            self.listener(LogIssue.of_gap(gap, self.source, line))
 
 
 def _redact_all(
-    prepared: Iterable[_PreparedMessage], values: Screen, purged_facts: PurgedFacts
+    prepared: Iterable[_PreparedMessage], values: ValueMatcher, purged_facts: PurgedFacts
 ) -> list[_PreparedMessage]:
     """Redact newly blocklisted values and the text of purged memories from the messages."""
     return [
-        _redact(_redact(x, values), purged_facts.at(x.match.said.time.timestamp()))
+        _redact(_redact(x, values), purged_facts.at(x.match.logged.time.timestamp()))
         for x in prepared
     ]
 
 
-def _redact(prepared: _PreparedMessage, values: Screen) -> _PreparedMessage:
+def _redact(prepared: _PreparedMessage, values: ValueMatcher) -> _PreparedMessage:
     if not values:
         return prepared
     prepared = prepared._replace(
-        metadata=cleaned(prepared.metadata, values.redact) or prepared.metadata
+        metadata=clean_metadata(prepared.metadata, values.redact) or prepared.metadata
     )
     if (text := values.redact(prepared.text)) == prepared.text:
         return prepared
-    return prepared._replace(text=text, tokenized=Cut.of(within_limit(text)), findings=())
+    return prepared._replace(
+        text=text, tokenized=TokenizedText.of(truncate_message(text)), findings=()
+    )
 
 
-def _exclusion_reason(turn: Exchange, logged: logs.Said, purged_at: float) -> str:
-    if turn.is_left_out:
+def _exclusion_reason(turn: LoggedTurn, logged: logs.LoggedMessage, purged_at: float) -> str:
+    if turn.is_excluded:
         return "the turn is private, or capture was off"
     return _PURGED if logged.time.timestamp() <= purged_at else "older than history_days"

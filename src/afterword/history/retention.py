@@ -9,9 +9,9 @@ from afterword.memory import purge, writes
 from afterword.memory.purge_quotes import Quote, quotations_of, still_quoting
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import HOUSEKEEPER, Author, Caller, Message, State
+from afterword.records import SYSTEM_HOST, Author, Caller, Message, State
 from afterword.runtime import Runtime, Workspace
-from afterword.store.revision_log import Stamp
+from afterword.store.revision_log import ChangeStamp
 from afterword.store.visibility import Visibility
 
 
@@ -31,7 +31,7 @@ def find_session(txn: ReadTransaction, reference: str) -> str:
     names = set(tables.sessions.numbers(project).values())
     if project:
         # A session that was not captured may still be in the usage audit.
-        names |= tables.uses.sessions(tables.projects.members(project))
+        names |= tables.usage.sessions(tables.projects.members(project))
     found = {reference} & names or {
         name for name in names if reference and name.startswith(reference)
     }
@@ -54,31 +54,31 @@ def forget_session(txn: WriteTransaction, reference: str) -> Removal:
     return Removal(0, len(ids))
 
 
-def read_before_purging(workspace: Workspace) -> None:
+def harvest_before_purge(workspace: Workspace) -> None:
     """Harvest the project's logs ahead of a purge, so that their messages get tombstones.
 
     A tombstone blocks a message by id, which unlike a time cutoff works with a wrong clock.
     """
     runtime = workspace.runtime
-    if harvest.allowed(runtime):
-        harvest.harvest(runtime, only=workspace.place(runtime.layers()))
+    if harvest.allowed_since(runtime):
+        harvest.harvest(runtime, only=workspace.locate(runtime.layers()))
 
 
 def purge_session(txn: WriteTransaction, reference: str) -> Removal:
     session = find_session(txn, reference)
-    tables, project = txn.tables, known_project(txn)
+    tables, project = txn.tables, require_project(txn)
     messages = map(tables.messages.get, tables.messages.ids(project, session=session))
     quotations = quotations_of(
-        tables, [*purge.typed_in(tables, project, session), *filter(None, messages)]
+        tables, [*purge.stored_in_session(tables, project, session), *filter(None, messages)]
     )
     return Removal(*purge.purge_session(txn, project, session), still_quoting(tables, quotations))
 
 
 def forget_project(txn: WriteTransaction) -> Removal:
-    project = known_project(txn)
+    project = require_project(txn)
     ids = txn.tables.messages.ids(project, states=[State.LIVE])
     writes.forget_messages(txn, ids)
-    txn.tables.excerpts.forget_commits(project, txn.tables.log, txn.stamp)
+    txn.tables.excerpts.forget_commits(project, txn.tables.revision_log, txn.stamp)
     live = [
         memory
         for memory in txn.tables.memories.of_project(project)
@@ -91,13 +91,13 @@ def forget_project(txn: WriteTransaction) -> Removal:
 
 
 def purge_project(txn: WriteTransaction) -> Removal:
-    tables, project = txn.tables, known_project(txn)
+    tables, project = txn.tables, require_project(txn)
     messages = tables.messages.exportable(Visibility(project), forgotten=True)
     quotations = quotations_of(tables, [*tables.memories.of_project(project), *messages])
     return Removal(*purge.purge_project(txn, project), still_quoting(tables, quotations))
 
 
-def known_project(txn: ReadTransaction) -> str:
+def require_project(txn: ReadTransaction) -> str:
     """Return the caller's project id. Raises NotFound if the library does not have the project."""
     if txn.view.project is None:
         raise NotFound("The library holds nothing of this project.")
@@ -108,17 +108,17 @@ def prune(runtime: Runtime) -> int:
     """Apply `history_days` in every project, and return how many messages that erased."""
     layers = runtime.layers()
     with runtime.database.read() as tables:
-        projects = {x: layers.resolve(tables.switches.of(x)) for x in tables.projects.ids()}
+        projects = {x: layers.resolve(tables.project_settings.of(x)) for x in tables.projects.ids()}
     erased = 0
     for project, settings in projects.items():
         if settings.history_days:
             # The person set the limit, so the purge is attributed to them.
-            caller, stamp = Caller(Author.PERSON, HOUSEKEEPER), Stamp(Author.PERSON)
+            caller, stamp = Caller(Author.PERSON, SYSTEM_HOST), ChangeStamp(Author.PERSON)
             with runtime.database.write() as tables:
                 erased += purge.prune(
                     WriteTransaction(tables, Visibility(project), caller, settings, stamp)
                 )
     if erased:
         # This runs in the background every day, and must not block the hosts' writes.
-        runtime.database.erase_leftovers(rewrite=False)
+        runtime.database.erase_purged_bytes(rewrite=False)
     return erased

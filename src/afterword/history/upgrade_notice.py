@@ -15,11 +15,11 @@ NOTICE = (
 def is_notice_due(workspace: Workspace) -> bool:
     with suppress(AfterwordError), workspace.read_unchecked() as txn:
         is_default = txn.settings.captures and txn.settings.capture == "work"
-        return is_default and txn.tables.switches.former_default() == "untold"
+        return is_default and txn.tables.project_settings.former_default() == "untold"
     return False
 
 
-def mark_told(workspace: Workspace) -> None:
+def record_shown(workspace: Workspace) -> None:
     """Record that the notice was shown. If this fails, it is shown again."""
     with suppress(AfterwordError), workspace.runtime.database.write() as tables:
-        tables.switches.mark_told_of_default()
+        tables.project_settings.record_default_notice()

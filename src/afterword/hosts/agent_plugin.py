@@ -47,7 +47,7 @@ def write_package(folder: Path, settings: Settings) -> Package:
     warnings = []
     if not shutil.which(APP_NAME):
         warnings.append(f"The host starts `{APP_NAME}`, which is not on this PATH. Add its folder.")
-    if variables := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *environment.FOLDERS))):
+    if variables := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *environment.XDG_VARIABLES))):
         warnings.append(f"The package holds no paths, so the host has to pass on {variables}.")
     return Package(str(folder), file_transaction.commit(contents), tuple(warnings))
 

@@ -7,17 +7,17 @@ from pathlib import Path
 from afterword.locations import CONFIG_VARIABLE, HOME_VARIABLE
 from afterword.settings import OPTIONS, VARIABLE_PREFIX
 
-FOLDERS = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
+XDG_VARIABLES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
 """The variables that relocate the library, the key and the model."""
 
 # A data file, because the Harness's shim reads it too.
 _ALLOWLIST_FILE = Path(__file__).with_name("dsh") / "bundle" / "environment.json"
 
 
-def names() -> list[str]:
+def forwarded_names() -> list[str]:
     """Return the variables to forward, besides system ones like PATH that all hosts pass on."""
     settings = [VARIABLE_PREFIX + name.upper() for name in OPTIONS]
-    path_variables = [*FOLDERS, "XDG_RUNTIME_DIR", HOME_VARIABLE, CONFIG_VARIABLE]
+    path_variables = [*XDG_VARIABLES, "XDG_RUNTIME_DIR", HOME_VARIABLE, CONFIG_VARIABLE]
     return [*path_variables, *settings, *_load_allowlist()["integrations"]]
 
 

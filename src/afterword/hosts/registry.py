@@ -7,17 +7,17 @@ from functools import partial
 from afterword.errors import HostError
 from afterword.hosts.dsh import install as dsh
 from afterword.hosts.dsh import server
-from afterword.hosts.dsh.guard import fixed_places
+from afterword.hosts.dsh.guard import static_protected_paths
 from afterword.hosts.dsh.manifest import manifest
 from afterword.hosts.installers import install, probe
-from afterword.hosts.installers.specs import PLACES, HostSpec
+from afterword.hosts.installers.specs import HOST_SPECS, HostSpec
 from afterword.hosts.reports import HostChange, HostState
 from afterword.locations import Locations
 from afterword.settings import Settings
 
 
 @dataclass(frozen=True)
-class Request:
+class InstallRequest:
     """The options of an install or uninstall."""
 
     settings: Settings
@@ -31,8 +31,8 @@ class Host:
 
     title: str
     is_present: Callable[[], bool]
-    install: Callable[[Request], HostChange]
-    uninstall: Callable[[Request], HostChange]
+    install: Callable[[InstallRequest], HostChange]
+    uninstall: Callable[[InstallRequest], HostChange]
     state: Callable[[Settings | None], HostState]
     probe: Callable[[Settings | None], HostState]
     captures: bool = True
@@ -42,7 +42,7 @@ class Host:
 
 
 def _host_from_spec(spec: HostSpec) -> Host:
-    def change(action: Callable[..., HostChange], request: Request) -> HostChange:
+    def change(action: Callable[..., HostChange], request: InstallRequest) -> HostChange:
         if request.profile is not None:
             raise HostError(f"Only dsh takes --profile. Leave it out for {spec.id}.")
         return action(spec, request.settings, dry_run=request.dry_run)
@@ -64,7 +64,7 @@ HOSTS: Mapping[str, Host] = {
         title="DeepSeek Harness",
         is_present=lambda: dsh.find_home() is not None,
         install=lambda request: dsh.install(
-            manifest(request.settings, protected=fixed_places(Locations.find())),
+            manifest(request.settings, protected=static_protected_paths(Locations.find())),
             profile=request.profile,
             dry_run=request.dry_run,
         ),
@@ -73,5 +73,5 @@ HOSTS: Mapping[str, Host] = {
         probe=lambda _: dsh.probe(),
         serve=server.main,
     ),
-    **{spec.id: _host_from_spec(spec) for spec in PLACES},
+    **{spec.id: _host_from_spec(spec) for spec in HOST_SPECS},
 }

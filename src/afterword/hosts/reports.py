@@ -31,6 +31,6 @@ class Fault(Exception):
         super().__init__(detail)
         self._state, self._remedy = state, remedy
 
-    def of(self, host: str, reinstall: str) -> HostState:
+    def to_state(self, host: str, reinstall: str) -> HostState:
         remedy = reinstall if self._remedy is None else self._remedy
         return HostState(host, self._state, str(self), remedy or None)

@@ -12,46 +12,46 @@ from afterword.runtime import Workspace
 
 
 @dataclass(frozen=True)
-class Found:
+class ParsedRow:
     """A parsed record, as a row of the native format: a memory, message, edge or setting."""
 
-    place: str
+    position: str
     """The source position, such as `MEMORY.md entry 4`. It never quotes the text."""
     row: Mapping[str, Any]
     folder: Path | None = None
     """The project's folder, if the source gives one. None means the working directory."""
     project: str | None = None
     """The project's name, used if the source gives no folder."""
-    past_budget: bool = False
+    may_exceed_budget: bool = False
     """Whether a pin or rule may exceed `pinned_bytes`, because its source cannot be trimmed."""
     file: Path | None = None
     """The file that contains the entry, if a re-import should apply edits. Requires a `ref`."""
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class ImportIssue:
     """A source record that was skipped, failed or was altered, and the reason for the report."""
 
-    place: str
+    position: str
     reason: str
     outcome: Literal["skipped", "failed", "altered"] = "skipped"
 
 
 @dataclass(frozen=True)
-class Step:
+class ImportStep:
     """An import action that is not a row, such as adding a vault entry or binding a source."""
 
-    place: str
-    what: str
+    position: str
+    label: str
     run: Callable[[Workspace], int]
     """Returns how many items it imported (True counts as 1). May raise InvalidInput or Refused."""
     folder: Path | None = None
     project: str | None = None
-    brings_records: bool = False
+    counts_as_records: bool = False
     """Whether the count is of imported records, such as messages recorded as in a harvest."""
 
 
-Item = Found | LeftOut | Step
+Item = ParsedRow | ImportIssue | ImportStep
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Format:
     recognizes: Callable[[Path], bool]
     read: Callable[[Path, Workspace], Iterator[Item]]
     """Raises InvalidInput if nothing of the source can be read."""
-    usual_places: Callable[[], Iterable[Path]] = tuple
+    default_paths: Callable[[], Iterable[Path]] = tuple
     """Returns the default paths that `setup` checks."""
     name: str = ""
     """The value for `--format`. Defaults to a slug of the title."""

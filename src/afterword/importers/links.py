@@ -13,14 +13,14 @@ from afterword.records import Memory, Proposal, State, Trust
 
 
 @dataclass(frozen=True)
-class Links:
+class PendingLinks:
     """A memory's unresolved references, as the file's ids."""
 
-    place: str
+    position: str
     memory: str
     fields: Mapping[str, Any]
     proposal: Proposal | None
-    retires: bool
+    must_supersede: bool
     """Whether the memories that it replaces still have to be superseded."""
 
 
@@ -28,39 +28,39 @@ class Links:
 class Linker:
     """Collects references during an import, and resolves them at its end."""
 
-    waiting: list[Links] = field(default_factory=list)
+    pending: list[PendingLinks] = field(default_factory=list)
     local_ids: dict[str, str] = field(default_factory=dict)
     """Maps the file's ids to the library's."""
-    wanted: set[str] = field(default_factory=set)
+    evidence_ids: set[str] = field(default_factory=set)
     """Ids of messages cited as evidence. Messages follow memories, so only these need mapping."""
     restored: set[str] = field(default_factory=set)
     """Ids of memories whose revisions show that they were superseded and later restored."""
 
-    def join(self, txn: WriteTransaction, report: ImportReport) -> None:
+    def resolve(self, txn: WriteTransaction, report: ImportReport) -> None:
         """Apply all pending references. One that is refused is dropped and reported."""
         # Parents first, so that superseding a parent moves its children to the successor.
         for step in (self._link_parent, self._link_others):
-            for links in self.waiting:
+            for links in self.pending:
                 memory = txn.tables.memories.get(links.memory)
                 try:
                     with txn.tables.savepoint():
                         if memory is not None and memory.state is not State.PURGED:
                             step(txn, memory, links)
                 except Refused as error:
-                    report.note("altered", f"a link was dropped: {error}", links.place)
+                    report.record("altered", f"a link was dropped: {error}", links.position)
 
-    def _link_parent(self, txn: WriteTransaction, memory: Memory, links: Links) -> None:
+    def _link_parent(self, txn: WriteTransaction, memory: Memory, links: PendingLinks) -> None:
         if "parent" in links.fields:
             parent_ref = links.fields["parent"]
             parent = (
                 parent_ref if parent_ref in TOPICS else self._resolve_id(txn, parent_ref, memory)
             )
-            if memory.is_active and not txn.can_hold(parent, memory):
+            if memory.is_active and not txn.is_valid_parent(parent, memory):
                 raise Refused("the parent is not live, or is in another scope")
             if parent != memory.parent:
                 txn.save(replace(memory, parent=parent), "import")
 
-    def _link_others(self, txn: WriteTransaction, memory: Memory, links: Links) -> None:
+    def _link_others(self, txn: WriteTransaction, memory: Memory, links: PendingLinks) -> None:
         """Apply every reference but the parent: supersession, merges, proposal and evidence."""
         values: dict[str, Any] = {
             name: self._resolve_id(txn, links.fields[name], memory)
@@ -85,7 +85,7 @@ class Linker:
             return
         if txn.caller.is_agent and linked.merges and linked.parent is None:
             raise Refused("an agent's merge needs a parent")
-        supersedes = links.retires and self.restored.isdisjoint(linked.replaces)
+        supersedes = links.must_supersede and self.restored.isdisjoint(linked.replaces)
         if supersedes and not set(linked.replaces).isdisjoint(_successors(txn, linked)):
             raise Refused("the memories would supersede each other")
         try:
@@ -111,7 +111,7 @@ class Linker:
             raise Refused("it names a memory that is neither in the file nor in this project")
         return other.id
 
-    def _evidence(self, txn: WriteTransaction, links: Links) -> tuple[str, ...]:
+    def _evidence(self, txn: WriteTransaction, links: PendingLinks) -> tuple[str, ...]:
         ids = (self.local_ids.get(each, each) for each in links.fields.get("evidence", ()))
         return tuple(each for each in ids if txn.tables.messages.doc_of(each) is not None)
 

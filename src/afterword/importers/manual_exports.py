@@ -10,7 +10,7 @@ from afterword.importers.predecessors import missher
 
 
 @dataclass(frozen=True)
-class Exporter:
+class ManualExport:
     """A tool that needs a manual export, with the instructions that `setup` shows."""
 
     title: str
@@ -19,7 +19,7 @@ class Exporter:
     file: str
     """The export's file name, as shown in the suggested import command."""
     is_installed: Callable[[], bool] = bool
-    needless_with: str | None = None
+    redundant_with: str | None = None
     """The title of a format that contains the same data, and so makes the export unnecessary."""
 
 
@@ -28,22 +28,22 @@ def _has_respire() -> bool:
 
 
 def _has_mem0() -> bool:
-    return any(map(Path.is_dir, [*parsing.variable_path("MEM0_DIR"), Path.home() / ".mem0"]))
+    return any(map(Path.is_dir, [*parsing.env_path("MEM0_DIR"), Path.home() / ".mem0"]))
 
 
-EXPORTERS = (
-    Exporter("Respire", "run `rsrs export respire.json`", "respire.json", _has_respire),
-    Exporter(
+MANUAL_EXPORTS = (
+    ManualExport("Respire", "run `rsrs export respire.json`", "respire.json", _has_respire),
+    ManualExport(
         "mem0",
         "run /mem0:export in its editor plugin, or save what `get_all()` returns as JSON, with a "
         "`top_k` that covers all memories",
         "FILE",
         _has_mem0,
     ),
-    Exporter(
+    ManualExport(
         "Missher",
         "export each project in the Harness, under Settings → Super Memory",
         "FILE",
-        needless_with=missher.DATABASE.title,
+        redundant_with=missher.DATABASE.title,
     ),
 )

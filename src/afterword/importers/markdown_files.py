@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.importers.items import LeftOut
-from afterword.importers.parsing import Fields, fields, read_text, word
+from afterword.importers.items import ImportIssue
+from afterword.importers.parsing import Fields, as_text, normalize_fields, read_text
 from afterword.text.chunking import front_matter_length
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 MAX_PAGES = 50_000
 MAX_PAGE_BYTES = 4 * 1024 * 1024
@@ -23,13 +23,13 @@ _SUFFIXES = (".md", ".markdown")
 
 
 @dataclass(frozen=True)
-class Page:
+class MarkdownPage:
     """A parsed Markdown file."""
 
     path: Path
     name: str
     """The path relative to the imported folder."""
-    front: Fields
+    front_matter: Fields
     body: str
     """The text, with the front matter replaced by blank lines to preserve line numbers."""
     dates: Fields
@@ -40,7 +40,7 @@ class Page:
         """The resolved path, which does not depend on where the import is run."""
         return self.path.resolve()
 
-    def place(self, line: int) -> str:
+    def position(self, line: int) -> str:
         return f"{self.name} line {line}"
 
 
@@ -57,19 +57,19 @@ def find_pages(path: Path) -> Iterator[Path]:
         yield from filter(Path.is_file, (Path(folder, x) for x in names))
 
 
-def read_pages(path: Path, prefix: str = "") -> Iterator[Page | LeftOut]:
+def read_pages(path: Path, prefix: str = "") -> Iterator[MarkdownPage | ImportIssue]:
     files = list(islice(find_pages(path), MAX_PAGES + 1)) if path.is_dir() else [path]
     if len(files) > MAX_PAGES:
         raise InvalidInput(f"{path} holds over {MAX_PAGES:,} pages. Import its folders one by one.")
     for file in files:
-        name = prefix + well_formed(
+        name = prefix + replace_invalid_characters(
             file.relative_to(path.parent if file == path else path).as_posix()
         )
         try:
             front, body = split_front_matter(read_text(file, MAX_PAGE_BYTES))
-            yield Page(file, name, front, body, _dates(file, front))
+            yield MarkdownPage(file, name, front, body, _dates(file, front))
         except InvalidInput as error:
-            yield LeftOut(name, str(error), "failed")
+            yield ImportIssue(name, str(error), "failed")
 
 
 def split_front_matter(text: str) -> tuple[Fields, str]:
@@ -82,10 +82,12 @@ def split_front_matter(text: str) -> tuple[Fields, str]:
     return front, "\n" * end + "\n".join(lines[end:])
 
 
-def keyed_lines(lines: list[str]) -> Fields:
+def parse_key_values(lines: list[str]) -> Fields:
     """Parse the lines of the form `key: value`."""
     pairs = (line.partition(":") for line in lines)
-    return fields({key: value.strip().strip("\"'") for key, colon, value in pairs if colon})
+    return normalize_fields(
+        {key: value.strip().strip("\"'") for key, colon, value in pairs if colon}
+    )
 
 
 def _parse_yaml(lines: list[str]) -> Fields:
@@ -95,18 +97,18 @@ def _parse_yaml(lines: list[str]) -> Fields:
     if len(text := "\n".join(lines)) <= _MAX_YAML_CHARACTERS:
         try:
             # The base loader builds only strings, lists and mappings, so dates stay as typed.
-            return fields(YAML(typ="base", pure=True).load(text))
+            return normalize_fields(YAML(typ="base", pure=True).load(text))
         except (YAMLError, RecursionError, ValueError, TypeError, AssertionError):
             pass
     # Models and people write `description: a: b`, which is invalid YAML.
-    return keyed_lines(lines)
+    return parse_key_values(lines)
 
 
 def _dates(file: Path, front: Fields) -> Fields:
     """Return `created` and `updated`, from the front matter, the file's name or its mtime."""
 
     def first_value(*names: str) -> str | None:
-        return next(filter(None, (word(front.get(name)) for name in names)), None)
+        return next(filter(None, (as_text(front.get(name)) for name in names)), None)
 
     in_name = re.match(r"(19|20)\d\d-(0\d|1[0-2])-[0-3]\d", file.name)
     created = first_value("created", "createdat", "date") or (in_name and in_name[0])

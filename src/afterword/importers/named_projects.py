@@ -10,10 +10,10 @@ from afterword.importers.native.fields import Row
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.store.projects.detection import ProjectLocation, named_location
 from afterword.store.tables import Tables
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 
-def place_of(
+def resolve_location(
     txn: ReadTransaction, current: ProjectLocation, name: str, rows: Sequence[Row]
 ) -> ProjectLocation:
     """Return the location of the project that records with this project name go to.
@@ -47,8 +47,11 @@ def place_of(
 def _contains(tables: Tables, project: str, row: Row) -> bool:
     """Whether the project has this memory, or this message's session, or has purged it."""
     if "role" in row:
-        return tables.sessions.number(project, well_formed(str(row.get("session")))) is not None
-    memories, text = tables.memories, well_formed(str(row.get("text") or ""))
+        return (
+            tables.sessions.number(project, replace_invalid_characters(str(row.get("session"))))
+            is not None
+        )
+    memories, text = tables.memories, replace_invalid_characters(str(row.get("text") or ""))
     if not text:
         return False
     duplicates = ((x.project, x.ref) for x in memories.with_text(text))

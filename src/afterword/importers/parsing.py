@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers.items import Found, Item, LeftOut
+from afterword.importers.items import ImportIssue, Item, ParsedRow
 from afterword.memory.validation import MAX_LABELS
 from afterword.records import Author, Kind
 from afterword.text.jsonl import has_too_many_tokens
@@ -20,7 +20,7 @@ _HEAD_BYTES = 256 * 1024
 Fields = dict[str, Any]
 
 
-def head(path: Path) -> str:
+def read_head(path: Path) -> str:
     """Return the start of a file, for format detection.
 
     Returns "" for a pipe, since reading would consume it.
@@ -69,13 +69,13 @@ def read_json(path: Path) -> object:
         raise InvalidInput(f"{path} is not valid JSON: {error}. Export it again.") from None
 
 
-def fields(record: object) -> Fields:
+def normalize_fields(record: object) -> Fields:
     """Return an object's non-empty fields, with keys in lower case and no `_`, `-` or spaces."""
     items = record.items() if isinstance(record, dict) else ()
     return {_normalize_key(str(key)): value for key, value in items if value not in (None, "")}
 
 
-def records(value: object, noun: str) -> Iterator[tuple[str, Fields] | LeftOut]:
+def json_records(value: object, noun: str) -> Iterator[tuple[str, Fields] | ImportIssue]:
     """Yield each object of a JSON list with its source position."""
     if not isinstance(value, list):
         raise InvalidInput(f"The file has no list of {noun}s. Export it again.")
@@ -83,35 +83,37 @@ def records(value: object, noun: str) -> Iterator[tuple[str, Fields] | LeftOut]:
         position = f"{noun} {number}"
         is_object = isinstance(each, dict)
         yield (
-            (position, fields(each)) if is_object else LeftOut(position, "not an object", "failed")
+            (position, normalize_fields(each))
+            if is_object
+            else ImportIssue(position, "not an object", "failed")
         )
 
 
-def word(value: object) -> str:
+def as_text(value: object) -> str:
     """Return a string or number as a stripped string, and anything else as ""."""
     return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
-def words(value: object) -> list[str]:
+def split_list(value: object) -> list[str]:
     """Return the distinct non-empty strings of a list or a comma-separated string."""
-    items = value if isinstance(value, list) else re.split("[,，]", word(value))
-    return list(dict.fromkeys(filter(None, map(word, items))))
+    items = value if isinstance(value, list) else re.split("[,，]", as_text(value))
+    return list(dict.fromkeys(filter(None, map(as_text, items))))
 
 
-def listed(value: object) -> list[str]:
+def json_list(value: object) -> list[str]:
     """Return the distinct non-empty strings of a list, a JSON-encoded list or a single value."""
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
-    return words(value if isinstance(value, list) else [value])
+    return split_list(value if isinstance(value, list) else [value])
 
 
-def kind(value: object) -> str | None:
+def parse_kind(value: object) -> str | None:
     """Return the value in lower case if it names a `Kind`, or else None."""
-    return name if (name := word(value).lower()) in list(Kind) else None
+    return name if (name := as_text(value).lower()) in list(Kind) else None
 
 
-def memory(
+def memory_items(
     position: str,
     row: Fields,
     *,
@@ -123,23 +125,23 @@ def memory(
 ) -> Iterator[Item]:
     """Yield a memory's item. Excess tags are dropped and reported, so that it still validates."""
     labels = list(dict.fromkeys(tags))
-    row = {**row, "title": word(title), "tags": labels[:MAX_LABELS]}
-    yield Found(position, row, folder, project, file=file)
+    row = {**row, "title": as_text(title), "tags": labels[:MAX_LABELS]}
+    yield ParsedRow(position, row, folder, project, file=file)
     if len(labels) > MAX_LABELS:
-        yield LeftOut(position, f"only the first {MAX_LABELS} tags were kept", "altered")
+        yield ImportIssue(position, f"only the first {MAX_LABELS} tags were kept", "altered")
 
 
-def edge(
+def edge_item(
     position: str,
     source: object,
     relation: object,
     target: object,
     project: str | None = None,
     author: Author = Author.AGENT,
-) -> Found:
+) -> ParsedRow:
     """Return the item for a graph edge."""
-    parts = {"source": word(source), "relation": word(relation), "target": word(target)}
-    return Found(position, {"edge": parts | {"author": author}}, project=project)
+    parts = {"source": as_text(source), "relation": as_text(relation), "target": as_text(target)}
+    return ParsedRow(position, {"edge": parts | {"author": author}}, project=project)
 
 
 def spans_projects(names: Iterable[object]) -> bool:
@@ -147,7 +149,7 @@ def spans_projects(names: Iterable[object]) -> bool:
 
     If not, they go to the importing project, as those of a native single-project export do.
     """
-    return len(set(filter(None, map(word, names)))) > 1
+    return len(set(filter(None, map(as_text, names)))) > 1
 
 
 def with_files(text: str, files: list[str]) -> str:
@@ -155,7 +157,7 @@ def with_files(text: str, files: list[str]) -> str:
     return f"{text}\n\nFiles: {', '.join(files)}" if text and files else text
 
 
-def variable_path(name: str) -> list[Path]:
+def env_path(name: str) -> list[Path]:
     """Return the path in an environment variable as a list, which is empty if it is unset."""
     return [Path(value).expanduser()] if (value := os.environ.get(name, "").strip()) else []
 

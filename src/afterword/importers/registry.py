@@ -19,7 +19,7 @@ from afterword.importers.formats import (
 )
 from afterword.importers.items import Format
 from afterword.importers.native import jsonl
-from afterword.locations import LEGACY_FILE
+from afterword.locations import TENCENTDB_FILE
 from afterword.store.external import sqlite_import
 from afterword.text.jsonl import parse_object
 
@@ -52,7 +52,7 @@ _NATIVE_KEYS = {"text", "edge", "setting", "exclude"}
 _TENCENTDB_TABLES = {"l1_records", "l0_conversations"}
 
 
-def recognize(path: Path) -> list[Format]:
+def detect_formats(path: Path) -> list[Format]:
     """Detect the format of `path`. Raises InvalidInput if there is none.
 
     Returns one format, or two for Claude Code's folders, which have session logs and memory.
@@ -78,7 +78,7 @@ def recognize(path: Path) -> list[Format]:
             "object with a `text` on each line, and no brackets or commas between them. "
             "`jq -c '.[]' FILE > records.jsonl` converts it."
         )
-    is_document = re.search(r"(?m)^[\[{] *$|\A\[\s*[{\]]", parsing.head(path))
+    is_document = re.search(r"(?m)^[\[{] *$|\A\[\s*[{\]]", parsing.read_head(path))
     if sqlite_import.is_database(path) or (is_document and not _has_object_lines(path)):
         raise InvalidInput(
             f"{path} is in no format that Afterword knows. Remove any text around its JSON, "
@@ -88,7 +88,7 @@ def recognize(path: Path) -> list[Format]:
     return [NATIVE]
 
 
-def named(name: str) -> Format:
+def get_format(name: str) -> Format:
     """Return the format with this `--format` name. Raises InvalidInput."""
     if (found := _by_name().get(name.strip().lower())) is None:
         raise InvalidInput(f"{name!r} is not a format. Give one of: {', '.join(_by_name())}.")
@@ -105,20 +105,20 @@ def _is_native(path: Path) -> bool:
     if not (path.is_file() or path.is_dir()):
         return True  # A pipe, which detection would consume.
     with suppress(InvalidInput):
-        first = parse_object(parsing.head(path).partition("\n")[0].encode())
-        return bool(parsing.fields(first).keys() & _NATIVE_KEYS) and not logs.is_log(path)
+        first = parse_object(parsing.read_head(path).partition("\n")[0].encode())
+        return bool(parsing.normalize_fields(first).keys() & _NATIVE_KEYS) and not logs.is_log(path)
     return False
 
 
 def _is_array(path: Path) -> bool:
     """Whether the file is one JSON array, rather than JSON Lines whose first line is an array."""
-    start = parsing.head(path)
+    start = parsing.read_head(path)
     is_first_of_many = start.partition("\n")[0].rstrip().endswith("]") and _has_object_lines(path)
     return bool(re.match(r"\[\s*\{", start)) and not is_first_of_many
 
 
 def _has_object_lines(path: Path) -> bool:
-    return bool(re.search(r"(?m)^\{.*\}\s*$", parsing.head(path)))
+    return bool(re.search(r"(?m)^\{.*\}\s*$", parsing.read_head(path)))
 
 
 def _contains_logs(path: Path) -> bool:
@@ -127,7 +127,7 @@ def _contains_logs(path: Path) -> bool:
 
 
 def _reject_tencentdb(path: Path) -> None:
-    file = path / LEGACY_FILE if path.is_dir() else path
+    file = path / TENCENTDB_FILE if path.is_dir() else path
     if sqlite_import.is_database(file) and sqlite_import.tables(file) & _TENCENTDB_TABLES:
         raise InvalidInput(
             f"{file} is a legacy TencentDB database, which is searched where it is and never "

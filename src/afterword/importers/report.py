@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from afterword.memory.import_side_effects import Leftover
-from afterword.text.display import well_formed
+from afterword.memory.import_side_effects import ManualStep
+from afterword.text.display import replace_invalid_characters
 
-MAX_PLACES = 100_000
+MAX_POSITIONS = 100_000
 """The maximum number of source positions listed per outcome. Further records are only counted."""
 
 Outcome = Literal["skipped", "failed", "altered", "gap"]
@@ -46,16 +46,16 @@ class ImportReport:
 
     def __post_init__(self) -> None:
         self._reason_by_key = {f"{each.outcome} {each.reason}": each for each in self.reasons}
-        self._noted: Counter[str] = Counter()
+        self._outcome_counts: Counter[str] = Counter()
 
-    def note(self, outcome: Outcome, reason: str, position: str) -> None:
+    def record(self, outcome: Outcome, reason: str, position: str) -> None:
         """Count an outcome, and list its source position under its reason."""
         # Both can include a file name or id from the source, which may be invalid Unicode.
-        reason, position = well_formed(reason), well_formed(position)
+        reason, position = replace_invalid_characters(reason), replace_invalid_characters(position)
         self.skipped += outcome == "skipped"
         self.failed += outcome == "failed"
-        self._noted[outcome] += 1
-        has_room = self._noted[outcome] <= MAX_PLACES
+        self._outcome_counts[outcome] += 1
+        has_room = self._outcome_counts[outcome] <= MAX_POSITIONS
         if not has_room and f"{outcome} {reason}" not in self._reason_by_key:
             reason = "other reasons"
         if (entry := self._reason_by_key.get(key := f"{outcome} {reason}")) is None:
@@ -65,14 +65,14 @@ class ImportReport:
         if has_room:
             entry.places.append(position)
 
-    def elsewhere(self, project: str, name: str, count: int, has_folder: bool) -> None:
+    def count_other_project(self, project: str, name: str, count: int, has_folder: bool) -> None:
         """Count records that went to a project other than the current one."""
         if count:
             self.projects[name] = self.projects.get(name, 0) + count
         if not has_folder:
             self.unlinked[project] = name
 
-    def carry(self, what: str) -> None:
+    def count_extra(self, what: str) -> None:
         """Count an imported item that is not a record."""
         self.carried[what] = self.carried.get(what, 0) + 1
 
@@ -86,5 +86,5 @@ class ExportReport:
     skipped: int
     """The number of memories in other projects, if only one project was exported."""
     failed: int = 0
-    left_out: tuple[Leftover, ...] = ()
+    left_out: tuple[ManualStep, ...] = ()
     """The library's data that the JSON Lines file omits."""

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.importers import named_projects
-from afterword.importers.items import Found, Item, LeftOut, Step
+from afterword.importers.items import ImportIssue, ImportStep, Item, ParsedRow
 from afterword.importers.report import ImportReport
-from afterword.importers.writer import Intake
+from afterword.importers.writer import ImportWriter
 from afterword.memory import import_side_effects
 from afterword.memory.permissions import require_own_project
 from afterword.runtime import Progress, Workspace
 from afterword.store.projects.detection import locate_project
-from afterword.store.revision_log import Stamp
-from afterword.text.display import shortened, well_formed
+from afterword.store.revision_log import ChangeStamp
+from afterword.text.display import replace_invalid_characters, truncate
 from afterword.text.secrets import redact
 
 # Short transactions, so that a running host can write in between.
@@ -43,9 +43,9 @@ def run(
     runner, done = _Runner(workspace, report, is_native=is_native), 0
     try:
         for done, item in enumerate(items, 1):
-            if isinstance(item, LeftOut):
-                report.note(item.outcome, item.reason, item.place)
-            elif isinstance(item, Found):
+            if isinstance(item, ImportIssue):
+                report.record(item.outcome, item.reason, item.position)
+            elif isinstance(item, ParsedRow):
                 runner.add(item, None if here else item.folder or item.project or None)
             else:
                 runner.step(item, None if here else item.folder or item.project or None)
@@ -68,16 +68,16 @@ class _Runner:
     def __init__(self, workspace: Workspace, report: ImportReport, *, is_native: bool) -> None:
         self._current = workspace
         self._report = report
-        self._writer = Intake(report, workspace.runtime.locations, is_native)
-        self._stamp = Stamp(workspace.caller.author)
+        self._writer = ImportWriter(report, workspace.runtime.locations, is_native)
+        self._stamp = ChangeStamp(workspace.caller.author)
         self._workspaces: dict[_Target, Workspace] = {None: workspace}
-        self._batches: dict[_Target, list[Found]] = {}
+        self._batches: dict[_Target, list[ParsedRow]] = {}
         self._count = self._size = 0
         self._file: Path | None = None
         with workspace.runtime.database.read() as tables:
-            self._side_effects_before = import_side_effects.present(tables)
+            self._side_effects_before = import_side_effects.current_items(tables)
 
-    def add(self, item: Found, target: _Target) -> None:
+    def add(self, item: ParsedRow, target: _Target) -> None:
         # Never split a file across batches: matching an edited entry needs all the file's entries.
         if item.file and item.file != self._file:
             self._flush_if_full()
@@ -88,25 +88,25 @@ class _Runner:
         if not item.file:
             self._flush_if_full()
 
-    def step(self, step: Step, target: _Target) -> None:
+    def step(self, step: ImportStep, target: _Target) -> None:
         self._flush()
         try:
             count = step.run(self._workspace(target))
         except (InvalidInput, Refused) as error:
             is_refused = isinstance(error, Refused)
-            self._report.note("skipped" if is_refused else "failed", str(error), step.place)
+            self._report.record("skipped" if is_refused else "failed", str(error), step.position)
             return
-        if count and step.brings_records:
+        if count and step.counts_as_records:
             self._report.imported += count
             self._report.harvested += count
         elif count:
-            self._report.carry(step.what)
+            self._report.count_extra(step.label)
         else:
-            self._report.note("skipped", "already in the library", step.place)
+            self._report.record("skipped", "already in the library", step.position)
 
     def finish(self) -> None:
         self._flush()
-        if self._writer.has_more:
+        if self._writer.has_deferred_work:
             with self._current.write(stamp=self._stamp) as txn:
                 self._writer.finish(txn)
 
@@ -115,8 +115,10 @@ class _Runner:
         has_history, database = bool(self._report.harvested), self._current.runtime.database
         if self._report.carried or has_history:
             with database.write() as tables:
-                added = import_side_effects.present(tables) - self._side_effects_before
-                import_side_effects.note(tables, self._stamp.change, added, has_history=has_history)
+                added = import_side_effects.current_items(tables) - self._side_effects_before
+                import_side_effects.record_added(
+                    tables, self._stamp.change, added, has_history=has_history
+                )
 
     def _flush_if_full(self) -> None:
         if self._count >= _BATCH_RECORDS or self._size >= _BATCH_CHARACTERS:
@@ -131,33 +133,35 @@ class _Runner:
                 if target is None:
                     raise
                 for each in batch:
-                    self._report.note("skipped", f"{_name_of(target)}: {error}", each.place)
+                    self._report.record("skipped", f"{_name_of(target)}: {error}", each.position)
 
-    def _write_batch(self, workspace: Workspace, batch: list[Found]) -> None:
+    def _write_batch(self, workspace: Workspace, batch: list[ParsedRow]) -> None:
         with workspace.write(adds=True, stamp=self._stamp) as txn:
-            rows = ((each.place, each.row) for each in batch)
-            self._writer.past_budget = {each.place for each in batch if each.past_budget}
-            self._writer.files.read(txn, batch)
-            self._writer.take(txn, rows, is_here=workspace is self._current)
+            rows = ((each.position, each.row) for each in batch)
+            self._writer.budget_exempt_positions = {
+                each.position for each in batch if each.may_exceed_budget
+            }
+            self._writer.matcher.match_batch(txn, batch)
+            self._writer.write_rows(txn, rows, is_here=workspace is self._current)
 
-    def _workspace(self, target: _Target, batch: Sequence[Found] = ()) -> Workspace:
+    def _workspace(self, target: _Target, batch: Sequence[ParsedRow] = ()) -> Workspace:
         if target not in self._workspaces:
             assert target is not None
             self._workspaces[target] = self._resolve_workspace(target, batch)
         require_own_project(self._current.caller, is_own=self._workspaces[target] is self._current)
         return self._workspaces[target]
 
-    def _resolve_workspace(self, target: Path | str, batch: Sequence[Found]) -> Workspace:
-        current = self._current.place(self._current.runtime.layers())
+    def _resolve_workspace(self, target: Path | str, batch: Sequence[ParsedRow]) -> Workspace:
+        current = self._current.locate(self._current.runtime.layers())
         with self._current.read_unchecked() as txn:
             if isinstance(target, Path):
                 location = locate_project(target)
                 is_own = (
-                    location.marks == current.marks
+                    location.identifiers == current.identifiers
                     or location.root == locate_project(self._current.cwd).root
                 )
             else:
-                location = named_projects.place_of(
+                location = named_projects.resolve_location(
                     txn, current, _name_of(target), [x.row for x in batch]
                 )
                 is_own = location is current
@@ -168,4 +172,4 @@ class _Runner:
 
 
 def _name_of(target: Path | str) -> str:
-    return shortened(redact(well_formed(str(target))), _MAX_NAME_LENGTH) or "unnamed"
+    return truncate(redact(replace_invalid_characters(str(target))), _MAX_NAME_LENGTH) or "unnamed"

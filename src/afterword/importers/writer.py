@@ -8,25 +8,25 @@ from functools import partial
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
-from afterword.history.raw_evidence import require_private_place
-from afterword.history.recorder import cut_gap
+from afterword.history.raw_evidence import require_outside_worktree
+from afterword.history.recorder import truncation_gap
 from afterword.importers import reimport
-from afterword.importers.links import Linker, Links
+from afterword.importers.links import Linker, PendingLinks
 from afterword.importers.native import edges_and_settings, exclusions, fields, revisions
 from afterword.importers.native.fields import Row
 from afterword.importers.report import ImportReport
 from afterword.locations import Locations
 from afterword.memory import rejected_text
-from afterword.memory.permissions import NeedsApproval, steers_every_session
+from afterword.memory.permissions import NeedsApproval, affects_every_session
 from afterword.memory.topics import TOPICS
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory, Message, MessageMetadata, Proposal, Record, State, Trust
 from afterword.store.codec import metadata_from_dict
-from afterword.store.history.messages import within_limit
-from afterword.store.history.metadata import cleaned
-from afterword.store.projects.deletions import Deleted
+from afterword.store.history.messages import truncate_message
+from afterword.store.history.metadata import clean_metadata
+from afterword.store.projects.deletions import DeletedRecords
 from afterword.store.tables import Tables
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 from afterword.text.secrets import REDACTED, redact
 from afterword.text.timestamps import parse_time
 
@@ -38,30 +38,30 @@ _NEEDS_REVIEW = "it waits for review, since a model wrote it and it would steer 
 
 
 @dataclass
-class Intake:
+class ImportWriter:
     """The writer for one import. Its transactions form one change, which `undo` reverts."""
 
     report: ImportReport
     locations: Locations
     is_native: bool = False
     """Whether the rows may be an Afterword export, which can restore a deleted project."""
-    past_budget: set[str] = field(default_factory=set)
+    budget_exempt_positions: set[str] = field(default_factory=set)
     """The source positions of the pins and rules that may exceed `pinned_bytes`."""
-    files: reimport.Reimport = field(default_factory=reimport.Reimport)
+    matcher: reimport.ReimportMatcher = field(default_factory=reimport.ReimportMatcher)
     _linker: Linker = field(default_factory=Linker)
     _deferred_settings: list[tuple[str, str, edges_and_settings.Timeline]] = field(
         default_factory=list
     )
     _written_messages: dict[str, Message] = field(default_factory=dict)
     _edges: edges_and_settings.KnownEdges = field(default_factory=dict)
-    _deleted: Deleted | None = None
+    _deleted: DeletedRecords | None = None
 
     @property
-    def has_more(self) -> bool:
+    def has_deferred_work(self) -> bool:
         """Whether links or deferred settings remain for `finish`."""
-        return bool(self._linker.waiting or self._deferred_settings)
+        return bool(self._linker.pending or self._deferred_settings)
 
-    def take(
+    def write_rows(
         self, txn: WriteTransaction, rows: Iterable[tuple[str, Row]], *, is_here: bool
     ) -> None:
         """Store each row, or report why it was not stored.
@@ -70,25 +70,27 @@ class Intake:
         """
         self._written_messages, self._edges = {}, {}
         if self._deleted is None and self.is_native and not txn.caller.is_agent:
-            self._deleted = Deleted(txn.tables)
+            self._deleted = DeletedRecords(txn.tables)
         counts: Counter[str | None] = Counter()
         for position, record in rows:
             try:
                 with txn.tables.savepoint():
-                    project, is_record = self._write_row(txn, position, fields.lowered(record))
+                    project, is_record = self._write_row(
+                        txn, position, fields.normalize_keys(record)
+                    )
             except (InvalidInput, Refused) as error:
-                self.report.note("failed", str(error).removeprefix("Not stored: "), position)
+                self.report.record("failed", str(error).removeprefix("Not stored: "), position)
             else:
                 counts[project] += is_record
         for state in (State.LIVE, State.FORGOTTEN):
-            txn.mark(
+            txn.set_message_state(
                 [x for x in self._written_messages.values() if x.state is state], state, "import"
             )
         projects = txn.tables.projects
         for project, count in counts.items():
             if project and not (is_here and project == txn.view.project):
                 name = projects.name(project) or ""
-                self.report.elsewhere(project, name, count, projects.has_folder(project))
+                self.report.count_other_project(project, name, count, projects.has_folder(project))
 
     def _write_row(self, txn: WriteTransaction, position: str, row: Row) -> tuple[str | None, bool]:
         """Store one row. Returns its project, and whether a record was imported."""
@@ -97,75 +99,79 @@ class Intake:
         if extra == exclusions.KEY:
             project, skip_reason = None, self._write_exclusions(txn, row)
         elif extra:
-            skip_reason = self._write_edge_or_setting(txn, project := fields.project(txn, row), row)
+            skip_reason = self._write_edge_or_setting(
+                txn, project := fields.resolve_project(txn, row), row
+            )
         elif "role" in row:
             skip_reason = self._write_message(
-                txn, position, project := fields.project(txn, row), row
+                txn, position, project := fields.resolve_project(txn, row), row
             )
         else:
-            memory, links = fields.memory(txn, row)
+            memory, links = fields.parse_memory(txn, row)
             project, skip_reason = (
                 memory.project,
                 self._write_memory(txn, position, row, memory, links),
             )
             self._check_budget(txn, position)
         if skip_reason:
-            self.report.note("skipped", skip_reason, position)
+            self.report.record("skipped", skip_reason, position)
         elif extra:
-            self.report.carry(_EXTRAS[extra])
+            self.report.count_extra(_EXTRAS[extra])
         else:
             self.report.imported += 1
         return project, not (skip_reason or extra)
 
     def finish(self, txn: WriteTransaction) -> None:
         """Resolve the links and apply the deferred settings, once all rows are stored."""
-        self._linker.join(txn, self.report)
+        self._linker.resolve(txn, self.report)
         for project, name, timeline in self._deferred_settings:
-            edges_and_settings.take_setting(txn.tables, project, name, timeline)
+            edges_and_settings.import_setting(txn.tables, project, name, timeline)
 
     def _check_budget(self, txn: WriteTransaction, position: str) -> None:
         try:
             txn.check_budget()
         except Refused:
-            if position not in self.past_budget:
+            if position not in self.budget_exempt_positions:
                 raise
-            self.report.note("altered", _OVER_BUDGET, position)
+            self.report.record("altered", _OVER_BUDGET, position)
 
     def _write_exclusions(self, txn: WriteTransaction, row: Row) -> str | None:
         if txn.caller.is_agent:
             return "only a person can import what harvests leave out"
-        return None if exclusions.take(txn, self.locations, row) else "already in the library"
+        return (
+            None if exclusions.import_line(txn, self.locations, row) else "already in the library"
+        )
 
     def _write_edge_or_setting(self, txn: WriteTransaction, project: str, row: Row) -> str | None:
         if txn.caller.is_agent:
             return "only a person can import edges and settings"
         if "edge" in row:
-            return edges_and_settings.take_edge(txn, project, row["edge"], self._edges)
-        name, timeline = edges_and_settings.read_setting(row["setting"])
-        if edges_and_settings.is_set(txn.tables, project, name):
+            return edges_and_settings.import_edge(txn, project, row["edge"], self._edges)
+        name, timeline = edges_and_settings.parse_setting_line(row["setting"])
+        if edges_and_settings.was_ever_set(txn.tables, project, name):
             return "the project has this setting already"
         if (name, timeline[-1][0]) == ("capture", "raw"):
-            require_private_place(self.locations)
-        if name in edges_and_settings.LAST_SETTINGS:
+            require_outside_worktree(self.locations)
+        if name in edges_and_settings.DEFERRED_SETTINGS:
             self._deferred_settings.append((project, name, timeline))
         else:
-            edges_and_settings.take_setting(txn.tables, project, name, timeline)
+            edges_and_settings.import_setting(txn.tables, project, name, timeline)
         return None
 
     def _write_memory(
         self, txn: WriteTransaction, position: str, row: Row, memory: Memory, links: dict[str, Any]
     ) -> str | None:
         """Store or update a memory. Returns the reason if it is skipped."""
-        external_id = fields.optional(row, "id")
-        proposal = fields.proposal(row, memory)
+        external_id = fields.optional_label(row, "id")
+        proposal = fields.parse_proposal(row, memory)
         memory = replace(memory, id=self._memory_id(txn, external_id, memory, proposal))
         if self._deleted:
-            self._deleted.lift_tombstones(txn.tables, memory.id)
+            self._deleted.remove_tombstones(txn.tables, memory.id)
         # A capsule has the same text as its originals, so it must not be matched by text.
         by_text = external_id is None or (memory.is_active and "merges" not in links)
-        earlier = self.files.earlier(position, memory)
+        earlier = self.matcher.match_for(position, memory)
         existing = earlier.memory if earlier else _find_existing(txn, memory, by_text=by_text)
-        self.files.trace(txn, position, (existing or memory).id)
+        self.matcher.record_file(txn, position, (existing or memory).id)
         if external_id:
             self._linker.local_ids[external_id] = (existing or memory).id
         if revisions.was_restored(memory, row):
@@ -178,11 +184,11 @@ class Intake:
         if earlier and is_edited:
             if not reimport.update(txn, earlier, memory):
                 return "its edit waits for review"
-            self.report.note("altered", "its memory was updated", position)
+            self.report.record("altered", "its memory was updated", position)
             return None
         if isinstance(evidence := row.get("evidence"), list) and not txn.caller.is_agent:
-            links["evidence"] = tuple(well_formed(str(each)) for each in evidence)
-            self._linker.wanted.update(links["evidence"])
+            links["evidence"] = tuple(replace_invalid_characters(str(each)) for each in evidence)
+            self._linker.evidence_ids.update(links["evidence"])
         if existing is not None:
             if existing.state is State.PURGED:
                 return "purged earlier"
@@ -190,33 +196,35 @@ class Intake:
                 # An earlier run may have stopped, or failed on the record that a link names.
                 if (links or proposal) and _is_unchanged_since_import(txn, existing):
                     supersedes = existing.is_active
-                    self._linker.waiting.append(
-                        Links(position, existing.id, links, proposal, supersedes)
+                    self._linker.pending.append(
+                        PendingLinks(position, existing.id, links, proposal, supersedes)
                     )
                 return "already in the library"
             memory = replace(memory, id=existing.id)
-        if memory.is_active and memory.trust is Trust.AGENT and steers_every_session(memory):
+        if memory.is_active and memory.trust is Trust.AGENT and affects_every_session(memory):
             memory = replace(memory, trust=Trust.PENDING)
-            self.report.note("altered", _NEEDS_REVIEW, position)
+            self.report.record("altered", _NEEDS_REVIEW, position)
         try:
             if existing:
                 saved = txn.save(memory, "import")
             else:
                 resolve_link = partial(self._resolve_revision_link, txn, memory)
-                saved = revisions.save_with_past(txn, memory, row, resolve_link)
+                saved = revisions.save_with_revisions(txn, memory, row, resolve_link)
         except NeedsApproval:
             saved = txn.save(replace(memory, trust=Trust.PENDING, state=State.LIVE), "import")
         if sum(x.given for x in saved.anchors) < sum(x.given for x in memory.anchors):
-            self.report.note(
+            self.report.record(
                 "altered", "an anchor was dropped: it is no file of the project", position
             )
         if fields.has_long_title(row):
-            self.report.note("altered", "the title was too long, and was shortened", position)
+            self.report.record("altered", "the title was too long, and was shortened", position)
         if memory.text.count("[redacted]") > row["text"].count("[redacted]"):
-            self.report.note("altered", "a secret was redacted", position)
+            self.report.record("altered", "a secret was redacted", position)
         if links or proposal:
             supersedes = saved.is_active
-            self._linker.waiting.append(Links(position, memory.id, links, proposal, supersedes))
+            self._linker.pending.append(
+                PendingLinks(position, memory.id, links, proposal, supersedes)
+            )
         return None
 
     def _resolve_revision_link(
@@ -232,7 +240,7 @@ class Intake:
             return existing
         return (
             self._memory_id(txn, linked_id, memory, None)
-            if re.fullmatch(fields.ID, linked_id)
+            if re.fullmatch(fields.ID_PATTERN, linked_id)
             else None
         )
 
@@ -271,19 +279,21 @@ class Intake:
                 raise InvalidInput(f"a message needs a {name}")
         if not isinstance(row.get("text", ""), str):
             raise InvalidInput("text must be text")
-        full_text = redact(txn.tables.screens.redact(well_formed(row.get("text", "")))).strip()
+        full_text = redact(
+            txn.tables.blocklist.redact(replace_invalid_characters(row.get("text", "")))
+        ).strip()
         if not full_text:
             return "the message is empty"
-        text = within_limit(full_text)
-        session = fields.optional(row, "session") or ""
+        text = truncate_message(full_text)
+        session = fields.optional_label(row, "session") or ""
         time = parse_time(row["time"], "time")
         is_forgotten = str(row.get("state")).lower() == State.FORGOTTEN
-        speaker, ref = fields.optional(row, "speaker"), fields.optional(row, "ref")
+        speaker, ref = fields.optional_label(row, "speaker"), fields.optional_label(row, "ref")
         # An import from before a project link derived its ids from one of the member projects.
         members = txn.tables.projects.members(project)
         parts = (session, role, ref, time.isoformat(), text)
         ids = [txn.tables.identity.digest(member, *parts) for member in members]
-        external_id, sessions = well_formed(str(row.get("id"))), txn.tables.sessions
+        external_id, sessions = replace_invalid_characters(str(row.get("id"))), txn.tables.sessions
         restored_id = (
             self._restored_message_id(txn, project, [external_id, *ids]) if "id" in row else None
         )
@@ -296,24 +306,24 @@ class Intake:
             role="user" if role == "user" else "assistant",
             text=text,
             time=time,
-            host=fields.optional(row, "host") or "import",
+            host=fields.optional_label(row, "host") or "import",
             speaker=speaker,
             ref=ref,
             state=State.FORGOTTEN if is_forgotten else State.LIVE,
             metadata=_metadata(txn, row),
         )
-        message = txn.tables.screens.redact_message(message)
+        message = txn.tables.blocklist.redact_message(message)
         existing = earlier if earlier and earlier.project == project else None
         # A message that was redacted since an earlier import has a different id now.
         may_have_duplicate = "id" in row or REDACTED in text
-        if not existing and may_have_duplicate and (duplicate := sessions.twin_id(message)):
+        if not existing and may_have_duplicate and (duplicate := sessions.duplicate_id(message)):
             # A local harvest may already have stored a message that another library exported.
             existing = txn.tables.messages.get(duplicate)
-        if external_id in self._linker.wanted:
+        if external_id in self._linker.evidence_ids:
             self._linker.local_ids[external_id] = (existing or message).id
-        cleared_at = sessions.cleared_alone_at if restored_id else sessions.cleared_at
+        purge_cutoff = sessions.session_purge_cutoff if restored_id else sessions.purge_cutoff
         is_stored = existing is not None and existing.state is not State.PURGED
-        if not is_stored and cleared_at(members, session) >= time.timestamp():
+        if not is_stored and purge_cutoff(members, session) >= time.timestamp():
             return "purged earlier"
         if existing or not txn.tables.messages.add(message):
             existing = existing or txn.tables.messages.get(message.id)
@@ -329,8 +339,8 @@ class Intake:
             existing or message, state=message.state
         )
         if text != full_text:
-            self.report.note("altered", "the message was cut at 1 MiB", position)
-            txn.tables.exhibits.add_gap(cut_gap(message))
+            self.report.record("altered", "the message was cut at 1 MiB", position)
+            txn.tables.evidence.add_gap(truncation_gap(message))
         return None
 
 
@@ -340,7 +350,9 @@ def _metadata(txn: WriteTransaction, row: Row) -> MessageMetadata | None:
         metadata = metadata_from_dict(row.get("metadata"))
     except ValueError:
         return None
-    return cleaned(metadata, lambda text: redact(txn.tables.screens.redact(well_formed(text))))
+    return clean_metadata(
+        metadata, lambda text: redact(txn.tables.blocklist.redact(replace_invalid_characters(text)))
+    )
 
 
 def _local_id(
@@ -354,7 +366,7 @@ def _local_id(
     tables = txn.tables
     if external_id is None:
         parts = [memory.text, memory.trust, memory.task, memory.ref, str(proposal)]
-    elif re.fullmatch(fields.ID, external_id):
+    elif re.fullmatch(fields.ID_PATTERN, external_id):
         if (existing := txn.get(external_id)) is None or _is_same_memory(
             tables, existing, memory.project
         ):
@@ -376,7 +388,7 @@ def _is_same_memory(tables: Tables, existing: Record, project: str | None) -> bo
     if existing.project == project or existing.state is State.PURGED:
         return True
     is_moved = None in (existing.project, project)
-    return is_moved and any(x.memory.project == project for x in tables.past.of(existing.id))
+    return is_moved and any(x.memory.project == project for x in tables.revisions.of(existing.id))
 
 
 def _find_existing(txn: WriteTransaction, memory: Memory, *, by_text: bool) -> Memory | None:
@@ -399,7 +411,7 @@ def _was_rejected(txn: WriteTransaction, memory: Memory, proposal: Proposal | No
     The file's own verdicts are ignored, since it also has what the person stored after them.
     """
     is_assertion = rejected_text.is_current(memory) and proposal is None
-    return is_assertion and rejected_text.repeats(txn, memory, change=txn.stamp.change)
+    return is_assertion and rejected_text.has_rejected_text(txn, memory, change=txn.stamp.change)
 
 
 def was_undone(tables: Tables, record: Record) -> bool:
@@ -407,9 +419,11 @@ def was_undone(tables: Tables, record: Record) -> bool:
     if record.state is not State.FORGOTTEN:
         return False
     if isinstance(record, Message):
-        version = tables.log.version()
-        return record.id not in tables.memo.get("changed", version, tables.past.changed_messages)
-    return not any(tables.log.standing_entries(record.id))
+        version = tables.revision_log.version()
+        return record.id not in tables.cache.get(
+            "changed", version, tables.revisions.changed_messages
+        )
+    return not any(tables.revision_log.undoable_entries(record.id))
 
 
 def _can_reimport(txn: WriteTransaction, record: Record) -> bool:
@@ -418,5 +432,5 @@ def _can_reimport(txn: WriteTransaction, record: Record) -> bool:
 
 def _is_unchanged_since_import(txn: WriteTransaction, memory: Memory) -> bool:
     """Whether all the memory's undoable revisions are imports by this author."""
-    entries = txn.tables.log.standing_entries(memory.id)
+    entries = txn.tables.revision_log.undoable_entries(memory.id)
     return {(each.action, each.author) for each in entries} == {("import", txn.caller.author)}

@@ -14,8 +14,8 @@ from afterword.records import now
 from afterword.runtime import Runtime, Workspace, require_person
 from afterword.store import cipher, restore, snapshots
 from afterword.store.keys.recovery import RecoveryKey
-from afterword.store.restore import Restored
-from afterword.store.snapshots import BACKUP, DAMAGED, Copy, Snapshots
+from afterword.store.restore import RestoreResult
+from afterword.store.snapshots import BACKUP, DAMAGED, LibraryCopy, Snapshots
 
 REMOTE = "remote"
 
@@ -43,7 +43,7 @@ class Backups:
         self._locations = workspace.runtime.locations
         self._snapshots = Snapshots(self._locations)
 
-    def write(self, file: str | os.PathLike[str]) -> Copy:
+    def write(self, file: str | os.PathLike[str]) -> LibraryCopy:
         """Write a verified snapshot. An existing file is replaced only if it is a backup."""
         path, locations = Path(file).expanduser().resolve(), self._locations
         if not self._database.exists():
@@ -53,19 +53,19 @@ class Backups:
         if not os.access(path.parent, os.W_OK | os.X_OK) or not path.parent.is_dir():
             raise InvalidInput(f"{path.parent} is no folder that you can write to. Name another.")
         key = self._database.working_key()
-        if path.exists() and not (path.is_file() and snapshots.opens(path, key)):
+        if path.exists() and not (path.is_file() and snapshots.can_open(path, key)):
             raise InvalidInput(
                 f"{path} exists, and is no backup under the present key. Name another file, or "
                 "delete that one first."
             )
         self._snapshots.copy_library(key, path)
-        copy = Copy(str(path), BACKUP, now(), path.stat().st_size)
+        copy = LibraryCopy(str(path), BACKUP, now(), path.stat().st_size)
         # On a full disk, failing to record the backup in the list must not fail the backup.
-        with suppress(LibraryError), self._database.changing_keys():
-            self._snapshots.note_backup(path, copy.time)
+        with suppress(LibraryError), self._database.lock_key_file():
+            self._snapshots.record_backup(path, copy.time)
         return copy
 
-    def restore(self, file: str | os.PathLike[str], code: Callable[[], str]) -> Restored:
+    def restore(self, file: str | os.PathLike[str], code: Callable[[], str]) -> RestoreResult:
         """Replace the library with a backup.
 
         The replaced library's purges are replayed, if it can be read. `code` is called for the
@@ -80,22 +80,22 @@ class Backups:
         if path == self._locations.library.resolve():
             raise InvalidInput(f"{path} is the library itself. Name a backup.")
         local_keys = restore.usable_keys(self._locations)
-        key = next((x for x in local_keys if snapshots.opens(path, x)), None)
+        key = next((x for x in local_keys if snapshots.can_open(path, x)), None)
         key = key or RecoveryKey.from_code(code())
-        if not snapshots.opens(path, key):
+        if not snapshots.can_open(path, key):
             raise InvalidInput(
                 f"That code does not open {path}, or the file is damaged or no backup. Give the "
                 "code that held when it was made. Nothing was changed."
             )
         self._salvage_if_damaged(path, key)
-        restored = restore.restore(self._database, path, key, purge_replay.repeat)
+        restored = restore.restore(self._database, path, key, purge_replay.replay)
         if path.parent != self._locations.snapshots.resolve():
-            with self._database.changing_keys():
+            with self._database.lock_key_file():
                 written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-                self._snapshots.note_backup(path, written)
+                self._snapshots.record_backup(path, written)
         return restored
 
-    def copies(self) -> list[Copy]:
+    def copies(self) -> list[LibraryCopy]:
         """Return the snapshots, and the backups made or restored here, newest first."""
         return self._snapshots.all()
 
@@ -106,7 +106,7 @@ class Backups:
             key = self._database.working_key()
             with self._database.read() as tables:
                 for copy in copies:
-                    has_purged = snapshots.holds_purged(Path(copy.path), key, tables)
+                    has_purged = snapshots.contains_purged(Path(copy.path), key, tables)
                     # A damaged copy is always listed, since its corrupt pages cannot be checked.
                     if has_purged is not False or copy.kind == DAMAGED:
                         found.append(RemainingCopy(copy.path, copy.kind, certain=bool(has_purged)))
@@ -136,6 +136,6 @@ def take_daily(runtime: Runtime) -> None:
         database.check_pages(None)
         with database.read() as tables:
             # A record can be altered even though every page is intact.
-            repair.require_sound_log(tables)
-            repair.require_sound_ledger(tables)
+            repair.verify_revision_log(tables)
+            repair.verify_ledger(tables)
         copies.take_daily(database.working_key(), keep)

@@ -12,7 +12,7 @@ from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.runtime import Runtime
 
-LOOK_SECONDS = 1800.0
+POLL_SECONDS = 1800.0
 # Skip libraries younger than this, so that temporary ones, as in tests, start no process.
 _MIN_LIBRARY_AGE_SECONDS = 600.0
 
@@ -55,13 +55,13 @@ def start(locations: Locations) -> None:
 def _is_snapshot_due(runtime: Runtime) -> bool:
     """Whether the daily snapshot is due.
 
-    True at most once per `LOOK_SECONDS`, so that a failing snapshot is not retried on every turn.
+    True at most once per `POLL_SECONDS`, so that a failing snapshot is not retried on every turn.
     """
     locations, now = runtime.locations, time.time()
     marker = locations.library.with_name("snapshot-check")
     with suppress(FileNotFoundError):
         # Use the absolute difference, since the clock may have been set back.
-        if abs(now - marker.stat().st_mtime) < LOOK_SECONDS:
+        if abs(now - marker.stat().st_mtime) < POLL_SECONDS:
             return False
     if 0 <= now - locations.device.stat().st_mtime < _MIN_LIBRARY_AGE_SECONDS:
         return False

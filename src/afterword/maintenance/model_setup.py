@@ -5,7 +5,7 @@ from pathlib import Path
 
 from afterword.embedding import InstalledModel, install_model
 from afterword.errors import InvalidInput
-from afterword.history.excerpts.job import catch_up
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.runtime import NO_MODEL, Progress, Runtime
 from afterword.store.search_index import Corpus
 
@@ -41,7 +41,7 @@ def embed_backlog(
     runtime: Runtime, progress: Progress | None, skip: Collection[tuple[Corpus, int]] = ()
 ) -> None:
     """Embed the records that lack a vector from the current model, if any. Raises ModelError."""
-    catch_up(runtime.database)
+    refresh_excerpts(runtime.database)
     if embedder := runtime.embedder():
         with runtime.database.read() as tables:
             total = embedder.backlog(tables) - len(skip)

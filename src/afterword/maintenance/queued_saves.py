@@ -11,11 +11,11 @@ from afterword.errors import InvalidInput, LibraryBusy, LibraryDamaged, Refused
 from afterword.locations import Locations
 from afterword.maintenance import launcher
 from afterword.memory import writes
-from afterword.memory.validation import checked
+from afterword.memory.validation import validate_fields
 from afterword.recall.query import Query
 from afterword.records import Author, Caller, Outcome
 from afterword.runtime import Runtime, Workspace
-from afterword.settings import Layers
+from afterword.settings import SettingsLayers
 
 # Well within a host's deadline, after which the process may be killed.
 _WAIT_SECONDS = 0.5
@@ -26,7 +26,7 @@ def save_or_queue(workspace: Workspace, text: str, save: Callable[[str], Outcome
     runtime = workspace.runtime
     seconds = min(_WAIT_SECONDS, runtime.layers().resolve().recall_timeout / 4)
     try:
-        with runtime.database.waiting_at_most(seconds):
+        with runtime.database.busy_timeout(seconds):
             return save(text)
     except LibraryBusy as error:
         queue(workspace, text, error)
@@ -46,7 +46,7 @@ def store_all(locations: Locations, seconds: float) -> None:
         return
     from afterword.store.save_queue import SaveQueue  # `cryptography` is slow to import.
 
-    with files.held_alone(locations.queued_saves / "lock") as has_lock:
+    with files.try_lock(locations.queued_saves / "lock") as has_lock:
         while has_lock and (queued := list(SaveQueue(locations).waiting())):
             for path, save in queued:
                 # Drop an invalid save, which an available library would have refused too.
@@ -64,12 +64,12 @@ def queue(workspace: Workspace, text: str, error: Exception) -> None:
     """
     from afterword.store.save_queue import SaveQueue
 
-    checked({"text": text})
+    validate_fields({"text": text})
     workspace.require_project()
     with suppress(LibraryDamaged):
         workspace.require_mode_on()
         with workspace.read_unchecked() as txn:
-            if txn.tables.screens.current().holds(text):
+            if txn.tables.blocklist.current().matches(text):
                 raise Refused("Not stored: it holds a value from the vault, or a purged text.")
     layers, caller = workspace.runtime.layers(), workspace.caller
     settings = layers.resolve()
@@ -95,8 +95,10 @@ def _store(locations: Locations, save: Mapping[str, Any], seconds: float) -> Non
     with closing(_QueuedSaveRuntime(locations, save)) as runtime:
         start = save["start"] and Path(save["start"])
         workspace = Workspace(runtime, Path(save["cwd"]), caller, start=start)
-        with runtime.database.waiting_at_most(seconds), workspace.write(adds=True) as txn:
-            writes.remember(txn, checked({"text": save["text"]}), Query.of(save["text"], None))
+        with runtime.database.busy_timeout(seconds), workspace.write(adds=True) as txn:
+            writes.remember(
+                txn, validate_fields({"text": save["text"]}), Query.of(save["text"], None)
+            )
 
 
 class _QueuedSaveRuntime(Runtime):
@@ -106,6 +108,6 @@ class _QueuedSaveRuntime(Runtime):
         super().__init__(locations)
         self._save = save
 
-    def layers(self) -> Layers:
+    def layers(self) -> SettingsLayers:
         host, environment = self._save["host"], self._save["environment"]
         return replace(super().layers(), other_files={}, host=host, environment=environment)

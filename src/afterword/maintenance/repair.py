@@ -4,56 +4,56 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged, ModelError
-from afterword.history.commits import read_commits
-from afterword.history.excerpts.job import catch_up
+from afterword.history.commits import index_commits
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.maintenance import model_setup, queued_saves
 from afterword.recall.semantic import Embedder
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
-from afterword.store.reindex import CORPORA, Derived
-from afterword.store.tables import OutOfTime, Tables
+from afterword.store.reindex import CORPORA, Reindexer
+from afterword.store.tables import QueryTimeout, Tables
 
 if TYPE_CHECKING:
-    from afterword.store.salvage.report import Salvaged
+    from afterword.store.salvage.report import SalvageReport
 
 _SAMPLED_VECTORS = 16
 _MIN_COSINE = 0.98
 
 
-def require_sound_file(database: Database, seconds: float | None = None) -> None:
+def verify_file(database: Database, seconds: float | None = None) -> None:
     """Check every page and b-tree, and update the damage marker.
 
     Raises LibraryDamaged or OutOfTime.
     """
     try:
-        with database.read() as tables, tables.within(seconds):
+        with database.read() as tables, tables.timeout(seconds):
             tables.check_integrity()
     except LibraryDamaged:
         database.damage.write()
         raise
     # SQLite's check skips free pages, and may have read others from its cache.
     if database.check_pages(seconds):
-        raise OutOfTime
+        raise QueryTimeout
     database.damage.remove()
 
 
 def is_damaged(database: Database) -> bool:
     with suppress(LibraryDamaged):
         if database.exists():
-            require_sound_file(database)
+            verify_file(database)
         return False
     return True
 
 
-def require_sound_log(tables: Tables) -> None:
+def verify_revision_log(tables: Tables) -> None:
     """Raise LibraryDamaged if the revision log fails verification."""
-    if altered := tables.log.first_altered():
+    if altered := tables.revision_log.first_altered():
         raise LibraryDamaged(
             f"A revision of {altered} was altered or removed outside Afterword. {RESTORE_REMEDY}"
         )
 
 
-def require_sound_ledger(tables: Tables) -> None:
+def verify_ledger(tables: Tables) -> None:
     """Raise LibraryDamaged if the evidence ledger fails verification."""
     if altered := tables.ledger.first_altered():
         raise LibraryDamaged(
@@ -67,11 +67,11 @@ def first_difference(tables: Tables, embedder: Embedder | None, *, embed: bool) 
 
     With `embed`, a sample of the records is embedded again and compared.
     """
-    derived = Derived(tables)
+    derived = Reindexer(tables)
     if difference := derived.first_difference(*_model_id_and_dimensions(embedder)):
         return difference
-    if embed and embedder and answers(embedder):
-        from afterword.recall.vectors import stored_cosine
+    if embed and embedder and model_responds(embedder):
+        from afterword.recall.vectors import quantized_cosine
 
         for corpus in CORPORA:
             stored = derived.sample_vectors(corpus, embedder.model.id, _SAMPLED_VECTORS)
@@ -79,12 +79,12 @@ def first_difference(tables: Tables, embedder: Embedder | None, *, embed: bool) 
                 fresh = embedder.vectors_for(corpus, tables.corpus(corpus).by_docs(stored))
             except ModelError:
                 return None  # The model's own health check reports this.
-            if any(stored_cosine(stored[doc], vector) < _MIN_COSINE for doc, vector in fresh):
+            if any(quantized_cosine(stored[doc], vector) < _MIN_COSINE for doc, vector in fresh):
                 return f"{corpus} vectors"
     return None
 
 
-def salvage(workspace: Workspace, progress: Progress | None) -> "Salvaged | None":
+def salvage(workspace: Workspace, progress: Progress | None) -> "SalvageReport | None":
     """Salvage a damaged library, and store the queued saves. Returns None if it is intact."""
     from afterword.store.salvage import job
 
@@ -108,12 +108,12 @@ def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
     if not runtime.database.exists():
         return False
     embedder = runtime.embedder()
-    can_embed = embedder is not None and answers(embedder)
+    can_embed = embedder is not None and model_responds(embedder)
     with runtime.database.write() as tables:
         # Verify first, or altered text would be indexed as genuine.
-        require_sound_log(tables)
-        require_sound_ledger(tables)
-        Derived(tables).rebuild(*_model_id_and_dimensions(embedder), drop_vectors=can_embed)
+        verify_revision_log(tables)
+        verify_ledger(tables)
+        Reindexer(tables).rebuild(*_model_id_and_dimensions(embedder), drop_vectors=can_embed)
     _refresh_derived(workspace, progress)
     return True
 
@@ -121,13 +121,13 @@ def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
 def _refresh_derived(workspace: Workspace, progress: Progress | None) -> None:
     """Bring the excerpts, commits and vectors up to date."""
     runtime = workspace.runtime
-    catch_up(runtime.database)
-    read_commits(runtime, workspace.cwd)
-    if (embedder := runtime.embedder()) and answers(embedder):
+    refresh_excerpts(runtime.database)
+    index_commits(runtime, workspace.cwd)
+    if (embedder := runtime.embedder()) and model_responds(embedder):
         model_setup.embed_backlog(runtime, progress)
 
 
-def answers(embedder: Embedder) -> bool:
+def model_responds(embedder: Embedder) -> bool:
     """Whether the model returns an embedding for a test text."""
     return embedder.embed("Does the model answer?") is not None
 

@@ -10,11 +10,11 @@ from afterword.records import Anchor, Memory
 from afterword.store.visibility import Visibility
 from afterword.text.entities import entities
 
-MAX_FOUND = 8
+MAX_MENTIONED_FILES = 8
 MAX_ANCHORS = 64
 
 
-def given_anchors(
+def resolve_anchors(
     view: Visibility, memory: Memory, requested: Iterable[Anchor]
 ) -> tuple[Anchor, ...]:
     """Resolve the paths that a caller listed, with current signatures. Raises InvalidInput."""
@@ -32,7 +32,7 @@ def given_anchors(
     return tuple(anchors.values())
 
 
-def anchored(view: Visibility, before: Memory | None, memory: Memory) -> Memory:
+def refresh_anchors(view: Visibility, before: Memory | None, memory: Memory) -> Memory:
     """Return `memory` with its anchors refreshed if its text is new. A candidate gets none yet."""
     if memory.project is None:
         return replace(memory, anchors=()) if memory.anchors else memory
@@ -43,7 +43,7 @@ def anchored(view: Visibility, before: Memory | None, memory: Memory) -> Memory:
     if worktree is None or not is_here or not (is_new or is_reworded):
         return memory
     if is_reworded:
-        kept = [worktree.recorded(each) or each for each in memory.anchors if each.given]
+        kept = [worktree.refresh(each) or each for each in memory.anchors if each.given]
     else:
         # Afterword's own export includes the files' signatures. Other formats have only paths.
         states = (x if x.sketch else worktree.anchor(x.path, given=True) for x in memory.anchors)
@@ -58,4 +58,4 @@ def anchored(view: Visibility, before: Memory | None, memory: Memory) -> Memory:
 def _mentioned_files(worktree: Worktree, memory: Memory) -> Iterable[Anchor]:
     names = entities(f"{memory.text}\n{memory.title}")
     found = (worktree.anchor(name.replace("\\", "/"), given=False) for name in names)
-    return islice(filter(None, found), MAX_FOUND)
+    return islice(filter(None, found), MAX_MENTIONED_FILES)

@@ -12,7 +12,7 @@ _TOP_K = 3
 _MIN_OVERLAP = 0.3
 
 
-def neighbours(terms_by_doc: Mapping[int, list[str]]) -> Iterator[tuple[int, int]]:
+def candidate_pairs(terms_by_doc: Mapping[int, list[str]]) -> Iterator[tuple[int, int]]:
     """Pair each document with the few that share most of its rare terms, in linear time."""
     vocabulary = set(chain.from_iterable(terms_by_doc.values()))
     salient = {term for term in vocabulary if salience(term) > 0.5 and not term[0].isdigit()}

@@ -20,17 +20,18 @@ class Conflict:
     others: tuple[Memory, ...] = ()
 
 
-def listed(txn: ReadTransaction) -> list[Conflict]:
+def list_conflicts(txn: ReadTransaction) -> list[Conflict]:
     """Return the conflicts that the caller can see."""
     memories, view = txn.tables.memories, txn.whole_project
     forked = [*filter(None, map(memories.get, sorted(memories.forked())))]
     found = (
-        of(txn, x) for x in {x.id: x for x in (*forked, *memories.with_parents(view))}.values()
+        conflict_of(txn, x)
+        for x in {x.id: x for x in (*forked, *memories.with_parents(view))}.values()
     )
     return [x for x in found if x and any(map(view.covers, (x.memory, *x.others)))]
 
 
-def of(txn: ReadTransaction, memory: Memory) -> Conflict | None:
+def conflict_of(txn: ReadTransaction, memory: Memory) -> Conflict | None:
     """Return the memory's conflict, if it has one."""
     if others := txn.tables.memories.other_heads(memory.id):
         return Conflict("edits", memory, tuple(others))
@@ -38,10 +39,10 @@ def of(txn: ReadTransaction, memory: Memory) -> Conflict | None:
     return reason and Conflict(reason, memory)
 
 
-def settle(txn: WriteTransaction, prefix: str, revision: str | None) -> Memory:
+def resolve(txn: WriteTransaction, prefix: str, revision: str | None) -> Memory:
     """Resolve a conflict: keep one head, by default the current one, and drop an invalid parent."""
     current = txn.find_memory(prefix)
-    if (conflict := of(txn, current)) is None:
+    if (conflict := conflict_of(txn, current)) is None:
         raise Refused(f"{txn.short_id(current)} has no conflict. `afterword review` lists them.")
     revision_prefix = (revision or current.revision).strip().lower()
     found = [x for x in (current, *conflict.others) if x.revision.startswith(revision_prefix)]
@@ -54,6 +55,6 @@ def settle(txn: WriteTransaction, prefix: str, revision: str | None) -> Memory:
 def _parent_problem(txn: ReadTransaction, memory: Memory) -> Literal["cycle", "orphan"] | None:
     if not (memory.is_active and memory.parent):
         return None
-    if memory.id in txn.line_of(memory.parent):
+    if memory.id in txn.ancestry(memory.parent):
         return "cycle"
-    return None if txn.can_hold(memory.parent, memory) else "orphan"
+    return None if txn.is_valid_parent(memory.parent, memory) else "orphan"

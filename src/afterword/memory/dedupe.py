@@ -14,12 +14,12 @@ from afterword.memory.validation import MAX_LABELS
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.recall.search import similar_memories
-from afterword.records import HOUSEKEEPER, Memory, State, Trust, now
+from afterword.records import SYSTEM_HOST, Memory, State, Trust, now
 from afterword.store.revision_log import CAPSULE, FOLD, SUGGEST, UNFOLD
 from afterword.text.similarity import canonical
-from afterword.text.statements.claims import restates
+from afterword.text.statements.claims import is_strict_restatement
 
-SETTLING_TIME = timedelta(days=7)
+MIN_AGE = timedelta(days=7)
 MAX_PROPOSED = 3
 """The most merge proposals that may wait for review in one scope."""
 
@@ -27,18 +27,18 @@ _SAMPLE_SIZE = 100
 _MAX_COMPARED_CHARACTERS = 2000
 
 
-def duplicates(txn: ReadTransaction) -> list[list[str]]:
+def duplicate_groups(txn: ReadTransaction) -> list[list[str]]:
     """Return the ids of each group of exact duplicates that can become a capsule."""
     memories = txn.tables.memories
-    groups = memories.settled_duplicates(txn.view.project, _age_cutoff())
+    groups = memories.confirmed_duplicates(txn.view.project, _age_cutoff())
     return [ids for ids in groups if _capsule_members(txn, ids)]
 
 
-def fold(txn: WriteTransaction, ids: Sequence[str]) -> int:
+def make_capsule(txn: WriteTransaction, ids: Sequence[str]) -> int:
     """Replace the duplicates among `ids` by a capsule, and return how many there were."""
     if not (originals := _capsule_members(txn, ids)):
         return 0
-    capsule = merge.combined(txn, originals, originals[0].text)
+    capsule = merge.draft_merge(txn, originals, originals[0].text)
     # The content is not new, so recall keeps showing the date of the newest original.
     txn.save(replace(capsule, updated=max(each.updated for each in originals)), CAPSULE)
     memories = txn.tables.memories
@@ -46,20 +46,20 @@ def fold(txn: WriteTransaction, ids: Sequence[str]) -> int:
     for child in (x for each in originals for x in memories.children(each.id)):
         if child.id not in capsule.merges:
             txn.save(replace(child, parent=capsule.id), CAPSULE)
-    for each in sorted(originals, key=lambda x: len(txn.line_of(x.id)), reverse=True):
+    for each in sorted(originals, key=lambda x: len(txn.ancestry(x.id)), reverse=True):
         txn.save(replace(each, state=State.SUPERSEDED, superseded_by=capsule.id), FOLD)
     return len(originals)
 
 
-def unfold_all(txn: WriteTransaction) -> None:
+def undo_capsules(txn: WriteTransaction) -> None:
     """Undo this project's capsules, unless they have changed. They may be deduplicated again."""
     for memory in reversed(txn.tables.memories.merges_in(txn.view.project)):
         if memory.is_active:
             with suppress(Refused), txn.tables.savepoint():
-                undo.unfold(txn, memory.id)
+                undo.undo_dedupe(txn, memory.id)
 
 
-def part(txn: WriteTransaction, *projects: str) -> None:
+def revive_after_unlink(txn: WriteTransaction, *projects: str) -> None:
     """After an unlink, revive the originals whose merge or capsule is in the other project."""
     memories = txn.tables.memories
     for merged in (x for project in projects for x in memories.merges_in(project)):
@@ -72,10 +72,10 @@ def part(txn: WriteTransaction, *projects: str) -> None:
 def near_duplicates(txn: ReadTransaction) -> list[tuple[Memory, Memory]]:
     """Return pairs worth proposing. Each pass samples at random, so all are compared in time."""
     tables, pairs = txn.tables, list[tuple[Memory, Memory]]()
-    proposals = waiting_merges(txn)
+    proposals = pending_merges(txn)
     excluded = tables.memories.contested().union(*(each.merges for each in proposals))
     known = {_texts(txn, x.merges) for x in tables.memories.merges_in(txn.view.project)}
-    sample = tables.memories.settled(txn.view.project, _age_cutoff(), _SAMPLE_SIZE)
+    sample = tables.memories.sample_confirmed(txn.view.project, _age_cutoff(), _SAMPLE_SIZE)
     for memory in sample:
         if len(proposals) + len(pairs) >= MAX_PROPOSED:
             break
@@ -100,30 +100,30 @@ def near_duplicates(txn: ReadTransaction) -> list[tuple[Memory, Memory]]:
 
 def propose(txn: WriteTransaction, pair: tuple[Memory, Memory]) -> bool:
     """Propose a merge with the longer text, unless another process has got there first."""
-    proposals = waiting_merges(txn)
+    proposals = pending_merges(txn)
     is_taken = any(each.id in proposal.merges for each in pair for proposal in proposals)
     has_changed = any(txn.tables.memories.get(each.id) != each for each in pair)
     if is_taken or has_changed or len(proposals) >= MAX_PROPOSED:
         return False
     longest_first = sorted(pair, key=lambda each: (len(each.text), each.updated), reverse=True)
-    merged = merge.combined(txn, longest_first, longest_first[0].text)
+    merged = merge.draft_merge(txn, longest_first, longest_first[0].text)
     txn.save(replace(merged, trust=Trust.PENDING), SUGGEST)
     return True
 
 
 def withdraw_outdated(txn: WriteTransaction) -> None:
     """Withdraw the automatic merge proposals whose originals have changed."""
-    for proposal in waiting_merges(txn):
+    for proposal in pending_merges(txn):
         if merge.is_outdated(txn, proposal):
             txn.save(replace(proposal, state=State.FORGOTTEN), SUGGEST)
 
 
-def waiting_merges(txn: ReadTransaction) -> list[Memory]:
+def pending_merges(txn: ReadTransaction) -> list[Memory]:
     """Return the automatic merge proposals that wait for review."""
     return [
         each
         for each in txn.tables.memories.merges_in(txn.view.project, Trust.PENDING)
-        if each.state is State.LIVE and each.provenance.host == HOUSEKEEPER
+        if each.state is State.LIVE and each.provenance.host == SYSTEM_HOST
     ]
 
 
@@ -133,7 +133,7 @@ def _capsule_members(txn: ReadTransaction, ids: Sequence[str]) -> list[Memory]:
     A memory with an open proposal about it is skipped until that is decided.
     """
     memories = txn.tables.memories
-    excluded = memories.contested().union(*(each.merges for each in waiting_merges(txn)))
+    excluded = memories.contested().union(*(each.merges for each in pending_merges(txn)))
     groups: dict[object, list[Memory]] = defaultdict(list)
     for each in filter(None, map(memories.get, ids)):
         if _is_eligible(each) and each.id not in excluded and not _was_separated(txn, each):
@@ -157,7 +157,7 @@ def _labels_fit(memories: Sequence[Memory]) -> bool:
 
 def _was_separated(txn: ReadTransaction, memory: Memory) -> bool:
     """Whether the person undid its deduplication, or restored it."""
-    actions = (version.action for version in txn.tables.past.of(memory.id))
+    actions = (version.action for version in txn.tables.revisions.of(memory.id))
     return any(first == FOLD and then in ("undo", "restore") for first, then in pairwise(actions))
 
 
@@ -167,7 +167,7 @@ def _is_near_duplicate(memory: Memory, other: Memory) -> bool:
         and _group_key(memory) == _group_key(other)
         and canonical(memory.text) != canonical(other.text)
         and _labels_fit([memory, other])
-        and restates(memory.text, other.text)
+        and is_strict_restatement(memory.text, other.text)
     )
 
 
@@ -187,4 +187,4 @@ def _texts(txn: ReadTransaction, ids: Sequence[str]) -> frozenset[str]:
 
 
 def _age_cutoff() -> datetime:
-    return now() - SETTLING_TIME
+    return now() - MIN_AGE

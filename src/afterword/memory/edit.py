@@ -6,11 +6,11 @@ from itertools import islice
 from typing import Any
 
 from afterword.errors import AmbiguousId, NotFound, Refused
-from afterword.memory.anchors import given_anchors
-from afterword.memory.supersede import title_after
+from afterword.memory.anchors import resolve_anchors
+from afterword.memory.supersede import title_after_edit
 from afterword.memory.topics import TOPICS, find_topic, topics_for
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.recall.hits import hits_of
+from afterword.recall.hits import build_hits
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Importance, Memory, Record, Scope, now
@@ -21,7 +21,7 @@ MAX_SUGGESTED_PARENTS = 5
 _MIN_RELATED_SCORE = 0.6
 
 
-def edited(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> Memory:
+def apply_fields(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> Memory:
     """Return `memory` with `fields` applied and ids resolved. Raises NotFound or Refused."""
     values = dict(fields)
     if "personal" in values and values.pop("personal") != (memory.scope is Scope.PERSONAL):
@@ -36,7 +36,7 @@ def edited(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> 
     text = values.get("text", memory.text)
     if text != memory.text:
         values["updated"] = now()
-    values["title"] = values.get("title", title_after(memory, text)) or title_for(text)
+    values["title"] = values.get("title", title_after_edit(memory, text)) or title_for(text)
     if values.get("parent"):
         values["parent"] = _resolve_parent(txn, memory, values["parent"])
     if values.get("supersedes"):
@@ -45,7 +45,7 @@ def edited(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> 
         values["merges"] = tuple(_resolve_replaced(txn, memory, each) for each in values["merges"])
     result = replace(memory, **values)
     if "anchors" in values:
-        result = replace(result, anchors=given_anchors(txn.view, result, values["anchors"]))
+        result = replace(result, anchors=resolve_anchors(txn.view, result, values["anchors"]))
     _check_parent(txn, memory, result)
     return result
 
@@ -65,12 +65,16 @@ def _resolve_replaced(txn: WriteTransaction, memory: Memory, prefix: str) -> str
         raise Refused("A memory cannot replace itself. Name the older one.")
     # Idempotent: repeating a write that succeeded is not an error.
     if not old.is_active and old.superseded_by != memory.id:
-        raise txn.not_active(old)
+        raise txn.inactive_error(old)
     return old.id
 
 
 def _check_parent(txn: WriteTransaction, before: Memory, after: Memory) -> None:
-    if after.parent and after.parent != before.parent and not txn.can_hold(after.parent, after):
+    if (
+        after.parent
+        and after.parent != before.parent
+        and not txn.is_valid_parent(after.parent, after)
+    ):
         raise Refused(
             f"A parent must be live and in the same scope. {_suggest_parents(txn, after)}"
         )
@@ -90,13 +94,15 @@ def _suggest_parents(txn: WriteTransaction, memory: Memory) -> str:
     """List possible parents: related memories, then the topics, then other top-level memories."""
     view = replace(txn.view, only=memory.scope)
     found = search_memories(txn.tables, view, Query.of(memory.text, None))
-    related = (each.record for each in found if each.shared >= _MIN_RELATED_SCORE)
+    related = (each.record for each in found if each.matched_idf >= _MIN_RELATED_SCORE)
     roots = (each for each in txn.tables.memories.recallable(view) if each.parent is None)
     excluded = {memory.id, *memory.replaces}
 
     def lines(options: Iterable[Record], limit: int) -> list[str]:
-        eligible = (x for x in options if x.id not in excluded and txn.can_hold(x.id, memory))
-        hits = hits_of(txn.tables, list(islice(eligible, limit)))
+        eligible = (
+            x for x in options if x.id not in excluded and txn.is_valid_parent(x.id, memory)
+        )
+        hits = build_hits(txn.tables, list(islice(eligible, limit)))
         excluded.update(hit.id for hit in hits)
         return [f"[{hit.short_id}] {quoted(hit.title)}" for hit in hits]
 

@@ -6,9 +6,9 @@ Each is stored as a memory, so that it survives a rebuild, syncs and can be undo
 from dataclasses import replace
 
 from afterword.errors import Refused
-from afterword.memory.validation import checked
+from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WITHDRAW, WriteTransaction
-from afterword.recall.render import labelled
+from afterword.recall.render import labelled_text
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
 from afterword.store.memories import VERDICT_SCORE
 
@@ -25,12 +25,12 @@ _KINDS = {
 
 def approve(txn: WriteTransaction, excerpt: Excerpt) -> Memory:
     """Store the excerpt as a confirmed memory, which is then recalled instead of it."""
-    text = labelled(excerpt)
+    text = labelled_text(excerpt)
     _withdraw_candidates(txn, excerpt)
     memories = txn.tables.memories.with_text(text)
     if same := next((x for x in memories if x.is_active and txn.view.covers(x)), None):
         return txn.save(replace(same, trust=Trust.CONFIRMED), "approve")
-    return txn.save(_draft(txn, excerpt, checked({"text": text})["text"]), "approve")
+    return txn.save(_draft(txn, excerpt, validate_fields({"text": text})["text"]), "approve")
 
 
 def reject(txn: WriteTransaction, excerpt: Excerpt) -> Memory:

@@ -7,8 +7,8 @@ from typing import Any
 
 from afterword.errors import InvalidInput, Refused
 from afterword.memory import writes
-from afterword.memory.edit import edited
-from afterword.memory.permissions import NeedsApproval, steers_every_session
+from afterword.memory.edit import apply_fields
+from afterword.memory.permissions import NeedsApproval, affects_every_session
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory, Outcome, Placement, State, Trust
@@ -37,13 +37,13 @@ def place(
     if placement is Placement.UPDATE:
         # The other fields apply only to the target: the applied hold must not get a wider scope.
         text_fields = {name: fields[name] for name in fields.keys() & {"text", "title"}}
-        return _update_target(txn, edited(txn, held, text_fields), targets[0], fields)
+        return _update_target(txn, apply_fields(txn, held, text_fields), targets[0], fields)
     if placement is Placement.MERGE:
         if "text" not in fields:
             raise InvalidInput("To merge, give the text that combines the memories.")
         fields = {**fields, "merges": targets}
     trust = held.trust if txn.caller.is_agent else Trust.CONFIRMED
-    placed = replace(edited(txn, held, fields), state=State.LIVE, trust=trust)
+    placed = replace(apply_fields(txn, held, fields), state=State.LIVE, trust=trust)
     outcome = writes.store(txn, placed, "place")
     if outcome.id != held.id:
         # An identical proposal already exists, so the hold is not needed.
@@ -53,19 +53,19 @@ def place(
 
 def release(txn: WriteTransaction) -> None:
     """Make the held memories of the caller's session live, unchanged."""
-    for held in of_session(txn):
+    for held in held_in_session(txn):
         # If `strict` was turned on meanwhile, the hold expires and then waits for review.
         with suppress(NeedsApproval):
             _join_original_change(txn, held).save(replace(held, state=State.LIVE), "place")
 
 
-def of_session(txn: ReadTransaction) -> list[Memory]:
+def held_in_session(txn: ReadTransaction) -> list[Memory]:
     """Return the held memories of the caller's session."""
     held = txn.tables.memories.held()
     return [each for each in held if each.provenance.session == txn.caller.session]
 
 
-def settle_by_repeating(txn: WriteTransaction, fields: Mapping[str, Any]) -> Outcome | None:
+def place_if_repeated(txn: WriteTransaction, fields: Mapping[str, Any]) -> Outcome | None:
     """Place a held memory whose text is remembered again. None if that does not apply.
 
     A person's repeat always places it, and an agent's only if it gives `parent` or `supersedes`.
@@ -80,7 +80,7 @@ def settle_by_repeating(txn: WriteTransaction, fields: Mapping[str, Any]) -> Out
 
 def _join_original_change(txn: WriteTransaction, held: Memory) -> WriteTransaction:
     """Return `txn` under the id of the change that made the hold, so one `undo` reverts both."""
-    *_, first = txn.tables.log.standing_entries(held.id)
+    *_, first = txn.tables.revision_log.undoable_entries(held.id)
     return replace(txn, stamp=replace(txn.stamp, change=first.change))
 
 
@@ -88,7 +88,7 @@ def _already_placed(txn: WriteTransaction, memory: Memory) -> Outcome:
     if memory.state is State.APPLIED and memory.superseded_by:
         memory = txn.find_memory(memory.superseded_by)
     if not memory.is_active:
-        raise txn.not_active(memory)
+        raise txn.inactive_error(memory)
     return Outcome("unchanged", memory, note="It is no longer held: it has been stored as shown.")
 
 
@@ -118,9 +118,11 @@ def _place_confirmed(
         )
     if placement is Placement.UPDATE:
         fields = {**fields, "supersedes": targets[0]}
-    requested = edited(txn, held, fields)
-    steers = steers_every_session(requested)
-    confirmed = writes.as_said(held, replace(requested, kind=held.kind) if steers else requested)
+    requested = apply_fields(txn, held, fields)
+    steers = affects_every_session(requested)
+    confirmed = writes.confirm_quote(
+        held, replace(requested, kind=held.kind) if steers else requested
+    )
     outcome = writes.store(txn, replace(confirmed, state=State.LIVE), "place")
     if steers and isinstance(outcome.record, Memory):
         scope_fields = {

@@ -17,7 +17,7 @@ Key = tuple[object, ...]
 
 
 @dataclass(frozen=True)
-class Leftover:
+class ManualStep:
     """Something that an undo or an export did not cover, with the command that deals with it."""
 
     what: str
@@ -30,37 +30,39 @@ class Leftover:
         return self.what + where + (f": {self.command}" if self.command else "")
 
 
-_HISTORY = Leftover(
+_HISTORY = ManualStep(
     "the history from logs, which `afterword sessions` lists", "afterword forget --session ID"
 )
 
 
-def present(tables: Tables) -> set[tuple[str, Key]]:
+def current_items(tables: Tables) -> set[tuple[str, Key]]:
     """Return the keys of all items that exist now, so that an import can tell what it added."""
     return {(project, key) for project, key, _, _ in _all_items(tables)}
 
 
-def note(tables: Tables, change: str, added: set[tuple[str, Key]], *, has_history: bool) -> None:
+def record_added(
+    tables: Tables, change: str, added: set[tuple[str, Key]], *, has_history: bool
+) -> None:
     """Record the items that the import `change` added."""
-    tables.marks.add(_IMPORTED_FLAG, change)
+    tables.flags.add(_IMPORTED_FLAG, change)
     for project, key in added:
-        tables.marks.add(_IMPORTED_FLAG, change, project, *key)
+        tables.flags.add(_IMPORTED_FLAG, change, project, *key)
     if has_history:
-        tables.marks.add(_IMPORTED_FLAG, change, "history")
+        tables.flags.add(_IMPORTED_FLAG, change, "history")
 
 
-def of_change(tables: Tables, change: str, current_project: str | None) -> list[Leftover]:
+def of_change(tables: Tables, change: str, current_project: str | None) -> list[ManualStep]:
     """Return the side effects of `change` that still exist unmodified."""
-    if not tables.marks.has(_IMPORTED_FLAG, change):
+    if not tables.flags.has(_IMPORTED_FLAG, change):
         return []
     found = []
     for project, key, what, command in _all_items(tables):
         # The project may have been linked into another since.
         members = tables.projects.members(project) if project else [project]
-        if any(tables.marks.has(_IMPORTED_FLAG, change, each, *key) for each in members):
+        if any(tables.flags.has(_IMPORTED_FLAG, change, each, *key) for each in members):
             name = None if project in ("", current_project) else tables.projects.name(project)
-            found.append(Leftover(what, command, name))
-    return found + [_HISTORY] * tables.marks.has(_IMPORTED_FLAG, change, "history")
+            found.append(ManualStep(what, command, name))
+    return found + [_HISTORY] * tables.flags.has(_IMPORTED_FLAG, change, "history")
 
 
 def command_for(*words: str) -> str:
@@ -72,7 +74,7 @@ def _all_items(tables: Tables) -> Iterator[tuple[str, Key, str, str]]:
     for ref in sorted(tables.vault.all()):
         yield "", ("vault", ref), f"the vault entry {ref}", command_for("vault", "remove", ref)
     for project in tables.projects.ids():
-        for name, value in tables.switches.of(project).items():
+        for name, value in tables.project_settings.of(project).items():
             if name in OPTIONS:
                 unset = command_for("config", "unset", name, "--project")
                 yield project, ("setting", name, value), f"the setting {name}", unset
@@ -80,7 +82,7 @@ def _all_items(tables: Tables) -> Iterator[tuple[str, Key, str, str]]:
             parts = (edge.source, edge.relation, edge.target)
             unlink = command_for("graph", edge.source, "--unlink", edge.target)
             yield project, ("edge", *parts), f"the edge {' '.join(parts)}", unlink
-        for path, keys in tables.legacy.in_view(Visibility(project)).items():
+        for path, keys in tables.tencentdb_bindings.in_view(Visibility(project)).items():
             for key in keys:
                 remove = command_for("source", "remove", key)
                 yield project, ("binding", path, key), f"the binding of {key} in {path}", remove

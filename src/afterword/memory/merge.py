@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from afterword.errors import InvalidInput, Refused
 from afterword.memory import writes
-from afterword.memory.edit import edited
-from afterword.memory.validation import checked
+from afterword.memory.edit import apply_fields
+from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import HOUSEKEEPER, Importance, Kind, Memory, Outcome, State
+from afterword.records import SYSTEM_HOST, Importance, Kind, Memory, Outcome, State
 from afterword.text.similarity import canonical
 
 _Item = TypeVar("_Item")
@@ -17,17 +17,17 @@ _Item = TypeVar("_Item")
 
 def merge(txn: WriteTransaction, prefixes: Sequence[str], fields: Mapping[str, Any]) -> Outcome:
     """Merge the memories. Without a `text`, the originals' texts are joined line by line."""
-    originals = mergeable(map(txn.find_active, prefixes))
-    fields = {**checked({"text": fields.get("text") or joined(originals)}), **fields}
-    draft = combined(txn, originals, fields["text"])
+    originals = validate_originals(map(txn.find_active, prefixes))
+    fields = {**validate_fields({"text": fields.get("text") or join_texts(originals)}), **fields}
+    draft = draft_merge(txn, originals, fields["text"])
     if "parent" in fields:
         draft = replace(draft, parent=None)
     # `merges` is passed as an edit, so that the rule that an agent's merge needs a parent applies.
-    memory = edited(txn, replace(draft, merges=()), {**fields, "merges": draft.merges})
+    memory = apply_fields(txn, replace(draft, merges=()), {**fields, "merges": draft.merges})
     return writes.store(txn, memory, "merge")
 
 
-def mergeable(memories: Iterable[Memory]) -> list[Memory]:
+def validate_originals(memories: Iterable[Memory]) -> list[Memory]:
     """Return the distinct memories. Raises InvalidInput or Refused unless they can be merged."""
     originals = list({each.id: each for each in memories}.values())
     if len(originals) < 2:
@@ -40,12 +40,12 @@ def mergeable(memories: Iterable[Memory]) -> list[Memory]:
     return originals
 
 
-def joined(originals: Iterable[Memory]) -> str:
+def join_texts(originals: Iterable[Memory]) -> str:
     """Join the distinct texts with newlines."""
     return "\n".join({canonical(each.text): each.text for each in originals}.values())
 
 
-def combined(txn: WriteTransaction, originals: Sequence[Memory], text: str) -> Memory:
+def draft_merge(txn: WriteTransaction, originals: Sequence[Memory], text: str) -> Memory:
     """Draft a memory with `text` that replaces `originals`, which share their scope and task."""
     first, draft = originals[0], txn.draft(text)
     same_text = (each for each in originals if canonical(each.text) == canonical(text))
@@ -72,9 +72,9 @@ def is_outdated(txn: WriteTransaction, proposal: Memory) -> bool:
     )
 
 
-def up_to_date(txn: WriteTransaction, proposal: Memory) -> Memory:
+def refresh_proposal(txn: WriteTransaction, proposal: Memory) -> Memory:
     """Return an automatic merge proposal with the fields that its originals have gained since."""
-    if not proposal.merges or proposal.provenance.host != HOUSEKEEPER:
+    if not proposal.merges or proposal.provenance.host != SYSTEM_HOST:
         return proposal
     if is_outdated(txn, proposal):
         raise Refused("One of these memories has changed since. Reject the proposal.")
@@ -102,7 +102,7 @@ def _inherited_fields(txn: WriteTransaction, originals: Sequence[Memory]) -> dic
         **{name: _union(getattr(each, name) for each in originals) for name in lists},
         "ref": next(iter(refs), None),
         "refs": refs[1:],
-        "parent": next((x for x in parents if ids.isdisjoint(txn.line_of(x))), None),
+        "parent": next((x for x in parents if ids.isdisjoint(txn.ancestry(x))), None),
         "pinned": any(each.pinned for each in originals),
         "importance": Importance.IMPORTANT if is_important else Importance.NORMAL,
         "expires": None if None in expiries else max(filter(None, expiries)),

@@ -8,11 +8,11 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory
 from afterword.settings import Settings
 from afterword.store.history import session_moves
-from afterword.store.projects.origins import Records
+from afterword.store.projects.origins import RecordSet
 from afterword.store.tables import Tables
 
 
-def move_checkout(tables: Tables, checkout: str, project: str, destination: str) -> Records:
+def move_checkout(tables: Tables, checkout: str, project: str, destination: str) -> RecordSet:
     """Move a checkout's records from `project`, a leader, to `destination`, and return them."""
     records = tables.origins.records(checkout, project)
     move_records(tables, records, project, destination)
@@ -22,25 +22,32 @@ def move_checkout(tables: Tables, checkout: str, project: str, destination: str)
     return records
 
 
-def move_records(tables: Tables, records: Records, project: str, destination: str) -> None:
+def move_records(tables: Tables, records: RecordSet, project: str, destination: str) -> None:
     """Move records from `project`, a leader, to `destination`. `undo` skips this change."""
-    txn, leader = purge.unattended(tables, project, Settings()), tables.projects.leader(destination)
+    txn, leader = (
+        purge.system_transaction(tables, project, Settings()),
+        tables.projects.leader(destination),
+    )
     session_moves.move(tables, records.sessions, project, destination, txn.stamp)
     if records.memories:
-        dedupe.unfold_all(txn)
+        dedupe.undo_capsules(txn)
         for memory in _with_proposals(tables, set(records.memories), project):
-            tables.heads.move(memory, destination, txn.stamp)
-        mend_references(txn, project, leader)
+            tables.memory_writer.move(memory, destination, txn.stamp)
+        repair_references(txn, project, leader)
     # Each checkout's commits are read again, for the project that it is in now.
     tables.excerpts.clear_commits(tables.projects.members(project))
 
 
-def mend_references(txn: WriteTransaction, *projects: str) -> None:
+def repair_references(txn: WriteTransaction, *projects: str) -> None:
     """After a split, remove references to a merge or a parent in the other project."""
-    dedupe.part(txn, *projects)
+    dedupe.revive_after_unlink(txn, *projects)
     for project in projects:
         for memory in txn.tables.memories.of_project(project):
-            if memory.is_active and memory.parent and not txn.can_hold(memory.parent, memory):
+            if (
+                memory.is_active
+                and memory.parent
+                and not txn.is_valid_parent(memory.parent, memory)
+            ):
                 txn.save(replace(memory, parent=None), "attach")
 
 

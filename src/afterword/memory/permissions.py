@@ -4,7 +4,7 @@ from afterword.errors import Refused
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Caller, Kind, Memory, State, Trust
 from afterword.text.similarity import canonical, term_set
-from afterword.text.tokenize import weight
+from afterword.text.tokenize import total_salience
 
 MAX_QUOTE_CHARACTERS = 500
 
@@ -40,19 +40,19 @@ def authorize(txn: ReadTransaction, before: Memory | None, after: Memory) -> Non
         raise NeedsApproval("it would change a memory that the person confirmed")
     if not after.is_active:
         # A retired memory can still be shown in every project, and restored as it is.
-        widens = steers_every_session(after) and not (before and steers_every_session(before))
+        widens = affects_every_session(after) and not (before and affects_every_session(before))
         if widens and after.trust is not Trust.PENDING:
             raise Refused("Only the person can store a retired personal memory, rule or pin.")
         return
     if before is not None and before.state is State.REJECTED:
         raise NeedsApproval("the person rejected it")
-    if steers_every_session(after):
+    if affects_every_session(after):
         raise NeedsApproval("a personal memory, a rule or a pin would steer every session")
     if after.trust is Trust.AGENT and txn.view.strict:
         raise NeedsApproval("strict mode is on")
 
 
-def steers_every_session(memory: Memory) -> bool:
+def affects_every_session(memory: Memory) -> bool:
     """Whether it is personal, a rule, pinned or a skill, and so affects every session."""
     return memory.project is None or memory.kind is Kind.RULE or memory.pinned or bool(memory.skill)
 
@@ -72,8 +72,8 @@ def same_subject(first: str, second: str) -> bool:
     result does not depend on whether the model has loaded.
     """
     ours, theirs = ({t for t in term_set(text) if not t[0].isdigit()} for text in (first, second))
-    shared = weight(ours & theirs)
-    smaller, larger = sorted((weight(ours), weight(theirs)))
+    shared = total_salience(ours & theirs)
+    smaller, larger = sorted((total_salience(ours), total_salience(theirs)))
     return shared >= 0.6 and shared >= smaller / 3 and (shared >= larger / 4 or shared >= 2)
 
 
@@ -94,6 +94,6 @@ def _is_correction(txn: ReadTransaction, before: Memory, after: Memory) -> bool:
         and quote.provenance.session == txn.caller.session
         and len(quote.text) <= MAX_QUOTE_CHARACTERS
         and not txn.view.strict
-        and not steers_every_session(before)
+        and not affects_every_session(before)
         and same_subject(quote.text, before.text)
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from afterword.errors import OverBudget
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.recall.hits import hits_of
+from afterword.recall.hits import build_hits
 from afterword.recall.pinned import framed_size, line_size
 from afterword.records import Hit, Kind, Memory
 from afterword.settings import Settings
@@ -19,7 +19,7 @@ _PinnedHits = list[tuple[Memory, Hit]]
 
 
 @dataclass(frozen=True)
-class Usage:
+class PinUsage:
     """The bytes that pinned memories and rules take in a session, and the limit."""
 
     used: int
@@ -28,18 +28,18 @@ class Usage:
     """Largest first."""
 
 
-def usage_here(txn: ReadTransaction) -> Usage:
+def pin_usage(txn: ReadTransaction) -> PinUsage:
     """Return the budget usage of the caller's project and task."""
-    pinned = txn.tables.memories.standing(txn.view)
-    return _usage(hits_of(txn.tables, pinned), txn.settings)
+    pinned = txn.tables.memories.pins_and_rules(txn.view)
+    return _usage(build_hits(txn.tables, pinned), txn.settings)
 
 
-def _usage(hits: Iterable[Hit], settings: Settings) -> Usage:
+def _usage(hits: Iterable[Hit], settings: Settings) -> PinUsage:
     sizes = sorted(((hit, line_size(hit, settings)) for hit in hits), key=lambda each: -each[1])
-    return Usage(framed_size(size for _, size in sizes), settings.pinned_bytes, dict(sizes))
+    return PinUsage(framed_size(size for _, size in sizes), settings.pinned_bytes, dict(sizes))
 
 
-class BudgetWatch:
+class PinBudgetCheck:
     """Checks the net effect of a transaction's writes on the pin budget.
 
     Only the net effect counts, since a replacement adds before it retires. Nothing is measured
@@ -54,7 +54,7 @@ class BudgetWatch:
         self._settings_of = settings_of
         self._before: _PinnedHits | None = None
 
-    def notice(self, *revisions: Memory | None) -> None:
+    def before_write(self, *revisions: Memory | None) -> None:
         """Take the baseline if needed. Call it before a write, with the old and new revision."""
         if self._before is None and any(x and (x.pinned or x.kind is Kind.RULE) for x in revisions):
             self._before = self._pinned_hits()
@@ -83,10 +83,10 @@ class BudgetWatch:
                 raise OverBudget(self._error_message(project, old, new))
 
     def _pinned_hits(self) -> _PinnedHits:
-        memories = self._tables.memories.standing_anywhere()
-        return list(zip(memories, hits_of(self._tables, memories), strict=True))
+        memories = self._tables.memories.all_pins_and_rules()
+        return list(zip(memories, build_hits(self._tables, memories), strict=True))
 
-    def _error_message(self, project: str | None, old: Usage, new: Usage) -> str:
+    def _error_message(self, project: str | None, old: PinUsage, new: PinUsage) -> str:
         where = ""
         if project and project != self._view.project:
             where = f" in the project {quoted(self._tables.projects.name(project) or '')}"

@@ -14,7 +14,7 @@ from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Caller, Memory
 from afterword.store.tables import Tables
 
-Words = dict[str, float]
+PrivateWords = dict[str, float]
 """Maps the hash of each private word to the time when it became private."""
 
 _MARKER_PREFIX, _WORDS_PREFIX = "private mark of ", "private words of "
@@ -23,7 +23,7 @@ _MAX_TURN_SECONDS = 6 * 3600
 
 
 @dataclass(frozen=True)
-class Mark:
+class PrivacyMarker:
     """The marker of a session in which the person has used `#private` or `<private>`."""
 
     session: str
@@ -36,52 +36,52 @@ class Mark:
     has_stopped: bool = False
 
 
-def new_mark(txn: ReadTransaction, *, is_private_turn: bool) -> Mark:
+def new_marker(txn: ReadTransaction, *, is_private_turn: bool) -> PrivacyMarker:
     caller, project = txn.caller, txn.view.project
     assert caller.session
-    return Mark(
+    return PrivacyMarker(
         caller.session, caller.host, _process_key(caller), project, time.time(), is_private_turn
     )
 
 
-def marks_after_prompt(txn: ReadTransaction) -> list[Mark]:
+def markers_after_prompt(txn: ReadTransaction) -> list[PrivacyMarker]:
     """Return the markers that change because the person has sent another message."""
     caller, process = txn.caller, _process_key(txn.caller)
     changed = []
     for marker in _markers(txn.tables):
         if marker.session == caller.session:
-            changed.append(new_mark(txn, is_private_turn=False))
+            changed.append(new_marker(txn, is_private_turn=False))
         elif process and marker.process == process:
             # The process has gone on to another session, as after /clear.
             changed.append(replace(marker, process=None, is_private_turn=False))
     return changed
 
 
-def marks_after_stop(txn: ReadTransaction) -> list[Mark]:
+def markers_after_stop(txn: ReadTransaction) -> list[PrivacyMarker]:
     """Return the markers that change because the agent has ended its turn."""
     own = (x for x in _markers(txn.tables) if x.session == txn.caller.session)
     return [replace(x, has_stopped=True) for x in own if x.is_private_turn and not x.has_stopped]
 
 
-def put(tables: Tables, marker: Mark) -> None:
+def save_marker(tables: Tables, marker: PrivacyMarker) -> None:
     """Store a session's marker."""
-    tables.session_notes.put(_MARKER_PREFIX + marker.session, asdict(marker))
+    tables.session_state.put(_MARKER_PREFIX + marker.session, asdict(marker))
     # Rewritten so that the private words do not expire while their session is in use.
     if words := words_of(tables, marker.session):
-        tables.session_notes.put(_WORDS_PREFIX + marker.session, words)
+        tables.session_state.put(_WORDS_PREFIX + marker.session, words)
 
 
-def words_of(tables: Tables, session: str) -> Words:
-    return tables.session_notes.get(_WORDS_PREFIX + session)
+def words_of(tables: Tables, session: str) -> PrivateWords:
+    return tables.session_state.get(_WORDS_PREFIX + session)
 
 
 def add_words(tables: Tables, session: str, words: Mapping[str, float]) -> None:
     known = words_of(tables, session) if words else {}
-    if (joined := earliest(known, words)) != known:
-        tables.session_notes.put(_WORDS_PREFIX + session, joined)
+    if (joined := merge_words(known, words)) != known:
+        tables.session_state.put(_WORDS_PREFIX + session, joined)
 
 
-def earliest(first: Mapping[str, float], second: Mapping[str, float]) -> Words:
+def merge_words(first: Mapping[str, float], second: Mapping[str, float]) -> PrivateWords:
     """Merge two maps of private words, keeping the earlier time of each."""
     return {**first, **{x: min(since, first.get(x, since)) for x, since in second.items()}}
 
@@ -114,17 +114,17 @@ def _texts(memory: Memory | None) -> set[str]:
     return {memory.text, memory.title, *memory.tags, *memory.triggers, memory.ref or ""} - {""}
 
 
-def _markers(tables: Tables) -> list[Mark]:
-    return [Mark(**each) for each in tables.session_notes.beginning(_MARKER_PREFIX)]
+def _markers(tables: Tables) -> list[PrivacyMarker]:
+    return [PrivacyMarker(**each) for each in tables.session_state.with_prefix(_MARKER_PREFIX)]
 
 
-def _belongs_to_caller(caller: Caller, marker: Mark) -> bool:
+def _belongs_to_caller(caller: Caller, marker: PrivacyMarker) -> bool:
     if marker.session in (caller.session, caller.acts_for):
         return True
     return marker.process is not None and marker.process == _process_key(caller)
 
 
-def _may_belong_to_caller(txn: ReadTransaction, marker: Mark) -> bool:
+def _may_belong_to_caller(txn: ReadTransaction, marker: PrivacyMarker) -> bool:
     """Whether the marker may belong to the caller's session.
 
     A caller that cannot be told apart from that session, such as a subagent, counts as it.
@@ -133,7 +133,7 @@ def _may_belong_to_caller(txn: ReadTransaction, marker: Mark) -> bool:
     if _belongs_to_caller(caller, marker):
         return True
     session = caller.acts_for or caller.session
-    is_another = _process_key(caller) or (session and txn.tables.session_notes.get(session))
+    is_another = _process_key(caller) or (session and txn.tables.session_state.get(session))
     return (
         not is_another
         and marker.host == caller.host

@@ -9,7 +9,7 @@ from afterword.memory import merge
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import (
-    HOUSEKEEPER,
+    SYSTEM_HOST,
     Author,
     Caller,
     Excerpt,
@@ -23,24 +23,24 @@ from afterword.records import (
 )
 from afterword.settings import Settings
 from afterword.store.history.excerpts import PURGED_COMMIT
-from afterword.store.purge.blocklist import Fact, redacted
-from afterword.store.revision_log import PRUNE, PURGE, Stamp
+from afterword.store.purge.blocklist import PurgedFact, redact_fields
+from afterword.store.revision_log import PRUNE, PURGE, ChangeStamp
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.similarity import canonical
-from afterword.text.value_matcher import Fingerprint, Screen
+from afterword.text.value_matcher import Fingerprint, ValueMatcher
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
 MIN_QUOTED_BYTES = 12
 
 
-def unattended(tables: Tables, project: str | None, settings: Settings) -> WriteTransaction:
+def system_transaction(tables: Tables, project: str | None, settings: Settings) -> WriteTransaction:
     """Return a transaction for an automatic change, such as a replayed purge.
 
     It acts as the person, who alone can purge, and has no pin budget.
     """
-    view, caller = Visibility(project, all_tasks=True), Caller(Author.PERSON, HOUSEKEEPER)
-    return WriteTransaction(tables, view, caller, settings, Stamp(Author.PERSON))
+    view, caller = Visibility(project, all_tasks=True), Caller(Author.PERSON, SYSTEM_HOST)
+    return WriteTransaction(tables, view, caller, settings, ChangeStamp(Author.PERSON))
 
 
 def purge(txn: WriteTransaction, record: Record) -> Record:
@@ -68,33 +68,33 @@ def _purge_excerpt(txn: WriteTransaction, excerpt: Excerpt) -> Excerpt:
     return replace(excerpt, parts=(Part(excerpt.parts[0].role, ""),), state=State.PURGED)
 
 
-def holders(txn: ReadTransaction, text: str) -> list[Memory]:
+def memories_containing(txn: ReadTransaction, text: str) -> list[Memory]:
     """Return the memories that contain `text` in any revision. Purging another one leaves them."""
     if len(text.encode()) < MIN_QUOTED_BYTES:
         return []
-    return txn.tables.memories.holding(text, txn.whole_project)
+    return txn.tables.memories.containing(text, txn.whole_project)
 
 
-def typed_in(tables: Tables, project: str, session: str) -> list[Memory]:
+def stored_in_session(tables: Tables, project: str, session: str) -> list[Memory]:
     """Return the memories that the person stored from within the session, as with `remember:`."""
     return [
         memory
         for memory in tables.memories.of_project(project)
         if (memory.provenance.session, memory.provenance.author) == (session, Author.PERSON)
-        and tables.log.revisions(memory.id)[0].action != "approve"
+        and tables.revision_log.revisions(memory.id)[0].action != "approve"
     ]
 
 
 def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[int, int]:
     """Purge a session, and return how many memories and messages it had."""
     ids = txn.tables.messages.ids(project, session=session)
-    memories = typed_in(txn.tables, project, session)
+    memories = stored_in_session(txn.tables, project, session)
     purge_messages(txn, ids)
     # Re-read each one, since purging one memory can purge another.
     for memory in filter(None, map(txn.tables.memories.get, (x.id for x in memories))):
         purge(txn, memory)
-    erase_beside_session(txn.tables, project, session)
-    txn.tables.sessions.clear(txn.tables.projects.members(project), session)
+    erase_session_data(txn.tables, project, session)
+    txn.tables.sessions.record_purge(txn.tables.projects.members(project), session)
     return len(memories), len(ids)
 
 
@@ -109,32 +109,32 @@ def purge_project(txn: WriteTransaction, project: str) -> tuple[int, int]:
     for memory in memories.values():
         if memory.project:
             # Its children and copies are purged too, so there is no need to look for them.
-            tables.heads.purge(memory, txn.stamp)
+            tables.memory_writer.purge(memory, txn.stamp)
     for memory in memories.values():
         if not memory.project:
             purge_memory(txn, memory)
     purge_messages(txn, ids)
-    tables.sessions.clear(members, None)
-    tables.uses.erase_records(list(memories))
-    erase_beside_project(tables, project)
+    tables.sessions.record_purge(members, None)
+    tables.usage.erase_records(list(memories))
+    erase_project_data(tables, project)
     return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)
 
 
-def erase_beside_session(tables: Tables, project: str, session: str) -> None:
+def erase_session_data(tables: Tables, project: str, session: str) -> None:
     """Erase a session's data other than its messages."""
     tables.outbox.erase_texts()
-    tables.exhibits.erase(project, [session])
-    tables.uses.erase(tables.projects.members(project), session)
+    tables.evidence.erase(project, [session])
+    tables.usage.erase(tables.projects.members(project), session)
 
 
-def erase_beside_project(tables: Tables, project: str) -> None:
+def erase_project_data(tables: Tables, project: str) -> None:
     """Erase a project's data other than its memories and messages."""
     tables.outbox.erase_texts()
-    tables.exhibits.erase(project, None)
-    tables.uses.erase(tables.projects.members(project), None)
+    tables.evidence.erase(project, None)
+    tables.usage.erase(tables.projects.members(project), None)
     for source in tables.passages.sources(Visibility(project, only=Scope.PROJECT)):
         tables.passages.unbind(source)
-    tables.legacy.erase(project)
+    tables.tencentdb_bindings.erase(project)
     tables.excerpts.remove_commits(tables.projects.members(project))
     tables.passages.erase_purged()
     for edge in tables.graph.edges(project):
@@ -147,10 +147,10 @@ def prune(txn: WriteTransaction) -> int:
     if project is None or not days:
         return 0
     cutoff = txn.tables.clock.confirmed() - timedelta(days=days)
-    txn.tables.ledger.note_time()
+    txn.tables.ledger.record_time()
     ids = txn.tables.messages.ids(project, before=cutoff)
     purge_messages(txn, ids, PRUNE)
-    txn.tables.exhibits.erase_older(project, cutoff)
+    txn.tables.evidence.erase_older(project, cutoff)
     return len(ids)
 
 
@@ -162,11 +162,11 @@ def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURG
     ids = list(dict.fromkeys([*ids, *txn.tables.messages.superseded_by(ids)]))
     for candidate in txn.tables.memories.candidates_from(ids):
         for each in (*_undone_merges(txn, candidate), candidate):
-            txn.tables.heads.purge(each, txn.stamp, action)
+            txn.tables.memory_writer.purge(each, txn.stamp, action)
     sessions = txn.tables.messages.erase(ids, action, txn.stamp)
-    txn.tables.uses.erase_records(ids)
+    txn.tables.usage.erase_records(ids)
     # Raw evidence is verbatim, so one message cannot be cut out of it.
-    txn.tables.exhibits.erase(first.project, sessions, kinds=["raw"])
+    txn.tables.evidence.erase(first.project, sessions, kinds=["raw"])
 
 
 def _purge_quotations(txn: WriteTransaction, memory: Memory) -> None:
@@ -176,38 +176,38 @@ def _purge_quotations(txn: WriteTransaction, memory: Memory) -> None:
     tables = txn.tables
     texts = [x for x in tables.memories.texts_of(memory) if len(x.encode()) >= MIN_QUOTED_BYTES]
     for project in [memory.project] if memory.project else tables.projects.ids():
-        ids = {x for text in texts for x in tables.messages.ids(project, holding=text)}
+        ids = {x for text in texts for x in tables.messages.ids(project, containing=text)}
         is_other = project not in (memory.project, txn.view.project)
         to_redact = ids.difference(memory.evidence) if is_other else set()
         purge_messages(txn, sorted(ids - to_redact))
-        _redact_messages(txn, sorted(to_redact), Screen(texts))
+        _redact_messages(txn, sorted(to_redact), ValueMatcher(texts))
         for text in texts:
             for name in tables.excerpts.remove_commits(tables.projects.members(project), text):
-                tables.marks.add(PURGED_COMMIT, name)
+                tables.flags.add(PURGED_COMMIT, name)
     # Blocklist the texts, for the session logs that have not been read yet.
     until = max(now(), memory.updated).timestamp()
-    facts = [Fact(Fingerprint.of(x), memory.project, until) for x in texts]
-    tables.screens.bar_facts(facts, txn.stamp)
+    facts = [PurgedFact(Fingerprint.of(x), memory.project, until) for x in texts]
+    tables.blocklist.block_facts(facts, txn.stamp)
     if tables.memories.is_from_excerpt(memory):
         # It quotes its evidence in pieces, which the search by text misses.
         purge_messages(txn, memory.evidence)
     # Raw evidence also has the call that stored it, and each injection, which names its id.
-    matcher = Screen([*texts, txn.short_id(memory)])
-    raw_evidence = (x for x in tables.exhibits.raw() if memory.project in (None, x.project))
+    matcher = ValueMatcher([*texts, txn.short_id(memory)])
+    raw_evidence = (x for x in tables.evidence.raw() if memory.project in (None, x.project))
     for project, session in {
-        (x.project, x.session) for x in raw_evidence if tables.exhibits.holds(x, matcher)
+        (x.project, x.session) for x in raw_evidence if tables.evidence.contains(x, matcher)
     }:
-        tables.exhibits.erase(project, [session], kinds=["raw"])
-        tables.sessions.bar_copies([session])
+        tables.evidence.erase(project, [session], kinds=["raw"])
+        tables.sessions.block_raw_copies([session])
 
 
-def _redact_messages(txn: WriteTransaction, ids: Sequence[str], matcher: Screen) -> None:
+def _redact_messages(txn: WriteTransaction, ids: Sequence[str], matcher: ValueMatcher) -> None:
     tables = txn.tables
     for message in filter(None, map(tables.messages.get, ids)):
-        tables.messages.rewrite(redacted(message, matcher))
+        tables.messages.rewrite(redact_fields(message, matcher))
     for candidate in tables.memories.candidates_from(ids):
-        if matcher.holds(candidate.text):
-            tables.heads.purge(candidate, txn.stamp)
+        if matcher.matches(candidate.text):
+            tables.memory_writer.purge(candidate, txn.stamp)
 
 
 def _purge_with_merges(txn: WriteTransaction, memory: Memory) -> None:
@@ -250,8 +250,8 @@ def purge_memory(txn: WriteTransaction, memory: Memory) -> None:
     # Forgetting it first reparents its children.
     txn.save(replace(current, state=State.FORGOTTEN), "forget")
     for copy in (*_copies(txn, current), current):
-        txn.tables.heads.purge(copy, txn.stamp)
-        txn.tables.uses.erase_records([copy.id])
+        txn.tables.memory_writer.purge(copy, txn.stamp)
+        txn.tables.usage.erase_records([copy.id])
 
 
 def _copies(txn: WriteTransaction, memory: Memory) -> list[Memory]:
@@ -275,11 +275,11 @@ def _copies(txn: WriteTransaction, memory: Memory) -> list[Memory]:
 def _undone_merges(txn: WriteTransaction, memory: Memory) -> list[Memory]:
     """Return the undone merges that it went into as a proposal. Their `merges` omit it."""
     tables = txn.tables
-    past = (each.memory for each in tables.past.of(memory.id))
+    past = (each.memory for each in tables.revisions.of(memory.id))
     targets = {x.superseded_by for x in past if x.state is State.APPLIED and x.superseded_by}
 
     def is_undone_merge(target: Memory) -> bool:
-        entries = tables.log.revisions(target.id)
+        entries = tables.revision_log.revisions(target.id)
         ends = entries[0].action, entries[-1].action
         return target.state is State.FORGOTTEN and ends == ("merge", "undo")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from afterword.records import Memory, Message, Record
 from afterword.store.purge.texts import stored_texts
 from afterword.store.tables import Tables
-from afterword.text.quotations import Quotations
+from afterword.text.quotations import QuotationIndex
 
 # A token that occurs in more records is a common name, such as "sha256sum".
 _MAX_TOKEN_FREQUENCY = 5
@@ -28,20 +28,20 @@ class Quote:
     project: str | None
 
 
-def quotations_of(tables: Tables, records: Iterable[Record]) -> Quotations:
+def quotations_of(tables: Tables, records: Iterable[Record]) -> QuotationIndex:
     """Collect the records' texts for matching afterwards. Call it before the purge."""
     records = list(records)
     texts = [text for record in records for text in _texts(tables, record)]
     # In a whole session, a short message such as "please continue" is not distinctive.
     short_candidates = [x.text for x in records if len(records) == 1 or not isinstance(x, Message)]
-    return Quotations(texts, short_candidates[:_MAX_SHORT_TEXTS])
+    return QuotationIndex(texts, short_candidates[:_MAX_SHORT_TEXTS])
 
 
-def still_quoting(tables: Tables, purged: Quotations) -> tuple[Quote, ...]:
+def still_quoting(tables: Tables, purged: QuotationIndex) -> tuple[Quote, ...]:
     """Return the records that quote `purged`, those with the most and the rarest matches first."""
     postings: dict[int | str, set[_RecordKey]] = defaultdict(set)
     for kind, name, project, text in stored_texts(tables.connection):
-        shared: list[int | str] = [*purged.shared_runs(text), *purged.shared_tokens(text)]
+        shared: list[int | str] = [*purged.shared_shingles(text), *purged.shared_tokens(text)]
         for each in shared:
             postings[each].add((kind, name, project))
     scores: dict[_RecordKey, float] = defaultdict(float)

@@ -9,13 +9,13 @@ from afterword.records import Author, Gap, RawEvidence, State, Trust
 from afterword.settings import Settings
 from afterword.store.projects.table import leader_of
 from afterword.store.purge import redaction
-from afterword.store.purge.tombstones import Erased, Purges, count_unpurged, deletions
-from afterword.store.revision_log import PRUNE, PURGE, Stamp
+from afterword.store.purge.tombstones import ErasedCounts, Purges, count_unpurged, deletions
+from afterword.store.revision_log import PRUNE, PURGE, ChangeStamp
 from afterword.store.tables import Tables
-from afterword.text.value_matcher import Screen
+from afterword.text.value_matcher import ValueMatcher
 
 
-def repeat(tables: Tables, purges: Purges) -> Erased:
+def replay(tables: Tables, purges: Purges) -> ErasedCounts:
     """Replay `purges`, and return how much that erased.
 
     They are logged as entries of this device, so that sync passes on a purge that was never sent. A
@@ -27,7 +27,9 @@ def repeat(tables: Tables, purges: Purges) -> Erased:
     if tables.connection.total_changes() != changes:
         tables.outbox.erase_texts()
         tables.passages.erase_purged()
-    return Erased(*(old - new for old, new in zip(before, count_unpurged(tables), strict=True)))
+    return ErasedCounts(
+        *(old - new for old, new in zip(before, count_unpurged(tables), strict=True))
+    )
 
 
 @dataclass
@@ -37,7 +39,7 @@ class _Replay:
     is_same_library: bool
     emptied: set[str] = field(default_factory=set)
     """The projects that were purged as a whole."""
-    deletion: Stamp = field(default_factory=lambda: Stamp(Author.PERSON))
+    deletion: ChangeStamp = field(default_factory=lambda: ChangeStamp(Author.PERSON))
     """A deleted project and its records share a change id, by which its export can restore them."""
 
     def run(self) -> None:
@@ -47,7 +49,7 @@ class _Replay:
             self._purge_sessions_and_projects()
         self._purge_memories()
         if self.is_same_library:
-            self.purges.bar_texts(self.tables)
+            self.purges.add_tombstones(self.tables)
             self._prune()
         self._purge_values()
 
@@ -58,16 +60,16 @@ class _Replay:
                 by_project.setdefault(message.project, []).append(message.id)
         for project, ids in by_project.items():
             purge.purge_messages(self._transaction(project), ids, PRUNE)
-        self.tables.exhibits.erase_ids(self.purges.exhibits)
+        self.tables.evidence.erase_ids(self.purges.evidence)
 
     def _purge_values(self) -> None:
-        tables, blocklist, stamp = self.tables, self.tables.screens, Stamp(Author.PERSON)
+        tables, blocklist, stamp = self.tables, self.tables.blocklist, ChangeStamp(Author.PERSON)
         tables.vault.remove_subjects(self.purges.vault_entries, stamp)
-        blocklist.lift(self.purges.allowed, stamp)
-        if new := blocklist.bar(self.purges.values, stamp):
-            redaction.redact(tables, Screen(fingerprints=new))
+        blocklist.unblock(self.purges.allowed, stamp)
+        if new := blocklist.block(self.purges.values, stamp):
+            redaction.redact(tables, ValueMatcher(fingerprints=new))
         known = set(blocklist.facts())
-        blocklist.bar_facts([x for x in self.purges.facts if x not in known], stamp)
+        blocklist.block_facts([x for x in self.purges.facts if x not in known], stamp)
 
     def _delete_projects(self) -> None:
         projects, done = self.tables.projects, deletions(self.tables)
@@ -75,9 +77,11 @@ class _Replay:
             is_here = projects.name(project) is not None
             if clock > done.get(project, 0) and (is_here or self.is_same_library):
                 # With its original clock, so that what the project gained since is spared.
-                self.tables.log.append(project, PURGE, {}, replace(self.deletion, clock=clock))
+                self.tables.revision_log.append(
+                    project, PURGE, {}, replace(self.deletion, clock=clock)
+                )
                 projects.receive(project, {})
-                self.tables.switches.erase(project, "task")
+                self.tables.project_settings.erase(project, "task")
                 if not is_here:
                     projects.recreate(project, self.purges.projects[project]._replace(name=""))
 
@@ -87,9 +91,9 @@ class _Replay:
         for project, _, _ in self.purges.clearings:
             if project in self.purges.projects:
                 self._leader(project)
-        raw = [x for x in tables.exhibits.raw() if not sessions.are_copies_barred([x.session])]
+        raw = [x for x in tables.evidence.raw() if not sessions.are_raw_copies_blocked([x.session])]
         before = self._purged_until()
-        self.purges.add_clearings(tables)
+        self.purges.add_purge_times(tables)
         for (project, session), time in self._purged_until().items():
             if time <= before[project, session]:
                 continue
@@ -98,13 +102,13 @@ class _Replay:
             )
             purge.purge_messages(self._transaction(project), ids)
             if session is None:
-                purge.erase_beside_project(tables, project)
+                purge.erase_project_data(tables, project)
                 self.emptied.add(project)
             else:
-                purge.erase_beside_session(tables, project, session)
+                purge.erase_session_data(tables, project, session)
         for piece in raw:
-            if sessions.are_copies_barred([piece.session]):
-                tables.exhibits.erase(piece.project, [piece.session], kinds=["raw"])
+            if sessions.are_raw_copies_blocked([piece.session]):
+                tables.evidence.erase(piece.project, [piece.session], kinds=["raw"])
 
     def _purged_until(self) -> dict[tuple[str, str | None], float]:
         """Map each session, and each project under None, to the time up to which it is purged.
@@ -112,15 +116,15 @@ class _Replay:
         That is the earliest such time among the project's members.
         """
         tables = self.tables
-        exhibits: list[RawEvidence | Gap] = [*tables.exhibits.raw(), *tables.exhibits.gaps()]
+        exhibits: list[RawEvidence | Gap] = [*tables.evidence.raw(), *tables.evidence.gaps()]
         found = {}
         for project in tables.projects.ids():
             members = tables.projects.members(project)
             names = {None, *tables.sessions.numbers(project).values()}
-            names |= tables.uses.sessions(members)
+            names |= tables.usage.sessions(members)
             names |= {x.session for x in exhibits if x.project == project}
             for name in names:
-                found[project, name] = min(tables.sessions.cleared_at([x], name) for x in members)
+                found[project, name] = min(tables.sessions.purge_cutoff([x], name) for x in members)
         return found
 
     def _purge_messages(self) -> None:
@@ -138,7 +142,7 @@ class _Replay:
             purge.purge_messages(self._transaction(project, is_deleted=is_deleted), ids)
 
     def _purge_memories(self) -> None:
-        tables, default_stamp = self.tables, Stamp(Author.PERSON)
+        tables, default_stamp = self.tables, ChangeStamp(Author.PERSON)
         for tombstone, barred in self.purges.tombstones:
             is_deleted = tombstone.id in self.purges.deleted
             stamp = self.deletion if is_deleted else default_stamp
@@ -148,13 +152,13 @@ class _Replay:
                     relocated = replace(
                         tombstone, project=tombstone.project and self._leader(tombstone.project)
                     )
-                    tables.heads.put(relocated, PURGE, stamp, barred=barred)
+                    tables.memory_writer.put(relocated, PURGE, stamp, barred=barred)
             elif memory.state is State.PURGED:
                 continue
             elif memory.project in self.emptied or tombstone.trust is Trust.PENDING:
                 # All that was purged with it has its own tombstone, and nothing else depends on it.
-                tables.heads.purge(memory, stamp)
-                tables.uses.erase_records([memory.id])
+                tables.memory_writer.purge(memory, stamp)
+                tables.usage.erase_records([memory.id])
             elif is_deleted:
                 purge.purge_memory(self._transaction(memory.project, is_deleted=True), memory)
             else:
@@ -170,5 +174,5 @@ class _Replay:
         return leader_of(self.tables.connection, project)
 
     def _transaction(self, project: str | None, *, is_deleted: bool = False) -> WriteTransaction:
-        txn = purge.unattended(self.tables, project, Settings())
+        txn = purge.system_transaction(self.tables, project, Settings())
         return replace(txn, stamp=self.deletion) if is_deleted else txn

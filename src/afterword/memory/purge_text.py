@@ -8,13 +8,13 @@ from afterword.memory.validation import MAX_TEXT_BYTES
 from afterword.records import ExcerptKind, Message, RawEvidence, Trust
 from afterword.store.database import Database
 from afterword.store.purge import redaction
-from afterword.store.purge.blocklist import redacted
+from afterword.store.purge.blocklist import redact_fields
 from afterword.store.purge.snapshot_redaction import redact_snapshots
-from afterword.store.revision_log import Stamp
+from afterword.store.revision_log import ChangeStamp
 from afterword.store.tables import Tables
-from afterword.text.display import counted, shortened, well_formed
+from afterword.text.display import counted, replace_invalid_characters, truncate
 from afterword.text.secrets import REDACTED, redact
-from afterword.text.value_matcher import SHORTEST_VALUE, Fingerprint, Screen
+from afterword.text.value_matcher import MIN_VALUE_CHARS, Fingerprint, ValueMatcher
 
 _CONTEXT_CHARACTERS = 70
 
@@ -33,33 +33,33 @@ class Occurrence:
     """The name under which a memory was written as a skill."""
 
 
-def checked_value(text: str) -> str:
+def validate_value(text: str) -> str:
     """Return the stripped value. Raises InvalidInput if it is too short, too long or not UTF-8."""
     value = text.strip()
-    if len(value) < SHORTEST_VALUE or value in REDACTED:
+    if len(value) < MIN_VALUE_CHARS or value in REDACTED:
         raise InvalidInput(
-            f"Give at least {SHORTEST_VALUE} characters of the text, at the prompt or on standard "
+            f"Give at least {MIN_VALUE_CHARS} characters of the text, at the prompt or on standard "
             "input. Less would match by chance. Add the words beside it, or purge its record."
         )
-    if well_formed(value) != value or len(value.encode()) > MAX_TEXT_BYTES:
+    if replace_invalid_characters(value) != value or len(value.encode()) > MAX_TEXT_BYTES:
         raise InvalidInput("The text must be UTF-8, and at most 64 KiB. Give a part of it.")
     return value
 
 
-def screen_for(value: str) -> Screen:
-    return Screen([value], cut=True)
+def matcher_for(value: str) -> ValueMatcher:
+    return ValueMatcher([value], cut=True)
 
 
 def find(tables: Tables, value: str) -> list[Occurrence]:
-    matcher = screen_for(value)
+    matcher = matcher_for(value)
     return list(_occurrences(tables, redaction.find(tables, matcher), matcher))
 
 
-def erase(tables: Tables, value: str, stamp: Stamp) -> list[Occurrence]:
+def erase(tables: Tables, value: str, stamp: ChangeStamp) -> list[Occurrence]:
     """Blocklist and redact `value`. After the commit, the caller must call `erase_copies`."""
-    if not any(each.is_of(value) for each in tables.screens.barred()):
-        tables.screens.bar([Fingerprint.of(value)], stamp)
-    matcher = screen_for(value)
+    if not any(each.is_of(value) for each in tables.blocklist.blocked()):
+        tables.blocklist.block([Fingerprint.of(value)], stamp)
+    matcher = matcher_for(value)
     return list(_occurrences(tables, redaction.redact(tables, matcher), matcher))
 
 
@@ -68,21 +68,23 @@ def erase_copies(database: Database, value: str) -> set[str]:
 
     Raises LibraryBusy if fragments may remain.
     """
-    done = redact_snapshots(database, screen_for(value))
-    database.erase_leftovers()
+    done = redact_snapshots(database, matcher_for(value))
+    database.erase_purged_bytes()
     return done
 
 
-def allow(tables: Tables, value: str, stamp: Stamp) -> bool:
+def allow(tables: Tables, value: str, stamp: ChangeStamp) -> bool:
     """Remove `value` from the blocklist, and return whether it was on it."""
-    digests = [each.digest for each in tables.screens.barred() if each.is_of(value)]
-    tables.screens.lift(digests, stamp)
+    digests = [each.digest for each in tables.blocklist.blocked() if each.is_of(value)]
+    tables.blocklist.unblock(digests, stamp)
     return bool(digests)
 
 
-def _occurrences(tables: Tables, found: redaction.Found, matcher: Screen) -> Iterator[Occurrence]:
+def _occurrences(
+    tables: Tables, found: redaction.RedactionMatches, matcher: ValueMatcher
+) -> Iterator[Occurrence]:
     def redacted_text(text: str) -> str:
-        return redact(tables.screens.redact(matcher.redact(text)))
+        return redact(tables.blocklist.redact(matcher.redact(text)))
 
     def occurrence(
         kind: str, name: str, project: str | None, text: str = "", skill: str = ""
@@ -104,7 +106,7 @@ def _occurrences(tables: Tables, found: redaction.Found, matcher: Screen) -> Ite
         else:
             yield occurrence("log entry", subject[:8], None)
     for message in found.messages:
-        text = _changed_part(message, redacted(message, matcher))
+        text = _changed_part(message, redact_fields(message, matcher))
         yield occurrence("message", tables.short_id(message.id), message.project, text)
     for excerpt in found.excerpts.values():
         # Other excerpts quote messages, which are already listed.
@@ -112,7 +114,7 @@ def _occurrences(tables: Tables, found: redaction.Found, matcher: Screen) -> Ite
             yield occurrence("commit", (excerpt.ref or "")[:12], excerpt.project, excerpt.text)
     for source, page in found.pages:
         yield occurrence("wiki page", f"{source.path}/{page}", source.project)
-    for evidence in found.exhibits.values():
+    for evidence in found.evidence.values():
         kind = "raw evidence" if isinstance(evidence, RawEvidence) else "gap"
         yield occurrence(kind, evidence.session or "", evidence.project)
     for kind, count in found.other_kinds().items():
@@ -133,4 +135,4 @@ def _context(text: str) -> str:
     """Return the text around the first redaction placeholder."""
     line = " ".join(text.split())
     start = max(0, line.find(REDACTED) - _CONTEXT_CHARACTERS // 2)
-    return shortened("…" * bool(start) + line[start:], _CONTEXT_CHARACTERS)
+    return truncate("…" * bool(start) + line[start:], _CONTEXT_CHARACTERS)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from afterword.errors import AmbiguousId, LegacyError, NotFound, Outdated, Refused
 from afterword.memory.topics import TOPICS
 from afterword.records import (
-    LEGACY_REF,
+    TENCENTDB_REF,
     Caller,
     Detail,
     Excerpt,
-    LegacyRecord,
     Memory,
     Message,
     Passage,
     Record,
     Revision,
     State,
+    TencentDBRecord,
     Trust,
 )
 from afterword.settings import Settings
@@ -44,7 +44,7 @@ class ReadTransaction:
     def find(self, prefix: str) -> Memory | Message:
         """Find a record that can be changed. Raises as `find_any` does, or Refused for others."""
         record = self.find_any(prefix)
-        if isinstance(record, LegacyRecord):
+        if isinstance(record, TencentDBRecord):
             raise Refused(
                 "That is a row of a legacy database, which is only read. Remember what is true "
                 "now, or have the person remove its source."
@@ -75,13 +75,13 @@ class ReadTransaction:
 
         Raises NotFound, or Refused if it awaits review and the caller is an agent.
         """
-        needle = str(prefix).strip().strip("[]").lower().removeprefix(LEGACY_REF)
+        needle = str(prefix).strip().strip("[]").lower().removeprefix(TENCENTDB_REF)
         if not re.fullmatch(rf"[0-9a-f]{{{MIN_PREFIX},32}}", needle):
             raise NotFound(
                 f"{needle[:40]!r} is not an id. Give at least {MIN_PREFIX} characters of one that "
                 "a search or list showed."
             )
-        records = filter(None, map(self.get, self.tables.ids_beginning(needle)))
+        records = filter(None, map(self.get, self.tables.ids_with_prefix(needle)))
         found = [record for record in records if self.whole_project.covers(record)]
         found = found or self._find_in_tencentdb(needle)
         if not found:
@@ -111,10 +111,10 @@ class ReadTransaction:
     def find_active(self, prefix: str) -> Memory:
         memory = self.find_memory(prefix)
         if not memory.is_active:
-            raise self.not_active(memory)
+            raise self.inactive_error(memory)
         return memory
 
-    def not_active(self, record: Record) -> Refused:
+    def inactive_error(self, record: Record) -> Refused:
         """Return the error for a record whose state does not allow the request."""
         if isinstance(record, Memory) and record.superseded_by:
             remedy = f"Use {self.tables.short_id(record.superseded_by)}, which took its place."
@@ -142,7 +142,7 @@ class ReadTransaction:
     def detail(self, prefix: str) -> Detail:
         record = self.find_any(prefix)
         if record.state is State.PURGED or not self.may_read(record):
-            raise NotFound(str(self.not_active(record)))
+            raise NotFound(str(self.inactive_error(record)))
         if isinstance(record, Passage):
             return Detail(record)
         if isinstance(record, Excerpt):
@@ -173,7 +173,7 @@ class ReadTransaction:
         """Return the active memories that `memory` would replace."""
         return [x for x in map(self.tables.memories.get, memory.replaces) if x and x.is_active]
 
-    def can_hold(self, parent_id: str, child: Memory) -> bool:
+    def is_valid_parent(self, parent_id: str, child: Memory) -> bool:
         """Whether the memory `parent_id` is live and in the scope of `child`, or is a topic."""
         if parent_id in TOPICS:
             return True
@@ -186,7 +186,7 @@ class ReadTransaction:
             and parent.task in (None, child.task)
         )
 
-    def line_of(self, memory_id: str | None) -> set[str]:
+    def ancestry(self, memory_id: str | None) -> set[str]:
         """Return the ids of the memory and its ancestors."""
         ancestry: set[str] = set()
         while memory_id and memory_id not in ancestry:
@@ -196,12 +196,12 @@ class ReadTransaction:
         return ancestry
 
     def _find_in_tencentdb(self, prefix: str) -> list[Record]:
-        if not (bindings := self.tables.legacy.in_view(self.view)):
+        if not (bindings := self.tables.tencentdb_bindings.in_view(self.view)):
             return []
         from afterword.recall.sources import tencentdb_search
 
         try:
-            return [*tencentdb_search.with_id(bindings, self.view.project, prefix)]
+            return [*tencentdb_search.find_by_id_prefix(bindings, self.view.project, prefix)]
         except LegacyError as error:
             raise NotFound(
                 f"The library has no {prefix} here, and a legacy database that may have it was "
@@ -210,12 +210,12 @@ class ReadTransaction:
 
     def _revisions(self, memory: Memory) -> tuple[Revision, ...]:
         """Return the revisions as `truth.log` shows them, or after a purge the bare entries."""
-        entries = {each.id: each for each in self.tables.log.revisions(memory.id)}
+        entries = {each.id: each for each in self.tables.revision_log.revisions(memory.id)}
         if memory.state is State.PURGED:
             return tuple(entries.values())
         return tuple(
             replace(entries[x.memory.revision], action=x.action, author=x.author, time=x.time)
-            for x in self.tables.past.of(memory.id)
+            for x in self.tables.revisions.of(memory.id)
         )
 
     def _lineage(self, memory: Memory) -> list[Memory]:

@@ -6,45 +6,45 @@ from typing import Any
 
 from afterword.errors import Refused
 from afterword.memory import merge, writes
-from afterword.memory.edit import edited
+from afterword.memory.edit import apply_fields
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.skills import skill_name
-from afterword.memory.supersede import consequences, inheriting, title_after
+from afterword.memory.supersede import describe_side_effects, inherit, title_after_edit
 from afterword.memory.topics import TOPICS
-from afterword.memory.validation import checked
+from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Kind, Memory, Outcome, Proposal, State, Trust
-from afterword.text.display import quoted, shortened, title_for
+from afterword.text.display import quoted, title_for, truncate
 from afterword.text.secrets import redact
 from afterword.text.statements import may_conflict, same_statement
 from afterword.text.statements.contradictions import contradiction
-from afterword.text.statements.reversals import objection
+from afterword.text.statements.reversals import find_contradicting_span
 
-MAX_RIVALS = 3
+MAX_RELATED = 3
 _QUOTE_LENGTH = 200
 _TITLE_LENGTH = 60
 
 
 def approve(txn: WriteTransaction, prefix: str) -> Memory:
     """Confirm the revision that is waiting, and return the memory that it affected."""
-    pending = reviewable(txn, prefix)
+    pending = find_reviewable(txn, prefix)
     if pending.proposal is not None:
         result = _apply_proposal(txn, pending, pending.proposal)
         txn.save(replace(pending, state=State.APPLIED, superseded_by=result.id), "approve")
         return result
-    pending = merge.up_to_date(txn, pending)
+    pending = merge.refresh_proposal(txn, pending)
     confirmed = replace(pending, trust=Trust.CONFIRMED, state=State.LIVE, score=None)
     if pending.trust is Trust.AGENT:
         return txn.save(confirmed, "approve")
     confirmed = _supersede_duplicate(txn, confirmed)
-    return txn.save_replacing(inheriting(confirmed, txn.replaced_by(confirmed)), "approve")
+    return txn.save_replacing(inherit(confirmed, txn.replaced_by(confirmed)), "approve")
 
 
 def approve_into(txn: WriteTransaction, prefix: str, into: str, text: str | None) -> Memory:
     """Approve a new memory as the next revision of an existing one, with `text` or its own."""
-    pending, target = reviewable(txn, prefix), txn.find_active(into)
+    pending, target = find_reviewable(txn, prefix), txn.find_active(into)
     if pending.proposal is not None or target.id == pending.id:
         raise Refused("Only a new memory can be merged, and only into another one.")
     if pending.project is None and target.project:
@@ -52,33 +52,33 @@ def approve_into(txn: WriteTransaction, prefix: str, into: str, text: str | None
             "This is meant for all projects, and that memory is this project's alone. Give both "
             "the same scope first, or approve it by itself."
         )
-    merged = edited(txn, target, {"text": text or pending.text, "evidence": pending.evidence})
-    merged = inheriting(merged, [pending])
+    merged = apply_fields(txn, target, {"text": text or pending.text, "evidence": pending.evidence})
+    merged = inherit(merged, [pending])
     txn.save(replace(pending, state=State.APPLIED, superseded_by=target.id), "approve")
     return txn.save(replace(merged, trust=Trust.CONFIRMED), "update")
 
 
-def mergeable(txn: ReadTransaction, prefixes: Iterable[str]) -> list[Memory]:
+def find_mergeable(txn: ReadTransaction, prefixes: Iterable[str]) -> list[Memory]:
     """Return the named proposals or notes. Raises InvalidInput or Refused unless they can merge."""
-    originals = [reviewable(txn, prefix) for prefix in prefixes]
+    originals = [find_reviewable(txn, prefix) for prefix in prefixes]
     for each in originals:
         if each.proposal or each.skill or (each.trust is Trust.PENDING and each.replaces):
             raise Refused(
-                f"{quoted(shortened(redact(each.title), _TITLE_LENGTH))} does more than add a "
+                f"{quoted(truncate(redact(each.title), _TITLE_LENGTH))} does more than add a "
                 "memory, so it cannot be merged. Decide it by itself."
             )
-    return merge.mergeable(originals)
+    return merge.validate_originals(originals)
 
 
 def approve_as_one(txn: WriteTransaction, prefixes: Iterable[str], text: str | None) -> Memory:
     """Approve several as one new confirmed memory, with `text` or their joined texts."""
-    originals = mergeable(txn, prefixes)
-    text = checked({"text": merge.joined(originals) if text is None else text})["text"]
+    originals = find_mergeable(txn, prefixes)
+    text = validate_fields({"text": merge.join_texts(originals) if text is None else text})["text"]
     # A proposal was never a memory, so it is not listed among the originals.
     notes = tuple(each.id for each in originals if each.is_active)
-    merged = replace(merge.combined(txn, originals, text), merges=notes)
+    merged = replace(merge.draft_merge(txn, originals, text), merges=notes)
     merged = _supersede_duplicate(txn, merged)
-    merged = txn.save_replacing(inheriting(merged, txn.replaced_by(merged)), "merge")
+    merged = txn.save_replacing(inherit(merged, txn.replaced_by(merged)), "merge")
     for each in originals:
         if not each.is_active:
             txn.save(replace(each, state=State.APPLIED, superseded_by=merged.id), "approve")
@@ -89,7 +89,7 @@ def amend(
     txn: WriteTransaction, prefix: str, fields: Mapping[str, Any], more_tags: Sequence[str]
 ) -> Memory:
     """Edit a proposal, which stays pending, or a note, which a person's edit confirms."""
-    memory = reviewable(txn, prefix)
+    memory = find_reviewable(txn, prefix)
     if memory.proposal and memory.proposal.action != "update":
         raise Refused(
             f"A proposal to {memory.proposal.action} a memory has nothing to edit. "
@@ -98,7 +98,7 @@ def amend(
     if memory.trust is Trust.AGENT:
         memory = approve(txn, prefix)
     tags = list(dict.fromkeys([*fields.get("tags", memory.tags), *more_tags]))
-    writes.update(txn, memory, {**fields, **checked({"tags": tags if more_tags else None})})
+    writes.update(txn, memory, {**fields, **validate_fields({"tags": tags if more_tags else None})})
     return txn.find_memory(memory.id)
 
 
@@ -106,13 +106,13 @@ def suggest(txn: WriteTransaction, fields: Mapping[str, Any], *, skill: bool) ->
     """Propose a new memory, even if the caller could have stored it without approval."""
     if not skill and (existing := writes.duplicate_of(txn, fields)):
         return Outcome("duplicate", existing)
-    memory = edited(txn, txn.draft(fields["text"]), fields)
+    memory = apply_fields(txn, txn.draft(fields["text"]), fields)
     if skill:
         memory = replace(memory, kind=Kind.PROCEDURE, skill=skill_name(memory))
     return txn.propose(memory, "it was only suggested")
 
 
-def rivals(txn: ReadTransaction, pending: Memory) -> list[Memory]:
+def related_memories(txn: ReadTransaction, pending: Memory) -> list[Memory]:
     """Return the live memories on the same subject, first those that it contradicts."""
     found = search_memories(txn.tables, txn.view, Query.of(pending.text, None))
     related = [
@@ -122,26 +122,26 @@ def rivals(txn: ReadTransaction, pending: Memory) -> list[Memory]:
         and memory.id not in (pending.id, *pending.merges)
         and (may_conflict(memory.text, pending.text) or same_statement(memory.text, pending.text))
     ]
-    return sorted(related, key=lambda x: not conflicts_with(pending, x.text))[:MAX_RIVALS]
+    return sorted(related, key=lambda x: not conflicts_with(pending, x.text))[:MAX_RELATED]
 
 
 def conflicts_with(pending: Memory, text: str) -> bool:
-    return bool(contradiction(text, pending.text) or objection(pending.text, text))
+    return bool(contradiction(text, pending.text) or find_contradicting_span(pending.text, text))
 
 
-def consequences_of(txn: ReadTransaction, pending: Memory) -> list[str]:
+def approval_side_effects(txn: ReadTransaction, pending: Memory) -> list[str]:
     """Describe the side effects of approving it, such as an inherited pin."""
     if pending.trust is not Trust.PENDING:
         return []
     successor = pending if pending.proposal else _supersede_duplicate(txn, pending)
-    return consequences(successor, txn.replaced_by(successor))
+    return describe_side_effects(successor, txn.replaced_by(successor))
 
 
 def reject(txn: WriteTransaction, prefix: str) -> Memory:
-    return txn.turn_down(reviewable(txn, prefix), State.REJECTED, "reject")[0]
+    return txn.retire(find_reviewable(txn, prefix), State.REJECTED, "reject")[0]
 
 
-def revisions_concerned(txn: ReadTransaction, pending: Memory) -> dict[str, str]:
+def affected_revisions(txn: ReadTransaction, pending: Memory) -> dict[str, str]:
     """Map id to revision for it, and for the visible memories that approving it would change."""
     ids = [pending.proposal.target] if pending.proposal else []
     others = map(txn.tables.memories.get, [*ids, *pending.replaces])
@@ -149,7 +149,7 @@ def revisions_concerned(txn: ReadTransaction, pending: Memory) -> dict[str, str]
     return {each.id: each.revision for each in concerned}
 
 
-def effect(txn: ReadTransaction, pending: Memory) -> str:
+def describe_effect(txn: ReadTransaction, pending: Memory) -> str:
     """Describe in one line what approving would do, with enough detail to judge it."""
     proposal = pending.proposal
     if proposal is None:
@@ -170,7 +170,7 @@ def effect(txn: ReadTransaction, pending: Memory) -> str:
     line = "; ".join(steps + [f"replaces {_describe_memory(txn, old)}" for old in pending.replaces])
     return (
         f"{line}. {' '.join(side_effects)}"
-        if (side_effects := consequences_of(txn, pending))
+        if (side_effects := approval_side_effects(txn, pending))
         else line
     )
 
@@ -179,7 +179,7 @@ def _describe_memory(txn: ReadTransaction, memory_id: str) -> str:
     if memory_id in TOPICS:
         return memory_id
     memory = txn.tables.memories.get(memory_id)
-    text = quoted(shortened(redact(memory.text), _QUOTE_LENGTH)) if memory else ""
+    text = quoted(truncate(redact(memory.text), _QUOTE_LENGTH)) if memory else ""
     return f"{txn.tables.short_id(memory_id)} {text}".strip()
 
 
@@ -199,11 +199,11 @@ def _describe_change(txn: ReadTransaction, name: str, pending: Memory) -> str | 
     return f"sets {name} to {quoted(shown)}"
 
 
-def reviewable(txn: ReadTransaction, prefix: str) -> Memory:
+def find_reviewable(txn: ReadTransaction, prefix: str) -> Memory:
     """Find a proposal or an unreviewed note. Raises Refused for any other record."""
     memory = txn.find_memory(prefix)
     if memory.state not in (State.LIVE, State.HELD):
-        raise txn.not_active(memory)
+        raise txn.inactive_error(memory)
     if memory.trust is Trust.CONFIRMED:
         raise Refused(
             f"{txn.short_id(memory)} is confirmed already. `afterword forget` removes it."
@@ -230,17 +230,21 @@ def _apply_proposal(txn: WriteTransaction, pending: Memory, proposal: Proposal) 
     if proposal.action == "restore":
         return txn.save(_confirm(writes.revived(target), pending), "restore")
     if not target.is_active:
-        raise Refused(f"{txn.not_active(target)} Or reject this proposal.")
+        raise Refused(f"{txn.inactive_error(target)} Or reject this proposal.")
     # Only the proposed fields change, so the person's other edits since then survive.
     values = {name: getattr(pending, name) for name in proposal.fields}
     if "project" in values:
         values["derived_from"] = pending.derived_from
     if "text" in values:
-        values = {"title": title_after(target, pending.text), **values, "updated": pending.updated}
+        values = {
+            "title": title_after_edit(target, pending.text),
+            **values,
+            "updated": pending.updated,
+        }
     updated = _confirm(replace(target, **values), pending)
     if updated.replaces == target.replaces:
         return txn.save(updated, "update")
-    return txn.save_replacing(inheriting(updated, txn.replaced_by(updated)), "update")
+    return txn.save_replacing(inherit(updated, txn.replaced_by(updated)), "update")
 
 
 def _confirm(memory: Memory, reviewed: Memory) -> Memory:

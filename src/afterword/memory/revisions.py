@@ -6,20 +6,20 @@ from datetime import UTC, datetime
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.read_transaction import MIN_PREFIX, ReadTransaction
-from afterword.recall.hits import hits_of
-from afterword.recall.near_duplicates import newest_version_first
+from afterword.recall.hits import build_hits
+from afterword.recall.near_duplicates import rerank_near_duplicates
 from afterword.recall.query import Query
 from afterword.recall.rank_history import HistorySearch
-from afterword.recall.rank_memories import NoteSearch
+from afterword.recall.rank_memories import CorpusSearch
 from afterword.recall.scoring import best_first
-from afterword.recall.search import HISTORY_DISCOUNT, SPARE, discounted
+from afterword.recall.search import HISTORY_DISCOUNT, OVERFETCH, apply_discount
 from afterword.records import Author, Hit, Memory, State, Trust, now
-from afterword.store.revisions import Version
-from afterword.text.date_ranges import parse_period
+from afterword.store.revisions import MemoryVersion
+from afterword.text.date_ranges import parse_date_range
 from afterword.text.secrets import redact
 from afterword.text.timestamps import parse_time
 
-RESTORED = (
+REVERTED_FIELDS = (
     "title",
     "text",
     "kind",
@@ -33,7 +33,7 @@ RESTORED = (
 """The fields that `revert` restores. A memory keeps its scope and its links to other memories."""
 
 _LINKS = ("parent", "supersedes", "merges", "superseded_by")
-_COMPARED = (*RESTORED, *_LINKS, "state", "trust", "scope", "task", "ref")
+_COMPARED = (*REVERTED_FIELDS, *_LINKS, "state", "trust", "scope", "task", "ref")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def log(txn: ReadTransaction, prefix: str) -> list[LogEntry]:
     return entries
 
 
-def earlier(txn: ReadTransaction, prefix: str, revision: int | str | None) -> Memory:
+def find_revision(txn: ReadTransaction, prefix: str, revision: int | str | None) -> Memory:
     """Return the revision with this number or id, or by default the latest that differs."""
     versions = {number: each.memory for number, each in _readable_versions(txn, prefix).items()}
     current, requested = txn.find_memory(prefix), str(revision).strip().lower()
@@ -83,7 +83,7 @@ def earlier(txn: ReadTransaction, prefix: str, revision: int | str | None) -> Me
         found = [
             x
             for x in versions.values()
-            if any(d.field in RESTORED for d in differences(x, current))
+            if any(d.field in REVERTED_FIELDS for d in differences(x, current))
         ][-1:]
     else:
         found = [x for number, x in versions.items() if str(number) == requested] or [
@@ -100,13 +100,13 @@ def earlier(txn: ReadTransaction, prefix: str, revision: int | str | None) -> Me
     return found[0]
 
 
-def moment_of(as_of: object) -> datetime:
+def parse_as_of(as_of: object) -> datetime:
     """Parse a time, or a day or date range as its end. Raises InvalidInput."""
     try:
         return parse_time(as_of, "as_of", end_of_day=True)
     except InvalidInput as error:
         try:
-            return parse_period(str(as_of), now().astimezone()).end.astimezone(UTC)
+            return parse_date_range(str(as_of), now().astimezone()).end.astimezone(UTC)
         except InvalidInput:
             raise error from None
 
@@ -117,27 +117,32 @@ def recall_as_of(txn: ReadTransaction, query: Query, limit: int, moment: datetim
     live_then: dict[int, Memory] = {}
     sizes: dict[int, int] = {}
     labels: dict[str, tuple[str, ...]] = {}
-    for versions in tables.past.in_view(view):
+    for versions in tables.revisions.in_view(view):
         version, current = _version_at(txn, versions, moment), versions[-1].memory
         if version and version.doc and _was_recallable(txn, version.memory, current, moment):
             live_then[version.doc], sizes[version.doc] = version.memory, version.size
             labels[current.id] = _change_labels(version.memory, current)
-    memory_hits = NoteSearch(tables, "memory", sizes, query).ranked(
-        limit + SPARE, records=live_then
+    memory_hits = CorpusSearch(tables, "memory", sizes, query).ranked(
+        limit + OVERFETCH, records=live_then
     )
-    message_docs = tables.messages.said_between(view, datetime.min.replace(tzinfo=UTC), moment)
+    message_docs = tables.messages.docs_between(view, datetime.min.replace(tzinfo=UTC), moment)
     history = (
         HistorySearch(tables, view, query, within=message_docs).ranked(limit)
         if message_docs
         else []
     )
     found = best_first(
-        [*newest_version_first(memory_hits, query.terms), *discounted(history, HISTORY_DISCOUNT)]
+        [
+            *rerank_near_duplicates(memory_hits, query.terms),
+            *apply_discount(history, HISTORY_DISCOUNT),
+        ]
     )
-    return [replace(x, marks=labels.get(x.id, x.marks)) for x in hits_of(tables, found[:limit])]
+    return [replace(x, marks=labels.get(x.id, x.marks)) for x in build_hits(tables, found[:limit])]
 
 
-def _version_at(txn: ReadTransaction, versions: list[Version], moment: datetime) -> Version | None:
+def _version_at(
+    txn: ReadTransaction, versions: list[MemoryVersion], moment: datetime
+) -> MemoryVersion | None:
     """Return the revision that was current at `moment`.
 
     For a time before its import, a memory's own imported dates decide.
@@ -173,11 +178,11 @@ def _change_labels(then: Memory, current: Memory) -> tuple[str, ...]:
     return ("since changed",) * (then.text != current.text)
 
 
-def _readable_versions(txn: ReadTransaction, prefix: str) -> dict[int, Version]:
+def _readable_versions(txn: ReadTransaction, prefix: str) -> dict[int, MemoryVersion]:
     current = txn.find_memory(prefix)
     if not txn.may_read(current):
-        raise NotFound(str(txn.not_active(current)))
-    versions = enumerate(txn.tables.past.of(current.id), 1)
+        raise NotFound(str(txn.inactive_error(current)))
+    versions = enumerate(txn.tables.revisions.of(current.id), 1)
     return {number: each for number, each in versions if _may_show(txn, each.memory, current)}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput, Refused
 from afterword.git.file_drift import Worktree
 from afterword.records import Memory
-from afterword.text.display import shortened
+from afterword.text.display import truncate
 from afterword.text.stopwords import STOP_WORDS
 
 _NAME_WORDS = 5
@@ -27,7 +27,7 @@ def write_skill(memory: Memory, worktree: Worktree | None) -> Path:
         raise Refused("A skill is written into its project's folder. Approve it from there.")
     base = worktree.root if memory.project and worktree else Path.home()
     skills = base / (".claude" if memory.provenance.host == "claude-code" else ".agents") / "skills"
-    description = json.dumps(shortened(memory.title, _DESCRIPTION_CHARACTERS), ensure_ascii=False)
+    description = json.dumps(truncate(memory.title, _DESCRIPTION_CHARACTERS), ensure_ascii=False)
     try:
         for number in count(1):
             name = f"{memory.skill}-{number}" if number > 1 else str(memory.skill)

@@ -12,9 +12,9 @@ from typing import TypeVar
 
 from afterword.errors import Refused
 from afterword.git.file_drift import DriftCheck
-from afterword.memory.candidate_pairs import neighbours
+from afterword.memory.candidate_pairs import candidate_pairs
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.memory.supersede import inheriting, overriding
+from afterword.memory.supersede import apply_overrides, inherit
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Drift, Memory, State, Trust
 from afterword.store.tables import Tables
@@ -25,7 +25,7 @@ _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
-class Stale:
+class StaleMemory:
     """A memory whose anchored files have been deleted or have changed substantially."""
 
     memory: Memory
@@ -41,11 +41,13 @@ class Contradiction:
     reason: Conflict
 
 
-def stale(txn: ReadTransaction) -> list[Stale]:
+def find_stale(txn: ReadTransaction) -> list[StaleMemory]:
     """Return the memories whose files are deleted or substantially changed, newest first."""
     check = DriftCheck(txn.view.worktree)
     anchored = _cached(txn, "anchored", txn.tables.memories.anchored)
-    return [Stale(x, files) for x in reversed(anchored) if (files := tuple(check.of(x.anchors)))]
+    return [
+        StaleMemory(x, files) for x in reversed(anchored) if (files := tuple(check.of(x.anchors)))
+    ]
 
 
 def accept(txn: WriteTransaction, prefix: str) -> Memory:
@@ -53,13 +55,13 @@ def accept(txn: WriteTransaction, prefix: str) -> Memory:
     memory, worktree = txn.find_active(prefix), txn.view.worktree
     if worktree is None or not memory.anchors:
         raise Refused(f"{txn.short_id(memory)} has no files here, so there is nothing to accept.")
-    anchors = tuple(filter(None, map(worktree.recorded, memory.anchors)))
+    anchors = tuple(filter(None, map(worktree.refresh, memory.anchors)))
     if anchors == memory.anchors:
         return memory
     return txn.save(replace(memory, anchors=anchors), "accept")
 
 
-def contradictions(txn: ReadTransaction) -> list[Contradiction]:
+def find_contradictions(txn: ReadTransaction) -> list[Contradiction]:
     """Return the unresolved contradictions, newest first."""
     pairs = _cached(txn, "suspects", partial(_contradicting_pairs, txn.tables))
     by_doc = txn.tables.memories.by_docs({doc for pair in pairs for doc in pair})
@@ -67,7 +69,7 @@ def contradictions(txn: ReadTransaction) -> list[Contradiction]:
     for pair, reason in pairs.items():
         older, newer = sorted((by_doc[doc] for doc in pair), key=lambda each: each.updated)
         tasks_overlap = older.task == newer.task or None in (older.task, newer.task)
-        if tasks_overlap and not both_hold(older, newer):
+        if tasks_overlap and not is_resolved(older, newer):
             found.append(Contradiction(older, newer, reason))
     return sorted(found, key=lambda x: (x.newer.updated, x.older.updated), reverse=True)
 
@@ -75,7 +77,7 @@ def contradictions(txn: ReadTransaction) -> list[Contradiction]:
 def keep(txn: WriteTransaction, prefix: str, over: str) -> Memory:
     """Confirm one memory, and let it supersede the other, or override it if that is personal."""
     kept, other = _find_pair(txn, prefix, over)
-    kept = overriding(inheriting(replace(kept, trust=Trust.CONFIRMED), [other]), [other])
+    kept = apply_overrides(inherit(replace(kept, trust=Trust.CONFIRMED), [other]), [other])
     if other.id in kept.overrides:
         return txn.save(kept, "settle")
     txn.save(replace(kept, supersedes=kept.supersedes or other.id), "settle")
@@ -87,12 +89,12 @@ def keep_both(txn: WriteTransaction, first: str, second: str) -> tuple[Memory, M
     """Record that two memories do not contradict each other."""
     # The key is stored on the project's memory, so a personal one does not collect every project's.
     one, other = sorted(_find_pair(txn, first, second), key=lambda each: each.project is None)
-    if not both_hold(one, other):
+    if not is_resolved(one, other):
         one = txn.save(replace(one, settled=(*one.settled, _pair_key(one, other))), "settle")
     return one, other
 
 
-def both_hold(one: Memory, other: Memory) -> bool:
+def is_resolved(one: Memory, other: Memory) -> bool:
     """Whether the person kept both, or one overrides the other."""
     is_overridden = one.id in other.overrides or other.id in one.overrides
     return is_overridden or _pair_key(one, other) in (*one.settled, *other.settled)
@@ -114,16 +116,16 @@ def _find_pair(txn: WriteTransaction, first: str, second: str) -> tuple[Memory, 
 def _cached(txn: ReadTransaction, name: str, read: Callable[[Visibility], _Value]) -> _Value:
     """Return `read` for the project, cached until a memory changes."""
     tables, view = txn.tables, txn.whole_project
-    return tables.memo.get(name, (view, tables.memories.version()), lambda: read(view))
+    return tables.cache.get(name, (view, tables.memories.version()), lambda: read(view))
 
 
 def _contradicting_pairs(tables: Tables, view: Visibility) -> dict[tuple[int, int], Conflict]:
-    claims = tables.memories.claims(view)
+    claims = tables.memories.texts_and_terms(view)
     # Cached per pair: a write leaves nearly all pairs as they were, and comparing texts is slow.
-    results: dict[int, Conflict | None] = tables.memo.get("verdicts", None, dict)
+    results: dict[int, Conflict | None] = tables.cache.get("verdicts", None, dict)
     previous, pairs = results.copy(), {}
     results.clear()
-    for first, second in neighbours({doc: terms for doc, (_, terms) in claims.items()}):
+    for first, second in candidate_pairs({doc: terms for doc, (_, terms) in claims.items()}):
         key = hash(texts := (claims[first][0], claims[second][0]))
         reason = results[key] = previous[key] if key in previous else contradiction(*texts)
         if reason:

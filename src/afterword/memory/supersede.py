@@ -9,7 +9,7 @@ from afterword.text.similarity import term_set
 from afterword.text.tokenize import salience
 
 
-def inheriting(successor: Memory, replaced: Iterable[Memory | None]) -> Memory:
+def inherit(successor: Memory, replaced: Iterable[Memory | None]) -> Memory:
     """Return `successor` with the rule kind, pin, tags, triggers and overrides of `replaced`.
 
     A personal memory inherits nothing from a project's, since that would affect every project.
@@ -27,7 +27,7 @@ def inheriting(successor: Memory, replaced: Iterable[Memory | None]) -> Memory:
     return successor
 
 
-def overriding(successor: Memory, replaced: Iterable[Memory]) -> Memory:
+def apply_overrides(successor: Memory, replaced: Iterable[Memory]) -> Memory:
     """Turn a project memory's replacement of personal ones into overrides in that project only."""
     personal = [old.id for old in replaced if successor.project and old.project is None]
     return replace(
@@ -38,10 +38,10 @@ def overriding(successor: Memory, replaced: Iterable[Memory]) -> Memory:
     )
 
 
-def consequences(successor: Memory, replaced: Iterable[Memory]) -> list[str]:
+def describe_side_effects(successor: Memory, replaced: Iterable[Memory]) -> list[str]:
     """Describe, for the person, the side effects of `successor` replacing those memories."""
     replaced = list(replaced)
-    after, found = inheriting(successor, replaced), []
+    after, found = inherit(successor, replaced), []
     if after.kind is not successor.kind:
         found.append("It becomes a rule, like the one that it replaces.")
     if after.pinned != successor.pinned:
@@ -53,7 +53,7 @@ def consequences(successor: Memory, replaced: Iterable[Memory]) -> list[str]:
     return found
 
 
-def title_after(memory: Memory, text: str) -> str:
+def title_after_edit(memory: Memory, text: str) -> str:
     """Return the title for a new text. A custom title stays unless it may be outdated."""
     if text == memory.text:
         return memory.title
@@ -65,10 +65,10 @@ def title_after(memory: Memory, text: str) -> str:
 
 
 def _is_title_outdated(title: str, old: str, new: str) -> bool:
-    from afterword.text.statements.claims import claim_of  # Slow to import, and rarely needed.
+    from afterword.text.statements.claims import parse_claim  # Slow to import, and rarely needed.
     from afterword.text.statements.contradictions import contradiction
 
-    before, after, heading = map(claim_of, (old, new, title))
+    before, after, heading = map(parse_claim, (old, new, title))
     removed, own = term_set(old) - term_set(new), term_set(title) - term_set(new)
     return (
         any(salience(term) >= 0.5 for term in own & removed)

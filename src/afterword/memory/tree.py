@@ -8,14 +8,14 @@ from afterword.memory.topics import TOPICS, Topic
 from afterword.records import Memory
 
 
-class Branch(NamedTuple):
+class TreeRow(NamedTuple):
     """One row of the flattened tree."""
 
     depth: int
     node: Memory | Topic
 
 
-def outline(memories: Sequence[Memory], root: str | None = None) -> list[Branch]:
+def outline(memories: Sequence[Memory], root: str | None = None) -> list[TreeRow]:
     """Flatten the tree depth first: topics in use, other parents, then the rest, newest first.
 
     `root` is the full id of the one memory or topic to start from.
@@ -31,10 +31,10 @@ def outline(memories: Sequence[Memory], root: str | None = None) -> list[Branch]
     else:
         top = [topic for topic in TOPICS.values() if children[topic.id]]
         top += sorted(children[None], key=lambda each: not children[each.id])
-    found, stack = [], [Branch(0, node) for node in reversed(top)]
+    found, stack = [], [TreeRow(0, node) for node in reversed(top)]
     while stack:
         found.append(branch := stack.pop())
-        stack += [Branch(branch.depth + 1, x) for x in reversed(children[branch.node.id])]
+        stack += [TreeRow(branch.depth + 1, x) for x in reversed(children[branch.node.id])]
     return found
 
 
@@ -47,6 +47,6 @@ def _is_in_cycle(memory: Memory, nodes: dict[str, Memory | Topic]) -> bool:
     return memory.id in seen
 
 
-def unused_topics(branches: Sequence[Branch]) -> list[Topic]:
+def unused_topics(branches: Sequence[TreeRow]) -> list[Topic]:
     used = {branch.node.id for branch in branches}
     return [topic for topic in TOPICS.values() if topic.id not in used]

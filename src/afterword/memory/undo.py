@@ -11,31 +11,39 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, Message, Record, State
 from afterword.store.history.excerpts import FORGET_COMMITS
 from afterword.store.memories import VERDICT_SCORE
-from afterword.store.purge.blocklist import SCREEN
-from afterword.store.revision_log import CAPSULE, FOLD, PURGE, UNFOLD, VAULT, Entry, Stamp
+from afterword.store.purge.blocklist import BLOCK_VALUES
+from afterword.store.revision_log import (
+    CAPSULE,
+    FOLD,
+    PURGE,
+    UNFOLD,
+    VAULT,
+    ChangeStamp,
+    RevisionLogEntry,
+)
 
 _DEDUPE_ACTIONS = (FOLD, CAPSULE)
 _BEFORE_IMPORT = "before an import"
 
 
-class Undone(list[Record]):
+class UndoResult(list[Record]):
     """The records that an undo changed, with the side effects of an import that it left."""
 
-    stays: tuple[import_side_effects.Leftover, ...] = ()
+    side_effects: tuple[import_side_effects.ManualStep, ...] = ()
 
 
-def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None) -> Undone:
+def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None) -> UndoResult:
     """Undo the latest change in this scope, or the latest one to the named record."""
     latest = latest_entry(txn, prefix)
     if expected not in (None, latest.change):
         raise Outdated("Nothing was undone, because that change is no longer the latest.")
-    entries = txn.tables.log.entries_of_change(latest.change)
-    if any(entry.action in (PURGE, SCREEN) for entry in entries):
+    entries = txn.tables.revision_log.entries_of_change(latest.change)
+    if any(entry.action in (PURGE, BLOCK_VALUES) for entry in entries):
         raise Refused(
             "The latest change was a purge, which cannot be undone. To undo an earlier change, "
             "name its memory: `afterword undo ID`."
         )
-    if not (prefix or expected) and txn.tables.marks.has(_BEFORE_IMPORT, latest.change):
+    if not (prefix or expected) and txn.tables.flags.has(_BEFORE_IMPORT, latest.change):
         raise Refused(
             "Nothing was undone. The latest change was an import that brought nothing here that "
             "`undo` takes back. To undo the change before it: "
@@ -49,16 +57,18 @@ def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None)
             "memory: `afterword undo ID`."
         )
     try:
-        undone = Undone(_revert_change(txn, latest, "undo"))
+        undone = UndoResult(_revert_change(txn, latest, "undo"))
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
-    undone.stays = tuple(import_side_effects.of_change(txn.tables, latest.change, txn.view.project))
+    undone.side_effects = tuple(
+        import_side_effects.of_change(txn.tables, latest.change, txn.view.project)
+    )
     return undone
 
 
 def end_of_log(txn: ReadTransaction) -> int:
     """Return the row of the latest entry that `undo` can reach, for `add_undo_barrier`."""
-    return next((entry.n for entry in txn.tables.log.standing_entries()), 0)
+    return next((entry.n for entry in txn.tables.revision_log.undoable_entries()), 0)
 
 
 def add_undo_barrier(txn: WriteTransaction, end: int) -> None:
@@ -68,7 +78,7 @@ def add_undo_barrier(txn: WriteTransaction, end: int) -> None:
     """
     with suppress(NotFound):
         if (latest := latest_entry(txn, None)).n <= end:
-            txn.tables.marks.add(_BEFORE_IMPORT, latest.change)
+            txn.tables.flags.add(_BEFORE_IMPORT, latest.change)
 
 
 def _originated_here(txn: ReadTransaction, subject: str) -> bool:
@@ -84,22 +94,22 @@ def _originated_here(txn: ReadTransaction, subject: str) -> bool:
     return is_own or record.derived_from == txn.view.project
 
 
-def unfold(txn: WriteTransaction, subject: str, above: str | None = None) -> None:
+def undo_dedupe(txn: WriteTransaction, subject: str, above: str | None = None) -> None:
     """Undo a memory's most recent deduplications, stopping at the change `above`.
 
     Unlike the person's own `undo` of one, this lets the duplicates be deduplicated again.
     """
-    while (latest := next(txn.tables.log.standing_entries(subject), None)) is not None:
+    while (latest := next(txn.tables.revision_log.undoable_entries(subject), None)) is not None:
         if latest.change == above or latest.action not in _DEDUPE_ACTIONS:
             return
-        _revert_change(replace(txn, stamp=Stamp(txn.stamp.author)), latest, UNFOLD)
+        _revert_change(replace(txn, stamp=ChangeStamp(txn.stamp.author)), latest, UNFOLD)
 
 
-def _revert_change(txn: WriteTransaction, latest: Entry, action: str) -> list[Record]:
-    entries = txn.tables.log.entries_of_change(latest.change)
+def _revert_change(txn: WriteTransaction, latest: RevisionLogEntry, action: str) -> list[Record]:
+    entries = txn.tables.revision_log.entries_of_change(latest.change)
     first_rows = {entry.subject: entry.n for entry in reversed(entries)}
     for subject in first_rows:
-        unfold(txn, subject, latest.change)
+        undo_dedupe(txn, subject, latest.change)
     txn = replace(txn, stamp=replace(txn.stamp, undoes=latest.change))
     earlier = [
         state
@@ -111,27 +121,27 @@ def _revert_change(txn: WriteTransaction, latest: Entry, action: str) -> list[Re
     return records or commits
 
 
-def _undo_commits(txn: WriteTransaction, entries: list[Entry]) -> list[Record]:
+def _undo_commits(txn: WriteTransaction, entries: list[RevisionLogEntry]) -> list[Record]:
     excerpts, commits = txn.tables.excerpts, list[Record]()
     for entry in entries:
         if entry.action == FORGET_COMMITS:
-            txn.tables.log.append(entry.subject, FORGET_COMMITS, {}, txn.stamp)
+            txn.tables.revision_log.append(entry.subject, FORGET_COMMITS, {}, txn.stamp)
             commits += excerpts.by_docs(excerpts.commits(entry.subject).values()).values()
     return commits
 
 
-def _undo_history(txn: WriteTransaction, entries: list[Entry]) -> list[Message]:
+def _undo_history(txn: WriteTransaction, entries: list[RevisionLogEntry]) -> list[Message]:
     undone: list[Message] = []
     for entry in entries:
         state = State.LIVE if entry.action == "forget" else State.FORGOTTEN
-        undone += txn.mark(txn.tables.messages.of_entry(entry.n), state, "undo")
+        undone += txn.set_message_state(txn.tables.messages.of_entry(entry.n), state, "undo")
     return undone
 
 
-def latest_entry(txn: ReadTransaction, prefix: str | None) -> Entry:
+def latest_entry(txn: ReadTransaction, prefix: str | None) -> RevisionLogEntry:
     """Return the log entry whose change `undo` would revert. Raises NotFound."""
     subject = _subject(txn, prefix) if prefix else None
-    for entry in txn.tables.log.standing_entries(subject):
+    for entry in txn.tables.revision_log.undoable_entries(subject):
         # Deduplication is automatic, so it is undone only by id. So is another device's change.
         if subject is None and (entry.action in _DEDUPE_ACTIONS or not entry.is_own):
             continue
@@ -143,14 +153,14 @@ def latest_entry(txn: ReadTransaction, prefix: str | None) -> Entry:
     raise NotFound("There is no change to undo here.")
 
 
-def _is_recordless_change(txn: ReadTransaction, entry: Entry) -> bool:
+def _is_recordless_change(txn: ReadTransaction, entry: RevisionLogEntry) -> bool:
     """Whether the entry has no record as its subject, but still counts as a change here."""
     tables, project = txn.tables, txn.view.project
     if entry.action == FORGET_COMMITS:
         return project is not None and entry.subject in tables.projects.members(project)
     # After `purge --text`, an undo must not revert an earlier change instead.
-    return entry.action == SCREEN and all(
-        each.action != VAULT for each in tables.log.entries_of_change(entry.change)
+    return entry.action == BLOCK_VALUES and all(
+        each.action != VAULT for each in tables.revision_log.entries_of_change(entry.change)
     )
 
 
@@ -163,12 +173,14 @@ def _subject(txn: ReadTransaction, prefix: str) -> str:
     return max(verdicts, key=lambda each: each.updated).id if verdicts else excerpt.id
 
 
-def _state_before(txn: WriteTransaction, subject: str, n: int, undone: Entry) -> Memory | None:
+def _state_before(
+    txn: WriteTransaction, subject: str, n: int, undone: RevisionLogEntry
+) -> Memory | None:
     """Return the memory as it was before log row `n`. None if it is purged or is a message."""
     current = txn.tables.memories.get(subject)
     if current is None or current.state is State.PURGED:
         return None
-    if next(txn.tables.log.standing_entries(subject), undone).change != undone.change:
+    if next(txn.tables.revision_log.undoable_entries(subject), undone).change != undone.change:
         short_id = txn.short_id(current)
         raise Refused(
             f"{short_id} has changed since. Undo that first: `afterword undo {short_id}`."

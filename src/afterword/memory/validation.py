@@ -10,8 +10,8 @@ from typing import Any, TypedDict, TypeVar
 
 from afterword.errors import InvalidInput, SecretRefused, TooLong
 from afterword.records import Anchor, Importance, Kind
-from afterword.text.display import well_formed
-from afterword.text.minhash import is_sketch
+from afterword.text.display import replace_invalid_characters
+from afterword.text.minhash import is_minhash_signature
 from afterword.text.secrets import find_secrets, redact
 from afterword.text.timestamps import parse_time
 
@@ -44,7 +44,7 @@ class Fields(TypedDict, total=False):
     ref: str | None
 
 
-def checked(raw: Mapping[str, object], *, redacting: bool = False) -> dict[str, Any]:
+def validate_fields(raw: Mapping[str, object], *, redacting: bool = False) -> dict[str, Any]:
     """Validate fields and return their stored form. Raises InvalidInput or SecretRefused.
 
     With `redacting`, a secret is redacted instead of refused.
@@ -67,7 +67,7 @@ def checked(raw: Mapping[str, object], *, redacting: bool = False) -> dict[str, 
     return fields
 
 
-def choice(kind: type[_Choice], name: str, value: object) -> _Choice:
+def parse_choice(kind: type[_Choice], name: str, value: object) -> _Choice:
     """Parse `value` as a member of the enum `kind`. Raises InvalidInput."""
     try:
         return kind(str(value).strip().lower())
@@ -77,7 +77,7 @@ def choice(kind: type[_Choice], name: str, value: object) -> _Choice:
         ) from None
 
 
-def label(name: str, value: object) -> str | None:
+def parse_label(name: str, value: object) -> str | None:
     """Parse a short text such as an id or a path. Imported files often give these as numbers."""
     text = _parse_string(name, str(value) if type(value) is int else value).strip()
     if len(text) > MAX_LABEL_CHARACTERS:
@@ -100,7 +100,7 @@ def _without_secrets(name: str, text: str, redacting: bool) -> str:
 def _parse_string(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise InvalidInput(f"{name} must be text, not {type(value).__name__}.")
-    return well_formed(value)
+    return replace_invalid_characters(value)
 
 
 def _parse_text(name: str, value: object) -> str:
@@ -136,7 +136,7 @@ def _parse_labels(name: str, value: object) -> tuple[str, ...]:
     items = re.split("[,，]", value) if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or len(items) > MAX_LABELS:
         raise InvalidInput(f"{name} must be a list of at most {MAX_LABELS} texts.")
-    return tuple(dict.fromkeys(filter(None, (label(name, item) for item in items))))
+    return tuple(dict.fromkeys(filter(None, (parse_label(name, item) for item in items))))
 
 
 def _parse_anchors(name: str, value: object) -> tuple[Anchor, ...]:
@@ -149,11 +149,11 @@ def _parse_anchors(name: str, value: object) -> tuple[Anchor, ...]:
 
 def _parse_anchor(name: str, row: Mapping[str, object]) -> Anchor | None:
     raw, signature = row.get("path"), row.get("sketch")
-    path = label(name, str(raw) if isinstance(raw, PurePath | Anchor) else raw)
+    path = parse_label(name, str(raw) if isinstance(raw, PurePath | Anchor) else raw)
     if path is None:
         return None
     is_relative = not path.startswith("/") and ".." not in path.split("/")
-    if is_relative and isinstance(signature, str) and is_sketch(signature):
+    if is_relative and isinstance(signature, str) and is_minhash_signature(signature):
         return Anchor(path, signature, row.get("given") is not False)
     return Anchor(path)
 
@@ -161,17 +161,17 @@ def _parse_anchor(name: str, row: Mapping[str, object]) -> Anchor | None:
 _PARSERS: dict[str, Callable[[str, object], object]] = {
     "text": _parse_text,
     "title": _parse_title,
-    "kind": lambda name, value: choice(Kind, name, value),
+    "kind": lambda name, value: parse_choice(Kind, name, value),
     "personal": _parse_bool,
-    "importance": lambda name, value: choice(Importance, name, value),
+    "importance": lambda name, value: parse_choice(Importance, name, value),
     "pinned": _parse_bool,
     "tags": _parse_labels,
     "triggers": _parse_labels,
     "anchors": _parse_anchors,
-    "parent": label,
-    "supersedes": label,
+    "parent": parse_label,
+    "supersedes": parse_label,
     "merges": _parse_labels,
     "expires": lambda name, value: parse_time(value, name, end_of_day=True) if value else None,
-    "ref": label,
+    "ref": parse_label,
 }
 FIELD_NAMES = frozenset(_PARSERS)

@@ -15,10 +15,10 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Caller, Record, State
 from afterword.store.database import Database
 from afterword.store.tables import Tables
-from afterword.store.vault import Sealed
-from afterword.text.display import counted, well_formed
+from afterword.store.vault import EncryptedEntry
+from afterword.text.display import counted, replace_invalid_characters
 from afterword.text.secrets import find_secrets
-from afterword.text.value_matcher import SHORTEST_VALUE, Screen
+from afterword.text.value_matcher import MIN_VALUE_CHARS, ValueMatcher
 
 if TYPE_CHECKING:
     from afterword.memory.purge_text import Occurrence
@@ -47,7 +47,7 @@ class _Workspace(Protocol):
 
 
 @dataclass(frozen=True)
-class Kept:
+class VaultOutcome:
     """The result of storing a value in the vault."""
 
     status: Literal["stored", "replaced"]
@@ -72,7 +72,7 @@ class Vault:
         with self._workspace.runtime.database.read() as tables:
             return sorted(tables.vault.all())
 
-    def listed(self) -> list[str]:
+    def visible_refs(self) -> list[str]:
         """Return the refs that the caller may see: for an agent, those that memories point to."""
         with self._workspace.read() as txn:
             refs = sorted(txn.tables.vault.all())
@@ -91,7 +91,7 @@ class Vault:
         with self._workspace.runtime.database.read() as tables:
             return len([tables.vault.open(entry) for entry in tables.vault.all().values()])
 
-    def entry(self, ref: str) -> Sealed:
+    def entry(self, ref: str) -> EncryptedEntry:
         """Return an entry, still encrypted. Raises NotFound."""
         with self._workspace.read() as txn:
             return _find_entry(txn.tables, ref)
@@ -101,7 +101,7 @@ class Vault:
         require_person(self._workspace.caller, "use a vault value")
         return self.value(ref)
 
-    def set(self, ref: str, value: str, *, erase: bool | None = None) -> Kept:
+    def set(self, ref: str, value: str, *, erase: bool | None = None) -> VaultOutcome:
         """Store a value. Only the person can replace an entry. Raises Refused.
 
         With `erase`, the person's value is purged from older records. That is the default, unless
@@ -109,9 +109,9 @@ class Vault:
         """
         from afterword.memory import purge_text  # A hook only reads the vault.
 
-        ref = checked_ref(ref)
+        ref = validate_ref(ref)
         _check_value(value)
-        needle = value.strip() if len(value.strip()) >= SHORTEST_VALUE else None
+        needle = value.strip() if len(value.strip()) >= MIN_VALUE_CHARS else None
         if find_secrets(ref) or (needle and needle in ref):
             raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
         with self._workspace.write(adds=True) as txn:
@@ -125,7 +125,7 @@ class Vault:
             tables.vault.put(ref, value, txn.stamp)
             erases = not (txn.caller.is_agent or erase is False) and (erase or _is_secret(value))
             erased = purge_text.erase(tables, needle, txn.stamp) if needle and erases else []
-            copies = _remaining_copies(txn, Screen([needle])) if needle and not erases else ()
+            copies = _remaining_copies(txn, ValueMatcher([needle])) if needle and not erases else ()
         if needle and erased:
             # Any later purge erases the bytes that remain.
             with suppress(LibraryBusy):
@@ -133,7 +133,9 @@ class Vault:
         elif is_known:
             self._erase_freed_bytes()
         status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
-        return Kept(status, ref, f"→ vault:{ref}", copies, _warning(needle, copies), tuple(erased))
+        return VaultOutcome(
+            status, ref, f"→ vault:{ref}", copies, _warning(needle, copies), tuple(erased)
+        )
 
     def remove(self, ref: str) -> str:
         """Erase an entry permanently, and return its ref. Raises NotFound or Refused."""
@@ -147,10 +149,10 @@ class Vault:
     def _erase_freed_bytes(self) -> None:
         # Only ciphertext remains, in the write-ahead log, and later writes overwrite it.
         with suppress(LibraryBusy):
-            self._workspace.runtime.database.erase_leftovers(rewrite=False)
+            self._workspace.runtime.database.erase_purged_bytes(rewrite=False)
 
 
-def checked_ref(text: str) -> str:
+def validate_ref(text: str) -> str:
     """Validate and normalize a ref. Also accepts a whole `→ vault:<ref>` pointer."""
     ref = unicodedata.normalize("NFC", text).strip()
     ref = ref.removeprefix("→").strip().removeprefix("vault:").strip()
@@ -164,14 +166,14 @@ def checked_ref(text: str) -> str:
 def _check_value(value: str) -> None:
     if not value.strip():
         raise InvalidInput("Not stored: the value is empty. Give it at the prompt or on stdin.")
-    if "\0" in value or well_formed(value) != value:
+    if "\0" in value or replace_invalid_characters(value) != value:
         raise InvalidInput("Not stored: the value is not text. Encode it, for example as Base64.")
     if len(value.encode()) > MAX_TEXT_BYTES:
         raise InvalidInput("Not stored: the value is over 64 KiB. Remember where the file is.")
 
 
-def _find_entry(tables: Tables, ref: str) -> Sealed:
-    if entry := tables.vault.all().get(checked_ref(ref)):
+def _find_entry(tables: Tables, ref: str) -> EncryptedEntry:
+    if entry := tables.vault.all().get(validate_ref(ref)):
         return entry
     # The message omits the ref, in case a secret was passed instead of it.
     raise NotFound("The vault has no entry of that name. `afterword vault list` shows them.")
@@ -181,7 +183,7 @@ def _is_secret(value: str) -> bool:
     return not re.fullmatch(_ORDINARY_WORD, value.strip())
 
 
-def _remaining_copies(txn: WriteTransaction, matcher: Screen) -> tuple[str, ...]:
+def _remaining_copies(txn: WriteTransaction, matcher: ValueMatcher) -> tuple[str, ...]:
     """Return the short ids of the records that contain the value.
 
     An agent cannot erase them, so for an agent the live messages among them are forgotten.
@@ -202,7 +204,7 @@ def _remaining_copies(txn: WriteTransaction, matcher: Screen) -> tuple[str, ...]
 def _warning(needle: str | None, copies: tuple[str, ...]) -> str | None:
     if needle is None:
         return (
-            f"A value of under {SHORTEST_VALUE} characters is not kept out of history and "
+            f"A value of under {MIN_VALUE_CHARS} characters is not kept out of history and "
             "memories, since it would match by chance."
         )
     if not copies:

@@ -6,16 +6,16 @@ from typing import Any, Literal
 
 from afterword.errors import Refused
 from afterword.memory import rejected_text
-from afterword.memory.anchors import anchored
-from afterword.memory.blocked_text import refuse_in_memory
+from afterword.memory.anchors import refresh_anchors
+from afterword.memory.blocked_text import refuse_blocked_fields
 from afterword.memory.permissions import NeedsApproval, authorize, quotes_person
-from afterword.memory.pin_budget import BudgetWatch
+from afterword.memory.pin_budget import PinBudgetCheck
 from afterword.memory.privacy import refuse_private
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.memory.supersede import overriding
+from afterword.memory.supersede import apply_overrides
 from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
 from afterword.store.ids import new_id
-from afterword.store.revision_log import REVERT, SUGGEST, Stamp
+from afterword.store.revision_log import REVERT, SUGGEST, ChangeStamp
 from afterword.text.display import title_for
 
 WITHDRAW = "withdraw"
@@ -25,8 +25,8 @@ WITHDRAW = "withdraw"
 class WriteTransaction(ReadTransaction):
     """A transaction that can write. `save` applies the write rules to each revision."""
 
-    stamp: Stamp
-    budget: BudgetWatch | None = None
+    stamp: ChangeStamp
+    budget: PinBudgetCheck | None = None
     """None for housekeeping, which never adds to the pinned memories and rules."""
 
     def draft(self, text: str) -> Memory:
@@ -56,12 +56,12 @@ class WriteTransaction(ReadTransaction):
     def save(self, memory: Memory, action: str, **extra: object) -> Memory:
         """Check and write a revision, and keep parents valid. Raises NeedsApproval or Refused."""
         before = self.tables.memories.get(memory.id)
-        if memory.is_active and memory.parent and not self.can_hold(memory.parent, memory):
+        if memory.is_active and memory.parent and not self.is_valid_parent(memory.parent, memory):
             memory = replace(memory, parent=self._successor_of_parent(memory))
-        refuse_in_memory(self.tables, before, memory)
+        refuse_blocked_fields(self.tables, before, memory)
         # Reverting to an earlier text also restores its anchors as they were then.
         if action != REVERT and self.stamp.undoes is None:
-            memory = anchored(self.view, before, memory)
+            memory = refresh_anchors(self.view, before, memory)
         self._refuse_rejected(before, memory, action)
         # Candidates come from history, which has no private words.
         if action != SUGGEST:
@@ -73,8 +73,8 @@ class WriteTransaction(ReadTransaction):
         ):
             self._refuse_cycle(memory)
         if self.budget:
-            self.budget.notice(before, memory)
-        saved = self.tables.heads.put(memory, action, self.stamp, **extra)
+            self.budget.before_write(before, memory)
+        saved = self.tables.memory_writer.put(memory, action, self.stamp, **extra)
         if before is not None:
             self._reparent_children(saved)
         return saved
@@ -91,7 +91,7 @@ class WriteTransaction(ReadTransaction):
 
     def save_replacing(self, memory: Memory, action: str) -> Memory:
         """Save `memory` and retire the memories that it supersedes or merges."""
-        memory = overriding(memory, self.replaced_by(memory))
+        memory = apply_overrides(memory, self.replaced_by(memory))
         self.save(memory, action)
         for old in map(self.tables.memories.get, memory.replaces):
             if old is not None and old.is_active:
@@ -101,20 +101,22 @@ class WriteTransaction(ReadTransaction):
         # It may have been the child of one of them.
         return self.tables.memories.get(memory.id) or memory
 
-    def turn_down(self, memory: Memory, state: State, action: str) -> tuple[Memory, int]:
+    def retire(self, memory: Memory, state: State, action: str) -> tuple[Memory, int]:
         """Retire `memory`, and if the caller is a person, also its unreviewed duplicates.
 
         Returns the retired memory and the number of duplicates.
         """
-        is_verdict = not self.caller.is_agent and rejected_text.has_own_words(memory)
-        duplicates = rejected_text.unreviewed_twins(self, memory) if is_verdict else []
+        is_verdict = not self.caller.is_agent and rejected_text.has_own_text(memory)
+        duplicates = rejected_text.unreviewed_duplicates(self, memory) if is_verdict else []
         retired = self.save(replace(memory, state=state), action)
         # Read one by one, since retiring a parent moves its children.
         for duplicate in filter(None, map(self.tables.memories.get, (x.id for x in duplicates))):
             self.save(replace(duplicate, state=State.FORGOTTEN), WITHDRAW)
         return retired, len(duplicates)
 
-    def mark(self, messages: Sequence[Message], state: State, action: str) -> list[Message]:
+    def set_message_state(
+        self, messages: Sequence[Message], state: State, action: str
+    ) -> list[Message]:
         """Set the state of history messages, in one entry of the revision log."""
         self.tables.messages.set_state([each.id for each in messages], state, action, self.stamp)
         return [replace(each, state=state) for each in messages]
@@ -162,31 +164,33 @@ class WriteTransaction(ReadTransaction):
             successor = memories.get(parent.superseded_by)
             if successor is None or parent.id not in successor.merges:
                 return None
-            if self.can_hold(successor.id, child):
-                return None if child.id in self.line_of(successor.id) else successor.id
+            if self.is_valid_parent(successor.id, child):
+                return None if child.id in self.ancestry(successor.id) else successor.id
             parent = successor
         return None
 
     def _reparent_children(self, memory: Memory) -> None:
         """Move the children of a parent that is no longer valid to its successor or parent."""
         for child in self.tables.memories.children(memory.id):
-            if not self.can_hold(memory.id, child):
+            if not self.is_valid_parent(memory.id, child):
                 successor = memory.superseded_by
-                if successor is None or child.id in self.line_of(successor):
-                    successor = None if child.id in self.line_of(memory.parent) else memory.parent
+                if successor is None or child.id in self.ancestry(successor):
+                    successor = None if child.id in self.ancestry(memory.parent) else memory.parent
                 self.save(replace(child, parent=successor), "attach")
 
     def _refuse_rejected(self, before: Memory | None, memory: Memory, action: str) -> None:
         # A proposed change was first attempted as the change itself, and was checked then.
         if not (self.caller.is_agent and rejected_text.is_current(memory)) or memory.proposal:
             return
-        if rejected_text.repeats(self, memory, before) and not quotes_person(self, memory.text):
+        if rejected_text.has_rejected_text(self, memory, before) and not quotes_person(
+            self, memory.text
+        ):
             if action in ("restore", REVERT, "undo"):
                 raise NeedsApproval("the person rejected it")
             raise rejected_text.TurnedDown
 
     def _refuse_cycle(self, memory: Memory) -> None:
-        if memory.id in self.line_of(memory.parent):
+        if memory.id in self.ancestry(memory.parent):
             raise Refused("That parent is the memory itself or lies under it. Choose another.")
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from afterword.errors import Refused
-from afterword.memory.edit import edited
-from afterword.memory.permissions import NeedsApproval, quotes_person, steers_every_session
-from afterword.memory.supersede import consequences, inheriting
+from afterword.memory.edit import apply_fields
+from afterword.memory.permissions import NeedsApproval, affects_every_session, quotes_person
+from afterword.memory.supersede import describe_side_effects, inherit
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.recall.hits import hits_of
+from afterword.recall.hits import build_hits
 from afterword.recall.query import Query
 from afterword.recall.search import similar_memories
 from afterword.records import (
@@ -34,16 +34,16 @@ def remember(
     """Store a new memory. With `hold`, it is held until the assistant places it."""
     if existing := duplicate_of(txn, fields):
         return _handle_duplicate(txn, existing, fields)
-    memory = edited(txn, txn.draft(fields["text"]), fields)
+    memory = apply_fields(txn, txn.draft(fields["text"]), fields)
     is_quote = txn.caller.is_agent and quotes_person(txn, memory.text)
-    if is_quote and not steers_every_session(memory):
-        memory = as_said(txn.draft(memory.text), memory)
+    if is_quote and not affects_every_session(memory):
+        memory = confirm_quote(txn.draft(memory.text), memory)
     side_effects: list[str] = []
     if not txn.caller.is_agent:
         memory, side_effects = _inherit_from_replaced(txn, memory, fields)
     nearby = similar_memories(txn.tables, txn.view, query)
     linked_ids = (memory.parent, *memory.replaces)
-    similar = hits_of(txn.tables, [each for each in nearby if each.record.id not in linked_ids])
+    similar = build_hits(txn.tables, [each for each in nearby if each.record.id not in linked_ids])
     if hold or (txn.caller.is_agent and similar and not memory.replaces):
         memory = replace(memory, state=State.HELD)
     outcome = store(txn, memory, "remember")
@@ -57,10 +57,10 @@ def _inherit_from_replaced(
     """Inherit from the replaced memories, except for explicit fields, and describe the effects."""
     explicit = {name: fields[name] for name in fields.keys() & {"kind", "pinned"}}
     replaced = [replace(each, **explicit) for each in txn.replaced_by(memory)]
-    return inheriting(memory, replaced), consequences(memory, replaced)
+    return inherit(memory, replaced), describe_side_effects(memory, replaced)
 
 
-def as_said(quote: Memory, requested: Memory) -> Memory:
+def confirm_quote(quote: Memory, requested: Memory) -> Memory:
     """Return the person's `quote` as confirmed, with only its classification from `requested`."""
     return replace(
         quote,
@@ -89,8 +89,8 @@ def store(txn: WriteTransaction, memory: Memory, action: str) -> Outcome:
 
 def update(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any]) -> Outcome:
     if memory.state not in (State.LIVE, State.HELD):
-        raise txn.not_active(memory)
-    return revise(txn, memory, edited(txn, memory, fields), "update")
+        raise txn.inactive_error(memory)
+    return revise(txn, memory, apply_fields(txn, memory, fields), "update")
 
 
 def revise(txn: WriteTransaction, memory: Memory, updated: Memory, action: str) -> Outcome:
@@ -124,13 +124,13 @@ def forget(txn: WriteTransaction, prefix: str) -> Outcome:
     if record.state is State.FORGOTTEN:
         return Outcome("forgotten", record, note="It was forgotten already.")
     if record.state not in (State.LIVE, State.HELD, State.SUPERSEDED):
-        raise txn.not_active(record)
+        raise txn.inactive_error(record)
     if isinstance(record, Message):
         forget_messages(txn, [record.id])
         return Outcome("forgotten", replace(record, state=State.FORGOTTEN))
     try:
         with txn.tables.savepoint():
-            forgotten, duplicates = txn.turn_down(record, State.FORGOTTEN, "forget")
+            forgotten, duplicates = txn.retire(record, State.FORGOTTEN, "forget")
             note = "Unreviewed copies of it were forgotten too." if duplicates else None
             return Outcome("forgotten", forgotten, note=note)
     except NeedsApproval as reason:
@@ -148,13 +148,13 @@ def forget_messages(txn: WriteTransaction, ids: Sequence[str]) -> None:
 def restore(txn: WriteTransaction, prefix: str) -> Outcome:
     record = txn.find(prefix)
     if record.state in (State.PURGED, State.APPLIED):
-        raise txn.not_active(record)
+        raise txn.inactive_error(record)
     if isinstance(record, Message):
         if txn.caller.is_agent:
             raise Refused("Only the person can restore history. Ask them to run this command.")
         if record.state is State.LIVE:
             return Outcome("unchanged", record, note="It is live already.")
-        return Outcome("restored", txn.mark([record], State.LIVE, "restore")[0])
+        return Outcome("restored", txn.set_message_state([record], State.LIVE, "restore")[0])
     if record.state in (State.LIVE, State.HELD) and not record.is_expired:
         return Outcome("unchanged", record, note="It is live already.")
     try:
@@ -197,7 +197,7 @@ def _handle_duplicate(
         return result
     if result.record.state is State.HELD and txn.caller.is_agent:
         nearby = similar_memories(txn.tables, txn.view, Query.of(existing.text, None))
-        return Outcome("held", result.record, tuple(hits_of(txn.tables, nearby[:MAX_SIMILAR])))
+        return Outcome("held", result.record, tuple(build_hits(txn.tables, nearby[:MAX_SIMILAR])))
     assert isinstance(result.record, Memory)
     note = None if txn.caller.is_agent else _duplicate_note(existing, result.record, requested)
     return Outcome("duplicate", result.record, note=note)

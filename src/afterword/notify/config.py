@@ -12,12 +12,12 @@ from afterword.recall.sources.remote_client import is_loopback
 from afterword.runtime import Workspace
 from afterword.settings import Settings
 
-BASES = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
+BASE_URLS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}
 CREDENTIALS = ("LARK_APP_ID", "LARK_APP_SECRET")
 
 
 @dataclass(frozen=True, repr=False)
-class Account:
+class LarkAccount:
     """The API base URL, the recipient chat and the sending app's credentials."""
 
     base: str
@@ -26,7 +26,7 @@ class Account:
     app_secret: str
 
 
-def find_account(workspace: Workspace) -> Account:
+def find_account(workspace: Workspace) -> LarkAccount:
     """Load the account. Raises InvalidInput, which names the missing setting or credential."""
     layers = workspace.runtime.layers()
     settings = layers.resolve()
@@ -41,12 +41,12 @@ def find_account(workspace: Workspace) -> Account:
         raise InvalidInput(
             f"{problem}. The person can set one with `afterword config set notify_chat oc_...`."
         )
-    return Account(base_url(base), chat, *_credentials(workspace))
+    return LarkAccount(base_url(base), chat, *_credentials(workspace))
 
 
 def base_url(setting: str) -> str:
     """Expand and validate `notify_base`. It must be HTTPS, or HTTP on a loopback address."""
-    url = BASES.get(setting.lower(), setting).rstrip("/")
+    url = BASE_URLS.get(setting.lower(), setting).rstrip("/")
     try:
         parts = urlsplit(url)
         host = parts.hostname if parts.port != 0 else None

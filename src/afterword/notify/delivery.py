@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 
 from afterword.errors import LibraryBusy
 from afterword.notify import format
-from afterword.notify.config import Account
+from afterword.notify.config import LarkAccount
 from afterword.runtime import Runtime
 from afterword.store.outbox import OutboxMessage
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
-    from afterword.notify.lark import Result
+    from afterword.notify.lark import SendResult
 
-REPEATABLE_SECONDS = 55 * 60
+IDEMPOTENCY_WINDOW_SECONDS = 55 * 60
 """How long a retry is idempotent: the service deduplicates by `uuid` for an hour, less a margin."""
-WAITING_SECONDS = 24 * 3600
-KEPT_SECONDS = 7 * 24 * 3600
+MAX_WAIT_SECONDS = 24 * 3600
+RETENTION_SECONDS = 7 * 24 * 3600
 
 _CLAIM_SECONDS = 60
 _ATTEMPT_SECONDS = 15.0
@@ -38,17 +38,17 @@ _UNKNOWN_DETAIL = (
 
 
 def deliver(
-    runtime: Runtime, account: Account, seconds: float, *, eager: bool, only: str | None = None
+    runtime: Runtime, account: LarkAccount, seconds: float, *, eager: bool, only: str | None = None
 ) -> None:
     """Try to send each waiting message for this account's chat, or `only` one, within `seconds`.
 
     `eager` skips the backoff between attempts, but never a rate limit.
     """
-    from afterword.notify.lark import Lark  # The HTTP client is slow to import.
+    from afterword.notify.lark import LarkClient  # The HTTP client is slow to import.
 
-    lark, end = Lark(account), time.time() + seconds
+    lark, end = LarkClient(account), time.time() + seconds
     with runtime.database.read() as tables:
-        ids = [x.id for x in tables.outbox.letters() if x.state == "waiting"]
+        ids = [x.id for x in tables.outbox.messages() if x.state == "waiting"]
     queue, pauses = [x for x in ids if only in (None, x)], 0
     while queue and time.time() < end:
         deadline = min(end, time.time() + _ATTEMPT_SECONDS)
@@ -56,7 +56,7 @@ def deliver(
             message = _claim(tables, account, queue.pop(0), eager=eager or pauses > 0)
             if message is None:
                 continue
-            text = format.written(tables, runtime.layers(), message)
+            text = format.render(tables, runtime.layers(), message)
         result = lark.send(text, message.id, deadline)
         with runtime.database.write() as tables:
             _record_result(tables, message, result)
@@ -69,38 +69,38 @@ def deliver(
         elif queue:
             time.sleep(_SPACING_SECONDS)
     with runtime.database.read() as tables:
-        has_erased = any(x.id in ids and x.text == "" for x in tables.outbox.letters())
+        has_erased = any(x.id in ids and x.text == "" for x in tables.outbox.messages())
     if has_erased:
-        erase_leftovers(runtime)
+        checkpoint_wal(runtime)
 
 
-def lapse(runtime: Runtime) -> list[OutboxMessage]:
+def expire_messages(runtime: Runtime) -> list[OutboxMessage]:
     """Expire or delete the messages that are too old, and return all that remain."""
     with runtime.database.read() as tables:
-        messages = tables.outbox.letters()
-    if all(as_of_now(message) == message for message in messages):
+        messages = tables.outbox.messages()
+    if all(with_expiry_applied(message) == message for message in messages):
         return messages
     with runtime.database.write() as tables:
-        for message in tables.outbox.letters():
-            if current := as_of_now(message):
+        for message in tables.outbox.messages():
+            if current := with_expiry_applied(message):
                 tables.outbox.put(current)
             else:
                 tables.outbox.remove(message)
-        messages = tables.outbox.letters()
-    erase_leftovers(runtime)
+        messages = tables.outbox.messages()
+    checkpoint_wal(runtime)
     return messages
 
 
-def as_of_now(message: OutboxMessage) -> OutboxMessage | None:
+def with_expiry_applied(message: OutboxMessage) -> OutboxMessage | None:
     """Return the message with expiry applied, or None if it is past the retention period."""
     now = time.time()
-    if now - message.created > KEPT_SECONDS:
+    if now - message.created > RETENTION_SECONDS:
         return None
     if message.state != "waiting" or _is_claimed(message, now):
         return message
-    is_old = now - message.created > WAITING_SECONDS
+    is_old = now - message.created > MAX_WAIT_SECONDS
     # If the clock was set back, it is unknown how much of the deduplication window is left.
-    if message.doubted and (is_old or not -1 < now - message.doubted < REPEATABLE_SECONDS):
+    if message.doubted and (is_old or not -1 < now - message.doubted < IDEMPOTENCY_WINDOW_SECONDS):
         return replace(message, state="unknown", detail=_UNKNOWN_DETAIL.format(message.id[:8]))
     if is_old:
         detail = f"It could not be sent within a day. {message.detail}".strip()
@@ -108,11 +108,11 @@ def as_of_now(message: OutboxMessage) -> OutboxMessage | None:
     return message
 
 
-def erase_leftovers(runtime: Runtime) -> None:
+def checkpoint_wal(runtime: Runtime) -> None:
     """Checkpoint the write-ahead log, so that erased message text does not remain in it."""
     # If the library is busy, the next checkpoint overwrites the text instead.
     with suppress(LibraryBusy):
-        runtime.database.erase_leftovers(rewrite=False)
+        runtime.database.erase_purged_bytes(rewrite=False)
 
 
 def _is_claimed(message: OutboxMessage, now: float) -> bool:
@@ -120,17 +120,17 @@ def _is_claimed(message: OutboxMessage, now: float) -> bool:
 
 
 def _claim(
-    tables: Tables, account: Account, message_id: str, *, eager: bool
+    tables: Tables, account: LarkAccount, message_id: str, *, eager: bool
 ) -> OutboxMessage | None:
     """Lease a message for sending. Returns its state before the lease, or None if unavailable."""
     now, stored = time.time(), tables.outbox.get(message_id)
-    message = stored and as_of_now(stored)
+    message = stored and with_expiry_applied(stored)
     if (
         message is None
         or (message.state, message.base, message.chat) != ("waiting", account.base, account.chat)
         or _is_claimed(message, now)
         or (message.due > now and not eager)
-        or any(x.paused_until > now and x.base == message.base for x in tables.outbox.letters())
+        or any(x.paused_until > now and x.base == message.base for x in tables.outbox.messages())
     ):
         return None
     # Record "possibly sent" before the request, so that it survives a crash at any point.
@@ -145,7 +145,7 @@ def _claim(
     return message
 
 
-def _record_result(tables: Tables, before: OutboxMessage, result: "Result") -> None:
+def _record_result(tables: Tables, before: OutboxMessage, result: "SendResult") -> None:
     """Record the result of an attempt, and schedule a retry if one is needed."""
     message, now = tables.outbox.get(before.id), time.time()
     if message is None:

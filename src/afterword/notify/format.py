@@ -4,11 +4,11 @@ import re
 
 from afterword.errors import InvalidInput
 from afterword.records import Caller
-from afterword.settings import Layers
+from afterword.settings import SettingsLayers
 from afterword.store.outbox import OutboxMessage
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import counted, shortened, visible, well_formed
+from afterword.text.display import counted, escape_controls, replace_invalid_characters, truncate
 from afterword.text.secrets import REDACTED, redact
 
 MAX_CHARACTERS = 4000
@@ -19,9 +19,9 @@ _LINE_LENGTH = 120
 _TAG = r"(?i)<(?=\s*/?\s*(?:at|[abius])\b)"
 
 
-def checked(tables: Tables, text: str, app_secret: str) -> str:
+def validate_text(tables: Tables, text: str, app_secret: str) -> str:
     """Validate and redact a text before it enters the outbox. Raises InvalidInput."""
-    text = well_formed(text).replace("\r\n", "\n").strip()
+    text = replace_invalid_characters(text).replace("\r\n", "\n").strip()
     if not text:
         raise InvalidInput("The message is empty. Give a text, or ask for the digest.")
     if len(text) > MAX_CHARACTERS:
@@ -36,31 +36,31 @@ def heading(caller: Caller) -> str:
     return f"[Afterword] Sent by an agent ({caller.host})" if caller.is_agent else ""
 
 
-def written(tables: Tables, layers: Layers, message: OutboxMessage) -> str:
+def render(tables: Tables, layers: SettingsLayers, message: OutboxMessage) -> str:
     """Render the final text, with markup neutralized. A message without text is the digest."""
     name = message.project and tables.projects.name(message.project)
-    in_project = f" in {shortened(redact(name), _LINE_LENGTH)}" if name else ""
+    in_project = f" in {truncate(redact(name), _LINE_LENGTH)}" if name else ""
     text = (
         _digest(tables, layers, message.project, in_project)
         if message.text is None
         else message.text
     )
     full_text = f"{message.heading}{in_project}:\n{text}" if message.heading else text
-    return re.sub(_TAG, "＜", visible(full_text)).replace("](", "] (")
+    return re.sub(_TAG, "＜", escape_controls(full_text)).replace("](", "] (")
 
 
 def _redact(tables: Tables, text: str) -> str:
-    return redact(tables.screens.redact(text))
+    return redact(tables.blocklist.redact(text))
 
 
-def _digest(tables: Tables, layers: Layers, project: str | None, in_project: str) -> str:
+def _digest(tables: Tables, layers: SettingsLayers, project: str | None, in_project: str) -> str:
     """Render the list of proposals that await review."""
-    strict = layers.resolve(tables.switches.of(project)).strict
+    strict = layers.resolve(tables.project_settings.of(project)).strict
     pending = tables.memories.awaiting_review(Visibility(project, strict=strict, all_tasks=True))
     lines = [f"{counted(len(pending), 'proposal waits', 'proposals wait')} for review{in_project}."]
     for memory in pending[:_DIGEST_LINES]:
         label = memory.proposal.action if memory.proposal else memory.kind
-        preview = shortened(_redact(tables, memory.text), _LINE_LENGTH)
+        preview = truncate(_redact(tables, memory.text), _LINE_LENGTH)
         lines.append(f"- {tables.short_id(memory.id)} {label}: {preview}")
     if len(pending) > _DIGEST_LINES:
         lines.append(f"- and {len(pending) - _DIGEST_LINES:,} more")

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from afterword.notify.config import Account
+from afterword.notify.config import LarkAccount
 from afterword.proxies import accept_socks_alias
 from afterword.recall.sources.remote_client import is_loopback
 
@@ -41,7 +41,7 @@ _REFUSALS = {
 
 
 @dataclass(frozen=True)
-class Result:
+class SendResult:
     """The result of a send attempt.
 
     After `later`, the message is known not to have been sent. After `unsure`, it may have been.
@@ -80,32 +80,34 @@ class _Reply:
 class _Stop(Exception):
     """Aborts an attempt with its result."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: SendResult) -> None:
         self.result = result
 
 
-class Lark:
+class LarkClient:
     """An API client for one delivery round, which is much shorter than a token's lifetime."""
 
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: LarkAccount) -> None:
         self._account = account
         self._token = ""
 
-    def send(self, text: str, uuid: str, deadline: float) -> Result:
+    def send(self, text: str, uuid: str, deadline: float) -> SendResult:
         """Send a text, with `uuid` as the idempotency key.
 
         `deadline` is wall-clock time, which unlike monotonic time advances during a suspend.
         """
-        results: list[Result] = []
+        results: list[SendResult] = []
         # A thread can be abandoned in a call that has no timeout, such as a DNS lookup.
         worker = threading.Thread(
             target=lambda: results.append(self._attempt(text, uuid, deadline)), daemon=True
         )
         worker.start()
         worker.join(max(deadline - time.time(), 0) + 0.5)
-        return results[0] if results else Result("unsure", "The service did not answer in time.")
+        return (
+            results[0] if results else SendResult("unsure", "The service did not answer in time.")
+        )
 
-    def _attempt(self, text: str, uuid: str, deadline: float) -> Result:
+    def _attempt(self, text: str, uuid: str, deadline: float) -> SendResult:
         content = json.dumps({"text": text}, ensure_ascii=False)
         body = {"receive_id": self._account.chat, "msg_type": "text", "content": content}
         try:
@@ -117,7 +119,7 @@ class Lark:
                 self._token = ""
         except _Stop as stop:
             return stop.result
-        return Result("later", f"A new token was refused {reply.reference}. Check the app.")
+        return SendResult("later", f"A new token was refused {reply.reference}. Check the app.")
 
     def _new_token(self, deadline: float) -> str:
         body = {"app_id": self._account.app_id, "app_secret": self._account.app_secret}
@@ -126,11 +128,11 @@ class Lark:
         if reply.code == 0 and isinstance(token, str) and re.fullmatch(r"[!-~]+", token):
             return token
         advice = "Check LARK_APP_ID, LARK_APP_SECRET and notify_base."
-        raise _Stop(Result("later", f"No token was given {reply.reference}. {advice}"))
+        raise _Stop(SendResult("later", f"No token was given {reply.reference}. {advice}"))
 
     def _post(self, path: str, body: Mapping[str, str], deadline: float) -> _Reply:
         if (seconds := deadline - time.time()) <= 0:
-            raise _Stop(Result("later", "The service did not answer in time."))
+            raise _Stop(SendResult("later", "The service did not answer in time."))
         headers = {"Content-Type": "application/json; charset=utf-8"}
         if path == _SEND_PATH:
             headers["Authorization"] = f"Bearer {self._token}"
@@ -142,7 +144,7 @@ class Lark:
             client = httpx2.Client(timeout=seconds, trust_env=trust_env)
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
             detail = "The proxy or certificate variables cannot be used. Correct them."
-            raise _Stop(Result("later", detail)) from error
+            raise _Stop(SendResult("later", detail)) from error
         try:
             with client, client.stream("POST", url, content=content, headers=headers) as response:
                 reply = _Reply(
@@ -150,10 +152,10 @@ class Lark:
                 )
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.InvalidURL) as error:
             detail = "The service cannot be reached. Check the network and notify_base."
-            raise _Stop(Result("later", detail)) from error
+            raise _Stop(SendResult("later", detail)) from error
         except httpx2.HTTPError as error:
             detail = f"The service did not answer ({type(error).__name__})."
-            raise _Stop(Result("unsure" if path == _SEND_PATH else "later", detail)) from error
+            raise _Stop(SendResult("unsure" if path == _SEND_PATH else "later", detail)) from error
         if reply.code in _RATE_LIMITED or (reply.status == 429 and reply.code is None):
             raise _Stop(_rate_limit_result(reply))
         return reply
@@ -172,19 +174,19 @@ def _read_body(response: httpx2.Response, deadline: float) -> dict[str, Any]:
     return body if isinstance(body, dict) else {}
 
 
-def _rate_limit_result(reply: _Reply) -> Result:
+def _rate_limit_result(reply: _Reply) -> SendResult:
     reset = reply.headers.get("x-ogw-ratelimit-reset", "")
     pause = int(reset) if re.fullmatch(r"[0-9]{1,9}", reset) else _DEFAULT_PAUSE_SECONDS
     detail = f"The service's rate limit was reached {reply.reference}."
-    return Result("later", detail, min(pause, _MAX_PAUSE_SECONDS))
+    return SendResult("later", detail, min(pause, _MAX_PAUSE_SECONDS))
 
 
-def _classify(reply: _Reply) -> Result:
+def _classify(reply: _Reply) -> SendResult:
     """Classify a reply by the code in its body, since a failure can come with HTTP 200."""
     if reply.code == 0:
-        return Result("sent")
+        return SendResult("sent")
     if reply.code in _REFUSALS:
-        return Result("refused", f"{_REFUSALS[reply.code]} {reply.reference}.")
+        return SendResult("refused", f"{_REFUSALS[reply.code]} {reply.reference}.")
     if reply.code in (None, _STILL_SENDING) or reply.status >= 500:
-        return Result("unsure", f"The service did not say that it was sent {reply.reference}.")
-    return Result("refused", f"The service refused it {reply.reference}. Look up that code.")
+        return SendResult("unsure", f"The service did not say that it was sent {reply.reference}.")
+    return SendResult("refused", f"The service refused it {reply.reference}. Look up that code.")

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 
 from afterword.errors import NotFound, Refused
 from afterword.notify import delivery, format
-from afterword.notify.config import Account, find_account
+from afterword.notify.config import LarkAccount, find_account
 from afterword.records import Author
 from afterword.runtime import Workspace, require_person
 from afterword.store.ids import new_id
-from afterword.store.outbox import LetterState, OutboxMessage
+from afterword.store.outbox import DeliveryState, OutboxMessage
 from afterword.store.tables import SHORT_ID_LENGTH, Tables
 
-AGENT_MESSAGES_AN_HOUR = 10
-MOST_UNSENT = 100
+MAX_AGENT_MESSAGES_PER_HOUR = 10
+MAX_UNSENT = 100
 
 _SEND_SECONDS = 20.0
 _HOST_SEND_SECONDS = 4.0
@@ -26,7 +26,7 @@ class Receipt:
     """The delivery status of a message, without its text."""
 
     id: str
-    status: LetterState
+    status: DeliveryState
     author: str
     time: datetime
     attempts: int
@@ -55,7 +55,7 @@ class Notifier:
     def send(self, text: str) -> Receipt:
         account = find_account(self._workspace)
         with self._runtime.database.read() as tables:
-            text = format.checked(tables, text, account.app_secret)
+            text = format.validate_text(tables, text, account.app_secret)
         return self._enqueue_and_send(account, text)
 
     def send_digest(self) -> Receipt | None:
@@ -68,22 +68,22 @@ class Notifier:
 
     def flush(self) -> list[Receipt]:
         """Retry the waiting messages. Returns a receipt for each that was waiting or unknown."""
-        open_ids = {x.id for x in delivery.lapse(self._runtime) if _is_open(x)}
+        open_ids = {x.id for x in delivery.expire_messages(self._runtime) if _is_open(x)}
         if open_ids:
             account, eager = find_account(self._workspace), not self._workspace.caller.is_agent
             delivery.deliver(self._runtime, account, _FLUSH_SECONDS, eager=eager)
-        return [Receipt.of(x) for x in delivery.lapse(self._runtime) if x.id in open_ids]
+        return [Receipt.of(x) for x in delivery.expire_messages(self._runtime) if x.id in open_ids]
 
     def retry_due(self) -> None:
         """Retry the due messages, for an engine's background job. Only reads if none is due."""
-        messages = delivery.lapse(self._runtime)
+        messages = delivery.expire_messages(self._runtime)
         if any(x.state == "waiting" and x.due <= time.time() for x in messages):
             account = find_account(self._workspace)
             delivery.deliver(self._runtime, account, _SEND_SECONDS, eager=False)
 
     def receipts(self) -> list[Receipt]:
         """Return the receipts of the last week, oldest first."""
-        return [Receipt.of(message) for message in delivery.lapse(self._runtime)]
+        return [Receipt.of(message) for message in delivery.expire_messages(self._runtime)]
 
     def resend(self, id: str) -> Receipt:
         """Send a message of unknown outcome as a new one, at the risk of showing it twice."""
@@ -110,21 +110,21 @@ class Notifier:
             if _is_open(message):
                 message = replace(message, state="failed", text="", detail="It was discarded.")
                 tables.outbox.put(message)
-        delivery.erase_leftovers(self._runtime)
+        delivery.checkpoint_wal(self._runtime)
         return Receipt.of(message)
 
-    def _enqueue_and_send(self, account: Account, text: str | None) -> Receipt:
+    def _enqueue_and_send(self, account: LarkAccount, text: str | None) -> Receipt:
         caller = self._workspace.caller
         if caller.is_agent:
             self._workspace.require_mode_on()
         with self._workspace.read_unchecked() as txn:
             origin = (caller.author, txn.view.project, format.heading(caller))
-        delivery.lapse(self._runtime)
+        delivery.expire_messages(self._runtime)
         with self._runtime.database.write(create=True) as tables:
             message = OutboxMessage(
                 new_id(), account.base, account.chat, *origin, text, time.time()
             )
-            messages = tables.outbox.letters()
+            messages = tables.outbox.messages()
             # Deduplicate, since a caller who is told "not sent yet" is likely to try again.
             if duplicate := next((x for x in messages if _is_duplicate(message, x)), None):
                 message = duplicate
@@ -133,7 +133,7 @@ class Notifier:
                 tables.outbox.put(message)
         return self._attempt(account, message)
 
-    def _attempt(self, account: Account, message: OutboxMessage) -> Receipt:
+    def _attempt(self, account: LarkAccount, message: OutboxMessage) -> Receipt:
         seconds = _SEND_SECONDS if self._runtime.patient else _HOST_SEND_SECONDS
         eager = not self._workspace.caller.is_agent
         delivery.deliver(self._runtime, account, seconds, eager=eager, only=message.id)
@@ -154,17 +154,17 @@ def _is_duplicate(new: OutboxMessage, old: OutboxMessage) -> bool:
 
 def _check_limits(messages: list[OutboxMessage], new: OutboxMessage) -> None:
     recent = [x for x in messages if x.author == Author.AGENT and x.created > new.created - 3600]
-    if new.author == Author.AGENT and len(recent) >= AGENT_MESSAGES_AN_HOUR:
+    if new.author == Author.AGENT and len(recent) >= MAX_AGENT_MESSAGES_PER_HOUR:
         raise Refused(
-            f"Agents may send {AGENT_MESSAGES_AN_HOUR} messages an hour, and have. "
+            f"Agents may send {MAX_AGENT_MESSAGES_PER_HOUR} messages an hour, and have. "
             "Tell the person in this conversation instead."
         )
-    if sum(map(_is_open, messages)) >= MOST_UNSENT:
-        raise Refused(f"{MOST_UNSENT} messages are unsent. Run `afterword notify --flush` first.")
+    if sum(map(_is_open, messages)) >= MAX_UNSENT:
+        raise Refused(f"{MAX_UNSENT} messages are unsent. Run `afterword notify --flush` first.")
 
 
 def _find(tables: Tables, prefix: str) -> OutboxMessage:
-    found = [x for x in tables.outbox.letters() if prefix and x.id.startswith(prefix)]
-    if len(found) == 1 and (message := delivery.as_of_now(found[0])):
+    found = [x for x in tables.outbox.messages() if prefix and x.id.startswith(prefix)]
+    if len(found) == 1 and (message := delivery.with_expiry_applied(found[0])):
         return message
     raise NotFound(f"No single message has the id {prefix!r}. See `afterword notify --list`.")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from afterword import files
 from afterword.errors import InvalidInput, LibraryError
-from afterword.history.raw_evidence import require_private_place
+from afterword.history.raw_evidence import require_outside_worktree
 from afterword.runtime import Workspace, require_person
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
 from afterword.store.projects.settings import CAPTURE_DEFAULTS
 
 
 @dataclass(frozen=True)
-class Effective:
+class EffectiveSetting:
     """A setting's effective value, the layer that it comes from, and its description."""
 
     name: str
@@ -21,37 +21,39 @@ class Effective:
     meaning: str
 
 
-def effective(workspace: Workspace) -> list[Effective]:
+def effective_settings(workspace: Workspace) -> list[EffectiveSetting]:
     """Return every setting's effective value, with secrets masked."""
     layers = workspace.runtime.layers()
     with workspace.read_unchecked() as txn:
         origins = {
             **dict.fromkeys(layers.file, "file"),
             **dict.fromkeys(layers.other_files, "other file"),
-            **dict.fromkeys(txn.tables.switches.of(txn.view.project), "project"),
+            **dict.fromkeys(txn.tables.project_settings.of(txn.view.project), "project"),
             **dict.fromkeys(layers.environment, "environment"),
         }
         values = {name: getattr(txn.settings, name) for name in OPTIONS}
         values |= {name: "(set)" for name, o in OPTIONS.items() if o.is_secret and values[name]}
         return [
-            Effective(name, values[name], origins.get(name, "default"), o.meaning)
+            EffectiveSetting(name, values[name], origins.get(name, "default"), o.description)
             for name, o in OPTIONS.items()
         ]
 
 
-def change(workspace: Workspace, name: str, raw: object | None, *, for_project: bool) -> str:
+def set_value(workspace: Workspace, name: str, raw: object | None, *, for_project: bool) -> str:
     """Set a setting, or with None remove it, and return its canonical name."""
     require_person(workspace.caller, "change settings")
     name = setting_name(name, "config")
     value = None if raw is None else parse_setting(name, raw, "config")[1]
     if (name, value) == ("capture", "raw"):
-        require_private_place(workspace.runtime.locations)
+        require_outside_worktree(workspace.runtime.locations)
     if name in CAPTURE_DEFAULTS:
-        from afterword.history.capture_off_turns import mark_off_turns  # Imports the log readers.
+        from afterword.history.capture_off_turns import (
+            record_capture_off_turns,  # Imports the log readers.
+        )
 
         # Settings must remain changeable while the library is locked or damaged.
         with suppress(LibraryError):
-            mark_off_turns(workspace.runtime)
+            record_capture_off_turns(workspace.runtime)
     if for_project:
         _change_for_project(workspace, name, value)
     else:
@@ -66,10 +68,10 @@ def _record_settings(workspace: Workspace, name: str) -> None:
     if name in CAPTURE_DEFAULTS:
         # An invalid value in the file must not prevent correcting it.
         with suppress(InvalidInput):
-            workspace.runtime.note_switches(create=True)
+            workspace.runtime.record_capture_settings(create=True)
     else:
         with suppress(InvalidInput):
-            workspace.runtime.follow_switches(workspace.runtime.layers())
+            workspace.runtime.record_capture_edits(workspace.runtime.layers())
 
 
 def _change_for_project(workspace: Workspace, name: str, value: Value | None) -> None:
@@ -77,7 +79,7 @@ def _change_for_project(workspace: Workspace, name: str, value: Value | None) ->
         raise InvalidInput(f"{name} applies to all projects. Leave out --project.")
     with workspace.write_settings() as (tables, project):
         for member in tables.projects.members(project):
-            tables.switches.set(member, name, value)
+            tables.project_settings.set(member, name, value)
 
 
 def _change_file(workspace: Workspace, name: str, value: Value | None) -> None:

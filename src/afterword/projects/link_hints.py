@@ -23,16 +23,16 @@ class LinkHint(NamedTuple):
 
     text: str
     key: tuple[str, ...]
-    is_told: bool
+    was_shown: bool
 
 
 def link_hint(workspace: Workspace) -> LinkHint | None:
     """Return the hint for this checkout, if any. Not for agents: it can name another project."""
     with suppress(AfterwordError), workspace.read_unchecked() as txn:
         tables = txn.tables
-        location = tables.resolver.effective(workspace.place(workspace.runtime.layers()))
+        location = tables.resolver.effective(workspace.locate(workspace.runtime.layers()))
         match = tables.resolver.match(location)
-        checkout = location.marks.get("clone") or location.marks.get("folder", "")
+        checkout = location.identifiers.get("clone") or location.identifiers.get("folder", "")
         if (other := tables.resolver.near_match(location, match)) and tables.projects.has_records(
             other
         ):
@@ -42,24 +42,24 @@ def link_hint(workspace: Workspace) -> LinkHint | None:
                 "it, or had the same folder or remote.\n"
                 f"If they are one project: afterword project link {other[:8]}"
             )
-            if tables.origins.has_unknown(other) and not tables.marks.has(WAS_SPLIT, other):
+            if tables.origins.has_unknown(other) and not tables.flags.has(WAS_SPLIT, other):
                 text += "\nTo get only what was stored from here: afterword project split"
             return LinkHint(
-                text, (_SHOWN_FLAG, checkout, other), tables.marks.has(_SHOWN_FLAG, checkout, other)
+                text, (_SHOWN_FLAG, checkout, other), tables.flags.has(_SHOWN_FLAG, checkout, other)
             )
         if (own := txn.view.project) and _may_be_mixed(tables, own):
             return LinkHint(
                 _MIXED_HINT,
                 (_SHOWN_FLAG, checkout, own),
-                tables.marks.has(_SHOWN_FLAG, checkout, own),
+                tables.flags.has(_SHOWN_FLAG, checkout, own),
             )
     return None
 
 
-def mark_told(workspace: Workspace, hint: LinkHint) -> None:
+def record_shown(workspace: Workspace, hint: LinkHint) -> None:
     """Record that the hint was shown. If that fails, it is shown again."""
     with suppress(AfterwordError), workspace.runtime.database.write() as tables:
-        tables.marks.add(*hint.key)
+        tables.flags.add(*hint.key)
 
 
 def _may_be_mixed(tables: Tables, project: str) -> bool:
@@ -71,5 +71,5 @@ def _may_be_mixed(tables: Tables, project: str) -> bool:
     has_others = tables.checkouts.parted_from(own) or (
         len(tables.aliases.of(own, "clone")) > 1 and len(tables.aliases.of(own, "remote")) > 1
     )
-    is_unsplit = has_others and not tables.marks.has(WAS_SPLIT, project)
+    is_unsplit = has_others and not tables.flags.has(WAS_SPLIT, project)
     return bool(is_unsplit and tables.origins.has_unknown(project))

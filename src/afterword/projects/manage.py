@@ -7,22 +7,27 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
-from afterword.history.dedupe_job import fold_duplicates
-from afterword.history.retention import Removal, known_project, purge_project, read_before_purging
+from afterword.history.dedupe_job import deduplicate_library
+from afterword.history.retention import (
+    Removal,
+    harvest_before_purge,
+    purge_project,
+    require_project,
+)
 from afterword.memory import dedupe, move
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.memory.register_checkout import detach, register
-from afterword.memory.validation import checked
+from afterword.memory.validation import validate_fields
 from afterword.records import Project
 from afterword.runtime import Workspace, require_person
 from afterword.settings import Value
-from afterword.store.projects.detection import ProjectLocation, locate_project, top_of
+from afterword.store.projects.detection import ProjectLocation, locate_project, main_worktree
 from afterword.store.tables import Tables
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 
 @dataclass(frozen=True)
-class Contents:
+class ProjectContents:
     """A project's identity and record counts, shown before it is purged or deleted."""
 
     id: str
@@ -36,7 +41,7 @@ class Contents:
     messages: int
 
 
-def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
+def list_projects(workspace: Workspace) -> tuple[list[Project], str | None]:
     """Return every project, latest first, and the id of the working directory's project."""
     require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
@@ -45,7 +50,7 @@ def listing(workspace: Workspace) -> tuple[list[Project], str | None]:
         return found, txn.view.project
 
 
-def labels(projects: Sequence[Project]) -> dict[str, str]:
+def display_names(projects: Sequence[Project]) -> dict[str, str]:
     """Return display names by project id. Duplicate names get their folder, or else their id."""
     names = Counter(each.name for each in projects)
     name_and_folder_counts = Counter((each.name, each.folder) for each in projects)
@@ -58,21 +63,21 @@ def labels(projects: Sequence[Project]) -> dict[str, str]:
     return {each.id: label(each) for each in projects}
 
 
-def contents(workspace: Workspace) -> Contents:
+def contents(workspace: Workspace) -> ProjectContents:
     """Return what deleting or purging the project would erase."""
     require_person(workspace.caller, "purge")
-    members = list(linked(workspace).values())
+    members = list(linked_projects(workspace).values())
     with workspace.read_unchecked() as txn:
-        tables, project = txn.tables, known_project(txn)
-        name = tables.projects.name(project) or workspace.place(workspace.runtime.layers()).name
+        tables, project = txn.tables, require_project(txn)
+        name = tables.projects.name(project) or workspace.locate(workspace.runtime.layers()).name
         counts = tables.projects.count_erasable(project)
-        return Contents(project, name, _folder(tables, project), members, *counts)
+        return ProjectContents(project, name, _folder(tables, project), members, *counts)
 
 
-def named(workspace: Workspace, selector: str) -> list[Project]:
+def find_projects(workspace: Workspace, selector: str) -> list[Project]:
     """Return the projects with this name, or else with this id prefix."""
-    projects, _ = listing(workspace)
-    names = labels(projects)
+    projects, _ = list_projects(workspace)
+    names = display_names(projects)
     return [each for each in projects if selector in (each.name, names[each.id])] or [
         each for each in projects if len(selector) >= MIN_PREFIX and each.id.startswith(selector)
     ]
@@ -85,9 +90,9 @@ def select(workspace: Workspace, selector: str | None, *, elsewhere: bool = Fals
     """
     if selector is None:
         return workspace
-    found = named(workspace, selector)
+    found = find_projects(workspace, selector)
     if elsewhere and len(found) > 1:
-        current = listing(workspace)[1]
+        current = list_projects(workspace)[1]
         found = [each for each in found if each.id != current]
     if len(found) > 1:
         ids = ", ".join(x.id[:8] + (f" in {x.folder}" if x.folder else "") for x in found)
@@ -115,7 +120,7 @@ def by_id(workspace: Workspace, project: str) -> Workspace:
     raise NotFound("There is no such project. It may have been deleted.")
 
 
-def name_of(workspace: Workspace) -> str:
+def display_name(workspace: Workspace) -> str:
     """Return the project's name, with its folder if another project has the same name."""
     with workspace.read_unchecked() as txn:
         tables, own = txn.tables, txn.view.project
@@ -126,10 +131,10 @@ def name_of(workspace: Workspace) -> str:
             and [tables.projects.name(x) for x in tables.projects.ids()].count(name) > 1
         ):
             name += f" ({_folder(tables, own) or own[:8]})"
-    return name or workspace.place(workspace.runtime.layers()).name
+    return name or workspace.locate(workspace.runtime.layers()).name
 
 
-def linked(workspace: Workspace) -> dict[str, str]:
+def linked_projects(workspace: Workspace) -> dict[str, str]:
     """Return the name of each project that was linked into this one, by id."""
     require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
@@ -137,7 +142,7 @@ def linked(workspace: Workspace) -> dict[str, str]:
         return {x: projects.name(x) or "" for x in projects.members(own)[1:]} if own else {}
 
 
-def adopt(workspace: Workspace, other: str) -> dict[str, Value]:
+def link_into_current(workspace: Workspace, other: str) -> dict[str, Value]:
     """Merge the other project or folder into this one. Returns the settings that this changed."""
     return _merge(select(workspace, other, elsewhere=True), workspace)[1]
 
@@ -153,15 +158,15 @@ def link(workspace: Workspace, other: str) -> tuple[str, dict[str, Value]]:
 def _merge(workspace: Workspace, target: Workspace) -> tuple[str, dict[str, Value]]:
     layers = workspace.runtime.layers()
     before = [asdict(each.settings()) for each in (workspace, target)]
-    workspace.runtime.note_switches(create=True)
+    workspace.runtime.record_capture_settings(create=True)
     author = workspace.caller.author
     with workspace.runtime.database.write(create=True) as tables:
-        into, project = (register(tables, x.place(layers), author)[0] for x in (target, workspace))
+        into, project = (register(tables, x.locate(layers), author)[0] for x in (target, workspace))
         assert into and project
         if project != into:
             tables.projects.merge(project, into, author)
         name = tables.projects.name(into) or ""
-    fold_duplicates(workspace.runtime)
+    deduplicate_library(workspace.runtime)
     after = asdict(workspace.settings())
     return name, {x: value for x, value in after.items() if any(y[x] != value for y in before)}
 
@@ -172,15 +177,15 @@ def unlink(workspace: Workspace) -> str | None:
     Returns that project's id if the directory starts empty, or None if it gets its records back.
     """
     require_person(workspace.caller, "unlink a project")
-    location = workspace.place(workspace.runtime.layers())
+    location = workspace.locate(workspace.runtime.layers())
     with workspace.write() as txn:
-        projects, shared = txn.tables.projects, known_project(txn)
+        projects, shared = txn.tables.projects, require_project(txn)
         match = txn.tables.resolver.match(location)
         assert match
         if match.project != shared:
-            dedupe.unfold_all(txn)
+            dedupe.undo_capsules(txn)
             projects.split(match.project, txn.caller.author)
-            move.mend_references(txn, match.project, shared)
+            move.repair_references(txn, match.project, shared)
             txn.waive_budget()
             return None
         if not (location.clone or match.kind == "subfolder"):
@@ -191,19 +196,19 @@ def unlink(workspace: Workspace) -> str | None:
         return shared
 
 
-def release(workspace: Workspace, member: str) -> None:
+def unlink_member(workspace: Workspace, member: str) -> None:
     """Unlink one of the linked projects, together with its records."""
-    if (name := linked(workspace).get(member)) is None:
+    if (name := linked_projects(workspace).get(member)) is None:
         raise NotFound("That project is not linked into this one.")
     unlink(replace(workspace, at=ProjectLocation(name, {}, id=member)))
 
 
 def rename(workspace: Workspace, name: str) -> None:
     require_person(workspace.caller, "rename a project")
-    if not (name := checked({"title": name})["title"]):
+    if not (name := validate_fields({"title": name})["title"]):
         raise InvalidInput("The name is empty. Give the project a name.")
     with workspace.write() as txn:
-        txn.tables.projects.rename(known_project(txn), name, txn.caller.author)
+        txn.tables.projects.rename(require_project(txn), name, txn.caller.author)
 
 
 def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
@@ -212,21 +217,21 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
     `named` is the name that the person typed as confirmation.
     """
     require_person(workspace.caller, "delete a project")
-    read_before_purging(workspace)
+    harvest_before_purge(workspace)
     with workspace.write() as txn:
-        project = known_project(txn)
+        project = require_project(txn)
         if named is not None and named.strip() != txn.tables.projects.name(project):
             raise Refused("Nothing was erased, because that is not the project's name.")
         # First, so that a synced device attributes the records' purges to the deletion.
         txn.tables.projects.erase_names(project, txn.stamp)
         removal = purge_project(txn)
         txn.tables.checkouts.erase(txn.tables.projects.members(project))
-    workspace.runtime.database.erase_leftovers()
+    workspace.runtime.database.erase_purged_bytes()
     return removal
 
 
 def _folder(tables: Tables, project: str) -> str | None:
     checkouts = tables.checkouts.of(tables.projects.members(project))
-    folders = [top_of(each.path) for each in checkouts]
+    folders = [main_worktree(each.path) for each in checkouts]
     found = next(filter(os.path.lexists, folders), None) or next(iter(folders), None)
-    return well_formed(str(found)) if found else None
+    return replace_invalid_characters(str(found)) if found else None

@@ -8,13 +8,18 @@ from pathlib import Path
 
 from afterword import files
 from afterword.errors import InvalidInput, SecretRefused
-from afterword.history.retention import known_project
+from afterword.history.retention import require_project
 from afterword.recall.sources import portable
 from afterword.records import Memory, State, Trust
 from afterword.runtime import Workspace, require_person
 from afterword.store.tables import Tables
 from afterword.store.wiki import MEMORIES, MEMORY_PREFIX
-from afterword.text.portable_format import Content, Published, file_name, with_line_feeds
+from afterword.text.portable_format import (
+    PublishedContent,
+    PublishedRevision,
+    file_name,
+    with_line_feeds,
+)
 from afterword.text.secrets import find_secrets
 
 _README = """# Published memories
@@ -28,7 +33,7 @@ _NEW_REPOSITORY_PREFIXES = (".", "README", "LICENSE")
 
 
 @dataclass
-class Publication:
+class PublishResult:
     """The result of a publish. The lists of written files are relative to `path`."""
 
     path: str
@@ -40,7 +45,7 @@ class Publication:
     """Memories of any author that fail verification, and why. A damaged one gets no revision."""
 
 
-def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> Publication:
+def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> PublishResult:
     """Write a revision file for each memory that was added, changed or withdrawn.
 
     Raises Refused for an agent, and SecretRefused with nothing written.
@@ -54,11 +59,11 @@ def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> Publication
             for x in portable.memory_folders(root)
         }
         with workspace.read_unchecked() as txn:
-            tables, project = txn.tables, known_project(txn)
+            tables, project = txn.tables, require_project(txn)
             live = tables.memories.live(txn.whole_project)
             selected = [x for x in live if x.project == project and _is_publishable(x)]
             _require_no_secrets(tables, selected)
-            desired: dict[str, Content | None] = {
+            desired: dict[str, PublishedContent | None] = {
                 tables.passages.publishing_id(x.id): _content(x) for x in selected
             }
             desired |= {
@@ -74,7 +79,7 @@ def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> Publication
 
 def _validate_target(root: Path) -> None:
     if portable.is_repository(root):
-        if problem := portable.format_fault(root):
+        if problem := portable.format_error(root):
             raise InvalidInput(f"In {root}, {problem}. Upgrade Afterword, or restore that file.")
         if (root / MEMORIES).is_symlink():
             raise InvalidInput(f"{root / MEMORIES} is a link. Put the folder itself there.")
@@ -110,7 +115,7 @@ def _require_no_secrets(tables: Tables, memories: Iterable[Memory]) -> None:
         texts = (memory.title, memory.text, *memory.tags)
         kinds = [x.kind for text in (memory.title, memory.text) for x in find_secrets(text)]
         kinds += [x.kind for tag in memory.tags for x in find_secrets(tag, is_id=True)]
-        kinds += ["vault value" for text in texts if tables.screens.current().holds(text)]
+        kinds += ["vault value" for text in texts if tables.blocklist.current().matches(text)]
         if kinds:
             offenders.append(f"{tables.short_id(memory.id)} ({kinds[0]})")
     if offenders:
@@ -120,8 +125,8 @@ def _require_no_secrets(tables: Tables, memories: Iterable[Memory]) -> None:
         )
 
 
-def _content(memory: Memory) -> Content:
-    return Content(
+def _content(memory: Memory) -> PublishedContent:
+    return PublishedContent(
         memory.title,
         with_line_feeds(memory.text),
         memory.kind.value,
@@ -132,9 +137,11 @@ def _content(memory: Memory) -> Content:
 
 
 def _write(
-    root: Path, existing: Mapping[str, portable.Lineage], desired: Mapping[str, Content | None]
-) -> Publication:
-    result = Publication(str(root))
+    root: Path,
+    existing: Mapping[str, portable.Lineage],
+    desired: Mapping[str, PublishedContent | None],
+) -> PublishResult:
+    result = PublishResult(str(root))
     if not portable.is_repository(root):
         # These files are constant, so two branches that both create the repository still merge.
         _write_file(root / portable.MARKER, f"{portable.FORMAT}\n")
@@ -144,11 +151,11 @@ def _write(
         lineage = existing.get(name, portable.Lineage({}))
         if lineage.damage:
             continue
-        if not lineage.fault and lineage.content == content:
+        if not lineage.error and lineage.content == content:
             result.unchanged += content is not None
             continue
         # Every head becomes a parent, which also resolves a fork.
-        markdown = Published(name, tuple(lineage.heads), content).markdown()
+        markdown = PublishedRevision(name, tuple(lineage.heads), content).markdown()
         page = f"{MEMORIES}/{MEMORY_PREFIX}{name}/{file_name(markdown)}"
         _write_file(root / page, markdown)
         written = result.changed if lineage.heads else result.added
@@ -159,5 +166,5 @@ def _write(
 
 def _write_file(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with files.replacing(path, mode=0o666) as file:
+    with files.atomic_write(path, mode=0o666) as file:
         file.write(text.encode())

@@ -9,16 +9,16 @@ from pathlib import Path
 from afterword.errors import NotFound, Refused
 from afterword.history import harvest, logs, project_assignment
 from afterword.history.logs.reader import header_of
-from afterword.history.retention import find_session, known_project
+from afterword.history.retention import find_session, require_project
 from afterword.memory.move import move_checkout, move_records
 from afterword.memory.register_checkout import register
 from afterword.projects.link_hints import WAS_SPLIT
 from afterword.records import Author, Memory
 from afterword.runtime import Runtime, Workspace, require_person
-from afterword.store.projects.detection import ProjectLocation, top_of
-from afterword.store.projects.origins import BY_HAND, Records
+from afterword.store.projects.detection import ProjectLocation, main_worktree
+from afterword.store.projects.origins import MOVED_BY_PERSON, RecordSet
 from afterword.store.tables import Tables
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,11 @@ def split(workspace: Workspace, *, dry_run: bool = False) -> Split:
     locations = dict(_locations_from_logs(runtime, unknown))
     with suppress(_DryRun), runtime.database.write() as tables:
         current, _ = register(
-            tables, workspace.place(runtime.layers()), Author.PERSON, create=False
+            tables, workspace.locate(runtime.layers()), Author.PERSON, create=False
         )
         for project in _splittable_projects(tables):
             _assign_by_logs(tables, project, locations)
-            tables.marks.add(WAS_SPLIT, project)
+            tables.flags.add(WAS_SPLIT, project)
         moves = [each for project in tables.projects.ids() for each in _move_out(tables, project)]
         result = Split(moves, *map(len, tables.origins.records(None, current or "")))
         if dry_run:
@@ -78,8 +78,8 @@ def move(workspace: Workspace, record_ids: Sequence[str], target: Workspace) -> 
     """Move memories, and sessions with the memories derived from them, to the target's project."""
     require_person(workspace.caller, "move records between projects")
     with workspace.write() as txn:
-        tables, project = txn.tables, known_project(txn)
-        location = target.place(workspace.runtime.layers())
+        tables, project = txn.tables, require_project(txn)
+        location = target.locate(workspace.runtime.layers())
         leader, _ = register(tables, location, Author.PERSON)
         destination = tables.resolver.own_project(location)
         if destination is None or leader == project:
@@ -96,8 +96,8 @@ def move(workspace: Workspace, record_ids: Sequence[str], target: Workspace) -> 
             memories.add(memory.id)
         own = (x for x in tables.memories.of_project(project) if x.project)
         memories.update(x.id for x in own if _session_of(tables, x) in sessions)
-        records = Records(sorted(memories), sorted(sessions))
-        tables.origins.assign(BY_HAND, project, records)
+        records = RecordSet(sorted(memories), sorted(sessions))
+        tables.origins.assign(MOVED_BY_PERSON, project, records)
         move_records(tables, records, project, destination)
         return _describe_move(tables, project, destination, None, records)
 
@@ -117,10 +117,14 @@ def _locations_from_logs(
     """Yield where each session began, if its session log still exists and is unambiguous."""
     for path in (x for host in logs.log_folders() for x in harvest.logs_of(host) if sessions):
         header = header_of(path)
-        if header and not header.is_subagent and well_formed(header.session) in sessions:
-            location = project_assignment.place_of_log(runtime, header, path)
+        if (
+            header
+            and not header.is_subagent
+            and replace_invalid_characters(header.session) in sessions
+        ):
+            location = project_assignment.location_of_log(runtime, header, path)
             if location.checkout or (location.id is None and _existed_at_log_time(location, path)):
-                yield well_formed(header.session), location
+                yield replace_invalid_characters(header.session), location
 
 
 def _existed_at_log_time(location: ProjectLocation, log: Path) -> bool:
@@ -139,7 +143,7 @@ def _assign_by_logs(tables: Tables, project: str, locations: dict[str, ProjectLo
         by_session.setdefault(_session_of(tables, memory), []).append(memory.id)
     for session in locations.keys() & unknown.sessions:
         if checkout := register(tables, locations[session], Author.PERSON).checkout:
-            records = Records(by_session.get(session, []), [session])
+            records = RecordSet(by_session.get(session, []), [session])
             tables.origins.assign(checkout, project, records)
 
 
@@ -155,7 +159,7 @@ def _move_out(tables: Tables, project: str) -> Iterator[Move]:
             known = tables.checkouts.get(checkout)
             if any(records):
                 yield _describe_move(
-                    tables, project, destination, known and top_of(known.path), records
+                    tables, project, destination, known and main_worktree(known.path), records
                 )
 
 
@@ -165,11 +169,11 @@ def _session_of(tables: Tables, memory: Memory) -> str | None:
 
 
 def _describe_move(
-    tables: Tables, project: str, destination: str, folder: Path | None, records: Records
+    tables: Tables, project: str, destination: str, folder: Path | None, records: RecordSet
 ) -> Move:
     source, target = (
         f"{tables.projects.name(x)} ({x[:8]})"
         for x in (project, tables.projects.leader(destination))
     )
-    shown = well_formed(str(folder)) if folder else None
+    shown = replace_invalid_characters(str(folder)) if folder else None
     return Move(source, target, shown, *map(len, records))

@@ -8,11 +8,11 @@ from afterword.errors import InvalidInput, NotFound
 from afterword.maintenance import model_setup
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.recall.sources import portable
-from afterword.recall.sources.wiki import is_there
+from afterword.recall.sources.wiki import is_real_directory
 from afterword.records import Scope, Source
 from afterword.runtime import Progress, Workspace, require_person
 from afterword.store.visibility import Visibility
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 WITHHELD_REMEDY = (
     "Restore an altered or missing file from Git. A fork ends when its author publishes again."
@@ -20,7 +20,7 @@ WITHHELD_REMEDY = (
 
 
 @dataclass(frozen=True)
-class Binding:
+class FolderBinding:
     """A bound folder and its status."""
 
     id: str
@@ -41,11 +41,11 @@ class Binding:
 
 def add(
     workspace: Workspace, folder: Path, *, personal: bool, progress: Progress | None
-) -> Binding:
+) -> FolderBinding:
     """Bind the folder, or read it again if it is bound, and return once it is searchable."""
     require_person(workspace.caller, "bind a source")
     path = str(folder.expanduser().resolve())
-    if not Path(path).is_dir() or well_formed(path) != path:
+    if not Path(path).is_dir() or replace_invalid_characters(path) != path:
         raise InvalidInput(f"{folder} is not a folder. Name one that holds Markdown pages.")
     runtime = workspace.runtime
     with workspace.write_settings(has_project=not personal) as (tables, own):
@@ -58,7 +58,7 @@ def add(
     return _describe(workspace, source, problems)
 
 
-def listing(workspace: Workspace) -> list[Binding]:
+def listing(workspace: Workspace) -> list[FolderBinding]:
     require_person(workspace.caller, "list the sources")
     with workspace.read_unchecked() as txn:
         sources = txn.tables.passages.sources(txn.view)
@@ -69,7 +69,7 @@ def listing(workspace: Workspace) -> list[Binding]:
     return [_describe(workspace, source, []) for source in sources]
 
 
-def remove(workspace: Workspace, path_or_id: str) -> Binding:
+def remove(workspace: Workspace, path_or_id: str) -> FolderBinding:
     """Unbind a folder, named by its path or id, and erase what was read from it."""
     path = str(Path(path_or_id).expanduser().resolve())
     for binding in listing(workspace):
@@ -78,19 +78,19 @@ def remove(workspace: Workspace, path_or_id: str) -> Binding:
         ):
             with workspace.write() as txn:
                 txn.tables.passages.unbind(Source(binding.id, None, binding.path))
-            workspace.runtime.database.erase_leftovers()
+            workspace.runtime.database.erase_purged_bytes()
             return binding
     raise NotFound(f"{path_or_id} is not bound here. `afterword source list` shows what is.")
 
 
-def _describe(workspace: Workspace, source: Source, problems: list[str]) -> Binding:
+def _describe(workspace: Workspace, source: Source, problems: list[str]) -> FolderBinding:
     with workspace.runtime.database.read() as tables:
         pages, span = tables.passages.count_pages(source), tables.passages.span(source)
     scope = Scope.PROJECT if source.project else Scope.PERSONAL
     root = Path(source.path)
-    state = "ok" if is_there(root) else "missing"
+    state = "ok" if is_real_directory(root) else "missing"
     kind = "portable" if portable.is_repository(root) else "wiki"
     withheld = tuple(portable.withheld(root))
-    return Binding(
+    return FolderBinding(
         source.id, source.path, scope, pages, state, tuple(problems), kind, withheld, *span
     )

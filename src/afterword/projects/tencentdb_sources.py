@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from afterword.errors import HealthState, InvalidInput, LegacyError, NotFound
-from afterword.locations import LEGACY_VARIABLE, usual_legacy_file
+from afterword.locations import TENCENTDB_VARIABLE, default_tencentdb_path
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.runtime import Workspace, require_person
 from afterword.store.external import readonly_sqlite
-from afterword.store.external.tencentdb import Rows, Tally
-from afterword.text.display import counted, well_formed
+from afterword.store.external.tencentdb import SourceStats, TencentDBReader
+from afterword.text.display import counted, replace_invalid_characters
 
-MOST_SHOWN = 100
+MAX_SHOWN = 100
 """The maximum number of one file's sources that a browser page lists."""
 
 LISTING_SECONDS = 5.0
@@ -28,7 +28,7 @@ _Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
-class Source:
+class TencentDBSource:
     """Statistics of one session key in a TencentDB file, without any of its text."""
 
     id: str
@@ -44,18 +44,18 @@ class Source:
 
 
 @dataclass(frozen=True)
-class File:
+class TencentDBFile:
     """A TencentDB file, with its state and its sources."""
 
     path: str
     state: HealthState
     fault: str | None
-    sources: tuple[Source, ...]
+    sources: tuple[TencentDBSource, ...]
     """This project's first, then the latest. If the file is unreadable, only the bound ones."""
 
 
 @dataclass(frozen=True)
-class Health:
+class TencentDBHealth:
     """The health of a TencentDB file, as `status` and `doctor` report it."""
 
     path: str
@@ -74,15 +74,17 @@ def bind(workspace: Workspace, path: Path, session_keys: Sequence[str]) -> bool:
     require_person(workspace.caller, "bind a source")
     workspace.require_project()
     real = _validate_path(path)
-    if any(well_formed(x) != x for x in session_keys):
+    if any(replace_invalid_characters(x) != x for x in session_keys):
         raise InvalidInput("A session key is not text. Name the source by its id.")
     if not session_keys:
         return False
     with workspace.write_settings() as (tables, project):
-        return tables.legacy.bind(project, str(real), session_keys)
+        return tables.tencentdb_bindings.bind(project, str(real), session_keys)
 
 
-def add(workspace: Workspace, path: Path | None, selectors: Sequence[str] | None) -> list[Source]:
+def add(
+    workspace: Workspace, path: Path | None, selectors: Sequence[str] | None
+) -> list[TencentDBSource]:
     """Bind the sources with these session keys or ids, or with None all that are unbound.
 
     Without `path`, the file is the one that `listing` shows. Raises LegacyError or NotFound.
@@ -116,7 +118,7 @@ def remove(workspace: Workspace, selector: str) -> list[str]:
     """
     require_person(workspace.caller, "remove a source")
     with workspace.read_unchecked() as read_txn:
-        bound = read_txn.tables.legacy.in_view(read_txn.view)
+        bound = read_txn.tables.tencentdb_bindings.in_view(read_txn.view)
     absolute = Path(selector).expanduser().absolute()
     names = {str(absolute), os.path.realpath(absolute)}
     pairs = [(path, key) for path, keys in bound.items() for key in keys]
@@ -127,82 +129,84 @@ def remove(workspace: Workspace, selector: str) -> list[str]:
             raise NotFound(f"{selector} begins more than one id. Give more of it.")
     if to_unbind:
         with workspace.write() as write_txn:
-            write_txn.tables.legacy.unbind(write_txn.view.project, to_unbind)
+            write_txn.tables.tencentdb_bindings.unbind(write_txn.view.project, to_unbind)
     return [key for _, key in to_unbind]
 
 
-def listing(workspace: Workspace, path: Path | None = None) -> list[File]:
+def listing(workspace: Workspace, path: Path | None = None) -> list[TencentDBFile]:
     """Describe the file at `path`, or else every bound file and the one at the default path."""
     require_person(workspace.caller, "list the sources")
     with workspace.read_unchecked() as txn:
-        known = txn.tables.legacy.paths()
+        known = txn.tables.tencentdb_bindings.paths()
     paths = [str(_validate_path(path))] if path else _with_default(known)
     return [_describe(workspace, each, LISTING_SECONDS / len(paths)) for each in paths]
 
 
-def health(workspace: Workspace, *, thorough: bool = False) -> list[Health]:
+def health(workspace: Workspace, *, thorough: bool = False) -> list[TencentDBHealth]:
     """Check this project's files. The default file, if unbound, is shown only to the person."""
     with workspace.read_unchecked() as txn:
-        bound = txn.tables.legacy.in_view(txn.view)
+        bound = txn.tables.tencentdb_bindings.in_view(txn.view)
     paths = list(bound) if workspace.caller.is_agent else _with_default(list(bound))
     return [_health(path, len(bound.get(path, ())), thorough) for path in paths]
 
 
-def _health(path: str, bound: int, thorough: bool) -> Health:
+def _health(path: str, bound: int, thorough: bool) -> TencentDBHealth:
     if not bound:
         detail = f"No source of {path} is bound here. `afterword source list` shows them."
-        return Health(path, "not connected", detail, bound)
+        return TencentDBHealth(path, "not connected", detail, bound)
     try:
         if thorough:
-            _read(path, Rows.check, _CHECK_SECONDS)
+            _read(path, TencentDBReader.check, _CHECK_SECONDS)
         else:
             _read(path, lambda _: None, _PROBE_SECONDS)
     except LegacyError as error:
-        return Health(path, error.state, str(error), bound)
-    return Health(path, "ok", f"{path}: {counted(bound, 'source')} bound here.", bound)
+        return TencentDBHealth(path, error.state, str(error), bound)
+    return TencentDBHealth(path, "ok", f"{path}: {counted(bound, 'source')} bound here.", bound)
 
 
-def _describe(workspace: Workspace, path: str, seconds: float) -> File:
+def _describe(workspace: Workspace, path: str, seconds: float) -> TencentDBFile:
     state: HealthState = "ok"
     try:
-        stats_by_key, problem = _read(path, Rows.tallies, seconds), None
+        stats_by_key, problem = _read(path, TencentDBReader.source_stats, seconds), None
     except LegacyError as error:
         stats_by_key, state, problem = {}, error.state, str(error)
     with workspace.read_unchecked() as txn:
-        projects, current = txn.tables.legacy.projects(path), txn.view.project
+        projects, current = txn.tables.tencentdb_bindings.projects(path), txn.view.project
         names = {x: txn.tables.projects.name(x) or "" for ids in projects.values() for x in ids}
     sources = []
     for key in sorted(stats_by_key.keys() | projects.keys()):
-        stats, ids = stats_by_key.get(key, Tally()), projects.get(key, [])
+        stats, ids = stats_by_key.get(key, SourceStats()), projects.get(key, [])
         counts = (stats.facts, stats.messages, stats.first, stats.last)
         owners = tuple(sorted(names[x] for x in ids))
-        sources.append(Source(_id(path, key), key, *counts, current in ids, owners))
+        sources.append(TencentDBSource(_id(path, key), key, *counts, current in ids, owners))
     sources.sort(key=lambda x: (not x.here, -x.last.timestamp() if x.last else 0))
-    return File(path, state, problem, tuple(sources))
+    return TencentDBFile(path, state, problem, tuple(sources))
 
 
-def _read(path: str, work: Callable[[Rows], _Answer], seconds: float) -> _Answer:
+def _read(path: str, work: Callable[[TencentDBReader], _Answer], seconds: float) -> _Answer:
     file, deadline = Path(path), time.monotonic() + seconds
     if not file.is_absolute() or ".." in file.parts:
         raise LegacyError(
             "unsafe path",
-            f"{path} could lead anywhere. Set {LEGACY_VARIABLE} to a full path without `..`.",
+            f"{path} could lead anywhere. Set {TENCENTDB_VARIABLE} to a full path without `..`.",
         )
-    return readonly_sqlite.read(file, lambda connection: work(Rows(connection, file)), deadline)
+    return readonly_sqlite.read(
+        file, lambda connection: work(TencentDBReader(connection, file)), deadline
+    )
 
 
 def _validate_path(path: Path) -> Path:
-    if well_formed(str(path)) != str(path):
+    if replace_invalid_characters(str(path)) != str(path):
         raise InvalidInput("The file's path is not text. Rename its folder.")
     try:
-        return readonly_sqlite.checked_path(path)
+        return readonly_sqlite.validate_path(path)
     except LegacyError as error:
         raise InvalidInput(str(error)) from error
 
 
 def _default_path() -> str:
     """Return the default file's path. An unsafe one is left as is, so that reading reports it."""
-    path = usual_legacy_file()
+    path = default_tencentdb_path()
     try:
         return str(_validate_path(path) if path.is_absolute() and ".." not in path.parts else path)
     except InvalidInput:
@@ -214,7 +218,7 @@ def _with_default(paths: list[str]) -> list[str]:
     return [*paths, default] if default not in paths and os.path.lexists(default) else paths
 
 
-def _matching(sources: Sequence[Source], selector: str) -> list[Source]:
+def _matching(sources: Sequence[TencentDBSource], selector: str) -> list[TencentDBSource]:
     by_key = [x for x in sources if x.session_key == selector]
     return by_key or [
         x for x in sources if len(selector) >= MIN_PREFIX and x.id.startswith(selector)

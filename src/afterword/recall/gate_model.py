@@ -13,16 +13,16 @@ from operator import mul
 from pathlib import Path
 
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 
 WEIGHTS_FILE = Path(__file__).with_name("gate_model.json")
 
-USUAL_SIZE = 60
+FITTED_CORPUS_SIZE = 60
 """The size of the libraries that the weights were fitted on."""
 
 # Subtracted from the logits of wiki passages and of messages.
-PAGE_DOUBT = 0.5
-HISTORY_DOUBT = 1.0
+PAGE_PENALTY = 0.5
+HISTORY_PENALTY = 1.0
 MARGIN = 2.4
 """A candidate whose logit is more than this below the best one's is dropped as noise."""
 CONFIDENT_LOGIT = 3.0
@@ -37,7 +37,7 @@ _KEYWORD_FALLBACK_MIN_COSINE = 0.79
 
 
 @dataclass(frozen=True)
-class Weights:
+class GateWeights:
     """The contents of gate_model.json: weights for the semantic and the keyword-only model.
 
     The last of `by_meaning` and of `by_words` is the bias, which puts the threshold at zero.
@@ -49,13 +49,13 @@ class Weights:
     """A linear probe on the default model's query vector: generic request or project-specific."""
 
 
-def likely(
-    candidates: list[Candidate],
+def above_threshold(
+    candidates: list[ScoredRecord],
     query: Query,
     corpus_size: int,
     penalty: float = 0.0,
-    is_eligible: Callable[[Candidate], bool] = bool,
-) -> list[Candidate]:
+    is_eligible: Callable[[ScoredRecord], bool] = bool,
+) -> list[ScoredRecord]:
     """Return the candidates that the prompt probably needs, in their given order.
 
     `corpus_size` is how many records they were retrieved from. `penalty` is subtracted from each
@@ -65,7 +65,7 @@ def likely(
         return []
     weights = _weights()
     # The best spurious match improves with the corpus size, so the threshold rises too.
-    log_size_ratio = math.log(max(corpus_size, _MIN_CORPUS_SIZE) / USUAL_SIZE)
+    log_size_ratio = math.log(max(corpus_size, _MIN_CORPUS_SIZE) / FITTED_CORPUS_SIZE)
     penalty += log_size_ratio * (_LARGE_CORPUS_SLOPE if log_size_ratio > 0 else _SMALL_CORPUS_SLOPE)
     query_specificity = specificity(query, weights.specificity)
     scored = ((_logit(each, query_specificity, weights) - penalty, each) for each in candidates)
@@ -89,28 +89,28 @@ def specificity(query: Query, direction: Sequence[float]) -> float:
     return _dot(direction, (*struct.unpack(f"<{len(vector) // 4}f", vector), 1.0))
 
 
-def meaning_evidence(candidate: Candidate, query_specificity: float) -> tuple[float, ...]:
+def semantic_features(candidate: ScoredRecord, query_specificity: float) -> tuple[float, ...]:
     """The feature vector of the semantic model. The final 1.0 is for the bias."""
     keyword, trigger = candidate.why["keyword"], candidate.why.get("trigger", 0.0)
     return (
         candidate.cosine or 0.0,
         keyword,
         trigger,
-        math.sqrt(candidate.shared),
+        math.sqrt(candidate.matched_idf),
         query_specificity,
         1.0,
     )
 
 
-def word_evidence(candidate: Candidate) -> tuple[float, ...]:
+def keyword_features(candidate: ScoredRecord) -> tuple[float, ...]:
     """The feature vector of the keyword-only model. The final 1.0 is for the bias."""
     # High coverage means little if the matched terms have a low IDF.
-    coverage = candidate.coverage * min(1.0, candidate.shared / _MIN_IDF_FOR_FULL_COVERAGE)
-    return math.sqrt(candidate.shared), coverage, 1.0
+    coverage = candidate.coverage * min(1.0, candidate.matched_idf / _MIN_IDF_FOR_FULL_COVERAGE)
+    return math.sqrt(candidate.matched_idf), coverage, 1.0
 
 
-def _logit(candidate: Candidate, query_specificity: float, weights: Weights) -> float:
-    keyword_logit = _dot(weights.by_words, word_evidence(candidate))
+def _logit(candidate: ScoredRecord, query_specificity: float, weights: GateWeights) -> float:
+    keyword_logit = _dot(weights.by_words, keyword_features(candidate))
     if candidate.cosine is None:
         return keyword_logit
     # A strong keyword match passes at a lower cosine threshold.
@@ -119,7 +119,7 @@ def _logit(candidate: Candidate, query_specificity: float, weights: Weights) -> 
     )
     fallback_logit = keyword_logit - _KEYWORD_FALLBACK_PENALTY if is_strong_match else -math.inf
     return max(
-        _dot(weights.by_meaning, meaning_evidence(candidate, query_specificity)), fallback_logit
+        _dot(weights.by_meaning, semantic_features(candidate, query_specificity)), fallback_logit
     )
 
 
@@ -128,5 +128,5 @@ def _dot(weights: Sequence[float], values: Sequence[float]) -> float:
 
 
 @cache
-def _weights() -> Weights:
-    return Weights(**json.loads(WEIGHTS_FILE.read_bytes()))
+def _weights() -> GateWeights:
+    return GateWeights(**json.loads(WEIGHTS_FILE.read_bytes()))

@@ -47,7 +47,7 @@ class Neighbourhood:
     """Co-occurrence edges have the relation `with`, and a count."""
 
 
-class Walker:
+class EntityGraph:
     """Queries on the entity graph, limited to the records that are visible in `view`."""
 
     def __init__(self, tables: Tables, view: Visibility) -> None:
@@ -71,12 +71,12 @@ class Walker:
         for _ in range(depth):
             for key in sorted(frontier)[:MAX_ENTITIES]:
                 for edge in self.edges_of(key):
-                    edges.setdefault((ends_of(edge), edge.relation), edge)
+                    edges.setdefault((endpoint_keys(edge), edge.relation), edge)
             frontier = {key for ends, _ in edges for key in ends} - seen
             seen |= frontier
         return Neighbourhood(self._entities(self.mentions(seen)), tuple(edges.values()))
 
-    def picture(self, centre: str | None, limit: int) -> Neighbourhood:
+    def top_subgraph(self, centre: str | None, limit: int) -> Neighbourhood:
         """Return a subgraph to draw: up to `limit` entities, around `centre` if given.
 
         It has every edge among them. For speed, the entities are chosen from the latest records,
@@ -88,7 +88,7 @@ class Walker:
             self._graph.mentions_in(x, sorted(pool[x])[-_MAX_SAMPLED_RECORDS:]) for x in _CORPORA
         )
         named = [entity.name for entity in self._entities(chain(*latest))[:limit]]
-        curated = [x for x in self._curated if not centre or key in ends_of(x)]
+        curated = [x for x in self._curated if not centre or key in endpoint_keys(x)]
         linked = [name for edge in curated for name in (edge.source, edge.target)]
         names = {entity_key(x): x for x in (*linked[: limit // 2], *named)}
         # Put the centre first: another entity in all the same records could outrank it.
@@ -102,12 +102,12 @@ class Walker:
         return Neighbourhood(
             tuple(Entity(names[x], sum(map(len, docs.values()))) for x, docs in postings.items()),
             (
-                *(edge for edge in self._curated if ends_of(edge) <= postings.keys()),
+                *(edge for edge in self._curated if endpoint_keys(edge) <= postings.keys()),
                 *co_occurrences,
             ),
         )
 
-    def records_naming(self, name: str, limit: int) -> list[Record]:
+    def records_mentioning(self, name: str, limit: int) -> list[Record]:
         """Return the latest records that mention the entity: memories first, then passages."""
         records: list[Record] = []
         for corpus, postings in self._postings(entity_key(name)).items():
@@ -128,14 +128,14 @@ class Walker:
             if mention.key != key
         )
         return [
-            *(edge for edge in self._curated if key in ends_of(edge)),
+            *(edge for edge in self._curated if key in endpoint_keys(edge)),
             *(Edge(own[0].name, CO_OCCURS, x.name, x.records) for x in neighbours[:MAX_NEIGHBOURS]),
         ]
 
     def mentions(self, keys: Iterable[str] | None) -> list[Mention]:
         return [x for x in self._graph.mentions_of(keys) if x.doc in self._visible[x.corpus]]
 
-    def drawn_from(self, query: Query) -> Iterator[Mention]:
+    def curated_mentions(self, query: Query) -> Iterator[Mention]:
         """For each curated edge with one end in the query, yield the mentions of its other end.
 
         Matching is by terms, since a person can link any names, not only extracted entities.
@@ -144,12 +144,12 @@ class Walker:
             for near, far in ((edge.source, edge.target), (edge.target, edge.source)):
                 if term_set(near) and term_set(near) <= set(query.terms) and term_set(far):
                     for corpus in _CORPORA:
-                        postings = map(self._tables.corpus(corpus).index.holders, term_set(far))
+                        postings = map(self._tables.corpus(corpus).index.postings, term_set(far))
                         for doc in set(self._visible[corpus]).intersection(*postings):
                             yield Mention(corpus, doc, entity_key(far), far)
 
     def _postings(self, key: str) -> dict[_Corpus, set[int]]:
-        return {x: self._visible[x].keys() & self._graph.holders(x, key) for x in _CORPORA}
+        return {x: self._visible[x].keys() & self._graph.postings(x, key) for x in _CORPORA}
 
     def _entities(self, mentions: Iterable[Mention]) -> tuple[Entity, ...]:
         names: dict[str, str] = {}
@@ -157,20 +157,20 @@ class Walker:
         return tuple(Entity(name, count) for name, count in counts.most_common())
 
 
-def one_hop(
+def one_hop_scores(
     tables: Tables, view: Visibility, query: Query, hits: Sequence[Record]
 ) -> Mapping[_Corpus, Mapping[int, float]]:
     """The graph retriever: score records one hop from the entities of the query or of `hits`."""
-    walker = Walker(tables, view)
+    walker = EntityGraph(tables, view)
     words = [word.strip(_PUNCTUATION) for word in query.request.split()[:MAX_ENTITIES]]
     query_keys = {entity_key(name) for name in (*entities(query.text), *words)}
     strengths = {entity_key(x): 0.7 for hit in hits for x in entities(searchable_text(hit))}
     for key in query_keys:
         for edge in walker.edges_of(key):
-            for other in ends_of(edge):
+            for other in endpoint_keys(edge):
                 strength = 0.7 if edge.relation == CO_OCCURS else 1.0
                 strengths[other] = max(strengths.get(other, 0.0), strength)
-    linked = list(walker.drawn_from(query))
+    linked = list(walker.curated_mentions(query))
     strengths |= {mention.key: 1.0 for mention in linked}
     mentions = {x[:3] for x in (*walker.mentions(strengths.keys() - query_keys), *linked)}
     counts = Counter(key for _, _, key in mentions)
@@ -181,12 +181,12 @@ def one_hop(
     return scores
 
 
-def ends_of(edge: Edge) -> frozenset[str]:
+def endpoint_keys(edge: Edge) -> frozenset[str]:
     """Return the entity keys of an edge's two ends."""
     return frozenset((entity_key(edge.source), entity_key(edge.target)))
 
 
-def basis_of(edge: Edge, person: str) -> str:
+def describe_edge_origin(edge: Edge, person: str) -> str:
     """Describe the edge's origin. `person` is how the text refers to the person."""
     if edge.count:
         return counted(edge.count, "record")

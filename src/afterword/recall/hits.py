@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from afterword.git.file_drift import DriftCheck
-from afterword.git.head import TRUNKS
-from afterword.recall.scoring import Candidate
+from afterword.git.head import TRUNK_BRANCHES
+from afterword.recall.scoring import ScoredRecord
 from afterword.records import (
     Excerpt,
     ExcerptKind,
     Hit,
     Kind,
-    LegacyRecord,
     Memory,
     Part,
     Passage,
     Record,
     Scope,
     State,
+    TencentDBRecord,
     Trust,
     local_day,
 )
@@ -26,20 +26,20 @@ from afterword.store.visibility import Visibility
 from afterword.text.display import quoted, title_for
 from afterword.text.secrets import redact
 
-REMOTE = "remote:"
+REMOTE_REF_PREFIX = "remote:"
 """The prefix of the `ref` of a remote search result."""
 
 CORRECTION_PROPOSED = "correction proposed"
 IN_CONFLICT = "edited differently on another device"
 POSSIBLY_STALE = "possibly stale"
-MOST_FILES_CHECKED = 32
+MAX_FILES_CHECKED = 32
 # The other ids in its database are unknown, so a short id needs this many digits to be unique.
 _TENCENTDB_ID_LENGTH = 12
 
 
-def hits_of(
+def build_hits(
     tables: Tables,
-    found: Iterable[Candidate | Record],
+    found: Iterable[ScoredRecord | Record],
     view: Visibility | None = None,
     shown: Mapping[str, str] = {},
 ) -> list[Hit]:
@@ -49,9 +49,9 @@ def hits_of(
     revision of it.
     """
     contested, forked = tables.memories.contested(), tables.memories.forked()
-    scored = (x if isinstance(x, Candidate) else Candidate(x, {}) for x in found)
+    scored = (x if isinstance(x, ScoredRecord) else ScoredRecord(x, {}) for x in found)
     worktree = view.worktree if view else None
-    check = DriftCheck(worktree, MOST_FILES_CHECKED)
+    check = DriftCheck(worktree, MAX_FILES_CHECKED)
     branch, folder = (worktree.branch, worktree.folder) if worktree else (None, None)
     hits = []
     for candidate in scored:
@@ -77,27 +77,27 @@ def _origin_labels(record: Record, branch: str | None, folder: str | None) -> It
         origin = None if is_pin_or_rule else record.provenance.branch, record.provenance.folder
     else:
         return
-    if origin[0] not in (None, branch, *TRUNKS):
+    if origin[0] not in (None, branch, *TRUNK_BRANCHES):
         yield f"on branch {quoted(redact(origin[0] or '', is_id=True))}"
     if origin[1] and not f"{folder}/".startswith(f"{origin[1]}/"):
         yield f"in {quoted(redact(origin[1], is_id=True))}"
 
 
 def _is_remote(record: Record) -> bool:
-    return isinstance(record, Passage) and record.ref.startswith(REMOTE)
+    return isinstance(record, Passage) and record.ref.startswith(REMOTE_REF_PREFIX)
 
 
 def _redact_blocklisted(tables: Tables, record: Record) -> Record:
     """Apply the purge blocklist to a record from outside the library, which no purge rewrites."""
-    text = tables.screens.redact(record.text)
+    text = tables.blocklist.redact(record.text)
     if text == record.text or not isinstance(record, Passage):
         return record
     return replace(record, text=text, title=title_for(text))
 
 
-def _build_hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit:
+def _build_hit(tables: Tables, candidate: ScoredRecord, contested: set[str]) -> Hit:
     record = candidate.record
-    if isinstance(record, LegacyRecord) or _is_remote(record):
+    if isinstance(record, TencentDBRecord) or _is_remote(record):
         record = _redact_blocklisted(tables, record)
     # Stored text may contain a secret that only the current rules detect.
     text = redact(record.text)
@@ -120,7 +120,7 @@ def _build_hit(tables: Tables, candidate: Candidate, contested: set[str]) -> Hit
         title, trust, timestamp = title_for(text), Trust.HISTORY, record.time
         kind, revision = record.role, ""
     short_id = tables.short_id(record.id)
-    if isinstance(record, LegacyRecord):
+    if isinstance(record, TencentDBRecord):
         kind = f"legacy {record.role or 'fact'}"
         short_id = record.id[: max(len(short_id), _TENCENTDB_ID_LENGTH)]
     return Hit(

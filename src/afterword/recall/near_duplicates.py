@@ -4,17 +4,19 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
-from afterword.recall.scoring import Candidate, best_first
+from afterword.recall.scoring import ScoredRecord, best_first
 from afterword.records import Memory, Trust
-from afterword.text.similarity import overlap, term_set
+from afterword.text.similarity import dice_similarity, term_set
 
-NEAR_OVERLAP = 0.6
+NEAR_DUPLICATE_OVERLAP = 0.6
 _MIN_OVERLAP = 0.3
 _MAX_COMPARED = 30
 _COMPARED_CHARACTERS = 2000
 
 
-def newest_version_first(ranked: list[Candidate], query_terms: Collection[str]) -> list[Candidate]:
+def rerank_near_duplicates(
+    ranked: list[ScoredRecord], query_terms: Collection[str]
+) -> list[ScoredRecord]:
     """Reassign scores within each group of versions: higher trust first, then the newer.
 
     Two memories are versions of each other if their texts are nearly the same, or if they give one
@@ -22,18 +24,20 @@ def newest_version_first(ranked: list[Candidate], query_terms: Collection[str]) 
     """
     term_sets: dict[str, frozenset[str]] = {}
 
-    def terms_of(candidate: Candidate) -> frozenset[str]:
+    def terms_of(candidate: ScoredRecord) -> frozenset[str]:
         if candidate.record.id not in term_sets:
             term_sets[candidate.record.id] = term_set(candidate.record.text[:_COMPARED_CHARACTERS])
         return term_sets[candidate.record.id]
 
-    def is_version(first: Candidate, second: Candidate) -> bool:
+    def is_version(first: ScoredRecord, second: ScoredRecord) -> bool:
         # One that matches more of the query, or its date, is a better result and not a version.
         if first.why.get("time") != second.why.get("time"):
             return False
         ours, theirs = terms_of(first), terms_of(second)
-        shared = overlap(ours, theirs)
-        if shared >= NEAR_OVERLAP and math.isclose(first.shared, second.shared, abs_tol=0.1):
+        shared = dice_similarity(ours, theirs)
+        if shared >= NEAR_DUPLICATE_OVERLAP and math.isclose(
+            first.matched_idf, second.matched_idf, abs_tol=0.1
+        ):
             return True
         values = [{x for x in own if x[0].isdigit()} for own in (ours - theirs, theirs - ours)]
         # A number that the query names may say which thing is meant.
@@ -43,7 +47,7 @@ def newest_version_first(ranked: list[Candidate], query_terms: Collection[str]) 
 
         return contradiction(first.record.text, second.record.text) is not None
 
-    result: list[Candidate] = []
+    result: list[ScoredRecord] = []
     remaining = ranked[:_MAX_COMPARED]
     while remaining:
         best, *others = remaining
@@ -56,7 +60,7 @@ def newest_version_first(ranked: list[Candidate], query_terms: Collection[str]) 
     return best_first(result) + ranked[_MAX_COMPARED:]
 
 
-def _precedence(candidate: Candidate) -> tuple[int, float]:
+def _precedence(candidate: ScoredRecord) -> tuple[int, float]:
     memory = candidate.record
     assert isinstance(memory, Memory)
     return list(Trust).index(memory.trust), -memory.updated.timestamp()

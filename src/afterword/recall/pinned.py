@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from afterword.recall.hits import hits_of
-from afterword.recall.render import framed, hit_line
+from afterword.recall.hits import build_hits
+from afterword.recall.render import frame_lines, hit_line
 from afterword.recall.token_budget import Limit, fit
 from afterword.records import Hit
 from afterword.settings import Settings
@@ -17,14 +17,16 @@ OVER_BUDGET = "over budget"
 _MAX_IDS = 12
 
 
-def standing_hits(
+def pin_and_rule_hits(
     tables: Tables, view: Visibility, settings: Settings, shown: Mapping[str, str]
 ) -> tuple[list[Hit], str]:
     """Return the pins, then rules, that fit `pinned_bytes`, and a warning if any was cut."""
     memories = sorted(
-        tables.memories.standing(view), key=lambda each: (each.pinned, each.updated), reverse=True
+        tables.memories.pins_and_rules(view),
+        key=lambda each: (each.pinned, each.updated),
+        reverse=True,
     )
-    hits = hits_of(tables, memories, view, shown)
+    hits = build_hits(tables, memories, view, shown)
     fitted = fit(hits, Limit(bytes=settings.pinned_bytes), titles_only=settings.titles_only)
     whole = {hit.id for hit in fitted if settings.titles_only or not hit.is_title_only}
     cut = [hit.short_id for hit in hits if hit.id not in whole]
@@ -47,4 +49,4 @@ def line_size(hit: Hit, settings: Settings) -> int:
 def framed_size(line_sizes: Iterable[int]) -> int:
     """The total size in bytes of these lines and their frame. Zero if there are no lines."""
     total = sum(line_sizes)
-    return total and total + len(framed([""]).encode()) - len("\n")
+    return total and total + len(frame_lines([""]).encode()) - len("\n")

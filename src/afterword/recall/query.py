@@ -6,12 +6,12 @@ from functools import cached_property
 
 from afterword.recall.semantic import Embedder
 from afterword.records import now
-from afterword.store.search_index import CONCEPT_MARK
-from afterword.text.date_ranges import Period, find_periods
-from afterword.text.display import well_formed
-from afterword.text.query_extraction import focus
+from afterword.store.search_index import CONCEPT_PREFIX
+from afterword.text.date_ranges import DateRange, find_date_ranges
+from afterword.text.display import replace_invalid_characters
+from afterword.text.query_extraction import extract_query
 from afterword.text.secrets import redact
-from afterword.text.synonyms import concepts
+from afterword.text.synonyms import synonym_groups
 from afterword.text.tokenize import salience, terms
 
 MAX_TERMS = 96
@@ -25,8 +25,8 @@ class Query:
     terms: tuple[str, ...]
     request: str = ""
     """The person's own words, without what they pasted."""
-    meaning: Embedder | None = None
-    wait: Callable[[], bytes | None] = field(default=lambda: None, repr=False)
+    embedder: Embedder | None = None
+    wait_for_vector: Callable[[], bytes | None] = field(default=lambda: None, repr=False)
     """Blocks until the query's vector is computed, and returns it."""
     is_follow_up: bool = False
     """Whether the query is a proposal by the assistant, which the person has accepted."""
@@ -34,11 +34,15 @@ class Query:
     @classmethod
     def of(cls, text: str, embedder: Embedder | None) -> "Query":
         """Analyze `text`, and start embedding it if there is an embedder."""
-        parts = focus(text)
+        parts = extract_query(text)
         # A record may store a random string that it labels as an id. Searching for that id alone
         # must find it.
-        text = redact(well_formed(parts.text), is_id=True).replace("[redacted]", " ").strip()
-        pending = embedder.begin(text) if embedder and text else lambda: None
+        text = (
+            redact(replace_invalid_characters(parts.text), is_id=True)
+            .replace("[redacted]", " ")
+            .strip()
+        )
+        pending = embedder.embed_async(text) if embedder and text else lambda: None
         unique = list(dict.fromkeys(terms(text)))
         if len(unique) > MAX_TERMS:
             unique = sorted(unique, key=lambda term: salience(term) < 0.5)[:MAX_TERMS]
@@ -47,24 +51,24 @@ class Query:
     @property
     def vector(self) -> bytes | None:
         """The query's embedding. Blocks until the request started by `of` has finished."""
-        return self.wait()
+        return self.wait_for_vector()
 
     @property
     def fitted_vector(self) -> bytes | None:
         """The vector, if it is from the model that the query adapter and gate were fitted on."""
-        return self.vector if self.meaning and self.meaning.is_fitted else None
+        return self.vector if self.embedder and self.embedder.is_fitted else None
 
     @property
     def expects_vector(self) -> bool:
         """Whether a vector is being computed. Does not wait for it."""
-        return self.meaning is not None and self.meaning.will_answer
+        return self.embedder is not None and self.embedder.is_available
 
     @cached_property
-    def triggers(self) -> Mapping[str, tuple[str, ...]]:
+    def concept_terms(self) -> Mapping[str, tuple[str, ...]]:
         """Synonym expansion: each concept's index term, with the query terms that matched it."""
-        return {CONCEPT_MARK + key: found for key, found in concepts(self.text).items()}
+        return {CONCEPT_PREFIX + key: found for key, found in synonym_groups(self.text).items()}
 
     @cached_property
-    def periods(self) -> list[Period]:
+    def date_ranges(self) -> list[DateRange]:
         """The date ranges that the request mentions."""
-        return find_periods(self.request, now().astimezone())
+        return find_date_ranges(self.request, now().astimezone())

@@ -15,21 +15,21 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-LENS_FILE = Path(__file__).with_name("query_adapter.npy")
+ADAPTER_FILE = Path(__file__).with_name("query_adapter.npy")
 
 
-def towards_memories(query: Query) -> Query:
+def adapt_query(query: Query) -> Query:
     """Return the query with an adapted vector, whose cosines predict which memory it needs."""
 
     @cache
     def vector() -> bytes | None:
         original = query.fitted_vector
-        return turned(original, _load_adapter()) if original else query.vector
+        return apply_adapter(original, _load_adapter()) if original else query.vector
 
-    return replace(query, wait=vector)
+    return replace(query, wait_for_vector=vector)
 
 
-def turned(vector: bytes, adapter: "NDArray[np.float32]") -> bytes:
+def apply_adapter(vector: bytes, adapter: "NDArray[np.float32]") -> bytes:
     """Add the adapter's low-rank correction to a vector.
 
     `adapter` stacks two matrices of one shape: the down-projection, whose last column is a bias,
@@ -48,5 +48,5 @@ def turned(vector: bytes, adapter: "NDArray[np.float32]") -> bytes:
 def _load_adapter() -> "NDArray[np.float32]":
     import numpy as np
 
-    adapter: NDArray[np.float32] = np.load(LENS_FILE).astype(np.float32)
+    adapter: NDArray[np.float32] = np.load(ADAPTER_FILE).astype(np.float32)
     return adapter

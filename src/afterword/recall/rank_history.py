@@ -11,73 +11,75 @@ from typing import NamedTuple
 
 from afterword.recall import scoring
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 from afterword.records import Message
 from afterword.store.history import doc_id
-from afterword.store.history.doc_id import ASKS_BIT, PLACE_SHIFT, SESSION_SHIFT, USER_BIT
+from afterword.store.history.doc_id import POSITION_SHIFT, QUESTION_BIT, SESSION_SHIFT, USER_BIT
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.date_ranges import Period
+from afterword.text.date_ranges import DateRange
 from afterword.text.similarity import term_set
-from afterword.text.tokenize import weight
+from afterword.text.tokenize import total_salience
 
 
-class Features(NamedTuple):
+class MessageFeatures(NamedTuple):
     """The ranking features of one message. Keyword scores are sums of BM25 term weights."""
 
-    own_words: float
-    next_door_words: float
+    own_keyword: float
+    adjacent_keyword: float
     """From the message and those within two positions of it."""
-    nearby_words: float
-    session_words: float
-    own_meaning: float
-    next_door_meaning: float
-    session_meaning: float
-    in_period: float
-    near_period: float
+    nearby_keyword: float
+    session_keyword: float
+    own_semantic: float
+    adjacent_semantic: float
+    session_semantic: float
+    in_date_range: float
+    near_date_range: float
     named_speaker: float
     by_person: float
-    substance: float
+    log_length: float
     """The log of the message's length, capped."""
-    asks: float
-    answers: float
+    is_question: float
+    question_keyword: float
     """The keyword score of the previous message, if that is a question."""
     opens_session: float
     by_script: float
 
 
 # Fitted on all conversation sets at once by benchmarks/fit_history.py.
-WEIGHTS = Features(
-    own_words=0.9,
-    next_door_words=1.25,
-    nearby_words=0.3,
-    session_words=1.0,
-    own_meaning=1.15,
-    next_door_meaning=0.5,
-    session_meaning=1.45,
-    in_period=2.3,
-    near_period=2.15,
+WEIGHTS = MessageFeatures(
+    own_keyword=0.9,
+    adjacent_keyword=1.25,
+    nearby_keyword=0.3,
+    session_keyword=1.0,
+    own_semantic=1.15,
+    adjacent_semantic=0.5,
+    session_semantic=1.45,
+    in_date_range=2.3,
+    near_date_range=2.15,
     named_speaker=2.8,
     by_person=1.85,
-    substance=0.3,
-    asks=-0.9,
-    answers=0.85,
+    log_length=0.3,
+    is_question=-0.9,
+    question_keyword=0.85,
     opens_session=0.45,
     # Not fitted, since no data set has scripted prompts. It outweighs `by_person`.
     by_script=-4.0,
 )
 _WHY_COMPONENTS = {
-    "own_words": "keyword",
-    "own_meaning": "meaning",
-    **dict.fromkeys(("in_period", "near_period"), "time"),
+    "own_keyword": "keyword",
+    "own_semantic": "meaning",
+    **dict.fromkeys(("in_date_range", "near_date_range"), "time"),
     **dict.fromkeys(("named_speaker", "by_person", "by_script"), "speaker"),
-    **dict.fromkeys(("substance", "asks", "opens_session"), "form"),
+    **dict.fromkeys(("log_length", "is_question", "opens_session"), "form"),
 }
 """The `--why` component that each feature is reported under. The default is "context"."""
 
 _AVERAGE_LENGTH = 150
-_LENGTH_FACTORS = [scoring.length_factor(size, _AVERAGE_LENGTH) for size in doc_id.SIZES]
-_LOG_LENGTHS = [math.log(min(size, 25) + 1) for size in doc_id.SIZES]
+_LENGTH_FACTORS = [
+    scoring.bm25_length_norm(size, _AVERAGE_LENGTH) for size in doc_id.SIZE_CLASS_TERMS
+]
+_LOG_LENGTHS = [math.log(min(size, 25) + 1) for size in doc_id.SIZE_CLASS_TERMS]
 _NEARBY_WINDOW = 6
 _MIN_POOL = 50
 _MAX_TERMS = 24
@@ -120,7 +122,7 @@ class HistorySearch:
     def size(self) -> int:
         return self._extent.size
 
-    def ranked(self, limit: int) -> list[Candidate]:
+    def ranked(self, limit: int) -> list[ScoredRecord]:
         """Return the top `limit` messages, best first."""
         features, cosines = self.features(limit)
         scores = {doc: _logit(each) for doc, each in features.items()}
@@ -134,10 +136,11 @@ class HistorySearch:
         level = max(sum(self._base_scores(doc, cosines).values()) for doc in best)
         offset = level - _SCORE_PER_LOGIT * scores[best[0]]
         return [
-            Candidate(records[x], _explain_score(features[x], offset), cosines.get(x)) for x in best
+            ScoredRecord(records[x], _explain_score(features[x], offset), cosines.get(x))
+            for x in best
         ]
 
-    def features(self, limit: int) -> tuple[dict[int, Features], dict[int, float]]:
+    def features(self, limit: int) -> tuple[dict[int, MessageFeatures], dict[int, float]]:
         """Retrieve candidates, and return their features and known cosines, by document."""
         if not self.size:
             return {}, {}
@@ -149,18 +152,18 @@ class HistorySearch:
         nearest = self._nearest(pool)
         seeds = {
             *self._top_by_keywords(pool * 2, inside),
-            *(doc for doc, cosine in nearest.items() if cosine >= scoring.FOUND_COSINE),
+            *(doc for doc, cosine in nearest.items() if cosine >= scoring.MIN_RESULT_COSINE),
             *heapq.nlargest(
                 pool // 2, filter(self._is_allowed, inside), lambda doc: doc & USER_BIT
             ),
         }
         speakers = self._tables.messages.speakers_around(seeds)
-        by_position = {doc >> PLACE_SHIFT: doc for doc in speakers}
+        by_position = {doc >> POSITION_SHIFT: doc for doc in speakers}
         named = _speakers_in_query(speakers.values(), self._query)
         cosines = self._cosines(speakers, nearest)
         mean_cosine = sum(cosines.values()) / len(cosines) if cosines else scoring.UNRELATED_COSINE
         semantic_scores = {
-            doc: scoring.meaning_score(cosines.get(doc, mean_cosine)) for doc in speakers
+            doc: scoring.semantic_score(cosines.get(doc, mean_cosine)) for doc in speakers
         }
         session_best: dict[int, float] = defaultdict(lambda: -math.inf)
         for doc, score in semantic_scores.items():
@@ -171,22 +174,24 @@ class HistorySearch:
 
         features = {}
         for doc in filter(self._is_allowed, speakers):
-            before, after = (by_position.get((doc >> PLACE_SHIFT) + step, doc) for step in (-1, 1))
-            features[doc] = Features(
-                own_words=own[doc],
-                next_door_words=adjacent[doc],
-                nearby_words=nearby[doc],
-                session_words=session[doc >> SESSION_SHIFT],
-                own_meaning=semantic_scores[doc],
-                next_door_meaning=(2 * semantic_scores[before] + semantic_scores[after]) / 3,
-                session_meaning=session_best[doc >> SESSION_SHIFT],
-                in_period=doc in inside,
-                near_period=doc in near,
+            before, after = (
+                by_position.get((doc >> POSITION_SHIFT) + step, doc) for step in (-1, 1)
+            )
+            features[doc] = MessageFeatures(
+                own_keyword=own[doc],
+                adjacent_keyword=adjacent[doc],
+                nearby_keyword=nearby[doc],
+                session_keyword=session[doc >> SESSION_SHIFT],
+                own_semantic=semantic_scores[doc],
+                adjacent_semantic=(2 * semantic_scores[before] + semantic_scores[after]) / 3,
+                session_semantic=session_best[doc >> SESSION_SHIFT],
+                in_date_range=doc in inside,
+                near_date_range=doc in near,
                 named_speaker=len(named) == 1 and speakers[doc] in named,
                 by_person=doc & USER_BIT,
-                substance=_LOG_LENGTHS[doc_id.size_class(doc)],
-                asks=doc & ASKS_BIT != 0,
-                answers=own[before] if before != doc and before & ASKS_BIT else 0.0,
+                log_length=_LOG_LENGTHS[doc_id.size_class(doc)],
+                is_question=doc & QUESTION_BIT != 0,
+                question_keyword=own[before] if before != doc and before & QUESTION_BIT else 0.0,
                 opens_session=doc_id.position(doc) < 2,
                 by_script=self._is_by_script(doc),
             )
@@ -195,17 +200,17 @@ class HistorySearch:
     def _match_keywords(self) -> None:
         index, prefixes = self._tables.messages.index, self._extent.prefixes
         # A common term's document frequency is slow to count and hardly changes, so it is cached.
-        common = self._tables.memo.get("common terms", self.size.bit_length(), dict[str, int])
+        common = self._tables.cache.get("common terms", self.size.bit_length(), dict[str, int])
         index_terms = [prefix + term for prefix in prefixes for term in self._query.terms]
-        counts = index.frequencies(term for term in index_terms if term not in common)
+        counts = index.document_frequencies(term for term in index_terms if term not in common)
         common.update(
             (term, count) for term, count in counts.items() if count >= _MIN_CACHED_FREQUENCY
         )
         counts |= {term: common[term] for term in index_terms if term in common}
         for term in self._query.terms:
             self._frequencies[term] = sum(counts.get(prefix + term, 0) for prefix in prefixes)
-        weights = {x: scoring.rank_weight(x, n, self.size) for x, n in self._frequencies.items()}
-        scale = scoring.norm(weights.values())
+        weights = {x: scoring.bm25_idf(x, n, self.size) for x, n in self._frequencies.items()}
+        scale = scoring.query_norm(weights.values())
         self._term_weights = {term: weight / scale for term, weight in weights.items()}
         budget = _MAX_POSTINGS
         # Prune the commonest terms: they have the longest posting lists and the lowest IDF.
@@ -220,7 +225,7 @@ class HistorySearch:
                 x
                 for p in prefixes
                 if p + term in counts
-                for x in index.holders(p + term, max_postings)
+                for x in index.postings(p + term, max_postings)
             ]
             if foreign := self._extent.foreign:
                 docs = [doc for doc in docs if doc >> SESSION_SHIFT not in foreign]
@@ -243,14 +248,14 @@ class HistorySearch:
             # A scripted prompt that is sent many times would otherwise fill the pool.
             scores = {doc: x / 4 if self._is_by_script(doc) else x for doc, x in scores.items()}
         # Shortlist first: length-normalizing every match would dominate the search time.
-        shortlist = scoring.top(scores, limit * 6)
+        shortlist = scoring.top_k(scores, limit * 6)
         shortlist += scores.keys() & boosted
 
         def score(doc: int) -> float:
             bonus = 0.25 * (doc & USER_BIT) + 0.5 * (doc in boosted)
             return scores[doc] * (0.5 + factors[doc_id.size_class(doc)]) / 1.5 + bonus
 
-        return scoring.top({doc: score(doc) for doc in shortlist}, limit)
+        return scoring.top_k({doc: score(doc) for doc in shortlist}, limit)
 
     def _keyword_features(
         self, docs: Collection[int], ignored: Collection[str]
@@ -263,11 +268,11 @@ class HistorySearch:
             for number in {doc >> SESSION_SHIFT for doc in postings}:
                 session[number] += weight
             for doc in docs:
-                position, index = doc >> PLACE_SHIFT, bisect_left(postings, doc)
+                position, index = doc >> POSITION_SHIFT, bisect_left(postings, doc)
                 after, before = postings[index], postings[index - 1]
                 ahead, behind = (
-                    (after >> PLACE_SHIFT) - position,
-                    position - (before >> PLACE_SHIFT),
+                    (after >> POSITION_SHIFT) - position,
+                    position - (before >> POSITION_SHIFT),
                 )
                 distance, nearest = (ahead, after) if ahead < behind else (behind, before)
                 if distance <= _NEARBY_WINDOW:
@@ -279,8 +284,8 @@ class HistorySearch:
         return own, adjacent, nearby, session
 
     def _docs_in_date_ranges(self, before: timedelta, after: timedelta) -> set[int]:
-        widened = (Period(x.start - before, x.end + after) for x in self._query.periods)
-        between = self._tables.messages.said_between
+        widened = (DateRange(x.start - before, x.end + after) for x in self._query.date_ranges)
+        between = self._tables.messages.docs_between
         return {
             doc for x in widened for doc in between(self._view, x.start, x.end, _MAX_IN_DATE_RANGE)
         }
@@ -289,11 +294,11 @@ class HistorySearch:
         return {
             "keyword": self._keyword_scores.get(doc, 0.0)
             * min(_LENGTH_FACTORS[doc_id.size_class(doc)], 1),
-            "meaning": scoring.meaning_score(cosines.get(doc, scoring.UNRELATED_COSINE)),
+            "meaning": scoring.semantic_score(cosines.get(doc, scoring.UNRELATED_COSINE)),
         }
 
     def _nearest(self, limit: int) -> dict[int, float]:
-        embedder = self._query.meaning
+        embedder = self._query.embedder
         if embedder is None or not self._query.expects_vector:
             return {}
         shortlist = partial(self._top_by_keywords, _VECTOR_SHORTLIST, ())
@@ -312,29 +317,31 @@ class HistorySearch:
             return vectors.nearest(vector, rows, limit) if vector else {}
 
     def _cosines(self, docs: Collection[int], nearest: dict[int, float]) -> dict[int, float]:
-        embedder, vector = self._query.meaning, self._query.vector
+        embedder, vector = self._query.embedder, self._query.vector
         if not nearest or embedder is None or vector is None:
             return {}
         with embedder.vectors(self._tables, "message") as vectors:
             return nearest | (vectors.cosines(vector, vectors.rows_of(docs)) if vectors else {})
 
 
-def _is_result(message: Message, features: Features) -> bool:
+def _is_result(message: Message, features: MessageFeatures) -> bool:
     """False for a rewound turn, and for a short message that matches only through neighbours."""
     if message.metadata and message.metadata.is_rewound:
         return False
-    has_content = len(message.text) > _SHORT_CHARACTERS or weight(term_set(message.text)) > 2
-    is_near = features.own_meaning >= scoring.meaning_score(_NEAR_COSINE)
-    return bool(has_content or features.own_words or is_near or features.in_period)
+    has_content = (
+        len(message.text) > _SHORT_CHARACTERS or total_salience(term_set(message.text)) > 2
+    )
+    is_near = features.own_semantic >= scoring.semantic_score(_NEAR_COSINE)
+    return bool(has_content or features.own_keyword or is_near or features.in_date_range)
 
 
-def _logit(features: Features) -> float:
+def _logit(features: MessageFeatures) -> float:
     return sum(map(float.__mul__, WEIGHTS, features))
 
 
-def _explain_score(features: Features, offset: float) -> dict[str, float]:
+def _explain_score(features: MessageFeatures, offset: float) -> dict[str, float]:
     why: dict[str, float] = defaultdict(float, source=offset)
-    for name, factor, value in zip(Features._fields, WEIGHTS, features, strict=True):
+    for name, factor, value in zip(MessageFeatures._fields, WEIGHTS, features, strict=True):
         why[_WHY_COMPONENTS.get(name, "context")] += _SCORE_PER_LOGIT * factor * value
     return why
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from afterword.recall import scoring
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 from afterword.records import Record
 from afterword.store.tables import Tables
 
@@ -16,11 +16,11 @@ POOL_PER_HIT = 5
 
 TRIGGER_WEIGHT = 0.8
 """The weight of a synonym match, relative to a match of the query's own term."""
-PERIOD_SCORE = 0.5
+DATE_BOOST = 0.5
 """The boost for a record from a date range that the query mentions."""
 
 
-class NoteSearch:
+class CorpusSearch:
     """A search of memories or of wiki passages.
 
     The constructor runs the keyword and trigger retrievers. `ranked` adds vector search, which has
@@ -53,7 +53,7 @@ class NoteSearch:
         limit: int,
         boosts: Mapping[str, Mapping[int, float]] = {},
         records: Mapping[int, Record] = {},
-    ) -> list[Candidate]:
+    ) -> list[ScoredRecord]:
         """Return the top `limit` candidates, best first.
 
         `boosts` has the scores of further retrievers, by name and document. `records` replaces the
@@ -68,23 +68,23 @@ class NoteSearch:
         )
         pool = max(MIN_POOL, limit * POOL_PER_HIT)
         docs = {
-            *scoring.top(keyword_scores, pool * 2),
-            *scoring.top(trigger_scores, pool // 2),
+            *scoring.top_k(keyword_scores, pool * 2),
+            *scoring.top_k(trigger_scores, pool // 2),
             *(doc for boost in boosts.values() for doc in boost if doc in sizes),
         }
         average_length = sum(sizes.values()) / len(sizes) or 1.0
         cosines = self._cosines(docs, pool)
-        docs.update(doc for doc, cosine in cosines.items() if cosine >= scoring.FOUND_COSINE)
+        docs.update(doc for doc, cosine in cosines.items() if cosine >= scoring.MIN_RESULT_COSINE)
         # A record that is not embedded yet is given the mean cosine of the other candidates.
         known = [cosines[doc] for doc in docs if doc in cosines]
         mean_cosine = sum(known) / len(known) if known else scoring.UNRELATED_COSINE
 
         def why(doc: int) -> dict[str, float]:
-            scale = scoring.length_factor(sizes[doc], average_length) / self._query_norm
+            scale = scoring.bm25_length_norm(sizes[doc], average_length) / self._query_norm
             parts = {
                 "keyword": keyword_scores.get(doc, 0.0) * scale,
                 "trigger": trigger_scores.get(doc, 0.0) * scale,
-                "meaning": scoring.meaning_score(cosines.get(doc, mean_cosine)),
+                "meaning": scoring.semantic_score(cosines.get(doc, mean_cosine)),
             }
             for name, boost in boosts.items():
                 parts[name] = boost.get(doc, 0.0)
@@ -92,39 +92,39 @@ class NoteSearch:
 
         # Newest first, so that ties are broken by recency.
         parts = {doc: why(doc) for doc in sorted(docs, reverse=True)}
-        best = scoring.top({doc: sum(each.values()) for doc, each in parts.items()}, limit)
+        best = scoring.top_k({doc: sum(each.values()) for doc, each in parts.items()}, limit)
         records = records or self._tables.corpus(self._corpus).by_docs(best)
         candidates = []
         for doc in best:
             matched_idf = sum(weight for weight, postings in self._idf_postings if doc in postings)
             coverage = min(matched_idf / (self._query_idf or 1.0), 1.0)
             candidates.append(
-                Candidate(records[doc], parts[doc], cosines.get(doc), matched_idf, coverage)
+                ScoredRecord(records[doc], parts[doc], cosines.get(doc), matched_idf, coverage)
             )
         return candidates
 
     def _match_keywords(self, budget: int) -> None:
         index, query, size = self._tables.corpus(self._corpus).index, self._query, len(self._sizes)
-        frequencies = index.frequencies([*query.terms, *query.triggers])
+        frequencies = index.document_frequencies([*query.terms, *query.concept_terms])
         postings: dict[str, set[int]] = {}
         # Prune the commonest terms: they have the longest posting lists and the lowest IDF.
         for term in sorted(frequencies, key=frequencies.__getitem__):
             if budget > 0:
-                postings[term] = self._sizes.keys() & index.holders(term)
+                postings[term] = self._sizes.keys() & index.postings(term)
                 frequencies[term] = len(postings[term])
                 budget -= frequencies[term]
-        weights = {x: scoring.rank_weight(x, frequencies.get(x, 0), size) for x in query.terms}
-        self._query_norm = scoring.norm(weights.values())
+        weights = {x: scoring.bm25_idf(x, frequencies.get(x, 0), size) for x in query.terms}
+        self._query_norm = scoring.query_norm(weights.values())
         for term, weight in weights.items():
-            idf = scoring.evidence_weight(term, frequencies.get(term, 0), size)
+            idf = scoring.normalized_idf(term, frequencies.get(term, 0), size)
             self._query_idf += idf
             self._accumulate(self._keyword_scores, postings.get(term, ()), weight, idf)
-        for trigger in query.triggers.keys() & postings.keys():
+        for trigger in query.concept_terms.keys() & postings.keys():
             # A synonym counts only in documents that lack the query's own terms.
-            own = [postings.get(term, set()) for term in query.triggers[trigger]]
+            own = [postings.get(term, set()) for term in query.concept_terms[trigger]]
             docs = postings[trigger] - (set.intersection(*own) if own else set())
-            weight = scoring.rank_weight(trigger, frequencies[trigger], size)
-            idf = scoring.evidence_weight(trigger, frequencies[trigger], size)
+            weight = scoring.bm25_idf(trigger, frequencies[trigger], size)
+            idf = scoring.normalized_idf(trigger, frequencies[trigger], size)
             self._accumulate(
                 self._trigger_scores, docs, TRIGGER_WEIGHT * weight, TRIGGER_WEIGHT * idf
             )
@@ -137,7 +137,7 @@ class NoteSearch:
             scores[doc] += weight
 
     def _cosines(self, docs: Collection[int], pool: int) -> dict[int, float]:
-        embedder, vector = self._query.meaning, self._query.vector
+        embedder, vector = self._query.embedder, self._query.vector
         if embedder is None or vector is None:
             return {}
         with embedder.vectors(self._tables, self._corpus) as vectors:

@@ -9,7 +9,7 @@ from afterword.text.tokenize import is_unspaced, salience
 
 UNRELATED_COSINE = 0.75
 COSINE_WEIGHT = 12.0
-FOUND_COSINE = 0.78
+MIN_RESULT_COSINE = 0.78
 """The minimum cosine for a result that shares no term with the query."""
 
 _BM25_K1 = 0.7
@@ -17,14 +17,14 @@ _SMOOTHING_DOCUMENTS = 50
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ScoredRecord:
     """A retrieved record with its score components and its features for the gate."""
 
     record: Record
     why: Mapping[str, float]
     """The components of the score, by retriever or adjustment."""
     cosine: float | None = None
-    shared: float = 0.0
+    matched_idf: float = 0.0
     """The summed normalized IDF of the query terms that it matches. A rare term gives about 1."""
     coverage: float = 0.0
     """That sum as a fraction of the sum over all query terms."""
@@ -37,16 +37,16 @@ class Candidate:
         return sum(self.why.values())
 
 
-def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
+def best_first(candidates: Iterable[ScoredRecord]) -> list[ScoredRecord]:
     return sorted(candidates, key=lambda each: each.score, reverse=True)
 
 
-def top(scores: Mapping[int, float], k: int) -> list[int]:
+def top_k(scores: Mapping[int, float], k: int) -> list[int]:
     """Return the top-k documents, best first. At these sizes, sorting is faster than a heap."""
     return sorted(scores, key=scores.__getitem__, reverse=True)[:k]
 
 
-def rank_weight(term: str, frequency: int, corpus_size: int) -> float:
+def bm25_idf(term: str, frequency: int, corpus_size: int) -> float:
     """BM25's IDF of a term in `frequency` of `corpus_size` documents, scaled by its salience.
 
     Terms of scripts without spaces, such as Chinese, have fixed factors instead.
@@ -57,7 +57,7 @@ def rank_weight(term: str, frequency: int, corpus_size: int) -> float:
     return idf * math.sqrt(salience(term))
 
 
-def evidence_weight(term: str, frequency: int, corpus_size: int) -> float:
+def normalized_idf(term: str, frequency: int, corpus_size: int) -> float:
     """The term's IDF times its salience, normalized to 0..1 for any corpus size.
 
     The corpus size is smoothed, so that a term can be rare even among three records.
@@ -66,16 +66,16 @@ def evidence_weight(term: str, frequency: int, corpus_size: int) -> float:
     return salience(term) * math.log(corpus_size / max(frequency, 1)) / math.log(corpus_size)
 
 
-def length_factor(length: float, average_length: float) -> float:
+def bm25_length_norm(length: float, average_length: float) -> float:
     """BM25's length normalization, for a term frequency of 1 and b = 0.75."""
     return (1 + _BM25_K1) / (1 + _BM25_K1 * (0.25 + 0.75 * length / average_length))
 
 
-def meaning_score(cosine: float) -> float:
+def semantic_score(cosine: float) -> float:
     """Map a cosine onto the scale of keyword scores. An unrelated text scores zero."""
     return COSINE_WEIGHT * (cosine - UNRELATED_COSINE)
 
 
-def norm(weights: Iterable[float]) -> float:
+def query_norm(weights: Iterable[float]) -> float:
     """The L2 norm of the query's term weights, which makes queries of any length comparable."""
     return math.hypot(*weights) or 1.0

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from afterword.recall.excerpts.selection import Selection
-from afterword.recall.gate import worth_injecting
-from afterword.recall.hits import hits_of
-from afterword.recall.pinned import OVER_BUDGET, standing_hits
+from afterword.recall.excerpts.selection import ExcerptSelector
+from afterword.recall.gate import passing_gate
+from afterword.recall.hits import build_hits
+from afterword.recall.pinned import OVER_BUDGET, pin_and_rule_hits
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 from afterword.recall.semantic import Embedder
-from afterword.recall.sources.tencentdb import LegacyLane
+from afterword.recall.sources.tencentdb import TencentDBRetriever
 from afterword.recall.token_budget import Budget, Limit, fit, fit_titles_first
 from afterword.records import Hit, Kind, Memory, Record
 from afterword.settings import Settings
@@ -24,7 +24,7 @@ _FILE_RECALL_KINDS = (Kind.RULE, Kind.FAILURE)
 
 
 @dataclass
-class Request:
+class RecallRequest:
     """The inputs of one automatic recall, and the hits selected so far."""
 
     tables: Tables
@@ -37,7 +37,7 @@ class Request:
     """Returns the embedder. Called lazily, since finding the model is slow."""
     query: Query | None = None
     paths: Sequence[str] = ()
-    legacy: LegacyLane | None = None
+    tencentdb: TencentDBRetriever | None = None
 
     hits: list[Hit] = field(default_factory=list)
     retrieved: dict[str, Mapping[str, float]] | None = None
@@ -45,25 +45,25 @@ class Request:
 
     def add(self, hits: Sequence[Hit]) -> None:
         self.hits += hits
-        self.budget.take(hits)
+        self.budget.spend_hits(hits)
 
-    def new_hits(self, found: Iterable[Candidate | Record]) -> list[Hit]:
-        return [*filter(self.is_new, hits_of(self.tables, found, self.view, self.shown))]
+    def new_hits(self, found: Iterable[ScoredRecord | Record]) -> list[Hit]:
+        return [*filter(self.is_new, build_hits(self.tables, found, self.view, self.shown))]
 
     def is_new(self, hit: Hit) -> bool:
         return self.shown.get(hit.id) != hit.revision and all(x.id != hit.id for x in self.hits)
 
     @cached_property
-    def standing(self) -> tuple[list[Hit], str]:
-        return standing_hits(self.tables, self.view, self.settings, self.shown)
+    def pins_and_rules(self) -> tuple[list[Hit], str]:
+        return pin_and_rule_hits(self.tables, self.view, self.settings, self.shown)
 
     @cached_property
-    def excerpts(self) -> Selection:
-        embedder = self.query.meaning if self.query else self.embedder()
-        return Selection(self.tables, self.view, self.shown, embedder)
+    def excerpts(self) -> ExcerptSelector:
+        embedder = self.query.embedder if self.query else self.embedder()
+        return ExcerptSelector(self.tables, self.view, self.shown, embedder)
 
     def fit_excerpts(
-        self, found: Iterable[Candidate], limit: Limit, after: Sequence[Hit] = ()
+        self, found: Iterable[ScoredRecord], limit: Limit, after: Sequence[Hit] = ()
     ) -> list[Hit]:
         # All hits count against the session's budget, but only excerpts are dropped for it.
         limit = self.budget.limit(limit, for_excerpts=True)
@@ -75,10 +75,10 @@ class Request:
         return Limit(settings.recall_limit, settings.recall_bytes, settings.recall_tokens)
 
 
-def standing(request: Request) -> list[Hit]:
+def pins_and_rules(request: RecallRequest) -> list[Hit]:
     """Pinned memories and confirmed rules, with the person's later contradictions of them."""
     # Those already shown still count against pinned_bytes, or the overflow would be injected next.
-    hits, warning = request.standing
+    hits, warning = request.pins_and_rules
     if warning and request.shown.get(OVER_BUDGET) != warning:
         request.warning = warning
         request.budget.spend(warning)
@@ -86,7 +86,7 @@ def standing(request: Request) -> list[Hit]:
     return _with_contradictions(request, hits, Limit())
 
 
-def instructions(request: Request) -> list[Hit]:
+def instructions(request: RecallRequest) -> list[Hit]:
     """The person's standing instructions, as excerpts from history."""
     if not request.settings.instruction_tokens:
         return []
@@ -94,7 +94,7 @@ def instructions(request: Request) -> list[Hit]:
     return request.fit_excerpts(found, Limit(tokens=request.settings.instruction_tokens))
 
 
-def brief(request: Request) -> list[Hit]:
+def brief(request: RecallRequest) -> list[Hit]:
     """The hand-off, the latest progress, the open next steps and the approaches that failed."""
     if not request.settings.brief_bytes:
         return []
@@ -115,17 +115,17 @@ def brief(request: Request) -> list[Hit]:
     return [*hand_off, *fit_titles_first(memories, limit, after=hand_off)]
 
 
-def matches(request: Request) -> list[Hit]:
+def query_matches(request: RecallRequest) -> list[Hit]:
     """Hits for the query: memories and passages that pass the gate, then novel excerpts."""
     query, limit = request.query, request.recall_limit
     if query is None:
         return []
-    passed = worth_injecting(
-        request.tables, request.view, query, request.settings.recall_limit, request.legacy
+    passed = passing_gate(
+        request.tables, request.view, query, request.settings.recall_limit, request.tencentdb
     )
-    excerpts = request.excerpts.needed_by(query, [each.record for each in passed])
+    excerpts = request.excerpts.relevant_to(query, [each.record for each in passed])
     request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
-    pinned_ids = {hit.id for hit in request.standing[0]}
+    pinned_ids = {hit.id for hit in request.pins_and_rules[0]}
     selected = [x for x in passed if x.record.id not in pinned_ids][: request.settings.recall_limit]
     hits = fit(
         request.new_hits(selected),
@@ -138,7 +138,7 @@ def matches(request: Request) -> list[Hit]:
     return [*hits, *request.fit_excerpts(excerpts, limit, hits)]
 
 
-def about_files(request: Request) -> list[Hit]:
+def anchored_to_files(request: RecallRequest) -> list[Hit]:
     """Rules, then failures, that are anchored to the request's files, newest first.
 
     Those that this session wrote, and still has in its context, are left out.
@@ -165,7 +165,7 @@ def about_files(request: Request) -> list[Hit]:
     )
 
 
-def _with_contradictions(request: Request, hits: list[Hit], limit: Limit) -> list[Hit]:
+def _with_contradictions(request: RecallRequest, hits: list[Hit], limit: Limit) -> list[Hit]:
     """Append the excerpts that contradict these hits.
 
     They are exempt from the session's budget, since the memory alone would mislead.

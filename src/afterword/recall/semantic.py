@@ -10,14 +10,14 @@ from afterword.records import Excerpt, Record
 from afterword.settings import DEFAULT_MODEL
 from afterword.store.database import Database
 from afterword.store.memories import searchable_text
-from afterword.store.search_index import Corpus, Index
+from afterword.store.search_index import Corpus, SearchIndex
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
     from afterword.embedding import InstalledModel
-    from afterword.embedding.factory import AnyEncoder, Use
+    from afterword.embedding.factory import AnyEncoder, EncoderMode
     from afterword.recall.vectors import VectorCache
 
 QUERY_TOKENS = 128
@@ -34,7 +34,7 @@ HOST_WAIT_SECONDS = 1.0
 HOOK_WAIT_SECONDS = 0.5
 """Enough for the serving engine to reload an idle model on a lightly loaded machine."""
 
-_MOST_READ_FOR_ONE_QUERY = 5000
+_MAX_ONE_SHOT_VECTORS = 5000
 _VECTORS_WAIT_SECONDS = 0.05
 _BATCH_SIZE = 32
 _HISTORY_CORPORA: tuple[Corpus, ...] = ("excerpt", "message")
@@ -49,9 +49,9 @@ class Embedder:
     on keywords instead.
     """
 
-    def __init__(self, model: "InstalledModel", encoder: "AnyEncoder", use: "Use") -> None:
+    def __init__(self, model: "InstalledModel", encoder: "AnyEncoder", use: "EncoderMode") -> None:
         self.model = model
-        self.fault: str | None = None
+        self.last_error: str | None = None
         """The model error that kept the last query from being embedded, if any."""
         self._waits_for_load = use == "own"
         self._is_one_shot = use == "borrow"
@@ -75,9 +75,9 @@ class Embedder:
         return (self.model.name, self.model.dimensions) == _FITTED_MODEL
 
     @property
-    def will_answer(self) -> bool:
+    def is_available(self) -> bool:
         """Whether a query can expect a vector."""
-        if self._is_one_shot and self.fault:
+        if self._is_one_shot and self.last_error:
             return False
         return self._waits_for_load or self._encoder.ready
 
@@ -93,12 +93,12 @@ class Embedder:
         except ModelError as error:
             # A search with nothing to rank ends without waiting for its query's vector.
             if not self._is_closed:
-                self.fault = str(error)
+                self.last_error = str(error)
             return None
-        self.fault = None
+        self.last_error = None
         return vector
 
-    def begin(self, text: str) -> Callable[[], bytes | None]:
+    def embed_async(self, text: str) -> Callable[[], bytes | None]:
         """Start `embed` on a thread, to overlap with keyword search. The result waits for it."""
         if self._is_one_shot and not self._encoder.ready:
             return lambda: None
@@ -118,7 +118,7 @@ class Embedder:
         """
         from afterword.recall.vectors import VectorCache  # Keyword search never loads numpy.
 
-        cache, edition = self._caches.get(corpus), tables.edition()
+        cache, edition = self._caches.get(corpus), tables.generation()
         if cache is None or cache.source != edition:
             cache = VectorCache(self.model.id, self.model.dimensions, edition)
             self._caches[corpus] = cache
@@ -128,8 +128,8 @@ class Embedder:
             return
         try:
             index = _index(tables, corpus)
-            is_too_large = self._is_one_shot and index.last_vector_row() > _MOST_READ_FOR_ONE_QUERY
-            cache.top_up(index, shortlist() if shortlist and is_too_large else None)
+            is_too_large = self._is_one_shot and index.last_vector_row() > _MAX_ONE_SHOT_VECTORS
+            cache.refresh(index, shortlist() if shortlist and is_too_large else None)
             yield cache
         finally:
             cache.lock.release()
@@ -170,7 +170,7 @@ class Embedder:
     def _unembedded(self, tables: Tables, corpus: Corpus) -> list[int]:
         index = _index(tables, corpus)
         version = (self.model.id, index.last_vector_row(), tables.version(corpus))
-        return tables.memo.get(
+        return tables.cache.get(
             ("backlog", corpus), version, lambda: index.unembedded(self.model.id)
         )
 
@@ -193,22 +193,22 @@ class Embedder:
     def _priors(
         self, records: Mapping[int, Record], vectors: list[tuple[int, bytes]]
     ) -> dict[int, float]:
-        from afterword.recall.excerpts.priors import prior_of
-        from afterword.recall.vectors import expanded
+        from afterword.recall.excerpts.priors import prior_logit
+        from afterword.recall.vectors import dequantize
 
         return {
-            doc: prior_of(record, expanded(vector).tolist() if self.is_fitted else None)
+            doc: prior_logit(record, dequantize(vector).tolist() if self.is_fitted else None)
             for doc, vector in vectors
             if isinstance(record := records[doc], Excerpt)
         }
 
     def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[tuple[int, bytes]]:
         """Embed records into (document, quantized vector) pairs. Raises ModelError."""
-        from afterword.recall.vectors import compact
+        from afterword.recall.vectors import quantize
 
         # One text a call, so that a query never waits behind a whole batch.
         return [
-            (doc, compact(vector))
+            (doc, quantize(vector))
             for doc, record in records.items()
             for vector in self._encoder.encode(
                 [searchable_text(record)],
@@ -218,5 +218,5 @@ class Embedder:
         ]
 
 
-def _index(tables: Tables, corpus: Corpus) -> Index:
+def _index(tables: Tables, corpus: Corpus) -> SearchIndex:
     return tables.corpus(corpus).index

@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from afterword.recall.render import hit_line, rendered
+from afterword.recall.render import hit_line, render_hits
 from afterword.records import Hit
 from afterword.text.display import estimate_tokens, title_for
 
-PASSAGE_MARK = "a passage of it"
+PASSAGE_LABEL = "a passage of it"
 _PASSAGE_TOKENS = 120
 _SEARCHED_CHARACTERS = 50_000
 # Room for the line that announces a frame.
@@ -26,10 +26,10 @@ class Limit:
     """UTF-16 code units, in which a JavaScript host measures length."""
 
     def allows(self, hits: Sequence[Hit]) -> bool:
-        left = self.less(rendered(hits))
+        left = self.minus(render_hits(hits))
         return len(hits) <= self.hits and min(left.bytes, left.tokens, left.code_units) >= 0
 
-    def less(self, text: str) -> "Limit":
+    def minus(self, text: str) -> "Limit":
         """Return what remains of the limit after `text`."""
         return Limit(
             self.hits,
@@ -38,7 +38,7 @@ class Limit:
             self.code_units - len(text.encode("utf-16-le", "surrogatepass")) // 2,
         )
 
-    def within(self, other: "Limit") -> "Limit":
+    def capped_by(self, other: "Limit") -> "Limit":
         """Return the tighter of the two limits in each dimension."""
         return Limit(*map(min, vars(self).values(), vars(other).values()))
 
@@ -58,15 +58,15 @@ class Budget:
         self._session_tokens = session_tokens
 
     def spend(self, text: str) -> None:
-        self.host = self.host.less(text)
+        self.host = self.host.minus(text)
         self._session_tokens -= estimate_tokens(text)
 
     def limit(self, own: Limit, *, for_excerpts: bool = False) -> Limit:
         """Return a section's `own` limit, tightened to what remains of the budget."""
         session = Limit(tokens=self._session_tokens) if for_excerpts else NO_LIMIT
-        return own.within(self.host.less(_HEADING)).within(session)
+        return own.capped_by(self.host.minus(_HEADING)).capped_by(session)
 
-    def take(self, hits: Sequence[Hit]) -> None:
+    def spend_hits(self, hits: Sequence[Hit]) -> None:
         """Charge the hits' rendered lines to the budget."""
         self.spend("".join(f"{hit_line(hit)}\n" for hit in hits))
 
@@ -120,5 +120,5 @@ def _forms(hit: Hit, limit: Limit, terms: Collection[str], *, titles_only: bool)
             from afterword.text.passages import best_passage  # Few records are that long.
 
             if passage := best_passage(hit.text[:_SEARCHED_CHARACTERS], terms, _PASSAGE_TOKENS):
-                yield replace(hit, text=passage, marks=(*hit.marks, PASSAGE_MARK))
+                yield replace(hit, text=passage, marks=(*hit.marks, PASSAGE_LABEL))
     yield replace(hit, is_title_only=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.store.history.doc_id import SESSION_SHIFT
-from afterword.store.search_index import Index
+from afterword.store.search_index import SearchIndex
 
 Rows = NDArray[np.intp]
 
@@ -20,21 +20,21 @@ _CENTRE_SAMPLE_SIZE = 2048
 _BLOCK_ROWS = 256
 
 
-def compact(vector: bytes) -> bytes:
+def quantize(vector: bytes) -> bytes:
     """Quantize a vector to a scale and an int8 per dimension. Cosines change by about 0.001."""
     floats = np.frombuffer(vector, "<f4")
     scale = np.float32(np.abs(floats).max() / 127)
     return b"".join([scale.astype("<f4").tobytes(), np.rint(floats / scale).astype("i1").tobytes()])
 
 
-def expanded(stored: bytes) -> NDArray[np.float32]:
+def dequantize(stored: bytes) -> NDArray[np.float32]:
     """Dequantize a stored vector."""
     scale = np.frombuffer(stored, "<f4", 1)
     floats: NDArray[np.float32] = np.frombuffer(stored, "i1", offset=4) * scale
     return floats
 
 
-def stored_cosine(first: bytes, second: bytes) -> float:
+def quantized_cosine(first: bytes, second: bytes) -> float:
     """The cosine of two quantized vectors."""
     one, other = (np.frombuffer(x, "i1", offset=4).astype(np.float32) for x in (first, second))
     return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
@@ -55,7 +55,7 @@ class VectorCache:
         self._by_doc: Rows = np.empty(0, np.intp)
         self._centre: NDArray[np.float32] = np.zeros(dimensions, np.float32)
 
-    def top_up(self, index: Index, only: Sequence[int] | None = None) -> None:
+    def refresh(self, index: SearchIndex, only: Sequence[int] | None = None) -> None:
         """Load the rows added since the last call, or `only` those of some documents.
 
         A document's vector never changes, so older rows need no reload.
@@ -98,7 +98,7 @@ class VectorCache:
 
     def vector_of(self, doc: int) -> bytes | None:
         rows = self.rows_of([doc])
-        return expanded(self._vectors[rows[0]].tobytes()).tobytes() if len(rows) else None
+        return dequantize(self._vectors[rows[0]].tobytes()).tobytes() if len(rows) else None
 
     def cosines(self, query: bytes, rows: Rows) -> dict[int, float]:
         values = self._dot_products(np.frombuffer(query, "<f4"), rows)

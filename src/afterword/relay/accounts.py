@@ -19,7 +19,7 @@ _LAST_SEEN_INTERVAL_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Login:
+class AuthenticatedDevice:
     """The authenticated device that makes a request, and its account."""
 
     id: str
@@ -42,7 +42,7 @@ class Device:
 
 
 @contextmanager
-def writing(engine: Engine, login: Login) -> Iterator[Connection]:
+def account_transaction(engine: Engine, login: AuthenticatedDevice) -> Iterator[Connection]:
     """Open a transaction that locks the account, on every replica, until it commits."""
     with engine.begin() as connection:
         _lock(connection, login.account)
@@ -65,7 +65,7 @@ class Accounts:
     def invite(self) -> str:
         """Create an invitation code that is valid for one registration."""
         code, now = secrets.token_hex(16), self._now()
-        row = {"code_hash": passwords.digest(code), "expires": now + INVITATION_DAYS * 86400}
+        row = {"code_hash": passwords.hash_token(code), "expires": now + INVITATION_DAYS * 86400}
         with self._engine.begin() as connection:
             connection.execute(delete(invitations).where(invitations.c.expires <= now))
             connection.execute(insert(invitations), row)
@@ -75,7 +75,7 @@ class Accounts:
         self, account: str, password: str, device: str, invitation: str, address: str
     ) -> Grant:
         self._count_attempt(address)
-        row = {"name": account, "password_hash": passwords.hashed(password), "used_bytes": 0}
+        row = {"name": account, "password_hash": passwords.hash_password(password), "used_bytes": 0}
         with self._engine.begin() as connection:
             if not self._policy.open_registration:
                 self._redeem(connection, invitation)
@@ -83,7 +83,7 @@ class Accounts:
                 connection.execute(insert(accounts), row)
             except IntegrityError:
                 raise Refusal(409, "That account exists. Log in, or choose another name.") from None
-            return self.grant(connection, account, device)
+            return self.issue_token(connection, account, device)
 
     def log_in(self, account: str, password: str, device: str, address: str) -> Grant:
         self._count_attempt(address)
@@ -93,7 +93,7 @@ class Accounts:
             rates.spend(
                 connection,
                 bucket,
-                most=self._policy.failed_logins_per_account,
+                limit=self._policy.failed_logins_per_account,
                 seconds=LOGIN_WINDOW_SECONDS,
                 now=self._now(),
                 what="failed logins to this account",
@@ -101,13 +101,13 @@ class Accounts:
             stored = connection.scalar(
                 select(accounts.c.password_hash).where(accounts.c.name == account)
             )
-        if not passwords.matches(password, stored):
+        if not passwords.verify_password(password, stored):
             raise Refusal(403, "The account or the password is wrong. Check both.")
         with self._engine.begin() as connection:
             rates.refund(connection, bucket)
-            return self.grant(connection, account, device)
+            return self.issue_token(connection, account, device)
 
-    def grant(self, connection: Connection, account: str, device: str) -> Grant:
+    def issue_token(self, connection: Connection, account: str, device: str) -> Grant:
         """Issue a token for a new device. The caller has already authenticated it."""
         _lock(connection, account)
         device_count = select(func.count()).where(logins.c.account == account)
@@ -119,14 +119,14 @@ class Accounts:
                 id=grant.id,
                 account=account,
                 name=device,
-                token_hash=passwords.digest(grant.token),
+                token_hash=passwords.hash_token(grant.token),
                 created=now,
                 seen=now,
             )
         )
         return grant
 
-    def admit(self, token: str) -> Login:
+    def authenticate(self, token: str) -> AuthenticatedDevice:
         """Authenticate a bearer token, and apply the account's rate limit.
 
         Nothing is cached, so a revocation takes effect at once on every replica.
@@ -134,22 +134,24 @@ class Accounts:
         now = self._now()
         query = select(logins.c.id, logins.c.account, logins.c.seen)
         with self._engine.begin() as connection:
-            found = connection.execute(query.where(logins.c.token_hash == passwords.digest(token)))
+            found = connection.execute(
+                query.where(logins.c.token_hash == passwords.hash_token(token))
+            )
             if (row := found.first()) is None:
                 raise Refusal(401, NOT_LOGGED_IN)
             rates.spend(
                 connection,
                 f"requests {row.account}",
-                most=self._policy.requests_per_minute,
+                limit=self._policy.requests_per_minute,
                 seconds=60,
                 now=now,
                 what="requests from this account",
             )
             if now - row.seen >= _LAST_SEEN_INTERVAL_SECONDS:
                 connection.execute(update(logins).where(logins.c.id == row.id).values(seen=now))
-        return Login(row.id, row.account)
+        return AuthenticatedDevice(row.id, row.account)
 
-    def devices(self, login: Login) -> list[Device]:
+    def devices(self, login: AuthenticatedDevice) -> list[Device]:
         query = (
             select(logins.c.id, logins.c.name, logins.c.created, logins.c.seen)
             .where(logins.c.account == login.account)
@@ -158,15 +160,16 @@ class Accounts:
         with self._engine.begin() as connection:
             return [Device(*row) for row in connection.execute(query)]
 
-    def revoke(self, login: Login, device_id: str) -> None:
-        with writing(self._engine, login) as connection:
+    def revoke(self, login: AuthenticatedDevice, device_id: str) -> None:
+        with account_transaction(self._engine, login) as connection:
             connection.execute(
                 delete(logins).where(logins.c.account == login.account, logins.c.id == device_id)
             )
 
     def _redeem(self, connection: Connection, code: str) -> None:
         redeemed = delete(invitations).where(
-            invitations.c.code_hash == passwords.digest(code), invitations.c.expires > self._now()
+            invitations.c.code_hash == passwords.hash_token(code),
+            invitations.c.expires > self._now(),
         )
         if not connection.execute(redeemed).rowcount:
             raise Refusal(
@@ -181,7 +184,7 @@ class Accounts:
             rates.spend(
                 connection,
                 f"address {address}",
-                most=self._policy.logins_per_address,
+                limit=self._policy.logins_per_address,
                 seconds=LOGIN_WINDOW_SECONDS,
                 now=now,
                 what="logins from this address",

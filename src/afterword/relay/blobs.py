@@ -8,26 +8,28 @@ from itertools import accumulate
 
 from sqlalchemy import Connection, Engine, Table, func, insert, select, update
 
-from afterword.relay.accounts import Login, writing
+from afterword.relay.accounts import AuthenticatedDevice, account_transaction
 from afterword.relay.errors import Refusal
 from afterword.relay.policy import PAGE_BATCHES, PAGE_BYTES, ROW_BYTES, Policy
 from afterword.relay.tables import accounts, batches, keyrings, streams
 
 
-class Blobs:
+class BlobStore:
     """Reads and writes an account's batches and keyrings, within its quota."""
 
     def __init__(self, engine: Engine, policy: Policy) -> None:
         self._engine = engine
         self._policy = policy
 
-    def heads(self, login: Login) -> dict[str, int]:
+    def heads(self, login: AuthenticatedDevice) -> dict[str, int]:
         """Return each device's highest batch number."""
         query = select(streams.c.device, streams.c.head).where(streams.c.account == login.account)
         with self._engine.begin() as connection:
             return {row.device: row.head for row in connection.execute(query)}
 
-    def page(self, login: Login, device: str, first: int) -> tuple[list[tuple[int, bytes]], bool]:
+    def page(
+        self, login: AuthenticatedDevice, device: str, first: int
+    ) -> tuple[list[tuple[int, bytes]], bool]:
         """Return one page of batches, from number `first` on, and whether there are more."""
         remaining = (
             select(batches.c.number)
@@ -42,10 +44,10 @@ class Blobs:
             rows = connection.execute(remaining.add_columns(batches.c.body).limit(count))
             return [(row.number, row.body) for row in rows], count < len(sizes)
 
-    def put(self, login: Login, device: str, number: int, body: bytes) -> None:
+    def put(self, login: AuthenticatedDevice, device: str, number: int, body: bytes) -> None:
         """Append the device's next batch. Idempotent: the same bytes again are accepted."""
         stream = {"account": login.account, "device": device}
-        with writing(self._engine, login) as connection:
+        with account_transaction(self._engine, login) as connection:
             head = connection.scalar(select(streams.c.head).filter_by(**stream)) or 0
             if number <= head:
                 stored = select(batches.c.body).filter_by(**stream, number=number)
@@ -70,14 +72,14 @@ class Blobs:
                 connection.execute(insert(streams), {**stream, "head": number})
             connection.execute(insert(batches), {**stream, "number": number, "body": body})
 
-    def keyrings(self, login: Login) -> dict[str, bytes]:
+    def keyrings(self, login: AuthenticatedDevice) -> dict[str, bytes]:
         query = select(keyrings.c.name, keyrings.c.body).where(keyrings.c.account == login.account)
         with self._engine.begin() as connection:
             return {row.name: row.body for row in connection.execute(query)}
 
-    def put_keyring(self, login: Login, name: str, body: bytes) -> None:
+    def put_keyring(self, login: AuthenticatedDevice, name: str, body: bytes) -> None:
         key = {"account": login.account, "name": name}
-        with writing(self._engine, login) as connection:
+        with account_transaction(self._engine, login) as connection:
             old = connection.scalar(select(keyrings.c.body).filter_by(**key))
             if old is None:
                 _require_room(connection, login, keyrings, self._policy.keyrings)
@@ -87,7 +89,7 @@ class Blobs:
                 self._charge(connection, login, len(body) - len(old))
                 connection.execute(update(keyrings).filter_by(**key).values(body=body))
 
-    def _charge(self, connection: Connection, login: Login, size: int) -> None:
+    def _charge(self, connection: Connection, login: AuthenticatedDevice, size: int) -> None:
         """Add `size` to the account's used bytes. Raises Refusal if that exceeds the quota."""
         charged = (
             update(accounts)
@@ -103,7 +105,9 @@ class Blobs:
             )
 
 
-def _require_room(connection: Connection, login: Login, table: Table, limit: int) -> None:
+def _require_room(
+    connection: Connection, login: AuthenticatedDevice, table: Table, limit: int
+) -> None:
     count = select(func.count()).where(table.c.account == login.account)
     if connection.execute(count).scalar_one() >= limit:
         raise Refusal(507, f"An account holds at most {limit} {table.name}. Use a new account.")

@@ -20,7 +20,7 @@ _POOL_SIZE = 10
 
 
 @contextmanager
-def opened(location: str) -> Iterator[Engine]:
+def open_database(location: str) -> Iterator[Engine]:
     """Open and migrate the database. Raises SetupError.
 
     `location` is a PostgreSQL URL, or the path of a SQLite file.

@@ -18,12 +18,12 @@ _HASHERS = threading.BoundedSemaphore(2)
 _WAIT_SECONDS = 5
 
 
-def digest(random_text: str) -> str:
+def hash_token(random_text: str) -> str:
     """SHA-256 of a token or code. A fast hash is enough, since they cannot be guessed."""
     return hashlib.sha256(random_text.encode()).hexdigest()
 
 
-def hashed(password: str) -> str:
+def hash_password(password: str) -> str:
     hasher = Argon2id(
         salt=os.urandom(16), length=32, iterations=3, lanes=1, memory_cost=_MEMORY_KIB
     )
@@ -31,13 +31,13 @@ def hashed(password: str) -> str:
         return hasher.derive_phc_encoded(_encode(password))
 
 
-def matches(password: str, stored: str | None) -> bool:
+def verify_password(password: str, stored: str | None) -> bool:
     """Whether the password matches the stored hash.
 
     Without a stored hash it takes as long, so that timing does not reveal which accounts exist.
     """
     if stored is None:
-        hashed(password)
+        hash_password(password)
         return False
     try:
         with _hasher_slot():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 # The sync protocol has the same two values, and a test compares them.
 MAX_BATCH_BYTES = 4 * 2**20
-NAME = r"[0-9a-z][0-9a-z_-]{0,63}"
+NAME_PATTERN = r"[0-9a-z][0-9a-z_-]{0,63}"
 
 MAX_KEYRING_BYTES = 64 * 2**10
 MAX_JSON_BYTES = 8 * 2**10

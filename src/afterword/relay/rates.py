@@ -15,12 +15,12 @@ _INCREMENT = text(
 
 
 def spend(
-    connection: Connection, bucket: str, *, most: int, seconds: int, now: int, what: str
+    connection: Connection, bucket: str, *, limit: int, seconds: int, now: int, what: str
 ) -> None:
     """Count one use of the bucket. Raises Refusal if that exceeds the limit for the window."""
     values = {"bucket": bucket, "now": now, "ends": now + seconds}
     uses, ends = connection.execute(_INCREMENT, values).one()
-    if uses > most:
+    if uses > limit:
         wait = ends - now
         raise Refusal(429, f"Too many {what}. Try again in {wait} s.", retry_after=wait)
 

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Depends, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
-from afterword.relay.accounts import NOT_LOGGED_IN, Accounts, Device, Grant, Login
-from afterword.relay.blobs import Blobs
+from afterword.relay.accounts import NOT_LOGGED_IN, Accounts, AuthenticatedDevice, Device, Grant
+from afterword.relay.blobs import BlobStore
 from afterword.relay.errors import Refusal
-from afterword.relay.policy import NAME
+from afterword.relay.policy import NAME_PATTERN
 
 _MAX_BATCH_NUMBER = 2**53
 _BINARY_BODY = {
@@ -21,7 +21,7 @@ _BINARY_BODY = {
     }
 }
 
-Name = Annotated[str, Path(pattern=f"^{NAME}$")]
+Name = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$")]
 
 
 # The request and response bodies. Their names and any docstrings are published in openapi.json.
@@ -46,19 +46,21 @@ class Page(BaseModel):
     more: bool
 
 
-def router(accounts: Accounts, blobs: Blobs) -> APIRouter:
+def router(accounts: Accounts, blobs: BlobStore) -> APIRouter:
     """Build the `/v1` routes."""
     routes = APIRouter(prefix="/v1")
     bearer = Depends(HTTPBearer(auto_error=False))
 
-    def admit(authorization: Annotated[HTTPAuthorizationCredentials | None, bearer]) -> Login:
+    def admit(
+        authorization: Annotated[HTTPAuthorizationCredentials | None, bearer],
+    ) -> AuthenticatedDevice:
         if authorization is None:
             raise Refusal(401, NOT_LOGGED_IN)
-        return accounts.admit(authorization.credentials)
+        return accounts.authenticate(authorization.credentials)
 
     caller = Depends(admit)
 
-    async def read(request: Request, _login: Annotated[Login, caller]) -> bytes:
+    async def read(request: Request, _login: Annotated[AuthenticatedDevice, caller]) -> bytes:
         """Read the body after authentication, so that anonymous clients cannot fill memory."""
         return await request.body()
 
@@ -77,24 +79,24 @@ def router(accounts: Accounts, blobs: Blobs) -> APIRouter:
         return accounts.log_in(body.account, body.password, body.device, _address(request))
 
     @routes.get("/devices")
-    def list_devices(login: Annotated[Login, caller]) -> list[Device]:
+    def list_devices(login: Annotated[AuthenticatedDevice, caller]) -> list[Device]:
         """The devices that are logged in."""
         return accounts.devices(login)
 
     @routes.delete("/devices/{device_id}", status_code=204)
-    def revoke(device_id: Name, login: Annotated[Login, caller]) -> None:
+    def revoke(device_id: Name, login: Annotated[AuthenticatedDevice, caller]) -> None:
         """Revoke a device's token. An id that the account does not have changes nothing."""
         accounts.revoke(login, device_id)
 
     @routes.get("/streams")
-    def heads(login: Annotated[Login, caller]) -> dict[str, int]:
+    def heads(login: Annotated[AuthenticatedDevice, caller]) -> dict[str, int]:
         """Each device's highest batch number."""
         return blobs.heads(login)
 
     @routes.get("/streams/{device}")
     def pull(
         device: Name,
-        login: Annotated[Login, caller],
+        login: Annotated[AuthenticatedDevice, caller],
         first: Annotated[int, Query(ge=1, le=_MAX_BATCH_NUMBER)] = 1,
     ) -> Page:
         """One page of a device's batches, from the number `first` on."""
@@ -105,20 +107,20 @@ def router(accounts: Accounts, blobs: Blobs) -> APIRouter:
     def push(
         device: Name,
         number: Annotated[int, Path(ge=1, le=_MAX_BATCH_NUMBER)],
-        login: Annotated[Login, caller],
+        login: Annotated[AuthenticatedDevice, caller],
         body: Annotated[bytes, upload],
     ) -> None:
         """Append the next batch. The same bytes again succeed; other bytes or a hole get 409."""
         blobs.put(login, device, number, body)
 
     @routes.get("/keyrings")
-    def keyrings(login: Annotated[Login, caller]) -> dict[str, str]:
+    def keyrings(login: Annotated[AuthenticatedDevice, caller]) -> dict[str, str]:
         """Every keyring in Base64, by name."""
         return {name: _base64(body) for name, body in blobs.keyrings(login).items()}
 
     @routes.put("/keyrings/{name}", status_code=204, openapi_extra=_BINARY_BODY)
     def put_keyring(
-        name: Name, login: Annotated[Login, caller], body: Annotated[bytes, upload]
+        name: Name, login: Annotated[AuthenticatedDevice, caller], body: Annotated[bytes, upload]
     ) -> None:
         """Store a keyring, in place of any that has the name."""
         blobs.put_keyring(login, name, body)

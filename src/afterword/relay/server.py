@@ -14,8 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from afterword.relay import routes, tables
 from afterword.relay.accounts import Accounts
-from afterword.relay.blobs import Blobs
-from afterword.relay.bodies import BoundedBodies
+from afterword.relay.blobs import BlobStore
+from afterword.relay.body_limits import BodyLimitMiddleware
 from afterword.relay.errors import Refusal, SetupError
 from afterword.relay.policy import Policy
 
@@ -24,7 +24,7 @@ _SHUTDOWN_SECONDS = 10
 _log = logging.getLogger(__name__)
 
 
-def build(engine: Engine, policy: Policy) -> FastAPI:
+def create_app(engine: Engine, policy: Policy) -> FastAPI:
     # FastAPI's own docs pages load scripts from other sites.
     app = FastAPI(
         title="Afterword relay",
@@ -35,8 +35,8 @@ def build(engine: Engine, policy: Policy) -> FastAPI:
         # Its spans and logs could contain a request's data.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.add_middleware(BoundedBodies, seconds=policy.body_seconds)
-    app.include_router(routes.router(Accounts(engine, policy), Blobs(engine, policy)))
+    app.add_middleware(BodyLimitMiddleware, seconds=policy.body_seconds)
+    app.include_router(routes.router(Accounts(engine, policy), BlobStore(engine, policy)))
     app.exception_handler(Refusal)(_handle_refusal)
     app.exception_handler(RequestValidationError)(_handle_invalid_request)
     app.exception_handler(ClientDisconnect)(_handle_disconnect)
@@ -73,7 +73,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def runner(app: FastAPI, proxies: list[str]) -> uvicorn.Server:
+def create_server(app: FastAPI, proxies: list[str]) -> uvicorn.Server:
     """Create the Uvicorn server. `proxies` are the addresses whose X-Forwarded-For is trusted."""
     config = uvicorn.Config(
         app,

@@ -8,7 +8,7 @@ _MAX_ENTRIES = 32
 _Value = TypeVar("_Value")
 
 
-class Memo:
+class QueryCache:
     """An LRU cache whose entries are recomputed when their version changes.
 
     `source` identifies the library and key files that the results were read from.
@@ -19,7 +19,7 @@ class Memo:
         self._schema_version: object = None
         self._entries: dict[Hashable, tuple[Hashable, Any]] = {}
 
-    def follow(self, schema_version: object) -> None:
+    def set_schema_version(self, schema_version: object) -> None:
         """Clear the cache if the schema version has changed.
 
         A purge or a rebuild changes results without changing any entry's own version.

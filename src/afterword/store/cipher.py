@@ -10,7 +10,7 @@ import apsw
 from afterword.store.keys.recovery import RecoveryKey
 
 PAGE_BYTES = 4096
-UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.IOError, apsw.FullError)
+UNWRITABLE_ERRORS = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.IOError, apsw.FullError)
 """The errors raised on opening where SQLite cannot create its `-wal` and `-shm` files."""
 
 _WAIT_SECONDS = 30.0
@@ -29,11 +29,11 @@ def connect(
 def connect_without_locks(path: Path, key: RecoveryKey) -> apsw.Connection:
     """Open the file read-only and without locks, for a full disk or a read-only folder.
 
-    Reads are consistent only while `version_of(path)` stays the same.
+    Reads are consistent only while `file_version(path)` stays the same.
     """
     # In exclusive mode the write-ahead log is indexed in memory, but it has to exist.
     system = "win32" if os.name == "nt" else "unix"
-    options = f"vfs=multipleciphers-{system}-none" if log_size(path) else "immutable=1"
+    options = f"vfs=multipleciphers-{system}-none" if wal_size(path) else "immutable=1"
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     connection = apsw.Connection(f"{path.absolute().as_uri()}?{options}", flags=flags)
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
@@ -45,7 +45,7 @@ def takes_locks(connection: apsw.Connection) -> bool:
     return bool(connection.pragma("locking_mode") == "normal")
 
 
-def version_of(path: Path) -> tuple[int, ...]:
+def file_version(path: Path) -> tuple[int, ...]:
     """Return a value that changes on any write to the file or its write-ahead log."""
     statuses = [path.stat()]
     # The last connection to close deletes the write-ahead log, which can happen at any moment.
@@ -55,7 +55,7 @@ def version_of(path: Path) -> tuple[int, ...]:
     return tuple(x for each in statuses for x in (each.st_size, each.st_mtime_ns))
 
 
-def log_size(path: Path) -> int:
+def wal_size(path: Path) -> int:
     """Return the size in bytes of the file's write-ahead log, or 0 if there is none."""
     try:
         return Path(f"{path}-wal").stat().st_size
@@ -81,7 +81,7 @@ def _configure(
             "PRAGMA journal_size_limit = 16777216; SELECT count(*) FROM sqlite_schema"
         ).fetchall()
     except BaseException:
-        if log_size(path):
+        if wal_size(path):
             # The write-ahead log can contain pages from a key rotation, which a connection with the
             # wrong key must not checkpoint.
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)

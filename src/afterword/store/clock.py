@@ -15,7 +15,7 @@ CONFIRMED_AFTER = timedelta(days=1)
 _TOLERANCE_SECONDS = 60
 
 
-class Clock:
+class VerifiedClock:
     """Checks wall-clock times against the ledger's timestamps and the machine's uptime."""
 
     def __init__(self, connection: apsw.Connection) -> None:
@@ -39,12 +39,12 @@ class Clock:
         ).get
         return moment if reading is None else min(moment, datetime.fromtimestamp(reading, UTC))
 
-    def note(self, reading: float) -> None:
+    def record_uptime(self, reading: float) -> None:
         """Record the machine's uptime with a timestamp taken just now, for `corrected`."""
         query = "INSERT OR REPLACE INTO uptimes VALUES (?, ?, ?)"
         self._connection.execute(query, (reading, _machine_id(), _uptime()))
 
-    def corrected(self, reading: float, *, trusts_unnoted: bool = False) -> float:
+    def corrected(self, reading: float, *, trusts_unrecorded: bool = False) -> float:
         """Return a past timestamp, lowered if the uptime shows that the clock was ahead then."""
         moment = now().timestamp()
         query = "SELECT uptime FROM uptimes WHERE time = ? AND machine = ?"
@@ -52,7 +52,7 @@ class Clock:
             recorded_uptime := self._connection.execute(query, (reading, _machine_id())).get
         ) is None:
             # Without a recorded uptime, a timestamp in the future says nothing about the real time.
-            return reading if trusts_unnoted or reading <= moment + _TOLERANCE_SECONDS else 0.0
+            return reading if trusts_unrecorded or reading <= moment + _TOLERANCE_SECONDS else 0.0
         # At least this much has passed, also if the machine has slept or restarted in between.
         elapsed = uptime - recorded_uptime if (uptime := _uptime()) >= recorded_uptime else uptime
         latest: float = moment - elapsed

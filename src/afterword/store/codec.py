@@ -36,7 +36,7 @@ def to_body(memory: Memory) -> dict[str, Any]:
     return {name: value for name, value in body.items() if name not in DERIVED_FIELDS}
 
 
-def substance(text: str) -> dict[str, Any]:
+def comparable_fields(text: str) -> dict[str, Any]:
     """Return the fields in which two revisions must agree to be the same edit on two devices."""
     body = json.loads(text)
     return {**body, "updated": None, "home": None, "origin": None, "project": bool(body["project"])}

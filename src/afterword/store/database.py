@@ -21,10 +21,10 @@ from afterword.errors import (
 )
 from afterword.locations import Locations
 from afterword.store import cipher, schema
-from afterword.store.cache import Memo
+from afterword.store.cache import QueryCache
 from afterword.store.keys import recovery
 from afterword.store.keys.recovery import IMPORT_REMEDY, RecoveryKey
-from afterword.store.salvage.damage_marker import DamageNote
+from afterword.store.salvage.damage_marker import DamageMarker
 from afterword.store.tables import Tables
 
 LOCK_WAIT_SECONDS = 30.0
@@ -46,14 +46,14 @@ class Database:
         self._scans = scans
         self._wait_seconds = wait_seconds
         self._connection: apsw.Connection | None = None
-        self._cache = Memo()
+        self._cache = QueryCache()
         self._inode = 0
         self._lockless_version: tuple[int, ...] | None = None
         """The file version at opening, if the connection takes no locks. Otherwise None."""
-        self.damage = DamageNote(locations.library)
+        self.damage = DamageMarker(locations.library)
 
     def close(self) -> None:
-        connection, self._connection, self._cache = self._connection, None, Memo()
+        connection, self._connection, self._cache = self._connection, None, QueryCache()
         self._lockless_version = None
         if connection is not None:
             connection.close(force=True)
@@ -68,7 +68,7 @@ class Database:
         with self._translate_errors(), self._transaction("BEGIN") as connection:
             lockless_version = self._lockless_version
             yield Tables(connection, "", self._cache)
-            if lockless_version and lockless_version != cipher.version_of(self.locations.library):
+            if lockless_version and lockless_version != cipher.file_version(self.locations.library):
                 raise LibraryBusy("The library was written to while it was read. Try again.")
 
     @contextmanager
@@ -79,7 +79,7 @@ class Database:
         """
         with self._translate_errors():
             device = ""
-            if reason := self.read_only_fault():
+            if reason := self.read_only_reason():
                 raise LibraryError(reason)
             if create or self._connect() is not None:
                 device = self._ensure_files().id
@@ -88,9 +88,9 @@ class Database:
                 if device:
                     device = self._device_id_under_lock()
                 yield (tables := Tables(connection, device, self._cache))
-                tables.messages.index_new()
+                tables.messages.flush_index()
 
-    def read_only_fault(self) -> str | None:
+    def read_only_reason(self) -> str | None:
         """Return an error message if the library is read-only, and otherwise None."""
         if self._is_read_only():
             self.close()  # Reopen it, since disk space may have been freed.
@@ -124,7 +124,7 @@ class Database:
         return result.unchecked
 
     @contextmanager
-    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+    def busy_timeout(self, seconds: float) -> Iterator[None]:
         """Shorten the busy timeout for the block, for writes that are better lost than delayed."""
         with self._translate_errors():
             connection = self._connect()
@@ -136,7 +136,7 @@ class Database:
             if connection is not None and connection is self._connection:
                 cipher.wait_for_locks(connection, self._wait_seconds)
 
-    def erase_leftovers(self, *, rewrite: bool = True) -> None:
+    def erase_purged_bytes(self, *, rewrite: bool = True) -> None:
         """Erase purged bytes from disk: rewrite the library, then truncate the write-ahead log.
 
         Without `rewrite`, which is slow, fragments can remain: in spite of `secure_delete`, SQLite
@@ -147,8 +147,8 @@ class Database:
         def erase() -> None:
             if connection := self._connect():
                 if rewrite:
-                    purged_ids.note(connection, self.locations.library)
-                    write_anew(connection)
+                    purged_ids.save(connection, self.locations.library)
+                    rebuild_and_vacuum(connection)
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
         with self._translate_errors():
@@ -176,7 +176,7 @@ class Database:
         return stored[-1]
 
     @contextmanager
-    def changing_keys(self) -> Iterator[None]:
+    def lock_key_file(self) -> Iterator[None]:
         """Lock the key file against changes by other processes."""
         with self._translate_errors(), self._setup_lock():
             yield
@@ -203,8 +203,8 @@ class Database:
         """Make `code` this device's key. A key that it replaces is kept in a separate file."""
         key = RecoveryKey.from_code(code)
         library, key_file = self.locations.library, self.locations.key
-        with self.changing_keys():
-            status = files.own_file(library)
+        with self.lock_key_file():
+            status = files.stat_owned_file(library)
             if status and status.st_size:
                 try:
                     self._open(library, key).close()
@@ -269,7 +269,7 @@ class Database:
         with _atomic(connection, begin):
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
-            self._cache.follow(connection.execute("PRAGMA schema_version").get)
+            self._cache.set_schema_version(connection.execute("PRAGMA schema_version").get)
             yield connection
 
     def _migrate_in_memory(self) -> apsw.Connection:
@@ -297,7 +297,7 @@ class Database:
         A restore that had the lock before us has renewed the id, or even replaced the file.
         """
         device = recovery.read_device(self.locations.device)
-        library = files.own_file(self.locations.library)
+        library = files.stat_owned_file(self.locations.library)
         if not (device and library) or library.st_ino != self._inode:
             raise LibraryBusy("The library was replaced just now. Nothing was written. Try again.")
         if self.damage.exists():
@@ -309,9 +309,9 @@ class Database:
         locations = self.locations
         # Checked in reverse order of creation, so that a concurrent first write never looks like a
         # missing file.
-        was_created = files.own_file(locations.device) is not None
-        library = files.own_file(locations.library)
-        key_file = files.own_file(locations.key)
+        was_created = files.stat_owned_file(locations.device) is not None
+        library = files.stat_owned_file(locations.library)
+        key_file = files.stat_owned_file(locations.key)
         if library is None and not was_created:
             self.close()
             return None
@@ -330,16 +330,16 @@ class Database:
             self.close()
             raise LibraryDamaged(f"{locations.library} is cut short. {SALVAGE_REMEDY}")
         current_files = (library.st_ino, key_file and (key_file.st_ino, key_file.st_mtime_ns))
-        is_stale = self._lockless_version and self._lockless_version != cipher.version_of(
+        is_stale = self._lockless_version and self._lockless_version != cipher.file_version(
             locations.library
         )
         if self._connection is None or current_files != self._cache.source or is_stale:
             self.close()
-            version = cipher.version_of(locations.library)
+            version = cipher.file_version(locations.library)
             with self._record_damage():
                 self._connection, _ = self._open_with_stored_key()
             self._lockless_version = None if cipher.takes_locks(self._connection) else version
-            self._cache, self._inode = Memo(current_files), library.st_ino
+            self._cache, self._inode = QueryCache(current_files), library.st_ino
         return self._connection
 
     def _open_with_stored_key(self) -> tuple[apsw.Connection, RecoveryKey]:
@@ -367,7 +367,7 @@ class Database:
     def _open(self, path: Path, key: RecoveryKey) -> apsw.Connection:
         try:
             connection = cipher.connect(path, key, self._wait_seconds)
-        except cipher.UNWRITABLE:
+        except cipher.UNWRITABLE_ERRORS:
             if path != self.locations.library:
                 raise
             connection = cipher.connect_without_locks(path, key)
@@ -375,7 +375,7 @@ class Database:
             connection.pragma("cache_size", -_SCANNING_CACHE_KIB)
         return connection
 
-    def _ensure_files(self) -> recovery.Device:
+    def _ensure_files(self) -> recovery.DeviceIdentity:
         """Create whichever of key, library and device file a first write still lacks."""
         locations = self.locations
         if self._connect() is not None and (device := recovery.read_device(locations.device)):
@@ -398,12 +398,12 @@ class Database:
         for suffix in ("-wal", "-shm"):
             # SQLite would replay a deleted library's write-ahead log into the new one.
             library.with_name(library.name + suffix).unlink(missing_ok=True)
-        draft = files.draft_beside(library)
+        draft = files.create_temp_beside(library)
         try:
             with closing(self._open(draft, key)) as connection:
                 schema.create(connection)
                 connection.pragma("journal_mode", "wal")
-            files.publish(draft, library)
+            files.durable_rename(draft, library)
         finally:
             draft.unlink(missing_ok=True)
 
@@ -447,7 +447,7 @@ class Database:
             ) from error
 
 
-def write_anew(connection: apsw.Connection) -> None:
+def rebuild_and_vacuum(connection: apsw.Connection) -> None:
     """Rebuild the term indexes and VACUUM, so that no deleted text remains in any page."""
     for index in ("memory_terms", "message_terms", "passage_terms", "excerpt_terms"):
         connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
@@ -459,7 +459,7 @@ def _ends_mid_page(library: Path) -> bool:
 
     False while the write-ahead log may contain the rest, as after a checkpoint on a full disk.
     """
-    return not cipher.log_size(library) and library.stat().st_size % cipher.PAGE_BYTES != 0
+    return not cipher.wal_size(library) and library.stat().st_size % cipher.PAGE_BYTES != 0
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from afterword.store.keys import recovery
 from afterword.store.keys.recovery import RecoveryKey
 
 
-class Rehearsal(Database):
+class DryRunDatabase(Database):
     """A database on a copy of the library. It is encrypted, and its key is never written."""
 
     def __init__(self, original: Database, locations: Locations) -> None:
@@ -41,8 +41,8 @@ class Rehearsal(Database):
             self._connection.pragma("synchronous", "off")
         return self._connection
 
-    def _ensure_files(self) -> recovery.Device:
-        return recovery.Device(self._device, self._key.fingerprint)
+    def _ensure_files(self) -> recovery.DeviceIdentity:
+        return recovery.DeviceIdentity(self._device, self._key.fingerprint)
 
     def _device_id_under_lock(self) -> str:
         return self._device

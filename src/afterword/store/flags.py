@@ -4,13 +4,13 @@ import json
 
 import apsw
 
-from afterword.store.ids import Identity
+from afterword.store.ids import IdentityHasher
 
 
-class Marks:
+class Flags:
     """A set of flags. Only keyed hashes are stored, so a purge has nothing to erase here."""
 
-    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+    def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
         self._identity = identity
 

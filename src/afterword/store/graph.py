@@ -26,14 +26,14 @@ class Graph:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def note_mentions(self, corpus: Corpus, doc: int, text: str, tags: Iterable[str] = ()) -> None:
+    def add_mentions(self, corpus: Corpus, doc: int, text: str, tags: Iterable[str] = ()) -> None:
         """Index the tags, and the entities extracted from `text`, as the document's mentions."""
         self._connection.executemany(
             "INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)",
             [(corpus, doc, entity_key(name), name) for name in (*tags, *entities(text))],
         )
 
-    def forget_mentions(self, corpus: Corpus, docs: Sequence[int]) -> None:
+    def remove_mentions(self, corpus: Corpus, docs: Sequence[int]) -> None:
         self._connection.executemany(
             "DELETE FROM mentions WHERE corpus = ? AND doc = ?", [(corpus, doc) for doc in docs]
         )
@@ -51,7 +51,7 @@ class Graph:
         condition = "corpus = ? AND doc IN (SELECT value FROM json_each(?))"
         return self._mentions(condition, corpus, json.dumps(list(docs)))
 
-    def holders(self, corpus: Corpus, key: str) -> list[int]:
+    def postings(self, corpus: Corpus, key: str) -> list[int]:
         """Return the entity's posting list: the documents that mention it."""
         query = "SELECT json_group_array(doc) FROM mentions WHERE key = ? AND corpus = ?"
         return list(json.loads(self._connection.execute(query, (key, corpus)).get))

@@ -22,6 +22,6 @@ def body_digest(salt: bytes, body: str) -> bytes:
     return hashlib.sha256(salt + body.encode()).digest()
 
 
-def link(previous: bytes, header: Sequence[object], digest: bytes) -> bytes:
+def chain_hash(previous: bytes, header: Sequence[object], digest: bytes) -> bytes:
     """Return an entry's chain hash, which covers the previous hash, its header and its digest."""
     return hashlib.sha256(previous + json.dumps(header).encode() + digest).digest()

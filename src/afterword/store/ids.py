@@ -14,7 +14,7 @@ def new_id() -> str:
     return os.urandom(ID_BYTES).hex()
 
 
-class Identity:
+class IdentityHasher:
     """Computes HMACs under the library's identity keys."""
 
     def __init__(self, connection: apsw.Connection) -> None:

@@ -9,11 +9,11 @@ import apsw
 
 from afterword.records import Kind, Scope, Trust
 from afterword.store.history.doc_id import SESSION_SHIFT, USER_BIT
-from afterword.store.search_index import Bindings
-from afterword.store.visibility import IS_BELIEVED, IS_RETIRED_MEMORY, Visibility
+from afterword.store.search_index import SqlBindings
+from afterword.store.visibility import IS_ACTIVE, IS_RETIRED_MEMORY, Visibility
 from afterword.text.tokenize import terms
 
-TOP = ""
+TREE_ROOT = ""
 """As a `parent`, selects the top level of the tree."""
 
 _MAX_FILTER_CHARACTERS = 200
@@ -22,11 +22,11 @@ _MATCHES = "doc IN (SELECT rowid FROM memory_terms(:{}))"
 _CONTAINS_TAIL = """(SELECT instr(lower((body ->> 'title') || (body ->> 'text')), :tail)
                    FROM bodies WHERE n = doc)"""
 _IS_AT_TOP = f"""(parent IS NULL OR parent NOT GLOB 'topic:*' AND NOT EXISTS (
-                  SELECT 1 FROM memories AS above WHERE id = memories.parent AND {IS_BELIEVED}))"""
+                  SELECT 1 FROM memories AS above WHERE id = memories.parent AND {IS_ACTIVE}))"""
 _HAS_CHILDREN = "id IN (SELECT parent FROM memories WHERE parent NOT NULL)"
 
 
-class Special(StrEnum):
+class MemoryCategory(StrEnum):
     """A category of memories that a listing can be limited to."""
 
     STANDING = "standing"
@@ -37,15 +37,15 @@ class Special(StrEnum):
 
 
 _CATEGORY_CONDITIONS = {
-    Special.STANDING: "rowid IN (SELECT rowid FROM memories WHERE standing)",
-    Special.MERGED: "rowid IN (SELECT rowid FROM memories WHERE merged)",
-    Special.EXPIRING: "expires NOT NULL",
+    MemoryCategory.STANDING: "rowid IN (SELECT rowid FROM memories WHERE standing)",
+    MemoryCategory.MERGED: "rowid IN (SELECT rowid FROM memories WHERE merged)",
+    MemoryCategory.EXPIRING: "expires NOT NULL",
 }
 _SCOPE_CONDITIONS = {Scope.PERSONAL: "project IS NULL", Scope.PROJECT: "project NOT NULL"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class MemoryFilter:
     """A filter for listing memories. Each field that is set narrows the list."""
 
     words: str = ""
@@ -54,7 +54,7 @@ class Selection:
     kind: Kind | None = None
     trust: Trust | None = None
     scope: Scope | None = None
-    only: Special | None = None
+    only: MemoryCategory | None = None
     parent: str | None = None
 
 
@@ -64,11 +64,11 @@ class Listings:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def memories(self, visibility: Visibility, selection: Selection) -> list[int]:
+    def memories(self, visibility: Visibility, selection: MemoryFilter) -> list[int]:
         """Return the matching rowids, newest first. In the tree, those with children lead."""
         text_conditions, bindings = _text_conditions(selection.words)
         conditions = [
-            IS_RETIRED_MEMORY if selection.retired else IS_BELIEVED,
+            IS_RETIRED_MEMORY if selection.retired else IS_ACTIVE,
             *text_conditions,
             *["kind = :kind"] * bool(selection.kind),
             *["trust = :trust"] * bool(selection.trust),
@@ -97,22 +97,22 @@ class Listings:
     def count_children(self, visibility: Visibility, parents: list[str]) -> dict[str, int]:
         rows = self._connection.execute(
             # The unary plus stops SQLite from scanning the project's whole index.
-            f"""SELECT parent, count(*) FROM memories WHERE +({IS_BELIEVED})
+            f"""SELECT parent, count(*) FROM memories WHERE +({IS_ACTIVE})
                 AND parent IN (SELECT value FROM json_each(:parents)) GROUP BY parent""",
             {**visibility.bindings, "parents": json.dumps(parents)},
         )
         return dict(rows)
 
-    def said_in(self, project: str | None, session: str) -> list[int]:
+    def session_messages(self, project: str | None, session: str) -> list[int]:
         """Return the documents of the session's live messages, in chronological order."""
         return [doc for (doc,) in self._session_docs("ORDER BY time, doc", project, session)]
 
-    def opening_of(self, project: str | None, session: str) -> int | None:
+    def first_user_message(self, project: str | None, session: str) -> int | None:
         """Return the document of the person's first message in the session."""
         doc: int | None = self._session_docs(f"AND doc & {USER_BIT} LIMIT 1", project, session).get
         return doc
 
-    def _select_rowids(self, query: str, bindings: Bindings) -> list[int]:
+    def _select_rowids(self, query: str, bindings: SqlBindings) -> list[int]:
         # One row of JSON is much faster to fetch than a row for each memory.
         aggregate = f"SELECT json_group_array(n) FROM ({query})"
         return list(json.loads(self._connection.execute(aggregate, bindings).get))

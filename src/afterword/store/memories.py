@@ -19,24 +19,24 @@ from afterword.records import (
     Trust,
     now,
 )
-from afterword.store.cache import Memo
-from afterword.store.codec import from_body, substance
-from afterword.store.ids import Identity
+from afterword.store.cache import QueryCache
+from afterword.store.codec import comparable_fields, from_body
+from afterword.store.ids import IdentityHasher
 from afterword.store.projects.table import leader_of
-from afterword.store.revision_log import ERASING, Log
-from afterword.store.search_index import Bindings, Index
+from afterword.store.revision_log import ERASING, RevisionLog
+from afterword.store.search_index import SearchIndex, SqlBindings
 from afterword.store.visibility import (
     IN_SCOPE,
-    IS_BELIEVED,
+    IS_ACTIVE,
     IS_CURRENT,
-    IS_IN_FORCE,
     IS_LIVE,
+    IS_NOT_OVERRIDDEN,
     IS_RECALLABLE,
     IS_RETIRED,
     IS_RETIRED_MEMORY,
     Visibility,
 )
-from afterword.text.display import opens_with
+from afterword.text.display import starts_with_title
 from afterword.text.similarity import canonical
 from afterword.text.tokenize import salience
 
@@ -80,7 +80,7 @@ def searchable_text(record: Record) -> str:
     """Return the text that a record is indexed under."""
     if isinstance(record, Message | Excerpt):
         return record.text
-    title = "" if opens_with(record.text, record.title) else record.title
+    title = "" if starts_with_title(record.text, record.title) else record.title
     labels = (*record.tags, *record.triggers) if isinstance(record, Memory) else ()
     return "\n".join(filter(None, [title, record.text, *labels]))
 
@@ -89,13 +89,17 @@ class Memories:
     """Read access to the `memories` table and each memory's revisions."""
 
     def __init__(
-        self, connection: apsw.Connection, log: Log, identity: Identity, cache: Memo
+        self,
+        connection: apsw.Connection,
+        log: RevisionLog,
+        identity: IdentityHasher,
+        cache: QueryCache,
     ) -> None:
         self._cache = cache
         self._connection = connection
         self._log = log
         self._identity = identity
-        self.index = Index(connection, "memory", "memories")
+        self.index = SearchIndex(connection, "memory", "memories")
 
     def get(self, memory_id: str) -> Memory | None:
         return next(iter(self._select("memories.id = :id", {"id": memory_id})), None)
@@ -117,7 +121,7 @@ class Memories:
 
         Unreviewed notes are included even under `strict`, which only hides them from agents.
         """
-        return self._select(IS_BELIEVED, visibility.bindings)
+        return self._select(IS_ACTIVE, visibility.bindings)
 
     def recallable(self, visibility: Visibility) -> list[Memory]:
         return self._select(IS_RECALLABLE, visibility.bindings)
@@ -143,7 +147,7 @@ class Memories:
         query = "SELECT doc FROM memories WHERE updated >= ? AND updated < ? AND doc NOT NULL"
         return [x for (x,) in self._connection.execute(query, (start.timestamp(), end.timestamp()))]
 
-    def nearest(
+    def most_overlapping(
         self, visibility: Visibility, query_terms: Iterable[str], limit: int
     ) -> list[Memory]:
         """Return the memories in scope, of any state and trust, with the most term overlap."""
@@ -173,19 +177,19 @@ class Memories:
         query = f"SELECT {_IS_FROM_EXCERPT} FROM memories WHERE id = ?"
         return bool(self._connection.execute(query, (memory.id,)).get)
 
-    def standing(self, visibility: Visibility) -> list[Memory]:
+    def pins_and_rules(self, visibility: Visibility) -> list[Memory]:
         """Return the pinned memories and confirmed rules."""
         standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
         # The unary plus stops SQLite from scanning the project's whole index.
         return self._select(f"{standing} AND +({IS_RECALLABLE})", visibility.bindings)
 
-    def standing_anywhere(self) -> list[Memory]:
+    def all_pins_and_rules(self) -> list[Memory]:
         """Return the pinned memories and confirmed rules of every project and task."""
         standing = "memories.id IN (SELECT id FROM memories WHERE standing)"
         condition = f"{standing} AND +({IS_CURRENT} AND trust != 'pending')"
         return self._select(condition, Visibility(None).bindings)
 
-    def settled(self, project: str | None, before: datetime, limit: int) -> list[Memory]:
+    def sample_confirmed(self, project: str | None, before: datetime, limit: int) -> list[Memory]:
         """Return a random sample of one scope's live, confirmed memories updated by `before`."""
         sample = (
             f"SELECT id FROM memories WHERE {_IS_CONFIRMED_BEFORE} ORDER BY random() LIMIT :most"
@@ -193,7 +197,7 @@ class Memories:
         parameters = {**Visibility(project).bindings, "before": before.timestamp(), "most": limit}
         return self._select(f"memories.id IN ({sample})", parameters)
 
-    def settled_duplicates(self, project: str | None, before: datetime) -> list[list[str]]:
+    def confirmed_duplicates(self, project: str | None, before: datetime) -> list[list[str]]:
         """Group one scope's live, confirmed memories updated by `before` into exact duplicates.
 
         Returns the ids of each group with the same text, task and kind.
@@ -224,7 +228,7 @@ class Memories:
         """Return all candidates that await review."""
         return self._select(_IS_CANDIDATE, visibility.bindings)
 
-    def weakest_candidate(self, visibility: Visibility, min_count: int) -> Memory | None:
+    def lowest_candidate(self, visibility: Visibility, min_count: int) -> Memory | None:
         """Return the lowest-scoring candidate, or None if there are fewer than `min_count`."""
         if self._count(_IS_CANDIDATE, visibility) < min_count:
             return None
@@ -262,7 +266,7 @@ class Memories:
     def anchored(self, visibility: Visibility) -> list[Memory]:
         """Return the live memories that have anchors."""
         has_anchors = "json_array_length(body, '$.anchors')"
-        return self._select(f"{IS_BELIEVED} AND {has_anchors}", visibility.bindings)
+        return self._select(f"{IS_ACTIVE} AND {has_anchors}", visibility.bindings)
 
     def anchored_to(
         self, visibility: Visibility, paths: Iterable[str], kinds: Iterable[Kind]
@@ -275,12 +279,12 @@ class Memories:
             {**visibility.bindings, "kinds": json.dumps([*kinds]), "paths": json.dumps([*paths])},
         )
 
-    def claims(self, visibility: Visibility) -> dict[int, tuple[str, list[str]]]:
+    def texts_and_terms(self, visibility: Visibility) -> dict[int, tuple[str, list[str]]]:
         """Return each live memory's text and terms by document, except `progress` and `next`."""
         rows = self._connection.execute(
             f"""SELECT doc, body ->> 'text', terms FROM memories CROSS JOIN bodies ON n = head
                 CROSS JOIN memory_terms ON memory_terms.rowid = doc
-                WHERE {IS_BELIEVED} AND {IS_IN_FORCE} AND kind NOT IN ('progress', 'next')""",
+                WHERE {IS_ACTIVE} AND {IS_NOT_OVERRIDDEN} AND kind NOT IN ('progress', 'next')""",
             visibility.bindings,
         )
         return {doc: (text, terms.split()) for doc, text, terms in rows}
@@ -304,7 +308,7 @@ class Memories:
             else []
         )
 
-    def holding(self, text: str, visibility: Visibility) -> list[Memory]:
+    def containing(self, text: str, visibility: Visibility) -> list[Memory]:
         """Return the memories, in any state, with `text` as a substring of any revision."""
         return self._select(
             f"""{IN_SCOPE} AND memories.id IN (
@@ -358,9 +362,9 @@ class Memories:
 
     def tombstones_of(self, text: str) -> list[str]:
         """Return the fingerprints that recognize a purged text: exact, and of normalized text."""
-        from afterword.text.normalized_text import keys_of
+        from afterword.text.normalized_text import text_keys
 
-        return [self.fingerprint(text), *(self._identity.digest(*key) for key in keys_of(text))]
+        return [self.fingerprint(text), *(self._identity.digest(*key) for key in text_keys(text))]
 
     def forked(self) -> set[str]:
         """Return the ids of the memories with conflicting changes from different devices."""
@@ -374,12 +378,12 @@ class Memories:
                 WHERE subject = ? ORDER BY {PRECEDENCE}""",
             (memory_id,),
         )
-        if (current := substance(current_body))["state"] == State.PURGED:
+        if (current := comparable_fields(current_body))["state"] == State.PURGED:
             return []
         return [
             from_body(revision, body, home and leader_of(self._connection, home))
             for revision, body, home in others
-            if revision in heads and substance(body) != current
+            if revision in heads and comparable_fields(body) != current
         ]
 
     def with_parents(self, visibility: Visibility) -> list[Memory]:
@@ -399,11 +403,11 @@ class Memories:
         )
 
     def _rank_by_overlap(self, salient_terms: Iterable[str]) -> str:
-        frequencies = self.index.frequencies(salient_terms)
+        frequencies = self.index.document_frequencies(salient_terms)
         shared: Counter[int] = Counter()
         for term in sorted(frequencies, key=frequencies.__getitem__)[:_RAREST_TERMS]:
             if shared.total() < _MAX_POSTINGS:
-                shared.update(self.index.holders(term))
+                shared.update(self.index.postings(term))
         return json.dumps([doc for doc, _ in shared.most_common()[:_MAX_OVERLAPPING_DOCS]])
 
     def version(self) -> tuple[object, ...]:
@@ -438,10 +442,10 @@ class Memories:
         query = f"SELECT count(*) FROM memories WHERE {condition}"
         return int(self._connection.execute(query, visibility.bindings).get)
 
-    def _select(self, condition: str, bindings: Bindings) -> list[Memory]:
+    def _select(self, condition: str, bindings: SqlBindings) -> list[Memory]:
         return [memory for _, memory in self._rows(condition, bindings)]
 
-    def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Memory]]:
+    def _rows(self, condition: str, bindings: SqlBindings) -> Iterator[tuple[int, Memory]]:
         rows = self._connection.execute(
             f"""SELECT doc, log.id, body, project FROM memories
                 CROSS JOIN log ON log.n = head CROSS JOIN bodies ON bodies.n = head

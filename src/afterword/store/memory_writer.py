@@ -7,7 +7,7 @@ from dataclasses import replace
 import apsw
 
 from afterword.records import (
-    HOUSEKEEPER,
+    SYSTEM_HOST,
     Kind,
     Memory,
     State,
@@ -17,26 +17,28 @@ from afterword.store.codec import from_body, to_body
 from afterword.store.graph import Graph
 from afterword.store.memories import PRECEDENCE, Memories, searchable_text
 from afterword.store.projects.table import leader_of
-from afterword.store.revision_log import ERASING, MOVE, PURGE, RESOLVE, Log, Stamp
-from afterword.store.search_index import terms_with_triggers
+from afterword.store.revision_log import ERASING, MOVE, PURGE, RESOLVE, ChangeStamp, RevisionLog
+from afterword.store.search_index import terms_with_concepts
 
 
-class Heads:
+class MemoryWriter:
     """Appends and replays memory revisions, and keeps the derived tables in step."""
 
     def __init__(
-        self, connection: apsw.Connection, log: Log, graph: Graph, memories: Memories
+        self, connection: apsw.Connection, log: RevisionLog, graph: Graph, memories: Memories
     ) -> None:
         self._connection = connection
         self._log = log
         self._graph = graph
         self._memories = memories
 
-    def put(self, memory: Memory, action: str, stamp: Stamp, **extra_fields: object) -> Memory:
+    def put(
+        self, memory: Memory, action: str, stamp: ChangeStamp, **extra_fields: object
+    ) -> Memory:
         """Append a revision and make it the head. The caller must check the write rules."""
         return self._put(memory, action, stamp, None, extra_fields)
 
-    def move(self, memory: Memory, home: str, stamp: Stamp) -> None:
+    def move(self, memory: Memory, home: str, stamp: ChangeStamp) -> None:
         """Move a memory to another project, where it also stays after an unlink."""
         self._put(replace(memory, project=leader_of(self._connection, home)), MOVE, stamp, home, {})
 
@@ -44,7 +46,7 @@ class Heads:
         self,
         memory: Memory,
         action: str,
-        stamp: Stamp,
+        stamp: ChangeStamp,
         home: str | None,
         extra_fields: Mapping[str, object],
     ) -> Memory:
@@ -76,7 +78,7 @@ class Heads:
         rows = sorted(execute(f"DELETE FROM bodies WHERE {condition} RETURNING *", (memory_id,)))
         docs = [n for n, *_ in rows]
         self._memories.index.remove(docs)
-        self._graph.forget_mentions("memory", docs)
+        self._graph.remove_mentions("memory", docs)
         execute("DELETE FROM memories WHERE id = ?", (memory_id,))
         # Replayed one at a time in their original order, since each text has its own document.
         for row in rows:
@@ -96,7 +98,7 @@ class Heads:
         ).fetchall()
         if any(action in ERASING for (action,) in actions):
             query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
-            self.bar(json.loads(self._connection.execute(query, (n,)).get or "[]"))
+            self.add_tombstones(json.loads(self._connection.execute(query, (n,)).get or "[]"))
             self._erase(memory.id, add_tombstones=(PURGE,) in actions)
         if len(actions) == 1:
             self._set_head(memory, n, home)
@@ -104,7 +106,7 @@ class Heads:
             self._replay(n, memory.id)
             self._update_fork(memory.id)
 
-    def purge(self, memory: Memory, stamp: Stamp, action: str = PURGE) -> Memory:
+    def purge(self, memory: Memory, stamp: ChangeStamp, action: str = PURGE) -> Memory:
         """Erase every revision's text and leave a tombstone, in each scope that it has had."""
         # Pruning old history is not a verdict on the candidates that came from it.
         is_verdict = action == PURGE or memory.state is State.REJECTED
@@ -122,7 +124,7 @@ class Heads:
         )
         return self.put(tombstone, action, stamp, barred=tombstones)
 
-    def bar(self, tombstones: Iterable[tuple[str, str]]) -> None:
+    def add_tombstones(self, tombstones: Iterable[tuple[str, str]]) -> None:
         """Store tombstones, as (fingerprint, project), which stop imports from restoring a text."""
         for fingerprint, project in tombstones:
             self._connection.execute(
@@ -146,10 +148,10 @@ class Heads:
             if text and add_tombstones
             for fingerprint in self._memories.tombstones_of(text)
         }
-        self.bar(tombstones)
+        self.add_tombstones(tombstones)
         docs = [n for n, *_ in versions]
         self._memories.index.remove(docs)
-        self._graph.forget_mentions("memory", docs)
+        self._graph.remove_mentions("memory", docs)
         self._log.erase_bodies(memory_id)
         return sorted(tombstones)
 
@@ -171,7 +173,7 @@ class Heads:
         is_pending = memory.trust is Trust.PENDING and memory.state is State.LIVE
         targets = (memory.proposal.target,) if memory.proposal else ()
         # A housekeeping proposal to merge duplicates does not contest either memory.
-        is_contesting = is_pending and memory.provenance.host != HOUSEKEEPER
+        is_contesting = is_pending and memory.provenance.host != SYSTEM_HOST
         doc, size = self._reindex(memory, head)
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
         self._connection.execute(
@@ -215,10 +217,10 @@ class Heads:
                 return doc, size
             # The old terms stay, so that history that states the old text can be recognized.
             self._memories.index.remove_vectors(doc)
-            self._graph.forget_mentions("memory", [doc])
+            self._graph.remove_mentions("memory", [doc])
         if not is_indexed:
             return None, 0
-        index_terms, size = terms_with_triggers(text)
+        index_terms, size = terms_with_concepts(text)
         self._memories.index.add(head, index_terms)
-        self._graph.note_mentions("memory", head, f"{memory.title}\n{memory.text}", memory.tags)
+        self._graph.add_mentions("memory", head, f"{memory.title}\n{memory.text}", memory.tags)
         return head, size

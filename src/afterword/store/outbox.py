@@ -5,7 +5,7 @@ from typing import Literal
 
 import apsw
 
-LetterState = Literal["waiting", "sent", "failed", "unknown"]
+DeliveryState = Literal["waiting", "sent", "failed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class OutboxMessage:
     text: str | None
     """None for a digest, which is rendered when it is sent. Empty once erased."""
     created: float
-    state: LetterState = "waiting"
+    state: DeliveryState = "waiting"
     detail: str = ""
     attempts: int = 0
     due: float = 0.0
@@ -39,7 +39,7 @@ class Outbox:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def letters(self) -> list[OutboxMessage]:
+    def messages(self) -> list[OutboxMessage]:
         """Return all messages, oldest first."""
         rows = self._connection.execute("SELECT * FROM outbox ORDER BY created, id")
         return [OutboxMessage(*row) for row in rows]

@@ -15,11 +15,11 @@ from typing import Any, get_args
 import apsw
 
 from afterword.store import schema
-from afterword.store.cache import Memo
+from afterword.store.cache import QueryCache
 from afterword.store.history import excerpts
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.history.messages import term_prefix
-from afterword.store.search_index import Corpus, terms_with_triggers
+from afterword.store.search_index import Corpus, terms_with_concepts
 from afterword.store.tables import Tables
 from afterword.text.tokenize import terms
 
@@ -51,7 +51,7 @@ class _Expected:
     """Of passages, as (size, doc)."""
 
 
-class Derived:
+class Reindexer:
     """Verifies or rebuilds all derived tables and indexes."""
 
     def __init__(self, tables: Tables) -> None:
@@ -176,10 +176,10 @@ class Derived:
             f"SELECT bodies.* FROM log JOIN bodies USING (n) WHERE subject IN {_VALUES} ORDER BY n",
             (ids,),
         )
-        tables = Tables(scratch, "", Memo())
+        tables = Tables(scratch, "", QueryCache())
         for revision in revisions:
             _insert(scratch, "bodies", [revision])
-            tables.heads.replay(revision[0])
+            tables.memory_writer.replay(revision[0])
         indexed = scratch.execute("SELECT rowid, terms FROM memory_terms")
         return _Expected(
             "memory",
@@ -204,13 +204,13 @@ class Derived:
         )
 
     def _expected_for_passages(self, scratch: apsw.Connection, docs: str) -> _Expected:
-        graph, indexed, sizes = Tables(scratch, "", Memo()).graph, {}, []
+        graph, indexed, sizes = Tables(scratch, "", QueryCache()).graph, {}, []
         query = f"SELECT doc, title || char(10) || text FROM passages WHERE doc IN {_VALUES}"
         for doc, text in self._connection.execute(query, (docs,)):
-            index_terms, size = terms_with_triggers(text)
+            index_terms, size = terms_with_concepts(text)
             indexed[doc] = set(index_terms)
             sizes.append((size, doc))
-            graph.note_mentions("passage", doc, text)
+            graph.add_mentions("passage", doc, text)
         return _Expected("passage", indexed, graph.mentions_of(None), sizes=sizes)
 
     def _expected_for_excerpts(self, docs: str) -> _Expected:

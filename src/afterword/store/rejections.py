@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import apsw
 
-from afterword.records import HOUSEKEEPER, Author, State
-from afterword.store.ids import Identity
+from afterword.records import SYSTEM_HOST, Author, State
+from afterword.store.ids import IdentityHasher
 from afterword.store.memories import IS_VERDICT
 from afterword.store.revision_log import MOVE, RESOLVE
 
 if TYPE_CHECKING:
-    from afterword.text.normalized_text import Key
+    from afterword.text.normalized_text import TextKey
 
 _IMPORT = "import"
 _RETIRING_ACTIONS = ("forget", "reject", RESOLVE, _IMPORT)
@@ -45,7 +45,7 @@ class _Revision(NamedTuple):
 class Rejections:
     """The index of rejected texts, by the keys of their normalized form."""
 
-    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+    def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
         self._identity = identity
 
@@ -56,7 +56,9 @@ class Rejections:
             WHERE project IS NULL OR project = ?)"""
         return bool(self._connection.execute(query, (project,)).get)
 
-    def among(self, keys: Iterable["Key"], project: str | None, change: str = "") -> set["Key"]:
+    def among(
+        self, keys: Iterable["TextKey"], project: str | None, change: str = ""
+    ) -> set["TextKey"]:
         """Return the keys rejected in the project or in all projects, other than by `change`."""
         by_hash = {digest: key for key in keys for digest in self._identity.digests(*key)}
         rows = self._connection.execute(
@@ -69,13 +71,18 @@ class Rejections:
         )
         return {by_hash[digest] for (digest,) in rows}
 
-    def stated_in(self, text: str, project: str | None) -> bool:
+    def occurs_in(self, text: str, project: str | None) -> bool:
         """Whether any span of `text` is a rejected text."""
         if not self.any_in(project):
             return False
-        from afterword.text.normalized_text import Key, spans  # Most projects never get here.
+        from afterword.text.normalized_text import (  # Most projects never get here.
+            TextKey,
+            normalized_spans,
+        )
 
-        return bool(self.among((Key("whole", each) for each in spans(text)), project))
+        return bool(
+            self.among((TextKey("whole", each) for each in normalized_spans(text)), project)
+        )
 
     def has_verdict(self, memory: str) -> bool:
         query = "SELECT 1 FROM rejections WHERE memory = ? LIMIT 1"
@@ -106,7 +113,7 @@ class Rejections:
         self._connection.execute("DELETE FROM rejections; DELETE FROM rejections_read")
         self.refresh()
 
-    def _verdicts(self, memory: str) -> Iterator[tuple["Key", str]]:
+    def _verdicts(self, memory: str) -> Iterator[tuple["TextKey", str]]:
         """Yield each key rejected in a memory's revisions, with the change that rejected it."""
         revisions = self._revisions(memory)
         text, state = self._head(memory)
@@ -128,7 +135,7 @@ class Rejections:
         if last is decided[-1] and last.state == state and last.has_own_text:
             yield from ((key, last.change) for key in self._keys_retired_by(last))
 
-    def _keys_retired_by(self, last: _Revision) -> Collection["Key"]:
+    def _keys_retired_by(self, last: _Revision) -> Collection["TextKey"]:
         from afterword.text import normalized_text
 
         if last.follows_messages:
@@ -137,7 +144,7 @@ class Rejections:
             # Rejecting a long excerpt does not reject each of its sentences.
             return [
                 x
-                for x in normalized_text.keys_of(last.text)
+                for x in normalized_text.text_keys(last.text)
                 if x.role == "whole" or not last.is_excerpt
             ]
         if last.successor and last.action in _REPLACING_ACTIONS:
@@ -157,7 +164,7 @@ class Rejections:
                     body ->> 'text', body ->> 'state', body ->> 'superseded_by',
                     coalesce(instr(body ->> '$.proposal.fields', '"text"'), NOT (
                         body ->> 'trust' = 'pending' AND json_array_length(body, '$.merges')
-                        AND body ->> '$.provenance.host' = '{HOUSEKEEPER}')),
+                        AND body ->> '$.provenance.host' = '{SYSTEM_HOST}')),
                     {IS_VERDICT},
                     action = 'forget' AND body ->> 'trust' = 'pending' AND EXISTS (
                         SELECT 1 FROM log AS other WHERE other.change = log.change

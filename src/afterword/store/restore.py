@@ -12,25 +12,25 @@ from afterword import files
 from afterword.errors import LibraryDamaged, LibraryError, LibraryLocked
 from afterword.locations import Locations
 from afterword.store import cipher, schema, snapshots
-from afterword.store.cache import Memo
-from afterword.store.database import Database, write_anew
-from afterword.store.ids import Identity
+from afterword.store.cache import QueryCache
+from afterword.store.database import Database, rebuild_and_vacuum
+from afterword.store.ids import IdentityHasher
 from afterword.store.keys import recovery
-from afterword.store.keys.recovery import Device, RecoveryKey
-from afterword.store.projects.table import Outline
+from afterword.store.keys.recovery import DeviceIdentity, RecoveryKey
+from afterword.store.projects.table import ProjectOutline
 from afterword.store.purge import purged_ids, tombstones
-from afterword.store.purge.tombstones import Erased, Purges
+from afterword.store.purge.tombstones import ErasedCounts, Purges
 from afterword.store.snapshots import REPLACED, SIDE_FILES, Snapshots
 from afterword.store.tables import Tables
 
-Repurge = Callable[[Tables, Purges], Erased]
+Repurge = Callable[[Tables, Purges], ErasedCounts]
 
 _MALFORMED_BODY_ERRORS = (ValueError, KeyError, TypeError)
 """The errors raised on reading a body that was changed outside Afterword."""
 
 
 @dataclass(frozen=True)
-class Restored:
+class RestoreResult:
     """The result of a restore."""
 
     kept: str | None
@@ -39,7 +39,7 @@ class Restored:
     """The path of the replaced key file, if this machine's key has changed."""
     code_changed: bool
     """Whether this machine's recovery code is now the backup's, which it was not before."""
-    purged: Erased | None
+    purged: ErasedCounts | None
     """The snapshot's records that had been purged since. None if the library was unreadable."""
 
 
@@ -51,27 +51,31 @@ def usable_keys(locations: Locations) -> list[RecoveryKey]:
         return []
 
 
-def restore(database: Database, snapshot: Path, key: RecoveryKey, repurge: Repurge) -> Restored:
+def restore(
+    database: Database, snapshot: Path, key: RecoveryKey, repurge: Repurge
+) -> RestoreResult:
     """Replace the library with `snapshot`, which `key` opens, and reapply later purges.
 
     Raises LibraryError. If the snapshot is invalid, nothing has been changed.
     """
     locations = database.locations
     database.close()
-    with database.changing_keys():
+    with database.lock_key_file():
         with closing(cipher.connect(snapshot, key, writes=False)) as source:
             snapshots.verify(source, snapshot)
             schema.is_current(source)
         files.make_private_folder(locations.data_dir)
         files.make_private_folder(locations.library.parent)
-        existed = files.own_file(locations.library) is not None
+        existed = files.stat_owned_file(locations.library) is not None
         kept = Snapshots(locations).new_path(REPLACED)
         candidates = [*usable_keys(locations), key]
-        current_key = next((x for x in candidates if snapshots.opens(locations.library, x)), None)
+        current_key = next(
+            (x for x in candidates if snapshots.can_open(locations.library, x)), None
+        )
         job = _Replacement(locations, snapshot, key, kept, repurge)
         if current_key and (final_key := job.overwrite(current_key)):
             if final_key != current_key:
-                return Restored(
+                return RestoreResult(
                     str(kept), _adopt_key(database, current_key, final_key), True, job.purged
                 )
             key = final_key
@@ -79,8 +83,8 @@ def restore(database: Database, snapshot: Path, key: RecoveryKey, repurge: Repur
             job.replace_file(current_key)
         is_new = not _is_key_stored(locations, key)
         kept_key = recovery.replace_key(locations.key, key) if is_new else None
-        recovery.note_key(locations.device, key)
-        return Restored(str(kept) if existed else None, kept_key, is_new, job.purged)
+        recovery.update_device_key(locations.device, key)
+        return RestoreResult(str(kept) if existed else None, kept_key, is_new, job.purged)
 
 
 @dataclass
@@ -92,7 +96,7 @@ class _Replacement:
     key: RecoveryKey
     kept: Path
     repurge: Repurge
-    purged: Erased | None = None
+    purged: ErasedCounts | None = None
 
     def overwrite(self, current_key: RecoveryKey) -> RecoveryKey | None:
         """Overwrite the library in one transaction, through the backup API.
@@ -107,7 +111,9 @@ class _Replacement:
                 closing(cipher.connect(draft, self.key)) as source,
                 closing(cipher.connect(library, current_key)) as live,
             ):
-                is_same = Identity(live).digest("library") == Identity(source).digest("library")
+                is_same = IdentityHasher(live).digest("library") == IdentityHasher(source).digest(
+                    "library"
+                )
                 with live.backup("main", source, "main") as backup:
                     # This copies nothing but takes the write lock, so no write or purge is missed.
                     backup.step(0)
@@ -146,7 +152,7 @@ class _Replacement:
             for suffix in ("", *SIDE_FILES):
                 with suppress(FileNotFoundError):
                     Path(f"{library}{suffix}").rename(f"{self.kept}{suffix}")
-            files.publish(draft, library)
+            files.durable_rename(draft, library)
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
@@ -155,10 +161,12 @@ class _Replacement:
             snapshots.write_copy(self.snapshot, self.key, draft, self.key)
             yield draft
 
-    def _carry_purges(self, draft: apsw.Connection, device: Device, purges: Purges | None) -> None:
+    def _carry_purges(
+        self, draft: apsw.Connection, device: DeviceIdentity, purges: Purges | None
+    ) -> None:
         with draft:
             schema.migrate(draft)
-            tables, changes = Tables(draft, device.id, Memo()), draft.total_changes()
+            tables, changes = Tables(draft, device.id, QueryCache()), draft.total_changes()
             if purges is None:
                 has_erased = purged_ids.purge_again(tables, self.locations.library)
             else:
@@ -166,7 +174,7 @@ class _Replacement:
                 has_erased = draft.total_changes() != changes
                 _recreate_projects_with_settings(tables, purges.projects)
         if has_erased:
-            write_anew(draft)
+            rebuild_and_vacuum(draft)
 
 
 def _read_purges(library: Path, key: RecoveryKey) -> Purges | None:
@@ -174,14 +182,14 @@ def _read_purges(library: Path, key: RecoveryKey) -> Purges | None:
     try:
         with closing(cipher.connect(library, key, writes=False)) as connection:
             if schema.is_current(connection):
-                return tombstones.read(Tables(connection, "", Memo()))
+                return tombstones.read(Tables(connection, "", QueryCache()))
         # The restore is the first command since an upgrade.
         with snapshots.draft_beside(library) as draft:
             snapshots.write_copy(library, key, draft, key)
             with closing(cipher.connect(draft, key)) as connection:
                 with connection:
                     schema.migrate(connection)
-                return tombstones.read(Tables(connection, "", Memo()))
+                return tombstones.read(Tables(connection, "", QueryCache()))
     except (LibraryError, apsw.Error, *_MALFORMED_BODY_ERRORS):
         return None
 
@@ -202,13 +210,15 @@ def _carry_settings(draft: apsw.Connection, kept: Path, key: RecoveryKey) -> Non
         )
 
 
-def _recreate_projects_with_settings(tables: Tables, projects: Mapping[str, Outline]) -> None:
+def _recreate_projects_with_settings(
+    tables: Tables, projects: Mapping[str, ProjectOutline]
+) -> None:
     """Recreate the projects that are newer than the backup and have settings of their own.
 
     Otherwise their folders would get new projects, with capture on.
     """
     for project, outline in projects.items():
-        if tables.projects.name(project) is None and tables.switches.changes(project):
+        if tables.projects.name(project) is None and tables.project_settings.changes(project):
             tables.projects.recreate(project, outline)
 
 
@@ -221,7 +231,7 @@ def _adopt_key(database: Database, old: RecoveryKey, new: RecoveryKey) -> str | 
     # Store both keys first, so that the library opens wherever this is interrupted.
     kept_key = recovery.replace_key(locations.key, old, new)
     database.rekey(new)
-    recovery.note_key(locations.device, new)
+    recovery.update_device_key(locations.device, new)
     recovery.write_key(locations.key, new)
     return kept_key
 

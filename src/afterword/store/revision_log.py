@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from afterword.records import Author, Revision, now
-from afterword.store.hash_chain import body_digest, is_redacted, link, new_salt
+from afterword.store.hash_chain import body_digest, chain_hash, is_redacted, new_salt
 from afterword.store.history.ledger import Ledger
 from afterword.store.ids import new_id
 
@@ -45,7 +45,7 @@ IS_ERASED = f"""EXISTS (SELECT 1 FROM log AS later WHERE later.subject = log.sub
 """SQL: whether a row of `log` has had its body erased. A deleted project can be named again."""
 
 
-class Header(NamedTuple):
+class EntryHeader(NamedTuple):
     """The fields of an entry that the chain hash covers, apart from the body's digest."""
 
     id: str
@@ -61,11 +61,11 @@ class Header(NamedTuple):
     clock: int
 
 
-HEADER = ", ".join(Header._fields)
+HEADER = ", ".join(EntryHeader._fields)
 HEADER_AS_WRITTEN = HEADER.replace("device", "substr(device, 1, instr(device || '~', '~') - 1)")
 
 
-class Position(NamedTuple):
+class ChainPosition(NamedTuple):
     """An entry's position in the hash chains: its branch and sequence number."""
 
     branch: str
@@ -73,7 +73,7 @@ class Position(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stamp:
+class ChangeStamp:
     """The metadata shared by the entries of one change. `undo` reverts a whole change."""
 
     author: Author
@@ -86,7 +86,7 @@ class Stamp:
 
 
 @dataclass(frozen=True)
-class Entry:
+class RevisionLogEntry:
     """A summary of one revision log entry. `n` is its row."""
 
     n: int
@@ -98,7 +98,7 @@ class Entry:
     """False if it arrived by sync."""
 
 
-class Log:
+class RevisionLog:
     """Appends to, reads and verifies the `log` and `bodies` tables."""
 
     def __init__(self, connection: apsw.Connection, device: str) -> None:
@@ -111,7 +111,7 @@ class Log:
         subject: str,
         action: str,
         body: dict[str, Any],
-        stamp: Stamp,
+        stamp: ChangeStamp,
         parents: Sequence[str] | None = None,
     ) -> int:
         """Add a revision on top of `parents`, or of all the subject's heads. Returns its row."""
@@ -119,7 +119,7 @@ class Log:
         text = json.dumps(body, ensure_ascii=False, default=datetime.isoformat)
         salt = new_salt()
         digest = body_digest(salt, text)
-        header = Header(
+        header = EntryHeader(
             new_id(),
             self._device,
             seq + 1,
@@ -133,10 +133,10 @@ class Log:
             stamp.clock
             or self._connection.execute("SELECT coalesce(max(clock), 0) + 1 FROM log").get,
         )
-        return self._insert(header, digest, link(previous, header, digest), (salt, text))
+        return self._insert(header, digest, chain_hash(previous, header, digest), (salt, text))
 
     def receive(
-        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+        self, header: EntryHeader, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
     ) -> int | None:
         """Add another device's entry, and return its row. None if it is already stored.
 
@@ -159,11 +159,11 @@ class Log:
         self._connection.execute("INSERT INTO arrivals VALUES (?, ?)", (n, body is None))
         return n
 
-    def position(self, entry_id: str) -> Position | None:
+    def position(self, entry_id: str) -> ChainPosition | None:
         row = self._connection.execute("SELECT device, seq FROM log WHERE id = ?", (entry_id,)).get
-        return Position(*row) if row else None
+        return ChainPosition(*row) if row else None
 
-    def predecessor(self, header: Header, digest: bytes, chain: bytes) -> Position | None:
+    def predecessor(self, header: EntryHeader, digest: bytes, chain: bytes) -> ChainPosition | None:
         """Return the position of the stored entry that this one's hash builds on, if any.
 
         The start of a chain has sequence number 0.
@@ -172,13 +172,13 @@ class Log:
         while branch:
             query = "SELECT chain FROM log WHERE device = ? AND seq = ?"
             previous = self._connection.execute(query, (branch, seq)).get if seq else b""
-            if previous is not None and link(previous, header, digest) == chain:
-                return Position(branch, seq)
+            if previous is not None and chain_hash(previous, header, digest) == chain:
+                return ChainPosition(branch, seq)
             branch = self._connection.execute(
                 "SELECT min(device) FROM log WHERE device > ? AND device < ?",
                 (max(branch, f"{header.device}~"), f"{header.device}~~"),
             ).get
-        return Position(header.device, seq) if self._is_waived(header.id) else None
+        return ChainPosition(header.device, seq) if self._is_waived(header.id) else None
 
     def has_written_as(self, device: str) -> bool:
         """Whether this library has itself written entries under that device id."""
@@ -216,10 +216,10 @@ class Log:
         parent_ids = {parent for revision in revisions for parent in revision.parents}
         return [revision.id for revision in revisions if revision.id not in parent_ids]
 
-    def entries_of_change(self, change: str) -> list[Entry]:
+    def entries_of_change(self, change: str) -> list[RevisionLogEntry]:
         return list(self._entries("change = ? ORDER BY n", change))
 
-    def standing_entries(self, subject: str | None = None) -> Iterator[Entry]:
+    def undoable_entries(self, subject: str | None = None) -> Iterator[RevisionLogEntry]:
         """Return the entries that `undo` can still revert, newest first, without housekeeping."""
         undoable = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}', '{WAIVER}')
             AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
@@ -257,11 +257,11 @@ class Log:
         chains: dict[str, bytes] = {}
         redactions = self._ledger.redactions()
         for branch, *fields, digest, chain, salt, body, purged in rows:
-            header = Header(*fields)
+            header = EntryHeader(*fields)
             valid_digests = redactions.get(header.id, [digest])
             is_body_valid = purged if body is None else body_digest(salt, body) in valid_digests
             if branch in chains:
-                follows = link(chains[branch], header, digest) == chain
+                follows = chain_hash(chains[branch], header, digest) == chain
                 is_linked = follows or self._is_waived(header.id)
             else:
                 is_linked = self.predecessor(header, digest, chain) is not None
@@ -270,7 +270,9 @@ class Log:
             chains[branch] = chain
         return None
 
-    def _verify_body(self, header: Header, digest: bytes, body: tuple[bytes, str] | None) -> None:
+    def _verify_body(
+        self, header: EntryHeader, digest: bytes, body: tuple[bytes, str] | None
+    ) -> None:
         if body and is_redacted(body[0]):
             self._ledger.append("redacted", header.id, *body)
         elif body and body_digest(*body) != digest:
@@ -281,7 +283,7 @@ class Log:
         return bool(self._connection.execute(query, (entry_id,)).get)
 
     def _replace_placeholder(
-        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+        self, header: EntryHeader, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
     ) -> int | None:
         """Replace a salvage placeholder with the original entry, and return its row.
 
@@ -303,7 +305,7 @@ class Log:
         return n
 
     def _insert(
-        self, header: Header, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
+        self, header: EntryHeader, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
     ) -> int:
         self._connection.execute(
             f"INSERT INTO log ({HEADER}, digest, chain) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
@@ -314,11 +316,11 @@ class Log:
             self._connection.execute("INSERT INTO bodies VALUES (?, ?, ?)", (n, *body))
         return n
 
-    def _entries(self, condition: str, *values: str) -> Iterator[Entry]:
+    def _entries(self, condition: str, *values: str) -> Iterator[RevisionLogEntry]:
         rows = self._connection.execute(
             f"""SELECT n, subject, action, author, change, n NOT IN (SELECT n FROM arrivals)
                 FROM log WHERE {condition}""",
             values,
         )
         for n, subject, action, author, change, is_own in rows:
-            yield Entry(n, subject, action, Author(author), change, bool(is_own))
+            yield RevisionLogEntry(n, subject, action, Author(author), change, bool(is_own))

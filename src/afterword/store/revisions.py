@@ -10,11 +10,11 @@ import apsw
 
 from afterword.records import Author, Memory
 from afterword.store.codec import from_body
-from afterword.store.search_index import Bindings
+from afterword.store.search_index import SqlBindings
 from afterword.store.visibility import IN_SCOPE, Visibility
 
 
-class Origin(TypedDict):
+class ImportOrigin(TypedDict):
     """The action and author that an imported file reports for a revision.
 
     It is stored in the body. The entry itself is the importer's `import`, which is what undo and
@@ -26,7 +26,7 @@ class Origin(TypedDict):
 
 
 @dataclass(frozen=True)
-class Version:
+class MemoryVersion:
     """A memory as of one revision, with who changed it, how and when."""
 
     memory: Memory
@@ -39,20 +39,20 @@ class Version:
     size: int
     """The length in terms of the memory's current revision."""
     imported: bool
-    """Whether the action and the author are those of an `Origin`."""
+    """Whether the action and the author are those of an `ImportOrigin`."""
 
 
-class Past:
+class RevisionHistory:
     """Reads the past versions of memories from the revision log."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def of(self, memory_id: str) -> list[Version]:
+    def of(self, memory_id: str) -> list[MemoryVersion]:
         """Return the memory's versions, oldest first."""
         return next(self._histories("memories.id = :id", {"id": memory_id}), [])
 
-    def in_view(self, visibility: Visibility) -> Iterator[list[Version]]:
+    def in_view(self, visibility: Visibility) -> Iterator[list[MemoryVersion]]:
         """Yield the versions of each memory that is in scope now, and is not pending or purged."""
         condition = f"{IN_SCOPE} AND state != 'purged' AND trust != 'pending'"
         return self._histories(condition, visibility.bindings)
@@ -69,7 +69,7 @@ class Past:
         )
         return {message_id for (message_id,) in rows}
 
-    def _histories(self, condition: str, bindings: Bindings) -> Iterator[list[Version]]:
+    def _histories(self, condition: str, bindings: SqlBindings) -> Iterator[list[MemoryVersion]]:
         rows = self._connection.execute(
             f"""SELECT subject, n, log.id, change, time, body, size,
                     coalesce(body ->> '$.origin.action', action),
@@ -81,7 +81,7 @@ class Past:
             bindings,
         )
         for _, revisions in groupby(rows, key=lambda row: row[0]):
-            versions: list[Version] = []
+            versions: list[MemoryVersion] = []
             latest_imported: dict[str, int] = {}
             doc = None
             for _, n, revision, change, time, body, size, *rest in revisions:
@@ -95,5 +95,5 @@ class Past:
                     versions[at] = replace(versions[at], memory=memory, doc=doc)
                     continue
                 event = action, Author(author), moment
-                versions.append(Version(memory, *event, doc, size, bool(is_imported)))
+                versions.append(MemoryVersion(memory, *event, doc, size, bool(is_imported)))
             yield versions

@@ -11,26 +11,26 @@ from typing import Literal
 
 import apsw
 
-from afterword.text.synonyms import concept_keys
+from afterword.text.synonyms import synonym_keys
 from afterword.text.tokenize import terms
 
-Bindings = Mapping[str, str | float | None]
+SqlBindings = Mapping[str, str | float | None]
 Corpus = Literal["memory", "message", "passage", "excerpt"]
 
-CONCEPT_MARK = "+"
+CONCEPT_PREFIX = "+"
 """The prefix of a concept term, generated from the synonyms. No ordinary term starts with it."""
 
 _MAX_SINGLE_REMOVALS = 1000
 _VECTORS_PER_READ = 512
 
 
-def terms_with_triggers(text: str) -> tuple[list[str], int]:
+def terms_with_concepts(text: str) -> tuple[list[str], int]:
     """Return a memory's or passage's terms plus its concept terms, and its length without them."""
     text_terms = terms(text)
-    return [*text_terms, *(CONCEPT_MARK + key for key in concept_keys(text))], len(text_terms)
+    return [*text_terms, *(CONCEPT_PREFIX + key for key in synonym_keys(text))], len(text_terms)
 
 
-class Index:
+class SearchIndex:
     """The posting lists and vectors of one corpus, by document number."""
 
     def __init__(self, connection: apsw.Connection, corpus: Corpus, table: str) -> None:
@@ -42,7 +42,7 @@ class Index:
         self._batch: dict[int, str] | None = None
 
     @contextmanager
-    def gathering(self) -> Iterator[None]:
+    def batch(self) -> Iterator[None]:
         """Batch the block's additions into one write. The block must not roll back in part.
 
         Any other write between two documents makes FTS5 write a segment, and later merge it.
@@ -79,7 +79,7 @@ class Index:
     def remove_vectors(self, doc: int) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE doc = ?", (doc,))
 
-    def holders(self, term: str, limit: int = -1) -> list[int]:
+    def postings(self, term: str, limit: int = -1) -> list[int]:
         """Return the term's posting list, or its newest `limit` documents."""
         self._flush_batch()
         # One row of JSON is much faster to fetch than a row for each document.
@@ -92,7 +92,7 @@ class Index:
         docs: list[int] = json.loads(found)
         return docs
 
-    def frequencies(self, tokens: Iterable[str]) -> dict[str, int]:
+    def document_frequencies(self, tokens: Iterable[str]) -> dict[str, int]:
         """Return the document frequency of each of these terms that is in the index."""
         self._flush_batch()
         rows = self._connection.execute(

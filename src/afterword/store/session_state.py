@@ -8,10 +8,10 @@ import apsw
 
 from afterword.records import now
 
-KEPT_FOR = timedelta(days=90)
+RETENTION = timedelta(days=90)
 
 
-class SessionNotes:
+class SessionStateTable:
     """A JSON object for each session. Old ones are deleted on a write."""
 
     def __init__(self, connection: apsw.Connection) -> None:
@@ -23,7 +23,7 @@ class SessionNotes:
         ).get
         return dict(json.loads(state or "{}"))
 
-    def beginning(self, prefix: str) -> list[dict[str, Any]]:
+    def with_prefix(self, prefix: str) -> list[dict[str, Any]]:
         """Return the state of every session whose name starts with `prefix`."""
         query = (
             "SELECT notes FROM session_notes WHERE session >= ?1 AND session < ?1 || char(0x10FFFF)"
@@ -33,7 +33,7 @@ class SessionNotes:
     def put(self, session: str, state: dict[str, Any]) -> None:
         moment = now()
         self._connection.execute(
-            "DELETE FROM session_notes WHERE time < ?", ((moment - KEPT_FOR).timestamp(),)
+            "DELETE FROM session_notes WHERE time < ?", ((moment - RETENTION).timestamp(),)
         )
         self._connection.execute(
             "INSERT OR REPLACE INTO session_notes VALUES (?, ?, ?)",

@@ -15,9 +15,9 @@ from afterword.errors import LibraryBusy, LibraryDamaged, LibraryError
 from afterword.locations import Locations
 from afterword.records import now
 from afterword.store import cipher
-from afterword.store.cache import Memo
+from afterword.store.cache import QueryCache
 from afterword.store.keys.recovery import RecoveryKey
-from afterword.store.salvage.damage_marker import DamageNote
+from afterword.store.salvage.damage_marker import DamageMarker
 from afterword.store.tables import Tables
 
 DAILY, MIGRATION, REPLACED, BACKUP = "daily", "migration", "replaced", "backup"
@@ -28,7 +28,7 @@ _MAX_DRAFT_AGE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Copy:
+class LibraryCopy:
     """A snapshot or backup file."""
 
     path: str
@@ -47,7 +47,7 @@ class Snapshots:
         self._folder = locations.snapshots
         self._backup_list = self._folder / "backups.json"
 
-    def all(self) -> list[Copy]:
+    def all(self) -> list[LibraryCopy]:
         """Return all snapshots and backups, newest first."""
         found = [x for kind in (DAILY, MIGRATION, REPLACED, DAMAGED) for x in self._of_kind(kind)]
         return sorted([*found, *self._backups()], key=lambda x: x.time, reverse=True)
@@ -59,7 +59,7 @@ class Snapshots:
     def take_daily(self, key: RecoveryKey, keep: int) -> None:
         """Take today's snapshot if it is due. Older ones are deleted only once it is verified."""
         files.make_private_folder(self._folder)
-        with files.held_alone(self._folder / "daily.lock") as has_lock:
+        with files.try_lock(self._folder / "daily.lock") as has_lock:
             if has_lock and self.is_daily_due():
                 self._take(DAILY, key, keep)
 
@@ -74,10 +74,10 @@ class Snapshots:
         try:
             write_copy(self._library, key, target, key)
         except LibraryDamaged as error:
-            (marker := DamageNote(self._library)).write()
+            (marker := DamageMarker(self._library)).write()
             raise marker.error() from error
 
-    def note_backup(self, path: Path, time: datetime) -> None:
+    def record_backup(self, path: Path, time: datetime) -> None:
         """Add a backup to the list. The caller must lock out other processes."""
         known = {x.path: x.time for x in self._backups()} | {str(path): time}
         files.make_private_folder(self._folder)
@@ -94,10 +94,10 @@ class Snapshots:
         for copy in (x for x in self.all() if x.kind != BACKUP):
             path, is_done = Path(copy.path), False
             with suppress(LibraryDamaged):
-                if opens(path, old):
+                if can_open(path, old):
                     write_copy(path, old, path, new)
                     is_done = True
-            if not (is_done or opens(path, new)):
+            if not (is_done or can_open(path, new)):
                 # This leaves another library's snapshot as it is.
                 page_reader.rekey_damaged(path, old, new)
             os.utime(path, (copy.time.timestamp(),) * 2)
@@ -119,13 +119,13 @@ class Snapshots:
         for old in sorted(others, reverse=True)[keep - 1 :]:
             Path(old).unlink(missing_ok=True)
 
-    def _of_kind(self, kind: str) -> Iterator[Copy]:
+    def _of_kind(self, kind: str) -> Iterator[LibraryCopy]:
         for path in self._folder.glob(f"{kind}-*.db"):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                yield Copy(str(path), kind, _modified_time(status), status.st_size)
+                yield LibraryCopy(str(path), kind, _modified_time(status), status.st_size)
 
-    def _backups(self) -> Iterator[Copy]:
+    def _backups(self) -> Iterator[LibraryCopy]:
         try:
             listed = json.loads(self._backup_list.read_bytes()).items()
             known = {Path(path): datetime.fromisoformat(x).astimezone(UTC) for path, x in listed}
@@ -133,10 +133,10 @@ class Snapshots:
             return  # A lost list must not block a new backup.
         for path, time in known.items():
             try:
-                yield Copy(str(path), BACKUP, time, path.stat().st_size)
+                yield LibraryCopy(str(path), BACKUP, time, path.stat().st_size)
             except OSError:
                 if not os.access(path.parent, os.X_OK):
-                    yield Copy(str(path), BACKUP, time, None)
+                    yield LibraryCopy(str(path), BACKUP, time, None)
 
 
 def write_copy(source: Path, key: RecoveryKey, target: Path, target_key: RecoveryKey) -> None:
@@ -155,13 +155,13 @@ def write_copy(source: Path, key: RecoveryKey, target: Path, target_key: Recover
             copy.pragma("journal_mode", "delete")
         with closing(cipher.connect(draft, target_key, writes=False)) as written:
             verify(written, source)
-        files.publish(draft, target)
+        files.durable_rename(draft, target)
 
 
 @contextmanager
 def draft_beside(target: Path) -> Iterator[Path]:
     """Yield an empty temporary database file, which is deleted unless it is published."""
-    draft = files.draft_beside(target)
+    draft = files.create_temp_beside(target)
     try:
         yield draft
     finally:
@@ -172,12 +172,12 @@ def draft_beside(target: Path) -> Iterator[Path]:
 def verify(connection: apsw.Connection, name: Path) -> None:
     """Read every page, which also authenticates it. Raises LibraryDamaged."""
     try:
-        Tables(connection, "", Memo()).check_integrity()
+        Tables(connection, "", QueryCache()).check_integrity()
     except (LibraryDamaged, apsw.CorruptError, apsw.NotADBError) as error:
         raise _damaged_error(name) from error
 
 
-def opens(path: Path, key: RecoveryKey) -> bool:
+def can_open(path: Path, key: RecoveryKey) -> bool:
     """Whether `key` opens the file. False for an empty one, which SQLite opens under any key."""
     try:
         with closing(cipher.connect(path, key, writes=False)) as connection:
@@ -186,7 +186,7 @@ def opens(path: Path, key: RecoveryKey) -> bool:
         return False
 
 
-def holds_purged(path: Path, key: RecoveryKey, library: Tables) -> bool | None:
+def contains_purged(path: Path, key: RecoveryKey, library: Tables) -> bool | None:
     """Whether the copy has a record that `library` has purged. None if it cannot be read."""
     purged = library.connection.execute(
         """SELECT json_group_array(id) FROM (SELECT id FROM memories WHERE state = 'purged'
@@ -215,12 +215,12 @@ def _open_for_reading(path: Path, key: RecoveryKey) -> Iterator[apsw.Connection]
     version = None
     try:
         connection = cipher.connect(path, key, writes=False)
-    except cipher.UNWRITABLE:
-        version = cipher.version_of(path)
+    except cipher.UNWRITABLE_ERRORS:
+        version = cipher.file_version(path)
         connection = cipher.connect_without_locks(path, key)
     with closing(connection):
         yield connection
-    if version and version != cipher.version_of(path):
+    if version and version != cipher.file_version(path):
         raise apsw.BusyError("it was written to meanwhile")
 
 

@@ -9,85 +9,87 @@ from typing import TYPE_CHECKING
 import apsw
 
 from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
-from afterword.store.cache import Memo
-from afterword.store.clock import Clock
-from afterword.store.flags import Marks
+from afterword.store.cache import QueryCache
+from afterword.store.clock import VerifiedClock
+from afterword.store.flags import Flags
 from afterword.store.graph import Graph
-from afterword.store.history.evidence import Exhibits
+from afterword.store.history.evidence import EvidenceStore
 from afterword.store.history.excerpts import Excerpts
 from afterword.store.history.ledger import Ledger
 from afterword.store.history.messages import Messages
-from afterword.store.history.sessions import Sessions
-from afterword.store.ids import Identity
+from afterword.store.history.sessions import HistorySessions
+from afterword.store.ids import IdentityHasher
 from afterword.store.memories import Memories
-from afterword.store.memory_writer import Heads
+from afterword.store.memory_writer import MemoryWriter
 from afterword.store.outbox import Outbox
 from afterword.store.projects.aliases import Aliases
 from afterword.store.projects.checkouts import Checkouts
 from afterword.store.projects.origins import Origins
-from afterword.store.projects.resolver import Resolver
-from afterword.store.projects.settings import Switches
+from afterword.store.projects.resolver import ProjectResolver
+from afterword.store.projects.settings import ProjectSettings
 from afterword.store.projects.table import Projects
 from afterword.store.rejections import Rejections
-from afterword.store.revision_log import Log
-from afterword.store.revisions import Past
+from afterword.store.revision_log import RevisionLog
+from afterword.store.revisions import RevisionHistory
 from afterword.store.search_index import Corpus
-from afterword.store.session_state import SessionNotes
-from afterword.store.tencentdb_bindings import LegacyBindings
-from afterword.store.usage import Uses
+from afterword.store.session_state import SessionStateTable
+from afterword.store.tencentdb_bindings import TencentDBBindings
+from afterword.store.usage import UsageLog
 from afterword.store.vault import VaultEntries
 from afterword.store.wiki import Passages
 
 if TYPE_CHECKING:
     from afterword.store.listings import Listings
-    from afterword.store.purge.blocklist import Screens
+    from afterword.store.purge.blocklist import Blocklist
 
 SHORT_ID_LENGTH = 8
 
 
-class OutOfTime(Exception):
-    """Raised when a block passes the deadline that `Tables.within` set."""
+class QueryTimeout(Exception):
+    """Raised when a block passes the deadline that `Tables.timeout` set."""
 
 
 class Tables:
     """One accessor object for each group of tables, sharing a connection and its transaction."""
 
-    def __init__(self, connection: apsw.Connection, device: str, memo: Memo) -> None:
+    def __init__(self, connection: apsw.Connection, device: str, cache: QueryCache) -> None:
         self._connection = connection
         self.device = device
-        self.identity = Identity(connection)
-        self.log = Log(connection, device)
+        self.identity = IdentityHasher(connection)
+        self.revision_log = RevisionLog(connection, device)
         self.aliases = Aliases(connection, self.identity)
         self.checkouts = Checkouts(connection, self.identity)
         self.origins = Origins(connection)
-        self.projects = Projects(connection, self.log, self.aliases, self.origins)
-        self.resolver = Resolver(self.projects, self.aliases, self.checkouts)
-        self.memo = memo
+        self.projects = Projects(connection, self.revision_log, self.aliases, self.origins)
+        self.resolver = ProjectResolver(self.projects, self.aliases, self.checkouts)
+        self.cache = cache
         self.graph = Graph(connection)
-        self.memories = Memories(connection, self.log, self.identity, memo)
-        self.heads = Heads(connection, self.log, self.graph, self.memories)
-        self.passages = Passages(connection, self.identity, self.graph, memo)
-        self.legacy = LegacyBindings(connection)
-        self.marks = Marks(connection, self.identity)
-        self.past = Past(connection)
+        self.memories = Memories(connection, self.revision_log, self.identity, cache)
+        self.memory_writer = MemoryWriter(connection, self.revision_log, self.graph, self.memories)
+        self.passages = Passages(connection, self.identity, self.graph, cache)
+        self.tencentdb_bindings = TencentDBBindings(connection)
+        self.flags = Flags(connection, self.identity)
+        self.revisions = RevisionHistory(connection)
         self.rejections = Rejections(connection, self.identity)
-        self.switches = Switches(connection)
+        self.project_settings = ProjectSettings(connection)
         self.ledger = Ledger(connection, device)
-        self.sessions = Sessions(connection, self.identity)
+        self.sessions = HistorySessions(connection, self.identity)
         self.excerpts = Excerpts(connection, self.identity)
-        self.messages = Messages(connection, self.log, self.ledger, self.sessions, self.excerpts)
-        self.exhibits = Exhibits(connection, self.ledger, self.identity)
-        self.vault = VaultEntries(connection, self.log, memo)
-        self.clock = Clock(connection)
+        self.messages = Messages(
+            connection, self.revision_log, self.ledger, self.sessions, self.excerpts
+        )
+        self.evidence = EvidenceStore(connection, self.ledger, self.identity)
+        self.vault = VaultEntries(connection, self.revision_log, cache)
+        self.clock = VerifiedClock(connection)
         self.outbox = Outbox(connection)
-        self.session_notes = SessionNotes(connection)
-        self.uses = Uses(connection, self.identity)
+        self.session_state = SessionStateTable(connection)
+        self.usage = UsageLog(connection, self.identity)
 
     @cached_property
-    def screens(self) -> "Screens":
-        from afterword.store.purge.blocklist import Screens  # A search stores no text.
+    def blocklist(self) -> "Blocklist":
+        from afterword.store.purge.blocklist import Blocklist  # A search stores no text.
 
-        return Screens(self._connection, self.log, self.vault, self.memo)
+        return Blocklist(self._connection, self.revision_log, self.vault, self.cache)
 
     @property
     def listings(self) -> "Listings":
@@ -101,13 +103,13 @@ class Tables:
         return self._connection
 
     @contextmanager
-    def within(self, seconds: float | None) -> Iterator[None]:
+    def timeout(self, seconds: float | None) -> Iterator[None]:
         """Put a timeout on a block of reads. Raises OutOfTime."""
         deadline = time.monotonic() + (seconds or 0)
 
         def check_deadline() -> bool:
             if time.monotonic() > deadline:
-                raise OutOfTime
+                raise QueryTimeout
             return False
 
         self._connection.set_progress_handler(None if seconds is None else check_deadline, 100)
@@ -131,18 +133,20 @@ class Tables:
             "passage": "SELECT max(doc) FROM passages",
             "excerpt": "SELECT sum(serial) FROM excerpt_groups",
         }
-        return self.log.version(), self._connection.execute(f"SELECT ({queries[corpus]})").get
+        return self.revision_log.version(), self._connection.execute(
+            f"SELECT ({queries[corpus]})"
+        ).get
 
-    def edition(self) -> Hashable:
+    def generation(self) -> Hashable:
         """Return a value that changes when the library is replaced, restored or purged."""
-        library = self.memo.get("library", None, lambda: self.identity.digest("library"))
-        return self.memo.source, library, self._connection.execute("PRAGMA schema_version").get
+        library = self.cache.get("library", None, lambda: self.identity.digest("library"))
+        return self.cache.source, library, self._connection.execute("PRAGMA schema_version").get
 
-    def new_edition(self) -> None:
+    def invalidate_caches(self) -> None:
         """Invalidate every process's caches, after records have been changed in place."""
         version = self._connection.pragma("schema_version") + 1
         self._connection.pragma("schema_version", version)
-        self.memo.follow(version)
+        self.cache.set_schema_version(version)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -150,7 +154,7 @@ class Tables:
         with self._connection:
             yield
 
-    def ids_beginning(self, prefix: str) -> list[str]:
+    def ids_with_prefix(self, prefix: str) -> list[str]:
         """Return the ids of all records, of any project, that start with `prefix`."""
         rows = self._connection.execute(
             """SELECT id FROM memories WHERE id >= ?1 AND id < ?1 || '~'
@@ -164,7 +168,7 @@ class Tables:
     def short_id(self, record_id: str) -> str:
         """Return the id's shortest unique prefix of at least SHORT_ID_LENGTH characters."""
         length = SHORT_ID_LENGTH
-        while set(self.ids_beginning(record_id[:length])) - {record_id}:
+        while set(self.ids_with_prefix(record_id[:length])) - {record_id}:
             length += 1
         return record_id[:length]
 

@@ -8,7 +8,7 @@ import apsw
 from afterword.store.visibility import Visibility
 
 
-class LegacyBindings:
+class TencentDBBindings:
     """The bindings of projects to sources. A source is one session key of a database file."""
 
     def __init__(self, connection: apsw.Connection) -> None:

@@ -10,53 +10,53 @@ import apsw
 
 from afterword.records import Message, now
 from afterword.store.clock import CONFIRMED_AFTER
-from afterword.store.ids import Identity
-from afterword.text.display import well_formed
+from afterword.store.ids import IdentityHasher
+from afterword.text.display import replace_invalid_characters
 
-KEPT_FOR = timedelta(days=90)
+RETENTION = timedelta(days=90)
 
-UseKind = Literal["prompt", "delivery", "search", "show", "tool", "reply"]
-Stage = Literal["retrieved", "injected", "opened", "listed", "claimed", "claimed_unseen"]
+UsageKind = Literal["prompt", "delivery", "search", "show", "tool", "reply"]
+UsageStage = Literal["retrieved", "injected", "opened", "listed", "claimed", "claimed_unseen"]
 """`listed`: mentioned in a tool's output. `claimed_unseen` is derived by reports, not stored."""
 
 _IN_IDS = "IN (SELECT value FROM json_each(?))"
 
 
-class Touch(NamedTuple):
+class RecordTouch(NamedTuple):
     """What one event did with one record, and which retrievers found the record."""
 
     record: str
-    stage: Stage
+    stage: UsageStage
     lanes: tuple[str, ...] = ()
     note: str = ""
     """A claim's label, or a marker that only the title was injected."""
 
 
-class Use(NamedTuple):
+class UsageEvent(NamedTuple):
     """One event of a session: a prompt, a delivery, a tool call or a reply."""
 
-    kind: UseKind
+    kind: UsageKind
     session: str
     host: str
     time: float
-    touches: Sequence[Touch] = ()
+    touches: Sequence[RecordTouch] = ()
     tokens: int = 0
     searched: bool = False
     message: str | None = None
     """The id that the prompt has in history, if it was captured."""
 
 
-class Uses:
+class UsageLog:
     """The `uses` and `touches` tables.
 
     A row keeps its original project, so pass all linked projects as `projects`.
     """
 
-    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+    def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
         self._identity = identity
 
-    def add(self, project: str, use: Use, prompt: str = "") -> None:
+    def add(self, project: str, use: UsageEvent, prompt: str = "") -> None:
         """Record an event, and delete the expired ones.
 
         Pass `prompt` if its message id is not known yet. Only its keyed hash is stored, for `link`.
@@ -66,7 +66,7 @@ class Uses:
         # now.
         self._connection.execute(
             "DELETE FROM uses WHERE time < (SELECT max(time) FROM uses WHERE time <= ?) - ?",
-            ((now() - CONFIRMED_AFTER).timestamp(), KEPT_FOR.total_seconds()),
+            ((now() - CONFIRMED_AFTER).timestamp(), RETENTION.total_seconds()),
         )
         n = self._connection.execute(
             "INSERT INTO uses VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING n",
@@ -90,7 +90,7 @@ class Uses:
 
     def of(
         self, projects: Sequence[str], session: str | None = None, since: float = 0
-    ) -> list[Use]:
+    ) -> list[UsageEvent]:
         """Return the projects' events, oldest first."""
         rows = self._connection.execute(
             f"""SELECT n, kind, session, host, time, tokens, searched, message,
@@ -98,16 +98,18 @@ class Uses:
                 FROM uses LEFT JOIN touches ON use = n
                 WHERE project {_IN_IDS} AND time >= ? AND {"session = ?" if session else "? ISNULL"}
                 ORDER BY time, n, touches.rowid""",
-            (json.dumps(projects), max(since, oldest_kept()), session),
+            (json.dumps(projects), max(since, retention_start()), session),
         )
         events = []
         for event_row, group in groupby(rows, key=lambda row: row[:8]):
             _, kind, name, host, time, tokens, searched, message = event_row
-            touches = [Touch(x[8], x[9], tuple(x[10].split()), x[11]) for x in group if x[8]]
-            events.append(Use(kind, name, host, time, touches, tokens, bool(searched), message))
+            touches = [RecordTouch(x[8], x[9], tuple(x[10].split()), x[11]) for x in group if x[8]]
+            events.append(
+                UsageEvent(kind, name, host, time, touches, tokens, bool(searched), message)
+            )
         return events
 
-    def moments(self, projects: Sequence[str], record: str | None) -> list[tuple[str, float]]:
+    def event_times(self, projects: Sequence[str], record: str | None) -> list[tuple[str, float]]:
         """Return (session, time) of each prompt, or each time `record` was shown. Latest first."""
         is_shown = (
             "kind NOT IN ('prompt', 'reply') AND n IN (SELECT use FROM touches WHERE record = ?3)"
@@ -115,7 +117,7 @@ class Uses:
         rows = self._connection.execute(
             f"""SELECT session, time FROM uses WHERE project {_IN_IDS} AND time >= ?2
                 AND {is_shown if record else "kind = 'prompt' AND ?3 ISNULL"} ORDER BY time DESC""",
-            (json.dumps(projects), oldest_kept(), record),
+            (json.dumps(projects), retention_start(), record),
         )
         return list(rows)
 
@@ -135,7 +137,7 @@ class Uses:
         )
         return {record for (record,) in rows}
 
-    def ids_beginning(self, prefix: str) -> list[str]:
+    def ids_with_prefix(self, prefix: str) -> list[str]:
         rows = self._connection.execute(
             """SELECT DISTINCT record FROM touches
                WHERE record >= ?1 AND record < ?1 || '~' AND stage = 'retrieved'""",
@@ -143,7 +145,9 @@ class Uses:
         )
         return [record for (record,) in rows]
 
-    def strays(self, projects: Sequence[str], host: str, session: str) -> list[tuple[int, str]]:
+    def unattributed_calls(
+        self, projects: Sequence[str], host: str, session: str
+    ) -> list[tuple[int, str]]:
         """Return (row, record) of the tool calls that may belong to `session`.
 
         These are the host's calls since the session's last prompt, from sessions without any
@@ -178,9 +182,9 @@ class Uses:
         )
 
     def _prompt_hash(self, prompt: str) -> str:
-        return self._identity.digest("prompt", well_formed(prompt).strip())
+        return self._identity.digest("prompt", replace_invalid_characters(prompt).strip())
 
 
-def oldest_kept() -> float:
+def retention_start() -> float:
     """Return the timestamp at which the retention period starts."""
-    return (now() - KEPT_FOR).timestamp()
+    return (now() - RETENTION).timestamp()

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 import apsw
 
 from afterword.errors import LibraryDamaged
-from afterword.store.cache import Memo
+from afterword.store.cache import QueryCache
 from afterword.store.ids import new_id
-from afterword.store.revision_log import VAULT, Log, Stamp
+from afterword.store.revision_log import VAULT, ChangeStamp, RevisionLog
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
 
 @dataclass(frozen=True)
-class Sealed:
+class EncryptedEntry:
     """An encrypted vault entry. `token` is its Fernet token."""
 
     ref: str
@@ -31,26 +31,26 @@ class Sealed:
 class VaultEntries:
     """Encrypts, stores and reads vault entries."""
 
-    def __init__(self, connection: apsw.Connection, log: Log, cache: Memo) -> None:
+    def __init__(self, connection: apsw.Connection, log: RevisionLog, cache: QueryCache) -> None:
         self._connection = connection
         self._log = log
         self._cache = cache
 
-    def all(self) -> dict[str, Sealed]:
+    def all(self) -> dict[str, EncryptedEntry]:
         """Return the entries by ref. After a conflict, each losing value's ref ends in `~ID`."""
         rows = self._connection.execute(
             f"""SELECT id, body FROM log INDEXED BY log_of_vault JOIN bodies USING (n)
                 WHERE action = '{VAULT}' AND body != '{{}}' ORDER BY clock DESC, id DESC"""
         )
-        entries: dict[str, Sealed] = {}
+        entries: dict[str, EncryptedEntry] = {}
         for revision, text in rows:
             body = json.loads(text)
             if body["ref"] in entries:
                 body["ref"] += f"~{revision[:8]}"
-            entries[body["ref"]] = Sealed(revision=revision, **body)
+            entries[body["ref"]] = EncryptedEntry(revision=revision, **body)
         return entries
 
-    def open(self, entry: Sealed) -> str:
+    def open(self, entry: EncryptedEntry) -> str:
         """Decrypt an entry. Raises LibraryDamaged."""
         from cryptography.fernet import InvalidToken
 
@@ -62,15 +62,15 @@ class VaultEntries:
                 "`afterword vault set`, or restore the library from a copy."
             ) from None
 
-    def put(self, ref: str, value: str, stamp: Stamp) -> None:
+    def put(self, ref: str, value: str, stamp: ChangeStamp) -> None:
         version = self._key_version()
         token = self._fernet(version).encrypt(value.encode()).decode()
         self._append(ref, {"ref": ref, "key_version": version, "token": token}, stamp)
 
-    def remove(self, ref: str, stamp: Stamp) -> None:
+    def remove(self, ref: str, stamp: ChangeStamp) -> None:
         self._append(ref, {}, stamp)
 
-    def renew_key(self, stamp: Stamp) -> None:
+    def rotate_key(self, stamp: ChangeStamp) -> None:
         """Rotate the vault key, and re-encrypt the entries.
 
         Earlier key versions are kept, since another device may still write under one.
@@ -81,15 +81,15 @@ class VaultEntries:
         for ref, value in self._decrypt_all().items():
             self.put(ref, value, stamp)
 
-    def sought(self) -> Mapping[str, str]:
+    def values_to_redact(self) -> Mapping[str, str]:
         """Return the values to redact from other text, longest first, each with its ref."""
 
         def compute() -> dict[str, str]:
-            from afterword.text.value_matcher import SHORTEST_VALUE  # Most vaults are empty.
+            from afterword.text.value_matcher import MIN_VALUE_CHARS  # Most vaults are empty.
 
             refs = {value.strip(): ref for ref, value in self._decrypt_all().items()}
             values = sorted(refs, key=len, reverse=True)
-            return {value: refs[value] for value in values if len(value) >= SHORTEST_VALUE}
+            return {value: refs[value] for value in values if len(value) >= MIN_VALUE_CHARS}
 
         latest = self._connection.execute(
             f"SELECT id FROM log WHERE action = '{VAULT}' ORDER BY n DESC LIMIT 1"
@@ -104,7 +104,7 @@ class VaultEntries:
         )
         return {subject for (subject,) in rows}
 
-    def remove_subjects(self, subjects: set[str], stamp: Stamp) -> None:
+    def remove_subjects(self, subjects: set[str], stamp: ChangeStamp) -> None:
         query = "SELECT subject FROM log WHERE id = ?"
         # In reverse order, so that no removal changes the ref of an entry still to come.
         for ref, entry in reversed(self.all().items()):
@@ -124,7 +124,7 @@ class VaultEntries:
                 continue
         return values
 
-    def _append(self, ref: str, body: dict[str, object], stamp: Stamp) -> None:
+    def _append(self, ref: str, body: dict[str, object], stamp: ChangeStamp) -> None:
         replaced = [entry.revision] if (entry := self.all().get(ref)) else []
         query = "SELECT subject FROM log WHERE id = ?"
         subject = self._connection.execute(query, replaced).get if replaced else new_id()

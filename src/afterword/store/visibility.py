@@ -9,18 +9,18 @@ IN_SCOPE = """(project = :project AND (task IS NULL OR task = :task OR :all_task
                OR project IS NULL AND :personal)"""
 IS_LIVE = "(state = 'live' OR state = 'held' AND created <= :held_before)"
 IS_CURRENT = f"{IS_LIVE} AND (expires IS NULL OR expires > :now)"
-IS_BELIEVED = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
+IS_ACTIVE = f"{IN_SCOPE} AND {IS_CURRENT} AND trust != 'pending'"
 IS_RETIRED = f"(state IN ('superseded', 'forgotten', 'rejected') OR {IS_LIVE} AND expires <= :now)"
 # A candidate that expired or was withdrawn unreviewed never was a memory.
 IS_RETIRED_MEMORY = f"""{IN_SCOPE} AND {IS_RETIRED} AND (trust != 'pending' OR state = 'rejected'
                         OR (SELECT body ->> 'score' IS NULL FROM bodies WHERE n = head))"""
-IS_IN_FORCE = f"""(project NOT NULL OR doc NOT IN (
+IS_NOT_OVERRIDDEN = f"""(project NOT NULL OR doc NOT IN (
     SELECT doc FROM memories WHERE +doc NOT NULL AND id IN (
         SELECT value FROM memories INDEXED BY memories_overriding, json_each(overrides)
         WHERE overrides IS NOT NULL AND project = :project AND {IS_CURRENT}
         AND (task IS NULL OR task = :task OR :all_tasks) AND trust = 'confirmed')))"""
 """False for a personal memory that a memory of this project overrides."""
-IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_IN_FORCE}
+IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_NOT_OVERRIDDEN}
                     AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
 
 

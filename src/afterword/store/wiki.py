@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 import apsw
 
 from afterword.records import Passage, Source
-from afterword.store.cache import Memo
+from afterword.store.cache import QueryCache
 from afterword.store.graph import Graph
-from afterword.store.ids import Identity, new_id
-from afterword.store.search_index import Bindings, Index, terms_with_triggers
+from afterword.store.ids import IdentityHasher, new_id
+from afterword.store.search_index import SearchIndex, SqlBindings, terms_with_concepts
 from afterword.store.visibility import Visibility
 
 _IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
@@ -31,13 +31,13 @@ class Passages:
     """The `sources`, `pages` and `passages` tables, with the passages' search index."""
 
     def __init__(
-        self, connection: apsw.Connection, identity: Identity, graph: Graph, cache: Memo
+        self, connection: apsw.Connection, identity: IdentityHasher, graph: Graph, cache: QueryCache
     ) -> None:
         self._connection = connection
         self._identity = identity
         self._graph = graph
         self._cache = cache
-        self.index = Index(connection, "passage", "passages")
+        self.index = SearchIndex(connection, "passage", "passages")
 
     def sources(self, visibility: Visibility) -> list[Source]:
         rows = self._connection.execute(
@@ -70,7 +70,7 @@ class Passages:
         )
         docs = [doc for (doc,) in rows]
         self.index.remove(docs)
-        self._graph.forget_mentions("passage", docs)
+        self._graph.remove_mentions("passage", docs)
         self._connection.execute(f"DELETE FROM pages WHERE {condition}", values)
 
     def put_page(
@@ -87,9 +87,9 @@ class Passages:
         )
         removed = [doc for (doc,) in rows]
         self.index.remove(removed)
-        self._graph.forget_mentions("passage", removed)
+        self._graph.remove_mentions("passage", removed)
         for passage_id, (title, text) in parts_by_id.items():
-            index_terms, size = terms_with_triggers(f"{title}\n{text}")
+            index_terms, size = terms_with_concepts(f"{title}\n{text}")
             doc = self._connection.execute(
                 """INSERT INTO passages VALUES (NULL, ?, ?, ?, 'live', ?, ?, ?, ?)
                    ON CONFLICT DO NOTHING RETURNING doc""",
@@ -97,7 +97,7 @@ class Passages:
             ).get
             if doc is not None:
                 self.index.add(doc, index_terms)
-                self._graph.note_mentions("passage", doc, f"{title}\n{text}")
+                self._graph.add_mentions("passage", doc, f"{title}\n{text}")
         self._connection.execute(
             "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", (source.id, page, stamp)
         )
@@ -149,7 +149,7 @@ class Passages:
         )
         docs = [doc for (doc,) in rows]
         self.index.remove(docs)
-        self._graph.forget_mentions("passage", docs)
+        self._graph.remove_mentions("passage", docs)
 
     def sizes(self, visibility: Visibility) -> Mapping[int, int]:
         """Return the length in terms of each visible passage, by document."""
@@ -182,7 +182,7 @@ class Passages:
         parameters = {"docs": json.dumps(list(docs))}
         return dict(self._rows("doc IN (SELECT value FROM json_each(:docs))", parameters))
 
-    def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Passage]]:
+    def _rows(self, condition: str, bindings: SqlBindings) -> Iterator[tuple[int, Passage]]:
         rows = self._connection.execute(
             f"""SELECT doc, passages.id, project, path, page, time, title, text
                 FROM passages JOIN sources ON sources.id = source WHERE {condition}""",

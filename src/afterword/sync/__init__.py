@@ -1,11 +1,11 @@
 """End-to-end encrypted sync between devices."""
 
 from afterword.runtime import Workspace
-from afterword.store.sync.state import Remote
+from afterword.store.sync.state import SyncState
 
 
 def remote_names(workspace: Workspace) -> list[str]:
     """Return the configured remote, if any: it keeps, encrypted, what was sent before a purge."""
     with workspace.runtime.database.read() as tables:
-        binding = Remote(tables.connection).binding()
+        binding = SyncState(tables.connection).binding()
     return [binding.target] if binding else []

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
-from afterword.records import HOUSEKEEPER, Author, Caller
+from afterword.records import SYSTEM_HOST, Author, Caller
 from afterword.runtime import Runtime, Workspace
-from afterword.store.projects.detection import NOWHERE
+from afterword.store.projects.detection import NO_LOCATION
 from afterword.sync.service import Sync
 
 
@@ -17,7 +17,7 @@ def main() -> None:
         os.nice(10)
     # A failure is recorded for `status` and `doctor`.
     with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
-        Sync(Workspace(runtime, Path(), Caller(Author.PERSON, HOUSEKEEPER), NOWHERE)).run()
+        Sync(Workspace(runtime, Path(), Caller(Author.PERSON, SYSTEM_HOST), NO_LOCATION)).run()
 
 
 if __name__ == "__main__":

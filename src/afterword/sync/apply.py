@@ -12,79 +12,84 @@ from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store.history import session_moves
 from afterword.store.history.excerpts import FORGET_COMMITS
-from afterword.store.history.metadata import cleaned
-from afterword.store.projects.deletions import Deleted
+from afterword.store.history.metadata import clean_metadata
+from afterword.store.projects.deletions import DeletedRecords
 from afterword.store.projects.table import PROJECT, leader_of
 from afterword.store.purge import redaction
-from afterword.store.purge.blocklist import SCREEN, SCREEN_FACT, facts_in, fingerprints_in
-from afterword.store.revision_log import ERASING, LINK, MOVE, PURGE, SUGGEST, VAULT, Header
-from afterword.store.sync.state import Parcel, Remote
+from afterword.store.purge.blocklist import (
+    BLOCK_FACTS,
+    BLOCK_VALUES,
+    parse_facts,
+    parse_fingerprints,
+)
+from afterword.store.revision_log import ERASING, LINK, MOVE, PURGE, SUGGEST, VAULT, EntryHeader
+from afterword.store.sync.state import SyncEntry, SyncState
 from afterword.store.tables import Tables
-from afterword.sync.batches import Batch
-from afterword.text.value_matcher import Fingerprint, Screen
+from afterword.sync.batches import SyncBatch
+from afterword.text.value_matcher import Fingerprint, ValueMatcher
 
 
 @dataclass
-class Tally:
+class ApplyStats:
     """What the batches that were applied during one sync have changed."""
 
     received: int = 0
     has_purged: bool = False
-    barred: list[Fingerprint] = field(default_factory=list)
+    purged_values: list[Fingerprint] = field(default_factory=list)
     """Fingerprints of the values that other devices have purged."""
 
 
 class Applier:
     """Applies a batch's keys, revision log entries and messages to the library."""
 
-    def __init__(self, tables: Tables, settings: Settings, tally: Tally) -> None:
+    def __init__(self, tables: Tables, settings: Settings, stats: ApplyStats) -> None:
         self._tables = tables
-        self._remote = Remote(tables.connection)
+        self._remote = SyncState(tables.connection)
         self._settings = settings
-        self._tally = tally
+        self._stats = stats
         self._touches_history = False
         self._received_ids: set[str] = set()
 
-    def apply(self, batch: Batch) -> None:
+    def apply(self, batch: SyncBatch) -> None:
         """Apply the batch. On an error in MALFORMED, the caller must roll the transaction back."""
         self._remote.adopt_keys(batch.keys)
         last_row = redaction.last_row(self._tables)
-        with self._tables.memories.index.gathering():
+        with self._tables.memories.index.batch():
             for parcel in batch.entries:
                 self._apply_entry(parcel)
         self._apply_verdicts()
         # The sender may have written them before it received a purge.
-        matcher = Screen(fingerprints=self._tables.screens.barred())
-        self._tally.has_purged |= redaction.redact_entries(self._tables, matcher, last_row)
+        matcher = ValueMatcher(fingerprints=self._tables.blocklist.blocked())
+        self._stats.has_purged |= redaction.redact_entries(self._tables, matcher, last_row)
         if any(each.header.action in (PURGE, "import") for each in batch.entries):
-            self._deleted.lift_for_returned(self._tables)
+            self._deleted.remove_restored_tombstones(self._tables)
         for message in batch.messages:
             self._apply_message(message)
         if self._touches_history:
-            session_moves.follow(self._tables)
+            session_moves.replay_moves(self._tables)
             self._apply_message_states()
 
     @cached_property
-    def _deleted(self) -> Deleted:
+    def _deleted(self) -> DeletedRecords:
         """The record of deleted projects. Use it only after the batch's entries are applied."""
-        return Deleted(self._tables)
+        return DeletedRecords(self._tables)
 
-    def _apply_entry(self, parcel: Parcel) -> None:
+    def _apply_entry(self, parcel: SyncEntry) -> None:
         tables, header = self._tables, parcel.header
-        is_known = tables.log.position(header.id) is not None
+        is_known = tables.revision_log.position(header.id) is not None
         if header.action == PURGE and not is_known:
             self._purge_local_copies(header.subject)
-        n = tables.log.receive(*parcel)
+        n = tables.revision_log.receive(*parcel)
         if n is None:
             return
-        self._tally.received += 1
+        self._stats.received += 1
         body: dict[str, Any] = json.loads(parcel.body[1]) if parcel.body else {}
         if header.action == VAULT:
             self._apply_vault_entry(header, body)
-        elif header.action == SCREEN:
-            self._purge_values(fingerprints_in(body))
-        elif header.action == SCREEN_FACT:
-            facts_in(body)
+        elif header.action == BLOCK_VALUES:
+            self._purge_values(parse_fingerprints(body))
+        elif header.action == BLOCK_FACTS:
+            parse_facts(body)
         elif header.action == FORGET_COMMITS:
             if not isinstance(body.get("until", 0.0), float):
                 raise ValueError(f"entry {header.id} has no time")
@@ -102,15 +107,15 @@ class Applier:
         elif header.action == PURGE and not body:
             self._delete_project(header.subject, header.change)
         elif parcel.body:
-            memory = tables.heads.as_written(parcel.body[1], body["home"], body["state"])
+            memory = tables.memory_writer.as_written(parcel.body[1], body["home"], body["state"])
             if memory.id != header.subject or (
                 (memory.state is State.PURGED) != (header.action in ERASING)
             ):
                 raise ValueError(f"entry {header.id} does not agree with its memory")
             if is_known:
-                tables.heads.rebuild(memory.id)  # It has replaced a salvage's placeholder.
+                tables.memory_writer.rebuild(memory.id)  # It has replaced a salvage's placeholder.
             else:
-                tables.heads.receive(n, memory, body["home"])
+                tables.memory_writer.receive(n, memory, body["home"])
                 self._received_ids.add(memory.id)
         elif header.action == "reject":
             self._reject_candidate(header.subject)
@@ -121,7 +126,7 @@ class Applier:
         arrived, self._received_ids = sorted(self._received_ids), set()
         for memory in filter(None, map(self._tables.memories.get, arrived)):
             txn = self._transaction(memory.project)
-            for each in rejected_text.overtaken(txn, memory):
+            for each in rejected_text.blocked_after_sync(txn, memory):
                 txn.save(replace(each, state=State.FORGOTTEN), SUGGEST)
 
     def _reject_candidate(self, subject: str) -> None:
@@ -133,24 +138,24 @@ class Applier:
         if memory and memory.score is not None and memory.state is State.LIVE:
             self._transaction(memory.project).save(replace(memory, state=State.REJECTED), "reject")
 
-    def _apply_vault_entry(self, header: Header, body: dict[str, Any]) -> None:
+    def _apply_vault_entry(self, header: EntryHeader, body: dict[str, Any]) -> None:
         shape = {name: type(value) for name, value in body.items()}
         if body and shape != {"ref": str, "key_version": int, "token": str}:
             raise ValueError(f"entry {header.id} is not a vault entry")
-        self._tables.log.erase_revisions(json.loads(header.parents))
+        self._tables.revision_log.erase_revisions(json.loads(header.parents))
 
     def _purge_values(self, fingerprints: list[Fingerprint]) -> None:
         if fingerprints:
-            redaction.redact(self._tables, Screen(fingerprints=fingerprints))
-            self._tally.barred += fingerprints
-            self._tally.has_purged = True
+            redaction.redact(self._tables, ValueMatcher(fingerprints=fingerprints))
+            self._stats.purged_values += fingerprints
+            self._stats.has_purged = True
 
     def _purge_local_copies(self, subject: str) -> None:
         """Repeat a purge here: the sender could not reach our history, or copies new to it."""
         memory = self._tables.memories.get(subject)
         if memory is not None and memory.state is not State.PURGED:
             purge.purge(self._transaction(memory.project), memory)
-            self._tally.has_purged = True
+            self._stats.has_purged = True
 
     def _delete_project(self, project: str, deletion: str) -> None:
         projects = self._tables.projects
@@ -162,29 +167,29 @@ class Applier:
             stamp = replace(txn.stamp, change=deletion)
             purge.purge_project(replace(txn, stamp=stamp), leader)
         self._tables.checkouts.erase([project])
-        self._tally.has_purged = True
+        self._stats.has_purged = True
 
     def _apply_message(self, message: Message) -> None:
         tables = self._tables
         self._require_project(message.project)
         project = leader_of(tables.connection, message.project)
         sessions, members = tables.sessions, tables.projects.members(project)
-        cleared = sessions.cleared_at(members, message.session)
-        message = tables.screens.redact_message(replace(message, project=project))
-        metadata = cleaned(message.metadata, str)
+        cleared = sessions.purge_cutoff(members, message.session)
+        message = tables.blocklist.redact_message(replace(message, project=project))
+        metadata = clean_metadata(message.metadata, str)
         message = replace(message, metadata=metadata)
-        twin_id, twin = sessions.find_twin(message)
+        twin_id, twin = sessions.find_duplicate(message)
         is_purged = twin is State.PURGED or message.time.timestamp() <= cleared
-        if is_purged and self._deleted.has_returned(message.id):
-            cleared = sessions.cleared_alone_at(members, message.session)
-            twin_id = sessions.twin_id(message)
+        if is_purged and self._deleted.is_successor(message.id):
+            cleared = sessions.session_purge_cutoff(members, message.session)
+            twin_id = sessions.duplicate_id(message)
         if known := next(iter(tables.messages.known([message.id])), twin_id):
             # The sender has read its session log again.
             is_misread = message.state is State.SUPERSEDED
             updates = {known: metadata} if metadata else {}
             Corrections(updates, {known} if is_misread else set()).apply(self._transaction(project))
         elif message.time.timestamp() > cleared and message.state is not State.SUPERSEDED:
-            self._tally.received += tables.messages.add(message)
+            self._stats.received += tables.messages.add(message)
             self._touches_history = True
 
     def _apply_message_states(self) -> None:
@@ -203,11 +208,11 @@ class Applier:
                 purged.setdefault(message.project, []).append(message_id)
         for project, ids in purged.items():
             purge.purge_messages(self._transaction(project), ids)
-            self._tally.has_purged = True
+            self._stats.has_purged = True
 
     def _require_project(self, project: str) -> None:
         if self._tables.projects.name(project) is None:
             raise ValueError(f"it names the unknown project {project}")
 
     def _transaction(self, project: str | None) -> WriteTransaction:
-        return purge.unattended(self._tables, project, self._settings)
+        return purge.system_transaction(self._tables, project, self._settings)

@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from afterword.records import Author, Message, State
 from afterword.store.codec import metadata_from_dict
-from afterword.store.revision_log import Header
-from afterword.store.sync.batches import Slot
-from afterword.store.sync.state import SHARED_KEYS, Parcel
+from afterword.store.revision_log import EntryHeader
+from afterword.store.sync.batches import BatchSlot
+from afterword.store.sync.state import SHARED_KEYS, SyncEntry
 
 KEY_BYTES = 32
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
@@ -43,13 +43,13 @@ class Rejection(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class SyncBatch:
     """The unit of sync: revision log entries and messages, with their keys and dependencies."""
 
     needs: Mapping[str, int]
     """For each device, the number of the last batch that the sender had."""
     keys: Sequence[tuple[str, bytes]]
-    entries: Sequence[Parcel]
+    entries: Sequence[SyncEntry]
     messages: Sequence[Message]
     builds_on: Sequence[str] | None
     """Ids of the entries that must be applied first, from whichever batch. None in format 1."""
@@ -58,7 +58,7 @@ class Batch:
     """All that the sender had from each device's batches up to this number has been sent again."""
 
 
-def seal(batch: Batch, key: bytes, slot: Slot) -> bytes:
+def seal(batch: SyncBatch, key: bytes, slot: BatchSlot) -> bytes:
     """Serialize, compress and encrypt a batch for its slot."""
     plain = {
         "needs": batch.needs,
@@ -76,7 +76,9 @@ def seal(batch: Batch, key: bytes, slot: Slot) -> bytes:
     return _encrypt(key, _prefix(key), zlib.compress(text.encode()), _associated_data(slot))
 
 
-def unseal(blob: bytes, keys: Sequence[bytes], slot: Slot, previous: Collection[bytes]) -> Batch:
+def unseal(
+    blob: bytes, keys: Sequence[bytes], slot: BatchSlot, previous: Collection[bytes]
+) -> SyncBatch:
     """Decrypt, parse and validate a batch. Raises one of MALFORMED.
 
     `previous` has the hashes of the device's batches with the previous number, for format 1.
@@ -91,11 +93,11 @@ def unseal(blob: bytes, keys: Sequence[bytes], slot: Slot, previous: Collection[
         text = zlib.decompressobj().decompress(decrypted[1], _MAX_PLAINTEXT_BYTES)
     except zlib.error as error:
         raise ValueError("it cannot be unpacked") from error
-    plain, types = json.loads(text), list(get_type_hints(Header).values())
+    plain, types = json.loads(text), list(get_type_hints(EntryHeader).values())
     shared = [(purpose, bytes.fromhex(secret)) for purpose, secret in plain["keys"]]
     if any(purpose not in SHARED_KEYS or len(secret) != KEY_BYTES for purpose, secret in shared):
         raise ValueError("it holds a key of an unknown kind")
-    return Batch(
+    return SyncBatch(
         _parse_numbers(plain["needs"]),
         shared,
         [_parse_entry(types, *each) for each in plain["entries"]],
@@ -110,7 +112,7 @@ def is_format_1(blob: bytes) -> bool:
     return blob.startswith(_FORMAT_1)
 
 
-def key_of(blob: bytes, keys: Sequence[bytes], slot: Slot) -> bytes | None:
+def find_key(blob: bytes, keys: Sequence[bytes], slot: BatchSlot) -> bytes | None:
     """Return the key that decrypts the batch. In format 1, works only for a device's first."""
     return next((key for key, _ in _decryptions(blob, keys, slot, ())), None)
 
@@ -126,7 +128,7 @@ def unwrap(keyring: bytes, under: bytes) -> bytes | None:
 
 
 def _decryptions(
-    blob: bytes, keys: Sequence[bytes], slot: Slot, previous: Collection[bytes]
+    blob: bytes, keys: Sequence[bytes], slot: BatchSlot, previous: Collection[bytes]
 ) -> Iterator[tuple[bytes, bytes]]:
     """Yield each key that decrypts the batch, with the plaintext."""
     for key in keys:
@@ -144,8 +146,10 @@ def _parse_numbers(numbers: dict[str, Any]) -> dict[str, int]:
     return {str(device): int(number) for device, number in numbers.items()}
 
 
-def _parse_entry(types: list[Any], fields: list[Any], digest: str, chain: str, body: Any) -> Parcel:
-    header = Header(*fields)
+def _parse_entry(
+    types: list[Any], fields: list[Any], digest: str, chain: str, body: Any
+) -> SyncEntry:
+    header = EntryHeader(*fields)
     if not all(map(isinstance, header, types)):
         raise ValueError("an entry has a field of the wrong type")
     Author(header.author)
@@ -153,7 +157,7 @@ def _parse_entry(types: list[Any], fields: list[Any], digest: str, chain: str, b
     if not all(isinstance(each, str) for each in json.loads(header.parents)):
         raise ValueError("an entry's parents are not ids")
     salted = None if body is None else (bytes.fromhex(body[0]), str(body[1]))
-    return Parcel(header, bytes.fromhex(digest), bytes.fromhex(chain), salted)
+    return SyncEntry(header, bytes.fromhex(digest), bytes.fromhex(chain), salted)
 
 
 def _parse_message(fields: dict[str, Any]) -> Message:
@@ -164,7 +168,7 @@ def _parse_message(fields: dict[str, Any]) -> Message:
     return Message(**fields)
 
 
-def _associated_data(slot: Slot, *more: str) -> bytes:
+def _associated_data(slot: BatchSlot, *more: str) -> bytes:
     """AEAD associated data that binds a batch to its slot, so that it decrypts in no other."""
     return json.dumps([slot.device, slot.number, *more]).encode()
 

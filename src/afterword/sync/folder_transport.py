@@ -9,11 +9,11 @@ from pathlib import Path
 
 from afterword.errors import SyncError
 from afterword.files import write_private
-from afterword.store.sync.batches import Slot
-from afterword.sync.transport import MAX_BATCH_BYTES, NAME
+from afterword.store.sync.batches import BatchSlot
+from afterword.sync.transport import MAX_BATCH_BYTES, NAME_PATTERN
 
 # Conflict copies keep the start of the name: `batches 2`, `0000000005 (1).batch`.
-_DEVICE = rf"[0-9a-f]{{16}}|{NAME}$"
+_DEVICE = rf"[0-9a-f]{{16}}|{NAME_PATTERN}$"
 _BATCH = r"[0-9]{10}(?=.*\.batch)"
 _KEYRING = r"[0-9a-z]"
 
@@ -27,17 +27,17 @@ class FolderTransport:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def slots(self) -> dict[Slot, str]:
+    def slots(self) -> dict[BatchSlot, str]:
         with self._translate_errors():
             return dict(self._slots())
 
-    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+    def read(self, slots: Sequence[BatchSlot]) -> Iterator[tuple[BatchSlot, bytes]]:
         with self._translate_errors():
             for slot in slots:
                 with suppress(FileNotFoundError):
                     yield slot, _read(self._root / slot.name)
 
-    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
+    def put(self, device: str, number: int, batch: bytes) -> tuple[BatchSlot, str]:
         name = f"batches/{device}/{number:010}-{hashlib.sha256(batch).hexdigest()[:16]}.batch"
         path = self._root / name
         with self._translate_errors():
@@ -48,7 +48,7 @@ class FolderTransport:
                         "The next sync takes it."
                     )
                 _write(path, batch)
-            return Slot(device, number, name), _stamp(path.stat())
+            return BatchSlot(device, number, name), _stamp(path.stat())
 
     def keyrings(self) -> dict[str, bytes]:
         """Return every keyring by name. One in a conflict copy of the folder is named by path."""
@@ -66,11 +66,11 @@ class FolderTransport:
     def close(self) -> None:
         """Do nothing: no file stays open."""
 
-    def _slots(self) -> Iterator[tuple[Slot, str]]:
+    def _slots(self) -> Iterator[tuple[BatchSlot, str]]:
         for top, _ in _entries(self._root, "batches", folders=True):
             for folder, device in _entries(top, _DEVICE, folders=True):
                 for file, number in _entries(folder, _BATCH):
-                    slot = Slot(device, int(number), f"{top.name}/{folder.name}/{file.name}")
+                    slot = BatchSlot(device, int(number), f"{top.name}/{folder.name}/{file.name}")
                     with suppress(FileNotFoundError):
                         if slot.number:
                             yield slot, _stamp(file.stat())

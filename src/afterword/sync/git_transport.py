@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from afterword.errors import SyncError
 from afterword.files import make_private_folder
-from afterword.store.sync.batches import Slot
+from afterword.store.sync.batches import BatchSlot
 from afterword.sync.folder_transport import FolderTransport
 from afterword.text.secrets import redact
 
@@ -56,13 +56,13 @@ class GitTransport:
         self._folder = FolderTransport(clone)
         self._is_fresh = False
 
-    def slots(self) -> dict[Slot, str]:
+    def slots(self) -> dict[BatchSlot, str]:
         return self._refresh().slots()
 
-    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+    def read(self, slots: Sequence[BatchSlot]) -> Iterator[tuple[BatchSlot, bytes]]:
         return self._refresh().read(slots)
 
-    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
+    def put(self, device: str, number: int, batch: bytes) -> tuple[BatchSlot, str]:
         return self._commit_and_push(lambda x: x.put(device, number, batch), f"Add batch {number}")
 
     def keyrings(self) -> dict[str, bytes]:

@@ -15,14 +15,14 @@ import apsw
 from afterword.errors import SyncError
 from afterword.records import Message, State
 from afterword.runtime import Runtime
-from afterword.store.sync.batches import RemoteBatches, Slot, Taken
+from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches
 from afterword.store.tables import Tables
 from afterword.sync import batches, rejections
-from afterword.sync.apply import Applier, Tally
-from afterword.sync.batches import MALFORMED, Batch, UnknownKey
+from afterword.sync.apply import Applier, ApplyStats
+from afterword.sync.batches import MALFORMED, SyncBatch, UnknownKey
 from afterword.sync.keyrings import Keyrings
-from afterword.sync.streams import Cause, Fault, Streams
-from afterword.sync.transport import Transport, is_copy
+from afterword.sync.streams import BatchFailure, FailureCause, Streams
+from afterword.sync.transport import Transport, is_conflict_copy
 
 _BYTES_IN_MEMORY = 16 * 2**20
 
@@ -30,7 +30,7 @@ _BYTES_IN_MEMORY = 16 * 2**20
 class _Fetched(NamedTuple):
     rank: int
     """How many batches its sender had. Higher than the rank of any of them, so it sorts later."""
-    slot: Slot
+    slot: BatchSlot
     hash: bytes
     offset: int
     size: int
@@ -45,14 +45,14 @@ class Puller:
     keyrings: Keyrings
     keys: Sequence[bytes]
     streams: Streams
-    tally: Tally
-    has_met_copy: bool = False
+    stats: ApplyStats
+    has_detected_copy: bool = False
     """Whether another library has written under this device's id."""
 
     def run(self) -> None:
         """Pull once. The reason for each batch that is not applied is recorded in `streams`."""
         self._hashes: dict[tuple[str, int], set[bytes]] = defaultdict(set)
-        for slot, taken in self.streams.taken.items():
+        for slot, taken in self.streams.applied.items():
             self._hashes[slot.device, slot.number].add(taken.hash)
         fetched: list[_Fetched] = []
         with _spool(self.runtime.locations.data_dir) as spool:
@@ -65,9 +65,9 @@ class Puller:
             self._apply_all(spool, fetched)
 
     def _fetch(self, spool: IO[bytes], fetched: list[_Fetched]) -> None:
-        self.streams.faults.clear()
+        self.streams.failures.clear()
         unknown_key_devices: set[str] = set()
-        for slot, blob in self.transport.read(self.streams.untaken()):
+        for slot, blob in self.transport.read(self.streams.unapplied()):
             digest, is_format_1 = hashlib.sha256(blob).digest(), batches.is_format_1(blob)
             self._hashes[slot.device, slot.number].add(digest)
             try:
@@ -79,17 +79,19 @@ class Puller:
                 has_unknown_key = isinstance(error, UnknownKey) or (
                     is_format_1 and slot.device in unknown_key_devices
                 )
-                cause = Cause.UNKNOWN_KEY if has_unknown_key else Cause.UNREADABLE
+                cause = FailureCause.UNKNOWN_KEY if has_unknown_key else FailureCause.UNREADABLE
                 detail = f"does not verify: {error}"
-                self.streams.faults[slot] = Fault(cause, detail, is_format_1, is_copy(slot))
+                self.streams.failures[slot] = BatchFailure(
+                    cause, detail, is_format_1, is_conflict_copy(slot)
+                )
             else:
                 fetched.append(_Fetched(rank, slot, digest, spool.tell(), len(blob)))
                 spool.write(blob)
 
-    def _may_have_unknown_key(self, slot: Slot) -> bool:
-        return not is_copy(slot) and self.keyrings.is_for_another_code(slot.device)
+    def _may_have_unknown_key(self, slot: BatchSlot) -> bool:
+        return not is_conflict_copy(slot) and self.keyrings.is_for_another_code(slot.device)
 
-    def _decrypt(self, slot: Slot, blob: bytes) -> Batch:
+    def _decrypt(self, slot: BatchSlot, blob: bytes) -> SyncBatch:
         return batches.unseal(blob, self.keys, slot, self._hashes[slot.device, slot.number - 1])
 
     def _apply_all(self, spool: IO[bytes], fetched: list[_Fetched]) -> None:
@@ -97,56 +99,61 @@ class Puller:
 
         def try_apply(each: _Fetched) -> bool:
             spool.seek(each.offset)
-            taken = Taken(self.streams.stamps[each.slot], each.hash)
+            taken = AppliedBatch(self.streams.stamps[each.slot], each.hash)
             return self._apply(each.slot, taken, self._decrypt(each.slot, spool.read(each.size)))
 
         waiting = sorted(fetched)
         while len(left := [each for each in waiting if not try_apply(each)]) < len(waiting):
             waiting = left
 
-    def _apply(self, slot: Slot, taken: Taken, batch: Batch) -> bool:
+    def _apply(self, slot: BatchSlot, taken: AppliedBatch, batch: SyncBatch) -> bool:
         """Apply one batch in its own transaction. Return whether it was applied."""
-        is_format_1, before = batch.builds_on is None, self.tally.received
+        is_format_1, before = batch.builds_on is None, self.stats.received
         try:
             with self.runtime.database.write() as tables:
                 if not self._is_ready(tables, batch):
                     detail = "builds on changes that have not arrived"
-                    self.streams.faults[slot] = Fault(Cause.WAITING, detail, is_format_1)
+                    self.streams.failures[slot] = BatchFailure(
+                        FailureCause.WAITING, detail, is_format_1
+                    )
                     return False
                 headers = (each.header for each in batch.entries)
                 is_ours = slot.device == tables.device or any(
-                    x.device == tables.device and not tables.log.position(x.id) for x in headers
+                    x.device == tables.device and not tables.revision_log.position(x.id)
+                    for x in headers
                 )
-                rejected = [x for x in batch.rejections if not tables.log.position(x.entry)]
+                rejected = [
+                    x for x in batch.rejections if not tables.revision_log.position(x.entry)
+                ]
                 settings = self.runtime.layers().resolve()
-                Applier(tables, settings, self.tally).apply(batch)
-                rejections.repeat(tables, rejected, settings)
-                record(tables, slot, taken, batch)
+                Applier(tables, settings, self.stats).apply(batch)
+                rejections.apply_received(tables, rejected, settings)
+                record_batch(tables, slot, taken, batch)
         except (*MALFORMED, apsw.ConstraintError) as error:
-            self.tally.received = before
-            self.streams.faults[slot] = Fault(
-                Cause.REFUSED, f"cannot be applied: {error}", is_format_1
+            self.stats.received = before
+            self.streams.failures[slot] = BatchFailure(
+                FailureCause.REFUSED, f"cannot be applied: {error}", is_format_1
             )
             return False
         # Our own batch with nothing new is no sign of a copy: it was unacknowledged, or is reread.
-        self.has_met_copy |= is_ours and self.tally.received > before
-        self.streams.take(slot, taken)
-        self.streams.replace(batch.replaces)
+        self.has_detected_copy |= is_ours and self.stats.received > before
+        self.streams.record_applied(slot, taken)
+        self.streams.record_replaced(batch.replaces)
         return True
 
-    def _is_ready(self, tables: Tables, batch: Batch) -> bool:
+    def _is_ready(self, tables: Tables, batch: SyncBatch) -> bool:
         """Whether the remote has the batch's dependencies. That the library does is not enough."""
-        remote, log, needed = RemoteBatches(tables.connection), tables.log, batch.builds_on
+        remote, log, needed = RemoteBatches(tables.connection), tables.revision_log, batch.builds_on
         if needed is None:
             # Format 1 names only numbers, which two copies of a library may both have used.
-            if any(self.streams.reach.get(x, 0) < number for x, number in batch.needs.items()):
+            if any(self.streams.watermarks.get(x, 0) < number for x, number in batch.needs.items()):
                 return False
             firsts = {each.header.device: each for each in reversed(batch.entries)}
-            if not all(remote.holds(log.predecessor(*each[:3])) for each in firsts.values()):
+            if not all(remote.has_entry(log.predecessor(*each[:3])) for each in firsts.values()):
                 return False
             parents = {x for each in batch.entries for x in json.loads(each.header.parents)}
             needed = list(parents - {each.header.id for each in batch.entries})
-        return all(remote.holds(log.position(each)) for each in needed)
+        return all(remote.has_entry(log.position(each)) for each in needed)
 
 
 @contextmanager
@@ -161,7 +168,7 @@ def _spool(folder: Path) -> Iterator[IO[bytes]]:
         ) from error
 
 
-def record(tables: Tables, slot: Slot, taken: Taken, batch: Batch) -> None:
+def record_batch(tables: Tables, slot: BatchSlot, taken: AppliedBatch, batch: SyncBatch) -> None:
     """Record that the remote has the batch and all its contents."""
     remote = RemoteBatches(tables.connection)
     stored = tables.messages.stored(each.id for each in batch.messages)
@@ -174,9 +181,9 @@ def record(tables: Tables, slot: Slot, taken: Taken, batch: Batch) -> None:
             or (ours.state is State.SUPERSEDED and sent.state is not State.SUPERSEDED)
         )
 
-    remote.note(slot, taken)
-    remote.note_contents(
+    remote.record_applied(slot, taken)
+    remote.record_contents(
         [each.header.id for each in batch.entries],
         [each.id for each in batch.messages if not is_outdated(each)],
     )
-    remote.note_replaced(batch.replaces, announced=True)
+    remote.record_replaced(batch.replaces, announced=True)

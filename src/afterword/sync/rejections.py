@@ -10,7 +10,7 @@ from afterword.records import ExcerptKind, State
 from afterword.settings import Settings
 from afterword.store.memories import VERDICT_SCORE
 from afterword.store.projects.table import leader_of
-from afterword.store.sync.state import Parcel
+from afterword.store.sync.state import SyncEntry
 from afterword.store.tables import Tables
 from afterword.sync.batches import Rejection
 
@@ -18,7 +18,7 @@ _PURPOSE = "rejected excerpt"
 _REJECTED = (VERDICT_SCORE, State.REJECTED)
 
 
-def among(tables: Tables, entries: Iterable[Parcel]) -> Iterator[Rejection]:
+def collect_outgoing(tables: Tables, entries: Iterable[SyncEntry]) -> Iterator[Rejection]:
     """Yield the rejections of excerpts that are among the outgoing entries."""
     for header in (x.header for x in entries if x.body is None and x.header.action == "reject"):
         memory = tables.memories.get(header.subject)
@@ -27,13 +27,13 @@ def among(tables: Tables, entries: Iterable[Parcel]) -> Iterator[Rejection]:
             yield Rejection(header.id, memory.project, digest)
 
 
-def repeat(tables: Tables, rejections: Iterable[Rejection], settings: Settings) -> None:
+def apply_received(tables: Tables, rejections: Iterable[Rejection], settings: Settings) -> None:
     """Reject the local excerpts whose text matches a received rejection."""
     digests: dict[str, set[str]] = {}
     for each in rejections:
         digests.setdefault(leader_of(tables.connection, each.project), set()).add(each.digest)
     for project, rejected in digests.items():
-        txn = purge.unattended(tables, project, settings)
+        txn = purge.system_transaction(tables, project, settings)
         docs = tables.excerpts.of_kinds(txn.view, ExcerptKind)
         for excerpt in tables.excerpts.by_docs(docs).values():
             if not rejected.isdisjoint(tables.identity.digests(_PURPOSE, excerpt.text)):

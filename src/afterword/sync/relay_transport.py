@@ -17,14 +17,14 @@ from typing import Any
 import httpx2
 
 from afterword.errors import InvalidInput, NotFound, SyncError
-from afterword.files import make_private_folder, own_file, write_private
+from afterword.files import make_private_folder, stat_owned_file, write_private
 from afterword.locations import Locations
 from afterword.proxies import accept_socks_alias
 from afterword.recall.sources.remote_client import is_loopback
 from afterword.runtime import Workspace
-from afterword.store.sync.batches import Slot
-from afterword.sync.transport import NAME
-from afterword.text.display import visible
+from afterword.store.sync.batches import BatchSlot
+from afterword.sync.transport import NAME_PATTERN
+from afterword.text.display import escape_controls
 from afterword.text.secrets import redact
 
 _TIMEOUT = httpx2.Timeout(30, connect=5)
@@ -41,7 +41,7 @@ class _LoggedOut(SyncError):
 
 
 @dataclass(frozen=True)
-class Login:
+class RelayLogin:
     """This device's stored credentials for one relay."""
 
     url: str
@@ -51,7 +51,7 @@ class Login:
 
 
 @dataclass(frozen=True)
-class Device:
+class RelayDevice:
     """A device that is logged in to the account, as the relay lists it."""
 
     id: str
@@ -61,7 +61,7 @@ class Device:
     is_this: bool
 
 
-def checked_url(url: str) -> str:
+def normalize_relay_url(url: str) -> str:
     """Validate and normalize a relay's URL. Raises InvalidInput, which never repeats the URL."""
     try:
         parts = httpx2.URL(url)
@@ -78,16 +78,16 @@ def checked_url(url: str) -> str:
     return str(parts).rstrip("/")
 
 
-class Logins:
+class LoginStore:
     """This device's logins: one owner-only file for each relay, beside the key."""
 
     def __init__(self, locations: Locations) -> None:
         self._folder = locations.key.parent
 
-    def find(self, url: str | None) -> Login:
+    def find(self, url: str | None) -> RelayLogin:
         """Return the login for `url`, or without `url` the only login."""
         if url is not None:
-            url = checked_url(url)
+            url = normalize_relay_url(url)
             if login := _read_login(self._file(url)):
                 return login
             raise SyncError(f"This device is not logged in to {url}. {_log_in_remedy(url)}")
@@ -101,7 +101,7 @@ class Logins:
             raise InvalidInput(f"This device is logged in to {urls}. Name one with --url.")
         return logins[0]
 
-    def keep(self, login: Login) -> None:
+    def save(self, login: RelayLogin) -> None:
         try:
             make_private_folder(self._folder)
             write_private(self._file(login.url), json.dumps(asdict(login)).encode())
@@ -113,15 +113,15 @@ class Logins:
 
     def register(
         self, url: str, account: str, password: str, device: str, invitation: str = ""
-    ) -> Login:
+    ) -> RelayLogin:
         return self._authenticate(
             url, "/v1/accounts", account, device, password=password, invitation=invitation
         )
 
-    def log_in(self, url: str, account: str, password: str, device: str) -> Login:
+    def log_in(self, url: str, account: str, password: str, device: str) -> RelayLogin:
         return self._authenticate(url, "/v1/devices", account, device, password=password)
 
-    def log_out(self, login: Login) -> None:
+    def log_out(self, login: RelayLogin) -> None:
         """Revoke the token, and only then delete its file, so that a failure can be retried."""
         file = self._file(login.url)
         try:
@@ -133,10 +133,10 @@ class Logins:
             ) from error
         file.unlink(missing_ok=True)
 
-    def devices(self, login: Login) -> list[Device]:
+    def devices(self, login: RelayLogin) -> list[RelayDevice]:
         with closing(_Connection(login.url, login.token)) as relay, relay.translate_errors():
             return [
-                Device(
+                RelayDevice(
                     _validate_name(each["id"]),
                     str(each["name"]),
                     datetime.fromtimestamp(each["created"], UTC),
@@ -146,7 +146,7 @@ class Logins:
                 for each in relay.call("GET", "/v1/devices")
             ]
 
-    def revoke(self, login: Login, id_or_name: str) -> Device:
+    def revoke(self, login: RelayLogin, id_or_name: str) -> RelayDevice:
         found = [each for each in self.devices(login) if id_or_name in (each.id, each.name)]
         if len(found) != 1:
             cause = "Several devices have that name" if found else "No device has that id or name"
@@ -159,17 +159,17 @@ class Logins:
 
     def _authenticate(
         self, url: str, route: str, account: str, device: str, **secrets: str
-    ) -> Login:
-        url, account, earlier = checked_url(url), account.lower(), None
+    ) -> RelayLogin:
+        url, account, earlier = normalize_relay_url(url), account.lower(), None
         with suppress(SyncError):
             earlier = _read_login(self._file(url))
         body = {"account": account, "device": redact(device)[:64], **secrets}
         with closing(_Connection(url)) as relay, relay.translate_errors():
             reply = relay.call("POST", route, body)
-            login = Login(
+            login = RelayLogin(
                 url, account, _validate_name(reply["id"]), _validate_token(reply["token"])
             )
-        self.keep(login)
+        self.save(login)
         if earlier:
             # If this fails, the old login is still listed and can be revoked.
             with suppress(SyncError):
@@ -184,17 +184,17 @@ class RelayTransport:
     """The `Transport` for a relay that this device is logged in to."""
 
     def __init__(self, url: str, workspace: Workspace) -> None:
-        login = Logins(workspace.runtime.locations).find(url)
+        login = LoginStore(workspace.runtime.locations).find(url)
         self._relay = _Connection(login.url, login.token)
 
-    def slots(self) -> dict[Slot, str]:
+    def slots(self) -> dict[BatchSlot, str]:
         heads = self.heads()
         with self._relay.translate_errors():
             if sum(map(abs, heads.values())) > _MAX_BATCHES:
                 raise ValueError("too many batches")
-        return {Slot(device, n + 1): "" for device, head in heads.items() for n in range(head)}
+        return {BatchSlot(device, n + 1): "" for device, head in heads.items() for n in range(head)}
 
-    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+    def read(self, slots: Sequence[BatchSlot]) -> Iterator[tuple[BatchSlot, bytes]]:
         # One paginated read fetches a run of consecutive numbers.
         for _, run in groupby(enumerate(slots), lambda x: (x[1].device, x[1].number - x[0])):
             requested = [slot for _, slot in run]
@@ -225,10 +225,10 @@ class RelayTransport:
             yield from page
             first = page[-1][0] + 1 if page else first
 
-    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
+    def put(self, device: str, number: int, batch: bytes) -> tuple[BatchSlot, str]:
         with self._relay.translate_errors():
             self._relay.call("PUT", f"/v1/streams/{_validate_name(device)}/{number}", batch)
-        return Slot(device, number), ""
+        return BatchSlot(device, number), ""
 
     def keyrings(self) -> dict[str, bytes]:
         with self._relay.translate_errors():
@@ -339,7 +339,7 @@ class _Connection:
         if status >= 400:
             detail = "Check the URL and the relay's log."
             with suppress(ValueError, LookupError, TypeError):
-                detail = visible(
+                detail = escape_controls(
                     redact(str(json.loads(content)["detail"])[:_MAX_DETAIL_CHARACTERS])
                 )
             raise SyncError(f"The relay at {self._url} answered {status}. {detail}")
@@ -351,18 +351,18 @@ class _Connection:
         return None
 
 
-def _revoke(login: Login, device_id: str) -> None:
+def _revoke(login: RelayLogin, device_id: str) -> None:
     with closing(_Connection(login.url, login.token)) as relay, relay.translate_errors():
         relay.call("DELETE", f"/v1/devices/{device_id}")
 
 
-def _read_login(file: Path) -> Login | None:
-    if own_file(file) is None:
+def _read_login(file: Path) -> RelayLogin | None:
+    if stat_owned_file(file) is None:
         return None
     try:
         stored = json.loads(file.read_bytes())
-        url = checked_url(stored["url"])
-        return Login(
+        url = normalize_relay_url(stored["url"])
+        return RelayLogin(
             url,
             str(stored["account"]),
             _validate_name(stored["id"]),
@@ -377,7 +377,7 @@ def _log_in_remedy(url: str) -> str:
 
 
 def _validate_name(text: str) -> str:
-    if not re.fullmatch(NAME, text):
+    if not re.fullmatch(NAME_PATTERN, text):
         raise ValueError("not a name")
     return text
 

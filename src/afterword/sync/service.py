@@ -14,18 +14,18 @@ from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.purge.snapshot_redaction import redact_snapshots
 from afterword.store.sync.batches import RemoteBatches
 from afterword.store.sync.keys import RemoteKeys
-from afterword.store.sync.state import Remote
+from afterword.store.sync.state import SyncState
 from afterword.sync import batches, targets
-from afterword.sync.exchange import Exchange
 from afterword.sync.keyrings import Keyrings
-from afterword.text.value_matcher import Screen
+from afterword.sync.sync_run import SyncRun
+from afterword.text.value_matcher import ValueMatcher
 
 _LOCK_WAIT_SECONDS = 30.0
 NOT_SET_UP = "Sync is not set up. The person can run `afterword sync init TARGET`."
 
 
 @dataclass(frozen=True)
-class Synced:
+class SyncResult:
     """The result of a sync."""
 
     target: str
@@ -51,14 +51,14 @@ class Sync:
 
     def init(
         self, target: str, *, code: str | Callable[[], str] | None = None, history: bool = False
-    ) -> Synced:
+    ) -> SyncResult:
         """Start an empty remote or join one that is in use, and sync.
 
         `code` is the recovery code of any device on it, and is used only if ours does not open
         all that is there.
         """
         require_person(self._workspace.caller, "set up sync")
-        target = targets.checked(target, self._workspace.cwd)
+        target = targets.parse_target(target, self._workspace.cwd)
         if targets.is_folder(target):
             with suppress(OSError):  # The transport reports the error.
                 Path(target).mkdir(exist_ok=True)
@@ -66,15 +66,15 @@ class Sync:
             pass
         ask = code if callable(code) else lambda: code or ""
         has_asked = self._bind(target, ask, history=history)
-        exchange = self._run_exchange()
-        if exchange.warning and not has_asked and (entered_code := ask()):
+        sync_run = self._run_exchange()
+        if sync_run.warning and not has_asked and (entered_code := ask()):
             self._bind(target, lambda: entered_code, history=history, must_ask=True)
-            first, exchange = exchange, self._run_exchange()
-            exchange.sent += first.sent
-            exchange.tally.received += first.tally.received
-        return self._result(exchange)
+            first, sync_run = sync_run, self._run_exchange()
+            sync_run.sent += first.sent
+            sync_run.stats.received += first.stats.received
+        return self._result(sync_run)
 
-    def run(self) -> Synced:
+    def run(self) -> SyncResult:
         """Pull the other devices' changes, and push ours. Raises Refused if it is not set up."""
         if self._workspace.caller.is_agent:
             self._workspace.require_mode_on()
@@ -86,7 +86,7 @@ class Sync:
         """Stop syncing, and return the former target. The library and remote keep their data."""
         require_person(self._workspace.caller, "stop sync")
         with self._database.write() as tables:
-            remote = Remote(tables.connection)
+            remote = SyncState(tables.connection)
             binding = remote.binding()
             remote.unbind()
         return binding.target if binding else None
@@ -100,7 +100,7 @@ class Sync:
             keys = keyrings.keys_in_use(slots, with_former=True)
             if has_asked := must_ask or bool(keyrings and not keys):
                 unwrapped = _unwrap_keys(keyrings, ask())
-                keys = keyrings.keys_in_use(slots, given=unwrapped, with_former=True)
+                keys = keyrings.keys_in_use(slots, extra_keys=unwrapped, with_former=True)
             with self._database.write() as tables:
                 stored, taken = RemoteKeys(tables.connection), RemoteBatches(tables.connection)
                 if not set(keys) & set(stored.current()):
@@ -110,42 +110,44 @@ class Sync:
                     stored.move_to(keys)
                 else:
                     # It may be our previous remote, whose files have yet to arrive.
-                    stored.keep([os.urandom(batches.KEY_BYTES)])
+                    stored.set_current([os.urandom(batches.KEY_BYTES)])
                     stored.set_own_keyrings([])
-                Remote(tables.connection).bind(target, history=history)
+                SyncState(tables.connection).bind(target, history=history)
             if keys:
-                keyrings.leave(keys, tables.device)
+                keyrings.ensure_written(keys, tables.device)
         return has_asked
 
-    def _run_exchange(self) -> Exchange:
+    def _run_exchange(self) -> SyncRun:
         with self._sync_lock():
             with self._database.read() as tables:
-                binding = Remote(tables.connection).binding()
+                binding = SyncState(tables.connection).binding()
             if binding is None:
                 raise Refused(NOT_SET_UP)
             with (
                 self._record_failure(),
                 closing(targets.connect(binding.target, self._workspace)) as transport,
             ):
-                exchange = Exchange(self._workspace.runtime, transport, binding)
+                sync_run = SyncRun(self._workspace.runtime, transport, binding)
                 try:
-                    exchange.run()
+                    sync_run.run()
                 finally:
-                    if fingerprints := exchange.tally.barred:
-                        redact_snapshots(self._database, Screen(fingerprints=fingerprints))
-                    if exchange.tally.received:
-                        self._database.erase_leftovers(rewrite=exchange.tally.has_purged)
+                    if fingerprints := sync_run.stats.purged_values:
+                        redact_snapshots(self._database, ValueMatcher(fingerprints=fingerprints))
+                    if sync_run.stats.received:
+                        self._database.erase_purged_bytes(rewrite=sync_run.stats.has_purged)
             with self._database.write() as tables:
-                Remote(tables.connection).note_outcome(exchange.failure, exchange.warning)
-        return exchange
+                SyncState(tables.connection).record_outcome(sync_run.failure, sync_run.warning)
+        return sync_run
 
-    def _result(self, exchange: Exchange) -> Synced:
-        if exchange.failure:
-            raise SyncError(exchange.failure)
+    def _result(self, sync_run: SyncRun) -> SyncResult:
+        if sync_run.failure:
+            raise SyncError(sync_run.failure)
         with self._database.read() as tables:
             conflicts = len(tables.memories.forked())
-        counts = exchange.sent, exchange.tally.received, conflicts
-        return Synced(exchange.binding.target, *counts, tuple(exchange.notes), exchange.warning)
+        counts = sync_run.sent, sync_run.stats.received, conflicts
+        return SyncResult(
+            sync_run.binding.target, *counts, tuple(sync_run.repairs), sync_run.warning
+        )
 
     @contextmanager
     def _record_failure(self) -> Iterator[None]:
@@ -153,7 +155,7 @@ class Sync:
             yield
         except AfterwordError as error:
             with suppress(LibraryError), self._database.write() as tables:
-                Remote(tables.connection).note_outcome(str(error), None)
+                SyncState(tables.connection).record_outcome(str(error), None)
             raise
 
     @contextmanager
@@ -173,7 +175,7 @@ class Sync:
 
 
 def _unwrap_keys(keyrings: Keyrings, code: str) -> list[bytes]:
-    if code and (keys := keyrings.opened_by(RecoveryKey.from_code(code).keyring_key)):
+    if code and (keys := keyrings.unwrap_with(RecoveryKey.from_code(code).keyring_key)):
         return list(keys.values())
     raise InvalidInput(
         f"{'That' if code else 'The local'} recovery code does not open the remote. Give the one "

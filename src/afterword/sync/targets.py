@@ -15,7 +15,7 @@ _URL = r"([a-z][a-z0-9+.-]*)://(?:([^/@]*)@)?(.*)"
 _SCP = r"(?:[^/@]+@)?([^/:]{2,}):(?!//).+"
 
 
-def checked(target: str, cwd: Path) -> str:
+def parse_target(target: str, cwd: Path) -> str:
     """Validate and normalize a target. Raises InvalidInput.
 
     The result is `git+` and an address, a relay's URL, or a folder's absolute path.

@@ -6,28 +6,30 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from afterword.store.sync.batches import Slot
+from afterword.store.sync.batches import BatchSlot
 
 MAX_BATCH_BYTES = 4 * 2**20
-NAME = r"[0-9a-z][0-9a-z_-]{0,63}"
+NAME_PATTERN = r"[0-9a-z][0-9a-z_-]{0,63}"
 """The form of a device's id and of a keyring's name."""
 
 
-def is_copy(slot: Slot) -> bool:
+def is_conflict_copy(slot: BatchSlot) -> bool:
     """Whether a file-sync program has named the file, as it does a conflict copy."""
-    return not re.fullmatch(rf"(batches/{NAME}/[0-9]{{10}}(-[0-9a-f]{{16}})?\.batch)?", slot.name)
+    return not re.fullmatch(
+        rf"(batches/{NAME_PATTERN}/[0-9]{{10}}(-[0-9a-f]{{16}})?\.batch)?", slot.name
+    )
 
 
 class Transport(Protocol):
     """Stores ciphertext on a remote. Every failure is a `SyncError`; every wait has a timeout."""
 
-    def slots(self) -> dict[Slot, str]:
+    def slots(self) -> dict[BatchSlot, str]:
         """List every batch, with a stamp that changes when it does, or else an empty stamp."""
 
-    def read(self, slots: Sequence[Slot]) -> Iterator[tuple[Slot, bytes]]:
+    def read(self, slots: Sequence[BatchSlot]) -> Iterator[tuple[BatchSlot, bytes]]:
         """Yield the batch in each of the sorted slots that still exists, in order."""
 
-    def put(self, device: str, number: int, batch: bytes) -> tuple[Slot, str]:
+    def put(self, device: str, number: int, batch: bytes) -> tuple[BatchSlot, str]:
         """Store a batch, from number 1 on. The same bytes again are accepted, others refused."""
 
     def keyrings(self) -> dict[str, bytes]:

@@ -15,7 +15,7 @@ MAX_HEADING_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
-class Section:
+class MarkdownChunk:
     """A chunk of a page, with its heading path and line number."""
 
     heading: str
@@ -25,7 +25,7 @@ class Section:
     """The line of the page on which `text` begins, counted from 1."""
 
 
-def sections(markdown: str, *, bare: bool = False) -> list[Section]:
+def chunk_markdown(markdown: str, *, bare: bool = False) -> list[MarkdownChunk]:
     """Split the text under each heading into chunks of at most `MAX_CHARACTERS`.
 
     With `bare`, a heading with nothing at all under it also makes a chunk, with no text.
@@ -35,7 +35,7 @@ def sections(markdown: str, *, bare: bool = False) -> list[Section]:
     lines[:skipped] = [""] * skipped
     tokens = _parser(inline=False).parse("\n".join(lines))
 
-    found: list[Section] = []
+    found: list[MarkdownChunk] = []
     path: dict[int, str] = {}
     block_starts = [0]
 
@@ -43,9 +43,9 @@ def sections(markdown: str, *, bare: bool = False) -> list[Section]:
         heading, before = " > ".join(filter(None, path.values())), len(found)
         for line, text in _merge_parts(lines, [*block_starts, end]):
             if text.strip():
-                found.append(Section(heading, text.rstrip(), line + 1))
+                found.append(MarkdownChunk(heading, text.rstrip(), line + 1))
         if bare and heading and len(found) == before and next_depth <= max(path):
-            found.append(Section(heading, "", block_starts[0]))
+            found.append(MarkdownChunk(heading, "", block_starts[0]))
 
     for index, token in enumerate(tokens):
         # A heading inside a quotation or a list does not divide the page.

@@ -12,11 +12,11 @@ _CITATION = (
 )
 
 
-def is_claim(line: str) -> bool:
+def is_citation(line: str) -> bool:
     return re.match(_CITATION, line) is not None
 
 
-def read_claims(reply: str) -> dict[str, str]:
+def parse_citations(reply: str) -> dict[str, str]:
     """Return the label of each id, or id prefix, that the reply cites outside code blocks."""
     citations: dict[str, str] = {}
     is_code = False

@@ -31,7 +31,7 @@ class _Node:
     children: dict[str, "_Node"] = field(default_factory=dict)
 
 
-def tokens(sentence: str) -> list[str]:
+def cue_tokens(sentence: str) -> list[str]:
     """Tokenize a sentence into lower-case words and Han characters.
 
     Numbers become "0", and quotations, flags and paths "NAME". `START` begins the list, and `EDGE`

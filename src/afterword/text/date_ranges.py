@@ -18,14 +18,14 @@ FOREVER = datetime(3000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Period:
+class DateRange:
     """A date range: from `start` up to but not including `end`, in this machine's time zone."""
 
     start: datetime
     end: datetime
 
 
-def find_periods(text: str, today: datetime) -> list[Period]:
+def find_date_ranges(text: str, today: datetime) -> list[DateRange]:
     """Return the date ranges that `text` mentions, in order.
 
     A date without a year gives a range for each recent year. Weeks begin on Monday. `today` is any
@@ -38,7 +38,7 @@ def find_periods(text: str, today: datetime) -> list[Period]:
     ]
 
 
-def parse_period(expression: str, today: datetime) -> Period:
+def parse_date_range(expression: str, today: datetime) -> DateRange:
     """Parse one date expression, or a range of two with either left out. Raises InvalidInput."""
     day = today.astimezone().date()
     ends = re.split(
@@ -56,9 +56,9 @@ def parse_period(expression: str, today: datetime) -> Period:
         return _to_date_range(readings[0][0])
     firsts, lasts = readings
     if not firsts:
-        return Period(BEGINNING, _to_date_range(lasts[0]).end)
+        return DateRange(BEGINNING, _to_date_range(lasts[0]).end)
     if not lasts:
-        return Period(_to_date_range(firsts[0]).start, FOREVER)
+        return DateRange(_to_date_range(firsts[0]).start, FOREVER)
     for start, _ in firsts:
         if later := [end for _, end in lasts if end > start]:
             return _to_date_range((start, min(later)))
@@ -434,6 +434,6 @@ def _in_week(monday: date, name: str) -> _Days:
     return _unit_range("day", monday + timedelta(6 if name in "日天" else _parse_number(name) - 1))
 
 
-def _to_date_range(days: _Days) -> Period:
+def _to_date_range(days: _Days) -> DateRange:
     # Each midnight takes its own offset, so a day on which the clocks change has 23 or 25 hours.
-    return Period(*(datetime.combine(day, time()).astimezone() for day in days))
+    return DateRange(*(datetime.combine(day, time()).astimezone() for day in days))

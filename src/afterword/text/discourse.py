@@ -11,7 +11,7 @@ class Marker(Enum):
     A Han character counts as a word boundary.
     """
 
-    ASSENT = r"""
+    AGREEMENT = r"""
         \b(?:y|ye[sapt]h?|yup|ok(?:ay)?|sure|agreed?|lgtm|sgtm|please\ do|go\ (?:ahead|for|with)
         |(?:do|ship|try|send|run|merge|use)\ (?:it|that|this|them|those|both|so)|sounds\ good
         |let'?s\ (?:do|go)|proceed)\b
@@ -57,12 +57,12 @@ class Marker(Enum):
         |还[没未差缺剩需要]|未完成|没完成|没做|待[办做补定]|剩[下余]|下一步|下次|接下来|尚未"""
 
 
-def shows(marker: Marker, text: str) -> bool:
+def has_marker(marker: Marker, text: str) -> bool:
     """Whether `text` contains a marker of this class."""
     return _pattern(marker).search(text.lower().replace("’", "'")) is not None
 
 
-def without(marker: Marker, text: str) -> str:
+def remove_markers(marker: Marker, text: str) -> str:
     """Return `text` in lower case, with each marker of this class replaced by a space."""
     return _pattern(marker).sub(" ", text.lower())
 

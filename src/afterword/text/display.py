@@ -16,30 +16,30 @@ _MARKUP = r"(?i)<(?=\s*(?:/|afterword|system|[|｜]))"
 
 def quoted(text: str) -> str:
     """Quote text as a one-line JSON string, which cannot close its wrapper tag or forge a line."""
-    line = visible(json.dumps(text, ensure_ascii=False))
+    line = escape_controls(json.dumps(text, ensure_ascii=False))
     return re.sub(_MARKUP, r"\\u003c", line)
 
 
-def visible(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Escape the characters that a terminal would interpret or hide. Newlines and tabs stay."""
     return re.sub(
         _HIDDEN, lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), text
     )
 
 
-def for_browser(text: str) -> str:
+def escape_for_browser(text: str) -> str:
     """Escape the characters that a browser would hide: a person must see all that they approve."""
-    return visible(text.replace("\r\n", "\n"))
+    return escape_controls(text.replace("\r\n", "\n"))
 
 
-def well_formed(text: str) -> str:
+def replace_invalid_characters(text: str) -> str:
     """Make text storable: replace unpaired surrogates and NUL with U+FFFD."""
     if text.isascii() and "\0" not in text:
         return text
     return re.sub("[\x00\ud800-\udfff]", "\ufffd", text)
 
 
-def shortened(text: str, length: int) -> str:
+def truncate(text: str, length: int) -> str:
     """Truncate `text` to one line of at most `length` characters."""
     line = " ".join(text.lstrip()[: length * 4].split())
     if len(line) <= length:
@@ -53,10 +53,10 @@ def title_for(text: str) -> str:
     """Derive a title for an untitled text: its first sentence, or the start of it."""
     start = text.strip()[: TITLE_LENGTH * 4]
     sentence_end = re.compile(r"\n|(?<=\w\w)[.!?](?=\s+[A-Z])|[。！？]").search(start, 8)
-    return shortened(start[: sentence_end.start()] if sentence_end else start, TITLE_LENGTH)
+    return truncate(start[: sentence_end.start()] if sentence_end else start, TITLE_LENGTH)
 
 
-def opens_with(text: str, title: str) -> bool:
+def starts_with_title(text: str, title: str) -> bool:
     """Whether `title` only repeats the start of `text`."""
     return " ".join(text[: len(title) * 4].split()).startswith(title.removesuffix("…"))
 

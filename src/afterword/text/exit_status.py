@@ -7,7 +7,7 @@ from afterword.text.error_lines import may_report_failure
 from afterword.text.shell_commands import OMITTED
 
 # Read-only commands. Their failure is a result rather than an error, and their success is no fix.
-INSPECTS = r"""(?x)
+READ_ONLY_COMMAND = r"""(?x)
     (?:ls|ll|cat|head|tail|grep|egrep|rg|ag|find|fd|sed\ -n|awk|wc|nl|echo|printf|pwd|which|type
     |test|\[|stat|file|diff|cmp|tree|jq|sort|du|df|ps|lsof|sleep|true|date|less|cd|printenv
     |git\ (?:-C\ \S+\ )?(?:status|diff|log|show|grep|blame|ls-\w+|rev-\w+|branch|cat-file|remote)
@@ -28,7 +28,7 @@ def is_masked(command: str) -> bool:
     return any(_masked_pipelines(command))
 
 
-def has_worked(command: str, output: str) -> bool:
+def has_succeeded(command: str, output: str) -> bool:
     """Whether a command that exited with 0 succeeded.
 
     If the status is masked, the end of the output must be visible and must report no failure.
@@ -63,7 +63,7 @@ def _masked_pipelines(command: str) -> Iterator[list[str]]:
 
 
 def _does_work(part: str) -> bool:
-    return bool(part) and not (re.match(INSPECTS, part) or re.match(_NO_WORK, part))
+    return bool(part) and not (re.match(READ_ONLY_COMMAND, part) or re.match(_NO_WORK, part))
 
 
 def _shows_end(filter_: str, output: str) -> bool:

@@ -44,21 +44,21 @@ _CLAUSE_END = r"[,;!?\n，。；！？]|\.\s|\b(?:so|because|but)\b"
 _pattern = cache(lambda source: re.compile(source, re.ASCII))
 
 
-def unlapsed(text: str, age: timedelta, *, is_report: bool) -> str:
+def drop_expired_sentences(text: str, age: timedelta, *, is_report: bool) -> str:
     """Return the sentences of `text` that have not expired at this age.
 
     In a report, "today" mostly dates an event, so a lifetime of one day is ignored there.
     """
-    if lapses_after(text) is None:
+    if expires_after(text) is None:
         return text
     min_lifetime = timedelta(days=is_report)
     kept = (
-        x for x in sentences(text) if not min_lifetime < (lapses_after(x) or min_lifetime) < age
+        x for x in sentences(text) if not min_lifetime < (expires_after(x) or min_lifetime) < age
     )
     return "".join(kept).strip()
 
 
-def lapses_after(text: str) -> timedelta | None:
+def expires_after(text: str) -> timedelta | None:
     """Return how long after it was said `text` expires. None if its words set no limit."""
     text = text.lower()
     time_phrase = _pattern(

@@ -2,9 +2,9 @@
 
 import re
 
-from afterword.text.discourse import Marker, shows
-from afterword.text.passages import abridged, plain_lines
-from afterword.text.tokenize import terms, weight
+from afterword.text.discourse import Marker, has_marker
+from afterword.text.passages import abridge, plain_lines
+from afterword.text.tokenize import terms, total_salience
 
 _MAX_CHARACTERS = 160
 _MAX_WEIGHT = 2.5
@@ -26,16 +26,18 @@ _ORDINALS = {
 
 
 def may_follow_up(message: str) -> bool:
-    """Whether the message may refer to the previous reply, which `accepted_proposal` then needs."""
-    return bool(_chosen_option(message)) or (_is_short(message) and shows(Marker.ASSENT, message))
+    """Whether the message may refer to the previous reply (see `accepted_suggestion`)."""
+    return bool(_chosen_option(message)) or (
+        _is_short(message) and has_marker(Marker.AGREEMENT, message)
+    )
 
 
 def is_correction(message: str) -> bool:
     """Whether the message amends the previous one without naming it, as "make it 10" does."""
-    return _is_short(message) and shows(Marker.CORRECTION, message)
+    return _is_short(message) and has_marker(Marker.CORRECTION, message)
 
 
-def accepted_proposal(message: str, previous_reply: str) -> str | None:
+def accepted_suggestion(message: str, previous_reply: str) -> str | None:
     """Return the part of the previous reply that `message` accepts, if any."""
     if not may_follow_up(message):
         return None
@@ -43,14 +45,14 @@ def accepted_proposal(message: str, previous_reply: str) -> str | None:
     if choice := _chosen_option(message):
         options = [x for x in lines if (m := re.match(_OPTION, x)) and m[1].lower() == choice]
         if options:
-            return abridged(options[-1], _PROPOSAL_TOKENS)
-        if not shows(Marker.ASSENT, message):
+            return abridge(options[-1], _PROPOSAL_TOKENS)
+        if not has_marker(Marker.AGREEMENT, message):
             return None
-    return abridged(" ".join(lines[-_LAST_LINES:]), _PROPOSAL_TOKENS) or None
+    return abridge(" ".join(lines[-_LAST_LINES:]), _PROPOSAL_TOKENS) or None
 
 
 def _is_short(message: str) -> bool:
-    return len(message) <= _MAX_CHARACTERS and weight(set(terms(message))) <= _MAX_WEIGHT
+    return len(message) <= _MAX_CHARACTERS and total_salience(set(terms(message))) <= _MAX_WEIGHT
 
 
 def _chosen_option(message: str) -> str | None:

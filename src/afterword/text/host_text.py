@@ -56,7 +56,7 @@ _SETTINGS_COMMANDS = (
 )
 
 
-class HandedPlan(NamedTuple):
+class PlanPrompt(NamedTuple):
     """The prompt with which Claude Code starts a new session on an approved plan."""
 
     plan: str
@@ -77,12 +77,12 @@ def without_host_text(message: str) -> str:
     words = without_host_markup(message).strip()
     if "</task-notification>" in message:
         words = re.sub(_NOTIFICATION_TAIL, "", words).strip()
-    if handed := handed_plan(words):
+    if handed := parse_plan_prompt(words):
         return handed.feedback
     return "" if words.startswith(_HOST_MESSAGES) else words
 
 
-def handed_plan(message: str, plan: str | None = None) -> HandedPlan | None:
+def parse_plan_prompt(message: str, plan: str | None = None) -> PlanPrompt | None:
     """Parse a prompt that hands over an approved plan. None if it is not one.
 
     `plan` is the host's own record of the plan. Without it, both the opening and the closing text
@@ -93,7 +93,7 @@ def handed_plan(message: str, plan: str | None = None) -> HandedPlan | None:
     before, has_tail, after = message.rpartition(_PLAN_TAIL)
     plan = plan or (before if has_tail else after).removeprefix(_PLAN_OPENING)
     rest = after if has_tail else after.replace(plan, "")
-    return HandedPlan(plan.strip(), rest.partition(_PLAN_FEEDBACK)[2].strip())
+    return PlanPrompt(plan.strip(), rest.partition(_PLAN_FEEDBACK)[2].strip())
 
 
 def command_arguments(message: str) -> str:

@@ -14,11 +14,11 @@ from operator import mul
 from pathlib import Path
 from typing import Any
 
-from afterword.text.cues import EDGE, START, cues_in, tokens
+from afterword.text.cues import EDGE, START, cue_tokens, cues_in
 from afterword.text.display import estimate_tokens
-from afterword.text.prompt_directives import read_prompt
+from afterword.text.prompt_directives import parse_prompt
 from afterword.text.sentences import is_question, sentences
-from afterword.text.small_talk import is_chatter
+from afterword.text.small_talk import is_small_talk
 from afterword.text.spans import typed_spans
 
 WEIGHTS = Path(__file__).with_suffix(".json")
@@ -41,22 +41,26 @@ _pattern = cache(re.compile)
 def find_instructions(message: str) -> list[str]:
     """Return the typed spans that may be standing instructions, verbatim.
 
-    This is a loose first stage: most of them are not, and `log_odds` decides.
+    This is a loose first stage: most of them are not, and `instruction_logit` decides.
     """
     spans = typed_spans(message)
-    threshold = floor_for(spans)
-    spans = [span for span in spans if log_odds(span, None) > threshold and not is_chatter(span)]
+    threshold = min_logit_for(spans)
+    spans = [
+        span
+        for span in spans
+        if instruction_logit(span, None) > threshold and not is_small_talk(span)
+    ]
     # What follows `remember:` is saved as a memory.
-    return spans if spans and read_prompt(message).fact is None else []
+    return spans if spans and parse_prompt(message).fact is None else []
 
 
-def floor_for(spans: Sequence[str]) -> float:
+def min_logit_for(spans: Sequence[str]) -> float:
     """Return the lexical logit that each of the spans must exceed to be stored and embedded."""
     # A long message is mostly a specification or a draft, whose sentences read like rules.
     return _MIN_LOGIT_IF_LONG if sum(map(len, spans)) > _LONG_CHARACTERS else _MIN_LOGIT
 
 
-def log_odds(text: str, vector: Sequence[float] | None) -> float:
+def instruction_logit(text: str, vector: Sequence[float] | None) -> float:
     """Return the logit that `text` is a standing instruction. Above zero, it counts as one.
 
     `vector` is the default model's unit-length embedding of `text`. One of another length is
@@ -91,7 +95,7 @@ def features(text: str) -> Mapping[str, float]:
     grams: set[str] = set()
     is_question_by_sentence = []
     for sentence in sentences(text):
-        words = tokens(sentence)
+        words = cue_tokens(sentence)
         is_question_by_sentence.append(is_question(sentence))
         indicators.update(
             f"{'asked' if is_question_by_sentence[-1] else 'cue'}:{name}" for name in cues_in(words)

@@ -13,7 +13,7 @@ _HASH_MULTIPLIER = 0x9E3779B1
 """Checksums of similar lines have similar bits, which this multiplier scatters."""
 
 
-def sketch(content: bytes) -> str:
+def minhash_signature(content: bytes) -> str:
     """Return the MinHash signature of the lines, in hex.
 
     At most 14 bits of any line's hash are kept, too few to confirm a guess at the line.
@@ -30,11 +30,11 @@ def sketch(content: bytes) -> str:
     return slots.hex()
 
 
-def is_sketch(text: str) -> bool:
+def is_minhash_signature(text: str) -> bool:
     return re.fullmatch(f"[0-9a-f]{{{2 * SLOTS}}}", text) is not None
 
 
-def shared_part(first: str, second: str) -> float:
+def estimate_similarity(first: str, second: str) -> float:
     """Estimate the Dice similarity of two files from their signatures, from 0 to 1."""
     pairs = zip(bytes.fromhex(first), bytes.fromhex(second), strict=True)
     matches = [ours == theirs for ours, theirs in pairs if ours or theirs]

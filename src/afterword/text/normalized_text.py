@@ -20,24 +20,24 @@ _MAX_RUN_CLAUSES = 4
 _MAX_STATEMENTS = 200
 
 
-class Key(NamedTuple):
+class TextKey(NamedTuple):
     """A lookup key for rejected text: the normalized `whole` text, or one statement (`part`)."""
 
     role: Literal["whole", "part"]
-    wording: str
+    normalized: str
 
 
-def wording(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Normalize a text, so that variants with the same words are equal."""
     return _strip_punctuation(_strip_markup(text))
 
 
-def statements(text: str) -> list[str]:
+def normalized_statements(text: str) -> list[str]:
     """Return each sentence or line, normalized."""
     return _split_and_normalize(_STATEMENT_END, text)
 
 
-def spans(text: str) -> set[str]:
+def normalized_spans(text: str) -> set[str]:
     """Return the normalized text, and each short run of its clauses, normalized.
 
     Never a part of a clause: "never deploy on Fridays" does not say "deploy on Fridays".
@@ -48,26 +48,26 @@ def spans(text: str) -> set[str]:
         for start in range(len(clauses))
         for length in range(1, _MAX_RUN_CLAUSES + 1)
     )
-    return {wording(text), *filter(_is_long_enough, runs)} - {""}
+    return {normalize_text(text), *filter(_is_long_enough, runs)} - {""}
 
 
-def keys_of(text: str) -> set[Key]:
+def text_keys(text: str) -> set[TextKey]:
     """Return the keys that match `text`, whole or split into its statements."""
-    whole, parts = wording(text), statements(text)
-    keys = {Key("part", each) for each in parts if each != whole}
-    return keys | {Key("whole", whole)} if whole else set()
+    whole, parts = normalize_text(text), normalized_statements(text)
+    keys = {TextKey("part", each) for each in parts if each != whole}
+    return keys | {TextKey("whole", whole)} if whole else set()
 
 
-def removed_keys(old: str, new: str) -> set[Key]:
+def removed_keys(old: str, new: str) -> set[TextKey]:
     """Return the keys of the statements of `old` that `new` no longer contains."""
-    kept = {*spans(new), *statements(new)}
-    if wording(old) in kept:
+    kept = {*normalized_spans(new), *normalized_statements(new)}
+    if normalize_text(old) in kept:
         return set()
-    removed = {each for each in statements(old) if each not in kept}
-    return {Key("whole", each) for each in (*removed, wording(old)) if removed}
+    removed = {each for each in normalized_statements(old) if each not in kept}
+    return {TextKey("whole", each) for each in (*removed, normalize_text(old)) if removed}
 
 
-def spellings(text: str) -> Iterator[str]:
+def spelling_variants(text: str) -> Iterator[str]:
     """Yield likely variants of `text`, to compare with a hash that was made of an exact text."""
     bare = re.sub(r"[*_`]", "", re.sub(_LINE_MARKUP, "", text))
     for each in dict.fromkeys((text, bare, unicodedata.normalize("NFKC", bare))):

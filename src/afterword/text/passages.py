@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from afterword.text.display import estimate_tokens
 from afterword.text.sentences import sentences
-from afterword.text.tokenize import terms, weight
+from afterword.text.tokenize import terms, total_salience
 
 _FENCED = r"(?ms)^[ \t]*(`{3,}|~{3,})[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)"
 _MAX_CODE_CHARACTERS = 240
@@ -22,7 +22,7 @@ def plain_lines(markdown: str) -> list[str]:
     return [line for line in lines if line.strip("-=|:*_ ")]
 
 
-def passages(lines: list[str], tokens: int) -> Iterator[str]:
+def split_passages(lines: list[str], tokens: int) -> Iterator[str]:
     """Yield runs of lines, or else of sentences, of about `tokens`. A heading begins its run."""
     run: list[str] = []
     size = 0
@@ -51,7 +51,7 @@ def best_passage(text: str, query_terms: Collection[str], tokens: int) -> str | 
     matches = [frozenset(terms(piece)).intersection(query_terms) for piece in pieces]
     if not any(matches):
         return None
-    first = last = max(range(len(pieces)), key=lambda index: weight(matches[index]))
+    first = last = max(range(len(pieces)), key=lambda index: total_salience(matches[index]))
     budget = tokens - estimate_tokens(pieces[first])
     # What follows a match is more often its answer than what precedes it.
     while last + 1 < len(pieces) and (budget := budget - estimate_tokens(pieces[last + 1])) >= 0:
@@ -62,7 +62,7 @@ def best_passage(text: str, query_terms: Collection[str], tokens: int) -> str | 
     return before + " ".join(pieces[first : last + 1]) + after
 
 
-def abridged(text: str, tokens: int) -> str:
+def abridge(text: str, tokens: int) -> str:
     """Put text on one line, and cut out its middle if it is longer than `tokens`."""
     line = " ".join(text.split())
     size = estimate_tokens(line)

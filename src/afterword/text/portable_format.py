@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 _ID = re.compile(r"[0-9a-f]{64}")
 _YEARS = range(2, 9999)  # Any time zone can show these.
 
 
 @dataclass(frozen=True)
-class Content:
+class PublishedContent:
     """The published fields of a memory."""
 
     title: str
@@ -25,12 +25,12 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Published:
+class PublishedRevision:
     """One revision of a published memory. `content` is None for a revocation."""
 
     memory: str
     parents: tuple[str, ...]
-    content: Content | None
+    content: PublishedContent | None
 
     def markdown(self) -> str:
         """Serialize the revision as Markdown with front matter.
@@ -59,7 +59,7 @@ def file_name(markdown: str) -> str:
     return f"{hashlib.sha256(markdown.encode()).hexdigest()}.md"
 
 
-def parse(name: str, data: bytes) -> Published:
+def parse(name: str, data: bytes) -> PublishedRevision:
     """Parse and verify a file. Raises ValueError, with a reason that does not quote the file."""
     markdown = with_line_feeds(data.decode("utf-8-sig", errors="replace"))
     if file_name(markdown) != name:
@@ -74,21 +74,21 @@ def parse(name: str, data: bytes) -> Published:
     raise ValueError("is not a revision in this format")
 
 
-def _parse_markdown(markdown: str) -> Published:
+def _parse_markdown(markdown: str) -> PublishedRevision:
     head, _, body = markdown.removeprefix("---\n").partition("\n---\n")
     pairs = (line.split(": ", 1) for line in head.split("\n"))
     header = {key: json.loads(value) for key, value in pairs}
     content = None
     if header["status"] == "active":
-        content = Content(
-            well_formed(str(header["title"])),
+        content = PublishedContent(
+            replace_invalid_characters(str(header["title"])),
             body[1:-1],
             str(header["kind"]),
             tuple(map(str, header.get("tags", ()))),
             _parse_time(header["date"]),
             _parse_time(header["expires"]) if "expires" in header else None,
         )
-    return Published(str(header["memory"]), tuple(header["parents"]), content)
+    return PublishedRevision(str(header["memory"]), tuple(header["parents"]), content)
 
 
 def _parse_time(text: str) -> datetime:

@@ -20,7 +20,7 @@ _MIN_WORD_CHARACTERS = 3
 _SHORT_SPAN_WORDS = 30
 
 
-def hashes_in(message: str) -> frozenset[str]:
+def private_word_hashes(message: str) -> frozenset[str]:
     """Return hashes of the distinctive words and phrases in the message's `<private>` spans.
 
     Those that also occur outside the tags are left out.

@@ -18,11 +18,11 @@ _SAVE = r"(?i)\A\s*(?:remember|记|存|记录|记住)[ \t]*[:：]"
 _PRIVATE_TAG = r"(?is:<private>.*?(?:</private>|\Z))"
 _PRIVATE_FIELD = r"this\??\.#private"
 
-LEFT_OUT = "This turn is marked as private, and stays out of history."
+PRIVATE_TURN_NOTICE = "This turn is marked as private, and stays out of history."
 
 
 @dataclass(frozen=True)
-class Prompt:
+class ParsedPrompt:
     """A prompt's search query and directives."""
 
     query: str
@@ -32,13 +32,13 @@ class Prompt:
     """What follows a prefix such as `remember:`, which may be nothing. None without a prefix."""
 
 
-def read_prompt(message: str) -> Prompt:
+def parse_prompt(message: str) -> ParsedPrompt:
     words = without_private_parts(without_host_text(message))
     skips_recall = re.search(_NO_RECALL, words) is not None
     words = _strip_markers(re.sub(_SKILL, "", _strip_markers(words)))
     prefix = re.match(_SAVE, words)
     fact = _strip_markers(words[prefix.end() :]) if prefix else None
-    return Prompt(words if fact is None else fact, skips_recall, fact)
+    return ParsedPrompt(words if fact is None else fact, skips_recall, fact)
 
 
 def _strip_markers(words: str) -> str:
@@ -58,7 +58,7 @@ def is_private(message: str) -> bool:
     return re.search(_PRIVATE, prose) is not None or not without_private_parts(message).strip()
 
 
-def typed_words(message: str) -> str:
+def storable_text(message: str) -> str:
     """Return what may be stored of a message with the user role.
 
     One that is all in `<private>` tags stays as it is, so that its whole turn is left out.

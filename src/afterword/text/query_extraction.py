@@ -23,7 +23,7 @@ _CODE = (
 
 
 @dataclass(frozen=True)
-class Focus:
+class QueryParts:
     """A prompt, split into the request, the pasted error lines, and the other pasted lines."""
 
     request: str
@@ -36,13 +36,13 @@ class Focus:
         return "\n".join(filter(None, (self.request, self.errors, self.rest)))
 
 
-def focus(prompt: str, *, is_pasted: bool = False) -> Focus:
+def extract_query(prompt: str, *, is_pasted: bool = False) -> QueryParts:
     """Split a prompt into parts of bounded size. `is_pasted` says that none of it is a request."""
     if len(prompt) > 2 * END_CHARACTERS:
         prompt = f"{prompt[:END_CHARACTERS]}\n{prompt[-END_CHARACTERS:]}"
     prompt = prompt.strip()
     if len(prompt) <= SHORT_CHARACTERS and not is_pasted:
-        return Focus(prompt)
+        return QueryParts(prompt)
     lines = [line.rstrip() for line in prompt.splitlines() if line.strip()]
     opening = [] if is_pasted else _leading_prose(lines)
     closing = [] if is_pasted else _leading_prose(lines[len(opening) :][::-1])[::-1]
@@ -57,7 +57,7 @@ def focus(prompt: str, *, is_pasted: bool = False) -> Focus:
     }
     errors = dict.fromkeys(line for line in pasted.values() if re.search(_ERROR, line.lower()))
     rest = (line for line in pasted.values() if line not in errors)
-    return Focus(
+    return QueryParts(
         _truncate_middle("\n".join([*opening, *closing]), _REQUEST_CHARACTERS),
         # A Python trace names its cause last, and a compiler first.
         _truncate_middle("\n".join(errors), _ERROR_CHARACTERS),

@@ -12,7 +12,7 @@ _WORD = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+"
 _TOKEN = r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{7,}"
 
 
-class Quotations:
+class QuotationIndex:
     """An index of the shingles and key-like tokens of some texts.
 
     A text that is shorter than a shingle counts only if it is among `short`, and then as a whole.
@@ -26,7 +26,7 @@ class Quotations:
         wholes = (_words(x) for x in short if len(x.encode()) >= _MIN_WHOLE_BYTES)
         self._short_texts = {_spaced(words) for words in wholes if 0 < len(words) < _SHINGLE_WORDS}
 
-    def shared_runs(self, text: str) -> set[int]:
+    def shared_shingles(self, text: str) -> set[int]:
         """Return the hash of each shingle, or short text, that `text` quotes."""
         words = _words(text)
         line = _spaced(words) if self._short_texts else ""

@@ -3,9 +3,9 @@
 import unicodedata
 from functools import lru_cache
 
-from afterword.text.tokenize import terms, weight
+from afterword.text.tokenize import terms, total_salience
 
-RESTATES = 0.6
+MIN_CONTAINMENT = 0.6
 _COMPARED_CHARACTERS = 4000
 
 
@@ -20,19 +20,19 @@ def term_set(text: str) -> frozenset[str]:
     return frozenset(terms(text))
 
 
-def overlap(first: frozenset[str], second: frozenset[str]) -> float:
+def dice_similarity(first: frozenset[str], second: frozenset[str]) -> float:
     """Return the weighted Dice coefficient of two term sets, from 0 to 1. It ignores negation."""
-    total = weight(first) + weight(second)
-    return 2 * weight(first & second) / total if total else 0.0
+    total = total_salience(first) + total_salience(second)
+    return 2 * total_salience(first & second) / total if total else 0.0
 
 
 def containment(part: frozenset[str], whole: frozenset[str]) -> float:
     """Return the weighted fraction of `part` that occurs in `whole`, from 0 to 1."""
-    total = weight(part)
-    return weight(part & whole) / total if total else 0.0
+    total = total_salience(part)
+    return total_salience(part & whole) / total if total else 0.0
 
 
-def restates(first: str, second: str) -> bool:
+def is_near_duplicate(first: str, second: str) -> bool:
     """Whether either text contains most of the other's terms."""
     one, other = (term_set(text[:_COMPARED_CHARACTERS]) for text in (first, second))
-    return max(containment(one, other), containment(other, one)) >= RESTATES
+    return max(containment(one, other), containment(other, one)) >= MIN_CONTAINMENT

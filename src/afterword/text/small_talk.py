@@ -42,7 +42,7 @@ _PHRASES = """
 """
 
 
-def is_chatter(message: str) -> bool:
+def is_small_talk(message: str) -> bool:
     """Whether the message is small talk, such as "ok", "thanks, carry on" or "收到，继续吧"."""
     if len(message) >= MAX_CHARACTERS:
         return False

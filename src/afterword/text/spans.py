@@ -7,7 +7,7 @@ from functools import cache
 from afterword.text.paste_detection import typed_text
 from afterword.text.secrets import REDACTED
 from afterword.text.sentences import is_request, sentences
-from afterword.text.small_talk import is_chatter
+from afterword.text.small_talk import is_small_talk
 
 MAX_CHARACTERS = 400
 
@@ -104,4 +104,4 @@ def _is_one_off_request(sentence: str) -> bool:
 def _is_acknowledgement(sentence: str) -> bool:
     if len(sentence) > _MAX_ACKNOWLEDGEMENT_CHARACTERS:
         return False
-    return is_chatter(sentence) and not _pattern(_PART_OF_STATEMENT).search(sentence)
+    return is_small_talk(sentence) and not _pattern(_PART_OF_STATEMENT).search(sentence)

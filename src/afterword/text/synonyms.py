@@ -43,7 +43,7 @@ class _SynonymTable(NamedTuple):
     """The length of the longest Chinese entry, by its first two characters."""
 
 
-def concepts(text: str) -> dict[str, tuple[str, ...]]:
+def synonym_groups(text: str) -> dict[str, tuple[str, ...]]:
     """Return the key of each group that `text` mentions, with the terms of the matching words."""
     found: dict[str, dict[str, None]] = {}
     for spelling, keys in dict.fromkeys(_mentions(text)):
@@ -52,8 +52,8 @@ def concepts(text: str) -> dict[str, tuple[str, ...]]:
     return {key: tuple(matched) for key, matched in found.items()}
 
 
-def concept_keys(text: str) -> list[str]:
-    """Return only the keys of `concepts`."""
+def synonym_keys(text: str) -> list[str]:
+    """Return only the keys of `synonym_groups`."""
     return list({key: None for _, keys in _mentions(text) for key in keys})
 
 

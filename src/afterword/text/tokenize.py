@@ -58,7 +58,7 @@ def salience(term: str) -> float:
     return 0.5 if term.isdigit() and len(term) < 3 else 1.0
 
 
-def weight(some_terms: Iterable[str]) -> float:
+def total_salience(some_terms: Iterable[str]) -> float:
     """Return the sum of the terms' salience."""
     return sum(map(salience, some_terms))
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from afterword.text.encodings import Span, find_encoded
 from afterword.text.secrets import REDACTED
 
-SHORTEST_VALUE = 6
+MIN_VALUE_CHARS = 6
 """In characters. A shorter value would match by chance."""
 
-_WINDOW = SHORTEST_VALUE - 1
+_WINDOW = MIN_VALUE_CHARS - 1
 _MIN_TRUNCATED_BYTES = 8
 _ELLIPSIS = "…".encode()
 
@@ -35,7 +35,7 @@ class Fingerprint(NamedTuple):
         return _digest(self.salt, _normalize(_to_bytes(value))) == self.digest
 
 
-class Screen:
+class ValueMatcher:
     """Matches a value as it is, with URL, backslash or XML escapes, and in Base64.
 
     With `cut`, also the start of one of `values` where a text was shortened in the middle of it.
@@ -61,7 +61,7 @@ class Screen:
     def __bool__(self) -> bool:
         return bool(self.longest)
 
-    def holds(self, text: str | bytes) -> bool:
+    def matches(self, text: str | bytes) -> bool:
         """Whether `text` contains any of the values."""
         return bool(self) and any(find_encoded(_to_bytes(text), self._find))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-_MOST_WORDS = 65_536
+_MAX_WORDS = 65_536
 _MAX_CHARACTERS = 80
 # From here on, scripts are written without spaces. Their runs rarely repeat, and have many terms.
 _FIRST_UNSPACED = "\u3040"
@@ -20,7 +20,7 @@ class WordCache(dict[str, T]):
     def __missing__(self, word: str) -> T:
         value = self._compute(word)
         if len(word) <= _MAX_CHARACTERS and (word.isascii() or max(word) < _FIRST_UNSPACED):
-            if len(self) >= _MOST_WORDS:
+            if len(self) >= _MAX_WORDS:
                 self.clear()
             self[word] = value
         return value

@@ -9,14 +9,14 @@ from afterword.api.library import Library
 from afterword.errors import InvalidInput, NotFound
 from afterword.memory.validation import FIELD_NAMES, Fields
 from afterword.projects import config, manage, sources, tencentdb_sources
-from afterword.web.params import Given
+from afterword.web.params import RequestParams
 from afterword.web.worker import HERE
 
 _MAX_QUOTES = 10
 
 
 @dataclass(frozen=True)
-class Done:
+class ActionResult:
     """The result of an action, sent to the browser as JSON."""
 
     go: str | None = None
@@ -27,21 +27,21 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Action:
+class PageAction:
     """An action's handler, with what is needed to schedule and undo it."""
 
-    run: Callable[[Library, Given], object]
-    changes: tuple[str, ...] = ()
+    run: Callable[[Library, RequestParams], object]
+    id_params: tuple[str, ...] = ()
     """The parameters with the ids of the memories that it may change, besides a selection."""
     is_slow: bool = False
 
-    def do(self, library: Library, params: Given) -> dict[str, Any]:
+    def execute(self, library: Library, params: RequestParams) -> dict[str, Any]:
         """Run the handler against the revisions that the form showed, and collect undo steps."""
-        record_ids = [*(params[x] for x in self.changes), *params.shown]
+        record_ids = [*(params[x] for x in self.id_params), *params.selected]
         before = {record: library.last_change(record) for record in record_ids}
-        with library.as_shown(params.seen):
+        with library.as_shown(params.shown_revisions):
             result = self.run(library, params)
-        done = result if isinstance(result, Done) else Done()
+        done = result if isinstance(result, ActionResult) else ActionResult()
         for record, earlier in before.items():
             # An action that changed nothing must not offer to undo the change before it.
             if not done.undo and (latest := library.last_change(record)) and latest != earlier:
@@ -49,69 +49,69 @@ class Action:
         return asdict(done) | {"waiting": library.browse.count_waiting()}
 
 
-def _approve(library: Library, params: Given) -> None:
+def _approve(library: Library, params: RequestParams) -> None:
     library.approve(params["id"], text=params.get("text"), pinned=bool(params["pin"]))
 
 
-def _merge(library: Library, params: Given) -> Done:
+def _merge(library: Library, params: RequestParams) -> ActionResult:
     library.approve(params["id"], into=params["into"], text=params["text"])
-    return Done("review")
+    return ActionResult("review")
 
 
-def _amend(library: Library, params: Given) -> None:
-    library.amend(params.shown, more_tags=params["more_tags"], **_fields(params))
+def _amend(library: Library, params: RequestParams) -> None:
+    library.amend(params.selected, more_tags=params["more_tags"], **_fields(params))
 
 
-def _remember(library: Library, params: Given) -> Done:
+def _remember(library: Library, params: RequestParams) -> ActionResult:
     if params["message"]:
         outcome = library.remember_from(params["message"], params["text"], **_fields(params))
     else:
         outcome = library.remember(params["text"], **_fields(params))
     last = library.last_change(outcome.id) if outcome.status == "stored" else None
     undo = [{"id": outcome.id, "change": last.change}] if last else []
-    return Done(f"memory?id={outcome.id}", outcome.note or "", undo)
+    return ActionResult(f"memory?id={outcome.id}", outcome.note or "", undo)
 
 
-def _update(library: Library, params: Given) -> None:
+def _update(library: Library, params: RequestParams) -> None:
     if params.values.keys() & FIELD_NAMES:
         library.update(params["id"], text=params.get("text"), **_fields(params))
 
 
-def _fields(params: Given) -> Fields:
+def _fields(params: RequestParams) -> Fields:
     return cast(Fields, {x: params[x] for x in params.values.keys() & (FIELD_NAMES - {"text"})})
 
 
-def _configure(library: Library, params: Given) -> None:
-    config.change(library.workspace, params["name"], params["value"] or None, for_project=True)
+def _configure(library: Library, params: RequestParams) -> None:
+    config.set_value(library.workspace, params["name"], params["value"] or None, for_project=True)
 
 
-def _link(library: Library, params: Given) -> Done:
+def _link(library: Library, params: RequestParams) -> ActionResult:
     other = _required(params, "other")
-    if not manage.named(library.workspace, other):
+    if not manage.find_projects(library.workspace, other):
         other = str(_resolve_folder(library, other))
-    changed = manage.adopt(library.workspace, other)
-    return Done(note=", ".join(f"{name} = {value}" for name, value in changed.items()))
+    changed = manage.link_into_current(library.workspace, other)
+    return ActionResult(note=", ".join(f"{name} = {value}" for name, value in changed.items()))
 
 
-def _bind(library: Library, params: Given) -> Done:
+def _bind(library: Library, params: RequestParams) -> ActionResult:
     folder, personal = (
         _resolve_folder(library, _required(params, "path")),
         params["personal"] == "true",
     )
     binding = sources.add(library.workspace, folder, personal=personal, progress=None)
-    return Done(note="\n".join((*binding.problems, *binding.withheld)))
+    return ActionResult(note="\n".join((*binding.problems, *binding.withheld)))
 
 
-def _unbind_tencentdb(library: Library, params: Given) -> None:
+def _unbind_tencentdb(library: Library, params: RequestParams) -> None:
     if not tencentdb_sources.remove(library.workspace, _required(params, "id")):
         raise NotFound("That source is not bound here. Look at the list again.")
 
 
-def _delete(library: Library, params: Given) -> Done:
+def _delete(library: Library, params: RequestParams) -> ActionResult:
     quotes = manage.delete(library.workspace, named=params["name"]).quotes
     names = [f"{x.name} ({x.project})" if x.project else x.name for x in quotes[:_MAX_QUOTES]]
     quoted = ", ".join(names) + ", …" * (len(quotes) > _MAX_QUOTES)
-    return Done(
+    return ActionResult(
         f"../{HERE}/projects?deleted=1", quoted and f"Some of its text is also in: {quoted}"
     )
 
@@ -127,7 +127,7 @@ def _resolve_folder(library: Library, typed: str) -> Path:
     return library.workspace.cwd / path
 
 
-def _required(params: Given, name: str) -> str:
+def _required(params: RequestParams, name: str) -> str:
     """Return a parameter that must not be blank. A blank path would mean the working directory."""
     if not params[name].strip():
         raise InvalidInput("The field is empty. Fill it in.")
@@ -137,38 +137,44 @@ def _required(params: Given, name: str) -> str:
 _ID, _ID_PAIR = ("id",), ("id", "other")
 
 ACTIONS = {
-    "approve": Action(_approve, _ID),
-    "merge": Action(_merge, _ID),
-    "combine": Action(lambda x, params: x.approve_as_one(params.shown, params["text"])),
-    "amend": Action(_amend),
-    "reject": Action(lambda x, params: x.reject(params["id"]), _ID),
-    "undo": Action(lambda x, params: x.undo(_required(params, "id"), expected=params["change"])),
-    "keep": Action(lambda x, params: x.truth.keep(params["id"], over=params["other"]), _ID_PAIR),
-    "keep-other": Action(
+    "approve": PageAction(_approve, _ID),
+    "merge": PageAction(_merge, _ID),
+    "combine": PageAction(lambda x, params: x.approve_as_one(params.selected, params["text"])),
+    "amend": PageAction(_amend),
+    "reject": PageAction(lambda x, params: x.reject(params["id"]), _ID),
+    "undo": PageAction(
+        lambda x, params: x.undo(_required(params, "id"), expected=params["change"])
+    ),
+    "keep": PageAction(
+        lambda x, params: x.truth.keep(params["id"], over=params["other"]), _ID_PAIR
+    ),
+    "keep-other": PageAction(
         lambda x, params: x.truth.keep(params["other"], over=params["id"]), _ID_PAIR
     ),
-    "keep-both": Action(
+    "keep-both": PageAction(
         lambda x, params: x.truth.keep_both(params["id"], params["other"]), _ID_PAIR
     ),
-    "accept": Action(lambda x, params: x.truth.accept(params["id"]), _ID),
-    "settle": Action(lambda x, params: x.truth.settle(params["id"], keep=params["keep"]), _ID),
-    "remember": Action(_remember),
-    "update": Action(_update, _ID),
-    "revert": Action(lambda x, params: x.truth.revert(params["id"], params["to"]), _ID),
-    "forget": Action(lambda x, params: x.forget(params["id"]), _ID),
-    "restore": Action(lambda x, params: x.restore(params["id"]), _ID),
-    "configure": Action(_configure),
-    "rename": Action(lambda x, params: manage.rename(x.workspace, params["name"])),
-    "link": Action(_link, is_slow=True),
-    "unlink": Action(lambda x, params: manage.release(x.workspace, params["id"]), is_slow=True),
-    "bind": Action(_bind, is_slow=True),
-    "unbind": Action(
+    "accept": PageAction(lambda x, params: x.truth.accept(params["id"]), _ID),
+    "settle": PageAction(lambda x, params: x.truth.settle(params["id"], keep=params["keep"]), _ID),
+    "remember": PageAction(_remember),
+    "update": PageAction(_update, _ID),
+    "revert": PageAction(lambda x, params: x.truth.revert(params["id"], params["to"]), _ID),
+    "forget": PageAction(lambda x, params: x.forget(params["id"]), _ID),
+    "restore": PageAction(lambda x, params: x.restore(params["id"]), _ID),
+    "configure": PageAction(_configure),
+    "rename": PageAction(lambda x, params: manage.rename(x.workspace, params["name"])),
+    "link": PageAction(_link, is_slow=True),
+    "unlink": PageAction(
+        lambda x, params: manage.unlink_member(x.workspace, params["id"]), is_slow=True
+    ),
+    "bind": PageAction(_bind, is_slow=True),
+    "unbind": PageAction(
         lambda x, params: sources.remove(x.workspace, _required(params, "id")), is_slow=True
     ),
-    "bind-legacy": Action(
+    "bind-legacy": PageAction(
         lambda x, params: tencentdb_sources.add(x.workspace, None, [_required(params, "id")]),
         is_slow=True,
     ),
-    "unbind-legacy": Action(_unbind_tencentdb),
-    "delete": Action(_delete, is_slow=True),
+    "unbind-legacy": PageAction(_unbind_tencentdb),
+    "delete": PageAction(_delete, is_slow=True),
 }

@@ -24,13 +24,13 @@ from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, R
 from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
 from afterword.projects import manage
 from afterword.runtime import Workspace
-from afterword.text.display import visible
+from afterword.text.display import escape_controls
 from afterword.web import actions, views
-from afterword.web.auth import Gate, Pass
-from afterword.web.i18n import explained
-from afterword.web.params import Given
+from afterword.web.auth import AuthMiddleware, PageCredentials
+from afterword.web.i18n import localize_error
+from afterword.web.params import RequestParams
 from afterword.web.render import Renderer, language_of
-from afterword.web.worker import HERE, Desk
+from afterword.web.worker import HERE, LibraryWorker
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
@@ -42,10 +42,10 @@ _STATUSES = {InvalidInput: 400, NotFound: 404, Refused: 409}
 class Site:
     """The page's routes and workers. `app` is the ASGI application, behind authentication."""
 
-    def __init__(self, workspace: Workspace, credentials: Pass) -> None:
+    def __init__(self, workspace: Workspace, credentials: PageCredentials) -> None:
         self._workspace = workspace
         # Keyed by `is_slow`. Slow requests have their own worker, so they do not block the rest.
-        self._workers = {False: Desk(workspace), True: Desk(workspace)}
+        self._workers = {False: LibraryWorker(workspace), True: LibraryWorker(workspace)}
         self._renderer = Renderer(credentials.root)
         routes = [
             Route("/", lambda _: RedirectResponse(f"{credentials.root}{HERE}/{_FIRST_VIEW}", 303)),
@@ -55,7 +55,7 @@ class Site:
             Route("/{project}/{name}", self._view, methods=["GET", "POST"]),
         ]
         site = Starlette(routes=[Mount(credentials.root.rstrip("/"), routes=routes)])
-        self.app = Gate(site, credentials, self._forbidden_page)
+        self.app = AuthMiddleware(site, credentials, self._forbidden_page)
 
     def __enter__(self) -> Self:
         return self
@@ -64,17 +64,19 @@ class Site:
         for worker in self._workers.values():
             worker.close()
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Open the library and compile regexes and templates, so that the first view is fast."""
         worker = self._workers[False]
 
         def render() -> None:
-            values = _template_values(views.VIEWS[_FIRST_VIEW], worker.library(HERE), Given({}))
-            self._renderer.rehearse(_FIRST_VIEW, values)
+            values = _template_values(
+                views.VIEWS[_FIRST_VIEW], worker.library(HERE), RequestParams({})
+            )
+            self._renderer.precompile(_FIRST_VIEW, values)
 
         # The first request reports the error.
         with suppress(AfterwordError):
-            worker.wait_for(render)
+            worker.run_blocking(render)
 
     async def _view(self, request: Request) -> Response:
         name, project = request.path_params["name"], request.path_params["project"]
@@ -90,7 +92,7 @@ class Site:
                 )
 
             page = await worker.run(render)
-            if view.leads_to_search:
+            if view.preloads_model:
                 worker.load_model(helper=self._workers[True])
             return HTMLResponse(page)
         except AfterwordError as error:
@@ -104,14 +106,14 @@ class Site:
             worker, params = self._workers[action.is_slow], await _read_params(request)
             project = request.path_params["project"]
             return JSONResponse(
-                await worker.run(lambda: action.do(worker.library(project), params))
+                await worker.run(lambda: action.execute(worker.library(project), params))
             )
         except AfterwordError as error:
             return _error_json(request, error)
 
     async def _export(self, request: Request) -> Response:
         """Stream the project's export to the browser, so that no plaintext copy is left on disk."""
-        worker = Desk(self._workspace)
+        worker = LibraryWorker(self._workspace)
 
         def read() -> Generator[bytes, None, None]:
             workspace = worker.library(request.path_params["project"]).workspace
@@ -140,7 +142,7 @@ class Site:
 
     def _error_page(self, request: Request, error: AfterwordError) -> Response:
         page = self._renderer.render(
-            request, "failure", {"error": explained(error, language_of(request))}
+            request, "failure", {"error": localize_error(error, language_of(request))}
         )
         return HTMLResponse(page, _http_status(error))
 
@@ -148,18 +150,18 @@ class Site:
         return HTMLResponse(self._renderer.render(request, "turned-away", {}), 403)
 
 
-def _template_values(view: views.View, library: Library, params: Given) -> views.Values:
-    values = view.look(library, params) | {"given": params, "section": view.section}
+def _template_values(view: views.PageView, library: Library, params: RequestParams) -> views.Values:
+    values = view.load(library, params) | {"params": params, "section": view.section}
     if view.section:
-        values["project_name"] = manage.name_of(library.workspace)
+        values["project_name"] = manage.display_name(library.workspace)
         values["waiting"] = library.browse.count_waiting()
     return values
 
 
-async def _read_params(request: Request) -> Given:
+async def _read_params(request: Request) -> RequestParams:
     """Parse a request's parameters: the JSON body of a POST, or else the query string."""
     if request.method != "POST":
-        return Given(request.query_params)
+        return RequestParams(request.query_params)
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > MAX_REQUEST_BYTES:
@@ -170,11 +172,11 @@ async def _read_params(request: Request) -> Given:
         values = None
     if not isinstance(values, dict):
         raise InvalidInput("The request is not a JSON object.")
-    return Given(values)
+    return RequestParams(values)
 
 
 def _error_json(request: Request, error: AfterwordError) -> Response:
-    message = visible(explained(error, language_of(request)))
+    message = escape_controls(localize_error(error, language_of(request)))
     return JSONResponse(
         {"error": message, "outdated": isinstance(error, Outdated)}, _http_status(error)
     )

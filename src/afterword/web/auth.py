@@ -25,7 +25,7 @@ HEADERS = {
 }
 
 
-class Pass:
+class PageCredentials:
     """The secrets of one server run: a path prefix, a one-time token and a session cookie.
 
     A browser sends a host's cookies to all of its ports, so the cookie is scoped to a path that no
@@ -48,11 +48,14 @@ class Pass:
         return True
 
 
-class Gate:
+class AuthMiddleware:
     """ASGI middleware that checks Host, Origin, path and cookie, and adds security headers."""
 
     def __init__(
-        self, app: ASGIApp, credentials: Pass, forbidden_page: Callable[[Request], Response]
+        self,
+        app: ASGIApp,
+        credentials: PageCredentials,
+        forbidden_page: Callable[[Request], Response],
     ) -> None:
         self._app = app
         self._credentials = credentials

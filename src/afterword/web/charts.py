@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from afterword.recall.graph import Neighbourhood, ends_of
+from afterword.recall.graph import Neighbourhood, endpoint_keys
 from afterword.records import Edge
 from afterword.text.entities import entity_key
 
@@ -19,7 +19,7 @@ _DAY_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
-class Dot:
+class NodeGeometry:
     """An entity in the graph, with the positions of its circle and its label."""
 
     name: str
@@ -34,7 +34,7 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Line:
+class EdgeGeometry:
     """An edge in the graph, with its SVG path and stroke width."""
 
     edge: Edge
@@ -46,7 +46,7 @@ class Line:
     """(x, y) is the curve's midpoint, where the relation's label is drawn."""
 
 
-def layout(graph: Neighbourhood, centre: str) -> tuple[list[Dot], list[Line]]:
+def layout(graph: Neighbourhood, centre: str) -> tuple[list[NodeGeometry], list[EdgeGeometry]]:
     """Lay the entities out on a ring, related ones adjacent, around `centre` if it is given."""
     entities = {entity_key(each.name): each for each in graph.entities}
     centre_key = entity_key(centre.strip())
@@ -57,7 +57,9 @@ def layout(graph: Neighbourhood, centre: str) -> tuple[list[Dot], list[Line]]:
         radius = round(5 + 11 * math.sqrt(entity.records / max_records))
         x, y = WIDTH // 2, HEIGHT // 2
         if key == centre_key:
-            nodes[key] = Dot(entity.name, entity.records, x, y, radius, x, y + 38, "middle", True)
+            nodes[key] = NodeGeometry(
+                entity.name, entity.records, x, y, radius, x, y + 38, "middle", True
+            )
             continue
         # Offset by a quarter step, so that no two labels collide at the top.
         angle = math.tau * (ring.index(key) + 0.25) / len(ring)
@@ -65,9 +67,9 @@ def layout(graph: Neighbourhood, centre: str) -> tuple[list[Dot], list[Line]]:
         x, y = round(x + _RADII[0] * across), round(y + _RADII[1] * down)
         label = round(x + (radius + 8) * across), round(y + (radius + 14) * down + 5)
         anchor = "start" if across >= 0 else "end"
-        nodes[key] = Dot(entity.name, entity.records, x, y, radius, *label, anchor)
+        nodes[key] = NodeGeometry(entity.name, entity.records, x, y, radius, *label, anchor)
     edges = sorted(
-        graph.edges, key=lambda x: (centre_key not in ends_of(x), -(x.count or math.inf))
+        graph.edges, key=lambda x: (centre_key not in endpoint_keys(x), -(x.count or math.inf))
     )
     max_count = max([_MIN_COUNT_FOR_FULL_WIDTH, *(edge.count or 0 for edge in edges)])
     return list(nodes.values()), [_edge_geometry(x, nodes, max_count) for x in edges[:_MAX_EDGES]]
@@ -77,7 +79,7 @@ def _ring_order(keys: list[str], graph: Neighbourhood) -> list[str]:
     """Order the keys greedily: next is the one most strongly connected to the last two."""
     weights = Counter[frozenset[str]]()
     for edge in graph.edges:
-        weights[ends_of(edge)] += edge.count or 2
+        weights[endpoint_keys(edge)] += edge.count or 2
     ring, rest = keys[:1], keys[1:]
     while rest:
         affinity = {x: sum(weights[frozenset((x, y))] for y in ring[-2:]) for x in rest}
@@ -85,7 +87,7 @@ def _ring_order(keys: list[str], graph: Neighbourhood) -> list[str]:
     return ring
 
 
-def _edge_geometry(edge: Edge, nodes: dict[str, Dot], max_count: int) -> Line:
+def _edge_geometry(edge: Edge, nodes: dict[str, NodeGeometry], max_count: int) -> EdgeGeometry:
     one, other = nodes[entity_key(edge.source)], nodes[entity_key(edge.target)]
     x, y = (one.x + other.x) / 2, (one.y + other.y) / 2
     pull = 0 if one.is_centre or other.is_centre else _PULL_TO_CENTRE
@@ -93,10 +95,10 @@ def _edge_geometry(edge: Edge, nodes: dict[str, Dot], max_count: int) -> Line:
     path = f"M{one.x} {one.y}Q{bend_x:.0f} {bend_y:.0f} {other.x} {other.y}"
     width = round(1 + 3 * (edge.count or 0) / max_count, 1)
     middle = round((x + bend_x) / 2), round((y + bend_y) / 2)
-    return Line(edge, (one.name, other.name), path, width, *middle)
+    return EdgeGeometry(edge, (one.name, other.name), path, width, *middle)
 
 
-def ceiling(value: float) -> int:
+def axis_maximum(value: float) -> int:
     """Return a round axis maximum that is at least `value`, and whose half is an integer."""
     power = 10 ** math.floor(math.log10(max(value, 1)))
     steps = (1, 2, 3, 4, 6, 8, 10) if power > 1 else (2, 4, 6, 8, 10)
@@ -107,7 +109,7 @@ def percent(part: float, whole: float) -> float:
     return round(100 * min(part / whole, 1), 2) if whole else 0.0
 
 
-def span(started: datetime, ended: datetime) -> tuple[float, float]:
+def day_span(started: datetime, ended: datetime) -> tuple[float, float]:
     """Return an interval's offset and width within its first local day, in percent of a day."""
     local = started.astimezone()
     start = min(percent(local.hour * 3600 + local.minute * 60, _DAY_SECONDS), 99)

@@ -16,13 +16,13 @@ def catalog(language: str) -> Mapping[str, str]:
     return tomllib.loads(files("afterword.web").joinpath(f"{language}.toml").read_text("utf-8"))
 
 
-def explained(error: AfterwordError, language: str) -> str:
+def localize_error(error: AfterwordError, language: str) -> str:
     """Return an error's English message, preceded by a translated line on its kind, if any."""
-    summary = catalog(language).get(kind_of(error))
+    summary = catalog(language).get(error_kind(error))
     return f"{summary}\n{error}" if summary else str(error)
 
 
-def kind_of(error: AfterwordError) -> str:
+def error_kind(error: AfterwordError) -> str:
     """Return an error's catalog key: the name of its nearest class in `afterword.errors`."""
     return next(
         x.__name__ for x in type(error).__mro__ if x.__module__ == AfterwordError.__module__

@@ -5,20 +5,22 @@ from enum import StrEnum
 from typing import TypeVar
 
 from afterword.errors import InvalidInput
-from afterword.memory.validation import choice
-from afterword.text.display import well_formed
+from afterword.memory.validation import parse_choice
+from afterword.text.display import replace_invalid_characters
 
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
-class Given:
+class RequestParams:
     """A request's parameters. A missing one reads as an empty string.
 
     A form sends every value as text, and only those of its editable fields that changed.
     """
 
     def __init__(self, values: Mapping[str, object]) -> None:
-        self.values = {name: well_formed(x) for name, x in values.items() if isinstance(x, str)}
+        self.values = {
+            name: replace_invalid_characters(x) for name, x in values.items() if isinstance(x, str)
+        }
         if len(self.values) != len(values):
             raise InvalidInput("Each value of a request must be text.")
 
@@ -29,7 +31,7 @@ class Given:
         return self.values.get(name)
 
     def one_of(self, kind: type[_Choice], name: str) -> _Choice | None:
-        return choice(kind, name, self[name]) if self[name] else None
+        return parse_choice(kind, name, self[name]) if self[name] else None
 
     def number(self, name: str, default: int) -> int:
         try:
@@ -38,14 +40,14 @@ class Given:
             raise InvalidInput(f"{name} must be a whole number.") from None
 
     @property
-    def shown(self) -> dict[str, str]:
+    def selected(self) -> dict[str, str]:
         """The selected memories, as a mapping from id to revision."""
         return self._revisions("shown")
 
     @property
-    def seen(self) -> dict[str, str]:
+    def shown_revisions(self) -> dict[str, str]:
         """The revision of every memory that the form showed: its own, `beside` and the selected."""
-        return {self["id"]: self["revision"], **self._revisions("beside"), **self.shown}
+        return {self["id"]: self["revision"], **self._revisions("beside"), **self.selected}
 
     def _revisions(self, name: str) -> dict[str, str]:
         """Parse a parameter of space-separated `ID:REVISION` pairs."""

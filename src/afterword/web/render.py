@@ -12,7 +12,7 @@ from starlette.requests import Request
 from afterword.memory.topics import TOPICS
 from afterword.records import Kind, last_day, local_day
 from afterword.settings import OPTIONS
-from afterword.text.display import for_browser, opens_with, shortened
+from afterword.text.display import escape_for_browser, starts_with_title, truncate
 from afterword.web import charts
 from afterword.web.diff import word_diff
 from afterword.web.i18n import catalog
@@ -34,7 +34,7 @@ class Renderer:
             language_of(request), theme if theme in THEMES else "", template, values
         )
 
-    def rehearse(self, template: str, values: Mapping[str, Any]) -> None:
+    def precompile(self, template: str, values: Mapping[str, Any]) -> None:
         """Render once in each language, which compiles the template and those that it uses."""
         for language in LANGUAGES:
             self._render(language, "", template, values)
@@ -76,9 +76,9 @@ def environment(language: str) -> Environment:
         "kinds": list(Kind),
         "topics": TOPICS,
         "options": OPTIONS,
-        "opens_with": opens_with,
+        "opens_with": starts_with_title,
         "word_diff": word_diff,
-        "drawing": charts,
+        "charts": charts,
     }
     env.filters |= {
         "word": partial(_translate_term, translations),
@@ -87,7 +87,7 @@ def environment(language: str) -> Environment:
         "clock": _format_time,
         "moment": lambda moment: f"{local_day(moment)} {_format_time(moment)}",
         "number": lambda number: f"{number:,}",
-        "shortened": shortened,
+        "shortened": truncate,
     }
     return env
 
@@ -101,7 +101,7 @@ def _reveal_hidden(value: object) -> object:
     """Make hidden characters visible in every string that a template outputs."""
     if not isinstance(value, str):
         return value
-    shown = for_browser(str(value))
+    shown = escape_for_browser(str(value))
     return value if shown == value else type(value)(shown)
 
 

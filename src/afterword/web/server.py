@@ -9,7 +9,7 @@ import uvicorn
 from afterword.errors import InvalidInput
 from afterword.runtime import Workspace
 from afterword.web.app import Site
-from afterword.web.auth import HOST, Pass
+from afterword.web.auth import HOST, PageCredentials
 
 _SHUTDOWN_SECONDS = 2
 
@@ -24,7 +24,7 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
         ) from error
     # With Nagle's algorithm, each response body waits 40 ms for the ACK of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    credentials = Pass(listener.getsockname()[1])
+    credentials = PageCredentials(listener.getsockname()[1])
     with listener, Site(workspace, credentials) as site, suppress(KeyboardInterrupt):
         config = uvicorn.Config(
             site.app,
@@ -38,6 +38,6 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         config.load()
-        site.rehearse()
+        site.warm_up()
         announce(credentials.link)
         uvicorn.Server(config).run([listener])

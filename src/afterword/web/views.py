@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from afterword.api.library import Library
-from afterword.api.pagination import paged
+from afterword.api.pagination import paginate
 from afterword.api.status import model_status
 from afterword.errors import NotFound
 from afterword.memory.revisions import differences
-from afterword.memory.supersede import consequences
+from afterword.memory.supersede import describe_side_effects
 from afterword.memory.topics import TOPICS, Topic
 from afterword.projects import config, manage, sources, tencentdb_sources
 from afterword.records import Hit, Kind, Memory, Message, Record, Scope, Trust
-from afterword.store.listings import TOP, Selection, Special
+from afterword.store.listings import TREE_ROOT, MemoryCategory, MemoryFilter
 from afterword.store.revision_log import CAPSULE
 from afterword.text.display import estimate_tokens
-from afterword.web.params import Given
+from afterword.web.params import RequestParams
 
 Values = dict[str, Any]
 
@@ -28,18 +28,18 @@ _DEFAULT_DAYS = 30
 
 
 @dataclass(frozen=True)
-class View:
+class PageView:
     """A view's loader, with how it is shown and scheduled."""
 
-    look: Callable[[Library, Given], Values]
+    load: Callable[[Library, RequestParams], Values]
     section: str | None = None
     """The menu entry that it belongs to. None for a fragment that another view loads."""
     is_slow: bool = False
-    leads_to_search: bool = False
+    preloads_model: bool = False
     """Whether to start loading the embedding model, since a search is likely to follow."""
 
 
-def _review(library: Library, params: Given) -> Values:
+def _review(library: Library, params: RequestParams) -> Values:
     tab = params["tab"] if params["tab"] in ("notes", "doubts") else "waiting"
     if tab == "doubts":
         return {"tab": tab}
@@ -47,64 +47,64 @@ def _review(library: Library, params: Given) -> Values:
     return {"tab": tab, "cases": read(params.page)}
 
 
-def _issues(library: Library, params: Given) -> Values:
+def _issues(library: Library, params: RequestParams) -> Values:
     """Load a page of conflicts, contradictions and stale memories."""
     truth = library.truth
     kinds = (truth.conflicts(), truth.contradictions(), truth.stale())
-    issues = paged([each for kind in kinds for each in kind], params.page, _ISSUES_PER_PAGE)
+    issues = paginate([each for kind in kinds for each in kind], params.page, _ISSUES_PER_PAGE)
     return {
         "doubts": issues,
         "differences": differences,
-        "consequences": consequences,
+        "consequences": describe_side_effects,
         "hit": _describer(library),
     }
 
 
-def _merge(library: Library, params: Given) -> Values:
-    item = library.browse.case(params["id"])
+def _merge(library: Library, params: RequestParams) -> Values:
+    item = library.browse.review_item(params["id"])
     if params["into"]:
         target = library.show(params["into"]).record
-        effects = consequences(target, [item.memory]) if isinstance(target, Memory) else []
+        effects = describe_side_effects(target, [item.memory]) if isinstance(target, Memory) else []
         return {"case": item, "into": _describer(library)(target), "consequences": effects}
     if params["q"]:
-        options = [x.hit for x in library.browse.memories(Selection(words=params["q"])).items]
+        options = [x.hit for x in library.browse.memories(MemoryFilter(words=params["q"])).items]
     else:
         found = library.recall(item.hit.text, _NEAR_MISSES, remote=False)
         options = [x for x in found if x.trust in (Trust.CONFIRMED, Trust.AGENT)]
     return {"case": item, "options": [x for x in options if x.id != item.hit.id]}
 
 
-def _combine(library: Library, params: Given) -> Values:
-    originals, text = library.browse.merger(params["ids"].split())
+def _combine(library: Library, params: RequestParams) -> Values:
+    originals, text = library.browse.merge_preview(params["ids"].split())
     return {"originals": originals, "text": text}
 
 
-def _memories(library: Library, params: Given) -> Values:
-    selection = Selection(
+def _memories(library: Library, params: RequestParams) -> Values:
+    selection = MemoryFilter(
         words=params["q"],
         retired=params["state"] == "retired",
         kind=params.one_of(Kind, "kind"),
         trust=params.one_of(Trust, "trust"),
         scope=params.one_of(Scope, "scope"),
-        only=params.one_of(Special, "only"),
+        only=params.one_of(MemoryCategory, "only"),
     )
     listed = library.browse.memories(selection, params.page)
-    return {"listed": listed, "is_narrowed": selection != Selection()}
+    return {"listed": listed, "is_narrowed": selection != MemoryFilter()}
 
 
-def _tree(library: Library, params: Given) -> Values:
+def _tree(library: Library, params: RequestParams) -> Values:
     return _branch(library, params) | {"used_topics": library.browse.topics()}
 
 
-def _branch(library: Library, params: Given) -> Values:
-    parent = params["parent"] or TOP
+def _branch(library: Library, params: RequestParams) -> Values:
+    parent = params["parent"] or TREE_ROOT
     return {
-        "listed": library.browse.memories(Selection(parent=parent), params.page),
+        "listed": library.browse.memories(MemoryFilter(parent=parent), params.page),
         "under": parent,
     }
 
 
-def _memory(library: Library, params: Given) -> Values:
+def _memory(library: Library, params: RequestParams) -> Values:
     detail, hit = library.show(params["id"]), _describer(library)
     record = detail.record
     if not isinstance(record, Memory):
@@ -116,13 +116,13 @@ def _memory(library: Library, params: Given) -> Values:
         "memory": record,
         "hit": hit(record),
         "parent": _parent(library, record),
-        "listed": library.browse.memories(Selection(parent=record.id)),
+        "listed": library.browse.memories(MemoryFilter(parent=record.id)),
         "under": record.id,
         "evidence": library.describe(detail.messages),
         "lineage": library.describe([x for x in detail.lineage if x.id != record.id]),
-        "rivals": library.rivals(record) if record.is_active else [],
+        "rivals": library.related_memories(record) if record.is_active else [],
         "drifts": library.truth.drifts(record),
-        "revisions": paged(library.truth.log(record.id)[::-1], params.page, _REVISIONS_PER_PAGE),
+        "revisions": paginate(library.truth.log(record.id)[::-1], params.page, _REVISIONS_PER_PAGE),
         "folding": last if last and record.merges and last.action in (CAPSULE, "merge") else None,
     }
 
@@ -134,18 +134,18 @@ def _parent(library: Library, memory: Memory) -> Topic | Hit | None:
     return None
 
 
-def _compose(library: Library, params: Given) -> Values:
+def _compose(library: Library, params: RequestParams) -> Values:
     source = params["message"] and library.describe([library.live_message(params["message"])])[0]
     return {"source": source}
 
 
-def _recall(library: Library, params: Given) -> Values:
+def _recall(library: Library, params: RequestParams) -> Values:
     turns = library.audit.latest_turns(params["record"] or None, params.page)
     record = params["record"] and _hit_of(library, params["record"])
     return {"turns": turns, "record": record}
 
 
-def _recall_preview(library: Library, params: Given) -> Values:
+def _recall_preview(library: Library, params: RequestParams) -> Values:
     """Load what automatic recall would inject for a prompt, and the near misses."""
     context = library.context(params["prompt"])
     injected = {hit.id for hit in context.hits}
@@ -159,52 +159,52 @@ def _recall_preview(library: Library, params: Given) -> Values:
     }
 
 
-def _history(library: Library, params: Given) -> Values:
+def _history(library: Library, params: RequestParams) -> Values:
     return {"events": library.browse.timeline(params.page)}
 
 
-def _session(library: Library, params: Given) -> Values:
+def _session(library: Library, params: RequestParams) -> Values:
     page = params.page if params["page"] else None
     return {"transcript": library.browse.transcript(params["id"], page)}
 
 
-def _graph(library: Library, params: Given) -> Values:
+def _graph(library: Library, params: RequestParams) -> Values:
     graph, mentions = library.browse.graph(params["entity"].strip() or None)
     return {"found": graph, "naming": mentions}
 
 
-def _health(library: Library, params: Given) -> Values:
+def _health(library: Library, params: RequestParams) -> Values:
     trend = library.audit.trend(params.number("days", _DEFAULT_DAYS))
     return {"trend": trend, "budget": library.tidy.budget()}
 
 
-def _projects(library: Library, params: Given) -> Values:
-    listed, current = manage.listing(library.workspace)
+def _projects(library: Library, params: RequestParams) -> Values:
+    listed, current = manage.list_projects(library.workspace)
     copies = library.remnants() if params["deleted"] else []
     return {
         "projects": listed,
-        "labels": manage.labels(listed),
+        "labels": manage.display_names(listed),
         "current": current,
         "remnants": copies,
     }
 
 
-def _project(library: Library, params: Given) -> Values:
+def _project(library: Library, params: RequestParams) -> Values:
     workspace = library.workspace
-    listed, current = manage.listing(workspace)
+    listed, current = manage.list_projects(workspace)
     return {
         "project": manage.contents(workspace) if any(x.id == current for x in listed) else None,
-        "others": [name for id, name in manage.labels(listed).items() if id != current],
-        "settings": {x.name: x for x in config.effective(workspace)},
-        "linked": manage.linked(workspace),
+        "others": [name for id, name in manage.display_names(listed).items() if id != current],
+        "settings": {x.name: x for x in config.effective_settings(workspace)},
+        "linked": manage.linked_projects(workspace),
         "sources": sources.listing(workspace),
     }
 
 
-def _tencentdb(library: Library, params: Given) -> Values:
+def _tencentdb(library: Library, params: RequestParams) -> Values:
     return {
         "files": tencentdb_sources.listing(library.workspace),
-        "most": tencentdb_sources.MOST_SHOWN,
+        "most": tencentdb_sources.MAX_SHOWN,
     }
 
 
@@ -217,24 +217,24 @@ def _describer(library: Library) -> Callable[[Record], Hit]:
 
 
 VIEWS = {
-    "review": View(_review, "review"),
-    "merge": View(_merge, "review"),
-    "combine": View(_combine, "review"),
-    "doubts": View(_issues, is_slow=True),
-    "memories": View(_memories, "memories"),
-    "tree": View(_tree, "memories"),
-    "branch": View(_branch),
-    "memory": View(_memory, "memories"),
-    "compose": View(_compose, "memories", leads_to_search=True),
-    "recall": View(_recall, "recall", leads_to_search=True),
-    "trial": View(_recall_preview),
-    "history": View(_history, "history"),
-    "session": View(_session, "history"),
-    "graph": View(_graph, "graph"),
-    "health": View(_health, "health"),
-    "status": View(lambda library, _: {"status": library.status()}, is_slow=True),
-    "checks": View(lambda library, _: {"checks": library.doctor()}, is_slow=True),
-    "projects": View(_projects, "projects"),
-    "project": View(_project, "projects"),
-    "legacy": View(_tencentdb, is_slow=True),
+    "review": PageView(_review, "review"),
+    "merge": PageView(_merge, "review"),
+    "combine": PageView(_combine, "review"),
+    "doubts": PageView(_issues, is_slow=True),
+    "memories": PageView(_memories, "memories"),
+    "tree": PageView(_tree, "memories"),
+    "branch": PageView(_branch),
+    "memory": PageView(_memory, "memories"),
+    "compose": PageView(_compose, "memories", preloads_model=True),
+    "recall": PageView(_recall, "recall", preloads_model=True),
+    "trial": PageView(_recall_preview),
+    "history": PageView(_history, "history"),
+    "session": PageView(_session, "history"),
+    "graph": PageView(_graph, "graph"),
+    "health": PageView(_health, "health"),
+    "status": PageView(lambda library, _: {"status": library.status()}, is_slow=True),
+    "checks": PageView(lambda library, _: {"checks": library.doctor()}, is_slow=True),
+    "projects": PageView(_projects, "projects"),
+    "project": PageView(_project, "projects"),
+    "legacy": PageView(_tencentdb, is_slow=True),
 }

@@ -16,7 +16,7 @@ HERE = "here"
 _Result = TypeVar("_Result")
 
 
-class Desk:
+class LibraryWorker:
     """Runs jobs in order on one thread, which is the only user of its runtime."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -31,11 +31,11 @@ class Desk:
         workspace = self._workspace
         return Library(workspace if project == HERE else manage.by_id(workspace, project))
 
-    def wait_for(self, job: Callable[[], object]) -> None:
+    def run_blocking(self, job: Callable[[], object]) -> None:
         """Run a job and block until it ends. For use before the event loop starts."""
         self._executor.submit(job).result()
 
-    def load_model(self, helper: "Desk") -> None:
+    def load_model(self, helper: "LibraryWorker") -> None:
         """Start loading the embedding model, and return at once.
 
         `helper` loads the vectors, so that this worker's views are not blocked.

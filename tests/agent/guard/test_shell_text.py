@@ -173,25 +173,25 @@ cd C:\src\afterword; ls # afterword lock
     ("texts", "dialect"), [(DENIED, "bash"), (POWERSHELL_DENIED, "pwsh")], ids=["bash", "pwsh"]
 )
 def test_writing_and_revealing_commands_are_denied(texts, dialect):
-    assert [text for text in texts if not shell.objection(text, dialect)] == []
+    assert [text for text in texts if not shell.denial_reason(text, dialect)] == []
 
 
 @pytest.mark.parametrize(
     ("texts", "dialect"), [(ALLOWED, "bash"), (POWERSHELL_ALLOWED, "pwsh")], ids=["bash", "pwsh"]
 )
 def test_reading_commands_mentions_and_other_programs_are_let_through(texts, dialect):
-    assert [text for text in texts if shell.objection(text, dialect)] == []
+    assert [text for text in texts if shell.denial_reason(text, dialect)] == []
 
 
 def test_a_denial_names_the_tool_or_the_persons_step_and_no_argument():
-    assert "memory_remember" in shell.objection("afterword remember hunter2", "bash")
+    assert "memory_remember" in shell.denial_reason("afterword remember hunter2", "bash")
     for text in ("afterword vault set db hunter2", "afterword hunter2"):
-        assert "ask the person" in shell.objection(text, "bash")
-        assert "hunter2" not in shell.objection(text, "bash")
+        assert "ask the person" in shell.denial_reason(text, "bash")
+        assert "hunter2" not in shell.denial_reason(text, "bash")
 
 
 def test_nothing_is_evaluated(tmp_path):
-    assert shell.objection(f"afterword $(touch {tmp_path}/ran)", "bash")
+    assert shell.denial_reason(f"afterword $(touch {tmp_path}/ran)", "bash")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -207,13 +207,14 @@ def test_nothing_is_evaluated(tmp_path):
     ids=["size", "substitutions", "pipes", "shells", "variables"],
 )
 def test_past_a_bound_only_text_that_mentions_us_is_denied(text, cause):
-    assert cause in shell.objection(text, "bash")
-    assert shell.objection(text.replace("afterword", "other"), "bash") is None
+    assert cause in shell.denial_reason(text, "bash")
+    assert shell.denial_reason(text.replace("afterword", "other"), "bash") is None
 
 
 def test_the_parser_is_not_imported_for_an_ordinary_call():
     code = (
-        "import sys, afterword.hosts.dsh.engine as e; e.denial('bash', {'command': 'ls'}, None, [])"
+        "import sys, afterword.hosts.dsh.engine as e; "
+        "e.denial_message('bash', {'command': 'ls'}, None, [])"
         "; sys.exit('tree_sitter' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], timeout=90, check=False).returncode == 0
@@ -227,19 +228,23 @@ def real_commands(group, path=()):
 
 
 def test_every_real_command_is_classified_on_purpose():
-    classes = [*allowlist.READING, *allowlist.NATIVE_TOOLS, *allowlist.FOR_THE_PERSON]
+    classes = [
+        *allowlist.READ_ONLY_COMMANDS,
+        *allowlist.EQUIVALENT_TOOLS,
+        *allowlist.PERSON_ONLY_COMMANDS,
+    ]
     assert len(classes) == len(set(classes))
     for name, _ in real_commands(typer.main.get_command(build())):
         assert name in classes, f"Add `{name}` to a list in agent/guard/allowlist.py."
         words = [Word(each) for each in name.split()]
-        assert (allowlist.objection(words) is None) == (name in allowlist.READING)
-        assert allowlist.objection([*words, Word("--help")]) is None
+        assert (allowlist.denial_reason(words) is None) == (name in allowlist.READ_ONLY_COMMANDS)
+        assert allowlist.denial_reason([*words, Word("--help")]) is None
 
 
 def test_a_command_that_is_allowed_with_any_option_has_only_reading_ones():
     reading = {"--json", "--limit", "--scope", "--date", "--deep", "--why", "--retired", "--all"}
     reading |= {"--as-of", "--depth", "--since", "--days", "--session"}
     for name, command in real_commands(typer.main.get_command(build())):
-        if allowlist.READING.get(name, allowlist.Only()) is None:
+        if allowlist.READ_ONLY_COMMANDS.get(name, allowlist.AllowedArguments()) is None:
             options = {x for each in command.params for x in each.opts if x.startswith("--")}
             assert options <= reading, f"If it writes, limit `{name}` in agent/guard/allowlist.py."

@@ -12,7 +12,7 @@ from support.library import configure, import_rows, message
 
 import afterword
 from afterword.agent.jobs import capture
-from afterword.history.live_capture import Capture
+from afterword.history.live_capture import LiveCapture
 from afterword.locations import Locations
 
 FACT = "The billing cluster listens on port 8443 behind the gateway"
@@ -48,8 +48,8 @@ def test_a_message_is_recalled_in_the_next_session_at_once(record, project):
 
 
 def test_a_session_does_not_wait_for_its_own_turns_to_be_stored(library, record, monkeypatch):
-    may_store, observe = threading.Event(), Capture.observe
-    monkeypatch.setattr(Capture, "observe", lambda *a: may_store.wait(60) and observe(*a))
+    may_store, observe = threading.Event(), LiveCapture.observe
+    monkeypatch.setattr(LiveCapture, "observe", lambda *a: may_store.wait(60) and observe(*a))
     awaited = set()
     monkeypatch.setattr(capture, "wait", lambda turns, _: awaited.update(turns) or wait(turns, 0))
     chat = record()

@@ -3,7 +3,7 @@ import json
 import pytest
 from support.logs import HARNESS_LOGS, calls, gaps, harness_rows, outline, said, spoken
 
-from afterword.history.logs import Gap, Header, find_logs, harness_items, read_log
+from afterword.history.logs import LogGap, SessionHeader, find_logs, harness_items, read_log
 
 TURNS = [("use nox", "Done.")]
 
@@ -22,7 +22,7 @@ def test_recorded_logs_have_no_gaps():
 @pytest.mark.parametrize("version", ["v0", "v3", "v4"])
 def test_each_format_gives_a_streamed_reply_once(version):
     items = recorded(version, "plain-turn")
-    assert items[0] == Header("dsh", "plain-turn", "/srv/demo")
+    assert items[0] == SessionHeader("dsh", "plain-turn", "/srv/demo")
     assert outline(items)[:3] == [
         "|",
         "Which package manager do we use?",
@@ -74,7 +74,7 @@ def test_goal_rounds_and_reasoning_are_left_out(read):
 def test_a_newer_format_is_reported(read):
     header, gap = read(harness_rows(TURNS, version=5))
     assert header.session == "s1"
-    assert gap == Gap("unsupported format", "Harness format 5; 0, 3, 4 can be read", 1)
+    assert gap == LogGap("unsupported format", "Harness format 5; 0, 3, 4 can be read", 1)
 
 
 def test_a_log_without_its_header_is_reported(read):

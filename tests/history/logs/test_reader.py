@@ -10,7 +10,7 @@ import zstandard
 from support import logs
 from support.logs import START, gaps, identities, outline, said, write_rows
 
-from afterword.history.logs import Header, is_log, read_log
+from afterword.history.logs import SessionHeader, is_log, read_log
 from afterword.text import jsonl
 
 TURNS = [("use nox", "Done."), ("yes", "Done."), ("yes", "好的。")]
@@ -38,7 +38,7 @@ def reasons(items):
 @pytest.mark.parametrize("compressed", [False, True])
 def test_a_log_under_any_name_gives_its_header_and_turns(read, kind, compressed):
     items = read(FORMATS[kind](TURNS, tool_output="42 passed"), compressed=compressed)
-    assert items[0] == Header(kind.split()[0], "s1", "/srv/demo")
+    assert items[0] == SessionHeader(kind.split()[0], "s1", "/srv/demo")
     assert outline(items) == [text for turn in TURNS for text in ("|", *turn)]
     assert [item.role for item in said(items)] == ["user", "assistant"] * 3
     assert said(items)[0].time == START
@@ -87,7 +87,7 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, read, build, save):
 def test_bad_rows_are_reported_after_the_header_and_reading_goes_on(read, build):
     rows = build(TURNS)
     items = read([b"{private words\n", *rows[:2], b"\xff\n", *rows[2:], b'{"type":"us'])
-    assert isinstance(items[0], Header)
+    assert isinstance(items[0], SessionHeader)
     assert len(said(items)) == 6
     assert [(gap.reason, gap.line) for gap in gaps(items)] == [
         ("malformed row", 1),

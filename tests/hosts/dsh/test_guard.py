@@ -11,7 +11,7 @@ from support.harness import SHIM, ToolCall
 from support.programs import require_program
 
 import afterword
-from afterword.agent.guard.calls import watch_list
+from afterword.agent.guard.calls import call_filter
 from afterword.locations import Locations
 
 BESIDE = Path(support.harness.__file__).with_name("harness_beside.js")
@@ -86,7 +86,7 @@ def test_a_later_plugin_cannot_get_a_write_past_it(harness, beside, call):
 
 def test_without_an_answer_only_calls_that_mention_us_are_denied_or_asked_about(harness, stand_in):
     key = Locations.find().key
-    harness.mount(command=stand_in.command(guard=watch_list([key.parent])))
+    harness.mount(command=stand_in.command(guard=call_filter([key.parent])))
     calls = [bash("ls"), read("afterword/notes.md"), bash("afterword list"), read(key)]
     assert blocked(harness, *calls) == [False, False, True, True]
     assert [each["name"] for each in stand_in.params("guard")] == ["bash", "read"]

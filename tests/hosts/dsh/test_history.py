@@ -39,7 +39,7 @@ def log_of(harness, session_id, turns=1):
 
     def written():
         for path in harness.dsh_home.glob(f"sessions/*/{session_id}/session*.jsonl*"):
-            said = [item for item in logs.read_log(path) if isinstance(item, logs.Said)]
+            said = [item for item in logs.read_log(path) if isinstance(item, logs.LoggedMessage)]
             if sum(each.role == "assistant" for each in said) >= turns:
                 return path
         return None
@@ -178,7 +178,7 @@ def test_the_first_turn_of_a_killed_engine_is_caught_up_by_the_next(at_home, lib
         return "Noted."
 
     def allowed():
-        return "dsh" in harvest.allowed(library.workspace.runtime)
+        return "dsh" in harvest.allowed_since(library.workspace.runtime)
 
     at_home.mount()
     log_of(at_home, at_home.run(FACT, [kill]).session_id)

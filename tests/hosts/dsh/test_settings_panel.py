@@ -15,7 +15,7 @@ from support.legacy import build, row, usual_place
 from support.library import import_rows, message, texts
 
 import afterword
-from afterword.api.browse import CASES_PER_PAGE
+from afterword.api.browse import REVIEW_PAGE_SIZE
 from afterword.hosts.dsh import layout, package
 from afterword.hosts.dsh.install import install
 from afterword.hosts.dsh.manifest import manifest
@@ -238,7 +238,7 @@ def pick(page, library):
 
     def picked():
         section = open_section(page)
-        current = manage.listing(library.workspace)[1]
+        current = manage.list_projects(library.workspace)[1]
         section.get_by_role("combobox", name="Project").select_option(current)
         return section
 
@@ -285,14 +285,14 @@ def test_a_double_click_decides_one_card(page, pick, library, agent):
 
 
 def test_a_long_queue_has_pages(pick, agent):
-    for number in range(CASES_PER_PAGE + 1):
+    for number in range(REVIEW_PAGE_SIZE + 1):
         agent.suggest(f"Service s{number} has an owner")
     section = pick()
-    expect(section.get_by_role("article")).to_have_count(CASES_PER_PAGE)
+    expect(section.get_by_role("article")).to_have_count(REVIEW_PAGE_SIZE)
     section.get_by_role("button", name="Next").click()
     expect(section.get_by_role("article")).to_have_count(1)
     section.get_by_role("button", name="Reject").click()
-    expect(section.get_by_role("article")).to_have_count(CASES_PER_PAGE)
+    expect(section.get_by_role("article")).to_have_count(REVIEW_PAGE_SIZE)
 
 
 def test_settings_sources_export_and_delete(page, pick, library, wiki):

@@ -8,7 +8,7 @@ from support.history import harvest, history, is_anywhere, messages
 from support.hooks import HookedHost
 from support.library import configure
 
-from afterword.history.harvest import harvest_unasked
+from afterword.history.harvest import harvest_in_background
 from afterword.history.logs import tail
 from afterword.history.logs.reader import header_of
 
@@ -107,7 +107,7 @@ def test_only_the_end_of_a_long_transcript_is_read(host, monkeypatch):
     assert ([x.text for (x,) in end.turns], end.tools) == (["Step 19"], ["tool19"])
     assert not end.mentions("tool18")
     assert len(tail.read_tail(host.log, header, 0).turns) == 20
-    monkeypatch.setattr(tail, "MOST_BYTES", 100)
+    monkeypatch.setattr(tail, "MAX_TAIL_BYTES", 100)
     assert tail.read_tail(host.log, header, 0).turns == []
 
 
@@ -166,6 +166,6 @@ def test_a_session_without_the_hooks_is_harvested_only_when_asked(host, library,
     # A file's time can lag the clock by a tick.
     for each in (host, unhooked):
         os.utime(each.log, (time.time() + 1,) * 2)
-    harvest_unasked(library.workspace.runtime)
+    harvest_in_background(library.workspace.runtime)
     assert history(library) == ["An interrupted one"]
     assert library.history.harvest().messages == 1

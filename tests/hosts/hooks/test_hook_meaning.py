@@ -51,7 +51,7 @@ def test_of_a_large_history_a_hook_reads_only_the_keyword_candidates(
     home, project, library, monkeypatch
 ):
     import_rows(library, message(FACT), message("Make the heading bold"), message("Use tabs"))
-    monkeypatch.setattr(semantic, "_MOST_READ_FOR_ONE_QUERY", 2)
+    monkeypatch.setattr(semantic, "_MAX_ONE_SHOT_VECTORS", 2)
     monkeypatch.setattr(semantic, "HOOK_WAIT_SECONDS", 60)
     held = []
     close = semantic.Embedder.close

@@ -27,7 +27,7 @@ def shell_of(host, library, session=None):
 
 def save_over_mcp(host, text, thread=None):
     with closing(Service(Runtime(Locations.find(), patient=False), host.cwd)) as service:
-        service.meet(host.name)
+        service.identify_client(host.name)
         return service.call("memory_remember", {"text": text}, [], thread).answer
 
 

@@ -16,7 +16,7 @@ from support.library import stored, texts
 from support.mcp_client import SERVER, connect, wire
 from support.programs import require_program
 
-from afterword.agent.tools.default import TOOLS
+from afterword.agent.tools.default import DEFAULT_TOOLS
 from afterword.records import State, Trust
 
 PORT = "Staging listens on port 8443"
@@ -60,7 +60,7 @@ async def test_roots_name_the_project_and_only_a_tick_confirms(library, project,
         folders.append(elsewhere)
         moved = await client.call_tool("memory_recall", {"query": "staging port"})
 
-    assert list(tools) == [tool.name for tool in TOOLS]
+    assert list(tools) == [tool.name for tool in DEFAULT_TOOLS]
     assert all(tool.meta == {"anthropic/alwaysLoad": True} for tool in tools.values())
     assert tools["memory_recall"].annotations.read_only_hint
     assert tools["memory_forget"].annotations.destructive_hint

@@ -61,7 +61,7 @@ def test_without_a_project_only_personal_memory_is_written(home, library, monkey
     configure(library, tools="all")
     with serving() as service:
         reply = service.call("memory_remember", {"text": "I prefer tabs", "scope": "personal"}, [])
-        approved = service.agreed(reply.prompt).answer.data["id"]
+        approved = service.run_confirmed(reply.confirmation).answer.data["id"]
         for name, arguments in {
             "memory_remember": {"text": "The port is 8443"},
             "memory_suggest": {"text": "The port is 8443"},
@@ -82,9 +82,9 @@ def test_a_suggestion_waits_and_a_verdict_tool_only_asks(project, library):
     with serving(project) as service:
         suggested = service.call("memory_suggest", {"text": "Prefer nox"}, [])
         asking = service.call("memory_reject", {"id": suggested.answer.data["id"]}, [])
-        assert suggested.prompt is None
+        assert suggested.confirmation is None
         assert texts(library.pending()) == ["Prefer nox"]
-        assert service.agreed(asking.prompt).answer.data["status"] == "rejected"
+        assert service.run_confirmed(asking.confirmation).answer.data["status"] == "rejected"
     assert library.pending() == []
 
 
@@ -92,7 +92,7 @@ def test_memory_that_is_off_offers_and_injects_nothing(home, library):
     (home / ".codex").mkdir()
     configure(library, mode="off", auto_inject=True)
     with serving() as service:
-        service.meet("codex-mcp-client")
+        service.identify_client("codex-mcp-client")
         assert (service.manifest().instructions, service.manifest().tools) == (None, ())
     assert list((home / ".codex").iterdir()) == []
 
@@ -101,10 +101,10 @@ def test_a_block_that_the_person_deleted_is_not_injected_again(home, library):
     (home / ".codex").mkdir()
     configure(library, auto_inject=True)
     with serving() as service:
-        service.meet("codex-mcp-client")
+        service.identify_client("codex-mcp-client")
     (home / ".codex" / "AGENTS.md").unlink()
     with serving() as service:
-        service.meet("codex-mcp-client")
+        service.identify_client("codex-mcp-client")
     assert list((home / ".codex").iterdir()) == []
 
 
@@ -115,7 +115,7 @@ def test_another_hosts_file_is_never_injected(home, library, client):
     (home / ".claude" / "CLAUDE.md").write_bytes(b"Mine\n")
     configure(library, auto_inject=True)
     with serving() as service:
-        service.meet(client)
+        service.identify_client(client)
     assert [path.read_bytes() for path in home.rglob("*.md")] == [b"Mine\n"]
 
 

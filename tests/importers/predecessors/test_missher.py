@@ -62,7 +62,9 @@ def database(home, project, other):
 
 def bound(library):
     with library.workspace.read() as txn:
-        return [key for keys in txn.tables.legacy.in_view(txn.view).values() for key in keys]
+        return [
+            key for keys in txn.tables.tencentdb_bindings.in_view(txn.view).values() for key in keys
+        ]
 
 
 def test_memories_capsules_settings_and_bindings_carry_over(library, database):
@@ -167,7 +169,7 @@ def test_an_agent_changes_no_setting_binding_or_other_project(library, agent, da
     assert (report.carried, bound(library)) == ({}, [])
     assert library.workspace.settings().capture == "work"
     assert "confirmed" not in {x.trust for x in everything(library).values()}
-    assert len(manage.listing(library.workspace)[0]) == 1
+    assert len(manage.list_projects(library.workspace)[0]) == 1
 
 
 def export(path, name, short_hash):

@@ -64,7 +64,7 @@ def follow(advice, path):
 
 
 def enabled(dsh_home):
-    return predecessors.how_to_turn_off(predecessors.find(dsh_home))
+    return predecessors.disable_instructions(predecessors.find(dsh_home))
 
 
 def test_a_script_imports_only_if_it_says_so(home, tmp_path):
@@ -100,7 +100,7 @@ def test_a_person_sees_the_counts_before_the_question(home, library, monkeypatch
     dsh_memory(home / ".dsh", memory=["One.", "Two."], vault={"db": "plum-orchard"})
     told = []
     monkeypatch.setattr(migrate, "ask", lambda question, **_: told.append(question) or answer)
-    migrate.offer(library, migrate.find_sources([]), told.append, yes=False, quiet=True)
+    migrate.offer_imports(library, migrate.find_sources([]), told.append, yes=False, quiet=True)
     assert "2 records (0 skipped, 0 failed); vault entries: 1" in told[0]
     assert told[1] == "Import it?"
     assert library.vault.refs() == ["db"] * answer

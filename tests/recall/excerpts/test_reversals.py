@@ -83,7 +83,7 @@ def test_a_later_contradiction_is_shown_beside_a_memory_and_goes_to_review(past)
     assert (first.id, second.marks) == (memory.id, (f"may contradict {first.short_id}",))
     assert later in second.text
     (candidate,) = past.library.pending()
-    assert (candidate.text, past.library.rivals(candidate)[0].id) == (later, memory.id)
+    assert (candidate.text, past.library.related_memories(candidate)[0].id) == (later, memory.id)
 
 
 def test_a_memory_outranks_an_earlier_contradiction(past):

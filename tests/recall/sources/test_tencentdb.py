@@ -149,7 +149,9 @@ def test_a_failure_is_named_and_the_rest_answers(library, tmp_path, monkeypatch,
     (hit,) = library.recall("staging port")
     library.remember("Staging is reset on Mondays")
     if state == "timeout":
-        monkeypatch.setattr("afterword.api.reader.LegacyLane", lambda _: tencentdb.LegacyLane(0))
+        monkeypatch.setattr(
+            "afterword.api.reader.TencentDBRetriever", lambda _: tencentdb.TencentDBRetriever(0)
+        )
     elif state == "corrupt":
         file.write_bytes(b"x" * 5000)
     else:
@@ -168,10 +170,10 @@ def test_bindings_follow_links_rebuilds_and_deletion(library, tmp_path):
     (tmp_path / "second").mkdir()
     with afterword.open(tmp_path / "second") as second:
         second.remember("Something else")
-        manage.adopt(second.workspace, str(library.workspace.cwd))
+        manage.link_into_current(second.workspace, str(library.workspace.cwd))
         second.rebuild()
         assert texts(second.recall("gateway")) == [PORT]
-        manage.release(second.workspace, next(iter(manage.linked(second.workspace))))
+        manage.unlink_member(second.workspace, next(iter(manage.linked_projects(second.workspace))))
         assert (second.recall("gateway"), texts(library.recall("gateway"))) == ([], [PORT])
     manage.delete(library.workspace, named="project")
     assert [x.projects for x in tencentdb_sources.listing(library.workspace, file)[0].sources] == [

@@ -31,7 +31,7 @@ def bind(library, folder, *, personal=False):
 def leftovers(library):
     with library.workspace.read_unchecked() as txn:
         tables = txn.tables
-        return tables.graph.mentions_of(None), tables.passages.index.frequencies(["8443"])
+        return tables.graph.mentions_of(None), tables.passages.index.document_frequencies(["8443"])
 
 
 @pytest.fixture
@@ -45,8 +45,8 @@ def page(tmp_path, library):
 @pytest.fixture
 def host(library, monkeypatch):
     """Throttle rescans for a long time, as a host does for a very large folder."""
-    monkeypatch.setattr(wiki_module, "_QUICK_SECONDS", 0)
-    monkeypatch.setattr(wiki_module, "_REST_FACTOR", 1e9)
+    monkeypatch.setattr(wiki_module, "_UNTHROTTLED_SCAN_SECONDS", 0)
+    monkeypatch.setattr(wiki_module, "_THROTTLE_FACTOR", 1e9)
     with closing(Runtime(library.workspace.runtime.locations, patient=False)) as runtime:
         yield afterword.Library(replace(library.workspace, runtime=runtime))
 

@@ -12,12 +12,12 @@ from support.legacy import build, insert, row, traces
 
 from afterword.errors import LegacyError
 from afterword.store.external import readonly_sqlite
-from afterword.store.external.tencentdb import Rows
+from afterword.store.external.tencentdb import TencentDBReader
 
 
 def facts_in(path, seconds=5):
     def count(connection):
-        return Rows(connection, path).tallies()["shop"].facts
+        return TencentDBReader(connection, path).source_stats()["shop"].facts
 
     return readonly_sqlite.read(path, count, time.monotonic() + seconds)
 
@@ -58,7 +58,7 @@ def test_a_result_is_dropped_if_the_file_changed_meanwhile(file):
     counts = []
 
     def count(connection):
-        counts.append(Rows(connection, file).tallies()["shop"].facts)
+        counts.append(TencentDBReader(connection, file).source_stats()["shop"].facts)
         if len(counts) == 1:
             with closing(sqlite3.connect(file, timeout=0)) as owner:
                 add_fact(owner, "two")

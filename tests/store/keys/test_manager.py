@@ -40,14 +40,14 @@ def fatal(step):
         return step(*arguments)
     return counted
 
-files.publish = fatal(files.publish)
+files.durable_rename = fatal(files.durable_rename)
 database.Database.rekey = fatal(database.Database.rekey)
 database.apsw.Connection = type("Connection", (database.apsw.Connection,), {
     "wal_checkpoint": lambda self, mode: fatal(self.pragma)("wal_checkpoint", "truncate")
 })
 vault.VaultEntries.put = fatal(vault.VaultEntries.put)
 with afterword.open() as library:
-    library.custody.rotate(lambda code: print(code, flush=True), sys.argv[2])
+    library.key_manager.rotate(lambda code: print(code, flush=True), sys.argv[2])
 """
 
 
@@ -111,13 +111,13 @@ def test_the_recovery_code_replaces_a_forgotten_passphrase(library, runtime_fold
     run_json("lock", stdin=TYPED)
     run_json("key", "import", stdin=secret.encode())
     assert library.vault.get("db") == "plum orchard"
-    assert not library.custody.has_passphrase()
+    assert not library.key_manager.has_passphrase()
 
 
 def test_a_folder_on_disk_never_caches_the_key(library, monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", "/")
     with pytest.raises(Refused, match="no keyring"):
-        library.custody.set_passphrase(PASSPHRASE)
+        library.key_manager.set_passphrase(PASSPHRASE)
     assert texts(library.recall("staging")) == [FACT]
 
 
@@ -177,7 +177,7 @@ def test_no_write_is_lost_to_rotations(library):
 
     def rotate():
         with afterword.open() as other:
-            codes.extend(other.custody.rotate(lambda code: None) for _ in range(5))
+            codes.extend(other.key_manager.rotate(lambda code: None) for _ in range(5))
 
     thread, written = threading.Thread(target=rotate), 0
     thread.start()
@@ -210,7 +210,7 @@ def test_a_rotation_can_be_killed_at_each_step(library, runtime_folder, has_pass
         outcomes.append({old: "old", child.stdout.strip(): "new"}[code()])
         with library.workspace.read_unchecked() as txn:
             txn.tables.check_integrity()
-            assert txn.tables.log.first_altered() is None
+            assert txn.tables.revision_log.first_altered() is None
         if child.returncode == 0:
             break
     assert outcomes[:2] == ["old", "old"]
@@ -227,7 +227,7 @@ def test_rotating_again_takes_along_the_snapshots_that_a_crash_left(library, mon
     with monkeypatch.context() as patch:
         patch.setattr(snapshots, "write_copy", mock.Mock(side_effect=LibraryError("No space.")))
         with pytest.raises(LibraryError, match="has the new recovery code"):
-            library.custody.rotate(lambda _: None)
-    library.custody.rotate(lambda _: None)
-    assert snapshots.opens(daily, database.working_key())
-    assert not any(snapshots.opens(path, first) for path in folder.iterdir())
+            library.key_manager.rotate(lambda _: None)
+    library.key_manager.rotate(lambda _: None)
+    assert snapshots.can_open(daily, database.working_key())
+    assert not any(snapshots.can_open(path, first) for path in folder.iterdir())

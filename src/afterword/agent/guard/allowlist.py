@@ -9,18 +9,18 @@ _HELP = ("-h", "--help")
 
 
 @dataclass(frozen=True)
-class Only:
+class AllowedArguments:
     """The arguments allowed for a command that other options or a subcommand would make a write."""
 
     options: tuple[str, ...] = ()
-    takes_words: bool = False
+    takes_operands: bool = False
 
-    def admits(self, word: Word) -> bool:
+    def allows(self, word: Word) -> bool:
         if word.computed:
             return False
         if word.text.startswith("-"):
             return word.text.partition("=")[0] in (*self.options, "--json", *_HELP)
-        return self.takes_words
+        return self.takes_operands
 
 
 GROUPS = (
@@ -37,20 +37,20 @@ GROUPS = (
     "vault",
 )
 
-READING: dict[str, Only | None] = {
+READ_ONLY_COMMANDS: dict[str, AllowedArguments | None] = {
     **dict.fromkeys(("recall", "context", "show", "list", "brief", "log", "tree")),
     **dict.fromkeys(("check-assets", "sessions", "gaps", "eval", "status", "rules")),
     **dict.fromkeys(("review list", "project list", "source list", "vault list")),
     # Without a subcommand, a group prints its help or the settings, except `review` and `sync`.
-    **{group: Only() for group in GROUPS if group not in ("review", "sync")},
-    "": Only(("--version",)),
-    "doctor": Only(),
-    "graph": Only(("--depth",), takes_words=True),
-    "inject": Only(("--targets",)),
-    "inject --check": Only(("--targets", "--id", "--auto"), takes_words=True),
+    **{group: AllowedArguments() for group in GROUPS if group not in ("review", "sync")},
+    "": AllowedArguments(("--version",)),
+    "doctor": AllowedArguments(),
+    "graph": AllowedArguments(("--depth",), takes_operands=True),
+    "inject": AllowedArguments(("--targets",)),
+    "inject --check": AllowedArguments(("--targets", "--id", "--auto"), takes_operands=True),
 }
 
-NATIVE_TOOLS = {
+EQUIVALENT_TOOLS = {
     "remember": "memory_remember",
     "update": "memory_update",
     "attach": "memory_update",
@@ -60,7 +60,7 @@ NATIVE_TOOLS = {
 }
 
 # Denied like any unlisted command. Listing them shows that the denial is deliberate.
-FOR_THE_PERSON = frozenset(
+PERSON_ONLY_COMMANDS = frozenset(
     {
         *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
         *("setup", "install", "uninstall", "mcp", "hook", "engine", "lock", "unlock", "notify"),
@@ -81,29 +81,31 @@ FOR_THE_PERSON = frozenset(
 ASK_THE_PERSON = "If it is needed, ask the person to run it in their own terminal."
 
 
-def objection(arguments: Sequence[Word]) -> str | None:
+def denial_reason(arguments: Sequence[Word]) -> str | None:
     """Return why `afterword` may not run with these arguments, or None if it may.
 
     The reason completes "Afterword blocked ...". It never repeats an argument, which could be a
     secret.
     """
     texts = [word.text for word in arguments]
-    known = {*READING, *NATIVE_TOOLS, *FOR_THE_PERSON}
+    known = {*READ_ONLY_COMMANDS, *EQUIVALENT_TOOLS, *PERSON_ONLY_COMMANDS}
     path = next(texts[:n] for n in (2, 1, 0) if " ".join(texts[:n]) in known)
     name, rest = " ".join(path), arguments[len(path) :]
     # Later in the line, `--help` could be an option's value, or belong to `vault run`'s program.
     if rest and rest[0].text in _HELP:
         return None
-    if name in READING:
-        limits = READING[name]
-        if limits is None or all(map(limits.admits, rest)):
+    if name in READ_ONLY_COMMANDS:
+        limits = READ_ONLY_COMMANDS[name]
+        if limits is None or all(map(limits.allows, rest)):
             return None
-        if next(word for word in rest if not limits.admits(word)).computed:
+        if next(word for word in rest if not limits.allows(word)).computed:
             return (
                 "an `afterword` command that is computed when it runs. Spell it out, or use the "
                 "tools memory_recall and memory_remember."
             )
         form = f"this form of `afterword {name}`" if name else "this `afterword` command"
         return f"{form}, which is not known to be read-only. {ASK_THE_PERSON}"
-    remedy = f"Use the tool {NATIVE_TOOLS[name]}." if name in NATIVE_TOOLS else ASK_THE_PERSON
+    remedy = (
+        f"Use the tool {EQUIVALENT_TOOLS[name]}." if name in EQUIVALENT_TOOLS else ASK_THE_PERSON
+    )
     return f"`afterword {name}`: an agent's shell may only read memory. {remedy}"

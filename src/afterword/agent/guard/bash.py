@@ -8,7 +8,14 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from afterword.agent.guard.tokens import MAX_NESTING, Assignment, Command, Unreadable, Word, joined
+from afterword.agent.guard.tokens import (
+    MAX_NESTING,
+    Assignment,
+    ShellCommand,
+    Unreadable,
+    Word,
+    join_words,
+)
 from afterword.locations import APP_NAME
 
 # On malformed text the parser's memory is quadratic in a pipeline's length, and its time is
@@ -20,7 +27,7 @@ _CHUNK_BYTES = 256
 _COMMAND_POSITION = rf"(?im)(?:^|[;&|(`]|\b(?:then|do|else)\s)[ \t]*+(?:[\w.~/-]*/)?{APP_NAME}[ \t]"
 
 
-def read(text: str) -> Iterator[Command | Assignment]:
+def parse_commands(text: str) -> Iterator[ShellCommand | Assignment]:
     """Yield every command and assignment, also inside substitutions, loops and functions.
 
     Raises Unreadable.
@@ -29,7 +36,7 @@ def read(text: str) -> Iterator[Command | Assignment]:
     # The grammar attaches a redirection, and any argument after it, to the enclosing statement.
     redirects: dict[int, list[Node]] = {}
     piped_from: dict[int, Node] = {}
-    commands: dict[int, Command] = {}
+    commands: dict[int, ShellCommand] = {}
     stack = [(root, 0)]
     while stack:
         node, depth = stack.pop()
@@ -94,7 +101,7 @@ def _last_command(node: Node) -> Node:
     return node
 
 
-def _command(parts: list[Node], upstream: Command | None) -> Command:
+def _command(parts: list[Node], upstream: ShellCommand | None) -> ShellCommand:
     stdin = _output(upstream) if upstream else ""
     arguments: list[Node] = []
     for part in parts:
@@ -102,20 +109,20 @@ def _command(parts: list[Node], upstream: Command | None) -> Command:
             closes = any(child.type in ("<&-", ">&-") for child in part.children)
             arguments += part.children_by_field_name("destination")[0 if closes else 1 :]
         elif part.type == "herestring_redirect":
-            stdin = joined(map(_word, part.named_children))
+            stdin = join_words(map(_word, part.named_children))
         elif part.type == "heredoc_redirect":
             arguments += part.children_by_field_name("argument")
             stdin = _heredoc_body(part)
         elif part.type not in ("variable_assignment", "comment"):
             arguments.append(part)
-    return Command(_words(arguments), stdin)
+    return ShellCommand(_words(arguments), stdin)
 
 
-def _output(command: Command) -> str:
+def _output(command: ShellCommand) -> str:
     """Return what the command pipes onward: the arguments of echo or printf, or else its stdin."""
     if command.words and command.words[0].text in ("echo", "printf"):
         words = [word for word in command.words[1:] if not re.match(r"-[neE]+$|%s", word.text)]
-        return joined(words).replace("\\n", "\n")
+        return join_words(words).replace("\\n", "\n")
     return command.stdin
 
 
@@ -123,7 +130,7 @@ def _heredoc_body(heredoc: Node) -> str:
     return "".join(_source(child) for child in heredoc.children if child.type == "heredoc_body")
 
 
-def _backtick_commands(heredoc: Node) -> Iterator[Command]:
+def _backtick_commands(heredoc: Node) -> Iterator[ShellCommand]:
     """Yield the backtick substitutions in an unquoted here-document.
 
     The grammar misses them, and Markdown in a here-document runs them by accident.
@@ -131,7 +138,7 @@ def _backtick_commands(heredoc: Node) -> Iterator[Command]:
     start = "".join(_source(child) for child in heredoc.children if child.type == "heredoc_start")
     if not re.search(r"""['"\\]""", start):
         for inner in re.findall(r"`([^`]*)`", re.sub(r"\\.", "", _heredoc_body(heredoc))):
-            yield Command((Word("eval"), Word(inner)))
+            yield ShellCommand((Word("eval"), Word(inner)))
 
 
 def _words(nodes: Sequence[Node]) -> tuple[Word, ...]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from afterword.agent.guard import paths, shell
 from afterword.locations import APP_NAME
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
-_SHELL_TOOLS: dict[str, tuple[str, shell.Dialect]] = {
+_SHELL_TOOLS: dict[str, tuple[str, shell.ShellLanguage]] = {
     "bash": ("command", "bash"),
     "pwsh": ("command", "pwsh"),
     "terminal_send": ("text", "pwsh" if os.name == "nt" else "bash"),
@@ -25,7 +25,7 @@ _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 _DEFAULT_PATH_MARKERS = tuple(f"/{APP_NAME}/{name}/" for name in ("library", "keys", "config.toml"))
 
 
-def watch_list(protected: Sequence[Path]) -> dict[str, Any]:
+def call_filter(protected: Sequence[Path]) -> dict[str, Any]:
     """Return the manifest's filter for calls that need checking.
 
     The npm package is built without knowing the protected paths, so it matches their default names.
@@ -35,13 +35,15 @@ def watch_list(protected: Sequence[Path]) -> dict[str, Any]:
         "markers": [APP_NAME],
         "quoting": shell.QUOTING,
         "path_keys": list(_PATH_KEYS),
-        "places": [str(path) for path in paths.spellings(protected)],
+        "places": [str(path) for path in paths.path_variants(protected)],
         "path_markers": [] if protected else list(_DEFAULT_PATH_MARKERS),
         "search_tools": list(_SEARCH_TOOLS),
     }
 
 
-def denial(name: str, arguments: object, cwd: Path, protected: Sequence[Path]) -> str | None:
+def denial_message(
+    name: str, arguments: object, cwd: Path, protected: Sequence[Path]
+) -> str | None:
     """Return the denial message for the model, or None if the call may run."""
     try:
         reason = next(filter(None, _check_calls(name, arguments, cwd, protected)), None)
@@ -65,11 +67,13 @@ def _check_calls(
         if tool in _SHELL_TOOLS:
             key, dialect = _SHELL_TOOLS[tool]
             if isinstance(text := value.get(key), str):
-                yield shell.objection(text, dialect)
+                yield shell.denial_reason(text, dialect)
         searches = tool in _SEARCH_TOOLS
         path_arguments = [path for key in _PATH_KEYS for path in _strings(value.get(key))]
         for path in path_arguments or ["."] * searches:
-            yield paths.objection(well_formed(path), cwd, protected, searches=searches)
+            yield paths.denial_reason(
+                replace_invalid_characters(path), cwd, protected, searches=searches
+            )
         inner = next((x for key in _NAME_KEYS if isinstance(x := value.get(key), str)), "")
         for key, each in value.items():
             is_call = inner and key in _ARGUMENT_KEYS

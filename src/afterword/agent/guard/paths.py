@@ -4,21 +4,21 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from afterword.locations import APP_NAME, Locations, chosen_settings
+from afterword.locations import APP_NAME, Locations, settings_override_path
 from afterword.store.keys.cache import runtime_folder
 
 
-def own_places(locations: Locations) -> list[Path]:
+def own_paths(locations: Locations) -> list[Path]:
     """Return the paths of the library, key, key cache and settings.
 
     Not the whole of AFTERWORD_HOME, which may contain other things.
     """
-    settings = filter(None, (locations.settings, chosen_settings()))
+    settings = filter(None, (locations.settings, settings_override_path()))
     unlocked_key = [folder / APP_NAME] if (folder := runtime_folder()) else []
     return [locations.library.parent, locations.key.parent, *unlocked_key, *settings]
 
 
-def spellings(paths: Iterable[Path]) -> list[Path]:
+def path_variants(paths: Iterable[Path]) -> list[Path]:
     """Return each path normalized, with and without its symlinks resolved.
 
     Hosts differ in whether they resolve `..` or a symlink first.
@@ -30,7 +30,7 @@ def spellings(paths: Iterable[Path]) -> list[Path]:
     return [Path(each) for each in dict.fromkeys(variants)]
 
 
-def objection(
+def denial_reason(
     path_text: str, cwd: Path, protected: Iterable[Path], *, searches: bool
 ) -> str | None:
     """Return why a file tool may not use this path, or None if it may.
@@ -41,8 +41,8 @@ def objection(
     if "\0" in path_text:
         return None
     expanded = Path.home() / path_text[2:] if path_text[:2] in ("~", "~/", "~\\") else path_text
-    targets = _lowercase(spellings([cwd / path_text, cwd / expanded]))
-    pairs = [(target, root) for root in _lowercase(spellings(protected)) for target in targets]
+    targets = _lowercase(path_variants([cwd / path_text, cwd / expanded]))
+    pairs = [(target, root) for root in _lowercase(path_variants(protected)) for target in targets]
     if any(target.is_relative_to(root) for target, root in pairs):
         return (
             "a file tool from its library, key, settings or plugin. Use the tools memory_recall "

@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from afterword.agent.guard.tokens import MAX_NESTING, Assignment, Command, Unreadable, Word, joined
+from afterword.agent.guard.tokens import (
+    MAX_NESTING,
+    Assignment,
+    ShellCommand,
+    Unreadable,
+    Word,
+    join_words,
+)
 
 _TOKEN = r"""(?sx)
     (?P<space>[ \t]+|`\r?\n|<\#.*?(?:\#>|\Z)|\#[^\n]*|[\d*]?>>?(?:&\d|[ \t]*[^\s;|&(){}'"]*))
@@ -15,7 +22,7 @@ _TOKEN = r"""(?sx)
 _PIECE = r"""(?s)@'\r?\n(.*?)\n'@|'([^']*)'|@"\r?\n(.*?)\n"@|"((?:`.|[^"])*+)"|((?:`.|[^'"])++)"""
 
 
-def read(text: str) -> Iterator[Command | Assignment]:
+def parse_commands(text: str) -> Iterator[ShellCommand | Assignment]:
     """Yield every command and assignment. Raises Unreadable."""
     words: list[Word] = []
     outer: list[tuple[list[Word], str]] = []
@@ -25,7 +32,7 @@ def read(text: str) -> Iterator[Command | Assignment]:
         if token.lastgroup == "word":
             word, expanded = _parse_word(source)
             for inner in re.finditer(r"(?<!`)\$\(((?:[^()]|\([^()]*+\))*+)", expanded):
-                yield Command((Word("iex"), Word(inner[1])))
+                yield ShellCommand((Word("iex"), Word(inner[1])))
             # A string at the start of a statement is a value, unless & calls it.
             if not words:
                 is_value = source[0] in "'\"@$" and not is_called
@@ -41,17 +48,17 @@ def read(text: str) -> Iterator[Command | Assignment]:
             words, stdin, is_called = [], "", False
         elif token.lastgroup == "separator":
             if words and not is_value:
-                yield Command(tuple(words), stdin)
-            stdin = joined(words if is_value else words[1:]) if source == "|" else ""
+                yield ShellCommand(tuple(words), stdin)
+            stdin = join_words(words if is_value else words[1:]) if source == "|" else ""
             if source == ")" and outer:
-                group = Word(f"$({joined(words)})", computed=True)
+                group = Word(f"$({join_words(words)})", computed=True)
                 words, stdin = outer.pop()
                 is_value = is_value and bool(words) and words[0].computed
                 words.append(group)
             else:
                 words = []
             is_called = source == "&" and text[token.start() - 1 : token.start()] != "&"
-    yield from (Command(tuple(each)) for each in [words, *(each for each, _ in outer)] if each)
+    yield from (ShellCommand(tuple(each)) for each in [words, *(each for each, _ in outer)] if each)
 
 
 def _parse_word(source: str) -> tuple[Word, str]:

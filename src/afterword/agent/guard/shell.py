@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from afterword.agent.guard import allowlist
-from afterword.agent.guard.tokens import Assignment, Command, Unreadable, Word, joined
+from afterword.agent.guard.tokens import Assignment, ShellCommand, Unreadable, Word, join_words
 from afterword.agent.guard.wrappers import WRAPPERS
 from afterword.locations import APP_NAME
 
-Dialect = Literal["bash", "pwsh"]
+ShellLanguage = Literal["bash", "pwsh"]
 
 MAX_CHARACTERS = 128 * 1024
 """The limit for one tool call, counting the text of its nested shells."""
@@ -23,7 +23,7 @@ _EXTRA_ARGUMENTS = Word("$@", computed=True)
 _PROGRAM_PATTERN = rf"(?:^|[/\\\s-]){APP_NAME}(?:\.exe|\.cmd|[/\\]__main__\.py|[@\[=<>][^/\\]*)?"
 
 
-def objection(text: str, dialect: Dialect) -> str | None:
+def denial_reason(text: str, dialect: ShellLanguage) -> str | None:
     """Return why the text may not run, or None. The reason completes "Afterword blocked ..."."""
     if not _mentions_afterword(text):
         return None
@@ -43,15 +43,15 @@ class _Scanner:
         self._characters = 0
         self._variables: dict[str, str] = {}
 
-    def scan(self, text: str, dialect: Dialect, depth: int) -> Iterator[str | None]:
+    def scan(self, text: str, dialect: ShellLanguage, depth: int) -> Iterator[str | None]:
         if not self._variables and not _mentions_afterword(text):
             return
         self._count_characters(text)
         if dialect == "bash":
-            from afterword.agent.guard.bash import read
+            from afterword.agent.guard.bash import parse_commands
         else:
-            from afterword.agent.guard.powershell import read
-        for item in read(text):
+            from afterword.agent.guard.powershell import parse_commands
+        for item in parse_commands(text):
             if not isinstance(item, Assignment):
                 yield from self._command(item, dialect, depth)
             elif _mentions_afterword(item.value):
@@ -62,7 +62,9 @@ class _Scanner:
         if self._characters > MAX_CHARACTERS:
             raise Unreadable("it is too long to check")
 
-    def _command(self, command: Command, dialect: Dialect, depth: int) -> Iterator[str | None]:
+    def _command(
+        self, command: ShellCommand, dialect: ShellLanguage, depth: int
+    ) -> Iterator[str | None]:
         if not command.words:
             return
         if depth > MAX_DEPTH:
@@ -72,13 +74,13 @@ class _Scanner:
         variable = re.fullmatch(r"\$\{?(\w+)\}?", first.text) if first.computed else None
 
         def run(words: Sequence[Word]) -> Iterator[str | None]:
-            return self._command(Command(tuple(words), command.stdin), dialect, depth + 1)
+            return self._command(ShellCommand(tuple(words), command.stdin), dialect, depth + 1)
 
-        def script(text: str, language: Dialect = dialect) -> Iterator[str | None]:
+        def script(text: str, language: ShellLanguage = dialect) -> Iterator[str | None]:
             return self.scan(text, language, depth + 1)
 
         if _is_afterword(first):
-            yield allowlist.objection(arguments)
+            yield allowlist.denial_reason(arguments)
         elif variable and (value := self._variables.get(variable[1])):
             self._count_characters(value)
             parts = [value] if _is_afterword(Word(value, "$" in value)) else value.split()
@@ -94,11 +96,11 @@ class _Scanner:
         elif program in ("pwsh", "powershell", "cmd"):
             flag = r"(?i)-c(?:om\w*)?|-cwa|/[ck]"
             index = next((n + 1 for n, text in enumerate(texts) if re.fullmatch(flag, text)), 0)
-            yield from script(f"{joined(arguments[index:])}\n{command.stdin}", "pwsh")
+            yield from script(f"{join_words(arguments[index:])}\n{command.stdin}", "pwsh")
         elif program in ("eval", "iex", "invoke-expression", "trap"):
             operands = [word for word in arguments if word.text.lower() not in ("-command", "--")]
             yield from script(
-                joined(operands[:1] if program == "trap" else operands) or command.stdin
+                join_words(operands[:1] if program == "trap" else operands) or command.stdin
             )
         elif program in ("start-process", "start", "saps"):
             yield from run(_start_process_command(arguments))
@@ -110,7 +112,7 @@ class _Scanner:
         elif program in WRAPPERS:
             wrapped = WRAPPERS[program].wrapped(arguments)
             if program == "watch" or {"-S", "--split-string", "-c"} & {*texts[: -len(wrapped)]}:
-                yield from script(joined(wrapped))
+                yield from script(join_words(wrapped))
             appends = program in ("xargs", "parallel")
             yield from run([*wrapped, _EXTRA_ARGUMENTS] if appends else wrapped)
 

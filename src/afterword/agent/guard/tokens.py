@@ -21,7 +21,7 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     """A simple command: the program and its arguments."""
 
     words: tuple[Word, ...]
@@ -37,5 +37,5 @@ class Assignment:
     value: str
 
 
-def joined(words: Iterable[Word]) -> str:
+def join_words(words: Iterable[Word]) -> str:
     return " ".join(word.text for word in words)

@@ -11,8 +11,8 @@ from typing import Any
 
 from afterword.agent import usage_recorder
 from afterword.history import logs
-from afterword.history.excerpts.job import catch_up
-from afterword.history.live_capture import Capture, ends_turn
+from afterword.history.excerpts.job import refresh_excerpts
+from afterword.history.live_capture import LiveCapture, ends_turn
 from afterword.records import Message
 from afterword.runtime import Runtime
 
@@ -21,7 +21,7 @@ _DERIVE_SECONDS = 0.05
 _MAX_QUEUED_EVENTS = 50_000
 _MAX_ENDED_TURNS = 64
 
-_Job = tuple[Callable[[Capture], list[Message]], Future[list[Message]]]
+_Job = tuple[Callable[[LiveCapture], list[Message]], Future[list[Message]]]
 
 
 class CaptureJob:
@@ -37,7 +37,7 @@ class CaptureJob:
         self._thread = threading.Thread(target=self._run, name="scribe", daemon=True)
         self._thread.start()
 
-    def observe(self, header: logs.Header, cwd: Path, event: Mapping[str, Any]) -> None:
+    def observe(self, header: logs.SessionHeader, cwd: Path, event: Mapping[str, Any]) -> None:
         """Queue a session event for capture."""
         stored: Future[list[Message]] = Future()
         self._jobs.put((lambda capture: capture.observe(header, cwd, event), stored))
@@ -47,10 +47,10 @@ class CaptureJob:
             if len(self._latest_turns) > _MAX_ENDED_TURNS:
                 del self._latest_turns[next(iter(self._latest_turns))]
 
-    def note(self, entries: list[usage_recorder.Entry]) -> None:
+    def write_usage(self, entries: list[usage_recorder.BufferedUsage]) -> None:
         """Queue usage events for writing. If the queue is full, drop them rather than block."""
 
-        def work(capture: Capture) -> list[Message]:
+        def work(capture: LiveCapture) -> list[Message]:
             usage_recorder.write(capture.runtime, entries)
             return []
 
@@ -74,19 +74,19 @@ class CaptureJob:
 
     def stop(self) -> None:
         with suppress(queue.Full):
-            self._jobs.put((Capture.close, Future()), timeout=_STOP_WAIT_SECONDS)
+            self._jobs.put((LiveCapture.close, Future()), timeout=_STOP_WAIT_SECONDS)
             self._jobs.put(None, timeout=_STOP_WAIT_SECONDS)
             self._thread.join(_STOP_WAIT_SECONDS)
 
     def _run(self) -> None:
         with closing(Runtime(self._engine_runtime.locations)) as runtime:
-            capture = Capture(runtime)
+            capture = LiveCapture(runtime)
             for work, stored in iter(self._jobs.get, None):
                 runtime.host_settings = self._engine_runtime.host_settings
                 messages = []
                 try:
                     if messages := work(capture):
-                        catch_up(runtime.database, _DERIVE_SECONDS)
+                        refresh_excerpts(runtime.database, _DERIVE_SECONDS)
                 except Exception as error:  # noqa: BLE001 - the thread's top level
                     # Only the type, since the message could quote the conversation.
                     logging.getLogger(__name__).warning("capture: %s", type(error).__name__)

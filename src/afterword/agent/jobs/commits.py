@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.agent.jobs.harvest import start_job
+from afterword.agent.jobs.harvest import start_history_process
 from afterword.errors import AfterwordError
 from afterword.git import commands
 from afterword.store.projects.detection import locate_project
@@ -58,7 +58,7 @@ class CommitsJob:
             self._has_work.wait(_POLL_SECONDS)
 
     def _read_commits(self, root: Path) -> None:
-        with start_job(self._settings, str(root)) as self._process:
+        with start_history_process(self._settings, str(root)) as self._process:
             try:
                 self._process.wait(_READ_TIMEOUT_SECONDS)
             finally:

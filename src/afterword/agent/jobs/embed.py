@@ -6,13 +6,13 @@ import time
 from contextlib import closing
 
 from afterword.errors import AfterwordError
-from afterword.files import held_alone
-from afterword.history.excerpts.job import catch_up
+from afterword.files import try_lock
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.locations import Locations
 from afterword.recall.semantic import Embedder
 from afterword.store.database import Database
 
-LOOK_SECONDS = 2.0
+POLL_SECONDS = 2.0
 """How often to poll for other processes' writes. A hook embeds nothing itself."""
 
 # Short, since it competes with turns for the GIL. A harvest handles a long backlog.
@@ -47,14 +47,14 @@ class EmbedJob:
     def _run(self) -> None:
         with closing(Database(self._locations, scans=True)) as database:
             while True:
-                was_woken = self._has_work.wait(LOOK_SECONDS)
+                was_woken = self._has_work.wait(POLL_SECONDS)
                 # In this order, or a `stop` between the two would be missed.
                 self._has_work.clear()
                 if self._is_stopping:
                     return
                 try:
                     if database.exists():
-                        catch_up(database, _DERIVE_SECONDS)
+                        refresh_excerpts(database, _DERIVE_SECONDS)
                     if (embedder := self._embedder) and database.exists():
                         self._embed(embedder, database)
                 except (AfterwordError, OSError) as error:
@@ -65,7 +65,7 @@ class EmbedJob:
         embedder.load_vectors(database)
         deadline = time.monotonic() + _PASS_SECONDS
         # Engines share one model, so several on the same long backlog would only slow it down.
-        with held_alone(self._locations.library.with_name("embedding.lock")) as has_lock:
+        with try_lock(self._locations.library.with_name("embedding.lock")) as has_lock:
             for _ in embedder.embed_backlog(database, history=has_lock):
                 # Starting over puts a new memory ahead of a long backlog of history.
                 if self._has_work.is_set() or time.monotonic() > deadline:

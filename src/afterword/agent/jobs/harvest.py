@@ -10,7 +10,9 @@ from contextlib import suppress
 _STOP_WAIT_SECONDS = 2.0
 
 
-def start_job(host_settings: Mapping[str, object], *arguments: str) -> subprocess.Popen[bytes]:
+def start_history_process(
+    host_settings: Mapping[str, object], *arguments: str
+) -> subprocess.Popen[bytes]:
     """Start an `afterword.history` subprocess that exits when its stdin closes. Raises OSError."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "afterword.history", *arguments],
@@ -39,7 +41,9 @@ class HarvestJob:
         if self._process is not None:
             return
         with suppress(OSError):
-            self._process = start_job(host_settings, "--created-before", str(created_before))
+            self._process = start_history_process(
+                host_settings, "--created-before", str(created_before)
+            )
             threading.Thread(target=self._process.wait, daemon=True).start()
 
     def stop(self) -> None:

@@ -35,7 +35,7 @@ class JobManager:
         self._sync_job = SyncJob(runtime.locations)
         self._started_at = time.time()
         self._was_locked = False
-        self.scribe = CaptureJob(runtime, self._embed_job.wake)
+        self.capture = CaptureJob(runtime, self._embed_job.wake)
 
     def harvest(self, created_before: float | None = None) -> None:
         """Start the harvest of past sessions, if the library exists."""
@@ -43,9 +43,9 @@ class JobManager:
             if self._runtime.layers().resolve().captures:
                 harvest.allow(self._runtime, self._host, self._started_at)
             self._harvest_job.start(self._runtime.host_settings, created_before or self._started_at)
-            harvest.note_plugin(self._runtime, self._started_at)
+            harvest.record_plugin_start(self._runtime, self._started_at)
 
-    def harvest_after_lock(self) -> None:
+    def harvest_after_unlock(self) -> None:
         """Once a locked library is unlocked, harvest the turns that were missed."""
         try:
             self._runtime.database.exists()
@@ -58,7 +58,7 @@ class JobManager:
             self._harvest_job = HarvestJob()
             self.harvest(time.time())
 
-    def finish_hooks_work(self) -> None:
+    def harvest_missed_by_hooks(self) -> None:
         """Harvest what no hook saw, such as an interrupted turn that was its session's last."""
         if self._runtime.database.exists():
             self._harvest_job.start(self._runtime.host_settings, self._started_at)
@@ -79,7 +79,7 @@ class JobManager:
         # The request itself reports unreadable settings.
         with suppress(AfterwordError):
             seconds = self._runtime.layers().resolve().recall_timeout / 2
-            self.scribe.catch_up(min(seconds, _MAX_CATCH_UP_SECONDS), without=without)
+            self.capture.catch_up(min(seconds, _MAX_CATCH_UP_SECONDS), without=without)
 
     def close(self) -> None:
         self._outbox_job.stop()
@@ -87,5 +87,5 @@ class JobManager:
         self._snapshot_job.stop()
         self._harvest_job.stop()
         self._commits_job.stop()
-        self.scribe.stop()
+        self.capture.stop()
         self._embed_job.stop()

@@ -8,9 +8,9 @@ from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.records import Author, Caller
 from afterword.runtime import Runtime, Workspace
-from afterword.store.projects.detection import NOWHERE
+from afterword.store.projects.detection import NO_LOCATION
 
-LOOK_SECONDS = 15.0
+POLL_SECONDS = 15.0
 
 
 class OutboxJob:
@@ -30,9 +30,9 @@ class OutboxJob:
         self._is_stopping.set()
 
     def _run(self) -> None:
-        while not self._is_stopping.wait(LOOK_SECONDS):
+        while not self._is_stopping.wait(POLL_SECONDS):
             with suppress(AfterwordError), closing(Runtime(self._locations)) as runtime:
                 if "notify_chat" in runtime.layers().file and runtime.is_in_use():
                     from afterword.notify.notifier import Notifier
 
-                    Notifier(Workspace(runtime, Path(), self._caller, NOWHERE)).retry_due()
+                    Notifier(Workspace(runtime, Path(), self._caller, NO_LOCATION)).retry_due()

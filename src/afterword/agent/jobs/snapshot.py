@@ -8,7 +8,7 @@ from afterword.locations import Locations
 from afterword.maintenance import launcher
 from afterword.runtime import Runtime
 
-FIRST_LOOK_SECONDS = 20.0
+INITIAL_DELAY_SECONDS = 20.0
 
 
 class SnapshotJob:
@@ -26,10 +26,10 @@ class SnapshotJob:
         launcher.start_if_due(Runtime(self._locations))
 
     def _run(self) -> None:
-        seconds = FIRST_LOOK_SECONDS
+        seconds = INITIAL_DELAY_SECONDS
         while not self._is_stopping.wait(seconds):
             from afterword.maintenance.backups import take_daily
 
             with suppress(AfterwordError, OSError), closing(Runtime(self._locations)) as runtime:
                 take_daily(runtime)
-            seconds = launcher.LOOK_SECONDS
+            seconds = launcher.POLL_SECONDS

@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.runtime import Runtime
-from afterword.store.sync.state import Remote
+from afterword.store.sync.state import SyncState
 
-FIRST_SECONDS = 5.0
-EVERY_SECONDS = 120.0
+INITIAL_DELAY_SECONDS = 5.0
+INTERVAL_SECONDS = 120.0
 _TIMEOUT_SECONDS = 1800.0
 
 
@@ -28,9 +28,9 @@ class SyncJob:
         self._is_stopping.set()
 
     def _run(self) -> None:
-        delay = FIRST_SECONDS
+        delay = INITIAL_DELAY_SECONDS
         while not self._is_stopping.wait(delay):
-            delay = EVERY_SECONDS
+            delay = INTERVAL_SECONDS
             with suppress(AfterwordError, OSError, subprocess.TimeoutExpired):
                 if self._should_sync():
                     subprocess.run(
@@ -47,4 +47,4 @@ class SyncJob:
             if not runtime.is_in_use():
                 return False
             with runtime.database.read() as tables:
-                return Remote(tables.connection).binding() is not None
+                return SyncState(tables.connection).binding() is not None

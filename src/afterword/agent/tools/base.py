@@ -74,9 +74,9 @@ class Tool:
     required: tuple[str, ...]
     handler: Callable[..., str]
     writes: bool = False
-    alters: bool = False
+    is_destructive: bool = False
     """Whether a write changes or retires existing records, rather than adding one."""
-    reaches_out: bool = False
+    sends_externally: bool = False
     """Whether a call sends something off this machine."""
     question: Callable[..., Question] | None = None
     """Set for a tool that acts as the person, and so runs only once the person has agreed."""
@@ -95,7 +95,7 @@ class Tool:
             "additionalProperties": False,
         }
 
-    def checked(self, arguments: object) -> dict[str, Any]:
+    def validate(self, arguments: object) -> dict[str, Any]:
         """Validate the arguments against the schema, dropping nulls. Raises InvalidInput."""
         import fastjsonschema
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from afterword.agent.tools import render
 from afterword.agent.tools.base import Answer, Schema, Tool, one_of, text
-from afterword.agent.tools.optional import EXTRA_TOOLS
+from afterword.agent.tools.optional import OPTIONAL_TOOLS
 from afterword.api.library import Library
 from afterword.errors import InvalidInput
 from afterword.records import Importance, Kind, Placement, Scope
@@ -12,7 +12,7 @@ from afterword.settings import Settings
 
 
 def offered_tools(settings: Settings) -> tuple[Tool, ...]:
-    return TOOLS + EXTRA_TOOLS if settings.tools == "all" else TOOLS
+    return DEFAULT_TOOLS + OPTIONAL_TOOLS if settings.tools == "all" else DEFAULT_TOOLS
 
 
 def find_tool(name: str, settings: Settings) -> Tool:
@@ -26,7 +26,7 @@ def _recall(library: Library, query: str = "", limit: int | None = None, **optio
     if not (query or options.get("date")):
         raise InvalidInput("Invalid call: give a query or a date.")
     # One more than fits, so that the result can say that it was truncated.
-    max_hits = limit and min(int(limit), render.SEARCH_HITS + 1)
+    max_hits = limit and min(int(limit), render.MAX_SEARCH_HITS + 1)
     return render.search_text(library.recall(query, max_hits, **options))
 
 
@@ -81,7 +81,7 @@ _FIELDS: dict[str, Schema] = {
     "expires": text("YYYY-MM-DD"),
 }
 
-TOOLS = (
+DEFAULT_TOOLS = (
     Tool(
         "memory_recall",
         "Search memories, past sessions and the wiki.",
@@ -112,7 +112,7 @@ TOOLS = (
         ("id",),
         _update,
         writes=True,
-        alters=True,
+        is_destructive=True,
     ),
     Tool(
         "memory_forget",
@@ -121,7 +121,7 @@ TOOLS = (
         ("id",),
         _forget,
         writes=True,
-        alters=True,
+        is_destructive=True,
     ),
     Tool(
         "memory_tree", "List memories' titles as a tree, or one branch.", {"id": text()}, (), _tree

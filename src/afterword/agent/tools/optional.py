@@ -92,7 +92,7 @@ def _backup(library: Library) -> str:
     )
 
 
-UPKEEP_TOOLS = (
+MAINTENANCE_TOOLS = (
     Tool("memory_health", "Check each layer of memory, and name remedies.", {}, (), _health),
     Tool(
         "memory_notify",
@@ -101,7 +101,7 @@ UPKEEP_TOOLS = (
         (),
         _notify,
         writes=True,
-        reaches_out=True,
+        sends_externally=True,
     ),
     Tool(
         "memory_backup",
@@ -110,7 +110,7 @@ UPKEEP_TOOLS = (
         (),
         _backup,
         writes=True,
-        reaches_out=True,
+        sends_externally=True,
     ),
 )
 
@@ -204,11 +204,11 @@ CONFIRM = Tool(
     ("id",),
     _confirm,
     writes=True,
-    alters=True,
+    is_destructive=True,
     question=_verdict_question("Approve"),
 )
 
-EXTRA_TOOLS = (
+OPTIONAL_TOOLS = (
     Tool(
         "memory_graph",
         "Show what a path, identifier, service or tag is connected with, or the main entities.",
@@ -234,7 +234,7 @@ EXTRA_TOOLS = (
         _suggest,
         writes=True,
     ),
-    *UPKEEP_TOOLS,
+    *MAINTENANCE_TOOLS,
     CHECK_ASSETS,
     CONFIRM,
     Tool(
@@ -244,7 +244,7 @@ EXTRA_TOOLS = (
         ("id",),
         _reject,
         writes=True,
-        alters=True,
+        is_destructive=True,
         question=_verdict_question("Reject"),
     ),
     *VAULT_TOOLS,

@@ -7,11 +7,11 @@ from afterword.history.excerpts.exchanges import problem_of
 from afterword.history.excerpts.rounds import Round, excerpt_of
 from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
 from afterword.text.display import estimate_tokens
-from afterword.text.passages import abridged
-from afterword.text.small_talk import is_chatter
+from afterword.text.passages import abridge
+from afterword.text.small_talk import is_small_talk
 from afterword.text.tokenize import salience, terms
 
-MOST_ROUNDS = 12
+MAX_ROUNDS = 12
 _MIN_ROUNDS = 2
 _SUBJECT_TOKENS = 35
 _CONCLUSION_TOKENS = 400
@@ -19,12 +19,12 @@ _MESSAGE_TOKENS = 280
 _MIN_COHESION = 0.6
 
 
-def discussion(rounds: Sequence[Round]) -> Excerpt | None:
+def derive_discussion(rounds: Sequence[Round]) -> Excerpt | None:
     """Return the discussion excerpt of a whole session's rounds, or None if it is no discussion."""
     dialogue = [each for each in rounds if each.typed and each.replies and not each.is_scripted]
     editing = sum(any(x.kind == "edit" for _, x in each.actions) for each in rounds)
     # A session that mostly edits files ends with its last task, not with a conclusion.
-    is_discussion = _MIN_ROUNDS <= len(dialogue) <= MOST_ROUNDS and editing <= len(dialogue) / 3
+    is_discussion = _MIN_ROUNDS <= len(dialogue) <= MAX_ROUNDS and editing <= len(dialogue) / 3
     if not is_discussion or _cohesion(dialogue) < _MIN_COHESION:
         return None
     conclusion: list[tuple[Part, Message]] = []
@@ -45,8 +45,8 @@ def _parts_of(current: Round) -> Iterator[tuple[Part, Message]]:
         (Role.PERSON, current.typed, current.messages[0]),
         (Role.ASSISTANT, " ".join(current.answer), current.replies[-1]),
     ):
-        if not is_chatter(text):
-            yield Part(role, abridged(text, _MESSAGE_TOKENS)), message
+        if not is_small_talk(text):
+            yield Part(role, abridge(text, _MESSAGE_TOKENS)), message
 
 
 def _cohesion(dialogue: Sequence[Round]) -> float:

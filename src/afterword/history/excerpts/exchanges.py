@@ -6,15 +6,15 @@ from datetime import datetime
 
 from afterword.history.excerpts.rounds import Round, excerpt_of, lines_of, metadata_of
 from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
-from afterword.text.discourse import Marker, shows
+from afterword.text.discourse import Marker, has_marker
 from afterword.text.display import estimate_tokens
-from afterword.text.expiry import lapses_after
-from afterword.text.follow_ups import accepted_proposal, is_correction
+from afterword.text.expiry import expires_after
+from afterword.text.follow_ups import accepted_suggestion, is_correction
 from afterword.text.instructions import find_instructions
-from afterword.text.passages import abridged, passages
-from afterword.text.query_extraction import focus
+from afterword.text.passages import abridge, split_passages
+from afterword.text.query_extraction import extract_query
 from afterword.text.sentences import is_question
-from afterword.text.small_talk import is_chatter
+from afterword.text.small_talk import is_small_talk
 
 PASSAGE_TOKENS = 130
 _SUBJECT_TOKENS = 70
@@ -26,19 +26,21 @@ _MIN_INTERIM_CHARACTERS = 600
 _MIN_ANSWER_TOKENS = 12
 
 
-def instructions(current: Round) -> list[Excerpt]:
+def derive_instructions(current: Round) -> list[Excerpt]:
     """Return an excerpt for each possible instruction in the prompt. Priors filter them later."""
     if current.is_scripted or not (current.prompt and current.typed):
         return []
     found = []
-    for text in find_instructions(current.said):
+    for text in find_instructions(current.prompt_text):
         parts = [Part(Role.PERSON, text)]
         excerpt = excerpt_of(ExcerptKind.INSTRUCTION, parts, [current.prompt], current.time)
         found.append(replace(excerpt, expires=_expiry(text, current.time)))
     return found
 
 
-def exchanges(current: Round, previous: Round | None, stated: list[Excerpt]) -> Iterator[Excerpt]:
+def derive_exchanges(
+    current: Round, previous: Round | None, stated: list[Excerpt]
+) -> Iterator[Excerpt]:
     """Yield an excerpt for each passage of the answer. `stated` is the round's instructions."""
     subject, quoted = _subject(current, previous)
     answers = list(_answer_passages(current))
@@ -52,7 +54,7 @@ def exchanges(current: Round, previous: Round | None, stated: list[Excerpt]) -> 
         parts = [*opening, Part(Role.ASSISTANT, text)]
         excerpt = excerpt_of(ExcerptKind.EXCHANGE, parts, [*quoted, reply], current.time)
         # An explanation stays true after the temporary instruction has expired.
-        should_expire = expires is not None and not shows(Marker.REASON, text)
+        should_expire = expires is not None and not has_marker(Marker.REASON, text)
         yield replace(excerpt, expires=expires) if should_expire else excerpt
     if quoted and not answers:
         excerpt = excerpt_of(ExcerptKind.EXCHANGE, subject, quoted, current.time)
@@ -61,11 +63,11 @@ def exchanges(current: Round, previous: Round | None, stated: list[Excerpt]) -> 
 
 def problem_of(current: Round, tokens: int) -> list[Part]:
     """Return the parts that state the problem: the typed text, and the error lines of a paste."""
-    pasted = [x for x in current.said.splitlines() if x.strip() not in current.typed]
-    errors = focus("\n".join(pasted), is_pasted=True).errors if pasted else ""
+    pasted = [x for x in current.prompt_text.splitlines() if x.strip() not in current.typed]
+    errors = extract_query("\n".join(pasted), is_pasted=True).errors if pasted else ""
     parts = [
-        Part(current.speaker, abridged(current.typed, tokens)),
-        Part(Role.ERROR, abridged(errors, _ERROR_TOKENS)),
+        Part(current.speaker, abridge(current.typed, tokens)),
+        Part(Role.ERROR, abridge(errors, _ERROR_TOKENS)),
     ]
     return [part for part in parts if part.text]
 
@@ -75,7 +77,7 @@ def _subject(current: Round, previous: Round | None) -> tuple[list[Part], list[M
 
     A follow-up also gets the previous prompt, and the suggestion that it accepts.
     """
-    if not (current.prompt and current.said):
+    if not (current.prompt and current.prompt_text):
         return [], []
     own = problem_of(current, _SUBJECT_TOKENS)
     is_next = not metadata_of(current.prompt).follows_gap
@@ -95,18 +97,20 @@ def _follow_up_context(current: Round, previous: Round) -> str | None:
     """Return the suggestion that the prompt accepts, "" if it corrects the last one, else None."""
     if is_correction(current.typed):
         return ""
-    return accepted_proposal(current.typed, previous.replies[-1].text) if previous.replies else None
+    return (
+        accepted_suggestion(current.typed, previous.replies[-1].text) if previous.replies else None
+    )
 
 
 def _shorten(subject: list[Part]) -> list[Part]:
-    return [Part(role, abridged(text, _PROBLEM_TOKENS)) for role, text in subject[:1]]
+    return [Part(role, abridge(text, _PROBLEM_TOKENS)) for role, text in subject[:1]]
 
 
 def _heading(reply: Message, passage: str) -> list[Part]:
     """Return a plan's title, to use in place of a missing prompt."""
     title = reply.text.partition("\n")[0]
     is_missing = title.startswith("#") and title not in passage
-    return [Part(Role.ASSISTANT, abridged(title, _PROBLEM_TOKENS))] if is_missing else []
+    return [Part(Role.ASSISTANT, abridge(title, _PROBLEM_TOKENS))] if is_missing else []
 
 
 def _answer_passages(current: Round) -> Iterator[tuple[Message, str]]:
@@ -115,7 +119,7 @@ def _answer_passages(current: Round) -> Iterator[tuple[Message, str]]:
     remaining = _MAX_PASSAGES
     for reply in [*current.replies[-1:], *reversed(interim)]:
         lines = current.answer if reply is current.replies[-1] else lines_of(reply)
-        found = list(passages(lines, PASSAGE_TOKENS))
+        found = list(split_passages(lines, PASSAGE_TOKENS))
         if len(found) > remaining:
             found[remaining - 1 : -1] = []
         yield from ((reply, text) for text in found)
@@ -128,10 +132,10 @@ def _is_informative(current: Round, subject: list[Part]) -> bool:
     if len(subject) > 1:
         return True
     # Even "Yes." answers a question.
-    is_empty = is_chatter(current.typed) or current.is_chore
+    is_empty = is_small_talk(current.typed) or current.is_chore
     return not is_empty and bool(current.replies or not is_question(current.typed))
 
 
 def _expiry(text: str, time: datetime) -> datetime | None:
-    span = lapses_after(text)
+    span = expires_after(text)
     return time + span if span else None

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from afterword.history.excerpts.rounds import Round, excerpt_of
 from afterword.records import Action, Excerpt, ExcerptKind, Message, Part, Role
-from afterword.text.exit_status import INSPECTS
-from afterword.text.passages import abridged
+from afterword.text.exit_status import READ_ONLY_COMMAND
+from afterword.text.passages import abridge
 
 _MAX_ACTIONS_BETWEEN = 8
 _MAX_STEPS = 2
@@ -36,7 +36,7 @@ class _Step(NamedTuple):
     """A command's words, without its read-only parts. Empty for an edit."""
 
 
-def fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
+def derive_fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
     """Yield the fixes in these rounds, each dated by the round in which the command worked."""
     steps = [
         _Step(number, message, action, _words(action.text) if action.kind == "command" else ())
@@ -53,8 +53,8 @@ def fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
         if remedy and id(remedy[-1]) not in used:
             used.add(id(remedy[-1]))
             parts = [
-                Part(Role.FAILED, abridged(failed.action.text, _COMMAND_TOKENS)),
-                Part(Role.ERROR, abridged(failed.action.error, _ERROR_TOKENS)),
+                Part(Role.FAILED, abridge(failed.action.text, _COMMAND_TOKENS)),
+                Part(Role.ERROR, abridge(failed.action.error, _ERROR_TOKENS)),
                 *map(_part, remedy),
             ]
             quoted = [step.message for step in (failed, *remedy)]
@@ -110,7 +110,7 @@ def _tasks(words: Sequence[str]) -> set[str]:
 
 def _part(step: _Step) -> Part:
     role = Role.EDITED if step.action.kind == "edit" else Role.WORKED
-    return Part(role, abridged(step.action.text, _COMMAND_TOKENS))
+    return Part(role, abridge(step.action.text, _COMMAND_TOKENS))
 
 
 @lru_cache(maxsize=256)  # A session runs the same commands again and again.
@@ -120,6 +120,6 @@ def _words(command: str) -> tuple[str, ...]:
     for part in re.split(_SEPARATOR, command):
         # What a command's output is piped through does not decide whether it works.
         program = re.split(r"\s\|\s", part)[0].replace("2>&1", "").strip()
-        if not re.match(INSPECTS, program):
+        if not re.match(READ_ONLY_COMMAND, program):
             found += re.findall(_WORD, program)
     return tuple(found)

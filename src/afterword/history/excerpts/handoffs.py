@@ -8,8 +8,8 @@ from afterword.history.excerpts.rounds import Round, excerpt_of, metadata_of
 from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
 from afterword.text.display import estimate_tokens
 from afterword.text.open_items import is_finished_by, split_open_items
-from afterword.text.passages import abridged
-from afterword.text.small_talk import is_chatter
+from afterword.text.passages import abridge
+from afterword.text.small_talk import is_small_talk
 
 LAST_ROUNDS = 4
 _TASK_TOKENS = 30
@@ -20,7 +20,7 @@ _MAX_FILES = 4
 _MIN_REPORT_TOKENS = 15
 
 
-def hand_off(rounds: Sequence[Round]) -> Excerpt | None:
+def derive_hand_off(rounds: Sequence[Round]) -> Excerpt | None:
     """Return the session's hand-off, if it has one. `rounds` must end with its last round."""
     recent = [each for each in rounds if each.replies][-LAST_ROUNDS:]
     if not recent:
@@ -34,13 +34,13 @@ def hand_off(rounds: Sequence[Round]) -> Excerpt | None:
     # A script that only asked a question leaves no work in progress.
     if not (items or paths or (reports and not last.is_scripted)):
         return None
-    requests = [x for x in recent if x.time <= last.time and x.typed and not is_chatter(x.typed)]
+    requests = [x for x in recent if x.time <= last.time and x.typed and not is_small_talk(x.typed)]
     task = requests[-1] if requests and not last.is_scripted else None
     done, _ = split_open_items(last.answer)
     parts = [
         *(problem_of(task, _TASK_TOKENS) if task else ()),
-        Part(Role.ASSISTANT, abridged(" ".join(done), _DONE_TOKENS)),
-        *(Part(Role.OPEN, abridged(item, _ITEM_TOKENS)) for item in items),
+        Part(Role.ASSISTANT, abridge(" ".join(done), _DONE_TOKENS)),
+        *(Part(Role.OPEN, abridge(item, _ITEM_TOKENS)) for item in items),
         Part(Role.EDITED, ", ".join(paths)),
     ]
     sources = (task and task.prompt, last.replies[-1], source if items else None, *paths.values())

@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from afterword.history.excerpts import discussions, handoffs
-from afterword.history.excerpts.exchanges import exchanges, instructions
-from afterword.history.excerpts.fixes import fixes
+from afterword.history.excerpts.exchanges import derive_exchanges, derive_instructions
+from afterword.history.excerpts.fixes import derive_fixes
 from afterword.history.excerpts.rounds import Round, rounds_of
-from afterword.recall.excerpts.priors import prior_of
+from afterword.recall.excerpts.priors import prior_logit
 from afterword.records import Excerpt, ExcerptKind, Message
 from afterword.store.database import Database
 from afterword.store.history.doc_id import USER_BIT
-from afterword.store.history.excerpts import Indexed, StaleSession, terms_of
+from afterword.store.history.excerpts import IndexedExcerpt, StaleSession, terms_of
 from afterword.store.tables import Tables
 
 # Short transactions, so that a running host can write in between.
@@ -32,7 +32,7 @@ class _Window(NamedTuple):
     is_whole: bool
 
 
-def catch_up(database: Database, seconds: float = math.inf) -> None:
+def refresh_excerpts(database: Database, seconds: float = math.inf) -> None:
     """Derive the excerpts of stale sessions, latest first. Raises LibraryError.
 
     No further session is started after `seconds`.
@@ -47,7 +47,7 @@ def catch_up(database: Database, seconds: float = math.inf) -> None:
             if not pending:
                 return
         batch = list(_derive_batch(database, pending, deadline))
-        with database.write() as tables, tables.excerpts.index.gathering():
+        with database.write() as tables, tables.excerpts.index.batch():
             for session, window, found in batch:
                 tables.excerpts.replace_session(session, found, window.since, window.until)
                 has_more |= window.until is not None
@@ -55,23 +55,25 @@ def catch_up(database: Database, seconds: float = math.inf) -> None:
             return
 
 
-def indexed(excerpt: Excerpt) -> Indexed:
+def prepare_for_index(excerpt: Excerpt) -> IndexedExcerpt:
     """Return the excerpt with its prior and index terms. A hand-off gets neither."""
     if excerpt.kind is ExcerptKind.HAND_OFF:
-        return Indexed(excerpt, ())
-    return Indexed(replace(excerpt, prior=prior_of(excerpt, None)), terms_of(excerpt.text))
+        return IndexedExcerpt(excerpt, ())
+    return IndexedExcerpt(
+        replace(excerpt, prior=prior_logit(excerpt, None)), terms_of(excerpt.text)
+    )
 
 
 def _derive_batch(
     database: Database, pending: list[StaleSession], deadline: float
-) -> Iterator[tuple[StaleSession, _Window, list[Indexed]]]:
+) -> Iterator[tuple[StaleSession, _Window, list[IndexedExcerpt]]]:
     """Pop sessions from `pending` and derive their excerpts, without the write lock."""
     size = 0
     while pending and size < _BATCH_EXCERPTS and (not size or time.monotonic() < deadline):
         session = pending.pop(0)
         with database.read() as tables:
             window = _load_window(tables, session)
-        found = [indexed(each) for each in _derive(window) if each.parts]
+        found = [prepare_for_index(each) for each in _derive(window) if each.parts]
         size += len(found) + 1
         yield session, window, found
 
@@ -83,7 +85,7 @@ def _load_window(tables: Tables, session: StaleSession) -> _Window:
     # Start one round earlier, which a new message may continue.
     since = prompts[index - 2] if index >= 2 else -math.inf
     until = next((x for x in prompts[index + _MAX_PROMPTS :] if x > session.since), None)
-    is_whole = len(prompts) <= discussions.MOST_ROUNDS
+    is_whole = len(prompts) <= discussions.MAX_ROUNDS
     context = index - 2 - handoffs.LAST_ROUNDS
     start = -math.inf if is_whole or context < 0 else prompts[context]
     docs = [doc for moment, doc in timeline if start <= moment < (until or math.inf)]
@@ -93,17 +95,17 @@ def _load_window(tables: Tables, session: StaleSession) -> _Window:
 
 def _derive(window: _Window) -> Iterator[Excerpt]:
     rounds = rounds_of(window.messages)
-    yield from (each for each in fixes(rounds) if each.time.timestamp() >= window.since)
+    yield from (each for each in derive_fixes(rounds) if each.time.timestamp() >= window.since)
     yield from _derive_per_round(rounds, window.since)
-    if window.is_whole and (found := discussions.discussion(rounds)):
+    if window.is_whole and (found := discussions.derive_discussion(rounds)):
         yield found
-    if window.until is None and (found := handoffs.hand_off(rounds)):
+    if window.until is None and (found := handoffs.derive_hand_off(rounds)):
         yield found
 
 
 def _derive_per_round(rounds: Sequence[Round], since: float) -> Iterator[Excerpt]:
     for previous, current in zip([None, *rounds], rounds, strict=False):
         if current.time.timestamp() >= since:
-            stated = instructions(current)
+            stated = derive_instructions(current)
             yield from stated
-            yield from exchanges(current, previous, stated)
+            yield from derive_exchanges(current, previous, stated)

@@ -16,10 +16,10 @@ from afterword.records import (
     Role,
     State,
 )
-from afterword.text.citations import is_claim
+from afterword.text.citations import is_citation
 from afterword.text.passages import plain_lines
 from afterword.text.paste_detection import typed_text
-from afterword.text.prompt_directives import read_prompt
+from afterword.text.prompt_directives import parse_prompt
 
 # The middle of a longer message is pasted or generated material.
 _READ_CHARACTERS = 12_000
@@ -42,11 +42,11 @@ class Round:
         return [self.prompt, *self.replies] if self.prompt else self.replies
 
     @cached_property
-    def said(self) -> str:
+    def prompt_text(self) -> str:
         """The prompt's text, including pasted content."""
         if self.prompt is None:
             return ""
-        request = read_prompt(_head_and_tail(self.prompt.text))
+        request = parse_prompt(_head_and_tail(self.prompt.text))
         # After `remember:` it is a memory already, with a verdict and revisions of its own.
         return request.query if request.fact is None else ""
 
@@ -57,7 +57,7 @@ class Round:
     @cached_property
     def typed(self) -> str:
         """The prompt's text without pasted content."""
-        return typed_text(self.said)
+        return typed_text(self.prompt_text)
 
     @property
     def is_chore(self) -> bool:
@@ -114,7 +114,7 @@ def lines_of(message: Message) -> list[str]:
 
     A `Used:` line only repeats a memory's title, and would outlive that memory.
     """
-    return [line for line in plain_lines(_head_and_tail(message.text)) if not is_claim(line)]
+    return [line for line in plain_lines(_head_and_tail(message.text)) if not is_citation(line)]
 
 
 def metadata_of(message: Message) -> MessageMetadata:

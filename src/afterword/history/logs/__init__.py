@@ -1,18 +1,27 @@
 """Parsers for the hosts' session logs. They do not depend on the library."""
 
 from afterword.history.logs.discovery import find_logs, log_folders
-from afterword.history.logs.events import Call, Gap, Header, Item, Misread, Rewind, Said, TurnStart
+from afterword.history.logs.events import (
+    Call,
+    Item,
+    LogGap,
+    LoggedMessage,
+    Misparsed,
+    Rewind,
+    SessionHeader,
+    TurnStart,
+)
 from afterword.history.logs.harness import harness_items
 from afterword.history.logs.reader import is_log, read_log
 
 __all__ = [
     "Call",
-    "Gap",
-    "Header",
     "Item",
-    "Misread",
+    "LogGap",
+    "LoggedMessage",
+    "Misparsed",
     "Rewind",
-    "Said",
+    "SessionHeader",
     "TurnStart",
     "find_logs",
     "harness_items",

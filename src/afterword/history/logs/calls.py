@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
 from afterword.history.logs.events import Call, Item, Outcome, Role
-from afterword.history.logs.fields import Row, encodable, name, objects, string
-from afterword.text.exit_status import has_worked
+from afterword.history.logs.fields import Row, name_field, objects, replace_surrogates, string
+from afterword.text.exit_status import has_succeeded
 from afterword.text.shell_commands import patched_paths, without_heredocs
 
 # Far more than is stored, so that a secret is redacted before truncation hides its pattern.
@@ -18,7 +18,7 @@ _DEFAULT_CAPACITY = 1000
 T = TypeVar("T")
 
 
-class Recent(Generic[T]):
+class BoundedMap(Generic[T]):
     """A bounded map by id, which evicts its oldest entry (FIFO)."""
 
     def __init__(self, capacity: int = _DEFAULT_CAPACITY) -> None:
@@ -35,16 +35,16 @@ class Recent(Generic[T]):
                 del self._values[next(iter(self._values))]
 
 
-class Calls:
+class CallTracker:
     """Tracks recent commands and edits by call id, and fills in their outcomes."""
 
     def __init__(self) -> None:
-        self._calls: Recent[list[Call]] = Recent()
+        self._calls: BoundedMap[list[Call]] = BoundedMap()
 
     def has(self, call_id: str | None) -> bool:
         return self._calls.get(call_id) is not None
 
-    def awaits(self, call_id: str | None) -> bool:
+    def is_pending(self, call_id: str | None) -> bool:
         """Whether the call is known and has no final outcome yet."""
         return any(not call.has_ended for call in self._calls.get(call_id) or ())
 
@@ -58,10 +58,10 @@ class Calls:
 
     def edits(self, call_id: str | None, paths: Sequence[object], cwd: str | None) -> list[Item]:
         """Start tracking an edit of each path."""
-        named = dict.fromkeys(name({"path": path}, "path") for path in paths[:_MAX_PATHS])
+        named = dict.fromkeys(name_field({"path": path}, "path") for path in paths[:_MAX_PATHS])
         return self._start(call_id, [Call("edit", path, cwd) for path in named if path])
 
-    def printed(self, call_id: str | None, output: str) -> None:
+    def append_output(self, call_id: str | None, output: str) -> None:
         """Append output to a command that is still running."""
         for call in self._calls.get(call_id) or ():
             if call.kind == "command" and not call.has_ended:
@@ -69,13 +69,13 @@ class Calls:
 
     def finish(self, call_id: str | None, outcome: Outcome, output: str = "") -> None:
         """Set the call's outcome. The first known one wins, since hosts log some results twice."""
-        self.printed(call_id, output)
+        self.append_output(call_id, output)
         for call in self._calls.get(call_id) or ():
             if not call.has_ended:
                 needs_check = call.kind == "command" and outcome == "ok"
-                is_unverified = needs_check and not has_worked(call.text, call.output)
+                is_unverified = needs_check and not has_succeeded(call.text, call.output)
                 call.outcome = "unknown" if is_unverified else outcome
-                call.output = encodable(call.output) if outcome == "failed" else ""
+                call.output = replace_surrogates(call.output) if outcome == "failed" else ""
                 call.has_ended = outcome != "unknown"
 
     def _start(self, call_id: str | None, calls: list[Call]) -> list[Item]:

@@ -3,25 +3,34 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from afterword.history.logs.claude_code_order import Branches, Queue
-from afterword.history.logs.claude_code_tools import Tools
-from afterword.history.logs.events import Gap, Header, Item, Misread, Rewind, Role, Said, TurnStart
+from afterword.history.logs.claude_code_order import PromptQueue, RewindDetector
+from afterword.history.logs.claude_code_tools import ClaudeCodeTools
+from afterword.history.logs.events import (
+    Item,
+    LogGap,
+    LoggedMessage,
+    Misparsed,
+    Rewind,
+    Role,
+    SessionHeader,
+    TurnStart,
+)
 from afterword.history.logs.fields import (
-    Clock,
     Row,
-    name,
-    part,
+    RowClock,
+    malformed_row_gap,
+    message_text,
+    name_field,
+    object_field,
     private_words,
     string,
     texts,
-    unknown,
-    unreadable,
-    words,
+    unknown_type_gap,
 )
-from afterword.history.logs.format_1 import former_words
+from afterword.history.logs.format_1 import text_in_format_1
 from afterword.history.logs.known_types import CLAUDE_CODE_BOOKKEEPING
-from afterword.history.logs.message_keys import Repeats, digest, plan_key, subkey
-from afterword.text.host_text import command_arguments, handed_plan
+from afterword.history.logs.message_keys import RepeatCounter, digest, plan_key, subkey
+from afterword.text.host_text import command_arguments, parse_plan_prompt
 
 _HOST_GENERATED_FLAGS = (
     "isMeta",
@@ -38,17 +47,17 @@ class ClaudeCodeReader:
     A transcript has no header row, so the header is built from the rows up to the first message.
     """
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: RowClock) -> None:
         self._clock = clock
         self._session: str | None = None
         self._cwd: str | None = None
-        self._subagent: Header | None = None
+        self._subagent: SessionHeader | None = None
         self._has_header = False
         self._turn_is_new = True
-        self._repeats = Repeats()
-        self._tools = Tools()
-        self._branches = Branches()
-        self._queue = Queue()
+        self._repeats = RepeatCounter()
+        self._tools = ClaudeCodeTools()
+        self._branches = RewindDetector()
+        self._queue = PromptQueue()
         self._message_count = 0
         self._last_plan = ""
         self._context: Row = {}
@@ -56,8 +65,8 @@ class ClaudeCodeReader:
 
     @staticmethod
     def recognizes(row: Row) -> bool:
-        kind = name(row, "type")
-        if kind in ("user", "assistant") and part(row, "message"):
+        kind = name_field(row, "type")
+        if kind in ("user", "assistant") and object_field(row, "message"):
             return True
         has_ids = kind is not None and ("sessionId" in row or "parentUuid" in row)
         return has_ids or kind == "attachment" or kind in CLAUDE_CODE_BOOKKEEPING
@@ -65,30 +74,32 @@ class ClaudeCodeReader:
     @classmethod
     def opens_turn(cls, row: Row) -> bool:
         """Whether reading can begin at this row and give the same keys."""
-        if row.get("type") != "user" or not name(row, "uuid") or _is_result(row):
+        if row.get("type") != "user" or not name_field(row, "uuid") or _is_result(row):
             return False
-        return any(isinstance(item, Said) for item in cls(Clock(datetime.now(UTC))).read(row))
+        return any(
+            isinstance(item, LoggedMessage) for item in cls(RowClock(datetime.now(UTC))).read(row)
+        )
 
     @staticmethod
     def tools_called(row: Row) -> list[str]:
         calls = [] if row.get("isSidechain") else _blocks(row, "tool_use")
-        return [name(call, "name") or "" for call in calls]
+        return [name_field(call, "name") or "" for call in calls]
 
     def read(self, row: Row) -> list[Item]:
         self._clock.see(row.get("timestamp"))
         if not self._has_header:
-            self._session = name(row, "sessionId") or self._session
-            self._cwd = self._cwd or name(row, "cwd")
-        kind = name(row, "type")
+            self._session = name_field(row, "sessionId") or self._session
+            self._cwd = self._cwd or name_field(row, "cwd")
+        kind = name_field(row, "type")
         if kind in CLAUDE_CODE_BOOKKEEPING:
             if kind == "queue-operation":
-                self._queue.operate(row, self._clock.now())
+                self._queue.apply_operation(row, self._clock.now())
             elif row.get("subtype") == "compact_boundary":
                 self._branches.compacted()
             return []
         if row.get("isSidechain"):
-            agent = name(row, "agentId") or self._session or "subagent"
-            self._subagent = Header("claude-code", agent, self._cwd, True, self._session)
+            agent = name_field(row, "agentId") or self._session or "subagent"
+            self._subagent = SessionHeader("claude-code", agent, self._cwd, True, self._session)
             return []
         if "cwd" in row:
             self._context = row
@@ -102,7 +113,7 @@ class ClaudeCodeReader:
             return self._parse_reply(row)
         if kind == "attachment":
             return self._parse_attachment(row)
-        return [unknown(kind)]
+        return [unknown_type_gap(kind)]
 
     def finish(self) -> list[Item]:
         # Older transcripts hold sidechains inline, so only the whole file shows whose it is.
@@ -112,9 +123,9 @@ class ClaudeCodeReader:
         if row.get("isCompactSummary"):
             self._branches.compacted()
             return []
-        content = part(row, "message").get("content")
+        content = object_field(row, "message").get("content")
         blocks = texts(content) or []
-        self._queue.logged(words(blocks, "user") if self._queue else "")
+        self._queue.logged(message_text(blocks, "user") if self._queue else "")
         items = self._sent_mid_turn(row)
         if count := self._branches.rewound_by(row, self._message_count):
             items.append(Rewind(count))
@@ -123,7 +134,7 @@ class ClaudeCodeReader:
         self._turn_is_new = True
         if not _is_human(row):
             return items
-        if handed := handed_plan("\n\n".join(blocks), string(row.get("planContent")) or None):
+        if handed := parse_plan_prompt("\n\n".join(blocks), string(row.get("planContent")) or None):
             self._last_plan = ""
             items += self._parse_plan(row, handed.plan)
             items += self._parse_embedded(row, "feedback", "user", handed.feedback)
@@ -146,7 +157,7 @@ class ClaudeCodeReader:
         return items
 
     def _parse_reply(self, row: Row) -> list[Item]:
-        message = part(row, "message")
+        message = object_field(row, "message")
         if not row.get("parentUuid"):
             self._branches.is_linked = False
         if message.get("model") == "<synthetic>":
@@ -155,15 +166,15 @@ class ClaudeCodeReader:
         items += self._parse_message(row, "assistant", message.get("content"))
         for block in _blocks(row, "tool_use"):
             items += self._parse_plan(row, self._tools.plan_in(row, block))
-            if calls := self._tools.use(block, name(self._context, "cwd")):
-                items += calls if isinstance(calls[0], Gap) else self._emit_preamble(row) + calls
+            if calls := self._tools.use(block, name_field(self._context, "cwd")):
+                items += calls if isinstance(calls[0], LogGap) else self._emit_preamble(row) + calls
         return items
 
     def _parse_attachment(self, row: Row) -> list[Item]:
-        attachment = part(row, "attachment")
+        attachment = object_field(row, "attachment")
         if attachment.get("type") != "queued_command":
             return []
-        self._queue.logged(words(texts(attachment.get("prompt")) or (), "user"))
+        self._queue.logged(message_text(texts(attachment.get("prompt")) or (), "user"))
         is_typed = (
             attachment.get("commandMode") in (None, "prompt")
             and not attachment.get("isMeta")
@@ -184,10 +195,10 @@ class ClaudeCodeReader:
         """Parse the row's own text. Unless `is_own`, the host wrote it and it yields no message."""
         blocks = texts(content)
         if blocks is None:
-            return [unreadable(row["type"])]
+            return [malformed_row_gap(row["type"])]
         if not blocks:
             return []
-        text, format_1_text = words(blocks, role) if is_own else "", former_words(blocks)
+        text, format_1_text = message_text(blocks, role) if is_own else "", text_in_format_1(blocks)
         if not (text or format_1_text):
             return []
         items = self._emit_preamble(row, text or format_1_text)
@@ -195,24 +206,24 @@ class ClaudeCodeReader:
             self._repeats.enter(key)
         else:
             # The time tells apart two forks that go on from one message with the same words.
-            key = f"{self._repeats.key(role, text)}@{name(row, 'timestamp') or ''}"
+            key = f"{self._repeats.key(role, text)}@{name_field(row, 'timestamp') or ''}"
         if format_1_text and format_1_text != text:
-            items.append(Misread(Said(key, role, format_1_text, self._clock.now())))
+            items.append(Misparsed(LoggedMessage(key, role, format_1_text, self._clock.now())))
         return items + self._emit_message(row, key, role, text, blocks) if text else items
 
     def _parse_embedded(self, row: Row, label: str, role: Role, raw_text: str) -> list[Item]:
         """Parse a message embedded in the row, such as an answer inside a tool result."""
-        if not (text := raw_text and words([raw_text], role)):
+        if not (text := raw_text and message_text([raw_text], role)):
             return []
-        key = _id_of(row) or f"{self._repeats.scope}@{name(row, 'timestamp') or ''}"
+        key = _id_of(row) or f"{self._repeats.scope}@{name_field(row, 'timestamp') or ''}"
         return self._emit_message(row, subkey(key, label), role, text, [raw_text])
 
     def _parse_plan(self, row: Row, plan: str) -> list[Item]:
-        if not plan or (text := words([plan], "assistant")) in ("", self._last_plan):
+        if not plan or (text := message_text([plan], "assistant")) in ("", self._last_plan):
             return []
         self._last_plan = text
         return self._emit_message(
-            row, plan_key(f"{name(self._context, 'cwd')} {text}"), "assistant", text
+            row, plan_key(f"{name_field(self._context, 'cwd')} {text}"), "assistant", text
         )
 
     def _emit_message(
@@ -225,15 +236,15 @@ class ClaudeCodeReader:
         time: datetime | None = None,
     ) -> list[Item]:
         self._message_count += 1
-        branch = name(self._context, "gitBranch")
-        message = Said(
+        branch = name_field(self._context, "gitBranch")
+        message = LoggedMessage(
             key,
             role,
             text,
             time or self._clock.now(),
-            cwd=name(self._context, "cwd"),
+            cwd=name_field(self._context, "cwd"),
             branch=None if branch == _DETACHED else branch,
-            is_scripted=(name(self._context, "entrypoint") or "").startswith("sdk-"),
+            is_scripted=(name_field(self._context, "entrypoint") or "").startswith("sdk-"),
             private_words=private_words(raw_blocks, role),
         )
         return [*self._emit_preamble(row, text), message]
@@ -244,8 +255,8 @@ class ClaudeCodeReader:
         if not self._has_header:
             self._has_header = True
             session = self._session or _id_of(row) or digest(text).hex()
-            parent = name(part(row, "forkedFrom"), "sessionId")
-            items.append(Header("claude-code", session, self._cwd, False, parent))
+            parent = name_field(object_field(row, "forkedFrom"), "sessionId")
+            items.append(SessionHeader("claude-code", session, self._cwd, False, parent))
             self._repeats.enter(session)
         if self._turn_is_new:
             self._turn_is_new = False
@@ -264,21 +275,21 @@ class ClaudeCodeLookback:
 
     def is_rewound(self, row: Row) -> bool:
         """Whether the turn that this row opens was replaced by a later one."""
-        return name(row, "parentUuid") in self._parents
+        return name_field(row, "parentUuid") in self._parents
 
     def see(self, row: Row, *, is_kept_turn: bool) -> None:
-        self._parents.discard(name(row, "uuid") or "")
-        if is_kept_turn and (parent := name(row, "parentUuid")):
+        self._parents.discard(name_field(row, "uuid") or "")
+        if is_kept_turn and (parent := name_field(row, "parentUuid")):
             self._parents.add(parent)
 
 
 def _id_of(row: Row) -> str | None:
     # Some forks give the rows new ids, and name the old ones.
-    return name(part(row, "forkedFrom"), "messageUuid") or name(row, "uuid")
+    return name_field(object_field(row, "forkedFrom"), "messageUuid") or name_field(row, "uuid")
 
 
 def _is_human(row: Row) -> bool:
-    return part(row, "origin").get("kind") in (None, "human")
+    return object_field(row, "origin").get("kind") in (None, "human")
 
 
 def _is_result(row: Row) -> bool:
@@ -286,6 +297,6 @@ def _is_result(row: Row) -> bool:
 
 
 def _blocks(row: Row, kind: str) -> list[Row]:
-    content = part(row, "message").get("content")
+    content = object_field(row, "message").get("content")
     blocks = content if isinstance(content, list) else ()
     return [x for x in blocks if isinstance(x, dict) and x.get("type") == kind]

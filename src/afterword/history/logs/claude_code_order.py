@@ -4,12 +4,12 @@ from collections import deque
 from datetime import datetime
 from typing import NamedTuple
 
-from afterword.history.logs.fields import Row, name, texts, words
+from afterword.history.logs.fields import Row, message_text, name_field, texts
 
 _MAX_QUEUED = 100
 
 
-class Branches:
+class RewindDetector:
     """Detects rewinds: a prompt with the same parent row as an earlier one replaces that one.
 
     Parallel tool calls also share parents, but are not prompts.
@@ -27,7 +27,7 @@ class Branches:
 
     def rewound_by(self, row: Row, messages: int) -> int:
         """Return how many of the `messages` so far this prompt rewinds."""
-        uuid, parent = name(row, "uuid"), name(row, "parentUuid")
+        uuid, parent = name_field(row, "uuid"), name_field(row, "parentUuid")
         if uuid is None or "parentUuid" not in row:
             return 0
         # The host's own rows also begin a conversation that was cleared.
@@ -42,7 +42,7 @@ class Branches:
         return messages - before
 
 
-class Queued(NamedTuple):
+class QueuedPrompt(NamedTuple):
     """A prompt that was typed while the agent was working."""
 
     text: str
@@ -52,7 +52,7 @@ class Queued(NamedTuple):
     """The original text blocks, including the content of `<private>` tags."""
 
 
-class Queue:
+class PromptQueue:
     """Replays Claude Code's queue of prompts typed while the agent was working.
 
     A prompt leaves the queue as the next turn (`dequeue`), or goes to the model within the current
@@ -60,21 +60,23 @@ class Queue:
     """
 
     def __init__(self) -> None:
-        self._waiting: deque[Queued] = deque(maxlen=_MAX_QUEUED)
-        self._sent: deque[Queued] = deque(maxlen=_MAX_QUEUED)
+        self._waiting: deque[QueuedPrompt] = deque(maxlen=_MAX_QUEUED)
+        self._sent: deque[QueuedPrompt] = deque(maxlen=_MAX_QUEUED)
 
     def __bool__(self) -> bool:
         return bool(self._sent)
 
-    def operate(self, row: Row, time: datetime) -> None:
+    def apply_operation(self, row: Row, time: datetime) -> None:
         """Apply a `queue-operation` row."""
         typed = texts(row.get("content")) or []
-        text = words(typed, "user")
+        text = message_text(typed, "user")
         operation = row.get("operation")
         if operation == "enqueue":
             # A slash command waits for the end of the turn.
             if text and not _is_command(text):
-                self._waiting.append(Queued(text, name(row, "timestamp") or "", time, typed))
+                self._waiting.append(
+                    QueuedPrompt(text, name_field(row, "timestamp") or "", time, typed)
+                )
         elif operation == "remove":
             sent = [x for x in self._waiting if x.text == text or "content" not in row]
             self._sent += (each._replace(time=time) for each in sent)
@@ -90,7 +92,7 @@ class Queue:
         self._sent = _without(self._sent, [x for x in self._sent if x.text in text][:1])
         self._waiting = _without(self._waiting, [x for x in self._waiting if x.text == text][:1])
 
-    def take_sent(self, before: datetime | None = None) -> list[Queued]:
+    def take_sent(self, before: datetime | None = None) -> list[QueuedPrompt]:
         """Pop the prompts that were sent mid-turn, or only those sent by the time `before`.
 
         Queue rows can be written ahead of earlier replies, so a prompt waits for a later reply.
@@ -104,5 +106,5 @@ def _is_command(text: str) -> bool:
     return text.startswith("/") and "/" not in text.split()[0][1:]
 
 
-def _without(queue: deque[Queued], removed: list[Queued]) -> deque[Queued]:
+def _without(queue: deque[QueuedPrompt], removed: list[QueuedPrompt]) -> deque[QueuedPrompt]:
     return deque((x for x in queue if x not in removed), _MAX_QUEUED) if removed else queue

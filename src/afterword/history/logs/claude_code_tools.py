@@ -2,9 +2,17 @@
 
 import re
 
-from afterword.history.logs.calls import Calls, Recent, dialog
+from afterword.history.logs.calls import BoundedMap, CallTracker, dialog
 from afterword.history.logs.events import Item, Outcome, Role
-from afterword.history.logs.fields import Row, name, objects, part, string, texts, unreadable
+from afterword.history.logs.fields import (
+    Row,
+    malformed_row_gap,
+    name_field,
+    object_field,
+    objects,
+    string,
+    texts,
+)
 
 _SHELLS = ("Bash", "PowerShell")
 _PATH_FIELDS: dict[str | None, str] = {
@@ -29,23 +37,27 @@ _ANSWERED = r"(?:User has answered your questions|Your questions have been answe
 _ANSWER = r'(?s)"([^"]{1,2000})"="(.{1,20000}?)"(?=, "|\.\s*\Z|\. You can now| user notes: |\Z)'
 
 
-class Tools:
+class ClaudeCodeTools:
     """Extracts commands, edits, plans and dialogs from one transcript's tool blocks."""
 
     def __init__(self) -> None:
-        self._calls = Calls()
-        self._names: Recent[str | None] = Recent()
+        self._calls = CallTracker()
+        self._names: BoundedMap[str | None] = BoundedMap()
         # A quick call's result can be logged a few rows before the call.
-        self._early_results: Recent[tuple[Row, Row]] = Recent(_MAX_EARLY_RESULTS)
+        self._early_results: BoundedMap[tuple[Row, Row]] = BoundedMap(_MAX_EARLY_RESULTS)
 
     def use(self, block: Row, cwd: str | None) -> list[Item]:
         """Return the commands or edits of a `tool_use` block."""
-        tool, call_id, arguments = name(block, "name"), name(block, "id"), block.get("input")
+        tool, call_id, arguments = (
+            name_field(block, "name"),
+            name_field(block, "id"),
+            block.get("input"),
+        )
         self._names.put(call_id, tool)
         if tool not in _SHELLS and tool not in _PATH_FIELDS:
             return []
         if not isinstance(arguments, dict):
-            return [unreadable("tool_use")]
+            return [malformed_row_gap("tool_use")]
         if tool in _SHELLS:
             calls = self._calls.command(call_id, arguments.get("command"), cwd)
         else:
@@ -56,11 +68,11 @@ class Tools:
 
     def result(self, row: Row, block: Row) -> list[tuple[Role, str]]:
         """Record the call's outcome, and return the messages of its dialog, if any."""
-        call_id = name(block, "tool_use_id")
+        call_id = name_field(block, "tool_use_id")
         if self._names.get(call_id) is None:
             self._early_results.put(call_id, (row, block))
         output = "\n".join(texts(block.get("content")) or ())
-        decision = part(row, "permissionDecision")
+        decision = object_field(row, "permissionDecision")
         if not block.get("is_error"):
             if not re.match(_IN_BACKGROUND, output):
                 self._calls.finish(call_id, "ok", output)
@@ -82,20 +94,24 @@ class Tools:
         Some releases log the plan in the call, and others only in its result.
         """
         if block.get("type") == "tool_use":
-            return string(part(block, "input").get("plan")) if block.get("name") == _PLAN else ""
-        is_plan = self._names.get(name(block, "tool_use_id")) == _PLAN
-        return string(part(row, "toolUseResult").get("plan")) if is_plan else ""
+            return (
+                string(object_field(block, "input").get("plan"))
+                if block.get("name") == _PLAN
+                else ""
+            )
+        is_plan = self._names.get(name_field(block, "tool_use_id")) == _PLAN
+        return string(object_field(row, "toolUseResult").get("plan")) if is_plan else ""
 
 
 def _answers(row: Row, output: str) -> list[tuple[Role, str]]:
-    result = part(row, "toolUseResult")
-    answers = part(result, "answers")
+    result = object_field(row, "toolUseResult")
+    answers = object_field(result, "answers")
     if not answers and re.match(_ANSWERED, output):
         answers = dict(re.findall(_ANSWER, output[:_ANSWERS_CHARACTERS]))
     questions = {string(each.get("question")): each for each in objects(result.get("questions"))}
     messages = []
     for question, answer in answers.items():
-        notes = part(part(result, "annotations"), question).get("notes")
+        notes = object_field(object_field(result, "annotations"), question).get("notes")
         chosen = answer if isinstance(answer, list) else [answer]
         messages += dialog(questions.get(question, {"question": question}), [*chosen, notes])
     return messages

@@ -9,23 +9,32 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from afterword.history.logs.codex_tools import Tools
-from afterword.history.logs.events import Gap, Header, Item, Misread, Rewind, Role, Said, TurnStart
+from afterword.history.logs.codex_tools import CodexTools
+from afterword.history.logs.events import (
+    Item,
+    LogGap,
+    LoggedMessage,
+    Misparsed,
+    Rewind,
+    Role,
+    SessionHeader,
+    TurnStart,
+)
 from afterword.history.logs.fields import (
-    Clock,
     Row,
-    name,
-    part,
+    RowClock,
+    malformed_row_gap,
+    message_text,
+    name_field,
+    object_field,
     private_words,
     string,
     texts,
-    unknown,
-    unreadable,
-    words,
+    unknown_type_gap,
 )
-from afterword.history.logs.format_1 import former_words
+from afterword.history.logs.format_1 import text_in_format_1
 from afterword.history.logs.known_types import CODEX_EVENTS, CODEX_ITEMS, CODEX_ROWS
-from afterword.history.logs.message_keys import Repeats, digest, subkey
+from afterword.history.logs.message_keys import RepeatCounter, digest, subkey
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _EVENT_ROLES: dict[str | None, Role] = {"user_message": "user", "agent_message": "assistant"}
@@ -50,7 +59,7 @@ def request_in(prompt: str) -> str:
 class CodexReader:
     """Parses a rollout's rows, in order, into items."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: RowClock) -> None:
         self._clock = clock
         self._has_header = False
         self._forked_at: datetime | None = None
@@ -59,10 +68,10 @@ class CodexReader:
         self._turn: str | None = None
         self._turn_is_open = False
         self._turn_is_new = True
-        self._repeats = Repeats()
+        self._repeats = RepeatCounter()
         # Messages of this turn seen in one form only, by (is an item, digest).
         self._unpaired: Counter[tuple[bool, bytes]] = Counter()
-        self._tools = Tools()
+        self._tools = CodexTools()
         self._session: str | None = None
         self._cwd: str | None = None
         self._branch: str | None = None
@@ -78,22 +87,22 @@ class CodexReader:
     @staticmethod
     def opens_turn(row: Row) -> bool:
         """Whether reading can begin at this row, after the header, and give the same keys."""
-        event = part(row, "payload")
+        event = object_field(row, "payload")
         is_start = event.get("type") in ("task_started", "turn_started")
-        return is_start and re.fullmatch(_UUID, name(event, "turn_id") or "") is not None
+        return is_start and re.fullmatch(_UUID, name_field(event, "turn_id") or "") is not None
 
     @staticmethod
     def tools_called(row: Row) -> list[str]:
-        item = part(row, "payload")
-        kind = name(item, "type") or ""
-        if kind == "item_completed" and part(item, "item").get("type") == "McpToolCall":
-            return [name(part(item, "item"), "tool") or kind]
+        item = object_field(row, "payload")
+        kind = name_field(item, "type") or ""
+        if kind == "item_completed" and object_field(item, "item").get("type") == "McpToolCall":
+            return [name_field(object_field(item, "item"), "tool") or kind]
         is_call = row.get("type") == "response_item" and kind.endswith("_call")
-        return [name(item, "name") or kind] if is_call else []
+        return [name_field(item, "name") or kind] if is_call else []
 
     def read(self, row: Row) -> list[Item]:
         self._clock.see(row.get("timestamp"))
-        kind, payload = name(row, "type"), part(row, "payload")
+        kind, payload = name_field(row, "type"), object_field(row, "payload")
         if kind == "event_msg":
             return self._parse_event(payload)
         if kind == "session_meta":
@@ -101,35 +110,39 @@ class CodexReader:
         if kind == "response_item":
             return self._parse_response(payload)
         if kind == "turn_context":
-            self._cwd = name(payload, "cwd") or self._cwd
-        return [] if kind in CODEX_ROWS else [unknown(kind)]
+            self._cwd = name_field(payload, "cwd") or self._cwd
+        return [] if kind in CODEX_ROWS else [unknown_type_gap(kind)]
 
     def finish(self) -> list[Item]:
         if self._has_replies and not self._has_messages:
             return [
-                Gap("unsupported format", "the Codex rollout has its messages in no known form")
+                LogGap("unsupported format", "the Codex rollout has its messages in no known form")
             ]
         return []
 
     def _parse_meta(self, meta: Row) -> list[Item]:
-        session, forked_from = name(meta, "id"), name(meta, "forked_from_id")
+        session, forked_from = name_field(meta, "id"), name_field(meta, "forked_from_id")
         if session is None:
-            return [unreadable("session_meta")]
+            return [malformed_row_gap("session_meta")]
         # A fork replays its ancestors' headers, the oldest last, and then their messages.
         if not self._has_messages and self._turn is None:
             self._repeats.enter(forked_from or session)
         if session == (self._session or session):
-            self._session, self._branch = session, name(part(meta, "git"), "branch")
+            self._session, self._branch = session, name_field(object_field(meta, "git"), "branch")
         if self._has_header:
             return []
         self._has_header = True
         self._is_scripted = meta.get("source") == "exec"
         if forked_from:
             self._forked_at = self._clock.now()
-        source = part(meta, "source")
-        spawn = part(part(source, "subagent"), "thread_spawn")
-        parent = name(spawn, "parent_thread_id") or forked_from
-        return [Header("codex", session, name(meta, "cwd"), is_subagent_source(source), parent)]
+        source = object_field(meta, "source")
+        spawn = object_field(object_field(source, "subagent"), "thread_spawn")
+        parent = name_field(spawn, "parent_thread_id") or forked_from
+        return [
+            SessionHeader(
+                "codex", session, name_field(meta, "cwd"), is_subagent_source(source), parent
+            )
+        ]
 
     def _parse_response(self, item: Row) -> list[Item]:
         self._has_replies |= item.get("role") == "assistant"
@@ -138,8 +151,8 @@ class CodexReader:
         items: list[Item] = []
         if item.get("type") in _OUTPUTS:
             for number, (role, text) in enumerate(self._tools.output(item)):
-                key = subkey(name(item, "call_id") or "", str(number))
-                items += self._emit_message(key, role, words([text], role), [text])
+                key = subkey(name_field(item, "call_id") or "", str(number))
+                items += self._emit_message(key, role, message_text([text], role), [text])
         return items
 
     def _rollback(self, turns: object) -> list[Item]:
@@ -160,14 +173,14 @@ class CodexReader:
         if kind in ("patch_apply_end", "FileChange"):
             return self._emit_calls(self._tools.patch_ended(call_id, item, self._cwd))
         if kind == "Plan":
-            plan = words([string(item.get("text"))], "assistant")
+            plan = message_text([string(item.get("text"))], "assistant")
             return self._emit_message(subkey(self._repeats.scope, "plan"), "assistant", plan)
         return self._rollback(item.get("num_turns")) if kind == "thread_rolled_back" else []
 
     def _parse_event(self, event: Row) -> list[Item]:
-        kind, turn = name(event, "type"), name(event, "turn_id")
+        kind, turn = name_field(event, "type"), name_field(event, "turn_id")
         if kind in CODEX_EVENTS:
-            return self._parse_completed(kind, name(event, "call_id"), event, turn)
+            return self._parse_completed(kind, name_field(event, "call_id"), event, turn)
         if kind in _EVENT_ROLES:
             if event.get("kind") in ("user_instructions", "environment_context"):
                 return []
@@ -175,21 +188,21 @@ class CodexReader:
                 _EVENT_ROLES[kind], event.get("message"), turn, is_item=False
             )
         if kind == "item_completed":
-            item = part(event, "item")
-            item_kind = name(item, "type")
+            item = object_field(event, "item")
+            item_kind = name_field(item, "type")
             if item_kind in _ITEM_ROLES:
                 role = _ITEM_ROLES[item_kind]
                 return self._parse_message(role, item.get("content"), turn, is_item=True)
             if item_kind in CODEX_ITEMS:
-                return self._parse_completed(item_kind, name(item, "id"), item, turn)
-            return [unknown(item_kind, kind)]
+                return self._parse_completed(item_kind, name_field(item, "id"), item, turn)
+            return [unknown_type_gap(item_kind, kind)]
         if kind in ("task_started", "turn_started"):
             self._enter_turn(turn)
             self._turn_is_open = self._turn_is_new = True
         elif kind in ("task_complete", "turn_complete", "turn_aborted"):
             self._turn_is_open = False
         else:
-            return [unknown(kind, "event_msg")]
+            return [unknown_type_gap(kind, "event_msg")]
         self._unpaired.clear()
         return []
 
@@ -198,8 +211,8 @@ class CodexReader:
     ) -> list[Item]:
         blocks = texts(content)
         if blocks is None:
-            return [unreadable(f"{role} message")]
-        text, format_1_text = words(blocks, role), former_words(blocks)
+            return [malformed_row_gap(f"{role} message")]
+        text, format_1_text = message_text(blocks, role), text_in_format_1(blocks)
         if role == "user":
             text, format_1_text = request_in(text), request_in(format_1_text)
         if not (text or format_1_text):
@@ -220,8 +233,10 @@ class CodexReader:
         items = self._emit_preamble(text or format_1_text)
         if format_1_text and format_1_text != text:
             items.append(
-                Misread(
-                    Said(self._repeats.key(role, format_1_text), role, format_1_text, self._time())
+                Misparsed(
+                    LoggedMessage(
+                        self._repeats.key(role, format_1_text), role, format_1_text, self._time()
+                    )
                 )
             )
         if text and role == "user":
@@ -235,12 +250,12 @@ class CodexReader:
             return []
         self._message_count += 1
         context = self._cwd, self._branch, self._is_scripted
-        message = Said(key, role, text, self._time(), None, *context)
+        message = LoggedMessage(key, role, text, self._time(), None, *context)
         message.private_words = private_words(raw_blocks, role)
         return [*self._emit_preamble(text), message]
 
     def _emit_calls(self, calls: list[Item]) -> list[Item]:
-        if not calls or isinstance(calls[0], Gap):
+        if not calls or isinstance(calls[0], LogGap):
             return calls
         return self._emit_preamble("") + calls if self._has_header else []
 
@@ -251,7 +266,7 @@ class CodexReader:
             self._has_header = True
             session = self._repeats.scope or digest(f"{self._clock.now()} {text}").hex()
             self._repeats.enter(session)
-            items.append(Header("codex", session, None))
+            items.append(SessionHeader("codex", session, None))
         if self._turn_is_new:
             self._turn_is_new = False
             items.append(TurnStart())
@@ -290,7 +305,7 @@ class CodexLookback:
         return self.is_open()
 
     def see(self, row: Row, *, is_kept_turn: bool) -> None:
-        event = part(row, "payload")
+        event = object_field(row, "payload")
         if event.get("type") == "thread_rolled_back" and isinstance(event.get("num_turns"), int):
             self._turns += max(event["num_turns"], 0)
         elif is_kept_turn and self._turns:

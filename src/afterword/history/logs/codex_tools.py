@@ -4,9 +4,17 @@ import re
 import shlex
 from pathlib import PurePosixPath
 
-from afterword.history.logs.calls import Calls, Recent, dialog
+from afterword.history.logs.calls import BoundedMap, CallTracker, dialog
 from afterword.history.logs.events import Item, Role
-from afterword.history.logs.fields import Row, json_object, name, objects, part, string, unreadable
+from afterword.history.logs.fields import (
+    Row,
+    json_object,
+    malformed_row_gap,
+    name_field,
+    object_field,
+    objects,
+    string,
+)
 from afterword.text.shell_commands import patched_paths
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec")
@@ -17,35 +25,37 @@ _SANDBOX_DENIAL = r'(?s)exec_command failed for .*?aggregated_output: StreamOutp
 _HEADER_CHARACTERS = 32 * 1024
 
 
-class Tools:
+class CodexTools:
     """Extracts commands, edits and dialogs from one rollout's tool calls."""
 
     def __init__(self) -> None:
-        self._calls = Calls()
+        self._calls = CallTracker()
         # A command that outlasts its call is polled by `write_stdin`, under its process's id.
-        self._started_by: Recent[str | None] = Recent()
-        self._polled: Recent[str | None] = Recent()
-        self._questions: Recent[list[Row]] = Recent()
+        self._started_by: BoundedMap[str | None] = BoundedMap()
+        self._polled: BoundedMap[str | None] = BoundedMap()
+        self._questions: BoundedMap[list[Row]] = BoundedMap()
 
     def call(self, item: Row, cwd: str | None) -> list[Item]:
         """Return the commands or edits of a tool call."""
-        tool, call_id = name(item, "name"), name(item, "call_id")
+        tool, call_id = name_field(item, "name"), name_field(item, "call_id")
         if item.get("type") == "local_shell_call":
-            return self._calls.command(call_id, _command(part(item, "action").get("command")), cwd)
+            return self._calls.command(
+                call_id, _command(object_field(item, "action").get("command")), cwd
+            )
         if tool not in _TOOLS:
             return []
         arguments = (
             {"input": item["input"]} if "input" in item else json_object(item.get("arguments"))
         )
         if arguments is None:
-            return [unreadable("function_call")]
+            return [malformed_row_gap("function_call")]
         if tool == "write_stdin":
             self._polled.put(call_id, self._started_by.get(str(arguments.get("session_id"))))
             return []
         if tool == "request_user_input":
             self._questions.put(call_id, objects(arguments.get("questions")))
             return []
-        if workdir := name(arguments, "workdir"):
+        if workdir := name_field(arguments, "workdir"):
             cwd = str(PurePosixPath(cwd or "", workdir)) if ":" not in workdir[:2] else workdir
         if tool == "apply_patch":
             return self._calls.edits(call_id, patched_paths(string(arguments.get("input"))), cwd)
@@ -55,14 +65,14 @@ class Tools:
 
     def output(self, item: Row) -> list[tuple[Role, str]]:
         """Record the call's outcome, and return the messages of its dialog, if any."""
-        call_id, output = name(item, "call_id"), item.get("output")
+        call_id, output = name_field(item, "call_id"), item.get("output")
         if questions := self._questions.get(call_id):
-            answers = part(json_object(output) or {}, "answers")
+            answers = object_field(json_object(output) or {}, "answers")
             return [
                 message for each in questions for message in dialog(each, _answers(answers, each))
             ]
         polled = self._polled.get(call_id)
-        if self._calls.awaits(polled or call_id):
+        if self._calls.is_pending(polled or call_id):
             if not isinstance(output, str):
                 output = "\n".join(string(each.get("text")) for each in objects(output))
             self._parse_outcome(polled or call_id, output, is_poll=bool(polled))
@@ -84,7 +94,9 @@ class Tools:
 
     def patch_ended(self, call_id: str | None, end: Row, cwd: str | None) -> list[Item]:
         is_new = call_id is not None and not self._calls.has(call_id)
-        items = self._calls.edits(call_id, list(part(end, "changes")), cwd) if is_new else []
+        items = (
+            self._calls.edits(call_id, list(object_field(end, "changes")), cwd) if is_new else []
+        )
         if end.get("status") == "declined":
             self._record_declined(call_id, end)
         else:
@@ -94,7 +106,7 @@ class Tools:
 
     def _parse_outcome(self, call_id: str | None, output: str, *, is_poll: bool) -> None:
         wrapped = json_object(output) if output.startswith('{"output"') else None
-        if wrapped and isinstance(code := part(wrapped, "metadata").get("exit_code"), int):
+        if wrapped and isinstance(code := object_field(wrapped, "metadata").get("exit_code"), int):
             return self._record_exit(call_id, code, string(wrapped["output"]))
         start = output[:_HEADER_CHARACTERS].replace("\nOutput:\nExit code: ", "\nExit code: ", 1)
         if status := re.search(_STATUS, start.partition("\nOutput:\n")[0]):
@@ -102,7 +114,7 @@ class Tools:
             if status[1]:
                 return self._record_exit(call_id, int(status[1]), printed)
             self._started_by.put(status[2], call_id)
-            self._calls.printed(call_id, printed)
+            self._calls.append_output(call_id, printed)
         elif denial := re.match(_SANDBOX_DENIAL, start):
             printed = denial[1].partition('\\", truncated_after_lines')[0]
             self._calls.finish(call_id, "failed", re.sub(r"\\+n", "\n", printed).replace("\\", ""))
@@ -134,7 +146,7 @@ def _command(value: object) -> str:
 
 
 def _answers(answers: Row, question: Row) -> list[str]:
-    chosen = part(answers, string(question.get("id"))).get("answers")
+    chosen = object_field(answers, string(question.get("id"))).get("answers")
     return (
         [string(x).removeprefix("user_note: ") for x in chosen] if isinstance(chosen, list) else []
     )

@@ -18,7 +18,7 @@ GapReason = Literal[
 
 
 @dataclass(frozen=True)
-class Header:
+class SessionHeader:
     """Identifies the session that a log belongs to."""
 
     host: Host
@@ -33,7 +33,7 @@ class Header:
 
 
 @dataclass(slots=True)
-class Said:
+class LoggedMessage:
     """A message of the person or the assistant, as parsed from a session log."""
 
     key: str
@@ -76,10 +76,10 @@ class Rewind:
 
 
 @dataclass(frozen=True)
-class Misread:
+class Misparsed:
     """The message that library format 1 stored for a row now parsed differently, or not at all."""
 
-    said: Said
+    message: LoggedMessage
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class TurnStart:
 
 
 @dataclass(frozen=True)
-class Gap:
+class LogGap:
     """A part of a log that could not be parsed."""
 
     reason: GapReason
@@ -97,4 +97,4 @@ class Gap:
     line: int | None = None
 
 
-Item = Header | TurnStart | Said | Call | Rewind | Misread | Gap
+Item = SessionHeader | TurnStart | LoggedMessage | Call | Rewind | Misparsed | LogGap

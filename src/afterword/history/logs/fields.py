@@ -9,10 +9,10 @@ from datetime import datetime
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.history.logs.events import Gap, Role
+from afterword.history.logs.events import LogGap, Role
 from afterword.text.host_text import without_host_markup
-from afterword.text.private_words import hashes_in
-from afterword.text.prompt_directives import typed_words
+from afterword.text.private_words import private_word_hashes
+from afterword.text.prompt_directives import storable_text
 from afterword.text.timestamps import parse_time
 
 Row = Mapping[str, Any]
@@ -22,7 +22,7 @@ _TYPE_CHARACTERS = 80
 _STAMPS_KEPT = 16
 
 
-class Clock:
+class RowClock:
     """Tracks the latest valid row timestamp. Parses lazily, since most rows have no message."""
 
     def __init__(self, start: datetime) -> None:
@@ -41,17 +41,17 @@ class Clock:
         return self._time
 
 
-def part(row: Row, field: str) -> Row:
+def object_field(row: Row, field: str) -> Row:
     """Return a field that is an object, or else an empty one."""
     value = row.get(field)
     return value if isinstance(value, dict) else {}
 
 
-def name(row: Row, field: str) -> str | None:
+def name_field(row: Row, field: str) -> str | None:
     """Return a field that is a storable id, type or path, or else None."""
     value = row.get(field)
     if isinstance(value, str) and 0 < len(value) <= _NAME_CHARACTERS and "\0" not in value:
-        return value if value.isascii() else encodable(value)
+        return value if value.isascii() else replace_surrogates(value)
     return None
 
 
@@ -62,7 +62,7 @@ def objects(value: object) -> list[Row]:
 
 def string(value: object) -> str:
     """Return a string made valid for UTF-8, or "" for any other value."""
-    return encodable(value) if isinstance(value, str) else ""
+    return replace_surrogates(value) if isinstance(value, str) else ""
 
 
 def json_object(value: object) -> Row | None:
@@ -90,32 +90,34 @@ def texts(content: object) -> list[str] | None:
     return found
 
 
-def words(blocks: Iterable[str], role: Role) -> str:
+def message_text(blocks: Iterable[str], role: Role) -> str:
     """Join the blocks into a message's text, without host markup or private parts. May be ""."""
-    clean = typed_words if role == "user" else without_host_markup
-    return encodable("\n\n".join(filter(None, (clean(text).strip() for text in blocks))))
+    clean = storable_text if role == "user" else without_host_markup
+    return replace_surrogates("\n\n".join(filter(None, (clean(text).strip() for text in blocks))))
 
 
 def private_words(blocks: Iterable[str], role: Role) -> frozenset[str]:
     """Return the hashes of the words that the person put in `<private>` tags."""
-    return frozenset[str]().union(*map(hashes_in, blocks)) if role == "user" else frozenset()
+    return (
+        frozenset[str]().union(*map(private_word_hashes, blocks)) if role == "user" else frozenset()
+    )
 
 
-def unknown(kind: str | None, within: str = "") -> Gap:
+def unknown_type_gap(kind: str | None, within: str = "") -> LogGap:
     """Return the gap for a row of an unknown or missing type."""
     if kind is None:
-        return Gap("malformed row", "the row has no type")
+        return LogGap("malformed row", "the row has no type")
     # Anything but an identifier could be conversation text.
     shown = kind[:_TYPE_CHARACTERS] if re.fullmatch(r"[\w./:@-]+", kind, re.ASCII) else "(unnamed)"
-    return Gap("unknown event", f"{within}/{shown}" if within else shown)
+    return LogGap("unknown event", f"{within}/{shown}" if within else shown)
 
 
-def unreadable(kind: str) -> Gap:
+def malformed_row_gap(kind: str) -> LogGap:
     """Return the gap for a row that lacks the fields of its type."""
-    return Gap("malformed row", f"the {kind} row does not have the expected fields")
+    return LogGap("malformed row", f"the {kind} row does not have the expected fields")
 
 
-def encodable(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """Replace lone surrogates, which UTF-8 cannot encode.
 
     JavaScript hosts produce them by cutting strings inside surrogate pairs.

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterable
 
-from afterword.history.logs.fields import encodable
+from afterword.history.logs.fields import replace_surrogates
 from afterword.text.host_text import APPENDED_TAGS, HOST_OPENING, LINE_TAGS
 
 _OPENING_TAG = rf"<({'|'.join(APPENDED_TAGS + LINE_TAGS)})(?: [^<>]{{0,200}})?>"
 
 
-def former_words(blocks: Iterable[str]) -> str:
+def text_in_format_1(blocks: Iterable[str]) -> str:
     """Return the message text that format 1 extracted from these blocks."""
     stripped = (_without_elements(text).strip() for text in blocks)
     kept = (re.sub(HOST_OPENING, "", x) if x.startswith(("<", "[")) else x for x in stripped)
-    return encodable("\n\n".join(filter(None, kept)))
+    return replace_surrogates("\n\n".join(filter(None, kept)))
 
 
 def _without_elements(text: str) -> str:

@@ -6,23 +6,31 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from afterword.history.logs.calls import Calls, Recent, dialog
-from afterword.history.logs.events import Gap, Header, Item, Misread, Role, Said, TurnStart
+from afterword.history.logs.calls import BoundedMap, CallTracker, dialog
+from afterword.history.logs.events import (
+    Item,
+    LogGap,
+    LoggedMessage,
+    Misparsed,
+    Role,
+    SessionHeader,
+    TurnStart,
+)
 from afterword.history.logs.fields import (
-    Clock,
     Row,
+    RowClock,
     json_object,
-    name,
+    malformed_row_gap,
+    message_text,
+    name_field,
+    object_field,
     objects,
-    part,
     private_words,
     string,
     texts,
-    unknown,
-    unreadable,
-    words,
+    unknown_type_gap,
 )
-from afterword.history.logs.format_1 import former_words
+from afterword.history.logs.format_1 import text_in_format_1
 from afterword.history.logs.known_types import HARNESS_BOOKKEEPING
 from afterword.history.logs.message_keys import subkey
 
@@ -62,10 +70,10 @@ def harness_items(event: Mapping[str, Any]) -> list[Item]:
 class HarnessReader:
     """Parses a Harness session log: its header row, then its events."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: RowClock) -> None:
         self._clock = clock
         self._has_header = False
-        self._pending_header: Header | None = None
+        self._pending_header: SessionHeader | None = None
         self._events = HarnessEvents(clock)
 
     @staticmethod
@@ -76,23 +84,28 @@ class HarnessReader:
     def read(self, row: Row) -> list[Item]:
         if self._has_header:
             items = self._events.read(row)
-            return [*self.finish(), *items] if any(not isinstance(x, Gap) for x in items) else items
-        session = name(row, "id")
+            return (
+                [*self.finish(), *items] if any(not isinstance(x, LogGap) for x in items) else items
+            )
+        session = name_field(row, "id")
         if row.get("type") != "session" or session is None:
             # Only the header tells the person's words from a subagent's task.
-            return [Gap("unsupported format", "the Harness log has no readable header")]
+            return [LogGap("unsupported format", "the Harness log has no readable header")]
         self._has_header = True
         self._clock.see(row.get("createdAt"))
         is_subagent = row.get("origin") == "subagent"
-        cwd, parent = name(row, "cwd"), name(row, "parentSession")
-        header = Header("dsh", session, cwd, is_subagent, parent, created=self._clock.now())
+        cwd, parent = name_field(row, "cwd"), name_field(row, "parentSession")
+        header = SessionHeader("dsh", session, cwd, is_subagent, parent, created=self._clock.now())
         version = row.get("version")
         if version in _FORMATS:
             self._pending_header = header
             return []
         number = f"{version}"[:10] if isinstance(version, int) else "(unnumbered)"
         known = ", ".join(map(str, _FORMATS))
-        return [header, Gap("unsupported format", f"Harness format {number}; {known} can be read")]
+        return [
+            header,
+            LogGap("unsupported format", f"Harness format {number}; {known} can be read"),
+        ]
 
     def finish(self) -> list[Item]:
         """Emit the header if it is still pending.
@@ -106,67 +119,67 @@ class HarnessReader:
 class HarnessEvents:
     """Parses one session's events, in order, into items."""
 
-    def __init__(self, clock: Clock | None = None) -> None:
+    def __init__(self, clock: RowClock | None = None) -> None:
         self._clock = clock
         self.cwd: str | None = None
         self._lacks_plugin = False
-        self._calls = Calls()
-        self._tools: Recent[str | None] = Recent()
-        self._questions: Recent[list[Row]] = Recent()
+        self._calls = CallTracker()
+        self._tools: BoundedMap[str | None] = BoundedMap()
+        self._questions: BoundedMap[list[Row]] = BoundedMap()
 
     def read(self, event: Row) -> list[Item]:
-        clock = self._clock or Clock(datetime.now(UTC))
+        clock = self._clock or RowClock(datetime.now(UTC))
         clock.see(event.get("time"))
-        kind, data = name(event, "type"), part(event, "data")
+        kind, data = name_field(event, "type"), object_field(event, "data")
         if kind == "turn/start":
             return [TurnStart()]
         if kind == "assistant/message":
-            return self._parse_message(kind, part(data, "message"), "assistant", clock)
+            return self._parse_message(kind, object_field(data, "message"), "assistant", clock)
         if kind == "user/message":
-            source = name(part(data, "source"), "kind")
+            source = name_field(object_field(data, "source"), "kind")
             if source is None:
-                return [unreadable(kind)]
+                return [malformed_row_gap(kind)]
             return self._parse_message(kind, data, "user", clock) if source == "user" else []
         if kind == "tool/call":
-            return self._parse_call(name(data, "callId"), data, clock)
+            return self._parse_call(name_field(data, "callId"), data, clock)
         if kind == "tool/result":
-            message = part(data, "message")
+            message = object_field(data, "message")
             # Before format 4, the result is a block of the message.
             nested = [x for x in objects(message.get("content")) if x.get("type") == "tool-result"]
             result = nested[0] if nested else message
-            return self._parse_result(name(result, "toolCallId"), result, clock)
+            return self._parse_result(name_field(result, "toolCallId"), result, clock)
         if kind in _DISPATCHES:
-            call_id = name(data, "subCallId")
+            call_id = name_field(data, "subCallId")
             return self._parse_call(call_id, data, clock) + self._parse_result(call_id, data, clock)
         if kind == "working-directory/change":
-            self.cwd = name(data, "cwd")
+            self.cwd = name_field(data, "cwd")
         elif system_prompt := _system_prompt(kind, data):
             self._lacks_plugin = not has_plugin_rules(system_prompt)
-        return [] if kind in HARNESS_BOOKKEEPING else [unknown(kind)]
+        return [] if kind in HARNESS_BOOKKEEPING else [unknown_type_gap(kind)]
 
-    def _parse_message(self, kind: str, message: Row, role: Role, clock: Clock) -> list[Item]:
+    def _parse_message(self, kind: str, message: Row, role: Role, clock: RowClock) -> list[Item]:
         blocks = texts(message.get("content"))
         if blocks is None:
-            return [unreadable(kind)]
-        text, format_1_text = words(blocks, role), former_words(blocks)
+            return [malformed_row_gap(kind)]
+        text, format_1_text = message_text(blocks, role), text_in_format_1(blocks)
         # Not `seq`, which a migration renumbers.
-        key = name(message, "id") or clock.now().isoformat()
+        key = name_field(message, "id") or clock.now().isoformat()
         items: list[Item] = []
         if format_1_text and format_1_text != text:
-            items.append(Misread(Said(key, role, format_1_text, clock.now())))
+            items.append(Misparsed(LoggedMessage(key, role, format_1_text, clock.now())))
         return items + self._emit_message(key, role, text, clock, blocks)
 
-    def _parse_call(self, call_id: str | None, call: Row, clock: Clock) -> list[Item]:
-        tool = name(call, "name")
+    def _parse_call(self, call_id: str | None, call: Row, clock: RowClock) -> list[Item]:
+        tool = name_field(call, "name")
         self._tools.put(call_id, tool)
         if tool not in (*_SHELLS, *_PATH_FIELDS, _QUESTION, _PLAN):
             return []
         if (arguments := json_object(call.get("arguments"))) is None:
-            return [unreadable("tool/call")]
+            return [malformed_row_gap("tool/call")]
         if tool in _SHELLS:
             return self._calls.command(call_id, arguments.get("command"), self.cwd)
         if tool == _PLAN:
-            plan = words([string(arguments.get("plan"))], "assistant")
+            plan = message_text([string(arguments.get("plan"))], "assistant")
             return self._emit_message(subkey(call_id or "", "plan"), "assistant", plan, clock)
         if tool == _QUESTION:
             self._questions.put(call_id, objects(arguments.get("questions")))
@@ -174,7 +187,7 @@ class HarnessEvents:
             return self._calls.edits(call_id, [arguments.get(_PATH_FIELDS[tool])], self.cwd)
         return []
 
-    def _parse_result(self, call_id: str | None, result: Row, clock: Clock) -> list[Item]:
+    def _parse_result(self, call_id: str | None, result: Row, clock: RowClock) -> list[Item]:
         tool, output = self._tools.get(call_id), "\n".join(texts(result.get("content")) or ())
         messages: list[tuple[Role, str]] = []
         if questions := self._questions.get(call_id):
@@ -195,13 +208,15 @@ class HarnessEvents:
         items: list[Item] = []
         for number, (role, text) in enumerate(messages):
             key = subkey(call_id or "", str(number))
-            items += self._emit_message(key, role, words([text], role), clock, [text])
+            items += self._emit_message(key, role, message_text([text], role), clock, [text])
         return items
 
     def _emit_message(
-        self, key: str, role: Role, text: str, clock: Clock, raw_blocks: Sequence[str] = ()
+        self, key: str, role: Role, text: str, clock: RowClock, raw_blocks: Sequence[str] = ()
     ) -> list[Item]:
-        message = Said(key, role, text, clock.now(), cwd=self.cwd, lacks_plugin=self._lacks_plugin)
+        message = LoggedMessage(
+            key, role, text, clock.now(), cwd=self.cwd, lacks_plugin=self._lacks_plugin
+        )
         message.private_words = private_words(raw_blocks, role)
         return [message] if text else []
 
@@ -212,8 +227,8 @@ def _system_prompt(kind: str | None, data: Row) -> str:
     It is logged whole each time that it changes, in format 0 with the request's header.
     """
     if kind == "system/message":
-        return "".join(texts(part(data, "message").get("content")) or ())
-    return string(part(data, "header").get("system")) if kind == "request/header" else ""
+        return "".join(texts(object_field(data, "message").get("content")) or ())
+    return string(object_field(data, "header").get("system")) if kind == "request/header" else ""
 
 
 def _parse_answers(questions: list[Row], output: str) -> list[tuple[Role, str]]:

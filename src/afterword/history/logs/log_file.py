@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from afterword.errors import InvalidInput
-from afterword.history.logs.events import Gap
+from afterword.history.logs.events import LogGap
 from afterword.history.logs.fields import Row
 from afterword.text.jsonl import is_blank, parse_row, read_lines
 
@@ -21,12 +21,12 @@ _MAX_EXPANSION = 1000
 
 def read_rows(
     file: IO[bytes], progress: Callable[[int], None] | None = None
-) -> Iterator[tuple[int, Row | Gap]]:
+) -> Iterator[tuple[int, Row | LogGap]]:
     """Yield each line's number with its row, or with a gap if it cannot be parsed."""
     content = _DecompressedStream(file, progress)
     number = 0
     # Deferred, because only the end of the file shows whether the line was torn.
-    unparsed: tuple[int, Gap] | None = None
+    unparsed: tuple[int, LogGap] | None = None
     with io.BufferedReader(content, _READ_BYTES) as stream:
         for number, line in enumerate(read_lines(stream), 1):
             if unparsed:
@@ -38,13 +38,13 @@ def read_rows(
                 yield number, parse_row(line)
             except InvalidInput as error:
                 if line is None:
-                    yield number, Gap("oversized row", str(error))
+                    yield number, LogGap("oversized row", str(error))
                 elif b"{" in line[:8]:
-                    unparsed = number, Gap("malformed row", str(error))
+                    unparsed = number, LogGap("malformed row", str(error))
                 else:
-                    yield number, Gap("malformed row", str(error))
+                    yield number, LogGap("malformed row", str(error))
     if unparsed and content.ends_mid_line:
-        yield number, content.problem or Gap("torn row", "the last line is incomplete")
+        yield number, content.problem or LogGap("torn row", "the last line is incomplete")
         return
     if unparsed:
         yield unparsed
@@ -59,7 +59,7 @@ class _DecompressedStream(io.RawIOBase):
     """
 
     def __init__(self, file: IO[bytes], progress: Callable[[int], None] | None) -> None:
-        self.problem: Gap | None = None
+        self.problem: LogGap | None = None
         self.ends_mid_line = False
         self._file = file
         self._progress = progress
@@ -105,7 +105,7 @@ class _DecompressedStream(io.RawIOBase):
                     try:
                         piece = frame.decompress(feed)
                     except zstandard.ZstdError:
-                        self.problem = Gap("read failure", "the compressed data is damaged")
+                        self.problem = LogGap("read failure", "the compressed data is damaged")
                         return
                     feed = b""
                     if frame.eof:
@@ -118,8 +118,10 @@ class _DecompressedStream(io.RawIOBase):
                         bytes_out > _BASE_BYTE_LIMIT + bytes_in * _MAX_EXPANSION
                         or lines > _BASE_LINE_LIMIT + bytes_in
                     ):
-                        self.problem = Gap("read failure", "the file expands far more than a log")
+                        self.problem = LogGap(
+                            "read failure", "the file expands far more than a log"
+                        )
                         return
                     yield piece
         if frame:
-            self.problem = Gap("torn row", "the last compressed frame is incomplete")
+            self.problem = LogGap("torn row", "the last compressed frame is incomplete")

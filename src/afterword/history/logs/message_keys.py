@@ -32,7 +32,7 @@ def is_plan_key(key: str) -> bool:
     return key.startswith(_PLAN + _PART)
 
 
-class Repeats:
+class RepeatCounter:
     """Numbers the occurrences of each text within a scope, such as a turn.
 
     Unlike a position in the file, that number is stable when other rows are lost or dropped.

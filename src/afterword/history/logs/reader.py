@@ -13,19 +13,19 @@ from typing import IO
 
 from afterword.history.logs.claude_code import ClaudeCodeReader
 from afterword.history.logs.codex import CodexReader
-from afterword.history.logs.events import Gap, Header, Item, Said
-from afterword.history.logs.fields import Clock, Row, name, unknown
+from afterword.history.logs.events import Item, LogGap, LoggedMessage, SessionHeader
+from afterword.history.logs.fields import Row, RowClock, name_field, unknown_type_gap
 from afterword.history.logs.harness import HarnessReader
 from afterword.history.logs.log_file import read_rows
 
 _Reader = HarnessReader | CodexReader | ClaudeCodeReader
-_Rows = Iterator[tuple[int, Row | Gap]]
+_Rows = Iterator[tuple[int, Row | LogGap]]
 
 _READERS: tuple[type[_Reader], ...] = (HarnessReader, CodexReader, ClaudeCodeReader)
 _DETECTION_ROWS = 50
 _MAX_BAD_ROWS = 20
 _MAX_UNKNOWN_TYPES = 100
-_NOT_A_LOG = Gap("unsupported format", "not a Harness, Claude Code or Codex log in UTF-8")
+_NOT_A_LOG = LogGap("unsupported format", "not a Harness, Claude Code or Codex log in UTF-8")
 
 
 def read_log(path: Path, progress: Callable[[int], None] | None = None) -> Iterator[Item]:
@@ -45,17 +45,17 @@ def is_log(path: Path) -> bool:
         return False
 
 
-def header_of(path: Path) -> Header | None:
+def header_of(path: Path) -> SessionHeader | None:
     """Return the log's header, or None if it is unreadable or does not identify its session yet."""
     first = next(read_log(path), None)
-    return first if isinstance(first, Header) else None
+    return first if isinstance(first, SessionHeader) else None
 
 
 def first_row(path: Path) -> Row:
     """Return the log's first row, or an empty one if that is missing or unreadable."""
     with suppress(OSError), _open(path) as file:
         for _, row in read_rows(file):
-            return {} if isinstance(row, Gap) else row
+            return {} if isinstance(row, LogGap) else row
     return {}
 
 
@@ -66,17 +66,17 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _detect_format(rows: _Rows) -> tuple[type[_Reader] | None, list[tuple[int, Row | Gap]]]:
+def _detect_format(rows: _Rows) -> tuple[type[_Reader] | None, list[tuple[int, Row | LogGap]]]:
     """Return the reader class for the format, and the rows that were consumed to detect it."""
-    first_rows: list[tuple[int, Row | Gap]] = []
+    first_rows: list[tuple[int, Row | LogGap]] = []
     for number, row in rows:
-        if not isinstance(row, Gap):
+        if not isinstance(row, LogGap):
             if "text" in row and "sessionId" not in row:
                 return None, [(number, _NOT_A_LOG)]
             for reader in _READERS:
                 if reader.recognizes(row):
                     return reader, [*first_rows, (number, row)]
-            row = unknown(name(row, "type"))
+            row = unknown_type_gap(name_field(row, "type"))
         first_rows.append((number, row))
         if len(first_rows) == _DETECTION_ROWS:
             break
@@ -89,15 +89,17 @@ def _items(path: Path, progress: Callable[[int], None] | None) -> Iterator[Item]
             rows = read_rows(file, progress)
             format_, first_rows = _detect_format(rows)
             if format_:
-                yield from _read(format_(Clock(_modification_time(file))), chain(first_rows, rows))
+                yield from _read(
+                    format_(RowClock(_modification_time(file))), chain(first_rows, rows)
+                )
             elif first_rows:
                 yield _why_unrecognized(*first_rows[0])
     except OSError as error:
-        yield Gap("read failure", error.strerror or "the file cannot be read")
+        yield LogGap("read failure", error.strerror or "the file cannot be read")
 
 
-def _why_unrecognized(number: int, first: Row | Gap) -> Gap:
-    if isinstance(first, Gap) and first.reason in ("torn row", "oversized row", "read failure"):
+def _why_unrecognized(number: int, first: Row | LogGap) -> LogGap:
+    if isinstance(first, LogGap) and first.reason in ("torn row", "oversized row", "read failure"):
         return replace(first, line=number)
     return _NOT_A_LOG
 
@@ -111,12 +113,12 @@ def _modification_time(file: IO[bytes]) -> datetime:
 
 def _read(reader: _Reader, rows: _Rows) -> Iterator[Item]:
     for number, row in rows:
-        for item in [row] if isinstance(row, Gap) else reader.read(row):
-            if isinstance(item, Gap):
+        for item in [row] if isinstance(row, LogGap) else reader.read(row):
+            if isinstance(item, LogGap):
                 yield replace(item, line=number)
                 if item.reason == "unsupported format":
                     return
-            elif isinstance(item, Said):
+            elif isinstance(item, LoggedMessage):
                 item.line = number
                 yield item
             else:
@@ -129,14 +131,14 @@ def _limit_gaps(items: Iterable[Item]) -> Iterator[Item]:
     types: set[str] = set()
     bad_rows, has_omitted = 0, False
     for item in items:
-        if isinstance(item, Gap) and item.reason == "unknown event":
+        if isinstance(item, LogGap) and item.reason == "unknown event":
             if item.detail in types:
                 continue
             if len(types) == _MAX_UNKNOWN_TYPES:
                 has_omitted = True
                 continue
             types.add(item.detail)
-        elif isinstance(item, Gap) and item.reason in ("malformed row", "oversized row"):
+        elif isinstance(item, LogGap) and item.reason in ("malformed row", "oversized row"):
             bad_rows += 1
             if bad_rows > _MAX_BAD_ROWS:
                 has_omitted = True
@@ -144,7 +146,7 @@ def _limit_gaps(items: Iterable[Item]) -> Iterator[Item]:
         yield item
     if has_omitted:
         # Without the count, so that the gap is the same one when the file has grown.
-        yield Gap("malformed row", "more rows could not be read than are listed")
+        yield LogGap("malformed row", "more rows could not be read than are listed")
 
 
 def _header_first(items: Iterator[Item]) -> Iterator[Item]:
@@ -154,7 +156,7 @@ def _header_first(items: Iterator[Item]) -> Iterator[Item]:
     """
     buffered: list[Item] = []
     for item in items:
-        if isinstance(item, Header):
+        if isinstance(item, SessionHeader):
             yield item
             if item.is_subagent:
                 return

@@ -11,12 +11,12 @@ from typing import IO
 from afterword.errors import InvalidInput
 from afterword.history.logs.claude_code import ClaudeCodeLookback, ClaudeCodeReader
 from afterword.history.logs.codex import CodexLookback, CodexReader
-from afterword.history.logs.events import Gap, Header, Item, TurnStart
-from afterword.history.logs.fields import Clock, Row
+from afterword.history.logs.events import Item, LogGap, SessionHeader, TurnStart
+from afterword.history.logs.fields import Row, RowClock
 from afterword.history.logs.reader import first_row
 from afterword.text.jsonl import parse_row
 
-MOST_BYTES = 64 * 1024 * 1024
+MAX_TAIL_BYTES = 64 * 1024 * 1024
 _BLOCK_BYTES = 256 * 1024
 
 
@@ -33,8 +33,8 @@ class Tail:
         return any(word.encode() in line for line in self.lines)
 
 
-def read_tail(path: Path, header: Header, since: float) -> Tail:
-    """Read whole turns back to one that began by `since`, as far as `MOST_BYTES` allow.
+def read_tail(path: Path, header: SessionHeader, since: float) -> Tail:
+    """Read whole turns back to one that began by `since`, as far as `MAX_TAIL_BYTES` allow.
 
     Earlier turns are included if these rewind them. Messages get the same keys as from `read_log`,
     which is also left to report unreadable rows. Raises OSError.
@@ -60,7 +60,7 @@ def read_tail(path: Path, header: Header, since: float) -> Tail:
                     is_early_enough |= _time_of(row) <= since
                 if is_early_enough and not lookback.is_open():
                     break
-    reader, tail = reader_class(Clock(datetime.now(UTC))), Tail()
+    reader, tail = reader_class(RowClock(datetime.now(UTC))), Tail()
     # A rollout that lost its header begins with some other row, which must not be read twice.
     if reader_class is CodexReader and (first := first_row(path)).get("type") == "session_meta":
         reader.read(first)
@@ -69,7 +69,7 @@ def read_tail(path: Path, header: Header, since: float) -> Tail:
             if isinstance(item, TurnStart):
                 tail.turns.append([])
                 tail.tools.clear()
-            elif tail.turns and not isinstance(item, Gap):
+            elif tail.turns and not isinstance(item, LogGap):
                 tail.turns[-1].append(item)
         tail.tools += reader_class.tools_called(row)
         tail.lines.append(line)
@@ -77,7 +77,7 @@ def read_tail(path: Path, header: Header, since: float) -> Tail:
 
 
 def _time_of(row: Row) -> float:
-    clock = Clock(datetime.now(UTC))
+    clock = RowClock(datetime.now(UTC))
     clock.see(row.get("timestamp"))
     return clock.now().timestamp()
 
@@ -85,7 +85,7 @@ def _time_of(row: Row) -> float:
 def _reverse_lines(file: IO[bytes]) -> Iterator[bytes | None]:
     """Yield the lines in reverse, and then None if the start of the file was reached."""
     position = file.seek(0, os.SEEK_END)
-    limit, rest = position - MOST_BYTES, b""
+    limit, rest = position - MAX_TAIL_BYTES, b""
     while position > max(limit, 0):
         # Doubling within a long line keeps the copying linear.
         size = min(position, max(_BLOCK_BYTES, len(rest)))

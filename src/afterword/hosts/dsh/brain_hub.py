@@ -3,7 +3,7 @@
 from collections.abc import Container
 from typing import Any
 
-from afterword.agent.turns import Offer
+from afterword.agent.turns import RecallOffer
 from afterword.recall.render import hit_line
 from afterword.records import Hit, Trust, local_day, now
 from afterword.runtime import Workspace
@@ -16,7 +16,7 @@ _MAX_ITEMS = 32
 _INCOMPLETE = "Memory: incomplete"
 
 
-def items(offer: Offer) -> list[dict[str, Any]]:
+def items(offer: RecallOffer) -> list[dict[str, Any]]:
     """Return the hits as Hub items, after an item for any search failure."""
     hits = [
         {
@@ -32,7 +32,7 @@ def items(offer: Offer) -> list[dict[str, Any]]:
         for rank, hit in enumerate(offer.hits, 1)
         if rank <= _MAX_ITEMS
     ]
-    return [_failure_item(offer.fault), *hits] if offer.fault else hits
+    return [_failure_item(offer.failure), *hits] if offer.failure else hits
 
 
 def _failure_item(message: str) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def _failure_item(message: str) -> dict[str, Any]:
     }
 
 
-def hits_named(offer: Offer, handles: Container[str]) -> list[Hit]:
+def hits_by_handle(offer: RecallOffer, handles: Container[str]) -> list[Hit]:
     return [hit for hit in offer.hits if hit.id in handles]
 
 

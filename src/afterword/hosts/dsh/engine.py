@@ -6,17 +6,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from afterword.agent.guard.calls import denial
+from afterword.agent.guard.calls import denial_message
 from afterword.agent.jobs.manager import JobManager
 from afterword.agent.notices import Notice
 from afterword.agent.session_state import Session
 from afterword.agent.tools.base import Question
-from afterword.agent.turns import FileUse, HumanMessage, Offer, Step, Turns
+from afterword.agent.turns import FileUse, HumanMessage, RecallOffer, Turns, TurnStep
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, HostError
 from afterword.history import distill
 from afterword.hosts.dsh import brain_hub
-from afterword.hosts.dsh.guard import NO_GUARD, protected_places
+from afterword.hosts.dsh.guard import NO_GUARD, protected_paths
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
 from afterword.hosts.dsh.params import (
     HOST,
@@ -31,7 +31,7 @@ from afterword.records import Author, Caller, Message, State
 from afterword.runtime import Runtime, Workspace
 from afterword.settings import Settings
 from afterword.text.follow_ups import may_follow_up
-from afterword.text.prompt_directives import LEFT_OUT, is_private
+from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE, is_private
 
 _MAX_UNANSWERED = 64
 
@@ -47,8 +47,8 @@ class Engine:
         self._turns = Turns(runtime, HOST, interactive=False)
         self._jobs = JobManager(runtime, HOST)
         self._distilling: dict[object, tuple[Workspace, list[Message]]] = {}
-        self._undelivered: dict[object, Step] = {}
-        self._offers: dict[object, Offer] = {}
+        self._undelivered: dict[object, TurnStep] = {}
+        self._offers: dict[object, RecallOffer] = {}
         self._in_turn: dict[str, Session] = {}
         self._is_scripted = False
 
@@ -68,13 +68,17 @@ class Engine:
                 if step := self._undelivered.pop(params["request"], None):
                     self._turns.delivered(step)
                 elif offer := self._offers.pop(params["request"], None):
-                    self._turns.accepted(offer, brain_hub.hits_named(offer, params["handles"]))
+                    self._turns.accepted(offer, brain_hub.hits_by_handle(offer, params["handles"]))
             case "offer":
                 return self._offer(request_id, params)
             case "guard":
-                protected = protected_places(self._runtime.locations)
+                protected = protected_paths(self._runtime.locations)
                 cwd = Path(params["cwd"])
-                return {"denial": denial(params["name"], params.get("arguments"), cwd, protected)}
+                return {
+                    "denial": denial_message(
+                        params["name"], params.get("arguments"), cwd, protected
+                    )
+                }
             case "hub_status":
                 return {
                     "in_use": self._runtime.is_in_use(),
@@ -94,14 +98,14 @@ class Engine:
                 self._turns.compacted(session_of(params))
             case "event":
                 header = header_of(params, is_scripted=self._is_scripted)
-                self._jobs.scribe.observe(header, session_of(params).cwd, params["event"])
+                self._jobs.capture.observe(header, session_of(params).cwd, params["event"])
                 for reply in replies_in(params):
-                    self._turns.trail.replied(session_of(params), reply)
+                    self._turns.usage.replied(session_of(params), reply)
             case "distill":
                 return self._distill(request_id, params)
             case "distilled":
                 if pending := self._distilling.pop(params["request"], None):
-                    distill.take_answer(*pending, params["text"])
+                    distill.queue_findings(*pending, params["text"])
             case "tool":
                 self._jobs.catch_up()
                 call = (self._enter(params), params["name"], params.get("arguments"))
@@ -116,14 +120,14 @@ class Engine:
 
     def after_reply(self, method: str) -> None:
         """Do the work that no turn should wait for. Its errors surface in the next request."""
-        self._jobs.scribe.note(self._turns.trail.take())
+        self._jobs.capture.write_usage(self._turns.usage.take())
         with suppress(AfterwordError):
             if method in ("hello", "step"):
-                self._runtime.note_switches()
+                self._runtime.record_capture_settings()
             if method == "hello" and self._runtime.is_in_use():
                 self._jobs.harvest()
             if method in ("step", "tool", "command"):
-                self._jobs.harvest_after_lock()
+                self._jobs.harvest_after_unlock()
             if method in ("hello", "step", "tool", "command") and self._runtime.is_in_use():
                 self._jobs.embed()
                 for session in self._in_turn.values():
@@ -133,7 +137,7 @@ class Engine:
         for session in self._in_turn.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
-        self._jobs.scribe.note(self._turns.trail.take())
+        self._jobs.capture.write_usage(self._turns.usage.take())
         self._jobs.close()
 
     def _hello(self, params: Params) -> Result:
@@ -144,7 +148,7 @@ class Engine:
         self._is_scripted = bool(params.get("scripted"))
         interactive = bool(params.get("interactive"))
         self._turns = Turns(self._runtime, HOST, interactive=interactive, caveat=caveat)
-        protected = protected_places(self._runtime.locations)
+        protected = protected_paths(self._runtime.locations)
         try:
             settings = self._runtime.layers().resolve()
             return manifest(settings, is_in_use=self._runtime.is_in_use(), protected=protected)
@@ -174,7 +178,9 @@ class Engine:
             workspace = Workspace(
                 self._runtime, session.start or session.cwd, Caller(Author.AGENT, HOST)
             )
-            notices += [Notice.of("Memory: private turn", LEFT_OUT)] * workspace.settings().captures
+            notices += [
+                Notice.of("Memory: private turn", PRIVATE_TURN_NOTICE)
+            ] * workspace.settings().captures
         return {"notices": [asdict(notice) for notice in notices]}
 
     def _offer(self, request_id: object, params: Params) -> Result:
@@ -191,7 +197,7 @@ class Engine:
         self._jobs.catch_up()
         with self._runtime.database.read() as tables:
             # Read the messages again, since a purge may have run since they were captured.
-            ids = [each.id for each in self._jobs.scribe.latest_turn(header.session)]
+            ids = [each.id for each in self._jobs.capture.latest_turn(header.session)]
             messages = [x for x in map(tables.messages.get, ids) if x and x.state is State.LIVE]
         if not messages:
             return {}

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.agent.guard.paths import own_places
+from afterword.agent.guard.paths import own_paths
 from afterword.agent.notices import Notice
 from afterword.hosts.dsh import layout
 from afterword.locations import Locations
@@ -15,17 +15,17 @@ NO_GUARD = Notice.of(
 )
 
 
-def fixed_places(locations: Locations) -> list[Path]:
+def static_protected_paths(locations: Locations) -> list[Path]:
     """Return the protected paths that installing does not change, to keep install idempotent."""
-    paths = own_places(locations)
+    paths = own_paths(locations)
     if home := layout.find_home():
         paths += [home / layout.SHIM_FOLDER, layout.patch_path(home, None)]
     return paths
 
 
-def protected_places(locations: Locations) -> list[Path]:
+def protected_paths(locations: Locations) -> list[Path]:
     """Return our own files, the plugin, and the patch files that have or can override its row."""
-    paths = fixed_places(locations)
+    paths = static_protected_paths(locations)
     if home := layout.find_home():
         for package in sorted(home.glob(f"profiles/*/node_modules/{layout.PACKAGE}")):
             paths += [package, package.parents[1] / layout.PATCH_FILE]

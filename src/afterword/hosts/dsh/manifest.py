@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from afterword.agent.guard.calls import watch_list
+from afterword.agent.guard.calls import call_filter
 from afterword.agent.slash_commands import COMMANDS
 from afterword.agent.system_prompt import rules_text
 from afterword.agent.tools.default import offered_tools
@@ -35,7 +35,7 @@ def manifest(
             {"name": each.name, "description": each.description, "hint": each.hint}
             for each in COMMANDS
         ],
-        "guard": watch_list(protected),
+        "guard": call_filter(protected),
         "events": True,
         "distill": settings.distill,
         "step_timeout_ms": round(settings.recall_timeout * 1000),

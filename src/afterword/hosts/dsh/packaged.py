@@ -11,7 +11,7 @@ from afterword.hosts.dsh.patch_file import PatchFile, Row
 
 
 @dataclass(frozen=True)
-class Packaged:
+class InstalledPackage:
     """The npm package as one profile has it."""
 
     profile: str
@@ -20,13 +20,13 @@ class Packaged:
     row: Row
 
 
-def find(home: Path) -> list[Packaged]:
+def find(home: Path) -> list[InstalledPackage]:
     """Return the package of each profile that has it.
 
     Raises HostError if a patch file that could override the row cannot be read.
     """
     return [
-        Packaged(path.parent.name, _version(path.parent), _row(home, path.parent))
+        InstalledPackage(path.parent.name, _version(path.parent), _row(home, path.parent))
         for path in sorted(home.glob("profiles/*/package.json"))
         if layout.PACKAGE in bundles(path.parent) or _lookup(path, "dependencies", layout.PACKAGE)
     ]

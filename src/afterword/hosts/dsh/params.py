@@ -9,9 +9,9 @@ from afterword.agent.turns import FileUse, GoalRound, HumanMessage
 from afterword.errors import InvalidInput
 from afterword.history import logs
 from afterword.history.log_matching import identity_of
-from afterword.history.logs.fields import name
+from afterword.history.logs.fields import name_field
 from afterword.settings import UNGUARDED
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 HOST: Final = "dsh"
 
@@ -26,21 +26,21 @@ def session_of(params: Params) -> Session:
     )
 
 
-def header_of(params: Params, *, is_scripted: bool = False) -> logs.Header:
+def header_of(params: Params, *, is_scripted: bool = False) -> logs.SessionHeader:
     session = params["session"]
     began_in = session.get("home") or session["cwd"]
     is_subagent = bool(session.get("subagent"))
-    parent = name(session, "parent")
-    return logs.Header(HOST, _id_of(session), began_in, is_subagent, parent, is_scripted)
+    parent = name_field(session, "parent")
+    return logs.SessionHeader(HOST, _id_of(session), began_in, is_subagent, parent, is_scripted)
 
 
 def input_of(message: Params) -> HumanMessage | GoalRound | FileUse:
     if message["kind"] == "file":
-        return FileUse(message["id"], well_formed(message["path"]))
+        return FileUse(message["id"], replace_invalid_characters(message["path"]))
     if message["kind"] == "user":
         return HumanMessage(message["id"], message["text"], _identity(message))
     goal = message["goal"]
-    version = well_formed(f"{goal['id']}/{goal['revision']}")
+    version = replace_invalid_characters(f"{goal['id']}/{goal['revision']}")
     return GoalRound(message["id"], version, goal["round"], goal.get("objective") or "")
 
 
@@ -48,7 +48,9 @@ def replies_in(params: Params) -> list[str]:
     """Return the assistant's messages in an event."""
     if params["event"].get("type") != "assistant/message":
         return []
-    return [x.text for x in logs.harness_items(params["event"]) if isinstance(x, logs.Said)]
+    return [
+        x.text for x in logs.harness_items(params["event"]) if isinstance(x, logs.LoggedMessage)
+    ]
 
 
 def settings_of(params: Params) -> Params:
@@ -59,7 +61,7 @@ def settings_of(params: Params) -> Params:
 
 
 def _id_of(session: Params) -> str:
-    return well_formed(str(session["id"]))
+    return replace_invalid_characters(str(session["id"]))
 
 
 def _identity(message: Params) -> tuple[str, ...]:
@@ -67,6 +69,6 @@ def _identity(message: Params) -> tuple[str, ...]:
     blocks = [{"type": "text", "text": text} for text in message.get("blocks", [message["text"]])]
     data = {"id": message["id"], "source": {"kind": "user"}, "content": blocks}
     for item in logs.harness_items({"type": "user/message", "data": data}):
-        if isinstance(item, logs.Said):
+        if isinstance(item, logs.LoggedMessage):
             return identity_of(HOST, item)
     return ()

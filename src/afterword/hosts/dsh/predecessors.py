@@ -46,7 +46,7 @@ class Predecessor:
 
 
 @dataclass(frozen=True)
-class Advice:
+class DisableInstruction:
     """An instruction for the person on how to disable some plugins."""
 
     plugins: tuple[str, ...]
@@ -66,19 +66,21 @@ def find(home: Path) -> list[Predecessor]:
     ]
 
 
-def how_to_turn_off(found: Iterable[Predecessor]) -> list[Advice]:
+def disable_instructions(found: Iterable[Predecessor]) -> list[DisableInstruction]:
     """Return one instruction per file, since following one could invalidate a second."""
-    advice: list[Advice] = []
+    advice: list[DisableInstruction] = []
     by_file: dict[Path, list[Predecessor]] = {}
     for each in (x for x in found if is_enabled(x.row)):
         if isinstance(each.row.get("id"), str):
             by_file.setdefault(each.file.path, []).append(each)
         else:
             row = f"the row named {each.row.get('name')} in {each.file.path}"
-            advice.append(Advice((each.title,), f"add `disabled: true` to {row}."))
+            advice.append(DisableInstruction((each.title,), f"add `disabled: true` to {row}."))
     for group in by_file.values():
         titles, ids = dict.fromkeys(x.title for x in group), (x.row["id"] for x in group)
-        advice.append(Advice(tuple(titles), _instruction(dict.fromkeys(ids), group[0].file)))
+        advice.append(
+            DisableInstruction(tuple(titles), _instruction(dict.fromkeys(ids), group[0].file))
+        )
     return list(dict.fromkeys(advice))
 
 

@@ -25,7 +25,7 @@ def state() -> HostState:
     try:
         return HostState(layout.HOST, "ok", f"Installed for {', '.join(_installed_rows())}.")
     except Fault as failure:
-        return failure.of(layout.HOST, REINSTALL)
+        return failure.to_state(layout.HOST, REINSTALL)
 
 
 def probe() -> HostState:
@@ -35,7 +35,7 @@ def probe() -> HostState:
         configs = {repr(config): config for config in map(rows.config_of, installed.values())}
         details = dict.fromkeys(_check_engine(config) for config in configs.values())
     except Fault as failure:
-        return failure.of(layout.HOST, REINSTALL)
+        return failure.to_state(layout.HOST, REINSTALL)
     summary = f"The engine answers for {', '.join(installed)}."
     return HostState(layout.HOST, "ok", " ".join([summary, *details]).strip())
 
@@ -85,7 +85,7 @@ def _installed_rows() -> dict[str, Row]:
     return enabled
 
 
-def _add_package(loaded: dict[str, list[Row]], installed: packaged.Packaged) -> None:
+def _add_package(loaded: dict[str, list[Row]], installed: packaged.InstalledPackage) -> None:
     """Add the package's row to `loaded`.
 
     Beside the installer's row the package is idle, but disabling it turns both off: see
@@ -138,7 +138,7 @@ def _environment(config: Row) -> dict[str, str]:
 def _check_engine(config: Row) -> str:
     settings = config.get("settings")
     hello = {"protocol": PROTOCOL, "interactive": False, "settings": _json_settings(settings)}
-    with child_process.started(_command(config), _environment(config)) as engine:
+    with child_process.spawn(_command(config), _environment(config)) as engine:
         engine.send({"id": 1, "method": "hello", "params": hello})
         engine.send({"id": 2, "method": "check", "params": {}})
         if engine.result(1).get("protocol") != PROTOCOL:

@@ -14,7 +14,7 @@ from afterword.runtime import Runtime
 from afterword.text.jsonl import parse_object, read_lines
 
 if TYPE_CHECKING:
-    from afterword.hosts.dsh.settings_panel import Section
+    from afterword.hosts.dsh.settings_panel import SettingsPanel
 
 
 def main() -> None:
@@ -27,7 +27,7 @@ def main() -> None:
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     """Answer until the host closes the pipe."""
     with ExitStack() as cleanup:
-        engine: Engine | Section | None = None
+        engine: Engine | SettingsPanel | None = None
         for line in read_lines(requests):
             try:
                 request = parse_object(line)
@@ -42,27 +42,27 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             _after_reply(engine, str(request.get("method")))
 
 
-def _start(first_request: dict[str, Any], cleanup: ExitStack) -> "Engine | Section":
+def _start(first_request: dict[str, Any], cleanup: ExitStack) -> "Engine | SettingsPanel":
     """Create the handler for the first request. A process serves turns or Settings, never both."""
     for_section = first_request.get("method") == "section"
     runtime = cleanup.enter_context(closing(Runtime(Locations.find(), patient=for_section)))
     if not for_section:
         return cleanup.enter_context(closing(Engine(runtime)))
     from afterword.hosts.dsh.settings_panel import (
-        Section,  # The Harness's start need not wait for it.
+        SettingsPanel,  # The Harness's start need not wait for it.
     )
 
-    return cleanup.enter_context(closing(Section(runtime)))
+    return cleanup.enter_context(closing(SettingsPanel(runtime)))
 
 
-def _after_reply(engine: "Engine | Section", method: str) -> None:
+def _after_reply(engine: "Engine | SettingsPanel", method: str) -> None:
     try:
         engine.after_reply(method)
     except Exception as error:  # noqa: BLE001 - as in _reply
         logging.getLogger(__name__).error("after a request: %s", type(error).__name__)
 
 
-def _reply(engine: "Engine | Section", request: dict[str, Any]) -> dict[str, Any]:
+def _reply(engine: "Engine | SettingsPanel", request: dict[str, Any]) -> dict[str, Any]:
     try:
         result = engine.handle(request.get("id"), request["method"], request.get("params") or {})
     except AfterwordError as error:

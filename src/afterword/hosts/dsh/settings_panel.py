@@ -14,18 +14,18 @@ from afterword.hosts.dsh.settings_panel_views import VIEWS
 from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
 from afterword.projects import manage
 from afterword.runtime import Runtime, Workspace, require_person, shell_caller
-from afterword.store.projects.detection import NOWHERE
-from afterword.text.display import for_browser, visible
+from afterword.store.projects.detection import NO_LOCATION
+from afterword.text.display import escape_controls, escape_for_browser
 from afterword.web.actions import ACTIONS
-from afterword.web.i18n import kind_of
-from afterword.web.params import Given
+from afterword.web.i18n import error_kind
+from afterword.web.params import RequestParams
 
 _CHUNK_BYTES = 256 * 1024
 
 Result = dict[str, Any]
 
 
-class Section:
+class SettingsPanel:
     """Handles the Settings section's requests. Its process serves no turns."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -46,7 +46,7 @@ class Section:
         try:
             return {"value": self._answer(method, params)}
         except AfterwordError as error:
-            return {"refusal": visible(str(error)), "kind": kind_of(error)}
+            return {"refusal": escape_controls(str(error)), "kind": error_kind(error)}
 
     def after_reply(self, method: str) -> None:
         """Do nothing: unlike the engine, this has no background work."""
@@ -66,7 +66,10 @@ class Section:
     def _answer(self, method: str, params: Params) -> object:
         if method == "more":
             return self._next_chunk()
-        library, arguments = self._library(Given(params["scope"])), Given(params["given"])
+        library, arguments = (
+            self._library(RequestParams(params["scope"])),
+            RequestParams(params["given"]),
+        )
         match method:
             case "view":
                 return _escape_for_browser(VIEWS[params["name"]](library, arguments))
@@ -77,9 +80,9 @@ class Section:
                 return self._next_chunk()
         raise ValueError(method)
 
-    def _library(self, scope: Given) -> Library:
+    def _library(self, scope: RequestParams) -> Library:
         """Open the project that the person picked, or else that of the open session's folder."""
-        workspace = Workspace(self._runtime, Path.home(), self._caller, NOWHERE)
+        workspace = Workspace(self._runtime, Path.home(), self._caller, NO_LOCATION)
         if (folder := Path(scope["folder"])).is_absolute():
             workspace = replace(workspace, cwd=folder, at=None)
         if scope["project"]:
@@ -98,10 +101,10 @@ class Section:
         return base64.b64encode(chunk).decode()
 
 
-def _act(library: Library, name: str, arguments: Given) -> Result:
-    if library.workspace.at is NOWHERE:
+def _act(library: Library, name: str, arguments: RequestParams) -> Result:
+    if library.workspace.at is NO_LOCATION:
         raise NotFound("No project is chosen. Open a session, or pick a project.")
-    result = ACTIONS[name].do(library, arguments)
+    result = ACTIONS[name].execute(library, arguments)
     remaining_copies = library.remnants() if name == "delete" else []
     return {
         "note": result["note"],
@@ -113,7 +116,7 @@ def _act(library: Library, name: str, arguments: Given) -> Result:
 def _escape_for_browser(value: object) -> object:
     """Make hidden characters visible in every string of a JSON-like value."""
     if isinstance(value, str):
-        return for_browser(value)
+        return escape_for_browser(value)
     if isinstance(value, dict):
         return {name: _escape_for_browser(each) for name, each in value.items()}
     return (

@@ -10,11 +10,11 @@ from afterword.memory.revisions import Difference
 from afterword.projects import config, manage, sources, tencentdb_sources
 from afterword.records import Hit, last_day, local_day
 from afterword.settings import OPTIONS
-from afterword.store.projects.detection import NOWHERE
-from afterword.text.display import opens_with, shortened
+from afterword.store.projects.detection import NO_LOCATION
+from afterword.text.display import starts_with_title, truncate
 from afterword.web.diff import word_diff
 from afterword.web.i18n import catalog
-from afterword.web.params import Given
+from afterword.web.params import RequestParams
 
 _SHOWN_SETTINGS = ("mode", "capture", "auto_recall", "strict", "titles_only")
 _PREVIEW_CHARACTERS = 400
@@ -22,16 +22,18 @@ _PREVIEW_CHARACTERS = 400
 Values = dict[str, Any]
 
 
-def _status(library: Library, arguments: Given) -> Values:
+def _status(library: Library, arguments: RequestParams) -> Values:
     status = library.status()
-    projects, current = ([], None) if status.fault else manage.listing(library.workspace)
-    has_project = library.workspace.at is not NOWHERE
+    projects, current = ([], None) if status.fault else manage.list_projects(library.workspace)
+    has_project = library.workspace.at is not NO_LOCATION
     return {
         "state": status.state,
         "fault": status.fault,
         "library": status.library,
         "project": {"id": current, "name": status.project} if has_project else None,
-        "projects": [{"id": id, "name": name} for id, name in manage.labels(projects).items()],
+        "projects": [
+            {"id": id, "name": name} for id, name in manage.display_names(projects).items()
+        ],
         "mode": status.mode,
         "memories": status.memories,
         "messages": status.messages,
@@ -41,7 +43,7 @@ def _status(library: Library, arguments: Given) -> Values:
     }
 
 
-def _review(library: Library, arguments: Given) -> Values:
+def _review(library: Library, arguments: RequestParams) -> Values:
     page = library.browse.queue(arguments.page)
     return {"cases": [_review_item(x) for x in page.items], "page": page.number, "last": page.last}
 
@@ -54,7 +56,7 @@ def _review_item(item: ReviewItem) -> Values:
         "beside": item.beside,
         "consequences": item.consequences,
         "action": memory.proposal.action if memory.proposal else "add",
-        "title": "" if opens_with(hit.text, hit.title) else hit.title,
+        "title": "" if starts_with_title(hit.text, hit.title) else hit.title,
         "text": hit.text,
         "kind": hit.kind,
         "personal": hit.scope == "personal",
@@ -74,7 +76,7 @@ def _review_item(item: ReviewItem) -> Values:
 
 def _is_derived_title(change: Difference, hit: Hit) -> bool:
     """Whether the change is to a title that only repeats the start of the text."""
-    return change.field == "title" and opens_with(hit.text, change.after)
+    return change.field == "title" and starts_with_title(hit.text, change.after)
 
 
 def _change(change: Difference) -> Values:
@@ -84,13 +86,13 @@ def _change(change: Difference) -> Values:
 
 
 def _preview(hit: Hit) -> str:
-    return shortened(hit.text, _PREVIEW_CHARACTERS)
+    return truncate(hit.text, _PREVIEW_CHARACTERS)
 
 
-def _project(library: Library, arguments: Given) -> Values:
+def _project(library: Library, arguments: RequestParams) -> Values:
     workspace = library.workspace
-    settings = {each.name: each for each in config.effective(workspace)}
-    projects, current = manage.listing(workspace)
+    settings = {each.name: each for each in config.effective_settings(workspace)}
+    projects, current = manage.list_projects(workspace)
     project = next((each for each in projects if each.id == current), None)
     return {
         "switches": [
@@ -102,13 +104,15 @@ def _project(library: Library, arguments: Given) -> Values:
             }
             for name in _SHOWN_SETTINGS
         ],
-        "links": [{"id": id, "name": name} for id, name in manage.linked(workspace).items()],
+        "links": [
+            {"id": id, "name": name} for id, name in manage.linked_projects(workspace).items()
+        ],
         "sources": [_source(each) for each in sources.listing(workspace)],
         "stored": project and asdict(manage.contents(workspace)),
     }
 
 
-def _source(source: sources.Binding) -> Values:
+def _source(source: sources.FolderBinding) -> Values:
     return {
         "id": source.id,
         "path": source.path,
@@ -121,23 +125,23 @@ def _source(source: sources.Binding) -> Values:
     }
 
 
-def _tencentdb(library: Library, arguments: Given) -> Values:
+def _tencentdb(library: Library, arguments: RequestParams) -> Values:
     files = [
         {
             "path": file.path,
             "state": file.state,
             "fault": file.fault,
             "sources": [
-                _tencentdb_source(each) for each in file.sources[: tencentdb_sources.MOST_SHOWN]
+                _tencentdb_source(each) for each in file.sources[: tencentdb_sources.MAX_SHOWN]
             ],
-            "more": len(file.sources) > tencentdb_sources.MOST_SHOWN,
+            "more": len(file.sources) > tencentdb_sources.MAX_SHOWN,
         }
         for file in tencentdb_sources.listing(library.workspace)
     ]
     return {"files": files}
 
 
-def _tencentdb_source(source: tencentdb_sources.Source) -> Values:
+def _tencentdb_source(source: tencentdb_sources.TencentDBSource) -> Values:
     return {
         "id": source.id,
         "key": source.session_key,
@@ -150,7 +154,7 @@ def _tencentdb_source(source: tencentdb_sources.Source) -> Values:
     }
 
 
-VIEWS: dict[str, Callable[[Library, Given], Values]] = {
+VIEWS: dict[str, Callable[[Library, RequestParams], Values]] = {
     "status": _status,
     "review": _review,
     "project": _project,

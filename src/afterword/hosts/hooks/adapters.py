@@ -10,8 +10,8 @@ from pathlib import Path
 from afterword.errors import InvalidInput
 from afterword.recall.token_budget import Limit
 from afterword.runtime import CLAUDE_SESSION
-from afterword.text.display import shortened
-from afterword.text.prompt_directives import typed_words
+from afterword.text.display import truncate
+from afterword.text.prompt_directives import storable_text
 
 Output = dict[str, object]
 
@@ -58,11 +58,11 @@ class Dialect:
 
     def words(self, prompt: str) -> str:
         """The person's own part of a prompt, as capture will read it."""
-        return typed_words(prompt)
+        return storable_text(prompt)
 
     def go_on(self, text: str) -> Output:
         """Return the stop hook's output that makes the model continue with `text`."""
-        return context("Stop", text)
+        return context_output("Stop", text)
 
 
 class Codex(Dialect):
@@ -115,18 +115,18 @@ def find_dialect(arguments: Sequence[str]) -> Dialect:
     raise InvalidInput("`afterword hook` takes the host's name: claude-code or codex.")
 
 
-def context(event: str, text: str) -> Output:
+def context_output(event: str, text: str) -> Output:
     """Return the hook output that adds `text` to the model's context."""
     return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
 
 
-def unavailable(event: str, cause: str) -> Output:
+def unavailable_output(event: str, cause: str) -> Output:
     """Return the hook output that reports a failure to the person and the model.
 
     At a stop the model is not told, since that would prolong the turn.
     """
-    notice = f"Memory: unavailable. {shortened(cause, _MAX_CAUSE_CHARACTERS)}"
-    return {"systemMessage": notice, **({} if event == "Stop" else context(event, notice))}
+    notice = f"Memory: unavailable. {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
+    return {"systemMessage": notice, **({} if event == "Stop" else context_output(event, notice))}
 
 
 def _first_line(log: Path) -> bytes:
@@ -138,7 +138,7 @@ def _first_line(log: Path) -> bytes:
 
 
 def _session_source(log: Path | None) -> object:
-    from afterword.history.logs.fields import part
+    from afterword.history.logs.fields import object_field
     from afterword.history.logs.reader import first_row
 
-    return part(first_row(log), "payload").get("source") if log else None
+    return object_field(first_row(log), "payload").get("source") if log else None

@@ -56,7 +56,7 @@ class _Hook:
 
     def answer(self) -> None:
         self._arm(INPUT_SECONDS)
-        from afterword.hosts.hooks import faults
+        from afterword.hosts.hooks import failures
         from afterword.hosts.hooks.adapters import find_dialect
         from afterword.hosts.hooks.events import HANDLERS, Event
         from afterword.locations import Locations
@@ -77,18 +77,18 @@ class _Hook:
             seconds = runtime.layers().resolve().recall_timeout
             self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
             HANDLERS[name](runtime, dialect, Event.of(name, fields, dialect), self._send)
-            faults.clear(runtime.locations, self._host, name)
+            failures.clear(runtime.locations, self._host, name)
 
     def fail(self, cause: str) -> None:
         with suppress(Exception):
-            from afterword.hosts.hooks import faults
-            from afterword.hosts.hooks.adapters import unavailable
+            from afterword.hosts.hooks import failures
+            from afterword.hosts.hooks.adapters import unavailable_output
             from afterword.locations import Locations
 
             cause = " ".join(cause.split())
             if self._event:
-                self._send(unavailable(self._event, cause))
-            faults.record(Locations.find(), self._host, self._event, cause)
+                self._send(unavailable_output(self._event, cause))
+            failures.record(Locations.find(), self._host, self._event, cause)
         with suppress(Exception):
             os.write(2, f"afterword: {cause}\n".encode(errors="replace"))
 

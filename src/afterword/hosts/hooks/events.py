@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.agent.hook_turns import HookedTurns
-from afterword.agent.notices import joined
+from afterword.agent.notices import join_notices
 from afterword.agent.session_state import Session
-from afterword.agent.turns import Step
+from afterword.agent.turns import TurnStep
 from afterword.errors import HostError, InvalidInput
-from afterword.hosts.hooks.adapters import Dialect, Output, context
+from afterword.hosts.hooks.adapters import Dialect, Output, context_output
 from afterword.records import Author, Caller
 from afterword.runtime import Runtime, Workspace
-from afterword.text.display import well_formed
-from afterword.text.prompt_directives import LEFT_OUT, is_private
+from afterword.text.display import replace_invalid_characters
+from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE, is_private
 
 Send = Callable[[Output], bool]
 
@@ -36,7 +36,9 @@ class Event(NamedTuple):
         path = Path(log) if log else None
         start_folder = Path((dialect.start(path) or "").partition("\0")[0])
         start = start_folder if start_folder.is_absolute() and start_folder != Path(cwd) else None
-        return cls(name, Session(well_formed(session), Path(cwd), start=start), path, fields)
+        return cls(
+            name, Session(replace_invalid_characters(session), Path(cwd), start=start), path, fields
+        )
 
 
 def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
@@ -60,13 +62,13 @@ def _session_start(runtime: Runtime, dialect: Dialect, event: Event, send: Send)
     has_upgrade_notice = has_person and upgrade_notice.is_notice_due(workspace)
     hint = link_hints.link_hint(workspace) if has_person else None
     lines = [upgrade_notice.NOTICE] * has_upgrade_notice + (
-        [hint.text] if hint and not hint.is_told else []
+        [hint.text] if hint and not hint.was_shown else []
     )
     _deliver(turns, step, event, send, "\n".join(lines))
     if has_upgrade_notice:
-        upgrade_notice.mark_told(workspace)
-    if hint and not hint.is_told:
-        link_hints.mark_told(workspace, hint)
+        upgrade_notice.record_shown(workspace)
+    if hint and not hint.was_shown:
+        link_hints.record_shown(workspace, hint)
 
 
 def _prompt(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
@@ -75,18 +77,18 @@ def _prompt(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> Non
         turns = HookedTurns(runtime, dialect.host, interactive=False, cap=dialect.cap)
         step = turns.prompted(event.session, prompt, typed)
         is_left_out = is_private(prompt) and _workspace(runtime, dialect, event).settings().captures
-        _deliver(turns, step, event, send, f"Memory: {LEFT_OUT}" if is_left_out else "")
+        _deliver(turns, step, event, send, f"Memory: {PRIVATE_TURN_NOTICE}" if is_left_out else "")
 
 
 def _stop(runtime: Runtime, dialect: Dialect, event: Event, send: Send) -> None:
-    from afterword.history.logs.fields import words
+    from afterword.history.logs.fields import message_text
 
     turns = HookedTurns(runtime, dialect.host, interactive=dialect.is_interactive(event.log))
-    reply = words([_text(event.fields, "last_assistant_message")], "assistant")
+    reply = message_text([_text(event.fields, "last_assistant_message")], "assistant")
     is_continuation = bool(event.fields.get("stop_hook_active"))
     if due := turns.stopped(event.session, event.log, reply, is_continuation=is_continuation):
-        send(dialect.go_on(joined(due)))
-    turns.write_trail()
+        send(dialect.go_on(join_notices(due)))
+    turns.flush_usage()
 
 
 HANDLERS = {"SessionStart": _session_start, "UserPromptSubmit": _prompt, "Stop": _stop}
@@ -98,13 +100,15 @@ def _workspace(runtime: Runtime, dialect: Dialect, event: Event) -> Workspace:
     )
 
 
-def _deliver(turns: HookedTurns, step: Step, event: Event, send: Send, system_message: str) -> None:
-    output = context(event.name, joined(step.notices)) if step.notices else {}
+def _deliver(
+    turns: HookedTurns, step: TurnStep, event: Event, send: Send, system_message: str
+) -> None:
+    output = context_output(event.name, join_notices(step.notices)) if step.notices else {}
     if system_message:
         output["systemMessage"] = system_message
     if not output or send(output):
         turns.delivered(step)
-    turns.write_trail()
+    turns.flush_usage()
 
 
 def _file_has_rules(runtime: Runtime, dialect: Dialect) -> bool:

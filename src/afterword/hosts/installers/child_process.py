@@ -20,7 +20,7 @@ MAX_LINES = 100
 SEE_STATUS = "Run `afterword status` to see the cause."
 
 
-class Child:
+class JsonLinesClient:
     """A JSON-lines client of a subprocess. Its methods raise `Fault`."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
@@ -94,7 +94,7 @@ class Child:
 
 
 @contextmanager
-def started(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[Child]:
+def spawn(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[JsonLinesClient]:
     """Start the command, and stop it on exit. Raises `Fault`."""
     try:
         process = subprocess.Popen(
@@ -107,7 +107,7 @@ def started(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[
         )
     except (OSError, ValueError) as error:
         raise Fault("corrupt", f"Cannot start {command[0]}: {error}.") from error
-    child, grace = Child(process), 0.0
+    child, grace = JsonLinesClient(process), 0.0
     try:
         yield child
         grace = EXIT_SECONDS

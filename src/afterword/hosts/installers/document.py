@@ -19,7 +19,7 @@ class Document(ABC):
 
     def __init__(self, path: Path, empty_containers: dict[str, str]) -> None:
         self.path = path
-        self.hollows = empty_containers
+        self.empty_containers = empty_containers
         """The original text of each container that existed but was empty before we added to it."""
         self.original = file_transaction.read(path)
         content = self.original or b""
@@ -31,7 +31,7 @@ class Document(ABC):
             self.text = text.replace("\r\n", "\n") if self._is_crlf else text
             self.value = self._parse(self.text)
         except (ValueError, RecursionError) as error:
-            raise self.refusal(f"cannot be parsed ({error})") from error
+            raise self.edit_error(f"cannot be parsed ({error})") from error
 
     def content(self) -> bytes | None:
         """Return the bytes to write, or None if the file should not exist."""
@@ -46,17 +46,17 @@ class Document(ABC):
         for depth, key in enumerate(keys):
             kind: type[Any] = list if isinstance(key, int) else dict
             if not isinstance(value, kind):
-                raise self.misshapen(keys[:depth])
+                raise self.shape_error(keys[:depth])
             try:
                 value = value[key]
             except LookupError:
                 return None
         return value
 
-    def misshapen(self, keys: Keys) -> HostError:
-        return self.refusal(f"has an unexpected kind of value at `{'.'.join(map(str, keys))}`")
+    def shape_error(self, keys: Keys) -> HostError:
+        return self.edit_error(f"has an unexpected kind of value at `{'.'.join(map(str, keys))}`")
 
-    def refusal(self, problem: str) -> HostError:
+    def edit_error(self, problem: str) -> HostError:
         return HostError(f"{self.path} {problem}. Correct it and try again; no file was changed.")
 
     @abstractmethod
@@ -75,5 +75,5 @@ class Document(ABC):
         try:
             self.value = self._parse(text)
         except ValueError as error:
-            raise self.refusal("is laid out in a way that cannot be edited safely") from error
+            raise self.edit_error("is laid out in a way that cannot be edited safely") from error
         self.text, self.exists = text, True

@@ -53,7 +53,7 @@ class HostFiles:
         contents[self._folder / UNINSTALL_FILE] = sidecar if is_needed else None
         return file_transaction.commit(contents, dry_run=dry_run)
 
-    def remove_made_folders(self) -> None:
+    def remove_created_folders(self) -> None:
         with suppress(OSError):
             for folder in (self._folder, *self._folder.parents)[: self._created_folders]:
                 folder.rmdir()

@@ -31,7 +31,7 @@ def uninstall(spec: HostSpec, settings: Settings, *, dry_run: bool = False) -> H
         hook_entries.remove(files.hooks)
     change = _commit(spec, files, settings, remove=True, dry_run=dry_run)
     if change.changed and not dry_run:
-        files.remove_made_folders()
+        files.remove_created_folders()
     return change
 
 

@@ -43,7 +43,7 @@ class JsonDocument(Document):
         is_blank = not self.text.strip()
         if is_blank:
             if self.exists:
-                self.hollows[_WHOLE_FILE] = self.text
+                self.empty_containers[_WHOLE_FILE] = self.text
             self._set_text("{}\n")
         container = self._root()
         for depth, key in enumerate(keys):
@@ -52,7 +52,7 @@ class JsonDocument(Document):
                 for inner in reversed(keys[depth + 1 :]):
                     value = [value] if isinstance(inner, int) else {inner: value}
                 if not is_blank and not self._inside(container).strip():
-                    self.hollows[_key_path(keys[:depth])] = self.text[
+                    self.empty_containers[_key_path(keys[:depth])] = self.text[
                         container.value : container.end
                     ]
                 self._append(container, key, value)
@@ -69,14 +69,14 @@ class JsonDocument(Document):
         container = self._find(parent)
         if self._inside(container).strip():
             return
-        original_text = self.hollows.get(_key_path(parent))
+        original_text = self.empty_containers.get(_key_path(parent))
         if original_text is not None:
             self._splice(container.value, container.end, original_text)
         elif parent:
             self.remove(parent)
         elif self.text == self._uncommented:
-            self._set_text(self.hollows.get(_WHOLE_FILE, "{}\n"))
-            self.exists = _WHOLE_FILE in self.hollows
+            self._set_text(self.empty_containers.get(_WHOLE_FILE, "{}\n"))
+            self.exists = _WHOLE_FILE in self.empty_containers
 
     def _parse(self, text: str) -> dict[str, Any]:
         self._uncommented = self._plain = text
@@ -139,14 +139,14 @@ class JsonDocument(Document):
         for key in keys:
             found = self._child(member, key)
             if found is None:
-                raise self.misshapen(keys)
+                raise self.shape_error(keys)
             member = found
         return member
 
     def _child(self, container: _Member, key: str | int) -> _Member | None:
         found = [member for member in self._members(container) if member.key == key]
         if len(found) > 1:
-            raise self.refusal(f"has the key `{key}` twice")
+            raise self.edit_error(f"has the key `{key}` twice")
         return found[0] if found else None
 
     def _members(self, container: _Member) -> list[_Member]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.errors import HostError
 from afterword.locations import HOME_VARIABLE
 
-THROWAWAY_ENVIRONMENT = re.compile(
+TEMPORARY_ENVIRONMENT = re.compile(
     r"/(archive|builds|environments)-v\d+/|/pipx/\.?cache/|/(\.cache|caches)/pipx/", re.IGNORECASE
 )
 
@@ -35,7 +35,7 @@ def _interpreter() -> str:
     python = absolute(sys.executable)
     # uv tags every environment as a cache, so only a tag above the environment counts.
     cached = any((folder / "CACHEDIR.TAG").is_file() for folder in python.parents[2:])
-    if not sys.executable or cached or THROWAWAY_ENVIRONMENT.search(python.as_posix()):
+    if not sys.executable or cached or TEMPORARY_ENVIRONMENT.search(python.as_posix()):
         raise HostError(
             f"{python} lies in a temporary environment, which a host could not rely on. "
             "Install Afterword with `uv tool install` or `pipx install`, or into a virtual "

@@ -83,7 +83,7 @@ def _connected_state(
 
 
 def _failure_state(spec: HostSpec, failure: Fault) -> HostState:
-    return failure.of(spec.id, _reinstall_remedy(spec))
+    return failure.to_state(spec.id, _reinstall_remedy(spec))
 
 
 def _reinstall_remedy(spec: HostSpec) -> str:
@@ -119,7 +119,7 @@ def _read_installation(spec: HostSpec) -> _Installation:
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:
             raise Fault("corrupt", f"The program {program} does not exist.")
-    if missing := server_entry.withheld(spec, server):
+    if missing := server_entry.missing_variables(spec, server):
         # Prefer a variable that is set here, since its absence already has an effect.
         example = next(filter(os.environ.get, missing), missing[0])
         detail = f"The entry in {files.servers.path} is out of date: the MCP server does not get"
@@ -147,7 +147,7 @@ def _not_connected(spec: HostSpec) -> Fault:
 
 def _check_server(installed: _Installation) -> None:
     command = [str(Path.home()) if word == WORKSPACE_FOLDER else word for word in installed.server]
-    with child_process.started(command, _environment() | installed.environment) as server:
+    with child_process.spawn(command, _environment() | installed.environment) as server:
         server.send({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE})
         server.result(1)
         server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
@@ -157,7 +157,7 @@ def _check_server(installed: _Installation) -> None:
 
 
 def _check_hook(command: tuple[str, ...]) -> None:
-    with child_process.started(command, _environment()) as hook:
+    with child_process.spawn(command, _environment()) as hook:
         hook.send({"hook_event_name": DOCTOR_EVENT})
         hook.end_input()
         hook.result(1)

@@ -26,7 +26,7 @@ def add(spec: HostSpec, document: Document) -> None:
     """Add or update our entry, keeping the person's additions, such as approvals and variables."""
     keys, existing = (spec.servers_key, NAME), find(spec, document)
     if existing is None and document.get(keys) is not None:
-        raise document.refusal(f"already has another MCP server named {NAME}")
+        raise document.edit_error(f"already has another MCP server named {NAME}")
     command = launch.command(MODULE, *(["--project", spec.project] if spec.project else []))
     entry: Entry = {**spec.server_options, **(existing or {})}
     if spec.has_command_list:
@@ -51,7 +51,7 @@ def remove(spec: HostSpec, document: Document) -> None:
         document.remove((spec.servers_key, NAME))
 
 
-def withheld(spec: HostSpec, entry: Entry) -> list[str]:
+def missing_variables(spec: HostSpec, entry: Entry) -> list[str]:
     """The variables that the server needs and that this entry does not give it."""
     variables = environment_of(spec, entry)
     return [
@@ -79,7 +79,9 @@ def _forwarded(spec: HostSpec, entry: Entry) -> list[Any]:
 
 def _unforwarded(spec: HostSpec, entry: Entry) -> list[str]:
     listed = [x.get("name") if isinstance(x, dict) else x for x in _forwarded(spec, entry)]
-    return [name for name in environment.names() if spec.forwarding_key and name not in listed]
+    return [
+        name for name in environment.forwarded_names() if spec.forwarding_key and name not in listed
+    ]
 
 
 def _recorded_values(spec: HostSpec) -> dict[str, str]:

@@ -50,7 +50,7 @@ def _opencode_file(folder: Path) -> Path:
     return commented if commented.exists() else folder / "opencode.json"
 
 
-PLACES = (
+HOST_SPECS = (
     HostSpec(
         "claude-code",
         "Claude Code",
@@ -81,7 +81,7 @@ PLACES = (
         "Cursor",
         servers_file=lambda folder: folder / "mcp.json",
         project=WORKSPACE_FOLDER,
-        recorded_variables=environment.FOLDERS,
+        recorded_variables=environment.XDG_VARIABLES,
     ),
     HostSpec(
         "opencode",

@@ -68,7 +68,7 @@ class TomlDocument(Document):
     ) -> None:
         self._set_text(text)
         if _without_empty(self.value, removable_key) != _without_empty(expected, removable_key):
-            raise self.refusal("is laid out in a way that cannot be edited safely")
+            raise self.edit_error("is laid out in a way that cannot be edited safely")
 
 
 def _update(table: Any, value: Mapping[str, Any]) -> None:

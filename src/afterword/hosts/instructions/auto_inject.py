@@ -39,7 +39,7 @@ def record(target: Target, locations: Locations, action: str) -> None:
         raise HostError(f"Cannot write {path}: {error.strerror}. Check its folder.") from error
 
 
-def recorded(target: Target, locations: Locations) -> object:
+def read_record(target: Target, locations: Locations) -> object:
     try:
         return json.loads(_record_path(target, locations).read_bytes())
     except (OSError, ValueError):

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-State = Literal["absent", "stale", "current"]
+BlockState = Literal["absent", "stale", "current"]
 
 # A marker counts only on a line of its own, so that a sentence can mention one.
 _MARKER = re.compile(
@@ -25,7 +25,7 @@ class _Block:
     made_file: bool
 
 
-def state_of(content: bytes | None, host: str, text: str) -> State:
+def state_of(content: bytes | None, host: str, text: str) -> BlockState:
     """Return whether the host's block is absent, stale or current.
 
     Like the two functions below, raises ValueError if the file cannot be edited safely.

@@ -14,7 +14,7 @@ from afterword.hosts.reports import HostChange
 from afterword.settings import Settings
 
 
-def state(target_id: str, settings: Settings) -> block.State:
+def state(target_id: str, settings: Settings) -> block.BlockState:
     """Return the state of the host's block. Raises HostError.
 
     It is always `absent` for a host without an instruction file, such as Cursor.
@@ -59,7 +59,7 @@ def _plan_addition(target: Target, settings: Settings) -> dict[Path, bytes | Non
     with _as_host_error(path):
         text = rules_text(settings, automatic=False)
         content = block.with_block(file_transaction.read(path), target.id, text)
-        limit = target.most_characters
+        limit = target.max_characters
         if limit and len(content.decode(errors="replace")) > limit:
             raise ValueError(f"{target.title} reads only {limit} characters of it. Shorten it")
     return {path: content}
@@ -67,9 +67,9 @@ def _plan_addition(target: Target, settings: Settings) -> dict[Path, bytes | Non
 
 def _plan_cleanup(target: Target) -> dict[Path, bytes | None]:
     """Plan removing the block from the file that the host does not read, unless it is linked."""
-    if target.unread is None:
+    if target.obsolete_file is None:
         return {}
-    path = target.folder / target.unread
+    path = target.folder / target.obsolete_file
     is_linked = os.path.realpath(path) in map(os.path.realpath, target.candidates())
     with suppress(HostError):
         return {} if is_linked else _plan_removal(target, [path])

@@ -26,20 +26,20 @@ class Target:
     """File names, of which the host reads the first that exists. Empty if it has no such file."""
     variable: str | None = None
     """An environment variable that relocates the folder."""
-    below_variable: str = ""
+    variable_subfolder: str = ""
     override: str | None = None
     """A file that shadows all the others unless it is empty."""
-    borrows: str | None = None
+    fallback: str | None = None
     """A file, relative to the home folder, that the host reads when it has none of its own."""
-    most_characters: int | None = None
+    max_characters: int | None = None
     """How much of the file the host reads."""
-    unread: str | None = None
+    obsolete_file: str | None = None
     """A file in the folder that the host does not read, but where 0.1.0 put its block."""
 
     @property
     def folder(self) -> Path:
         if self.variable and (root := os.environ.get(self.variable)):
-            return Path(root).expanduser().absolute() / self.below_variable
+            return Path(root).expanduser().absolute() / self.variable_subfolder
         return Path.home() / self.default_folder
 
     def is_present(self) -> bool:
@@ -48,7 +48,7 @@ class Target:
     def candidates(self) -> list[Path]:
         """Return every file that the host may read, in order of precedence."""
         names = [*filter(None, [self.override]), *self._names()]
-        fallback = [Path.home() / self.borrows] if self.borrows else []
+        fallback = [Path.home() / self.fallback] if self.fallback else []
         return [self.folder / name for name in names] + fallback
 
     def file(self) -> Path | None:
@@ -76,7 +76,7 @@ TARGETS = {
             ".claude",
             ("CLAUDE.md",),
             "CLAUDE_CONFIG_DIR",
-            unread="AGENTS.md",
+            obsolete_file="AGENTS.md",
         ),
         Target("codex", "Codex", ".codex", variable="CODEX_HOME", override="AGENTS.override.md"),
         Target("gemini", "Gemini CLI", ".gemini", ("GEMINI.md",), "GEMINI_CLI_HOME", ".gemini"),
@@ -86,14 +86,16 @@ TARGETS = {
             "OpenCode",
             ".config/opencode",
             variable="XDG_CONFIG_HOME",
-            below_variable="opencode",
-            borrows=".claude/CLAUDE.md",
+            variable_subfolder="opencode",
+            fallback=".claude/CLAUDE.md",
         ),
         Target("dsh", "DeepSeek Harness", ".dsh", variable="DSH_HOME"),
         Target("pi", "Pi", ".pi/agent", ("AGENTS.md", "CLAUDE.md"), "PI_CODING_AGENT_DIR"),
         Target("qwen", "Qwen Code", ".qwen", ("QWEN.md",), "QWEN_HOME"),
-        Target("workbuddy", "WorkBuddy", ".workbuddy", ("MEMORY.md",), most_characters=4000),
-        Target("codebuddy", "CodeBuddy", ".codebuddy", ("CODEBUDDY.md",), unread="AGENTS.md"),
+        Target("workbuddy", "WorkBuddy", ".workbuddy", ("MEMORY.md",), max_characters=4000),
+        Target(
+            "codebuddy", "CodeBuddy", ".codebuddy", ("CODEBUDDY.md",), obsolete_file="AGENTS.md"
+        ),
         Target("deepseek", "DeepSeek", ".deepseek"),
         Target("doubao", "Doubao", ".doubao"),
         Target("grok", "Grok", ".grok"),

@@ -4,12 +4,12 @@ from mcp import types
 
 from afterword.agent.tools.base import ANSWER_SCHEMA, Question, Tool
 from afterword.hosts.mcp.service import Reply
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 _CONFIRM_FIELD = "confirm"
 
 
-def listed(tool: Tool) -> types.Tool:
+def tool_definition(tool: Tool) -> types.Tool:
     properties = ANSWER_SCHEMA["properties"] | {"project": {"type": ["string", "null"]}}
     return types.Tool(
         name=tool.name,
@@ -19,9 +19,9 @@ def listed(tool: Tool) -> types.Tool:
         output_schema=ANSWER_SCHEMA | {"properties": properties},
         annotations=types.ToolAnnotations(
             read_only_hint=not tool.writes,
-            destructive_hint=tool.alters,
+            destructive_hint=tool.is_destructive,
             idempotent_hint=not tool.writes,
-            open_world_hint=tool.reaches_out,
+            open_world_hint=tool.sends_externally,
         ),
         # Otherwise Claude Code hides a tool until the model thinks of searching for it.
         _meta={"anthropic/alwaysLoad": True},
@@ -30,13 +30,13 @@ def listed(tool: Tool) -> types.Tool:
 
 def result(reply: Reply) -> types.CallToolResult:
     return types.CallToolResult(
-        content=[types.TextContent(text=well_formed(reply.answer))],
+        content=[types.TextContent(text=replace_invalid_characters(reply.answer))],
         structured_content={**reply.answer.data, "project": reply.project},
     )
 
 
 def failure(message: str) -> types.CallToolResult:
-    content = types.TextContent(text=well_formed(message))
+    content = types.TextContent(text=replace_invalid_characters(message))
     return types.CallToolResult(content=[content], is_error=True)
 
 

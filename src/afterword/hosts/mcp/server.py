@@ -23,11 +23,11 @@ from afterword.hosts.mcp import convert
 from afterword.hosts.mcp.service import Manifest, Reply, Service
 from afterword.locations import APP_NAME, Locations
 from afterword.runtime import Runtime
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 ROOTS_SECONDS = 5.0
 # Codex and the Harness time out a call after a minute, and the model has to learn the outcome.
-PERSON_SECONDS = 55.0
+CONFIRMATION_SECONDS = 55.0
 _CLOSE_SECONDS = 10.0
 _MAX_UNANSWERED = 64
 _ROOTS, _VERDICT = "roots", "verdict"
@@ -43,7 +43,7 @@ def serve(project: Path | None) -> None:
         service = Service(Runtime(Locations.find(), patient=False), project)
         try:
             manifest = worker.submit(service.manifest).result()
-            worker.submit(service.tend)
+            worker.submit(service.after_call)
             asyncio.run(Connection(service, worker, manifest).run())
         finally:
             worker.submit(service.close)
@@ -88,7 +88,9 @@ class Connection:
 
     async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
         self._identify_client(context)
-        return types.ListToolsResult(tools=[convert.listed(tool) for tool in self._manifest.tools])
+        return types.ListToolsResult(
+            tools=[convert.tool_definition(tool) for tool in self._manifest.tools]
+        )
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
         self._identify_client(context)
@@ -102,7 +104,7 @@ class Connection:
             logging.getLogger(__name__).error("call: %s", name)
             return convert.failure(f"Internal error ({name}). Run `afterword doctor`.")
         finally:
-            self._worker.submit(self._service.tend)
+            self._worker.submit(self._service.after_call)
 
     async def _answer(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
         is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
@@ -129,11 +131,11 @@ class Connection:
 
         call = (params.name, params.arguments or {}, self._roots, _thread_of(params))
         reply = await self._run_on_worker(self._service.call, *call)
-        if reply.prompt is None or not _supports_forms(client):
+        if reply.confirmation is None or not _supports_forms(client):
             return convert.result(reply)
-        form = convert.form(reply.prompt.question)
+        form = convert.form(reply.confirmation.question)
         if not is_modern:
-            verdict = await _request(context, form, types.ElicitResult, PERSON_SECONDS)
+            verdict = await _request(context, form, types.ElicitResult, CONFIRMATION_SECONDS)
             return await self._apply_verdict(reply, verdict)
         self._unanswered[key := secrets.token_hex()] = reply
         if len(self._unanswered) > _MAX_UNANSWERED:
@@ -142,12 +144,12 @@ class Connection:
 
     async def _apply_verdict(self, reply: Reply, verdict: object) -> types.CallToolResult:
         if convert.is_agreement(verdict):
-            reply = await self._run_on_worker(self._service.agreed, reply.prompt)
+            reply = await self._run_on_worker(self._service.run_confirmed, reply.confirmation)
         return convert.result(reply)
 
     def _identify_client(self, context: Context) -> None:
         if client := context.session.client_params:
-            self._worker.submit(self._service.meet, client.client_info.name)
+            self._worker.submit(self._service.identify_client, client.client_info.name)
 
     async def _run_on_worker(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._worker.submit(work, *arguments))
@@ -165,7 +167,7 @@ async def _request(
 def _thread_of(params: types.CallToolRequestParams) -> str | None:
     """Return the calling session's id, which Codex sends here as it does to the hooks."""
     thread = (params.meta or {}).get("threadId")
-    return well_formed(thread) if isinstance(thread, str) else None
+    return replace_invalid_characters(thread) if isinstance(thread, str) else None
 
 
 def _supports_forms(client: types.ClientCapabilities) -> bool:

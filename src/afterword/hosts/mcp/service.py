@@ -22,7 +22,7 @@ from afterword.locations import HOME_VARIABLE
 from afterword.records import Author, Caller
 from afterword.runtime import NO_PROJECT, Runtime, Workspace
 from afterword.settings import Settings
-from afterword.store.projects.detection import NOWHERE
+from afterword.store.projects.detection import NO_LOCATION
 
 UNKNOWN_HOST = "mcp"
 # By how a client's name begins. Claude Desktop, `claude-ai`, is not Claude Code.
@@ -38,7 +38,7 @@ class Manifest:
 
 
 @dataclass(frozen=True)
-class Prompt:
+class Confirmation:
     """A question for the person, and the call to make if they agree."""
 
     question: Question
@@ -49,11 +49,11 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Reply:
-    """A tool call's result. With a `prompt`, `answer` applies unless the person agrees."""
+    """A tool call's result. With a `confirmation`, `answer` applies unless the person agrees."""
 
     answer: Answer
     project: str | None
-    prompt: Prompt | None = None
+    confirmation: Confirmation | None = None
 
 
 class Service:
@@ -79,7 +79,7 @@ class Service:
             settings = Settings()
         return Manifest(rules_text(settings, automatic=False), offered_tools(settings))
 
-    def meet(self, client: str) -> None:
+    def identify_client(self, client: str) -> None:
         """Identify the host by its client name, and set it up. Later calls do nothing."""
         if self._host is not None:
             return
@@ -90,7 +90,7 @@ class Service:
             if self._host != UNKNOWN_HOST and self._runtime.is_in_use():
                 self._require_persistent_library()
                 if self._host in ("claude-code", "codex"):
-                    self._jobs.finish_hooks_work()
+                    self._jobs.harvest_missed_by_hooks()
                 settings, target = self._runtime.layers().resolve(), find_target(self._host)
                 if path := inject_once(target, settings, self._runtime.locations):
                     undo = f"afterword inject --id {target.id} --remove"
@@ -110,23 +110,28 @@ class Service:
             return reply
         # The write has happened. A failure to build the question must not hide that.
         with suppress(AfterwordError):
-            confirmation = self._run(session, CONFIRM, {"id": reply.answer.proposal})
-            return Reply(reply.answer, reply.project, confirmation.prompt)
+            pending = self._run(session, CONFIRM, {"id": reply.answer.proposal})
+            return Reply(reply.answer, reply.project, pending.confirmation)
         return reply
 
-    def agreed(self, prompt: Prompt) -> Reply:
+    def run_confirmed(self, confirmation: Confirmation) -> Reply:
         """Run a call that the person has confirmed. Raises AfterwordError.
 
         This is the only way in which the server acts as the person.
         """
-        return self._run(prompt.session, prompt.tool, prompt.arguments, prompt.question.token)
+        return self._run(
+            confirmation.session,
+            confirmation.tool,
+            confirmation.arguments,
+            confirmation.question.token,
+        )
 
-    def tend(self) -> None:
+    def after_call(self) -> None:
         """Do the work that no call should wait for. Its errors surface in the next call."""
-        self._jobs.scribe.note(self._turns.trail.take())
+        self._jobs.capture.write_usage(self._turns.usage.take())
         with suppress(AfterwordError):
             self._require_persistent_library()
-            self._runtime.note_switches()
+            self._runtime.record_capture_settings()
             if self._runtime.is_in_use():
                 self._jobs.embed()
                 for folder in filter(None, self._sessions or [find_project(self._project, ())]):
@@ -137,7 +142,7 @@ class Service:
         for session in self._sessions.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
-        self._jobs.scribe.note(self._turns.trail.take())
+        self._jobs.capture.write_usage(self._turns.usage.take())
         self._jobs.close()
         self._runtime.close()
 
@@ -145,19 +150,19 @@ class Service:
         self, session: Session, tool: Tool, arguments: object, approved: str | None = None
     ) -> Reply:
         workspace = Workspace(self._runtime, session.cwd, Caller(Author.AGENT, ""), session.at)
-        location = workspace.place(self._runtime.layers())
-        project = None if location is NOWHERE else location.name
+        location = workspace.locate(self._runtime.layers())
+        project = None if location is NO_LOCATION else location.name
         answer = self._turns.run_tool(session, tool, arguments, approved)
         if isinstance(answer, Question):
             queued = Answer(answer.declined, status="pending")
-            return Reply(queued, project, Prompt(answer, session, tool, arguments))
+            return Reply(queued, project, Confirmation(answer, session, tool, arguments))
         answer = answer if isinstance(answer, Answer) else Answer(answer)
         return Reply(answer if project else answer.followed_by(NO_PROJECT), project)
 
     def _session(self, roots: Sequence[str]) -> Session:
         folder = find_project(self._project, roots)
         is_unknown = folder is None and not self._runtime.layers().resolve().project
-        session = Session(self._id, folder or Path.home(), at=NOWHERE if is_unknown else None)
+        session = Session(self._id, folder or Path.home(), at=NO_LOCATION if is_unknown else None)
         self._sessions[folder] = session
         return session
 

@@ -14,9 +14,14 @@ from afterword.history import logs
 from afterword.history.logs.reader import header_of
 from afterword.importers import parsing
 from afterword.importers.formats import markdown_notes
-from afterword.importers.items import Format, Item, LeftOut
-from afterword.importers.markdown_files import Page, find_pages, read_pages, split_front_matter
-from afterword.importers.parsing import Fields, fields, word
+from afterword.importers.items import Format, ImportIssue, Item
+from afterword.importers.markdown_files import (
+    MarkdownPage,
+    find_pages,
+    read_pages,
+    split_front_matter,
+)
+from afterword.importers.parsing import Fields, as_text, normalize_fields
 from afterword.runtime import Workspace
 
 _INDEX = "MEMORY.md"
@@ -49,7 +54,7 @@ def _recognizes(path: Path) -> bool:
     if path.is_dir() and not (path / _INDEX).is_file():
         return False
     pages = islice(find_pages(path), _SAMPLED_FILES)
-    front_matters = (split_front_matter(parsing.head(each))[0] for each in pages)
+    front_matters = (split_front_matter(parsing.read_head(each))[0] for each in pages)
     # Ordinary Markdown notes can have a `type` too, but they also have these other keys.
     return any(
         _type(x) in _KINDS and not x.keys() & {"title", "tags", "permalink"} for x in front_matters
@@ -65,34 +70,34 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
             folder = _project_folder(directory.parent, workspace.cwd)
             name = directory.parent.name.lstrip("-")
         for page in read_pages(source, f"{directory.parent.name}/" if source != path else ""):
-            if isinstance(page, LeftOut):
+            if isinstance(page, ImportIssue):
                 yield page
                 continue
             for position, title, row in _memories(page):
                 row |= {"id": "claude-code", "ref": page.path.name, "trust": "agent", **page.dates}
-                yield from parsing.memory(
+                yield from parsing.memory_items(
                     position, row, title=title, folder=folder, project=name, file=page.file
                 )
-            if not page.body.strip() and "description" not in page.front:
-                yield LeftOut(page.name, "the file is empty")
+            if not page.body.strip() and "description" not in page.front_matter:
+                yield ImportIssue(page.name, "the file is empty")
 
 
-def _memories(page: Page) -> Iterator[tuple[str, str, Fields]]:
+def _memories(page: MarkdownPage) -> Iterator[tuple[str, str, Fields]]:
     """Yield the source position, title and fields of each memory in the file."""
-    if page.path.name != _INDEX and page.front:
-        description = word(page.front.get("description"))
+    if page.path.name != _INDEX and page.front_matter:
+        description = as_text(page.front_matter.get("description"))
         if text := page.body.strip() or description:
-            title = description or word(page.front.get("name"))
-            yield page.name, title, {"text": text, "kind": _KINDS.get(_type(page.front))}
+            title = description or as_text(page.front_matter.get("name"))
+            yield page.name, title, {"text": text, "kind": _KINDS.get(_type(page.front_matter))}
         return
     # The index can contain entries of its own, and a file without front matter a whole topic.
-    for entry in markdown_notes.entries(page):
+    for entry in markdown_notes.split_entries(page):
         if not (page.path.name == _INDEX and re.match(_INDEX_LINK, entry.text)):
-            yield page.place(entry.line), entry.heading, {"text": entry.text}
+            yield page.position(entry.line), entry.heading, {"text": entry.text}
 
 
 def _type(front: Fields) -> str:
-    return word(front.get("type") or fields(front.get("metadata")).get("type")).lower()
+    return as_text(front.get("type") or normalize_fields(front.get("metadata")).get("type")).lower()
 
 
 def _project_folder(log_folder: Path, cwd: Path) -> Path | None:

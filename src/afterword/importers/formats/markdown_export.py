@@ -10,15 +10,15 @@ from pathlib import Path
 from afterword import files
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
-from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
 from afterword.importers.native import jsonl, project_refs
 from afterword.importers.report import ExportReport
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.projects.manage import name_of
+from afterword.projects.manage import display_name
 from afterword.records import Memory, Scope, local_day
 from afterword.runtime import Workspace
 from afterword.store.visibility import Visibility
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 from afterword.text.jsonl import parse_object
 
 _PROJECT_FILE = "MEMORY.md"
@@ -44,9 +44,9 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
 
     Writes nothing if it would overwrite any file other than an unedited earlier export.
     """
-    folder = jsonl.checked_target(workspace, folder / _PROJECT_FILE).parent
+    folder = jsonl.validate_target(workspace, folder / _PROJECT_FILE).parent
     pages: dict[Path, bytes] = {}
-    project_name = name_of(workspace)
+    project_name = display_name(workspace)
     with workspace.read() as txn:
         projects, project = txn.tables.projects, txn.view.project
         parts = [(_PROJECT_FILE, project_name, Visibility(project, only=Scope.PROJECT))]
@@ -56,7 +56,7 @@ def export_folder(workspace: Workspace, folder: Path, *, everything: bool) -> Ex
                 name = re.sub(r"[^\w]+", "-", other.name)[:40]
                 view = Visibility(other.id, only=Scope.PROJECT)
                 parts.append((f"projects/{name}-{other.id[:8]}/{_PROJECT_FILE}", other.name, view))
-        count, refs = 0, project_refs.of_library(txn.tables) if everything else {}
+        count, refs = 0, project_refs.export_refs(txn.tables) if everything else {}
         for name, title, view in parts:
             memories = txn.tables.memories.live(replace(view, all_tasks=True))
             pages[folder / name] = _with_checksum(_render_page(txn, refs, title, memories))
@@ -78,7 +78,7 @@ def _render_page(
 ) -> str:
     blocks = [f"# {' '.join(title.split())}"]
     for memory in memories:
-        row = jsonl.row_of(txn, refs, memory)
+        row = jsonl.to_row(txn, refs, memory)
         metadata = {
             name: row[name] for name in _COMMENT_FIELDS + _MORE_COMMENT_FIELDS if name in row
         }
@@ -119,7 +119,7 @@ def _require_overwritable(path: Path) -> None:
 
 
 def _is_export(path: Path) -> bool:
-    return parsing.head(path).startswith(_HEADER)
+    return parsing.read_head(path).startswith(_HEADER)
 
 
 def _export_files(path: Path) -> list[Path]:
@@ -132,13 +132,13 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
         lines = parsing.read_whole(file).split("\n")
         starts = [n for n, line in enumerate(lines) if line.startswith("## ")]
         name = file.relative_to(path.parent if file == path else path).as_posix()
-        found: list[Found] = []
+        found: list[ParsedRow] = []
         for start, end in pairwise([*starts, len(lines)]):
             position = f"{name} line {start + 1}"
             try:
-                found.append(Found(position, _parse_section(lines[start:end], workspace)))
+                found.append(ParsedRow(position, _parse_section(lines[start:end], workspace)))
             except InvalidInput:
-                yield LeftOut(position, "the comment under the title is damaged", "failed")
+                yield ImportIssue(position, "the comment under the title is damaged", "failed")
         # A section added by hand gets the project of the other sections in its file.
         project = next(filter(None, (each.row.get("project") for each in found)), None)
         scope = {"personal": file.name == _PERSONAL_FILE, "project": project}
@@ -155,7 +155,7 @@ def _parse_section(lines: list[str], workspace: Workspace) -> parsing.Fields:
         # The person edited the text, so it becomes their memory and supersedes the original.
         row |= dict.fromkeys(("trust", "updated", "anchors", "created"))
         with workspace.read_unchecked() as txn:
-            original = txn.tables.memories.get(well_formed(str(row.get("id"))))
+            original = txn.tables.memories.get(replace_invalid_characters(str(row.get("id"))))
             # An earlier import of an edit may have superseded the original already.
             while original and (successor := _successor(txn, original)):
                 original = successor

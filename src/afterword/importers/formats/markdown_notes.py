@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from afterword.importers.items import Format, Item, LeftOut
-from afterword.importers.markdown_files import Page, find_pages, read_pages
-from afterword.importers.parsing import kind, memory, word, words
-from afterword.text.chunking import Section, sections
+from afterword.importers.items import Format, ImportIssue, Item
+from afterword.importers.markdown_files import MarkdownPage, find_pages, read_pages
+from afterword.importers.parsing import as_text, memory_items, parse_kind, split_list
+from afterword.text.chunking import MarkdownChunk, chunk_markdown
 
 _YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 _BULLET = r"[-*+][ \t]"
 
 
-def entries(page: Page, *, bare: bool = False) -> Iterator[Section]:
+def split_entries(page: MarkdownPage, *, bare: bool = False) -> Iterator[MarkdownChunk]:
     """Split a file into sections, and each section that is only a list into its items."""
-    for section in sections(page.body, bare=bare):
+    for section in chunk_markdown(page.body, bare=bare):
         if not section.text:
             yield section
         lines = section.text.split("\n")
@@ -30,38 +30,38 @@ def entries(page: Page, *, bare: bool = False) -> Iterator[Section]:
             text = "\n".join(line.rstrip() for line in text.split("\n")).strip()
             # Skip horizontal rules and empty bullets.
             if text.strip("-*_ \n"):
-                yield Section(section.heading, text, section.line + offset)
+                yield MarkdownChunk(section.heading, text, section.line + offset)
 
 
 def _read(path: Path) -> Iterator[Item]:
     for page in read_pages(path):
-        if isinstance(page, LeftOut):
+        if isinstance(page, ImportIssue):
             yield page
             continue
-        page_entries, front = list(entries(page, bare=True)), page.front
+        page_entries, front = list(split_entries(page, bare=True)), page.front_matter
         if not any(entry.text for entry in page_entries):
-            yield LeftOut(page.name, "the file has no text besides headings")
+            yield ImportIssue(page.name, "the file has no text besides headings")
             continue
-        pinned = word(front.get("pinned")).lower()
+        pinned = as_text(front.get("pinned")).lower()
         for entry in page_entries:
             if not entry.text:
-                yield LeftOut(page.place(entry.line), "the heading has no text under it")
+                yield ImportIssue(page.position(entry.line), "the heading has no text under it")
                 continue
             row = {
                 "id": f"notes:{page.path.name}",
                 "ref": page.path.name,
                 "text": entry.text,
-                "kind": kind(front.get("kind") or front.get("type")),
+                "kind": parse_kind(front.get("kind") or front.get("type")),
                 "pinned": _YAML_BOOLEANS.get(pinned, pinned),
-                "expires": word(front.get("expires")),
+                "expires": as_text(front.get("expires")),
                 **page.dates,
             }
             title = entry.heading or front.get("title")
-            yield from memory(
-                page.place(entry.line),
+            yield from memory_items(
+                page.position(entry.line),
                 row,
                 title=title,
-                tags=words(front.get("tags")),
+                tags=split_list(front.get("tags")),
                 file=page.file,
             )
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
-from afterword.importers.items import Format, Item, LeftOut
-from afterword.importers.markdown_files import keyed_lines
-from afterword.importers.parsing import Fields, fields, word, words
+from afterword.importers.items import Format, ImportIssue, Item
+from afterword.importers.markdown_files import parse_key_values
+from afterword.importers.parsing import Fields, as_text, normalize_fields, split_list
 from afterword.records import Kind
 
 _KINDS = {
@@ -22,40 +22,45 @@ _KEY_LINE = r"(?i)\s*(id|created_?at|type|confidence|branch|files|categories)\s*
 
 
 def _is_json(path: Path) -> bool:
-    start = parsing.head(path)
+    start = parsing.read_head(path)
     has_prefix = re.match(r'(?i)\[|\{\s*"(results|memories|count|relations)"', start)
     return bool(has_prefix) and bool(parsing.json_keys(start) & {"memory", "results"})
 
 
 def _read_json(path: Path) -> Iterator[Item]:
     document = parsing.read_json(path)
-    top = fields(document)
-    records = list(parsing.records(top.get("results", top.get("memories", document)), "record"))
+    top = normalize_fields(document)
+    records = list(
+        parsing.json_records(top.get("results", top.get("memories", document)), "record")
+    )
     is_multi_project = parsing.spans_projects(
-        _project(x[1]) for x in records if not isinstance(x, LeftOut)
+        _project(x[1]) for x in records if not isinstance(x, ImportIssue)
     )
     for each in records:
-        if isinstance(each, LeftOut):
+        if isinstance(each, ImportIssue):
             yield each
             continue
         position, record = each
         project = _project(record) if is_multi_project else None
-        yield from _memory(position, fields(record.get("metadata")) | record, project)
-    for each in parsing.records(top.get("relations", []), "relation"):
-        if isinstance(each, LeftOut):
+        yield from _memory(position, normalize_fields(record.get("metadata")) | record, project)
+    for each in parsing.json_records(top.get("relations", []), "relation"):
+        if isinstance(each, ImportIssue):
             yield each
             continue
         position, link = each
         target = link.get("target") or link.get("destination")
-        yield parsing.edge(position, link.get("source"), link.get("relationship"), target)
+        yield parsing.edge_item(position, link.get("source"), link.get("relationship"), target)
 
 
 def _project(record: Fields) -> str | None:
-    return word(record.get("appid") or fields(record.get("metadata")).get("projectid")) or None
+    return (
+        as_text(record.get("appid") or normalize_fields(record.get("metadata")).get("projectid"))
+        or None
+    )
 
 
 def _is_markdown(path: Path) -> bool:
-    blocks = _blocks(parsing.head(path))
+    blocks = _blocks(parsing.read_head(path))
     return any({"id", "createdat"} <= header.keys() and len(header) > 2 for _, header in blocks)
 
 
@@ -78,27 +83,29 @@ def _blocks(text: str) -> Iterator[tuple[int, Fields]]:
     for start, end in pairwise(delimiters):
         is_keyed = all(re.match(_KEY_LINE, line) for line in lines[start + 1 : end])
         is_disjoint = not headers or headers[-1][1] < start
-        if is_keyed and is_disjoint and "id" in keyed_lines(lines[start + 1 : end]):
+        if is_keyed and is_disjoint and "id" in parse_key_values(lines[start + 1 : end]):
             headers.append((start, end))
     for number, (start, end) in enumerate(headers, 1):
         stop = headers[number][0] if number < len(headers) else len(lines)
         body = "\n".join(lines[end + 1 : stop]).strip()
-        yield start + 1, keyed_lines(lines[start + 1 : end]) | {"memory": body}
+        yield start + 1, parse_key_values(lines[start + 1 : end]) | {"memory": body}
 
 
 def _memory(position: str, record: Fields, project: str | None) -> Iterator[Item]:
-    external_id, kind = word(record.get("id")), word(record.get("type")).lower()
+    external_id, kind = as_text(record.get("id")), as_text(record.get("type")).lower()
     row = {
         "id": f"mem0:{external_id}",
         "ref": external_id,
-        "text": parsing.with_files(word(record.get("memory")), words(record.get("files"))),
+        "text": parsing.with_files(as_text(record.get("memory")), split_list(record.get("files"))),
         "trust": "agent",
         "kind": _KINDS.get(kind),
         "created": record.get("createdat"),
         "updated": record.get("updatedat"),
         "expires": record.get("expirationdate"),
     }
-    return parsing.memory(position, row, tags=words(record.get("categories")), project=project)
+    return parsing.memory_items(
+        position, row, tags=split_list(record.get("categories")), project=project
+    )
 
 
 JSON = Format("mem0 export", _is_json, lambda path, _: _read_json(path), name="mem0")

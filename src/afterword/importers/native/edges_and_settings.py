@@ -7,10 +7,10 @@ from itertools import groupby
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers.native.fields import Row, lowered
-from afterword.importers.parsing import word
+from afterword.importers.native.fields import Row, normalize_keys
+from afterword.importers.parsing import as_text
 from afterword.memory import edges
-from afterword.memory.validation import choice
+from afterword.memory.validation import parse_choice
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, now
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
@@ -26,64 +26,68 @@ KnownEdges = dict[str, set[Hashable]]
 
 _EDGE_PARTS = ("source", "relation", "target")
 
-LAST_SETTINGS = ("mode", "task")
+DEFERRED_SETTINGS = ("mode", "task")
 """Settings that are applied last, as they would change how the rest of the file is imported."""
 
 
-def lines_of(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
+def export_lines(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
     """Yield the export lines for a project's settings and edges."""
     # Include each setting's earlier values, which decide what a harvest of old session logs skips.
-    for name, changes in groupby(tables.switches.changes(project), key=lambda each: each[0]):
-        if name in OPTIONS and travels(name):
+    for name, changes in groupby(
+        tables.project_settings.changes(project), key=lambda each: each[0]
+    ):
+        if name in OPTIONS and is_exportable(name):
             *earlier, last = (
                 {"value": value, "since": datetime.fromtimestamp(time, UTC)}
                 for _, value, time in changes
             )
             yield {"setting": {"name": name, **last, "earlier": earlier}}
     for edge in tables.graph.edges(project):
-        parts = {name: tables.screens.redact(getattr(edge, name)) for name in _EDGE_PARTS}
+        parts = {name: tables.blocklist.redact(getattr(edge, name)) for name in _EDGE_PARTS}
         yield {"edge": parts | ({"author": edge.author} if edge.author else {})}
 
 
-def take_edge(txn: WriteTransaction, project: str, raw: object, known: KnownEdges) -> str | None:
+def import_edge(txn: WriteTransaction, project: str, raw: object, known: KnownEdges) -> str | None:
     """Import an edge. Returns the reason if it is skipped."""
-    parts, graph = lowered(raw), txn.tables.graph
-    texts = (txn.tables.screens.redact(word(parts.get(name))) for name in _EDGE_PARTS)
-    author = choice(Author, "author", parts["author"]) if "author" in parts else None
-    edge = replace(edges.checked_edge(*map(redact, texts)), author=author)
+    parts, graph = normalize_keys(raw), txn.tables.graph
+    texts = (txn.tables.blocklist.redact(as_text(parts.get(name))) for name in _EDGE_PARTS)
+    author = parse_choice(Author, "author", parts["author"]) if "author" in parts else None
+    edge = replace(edges.validate_edge(*map(redact, texts)), author=author)
     if project not in known:
-        known[project] = set(map(edges.identity, graph.edges(project)))
-    if edges.identity(edge) in known[project]:
+        known[project] = set(map(edges.edge_key, graph.edges(project)))
+    if edges.edge_key(edge) in known[project]:
         return "already in the library"
     if edges.was_removed(txn, project, edge):
         return "the edge was removed earlier; `afterword graph --link` draws it again"
     graph.add_edge(project, edge)
-    known[project].add(edges.identity(edge))
+    known[project].add(edges.edge_key(edge))
     return None
 
 
-def read_setting(raw: object) -> tuple[str, Timeline]:
+def parse_setting_line(raw: object) -> tuple[str, Timeline]:
     """Parse and validate a `setting` line into the setting's name and timeline."""
-    setting = lowered(raw)
+    setting = normalize_keys(raw)
     name = setting_name(str(setting.get("name")), "setting")
-    if not travels(name):
+    if not is_exportable(name):
         raise InvalidInput(f"{name} cannot be imported. Set it with `afterword config set`.")
     earlier = setting.get("earlier")
-    changes = [*map(lowered, earlier if isinstance(earlier, list) else ()), setting]
+    changes = [*map(normalize_keys, earlier if isinstance(earlier, list) else ()), setting]
     return name, [_parse_change(name, each) for each in changes]
 
 
-def take_setting(tables: Tables, project: str, name: str, timeline: Timeline) -> None:
+def import_setting(tables: Tables, project: str, name: str, timeline: Timeline) -> None:
     """Store a setting's timeline for the project and those linked into it."""
     for member in tables.projects.members(project):
         for value, since in timeline:
-            tables.switches.set(member, name, value, since)
+            tables.project_settings.set(member, name, value, since)
 
 
-def is_set(tables: Tables, project: str, name: str) -> bool:
+def was_ever_set(tables: Tables, project: str, name: str) -> bool:
     """Whether the project has ever had this setting changed. An import never overrides that."""
     members = tables.projects.members(project)
-    return any(each[0] == name for member in members for each in tables.switches.changes(member))
+    return any(
+        each[0] == name for member in members for each in tables.project_settings.changes(member)
+    )
 
 
 def _parse_change(name: str, change: Row) -> tuple[Value | None, float]:
@@ -92,7 +96,7 @@ def _parse_change(name: str, change: Row) -> tuple[Value | None, float]:
     return value, since.timestamp()
 
 
-def travels(name: str) -> bool:
+def is_exportable(name: str) -> bool:
     """Whether a setting can be exported and imported.
 
     The `remote_` settings cannot: a file must not redirect searches to a server, or leak its token.

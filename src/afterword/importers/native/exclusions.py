@@ -15,8 +15,8 @@ from afterword.locations import Locations
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import now
 from afterword.store.history import exclusions
-from afterword.store.history.exclusions import Span
-from afterword.store.projects.settings import OVERALL, PERIOD_KINDS, PURGED, Period
+from afterword.store.history.exclusions import ExcludedSpan
+from afterword.store.projects.settings import GLOBAL, PERIOD_KINDS, PURGED, CapturePeriod
 from afterword.store.tables import Tables
 
 KEY = "exclude"
@@ -31,69 +31,76 @@ def session_lines(
 
     With `forgotten`, forgotten messages are excluded too.
     """
-    yield from _lines("spans", sorted(exclusions.of_library(tables, project, forgotten=forgotten)))
+    yield from _lines(
+        "spans", sorted(exclusions.excluded_spans(tables, project, forgotten=forgotten))
+    )
     # These markers record no project, so all of them are exported.
-    yield from _lines("marks", capture_off_messages.portable_marks(locations))
+    yield from _lines("marks", capture_off_messages.export_markers(locations))
 
 
 def period_lines(tables: Tables, project: str, *, with_overall: bool) -> Iterator[dict[str, Any]]:
     """Yield a project's excluded periods. `with_overall` adds the library-wide ones to them."""
-    periods = _periods(tables, project) | (_periods(tables, OVERALL) if with_overall else set())
+    periods = _periods(tables, project) | (_periods(tables, GLOBAL) if with_overall else set())
     return _lines("periods", sorted(periods))
 
 
 def overall_lines(tables: Tables) -> Iterator[dict[str, Any]]:
     """Yield the library-wide exclusions."""
-    yield from _lines("overall", sorted(_periods(tables, OVERALL)))
+    yield from _lines("overall", sorted(_periods(tables, GLOBAL)))
     if (since := harvest.plugin_since(tables)) < math.inf:
         yield {KEY: {"plugin_since": since}}
 
 
-def take(txn: WriteTransaction, locations: Locations, row: fields.Row) -> bool:
+def import_line(txn: WriteTransaction, locations: Locations, row: fields.Row) -> bool:
     """Import an `exclude` line. Returns whether any of it was new."""
-    payload, tables = fields.lowered(row[KEY]), txn.tables
-    spans = {Span(*each) for each in _entries(payload, "spans", "[0-9a-f]{20}")}
+    payload, tables = fields.normalize_keys(row[KEY]), txn.tables
+    spans = {ExcludedSpan(*each) for each in _entries(payload, "spans", "[0-9a-f]{20}")}
     periods, overall = (
-        {Period(*each) for each in _entries(payload, name, "|".join(PERIOD_KINDS))}
+        {CapturePeriod(*each) for each in _entries(payload, name, "|".join(PERIOD_KINDS))}
         for name in ("periods", "overall")
     )
     if spans:
-        known = exclusions.of_library(tables, forgotten=True)
+        known = exclusions.excluded_spans(tables, forgotten=True)
         cleared = {each.session: each.until for each in sorted(known) if not each.since}
         spans = {each for each in spans - known if each.until > cleared.get(each.session, -1)}
         exclusions.add(tables, spans)
     if overall:
-        tables.switches.add_periods(
-            OVERALL, overall := _uncovered(overall, _periods(tables, OVERALL))
+        tables.project_settings.add_periods(
+            GLOBAL, overall := _uncovered(overall, _periods(tables, GLOBAL))
         )
     if periods:
-        project = fields.project(txn, row)
-        periods = _uncovered(periods, _periods(tables, project) | _periods(tables, OVERALL))
+        project = fields.resolve_project(txn, row)
+        periods = _uncovered(periods, _periods(tables, project) | _periods(tables, GLOBAL))
         for member in tables.projects.members(project):
-            tables.switches.add_periods(member, periods)
+            tables.project_settings.add_periods(member, periods)
     since = payload.get("plugin_since")
     if is_earlier := isinstance(since, float) and 0 < since < harvest.plugin_since(tables):
         harvest.set_plugin_since(tables, payload["plugin_since"])
-    has_new_markers = capture_off_messages.add_portable_marks(
+    has_new_markers = capture_off_messages.import_markers(
         locations, map(str, _get_list(payload, "marks"))
     )
     return bool(spans or overall or periods or is_earlier or has_new_markers)
 
 
-def _periods(tables: Tables, project: str) -> set[Period]:
-    if project == OVERALL:
-        return {*tables.switches.overall_periods(), *tables.switches.imported_periods(OVERALL)}
+def _periods(tables: Tables, project: str) -> set[CapturePeriod]:
+    if project == GLOBAL:
+        return {
+            *tables.project_settings.global_periods(),
+            *tables.project_settings.imported_periods(GLOBAL),
+        }
     members = tables.projects.members(project)
-    found = {each for member in members for each in tables.switches.imported_periods(member)}
+    found = {
+        each for member in members for each in tables.project_settings.imported_periods(member)
+    }
     # The minimum ignores a purge from before a link, which covered only one of the members.
-    cleared = min(tables.sessions.cleared_at([member], None) for member in members)
-    return found | ({Period(PURGED, 0.0, cleared)} if cleared else set())
+    cleared = min(tables.sessions.purge_cutoff([member], None) for member in members)
+    return found | ({CapturePeriod(PURGED, 0.0, cleared)} if cleared else set())
 
 
-def _uncovered(periods: set[Period], known: set[Period]) -> set[Period]:
+def _uncovered(periods: set[CapturePeriod], known: set[CapturePeriod]) -> set[CapturePeriod]:
     """Return the periods that no known period covers."""
 
-    def covers(outer: Period, inner: Period) -> bool:
+    def covers(outer: CapturePeriod, inner: CapturePeriod) -> bool:
         return outer.kind == inner.kind and outer.since <= inner.since <= inner.until <= outer.until
 
     return {each for each in periods if not any(covers(other, each) for other in known)}

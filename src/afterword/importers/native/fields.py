@@ -12,43 +12,43 @@ from afterword.memory.validation import (
     FIELD_NAMES,
     MAX_TEXT_BYTES,
     MAX_TITLE_CHARACTERS,
-    checked,
-    choice,
-    label,
+    parse_choice,
+    parse_label,
+    validate_fields,
 )
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
-from afterword.text.display import shortened, well_formed
+from afterword.text.display import replace_invalid_characters, truncate
 from afterword.text.secrets import redact
 from afterword.text.timestamps import parse_time
 
-ID = "[0-9a-f]{32}"
+ID_PATTERN = "[0-9a-f]{32}"
 _SETTLED_FINGERPRINT = "[0-9a-f]{16}"
 _LINKS = ("parent", "supersedes", "merges")
 
 Row = Mapping[str, Any]
 
 
-def lowered(raw: object) -> Row:
+def normalize_keys(raw: object) -> Row:
     """Return an object's non-empty fields, with lower-case keys."""
     items = raw.items() if isinstance(raw, Mapping) else ()
     return {name.strip().lower(): value for name, value in items if value not in ("", None)}
 
 
-def memory(txn: WriteTransaction, row: Row) -> tuple[Memory, dict[str, Any]]:
+def parse_memory(txn: WriteTransaction, row: Row) -> tuple[Memory, dict[str, Any]]:
     """Parse, validate and redact a memory. Returns it and, separately, its references."""
 
     def redacted(value: Any) -> Any:
-        return txn.tables.screens.redact(value) if isinstance(value, str) else value
+        return txn.tables.blocklist.redact(value) if isinstance(value, str) else value
 
     values = {name: redacted(row[name]) for name in row.keys() & FIELD_NAMES}
     values |= {name: [*map(redacted, x)] for name, x in values.items() if isinstance(x, list)}
     if has_long_title(values):
         values |= _with_title_in_text(values["title"], values.get("text"))
-    fields = checked({**values, "text": values.get("text") or ""}, redacting=True)
+    fields = validate_fields({**values, "text": values.get("text") or ""}, redacting=True)
     links = {name: fields.pop(name, None) for name in _LINKS}
-    links["overrides"] = checked({"merges": row.get("overrides")}).get("merges")
-    links["superseded_by"] = optional(row, "superseded_by")
+    links["overrides"] = validate_fields({"merges": row.get("overrides")}).get("merges")
+    links["superseded_by"] = optional_label(row, "superseded_by")
     return _build_memory(txn, row, fields), {name: value for name, value in links.items() if value}
 
 
@@ -60,20 +60,20 @@ def has_long_title(row: Row) -> bool:
 def _with_title_in_text(title: str, text: object) -> dict[str, object]:
     """Truncate a long title, and prepend the full title to the text if it fits."""
     # Redact before truncating, since part of a secret would not be recognized.
-    full_title = " ".join(redact(well_formed(title)).split())
+    full_title = " ".join(redact(replace_invalid_characters(title)).split())
     if isinstance(text, str) and full_title not in " ".join(text.split()):
-        joined = f"{full_title}\n\n{well_formed(text)}"
+        joined = f"{full_title}\n\n{replace_invalid_characters(text)}"
         text = joined if len(joined.encode()) <= MAX_TEXT_BYTES else text
-    return {"title": shortened(full_title, MAX_TITLE_CHARACTERS), "text": text}
+    return {"title": truncate(full_title, MAX_TITLE_CHARACTERS), "text": text}
 
 
 def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Memory:
-    scope = choice(Scope, "scope", row.get("scope") or Scope.PROJECT)
+    scope = parse_choice(Scope, "scope", row.get("scope") or Scope.PROJECT)
     is_personal = fields.pop("personal", False) or scope is Scope.PERSONAL
-    trust = choice(Trust, "trust", row.get("trust") or Trust.CONFIRMED)
+    trust = parse_choice(Trust, "trust", row.get("trust") or Trust.CONFIRMED)
     if trust in (Trust.HISTORY, Trust.EXTERNAL):
         raise InvalidInput("a memory's trust is confirmed, agent or pending")
-    state = choice(State, "state", row.get("state") or State.LIVE)
+    state = parse_choice(State, "state", row.get("state") or State.LIVE)
     if state in (State.PURGED, State.APPLIED):
         raise InvalidInput(f"a memory that was {state} cannot be imported")
     draft = txn.draft(fields["text"])
@@ -82,8 +82,8 @@ def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Me
     built = replace(
         draft,
         **{**fields, "title": fields.get("title") or draft.title},
-        project=None if is_personal else project(txn, row),
-        task=None if is_personal else optional(row, "task") or draft.task,
+        project=None if is_personal else resolve_project(txn, row),
+        task=None if is_personal else optional_label(row, "task") or draft.task,
         trust=trust,
         state=State.LIVE if state is State.HELD else state,
         created=created,
@@ -101,7 +101,7 @@ def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Me
         # An agent's important memory needs a parent, which the file may not provide.
         return replace(built, trust=trust, importance=Importance.NORMAL, task=task)
     if is_personal and (origin := row.get("derived_from")):
-        built = replace(built, derived_from=project(txn, {"project": origin}))
+        built = replace(built, derived_from=resolve_project(txn, {"project": origin}))
     if isinstance(fingerprints := row.get("settled"), list):
         built = replace(
             built,
@@ -111,16 +111,16 @@ def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Me
         )
     # The branch and folder in which the import runs say nothing about where the memory applies.
     provenance = replace(draft.provenance, branch=None, folder=None)
-    if origin := lowered(row.get("provenance")):
+    if origin := normalize_keys(row.get("provenance")):
         provenance = replace(
             provenance,
-            branch=optional(origin, "branch"),
-            folder=optional(origin, "folder"),
-            author=choice(Author, "author", origin.get("author") or Author.PERSON),
+            branch=optional_label(origin, "branch"),
+            folder=optional_label(origin, "folder"),
+            author=parse_choice(Author, "author", origin.get("author") or Author.PERSON),
             time=parse_time(origin.get("time") or created, "provenance time"),
-            host=optional(origin, "host") or draft.provenance.host,
-            session=optional(origin, "session"),
-            device=optional(origin, "device") or draft.provenance.device,
+            host=optional_label(origin, "host") or draft.provenance.host,
+            session=optional_label(origin, "session"),
+            device=optional_label(origin, "device") or draft.provenance.device,
         )
     elif trust is Trust.AGENT:
         provenance = replace(provenance, author=Author.AGENT)
@@ -130,30 +130,32 @@ def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Me
 def _parse_refs(row: Row) -> tuple[str, ...]:
     if not isinstance(values := row.get("refs", []), list):
         raise InvalidInput("refs must be a list of texts")
-    return tuple(redact(ref, is_id=True) for each in values if (ref := label("refs", each)))
+    return tuple(redact(ref, is_id=True) for each in values if (ref := parse_label("refs", each)))
 
 
-def project(txn: WriteTransaction, row: Row) -> str:
+def resolve_project(txn: WriteTransaction, row: Row) -> str:
     """Return the id of the row's project, creating the project if necessary.
 
     That is the current one, unless the row is from a whole-library export and names its own.
     """
-    ref = lowered(row.get("project"))
+    ref = normalize_keys(row.get("project"))
     assert txn.view.project is not None
     if not ref:
         return txn.view.project
     project_id = str(ref.get("id"))
-    if not re.fullmatch(ID, project_id):
+    if not re.fullmatch(ID_PATTERN, project_id):
         raise InvalidInput("project has no id")
     project_id = project_refs.find(txn, project_id, ref) or project_id
     is_own = txn.tables.projects.leader(project_id) == txn.view.project
     require_own_project(txn.caller, is_own=is_own)
-    return project_refs.adopt(txn, project_id, optional(ref, "name") or project_id[:8], ref)
+    return project_refs.ensure_project(
+        txn, project_id, optional_label(ref, "name") or project_id[:8], ref
+    )
 
 
-def proposal(row: Row, pending: Memory) -> Proposal | None:
+def parse_proposal(row: Row, pending: Memory) -> Proposal | None:
     """Parse the proposal of a pending memory, if it has one."""
-    values = lowered(row.get("proposal"))
+    values = normalize_keys(row.get("proposal"))
     if not values or pending.trust is not Trust.PENDING:
         return None
     action, names = values.get("action"), values.get("fields") or []
@@ -161,10 +163,10 @@ def proposal(row: Row, pending: Memory) -> Proposal | None:
     is_known = isinstance(names, list) and all(isinstance(x, str) and x in allowed for x in names)
     if action not in ("update", "forget", "restore") or not is_known:
         raise InvalidInput("the proposal has an unknown action or field")
-    return Proposal(action, well_formed(str(values.get("target"))), tuple(names))
+    return Proposal(action, replace_invalid_characters(str(values.get("target"))), tuple(names))
 
 
-def optional(row: Row, name: str) -> str | None:
+def optional_label(row: Row, name: str) -> str | None:
     """Return an optional label field, validated and redacted."""
-    text = None if row.get(name) is None else label(name, row[name])
+    text = None if row.get(name) is None else parse_label(name, row[name])
     return text and redact(text, is_id=True)

@@ -12,16 +12,16 @@ from typing import Any
 from afterword import files
 from afterword.errors import InvalidInput
 from afterword.importers import export_gaps
-from afterword.importers.items import Found, LeftOut
+from afterword.importers.items import ImportIssue, ParsedRow
 from afterword.importers.native import edges_and_settings, exclusions, project_refs, revisions
 from afterword.importers.report import ExportReport
 from afterword.importers.writer import was_undone
 from afterword.locations import Locations
-from afterword.memory.import_side_effects import Leftover, command_for
+from afterword.memory.import_side_effects import ManualStep, command_for
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory, Message, Record, Scope, State, Trust
 from afterword.runtime import Progress, Workspace, require_person
-from afterword.store.history.metadata import cleaned
+from afterword.store.history.metadata import clean_metadata
 from afterword.store.tables import Tables
 from afterword.text.display import counted
 from afterword.text.jsonl import is_blank, parse_object, read_lines
@@ -36,7 +36,7 @@ Empty for a single-project export, whose records go to the project that imports 
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExportSelection:
     """What an export includes."""
 
     everything: bool = False
@@ -46,32 +46,32 @@ class Selection:
     """Even without `personal`, include the project's personal memories and personal revisions."""
 
 
-PROJECT_COPY = Selection(personal=False, forgotten=True, derived=True)
+PROJECT_COPY = ExportSelection(personal=False, forgotten=True, derived=True)
 """Everything that deleting the project erases, as far as the format can represent it."""
 
 
-def read(path: Path, progress: Progress | None = None) -> Iterator[Found | LeftOut]:
+def read(path: Path, progress: Progress | None = None) -> Iterator[ParsedRow | ImportIssue]:
     with path.open("rb") as stream:
         size = path.stat().st_size
         for number, line in enumerate(read_lines(stream), 1):
             if is_blank(line):
                 continue
             try:
-                yield Found(f"line {number}", parse_object(line))
+                yield ParsedRow(f"line {number}", parse_object(line))
             except InvalidInput as error:
-                yield LeftOut(f"line {number}", str(error), "failed")
+                yield ImportIssue(f"line {number}", str(error), "failed")
             if progress and size and not number % _PROGRESS_INTERVAL_LINES:
                 progress("Importing", stream.tell(), size)
         if progress and size:
             progress("Importing", size, size)
 
 
-def export_file(workspace: Workspace, path: Path, selection: Selection) -> ExportReport:
+def export_file(workspace: Workspace, path: Path, selection: ExportSelection) -> ExportReport:
     require_person(workspace.caller, "export the library")
-    target = checked_target(workspace, path).resolve()
+    target = validate_target(workspace, path).resolve()
     count, everything = 0, selection.everything
     try:
-        with closing(_rows(workspace, selection)) as rows, files.replacing(target) as file:
+        with closing(_rows(workspace, selection)) as rows, files.atomic_write(target) as file:
             for row in rows:
                 file.write(_encode_line(row))
                 count += exclusions.KEY not in row
@@ -79,17 +79,17 @@ def export_file(workspace: Workspace, path: Path, selection: Selection) -> Expor
         raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
     with workspace.read() as txn:
         elsewhere = 0 if everything else txn.tables.memories.count_elsewhere(txn.view)
-        omitted = [*export_gaps.of_projects(txn, _projects(txn, selection))]
+        omitted = [*export_gaps.project_gaps(txn, _projects(txn, selection))]
         records = () if selection.forgotten else _records(txn, selection)
         if forgotten_count := sum(_is_forgotten(txn.tables, x) for x in records):
             command = command_for("export", "--forgotten", *["--all"] * everything, "FILE")
-            omitted.append(Leftover(counted(forgotten_count, "forgotten record"), command))
+            omitted.append(ManualStep(counted(forgotten_count, "forgotten record"), command))
         if selection.personal:
-            omitted += export_gaps.of_library(txn.tables, workspace.runtime.locations)
+            omitted += export_gaps.library_gaps(txn.tables, workspace.runtime.locations)
     return ExportReport(str(path), count, elsewhere, left_out=tuple(omitted))
 
 
-def checked_target(workspace: Workspace, path: Path) -> Path:
+def validate_target(workspace: Workspace, path: Path) -> Path:
     """Return the output path with its folder resolved.
 
     Raises InvalidInput if it is in the library's or the key's folder, or is not a regular file.
@@ -101,7 +101,7 @@ def checked_target(workspace: Workspace, path: Path) -> Path:
     return target
 
 
-def export_lines(workspace: Workspace, selection: Selection) -> Generator[bytes, None, None]:
+def export_lines(workspace: Workspace, selection: ExportSelection) -> Generator[bytes, None, None]:
     """Stream an export. A transaction stays open until the generator is exhausted or closed."""
     require_person(workspace.caller, "export the library")
     with closing(_rows(workspace, selection)) as rows:
@@ -112,14 +112,14 @@ def as_json(row: dict[str, Any]) -> str:
     return json.dumps(row, ensure_ascii=False, default=datetime.isoformat)
 
 
-def row_of(txn: ReadTransaction, refs: Refs, record: Record) -> dict[str, Any]:
+def to_row(txn: ReadTransaction, refs: Refs, record: Record) -> dict[str, Any]:
     """Serialize a record as a row, with vault values redacted."""
     row = {name: value for name, value in asdict(record).items() if value}
     # A record can predate the vault entry whose value it contains.
-    redact = txn.tables.screens.redact
+    redact = txn.tables.blocklist.redact
     row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
     row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
-    if isinstance(record, Message) and (metadata := cleaned(record.metadata, redact)):
+    if isinstance(record, Message) and (metadata := clean_metadata(record.metadata, redact)):
         row["metadata"] = {name: value for name, value in asdict(metadata).items() if value}
     for name in ("revision", "track", "lifecycle", "project", "evidence", "derived_from"):
         row.pop(name, None)
@@ -130,34 +130,38 @@ def _encode_line(row: dict[str, Any]) -> bytes:
     return f"{as_json(row)}\n".encode()
 
 
-def _projects(txn: ReadTransaction, selection: Selection) -> list[str]:
+def _projects(txn: ReadTransaction, selection: ExportSelection) -> list[str]:
     ids = txn.tables.projects.ids() if selection.everything else [txn.view.project]
     return [each for each in ids if each]
 
 
-def _rows(workspace: Workspace, selection: Selection) -> Generator[dict[str, Any], None, None]:
+def _rows(
+    workspace: Workspace, selection: ExportSelection
+) -> Generator[dict[str, Any], None, None]:
     with workspace.read() as txn:
         tables, projects = txn.tables, _projects(txn, selection)
-        refs = project_refs.of_library(tables) if selection.everything else {}
+        refs = project_refs.export_refs(tables) if selection.everything else {}
         # Settings come first, since one may raise the budget that the pinned memories need.
         for project in filter(tables.projects.name, projects):
             periods = exclusions.period_lines(tables, project, with_overall=not refs)
-            for line in (*edges_and_settings.lines_of(tables, project), *periods):
+            for line in (*edges_and_settings.export_lines(tables, project), *periods):
                 yield line | _project_field(refs, project)
         yield from _exclusions(txn, workspace.runtime.locations, selection)
         has_personal = selection.everything or selection.personal or selection.derived
         scopes = {*projects, None} if has_personal else {*projects}
         for record in _records(txn, selection):
             if selection.forgotten or not _is_forgotten(tables, record):
-                row = row_of(txn, refs, record)
+                row = to_row(txn, refs, record)
                 if isinstance(record, Memory):
-                    row |= revisions.exported(tables, record, scopes, partial(row_of, txn, refs))
+                    row |= revisions.export_fields(
+                        tables, record, scopes, partial(to_row, txn, refs)
+                    )
                     row |= _origins(tables, record, projects, refs)
                 yield row
 
 
 def _exclusions(
-    txn: ReadTransaction, locations: Locations, selection: Selection
+    txn: ReadTransaction, locations: Locations, selection: ExportSelection
 ) -> Iterator[dict[str, Any]]:
     """Yield the `exclude` lines.
 
@@ -174,7 +178,7 @@ def _exclusions(
         yield from lines(txn.view.project)
 
 
-def _records(txn: ReadTransaction, selection: Selection) -> Iterator[Memory | Message]:
+def _records(txn: ReadTransaction, selection: ExportSelection) -> Iterator[Memory | Message]:
     tables, project = txn.tables, txn.view.project
     scope = replace(txn.whole_project, only=None if selection.personal else Scope.PROJECT)
     view = None if selection.everything else scope

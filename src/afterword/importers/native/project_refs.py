@@ -15,7 +15,7 @@ from afterword.store.tables import Tables
 Ref = dict[str, Any]
 
 
-def of_library(tables: Tables) -> dict[str, Ref]:
+def export_refs(tables: Tables) -> dict[str, Ref]:
     """Return the reference of each project, by project id."""
     projects, outlines = tables.projects, tables.projects.outlines()
     fingerprints = {x: {y: outlines[y].mark for y in projects.members(x)} for x in projects.ids()}
@@ -38,11 +38,11 @@ def find(txn: WriteTransaction, project: str, ref: Mapping[str, Any]) -> str | N
     tables = txn.tables
     if tables.projects.name(project) is not None:
         return project
-    owners = tables.memo.get("project marks", txn.stamp.change, lambda: _owners(tables))
+    owners = tables.cache.get("project marks", txn.stamp.change, lambda: _owners(tables))
     return next(filter(None, map(owners.get, _fingerprints(ref, "remotes", "places"))), None)
 
 
-def adopt(txn: WriteTransaction, project: str, name: str, ref: Mapping[str, Any]) -> str:
+def ensure_project(txn: WriteTransaction, project: str, name: str, ref: Mapping[str, Any]) -> str:
     """Create the project if it is missing or deleted, and return the id of its group's leader.
 
     A new project gets its remote as an alias, so that a later clone finds the records.

@@ -7,11 +7,11 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers.native import fields
-from afterword.memory.anchors import anchored
-from afterword.memory.validation import choice
+from afterword.memory.anchors import refresh_anchors
+from afterword.memory.validation import parse_choice
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, State, now
-from afterword.store.revisions import Origin, Version
+from afterword.store.revisions import ImportOrigin, MemoryVersion
 from afterword.store.tables import Tables
 from afterword.text.timestamps import parse_time
 
@@ -22,7 +22,7 @@ LocalId = Callable[[str], str | None]
 """Maps a linked id in the file to its id in this library."""
 
 
-def exported(
+def export_fields(
     tables: Tables,
     memory: Memory,
     scopes: Container[str | None],
@@ -32,7 +32,7 @@ def exported(
 
     Omits revisions outside `scopes` (where None means personal) and those whose text was purged.
     """
-    versions = tables.past.of(memory.id)
+    versions = tables.revisions.of(memory.id)
     head = next((x for x in versions if x.memory.revision == memory.revision), versions[-1])
     earlier = [
         {**row_of(each.memory), "revised": _revised(each)}
@@ -48,7 +48,7 @@ def exported(
     return {"revised": revised} | ({"revisions": earlier} if earlier else {})
 
 
-def save_with_past(
+def save_with_revisions(
     txn: WriteTransaction, memory: Memory, row: fields.Row, local_id: LocalId
 ) -> Memory:
     """Store a new memory after its earlier revisions. An agent's import ignores the revisions."""
@@ -66,7 +66,7 @@ def save_with_past(
         return txn.save(memory, _IMPORT, origin=origin)
     # Write this revision directly: saved as an edit, it would be anchored to the files as they are
     # now.
-    _write_revision(txn, memory := anchored(txn.view, None, memory), origin)
+    _write_revision(txn, memory := refresh_anchors(txn.view, None, memory), origin)
     return txn.save(memory, _IMPORT)
 
 
@@ -75,14 +75,14 @@ def was_restored(memory: Memory, row: fields.Row) -> bool:
     return memory.is_active and any(x.get("state") == State.SUPERSEDED for x in _revision_rows(row))
 
 
-def _revised(version: Version) -> dict[str, Any]:
+def _revised(version: MemoryVersion) -> dict[str, Any]:
     return {"action": version.action, "author": version.author, "time": version.time}
 
 
 def _revision_rows(row: fields.Row) -> Iterator[fields.Row]:
     if not isinstance(rows := row.get("revisions") or [], list):
         raise InvalidInput("revisions must be a list")
-    return map(fields.lowered, rows)
+    return map(fields.normalize_keys, rows)
 
 
 def _parse_version(
@@ -90,9 +90,11 @@ def _parse_version(
 ) -> Memory:
     """Parse an earlier revision. Its links are only displayed, so they may dangle."""
     # Unlike an imported memory, an earlier revision may be in the held or applied state.
-    if (state := choice(State, "state", revision_row.get("state") or State.LIVE)) is State.PURGED:
+    if (
+        state := parse_choice(State, "state", revision_row.get("state") or State.LIVE)
+    ) is State.PURGED:
         raise InvalidInput("a revision that was purged cannot be imported")
-    old, links = fields.memory(txn, {**revision_row, "state": None})
+    old, links = fields.parse_memory(txn, {**revision_row, "state": None})
     parent, supersedes, superseded_by = (
         local_id(links.get(name, "")) for name in ("parent", "supersedes", "superseded_by")
     )
@@ -112,22 +114,22 @@ def _parse_version(
 
 def _parse_origin(
     txn: WriteTransaction, row: fields.Row, previous: datetime | None
-) -> tuple[datetime, Origin]:
+) -> tuple[datetime, ImportOrigin]:
     """Parse `revised`. The time is clamped to between the previous revision's and now."""
-    revised = fields.lowered(row.get("revised"))
+    revised = fields.normalize_keys(row.get("revised"))
     action = str(revised.get("action", _IMPORT)).strip().lower()
     if not (action.isascii() and action.isalpha() and len(action) <= _MAX_ACTION_LENGTH):
         raise InvalidInput("a revision's action is one word, such as update")
-    author = choice(Author, "a revision's author", revised.get("author") or txn.caller.author)
+    author = parse_choice(Author, "a revision's author", revised.get("author") or txn.caller.author)
     time = min(parse_time(revised.get("time") or now(), "a revision's time"), now())
-    return max(time, previous or time), Origin(action=action, author=author)
+    return max(time, previous or time), ImportOrigin(action=action, author=author)
 
 
 def _at_time(txn: WriteTransaction, time: datetime) -> WriteTransaction:
     return replace(txn, stamp=replace(txn.stamp, time=time))
 
 
-def _write_revision(txn: WriteTransaction, version: Memory, origin: Origin) -> None:
+def _write_revision(txn: WriteTransaction, version: Memory, origin: ImportOrigin) -> None:
     if txn.budget:
-        txn.budget.notice(version)
-    txn.tables.heads.put(version, _IMPORT, txn.stamp, origin=origin)
+        txn.budget.before_write(version)
+    txn.tables.memory_writer.put(version, _IMPORT, txn.stamp, origin=origin)

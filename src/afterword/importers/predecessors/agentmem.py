@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
 from afterword.importers.predecessors import folders
-from afterword.importers.predecessors.agentmem_revisions import Revision, read_chain
-from afterword.importers.predecessors.common import id_for
+from afterword.importers.predecessors.agentmem_revisions import AgentmemRevision, read_chain
+from afterword.importers.predecessors.common import stable_id
 from afterword.runtime import Workspace
 
 _MARKER_FILE = "portable-memory-repository.yaml"
@@ -27,28 +27,28 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
 
     @cache
     def checkout_of(repository: str) -> Path | None:
-        return folders.checkout_of(repository, workspace.cwd)
+        return folders.find_checkout(repository, workspace.cwd)
 
     for folder in sorted(root.glob("memories/*/*/")):
         position = f"{folder.parent.relative_to(root).as_posix()}/{folder.name[:19]}"
         try:
             chain = read_chain(folder)
         except InvalidInput as error:
-            yield LeftOut(position, str(error), "failed")
+            yield ImportIssue(position, str(error), "failed")
         except OSError as error:
-            yield LeftOut(position, f"it cannot be read: {error.strerror}", "failed")
+            yield ImportIssue(position, f"it cannot be read: {error.strerror}", "failed")
         else:
             yield from _items(chain, position, checkout_of)
     for loadout in sorted(root.glob("loadouts/*.json")):
-        yield LeftOut(f"loadouts/{loadout.name[:12]}", "a loadout only selects memories")
+        yield ImportIssue(f"loadouts/{loadout.name[:12]}", "a loadout only selects memories")
 
 
 def _items(
-    chain: list[Revision], position: str, checkout_of: Callable[[str], Path | None]
+    chain: list[AgentmemRevision], position: str, checkout_of: Callable[[str], Path | None]
 ) -> Iterator[Item]:
     """Convert a revision chain to memories, each of which supersedes the one before."""
     if chain[-1].text is None:
-        yield LeftOut(position, "it was revoked")
+        yield ImportIssue(position, "it was revoked")
         return
     kind, value = chain[0].scope
     scope: dict[str, Any] = {}
@@ -57,15 +57,15 @@ def _items(
         scope = {"scope": "personal"}
     elif kind == "agent":
         scope = {"scope": "personal", "tags": [value], "trust": "pending"}
-        yield LeftOut(position, "it was for one host only, so it waits for review", "altered")
+        yield ImportIssue(position, "it was for one host only, so it waits for review", "altered")
     elif kind == "task":
         scope = {"task": value}
     elif kind in ("repository", "project"):
         project, folder = value, checkout_of(value) if kind == "repository" else None
     else:
-        yield LeftOut(position, "its scope is of an unknown kind", "failed")
+        yield ImportIssue(position, "its scope is of an unknown kind", "failed")
         return
-    ids = [id_for("agentmem", each.id) for each in chain]
+    ids = [stable_id("agentmem", each.id) for each in chain]
     for number, revision in enumerate(chain):
         successor = ids[number + 1] if revision is not chain[-1] else None
         row = {
@@ -82,7 +82,9 @@ def _items(
         }
         if successor:
             row.pop("trust", None)
-        yield Found(f"{position} revision {number + 1}", row, folder, project, past_budget=True)
+        yield ParsedRow(
+            f"{position} revision {number + 1}", row, folder, project, may_exceed_budget=True
+        )
 
 
 REPOSITORY = Format(

@@ -32,7 +32,7 @@ _RESTORE_REMEDY = "restore the memory's folder from Git"
 
 
 @dataclass(frozen=True)
-class Revision:
+class AgentmemRevision:
     """A verified revision file."""
 
     path: Path
@@ -49,7 +49,7 @@ class Revision:
         return str(self.header.get("scope_kind")), str(self.header.get("scope_value"))
 
 
-def read_chain(folder: Path) -> list[Revision]:
+def read_chain(folder: Path) -> list[AgentmemRevision]:
     """Return a memory's revisions, oldest first.
 
     Any invalid file raises InvalidInput for the whole chain, since it may be a revocation.
@@ -60,7 +60,7 @@ def read_chain(folder: Path) -> list[Revision]:
     children = {str(each.header.get("parent_revision_id") or ""): each for each in revisions}
     if len(children) < len(revisions):
         raise InvalidInput("its revisions have forked; settle that in agentmem")
-    chain: list[Revision] = []
+    chain: list[AgentmemRevision] = []
     while child := children.pop(chain[-1].id if chain else "", None):
         chain.append(child)
     if children or not chain:
@@ -79,7 +79,7 @@ def read_chain(folder: Path) -> list[Revision]:
     return chain
 
 
-def _read(path: Path) -> Revision:
+def _read(path: Path) -> AgentmemRevision:
     if path.is_symlink() or not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise InvalidInput(
             f"a revision is a link, or no file of at most 256 KiB; {_RESTORE_REMEDY}"
@@ -97,12 +97,12 @@ def _read(path: Path) -> Revision:
     if header.get("revision_id") != f"portable-revision-{_sha256(_go_json(hashed))}":
         raise InvalidInput(f"a revision's header does not match its hash; {_RESTORE_REMEDY}")
     if header.get("status") == "revoked":
-        return Revision(path, header, None)
+        return AgentmemRevision(path, header, None)
     # Git and editors change line endings and trailing whitespace, so try variants against the hash.
     for text in (body, body.replace("\r\n", "\n"), "\n".join(map(str.rstrip, body.split("\n")))):
         for variant in (text, text.strip(), f"{text.strip()}\n"):
             if _sha256(variant) == header.get("text_sha256"):
-                return Revision(path, header, variant)
+                return AgentmemRevision(path, header, variant)
     raise InvalidInput(f"a revision's text does not match its hash; {_RESTORE_REMEDY}")
 
 

@@ -9,12 +9,12 @@ from afterword.runtime import Workspace, require_person
 _DONE_FLAG = "carried"
 
 
-def id_for(*parts: str) -> str:
+def stable_id(*parts: str) -> str:
     """Return a deterministic id in the library's format. It is unaffected by project links."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def once(
+def run_once(
     action: Callable[[Workspace], bool], *name: str, by_project: bool = True
 ) -> Callable[[Workspace], bool]:
     """Wrap a step so that it runs only once, and only for the person.
@@ -25,15 +25,15 @@ def once(
     def run(workspace: Workspace) -> bool:
         require_person(workspace.caller, "import vault entries, project links or bindings")
         with workspace.runtime.database.read() as tables:
-            project = tables.resolver.find(workspace.place(workspace.runtime.layers()))
+            project = tables.resolver.find(workspace.locate(workspace.runtime.layers()))
             members = tables.projects.members(project) if project else []
             if any(
-                tables.marks.has(_DONE_FLAG, x, *name) for x in (members if by_project else [""])
+                tables.flags.has(_DONE_FLAG, x, *name) for x in (members if by_project else [""])
             ):
                 return False
         has_changed = action(workspace)
         with workspace.write_settings(has_project=by_project) as (tables, project):
-            tables.marks.add(_DONE_FLAG, project, *name)
+            tables.flags.add(_DONE_FLAG, project, *name)
         return has_changed
 
     return run

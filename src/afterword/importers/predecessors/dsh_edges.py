@@ -7,7 +7,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
-from afterword.importers.items import Item, LeftOut
+from afterword.importers.items import ImportIssue, Item
 from afterword.records import Author
 
 FILE = "_meta/relations.md"
@@ -16,7 +16,7 @@ _MAX_EDGES_PER_ROW = 400
 
 
 def items(folder: Path) -> Iterator[Item]:
-    wikis = [*parsing.variable_path("DSH_WIKI_ROOT"), folder / "wiki", folder.parent / "wiki"]
+    wikis = [*parsing.env_path("DSH_WIKI_ROOT"), folder / "wiki", folder.parent / "wiki"]
     if path := next((x / FILE for x in wikis if (x / FILE).is_file()), None):
         yield from _read(path)
 
@@ -25,7 +25,7 @@ def _read(path: Path) -> Iterator[Item]:
     try:
         text = parsing.read_text(path, _MAX_BYTES)
     except InvalidInput as error:
-        yield LeftOut(path.name, str(error), "failed")
+        yield ImportIssue(path.name, str(error), "failed")
         return
     is_in_table = False
     lines = [*map(str.strip, text.splitlines()), ""]
@@ -40,12 +40,12 @@ def _read(path: Path) -> Iterator[Item]:
             continue
         sources, targets = _names(cells[0]), _names(cells[2]) if len(cells) > 2 else []
         if not 0 < len(sources) * len(targets) <= _MAX_EDGES_PER_ROW:
-            yield LeftOut(
+            yield ImportIssue(
                 position, "a row is | A | relation | B |, with a few names a cell", "failed"
             )
             continue
         for source, target in product(sources, targets):
-            yield parsing.edge(position, source, cells[1], target, author=Author.PERSON)
+            yield parsing.edge_item(position, source, cells[1], target, author=Author.PERSON)
 
 
 def _names(cell: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from afterword.importers.parsing import words
+from afterword.importers.parsing import split_list
 from afterword.memory.validation import MAX_LABELS
 from afterword.text.timestamps import parse_time
 
@@ -18,19 +18,19 @@ _IMPORTANT_TAGS = _RULE_TAGS | {"安全", "身份"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class DshEntry:
     """One entry of a dsh-memory file, with its markup."""
 
-    marked: str
+    raw: str
 
     @property
     def text(self) -> str:
         """The text without markup comments."""
-        lines = re.sub(_COMMENT, "", self.marked).split("\n")
+        lines = re.sub(_COMMENT, "", self.raw).split("\n")
         return "\n".join(map(str.rstrip, lines)).strip()
 
     @property
-    def wording(self) -> str:
+    def normalized_text(self) -> str:
         """The text with whitespace normalized, for matching an entry to its proposal."""
         return " ".join(self.text.split())
 
@@ -41,8 +41,8 @@ class Entry:
     def fields(self) -> dict[str, Any]:
         """Return the entry as native fields. Raises InvalidInput for an unclear date."""
         markup: dict[str, list[str]] = {"trigger": [], "v": []}
-        for name, values in re.findall(_COMMENT, self.marked):
-            markup[name.lower()] += words(values)
+        for name, values in re.findall(_COMMENT, self.raw):
+            markup[name.lower()] += split_list(values)
         dates = [parse_time(each, "the `v` mark") for each in markup["v"]]
         tags = list(dict.fromkeys(re.findall(_TAG, self.text)))
         until = re.search(_VALID_UNTIL, self.text)
@@ -58,12 +58,12 @@ class Entry:
         return {name: value for name, value in fields.items() if value}
 
 
-def entries(text: str) -> list[Entry]:
+def split_entries(text: str) -> list[DshEntry]:
     """Split a file at lines that are only a §. Within a line, § is an ordinary section sign."""
     parts = re.split(_SEPARATOR, text.replace("\r\n", "\n").replace("\r", "\n"))
-    return [Entry(each) for each in parts if each.strip()]
+    return [DshEntry(each) for each in parts if each.strip()]
 
 
-def has_marks(text: str) -> bool:
+def has_markup(text: str) -> bool:
     """Whether the text has dsh-memory's separators or markup comments."""
     return bool(re.search(_SEPARATOR, text) or re.search(_COMMENT, text))

@@ -8,12 +8,12 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
-from afterword.importers.items import Format, Found, Item, LeftOut
+from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
 from afterword.importers.native import jsonl
-from afterword.importers.parsing import Fields, word
+from afterword.importers.parsing import Fields, as_text
 from afterword.importers.predecessors import dsh_edges, dsh_vault
-from afterword.importers.predecessors.common import id_for
-from afterword.importers.predecessors.dsh_entries import Entry, entries, has_marks
+from afterword.importers.predecessors.common import stable_id
+from afterword.importers.predecessors.dsh_entries import DshEntry, has_markup, split_entries
 from afterword.importers.predecessors.folders import harness_home
 from afterword.runtime import Workspace
 
@@ -45,7 +45,7 @@ def _recognizes(path: Path) -> bool:
     # Other tools have a MEMORY.md too.
     files = [path / name for name in _FILES.values() if (path / name).is_file()]
     is_default_path = path.resolve() in (each.resolve() for each in _default_paths())
-    return any(is_default_path or has_marks(parsing.head(each)) for each in files)
+    return any(is_default_path or has_markup(parsing.read_head(each)) for each in files)
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
@@ -56,7 +56,7 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
 
     proposals: list[_Proposal] = []
     for each in _read_proposals(folder / _PROPOSALS):
-        if not isinstance(each, LeftOut):
+        if not isinstance(each, ImportIssue):
             proposals.append(each)
         elif is_selected(_PROPOSALS):
             yield each
@@ -66,12 +66,12 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
         try:
             text = parsing.read_text(folder / name, _MAX_BYTES)
         except InvalidInput as error:
-            yield LeftOut(name, str(error), "failed")
+            yield ImportIssue(name, str(error), "failed")
             continue
         if name == dsh_vault.FILE:
             yield from dsh_vault.items(folder, text, workspace)
         else:
-            entry_texts.update(entry.wording for entry in entries(text))
+            entry_texts.update(entry.normalized_text for entry in split_entries(text))
             yield from _entry_items(folder / name, text, proposals)
     if is_selected(_PROPOSALS):
         for position, proposal in proposals:
@@ -79,37 +79,40 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
     if path == folder:
         yield from dsh_edges.items(folder.absolute())
         yield from (
-            LeftOut(x, reason) for x, reason in _SKIP_REASONS.items() if (folder / x).exists()
+            ImportIssue(x, reason) for x, reason in _SKIP_REASONS.items() if (folder / x).exists()
         )
 
 
-def _read_proposals(path: Path) -> Iterator[_Proposal | LeftOut]:
+def _read_proposals(path: Path) -> Iterator[_Proposal | ImportIssue]:
     if not path.is_file():
         return
     for line in jsonl.read(path):
-        position = f"{_PROPOSALS} {line.place}"
-        if isinstance(line, LeftOut):
-            yield replace(line, place=position)
+        position = f"{_PROPOSALS} {line.position}"
+        if isinstance(line, ImportIssue):
+            yield replace(line, position=position)
             continue
-        record = parsing.fields(line.row)
-        states = {name: word(record.get(name)).lower() for name in ("status", "lifecycle")}
-        track = word(record.get("track")).lower() or "memory"
-        yield position, {**record, **states, "track": track, "content": word(record.get("content"))}
+        record = parsing.normalize_fields(line.row)
+        states = {name: as_text(record.get(name)).lower() for name in ("status", "lifecycle")}
+        track = as_text(record.get("track")).lower() or "memory"
+        yield (
+            position,
+            {**record, **states, "track": track, "content": as_text(record.get("content"))},
+        )
 
 
 def _entry_items(path: Path, text: str, proposals: list[_Proposal]) -> Iterator[Item]:
     """Yield the entries of a memory file, with the lifecycle and expiry from their proposals."""
     track = next(track for track, name in _FILES.items() if name == path.name)
     origins = {
-        entry.wording: proposal
+        entry.normalized_text: proposal
         for _, proposal in proposals
         if (proposal["status"], proposal["track"]) == ("confirmed", track)
-        for entry in entries(proposal["content"])
+        for entry in split_entries(proposal["content"])
     }
-    for number, entry in enumerate(entries(text), 1):
-        origin = origins.get(entry.wording, {"track": track})
+    for number, entry in enumerate(split_entries(text), 1):
+        origin = origins.get(entry.normalized_text, {"track": track})
         row = {
-            "id": id_for("dsh-memory", entry.wording),
+            "id": stable_id("dsh-memory", entry.normalized_text),
             "created": origin.get("confirmedat") or origin.get("ts") or path.stat().st_mtime,
         }
         yield _memory(f"{path.name} entry {number}", entry, origin, row)
@@ -124,42 +127,44 @@ def _proposal_items(
     """
     status, track, content = proposal["status"], proposal["track"], proposal["content"]
     if status not in ("pending", "confirmed", "rejected") or track not in (*_FILES, "skill"):
-        yield LeftOut(position, "the proposal has an unknown status or track", "failed")
+        yield ImportIssue(position, "the proposal has an unknown status or track", "failed")
     elif status == "rejected":
-        yield LeftOut(position, "the proposal was rejected")
+        yield ImportIssue(position, "the proposal was rejected")
     elif status == "pending":
-        memory_id = id_for(
-            "dsh-memory proposal", word(proposal.get("id")), " ".join(content.split())
+        memory_id = stable_id(
+            "dsh-memory proposal", as_text(proposal.get("id")), " ".join(content.split())
         )
         row = {"id": memory_id, "trust": "pending", "created": proposal.get("ts")}
         if track == "skill":
             name_match = re.search(r"(?im)^name:\s*([a-z0-9-]{1,60})", content)
             row["skill"] = name_match[1].lower() if name_match else f"procedure-{memory_id[:8]}"
             row["title"] = name_match and name_match[1]
-        yield _memory(position, Entry(content), proposal, row)
+        yield _memory(position, DshEntry(content), proposal, row)
     elif track == "skill":
-        yield LeftOut(position, "an approved skill stays in the Harness's folder of skills")
+        yield ImportIssue(position, "an approved skill stays in the Harness's folder of skills")
     elif entry_texts is None:
-        yield LeftOut(position, f"an approved proposal comes in with {_FILES[track]}")
-    elif entry_texts.isdisjoint(entry.wording for entry in entries(content)):
-        yield LeftOut(position, f"the proposal was approved, but {_FILES[track]} no longer has it")
+        yield ImportIssue(position, f"an approved proposal comes in with {_FILES[track]}")
+    elif entry_texts.isdisjoint(entry.normalized_text for entry in split_entries(content)):
+        yield ImportIssue(
+            position, f"the proposal was approved, but {_FILES[track]} no longer has it"
+        )
 
 
-def _memory(position: str, entry: Entry, proposal: Fields, row: dict[str, Any]) -> Item:
+def _memory(position: str, entry: DshEntry, proposal: Fields, row: dict[str, Any]) -> Item:
     try:
         entry_fields = entry.fields()
     except InvalidInput as error:
-        return LeftOut(position, str(error), "failed")
+        return ImportIssue(position, str(error), "failed")
     lifecycle = proposal.get("lifecycle") or ("rule" if entry.is_rule else "stable")
     if lifecycle not in ("rule", "stable", "situational", "record"):
-        return LeftOut(position, "its proposal has an unknown lifecycle", "failed")
+        return ImportIssue(position, "its proposal has an unknown lifecycle", "failed")
     default_kind = {"memory": "fact", "user": "preference", "skill": "procedure"}[proposal["track"]]
     kind = "rule" if lifecycle == "rule" and proposal["track"] != "skill" else default_kind
-    proposal_fields = {"ref": word(proposal.get("id")), "expires": proposal.get("expires")}
-    return Found(
+    proposal_fields = {"ref": as_text(proposal.get("id")), "expires": proposal.get("expires")}
+    return ParsedRow(
         position,
         {"scope": "personal", "kind": kind, **proposal_fields, **row, **entry_fields},
-        past_budget=True,
+        may_exceed_budget=True,
     )
 
 

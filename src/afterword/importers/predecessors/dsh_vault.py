@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
-from afterword.importers.items import Item, LeftOut, Step
-from afterword.importers.predecessors.common import once
-from afterword.memory.vault import Vault, checked_ref
+from afterword.importers.items import ImportIssue, ImportStep, Item
+from afterword.importers.predecessors.common import run_once
+from afterword.memory.vault import Vault, validate_ref
 from afterword.runtime import Workspace
 
 FILE = "VAULT.md.enc"
@@ -23,20 +23,20 @@ def items(folder: Path, content: str, workspace: Workspace) -> Iterator[Item]:
     if not (token := "".join(line for line in lines if not line.startswith("#"))):
         return
     if workspace.caller.is_agent:
-        yield LeftOut(FILE, "only a person can import a vault")
+        yield ImportIssue(FILE, "only a person can import a vault")
         return
     try:
         entries = _decrypt(token, folder)
     except InvalidInput as error:
-        yield LeftOut(FILE, str(error), "failed")
+        yield ImportIssue(FILE, str(error), "failed")
         return
     for number, (ref, value) in enumerate(entries.items(), 1):
         # Report entries by number, since a ref can reveal its value.
         position = f"{FILE} entry {number}"
-        yield Step(
+        yield ImportStep(
             position,
             "vault entries",
-            once(partial(_store_entry, ref, value), FILE, ref, by_project=False),
+            run_once(partial(_store_entry, ref, value), FILE, ref, by_project=False),
         )
 
 
@@ -61,7 +61,7 @@ def _decrypt(token: str, folder: Path) -> dict[str, object]:
 def _store_entry(ref: str, value: object, workspace: Workspace) -> bool:
     if not isinstance(value, str):
         raise InvalidInput("the value is not text; add it with `afterword vault set`")
-    vault, ref = Vault(workspace), checked_ref(ref)
+    vault, ref = Vault(workspace), validate_ref(ref)
     if ref not in vault.refs():
         vault.set(ref, value, erase=False)  # An import must not purge anything.
         return True

@@ -16,7 +16,7 @@ def harness_home() -> Path:
     return logs.log_folders()["dsh"][0].parent
 
 
-def known_folders(cwd: Path) -> Iterator[Path]:
+def candidate_folders(cwd: Path) -> Iterator[Path]:
     """Yield the working directory, the folders where Harness sessions began, and their parents."""
     seen: set[Path] = set()
     for start in _start_folders(cwd):
@@ -26,15 +26,15 @@ def known_folders(cwd: Path) -> Iterator[Path]:
                 yield folder
 
 
-def checkout_of(repository: str, cwd: Path) -> Path | None:
+def find_checkout(repository: str, cwd: Path) -> Path | None:
     """Return the folder whose Git remote ends in `repository`.
 
     That is the working directory if it matches, or else the only other match. Only `owner/name` is
     searched for elsewhere, since a bare name could be any client's.
     """
     found: dict[str, Path] = {}
-    for folder in known_folders(cwd) if "/" in repository else [cwd]:
-        remote = locate_project(folder).marks.get("remote", "")
+    for folder in candidate_folders(cwd) if "/" in repository else [cwd]:
+        remote = locate_project(folder).identifiers.get("remote", "")
         if f"/{remote}".casefold().endswith(f"/{repository}".casefold()):
             if folder == cwd:
                 return cwd

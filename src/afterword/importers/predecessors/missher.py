@@ -6,13 +6,13 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
-from afterword.importers.items import Format, Found, Item, LeftOut
-from afterword.importers.parsing import Fields, word
+from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
+from afterword.importers.parsing import Fields, as_text
 from afterword.importers.predecessors import missher_projects, missher_state
-from afterword.importers.predecessors.common import id_for
+from afterword.importers.predecessors.common import stable_id
 from afterword.importers.predecessors.folders import harness_home
-from afterword.importers.predecessors.missher_projects import Home
-from afterword.importers.predecessors.missher_state import KEY_FILE, Key, State
+from afterword.importers.predecessors.missher_projects import ProjectTarget
+from afterword.importers.predecessors.missher_state import KEY_FILE, MissherKey, MissherState
 from afterword.memory.validation import MAX_LABELS
 from afterword.runtime import Workspace
 from afterword.store.external import sqlite_import
@@ -49,103 +49,117 @@ def _read_database(path: Path, workspace: Workspace) -> Iterator[Item]:
             f"{file} is not a Missher state.db of version 1 or 2. Import Missher's export."
         )
     tables = {name: sqlite_import.rows(file, name) for name in names}
-    state = missher_state.of_tables(tables, Key.read(file.parent))
+    state = missher_state.from_tables(tables, MissherKey.read(file.parent))
     if state.key is None and state.projects:
         reason = "it is missing or not this database's, so no project's folder is known"
-        yield LeftOut(KEY_FILE, reason, "altered")
+        yield ImportIssue(KEY_FILE, reason, "altered")
     yield from _items(state, workspace)
 
 
 def _is_export(path: Path) -> bool:
-    start = parsing.head(path)
+    start = parsing.read_head(path)
     keys = parsing.json_keys(start)
     return start.startswith("{") and "projectkey" in keys and "shorthash" in keys
 
 
 def _read_export(path: Path, workspace: Workspace) -> Iterator[Item]:
-    key = Key.read(path.parent) or Key.read(_default_folder())
-    return _items(missher_state.of_export(parsing.read_json(path), key), workspace)
+    key = MissherKey.read(path.parent) or MissherKey.read(_default_folder())
+    return _items(missher_state.from_export(parsing.read_json(path), key), workspace)
 
 
-def _items(state: State, workspace: Workspace) -> Iterator[Item]:
-    targets: dict[str, Home] = {}
+def _items(state: MissherState, workspace: Workspace) -> Iterator[Item]:
+    targets: dict[str, ProjectTarget] = {}
     for project_key, folders in missher_projects.find_folders(state, workspace.cwd).items():
         project = state.projects[project_key]
-        targets[project_key] = missher_projects.home_of(project, folders)
+        targets[project_key] = missher_projects.target_of(project, folders)
         yield from missher_projects.items(project, folders, state.key, workspace)
     for position, row, outcome in _records(state):
-        if isinstance(outcome, LeftOut):
+        if isinstance(outcome, ImportIssue):
             yield outcome
             continue
         if _kind(row) is None:
-            yield LeftOut(position, "its kind is unknown, so it is a fact", "altered")
+            yield ImportIssue(position, "its kind is unknown, so it is a fact", "altered")
         if _lower_field(row, "scope") == "personal":
-            yield Found(
-                position, {**_memory(row), **outcome, "scope": "personal"}, past_budget=True
+            yield ParsedRow(
+                position, {**_memory(row), **outcome, "scope": "personal"}, may_exceed_budget=True
             )
         elif _lower_field(row, "scope") == "project" and (
-            target := targets.get(word(row.get("projectkey")))
+            target := targets.get(as_text(row.get("projectkey")))
         ):
-            yield Found(
-                position, {**_memory(row), **outcome}, target.folder, target.name, past_budget=True
+            yield ParsedRow(
+                position,
+                {**_memory(row), **outcome},
+                target.folder,
+                target.name,
+                may_exceed_budget=True,
             )
         else:
-            yield LeftOut(position, "it is neither personal nor of a project in the file", "failed")
+            yield ImportIssue(
+                position, "it is neither personal nor of a project in the file", "failed"
+            )
 
 
-def _records(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftOut]]:
+def _records(state: MissherState) -> Iterator[tuple[str, Fields, dict[str, Any] | ImportIssue]]:
     """Yield each row's position, the row, and its id and state fields or a reason to skip it."""
     forgotten = {
-        word(x.get("candidateid"))
+        as_text(x.get("candidateid"))
         for _, x in state.candidates
         if _lower_field(x, "status") == "forgotten"
     }
     forgotten_memories = {
-        word(x.get("memoryid")) for _, x in state.memories if forgotten & {*_candidate_ids(x)}
+        as_text(x.get("memoryid")) for _, x in state.memories if forgotten & {*_candidate_ids(x)}
     }
-    ids = {word(row.get("memoryid")): _id_of(row) for _, row in state.memories}
+    ids = {as_text(row.get("memoryid")): _id_of(row) for _, row in state.memories}
     capsules: dict[str, str] = {}
     for position, row in state.capsules:
-        originals, ref = parsing.listed(row.get("sourceidsjson")), word(row.get("capsuleid"))
+        originals, ref = parsing.json_list(row.get("sourceidsjson")), as_text(row.get("capsuleid"))
         if _lower_field(row, "status") != "active" or forgotten_memories.intersection(originals):
-            yield position, row, LeftOut(position, "the capsule was superseded or forgotten")
+            yield position, row, ImportIssue(position, "the capsule was superseded or forgotten")
             continue
-        capsules |= dict.fromkeys(originals, capsule_id := id_for("missher capsule", ref))
+        capsules |= dict.fromkeys(originals, capsule_id := stable_id("missher capsule", ref))
         merges = [ids[x] for x in originals if x in ids][:MAX_LABELS]
         yield position, row, {"id": capsule_id, "ref": ref, "merges": merges}
     for position, row in state.memories:
-        ref = word(row.get("memoryid"))
+        ref = as_text(row.get("memoryid"))
         if ref in forgotten_memories:
-            yield position, row, LeftOut(position, "it was forgotten")
+            yield position, row, ImportIssue(position, "it was forgotten")
         elif _lower_field(row, "lifecyclestate") in ("", "active"):
             yield position, row, {"id": ids[ref], "ref": ref}
         elif ref in capsules:
             superseded = {"state": "superseded", "superseded_by": capsules[ref]}
             yield position, row, {"id": ids[ref], "ref": ref, **superseded}
         else:
-            yield position, row, LeftOut(position, "it was archived")
+            yield position, row, ImportIssue(position, "it was archived")
     yield from _candidates(state)
 
 
-def _candidates(state: State) -> Iterator[tuple[str, Fields, dict[str, Any] | LeftOut]]:
+def _candidates(state: MissherState) -> Iterator[tuple[str, Fields, dict[str, Any] | ImportIssue]]:
     approved = {each for _, row in state.memories for each in _candidate_ids(row)}
     for position, row in state.candidates:
-        ref, status = word(row.get("candidateid")), _lower_field(row, "status")
+        ref, status = as_text(row.get("candidateid")), _lower_field(row, "status")
         if status == "pending":
             yield (
                 position,
                 row,
-                {"id": id_for("missher candidate", ref), "ref": ref, "trust": status},
+                {"id": stable_id("missher candidate", ref), "ref": ref, "trust": status},
             )
         elif status == "forgotten":
-            yield position, row, LeftOut(position, "it was forgotten")
+            yield position, row, ImportIssue(position, "it was forgotten")
         elif status != "approved":
-            yield position, row, LeftOut(position, "the candidate has an unknown status", "failed")
+            yield (
+                position,
+                row,
+                ImportIssue(position, "the candidate has an unknown status", "failed"),
+            )
         elif state.is_export and ref not in approved:
             # An export has personal and archived memories only as their candidates.
-            yield position, row, {"id": id_for("missher", ref)}
+            yield position, row, {"id": stable_id("missher", ref)}
         else:
-            yield position, row, LeftOut(position, "its approved memory stands for the candidate")
+            yield (
+                position,
+                row,
+                ImportIssue(position, "its approved memory stands for the candidate"),
+            )
 
 
 def _memory(row: Fields) -> dict[str, Any]:
@@ -159,20 +173,20 @@ def _memory(row: Fields) -> dict[str, Any]:
 
 
 def _kind(row: Fields) -> str | None:
-    return parsing.kind(_lower_field(row, "kind").rpartition("-")[2])
+    return parsing.parse_kind(_lower_field(row, "kind").rpartition("-")[2])
 
 
 def _candidate_ids(memory: Fields) -> list[str]:
-    return parsing.listed(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
+    return parsing.json_list(memory.get("sourcesjson") or memory.get("sourcecandidateids"))
 
 
 def _id_of(memory: Fields) -> str:
     """Derive a memory's id from its candidate, since an export may contain only the candidate."""
-    return id_for("missher", next(iter(_candidate_ids(memory)), word(memory.get("memoryid"))))
+    return stable_id("missher", next(iter(_candidate_ids(memory)), as_text(memory.get("memoryid"))))
 
 
 def _lower_field(row: Fields, name: str) -> str:
-    return word(row.get(name)).lower()
+    return as_text(row.get(name)).lower()
 
 
 DATABASE = Format(

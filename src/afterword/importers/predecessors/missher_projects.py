@@ -8,12 +8,17 @@ from functools import partial
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.importers.items import Found, Item, LeftOut, Step
+from afterword.importers.items import ImportIssue, ImportStep, Item, ParsedRow
 from afterword.importers.parsing import Fields
-from afterword.importers.predecessors.common import once
-from afterword.importers.predecessors.folders import known_folders
-from afterword.importers.predecessors.missher_state import KEY_FILE, Key, Project, State
-from afterword.locations import usual_legacy_file
+from afterword.importers.predecessors.common import run_once
+from afterword.importers.predecessors.folders import candidate_folders
+from afterword.importers.predecessors.missher_state import (
+    KEY_FILE,
+    MissherKey,
+    MissherProject,
+    MissherState,
+)
+from afterword.locations import default_tencentdb_path
 from afterword.projects import manage, tencentdb_sources
 from afterword.runtime import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting
@@ -29,20 +34,20 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Home:
+class ProjectTarget:
     """The destination of a project's records: a folder's project, or else one with this name."""
 
     folder: Path | None
     name: str
 
 
-def find_folders(state: State, cwd: Path) -> dict[str, list[Path]]:
+def find_folders(state: MissherState, cwd: Path) -> dict[str, list[Path]]:
     """Return the folders of each project, found by matching known paths to Missher's hashes."""
     found: dict[str, list[Path]] = {each: [] for each in state.projects}
     if state.key is not None:
         # A project's folder is often a child or a sibling of a known folder.
         names = {x.name for x in state.projects.values() if "\0" not in x.name}
-        for known_folder in known_folders(cwd):
+        for known_folder in candidate_folders(cwd):
             for folder in (known_folder, *(known_folder / name for name in names)):
                 alias = state.key.alias(folder)
                 for project_key, project in state.projects.items():
@@ -58,18 +63,18 @@ def find_folders(state: State, cwd: Path) -> dict[str, list[Path]]:
     return found
 
 
-def home_of(project: Project, folders: list[Path]) -> Home:
+def target_of(project: MissherProject, folders: list[Path]) -> ProjectTarget:
     # The hash distinguishes it from other projects with the same name.
-    return Home(next(iter(folders), None), f"{project.name}-{project.short_hash}")
+    return ProjectTarget(next(iter(folders), None), f"{project.name}-{project.short_hash}")
 
 
 def items(
-    project: Project, folders: list[Path], key: Key | None, workspace: Workspace
+    project: MissherProject, folders: list[Path], key: MissherKey | None, workspace: Workspace
 ) -> Iterator[Item]:
     """Yield the items that import a project's link, settings and TencentDB bindings."""
-    target = home_of(project, folders)
+    target = target_of(project, folders)
     position = f"project {target.name}"
-    step = partial(Step, folder=target.folder, project=target.name)
+    step = partial(ImportStep, folder=target.folder, project=target.name)
     with workspace.read_unchecked() as txn:
         unlinked = txn.tables.resolver.find(named_location(target.name))
         known = [
@@ -79,11 +84,11 @@ def items(
         yield step(
             position,
             "project links",
-            once(partial(_link_project, unlinked), "missher", target.name),
+            run_once(partial(_link_project, unlinked), "missher", target.name),
         )
     if len(set(known)) > 1:
         others = ", ".join(map(str, folders[1:]))
-        yield LeftOut(
+        yield ImportIssue(
             position, f"it was also used in {others}; see `afterword project link`", "altered"
         )
     for column, setting in _SETTINGS.items():
@@ -91,21 +96,23 @@ def items(
             try:
                 value = _convert_setting(setting, project.settings[column])
             except InvalidInput as error:
-                yield LeftOut(f"{position} {setting}", str(error), "failed")
+                yield ImportIssue(f"{position} {setting}", str(error), "failed")
                 continue
             if value is not None:
                 change = {"name": setting, "value": value, "since": _since(project.settings)}
-                yield Found(
+                yield ParsedRow(
                     f"{position} {setting}", {"setting": change}, target.folder, target.name
                 )
     for number, row in enumerate(project.bindings, 1):
         binding_position = f"{position} binding {number}"
         if key is None:
-            yield LeftOut(binding_position, f"it cannot be decrypted without {KEY_FILE}", "failed")
+            yield ImportIssue(
+                binding_position, f"it cannot be decrypted without {KEY_FILE}", "failed"
+            )
         else:
             bind = partial(_bind, key, row.get("sessionciphertext"))
             yield step(
-                binding_position, "bindings", once(bind, "binding", str(row.get("sessionhash")))
+                binding_position, "bindings", run_once(bind, "binding", str(row.get("sessionhash")))
             )
 
 
@@ -130,11 +137,13 @@ def _since(row: Fields) -> datetime | None:
     return None
 
 
-def _bind(key: Key, ciphertext: object, workspace: Workspace) -> bool:
-    return tencentdb_sources.bind(workspace, usual_legacy_file(), [key.session_key(ciphertext)])
+def _bind(key: MissherKey, ciphertext: object, workspace: Workspace) -> bool:
+    return tencentdb_sources.bind(
+        workspace, default_tencentdb_path(), [key.session_key(ciphertext)]
+    )
 
 
 def _link_project(unlinked: str, workspace: Workspace) -> bool:
     """Link in the project that an earlier import created when it did not know the folder."""
-    manage.adopt(workspace, unlinked)
+    manage.link_into_current(workspace, unlinked)
     return True

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Self
 
 from afterword.errors import InvalidInput
-from afterword.importers.parsing import Fields, fields
+from afterword.importers.parsing import Fields, normalize_fields
 
 KEY_FILE = "key.bin"
 _KEY_BYTES = 32
 
 
 @dataclass(frozen=True)
-class Key:
+class MissherKey:
     """Missher's secret key, which hashes folder paths and encrypts session keys."""
 
     secret: bytes = field(repr=False)
@@ -55,7 +55,7 @@ class Key:
 
 
 @dataclass
-class Project:
+class MissherProject:
     """A Missher project, with its folder hashes, settings and bindings."""
 
     name: str
@@ -66,20 +66,20 @@ class Project:
 
 
 @dataclass
-class State:
+class MissherState:
     """The contents of a database or export. Each row is paired with its source position."""
 
-    key: Key | None
-    projects: dict[str, Project]
+    key: MissherKey | None
+    projects: dict[str, MissherProject]
     memories: list[tuple[str, Fields]]
     capsules: list[tuple[str, Fields]]
     candidates: list[tuple[str, Fields]]
     is_export: bool = False
 
 
-def of_tables(tables: Mapping[str, Iterable[Fields]], key: Key | None) -> State:
+def from_tables(tables: Mapping[str, Iterable[Fields]], key: MissherKey | None) -> MissherState:
     """Load the database's tables. A key that fails the key check is discarded."""
-    rows = {name: [fields(row) for row in each] for name, each in tables.items()}
+    rows = {name: [normalize_fields(row) for row in each] for name, each in tables.items()}
     checks = [x.get("value") for x in rows.get("metadata", []) if x.get("key") == "key_check"]
     projects = {str(x.get("projectkey")): _project(x) for x in rows["projects"]}
     for table in ("project_aliases", "settings", "bindings"):
@@ -96,7 +96,7 @@ def of_tables(tables: Mapping[str, Iterable[Fields]], key: Key | None) -> State:
     def positioned_rows(table: str) -> list[tuple[str, Fields]]:
         return [(f"{table} row {n}", row) for n, row in enumerate(rows.get(table, []), 1)]
 
-    return State(
+    return MissherState(
         key if key and checks in ([], [key.check]) else None,
         projects,
         positioned_rows("approved_memories"),
@@ -105,12 +105,12 @@ def of_tables(tables: Mapping[str, Iterable[Fields]], key: Key | None) -> State:
     )
 
 
-def of_export(document: object, key: Key | None) -> State:
+def from_export(document: object, key: MissherKey | None) -> MissherState:
     """Load a parsed export. Raises InvalidInput."""
-    export = fields(document)
+    export = normalize_fields(document)
     if export.get("schemaversion") not in (1, "1"):
         raise InvalidInput("Only a Missher export of schemaVersion 1 can be read. Name state.db.")
-    if not (project_row := fields(export.get("project"))):
+    if not (project_row := normalize_fields(export.get("project"))):
         raise InvalidInput("The Missher export names no project. Export it again.")
     project, project_key = _project(project_row), str(project_row.get("projectkey"))
     project.settings = {"updatedat": export.get("exportedat"), **project_row}
@@ -120,12 +120,15 @@ def of_export(document: object, key: Key | None) -> State:
             raise InvalidInput(f"The Missher export's {name} is not a list. Export it again.")
         project_field = {"projectkey": project_key}
         return [
-            (f"{name} item {n}", {**fields(row), **project_field}) for n, row in enumerate(rows, 1)
+            (f"{name} item {n}", {**normalize_fields(row), **project_field})
+            for n, row in enumerate(rows, 1)
         ]
 
     memories, candidates = positioned_rows("approvedMemories"), positioned_rows("candidates")
-    return State(key, {project_key: project}, memories, [], candidates, is_export=True)
+    return MissherState(key, {project_key: project}, memories, [], candidates, is_export=True)
 
 
-def _project(row: Fields) -> Project:
-    return Project(str(row.get("basename") or "unnamed"), str(row.get("shorthash") or "").lower())
+def _project(row: Fields) -> MissherProject:
+    return MissherProject(
+        str(row.get("basename") or "unnamed"), str(row.get("shorthash") or "").lower()
+    )

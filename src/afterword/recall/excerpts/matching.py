@@ -12,7 +12,7 @@ from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
 NEIGHBOURS = 24
-USUAL_COSINE = 0.8
+COSINE_CENTRE = 0.8
 """Subtracted to centre each cosine feature, so that the two weight sets interpolate well."""
 
 _UNRELATED_COSINE = 0.76
@@ -34,7 +34,7 @@ class TermMatches:
         return [term for term, docs in self.postings.items() if doc in docs]
 
     def best(self, limit: int, without: Collection[int] = ()) -> list[int]:
-        ranked = scoring.top(self.scores, limit + len(without))
+        ranked = scoring.top_k(self.scores, limit + len(without))
         return [doc for doc in ranked if doc not in without][:limit]
 
 
@@ -51,9 +51,9 @@ class ExcerptIndex:
         index = self._tables.excerpts.index
         prefixes = [term_prefix(tag) for tag in self._groups]
         terms = list(terms)
-        counts = index.frequencies(prefix + term for prefix in prefixes for term in terms)
+        counts = index.document_frequencies(prefix + term for prefix in prefixes for term in terms)
         frequencies = {x: sum(counts.get(prefix + x, 0) for prefix in prefixes) for x in terms}
-        weights = {x: scoring.evidence_weight(x, n, self.size) for x, n in frequencies.items()}
+        weights = {x: scoring.normalized_idf(x, n, self.size) for x, n in frequencies.items()}
         postings: dict[str, set[int]] = {}
         scores: dict[int, float] = defaultdict(float)
         budget = _MAX_POSTINGS
@@ -62,7 +62,7 @@ class ExcerptIndex:
         for term in present[:_MAX_TERMS]:
             if frequencies[term] <= budget or not postings:
                 keys = (prefix + term for prefix in prefixes if prefix + term in counts)
-                postings[term] = {doc for key in keys for doc in index.holders(key, budget)}
+                postings[term] = {doc for key in keys for doc in index.postings(key, budget)}
                 budget -= len(postings[term])
                 for doc in postings[term]:
                     scores[doc] += weights[term]
@@ -102,7 +102,7 @@ class ExcerptIndex:
             return vectors.vector_of(doc) if vectors else None
 
 
-def background(nearest: Mapping[int, float]) -> float:
+def mean_neighbour_cosine(nearest: Mapping[int, float]) -> float:
     """The mean cosine of the nearest neighbours, padded with unrelated ones if too few."""
     missing = NEIGHBOURS - len(nearest)
     return (sum(nearest.values()) + missing * _UNRELATED_COSINE) / NEIGHBOURS

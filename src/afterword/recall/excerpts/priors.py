@@ -7,18 +7,18 @@ from operator import mul
 from afterword.recall.excerpts import weights
 from afterword.records import Excerpt, ExcerptKind, Role
 from afterword.text import instructions
-from afterword.text.discourse import Marker, shows
+from afterword.text.discourse import Marker, has_marker
 from afterword.text.display import estimate_tokens
 
 
-def prior_of(excerpt: Excerpt, vector: Sequence[float] | None) -> float:
+def prior_logit(excerpt: Excerpt, vector: Sequence[float] | None) -> float:
     """Return the excerpt's prior as a logit. `vector` is its embedding by the default model."""
     if excerpt.kind is ExcerptKind.INSTRUCTION:
-        return instructions.log_odds(excerpt.text, vector)
+        return instructions.instruction_logit(excerpt.text, vector)
     if vector is None:
-        return weights.log_odds("prior by words", features(excerpt))
-    vector_logit = sum(map(mul, weights.fitted()["prior direction"], vector))
-    return float(weights.log_odds("prior by meaning", features(excerpt)) + vector_logit)
+        return weights.logit("prior by words", features(excerpt))
+    vector_logit = sum(map(mul, weights.load_models()["prior direction"], vector))
+    return float(weights.logit("prior by meaning", features(excerpt)) + vector_logit)
 
 
 def features(excerpt: Excerpt) -> dict[str, float]:
@@ -31,6 +31,6 @@ def features(excerpt: Excerpt) -> dict[str, float]:
         "accepts a proposal": len(excerpt.texts(Role.PERSON)) == 2,
         "prompt length": math.log1p(estimate_tokens(prompt)),
         "answer length": math.log1p(estimate_tokens(answer)),
-        "answer gives a reason": shows(Marker.REASON, answer),
-        "prompt instructs": instructions.log_odds(prompt, None) if prompt else 0.0,
+        "answer gives a reason": has_marker(Marker.REASON, answer),
+        "prompt instructs": instructions.instruction_logit(prompt, None) if prompt else 0.0,
     }

@@ -3,21 +3,21 @@
 import math
 from typing import NamedTuple
 
-from afterword.git.head import TRUNKS
+from afterword.git.head import TRUNK_BRANCHES
 from afterword.recall import gate_model, scoring
 from afterword.recall.excerpts import weights
 from afterword.recall.excerpts.matching import (
+    COSINE_CENTRE,
     NEIGHBOURS,
-    USUAL_COSINE,
     ExcerptIndex,
     TermMatches,
-    background,
+    mean_neighbour_cosine,
 )
 from afterword.recall.query import Query
-from afterword.recall.query_adapter import towards_memories
-from afterword.recall.scoring import Candidate
+from afterword.recall.query_adapter import adapt_query
+from afterword.recall.scoring import ScoredRecord
 from afterword.records import Excerpt, ExcerptKind, Role, now
-from afterword.store.search_index import CONCEPT_MARK
+from afterword.store.search_index import CONCEPT_PREFIX
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.display import estimate_tokens
@@ -38,7 +38,7 @@ _LOW_PRIOR_PENALTY = 1.0
 _LARGE_CORPUS_SLOPE = 0.3
 
 
-class Match(NamedTuple):
+class ExcerptMatch(NamedTuple):
     """A retrieved excerpt with its relevance features."""
 
     doc: int
@@ -48,13 +48,13 @@ class Match(NamedTuple):
     """The number of excerpts in the project."""
 
     @property
-    def log_odds(self) -> float:
+    def logit(self) -> float:
         model = "relevance by meaning" if "cosine" in self.features else "relevance by words"
         # The best spurious match improves with the corpus size.
-        penalty = _LARGE_CORPUS_SLOPE * math.log(max(self.size / weights.LARGE, 1))
+        penalty = _LARGE_CORPUS_SLOPE * math.log(max(self.size / weights.LARGE_CORPUS, 1))
         if self.excerpt.kind is ExcerptKind.EXCHANGE and self.features["prior"] < 0:
             penalty += _LOW_PRIOR_PENALTY
-        logit = weights.log_odds(model, self.inputs) - penalty
+        logit = weights.logit(model, self.inputs) - penalty
         return max(logit, 0.0) if self._is_strong_match else logit
 
     @property
@@ -80,21 +80,23 @@ class Match(NamedTuple):
             if "cosine" in features
             else None
         )
-        return weights.interpolated(features, self.size, density)
+        return weights.split_by_density(features, self.size, density)
 
     @property
-    def candidate(self) -> Candidate:
+    def candidate(self) -> ScoredRecord:
         cosine = self.features.get("cosine")
         why = {"keyword": self.features["coverage"]}
-        why |= {} if cosine is None else {"meaning": scoring.meaning_score(cosine + USUAL_COSINE)}
-        return Candidate(self.excerpt, why)
+        why |= {} if cosine is None else {"meaning": scoring.semantic_score(cosine + COSINE_CENTRE)}
+        return ScoredRecord(self.excerpt, why)
 
 
-def matches_for(tables: Tables, view: Visibility, index: ExcerptIndex, query: Query) -> list[Match]:
+def matches_for(
+    tables: Tables, view: Visibility, index: ExcerptIndex, query: Query
+) -> list[ExcerptMatch]:
     """Retrieve excerpts by keyword and by vector, and compute their relevance features."""
-    in_context = set(tables.excerpts.in_view(view))
-    keywords = index.match([*query.terms, *query.triggers])
-    adapted, nearest = towards_memories(query), {}
+    in_context = set(tables.excerpts.in_context(view))
+    keywords = index.match([*query.terms, *query.concept_terms])
+    adapted, nearest = adapt_query(query), {}
     if query.expects_vector:
         nearest = index.nearest(lambda: adapted.vector, NEIGHBOURS, keywords, in_context)
     docs = {*keywords.best(_POOL, in_context), *list(nearest)[:_POOL]}
@@ -115,7 +117,7 @@ def matches_for(tables: Tables, view: Visibility, index: ExcerptIndex, query: Qu
     for doc, excerpt in tables.excerpts.recallable(view, docs).items():
         features = common | _excerpt_features(excerpt, branch) | semantic.get(doc, {})
         features |= _keyword_features(doc, excerpt, keywords, best)
-        matches.append(Match(doc, excerpt, features, index.size))
+        matches.append(ExcerptMatch(doc, excerpt, features, index.size))
     return matches
 
 
@@ -125,7 +127,7 @@ def _excerpt_features(excerpt: Excerpt, branch: str | None) -> dict[str, float]:
         excerpt.kind: 1.0,
         "instruction prior" if excerpt.kind is ExcerptKind.INSTRUCTION else "prior": excerpt.prior,
         "length": math.log1p(estimate_tokens(excerpt.text)),
-        "same branch": excerpt.branch == branch and branch not in (None, *TRUNKS),
+        "same branch": excerpt.branch == branch and branch not in (None, *TRUNK_BRANCHES),
     }
     if excerpt.kind in (ExcerptKind.DISCUSSION, ExcerptKind.COMMIT):
         return features | {"age of a decision": math.log1p(days)}
@@ -146,12 +148,12 @@ def _semantic_features(
         index.cosines(adapted.vector, docs | in_context),
     )
     best_in_context = max((cosines.get(doc, 0.0) for doc in in_context), default=0.0)
-    neighbour_mean, specificity = background(nearest), gate_model.specificity_of(query)
+    neighbour_mean, specificity = mean_neighbour_cosine(nearest), gate_model.specificity_of(query)
     return {
         doc: {
-            "cosine": unadapted[doc] - USUAL_COSINE,
+            "cosine": unadapted[doc] - COSINE_CENTRE,
             "plain below best": max(unadapted.values()) - unadapted[doc],
-            "adapted cosine": cosines[doc] - USUAL_COSINE,
+            "adapted cosine": cosines[doc] - COSINE_CENTRE,
             "below best": max(nearest.values()) - cosines[doc],
             "above neighbours": cosines[doc] - neighbour_mean,
             "nearer in view": max(best_in_context - cosines[doc], 0.0),
@@ -165,9 +167,11 @@ def _keyword_features(
     doc: int, excerpt: Excerpt, keywords: TermMatches, best: float
 ) -> dict[str, float]:
     present = keywords.terms_in(doc)
-    shared = {term: keywords.weights[term] for term in present if not term.startswith(CONCEPT_MARK)}
+    shared = {
+        term: keywords.weights[term] for term in present if not term.startswith(CONCEPT_PREFIX)
+    }
     query_weights = {
-        term: x for term, x in keywords.weights.items() if not term.startswith(CONCEPT_MARK)
+        term: x for term, x in keywords.weights.items() if not term.startswith(CONCEPT_PREFIX)
     }
     query_idf, rarest = sum(query_weights.values()) or 1.0, sorted(shared.values(), reverse=True)
 

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from afterword.recall.excerpts import weights
 from afterword.recall.excerpts.matching import (
+    COSINE_CENTRE,
     NEIGHBOURS,
-    USUAL_COSINE,
     ExcerptIndex,
     TermMatches,
-    background,
+    mean_neighbour_cosine,
 )
-from afterword.recall.excerpts.verdicts import contradicts, holds
+from afterword.recall.excerpts.verdicts import contradicts, is_valid
 from afterword.records import Excerpt, ExcerptKind, Role
 from afterword.store.history.excerpts import terms_of
-from afterword.store.search_index import CONCEPT_MARK
+from afterword.store.search_index import CONCEPT_PREFIX
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.discourse import Marker, shows, without
+from afterword.text.discourse import Marker, has_marker, remove_markers
 from afterword.text.follow_ups import is_correction
 from afterword.text.sentences import is_question, sentences
 from afterword.text.similarity import term_set
@@ -35,20 +35,20 @@ _NUMBER_PATTERN = r"\d+(?:\.\d+)*"
 _STEP_THRESHOLDS = (0.0, 1.0, 1.0)
 
 
-class Later(NamedTuple):
+class ReversalMatch(NamedTuple):
     """A later excerpt that may reverse an earlier one, with its features for the model."""
 
     doc: int
     excerpt: Excerpt
     features: dict[str, float]
     size: int
-    is_sure: bool
+    is_certain: bool
     """Whether a text rule alone shows the reversal, whatever the model scores."""
 
     @property
-    def log_odds(self) -> float:
+    def logit(self) -> float:
         model = "reversal by meaning" if "cosine" in self.features else "reversal by words"
-        return weights.log_odds(model, self.inputs) + (_CERTAIN_LOGIT if self.is_sure else 0.0)
+        return weights.logit(model, self.inputs) + (_CERTAIN_LOGIT if self.is_certain else 0.0)
 
     @property
     def inputs(self) -> dict[str, float]:
@@ -59,19 +59,17 @@ class Later(NamedTuple):
             if "cosine" in features
             else None
         )
-        return weights.interpolated(features, max(self.size, weights.SMALL), density)
+        return weights.split_by_density(features, max(self.size, weights.SMALL_CORPUS), density)
 
 
-def changes_to(
+def reversal_chain(
     tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, excerpt: Excerpt
 ) -> Iterator[tuple[int, Excerpt]]:
     """Yield the chain of likely reversals: of `excerpt`, then of that one, and so on."""
     for threshold in _STEP_THRESHOLDS:
         candidates = later_statements(tables, view, index, doc, excerpt)
-        passed = sorted(
-            (x for x in candidates if x.log_odds >= threshold), key=lambda x: -x.log_odds
-        )
-        if (later := next((x for x in passed if holds(tables, view, x.excerpt)), None)) is None:
+        passed = sorted((x for x in candidates if x.logit >= threshold), key=lambda x: -x.logit)
+        if (later := next((x for x in passed if is_valid(tables, view, x.excerpt)), None)) is None:
             return
         doc, excerpt = later.doc, later.excerpt
         yield doc, excerpt
@@ -79,7 +77,7 @@ def changes_to(
 
 def later_statements(
     tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, earlier: Excerpt
-) -> Iterator[Later]:
+) -> Iterator[ReversalMatch]:
     """Yield the later excerpts on the same subject, each with its reversal features."""
     keywords = index.match(terms_of(earlier.text))
     vector = index.vector_of(doc)
@@ -95,11 +93,11 @@ def later_statements(
         features = _keyword_features(earlier, later, keywords, other)
         features["share of best words"] = keywords.scores.get(other, 0.0) / (best or 1.0)
         if other in cosines:
-            features["cosine"] = cosines[other] - USUAL_COSINE
-            features["above neighbours"] = cosines[other] - background(nearest)
+            features["cosine"] = cosines[other] - COSINE_CENTRE
+            features["above neighbours"] = cosines[other] - mean_neighbour_cosine(nearest)
             features["below best"] = max(cosines.values()) - cosines[other]
-        is_sure = _is_certain_reversal(earlier, later, features["coverage"])
-        yield Later(other, later, features, index.size, is_sure)
+        is_certain = _is_certain_reversal(earlier, later, features["coverage"])
+        yield ReversalMatch(other, later, features, index.size, is_certain)
 
 
 def _is_certain_reversal(earlier: Excerpt, later: Excerpt, coverage: float) -> bool:
@@ -120,14 +118,14 @@ def _keyword_features(
     matched_idfs = [x for term, x in shared.items() if term in earlier_terms]
     amounts = [set(re.findall(_NUMBER_PATTERN, each.text)) for each in (earlier, later)]
     return {
-        "shared words": math.sqrt(sum(x for t, x in shared.items() if t[0] != CONCEPT_MARK)),
-        "shared concepts": math.sqrt(sum(x for t, x in shared.items() if t[0] == CONCEPT_MARK)),
+        "shared words": math.sqrt(sum(x for t, x in shared.items() if t[0] != CONCEPT_PREFIX)),
+        "shared concepts": math.sqrt(sum(x for t, x in shared.items() if t[0] == CONCEPT_PREFIX)),
         "rarest shared word": max(matched_idfs, default=0.0),
         "coverage": sum(matched_idfs)
         / (sum(keywords.weights.get(term, 0.0) for term in earlier_terms) or 1.0),
         "named in its prompt": math.sqrt(sum(shared.get(term, 0.0) for term in term_set(prompt))),
-        "prompt marks a change": shows(Marker.CHANGE, prompt),
-        "marks a change": shows(Marker.CHANGE, later.text),
+        "prompt marks a change": has_marker(Marker.CHANGE, prompt),
+        "marks a change": has_marker(Marker.CHANGE, later.text),
         "follows up": len(later.texts(Role.PERSON)) > 1,
         "has no prompt": not prompt,
         "is of another kind": earlier.kind in (ExcerptKind.FIX, ExcerptKind.COMMIT),
@@ -166,7 +164,9 @@ def _are_separate_rules(earlier: Excerpt, later: Excerpt) -> bool:
     Any two such rules have similar terms and embeddings, even when their subjects differ.
     """
     prompts = [" ".join(each.texts(Role.PERSON)) for each in (earlier, later)]
-    if not all(shows(Marker.STANDING, each) for each in prompts):
+    if not all(has_marker(Marker.STANDING, each) for each in prompts):
         return False
-    ours, theirs = (terms_of(without(Marker.STANDING, each.text)) for each in (earlier, later))
+    ours, theirs = (
+        terms_of(remove_markers(Marker.STANDING, each.text)) for each in (earlier, later)
+    )
     return not (any(salience(x) > 0.5 for x in ours & theirs) or contradicts(later, prompts[0]))

@@ -8,18 +8,18 @@ from functools import cached_property
 
 from afterword.recall.excerpts import relevance, reversals
 from afterword.recall.excerpts.matching import ExcerptIndex
-from afterword.recall.excerpts.relevance import Match
-from afterword.recall.excerpts.verdicts import contradicts, holds, is_on_branch
+from afterword.recall.excerpts.relevance import ExcerptMatch
+from afterword.recall.excerpts.verdicts import contradicts, is_on_branch, is_valid
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 from afterword.recall.semantic import Embedder
 from afterword.records import Excerpt, ExcerptKind, Hit, Part, Record, Role, Trust, now
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.display import estimate_tokens
-from afterword.text.passages import passages
-from afterword.text.similarity import restates, term_set
-from afterword.text.tokenize import weight
+from afterword.text.passages import split_passages
+from afterword.text.similarity import is_near_duplicate, term_set
+from afterword.text.tokenize import total_salience
 
 MAX_HITS = 2
 MARGIN = 1.5
@@ -41,7 +41,7 @@ _MAX_PRIOR_LOGIT = 1.0
 _DAYS_PER_LOGIT = 15
 
 
-class Selection:
+class ExcerptSelector:
     """Selects excerpts for one recall in one session. Under `strict` it selects none."""
 
     def __init__(
@@ -53,13 +53,13 @@ class Selection:
         self._index = ExcerptIndex(tables, view, embedder)
         self._is_off = view.strict or view.project is None
 
-    def needed_by(self, query: Query, selected: Sequence[Record]) -> list[Candidate]:
+    def relevant_to(self, query: Query, selected: Sequence[Record]) -> list[ScoredRecord]:
         """Return the excerpts that are relevant to the query and novel given `selected`."""
         if self._is_off or not self._index.size:
             return []
         matches = relevance.matches_for(self._tables, self._view, self._index, query)
         known = [each.text for each in selected]
-        chosen: list[Candidate] = []
+        chosen: list[ScoredRecord] = []
         # When another record is injected too, one excerpt is enough.
         slots = 1 if selected else MAX_HITS
         # An earlier request that this one merely repeats adds no information.
@@ -80,7 +80,7 @@ class Selection:
             slots -= 1
         return [_trim(each, is_alone=len(chosen) == 1) for each in chosen]
 
-    def instructions(self) -> list[Candidate]:
+    def instructions(self) -> list[ScoredRecord]:
         """Return the standing instructions, deduplicated, by prior and recency."""
         if self._is_off:
             return []
@@ -89,14 +89,14 @@ class Selection:
         for doc, excerpt in sorted(found.items(), key=lambda each: each[1].time, reverse=True):
             if _is_novel(excerpt, (each.text for each in distinct.values()), _MIN_NOVELTY_OF_RULE):
                 distinct[doc] = excerpt
-        chosen: dict[str, Candidate] = {}
+        chosen: dict[str, ScoredRecord] = {}
         for doc, excerpt in sorted(distinct.items(), key=lambda each: -_priority(each[1])):
             if self._is_valid(excerpt):
-                for each in self._with_reversals(doc, Candidate(excerpt, {})):
+                for each in self._with_reversals(doc, ScoredRecord(excerpt, {})):
                     chosen.setdefault(each.record.id, each)
         return list(chosen.values())
 
-    def hand_off(self) -> list[Candidate]:
+    def hand_off(self) -> list[ScoredRecord]:
         """Return the hand-off, if there is one, without its expired and finished parts."""
         branch = self._view.worktree.branch if self._view.worktree else None
         found = None if self._is_off else self._tables.excerpts.hand_off(self._view, branch)
@@ -107,7 +107,7 @@ class Selection:
             for part in _without_expired(found).parts
             if not (part.role is Role.OPEN and self.is_finished(part.text, found.time))
         )
-        return [Candidate(replace(found, parts=parts), {})] if parts else []
+        return [ScoredRecord(replace(found, parts=parts), {})] if parts else []
 
     def is_finished(self, step: str, since: datetime) -> bool:
         """Whether a later reply or commit reports this next step as done."""
@@ -125,7 +125,7 @@ class Selection:
             for later in self._search_since(subject_terms(step), since)
         )
 
-    def contradicting(self, hits: Iterable[Hit]) -> Iterator[Candidate]:
+    def contradicting(self, hits: Iterable[Hit]) -> Iterator[ScoredRecord]:
         """Yield the person's latest contradiction of each confirmed memory since its last edit."""
         if self._is_off or not self._index.size:
             return
@@ -138,18 +138,20 @@ class Selection:
             if contradictions:
                 # The latest, and of that round the shortest.
                 last = max(contradictions, key=lambda each: (each.time, -len(each.text)))
-                yield Candidate(last, {}, marks=(f"may contradict {hit.short_id}",), follows=hit.id)
+                yield ScoredRecord(
+                    last, {}, marks=(f"may contradict {hit.short_id}",), follows=hit.id
+                )
 
     def _search_since(self, terms: Iterable[str], since: datetime) -> list[Excerpt]:
         docs = self._index.match(terms).best(_POOL)
         found = self._tables.excerpts.unexpired(self._view, docs).values()
         return [each for each in found if each.time > since]
 
-    def _with_reversals(self, doc: int, earlier: Candidate) -> list[Candidate]:
+    def _with_reversals(self, doc: int, earlier: ScoredRecord) -> list[ScoredRecord]:
         """Return the excerpt and its chain of likely reversals, the latest first."""
         chain, excerpt = [earlier], earlier.record
         assert isinstance(excerpt, Excerpt)
-        for other, later in reversals.changes_to(
+        for other, later in reversals.reversal_chain(
             self._tables, self._view, self._index, doc, excerpt
         ):
             if other in self._in_context:
@@ -164,32 +166,32 @@ class Selection:
                 continue
             label = f"see the later {self._tables.short_id(later.id)}"
             chain[0] = replace(chain[0], marks=(label,), follows=later.id)
-            chain.insert(0, Candidate(_shorten_answer(later), earlier.why))
+            chain.insert(0, ScoredRecord(_shorten_answer(later), earlier.why))
         return chain
 
     def _is_valid(self, excerpt: Excerpt) -> bool:
-        return holds(self._tables, self._view, excerpt)
+        return is_valid(self._tables, self._view, excerpt)
 
     @cached_property
     def _in_context(self) -> set[int]:
-        return set(self._tables.excerpts.in_view(self._view))
+        return set(self._tables.excerpts.in_context(self._view))
 
     @cached_property
     def _shown_texts(self) -> list[str]:
         return [each.text for each in map(self._tables.excerpts.get, self._shown) if each]
 
 
-def _above_threshold(matches: Sequence[Match]) -> list[Match]:
+def _above_threshold(matches: Sequence[ExcerptMatch]) -> list[ExcerptMatch]:
     """Return the matches above the threshold, best first.
 
     A round is replaced by its session's discussion, in which it may have been superseded.
     """
-    logits = {each.doc: each.log_odds for each in matches}
+    logits = {each.doc: each.logit for each in matches}
     cutoff = max(0.0, max(logits.values(), default=0.0) - MARGIN)
     discussions = {
         x.excerpt.session: x for x in matches if x.excerpt.kind is ExcerptKind.DISCUSSION
     }
-    passed: dict[int, Match] = {}
+    passed: dict[int, ExcerptMatch] = {}
     for each in sorted(matches, key=lambda x: -logits[x.doc]):
         if logits[each.doc] >= cutoff and not _is_template(each.excerpt, matches):
             is_round = each.excerpt.kind in (ExcerptKind.EXCHANGE, ExcerptKind.INSTRUCTION)
@@ -199,17 +201,17 @@ def _above_threshold(matches: Sequence[Match]) -> list[Match]:
     return list(passed.values())
 
 
-def _is_template(excerpt: Excerpt, matches: Sequence[Match]) -> bool:
+def _is_template(excerpt: Excerpt, matches: Sequence[ExcerptMatch]) -> bool:
     """Whether a script sent much the same prompt in another session too."""
     return any(
-        other.excerpt.session != excerpt.session and restates(ours, theirs)
+        other.excerpt.session != excerpt.session and is_near_duplicate(ours, theirs)
         for ours in excerpt.texts(Role.SCRIPT)
         for other in matches
         for theirs in other.excerpt.texts(Role.SCRIPT)
     )
 
 
-def _trim(candidate: Candidate, *, is_alone: bool) -> Candidate:
+def _trim(candidate: ScoredRecord, *, is_alone: bool) -> ScoredRecord:
     """Remove expired sentences. Unless it is alone, also cut a discussion down to its end."""
     excerpt = candidate.record
     assert isinstance(excerpt, Excerpt)
@@ -230,7 +232,7 @@ def _shorten_answer(later: Excerpt) -> Excerpt:
     *subject, (role, answer) = later.parts
     if later.kind is not ExcerptKind.EXCHANGE or role is not Role.ASSISTANT:
         return later
-    start = next(passages(answer.splitlines(), _LATER_ANSWER_TOKENS))
+    start = next(split_passages(answer.splitlines(), _LATER_ANSWER_TOKENS))
     return replace(later, parts=(*subject, Part(role, start)))
 
 
@@ -239,11 +241,13 @@ def _without_expired(excerpt: Excerpt) -> Excerpt:
 
     If that empties the last part, no part is kept, except in a discussion or a hand-off.
     """
-    from afterword.text.expiry import unlapsed  # Slow to compile, and not for each prompt.
+    from afterword.text.expiry import (
+        drop_expired_sentences,  # Slow to compile, and not for each prompt.
+    )
 
     age = now() - excerpt.time
     parts = [
-        Part(role, unlapsed(text, age, is_report=role is not Role.PERSON))
+        Part(role, drop_expired_sentences(text, age, is_report=role is not Role.PERSON))
         if role in _EXPIRING_ROLES
         else Part(role, text)
         for role, text in excerpt.parts
@@ -266,7 +270,7 @@ def _is_novel(excerpt: Excerpt, known: Iterable[str], share: float) -> bool:
     own = term_set(excerpt.text)
     unknown = (own - term_set(text[:_COMPARED_CHARACTERS]) for text in known)
     return all(
-        weight(terms) >= share * weight(own)
+        total_salience(terms) >= share * total_salience(own)
         or (len(own) < _SHORT_EXCERPT_TERMS and any(map(str.isdigit, terms)))
         for terms in unknown
     )

@@ -3,7 +3,7 @@
 from afterword.records import Excerpt, ExcerptKind, Memory, Role, Trust
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.similarity import containment, restates, term_set
+from afterword.text.similarity import containment, is_near_duplicate, term_set
 
 _NEAREST_MEMORIES = 5
 _DUPLICATE_CONTAINMENT = 0.9
@@ -11,7 +11,7 @@ _MIN_COMPARED_CONTAINMENT = 0.2
 _MIN_VERDICT_CONTAINMENT = 0.8
 
 
-def holds(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
+def is_valid(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
     """Whether the excerpt may be shown: not forgotten, overruled or from an unmerged commit."""
     is_commit = excerpt.kind is ExcerptKind.COMMIT
     if is_commit and excerpt.time.timestamp() <= tables.excerpts.commits_forgotten_until(view):
@@ -36,9 +36,9 @@ def _is_overruled(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
             return True
     if tables.memories.was_purged(excerpt.text, view.project):
         return True
-    if tables.rejections.stated_in(excerpt.text, view.project):
+    if tables.rejections.occurs_in(excerpt.text, view.project):
         return True
-    nearest = tables.memories.nearest(view, terms, _NEAREST_MEMORIES)
+    nearest = tables.memories.most_overlapping(view, terms, _NEAREST_MEMORIES)
     return any(_is_superseded_by(excerpt, x) for x in nearest if x.is_active and not x.is_expired)
 
 
@@ -50,9 +50,11 @@ def contradicts(excerpt: Excerpt, text: str) -> bool:
     ]
     if not overlapping:
         return False
-    from afterword.text.statements.reversals import objection  # Slow to import, and rarely needed.
+    from afterword.text.statements.reversals import (
+        find_contradicting_span,  # Slow to import, and rarely needed.
+    )
 
-    return any(objection(statement, text) for statement in overlapping)
+    return any(find_contradicting_span(statement, text) for statement in overlapping)
 
 
 def _share_terms(one: frozenset[str], other: frozenset[str]) -> bool:
@@ -60,7 +62,7 @@ def _share_terms(one: frozenset[str], other: frozenset[str]) -> bool:
 
 
 def _repeats(excerpt: Excerpt, text: str) -> bool:
-    if not restates(excerpt.text, text):
+    if not is_near_duplicate(excerpt.text, text):
         return False
     from afterword.text.statements.contradictions import contradiction
 

@@ -9,14 +9,14 @@ from typing import Any
 
 FILE = Path(__file__).with_suffix(".json")
 
-SMALL, LARGE = 80, 3000
+SMALL_CORPUS, LARGE_CORPUS = 80, 3000
 """The excerpt counts of the smallest and the largest typical libraries in the training data."""
 
 # The neighbours' mean cosine rises by this much from a sparse subject to a dense one.
 _DENSITY_RANGE = 0.08
 
 
-def interpolated(
+def split_by_density(
     features: Mapping[str, float], corpus_size: int, density: float | None
 ) -> dict[str, float]:
     """Split each feature between the model's "sparse" and "dense" weights.
@@ -25,12 +25,18 @@ def interpolated(
     `density` is how far the neighbours' mean cosine exceeds that of a sparse subject. Without
     vectors it is None, and the corpus size is used instead.
     """
-    relative_size = _clamp(math.log(corpus_size / SMALL) / math.log(LARGE / SMALL))
+    relative_size = _clamp(
+        math.log(corpus_size / SMALL_CORPUS) / math.log(LARGE_CORPUS / SMALL_CORPUS)
+    )
     dense = relative_size if density is None else _clamp(density / _DENSITY_RANGE)
     return (
         {f"sparse: {name}": value * (1 - dense) for name, value in features.items()}
         | {f"dense: {name}": value * dense for name, value in features.items()}
-        | {"dense": dense, "size": relative_size, "few": math.log(max(SMALL / corpus_size, 1.0))}
+        | {
+            "dense": dense,
+            "size": relative_size,
+            "few": math.log(max(SMALL_CORPUS / corpus_size, 1.0)),
+        }
     )
 
 
@@ -38,14 +44,14 @@ def _clamp(share: float) -> float:
     return min(max(share, 0.0), 1.0)
 
 
-def log_odds(model: str, features: Mapping[str, float]) -> float:
+def logit(model: str, features: Mapping[str, float]) -> float:
     """Return the named model's logit. Features that it has no weight for are ignored."""
-    weights: dict[str, float] = fitted()[model]
+    weights: dict[str, float] = load_models()[model]
     return weights["bias"] + sum(weights.get(name, 0.0) * x for name, x in features.items())
 
 
 @cache
-def fitted() -> dict[str, Any]:
+def load_models() -> dict[str, Any]:
     """Return the contents of weights.json."""
     models: dict[str, Any] = json.loads(FILE.read_bytes())
     return models

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from afterword.store.wiki import MEMORIES, MEMORY_PREFIX
 
 if TYPE_CHECKING:
-    from afterword.text.portable_format import Content, Published
+    from afterword.text.portable_format import PublishedContent, PublishedRevision
 
 MARKER = "afterword-portable.txt"
 FORMAT = "Afterword portable repository, format 1"
@@ -25,18 +25,18 @@ _MIN_VERIFIED = 50
 class Lineage(NamedTuple):
     """The head revisions of one published memory, by id, or why they cannot be read."""
 
-    heads: "Mapping[str, Published]"
+    heads: "Mapping[str, PublishedRevision]"
     damage: str | None = None
 
     @property
-    def fault(self) -> str | None:
+    def error(self) -> str | None:
         """Why the memory is withheld (damage or a fork), or None."""
         forked = f"it has forked into {len(self.heads)} revisions" if len(self.heads) > 1 else None
         return self.damage or forked
 
     @property
-    def content(self) -> "Content | None":
-        return None if self.fault else next((x.content for x in self.heads.values()), None)
+    def content(self) -> "PublishedContent | None":
+        return None if self.error else next((x.content for x in self.heads.values()), None)
 
 
 def is_repository(root: Path) -> bool:
@@ -47,7 +47,7 @@ def is_memory_folder(name: str) -> bool:
     return _MEMORY_FOLDER.fullmatch(name) is not None
 
 
-def format_fault(root: Path) -> str | None:
+def format_error(root: Path) -> str | None:
     """Return an error message unless the marker file names the supported format."""
     with suppress(OSError, ValueError):
         if _read_bytes(root / MARKER).decode("utf-8-sig").strip() == FORMAT:
@@ -87,7 +87,7 @@ def lineage(folder: Path) -> Lineage:
     return Lineage({name: each for name, each in revisions.items() if name not in parents})
 
 
-def revision(path: Path) -> "Published":
+def revision(path: Path) -> "PublishedRevision":
     """Read and verify one revision file. Raises ValueError and OSError."""
     from afterword.text.portable_format import parse  # Most recalls find no file changed.
 
@@ -101,9 +101,9 @@ def withheld(root: Path) -> list[str]:
     """Return a message for each memory that fails verification."""
     if not is_repository(root):
         return []
-    if error := format_fault(root):
+    if error := format_error(root):
         return [f"every memory: {error}"]
-    errors = ((x.name, lineage(x).fault) for x in memory_folders(root))
+    errors = ((x.name, lineage(x).error) for x in memory_folders(root))
     return [f"{MEMORIES}/{name}: {error}" for name, error in errors if error]
 
 
@@ -117,7 +117,7 @@ def pages(
     """
     earlier = {"/".join(page.split("/")[:2]): page for page in known}
     verified = 0
-    for folder in [] if format_fault(root) else memory_folders(root):
+    for folder in [] if format_error(root) else memory_folders(root):
         name, fingerprint = f"{MEMORIES}/{folder.name}", _fingerprint(folder)
         if (page := earlier.get(name)) and _is_current(known[page], fingerprint):
             yield page, known[page]
@@ -131,7 +131,7 @@ def pages(
                 yield name, f"{fingerprint} "
 
 
-def is_as_stamped(head: Path, fingerprint: str) -> bool:
+def matches_fingerprint(head: Path, fingerprint: str) -> bool:
     """Whether the memory of `head` still has this fingerprint and has not expired."""
     return _is_current(fingerprint, _fingerprint(head.parent))
 

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable
 
-from afterword.recall.scoring import Candidate
+from afterword.recall.scoring import ScoredRecord
 from afterword.records import Passage, Record, Trust
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.store.wiki import published_id
 
 
-def without_doubles(
-    tables: Tables, view: Visibility, candidates: Iterable[Candidate]
-) -> list[Candidate]:
-    return [each for each in candidates if not is_double(tables, view, each.record)]
+def drop_published_duplicates(
+    tables: Tables, view: Visibility, candidates: Iterable[ScoredRecord]
+) -> list[ScoredRecord]:
+    return [each for each in candidates if not is_published_duplicate(tables, view, each.record)]
 
 
-def is_double(tables: Tables, view: Visibility, record: Record) -> bool:
+def is_published_duplicate(tables: Tables, view: Visibility, record: Record) -> bool:
     """Whether the record is a published memory that the library duplicates or has retired."""
     if not isinstance(record, Passage) or (name := published_id(record.ref)) is None:
         return False

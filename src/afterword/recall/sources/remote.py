@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable
 
 from afterword.errors import RemoteError
-from afterword.recall.hits import REMOTE
+from afterword.recall.hits import REMOTE_REF_PREFIX
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate, best_first
+from afterword.recall.scoring import ScoredRecord, best_first
 from afterword.records import Passage, now
 from afterword.settings import Settings
-from afterword.text.display import title_for, well_formed
+from afterword.text.display import replace_invalid_characters, title_for
 from afterword.text.secrets import redact
 
 _MAX_QUERY_CHARACTERS = 2000
@@ -19,15 +19,18 @@ _SCORE_STEP = 0.001
 
 
 def with_remote(
-    local: list[Candidate], settings: Settings, query: Callable[[], str], faults: list[str]
-) -> list[Candidate]:
+    local: list[ScoredRecord], settings: Settings, query: Callable[[], str], faults: list[str]
+) -> list[ScoredRecord]:
     """Interleave remote results with `local`. A failure is appended to `faults`, not raised.
 
     `query` is called only if there is an endpoint.
     """
     url, token = _endpoint(settings)
     # Redact first: a secret that query extraction has cut in two is no longer recognized.
-    query_text = url and Query.of(redact(well_formed(query())), None).text[:_MAX_QUERY_CHARACTERS]
+    query_text = (
+        url
+        and Query.of(redact(replace_invalid_characters(query())), None).text[:_MAX_QUERY_CHARACTERS]
+    )
     if not (url and query_text):
         return local
     from afterword.recall.sources.remote_client import search_remote
@@ -38,19 +41,21 @@ def with_remote(
     except RemoteError as error:
         faults.append(f"The remote search was left out. {error}")
         return local
-    texts = dict.fromkeys(filter(None, (redact(well_formed(x)).strip() for x in results)))
+    texts = dict.fromkeys(
+        filter(None, (redact(replace_invalid_characters(x)).strip() for x in results))
+    )
     known = {each.record.text for each in local}
     remote, score = [], 1.0
     for rank, text in enumerate(text for text in texts if text not in known):
         # Remote results have no scores, so each is scored just below the local one of its rank.
         score = (local[rank].score if rank < len(local) else score) - _SCORE_STEP
         text_id = hashlib.sha256(text.encode()).hexdigest()[:32]
-        passage = Passage(text_id, None, title_for(text), text, now(), REMOTE + tool)
-        remote.append(Candidate(passage, {"remote": score}))
+        passage = Passage(text_id, None, title_for(text), text, now(), REMOTE_REF_PREFIX + tool)
+        remote.append(ScoredRecord(passage, {"remote": score}))
     return best_first([*local, *remote])
 
 
-def unused_endpoint(settings: Settings) -> str | None:
+def unused_endpoint_hint(settings: Settings) -> str | None:
     """Return a hint on opting in, if only the environment names an endpoint.
 
     The variable is not used by itself, since another tool may have set it.

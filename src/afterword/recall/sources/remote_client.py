@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from afterword.errors import RemoteError
 from afterword.proxies import accept_socks_alias
-from afterword.text.display import shortened, visible, well_formed
+from afterword.text.display import escape_controls, replace_invalid_characters, truncate
 from afterword.text.secrets import REDACTED, redact
 
 MAX_HITS = 20
@@ -157,7 +157,9 @@ class _Search:
             with anyio.move_on_after(self._deadline - time.monotonic()):
                 # A small bridge may know nothing but `initialize` and `tools/call`.
                 async with Client(transport, mode="legacy", validate_tool_results=False) as client:
-                    result = await client.call_tool(self._tool, {"query": well_formed(self._query)})
+                    result = await client.call_tool(
+                        self._tool, {"query": replace_invalid_characters(self._query)}
+                    )
                     texts = [item.text for item in result.content if item.type == "text"]
                     if result.is_error:
                         set_outcome(self._failure_message(" ".join(texts)))
@@ -166,7 +168,7 @@ class _Search:
 
     def _hits(self, texts: list[str]) -> list[str]:
         kept = [text.strip() for text in texts if text.strip()][:MAX_HITS]
-        return [well_formed(text[:MAX_HIT_CHARACTERS]) for text in kept]
+        return [replace_invalid_characters(text[:MAX_HIT_CHARACTERS]) for text in kept]
 
     def _describe_error(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
@@ -187,5 +189,7 @@ class _Search:
     def _failure_message(self, reason: str) -> str:
         if self.endpoint.token:
             reason = reason.replace(self.endpoint.token, REDACTED)
-        shown = visible(shortened(redact(reason[:2000]), 200)).rstrip(".") or "no reason given"
+        shown = (
+            escape_controls(truncate(redact(reason[:2000]), 200)).rstrip(".") or "no reason given"
+        )
         return f"failed: {shown}. Check the URL, the tool's name and that the server is running."

@@ -4,17 +4,17 @@ import time
 from dataclasses import replace
 
 from afterword.recall.query import Query
-from afterword.recall.scoring import Candidate
-from afterword.records import LegacyRecord
+from afterword.recall.scoring import ScoredRecord
+from afterword.records import TencentDBRecord
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.date_ranges import Period
+from afterword.text.date_ranges import DateRange
 
 AUTOMATIC_SECONDS = 1.0
 EXPLICIT_SECONDS = 4.0
 
 
-class LegacyLane:
+class TencentDBRetriever:
     """Searches the bound TencentDB databases for one request, within a time budget."""
 
     def __init__(self, seconds: float) -> None:
@@ -30,12 +30,12 @@ class LegacyLane:
         view: Visibility,
         query: Query,
         limit: int,
-        period: Period | None = None,
+        period: DateRange | None = None,
         *,
         automatic: bool = False,
-    ) -> tuple[list[Candidate], list[Candidate]]:
+    ) -> tuple[list[ScoredRecord], list[ScoredRecord]]:
         """Return the top facts and the top messages. If `automatic`, only the person's messages."""
-        if not (query.text or period) or not (bound := tables.legacy.in_view(view)):
+        if not (query.text or period) or not (bound := tables.tencentdb_bindings.in_view(view)):
             return [], []
         from afterword.recall.sources import tencentdb_search
 
@@ -44,10 +44,10 @@ class LegacyLane:
             bound, query, limit, period, deadline, automatic=automatic
         )
         self._seconds = deadline - time.monotonic()
-        facts: list[Candidate] = []
-        messages: list[Candidate] = []
+        facts: list[ScoredRecord] = []
+        messages: list[ScoredRecord] = []
         for each in found:
-            assert isinstance(each.record, LegacyRecord)
+            assert isinstance(each.record, TencentDBRecord)
             in_project = replace(each, record=replace(each.record, project=view.project))
             (messages if each.record.role else facts).append(in_project)
         return facts[:limit], messages[:limit]

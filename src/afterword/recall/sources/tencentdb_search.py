@@ -17,12 +17,12 @@ import apsw
 from afterword.errors import LegacyError
 from afterword.recall import scoring
 from afterword.recall.query import Query
-from afterword.recall.rank_memories import MIN_POOL, PERIOD_SCORE
-from afterword.recall.scoring import Candidate, best_first
-from afterword.records import LEGACY_REF, LegacyRecord
+from afterword.recall.rank_memories import DATE_BOOST, MIN_POOL
+from afterword.recall.scoring import ScoredRecord, best_first
+from afterword.records import TENCENTDB_REF, TencentDBRecord
 from afterword.store.external import readonly_sqlite
-from afterword.store.external.tencentdb import Row, Rows
-from afterword.text.date_ranges import Period
+from afterword.store.external.tencentdb import TencentDBReader, TencentDBRow
+from afterword.text.date_ranges import DateRange
 from afterword.text.display import title_for
 from afterword.text.secrets import redact
 from afterword.text.tokenize import is_unspaced, salience, terms
@@ -34,32 +34,34 @@ _RANKED_CHARACTERS = 16_000
 _EMBEDDED_CHARACTERS = 1000
 _SHOW_SECONDS = 2.0
 
-Bound = Mapping[str, Sequence[str]]
+BoundSessions = Mapping[str, Sequence[str]]
 """Session keys, by file."""
 
 
 class _Score(NamedTuple):
     why: Mapping[str, float]
-    shared: float
+    matched_idf: float
     coverage: float
 
 
 def search(
-    bound: Bound,
+    bound: BoundSessions,
     query: Query,
     limit: int,
-    period: Period | None,
+    period: DateRange | None,
     deadline: float,
     *,
     automatic: bool,
-) -> tuple[list[Candidate], int, list[str]]:
+) -> tuple[list[ScoredRecord], int, list[str]]:
     """Return the top facts and messages, the number of rows searched, and error messages."""
-    found: dict[str, Candidate] = {}
+    found: dict[str, ScoredRecord] = {}
     size, errors = 0, []
     rank = partial(_rank_rows, query, limit) if query.text else partial(_latest, limit)
 
-    def work(path: Path, connection: apsw.Connection) -> tuple[list[Candidate], int]:
-        return rank(Rows(connection, path, bound[str(path)], period, users_only=automatic))
+    def work(path: Path, connection: apsw.Connection) -> tuple[list[ScoredRecord], int]:
+        return rank(
+            TencentDBReader(connection, path, bound[str(path)], period, users_only=automatic)
+        )
 
     for number, path in enumerate(map(Path, bound)):
         # Split the remaining time evenly, so that a slow file cannot starve later ones.
@@ -76,17 +78,19 @@ def search(
     return _rerank_by_embedding(best, query, deadline), size, errors
 
 
-def with_id(bound: Bound, project: str | None, prefix: str) -> list[LegacyRecord]:
+def find_by_id_prefix(
+    bound: BoundSessions, project: str | None, prefix: str
+) -> list[TencentDBRecord]:
     """Look up records by id prefix, at most two for each file.
 
     Raises LegacyError if none was found and a file could not be read.
     """
 
-    def work(path: Path, connection: apsw.Connection) -> list[Row]:
-        rows = Rows(connection, path, bound[str(path)])
+    def work(path: Path, connection: apsw.Connection) -> list[TencentDBRow]:
+        rows = TencentDBReader(connection, path, bound[str(path)])
         return [rows.get(each) for each in list(islice(rows.with_id(prefix), 2))]
 
-    found: dict[str, Row] = {}
+    found: dict[str, TencentDBRow] = {}
     failure, seconds = None, _SHOW_SECONDS / len(bound)
     for path in map(Path, bound):
         try:
@@ -99,27 +103,27 @@ def with_id(bound: Bound, project: str | None, prefix: str) -> list[LegacyRecord
     return [replace(_record(row), project=project) for row in found.values()]
 
 
-def _latest(limit: int, rows: Rows) -> tuple[list[Candidate], int]:
+def _latest(limit: int, rows: TencentDBReader) -> tuple[list[ScoredRecord], int]:
     """Return the latest rows, scored like memories and history in a date-only search."""
     divisors = {None: 1, "user": 2, "assistant": 4}
     found = map(rows.get, list(rows.latest(limit)))
-    return [Candidate(_record(x), {"time": PERIOD_SCORE / divisors[x.role]}) for x in found], 0
+    return [ScoredRecord(_record(x), {"time": DATE_BOOST / divisors[x.role]}) for x in found], 0
 
 
-def _rank_rows(query: Query, limit: int, rows: Rows) -> tuple[list[Candidate], int]:
+def _rank_rows(query: Query, limit: int, rows: TencentDBReader) -> tuple[list[ScoredRecord], int]:
     """Rank rows by BM25. One scan finds those with the rarest terms; only they are tokenized."""
     needles = _needles(query)
-    groups, size = rows.holding(list(needles.values())) if needles else ({}, 0)
+    groups, size = rows.match_prefixes(list(needles.values())) if needles else ({}, 0)
     frequencies = {
         term: sum(len(group) for mask, group in groups.items() if mask >> bit & 1)
         for bit, term in enumerate(needles)
     }
-    idfs = [scoring.rank_weight(term, count, size) for term, count in frequencies.items()]
+    idfs = [scoring.bm25_idf(term, count, size) for term, count in frequencies.items()]
     order = sorted(
         groups,
         key=lambda mask: -sum(x for bit, x in enumerate(idfs) if mask >> bit & 1),
     )
-    pool: dict[str, tuple[Row, list[str]]] = {}
+    pool: dict[str, tuple[TencentDBRow, list[str]]] = {}
     for address in islice(chain.from_iterable(map(groups.__getitem__, order)), _MAX_ROWS_READ):
         row = rows.get(address)
         # Redact first, or a search for part of a secret would reveal that the row has it.
@@ -141,26 +145,30 @@ def _rank_rows(query: Query, limit: int, rows: Rows) -> tuple[list[Candidate], i
     messages = [each for each in scored if each[0].role]
     # Only these are redacted in full, which takes a while for a long row.
     best = (*facts[:limit], *messages[:limit])
-    return [Candidate(_record(row), x.why, None, x.shared, x.coverage) for row, x in best], size
+    return [
+        ScoredRecord(_record(row), x.why, None, x.matched_idf, x.coverage) for row, x in best
+    ], size
 
 
 def _scorer(
     query: Query, frequencies: Mapping[str, int], size: int, average_length: float
-) -> Callable[[Row, list[str]], _Score]:
-    weights = {x: scoring.rank_weight(x, frequencies[x], size) for x in query.terms}
-    idfs = {x: scoring.evidence_weight(x, frequencies[x], size) for x in query.terms}
-    norm, query_idf = scoring.norm(weights.values()), sum(idfs.values()) or 1.0
+) -> Callable[[TencentDBRow, list[str]], _Score]:
+    weights = {x: scoring.bm25_idf(x, frequencies[x], size) for x in query.terms}
+    idfs = {x: scoring.normalized_idf(x, frequencies[x], size) for x in query.terms}
+    norm, query_idf = scoring.query_norm(weights.values()), sum(idfs.values()) or 1.0
 
-    def score(row: Row, row_terms: list[str]) -> _Score:
+    def score(row: TencentDBRow, row_terms: list[str]) -> _Score:
         common = sorted(weights.keys() & row_terms)
         keyword = (
             sum(weights[x] for x in common)
-            * scoring.length_factor(len(row_terms), average_length)
+            * scoring.bm25_length_norm(len(row_terms), average_length)
             / norm
         )
-        is_in_date_range = any(period.start <= row.time < period.end for period in query.periods)
+        is_in_date_range = any(
+            period.start <= row.time < period.end for period in query.date_ranges
+        )
         matched_idf = sum(idfs[x] for x in common)
-        why = {"keyword": keyword, "time": PERIOD_SCORE * is_in_date_range}
+        why = {"keyword": keyword, "time": DATE_BOOST * is_in_date_range}
         return _Score(why, matched_idf, matched_idf / query_idf)
 
     return score
@@ -191,15 +199,15 @@ def _match_window(text: str, needles: Iterable[Sequence[str]]) -> str:
 
 
 def _rerank_by_embedding(
-    candidates: list[Candidate], query: Query, deadline: float
-) -> list[Candidate]:
+    candidates: list[ScoredRecord], query: Query, deadline: float
+) -> list[ScoredRecord]:
     """Embed the top few and add semantic scores, as other sources have. No vector is stored."""
-    if not candidates or query.meaning is None or (query_vector := query.vector) is None:
+    if not candidates or query.embedder is None or (query_vector := query.vector) is None:
         return candidates
     cosines: dict[str, float] = {}
     for each in candidates[:_MAX_EMBEDDED]:
         text = each.record.text[:_EMBEDDED_CHARACTERS]
-        if time.monotonic() > deadline or (vector := query.meaning.embed(text)) is None:
+        if time.monotonic() > deadline or (vector := query.embedder.embed(text)) is None:
             break
         cosines[each.record.id] = sum(map(mul, _floats(query_vector), _floats(vector)))
     if not cosines:
@@ -209,7 +217,7 @@ def _rerank_by_embedding(
     return best_first(
         replace(
             x,
-            why={**x.why, "meaning": scoring.meaning_score(cosines.get(x.record.id, min_cosine))},
+            why={**x.why, "meaning": scoring.semantic_score(cosines.get(x.record.id, min_cosine))},
             cosine=cosines.get(x.record.id),
         )
         for x in candidates
@@ -220,7 +228,7 @@ def _floats(vector: bytes) -> tuple[float, ...]:
     return struct.unpack(f"<{len(vector) // 4}f", vector)
 
 
-def _record(row: Row) -> LegacyRecord:
+def _record(row: TencentDBRow) -> TencentDBRecord:
     text = redact(row.text)
-    ref = LEGACY_REF + row.id[:16]
-    return LegacyRecord(row.id, None, title_for(text), text, row.time, ref, role=row.role)
+    ref = TENCENTDB_REF + row.id[:16]
+    return TencentDBRecord(row.id, None, title_for(text), text, row.time, ref, role=row.role)

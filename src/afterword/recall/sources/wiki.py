@@ -10,7 +10,7 @@ from pathlib import Path
 from afterword.recall.sources import portable
 from afterword.records import Source
 from afterword.store.database import Database
-from afterword.text.display import shortened, well_formed
+from afterword.text.display import replace_invalid_characters, truncate
 from afterword.text.secrets import redact
 
 MAX_PAGE_BYTES = 4 * 1024 * 1024
@@ -20,8 +20,8 @@ _PAGES_PER_WRITE = 50
 _TITLE_CHARACTERS = 200
 # Rescans are throttled: a host waits this multiple of the last scan's duration, which bounds the
 # share of time spent on a large folder. A small one is not throttled, so it is always current.
-_REST_FACTOR = 20
-_QUICK_SECONDS = 0.003
+_THROTTLE_FACTOR = 20
+_UNTHROTTLED_SCAN_SECONDS = 0.003
 
 
 class Wiki:
@@ -52,7 +52,7 @@ class Wiki:
         pages = portable.pages(root, known, deadline) if is_portable else _scan_pages(root, nested)
         found = dict(islice(pages, MAX_PAGES))
         scan_seconds = time.monotonic() - started
-        delay = scan_seconds * _REST_FACTOR if scan_seconds > _QUICK_SECONDS else 0.0
+        delay = scan_seconds * _THROTTLE_FACTOR if scan_seconds > _UNTHROTTLED_SCAN_SECONDS else 0.0
         changed = [page for page, fingerprint in found.items() if known.get(page) != fingerprint]
         removed = list(known.keys() - found.keys())
         problems = [f"{x}: published memories need their own `source add`" for x in nested]
@@ -77,7 +77,7 @@ class Wiki:
         """Whether the throttle allows another scan of the folder."""
         return time.monotonic() >= self._next_scan_at.get(source.id, 0.0)
 
-    def notice_changes(self, refs: Iterable[str]) -> bool:
+    def detect_changes(self, refs: Iterable[str]) -> bool:
         """Whether any of these pages changed since the last scan. If so, all folders become due."""
         if all(map(self._is_unchanged, refs)):
             return False
@@ -91,7 +91,9 @@ class Wiki:
         } - {None}
         if portable.is_memory_folder(Path(ref).parent.name):
             # A revocation is a new file beside the one that is cited.
-            return bool(seen) and all(x and portable.is_as_stamped(Path(ref), x) for x in seen)
+            return bool(seen) and all(
+                x and portable.matches_fingerprint(Path(ref), x) for x in seen
+            )
         try:
             return seen == {_fingerprint(os.lstat(ref))}
         except OSError:
@@ -112,14 +114,14 @@ class Wiki:
                 pages[page] = 0.0, []
         with self._database.write() as tables:
             for page, (modified, parts) in pages.items():
-                clean = [(tables.screens.redact(x), tables.screens.redact(y)) for x, y in parts]
+                clean = [(tables.blocklist.redact(x), tables.blocklist.redact(y)) for x, y in parts]
                 tables.passages.put_page(source, page, fingerprints[page], modified, clean)
             if is_portable:
                 tables.passages.erase_purged()
         return problems
 
 
-def is_there(folder: Path) -> bool:
+def is_real_directory(folder: Path) -> bool:
     """Whether the path is a directory, and not a symbolic link.
 
     A checkout can replace the folder with a link to something that the person never bound.
@@ -132,7 +134,7 @@ def is_there(folder: Path) -> bool:
 
 def _read_page(path: Path) -> tuple[float, list[tuple[str, str]]]:
     """Return a page's modification time and its redacted (title, text) passages."""
-    from afterword.text.chunking import sections  # Most recalls find no page changed.
+    from afterword.text.chunking import chunk_markdown  # Most recalls find no page changed.
 
     status = path.stat()
     if status.st_size > MAX_PAGE_BYTES:
@@ -140,9 +142,10 @@ def _read_page(path: Path) -> tuple[float, list[tuple[str, str]]]:
     markdown = path.read_text(encoding="utf-8-sig")
     if "\0" in markdown:
         raise UnicodeError  # Most likely UTF-16, in which no secret would be recognized.
-    markdown = redact(well_formed(markdown))
+    markdown = redact(replace_invalid_characters(markdown))
     parts = [
-        (shortened(x.heading or path.stem, _TITLE_CHARACTERS), x.text) for x in sections(markdown)
+        (truncate(x.heading or path.stem, _TITLE_CHARACTERS), x.text)
+        for x in chunk_markdown(markdown)
     ]
     return status.st_mtime, parts
 
@@ -155,7 +158,7 @@ def _read_published(path: Path) -> tuple[float, list[tuple[str, str]]]:
     content = None if portable.is_memory_folder(path.name) else portable.revision(path).content
     if content is None:
         return 0.0, []
-    title = shortened(redact(content.title), _TITLE_CHARACTERS)
+    title = truncate(redact(content.title), _TITLE_CHARACTERS)
     return content.date.timestamp(), [(title, redact(content.text))]
 
 
@@ -165,7 +168,7 @@ def _scan_pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:
     Published memories are never read as pages. Skipped portable repositories are appended to
     `nested`.
     """
-    stack = [("", str(root))] if is_there(root) else []
+    stack = [("", str(root))] if is_real_directory(root) else []
     while stack:
         prefix, folder = stack.pop()
         # Also without its repository's marker, which anyone could delete.
@@ -178,7 +181,11 @@ def _scan_pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:
                 nested.append(prefix)
                 continue
             for name, entry in entries.items():
-                if name.startswith(".") or name == "node_modules" or well_formed(name) != name:
+                if (
+                    name.startswith(".")
+                    or name == "node_modules"
+                    or replace_invalid_characters(name) != name
+                ):
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     stack.append((f"{prefix}{name}/", entry.path))

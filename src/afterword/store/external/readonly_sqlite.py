@@ -42,7 +42,7 @@ class _FileVersion(NamedTuple):
     is_half_written: bool
 
 
-def checked_path(raw_path: Path) -> Path:
+def validate_path(raw_path: Path) -> Path:
     """Return the absolute path of a file, which need not exist. Raises LegacyError for a link."""
     path = raw_path.expanduser().absolute()
     try:
@@ -127,9 +127,9 @@ def _read_once(
         raise _unreadable_error(path, "it does not open") from error
     except (apsw.CorruptError, apsw.NotADBError) as error:
         # SQLite's message can quote the file, so it is left out.
-        raise damaged(path) from error
+        raise corrupt_error(path) from error
     except (apsw.Error, UnicodeDecodeError) as error:
-        raise incompatible(path, "its tables cannot be read") from error
+        raise incompatible_error(path, "its tables cannot be read") from error
 
 
 def _file_version(path: Path) -> _FileVersion:
@@ -187,11 +187,11 @@ def _register_vfs() -> apsw.VFS:
     return _ReadOnlyVFS(_VFS, _BASE_VFS)
 
 
-def damaged(path: Path) -> LegacyError:
+def corrupt_error(path: Path) -> LegacyError:
     return LegacyError("corrupt", f"{path} is damaged, or not a database. Restore it from a copy.")
 
 
-def incompatible(path: Path, cause: str) -> LegacyError:
+def incompatible_error(path: Path, cause: str) -> LegacyError:
     remedy = "Name the vectors.db that TencentDB Agent Memory wrote."
     return LegacyError("incompatible", f"{path} is in no known layout: {cause}. {remedy}")
 

@@ -18,9 +18,13 @@ from typing import NamedTuple
 import apsw
 
 from afterword.errors import InvalidInput
-from afterword.store.external.readonly_sqlite import MAX_VALUE_BYTES, damaged, incompatible
-from afterword.text.date_ranges import BEGINNING, FOREVER, Period
-from afterword.text.display import well_formed
+from afterword.store.external.readonly_sqlite import (
+    MAX_VALUE_BYTES,
+    corrupt_error,
+    incompatible_error,
+)
+from afterword.text.date_ranges import BEGINNING, FOREVER, DateRange
+from afterword.text.display import replace_invalid_characters
 from afterword.text.timestamps import parse_time
 
 FACTS, MESSAGES = "l1", "l0"
@@ -37,7 +41,7 @@ _LAYERS = {
 _MIN_TIME, _MAX_TIME = int(BEGINNING.timestamp()), int(FOREVER.timestamp())
 
 
-class Address(NamedTuple):
+class RowAddress(NamedTuple):
     """The location of a row: its layer (facts or messages) and its rowid."""
 
     layer: str
@@ -45,7 +49,7 @@ class Address(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Row:
+class TencentDBRow:
     """A fact or a message."""
 
     id: str
@@ -56,7 +60,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Tally:
+class SourceStats:
     """One source's row counts and date range."""
 
     facts: int = 0
@@ -65,15 +69,15 @@ class Tally:
     last: datetime | None = None
 
 
-class Rows:
-    """Queries on one database. All but `tallies` and `check` apply the session and date filters."""
+class TencentDBReader:
+    """Queries on one database. Only `source_stats` and `check` ignore the filters."""
 
     def __init__(
         self,
         connection: apsw.Connection,
         path: Path,
         session_keys: Sequence[str] = (),
-        date_range: Period | None = None,
+        date_range: DateRange | None = None,
         *,
         users_only: bool = False,
     ) -> None:
@@ -82,7 +86,7 @@ class Rows:
         connection.create_scalar_function("parse_time", _parse_seconds, 1, deterministic=True)
         self._layers = {x: query for x in _LAYERS if (query := self._layer_query(x))}
         if not self._layers:
-            raise incompatible(path, "it has neither l1_records nor l0_conversations")
+            raise incompatible_error(path, "it has neither l1_records nor l0_conversations")
         self._values: dict[str, str | float] = {"keys": json.dumps(list(session_keys))}
         self._filter = "session_key IN (SELECT value FROM json_each(:keys))"
         self._filter += f" AND size BETWEEN 1 AND {MAX_VALUE_BYTES} AND record_id NOT NULL"
@@ -99,9 +103,9 @@ class Rows:
         """Read every page of the two tables."""
         for layer in self._layers:
             if self._connection.execute(f"PRAGMA quick_check({_LAYERS[layer][0]})").get != "ok":
-                raise damaged(self._path)
+                raise corrupt_error(self._path)
 
-    def tallies(self) -> dict[str, Tally]:
+    def source_stats(self) -> dict[str, SourceStats]:
         """Return the counts and date range of every source, by session key. No text is read."""
         rows = " UNION ALL ".join(
             f"""SELECT session_key, '{layer}' AS layer, count(*) AS n, min(time) AS first,
@@ -115,11 +119,15 @@ class Rows:
                 FROM ({rows}) WHERE session_key NOT NULL GROUP BY 1"""
         )
         return {
-            key: Tally(int(facts), count - int(facts), _to_datetime(first), _to_datetime(last))
+            key: SourceStats(
+                int(facts), count - int(facts), _to_datetime(first), _to_datetime(last)
+            )
             for key, facts, count, first, last in result
         }
 
-    def holding(self, prefixes: Sequence[Sequence[str]]) -> tuple[dict[int, list[Address]], int]:
+    def match_prefixes(
+        self, prefixes: Sequence[Sequence[str]]
+    ) -> tuple[dict[int, list[RowAddress]], int]:
         """Scan for word prefixes. Returns the matching rows by bit mask, and the total row count.
 
         Bit n of a mask is set if the row matches the nth prefix. Each prefix is given as its
@@ -133,7 +141,7 @@ class Rows:
                 values[name] = variant
                 conditions.append(_prefix_condition(name, variant))
             bits.append(f"(CASE WHEN {' OR '.join(conditions)} THEN {1 << number} ELSE 0 END)")
-        groups: dict[int, list[Address]] = defaultdict(list)
+        groups: dict[int, list[RowAddress]] = defaultdict(list)
         size = 0
         for layer, query in self._layers.items():
             result = self._connection.execute(
@@ -143,28 +151,28 @@ class Rows:
             size += len(rows)
             for mask, rowid in reversed(rows):
                 if mask:
-                    groups[mask].append(Address(layer, rowid))
+                    groups[mask].append(RowAddress(layer, rowid))
         return groups, size
 
-    def latest(self, limit: int) -> Iterator[Address]:
+    def latest(self, limit: int) -> Iterator[RowAddress]:
         """Yield the newest `limit` facts, and the newest `limit` messages."""
         for layer, query in self._layers.items():
             result = self._connection.execute(
                 f"SELECT n FROM ({query}) WHERE {self._filter} ORDER BY time DESC LIMIT {limit:d}",
                 self._values,
             )
-            yield from (Address(layer, rowid) for (rowid,) in result)
+            yield from (RowAddress(layer, rowid) for (rowid,) in result)
 
-    def with_id(self, prefix: str) -> Iterator[Address]:
+    def with_id(self, prefix: str) -> Iterator[RowAddress]:
         for layer, query in self._layers.items():
             result = self._connection.execute(
                 f"SELECT n, record_id FROM ({query}) WHERE {self._filter}", self._values
             )
             for rowid, record_id in result:
                 if _row_id(layer, record_id).startswith(prefix):
-                    yield Address(layer, rowid)
+                    yield RowAddress(layer, rowid)
 
-    def get(self, address: Address) -> Row:
+    def get(self, address: RowAddress) -> TencentDBRow:
         """Read a row. One without a date gets the file's modification time."""
         result = self._connection.execute(
             f"""SELECT record_id, role, CAST(text AS BLOB), time
@@ -172,11 +180,13 @@ class Rows:
             self._values | {"n": address.rowid},
         ).get
         if result is None:
-            raise damaged(self._path)  # An index names a row that its table does not have.
+            raise corrupt_error(self._path)  # An index names a row that its table does not have.
         record_id, role, data, seconds = result
-        text = well_formed(data.decode(self._connection.pragma("encoding"), "replace"))
+        text = replace_invalid_characters(
+            data.decode(self._connection.pragma("encoding"), "replace")
+        )
         time = _to_datetime(seconds) or datetime.fromtimestamp(self._path.stat().st_mtime, UTC)
-        return Row(_row_id(address.layer, record_id), role, text, time)
+        return TencentDBRow(_row_id(address.layer, record_id), role, text, time)
 
     def _layer_query(self, layer: str) -> str | None:
         """Return a query for the layer with the same columns in both layouts.
@@ -193,12 +203,12 @@ class Rows:
             return None
         # A view, a virtual table or a computed column would run the file's own code.
         if not is_stored:
-            raise incompatible(self._path, f"{table} is not a plain table")
+            raise incompatible_error(self._path, f"{table} is not a plain table")
         listed = self._connection.execute(f"PRAGMA table_xinfo({table})")
         columns = {name.lower() for _, name, *_, hidden in listed if not hidden}
         needed = {"record_id", "session_key", text, *["role"] * (layer == MESSAGES)}
         if missing := sorted(needed - columns):
-            raise incompatible(self._path, f"{table} has no {missing[0]}")
+            raise incompatible_error(self._path, f"{table} has no {missing[0]}")
         role = "iif(lower(role) = 'user', 'user', 'assistant')" if layer == MESSAGES else "NULL"
         times = ", ".join([*(_timestamp_sql(x) for x in dates if x in columns), "NULL", "NULL"])
         return f"""SELECT _rowid_ AS n, CAST(record_id AS BLOB) AS record_id, session_key,

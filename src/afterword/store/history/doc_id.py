@@ -8,9 +8,9 @@ without reading any row.
 import math
 
 SESSION_SHIFT = 28
-PLACE_SHIFT = 6
+POSITION_SHIFT = 6
 """After a right shift by this, the ids of adjacent messages in a session differ by one."""
-ASKS_BIT = 2
+QUESTION_BIT = 2
 USER_BIT = 1
 FIRST_POSITION = 64
 """Lower positions are unused, so that a context window never reaches into another session."""
@@ -19,15 +19,15 @@ _SIZE_SHIFT = 2
 _SIZE_CLASSES = 16
 _CLASSES_PER_DOUBLING = 1.5
 
-SIZES = tuple(2 ** (size / _CLASSES_PER_DOUBLING) - 1 for size in range(_SIZE_CLASSES))
+SIZE_CLASS_TERMS = tuple(2 ** (size / _CLASSES_PER_DOUBLING) - 1 for size in range(_SIZE_CLASSES))
 """The number of terms that each size class stands for."""
 
 
-def message_doc(session: int, position: int, size: int, *, asks: bool, is_user: bool) -> int:
+def message_doc_id(session: int, position: int, size: int, *, asks: bool, is_user: bool) -> int:
     """Return the document id of a message that has `size` terms."""
     size_class = min(round(_CLASSES_PER_DOUBLING * math.log2(size + 1)), _SIZE_CLASSES - 1)
-    high_bits = session << SESSION_SHIFT | FIRST_POSITION + position << PLACE_SHIFT
-    return high_bits | size_class << _SIZE_SHIFT | asks * ASKS_BIT | is_user * USER_BIT
+    high_bits = session << SESSION_SHIFT | FIRST_POSITION + position << POSITION_SHIFT
+    return high_bits | size_class << _SIZE_SHIFT | asks * QUESTION_BIT | is_user * USER_BIT
 
 
 def size_class(doc: int) -> int:
@@ -36,4 +36,4 @@ def size_class(doc: int) -> int:
 
 def position(doc: int) -> int:
     """Return the message's zero-based position in its session."""
-    return (doc % (1 << SESSION_SHIFT) >> PLACE_SHIFT) - FIRST_POSITION
+    return (doc % (1 << SESSION_SHIFT) >> POSITION_SHIFT) - FIRST_POSITION

@@ -14,10 +14,10 @@ from afterword.errors import RESTORE_REMEDY, LibraryDamaged
 from afterword.records import Gap, RawEvidence
 from afterword.store.hash_chain import new_salt
 from afterword.store.history.ledger import Ledger
-from afterword.store.ids import Identity
+from afterword.store.ids import IdentityHasher
 
 if TYPE_CHECKING:
-    from afterword.text.value_matcher import Screen
+    from afterword.text.value_matcher import ValueMatcher
 
 CHUNK_BYTES = 256 * 1024
 """With fixed-size chunks, a grown log shares all but the last chunk of its older copy."""
@@ -29,10 +29,12 @@ _FEED_BYTES = 1024
 _MAX_EXPANSION = 12
 
 
-class Exhibits:
+class EvidenceStore:
     """Gaps and raw evidence (the `exhibits` table), with content-addressed, compressed chunks."""
 
-    def __init__(self, connection: apsw.Connection, ledger: Ledger, identity: Identity) -> None:
+    def __init__(
+        self, connection: apsw.Connection, ledger: Ledger, identity: IdentityHasher
+    ) -> None:
         self._connection = connection
         self._ledger = ledger
         self._identity = identity
@@ -100,20 +102,20 @@ class Exhibits:
                 )
             yield data
 
-    def holds(self, raw: RawEvidence, matcher: "Screen") -> bool:
+    def contains(self, raw: RawEvidence, matcher: "ValueMatcher") -> bool:
         """Whether the evidence contains one of the matcher's values. True too if unreadable."""
         import zstandard
 
         overlap, window = matcher.longest * _MAX_EXPANSION, b""
         try:
             for piece in _decompress(self.content(raw)) if matcher else ():
-                if matcher.holds(window := window[-overlap:] + piece):
+                if matcher.matches(window := window[-overlap:] + piece):
                     return True
         except (zstandard.ZstdError, LibraryDamaged):
             return True
         return False
 
-    def holding(self, matcher: "Screen") -> dict[str, RawEvidence | Gap]:
+    def containing(self, matcher: "ValueMatcher") -> dict[str, RawEvidence | Gap]:
         """Return, by id, the records that contain one of the values, closed gaps included."""
         found: dict[str, RawEvidence | Gap] = {}
         rows = self._connection.execute("SELECT id, kind, project, body FROM exhibits")
@@ -121,9 +123,9 @@ class Exhibits:
             fields = _parse_body(project, text)
             record = RawEvidence(**fields) if kind == "raw" else Gap(**fields)
             if isinstance(record, RawEvidence):
-                is_match = matcher.holds(record.name) or self.holds(record, matcher)
+                is_match = matcher.matches(record.name) or self.contains(record, matcher)
             else:
-                is_match = matcher.holds(f"{record.detail}\0{record.source or ''}")
+                is_match = matcher.matches(f"{record.detail}\0{record.source or ''}")
             if is_match:
                 found[exhibit_id] = record
         return found

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import Excerpt, ExcerptKind, Part, Role, now
-from afterword.store.clock import Clock
+from afterword.store.clock import VerifiedClock
 from afterword.store.history.doc_id import SESSION_SHIFT
-from afterword.store.ids import Identity
-from afterword.store.revision_log import Log, Stamp
-from afterword.store.search_index import Bindings, Index, terms_with_triggers
+from afterword.store.ids import IdentityHasher
+from afterword.store.revision_log import ChangeStamp, RevisionLog
+from afterword.store.search_index import SearchIndex, SqlBindings, terms_with_concepts
 from afterword.store.visibility import Visibility
 
 RULES_VERSION = 2
@@ -39,7 +39,7 @@ _IS_RECALLABLE = f"{_IS_UNEXPIRED} AND NOT coalesce({_IS_IN_CONTEXT}, false)"
 _DOCS = "(SELECT value FROM json_each(:docs))"
 
 
-class Indexed(NamedTuple):
+class IndexedExcerpt(NamedTuple):
     """An excerpt with its index terms. One without terms is not searchable."""
 
     excerpt: Excerpt
@@ -62,10 +62,10 @@ class StaleSession(NamedTuple):
 class Excerpts:
     """The `excerpts` table and its term index."""
 
-    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+    def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
         self._identity = identity
-        self.index = Index(connection, "excerpt", "excerpts")
+        self.index = SearchIndex(connection, "excerpt", "excerpts")
 
     def get(self, excerpt_id: str) -> Excerpt | None:
         return next(iter(self._select("id = :id", {"id": excerpt_id}).values()), None)
@@ -82,7 +82,7 @@ class Excerpts:
         bindings = {**view.bindings, "docs": json.dumps(list(docs))}
         return self._select(f"doc IN {_DOCS} AND {_IS_UNEXPIRED}", bindings)
 
-    def in_view(self, view: Visibility) -> list[int]:
+    def in_context(self, view: Visibility) -> list[int]:
         """Return the documents from the part of the caller's session that is still in context."""
         query = f"SELECT doc FROM excerpts WHERE {_IS_OF_OWN_SESSION}"
         return [doc for (doc,) in self._connection.execute(query, view.bindings)]
@@ -156,7 +156,7 @@ class Excerpts:
     def replace_session(
         self,
         session: StaleSession,
-        excerpts: Sequence[Indexed],
+        excerpts: Sequence[IndexedExcerpt],
         since: float,
         until: float | None,
     ) -> None:
@@ -191,13 +191,13 @@ class Excerpts:
         )
         return dict(rows)
 
-    def commits_read(self, home: str | None) -> str | None:
+    def last_read_commit(self, home: str | None) -> str | None:
         """Return the hash of the HEAD up to which the project's commits have been read."""
         query = "SELECT commits_read FROM excerpt_groups WHERE home = ?"
         tip: str | None = self._connection.execute(query, (home,)).get
         return tip
 
-    def add_commits(self, home: str, project: str, commits: Iterable[Indexed]) -> None:
+    def add_commits(self, home: str, project: str, commits: Iterable[IndexedExcerpt]) -> None:
         self._add(home, project, None, {self._id(home, each.excerpt): each for each in commits})
 
     def finish_commits(self, home: str, project: str, tip: str, orphaned: Sequence[int]) -> None:
@@ -231,7 +231,7 @@ class Excerpts:
         self.remove_commits(homes)
         self._reset_commit_cursor(homes)
 
-    def derive_again(self, session: int, message_id: str) -> None:
+    def invalidate_message(self, session: int, message_id: str) -> None:
         """Erase the excerpts that quote a rewritten message, and mark its session stale.
 
         They may contain a fragment of the old text.
@@ -243,7 +243,7 @@ class Excerpts:
         self.remove_retired([session])
         self._connection.execute("UPDATE sessions SET rules_version = NULL WHERE n = ?", (session,))
 
-    def rewrite(self, doc: int, redacted: Indexed) -> None:
+    def rewrite(self, doc: int, redacted: IndexedExcerpt) -> None:
         """Replace an excerpt with its redacted form, if it still exists."""
         row = self._connection.execute(
             f"""SELECT home, project, session FROM excerpts JOIN excerpt_groups
@@ -257,7 +257,7 @@ class Excerpts:
                 redacted = redacted._replace(terms=())
             self._add(home, project, session, {self._id(home, redacted.excerpt): redacted})
 
-    def forget_commits(self, project: str, log: Log, stamp: Stamp) -> None:
+    def forget_commits(self, project: str, log: RevisionLog, stamp: ChangeStamp) -> None:
         """Hide all of the project's commits up to now, whether or not they have been read.
 
         This is an entry of the revision log, so `undo` can revert it.
@@ -269,7 +269,7 @@ class Excerpts:
         for (home,) in list(rows):
             commits = self.by_docs(self.commits(home).values()).values()
             if not until or any(each.time.timestamp() > until for each in commits):
-                Clock(self._connection).note(moment)
+                VerifiedClock(self._connection).record_uptime(moment)
                 log.append(home, FORGET_COMMITS, {"until": moment}, stamp)
 
     def commits_forgotten_until(self, view: Visibility) -> float:
@@ -281,7 +281,7 @@ class Excerpts:
                 AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)""",
             view.bindings,
         )
-        return max((Clock(self._connection).corrected(x) for (x,) in rows), default=0.0)
+        return max((VerifiedClock(self._connection).corrected(x) for (x,) in rows), default=0.0)
 
     def clear(self) -> None:
         """Delete all excerpts, so that they are derived again. The caller empties the indexes."""
@@ -301,7 +301,7 @@ class Excerpts:
         return int(tag or self._connection.execute(create, (home, project)).get)
 
     def _add(
-        self, home: str, project: str, session: int | None, by_id: Mapping[str, Indexed]
+        self, home: str, project: str, session: int | None, by_id: Mapping[str, IndexedExcerpt]
     ) -> None:
         known = self._connection.execute(
             f"SELECT id FROM excerpts WHERE id IN {_DOCS}", {"docs": json.dumps(list(by_id))}
@@ -348,7 +348,7 @@ class Excerpts:
         query = "UPDATE excerpt_groups SET commits_read = NULL WHERE home = ?"
         self._connection.executemany(query, [(home,) for home in homes])
 
-    def _select(self, condition: str, bindings: Bindings) -> dict[int, Excerpt]:
+    def _select(self, condition: str, bindings: SqlBindings) -> dict[int, Excerpt]:
         rows = self._connection.execute(
             f"""SELECT doc, id, kind, time, expires, prior, branch, folder, ref, evidence, parts,
                        (SELECT project FROM excerpt_groups WHERE tag = doc >> {SESSION_SHIFT}),
@@ -378,7 +378,7 @@ class Excerpts:
 
 def terms_of(text: str) -> set[str]:
     """Return a text's index terms. One without any is indexed under the bare prefix."""
-    return set(terms_with_triggers(text)[0]) or {""}
+    return set(terms_with_concepts(text)[0]) or {""}
 
 
 def term_prefix(tag: int) -> str:

@@ -13,7 +13,7 @@ from afterword.store.tables import Tables
 from afterword.text.secrets import REDACTED
 
 
-class Span(NamedTuple):
+class ExcludedSpan(NamedTuple):
     """The messages of a session after `since`, up to and including `until`."""
 
     session: str
@@ -27,34 +27,38 @@ def session_key(name: str) -> str:
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:20]
 
 
-def of_library(tables: Tables, project: str | None = None, *, forgotten: bool) -> set[Span]:
+def excluded_spans(
+    tables: Tables, project: str | None = None, *, forgotten: bool
+) -> set[ExcludedSpan]:
     """Return the spans that were purged or redacted in this library or an earlier one.
 
     With `forgotten`, the spans of forgotten messages are included.
     """
-    spans = {Span(*row) for row in tables.connection.execute("SELECT * FROM excluded_spans")}
+    spans = {
+        ExcludedSpan(*row) for row in tables.connection.execute("SELECT * FROM excluded_spans")
+    }
     if project:
         keys = set(map(session_key, tables.sessions.numbers(project).values()))
         spans = {each for each in spans if each.session in keys}
-    has_redacted = any(tables.screens.version())
+    has_redacted = any(tables.blocklist.version())
     for each in [project] if project else tables.projects.ids():
         members = tables.projects.members(each)
         for number, name in tables.sessions.numbers(each).items():
             key = session_key(name)
-            if cleared := tables.sessions.cleared_at(members, name):
-                spans.add(Span(key, 0.0, cleared))
+            if cleared := tables.sessions.purge_cutoff(members, name):
+                spans.add(ExcludedSpan(key, 0.0, cleared))
             excluded = _excluded_times(tables, number, forgotten=forgotten, redacted=has_redacted)
-            spans.update(Span(key, *times) for times in excluded)
+            spans.update(ExcludedSpan(key, *times) for times in excluded)
     return spans
 
 
-def add(tables: Tables, spans: Iterable[Span]) -> None:
+def add(tables: Tables, spans: Iterable[ExcludedSpan]) -> None:
     tables.connection.executemany(
         "INSERT OR IGNORE INTO excluded_spans VALUES (?, ?, ?)", list(spans)
     )
 
 
-def among(tables: Tables, session: str, times: Collection[float]) -> set[float]:
+def excluded_times(tables: Tables, session: str, times: Collection[float]) -> set[float]:
     """Return those of a session log's message times that are excluded.
 
     A fork repeats its parent's messages under another session's name. These are matched by their

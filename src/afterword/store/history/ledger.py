@@ -7,7 +7,7 @@ from typing import Literal
 import apsw
 
 from afterword.records import now
-from afterword.store.hash_chain import body_digest, link
+from afterword.store.hash_chain import body_digest, chain_hash
 
 EntryKind = Literal["message", "gap", "raw", "closed", "erased", "redacted", "clock"]
 
@@ -41,11 +41,11 @@ class Ledger:
         rows, time = [], now().timestamp()
         for seq, (subject, salt, body) in enumerate(entries, last + 1):
             header, digest = (self._device, seq, kind, subject, time), body_digest(salt, body)
-            chain = link(chain, header, digest)
+            chain = chain_hash(chain, header, digest)
             rows.append((*header, digest, chain))
         self._connection.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def note_time(self) -> None:
+    def record_time(self) -> None:
         """Append a clock reading for `Clock.confirmed`, unless the last entry is within an hour."""
         query = "SELECT time FROM ledger WHERE device = ? ORDER BY seq DESC LIMIT 1"
         last = self._connection.execute(query, (self._device,)).get
@@ -75,7 +75,7 @@ class Ledger:
             else:
                 amended = redactions.get(subject) if kind == "message" else None
                 is_valid = body_digest(*body) in (amended or [digest])
-            if not is_valid or link(chains.get(device, b""), header, digest) != chain:
+            if not is_valid or chain_hash(chains.get(device, b""), header, digest) != chain:
                 return f"{kind} {subject}"
             chains[device] = chain
         unlisted = self._subjects(

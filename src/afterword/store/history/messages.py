@@ -10,13 +10,13 @@ import apsw
 from afterword.records import Message, MessageMetadata, State
 from afterword.store.codec import metadata_from_json, metadata_to_json
 from afterword.store.hash_chain import new_salt
-from afterword.store.history.doc_id import PLACE_SHIFT, SESSION_SHIFT, USER_BIT, message_doc
+from afterword.store.history.doc_id import POSITION_SHIFT, SESSION_SHIFT, USER_BIT, message_doc_id
 from afterword.store.history.excerpts import Excerpts
 from afterword.store.history.ledger import MESSAGE_COLUMNS, Ledger, message_body
-from afterword.store.history.metadata import merged
-from afterword.store.history.sessions import Sessions
-from afterword.store.revision_log import Log, Stamp
-from afterword.store.search_index import Bindings, Index
+from afterword.store.history.metadata import merge_metadata
+from afterword.store.history.sessions import HistorySessions
+from afterword.store.revision_log import ChangeStamp, RevisionLog
+from afterword.store.search_index import SearchIndex, SqlBindings
 from afterword.store.visibility import Visibility
 from afterword.text.tokenize import terms
 
@@ -30,7 +30,7 @@ _HAS_ID = "id IN (SELECT value FROM json_each(?1))"
 _PURGED_UNREAD = f"awaited_messages WHERE {_HAS_ID} AND state = 'purged'"
 
 
-class Extent(NamedTuple):
+class SearchExtent(NamedTuple):
     """The part of history that one search covers: its size, term prefixes and filters."""
 
     size: int
@@ -44,7 +44,7 @@ class Extent(NamedTuple):
     """The sessions that share those prefixes, but were moved to another project or left there."""
 
 
-class Stored(NamedTuple):
+class StoredMessage(NamedTuple):
     """What is stored under a message's id, without the text."""
 
     state: State
@@ -52,7 +52,7 @@ class Stored(NamedTuple):
     metadata: MessageMetadata | None
 
 
-class Cut(NamedTuple):
+class TokenizedText(NamedTuple):
     """A message's index terms. Tokenizing is slow, so it can be done before the write lock."""
 
     terms: set[str]
@@ -60,12 +60,12 @@ class Cut(NamedTuple):
     """The number of terms, counting repeats."""
 
     @classmethod
-    def of(cls, text: str) -> "Cut":
+    def of(cls, text: str) -> "TokenizedText":
         found = terms(text)
         return cls(set(found), len(found))
 
 
-def within_limit(text: str) -> str:
+def truncate_message(text: str) -> str:
     """Truncate a text to `MAX_MESSAGE_BYTES` of UTF-8."""
     if len(text) * 4 <= MAX_MESSAGE_BYTES:
         return text
@@ -78,9 +78,9 @@ class Messages:
     def __init__(
         self,
         connection: apsw.Connection,
-        log: Log,
+        log: RevisionLog,
         ledger: Ledger,
-        sessions: Sessions,
+        sessions: HistorySessions,
         excerpts: Excerpts,
     ) -> None:
         self._excerpts = excerpts
@@ -89,7 +89,7 @@ class Messages:
         self._ledger = ledger
         self._sessions = sessions
         self._unindexed: dict[str, tuple[int, set[str], str]] = {}
-        self.index = Index(connection, "message", "messages")
+        self.index = SearchIndex(connection, "message", "messages")
 
     def get(self, message_id: str) -> Message | None:
         return next(iter(self._select("id = :id", {"id": message_id})), None)
@@ -111,7 +111,9 @@ class Messages:
             self._rows(f"doc IN (SELECT value FROM json_each(:docs)) AND +{_IS_LIVE}", bindings)
         )
 
-    def extent(self, view: Visibility, roles: Sequence[str] = ("user", "assistant")) -> Extent:
+    def extent(
+        self, view: Visibility, roles: Sequence[str] = ("user", "assistant")
+    ) -> SearchExtent:
         """Return the part of history that a search for messages of these roles covers."""
         sizes: dict[int, int] = dict(
             self._connection.execute(
@@ -129,7 +131,7 @@ class Messages:
         )
         scripted = "SELECT n FROM sessions WHERE project = :project AND is_scripted"
         foreign = f"SELECT n FROM sessions WHERE {_SHARES_TAG} AND project != :project"
-        return Extent(
+        return SearchExtent(
             sum(sizes.values()),
             [term_prefix(tag, role) for tag in sizes for role in roles],
             {doc for (doc,) in hidden},
@@ -164,16 +166,16 @@ class Messages:
 
     def speakers_around(self, docs: Iterable[int]) -> dict[int, str | None]:
         """Return the speaker of each of these messages and their neighbours, by document id."""
-        positions = {(doc >> PLACE_SHIFT) + step for doc in docs for step in (-1, 0, 1)}
+        positions = {(doc >> POSITION_SHIFT) + step for doc in docs for step in (-1, 0, 1)}
         rows = self._connection.execute(
             f"""SELECT doc, speaker FROM json_each(?) CROSS JOIN messages
-                ON doc >= value << {PLACE_SHIFT} AND doc < value + 1 << {PLACE_SHIFT}
+                ON doc >= value << {POSITION_SHIFT} AND doc < value + 1 << {POSITION_SHIFT}
                 WHERE state = 'live'""",
             (json.dumps(sorted(positions)),),
         )
         return dict(rows)
 
-    def said_between(
+    def docs_between(
         self,
         view: Visibility,
         start: datetime,
@@ -200,7 +202,7 @@ class Messages:
         )
         return {message_id: (State(state), session) for message_id, state, session in rows}
 
-    def stored(self, ids: Iterable[str]) -> dict[str, Stored]:
+    def stored(self, ids: Iterable[str]) -> dict[str, StoredMessage]:
         """Like `known`, with the metadata."""
         rows = self._connection.execute(
             f"""SELECT id, state, session, metadata FROM messages WHERE {_HAS_ID}
@@ -208,17 +210,17 @@ class Messages:
             (json.dumps(list(ids)),),
         )
         return {
-            message_id: Stored(State(state), session, metadata_from_json(metadata))
+            message_id: StoredMessage(State(state), session, metadata_from_json(metadata))
             for message_id, state, session, metadata in rows
         }
 
     def around(self, message: Message, radius: int) -> list[Message]:
         """Return the message and its live neighbours within `radius` positions, in time order."""
         doc = self.doc_of(message.id) or 0
-        position = doc >> PLACE_SHIFT
+        position = doc >> POSITION_SHIFT
         span = {
-            "first": position - radius << PLACE_SHIFT,
-            "last": (position + radius + 1 << PLACE_SHIFT) - 1,
+            "first": position - radius << POSITION_SHIFT,
+            "last": (position + radius + 1 << POSITION_SHIFT) - 1,
             "doc": doc,
         }
         found = self._select(
@@ -232,11 +234,11 @@ class Messages:
         *,
         session: str | None = None,
         before: datetime | None = None,
-        holding: str | None = None,
+        containing: str | None = None,
         states: Iterable[State] = (State.LIVE, State.FORGOTTEN, State.SUPERSEDED),
     ) -> list[str]:
         """Return the ids of a project's messages that meet every given condition."""
-        needles = holding, holding and json.dumps(holding, ensure_ascii=False)[1:-1]
+        needles = containing, containing and json.dumps(containing, ensure_ascii=False)[1:-1]
         rows = self._connection.execute(
             """SELECT id FROM messages WHERE project = ?1
                AND state IN (SELECT value FROM json_each(?2)) AND (?3 IS NULL OR session = ?3)
@@ -258,14 +260,14 @@ class Messages:
 
     def add(self, message: Message) -> bool:
         """Store a message. Returns False if its id is known, even as forgotten or purged."""
-        return bool(self.add_all([(message, Cut.of(message.text))]))
+        return bool(self.add_all([(message, TokenizedText.of(message.text))]))
 
-    def add_all(self, messages: Iterable[tuple[Message, Cut]]) -> set[str]:
+    def add_all(self, messages: Iterable[tuple[Message, TokenizedText]]) -> set[str]:
         """Like `add`, for messages of one session. Returns the ids of those that were new.
 
         One that another device has forgotten already is stored as forgotten, and is not returned.
         """
-        new: dict[str, tuple[Message, Cut]] = {}
+        new: dict[str, tuple[Message, TokenizedText]] = {}
         for message, tokenized in messages:
             new.setdefault(message.id, (message, tokenized))
         for message_id in self.known(new):
@@ -273,7 +275,7 @@ class Messages:
         if not new:
             return set()
         first, _ = next(iter(new.values()))
-        session, tag, start = self._sessions.take_places(
+        session, tag, start = self._sessions.allocate_positions(
             first.project, first.session, first.host, len(new)
         )
         query = f"DELETE FROM awaited_messages WHERE {_HAS_ID} RETURNING id, state"
@@ -281,7 +283,9 @@ class Messages:
         rows, bodies = [], []
         for position, (message, tokenized) in enumerate(new.values(), start):
             is_question, is_user = message.text.endswith(("?", "？")), message.role == "user"
-            doc = message_doc(session, position, tokenized.size, asks=is_question, is_user=is_user)
+            doc = message_doc_id(
+                session, position, tokenized.size, asks=is_question, is_user=is_user
+            )
             time, salt = message.time.timestamp(), new_salt()
             columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
             unhashed = (message.project, message.session, awaited.get(message.id, message.state))
@@ -296,7 +300,7 @@ class Messages:
         self._ledger.append_all("message", bodies)
         return new.keys() - awaited.keys()
 
-    def index_new(self) -> None:
+    def flush_index(self) -> None:
         """Index the added messages in one batch.
 
         Any other statement between the inserts would make FTS5 flush a segment.
@@ -308,7 +312,7 @@ class Messages:
                 self.index.add(*entry)
             self._unindexed.clear()
 
-    def set_state(self, ids: Sequence[str], state: State, action: str, stamp: Stamp) -> None:
+    def set_state(self, ids: Sequence[str], state: State, action: str, stamp: ChangeStamp) -> None:
         """Set the messages' state, and record that in one entry of the revision log.
 
         The entry's subject is the first message. It lists all the ids and contains no text.
@@ -324,14 +328,14 @@ class Messages:
         stored = self.stored([message_id]).get(message_id)
         if stored is None or stored.state is State.PURGED:
             return
-        if (metadata := merged(stored.metadata, parsed)) != stored.metadata:
+        if (metadata := merge_metadata(stored.metadata, parsed)) != stored.metadata:
             query = "UPDATE messages SET metadata = ? WHERE id = ?"
             self._connection.execute(query, (metadata_to_json(metadata), message_id))
             self._queue_for_sync(message_id)
 
     def rewrite(self, message: Message) -> None:
         """Replace a stored message with its redacted form, and reindex it."""
-        self.index_new()
+        self.flush_index()
         time, salt = message.time.timestamp(), new_salt()
         columns = (message.id, message.role, time, message.speaker, message.ref, message.text)
         # The time is read back, since the digest must cover the stored value.
@@ -345,7 +349,7 @@ class Messages:
         self._ledger.append("redacted", message.id, salt, body)
         self.index.remove([doc])
         self.index.add(doc, terms(message.text), term_prefix(tag, message.role))
-        self._excerpts.derive_again(doc >> SESSION_SHIFT, message.id)
+        self._excerpts.invalidate_message(doc >> SESSION_SHIFT, message.id)
 
     def supersede(self, ids: Iterable[str]) -> None:
         """Hide misparsed messages. Like their insertion, this adds no revision log entry."""
@@ -376,7 +380,7 @@ class Messages:
         named = "SELECT value FROM bodies, json_each(body, '$.messages') WHERE n = :n"
         return self._select(f"id IN ({named}) AND state != 'purged'", {"n": n})
 
-    def erase(self, ids: Sequence[str], action: str, stamp: Stamp) -> set[str]:
+    def erase(self, ids: Sequence[str], action: str, stamp: ChangeStamp) -> set[str]:
         """Erase the text and keep the ids as tombstones. Returns the messages' sessions."""
         self.set_state(ids, State.PURGED, action, stamp)
         rows = self._connection.execute(
@@ -395,10 +399,10 @@ class Messages:
         """Queue the message for sync again, since other devices cannot reread its session log."""
         self._connection.execute("DELETE FROM remote_messages WHERE id = ?", (message_id,))
 
-    def _select(self, condition: str, bindings: Bindings) -> list[Message]:
+    def _select(self, condition: str, bindings: SqlBindings) -> list[Message]:
         return [message for _, message in self._rows(condition, bindings)]
 
-    def _rows(self, condition: str, bindings: Bindings) -> Iterator[tuple[int, Message]]:
+    def _rows(self, condition: str, bindings: SqlBindings) -> Iterator[tuple[int, Message]]:
         rows = self._connection.execute(
             f"""SELECT doc, project, session, state, metadata, {MESSAGE_COLUMNS},
                        (SELECT host FROM sessions WHERE n = doc >> {SESSION_SHIFT})

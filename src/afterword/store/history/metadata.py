@@ -7,22 +7,22 @@ from itertools import zip_longest
 from afterword.records import Action, MessageMetadata
 from afterword.text.exit_status import is_masked
 
-MOST_ACTIONS = 500
-MOST_COMMAND_BYTES = 1000
-MOST_ERROR_BYTES = 300
+MAX_ACTIONS = 500
+MAX_COMMAND_BYTES = 1000
+MAX_ERROR_BYTES = 300
 
 _ELLIPSIS = "…"
 
 
-def cut_command(text: str) -> str:
-    return _truncate(text, MOST_COMMAND_BYTES)
+def truncate_command(text: str) -> str:
+    return _truncate(text, MAX_COMMAND_BYTES)
 
 
-def cut_error(text: str) -> str:
-    return _truncate(text, MOST_ERROR_BYTES)
+def truncate_error(text: str) -> str:
+    return _truncate(text, MAX_ERROR_BYTES)
 
 
-def merged(stored: MessageMetadata | None, parsed: MessageMetadata) -> MessageMetadata:
+def merge_metadata(stored: MessageMetadata | None, parsed: MessageMetadata) -> MessageMetadata:
     """Merge stored and newly parsed metadata, as either may come from only part of the log.
 
     Stored texts win, so a redacted value that has since left the vault is not restored.
@@ -40,7 +40,7 @@ def merged(stored: MessageMetadata | None, parsed: MessageMetadata) -> MessageMe
     )
 
 
-def cleaned(
+def clean_metadata(
     metadata: MessageMetadata | None, clean: Callable[[str], str]
 ) -> MessageMetadata | None:
     """Return the metadata with `clean` applied to each text, truncated to the limits."""
@@ -48,11 +48,13 @@ def cleaned(
         return None
     return replace(
         metadata,
-        branch=metadata.branch and cut_command(clean(metadata.branch)),
-        folder=metadata.folder and cut_command(clean(metadata.folder)),
+        branch=metadata.branch and truncate_command(clean(metadata.branch)),
+        folder=metadata.folder and truncate_command(clean(metadata.folder)),
         actions=tuple(
-            Action(x.kind, cut_command(clean(x.text)), x.outcome, cut_error(clean(x.error)))
-            for x in metadata.actions[:MOST_ACTIONS]
+            Action(
+                x.kind, truncate_command(clean(x.text)), x.outcome, truncate_error(clean(x.error))
+            )
+            for x in metadata.actions[:MAX_ACTIONS]
         ),
     )
 

@@ -4,19 +4,21 @@ import json
 from collections.abc import Collection
 
 from afterword.store.history.doc_id import SESSION_SHIFT
-from afterword.store.revision_log import MOVE, Stamp
+from afterword.store.revision_log import MOVE, ChangeStamp
 from afterword.store.tables import Tables
 
 
-def move(tables: Tables, names: Collection[str], project: str, home: str, stamp: Stamp) -> None:
+def move(
+    tables: Tables, names: Collection[str], project: str, home: str, stamp: ChangeStamp
+) -> None:
     """Move the named sessions from `project`, the leader of its linked projects, to `home`."""
     if names:
         digests = [tables.identity.digest("session", name) for name in names]
-        tables.log.append(home, MOVE, {"from": project, "sessions": digests}, stamp)
+        tables.revision_log.append(home, MOVE, {"from": project, "sessions": digests}, stamp)
         _move(tables, names, project, home)
 
 
-def follow(tables: Tables) -> None:
+def replay_moves(tables: Tables) -> None:
     """Replay the moves of all devices, so that each session is where its latest move put it."""
     rows = tables.connection.execute(
         f"""SELECT subject, body ->> 'from', body -> 'sessions' FROM projects

@@ -6,19 +6,19 @@ from datetime import UTC, datetime
 import apsw
 
 from afterword.records import Message, PastSession, State, now
-from afterword.store.clock import Clock
+from afterword.store.clock import VerifiedClock
 from afterword.store.history.doc_id import SESSION_SHIFT
-from afterword.store.ids import Identity
+from afterword.store.ids import IdentityHasher
 
 _CLOCK_SKEW_SECONDS = 60
 _RAW_COPIES = "raw"
 """A pseudo project id in `clearings`, for rows that only block raw copies of a session."""
 
 
-class Sessions:
+class HistorySessions:
     """The `sessions`, `clearings` (purge cutoffs) and `files_read` tables."""
 
-    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+    def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
         self._identity = identity
 
@@ -28,7 +28,9 @@ class Sessions:
         ).get
         return number
 
-    def take_places(self, project: str, name: str, host: str, count: int) -> tuple[int, int, int]:
+    def allocate_positions(
+        self, project: str, name: str, host: str, count: int
+    ) -> tuple[int, int, int]:
         """Allocate `count` message positions in a session, creating it if needed.
 
         Returns the session's number, its term index tag and the first position.
@@ -74,16 +76,16 @@ class Sessions:
             for name, host, count, *span in rows
         ]
 
-    def twin(self, message: Message) -> State | None:
+    def duplicate_state(self, message: Message) -> State | None:
         """Return the state of the message's duplicate, if there is one."""
-        return self.find_twin(message)[1]
+        return self.find_duplicate(message)[1]
 
-    def twin_id(self, message: Message) -> str | None:
+    def duplicate_id(self, message: Message) -> str | None:
         """Return the id of the message's duplicate, unless that was purged."""
-        twin_id, state = self.find_twin(message)
+        twin_id, state = self.find_duplicate(message)
         return None if state is State.PURGED else twin_id
 
-    def find_twin(self, message: Message) -> tuple[str | None, State | None]:
+    def find_duplicate(self, message: Message) -> tuple[str | None, State | None]:
         """Return the id and state of the same message stored under another id.
 
         Importing another library's export creates such duplicates. A purged one has no text to
@@ -114,38 +116,39 @@ class Sessions:
         )
         return [State(state) for (state,) in rows]
 
-    def cleared_at(self, projects: Iterable[str], name: str | None) -> float:
+    def purge_cutoff(self, projects: Iterable[str], name: str | None) -> float:
         """Return when the session or its whole project was last purged, or 0.
 
         Older messages are never captured again.
         """
         return max(
-            map(Clock(self._connection).corrected, self._purge_times(projects, name)), default=0.0
+            map(VerifiedClock(self._connection).corrected, self._purge_times(projects, name)),
+            default=0.0,
         )
 
-    def cleared_alone_at(self, projects: Iterable[str], name: str) -> float:
-        """Like `cleared_at`, but only for a purge of the session itself."""
+    def session_purge_cutoff(self, projects: Iterable[str], name: str) -> float:
+        """Like `purge_cutoff`, but only for a purge of the session itself."""
         times = self._purge_times(projects, name, include_project=False)
-        return max(map(Clock(self._connection).corrected, times), default=0.0)
+        return max(map(VerifiedClock(self._connection).corrected, times), default=0.0)
 
-    def clear(self, projects: Iterable[str], name: str | None) -> None:
+    def record_purge(self, projects: Iterable[str], name: str | None) -> None:
         """Record the current time as the purge cutoff of a session, or with None of all."""
         session, moment = self._purge_key(name), now().timestamp()
-        Clock(self._connection).note(moment)
+        VerifiedClock(self._connection).record_uptime(moment)
         self._connection.executemany(
             "INSERT OR REPLACE INTO clearings (project, session, time) VALUES (?, ?, ?)",
             [(project, session, moment) for project in projects],
         )
 
-    def bar_copies(self, names: Iterable[str]) -> None:
+    def block_raw_copies(self, names: Iterable[str]) -> None:
         """Block raw copies of these sessions for good, since their logs contain purged text."""
         for name in names:
-            self.clear([_RAW_COPIES], name)
+            self.record_purge([_RAW_COPIES], name)
 
-    def are_copies_barred(self, names: Iterable[str]) -> bool:
+    def are_raw_copies_blocked(self, names: Iterable[str]) -> bool:
         return any(self._purge_times([_RAW_COPIES], name) for name in names)
 
-    def stamps(self) -> Mapping[str, str]:
+    def file_fingerprints(self) -> Mapping[str, str]:
         """Return the fingerprint of each file that was read to its end, by `file_key`.
 
         Omits files that were read while the clock was ahead, when their turns may have seemed too

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from afterword.errors import LibraryLocked, Refused
-from afterword.files import own_file, write_private
+from afterword.files import stat_owned_file, write_private
 from afterword.locations import APP_NAME
 
 if TYPE_CHECKING:
@@ -31,34 +31,34 @@ _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
-class Folder:
+class FolderKeyCache:
     """A key cache in a private folder on a file system in memory."""
 
-    place: str
+    location: str
 
     def __str__(self) -> str:
-        return f"the runtime folder {self.place}"
+        return f"the runtime folder {self.location}"
 
     def read(self, name: str) -> str | None:
-        path = Path(self.place, name)
+        path = Path(self.location, name)
         with suppress(FileNotFoundError):
-            return own_file(path) and path.read_text(encoding="ascii", errors="replace")
+            return stat_owned_file(path) and path.read_text(encoding="ascii", errors="replace")
         return None
 
     def write(self, name: str, codes: str) -> None:
-        Path(self.place).mkdir(mode=0o700, exist_ok=True)
-        write_private(Path(self.place, name), codes.encode())
+        Path(self.location).mkdir(mode=0o700, exist_ok=True)
+        write_private(Path(self.location, name), codes.encode())
 
     def erase(self, name: str) -> None:
-        for path in Path(self.place).glob(f"*{name}*"):
+        for path in Path(self.location).glob(f"*{name}*"):
             path.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
-class Keyring:
+class KeyringKeyCache:
     """A key cache in the system's keyring."""
 
-    place: str
+    location: str
 
     def __str__(self) -> str:
         return "the system's keyring"
@@ -82,7 +82,7 @@ class Keyring:
 
         def run() -> None:
             try:
-                results.append(request(load_keyring(self.place)))
+                results.append(request(load_keyring(self.location)))
             except Exception as error:  # noqa: BLE001 - the thread's top level
                 errors.append(type(error).__name__)
 
@@ -97,24 +97,24 @@ class Keyring:
         return results[0]
 
 
-Holder = Folder | Keyring
+KeyCache = FolderKeyCache | KeyringKeyCache
 
 
-def holder_at(location: str) -> Holder:
+def key_cache_at(location: str) -> KeyCache:
     """Return the key cache at a keyring backend's name or a folder's path."""
-    return Keyring(location) if location in SYSTEM_KEYRINGS else Folder(location)
+    return KeyringKeyCache(location) if location in SYSTEM_KEYRINGS else FolderKeyCache(location)
 
 
-def find_holder() -> Holder:
+def find_key_cache() -> KeyCache:
     """Choose a key cache. Raises Refused if the key could only be cached on disk."""
     if folder := runtime_folder():
-        return Folder(str(folder / APP_NAME))
+        return FolderKeyCache(str(folder / APP_NAME))
     import keyring
 
     chosen = keyring.get_keyring()
     for backend in getattr(chosen, "backends", [chosen]):
         if (name := f"{type(backend).__module__}.{type(backend).__name__}") in SYSTEM_KEYRINGS:
-            return Keyring(name)
+            return KeyringKeyCache(name)
     raise Refused(
         "There is no keyring and no runtime folder in memory to hold the unlocked key. Set "
         "XDG_RUNTIME_DIR to a folder of yours with mode 700 on a tmpfs, or go without a "

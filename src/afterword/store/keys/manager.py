@@ -9,18 +9,18 @@ from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.records import Author
 from afterword.store.database import Database
 from afterword.store.keys import recovery
-from afterword.store.keys.cache import Holder, find_holder
-from afterword.store.keys.passphrase import Wrapped
+from afterword.store.keys.cache import KeyCache, find_key_cache
+from afterword.store.keys.passphrase import WrappedKey
 from afterword.store.keys.recovery import RecoveryKey
-from afterword.store.revision_log import Stamp
+from afterword.store.revision_log import ChangeStamp
 from afterword.store.save_queue import SaveQueue
 from afterword.store.snapshots import Snapshots
 
-SHORTEST_PASSPHRASE = 8
+MIN_PASSPHRASE_LENGTH = 8
 _CODE_FRAGMENT_LENGTH = 12
 
 
-class Custody:
+class KeyManager:
     """Sets and removes the passphrase, and locks, unlocks and rotates the key.
 
     Every method can raise LibraryError, and InvalidInput for a wrong passphrase. Each step replaces
@@ -34,7 +34,7 @@ class Custody:
     def has_passphrase(self) -> bool:
         if not self._path.parent.is_dir():
             self._require_library()
-        with self._database.changing_keys():
+        with self._database.lock_key_file():
             return recovery.read_wrapped(self._path) is not None
 
     def set_passphrase(self, new: str, current: str = "") -> None:
@@ -42,39 +42,41 @@ class Custody:
 
         Raises Refused if it could never be unlocked on this machine.
         """
-        if len(new) < SHORTEST_PASSPHRASE:
-            raise InvalidInput(f"Choose a passphrase of at least {SHORTEST_PASSPHRASE} characters.")
-        find_holder()
-        with self._database.changing_keys():
+        if len(new) < MIN_PASSPHRASE_LENGTH:
+            raise InvalidInput(
+                f"Choose a passphrase of at least {MIN_PASSPHRASE_LENGTH} characters."
+            )
+        find_key_cache()
+        with self._database.lock_key_file():
             if wrapped := recovery.read_wrapped(self._path):
-                keys = recovery.parse(wrapped.unwrap(current))
-                wrapped.release()
+                keys = recovery.parse_codes(wrapped.unwrap(current))
+                wrapped.clear_cache()
             else:
                 self._require_library()
                 keys = recovery.read_keys(self._path)
             self._erase_copies(keys)
-            _wrap(Wrapped.new(), keys, new).write(self._path)
+            _wrap(WrappedKey.new(), keys, new).write(self._path)
 
     def remove_passphrase(self, passphrase: str) -> None:
         with self._lock_wrapped_key() as wrapped:
-            keys = recovery.parse(wrapped.unwrap(passphrase))
+            keys = recovery.parse_codes(wrapped.unwrap(passphrase))
             recovery.write_key(self._path, *keys)
-            recovery.release_quietly(wrapped)
+            recovery.try_clear_cached_key(wrapped)
 
     def lock(self) -> None:
         with self._lock_wrapped_key() as wrapped:
-            wrapped.release()
+            wrapped.clear_cache()
             replace(wrapped, held_in=None).write(self._path)
 
-    def unlock(self, passphrase: str) -> Holder:
+    def unlock(self, passphrase: str) -> KeyCache:
         """Put the key in a key cache, and return that. Raises Refused if there is no safe one."""
-        key_cache = find_holder()
+        key_cache = find_key_cache()
         with self._lock_wrapped_key() as wrapped:
             codes = wrapped.unwrap(passphrase)
-            if wrapped.holder != key_cache:
-                recovery.release_quietly(wrapped)
+            if wrapped.key_cache != key_cache:
+                recovery.try_clear_cached_key(wrapped)
             # Write the key file first, so that no key is ever cached where `lock` would not look.
-            replace(wrapped, held_in=key_cache.place).write(self._path)
+            replace(wrapped, held_in=key_cache.location).write(self._path)
             key_cache.write(wrapped.salt, codes)
         return key_cache
 
@@ -86,13 +88,13 @@ class Custody:
         self._require_library()
         with self._database.write():
             pass  # Recreates a lost device file now, since that takes the same lock as below.
-        with self._database.changing_keys():
+        with self._database.lock_key_file():
             if wrapped := recovery.read_wrapped(self._path):
                 wrapped.unwrap(passphrase)
         new = RecoveryKey.generate()
         # Outside the lock, since the person may take their time.
         show(new.code)
-        with self._database.changing_keys():
+        with self._database.lock_key_file():
             if wrapped := recovery.read_wrapped(self._path):
                 wrapped.unwrap(passphrase)
             old = self._database.working_key()
@@ -104,8 +106,8 @@ class Custody:
             self._database.rekey(new)
             try:
                 with self._database.write() as tables:
-                    tables.vault.renew_key(Stamp(Author.PERSON))
-                recovery.note_key(self._database.locations.device, new)
+                    tables.vault.rotate_key(ChangeStamp(Author.PERSON))
+                recovery.update_device_key(self._database.locations.device, new)
                 self._retire(old, new)
                 self._store([new], wrapped, passphrase)
             except (LibraryError, OSError) as error:
@@ -121,12 +123,14 @@ class Custody:
         SaveQueue(self._database.locations).rekey(old, new)
         self._erase_copies([old])
 
-    def _store(self, keys: Sequence[RecoveryKey], wrapped: Wrapped | None, passphrase: str) -> None:
+    def _store(
+        self, keys: Sequence[RecoveryKey], wrapped: WrappedKey | None, passphrase: str
+    ) -> None:
         if wrapped is None:
             recovery.write_key(self._path, *keys)
             return
-        if wrapped.holder:
-            wrapped.holder.write(wrapped.salt, recovery.spell(keys))
+        if wrapped.key_cache:
+            wrapped.key_cache.write(wrapped.salt, recovery.format_codes(keys))
         _wrap(wrapped, keys, passphrase).write(self._path)
 
     def _erase_copies(self, keys: Sequence[RecoveryKey]) -> None:
@@ -149,12 +153,12 @@ class Custody:
             raise LibraryMissing("There is no library or key yet. Run `afterword setup`.")
 
     @contextmanager
-    def _lock_wrapped_key(self) -> Iterator[Wrapped]:
-        with self._database.changing_keys():
+    def _lock_wrapped_key(self) -> Iterator[WrappedKey]:
+        with self._database.lock_key_file():
             if (wrapped := recovery.read_wrapped(self._path)) is None:
                 raise InvalidInput("The library has no passphrase. `afterword lock` sets one.")
             yield wrapped
 
 
-def _wrap(wrapped: Wrapped, keys: Sequence[RecoveryKey], passphrase: str) -> Wrapped:
-    return wrapped.around(recovery.spell(keys), [key.fingerprint for key in keys], passphrase)
+def _wrap(wrapped: WrappedKey, keys: Sequence[RecoveryKey], passphrase: str) -> WrappedKey:
+    return wrapped.wrap(recovery.format_codes(keys), [key.fingerprint for key in keys], passphrase)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from afterword.errors import InvalidInput
 from afterword.files import write_private
-from afterword.store.keys.cache import Holder, holder_at
+from afterword.store.keys.cache import KeyCache, key_cache_at
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
@@ -20,7 +20,7 @@ ARGON2_COSTS = {"iterations": 3, "lanes": 4, "memory_cost": 64 * 1024}
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class WrappedKey:
     """The contents of a key file that a passphrase protects."""
 
     salt: str
@@ -48,19 +48,19 @@ class Wrapped:
         )
 
     @property
-    def holder(self) -> Holder | None:
-        return holder_at(self.held_in) if self.held_in else None
+    def key_cache(self) -> KeyCache | None:
+        return key_cache_at(self.held_in) if self.held_in else None
 
-    def held(self) -> str | None:
+    def cached_codes(self) -> str | None:
         """Return the unlocked recovery codes from the key cache, or None if locked."""
-        return self.holder.read(self.salt) if self.holder else None
+        return self.key_cache.read(self.salt) if self.key_cache else None
 
-    def release(self) -> None:
+    def clear_cache(self) -> None:
         """Erase the unlocked key from the key cache."""
-        if self.holder:
-            self.holder.erase(self.salt)
+        if self.key_cache:
+            self.key_cache.erase(self.salt)
 
-    def around(self, codes: str, fingerprints: list[str], passphrase: str) -> Self:
+    def wrap(self, codes: str, fingerprints: list[str], passphrase: str) -> Self:
         """Return a copy that contains `codes`, encrypted under the passphrase."""
         token = self._fernet(passphrase).encrypt(codes.encode()).decode()
         return replace(self, token=token, fingerprints=fingerprints)

@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterword.errors import InvalidInput, LibraryDamaged, LibraryLocked
-from afterword.files import own_file, write_private
+from afterword.files import stat_owned_file, write_private
 from afterword.records import now
 
 if TYPE_CHECKING:
-    from afterword.store.keys.passphrase import Wrapped
+    from afterword.store.keys.passphrase import WrappedKey
 
 _CODE_PREFIX = "AW1"
 _CODE_SEPARATOR = ";"
@@ -86,7 +86,7 @@ class RecoveryKey:
 
 
 @dataclass(frozen=True)
-class Device:
+class DeviceIdentity:
     """The device file's contents. It is written with a library, so a missing one is detected."""
 
     id: str
@@ -97,87 +97,87 @@ def read_keys(path: Path) -> list[RecoveryKey]:
     """Read the key file: one key, none, or in a rotation the old and new. Raises LibraryLocked."""
     if (wrapped := read_wrapped(path)) is not None:
         with suppress(InvalidInput):
-            return parse(wrapped.held() or "")
+            return parse_codes(wrapped.cached_codes() or "")
         raise LibraryLocked("The library is locked. Run `afterword unlock` in your own terminal.")
-    if own_file(path) is None:
+    if stat_owned_file(path) is None:
         return []
     try:
-        return parse(path.read_text(encoding="utf-8-sig"))
+        return parse_codes(path.read_text(encoding="utf-8-sig"))
     except (InvalidInput, UnicodeDecodeError):
         raise _damaged_error(path) from None
 
 
-def read_wrapped(path: Path) -> "Wrapped | None":
+def read_wrapped(path: Path) -> "WrappedKey | None":
     """Return the passphrase-protected key, or None if the key file has no passphrase."""
-    if own_file(path) is None or not (content := path.read_bytes()).startswith(b"{"):
+    if stat_owned_file(path) is None or not (content := path.read_bytes()).startswith(b"{"):
         return None
-    from afterword.store.keys.passphrase import Wrapped  # Most libraries have no passphrase.
+    from afterword.store.keys.passphrase import WrappedKey  # Most libraries have no passphrase.
 
     try:
-        return Wrapped.parse(content.decode())
+        return WrappedKey.parse(content.decode())
     except (ValueError, KeyError, TypeError):
         raise _damaged_error(path) from None
 
 
-def parse(codes: str) -> list[RecoveryKey]:
+def parse_codes(codes: str) -> list[RecoveryKey]:
     """Parse a list of recovery codes. Raises InvalidInput."""
     return [RecoveryKey.from_code(code) for code in codes.split(_CODE_SEPARATOR)]
 
 
-def spell(keys: Sequence[RecoveryKey]) -> str:
+def format_codes(keys: Sequence[RecoveryKey]) -> str:
     """Serialize keys as a list of recovery codes."""
     return _CODE_SEPARATOR.join(key.code for key in keys)
 
 
 def write_key(path: Path, *keys: RecoveryKey) -> None:
-    write_private(path, f"{spell(keys)}\n".encode())
+    write_private(path, f"{format_codes(keys)}\n".encode())
 
 
 def replace_key(path: Path, *keys: RecoveryKey) -> str | None:
     """Store `keys` without a passphrase. Returns the path of the copy of any replaced key."""
     wrapped = kept = None
-    if own_file(path):
+    if stat_owned_file(path):
         old = path.read_bytes()
         with suppress(LibraryLocked):
             wrapped = read_wrapped(path)
-        if old.strip() != spell(keys).encode() and not (
+        if old.strip() != format_codes(keys).encode() and not (
             wrapped and wrapped.fingerprints == [key.fingerprint for key in keys]
         ):
             kept = path.with_name(f"replaced-{now():%Y%m%dT%H%M%S%f}.key")
             write_private(kept, old)
     write_key(path, *keys)
     if wrapped:
-        release_quietly(wrapped)
+        try_clear_cached_key(wrapped)
     return str(kept) if kept else None
 
 
-def release_quietly(wrapped: "Wrapped") -> None:
+def try_clear_cached_key(wrapped: "WrappedKey") -> None:
     """Erase the cached key if possible. An unreachable keyring must not lock the person out."""
     with suppress(LibraryLocked):
-        wrapped.release()
+        wrapped.clear_cache()
 
 
-def read_device(path: Path) -> Device | None:
-    if own_file(path) is None:
+def read_device(path: Path) -> DeviceIdentity | None:
+    if stat_owned_file(path) is None:
         return None
     try:
         stored = json.loads(path.read_bytes())
-        return Device(str(stored["id"]), str(stored["key_fingerprint"]))
+        return DeviceIdentity(str(stored["id"]), str(stored["key_fingerprint"]))
     except (ValueError, KeyError, TypeError) as error:
         raise LibraryDamaged(f"{path} is damaged. Delete it; the next write renews it.") from error
 
 
-def register_device(path: Path, key: RecoveryKey) -> Device:
+def register_device(path: Path, key: RecoveryKey) -> DeviceIdentity:
     """Write a device file with a new device id."""
-    device = Device(os.urandom(8).hex(), key.fingerprint)
+    device = DeviceIdentity(os.urandom(8).hex(), key.fingerprint)
     write_private(path, json.dumps(asdict(device)).encode())
     return device
 
 
-def note_key(path: Path, key: RecoveryKey) -> None:
+def update_device_key(path: Path, key: RecoveryKey) -> None:
     """Update the key fingerprint in the device file, keeping the device id."""
     if device := read_device(path):
-        write_private(path, json.dumps(asdict(Device(device.id, key.fingerprint))).encode())
+        write_private(path, json.dumps(asdict(DeviceIdentity(device.id, key.fingerprint))).encode())
 
 
 def _damaged_error(path: Path) -> LibraryLocked:

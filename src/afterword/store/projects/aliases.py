@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import apsw
 
-from afterword.store.ids import Identity
+from afterword.store.ids import IdentityHasher
 from afterword.store.projects.detection import AliasKind
 
 # Only a project's latest remote counts.
@@ -15,7 +15,7 @@ _CURRENT_REMOTE = """SELECT alias FROM aliases WHERE project = ? AND kind = 'rem
 _NO_REMOTE = "no remote:"
 
 
-def shared_mark(kind: AliasKind, identifier: str) -> str:
+def unkeyed_hash(kind: AliasKind, identifier: str) -> str:
     """Return an unkeyed hash of the identifier, which is the same in every library."""
     return hashlib.sha256(json.dumps([kind, identifier]).encode()).hexdigest()
 
@@ -23,7 +23,7 @@ def shared_mark(kind: AliasKind, identifier: str) -> str:
 class Aliases:
     """The `aliases` table."""
 
-    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+    def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
         self._identity = identity
 
@@ -51,10 +51,10 @@ class Aliases:
         """Return the project that the identifier is an alias of, if any."""
         return self.project(self.known(kind, identifier))
 
-    def owners_of_remote(self, remote: str | None) -> list[str]:
+    def projects_with_remote(self, remote: str | None) -> list[str]:
         """Return the projects whose current remote this is. Each device may have created one."""
         # A project created by an import has only the unkeyed hash of its remote.
-        identifiers = (remote, shared_mark("remote", remote)) if remote else ()
+        identifiers = (remote, unkeyed_hash("remote", remote)) if remote else ()
         aliases = (
             alias
             for identifier in identifiers

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import apsw
 
-from afterword.store.ids import Identity
+from afterword.store.ids import IdentityHasher
 
 
 class Checkout(NamedTuple):
@@ -41,7 +41,7 @@ class Occupant(NamedTuple):
 class Checkouts:
     """The `checkouts`, `occupants` and `session_starts` tables."""
 
-    def __init__(self, connection: apsw.Connection, identity: Identity) -> None:
+    def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
         self._identity = identity
 
@@ -110,7 +110,7 @@ class Checkouts:
         checkout: str | None = self._connection.execute(query, (key,)).get
         return checkout
 
-    def note_start(self, session: str, checkout: str) -> None:
+    def record_start(self, session: str, checkout: str) -> None:
         """Record the checkout that a session started in, unless one is recorded already."""
         key = self._identity.digest("session", session)
         query = "INSERT OR IGNORE INTO session_starts VALUES (?, ?)"

@@ -9,11 +9,11 @@ from afterword.files import make_private_folder, write_private
 from afterword.locations import Locations
 from afterword.settings import Value
 
-Switch = tuple[str, Value, float | None]
+DeferredSetting = tuple[str, Value, float | None]
 """A setting's name, its value, and the time from which it has had that value."""
 
 
-def read(path: Path) -> list[Switch]:
+def read(path: Path) -> list[DeferredSetting]:
     with suppress(FileNotFoundError, ValueError, TypeError):
         return [(name, value, since) for name, value, since in json.loads(path.read_bytes())]
     return []
@@ -21,7 +21,7 @@ def read(path: Path) -> list[Switch]:
 
 def add(locations: Locations, seen: Mapping[str, tuple[Value, float]]) -> None:
     """Append each setting whose value differs from its latest one in the file."""
-    earlier = read(path := locations.deferred_switches)
+    earlier = read(path := locations.deferred_settings)
     latest = {name: value for name, value, _ in earlier}
     if new := [(name, *dated) for name, dated in seen.items() if latest.get(name) != dated[0]]:
         make_private_folder(locations.data_dir)

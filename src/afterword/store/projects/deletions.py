@@ -11,12 +11,12 @@ from afterword.store.revision_log import ERASING, PURGE
 from afterword.store.tables import Tables
 
 
-def successor(record_id: str) -> str:
+def successor_id(record_id: str) -> str:
     """Return the id under which a deleted record is restored."""
     return hashlib.sha256(f"returned {record_id}".encode()).hexdigest()[:32]
 
 
-class Deleted:
+class DeletedRecords:
     """The ids deleted with a project, as of construction. Excludes records purged singly."""
 
     def __init__(self, tables: Tables) -> None:
@@ -40,14 +40,14 @@ class Deleted:
     def latest_id(self, record_id: str) -> str:
         """Follow successors to the first undeleted id. A project can be deleted more than once."""
         while record_id in self._ids:
-            record_id = successor(record_id)
+            record_id = successor_id(record_id)
         return record_id
 
-    def has_returned(self, record_id: str) -> bool:
+    def is_successor(self, record_id: str) -> bool:
         """Whether the id is the successor of a deleted record."""
         return record_id in self._old_ids
 
-    def lift_tombstones(self, tables: Tables, restored_id: str) -> None:
+    def remove_tombstones(self, tables: Tables, restored_id: str) -> None:
         """Remove the tombstones of a restored memory, except those that another purge added."""
         while old := self._old_ids.get(restored_id):
             tables.connection.executemany(
@@ -56,15 +56,15 @@ class Deleted:
             )
             restored_id = old
 
-    def lift_for_returned(self, tables: Tables) -> None:
+    def remove_restored_tombstones(self, tables: Tables) -> None:
         """Remove the tombstones of every deleted memory that has been restored."""
-        for each in map(successor, self._tombstones):
+        for each in map(successor_id, self._tombstones):
             if tables.memories.get(each):
-                self.lift_tombstones(tables, each)
+                self.remove_tombstones(tables, each)
 
     @cached_property
     def _old_ids(self) -> dict[str, str]:
-        return {successor(each): each for each in self._ids}
+        return {successor_id(each): each for each in self._ids}
 
     def _read_tombstones(self, tables: Tables) -> None:
         rows = tables.connection.execute(

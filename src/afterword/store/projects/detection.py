@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from afterword.errors import InvalidInput
-from afterword.text.display import well_formed
+from afterword.text.display import replace_invalid_characters
 
 AliasKind = Literal["checkout", "name", "remote", "clone", "worktree", "folder", "subfolder"]
 
@@ -36,7 +36,7 @@ class ProjectLocation:
     """A project as seen from one directory: a display name and the values that identify it."""
 
     name: str
-    marks: Mapping[AliasKind, str]
+    identifiers: Mapping[AliasKind, str]
     root: Path | None = None
     """The top of the working tree, or the folder itself."""
     id: str | None = None
@@ -48,7 +48,7 @@ class ProjectLocation:
     """The submodule that contains the directory, which may have a project of its own."""
 
 
-NOWHERE = ProjectLocation("no project", {})
+NO_LOCATION = ProjectLocation("no project", {})
 """The location for a host that names no project. Only personal memories are in scope."""
 
 
@@ -79,21 +79,27 @@ def locate_project(directory: Path) -> ProjectLocation:
             raise InvalidInput(f"The project of {directory} cannot be read: {error}.") from error
     if inner:
         return replace(inner[-1], submodule=inner[0]) if inner[1:] else inner[0]
-    identifiers: dict[AliasKind, str] = dict.fromkeys(("checkout", "folder"), spelling(directory))
-    return ProjectLocation(well_formed(directory.name or str(directory)), identifiers, directory)
+    identifiers: dict[AliasKind, str] = dict.fromkeys(
+        ("checkout", "folder"), normalize_path(directory)
+    )
+    return ProjectLocation(
+        replace_invalid_characters(directory.name or str(directory)), identifiers, directory
+    )
 
 
 def clone_at(git_dir: Path) -> ProjectLocation | None:
     """Return the repository that has this Git directory now, as seen from its main worktree."""
     try:
         return (
-            _repository_location(git_dir, top_of(git_dir)) if (git_dir / "HEAD").is_file() else None
+            _repository_location(git_dir, main_worktree(git_dir))
+            if (git_dir / "HEAD").is_file()
+            else None
         )
     except OSError:
         return None
 
 
-def top_of(git_dir: Path) -> Path:
+def main_worktree(git_dir: Path) -> Path:
     """Return the main worktree of a Git directory, or the directory itself if it is not `.git`."""
     return git_dir.parent if git_dir.name == ".git" else git_dir
 
@@ -124,7 +130,11 @@ def working_tree(location: ProjectLocation, cwd: Path) -> Path | None:
     if location.clone is None or cwd == location.root:
         return location.root
     here = locate_project(cwd)
-    return here.root if here.marks.get("clone") == location.marks["clone"] else location.root
+    return (
+        here.root
+        if here.identifiers.get("clone") == location.identifiers["clone"]
+        else location.root
+    )
 
 
 def is_in_worktree(path: Path) -> bool:
@@ -142,7 +152,7 @@ def normalize_remote(url: str) -> str:
     return f"{(match[1] or match[2]).lower()}/{path}"
 
 
-def spelling(path: Path) -> str:
+def normalize_path(path: Path) -> str:
     """Return the normalized path (case and Unicode form) that identifies a folder."""
     return unicodedata.normalize("NFC", os.path.normcase(path))
 
@@ -177,11 +187,16 @@ def _has_submodule(worktree: Path, folder: Path | None) -> bool:
 
 
 def _repository_location(git_dir: Path, worktree: Path) -> ProjectLocation:
-    root, stamp = top_of(git_dir), config_stamp(git_dir)
-    identifiers: dict[AliasKind, str] = {"checkout": spelling(worktree), "folder": spelling(root)}
+    root, stamp = main_worktree(git_dir), config_stamp(git_dir)
+    identifiers: dict[AliasKind, str] = {
+        "checkout": normalize_path(worktree),
+        "folder": normalize_path(root),
+    }
     if stamp and (urls := _remote_urls(git_dir / "config", stamp)):
         remotes = map(normalize_remote, urls)
-        absolute = {spelling((root / x).resolve()) if x.startswith(".") else x for x in remotes}
+        absolute = {
+            normalize_path((root / x).resolve()) if x.startswith(".") else x for x in remotes
+        }
         identifiers["remote"] = " ".join(sorted(absolute))
     # Git writes this file once. With the inode, its time tells this clone from any other, and
     # both survive a move or a change of remote.
@@ -191,7 +206,7 @@ def _repository_location(git_dir: Path, worktree: Path) -> ProjectLocation:
     identifiers["clone"] = f"{git_dir.stat().st_ino}:{created or identifiers.get('remote')}"
     if (own := _git_dir(worktree)).parent.name == "worktrees":
         identifiers["worktree"] = f"{identifiers['clone']}:{own.name}"
-    name = well_formed(root.name.removesuffix(".git"))
+    name = replace_invalid_characters(root.name.removesuffix(".git"))
     return ProjectLocation(name, identifiers, worktree, clone=Clone(git_dir, created, stamp))
 
 

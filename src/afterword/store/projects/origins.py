@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import apsw
 
-BY_HAND = ""
+MOVED_BY_PERSON = ""
 """The origin of a record that a person moved, instead of a checkout."""
 
 # These have a `checkout` column. Memories use a separate table, since their rows are derived from
@@ -18,7 +18,7 @@ _MEMORIES = "memories LEFT JOIN origins ON memory = id"
 _HERE = "project = :project"
 
 
-class Records(NamedTuple):
+class RecordSet(NamedTuple):
     """A set of memories (by id) and sessions (by name)."""
 
     memories: list[str]
@@ -55,7 +55,7 @@ class Origins:
             query = f"UPDATE {table} SET checkout = ? WHERE checkout = ?"
             self._connection.execute(query, (new, old))
 
-    def assign(self, checkout: str, project: str, records: Records) -> None:
+    def assign(self, checkout: str, project: str, records: RecordSet) -> None:
         self._connection.execute(
             """INSERT OR REPLACE INTO origins SELECT value, :checkout FROM json_each(:memories);
                UPDATE sessions SET checkout = :checkout
@@ -72,7 +72,7 @@ class Origins:
         )
         return {x for (x,) in self._connection.execute(query, (json.dumps(list(projects)),))}
 
-    def records(self, checkout: str | None, project: str) -> Records:
+    def records(self, checkout: str | None, project: str) -> RecordSet:
         """Return the project's records from that checkout, or with None those of unknown origin."""
         memories, sessions = (
             [x for (x,) in self._connection.execute(query, (checkout, project))]
@@ -82,7 +82,7 @@ class Origins:
                 "SELECT DISTINCT name FROM sessions WHERE checkout IS ? AND project = ?",
             )
         )
-        return Records(memories, sessions)
+        return RecordSet(memories, sessions)
 
     def has_unknown(self, project: str) -> bool:
         query = f"""SELECT EXISTS (SELECT 1 FROM sessions WHERE project = ?1 AND checkout IS NULL)

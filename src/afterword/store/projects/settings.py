@@ -11,10 +11,10 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import now
-from afterword.settings import Layers, Settings, Value
-from afterword.store.clock import Clock
+from afterword.settings import Settings, SettingsLayers, Value
+from afterword.store.clock import VerifiedClock
 
-OVERALL = ""
+GLOBAL = ""
 """The project id under which the global settings are recorded."""
 
 CAPTURE_DEFAULTS: Mapping[str, Value] = {"mode": "on", "capture": "work"}
@@ -38,7 +38,7 @@ PURGED = "purged"
 PERIOD_KINDS = ("mode off", "capture off", "capture conversation", PURGED)
 
 
-class Period(NamedTuple):
+class CapturePeriod(NamedTuple):
     """A time range in which the global settings captured less, or whose history was purged."""
 
     kind: str
@@ -57,7 +57,7 @@ class CaptureTimeline:
         return self.modes[bisect_right(self.changes, moment.timestamp())]
 
 
-class Switches:
+class ProjectSettings:
     """The history of each project's settings, and of the global mode and capture settings.
 
     Linked projects each keep their own rows, so that neither inherits the other's history.
@@ -94,7 +94,7 @@ class Switches:
         if not is_same or not (by_link or self._chosen_value(project, name) == value):
             if since is None and name in CAPTURE_DEFAULTS:
                 self._correct_times()
-                Clock(self._connection).note(since := now().timestamp())
+                VerifiedClock(self._connection).record_uptime(since := now().timestamp())
             # Never before the change that it follows, whatever a file's date or the clock says.
             self._connection.execute(
                 """INSERT INTO switches (project, name, value, time, by_link)
@@ -109,7 +109,7 @@ class Switches:
             x: {name: self._chosen_value(x, name) for name in _VALUES_BY_STRICTNESS}
             for x in projects
         }
-        overall = self.of(OVERALL)
+        overall = self.of(GLOBAL)
         for name, order in _VALUES_BY_STRICTNESS.items():
             default = getattr(Settings(), name)
             stricter = order[: order.index(default)]
@@ -143,19 +143,19 @@ class Switches:
 
     def former_default(self) -> Value | None:
         """Return the state of the change of capture default. None unless migrated from format 1."""
-        return self.of(OVERALL).get(_FORMER_DEFAULT)
+        return self.of(GLOBAL).get(_FORMER_DEFAULT)
 
-    def check_former_default(self, layers: Layers) -> None:
+    def check_former_default(self, layers: SettingsLayers) -> None:
         """Decide, on the first read after a migration, whether the old default was a choice."""
         if self.former_default() == "unchecked":
             is_chosen = layers.resolve().capture == "conversation"
-            self.set(OVERALL, _FORMER_DEFAULT, "chosen" if is_chosen else "untold")
+            self.set(GLOBAL, _FORMER_DEFAULT, "chosen" if is_chosen else "untold")
             if is_chosen and "capture" not in layers.file:
                 # A variable or a host's setting chose it, and those apply to one process only.
-                self.set(OVERALL, "capture", CAPTURE_DEFAULTS["capture"])
+                self.set(GLOBAL, "capture", CAPTURE_DEFAULTS["capture"])
 
-    def mark_told_of_default(self) -> None:
-        self.set(OVERALL, _FORMER_DEFAULT, None)
+    def record_default_notice(self) -> None:
+        self.set(GLOBAL, _FORMER_DEFAULT, None)
 
     def timeline(self, project: str | None) -> CaptureTimeline:
         """Combine the global, project and imported settings into the project's capture timeline."""
@@ -164,7 +164,7 @@ class Switches:
                WHERE project IN ('', ?) AND name IN ('mode', 'capture') ORDER BY time, n""",
             (project,),
         )
-        imported = self.imported_periods(OVERALL, project)
+        imported = self.imported_periods(GLOBAL, project)
         bounds = [(False, "", "null", time) for each in imported for time in each[1:]]
         layers: tuple[dict[str, Value | None], ...] = ({}, {})
         defaults = self._capture_defaults()
@@ -182,24 +182,26 @@ class Switches:
             timeline.modes.append(layers[1].get("capture") or capture if is_on else "off")
         return timeline
 
-    def overall_periods(self) -> list[Period]:
+    def global_periods(self) -> list[CapturePeriod]:
         """Return the periods in which global settings limited capture. An open one ends now."""
-        periods, changes = [], self.changes(OVERALL)
+        periods, changes = [], self.changes(GLOBAL)
         for name, default in self._capture_defaults().items():
             steps = [(x or default, time) for each, x, time in changes if each == name]
             steps = [(default, 0.0), *steps, (default, now().timestamp())]
             for (value, since), (_, until) in pairwise(steps):
                 kind = f"{name} {'off' if value == 'read-only' else value}"
                 if kind in PERIOD_KINDS and since < until:
-                    periods.append(Period(kind, since, until))
+                    periods.append(CapturePeriod(kind, since, until))
         return periods
 
-    def imported_periods(self, *projects: str | None) -> list[Period]:
+    def imported_periods(self, *projects: str | None) -> list[CapturePeriod]:
         """Return the periods imported from another library. A project's setting overrides them."""
         query = "SELECT kind, since, until FROM imported_periods WHERE project = ?"
-        return [Period(*row) for x in projects for row in self._connection.execute(query, (x,))]
+        return [
+            CapturePeriod(*row) for x in projects for row in self._connection.execute(query, (x,))
+        ]
 
-    def add_periods(self, project: str, periods: Iterable[Period]) -> None:
+    def add_periods(self, project: str, periods: Iterable[CapturePeriod]) -> None:
         self._connection.executemany(
             "INSERT OR IGNORE INTO imported_periods VALUES (?, ?, ?, ?)",
             [(project, *each) for each in periods],
@@ -216,7 +218,7 @@ class Switches:
         return {**CAPTURE_DEFAULTS, "capture": "conversation"} if is_former else CAPTURE_DEFAULTS
 
     def _corrected_time(self, time: float) -> float:
-        return Clock(self._connection).corrected(time, trusts_unnoted=True)
+        return VerifiedClock(self._connection).corrected(time, trusts_unrecorded=True)
 
     def _correct_times(self) -> None:
         """Store the corrected times, since a restart resets the uptime that corrects them."""

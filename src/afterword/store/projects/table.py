@@ -9,16 +9,16 @@ import apsw
 
 from afterword.records import Author, Project
 from afterword.store.history.doc_id import SESSION_SHIFT
-from afterword.store.projects.aliases import Aliases, shared_mark
+from afterword.store.projects.aliases import Aliases, unkeyed_hash
 from afterword.store.projects.detection import AliasKind, ProjectLocation
 from afterword.store.projects.origins import Origins
-from afterword.store.projects.settings import Switches
-from afterword.store.revision_log import LINK, PURGE, Log, Stamp
+from afterword.store.projects.settings import ProjectSettings
+from afterword.store.revision_log import LINK, PURGE, ChangeStamp, RevisionLog
 
 PROJECT = "project"
 
 
-class Outline(NamedTuple):
+class ProjectOutline(NamedTuple):
     """The name and aliases that a project is recognized by."""
 
     name: str
@@ -44,13 +44,13 @@ class Projects:
     """Creates, renames, merges, splits and deletes projects, through the revision log."""
 
     def __init__(
-        self, connection: apsw.Connection, log: Log, aliases: Aliases, origins: Origins
+        self, connection: apsw.Connection, log: RevisionLog, aliases: Aliases, origins: Origins
     ) -> None:
         self._connection = connection
         self._log = log
         self._aliases = aliases
         self._origins = origins
-        self._settings = Switches(connection)
+        self._settings = ProjectSettings(connection)
 
     def leader(self, project: str) -> str:
         return leader_of(self._connection, project)
@@ -63,16 +63,16 @@ class Projects:
         author: Author,
         mark: str | None = None,
     ) -> None:
-        """Create the project, or give it this name and more aliases. `mark` is a `sync_mark`."""
+        """Create the project, or rename it and add aliases. `mark` is a `location_hash`."""
         body = {"name": name, "aliases": aliases, "mark": mark}
-        self._log.append(project, PROJECT, body, Stamp(author))
+        self._log.append(project, PROJECT, body, ChangeStamp(author))
         self._connection.execute(
             "INSERT INTO projects (id, name) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET name = ?2",
             (project, name),
         )
         self._add_aliases(project, aliases)
 
-    def outlines(self) -> dict[str, Outline]:
+    def outlines(self) -> dict[str, ProjectOutline]:
         """Return each project's name and aliases, without those added by a link or an unlink."""
         rows = self._connection.execute(
             f"""SELECT id, name,
@@ -83,9 +83,11 @@ class Projects:
                      ORDER BY n DESC)
                 FROM projects"""
         )
-        return {x: Outline(name, json.loads(aliases), mark) for x, name, aliases, mark in rows}
+        return {
+            x: ProjectOutline(name, json.loads(aliases), mark) for x, name, aliases, mark in rows
+        }
 
-    def recreate(self, project: str, outline: Outline) -> None:
+    def recreate(self, project: str, outline: ProjectOutline) -> None:
         """Recreate a project that a restore removed. Aliases that are in use are left alone."""
         taken = {alias for (alias,) in self._connection.execute("SELECT alias FROM aliases")}
         free = {alias: kind for alias, kind in outline.aliases.items() if alias not in taken}
@@ -165,7 +167,7 @@ class Projects:
             group.update(*joined)
         return sorted(group)
 
-    def was_placed(self, project: str) -> bool:
+    def was_linked_by_person(self, project: str) -> bool:
         """Whether a person ever linked or unlinked it, which no remote may then overrule."""
         return any(x.project == project and not self._is_by_remote(x) for x in self._links())
 
@@ -242,7 +244,7 @@ class Projects:
             for each in {self.leader(old), new}:
                 self._settings.align(self.members(each))
 
-    def join_namesakes(self) -> None:
+    def merge_duplicates(self) -> None:
         """Merge the projects that devices created for one location, unless a person split them."""
         unlinked = {project for project, into, _ in self._links() if into is None}
         rows = self._connection.execute(
@@ -258,7 +260,7 @@ class Projects:
             for project in leaders[1:]:
                 self.merge(project, leaders[0], Author.PERSON, by_remote=True)
 
-    def erase_names(self, project: str, stamp: Stamp) -> None:
+    def erase_names(self, project: str, stamp: ChangeStamp) -> None:
         """Erase the names of the project and its members.
 
         The aliases stay, as hashes, so that the project's old session logs are still recognized.
@@ -272,7 +274,7 @@ class Projects:
     def _set_leader(
         self, project: str, into: str | None, author: Author, *, by_remote: bool
     ) -> None:
-        self._log.append(project, LINK, {"into": into, "by_remote": by_remote}, Stamp(author))
+        self._log.append(project, LINK, {"into": into, "by_remote": by_remote}, ChangeStamp(author))
         query = "UPDATE projects SET merged_into = ? WHERE id = ?"
         self._connection.execute(query, (into, project))
 
@@ -335,11 +337,13 @@ class Projects:
         self._aliases.add(project, aliases)
 
 
-def sync_mark(location: ProjectLocation) -> str:
+def location_hash(location: ProjectLocation) -> str:
     """Return the hash by which another device recognizes the location, or an empty string.
 
     It is unkeyed, and so is erased with the project's name.
     """
-    identifiers = location.marks
+    identifiers = location.identifiers
     kinds: list[AliasKind] = ["remote"] if "clone" in identifiers else ["name", "folder"]
-    return next((shared_mark(kind, identifiers[kind]) for kind in kinds if kind in identifiers), "")
+    return next(
+        (unkeyed_hash(kind, identifiers[kind]) for kind in kinds if kind in identifiers), ""
+    )

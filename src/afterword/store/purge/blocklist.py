@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 import apsw
 
 from afterword.records import Message
-from afterword.store.cache import Memo
-from afterword.store.history.metadata import cleaned
+from afterword.store.cache import QueryCache
+from afterword.store.history.metadata import clean_metadata
 from afterword.store.ids import new_id
 from afterword.store.projects.table import leader_of
-from afterword.store.revision_log import VAULT, Log, Stamp
+from afterword.store.revision_log import VAULT, ChangeStamp, RevisionLog
 from afterword.store.vault import VaultEntries
-from afterword.text.value_matcher import Fingerprint, Screen
+from afterword.text.value_matcher import Fingerprint, ValueMatcher
 
-SCREEN = "screen"
-SCREEN_FACT = "screen fact"
+BLOCK_VALUES = "screen"
+BLOCK_FACTS = "screen fact"
 
 
-class Fact(NamedTuple):
+class PurgedFact(NamedTuple):
     """A purged memory's fingerprint. It is redacted from its project's messages before `until`."""
 
     fingerprint: Fingerprint
@@ -35,22 +35,22 @@ class Fact(NamedTuple):
 class PurgedFacts:
     """One project's purged facts."""
 
-    facts: list[Fact]
-    _matchers: dict[int, Screen] = field(default_factory=dict)
+    facts: list[PurgedFact]
+    _matchers: dict[int, ValueMatcher] = field(default_factory=dict)
 
-    def at(self, time: float) -> Screen:
+    def at(self, time: float) -> ValueMatcher:
         """Return a matcher of the facts to redact from a message of that time."""
         later = [fact.fingerprint for fact in self.facts if time <= fact.until]
         if len(later) not in self._matchers:
-            self._matchers[len(later)] = Screen(fingerprints=later)
+            self._matchers[len(later)] = ValueMatcher(fingerprints=later)
         return self._matchers[len(later)]
 
 
-class Screens:
+class Blocklist:
     """Reads and extends the blocklist, and redacts text with it."""
 
     def __init__(
-        self, connection: apsw.Connection, log: Log, vault: VaultEntries, cache: Memo
+        self, connection: apsw.Connection, log: RevisionLog, vault: VaultEntries, cache: QueryCache
     ) -> None:
         self._connection = connection
         self._log = log
@@ -58,17 +58,19 @@ class Screens:
         self._cache = cache
 
     def version(self) -> tuple[str | None, ...]:
-        return tuple(map(self._latest_entry_id, (VAULT, SCREEN, SCREEN_FACT)))
+        return tuple(map(self._latest_entry_id, (VAULT, BLOCK_VALUES, BLOCK_FACTS)))
 
-    def current(self) -> Screen:
+    def current(self) -> ValueMatcher:
         """Return a matcher of the vault values and purged values, for any text stored or shown."""
 
-        def compute() -> Screen:
-            values = self._vault.sought()
-            return Screen(values, (x for x in self.barred() if not any(map(x.is_of, values))))
+        def compute() -> ValueMatcher:
+            values = self._vault.values_to_redact()
+            return ValueMatcher(
+                values, (x for x in self.blocked() if not any(map(x.is_of, values)))
+            )
 
         return self._cache.get(
-            "screen", (self._latest_entry_id(VAULT), self._latest_entry_id(SCREEN)), compute
+            "screen", (self._latest_entry_id(VAULT), self._latest_entry_id(BLOCK_VALUES)), compute
         )
 
     def redact(self, text: str) -> str:
@@ -77,33 +79,33 @@ class Screens:
     def redact_message(self, message: Message) -> Message:
         """Redact the blocked values, and the project's purged facts, from a message."""
         facts = self.facts_of(message.project).at(message.time.timestamp())
-        return redacted(redacted(message, self.current()), facts)
+        return redact_fields(redact_fields(message, self.current()), facts)
 
-    def barred(self) -> list[Fingerprint]:
+    def blocked(self) -> list[Fingerprint]:
         """Return the fingerprints of the values that were purged, and not unblocked since."""
-        bodies = self._bodies(SCREEN)
-        unblocked = self.lifted()
-        found = (x for body in bodies for x in fingerprints_in(body))
+        bodies = self._bodies(BLOCK_VALUES)
+        unblocked = self.unblocked()
+        found = (x for body in bodies for x in parse_fingerprints(body))
         return list(dict.fromkeys(x for x in found if x.digest not in unblocked))
 
-    def lifted(self) -> set[str]:
+    def unblocked(self) -> set[str]:
         """Return the digests of the purged values that were unblocked."""
-        return {digest for body in self._bodies(SCREEN) for digest in body.get("lifted", ())}
+        return {digest for body in self._bodies(BLOCK_VALUES) for digest in body.get("lifted", ())}
 
-    def bar(self, fingerprints: Iterable[Fingerprint], stamp: Stamp) -> list[Fingerprint]:
+    def block(self, fingerprints: Iterable[Fingerprint], stamp: ChangeStamp) -> list[Fingerprint]:
         """Block the values, and return the fingerprints that are new."""
-        known = {x.digest for x in self.barred()} | self.lifted()
+        known = {x.digest for x in self.blocked()} | self.unblocked()
         if new := [x for x in fingerprints if x.digest not in known]:
-            self._log.append(new_id(), SCREEN, {"values": new}, stamp)
+            self._log.append(new_id(), BLOCK_VALUES, {"values": new}, stamp)
         return new
 
-    def lift(self, digests: Iterable[str], stamp: Stamp) -> None:
+    def unblock(self, digests: Iterable[str], stamp: ChangeStamp) -> None:
         """Unblock the values with these digests."""
-        if new := sorted(set(digests) & {x.digest for x in self.barred()}):
-            self._log.append(new_id(), SCREEN, {"lifted": new}, stamp)
+        if new := sorted(set(digests) & {x.digest for x in self.blocked()}):
+            self._log.append(new_id(), BLOCK_VALUES, {"lifted": new}, stamp)
 
-    def facts(self) -> list[Fact]:
-        return [fact for body in self._bodies(SCREEN_FACT) for fact in facts_in(body)]
+    def facts(self) -> list[PurgedFact]:
+        return [fact for body in self._bodies(BLOCK_FACTS) for fact in parse_facts(body)]
 
     def facts_of(self, project: str | None) -> PurgedFacts:
         def compute() -> PurgedFacts:
@@ -112,13 +114,13 @@ class Screens:
             projects = {None, *(x for x in homes if leader_of(self._connection, x) == project)}
             return PurgedFacts([x for x in facts if x.project in projects])
 
-        if self._latest_entry_id(SCREEN_FACT) is None:
+        if self._latest_entry_id(BLOCK_FACTS) is None:
             return PurgedFacts([])
         return self._cache.get(("facts", project), self._log.version(), compute)
 
-    def bar_facts(self, facts: list[Fact], stamp: Stamp) -> None:
+    def block_facts(self, facts: list[PurgedFact], stamp: ChangeStamp) -> None:
         if facts:
-            self._log.append(new_id(), SCREEN_FACT, {"facts": facts}, stamp)
+            self._log.append(new_id(), BLOCK_FACTS, {"facts": facts}, stamp)
 
     def _latest_entry_id(self, action: str) -> str | None:
         query = f"SELECT id FROM log WHERE action = '{action}' ORDER BY n DESC LIMIT 1"
@@ -130,7 +132,7 @@ class Screens:
         return [json.loads(body) for (body,) in self._connection.execute(query)]
 
 
-def redacted(message: Message, matcher: Screen) -> Message:
+def redact_fields(message: Message, matcher: ValueMatcher) -> Message:
     """Return the message with every match redacted from its text fields and metadata."""
     if not matcher:
         return message
@@ -139,21 +141,23 @@ def redacted(message: Message, matcher: Screen) -> Message:
         text=matcher.redact(message.text),
         speaker=message.speaker and matcher.redact(message.speaker),
         ref=message.ref and matcher.redact(message.ref),
-        metadata=cleaned(message.metadata, matcher.redact),
+        metadata=clean_metadata(message.metadata, matcher.redact),
     )
 
 
-def fingerprints_in(body: Mapping[str, Any]) -> list[Fingerprint]:
+def parse_fingerprints(body: Mapping[str, Any]) -> list[Fingerprint]:
     """Parse the body of an entry that blocks values. Raises ValueError or TypeError."""
     if not all(isinstance(digest, str) for digest in body.get("lifted", ())):
         raise ValueError("a digest is not text")
     return [_parse_fingerprint(*each) for each in body.get("values", ())]
 
 
-def facts_in(body: Mapping[str, Any]) -> list[Fact]:
+def parse_facts(body: Mapping[str, Any]) -> list[PurgedFact]:
     """Parse the body of an entry that blocks facts. Raises ValueError, TypeError or KeyError."""
     return [
-        Fact(_parse_fingerprint(*fields), None if project is None else str(project), float(until))
+        PurgedFact(
+            _parse_fingerprint(*fields), None if project is None else str(project), float(until)
+        )
         for fields, project, until in body["facts"]
     ]
 

@@ -11,11 +11,11 @@ import apsw
 
 from afterword.files import write_private
 from afterword.records import Author
-from afterword.store.revision_log import PURGE, Stamp
+from afterword.store.revision_log import PURGE, ChangeStamp
 from afterword.store.tables import Tables
 
 
-def note(connection: apsw.Connection, library: Path) -> None:
+def save(connection: apsw.Connection, library: Path) -> None:
     """Write the ids of all purged memories and messages to the file."""
     rows = connection.execute(
         """SELECT id FROM memories WHERE state = 'purged'
@@ -38,16 +38,20 @@ def purge_again(tables: Tables, library: Path) -> bool:
                     WHERE id IN (SELECT value FROM json_each(?)) AND state != 'purged'"""
         return [x for (x,) in tables.connection.execute(query, (ids,))]
 
-    memories, messages, stamp = unpurged("memories"), unpurged("messages"), Stamp(Author.PERSON)
+    memories, messages, stamp = (
+        unpurged("memories"),
+        unpurged("messages"),
+        ChangeStamp(Author.PERSON),
+    )
     for memory in filter(None, map(tables.memories.get, memories)):
-        tables.heads.purge(memory, stamp)
+        tables.memory_writer.purge(memory, stamp)
     if messages:
         tables.messages.erase(messages, PURGE, stamp)
     if memories or messages:
         tables.outbox.erase_texts()
         # Any raw evidence may quote them, and the hosts' session logs have it too.
-        for raw in tables.exhibits.raw():
-            tables.exhibits.erase(raw.project, [raw.session], kinds=["raw"])
+        for raw in tables.evidence.raw():
+            tables.evidence.erase(raw.project, [raw.session], kinds=["raw"])
     return bool(memories or messages)
 
 

@@ -10,14 +10,14 @@ import apsw
 
 from afterword.records import Excerpt, Gap, Message, Part, RawEvidence, Source
 from afterword.store.hash_chain import new_salt
-from afterword.store.history.evidence import Exhibits
-from afterword.store.history.excerpts import Indexed, terms_of
+from afterword.store.history.evidence import EvidenceStore
+from afterword.store.history.excerpts import IndexedExcerpt, terms_of
 from afterword.store.history.ledger import Ledger
-from afterword.store.ids import Identity
-from afterword.store.purge.blocklist import redacted
+from afterword.store.ids import IdentityHasher
+from afterword.store.purge.blocklist import redact_fields
 from afterword.store.tables import Tables
 from afterword.text.display import title_for
-from afterword.text.value_matcher import Screen
+from afterword.text.value_matcher import ValueMatcher
 
 # The other fields of a revision's body are ids, dates and states, which must not change.
 _FREE_TEXT_FIELDS = frozenset(
@@ -49,7 +49,7 @@ _PLAIN_COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Found:
+class RedactionMatches:
     """The records that contain a value, as they are before the redaction."""
 
     bodies: dict[str, dict[int, str]]
@@ -57,7 +57,7 @@ class Found:
     messages: list[Message]
     excerpts: dict[int, Excerpt]
     pages: list[tuple[Source, str]]
-    exhibits: dict[str, RawEvidence | Gap]
+    evidence: dict[str, RawEvidence | Gap]
     cells: list[tuple[_Column, int, str]]
     """Each as (column, rowid, redacted text)."""
 
@@ -69,7 +69,7 @@ class Found:
         return Counter(kind for kind, _ in {(column.kind, row) for column, row, _ in self.cells})
 
 
-def find(tables: Tables, matcher: Screen) -> Found:
+def find(tables: Tables, matcher: ValueMatcher) -> RedactionMatches:
     """Find every record that contains a match. Nothing is changed."""
     execute = tables.connection.execute
     rows = execute("SELECT doc, text, speaker, ref, metadata FROM messages WHERE state != 'purged'")
@@ -82,34 +82,34 @@ def find(tables: Tables, matcher: Screen) -> Found:
            CROSS JOIN passages ON doc = value JOIN sources ON sources.id = source""",
         (docs,),
     )
-    return Found(
+    return RedactionMatches(
         _redact_bodies(tables, matcher, 0),
-        [x for x in messages if redacted(x, matcher) != x],
+        [x for x in messages if redact_fields(x, matcher) != x],
         {doc: x for doc, x in excerpts.items() if _redact_excerpt(x, matcher) != x},
         [(Source(*source), page) for *source, page in pages],
-        tables.exhibits.holding(matcher),
+        tables.evidence.containing(matcher),
         [cell for column in _PLAIN_COLUMNS for cell in _redact_cells(tables, column, matcher)],
     )
 
 
-def redact(tables: Tables, matcher: Screen) -> Found:
+def redact(tables: Tables, matcher: ValueMatcher) -> RedactionMatches:
     """Redact every match. The caller must then rewrite the file, where purged bytes remain."""
     matches = find(tables, matcher)
     _rewrite_bodies(tables, matches.bodies)
     for message in matches.messages:
-        tables.messages.rewrite(redacted(message, matcher))
+        tables.messages.rewrite(redact_fields(message, matcher))
     for doc, excerpt in matches.excerpts.items():
         clean = _redact_excerpt(excerpt, matcher)
-        tables.excerpts.rewrite(doc, Indexed(clean, terms_of(clean.text)))
+        tables.excerpts.rewrite(doc, IndexedExcerpt(clean, terms_of(clean.text)))
     for source, page in matches.pages:
         tables.passages.rewrite_page(source, page, matcher.redact)
     # Raw evidence is verbatim, so nothing can be cut out of it.
-    tables.exhibits.erase_ids(matches.exhibits)
+    tables.evidence.erase_ids(matches.evidence)
     for column, row, text in matches.cells:
         query = f"UPDATE {column.table} SET {column.name} = ? WHERE rowid = ?"
         tables.connection.execute(query, (text, row))
     if matches:
-        tables.new_edition()
+        tables.invalidate_caches()
     return matches
 
 
@@ -118,14 +118,14 @@ def last_row(tables: Tables) -> int:
     return int(tables.connection.execute("SELECT coalesce(max(n), 0) FROM log").get)
 
 
-def redact_entries(tables: Tables, matcher: Screen, after: int) -> bool:
+def redact_entries(tables: Tables, matcher: ValueMatcher, after: int) -> bool:
     """Redact only the revision log rows after `after`. Returns whether any had a match."""
     bodies = _redact_bodies(tables, matcher, after) if matcher else {}
     _rewrite_bodies(tables, bodies)
     return bool(bodies)
 
 
-def columns_holding(connection: apsw.Connection, matcher: Screen) -> Iterator[str]:
+def columns_containing(connection: apsw.Connection, matcher: ValueMatcher) -> Iterator[str]:
     """Yield each `table.column` that contains a match, in a library of any format.
 
     The tables are listed from the schema, so none is missed.
@@ -135,13 +135,15 @@ def columns_holding(connection: apsw.Connection, matcher: Screen) -> Iterator[st
         query = "SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'"
         for (name,) in connection.execute(query, (table,)).fetchall():
             cells = connection.execute(f'SELECT DISTINCT "{name!s}" FROM "{table!s}"')
-            if any(matcher.holds(_join_texts(batch)) for batch in _batches(cells)):
+            if any(matcher.matches(_join_texts(batch)) for batch in _batches(cells)):
                 yield f"{table!s}.{name!s}"
-    if Exhibits(connection, Ledger(connection, ""), Identity(connection)).holding(matcher):
+    if EvidenceStore(connection, Ledger(connection, ""), IdentityHasher(connection)).containing(
+        matcher
+    ):
         yield "chunks.data"
 
 
-def _redact_bodies(tables: Tables, matcher: Screen, after: int) -> dict[str, dict[int, str]]:
+def _redact_bodies(tables: Tables, matcher: ValueMatcher, after: int) -> dict[str, dict[int, str]]:
     execute, matches = tables.connection.execute, dict[str, dict[int, str]]()
     for n in _matching_keys(execute("SELECT n, body FROM bodies WHERE n > ?", (after,)), matcher):
         query = "SELECT subject, body FROM log JOIN bodies USING (n) WHERE n = ?"
@@ -166,7 +168,7 @@ def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
             revision = execute("SELECT id FROM log WHERE n = ?", (n,)).get
             tables.ledger.append("redacted", revision, salt, text)
         if tables.memories.get(subject):
-            tables.heads.rebuild(subject)
+            tables.memory_writer.rebuild(subject)
         elif tables.projects.name(subject):
             tables.projects.receive(subject, {})
     if bodies:
@@ -174,7 +176,7 @@ def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
         tables.rejections.rebuild()
 
 
-def _redact_json(value: Any, matcher: Screen, *, is_text: bool) -> Any:
+def _redact_json(value: Any, matcher: ValueMatcher, *, is_text: bool) -> Any:
     if isinstance(value, dict):
         return {
             name: _redact_json(each, matcher, is_text=is_text or name in _FREE_TEXT_FIELDS)
@@ -185,7 +187,7 @@ def _redact_json(value: Any, matcher: Screen, *, is_text: bool) -> Any:
     return matcher.redact(value) if is_text and isinstance(value, str) else value
 
 
-def _redact_excerpt(excerpt: Excerpt, matcher: Screen) -> Excerpt:
+def _redact_excerpt(excerpt: Excerpt, matcher: ValueMatcher) -> Excerpt:
     return replace(
         excerpt,
         parts=tuple(Part(role, matcher.redact(text)) for role, text in excerpt.parts),
@@ -195,11 +197,11 @@ def _redact_excerpt(excerpt: Excerpt, matcher: Screen) -> Excerpt:
 
 
 def _redact_cells(
-    tables: Tables, column: _Column, matcher: Screen
+    tables: Tables, column: _Column, matcher: ValueMatcher
 ) -> Iterator[tuple[_Column, int, str]]:
     query = f"SELECT rowid, {column.name} FROM {column.table} WHERE {column.condition}"
     for row, text in tables.connection.execute(query):
-        if text and matcher.holds(text):
+        if text and matcher.matches(text):
             if column.is_json:
                 clean = _redact_json(json.loads(text), matcher, is_text=True)
                 yield column, row, json.dumps(clean)
@@ -207,9 +209,9 @@ def _redact_cells(
                 yield column, row, matcher.redact(text)
 
 
-def _matching_keys(rows: apsw.Cursor, matcher: Screen) -> list[int]:
+def _matching_keys(rows: apsw.Cursor, matcher: ValueMatcher) -> list[int]:
     """Return the first column of each row whose other columns contain a match."""
-    return [key for key, *texts in rows if matcher.holds("\0".join(filter(None, texts)))]
+    return [key for key, *texts in rows if matcher.matches("\0".join(filter(None, texts)))]
 
 
 def _batches(rows: apsw.Cursor) -> Iterator[list[Any]]:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from afterword.records import Memory, Message, State
 from afterword.store.codec import from_body
-from afterword.store.projects.deletions import Deleted
-from afterword.store.projects.table import Outline
-from afterword.store.purge.blocklist import Fact
+from afterword.store.projects.deletions import DeletedRecords
+from afterword.store.projects.table import ProjectOutline
+from afterword.store.purge.blocklist import PurgedFact
 from afterword.store.revision_log import PURGE
-from afterword.store.sync.state import Remote
+from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
 from afterword.text.value_matcher import Fingerprint
 
@@ -21,11 +21,11 @@ class Tombstone(NamedTuple):
 
     memory: Memory
     """With its original project, before any merge."""
-    barred: list[tuple[str, str]]
+    fingerprints: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Erased:
+class ErasedCounts:
     """The numbers of records that were erased."""
 
     memories: int
@@ -42,28 +42,28 @@ class Purges:
     messages: list[Message]
     deletions: dict[str, int]
     """The logical clock of each project's latest deletion."""
-    deleted: Deleted
-    projects: dict[str, Outline]
-    barred: list[tuple[str, str]]
+    deleted: DeletedRecords
+    projects: dict[str, ProjectOutline]
+    fingerprints: list[tuple[str, str]]
     clearings: list[tuple[str, str, float]]
     uptimes: list[tuple[float, str, float]]
     pruned: list[str]
     """The ids of the messages that `history_days` has erased."""
-    exhibits: list[str]
+    evidence: list[str]
     vault_entries: set[str]
     values: list[Fingerprint]
     allowed: set[str]
     """The digests of the values that were purged, and then unblocked."""
-    facts: list[Fact]
+    facts: list[PurgedFact]
 
     def are_from(self, tables: Tables) -> bool:
         """Whether these purges are from the library of `tables`, at any point in its history."""
         return self.library == tables.identity.digest("library")
 
-    def bar_texts(self, tables: Tables) -> None:
-        tables.heads.bar(self.barred)
+    def add_tombstones(self, tables: Tables) -> None:
+        tables.memory_writer.add_tombstones(self.fingerprints)
 
-    def add_clearings(self, tables: Tables) -> None:
+    def add_purge_times(self, tables: Tables) -> None:
         """Copy the purge times of sessions and projects, so later messages are still captured."""
         tables.connection.executemany(
             """INSERT INTO clearings (project, session, time) VALUES (?1, ?2, ?3)
@@ -77,7 +77,7 @@ class Purges:
 
 def read(tables: Tables) -> Purges:
     """Collect a library's purges."""
-    states, execute = Remote(tables.connection).message_states(), tables.connection.execute
+    states, execute = SyncState(tables.connection).message_states(), tables.connection.execute
     messages = (tables.messages.get(x) for x, state in states.items() if state is State.PURGED)
     erased = (x for (x,) in execute("SELECT id FROM messages WHERE state = 'purged'"))
     return Purges(
@@ -85,17 +85,17 @@ def read(tables: Tables) -> Purges:
         list(_tombstones(tables)),
         list(filter(None, messages)),
         deletions(tables),
-        Deleted(tables),
+        DeletedRecords(tables),
         tables.projects.outlines(),
         list(execute("SELECT * FROM tombstones")),
         list(execute("SELECT project, session, time FROM clearings")),
         list(execute("SELECT * FROM uptimes")),
         [x for x in erased if states.get(x) is not State.PURGED],
-        tables.exhibits.erased_ids(),
+        tables.evidence.erased_ids(),
         tables.vault.removed(),
-        tables.screens.barred(),
-        tables.screens.lifted(),
-        tables.screens.facts(),
+        tables.blocklist.blocked(),
+        tables.blocklist.unblocked(),
+        tables.blocklist.facts(),
     )
 
 

@@ -14,7 +14,7 @@ from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.salvage.page_reader import LOCK_PAGE, USABLE_BYTES, PageCipher, PageFile
 
 Value = int | float | str | bytes | None
-MALFORMED = (ValueError, IndexError, struct.error)
+MALFORMED_ERRORS = (ValueError, IndexError, struct.error)
 
 _INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13
 _FILE_HEADER = 100
@@ -23,7 +23,7 @@ _CONSTANTS = {0: None, 8: 0, 9: 1}
 _MIN_LOCAL = (USABLE_BYTES - 12) * 32 // 255 - 23
 
 
-class Record(NamedTuple):
+class BTreeRecord(NamedTuple):
     """The rowid and column values of one cell."""
 
     rowid: int | None
@@ -32,7 +32,7 @@ class Record(NamedTuple):
     """False if any part is on a damaged page, in which case any value may be wrong."""
 
 
-class Page(NamedTuple):
+class BTreePage(NamedTuple):
     """A decrypted page, and whether it passed authentication."""
 
     number: int
@@ -65,7 +65,7 @@ class Page(NamedTuple):
         offsets = [*self.cells(), self.start + 8] if self.is_interior else []
         return [int.from_bytes(self.data[offset : offset + 4]) for offset in offsets]
 
-    def without_stray_bytes(self) -> bytes:
+    def with_free_space_zeroed(self) -> bytes:
         """Return the data with the unallocated region zeroed, as SQLite mostly leaves it."""
         _, end = self._cell_pointer_range()
         content = int.from_bytes(self.data[self.start + 5 : self.start + 7])
@@ -92,29 +92,29 @@ class BTreeFile:
     def close(self) -> None:
         self._file.close()
 
-    def records(self, page: Page) -> Iterator[Record | None]:
+    def records(self, page: BTreePage) -> Iterator[BTreeRecord | None]:
         """Yield the page's records, with None for each cell that cannot be parsed."""
         if page.is_btree and not (page.is_interior and page.has_rowids):
             for cell in page.cells():
                 record = None
-                with suppress(*MALFORMED):
+                with suppress(*MALFORMED_ERRORS):
                     record = self._parse_record(page, cell + 4 * page.is_interior)
                 yield record
 
-    def _read(self, number: int) -> Page:
+    def _read(self, number: int) -> BTreePage:
         if not 1 <= number <= self.count or number == LOCK_PAGE:
-            return Page(number, bytes(USABLE_BYTES), is_authentic=False)
+            return BTreePage(number, bytes(USABLE_BYTES), is_authentic=False)
         stored = self._file.read(number)
         is_authentic = self._cipher.is_authentic(number, stored)
-        page = Page(number, self._cipher.decrypt(number, stored), is_authentic)
+        page = BTreePage(number, self._cipher.decrypt(number, stored), is_authentic)
         if not is_authentic:
             self.damaged.add(number)
             # A page of a small table is mostly unused, so most damage to it is harmless.
-            if self._cipher.is_content(number, stored, data := page.without_stray_bytes()):
-                return Page(number, data, is_authentic=True)
+            if self._cipher.is_content(number, stored, data := page.with_free_space_zeroed()):
+                return BTreePage(number, data, is_authentic=True)
         return page
 
-    def _parse_record(self, page: Page, offset: int) -> Record:
+    def _parse_record(self, page: BTreePage, offset: int) -> BTreeRecord:
         size, offset = _read_varint(page.data, offset)
         rowid = None
         if page.has_rowids:
@@ -130,10 +130,10 @@ class BTreeFile:
             overflow = self.page(number)
             next_page, is_authentic = overflow.data[:4], is_authentic and overflow.is_authentic
             payload += overflow.data[4 : 4 + size - len(payload)]
-        return Record(rowid, _parse_values(bytes(payload)), is_authentic)
+        return BTreeRecord(rowid, _parse_values(bytes(payload)), is_authentic)
 
 
-def _local_bytes(size: int, page: Page) -> int:
+def _local_bytes(size: int, page: BTreePage) -> int:
     """Return how much of a payload is stored on the b-tree page, and not on overflow pages."""
     max_local = USABLE_BYTES - 35 if page.has_rowids else (USABLE_BYTES - 12) * 64 // 255 - 23
     if size <= max_local:

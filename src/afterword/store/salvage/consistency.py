@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping
 
 from afterword.errors import LibraryDamaged
 from afterword.records import Author, State, now
-from afterword.store.projects.settings import OVERALL
+from afterword.store.projects.settings import GLOBAL
 from afterword.store.projects.table import PROJECT, leader_of
 from afterword.store.purge import redaction
-from afterword.store.reindex import Derived
-from afterword.store.revision_log import ERASING, Stamp
-from afterword.store.salvage.copy_rows import Gap, insert, is_rebuilt
-from afterword.store.salvage.history_repair import HistoryMender
-from afterword.store.salvage.log_repair import UNNAMED_PROJECT, LogMender, prepend
+from afterword.store.reindex import Reindexer
+from afterword.store.revision_log import ERASING, ChangeStamp
+from afterword.store.salvage.copy_rows import MissingRows, insert, is_rebuilt
+from afterword.store.salvage.history_repair import HistoryRepair
+from afterword.store.salvage.log_repair import UNNAMED_PROJECT, RevisionLogRepair, prepend
 from afterword.store.salvage.report import Loss
 from afterword.store.schema import KEY_PURPOSES
 from afterword.store.sync.batches import RemoteBatches
-from afterword.store.sync.state import Remote
+from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
 
 # The tables whose losses are repaired, or are reported record by record.
@@ -47,14 +47,14 @@ _LOSS_DESCRIPTIONS = {
 }
 
 
-def mend(tables: Tables, gaps: Mapping[str, Gap]) -> list[Loss]:
+def repair(tables: Tables, gaps: Mapping[str, MissingRows]) -> list[Loss]:
     """Repair all tables and return the losses. Foreign keys must be off."""
-    losses = [*_replace_lost_keys(tables), *LogMender(tables, gaps).run()]
+    losses = [*_replace_lost_keys(tables), *RevisionLogRepair(tables, gaps).run()]
     _recreate_projects(tables, gaps)
-    losses += [*HistoryMender(tables, gaps).run(), *_stop_capture(tables, gaps)]
+    losses += [*HistoryRepair(tables, gaps).run(), *_stop_capture(tables, gaps)]
     _drop_dangling(tables)
     _rebuild(tables, gaps)
-    if any(gap.from_snapshot for gap in gaps.values()) and (matcher := tables.screens.current()):
+    if any(gap.from_snapshot for gap in gaps.values()) and (matcher := tables.blocklist.current()):
         redaction.redact(tables, matcher)
     return [*losses, *_drop_undecryptable(tables), *_other_losses(gaps)]
 
@@ -72,12 +72,12 @@ def _replace_lost_keys(tables: Tables) -> Iterator[Loss]:
                 "old one. A harvest reads old logs as new, with any message that you purged."
             )
             yield Loss("keys by which folders and messages are recognized", 1, advice=advice)
-        elif purpose == "sync" and Remote(tables.connection).binding():
-            Remote(tables.connection).unbind()
+        elif purpose == "sync" and SyncState(tables.connection).binding():
+            SyncState(tables.connection).unbind()
             yield Loss(_LOSS_DESCRIPTIONS["remote"][0], 1, advice=_LOSS_DESCRIPTIONS["remote"][1])
 
 
-def _recreate_projects(tables: Tables, gaps: Mapping[str, Gap]) -> None:
+def _recreate_projects(tables: Tables, gaps: Mapping[str, MissingRows]) -> None:
     """Recreate lost projects from the revision log, which has every name, alias and link."""
     execute = tables.connection.execute
     if "projects" in gaps:
@@ -100,13 +100,13 @@ def _recreate_projects(tables: Tables, gaps: Mapping[str, Gap]) -> None:
         query = f"""SELECT key, value, subject FROM log JOIN bodies USING (n),
                     json_each(body, '$.aliases') WHERE action = '{PROJECT}' ORDER BY clock DESC"""
         for alias, kind, project in list(execute(query)):
-            if alias in missing_keys or not gap.is_counted:
+            if alias in missing_keys or not gap.is_exhaustive:
                 known = gap.missing.pop(missing_keys.get(alias), {})
                 row = {"alias": alias, "kind": kind, "project": project}
                 insert(tables.connection, "aliases", row | known)
 
 
-def _stop_capture(tables: Tables, gaps: Mapping[str, Gap]) -> Iterator[Loss]:
+def _stop_capture(tables: Tables, gaps: Mapping[str, MissingRows]) -> Iterator[Loss]:
     """Turn capture off where settings were lost.
 
     A lost setting may have turned it off, and the messages of that time must stay out.
@@ -114,8 +114,8 @@ def _stop_capture(tables: Tables, gaps: Mapping[str, Gap]) -> Iterator[Loss]:
     if (gap := gaps.get("switches")) is None:
         return
     projects = {row["project"] for row in gap.missing.values()}
-    if not gap.is_counted:
-        projects |= {OVERALL, *tables.projects.ids()}
+    if not gap.is_exhaustive:
+        projects |= {GLOBAL, *tables.projects.ids()}
     for project in projects:
         row = {"project": project, "name": "capture", "value": '"off"'}
         # The global setting is restored when the settings file is next read.
@@ -137,7 +137,7 @@ def _drop_dangling(tables: Tables) -> None:
     )
 
 
-def _rebuild(tables: Tables, gaps: Mapping[str, Gap]) -> None:
+def _rebuild(tables: Tables, gaps: Mapping[str, MissingRows]) -> None:
     connection, execute = tables.connection, tables.connection.execute
     for table in ("sessions", "sources", "edges", "legacy_bindings", "excerpt_groups"):
         # A snapshot's row can be from before a link.
@@ -149,20 +149,20 @@ def _rebuild(tables: Tables, gaps: Mapping[str, Gap]) -> None:
     if "tombstones" in gaps:
         query = f"SELECT body -> 'barred' FROM log JOIN bodies USING (n) WHERE action IN {ERASING}"
         for (tombstones,) in list(execute(query)):
-            tables.heads.bar(json.loads(tombstones or "[]"))
+            tables.memory_writer.add_tombstones(json.loads(tombstones or "[]"))
     purged = [x for (x,) in execute("SELECT id FROM memories WHERE state = 'purged'")]
-    Derived(tables).rebuild("", 0, drop_vectors=False)
+    Reindexer(tables).rebuild("", 0, drop_vectors=False)
     # Purge again any memory whose purge entry was lost and whose text came from a snapshot.
     for memory in filter(None, map(tables.memories.get, purged)):
         if memory.state is not State.PURGED:
-            tables.heads.purge(memory, Stamp(Author.PERSON))
+            tables.memory_writer.purge(memory, ChangeStamp(Author.PERSON))
     if gaps.keys() & {"forks", "log", "bodies"}:
         execute("DELETE FROM forks")
         query = """SELECT subject FROM log WHERE subject IN (SELECT id FROM memories)
                    GROUP BY subject HAVING count(DISTINCT device) > 1"""
         for (subject,) in list(execute(query)):
-            if len(tables.log.heads(subject)) > 1:
-                tables.heads.rebuild(subject)
+            if len(tables.revision_log.heads(subject)) > 1:
+                tables.memory_writer.rebuild(subject)
     if gaps.keys() & {"log", "bodies", "messages"} or any(x.startswith("remote") for x in gaps):
         RemoteBatches(connection).forget()
 
@@ -178,19 +178,19 @@ def _drop_undecryptable(tables: Tables) -> Iterator[Loss]:
             tables.vault.open(entry)
         except (LibraryDamaged, ValueError):
             refs.append(ref)
-            tables.log.erase_revisions([entry.revision])
+            tables.revision_log.erase_revisions([entry.revision])
             query = "INSERT OR REPLACE INTO arrivals SELECT n, true FROM log WHERE id = ?"
             tables.connection.execute(query, (entry.revision,))
     if refs:
         yield Loss("vault entries", len(refs), (*refs,), "`afterword vault set` sets them again.")
 
 
-def _other_losses(gaps: Mapping[str, Gap]) -> Iterator[Loss]:
+def _other_losses(gaps: Mapping[str, MissingRows]) -> Iterator[Loss]:
     for table, gap in gaps.items():
         if table in _HANDLED_TABLES or is_rebuilt(table):
             continue
         kind, advice = _LOSS_DESCRIPTIONS.get(table, (f"rows of the table {table}", ""))
-        if not gap.is_counted:
+        if not gap.is_exhaustive:
             yield Loss(kind, None, advice=advice)
         elif gap.missing and table != "messages":
             yield Loss(kind, len(gap.missing), advice=advice)

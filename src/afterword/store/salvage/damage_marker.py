@@ -7,7 +7,7 @@ from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
 from afterword.files import write_private
 
 
-class DamageNote:
+class DamageMarker:
     """The marker file, which contains the damaged file's inode, size and mtime."""
 
     def __init__(self, library: Path) -> None:

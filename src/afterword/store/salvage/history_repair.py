@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from itertools import chain
 
-from afterword.store.hash_chain import body_digest, link
+from afterword.store.hash_chain import body_digest, chain_hash
 from afterword.store.history import doc_id
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.history.ledger import MESSAGE_COLUMNS, message_body
-from afterword.store.salvage.copy_rows import Gap, insert, select
+from afterword.store.salvage.copy_rows import MissingRows, insert, select
 from afterword.store.salvage.report import Loss
 from afterword.store.tables import Tables
 
@@ -15,10 +15,10 @@ _HARVEST_ADVICE = "`afterword harvest` reads those again that the hosts' logs st
 _ERASED = "SELECT subject FROM ledger WHERE kind = 'erased'"
 
 
-class HistoryMender:
+class HistoryRepair:
     """Repairs the history tables of a salvaged library."""
 
-    def __init__(self, tables: Tables, gaps: Mapping[str, Gap]) -> None:
+    def __init__(self, tables: Tables, gaps: Mapping[str, MissingRows]) -> None:
         self._tables = tables
         self._connection = tables.connection
         self._gaps = gaps
@@ -41,7 +41,9 @@ class HistoryMender:
         return [Loss(kind, len(ids), (*ids,), _HARVEST_ADVICE) for kind, ids in lost.items() if ids]
 
     def _recreate_sessions(self) -> None:
-        indexed = {row["n"]: row for row in self._gaps.get("sessions", Gap()).missing.values()}
+        indexed = {
+            row["n"]: row for row in self._gaps.get("sessions", MissingRows()).missing.values()
+        }
         query = f"""SELECT doc >> {SESSION_SHIFT} AS n, project, session AS name FROM messages
                     WHERE n NOT IN (SELECT n FROM sessions) GROUP BY n"""
         for row in list(select(self._connection, query)):
@@ -53,13 +55,13 @@ class HistoryMender:
             f"""SELECT subject FROM ledger WHERE kind = 'message'
                 EXCEPT SELECT id FROM messages EXCEPT {_ERASED}"""
         )
-        indexed = self._gaps.get("messages", Gap()).missing.values()
+        indexed = self._gaps.get("messages", MissingRows()).missing.values()
         unpurged = (x["id"] for x in indexed if "id" in x and x.get("state") != "purged")
         return sorted({*(x for (x,) in rows), *unpurged})
 
     def _add_tombstones(self) -> None:
         """Add a tombstone for each lost message that was not live, so no harvest restores it."""
-        for row in self._gaps.get("messages", Gap()).missing.values():
+        for row in self._gaps.get("messages", MissingRows()).missing.values():
             if row.get("state", "live") != "live":
                 query = "SELECT name FROM sessions WHERE n = ?"
                 session = self._connection.execute(query, (row["doc"] >> SESSION_SHIFT,)).get
@@ -86,7 +88,7 @@ class HistoryMender:
             position = position + 1 if doc >> SESSION_SHIFT == session else 0
             session = doc >> SESSION_SHIFT
             if shift := doc_id.position(doc) - position:
-                moved = (doc, doc - (shift << doc_id.PLACE_SHIFT))
+                moved = (doc, doc - (shift << doc_id.POSITION_SHIFT))
                 execute("UPDATE messages SET doc = ?2 WHERE doc = ?1", moved)
                 execute("DELETE FROM message_vectors WHERE doc = ?2 AND ?1", moved)
                 execute("UPDATE message_vectors SET doc = ?2 WHERE doc = ?1", moved)
@@ -115,7 +117,7 @@ class HistoryMender:
         )
         chains: dict[str, bytes] = {}
         for *header, digest, old in list(execute("SELECT * FROM ledger ORDER BY device, seq")):
-            new = chains[header[0]] = link(chains.get(header[0], b""), header, digest)
+            new = chains[header[0]] = chain_hash(chains.get(header[0], b""), header, digest)
             if new != old:
                 query = "UPDATE ledger SET chain = ? WHERE device = ? AND seq = ?"
                 execute(query, (new, *header[:2]))

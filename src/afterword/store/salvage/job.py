@@ -11,17 +11,17 @@ from afterword import files
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged
 from afterword.locations import Locations
 from afterword.store import cipher, schema, snapshots
-from afterword.store.cache import Memo
+from afterword.store.cache import QueryCache
 from afterword.store.database import Database
 from afterword.store.keys import recovery
 from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.purge import purged_ids, tombstones
 from afterword.store.salvage.btree import BTreeFile
-from afterword.store.salvage.consistency import mend
-from afterword.store.salvage.copy_rows import Copier, Gap
-from afterword.store.salvage.page_owners import Layout, create_tables, roots_of
+from afterword.store.salvage.consistency import repair
+from afterword.store.salvage.copy_rows import MissingRows, RowCopier
+from afterword.store.salvage.page_owners import PageOwners, create_tables, roots_of
 from afterword.store.salvage.page_reader import PageCipher, PageFile, WriteAheadLog
-from afterword.store.salvage.report import Salvaged
+from afterword.store.salvage.report import SalvageReport
 from afterword.store.snapshots import DAMAGED, REPLACED, SIDE_FILES, Snapshots
 from afterword.store.tables import Tables
 
@@ -29,11 +29,11 @@ _SAMPLED_PAGES = 1000
 _STAGE = "Salvaging"
 
 
-def salvage(database: Database, progress: Callable[[str, int, int], None] | None) -> Salvaged:
+def salvage(database: Database, progress: Callable[[str, int, int], None] | None) -> SalvageReport:
     """Salvage the library. Raises LibraryError, in which case the library is unchanged."""
     locations = database.locations
     database.close()
-    with database.changing_keys():
+    with database.lock_key_file():
         key = _find_key(locations)
         kept = Snapshots(locations).new_path(DAMAGED)
         with (
@@ -48,12 +48,12 @@ def salvage(database: Database, progress: Callable[[str, int, int], None] | None
             _copy_pages(locations.library, key, original)
             with closing(BTreeFile(original, key)) as file:
                 report = _Job(locations, key, file, draft, progress).run(kept)
-            files.publish(original, kept)
+            files.durable_rename(original, kept)
             if os.name != "posix":
                 lock.close()  # Windows cannot replace a file that is open.
             for suffix in SIDE_FILES:
                 Path(f"{locations.library}{suffix}").unlink(missing_ok=True)
-            files.publish(draft, locations.library)
+            files.durable_rename(draft, locations.library)
         database.damage.remove()
     return report
 
@@ -73,7 +73,7 @@ class _Job:
         self._draft = draft
         self._progress = progress or (lambda *_: None)
 
-    def run(self, kept: Path) -> Salvaged:
+    def run(self, kept: Path) -> SalvageReport:
         with closing(cipher.connect(self._draft, self._key)) as draft:
             draft.pragma("foreign_keys", False)
             with draft:
@@ -81,8 +81,8 @@ class _Job:
                 schema.migrate(draft)
                 # The old device id has used sequence numbers that may be among the lost.
                 device = recovery.register_device(self._locations.device, self._key)
-                tables = Tables(draft, device.id, Memo())
-                lost = mend(tables, gaps)
+                tables = Tables(draft, device.id, QueryCache())
+                lost = repair(tables, gaps)
                 purged_ids.purge_again(tables, self._locations.library)
                 counts = tombstones.count_unpurged(tables)
             # Text that came from a snapshot and was purged again leaves bytes in free pages.
@@ -91,15 +91,15 @@ class _Job:
             draft.pragma("journal_mode", "wal")
         has_filled = any(gap.from_snapshot for gap in gaps.values())
         used = snapshot if has_filled else None
-        return Salvaged(str(kept), len(self._file.damaged), *counts, used, (*lost,))
+        return SalvageReport(str(kept), len(self._file.damaged), *counts, used, (*lost,))
 
-    def _copy(self, draft: apsw.Connection) -> tuple[dict[str, Gap], str | None]:
+    def _copy(self, draft: apsw.Connection) -> tuple[dict[str, MissingRows], str | None]:
         with ExitStack() as stack:
             copies = dict(self._open_snapshots(stack))
-            owners = Layout(self._file, map(roots_of, copies.values()))
+            owners = PageOwners(self._file, map(roots_of, copies.values()))
             create_tables(draft, owners.version)
             draft.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
-            copier = Copier(owners, draft)
+            copier = RowCopier(owners, draft)
             for done, table in enumerate(tables := copier.tables(), 1):
                 copier.copy(table)
                 self._progress(_STAGE, done, len(tables))
@@ -114,7 +114,9 @@ class _Job:
     def _open_snapshots(self, stack: ExitStack) -> Iterator[tuple[str, apsw.Connection]]:
         """Yield the path and connection of each snapshot that the key opens, newest first."""
         for copy in Snapshots(self._locations).all():
-            if copy.kind not in (DAMAGED, REPLACED) and snapshots.opens(Path(copy.path), self._key):
+            if copy.kind not in (DAMAGED, REPLACED) and snapshots.can_open(
+                Path(copy.path), self._key
+            ):
                 connection = cipher.connect(Path(copy.path), self._key, writes=False)
                 yield copy.path, stack.enter_context(closing(connection))
 

@@ -13,11 +13,11 @@ from typing import Any
 import apsw
 
 from afterword.records import Author, State, Trust, now
-from afterword.store.hash_chain import body_digest, link, new_salt
+from afterword.store.hash_chain import body_digest, chain_hash, new_salt
 from afterword.store.history.excerpts import FORGET_COMMITS
 from afterword.store.ids import new_id
 from afterword.store.projects.table import PROJECT
-from afterword.store.purge.blocklist import SCREEN, SCREEN_FACT
+from afterword.store.purge.blocklist import BLOCK_FACTS, BLOCK_VALUES
 from afterword.store.revision_log import (
     ERASING,
     HEADER_AS_WRITTEN,
@@ -28,12 +28,12 @@ from afterword.store.revision_log import (
     SALVAGED,
     VAULT,
     WAIVER,
-    Header,
-    Log,
-    Stamp,
+    ChangeStamp,
+    EntryHeader,
+    RevisionLog,
 )
 from afterword.store.salvage import placeholders
-from afterword.store.salvage.copy_rows import Gap, insert, select
+from afterword.store.salvage.copy_rows import MissingRows, insert, select
 from afterword.store.salvage.record_layout import Row
 from afterword.store.salvage.report import Loss
 from afterword.store.tables import Tables
@@ -43,16 +43,16 @@ Body = dict[str, Any]
 UNNAMED_PROJECT = "salvaged project"
 
 _ACTION_BY_FIELD = {"aliases": PROJECT, "into": LINK, "token": VAULT, "sessions": MOVE}
-_ACTION_BY_FIELD |= {"until": FORGET_COMMITS, "facts": SCREEN_FACT}
-_ACTION_BY_FIELD |= {"values": SCREEN, "lifted": SCREEN}
+_ACTION_BY_FIELD |= {"until": FORGET_COMMITS, "facts": BLOCK_FACTS}
+_ACTION_BY_FIELD |= {"values": BLOCK_VALUES, "lifted": BLOCK_VALUES}
 _ACTION_BY_STATE = {State.PURGED: PURGE, State.FORGOTTEN: "forget"}
 _SYNC_ADVICE = "A sync brings back those that had been sent."
 
 
-class LogMender:
+class RevisionLogRepair:
     """Repairs the revision log of a salvaged library, so that its hash chains can continue."""
 
-    def __init__(self, tables: Tables, gaps: Mapping[str, Gap]) -> None:
+    def __init__(self, tables: Tables, gaps: Mapping[str, MissingRows]) -> None:
         self._tables = tables
         self._connection = tables.connection
         self._gaps = gaps
@@ -72,11 +72,11 @@ class LogMender:
             Loss(kind, len({*x}), (*dict.fromkeys(x),), _SYNC_ADVICE)
             for kind, x in self._lost.items()
         ]
-        if not self._gaps.get("log", Gap(is_counted=True)).is_counted:
+        if not self._gaps.get("log", MissingRows(is_exhaustive=True)).is_exhaustive:
             losses.append(Loss("changes of which no trace is left", None, advice=_SYNC_ADVICE))
         return losses
 
-    def _replace_headers(self, gap: Gap) -> None:
+    def _replace_headers(self, gap: MissingRows) -> None:
         execute = self._connection.execute
         indexed = {row["n"]: row for row in gap.missing.values()}
         orphans = execute("SELECT n FROM bodies WHERE n NOT IN (SELECT n FROM log)")
@@ -90,7 +90,7 @@ class LogMender:
                 # Nothing shows which action the body belongs to, and other devices would reject it.
                 execute("DELETE FROM bodies WHERE n = ?", (n,))
             digest = body_digest(salt, text)
-            hashes = {"digest": digest, "chain": link(b"", header, digest)}
+            hashes = {"digest": digest, "chain": chain_hash(b"", header, digest)}
             if insert(self._connection, "log", {"n": n, **header._asdict(), **hashes}):
                 self._waived.append(header.id)
 
@@ -104,14 +104,14 @@ class LogMender:
             return None
         return str(body.get("id") or body.get("messages", [new_id()])[0])
 
-    def _infer_header(self, n: int, subject: str, indexed: Row, body: Body | None) -> Header:
+    def _infer_header(self, n: int, subject: str, indexed: Row, body: Body | None) -> EntryHeader:
         fields, execute = body or {}, self._connection.execute
         query = "SELECT id FROM log WHERE subject = ? AND n < ? ORDER BY n DESC LIMIT 1"
         parents = [x for (x,) in execute(query, (subject, n))]
         query = "SELECT time, clock FROM log WHERE n < ? ORDER BY n DESC LIMIT 1"
         time, clock = execute(query, (n,)).get or (now().isoformat(), 0)
         is_by_agent = fields.get("trust", Trust.CONFIRMED) != Trust.CONFIRMED
-        return Header(
+        return EntryHeader(
             id=indexed.get("id") or new_id(),
             device=indexed.get("device") or _new_device(),
             seq=indexed.get("seq", 1),
@@ -188,7 +188,7 @@ class LogMender:
         if action == VAULT:
             self._record_loss("vault entries", subject)
             return None
-        if action in (SCREEN, SCREEN_FACT):
+        if action in (BLOCK_VALUES, BLOCK_FACTS):
             self._record_loss("bars against the return of a purged text", subject)
             execute("UPDATE log SET action = ? WHERE n = ?", (SALVAGED, entry["n"]))
             return None
@@ -226,7 +226,11 @@ class LogMender:
                 return placeholders.as_head(body, head)
         # A proposal's text means nothing without its target.
         if head.get("trust", Trust.PENDING) != Trust.PENDING:
-            rows = (x for x in self._gaps.get("bodies", Gap()).unproven if x["n"] == entry["n"])
+            rows = (
+                x
+                for x in self._gaps.get("bodies", MissingRows()).unverified
+                if x["n"] == entry["n"]
+            )
             for text in (text for row in rows for text in placeholders.texts_in(row["body"])):
                 if fingerprint(text) == head["fingerprint"]:
                     self._record_loss(
@@ -241,8 +245,8 @@ class LogMender:
         """Yield the ids of the entries whose chain hash follows no stored entry."""
         rows = self._connection.execute(f"SELECT {HEADER_AS_WRITTEN}, digest, chain FROM log")
         for *fields, digest, chain in rows:
-            header = Header(*fields)
-            if self._tables.log.predecessor(header, digest, chain) is None:
+            header = EntryHeader(*fields)
+            if self._tables.revision_log.predecessor(header, digest, chain) is None:
                 yield header.id
 
     def _add_waivers(self) -> None:
@@ -260,10 +264,13 @@ def prepend(connection: apsw.Connection, entries: Sequence[tuple[str, str, Body]
 
     Each is a subject, an action and a body. Returns their rows.
     """
-    log, end = Log(connection, _new_device()), connection.execute("SELECT min(n) FROM log").get
+    log, end = (
+        RevisionLog(connection, _new_device()),
+        connection.execute("SELECT min(n) FROM log").get,
+    )
     row_numbers = range(min(end or 0, 0) - len(entries), min(end or 0, 0))
     for row_number, entry in zip(row_numbers, entries, strict=True):
-        n = log.append(*entry, Stamp(Author.PERSON, clock=1), ())
+        n = log.append(*entry, ChangeStamp(Author.PERSON, clock=1), ())
         for table in ("log", "bodies"):
             connection.execute(f"UPDATE {table} SET n = ? WHERE n = ?", (row_number, n))
     return row_numbers

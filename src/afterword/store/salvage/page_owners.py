@@ -9,8 +9,8 @@ import apsw
 
 from afterword.errors import LibraryTooNew
 from afterword.store import schema
-from afterword.store.salvage.btree import BTreeFile, Record
-from afterword.store.salvage.record_layout import SCHEMA, Row, Shape, shapes_of
+from afterword.store.salvage.btree import BTreeFile, BTreeRecord
+from afterword.store.salvage.record_layout import SCHEMA, RecordLayout, Row, layouts_of
 
 Roots = Mapping[str, int]
 
@@ -22,7 +22,7 @@ _SAMPLED_RECORDS = 50
 class Tree:
     """The pages found for one table's or index's b-tree."""
 
-    shape: Shape
+    layout: RecordLayout
     pages: list[int] = field(default_factory=list)
     holes: list[int] = field(default_factory=list)
     """Its damaged pages, whose children are unknown."""
@@ -30,12 +30,12 @@ class Tree:
     has_unread_cells: bool = False
 
     @property
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         """Whether nothing of it is missing. Only valid once its rows have been read."""
         return self.is_rooted and not (self.holes or self.has_unread_cells)
 
 
-class Layout:
+class PageOwners:
     """The b-tree of every table and index in a damaged file."""
 
     def __init__(self, file: BTreeFile, snapshot_roots: Iterable[Roots]) -> None:
@@ -54,7 +54,7 @@ class Layout:
         unverified = {name: root for name, root, is_authentic in listed if not is_authentic}
         self.version = self._detect_version({*roots, *unverified})
         with closing(empty_library(self.version)) as model, closing(empty_library(1)) as first:
-            self.trees = {name: Tree(x) for name, x in shapes_of(model, first).items()}
+            self.trees = {name: Tree(x) for name, x in layouts_of(model, first).items()}
             new = roots_of(model)
             model.execute("VACUUM")
             models = [new, roots_of(model)]
@@ -68,14 +68,14 @@ class Layout:
         # If every page is authentic, one must be stale, as after a lost write.
         self.has_stale_page = not file.damaged
         self._attach_orphans(
-            [x for x in self.trees.values() if self.has_stale_page or not x.is_whole]
+            [x for x in self.trees.values() if self.has_stale_page or not x.is_complete]
         )
 
     def rows(self, tree: Tree) -> Iterator[tuple[Row, bool]]:
         """Yield each row of the tree, with whether it is authentic."""
         for number in (*tree.pages, *tree.holes):
             for record in self._file.records(self._file.page(number)):
-                row = record and tree.shape.row(record)
+                row = record and tree.layout.row(record)
                 is_authentic = bool(record and record.is_authentic and number not in tree.holes)
                 tree.has_unread_cells |= not (row and is_authentic)
                 if row:
@@ -103,12 +103,12 @@ class Layout:
 
     def _attach_orphans(self, trees: list[Tree]) -> None:
         """Attach each orphaned subtree to the only tree whose layout its records match."""
-        pointed = {x.shape.name: self._children_of_holes(x) for x in trees}
+        pointed = {x.layout.name: self._children_of_holes(x) for x in trees}
         for orphan in sorted(self._orphans()):
             if sample := self._sample(orphan):
-                candidates = [x for x in trees if all(map(x.shape.row, sample))]
+                candidates = [x for x in trees if all(map(x.layout.row, sample))]
                 if len(candidates) > 1:
-                    candidates = [x for x in candidates if orphan in pointed[x.shape.name]]
+                    candidates = [x for x in candidates if orphan in pointed[x.layout.name]]
                 if len(candidates) == 1:
                     self._walk(candidates[0], orphan)
 
@@ -127,7 +127,7 @@ class Layout:
         for name, tree in self.trees.items():
             root = guess.get(name, 0)
             is_available = not tree.is_rooted and root in orphans and root not in self._assigned
-            if is_available and all(map(tree.shape.row, self._sample(root))):
+            if is_available and all(map(tree.layout.row, self._sample(root))):
                 self._walk(tree, root, is_root=True)
 
     def _roots_in_order(self, names: list[str], known: Roots) -> Roots:
@@ -150,10 +150,10 @@ class Layout:
 
     def _has_stable_root(self, name: str) -> bool:
         """False for the parts of a term index, which `doctor --fix` drops and recreates."""
-        return not self.trees[self.trees[name].shape.table].shape.is_shadow
+        return not self.trees[self.trees[name].layout.table].layout.is_shadow
 
-    def _sample(self, top: int) -> list[Record]:
-        def records() -> Iterator[Record]:
+    def _sample(self, top: int) -> list[BTreeRecord]:
+        def records() -> Iterator[BTreeRecord]:
             stack, seen = [top], set()
             while stack:
                 if (number := stack.pop()) in self._subtrees and number not in seen:

@@ -98,7 +98,7 @@ class WriteAheadLog:
 def rekey_damaged(path: Path, old: RecoveryKey, new: RecoveryKey) -> None:
     """Re-encrypt a damaged file page by page, which SQLite refuses. Damaged pages stay so."""
     before, after, authentic_pages = PageCipher(old), PageCipher(new), 0
-    with suppress(_WrongKey), files.replacing(path) as target, path.open("rb") as source:
+    with suppress(_WrongKey), files.atomic_write(path) as target, path.open("rb") as source:
         for number, stored in enumerate(iter(lambda: source.read(PAGE_BYTES), b""), 1):
             page = stored.ljust(PAGE_BYTES, b"\0")
             reencrypted = after.encrypt(number, before.decrypt(number, page))

@@ -17,7 +17,7 @@ _BLOCK_PAGES = 16
 
 
 @dataclass(frozen=True)
-class Scan:
+class ScanResult:
     """The result of a scan: the numbers of the damaged pages, and how many were skipped."""
 
     damaged: list[int]
@@ -25,7 +25,7 @@ class Scan:
     """How many pages were left unchecked at the deadline."""
 
 
-def scan(library: Path, key: Callable[[], RecoveryKey], seconds: float | None) -> Scan:
+def scan(library: Path, key: Callable[[], RecoveryKey], seconds: float | None) -> ScanResult:
     """Authenticate the library's pages. Other processes may write, or change the key, meanwhile.
 
     A block whose CRC is unchanged since it last passed is skipped, which is several times faster.
@@ -55,7 +55,7 @@ def scan(library: Path, key: Callable[[], RecoveryKey], seconds: float | None) -
     if passed != before:
         with suppress(OSError):
             _write_crcs(crc_file, passed)
-    return Scan(_confirm_damage(library, key, suspects) if suspects else [], unchecked)
+    return ScanResult(_confirm_damage(library, key, suspects) if suspects else [], unchecked)
 
 
 def _confirm_damage(

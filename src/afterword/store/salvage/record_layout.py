@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from afterword.store.salvage.btree import Record
+from afterword.store.salvage.btree import BTreeRecord
 
 Row = dict[str, Any]
 ROWID = "rowid"
@@ -24,7 +24,7 @@ class Column(NamedTuple):
     may_be_absent: bool = False
     """A row lacks the columns that a migration added after it was written."""
 
-    def takes(self, value: object) -> bool:
+    def accepts(self, value: object) -> bool:
         """Whether the value is valid for the column's type and NOT NULL constraint."""
         if value is None:
             return not self.is_required
@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shape:
+class RecordLayout:
     """The record layout of one table or index."""
 
     name: str
@@ -49,7 +49,7 @@ class Shape:
     is_shadow: bool = False
     """Whether it is an FTS5 shadow table, or one of SQLite's own."""
 
-    def row(self, record: Record) -> Row | None:
+    def row(self, record: BTreeRecord) -> Row | None:
         """Convert a record to a row. None if it does not match this layout."""
         stored, absent = self.columns[: len(record.values)], self.columns[len(record.values) :]
         if len(stored) < len(record.values) or not all(x.may_be_absent for x in absent):
@@ -59,7 +59,7 @@ class Shape:
         row: Row = dict(self.implied)
         for column, value in zip(stored, record.values, strict=True):
             is_alias = self.has_rowids and column.name == self.alias
-            if not (value is None if is_alias else column.takes(value)):
+            if not (value is None if is_alias else column.accepts(value)):
                 return None
             row[column.name] = value
         row.pop("", None)  # An expression.
@@ -68,7 +68,7 @@ class Shape:
         return row
 
 
-SCHEMA = Shape(
+SCHEMA = RecordLayout(
     "sqlite_schema",
     "sqlite_schema",
     (
@@ -80,7 +80,9 @@ SCHEMA = Shape(
 )
 
 
-def shapes_of(connection: apsw.Connection, first_format: apsw.Connection) -> dict[str, Shape]:
+def layouts_of(
+    connection: apsw.Connection, first_format: apsw.Connection
+) -> dict[str, RecordLayout]:
     """Return the layout of every table and index by name, except `sqlite_schema`."""
     layouts = {}
     tables = """SELECT name, type = 'shadow' OR name LIKE 'sqlite%', wr FROM pragma_table_list
@@ -97,7 +99,7 @@ def shapes_of(connection: apsw.Connection, first_format: apsw.Connection) -> dic
         stored = (
             _index_columns(connection, table, columns, None) if lacks_rowids else columns.values()
         )
-        layouts[table] = Shape(
+        layouts[table] = RecordLayout(
             table, table, (*stored,), not lacks_rowids, alias, primary, is_shadow=bool(is_shadow)
         )
         indexes = 'SELECT name, "unique", partial, origin FROM pragma_index_list(?)'
@@ -106,7 +108,7 @@ def shapes_of(connection: apsw.Connection, first_format: apsw.Connection) -> dic
                 keyed = _fetch_all(connection, "SELECT name FROM pragma_index_info(?)", name)
                 query = "SELECT sql FROM sqlite_schema WHERE name = ?"
                 definition = connection.execute(query, (name,)).get
-                layouts[name] = Shape(
+                layouts[name] = RecordLayout(
                     name,
                     table,
                     _index_columns(connection, name, columns, alias),

@@ -17,7 +17,7 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Salvaged:
+class SalvageReport:
     """The result of a salvage."""
 
     kept: str

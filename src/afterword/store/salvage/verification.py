@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import apsw
 
-from afterword.store.hash_chain import body_digest, is_redacted, link
+from afterword.store.hash_chain import body_digest, chain_hash, is_redacted
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.history.ledger import MESSAGE_COLUMNS, message_body
-from afterword.store.revision_log import Header
+from afterword.store.revision_log import EntryHeader
 from afterword.store.salvage.record_layout import Row
 
 DamagedRows = Sequence[Row] | None
@@ -26,7 +26,7 @@ def _verify_entry(draft: apsw.Connection, row: Row, damaged_rows: DamagedRows) -
         return None
     if damaged_rows is None:
         return row  # An entry never changes.
-    header = Header(*(row[x] for x in Header._fields))
+    header = EntryHeader(*(row[x] for x in EntryHeader._fields))
     written = header._replace(device=header.device.partition("~")[0])
     return row if _is_linked(draft, "log", written, row, damaged_rows) else None
 
@@ -90,7 +90,7 @@ def _is_linked(
     query = f"SELECT chain FROM {table} WHERE device = ? AND seq = ?"
     before = [draft.execute(query, previous_position).get or b""]
     before += [x["chain"] for x in damaged_rows if x["seq"] == previous_position[1]]
-    return any(link(x, header, row["digest"]) == row["chain"] for x in before)
+    return any(chain_hash(x, header, row["digest"]) == row["chain"] for x in before)
 
 
 def _digests(draft: apsw.Connection, kind: str, subject: str) -> list[bytes]:
@@ -103,7 +103,7 @@ def _digests(draft: apsw.Connection, kind: str, subject: str) -> list[bytes]:
     return [digest for (digest,) in draft.execute(query, (subject, kind))]
 
 
-PROOFS: dict[str, Callable[[apsw.Connection, Row, DamagedRows], Row | None]] = {
+VERIFIERS: dict[str, Callable[[apsw.Connection, Row, DamagedRows], Row | None]] = {
     "log": _verify_entry,
     "ledger": _verify_ledger_entry,
     "bodies": _verify_body,

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import apsw
 
-from afterword.store.revision_log import Position
+from afterword.store.revision_log import ChainPosition
 
 
-class Slot(NamedTuple):
+class BatchSlot(NamedTuple):
     """A batch's address on the remote. A folder can have several with one device and number."""
 
     device: str
@@ -21,7 +21,7 @@ class Slot(NamedTuple):
     name: str = ""
 
 
-class Taken(NamedTuple):
+class AppliedBatch(NamedTuple):
     """The identity of a batch that has been applied."""
 
     stamp: str
@@ -35,15 +35,15 @@ class RemoteBatches:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def taken(self) -> dict[Slot, Taken]:
+    def applied(self) -> dict[BatchSlot, AppliedBatch]:
         rows = self._connection.execute("SELECT * FROM remote_batches")
-        return {Slot(*slot): Taken(stamp, digest) for *slot, stamp, digest in rows}
+        return {BatchSlot(*slot): AppliedBatch(stamp, digest) for *slot, stamp, digest in rows}
 
-    def note(self, slot: Slot, applied: Taken) -> None:
+    def record_applied(self, slot: BatchSlot, applied: AppliedBatch) -> None:
         query = "INSERT OR REPLACE INTO remote_batches VALUES (?, ?, ?, ?, ?)"
         self._connection.execute(query, (*slot, *applied))
 
-    def note_contents(self, entries: Sequence[str], messages: Iterable[str]) -> None:
+    def record_contents(self, entries: Sequence[str], messages: Iterable[str]) -> None:
         """Record that the remote has these revision log entries and messages."""
         self._connection.execute(
             """INSERT INTO remote_entries SELECT device, max(seq) FROM json_each(?) CROSS JOIN log
@@ -55,7 +55,7 @@ class RemoteBatches:
             "INSERT OR IGNORE INTO remote_messages VALUES (?)", [(each,) for each in messages]
         )
 
-    def holds(self, position: Position | None) -> bool:
+    def has_entry(self, position: ChainPosition | None) -> bool:
         """Whether the remote has the entry at this position."""
         query = "SELECT ?2 <= coalesce((SELECT seq FROM remote_entries WHERE device = ?1), 0)"
         return position is not None and bool(self._connection.execute(query, position).get)
@@ -76,7 +76,7 @@ class RemoteBatches:
         query = "SELECT device, number FROM remote_replaced WHERE is_announced = ?"
         return dict(self._connection.execute(query, (announced,)))
 
-    def note_replaced(self, numbers: Mapping[str, int], *, announced: bool) -> None:
+    def record_replaced(self, numbers: Mapping[str, int], *, announced: bool) -> None:
         self._connection.executemany(
             """INSERT INTO remote_replaced VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET number = max(number, ?3)""",

@@ -21,14 +21,14 @@ class RemoteKeys:
         """Return the keys of former remotes."""
         return self._get(_FORMER)
 
-    def keep(self, keys: Sequence[bytes]) -> None:
+    def set_current(self, keys: Sequence[bytes]) -> None:
         self._set(_CURRENT, keys)
 
     def move_to(self, keys: Sequence[bytes]) -> None:
         """Switch to another remote's keys, keeping the previous ones as former keys."""
         known = dict.fromkeys([*self.former(), *self.current()])
         self._set(_FORMER, [key for key in known if key not in keys])
-        self.keep(keys)
+        self.set_current(keys)
 
     def own_keyrings(self) -> set[bytes]:
         """Return the hashes of this library's keyrings, which identify them after a rotation."""

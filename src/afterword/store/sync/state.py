@@ -10,7 +10,7 @@ import apsw
 
 from afterword.records import State, now
 from afterword.store.memories import IS_VERDICT
-from afterword.store.revision_log import HEADER_AS_WRITTEN, PRUNE, VAULT, Header
+from afterword.store.revision_log import HEADER_AS_WRITTEN, PRUNE, VAULT, EntryHeader
 
 SHARED_KEYS = ("identity", "vault")
 
@@ -29,7 +29,7 @@ _IS_CANDIDATE = """body ->> 'score' NOT NULL AND NOT EXISTS (
 
 
 @dataclass(frozen=True)
-class Binding:
+class SyncTarget:
     """The configured sync target, and the outcome of the last sync."""
 
     target: str
@@ -39,25 +39,25 @@ class Binding:
     warning: str | None
 
 
-class Parcel(NamedTuple):
+class SyncEntry(NamedTuple):
     """A revision log entry in transit. It has no body if that was erased or is local only."""
 
-    header: Header
+    header: EntryHeader
     digest: bytes
     chain: bytes
     body: tuple[bytes, str] | None
 
 
-class Remote:
+class SyncState:
     """Reads and writes the sync target, the shared keys and the unsent records."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def binding(self) -> Binding | None:
+    def binding(self) -> SyncTarget | None:
         for target, history, synced, *outcome in self._connection.execute("SELECT * FROM remote"):
             time = synced and datetime.fromisoformat(synced)
-            return Binding(target, bool(history), time, *outcome)
+            return SyncTarget(target, bool(history), time, *outcome)
         return None
 
     def bind(self, target: str, *, history: bool) -> None:
@@ -68,7 +68,7 @@ class Remote:
     def unbind(self) -> None:
         self._connection.execute("DELETE FROM remote")
 
-    def note_outcome(self, failure: str | None, warning: str | None) -> None:
+    def record_outcome(self, failure: str | None, warning: str | None) -> None:
         self._connection.execute(
             "UPDATE remote SET failure = ?1, warning = ?2, synced = iif(?1 IS NULL, ?3, synced)",
             (failure, warning, now().isoformat()),
@@ -86,7 +86,7 @@ class Remote:
             keys,
         )
 
-    def unsent_entries(self, *, history: bool) -> Iterator[Parcel]:
+    def unsent_entries(self, *, history: bool) -> Iterator[SyncEntry]:
         """Yield the revision log entries that the remote lacks.
 
         They can be of any device, since a restored library has some that its old device id never
@@ -100,7 +100,7 @@ class Remote:
                 FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""
         )
         for *header, digest, chain, salt, body in rows:
-            yield Parcel(Header(*header), digest, chain, body and (salt, body))
+            yield SyncEntry(EntryHeader(*header), digest, chain, body and (salt, body))
 
     def unsent_messages(self) -> Iterator[str]:
         rows = self._connection.execute(f"SELECT id FROM {_UNSENT_MESSAGES} ORDER BY doc")

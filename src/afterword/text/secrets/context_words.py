@@ -4,13 +4,13 @@ from enum import IntEnum
 from functools import cache, lru_cache
 
 from afterword.text.secrets.data import compiled, regex, table, words
-from afterword.text.secrets.value_shapes import split
+from afterword.text.secrets.value_shapes import split_identifier
 
 FIRST_UNSPACED = "\u0590"
 """From Hebrew on, scripts join a word to its neighbours or to particles."""
 
 
-class Role(IntEnum):
+class WordRole(IntEnum):
     """What a word indicates about the value beside it, from no credential up to a password."""
 
     NONE = 0
@@ -22,29 +22,29 @@ class Role(IntEnum):
     PASSWORD = 6
 
 
-KINDS = {Role.PASSWORD: "password", Role.SECRET: "secret key", Role.KEY: "key or token"}
+KINDS = {WordRole.PASSWORD: "password", WordRole.SECRET: "secret key", WordRole.KEY: "key or token"}
 
 
 @lru_cache(maxsize=4096)
-def role_of(word: str, previous: str = "") -> Role:
+def role_of(word: str, previous: str = "") -> WordRole:
     """Classify a lower-case word. The previous word tells an API key from a cache key."""
     role = _roles().get(word) or _compound_role(word)
-    if role >= Role.KEY and previous in words("public_modifiers"):
-        return Role.PUBLIC if role < Role.PASSWORD or word == "pass" else role
+    if role >= WordRole.KEY and previous in words("public_modifiers"):
+        return WordRole.PUBLIC if role < WordRole.PASSWORD or word == "pass" else role
     if word in ("key", "keys") and previous in words("lookup_modifiers"):
-        return Role.PUBLIC
-    if role == Role.KEY and previous in words("secret_modifiers"):
-        return Role.SECRET
+        return WordRole.PUBLIC
+    if role == WordRole.KEY and previous in words("secret_modifiers"):
+        return WordRole.SECRET
     return role
 
 
 @lru_cache(maxsize=4096)
-def role_of_name(name: str, previous: str) -> Role:
+def role_of_name(name: str, previous: str) -> WordRole:
     """Classify a name by its last word: DB_PASSWORD and DB_PASSWORD_PROD, not DB_PASSWORD_FILE."""
-    parts = [previous, *(split(name) if name.isascii() else tokens(name))]
+    parts = [previous, *(split_identifier(name) if name.isascii() else tokens(name))]
     while len(parts) > 2 and parts[-1] in words("name_endings"):
         parts.pop()
-    return role_of(parts[-1], parts[-2]) if len(parts) > 1 else Role.NONE
+    return role_of(parts[-1], parts[-2]) if len(parts) > 1 else WordRole.NONE
 
 
 @cache
@@ -69,24 +69,24 @@ def tokens(text: str) -> list[str]:
 
 
 @cache
-def _roles() -> dict[str, Role]:
-    roles = {word: role for role in Role if role for word in words(role.name.lower())}
-    return roles | dict.fromkeys(words("things"), Role.PUBLIC)
+def _roles() -> dict[str, WordRole]:
+    roles = {word: role for role in WordRole if role for word in words(role.name.lower())}
+    return roles | dict.fromkeys(words("things"), WordRole.PUBLIC)
 
 
-def _compound_role(word: str) -> Role:
+def _compound_role(word: str) -> WordRole:
     """Classify a compound or inflected word, such as PGPASSWORD, Datenbankpasswort or паролем."""
     if len(word) < 5 or word in words("false_compounds"):
-        return Role.NONE
+        return WordRole.NONE
     if word.endswith("uid") or (word.endswith("id") and word[:-2] in _roles()):
-        return Role.PUBLIC
+        return WordRole.PUBLIC
     if word.endswith(_affixes("password_endings")) or word.startswith(_affixes("password_stems")):
-        return Role.PASSWORD
+        return WordRole.PASSWORD
     for ending in _affixes("key_endings"):
         if word.endswith(ending):
             role = role_of(ending, word.removesuffix(ending))
-            return role if role != Role.KEY or ending != "key" else Role.NONE
-    return Role.NONE
+            return role if role != WordRole.KEY or ending != "key" else WordRole.NONE
+    return WordRole.NONE
 
 
 @cache

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
-from afterword.text.secrets.context_words import KINDS, Role, role_of_name
+from afterword.text.secrets.context_words import KINDS, WordRole, role_of_name
 from afterword.text.secrets.data import regex
 from afterword.text.secrets.secret import Secret, span_of
-from afterword.text.secrets.value_shapes import Shape, shape_of
+from afterword.text.secrets.value_shapes import ValueShape, shape_of
 
 _MAX_HEADING_CHARACTERS, _MAX_ROW_CHARACTERS = 200, 1000
-_MIN_SHAPE = {Role.PASSWORD: Shape.UNUSUAL, Role.SECRET: Shape.CHOSEN, Role.KEY: Shape.HEX}
+_MIN_SHAPE = {
+    WordRole.PASSWORD: ValueShape.UNUSUAL,
+    WordRole.SECRET: ValueShape.CHOSEN,
+    WordRole.KEY: ValueShape.HEX,
+}
 
 
 def find(text: str, lowered: str, cues: list[str]) -> Iterator[Secret]:
@@ -37,7 +41,7 @@ def _find_in_tables(text: str, lowered: str, cue: str) -> Iterator[Secret]:
         position = lowered.find(cue, end)
 
 
-def _find_in_cells(cells: list[str], start: int, roles: dict[int, Role]) -> Iterator[Secret]:
+def _find_in_cells(cells: list[str], start: int, roles: dict[int, WordRole]) -> Iterator[Secret]:
     for column, cell in enumerate(cells):
         value = cell.strip(" \r`\"'")
         if column in roles and " " not in value and shape_of(value) >= _MIN_SHAPE[roles[column]]:
@@ -46,7 +50,7 @@ def _find_in_cells(cells: list[str], start: int, roles: dict[int, Role]) -> Iter
         start += len(cell) + 1
 
 
-def _column_roles(line: str, separator: str) -> dict[int, Role]:
+def _column_roles(line: str, separator: str) -> dict[int, WordRole]:
     """Return the role of each credential column, if the line is a table's header."""
     if not separator or len(line) > _MAX_HEADING_CHARACTERS or not regex("heading").fullmatch(line):
         return {}
@@ -54,7 +58,7 @@ def _column_roles(line: str, separator: str) -> dict[int, Role]:
     if any(cell.count(" ") > 2 for cell in cells) or sum(map(bool, cells)) < 2:
         return {}
     roles = {column: role_of_name(cell, "") for column, cell in enumerate(cells)}
-    return {column: role for column, role in roles.items() if role >= Role.KEY}
+    return {column: role for column, role in roles.items() if role >= WordRole.KEY}
 
 
 def _find_in_manifest(text: str) -> Iterator[Secret]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from afterword.text.secrets.context_words import (
     FIRST_UNSPACED,
     KINDS,
-    Role,
+    WordRole,
     role_of,
     role_of_name,
     tokens,
@@ -16,8 +16,8 @@ from afterword.text.secrets.context_words import (
 from afterword.text.secrets.data import regex, words
 from afterword.text.secrets.secret import Secret, span_of
 from afterword.text.secrets.value_shapes import (
-    MAX_JUDGED,
-    Shape,
+    MAX_VALUE_LENGTH,
+    ValueShape,
     is_ordinary,
     is_predicate,
     shape_of,
@@ -37,25 +37,27 @@ class _Slot(IntEnum):
 
 # The minimum shape that counts as a secret, by role and then by slot.
 _MIN_SHAPE = {
-    Role.PASSWORD: (Shape.CODE, Shape.UNUSUAL, Shape.NUMBER),
-    Role.SECRET: (Shape.UNUSUAL, Shape.LABEL, Shape.CHOSEN),
-    Role.KEY: (Shape.TYPICAL, Shape.TYPICAL, Shape.TYPICAL),
+    WordRole.PASSWORD: (ValueShape.CODE, ValueShape.UNUSUAL, ValueShape.NUMBER),
+    WordRole.SECRET: (ValueShape.UNUSUAL, ValueShape.LABEL, ValueShape.CHOSEN),
+    WordRole.KEY: (ValueShape.TYPICAL, ValueShape.TYPICAL, ValueShape.TYPICAL),
 }
 
 
 class _Name(NamedTuple):
     text: str
     before: str
-    role: Role
+    role: WordRole
 
     @property
     def follows_login(self) -> bool:
-        return any(role_of(word) in (Role.ACCOUNT, Role.LOGIN) for word in tokens(self.before))
+        return any(
+            role_of(word) in (WordRole.ACCOUNT, WordRole.LOGIN) for word in tokens(self.before)
+        )
 
 
 class _Value(NamedTuple):
     text: str
-    shape: Shape
+    shape: ValueShape
     separator: re.Match[str]
     """The text between the name and the value."""
     is_quoted: bool
@@ -74,7 +76,7 @@ def find(text: str, lowered: str, cues: list[str]) -> Iterator[Secret]:
                 if secret:
                     yield secret
                 # A short rejected value may contain another name. Rereading long ones is quadratic.
-                if secret or end - position > MAX_JUDGED:
+                if secret or end - position > MAX_VALUE_LENGTH:
                     resume = max(resume, end)
             position = lowered.find(cue, resume)
 
@@ -89,16 +91,16 @@ def _values_for_cue(text: str, start: int, end: int) -> Iterator[tuple[Secret | 
     assert lead
     spelled = text[start - len(lead[1]) : end]
     role = role_of_name(spelled, (lead[2] or "")[::-1].lower())
-    if role < Role.LOGIN or regex("not_a_name").fullmatch(spelled):
+    if role < WordRole.LOGIN or regex("not_a_name").fullmatch(spelled):
         return
     name = _Name(spelled, before[: len(before) - len(lead[1])], role)
-    if role == Role.LOGIN or spelled.lower().endswith(("auth", "creds", "credentials")):
+    if role == WordRole.LOGIN or spelled.lower().endswith(("auth", "creds", "credentials")):
         yield from _match_login_pair(text, end)
-    if role == Role.LOGIN and text.startswith("=", end):
-        name = name._replace(role=Role.KEY)
-    if name.role == Role.LOGIN or name.before.endswith(("? '", '? "')):
+    if role == WordRole.LOGIN and text.startswith("=", end):
+        name = name._replace(role=WordRole.KEY)
+    if name.role == WordRole.LOGIN or name.before.endswith(("? '", '? "')):
         return
-    if role == Role.PASSWORD and (
+    if role == WordRole.PASSWORD and (
         secret := _match_before_name(text, name, start - len(lead[1]), end)
     ):
         yield secret, end
@@ -122,7 +124,9 @@ def _match_before_name(text: str, name: _Name, start: int, end: int) -> Secret |
     match = regex("value_first").search(text, start - len(name.before), start)
     if not match or name.text.lower() in words("ambiguous_names"):
         return None
-    is_secret = shape_of(match[1]) == Shape.UNUSUAL and not regex("adjective").fullmatch(match[1])
+    is_secret = shape_of(match[1]) == ValueShape.UNUSUAL and not regex("adjective").fullmatch(
+        match[1]
+    )
     is_noun_too = not regex("clause_end").match(text, end)
     return Secret("password", *match.span(1)) if is_secret and not is_noun_too else None
 
@@ -130,18 +134,20 @@ def _match_before_name(text: str, name: _Name, start: int, end: int) -> Secret |
 def _match_login_pair(text: str, position: int) -> Iterator[tuple[Secret | None, int]]:
     """Match the password after a user's name, as in "log in with ana / ..."."""
     match = regex("login_pair").match(text, position)
-    if match and role_of(match["user"].lower()) != Role.PUBLIC:
+    if match and role_of(match["user"].lower()) != WordRole.PUBLIC:
         start, end = span_of(match)
         shape = shape_of(text[start:end])
-        min_shape = Shape.UNUSUAL if regex("clause_end").match(text, end) else Shape.CHOSEN
-        is_secret = shape >= min_shape and shape not in (Shape.NUMBER, Shape.HEX)
+        min_shape = (
+            ValueShape.UNUSUAL if regex("clause_end").match(text, end) else ValueShape.CHOSEN
+        )
+        is_secret = shape >= min_shape and shape not in (ValueShape.NUMBER, ValueShape.HEX)
         is_secret = is_secret and ":" not in text[start:end]
         yield Secret("password", start, end) if is_secret else None, match.end()
 
 
 def _match_passphrase(name: _Name, separator: re.Match[str]) -> Secret | None:
     """Match several words without quotation marks, as in a passphrase or a wallet's seed."""
-    if name.role < Role.SECRET or name.text.lower() in words("ambiguous_names"):
+    if name.role < WordRole.SECRET or name.text.lower() in words("ambiguous_names"):
         return None
     if not (phrase := regex("bare_phrase").match(separator.string, separator.end())):
         return None
@@ -172,38 +178,38 @@ def _classify(
     slot = slot_of(name, value)
     if slot is None or shape < _min_shape(name, value, slot):
         return None
-    if name.role != Role.PASSWORD and len(text) < 6:
+    if name.role != WordRole.PASSWORD and len(text) < 6:
         return None
-    may_be_public = shape == Shape.HEX or name.before.endswith(":")
+    may_be_public = shape == ValueShape.HEX or name.before.endswith(":")
     if may_be_public and regex("public_talk").search(name.before):
         return None
     return Secret(KINDS[name.role], start, end)
 
 
-def _min_shape(name: _Name, value: _Value, slot: _Slot) -> Shape:
-    if value.shape == Shape.NUMBER and slot != _Slot.LITERAL and len(value.text) < 6:
-        return Shape.LABEL
-    if value.shape == Shape.CODE and " " in value.text:
+def _min_shape(name: _Name, value: _Value, slot: _Slot) -> ValueShape:
+    if value.shape == ValueShape.NUMBER and slot != _Slot.LITERAL and len(value.text) < 6:
+        return ValueShape.LABEL
+    if value.shape == ValueShape.CODE and " " in value.text:
         # A sentence is a message about the credential, except as a variable of a shell.
-        is_variable = name.text.isupper() and value.separator[0] == "=" and name.role > Role.KEY
-        return Shape.CODE if is_variable else Shape.ORDINARY
+        is_variable = name.text.isupper() and value.separator[0] == "=" and name.role > WordRole.KEY
+        return ValueShape.CODE if is_variable else ValueShape.ORDINARY
     if name.text.lower() in words("ambiguous_names"):
         if not (name.before.lower().endswith("mot de ") or name.follows_login):
-            return Shape.UNUSUAL if slot == _Slot.LITERAL else Shape.CHOSEN
-    elif name.role == Role.KEY:
+            return ValueShape.UNUSUAL if slot == _Slot.LITERAL else ValueShape.CHOSEN
+    elif name.role == WordRole.KEY:
         if slot == _Slot.LITERAL and name.text.isupper():
-            return Shape.UNUSUAL if name.text.endswith("TOKEN") else Shape.CHOSEN
+            return ValueShape.UNUSUAL if name.text.endswith("TOKEN") else ValueShape.CHOSEN
         if name.text.lower().endswith("token") and value.ends_line and len(value.text) >= 12:
-            return Shape.LABEL if slot != _Slot.LOOSE else Shape.TYPICAL
+            return ValueShape.LABEL if slot != _Slot.LOOSE else ValueShape.TYPICAL
         if name.follows_login:
-            return Shape.CHOSEN
-    elif name.role == Role.SECRET:
+            return ValueShape.CHOSEN
+    elif name.role == WordRole.SECRET:
         if slot == _Slot.LITERAL and "=" in value.separator[0] and len(value.text) >= 16:
-            return Shape.ORDINARY
+            return ValueShape.ORDINARY
         # A secret's name is mostly hyphenated, and its value is not.
         is_no_name = value.text.isalnum() or (value.ends_line and not name.text.isalpha())
         if slot == _Slot.OPEN and is_no_name and len(value.text) >= 8:
-            return Shape.UNUSUAL
+            return ValueShape.UNUSUAL
     return _MIN_SHAPE[name.role][slot]
 
 
@@ -233,18 +239,18 @@ def _sentence_slot(name: _Name, value: _Value) -> _Slot | None:
     owner = tokens(value.separator["whose"] or "")
     if owner and owner[0].isascii() and owner[0] not in words("owners") and is_ordinary(owner[0]):
         return None  # "The password manager is ..." is about something else.
-    if owner and value.shape == Shape.HEX and name.role == Role.PASSWORD:
+    if owner and value.shape == ValueShape.HEX and name.role == WordRole.PASSWORD:
         return None
-    if owner and role_of(owner[-1]) == Role.PUBLIC and value.shape >= Shape.HEX:
+    if owner and role_of(owner[-1]) == WordRole.PUBLIC and value.shape >= ValueShape.HEX:
         return None
     if value.is_quoted:
         return _Slot.OPEN if owner else _Slot.LITERAL
     for copula, adjective in (("copula", "adjective"), ("foreign_copula", "foreign_adjective")):
         if value.separator.groupdict().get(copula) and regex(adjective).fullmatch(value.text):
             return None
-    if value.shape == Shape.LABEL and owner and not value.ends_clause:
+    if value.shape == ValueShape.LABEL and owner and not value.ends_clause:
         return None
-    return _Slot.OPEN if value.shape > Shape.UNUSUAL or value.ends_clause else _Slot.LOOSE
+    return _Slot.OPEN if value.shape > ValueShape.UNUSUAL or value.ends_clause else _Slot.LOOSE
 
 
 def _change_slot(name: _Name, value: _Value) -> _Slot | None:
@@ -260,16 +266,16 @@ def _space_slot(name: _Name, value: _Value) -> _Slot | None:
         return _Slot.LITERAL
     if is_flag or regex("directive").search(name.before + name.text):
         return _Slot.OPEN
-    if name.role == Role.PASSWORD and not regex("adjective").fullmatch(value.text):
+    if name.role == WordRole.PASSWORD and not regex("adjective").fullmatch(value.text):
         is_set_off = value.separator[0].strip() or regex("gives").search(name.before)
         is_given = is_set_off or not name.text.isascii() or name.follows_login
-        is_word = value.shape <= Shape.UNUSUAL
+        is_word = value.shape <= ValueShape.UNUSUAL
         if value.is_quoted or (value.ends_clause and (is_given or not is_word)):
             return _Slot.OPEN
         if is_given:
             return _Slot.LOOSE
-    is_row_key = name.role == Role.KEY and regex("uuid").fullmatch(value.text)
-    return _Slot.LOOSE if value.shape > Shape.LABEL and not is_row_key else None
+    is_row_key = name.role == WordRole.KEY and regex("uuid").fullmatch(value.text)
+    return _Slot.LOOSE if value.shape > ValueShape.LABEL and not is_row_key else None
 
 
 # Each pattern that may join a name to its value, and the function that classifies its slot.

@@ -12,7 +12,7 @@ _MAX_CACHED_LENGTH = 120
 _SHARED_PARTS = ("ss", "sql", "gl", "_", "=", "x", "z", "j", "-", ":", "k", "w", "y", "b", "v")
 
 
-class Screen:
+class Prefilter:
     """Finds the cues and the possible secret values in a text, with a cache by word."""
 
     def __init__(self, cues: Iterable[str], may_contain_value: Callable[[str], bool]) -> None:
@@ -48,7 +48,7 @@ class Screen:
         return sorted(cues, key=self._order.__getitem__), value_words
 
     def _search(self, words: list[str]) -> dict[str, list[str]]:
-        joined = fold(" " + " \n ".join(words) + " ")
+        joined = lower_case(" " + " \n ".join(words) + " ")
         found = []
         if not joined.isascii():
             found += _cues_in(joined, self._non_ascii)
@@ -75,7 +75,7 @@ class Screen:
                 self._words_without_cues.add(word)
 
 
-def fold(text: str) -> str:
+def lower_case(text: str) -> str:
     """Lower-case the text, preserving offsets."""
     # U+0130 is the one character whose lower case is longer, which would shift every offset.
     return text.replace("\u0130", "i").lower()

@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword.text.secrets.data import compiled, regex, table, words
 from afterword.text.secrets.secret import Secret, span_of
-from afterword.text.secrets.value_shapes import MAX_JUDGED, Shape, is_filled, shape_of
+from afterword.text.secrets.value_shapes import MAX_VALUE_LENGTH, ValueShape, is_filled, shape_of
 
 _LOOK_BACK = 64
 
@@ -37,7 +37,7 @@ def _apply(rule: dict[str, Any], text: str, lowered: str, cue: str) -> Iterator[
             if secret := _validate_match(rule, match):
                 yield secret
             # A short rejected value may contain another cue. Rereading long ones is quadratic.
-            if secret or match.end() - position > MAX_JUDGED:
+            if secret or match.end() - position > MAX_VALUE_LENGTH:
                 resume = match.end()
         position = lowered.find(cue, resume)
 
@@ -52,7 +52,7 @@ def _validate_match(rule: dict[str, Any], match: re.Match[str]) -> Secret | None
         return None
     found = compiled(rule["before"]).search(text, window, cue_at) if "before" in rule else match
     start, end = span_of(found) if found else (0, 0)
-    value = text[start : min(end, start + MAX_JUDGED)]
+    value = text[start : min(end, start + MAX_VALUE_LENGTH)]
     if not value or not CHECKS[rule.get("check", "filled")](value):
         return None
     return Secret(rule["kind"], start, end)
@@ -103,12 +103,14 @@ def _is_identity_number(value: str) -> bool:
 CHECKS: dict[str, Callable[[str], bool]] = {
     "none": bool,
     "filled": is_filled,
-    "literal": lambda value: shape_of(value) >= Shape.CODE,
-    "unusual": lambda value: shape_of(value) >= Shape.UNUSUAL,
-    "word": lambda value: shape_of(value) >= Shape.UNUSUAL and not value.isdigit(),
-    "token": lambda value: shape_of(value) >= Shape.LABEL,
-    "typical": lambda value: shape_of(value) >= Shape.TYPICAL and shape_of(value) != Shape.HEX,
-    "random": lambda value: shape_of(value) >= Shape.HEX,
+    "literal": lambda value: shape_of(value) >= ValueShape.CODE,
+    "unusual": lambda value: shape_of(value) >= ValueShape.UNUSUAL,
+    "word": lambda value: shape_of(value) >= ValueShape.UNUSUAL and not value.isdigit(),
+    "token": lambda value: shape_of(value) >= ValueShape.LABEL,
+    "typical": lambda value: (
+        shape_of(value) >= ValueShape.TYPICAL and shape_of(value) != ValueShape.HEX
+    ),
+    "random": lambda value: shape_of(value) >= ValueShape.HEX,
     "basic": _is_basic_credentials,
     "card": _is_card,
     "identity": _is_identity_number,

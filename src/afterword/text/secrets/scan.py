@@ -6,9 +6,9 @@ from functools import cache
 from afterword.text.secrets import layouts, named_values, rules, unnamed_values
 from afterword.text.secrets.context_words import name_cues
 from afterword.text.secrets.data import regex
-from afterword.text.secrets.prefilter import Screen, fold
+from afterword.text.secrets.prefilter import Prefilter, lower_case
 from afterword.text.secrets.secret import Secret
-from afterword.text.secrets.value_shapes import MAX_JUDGED, Shape, shape_of
+from afterword.text.secrets.value_shapes import MAX_VALUE_LENGTH, ValueShape, shape_of
 
 # Each costs a search of the whole text.
 _MAX_REPEATED = 32
@@ -19,7 +19,7 @@ def scan(text: str, is_id: bool) -> list[Secret]:
     cues, value_words = _prefilter()(text)
     found: list[Secret] = []
     if cues:
-        lowered = fold(text)
+        lowered = lower_case(text)
         names = [cue for cue in cues if cue in name_cues()]
         found += rules.find(text, lowered, cues)
         if names:
@@ -35,7 +35,7 @@ def _find_repeats(text: str, found: list[Secret]) -> Iterator[Secret]:
     """Yield the other occurrences of the secrets found, which may lack a name there."""
     kinds = {text[x.start : x.end]: x.kind for x in reversed(found[:_MAX_REPEATED])}
     for value, kind in kinds.items():
-        if not 6 <= len(value) <= MAX_JUDGED or shape_of(value) < Shape.UNUSUAL:
+        if not 6 <= len(value) <= MAX_VALUE_LENGTH or shape_of(value) < ValueShape.UNUSUAL:
             continue
         start = text.find(value)
         while start >= 0:
@@ -46,5 +46,5 @@ def _find_repeats(text: str, found: list[Secret]) -> Iterator[Secret]:
 
 
 @cache
-def _prefilter() -> Screen:
-    return Screen([*rules.by_cue(), *sorted(name_cues())], unnamed_values.may_hold_value)
+def _prefilter() -> Prefilter:
+    return Prefilter([*rules.by_cue(), *sorted(name_cues())], unnamed_values.may_contain_value)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from afterword.text.similarity import term_set
-from afterword.text.statements.patterns import folded, pattern, shows
+from afterword.text.statements.patterns import has_pattern, normalize_for_patterns, pattern
 from afterword.text.tokenize import is_unspaced, salience
 
 _SAME_THRESHOLD = 0.6
@@ -39,20 +39,20 @@ def same_statement(first: str, second: str) -> bool:
     """Whether one repeats the other. In doubt it does not, since merging loses a statement."""
     if first.split() == second.split():
         return bool(first.strip())
-    one, other = claim_of(first), claim_of(second)
+    one, other = parse_claim(first), parse_claim(second)
     if one.numbers != other.numbers or _is_opposed(one, other) or _is_opposed(other, one):
         return False
     # If each has a salient term that the other lacks, one may have substituted something.
-    if names_something(one.terms - other.terms) and names_something(other.terms - one.terms):
+    if has_salient_term(one.terms - other.terms) and has_salient_term(other.terms - one.terms):
         return False
-    return 2 * total(one.terms & other.terms) > _SAME_THRESHOLD * (
-        total(one.terms) + total(other.terms)
+    return 2 * total_weight(one.terms & other.terms) > _SAME_THRESHOLD * (
+        total_weight(one.terms) + total_weight(other.terms)
     )
 
 
-def restates(first: str, second: str) -> bool:
+def is_strict_restatement(first: str, second: str) -> bool:
     """Whether `same_statement` is true, with as many negations and the same numbers in order."""
-    texts = [folded(each) for each in (first, second)]
+    texts = [normalize_for_patterns(each) for each in (first, second)]
     one, other = (
         (pattern("number").findall(x), len(pattern("negation").findall(x))) for x in texts
     )
@@ -61,13 +61,15 @@ def restates(first: str, second: str) -> bool:
 
 def may_conflict(first: str, second: str) -> bool:
     """Whether both are about one subject without making the same claim."""
-    one, other = claim_of(first).terms, claim_of(second).terms
-    is_related = total(one & other) >= max(1.0, _RELATED_THRESHOLD * min(total(one), total(other)))
+    one, other = parse_claim(first).terms, parse_claim(second).terms
+    is_related = total_weight(one & other) >= max(
+        1.0, _RELATED_THRESHOLD * min(total_weight(one), total_weight(other))
+    )
     return is_related and not same_statement(first, second)
 
 
 def _is_opposed(one: Claim, other: Claim) -> bool:
-    if total((one.denied - one.affirmed) & (other.affirmed - other.denied)) >= 0.2:
+    if total_weight((one.denied - one.affirmed) & (other.affirmed - other.denied)) >= 0.2:
         return True
     if one.denied and not one.affirmed and not other.denied:
         return True
@@ -75,7 +77,7 @@ def _is_opposed(one: Claim, other: Claim) -> bool:
     return bool(before & other_after - after and after & other_before - before)
 
 
-def names_something(terms: frozenset[str]) -> bool:
+def has_salient_term(terms: frozenset[str]) -> bool:
     """Whether any of the terms is salient."""
     return any(_weight(term) >= 0.5 for term in terms)
 
@@ -86,19 +88,21 @@ def _weight(term: str) -> float:
     return salience(term) * (5 if is_unspaced(term) else 1)
 
 
-def total(terms: frozenset[str]) -> float:
+def total_weight(terms: frozenset[str]) -> float:
     """Return the sum of the terms' weights."""
     return sum(map(_weight, terms))
 
 
 @lru_cache(maxsize=2048)
-def claim_of(statement: str) -> Claim:
+def parse_claim(statement: str) -> Claim:
     """Parse a statement, clause by clause, into affirmed and denied terms."""
-    text = folded(statement)
+    text = normalize_for_patterns(statement)
     affirmed: set[str] = set()
     denied: set[str] = set()
     for clause in filter(None, pattern("clause_end").split(text)):
-        comparison = pattern("comparison").search(clause) if shows("chooses", clause) else None
+        comparison = (
+            pattern("comparison").search(clause) if has_pattern("chooses", clause) else None
+        )
         if cut := comparison or pattern("negation").search(clause):
             head, tail = _terms(clause[: cut.start()]), _terms(clause[cut.end() :])
             # "Tabs are not allowed" denies its subject, since nothing else follows.

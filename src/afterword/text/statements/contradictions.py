@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import Literal
 
 from afterword.text.statements.amounts import Amount, amounts_in, unmatched, without_amounts
-from afterword.text.statements.claims import Claim, claim_of, names_something, total
-from afterword.text.statements.patterns import pattern, shows, table
+from afterword.text.statements.claims import Claim, has_salient_term, parse_claim, total_weight
+from afterword.text.statements.patterns import has_pattern, pattern, table
 
 Conflict = Literal["negation", "number", "choice"]
 
@@ -32,7 +32,7 @@ class _Sentence:
 
     @property
     def claim(self) -> Claim:
-        return claim_of(self.text)
+        return parse_claim(self.text)
 
 
 def contradiction(first: str, second: str) -> Conflict | None:
@@ -48,10 +48,10 @@ def contradiction(first: str, second: str) -> Conflict | None:
 
 
 def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
-    if one.labels != other.labels or not (shared := total(one.words & other.words)):
+    if one.labels != other.labels or not (shared := total_weight(one.words & other.words)):
         return None
     ours, theirs = one.words - other.words, other.words - one.words
-    if shared < min(total(ours), total(theirs)) / 2:
+    if shared < min(total_weight(ours), total_weight(theirs)) / 2:
         return None
     same_polarity = bool(one.claim.denied) == bool(other.claim.denied)
     own, others = unmatched(one.amounts, other.amounts), unmatched(other.amounts, one.amounts)
@@ -60,7 +60,7 @@ def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
         return (
             "number" if same_polarity and is_one_value and _measure_same_thing(one, other) else None
         )
-    if names_something(ours) and names_something(theirs):
+    if has_salient_term(ours) and has_salient_term(theirs):
         # Each has a term that the other lacks: they differ in subject, or in the choice for it.
         is_choice = same_polarity and not one.claim.denied
         return "choice" if is_choice and _chooses_another(one, other) else None
@@ -73,14 +73,16 @@ def _conflict(one: _Sentence, other: _Sentence) -> Conflict | None:
 
 
 def _measure_same_thing(one: _Sentence, other: _Sentence) -> bool:
-    shared = total(one.words & other.words)
+    shared = total_weight(one.words & other.words)
     ours, theirs = one.words - other.words, other.words - one.words
-    are_both_specific = names_something(ours) and names_something(theirs)
-    if not are_both_specific and shared >= max(1, 1.5 * total(ours | theirs)):
+    are_both_specific = has_salient_term(ours) and has_salient_term(theirs)
+    if not are_both_specific and shared >= max(1, 1.5 * total_weight(ours | theirs)):
         return True
     # One that reports a change may give other details, but not another subject in that position.
-    reports_change = any(shows("reports_change", each.text) for each in (one, other))
-    is_close = shared >= max(1.5, min(total(ours), total(theirs)), total(ours | theirs) / 2)
+    reports_change = any(has_pattern("reports_change", each.text) for each in (one, other))
+    is_close = shared >= max(
+        1.5, min(total_weight(ours), total_weight(theirs)), total_weight(ours | theirs) / 2
+    )
     return reports_change and is_close and not _have_different_subjects(one, other)
 
 
@@ -88,8 +90,8 @@ def _have_different_subjects(one: _Sentence, other: _Sentence) -> bool:
     """Whether, at some aligned position, each has a salient term that the other lacks."""
     ours, theirs = (pattern("word").findall(_subject(x.text)) for x in (one, other))
     return any(
-        names_something(claim_of(" ".join(ours[start:end])).terms - other.words)
-        and names_something(claim_of(" ".join(theirs[other_start:other_end])).terms - one.words)
+        has_salient_term(parse_claim(" ".join(ours[start:end])).terms - other.words)
+        and has_salient_term(parse_claim(" ".join(theirs[other_start:other_end])).terms - one.words)
         for _, start, end, other_start, other_end in SequenceMatcher(
             None, ours, theirs, autojunk=False
         ).get_opcodes()
@@ -103,14 +105,17 @@ def _subject(text: str) -> str:
 def _denies(one: Claim, other: Claim) -> bool:
     """Whether `other` affirms all that `one` denies, and says little else."""
     denied, affirmed = one.denied - one.affirmed, other.affirmed - other.denied
-    if not names_something(denied) and (not denied or total(one.terms & other.terms) < 1):
+    if not has_salient_term(denied) and (not denied or total_weight(one.terms & other.terms) < 1):
         return False
-    is_covered = total(denied & affirmed) >= _DENIED_SHARE * total(denied)
-    return is_covered and total(other.terms - one.terms) <= total(other.terms & one.terms) / 2
+    is_covered = total_weight(denied & affirmed) >= _DENIED_SHARE * total_weight(denied)
+    return (
+        is_covered
+        and total_weight(other.terms - one.terms) <= total_weight(other.terms & one.terms) / 2
+    )
 
 
 def _takes_other_side(one: Claim, other: Claim) -> bool:
-    return names_something((one.denied - one.affirmed) & (other.affirmed - other.denied))
+    return has_salient_term((one.denied - one.affirmed) & (other.affirmed - other.denied))
 
 
 def _chooses_another(one: _Sentence, other: _Sentence) -> bool:
@@ -122,9 +127,9 @@ def are_alternatives(first: str, second: str) -> bool:
     for group in _alternative_groups():
         ours, theirs = set(group.findall(first)), set(group.findall(second))
         if ours and theirs and ours.isdisjoint(theirs):
-            one, other = (claim_of(group.sub(" ", text)).terms for text in (first, second))
-            if total(one & other) >= 2 * total(one ^ other) and not names_something(
-                min(one - other, other - one, key=total)
+            one, other = (parse_claim(group.sub(" ", text)).terms for text in (first, second))
+            if total_weight(one & other) >= 2 * total_weight(one ^ other) and not has_salient_term(
+                min(one - other, other - one, key=total_weight)
             ):
                 return not pattern("lists_one_of_many").search(f"{first}\n{second}")
     return False
@@ -139,7 +144,7 @@ def _differ_in_value(first: str, second: str) -> bool:
             None, ours, theirs, autojunk=False
         ).get_opcodes()
         if tag != "equal"
-        and claim_of(" ".join(ours[start:end] + theirs[other_start:other_end])).terms
+        and parse_claim(" ".join(ours[start:end] + theirs[other_start:other_end])).terms
     ]
     match edits:
         case [("replace", start, old, new)] if max(len(old), len(new)) <= _MAX_VALUE_WORDS:
@@ -168,5 +173,5 @@ def _parse_sentence(text: str) -> _Sentence:
         text = current
     amounts = amounts_in(pattern("label_number").sub(" ", text))
     labels = frozenset(pattern("label_number").findall(text))
-    words = claim_of(_subject(text) if amounts else text).terms
+    words = parse_claim(_subject(text) if amounts else text).terms
     return _Sentence(text, words, amounts, labels)

@@ -5,14 +5,14 @@ from datetime import timedelta
 from itertools import dropwhile
 
 from afterword.records import Kind
-from afterword.text.expiry import lapses_after
-from afterword.text.instructions import cues_of, find_instructions, log_odds
+from afterword.text.expiry import expires_after
+from afterword.text.instructions import cues_of, find_instructions, instruction_logit
 from afterword.text.paste_detection import typed_text
-from afterword.text.prompt_directives import read_prompt
+from afterword.text.prompt_directives import parse_prompt
 from afterword.text.secrets import REDACTED, redact
 from afterword.text.sentences import is_question, sentences
-from afterword.text.small_talk import is_chatter
-from afterword.text.statements.patterns import folded, pattern, shows
+from afterword.text.small_talk import is_small_talk
+from afterword.text.statements.patterns import has_pattern, normalize_for_patterns, pattern
 
 MAX_FINDINGS = 2
 
@@ -44,7 +44,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class ExtractedStatement:
     """A statement that is worth proposing as a memory."""
 
     text: str
@@ -53,10 +53,10 @@ class Finding:
     """Confidence from 0 to 1. For ranking only: it is not a probability."""
     is_personal: bool = False
     """Whether it is a preference that applies in every project."""
-    lasts: timedelta | None = None
+    lifetime: timedelta | None = None
 
 
-def find_statements(message: str) -> list[Finding]:
+def find_statements(message: str) -> list[ExtractedStatement]:
     """Return the statements worth keeping in a person's message, best first. Usually none."""
     best = _top_statements(message)
     # The whole message is scanned, since what marks a secret may be outside its sentence.
@@ -73,10 +73,10 @@ def kind_of(span: str, logit: float) -> Kind | None:
     return matches[0][0] if any(logit > threshold for _, threshold in matches) else None
 
 
-def _top_statements(message: str) -> list[Finding]:
+def _top_statements(message: str) -> list[ExtractedStatement]:
     found = _find_procedures(message)
     for span in map(_without_opening_questions, find_instructions(message)):
-        logit = log_odds(span, None)
+        logit = instruction_logit(span, None)
         kind = kind_of(span, logit)
         if kind and not any(span.split("\n")[0].strip() in each.text for each in found):
             found.append(_build_statement(span, kind, logit))
@@ -86,15 +86,19 @@ def _top_statements(message: str) -> list[Finding]:
 def _without_opening_questions(span: str) -> str:
     """Drop a span's leading questions, unless they contain the subject of what follows."""
     rest = "".join(dropwhile(is_question, sentences(span)))
-    if rest in ("", span) or shows("refers_back", folded(rest)) or is_chatter(rest):
+    if (
+        rest in ("", span)
+        or has_pattern("refers_back", normalize_for_patterns(rest))
+        or is_small_talk(rest)
+    ):
         return span
     # Without its question, a remark must not come to look like a rule.
-    return rest if kind_of(span, log_odds(span, None)) else span
+    return rest if kind_of(span, instruction_logit(span, None)) else span
 
 
-def _find_procedures(message: str) -> list[Finding]:
+def _find_procedures(message: str) -> list[ExtractedStatement]:
     """Find typed lines such as "To release:" with their steps, which may be commands or long."""
-    if not shows("opens_steps", message):
+    if not has_pattern("opens_steps", message):
         return []
     found = []
     for line in dict.fromkeys(typed_text(message).split("\n")):
@@ -103,16 +107,16 @@ def _find_procedures(message: str) -> list[Finding]:
             text = f"{line}\n{steps[1].strip()}" if steps else ""
             if 0 < len(text) <= _MAX_PROCEDURE_CHARACTERS and REDACTED not in text:
                 found.append(_build_statement(text, Kind.PROCEDURE, _PROCEDURE_LOGIT))
-    return found if found and read_prompt(message).fact is None else []
+    return found if found and parse_prompt(message).fact is None else []
 
 
-def _build_statement(text: str, kind: Kind, logit: float) -> Finding:
-    normalized = folded(text)
+def _build_statement(text: str, kind: Kind, logit: float) -> ExtractedStatement:
+    normalized = normalize_for_patterns(text)
     is_personal = (
         kind is Kind.PREFERENCE
-        and shows("about_answers", normalized)
-        and shows("first_person", normalized)
-        and not shows("about_project", normalized)
+        and has_pattern("about_answers", normalized)
+        and has_pattern("first_person", normalized)
+        and not has_pattern("about_project", normalized)
     )
     score = round(0.5 + 0.5 * logit / (abs(logit) + 2), 2)
-    return Finding(text, kind, score, is_personal, lapses_after(text))
+    return ExtractedStatement(text, kind, score, is_personal, expires_after(text))

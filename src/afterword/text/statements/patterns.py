@@ -19,11 +19,11 @@ def pattern(name: str) -> re.Pattern[str]:
     return re.compile("".join(table()[name].splitlines()), re.ASCII)
 
 
-def shows(name: str, text: str) -> bool:
+def has_pattern(name: str, text: str) -> bool:
     """Whether the pattern of this name occurs in `text`."""
     return pattern(name).search(text) is not None
 
 
-def folded(text: str) -> str:
+def normalize_for_patterns(text: str) -> str:
     """Lower-case the text and drop its apostrophes, as most of the patterns expect."""
     return text.lower().replace("'", "").replace("’", "")

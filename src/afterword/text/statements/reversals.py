@@ -1,13 +1,18 @@
 """Lexical detection of a later message that reverses or retracts an earlier statement."""
 
-from afterword.text.expiry import lapses_after
-from afterword.text.instructions import log_odds
+from afterword.text.expiry import expires_after
+from afterword.text.instructions import instruction_logit
 from afterword.text.sentences import is_question, sentences
-from afterword.text.small_talk import is_chatter
+from afterword.text.small_talk import is_small_talk
 from afterword.text.spans import typed_spans
-from afterword.text.statements.claims import claim_of, names_something, same_statement, total
+from afterword.text.statements.claims import (
+    has_salient_term,
+    parse_claim,
+    same_statement,
+    total_weight,
+)
 from afterword.text.statements.contradictions import are_alternatives, contradiction
-from afterword.text.statements.patterns import folded, pattern, shows
+from afterword.text.statements.patterns import has_pattern, normalize_for_patterns, pattern
 
 _SHARED_SUBJECT = 0.4
 # A contradiction counts if it is worded at all like a rule. "Push to main" is only an exception.
@@ -23,16 +28,19 @@ def assertions(message: str) -> list[str]:
     return [
         each
         for each in stated
-        if (shows("change_of_mind", folded(each)) or log_odds(each, None) > _MIN_LOGIT)
-        and not lapses_after(each)
+        if (
+            has_pattern("change_of_mind", normalize_for_patterns(each))
+            or instruction_logit(each, None) > _MIN_LOGIT
+        )
+        and not expires_after(each)
     ]
 
 
 def reverses(assertion: str, statement: str) -> bool:
     """Whether one of a later message's `assertions` supersedes `statement`."""
-    normalized = folded(assertion)
+    normalized = normalize_for_patterns(assertion)
     plain = pattern("change_of_mind").sub(" ", normalized)
-    old, new = claim_of(statement), claim_of(plain)
+    old, new = parse_claim(statement), parse_claim(plain)
     shared = old.terms & new.terms
     picks_alternative = not new.denied and are_alternatives(statement.lower(), plain)
     is_contrary = picks_alternative or (
@@ -40,18 +48,20 @@ def reverses(assertion: str, statement: str) -> bool:
     )
     if plain == normalized:
         return is_contrary
-    if is_contrary or names_something(old.denied & new.affirmed - old.affirmed):
+    if is_contrary or has_salient_term(old.denied & new.affirmed - old.affirmed):
         return True
-    if not names_something(shared):
+    if not has_salient_term(shared):
         return False
     # "We no longer use npm" agrees with "never npm".
     agrees = bool(new.denied) and new.denied <= old.denied and not new.affirmed
-    if agrees or (same_statement(plain, statement) and log_odds(plain, None) > _MIN_LOGIT):
+    if agrees or (same_statement(plain, statement) and instruction_logit(plain, None) > _MIN_LOGIT):
         return False
-    return total(shared) >= _SHARED_SUBJECT * min(total(old.terms), total(new.terms))
+    return total_weight(shared) >= _SHARED_SUBJECT * min(
+        total_weight(old.terms), total_weight(new.terms)
+    )
 
 
-def objection(message: str, statement: str) -> str | None:
+def find_contradicting_span(message: str, statement: str) -> str | None:
     """Return the typed span that contradicts a memory, if any.
 
     A plain fact can contradict a memory, although it does not reverse a candidate.
@@ -60,14 +70,16 @@ def objection(message: str, statement: str) -> str | None:
     contrary = (
         span
         for span in typed_spans(message)
-        if contradiction(statement, span) and not (is_question(span) or lapses_after(span))
+        if contradiction(statement, span) and not (is_question(span) or expires_after(span))
     )
     return next(reversals, None) or next(contrary, None)
 
 
 def retracts(message: str) -> bool:
     """Whether it retracts the person's previous message without naming it: "scratch that"."""
-    normalized = folded(message[:200])
-    if shows("retraction", normalized):
+    normalized = normalize_for_patterns(message[:200])
+    if has_pattern("retraction", normalized):
         return True
-    return shows("dismissal", normalized) and is_chatter(pattern("dismissal").sub("", normalized))
+    return has_pattern("dismissal", normalized) and is_small_talk(
+        pattern("dismissal").sub("", normalized)
+    )

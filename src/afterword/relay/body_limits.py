@@ -11,7 +11,7 @@ from afterword.relay.policy import MAX_BATCH_BYTES, MAX_JSON_BYTES, MAX_KEYRING_
 _MAX_BYTES_BY_PATH = {"/v1/streams/": MAX_BATCH_BYTES, "/v1/keyrings/": MAX_KEYRING_BYTES}
 
 
-class BoundedBodies:
+class BodyLimitMiddleware:
     """ASGI middleware that enforces the limits before the whole body has been read."""
 
     def __init__(self, app: ASGIApp, seconds: float) -> None:

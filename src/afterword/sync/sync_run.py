@@ -14,16 +14,16 @@ from afterword.records import Message
 from afterword.runtime import Runtime
 from afterword.store.codec import metadata_to_json
 from afterword.store.keys.recovery import register_device
-from afterword.store.sync.batches import RemoteBatches, Slot, Taken
+from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches
 from afterword.store.sync.keys import RemoteKeys
-from afterword.store.sync.state import Binding, Parcel, Remote
+from afterword.store.sync.state import SyncEntry, SyncState, SyncTarget
 from afterword.store.tables import Tables
 from afterword.sync import batches, rejections
-from afterword.sync.apply import Tally
-from afterword.sync.batches import Batch
+from afterword.sync.apply import ApplyStats
+from afterword.sync.batches import SyncBatch
 from afterword.sync.keyrings import Keyrings
-from afterword.sync.pull import Puller, record
-from afterword.sync.streams import Cause, Streams
+from afterword.sync.pull import Puller, record_batch
+from afterword.sync.streams import FailureCause, Streams
 from afterword.sync.transport import MAX_BATCH_BYTES, Transport
 
 # A batch is applied in one transaction, for which a host's writes have to wait.
@@ -36,15 +36,15 @@ _COPIED_MESSAGE = (
 
 
 @dataclass
-class Exchange:
+class SyncRun:
     """One pull and push against a remote, and its results."""
 
     runtime: Runtime
     transport: Transport
-    binding: Binding
-    tally: Tally = field(default_factory=Tally)
+    binding: SyncTarget
+    stats: ApplyStats = field(default_factory=ApplyStats)
     sent: int = 0
-    notes: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
     """Messages that report what the run has repaired."""
     warning: str | None = None
     """What to do about devices whose key we do not have."""
@@ -56,38 +56,38 @@ class Exchange:
         keyrings, stamps = Keyrings(self.runtime.database, self.transport), self.transport.slots()
         keys = self._resolve_keys(keyrings, stamps)
         streams = self._load_streams(stamps)
-        puller = Puller(self.runtime, self.transport, keyrings, keys, streams, self.tally)
+        puller = Puller(self.runtime, self.transport, keyrings, keys, streams, self.stats)
         while True:
             try:
                 puller.run()
             finally:
-                if puller.has_met_copy:
-                    puller.has_met_copy = False
+                if puller.has_detected_copy:
+                    puller.has_detected_copy = False
                     self._register_new_id()
-                    self.notes.append(_COPIED_MESSAGE)
+                    self.repairs.append(_COPIED_MESSAGE)
             device = self._prepare_to_send(streams)
-            keyrings.leave(keys, device)
+            keyrings.ensure_written(keys, device)
             # Pull again if what was resent may be the dependency that other batches wait for.
-            if not (self._push(device, keys[0], streams) and streams.open_faults()):
+            if not (self._push(device, keys[0], streams) and streams.open_failures()):
                 break
-        if devices := streams.strangers():
+        if devices := streams.unknown_key_devices():
             self.warning = (
                 f"Device {', '.join(sorted(devices))} writes to the remote under a key that this "
                 f"one does not have, so the two exchange nothing yet. {self._join_hint()}"
             )
-        if failure := streams.failure():
+        if failure := streams.error_message():
             self.failure = " ".join(filter(None, [failure, self.warning]))
 
-    def _resolve_keys(self, keyrings: Keyrings, stamps: Mapping[Slot, str]) -> list[bytes]:
+    def _resolve_keys(self, keyrings: Keyrings, stamps: Mapping[BatchSlot, str]) -> list[bytes]:
         """Return the remote's keys, the one to write under first. Raises SyncError if none."""
         keys = keyrings.keys_in_use(stamps)
         with self.runtime.database.write() as tables:
             stored = RemoteKeys(tables.connection)
             if keys:
                 if keys != stored.current():
-                    stored.keep(keys)
+                    stored.set_current(keys)
                 return keys
-            if not (keyrings or stamps or RemoteBatches(tables.connection).taken()):
+            if not (keyrings or stamps or RemoteBatches(tables.connection).applied()):
                 return stored.current()
         # An empty mount point, or another remote, must not be written to.
         if keyrings:
@@ -98,47 +98,47 @@ class Exchange:
             f"or is still being copied, wait: sync goes on by itself when the files arrive.{hint}"
         )
 
-    def _load_streams(self, stamps: Mapping[Slot, str]) -> Streams:
+    def _load_streams(self, stamps: Mapping[BatchSlot, str]) -> Streams:
         """Compare the remote's listing with the batches that are recorded as applied.
 
         If the remote has lost or changed one of those, the whole remote is read again.
         """
         with self.runtime.database.read() as tables:
             remote = RemoteBatches(tables.connection)
-            streams = Streams(stamps, remote.taken(), remote.replaced(announced=True))
-            is_idle = not Remote(tables.connection).count_unsent(history=self.binding.history)
-        taken = streams.taken
+            streams = Streams(stamps, remote.applied(), remote.replaced(announced=True))
+            is_idle = not SyncState(tables.connection).count_unsent(history=self.binding.history)
+        taken = streams.applied
         to_verify = {slot for slot, each in taken.items() if stamps.get(slot) != each.stamp}
-        if streams.untaken() or not is_idle:
+        if streams.unapplied() or not is_idle:
             # A relay that was rolled back may have been filled up to the same numbers since.
             last = {slot.device: slot for slot in sorted(taken) if not taken[slot].stamp}
             to_verify.update(last.values())
         if not to_verify:
             return streams
-        unchanged: set[Slot] = set()
+        unchanged: set[BatchSlot] = set()
         if to_verify <= stamps.keys():
             read = self.transport.read(sorted(to_verify))
             unchanged = {x for x, blob in read if hashlib.sha256(blob).digest() == taken[x].hash}
         with self.runtime.database.write() as tables:
             remote = RemoteBatches(tables.connection)
             if unchanged != to_verify:
-                remote.note_replaced(streams.reach, announced=False)
+                remote.record_replaced(streams.watermarks, announced=False)
                 remote.forget()
                 return Streams(stamps, {}, {})
             for slot in unchanged:
-                remote.note(slot, taken[slot]._replace(stamp=stamps[slot]))
+                remote.record_applied(slot, taken[slot]._replace(stamp=stamps[slot]))
         return streams
 
     def _prepare_to_send(self, streams: Streams) -> str:
         """Return a device id whose next batch number has never been used."""
         with self.runtime.database.write() as tables:
-            tables.projects.join_namesakes()
+            tables.projects.merge_duplicates()
             self._abandon_overwritten(tables, streams)
             device = tables.device
             replaced_up_to = (
                 RemoteBatches(tables.connection).replaced(announced=False).get(device, 0)
             )
-        return device if streams.is_whole(device, replaced_up_to) else self._register_new_id()
+        return device if streams.is_complete(device, replaced_up_to) else self._register_new_id()
 
     def _abandon_overwritten(self, tables: Tables, streams: Streams) -> None:
         """Record as replaced the batches under our ids that can never be applied.
@@ -147,20 +147,22 @@ class Exchange:
         it.
         """
         remote = RemoteBatches(tables.connection)
-        to_replace, failures = remote.replaced(announced=False), streams.open_faults()
-        for device in {slot.device for slot in failures} - streams.strangers():
+        to_replace, failures = remote.replaced(announced=False), streams.open_failures()
+        for device in {slot.device for slot in failures} - streams.unknown_key_devices():
             numbers = {x.number for x in failures if x.device == device and failures[x].is_format_1}
-            first = streams.reach.get(device, 0) + 1
+            first = streams.watermarks.get(device, 0) + 1
             if (
                 first in numbers
                 and max(numbers) > to_replace.get(device, 0)
                 and not all(
-                    failures[x].cause is Cause.WAITING for x in failures if x[:2] == (device, first)
+                    failures[x].cause is FailureCause.WAITING
+                    for x in failures
+                    if x[:2] == (device, first)
                 )
-                and (device == tables.device or tables.log.has_written_as(device))
+                and (device == tables.device or tables.revision_log.has_written_as(device))
             ):
-                remote.note_replaced({device: max(numbers)}, announced=False)
-                self.notes.append(
+                remote.record_replaced({device: max(numbers)}, announced=False)
+                self.repairs.append(
                     f"A copy of this library wrote batches as device {device} that cannot be "
                     f"read, from number {first} on. If that copy still exists, it sends their "
                     "changes again when it syncs."
@@ -178,12 +180,12 @@ class Exchange:
         has_sent = False
         while True:
             with self.runtime.database.read() as tables:
-                batch = _next_batch(tables, streams.reach, history=self.binding.history)
+                batch = _next_batch(tables, streams.watermarks, history=self.binding.history)
                 to_replace = RemoteBatches(tables.connection).replaced(announced=False)
             is_last = not (batch.entries or batch.messages)
             if is_last:
                 # Only now does the remote again have everything that we had from these devices.
-                broken = {x: n for x, n in to_replace.items() if not streams.is_whole(x, n)}
+                broken = {x: n for x, n in to_replace.items() if not streams.is_complete(x, n)}
                 batch = replace(batch, replaces=broken)
             if not is_last or batch.replaces:
                 self._put(device, key, batch, streams)
@@ -194,17 +196,17 @@ class Exchange:
                         RemoteBatches(tables.connection).finish_replacing()
                 return has_sent
 
-    def _put(self, device: str, key: bytes, batch: Batch, streams: Streams) -> None:
-        number = streams.reach.get(device, 0) + 1
-        blob = batches.seal(batch, key, Slot(device, number))
+    def _put(self, device: str, key: bytes, batch: SyncBatch, streams: Streams) -> None:
+        number = streams.watermarks.get(device, 0) + 1
+        blob = batches.seal(batch, key, BatchSlot(device, number))
         if len(blob) > MAX_BATCH_BYTES:
             raise SyncError("One change is too large for a batch of 4 MiB. Report this as a bug.")
         slot, stamp = self.transport.put(device, number, blob)
-        taken = Taken(stamp, hashlib.sha256(blob).digest())
+        taken = AppliedBatch(stamp, hashlib.sha256(blob).digest())
         with self.runtime.database.write() as tables:
-            record(tables, slot, taken, batch)
-        streams.take(slot, taken)
-        streams.replace(batch.replaces)
+            record_batch(tables, slot, taken, batch)
+        streams.record_applied(slot, taken)
+        streams.record_replaced(batch.replaces)
         self.sent += len(batch.entries) + len(batch.messages)
 
     def _join_hint(self) -> str:
@@ -219,10 +221,10 @@ class Exchange:
         return command_for("sync", "init", self.binding.target, *options)
 
 
-def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> Batch:
+def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> SyncBatch:
     """Collect unsent entries, and then unsent messages, up to about `BATCH_CHARACTERS`."""
-    remote, budget = Remote(tables.connection), BATCH_CHARACTERS
-    entries: list[Parcel] = []
+    remote, budget = SyncState(tables.connection), BATCH_CHARACTERS
+    entries: list[SyncEntry] = []
     messages: list[Message] = []
     for parcel in remote.unsent_entries(history=history):
         entries.append(parcel)
@@ -240,5 +242,5 @@ def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> B
             if (budget := budget - _ITEM_OVERHEAD_CHARACTERS - size) <= 0:
                 break
     builds_on = RemoteBatches(tables.connection).last_entries()
-    rejected = list(rejections.among(tables, entries))
-    return Batch(dict(needs), remote.shared_keys(), entries, messages, builds_on, rejected)
+    rejected = list(rejections.collect_outgoing(tables, entries))
+    return SyncBatch(dict(needs), remote.shared_keys(), entries, messages, builds_on, rejected)

@@ -30,7 +30,7 @@ def clear_all(locations: Locations) -> None:
             file.unlink()
 
 
-def latest_faults(locations: Locations) -> list[str]:
+def latest_failures(locations: Locations) -> list[str]:
     failures = []
     for file in sorted(_folder(locations).glob("*.txt")):
         with suppress(OSError):
