@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import afterword
-from afterword.git import commands
+from afterword.git.repository import Commit, read_commits
 from afterword.records import Action, Message, MessageMetadata
 from afterword.text.error_lines import error_lines
 from benchmarks import sandbox
@@ -26,7 +26,7 @@ class Timeline:
 
     name: str
     messages: list[Message]
-    commits: list[commands.Commit]
+    commits: list[Commit]
     story: Story | None = None
     probes: dict[str, Record] = field(default_factory=dict)
     """The story's turn for each probed prompt, by message id. Empty for a real prompt."""
@@ -36,7 +36,7 @@ class Timeline:
 
 def of_story(story: Story, crowd: Sequence[Story] = ()) -> Timeline:
     commits = [
-        commands.Commit(f"{n:040x}", _START + timedelta(days=each["day"]), each["message"])
+        Commit(f"{n:040x}", _START + timedelta(days=each["day"]), each["message"])
         for n, each in enumerate(story.commits)
     ]
     timeline = Timeline(story.folder.name, [], commits, story, is_crowded=bool(crowd))
@@ -90,7 +90,7 @@ def of_repository(folder: Path) -> Timeline:
                 )
         (project / ".git/objects/info/alternates").write_text(str(repository.objects), "utf-8")
         tip = repository.commit_before(messages[-1].time.timestamp())
-        commits = commands.read_commits(project, commands.newest_hashes(project, 20_000, tip))
+        commits = read_commits(project, commands.newest_hashes(project, 20_000, tip))
     probes = {
         each.id: {}
         for each in messages

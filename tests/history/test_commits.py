@@ -58,9 +58,9 @@ def test_it_follows_a_change_of_branch_at_once_and_a_rebase_at_the_next_reading(
 
 def test_only_new_commits_are_read_and_only_the_newest(past, monkeypatch):
     monkeypatch.setattr(commits, "MAX_COMMITS", 3)
-    read, asked = commits.commands.read_commits, []
+    read, asked = commits.repository.read_commits, []
     monkeypatch.setattr(
-        commits.commands, "read_commits", lambda *x: asked.append(len(x[1])) or read(*x)
+        commits.repository, "read_commits", lambda *x: asked.append(len(x[1])) or read(*x)
     )
     for number in range(6):
         past.commit(f"Step {number}, because of the reason")

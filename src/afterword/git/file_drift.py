@@ -33,7 +33,7 @@ class Worktree:
         return None if path == "." else path
 
     def has_commit(self, commit: str) -> bool:
-        from afterword.git.commands import is_on_head  # Starts a process, which few recalls need.
+        from afterword.git.repository import is_on_head  # Starts a process, which few recalls need.
 
         return is_on_head(self.root, commit)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from afterword.git import commands
+from afterword.git import repository
 from afterword.history.excerpts.job import prepare_for_index
 from afterword.records import Author, Caller, Excerpt, ExcerptKind, Part, Role
 from afterword.runtime import Runtime, Workspace
@@ -28,7 +28,7 @@ _LIST_ITEM = r"(?m)^[ \t]*[-*][ \t].*(?:\n[ \t]+\S.*)*"
 def index_commits(runtime: Runtime, folder: Path) -> None:
     """Index new commits up to HEAD. Raises AfterwordError, but never because of Git."""
     root = locate_project(folder).root
-    if root is None or (tip := commands.head(root)) is None:
+    if root is None or (tip := repository.head(root)) is None:
         return
     workspace = Workspace(runtime, root, Caller(Author.AGENT, "git"))
     location = workspace.locate(runtime.layers())
@@ -39,19 +39,19 @@ def index_commits(runtime: Runtime, folder: Path) -> None:
         blocklist = tables.blocklist.current()
     if not (settings.captures and settings.capture != "conversation") or previous_tip == tip:
         return
-    if (hashes := commands.newest_hashes(root, MAX_COMMITS, tip)) is None:
+    if (hashes := repository.newest_hashes(root, MAX_COMMITS, tip)) is None:
         return
     # Most commits give no reason and are not stored, so the previous HEAD tells which were seen.
     seen = {
         *stored,
         *(
-            (commands.newest_hashes(root, MAX_COMMITS, previous_tip) if previous_tip else None)
+            (repository.newest_hashes(root, MAX_COMMITS, previous_tip) if previous_tip else None)
             or ()
         ),
     }
     unread = [each for each in hashes if each not in seen]
     for start in range(0, len(unread), _BATCH_SIZE):
-        if (commits := commands.read_commits(root, unread[start : start + _BATCH_SIZE])) is None:
+        if (commits := repository.read_commits(root, unread[start : start + _BATCH_SIZE])) is None:
             return
         _store(workspace, location, list(excerpts_of(commits, blocklist)))
     orphaned = _find_orphaned(root, stored, set(hashes))
@@ -67,7 +67,7 @@ def gives_reason(message: str) -> bool:
 
 
 def excerpts_of(
-    commits: Iterable[commands.Commit], blocklist: ValueMatcher
+    commits: Iterable[repository.Commit], blocklist: ValueMatcher
 ) -> Iterator[IndexedExcerpt]:
     """Yield a redacted, abridged excerpt for each commit that gives a reason and is not private."""
     for commit_hash, time, message in commits:
@@ -110,7 +110,7 @@ def _find_orphaned(root: Path, stored: Mapping[str, int], on_head: set[str]) -> 
     Those of another branch are kept for when it is checked out.
     """
     others = {commit_hash: doc for commit_hash, doc in stored.items() if commit_hash not in on_head}
-    on_branches = commands.newest_hashes(root, MAX_COMMITS, "--branches") if others else None
+    on_branches = repository.newest_hashes(root, MAX_COMMITS, "--branches") if others else None
     if on_branches is None:
         return []
     reachable = set(on_branches)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from afterword.agent.jobs.harvest import start_history_process
 from afterword.errors import AfterwordError
-from afterword.git import commands
+from afterword.git import repository
 from afterword.store.projects.detection import locate_project
 
 _POLL_SECONDS = 10.0
@@ -50,7 +50,7 @@ class CommitsJob:
                     root = locate_project(folder).root if self._library.exists() else None
                     if (
                         root
-                        and (head := commands.head(root)) != last_head
+                        and (head := repository.head(root)) != last_head
                         and not self._is_stopping
                     ):
                         self._heads[folder] = head
