@@ -1,4 +1,4 @@
-"""File helpers: owner-only permissions, atomic writes and a non-blocking lock."""
+"""File helpers: owner-only permissions, atomic writes and file locks."""
 
 import os
 import stat
@@ -49,13 +49,19 @@ def write_private(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def atomic_write(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
-    """Replace `path` atomically and durably, by default with an owner-only file."""
+def atomic_write(path: Path, mode: int = 0o600, *, sync_folder: bool = True) -> Iterator[BinaryIO]:
+    """Replace `path` atomically and durably, by default with an owner-only file.
+
+    A symlink at `path` is replaced, not followed. `sync_folder` is as for `durable_rename`.
+    """
     draft = create_temp_beside(path, mode)
     try:
         with draft.open("wb") as file:
             yield file
-        durable_rename(draft, path)
+            # Through the open file, since the caller may have made the draft read-only.
+            file.flush()
+            os.fsync(file.fileno())
+        _rename(draft, path, sync_folder=sync_folder)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -67,11 +73,18 @@ def create_temp_beside(path: Path, mode: int = 0o600) -> Path:
     return draft
 
 
-def durable_rename(draft: Path, path: Path) -> None:
-    """Fsync `draft` and rename it to `path`, so that a power cut leaves the old or the new file."""
+def durable_rename(draft: Path, path: Path, *, sync_folder: bool = True) -> None:
+    """Fsync `draft` and rename it to `path`, so that a power cut leaves the old or the new file.
+
+    With `sync_folder` it leaves the new one, but not every file system can fsync a folder.
+    """
     _fsync(draft, os.O_RDWR)
+    _rename(draft, path, sync_folder=sync_folder)
+
+
+def _rename(draft: Path, path: Path, *, sync_folder: bool) -> None:
     draft.replace(path)
-    if os.name == "posix":
+    if sync_folder and os.name == "posix":
         _fsync(path.parent, os.O_RDONLY)
 
 
@@ -84,12 +97,12 @@ def _fsync(path: Path, flags: int) -> None:
 
 
 @contextmanager
-def try_lock(lock: Path) -> Iterator[bool]:
-    """Try to take the file lock without blocking, and yield whether it was acquired."""
+def try_lock(lock: Path, timeout: float = 0) -> Iterator[bool]:
+    """Wait up to `timeout` seconds for the file lock, and yield whether it was acquired."""
     import filelock  # Slow to import, so a hook's usual path must not come here.
 
     # The embedding socket server releases it on another thread than the one that acquired it.
-    file_lock = filelock.FileLock(lock, timeout=0, mode=0o600, thread_local=False)
+    file_lock = filelock.FileLock(lock, timeout=timeout, mode=0o600, thread_local=False)
     with suppress(filelock.Timeout):
         file_lock.acquire()
     try:

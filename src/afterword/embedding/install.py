@@ -10,6 +10,7 @@ from afterword.embedding.client import LOAD_SECONDS, Encoder
 from afterword.embedding.dependencies import NO_TELEMETRY, require_runtime
 from afterword.embedding.installed import InstalledModel, find_model, model_home, publish
 from afterword.errors import ModelError
+from afterword.files import try_lock
 
 Progress = Callable[[str, int, int], None]
 
@@ -33,8 +34,6 @@ def install_model(
         return model
     require_runtime()
     os.environ.update(NO_TELEMETRY)
-    from filelock import FileLock, Timeout  # Slow to import, and recall never needs it.
-
     home = model_home(name, models_dir)
     try:
         if source is not None:
@@ -42,14 +41,15 @@ def install_model(
         models_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.mkdir(mode=0o700, exist_ok=True)
         (home / ".gitignore").write_text("*\n", encoding="utf-8")
-        with FileLock(home / "install.lock", timeout=LOCK_SECONDS):
+        with try_lock(home / "install.lock", LOCK_SECONDS) as has_lock:
+            if not has_lock:
+                raise ModelError(
+                    f"Another process is still installing {name}. Let it finish or end it, and "
+                    "try again."
+                )
             if source is None and (model := find_model(name, models_dir)):
                 return model  # Another process installed it while we waited.
             return _install(name, home, source, progress or (lambda *_: None))
-    except Timeout as error:
-        raise ModelError(
-            f"Another process is still installing {name}. Let it finish or end it, and try again."
-        ) from error
     except OSError as error:
         raise ModelError(
             f"Cannot install {name}: {error}. Check the permissions and the free disk space."

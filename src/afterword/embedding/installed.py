@@ -9,11 +9,12 @@ load other weights under that id.
 
 import hashlib
 import json
-import os
 import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+
+from afterword.files import durable_rename
 
 # Raise this when a build's files or the vectors that they give change. Older builds then count
 # as not installed, and their vectors as another model's.
@@ -74,7 +75,7 @@ def publish(staged: InstalledModel, home: Path) -> InstalledModel:
     folder.mkdir(mode=0o700, exist_ok=True)
     sizes = {file.name: file.stat().st_size for file in sorted(staged.folder.iterdir())}
     for file in sizes:
-        _move_durably(staged.folder / file, folder / file)
+        durable_rename(staged.folder / file, folder / file, sync_folder=False)
     manifest = {
         "name": staged.name,
         "builder": BUILDER_VERSION,
@@ -83,15 +84,9 @@ def publish(staged: InstalledModel, home: Path) -> InstalledModel:
         "sizes": sizes,
     }
     (staged.folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
-    _move_durably(staged.folder / MANIFEST, home / MANIFEST)
+    durable_rename(staged.folder / MANIFEST, home / MANIFEST, sync_folder=False)
     for other in home.iterdir():
         if other != folder and re.fullmatch(_ID, other.name):
             # Windows keeps the files of a running encoder; the next install removes them.
             shutil.rmtree(other, ignore_errors=True)
     return InstalledModel(staged.name, staged.id, folder, staged.dimensions)
-
-
-def _move_durably(source: Path, target: Path) -> None:
-    with source.open("r+b") as file:
-        os.fsync(file.fileno())
-    source.replace(target)

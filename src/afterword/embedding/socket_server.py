@@ -41,7 +41,7 @@ class EmbeddingServer:
             self._listener.listen(_MAX_CONNECTIONS)
             self._listener.settimeout(_SOCKET_TIMEOUT_SECONDS)
             self._resources = resources.pop_all()
-        threading.Thread(target=self._accept, name="afterword-lender", daemon=True).start()
+        threading.Thread(target=self._accept, name="afterword-socket-server", daemon=True).start()
 
     @property
     def is_reachable(self) -> bool:

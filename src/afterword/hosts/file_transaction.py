@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import HostError
+from afterword.files import atomic_write
 
 
 def read(path: Path) -> bytes | None:
@@ -32,11 +32,11 @@ def commit(contents: Mapping[Path, bytes | None], *, dry_run: bool = False) -> t
         if content == before[path]:
             continue
         try:
-            _write_atomically(path, content)
+            _write_or_remove(path, content)
         except OSError as error:
             for done in reversed(changed):
                 with suppress(OSError):
-                    _write_atomically(done, before[done])
+                    _write_or_remove(done, before[done])
             raise HostError(
                 f"Cannot write {path}: {error.strerror}. Check its permissions and the free space."
             ) from error
@@ -44,25 +44,18 @@ def commit(contents: Mapping[Path, bytes | None], *, dry_run: bool = False) -> t
     return tuple(map(str, changed))
 
 
-def _write_atomically(path: Path, content: bytes | None) -> None:
+def _write_or_remove(path: Path, content: bytes | None) -> None:
     # Dotfile managers link these files; the link stays and its target changes.
     target = path.resolve()
     if content is None:
         target.unlink(missing_ok=True)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    temp_path = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        with temp_path.open("xb") as file:
-            # Set permissions before writing, since other plugins' rows can contain API keys.
-            if target.exists():
-                _copy_permissions(target, temp_path)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temp_path.replace(target)
-    finally:
-        temp_path.unlink(missing_ok=True)
+    with atomic_write(target, mode=0o666, sync_folder=False) as file:
+        # Set permissions before writing, since other plugins' rows can contain API keys.
+        if target.exists():
+            _copy_permissions(target, Path(file.name))
+        file.write(content)
 
 
 def _copy_permissions(source: Path, target: Path) -> None:

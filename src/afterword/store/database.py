@@ -409,18 +409,13 @@ class Database:
 
     @contextmanager
     def _setup_lock(self) -> Iterator[None]:
-        import filelock  # Slow to import, and only a first write needs it.
-
         folder = self.locations.key.parent
         files.make_private_folder(self.locations.config_dir)
         files.make_private_folder(folder)
-        try:
-            with filelock.FileLock(folder / "setup.lock", timeout=LOCK_WAIT_SECONDS, mode=0o600):
-                yield
-        except filelock.Timeout as error:
-            raise LibraryBusy(
-                "Another process is busy with the library's key. Try again."
-            ) from error
+        with files.try_lock(folder / "setup.lock", LOCK_WAIT_SECONDS) as has_lock:
+            if not has_lock:
+                raise LibraryBusy("Another process is busy with the library's key. Try again.")
+            yield
 
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:

@@ -71,7 +71,7 @@ def read(path: Path, work: Callable[[apsw.Connection], _Answer], deadline: float
     stuck_name = f"late reading {path}"
     # A hung disk ties up at most one thread.
     if not any(each.name == stuck_name for each in threading.enumerate()):
-        worker = threading.Thread(target=run, name="legacy", daemon=True)
+        worker = threading.Thread(target=run, name="readonly-sqlite", daemon=True)
         worker.start()
         worker.join(max(deadline - time.monotonic(), 0) + _MTIME_RESOLUTION_SECONDS)
         worker.name = stuck_name
