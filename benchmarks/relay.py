@@ -23,7 +23,7 @@ from afterword.errors import SyncError
 from afterword.relay import database, passwords, tables
 from afterword.relay.accounts import Accounts
 from afterword.relay.policy import Policy
-from afterword.runtime import open_workspace
+from afterword.runtime.workspace import open_workspace
 from afterword.sync.relay_transport import LoginStore, RelayLogin, RelayTransport
 from benchmarks import sandbox, timing
 from benchmarks.sandbox import BenchmarkError, Record

@@ -11,7 +11,7 @@ from support.past import Past
 import afterword
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 pytest_plugins = ["support.locking", "support.models", "support.page"]
 
@@ -67,7 +67,7 @@ def past(library, home, project):
 def chat(project):
     """A session of a host's engine, with all tools."""
     with (
-        closing(Runtime(Locations.find(), patient=False)) as runtime,
+        closing(Runtime(Locations.find(), mode="engine")) as runtime,
         closing(Engine(runtime)) as engine,
     ):
         session = Chat(engine, project, None)

@@ -1,6 +1,6 @@
 """The data types that all layers share: stored records, and the results of reads and writes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -11,6 +11,9 @@ HOLD_TIME = timedelta(minutes=10)
 
 SYSTEM_HOST = "afterword"
 """The `host` recorded for changes that the library makes automatically."""
+
+Progress = Callable[[str, int, int], None]
+"""A callback that takes a stage's name, the count done and the total."""
 
 
 def now() -> datetime:

@@ -6,7 +6,7 @@ from support.harness_chat import Chat, RecordedChat
 
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def start(project):
     with ExitStack() as cleanup:
 
         def started(*, cwd=project, session_id=None, ui=False, kind=Chat, **settings):
-            runtime = cleanup.enter_context(closing(Runtime(Locations.find(), patient=False)))
+            runtime = cleanup.enter_context(closing(Runtime(Locations.find(), mode="engine")))
             chat = kind(cleanup.enter_context(closing(Engine(runtime))), cwd, session_id)
             chat.manifest = chat.hello(ui, settings)
             return chat

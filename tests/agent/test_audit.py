@@ -13,7 +13,7 @@ import afterword
 from afterword.hosts.mcp.service import Service
 from afterword.locations import Locations
 from afterword.records import now
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.store import usage
 from afterword.text.citations import parse_citations
 
@@ -57,7 +57,7 @@ def rows(library):
 
 
 def serving(project):
-    return closing(Service(Runtime(Locations.find(), patient=False), project))
+    return closing(Service(Runtime(Locations.find(), mode="engine"), project))
 
 
 def test_the_four_stages_are_kept_apart_turn_by_turn(library, record, port, backups):

@@ -15,7 +15,7 @@ import afterword
 from afterword.errors import InvalidInput, SecretRefused
 from afterword.projects import sources
 from afterword.recall.sources import portable, wiki
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.text import portable_format as revisions
 
 PORT = "Staging listens on port 8443."
@@ -111,7 +111,7 @@ def test_heads_are_recalled_as_external_and_followed(author, library, folder, po
 def test_a_throttled_host_notices_a_revocation(author, library, folder, port, monkeypatch):
     monkeypatch.setattr(wiki, "_UNTHROTTLED_SCAN_SECONDS", 0)
     monkeypatch.setattr(wiki, "_THROTTLE_FACTOR", 1e9)
-    with closing(Runtime(library.workspace.runtime.locations, patient=False)) as runtime:
+    with closing(Runtime(library.workspace.runtime.locations, mode="engine")) as runtime:
         host = afterword.Library(replace(library.workspace, runtime=runtime))
         assert texts(host.recall("staging")) == [PORT]
         author.purge(port.id)

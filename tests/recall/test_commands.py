@@ -12,7 +12,7 @@ from support.library import message
 from afterword.cli import fast_path
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +65,7 @@ def test_why_adds_up_to_the_score():
 
 def test_date_deep_and_the_graph_are_tools(project):
     with (
-        closing(Runtime(Locations.find(), patient=False)) as runtime,
+        closing(Runtime(Locations.find(), mode="engine")) as runtime,
         closing(Engine(runtime)) as engine,
     ):
         chat = Chat(engine, project)

@@ -16,7 +16,9 @@ import afterword
 from afterword import Library
 from afterword.errors import LibraryBusy
 from afterword.locations import Locations
-from afterword.runtime import Runtime, Workspace, shell_caller
+from afterword.runtime.resources import Runtime
+from afterword.runtime.shell_caller import shell_caller
+from afterword.runtime.workspace import Workspace
 
 PROCESSES = 16
 ROUNDS = 20 if STRESS else 3
@@ -50,7 +52,7 @@ def work(worker, project, gate, tell, *, is_host):
     tell("ready")
     assert select.select([gate], [], [], 240)[0]
     for number in range(ROUNDS):
-        runtime = Runtime(Locations.find(), patient=not is_host)
+        runtime = Runtime(Locations.find(), mode="engine" if is_host else "cli")
         with Library(Workspace(runtime, project, shell_caller("python"))) as library:
             for step in chance.sample([write, catch_up], 2):
                 for _ in range(100):

@@ -19,7 +19,7 @@ from support.mcp_client import wire
 import afterword
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.store import schema
 
 FACT, QUESTION, NEW = "Staging uses port 8443", "Which port does staging use?", "Lint with ruff"
@@ -265,7 +265,7 @@ def test_a_running_engine_outlives_the_fault(fault, project, tmp_path, monkeypat
     def run():
         confinement.own_mounts()
         confinement.mount_small_disk(disk, 8 * confinement.MIB)
-        with closing(Runtime(Locations.find(), patient=False)) as runtime:
+        with closing(Runtime(Locations.find(), mode="engine")) as runtime:
             engine = Engine(runtime)
 
             def handle(method, **params):

@@ -12,7 +12,7 @@ from unittest import mock
 from afterword.hosts.hooks.adapters import find_dialect
 from afterword.hosts.hooks.events import HANDLERS, Event
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 HOOK = (sys.executable, "-P", "-m", "afterword.hosts.hooks")
 
@@ -45,7 +45,7 @@ class HookedHost:
         entry = "sdk-cli" if self.source == "exec" else "cli"
         with (
             mock.patch.dict(os.environ, CLAUDE_CODE_ENTRYPOINT=entry),
-            closing(Runtime(Locations.find(), patient=False, one_shot=True)) as runtime,
+            closing(Runtime(Locations.find(), mode="hook")) as runtime,
         ):
             HANDLERS[name](runtime, dialect, event, lambda x: outputs.append(x) or True)
         return outputs[0] if outputs else {}

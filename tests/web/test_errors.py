@@ -17,7 +17,7 @@ SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 @pytest.fixture
 def refusal(library, monkeypatch):
     """Return an action's error message. Served in this process, to shorten the lock timeout."""
-    monkeypatch.setattr("afterword.runtime.LOCK_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("afterword.runtime.resources.LOCK_WAIT_SECONDS", 0.01)
     entry = PageCredentials(8400)
     with Site(library.workspace, entry) as site, asyncio.Runner() as runner:
         client = httpx2.AsyncClient(

@@ -8,9 +8,10 @@ from datetime import UTC, date, datetime, timedelta
 from afterword.api.pagination import ResultPage, paginate
 from afterword.errors import InvalidInput
 from afterword.history.retention import find_session
+from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Excerpt, Memory, Message, State, now
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, retention_start
 from afterword.text.display import title_for, truncate

@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from afterword.api.pagination import ResultPage, paginate
 from afterword.history.retention import find_session
 from afterword.memory import merge, review
+from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.revisions import Difference, differences
 from afterword.memory.topics import TOPICS, Topic
 from afterword.recall.graph import EntityGraph, Neighbourhood
 from afterword.recall.hits import build_hits
 from afterword.records import Gap, Hit, Memory, Message, PastSession, Record, Trust, now
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.listings import MemoryFilter
 from afterword.text.display import truncate
 from afterword.text.secrets import redact

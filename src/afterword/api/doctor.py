@@ -24,7 +24,7 @@ from afterword.notify.delivery import with_expiry_applied
 from afterword.projects.sources import WITHHELD_REMEDY
 from afterword.recall.sources import portable
 from afterword.records import local_day
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.snapshots import BACKUP, DAMAGED, REPLACED, Snapshots
 from afterword.store.tables import QueryTimeout, Tables
 from afterword.text.display import counted

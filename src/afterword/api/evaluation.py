@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from afterword.errors import InvalidInput
-from afterword.records import Context, Hit
-from afterword.runtime import Progress
+from afterword.records import Context, Hit, Progress
 from afterword.text.jsonl import is_blank, parse_object, read_lines
 
 # A ref such as "24" would otherwise also name every record whose id begins that way.

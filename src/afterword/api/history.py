@@ -15,8 +15,9 @@ from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.harvest import HarvestReport, LogFile
 from afterword.history.recorder import IssueListener
 from afterword.history.retention import Removal
-from afterword.records import Gap, PastSession
-from afterword.runtime import Progress, Workspace, require_person
+from afterword.memory.permissions import require_person
+from afterword.records import Gap, PastSession, Progress
+from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import ProjectLocation
 
 

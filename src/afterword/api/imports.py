@@ -18,7 +18,9 @@ from afterword.importers.native import jsonl
 from afterword.importers.report import ImportReport
 from afterword.memory import undo
 from afterword.recall.sources.wiki import Wiki
-from afterword.runtime import Progress, Runtime, Workspace
+from afterword.records import Progress
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store.dry_run import DryRunDatabase
 from afterword.text.display import replace_invalid_characters
 

@@ -13,6 +13,7 @@ from afterword.errors import AfterwordError, InvalidInput, ModelError, NotFound,
 from afterword.importers.report import ExportReport, ImportReport
 from afterword.maintenance import model_setup
 from afterword.memory import edges, excerpt_verdicts, holds, purge, review, writes
+from afterword.memory.permissions import require_person
 from afterword.memory.skills import write_skill
 from afterword.memory.undo import UndoResult, latest_entry, undo
 from afterword.memory.validation import Fields, parse_choice, validate_fields
@@ -27,11 +28,12 @@ from afterword.records import (
     Message,
     Outcome,
     Placement,
+    Progress,
     Record,
     State,
     Track,
 )
-from afterword.runtime import Progress, open_workspace, require_person
+from afterword.runtime.workspace import open_workspace
 from afterword.store.memories import SHOWN_CANDIDATES
 from afterword.store.revision_log import RevisionLogEntry
 from afterword.text.display import estimate_tokens

@@ -9,7 +9,7 @@ from afterword.memory import merge
 from afterword.memory.pin_budget import PinUsage, pin_usage
 from afterword.memory.validation import Fields, validate_fields
 from afterword.records import Outcome
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import NO_LOCATION, locate_project
 
 

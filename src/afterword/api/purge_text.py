@@ -11,9 +11,10 @@ from afterword.history.excerpts.job import refresh_excerpts
 from afterword.maintenance import queued_saves
 from afterword.maintenance.backups import REMOTE, RemainingCopy
 from afterword.memory import purge_text
+from afterword.memory.permissions import require_person
 from afterword.memory.purge_text import Occurrence, validate_value
 from afterword.records import Author
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.database import LOCK_WAIT_SECONDS
 from afterword.store.purge import redaction
 from afterword.store.purge.snapshot_redaction import contains_value

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 
 from afterword.errors import InvalidInput, LibraryError, ModelError
 from afterword.maintenance import launcher
+from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.topics import find_topic
 from afterword.memory.tree import TreeRow, outline
@@ -40,7 +41,7 @@ from afterword.records import (
     Scope,
     now,
 )
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.text.date_ranges import parse_date_range
 from afterword.text.follow_ups import accepted_suggestion, may_follow_up
@@ -270,7 +271,7 @@ class Reader:
                 refresh_excerpts,  # Slow to import, and rarely needed.
             )
 
-            seconds = _DERIVE_SECONDS if self._runtime.patient else _HOST_DERIVE_SECONDS
+            seconds = _DERIVE_SECONDS if self._runtime.mode == "cli" else _HOST_DERIVE_SECONDS
             with suppress(LibraryError):
                 refresh_excerpts(self._runtime.database, seconds)
 
@@ -279,7 +280,7 @@ class Reader:
             return Query.of(text, None)
         # Start the query first, so that it is embedded while the backlog is looked up.
         query = Query.of(text, self._runtime.embedder())
-        if self._runtime.patient:
+        if self._runtime.mode == "cli":
             self._derive_excerpts()
             # For a program that runs for days.
             launcher.start_if_due(self._runtime)
@@ -308,9 +309,10 @@ class Reader:
         """Bring the bound wiki folders up to date, and return why that failed if it did."""
         with self.workspace.read_unchecked() as txn:
             sources = txn.tables.passages.sources(txn.view)
-        wiki, seconds = self._runtime.wiki, None if self._runtime.patient else _HOST_WIKI_SECONDS
+        wiki, is_cli = self._runtime.wiki, self._runtime.mode == "cli"
+        seconds = None if is_cli else _HOST_WIKI_SECONDS
         try:
-            for source in sources if self._runtime.patient else filter(wiki.is_due, sources):
+            for source in sources if is_cli else filter(wiki.is_due, sources):
                 wiki.refresh(source, seconds=seconds)
         except LibraryError as error:
             return [f"The wiki was left out, because its changes could not be stored. {error}"]
@@ -320,7 +322,7 @@ class Reader:
 
     def _embed_memories(self) -> None:
         """Embed new memories. In a host, a background thread does that instead."""
-        if self._runtime.patient and (embedder := self._runtime.embedder()):
+        if self._runtime.mode == "cli" and (embedder := self._runtime.embedder()):
             # Vectors are derived: without them a record is still stored and found by keyword.
             with suppress(ModelError, LibraryError):
                 batches = embedder.embed_backlog(self._runtime.database, history=False)

@@ -9,7 +9,8 @@ from afterword.embedding import runtime_available
 from afterword.errors import HealthState, LibraryError
 from afterword.locations import default_tencentdb_path
 from afterword.projects.link_hints import link_hint
-from afterword.runtime import NO_MODEL, Runtime, Workspace
+from afterword.runtime.resources import NO_MODEL, Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
 from afterword.text.display import counted
@@ -148,7 +149,7 @@ def report(workspace: Workspace) -> Status:
         if not workspace.caller.is_agent and (hint := link_hint(workspace)):
             status = replace(status, link_hint=hint.text)
         unchecked = runtime.database.check_pages(
-            _SCAN_SECONDS if runtime.patient else _HOST_SCAN_SECONDS
+            _SCAN_SECONDS if runtime.mode == "cli" else _HOST_SCAN_SECONDS
         )
         runtime.database.require_undamaged()
         status = replace(status, read_only=runtime.database.read_only_reason())

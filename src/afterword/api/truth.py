@@ -6,11 +6,12 @@ from afterword.git.file_drift import DriftCheck
 from afterword.memory import conflicts, revisions, staleness, writes
 from afterword.memory.conflicts import Conflict
 from afterword.memory.edit import apply_fields
+from afterword.memory.permissions import require_person
 from afterword.memory.revisions import LogEntry
 from afterword.memory.staleness import Contradiction, StaleMemory
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.revision_log import REVERT
 
 

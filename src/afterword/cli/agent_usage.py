@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from afterword.agent.session_state import Session
 from afterword.agent.usage_recorder import UsageRecorder
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 UNNAMED_SESSION = "shell"
 

@@ -16,7 +16,8 @@ from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
 from afterword.history import upgrade_notice
 from afterword.memory.import_side_effects import ManualStep
-from afterword.runtime import Workspace, open_workspace, require_person
+from afterword.memory.permissions import require_person
+from afterword.runtime.workspace import Workspace, open_workspace
 from afterword.text.display import counted
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

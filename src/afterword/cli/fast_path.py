@@ -9,7 +9,7 @@ from afterword.api.reader import MAX_RECALL_LIMIT, Reader
 from afterword.cli.output import print_json, say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.records import Hit, Scope, Trust
-from afterword.runtime import open_workspace
+from afterword.runtime.workspace import open_workspace
 from afterword.text.display import starts_with_title, truncate
 
 HIT_HEADINGS = ("Id", "Date", "Trust", "Kind")

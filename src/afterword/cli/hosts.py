@@ -9,7 +9,7 @@ import typer
 from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, say
-from afterword.runtime import require_person
+from afterword.memory.permissions import require_person
 from afterword.settings import Settings
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from afterword.agent.system_prompt import rules_text
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import HostError, InvalidInput
-from afterword.runtime import Runtime, require_person
+from afterword.memory.permissions import require_person
+from afterword.runtime.resources import Runtime
 
 if TYPE_CHECKING:
     from afterword.hosts.instructions import Target

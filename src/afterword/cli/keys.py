@@ -7,7 +7,7 @@ import typer
 from afterword.cli.common import AsJson, Yes, ask, open_library, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import Refused
-from afterword.runtime import require_person
+from afterword.memory.permissions import require_person
 
 commands = typer.Typer(help="Give, take or rotate the recovery code.", no_args_is_help=True)
 

@@ -8,8 +8,7 @@ from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from afterword.records import Excerpt, Record
-from afterword.runtime import Progress
+from afterword.records import Excerpt, Progress, Record
 from afterword.text.display import escape_controls
 from afterword.text.secrets import redact
 

@@ -9,8 +9,8 @@ from afterword.cli.common import ask, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import InvalidInput, Refused
 from afterword.maintenance.backups import REMOTE, RemainingCopy
+from afterword.memory.permissions import require_person
 from afterword.memory.purge_text import Occurrence
-from afterword.runtime import require_person
 from afterword.text.display import counted
 
 TEXT_ARGUMENT_ERROR = (

@@ -16,8 +16,8 @@ from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.cli.sources import bind
 from afterword.errors import HostError, ModelError
 from afterword.maintenance import model_setup
+from afterword.memory.permissions import require_person
 from afterword.projects import config
-from afterword.runtime import require_person
 
 commands = typer.Typer()
 model_commands = typer.Typer(help="The model for recall by meaning.", no_args_is_help=True)

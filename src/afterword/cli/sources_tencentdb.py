@@ -7,7 +7,7 @@ from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import InvalidInput, LegacyError
 from afterword.projects import tencentdb_sources
 from afterword.records import local_day
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.text.display import counted
 
 

@@ -16,7 +16,7 @@ from afterword.history.commits import index_commits
 from afterword.history.dedupe_job import deduplicate_library
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput
 from afterword.history import harvest, logs, project_assignment
 from afterword.history.capture_off_messages import add_marker, marker_of, read_markers
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.store.projects.settings import GLOBAL
 
 # Reading all the logs of a long period would take long, and most clocks are wrong by hours.

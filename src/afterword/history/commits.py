@@ -7,7 +7,8 @@ from pathlib import Path
 from afterword.git import repository
 from afterword.history.excerpts.job import prepare_for_index
 from afterword.records import Author, Caller, Excerpt, ExcerptKind, Part, Role
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store.history.excerpts import PURGED_COMMIT, IndexedExcerpt
 from afterword.store.projects.detection import ProjectLocation, locate_project
 from afterword.text.discourse import Marker, has_marker

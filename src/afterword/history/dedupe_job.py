@@ -9,7 +9,7 @@ from afterword.memory import dedupe
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import SYSTEM_HOST, Author, Caller, Scope
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.settings import Settings
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.visibility import Visibility

@@ -9,7 +9,7 @@ from afterword.errors import InvalidInput
 from afterword.history.candidates import suggest
 from afterword.memory.validation import validate_fields
 from afterword.records import Kind, Message, State
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.text.expiry import expires_after
 from afterword.text.secrets import REDACTED
 from afterword.text.similarity import canonical

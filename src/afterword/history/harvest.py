@@ -24,7 +24,8 @@ from afterword.history.recorder import (
     gap_of,
 )
 from afterword.history.turn import LoggedTurn, rewind
-from afterword.runtime import Progress, Runtime
+from afterword.records import Progress
+from afterword.runtime.resources import Runtime
 from afterword.store.projects.detection import ProjectLocation
 from afterword.store.projects.settings import GLOBAL
 from afterword.store.tables import Tables

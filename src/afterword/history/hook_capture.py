@@ -14,7 +14,8 @@ from afterword.history.private_notes import forget_notes
 from afterword.history.recorder import Recorder
 from afterword.history.turn import LoggedTurn, rewind
 from afterword.records import Author, Caller, now
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.text.display import replace_invalid_characters
 from afterword.text.prompt_directives import is_private
 

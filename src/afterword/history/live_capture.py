@@ -17,7 +17,8 @@ from afterword.history.private_notes import forget_notes
 from afterword.history.recorder import Recorder
 from afterword.history.turn import LoggedTurn
 from afterword.records import Author, Caller, Message
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.settings import CAPTURES_ACTIONS, Settings
 from afterword.store.projects.detection import locate_project
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory, State, Trust, now
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 
 def forget_notes(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from afterword.history import logs
 from afterword.records import Author, Caller
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import ProjectLocation, locate_project, named_location
 from afterword.text.display import replace_invalid_characters
 

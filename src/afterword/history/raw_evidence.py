@@ -8,7 +8,7 @@ from afterword import files
 from afterword.errors import InvalidInput, Refused
 from afterword.locations import Locations
 from afterword.records import RawEvidence, now
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.history.evidence import CHUNK_BYTES
 from afterword.store.projects.detection import is_in_worktree
 

@@ -25,7 +25,8 @@ from afterword.memory import privacy
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.settings import CAPTURES_ACTIONS, Settings
 from afterword.store.history import exclusions
 from afterword.store.history.messages import TokenizedText, truncate_message
@@ -191,7 +192,7 @@ class Recorder:
         if corrections.private:
             # A host cannot wait for the library to be rewritten.
             with suppress(LibraryBusy):
-                self.runtime.database.erase_purged_bytes(rewrite=self.runtime.patient)
+                self.runtime.database.erase_purged_bytes(rewrite=self.runtime.mode == "cli")
         self.tally.messages += len(added)
         return added
 

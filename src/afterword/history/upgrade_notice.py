@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from afterword.errors import AfterwordError
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 NOTICE = (
     "Afterword now also keeps the agent's shell commands, their error lines and the paths that it "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 
 @dataclass(frozen=True)

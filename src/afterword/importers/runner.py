@@ -12,7 +12,8 @@ from afterword.importers.report import ImportReport
 from afterword.importers.writer import ImportWriter
 from afterword.memory import import_side_effects
 from afterword.memory.permissions import require_own_project
-from afterword.runtime import Progress, Workspace
+from afterword.records import Progress
+from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import locate_project
 from afterword.store.revision_log import ChangeStamp
 from afterword.text.display import replace_invalid_characters, truncate

@@ -11,7 +11,7 @@ from pathlib import Path
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.maintenance import backups, queued_saves
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 _LOCK_WAIT_SECONDS = 600.0
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.maintenance import repair
 from afterword.memory import purge_replay
+from afterword.memory.permissions import require_person
 from afterword.records import now
-from afterword.runtime import Runtime, Workspace, require_person
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store import cipher, restore, snapshots
 from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.restore import RestoreResult

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 POLL_SECONDS = 1800.0
 # Skip libraries younger than this, so that temporary ones, as in tests, start no process.

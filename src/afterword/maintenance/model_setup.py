@@ -6,7 +6,8 @@ from pathlib import Path
 from afterword.embedding import InstalledModel, install_model
 from afterword.errors import InvalidInput
 from afterword.history.excerpts.job import refresh_excerpts
-from afterword.runtime import NO_MODEL, Progress, Runtime
+from afterword.records import Progress
+from afterword.runtime.resources import NO_MODEL, Runtime
 from afterword.store.search_index import Corpus
 
 LONG_BACKLOG = 2000

@@ -14,7 +14,8 @@ from afterword.memory import writes
 from afterword.memory.validation import validate_fields
 from afterword.recall.query import Query
 from afterword.records import Author, Caller, Outcome
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.settings import SettingsLayers
 
 # Well within a host's deadline, after which the process may be killed.

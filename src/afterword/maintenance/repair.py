@@ -7,8 +7,10 @@ from afterword.errors import RESTORE_REMEDY, LibraryDamaged, ModelError
 from afterword.history.commits import index_commits
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.maintenance import model_setup, queued_saves
+from afterword.memory.permissions import require_person
 from afterword.recall.semantic import Embedder
-from afterword.runtime import Progress, Workspace, require_person
+from afterword.records import Progress
+from afterword.runtime.workspace import Workspace
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.reindex import CORPORA, Reindexer
 from afterword.store.tables import QueryTimeout, Tables

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from afterword.errors import InvalidInput
 from afterword.memory.vault import Vault
 from afterword.recall.sources.remote_client import is_loopback
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 
 BASE_URLS = {"feishu": "https://open.feishu.cn", "lark": "https://open.larksuite.com"}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from afterword.errors import LibraryBusy
 from afterword.notify import format
 from afterword.notify.config import LarkAccount
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.store.outbox import OutboxMessage
 from afterword.store.tables import Tables
 
@@ -62,7 +62,7 @@ def deliver(
             _record_result(tables, message, result)
         if result.pause is not None:
             is_short = result.pause <= min(_MAX_INLINE_PAUSE_SECONDS, end - time.time() - 1)
-            if not (is_short and runtime.patient and pauses < _MAX_PAUSES):
+            if not (is_short and runtime.mode == "cli" and pauses < _MAX_PAUSES):
                 break
             queue, pauses = [message.id, *queue], pauses + 1
             time.sleep(result.pause)

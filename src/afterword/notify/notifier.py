@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from afterword.errors import NotFound, Refused
+from afterword.memory.permissions import require_person
 from afterword.notify import delivery, format
 from afterword.notify.config import LarkAccount, find_account
 from afterword.records import Author
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.ids import new_id
 from afterword.store.outbox import DeliveryState, OutboxMessage
 from afterword.store.tables import SHORT_ID_LENGTH, Tables
@@ -134,7 +135,7 @@ class Notifier:
         return self._attempt(account, message)
 
     def _attempt(self, account: LarkAccount, message: OutboxMessage) -> Receipt:
-        seconds = _SEND_SECONDS if self._runtime.patient else _HOST_SEND_SECONDS
+        seconds = _SEND_SECONDS if self._runtime.mode == "cli" else _HOST_SEND_SECONDS
         eager = not self._workspace.caller.is_agent
         delivery.deliver(self._runtime, account, seconds, eager=eager, only=message.id)
         with self._runtime.database.read() as tables:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from afterword import files
 from afterword.errors import InvalidInput, LibraryError
 from afterword.history.raw_evidence import require_outside_worktree
-from afterword.runtime import Workspace, require_person
+from afterword.memory.permissions import require_person
+from afterword.runtime.workspace import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
 from afterword.store.projects.settings import CAPTURE_DEFAULTS
 

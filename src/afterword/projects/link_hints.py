@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from afterword.errors import AfterwordError
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.tables import Tables
 from afterword.text.display import quoted
 

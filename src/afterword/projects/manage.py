@@ -15,11 +15,12 @@ from afterword.history.retention import (
     require_project,
 )
 from afterword.memory import dedupe, move
+from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.memory.register_checkout import detach, register
 from afterword.memory.validation import validate_fields
 from afterword.records import Project
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.settings import Value
 from afterword.store.projects.detection import ProjectLocation, locate_project, main_worktree
 from afterword.store.tables import Tables

@@ -9,9 +9,10 @@ from pathlib import Path
 from afterword import files
 from afterword.errors import InvalidInput, SecretRefused
 from afterword.history.retention import require_project
+from afterword.memory.permissions import require_person
 from afterword.recall.sources import portable
 from afterword.records import Memory, State, Trust
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.tables import Tables
 from afterword.store.wiki import MEMORIES, MEMORY_PREFIX
 from afterword.text.portable_format import (

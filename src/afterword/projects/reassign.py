@@ -11,10 +11,12 @@ from afterword.history import harvest, logs, project_assignment
 from afterword.history.logs.reader import header_of
 from afterword.history.retention import find_session, require_project
 from afterword.memory.move import move_checkout, move_records
+from afterword.memory.permissions import require_person
 from afterword.memory.register_checkout import register
 from afterword.projects.link_hints import WAS_SPLIT
 from afterword.records import Author, Memory
-from afterword.runtime import Runtime, Workspace, require_person
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import ProjectLocation, main_worktree
 from afterword.store.projects.origins import MOVED_BY_PERSON, RecordSet
 from afterword.store.tables import Tables

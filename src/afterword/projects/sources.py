@@ -6,11 +6,12 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.maintenance import model_setup
+from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.recall.sources import portable
 from afterword.recall.sources.wiki import is_real_directory
-from afterword.records import Scope, Source
-from afterword.runtime import Progress, Workspace, require_person
+from afterword.records import Progress, Scope, Source
+from afterword.runtime.workspace import Workspace
 from afterword.store.visibility import Visibility
 from afterword.text.display import replace_invalid_characters
 

@@ -11,8 +11,9 @@ from typing import TypeVar
 
 from afterword.errors import HealthState, InvalidInput, LegacyError, NotFound
 from afterword.locations import TENCENTDB_VARIABLE, default_tencentdb_path
+from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import MIN_PREFIX
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.external import readonly_sqlite
 from afterword.store.external.tencentdb import SourceStats, TencentDBReader
 from afterword.text.display import counted, replace_invalid_characters

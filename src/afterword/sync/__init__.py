@@ -1,6 +1,6 @@
 """End-to-end encrypted sync between devices."""
 
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.sync.state import SyncState
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.records import SYSTEM_HOST, Author, Caller
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import NO_LOCATION
 from afterword.sync.service import Sync
 

@@ -14,7 +14,7 @@ import apsw
 
 from afterword.errors import SyncError
 from afterword.records import Message, State
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches
 from afterword.store.tables import Tables
 from afterword.sync import batches, rejections

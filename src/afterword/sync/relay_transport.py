@@ -21,7 +21,7 @@ from afterword.files import make_private_folder, stat_owned_file, write_private
 from afterword.locations import Locations
 from afterword.proxies import accept_socks_alias
 from afterword.recall.sources.remote_client import is_loopback
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.sync.batches import BatchSlot
 from afterword.sync.transport import NAME_PATTERN
 from afterword.text.display import escape_controls

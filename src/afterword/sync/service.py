@@ -9,7 +9,8 @@ from pathlib import Path
 import filelock
 
 from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused, SyncError
-from afterword.runtime import Workspace, require_person
+from afterword.memory.permissions import require_person
+from afterword.runtime.workspace import Workspace
 from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.purge.snapshot_redaction import redact_snapshots
 from afterword.store.sync.batches import RemoteBatches

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from afterword.errors import SyncError
 from afterword.memory.import_side_effects import command_for
 from afterword.records import Message
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.store.codec import metadata_to_json
 from afterword.store.keys.recovery import register_device
 from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.sync.folder_transport import FolderTransport
 from afterword.sync.git_transport import GitTransport
 from afterword.sync.transport import Transport

@@ -23,7 +23,7 @@ from afterword.api.library import Library
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, Refused, TooLong
 from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
 from afterword.projects import manage
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.text.display import escape_controls
 from afterword.web import actions, views
 from afterword.web.auth import AuthMiddleware, PageCredentials

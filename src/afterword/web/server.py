@@ -7,7 +7,7 @@ from contextlib import suppress
 import uvicorn
 
 from afterword.errors import InvalidInput
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.web.app import Site
 from afterword.web.auth import HOST, PageCredentials
 

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from afterword.api.library import Library
 from afterword.projects import manage
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 
 HERE = "here"
 """The URL segment for the project of the directory in which the command runs."""

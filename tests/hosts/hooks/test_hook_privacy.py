@@ -13,7 +13,7 @@ from afterword.errors import Refused
 from afterword.hosts.mcp.service import Service
 from afterword.locations import Locations
 from afterword.records import Author, Caller
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 NOTE = "The company is buying Zorblat in March"
 TAGGED = "Why does the invoice export fail for <private>Hildegard Quistorp</private>?"
@@ -26,7 +26,7 @@ def shell_of(host, library, session=None):
 
 
 def save_over_mcp(host, text, thread=None):
-    with closing(Service(Runtime(Locations.find(), patient=False), host.cwd)) as service:
+    with closing(Service(Runtime(Locations.find(), mode="engine"), host.cwd)) as service:
         service.identify_client(host.name)
         return service.call("memory_remember", {"text": text}, [], thread).answer
 

@@ -7,7 +7,7 @@ from support.hooks import HookedHost
 from support.library import configure, texts
 
 import afterword
-from afterword.runtime import CLAUDE_SESSION
+from afterword.runtime.shell_caller import CLAUDE_SESSION
 
 FACT = "Staging listens on port 8443"
 REMOTE = "https://git.example/team/starter.git"

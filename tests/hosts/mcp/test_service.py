@@ -13,12 +13,12 @@ from afterword.errors import HostError, Refused
 from afterword.hosts.mcp.project import find_project
 from afterword.hosts.mcp.service import Service
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.settings import Settings
 
 
 def serving(project=None):
-    return closing(Service(Runtime(Locations.find(), patient=False), project))
+    return closing(Service(Runtime(Locations.find(), mode="engine"), project))
 
 
 def test_the_sources_of_the_project_in_order(tmp_path, monkeypatch):

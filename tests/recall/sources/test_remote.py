@@ -19,7 +19,7 @@ from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
 from afterword.recall.sources import remote_client
 from afterword.recall.sources.remote_client import search_remote
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 TOKEN = "plum-orchard-lantern"
 PATIENCE = 30
@@ -310,7 +310,7 @@ def test_a_failure_is_reported_and_leaves_the_local_hits(library, bridge, projec
     hits = library.recall("staging")
     assert hits[0].text == LOCAL and "remote search was left out" in hits.faults[0]
     with (
-        closing(Runtime(Locations.find(), patient=False)) as runtime,
+        closing(Runtime(Locations.find(), mode="engine")) as runtime,
         closing(Engine(runtime)) as engine,
     ):
         chat = Chat(engine, project)

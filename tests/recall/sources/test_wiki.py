@@ -13,7 +13,7 @@ from afterword.errors import NotFound, Refused
 from afterword.projects import manage, sources
 from afterword.recall.sources import wiki as wiki_module
 from afterword.records import Source
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 PORT = "Staging listens on port 8443."
 SECRET = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
@@ -47,7 +47,7 @@ def host(library, monkeypatch):
     """Throttle rescans for a long time, as a host does for a very large folder."""
     monkeypatch.setattr(wiki_module, "_UNTHROTTLED_SCAN_SECONDS", 0)
     monkeypatch.setattr(wiki_module, "_THROTTLE_FACTOR", 1e9)
-    with closing(Runtime(library.workspace.runtime.locations, patient=False)) as runtime:
+    with closing(Runtime(library.workspace.runtime.locations, mode="engine")) as runtime:
         yield afterword.Library(replace(library.workspace, runtime=runtime))
 
 
@@ -171,7 +171,7 @@ def test_setup_offers_the_wiki_and_only_a_person_manages_it(project, tmp_path, m
 
 
 def test_automatic_recall_says_when_the_wiki_was_left_out(library, page, monkeypatch):
-    monkeypatch.setattr("afterword.runtime.LOCK_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("afterword.runtime.resources.LOCK_WAIT_SECONDS", 0.01)
     write(page, "# Ops\nStaging listens on port 9443.\n")
     with afterword.open(library.workspace.cwd) as other, library.workspace.write():
         context = other.context("Which port does staging listen on?")

@@ -14,7 +14,7 @@ from afterword.history import logs
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.live_capture import LiveCapture, ends_turn
 from afterword.records import Message
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 _STOP_WAIT_SECONDS = 10.0
 _DERIVE_SECONDS = 0.05

@@ -13,7 +13,7 @@ from afterword.agent.jobs.snapshot import SnapshotJob
 from afterword.agent.jobs.sync import SyncJob
 from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 _MAX_CATCH_UP_SECONDS = 10.0
 

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.maintenance import launcher
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 
 INITIAL_DELAY_SECONDS = 20.0
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.store.sync.state import SyncState
 
 INITIAL_DELAY_SECONDS = 5.0

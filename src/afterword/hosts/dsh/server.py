@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
-from afterword.runtime import Runtime
+from afterword.runtime.resources import Runtime
 from afterword.text.jsonl import parse_object, read_lines
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 def _start(first_request: dict[str, Any], cleanup: ExitStack) -> "Engine | SettingsPanel":
     """Create the handler for the first request. A process serves turns or Settings, never both."""
     for_section = first_request.get("method") == "section"
-    runtime = cleanup.enter_context(closing(Runtime(Locations.find(), patient=for_section)))
+    runtime = cleanup.enter_context(
+        closing(Runtime(Locations.find(), mode="cli" if for_section else "engine"))
+    )
     if not for_section:
         return cleanup.enter_context(closing(Engine(runtime)))
     from afterword.hosts.dsh.settings_panel import (

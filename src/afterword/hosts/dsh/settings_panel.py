@@ -12,8 +12,11 @@ from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.params import HOST, Params, settings_of
 from afterword.hosts.dsh.settings_panel_views import VIEWS
 from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
+from afterword.memory.permissions import require_person
 from afterword.projects import manage
-from afterword.runtime import Runtime, Workspace, require_person, shell_caller
+from afterword.runtime.resources import Runtime
+from afterword.runtime.shell_caller import shell_caller
+from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import NO_LOCATION
 from afterword.text.display import escape_controls, escape_for_browser
 from afterword.web.actions import ACTIONS

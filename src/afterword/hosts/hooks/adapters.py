@@ -9,7 +9,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.recall.token_budget import Limit
-from afterword.runtime import CLAUDE_SESSION
+from afterword.runtime.shell_caller import CLAUDE_SESSION
 from afterword.text.display import truncate
 from afterword.text.prompt_directives import storable_text
 

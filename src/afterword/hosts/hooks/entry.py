@@ -60,7 +60,7 @@ class _Hook:
         from afterword.hosts.hooks.adapters import find_dialect
         from afterword.hosts.hooks.events import HANDLERS, Event
         from afterword.locations import Locations
-        from afterword.runtime import Runtime
+        from afterword.runtime.resources import Runtime
 
         dialect = find_dialect(self._arguments)
         self._host = dialect.host
@@ -73,7 +73,7 @@ class _Hook:
         if name not in HANDLERS or fields.get("agent_id"):
             return
         self._event = name
-        with closing(Runtime(Locations.find(), patient=False, one_shot=True)) as runtime:
+        with closing(Runtime(Locations.find(), mode="hook")) as runtime:
             seconds = runtime.layers().resolve().recall_timeout
             self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
             HANDLERS[name](runtime, dialect, Event.of(name, fields, dialect), self._send)

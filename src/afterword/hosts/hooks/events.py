@@ -12,7 +12,8 @@ from afterword.agent.turns import TurnStep
 from afterword.errors import HostError, InvalidInput
 from afterword.hosts.hooks.adapters import Dialect, Output, context_output
 from afterword.records import Author, Caller
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.text.display import replace_invalid_characters
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE, is_private
 

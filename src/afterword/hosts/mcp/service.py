@@ -20,7 +20,8 @@ from afterword.hosts.instructions.auto_inject import inject_once
 from afterword.hosts.mcp.project import find_project, in_plugin_folder
 from afterword.locations import HOME_VARIABLE
 from afterword.records import Author, Caller
-from afterword.runtime import NO_PROJECT, Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import NO_PROJECT, Workspace
 from afterword.settings import Settings
 from afterword.store.projects.detection import NO_LOCATION
 

@@ -22,7 +22,7 @@ from afterword.importers.markdown_files import (
     split_front_matter,
 )
 from afterword.importers.parsing import Fields, as_text, normalize_fields
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 _INDEX = "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}

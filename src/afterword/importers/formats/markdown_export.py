@@ -16,7 +16,7 @@ from afterword.importers.report import ExportReport
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.projects.manage import display_name
 from afterword.records import Memory, Scope, local_day
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.visibility import Visibility
 from afterword.text.display import replace_invalid_characters
 from afterword.text.jsonl import parse_object

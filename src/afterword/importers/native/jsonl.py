@@ -18,9 +18,10 @@ from afterword.importers.report import ExportReport
 from afterword.importers.writer import was_undone
 from afterword.locations import Locations
 from afterword.memory.import_side_effects import ManualStep, command_for
+from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.records import Memory, Message, Record, Scope, State, Trust
-from afterword.runtime import Progress, Workspace, require_person
+from afterword.records import Memory, Message, Progress, Record, Scope, State, Trust
+from afterword.runtime.workspace import Workspace
 from afterword.store.history.metadata import clean_metadata
 from afterword.store.tables import Tables
 from afterword.text.display import counted

@@ -10,7 +10,7 @@ from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
 from afterword.importers.predecessors import folders
 from afterword.importers.predecessors.agentmem_revisions import AgentmemRevision, read_chain
 from afterword.importers.predecessors.common import stable_id
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 _MARKER_FILE = "portable-memory-repository.yaml"
 _KINDS = {"constraint": "rule", "directive": "preference"}

@@ -23,9 +23,9 @@ from afterword.history.recorder import CaptureCounts, Recorder, gap_of
 from afterword.history.turn import LoggedTurn
 from afterword.importers.items import Format, ImportIssue, ImportStep, Item
 from afterword.importers.parsing import normalize_fields
-from afterword.memory.permissions import require_own_project
+from afterword.memory.permissions import require_own_project, require_person
 from afterword.records import now
-from afterword.runtime import Workspace, require_person
+from afterword.runtime.workspace import Workspace
 from afterword.text.display import replace_invalid_characters
 
 _SCHEMA = "deepseek-harness-capture/v1alpha1"

@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections.abc import Callable
 
-from afterword.runtime import Workspace, require_person
+from afterword.memory.permissions import require_person
+from afterword.runtime.workspace import Workspace
 
 _DONE_FLAG = "carried"
 

@@ -15,7 +15,7 @@ from afterword.importers.predecessors import dsh_edges, dsh_vault
 from afterword.importers.predecessors.common import stable_id
 from afterword.importers.predecessors.dsh_entries import DshEntry, has_markup, split_entries
 from afterword.importers.predecessors.folders import harness_home
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 _FILES = {"memory": "MEMORY.md", "user": "USER.md"}
 _PROPOSALS = "SUGGESTIONS.jsonl"

@@ -11,7 +11,7 @@ from afterword.errors import InvalidInput, Refused
 from afterword.importers.items import ImportIssue, ImportStep, Item
 from afterword.importers.predecessors.common import run_once
 from afterword.memory.vault import Vault, validate_ref
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 FILE = "VAULT.md.enc"
 _KEY_FILE = ".memory-vault.key"

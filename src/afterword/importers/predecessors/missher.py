@@ -14,7 +14,7 @@ from afterword.importers.predecessors.folders import harness_home
 from afterword.importers.predecessors.missher_projects import ProjectTarget
 from afterword.importers.predecessors.missher_state import KEY_FILE, MissherKey, MissherState
 from afterword.memory.validation import MAX_LABELS
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.store.external import sqlite_import
 
 _DATABASE = "state.db"

@@ -20,7 +20,7 @@ from afterword.importers.predecessors.missher_state import (
 )
 from afterword.locations import default_tencentdb_path
 from afterword.projects import manage, tencentdb_sources
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting
 from afterword.store.projects.detection import locate_project, named_location
 from afterword.text.timestamps import parse_time

@@ -1,26 +1,22 @@
-"""A process's open resources (`Runtime`), and each caller's transactions on them (`Workspace`)."""
+"""One caller in one directory (`Workspace`): its project, and its transactions."""
 
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterword.errors import AfterwordError, InvalidInput, LibraryError, LibraryLocked, Refused
+from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused
 from afterword.git.file_drift import Worktree
 from afterword.locations import Locations
-from afterword.memory.permissions import require_person as require_person
 from afterword.memory.pin_budget import PinBudgetCheck
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.recall.semantic import Embedder
-from afterword.recall.sources.wiki import Wiki
-from afterword.records import Author, Caller
-from afterword.settings import Settings, SettingsLayers, Value
-from afterword.store.database import LOCK_WAIT_SECONDS, Database
-from afterword.store.projects import deferred_settings
+from afterword.records import Caller
+from afterword.runtime.resources import Runtime
+from afterword.runtime.shell_caller import shell_caller
+from afterword.settings import Settings, SettingsLayers
 from afterword.store.projects.detection import (
     NO_LOCATION,
     ProjectLocation,
@@ -28,162 +24,16 @@ from afterword.store.projects.detection import (
     named_location,
     working_tree,
 )
-from afterword.store.projects.settings import CAPTURE_DEFAULTS, GLOBAL
+from afterword.store.projects.settings import GLOBAL
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
-Progress = Callable[[str, int, int], None]
-"""A callback that takes a stage's name, the count done and the total."""
-
-NO_MODEL = "none"
 NO_PROJECT = (
     "No project is known, so only personal memory can be used. The person can add `--project DIR` "
     "to the server's arguments, or set AFTERWORD_PROJECT to a name."
 )
 _REGISTER_TIMEOUT_SECONDS = 0.02
-CLAUDE_SESSION = "AFTERWORD_CLAUDE_SESSION_ID"
-"""Set by our hook, since Claude Code does not export the session id to its shell."""
-AGENT_MARKERS = {
-    "DSH_SESSION_ID": "dsh",
-    CLAUDE_SESSION: "claude-code",
-    "CLAUDECODE": "claude-code",
-    "CODEX_THREAD_ID": "codex",
-    "CODEX_SESSION_ID": "codex",
-    "CODEX_SANDBOX": "codex",
-    "CODEX_SANDBOX_NETWORK_DISABLED": "codex",
-    "CODEX_CI": "codex",
-    "GEMINI_CLI": "gemini",
-    "CURSOR_AGENT": "cursor",
-    "OPENCODE": "opencode",
-    "OPENCODE_CLIENT": "opencode",
-    "OPENCODE_TERMINAL": "opencode",
-}
-
-
-def shell_caller(front_end: str) -> Caller:
-    """Identify the caller: an agent if this process was started from its shell, else a person."""
-    for marker, host in AGENT_MARKERS.items():
-        if (value := os.environ.get(marker)) and not (host == "opencode" and _is_opencode_panel()):
-            return Caller(Author.AGENT, host, value if marker.endswith("_ID") else None)
-    return Caller(Author.PERSON, front_end)
-
-
-def _is_opencode_panel() -> bool:
-    """Whether this is the person's terminal panel in OpenCode.
-
-    The panel has the agent's environment variables, but the agent has no TTY.
-    """
-    return bool(os.environ.get("OPENCODE_TERMINAL")) and any(map(os.isatty, range(3)))
-
-
-class Runtime:
-    """The open database and embedder. One thread uses it at a time.
-
-    A `patient` runtime waits for the model to load and for other writers; a host's does not. A
-    `one_shot` runtime, a hook's, lives for one event and can only connect to a running engine's
-    model.
-    """
-
-    def __init__(
-        self, locations: Locations, *, patient: bool = True, one_shot: bool = False
-    ) -> None:
-        self.locations = locations
-        self.patient = patient
-        self.one_shot = one_shot
-        self.database = Database(locations, wait_seconds=LOCK_WAIT_SECONDS if patient else 2.0)
-        self.host_settings: Mapping[str, object] = {}
-        self.wiki = Wiki(self.database)
-        self._embedder: Embedder | None = None
-        self._recorded_capture_settings: Mapping[str, Value] | None = None
-
-    def close(self) -> None:
-        self.database.close()
-        if self._embedder is not None:
-            self._embedder.close()
-
-    def layers(self) -> SettingsLayers:
-        """Load the settings layers. Not cached, so that a running host sees edits to the file."""
-        return SettingsLayers.load(self.locations.settings, self.host_settings)
-
-    def is_in_use(self) -> bool:
-        """Whether memory is enabled, if only read-only, in at least one project."""
-        layers = self.layers()
-        if layers.resolve().mode != "off":
-            return True
-        with self.database.read() as tables:
-            return "mode" not in layers.environment and tables.project_settings.any_project_is_on()
-
-    def record_capture_settings(self, *, create: bool = False) -> None:
-        """Record the settings file's `mode` and `capture` in the library.
-
-        A later harvest needs this, since session logs do not show when either was off.
-        """
-        current = _capture_settings(self.layers().file)
-        deferred_path = self.locations.deferred_settings
-        try:
-            with self.database.read() as tables:
-                recorded = _capture_settings(tables.project_settings.of(GLOBAL))
-                is_migrated = tables.project_settings.former_default() == "unchecked"
-        except LibraryLocked:
-            self._defer(current)
-            return
-        if (changes := deferred_settings.read(deferred_path)) or current != recorded or is_migrated:
-            if not (create or self.database.exists()):
-                self._defer(current)
-                return
-            changes += [(name, value, self._edit_time(value)) for name, value in current.items()]
-            with self.database.write(create=create) as tables:
-                for name, value, since in changes:
-                    if value != _capture_settings(tables.project_settings.of(GLOBAL))[name]:
-                        tables.project_settings.set(GLOBAL, name, value, since)
-                tables.project_settings.check_former_default(self.layers())
-            deferred_path.unlink(missing_ok=True)
-        self._recorded_capture_settings = current
-
-    def _defer(self, current: Mapping[str, Value]) -> None:
-        """Queue the capture settings in a file while the library is locked or does not exist."""
-        seen = {name: (x, self._edit_time(x) or time.time()) for name, x in current.items()}
-        with suppress(OSError):
-            deferred_settings.add(self.locations, seen)
-        self._recorded_capture_settings = None
-
-    def record_capture_edits(self, layers: SettingsLayers) -> None:
-        """Record a manual edit of the capture settings at once, before it can be reverted."""
-        if _capture_settings(layers.file) != self._recorded_capture_settings:
-            with suppress(LibraryError):
-                self.record_capture_settings()
-
-    def _edit_time(self, value: Value) -> float | None:
-        """Estimate when the file got `value`: its mtime or ctime, whichever captures less."""
-        try:
-            status = self.locations.settings.stat()
-        except OSError:
-            return None
-        dates = (status.st_mtime, status.st_ctime)
-        return min(min(dates) if value in ("off", "read-only") else max(dates), time.time())
-
-    def embedder(self) -> Embedder | None:
-        """Return the embedder, opened lazily. None if the model is turned off or not installed."""
-        settings = self.layers().resolve()
-        name = settings.model
-        if name.lower() == NO_MODEL and self._embedder is None:
-            return None
-        from afterword.embedding import find_model, runtime_available
-
-        model = None if name.lower() == NO_MODEL else find_model(name, self.locations.models_dir)
-        if self._embedder is not None and self._embedder.model != model:
-            self._embedder.close()
-            self._embedder = None
-        if self._embedder is None and model is not None and runtime_available():
-            from afterword.embedding.factory import EncoderMode, open_encoder
-
-            use: EncoderMode = "borrow" if self.one_shot else "own" if self.patient else "share"
-            sockets, idle = self.locations.sockets, settings.model_idle_seconds
-            self._embedder = Embedder(
-                model, open_encoder(model, use, sockets, idle_seconds=idle), use
-            )
-        return self._embedder
 
 
 @dataclass(frozen=True)
@@ -315,10 +165,6 @@ class Workspace:
             visible_since=since,
             worktree=Worktree(root, self.cwd) if root else None,
         )
-
-
-def _capture_settings(values: Mapping[str, Value]) -> dict[str, Value]:
-    return {name: values.get(name, default) for name, default in CAPTURE_DEFAULTS.items()}
 
 
 def open_workspace(

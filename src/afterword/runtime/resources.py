@@ -1,0 +1,92 @@
+"""A process's open resources: the database, the embedder and the settings."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Literal
+
+from afterword.errors import LibraryError
+from afterword.locations import Locations
+from afterword.recall.semantic import Embedder
+from afterword.recall.sources.wiki import Wiki
+from afterword.runtime.capture_settings import CaptureSettingsRecorder
+from afterword.settings import SettingsLayers
+from afterword.store.database import LOCK_WAIT_SECONDS, Database
+
+RuntimeMode = Literal["cli", "engine", "hook"]
+"""The kind of process, which decides how long it may wait.
+
+`cli` is a command, a program or a background job: it waits for the model to load and for other
+writers. `engine` serves a host, and does not. `hook` does not either; it lives for one event, and
+can only connect to a running engine's model.
+"""
+
+NO_MODEL = "none"
+_HOST_LOCK_WAIT_SECONDS = 2.0
+
+
+class Runtime:
+    """The open database and embedder. One thread uses it at a time."""
+
+    def __init__(self, locations: Locations, *, mode: RuntimeMode = "cli") -> None:
+        self.locations = locations
+        self.mode = mode
+        wait_seconds = LOCK_WAIT_SECONDS if mode == "cli" else _HOST_LOCK_WAIT_SECONDS
+        self.database = Database(locations, wait_seconds=wait_seconds)
+        self.host_settings: Mapping[str, object] = {}
+        self.wiki = Wiki(self.database)
+        self._embedder: Embedder | None = None
+        self._capture_recorder = CaptureSettingsRecorder(locations, self.database)
+
+    def close(self) -> None:
+        self.database.close()
+        if self._embedder is not None:
+            self._embedder.close()
+
+    def layers(self) -> SettingsLayers:
+        """Load the settings layers. Not cached, so that a running host sees edits to the file."""
+        return SettingsLayers.load(self.locations.settings, self.host_settings)
+
+    def is_in_use(self) -> bool:
+        """Whether memory is enabled, if only read-only, in at least one project."""
+        layers = self.layers()
+        if layers.resolve().mode != "off":
+            return True
+        with self.database.read() as tables:
+            return "mode" not in layers.environment and tables.project_settings.any_project_is_on()
+
+    def record_capture_settings(self, *, create: bool = False) -> None:
+        """Record the settings file's `mode` and `capture` in the library."""
+        self._capture_recorder.record(self.layers(), create=create)
+
+    def record_capture_edits(self, layers: SettingsLayers) -> None:
+        """Record a manual edit of the capture settings at once, before it can be reverted."""
+        if not self._capture_recorder.is_recorded(layers):
+            with suppress(LibraryError):
+                self.record_capture_settings()
+
+    def embedder(self) -> Embedder | None:
+        """Return the embedder, opened lazily. None if the model is turned off or not installed."""
+        settings = self.layers().resolve()
+        name = settings.model
+        if name.lower() == NO_MODEL and self._embedder is None:
+            return None
+        from afterword.embedding import find_model, runtime_available
+
+        model = None if name.lower() == NO_MODEL else find_model(name, self.locations.models_dir)
+        if self._embedder is not None and self._embedder.model != model:
+            self._embedder.close()
+            self._embedder = None
+        if self._embedder is None and model is not None and runtime_available():
+            from afterword.embedding.factory import EncoderMode, open_encoder
+
+            uses: dict[RuntimeMode, EncoderMode] = {
+                "cli": "own",
+                "engine": "share",
+                "hook": "borrow",
+            }
+            use = uses[self.mode]
+            sockets, idle = self.locations.sockets, settings.model_idle_seconds
+            self._embedder = Embedder(
+                model, open_encoder(model, use, sockets, idle_seconds=idle), use
+            )
+        return self._embedder
