@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from afterword.history.candidates import is_from_person
 from afterword.memory import purge
-from afterword.memory.write_transaction import WriteTransaction
+from afterword.memory.write_transaction import WriteTransaction, system_transaction
 from afterword.records import Message, MessageMetadata, State
 from afterword.store.revision_log import SUGGEST
 
@@ -28,7 +28,7 @@ class Corrections:
             if message.state is not State.PURGED:
                 by_project.setdefault(message.project, []).append(message.id)
         for project, ids in by_project.items():
-            purge.purge_messages(purge.system_transaction(tables, project, txn.settings), ids)
+            purge.purge_messages(system_transaction(tables, project, txn.settings), ids)
         tables.messages.supersede(self.misparsed)
         for message_id, metadata in self.metadata.items():
             if stored := tables.messages.get(message_id):

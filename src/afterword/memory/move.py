@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from afterword.memory import dedupe, purge
-from afterword.memory.write_transaction import WriteTransaction
+from afterword.memory import dedupe
+from afterword.memory.write_transaction import WriteTransaction, system_transaction
 from afterword.records import Memory
 from afterword.settings import Settings
 from afterword.store.history import session_moves
@@ -25,7 +25,7 @@ def move_checkout(tables: Tables, checkout: str, project: str, destination: str)
 def move_records(tables: Tables, records: RecordSet, project: str, destination: str) -> None:
     """Move records from `project`, a leader, to `destination`. `undo` skips this change."""
     txn, leader = (
-        purge.system_transaction(tables, project, Settings()),
+        system_transaction(tables, project, Settings()),
         tables.projects.leader(destination),
     )
     session_moves.move(tables, records.sessions, project, destination, txn.stamp)

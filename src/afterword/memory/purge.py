@@ -9,9 +9,7 @@ from afterword.memory import merge
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import (
-    SYSTEM_HOST,
     Author,
-    Caller,
     Excerpt,
     Memory,
     Part,
@@ -21,10 +19,9 @@ from afterword.records import (
     Trust,
     now,
 )
-from afterword.settings import Settings
 from afterword.store.history.excerpts import PURGED_COMMIT
 from afterword.store.purge.blocklist import PurgedFact, redact_fields
-from afterword.store.revision_log import PRUNE, PURGE, ChangeStamp
+from afterword.store.revision_log import PRUNE, PURGE
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.similarity import canonical
@@ -32,15 +29,6 @@ from afterword.text.value_matcher import Fingerprint, ValueMatcher
 
 # A shorter text, such as "yes", occurs in messages that have nothing to do with the memory.
 MIN_QUOTED_BYTES = 12
-
-
-def system_transaction(tables: Tables, project: str | None, settings: Settings) -> WriteTransaction:
-    """Return a transaction for an automatic change, such as a replayed purge.
-
-    It acts as the person, who alone can purge, and has no pin budget.
-    """
-    view, caller = Visibility(project, all_tasks=True), Caller(Author.PERSON, SYSTEM_HOST)
-    return WriteTransaction(tables, view, caller, settings, ChangeStamp(Author.PERSON))
 
 
 def purge(txn: WriteTransaction, record: Record) -> Record:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from afterword.memory import purge
-from afterword.memory.write_transaction import WriteTransaction
+from afterword.memory.write_transaction import WriteTransaction, system_transaction
 from afterword.records import Author, Gap, RawEvidence, State, Trust
 from afterword.settings import Settings
 from afterword.store.projects.table import leader_of
@@ -174,5 +174,5 @@ class _Replay:
         return leader_of(self.tables.connection, project)
 
     def _transaction(self, project: str | None, *, is_deleted: bool = False) -> WriteTransaction:
-        txn = purge.system_transaction(self.tables, project, Settings())
+        txn = system_transaction(self.tables, project, Settings())
         return replace(txn, stamp=self.deletion) if is_deleted else txn

@@ -13,9 +13,24 @@ from afterword.memory.pin_budget import PinBudgetCheck
 from afterword.memory.privacy import refuse_private
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.supersede import apply_overrides
-from afterword.records import Memory, Message, Outcome, Proposal, Provenance, State, Trust, now
+from afterword.records import (
+    SYSTEM_HOST,
+    Author,
+    Caller,
+    Memory,
+    Message,
+    Outcome,
+    Proposal,
+    Provenance,
+    State,
+    Trust,
+    now,
+)
+from afterword.settings import Settings
 from afterword.store.ids import new_id
 from afterword.store.revision_log import REVERT, SUGGEST, ChangeStamp
+from afterword.store.tables import Tables
+from afterword.store.visibility import Visibility
 from afterword.text.display import title_for
 
 WITHDRAW = "withdraw"
@@ -198,3 +213,12 @@ def _proposal_key(memory: Memory) -> tuple[Any, ...]:
     """Return the key under which two proposals with the same text are duplicates."""
     changed = [getattr(memory, name) for name in memory.proposal.fields] if memory.proposal else []
     return memory.project, memory.proposal, memory.replaces, memory.skill, changed
+
+
+def system_transaction(tables: Tables, project: str | None, settings: Settings) -> WriteTransaction:
+    """Return a transaction for an automatic change, such as a replayed purge.
+
+    It acts as the person, who alone can purge, and has no pin budget.
+    """
+    view, caller = Visibility(project, all_tasks=True), Caller(Author.PERSON, SYSTEM_HOST)
+    return WriteTransaction(tables, view, caller, settings, ChangeStamp(Author.PERSON))

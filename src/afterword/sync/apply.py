@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword.history.corrections import Corrections
 from afterword.memory import purge, rejected_text
-from afterword.memory.write_transaction import WriteTransaction
+from afterword.memory.write_transaction import WriteTransaction, system_transaction
 from afterword.records import Message, State
 from afterword.settings import Settings
 from afterword.store.history import session_moves
@@ -215,4 +215,4 @@ class Applier:
             raise ValueError(f"it names the unknown project {project}")
 
     def _transaction(self, project: str | None) -> WriteTransaction:
-        return purge.system_transaction(self._tables, project, self._settings)
+        return system_transaction(self._tables, project, self._settings)

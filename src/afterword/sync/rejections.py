@@ -5,7 +5,8 @@ A copy of the sender's library has the same excerpt, and rejects it too.
 
 from collections.abc import Iterable, Iterator
 
-from afterword.memory import excerpt_verdicts, purge
+from afterword.memory import excerpt_verdicts
+from afterword.memory.write_transaction import system_transaction
 from afterword.records import ExcerptKind, State
 from afterword.settings import Settings
 from afterword.store.memories import VERDICT_SCORE
@@ -33,7 +34,7 @@ def apply_received(tables: Tables, rejections: Iterable[Rejection], settings: Se
     for each in rejections:
         digests.setdefault(leader_of(tables.connection, each.project), set()).add(each.digest)
     for project, rejected in digests.items():
-        txn = purge.system_transaction(tables, project, settings)
+        txn = system_transaction(tables, project, settings)
         docs = tables.excerpts.of_kinds(txn.view, ExcerptKind)
         for excerpt in tables.excerpts.by_docs(docs).values():
             if not rejected.isdisjoint(tables.identity.digests(_PURPOSE, excerpt.text)):
