@@ -420,9 +420,7 @@ def was_undone(tables: Tables, record: Record) -> bool:
         return False
     if isinstance(record, Message):
         version = tables.revision_log.version()
-        return record.id not in tables.cache.get(
-            "changed", version, tables.revisions.changed_messages
-        )
+        return record.id not in tables.cache.get("changed", version, tables.messages.changed_ids)
     return not any(tables.revision_log.undoable_entries(record.id))
 
 

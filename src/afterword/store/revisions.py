@@ -57,18 +57,6 @@ class RevisionHistory:
         condition = f"{IN_SCOPE} AND state != 'purged' AND trust != 'pending'"
         return self._histories(condition, visibility.bindings)
 
-    def changed_messages(self) -> set[str]:
-        """Return the ids of the messages named by any entry that was not undone.
-
-        Such an entry has only the first of its messages as its subject, so the bodies are read.
-        """
-        rows = self._connection.execute(
-            """SELECT value FROM messages CROSS JOIN log ON subject = messages.id
-               CROSS JOIN bodies USING (n), json_each(body, '$.messages') WHERE undoes IS NULL
-               AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)"""
-        )
-        return {message_id for (message_id,) in rows}
-
     def _histories(self, condition: str, bindings: SqlBindings) -> Iterator[list[MemoryVersion]]:
         rows = self._connection.execute(
             f"""SELECT subject, n, log.id, change, time, body, size,

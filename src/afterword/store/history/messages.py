@@ -248,6 +248,18 @@ class Messages:
         )
         return [message_id for (message_id,) in rows]
 
+    def changed_ids(self) -> set[str]:
+        """Return the ids of the messages that a revision log entry names, unless undone.
+
+        Such an entry has only the first of its messages as its subject, so the bodies are read.
+        """
+        rows = self._connection.execute(
+            """SELECT value FROM messages CROSS JOIN log ON subject = messages.id
+               CROSS JOIN bodies USING (n), json_each(body, '$.messages') WHERE undoes IS NULL
+               AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)"""
+        )
+        return {message_id for (message_id,) in rows}
+
     def exportable(self, view: Visibility | None, *, forgotten: bool = False) -> Iterator[Message]:
         state = "state IN ('live', 'forgotten')" if forgotten else "state = 'live'"
         condition = f"project = :project AND {state}" if view else state
