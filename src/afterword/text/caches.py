@@ -1,12 +1,34 @@
-"""Clears the caches that are keyed by a text or a word."""
+"""In-memory caches that are keyed by a word or a text, and how a purge clears them."""
 
 import sys
+from collections.abc import Callable
+from typing import TypeVar
 
-from afterword.text.word_cache import WordCache
+_MAX_WORDS = 65_536
+_MAX_CHARACTERS = 80
+# From here on, scripts are written without spaces. Their runs rarely repeat, and have many terms.
+_FIRST_UNSPACED = "\u3040"
+
+T = TypeVar("T")
+
+
+class WordCache(dict[str, T]):
+    """Memoizes a function of a word. Faster than `lru_cache`, and bounded even for long words."""
+
+    def __init__(self, compute: Callable[[str], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, word: str) -> T:
+        value = self._compute(word)
+        if len(word) <= _MAX_CHARACTERS and (word.isascii() or max(word) < _FIRST_UNSPACED):
+            if len(self) >= _MAX_WORDS:
+                self.clear()
+            self[word] = value
+        return value
 
 
 def clear_caches() -> None:
-    """Clear every such cache, so that purged text does not stay in the process's memory.
+    """Clear the caches of all modules, so that purged text does not stay in the process's memory.
 
     A cache returns a text only to a caller who already has it. Caches are found by their type, so
     that a new one needs no registration.

@@ -8,8 +8,8 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword.text.caches import WordCache
 from afterword.text.tokenize import terms
-from afterword.text.word_cache import WordCache
 
 _NO_CONCEPT = "!"
 _MAX_PHRASE_WORDS = 3

@@ -14,8 +14,8 @@ from operator import add
 
 import Stemmer
 
+from afterword.text.caches import WordCache
 from afterword.text.stopwords import COMMON_PAIRS, COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
-from afterword.text.word_cache import WordCache
 
 MAX_TERM_LENGTH = 48
 

@@ -1,5 +1,5 @@
-from afterword.text import word_cache
-from afterword.text.word_cache import WordCache
+from afterword.text import caches
+from afterword.text.caches import WordCache
 
 
 def test_a_word_is_computed_once():
@@ -16,7 +16,7 @@ def test_a_long_word_is_not_kept():
 
 
 def test_the_number_of_words_is_bounded(monkeypatch):
-    monkeypatch.setattr(word_cache, "_MAX_WORDS", 3)
+    monkeypatch.setattr(caches, "_MAX_WORDS", 3)
     cache = WordCache(int)
     assert [cache[str(n)] for n in range(10)] == list(range(10))
     assert len(cache) <= 3
