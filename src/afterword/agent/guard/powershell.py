@@ -1,4 +1,8 @@
-"""Extracts commands from PowerShell text by its quoting and separators. Nothing is evaluated."""
+"""Extracts commands from PowerShell text by its quoting and separators. Nothing is evaluated.
+
+This is a tokenizer because tree-sitter's PowerShell grammar rejects ordinary commands, such as
+`git checkout -- .` and `echo a,b`, and can then miss the commands that follow them.
+"""
 
 import re
 from collections.abc import Iterator
