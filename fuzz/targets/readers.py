@@ -25,6 +25,6 @@ def check(data: bytes, folder: Path) -> None:
     with afterword.open(folder, home=folder / "home") as library, suppress(InvalidInput, Refused):
         for found in registry.detect_formats(path):
             for item in found.read(path, library.workspace):
-                assert item.place
+                assert item.position
                 assert not isinstance(item, ImportIssue) or item.reason
     assert not (folder / "home").exists()
