@@ -1,12 +1,20 @@
 """The atomic writer and the file lock."""
 
 import os
+import re
 import stat
+from pathlib import Path
 
 import pytest
 
 from afterword import files
 from afterword.hosts import file_transaction
+
+
+def test_no_other_module_locks_a_file():
+    package = Path(files.__file__).parent
+    pattern = re.compile(rb"(?:import|from) (?:filelock|fcntl)\b")
+    assert [x.name for x in package.rglob("*.py") if pattern.search(x.read_bytes())] == ["files.py"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs symlinks and modes")

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused, SyncError
+from afterword.files import try_lock
 from afterword.memory.permissions import require_person
 from afterword.runtime.workspace import Workspace
 from afterword.store.keys.recovery import RecoveryKey
@@ -162,16 +161,16 @@ class Sync:
     @contextmanager
     def _sync_lock(self) -> Iterator[None]:
         path = self._workspace.runtime.locations.data_dir / "sync.lock"
-        try:
-            lock = filelock.FileLock(path, timeout=_LOCK_WAIT_SECONDS, mode=0o600).acquire()
-        except filelock.Timeout as error:
-            raise SyncError("Another process is still syncing. Try again later.") from error
-        except OSError as error:
-            raise LibraryError(
-                f"{path} cannot be used ({error.strerror}). Check the folder's permissions and "
-                "free space."
-            ) from error
-        with lock:
+        with ExitStack() as stack:
+            try:
+                has_lock = stack.enter_context(try_lock(path, _LOCK_WAIT_SECONDS))
+            except OSError as error:
+                raise LibraryError(
+                    f"{path} cannot be used ({error.strerror}). Check the folder's permissions and "
+                    "free space."
+                ) from error
+            if not has_lock:
+                raise SyncError("Another process is still syncing. Try again later.")
             yield
 
 
