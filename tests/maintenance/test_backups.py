@@ -11,7 +11,7 @@ from support.library import configure, import_rows, message, texts
 from support.locking import PASSPHRASE
 
 import afterword
-from afterword.agent.jobs import snapshot
+from afterword.agent.jobs import periodic
 from afterword.errors import InvalidInput, LibraryDamaged, LibraryError, LibraryLocked
 from afterword.maintenance import backups
 from afterword.store import schema, snapshots
@@ -216,9 +216,9 @@ def test_one_snapshot_is_taken_a_day_and_a_few_are_kept(library, file, places, m
 
 def test_an_engine_takes_the_daily_snapshot(file, places, monkeypatch):
     taken, take = threading.Event(), backups.take_daily
-    monkeypatch.setattr(snapshot, "INITIAL_DELAY_SECONDS", 0)
+    monkeypatch.setattr(periodic, "SNAPSHOT_DELAY_SECONDS", 0)
     monkeypatch.setattr(backups, "take_daily", lambda runtime: (take(runtime), taken.set()))
-    worker = snapshot.SnapshotJob(places)
+    worker = periodic.start_snapshots(places)
     assert taken.wait(30)
     worker.stop()
     assert list(places.snapshots.glob("daily-*"))

@@ -12,7 +12,7 @@ from support.library import configure
 from support.socks import Socks
 
 import afterword
-from afterword.agent.jobs import outbox
+from afterword.agent.jobs import periodic
 from afterword.errors import InvalidInput, Refused
 from afterword.memory.vault import Vault
 from afterword.notify.config import base_url
@@ -224,7 +224,7 @@ def test_an_engine_retries_in_the_background(library, lark, monkeypatch, request
     lark.script += [(400, 230049), arrived.set]
     library.notify.send(TEXT)
     time_passes(library, 60)
-    monkeypatch.setattr(outbox, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(periodic, "OUTBOX_INTERVAL_SECONDS", 0.05)
     request.getfixturevalue("chat")
     assert arrived.wait(60)
     assert lark.texts == [TEXT]

@@ -9,7 +9,7 @@ from support.harness import wait_until
 from support.library import as_agent
 
 import afterword
-from afterword.agent.jobs import sync
+from afterword.agent.jobs import periodic
 from afterword.agent.tools.optional import _backup
 from afterword.locations import Locations
 
@@ -84,14 +84,14 @@ def test_a_failure_in_the_background_shows_in_status_and_doctor(on, tmp_path):
 
 def test_an_engine_syncs_by_itself_and_when_the_tool_asks(on, tmp_path, monkeypatch):
     on("laptop")
-    monkeypatch.setattr(sync, "INITIAL_DELAY_SECONDS", 0)
+    monkeypatch.setattr(periodic, "SYNC_DELAY_SECONDS", 0)
     with afterword.open() as library:
         library.sync.init(str(tmp_path / "remote"))
         library.remember("Sent by the tool.")
         assert _backup(as_agent(library)).startswith("Synced.")
         library.remember("Sent in the background.")
         before = library.status().sync.synced
-        running = sync.SyncJob(Locations.find())
+        running = periodic.start_sync(Locations.find())
         try:
             wait_until(lambda: library.status().sync.synced != before, "a sync")
         finally:

@@ -34,7 +34,7 @@ class CaptureJob:
         self._jobs: queue.Queue[_Job | None] = queue.Queue(_MAX_QUEUED_EVENTS)
         self._latest_turns: dict[str, Future[list[Message]]] = {}
         self._timed_out: set[Future[list[Message]]] = set()
-        self._thread = threading.Thread(target=self._run, name="scribe", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
         self._thread.start()
 
     def observe(self, header: logs.SessionHeader, cwd: Path, event: Mapping[str, Any]) -> None:

@@ -1,13 +1,12 @@
 """Background job that reads new Git commits into history."""
 
 import subprocess
-import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from afterword.agent.jobs.harvest import start_history_process
-from afterword.errors import AfterwordError
+from afterword.agent.jobs.periodic import JOB_ERRORS, PeriodicWorker
 from afterword.git import repository
 from afterword.store.projects.detection import locate_project
 
@@ -22,40 +21,35 @@ class CommitsJob:
     def __init__(self, library: Path) -> None:
         self._library = library
         self._heads: dict[Path, str | None] = {}
-        self._has_work = threading.Event()
-        self._is_stopping = False
         self._process: subprocess.Popen[bytes] | None = None
         self._settings: Mapping[str, object] = {}
-        self._thread = threading.Thread(target=self._run, name="commits", daemon=True)
+        self._worker = PeriodicWorker(
+            "commits", self._poll, delay=_POLL_SECONDS, interval=_POLL_SECONDS
+        )
 
     def watch(self, folder: Path, host_settings: Mapping[str, object]) -> None:
         self._settings = host_settings
         if folder not in self._heads:
             self._heads = dict([*self._heads.items(), (folder, None)][-_MAX_FOLDERS:])
-            self._has_work.set()
-        if self._thread.ident is None:
-            self._thread.start()
+            self._worker.wake()
 
     def stop(self) -> None:
-        self._is_stopping = True
-        self._has_work.set()
+        self._worker.stop()
         if process := self._process:
             process.kill()
 
-    def _run(self) -> None:
-        while not self._is_stopping:
-            self._has_work.clear()
-            for folder, last_head in list(self._heads.items()):
-                with suppress(AfterwordError, OSError, subprocess.TimeoutExpired):
-                    root = locate_project(folder).root if self._library.exists() else None
-                    if (
-                        root
-                        and (head := repository.head(root)) != last_head
-                        and not self._is_stopping
-                    ):
-                        self._heads[folder] = head
-                        self._read_commits(root)
-            self._has_work.wait(_POLL_SECONDS)
+    def _poll(self) -> None:
+        for folder, last_head in list(self._heads.items()):
+            # One broken folder must not keep the others from being read.
+            with suppress(*JOB_ERRORS):
+                root = locate_project(folder).root if self._library.exists() else None
+                if (
+                    root
+                    and (head := repository.head(root)) != last_head
+                    and not self._worker.is_stopping
+                ):
+                    self._heads[folder] = head
+                    self._read_commits(root)
 
     def _read_commits(self, root: Path) -> None:
         with start_history_process(self._settings, str(root)) as self._process:

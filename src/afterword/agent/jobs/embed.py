@@ -29,7 +29,7 @@ class EmbedJob:
         self._embedder: Embedder | None = None
         self._has_work = threading.Event()
         self._is_stopping = False
-        self._thread = threading.Thread(target=self._run, name="embedder", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="embed", daemon=True)
         self._thread.start()
 
     def use(self, embedder: Embedder | None) -> None:

@@ -4,15 +4,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.agent.jobs import periodic
 from afterword.agent.jobs.capture import CaptureJob
 from afterword.agent.jobs.commits import CommitsJob
 from afterword.agent.jobs.embed import EmbedJob
 from afterword.agent.jobs.harvest import HarvestJob
-from afterword.agent.jobs.outbox import OutboxJob
-from afterword.agent.jobs.snapshot import SnapshotJob
-from afterword.agent.jobs.sync import SyncJob
 from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest
+from afterword.maintenance import launcher
 from afterword.runtime.resources import Runtime
 
 _MAX_CATCH_UP_SECONDS = 10.0
@@ -30,9 +29,11 @@ class JobManager:
         self._embed_job = EmbedJob(runtime.locations)
         self._harvest_job = HarvestJob()
         self._commits_job = CommitsJob(runtime.locations.library)
-        self._outbox_job = OutboxJob(runtime.locations, host)
-        self._snapshot_job = SnapshotJob(runtime.locations)
-        self._sync_job = SyncJob(runtime.locations)
+        self._periodic = (
+            periodic.start_outbox(runtime.locations, host),
+            periodic.start_snapshots(runtime.locations),
+            periodic.start_sync(runtime.locations),
+        )
         self._started_at = time.time()
         self._was_locked = False
         self.capture = CaptureJob(runtime, self._embed_job.wake)
@@ -82,9 +83,10 @@ class JobManager:
             self.capture.catch_up(min(seconds, _MAX_CATCH_UP_SECONDS), without=without)
 
     def close(self) -> None:
-        self._outbox_job.stop()
-        self._sync_job.stop()
-        self._snapshot_job.stop()
+        for worker in self._periodic:
+            worker.stop()
+        # Covers sessions that always end before the snapshot job's first run.
+        launcher.start_if_due(Runtime(self._runtime.locations))
         self._harvest_job.stop()
         self._commits_job.stop()
         self.capture.stop()
