@@ -25,6 +25,7 @@ from afterword.cli import (
     relay,
     review,
     revisions,
+    script_search,
     setup,
     sources,
     sync,
@@ -54,6 +55,7 @@ def build() -> typer.Typer:
     app.add_typer(backups.commands)
     app.add_typer(revisions.commands)
     app.add_typer(organize.commands)
+    app.add_typer(script_search.commands)
     app.add_typer(hosts.commands)
     app.add_typer(passphrase.commands)
     app.add_typer(notify.commands)

@@ -1,4 +1,4 @@
-"""Commands that organize memories (`tree`, `attach`, `merge`, `pin`), and `check-assets`."""
+"""Commands that organize memories: `tree`, `attach`, `merge`, `pin` and `unpin`."""
 
 from typing import Annotated, Any
 
@@ -12,7 +12,6 @@ from afterword.cli.write import KindOption, OptionalRecordId, Parent, Title, rep
 from afterword.memory.topics import TOPICS, Topic
 from afterword.memory.tree import TreeRow, unused_topics
 from afterword.records import Hit, Memory, Scope, Trust
-from afterword.text.display import quoted
 
 commands = typer.Typer()
 
@@ -94,25 +93,6 @@ def unpin(record_id: RecordId, as_json: AsJson = False) -> None:
     """Recall a memory only where it is needed. A rule is injected whether pinned or not."""
     with open_library() as library:
         report_outcome(library, library.update(record_id, pinned=False), as_json)
-
-
-@commands.command("check-assets")
-def check_assets(
-    keywords: Annotated[list[str], typer.Argument(help="What the script or skill would do.")],
-    as_json: AsJson = False,
-) -> None:
-    """Find existing scripts and skills, in the project and the hosts' skill folders."""
-    with open_library() as library:
-        found = library.tidy.check_assets(" ".join(keywords))
-    if as_json:
-        print_json(found)
-        return
-    for each in found.assets:
-        say(f"{each.kind:6}  {each.path}".replace("\n", r"\n"), f"        {quoted(each.line)}")
-    if not found.assets:
-        say("No script or skill matches.")
-    for error in found.faults:
-        warn(error)
 
 
 def _branch_json(branch: TreeRow, hits: dict[str, Hit]) -> dict[str, Any]:

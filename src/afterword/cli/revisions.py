@@ -1,7 +1,5 @@
 """The `log` and `revert` commands, for a memory's earlier revisions."""
 
-import re
-from difflib import SequenceMatcher, unified_diff
 from typing import Annotated
 
 import typer
@@ -9,13 +7,11 @@ import typer
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, say
 from afterword.cli.write import report_outcome
-from afterword.memory.revisions import Difference, LogEntry
+from afterword.memory.revisions import LogEntry
+from afterword.text.diff import diff_lines
 from afterword.text.display import starts_with_title
 
 commands = typer.Typer()
-
-_WORD = r"[A-Za-z0-9_]+|\s+|."
-_MAX_WORD_DIFF_LENGTH = 2000
 
 
 @commands.command()
@@ -59,24 +55,7 @@ def _format_entry(entry: LogEntry, *, is_first: bool) -> list[str]:
     lines = []
     for change in entry.changes:
         if change.field == "text":
-            lines += _diff_text(change)
+            lines += diff_lines(change.before, change.after)
         elif change.field != "title" or has_own_title or not is_reworded:
             lines.append(f"{change.field}: {change.before or 'none'} → {change.after or 'none'}")
     return lines
-
-
-def _diff_text(change: Difference) -> list[str]:
-    """Diff a text: by word in Git's notation if it is one short line, otherwise by line."""
-    both = change.before + change.after
-    if "\n" in both or len(both) > _MAX_WORD_DIFF_LENGTH:
-        lines = unified_diff(
-            change.before.splitlines(), change.after.splitlines(), lineterm="", n=1
-        )
-        return list(lines)[2:]
-    old, new = re.findall(_WORD, change.before), re.findall(_WORD, change.after)
-    parts = []
-    for tag, start, end, new_start, new_end in SequenceMatcher(str.isspace, old, new).get_opcodes():
-        removed, added = "".join(old[start:end]), "".join(new[new_start:new_end])
-        marked = f"[-{removed}-]" * bool(removed) + f"{{+{added}+}}" * bool(added)
-        parts.append(removed if tag == "equal" else marked)
-    return ["".join(parts)]

@@ -12,9 +12,9 @@ from starlette.requests import Request
 from afterword.memory.topics import TOPICS
 from afterword.records import Kind, last_day, local_day
 from afterword.settings import OPTIONS
+from afterword.text.diff import word_diff
 from afterword.text.display import escape_for_browser, starts_with_title, truncate
 from afterword.web import charts
-from afterword.web.diff import word_diff
 from afterword.web.i18n import catalog
 
 LANGUAGES = ("en", "zh")

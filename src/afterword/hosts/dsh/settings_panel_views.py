@@ -11,8 +11,8 @@ from afterword.projects import config, manage, sources, tencentdb_sources
 from afterword.records import Hit, last_day, local_day
 from afterword.settings import OPTIONS
 from afterword.store.projects.detection import NO_LOCATION
+from afterword.text.diff import word_diff
 from afterword.text.display import starts_with_title, truncate
-from afterword.web.diff import word_diff
 from afterword.web.i18n import catalog
 from afterword.web.params import RequestParams
 

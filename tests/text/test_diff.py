@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterword.web.diff import word_diff
+from afterword.text.diff import word_diff
 
 
 def test_chinese_differs_by_characters():
