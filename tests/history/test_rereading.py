@@ -17,6 +17,7 @@ from afterword.history.candidates import suggest
 from afterword.history.upgrade_notice import NOTICE
 from afterword.records import Action, Message, State
 from afterword.store import schema
+from afterword.store.index_state import IndexState
 from afterword.text.statements import ExtractedStatement
 
 PLAN = "# Plan\n\n" + "The quokka cache must never be written from a worker thread. " * 2 + "Ever."
@@ -209,6 +210,8 @@ def migrated(library, monkeypatch):
     def make(capture=None):
         with monkeypatch.context() as patch:
             patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
+            patch.setattr(IndexState, "record_all_current", lambda self: None)
+            patch.setattr(IndexState, "outdated", lambda self: {})
             with library.workspace.runtime.database.write(create=True):
                 pass
         if capture:

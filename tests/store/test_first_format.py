@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 from support.cli import run
-from support.history import faults, history
+from support.history import faults, history, sql
 from support.library import import_rows, texts
 
 from afterword.projects import manage
 from afterword.records import Edge
+from afterword.store import index_state
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -52,6 +53,12 @@ def test_all_of_its_records_are_there(old):
     assert list(manage.linked_projects(old.workspace).values()) == ["old-shop"]
     assert {x.name for x in manage.list_projects(old.workspace)[0]} == {"shop", "blog"}
     assert faults(old) == []
+
+
+def test_its_index_is_that_of_the_first_analyzer_and_is_not_rebuilt_for_it(old, monkeypatch):
+    monkeypatch.setattr(index_state, "ANALYZER_DIGESTS", index_state.ANALYZER_DIGESTS[:1])
+    assert old.recall("preview") and not old.workspace.runtime.database.has_outdated_index
+    assert sql(old, "SELECT DISTINCT analyzer FROM index_state") == [("433246a924c2c901",)]
 
 
 def test_its_purges_are_known_to_a_restore_that_comes_before_any_migration(old, tmp_path):

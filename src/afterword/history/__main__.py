@@ -17,6 +17,7 @@ from afterword.history.dedupe_job import deduplicate_library
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.locations import Locations
 from afterword.runtime.resources import Runtime
+from afterword.store.reindex_job import reindex_outdated
 
 
 def main() -> None:
@@ -36,6 +37,7 @@ def main() -> None:
         refresh_excerpts(runtime.database)
         retention.prune(runtime)
         deduplicate_library(runtime)
+        reindex_outdated(runtime.database)
 
 
 def _exit_with_parent() -> None:

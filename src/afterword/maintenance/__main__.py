@@ -1,4 +1,4 @@
-"""The maintenance subprocess: stores queued saves, then takes the daily snapshot.
+"""The maintenance subprocess: stores queued saves, reindexes, then takes the daily snapshot.
 
 Its arguments are the folders of the library's `Locations`.
 """
@@ -12,6 +12,7 @@ from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.maintenance import backups, queued_saves
 from afterword.runtime.resources import Runtime
+from afterword.store.reindex_job import reindex_outdated
 
 _LOCK_WAIT_SECONDS = 600.0
 
@@ -23,8 +24,11 @@ def main() -> None:
         queued_saves.store_all(locations, _LOCK_WAIT_SECONDS)
     if hasattr(os, "nice"):
         os.nice(10)
-    with suppress(AfterwordError, OSError), closing(Runtime(locations)) as runtime:
-        backups.take_daily(runtime)
+    with closing(Runtime(locations)) as runtime:
+        with suppress(AfterwordError, OSError):
+            reindex_outdated(runtime.database)
+        with suppress(AfterwordError, OSError):
+            backups.take_daily(runtime)
 
 
 if __name__ == "__main__":

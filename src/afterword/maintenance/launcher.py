@@ -1,18 +1,20 @@
-"""Starts the subprocess that takes the daily snapshot and stores queued saves.
+"""Starts the subprocess that stores queued saves, reindexes, and takes the daily snapshot.
 
-It is detached, so hooks, commands and programs get both without waiting and without an engine.
+It is detached, so hooks, commands and programs get these without waiting and without an engine.
 """
 
 import os
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
 from afterword.runtime.resources import Runtime
 
 POLL_SECONDS = 1800.0
+_REINDEX_RETRY_SECONDS = 60.0
 # Skip libraries younger than this, so that temporary ones, as in tests, start no process.
 _MIN_LIBRARY_AGE_SECONDS = 600.0
 
@@ -23,7 +25,7 @@ def start_if_due(runtime: Runtime) -> None:
     with suppress(OSError, AfterwordError):
         if runtime.database.damage.is_current():
             return
-        if _is_snapshot_due(runtime) or has_queued_saves(locations):
+        if _is_snapshot_due(runtime) or has_queued_saves(locations) or _is_reindex_due(runtime):
             start(locations)
 
 
@@ -59,16 +61,38 @@ def _is_snapshot_due(runtime: Runtime) -> bool:
     """
     locations, now = runtime.locations, time.time()
     marker = locations.library.with_name("snapshot-check")
-    with suppress(FileNotFoundError):
-        # Use the absolute difference, since the clock may have been set back.
-        if abs(now - marker.stat().st_mtime) < POLL_SECONDS:
-            return False
+    if _was_touched_within(marker, POLL_SECONDS):
+        return False
     if 0 <= now - locations.device.stat().st_mtime < _MIN_LIBRARY_AGE_SECONDS:
         return False
     if not runtime.layers().resolve().daily_snapshots:
         return False
     from afterword.store.snapshots import Snapshots
 
+    _touch(marker)
+    return Snapshots(locations).is_daily_due()
+
+
+def _is_reindex_due(runtime: Runtime) -> bool:
+    """Whether the indexes are outdated. True at most once per `_REINDEX_RETRY_SECONDS`."""
+    if not runtime.database.has_outdated_index:
+        return False
+    marker = runtime.locations.library.with_name("reindex-check")
+    if _was_touched_within(marker, _REINDEX_RETRY_SECONDS):
+        return False
+    _touch(marker)
+    return True
+
+
+def _was_touched_within(marker: Path, seconds: float) -> bool:
+    try:
+        # Use the absolute difference, since the clock may have been set back.
+        return abs(time.time() - marker.stat().st_mtime) < seconds
+    except FileNotFoundError:
+        return False
+
+
+def _touch(marker: Path) -> None:
+    now = time.time()
     marker.touch(0o600)
     os.utime(marker, (now, now))
-    return Snapshots(locations).is_daily_due()

@@ -22,6 +22,7 @@ from afterword.errors import (
 from afterword.locations import Locations
 from afterword.store import cipher, schema
 from afterword.store.cache import QueryCache
+from afterword.store.index_state import IndexState
 from afterword.store.keys import recovery
 from afterword.store.keys.recovery import IMPORT_REMEDY, RecoveryKey
 from afterword.store.salvage.damage_marker import DamageMarker
@@ -51,6 +52,8 @@ class Database:
         self._lockless_version: tuple[int, ...] | None = None
         """The file version at opening, if the connection takes no locks. Otherwise None."""
         self.damage = DamageMarker(locations.library)
+        self.has_outdated_index = False
+        """Whether the last transaction began on a writable library that needs reindexing."""
 
     def close(self) -> None:
         connection, self._connection, self._cache = self._connection, None, QueryCache()
@@ -270,6 +273,10 @@ class Database:
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
             self._cache.set_schema_version(connection.execute("PRAGMA schema_version").get)
+            # Damage to this one table must not fail a read of the others.
+            with suppress(apsw.CorruptError, apsw.NotADBError):
+                outdated = IndexState(connection).outdated()
+                self.has_outdated_index = bool(outdated) and not self._is_read_only()
             yield connection
 
     def _migrate_in_memory(self) -> apsw.Connection:

@@ -1,4 +1,4 @@
-"""Recomputes derived data (heads, term indexes, mentions), to verify it or to rebuild it.
+"""Recomputes derived data (heads, term indexes, mentions), to verify, rebuild or update it.
 
 A memory's revisions are replayed in a scratch library by the normal write code, so there is no
 second implementation of heads or indexes that could drift from the first.
@@ -7,10 +7,11 @@ second implementation of heads or indexes that could drift from the first.
 import json
 import math
 import struct
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import apsw
 
@@ -19,13 +20,17 @@ from afterword.store.cache import QueryCache
 from afterword.store.history import excerpts
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.history.messages import term_prefix
+from afterword.store.index_state import IndexState
 from afterword.store.search_index import Corpus, terms_with_concepts
 from afterword.store.tables import Tables
 from afterword.text.tokenize import terms
 
-CORPORA: tuple[Corpus, ...] = get_args(Corpus)
+CORPORA: tuple[Corpus, ...] = ("memory", "passage", "excerpt", "message")
+"""In the order of reindexing: what automatic recall uses comes first."""
 
 _BATCH_SIZE = 200
+# Small, since an update checks its deadline only between batches.
+_UPDATE_BATCH_SIZE = 10
 _TABLES = {
     "memory": "memories",
     "message": "messages",
@@ -48,18 +53,22 @@ class _Expected:
     mentions: Sequence[Row] = ()
     heads: Sequence[Row] = ()
     sizes: Sequence[Row] = ()
-    """Of passages, as (size, doc)."""
+    """The lengths in terms of memories or passages, as (size, doc)."""
 
 
 class Reindexer:
-    """Verifies or rebuilds all derived tables and indexes."""
+    """Verifies, rebuilds or updates the derived tables and indexes."""
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._connection = tables.connection
+        self._state = IndexState(tables.connection)
 
     def first_difference(self, model: str, dimensions: int) -> str | None:
-        """Name the first derived part that does not match its source. `model` may be empty."""
+        """Name the first derived part that does not match its source. `model` may be empty.
+
+        What another release's analyzer produced is not compared, since it differs without damage.
+        """
         for corpus in CORPORA:
             if not self._is_term_index_intact(corpus):
                 return f"{corpus} terms"
@@ -74,6 +83,8 @@ class Reindexer:
             totals["memories"] += len(expected.heads)
             totals["mentions"] += len(expected.mentions)
             totals[f"{expected.corpus}_terms"] += len(expected.terms)
+        if not all(map(self._state.is_current, CORPORA)):
+            del totals["mentions"]
         for table, total in totals.items():
             if self._rows(f"SELECT count(*) FROM {table}") != [(total,)]:
                 return "memory heads" if table == "memories" else table.replace("_", " ")
@@ -90,6 +101,7 @@ class Reindexer:
             execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 1)")
         execute(f"REINDEX; DELETE FROM mentions; UPDATE sessions SET size = {_SESSION_SIZE}")
         self._tables.excerpts.clear()
+        self._state.record_all_current()
         kept = []
         for expected in self._compute_expected():
             self._write(expected)
@@ -99,6 +111,22 @@ class Reindexer:
         for corpus in CORPORA:
             bad = json.dumps(self._bad_vectors(corpus, model, dimensions))
             execute(f"DELETE FROM {corpus}_vectors WHERE ? OR n IN {_VALUES}", (drop_vectors, bad))
+
+    def update_outdated(self, seconds: float) -> bool:
+        """Reindex outdated documents in place for about `seconds`. Returns whether any remain."""
+        deadline = time.monotonic() + seconds
+        while outdated := self._state.outdated():
+            corpus = next(each for each in CORPORA if each in outdated)
+            query = f"SELECT rowid FROM {corpus}_terms WHERE rowid >= ? ORDER BY rowid LIMIT ?"
+            if docs := [doc for (doc,) in self._rows(query, outdated[corpus], _UPDATE_BATCH_SIZE)]:
+                self._update(corpus, docs)
+                self._state.record_progress(corpus, docs[-1] + 1)
+            else:
+                self._state.record_progress(corpus, None)
+                self._tables.invalidate_caches()
+            if time.monotonic() > deadline:
+                break
+        return bool(self._state.outdated())
 
     def sample_vectors(self, corpus: Corpus, model: str, limit: int) -> dict[int, bytes]:
         """Return up to `limit` vectors by document, spread evenly from newest to oldest."""
@@ -132,28 +160,55 @@ class Reindexer:
     def _find_difference(self, expected: _Expected) -> str | None:
         corpus, docs = expected.corpus, json.dumps(list(expected.terms))
         ids = json.dumps([head[0] for head in expected.heads])
-        if set(self._rows(f"SELECT * FROM memories WHERE id IN {_VALUES}", ids)) != {
-            *expected.heads
-        }:
+        heads = self._rows(f"SELECT * FROM memories WHERE id IN {_VALUES}", ids)
+        stored_terms = self._stored_terms(corpus, docs)
+        if not self._state.is_current(corpus):
+            if self._without_sizes(heads) != self._without_sizes(expected.heads):
+                return "heads"
+            return "terms" if stored_terms.keys() != expected.terms.keys() else None
+        if {*heads} != {*expected.heads}:
             return "heads"
-        stored = self._rows(
-            f"SELECT rowid, terms FROM {corpus}_terms WHERE rowid IN {_VALUES}", docs
-        )
-        if {doc: set(str(words).split()) for doc, words in stored} != expected.terms:
+        if stored_terms != expected.terms:
             return "terms"
         if set(self._tables.graph.mentions_in(corpus, expected.terms)) != {*expected.mentions}:
             return "mentions"
-        sizes = f"SELECT size, doc FROM passages WHERE doc IN {_VALUES}"
+        sizes = f"SELECT size, doc FROM {_TABLES[corpus]} WHERE doc IN {_VALUES}"
         if expected.sizes and set(self._rows(sizes, docs)) != {*expected.sizes}:
             return "sizes"
         return None
+
+    def _stored_terms(self, corpus: Corpus, docs: str) -> dict[int, set[str]]:
+        query = f"SELECT rowid, terms FROM {corpus}_terms WHERE rowid IN {_VALUES}"
+        return {doc: set(str(words).split()) for doc, words in self._rows(query, docs)}
+
+    def _without_sizes(self, heads: Iterable[Row]) -> set[Row]:
+        query = "SELECT cid FROM pragma_table_info('memories') WHERE name = 'size'"
+        column = self._connection.execute(query).get
+        return {head[:column] + head[column + 1 :] for head in heads}
+
+    def _update(self, corpus: Corpus, docs: Sequence[int]) -> None:
+        """Rewrite the terms, mentions and sizes of these documents, where they differ."""
+        expected, graph = self._expected_for_docs(corpus, json.dumps(docs)), self._tables.graph
+        stored = self._stored_terms(corpus, json.dumps(list(expected.terms)))
+        self._tables.corpus(corpus).index.replace_terms(
+            {doc: expected.terms[doc] for doc in stored if stored[doc] != expected.terms[doc]}
+        )
+        if {*graph.mentions_in(corpus, stored)} != {*expected.mentions}:
+            graph.remove_mentions(corpus, list(stored))
+            _insert(self._connection, "mentions", expected.mentions)
+        self._write_sizes(expected)
 
     def _write(self, expected: _Expected) -> None:
         for doc in sorted(expected.terms):
             self._tables.corpus(expected.corpus).index.add(doc, expected.terms[doc])
         _insert(self._connection, "mentions", expected.mentions)
         _insert(self._connection, "memories", expected.heads)
-        self._connection.executemany("UPDATE passages SET size = ? WHERE doc = ?", expected.sizes)
+        self._write_sizes(expected)
+
+    def _write_sizes(self, expected: _Expected) -> None:
+        if expected.sizes:
+            query = f"UPDATE {_TABLES[expected.corpus]} SET size = ?1 WHERE doc = ?2 AND size != ?1"
+            self._connection.executemany(query, expected.sizes)
 
     def _compute_expected(self) -> Iterator[_Expected]:
         memories = """SELECT subject FROM log JOIN bodies USING (n)
@@ -165,10 +220,21 @@ class Reindexer:
         for docs in self._batches("SELECT doc FROM messages WHERE state != 'purged' ORDER BY doc"):
             yield self._expected_for_messages(docs)
         for docs in self._batches("SELECT doc FROM passages"):
-            with closing(self._create_scratch()) as scratch:
-                yield self._expected_for_passages(scratch, docs)
+            yield self._expected_for_docs("passage", docs)
         for docs in self._batches("SELECT doc FROM excerpts WHERE kind != 'hand-off'"):
             yield self._expected_for_excerpts(docs)
+
+    def _expected_for_docs(self, corpus: Corpus, docs: str) -> _Expected:
+        if corpus == "message":
+            return self._expected_for_messages(docs)
+        if corpus == "excerpt":
+            return self._expected_for_excerpts(docs)
+        with closing(self._create_scratch()) as scratch:
+            if corpus == "passage":
+                return self._expected_for_passages(scratch, docs)
+            # A memory's document number is the revision log row that brought its text.
+            query = f"SELECT json_group_array(DISTINCT subject) FROM log WHERE n IN {_VALUES}"
+            return self._expected_for_memories(scratch, self._rows(query, docs)[0][0])
 
     def _expected_for_memories(self, scratch: apsw.Connection, ids: str) -> _Expected:
         _insert(scratch, "log", self._rows(f"SELECT * FROM log WHERE subject IN {_VALUES}", ids))
@@ -186,6 +252,7 @@ class Reindexer:
             {doc: set(words.split()) for doc, words in indexed},
             tables.graph.mentions_of(None),
             scratch.execute("SELECT * FROM memories").fetchall(),
+            scratch.execute("SELECT size, doc FROM memories WHERE doc NOT NULL").fetchall(),
         )
 
     def _expected_for_messages(self, docs: str) -> _Expected:
@@ -241,7 +308,7 @@ class Reindexer:
         for start in range(0, len(keys), _BATCH_SIZE):
             yield json.dumps(keys[start : start + _BATCH_SIZE])
 
-    def _rows(self, query: str, *values: str | bool) -> list[Row]:
+    def _rows(self, query: str, *values: str | int) -> list[Row]:
         return self._connection.execute(query, values).fetchall()
 
 

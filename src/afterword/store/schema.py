@@ -5,6 +5,7 @@ import os
 import apsw
 
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged, LibraryTooNew
+from afterword.store.index_state import ANALYZER_DIGESTS, IndexState
 
 _FIRST = """
 CREATE TABLE keys (
@@ -324,7 +325,7 @@ CREATE UNIQUE INDEX {corpus}_vectors_by_doc ON {corpus}_vectors (doc, model);
     for corpus in ("memory", "message", "passage")
 )
 
-_SECOND = """
+_SECOND = f"""
 ALTER TABLE messages ADD COLUMN metadata TEXT;
 
 CREATE INDEX log_of_screens ON log (n) WHERE action = 'screen';
@@ -485,6 +486,15 @@ CREATE TABLE rejections (
 CREATE INDEX rejections_by_memory ON rejections (memory);
 CREATE TABLE rejections_read (n INTEGER NOT NULL) STRICT;
 
+-- See `index_state.py`. Format 1 was indexed by the first analyzer.
+CREATE TABLE index_state (
+    corpus     TEXT PRIMARY KEY,
+    analyzer   TEXT NOT NULL,
+    stale_from INTEGER
+) STRICT, WITHOUT ROWID;
+INSERT INTO index_state (corpus, analyzer) SELECT column1, '{ANALYZER_DIGESTS[0]}'
+    FROM (VALUES ('memory'), ('message'), ('passage'), ('excerpt'));
+
 -- As triggers, so that no way of writing a message can leave its excerpts behind.
 CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN
     UPDATE sessions SET stale_since = min(coalesce(stale_since, new.time), new.time),
@@ -511,6 +521,7 @@ def create(connection: apsw.Connection) -> None:
     """Create the schema and the random keys in a new database."""
     with connection:
         _apply(connection, 0)
+        IndexState(connection).record_all_current()
         connection.executemany(
             "INSERT INTO keys VALUES (?, 1, ?)", [(each, os.urandom(32)) for each in KEY_PURPOSES]
         )

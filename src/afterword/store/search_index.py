@@ -7,10 +7,12 @@ ranking.
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Literal
 
 import apsw
 
+from afterword.store.index_state import IndexState
 from afterword.text.synonyms import synonym_keys
 from afterword.text.tokenize import terms
 
@@ -75,6 +77,13 @@ class SearchIndex:
         if is_bulk:
             execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
             execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 1)")
+
+    def replace_terms(self, terms_by_doc: Mapping[int, Iterable[str]]) -> None:
+        """Replace these documents' terms, and keep their vectors."""
+        self._connection.executemany(
+            f"UPDATE {self._terms} SET terms = ? WHERE rowid = ?",
+            [(" ".join(terms_by_doc[doc]), doc) for doc in sorted(terms_by_doc)],
+        )
 
     def remove_vectors(self, doc: int) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE doc = ?", (doc,))
@@ -160,7 +169,13 @@ class SearchIndex:
             self._insert(sorted(self._batch.items()))
             self._batch.clear()
 
+    @cached_property
+    def _is_of_other_analyzer(self) -> bool:
+        return IndexState(self._connection).is_of_other_analyzer(self.corpus)
+
     def _insert(self, rows: Sequence[tuple[int, str]]) -> None:
+        if self._is_of_other_analyzer:
+            IndexState(self._connection).mark_stale(self.corpus, min(doc for doc, _ in rows))
         self._connection.executemany(
             f"INSERT INTO {self._terms} (rowid, terms) VALUES (?, ?)", rows
         )

@@ -15,7 +15,7 @@ from afterword.store.salvage.record_layout import ROWID, RecordLayout, Row
 from afterword.store.salvage.verification import VERIFIERS
 
 _REBUILT = {"mentions", "forks", "excerpts", "passages", "pages", "files_read", "session_notes"}
-_REBUILT |= {"rejections", "rejections_read"}
+_REBUILT |= {"rejections", "rejections_read", "index_state"}
 # An older row would send a message again, or sync with a remote that the person has left.
 _NEVER_FROM_SNAPSHOT = {"outbox", "remote", "memories"}
 # A wrong row does less harm here than none.
