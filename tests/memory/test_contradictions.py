@@ -58,7 +58,7 @@ def test_an_open_library_follows_changes_and_compares_only_new_pairs(library, pr
         compared.append(pair)
         return contradiction(*pair)
 
-    monkeypatch.setattr("afterword.memory.staleness.contradiction", noting)
+    monkeypatch.setattr("afterword.memory.contradictions.contradiction", noting)
     library.remember(OLD)
     new = library.remember(NEW)
     assert pairs(library) == [(OLD, NEW, "number")]

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from afterword.git.file_drift import DriftCheck
-from afterword.memory import conflicts, revisions, staleness, writes
+from afterword.memory import conflicts, contradictions, revisions, staleness, writes
 from afterword.memory.conflicts import Conflict
+from afterword.memory.contradictions import Contradiction
 from afterword.memory.edit import apply_fields
 from afterword.memory.permissions import require_person
 from afterword.memory.revisions import LogEntry
-from afterword.memory.staleness import Contradiction, StaleMemory
+from afterword.memory.staleness import StaleMemory
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
 from afterword.runtime.workspace import Workspace
@@ -72,16 +73,16 @@ class Truth:
         """Return the unresolved pairs of live memories that seem contradictory, newest first."""
         require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
-            return staleness.find_contradictions(txn)
+            return contradictions.find_contradictions(txn)
 
     def keep(self, id: str, *, over: str) -> Memory:
         """Confirm one memory, which supersedes the other."""
         require_person(self._workspace.caller, "settle a contradiction")
         with self._workspace.write() as txn:
-            return staleness.keep(txn, id, over)
+            return contradictions.keep(txn, id, over)
 
     def keep_both(self, id: str, other: str) -> tuple[Memory, Memory]:
         """Confirm that both are true. They are not listed again until either text changes."""
         require_person(self._workspace.caller, "settle a contradiction")
         with self._workspace.write() as txn:
-            return staleness.keep_both(txn, id, other)
+            return contradictions.keep_both(txn, id, other)

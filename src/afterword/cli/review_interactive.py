@@ -12,9 +12,10 @@ from afterword.cli.output import print_table, record_json, say, warn
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.memory import conflicts
 from afterword.memory.conflicts import Conflict
+from afterword.memory.contradictions import Contradiction, is_resolved
 from afterword.memory.review import conflicts_with
 from afterword.memory.revisions import differences
-from afterword.memory.staleness import Contradiction, StaleMemory, is_resolved
+from afterword.memory.staleness import StaleMemory
 from afterword.memory.supersede import describe_side_effects
 from afterword.records import Memory, Trust, local_day
 from afterword.text.display import counted, starts_with_title, truncate

@@ -1,7 +1,9 @@
 """The read transaction: resolves ids and prefixes to the records that the caller may see."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from afterword.errors import AmbiguousId, LegacyError, NotFound, Outdated, Refused
 from afterword.memory.topics import TOPICS
@@ -26,6 +28,8 @@ from afterword.store.visibility import Visibility
 MIN_PREFIX = 4
 NEIGHBOURS = 2
 
+_Value = TypeVar("_Value")
+
 
 @dataclass(frozen=True)
 class ReadTransaction:
@@ -40,6 +44,11 @@ class ReadTransaction:
     def whole_project(self) -> Visibility:
         """The widest visibility: all of a project's tasks, but for an agent only its own."""
         return replace(self.view, all_tasks=not self.caller.is_agent)
+
+    def cached(self, name: str, read: Callable[[Visibility], _Value]) -> _Value:
+        """Return `read` for the whole project, cached until a memory changes."""
+        tables, view = self.tables, self.whole_project
+        return tables.cache.get(name, (view, tables.memories.version()), lambda: read(view))
 
     def find(self, prefix: str) -> Memory | Message:
         """Find a record that can be changed. Raises as `find_any` does, or Refused for others."""
