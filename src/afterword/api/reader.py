@@ -229,12 +229,14 @@ class Reader:
             return build_hits(txn.tables, records, txn.view)
 
     def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
-        from afterword.memory import revisions  # An everyday search need not import it.
+        from afterword.memory import (
+            point_in_time,  # An everyday search need not import it.
+        )
 
-        timestamp, prepared = revisions.parse_as_of(as_of), self._query(query)
+        timestamp, prepared = point_in_time.parse_as_of(as_of), self._query(query)
         with self.workspace.read() as txn:
             scoped = replace(txn, view=replace(txn.view, only=only))
-            hits = Hits(revisions.recall_as_of(scoped, prepared, limit, timestamp))
+            hits = Hits(point_in_time.recall_as_of(scoped, prepared, limit, timestamp))
         hits.faults = tuple(_model_failures(prepared))
         return hits
 
