@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from afterword.errors import AmbiguousId, NotFound
 from afterword.history import harvest
@@ -9,10 +10,16 @@ from afterword.memory import purge, writes
 from afterword.memory.purge_quotes import Quote, quotations_of, still_quoting
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import SYSTEM_HOST, Author, Caller, Message, State
+from afterword.records import (
+    SYSTEM_HOST,
+    Author,
+    Caller,
+    Message,
+    State,
+)
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.revision_log import ChangeStamp
+from afterword.store.revision_log import PRUNE, ChangeStamp
 from afterword.store.visibility import Visibility
 
 
@@ -116,10 +123,23 @@ def prune(runtime: Runtime) -> int:
             # The person set the limit, so the purge is attributed to them.
             caller, stamp = Caller(Author.PERSON, SYSTEM_HOST), ChangeStamp(Author.PERSON)
             with runtime.database.write() as tables:
-                erased += purge.prune(
+                erased += _prune_project(
                     WriteTransaction(tables, Visibility(project), caller, settings, stamp)
                 )
     if erased:
         # This runs in the background every day, and must not block the hosts' writes.
         runtime.database.erase_purged_bytes(rewrite=False)
     return erased
+
+
+def _prune_project(txn: WriteTransaction) -> int:
+    """Erase this project's history that is older than `history_days`."""
+    project, days = txn.view.project, txn.settings.history_days
+    if project is None or not days:
+        return 0
+    cutoff = txn.tables.clock.confirmed() - timedelta(days=days)
+    txn.tables.ledger.record_time()
+    ids = txn.tables.messages.ids(project, before=cutoff)
+    purge.purge_messages(txn, ids, PRUNE)
+    txn.tables.evidence.erase_older(project, cutoff)
+    return len(ids)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from afterword.errors import Refused
 from afterword.memory import merge
@@ -21,7 +20,7 @@ from afterword.records import (
 )
 from afterword.store.history.excerpts import PURGED_COMMIT
 from afterword.store.purge.blocklist import PurgedFact, redact_fields
-from afterword.store.revision_log import PRUNE, PURGE
+from afterword.store.revision_log import PURGE
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.similarity import canonical
@@ -127,19 +126,6 @@ def erase_project_data(tables: Tables, project: str) -> None:
     tables.passages.erase_purged()
     for edge in tables.graph.edges(project):
         tables.graph.remove_edge(project, edge)
-
-
-def prune(txn: WriteTransaction) -> int:
-    """Erase this project's history that is older than `history_days`."""
-    project, days = txn.view.project, txn.settings.history_days
-    if project is None or not days:
-        return 0
-    cutoff = txn.tables.clock.confirmed() - timedelta(days=days)
-    txn.tables.ledger.record_time()
-    ids = txn.tables.messages.ids(project, before=cutoff)
-    purge_messages(txn, ids, PRUNE)
-    txn.tables.evidence.erase_older(project, cutoff)
-    return len(ids)
 
 
 def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURGE) -> None:
