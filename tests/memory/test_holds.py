@@ -31,7 +31,7 @@ def test_a_similar_note_is_held_and_not_recalled(agent, held):
 
 @pytest.mark.parametrize(("minutes", "count"), [(9, 1), (10, 2)])
 def test_a_hold_runs_out_after_ten_minutes(agent, held, monkeypatch, minutes, count):
-    for module in ("visibility", "codec"):
+    for module in ("visibility", "memory_codec"):
         monkeypatch.setattr(
             f"afterword.store.{module}.now", lambda: now() + timedelta(0, minutes * 60)
         )

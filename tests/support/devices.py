@@ -5,8 +5,8 @@ import shutil
 from support.history import repository
 
 import afterword
-from afterword.store.codec import to_body
 from afterword.store.keys.recovery import read_device
+from afterword.store.memory_codec import to_body
 
 ORIGIN = "git@example.invalid:team/shop.git"
 

@@ -21,9 +21,8 @@ from afterword.memory.permissions import NeedsApproval, affects_every_session
 from afterword.memory.topics import TOPICS
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory, Message, MessageMetadata, Proposal, Record, State, Trust
-from afterword.store.codec import metadata_from_dict
 from afterword.store.history.messages import truncate_message
-from afterword.store.history.metadata import clean_metadata
+from afterword.store.history.metadata import clean_metadata, metadata_from_dict
 from afterword.store.projects.deletions import DeletedRecords
 from afterword.store.tables import Tables
 from afterword.text.display import replace_invalid_characters

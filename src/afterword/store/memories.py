@@ -20,8 +20,8 @@ from afterword.records import (
     now,
 )
 from afterword.store.cache import QueryCache
-from afterword.store.codec import comparable_fields, from_body
 from afterword.store.ids import IdentityHasher
+from afterword.store.memory_codec import comparable_fields, from_body
 from afterword.store.projects.table import leader_of
 from afterword.store.revision_log import ERASING, RevisionLog
 from afterword.store.search_index import SearchIndex, SqlBindings

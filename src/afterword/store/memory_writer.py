@@ -13,9 +13,9 @@ from afterword.records import (
     State,
     Trust,
 )
-from afterword.store.codec import from_body, to_body
 from afterword.store.graph import Graph
 from afterword.store.memories import PRECEDENCE, Memories, searchable_text
+from afterword.store.memory_codec import from_body, to_body
 from afterword.store.projects.table import leader_of
 from afterword.store.revision_log import ERASING, MOVE, PURGE, RESOLVE, ChangeStamp, RevisionLog
 from afterword.store.search_index import terms_with_concepts

@@ -9,7 +9,7 @@ from typing import TypedDict
 import apsw
 
 from afterword.records import Author, Memory
-from afterword.store.codec import from_body
+from afterword.store.memory_codec import from_body
 from afterword.store.search_index import SqlBindings
 from afterword.store.visibility import IN_SCOPE, Visibility
 

@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from afterword.records import Author, Message, State
-from afterword.store.codec import metadata_from_dict
+from afterword.store.history.metadata import metadata_from_dict
 from afterword.store.revision_log import EntryHeader
 from afterword.store.sync.batches import BatchSlot
 from afterword.store.sync.state import SHARED_KEYS, SyncEntry

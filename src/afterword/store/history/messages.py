@@ -8,12 +8,11 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import Message, MessageMetadata, State
-from afterword.store.codec import metadata_from_json, metadata_to_json
 from afterword.store.hash_chain import new_salt
 from afterword.store.history.doc_id import POSITION_SHIFT, SESSION_SHIFT, USER_BIT, message_doc_id
 from afterword.store.history.excerpts import Excerpts
 from afterword.store.history.ledger import MESSAGE_COLUMNS, Ledger, message_body
-from afterword.store.history.metadata import merge_metadata
+from afterword.store.history.metadata import merge_metadata, metadata_from_json, metadata_to_json
 from afterword.store.history.sessions import HistorySessions
 from afterword.store.revision_log import ChangeStamp, RevisionLog
 from afterword.store.search_index import SearchIndex, SqlBindings

@@ -1,10 +1,16 @@
-"""Size limits of a message's metadata, and merging of stored with newly parsed metadata."""
+"""A message's metadata: its size limits, merging after a new parse, and serialization."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import zip_longest
+from typing import get_args, get_type_hints
 
-from afterword.records import Action, MessageMetadata
+from afterword.records import (
+    Action,
+    MessageMetadata,
+)
 from afterword.text.exit_status import is_masked
 
 MAX_ACTIONS = 500
@@ -76,3 +82,55 @@ def _truncate(text: str, max_bytes: int) -> str:
     if len(data) <= max_bytes:
         return text
     return data[: max_bytes - len(_ELLIPSIS.encode())].decode(errors="ignore") + _ELLIPSIS
+
+
+def metadata_to_json(metadata: MessageMetadata | None) -> str | None:
+    """Serialize message metadata, omitting fields at their default (most of them)."""
+    if metadata is None:
+        return None
+    fields = {**vars(metadata), "actions": [list(vars(x).values()) for x in metadata.actions]}
+    return json.dumps({name: x for name, x in fields.items() if x}, ensure_ascii=False)
+
+
+def metadata_from_json(text: str | None) -> MessageMetadata | None:
+    if text is None:
+        return None
+    fields = json.loads(text)
+    fields["actions"] = tuple(Action(*each) for each in fields.get("actions", ()))
+    return MessageMetadata(**fields)
+
+
+def metadata_from_dict(value: object) -> MessageMetadata | None:
+    """Validate and parse metadata in `asdict` form, from an export or a sync batch.
+
+    Raises ValueError.
+    """
+    if value is None:
+        return None
+    if not isinstance(value, dict):
+        raise ValueError("its metadata is not an object")
+    try:
+        actions = tuple(Action(**each) for each in value.get("actions") or ())
+        metadata = MessageMetadata(**{**value, "actions": actions})
+    except TypeError:
+        raise ValueError("its metadata has other fields than expected") from None
+    flags = metadata.opens_turn, metadata.is_scripted, metadata.is_rewound, metadata.follows_gap
+    if not (
+        all(isinstance(each, bool) for each in flags)
+        and all(isinstance(each, str | None) for each in (metadata.branch, metadata.folder))
+        and all(map(_is_valid_action, actions))
+    ):
+        raise ValueError("its metadata has a value of the wrong kind")
+    return metadata
+
+
+def _is_valid_action(action: Action) -> bool:
+    kinds, outcomes = _action_choices()
+    has_texts = isinstance(action.text, str) and isinstance(action.error, str)
+    return has_texts and action.kind in kinds and action.outcome in outcomes
+
+
+@cache
+def _action_choices() -> tuple[tuple[str, ...], tuple[str, ...]]:
+    types = get_type_hints(Action)
+    return get_args(types["kind"]), get_args(types["outcome"])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from afterword.records import Memory, Message, State
-from afterword.store.codec import from_body
+from afterword.store.memory_codec import from_body
 from afterword.store.projects.deletions import DeletedRecords
 from afterword.store.projects.table import ProjectOutline
 from afterword.store.purge.blocklist import PurgedFact

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from afterword.records import Author, Kind, Memory, Provenance, State, Trust
-from afterword.store.codec import to_body
+from afterword.store.memory_codec import to_body
 from afterword.store.salvage.record_layout import Row
 from afterword.text.display import title_for
 

@@ -1,21 +1,18 @@
-"""Serialization of memories (as revision log bodies) and of message metadata."""
+"""Serializes a memory as the body of a revision, and parses it back."""
 
 import json
 from dataclasses import asdict
 from datetime import datetime
-from functools import cache
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 from afterword.records import (
     DERIVED_FIELDS,
     HOLD_TIME,
-    Action,
     Anchor,
     Author,
     Importance,
     Kind,
     Memory,
-    MessageMetadata,
     Proposal,
     Provenance,
     State,
@@ -82,55 +79,3 @@ def from_body(revision: str, text: str, project: str | None) -> Memory:
         and Proposal(proposal["action"], proposal["target"], tuple(proposal["fields"])),
     )
     return Memory(**body)
-
-
-def metadata_to_json(metadata: MessageMetadata | None) -> str | None:
-    """Serialize message metadata, omitting fields at their default (most of them)."""
-    if metadata is None:
-        return None
-    fields = {**vars(metadata), "actions": [list(vars(x).values()) for x in metadata.actions]}
-    return json.dumps({name: x for name, x in fields.items() if x}, ensure_ascii=False)
-
-
-def metadata_from_json(text: str | None) -> MessageMetadata | None:
-    if text is None:
-        return None
-    fields = json.loads(text)
-    fields["actions"] = tuple(Action(*each) for each in fields.get("actions", ()))
-    return MessageMetadata(**fields)
-
-
-def metadata_from_dict(value: object) -> MessageMetadata | None:
-    """Validate and parse metadata in `asdict` form, from an export or a sync batch.
-
-    Raises ValueError.
-    """
-    if value is None:
-        return None
-    if not isinstance(value, dict):
-        raise ValueError("its metadata is not an object")
-    try:
-        actions = tuple(Action(**each) for each in value.get("actions") or ())
-        metadata = MessageMetadata(**{**value, "actions": actions})
-    except TypeError:
-        raise ValueError("its metadata has other fields than expected") from None
-    flags = metadata.opens_turn, metadata.is_scripted, metadata.is_rewound, metadata.follows_gap
-    if not (
-        all(isinstance(each, bool) for each in flags)
-        and all(isinstance(each, str | None) for each in (metadata.branch, metadata.folder))
-        and all(map(_is_valid_action, actions))
-    ):
-        raise ValueError("its metadata has a value of the wrong kind")
-    return metadata
-
-
-def _is_valid_action(action: Action) -> bool:
-    kinds, outcomes = _action_choices()
-    has_texts = isinstance(action.text, str) and isinstance(action.error, str)
-    return has_texts and action.kind in kinds and action.outcome in outcomes
-
-
-@cache
-def _action_choices() -> tuple[tuple[str, ...], tuple[str, ...]]:
-    types = get_type_hints(Action)
-    return get_args(types["kind"]), get_args(types["outcome"])
