@@ -13,8 +13,8 @@ from afterword.memory.permissions import require_person
 from afterword.recall.sources import portable
 from afterword.records import Memory, State, Trust
 from afterword.runtime.workspace import Workspace
+from afterword.store.publishing_ids import MEMORIES, MEMORY_PREFIX
 from afterword.store.tables import Tables
-from afterword.store.wiki import MEMORIES, MEMORY_PREFIX
 from afterword.text.portable_format import (
     PublishedContent,
     PublishedRevision,
@@ -65,7 +65,7 @@ def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> PublishResu
             selected = [x for x in live if x.project == project and _is_publishable(x)]
             _require_no_secrets(tables, selected)
             desired: dict[str, PublishedContent | None] = {
-                tables.passages.publishing_id(x.id): _content(x) for x in selected
+                tables.publishing_ids.of(x.id): _content(x) for x in selected
             }
             desired |= {
                 x: None for x in existing.keys() - desired.keys() if _is_withdrawn(tables, x)
@@ -102,11 +102,11 @@ def _is_withdrawn(tables: Tables, name: str) -> bool:
 
     Only this library's own can be, and not while it is publishable in another of its projects.
     """
-    memory = tables.memories.get(tables.passages.published_from(name) or "")
+    memory = tables.memories.get(tables.publishing_ids.memory_of(name) or "")
     if memory is None:
         return False
     # Two libraries that imported the same record give it two first revisions once they sync.
-    return not _is_publishable(memory) or tables.passages.publishing_id(memory.id) != name
+    return not _is_publishable(memory) or tables.publishing_ids.of(memory.id) != name
 
 
 def _require_no_secrets(tables: Tables, memories: Iterable[Memory]) -> None:

@@ -1,7 +1,6 @@
 """Storage of the wiki folders that a person has bound, and of their pages' passages."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -11,20 +10,11 @@ from afterword.records import Passage, Source
 from afterword.store.cache import QueryCache
 from afterword.store.graph import Graph
 from afterword.store.ids import IdentityHasher, new_id
+from afterword.store.publishing_ids import PUBLISHED_PREFIX
 from afterword.store.search_index import SearchIndex, SqlBindings, terms_with_concepts
 from afterword.store.visibility import Visibility
 
 _IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
-
-MEMORIES, MEMORY_PREFIX = "memories", "memory-"
-"""A portable repository has a memory's revisions in `memories/memory-ID`."""
-_PUBLISHED = f"{MEMORIES}/{MEMORY_PREFIX}"
-
-
-def published_id(ref: str) -> str | None:
-    """Return the publishing id if `ref` is a file of a published memory, and otherwise None."""
-    match = re.search(rf"/{_PUBLISHED}([0-9a-f]{{32}})/[^/]+$", ref)
-    return match[1] if match else None
 
 
 class Passages:
@@ -116,7 +106,7 @@ class Passages:
     def count_pages(self, source: Source) -> int:
         """Count the source's pages. In a portable repository only recallable memories count."""
         query = f"""SELECT count(*) FROM pages WHERE source = ?
-                    AND (page NOT GLOB '{_PUBLISHED}*' OR page GLOB '*.md')"""
+                    AND (page NOT GLOB '{PUBLISHED_PREFIX}*' OR page GLOB '*.md')"""
         return int(self._connection.execute(query, (source.id,)).get)
 
     def span(self, source: Source) -> list[datetime]:
@@ -125,26 +115,12 @@ class Passages:
         times = self._connection.execute(query, (source.id,)).get
         return [datetime.fromtimestamp(x, UTC) for x in times if x is not None]
 
-    def publishing_id(self, memory_id: str) -> str:
-        """Return the id that a memory is published under: that of its first revision.
-
-        All of a person's devices share it, and no import copies it.
-        """
-        query = "SELECT min(id) FROM log WHERE subject = ? AND parents = '[]'"
-        return str(self._connection.execute(query, (memory_id,)).get)
-
-    def published_from(self, publishing_id: str) -> str | None:
-        """Return the id of the memory with this publishing id, if it is in this library."""
-        query = "SELECT subject FROM log WHERE id = ?"
-        memory_id: str | None = self._connection.execute(query, (publishing_id,)).get
-        return memory_id
-
     def erase_purged(self) -> None:
         """Erase the passages read from the published files of memories that are purged here."""
         rows = self._connection.execute(
-            f"""DELETE FROM passages WHERE page GLOB '{_PUBLISHED}*' AND EXISTS (
+            f"""DELETE FROM passages WHERE page GLOB '{PUBLISHED_PREFIX}*' AND EXISTS (
                     SELECT 1 FROM log JOIN memories ON memories.id = subject
-                    WHERE log.id = substr(page, {len(_PUBLISHED) + 1}, 32)
+                    WHERE log.id = substr(page, {len(PUBLISHED_PREFIX) + 1}, 32)
                     AND memories.state = 'purged') RETURNING doc"""
         )
         docs = [doc for (doc,) in rows]

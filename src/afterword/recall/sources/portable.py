@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from afterword.store.wiki import MEMORIES, MEMORY_PREFIX
+from afterword.store.publishing_ids import MEMORIES, MEMORY_PREFIX
 
 if TYPE_CHECKING:
     from afterword.text.portable_format import PublishedContent, PublishedRevision

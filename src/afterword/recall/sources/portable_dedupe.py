@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from afterword.recall.scoring import ScoredRecord
 from afterword.records import Passage, Record, Trust
+from afterword.store.publishing_ids import published_id
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.store.wiki import published_id
 
 
 def drop_published_duplicates(
@@ -19,7 +19,7 @@ def is_published_duplicate(tables: Tables, view: Visibility, record: Record) -> 
     """Whether the record is a published memory that the library duplicates or has retired."""
     if not isinstance(record, Passage) or (name := published_id(record.ref)) is None:
         return False
-    original = tables.memories.get(tables.passages.published_from(name) or "")
+    original = tables.memories.get(tables.publishing_ids.memory_of(name) or "")
     if original and (view.covers(original) or not original.is_active):
         return True
     return any(
