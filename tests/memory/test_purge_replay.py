@@ -21,7 +21,7 @@ import afterword
 from afterword.errors import LibraryError
 from afterword.memory import purge_replay
 from afterword.projects import manage
-from afterword.store.purge.tombstones import ErasedCounts
+from afterword.store.purge.collect_for_restore import ErasedCounts
 
 FACT = "Staging listens on port 8443."
 SECRET = "The quokka contract ends in March."

@@ -8,7 +8,7 @@ from afterword.memory.import_side_effects import ManualStep, command_for
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Scope
 from afterword.settings import OPTIONS
-from afterword.store.purge import tombstones
+from afterword.store.purge import collect_for_restore
 from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
@@ -36,7 +36,7 @@ def library_gaps(tables: Tables, locations: Locations) -> Iterator[ManualStep]:
         yield ManualStep("the sync with other devices", command_for("sync", "init", "TARGET"))
     if locations.settings.exists():
         yield ManualStep(f"the settings in {locations.settings}")
-    purged = tombstones.read(tables)
+    purged = collect_for_restore.read(tables)
     if purged.tombstones or purged.values:
         yield ManualStep(
             "the hashes behind the purges, so another file, or a log that was never read, can "

@@ -9,7 +9,12 @@ from afterword.records import Author, Gap, RawEvidence, State, Trust
 from afterword.settings import Settings
 from afterword.store.projects.table import leader_of
 from afterword.store.purge import redaction
-from afterword.store.purge.tombstones import ErasedCounts, Purges, count_unpurged, deletions
+from afterword.store.purge.collect_for_restore import (
+    ErasedCounts,
+    Purges,
+    count_unpurged,
+    deletions,
+)
 from afterword.store.revision_log import PRUNE, PURGE, ChangeStamp
 from afterword.store.tables import Tables
 from afterword.text.value_matcher import ValueMatcher

@@ -18,8 +18,8 @@ from afterword.store.ids import IdentityHasher
 from afterword.store.keys import recovery
 from afterword.store.keys.recovery import DeviceIdentity, RecoveryKey
 from afterword.store.projects.table import ProjectOutline
-from afterword.store.purge import purged_ids, tombstones
-from afterword.store.purge.tombstones import ErasedCounts, Purges
+from afterword.store.purge import collect_for_restore, purged_ids
+from afterword.store.purge.collect_for_restore import ErasedCounts, Purges
 from afterword.store.snapshots import REPLACED, SIDE_FILES, Snapshots
 from afterword.store.tables import Tables
 
@@ -182,14 +182,14 @@ def _read_purges(library: Path, key: RecoveryKey) -> Purges | None:
     try:
         with closing(cipher.connect(library, key, writes=False)) as connection:
             if schema.is_current(connection):
-                return tombstones.read(Tables(connection, "", QueryCache()))
+                return collect_for_restore.read(Tables(connection, "", QueryCache()))
         # The restore is the first command since an upgrade.
         with snapshots.draft_beside(library) as draft:
             snapshots.write_copy(library, key, draft, key)
             with closing(cipher.connect(draft, key)) as connection:
                 with connection:
                     schema.migrate(connection)
-                return tombstones.read(Tables(connection, "", QueryCache()))
+                return collect_for_restore.read(Tables(connection, "", QueryCache()))
     except (LibraryError, apsw.Error, *_MALFORMED_BODY_ERRORS):
         return None
 

@@ -15,7 +15,7 @@ from afterword.store.cache import QueryCache
 from afterword.store.database import Database
 from afterword.store.keys import recovery
 from afterword.store.keys.recovery import RecoveryKey
-from afterword.store.purge import purged_ids, tombstones
+from afterword.store.purge import collect_for_restore, purged_ids
 from afterword.store.salvage.btree import BTreeFile
 from afterword.store.salvage.consistency import repair
 from afterword.store.salvage.copy_rows import MissingRows, RowCopier
@@ -84,7 +84,7 @@ class _Job:
                 tables = Tables(draft, device.id, QueryCache())
                 lost = repair(tables, gaps)
                 purged_ids.purge_again(tables, self._locations.library)
-                counts = tombstones.count_unpurged(tables)
+                counts = collect_for_restore.count_unpurged(tables)
             # Text that came from a snapshot and was purged again leaves bytes in free pages.
             draft.execute("VACUUM")
             snapshots.verify(draft, self._draft)

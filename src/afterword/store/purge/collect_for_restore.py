@@ -1,4 +1,4 @@
-"""A library's purges without any of their text, so that a restore can reapply them."""
+"""Collects a library's purges, without any of their text, so that a restore can replay them."""
 
 import json
 from collections.abc import Iterator
