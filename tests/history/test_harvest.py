@@ -212,9 +212,9 @@ def test_show_leads_from_a_memory_to_its_message_and_on_to_the_neighbours(librar
 
 def test_marking_a_log_as_another_process_did_writes_nothing(library):
     with library.workspace.runtime.database.write(create=True) as tables:
-        tables.sessions.mark_read("log", "first")
+        tables.files_read.record("log", "first")
         changes = tables.connection.total_changes()
-        tables.sessions.mark_read("log", "first")
+        tables.files_read.record("log", "first")
         assert tables.connection.total_changes() == changes
-        tables.sessions.mark_read("log", "grown")
-        assert list(tables.sessions.file_fingerprints().values()) == ["grown"]
+        tables.files_read.record("log", "grown")
+        assert list(tables.files_read.fingerprints().values()) == ["grown"]

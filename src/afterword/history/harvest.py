@@ -243,7 +243,7 @@ class _Run:
         settings = self._runtime.layers().resolve()
         found = []
         with self._runtime.database.read() as tables:
-            fingerprints = tables.sessions.file_fingerprints()
+            fingerprints = tables.files_read.fingerprints()
             # The fingerprint also covers the settings and versions that affect what is imported.
             config = (
                 f"{tables.project_settings.version()} {settings.capture} {settings.history_days}"
@@ -255,7 +255,7 @@ class _Run:
                     fingerprint = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
                     fingerprint += f" {file.since} {config}"
                     is_same = (
-                        fingerprints.get(tables.sessions.file_key(str(file.path))) == fingerprint
+                        fingerprints.get(tables.files_read.key_of(str(file.path))) == fingerprint
                     )
                     if is_same or status.st_mtime < file.since:
                         self.report.unchanged += 1
@@ -321,7 +321,7 @@ class _Run:
                 self._listener(LogIssue.of_gap(gap_of(gap), source))
         tables.evidence.close_gaps(source, still_open)
         if result.fingerprint:
-            tables.sessions.mark_read(str(result.path), result.fingerprint)
+            tables.files_read.record(str(result.path), result.fingerprint)
 
     def copy_subagent_logs(self) -> None:
         """Store raw copies of subagents' logs, but only if the parent's log has one.

@@ -40,6 +40,7 @@ from afterword.store.vault import VaultEntries
 from afterword.store.wiki import Passages
 
 if TYPE_CHECKING:
+    from afterword.store.history.files_read import FilesRead
     from afterword.store.listings import Listings
     from afterword.store.purge.blocklist import Blocklist
 
@@ -98,6 +99,13 @@ class Tables:
         from afterword.store.listings import Listings  # A hook or a search never browses.
 
         return Listings(self._connection)
+
+    @property
+    def files_read(self) -> "FilesRead":
+        # Only a harvest needs it.
+        from afterword.store.history.files_read import FilesRead
+
+        return FilesRead(self._connection, self.identity)
 
     @property
     def connection(self) -> apsw.Connection:

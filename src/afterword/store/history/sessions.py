@@ -1,6 +1,6 @@
-"""Storage for past sessions, their purge cutoffs, and which session logs have been read."""
+"""Storage for past sessions and their purge cutoffs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import apsw
@@ -10,13 +10,12 @@ from afterword.store.clock import VerifiedClock
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.ids import IdentityHasher
 
-_CLOCK_SKEW_SECONDS = 60
 _RAW_COPIES = "raw"
 """A pseudo project id in `clearings`, for rows that only block raw copies of a session."""
 
 
 class HistorySessions:
-    """The `sessions`, `clearings` (purge cutoffs) and `files_read` tables."""
+    """The `sessions` and `clearings` (purge cutoffs) tables."""
 
     def __init__(self, connection: apsw.Connection, identity: IdentityHasher) -> None:
         self._connection = connection
@@ -147,29 +146,6 @@ class HistorySessions:
 
     def are_raw_copies_blocked(self, names: Iterable[str]) -> bool:
         return any(self._purge_times([_RAW_COPIES], name) for name in names)
-
-    def file_fingerprints(self) -> Mapping[str, str]:
-        """Return the fingerprint of each file that was read to its end, by `file_key`.
-
-        Omits files that were read while the clock was ahead, when their turns may have seemed too
-        old.
-        """
-        query = "SELECT file, stamp FROM files_read WHERE time <= ?"
-        return dict(self._connection.execute(query, (now().timestamp() + _CLOCK_SKEW_SECONDS,)))
-
-    def file_key(self, path: str) -> str:
-        """Return the keyed hash under which a file's path is stored."""
-        return self._identity.digest("file", path)
-
-    def mark_read(self, path: str, fingerprint: str) -> None:
-        """Record that a file with this fingerprint was read to its end."""
-        # Concurrent harvests record the same files. A commit that changes nothing does not wait
-        # for the disk, so it releases the lock at once.
-        self._connection.execute(
-            """INSERT INTO files_read VALUES (?1, ?2, ?3)
-               ON CONFLICT DO UPDATE SET stamp = ?2, time = ?3 WHERE stamp != ?2 OR time > ?3""",
-            (self.file_key(path), fingerprint, now().timestamp()),
-        )
 
     def _purge_times(
         self, projects: Iterable[str], name: str | None, *, include_project: bool = True
