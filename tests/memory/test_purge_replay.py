@@ -108,7 +108,7 @@ def test_a_later_project_keeps_its_settings_and_the_time_that_it_was_off(
         restore(library, file)
         assert later.workspace.settings().mode == mode
         with later.workspace.read_unchecked() as txn:
-            assert "off" in txn.tables.project_settings.timeline(txn.view.project).modes
+            assert "off" in txn.tables.capture_timelines.of(txn.view.project).modes
     assert faults(library) == []
 
 

@@ -236,7 +236,7 @@ def _gaps(txn: ReadTransaction) -> list[Gap]:
 
 
 def _pauses(txn: ReadTransaction) -> list[Pause]:
-    timeline, pauses = txn.tables.project_settings.timeline(txn.view.project), list[Pause]()
+    timeline, pauses = txn.tables.capture_timelines.of(txn.view.project), list[Pause]()
     for time, before, after in zip(
         timeline.changes, timeline.modes, timeline.modes[1:], strict=False
     ):

@@ -22,7 +22,7 @@ def record_capture_off_turns(runtime: Runtime) -> None:
     """Write a marker for each prompt in a recent session log that was sent with capture off."""
     with runtime.database.read() as tables:
         projects = (GLOBAL, *tables.project_settings.projects())
-        if all(tables.project_settings.timeline(each).modes[-1] != "off" for each in projects):
+        if all(tables.capture_timelines.of(each).modes[-1] != "off" for each in projects):
             return
     for path in (x for host in logs.log_folders() for x in harvest.logs_of(host)):
         with suppress(OSError, InvalidInput):
@@ -36,7 +36,7 @@ def _mark_log(runtime: Runtime, path: Path) -> None:
         return
     location = project_assignment.location_of_log(runtime, header, path)
     with runtime.database.read() as tables:
-        timeline = tables.project_settings.timeline(tables.resolver.own_project(location))
+        timeline = tables.capture_timelines.of(tables.resolver.own_project(location))
     if timeline.modes[-1] != "off":
         return
     messages = [each for each in items if isinstance(each, logs.LoggedMessage)]

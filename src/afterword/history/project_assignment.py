@@ -45,7 +45,7 @@ def may_have_capture_off(runtime: Runtime, location: ProjectLocation, log: Path)
         if tables.resolver.match(location):
             return False
         repositories = filter(tables.aliases.is_repository, tables.project_settings.projects())
-        timelines = map(tables.project_settings.timeline, repositories)
+        timelines = map(tables.capture_timelines.of, repositories)
         return any("off" in (each.at(written), each.modes[-1]) for each in timelines)
 
 

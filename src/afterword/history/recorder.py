@@ -238,7 +238,7 @@ class Recorder:
         """Match the turns to stored messages, and apply the privacy, capture and age filters."""
         # Use the session's own project: a linked one has its own capture-off periods and purges.
         tables, project = txn.tables, txn.tables.resolver.own_project(self.location)
-        timeline, days = tables.project_settings.timeline(project), txn.settings.history_days
+        timeline, days = tables.capture_timelines.of(project), txn.settings.history_days
         purged_at = tables.sessions.purge_cutoff(filter(None, [project]), self.header.session)
         oldest = (tables.clock.confirmed() - timedelta(days=days)).timestamp() if days else 0
         cutoff = max(self.since, purged_at, oldest)

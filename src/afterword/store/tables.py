@@ -42,6 +42,7 @@ from afterword.store.wiki import Passages
 if TYPE_CHECKING:
     from afterword.store.history.files_read import FilesRead
     from afterword.store.listings import Listings
+    from afterword.store.projects.capture_timeline import CaptureTimelines
     from afterword.store.purge.blocklist import Blocklist
 
 SHORT_ID_LENGTH = 8
@@ -106,6 +107,13 @@ class Tables:
         from afterword.store.history.files_read import FilesRead
 
         return FilesRead(self._connection, self.identity)
+
+    @property
+    def capture_timelines(self) -> "CaptureTimelines":
+        # A search captures nothing.
+        from afterword.store.projects.capture_timeline import CaptureTimelines
+
+        return CaptureTimelines(self._connection, self.project_settings)
 
     @property
     def connection(self) -> apsw.Connection:

@@ -16,7 +16,8 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import now
 from afterword.store.history import exclusions
 from afterword.store.history.exclusions import ExcludedSpan
-from afterword.store.projects.settings import GLOBAL, PERIOD_KINDS, PURGED, CapturePeriod
+from afterword.store.projects.capture_timeline import PERIOD_KINDS, PURGED, CapturePeriod
+from afterword.store.projects.settings import GLOBAL
 from afterword.store.tables import Tables
 
 KEY = "exclude"
@@ -65,14 +66,14 @@ def import_line(txn: WriteTransaction, locations: Locations, row: fields.Row) ->
         spans = {each for each in spans - known if each.until > cleared.get(each.session, -1)}
         exclusions.add(tables, spans)
     if overall:
-        tables.project_settings.add_periods(
+        tables.capture_timelines.add_periods(
             GLOBAL, overall := _uncovered(overall, _periods(tables, GLOBAL))
         )
     if periods:
         project = fields.resolve_project(txn, row)
         periods = _uncovered(periods, _periods(tables, project) | _periods(tables, GLOBAL))
         for member in tables.projects.members(project):
-            tables.project_settings.add_periods(member, periods)
+            tables.capture_timelines.add_periods(member, periods)
     since = payload.get("plugin_since")
     if is_earlier := isinstance(since, float) and 0 < since < harvest.plugin_since(tables):
         harvest.set_plugin_since(tables, payload["plugin_since"])
@@ -85,12 +86,12 @@ def import_line(txn: WriteTransaction, locations: Locations, row: fields.Row) ->
 def _periods(tables: Tables, project: str) -> set[CapturePeriod]:
     if project == GLOBAL:
         return {
-            *tables.project_settings.global_periods(),
-            *tables.project_settings.imported_periods(GLOBAL),
+            *tables.capture_timelines.global_periods(),
+            *tables.capture_timelines.imported_periods(GLOBAL),
         }
     members = tables.projects.members(project)
     found = {
-        each for member in members for each in tables.project_settings.imported_periods(member)
+        each for member in members for each in tables.capture_timelines.imported_periods(member)
     }
     # The minimum ignores a purge from before a link, which covered only one of the members.
     cleared = min(tables.sessions.purge_cutoff([member], None) for member in members)

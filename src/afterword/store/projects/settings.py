@@ -1,12 +1,7 @@
-"""Per-project settings, and the history of when capture was off."""
+"""Per-project settings, with every value that each has had."""
 
 import json
-from bisect import bisect_right
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
-from itertools import pairwise
-from typing import NamedTuple
 
 import apsw
 
@@ -32,29 +27,6 @@ _VALUES_BY_STRICTNESS: Mapping[str, tuple[Value, ...]] = {
     "strict": (True, False),
     "auto_recall": (False, True),
 }
-
-
-PURGED = "purged"
-PERIOD_KINDS = ("mode off", "capture off", "capture conversation", PURGED)
-
-
-class CapturePeriod(NamedTuple):
-    """A time range in which the global settings captured less, or whose history was purged."""
-
-    kind: str
-    since: float
-    until: float
-
-
-@dataclass(frozen=True)
-class CaptureTimeline:
-    """One project's capture mode over time. `modes` has one more entry than `changes`."""
-
-    changes: list[float]
-    modes: list[Value]
-
-    def at(self, moment: datetime) -> Value:
-        return self.modes[bisect_right(self.changes, moment.timestamp())]
 
 
 class ProjectSettings:
@@ -127,7 +99,11 @@ class ProjectSettings:
                SELECT ?, name, value, time, by_link FROM switches WHERE project = ? ORDER BY n""",
             (to, project),
         )
-        self.add_periods(to, self.imported_periods(project))
+        self._connection.execute(
+            """INSERT OR IGNORE INTO imported_periods
+               SELECT ?, kind, since, until FROM imported_periods WHERE project = ?""",
+            (to, project),
+        )
 
     def erase(self, project: str, name: str) -> None:
         query = "DELETE FROM switches WHERE project = ? AND name = ?"
@@ -157,73 +133,20 @@ class ProjectSettings:
     def record_default_notice(self) -> None:
         self.set(GLOBAL, _FORMER_DEFAULT, None)
 
-    def timeline(self, project: str | None) -> CaptureTimeline:
-        """Combine the global, project and imported settings into the project's capture timeline."""
-        rows = self._connection.execute(
-            """SELECT project != '', name, value, time FROM switches
-               WHERE project IN ('', ?) AND name IN ('mode', 'capture') ORDER BY time, n""",
-            (project,),
-        )
-        imported = self.imported_periods(GLOBAL, project)
-        bounds = [(False, "", "null", time) for each in imported for time in each[1:]]
-        layers: tuple[dict[str, Value | None], ...] = ({}, {})
-        defaults = self._capture_defaults()
-        timeline = CaptureTimeline([], [defaults["capture"]])
-        changes = [(own, name, x, self._corrected_time(at)) for own, name, x, at in list(rows)]
-        for is_own, name, value, time in sorted([*changes, *bounds], key=lambda row: row[3]):
-            layers[is_own][name] = json.loads(value)
-            mode, capture = (layers[0].get(each) or default for each, default in defaults.items())
-            kinds = {each.kind for each in imported if each.since <= time < each.until}
-            if "capture off" in kinds or ("capture conversation" in kinds and capture != "off"):
-                capture = "off" if "capture off" in kinds else "conversation"
-            mode = layers[1].get("mode") or ("off" if "mode off" in kinds else mode)
-            is_on = mode == "on" and PURGED not in kinds
-            timeline.changes.append(time)
-            timeline.modes.append(layers[1].get("capture") or capture if is_on else "off")
-        return timeline
-
-    def global_periods(self) -> list[CapturePeriod]:
-        """Return the periods in which global settings limited capture. An open one ends now."""
-        periods, changes = [], self.changes(GLOBAL)
-        for name, default in self._capture_defaults().items():
-            steps = [(x or default, time) for each, x, time in changes if each == name]
-            steps = [(default, 0.0), *steps, (default, now().timestamp())]
-            for (value, since), (_, until) in pairwise(steps):
-                kind = f"{name} {'off' if value == 'read-only' else value}"
-                if kind in PERIOD_KINDS and since < until:
-                    periods.append(CapturePeriod(kind, since, until))
-        return periods
-
-    def imported_periods(self, *projects: str | None) -> list[CapturePeriod]:
-        """Return the periods imported from another library. A project's setting overrides them."""
-        query = "SELECT kind, since, until FROM imported_periods WHERE project = ?"
-        return [
-            CapturePeriod(*row) for x in projects for row in self._connection.execute(query, (x,))
-        ]
-
-    def add_periods(self, project: str, periods: Iterable[CapturePeriod]) -> None:
-        self._connection.executemany(
-            "INSERT OR IGNORE INTO imported_periods VALUES (?, ?, ?, ?)",
-            [(project, *each) for each in periods],
-        )
-
     def version(self) -> int:
         """Return a number that changes with any setting that decides what a harvest captures."""
         query = """SELECT coalesce(max(n), 0) FROM switches
                    WHERE name IN ('mode', 'capture', 'history_days')"""
         return int(self._connection.execute(query).get)
 
-    def _capture_defaults(self) -> Mapping[str, Value]:
-        is_former = self.former_default() in ("unchecked", "chosen")
-        return {**CAPTURE_DEFAULTS, "capture": "conversation"} if is_former else CAPTURE_DEFAULTS
-
-    def _corrected_time(self, time: float) -> float:
+    def corrected_time(self, time: float) -> float:
+        """Return the time of a change, corrected if the clock was wrong when it was recorded."""
         return VerifiedClock(self._connection).corrected(time, trusts_unrecorded=True)
 
     def _correct_times(self) -> None:
         """Store the corrected times, since a restart resets the uptime that corrects them."""
         for n, time in list(self._connection.execute("SELECT n, time FROM switches")):
-            if (corrected := self._corrected_time(time)) != time:
+            if (corrected := self.corrected_time(time)) != time:
                 query = "UPDATE switches SET time = ? WHERE n = ?"
                 self._connection.execute(query, (corrected, n))
 
