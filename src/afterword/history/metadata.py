@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.git.file_drift import Worktree
+from afterword.git.worktree import Worktree
 from afterword.history.logs import Call, LoggedMessage, SessionHeader
 from afterword.records import Action, MessageMetadata
 from afterword.store.history.metadata import MAX_ACTIONS, truncate_command, truncate_error

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import islice
 
 from afterword.errors import InvalidInput
-from afterword.git.file_drift import Worktree
+from afterword.git.file_drift import anchor_file, refresh_anchor
+from afterword.git.worktree import Worktree
 from afterword.records import Anchor, Memory
 from afterword.store.visibility import Visibility
 from afterword.text.entities import entities
@@ -22,7 +23,7 @@ def resolve_anchors(
     for each in requested:
         if memory.project is None:
             raise InvalidInput("A personal memory has no files. Leave out the anchors.")
-        anchor = view.worktree.anchor(each.path, given=True) if view.worktree else None
+        anchor = anchor_file(view.worktree, each.path, given=True) if view.worktree else None
         if anchor is None:
             raise InvalidInput(
                 f"The anchor {each.path!r} is not a readable file inside this project. "
@@ -43,10 +44,12 @@ def refresh_anchors(view: Visibility, before: Memory | None, memory: Memory) -> 
     if worktree is None or not is_here or not (is_new or is_reworded):
         return memory
     if is_reworded:
-        kept = [worktree.refresh(each) or each for each in memory.anchors if each.given]
+        kept = [refresh_anchor(worktree, each) or each for each in memory.anchors if each.given]
     else:
         # Afterword's own export includes the files' signatures. Other formats have only paths.
-        states = (x if x.sketch else worktree.anchor(x.path, given=True) for x in memory.anchors)
+        states = (
+            x if x.sketch else anchor_file(worktree, x.path, given=True) for x in memory.anchors
+        )
         kept = list(filter(None, states))
     anchors: dict[str, Anchor] = {}
     for anchor in (*kept, *_mentioned_files(worktree, memory)):
@@ -57,5 +60,5 @@ def refresh_anchors(view: Visibility, before: Memory | None, memory: Memory) -> 
 
 def _mentioned_files(worktree: Worktree, memory: Memory) -> Iterable[Anchor]:
     names = entities(f"{memory.text}\n{memory.title}")
-    found = (worktree.anchor(name.replace("\\", "/"), given=False) for name in names)
+    found = (anchor_file(worktree, name.replace("\\", "/"), given=False) for name in names)
     return islice(filter(None, found), MAX_MENTIONED_FILES)

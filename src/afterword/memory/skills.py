@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
-from afterword.git.file_drift import Worktree
+from afterword.git.worktree import Worktree
 from afterword.records import Memory
 from afterword.text.display import truncate
 from afterword.text.stopwords import STOP_WORDS

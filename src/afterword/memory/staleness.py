@@ -6,7 +6,7 @@ They are found on demand. So no write waits for it, and it makes no difference h
 from dataclasses import dataclass, replace
 
 from afterword.errors import Refused
-from afterword.git.file_drift import DriftCheck
+from afterword.git.file_drift import DriftCheck, refresh_anchor
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Drift, Memory
@@ -34,7 +34,7 @@ def accept(txn: WriteTransaction, prefix: str) -> Memory:
     memory, worktree = txn.find_active(prefix), txn.view.worktree
     if worktree is None or not memory.anchors:
         raise Refused(f"{txn.short_id(memory)} has no files here, so there is nothing to accept.")
-    anchors = tuple(filter(None, map(worktree.refresh, memory.anchors)))
+    anchors = tuple(filter(None, (refresh_anchor(worktree, x) for x in memory.anchors)))
     if anchors == memory.anchors:
         return memory
     return txn.save(replace(memory, anchors=anchors), "accept")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused
-from afterword.git.file_drift import Worktree
+from afterword.git.worktree import Worktree
 from afterword.locations import Locations
 from afterword.memory.pin_budget import PinBudgetCheck
 from afterword.memory.read_transaction import ReadTransaction

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from afterword.git.file_drift import Worktree
+from afterword.git.worktree import Worktree
 from afterword.records import HOLD_TIME, Memory, Record, Scope, now
 
 IN_SCOPE = """(project = :project AND (task IS NULL OR task = :task OR :all_tasks)
