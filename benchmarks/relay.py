@@ -24,7 +24,8 @@ from afterword.relay import database, passwords, tables
 from afterword.relay.accounts import Accounts
 from afterword.relay.policy import Policy
 from afterword.runtime.workspace import open_workspace
-from afterword.sync.relay_transport import LoginStore, RelayLogin, RelayTransport
+from afterword.sync.relay_logins import LoginStore, RelayLogin
+from afterword.sync.relay_transport import RelayTransport
 from benchmarks import sandbox, timing
 from benchmarks.sandbox import BenchmarkError, Record
 from tests.support import postgres

@@ -16,8 +16,10 @@ from support.socks import Socks
 from afterword.errors import InvalidInput, SyncError
 from afterword.locations import Locations
 from afterword.relay import blobs, tables
-from afterword.sync import relay_transport as client
-from afterword.sync.relay_transport import LoginStore, RelayTransport, normalize_relay_url
+from afterword.sync import relay_client
+from afterword.sync.relay_client import normalize_relay_url
+from afterword.sync.relay_logins import LoginStore
+from afterword.sync.relay_transport import RelayTransport
 from afterword.sync.transport import MAX_BATCH_BYTES
 
 TYPED = f"{PASSWORD}\n".encode()
@@ -25,7 +27,7 @@ TYPED = f"{PASSWORD}\n".encode()
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(client, "_PAUSES", (0, 0))
+    monkeypatch.setattr(relay_client, "_PAUSES", (0, 0))
 
 
 @pytest.fixture

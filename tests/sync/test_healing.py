@@ -13,7 +13,7 @@ from support.relay import Relay
 
 from afterword.errors import InvalidInput, SyncError
 from afterword.relay import tables
-from afterword.sync.relay_transport import LoginStore, RelayLogin
+from afterword.sync.relay_logins import LoginStore, RelayLogin
 
 
 class Scene:

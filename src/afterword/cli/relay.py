@@ -20,7 +20,7 @@ from afterword.runtime.shell_caller import shell_caller
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-    from afterword.sync.relay_transport import LoginStore, RelayLogin
+    from afterword.sync.relay_logins import LoginStore, RelayLogin
 
 commands = typer.Typer(help="Run a relay for sync, or log in to one.", no_args_is_help=True)
 
@@ -168,14 +168,14 @@ def revoke(
 
 
 def _logins() -> "LoginStore":
-    from afterword.sync.relay_transport import LoginStore
+    from afterword.sync.relay_logins import LoginStore
 
     require_person(shell_caller("cli"), "manage a relay's logins")
     return LoginStore(Locations.find())
 
 
 def _read_password(url: str, *, twice: bool = False) -> str:
-    from afterword.sync.relay_transport import normalize_relay_url
+    from afterword.sync.relay_client import normalize_relay_url
 
     normalize_relay_url(url)  # Reject a bad URL before the person types a password.
     return read_secret("Password", twice=twice)
