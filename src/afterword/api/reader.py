@@ -30,17 +30,7 @@ from afterword.recall.sources.tencentdb import (
 )
 from afterword.recall.token_budget import Budget
 from afterword.recall.triggers import RecallTrigger, recall_at
-from afterword.records import (
-    Context,
-    Detail,
-    Hit,
-    Hits,
-    Memory,
-    Passage,
-    Record,
-    Scope,
-    now,
-)
+from afterword.records import Context, Detail, Hit, Hits, Memory, Passage, Record, Scope, now
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.text.date_ranges import parse_date_range
@@ -229,9 +219,7 @@ class Reader:
             return build_hits(txn.tables, records, txn.view)
 
     def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
-        from afterword.memory import (
-            point_in_time,  # An everyday search need not import it.
-        )
+        from afterword.memory import point_in_time  # An everyday search need not import it.
 
         timestamp, prepared = point_in_time.parse_as_of(as_of), self._query(query)
         with self.workspace.read() as txn:

@@ -10,13 +10,7 @@ from afterword.memory import purge, writes
 from afterword.memory.purge_quotes import Quote, quotations_of, still_quoting
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import (
-    SYSTEM_HOST,
-    Author,
-    Caller,
-    Message,
-    State,
-)
+from afterword.records import SYSTEM_HOST, Author, Caller, Message, State
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.revision_log import PRUNE, ChangeStamp

@@ -7,17 +7,7 @@ from afterword.errors import Refused
 from afterword.memory import merge
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import (
-    Author,
-    Excerpt,
-    Memory,
-    Part,
-    Record,
-    Scope,
-    State,
-    Trust,
-    now,
-)
+from afterword.records import Author, Excerpt, Memory, Part, Record, Scope, State, Trust, now
 from afterword.store.history.excerpts import PURGED_COMMIT
 from afterword.store.purge.blocklist import PurgedFact, redact_fields
 from afterword.store.revision_log import PURGE

@@ -8,17 +8,7 @@ from datetime import datetime
 
 import apsw
 
-from afterword.records import (
-    HOLD_TIME,
-    Excerpt,
-    Kind,
-    Memory,
-    Message,
-    Record,
-    State,
-    Trust,
-    now,
-)
+from afterword.records import HOLD_TIME, Excerpt, Kind, Memory, Message, Record, State, Trust, now
 from afterword.store.cache import QueryCache
 from afterword.store.ids import IdentityHasher
 from afterword.store.memory_codec import comparable_fields, from_body

@@ -6,13 +6,7 @@ from dataclasses import replace
 
 import apsw
 
-from afterword.records import (
-    SYSTEM_HOST,
-    Kind,
-    Memory,
-    State,
-    Trust,
-)
+from afterword.records import SYSTEM_HOST, Kind, Memory, State, Trust
 from afterword.store.graph import Graph
 from afterword.store.memories import PRECEDENCE, Memories, searchable_text
 from afterword.store.memory_codec import from_body, to_body

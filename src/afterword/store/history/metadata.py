@@ -7,10 +7,7 @@ from functools import cache
 from itertools import zip_longest
 from typing import get_args, get_type_hints
 
-from afterword.records import (
-    Action,
-    MessageMetadata,
-)
+from afterword.records import Action, MessageMetadata
 from afterword.text.exit_status import is_masked
 
 MAX_ACTIONS = 500
