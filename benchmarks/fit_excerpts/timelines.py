@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import afterword
-from afterword.git.repository import Commit, read_commits
+from afterword.git.repository import Commit, newest_hashes, read_commits
 from afterword.records import Action, Message, MessageMetadata
 from afterword.text.error_lines import error_lines
 from benchmarks import sandbox
@@ -90,7 +90,7 @@ def of_repository(folder: Path) -> Timeline:
                 )
         (project / ".git/objects/info/alternates").write_text(str(repository.objects), "utf-8")
         tip = repository.commit_before(messages[-1].time.timestamp())
-        commits = read_commits(project, commands.newest_hashes(project, 20_000, tip))
+        commits = read_commits(project, newest_hashes(project, 20_000, tip))
     probes = {
         each.id: {}
         for each in messages
