@@ -101,9 +101,7 @@ def test_what_the_first_format_stored_still_counts(library, agent):
     library.reject(agent.remember(SAID).id)
     purged = "Keep the signing key in the blue drawer."
     with library.workspace.write() as txn:
-        txn.tables.memory_writer.add_tombstones(
-            [(txn.tables.memories.fingerprint(purged), txn.view.project)]
-        )
+        txn.tables.tombstones.add([(txn.tables.memories.fingerprint(purged), txn.view.project)])
     with library.workspace.runtime.database.write() as tables:
         tables.connection.execute("DELETE FROM rejections; DELETE FROM rejections_read")
     for text in (WORDINGS[1], purged, "keep the **signing key** in the blue drawer"):

@@ -70,7 +70,7 @@ def test_a_device_joins_with_its_own_library_and_keeps_all_of_it(apart, remote):
         assert len({each.vault.get(ref) for ref in each.vault.refs()}) == 2
         with each.workspace.read_unchecked() as txn:
             for text in ("Purged on the laptop.", "Purged on the desk."):
-                assert txn.tables.memories.was_purged(text, txn.view.project)
+                assert txn.tables.tombstones.blocks(text, txn.view.project)
         assert not faults(each)
     desk.vault.remove(desk.vault.refs()[1])
     sync_until_quiet(*apart)

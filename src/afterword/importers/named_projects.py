@@ -56,5 +56,5 @@ def _contains(tables: Tables, project: str, row: Row) -> bool:
         return False
     duplicates = ((x.project, x.ref) for x in memories.with_text(text))
     return (project, row.get("ref") or None) in duplicates or (
-        memories.was_purged(text, project) and not memories.was_purged(text, None)
+        tables.tombstones.blocks(text, project) and not tables.tombstones.blocks(text, None)
     )

@@ -175,7 +175,7 @@ class ImportWriter:
             self._linker.local_ids[external_id] = (existing or memory).id
         if revisions.was_restored(memory, row):
             self._linker.restored.add((existing or memory).id)
-        if txn.tables.memories.was_purged(memory.text, memory.project):
+        if txn.tables.tombstones.blocks(memory.text, memory.project):
             return "purged earlier"
         is_edited = earlier is not None and reimport.is_edited(earlier, memory)
         if (existing is None or is_edited) and _was_rejected(txn, memory, proposal):

@@ -49,7 +49,7 @@ def has_rejected_text(
     if statement_keys <= found and not normalized_spans(old) >= normalized_spans(memory.text):
         blocked |= {key.normalized for key in statement_keys}
     # Format 1 left only a hash of the exact text.
-    if any(txn.tables.memories.was_purged(x, project) for x in spelling_variants(memory.text)):
+    if any(txn.tables.tombstones.blocks(x, project) for x in spelling_variants(memory.text)):
         blocked |= {*normalized_statements(memory.text)}
     if not blocked:
         return False

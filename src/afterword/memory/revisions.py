@@ -107,7 +107,7 @@ def may_show_revision(txn: ReadTransaction, then: Memory, current: Memory) -> bo
         return False
     # The same text may have been purged as another memory.
     is_former = then.text != current.text
-    return not (is_former and txn.tables.memories.was_purged(then.text, then.project))
+    return not (is_former and txn.tables.tombstones.blocks(then.text, then.project))
 
 
 def differences(before: Memory, after: Memory) -> Iterator[Difference]:

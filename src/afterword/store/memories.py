@@ -342,20 +342,6 @@ class Memories:
             f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", visibility
         )
 
-    def was_purged(self, text: str, project: str | None) -> bool:
-        """Whether a tombstone blocks `text` in the project or in all projects."""
-        query = "SELECT 1 FROM tombstones WHERE fingerprint = ? AND project IN (?, '')"
-        return any(
-            self._connection.execute(query, (fingerprint, project or "")).get
-            for fingerprint in self._identity.digests("text", canonical(text))
-        )
-
-    def tombstones_of(self, text: str) -> list[str]:
-        """Return the fingerprints that recognize a purged text: exact, and of normalized text."""
-        from afterword.text.normalized_text import text_keys
-
-        return [self.fingerprint(text), *(self._identity.digest(*key) for key in text_keys(text))]
-
     def forked(self) -> set[str]:
         """Return the ids of the memories with conflicting changes from different devices."""
         return {memory_id for (memory_id,) in self._connection.execute("SELECT id FROM forks")}

@@ -1,7 +1,7 @@
 """Writes memories: appends each revision to the log, then updates the head and the indexes."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import apsw
@@ -11,6 +11,7 @@ from afterword.store.graph import Graph
 from afterword.store.memories import PRECEDENCE, Memories, searchable_text
 from afterword.store.memory_codec import from_body, to_body
 from afterword.store.projects.table import leader_of
+from afterword.store.purge.tombstones import Tombstones
 from afterword.store.revision_log import ERASING, MOVE, PURGE, RESOLVE, ChangeStamp, RevisionLog
 from afterword.store.search_index import terms_with_concepts
 
@@ -19,12 +20,18 @@ class MemoryWriter:
     """Appends and replays memory revisions, and keeps the derived tables in step."""
 
     def __init__(
-        self, connection: apsw.Connection, log: RevisionLog, graph: Graph, memories: Memories
+        self,
+        connection: apsw.Connection,
+        log: RevisionLog,
+        graph: Graph,
+        memories: Memories,
+        tombstones: Tombstones,
     ) -> None:
         self._connection = connection
         self._log = log
         self._graph = graph
         self._memories = memories
+        self._tombstones = tombstones
 
     def put(
         self, memory: Memory, action: str, stamp: ChangeStamp, **extra_fields: object
@@ -92,7 +99,7 @@ class MemoryWriter:
         ).fetchall()
         if any(action in ERASING for (action,) in actions):
             query = "SELECT body -> 'barred' FROM bodies WHERE n = ?"
-            self.add_tombstones(json.loads(self._connection.execute(query, (n,)).get or "[]"))
+            self._tombstones.add(json.loads(self._connection.execute(query, (n,)).get or "[]"))
             self._erase(memory.id, add_tombstones=(PURGE,) in actions)
         if len(actions) == 1:
             self._set_head(memory, n, home)
@@ -118,14 +125,6 @@ class MemoryWriter:
         )
         return self.put(tombstone, action, stamp, barred=tombstones)
 
-    def add_tombstones(self, tombstones: Iterable[tuple[str, str]]) -> None:
-        """Store tombstones, as (fingerprint, project), which stop imports from restoring a text."""
-        for fingerprint, project in tombstones:
-            self._connection.execute(
-                "INSERT OR IGNORE INTO tombstones VALUES (?1, ?2), (?1, ?3)",
-                (fingerprint, project, leader_of(self._connection, project)),
-            )
-
     def _erase(self, memory_id: str, *, add_tombstones: bool) -> list[tuple[str, str]]:
         """Erase a memory's bodies and index entries, and return the tombstones that were added."""
         rows = self._connection.execute(
@@ -140,9 +139,9 @@ class MemoryWriter:
             for _, text, earlier_project in versions
             for scope in (earlier_project, current.project if current else earlier_project)
             if text and add_tombstones
-            for fingerprint in self._memories.tombstones_of(text)
+            for fingerprint in self._tombstones.fingerprints_of(text)
         }
-        self.add_tombstones(tombstones)
+        self._tombstones.add(tombstones)
         docs = [n for n, *_ in versions]
         self._memories.index.remove(docs)
         self._graph.remove_mentions("memory", docs)

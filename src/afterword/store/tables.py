@@ -29,6 +29,7 @@ from afterword.store.projects.resolver import ProjectResolver
 from afterword.store.projects.settings import ProjectSettings
 from afterword.store.projects.table import Projects
 from afterword.store.publishing_ids import PublishingIds
+from afterword.store.purge.tombstones import Tombstones
 from afterword.store.rejections import Rejections
 from afterword.store.revision_log import RevisionLog
 from afterword.store.revisions import RevisionHistory
@@ -68,7 +69,10 @@ class Tables:
         self.cache = cache
         self.graph = Graph(connection)
         self.memories = Memories(connection, self.revision_log, self.identity, cache)
-        self.memory_writer = MemoryWriter(connection, self.revision_log, self.graph, self.memories)
+        self.tombstones = Tombstones(connection, self.identity)
+        self.memory_writer = MemoryWriter(
+            connection, self.revision_log, self.graph, self.memories, self.tombstones
+        )
         self.passages = Passages(connection, self.identity, self.graph, cache)
         self.publishing_ids = PublishingIds(connection)
         self.tencentdb_bindings = TencentDBBindings(connection)

@@ -39,7 +39,7 @@ def export_fields(
         for each in versions
         if each is not head
         and each.memory.project in scopes
-        and not tables.memories.was_purged(each.memory.text, each.memory.project)
+        and not tables.tombstones.blocks(each.memory.text, each.memory.project)
     ]
     for row in earlier:
         del row["id"]
@@ -58,7 +58,7 @@ def save_with_revisions(
     for revision_row in _revision_rows(row):
         version = _parse_version(txn, memory, revision_row, local_id)
         time, origin = _parse_origin(txn, revision_row, time)
-        if not txn.tables.memories.was_purged(version.text, version.project):
+        if not txn.tables.tombstones.blocks(version.text, version.project):
             _write_revision(_at_time(txn, time), version, origin)
     time, origin = _parse_origin(txn, row, time)
     txn = _at_time(txn, time)

@@ -34,7 +34,7 @@ def _is_overruled(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
         applies = not is_verdict or containment(term_set(text), terms) >= _MIN_VERDICT_CONTAINMENT
         if applies and _repeats(excerpt, text):
             return True
-    if tables.memories.was_purged(excerpt.text, view.project):
+    if tables.tombstones.blocks(excerpt.text, view.project):
         return True
     if tables.rejections.occurs_in(excerpt.text, view.project):
         return True

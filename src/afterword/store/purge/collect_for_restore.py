@@ -61,7 +61,7 @@ class Purges:
         return self.library == tables.identity.digest("library")
 
     def add_tombstones(self, tables: Tables) -> None:
-        tables.memory_writer.add_tombstones(self.fingerprints)
+        tables.tombstones.add(self.fingerprints)
 
     def add_purge_times(self, tables: Tables) -> None:
         """Copy the purge times of sessions and projects, so later messages are still captured."""

@@ -149,7 +149,7 @@ def _rebuild(tables: Tables, gaps: Mapping[str, MissingRows]) -> None:
     if "tombstones" in gaps:
         query = f"SELECT body -> 'barred' FROM log JOIN bodies USING (n) WHERE action IN {ERASING}"
         for (tombstones,) in list(execute(query)):
-            tables.memory_writer.add_tombstones(json.loads(tombstones or "[]"))
+            tables.tombstones.add(json.loads(tombstones or "[]"))
     purged = [x for (x,) in execute("SELECT id FROM memories WHERE state = 'purged'")]
     Reindexer(tables).rebuild("", 0, drop_vectors=False)
     # Purge again any memory whose purge entry was lost and whose text came from a snapshot.
