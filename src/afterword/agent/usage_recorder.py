@@ -183,7 +183,7 @@ def _calls_in_log(
 
 def _insert(tables: Tables, project: str, entries: Sequence[BufferedUsage]) -> None:
     # Events that were still buffered when a purge ran must not outlive it.
-    purge_cutoff = tables.sessions.purge_cutoff([project], entries[0].use.session)
+    purge_cutoff = tables.purge_cutoffs.latest([project], entries[0].use.session)
     for _, use, prompt, identity in entries:
         if use.time > purge_cutoff:
             expanded = (x._replace(record=_full_id(tables, x.record)) for x in use.touches)

@@ -90,7 +90,7 @@ def _store(workspace: Workspace, location: ProjectLocation, commits: list[Indexe
         tables, project = txn.tables, txn.view.project
         home = tables.resolver.own_project(location)
         assert project and home
-        purged_at = tables.sessions.purge_cutoff([home], None)
+        purged_at = tables.purge_cutoffs.latest([home], None)
         blocklist, purged_facts = tables.blocklist.current(), tables.blocklist.facts_of(project)
         with tables.excerpts.index.batch():
             fresh = (

@@ -214,7 +214,7 @@ class Recorder:
             return
         related = {*self.related, self.header.parent or ""} - {self.header.session, ""}
         with self.runtime.database.read() as tables:
-            is_barred = tables.sessions.are_raw_copies_blocked([self.header.session, *related])
+            is_barred = tables.purge_cutoffs.are_raw_copies_blocked([self.header.session, *related])
         try:
             if not self.allows_raw_copy or (self.source and is_barred):
                 raise Refused(
@@ -239,7 +239,7 @@ class Recorder:
         # Use the session's own project: a linked one has its own capture-off periods and purges.
         tables, project = txn.tables, txn.tables.resolver.own_project(self.location)
         timeline, days = tables.capture_timelines.of(project), txn.settings.history_days
-        purged_at = tables.sessions.purge_cutoff(filter(None, [project]), self.header.session)
+        purged_at = tables.purge_cutoffs.latest(filter(None, [project]), self.header.session)
         oldest = (tables.clock.confirmed() - timedelta(days=days)).timestamp() if days else 0
         cutoff = max(self.since, purged_at, oldest)
         times = {logged.time.timestamp() for turn in turns for logged in turn.messages}

@@ -320,7 +320,8 @@ class ImportWriter:
             existing = txn.tables.messages.get(duplicate)
         if external_id in self._linker.evidence_ids:
             self._linker.local_ids[external_id] = (existing or message).id
-        purge_cutoff = sessions.session_purge_cutoff if restored_id else sessions.purge_cutoff
+        cutoffs = txn.tables.purge_cutoffs
+        purge_cutoff = cutoffs.of_session_alone if restored_id else cutoffs.latest
         is_stored = existing is not None and existing.state is not State.PURGED
         if not is_stored and purge_cutoff(members, session) >= time.timestamp():
             return "purged earlier"

@@ -71,7 +71,7 @@ def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[in
     for memory in filter(None, map(txn.tables.memories.get, (x.id for x in memories))):
         purge(txn, memory)
     erase_session_data(txn.tables, project, session)
-    txn.tables.sessions.record_purge(txn.tables.projects.members(project), session)
+    txn.tables.purge_cutoffs.record(txn.tables.projects.members(project), session)
     return len(memories), len(ids)
 
 
@@ -91,7 +91,7 @@ def purge_project(txn: WriteTransaction, project: str) -> tuple[int, int]:
         if not memory.project:
             purge_memory(txn, memory)
     purge_messages(txn, ids)
-    tables.sessions.record_purge(members, None)
+    tables.purge_cutoffs.record(members, None)
     tables.usage.erase_records(list(memories))
     erase_project_data(tables, project)
     return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)
@@ -162,7 +162,7 @@ def _purge_quotations(txn: WriteTransaction, memory: Memory) -> None:
         (x.project, x.session) for x in raw_evidence if tables.evidence.contains(x, matcher)
     }:
         tables.evidence.erase(project, [session], kinds=["raw"])
-        tables.sessions.block_raw_copies([session])
+        tables.purge_cutoffs.block_raw_copies([session])
 
 
 def _redact_messages(txn: WriteTransaction, ids: Sequence[str], matcher: ValueMatcher) -> None:

@@ -92,11 +92,11 @@ class _Replay:
 
     def _purge_sessions_and_projects(self) -> None:
         """Erase what a session's or a project's purge covers besides the records that it names."""
-        tables, sessions = self.tables, self.tables.sessions
+        tables, cutoffs = self.tables, self.tables.purge_cutoffs
         for project, _, _ in self.purges.clearings:
             if project in self.purges.projects:
                 self._leader(project)
-        raw = [x for x in tables.evidence.raw() if not sessions.are_raw_copies_blocked([x.session])]
+        raw = [x for x in tables.evidence.raw() if not cutoffs.are_raw_copies_blocked([x.session])]
         before = self._purged_until()
         self.purges.add_purge_times(tables)
         for (project, session), time in self._purged_until().items():
@@ -112,7 +112,7 @@ class _Replay:
             else:
                 purge.erase_session_data(tables, project, session)
         for piece in raw:
-            if sessions.are_raw_copies_blocked([piece.session]):
+            if cutoffs.are_raw_copies_blocked([piece.session]):
                 tables.evidence.erase(piece.project, [piece.session], kinds=["raw"])
 
     def _purged_until(self) -> dict[tuple[str, str | None], float]:
@@ -129,7 +129,7 @@ class _Replay:
             names |= tables.usage.sessions(members)
             names |= {x.session for x in exhibits if x.project == project}
             for name in names:
-                found[project, name] = min(tables.sessions.purge_cutoff([x], name) for x in members)
+                found[project, name] = min(tables.purge_cutoffs.latest([x], name) for x in members)
         return found
 
     def _purge_messages(self) -> None:

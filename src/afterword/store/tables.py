@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from afterword.store.listings import Listings
     from afterword.store.projects.capture_timeline import CaptureTimelines
     from afterword.store.purge.blocklist import Blocklist
+    from afterword.store.purge.cutoffs import PurgeCutoffs
 
 SHORT_ID_LENGTH = 8
 
@@ -81,7 +82,7 @@ class Tables:
         self.rejections = Rejections(connection, self.identity)
         self.project_settings = ProjectSettings(connection)
         self.ledger = Ledger(connection, device)
-        self.sessions = HistorySessions(connection, self.identity)
+        self.sessions = HistorySessions(connection)
         self.excerpts = Excerpts(connection, self.identity)
         self.messages = Messages(
             connection, self.revision_log, self.ledger, self.sessions, self.excerpts
@@ -118,6 +119,13 @@ class Tables:
         from afterword.store.projects.capture_timeline import CaptureTimelines
 
         return CaptureTimelines(self._connection, self.project_settings)
+
+    @property
+    def purge_cutoffs(self) -> "PurgeCutoffs":
+        # A search stores no message.
+        from afterword.store.purge.cutoffs import PurgeCutoffs
+
+        return PurgeCutoffs(self._connection, self.identity)
 
     @property
     def connection(self) -> apsw.Connection:

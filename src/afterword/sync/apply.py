@@ -174,14 +174,14 @@ class Applier:
         self._require_project(message.project)
         project = leader_of(tables.connection, message.project)
         sessions, members = tables.sessions, tables.projects.members(project)
-        cleared = sessions.purge_cutoff(members, message.session)
+        cleared = tables.purge_cutoffs.latest(members, message.session)
         message = tables.blocklist.redact_message(replace(message, project=project))
         metadata = clean_metadata(message.metadata, str)
         message = replace(message, metadata=metadata)
         twin_id, twin = sessions.find_duplicate(message)
         is_purged = twin is State.PURGED or message.time.timestamp() <= cleared
         if is_purged and self._deleted.is_successor(message.id):
-            cleared = sessions.session_purge_cutoff(members, message.session)
+            cleared = tables.purge_cutoffs.of_session_alone(members, message.session)
             twin_id = sessions.duplicate_id(message)
         if known := next(iter(tables.messages.known([message.id])), twin_id):
             # The sender has read its session log again.

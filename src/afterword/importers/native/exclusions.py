@@ -94,7 +94,7 @@ def _periods(tables: Tables, project: str) -> set[CapturePeriod]:
         each for member in members for each in tables.capture_timelines.imported_periods(member)
     }
     # The minimum ignores a purge from before a link, which covered only one of the members.
-    cleared = min(tables.sessions.purge_cutoff([member], None) for member in members)
+    cleared = min(tables.purge_cutoffs.latest([member], None) for member in members)
     return found | ({CapturePeriod(PURGED, 0.0, cleared)} if cleared else set())
 
 

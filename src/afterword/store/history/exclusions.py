@@ -45,7 +45,7 @@ def excluded_spans(
         members = tables.projects.members(each)
         for number, name in tables.sessions.numbers(each).items():
             key = session_key(name)
-            if cleared := tables.sessions.purge_cutoff(members, name):
+            if cleared := tables.purge_cutoffs.latest(members, name):
                 spans.add(ExcludedSpan(key, 0.0, cleared))
             excluded = _excluded_times(tables, number, forgotten=forgotten, redacted=has_redacted)
             spans.update(ExcludedSpan(key, *times) for times in excluded)
