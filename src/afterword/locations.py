@@ -10,6 +10,8 @@ import platformdirs
 APP_NAME = "afterword"
 HOME_VARIABLE = "AFTERWORD_HOME"
 CONFIG_VARIABLE = "AFTERWORD_CONFIG"
+XDG_VARIABLES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
+"""The variables that relocate the library, the key and the model."""
 TENCENTDB_FILE = "vectors.db"
 TENCENTDB_VARIABLE = "MISSHER_TENCENTDB_DIR"
 # Not config.toml: PLUGIN_ROOT may have been inherited from another plugin.

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from afterword.errors import InvalidInput
-from afterword.history.logs import log_folders
+from afterword.host_specs.registry import HOST_SPECS
+from afterword.host_specs.spec import SHARED_FOLDER
 from afterword.store.projects.detection import is_in_worktree
 from afterword.text.display import replace_invalid_characters, truncate
 from afterword.text.secrets import redact
@@ -58,7 +59,6 @@ AssetKind = Literal["skill", "script", "code"]
 MAX_LISTED = 50_000
 HEAD_BYTES = 16 * 1024
 
-_PROJECT_HOSTS = (".dsh", ".agents", ".claude", ".codex", ".gemini", ".cursor", ".opencode")
 _SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "venv", "site-packages"})
 # Set inside a Git hook, where they would point Git at another repository.
 _GIT_PATH_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -66,20 +66,18 @@ _GIT_PATH_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 def skill_folders(root: Path | None) -> list[Path]:
     """Return the project's skill folders and then the person's, whether or not they exist."""
-    home = Path.home()
-    hosts = [folders[0].parent for folders in log_folders().values()]
-    hosts += [
-        _path_from_env("DSH_AGENTS_HOME", home / ".agents"),
-        home / ".agents",
-        _path_from_env("GEMINI_CLI_HOME", home) / ".gemini",
-        home / ".cursor",
-        _path_from_env("XDG_CONFIG_HOME", home / ".config") / "opencode",
-    ]
+    project, personal, plugins = [SHARED_FOLDER], [Path.home() / SHARED_FOLDER / "skills"], []
+    for spec in HOST_SPECS.values():
+        if skills := spec.skills:
+            project.append(skills.project_folder)
+            folders = [each.path(strip=True) for each in (spec.folder, *skills.other_folders)]
+            personal += [folder / "skills" for folder in folders]
+            if skills.plugin_cache:
+                plugins.append(folders[0] / skills.plugin_cache)
     # The person may symlink a host's folder elsewhere. A project's symlinks are not trusted.
-    own = [Path(os.path.realpath(host / "skills")) for host in hosts]
-    plugins = Path(os.path.realpath(log_folders()["claude-code"][0].with_name("plugins") / "cache"))
-    shared = [root / host / "skills" for host in _PROJECT_HOSTS] if root else []
-    return list(dict.fromkeys([*shared, *own, plugins]))
+    own = [Path(os.path.realpath(folder)) for folder in (*personal, *plugins)]
+    shared = [root / name / "skills" for name in project] if root else []
+    return list(dict.fromkeys([*shared, *own]))
 
 
 @dataclass
@@ -173,11 +171,6 @@ def _decode(head: bytes) -> str | None:
 
 def _is_skipped(folder: str) -> bool:
     return folder.startswith(".") or folder in _SKIPPED_FOLDERS
-
-
-def _path_from_env(variable: str, default: Path) -> Path:
-    configured = os.environ.get(variable, "").strip()
-    return Path(configured).expanduser().absolute() if configured else default
 
 
 @dataclass(frozen=True)

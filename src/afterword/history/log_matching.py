@@ -10,6 +10,7 @@ from afterword.history.corrections import Corrections
 from afterword.history.logs.message_keys import is_plan_key, is_subkey
 from afterword.history.metadata import MetadataBuilder
 from afterword.history.turn import LoggedTurn
+from afterword.host_specs.registry import HOOK_ADAPTERS
 from afterword.records import Message, MessageMetadata, State
 from afterword.store.history.messages import StoredMessage, truncate_message
 from afterword.store.tables import Tables
@@ -96,7 +97,7 @@ class MessageMatcher:
 
     def _ids(self, logged: logs.LoggedMessage, provisional_keys: Sequence[str]) -> list[str]:
         """Return the message's id, then the provisional ids that a hook may have used for it."""
-        may_be_provisional = logged.role == "assistant" and self.header.host != "dsh"
+        may_be_provisional = logged.role == "assistant" and self.header.host in HOOK_ADAPTERS
         keys = [logged.key, *provisional_keys] if may_be_provisional else [logged.key]
         return [
             self.tables.identity.digest(*identity_of(self.header.host, logged, x)) for x in keys

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from afterword.agent.system_prompt import rules_text
 from afterword.errors import HostError
-from afterword.hosts import environment, file_transaction
-from afterword.locations import APP_NAME, HOME_VARIABLE, PLUGIN_SETTINGS
+from afterword.hosts import file_transaction
+from afterword.locations import APP_NAME, HOME_VARIABLE, PLUGIN_SETTINGS, XDG_VARIABLES
 from afterword.settings import Settings
 
 _SCHEMAS = "https://agent-plugins.org/schemas/1.0.0"
@@ -47,7 +47,7 @@ def write_package(folder: Path, settings: Settings) -> Package:
     warnings = []
     if not shutil.which(APP_NAME):
         warnings.append(f"The host starts `{APP_NAME}`, which is not on this PATH. Add its folder.")
-    if variables := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *environment.XDG_VARIABLES))):
+    if variables := ", ".join(filter(os.environ.get, (HOME_VARIABLE, *XDG_VARIABLES))):
         warnings.append(f"The package holds no paths, so the host has to pass on {variables}.")
     return Package(str(folder), file_transaction.commit(contents), tuple(warnings))
 

@@ -4,11 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from afterword.locations import CONFIG_VARIABLE, HOME_VARIABLE
+from afterword.locations import CONFIG_VARIABLE, HOME_VARIABLE, XDG_VARIABLES
 from afterword.settings import OPTIONS, VARIABLE_PREFIX
-
-XDG_VARIABLES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
-"""The variables that relocate the library, the key and the model."""
 
 # A data file, because the Harness's shim reads it too.
 _ALLOWLIST_FILE = Path(__file__).with_name("dsh") / "bundle" / "environment.json"

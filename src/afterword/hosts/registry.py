@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from afterword.errors import HostError
+from afterword.host_specs.registry import HOST_SPECS
+from afterword.host_specs.spec import HostSpec
 from afterword.hosts.dsh import install as dsh
 from afterword.hosts.dsh import server
 from afterword.hosts.dsh.guard import static_protected_paths
 from afterword.hosts.dsh.manifest import manifest
 from afterword.hosts.installers import install, probe
-from afterword.hosts.installers.specs import HOST_SPECS, HostSpec
+from afterword.hosts.installers.host_files import paths_of
 from afterword.hosts.reports import HostChange, HostState
 from afterword.locations import Locations
 from afterword.settings import Settings
@@ -49,12 +51,12 @@ def _host_from_spec(spec: HostSpec) -> Host:
 
     return Host(
         title=spec.title,
-        is_present=lambda: spec.folder().is_dir() or spec.servers_file(spec.folder()).exists(),
+        is_present=lambda: spec.folder.path().is_dir() or paths_of(spec)[0].exists(),
         install=partial(change, install.install),
         uninstall=partial(change, install.uninstall),
         state=partial(probe.state, spec),
         probe=partial(probe.probe, spec),
-        captures=spec.hooks_file is not None,
+        captures=spec.hooks is not None,
         next_step=spec.next_step,
     )
 
@@ -73,5 +75,5 @@ HOSTS: Mapping[str, Host] = {
         probe=lambda _: dsh.probe(),
         serve=server.main,
     ),
-    **{spec.id: _host_from_spec(spec) for spec in HOST_SPECS},
+    **{spec.id: _host_from_spec(spec) for spec in HOST_SPECS.values() if spec.mcp},
 }

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 from afterword.errors import Refused
+from afterword.host_specs.registry import HOST_SPECS
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Caller, Memory
 from afterword.store.tables import Tables
@@ -143,8 +144,9 @@ def _may_belong_to_caller(txn: ReadTransaction, marker: PrivacyMarker) -> bool:
 
 
 def _process_key(caller: Caller) -> str | None:
-    """Return an id that one Claude Code process shares with its hooks, MCP servers and shells.
+    """Return an id that one host process shares with its hooks, MCP servers and shells.
 
     The session id is unsuitable, since a server keeps the one that it was started with.
     """
-    return os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET") if caller.host == "claude-code" else None
+    spec = HOST_SPECS.get(caller.host)
+    return os.environ.get(spec.process_variable) if spec and spec.process_variable else None

@@ -25,11 +25,13 @@ from afterword.history.logs.fields import (
     private_words,
     string,
     texts,
+    type_names,
     unknown_type_gap,
 )
 from afterword.history.logs.format_1 import text_in_format_1
-from afterword.history.logs.known_types import CLAUDE_CODE_BOOKKEEPING
 from afterword.history.logs.message_keys import RepeatCounter, digest, plan_key, subkey
+from afterword.history.logs.parser import LogParser, Lookback
+from afterword.host_specs.claude_code import HOST
 from afterword.text.host_text import command_arguments, parse_plan_prompt
 
 _HOST_GENERATED_FLAGS = (
@@ -39,16 +41,27 @@ _HOST_GENERATED_FLAGS = (
     "isVisibleInTranscriptOnly",
 )
 _DETACHED = "HEAD"
+_BOOKKEEPING = type_names("""
+    agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route
+    api-request-shape artifact-autoreact-ledger artifact-comment-monitor atis-latch
+    attribution-snapshot bridge-session call-started content-replacement cost-state custom-title
+    dev-mods file-history-delta file-history-snapshot fork-context-ref frame-link
+    history-suppression isolation-latch last-prompt marble-origami-commit marble-origami-snapshot
+    mode permission-mode pr-link progress queue-operation relocated speculation-accept summary
+    system tag task-summary tools-used worktree-state
+""")
 
 
-class ClaudeCodeReader:
+class ClaudeCodeReader(LogParser):
     """Parses a transcript's rows, in order, into items.
 
     A transcript has no header row, so the header is built from the rows up to the first message.
     """
 
+    is_tried_last = True
+
     def __init__(self, clock: RowClock) -> None:
-        self._clock = clock
+        super().__init__(clock)
         self._session: str | None = None
         self._cwd: str | None = None
         self._subagent: SessionHeader | None = None
@@ -69,16 +82,19 @@ class ClaudeCodeReader:
         if kind in ("user", "assistant") and object_field(row, "message"):
             return True
         has_ids = kind is not None and ("sessionId" in row or "parentUuid" in row)
-        return has_ids or kind == "attachment" or kind in CLAUDE_CODE_BOOKKEEPING
+        return has_ids or kind == "attachment" or kind in _BOOKKEEPING
 
     @classmethod
     def opens_turn(cls, row: Row) -> bool:
-        """Whether reading can begin at this row and give the same keys."""
         if row.get("type") != "user" or not name_field(row, "uuid") or _is_result(row):
             return False
         return any(
             isinstance(item, LoggedMessage) for item in cls(RowClock(datetime.now(UTC))).read(row)
         )
+
+    @staticmethod
+    def lookback() -> Lookback:
+        return _BranchLookback()
 
     @staticmethod
     def tools_called(row: Row) -> list[str]:
@@ -91,7 +107,7 @@ class ClaudeCodeReader:
             self._session = name_field(row, "sessionId") or self._session
             self._cwd = self._cwd or name_field(row, "cwd")
         kind = name_field(row, "type")
-        if kind in CLAUDE_CODE_BOOKKEEPING:
+        if kind in _BOOKKEEPING:
             if kind == "queue-operation":
                 self._queue.apply_operation(row, self._clock.now())
             elif row.get("subtype") == "compact_boundary":
@@ -99,7 +115,7 @@ class ClaudeCodeReader:
             return []
         if row.get("isSidechain"):
             agent = name_field(row, "agentId") or self._session or "subagent"
-            self._subagent = SessionHeader("claude-code", agent, self._cwd, True, self._session)
+            self._subagent = SessionHeader(HOST, agent, self._cwd, True, self._session)
             return []
         if "cwd" in row:
             self._context = row
@@ -256,7 +272,7 @@ class ClaudeCodeReader:
             self._has_header = True
             session = self._session or _id_of(row) or digest(text).hex()
             parent = name_field(object_field(row, "forkedFrom"), "sessionId")
-            items.append(SessionHeader("claude-code", session, self._cwd, False, parent))
+            items.append(SessionHeader(HOST, session, self._cwd, False, parent))
             self._repeats.enter(session)
         if self._turn_is_new:
             self._turn_is_new = False
@@ -264,8 +280,8 @@ class ClaudeCodeReader:
         return items
 
 
-class ClaudeCodeLookback:
-    """Tracks, while reading backwards, whether a rewind may reach beyond the rows seen so far."""
+class _BranchLookback(Lookback):
+    """Tracks the parent rows, not yet reached, of the turns seen so far."""
 
     def __init__(self) -> None:
         self._parents: set[str] = set()
@@ -274,7 +290,6 @@ class ClaudeCodeLookback:
         return bool(self._parents)
 
     def is_rewound(self, row: Row) -> bool:
-        """Whether the turn that this row opens was replaced by a later one."""
         return name_field(row, "parentUuid") in self._parents
 
     def see(self, row: Row, *, is_kept_turn: bool) -> None:

@@ -30,37 +30,45 @@ from afterword.history.logs.fields import (
     private_words,
     string,
     texts,
+    type_names,
     unknown_type_gap,
 )
 from afterword.history.logs.format_1 import text_in_format_1
-from afterword.history.logs.known_types import CODEX_EVENTS, CODEX_ITEMS, CODEX_ROWS
 from afterword.history.logs.message_keys import RepeatCounter, digest, subkey
+from afterword.history.logs.parser import LogParser, Lookback
+from afterword.host_specs.codex import HOST, is_subagent_source, request_in
 
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _EVENT_ROLES: dict[str | None, Role] = {"user_message": "user", "agent_message": "assistant"}
 _ITEM_ROLES: dict[str | None, Role] = {"UserMessage": "user", "AgentMessage": "assistant"}
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
-# The editor extension puts open files and selections ahead of this heading.
-_REQUEST_HEADING = "## My request for Codex:"
+_KNOWN_ROWS = type_names("""
+    compacted inter_agent_communication inter_agent_communication_metadata response_item
+    token_usage_record turn_context world_state
+""")
+_KNOWN_EVENTS = type_names("""
+    agent_reasoning agent_reasoning_raw_content collab_agent_interaction_end collab_agent_spawn_end
+    collab_close_end collab_resume_end collab_waiting_end context_compacted
+    dynamic_tool_call_request dynamic_tool_call_response entered_review_mode error exec_command_end
+    exited_review_mode guardian_assessment image_generation_end item_started mcp_tool_call_end
+    patch_apply_end sub_agent_activity thread_goal_updated thread_name_updated thread_rolled_back
+    thread_settings_applied token_count undo_completed view_image_tool_call web_search_end
+""")
+_KNOWN_ITEMS = type_names("""
+    CollabAgentToolCall CommandExecution ContextCompaction DynamicToolCall EnteredReviewMode
+    ExitedReviewMode Extension FileChange FunctionCallOutput HookPrompt ImageGeneration ImageView
+    McpToolCall Plan Reasoning Sleep SubAgentActivity WebSearch
+""")
 
 
-def is_subagent_source(source: object) -> bool:
-    """Whether a session's `source` field says that it is a subagent's or an internal one."""
-    return isinstance(source, dict) and ("subagent" in source or "internal" in source)
-
-
-def request_in(prompt: str) -> str:
-    """Return the person's request, without the context that the editor extension prepends."""
-    is_wrapped = prompt.startswith("# ") and _REQUEST_HEADING in prompt
-    return prompt.partition(_REQUEST_HEADING)[2].strip() if is_wrapped else prompt
-
-
-class CodexReader:
+class CodexReader(LogParser):
     """Parses a rollout's rows, in order, into items."""
 
+    header_type = "session_meta"
+
     def __init__(self, clock: RowClock) -> None:
-        self._clock = clock
+        super().__init__(clock)
         self._has_header = False
         self._forked_at: datetime | None = None
         self._has_messages = False
@@ -85,8 +93,11 @@ class CodexReader:
         return "type" in row and "payload" in row
 
     @staticmethod
-    def opens_turn(row: Row) -> bool:
-        """Whether reading can begin at this row, after the header, and give the same keys."""
+    def lookback() -> Lookback:
+        return _RollbackLookback()
+
+    @classmethod
+    def opens_turn(cls, row: Row) -> bool:
         event = object_field(row, "payload")
         is_start = event.get("type") in ("task_started", "turn_started")
         return is_start and re.fullmatch(_UUID, name_field(event, "turn_id") or "") is not None
@@ -111,7 +122,7 @@ class CodexReader:
             return self._parse_response(payload)
         if kind == "turn_context":
             self._cwd = name_field(payload, "cwd") or self._cwd
-        return [] if kind in CODEX_ROWS else [unknown_type_gap(kind)]
+        return [] if kind in _KNOWN_ROWS else [unknown_type_gap(kind)]
 
     def finish(self) -> list[Item]:
         if self._has_replies and not self._has_messages:
@@ -140,7 +151,7 @@ class CodexReader:
         parent = name_field(spawn, "parent_thread_id") or forked_from
         return [
             SessionHeader(
-                "codex", session, name_field(meta, "cwd"), is_subagent_source(source), parent
+                HOST, session, name_field(meta, "cwd"), is_subagent_source(source), parent
             )
         ]
 
@@ -179,7 +190,7 @@ class CodexReader:
 
     def _parse_event(self, event: Row) -> list[Item]:
         kind, turn = name_field(event, "type"), name_field(event, "turn_id")
-        if kind in CODEX_EVENTS:
+        if kind in _KNOWN_EVENTS:
             return self._parse_completed(kind, name_field(event, "call_id"), event, turn)
         if kind in _EVENT_ROLES:
             if event.get("kind") in ("user_instructions", "environment_context"):
@@ -193,7 +204,7 @@ class CodexReader:
             if item_kind in _ITEM_ROLES:
                 role = _ITEM_ROLES[item_kind]
                 return self._parse_message(role, item.get("content"), turn, is_item=True)
-            if item_kind in CODEX_ITEMS:
+            if item_kind in _KNOWN_ITEMS:
                 return self._parse_completed(item_kind, name_field(item, "id"), item, turn)
             return [unknown_type_gap(item_kind, kind)]
         if kind in ("task_started", "turn_started"):
@@ -266,7 +277,7 @@ class CodexReader:
             self._has_header = True
             session = self._repeats.scope or digest(f"{self._clock.now()} {text}").hex()
             self._repeats.enter(session)
-            items.append(SessionHeader("codex", session, None))
+            items.append(SessionHeader(HOST, session, None))
         if self._turn_is_new:
             self._turn_is_new = False
             items.append(TurnStart())
@@ -292,8 +303,8 @@ class CodexReader:
         return self._clock.now()
 
 
-class CodexLookback:
-    """Tracks, while reading backwards, whether a rollback reaches beyond the rows seen so far."""
+class _RollbackLookback(Lookback):
+    """Counts the turns that the rollbacks seen so far have yet to remove."""
 
     def __init__(self) -> None:
         self._turns = 0

@@ -5,21 +5,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from afterword.host_specs.registry import HOST_SPECS, LOG_SPECS
+
 _SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.zstd")
-_SKIPPED_FOLDERS = frozenset({"tool-results", "subagents", "memory", ".git", "node_modules"})
-# Claude Code and Codex keep these beside their folder of logs.
-_INDEXES = frozenset({"history.jsonl", "session_index.jsonl"})
-_HARNESS_LOG = r"session(?:\.v([0-9]+))?\.jsonl(?:\.zstd)?"
+# Every host's rules apply in every folder, since a folder to import can be anywhere.
+_SKIPPED_FOLDERS = {".git", "node_modules"}.union(*(x.skipped_folders for x in LOG_SPECS.values()))
+_LOG_FOLDER_NAMES = {x.folders[0] for x in LOG_SPECS.values()}
+_INDEX_FILES = {name for x in LOG_SPECS.values() for name in x.index_files}
+_VERSIONED_NAMES = [x.versioned_name for x in LOG_SPECS.values() if x.versioned_name]
 
 
 def log_folders() -> dict[str, list[Path]]:
     """Return each host's log folders, whether or not they exist."""
-    codex = _home("CODEX_HOME", ".codex")
-    return {
-        "dsh": [_home("DSH_HOME", ".dsh") / "sessions"],
-        "claude-code": [_home("CLAUDE_CONFIG_DIR", ".claude") / "projects"],
-        "codex": [codex / "sessions", codex / "archived_sessions"],
-    }
+    return {host: HOST_SPECS[host].log_folders() for host in LOG_SPECS}
 
 
 def find_logs(folder: Path) -> Iterator[Path]:
@@ -42,15 +40,12 @@ def find_logs(folder: Path) -> Iterator[Path]:
         except OSError:
             yield current
             continue
-        if "projects" in folders or "sessions" in folders:
-            files = [file for file in files if file not in _INDEXES]
-        yield from (current / file for file in _without_migrated(files))
+        if _LOG_FOLDER_NAMES.intersection(folders):
+            files = [file for file in files if file not in _INDEX_FILES]
+        for pattern in _VERSIONED_NAMES:
+            files = _without_older_versions(files, pattern)
+        yield from (current / file for file in files)
         stack.extend(current / name for name in reversed(folders))
-
-
-def _home(variable: str, default: str) -> Path:
-    configured = os.environ.get(variable, "").strip()
-    return Path(configured).expanduser().absolute() if configured else Path.home() / default
 
 
 def _list_folder(folder: Path) -> tuple[list[str], list[str]]:
@@ -70,9 +65,8 @@ def _list_folder(folder: Path) -> tuple[list[str], list[str]]:
     return sorted(files), sorted(folders)
 
 
-def _without_migrated(files: list[str]) -> list[str]:
-    """Keep only the newest format of a Harness log, since a migration leaves the older file."""
-    matches = (re.fullmatch(_HARNESS_LOG, file) for file in files)
+def _without_older_versions(files: list[str], pattern: str) -> list[str]:
+    matches = (re.fullmatch(pattern, file) for file in files)
     versions = {match[0]: int(match[1] or 0) for match in matches if match}
     newest = max(versions.values(), default=0)
     return [file for file in files if versions.get(file, newest) == newest]

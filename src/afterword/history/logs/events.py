@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-Host = Literal["dsh", "claude-code", "codex"]
 Role = Literal["user", "assistant"]
 Outcome = Literal["ok", "failed", "refused", "unknown"]
 GapReason = Literal[
@@ -21,7 +20,7 @@ GapReason = Literal[
 class SessionHeader:
     """Identifies the session that a log belongs to."""
 
-    host: Host
+    host: str
     session: str
     cwd: str | None
     is_subagent: bool = False
@@ -49,7 +48,7 @@ class LoggedMessage:
     is_scripted: bool = False
     is_rewound: bool = False
     lacks_plugin: bool = field(default=False, compare=False)
-    """Whether the log shows that the Harness ran without Afterword's plugin."""
+    """Whether the log shows that the host ran without Afterword's plugin."""
     private_words: frozenset[str] = field(default=frozenset(), compare=False)
     """The hashes of what was in `<private>` tags, which `text` lacks."""
 

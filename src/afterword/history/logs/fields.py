@@ -103,6 +103,11 @@ def private_words(blocks: Iterable[str], role: Role) -> frozenset[str]:
     )
 
 
+def type_names(listed: str) -> frozenset[str]:
+    """Split a parser's list of known row types. Any other type is reported as a gap."""
+    return frozenset(listed.split())
+
+
 def unknown_type_gap(kind: str | None, within: str = "") -> LogGap:
     """Return the gap for a row of an unknown or missing type."""
     if kind is None:

@@ -28,11 +28,13 @@ from afterword.history.logs.fields import (
     private_words,
     string,
     texts,
+    type_names,
     unknown_type_gap,
 )
 from afterword.history.logs.format_1 import text_in_format_1
-from afterword.history.logs.known_types import HARNESS_BOOKKEEPING
 from afterword.history.logs.message_keys import subkey
+from afterword.history.logs.parser import LogParser
+from afterword.host_specs.dsh import HOST
 
 _FORMATS = (0, 3, 4)
 _SHELLS = ("bash", "pwsh")
@@ -52,6 +54,22 @@ _DISPATCHES = ("tool/ptc-dispatch", "tool/code-dispatch")
 # Phrases that every release has in its system prompt. Only the MCP server's has the second too.
 _IN_ALL_RULES = "Notes from earlier sessions arrive in <afterword-memory>."
 _IN_MCP_RULES = "Do not count on notes arriving by themselves"
+# From the runtimes 0.1.1, 0.1.5 and 0.2.1. The `-chunks` rows are format 0's packed deltas.
+_BOOKKEEPING = type_names("""
+    agent-preset/selected agent/inbox/spliced approval/asked approval/decided approval/policy
+    assistant/attempt assistant/chunk command/done command/run compaction/end compaction/prune
+    compaction/start compaction/summary deliverables/presented developer/message
+    feedback/message-delete feedback/message-put feedback/record goal/change hook/invoked
+    hook/result image/offload job/registered job/settled llm/retry llm/retry-started model/selection
+    permission/preset plan/mode reasoning-chunks request/context request/header sandbox/mode
+    schedule/change session-log-deepseek/delivery-accepted session/end-seed session/title
+    session/title-llm-request step/end step/start subagent/catalog subagent/descriptor
+    subagent/model-selection-policy system/message team/member team/message/delivered
+    team/message/queued team/task text-chunks todo/write tool-call-chunks tool-workflow/agent-end
+    tool-workflow/agent-start tool-workflow/run-end tool-workflow/run-start tool/call
+    tool/code-dispatch tool/code-dispatch-start tool/ptc-dispatch tool/ptc-dispatch-start
+    tool/result turn/end web/deepseek-search-llm-request working-directory/change workspace/changes
+""")
 
 
 def has_plugin_rules(system_prompt: str) -> bool:
@@ -67,11 +85,11 @@ def harness_items(event: Mapping[str, Any]) -> list[Item]:
     return HarnessEvents().read(event)
 
 
-class HarnessReader:
+class HarnessReader(LogParser):
     """Parses a Harness session log: its header row, then its events."""
 
     def __init__(self, clock: RowClock) -> None:
-        self._clock = clock
+        super().__init__(clock)
         self._has_header = False
         self._pending_header: SessionHeader | None = None
         self._events = HarnessEvents(clock)
@@ -95,7 +113,7 @@ class HarnessReader:
         self._clock.see(row.get("createdAt"))
         is_subagent = row.get("origin") == "subagent"
         cwd, parent = name_field(row, "cwd"), name_field(row, "parentSession")
-        header = SessionHeader("dsh", session, cwd, is_subagent, parent, created=self._clock.now())
+        header = SessionHeader(HOST, session, cwd, is_subagent, parent, created=self._clock.now())
         version = row.get("version")
         if version in _FORMATS:
             self._pending_header = header
@@ -155,7 +173,7 @@ class HarnessEvents:
             self.cwd = name_field(data, "cwd")
         elif system_prompt := _system_prompt(kind, data):
             self._lacks_plugin = not has_plugin_rules(system_prompt)
-        return [] if kind in HARNESS_BOOKKEEPING else [unknown_type_gap(kind)]
+        return [] if kind in _BOOKKEEPING else [unknown_type_gap(kind)]
 
     def _parse_message(self, kind: str, message: Row, role: Role, clock: RowClock) -> list[Item]:
         blocks = texts(message.get("content"))

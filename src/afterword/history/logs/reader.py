@@ -11,21 +11,19 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from afterword.history.logs.claude_code import ClaudeCodeReader
-from afterword.history.logs.codex import CodexReader
 from afterword.history.logs.events import Item, LogGap, LoggedMessage, SessionHeader
 from afterword.history.logs.fields import Row, RowClock, name_field, unknown_type_gap
-from afterword.history.logs.harness import HarnessReader
 from afterword.history.logs.log_file import read_rows
+from afterword.history.logs.parser import LogParser, all_parsers
+from afterword.host_specs.registry import HOST_SPECS, LOG_SPECS, either
 
-_Reader = HarnessReader | CodexReader | ClaudeCodeReader
 _Rows = Iterator[tuple[int, Row | LogGap]]
 
-_READERS: tuple[type[_Reader], ...] = (HarnessReader, CodexReader, ClaudeCodeReader)
 _DETECTION_ROWS = 50
 _MAX_BAD_ROWS = 20
 _MAX_UNKNOWN_TYPES = 100
-_NOT_A_LOG = LogGap("unsupported format", "not a Harness, Claude Code or Codex log in UTF-8")
+_TITLES = [logs.title or HOST_SPECS[host].title for host, logs in LOG_SPECS.items()]
+_NOT_A_LOG = LogGap("unsupported format", f"not a {either(_TITLES)} log in UTF-8")
 
 
 def read_log(path: Path, progress: Callable[[int], None] | None = None) -> Iterator[Item]:
@@ -66,16 +64,16 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _detect_format(rows: _Rows) -> tuple[type[_Reader] | None, list[tuple[int, Row | LogGap]]]:
-    """Return the reader class for the format, and the rows that were consumed to detect it."""
+def _detect_format(rows: _Rows) -> tuple[type[LogParser] | None, list[tuple[int, Row | LogGap]]]:
+    """Return the parser for the format, and the rows that were consumed to detect it."""
     first_rows: list[tuple[int, Row | LogGap]] = []
     for number, row in rows:
         if not isinstance(row, LogGap):
             if "text" in row and "sessionId" not in row:
                 return None, [(number, _NOT_A_LOG)]
-            for reader in _READERS:
-                if reader.recognizes(row):
-                    return reader, [*first_rows, (number, row)]
+            for parser in all_parsers():
+                if parser.recognizes(row):
+                    return parser, [*first_rows, (number, row)]
             row = unknown_type_gap(name_field(row, "type"))
         first_rows.append((number, row))
         if len(first_rows) == _DETECTION_ROWS:
@@ -111,9 +109,9 @@ def _modification_time(file: IO[bytes]) -> datetime:
         return datetime.now(UTC)
 
 
-def _read(reader: _Reader, rows: _Rows) -> Iterator[Item]:
+def _read(parser: LogParser, rows: _Rows) -> Iterator[Item]:
     for number, row in rows:
-        for item in [row] if isinstance(row, LogGap) else reader.read(row):
+        for item in [row] if isinstance(row, LogGap) else parser.read(row):
             if isinstance(item, LogGap):
                 yield replace(item, line=number)
                 if item.reason == "unsupported format":
@@ -123,7 +121,7 @@ def _read(reader: _Reader, rows: _Rows) -> Iterator[Item]:
                 yield item
             else:
                 yield item
-    yield from reader.finish()
+    yield from parser.finish()
 
 
 def _limit_gaps(items: Iterable[Item]) -> Iterator[Item]:

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from afterword.errors import InvalidInput
-from afterword.history.logs.claude_code import ClaudeCodeLookback, ClaudeCodeReader
-from afterword.history.logs.codex import CodexLookback, CodexReader
 from afterword.history.logs.events import Item, LogGap, SessionHeader, TurnStart
 from afterword.history.logs.fields import Row, RowClock
+from afterword.history.logs.parser import parser_of
 from afterword.history.logs.reader import first_row
 from afterword.text.jsonl import parse_row
 
@@ -39,8 +38,8 @@ def read_tail(path: Path, header: SessionHeader, since: float) -> Tail:
     Earlier turns are included if these rewind them. Messages get the same keys as from `read_log`,
     which is also left to report unreadable rows. Raises OSError.
     """
-    reader_class = CodexReader if header.host == "codex" else ClaudeCodeReader
-    lookback = CodexLookback() if header.host == "codex" else ClaudeCodeLookback()
+    format_ = parser_of(header.host)
+    lookback = format_.lookback()
     rows: list[tuple[bytes, Row]] = []
     whole_turn_rows, is_early_enough = 0, False
     with path.open("rb") as file:
@@ -51,7 +50,7 @@ def read_tail(path: Path, header: SessionHeader, since: float) -> Tail:
             with suppress(InvalidInput):
                 row: Row = parse_row(line)
                 rows.append((line, row))
-                is_kept = reader_class.opens_turn(row) and (
+                is_kept = format_.opens_turn(row) and (
                     not is_early_enough or lookback.is_rewound(row)
                 )
                 lookback.see(row, is_kept_turn=is_kept)
@@ -60,18 +59,18 @@ def read_tail(path: Path, header: SessionHeader, since: float) -> Tail:
                     is_early_enough |= _time_of(row) <= since
                 if is_early_enough and not lookback.is_open():
                     break
-    reader, tail = reader_class(RowClock(datetime.now(UTC))), Tail()
-    # A rollout that lost its header begins with some other row, which must not be read twice.
-    if reader_class is CodexReader and (first := first_row(path)).get("type") == "session_meta":
-        reader.read(first)
+    parser, tail = format_(RowClock(datetime.now(UTC))), Tail()
+    # A log that lost its header begins with some other row, which must not be read twice.
+    if format_.header_type and (first := first_row(path)).get("type") == format_.header_type:
+        parser.read(first)
     for line, row in reversed(rows[:whole_turn_rows]):
-        for item in reader.read(row):
+        for item in parser.read(row):
             if isinstance(item, TurnStart):
                 tail.turns.append([])
                 tail.tools.clear()
             elif tail.turns and not isinstance(item, LogGap):
                 tail.turns[-1].append(item)
-        tail.tools += reader_class.tools_called(row)
+        tail.tools += format_.tools_called(row)
         tail.lines.append(line)
     return tail
 

@@ -82,7 +82,7 @@ class Codex(Dialect):
         # Most sources are plain words, and the log readers are slow to import.
         if not (log and re.search(rb'"source":\s*\{', _first_line(log))):
             return False
-        from afterword.history.logs.codex import is_subagent_source
+        from afterword.host_specs.codex import is_subagent_source
 
         return is_subagent_source(_session_source(log))
 
@@ -99,7 +99,7 @@ class Codex(Dialect):
     def words(self, prompt: str) -> str:
         if not (prompt := super().words(prompt)).startswith("#"):
             return prompt
-        from afterword.history.logs.codex import request_in
+        from afterword.host_specs.codex import request_in
 
         return request_in(prompt)
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import HostError
+from afterword.host_specs.spec import Keys
 from afterword.hosts import file_transaction
-
-Keys = tuple[str | int, ...]
 
 
 class Document(ABC):

@@ -4,9 +4,9 @@ import shlex
 import sys
 from typing import Any
 
+from afterword.host_specs.spec import HookSpec, Keys
 from afterword.hosts.installers import launch, powershell
-from afterword.hosts.installers.document import Document, Keys
-from afterword.hosts.installers.specs import HostSpec
+from afterword.hosts.installers.document import Document
 
 MODULE = "afterword.hosts.hooks"
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
@@ -28,7 +28,7 @@ def find(document: Document) -> dict[Keys, Handler]:
     }
 
 
-def add(spec: HostSpec, document: Document) -> None:
+def add(spec: HookSpec, document: Document) -> None:
     """Update our hooks in place or append them, since Codex trusts a hook by its position."""
     new_handler = _handler(spec)
     first = {keys[1]: keys for keys in reversed(find(document))}
@@ -65,20 +65,20 @@ def command_of(handler: Handler) -> list[str]:
         return []
 
 
-def can_start(spec: HostSpec, handler: Handler) -> bool:
+def can_start(spec: HookSpec, handler: Handler) -> bool:
     """False for a command that was quoted for cmd.exe, where the host uses PowerShell."""
-    is_for_powershell = sys.platform == "win32" and not spec.hooks_take_arguments
+    is_for_powershell = sys.platform == "win32" and not spec.takes_arguments
     return not is_for_powershell or powershell.starts_a_program(str(handler.get("command", "")))
 
 
-def _handler(spec: HostSpec) -> Handler:
+def _handler(spec: HookSpec) -> Handler:
     # A shell that cannot find the interpreter exits 127, and a Python that cannot find the module
     # exits 1. Neither blocks the host, as 2 would.
     home = launch.library_home()
-    command = launch.command(MODULE, spec.id, *(["--home", home] if home else []))
+    command = launch.command(MODULE, spec.adapter.host, *(["--home", home] if home else []))
     if sys.platform != "win32":
         return {"type": "command", "command": shlex.join(command)}
-    if spec.hooks_take_arguments:
+    if spec.takes_arguments:
         # There the shell is Git Bash or PowerShell, and no quoting suits both.
         return {"type": "command", "command": command[0], "args": command[1:]}
     return {"type": "command", "command": powershell.join(command)}

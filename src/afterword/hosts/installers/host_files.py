@@ -8,25 +8,27 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.host_specs.spec import HostSpec
 from afterword.hosts import file_transaction
 from afterword.hosts.installers.document import Document
 from afterword.hosts.installers.json_document import JsonDocument
-from afterword.hosts.installers.specs import HostSpec
 from afterword.hosts.installers.toml_document import TomlDocument
 
 UNINSTALL_FILE = "afterword-uninstall.json"
 
 
 def paths_of(spec: HostSpec) -> list[Path]:
-    folder = spec.folder()
-    return [spec.servers_file(folder), *([folder / spec.hooks_file] if spec.hooks_file else [])]
+    """Return the host's file of MCP servers, and then its file of hooks, if it has one."""
+    assert spec.mcp
+    folder = spec.folder.path()
+    return [spec.mcp.file(folder), *([folder / spec.hooks.file] if spec.hooks else [])]
 
 
 class HostFiles:
     """A host's MCP server settings and hook settings. Raises HostError if one cannot be read."""
 
     def __init__(self, spec: HostSpec) -> None:
-        self._folder = spec.folder()
+        self._folder = spec.folder.path()
         self._empty_containers: dict[str, dict[str, str]] = {}
         self._created_folders = sum(
             not each.exists() for each in (self._folder, *self._folder.parents)
@@ -41,7 +43,7 @@ class HostFiles:
             self._created_folders = int(sidecar["folders"])
         self._documents = [self._open(path) for path in paths_of(spec)]
         self.servers = self._documents[0]
-        self.hooks = self._documents[1] if spec.hooks_file else None
+        self.hooks = self._documents[1] if spec.hooks else None
 
     def commit(self, *, is_installed: bool, dry_run: bool) -> tuple[str, ...]:
         contents = {document.path: document.content() for document in self._documents}

@@ -1,9 +1,9 @@
 """Adds Afterword to a host's settings, and removes it."""
 
+from afterword.host_specs.spec import HostSpec
 from afterword.hosts import instructions
 from afterword.hosts.installers import hook_entries, server_entry
 from afterword.hosts.installers.host_files import HostFiles
-from afterword.hosts.installers.specs import HostSpec
 from afterword.hosts.reports import HostChange
 from afterword.settings import Settings
 
@@ -13,10 +13,11 @@ def install(spec: HostSpec, settings: Settings, *, dry_run: bool = False) -> Hos
 
     Raises HostError, with nothing changed if any file is refused.
     """
+    assert spec.mcp
     files = HostFiles(spec)
-    server_entry.add(spec, files.servers)
-    if files.hooks:
-        hook_entries.add(spec, files.hooks)
+    server_entry.add(spec.mcp, files.servers)
+    if spec.hooks and files.hooks:
+        hook_entries.add(spec.hooks, files.hooks)
     return _commit(spec, files, settings, remove=False, dry_run=dry_run)
 
 
@@ -25,8 +26,9 @@ def uninstall(spec: HostSpec, settings: Settings, *, dry_run: bool = False) -> H
 
     Raises HostError, with nothing changed if any file is refused.
     """
+    assert spec.mcp
     files = HostFiles(spec)
-    server_entry.remove(spec, files.servers)
+    server_entry.remove(spec.mcp, files.servers)
     if files.hooks:
         hook_entries.remove(files.hooks)
     change = _commit(spec, files, settings, remove=True, dry_run=dry_run)

@@ -7,7 +7,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from afterword.hosts.installers.document import Document, Keys
+from afterword.host_specs.spec import Keys
+from afterword.hosts.installers.document import Document
 
 _STRING = r'("[^"\\]*(?:\\.[^"\\]*)*")'
 _COMMENT = re.compile(_STRING + r"|//[^\r\n]*|/\*[\s\S]*?\*/")

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.errors import HostError
+from afterword.host_specs.spec import WORKSPACE_FOLDER, HostSpec
 from afterword.hosts import file_transaction, instructions
 from afterword.hosts.hooks.entry import DOCTOR_EVENT
 from afterword.hosts.installers import child_process, hook_entries, server_entry
-from afterword.hosts.installers.codex_trust import why_skipped
 from afterword.hosts.installers.host_files import HostFiles, paths_of
-from afterword.hosts.installers.specs import WORKSPACE_FOLDER, HostSpec
 from afterword.hosts.reports import Fault, HostState
 from afterword.locations import HOME_VARIABLE
 from afterword.settings import Settings
@@ -68,10 +67,10 @@ def _hooks_skipped_state(spec: HostSpec, installed: _Installation) -> HostState 
 def _connected_state(
     spec: HostSpec, settings: Settings | None, singular: str, plural: str
 ) -> HostState:
-    if spec.hooks_file:
+    if spec.hooks:
         return HostState(spec.id, "ok", f"The MCP server and the hooks {plural}.")
     detail = f"The MCP server {singular}."
-    if settings is None or not instructions.find_target(spec.id).names:
+    if settings is None or not spec.instructions.names:
         return HostState(spec.id, "ok", detail)
     try:
         rules = instructions.state(spec.id, settings)
@@ -91,9 +90,10 @@ def _reinstall_remedy(spec: HostSpec) -> str:
 
 
 def _read_installation(spec: HostSpec) -> _Installation:
+    assert spec.mcp
     try:
         files = HostFiles(spec)
-        server = server_entry.find(spec, files.servers)
+        server = server_entry.find(spec.mcp, files.servers)
         hooks = hook_entries.find(files.hooks) if files.hooks else {}
     except HostError as error:
         if not _is_mentioned(spec):
@@ -110,21 +110,23 @@ def _read_installation(spec: HostSpec) -> _Installation:
             raise Fault("corrupt", f"Hooks are missing or repeated in {files.hooks.path}.")
         if files.hooks.get(("disableAllHooks",)) is True:
             raise Fault("not connected", f"All hooks are disabled in {files.hooks.path}.", "")
+    why_skipped = spec.hooks.why_skipped if spec.hooks else None
+    environment = server_entry.environment_of(spec.mcp, server)
     installed = _Installation(
         server_entry.command_of(server),
-        {name: str(value) for name, value in server_entry.environment_of(spec, server).items()},
+        {name: str(value) for name, value in environment.items()},
         {tuple(hook_entries.command_of(handler)) for handler in hooks.values()},
-        why_skipped(files.servers, files.hooks) if files.hooks and spec.hooks_need_trust else None,
+        why_skipped(files.servers, files.hooks, hooks) if why_skipped and files.hooks else None,
     )
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:
             raise Fault("corrupt", f"The program {program} does not exist.")
-    if missing := server_entry.missing_variables(spec, server):
+    if missing := server_entry.missing_variables(spec.mcp, server):
         # Prefer a variable that is set here, since its absence already has an effect.
         example = next(filter(os.environ.get, missing), missing[0])
         detail = f"The entry in {files.servers.path} is out of date: the MCP server does not get"
         raise Fault("incompatible", f"{detail} variables such as {example}.")
-    if not all(hook_entries.can_start(spec, handler) for handler in hooks.values()):
+    if spec.hooks and not all(hook_entries.can_start(spec.hooks, x) for x in hooks.values()):
         raise Fault("incompatible", "The hooks are out of date: PowerShell cannot start them.")
     return installed
 
@@ -140,7 +142,7 @@ def _is_mentioned(spec: HostSpec) -> bool:
 
 
 def _not_connected(spec: HostSpec) -> Fault:
-    if spec.folder().is_dir():
+    if spec.folder.path().is_dir():
         return Fault("not connected", f"Afterword is not in {spec.title}'s settings.")
     return Fault("not connected", f"{spec.title} was not found.", "")
 

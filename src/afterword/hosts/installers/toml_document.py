@@ -11,7 +11,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable, Table
 
-from afterword.hosts.installers.document import Document, Keys
+from afterword.host_specs.spec import Keys
+from afterword.hosts.installers.document import Document
 
 
 class TomlDocument(Document):

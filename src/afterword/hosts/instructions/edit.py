@@ -59,17 +59,17 @@ def _plan_addition(target: Target, settings: Settings) -> dict[Path, bytes | Non
     with _as_host_error(path):
         text = rules_text(settings, automatic=False)
         content = block.with_block(file_transaction.read(path), target.id, text)
-        limit = target.max_characters
+        limit = target.host.instructions.max_characters
         if limit and len(content.decode(errors="replace")) > limit:
-            raise ValueError(f"{target.title} reads only {limit} characters of it. Shorten it")
+            raise ValueError(f"{target.host.title} reads only {limit} characters of it. Shorten it")
     return {path: content}
 
 
 def _plan_cleanup(target: Target) -> dict[Path, bytes | None]:
     """Plan removing the block from the file that the host does not read, unless it is linked."""
-    if target.obsolete_file is None:
+    if (name := target.host.instructions.obsolete_file) is None:
         return {}
-    path = target.folder / target.obsolete_file
+    path = target.folder / name
     is_linked = os.path.realpath(path) in map(os.path.realpath, target.candidates())
     with suppress(HostError):
         return {} if is_linked else _plan_removal(target, [path])

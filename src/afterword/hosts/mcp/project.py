@@ -6,10 +6,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from afterword.hosts.instructions import TARGETS
+from afterword.host_specs.registry import HOST_SPECS
 from afterword.locations import plugin_folders
-
-HOST_VARIABLE = "CLAUDE_PROJECT_DIR"
 
 
 def find_project(explicit: Path | None, roots: Sequence[str]) -> Path | None:
@@ -21,7 +19,8 @@ def find_project(explicit: Path | None, roots: Sequence[str]) -> Path | None:
     """
     if explicit is not None:
         return _usable_folder(explicit)
-    variable = os.environ.get(HOST_VARIABLE)
+    names = filter(None, (spec.project_variable for spec in HOST_SPECS.values()))
+    variable = next(filter(None, map(os.environ.get, names)), None)
     current = _usable_folder(Path(variable)) if variable else _working_directory()
     if not roots:
         return current
@@ -56,7 +55,7 @@ def _working_directory() -> Path | None:
         return None
     programs = ("SYSTEMROOT", "PROGRAMFILES")
     system = [Path(os.environ[name]) for name in programs if os.environ.get(name)]
-    hosts = {target.folder.resolve() for target in TARGETS.values()}
+    hosts = {spec.folder.path().resolve() for spec in HOST_SPECS.values()}
     is_package = all((folder / name).exists() for name in ("plugin.json", "mcp.json"))
     if is_package or folder in hosts or any(map(folder.is_relative_to, system)):
         return None

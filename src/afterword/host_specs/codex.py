@@ -1,0 +1,157 @@
+"""Codex: its spec, its hook adapter, and whether its settings trust Afterword's hooks."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import InvalidInput
+from afterword.host_specs.hook_adapter import HookAdapter, LoggedFolder, Output, OutputCap
+from afterword.host_specs.spec import (
+    Folder,
+    Handlers,
+    HookSpec,
+    HostSpec,
+    InstructionSpec,
+    LogSpec,
+    McpSpec,
+    SettingsFile,
+    ShellSpec,
+    SkillSpec,
+)
+
+HOST = "codex"
+
+_MAX_FIRST_LINE_BYTES = 1024 * 1024
+# The editor extension puts open files and selections ahead of this heading.
+_REQUEST_HEADING = "## My request for Codex:"
+
+
+class CodexAdapter(HookAdapter):
+    """The hook adapter for Codex, which describes the session in the first row of its log."""
+
+    host = HOST
+    cap = OutputCap(bytes=9600, tokens=2400)
+
+    def is_interactive(self, log: Path | None) -> bool:
+        return _session_source(log) in ("cli", "vscode")
+
+    def is_scripted(self, log: Path | None) -> bool:
+        return _session_source(log) == "exec"
+
+    def is_subagent(self, log: Path | None) -> bool:
+        # Most sources are plain words, which spares a prompt from parsing the row.
+        is_object = log and re.search(rb'"source":\s*\{', _first_line(log))
+        return bool(is_object) and is_subagent_source(_session_source(log))
+
+    def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
+        # Only the one string is parsed, since every event needs it.
+        match = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', _first_line(log)) if log else None
+        with suppress(ValueError):
+            return json.loads(match[1]) if match else None
+        return None
+
+    def own_words(self, prompt: str) -> str:
+        return request_in(super().own_words(prompt))
+
+    def continue_output(self, text: str) -> Output:
+        # This comes back as a prompt. The tag keeps it from being taken for the person's.
+        return {"decision": "block", "reason": f"<afterword-reminder>{text}</afterword-reminder>"}
+
+
+def is_subagent_source(source: object) -> bool:
+    """Whether a session's `source` field says that it is a subagent's or an internal one."""
+    return isinstance(source, dict) and ("subagent" in source or "internal" in source)
+
+
+def request_in(prompt: str) -> str:
+    """Return the person's request, without the context that the editor extension prepends."""
+    is_wrapped = prompt.startswith("# ") and _REQUEST_HEADING in prompt
+    return prompt.partition(_REQUEST_HEADING)[2].strip() if is_wrapped else prompt
+
+
+def _first_line(log: Path) -> bytes:
+    with suppress(OSError):
+        if log.is_file():
+            with log.open("rb") as file:
+                return file.readline(_MAX_FIRST_LINE_BYTES)
+    return b""
+
+
+def _session_source(log: Path | None) -> object:
+    from afterword.text.jsonl import is_blank, parse_object, read_lines
+
+    with suppress(OSError, InvalidInput):
+        if log and log.is_file():
+            with log.open("rb") as file:
+                line = next((x for x in read_lines(file) if not is_blank(x)), b"")
+            return _table(parse_object(line).get("payload")).get("source")
+    return None
+
+
+def _why_hooks_are_skipped(
+    settings: SettingsFile, hooks: SettingsFile, handlers: Handlers
+) -> str | None:
+    features = _table(settings.get(("features",)))
+    if features.get("hooks", features.get("codex_hooks")) is False:
+        return f"Hooks are turned off under [features] in {settings.path}."
+    states = _trust_states(settings, hooks)
+    for keys, handler in handlers.items():
+        event = re.sub(r"(?<=.)(?=[A-Z])", "_", str(keys[1])).lower()
+        state = states.get(f"{event}:{keys[2]}:{keys[4]}", {})
+        if state.get("enabled") is False:
+            return f"The {keys[1]} hook is disabled in Codex."
+        if not (trusted := state.get("trusted_hash")):
+            return "The hooks are installed, but not trusted yet."
+        # Codex normalizes any other field in its own way before it hashes.
+        is_plain = handler.keys() == {"type", "command", "timeout"}
+        if is_plain and len(hooks.get(keys[:3])) == 1 and trusted != _trust_hash(event, handler):
+            return "The hooks have changed since you trusted them."
+    return None
+
+
+def _trust_states(settings: SettingsFile, hooks: SettingsFile) -> dict[str, dict[str, Any]]:
+    """Return Codex's trust state by `event:group:handler`. Its own keys begin with the path."""
+    states = {}
+    for key, state in _table(settings.get(("hooks", "state"))).items():
+        path, *position = key.rsplit(":", 3)
+        if "\0" not in path and os.path.realpath(path) == os.path.realpath(hooks.path):
+            states[":".join(position)] = _table(state)
+    return states
+
+
+def _trust_hash(event: str, handler: dict[str, Any]) -> str:
+    import hashlib
+
+    identity = {"event_name": event, "hooks": [{**handler, "async": False}]}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+SPEC = HostSpec(
+    HOST,
+    "Codex",
+    Folder(".codex", "CODEX_HOME"),
+    instructions=InstructionSpec(override="AGENTS.override.md"),
+    mcp=McpSpec(lambda folder: folder / "config.toml", "mcp_servers", forwarding_key="env_vars"),
+    hooks=HookSpec(CodexAdapter(), "hooks.json", why_skipped=_why_hooks_are_skipped),
+    next_step="In Codex, open /hooks and trust Afterword's three hooks. "
+    "Until then it skips them, and nothing is recalled or captured.",
+    logs=LogSpec(
+        "afterword.history.logs.codex:CodexReader",
+        ("sessions", "archived_sessions"),
+        index_files=("history.jsonl", "session_index.jsonl"),
+    ),
+    shell=ShellSpec(
+        ("CODEX_THREAD_ID", "CODEX_SESSION_ID"),
+        ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"),
+    ),
+    skills=SkillSpec(".codex"),
+    client_prefix="codex",
+)

@@ -1,0 +1,72 @@
+"""`HookAdapter`: how a host's hook events are interpreted, and the output that it expects."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+Output = dict[str, object]
+
+LoggedFolder = Callable[[Path], str | None]
+"""Parses a session log for the folder in which the session began. It is slow to import."""
+
+
+class OutputCap(NamedTuple):
+    """How much of one hook's output a host passes on to the model."""
+
+    bytes: float = math.inf
+    tokens: float = math.inf
+    code_units: float = math.inf
+    """UTF-16 code units, in which a JavaScript host measures length."""
+
+
+class HookAdapter(ABC):
+    """The base class of the hosts' hook adapters. `log` is the session log that an event names."""
+
+    host: str
+    """The id of the host."""
+    cap = OutputCap()
+    has_server_rules = False
+    """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
+
+    @abstractmethod
+    def is_interactive(self, log: Path | None) -> bool:
+        """Whether a person is known to be at the session."""
+
+    @abstractmethod
+    def is_scripted(self, log: Path | None) -> bool:
+        """Whether a program is known to drive the session."""
+
+    def is_subagent(self, log: Path | None) -> bool:
+        """Whether the session log shows a subagent that the event's `agent_id` does not."""
+        return False
+
+    def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
+        """Return the folder in which the session began. An event's `cwd` follows the agent's."""
+        return logged_folder(log) if log and log.is_file() else None
+
+    def export_session(self, session: str) -> None:  # noqa: B027 - optional
+        """At a session's start, give its id to the agent's shell, unless the host does."""
+
+    def own_words(self, prompt: str) -> str:
+        """Return the person's own part of a prompt, as capture will read it."""
+        from afterword.text.prompt_directives import storable_text
+
+        return storable_text(prompt)
+
+    def context_output(self, event: str, text: str) -> Output:
+        """Return the output that adds `text` to the model's context."""
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+    def continue_output(self, text: str) -> Output:
+        """Return the stop hook's output that makes the model continue with `text`."""
+        return self.context_output("Stop", text)
+
+    def failure_output(self, event: str, notice: str) -> Output:
+        """Return the output that reports a failure to the person and the model.
+
+        At a stop the model is not told, since that would prolong the turn.
+        """
+        for_model = {} if event == "Stop" else self.context_output(event, notice)
+        return {"systemMessage": notice, **for_model}

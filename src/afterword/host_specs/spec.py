@@ -1,0 +1,173 @@
+"""`HostSpec`: everything that shared code may need to know about a host.
+
+These are named tuples, which cost less to define than dataclasses. Every hook and every command
+imports this package.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from afterword.host_specs.hook_adapter import HookAdapter
+
+Keys = tuple[str | int, ...]
+"""The path to a value in a settings file."""
+
+WORKSPACE_FOLDER = "${workspaceFolder}"
+"""A placeholder that an editor replaces with the open folder."""
+SHARED_FOLDER = ".agents"
+"""The folder that hosts share by convention, in a project and in the home folder."""
+
+
+class Folder(NamedTuple):
+    """A folder under the home folder, which an environment variable may relocate."""
+
+    default: str
+    variable: str | None = None
+    subfolder: str = ""
+    """What is appended to the variable's value."""
+
+    def path(self, *, strip: bool = False) -> Path:
+        """Resolve the folder. With `strip`, white space around the variable's value is ignored."""
+        root = os.environ.get(self.variable, "") if self.variable else ""
+        if root := root.strip() if strip else root:
+            return Path(root).expanduser().absolute() / self.subfolder
+        return Path.home() / self.default
+
+
+class InstructionSpec(NamedTuple):
+    """A host's user-level instruction files, and how it chooses among them."""
+
+    names: tuple[str, ...] = ("AGENTS.md",)
+    """File names, of which the host reads the first that exists. Empty if it has no such file."""
+    renamed_by: tuple[str, Callable[[bytes], str | None]] | None = None
+    """A settings file that can replace `names`, and a function that finds the name in it."""
+    override: str | None = None
+    """A file that shadows all the others unless it is empty."""
+    fallback: str | None = None
+    """A file, relative to the home folder, that the host reads when it has none of its own."""
+    max_characters: int | None = None
+    """How much of the file the host reads."""
+    obsolete_file: str | None = None
+    """A file in the folder that the host does not read, but where 0.1.0 put its block."""
+    id: str | None = None
+    """The host's name in `afterword inject` and in the block, if that differs from its id."""
+
+
+class McpSpec(NamedTuple):
+    """Where a host's settings list its MCP servers, and the keys of an entry."""
+
+    file: Callable[[Path], Path]
+    """Maps the host's folder to the settings file."""
+    servers_key: str = "mcpServers"
+    options: Mapping[str, object] = {}
+    """Default fields of the entry. The person's own values win."""
+    project: str | None = None
+    """The value of `--project`, for a host that starts its servers outside the project."""
+    has_command_list: bool = False
+    environment_key: str = "env"
+    forwarding_key: str | None = None
+    """The key that lists variables to forward, for a host that gives a server almost none."""
+    recorded_variables: tuple[str, ...] = ()
+    """Variables written with their values, for a host that may not inherit the shell's."""
+
+
+class SettingsFile(Protocol):
+    """A host's settings file, parsed."""
+
+    path: Path
+
+    def get(self, keys: Keys) -> Any:
+        """Return the value at `keys`, or None."""
+
+
+Handlers = Mapping[Keys, dict[str, Any]]
+"""Afterword's hooks in a settings file, by their keys: hooks, event, group, hooks, index."""
+
+
+class HookSpec(NamedTuple):
+    """Where a host's hooks are installed, and the adapter that answers them."""
+
+    adapter: HookAdapter
+    file: str
+    """The settings file, in the host's folder."""
+    takes_arguments: bool = False
+    """Whether a hook can be a program and its arguments, rather than a line for a shell."""
+    why_skipped: Callable[[SettingsFile, SettingsFile, Handlers], str | None] | None = None
+    """Given the MCP and the hook settings, says why the host will not run valid hooks."""
+
+
+class LogSpec(NamedTuple):
+    """Where a host keeps its session logs, and which parser reads them."""
+
+    parser: str
+    """A `LogParser` class, as `module:name`. It is imported when a log is first read."""
+    folders: tuple[str, ...]
+    """Subfolders of the host's folder, the one with current sessions first."""
+    title: str | None = None
+    """The host's name in a message about its logs, if that is not its title."""
+    index_files: tuple[str, ...] = ()
+    """Files beside the first folder that are named like logs, but are not."""
+    skipped_folders: tuple[str, ...] = ()
+    """The names of folders among the logs that hold no session of the person's."""
+    versioned_name: str | None = None
+    """A regex for a log's name that captures a version. Only a folder's newest version is read."""
+    shows_plugin: bool = False
+    """Whether a log shows which turns ran without Afterword's plugin."""
+
+
+class ShellSpec(NamedTuple):
+    """The environment variables by which the shell of a host's agent is recognized."""
+
+    session_variables: tuple[str, ...] = ()
+    """Variables whose value is the session id."""
+    variables: tuple[str, ...] = ()
+    is_persons_terminal: Callable[[], bool] | None = None
+    """Whether this is a terminal that has the variables, although the person types in it."""
+
+
+class SkillSpec(NamedTuple):
+    """Where a host looks for skills, besides under `skills` in its own folder."""
+
+    project_folder: str
+    """The folder in a project that has its `skills`."""
+    other_folders: tuple[Folder, ...] = ()
+    """Further user-level folders that have `skills`."""
+    plugin_cache: str | None = None
+    """The subfolder of the host's folder that holds its plugins, which may bring skills."""
+    write_folder: str = SHARED_FOLDER
+    """Under whose `skills` an approved skill is written, in the project or the home folder."""
+
+
+class HostSpec(NamedTuple):
+    """A host. It has an instruction file by default, and only those other parts that it names."""
+
+    id: str
+    title: str
+    folder: Folder
+    """Where it keeps its user-level settings."""
+    instructions: InstructionSpec = InstructionSpec()
+    mcp: McpSpec | None = None
+    """With this, `afterword install` adds the MCP server, and the hooks or else the rules."""
+    hooks: HookSpec | None = None
+    installer: str | None = None
+    """An `Installer` of its own, as `module:name`, for a host that loads a plugin instead."""
+    has_profiles: bool = False
+    """Whether that installer takes `--profile`."""
+    next_step: str | None = None
+    """What the person must do after an install, besides restarting the host."""
+    logs: LogSpec | None = None
+    shell: ShellSpec = ShellSpec()
+    skills: SkillSpec | None = None
+    client_prefix: str | None = None
+    """How the name of its MCP client begins, in lower case."""
+    project_variable: str | None = None
+    """A variable in which it gives an MCP server the project's folder."""
+    process_variable: str | None = None
+    """A variable whose value one host process shares with its hooks, MCP servers and shells."""
+
+    def log_folders(self) -> list[Path]:
+        """Return the folders of its session logs, whether or not they exist."""
+        names = self.logs.folders if self.logs else ()
+        return [self.folder.path(strip=True) / name for name in names]
