@@ -79,7 +79,7 @@ def test_replacing_and_removing_erase_tokens_and_are_not_undone(library):
     assert not any(token in dump(library) for token in tokens)
     assert [each.id for each in library.undo()] == [fact.id]
     with pytest.raises(NotFound):
-        library.vault.value(REF)
+        library.vault.get(REF)
     assert run("doctor").code == 0
 
 

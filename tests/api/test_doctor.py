@@ -10,9 +10,9 @@ from support.models import write_tiny_model
 
 import afterword
 from afterword.api import doctor
+from afterword.api.vault import Vault
 from afterword.errors import HealthState, LibraryDamaged
 from afterword.maintenance import model_setup
-from afterword.memory.vault import Vault
 from afterword.projects import sources
 from afterword.records import Author
 

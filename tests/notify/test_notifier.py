@@ -13,8 +13,8 @@ from support.socks import Socks
 
 import afterword
 from afterword.agent.jobs import periodic
+from afterword.api.vault import Vault
 from afterword.errors import InvalidInput, Refused
-from afterword.memory.vault import Vault
 from afterword.notify.config import base_url
 
 TEXT = "The wombat migration is done"

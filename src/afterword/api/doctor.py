@@ -9,6 +9,7 @@ from pathlib import Path
 
 from afterword.api.checks import Check
 from afterword.api.status import model_status, sync_status, tencentdb_status
+from afterword.api.vault import Vault
 from afterword.errors import (
     InvalidInput,
     LibraryDamaged,
@@ -19,7 +20,6 @@ from afterword.errors import (
 )
 from afterword.maintenance import repair
 from afterword.memory.pin_budget import pin_usage
-from afterword.memory.vault import Vault
 from afterword.notify.delivery import with_expiry_applied
 from afterword.projects.sources import WITHHELD_REMEDY
 from afterword.recall.sources import portable

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from afterword.api import status
 from afterword.api.reader import Reader
+from afterword.api.vault import Vault
 from afterword.errors import AfterwordError, InvalidInput, ModelError, NotFound, Refused
 from afterword.importers.report import ExportReport, ImportReport
 from afterword.maintenance import model_setup
@@ -17,7 +18,6 @@ from afterword.memory.permissions import require_person
 from afterword.memory.skills import write_skill
 from afterword.memory.undo import UndoResult, latest_entry, undo
 from afterword.memory.validation import Fields, parse_choice, validate_fields
-from afterword.memory.vault import Vault
 from afterword.recall.hits import build_hits
 from afterword.recall.query import Query
 from afterword.records import (
@@ -43,15 +43,15 @@ if TYPE_CHECKING:
     from afterword.api.browse import Browse
     from afterword.api.checks import Check
     from afterword.api.history import History
+    from afterword.api.key_manager import KeyManager
+    from afterword.api.notifier import Notifier
     from afterword.api.organize import Tidy
     from afterword.api.purge_text import TextPurge
     from afterword.api.truth import Truth
     from afterword.maintenance.backups import Backups, RemainingCopy
     from afterword.memory.purge_quotes import Quote
     from afterword.memory.purge_text import Occurrence
-    from afterword.notify.notifier import Notifier
     from afterword.projects.publish import PublishResult
-    from afterword.store.keys.manager import KeyManager
     from afterword.store.salvage.report import SalvageReport
     from afterword.sync.service import Sync
     from afterword.text.quotations import QuotationIndex
@@ -88,10 +88,10 @@ class Library(Reader):
     @property
     def key_manager(self) -> "KeyManager":
         """The key manager: the passphrase and key rotation. Raises Refused for an agent."""
-        from afterword.store.keys.manager import KeyManager
+        from afterword.api.key_manager import KeyManager
 
         require_person(self.workspace.caller, "lock, unlock or change the key")
-        return KeyManager(self.workspace.runtime.database)
+        return KeyManager(self.workspace)
 
     @property
     def backups(self) -> "Backups":
@@ -101,7 +101,7 @@ class Library(Reader):
 
     @property
     def notify(self) -> "Notifier":
-        from afterword.notify.notifier import Notifier
+        from afterword.api.notifier import Notifier
 
         return Notifier(self.workspace)
 

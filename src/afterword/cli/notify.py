@@ -9,7 +9,7 @@ from afterword.cli.output import print_json, print_table, say, warn
 from afterword.cli.stdin import text_or_stdin
 
 if TYPE_CHECKING:
-    from afterword.notify.notifier import Receipt
+    from afterword.api.notifier import Receipt
 
 commands = typer.Typer()
 

@@ -72,7 +72,7 @@ def get_entry(ref: Ref, as_json: AsJson = False) -> None:
 def list_entries(as_json: AsJson = False) -> None:
     """List the refs, without their values."""
     with open_library() as library:
-        refs = library.vault.visible_refs()
+        refs = library.vault.refs()
     if as_json:
         print_json({"refs": refs})
     elif library.workspace.caller.is_agent:

@@ -2,18 +2,15 @@
 
 import re
 import unicodedata
-from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal
 
-from afterword.errors import InvalidInput, LibraryBusy, NotFound, Refused
+from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.memory import writes
-from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.validation import MAX_TEXT_BYTES
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import Caller, Record, State
-from afterword.store.database import Database
+from afterword.records import Record, State
 from afterword.store.tables import Tables
 from afterword.store.vault import EncryptedEntry
 from afterword.text.display import counted, replace_invalid_characters
@@ -30,22 +27,6 @@ _MAX_COPIES_NAMED = 10
 _ORDINARY_WORD = "[A-Za-z][a-z]{,11}"
 
 
-class _Runtime(Protocol):
-    @property
-    def database(self) -> Database: ...
-
-
-class _Workspace(Protocol):
-    """What the vault needs of `runtime.Workspace`, which lies a layer above."""
-
-    @property
-    def caller(self) -> Caller: ...
-    @property
-    def runtime(self) -> _Runtime: ...
-    def read(self) -> AbstractContextManager[ReadTransaction]: ...
-    def write(self, *, adds: bool = False) -> AbstractContextManager[WriteTransaction]: ...
-
-
 @dataclass(frozen=True)
 class VaultOutcome:
     """The result of storing a value in the vault."""
@@ -59,97 +40,50 @@ class VaultOutcome:
     erased: "tuple[Occurrence, ...]" = ()
 
 
-class Vault:
-    """The encrypted store of secrets, by ref.
+def find_entry(tables: Tables, ref: str) -> EncryptedEntry:
+    if entry := tables.vault.all().get(validate_ref(ref)):
+        return entry
+    # The message omits the ref, in case a secret was passed instead of it.
+    raise NotFound("The vault has no entry of that name. `afterword vault list` shows them.")
 
-    Every method can raise LibraryError, and one that takes a ref can raise InvalidInput.
-    """
 
-    def __init__(self, workspace: _Workspace) -> None:
-        self._workspace = workspace
+def visible_refs(txn: ReadTransaction) -> list[str]:
+    """Return the refs that the caller may see: for an agent, those that memories point to."""
+    refs = sorted(txn.tables.vault.all())
+    if not txn.caller.is_agent:
+        return refs
+    text = "\n".join(x.text for x in txn.tables.memories.recallable(txn.view))
+    return [ref for ref in refs if re.search(rf"vault: ?{re.escape(ref)}{_END_OF_REF}", text)]
 
-    def refs(self) -> list[str]:
-        with self._workspace.runtime.database.read() as tables:
-            return sorted(tables.vault.all())
 
-    def visible_refs(self) -> list[str]:
-        """Return the refs that the caller may see: for an agent, those that memories point to."""
-        with self._workspace.read() as txn:
-            refs = sorted(txn.tables.vault.all())
-            if not txn.caller.is_agent:
-                return refs
-            text = "\n".join(x.text for x in txn.tables.memories.recallable(txn.view))
-        return [ref for ref in refs if re.search(rf"vault: ?{re.escape(ref)}{_END_OF_REF}", text)]
+def store(txn: WriteTransaction, ref: str, value: str, *, erase: bool | None) -> VaultOutcome:
+    """Store an entry that `validate_entry` accepted, and deal with older copies of its value."""
+    from afterword.memory import purge_text  # A hook only reads the vault.
 
-    def value(self, ref: str) -> str:
-        """Decrypt a value for internal use, for any caller. Never show it. Raises NotFound."""
-        with self._workspace.runtime.database.read() as tables:
-            return tables.vault.open(_find_entry(tables, ref))
-
-    def check(self) -> int:
-        """Decrypt every entry, and count them. Raises LibraryDamaged."""
-        with self._workspace.runtime.database.read() as tables:
-            return len([tables.vault.open(entry) for entry in tables.vault.all().values()])
-
-    def entry(self, ref: str) -> EncryptedEntry:
-        """Return an entry, still encrypted. Raises NotFound."""
-        with self._workspace.read() as txn:
-            return _find_entry(txn.tables, ref)
-
-    def get(self, ref: str) -> str:
-        """Reveal a value to the person. Raises NotFound or Refused."""
-        require_person(self._workspace.caller, "use a vault value")
-        return self.value(ref)
-
-    def set(self, ref: str, value: str, *, erase: bool | None = None) -> VaultOutcome:
-        """Store a value. Only the person can replace an entry. Raises Refused.
-
-        With `erase`, the person's value is purged from older records. That is the default, unless
-        it is an ordinary word. For an agent, this project's messages that contain it are forgotten.
-        """
-        from afterword.memory import purge_text  # A hook only reads the vault.
-
-        ref = validate_ref(ref)
-        _check_value(value)
-        needle = value.strip() if len(value.strip()) >= MIN_VALUE_CHARS else None
-        if find_secrets(ref) or (needle and needle in ref):
-            raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
-        with self._workspace.write(adds=True) as txn:
-            tables = txn.tables
-            is_known = ref in tables.vault.all()
-            if is_known and txn.caller.is_agent:
-                raise Refused(
-                    f"The vault already has {ref}, and only the person can replace it. Choose "
-                    "another ref, or ask them to run `afterword vault set`."
-                )
-            tables.vault.put(ref, value, txn.stamp)
-            erases = not (txn.caller.is_agent or erase is False) and (erase or _is_secret(value))
-            erased = purge_text.erase(tables, needle, txn.stamp) if needle and erases else []
-            copies = _remaining_copies(txn, ValueMatcher([needle])) if needle and not erases else ()
-        if needle and erased:
-            # Any later purge erases the bytes that remain.
-            with suppress(LibraryBusy):
-                purge_text.erase_copies(self._workspace.runtime.database, needle)
-        elif is_known:
-            self._erase_freed_bytes()
-        status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
-        return VaultOutcome(
-            status, ref, f"→ vault:{ref}", copies, _warning(needle, copies), tuple(erased)
+    tables, needle = txn.tables, _needle(value)
+    is_known = ref in tables.vault.all()
+    if is_known and txn.caller.is_agent:
+        raise Refused(
+            f"The vault already has {ref}, and only the person can replace it. Choose "
+            "another ref, or ask them to run `afterword vault set`."
         )
+    tables.vault.put(ref, value, txn.stamp)
+    erases = not (txn.caller.is_agent or erase is False) and (erase or _is_secret(value))
+    erased = purge_text.erase(tables, needle, txn.stamp) if needle and erases else []
+    copies = _remaining_copies(txn, ValueMatcher([needle])) if needle and not erases else ()
+    status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
+    return VaultOutcome(
+        status, ref, f"→ vault:{ref}", copies, _warning(needle, copies), tuple(erased)
+    )
 
-    def remove(self, ref: str) -> str:
-        """Erase an entry permanently, and return its ref. Raises NotFound or Refused."""
-        require_person(self._workspace.caller, "remove a vault entry")
-        with self._workspace.write() as txn:
-            ref = _find_entry(txn.tables, ref).ref
-            txn.tables.vault.remove(ref, txn.stamp)
-        self._erase_freed_bytes()
-        return ref
 
-    def _erase_freed_bytes(self) -> None:
-        # Only ciphertext remains, in the write-ahead log, and later writes overwrite it.
-        with suppress(LibraryBusy):
-            self._workspace.runtime.database.erase_purged_bytes(rewrite=False)
+def validate_entry(ref: str, value: str) -> str:
+    """Validate a ref and its value, and return the normalized ref."""
+    ref = validate_ref(ref)
+    _check_value(value)
+    if find_secrets(ref) or ((needle := _needle(value)) and needle in ref):
+        raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
+    return ref
 
 
 def validate_ref(text: str) -> str:
@@ -172,11 +106,9 @@ def _check_value(value: str) -> None:
         raise InvalidInput("Not stored: the value is over 64 KiB. Remember where the file is.")
 
 
-def _find_entry(tables: Tables, ref: str) -> EncryptedEntry:
-    if entry := tables.vault.all().get(validate_ref(ref)):
-        return entry
-    # The message omits the ref, in case a secret was passed instead of it.
-    raise NotFound("The vault has no entry of that name. `afterword vault list` shows them.")
+def _needle(value: str) -> str | None:
+    """Return the text to look for in records, or None if it is so short as to match by chance."""
+    return value.strip() if len(value.strip()) >= MIN_VALUE_CHARS else None
 
 
 def _is_secret(value: str) -> bool:

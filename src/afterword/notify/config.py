@@ -7,7 +7,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from afterword.errors import InvalidInput
-from afterword.memory.vault import Vault
 from afterword.recall.sources.remote_client import is_loopback
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
@@ -96,5 +95,7 @@ def _dotenv() -> dict[str, str | None]:
 
 
 def _from_vault(workspace: Workspace) -> dict[str, str]:
-    vault = Vault(workspace)
-    return {ref.upper(): vault.value(ref) for ref in vault.refs() if ref.upper() in CREDENTIALS}
+    with workspace.runtime.database.read() as tables:
+        entries = tables.vault.all()
+        refs = sorted(ref for ref in entries if ref.upper() in CREDENTIALS)
+        return {ref.upper(): tables.vault.open(entries[ref]) for ref in refs}

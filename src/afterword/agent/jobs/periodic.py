@@ -89,7 +89,7 @@ def _take_snapshot(locations: Locations) -> None:
 def _retry_outbox(locations: Locations, caller: Caller) -> None:
     with closing(Runtime(locations)) as runtime:
         if "notify_chat" in runtime.layers().file and runtime.is_in_use():
-            from afterword.notify.notifier import Notifier
+            from afterword.api.notifier import Notifier
 
             Notifier(Workspace(runtime, Path(), caller, NO_LOCATION)).retry_due()
 

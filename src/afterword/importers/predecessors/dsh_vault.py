@@ -10,7 +10,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput, Refused
 from afterword.importers.items import ImportIssue, ImportStep, Item
 from afterword.importers.predecessors.common import run_once
-from afterword.memory.vault import Vault, validate_ref
+from afterword.memory import vault
 from afterword.runtime.workspace import Workspace
 
 FILE = "VAULT.md.enc"
@@ -61,10 +61,15 @@ def _decrypt(token: str, folder: Path) -> dict[str, object]:
 def _store_entry(ref: str, value: object, workspace: Workspace) -> bool:
     if not isinstance(value, str):
         raise InvalidInput("the value is not text; add it with `afterword vault set`")
-    vault, ref = Vault(workspace), validate_ref(ref)
-    if ref not in vault.refs():
-        vault.set(ref, value, erase=False)  # An import must not purge anything.
+    ref = vault.validate_ref(ref)
+    with workspace.runtime.database.read() as tables:
+        entry = tables.vault.all().get(ref)
+        stored = tables.vault.open(entry) if entry else None
+    if stored is None:
+        vault.validate_entry(ref, value)
+        with workspace.write(adds=True) as txn:
+            vault.store(txn, ref, value, erase=False)  # An import must not purge anything.
         return True
-    if vault.value(ref) != value:
+    if stored != value:
         raise Refused(f"the vault has another value for {ref}; `afterword vault set` replaces it")
     return False

@@ -1,13 +1,14 @@
-"""Locks, unlocks and rotates the library's key."""
+"""The API for the library's key: the passphrase, locking and rotation."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from afterword.api.access import Facade
 from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.records import Author
-from afterword.store.database import Database
+from afterword.runtime.workspace import Workspace
 from afterword.store.keys import recovery
 from afterword.store.keys.cache import KeyCache, find_key_cache
 from afterword.store.keys.passphrase import WrappedKey
@@ -20,16 +21,17 @@ MIN_PASSPHRASE_LENGTH = 8
 _CODE_FRAGMENT_LENGTH = 12
 
 
-class KeyManager:
+class KeyManager(Facade):
     """Sets and removes the passphrase, and locks, unlocks and rotates the key.
 
     Every method can raise LibraryError, and InvalidInput for a wrong passphrase. Each step replaces
     the key file atomically, which also makes running processes read it again.
     """
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._path = database.locations.key
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._database = workspace.runtime.database
+        self._path = workspace.runtime.locations.key
 
     def has_passphrase(self) -> bool:
         if not self._path.parent.is_dir():

@@ -1,21 +1,18 @@
-"""The notification API behind `library.notify`."""
+"""The API for notifications: sending messages to the person's chat, and their receipts."""
 
 import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from afterword.api.access import Facade, open_to_agents, person_only
 from afterword.errors import NotFound, Refused
-from afterword.memory.permissions import require_person
 from afterword.notify import delivery, format
 from afterword.notify.config import LarkAccount, find_account
-from afterword.records import Author
+from afterword.notify.enqueue import enqueue, is_open
 from afterword.runtime.workspace import Workspace
 from afterword.store.ids import new_id
 from afterword.store.outbox import DeliveryState, OutboxMessage
 from afterword.store.tables import SHORT_ID_LENGTH, Tables
-
-MAX_AGENT_MESSAGES_PER_HOUR = 10
-MAX_UNSENT = 100
 
 _SEND_SECONDS = 20.0
 _HOST_SEND_SECONDS = 4.0
@@ -42,7 +39,7 @@ class Receipt:
         )
 
 
-class Notifier:
+class Notifier(Facade):
     """Sends messages through the outbox, and reports their status.
 
     Sending raises InvalidInput without a chat or credentials. A delivery failure is reported in the
@@ -50,31 +47,35 @@ class Notifier:
     """
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        super().__init__(workspace)
         self._runtime = workspace.runtime
 
+    @open_to_agents
     def send(self, text: str) -> Receipt:
         account = find_account(self._workspace)
         with self._runtime.database.read() as tables:
             text = format.validate_text(tables, text, account.app_secret)
-        return self._enqueue_and_send(account, text)
+        return self._attempt(account, enqueue(self._workspace, account, text))
 
+    @open_to_agents
     def send_digest(self) -> Receipt | None:
         """Send a digest of what awaits review in this project. Returns None if nothing does."""
         account = find_account(self._workspace)
         with self._workspace.read() as txn:
             if not txn.tables.memories.count_awaiting_review(txn.whole_project):
                 return None
-        return self._enqueue_and_send(account, None)
+        return self._attempt(account, enqueue(self._workspace, account, None))
 
+    @open_to_agents
     def flush(self) -> list[Receipt]:
         """Retry the waiting messages. Returns a receipt for each that was waiting or unknown."""
-        open_ids = {x.id for x in delivery.expire_messages(self._runtime) if _is_open(x)}
+        open_ids = {x.id for x in delivery.expire_messages(self._runtime) if is_open(x)}
         if open_ids:
             account, eager = find_account(self._workspace), not self._workspace.caller.is_agent
             delivery.deliver(self._runtime, account, _FLUSH_SECONDS, eager=eager)
         return [Receipt.of(x) for x in delivery.expire_messages(self._runtime) if x.id in open_ids]
 
+    @open_to_agents
     def retry_due(self) -> None:
         """Retry the due messages, for an engine's background job. Only reads if none is due."""
         messages = delivery.expire_messages(self._runtime)
@@ -82,13 +83,14 @@ class Notifier:
             account = find_account(self._workspace)
             delivery.deliver(self._runtime, account, _SEND_SECONDS, eager=False)
 
+    @open_to_agents
     def receipts(self) -> list[Receipt]:
         """Return the receipts of the last week, oldest first."""
         return [Receipt.of(message) for message in delivery.expire_messages(self._runtime)]
 
+    @person_only("resend a message")
     def resend(self, id: str) -> Receipt:
         """Send a message of unknown outcome as a new one, at the risk of showing it twice."""
-        require_person(self._workspace.caller, "resend a message")
         account = find_account(self._workspace)
         with self._runtime.database.write() as tables:
             old = _find(tables, id)
@@ -103,36 +105,16 @@ class Notifier:
             tables.outbox.put(message)
         return self._attempt(account, message)
 
+    @person_only("discard a message")
     def discard(self, id: str) -> Receipt:
         """Cancel an unsent message, and erase its text."""
-        require_person(self._workspace.caller, "discard a message")
         with self._runtime.database.write() as tables:
             message = _find(tables, id)
-            if _is_open(message):
+            if is_open(message):
                 message = replace(message, state="failed", text="", detail="It was discarded.")
                 tables.outbox.put(message)
         delivery.checkpoint_wal(self._runtime)
         return Receipt.of(message)
-
-    def _enqueue_and_send(self, account: LarkAccount, text: str | None) -> Receipt:
-        caller = self._workspace.caller
-        if caller.is_agent:
-            self._workspace.require_mode_on()
-        with self._workspace.read_unchecked() as txn:
-            origin = (caller.author, txn.view.project, format.heading(caller))
-        delivery.expire_messages(self._runtime)
-        with self._runtime.database.write(create=True) as tables:
-            message = OutboxMessage(
-                new_id(), account.base, account.chat, *origin, text, time.time()
-            )
-            messages = tables.outbox.messages()
-            # Deduplicate, since a caller who is told "not sent yet" is likely to try again.
-            if duplicate := next((x for x in messages if _is_duplicate(message, x)), None):
-                message = duplicate
-            else:
-                _check_limits(messages, message)
-                tables.outbox.put(message)
-        return self._attempt(account, message)
 
     def _attempt(self, account: LarkAccount, message: OutboxMessage) -> Receipt:
         seconds = _SEND_SECONDS if self._runtime.mode == "cli" else _HOST_SEND_SECONDS
@@ -140,28 +122,6 @@ class Notifier:
         delivery.deliver(self._runtime, account, seconds, eager=eager, only=message.id)
         with self._runtime.database.read() as tables:
             return Receipt.of(tables.outbox.get(message.id) or message)
-
-
-def _is_open(message: OutboxMessage) -> bool:
-    return message.state in ("waiting", "unknown")
-
-
-def _is_duplicate(new: OutboxMessage, old: OutboxMessage) -> bool:
-    compared = ("base", "chat", "author", "project", "text")
-    # A digest of unknown outcome must not block the next day's.
-    is_pending = old.state == "waiting" or (old.state == "unknown" and old.text is not None)
-    return is_pending and all(getattr(new, name) == getattr(old, name) for name in compared)
-
-
-def _check_limits(messages: list[OutboxMessage], new: OutboxMessage) -> None:
-    recent = [x for x in messages if x.author == Author.AGENT and x.created > new.created - 3600]
-    if new.author == Author.AGENT and len(recent) >= MAX_AGENT_MESSAGES_PER_HOUR:
-        raise Refused(
-            f"Agents may send {MAX_AGENT_MESSAGES_PER_HOUR} messages an hour, and have. "
-            "Tell the person in this conversation instead."
-        )
-    if sum(map(_is_open, messages)) >= MAX_UNSENT:
-        raise Refused(f"{MAX_UNSENT} messages are unsent. Run `afterword notify --flush` first.")
 
 
 def _find(tables: Tables, prefix: str) -> OutboxMessage:
