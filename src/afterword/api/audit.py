@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
+from afterword.api.access import Facade
 from afterword.api.pagination import ResultPage, paginate
 from afterword.errors import InvalidInput
 from afterword.history.retention import find_session
-from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Excerpt, Memory, Message, State, now
-from afterword.runtime.workspace import Workspace
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, retention_start
 from afterword.text.display import title_for, truncate
@@ -165,12 +164,8 @@ class _Impression:
     """The retrievers that had returned it when the model last opened or claimed it."""
 
 
-class Audit:
+class Audit(Facade):
     """The usage reports. Only a person may read them: they quote prompts and span all tasks."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        require_person(workspace.caller, "audit the agents' use of memory")
-        self._workspace = workspace
 
     def report(self, since: datetime | None = None) -> AuditReport:
         start = max(since.timestamp() if since else 0.0, retention_start())

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from afterword.api.access import Facade
 from afterword.api.pagination import ResultPage, paginate
 from afterword.history.retention import find_session
 from afterword.memory import merge, review
-from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.revisions import Difference, differences
 from afterword.memory.topics import TOPICS, Topic
 from afterword.recall.graph import EntityGraph, Neighbourhood
 from afterword.recall.hits import build_hits
 from afterword.records import Gap, Hit, Memory, Message, PastSession, Record, Trust, now
-from afterword.runtime.workspace import Workspace
 from afterword.store.listings import MemoryFilter
 from afterword.text.display import truncate
 from afterword.text.secrets import redact
@@ -85,12 +84,8 @@ class TranscriptPage:
     gaps: Sequence[Gap]
 
 
-class Browse:
+class Browse(Facade):
     """Paginated views, for a person only. A page number past the end gives the last page."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        require_person(workspace.caller, "browse the library")
-        self._workspace = workspace
 
     def memories(self, selection: MemoryFilter, page: int = 1) -> ResultPage[MemoryRow]:
         with self._workspace.read() as txn:

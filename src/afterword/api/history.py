@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from afterword.api.access import Facade, open_to_agents, person_only
 from afterword.errors import LibraryError, Refused
 from afterword.history import harvest, logs, raw_evidence, retention
 from afterword.history.commits import index_commits
@@ -15,19 +16,19 @@ from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.harvest import HarvestReport, LogFile
 from afterword.history.recorder import IssueListener
 from afterword.history.retention import Removal
-from afterword.memory.permissions import require_person
 from afterword.records import Gap, PastSession, Progress
 from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import ProjectLocation
 
 
-class History:
+class History(Facade):
     """The past sessions of one project. A harvest by a person covers all projects."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        super().__init__(workspace)
         self._runtime = workspace.runtime
 
+    @open_to_agents
     def unread_logs(self) -> dict[str, int]:
         """Count the session logs of each host whose old logs the harvest may not read yet."""
         allowed = harvest.allowed_since(self._runtime)
@@ -35,18 +36,19 @@ class History:
         counts = {host: sum(1 for _ in harvest.logs_of(host)) for host in hosts}
         return {host: count for host, count in counts.items() if count}
 
+    @person_only("have old logs read")
     def allow(self, hosts: Iterable[str], since: datetime | None = None) -> None:
         """Let harvests read these hosts' logs, from the start or from `since`."""
-        require_person(self._workspace.caller, "have old logs read")
         for host in hosts:
             harvest.allow(self._runtime, host, since.timestamp() if since else 0.0)
 
+    @person_only("stop a harvest")
     def disallow(self, host: str) -> None:
         """Stop harvesting a host, so that sessions while it is disconnected are not captured."""
-        require_person(self._workspace.caller, "stop a harvest")
         with suppress(LibraryError):
             harvest.withdraw(self._runtime, host)
 
+    @open_to_agents
     def harvest(
         self, *, progress: Progress | None = None, seconds: float | None = None
     ) -> HarvestReport:
@@ -63,6 +65,7 @@ class History:
             deduplicate_library(self._runtime)
         return report
 
+    @open_to_agents
     def read(
         self,
         paths: Iterable[Path],
@@ -77,27 +80,29 @@ class History:
         refresh_excerpts(self._runtime.database)
         return report
 
+    @open_to_agents
     def sessions(self) -> list[PastSession]:
         with self._workspace.read() as txn:
             return txn.tables.sessions.listing(txn.view.project)
 
+    @open_to_agents
     def gaps(self) -> list[Gap]:
         """Return history's gaps, oldest first: of all projects, or for an agent of this one."""
         with self._workspace.read() as txn:
             gaps, project = txn.tables.evidence.gaps(), txn.view.project
         return [x for x in gaps if not txn.caller.is_agent or (project and x.project == project)]
 
+    @person_only("forget a whole session or project")
     def forget(self, session: str | None) -> Removal:
         """Stop recalling one session, or with None the whole project. `undo` reverts it."""
-        require_person(self._workspace.caller, "forget a whole session or project")
         with self._workspace.write() as txn:
             if session is None:
                 return retention.forget_project(txn)
             return retention.forget_session(txn, session)
 
+    @person_only("purge")
     def purge(self, session: str | None) -> Removal:
         """Permanently erase one session, or with None the whole project."""
-        require_person(self._workspace.caller, "purge")
         retention.harvest_before_purge(self._workspace)
         with self._workspace.write() as txn:
             if session is None:
@@ -107,8 +112,8 @@ class History:
         self._runtime.database.erase_purged_bytes()
         return removal
 
+    @person_only("export raw evidence")
     def export_raw(self, folder: Path) -> list[Path]:
-        require_person(self._workspace.caller, "export raw evidence")
         return raw_evidence.export(self._workspace, folder)
 
     def _project_filter(self) -> ProjectLocation | None:

@@ -3,25 +3,23 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from afterword.api.access import Facade, open_to_agents
 from afterword.api.script_search import Assets, find_assets
 from afterword.history.dedupe_job import deduplicate_library
 from afterword.memory import merge
 from afterword.memory.pin_budget import PinUsage, pin_usage
 from afterword.memory.validation import Fields, validate_fields
 from afterword.records import Outcome
-from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import NO_LOCATION, locate_project
 
 
-class Tidy:
+class Tidy(Facade):
     """The object behind `Library.tidy`.
 
     To attach or pin a memory, use `Library.update` with `parent` or `pinned`.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-
+    @open_to_agents
     def merge(
         self, ids: Sequence[str], text: str | None = None, **fields: Unpack[Fields]
     ) -> Outcome:
@@ -30,15 +28,18 @@ class Tidy:
         with self._workspace.write(adds=True) as txn:
             return merge.merge(txn, ids, values)
 
+    @open_to_agents
     def fold(self) -> None:
         """Deduplicate now. Imports, harvests, links and engines do so automatically."""
         deduplicate_library(self._workspace.runtime)
 
+    @open_to_agents
     def budget(self) -> PinUsage:
         """Return how much of `pinned_bytes` a session here uses, and for which memories."""
         with self._workspace.read() as txn:
             return pin_usage(txn)
 
+    @open_to_agents
     def check_assets(self, keywords: str) -> Assets:
         """Find scripts and skills that may already do the job. It reads files, not the library."""
         location = self._workspace.at

@@ -11,7 +11,6 @@ from afterword.history.excerpts.job import refresh_excerpts
 from afterword.maintenance import queued_saves
 from afterword.maintenance.backups import REMOTE, RemainingCopy
 from afterword.memory import purge_text
-from afterword.memory.permissions import require_person
 from afterword.memory.purge_text import Occurrence, validate_value
 from afterword.records import Author
 from afterword.runtime.workspace import Workspace
@@ -39,13 +38,11 @@ class TextPurge:
 
 
 def find(workspace: Workspace, value: str) -> list[Occurrence]:
-    require_person(workspace.caller, "search all projects for a text")
     with workspace.runtime.database.read() as tables:
         return purge_text.find(tables, validate_value(value))
 
 
 def purge(workspace: Workspace, value: str) -> TextPurge:
-    require_person(workspace.caller, "purge")
     value, database = validate_value(value), workspace.runtime.database
     queued_saves.store_all(database.locations, LOCK_WAIT_SECONDS)
     # Even before there is a library, since the first harvest would capture the value.
@@ -57,7 +54,6 @@ def purge(workspace: Workspace, value: str) -> TextPurge:
 
 
 def allow(workspace: Workspace, value: str) -> None:
-    require_person(workspace.caller, "allow a purged text again")
     with workspace.runtime.database.write() as tables:
         if not purge_text.allow(tables, validate_value(value), ChangeStamp(Author.PERSON)):
             raise InvalidInput("That text has not been purged. Give exactly the one that was.")

@@ -9,6 +9,7 @@ from functools import partial
 from types import TracebackType
 from typing import Self, TypeVar
 
+from afterword.api.access import Facade, open_to_agents
 from afterword.errors import InvalidInput, LibraryError, ModelError
 from afterword.maintenance import launcher
 from afterword.memory.permissions import require_person
@@ -54,12 +55,17 @@ _HOST_DERIVE_SECONDS = 0.2
 _Found = TypeVar("_Found")
 
 
-class Reader:
+class Reader(Facade):
     """The methods of `Library` that only read."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+        super().__init__(workspace)
         self._runtime = workspace.runtime
+
+    @property
+    @open_to_agents
+    def workspace(self) -> Workspace:
+        return self._workspace
 
     def __enter__(self) -> Self:
         return self
@@ -72,10 +78,12 @@ class Reader:
     ) -> None:
         self.close()
 
+    @open_to_agents
     def close(self) -> None:
         self._runtime.close()
         launcher.start_if_due(self._runtime)
 
+    @open_to_agents
     def recall(
         self,
         query: str = "",
@@ -118,6 +126,7 @@ class Reader:
         hits.faults, hits.terms = tuple(failures), prepared.terms
         return hits
 
+    @open_to_agents
     def context(
         self, prompt: str, *, shown: Mapping[str, str] | None = None, budget: Budget | None = None
     ) -> Context:
@@ -144,6 +153,7 @@ class Reader:
         )
         return replace(context, faults=(*failures, *context.faults))
 
+    @open_to_agents
     def context_at(
         self,
         trigger: RecallTrigger,
@@ -160,6 +170,7 @@ class Reader:
         with self.workspace.read() as txn:
             return recall_at(trigger, replace(self._request(txn, shown, budget), paths=paths))
 
+    @open_to_agents
     def brief(self, *, shown: Iterable[str] = ()) -> Context:
         """Return the brief: where the project was left, and the person's standing instructions.
 
@@ -176,6 +187,7 @@ class Reader:
             known = {x: getattr(txn.get(x), "revision", "") for x in shown}
             return recall_at("brief", replace(self._request(txn, known, None), settings=settings))
 
+    @open_to_agents
     def graph(self, entity: str | None = None, depth: int = 1) -> Neighbourhood:
         """Return the neighbourhood of `entity`, or by default the most mentioned entities."""
         if not 1 <= depth <= MAX_GRAPH_DEPTH:
@@ -185,6 +197,7 @@ class Reader:
             walker = EntityGraph(txn.tables, replace(txn.view, pages=pages))
             return walker.around(entity, depth) if entity else walker.overview()
 
+    @open_to_agents
     def show(self, id: str) -> Detail:
         """Return a record with its related records. A changed wiki page is re-read first."""
         with self.workspace.read() as txn:
@@ -198,6 +211,7 @@ class Reader:
                 return txn.detail(id)
         return detail
 
+    @open_to_agents
     def memories(self, *, retired: bool = False) -> list[Memory]:
         """Return every live memory, oldest first, or the forgotten, superseded and expired ones."""
         if retired:
@@ -208,11 +222,13 @@ class Reader:
                 return memories.recallable(txn.view)
             return (memories.retired if retired else memories.live)(txn.whole_project)
 
+    @open_to_agents
     def tree(self, root: str | None = None) -> list[TreeRow]:
         """Return the live memories in outline order, or the subtree of a memory or topic."""
         top = (find_topic(root) or self.show(root).record).id if root else None
         return outline(self.memories(), top)
 
+    @open_to_agents
     def describe(self, records: Sequence[Record | ScoredRecord]) -> list[Hit]:
         """Convert records to hits: redacted, with short ids and labels."""
         with self.workspace.read_unchecked() as txn:

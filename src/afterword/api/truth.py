@@ -2,31 +2,29 @@
 
 from dataclasses import replace
 
+from afterword.api.access import Facade, open_to_agents, person_only
 from afterword.git.file_drift import DriftCheck
 from afterword.memory import conflicts, contradictions, revisions, staleness, writes
 from afterword.memory.conflicts import Conflict
 from afterword.memory.contradictions import Contradiction
 from afterword.memory.edit import apply_fields
-from afterword.memory.permissions import require_person
 from afterword.memory.revisions import LogEntry
 from afterword.memory.staleness import StaleMemory
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
-from afterword.runtime.workspace import Workspace
 from afterword.store.revision_log import REVERT
 
 
-class Truth:
-    """Revisions, stale memories and contradictions. An agent can use only `log` and `revert`."""
+class Truth(Facade):
+    """Revisions, stale memories and contradictions."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-
+    @open_to_agents
     def log(self, id: str) -> list[LogEntry]:
         """Return a memory's revisions, oldest first, each with what it changed."""
         with self._workspace.read() as txn:
             return revisions.log(txn, id)
 
+    @open_to_agents
     def revert(self, id: str, revision: int | str | None = None) -> Outcome:
         """Add a revision with an earlier one's content: by default, the last that differs."""
         with self._workspace.write(adds=True) as txn:
@@ -40,49 +38,50 @@ class Truth:
             reverted = replace(reverted, anchors=anchors if memory.project else (), expires=expires)
             return writes.revise(txn, memory, reverted, REVERT)
 
+    @person_only("see the review queue")
     def conflicts(self) -> list[Conflict]:
         """Return the sync conflicts: concurrent edits, parent cycles and orphans."""
-        require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
             return conflicts.list_conflicts(txn)
 
+    @person_only("settle a conflict")
     def settle(self, id: str, *, keep: str | None = None) -> Memory:
         """Resolve a conflict with the revision `keep`, or by default with the current one."""
-        require_person(self._workspace.caller, "settle a conflict")
         with self._workspace.write() as txn:
             return conflicts.resolve(txn, id, keep)
 
+    @person_only("see the review queue")
     def stale(self) -> list[StaleMemory]:
         """Return the memories whose files are deleted or substantially changed, newest first."""
-        require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
             return staleness.find_stale(txn)
 
+    @open_to_agents
     def drifts(self, memory: Memory) -> list[Drift]:
         """Return the memory's anchored files that are deleted or substantially changed."""
         with self._workspace.read() as txn:
             return list(DriftCheck(txn.view.worktree).of(memory.anchors))
 
+    @person_only("accept a file's new state")
     def accept(self, id: str) -> Memory:
         """Confirm that a memory is still true of its files as they are now."""
-        require_person(self._workspace.caller, "accept a file's new state")
         with self._workspace.write() as txn:
             return staleness.accept(txn, id)
 
+    @person_only("see the review queue")
     def contradictions(self) -> list[Contradiction]:
         """Return the unresolved pairs of live memories that seem contradictory, newest first."""
-        require_person(self._workspace.caller, "see the review queue")
         with self._workspace.read() as txn:
             return contradictions.find_contradictions(txn)
 
+    @person_only("settle a contradiction")
     def keep(self, id: str, *, over: str) -> Memory:
         """Confirm one memory, which supersedes the other."""
-        require_person(self._workspace.caller, "settle a contradiction")
         with self._workspace.write() as txn:
             return contradictions.keep(txn, id, over)
 
+    @person_only("settle a contradiction")
     def keep_both(self, id: str, other: str) -> tuple[Memory, Memory]:
         """Confirm that both are true. They are not listed again until either text changes."""
-        require_person(self._workspace.caller, "settle a contradiction")
         with self._workspace.write() as txn:
             return contradictions.keep_both(txn, id, other)

@@ -1,0 +1,203 @@
+"""The part of `Library` that stores, edits, forgets and restores memories."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Unpack
+
+from afterword.api.access import open_to_agents, person_only
+from afterword.api.reader import Reader
+from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
+from afterword.memory import edges, excerpt_verdicts, holds, review, writes
+from afterword.memory.undo import UndoResult, latest_entry, undo
+from afterword.memory.validation import Fields, parse_choice, validate_fields
+from afterword.recall.query import Query
+from afterword.records import (
+    Edge,
+    Message,
+    Outcome,
+    Placement,
+    State,
+)
+from afterword.store.revision_log import RevisionLogEntry
+from afterword.text.display import estimate_tokens
+
+_MAX_EMBEDDED_TOKENS = 24
+
+
+class Writer(Reader):
+    """The methods of `Library` that write memories and edges."""
+
+    _has_written = False
+
+    @open_to_agents
+    def close(self) -> None:
+        """Embed new memories and close. Writes leave that to now or the next search, for speed."""
+        if self._has_written:
+            with suppress(AfterwordError):
+                self._embed_memories()
+        super().close()
+
+    @open_to_agents
+    @contextmanager
+    def as_shown(self, shown: Mapping[str, str | None]) -> Iterator[None]:
+        """In this block, a write raises Outdated unless each id still has its revision."""
+        before = self.workspace
+        named = tuple((id, revision) for id, revision in shown.items() if revision)
+        self._workspace = replace(before, shown=before.shown + named)
+        try:
+            yield
+        finally:
+            self._workspace = before
+
+    @open_to_agents
+    def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
+        """Store a memory. Raises InvalidInput, or SecretRefused if it contains a secret."""
+        return self._remember({"text": text or "", **fields}, hold=False)
+
+    @open_to_agents
+    def remember_from(self, message: str, text: str, **fields: Unpack[Fields]) -> Outcome:
+        """Store a memory that has the message with this id as its evidence."""
+        source = self.live_message(message)
+        return self._remember({"text": text or "", **fields}, hold=False, evidence=source.id)
+
+    @open_to_agents
+    def live_message(self, id: str) -> Message:
+        """Return a live message. Raises Refused for a forgotten one, or another kind of record."""
+        with self.workspace.read() as txn:
+            source = txn.detail(id).record
+            if not isinstance(source, Message):
+                raise Refused(f"{txn.short_id(source)} is not a message in history.")
+            if source.state is not State.LIVE:
+                raise txn.inactive_error(source)
+        return source
+
+    @open_to_agents
+    def suggest(self, text: str, *, skill: bool = False, **fields: Unpack[Fields]) -> Outcome:
+        """Queue a memory for review. Approving a `skill` also writes it as a SKILL.md."""
+        values = validate_fields({"text": text or "", **fields})
+        if not values.get("personal"):
+            self.workspace.require_project()
+        with self.workspace.write(adds=True) as txn:
+            return review.suggest(txn, values, skill=skill)
+
+    @open_to_agents
+    def hold(self, text: str) -> Outcome:
+        """Store the person's text as held, until an assistant places it or the turn ends."""
+        return self._remember({"text": text}, hold=True)
+
+    @open_to_agents
+    def place(
+        self,
+        id: str,
+        placement: str,
+        targets: Sequence[str] = (),
+        *,
+        text: str | None = None,
+        **fields: Unpack[Fields],
+    ) -> Outcome:
+        """Place a held memory: `update` a target, `merge` with it, `attach` to it, `distinct`."""
+        how, values = (
+            parse_choice(Placement, "place", placement),
+            validate_fields({"text": text, **fields}),
+        )
+        with self.workspace.write() as txn:
+            outcome = holds.place(txn, txn.find_memory(id), how, targets, values)
+        self._has_written = True
+        return outcome
+
+    @open_to_agents
+    def release_holds(self) -> None:
+        """Make this session's held memories live, unchanged."""
+        with self.workspace.read_unchecked() as read_txn:
+            if not holds.held_in_session(read_txn):
+                return
+        with self.workspace.write() as write_txn:
+            holds.release(write_txn)
+
+    @open_to_agents
+    def update(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        revision: str | None = None,
+        **fields: Unpack[Fields],
+    ) -> Outcome:
+        """Add a revision with the given fields changed. With `revision`, only on top of that."""
+        values = validate_fields({"text": text, **fields})
+        if not values:
+            raise InvalidInput("Nothing to update. Give a new text or another field.")
+        if values.get("personal") is False:
+            self.workspace.require_project()
+        with self.workspace.read() as read_txn:
+            is_held = read_txn.find_memory(id).state is State.HELD
+        with self.as_shown({id: revision}):
+            if is_held:
+                return self.place(id, Placement.DISTINCT, text=text, **fields)
+            with self.workspace.write(adds=True) as write_txn:
+                outcome = writes.update(write_txn, write_txn.find_memory(id), values)
+        self._has_written = True
+        return outcome
+
+    @open_to_agents
+    def forget(self, id: str) -> Outcome:
+        """Stop recalling a record. `restore` brings it back."""
+        with self.workspace.write() as txn:
+            if excerpt := txn.find_excerpt(id):
+                return excerpt_verdicts.forget(txn, excerpt)
+            return writes.forget(txn, id)
+
+    @open_to_agents
+    def restore(self, id: str) -> Outcome:
+        """Bring back a record that was forgotten, superseded or rejected, or has expired."""
+        with self.workspace.write() as txn:
+            if excerpt := txn.find_excerpt(id):
+                return excerpt_verdicts.restore(txn, excerpt)
+            return writes.restore(txn, id)
+
+    @open_to_agents
+    def undo(self, id: str | None = None, *, expected: str | None = None) -> UndoResult:
+        """Undo the latest change here, or the latest to one record, and return what changed.
+
+        With `expected`, only if that is still the `change` of `last_change`.
+        """
+        with self.workspace.write() as txn:
+            return undo(txn, id, expected)
+
+    @open_to_agents
+    def last_change(self, id: str) -> RevisionLogEntry | None:
+        """Return the log entry that `undo(id)` would revert, if there is one."""
+        with self.workspace.read() as txn, suppress(NotFound):
+            return latest_entry(txn, id)
+        return None
+
+    @person_only("draw an edge")
+    def connect(self, source: str, relation: str, target: str) -> Edge:
+        """Add an edge between two entities of the graph."""
+        with self.workspace.write(adds=True) as txn:
+            return edges.connect(txn, source, relation, target)
+
+    @person_only("remove an edge")
+    def disconnect(self, source: str, target: str) -> list[Edge]:
+        """Remove the edges between two entities, and return them."""
+        with self.workspace.write() as txn:
+            return edges.disconnect(txn, source, target)
+
+    def _remember(
+        self, fields: Mapping[str, object], *, hold: bool, evidence: str | None = None
+    ) -> Outcome:
+        values = validate_fields(fields)
+        if evidence:
+            values["evidence"] = (evidence,)
+        if not values.get("personal"):
+            self.workspace.require_project()
+        # A long text is slow to embed, and a near-duplicate of one shares its terms anyway.
+        is_short = estimate_tokens(values["text"]) <= _MAX_EMBEDDED_TOKENS
+        query = self._query(values["text"]) if is_short else Query.of(values["text"], None)
+        query.wait_for_vector()
+        with self.workspace.write(adds=True) as txn:
+            placed = None if hold else holds.place_if_repeated(txn, values)
+            outcome = placed or writes.remember(txn, values, query, hold=hold)
+        self._has_written = True
+        return outcome
