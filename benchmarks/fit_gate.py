@@ -5,7 +5,7 @@
 The corpora named in data/coding/HELD_OUT are not used, nor is any outside set.
 """
 
-import json
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from afterword.store.memories import searchable_text
 from afterword.text.small_talk import is_small_talk
 from benchmarks.corpora import OWN, OWN_TUNED, own_sets
 from benchmarks.fit_query_adapter import TrainingSet, fit_query_adapter
-from benchmarks.fitting import fit_softmax, libraries
+from benchmarks.fitting import fit_softmax, libraries, write_weights
 
 SILENCE_TARGET = 0.9
 RIDGE = 1.0
@@ -66,15 +66,46 @@ def main() -> None:
         for each in keyword_projects
         for x in each.prompts
     ]
-    weights = {
-        "by_meaning": _fit_gate(projects, [rows for n in sorted(features) for rows in features[n]]),
-        "by_words": _fit_gate(keyword_projects, keyword_rows),
-        "specificity": _fit_specificity(projects),
+    write(
+        len(corpora),
+        semantic=_fit_gate(projects, [rows for n in sorted(features) for rows in features[n]]),
+        keyword=_fit_gate(keyword_projects, keyword_rows),
+        specificity=_fit_specificity(projects),
+        adapter=_fit_adapter(projects),
+    )
+
+
+def write(
+    project_count: int,
+    *,
+    semantic: np.ndarray,
+    keyword: np.ndarray,
+    specificity: np.ndarray,
+    adapter: np.ndarray,
+) -> None:
+    """Write gate_model.json, query_adapter.npy and query_adapter.json."""
+    command = "python -m benchmarks.fit_gate"
+    data = (
+        f"the {project_count} model-written and model-labelled projects of benchmarks/data/coding "
+        "that are not held out"
+    )
+    *dimensions, bias = specificity.round(3).tolist()
+    models = {
+        "semantic": gate_model.SemanticFeatures(*semantic.round(3).tolist())._asdict(),
+        "keyword": gate_model.KeywordFeatures(*keyword.round(3).tolist())._asdict(),
     }
-    lines = [f'"{name}": {json.dumps(each.round(3).tolist())}' for name, each in weights.items()]
-    gate_model.WEIGHTS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-    np.save(query_adapter.ADAPTER_FILE, _fit_adapter(projects).astype("<f2"))
-    print(*lines[:2], sep="\n")
+    probe = {"bias": bias, "dimensions": dimensions}
+    write_weights(gate_model.WEIGHTS_FILE, command, data, {**models, "specificity": probe})
+    file = query_adapter.ADAPTER_FILE
+    np.save(file, adapter.astype("<f2"))
+    description = {
+        "file": file.name,
+        "sha256": hashlib.sha256(file.read_bytes()).hexdigest(),
+        "matrices": ["down-projection", "up-projection"],
+        "shape": adapter.shape,
+    }
+    write_weights(file.with_suffix(".json"), command, data, description)
+    print(models)
 
 
 def _projects(corpora: list[Path], *, with_model: bool) -> list[Project]:

@@ -2,7 +2,7 @@
 
     python -m benchmarks.fit_history DATA
 
-Copy the printed weights, rounded, into `afterword.recall.rank_history`.
+It rewrites `recall/rank_history.json`.
 """
 
 import sys
@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from afterword.recall.query import Query
-from afterword.recall.rank_history import HistorySearch, MessageFeatures
-from benchmarks.fitting import fit_softmax, libraries
+from afterword.recall.rank_history import WEIGHTS_FILE, HistorySearch, MessageFeatures
+from benchmarks.fitting import fit_softmax, libraries, write_weights
 
 SETS = ("locomo", "beam")
 
@@ -38,8 +38,11 @@ def main(data: Path) -> None:
                             (np.array([*features.values()], float), is_relevant, with_model)
                         )
         problems += [(x, y, (2 if full else 0.6) / len(examples)) for x, y, full in examples]
-    for name, weight in zip(MessageFeatures._fields, fit_softmax(problems, 0.001), strict=True):
-        print(f"{name}={weight:.2f},")
+    weights = MessageFeatures(*fit_softmax(problems, 0.001).round(2).tolist())._asdict()
+    del weights["by_script"]  # No data set has scripted prompts.
+    command = "python -m benchmarks.fit_history DATA"
+    write_weights(WEIGHTS_FILE, command, " and ".join(SETS), {"weights": weights})
+    print(weights)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 
 import afterword
+from afterword.settings import DEFAULT_MODEL
 
 Problem = tuple[np.ndarray, np.ndarray, float]
 """One softmax example: a feature row for each choice, their relevance, and a sample weight."""
@@ -29,6 +30,13 @@ def libraries(
             library.import_file(next(corpus.glob("me*.jsonl")))
             lines = (corpus / "queries.jsonl").read_text(encoding="utf-8").splitlines()
             yield library, [json.loads(line) for line in lines]
+
+
+def write_weights(file: Path, command: str, data: str, weights: Mapping[str, object]) -> None:
+    """Write named weights as JSON, one entry a line, after the command, data and model."""
+    entries = {"command": command, "data": data, "model": DEFAULT_MODEL, **weights}
+    lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in entries.items())
+    file.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 def fit_softmax(problems: Sequence[Problem], penalty: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The lens that turns a prompt towards memories, and its fitting."""
+"""The query adapter, and its fitting."""
 
 import numpy as np
 import pytest
@@ -11,10 +11,10 @@ from afterword.recall.search import search_memories
 from afterword.settings import DEFAULT_MODEL
 from benchmarks import libraries
 from benchmarks.corpora import OWN, Corpus
-from benchmarks.fit_query_adapter import Lesson, fit_query_adapter
+from benchmarks.fit_query_adapter import TrainingSet, fit_query_adapter
 
 
-def test_a_fitted_lens_finds_what_prompts_need_but_do_not_say():
+def test_a_fitted_adapter_finds_what_prompts_need_but_do_not_say():
     chance = np.random.default_rng(0)
     common, *directions = np.linalg.qr(chance.standard_normal((64, 64)))[0]
     symptoms, causes = np.array(directions[:8]), np.array(directions[8:16])
@@ -25,19 +25,22 @@ def test_a_fitted_lens_finds_what_prompts_need_but_do_not_say():
     def found(prompts):
         return np.argmax(prompts @ vectors(causes).T, axis=1).tolist()
 
-    lens = fit_query_adapter(
-        [Lesson(vectors(symptoms), vectors(causes), np.zeros((8, 8)), np.eye(8)) for _ in range(30)]
+    adapter = fit_query_adapter(
+        [
+            TrainingSet(vectors(symptoms), vectors(causes), np.zeros((8, 8)), np.eye(8))
+            for _ in range(30)
+        ]
     )
     prompts = vectors(symptoms).astype("<f4")
     moved = np.array(
-        [np.frombuffer(apply_adapter(each.tobytes(), lens), "<f4") for each in prompts]
+        [np.frombuffer(apply_adapter(each.tobytes(), adapter), "<f4") for each in prompts]
     )
     assert found(moved) == list(range(8)) != found(prompts)
     usual = vectors(causes).mean(axis=0)
     assert moved @ usual == pytest.approx(prompts @ usual, abs=0.01)
 
 
-def test_the_shipped_lens_ranks_a_held_out_project_better(with_model, library):
+def test_the_shipped_adapter_ranks_a_held_out_project_better(with_model, library):
     corpus = Corpus.read(OWN / "infra")
     libraries.load(library, corpus.records)
     cases = [x for x in corpus.cases if x.group in ("paraphrase", "cross-language", "routine")]

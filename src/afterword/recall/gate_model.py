@@ -1,16 +1,16 @@
 """The gate's linear model: a logit for "this prompt needs this record".
 
-benchmarks/fit_gate.py fits the weights.
+benchmarks/fit_gate.py fits the weights, and writes them to gate_model.json with their origin.
 """
 
 import json
 import math
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from operator import mul
 from pathlib import Path
+from typing import NamedTuple
 
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
@@ -36,17 +36,35 @@ _KEYWORD_FALLBACK_PENALTY = 1.0
 _KEYWORD_FALLBACK_MIN_COSINE = 0.79
 
 
-@dataclass(frozen=True)
-class GateWeights:
-    """The contents of gate_model.json: weights for the semantic and the keyword-only model.
+class SemanticFeatures(NamedTuple):
+    """The features, or the weights, of the model for a candidate that has a cosine."""
 
-    The last of `by_meaning` and of `by_words` is the bias, which puts the threshold at zero.
-    """
+    cosine: float
+    keyword_score: float
+    trigger_score: float
+    sqrt_matched_idf: float
+    query_specificity: float
+    bias: float = 1.0
 
-    by_meaning: Sequence[float]
-    by_words: Sequence[float]
+
+class KeywordFeatures(NamedTuple):
+    """The features, or the weights, of the keyword-only model."""
+
+    sqrt_matched_idf: float
+    coverage: float
+    bias: float = 1.0
+
+
+class GateWeights(NamedTuple):
+    """The weights in gate_model.json. Each model's bias puts its threshold at zero."""
+
+    semantic: SemanticFeatures
+    keyword: KeywordFeatures
     specificity: Sequence[float]
-    """A linear probe on the default model's query vector: generic request or project-specific."""
+    """A linear probe on the default model's query vector: generic request or project-specific.
+
+    It has a weight for each dimension, and then a bias.
+    """
 
 
 def above_threshold(
@@ -89,28 +107,24 @@ def specificity(query: Query, direction: Sequence[float]) -> float:
     return _dot(direction, (*struct.unpack(f"<{len(vector) // 4}f", vector), 1.0))
 
 
-def semantic_features(candidate: ScoredRecord, query_specificity: float) -> tuple[float, ...]:
-    """The feature vector of the semantic model. The final 1.0 is for the bias."""
-    keyword, trigger = candidate.why["keyword"], candidate.why.get("trigger", 0.0)
-    return (
-        candidate.cosine or 0.0,
-        keyword,
-        trigger,
-        math.sqrt(candidate.matched_idf),
-        query_specificity,
-        1.0,
+def semantic_features(candidate: ScoredRecord, query_specificity: float) -> SemanticFeatures:
+    return SemanticFeatures(
+        cosine=candidate.cosine or 0.0,
+        keyword_score=candidate.why["keyword"],
+        trigger_score=candidate.why.get("trigger", 0.0),
+        sqrt_matched_idf=math.sqrt(candidate.matched_idf),
+        query_specificity=query_specificity,
     )
 
 
-def keyword_features(candidate: ScoredRecord) -> tuple[float, ...]:
-    """The feature vector of the keyword-only model. The final 1.0 is for the bias."""
+def keyword_features(candidate: ScoredRecord) -> KeywordFeatures:
     # High coverage means little if the matched terms have a low IDF.
     coverage = candidate.coverage * min(1.0, candidate.matched_idf / _MIN_IDF_FOR_FULL_COVERAGE)
-    return math.sqrt(candidate.matched_idf), coverage, 1.0
+    return KeywordFeatures(sqrt_matched_idf=math.sqrt(candidate.matched_idf), coverage=coverage)
 
 
 def _logit(candidate: ScoredRecord, query_specificity: float, weights: GateWeights) -> float:
-    keyword_logit = _dot(weights.by_words, keyword_features(candidate))
+    keyword_logit = _dot(weights.keyword, keyword_features(candidate))
     if candidate.cosine is None:
         return keyword_logit
     # A strong keyword match passes at a lower cosine threshold.
@@ -119,7 +133,7 @@ def _logit(candidate: ScoredRecord, query_specificity: float, weights: GateWeigh
     )
     fallback_logit = keyword_logit - _KEYWORD_FALLBACK_PENALTY if is_strong_match else -math.inf
     return max(
-        _dot(weights.by_meaning, semantic_features(candidate, query_specificity)), fallback_logit
+        _dot(weights.semantic, semantic_features(candidate, query_specificity)), fallback_logit
     )
 
 
@@ -129,4 +143,9 @@ def _dot(weights: Sequence[float], values: Sequence[float]) -> float:
 
 @cache
 def _weights() -> GateWeights:
-    return GateWeights(**json.loads(WEIGHTS_FILE.read_bytes()))
+    stored = json.loads(WEIGHTS_FILE.read_bytes())
+    return GateWeights(
+        SemanticFeatures(**stored["semantic"]),
+        KeywordFeatures(**stored["keyword"]),
+        (*stored["specificity"]["dimensions"], stored["specificity"]["bias"]),
+    )

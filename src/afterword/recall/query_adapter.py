@@ -1,7 +1,8 @@
 """A low-rank linear adapter for query embeddings.
 
 The embedding model finds paraphrases, but a task seldom paraphrases the memory that it needs: "the
-page is blank" needs a memory about hydration. benchmarks/fit_gate.py fits the correction.
+page is blank" needs a memory about hydration. benchmarks/fit_gate.py fits the correction, and
+records its origin in query_adapter.json.
 """
 
 from dataclasses import replace

@@ -1,12 +1,14 @@
 """Ranks history messages with a linear model over each message, its neighbours and its session."""
 
 import heapq
+import json
 import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 from afterword.recall import scoring
@@ -46,26 +48,10 @@ class MessageFeatures(NamedTuple):
     by_script: float
 
 
-# Fitted on all conversation sets at once by benchmarks/fit_history.py.
-WEIGHTS = MessageFeatures(
-    own_keyword=0.9,
-    adjacent_keyword=1.25,
-    nearby_keyword=0.3,
-    session_keyword=1.0,
-    own_semantic=1.15,
-    adjacent_semantic=0.5,
-    session_semantic=1.45,
-    in_date_range=2.3,
-    near_date_range=2.15,
-    named_speaker=2.8,
-    by_person=1.85,
-    log_length=0.3,
-    is_question=-0.9,
-    question_keyword=0.85,
-    opens_session=0.45,
-    # Not fitted, since no data set has scripted prompts. It outweighs `by_person`.
-    by_script=-4.0,
-)
+WEIGHTS_FILE = Path(__file__).with_suffix(".json")
+"""Written by benchmarks/fit_history.py."""
+# Not fitted, since no data set has scripted prompts. It outweighs `by_person`.
+_BY_SCRIPT_WEIGHT = -4.0
 _WHY_COMPONENTS = {
     "own_keyword": "keyword",
     "own_semantic": "meaning",
@@ -335,13 +321,19 @@ def _is_result(message: Message, features: MessageFeatures) -> bool:
     return bool(has_content or features.own_keyword or is_near or features.in_date_range)
 
 
+@cache
+def _weights() -> MessageFeatures:
+    fitted = json.loads(WEIGHTS_FILE.read_bytes())["weights"]
+    return MessageFeatures(**fitted, by_script=_BY_SCRIPT_WEIGHT)
+
+
 def _logit(features: MessageFeatures) -> float:
-    return sum(map(float.__mul__, WEIGHTS, features))
+    return sum(map(float.__mul__, _weights(), features))
 
 
 def _explain_score(features: MessageFeatures, offset: float) -> dict[str, float]:
     why: dict[str, float] = defaultdict(float, source=offset)
-    for name, factor, value in zip(MessageFeatures._fields, WEIGHTS, features, strict=True):
+    for name, factor, value in zip(MessageFeatures._fields, _weights(), features, strict=True):
         why[_WHY_COMPONENTS.get(name, "context")] += _SCORE_PER_LOGIT * factor * value
     return why
 
