@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
-from weakref import ref
 
 import apsw
 
@@ -21,6 +20,7 @@ from afterword.errors import (
 )
 from afterword.locations import Locations
 from afterword.store import cipher, schema
+from afterword.store.atomic import atomic
 from afterword.store.cache import QueryCache
 from afterword.store.index_state import IndexState
 from afterword.store.keys import recovery
@@ -145,13 +145,13 @@ class Database:
         Without `rewrite`, which is slow, fragments can remain: in spite of `secure_delete`, SQLite
         keeps words as the keys of index pages, and stale copies of rows that it has moved.
         """
-        from afterword.store.purge import purged_ids  # Only a purge needs it.
+        from afterword.store.purge import purged_ids, vacuum  # Only a purge needs them.
 
         def erase() -> None:
             if connection := self._connect():
                 if rewrite:
                     purged_ids.save(connection, self.locations.library)
-                    rebuild_and_vacuum(connection)
+                    vacuum.rebuild_and_vacuum(connection)
                 connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
         with self._translate_errors():
@@ -265,11 +265,11 @@ class Database:
             self._connection = connection = self._migrate_in_memory()
         if not schema.is_current(connection):
             self.require_undamaged()
-            with _atomic(connection, "BEGIN IMMEDIATE"):
+            with atomic(connection, "BEGIN IMMEDIATE"):
                 if not schema.is_current(connection):
                     self._snapshot_before_migration()
                 schema.migrate(connection)
-        with _atomic(connection, begin):
+        with atomic(connection, begin):
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
             self._cache.set_schema_version(connection.execute("PRAGMA schema_version").get)
@@ -449,50 +449,9 @@ class Database:
             ) from error
 
 
-def rebuild_and_vacuum(connection: apsw.Connection) -> None:
-    """Rebuild the term indexes and VACUUM, so that no deleted text remains in any page."""
-    for index in ("memory_terms", "message_terms", "passage_terms", "excerpt_terms"):
-        connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
-    connection.execute("VACUUM")
-
-
 def _ends_mid_page(library: Path) -> bool:
     """Whether the file is truncated in the middle of a page.
 
     False while the write-ahead log may contain the rest, as after a checkpoint on a full disk.
     """
     return not cipher.wal_size(library) and library.stat().st_size % cipher.PAGE_BYTES != 0
-
-
-@contextmanager
-def _close_cursors_on_exit(connection: apsw.Connection) -> Iterator[None]:
-    """Close the cursors that the block opened.
-
-    A half-read cursor can outlive its transaction, and would pin the connection to that snapshot.
-    """
-    # Not a WeakSet, which runs Python code whenever a statement's cursor is created or freed.
-    cursors: set[ref[apsw.Cursor]] = set()
-
-    def tracking_cursor(owner: apsw.Connection) -> apsw.Cursor:
-        cursors.add(ref(cursor := apsw.Cursor(owner), cursors.discard))
-        return cursor
-
-    connection.cursor_factory = tracking_cursor
-    try:
-        yield
-    finally:
-        connection.cursor_factory = apsw.Cursor
-        for cursor in filter(None, [each() for each in list(cursors)]):
-            cursor.close(force=True)
-
-
-@contextmanager
-def _atomic(connection: apsw.Connection, begin: str) -> Iterator[None]:
-    connection.execute(begin)
-    try:
-        with _close_cursors_on_exit(connection):
-            yield
-        connection.execute("COMMIT")
-    finally:
-        if connection.in_transaction:
-            connection.execute("ROLLBACK")

@@ -13,13 +13,14 @@ from afterword.errors import LibraryDamaged, LibraryError, LibraryLocked
 from afterword.locations import Locations
 from afterword.store import cipher, schema, snapshots
 from afterword.store.cache import QueryCache
-from afterword.store.database import Database, rebuild_and_vacuum
+from afterword.store.database import Database
 from afterword.store.ids import IdentityHasher
 from afterword.store.keys import recovery
 from afterword.store.keys.recovery import DeviceIdentity, RecoveryKey
 from afterword.store.projects.table import ProjectOutline
 from afterword.store.purge import collect_for_restore, purged_ids
 from afterword.store.purge.collect_for_restore import ErasedCounts, Purges
+from afterword.store.purge.vacuum import rebuild_and_vacuum
 from afterword.store.snapshots import REPLACED, SIDE_FILES, Snapshots
 from afterword.store.tables import Tables
 

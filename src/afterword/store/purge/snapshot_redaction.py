@@ -12,10 +12,11 @@ from afterword.errors import LibraryError
 from afterword.records import Author
 from afterword.store import cipher, schema, snapshots
 from afterword.store.cache import QueryCache
-from afterword.store.database import Database, rebuild_and_vacuum
+from afterword.store.database import Database
 from afterword.store.ids import new_id
 from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.purge import redaction
+from afterword.store.purge.vacuum import rebuild_and_vacuum
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.snapshots import BACKUP, SIDE_FILES, Snapshots
 from afterword.store.tables import Tables
