@@ -335,7 +335,8 @@ CREATE INDEX log_of_fact_screens ON log (n) WHERE action = 'screen fact';
 CREATE TABLE uptimes (time REAL PRIMARY KEY, machine TEXT NOT NULL, uptime REAL NOT NULL) STRICT;
 ALTER TABLE files_read ADD COLUMN time REAL NOT NULL DEFAULT 0;
 
--- What harvests leave out, from another library's export. See `exclusions.py` and `switches.py`.
+-- What harvests leave out, from another library's export. See `history/exclusions.py` and
+-- `projects/capture_timeline.py`.
 CREATE TABLE excluded_spans (
     session TEXT NOT NULL,
     since   REAL NOT NULL,
@@ -351,7 +352,7 @@ CREATE TABLE imported_periods (
     PRIMARY KEY (project, kind, since, until)
 ) STRICT, WITHOUT ROWID;
 
--- A new library has no keys yet. See `switches.py`.
+-- A new library has no keys yet. See `projects/settings.py`.
 INSERT INTO switches (project, name, value, time)
     SELECT '', 'former capture default', '"unchecked"', unixepoch() FROM keys LIMIT 1;
 
@@ -409,7 +410,7 @@ ALTER TABLE switches ADD COLUMN by_link INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX aliases_by_project ON aliases (project, kind);
 CREATE INDEX sessions_of_tag ON sessions (tag, project, size);
 
--- This device's checkouts, by alias. See `checkouts.py`.
+-- This device's checkouts, by alias. See `projects/checkouts.py`.
 CREATE TABLE checkouts (
     id          TEXT PRIMARY KEY,
     path        BLOB NOT NULL,
@@ -444,7 +445,7 @@ ALTER TABLE edges ADD COLUMN author TEXT;
 
 ALTER TABLE remote ADD COLUMN warning TEXT;
 
--- See `remote_batches.py`.
+-- See `sync/batches.py`.
 CREATE TABLE remote_replaced (
     device       TEXT NOT NULL,
     is_announced INTEGER NOT NULL,
