@@ -33,14 +33,14 @@ from afterword.store import database, vault
 
 left = int(sys.argv[1])
 def fatal(step):
-    def counted(*arguments):
+    def counted(*arguments, **options):
         global left
         if (left := left - 1) < 0:
             os.kill(os.getpid(), signal.SIGKILL)
-        return step(*arguments)
+        return step(*arguments, **options)
     return counted
 
-files.durable_rename = fatal(files.durable_rename)
+files._rename = fatal(files._rename)
 database.Database.rekey = fatal(database.Database.rekey)
 database.apsw.Connection = type("Connection", (database.apsw.Connection,), {
     "wal_checkpoint": lambda self, mode: fatal(self.pragma)("wal_checkpoint", "truncate")
