@@ -21,7 +21,9 @@ from afterword.text.synonyms import synonym_groups
 from afterword.text.tokenize import salience, terms, total_salience
 
 MAX_ASSETS = 10
+MAX_LISTED = 50_000
 MAX_READ = 3000
+HEAD_BYTES = 16 * 1024
 TIMEOUT_SECONDS = 3.0
 
 _KEYWORD_CHARACTERS = 500
@@ -53,31 +55,57 @@ _CODE_SUFFIXES = {
 _SCRIPT_FOLDERS = {"scripts", "script", "bin", "tools", "tasks", "hack", "utils", "ci", "脚本"}
 # Every result is a script or a skill, so these words do not discriminate.
 _GENERIC_WORDS = r"(?i)\b(?:scripts?|skills?)\b|脚本|技能"
-
-AssetKind = Literal["skill", "script", "code"]
-
-MAX_LISTED = 50_000
-HEAD_BYTES = 16 * 1024
-
 _SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "venv", "site-packages"})
 # Set inside a Git hook, where they would point Git at another repository.
 _GIT_PATH_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
+AssetKind = Literal["skill", "script", "code"]
 
-def skill_folders(root: Path | None) -> list[Path]:
-    """Return the project's skill folders and then the person's, whether or not they exist."""
-    project, personal, plugins = [SHARED_FOLDER], [Path.home() / SHARED_FOLDER / "skills"], []
-    for spec in HOST_SPECS.values():
-        if skills := spec.skills:
-            project.append(skills.project_folder)
-            folders = [each.path(strip=True) for each in (spec.folder, *skills.other_folders)]
-            personal += [folder / "skills" for folder in folders]
-            if skills.plugin_cache:
-                plugins.append(folders[0] / skills.plugin_cache)
-    # The person may symlink a host's folder elsewhere. A project's symlinks are not trusted.
-    own = [Path(os.path.realpath(folder)) for folder in (*personal, *plugins)]
-    shared = [root / name / "skills" for name in project] if root else []
-    return list(dict.fromkeys([*shared, *own]))
+
+@dataclass(frozen=True)
+class Asset:
+    """A script, skill or source file that matches the keywords."""
+
+    path: str
+    kind: AssetKind
+    line: str
+    """The line that matches best, redacted."""
+
+
+@dataclass(frozen=True)
+class Assets:
+    """The results of a script search."""
+
+    assets: tuple[Asset, ...]
+    faults: tuple[str, ...]
+    """Why the search was incomplete, so that an empty result is not taken as conclusive."""
+
+
+class _File(NamedTuple):
+    path: Path
+    name: str
+    """Its path below the project or the skill folder."""
+    kind: AssetKind
+
+
+class _Keywords:
+    def __init__(self, text: str) -> None:
+        text = text[:_KEYWORD_CHARACTERS]
+        specific = re.sub(_GENERIC_WORDS, " ", text)
+        text = specific if terms(specific) else text
+        all_terms = set(terms(text))
+        self._terms = {term for term in all_terms if salience(term) >= 0.5} or all_terms
+        self._concepts = synonym_groups(text)
+        if not self._terms:
+            raise InvalidInput("Give keywords for what the script or skill would do.")
+
+    def score(self, text: str) -> float:
+        """Score `text` by keyword overlap. A synonym or translation counts nearly as much."""
+        shared = self._terms.intersection(terms(text))
+        unmatched = {key for key, words in self._concepts.items() if shared.isdisjoint(words)}
+        return total_salience(shared) + (
+            0.8 * len(unmatched & synonym_groups(text).keys()) if unmatched else 0.0
+        )
 
 
 @dataclass
@@ -135,88 +163,6 @@ class FileLister:
             self.faults.add("There were too many files to list them all.")
             return False
         return True
-
-
-def read_head(path: Path) -> str | None:
-    """Read the start of a file. None unless it is a regular text file on a symlink-free path."""
-    try:
-        if not (is_symlink_free(path) and stat.S_ISREG(path.lstat().st_mode)):
-            return None
-        with path.open("rb") as file:
-            head = file.read(HEAD_BYTES)
-    except OSError:
-        return None
-    if len(head) == HEAD_BYTES:
-        # Drop the partial last line: half a secret would not be recognized as one.
-        head = head[: head.rfind(b"\n") + 1]
-    return _decode(head)
-
-
-def is_symlink_free(path: Path) -> bool:
-    """Whether no component of `path` is a symlink."""
-    return Path(os.path.realpath(path)) == path
-
-
-def _decode(head: bytes) -> str | None:
-    # Windows PowerShell writes UTF-16, and Chinese Windows editors GBK.
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return head.decode("utf-16", "ignore")
-    if b"\0" in head:
-        return None
-    try:
-        return head.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return head.decode("gb18030", "replace")
-
-
-def _is_skipped(folder: str) -> bool:
-    return folder.startswith(".") or folder in _SKIPPED_FOLDERS
-
-
-@dataclass(frozen=True)
-class Asset:
-    """A script, skill or source file that matches the keywords."""
-
-    path: str
-    kind: AssetKind
-    line: str
-    """The line that matches best, redacted."""
-
-
-@dataclass(frozen=True)
-class Assets:
-    """The results of a script search."""
-
-    assets: tuple[Asset, ...]
-    faults: tuple[str, ...]
-    """Why the search was incomplete, so that an empty result is not taken as conclusive."""
-
-
-class _File(NamedTuple):
-    path: Path
-    name: str
-    """Its path below the project or the skill folder."""
-    kind: AssetKind
-
-
-class _Keywords:
-    def __init__(self, text: str) -> None:
-        text = text[:_KEYWORD_CHARACTERS]
-        specific = re.sub(_GENERIC_WORDS, " ", text)
-        text = specific if terms(specific) else text
-        all_terms = set(terms(text))
-        self._terms = {term for term in all_terms if salience(term) >= 0.5} or all_terms
-        self._concepts = synonym_groups(text)
-        if not self._terms:
-            raise InvalidInput("Give keywords for what the script or skill would do.")
-
-    def score(self, text: str) -> float:
-        """Score `text` by keyword overlap. A synonym or translation counts nearly as much."""
-        shared = self._terms.intersection(terms(text))
-        unmatched = {key for key, words in self._concepts.items() if shared.isdisjoint(words)}
-        return total_salience(shared) + (
-            0.8 * len(unmatched & synonym_groups(text).keys()) if unmatched else 0.0
-        )
 
 
 def find_assets(keywords: str, root: Path | None) -> Assets:
@@ -286,3 +232,55 @@ def _best_line(query: _Keywords, head: str) -> str:
     lines = [x for x in redact(head).splitlines() if re.search(r"\w", x) and x[:2] != "#!"]
     best = max(lines, key=lambda x: (query.score(x), x.startswith("description:")), default="")
     return truncate(best, _LINE_CHARACTERS)
+
+
+def skill_folders(root: Path | None) -> list[Path]:
+    """Return the project's skill folders and then the person's, whether or not they exist."""
+    project, personal, plugins = [SHARED_FOLDER], [Path.home() / SHARED_FOLDER / "skills"], []
+    for spec in HOST_SPECS.values():
+        if skills := spec.skills:
+            project.append(skills.project_folder)
+            folders = [each.path(strip=True) for each in (spec.folder, *skills.other_folders)]
+            personal += [folder / "skills" for folder in folders]
+            if skills.plugin_cache:
+                plugins.append(folders[0] / skills.plugin_cache)
+    # The person may symlink a host's folder elsewhere. A project's symlinks are not trusted.
+    own = [Path(os.path.realpath(folder)) for folder in (*personal, *plugins)]
+    shared = [root / name / "skills" for name in project] if root else []
+    return list(dict.fromkeys([*shared, *own]))
+
+
+def read_head(path: Path) -> str | None:
+    """Read the start of a file. None unless it is a regular text file on a symlink-free path."""
+    try:
+        if not (is_symlink_free(path) and stat.S_ISREG(path.lstat().st_mode)):
+            return None
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+    except OSError:
+        return None
+    if len(head) == HEAD_BYTES:
+        # Drop the partial last line: half a secret would not be recognized as one.
+        head = head[: head.rfind(b"\n") + 1]
+    return _decode(head)
+
+
+def is_symlink_free(path: Path) -> bool:
+    """Whether no component of `path` is a symlink."""
+    return Path(os.path.realpath(path)) == path
+
+
+def _decode(head: bytes) -> str | None:
+    # Windows PowerShell writes UTF-16, and Chinese Windows editors GBK.
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return head.decode("utf-16", "ignore")
+    if b"\0" in head:
+        return None
+    try:
+        return head.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return head.decode("gb18030", "replace")
+
+
+def _is_skipped(folder: str) -> bool:
+    return folder.startswith(".") or folder in _SKIPPED_FOLDERS

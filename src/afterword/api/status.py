@@ -15,6 +15,11 @@ from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
 from afterword.text.display import counted
 
+if TYPE_CHECKING:
+    from afterword.projects.tencentdb_sources import TencentDBHealth
+
+_SCAN_SECONDS, _HOST_SCAN_SECONDS = 5.0, 0.3
+
 
 @dataclass(frozen=True)
 class SyncStatus:
@@ -41,22 +46,6 @@ class SyncStatus:
         conflicts = f" {counted(self.conflicts, 'conflict waits', 'conflicts wait')} for review."
         summary = f"{self.target}: {when}, {waiting} to be sent.{conflicts * bool(self.conflicts)}"
         return f"{summary} {self.warning}" if self.warning else summary
-
-
-def sync_status(tables: Tables) -> SyncStatus | None:
-    """Return the state of sync, or None if it is not set up."""
-    remote = SyncState(tables.connection)
-    if (binding := remote.binding()) is None:
-        return None
-    waiting, conflicts = remote.count_unsent(history=binding.history), len(tables.memories.forked())
-    outcome = binding.synced, binding.failure, binding.warning
-    return SyncStatus(binding.target, binding.history, waiting, conflicts, *outcome)
-
-
-if TYPE_CHECKING:
-    from afterword.projects.tencentdb_sources import TencentDBHealth
-
-_SCAN_SECONDS, _HOST_SCAN_SECONDS = 5.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -97,34 +86,6 @@ class Status:
     """The pages of a very large library that there was no time to authenticate."""
     sync: SyncStatus | None = None
     legacy: "tuple[TencentDBHealth, ...]" = ()
-
-
-def tencentdb_status(
-    workspace: Workspace, *, thorough: bool = False
-) -> "tuple[TencentDBHealth, ...]":
-    """Check the TencentDB databases. Most people have none, so the reader is imported lazily."""
-    with workspace.read_unchecked() as txn:
-        is_bound = bool(txn.tables.tencentdb_bindings.in_view(txn.view))
-    if not (is_bound or os.path.lexists(default_tencentdb_path())):
-        return ()
-    from afterword.projects import tencentdb_sources
-
-    return tuple(tencentdb_sources.health(workspace, thorough=thorough))
-
-
-def model_status(runtime: Runtime) -> ModelStatus:
-    name = runtime.layers().resolve().model
-    if runtime.embedder():
-        return ModelStatus(name, "ok", "Recall is by keyword and by meaning.")
-    is_off = name.lower() == NO_MODEL
-    if is_off:
-        cause, remedy = 'the setting `model` is "none"', "Unset it to recall by meaning."
-    elif runtime_available():
-        cause, remedy = "the model is not installed", "`afterword model install` adds it."
-    else:
-        cause, remedy = "this Python has no onnxruntime", "Install Afterword with one that has."
-    detail = f"Recall is by keyword only, because {cause}."
-    return ModelStatus(name, "not connected", detail, remedy, not is_off and runtime_available())
 
 
 def report(workspace: Workspace) -> Status:
@@ -170,3 +131,41 @@ def report(workspace: Workspace) -> Status:
             )
     except LibraryError as error:
         return replace(status, state=error.state, fault=str(error))
+
+
+def model_status(runtime: Runtime) -> ModelStatus:
+    name = runtime.layers().resolve().model
+    if runtime.embedder():
+        return ModelStatus(name, "ok", "Recall is by keyword and by meaning.")
+    is_off = name.lower() == NO_MODEL
+    if is_off:
+        cause, remedy = 'the setting `model` is "none"', "Unset it to recall by meaning."
+    elif runtime_available():
+        cause, remedy = "the model is not installed", "`afterword model install` adds it."
+    else:
+        cause, remedy = "this Python has no onnxruntime", "Install Afterword with one that has."
+    detail = f"Recall is by keyword only, because {cause}."
+    return ModelStatus(name, "not connected", detail, remedy, not is_off and runtime_available())
+
+
+def sync_status(tables: Tables) -> SyncStatus | None:
+    """Return the state of sync, or None if it is not set up."""
+    remote = SyncState(tables.connection)
+    if (binding := remote.binding()) is None:
+        return None
+    waiting, conflicts = remote.count_unsent(history=binding.history), len(tables.memories.forked())
+    outcome = binding.synced, binding.failure, binding.warning
+    return SyncStatus(binding.target, binding.history, waiting, conflicts, *outcome)
+
+
+def tencentdb_status(
+    workspace: Workspace, *, thorough: bool = False
+) -> "tuple[TencentDBHealth, ...]":
+    """Check the TencentDB databases. Most people have none, so the reader is imported lazily."""
+    with workspace.read_unchecked() as txn:
+        is_bound = bool(txn.tables.tencentdb_bindings.in_view(txn.view))
+    if not (is_bound or os.path.lexists(default_tencentdb_path())):
+        return ()
+    from afterword.projects import tencentdb_sources
+
+    return tuple(tencentdb_sources.health(workspace, thorough=thorough))
