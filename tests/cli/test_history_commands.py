@@ -28,7 +28,7 @@ def test_an_agents_harvest_does_not_open_old_logs(project, home, monkeypatch):
 
 def test_setup_reads_old_logs_only_when_told_to(project, home, monkeypatch):
     monkeypatch.setenv("AFTERWORD_MODEL", "none")
-    monkeypatch.setattr("afterword.hosts.registry.HOSTS", {})
+    monkeypatch.setattr("afterword.hosts.installers.lookup.INSTALLERS", {})
     host_log(home, project)
     run_json("setup", "--yes")
     assert run_json("sessions") == {"sessions": []}

@@ -11,7 +11,7 @@ from pathlib import Path
 from support.harness_model import ToolCall
 from support.programs import missing
 
-from afterword.hosts.installers import child_process
+from afterword.hosts import child_process
 
 ROOT = Path(__file__).parents[2]
 TURN_SECONDS = 90

@@ -26,13 +26,13 @@ _MAX_IDS = 20
 @commands.command()
 def status(as_json: AsJson = False) -> None:
     """Show the library, this project, the model and the hosts."""
-    from afterword.hosts.registry import HOSTS
+    from afterword.hosts.installers.lookup import INSTALLERS
 
     with open_library() as library:
         report = library.status()
         settings = _settings_if_valid(library)
         hook_errors = latest_failures(library.workspace.runtime.locations)
-    hosts = [host.state(settings) for host in HOSTS.values()]
+    hosts = [host.state(settings) for host in INSTALLERS.values()]
     if as_json:
         print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_errors})
     else:
@@ -79,7 +79,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check every layer, and that the engine answers through each installed host's command."""
-    from afterword.hosts.registry import HOSTS
+    from afterword.hosts.installers.lookup import INSTALLERS
 
     with open_library() as library:
         with progress_bars() as progress:
@@ -90,7 +90,7 @@ def doctor(
             clear_all(library.workspace.runtime.locations)
         checks = library.doctor()
         settings = _settings_if_valid(library)
-    checks += [_host_check(host.probe(settings)) for host in HOSTS.values()]
+    checks += [_host_check(host.probe(settings)) for host in INSTALLERS.values()]
     failed = [check for check in checks if not check.is_healthy]
     if as_json:
         print_json({"ok": not failed, "rebuilt": rebuilt, "salvaged": salvaged, "checks": checks})

@@ -9,22 +9,26 @@ import typer
 from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, say
+from afterword.host_specs.registry import HOOK_ADAPTERS, HOST_SPECS, either
+from afterword.host_specs.spec import HostSpec
 from afterword.memory.permissions import require_person
 from afterword.settings import Settings
 
 if TYPE_CHECKING:
-    from afterword.hosts.registry import Host
+    from afterword.hosts.installers.base import Installer
     from afterword.hosts.reports import HostChange
 
 commands = typer.Typer()
 
-HostName = Annotated[
-    str,
-    typer.Argument(
-        metavar="HOST",
-        help="dsh (DeepSeek Harness), claude-code, codex, gemini, cursor or opencode.",
-    ),
-]
+
+def _label(spec: HostSpec) -> str:
+    """Return a host's id, and its title too unless the id makes that obvious."""
+    is_obvious = spec.title.lower().replace(" ", "-").startswith(spec.id)
+    return spec.id if is_obvious else f"{spec.id} ({spec.title})"
+
+
+_LABELS = [_label(spec) for spec in HOST_SPECS.values() if spec.is_installable]
+HostName = Annotated[str, typer.Argument(metavar="HOST", help=f"{either(_LABELS)}.")]
 Profile = Annotated[str | None, typer.Option(help="One Harness profile. All of them by default.")]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="List the files that would change, and change none.")
@@ -64,7 +68,7 @@ def uninstall(
     name: HostName, profile: Profile = None, dry_run: DryRun = False, as_json: AsJson = False
 ) -> None:
     """Disconnect a host. The library is kept."""
-    from afterword.hosts.registry import InstallRequest
+    from afterword.hosts.installers.base import InstallRequest
 
     with open_library() as library:
         require_person(library.workspace.caller, "uninstall")
@@ -77,11 +81,11 @@ def uninstall(
     if as_json:
         print_json(asdict(change) | {"dry_run": dry_run})
     elif not change.changed:
-        say(f"{host.title} was not connected.")
+        say(f"{host.spec.title} was not connected.")
     elif dry_run:
-        say(f"Disconnecting {host.title} would change:", *_file_lines(change))
+        say(f"Disconnecting {host.spec.title} would change:", *_file_lines(change))
     else:
-        say(f"Disconnected {host.title}; restart it. The library is kept: {library_path}")
+        say(f"Disconnected {host.spec.title}; restart it. The library is kept: {library_path}")
 
 
 @commands.command(hidden=True)
@@ -94,7 +98,7 @@ def engine(name: HostName) -> None:
 
 @commands.command()
 def hook(
-    name: Annotated[str, typer.Argument(metavar="HOST", help="claude-code or codex.")],
+    name: Annotated[str, typer.Argument(metavar="HOST", help=f"{either([*HOOK_ADAPTERS])}.")],
     _as_json: AsJson = False,
 ) -> None:
     """Answer the host's hook event that is on standard input. Always exits 0."""
@@ -105,14 +109,14 @@ def hook(
 
 def connect(
     library: Library,
-    host: "Host",
+    host: "Installer",
     *,
     profile: str | None = None,
     dry_run: bool = False,
     quiet: bool,
 ) -> dict[str, Any]:
     """Install Afterword into a host, print what changed, and return the result for `--json`."""
-    from afterword.hosts.registry import InstallRequest
+    from afterword.hosts.installers.base import InstallRequest
 
     settings = library.workspace.runtime.layers().resolve()
     change = host.install(InstallRequest(settings, profile, dry_run))
@@ -120,17 +124,17 @@ def connect(
     notices = [
         captured if host.captures else _TOOLS_ONLY_NOTICE,
         _STORAGE_NOTICE,
-        f"Restart {host.title} to load Afterword, then check with: afterword doctor",
-        *filter(None, [host.next_step]),
+        f"Restart {host.spec.title} to load Afterword, then check with: afterword doctor",
+        *filter(None, [host.spec.next_step]),
     ]
     if not change.changed:
-        lines = [f"{host.title} is already connected.", *notices]
+        lines = [f"{host.spec.title} is already connected.", *notices]
     elif dry_run:
-        lines = [f"Connecting {host.title} would change:", *_file_lines(change)]
+        lines = [f"Connecting {host.spec.title} would change:", *_file_lines(change)]
     else:
         lines = [
-            f"{host.title} is now connected, through:",
-            *_collapsed_file_lines(change),
+            f"{host.spec.title} is now connected, through:",
+            *_collapsed_file_lines(change, host.plugin_folder),
             *notices,
         ]
     if not quiet:
@@ -142,25 +146,24 @@ def _file_lines(change: "HostChange") -> list[str]:
     return [f"  {path}" for path in change.files]
 
 
-def _collapsed_file_lines(change: "HostChange") -> list[str]:
+def _collapsed_file_lines(change: "HostChange", plugin_folder: str | None) -> list[str]:
     """List the changed files, with the plugin's folder collapsed to one line.
 
     The full list would scroll the recovery code that `setup` printed off the screen.
     """
-    from afterword.hosts.dsh.layout import SHIM_FOLDER
 
     def collapse(file: Path) -> Path:
-        return next((folder for folder in file.parents if folder.name == SHIM_FOLDER), file)
+        return next((folder for folder in file.parents if folder.name == plugin_folder), file)
 
     return [f"  {path}" for path in dict.fromkeys(collapse(Path(file)) for file in change.files)]
 
 
-def _find_host(name: str) -> "Host":
-    from afterword.hosts.registry import HOSTS  # The installers are slow to import.
+def _find_host(name: str) -> "Installer":
+    from afterword.hosts.installers.lookup import INSTALLERS  # The installers are slow to import.
 
-    if name.lower() not in HOSTS:
-        raise typer.BadParameter(f"choose from {', '.join(HOSTS)}", param_hint="HOST")
-    return HOSTS[name.lower()]
+    if name.lower() not in INSTALLERS:
+        raise typer.BadParameter(f"choose from {', '.join(INSTALLERS)}", param_hint="HOST")
+    return INSTALLERS[name.lower()]
 
 
 @commands.command()

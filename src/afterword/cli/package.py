@@ -36,10 +36,10 @@ def dsh(
     as_json: AsJson = False,
 ) -> None:
     """Write the DeepSeek Harness plugin as a .tgz, for `dsh plugin add`."""
-    from afterword.hosts.dsh import package
+    from afterword.hosts.dsh import npm_pack
 
-    path = package.write(target.absolute(), repository=repository)
+    path = npm_pack.write(target.absolute(), repository=repository)
     if as_json:
-        print_json({"path": str(path), "version": package.version()})
+        print_json({"path": str(path), "version": npm_pack.version()})
     else:
         say(f"Wrote {path}", "Keep it there, and add it with: dsh plugin --profile NAME add PATH")

@@ -51,7 +51,7 @@ def setup(
 ) -> None:
     """Create the library, install the model, connect the hosts and offer other tools' memory."""
     from afterword.cli import migrate
-    from afterword.hosts.registry import HOSTS
+    from afterword.hosts.installers.lookup import INSTALLERS
     from afterword.recall.sources.remote import unused_endpoint_hint
 
     echo = warn if as_json else say
@@ -95,10 +95,11 @@ def setup(
         echo(result["model"].detail)
 
         result["hosts"], errors = [], []
-        for name, host in HOSTS.items():
+        for name, host in INSTALLERS.items():
+            title = host.spec.title
             if not host.is_present():
-                echo(f"{host.title} was not found. Connect it later with: afterword install {name}")
-            elif ask(f"Connect {host.title}?", yes=yes, default=True):
+                echo(f"{title} was not found. Connect it later with: afterword install {name}")
+            elif ask(f"Connect {title}?", yes=yes, default=True):
                 try:
                     result["hosts"].append(connect(library, host, quiet=as_json))
                 except HostError as error:

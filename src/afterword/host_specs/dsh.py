@@ -3,11 +3,12 @@
 from afterword.host_specs.spec import SHARED_FOLDER, Folder, HostSpec, LogSpec, ShellSpec, SkillSpec
 
 HOST = "dsh"
+FOLDER_VARIABLE = "DSH_HOME"
 
 SPEC = HostSpec(
     HOST,
     "DeepSeek Harness",
-    Folder(".dsh", "DSH_HOME"),
+    Folder(".dsh", FOLDER_VARIABLE),
     installer="afterword.hosts.dsh.install:INSTALLER",
     has_profiles=True,
     logs=LogSpec(

@@ -167,6 +167,10 @@ class HostSpec(NamedTuple):
     process_variable: str | None = None
     """A variable whose value one host process shares with its hooks, MCP servers and shells."""
 
+    @property
+    def is_installable(self) -> bool:
+        return bool(self.mcp or self.installer)
+
     def log_folders(self) -> list[Path]:
         """Return the folders of its session logs, whether or not they exist."""
         names = self.logs.folders if self.logs else ()

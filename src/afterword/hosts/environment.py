@@ -1,7 +1,6 @@
 """The environment variables that an engine needs, for the hosts that pass on only some."""
 
 import json
-import os
 from pathlib import Path
 
 from afterword.locations import CONFIG_VARIABLE, HOME_VARIABLE, XDG_VARIABLES
@@ -15,16 +14,10 @@ def forwarded_names() -> list[str]:
     """Return the variables to forward, besides system ones like PATH that all hosts pass on."""
     settings = [VARIABLE_PREFIX + name.upper() for name in OPTIONS]
     path_variables = [*XDG_VARIABLES, "XDG_RUNTIME_DIR", HOME_VARIABLE, CONFIG_VARIABLE]
-    return [*path_variables, *settings, *_load_allowlist()["integrations"]]
+    return [*path_variables, *settings, *load_allowlist()["integrations"]]
 
 
-def for_harness_engine() -> dict[str, str]:
-    """Return the part of this process's environment that the shim would pass to the engine."""
-    allowed = _load_allowlist()
-    exact, prefixes = {*allowed["names"], *allowed["integrations"]}, tuple(allowed["prefixes"])
-    return {name: x for name, x in os.environ.items() if name in exact or name.startswith(prefixes)}
-
-
-def _load_allowlist() -> dict[str, list[str]]:
+def load_allowlist() -> dict[str, list[str]]:
+    """Return the `names`, `prefixes` and `integrations` that a plugin passes to its engine."""
     allowed: dict[str, list[str]] = json.loads(_ALLOWLIST_FILE.read_bytes())
     return allowed

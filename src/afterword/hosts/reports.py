@@ -24,7 +24,7 @@ class HostState:
     remedy: str | None = None
 
 
-class Fault(Exception):
+class CheckFailed(Exception):
     """A failed check of an installation. A `remedy` of None means to install again."""
 
     def __init__(self, state: HealthState, detail: str, remedy: str | None = None) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
 from afterword.git.worktree import Worktree
+from afterword.host_specs.registry import HOST_SPECS
+from afterword.host_specs.spec import SHARED_FOLDER
 from afterword.records import Memory
 from afterword.text.display import truncate
 from afterword.text.stopwords import STOP_WORDS
@@ -26,7 +28,8 @@ def write_skill(memory: Memory, worktree: Worktree | None) -> Path:
     if memory.project and worktree is None:
         raise Refused("A skill is written into its project's folder. Approve it from there.")
     base = worktree.root if memory.project and worktree else Path.home()
-    skills = base / (".claude" if memory.provenance.host == "claude-code" else ".agents") / "skills"
+    spec = HOST_SPECS.get(memory.provenance.host)
+    skills = base / (spec.skills.write_folder if spec and spec.skills else SHARED_FOLDER) / "skills"
     description = json.dumps(truncate(memory.title, _DESCRIPTION_CHARACTERS), ensure_ascii=False)
     try:
         for number in count(1):

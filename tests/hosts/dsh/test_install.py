@@ -10,12 +10,12 @@ import pytest
 from support.harness_stand_in import MANIFEST
 
 from afterword.errors import HostError
+from afterword.hosts import child_process
 from afterword.hosts.dsh import rows
 from afterword.hosts.dsh.install import find_home, install, probe, state, uninstall
 from afterword.hosts.dsh.layout import patch_path
 from afterword.hosts.dsh.patch_file import PatchFile
 from afterword.hosts.dsh.yaml_text import Script
-from afterword.hosts.installers import child_process
 
 OTHERS = """\
 # 我的插件

@@ -18,7 +18,7 @@ from support.harness import wait_until
 from support.harness_inside import call_inside
 from support.programs import missing, require_program
 
-from afterword.hosts.dsh import layout, package
+from afterword.hosts.dsh import layout, npm_pack
 from afterword.hosts.dsh.install import install, probe, state, uninstall
 from afterword.hosts.dsh.manifest import manifest
 from afterword.settings import Settings
@@ -30,7 +30,7 @@ FACT, QUESTION = "Staging listens on port 8443", "Which port does staging listen
 
 @pytest.fixture
 def tgz(tmp_path):
-    return package.write(tmp_path)
+    return npm_pack.write(tmp_path)
 
 
 @pytest.fixture

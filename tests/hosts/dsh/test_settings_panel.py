@@ -16,7 +16,7 @@ from support.library import import_rows, message, texts
 
 import afterword
 from afterword.api.browse import REVIEW_PAGE_SIZE
-from afterword.hosts.dsh import layout, package
+from afterword.hosts.dsh import layout, npm_pack
 from afterword.hosts.dsh.install import install
 from afterword.hosts.dsh.manifest import manifest
 from afterword.projects import manage, sources
@@ -33,7 +33,7 @@ ACTIONS += ("bind-legacy", "unbind-legacy")
 def add_package(harness, **config):
     """What `dsh plugin add` leaves behind, without the seconds that it takes."""
     profile = harness.dsh_home / "profiles" / "web"
-    with tarfile.open(package.write(harness.folder)) as archive:
+    with tarfile.open(npm_pack.write(harness.folder)) as archive:
         for entry in archive:
             path = profile / "node_modules" / entry.name.replace("package", layout.PACKAGE, 1)
             path.parent.mkdir(parents=True, exist_ok=True)

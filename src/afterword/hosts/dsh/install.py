@@ -12,15 +12,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import HostError
-from afterword.hosts import file_transaction
-from afterword.hosts.dsh import layout, rows
-from afterword.hosts.dsh.layout import HOST, find_home
+from afterword.host_specs.dsh import HOST, SPEC
+from afterword.hosts import file_transaction, launch
+from afterword.hosts.dsh import layout, rows, server
+from afterword.hosts.dsh.guard import static_protected_paths
+from afterword.hosts.dsh.layout import find_home
+from afterword.hosts.dsh.manifest import manifest as build_manifest
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.dsh.probe import probe, state
-from afterword.hosts.installers import launch
-from afterword.hosts.reports import HostChange, HostState
-
-__all__ = ["HostChange", "HostState", "find_home", "install", "probe", "state", "uninstall"]
+from afterword.hosts.installers.base import Installer
+from afterword.hosts.reports import HostChange
+from afterword.locations import Locations
 
 
 def install(
@@ -134,3 +136,19 @@ def _common_settings(profiles: list[list[Row]]) -> object:
                 "`afterword install dsh --profile NAME`."
             )
     return merged
+
+
+INSTALLER = Installer(
+    SPEC,
+    is_present=lambda: find_home() is not None,
+    install=lambda request: install(
+        build_manifest(request.settings, protected=static_protected_paths(Locations.find())),
+        profile=request.profile,
+        dry_run=request.dry_run,
+    ),
+    uninstall=lambda request: uninstall(profile=request.profile, dry_run=request.dry_run),
+    state=lambda _: state(),
+    probe=lambda _: probe(),
+    plugin_folder=layout.SHIM_FOLDER,
+    serve=server.main,
+)

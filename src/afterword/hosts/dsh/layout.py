@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from afterword.errors import HostError
-from afterword.hosts.installers.launch import absolute
+from afterword.host_specs.dsh import FOLDER_VARIABLE, SPEC
+from afterword.hosts.launch import absolute
 
-HOST = "dsh"
 ROW_ID = "afterword"
 PACKAGE = "dsh-afterword"
 """The npm package's name, and the id of its row."""
@@ -20,10 +20,10 @@ MANIFEST_FILE = "manifest.json"
 
 def find_home() -> Path | None:
     """DSH_HOME, or else the Harness's default folder if that exists."""
-    configured = os.environ.get("DSH_HOME", "")
+    configured = os.environ.get(FOLDER_VARIABLE, "")
     if configured.strip():
         return absolute(configured)
-    default = Path.home() / ".dsh"
+    default = Path.home() / SPEC.folder.default
     return default if default.is_dir() else None
 
 

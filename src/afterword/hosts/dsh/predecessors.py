@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.hosts.dsh import layout, packaged
+from afterword.hosts.dsh import layout, profile_packages
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.dsh.rows import config_of, is_enabled
 
@@ -105,7 +105,7 @@ def _effective_rows(profile: Path | None, shared: PatchFile) -> list[tuple[Row, 
 
 
 def _bundled_patches(profile: Path) -> Iterator[Row]:
-    for name in packaged.bundles(profile):
+    for name in profile_packages.bundles(profile):
         if any(plugin.is_in({"name": name}) for plugin in _PLUGINS):
             yield from PatchFile.read(profile / "node_modules" / name / layout.PATCH_FILE).patches
 

@@ -1,19 +1,20 @@
 """Health checks of the Harness installation: from its files, and by starting its engine."""
 
 import json
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from urllib.request import url2pathname
 
 from afterword.errors import HostError
-from afterword.hosts import file_transaction
-from afterword.hosts.dsh import layout, package, packaged, rows
+from afterword.host_specs.dsh import HOST
+from afterword.hosts import child_process, file_transaction
+from afterword.hosts.dsh import layout, npm_pack, profile_packages, rows
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.patch_file import PatchFile, Row
-from afterword.hosts.environment import for_harness_engine
-from afterword.hosts.installers import child_process
-from afterword.hosts.reports import Fault, HostState
+from afterword.hosts.environment import load_allowlist
+from afterword.hosts.reports import CheckFailed, HostState
 
 REINSTALL = "Run `afterword install dsh`, then restart the Harness."
 ADD_AGAIN = "Run `afterword package dsh`, add that file with `dsh plugin add`, and restart."
@@ -23,9 +24,9 @@ NAME_EXECUTABLE = "Put it on PATH, or give its path as `executable` in the packa
 def state() -> HostState:
     """Check the installation from the Harness's files, without starting anything."""
     try:
-        return HostState(layout.HOST, "ok", f"Installed for {', '.join(_installed_rows())}.")
-    except Fault as failure:
-        return failure.to_state(layout.HOST, REINSTALL)
+        return HostState(HOST, "ok", f"Installed for {', '.join(_installed_rows())}.")
+    except CheckFailed as failure:
+        return failure.to_state(HOST, REINSTALL)
 
 
 def probe() -> HostState:
@@ -34,17 +35,17 @@ def probe() -> HostState:
         installed = _installed_rows()
         configs = {repr(config): config for config in map(rows.config_of, installed.values())}
         details = dict.fromkeys(_check_engine(config) for config in configs.values())
-    except Fault as failure:
-        return failure.to_state(layout.HOST, REINSTALL)
+    except CheckFailed as failure:
+        return failure.to_state(HOST, REINSTALL)
     summary = f"The engine answers for {', '.join(installed)}."
-    return HostState(layout.HOST, "ok", " ".join([summary, *details]).strip())
+    return HostState(HOST, "ok", " ".join([summary, *details]).strip())
 
 
 def _installed_rows() -> dict[str, Row]:
     """Return the enabled rows, keyed by a description of the profiles that each serves."""
     home = layout.find_home()
     if home is None:
-        raise Fault(
+        raise CheckFailed(
             "not connected",
             "DeepSeek Harness was not found.",
             "Start the Harness once or set DSH_HOME, then run `afterword install dsh`.",
@@ -57,35 +58,37 @@ def _installed_rows() -> dict[str, Row]:
                 loaded[f"profile {file.path.parent.name}"] = rows.compose(file, shared)
         for scope, found in loaded.items():
             if len(found) > 1:
-                raise Fault("corrupt", f"The plugin has {len(found)} rows for {scope}.")
-        packages = packaged.find(home)
+                raise CheckFailed("corrupt", f"The plugin has {len(found)} rows for {scope}.")
+        packages = profile_packages.find(home)
         if any(loaded.values()):
             _check_shim(home / layout.SHIM_FOLDER)
         elif not packages:
-            raise Fault("not connected", f"The plugin is not installed in {home}.")
+            raise CheckFailed("not connected", f"The plugin is not installed in {home}.")
         for each in packages:
             _add_package(loaded, each)
         if disabled := [each.profile for each in packages if not rows.is_enabled(each.row)]:
             loaded[f"all profiles but {', '.join(disabled)}"] = loaded.pop("all profiles")
     except HostError as error:
-        raise Fault("corrupt", str(error), "Correct the file that is named.") from error
+        raise CheckFailed("corrupt", str(error), "Correct the file that is named.") from error
 
     enabled = {scope: row for scope in loaded for row in loaded[scope] if rows.is_enabled(row)}
     if not enabled:
-        raise Fault("not connected", "The plugin is installed but disabled.")
+        raise CheckFailed("not connected", "The plugin is installed but disabled.")
     module = (home / layout.SHIM_FOLDER / layout.SHIM_ENTRY).resolve()
     for scope, row in enabled.items():
         name = str(row.get("name"))
         if name.startswith("file:") and not _is_file_at(name, module):
-            raise Fault("corrupt", f"The row for {scope} points at {name}, not at {module}.")
+            raise CheckFailed("corrupt", f"The row for {scope} points at {name}, not at {module}.")
         program = _command(rows.config_of(row))[0]
         if shutil.which(program) is None:
             remedy = NAME_EXECUTABLE if row.get("id") == layout.PACKAGE else REINSTALL
-            raise Fault("corrupt", f"The engine's program {program} does not exist.", remedy)
+            raise CheckFailed("corrupt", f"The engine's program {program} does not exist.", remedy)
     return enabled
 
 
-def _add_package(loaded: dict[str, list[Row]], installed: packaged.InstalledPackage) -> None:
+def _add_package(
+    loaded: dict[str, list[Row]], installed: profile_packages.InstalledPackage
+) -> None:
     """Add the package's row to `loaded`.
 
     Beside the installer's row the package is idle, but disabling it turns both off: see
@@ -98,10 +101,10 @@ def _add_package(loaded: dict[str, list[Row]], installed: packaged.InstalledPack
     if loaded.get(scope) or loaded["all profiles"]:
         return
     if installed.version is None:
-        raise Fault("corrupt", f"The package's files are missing from {scope}.", ADD_AGAIN)
-    if installed.version != package.version():
-        detail = f"The package in {scope} is {installed.version}, not {package.version()}."
-        raise Fault("incompatible", detail, ADD_AGAIN)
+        raise CheckFailed("corrupt", f"The package's files are missing from {scope}.", ADD_AGAIN)
+    if installed.version != npm_pack.version():
+        detail = f"The package in {scope} is {installed.version}, not {npm_pack.version()}."
+        raise CheckFailed("incompatible", detail, ADD_AGAIN)
     loaded[f"{scope} (as a package)"] = [installed.row]
 
 
@@ -116,20 +119,27 @@ def _check_shim(folder: Path) -> None:
         found[layout.SHIM_ENTRY] is None
         or file_transaction.read(folder / layout.MANIFEST_FILE) is None
     ):
-        raise Fault("corrupt", f"The plugin's files are missing from {folder}.")
+        raise CheckFailed("corrupt", f"The plugin's files are missing from {folder}.")
     if found != shipped:
-        raise Fault("incompatible", f"The plugin's files in {folder} are not this release's.")
+        raise CheckFailed("incompatible", f"The plugin's files in {folder} are not this release's.")
 
 
 def _command(config: Row) -> list[str]:
     command = config.get("command", [config.get("executable", "afterword"), "engine", "dsh"])
     if not (command and isinstance(command, list) and all(isinstance(p, str) for p in command)):
-        raise Fault("corrupt", "The row's `command` is not a list of strings.")
+        raise CheckFailed("corrupt", "The row's `command` is not a list of strings.")
     return command
 
 
+def _inherited_environment() -> dict[str, str]:
+    """Return the part of this process's environment that the shim would pass to the engine."""
+    allowed = load_allowlist()
+    exact, prefixes = {*allowed["names"], *allowed["integrations"]}, tuple(allowed["prefixes"])
+    return {name: x for name, x in os.environ.items() if name in exact or name.startswith(prefixes)}
+
+
 def _environment(config: Row) -> dict[str, str]:
-    environment = for_harness_engine()
+    environment = _inherited_environment()
     if config.get("home") and isinstance(config["home"], str):
         environment["AFTERWORD_HOME"] = config["home"]
     return environment
@@ -142,11 +152,13 @@ def _check_engine(config: Row) -> str:
         engine.send({"id": 1, "method": "hello", "params": hello})
         engine.send({"id": 2, "method": "check", "params": {}})
         if engine.result(1).get("protocol") != PROTOCOL:
-            raise Fault("incompatible", "The installed engine speaks another protocol.")
+            raise CheckFailed("incompatible", "The installed engine speaks another protocol.")
         report = engine.result(2)
     detail = str(report.get("detail", ""))
     if report.get("ok") is not True:
-        raise Fault("corrupt", detail or "The engine's check failed.", child_process.SEE_STATUS)
+        raise CheckFailed(
+            "corrupt", detail or "The engine's check failed.", child_process.SEE_STATUS
+        )
     return detail
 
 

@@ -1,1 +1,1 @@
-"""Installers for the hosts that are set up through a settings file, and shared installer code."""
+"""The `Installer` interface, and the installer of hosts that are set up by settings files."""

@@ -5,7 +5,8 @@ import sys
 from typing import Any
 
 from afterword.host_specs.spec import HookSpec, Keys
-from afterword.hosts.installers import launch, powershell
+from afterword.hosts import launch
+from afterword.hosts.installers import powershell
 from afterword.hosts.installers.document import Document
 
 MODULE = "afterword.hosts.hooks"

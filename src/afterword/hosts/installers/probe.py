@@ -8,11 +8,11 @@ from pathlib import Path
 
 from afterword.errors import HostError
 from afterword.host_specs.spec import WORKSPACE_FOLDER, HostSpec
-from afterword.hosts import file_transaction, instructions
+from afterword.hosts import child_process, file_transaction, instructions
 from afterword.hosts.hooks.entry import DOCTOR_EVENT
-from afterword.hosts.installers import child_process, hook_entries, server_entry
+from afterword.hosts.installers import hook_entries, server_entry
 from afterword.hosts.installers.host_files import HostFiles, paths_of
-from afterword.hosts.reports import Fault, HostState
+from afterword.hosts.reports import CheckFailed, HostState
 from afterword.locations import HOME_VARIABLE
 from afterword.settings import Settings
 
@@ -36,7 +36,7 @@ def state(spec: HostSpec, settings: Settings | None) -> HostState:
     """Check the host's files, starting nothing. Without `settings`, the rules are not compared."""
     try:
         installed = _read_installation(spec)
-    except Fault as failure:
+    except CheckFailed as failure:
         return _failure_state(spec, failure)
     return _hooks_skipped_state(spec, installed) or _connected_state(
         spec, settings, "is installed", "are installed"
@@ -50,7 +50,7 @@ def probe(spec: HostSpec, settings: Settings | None) -> HostState:
         _check_server(installed)
         for command in installed.hooks:
             _check_hook(command)
-    except Fault as failure:
+    except CheckFailed as failure:
         return _failure_state(spec, failure)
     return _hooks_skipped_state(spec, installed) or _connected_state(
         spec, settings, "answers", "answer"
@@ -81,7 +81,7 @@ def _connected_state(
     return HostState(spec.id, "ok", f"{detail} The rules are {rules}.", _reinstall_remedy(spec))
 
 
-def _failure_state(spec: HostSpec, failure: Fault) -> HostState:
+def _failure_state(spec: HostSpec, failure: CheckFailed) -> HostState:
     return failure.to_state(spec.id, _reinstall_remedy(spec))
 
 
@@ -98,18 +98,20 @@ def _read_installation(spec: HostSpec) -> _Installation:
     except HostError as error:
         if not _is_mentioned(spec):
             raise _not_connected(spec) from error
-        raise Fault("corrupt", str(error), "") from error
+        raise CheckFailed("corrupt", str(error), "") from error
     if server is None and not hooks:
         raise _not_connected(spec)
     if server is None:
-        raise Fault("corrupt", f"The MCP server is missing from {files.servers.path}.")
+        raise CheckFailed("corrupt", f"The MCP server is missing from {files.servers.path}.")
     if server.get("enabled") is False or server.get("disabled") is True:
-        raise Fault("not connected", f"The MCP server is disabled in {files.servers.path}.", "")
+        raise CheckFailed(
+            "not connected", f"The MCP server is disabled in {files.servers.path}.", ""
+        )
     if files.hooks:
         if sorted(str(keys[1]) for keys in hooks) != sorted(hook_entries.EVENTS):
-            raise Fault("corrupt", f"Hooks are missing or repeated in {files.hooks.path}.")
+            raise CheckFailed("corrupt", f"Hooks are missing or repeated in {files.hooks.path}.")
         if files.hooks.get(("disableAllHooks",)) is True:
-            raise Fault("not connected", f"All hooks are disabled in {files.hooks.path}.", "")
+            raise CheckFailed("not connected", f"All hooks are disabled in {files.hooks.path}.", "")
     why_skipped = spec.hooks.why_skipped if spec.hooks else None
     environment = server_entry.environment_of(spec.mcp, server)
     installed = _Installation(
@@ -120,14 +122,16 @@ def _read_installation(spec: HostSpec) -> _Installation:
     )
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:
-            raise Fault("corrupt", f"The program {program} does not exist.")
+            raise CheckFailed("corrupt", f"The program {program} does not exist.")
     if missing := server_entry.missing_variables(spec.mcp, server):
         # Prefer a variable that is set here, since its absence already has an effect.
         example = next(filter(os.environ.get, missing), missing[0])
         detail = f"The entry in {files.servers.path} is out of date: the MCP server does not get"
-        raise Fault("incompatible", f"{detail} variables such as {example}.")
+        raise CheckFailed("incompatible", f"{detail} variables such as {example}.")
     if spec.hooks and not all(hook_entries.can_start(spec.hooks, x) for x in hooks.values()):
-        raise Fault("incompatible", "The hooks are out of date: PowerShell cannot start them.")
+        raise CheckFailed(
+            "incompatible", "The hooks are out of date: PowerShell cannot start them."
+        )
     return installed
 
 
@@ -141,10 +145,10 @@ def _is_mentioned(spec: HostSpec) -> bool:
     return False
 
 
-def _not_connected(spec: HostSpec) -> Fault:
+def _not_connected(spec: HostSpec) -> CheckFailed:
     if spec.folder.path().is_dir():
-        return Fault("not connected", f"Afterword is not in {spec.title}'s settings.")
-    return Fault("not connected", f"{spec.title} was not found.", "")
+        return CheckFailed("not connected", f"Afterword is not in {spec.title}'s settings.")
+    return CheckFailed("not connected", f"{spec.title} was not found.", "")
 
 
 def _check_server(installed: _Installation) -> None:
@@ -155,7 +159,7 @@ def _check_server(installed: _Installation) -> None:
         server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         server.send({"jsonrpc": "2.0", "id": 2, "method": "tools/list"})
         if not isinstance(server.result(2).get("tools"), list):
-            raise Fault("incompatible", "The MCP server did not list its tools.")
+            raise CheckFailed("incompatible", "The MCP server did not list its tools.")
 
 
 def _check_hook(command: tuple[str, ...]) -> None:

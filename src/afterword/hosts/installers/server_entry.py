@@ -4,8 +4,7 @@ import os
 from typing import Any
 
 from afterword.host_specs.spec import McpSpec
-from afterword.hosts import environment
-from afterword.hosts.installers import launch
+from afterword.hosts import environment, launch
 from afterword.hosts.installers.document import Document
 from afterword.locations import HOME_VARIABLE
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from afterword.hosts.reports import Fault
+from afterword.hosts.reports import CheckFailed
 
 TIMEOUT_SECONDS = 20.0
 EXIT_SECONDS = 2.0
@@ -21,7 +21,7 @@ SEE_STATUS = "Run `afterword status` to see the cause."
 
 
 class JsonLinesClient:
-    """A JSON-lines client of a subprocess. Its methods raise `Fault`."""
+    """A JSON-lines client of a subprocess. Its methods raise `CheckFailed`."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         self._process = process
@@ -47,9 +47,9 @@ class JsonLinesClient:
                 line = self._output.get(timeout=max(self._deadline - time.monotonic(), 0))
             except queue.Empty:
                 detail = f"The engine did not answer within {TIMEOUT_SECONDS:g} seconds."
-                raise Fault("timeout", detail, SEE_STATUS) from None
+                raise CheckFailed("timeout", detail, SEE_STATUS) from None
             if not line:
-                raise Fault("corrupt", "The installed command gave no readable answer.")
+                raise CheckFailed("corrupt", "The installed command gave no readable answer.")
             try:
                 reply = json.loads(line)
             except (ValueError, RecursionError):
@@ -58,10 +58,10 @@ class JsonLinesClient:
                 continue
             if error := reply.get("error"):
                 cause = error.get("message") if isinstance(error, dict) else error
-                raise Fault("corrupt", str(cause), SEE_STATUS)
+                raise CheckFailed("corrupt", str(cause), SEE_STATUS)
             result = reply.get("result")
             if not isinstance(result, dict):
-                raise Fault("incompatible", "The installed engine sent a malformed reply.")
+                raise CheckFailed("incompatible", "The installed engine sent a malformed reply.")
             return result
 
     def end_input(self) -> None:
@@ -95,7 +95,7 @@ class JsonLinesClient:
 
 @contextmanager
 def spawn(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[JsonLinesClient]:
-    """Start the command, and stop it on exit. Raises `Fault`."""
+    """Start the command, and stop it on exit. Raises `CheckFailed`."""
     try:
         process = subprocess.Popen(
             command,
@@ -106,7 +106,7 @@ def spawn(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[Js
             stderr=subprocess.DEVNULL,
         )
     except (OSError, ValueError) as error:
-        raise Fault("corrupt", f"Cannot start {command[0]}: {error}.") from error
+        raise CheckFailed("corrupt", f"Cannot start {command[0]}: {error}.") from error
     child, grace = JsonLinesClient(process), 0.0
     try:
         yield child
